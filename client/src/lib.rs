@@ -1,0 +1,1 @@
+//! The `cxagent` program. It holds no agent logic: all that it does goes through the protocol.

@@ -1,0 +1,5 @@
+//! `config.json`, read once into valid types.
+
+mod model;
+
+pub use model::*;

@@ -1,0 +1,33 @@
+//! What a call needs, and what it is given.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use cxagent_protocol::Approver;
+
+use crate::process::Sandbox;
+
+/// What a call touches. Paths are real ones.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Access {
+    /// A file, or everything under a folder.
+    Read(PathBuf),
+    Write(PathBuf),
+    Command {
+        line: String,
+        dir: PathBuf,
+        outside_sandbox: bool,
+    },
+}
+
+/// The terms on which a call may run.
+#[derive(Clone)]
+pub struct Grant {
+    pub by: Approver,
+    /// A command runs in this sandbox. The runner adds a private temp folder to it.
+    pub sandbox: Option<Sandbox>,
+    /// The command was passed as read-only.
+    pub read_only: bool,
+    /// Whether a search must leave out the file or folder at this real path.
+    pub hides: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+}

@@ -1,0 +1,39 @@
+//! Real paths, on which the boundary is decided.
+
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+/// As many links as Linux follows for one path.
+const MAX_LINKS: u32 = 40;
+
+/// Resolves links and `..` in an absolute path whose end need not exist.
+///
+/// Unlike `canonicalize`, it follows a dangling link, since a write would go through that too.
+pub fn real_path(path: &Path) -> io::Result<PathBuf> {
+    resolve(PathBuf::new(), path, &mut 0)
+}
+
+fn resolve(mut real: PathBuf, path: &Path, links: &mut u32) -> io::Result<PathBuf> {
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => _ = real.pop(),
+            name => {
+                real.push(name);
+                let Ok(target) = real.read_link() else { continue };
+                *links += 1;
+                if *links > MAX_LINKS {
+                    return Err(nix::errno::Errno::ELOOP.into());
+                }
+                real.pop();
+                real = resolve(real, &target, links)?;
+            }
+        }
+    }
+    Ok(real)
+}
+
+/// The nearest folder at or above `dir` that holds `.git`, which may be a file.
+pub fn repository_root(dir: &Path) -> Option<&Path> {
+    dir.ancestors().find(|folder| folder.join(".git").exists())
+}

@@ -1,0 +1,122 @@
+//! Requests and replies, in a form that is the same for every provider.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cxagent_protocol::{ToolCall, Usage};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// One model request. Its messages are valid: none is empty, no two user messages are neighbours,
+/// and each call is followed by its result.
+#[derive(Clone, Default)]
+pub struct Request<'a> {
+    pub system: &'a str,
+    pub tools: &'a [ToolSpec],
+    pub messages: &'a [Arc<Message>],
+    /// The base64 data of the images in `messages`, by key.
+    pub images: Option<&'a HashMap<String, String>>,
+    /// The reply must be text, as for a summary.
+    pub forbid_tools: bool,
+    /// Lowers the instance's output cap.
+    pub max_output_tokens: Option<u64>,
+    /// Makes one attempt only, which fails this long after it got its slot.
+    pub deadline: Option<Duration>,
+    /// Where to write the request body.
+    pub dump_to: Option<PathBuf>,
+}
+
+/// Whose request it is. Slots are shared fairly between sessions, and linger for an agent.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Caller {
+    /// The top-level session.
+    pub session: Arc<str>,
+    /// That session, or one of its sub-agents.
+    pub agent: Arc<str>,
+}
+
+/// This type is stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    /// A JSON Schema of type `object`.
+    pub parameters: Value,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Message {
+    User { text: String, images: Vec<Image> },
+    Assistant { text: String, calls: Vec<ToolCall>, reasoning: Option<Reasoning> },
+    Tool { call_id: String, name: String, output: String, is_error: bool, images: Vec<Image> },
+}
+
+/// An image whose data is loaded only for a request. This type is stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Image {
+    pub media_type: String,
+    pub key: String,
+}
+
+/// What a provider wants back along with a reply. This type is stored.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reasoning {
+    /// Names the wire format and model that made it. No other is sent it.
+    pub producer: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub text: String,
+    /// Signatures and the like, which only the codec that made them understands.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub opaque: Value,
+}
+
+/// What happens while a request is under way.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Progress {
+    Text(String),
+    Reasoning(String),
+    /// Sent when the request has to queue, and when its place or the holders change.
+    Waiting {
+        position: u32,
+        holders: Vec<String>,
+    },
+    /// It got its slot, after `Waiting`.
+    Resumed,
+    /// The text and reasoning so far are void.
+    Retrying {
+        reason: String,
+        delay: Duration,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Reply {
+    pub text: String,
+    pub reasoning: Option<Reasoning>,
+    pub calls: Vec<RawCall>,
+    pub stop: Stop,
+    /// With the cost, where it is known. `None` if the provider reported nothing.
+    pub usage: Option<Usage>,
+}
+
+/// A call as the model made it. The agent mends ids and parses the arguments.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RawCall {
+    /// Empty if there was none.
+    pub id: String,
+    pub name: String,
+    pub arguments: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Stop {
+    #[default]
+    Finished,
+    /// The output cap or the window cut the reply short.
+    Length,
+    /// The provider refused to answer, or filtered the answer.
+    Refused,
+}

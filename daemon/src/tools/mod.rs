@@ -1,0 +1,5 @@
+//! The built-in tools.
+
+mod tool;
+
+pub use tool::*;

@@ -1,0 +1,99 @@
+//! What every tool is to the agent. A tool declares the access that a call needs, and never
+//! decides on it: the agent's dispatch is the one gate.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::{Map, Value};
+use tokio_util::sync::CancellationToken;
+
+use crate::permission::{Access, Grant};
+use crate::process::Env;
+use crate::provider::ToolSpec;
+
+pub trait Tool: Send + Sync {
+    fn spec(&self) -> ToolSpec;
+
+    /// Whether its calls may run beside others, as those that only read can.
+    fn is_concurrent(&self) -> bool;
+
+    /// Understands a call. It has no effect and reveals no file's content, since the gate has yet
+    /// to see it. An error tells the model how to get the arguments right.
+    fn prepare(
+        &self,
+        arguments: &Map<String, Value>,
+        workspace: &Workspace,
+    ) -> Result<Box<dyn Action>, String>;
+}
+
+/// A call that is ready to run.
+#[async_trait]
+pub trait Action: Send + Sync {
+    /// One line for people, such as `Read src/main.rs`.
+    fn summary(&self) -> String;
+
+    fn access(&self) -> Access;
+
+    /// The diff that a person is asked to approve. `run` refuses if the file changes after this.
+    async fn preview(&mut self, _workspace: &Workspace) -> Option<String> {
+        None
+    }
+
+    /// Runs to its end, which comes promptly once `call.cancel` fires.
+    async fn run(self: Box<Self>, workspace: &Workspace, call: Call) -> Output;
+}
+
+/// What the calls of one turn share.
+#[derive(Clone)]
+pub struct Workspace {
+    /// A real path.
+    pub cwd: PathBuf,
+    /// For shell commands: API keys are removed.
+    pub env: Env,
+    /// The most bytes in a result.
+    pub output_cap: usize,
+    /// Holds whole outputs. It is made on first use, and the agent reads it without asking.
+    pub output_dir: PathBuf,
+    pub shell_timeout: Duration,
+    /// Real paths that have unsaved changes in an editor.
+    pub unsaved: Vec<PathBuf>,
+}
+
+/// What belongs to one call.
+pub struct Call {
+    /// Unique in the session, and safe as a file name.
+    pub id: String,
+    pub grant: Grant,
+    /// For a write: the [`Output::stamp`] of that file when this agent last read or wrote it.
+    pub last_stamp: Option<String>,
+    pub cancel: CancellationToken,
+    /// Streams output to clients. Every byte is stored, so the tool bounds how much it sends.
+    pub live: Arc<dyn Fn(&str) + Send + Sync>,
+}
+
+/// A call's result. A failure is a result too.
+#[derive(Clone, Debug, Default)]
+pub struct Output {
+    /// Within [`Workspace::output_cap`].
+    pub text: String,
+    pub is_error: bool,
+    /// Set when the file that the call has write access to was changed.
+    pub diff: Option<String>,
+    /// Identifies the content of the file that was read or written.
+    pub stamp: Option<String>,
+    pub images: Vec<ImageData>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ImageData {
+    pub media_type: String,
+    pub base64: String,
+}
+
+impl Output {
+    pub fn error(text: impl Into<String>) -> Self {
+        Self { text: text.into(), is_error: true, ..Self::default() }
+    }
+}

@@ -1,0 +1,93 @@
+//! The methods that read, write and check the configuration.
+
+use std::path::PathBuf;
+
+use macro_rules_attribute::apply;
+
+use crate::Variables;
+
+/// Reads the config file again if it changed, and reports on it.
+#[apply(params)]
+pub struct GetConfig {}
+
+/// Reads the config file again, changed or not, and reports on it.
+#[apply(params)]
+pub struct ReloadConfig {}
+
+/// It holds no secret.
+#[apply(shape)]
+pub struct ConfigReport {
+    pub path: PathBuf,
+    pub exists: bool,
+    /// While there are any, the last good config stays in force.
+    pub errors: Vec<String>,
+    pub warnings: Vec<String>,
+    pub providers: Vec<ProviderInfo>,
+    pub default_provider: Option<String>,
+}
+
+#[apply(shape)]
+pub struct ProviderInfo {
+    pub name: String,
+    pub kind: String,
+    pub model: String,
+}
+
+/// Looks for API keys in the environment, and for model servers on this machine.
+#[apply(params)]
+pub struct FindProviders {
+    pub env: Option<Variables>,
+}
+
+#[apply(shape)]
+pub struct Offers {
+    pub offers: Vec<Offer>,
+    /// Each place that was tried in vain, with the reason.
+    pub missing: Vec<String>,
+}
+
+#[apply(shape)]
+pub struct Offer {
+    /// Names the offer, and the provider instance that `setup/apply` writes.
+    pub name: String,
+    pub kind: String,
+    pub base_url: String,
+    /// The most suitable first.
+    pub models: Vec<String>,
+}
+
+/// Tries a model of an offer and, if it answers, writes it to the config file.
+#[apply(params)]
+pub struct ApplySetup {
+    /// The name of the offer.
+    pub offer: String,
+    pub model: String,
+    pub env: Option<Variables>,
+}
+
+/// Checks the config, each provider with a real tool call, and the sandbox.
+#[apply(params)]
+pub struct RunDoctor {
+    pub env: Option<Variables>,
+}
+
+#[apply(shape)]
+pub struct Diagnosis {
+    pub checks: Vec<Check>,
+}
+
+#[apply(shape)]
+pub struct Check {
+    pub name: String,
+    pub result: CheckResult,
+    pub detail: String,
+    pub fix: Option<String>,
+}
+
+#[apply(word)]
+pub enum CheckResult {
+    #[default]
+    Ok,
+    Warning,
+    Failed,
+}

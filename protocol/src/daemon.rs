@@ -1,0 +1,113 @@
+//! The methods on the daemon as a whole.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use macro_rules_attribute::apply;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Session;
+
+/// Agrees on a protocol version. A client that skips it speaks version 1.
+#[apply(shape)]
+pub struct Initialize {
+    // Unknown fields are ignored here, because this method must work across all versions.
+    pub protocol_version: u32,
+    pub client: Option<ClientInfo>,
+}
+
+#[apply(shape)]
+pub struct ClientInfo {
+    pub name: String,
+    pub version: Option<String>,
+}
+
+#[apply(shape)]
+pub struct Initialized {
+    pub protocol_version: u32,
+    pub daemon: DaemonInfo,
+    /// The methods that this daemon serves.
+    pub capabilities: Vec<String>,
+}
+
+#[apply(shape)]
+pub struct DaemonInfo {
+    pub version: String,
+    pub pid: u32,
+    /// The daemon's program file has been replaced since it started.
+    #[serde(default)]
+    pub outdated: bool,
+}
+
+/// Describes the daemon.
+#[apply(shape)]
+pub struct GetStatus {}
+
+#[apply(shape)]
+pub struct DaemonStatus {
+    pub version: String,
+    pub pid: u32,
+    pub socket: PathBuf,
+    pub config_file: PathBuf,
+    pub log_file: PathBuf,
+    #[schemars(with = "String")]
+    pub started_at: Timestamp,
+    pub warnings: Vec<String>,
+    pub endpoints: Vec<Endpoint>,
+    /// Sessions in memory.
+    pub loaded_sessions: u32,
+    pub running_turns: u32,
+    pub connections: u32,
+}
+
+/// A model server, and the requests to it.
+#[apply(shape)]
+pub struct Endpoint {
+    /// Scheme, host and port.
+    pub url: String,
+    /// The most requests in flight; 0 is no limit.
+    pub limit: u32,
+    pub active: u32,
+    pub waiting: u32,
+    /// The sessions that hold its slots.
+    pub holders: Vec<String>,
+}
+
+/// Stops the daemon. Running turns end as `interrupted`.
+#[apply(shape)]
+pub struct Shutdown {
+    /// Lets all turns end first. The reply comes at once all the same.
+    pub when_idle: Option<bool>,
+}
+
+/// Reports changes to any session, as `daemon/event` notifications.
+#[apply(params)]
+pub struct SubscribeDaemon {}
+
+/// A client that reads slowly gets only the newest state of each session.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum DaemonEvent {
+    Changed(SessionChanged),
+    Deleted(SessionDeleted),
+    /// A type from a later version.
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
+}
+
+#[apply(shape)]
+pub struct SessionChanged {
+    pub session: Box<Session>,
+}
+
+#[apply(shape)]
+pub struct SessionDeleted {
+    pub session_id: String,
+}
+
+/// Returns the OpenRPC document of this protocol.
+#[apply(params)]
+pub struct Discover {}

@@ -1,0 +1,391 @@
+//! The entries of a session's log. They are stored as they are sent, so they only ever grow.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use macro_rules_attribute::apply;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::{ContextUse, Settings, Status, Todo, Usage};
+
+/// One numbered entry in a session's log.
+#[apply(shape)]
+pub struct Event {
+    /// Starts at 1, and rises by exactly one.
+    pub seq: u64,
+    #[schemars(with = "String")]
+    pub time: Timestamp,
+    #[serde(flatten)]
+    pub body: EventBody,
+    /// The turn that the event belongs to.
+    pub turn_id: Option<String>,
+}
+
+macro_rules! event_types {
+    ($($wire:literal => $name:ident,)*) => {
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+        #[serde(tag = "type")]
+        #[non_exhaustive]
+        pub enum EventBody {
+            $(#[serde(rename = $wire)] $name($name),)*
+            /// A type from a later version.
+            #[default]
+            #[serde(other)]
+            #[schemars(skip)]
+            Unknown,
+        }
+
+        impl EventBody {
+            /// The event's `type`.
+            pub fn type_name(&self) -> &'static str {
+                match self {
+                    $(Self::$name(_) => $wire,)*
+                    Self::Unknown => "unknown",
+                }
+            }
+        }
+
+        $(impl From<$name> for EventBody {
+            fn from(body: $name) -> Self {
+                Self::$name(body)
+            }
+        })*
+    };
+}
+
+event_types! {
+    "turn.queued" => TurnQueued,
+    "turn.started" => TurnStarted,
+    "turn.steered" => TurnSteered,
+    "user.message" => UserMessage,
+    "assistant.delta" => AssistantDelta,
+    "reasoning.delta" => ReasoningDelta,
+    "assistant.message" => AssistantMessage,
+    "step.waiting" => StepWaiting,
+    "step.resumed" => StepResumed,
+    "step.retrying" => StepRetrying,
+    "usage.added" => UsageAdded,
+    "tool.started" => ToolStarted,
+    "tool.output" => ToolOutput,
+    "tool.finished" => ToolFinished,
+    "ask.opened" => Ask,
+    "ask.closed" => AskClosed,
+    "session.updated" => SessionUpdated,
+    "context.reset" => ContextReset,
+    "notice" => Notice,
+    "turn.ended" => TurnEnded,
+}
+
+/// A prompt waits for the turns before it.
+#[apply(shape)]
+pub struct TurnQueued {
+    pub text: String,
+}
+
+#[apply(shape)]
+pub struct TurnStarted {
+    /// The interrupted turn that this one takes up.
+    pub continues: Option<String>,
+}
+
+/// A text is stored for the running turn. It becomes a `user.message` after the current step.
+#[apply(shape)]
+pub struct TurnSteered {
+    pub text: String,
+}
+
+#[apply(shape)]
+pub struct UserMessage {
+    pub text: String,
+    /// Who wrote it: `user`, or `command` for the prompt of a slash command.
+    pub origin: String,
+    /// A label for each attachment: its path, or else its type.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<String>,
+}
+
+#[apply(shape)]
+pub struct AssistantDelta {
+    pub text: String,
+}
+
+#[apply(shape)]
+pub struct ReasoningDelta {
+    pub text: String,
+}
+
+/// A whole reply. It replaces the deltas before it.
+#[apply(shape)]
+pub struct AssistantMessage {
+    pub text: String,
+    pub tool_calls: Vec<ToolCall>,
+    /// True when the reply was cut short.
+    pub partial: Option<bool>,
+}
+
+#[apply(shape)]
+pub struct ToolCall {
+    /// Unique in the session.
+    pub call_id: String,
+    pub name: String,
+    pub arguments: Map<String, Value>,
+}
+
+/// The next model request waits for a provider slot.
+#[apply(shape)]
+pub struct StepWaiting {
+    /// The place in the endpoint's queue; 1 is next.
+    pub position: u32,
+    /// The sessions that hold the slots.
+    pub holders: Vec<String>,
+}
+
+/// The request that was waiting has got its slot.
+#[apply(shape)]
+pub struct StepResumed {}
+
+/// The request failed and is sent again. Clients drop the deltas since the last `assistant.message`.
+#[apply(shape)]
+pub struct StepRetrying {
+    pub reason: String,
+    pub delay_ms: u64,
+}
+
+/// What one model request cost. A session's `usage` is the sum of these.
+#[apply(shape)]
+pub struct UsageAdded {
+    /// The provider instance.
+    pub provider: String,
+    pub usage: Usage,
+    /// True when the provider reported nothing, and the figures are estimates.
+    pub estimated: Option<bool>,
+}
+
+/// A call has passed the gate. A refused call has no such event.
+#[apply(shape)]
+pub struct ToolStarted {
+    pub call_id: String,
+    pub name: String,
+    pub summary: String,
+    pub approved_by: Approver,
+    pub child_id: Option<String>,
+}
+
+#[apply(word)]
+#[non_exhaustive]
+pub enum Approver {
+    /// The call needs no approval in this folder and mode.
+    #[default]
+    Boundary,
+    Rule,
+    Classifier,
+    Person,
+    /// The setting `onAsk`.
+    Policy,
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
+}
+
+/// Live output of a running command.
+#[apply(shape)]
+pub struct ToolOutput {
+    pub call_id: String,
+    pub text: String,
+}
+
+#[apply(shape)]
+pub struct ToolFinished {
+    pub call_id: String,
+    /// What the model is told. It replaces the live output.
+    pub output: String,
+    pub is_error: bool,
+    /// A unified diff, never cut.
+    pub diff: Option<String>,
+    /// The real paths of the files that the call changed.
+    pub paths: Option<Vec<PathBuf>>,
+}
+
+/// A permission request or a question that waits for a person.
+#[apply(shape)]
+pub struct Ask {
+    pub ask_id: String,
+    pub kind: AskKind,
+    pub summary: String,
+    pub call_id: Option<String>,
+    pub child_id: Option<String>,
+    pub tool: Option<String>,
+    pub arguments: Option<Map<String, Value>>,
+    /// Real paths: links and `..` are resolved.
+    pub paths: Option<Vec<PathBuf>>,
+    /// Why the gate asks.
+    pub reason: Option<String>,
+    /// What `always` would store. Without it, `always` allows once.
+    pub rule: Option<String>,
+    pub diff: Option<String>,
+    pub questions: Option<Vec<Question>>,
+}
+
+#[apply(word)]
+#[non_exhaustive]
+pub enum AskKind {
+    #[default]
+    Permission,
+    Question,
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
+}
+
+#[apply(shape)]
+pub struct Question {
+    pub question: String,
+    #[serde(default)]
+    pub options: Vec<QuestionOption>,
+    pub multiple: Option<bool>,
+}
+
+#[apply(shape)]
+pub struct QuestionOption {
+    pub label: String,
+    pub description: Option<String>,
+}
+
+#[apply(shape)]
+pub struct AskClosed {
+    pub ask_id: String,
+    pub decision: Resolution,
+    /// The name that the answering client gave in `initialize`, else `client`; or `daemon`.
+    pub by: String,
+    pub reason: Option<String>,
+    pub answers: Option<Vec<Vec<String>>>,
+}
+
+/// How an ask ended.
+#[apply(word)]
+#[non_exhaustive]
+pub enum Resolution {
+    Allow,
+    Always,
+    Deny,
+    Answered,
+    #[default]
+    Withdrawn,
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
+}
+
+/// The fields of the session that changed.
+#[apply(shape)]
+pub struct SessionUpdated {
+    /// Empty when the session has lost its name.
+    pub name: Option<String>,
+    pub title: Option<String>,
+    /// Only `closed` and `idle`: the others follow from the events of a turn.
+    pub status: Option<Status>,
+    #[serde(flatten)]
+    pub settings: Settings,
+    pub context: Option<ContextUse>,
+    pub todos: Option<Vec<Todo>>,
+    pub skills: Option<Vec<String>>,
+}
+
+/// The model's context was summarised or emptied. The log keeps everything.
+#[apply(shape)]
+pub struct ContextReset {
+    pub reason: ResetReason,
+    pub summary: Option<String>,
+}
+
+#[apply(word)]
+#[non_exhaustive]
+pub enum ResetReason {
+    #[default]
+    Compacted,
+    Cleared,
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
+}
+
+#[apply(shape)]
+pub struct Notice {
+    pub level: Level,
+    pub text: String,
+}
+
+#[apply(word)]
+pub enum Level {
+    #[default]
+    Info,
+    Warning,
+    Error,
+}
+
+#[apply(shape)]
+pub struct TurnEnded {
+    pub outcome: Outcome,
+    /// Why the turn was `interrupted`.
+    pub reason: Option<Interruption>,
+    /// The final answer.
+    pub text: String,
+    /// The answer as a value, when the prompt had an `outputSchema`.
+    pub output: Option<Value>,
+    pub error: Option<TurnError>,
+    pub usage: Usage,
+    /// The calls that were refused because nobody could be asked.
+    pub denials: Vec<String>,
+    /// The files that the file tools changed. Changes by shell commands are not tracked.
+    pub changed_files: Vec<PathBuf>,
+}
+
+#[apply(word)]
+#[non_exhaustive]
+pub enum Outcome {
+    #[default]
+    Completed,
+    Cancelled,
+    Interrupted,
+    /// The step cap or the budget was reached.
+    Capped,
+    Stuck,
+    Failed,
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
+}
+
+/// What happened to the daemon.
+#[apply(word)]
+pub enum Interruption {
+    Stopped,
+    #[default]
+    Crashed,
+}
+
+#[apply(shape)]
+pub struct TurnError {
+    pub kind: ErrorKind,
+    /// The cause and the fix.
+    pub message: String,
+}
+
+#[apply(word)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    Auth,
+    Quota,
+    Provider,
+    Context,
+    Config,
+    Schema,
+    Storage,
+    #[default]
+    Internal,
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
+}

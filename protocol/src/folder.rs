@@ -1,0 +1,72 @@
+//! The methods on a folder's stored trust and rules.
+
+use std::path::PathBuf;
+
+use macro_rules_attribute::apply;
+
+/// Says whether a folder is trusted.
+#[apply(params)]
+pub struct GetFolder {
+    /// An absolute path.
+    pub path: PathBuf,
+}
+
+/// Stores whether a folder, with its subfolders, is trusted.
+#[apply(params)]
+pub struct TrustFolder {
+    pub path: PathBuf,
+    pub trusted: bool,
+}
+
+#[apply(shape)]
+pub struct Folder {
+    /// The real path.
+    pub path: PathBuf,
+    /// Null until someone has decided.
+    #[serialize_always]
+    pub trusted: Option<bool>,
+}
+
+/// Lists the rules of the config, and those stored for a folder and its parents.
+#[apply(params)]
+pub struct ListRules {
+    /// Without it, the stored rules of all folders.
+    pub path: Option<PathBuf>,
+}
+
+/// Stores a rule for a folder and its subfolders. The result is the folder's rules.
+#[apply(params)]
+pub struct AddRule {
+    pub path: PathBuf,
+    pub effect: Effect,
+    pub rule: String,
+}
+
+/// Removes a stored rule that covers a folder. The result is the folder's rules.
+#[apply(params)]
+pub struct RemoveRule {
+    pub path: PathBuf,
+    pub rule: String,
+    /// Without it, the rule is removed from both lists.
+    pub effect: Option<Effect>,
+}
+
+#[apply(word)]
+pub enum Effect {
+    Allow,
+    #[default]
+    Deny,
+}
+
+#[apply(shape)]
+pub struct Rules {
+    pub rules: Vec<RuleInfo>,
+}
+
+#[apply(shape)]
+pub struct RuleInfo {
+    pub effect: Effect,
+    pub rule: String,
+    /// The folder that it is stored for. A rule from the config has none.
+    pub folder: Option<PathBuf>,
+}

@@ -1,0 +1,43 @@
+//! The wire types of the cxagent daemon, and a client that speaks them.
+//!
+//! Each method is a struct that holds its parameters and implements [`Request`]. Protocol
+//! version 1 only grows, so the structs are non-exhaustive: make them with [`build!`].
+//!
+//! ```
+//! use cxagent_protocol::{Prompt, Request, build};
+//!
+//! let prompt = build!(Prompt { session_id: "review".into(), text: "Hello".into() });
+//! assert_eq!(Prompt::METHOD, "session/prompt");
+//! assert_eq!(serde_json::to_string(&prompt)?, r#"{"sessionId":"review","text":"Hello"}"#);
+//! # Ok::<(), serde_json::Error>(())
+//! ```
+
+#[macro_use]
+mod wire;
+
+pub mod client;
+pub mod code;
+mod config;
+mod daemon;
+mod event;
+mod folder;
+mod method;
+mod openrpc;
+pub mod paths;
+mod session;
+mod shape;
+
+pub use config::*;
+pub use daemon::*;
+pub use event::*;
+pub use folder::*;
+pub use method::{Request, Subscribe};
+pub use openrpc::openrpc;
+pub use session::*;
+pub use shape::*;
+
+/// The protocol version that these types describe.
+pub const VERSION: u32 = 1;
+
+/// The longest message that the daemon accepts.
+pub const MAX_LINE_BYTES: usize = 32 * 1024 * 1024;

@@ -1,0 +1,97 @@
+//! Where a daemon keeps its files, and how a client finds its socket.
+
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{self, Path, PathBuf};
+
+use directories::ProjectDirs;
+use macro_rules_attribute::apply;
+
+/// `sun_path` holds 104 bytes on macOS and 108 on Linux, the final NUL included.
+const MAX_SOCKET_PATH: usize = 103;
+
+/// The places that belong to one daemon. All are absolute.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Paths {
+    pub config_dir: PathBuf,
+    pub state_dir: PathBuf,
+    /// Where a daemon that starts now would listen. For one that runs, see [`Paths::live_socket`].
+    pub socket: PathBuf,
+}
+
+/// What a running daemon writes into its lock file, as JSON.
+#[apply(shape)]
+pub struct Instance {
+    pub pid: u32,
+    pub socket: PathBuf,
+}
+
+impl Paths {
+    /// Applies the values of `--config-dir` and `--socket`, or else the XDG directories.
+    pub fn resolve(config_dir: Option<&Path>, socket: Option<&Path>) -> io::Result<Self> {
+        let usual = ProjectDirs::from("", "", "cxagent");
+        let config_dir = config_dir.map(path::absolute).transpose()?;
+        // Naming the usual directory must not give it a second daemon.
+        let is_usual =
+            |dir: &PathBuf| usual.as_ref().is_some_and(|usual| usual.config_dir() == dir);
+        let (config_dir, state_dir, socket_dir) = match config_dir.filter(|dir| !is_usual(dir)) {
+            Some(dir) => (dir.clone(), dir.join("state"), dir.join("state")),
+            None => {
+                let usual = usual.ok_or_else(|| {
+                    io::Error::other("there is no home directory; set HOME or pass --config-dir")
+                })?;
+                let state = usual.state_dir().unwrap_or(usual.data_local_dir());
+                (
+                    usual.config_dir().into(),
+                    state.into(),
+                    usual.runtime_dir().unwrap_or(state).into(),
+                )
+            }
+        };
+        let socket = socket.map_or(Ok(socket_dir.join("daemon.sock")), path::absolute)?;
+        Ok(Self { config_dir, state_dir, socket: short_enough(socket) })
+    }
+
+    /// The same as [`Paths::resolve`], from `CXAGENT_CONFIG_DIR` and `CXAGENT_SOCKET`.
+    pub fn from_env() -> io::Result<Self> {
+        let path = |name| std::env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
+        Self::resolve(path("CXAGENT_CONFIG_DIR").as_deref(), path("CXAGENT_SOCKET").as_deref())
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.config_dir.join("config.json")
+    }
+
+    /// A running daemon holds an exclusive `flock` on this file, and an [`Instance`] in it.
+    pub fn lock_file(&self) -> PathBuf {
+        self.state_dir.join("daemon.lock")
+    }
+
+    pub fn log_file(&self) -> PathBuf {
+        self.state_dir.join("daemon.log")
+    }
+
+    /// What the lock file records. A clean exit empties it; after a crash the record is stale.
+    pub fn instance(&self) -> Option<Instance> {
+        serde_json::from_slice(&std::fs::read(self.lock_file()).ok()?).ok()
+    }
+
+    /// The socket of the daemon that runs, which may have been started with other settings.
+    pub fn live_socket(&self) -> PathBuf {
+        self.instance().map_or_else(|| self.socket.clone(), |instance| instance.socket)
+    }
+}
+
+/// A path that is too long for a socket stands for a short one in a private folder.
+fn short_enough(socket: PathBuf) -> PathBuf {
+    let bytes = socket.as_os_str().as_bytes();
+    if bytes.len() <= MAX_SOCKET_PATH {
+        return socket;
+    }
+    // FNV-1a, because every build and every language must arrive at the same name.
+    let hash = (bytes.iter()).fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
+        (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3)
+    });
+    format!("/tmp/cxagent-{}/{hash:016x}.sock", nix::unistd::geteuid()).into()
+}

@@ -1,0 +1,253 @@
+//! The methods on sessions, their turns, asks and slash commands.
+
+use std::path::PathBuf;
+
+use macro_rules_attribute::apply;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Ask, Attachment, Budget, Event, Session, Settings, Variables};
+
+/// Makes a session. An existing `name` gives that session unchanged, if its folder is the same.
+#[apply(params)]
+pub struct CreateSession {
+    /// An absolute path.
+    pub cwd: PathBuf,
+    pub name: Option<String>,
+    /// The environment of shell commands, and the first place where `${VAR}` is looked up.
+    pub env: Option<Variables>,
+    #[serde(flatten)]
+    pub settings: Settings,
+}
+
+/// Describes a session.
+#[apply(params)]
+pub struct GetSession {
+    /// A name, an id, or an unambiguous start of an id, here and in every other method.
+    pub session_id: String,
+}
+
+/// Lists sessions, last active first, without sub-agents.
+#[apply(params)]
+pub struct ListSessions {
+    /// Only the sessions of this folder.
+    pub cwd: Option<PathBuf>,
+    /// The `nextCursor` of the page before.
+    pub cursor: Option<String>,
+    /// 100 by default, and at most 1,000.
+    pub limit: Option<u32>,
+}
+
+#[apply(shape)]
+pub struct SessionPage {
+    pub sessions: Vec<Session>,
+    pub next_cursor: Option<String>,
+}
+
+/// Changes a session's name, environment or settings.
+#[apply(params)]
+pub struct ConfigureSession {
+    pub session_id: String,
+    /// An empty one removes the name.
+    pub name: Option<String>,
+    pub env: Option<Variables>,
+    #[serde(flatten)]
+    pub settings: Settings,
+}
+
+/// Starts, queues or steers a turn. It returns as soon as the prompt is stored.
+#[apply(params)]
+pub struct Prompt {
+    pub session_id: String,
+    pub text: String,
+    pub delivery: Option<Delivery>,
+    pub attachments: Option<Vec<Attachment>>,
+    /// Settings for this turn only. Its `allow` and `deny` add to the session's.
+    pub overrides: Option<Settings>,
+    /// Holds for this turn, and becomes the session's if that has none.
+    pub env: Option<Variables>,
+    /// A JSON Schema that the final answer must satisfy.
+    pub output_schema: Option<Value>,
+    pub budget: Option<Budget>,
+    /// A repeated key returns the first reply and sends nothing.
+    pub key: Option<String>,
+}
+
+/// What becomes of a prompt that arrives during a turn.
+#[apply(word)]
+pub enum Delivery {
+    /// It is a turn of its own, after the others.
+    #[default]
+    Queue,
+    /// It joins the running turn after the current step.
+    Steer,
+}
+
+#[apply(shape)]
+pub struct Prompted {
+    pub turn_id: String,
+    /// Whether the turn has to wait for others.
+    pub queued: bool,
+}
+
+/// Waits, without a time limit, for a turn's `turn.ended` event.
+#[apply(params)]
+pub struct Wait {
+    pub session_id: String,
+    /// The newest turn by default.
+    pub turn_id: Option<String>,
+}
+
+/// Cancels turns, and returns once they have ended.
+#[apply(params)]
+pub struct Cancel {
+    pub session_id: String,
+    /// By default the running turn and all queued ones.
+    pub turn_id: Option<String>,
+}
+
+#[apply(shape)]
+pub struct Cancelled {
+    /// The texts that the model never saw.
+    pub unsent: Vec<String>,
+}
+
+/// Takes up an interrupted turn, with its overrides, schema and remaining budget.
+#[apply(params)]
+pub struct Continue {
+    pub session_id: String,
+    /// By default the first of the turns that the last interruption ended.
+    pub turn_id: Option<String>,
+    pub env: Option<Variables>,
+}
+
+#[apply(shape)]
+pub struct Continued {
+    /// The new turn. Asking again gives the same one.
+    pub turn_id: String,
+}
+
+/// Answers an ask: a permission with `decision`, a question with `answers`.
+#[apply(params)]
+pub struct Answer {
+    pub session_id: String,
+    pub ask_id: String,
+    pub decision: Option<Decision>,
+    /// Told to the model along with a `deny`.
+    pub reason: Option<String>,
+    /// One list for each question. An empty list skips it.
+    pub answers: Option<Vec<Vec<String>>>,
+}
+
+#[apply(word)]
+pub enum Decision {
+    Allow,
+    /// Allows, and stores the ask's `rule`.
+    Always,
+    #[default]
+    Deny,
+}
+
+/// Lists the open asks of all sessions.
+#[apply(params)]
+pub struct ListAsks {}
+
+#[apply(shape)]
+pub struct OpenAsks {
+    pub asks: Vec<OpenAsk>,
+}
+
+#[apply(shape)]
+pub struct OpenAsk {
+    pub session_id: String,
+    pub session_name: Option<String>,
+    #[serde(flatten)]
+    pub ask: Ask,
+}
+
+/// Sends every event after `after`, and then the live ones, as `session/event` notifications.
+#[apply(params)]
+pub struct SubscribeSession {
+    pub session_id: String,
+    /// A `seq`; 0 by default.
+    pub after: Option<u64>,
+}
+
+/// Ends a subscription. The result says whether this connection had it.
+#[apply(params)]
+pub struct Unsubscribe {
+    pub subscription: u64,
+}
+
+/// Reads one page of the log, oldest first.
+#[apply(params)]
+pub struct ReadEvents {
+    pub session_id: String,
+    pub after: Option<u64>,
+    /// Without `after`, the page is the one that ends just before this `seq`.
+    pub before: Option<u64>,
+    /// 1,000 by default, and at most 10,000. A page also ends after about 4 MiB.
+    pub limit: Option<u32>,
+    /// Leaves out deltas and live output that a later event replaced.
+    pub skip_deltas: Option<bool>,
+}
+
+/// A page of the log. `E` can be raw JSON, for a reader that passes events on unparsed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct EventPage<E = Event> {
+    pub events: Vec<E>,
+    /// The `seq` of the session's newest event.
+    pub head: u64,
+}
+
+/// Runs a slash command.
+#[apply(params)]
+pub struct RunCommand {
+    pub session_id: String,
+    /// Such as `/rename review`.
+    pub line: String,
+}
+
+#[apply(shape)]
+pub struct CommandOutput {
+    /// For people.
+    pub text: String,
+    /// The same for programs.
+    pub data: Option<Value>,
+    /// The turn that the command started.
+    pub turn_id: Option<String>,
+}
+
+/// Lists the slash commands.
+#[apply(params)]
+pub struct ListCommands {
+    /// Lists those that this session has.
+    pub session_id: Option<String>,
+}
+
+#[apply(shape)]
+pub struct Commands {
+    pub commands: Vec<CommandInfo>,
+}
+
+#[apply(shape)]
+pub struct CommandInfo {
+    /// Without the slash.
+    pub name: String,
+    pub description: String,
+    pub argument_hint: Option<String>,
+}
+
+/// Cancels a session's turns and ends its jobs. A prompt opens it again.
+#[apply(params)]
+pub struct CloseSession {
+    pub session_id: String,
+}
+
+/// Closes a session and removes all that was stored for it.
+#[apply(params)]
+pub struct DeleteSession {
+    pub session_id: String,
+}

@@ -1,0 +1,234 @@
+//! Values that appear in several methods and events.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use macro_rules_attribute::apply;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::Ask;
+
+/// Environment variables, by name.
+pub type Variables = BTreeMap<String, String>;
+
+/// The result of a method that has nothing to report.
+#[apply(shape)]
+pub struct Done {}
+
+/// One conversation, bound to a folder.
+#[apply(shape)]
+pub struct Session {
+    pub id: String,
+    pub name: Option<String>,
+    /// The start of the first prompt.
+    pub title: String,
+    pub cwd: PathBuf,
+    pub status: Status,
+    /// Set for a sub-agent.
+    pub parent_id: Option<String>,
+    /// Whether the folder counts as trusted, by a stored decision or by the `trust` setting.
+    pub trusted: bool,
+    #[serde(flatten)]
+    pub settings: Settings,
+    /// The `seq` of the newest event.
+    pub head: u64,
+    /// The running turn.
+    pub turn_id: Option<String>,
+    pub context: ContextUse,
+    pub usage: Usage,
+    /// The asks that are open.
+    pub asks: Vec<Ask>,
+    pub queue: Vec<QueuedPrompt>,
+    pub todos: Vec<Todo>,
+    /// The skills in force.
+    pub skills: Vec<String>,
+    /// How many subscriptions follow this session.
+    pub clients: u32,
+    #[schemars(with = "String")]
+    pub created_at: Timestamp,
+    #[schemars(with = "String")]
+    pub updated_at: Timestamp,
+    /// When this closed session will be deleted.
+    #[schemars(with = "Option<String>")]
+    pub expires_at: Option<Timestamp>,
+}
+
+#[apply(word)]
+#[non_exhaustive]
+pub enum Status {
+    #[default]
+    Idle,
+    /// Waiting for a provider slot.
+    Waiting,
+    Running,
+    Asking,
+    Closed,
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
+}
+
+/// How a session works. A field that is left out keeps its value.
+#[apply(params)]
+pub struct Settings {
+    /// The name of a provider instance, or an unambiguous start of one.
+    pub provider: Option<String>,
+    pub edits: Option<EditMode>,
+    pub delegation: Option<Delegation>,
+    /// A tool selection.
+    pub tools: Option<Vec<String>>,
+    /// The most steps in one turn; 0 is no cap.
+    pub max_turns: Option<u32>,
+    /// Treats the folder as trusted, or as untrusted, without storing that.
+    pub trust: Option<bool>,
+    pub allow: Option<Vec<String>>,
+    pub deny: Option<Vec<String>>,
+    pub sandbox: Option<SandboxSettings>,
+    pub on_ask: Option<OnAsk>,
+}
+
+#[apply(word)]
+pub enum EditMode {
+    AlwaysAsk,
+    #[default]
+    AcceptEdits,
+    Auto,
+}
+
+#[apply(word)]
+pub enum Delegation {
+    #[default]
+    FanOut,
+    Single,
+}
+
+/// What happens when a call needs a person's approval.
+#[apply(word)]
+pub enum OnAsk {
+    #[default]
+    Wait,
+    Deny,
+    Allow,
+}
+
+#[apply(params)]
+pub struct SandboxSettings {
+    pub mode: Option<SandboxMode>,
+    /// Further folders in which sandboxed commands may write.
+    pub writable: Option<Vec<PathBuf>>,
+    pub network: Option<bool>,
+}
+
+/// Which commands run in the kernel sandbox.
+#[apply(word)]
+pub enum SandboxMode {
+    /// Those that no person, rule or policy approved.
+    #[default]
+    Unreviewed,
+    Always,
+    Off,
+}
+
+/// The size of the model's context, in tokens.
+#[apply(shape)]
+#[derive(Copy)]
+pub struct ContextUse {
+    pub used: u64,
+    /// Absent when it is not known.
+    pub window: Option<u64>,
+}
+
+#[apply(shape)]
+#[derive(Copy)]
+pub struct Usage {
+    /// Cached ones included.
+    pub input_tokens: u64,
+    pub cached_tokens: u64,
+    pub output_tokens: u64,
+    /// In the currency of the provider or of its `pricing`.
+    pub cost: Option<f64>,
+}
+
+impl Usage {
+    /// Input plus output: what a budget counts.
+    pub fn tokens(&self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+}
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
+        self.cached_tokens = self.cached_tokens.saturating_add(more.cached_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
+        self.cost = self.cost.into_iter().chain(more.cost).reduce(|sum, cost| sum + cost);
+    }
+}
+
+#[apply(shape)]
+pub struct QueuedPrompt {
+    pub turn_id: String,
+    pub text: String,
+}
+
+#[apply(shape)]
+pub struct Todo {
+    pub text: String,
+    pub status: TodoStatus,
+}
+
+#[apply(word)]
+pub enum TodoStatus {
+    #[default]
+    Pending,
+    #[serde(rename = "in_progress")]
+    InProgress,
+    Completed,
+    Cancelled,
+}
+
+/// Something that goes to the model along with a prompt.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Attachment {
+    File(FileAttachment),
+    Text(TextAttachment),
+    Image(ImageAttachment),
+}
+
+/// A text or image file, which the daemon reads when the prompt arrives.
+#[apply(params)]
+pub struct FileAttachment {
+    /// Absolute, or relative to the session's folder.
+    pub path: PathBuf,
+}
+
+#[apply(params)]
+pub struct TextAttachment {
+    pub text: String,
+    /// The file that the text is from.
+    pub path: Option<PathBuf>,
+    pub start_line: Option<u64>,
+    pub end_line: Option<u64>,
+    /// The text is from an editor's unsaved buffer, so edits to `path` are refused in this turn.
+    pub unsaved: Option<bool>,
+}
+
+#[apply(params)]
+pub struct ImageAttachment {
+    pub media_type: String,
+    /// Base64.
+    pub data: String,
+}
+
+/// What a turn may spend, sub-agents included.
+#[apply(params)]
+#[derive(Copy)]
+pub struct Budget {
+    /// Input plus output.
+    pub tokens: Option<u64>,
+    pub seconds: Option<f64>,
+}
