@@ -1,7 +1,24 @@
 //! Child processes: their environment, supervision and sandbox.
 
+mod capture;
+mod control;
 mod env;
+mod family;
+mod git;
+mod helper;
+mod jobs;
+mod pipe;
 pub mod sandbox;
+mod supervised;
+mod supervisor;
 
+pub use capture::{Capture, Captured, capture};
 pub use env::Env;
+pub use family::descends_from_command;
+pub use git::git;
+pub use helper::helper;
+pub use jobs::{JobInfo, Jobs};
+pub use pipe::OutputPipe;
 pub use sandbox::Sandbox;
+pub use supervised::{Exit, Launch, Supervised};
+pub use supervisor::{SUPERVISE, supervise};

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
 use crate::permission::{Access, Grant};
-use crate::process::Env;
+use crate::process::{Env, Jobs};
 use crate::provider::ToolSpec;
 
 pub trait Tool: Send + Sync {
@@ -59,6 +59,7 @@ pub struct Workspace {
     pub shell_timeout: Duration,
     /// Real paths that have unsaved changes in an editor.
     pub unsaved: Vec<PathBuf>,
+    pub jobs: Arc<Jobs>,
 }
 
 /// What belongs to one call.

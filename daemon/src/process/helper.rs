@@ -1,0 +1,19 @@
+//! Starts this binary again, for work that must not be able to crash or hang the daemon.
+
+use tokio::process::Command;
+
+/// This binary with `role` as its first argument.
+///
+/// The kernel's link leads to the running binary even after an upgrade has replaced it on disk.
+pub fn helper(role: &str) -> Command {
+    let mut command = Command::new("/proc/self/exe");
+    command.arg0("cxagent-helper").arg(role);
+    for name in SERVICE_VARIABLES {
+        command.env_remove(name);
+    }
+    command
+}
+
+/// What systemd tells the daemon alone. A child would take it for its own.
+pub(super) const SERVICE_VARIABLES: [&str; 5] =
+    ["LISTEN_PID", "LISTEN_PIDFDID", "LISTEN_FDS", "LISTEN_FDNAMES", "NOTIFY_SOCKET"];
