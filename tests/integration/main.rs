@@ -1,1 +1,5 @@
+//! Tests through the real programs and their socket, one module per feature.
+#![allow(clippy::unwrap_used)]
 
+#[allow(dead_code, unused_imports)]
+mod support;
