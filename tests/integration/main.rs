@@ -1,5 +1,6 @@
 //! Tests through the real programs and their socket, one module per feature.
 #![allow(clippy::unwrap_used)]
 
+mod layering;
 #[allow(dead_code, unused_imports)]
 mod support;
