@@ -2,6 +2,8 @@
 
 mod access;
 mod path;
+mod rule;
 
 pub use access::{Access, Grant};
 pub use path::{real_path, repository_root};
+pub use rule::Rule;

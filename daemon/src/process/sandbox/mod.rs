@@ -1,15 +1,53 @@
 //! The kernel sandbox: Landlock for files, seccomp for sockets.
 
+mod files;
+mod sockets;
+mod support;
+#[cfg(test)]
+mod tests;
+
 use std::path::PathBuf;
 
+use anyhow::Context;
+use landlock::ABI;
+use rustix::thread::CapabilitySet;
 use serde::{Deserialize, Serialize};
 
-/// What one command may reach.
+pub use support::{Support, support};
+
+/// What one command may reach. Paths are real ones.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sandbox {
     /// The only folders in which it can write.
     pub writable: Vec<PathBuf>,
     /// What it can neither read nor connect to: the config and state directories, and the socket.
     pub hidden: Vec<PathBuf>,
+    /// Folders that it can read although they lie in a hidden one.
+    pub readable: Vec<PathBuf>,
     pub network: bool,
+}
+
+impl Sandbox {
+    /// Restricts the calling thread, and all that it then spawns, for good.
+    pub fn enforce(&self) -> anyhow::Result<()> {
+        self.enforce_with(support::landlock_abi())
+    }
+
+    /// Uses only what that version of Landlock has, so that tests can stand in for older kernels.
+    fn enforce_with(&self, abi: ABI) -> anyhow::Result<()> {
+        files::restrict(self, abi).context("can't set up Landlock")?;
+        sockets::restrict(self.network, abi).context("can't set up seccomp")?;
+        drop_capabilities().context("can't drop capabilities")
+    }
+}
+
+/// Root could otherwise read the daemon's environment, or load a kernel module. It keeps what it
+/// needs to work in a folder of another user, as is usual in containers.
+fn drop_capabilities() -> rustix::io::Result<()> {
+    let mut sets = rustix::thread::capabilities(None)?;
+    let kept = CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER;
+    sets.effective &= kept;
+    sets.permitted &= kept;
+    sets.inheritable &= kept;
+    rustix::thread::set_capabilities(None, sets)
 }

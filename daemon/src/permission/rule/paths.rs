@@ -1,0 +1,73 @@
+//! The pattern of a rule for reading or writing.
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use anyhow::Context;
+use globset::{GlobBuilder, GlobMatcher};
+
+const SPECIAL: [char; 5] = ['*', '?', '[', '{', '\\'];
+
+/// A glob, split where its first wildcard is. One that matches a folder covers all under it.
+#[derive(Clone, Debug)]
+pub struct PathPattern {
+    /// The components before the first wildcard: absolute, or relative to the rule's folder.
+    pub start: PathBuf,
+    rest: Option<GlobMatcher>,
+    /// It is a name with no `/` in it.
+    pub is_bare: bool,
+}
+
+impl PathPattern {
+    /// Whether it covers `path`, given the place that [`Self::start`] stands for.
+    pub fn covers(&self, start: &Path, path: &Path) -> bool {
+        path.strip_prefix(start).is_ok_and(|below| {
+            let mut folders = below.ancestors().filter(|folder| !folder.as_os_str().is_empty());
+            self.rest.as_ref().is_none_or(|rest| folders.any(|folder| rest.is_match(folder)))
+        })
+    }
+
+    /// Whether a bare pattern matches any of the names in `path`.
+    pub fn matches_a_name(&self, path: &Path) -> bool {
+        self.is_bare && path.iter().any(|name| self.covers(&self.start, Path::new(name)))
+    }
+
+    /// The text of a pattern that matches this path and no other.
+    pub fn quote(path: &Path) -> Option<String> {
+        let mut quoted = String::new();
+        for letter in path.to_str()?.chars() {
+            if SPECIAL.contains(&letter) || (letter == '~' && quoted.is_empty()) {
+                quoted.push('\\');
+            }
+            quoted.push(letter);
+        }
+        Some(quoted)
+    }
+}
+
+impl FromStr for PathPattern {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> anyhow::Result<Self> {
+        let unquoted = ['"', '\'']
+            .iter()
+            .find_map(|&quote| text.strip_prefix(quote).and_then(|text| text.strip_suffix(quote)));
+        let text = unquoted.unwrap_or(text);
+        let text = text.strip_suffix('/').filter(|text| !text.is_empty()).unwrap_or(text);
+        let wildcard = text.find(SPECIAL);
+        let split =
+            wildcard.map_or(text.len(), |at| text[..at].rfind('/').map_or(0, |slash| slash + 1));
+        let (start, rest) = text.split_at(split);
+        let start = match Path::new(start).strip_prefix("~") {
+            Ok(below) => std::env::home_dir().context("there is no home folder")?.join(below),
+            Err(_) => start.into(),
+        };
+        // A folder counts as part of `folder/**`, so that the rule also covers a search in it.
+        let rest = match rest {
+            "" | "**" => None,
+            _ => Some(GlobBuilder::new(rest).literal_separator(true).build()?.compile_matcher()),
+        };
+        let is_bare = !text.contains('/') && !matches!(text, "." | ".." | "~" | "**");
+        Ok(Self { start, rest, is_bare })
+    }
+}

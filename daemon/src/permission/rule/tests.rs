@@ -1,0 +1,75 @@
+//! How rules are read, and what their patterns match.
+
+use proptest::prelude::*;
+
+use super::*;
+
+#[test]
+fn rules_print_as_they_are_meant() {
+    for (typed, printed) in [
+        ("run_shell(git status *)", "run_shell(git status *)"),
+        (" write_file ( docs/** ) ", "write_file(docs/**)"),
+        ("run_shell(echo '(a)')", "run_shell(echo '(a)')"),
+        ("web_fetch(https://docs.rs)", "web_fetch(https://docs.rs)"),
+        ("context7_query", "context7_query"),
+    ] {
+        assert_eq!(typed.parse::<Rule>().unwrap().to_string(), printed);
+    }
+}
+
+#[test]
+fn a_malformed_rule_names_its_fault_and_the_right_form() {
+    for (typed, fault) in [
+        ("", "tool's name"),
+        ("git status", "tool's name"),
+        ("run_shell(ls", "`)`"),
+        ("run_shell()", "empty"),
+        ("run_shell(echo 'a)", "quote"),
+        ("run_shell(make && make test)", "one command"),
+        ("Bash(ls *)", "`Bash` is not a tool"),
+        ("read_file(a[)", "unclosed"),
+    ] {
+        let error = typed.parse::<Rule>().unwrap_err().to_string();
+        assert!(error.contains(fault) && error.contains("TOOL(PATTERN)"), "{typed}: {error}");
+    }
+}
+
+#[test]
+fn command_patterns_match_whole_words() {
+    for (pattern, command, expected) in [
+        ("ls *", "ls", true),
+        ("ls *", "ls -l src", true),
+        ("ls *", "lsof", false),
+        ("ls", "ls -l", false),
+        ("git status *", "git push", false),
+        ("git * --force *", "git push origin --force", true),
+        ("git * --force *", "git push --force-with-lease", false),
+        ("npm run test:*", "npm run test:unit", true),
+        ("npm run test:*", "npm run test:unit extra", false),
+        ("echo '*'", "echo a", false),
+        ("echo '*'", "echo *", true),
+        ("a * a", "a", false),
+        ("*", "anything at all", true),
+    ] {
+        let words: Vec<_> = command.split(' ').collect();
+        let matched = pattern.parse::<CommandPattern>().unwrap().matches(&words);
+        assert_eq!(matched, expected, "{pattern} on {command}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn a_quoted_command_matches_only_itself(words in prop::collection::vec("[a*'\" \\\\;)\n]{0,4}", 1..4)) {
+        let rule: Rule = format!("run_shell({})", CommandPattern::quote(&words)).parse().unwrap();
+        let Pattern::Command(pattern) = rule.pattern() else { panic!("{rule:?}") };
+        prop_assert!(pattern.matches(&words));
+        let other: Vec<_> = words.iter().map(|word| word.replace('*', "b")).collect();
+        prop_assert_eq!(pattern.matches(&other), other == words);
+    }
+}
