@@ -1,5 +1,21 @@
 //! `config.json`, read once into valid types.
+//!
+//! To add a key, give it a field in `model.rs` and read it in `keys.rs`. Reading a key is what
+//! makes it known, and a test then asks for it in the sample and the manual.
 
+mod directories;
+mod keys;
+mod live;
 mod model;
+mod section;
+mod snapshot;
+mod syntax;
+mod template;
+mod value;
 
+pub use directories::secure_directories;
+pub use keys::parse;
+pub use live::Live;
 pub use model::*;
+pub use snapshot::Snapshot;
+pub use template::Template;

@@ -8,6 +8,8 @@ use std::time::Duration;
 use cxagent_protocol::SandboxMode;
 use serde_json::{Map, Value};
 
+use super::Template;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
     pub providers: BTreeMap<String, Arc<ProviderConfig>>,
@@ -24,6 +26,14 @@ pub struct Config {
     /// How long an unused session stays in memory.
     pub idle_unload: Duration,
     pub dump_requests: bool,
+}
+
+impl Config {
+    /// The variables that hold API keys. Shell commands don't get them.
+    pub fn key_variables(&self) -> Vec<String> {
+        let keys = self.providers.values().filter_map(|provider| provider.api_key.as_ref());
+        keys.flat_map(Template::variables).map(str::to_owned).collect()
+    }
 }
 
 /// Rules for every folder. Each is known to parse.
@@ -73,6 +83,28 @@ pub enum ProviderKind {
     Mock,
 }
 
+impl ProviderKind {
+    pub const ALL: [Self; 5] =
+        [Self::OpenAiCompatible, Self::OpenAi, Self::Anthropic, Self::Ollama, Self::Mock];
+
+    /// The value of `kind` in the file.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::OpenAiCompatible => "openai-compatible",
+            Self::OpenAi => "openai",
+            Self::Anthropic => "anthropic",
+            Self::Ollama => "ollama",
+            Self::Mock => "mock",
+        }
+    }
+}
+
+impl std::fmt::Display for ProviderKind {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(self.name())
+    }
+}
+
 /// `maxConcurrentAgents`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Concurrency {
@@ -99,35 +131,4 @@ pub struct Pricing {
     pub output: f64,
     pub cached_input: Option<f64>,
     pub cache_write: Option<f64>,
-}
-
-/// Text in which `${NAME}` is replaced when it is used.
-#[derive(Clone, PartialEq)]
-pub struct Template(pub String);
-
-impl Template {
-    /// Fails with the name of a variable that is not set.
-    pub fn expand(&self, env: &crate::process::Env) -> Result<String, &str> {
-        let mut expanded = String::new();
-        let mut rest = self.0.as_str();
-        while let Some((before, name, after)) = split_at_variable(rest) {
-            expanded.push_str(before);
-            expanded.push_str(&env.lookup(name).ok_or(name)?);
-            rest = after;
-        }
-        Ok(expanded + rest)
-    }
-}
-
-fn split_at_variable(text: &str) -> Option<(&str, &str, &str)> {
-    let (before, rest) = text.split_once("${")?;
-    let (name, after) = rest.split_once('}')?;
-    Some((before, name, after))
-}
-
-impl std::fmt::Debug for Template {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        // It may be a key, written out.
-        formatter.write_str("Template(..)")
-    }
 }

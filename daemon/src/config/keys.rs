@@ -1,0 +1,131 @@
+//! Every key of the file, with its check and its default.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cxagent_protocol::SandboxMode;
+
+use super::section::{Findings, Section};
+use super::{Config, Permissions, Pricing, ProviderConfig, ProviderKind, SandboxConfig};
+use super::{syntax, value};
+
+const MILLISECOND: Duration = Duration::from_millis(1);
+const SECOND: Duration = Duration::from_secs(1);
+const DAY: Duration = Duration::from_hours(24);
+
+const RESERVED: [&str; 7] = ["mcp", "agents", "llmAgent", "skills", "experimental", "theme", "ui"];
+
+/// Reads the text of a config file. It gives a config unless the findings hold an error.
+pub fn parse(text: &str) -> (Option<Config>, Findings) {
+    let mut findings = Findings::default();
+    let fields = syntax::read(text, &mut findings);
+    let config = fields.map(|fields| Section::root(fields, &mut findings, config));
+    (config.filter(|_| findings.errors.is_empty()), findings)
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Section::root(serde_json::Map::new(), &mut Findings::default(), config)
+    }
+}
+
+fn config(root: &mut Section) -> Config {
+    let providers = root.sections("providers", provider);
+    if providers.is_empty() {
+        root.error("providers", "must hold at least one instance; `cxagent setup` adds one");
+    }
+    let names: Vec<_> = providers.iter().map(|(name, _)| name.clone()).collect();
+    let instance = |name: &_| match names.is_empty() {
+        true => value::text(name),
+        false => value::one_of(&names)(name),
+    };
+    let (max_turns, compress_threshold) = root.section("orchestrator", |section| {
+        let max_turns = section.get("maxTurns", value::count(0)).unwrap_or(300);
+        (max_turns, section.get("contextCompressThreshold", value::count(1)))
+    });
+    let (retention, idle_unload) = root.section("sessions", |section| {
+        let retention = section.get("retentionDays", value::duration(DAY)).unwrap_or(30 * DAY);
+        let idle_unload = section.get("idleUnloadSeconds", value::duration(SECOND));
+        (retention, idle_unload.unwrap_or(60 * SECOND))
+    });
+    for key in RESERVED {
+        root.unused(key);
+    }
+    Config {
+        providers: providers.into_iter().collect(),
+        default_provider: root.get("defaultProvider", instance),
+        classifier: root.get("classifier", instance),
+        max_turns,
+        compress_threshold,
+        permissions: root.section("permissions", permissions),
+        sandbox: root.section("sandbox", sandbox),
+        notify: root.get("notify", value::argv),
+        shell_timeout: root.section("shell", |section| {
+            section.get("timeoutSeconds", value::timeout(SECOND)).unwrap_or(120 * SECOND)
+        }),
+        retention,
+        idle_unload,
+        dump_requests: root.section("debug", |section| {
+            section.get("dumpRequests", value::boolean).unwrap_or(false)
+        }),
+    }
+}
+
+fn provider(name: &str, section: &mut Section) -> Arc<ProviderConfig> {
+    let kind = section.require("kind", value::one_of(&ProviderKind::ALL)).unwrap_or_default();
+    let model = match kind {
+        // A server that holds one model takes requests that name none.
+        ProviderKind::OpenAiCompatible | ProviderKind::Mock => section.get("model", value::text),
+        _ => section.require("model", value::text),
+    };
+    if section.has("apiKey") && section.has("apiKeyCommand") {
+        section.warn("apiKey", "is ignored, because apiKeyCommand is set");
+    }
+    if section.has("env") && !section.has("command") {
+        section.warn("env", "is ignored, because there is no command to start with it");
+    }
+    Arc::new(ProviderConfig {
+        name: name.into(),
+        kind,
+        model: model.unwrap_or_default(),
+        base_url: section.get("baseUrl", value::url),
+        api_key: section.get("apiKey", value::header_value),
+        api_key_command: section.get("apiKeyCommand", value::argv),
+        headers: section.map("headers", value::header),
+        context_window: section.get("contextWindow", value::count(1)),
+        concurrency: section.get("maxConcurrentAgents", value::concurrency).unwrap_or_default(),
+        command: section.get("command", value::argv),
+        env: section.map("env", value::variable).into_iter().collect(),
+        max_output_tokens: section.get("maxOutputTokens", value::count(1)),
+        reasoning: section.get("reasoning", value::reasoning),
+        extra_body: section.get("extraBody", value::object).unwrap_or_default(),
+        idle_timeout: section.get("idleTimeoutMs", value::timeout(MILLISECOND)),
+        pricing: section.optional_section("pricing", pricing),
+    })
+}
+
+fn pricing(section: &mut Section) -> Pricing {
+    Pricing {
+        input: section.require("input", value::amount).unwrap_or_default(),
+        output: section.require("output", value::amount).unwrap_or_default(),
+        cached_input: section.get("cachedInput", value::amount),
+        cache_write: section.get("cacheWrite", value::amount),
+    }
+}
+
+fn permissions(section: &mut Section) -> Permissions {
+    Permissions {
+        allow: section.list("allow", value::rule),
+        deny: section.list("deny", value::rule),
+        reviewable: section.list("reviewable", value::rule),
+    }
+}
+
+fn sandbox(section: &mut Section) -> SandboxConfig {
+    let modes = [SandboxMode::Unreviewed, SandboxMode::Always, SandboxMode::Off];
+    SandboxConfig {
+        mode: section.get("mode", value::one_of(&modes)).unwrap_or_default(),
+        writable: section.list("writable", value::folder),
+        network: section.get("network", value::boolean).unwrap_or(false),
+    }
+}

@@ -1,0 +1,68 @@
+//! Follows the file as it is edited.
+
+use std::io::ErrorKind;
+use std::path::Path;
+use std::sync::Arc;
+
+use cxagent_protocol::paths::Paths;
+use parking_lot::Mutex;
+
+use super::Snapshot;
+
+const MAX_FILE_BYTES: u64 = 1024 * 1024;
+
+/// The config file. It is checked on use, so no watcher has to wake an idle daemon.
+pub struct Live(Mutex<Loaded>);
+
+struct Loaded {
+    contents: Contents,
+    snapshot: Arc<Snapshot>,
+}
+
+/// The text, `None` if there is no file, or why it can't be read.
+pub(super) type Contents = Result<Option<String>, String>;
+
+impl Live {
+    pub fn new(paths: &Paths) -> Self {
+        let snapshot = Arc::new(Snapshot::without_file(paths.config_file()));
+        Self(Mutex::new(Loaded { contents: Ok(None), snapshot }))
+    }
+
+    /// The same `Arc` as long as the file is the same.
+    pub fn current(&self) -> Arc<Snapshot> {
+        self.load(false)
+    }
+
+    /// A new `Arc`, whether or not the file changed.
+    pub fn reload(&self) -> Arc<Snapshot> {
+        self.load(true)
+    }
+
+    fn load(&self, force: bool) -> Arc<Snapshot> {
+        let mut loaded = self.0.lock();
+        // The text is compared, since timestamps are too coarse to tell two quick edits apart.
+        let contents = read(&loaded.snapshot.path);
+        if force || contents != loaded.contents {
+            let snapshot = Arc::new(loaded.snapshot.followed_by(&contents));
+            *loaded = Loaded { contents, snapshot };
+        }
+        loaded.snapshot.clone()
+    }
+}
+
+pub(super) fn read(path: &Path) -> Contents {
+    let text = match std::fs::metadata(path) {
+        // Opening a pipe would block.
+        Ok(metadata) if !metadata.is_file() => return Err("it is not a regular file".into()),
+        Ok(metadata) if metadata.len() > MAX_FILE_BYTES => {
+            return Err("the file is larger than the limit of 1 MiB".into());
+        }
+        _ => std::fs::read_to_string(path),
+    };
+    text.map(Some).or_else(|error| match error.kind() {
+        ErrorKind::NotFound if path.is_symlink() => Err("it is a link that leads nowhere".into()),
+        ErrorKind::NotFound => Ok(None),
+        ErrorKind::InvalidData => Err("the file is not UTF-8 text; save it as UTF-8".into()),
+        _ => Err(format!("the file can't be read: {error}")),
+    })
+}
