@@ -13,7 +13,9 @@ const MILLISECOND: Duration = Duration::from_millis(1);
 const SECOND: Duration = Duration::from_secs(1);
 const DAY: Duration = Duration::from_hours(24);
 
-const RESERVED: [&str; 7] = ["mcp", "agents", "llmAgent", "skills", "experimental", "theme", "ui"];
+/// Keys of features that this version lacks.
+pub const RESERVED: [&str; 7] =
+    ["mcp", "agents", "llmAgent", "skills", "experimental", "theme", "ui"];
 
 /// Reads the text of a config file. It gives a config unless the findings hold an error.
 pub fn parse(text: &str) -> (Option<Config>, Findings) {

@@ -19,3 +19,6 @@ pub use live::Live;
 pub use model::*;
 pub use snapshot::Snapshot;
 pub use template::Template;
+
+#[cfg(test)]
+mod tests;
