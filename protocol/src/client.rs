@@ -1,1 +1,124 @@
-//! A typed connection to the daemon.
+//! A typed connection to the daemon. It needs a Tokio runtime.
+//!
+//! ```no_run
+//! use cxagent_protocol::client::Connection;
+//! use cxagent_protocol::{GetStatus, paths::Paths};
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let daemon = Connection::connect(Paths::from_env()?.live_socket()).await?;
+//! println!("{} turns are running", daemon.call(GetStatus::default()).await?.running_turns);
+//! # Ok(())
+//! # }
+//! ```
+
+mod error;
+mod subscription;
+#[cfg(test)]
+mod tests;
+mod transport;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jsonrpsee::core::client::{Client, ClientBuilder, ClientT, SubscriptionClientT};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::UnixStream;
+
+use crate::{GetSession, Request, Subscribe};
+pub use error::{Error, RpcError};
+pub use subscription::{Events, Subscription};
+use transport::{Farewells, LineReader, LineWriter, Params};
+
+/// jsonrpsee insists on a time limit for calls, and adds it to the clock, so it can't be the maximum.
+const NO_TIME_LIMIT: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+
+/// How many notifications may wait for the reader of one subscription.
+const BACKLOG: usize = 8192;
+
+/// A connection to the daemon. Calls run side by side, and clones share the connection.
+///
+/// It closes when its last clone and subscription are dropped, which cancels no turn.
+#[derive(Clone, Debug)]
+pub struct Connection {
+    client: Arc<Client>,
+    farewells: Farewells,
+}
+
+impl Connection {
+    /// Connects to a running daemon. It does not start one.
+    pub async fn connect(socket: impl AsRef<Path>) -> Result<Self, Error> {
+        let (reader, writer) = open_socket(socket).await?.into_split();
+        Ok(Self::over(reader, writer))
+    }
+
+    /// Speaks the protocol over other streams, such as the stdout and stdin of `cxagent proxy`.
+    pub fn over(
+        reader: impl AsyncRead + Send + Unpin + 'static,
+        writer: impl AsyncWrite + Send + Unpin + 'static,
+    ) -> Self {
+        let farewells = Farewells::default();
+        let client = ClientBuilder::default()
+            .request_timeout(NO_TIME_LIMIT)
+            .max_buffer_capacity_per_subscription(BACKLOG)
+            .build_with_tokio(LineWriter(writer), LineReader::new(reader, farewells.clone()));
+        Self { client: Arc::new(client), farewells }
+    }
+
+    /// Calls a method, and waits for its reply without a time limit.
+    pub async fn call<R: Request>(&self, request: R) -> Result<R::Reply, Error> {
+        let params = Params::new(R::METHOD, &request)?;
+        self.client.request(R::METHOD, params).await.map_err(Error::from_transport)
+    }
+
+    /// Calls a method by name, for one that these types don't describe.
+    pub async fn call_json(&self, method: &str, params: &Value) -> Result<Value, Error> {
+        let params = Params::new(method, params)?;
+        self.client.request(method, params).await.map_err(Error::from_transport)
+    }
+
+    /// Starts a subscription. For a session's log, [`Connection::events`] is the better choice.
+    pub async fn subscribe<S: Subscribe>(
+        &self,
+        request: S,
+    ) -> Result<Subscription<S::Item>, Error> {
+        self.subscribe_as(request).await
+    }
+
+    /// Follows a session's log from the event after `after`, with no gap and no repeat.
+    pub async fn events(&self, session_id: &str, after: u64) -> Result<Events, Error> {
+        // A name may pass to another session, so the reader holds on to the id.
+        let session = self.call(GetSession { session_id: session_id.into() }).await?;
+        Events::start(self, session.id, after).await
+    }
+
+    /// Waits until the connection is lost.
+    pub async fn closed(&self) {
+        self.client.on_disconnect().await;
+    }
+
+    async fn subscribe_as<S: Subscribe, Item: DeserializeOwned>(
+        &self,
+        request: S,
+    ) -> Result<Subscription<Item>, Error> {
+        let params = Params::new(S::METHOD, &request)?;
+        let items = self.client.subscribe(S::METHOD, params, S::UNSUBSCRIBE).await;
+        Ok(Subscription::new(self.clone(), items.map_err(Error::from_transport)?))
+    }
+}
+
+/// Opens the daemon's socket, and checks that the listener runs as this user.
+///
+/// Requests carry the environment, API keys included, so nobody else's listener may get them.
+pub async fn open_socket(socket: impl AsRef<Path>) -> Result<UnixStream, Error> {
+    let socket = socket.as_ref();
+    let failed = |source| Error::Connect { socket: socket.into(), source };
+    let stream = UnixStream::connect(socket).await.map_err(failed)?;
+    let uid = stream.peer_cred().map_err(failed)?.uid();
+    if uid != nix::unistd::geteuid().as_raw() {
+        return Err(Error::ForeignListener { socket: socket.into(), uid });
+    }
+    Ok(stream)
+}

@@ -1,0 +1,114 @@
+//! Streams of notifications.
+
+use jsonrpsee::core::client::{self as rpc, SubscriptionCloseReason, SubscriptionKind};
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+
+use super::{Connection, Error};
+use crate::{Event, SubscribeSession};
+
+/// A session's events in order, each exactly once, however slowly they are read.
+///
+/// Memory stays bounded: a reader that falls behind is served again from the daemon's log.
+#[derive(Debug)]
+pub struct Events {
+    session_id: String,
+    position: u64,
+    subscription: Subscription<Box<RawValue>>,
+}
+
+impl Events {
+    pub(super) async fn start(
+        connection: &Connection,
+        session_id: String,
+        after: u64,
+    ) -> Result<Self, Error> {
+        let request = SubscribeSession { session_id: session_id.clone(), after: Some(after) };
+        let subscription = connection.subscribe_as(request).await?;
+        Ok(Self { session_id, position: after, subscription })
+    }
+
+    /// Waits for the next event. Dropping the future loses none, so it is safe in `select!`.
+    pub async fn next(&mut self) -> Result<Event, Error> {
+        Ok(self.next_with_json().await?.0)
+    }
+
+    /// The same, along with the event as it was sent, which may hold more than these types know.
+    pub async fn next_with_json(&mut self) -> Result<(Event, Box<RawValue>), Error> {
+        loop {
+            match self.subscription.receive().await {
+                Ok(json) => {
+                    let event: Event =
+                        serde_json::from_str(json.get()).map_err(Error::malformed)?;
+                    if event.seq.checked_sub(1) == Some(self.position) {
+                        self.position = event.seq;
+                        return Ok((event, json));
+                    }
+                    if !self.subscription.has_lagged() {
+                        let (seq, position) = (event.seq, self.position);
+                        return Err(Error::Malformed(format!("event {seq} follows {position}")));
+                    }
+                }
+                Err(Error::Lagged) => {}
+                Err(error) => return Err(error),
+            }
+            let connection = &self.subscription.connection;
+            *self = Self::start(connection, self.session_id.clone(), self.position).await?;
+        }
+    }
+
+    /// The session's whole id.
+    pub fn session_id(&self) -> &str {
+        &self.session_id
+    }
+
+    /// The `seq` of the last event that was returned: where to go on after a lost connection.
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+}
+
+/// The notifications of one subscription. Dropping it unsubscribes.
+#[derive(Debug)]
+pub struct Subscription<Item> {
+    items: rpc::Subscription<Item>,
+    connection: Connection,
+}
+
+impl<Item: DeserializeOwned> Subscription<Item> {
+    pub(super) fn new(connection: Connection, items: rpc::Subscription<Item>) -> Self {
+        Self { items, connection }
+    }
+
+    /// Waits for the next notification. It is safe in `select!`.
+    ///
+    /// A subscription only ends with an error: the daemon's, a lost connection or [`Error::Lagged`].
+    pub async fn next(&mut self) -> Result<Item, Error> {
+        let item = self.receive().await?;
+        // Once a notification was dropped, any that still waits may be one from after the gap.
+        if self.has_lagged() { Err(Error::Lagged) } else { Ok(item) }
+    }
+
+    async fn receive(&mut self) -> Result<Item, Error> {
+        match self.items.next().await {
+            Some(item) => item.map_err(Error::malformed),
+            None => Err(self.why_ended()),
+        }
+    }
+
+    fn why_ended(&self) -> Error {
+        match self.items.kind() {
+            SubscriptionKind::Subscription(id)
+                if let Some(error) = self.connection.farewells.take(id) =>
+            {
+                Error::Rpc(error)
+            }
+            _ if self.has_lagged() => Error::Lagged,
+            _ => Error::Disconnected,
+        }
+    }
+
+    fn has_lagged(&self) -> bool {
+        matches!(self.items.close_reason(), Some(SubscriptionCloseReason::Lagged))
+    }
+}
