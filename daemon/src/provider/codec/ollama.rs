@@ -1,0 +1,165 @@
+//! Ollama's own chat API, which unlike its `/v1` can set the window.
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::shared::{self, FunctionTool, arguments_of, non_empty, parse};
+use super::stream::Tokens;
+use super::{Decoder, Draft, Flow, Outgoing};
+use crate::config::ReasoningSetting;
+use crate::provider::error::Fault;
+use crate::provider::{Message, RawCall, Stop};
+
+pub fn encode(outgoing: &Outgoing) -> serde_json::Result<Vec<u8>> {
+    let request = outgoing.request;
+    let options = [("num_ctx", outgoing.window), ("num_predict", outgoing.output_cap())];
+    let options = options.into_iter().filter_map(|(key, value)| Some((key, value?)));
+    let settings = json!({
+        "model": outgoing.config.model,
+        "stream": true,
+        // Without these two, an overflow silently drops the start of the conversation.
+        "truncate": false,
+        "shift": false,
+        "think": outgoing.config.reasoning.as_ref().map(|reasoning| match reasoning {
+            ReasoningSetting::Effort(effort) => json!(effort),
+            other => json!(*other != ReasoningSetting::Off),
+        }),
+        "options": options.collect::<Value>(),
+    });
+    // There is no tool choice here.
+    let tools = shared::function_tools(if request.forbid_tools { &[] } else { request.tools });
+    let system = non_empty(request.system).map(|content| Entry {
+        role: "system",
+        content,
+        ..Entry::default()
+    });
+    let messages = request.messages.iter().map(|message| entry(outgoing, message));
+    let messages = system.into_iter().chain(messages).collect();
+    shared::body(outgoing, settings, Conversation { tools, messages })
+}
+
+fn entry<'a>(outgoing: &Outgoing<'a>, message: &'a Message) -> Entry<'a> {
+    let data_of = |images| outgoing.images(images).map(|image| image.data).collect();
+    match message {
+        Message::User { text, images } => {
+            Entry { role: "user", content: text, images: data_of(images), ..Entry::default() }
+        }
+        Message::Assistant { text, calls, reasoning } => Entry {
+            role: "assistant",
+            content: text,
+            thinking: outgoing.own(reasoning).map(|reasoning| reasoning.text.as_str()),
+            tool_calls: (calls.iter())
+                .map(|call| Call {
+                    id: &call.call_id,
+                    function: Function { name: &call.name, arguments: &call.arguments },
+                })
+                .collect(),
+            ..Entry::default()
+        },
+        Message::Tool { call_id, name, output, images, .. } => Entry {
+            role: "tool",
+            content: output,
+            images: data_of(images),
+            tool_name: Some(name),
+            tool_call_id: Some(call_id),
+            ..Entry::default()
+        },
+    }
+}
+
+#[derive(Serialize)]
+struct Conversation<'a> {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<FunctionTool<'a>>,
+    messages: Vec<Entry<'a>>,
+}
+
+#[derive(Default, Serialize)]
+struct Entry<'a> {
+    role: &'static str,
+    content: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    thinking: Option<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    images: Vec<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tool_calls: Vec<Call<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_name: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_call_id: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Call<'a> {
+    id: &'a str,
+    function: Function<'a>,
+}
+
+#[derive(Serialize)]
+struct Function<'a> {
+    name: &'a str,
+    arguments: &'a Map<String, Value>,
+}
+
+pub struct OllamaDecoder;
+
+impl Decoder for OllamaDecoder {
+    fn event(&mut self, data: &str, draft: &mut Draft) -> Result<Flow, Fault> {
+        let line: Line = parse(data)?;
+        if line.error.is_some() {
+            return Err(Fault::reported(data));
+        }
+        let delta = line.message.unwrap_or_default();
+        draft.reasoning.push_str(&delta.thinking.unwrap_or_default());
+        draft.text.push_str(&delta.content.unwrap_or_default());
+        draft.calls.extend(delta.tool_calls.into_iter().flatten().map(|call| RawCall {
+            id: call.id.unwrap_or_default(),
+            name: call.function.name,
+            arguments: arguments_of(call.function.arguments),
+        }));
+        if !line.done {
+            return Ok(Flow::More);
+        }
+        let is_cut = line.done_reason.as_deref() == Some("length");
+        draft.stop = Some(if is_cut { Stop::Length } else { Stop::Finished });
+        draft.tokens = Some(Tokens {
+            input: line.prompt_eval_count.unwrap_or(0),
+            output: line.eval_count.unwrap_or(0),
+            ..Tokens::default()
+        });
+        Ok(Flow::Done)
+    }
+}
+
+#[derive(Deserialize)]
+struct Line {
+    message: Option<Delta>,
+    error: Option<IgnoredAny>,
+    #[serde(default)]
+    done: bool,
+    done_reason: Option<String>,
+    prompt_eval_count: Option<u64>,
+    eval_count: Option<u64>,
+}
+
+#[derive(Default, Deserialize)]
+struct Delta {
+    content: Option<String>,
+    thinking: Option<String>,
+    tool_calls: Option<Vec<WholeCall>>,
+}
+
+#[derive(Deserialize)]
+struct WholeCall {
+    id: Option<String>,
+    function: WholeFunction,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WholeFunction {
+    name: String,
+    arguments: Value,
+}

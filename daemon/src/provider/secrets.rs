@@ -1,0 +1,19 @@
+//! Keeps keys out of errors and dumps, even when a server repeats them.
+
+/// Shorter values are placeholders such as `none`, and hiding them would garble ordinary words.
+const SHORTEST_SECRET: usize = 6;
+
+#[derive(Clone, Default)]
+pub struct Secrets(Vec<String>);
+
+impl Secrets {
+    /// Of a value such as `Bearer abc`, the last word is the secret.
+    pub fn add(&mut self, value: &str) {
+        let secret = value.split_whitespace().next_back();
+        self.0.extend(secret.filter(|secret| secret.len() >= SHORTEST_SECRET).map(String::from));
+    }
+
+    pub fn hide(&self, text: &str) -> String {
+        self.0.iter().fold(text.into(), |text, secret| text.replace(secret, "[hidden]"))
+    }
+}
