@@ -1,7 +1,7 @@
 """Turns the published weights of SmolLM3 into a 4-bit GGUF file, without PyTorch."""
 
 # These packages are installed only for the conversion, so a checkout may lack them.
-# mypy: disable-error-code="import-not-found"
+# mypy: disable-error-code="import-not-found, import-untyped"
 
 import argparse
 import json
