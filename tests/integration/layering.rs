@@ -8,8 +8,8 @@ use proc_macro2::{TokenStream, TokenTree};
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// The daemon's modules, lowest first.
-const LAYERS: &str =
-    "process store permission config provider session tools agent service commands rpc app";
+const LAYERS: &str = "process store permission config skills provider session tools mcp agent \
+    subagent service script commands rpc app";
 
 #[test]
 fn a_layer_of_the_daemon_uses_only_those_below_it() {
