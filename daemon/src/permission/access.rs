@@ -26,8 +26,8 @@ pub struct Grant {
     pub by: Approver,
     /// A command runs in this sandbox. The runner adds a private temp folder to it.
     pub sandbox: Option<Sandbox>,
-    /// The command was passed as read-only.
-    pub read_only: bool,
+    /// Shell text that runs right before a command, in the same shell.
+    pub prelude: &'static str,
     /// Whether a search must leave out the file or folder at this real path.
     pub hides: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
 }

@@ -1,9 +1,18 @@
 //! Who may do what: the policy, its rules, and the analysis of commands.
 
 mod access;
+mod boundary;
+mod command;
+mod folders;
+mod gate;
 mod path;
+mod policy;
 mod rule;
 
 pub use access::{Access, Grant};
+pub use command::{PARSE_COMMAND, parse_command};
+pub use folders::{Folders, Stored};
+pub use gate::{Request, Verdict, judge};
 pub use path::{real_path, repository_root};
+pub use policy::Policy;
 pub use rule::Rule;

@@ -37,3 +37,15 @@ fn resolve(mut real: PathBuf, path: &Path, links: &mut u32) -> io::Result<PathBu
 pub fn repository_root(dir: &Path) -> Option<&Path> {
     dir.ancestors().find(|folder| folder.join(".git").exists())
 }
+
+/// Removes `.` and `..` from an absolute path without looking at the disk.
+pub fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => _ = plain.pop(),
+            name => plain.push(name),
+        }
+    }
+    plain
+}

@@ -1,5 +1,6 @@
 //! The pattern of a rule for reading or writing.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -15,7 +16,7 @@ pub struct PathPattern {
     pub start: PathBuf,
     rest: Option<GlobMatcher>,
     /// It is a name with no `/` in it.
-    pub is_bare: bool,
+    is_bare: bool,
 }
 
 impl PathPattern {
@@ -27,9 +28,9 @@ impl PathPattern {
         })
     }
 
-    /// Whether a bare pattern matches any of the names in `path`.
-    pub fn matches_a_name(&self, path: &Path) -> bool {
-        self.is_bare && path.iter().any(|name| self.covers(&self.start, Path::new(name)))
+    /// Whether it is a bare name, and matches this one.
+    pub fn matches_name(&self, name: &OsStr) -> bool {
+        self.is_bare && self.covers(&self.start, Path::new(name))
     }
 
     /// The text of a pattern that matches this path and no other.

@@ -1,0 +1,61 @@
+//! A command line, taken apart into the simple commands that it would run.
+
+use std::path::{Path, PathBuf};
+
+use cxagent_protocol::Variables;
+use serde::{Deserialize, Serialize};
+
+use super::walk::Walker;
+
+/// The words that bash gives a meaning at the start of a command.
+pub const RESERVED: [&str; 22] = [
+    "!", "[[", "]]", "{", "}", "case", "coproc", "do", "done", "elif", "else", "esac", "fi", "for",
+    "function", "if", "in", "select", "then", "time", "until", "while",
+];
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Script {
+    pub parts: Vec<Part>,
+    /// The commands in text that a part hands to a shell. Only deny rules look at them.
+    pub nested: Vec<Part>,
+    /// Why `parts` is only a guess, which may refuse the command but never pass it.
+    pub unclear: Option<String>,
+    /// It leaves something running, with `&`.
+    pub detaches: bool,
+}
+
+/// One simple command. One that can run in several folders is listed once for each.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Part {
+    pub dir: PathBuf,
+    /// Each as `NAME=value`.
+    pub assignments: Vec<String>,
+    /// With quotes removed and globs expanded.
+    pub argv: Vec<String>,
+    pub reads: Vec<String>,
+    pub writes: Vec<String>,
+    /// The text of a here-document or here-string.
+    pub input: Option<String>,
+}
+
+impl Script {
+    /// `variables` only improve the guess at words that are unclear anyway.
+    pub fn parse(line: &str, dir: &Path, variables: &Variables) -> Self {
+        let mut walker = Walker::new(variables);
+        walker.text(line, &[dir.into()].into());
+        walker.script
+    }
+
+    /// Splits text that the parser can't explain at everything that might start a command.
+    pub fn guess(text: &str, dir: &Path, reason: &str) -> Self {
+        let part = |piece: &str| {
+            let unquoted = piece.replace(['\'', '"', '\\'], "").replace(['<', '>'], " ");
+            let words = (unquoted.split_whitespace())
+                .skip_while(|word| RESERVED.contains(word) || word.contains('='));
+            Part { dir: dir.into(), argv: words.map(Into::into).collect(), ..Part::default() }
+        };
+        let parts = text.split(['\n', ';', '&', '|', '(', ')', '`']).map(part);
+        let parts = parts.filter(|part| !part.argv.is_empty()).collect();
+        Self { parts, unclear: Some(reason.into()), ..Self::default() }
+    }
+}

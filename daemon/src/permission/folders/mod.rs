@@ -1,0 +1,193 @@
+//! The trust and the rules that are stored for folders.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::{Context, Result, ensure};
+use cxagent_protocol::Effect;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+
+use super::Rule;
+
+const VERSION: u32 = 1;
+
+/// The file `folders.json`. It is read for every lookup, so there is no copy to go stale.
+pub struct Folders {
+    file: PathBuf,
+    writing: Mutex<()>,
+}
+
+/// What is stored for a folder and its parents.
+#[derive(Debug, Default)]
+pub struct Stored {
+    /// The decision for the nearest folder that has one.
+    pub trusted: Option<bool>,
+    pub allow: Vec<Rule>,
+    pub deny: Vec<Rule>,
+}
+
+type Entries = BTreeMap<PathBuf, Entry>;
+
+#[derive(Serialize, Deserialize)]
+struct Document<Content> {
+    version: u32,
+    folders: Content,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Entry {
+    identity: Identity,
+    trusted: Option<bool>,
+    allow: Vec<String>,
+    deny: Vec<String>,
+}
+
+/// Tells a folder from a later one at its path. Inode numbers alone are soon used again, and
+/// device numbers change at a reboot.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+struct Identity {
+    inode: u64,
+    born: Option<Duration>,
+}
+
+impl Folders {
+    pub fn new(state_dir: &Path) -> Self {
+        Self { file: state_dir.join("folders.json"), writing: Mutex::new(()) }
+    }
+
+    pub fn lookup(&self, real_dir: &Path) -> Result<Stored> {
+        self.gather(|folder| real_dir.starts_with(folder))
+    }
+
+    /// The rules of all folders.
+    pub fn all(&self) -> Result<Stored> {
+        self.gather(|_| true)
+    }
+
+    pub fn trust(&self, real_dir: &Path, trusted: bool) -> Result<()> {
+        self.edit(|entries| {
+            entry(entries, real_dir)?.trusted = Some(trusted);
+            Ok(())
+        })
+    }
+
+    pub fn add(&self, real_dir: &Path, effect: Effect, rule: &Rule) -> Result<()> {
+        self.edit(|entries| {
+            let rules = entry(entries, real_dir)?.rules(effect);
+            if !rules.contains(&rule.to_string()) {
+                rules.push(rule.to_string());
+            }
+            Ok(())
+        })
+    }
+
+    /// Removes a rule from a folder and its parents, and says whether any had it.
+    pub fn remove(&self, real_dir: &Path, effects: &[Effect], rule: &Rule) -> Result<bool> {
+        let rule = rule.to_string();
+        self.edit(|entries| {
+            let mut removed = 0;
+            for (_, entry) in entries.iter_mut().filter(|(folder, _)| real_dir.starts_with(folder))
+            {
+                for &effect in effects {
+                    removed += entry.rules(effect).extract_if(.., |stored| *stored == rule).count();
+                }
+            }
+            Ok(removed > 0)
+        })
+    }
+
+    fn gather(&self, is_wanted: impl Fn(&Path) -> bool) -> Result<Stored> {
+        let mut stored = Stored::default();
+        // Parents sort before their subfolders.
+        for (folder, entry) in self.read()? {
+            if !is_wanted(&folder) || !Identity::of(&folder).is_ok_and(|now| now == entry.identity)
+            {
+                continue;
+            }
+            stored.trusted = entry.trusted.or(stored.trusted);
+            for (texts, rules) in [(entry.allow, &mut stored.allow), (entry.deny, &mut stored.deny)]
+            {
+                for text in texts {
+                    let rule: Rule = text.parse().with_context(|| self.unreadable())?;
+                    rules.push(rule.stored_for(&folder));
+                }
+            }
+        }
+        Ok(stored)
+    }
+
+    fn read(&self) -> Result<Entries> {
+        let bytes = match std::fs::read(&self.file) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Entries::new()),
+            read => read.with_context(|| self.unreadable())?,
+        };
+        let document: Document<&serde_json::value::RawValue> =
+            serde_json::from_slice(&bytes).with_context(|| self.unreadable())?;
+        let file = self.file.display();
+        ensure!(
+            document.version <= VERSION,
+            "{file} was written by a newer cxagent; upgrade to use it"
+        );
+        serde_json::from_str(document.folders.get()).with_context(|| self.unreadable())
+    }
+
+    fn unreadable(&self) -> String {
+        let file = self.file.display();
+        format!(
+            "can't read the stored trust and rules; repair {file}, or remove it to start afresh"
+        )
+    }
+
+    fn edit<T>(&self, change: impl FnOnce(&mut Entries) -> Result<T>) -> Result<T> {
+        let _writing = self.writing.lock();
+        let mut folders = self.read()?;
+        let result = change(&mut folders)?;
+        self.write(folders).with_context(|| format!("can't write {}", self.file.display()))?;
+        Ok(result)
+    }
+
+    fn write(&self, folders: Entries) -> Result<()> {
+        // A temporary file has mode 0600 from the start.
+        let mut next = NamedTempFile::new_in(self.file.with_file_name(""))?;
+        next.write_all(&serde_json::to_vec_pretty(&Document { version: VERSION, folders })?)?;
+        next.as_file().sync_all()?;
+        next.persist(&self.file)?;
+        Ok(())
+    }
+}
+
+/// The entry of a folder, emptied if it was made for an earlier folder at that path.
+fn entry<'a>(entries: &'a mut Entries, folder: &Path) -> Result<&'a mut Entry> {
+    let identity =
+        Identity::of(folder).with_context(|| format!("can't find {}", folder.display()))?;
+    let entry = entries.entry(folder.into()).or_default();
+    if entry.identity != identity {
+        *entry = Entry { identity, ..Entry::default() };
+    }
+    Ok(entry)
+}
+
+impl Entry {
+    fn rules(&mut self, effect: Effect) -> &mut Vec<String> {
+        match effect {
+            Effect::Allow => &mut self.allow,
+            Effect::Deny => &mut self.deny,
+        }
+    }
+}
+
+impl Identity {
+    fn of(folder: &Path) -> std::io::Result<Self> {
+        let metadata = folder.metadata()?;
+        let born = metadata.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        Ok(Self { inode: metadata.ino(), born })
+    }
+}

@@ -1,0 +1,62 @@
+//! The decision on a read or a write.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use cxagent_protocol::{Approver, EditMode};
+
+use super::{Doubt, Finding, Needs, Verdict, conclude, denied_by, guarded};
+use crate::permission::boundary::{Boundary, Place};
+use crate::permission::rule::{PathPattern, READ_FILE, WRITE_FILE};
+use crate::permission::{Grant, Rule};
+
+pub fn decide(boundary: &Arc<Boundary>, tool: &str, path: &Path, writes: bool) -> Verdict {
+    let (shared, searcher) = (boundary.clone(), tool.to_owned());
+    // A person who allows a search in the config directory means that too.
+    let hides_private = boundary.place(path, false) != Place::Private;
+    let hides = Arc::new(move |found: &Path| {
+        shared.denial(&searcher, found).is_some()
+            || (hides_private && shared.place(found, false) == Place::Private)
+    });
+    let grant = |by| Grant { by, sandbox: None, prelude: "", hides: hides.clone() };
+    conclude(&boundary.policy, examine(boundary, tool, path, writes), grant)
+}
+
+pub(super) fn examine(boundary: &Boundary, tool: &str, path: &Path, writes: bool) -> Finding {
+    // A replacement that misses shows the text around it, so it is a read as well.
+    let as_read = || boundary.denial(READ_FILE, path).filter(|_| tool == "replace_in_file");
+    if let Some(rule) = boundary.denial(tool, path).or_else(as_read) {
+        return Finding::Denied(denied_by(rule));
+    }
+    let place = boundary.place(path, writes);
+    if let Some(doubt) = guarded(place, path) {
+        return Finding::Doubt(doubt);
+    }
+    let policy = &boundary.policy;
+    let reason = match place {
+        Place::Inside if writes && !policy.trusted => {
+            "This folder is not trusted, so every edit asks.".into()
+        }
+        Place::Inside if writes && policy.edits == EditMode::AlwaysAsk => {
+            "The edit mode is always-ask.".into()
+        }
+        Place::Inside => return Finding::Passes(Approver::Boundary),
+        _ => format!("{} is outside the working directory.", path.display()),
+    };
+    if boundary.allows(tool, path) {
+        return Finding::Passes(Approver::Rule);
+    }
+    Finding::Doubt(Doubt {
+        reason,
+        paths: vec![path.into()],
+        rules: rule_for(path.strip_prefix(&policy.cwd).unwrap_or(path), writes)
+            .into_iter()
+            .collect(),
+        needs: if boundary.is_reviewable(tool, path) { Needs::Classifier } else { Needs::Person },
+    })
+}
+
+fn rule_for(path: &Path, writes: bool) -> Option<Rule> {
+    let tool = if writes { WRITE_FILE } else { READ_FILE };
+    format!("{tool}({})", PathPattern::quote(path)?).parse().ok()
+}

@@ -1,0 +1,129 @@
+//! The gate. [`judge`] gathers the facts, and all that follows is a pure function of them.
+
+mod command;
+mod file;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use cxagent_protocol::{Approver, EditMode, OnAsk};
+
+use super::boundary::{Boundary, Place};
+use super::command::Command;
+use super::rule::Pattern;
+use super::{Access, Grant, Policy, Rule};
+use crate::process::Env;
+
+pub enum Verdict {
+    Allowed(Grant),
+    /// With the reason, for the model.
+    Refused(String),
+    /// Refused because it needs a person, and none can be asked.
+    Unattended(String),
+    Ask(Request),
+    /// The classifier is asked first. Without `if_allowed`, only its `DENY` counts.
+    Review {
+        if_allowed: Option<Grant>,
+        otherwise: Box<Verdict>,
+    },
+}
+
+/// What a person is asked.
+pub struct Request {
+    pub reason: String,
+    pub paths: Vec<PathBuf>,
+    /// What "always" stores: a rule for each part of the call that needs one.
+    pub rules: Vec<Rule>,
+    pub grant: Grant,
+}
+
+/// How far a call gets by the boundary and the rules alone.
+enum Finding {
+    Denied(String),
+    Passes(Approver),
+    Doubt(Doubt),
+}
+
+struct Doubt {
+    reason: String,
+    paths: Vec<PathBuf>,
+    rules: Vec<Rule>,
+    needs: Needs,
+}
+
+/// The least approval that will do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Needs {
+    Classifier,
+    /// The classifier may still deny it.
+    Person,
+    /// A person or `onAsk`, and the classifier never sees it.
+    PersonDirectly,
+    /// Not even `onAsk` may answer.
+    PersonOnly,
+}
+
+pub async fn judge(policy: Policy, tool: &str, access: &Access, env: &Env) -> Verdict {
+    // No analysis can change this.
+    let is_total = |rule: &&Rule| rule.covers(tool) && matches!(rule.pattern(), Pattern::Any);
+    if let Some(rule) = policy.deny.iter().find(is_total) {
+        return Verdict::Refused(denied_by(rule));
+    }
+    let judged = async {
+        let boundary = Arc::new(Boundary::new(policy)?);
+        io::Result::Ok(match access {
+            Access::Read(path) => file::decide(&boundary, tool, path, false),
+            Access::Write(path) => file::decide(&boundary, tool, path, true),
+            Access::Command { line, dir, outside_sandbox } => {
+                let command = Command::analyse(line, dir, env, &boundary).await?;
+                command::decide(&boundary, &command, *outside_sandbox)
+            }
+        })
+    };
+    judged
+        .await
+        .unwrap_or_else(|error| Verdict::Refused(format!("The call can't be checked: {error}.")))
+}
+
+/// The steps that are the same for every kind of call: the classifier, `onAsk` and the person.
+fn conclude(policy: &Policy, finding: Finding, grant: impl Fn(Approver) -> Grant) -> Verdict {
+    let Doubt { reason, paths, rules, needs } = match finding {
+        Finding::Denied(reason) => return Verdict::Refused(reason),
+        Finding::Passes(by) => return Verdict::Allowed(grant(by)),
+        Finding::Doubt(doubt) => doubt,
+    };
+    let answer = match policy.on_ask {
+        OnAsk::Wait => {
+            Verdict::Ask(Request { reason, paths, rules, grant: grant(Approver::Person) })
+        }
+        OnAsk::Allow if needs < Needs::PersonOnly => Verdict::Allowed(grant(Approver::Policy)),
+        OnAsk::Allow | OnAsk::Deny => Verdict::Unattended(format!(
+            "This needs a person's approval, and nobody can be asked. {reason}"
+        )),
+    };
+    if policy.edits != EditMode::Auto || !policy.trusted || needs > Needs::Person {
+        return answer;
+    }
+    let if_allowed = (needs == Needs::Classifier).then(|| grant(Approver::Classifier));
+    Verdict::Review { if_allowed, otherwise: Box::new(answer) }
+}
+
+fn denied_by(rule: &Rule) -> String {
+    format!("The deny rule {rule} refuses this. Don't try to get around it.")
+}
+
+/// The doubt about a path that goes straight to a person.
+fn guarded(place: Place, path: &Path) -> Option<Doubt> {
+    let (needs, what) = match place {
+        Place::Inside | Place::Outside => return None,
+        Place::Protected(name) => {
+            (Needs::PersonDirectly, format!("under {name}, where writes are protected"))
+        }
+        Place::Private => (Needs::PersonOnly, "in cxagent's own config or state".into()),
+    };
+    let reason = format!("{} is {what}.", path.display());
+    Some(Doubt { reason, paths: vec![path.into()], rules: Vec::new(), needs })
+}
