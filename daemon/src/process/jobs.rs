@@ -60,7 +60,8 @@ impl Jobs {
         let mut state = self.0.lock();
         if let Some((JobInfo { command, output, .. }, _)) = state.running.remove(&id) {
             let output = output.display();
-            state.ended.push(format!("Job {id} (`{command}`) ended: {ending}. Output: {output}"));
+            let name = command.trim().lines().next().unwrap_or_default();
+            state.ended.push(format!("Job {id} (`{name:.80}`) ended: {ending}. Output: {output}"));
         }
     }
 

@@ -92,7 +92,7 @@ fn start(mut order: Order, stdin: OwnedFd, daemon: &UnixStream) -> Result<(i32, 
     let prepare = move || {
         SigSet::empty().thread_set_mask()?;
         let Some(sandbox) = &order.sandbox else { return Ok(()) };
-        Err::<(), _>(anyhow::anyhow!("{sandbox:?} is not supported yet")).map_err(|error| {
+        sandbox.enforce().map_err(|error| {
             // Only an error number would get back through `spawn`.
             report(&daemon, &Report::Failed { reason: format!("the sandbox failed: {error:#}") });
             io::ErrorKind::PermissionDenied.into()

@@ -1,5 +1,29 @@
 //! The built-in tools.
 
+mod arguments;
+mod built_in;
+mod edit;
+mod file;
+mod image;
+mod read;
+mod search;
+mod shell;
+mod spool;
+mod target;
+#[cfg(test)]
+mod testing;
 mod tool;
 
+use std::sync::Arc;
+
+pub use image::image_of;
+pub use spool::cap;
 pub use tool::*;
+
+/// In the order in which a model sees them.
+pub fn built_in() -> Vec<Arc<dyn Tool>> {
+    [read::TOOL, edit::WRITE, edit::REPLACE, search::GLOB, search::GREP, shell::TOOL]
+        .into_iter()
+        .map(|tool| Arc::new(tool) as Arc<dyn Tool>)
+        .collect()
+}

@@ -94,7 +94,11 @@ pub struct ImageData {
 }
 
 impl Output {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
     pub fn error(text: impl Into<String>) -> Self {
-        Self { text: text.into(), is_error: true, ..Self::default() }
+        Self { is_error: true, ..Self::text(text) }
     }
 }

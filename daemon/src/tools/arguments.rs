@@ -1,0 +1,191 @@
+//! Checks a call's arguments. What is sloppy but clear is accepted; what is not gets an example.
+
+use std::collections::HashMap;
+
+use serde_json::{Map, Value};
+
+/// Arguments of the declared kinds, with all the required ones present.
+pub struct Arguments(HashMap<&'static str, Value>);
+
+pub struct Parameter {
+    pub name: &'static str,
+    pub kind: Kind,
+    pub is_required: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Text,
+    Count,
+    Flag,
+}
+
+pub const fn required(name: &'static str) -> Parameter {
+    Parameter { name, kind: Kind::Text, is_required: true }
+}
+
+pub const fn optional(name: &'static str, kind: Kind) -> Parameter {
+    Parameter { name, kind, is_required: false }
+}
+
+/// Names that models have learnt elsewhere for the same thing.
+const ALIASES: [(&str, &[&str]); 7] = [
+    ("path", &["file_path", "file", "filename"]),
+    ("pattern", &["old_string", "old_str", "old_text"]),
+    ("replacement", &["new_string", "new_str", "new_text"]),
+    ("all", &["replace_all"]),
+    ("command", &["cmd"]),
+    ("working_dir", &["cwd", "workdir"]),
+    ("background", &["run_in_background"]),
+];
+
+/// Remarks that models add. Any other unknown argument may have been meant to change the outcome.
+const REMARKS: [&str; 2] = ["description", "explanation"];
+
+impl Arguments {
+    pub fn check(
+        tool: &str,
+        parameters: &[Parameter],
+        given: &Map<String, Value>,
+    ) -> Result<Self, String> {
+        Self::gather(parameters, given).map_err(|fault| {
+            let (required, optional): (Vec<_>, Vec<_>) =
+                parameters.iter().partition(|parameter| parameter.is_required);
+            let example = listed(&required, |name| format!("\"{name}\": \"...\""));
+            let mut message = format!("{fault}. Call {tool} like this: {{{example}}}");
+            if !optional.is_empty() {
+                message += &format!(" Optional: {}.", listed(&optional, str::to_owned));
+            }
+            message
+        })
+    }
+
+    fn gather(parameters: &[Parameter], given: &Map<String, Value>) -> Result<Self, String> {
+        let mut values = HashMap::new();
+        for (key, value) in given {
+            if value.is_null() || REMARKS.contains(&key.as_str()) {
+                continue;
+            }
+            let Parameter { name, kind, is_required } = parameters
+                .iter()
+                .find(|parameter| parameter.answers_to(key))
+                .ok_or_else(|| format!("There is no argument `{key:.60}`"))?;
+            // Some models fill in every parameter, with an empty string where they mean nothing.
+            if !is_required && value == "" {
+                continue;
+            }
+            let value =
+                kind.accept(value).map_err(|wanted| format!("`{name}` must be {wanted}"))?;
+            if values.insert(*name, value.clone()).is_some_and(|earlier| earlier != value) {
+                return Err(format!("`{name}` is given twice"));
+            }
+        }
+        match parameters.iter().find(|it| it.is_required && !values.contains_key(it.name)) {
+            Some(missing) => Err(format!("`{}` is missing", missing.name)),
+            None => Ok(Self(values)),
+        }
+    }
+
+    /// Empty if it was left out.
+    pub fn text(&self, name: &str) -> &str {
+        self.0.get(name).and_then(Value::as_str).unwrap_or_default()
+    }
+
+    /// Zero counts as left out.
+    pub fn count(&self, name: &str) -> Option<usize> {
+        self.0.get(name)?.as_u64()?.try_into().ok().filter(|count| *count > 0)
+    }
+
+    pub fn flag(&self, name: &str) -> bool {
+        self.0.get(name) == Some(&Value::Bool(true))
+    }
+}
+
+fn listed(parameters: &[&Parameter], show: impl Fn(&str) -> String) -> String {
+    parameters.iter().map(|parameter| show(parameter.name)).collect::<Vec<_>>().join(", ")
+}
+
+impl Parameter {
+    fn answers_to(&self, key: &str) -> bool {
+        let plain = |name: &str| name.replace(['_', '-'], "").to_lowercase();
+        let aliases = ALIASES.iter().filter(|(name, _)| *name == self.name);
+        let mut names = aliases.flat_map(|(_, aliases)| *aliases).chain([&self.name]);
+        names.any(|name| plain(name) == plain(key))
+    }
+}
+
+impl Kind {
+    pub fn json_type(self) -> &'static str {
+        match self {
+            Self::Text => "string",
+            Self::Count => "integer",
+            Self::Flag => "boolean",
+        }
+    }
+
+    /// The error says what is wanted.
+    fn accept(self, value: &Value) -> Result<Value, &'static str> {
+        let text = match value {
+            Value::String(text) => Some(text.clone()),
+            Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+            _ => None,
+        };
+        match self {
+            Self::Text => text.map(Value::from).ok_or("a string"),
+            Self::Count => text
+                .and_then(|text| text.trim().parse::<f64>().ok())
+                .filter(|number| *number >= 0.0 && number.fract() == 0.0)
+                .map(|number| Value::from(number as u32))
+                .ok_or("a whole number that is not negative"),
+            Self::Flag => match text.unwrap_or_default().trim().to_lowercase().as_str() {
+                "true" | "yes" | "1" => Ok(true.into()),
+                "false" | "no" | "0" => Ok(false.into()),
+                _ => Err("true or false"),
+            },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn check(given: &Value) -> Result<(String, Option<usize>, bool), String> {
+        let parameters =
+            [required("path"), optional("limit", Kind::Count), optional("ignore_case", Kind::Flag)];
+        let found = Arguments::check("find", &parameters, given.as_object().unwrap())?;
+        Ok((found.text("path").into(), found.count("limit"), found.flag("ignore_case")))
+    }
+
+    #[test]
+    fn accepts_what_is_sloppy_but_clear() {
+        for (given, (path, limit, flag)) in [
+            (json!({"path": "a", "limit": " 5", "ignore_case": "True"}), ("a", Some(5), true)),
+            (json!({"filePath": 7, "limit": 5.0, "ignoreCase": 1}), ("7", Some(5), true)),
+            (json!({"path": "a", "limit": "", "ignore_case": null}), ("a", None, false)),
+            (json!({"path": "a", "limit": 0, "description": "why"}), ("a", None, false)),
+            (json!({"path": "a", "limit": 1e30}), ("a", Some(u32::MAX as usize), false)),
+        ] {
+            assert_eq!(check(&given), Ok((path.into(), limit, flag)), "{given}");
+        }
+    }
+
+    #[test]
+    fn names_the_fault_and_shows_the_right_form() {
+        let usage = r#"Call find like this: {"path": "..."} Optional: limit, ignore_case."#;
+        let count = "`limit` must be a whole number that is not negative";
+        for (given, fault) in [
+            (json!({}), "`path` is missing"),
+            (json!({"path": ["a"]}), "`path` must be a string"),
+            (json!({"path": "a", "file": "b"}), "`path` is given twice"),
+            (json!({"path": "a", "depth": 1}), "There is no argument `depth`"),
+            (json!({"path": "a", "limit": -1}), count),
+            (json!({"path": "a", "limit": "1.5"}), count),
+            (json!({"path": "a", "ignore_case": "maybe"}), "`ignore_case` must be true or false"),
+        ] {
+            assert_eq!(check(&given), Err(format!("{fault}. {usage}")));
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! `write_file` and `replace_in_file`. They differ only in how they arrive at the new content.
+
+mod diff;
+mod disk;
+mod loose;
+mod replace;
+#[cfg(test)]
+mod tests;
+mod view;
+
+use std::io;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use self::replace::Replacement;
+use self::view::View;
+use super::arguments::{Arguments, Kind, optional, required};
+use super::built_in::{BuiltIn, Prepared, off_thread};
+use super::file::{self, MAX_LOADED};
+use super::spool::line_cap;
+use super::target::Target;
+use super::{Action, Call, Output, Workspace};
+use crate::permission::Access;
+
+pub const WRITE: BuiltIn = BuiltIn {
+    name: "write_file",
+    description: include_str!("../descriptions/write_file.md"),
+    parameters: &[required("path"), required("content")],
+    is_concurrent: false,
+    prepare: |arguments, workspace| {
+        prepare(arguments, workspace, Change::Write(arguments.text("content").into()))
+    },
+};
+
+pub const REPLACE: BuiltIn = BuiltIn {
+    name: "replace_in_file",
+    description: include_str!("../descriptions/replace_in_file.md"),
+    parameters: &[
+        required("path"),
+        required("pattern"),
+        required("replacement"),
+        optional("all", Kind::Flag),
+    ],
+    is_concurrent: false,
+    prepare: |arguments, workspace| {
+        let (pattern, text) = (arguments.text("pattern"), arguments.text("replacement"));
+        let replacement = Replacement::new(pattern, text, arguments.flag("all"))?;
+        prepare(arguments, workspace, Change::Replace(replacement))
+    },
+};
+
+const TOO_LARGE: &str = "An edit is limited to files of 10 MiB.";
+
+fn prepare(arguments: &Arguments, workspace: &Workspace, change: Change) -> Prepared {
+    let path = arguments.text("path");
+    if path.is_empty() || path.ends_with('/') {
+        return Err("`path` must name a file, such as src/main.py.".into());
+    }
+    let target = Target::new(path, workspace)?;
+    if workspace.unsaved.contains(&target.real) {
+        return Err(format!(
+            "{target} has unsaved changes in the user's editor, so it can't be edited in this \
+             turn. Tell the user what to change, or ask them to save it."
+        ));
+    }
+    let excerpt_cap = line_cap(workspace.output_cap);
+    Ok(Box::new(Edit { target, change: Arc::new(change), excerpt_cap, previewed: None }))
+}
+
+#[derive(Clone)]
+struct Edit {
+    target: Target,
+    change: Arc<Change>,
+    /// The most bytes of the file that an error shows.
+    excerpt_cap: usize,
+    previewed: Option<Version>,
+}
+
+enum Change {
+    Write(String),
+    Replace(Replacement),
+}
+
+/// A file's stamp, or `None` for no file.
+type Version = Option<String>;
+
+#[async_trait]
+impl Action for Edit {
+    fn summary(&self) -> String {
+        match *self.change {
+            Change::Write(_) => format!("Write {}", self.target),
+            Change::Replace(_) => format!("Edit {}", self.target),
+        }
+    }
+
+    fn access(&self) -> Access {
+        Access::Write(self.target.real.clone())
+    }
+
+    async fn preview(&mut self, _workspace: &Workspace) -> Option<String> {
+        let edit = self.clone();
+        let look = tokio::task::spawn_blocking(move || {
+            let old = edit.load().ok()?;
+            let new = edit.apply(old.as_deref()).ok();
+            let diff = new.map(|(new, _)| diff::unified(&edit.target, old.as_deref(), &new));
+            Some((old.as_deref().map(file::stamp), diff))
+        });
+        // What can't be previewed fails again in `run`, which says why.
+        let (version, diff) = look.await.ok().flatten().unwrap_or_default();
+        self.previewed = Some(version);
+        diff
+    }
+
+    async fn run(mut self: Box<Self>, _workspace: &Workspace, call: Call) -> Output {
+        if (call.grant.hides)(&self.target.real) {
+            self.excerpt_cap = 0;
+        }
+        // A cancel waits for this, since the model must learn whether the file was changed.
+        off_thread(move || self.commit(&call)).await
+    }
+}
+
+impl Edit {
+    fn commit(&self, call: &Call) -> Result<Output, String> {
+        let target = &self.target;
+        let _lock = disk::Lock::acquire(&target.real);
+        target.verify()?;
+        let old = self.load()?;
+        let version = old.as_deref().map(file::stamp);
+        if self.previewed.as_ref().is_some_and(|previewed| *previewed != version) {
+            return Err(format!(
+                "{target} changed while the approval waited, so nothing was written. Read it again."
+            ));
+        }
+        let is_stale = call.last_stamp.is_some() && version.is_some() && call.last_stamp != version;
+        if is_stale && matches!(*self.change, Change::Write(_)) {
+            return Err(format!(
+                "{target} has changed since you read it, so nothing was written. Read it again."
+            ));
+        }
+
+        let (new, mut text) = self.apply(old.as_deref())?;
+        if old.as_ref() == Some(&new) {
+            let text = format!("{target} already has this content. Nothing changed.");
+            return Ok(Output { stamp: version.filter(|_| !is_stale), ..Output::text(text) });
+        }
+        if call.cancel.is_cancelled() {
+            return Err("Cancelled. Nothing was written.".into());
+        }
+        disk::save(&target.real, old.as_deref(), &new)
+            .map_err(|error| target.cannot("write", &error))?;
+        let mut stamp = Some(file::stamp(&new));
+        if is_stale {
+            // A replacement loses nothing, but the agent still hasn't seen the other changes.
+            stamp.clone_from(&call.last_stamp);
+            text += " The file has other changes since you read it. Read it again.";
+        }
+        let diff = Some(diff::unified(target, old.as_deref(), &new));
+        Ok(Output { diff, stamp, ..Output::text(text) })
+    }
+
+    /// `None` if there is no such file.
+    fn load(&self) -> Result<Option<Vec<u8>>, String> {
+        match file::open(&self.target.real).and_then(|opened| file::load(&opened)) {
+            Ok(content) if content.len() > MAX_LOADED => Err(TOO_LARGE.into()),
+            Ok(content) => Ok(Some(content)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(self.target.cannot("edit", &error)),
+        }
+    }
+
+    /// The new content, and what to tell the model.
+    fn apply(&self, old: Option<&[u8]>) -> Result<(Vec<u8>, String), String> {
+        let target = &self.target;
+        let binary = old.and_then(file::binary_kind);
+        let (new, report) = match (&*self.change, old, binary) {
+            (Change::Write(content), None, _) => (content.clone().into(), "Created".into()),
+            (Change::Write(content), _, Some(_)) => (content.clone().into(), "Overwrote".into()),
+            (Change::Write(content), Some(old), None) => {
+                (View::new(old).overwrite(content)?, "Overwrote".into())
+            }
+            (Change::Replace(_), None, _) => {
+                return Err(target.cannot("edit", &io::ErrorKind::NotFound.into()));
+            }
+            (Change::Replace(_), _, Some(kind)) => return Err(format!("{target} is {kind}.")),
+            (Change::Replace(replacement), Some(old), None) => {
+                replacement.apply(&View::new(old), self.excerpt_cap)?
+            }
+        };
+        if new.len() > MAX_LOADED {
+            return Err(TOO_LARGE.into());
+        }
+        Ok((new, format!("{report} {target}.")))
+    }
+}

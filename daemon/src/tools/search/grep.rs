@@ -1,0 +1,208 @@
+//! `grep`.
+
+use std::io;
+
+use async_trait::async_trait;
+use globset::GlobSet;
+use grep_matcher::{LineTerminator, Matcher};
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use ignore::DirEntry;
+
+use super::{Tally, matcher, relative, walk};
+use crate::permission::Access;
+use crate::tools::arguments::{Arguments, Kind, optional, required};
+use crate::tools::built_in::{BuiltIn, Prepared, until_cancelled};
+use crate::tools::file::{self, Cancellable};
+use crate::tools::spool::Spool;
+use crate::tools::target::Target;
+use crate::tools::{Action, Call, Output, Workspace};
+
+pub const GREP: BuiltIn = BuiltIn {
+    name: "grep",
+    description: include_str!("../descriptions/grep.md"),
+    parameters: &[
+        required("pattern"),
+        optional("path", Kind::Text),
+        optional("regex", Kind::Flag),
+        optional("glob", Kind::Text),
+        optional("ignore_case", Kind::Flag),
+        optional("context", Kind::Count),
+        optional("limit", Kind::Count),
+    ],
+    is_concurrent: true,
+    prepare,
+};
+
+const DEFAULT_LIMIT: usize = 100;
+const MAX_PATTERN: usize = 10_000;
+const MAX_CONTEXT: usize = 100;
+/// How much is shown of a long line.
+const WINDOW: usize = 400;
+/// A line and its context must fit in this much memory.
+const MAX_BUFFER: usize = 32 * 1024 * 1024;
+
+fn prepare(arguments: &Arguments, workspace: &Workspace) -> Prepared {
+    let pattern = arguments.text("pattern");
+    if pattern.is_empty() || pattern.len() > MAX_PATTERN || pattern.contains(['\n', '\r']) {
+        return Err(format!("`pattern` must be one line of text, of 1 to {MAX_PATTERN} bytes."));
+    }
+    let glob = arguments.text("glob");
+    let (wanted, glob) = glob.strip_prefix('!').map_or((true, glob), |rest| (false, rest));
+    Ok(Box::new(Grep {
+        root: Target::new(arguments.text("path"), workspace)?,
+        pattern: pattern.into(),
+        is_regex: arguments.flag("regex"),
+        ignore_case: arguments.flag("ignore_case"),
+        filter: if glob.is_empty() { None } else { Some((matcher(glob)?, wanted)) },
+        context: arguments.count("context").unwrap_or(0).min(MAX_CONTEXT),
+        limit: arguments.count("limit").unwrap_or(DEFAULT_LIMIT),
+    }))
+}
+
+struct Grep {
+    root: Target,
+    pattern: String,
+    is_regex: bool,
+    ignore_case: bool,
+    /// A glob, and whether the files that it matches are the ones to search.
+    filter: Option<(GlobSet, bool)>,
+    context: usize,
+    limit: usize,
+}
+
+#[async_trait]
+impl Action for Grep {
+    fn summary(&self) -> String {
+        format!("Search for {} in {}", self.pattern, self.root)
+    }
+
+    fn access(&self) -> Access {
+        Access::Read(self.root.real.clone())
+    }
+
+    async fn run(self: Box<Self>, workspace: &Workspace, call: Call) -> Output {
+        let spool = Spool::new(workspace, &call.id);
+        until_cancelled(call.cancel.clone(), move || self.search(spool, &call)).await
+    }
+}
+
+impl Grep {
+    fn search(&self, spool: Spool, call: &Call) -> Result<Output, String> {
+        let regex = self.regex()?;
+        let mut searcher = SearcherBuilder::new()
+            .line_terminator(LineTerminator::crlf())
+            .binary_detection(BinaryDetection::quit(0))
+            .before_context(self.context)
+            .after_context(self.context)
+            .heap_limit(Some(MAX_BUFFER))
+            .build();
+        let tally = Tally::new(self.limit);
+        let mut lines = Lines { regex: &regex, spool, tally, path: String::new(), is_named: false };
+        for entry in walk(&self.root, None, call)? {
+            match entry {
+                Err(error) => lines.tally.skip(error),
+                Ok(entry) if self.wants(&entry) => {
+                    lines.path = self.root.show(entry.path()).to_string();
+                    lines.is_named = entry.depth() == 0;
+                    let searched = file::open(entry.path()).and_then(|file| {
+                        searcher.search_reader(&regex, Cancellable(file, &call.cancel), &mut lines)
+                    });
+                    if let Err(error) = searched {
+                        lines.tally.skip(format!("{}: {error}", lines.path));
+                    }
+                }
+                Ok(_) => {}
+            }
+            if lines.tally.is_over() {
+                break;
+            }
+        }
+        Ok(Output::text(lines.spool.excerpt(&lines.tally.footer(self.no_matches()))))
+    }
+
+    fn regex(&self) -> Result<RegexMatcher, String> {
+        RegexMatcherBuilder::new()
+            .fixed_strings(!self.is_regex)
+            .case_insensitive(self.ignore_case)
+            .multi_line(true)
+            .crlf(true)
+            .size_limit(10 * 1024 * 1024)
+            .dfa_size_limit(10 * 1024 * 1024)
+            .build(&self.pattern)
+            .map_err(|error| {
+                let error = error.to_string();
+                let reason = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+                format!("Bad regex: {reason}. To find the text as it is, set regex to false.")
+            })
+    }
+
+    fn wants(&self, entry: &DirEntry) -> bool {
+        let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
+        // Models write a glob from the root of the search, or from the working directory.
+        let passes = |(glob, wanted): &(GlobSet, bool)| {
+            let shown = self.root.show(entry.path()).to_string();
+            (glob.is_match(relative(entry, &self.root)) || glob.is_match(shown)) == *wanted
+        };
+        (is_file || entry.depth() == 0) && self.filter.as_ref().is_none_or(passes)
+    }
+
+    fn no_matches(&self) -> &'static str {
+        if !self.is_regex && self.pattern.contains(['|', '*', '\\', '^', '$', '[', '+']) {
+            "No matches. The pattern was taken literally; for a regex, set regex to true."
+        } else {
+            "No matches."
+        }
+    }
+}
+
+/// Prints as grep does: `path:line:text` for a match and `path-line-text` for context.
+struct Lines<'a> {
+    regex: &'a RegexMatcher,
+    spool: Spool,
+    tally: Tally,
+    path: String,
+    /// The call named this very file, so it is told if the file is passed over.
+    is_named: bool,
+}
+
+impl Lines<'_> {
+    fn print(&mut self, separator: char, number: Option<u64>, line: &[u8]) {
+        let line = String::from_utf8_lossy(line);
+        let text = self.window(line.lines().next().unwrap_or_default());
+        let number = number.unwrap_or_default();
+        self.spool.push(&format!("{}{separator}{number}{separator}{text}\n", self.path));
+    }
+
+    fn window(&self, line: &str) -> String {
+        if line.len() <= WINDOW {
+            return line.into();
+        }
+        let found = self.regex.find(line.as_bytes()).ok().flatten();
+        let start = found.map_or(0, |found| found.start().saturating_sub(WINDOW / 4));
+        let start = line.ceil_char_boundary(start);
+        let end = line.floor_char_boundary(start + WINDOW);
+        format!("{} [line cut; bytes {start} to {end} of {}]", &line[start..end], line.len())
+    }
+}
+
+impl Sink for Lines<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
+        let admitted = self.tally.admit();
+        if admitted {
+            self.print(':', found.line_number(), found.bytes());
+        }
+        Ok(admitted)
+    }
+
+    fn context(&mut self, _: &Searcher, context: &SinkContext<'_>) -> io::Result<bool> {
+        self.print('-', context.line_number(), context.bytes());
+        Ok(true)
+    }
+
+    fn binary_data(&mut self, _: &Searcher, _offset: u64) -> io::Result<bool> {
+        if self.is_named { Err(io::Error::other("it is a binary file")) } else { Ok(false) }
+    }
+}

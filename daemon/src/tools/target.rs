@@ -1,0 +1,65 @@
+//! A path that a call names.
+
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
+
+use super::Workspace;
+use crate::permission::real_path;
+
+/// As long a path as Linux takes.
+const MAX_PATH: usize = 4096;
+
+#[derive(Clone)]
+pub struct Target {
+    /// What the gate judges and the tool opens.
+    pub real: PathBuf,
+    named: PathBuf,
+    cwd: PathBuf,
+}
+
+impl Target {
+    /// An empty `path` is the working directory.
+    pub fn new(path: &str, workspace: &Workspace) -> Result<Self, String> {
+        if path.len() > MAX_PATH || path.contains('\0') {
+            return Err(format!("A path has at most {MAX_PATH} bytes, and no NUL."));
+        }
+        let named = match (Path::new(path).strip_prefix("~"), workspace.env.get("HOME")) {
+            (Ok(rest), Some(home)) => workspace.cwd.join(home).join(rest),
+            _ => workspace.cwd.join(path),
+        };
+        let real = real_path(&named).map_err(|error| format!("Cannot resolve {path}: {error}."))?;
+        Ok(Self { real, named, cwd: workspace.cwd.clone() })
+    }
+
+    /// Refuses if a link has changed since the gate saw the path, as it may while an ask waits.
+    pub fn verify(&self) -> Result<(), String> {
+        if real_path(&self.named).is_ok_and(|real| real == self.real) {
+            return Ok(());
+        }
+        Err(format!("{self} now leads somewhere else, so nothing was done. Look at it again."))
+    }
+
+    /// How a model or a person is shown a real path: relative, if it is in the working directory.
+    pub fn show<'a>(&self, real: &'a Path) -> std::path::Display<'a> {
+        match real.strip_prefix(&self.cwd) {
+            Ok(relative) if relative.as_os_str().is_empty() => Path::new(".").display(),
+            Ok(relative) => relative.display(),
+            Err(_) => real.display(),
+        }
+    }
+
+    pub fn cannot(&self, verb: &str, error: &io::Error) -> String {
+        match error.kind() {
+            io::ErrorKind::NotFound => {
+                format!("{self} does not exist. The working directory is {}.", self.cwd.display())
+            }
+            _ => format!("Cannot {verb} {self}: {error}."),
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.show(&self.real).fmt(formatter)
+    }
+}
