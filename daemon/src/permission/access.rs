@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cxagent_protocol::Approver;
+use reqwest::Url;
 
 use crate::process::Sandbox;
 
@@ -18,6 +19,12 @@ pub enum Access {
         dir: PathBuf,
         outside_sandbox: bool,
     },
+    /// A request, which is approved by its origin. A redirect to another origin is a new call.
+    Web(Url),
+    /// Whatever an MCP server does.
+    External,
+    /// Nothing by itself: what it goes on to do passes the gate again.
+    Free,
 }
 
 /// The terms on which a call may run.
@@ -30,4 +37,11 @@ pub struct Grant {
     pub prelude: &'static str,
     /// Whether a search must leave out the file or folder at this real path.
     pub hides: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+}
+
+impl Grant {
+    /// With no terms.
+    pub fn plain(by: Approver) -> Self {
+        Self { by, sandbox: None, prelude: "", hides: Arc::new(|_| false) }
+    }
 }

@@ -171,7 +171,7 @@ impl Anchored {
                 Pattern::Path(pattern) => {
                     self.starts.iter().any(|start| pattern.covers(start, path))
                 }
-                Pattern::Command(_) | Pattern::Origin => false,
+                Pattern::Command(_) | Pattern::Origin(_) => false,
             }
     }
 

@@ -1,7 +1,6 @@
 //! The decision on a shell command.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use cxagent_protocol::{Approver, SandboxMode};
 
@@ -31,10 +30,9 @@ pub fn decide(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> 
         };
         let is_sandboxed = is_sandboxed && policy.has_sandbox && !outside_sandbox;
         Grant {
-            by,
             sandbox: is_sandboxed.then(|| boundary.sandbox(is_read_only(boundary, command))),
             prelude: if command.reads_with_git() { GIT_PRELUDE } else { "" },
-            hides: Arc::new(|_| false),
+            ..Grant::plain(by)
         }
     };
     conclude(policy, examine(boundary, command, outside_sandbox), grant)

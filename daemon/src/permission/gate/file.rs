@@ -18,7 +18,7 @@ pub fn decide(boundary: &Arc<Boundary>, tool: &str, path: &Path, writes: bool) -
         shared.denial(&searcher, found).is_some()
             || (hides_private && shared.place(found, false) == Place::Private)
     });
-    let grant = |by| Grant { by, sandbox: None, prelude: "", hides: hides.clone() };
+    let grant = |by| Grant { hides: hides.clone(), ..Grant::plain(by) };
     conclude(&boundary.policy, examine(boundary, tool, path, writes), grant)
 }
 

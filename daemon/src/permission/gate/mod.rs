@@ -2,6 +2,7 @@
 
 mod command;
 mod file;
+mod remote;
 #[cfg(test)]
 mod tests;
 
@@ -73,11 +74,15 @@ pub async fn judge(policy: Policy, tool: &str, access: &Access, env: &Env) -> Ve
         return Verdict::Refused(denied_by(rule));
     }
     let judged = async {
-        let boundary = Arc::new(Boundary::new(policy)?);
+        let boundary = |policy| Boundary::new(policy).map(Arc::new);
         io::Result::Ok(match access {
-            Access::Read(path) => file::decide(&boundary, tool, path, false),
-            Access::Write(path) => file::decide(&boundary, tool, path, true),
+            Access::Free => Verdict::Allowed(Grant::plain(Approver::Boundary)),
+            Access::Web(url) => remote::decide(&policy, tool, Some(url)),
+            Access::External => remote::decide(&policy, tool, None),
+            Access::Read(path) => file::decide(&boundary(policy)?, tool, path, false),
+            Access::Write(path) => file::decide(&boundary(policy)?, tool, path, true),
             Access::Command { line, dir, outside_sandbox } => {
+                let boundary = boundary(policy)?;
                 let command = Command::analyse(line, dir, env, &boundary).await?;
                 command::decide(&boundary, &command, *outside_sandbox)
             }

@@ -1,5 +1,6 @@
 //! Rules, written as `TOOL` or `TOOL(PATTERN)`.
 
+mod origin;
 mod paths;
 #[cfg(test)]
 mod tests;
@@ -11,6 +12,7 @@ use std::str::FromStr;
 
 use anyhow::{anyhow, bail, ensure};
 
+pub use origin::OriginPattern;
 pub use paths::PathPattern;
 pub use words::CommandPattern;
 
@@ -35,7 +37,7 @@ pub enum Pattern {
     Any,
     Command(CommandPattern),
     Path(PathPattern),
-    Origin,
+    Origin(OriginPattern),
 }
 
 impl Rule {
@@ -74,7 +76,7 @@ impl Rule {
             (_, Some("")) => bail!("its pattern is empty"),
             (RUN_SHELL, Some(text)) => Pattern::Command(text.parse()?),
             (READ_FILE | WRITE_FILE, Some(text)) => Pattern::Path(text.parse()?),
-            ("web_fetch" | "http_request", Some(_)) => Pattern::Origin,
+            ("web_fetch" | "http_request", Some(text)) => Pattern::Origin(text.parse()?),
             _ => bail!("`{tool}` is not a tool that takes a pattern"),
         };
         Ok(Self { tool: tool.into(), text: text.map(Into::into), pattern, folder: None })

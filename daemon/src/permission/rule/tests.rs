@@ -28,6 +28,10 @@ fn a_malformed_rule_names_its_fault_and_the_right_form() {
         ("run_shell(make && make test)", "one command"),
         ("Bash(ls *)", "`Bash` is not a tool"),
         ("read_file(a[)", "unclosed"),
+        ("web_fetch(docs.rs)", "such as https://docs.rs"),
+        ("web_fetch(localhost:8080)", "such as https://docs.rs"),
+        ("web_fetch(https://*.rs)", "wildcard"),
+        ("http_request(https://docs.rs/tokio)", "whole origin, https://docs.rs"),
     ] {
         let error = typed.parse::<Rule>().unwrap_err().to_string();
         assert!(error.contains(fault) && error.contains("TOOL(PATTERN)"), "{typed}: {error}");

@@ -1,0 +1,40 @@
+//! The pattern of a rule for the web tools.
+
+use std::str::FromStr;
+
+use anyhow::{Context, ensure};
+use reqwest::Url;
+
+/// A scheme, a host and a port.
+#[derive(Clone, Debug)]
+pub struct OriginPattern(Url);
+
+impl OriginPattern {
+    pub fn matches(&self, url: &Url) -> bool {
+        self.0.scheme() == url.scheme() && self.matches_site(url)
+    }
+
+    /// The same whatever the scheme, so that a deny rule for `https` also stops `http`.
+    pub fn matches_site(&self, url: &Url) -> bool {
+        host(&self.0) == host(url) && self.0.port() == url.port()
+    }
+}
+
+/// A dot at the end leads to the same host.
+fn host(url: &Url) -> Option<&str> {
+    url.host_str().map(|host| host.trim_end_matches('.'))
+}
+
+impl FromStr for OriginPattern {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> anyhow::Result<Self> {
+        let is_web = |url: &Url| matches!(url.scheme(), "http" | "https");
+        let url = (Url::parse(text).ok().filter(is_web))
+            .context("its pattern is not an origin such as https://docs.rs")?;
+        let origin = url.origin().ascii_serialization();
+        ensure!(!origin.contains('*'), "an origin has no wildcard");
+        ensure!(url.as_str() == format!("{origin}/"), "it can only name a whole origin, {origin}");
+        Ok(Self(url))
+    }
+}
