@@ -1,1 +1,89 @@
 //! The `cxagent` program. It holds no agent logic: all that it does goes through the protocol.
+
+mod commands;
+mod daemon;
+mod exit;
+mod flags;
+mod input;
+mod output;
+mod render;
+mod turn;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{CommandFactory, Parser};
+
+use crate::commands::Command;
+use crate::daemon::Daemon;
+use crate::exit::Exit;
+
+const EXAMPLES: &str = "\
+Examples:
+  cxagent setup                            Find a model and write the config
+  cxagent run 'fix the failing test'       Run one turn in this folder
+  git diff | cxagent run --file - review   Attach a diff to the prompt
+
+The daemon starts by itself when a command needs it.";
+
+/// A coding agent whose sessions live in a daemon, so that they outlast terminals and scripts
+#[derive(Parser)]
+#[command(name = "cxagent", version, after_help = EXAMPLES)]
+struct Arguments {
+    /// Use this config directory, which has a daemon of its own
+    #[arg(long, global = true, env = "CXAGENT_CONFIG_DIR", value_name = "DIR")]
+    #[arg(help_heading = "Daemon", hide_env_values = true)]
+    config_dir: Option<OsString>,
+    /// Use this path for the daemon's socket
+    #[arg(long, global = true, env = "CXAGENT_SOCKET", value_name = "PATH")]
+    #[arg(help_heading = "Daemon", hide_env_values = true)]
+    socket: Option<OsString>,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+/// Runs the command that the program's arguments name.
+pub fn main() -> ExitCode {
+    let exit = match execute(Arguments::parse()) {
+        Ok(exit) => exit,
+        Err(error) if error.is::<output::ClosedPipe>() => Exit::Success,
+        Err(error) => {
+            output::notes(render::error(&format!("{error:#}")));
+            Exit::of(&error)
+        }
+    };
+    ExitCode::from(exit as u8)
+}
+
+fn execute(arguments: Arguments) -> Result<Exit> {
+    let Some(command) = arguments.command else {
+        output::unless_closed(Arguments::command().print_help())?;
+        return Ok(Exit::Success);
+    };
+    // A variable that is set to nothing counts as unset.
+    let path = |given: Option<OsString>| given.filter(|path| !path.is_empty()).map(PathBuf::from);
+    let daemon = Daemon::locate(path(arguments.config_dir), path(arguments.socket))?;
+
+    // A command blocks this thread on stdin and stdout. The connection, signals and deadlines
+    // have another, so that they work meanwhile.
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_all()
+        .build()
+        .context("can't start a thread")?;
+    let exit = runtime.block_on(command.execute(&daemon));
+    runtime.shutdown_background();
+    exit
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_flags_are_consistent() {
+        Arguments::command().debug_assert();
+    }
+}

@@ -1,0 +1,53 @@
+//! `cxagent close` and `cxagent rm`.
+
+use anyhow::Result;
+use cxagent_protocol::{CloseSession, DeleteSession, Request, build};
+
+use crate::daemon::Daemon;
+use crate::exit::Exit;
+use crate::{input, output, render};
+
+/// Close sessions: cancel their turns and end their jobs. A prompt opens them again
+#[derive(clap::Args)]
+pub struct Close {
+    /// A session's name, its id, or the start of its id
+    #[arg(required = true, value_name = "ID", value_parser = input::id)]
+    ids: Vec<String>,
+}
+
+impl Close {
+    pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
+        for_each(daemon, self.ids, |session_id| build!(CloseSession { session_id })).await
+    }
+}
+
+/// Delete sessions, with all that is stored for them
+#[derive(clap::Args)]
+pub struct Rm {
+    /// A session's name, its id, or the start of its id
+    #[arg(required = true, value_name = "ID", value_parser = input::id)]
+    ids: Vec<String>,
+}
+
+impl Rm {
+    pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
+        for_each(daemon, self.ids, |session_id| build!(DeleteSession { session_id })).await
+    }
+}
+
+/// As with `rm`, one bad name doesn't stop the others.
+async fn for_each<R: Request>(
+    daemon: &Daemon,
+    ids: Vec<String>,
+    request: impl Fn(String) -> R,
+) -> Result<Exit> {
+    let link = daemon.connect().await?;
+    let mut exit = Exit::Success;
+    for id in ids {
+        if let Err(error) = link.call(request(id)).await {
+            output::notes(render::error(&error.to_string()));
+            exit = Exit::of(&error.into());
+        }
+    }
+    Ok(exit)
+}

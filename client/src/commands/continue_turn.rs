@@ -1,0 +1,46 @@
+//! `cxagent continue`.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use cxagent_protocol::{self as protocol, build};
+
+use crate::daemon::{Daemon, environment};
+use crate::exit::Exit;
+use crate::input;
+use crate::turn::{Dialog, Turn, ViewFlags, Watchdog, parse_seconds};
+
+/// Take up a turn that a stop or a crash of the daemon interrupted
+#[derive(clap::Args)]
+pub struct Continue {
+    /// A session's name, its id, or the start of its id
+    #[arg(value_parser = input::id)]
+    id: String,
+    /// Take up this turn [default: the first that the last interruption ended]
+    #[arg(long, value_name = "TURN_ID", value_parser = input::id)]
+    turn: Option<String>,
+    /// Print the session's id and return at once
+    #[arg(long, conflicts_with = "timeout")]
+    detach: bool,
+    /// Cancel the turn after this long, and exit with 124
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    timeout: Option<Duration>,
+    #[command(flatten)]
+    view: ViewFlags,
+}
+
+impl Continue {
+    pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
+        let watchdog = Watchdog::start(self.timeout)?;
+        let mut link = daemon.connect().await?;
+        watchdog.expect_turn();
+        let (session_id, turn_id) = (self.id.clone(), self.turn);
+        let request = build!(protocol::Continue { session_id, turn_id, env: environment() });
+        let turn_id = link.insist(request).await?.turn_id;
+        let turn = Turn { is_ours: true, ..Turn::find(&link, &self.id, turn_id).await? };
+        if self.detach {
+            return turn.detach(self.view);
+        }
+        turn.follow(&mut link, self.view, Dialog::open(false), &watchdog).await?.report(&watchdog)
+    }
+}

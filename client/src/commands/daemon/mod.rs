@@ -1,0 +1,86 @@
+//! `cxagent daemon`.
+
+mod install;
+mod logs;
+mod status;
+
+use anyhow::Result;
+use cxagent_protocol::client::Error;
+use cxagent_protocol::{Shutdown, build};
+
+use crate::exit::Exit;
+use crate::{daemon, output};
+
+/// Start, stop and inspect the daemon
+#[derive(clap::Args)]
+pub struct Daemon {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Start the daemon unless it runs, and return once it answers
+    Start,
+    /// Stop the daemon, and return once it is gone. Running turns end as interrupted
+    Stop(Stop),
+    /// Stop the daemon and start it again
+    Restart(Stop),
+    Status(status::Status),
+    /// Print the path of the socket
+    Socket,
+    Logs(logs::Logs),
+    Install(install::Install),
+}
+
+#[derive(clap::Args)]
+struct Stop {
+    /// Let all turns end first
+    #[arg(long)]
+    when_idle: bool,
+}
+
+impl Daemon {
+    pub async fn execute(self, daemon: &daemon::Daemon) -> Result<Exit> {
+        match self.action {
+            Action::Start => start(daemon).await?,
+            Action::Stop(stop) => stop.execute(daemon).await?,
+            Action::Restart(stop) => {
+                stop.execute(daemon).await?;
+                start(daemon).await?;
+            }
+            Action::Status(status) => status.execute(daemon).await?,
+            Action::Socket => output::text(&daemon.socket().to_string_lossy())?,
+            Action::Logs(logs) => logs.execute(daemon).await?,
+            Action::Install(install) => install.execute(daemon)?,
+        }
+        Ok(Exit::Success)
+    }
+}
+
+async fn start(daemon: &daemon::Daemon) -> Result<()> {
+    let link = daemon.connect().await?;
+    output::note(format!("The daemon is running, as process {}.", link.info.pid));
+    Ok(())
+}
+
+impl Stop {
+    async fn execute(self, daemon: &daemon::Daemon) -> Result<()> {
+        let Some(link) = daemon.connect_if_running().await? else {
+            output::note("The daemon is not running.");
+            return Ok(());
+        };
+        match link.call(build!(Shutdown { when_idle: Some(self.when_idle) })).await {
+            // It may exit before its reply is read, or someone else may have stopped it.
+            Ok(_) | Err(Error::Disconnected) => {}
+            Err(error) => return Err(error.into()),
+        }
+        if self.when_idle {
+            output::note("Waiting for all turns to end.");
+            link.connection.closed().await;
+        }
+        daemon.wait_for_exit(link.info.pid).await?;
+        output::note("The daemon has stopped.");
+        Ok(())
+    }
+}

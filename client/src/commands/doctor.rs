@@ -1,0 +1,70 @@
+//! `cxagent doctor`.
+
+use anyhow::Result;
+use cxagent_protocol::{Check, CheckResult, RunDoctor, build};
+
+use crate::daemon::{Daemon, Link, environment};
+use crate::exit::Exit;
+use crate::output::{self, BOLD, DIM, GREEN, Line, RED, YELLOW};
+use crate::render;
+
+/// Check the daemon, the config, each provider and the sandbox, and say how to fix what fails
+#[derive(clap::Args)]
+pub struct Doctor {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Doctor {
+    pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
+        let (checks, exit_on_failure) = match daemon.connect().await {
+            Ok(link) => {
+                if output::has_status_line() {
+                    output::status(&Line::new(DIM, "Asking each provider for a tool call…"));
+                }
+                let mut checks = link.call(build!(RunDoctor { env: environment() })).await?.checks;
+                checks.insert(0, reached(&link));
+                (checks, Exit::Failed)
+            }
+            Err(error) => (vec![unreached(&error)], Exit::NoDaemon),
+        };
+        if self.json {
+            output::json(&checks)?;
+        } else {
+            output::print(checks.iter().flat_map(describe))?;
+        }
+        let has_failed = checks.iter().any(|check| check.result == CheckResult::Failed);
+        Ok(if has_failed { exit_on_failure } else { Exit::Success })
+    }
+}
+
+fn reached(link: &Link) -> Check {
+    let (info, fix) = (&link.info, link.other_build());
+    let result = if fix.is_some() { CheckResult::Warning } else { CheckResult::Ok };
+    let detail =
+        format!("version {}, pid {}, on {}", info.version, info.pid, link.socket.display());
+    build!(Check { name: "daemon".into(), result, detail, fix })
+}
+
+fn unreached(error: &anyhow::Error) -> Check {
+    build!(Check {
+        name: "daemon".into(),
+        result: CheckResult::Failed,
+        detail: format!("{error:#}"),
+        fix: Some("see `cxagent daemon logs`, or run `cxagentd` in the foreground".into()),
+    })
+}
+
+fn describe(check: &Check) -> Vec<Line> {
+    let mark = match check.result {
+        CheckResult::Ok => Line::new(GREEN, "ok       "),
+        CheckResult::Warning => Line::new(YELLOW, "warning  "),
+        CheckResult::Failed => Line::new(RED, "failed   "),
+    };
+    let margin = Line::from(" ".repeat(mark.width()));
+    let mut lines = render::labelled(BOLD, &format!("{}: ", check.name), &check.detail);
+    lines.extend(check.fix.iter().flat_map(|fix| render::labelled(DIM, "fix: ", fix)));
+    let margins = std::iter::once(mark).chain(std::iter::repeat(margin));
+    margins.zip(lines).map(|(margin, line)| margin.join(line)).collect()
+}

@@ -1,0 +1,49 @@
+//! `cxagent export`.
+
+use anyhow::Result;
+
+use crate::daemon::Daemon;
+use crate::exit::Exit;
+use crate::render::Markdown;
+use crate::turn::with_session_id;
+use crate::{input, output};
+
+/// Write a whole session to stdout, as Markdown or JSON Lines
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  cxagent export review > review.md")]
+pub struct Export {
+    /// A session's name, its id, or the start of its id
+    #[arg(value_parser = input::id)]
+    id: String,
+    /// A document for people, or every event
+    #[arg(long, default_value = "markdown")]
+    format: Format,
+    /// The same as --format jsonl
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy, PartialEq)]
+enum Format {
+    #[value(alias = "md")]
+    Markdown,
+    Jsonl,
+}
+
+impl Export {
+    pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
+        let mut link = daemon.connect().await?;
+        let session = link.session(&self.id).await?;
+        let format = if self.json { Format::Jsonl } else { self.format };
+        if format == Format::Markdown {
+            output::text(&Markdown::heading(&session))?;
+        }
+        let mut markdown = Markdown::default();
+        link.replay(&session.id, 0, session.head, |event, json| match format {
+            Format::Markdown => output::text(&markdown.render(event)),
+            Format::Jsonl => output::json_line(&with_session_id(json, &session.id)),
+        })
+        .await?;
+        Ok(Exit::Success)
+    }
+}

@@ -1,0 +1,72 @@
+//! The subcommands. Each is a `clap::Args` struct with an `execute` method, and a row below.
+
+mod answers;
+mod asks;
+mod cancel;
+mod close;
+mod config;
+mod continue_turn;
+mod daemon;
+mod doctor;
+mod export;
+mod generated;
+mod log;
+mod proxy;
+mod rpc;
+mod rules;
+mod run;
+mod sessions;
+mod setup;
+mod trust;
+mod wait;
+
+use anyhow::Result;
+
+use crate::daemon::Daemon;
+use crate::exit::Exit;
+
+macro_rules! subcommands {
+    ($($module:ident::$name:ident,)*) => {
+        #[derive(clap::Subcommand)]
+        #[allow(clippy::large_enum_variant, reason = "only one is ever made")]
+        pub enum Command {
+            $($name($module::$name),)*
+        }
+
+        impl Command {
+            pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
+                match self {
+                    $(Self::$name(command) => command.execute(daemon).await,)*
+                }
+            }
+        }
+    };
+}
+
+// In the order of `--help`. The struct's name is the command's.
+subcommands! {
+    run::Run,
+    sessions::Sessions,
+    wait::Wait,
+    cancel::Cancel,
+    continue_turn::Continue,
+    log::Log,
+    export::Export,
+    close::Close,
+    close::Rm,
+    asks::Asks,
+    answers::Approve,
+    answers::Deny,
+    answers::Answer,
+    trust::Trust,
+    trust::Untrust,
+    rules::Rules,
+    setup::Setup,
+    config::Config,
+    doctor::Doctor,
+    daemon::Daemon,
+    rpc::Rpc,
+    proxy::Proxy,
+    generated::Completions,
+    generated::Man,
+}

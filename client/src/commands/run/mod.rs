@@ -1,0 +1,177 @@
+//! `cxagent run`.
+
+mod message;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use cxagent_protocol::client::Error;
+use cxagent_protocol::{
+    Budget, CloseSession, CreateSession, DeleteSession, Delivery, EventBody, OnAsk, Outcome,
+    Prompt, ReadEvents, Session, Status, build,
+};
+
+use crate::daemon::{Daemon, Link, environment};
+use crate::exit::Exit;
+use crate::flags::{SessionFlags, TurnFlags};
+use crate::turn::{Dialog, Turn, ViewFlags, Watchdog, parse_seconds};
+use crate::{input, output, render};
+use message::Message;
+
+const EXAMPLES: &str = "\
+Examples:
+  cxagent run --trust 'fix the failing test'
+  git diff | cxagent run --file - 'review this'
+  cxagent run --session docs --allow 'run_shell(make *)' 'rebuild the manual'
+  id=$(cxagent run --detach 'port the parser') && cxagent wait \"$id\"
+
+Exit codes:
+  0  completed                      4    capped, stuck or out of budget
+  1  failed or interrupted          5    no daemon
+  2  bad usage, config or session   124  timed out
+  3  completed, with a call denied  130  cancelled";
+
+/// Run one turn, and print its answer
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Run {
+    #[command(flatten)]
+    message: Message,
+    #[command(flatten)]
+    view: ViewFlags,
+    /// Print the session's id and return at once
+    #[arg(long)]
+    detach: bool,
+    /// Cancel the turn after this long, and exit with 124
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    timeout: Option<Duration>,
+
+    /// Continue the session of this name, or create it
+    #[arg(long, value_name = "NAME", value_parser = input::id, group = "kept")]
+    #[arg(help_heading = "Session")]
+    session: Option<String>,
+    /// Continue an existing session, in any folder
+    #[arg(long, value_name = "ID", value_parser = input::id, group = "kept")]
+    #[arg(help_heading = "Session")]
+    resume: Option<String>,
+    /// Join the session's running turn, if it has one
+    #[arg(long, requires = "kept", help_heading = "Session")]
+    steer: bool,
+    /// Work in this folder [default: the current one]
+    #[arg(long, value_name = "DIR", conflicts_with = "resume", help_heading = "Session")]
+    cwd: Option<PathBuf>,
+    #[command(flatten, next_help_heading = "Session")]
+    session_flags: SessionFlags,
+
+    #[command(flatten, next_help_heading = "For this turn only")]
+    turn_flags: TurnFlags,
+    /// Stop once this many tokens are spent, input plus output
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(help_heading = "For this turn only")]
+    max_tokens: Option<u64>,
+}
+
+impl Run {
+    pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
+        let watchdog = Watchdog::start(self.timeout)?;
+        let dialog = Dialog::open(self.message.reads_stdin());
+        let prompt = self.prompt(&dialog)?;
+        let mut link = daemon.connect().await?;
+
+        watchdog.expect_turn();
+        let turn = self.start(&mut link, prompt).await?;
+        if self.detach {
+            return turn.detach(self.view);
+        }
+        let session_id = turn.session.id.clone();
+        let ending = turn.follow(&mut link, self.view, dialog, &watchdog).await?;
+        if self.is_one_off() && ending.ended.outcome != Outcome::Interrupted {
+            warn_on_failure("close", close_if_idle(&link, session_id).await);
+        }
+        ending.report(&watchdog)
+    }
+
+    fn is_one_off(&self) -> bool {
+        self.session.is_none() && self.resume.is_none()
+    }
+
+    /// All of the request but its session.
+    fn prompt(&self, dialog: &Dialog) -> Result<Prompt> {
+        let can_wait = self.detach || dialog.is_attended();
+        let mut overrides = self.turn_flags.over(self.session_flags.settings())?;
+        overrides.on_ask.get_or_insert(if can_wait { OnAsk::Wait } else { OnAsk::Deny });
+        // Nobody stays to cancel a detached turn, so the daemon keeps its time.
+        let seconds = self.timeout.filter(|_| self.detach).map(|limit| limit.as_secs_f64());
+        let budget = build!(Budget { tokens: self.max_tokens, seconds });
+
+        let mut prompt = self.message.read()?;
+        prompt.overrides = Some(overrides);
+        prompt.budget = Some(budget).filter(|budget| *budget != Budget::default());
+        prompt.delivery = self.steer.then_some(Delivery::Steer);
+        prompt.env = environment();
+        // With a key, a prompt that a crash left unanswered can be sent again.
+        prompt.key = Some(format!("{:032x}", fastrand::u128(..)));
+        Ok(prompt)
+    }
+
+    async fn start(&self, link: &mut Link, mut prompt: Prompt) -> Result<Turn> {
+        let session = self.open_session(link).await?;
+        prompt.session_id = session.id.clone();
+        let text = prompt.text.clone();
+        let id = match link.insist(prompt).await {
+            Ok(prompted) => prompted.turn_id,
+            Err(error) => {
+                // After any other error the prompt may have been stored.
+                let refusal = error.downcast_ref::<Error>();
+                if self.is_one_off()
+                    && matches!(refusal, Some(Error::Rpc(_) | Error::TooLarge { .. }))
+                {
+                    let delete = build!(DeleteSession { session_id: session.id });
+                    warn_on_failure("remove", link.call(delete).await.map(drop));
+                }
+                return Err(error);
+            }
+        };
+        if self.steer && has_joined(link, &session, &text).await? {
+            if !self.view.quiet {
+                output::note("Joined the running turn, which keeps its own settings.");
+            }
+            return Turn::find(link, &session.id, id).await;
+        }
+        Ok(Turn { after: session.head, session, id, is_ours: true })
+    }
+
+    async fn open_session(&self, link: &mut Link) -> Result<Session> {
+        if let Some(id) = &self.resume {
+            return Ok(link.session(id).await?);
+        }
+        let cwd = input::folder(self.cwd.as_deref())?;
+        let (name, settings) = (self.session.clone(), self.session_flags.settings());
+        link.insist(build!(CreateSession { cwd, name, settings, env: environment() })).await
+    }
+}
+
+/// Whether a steering text went to a running turn. Only the log knows, as turns come and go.
+async fn has_joined(link: &Link, before: &Session, text: &str) -> Result<bool> {
+    let (session_id, after) = (before.id.clone(), Some(before.head));
+    let page = link.call(build!(ReadEvents { session_id, after, skip_deltas: Some(true) })).await?;
+    let mut events = page.events.iter().map(|event| &event.body);
+    Ok(events.any(|event| matches!(event, EventBody::TurnSteered(steer) if steer.text == text)))
+}
+
+/// Another client may have prompted the session meanwhile, and closing would cancel that.
+async fn close_if_idle(link: &Link, session_id: String) -> Result<(), Error> {
+    let session = link.session(&session_id).await?;
+    if session.status == Status::Idle && session.queue.is_empty() {
+        link.call(build!(CloseSession { session_id })).await?;
+    }
+    Ok(())
+}
+
+/// A failure to tidy up must not hide how the turn went.
+fn warn_on_failure(verb: &str, result: Result<(), Error>) {
+    if let Err(error) = result {
+        output::notes(render::warning(&format!("can't {verb} the session: {error}")));
+    }
+}

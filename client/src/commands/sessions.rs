@@ -1,0 +1,99 @@
+//! `cxagent sessions`.
+
+use anyhow::Result;
+use cxagent_protocol::{ListSessions, Session, Status, build};
+use jiff::Timestamp;
+
+use crate::daemon::Daemon;
+use crate::exit::Exit;
+use crate::output::{self, DIM, GREEN, Line, PLAIN, Table, YELLOW};
+use crate::{input, render};
+
+const EXAMPLES: &str = "\
+Piped, the rows are tab-separated: id, name, status, last activity, title, folder, time of deletion.
+
+Examples:
+  cxagent sessions all
+  cxagent sessions | awk -F'\\t' '$3 == \"closed\" { print $1 }' | xargs -r cxagent rm";
+
+/// List this folder's sessions, last active first
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Sessions {
+    /// List those of every folder
+    #[arg(value_name = "all", value_parser = ["all"], hide_possible_values = true)]
+    all: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Sessions {
+    pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
+        let cwd = if self.all.is_some() { None } else { Some(input::folder(None)?) };
+        let link = daemon.connect().await?;
+        let mut request = build!(ListSessions { cwd, limit: Some(1000) });
+        let mut sessions = Vec::new();
+        loop {
+            let page = link.call(request.clone()).await?;
+            sessions.extend(page.sessions);
+            request.cursor = page.next_cursor;
+            if request.cursor.is_none() {
+                break;
+            }
+        }
+        if self.json {
+            output::json(&sessions)?;
+        } else {
+            self.table(&sessions).print()?;
+        }
+        Ok(Exit::Success)
+    }
+
+    fn table(&self, sessions: &[Session]) -> Table<7> {
+        let is_for_people = output::is_terminal();
+        let row = |session| if is_for_people { self.row(session) } else { exact_row(session) };
+        Table {
+            heading: ["ID", "NAME", "STATUS", "ACTIVE", "TITLE", "FOLDER", "DELETED"],
+            rows: sessions.iter().map(row).collect(),
+            when_empty: match self.all {
+                Some(_) => "There are no sessions.",
+                None => "This folder has no sessions; `cxagent sessions all` lists the others.",
+            },
+        }
+    }
+
+    fn row(&self, session: &Session) -> [Line; 7] {
+        let now = Timestamp::now();
+        let style = match session.status {
+            Status::Running | Status::Waiting => GREEN,
+            Status::Asking => YELLOW,
+            Status::Closed => DIM,
+            _ => PLAIN,
+        };
+        let folder = self.all.as_ref().map(|_| session.cwd.to_string_lossy());
+        let time_left = session.expires_at.map(|time| render::duration(time.duration_since(now)));
+        [
+            render::short_id(&session.id).into(),
+            session.name.clone().unwrap_or_default().into(),
+            Line::new(style, session.status.to_string()),
+            format!("{} ago", render::duration(now.duration_since(session.updated_at))).into(),
+            render::excerpt(&session.title, 40).into(),
+            Line::new(DIM, folder.unwrap_or_default()),
+            Line::new(DIM, time_left.map(|left| format!("in {left}")).unwrap_or_default()),
+        ]
+    }
+}
+
+fn exact_row(session: &Session) -> [Line; 7] {
+    let cells = [
+        session.id.clone(),
+        session.name.clone().unwrap_or_default(),
+        session.status.to_string(),
+        format!("{:.0}", session.updated_at),
+        session.title.clone(),
+        session.cwd.display().to_string(),
+        session.expires_at.map(|time| format!("{time:.0}")).unwrap_or_default(),
+    ];
+    cells.map(Line::from)
+}

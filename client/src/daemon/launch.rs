@@ -1,0 +1,114 @@
+//! Starts `cxagentd`, detached from whatever started this client.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek};
+use std::os::fd::RawFd;
+use std::path::PathBuf;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use nix::libc;
+use tokio::process::{Child, Command};
+use tokio::time::{Instant, sleep};
+
+use super::{Daemon, Link, POLL};
+use crate::exit::Exit;
+
+const PROGRAM: &str = "cxagentd";
+
+/// The status with which a daemon exits when another holds the lock.
+const LOCK_IS_TAKEN: i32 = 3;
+
+/// The holder of the lock may be stopping rather than starting, so a loser tries again.
+const RELAUNCH_AFTER: Duration = Duration::from_millis(250);
+
+/// Any number of clients may do this at once: the daemons that they start settle it by the lock.
+pub(super) async fn connect_or_start(daemon: &Daemon) -> Result<Link> {
+    let mut launch: Option<Launch> = None;
+    let mut next_launch = Instant::now();
+    loop {
+        if let Some(link) = daemon.find().await? {
+            return Ok(link);
+        }
+        if launch.is_none() && Instant::now() >= next_launch {
+            launch = Some(Launch::new(daemon).map_err(|error| Exit::NoDaemon.because(error))?);
+        }
+        if let Some(running) = &mut launch
+            && let Some(status) = running.child.try_wait()?
+        {
+            if status.code() != Some(LOCK_IS_TAKEN) {
+                return Err(Exit::NoDaemon.because(running.explain(status)?));
+            }
+            launch = None;
+            next_launch = Instant::now() + RELAUNCH_AFTER;
+        }
+        sleep(POLL).await;
+    }
+}
+
+/// The daemon's program: the one beside this program, else the first on `PATH`.
+pub fn program() -> Result<PathBuf> {
+    let beside = std::env::current_exe().ok().map(|client| client.with_file_name(PROGRAM));
+    let search_path = std::env::var_os("PATH").unwrap_or_default();
+    // A relative entry would let the project in the current folder supply the daemon.
+    let folders = std::env::split_paths(&search_path).filter(|folder| folder.is_absolute());
+    let mut candidates = beside.into_iter().chain(folders.map(|folder| folder.join(PROGRAM)));
+    candidates.find(|candidate| candidate.is_file()).with_context(|| {
+        format!("{PROGRAM} is neither beside this program nor on PATH; install both together")
+    })
+}
+
+struct Launch {
+    child: Child,
+    /// A nameless file, because a pipe would break under the daemon when this client exits.
+    stderr: File,
+}
+
+impl Launch {
+    fn new(daemon: &Daemon) -> Result<Self> {
+        let program = program()?;
+        let stderr = tempfile::tempfile().context("can't make a temporary file; check TMPDIR")?;
+        let mut command = Command::new(&program);
+        command.args(daemon.flags()).current_dir("/");
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(stderr.try_clone()?);
+        // The flags replace the first two, and the rest is what systemd said to some other service.
+        for variable in ["CXAGENT_CONFIG_DIR", "CXAGENT_SOCKET", "NOTIFY_SOCKET", "LISTEN_FDS"] {
+            command.env_remove(variable);
+        }
+        detach(&mut command).context("can't list this program's open files")?;
+        let child = command.spawn().with_context(|| format!("can't run {}", program.display()))?;
+        Ok(Self { child, stderr })
+    }
+
+    fn explain(&mut self, status: ExitStatus) -> io::Result<String> {
+        let mut cause = Vec::new();
+        self.stderr.rewind()?;
+        self.stderr.read_to_end(&mut cause)?;
+        let cause = String::from_utf8_lossy(&cause);
+        Ok(format!("the daemon did not start ({status})\n{}", cause.trim_end()))
+    }
+}
+
+/// Gives the child its own session, and none of the descriptors that this client inherited.
+///
+/// A shell's `$(…)` or `flock` waits for every holder of its descriptor, whatever the number.
+#[allow(unsafe_code)]
+fn detach(command: &mut Command) -> io::Result<()> {
+    let descriptors: Vec<RawFd> = fs::read_dir("/dev/fd")?
+        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+        .filter(|descriptor| *descriptor > libc::STDERR_FILENO)
+        .collect();
+    // SAFETY: between fork and exec this allocates nothing and makes only async-signal-safe calls.
+    unsafe {
+        command.pre_exec(move || {
+            for &descriptor in &descriptors {
+                // It fails only for one that is closed already, such as the listing's own.
+                libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC);
+            }
+            nix::unistd::setsid()?;
+            Ok(())
+        });
+    }
+    Ok(())
+}

@@ -1,0 +1,136 @@
+//! A connection to the daemon that can outlive the daemon's crash.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+use cxagent_protocol::client::{Connection, Error, Events};
+use cxagent_protocol::{
+    ClientInfo, DaemonInfo, Event, GetSession, Initialize, Request, Session, VERSION, Variables,
+    build,
+};
+use serde_json::value::RawValue;
+
+use super::Daemon;
+use crate::{output, render};
+
+const OUR_VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Keeps a daemon that crashes on every connection from being restarted for ever.
+const MAX_RESTARTS: u32 = 10;
+
+pub struct Link {
+    pub connection: Connection,
+    pub info: DaemonInfo,
+    pub socket: PathBuf,
+    daemon: Daemon,
+    restarts: u32,
+}
+
+impl Link {
+    pub(super) async fn open(daemon: &Daemon, socket: PathBuf) -> Result<Self, Error> {
+        let connection = Connection::connect(&socket).await?;
+        let client =
+            build!(ClientInfo { name: "cxagent".into(), version: Some(OUR_VERSION.into()) });
+        let hello = build!(Initialize { protocol_version: VERSION, client: Some(client) });
+        let info = connection.call(hello).await?.daemon;
+        Ok(Self { connection, info, socket, daemon: daemon.clone(), restarts: 0 })
+    }
+
+    pub async fn call<R: Request>(&self, request: R) -> Result<R::Reply, Error> {
+        self.connection.call(request).await
+    }
+
+    pub async fn session(&self, name_or_id: &str) -> Result<Session, Error> {
+        self.call(build!(GetSession { session_id: name_or_id.into() })).await
+    }
+
+    /// Makes a call that is safe to repeat, and repeats it if the daemon crashes meanwhile.
+    pub async fn insist<R: Request + Clone>(&mut self, request: R) -> Result<R::Reply> {
+        loop {
+            match self.call(request.clone()).await {
+                Err(Error::Disconnected) => self.recover().await?,
+                reply => return Ok(reply?),
+            }
+        }
+    }
+
+    /// Follows a session's log, restarting the daemon first if it has crashed.
+    pub async fn events(&mut self, session_id: &str, after: u64) -> Result<Events> {
+        loop {
+            match self.connection.events(session_id, after).await {
+                Err(Error::Disconnected) => self.recover().await?,
+                events => return Ok(events?),
+            }
+        }
+    }
+
+    /// Visits the events after `after` and up to `last`, waiting for those that are yet to come.
+    pub async fn replay(
+        &mut self,
+        session_id: &str,
+        after: u64,
+        last: u64,
+        mut visit: impl FnMut(&Event, &RawValue) -> Result<()>,
+    ) -> Result<()> {
+        let mut events = self.events(session_id, after).await?;
+        while events.position() < last {
+            match events.next_with_json().await {
+                Ok((event, json)) => visit(&event, &json)?,
+                Err(Error::Disconnected) => {
+                    events = self.events(session_id, events.position()).await?
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(())
+    }
+
+    /// Says how to restart a daemon that is of another build than this client.
+    pub fn other_build(&self) -> Option<String> {
+        let difference = match &self.info {
+            info if info.version != OUR_VERSION => {
+                format!("the daemon is version {}, and this client {OUR_VERSION}", info.version)
+            }
+            info if info.outdated => "the daemon's program was replaced since it started".into(),
+            _ => return None,
+        };
+        Some(format!("{difference}; run `cxagent daemon restart --when-idle`"))
+    }
+
+    pub(super) fn hint_once_at_other_build(&self) {
+        let Some(hint) = self.other_build() else { return };
+        let last_hint = self.daemon.paths.state_dir.join("daemon.hint");
+        let record = format!("{} {hint}\n", self.info.pid);
+        if fs::read_to_string(&last_hint).ok().as_ref() != Some(&record) {
+            output::notes(render::warning(&hint));
+            // The worst that a failure does is that the hint is given again.
+            let _ = fs::write(last_hint, record);
+        }
+    }
+
+    /// A daemon that was stopped on purpose stays stopped.
+    async fn recover(&mut self) -> Result<()> {
+        let daemon = &self.daemon;
+        ensure!(
+            self.restarts < MAX_RESTARTS,
+            "the daemon keeps crashing; see `cxagent daemon logs`"
+        );
+        daemon.wait_for_exit(self.info.pid).await?;
+        // Another client may be restarting it, in which case the record is gone but the lock held.
+        if daemon.paths.instance().is_none() && !daemon.is_locked() {
+            bail!("the daemon was stopped");
+        }
+        output::notes(render::warning("the daemon is gone; starting it again"));
+        *self = Self { restarts: self.restarts + 1, ..daemon.connect().await? };
+        Ok(())
+    }
+}
+
+/// This client's environment, for the shell commands and `${VAR}`s of a turn.
+pub fn environment() -> Option<Variables> {
+    // JSON can't carry what isn't UTF-8, and a mangled value would be worse than none.
+    let variables = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    Some(variables.collect())
+}

@@ -1,0 +1,104 @@
+//! The flags that become a session's or a turn's settings.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use cxagent_protocol::{
+    Delegation, EditMode, OnAsk, SandboxMode, SandboxSettings, Settings, build,
+};
+
+use crate::input;
+
+#[derive(clap::Args)]
+pub struct SessionFlags {
+    /// Use this provider instance of the config
+    #[arg(long, value_name = "NAME", value_parser = input::id)]
+    model: Option<String>,
+    /// Use a scripted stand-in for a model, to try things out
+    #[arg(long, conflicts_with = "model")]
+    mock: bool,
+    /// Whether the agent may start sub-agents
+    #[arg(long, value_parser = one_of::<Delegation>(&["single", "fan-out"]))]
+    mode: Option<Delegation>,
+    /// What may be done without asking
+    #[arg(long, value_name = "MODE")]
+    #[arg(value_parser = one_of::<EditMode>(&["always-ask", "accept-edits", "auto"]))]
+    edits: Option<EditMode>,
+}
+
+impl SessionFlags {
+    pub fn settings(&self) -> Settings {
+        let provider = if self.mock { Some("mock".into()) } else { self.model.clone() };
+        build!(Settings { provider, delegation: self.mode, edits: self.edits })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct TurnFlags {
+    /// Treat the folder as trusted
+    #[arg(long)]
+    trust: bool,
+    /// Allow calls that match, such as 'run_shell(cargo test *)'; may be repeated
+    #[arg(long, value_name = "RULE")]
+    allow: Option<Vec<String>>,
+    /// Refuse calls that match, whatever else allows them; may be repeated
+    #[arg(long, value_name = "RULE")]
+    deny: Option<Vec<String>>,
+    /// What becomes of an ask [default: wait on a terminal or with --detach, else deny]
+    #[arg(long, value_name = "POLICY", value_parser = one_of::<OnAsk>(&["wait", "deny", "allow"]))]
+    on_ask: Option<OnAsk>,
+    /// The same as --on-ask allow
+    #[arg(long, short, conflicts_with = "on_ask")]
+    yes: bool,
+    /// Which commands run in the kernel sandbox
+    #[arg(long, value_name = "MODE")]
+    #[arg(value_parser = one_of::<SandboxMode>(&["unreviewed", "always", "off"]))]
+    sandbox: Option<SandboxMode>,
+    /// Let sandboxed commands write in this folder too; may be repeated
+    #[arg(long, value_name = "DIR")]
+    writable: Option<Vec<PathBuf>>,
+    /// Let sandboxed commands use the network
+    #[arg(long)]
+    network: bool,
+    /// Select tools: `name` keeps one, `-name` removes it, `+name` adds it, and '' offers none
+    #[arg(long, value_name = "TERM,TERM", value_delimiter = ',', allow_hyphen_values = true)]
+    tools: Option<Vec<String>>,
+    /// Stop after this many model requests; 0 is no cap
+    #[arg(long, value_name = "N")]
+    max_turns: Option<u32>,
+}
+
+impl TurnFlags {
+    /// Adds these flags to the settings of a [`SessionFlags`].
+    pub fn over(&self, mut settings: Settings) -> Result<Settings> {
+        let writable = (self.writable.as_ref())
+            .map(|folders| folders.iter().map(|folder| input::absolute(folder)).collect())
+            .transpose()?;
+        let network = self.network.then_some(true);
+        let sandbox = build!(SandboxSettings { mode: self.sandbox, writable, network });
+        settings.sandbox = Some(sandbox).filter(|sandbox| *sandbox != SandboxSettings::default());
+        settings.tools = self.tools.as_ref().map(|terms| {
+            terms
+                .iter()
+                .map(|term| term.trim().to_owned())
+                .filter(|term| !term.is_empty())
+                .collect()
+        });
+        settings.trust = self.trust.then_some(true);
+        settings.allow = self.allow.clone();
+        settings.deny = self.deny.clone();
+        settings.on_ask = if self.yes { Some(OnAsk::Allow) } else { self.on_ask };
+        settings.max_turns = self.max_turns;
+        Ok(settings)
+    }
+}
+
+/// Parses a word of the protocol, and names the choices in help, errors and completions.
+pub fn one_of<Word>(words: &'static [&'static str]) -> impl TypedValueParser<Value = Word>
+where
+    Word: FromStr<Err = serde::de::value::Error> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(words).try_map(|word| word.parse::<Word>())
+}

@@ -1,0 +1,65 @@
+//! What the user gives a command: text, JSON, paths and ids.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use cxagent_protocol::MAX_LINE_BYTES;
+use serde_json::Value;
+
+use crate::exit::Exit;
+use crate::output;
+
+/// The argument that stands for stdin.
+pub const STDIN: &str = "-";
+
+/// Reads a file or stdin. It stops at what a request can hold, since a pipe may never end.
+pub fn text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let mut read =
+        |source: &mut dyn Read| source.take(MAX_LINE_BYTES as u64 + 1).read_to_end(&mut bytes);
+    let (name, length) = if path == STDIN {
+        if io::stdin().is_terminal() {
+            output::note("Reading from the terminal; end with Ctrl+D.");
+        }
+        ("stdin".into(), read(&mut io::stdin()))
+    } else {
+        (path.to_string_lossy(), File::open(path).and_then(|mut file| read(&mut file)))
+    };
+    match length {
+        Err(error) => Err(Exit::Usage.because(format!("can't read {name}: {error}"))),
+        Ok(length) if length > MAX_LINE_BYTES => {
+            let limit = MAX_LINE_BYTES >> 20;
+            Err(Exit::Usage.because(format!("{name} is over the limit of {limit} MiB; send less")))
+        }
+        Ok(_) => Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned()),
+    }
+}
+
+pub fn json(text: &str, what: &str) -> Result<Value> {
+    serde_json::from_str(text)
+        .map_err(|error| Exit::Usage.because(format!("can't read {what} as JSON: {error}")))
+}
+
+/// Makes a path absolute, since the daemon doesn't share this program's working directory.
+pub fn absolute(path: &Path) -> Result<PathBuf> {
+    let unusable = |cause: &dyn std::fmt::Display| {
+        Exit::Usage.because(format!("can't use the path {}: {cause}", path.display()))
+    };
+    let absolute = std::path::absolute(path).map_err(|error| unusable(&error))?;
+    match absolute.to_str() {
+        Some(_) => Ok(absolute),
+        None => Err(unusable(&"its full name is not UTF-8; rename it")),
+    }
+}
+
+/// The folder that the user named, or else the current one.
+pub fn folder(named: Option<&Path>) -> Result<PathBuf> {
+    absolute(named.unwrap_or(Path::new(".")))
+}
+
+/// Parses a name or an id. An unset shell variable must not pass as the start of every id.
+pub fn id(text: &str) -> Result<String, &'static str> {
+    Some(text.trim().to_owned()).filter(|id| !id.is_empty()).ok_or("it is empty")
+}

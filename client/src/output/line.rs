@@ -1,0 +1,95 @@
+//! A line of styled text, which is made harmless when it is painted.
+
+use anstyle::{AnsiColor, Style};
+use unicode_width::UnicodeWidthStr;
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const RED: Style = AnsiColor::Red.on_default();
+pub const GREEN: Style = AnsiColor::Green.on_default();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+pub const CYAN: Style = AnsiColor::Cyan.on_default();
+
+#[derive(Clone, Debug, Default)]
+pub struct Line {
+    spans: Vec<(Style, String)>,
+}
+
+impl Line {
+    pub fn new(style: Style, text: impl Into<String>) -> Self {
+        Self::default().then(style, text)
+    }
+
+    /// One for each line of the text.
+    pub fn each(style: Style, text: &str) -> Vec<Self> {
+        text.lines().map(|line| Self::new(style, line)).collect()
+    }
+
+    pub fn then(mut self, style: Style, text: impl Into<String>) -> Self {
+        self.spans.push((style, text.into()));
+        self
+    }
+
+    pub fn join(mut self, rest: Self) -> Self {
+        self.spans.extend(rest.spans);
+        self
+    }
+
+    /// The columns that it takes in a terminal.
+    pub fn width(&self) -> usize {
+        self.paint(false).width()
+    }
+
+    pub fn paint(&self, color: bool) -> String {
+        let paint = |(style, text): &(Style, String)| {
+            let style = if color { *style } else { PLAIN };
+            format!("{style}{}{style:#}", printable(text))
+        };
+        self.spans.iter().map(paint).collect()
+    }
+}
+
+impl<Text: Into<String>> From<Text> for Line {
+    fn from(text: Text) -> Self {
+        Self::new(PLAIN, text)
+    }
+}
+
+/// Whether a character can command a terminal, break a line, or reorder the text around it.
+pub(super) fn is_unsafe(character: char) -> bool {
+    (character.is_control() && character != '\t')
+        || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Unsafe characters are spelt out rather than dropped: whoever approves a command must see them.
+fn printable(text: &str) -> String {
+    let mut printable = String::with_capacity(text.len());
+    for character in text.chars() {
+        if is_unsafe(character) {
+            printable.extend(character.escape_default());
+        } else {
+            printable.push(character);
+        }
+    }
+    printable
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_unsafe_characters_are_spelt_out() {
+        for (text, painted) in [
+            ("tab\tü 日本 👩‍💻 \\n", "tab\tü 日本 👩‍💻 \\n"),
+            ("\x1b]0;title\x07", r"\u{1b}]0;title\u{7}"),
+            ("rm x\rls  \n", r"rm x\rls  \n"),
+            ("\u{9b}2J\x7f\0", r"\u{9b}2J\u{7f}\u{0}"),
+            ("a\u{202e}b\u{2066}", r"a\u{202e}b\u{2066}"),
+        ] {
+            assert_eq!(Line::new(RED, text).paint(false), painted);
+            assert_eq!(Line::new(RED, text).paint(true), format!("\x1b[31m{painted}\x1b[0m"));
+        }
+    }
+}

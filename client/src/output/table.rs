@@ -1,0 +1,64 @@
+//! Listings: aligned under a heading for a terminal, and tab-separated rows for a pipe.
+
+use anyhow::Result;
+
+use super::{BOLD, Line, PLAIN};
+
+pub struct Table<const COLUMNS: usize> {
+    pub heading: [&'static str; COLUMNS],
+    pub rows: Vec<[Line; COLUMNS]>,
+    /// What a person is told when there are no rows.
+    pub when_empty: &'static str,
+}
+
+impl<const COLUMNS: usize> Table<COLUMNS> {
+    pub fn print(self) -> Result<()> {
+        if !super::is_terminal() {
+            return super::print(self.rows.iter().map(|row| tab_separated(row)));
+        }
+        if self.rows.is_empty() {
+            super::note(self.when_empty);
+            return Ok(());
+        }
+        super::print(self.aligned())
+    }
+
+    /// Columns that are empty in every row are left out.
+    fn aligned(&self) -> Vec<Line> {
+        let widths: Vec<(usize, usize)> = (0..COLUMNS)
+            .filter_map(|column| {
+                let widest = self.rows.iter().map(|row| row[column].width()).max()?;
+                (widest > 0).then(|| (column, widest.max(self.heading[column].len())))
+            })
+            .collect();
+        let align = |row: &[Line; COLUMNS]| {
+            let (mut line, mut gap) = (Line::default(), 0);
+            for &(column, width) in &widths {
+                line = line.then(PLAIN, " ".repeat(gap)).join(row[column].clone());
+                gap = width - row[column].width() + 2;
+            }
+            line
+        };
+        let heading = self.heading.map(|title| Line::new(BOLD, title));
+        std::iter::once(&heading).chain(&self.rows).map(align).collect()
+    }
+}
+
+fn tab_separated(row: &[Line]) -> Line {
+    let cells: Vec<_> = row.iter().map(|cell| cell.paint(false).replace('\t', " ")).collect();
+    cells.join("\t").into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_line_up_by_their_width_on_screen() {
+        let rows = [["日本語", "", "one"], ["a", "", "two\tthree"]].map(|row| row.map(Line::from));
+        assert_eq!(tab_separated(&rows[1]).paint(false), "a\t\ttwo three");
+        let table = Table { heading: ["ID", "NAME", "TITLE"], rows: rows.into(), when_empty: "" };
+        let lines: Vec<_> = table.aligned().iter().map(|line| line.paint(false)).collect();
+        assert_eq!(lines, ["ID      TITLE", "日本語  one", "a       two\tthree"]);
+    }
+}

@@ -1,0 +1,73 @@
+//! The one changing line that says what a turn is doing right now.
+
+use std::time::Duration;
+
+use cxagent_protocol::{EventBody, ToolStarted};
+
+use super::excerpt;
+use crate::output::{CYAN, DIM, Line};
+
+const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
+const TAIL_BYTES: usize = 56;
+
+#[derive(Default)]
+pub struct Activity {
+    doing: Option<String>,
+    /// The end of whatever streams: an answer, reasoning, or a command's output.
+    tail: String,
+    running: Vec<ToolStarted>,
+}
+
+impl Activity {
+    /// How long one picture of the spinner lasts.
+    pub const FRAME: Duration = Duration::from_millis(100);
+
+    pub fn observe(&mut self, event: &EventBody) {
+        match event {
+            EventBody::AssistantDelta(delta) => self.stream("Writing", &delta.text),
+            EventBody::ReasoningDelta(delta) => self.stream("Thinking", &delta.text),
+            EventBody::ToolOutput(output) => self.stream("Running", &output.text),
+            EventBody::TurnQueued(_) => self.begin(Some("Queued".into())),
+            EventBody::Ask(_) => self.begin(Some("Waiting for an answer".into())),
+            EventBody::StepWaiting(waiting) => {
+                self.begin(Some(format!("Waiting for a slot, in place {}", waiting.position)));
+            }
+            EventBody::ToolStarted(call) => {
+                self.running.push(call.clone());
+                self.begin(None);
+            }
+            EventBody::ToolFinished(finished) => {
+                self.running.retain(|call| call.call_id != finished.call_id);
+                self.begin(None);
+            }
+            _ => self.begin(None),
+        }
+    }
+
+    pub fn line(&self, elapsed: Duration) -> Line {
+        let frame = (elapsed.as_millis() / Self::FRAME.as_millis()) as usize % SPINNER.len();
+        let doing = match (&self.doing, self.running.first()) {
+            (Some(doing), _) => doing.clone(),
+            (None, Some(call)) => excerpt(&call.summary, 60),
+            (None, None) => "Waiting for the model".into(),
+        };
+        let tail = anstream::adapter::strip_str(&self.tail).to_string();
+        let tail = tail.split_whitespace().collect::<Vec<_>>().join(" ");
+        Line::new(CYAN, format!("{} {doing}", SPINNER[frame]))
+            .then(DIM, format!(" {} s  {tail}", elapsed.as_secs()))
+    }
+
+    fn begin(&mut self, doing: Option<String>) {
+        self.doing = doing;
+        self.tail.clear();
+    }
+
+    fn stream(&mut self, doing: &str, text: &str) {
+        if self.doing.as_deref() != Some(doing) {
+            self.begin(Some(doing.into()));
+        }
+        self.tail.push_str(text);
+        let excess = self.tail.ceil_char_boundary(self.tail.len().saturating_sub(TAIL_BYTES));
+        self.tail.drain(..excess);
+    }
+}

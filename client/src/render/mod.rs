@@ -1,0 +1,43 @@
+//! Turns events into text. It does no I/O and knows no connection.
+
+mod activity;
+mod ask;
+mod markdown;
+mod transcript;
+mod words;
+
+use anstyle::Style;
+
+use crate::output::{DIM, GREEN, Line, PLAIN, RED, YELLOW};
+pub use activity::Activity;
+pub use ask::{ask, ask_and_questions, how_to_answer, question};
+pub use markdown::Markdown;
+pub use transcript::{Detail, Transcript};
+pub use words::{count, duration, excerpt, short_id};
+
+pub fn error(text: &str) -> Vec<Line> {
+    labelled(RED.bold(), "error: ", text)
+}
+
+pub fn warning(text: &str) -> Vec<Line> {
+    labelled(YELLOW.bold(), "warning: ", text)
+}
+
+/// Puts a label before the first line of a text, and indents the others to match.
+pub fn labelled(style: Style, label: &str, text: &str) -> Vec<Line> {
+    let indent = " ".repeat(label.chars().count());
+    let labels = std::iter::once(label).chain(std::iter::repeat(indent.as_str()));
+    let lines = labels.zip(text.lines());
+    lines.map(|(label, line)| Line::new(style, label).then(PLAIN, line)).collect()
+}
+
+/// Colours a unified diff.
+fn diff(diff: &str) -> impl Iterator<Item = Line> {
+    // What comes before the first hunk only names the file, as the call's summary has done.
+    let hunks = diff.find("\n@@").filter(|_| !diff.starts_with("@@"));
+    diff[hunks.map_or(0, |start| start + 1)..].lines().map(|line| match line.chars().next() {
+        Some('+') => Line::new(GREEN, line),
+        Some('-') => Line::new(RED, line),
+        _ => Line::new(DIM, line),
+    })
+}

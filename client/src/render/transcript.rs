@@ -1,0 +1,268 @@
+//! A session's events as lines that are printed once and stay.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use cxagent_protocol::{
+    AskClosed, AssistantMessage, Event, EventBody, Interruption, Level, Notice, Outcome,
+    Resolution, Session, ToolCall, ToolFinished, TurnEnded, UserMessage,
+};
+use jiff::{SignedDuration, Timestamp};
+
+use super::{count, duration, excerpt, labelled, short_id, words};
+use crate::output::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW};
+
+const OUTPUT_ROWS: usize = 6;
+const DIFF_ROWS: usize = 24;
+const ROW_CHARACTERS: usize = 200;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    /// The work of a turn, without its prompt and final answer.
+    Progress,
+    /// The whole conversation, with long tool output cut.
+    Conversation,
+    Full,
+}
+
+pub struct Transcript {
+    detail: Detail,
+    cwd: PathBuf,
+    turn_start: Option<Timestamp>,
+    /// What has streamed of the current reply, and how many of its bytes are printed.
+    streamed: String,
+    printed: usize,
+    calls: HashMap<String, Call>,
+    /// The call whose heading was the last thing printed, so that its result can follow directly.
+    last_heading: Option<String>,
+}
+
+/// A call that has not finished.
+struct Call {
+    summary: String,
+    is_command: bool,
+}
+
+impl Transcript {
+    pub fn new(session: &Session, detail: Detail) -> Self {
+        Self {
+            detail,
+            cwd: session.cwd.clone(),
+            turn_start: None,
+            streamed: String::new(),
+            printed: 0,
+            calls: HashMap::new(),
+            last_heading: None,
+        }
+    }
+
+    pub fn render(&mut self, event: &Event) -> Vec<Line> {
+        let lines = match &event.body {
+            EventBody::TurnStarted(started) => {
+                self.turn_start = Some(event.time);
+                started.continues.iter().map(|_| aside("Continuing the interrupted turn")).collect()
+            }
+            EventBody::TurnQueued(_) if self.detail == Detail::Progress => {
+                vec![aside("Queued behind another turn of this session")]
+            }
+            EventBody::UserMessage(message) if self.detail != Detail::Progress => prompt(message),
+            EventBody::AssistantDelta(delta) if self.detail != Detail::Progress => {
+                self.stream(&delta.text)
+            }
+            EventBody::AssistantMessage(message) => self.reply(message),
+            EventBody::StepWaiting(waiting) if self.detail == Detail::Progress => {
+                let holders: Vec<_> = waiting.holders.iter().map(|id| short_id(id)).collect();
+                let (place, holders) = (waiting.position, holders.join(", "));
+                vec![aside(format!(
+                    "Waiting for a model slot, in place {place} (held by {holders})"
+                ))]
+            }
+            EventBody::StepRetrying(retry) => {
+                self.take_streamed();
+                let delay = duration(SignedDuration::from_millis(retry.delay_ms as i64));
+                labelled(YELLOW, "↻ ", &format!("Trying again in {delay}: {}", retry.reason))
+            }
+            EventBody::ToolStarted(started) => {
+                let call = Call::new(&started.name, &started.summary);
+                let heading = call.heading(false);
+                self.calls.insert(started.call_id.clone(), call);
+                self.last_heading = Some(started.call_id.clone());
+                return vec![heading];
+            }
+            EventBody::ToolFinished(finished) => self.result(finished),
+            EventBody::Ask(ask) => super::ask_and_questions(ask),
+            EventBody::AskClosed(closed) => vec![resolution(closed)],
+            EventBody::ContextReset(reset) => vec![aside(format!("Context {}", reset.reason))],
+            EventBody::Notice(notice) => self::notice(notice),
+            EventBody::TurnEnded(ended) => self.ending(ended, event.time),
+            _ => Vec::new(),
+        };
+        if !lines.is_empty() {
+            self.last_heading = None;
+        }
+        lines
+    }
+
+    /// The last line of a reply that is still streaming.
+    pub fn finish(mut self) -> Vec<Line> {
+        let (streamed, printed) = self.take_streamed();
+        Line::each(PLAIN, &streamed[printed..])
+    }
+
+    fn stream(&mut self, text: &str) -> Vec<Line> {
+        let known = self.streamed.len();
+        self.streamed.push_str(text);
+        let Some(line_end) = text.rfind('\n') else { return Vec::new() };
+        let start = std::mem::replace(&mut self.printed, known + line_end + 1);
+        Line::each(PLAIN, &self.streamed[start..self.printed])
+    }
+
+    fn take_streamed(&mut self) -> (String, usize) {
+        (std::mem::take(&mut self.streamed), std::mem::take(&mut self.printed))
+    }
+
+    fn reply(&mut self, message: &AssistantMessage) -> Vec<Line> {
+        // A call that is refused never starts, so it gets no summary from the daemon.
+        for call in &message.tool_calls {
+            self.calls.insert(call.call_id.clone(), Call::new(&call.name, &summarize(call)));
+        }
+        let is_answer = message.tool_calls.is_empty();
+        if is_answer && self.detail == Detail::Progress {
+            return Vec::new();
+        }
+        let (streamed, printed) = self.take_streamed();
+        let rest = message.text.strip_prefix(&streamed[..printed]);
+        let is_all_printed = streamed[..printed].trim() == message.text.trim();
+        let rest = rest.unwrap_or(if is_all_printed { "" } else { &message.text });
+        Line::each(PLAIN, rest.trim_end())
+    }
+
+    fn result(&mut self, finished: &ToolFinished) -> Vec<Line> {
+        let Some(call) = self.calls.remove(&finished.call_id) else { return Vec::new() };
+        let is_full = self.detail == Detail::Full;
+        let rows = match &finished.diff {
+            Some(diff) if is_full => super::diff(diff).collect(),
+            Some(diff) => shorten(super::diff(diff).collect(), DIFF_ROWS),
+            None if is_full => Line::each(DIM, &finished.output),
+            None if finished.is_error || call.is_command => preview(&finished.output),
+            None => return Vec::new(),
+        };
+        let follows_heading = self.last_heading.as_ref() == Some(&finished.call_id);
+        let heading = (!follows_heading).then(|| call.heading(finished.is_error));
+        let margin = Line::new(if finished.is_error { RED } else { DIM }, "  │ ");
+        heading.into_iter().chain(rows.into_iter().map(|row| margin.clone().join(row))).collect()
+    }
+
+    fn ending(&mut self, ended: &TurnEnded, time: Timestamp) -> Vec<Line> {
+        let mut lines = Vec::new();
+        for denial in &ended.denials {
+            lines.extend(labelled(YELLOW, "Denied, as nobody could be asked: ", denial));
+        }
+        if !ended.changed_files.is_empty() {
+            let files: Vec<_> = (ended.changed_files.iter())
+                .map(|path| path.strip_prefix(&self.cwd).unwrap_or(path).to_string_lossy())
+                .collect();
+            lines.push(aside(format!("Changed {}", files.join(", "))));
+        }
+        let style = match ended.outcome {
+            Outcome::Completed => GREEN,
+            Outcome::Failed | Outcome::Interrupted => RED,
+            _ => YELLOW,
+        };
+        let mut line = Line::new(style, outcome(ended));
+        // A turn that was cancelled in the queue has no time of its own, and used nothing.
+        if let Some(start) = self.turn_start.filter(|_| ended.usage.tokens() > 0) {
+            let (took, usage) = (duration(time.duration_since(start)), words::usage(&ended.usage));
+            line = line.then(DIM, format!(" · {took} · {usage}"));
+        }
+        lines.push(line);
+        lines.extend(ended.error.iter().flat_map(|error| super::error(&error.message)));
+        lines
+    }
+}
+
+impl Call {
+    fn new(tool: &str, summary: &str) -> Self {
+        Self { summary: excerpt(summary, ROW_CHARACTERS), is_command: tool == "run_shell" }
+    }
+
+    fn heading(&self, has_failed: bool) -> Line {
+        let mark = if has_failed { Line::new(RED, "✗ ") } else { Line::new(CYAN, "● ") };
+        mark.then(BOLD, &self.summary)
+    }
+}
+
+pub(super) fn outcome(ended: &TurnEnded) -> &'static str {
+    match (ended.outcome, ended.reason) {
+        (Outcome::Completed, _) => "Completed",
+        (Outcome::Cancelled, _) => "Cancelled",
+        (Outcome::Interrupted, Some(Interruption::Stopped)) => {
+            "Interrupted: the daemon was stopped"
+        }
+        (Outcome::Interrupted, _) => "Interrupted: the daemon crashed",
+        (Outcome::Capped, _) => "Capped: the turn ran out of steps or budget",
+        (Outcome::Stuck, _) => "Stuck: the model kept repeating a call",
+        (Outcome::Failed, _) => "Failed",
+        _ => "Ended",
+    }
+}
+
+fn aside(text: impl Into<String>) -> Line {
+    Line::new(DIM, text)
+}
+
+fn prompt(message: &UserMessage) -> Vec<Line> {
+    let mut lines = vec![Line::default()];
+    lines.extend(message.text.lines().map(|line| Line::new(CYAN, "> ").then(BOLD, line)));
+    lines.extend(message.attachments.iter().map(|label| aside(format!("  Attached: {label}"))));
+    lines
+}
+
+fn notice(notice: &Notice) -> Vec<Line> {
+    match notice.level {
+        Level::Info => Line::each(DIM, &notice.text),
+        Level::Warning => super::warning(&notice.text),
+        Level::Error => super::error(&notice.text),
+    }
+}
+
+fn resolution(closed: &AskClosed) -> Line {
+    let done = match closed.decision {
+        Resolution::Allow => "Allowed",
+        Resolution::Always => "Allowed always",
+        Resolution::Deny => "Denied",
+        Resolution::Answered => "Answered",
+        _ => "Withdrawn",
+    };
+    let answers = closed.answers.as_ref().map(|answers| answers.concat().join(", "));
+    let said = answers.or(closed.reason.clone()).map(|text| format!(": {text}"));
+    aside(format!("  {done} by {}{}", closed.by, said.unwrap_or_default()))
+}
+
+/// The tool's name and its main argument.
+fn summarize(call: &ToolCall) -> String {
+    let subject = ["command", "pattern", "path", "url"]
+        .iter()
+        .find_map(|name| call.arguments.get(*name)?.as_str());
+    format!("{} {}", call.name, subject.unwrap_or_default())
+}
+
+/// A few rows of a tool's output, without the colours and redrawn lines that commands print.
+fn preview(output: &str) -> Vec<Line> {
+    let output = anstream::adapter::strip_str(output).to_string();
+    let rows = output.lines().filter(|line| !line.trim().is_empty()).map(|line| {
+        let drawn_last = line.trim_end().rsplit('\r').next().unwrap_or_default();
+        let cut = drawn_last.floor_char_boundary(ROW_CHARACTERS);
+        aside(format!("{}{}", &drawn_last[..cut], if cut < drawn_last.len() { "…" } else { "" }))
+    });
+    shorten(rows.collect(), OUTPUT_ROWS)
+}
+
+/// Keeps the first rows and, since that is where commands sum up, more of the last.
+fn shorten(mut rows: Vec<Line>, limit: usize) -> Vec<Line> {
+    if rows.len() > limit + 1 {
+        let (head, hidden) = (limit / 3, rows.len() - limit);
+        rows.splice(head..head + hidden, [aside(format!("… {}", count(hidden, "more line")))]);
+    }
+    rows
+}

@@ -1,0 +1,113 @@
+//! Where the events of a followed turn go: the answer or the JSON to stdout, the rest to stderr.
+
+use anyhow::Result;
+use cxagent_protocol::{Event, EventBody, Outcome, Session, TurnEnded};
+use serde_json::value::RawValue;
+use tokio::time::{Instant, sleep_until};
+
+use crate::output::{self, ClosedPipe, DIM, Line};
+use crate::render::{self, Activity, Detail, Transcript, short_id};
+
+#[derive(clap::Args, Clone, Copy)]
+pub struct ViewFlags {
+    /// Print the turn's events, one JSON object a line, in place of the answer and the progress
+    #[arg(long)]
+    pub json: bool,
+    /// Show no progress: only warnings, asks, and why a turn did not complete
+    #[arg(long, short)]
+    pub quiet: bool,
+}
+
+pub struct View {
+    session_id: String,
+    flags: ViewFlags,
+    /// Whether a dialog shows the asks, each when its time comes.
+    is_attended: bool,
+    transcript: Transcript,
+    activity: Activity,
+    start: Instant,
+    next_frame: Instant,
+}
+
+impl View {
+    pub fn new(session: &Session, flags: ViewFlags, is_attended: bool) -> Self {
+        Self {
+            session_id: session.id.clone(),
+            flags,
+            is_attended,
+            transcript: Transcript::new(session, Detail::Progress),
+            activity: Activity::default(),
+            start: Instant::now(),
+            next_frame: Instant::now() + Activity::FRAME,
+        }
+    }
+
+    pub fn show(&mut self, event: &Event, json: &RawValue) -> Result<()> {
+        if self.flags.json && event.turn_id.is_some() {
+            read_or_not(output::json_line(&with_session_id(json, &self.session_id)))?;
+        }
+        self.activity.observe(&event.body);
+        let lines = self.transcript.render(event);
+        match &event.body {
+            EventBody::Ask(_) if self.is_attended => {}
+            EventBody::Ask(ask) => {
+                output::notes(lines.into_iter().chain([render::how_to_answer(ask)]))
+            }
+            EventBody::Notice(_) => output::notes(lines),
+            _ if self.shows_progress() => output::notes(lines),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Draws the next frame of the status line when it is due.
+    pub async fn animate(&mut self) {
+        if !self.shows_progress() || !output::has_status_line() {
+            return std::future::pending().await;
+        }
+        sleep_until(self.next_frame).await;
+        self.next_frame = Instant::now() + Activity::FRAME;
+        output::status(&self.activity.line(self.start.elapsed()));
+    }
+
+    pub fn show_ending(mut self, event: &Event, json: &RawValue, ended: &TurnEnded) -> Result<()> {
+        let printed = match &ended.output {
+            _ if self.flags.json => output::json_line(&with_session_id(json, &self.session_id)),
+            Some(value) => output::json(value),
+            None => output::text(&ended.text),
+        };
+        let is_plain_success = ended.outcome == Outcome::Completed && ended.denials.is_empty();
+        if self.shows_progress() || !is_plain_success {
+            output::notes(self.transcript.render(event));
+            output::notes(self.advice(ended).map(|advice| Line::new(DIM, advice)));
+        }
+        read_or_not(printed)
+    }
+
+    fn advice(&self, ended: &TurnEnded) -> Option<String> {
+        let id = short_id(&self.session_id);
+        match ended.outcome {
+            Outcome::Interrupted => Some(format!("Take it up with `cxagent continue {id}`.")),
+            Outcome::Capped | Outcome::Stuck => {
+                Some(format!("Go on with `cxagent run --resume {id} PROMPT`."))
+            }
+            _ if ended.denials.is_empty() => None,
+            _ => Some("To allow such calls, pass --trust, --allow RULE or --yes to `run`.".into()),
+        }
+    }
+
+    fn shows_progress(&self) -> bool {
+        !self.flags.json && !self.flags.quiet
+    }
+}
+
+/// A turn keeps its deadline and its exit code also when nobody reads stdout any more.
+fn read_or_not(printed: Result<()>) -> Result<()> {
+    printed.or_else(|error| if error.is::<ClosedPipe>() { Ok(()) } else { Err(error) })
+}
+
+/// Adds the field to an event as it was sent, so that fields of later versions are passed on.
+pub fn with_session_id(event: &RawValue, session_id: &str) -> String {
+    let fields = event.get().strip_suffix('}').unwrap_or(event.get());
+    format!(r#"{fields},"sessionId":{}}}"#, serde_json::Value::from(session_id))
+}
