@@ -69,6 +69,11 @@ impl Address {
         Dialect::of_host(self.host())
     }
 
+    /// Whether it is one of the known services. Any other host may be the user's own server.
+    pub fn is_hosted(&self) -> bool {
+        self.dialect() != Dialect::Common
+    }
+
     pub fn is_loopback(&self) -> bool {
         match self.host().trim_matches(['[', ']']).parse::<IpAddr>() {
             Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),

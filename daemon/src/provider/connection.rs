@@ -11,7 +11,7 @@ use super::address::{self, Address};
 use super::codec::{Dialect, Format};
 use super::error::{Failure, Fault, ProviderError, one_line};
 use super::http::Clients;
-use super::secrets::Secrets;
+use super::secrets::{Secrets, names_a_secret};
 use crate::config::{ProviderConfig, ProviderKind, Template};
 use crate::process::{self, Capture, Env};
 
@@ -73,7 +73,8 @@ impl Target {
             |key: &str, template| header_value(&config, key, &expand(&config, key, template, env)?);
         let mut headers = HeaderMap::new();
         for (name, template) in &config.headers {
-            let value = value_of(&format!("headers.{name}"), template)?;
+            let mut value = value_of(&format!("headers.{name}"), template)?;
+            value.set_sensitive(template.variables().next().is_some() || names_a_secret(name));
             let name = HeaderName::try_from(name).map_err(|_| {
                 let fix = format!("Correct providers.{}.headers.", config.name);
                 let cause = format!("{name:?} is no header name");
@@ -97,7 +98,7 @@ impl Connection {
         })?;
         let mut secrets = Secrets::default();
         target.address.credentials().for_each(|credential| secrets.add(&credential));
-        for value in target.headers.values().chain(&target.key) {
+        for value in target.headers.values().filter(|value| value.is_sensitive()).chain(&target.key) {
             secrets.add(&String::from_utf8_lossy(value.as_bytes()));
         }
         let (printed_key, key_command) = Default::default();

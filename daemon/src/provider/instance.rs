@@ -1,6 +1,7 @@
 //! An instance in use: its connection, its server, and what that server has told about itself.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -19,6 +20,8 @@ pub struct Instance {
     pub server: Arc<Server>,
     /// Names the format, host and model, between which reasoning is never passed. It is stored.
     pub producer: String,
+    /// Set once the server has refused an image, which would otherwise fail every later request.
+    pub is_blind: AtomicBool,
     facts: Mutex<Facts>,
     /// When the server was last asked, unless there is reason to doubt its answer.
     learned_at: Mutex<Option<Instant>>,
@@ -30,8 +33,8 @@ impl Instance {
         let target = &connection.target;
         let (route, host) = (target.format.path(), target.address.host());
         let producer = format!("{host}/{route} {}", target.config.model);
-        let (facts, learned_at, asking) = Default::default();
-        Self { connection, server, producer, facts, learned_at, asking }
+        let (is_blind, facts, learned_at, asking) = Default::default();
+        Self { connection, server, producer, is_blind, facts, learned_at, asking }
     }
 
     pub fn config(&self) -> &Arc<ProviderConfig> {
@@ -79,10 +82,13 @@ impl Instance {
 
     pub fn doubt_facts(&self) {
         *self.learned_at.lock() = None;
+        self.is_blind.store(false, Relaxed);
     }
 
     fn has_fresh_facts(&self) -> bool {
-        self.learned_at.lock().is_some_and(|time| time.elapsed() < FACTS_LIFETIME)
+        // A hosted model keeps its window, and the list that tells it can be megabytes long.
+        let is_settled = self.connection.target.address.is_hosted() && self.facts.lock().window.is_some();
+        is_settled || self.learned_at.lock().is_some_and(|time| time.elapsed() < FACTS_LIFETIME)
     }
 
     /// The window that a request really gets.

@@ -53,6 +53,24 @@ pub enum Message {
     Tool { call_id: String, name: String, output: String, is_error: bool, images: Vec<Image> },
 }
 
+impl Message {
+    /// The same message for a model without vision, which is told what it misses.
+    pub(super) fn without_images(self: &Arc<Self>) -> Arc<Self> {
+        let (Self::User { images, .. } | Self::Tool { images, .. }) = &**self else {
+            return self.clone();
+        };
+        if images.is_empty() {
+            return self.clone();
+        }
+        let mut copy = Self::clone(self);
+        if let Self::User { text, images } | Self::Tool { output: text, images, .. } = &mut copy {
+            images.clear();
+            text.push_str("\n[An image was left out here, because you can't see images.]");
+        }
+        Arc::new(copy)
+    }
+}
+
 /// An image whose data is loaded only for a request. This type is stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -3,6 +3,8 @@
 //! [`Providers`] turns a configured instance into a [`Model`], which answers a [`Request`].
 
 mod address;
+#[cfg(test)]
+mod captures;
 mod codec;
 mod connection;
 mod discover;

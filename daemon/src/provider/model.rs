@@ -10,10 +10,10 @@ use bytes::Bytes;
 use reqwest::Method;
 use tokio::time::{sleep, timeout};
 
-use super::codec::{self, Dialect, Outgoing};
+use super::codec::{self, Outgoing};
 use super::error::{Failure, Fault, ProviderError, Retry};
 use super::instance::Instance;
-use super::{Caller, Progress, Reply, Request, http, mock};
+use super::{Caller, Message, Progress, Reply, Request, http, mock};
 use crate::config::{Concurrency, ProviderConfig};
 use crate::process::Env;
 
@@ -109,7 +109,8 @@ impl Served {
         loop {
             let slot = instance.server.slots.acquire(caller, is_limited, progress).await;
             let key = instance.connection.key();
-            let body = self.body(request, caller, sends_reasoning).await?;
+            let sends_images = !instance.is_blind.load(Relaxed);
+            let body = self.body(request, caller, sends_reasoning, sends_images).await?;
             let error = match self.attempt(body, request.deadline, progress).await {
                 Ok((reply, _)) if reply.calls.is_empty() => return Ok(reply),
                 Ok((reply, prefill)) => {
@@ -136,6 +137,10 @@ impl Served {
                 (Retry::WithoutReasoning, _) if std::mem::take(&mut sends_reasoning) => {
                     announce(Duration::ZERO);
                 }
+                (Retry::WithoutImages, _) if sends_images => {
+                    instance.is_blind.store(true, Relaxed);
+                    announce(Duration::ZERO);
+                }
                 (_, Some(delay)) => {
                     retries_made += 1;
                     announce(delay);
@@ -153,11 +158,15 @@ impl Served {
         request: &Request<'_>,
         caller: &Caller,
         sends_reasoning: bool,
+        sends_images: bool,
     ) -> Result<Bytes, ProviderError> {
         let connection = &self.instance.connection;
         let config = self.instance.config();
+        let text_only: Option<Vec<_>> =
+            (!sends_images).then(|| request.messages.iter().map(Message::without_images).collect());
+        let messages = text_only.as_deref().unwrap_or(request.messages);
         let outgoing = Outgoing {
-            request,
+            request: &Request { messages, ..request.clone() },
             config,
             dialect: connection.target.address.dialect(),
             window: self.instance.window(),
@@ -200,8 +209,7 @@ impl Served {
         progress: Watcher<'_>,
     ) -> Result<(Reply, Duration), Fault> {
         let target = &self.instance.connection.target;
-        let is_hosted = target.address.dialect() != Dialect::Common;
-        let usual = if is_hosted { HOSTED_SILENCE } else { LOCAL_SILENCE };
+        let usual = if target.address.is_hosted() { HOSTED_SILENCE } else { LOCAL_SILENCE };
         let silence = target.config.idle_timeout.unwrap_or(usual);
 
         let sent_at = Instant::now();

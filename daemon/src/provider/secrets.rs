@@ -17,3 +17,9 @@ impl Secrets {
         self.0.iter().fold(text.into(), |text, secret| text.replace(secret, "[hidden]"))
     }
 }
+
+/// Whether a header of this name holds a credential. Others hold words such as the app's title.
+pub fn names_a_secret(header: &str) -> bool {
+    let header = header.to_lowercase();
+    ["auth", "cookie", "key", "pass", "secret", "token"].iter().any(|word| header.contains(word))
+}

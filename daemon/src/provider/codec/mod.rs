@@ -10,7 +10,7 @@ mod responses;
 mod shared;
 mod stream;
 #[cfg(test)]
-pub mod tests;
+mod tests;
 
 pub use dialect::Dialect;
 pub use shared::RESERVED_KEYS;

@@ -36,6 +36,7 @@ enum Cause {
     /// llama.cpp's slots share one cache, and together they have filled it.
     SharedWindow,
     StaleReasoning,
+    NoImages,
     NoTools,
     NoThinking,
     UnknownModel,
@@ -66,6 +67,8 @@ const PHRASES: &[(Cause, &[&str])] = &[
     (Cause::SharedWindow, &["context size has been exceeded"]),
     (Cause::StaleReasoning, &["bound to a different conversation", "invalid_encrypted_content"]),
     (Cause::StaleReasoning, &["invalid `signature` in `thinking`"]),
+    (Cause::NoImages, &["image input", "support image", "not a multimodal", "support multimodal"]),
+    (Cause::NoImages, &["image_url is only supported", "unknown variant `image_url`"]),
     (Cause::NoTools, &["does not support tools", "support tool use", "--enable-auto-tool-choice"]),
     (Cause::NoTools, &["requires --jinja"]),
     (Cause::NoThinking, &["does not support thinking"]),
@@ -97,6 +100,7 @@ impl Complaint {
                 (Failure::Config, Retry::Never)
             }
             Cause::StaleReasoning => (Failure::Rejected, Retry::WithoutReasoning),
+            Cause::NoImages => (Failure::Rejected, Retry::WithoutImages),
             Cause::BadRequest if self.should_retry == Some(true) => {
                 (Failure::Transient, Retry::Glitch)
             }
@@ -113,6 +117,7 @@ impl Complaint {
         let by_body = PHRASES.iter().find(|(_, phrases)| phrases.iter().any(mentions));
         match (by_body.map(|(cause, _)| *cause), self.status.or(report.code)) {
             (Some(Cause::Busy), Some(413)) => Cause::OverRate,
+            (Some(Cause::Busy), _) if mentions(&"request too large") => Cause::OverRate,
             (Some(Cause::Overflow), Some(429)) => Cause::Busy,
             (Some(cause), _) => cause,
             (None, Some(401 | 403)) => Cause::Key,
@@ -163,7 +168,7 @@ impl Complaint {
             }
             Cause::UnknownModel => format!("Check {}, which is \"{model}\".", key("model")),
             Cause::WrongUrl => format!("Check {} and {}.", key("baseUrl"), key("kind")),
-            Cause::StaleReasoning | Cause::BadRequest => {
+            Cause::StaleReasoning | Cause::NoImages | Cause::BadRequest => {
                 "Set debug.dumpRequests to see the request that was refused.".into()
             }
             Cause::Glitch => "Try again later, or look in the server's log.".into(),
@@ -204,7 +209,9 @@ impl Report {
         let words = words.join(": ");
         let codes =
             ["/type", "/code", "/status", "/details/error_code"].into_iter().filter_map(text_at);
-        let searchable = codes.chain([words.as_str()]).collect::<Vec<_>>().join(" ").to_lowercase();
+        // JSON without a message is a validation report, which quotes the conversation.
+        let said = (message.is_some() || json.is_null()).then_some(words.as_str());
+        let searchable = codes.chain(said).collect::<Vec<_>>().join(" ").to_lowercase();
         let code = error["code"].as_u64().filter(|code| (400..600).contains(code));
         Self { words, searchable, code: code.map(|code| code as u16), is_page: false }
     }

@@ -18,6 +18,8 @@ pub enum Retry {
     NewKey,
     /// Once, without the reasoning that the provider no longer accepts.
     WithoutReasoning,
+    /// Once, without the images that the model can't take.
+    WithoutImages,
     Silent,
     Unreachable,
     Glitch,
@@ -29,7 +31,7 @@ impl ProviderError {
     /// The wait before the next attempt, if there is to be one. `jitter` lies between 0 and 1.
     pub(in crate::provider) fn delay(&self, retries_made: u32, jitter: f64) -> Option<Duration> {
         let allowed = match self.retry {
-            Retry::Never | Retry::NewKey | Retry::WithoutReasoning => 0,
+            Retry::Never | Retry::NewKey | Retry::WithoutReasoning | Retry::WithoutImages => 0,
             Retry::Silent => 1,
             Retry::Unreachable => 2,
             Retry::Glitch => 4,

@@ -16,6 +16,10 @@ use self::policy::{Claim, Ending, Policy, Ticket};
 use super::{Caller, Progress};
 use crate::config::ProviderConfig;
 
+/// Each announcement is a stored event, and each grant moves every waiter, so a long queue that
+/// moves fast would otherwise fill the logs.
+const ANNOUNCEMENT_GAP: Duration = Duration::from_millis(500);
+
 #[derive(Default)]
 pub struct Slots(Mutex<State>);
 
@@ -54,16 +58,19 @@ impl Slots {
             ticket
         });
         let slot = Slot { slots: self, ticket, ending: Ending::Leaves };
-        let mut announced = None;
+        let (mut announced, mut quiet_until) = (None, now());
         while updates.has_changed().is_ok() {
             let Standing { position, holders, wake_at } = updates.borrow_and_update().clone();
             let holders = holders.iter().map(ToString::to_string).collect();
             let waiting = Progress::Waiting { position, holders };
-            if announced.as_ref() != Some(&waiting) {
+            let mut has_news = announced.as_ref() != Some(&waiting);
+            if has_news && now() >= quiet_until {
                 progress(announced.insert(waiting).clone());
+                (has_news, quiet_until) = (false, now() + ANNOUNCEMENT_GAP);
             }
             tokio::select! {
                 _ = updates.changed() => {}
+                () = sleep_until(has_news.then_some(quiet_until)) => {}
                 () = sleep_until(wake_at) => self.change(|_, _| ()),
             }
         }
@@ -103,7 +110,7 @@ impl Slots {
     /// Applies a change, hands out what has become free, and tells the waiters where they stand.
     fn change<T>(&self, apply: impl FnOnce(&mut State, Instant) -> T) -> T {
         let state = &mut *self.0.lock();
-        let now = tokio::time::Instant::now().into_std();
+        let now = now();
         let result = apply(state, now);
         state.policy.set_limit(state.limits.values().map(|(_, limit)| *limit).min());
         for ticket in state.policy.advance(now) {
@@ -128,6 +135,11 @@ impl State {
             }
         }
     }
+}
+
+/// Tokio's clock, which tests can stop and wind on.
+fn now() -> Instant {
+    tokio::time::Instant::now().into_std()
 }
 
 async fn sleep_until(time: Option<Instant>) {

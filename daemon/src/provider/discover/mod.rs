@@ -1,12 +1,15 @@
 //! Asks a server for its window, its slots and its models.
 
+#[cfg(test)]
+mod tests;
+
 use std::time::Duration;
 
 use reqwest::{Method, Url};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::codec::{Dialect, Format};
+use super::codec::Format;
 use super::connection::Connection;
 use super::error::{Fault, ProviderError};
 use super::http;
@@ -45,7 +48,7 @@ pub async fn facts(connection: &Connection) -> Option<Facts> {
 /// Tries the routes of each known server in turn, until one gives the window.
 async fn ask_any_server(connection: &Connection, facts: &mut Facts) -> Option<()> {
     let (address, model) = (&connection.target.address, &connection.target.config.model);
-    let may_be_local = address.dialect() == Dialect::Common;
+    let may_be_local = !address.is_hosted();
     if may_be_local {
         *facts = of_llama_cpp(&probe(connection, address.root("props")).await?);
     }
@@ -108,7 +111,9 @@ fn of_ollama(shown: &Value, loaded: Option<u64>) -> Facts {
 }
 
 fn window_in_list(list: &Value, model: &str) -> Option<u64> {
-    window_of_entry(entries(&list["data"]).find(|entry| entry["id"] == model)?)
+    // A server that holds one model needs no name for it.
+    let is_ours = |entry: &&Value| entry["id"] == model || (model.is_empty() && list["data"][1].is_null());
+    window_of_entry(entries(&list["data"]).find(is_ours)?)
 }
 
 fn window_of_entry(entry: &Value) -> Option<u64> {
