@@ -98,7 +98,8 @@ impl Connection {
         })?;
         let mut secrets = Secrets::default();
         target.address.credentials().for_each(|credential| secrets.add(&credential));
-        for value in target.headers.values().filter(|value| value.is_sensitive()).chain(&target.key) {
+        for value in target.headers.values().filter(|value| value.is_sensitive()).chain(&target.key)
+        {
             secrets.add(&String::from_utf8_lossy(value.as_bytes()));
         }
         let (printed_key, key_command) = Default::default();

@@ -33,6 +33,7 @@ impl Clients {
             return Ok(client.clone());
         }
         // This fails only when a provider is installed already.
+        #[allow(deprecated, reason = "it lacks only post-quantum key exchange, and builds fast")]
         rustls::crypto::ring::default_provider().install_default().ok();
         let mut builder = Client::builder()
             .user_agent(concat!("cxagent/", env!("CARGO_PKG_VERSION")))

@@ -87,7 +87,8 @@ impl Instance {
 
     fn has_fresh_facts(&self) -> bool {
         // A hosted model keeps its window, and the list that tells it can be megabytes long.
-        let is_settled = self.connection.target.address.is_hosted() && self.facts.lock().window.is_some();
+        let is_settled =
+            self.connection.target.address.is_hosted() && self.facts.lock().window.is_some();
         is_settled || self.learned_at.lock().is_some_and(|time| time.elapsed() < FACTS_LIFETIME)
     }
 

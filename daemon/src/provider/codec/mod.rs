@@ -18,7 +18,7 @@ pub use stream::{Draft, read_reply};
 
 use super::error::Fault;
 use super::{Image, Reasoning, Request};
-use crate::config::ProviderConfig;
+use crate::config::{ProviderConfig, ReasoningSetting};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -74,6 +74,16 @@ pub struct Outgoing<'a> {
 impl<'a> Outgoing<'a> {
     fn output_cap(&self) -> Option<u64> {
         self.config.max_output_tokens.into_iter().chain(self.request.max_output_tokens).min()
+    }
+
+    /// The setting for a format that has a switch, and no effort called `none`.
+    fn switched_reasoning(&self) -> Option<&'a ReasoningSetting> {
+        match &self.config.reasoning {
+            Some(ReasoningSetting::Effort(effort)) if effort == "none" => {
+                Some(&ReasoningSetting::Off)
+            }
+            setting => setting.as_ref(),
+        }
     }
 
     /// A tool choice is an error where there are no tools.

@@ -21,7 +21,7 @@ pub fn encode(outgoing: &Outgoing) -> serde_json::Result<Vec<u8>> {
         // Without these two, an overflow silently drops the start of the conversation.
         "truncate": false,
         "shift": false,
-        "think": outgoing.config.reasoning.as_ref().map(|reasoning| match reasoning {
+        "think": outgoing.switched_reasoning().map(|reasoning| match reasoning {
             ReasoningSetting::Effort(effort) => json!(effort),
             other => json!(*other != ReasoningSetting::Off),
         }),

@@ -112,7 +112,8 @@ fn of_ollama(shown: &Value, loaded: Option<u64>) -> Facts {
 
 fn window_in_list(list: &Value, model: &str) -> Option<u64> {
     // A server that holds one model needs no name for it.
-    let is_ours = |entry: &&Value| entry["id"] == model || (model.is_empty() && list["data"][1].is_null());
+    let is_ours =
+        |entry: &&Value| entry["id"] == model || (model.is_empty() && list["data"][1].is_null());
     window_of_entry(entries(&list["data"]).find(is_ours)?)
 }
 

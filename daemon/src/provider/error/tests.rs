@@ -52,10 +52,20 @@ fn the_body_decides_before_the_status() {
     for (status, error, kind, retry) in [
         (429, json!({"type": "insufficient_quota", "message": "No."}), Quota, Never),
         (429, json!({"code": "project_spend_limit_exceeded"}), Quota, Never),
-        (429, json!({"type": "rate_limit_error", "details": {"error_code": "enforced_spend_limit_reached"}}), Quota, Never),
+        (
+            429,
+            json!({"type": "rate_limit_error", "details": {"error_code": "enforced_spend_limit_reached"}}),
+            Quota,
+            Never,
+        ),
         (400, json!("Your credit balance is too low"), Quota, Never),
         (413, json!({"code": "rate_limit_exceeded"}), Quota, Never),
-        (429, json!({"code": "rate_limit_exceeded", "message": "Request too large: TPM"}), Quota, Never),
+        (
+            429,
+            json!({"code": "rate_limit_exceeded", "message": "Request too large: TPM"}),
+            Quota,
+            Never,
+        ),
         (429, json!("Rate limit reached: reduce the length of the messages"), Transient, Busy),
         (429, json!("The input token count per minute is over the quota"), Transient, Busy),
         (200, json!({"type": "overloaded_error"}), Transient, Busy),
@@ -75,12 +85,22 @@ fn the_body_decides_before_the_status() {
         (400, json!("API key not valid"), Auth, Never),
         (401, json!({"code": "invalid_api_key"}), Auth, NewKey),
         (400, json!("thinking is bound to a different conversation"), Rejected, WithoutReasoning),
-        (500, json!("image input is not supported - hint: provide the mmproj"), Rejected, WithoutImages),
+        (
+            500,
+            json!("image input is not supported - hint: provide the mmproj"),
+            Rejected,
+            WithoutImages,
+        ),
         (404, json!("No endpoints found that support image input"), Rejected, WithoutImages),
         (400, json!("smol135:latest does not support tools"), Config, Never),
         (500, json!("tools param requires --jinja flag"), Config, Never),
         (500, json!("Jinja Exception: Conversation roles must alternate"), Rejected, Never),
-        (422, json!({"detail": [{"msg": "Extra inputs", "input": "add a rate limit"}]}), Rejected, Never),
+        (
+            422,
+            json!({"detail": [{"msg": "Extra inputs", "input": "add a rate limit"}]}),
+            Rejected,
+            Never,
+        ),
     ] {
         for body in [json!({"error": error}), json!([{"error": error}])] {
             let error = judge(status, &[], &body.to_string());

@@ -46,7 +46,7 @@ fn settings(outgoing: &Outgoing) -> Value {
     if outgoing.forbids_tools() {
         settings["tool_choice"] = json!({"type": "none"});
     }
-    settings["thinking"] = match &config.reasoning {
+    settings["thinking"] = match outgoing.switched_reasoning() {
         None => Value::Null,
         Some(ReasoningSetting::Off) => json!({"type": "disabled"}),
         // The budget must lie below the cap.
@@ -54,7 +54,7 @@ fn settings(outgoing: &Outgoing) -> Value {
         Some(ReasoningSetting::Budget(_)) => json!({"type": "enabled", "budget_tokens": budget}),
         Some(_) => json!({"type": "adaptive", "display": "summarized"}),
     };
-    if let Some(ReasoningSetting::Effort(effort)) = &config.reasoning {
+    if let Some(ReasoningSetting::Effort(effort)) = outgoing.switched_reasoning() {
         settings["output_config"] = json!({"effort": effort});
     }
     settings

@@ -14,61 +14,113 @@ fn cases() -> Vec<(Format, &'static str, Value)> {
     let reads = |id: &str, path: &str| json!([id, "read_file", format!(r#"{{"path": "{path}"}}"#)]);
     let cut = |id: &str| json!([[id, "write_file", r#"{"path": "hello.txt", "content": "Hello"#]]);
     vec![
-        (Chat, "llama-chat-stream-text", json!({"text": "Hello! How are you?", "tokens": [56, 32, 7]})),
+        (
+            Chat,
+            "llama-chat-stream-text",
+            json!({"text": "Hello! How are you?", "tokens": [56, 32, 7]}),
+        ),
         (Chat, "llama-chat-stream-return-progress", json!({"text": "Hello!", "stop": "Length"})),
-        (Chat, "llama-chat-stream-reasoning", json!({
-            "thought": "Okay, the user is asking a simple math question: \"What is 2+2?\"",
-            "text": "user\n2+2 equals 4.",
-            "tokens": [54, 21, 34],
-        })),
-        (Chat, "llama-chat-stream-tool", json!({
-            "text": plan("content"),
-            "calls": [reads("BZISgfWafmlDOgsBhzxQa2eoMtRJ7Lhf", "config.toml")],
-            "tokens": [472, 454, 57],
-        })),
-        (Chat, "llama-chat-stream-parallel-tools", json!({
-            "calls": [
-                reads("ymBMguIBWmn5oLLs9ldqTpedePCV3ZbW", "a.txt"),
-                reads("QuwsvixoXRvSXkLRQHt1IgLTr2cFoX6I", "b.txt"),
-            ],
-            "tokens": [481, 454, 42],
-        })),
-        (Chat, "llama-chat-stream-tool-cut-by-max-tokens", json!({
-            "calls": cut("qdM49ABvZdmUnp6SL37y7QhU2KDMKyNY"), "stop": "Length", "tokens": [480, 454, 24],
-        })),
-        (Chat, "llama-chat-nostream-tool-cut-by-max-tokens", json!({
-            "calls": cut("qmaACvXJFMK3Dm9k7EG5cd6jxh0tDKfN"), "stop": "Length", "tokens": [480, 479, 24],
-        })),
-        (Messages, "llama-messages-stream-tool", json!({
-            "text": plan("content"),
-            "calls": [reads("2haxPpEmfC3SOuRNrvjt2EV8DaNF8CLB", "config.toml")],
-            "tokens": [472, 454, 57],
-        })),
-        (Messages, "llama-messages-stream-thinking", json!({
-            "thought": "Okay, the user is asking a simple math question: \"What is ",
-            "text": " 2+2?\" They want a brief answer. Let me make sure I understand correctly. The question is",
-            "stop": "Length",
-            "tokens": [54, 53, 40],
-        })),
-        (Responses, "llama-responses-stream-tool", json!({
-            "text": plan("contents"),
-            "calls": [reads("fc_oq6MSlX9R9ylXB1gXN7X8Aj5dJhX9puq", "config.toml")],
-            "tokens": [472, 0, 57],
-        })),
-        (Ollama, "ollama-chat-stream-text", json!({
-            "text": "The capital of France", "stop": "Length", "tokens": [16, 0, 4],
-        })),
-        (Ollama, "ollama-chat-stream-thinking", json!({
-            "thought": "Okay, the user asked \"", "stop": "Length", "tokens": [54, 0, 8],
-        })),
-        (Ollama, "ollama-chat-stream-parallel-tools", json!({
-            "calls": [
-                ["call_mfe22xfi", "read_file", r#"{"path":"a.txt"}"#],
-                ["call_4gyfkaz0", "read_file", r#"{"path":"b.txt"}"#],
-            ],
-            "tokens": [186, 0, 42],
-        })),
-        (Ollama, "ollama-chat-stream-tool-cut-by-num-predict", json!({"stop": "Length", "tokens": [186, 0, 14]})),
+        (
+            Chat,
+            "llama-chat-stream-reasoning",
+            json!({
+                "thought": "Okay, the user is asking a simple math question: \"What is 2+2?\"",
+                "text": "user\n2+2 equals 4.",
+                "tokens": [54, 21, 34],
+            }),
+        ),
+        (
+            Chat,
+            "llama-chat-stream-tool",
+            json!({
+                "text": plan("content"),
+                "calls": [reads("BZISgfWafmlDOgsBhzxQa2eoMtRJ7Lhf", "config.toml")],
+                "tokens": [472, 454, 57],
+            }),
+        ),
+        (
+            Chat,
+            "llama-chat-stream-parallel-tools",
+            json!({
+                "calls": [
+                    reads("ymBMguIBWmn5oLLs9ldqTpedePCV3ZbW", "a.txt"),
+                    reads("QuwsvixoXRvSXkLRQHt1IgLTr2cFoX6I", "b.txt"),
+                ],
+                "tokens": [481, 454, 42],
+            }),
+        ),
+        (
+            Chat,
+            "llama-chat-stream-tool-cut-by-max-tokens",
+            json!({
+                "calls": cut("qdM49ABvZdmUnp6SL37y7QhU2KDMKyNY"), "stop": "Length", "tokens": [480, 454, 24],
+            }),
+        ),
+        (
+            Chat,
+            "llama-chat-nostream-tool-cut-by-max-tokens",
+            json!({
+                "calls": cut("qmaACvXJFMK3Dm9k7EG5cd6jxh0tDKfN"), "stop": "Length", "tokens": [480, 479, 24],
+            }),
+        ),
+        (
+            Messages,
+            "llama-messages-stream-tool",
+            json!({
+                "text": plan("content"),
+                "calls": [reads("2haxPpEmfC3SOuRNrvjt2EV8DaNF8CLB", "config.toml")],
+                "tokens": [472, 454, 57],
+            }),
+        ),
+        (
+            Messages,
+            "llama-messages-stream-thinking",
+            json!({
+                "thought": "Okay, the user is asking a simple math question: \"What is ",
+                "text": " 2+2?\" They want a brief answer. Let me make sure I understand correctly. The question is",
+                "stop": "Length",
+                "tokens": [54, 53, 40],
+            }),
+        ),
+        (
+            Responses,
+            "llama-responses-stream-tool",
+            json!({
+                "text": plan("contents"),
+                "calls": [reads("fc_oq6MSlX9R9ylXB1gXN7X8Aj5dJhX9puq", "config.toml")],
+                "tokens": [472, 0, 57],
+            }),
+        ),
+        (
+            Ollama,
+            "ollama-chat-stream-text",
+            json!({
+                "text": "The capital of France", "stop": "Length", "tokens": [16, 0, 4],
+            }),
+        ),
+        (
+            Ollama,
+            "ollama-chat-stream-thinking",
+            json!({
+                "thought": "Okay, the user asked \"", "stop": "Length", "tokens": [54, 0, 8],
+            }),
+        ),
+        (
+            Ollama,
+            "ollama-chat-stream-parallel-tools",
+            json!({
+                "calls": [
+                    ["call_mfe22xfi", "read_file", r#"{"path":"a.txt"}"#],
+                    ["call_4gyfkaz0", "read_file", r#"{"path":"b.txt"}"#],
+                ],
+                "tokens": [186, 0, 42],
+            }),
+        ),
+        (
+            Ollama,
+            "ollama-chat-stream-tool-cut-by-num-predict",
+            json!({"stop": "Length", "tokens": [186, 0, 14]}),
+        ),
     ]
 }
 

@@ -68,7 +68,8 @@ fn chat_stream(deltas: impl IntoIterator<Item = Value>) -> String {
 /// A Messages stream with thinking before and between its other blocks.
 fn thinking_stream() -> String {
     let start = |index: u8, block| json!({"type": "content_block_start", "index": index, "content_block": block});
-    let delta = |index: u8, delta| json!({"type": "content_block_delta", "index": index, "delta": delta});
+    let delta =
+        |index: u8, delta| json!({"type": "content_block_delta", "index": index, "delta": delta});
     let usage = json!({"input_tokens": 5, "cache_read_input_tokens": 70, "cache_creation_input_tokens": 25, "output_tokens": 1});
     sse([
         json!({"type": "message_start", "message": {"usage": usage}}),

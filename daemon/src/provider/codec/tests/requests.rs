@@ -81,15 +81,23 @@ fn exchange(id: &str) -> Vec<Message> {
     vec![
         Message::User { text: "Go.".into(), images: images.clone() },
         Message::Assistant { text: "On it.".into(), calls: vec![call(id)], reasoning: None },
-        Message::Tool { call_id: id.into(), name: "f".into(), output: "ok".into(), is_error: false, images },
+        Message::Tool {
+            call_id: id.into(),
+            name: "f".into(),
+            output: "ok".into(),
+            is_error: false,
+            images,
+        },
     ]
 }
 
 #[test]
 fn chat_sends_a_results_images_in_a_user_message() {
     let image = json!({"type": "image_url", "image_url": {"url": IMAGE_URL}});
-    let call = json!({"type": "function", "id": "a", "function": {"name": "f", "arguments": "{\"x\":1}"}});
-    let caption = json!({"type": "text", "text": "These are the images from the tool results above."});
+    let call =
+        json!({"type": "function", "id": "a", "function": {"name": "f", "arguments": "{\"x\":1}"}});
+    let caption =
+        json!({"type": "text", "text": "These are the images from the tool results above."});
     let expected = json!({
         "model": "m", "stream": true, "stream_options": {"include_usage": true},
         "tools": [{"type": "function", "function": {"name": "f", "description": "Does.", "parameters": {"type": "object"}}}],
@@ -142,7 +150,11 @@ fn messages_are_marked_for_caching_and_results_lead_their_turn() {
 #[test]
 fn messages_mark_the_previous_end_when_it_is_out_of_the_caches_reach() {
     for (calls, is_marked) in [(2, false), (12, true)] {
-        let reply = Message::Assistant { text: String::new(), calls: vec![call("a"); calls], reasoning: None };
+        let reply = Message::Assistant {
+            text: String::new(),
+            calls: vec![call("a"); calls],
+            reasoning: None,
+        };
         let messages = [vec![user(), reply], vec![exchange("a").remove(2); calls]].concat();
         let body = Setup::new(Messages).body(&messages);
         assert_eq!(body["messages"][0]["content"][0]["cache_control"].is_object(), is_marked);
@@ -186,13 +198,20 @@ fn each_dialect_gets_only_the_settings_that_it_takes() {
         ("api.mistral.ai", json!({"max_tokens": 50})),
         ("api.groq.com", json!({"stream_options": usage, "max_completion_tokens": 50})),
         ("x.openai.azure.com", json!({"stream_options": usage, "max_completion_tokens": 50})),
-        ("api.openai.com", json!({"stream_options": usage, "max_completion_tokens": 50, "prompt_cache_key": "s1"})),
-        ("openrouter.ai", json!({
-            "stream_options": usage, "max_completion_tokens": 50, "session_id": "s1", "cache_control": {"type": "ephemeral"},
-        })),
+        (
+            "api.openai.com",
+            json!({"stream_options": usage, "max_completion_tokens": 50, "prompt_cache_key": "s1"}),
+        ),
+        (
+            "openrouter.ai",
+            json!({
+                "stream_options": usage, "max_completion_tokens": 50, "session_id": "s1", "cache_control": {"type": "ephemeral"},
+            }),
+        ),
     ] {
         let mut setup = Setup::chat(host);
-        (setup.config.model, setup.config.max_output_tokens) = ("anthropic/claude".into(), Some(50));
+        (setup.config.model, setup.config.max_output_tokens) =
+            ("anthropic/claude".into(), Some(50));
         let mut body = setup.body(&[user()]);
         let common = ["model", "stream", "tools", "messages"];
         body.as_object_mut().unwrap().retain(|key, _| !common.contains(&key.as_str()));
@@ -213,9 +232,16 @@ fn the_reasoning_setting_is_translated() {
         (Setup::chat("api.openai.com"), Off, "/reasoning_effort", json!("none")),
         (Setup::new(Responses), high(), "/reasoning", json!({"effort": "high", "summary": "auto"})),
         (Setup::new(Messages), high(), "/output_config/effort", json!("high")),
-        (Setup::new(Messages), On, "/thinking", json!({"type": "adaptive", "display": "summarized"})),
+        (
+            Setup::new(Messages),
+            On,
+            "/thinking",
+            json!({"type": "adaptive", "display": "summarized"}),
+        ),
         (Setup::new(Messages), Budget(99), "/thinking/budget_tokens", json!(1024)),
         (Setup::new(Messages), Budget(50_000), "/max_tokens", json!(58_192)),
+        (Setup::new(Messages), Effort("none".into()), "/thinking/type", json!("disabled")),
+        (Setup::new(Ollama), Effort("none".into()), "/think", json!(false)),
         (Setup::new(Ollama), Off, "/think", json!(false)),
         (Setup::new(Ollama), high(), "/think", json!("high")),
     ] {
@@ -226,7 +252,8 @@ fn the_reasoning_setting_is_translated() {
 
 #[test]
 fn a_summary_can_call_no_tool() {
-    let bodies = FORMATS.map(|format| Setup { forbid_tools: true, ..Setup::new(format) }.body(&[user()]));
+    let bodies =
+        FORMATS.map(|format| Setup { forbid_tools: true, ..Setup::new(format) }.body(&[user()]));
     let choices = bodies.each_ref().map(|body| &body["tool_choice"]);
     assert_eq!(json!(choices), json!(["none", "none", {"type": "none"}, null]));
     assert_eq!(bodies[3].get("tools"), None);
@@ -247,8 +274,18 @@ fn extra_body_merges_and_removes_but_leaves_the_conversation() {
 fn foreign_ids_are_made_to_fit_and_still_pair() {
     let foreign = format!("functions.f:{}", "0".repeat(60));
     for (setup, call, result, length) in [
-        (Setup::chat("api.openai.com"), "/messages/2/tool_calls/0/id", "/messages/3/tool_call_id", 24),
-        (Setup::chat("api.mistral.ai"), "/messages/2/tool_calls/0/id", "/messages/3/tool_call_id", 9),
+        (
+            Setup::chat("api.openai.com"),
+            "/messages/2/tool_calls/0/id",
+            "/messages/3/tool_call_id",
+            24,
+        ),
+        (
+            Setup::chat("api.mistral.ai"),
+            "/messages/2/tool_calls/0/id",
+            "/messages/3/tool_call_id",
+            9,
+        ),
         (Setup::new(Responses), "/input/2/call_id", "/input/3/call_id", 24),
         (Setup::new(Messages), "/messages/1/content/1/id", "/messages/2/content/0/tool_use_id", 24),
     ] {
@@ -264,7 +301,8 @@ fn a_mistral_model_never_gets_a_user_message_right_after_a_result() {
     let mut setup = Setup::new(Chat);
     setup.config.model = "Devstral-Small".into();
     let body = setup.body(&[exchange("a"), vec![user()]].concat());
-    let roles: Vec<_> = body["messages"].as_array().unwrap().iter().map(|entry| &entry["role"]).collect();
+    let roles: Vec<_> =
+        body["messages"].as_array().unwrap().iter().map(|entry| &entry["role"]).collect();
     assert_eq!(roles, ["system", "user", "assistant", "tool", "assistant", "user"]);
 }
 
@@ -276,7 +314,10 @@ fn chat_reasoning_goes_back_as_it_came_and_to_no_other_model() {
     for (delta, expected) in [
         (json!({"reasoning_content": "Hm"}), json!({"content": "Hi", "reasoning_content": "Hm"})),
         (json!({"reasoning": "Hm"}), json!({"content": "Hi", "reasoning": "Hm"})),
-        (json!({"content": [thinking]}), json!({"content": [thinking, {"type": "text", "text": "Hi"}]})),
+        (
+            json!({"content": [thinking]}),
+            json!({"content": [thinking, {"type": "text", "text": "Hi"}]}),
+        ),
         (
             json!({"reasoning": "Hm", "reasoning_details": [text("H"), text("m"), sealed, sealed]}),
             json!({"content": "Hi", "reasoning_details": [text("Hm"), sealed, sealed]}),
@@ -297,7 +338,9 @@ fn deepseek_and_gemini_get_their_fields_also_on_a_foreign_reply() {
     assert_eq!(deepseek["messages"][2]["reasoning_content"], "");
 
     let gemini = Setup::chat("generativelanguage.googleapis.com");
-    let signature = |entry: &Value| entry["tool_calls"][0]["extra_content"]["google"]["thought_signature"].clone();
+    let signature = |entry: &Value| {
+        entry["tool_calls"][0]["extra_content"]["google"]["thought_signature"].clone()
+    };
     assert!(signature(&gemini.body(&exchange("a"))["messages"][2]).is_string());
     let stream = chat_stream([
         json!({"tool_calls": [{"id": "a", "function": {"name": "f", "arguments": "{}"}}]}),
@@ -323,9 +366,11 @@ fn thinking_blocks_go_back_unchanged_and_in_their_place() {
 
 #[test]
 fn response_items_go_back_whole_or_without_their_ids() {
-    let reasoning = json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "x"});
+    let reasoning =
+        json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "x"});
     let message = json!({"type": "message", "id": "msg_1", "role": "assistant", "phase": "commentary", "content": [{"type": "output_text", "text": "Hi"}]});
-    let bare = json!({"type": "function_call", "call_id": "a", "name": "f", "arguments": "{\"x\":1}"});
+    let bare =
+        json!({"type": "function_call", "call_id": "a", "name": "f", "arguments": "{\"x\":1}"});
     let mut call = bare.clone();
     (call["id"], call["status"]) = ("fc_1".into(), "completed".into());
     let stream = sse([
@@ -334,5 +379,8 @@ fn response_items_go_back_whole_or_without_their_ids() {
     ]);
     assert_eq!(Setup::new(Responses).echo(&stream), [reasoning, message, call]);
     let other = Setup { producer: "another model", ..Setup::new(Responses) };
-    assert_eq!(other.echo(&stream), [json!({"type": "message", "role": "assistant", "content": "Hi"}), bare]);
+    assert_eq!(
+        other.echo(&stream),
+        [json!({"type": "message", "role": "assistant", "content": "Hi"}), bare]
+    );
 }

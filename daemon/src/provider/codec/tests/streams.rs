@@ -17,7 +17,12 @@ fn check_calls(fragments: Value, expected: Value) {
 #[test]
 fn calls_without_an_index_are_matched_by_id_or_continue_the_latest() {
     check_calls(
-        json!([[null, "a", "f", "[1"], [null, "b", "g", "[2"], [null, null, null, "]"], [null, "a", null, "]"]]),
+        json!([
+            [null, "a", "f", "[1"],
+            [null, "b", "g", "[2"],
+            [null, null, null, "]"],
+            [null, "a", null, "]"]
+        ]),
         json!([["a", "f", "[1]"], ["b", "g", "[2]"]]),
     );
 }
@@ -33,7 +38,12 @@ fn a_new_id_takes_over_its_index() {
 #[test]
 fn interleaved_fragments_are_routed_by_index_and_an_id_may_come_late() {
     check_calls(
-        json!([[0, null, "f", "[1"], [1, null, "g", "[2"], [0, "a", null, "]"], [1, "b", null, "]"]]),
+        json!([
+            [0, null, "f", "[1"],
+            [1, null, "g", "[2"],
+            [0, "a", null, "]"],
+            [1, "b", null, "]"]
+        ]),
         json!([["a", "f", "[1]"], ["b", "g", "[2]"]]),
     );
 }
@@ -49,7 +59,9 @@ fn a_repeated_id_and_name_are_set_once() {
 #[test]
 fn whole_calls_stay_apart_when_their_ids_are_absent_or_equal() {
     for (id, kept) in [(json!(null), ""), (json!("null"), ""), (json!("a"), "a")] {
-        for [first, second] in [[json!(0), json!(1)], [json!(0), json!(0)], [json!(null), json!(null)]] {
+        for [first, second] in
+            [[json!(0), json!(1)], [json!(0), json!(0)], [json!(null), json!(null)]]
+        {
             check_calls(
                 json!([[first, id, "f", "{\"x\":1}"], [second, id, "f", "{\"x\":2}"]]),
                 json!([[kept, "f", "{\"x\":1}"], [kept, "f", "{\"x\":2}"]]),
@@ -69,7 +81,8 @@ fn arguments_may_be_an_object_or_empty() {
 #[test]
 fn a_call_that_was_cut_before_its_arguments_gets_none() {
     let call = json!({"index": 0, "id": "a", "function": {"name": "f"}});
-    let body = sse([json!({"choices": [{"delta": {"tool_calls": [call]}, "finish_reason": "length"}]})]);
+    let body =
+        sse([json!({"choices": [{"delta": {"tool_calls": [call]}, "finish_reason": "length"}]})]);
     check(Chat, &body, json!({"calls": [["a", "f", ""]], "stop": "Length"}));
 }
 
@@ -110,7 +123,11 @@ fn the_last_usage_wins_wherever_it_is() {
     let usage = json!({"prompt_tokens": 9, "completion_tokens": 2, "prompt_cache_hit_tokens": 4, "cost": 0.5});
     let early = json!({"prompt_tokens": 1, "completion_tokens": 1});
     let stop = json!({"choices": [{"finish_reason": "a_future_reason"}], "usage": early});
-    for last in [json!({"usage": usage}), json!({"choices": [{"usage": usage}]}), json!({"x_groq": {"usage": usage}})] {
+    for last in [
+        json!({"usage": usage}),
+        json!({"choices": [{"usage": usage}]}),
+        json!({"x_groq": {"usage": usage}}),
+    ] {
         check(Chat, &sse([stop.clone(), last]), json!({"tokens": [9, 4, 2], "cost": 0.5}));
     }
     let zeros = json!({"usage": {"prompt_tokens": 0, "completion_tokens": 0}});
@@ -135,10 +152,15 @@ fn reasoning_is_read_once_from_whichever_field_has_it() {
 fn messages_add_up_their_three_kinds_of_input_and_price_each() {
     let body = thinking_stream();
     let calls = json!([["a", "f", "{}"]]);
-    check(Messages, &body, json!({"thought": "Hm.", "text": "Voilà.", "calls": calls, "tokens": [100, 70, 9]}));
+    check(
+        Messages,
+        &body,
+        json!({"thought": "Hm.", "text": "Voilà.", "calls": calls, "tokens": [100, 70, 9]}),
+    );
 
     let draft = read_reply(Messages, stream::iter([Ok(body.into())]), |_| ()).now_or_never();
-    let pricing = Pricing { input: 1e6, output: 1e9, cached_input: Some(0.0), cache_write: Some(2e6) };
+    let pricing =
+        Pricing { input: 1e6, output: 1e9, cached_input: Some(0.0), cache_write: Some(2e6) };
     let usage = draft.unwrap().unwrap().into_reply(PRODUCER, Some(pricing)).usage.unwrap();
     assert_eq!(usage.cost, Some(5.0 + 2.0 * 25.0 + 9000.0));
 }
@@ -177,7 +199,10 @@ fn an_error_with_the_status_200_is_reported_in_its_own_words() {
         (Ollama, "{\"message\":{\"content\":\"Hi\"}}\n{\"error\":\"boom\"}\n".into()),
     ] {
         let fault = read(format, body.as_bytes().chunks(1)).unwrap_err();
-        assert!(matches!(&fault, Fault::Reported(said) if said.body.contains("boom")), "{body}: {fault:?}");
+        assert!(
+            matches!(&fault, Fault::Reported(said) if said.body.contains("boom")),
+            "{body}: {fault:?}"
+        );
     }
 }
 
@@ -205,9 +230,13 @@ fn an_endless_body_is_given_up() {
     let text = sse([json!({"choices": [{"delta": {"content": filler}}]})]);
     let call = json!({"function": {"name": "f", "arguments": "{}"}});
     let call = sse([json!({"choices": [{"delta": {"tool_calls": [call]}}]})]);
-    for (format, start, repeated) in
-        [(Chat, "data: ", &filler), (Chat, "<", &filler), (Ollama, "{", &filler), (Chat, "", &text), (Chat, "", &call)]
-    {
+    for (format, start, repeated) in [
+        (Chat, "data: ", &filler),
+        (Chat, "<", &filler),
+        (Ollama, "{", &filler),
+        (Chat, "", &text),
+        (Chat, "", &call),
+    ] {
         let pieces = stream::repeat(Bytes::from(repeated.clone()));
         let body = stream::iter([Bytes::from(start)]).chain(pieces).map(Ok);
         let outcome = read_reply(format, body, |_| ()).now_or_never().unwrap();

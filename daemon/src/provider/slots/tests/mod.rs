@@ -31,7 +31,12 @@ struct Work {
     tool: Duration,
 }
 
-const QUICK: Work = Work { steps: 8, reply: Duration::from_millis(100), prefill: Duration::ZERO, tool: MILLISECOND };
+const QUICK: Work = Work {
+    steps: 8,
+    reply: Duration::from_millis(100),
+    prefill: Duration::ZERO,
+    tool: MILLISECOND,
+};
 
 /// Runs the agents on one slot, and tells who was served how often in a row.
 async fn serve(agents: &[&'static str], work: Work) -> Vec<(&'static str, u32)> {

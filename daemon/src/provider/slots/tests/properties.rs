@@ -70,7 +70,8 @@ impl World {
             self.passed_over.values_mut().for_each(|grants| *grants += 1);
             self.passed_over.remove(&caller(AGENTS[agent]).session);
         }
-        let sessions = self.those(Doing::Waiting).into_iter().map(|agent| caller(AGENTS[agent]).session);
+        let sessions =
+            self.those(Doing::Waiting).into_iter().map(|agent| caller(AGENTS[agent]).session);
         let grants = |session: &str| self.passed_over.get(session).copied().unwrap_or(0);
         self.passed_over = sessions.map(|session| (session.clone(), grants(&session))).collect();
         self.check();
