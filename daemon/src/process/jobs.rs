@@ -25,7 +25,7 @@ struct State {
 #[serde(rename_all = "camelCase")]
 pub struct JobInfo {
     pub id: u32,
-    /// The id of its process group.
+    /// The process whose TERM ends the whole job.
     pub pid: i32,
     pub command: String,
     /// The file that holds its output.
@@ -44,7 +44,7 @@ impl Jobs {
         let mut state = self.0.lock();
         state.last_id += 1;
         let id = state.last_id;
-        let info = JobInfo { id, pid: tree.pid(), command, output };
+        let info = JobInfo { id, pid: tree.supervisor_pid(), command, output };
         state.running.insert(id, (info.clone(), tree));
         let jobs = Arc::downgrade(self);
         tokio::spawn(async move {

@@ -24,6 +24,7 @@ use super::{Env, SUPERVISE, Sandbox, helper};
 /// A program and all that it starts. None of it outlives this value, or the daemon.
 pub struct Supervised {
     pid: i32,
+    supervisor_pid: i32,
     stop: CancellationToken,
     /// Its sender is dropped when the whole tree is gone.
     exit: watch::Receiver<Option<Exit>>,
@@ -81,15 +82,21 @@ impl Supervised {
         let program = launch.argv.first().context("the command is empty")?.clone();
         let (supervisor, pid) =
             Supervisor::start(launch).await.with_context(|| format!("cannot start {program}"))?;
+        let supervisor_pid = supervisor.process.id().unwrap_or_default().cast_signed();
         let stop = CancellationToken::new();
         let (sender, exit) = watch::channel(None);
         tokio::spawn(supervisor.follow(pid, stop.clone(), sender));
-        Ok(Self { pid, stop, exit })
+        Ok(Self { pid, supervisor_pid, stop, exit })
     }
 
     /// The program's process id, which is also that of its process group.
     pub fn pid(&self) -> i32 {
         self.pid
+    }
+
+    /// TERM to this process does what [`Self::stop`] does, even to what has left the group.
+    pub fn supervisor_pid(&self) -> i32 {
+        self.supervisor_pid
     }
 
     /// Begins to end the tree: TERM at once, and KILL two seconds later.

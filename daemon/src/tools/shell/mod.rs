@@ -197,7 +197,7 @@ impl RunShell {
             if is_leftover { "nothing of it is left".into() } else { describe(exit.status) }
         };
         let job = workspace.jobs.adopt(tree, self.command.clone(), file, ending);
-        format!("job {}, which `kill -- -{}` stops. {place}", job.id, job.pid)
+        format!("job {}, which `kill {}` stops. {place}", job.id, job.pid)
     }
 }
 
