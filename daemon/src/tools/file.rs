@@ -44,13 +44,10 @@ pub fn stamp(content: &[u8]) -> String {
 }
 
 /// What the content is, unless it is text. Like git, it goes by a NUL near the start.
+/// A BOM is honoured, so UTF-16 is text.
 pub fn binary_kind(content: &[u8]) -> Option<String> {
-    if let Some((encoding, _)) = encoding_rs::Encoding::for_bom(content)
-        && encoding != encoding_rs::UTF_8
-    {
-        return Some(format!("{} text, which must be converted to UTF-8 first", encoding.name()));
-    }
-    memchr::memchr(0, &content[..content.len().min(8000)])?;
+    let (start, ..) = encoding_rs::UTF_8.decode(&content[..content.len().min(8000)]);
+    start.find('\0')?;
     Some(match infer::get(content) {
         Some(kind) => format!("a binary file ({})", kind.mime_type()),
         None => "a binary file".into(),

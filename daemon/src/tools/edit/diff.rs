@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use similar::udiff::UnifiedHunkHeader;
 use similar::{Algorithm, DiffOp, capture_diff_slices_deadline, group_diff_ops};
 
+use super::wide;
 use crate::tools::file::binary_kind;
 
 /// After this long the diff is still right, but no longer the shortest.
@@ -21,7 +22,8 @@ pub fn unified(path: &impl Display, old: Option<&[u8]>, new: &[u8]) -> String {
         // Whoever approves must still see what will be written.
         return unified(&path, Some(b"[binary content]\n"), new);
     }
-    let (old, new) = (String::from_utf8_lossy(old), String::from_utf8_lossy(new));
+    let [old, new] = [old, new].map(|content| wide::narrow(content).unwrap_or(content.into()));
+    let (old, new) = (String::from_utf8_lossy(&old), String::from_utf8_lossy(&new));
     let (old, new) = (lines(&old), lines(&new));
     let mut diff = format!("--- {from}\n+++ {to}\n");
     for hunk in group_diff_ops(compare(&old, &new), 3) {

@@ -7,6 +7,7 @@ mod replace;
 #[cfg(test)]
 mod tests;
 mod view;
+mod wide;
 
 use std::io;
 use std::sync::Arc;
@@ -174,18 +175,25 @@ impl Edit {
     fn apply(&self, old: Option<&[u8]>) -> Result<(Vec<u8>, String), String> {
         let target = &self.target;
         let binary = old.and_then(file::binary_kind);
-        let (new, report) = match (&*self.change, old, binary) {
+        let text = old.filter(|_| binary.is_none()).and_then(wide::narrow);
+        let (new, report) = match (&*self.change, old, text) {
             (Change::Write(content), None, _) => (content.clone().into(), "Created".into()),
-            (Change::Write(content), _, Some(_)) => (content.clone().into(), "Overwrote".into()),
-            (Change::Write(content), Some(old), None) => {
-                (View::new(old).overwrite(content)?, "Overwrote".into())
+            (Change::Write(content), _, None) => (content.clone().into(), "Overwrote".into()),
+            (Change::Write(content), Some(old), Some(text)) => {
+                (wide::widen(View::new(&text).overwrite(content)?, old), "Overwrote".into())
             }
             (Change::Replace(_), None, _) => {
                 return Err(target.cannot("edit", &io::ErrorKind::NotFound.into()));
             }
-            (Change::Replace(_), _, Some(kind)) => return Err(format!("{target} is {kind}.")),
-            (Change::Replace(replacement), Some(old), None) => {
-                replacement.apply(&View::new(old), self.excerpt_cap)?
+            (Change::Replace(_), _, None) => {
+                return Err(format!(
+                    "{target} is {}.",
+                    binary.as_deref().unwrap_or("damaged UTF-16")
+                ));
+            }
+            (Change::Replace(replacement), Some(old), Some(text)) => {
+                let (new, report) = replacement.apply(&View::new(&text), self.excerpt_cap)?;
+                (wide::widen(new, old), report)
             }
         };
         if new.len() > MAX_LOADED {

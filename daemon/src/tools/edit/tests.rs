@@ -108,6 +108,25 @@ async fn an_overwrite_keeps_the_conventions_of_the_file() {
 }
 
 #[tokio::test]
+async fn utf_16_stays_utf_16_and_its_diff_is_text() {
+    let bench = Bench::new();
+    for bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        let wide = |text: &str| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
+        bench.write("file", wide("\u{feff}😀\r\none\r\n"));
+        let output = bench.run("replace_in_file", replacing("one", "two\n€")).await;
+        assert!(output.diff.unwrap().ends_with("-one\r\n+two\r\n+€\r\n"));
+        assert_eq!(bench.read("file"), wide("\u{feff}😀\r\ntwo\r\n€\r\n"));
+        bench.run("write_file", writing("three\n")).await;
+        assert_eq!(bench.read("file"), wide("\u{feff}three\r\n"));
+    }
+    bench.write("file", b"\xFF\xFEa\0b");
+    assert_eq!(
+        bench.run("replace_in_file", replacing("a", "c")).await.text,
+        "file is damaged UTF-16."
+    );
+}
+
+#[tokio::test]
 async fn a_new_file_gets_its_folders_and_a_diff() {
     let bench = Bench::new();
     let output = bench.run("write_file", json!({"path": "a/b/c", "content": "x\n"})).await;

@@ -5,10 +5,11 @@ use std::fs;
 use std::io::{self, BufRead, BufReader, Read};
 
 use async_trait::async_trait;
+use encoding_rs_io::DecodeReaderBytes;
 
 use super::arguments::{Arguments, Kind, optional, required};
 use super::built_in::{BuiltIn, Prepared, until_cancelled};
-use super::file::{self, BOM, Cancellable, MAX_LOADED};
+use super::file::{self, Cancellable, MAX_LOADED};
 use super::spool::{NOTE_ROOM, line_cap};
 use super::target::Target;
 use super::{Action, Call, Output, Workspace, image};
@@ -79,8 +80,8 @@ impl ReadFile {
             let size = opened.metadata()?.len();
             Output::error(format!("{target} is {kind}. Its {size} bytes are not shown."))
         } else {
-            let text = start.strip_prefix(BOM.as_bytes()).unwrap_or(&start);
-            self.page(text.chain(BufReader::new(Cancellable(opened, &call.cancel))), cap)?
+            let content = start.as_slice().chain(Cancellable(opened, &call.cancel));
+            self.page(BufReader::new(DecodeReaderBytes::new(content)), cap)?
         };
         Ok(Output { stamp: (start.len() <= MAX_LOADED).then(|| file::stamp(&start)), ..output })
     }

@@ -11,7 +11,8 @@ const PNG: &str =
 
 #[tokio::test]
 async fn numbers_lines_and_says_what_remains() {
-    let cases: [(&[u8], usize, usize, &str); 9] = [
+    let cases: [(&[u8], usize, usize, &str); 10] = [
+        (b"\xFF\xFEa\0\r\0\n\0\xAC\x20", 0, 0, "1\ta\n2\t€\n"),
         (b"one\ntwo", 0, 0, "1\tone\n2\ttwo\n"),
         (b"\xEF\xBB\xBFone\r\n\r\n", 0, 0, "1\tone\n2\t\n"),
         (b"caf\xE9\n", 0, 0, "1\tcaf\u{fffd}\n"),
@@ -75,11 +76,9 @@ async fn sends_an_image_unless_a_provider_would_refuse_it() {
 async fn names_what_it_does_not_read() {
     let bench = Bench::new();
     nix::unistd::mkfifo(&bench.path("fifo"), Mode::S_IRWXU).unwrap();
-    bench.write("wide", b"\xFF\xFEa\0");
     for (path, expected) in [
         ("fifo", "it is a FIFO"),
         ("/dev/zero", "it is a device"),
-        ("wide", "UTF-16LE text"),
         ("absent", "absent does not exist"),
     ] {
         let output = bench.run("read_file", json!({"path": path})).await;
