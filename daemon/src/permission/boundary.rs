@@ -36,7 +36,7 @@ pub enum Place {
     Outside,
     /// A write under the folder of this name.
     Protected(&'static str),
-    /// In the config or state directory.
+    /// In the config or state directory, or the environment of a process.
     Private,
 }
 
@@ -91,6 +91,10 @@ impl Boundary {
         }
         let is_skill = !writes && path.starts_with(&self.skills);
         if !is_skill && self.private.iter().any(|private| path.starts_with(private)) {
+            return Place::Private;
+        }
+        // The daemon's environment holds the API keys.
+        if path.starts_with("/proc") && path.ends_with("environ") {
             return Place::Private;
         }
         match self.protected_folder(path) {

@@ -6,6 +6,8 @@ pub mod programs;
 mod read_only;
 mod script;
 mod sweep;
+#[cfg(test)]
+mod tests;
 mod walk;
 mod word;
 

@@ -14,6 +14,7 @@ const WRAPPERS: &str = ". alias awk bunx builtin busybox bwrap chroot chrt comma
     unset unshare uvx valgrind vi vim wait watch xargs xdg-open";
 const SENDERS: &str = "aws az curl dig docker ftp gcloud gh glab gsutil helm host http kubectl lftp mail \
     nc ncat netcat nslookup ping podman rclone rsync scp sendmail sftp socat ssh telnet twine wget";
+const STOPPERS: &str = "halt kill killall pkill poweroff reboot shutdown";
 const SCHEDULERS: &str = "at batch crontab launchctl systemctl systemd-run";
 /// Programs whose operands are all files that they may change.
 const FILE_PROGRAMS: &str = "chmod cp install ln mkdir mv rm rmdir shred tee touch truncate unlink";
@@ -35,6 +36,7 @@ pub enum Hazard {
     Sends,
     DeletesRecursively,
     RunsLater,
+    Stops,
 }
 
 impl Hazard {
@@ -44,6 +46,7 @@ impl Hazard {
             Self::Sends => "can send data away",
             Self::DeletesRecursively => "deletes recursively",
             Self::RunsLater => "can set up something that runs later",
+            Self::Stops => "can stop other programs",
         }
     }
 }
@@ -67,6 +70,7 @@ pub fn hazard(part: &Part) -> Option<Hazard> {
         "git" => return git_hazard(words),
         name if is_in(SENDERS, name) => Hazard::Sends,
         name if is_in(SCHEDULERS, name) => Hazard::RunsLater,
+        name if is_in(STOPPERS, name) => Hazard::Stops,
         name if is_in(WRAPPERS, name) && reading(&part.argv).is_none() => Hazard::RunsText,
         name if is_interpreter(name) && runs_inline_code(part) => Hazard::RunsText,
         "rm" if has_letter("rR") || words.iter().any(|word| word.starts_with("--r")) => {
@@ -211,7 +215,7 @@ pub fn words_to_fix(part: &Part) -> Option<usize> {
     let subcommands = part.argv.iter().skip(1).take_while(is_subcommand).count();
     let can_do_anything = is_interpreter(name) || is_in("cd export find rg rm sed sort tar", name);
     match hazard(part) {
-        Some(Hazard::RunsText | Hazard::DeletesRecursively | Hazard::RunsLater) => None,
+        Some(hazard) if hazard != Hazard::Sends => None,
         _ if can_do_anything || is_in(WRAPPERS, name) => None,
         None if changes_files(&part.argv) => Some(1),
         // These take a second subcommand, as in `npm run build` and `gh pr view`.

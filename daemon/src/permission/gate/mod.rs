@@ -127,7 +127,9 @@ fn guarded(place: Place, path: &Path) -> Option<Doubt> {
         Place::Protected(name) => {
             (Needs::PersonDirectly, format!("under {name}, where writes are protected"))
         }
-        Place::Private => (Needs::PersonOnly, "in cxagent's own config or state".into()),
+        Place::Private => {
+            (Needs::PersonOnly, "where cxagent keeps its settings, state or keys".into())
+        }
     };
     let reason = format!("{} is {what}.", path.display());
     Some(Doubt { reason, paths: vec![path.into()], rules: Vec::new(), needs })

@@ -25,6 +25,7 @@ fn in_sandbox(adjust: fn(&mut Sandbox, &Path), check: impl Fn(&Path, ABI) + Sync
         }
         symlink("config", home.join("link")).unwrap();
         let _daemon = UnixListener::bind(home.join("config/socket")).unwrap();
+        let _service = UnixListener::bind(home.join("other/socket")).unwrap();
         let mut sandbox = Sandbox {
             writable: vec![home.join("work")],
             hidden: vec![home.join("config")],
@@ -87,6 +88,7 @@ fn only_its_own_sockets_are_in_reach() {
             assert!(is_denied(TcpStream::connect(listener.local_addr().unwrap())));
             assert!(is_denied(UdpSocket::bind("127.0.0.1:0")));
             assert!(is_denied(UnixStream::connect(home.join("config/socket"))));
+            assert!(is_denied(UnixStream::connect(home.join("other/socket"))));
             UnixStream::pair().unwrap();
             let own = home.join("work/socket");
             let connected = UnixListener::bind(&own).and_then(|_own| UnixStream::connect(&own));
