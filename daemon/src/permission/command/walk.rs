@@ -202,7 +202,13 @@ impl<'a> Walker<'a> {
             }
             part.argv.extend(words);
         }
+        let mut follows_both = false;
         for item in simple.suffix.iter().flat_map(|suffix| &suffix.0) {
+            // Where bash is missing, `sh` starts a new command at `&>`.
+            if follows_both && !matches!(item, Item::IoRedirect(_)) {
+                self.unclear("it has words after `&>`");
+            }
+            follows_both |= matches!(item, Item::IoRedirect(IoRedirect::OutputAndError(..)));
             self.item(item, &mut part);
         }
         for text in programs::shell_texts(&part) {
