@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
-use reqwest::{Client, RequestBuilder, Response, StatusCode, header, redirect};
+use reqwest::{Client, ClientBuilder, RequestBuilder, Response, StatusCode, header, redirect};
 use tokio::time::timeout;
 
 use super::address::{self, Address};
@@ -32,24 +32,27 @@ impl Clients {
         if let Some(client) = cell.get() {
             return Ok(client.clone());
         }
-        // This fails only when a provider is installed already.
-        #[allow(deprecated, reason = "it lacks only post-quantum key exchange, and builds fast")]
-        rustls::crypto::ring::default_provider().install_default().ok();
-        let mut builder = Client::builder()
-            .user_agent(concat!("cxagent/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(CONNECT_TIMEOUT)
-            .referer(false)
-            .redirect(redirect::Policy::custom(follow_on_the_same_server));
+        let mut builder =
+            client_builder(uses_tls).redirect(redirect::Policy::custom(follow_on_the_same_server));
         if is_loopback {
             builder = builder.no_proxy().pool_idle_timeout(LOOPBACK_KEEP_ALIVE);
-        }
-        if !uses_tls {
-            // Loading the system's certificates is slow, and fails where there are none.
-            builder = builder.tls_certs_only([]);
         }
         let client = builder.build()?;
         Ok(cell.get_or_init(|| client).clone())
     }
+}
+
+/// What all of the daemon's HTTP clients have in common.
+pub fn client_builder(uses_tls: bool) -> ClientBuilder {
+    // This fails only when a provider is installed already.
+    #[allow(deprecated, reason = "it lacks only post-quantum key exchange, and builds fast")]
+    rustls::crypto::ring::default_provider().install_default().ok();
+    let builder = Client::builder()
+        .user_agent(concat!("cxagent/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
+        .referer(false);
+    // Loading the system's certificates is slow, and fails where there are none.
+    if uses_tls { builder } else { builder.tls_certs_only([]) }
 }
 
 /// Keys and conversations go only where the config says. Other statuses would drop the body.

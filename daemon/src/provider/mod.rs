@@ -26,6 +26,7 @@ use cxagent_protocol::Endpoint;
 use parking_lot::Mutex;
 
 pub use self::error::{Failure, ProviderError};
+pub use self::http::{client_builder, read_up_to};
 pub use self::message::*;
 pub use self::model::Model;
 
