@@ -16,7 +16,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use helper::{PARSE_COMMAND, parse_command};
-pub use read_only::GIT_PRELUDE;
 use read_only::{Reading, Sweep};
 pub use script::{Part, Script};
 

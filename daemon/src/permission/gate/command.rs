@@ -6,9 +6,10 @@ use cxagent_protocol::{Approver, SandboxMode};
 
 use super::{Doubt, Finding, Needs, Verdict, conclude, denied_by, file, guarded};
 use crate::permission::boundary::{Boundary, Place};
-use crate::permission::command::{Command, GIT_PRELUDE, Named, Step, Usage, programs};
+use crate::permission::command::{Command, Named, Step, Usage, programs};
 use crate::permission::rule::{CommandPattern, Pattern, READ_FILE, RUN_SHELL, WRITE_FILE};
 use crate::permission::{Grant, Rule};
+use crate::process::GIT_PRELUDE;
 
 /// A glob can name thousands of paths, which nobody reads in an ask.
 const MAX_PATHS: usize = 20;

@@ -144,7 +144,8 @@ impl RunShell {
     async fn start(&self, workspace: &Workspace, call: &Call) -> Result<(Supervised, OutputPipe)> {
         self.folder.verify().map_err(|fault| anyhow!(fault))?;
         let set = |env: Env, (name, value): &(&str, &str)| env.with(name, value);
-        let env = UNATTENDED.iter().fold(workspace.env.clone(), set);
+        // The gate takes `cd sub` to mean `./sub`.
+        let env = UNATTENDED.iter().fold(workspace.env.clone(), set).with("CDPATH", "");
         let mut argv = shell(&env);
         argv.extend(["-c".into(), "--".into(), [call.grant.prelude, &self.command].concat()]);
         // One pipe for both streams keeps their order.

@@ -5,9 +5,6 @@ use std::path::PathBuf;
 use super::flags::{Arguments, Flags};
 use super::{Reach, Reading, Sweep};
 
-/// Keeps read-only git commands from running the programs that a repository names.
-pub const GIT_PRELUDE: &str = include_str!("git.sh");
-
 /// For the subcommands that show commits or differences.
 const HISTORY: Flags = Flags {
     short: "abCEFG:gimMn:pRrS:sUuwz",

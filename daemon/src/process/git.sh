@@ -30,7 +30,7 @@ git() (
         blame) set -- --no-textconv "$@" ;;
     esac
     case $subcommand in
-        blame | diff | ls-files | status)
+        blame | diff | ls-files | status | worktree)
             # No switch turns filters off. The user's own, such as that of LFS, stay on.
             while IFS='	' read -r scope key; do
                 case $scope in local | worktree) override "$key" '' ;; esac
