@@ -69,6 +69,8 @@ const PHRASES: &[(Cause, &[&str])] = &[
     (Cause::StaleReasoning, &["invalid `signature` in `thinking`"]),
     (Cause::NoImages, &["image input", "support image", "not a multimodal", "support multimodal"]),
     (Cause::NoImages, &["image_url is only supported", "unknown variant `image_url`"]),
+    // llama.cpp's Responses API takes no image in a result.
+    (Cause::NoImages, &["tool call should be 'input text'"]),
     (Cause::NoTools, &["does not support tools", "support tool use", "--enable-auto-tool-choice"]),
     (Cause::NoTools, &["requires --jinja"]),
     (Cause::NoThinking, &["does not support thinking"]),

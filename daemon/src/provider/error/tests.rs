@@ -92,6 +92,7 @@ fn the_body_decides_before_the_status() {
             WithoutImages,
         ),
         (404, json!("No endpoints found that support image input"), Rejected, WithoutImages),
+        (400, json!("Output of tool call should be 'Input text'"), Rejected, WithoutImages),
         (400, json!("smol135:latest does not support tools"), Config, Never),
         (500, json!("tools param requires --jinja flag"), Config, Never),
         (500, json!("Jinja Exception: Conversation roles must alternate"), Rejected, Never),
