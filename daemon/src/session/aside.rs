@@ -1,0 +1,155 @@
+//! The entries of a log that no client sees. They are stored, so they only ever grow.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use cxagent_protocol::{Budget, Prompted, Settings};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::provider::{Image, Reasoning, ToolSpec};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Aside {
+    /// The first entry of every log.
+    Origin(Origin),
+    /// The session was given an environment. The rest of that may hold secrets.
+    Environment { path: Option<String> },
+
+    /// A turn joins the queue.
+    Order(Arc<Order>),
+    /// A text joins the running turn.
+    Steer(Draft),
+    /// The reply to a prompt that came with a key.
+    Key { key: String, reply: Prompted },
+    /// A call was refused because nobody could be asked.
+    Denied { summary: String },
+    /// A sub-agent changed a file.
+    Changed { path: PathBuf },
+
+    /// Requests start with this from now on.
+    Prefix(Prefix),
+    /// The model knows this text of a section. An empty one no longer applies.
+    Told(Section),
+    /// Text for the model, on the user's side of the conversation.
+    Note(String),
+    /// Belongs to the next `assistant.message`.
+    Reasoning(Reasoning),
+    /// Belong to the next `tool.finished`.
+    Images(Vec<Image>),
+    /// The agent read or wrote this content of a file.
+    Saw { path: PathBuf, stamp: String },
+    /// The messages before `cut` give way to `opening`.
+    Compacted { cut: usize, opening: String },
+    /// The last user message can never fit the window, so it is taken out.
+    Retracted,
+}
+
+impl Aside {
+    pub fn note(text: &str) -> Self {
+        Self::Note(Self::framed(text))
+    }
+
+    /// Marks text as the daemon's, as the system prompt explains.
+    pub fn framed(text: &str) -> String {
+        format!("<note>\n{}\n</note>", text.trim())
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Origin {
+    pub id: String,
+    /// A real path.
+    pub cwd: PathBuf,
+    pub parent_id: Option<String>,
+    pub created_at: Timestamp,
+}
+
+/// All that a turn was asked to do.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Order {
+    pub turn_id: String,
+    pub task: Task,
+    pub overrides: Settings,
+    pub output_schema: Option<Value>,
+    pub budget: Budget,
+    /// The interrupted turn that this one takes up.
+    pub continues: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Task {
+    Answer(Draft),
+    /// Goes on with a request that is in the conversation already.
+    #[default]
+    Resume,
+    Compress,
+}
+
+/// A user's message that is not yet in the conversation.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Draft {
+    pub text: String,
+    pub origin: String,
+    /// What the model gets after the text: the attachments, for one.
+    pub appendix: String,
+    /// One for each attachment.
+    pub labels: Vec<String>,
+    pub images: Vec<Image>,
+    /// Real paths that have unsaved changes in an editor.
+    pub unsaved: Vec<PathBuf>,
+}
+
+impl Order {
+    pub fn draft(&self) -> Option<&Draft> {
+        match &self.task {
+            Task::Answer(draft) => Some(draft),
+            Task::Resume | Task::Compress => None,
+        }
+    }
+
+    /// What a list of waiting turns shows.
+    pub fn text(&self) -> &str {
+        match &self.task {
+            Task::Answer(draft) => &draft.text,
+            Task::Resume => "(continue)",
+            Task::Compress => "/compress",
+        }
+    }
+}
+
+/// What every request starts with. Servers reuse their work on it only while it stays the same.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Prefix {
+    /// Tells the model that it was made for from any other.
+    pub model: String,
+    pub sections: Vec<Section>,
+    pub tools: Vec<ToolSpec>,
+}
+
+/// A part of the system prompt.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Section {
+    /// Unique in a prompt. The model and `/context` call it by this.
+    pub name: String,
+    pub text: String,
+}
+
+impl Prefix {
+    pub fn system(&self) -> String {
+        let texts: Vec<_> = self.sections.iter().map(|section| section.text.as_str()).collect();
+        texts.join("\n\n")
+    }
+}
+
+impl Section {
+    pub fn new(name: impl Into<String>, text: &str) -> Self {
+        Self { name: name.into(), text: text.trim().into() }
+    }
+}

@@ -1,0 +1,152 @@
+//! Appending to a log, which is the only way to change a session.
+
+use std::ops::Deref;
+
+use cxagent_protocol::{Event, EventBody, Level, Notice, build};
+use jiff::Timestamp;
+use parking_lot::MutexGuard;
+use sha2::{Digest, Sha256};
+
+use super::closing::{self, Entry};
+use super::handle::Guarded;
+use super::state::{Refusal, is_transient};
+use super::{Aside, Error, Handle, Result, State};
+use crate::process::Env;
+use crate::store::{Batch, Listing, Record};
+
+/// Holds a session's lock. Each entry is applied to the state at once, and all of them are queued
+/// for one commit when the edit is dropped.
+pub struct Edit<'a> {
+    pub(super) session: &'a Handle,
+    pub(super) guarded: MutexGuard<'a, Guarded>,
+    turn_id: Option<&'a str>,
+    records: Vec<Record>,
+    was_busy: bool,
+    old_name: Option<String>,
+    is_news: bool,
+}
+
+impl<'a> Edit<'a> {
+    pub(super) fn new(session: &'a Handle) -> Self {
+        let guarded = session.guarded.lock();
+        let (was_busy, old_name) = (guarded.state.is_busy(), guarded.state.name.clone());
+        Self { session, guarded, turn_id: None, records: vec![], was_busy, old_name, is_news: false }
+    }
+
+    /// Makes the events that follow belong to a turn.
+    pub fn in_turn(mut self, turn_id: Option<&'a str>) -> Self {
+        self.turn_id = turn_id;
+        self
+    }
+
+    pub fn emit(&mut self, body: impl Into<EventBody>) -> Result<Event> {
+        self.emit_in(self.turn_id, body)
+    }
+
+    pub fn emit_in(&mut self, turn_id: Option<&str>, body: impl Into<EventBody>) -> Result<Event> {
+        let turn_id = turn_id.map(Into::into);
+        let event = build!(Event { seq: self.head + 1, time: now(), body: body.into(), turn_id });
+        let json = serde_json::to_string(&event).map_err(Error::internal)?;
+        self.guarded.state.apply(&event).map_err(|refusal| refused(event.body.type_name(), refusal))?;
+        let is_transient = is_transient(&event.body);
+        self.is_news |= !is_transient;
+        self.records.push(Record::Event { seq: event.seq, is_transient, json });
+        Ok(event)
+    }
+
+    pub fn aside(&mut self, aside: Aside) -> Result<()> {
+        let json = serde_json::to_string(&aside).map_err(Error::internal)?;
+        self.guarded.state.apply_aside(aside).map_err(|refusal| refused("an aside", refusal))?;
+        self.records.push(Record::Aside { after_seq: self.head, json });
+        Ok(())
+    }
+
+    /// Stores a large value, and returns the key for [`Handle::blob`].
+    pub fn blob(&mut self, data: Vec<u8>) -> String {
+        let digest = format!("{:x}", Sha256::digest(&data));
+        self.records.push(Record::Blob { digest: digest.clone(), data });
+        digest
+    }
+
+    pub fn notice(&mut self, level: Level, text: impl Into<String>) -> Result<()> {
+        self.emit(build!(Notice { level, text: text.into() })).map(drop)
+    }
+
+    /// Gives a warning, unless this session has had it.
+    pub fn warn_once(&mut self, text: &str) -> Result<()> {
+        if self.notices.contains(text) { Ok(()) } else { self.notice(Level::Warning, text) }
+    }
+
+    pub fn set_env(&mut self, env: Env) -> Result<()> {
+        self.aside(Aside::Environment { path: env.get("PATH").map(Into::into) })?;
+        *self.session.unstored.env.lock() = Some(env);
+        Ok(())
+    }
+
+    /// Closes an ask that nobody waits for any more, unless it has been answered.
+    pub fn withdraw(&mut self, ask_id: &str) -> Result<()> {
+        self.extend(self.asks.find(ask_id).map(closing::withdraw))
+    }
+
+    /// Closes what a step that was stopped left open, so that the turn can take another.
+    pub fn close_step(&mut self) -> Result<()> {
+        self.extend(closing::close_step(self))
+    }
+
+    pub(super) fn extend(&mut self, entries: impl IntoIterator<Item = Entry>) -> Result<()> {
+        entries.into_iter().try_for_each(|entry| match entry {
+            Entry::Event { turn_id, body } => self.emit_in(turn_id.as_deref(), *body).map(drop),
+            Entry::Aside(aside) => self.aside(aside),
+        })
+    }
+
+    /// A session that stays busy stays loaded, and is listed from memory.
+    fn listing(&self) -> serde_json::Result<Option<Listing>> {
+        if self.was_busy && self.is_busy() && self.name == self.old_name {
+            return Ok(None);
+        }
+        Ok(Some(Listing {
+            id: self.origin.id.clone(),
+            name: self.name.clone(),
+            parent_id: self.origin.parent_id.clone(),
+            cwd: self.origin.cwd.to_string_lossy().into(),
+            is_closed: self.is_closed,
+            is_busy: self.is_busy(),
+            summary: serde_json::to_string(&self.describe())?,
+        }))
+    }
+}
+
+impl Drop for Edit<'_> {
+    fn drop(&mut self) {
+        if self.records.is_empty() {
+            return;
+        }
+        let Handle { log, common, .. } = self.session;
+        match self.listing() {
+            Ok(listing) => log.append(Batch { records: std::mem::take(&mut self.records), listing }),
+            Err(error) => log.fail(format!("can't store the session: {error}")),
+        }
+        if self.is_news {
+            common.feed.announce(self.session);
+        }
+    }
+}
+
+impl Deref for Edit<'_> {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        &self.guarded.state
+    }
+}
+
+/// To the millisecond, as events carry it.
+pub(super) fn now() -> Timestamp {
+    let now = Timestamp::now();
+    Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
+}
+
+fn refused(entry: &str, refusal: Refusal) -> Error {
+    Error::internal(format!("{entry} can't be added to the log, as {refusal}"))
+}

@@ -1,0 +1,52 @@
+//! Why a request about a session failed.
+
+use cxagent_protocol::code;
+use serde_json::Value;
+
+use crate::store::StoreError;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    /// One of [`cxagent_protocol::code`].
+    pub code: i32,
+    /// The cause and the fix.
+    pub message: String,
+    pub data: Option<Value>,
+}
+
+impl Error {
+    pub fn new(code: i32, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), data: None }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(code::INVALID_PARAMS, message)
+    }
+
+    pub fn not_found(message: impl Into<String>) -> Self {
+        Self::new(code::NOT_FOUND, message)
+    }
+
+    pub fn config(message: impl Into<String>) -> Self {
+        Self::new(code::CONFIG, message)
+    }
+
+    /// A fault in the daemon, and none of the caller's.
+    pub fn internal(cause: impl std::fmt::Display) -> Self {
+        tracing::error!("{cause}");
+        Self::new(code::INTERNAL, format!("internal error: {cause}. This is a bug in cxagent"))
+    }
+
+    pub fn with_data(self, data: Value) -> Self {
+        Self { data: Some(data), ..self }
+    }
+}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        Self::new(code::STORAGE, error.to_string())
+    }
+}

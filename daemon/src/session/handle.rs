@@ -1,0 +1,166 @@
+//! A session in memory: its state under one lock, and its log.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use cxagent_protocol::Session;
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use tokio_util::sync::CancellationToken;
+
+use super::feed::Feed;
+use super::{Edit, Error, Result, State};
+use crate::process::{Env, Jobs};
+use crate::store::{Log, Store, StoreError};
+
+pub const ENVIRONMENT_LOST: &str = "This session's environment is no longer in memory, so its \
+    commands get the daemon's, with the session's PATH. A prompt with `env` gives it a new one.";
+
+pub struct Handle {
+    pub id: Arc<str>,
+    /// A real path.
+    pub cwd: PathBuf,
+    pub parent_id: Option<String>,
+    pub(super) guarded: Mutex<Guarded>,
+    pub(super) log: Log,
+    pub(super) common: Arc<Common>,
+    pub(super) unstored: Arc<Unstored>,
+    pub(super) clients: AtomicU32,
+    is_deleted: AtomicBool,
+    used_at: Mutex<Instant>,
+}
+
+/// What changes together. The lock on it is never held across an await.
+pub(super) struct Guarded {
+    pub state: State,
+    /// Stops the running turn.
+    pub cancel: CancellationToken,
+    /// The environments that came with prompts, by turn.
+    pub envs: HashMap<String, Env>,
+}
+
+/// What all sessions share.
+pub(super) struct Common {
+    pub store: Store,
+    pub feed: Feed,
+    /// Fires when the daemon stops.
+    pub stopping: CancellationToken,
+}
+
+/// What a session has beside its log. The registry keeps it while the session is unloaded.
+#[derive(Default)]
+pub(super) struct Unstored {
+    pub env: Mutex<Option<Env>>,
+    pub jobs: Arc<Jobs>,
+}
+
+impl Handle {
+    pub(super) fn new(state: State, log: Log, common: Arc<Common>, unstored: Arc<Unstored>) -> Self {
+        let origin = state.origin.clone();
+        let guarded = Guarded { state, cancel: CancellationToken::new(), envs: HashMap::new() };
+        Self {
+            id: origin.id.into(),
+            cwd: origin.cwd,
+            parent_id: origin.parent_id,
+            guarded: Mutex::new(guarded),
+            log,
+            common,
+            unstored,
+            clients: AtomicU32::new(0),
+            is_deleted: AtomicBool::new(false),
+            used_at: Mutex::new(Instant::now()),
+        }
+    }
+
+    /// The state, which may be ahead of what is committed.
+    pub fn state(&self) -> MappedMutexGuard<'_, State> {
+        MutexGuard::map(self.guarded.lock(), |guarded| &mut guarded.state)
+    }
+
+    pub fn edit(&self) -> Result<Edit<'_>> {
+        self.check()?;
+        self.touch();
+        Ok(Edit::new(self))
+    }
+
+    /// Resolves when every edit so far is committed.
+    pub async fn committed(&self) -> Result<()> {
+        self.log.committed().await.map_err(|error| self.explain(error))
+    }
+
+    /// Waits until `find` finds something in a state that is committed.
+    pub async fn until<T>(&self, mut find: impl FnMut(&State) -> Option<T>) -> Result<T> {
+        let mut progress = self.log.watch();
+        loop {
+            progress.mark_unchanged();
+            let found = find(&self.state());
+            if let Some(found) = found {
+                return self.committed().await.map(|()| found);
+            }
+            self.check()?;
+            progress.changed().await.map_err(Error::internal)?;
+        }
+    }
+
+    /// Resolves when nothing more can be stored through this handle.
+    pub async fn failure(&self) -> Error {
+        match self.until(|_| None::<std::convert::Infallible>).await {
+            Err(error) => error,
+        }
+    }
+
+    pub async fn describe(&self) -> Result<Session> {
+        let mut session = self.state().describe();
+        session.clients = self.clients();
+        self.committed().await.map(|()| session)
+    }
+
+    pub fn clients(&self) -> u32 {
+        self.clients.load(Relaxed)
+    }
+
+    pub fn jobs(&self) -> &Arc<Jobs> {
+        &self.unstored.jobs
+    }
+
+    /// The session's own environment, else the daemon's with the stored `PATH`.
+    pub fn env(&self) -> Env {
+        let own = self.unstored.env.lock().clone();
+        own.unwrap_or_else(|| match &self.state().stored_path {
+            Some(path) => Env::of_daemon().with("PATH", path),
+            None => Env::of_daemon(),
+        })
+    }
+
+    pub fn has_env(&self) -> bool {
+        self.unstored.env.lock().is_some()
+    }
+
+    pub fn blob(&self, digest: &str) -> Result<Vec<u8>> {
+        Ok(self.common.store.blob(self.log.key(), digest)?)
+    }
+
+    /// Fails once memory and disk may differ. The registry then loads the session again.
+    pub(super) fn check(&self) -> Result<()> {
+        self.log.failure().map_or(Ok(()), |error| Err(self.explain(error)))
+    }
+
+    pub(super) fn mark_deleted(&self) {
+        self.is_deleted.store(true, Relaxed);
+        self.log.fail(format!("the session {} was deleted", self.id));
+    }
+
+    pub(super) fn touch(&self) {
+        *self.used_at.lock() = Instant::now();
+    }
+
+    pub(super) fn unused_for(&self) -> Duration {
+        self.used_at.lock().elapsed()
+    }
+
+    fn explain(&self, error: StoreError) -> Error {
+        if self.is_deleted.load(Relaxed) { Error::not_found(error.to_string()) } else { error.into() }
+    }
+}

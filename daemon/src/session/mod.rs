@@ -1,0 +1,39 @@
+//! Sessions. This layer holds their data and runs nothing.
+//!
+//! The log is the session: [`State`] is a pure fold of its events and [`Aside`]s, and an [`Edit`] is
+//! the only way to change either.
+
+mod aside;
+mod asks;
+mod closing;
+mod conversation;
+mod edit;
+mod error;
+mod feed;
+mod handle;
+mod id;
+mod load;
+mod naming;
+mod queue;
+mod reading;
+mod registry;
+mod settings;
+mod state;
+#[cfg(test)]
+mod tests;
+pub mod tokens;
+mod turns;
+
+pub use aside::{Aside, Draft, Order, Origin, Prefix, Section, Task};
+pub use closing::Ending;
+pub use conversation::Conversation;
+pub use edit::Edit;
+pub use error::{Error, Result};
+pub use feed::Inbox;
+pub use handle::Handle;
+pub use id::{new_id, new_short_id};
+pub use queue::Run;
+pub use reading::Follower;
+pub use registry::Registry;
+pub use settings::{overridden, updated};
+pub use state::State;

@@ -1,0 +1,165 @@
+//! Starting, steering, stopping and ending turns.
+//!
+//! A turn ends and the next one starts under one lock, so a session with a queue is never idle.
+
+use std::sync::Arc;
+
+use cxagent_protocol::{
+    Interruption, Prompted, SessionUpdated, Status, TurnQueued, TurnStarted, TurnSteered, build,
+    code,
+};
+use tokio_util::sync::CancellationToken;
+
+use super::handle::ENVIRONMENT_LOST;
+use super::{Aside, Draft, Edit, Ending, Error, Order, Result, Task, closing};
+use crate::process::Env;
+
+const MAX_WAITING: usize = 1000;
+const TITLE_CHARS: usize = 80;
+
+/// A started turn. Whoever gets it must run it, and then call [`Edit::finish`].
+#[must_use]
+pub struct Run {
+    pub order: Arc<Order>,
+    pub cancel: CancellationToken,
+    /// The environment that came with the prompt.
+    pub env: Option<Env>,
+}
+
+impl Edit<'_> {
+    /// Adds a turn. It starts at once, unless another is running.
+    pub fn submit(&mut self, order: Order, env: Option<Env>) -> Result<(Prompted, Option<Run>)> {
+        check_room(self.turns.queue.len())?;
+        let needs_title = self.title.is_empty();
+        let title = order.draft().filter(|_| needs_title).map(|draft| title(&draft.text));
+        let status = self.is_closed.then_some(Status::Idle);
+        if title.is_some() || status.is_some() {
+            self.emit_in(None, build!(SessionUpdated { title, status }))?;
+        }
+        let (turn_id, text) = (order.turn_id.clone(), order.text().to_owned());
+        if let Some(env) = env {
+            if !self.session.has_env() {
+                self.set_env(env.clone())?;
+            }
+            self.guarded.envs.insert(turn_id.clone(), env);
+        }
+        self.aside(Aside::Order(order.into()))?;
+        let queued = self.turns.running.is_some();
+        if queued {
+            self.emit_in(Some(&turn_id), build!(TurnQueued { text }))?;
+        }
+        Ok((build!(Prompted { turn_id, queued }), self.start_next()?))
+    }
+
+    /// Whether a turn is running that will take another step for a steering text.
+    pub fn can_steer(&self) -> bool {
+        let answers = |order: &Order| !matches!(order.task, Task::Compress);
+        self.turns.running.as_ref().is_some_and(|turn| answers(&turn.order))
+            && !self.guarded.cancel.is_cancelled()
+    }
+
+    pub fn steer(&mut self, draft: Draft) -> Result<Prompted> {
+        let turn = self.guarded.state.turns.current().map_err(Error::internal)?;
+        check_room(turn.unsent.len())?;
+        let turn_id = turn.order.turn_id.clone();
+        self.emit_in(Some(&turn_id), build!(TurnSteered { text: draft.text.clone() }))?;
+        self.aside(Aside::Steer(draft))?;
+        Ok(build!(Prompted { turn_id }))
+    }
+
+    /// Puts the running turn's unsent texts into the conversation, unless a cancel has claimed them.
+    pub fn deliver(&mut self) -> Result<()> {
+        while let Some(turn) = &self.turns.running
+            && let Some(draft) = turn.unsent.front()
+            && !self.guarded.cancel.is_cancelled()
+        {
+            let turn_id = turn.order.turn_id.clone();
+            self.emit_in(Some(&turn_id), closing::message(draft))?;
+        }
+        Ok(())
+    }
+
+    /// Cancels one turn, or all. Returns the texts that the model never saw, and the running turn
+    /// if that has yet to end.
+    pub fn cancel(&mut self, only: Option<&str>) -> Result<(Vec<String>, Option<String>)> {
+        let is_meant = |order: &Order| only.is_none_or(|id| id == order.turn_id);
+        let (mut unsent, mut ending) = (Vec::new(), None);
+        if let Some(turn) = self.turns.running.as_ref().filter(|turn| is_meant(&turn.order)) {
+            if !self.guarded.cancel.is_cancelled() {
+                unsent.extend(turn.unsent.iter().map(|draft| draft.text.clone()));
+            }
+            self.guarded.cancel.cancel();
+            ending = Some(turn.order.turn_id.clone());
+        }
+        let queued: Vec<_> = self.turns.queue.iter().filter(|order| is_meant(order)).cloned().collect();
+        for order in queued {
+            unsent.extend(order.draft().map(|draft| draft.text.clone()));
+            self.guarded.envs.remove(&order.turn_id);
+            self.extend([closing::close_queued(&order.turn_id, &Ending::Cancelled)])?;
+        }
+        Ok((unsent, ending))
+    }
+
+    /// Ends the running turn, and gives what must run next. That is the same turn again if a
+    /// steering text came in after its answer.
+    pub fn finish(&mut self, ending: Ending) -> Result<Option<Run>> {
+        let turn = self.guarded.state.turns.current().map_err(Error::internal)?;
+        let (order, has_unsent) = (turn.order.clone(), !turn.unsent.is_empty());
+        let ending = match ending {
+            Ending::Completed(_) if !has_unsent => ending,
+            _ if self.session.common.stopping.is_cancelled() => {
+                return self.close_all(&Ending::Interrupted(Interruption::Stopped)).map(|()| None);
+            }
+            _ if self.guarded.cancel.is_cancelled() => Ending::Cancelled,
+            Ending::Completed(_) => return Ok(Some(self.run(order))),
+            _ => ending,
+        };
+        self.guarded.envs.remove(&order.turn_id);
+        self.extend(closing::close_running(self, &ending))?;
+        self.start_next()
+    }
+
+    pub(super) fn close_all(&mut self, ending: &Ending) -> Result<()> {
+        self.guarded.envs.clear();
+        self.extend(closing::close_all(self, ending))
+    }
+
+    fn start_next(&mut self) -> Result<Option<Run>> {
+        let next = self.turns.queue.front().filter(|_| self.turns.running.is_none());
+        let Some(order) = next.cloned() else { return Ok(None) };
+        let id = Some(order.turn_id.as_str());
+        self.guarded.cancel = self.session.common.stopping.child_token();
+        self.emit_in(id, build!(TurnStarted { continues: order.continues.clone() }))?;
+        self.deliver()?;
+        if matches!(order.task, Task::Resume) {
+            self.aside(Aside::note(include_str!("notes/resume.md")))?;
+        }
+        Ok(Some(self.run(order)))
+    }
+
+    /// What to tell a turn that has no environment of its own.
+    pub fn environment_warning(&self) -> Option<&'static str> {
+        (self.had_env && !self.session.has_env()).then_some(ENVIRONMENT_LOST)
+    }
+
+    fn run(&self, order: Arc<Order>) -> Run {
+        let env = self.guarded.envs.get(&order.turn_id).cloned();
+        Run { order, cancel: self.guarded.cancel.clone(), env }
+    }
+}
+
+fn check_room(waiting: usize) -> Result<()> {
+    if waiting < MAX_WAITING {
+        return Ok(());
+    }
+    let message = format!("{MAX_WAITING} prompts are waiting already; wait for some, or cancel them");
+    Err(Error::new(code::OVER_LIMIT, message))
+}
+
+/// The start of the first line.
+fn title(prompt: &str) -> String {
+    let line = prompt.trim().lines().next().unwrap_or_default();
+    let mut printable = line.chars().map(|char| if char.is_control() { ' ' } else { char });
+    let start: String = printable.by_ref().take(TITLE_CHARS).collect();
+    format!("{}{}", start.trim_end(), if printable.next().is_some() { "…" } else { "" })
+}

@@ -1,0 +1,219 @@
+//! The sessions in memory: loaded on demand, and dropped when idle.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use cxagent_protocol::{ErrorKind, Interruption, Session, SessionUpdated, TurnError, build};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use super::edit::now;
+use super::handle::{Common, Unstored};
+use super::{Aside, Ending, Error, Handle, Inbox, Origin, Result, State, load};
+use crate::store::{Store, Stored};
+
+pub struct Registry {
+    common: Arc<Common>,
+    pub(super) table: Mutex<Table>,
+    /// Held while a log is read, so that a session never has two handles that work.
+    loading: Mutex<()>,
+    /// Held from the check that a name is free until it is taken.
+    pub(super) naming: Mutex<()>,
+    has_loaded: Notify,
+}
+
+#[derive(Default)]
+pub(super) struct Table {
+    pub loaded: HashMap<Arc<str>, Arc<Handle>>,
+    /// Names that the store may not know yet, with the id that took each.
+    pub names: HashMap<String, Arc<str>>,
+    /// Sessions that are being deleted, and already can't be found.
+    pub doomed: HashSet<Arc<str>>,
+    unstored: HashMap<Arc<str>, Arc<Unstored>>,
+}
+
+impl Registry {
+    pub fn new(store: Store, stopping: CancellationToken) -> Self {
+        Self {
+            common: Arc::new(Common { store, feed: Default::default(), stopping }),
+            table: Mutex::default(),
+            loading: Mutex::default(),
+            naming: Mutex::default(),
+            has_loaded: Notify::new(),
+        }
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.common.store
+    }
+
+    pub fn subscribe(&self) -> Arc<Inbox> {
+        self.common.feed.subscribe()
+    }
+
+    /// Makes a session whose first event is `start`. It sets `created_at`.
+    pub fn create(&self, origin: Origin, start: SessionUpdated) -> Result<Arc<Handle>> {
+        let origin = Origin { created_at: now(), ..origin };
+        let state = State { origin: origin.clone(), ..State::default() };
+        let log = self.store().new_log();
+        let session = Arc::new(Handle::new(state, log, self.common.clone(), Arc::default()));
+        let mut edit = session.edit()?;
+        self.insert(&session);
+        edit.aside(Aside::Origin(origin))?;
+        edit.emit(start)?;
+        drop(edit);
+        Ok(session)
+    }
+
+    /// The session with this name, id or start of an id.
+    pub fn open(&self, text: &str) -> Result<Arc<Handle>> {
+        self.load(&self.resolve(text)?)
+    }
+
+    /// Loads a session unless it is in memory, and closes what a crash or a full disk left open.
+    pub fn load(&self, id: &str) -> Result<Arc<Handle>> {
+        let sound = || self.in_memory(id).filter(|session| session.check().is_ok());
+        if let Some(session) = sound() {
+            session.touch();
+            return Ok(session);
+        }
+        tokio::task::block_in_place(|| {
+            let _loading = self.loading.lock();
+            sound().map_or_else(|| self.read(id), Ok)
+        })
+    }
+
+    fn read(&self, id: &str) -> Result<Arc<Handle>> {
+        let ending = match self.in_memory(id).and_then(|failed| failed.check().err()) {
+            Some(Error { message, .. }) => {
+                Ending::Failed(build!(TurnError { kind: ErrorKind::Storage, message }))
+            }
+            None => Ending::Interrupted(Interruption::Crashed),
+        };
+        let Some(stored) = self.store().session(id)? else {
+            self.forget(id);
+            return Err(no_such_session(id));
+        };
+        let state = load::fold(self.store(), &stored)?;
+        let log = self.store().log(stored.key, state.head);
+        let unstored = self.table.lock().unstored.get(id).cloned().unwrap_or_default();
+        let session = Arc::new(Handle::new(state, log, self.common.clone(), unstored));
+        session.edit()?.close_all(&ending)?;
+        self.insert(&session);
+        Ok(session)
+    }
+
+    /// The session, if it is in memory. Otherwise its row says all.
+    pub(super) fn if_active(&self, id: &str) -> Result<Option<Arc<Handle>>> {
+        self.in_memory(id).map(|_| self.load(id)).transpose()
+    }
+
+    pub async fn describe(&self, id: &str) -> Result<Session> {
+        match self.if_active(id)? {
+            Some(session) => session.describe().await,
+            None => load::summary(&self.stored(id)?),
+        }
+    }
+
+    /// The same for a listing, which a session that can't be loaded or stored must not spoil.
+    pub async fn describe_row(&self, stored: &Stored) -> Session {
+        if let Ok(Some(session)) = self.if_active(&stored.id)
+            && let Ok(described) = session.describe().await
+        {
+            return described;
+        }
+        let damaged = |error: Error| build!(Session { id: stored.id.clone(), title: error.message });
+        load::summary(stored).unwrap_or_else(damaged)
+    }
+
+    pub fn loaded(&self) -> Vec<Arc<Handle>> {
+        self.table.lock().loaded.values().cloned().collect()
+    }
+
+    pub async fn until_any_is_loaded(&self) {
+        while self.table.lock().loaded.is_empty() {
+            self.has_loaded.notified().await;
+        }
+    }
+
+    /// Drops the sessions that nobody has used for `idle`, and tries again to close the turns that
+    /// a full disk stopped.
+    pub fn tidy(&self, idle: Duration) {
+        for failed in self.loaded().iter().filter(|session| session.check().is_err()) {
+            if let Err(error) = self.load(&failed.id) {
+                tracing::warn!("can't load the session {} again: {error}", failed.id);
+            }
+        }
+        let Table { loaded, names, unstored, .. } = &mut *self.table.lock();
+        // The table holds the only reference, so no edit can be under way or begin.
+        let is_idle = |session: &Arc<Handle>| {
+            Arc::strong_count(session) == 1 && session.log.is_committed() && session.unused_for() >= idle
+        };
+        for (id, session) in loaded.extract_if(|_, session| is_idle(session)) {
+            // Scripts leave closed sessions by the thousand, and each environment takes kilobytes.
+            if session.parent_id.is_some() || session.state().is_closed {
+                unstored.remove(&id);
+            }
+        }
+        names.retain(|_, id| loaded.contains_key(id));
+    }
+
+    /// Hides a session until the returned value is dropped.
+    pub fn doom(&self, id: &str) -> Doomed<'_> {
+        let id: Arc<str> = id.into();
+        self.table.lock().doomed.insert(id.clone());
+        Doomed { registry: self, id }
+    }
+
+    /// Removes all that is stored for these sessions and their sub-agents.
+    pub async fn delete(&self, doomed: &[Doomed<'_>]) -> Result<()> {
+        let mut rows = Vec::new();
+        for Doomed { id, .. } in doomed {
+            rows.extend(self.store().session(id)?);
+            rows.extend(self.store().children(id)?);
+        }
+        rows.iter().filter_map(|row| self.in_memory(&row.id)).for_each(|session| session.mark_deleted());
+        self.store().delete(rows.iter().map(|row| row.key).collect()).await?;
+        rows.iter().for_each(|row| self.forget(&row.id));
+        doomed.iter().for_each(|doomed| self.common.feed.announce_id(&doomed.id));
+        Ok(())
+    }
+
+    pub fn in_memory(&self, id: &str) -> Option<Arc<Handle>> {
+        self.table.lock().loaded.get(id).cloned()
+    }
+
+    pub(super) fn stored(&self, id: &str) -> Result<Stored> {
+        self.store().session(id)?.ok_or_else(|| no_such_session(id))
+    }
+
+    fn insert(&self, session: &Arc<Handle>) {
+        let mut table = self.table.lock();
+        table.unstored.insert(session.id.clone(), session.unstored.clone());
+        table.loaded.insert(session.id.clone(), session.clone());
+        self.has_loaded.notify_one();
+    }
+
+    fn forget(&self, id: &str) {
+        let mut table = self.table.lock();
+        table.unstored.remove(id);
+        table.loaded.remove(id);
+    }
+}
+
+pub struct Doomed<'a> {
+    registry: &'a Registry,
+    pub id: Arc<str>,
+}
+
+impl Drop for Doomed<'_> {
+    fn drop(&mut self) {
+        self.registry.table.lock().doomed.remove(&self.id);
+    }
+}
+
+pub(super) fn no_such_session(text: &str) -> Error {
+    Error::not_found(format!("there is no session {text:?}; `cxagent sessions all` lists them"))
+}

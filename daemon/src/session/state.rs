@@ -1,0 +1,218 @@
+//! What a session is, as a pure fold of its log.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+
+use cxagent_protocol::{
+    ContextUse, Event, EventBody, QueuedPrompt, ResetReason, Session, SessionUpdated, Settings,
+    Status, Todo, Usage, build,
+};
+use jiff::Timestamp;
+
+use super::asks::{Asks, OpenAsk};
+use super::turns::Turns;
+use super::{Aside, Conversation, Order, Origin, Task, settings};
+
+/// Why an entry can't come next in a log. The state is as it was.
+pub type Refusal = &'static str;
+
+#[derive(Default)]
+pub struct State {
+    pub origin: Origin,
+    pub name: Option<String>,
+    pub title: String,
+    pub settings: Settings,
+    pub is_closed: bool,
+    pub head: u64,
+    pub updated_at: Timestamp,
+    pub context: ContextUse,
+    pub usage: Usage,
+    pub todos: Vec<Todo>,
+    pub skills: Vec<String>,
+
+    pub turns: Turns,
+    pub asks: Asks,
+    pub conversation: Conversation,
+
+    /// The content of each file as the agent last saw it.
+    pub stamps: HashMap<PathBuf, String>,
+    pub had_env: bool,
+    pub stored_path: Option<String>,
+    /// The texts of notices, so that a standing warning is given once.
+    pub notices: HashSet<String>,
+    /// The first transient event that nothing has replaced yet.
+    pub live_from: Option<u64>,
+}
+
+/// Whether a later event replaces this one.
+pub fn is_transient(body: &EventBody) -> bool {
+    use EventBody::{AssistantDelta, ReasoningDelta, ToolOutput};
+    matches!(body, AssistantDelta(_) | ReasoningDelta(_) | ToolOutput(_))
+}
+
+impl State {
+    pub(super) fn apply(&mut self, event: &Event) -> Result<(), Refusal> {
+        match &event.body {
+            EventBody::SessionUpdated(change) => self.update(change.clone()),
+            EventBody::Ask(ask) => {
+                self.asks.open.push(OpenAsk { ask: ask.clone(), turn_id: event.turn_id.clone() });
+            }
+            EventBody::AskClosed(closed) => self.asks.close(closed)?,
+            EventBody::Notice(notice) => _ = self.notices.insert(notice.text.clone()),
+            EventBody::ContextReset(reset) if reset.reason == ResetReason::Cleared => {
+                self.conversation.clear()?;
+            }
+            EventBody::UsageAdded(added) => {
+                self.usage += added.usage;
+                let is_its = |turn: &Order| Some(&turn.turn_id) == event.turn_id.as_ref();
+                if let Some(turn) = self.turns.running.as_mut().filter(|turn| is_its(&turn.order)) {
+                    turn.usage += added.usage;
+                    turn.active_at = event.time;
+                }
+            }
+            EventBody::TurnStarted(_) | EventBody::TurnEnded(_) => self.apply_boundary(event)?,
+            _ => self.apply_step(event)?,
+        }
+        if is_transient(&event.body) {
+            self.live_from.get_or_insert(event.seq);
+        }
+        (self.head, self.updated_at) = (event.seq, event.time);
+        Ok(())
+    }
+
+    fn apply_boundary(&mut self, event: &Event) -> Result<(), Refusal> {
+        let id = event.turn_id.as_deref().ok_or("the event names no turn")?;
+        let EventBody::TurnEnded(ended) = &event.body else {
+            if !matches!(self.turns.start(id, event.time)?.order.task, Task::Resume) {
+                self.conversation.request.clear();
+            }
+            return Ok(());
+        };
+        if self.turns.is_running(id) {
+            self.conversation.require_no_open_call()?;
+            self.live_from = None;
+        }
+        self.turns.end(id, ended.outcome, event.seq)
+    }
+
+    fn apply_step(&mut self, event: &Event) -> Result<(), Refusal> {
+        let Self { turns, conversation, live_from, .. } = self;
+        match &event.body {
+            EventBody::UserMessage(_) => {
+                let turn = turns.current()?;
+                conversation.require_no_open_call()?;
+                let draft = turn.unsent.pop_front().ok_or("no message is waiting")?;
+                turn.unsaved.extend(draft.unsaved);
+                conversation.add_request(draft.text + &draft.appendix, draft.images)?;
+            }
+            EventBody::AssistantDelta(delta) => {
+                let turn = turns.current()?;
+                turn.streamed.push_str(&delta.text);
+                turn.active_at = event.time;
+            }
+            EventBody::AssistantMessage(reply) => {
+                let turn = turns.current()?;
+                conversation.add_reply(reply)?;
+                turn.steps += 1;
+                turn.answer = if reply.tool_calls.is_empty() { reply.text.clone() } else { "".into() };
+                (turn.streamed, turn.is_waiting, *live_from) = (String::new(), false, None);
+            }
+            EventBody::StepWaiting(_) => turns.current()?.is_waiting = true,
+            EventBody::StepResumed(_) => turns.current()?.is_waiting = false,
+            EventBody::StepRetrying(_) => (turns.current()?.streamed, *live_from) = ("".into(), None),
+            EventBody::ToolStarted(started) => conversation.start_call(&started.call_id)?,
+            EventBody::ToolFinished(finished) => {
+                let turn = turns.current()?;
+                conversation.finish_call(finished)?;
+                finished.paths.iter().flatten().for_each(|path| turn.add_changed_file(path));
+                let mut calls = conversation.open_calls.iter();
+                live_from.take_if(|_| !calls.any(|call| call.has_started && call.result.is_none()));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub(super) fn apply_aside(&mut self, aside: Aside) -> Result<(), Refusal> {
+        let Self { turns, conversation, .. } = self;
+        match aside {
+            Aside::Origin(origin) => self.origin = origin,
+            Aside::Environment { path } => {
+                (self.had_env, self.stored_path) = (true, path);
+                // The loss of this one is news again.
+                self.notices.retain(|text| text != super::handle::ENVIRONMENT_LOST);
+            }
+            Aside::Order(order) => turns.enqueue(order),
+            Aside::Steer(draft) => turns.current()?.unsent.push_back(draft),
+            Aside::Key { key, reply } => _ = turns.keys.insert(key, reply),
+            Aside::Denied { summary } => turns.current()?.denials.push(summary),
+            Aside::Changed { path } => turns.current()?.add_changed_file(&path),
+            Aside::Prefix(prefix) => conversation.set_prefix(prefix),
+            Aside::Told(section) => conversation.tell(section),
+            Aside::Note(text) => conversation.add_user(text, Vec::new())?,
+            Aside::Reasoning(reasoning) => conversation.next_reasoning = Some(reasoning),
+            Aside::Images(images) => conversation.next_images = images,
+            Aside::Saw { path, stamp } => _ = self.stamps.insert(path, stamp),
+            Aside::Compacted { cut, opening } => conversation.compact(cut, opening)?,
+            Aside::Retracted => conversation.retract(),
+        }
+        Ok(())
+    }
+
+    fn update(&mut self, change: SessionUpdated) {
+        fn set<T>(field: &mut T, value: Option<T>) {
+            if let Some(value) = value {
+                *field = value;
+            }
+        }
+        set(&mut self.name, change.name.map(|name| Some(name).filter(|name| !name.is_empty())));
+        set(&mut self.title, change.title);
+        set(&mut self.is_closed, change.status.map(|status| status == Status::Closed));
+        set(&mut self.context, change.context);
+        set(&mut self.conversation.tokens, change.context.map(|context| context.used));
+        set(&mut self.todos, change.todos);
+        set(&mut self.skills, change.skills);
+        self.settings = settings::updated(std::mem::take(&mut self.settings), change.settings);
+    }
+
+    /// Whether a crash now would leave something open.
+    pub fn is_busy(&self) -> bool {
+        self.turns.running.is_some() || !self.turns.queue.is_empty() || !self.asks.open.is_empty()
+    }
+
+    fn status(&self) -> Status {
+        match &self.turns.running {
+            _ if self.is_closed => Status::Closed,
+            _ if !self.asks.open.is_empty() => Status::Asking,
+            Some(turn) if turn.is_waiting => Status::Waiting,
+            Some(_) => Status::Running,
+            None => Status::Idle,
+        }
+    }
+
+    /// The fields that follow from the log. Those that don't are left at their defaults.
+    pub fn describe(&self) -> Session {
+        let queued = |order: &Order| {
+            build!(QueuedPrompt { turn_id: order.turn_id.clone(), text: order.text().into() })
+        };
+        build!(Session {
+            id: self.origin.id.clone(),
+            name: self.name.clone(),
+            title: self.title.clone(),
+            cwd: self.origin.cwd.clone(),
+            status: self.status(),
+            parent_id: self.origin.parent_id.clone(),
+            settings: self.settings.clone(),
+            head: self.head,
+            turn_id: self.turns.running.as_ref().map(|turn| turn.order.turn_id.clone()),
+            context: self.context,
+            usage: self.usage,
+            asks: self.asks.open.iter().map(|open| open.ask.clone()).collect(),
+            queue: self.turns.queue.iter().map(|order| queued(order)).collect(),
+            todos: self.todos.clone(),
+            skills: self.skills.clone(),
+            created_at: self.origin.created_at,
+            updated_at: self.updated_at,
+        })
+    }
+}

@@ -1,0 +1,128 @@
+//! A session's turns: the running one, those that wait, and what is kept of the past ones.
+
+use std::collections::{HashMap, VecDeque};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use cxagent_protocol::{Budget, Outcome, Prompted, Usage, build};
+use jiff::Timestamp;
+
+use super::state::Refusal;
+use super::{Draft, Order, Task};
+
+#[derive(Default)]
+pub struct Turns {
+    pub running: Option<Turn>,
+    pub queue: VecDeque<Arc<Order>>,
+    pub past: HashMap<String, Past>,
+    pub newest: Option<String>,
+    /// The last turn that was interrupted while it ran.
+    pub last_interrupted: Option<String>,
+    /// The replies to prompts that came with a key.
+    pub keys: HashMap<String, Prompted>,
+}
+
+#[derive(Default)]
+pub struct Turn {
+    pub order: Arc<Order>,
+    /// The texts that are not yet in the conversation.
+    pub unsent: VecDeque<Draft>,
+    pub started_at: Timestamp,
+    /// When it last showed signs of life.
+    pub active_at: Timestamp,
+    pub steps: u32,
+    /// Sub-agents included.
+    pub usage: Usage,
+    pub is_waiting: bool,
+    /// The text of a reply that is under way.
+    pub streamed: String,
+    /// The text of the last reply, unless that asked for tools.
+    pub answer: String,
+    pub denials: Vec<String>,
+    pub changed_files: Vec<PathBuf>,
+    pub unsaved: Vec<PathBuf>,
+}
+
+pub struct Past {
+    /// The `seq` of its `turn.ended`.
+    pub ended_seq: u64,
+    /// What an interrupted turn left undone.
+    pub rest: Option<Box<Order>>,
+    pub continued_as: Option<String>,
+}
+
+impl Turns {
+    pub fn is_running(&self, id: &str) -> bool {
+        self.running.as_ref().is_some_and(|turn| turn.order.turn_id == id)
+    }
+
+    pub fn knows(&self, id: &str) -> bool {
+        self.is_running(id)
+            || self.past.contains_key(id)
+            || self.queue.iter().any(|order| order.turn_id == id)
+    }
+
+    pub(super) fn current(&mut self) -> Result<&mut Turn, Refusal> {
+        self.running.as_mut().ok_or("no turn is running")
+    }
+
+    pub(super) fn enqueue(&mut self, order: Arc<Order>) {
+        if let Some(past) = order.continues.as_ref().and_then(|id| self.past.get_mut(id)) {
+            (past.rest, past.continued_as) = (None, Some(order.turn_id.clone()));
+        }
+        self.newest = Some(order.turn_id.clone());
+        self.queue.push_back(order);
+    }
+
+    pub(super) fn start(&mut self, id: &str, time: Timestamp) -> Result<&Turn, Refusal> {
+        if self.running.is_some() {
+            return Err("a turn is running already");
+        }
+        let order = self.dequeue(id)?;
+        let unsent = order.draft().cloned().into_iter().collect();
+        let turn = Turn { order, unsent, started_at: time, active_at: time, ..Turn::default() };
+        Ok(self.running.insert(turn))
+    }
+
+    pub(super) fn end(&mut self, id: &str, outcome: Outcome, seq: u64) -> Result<(), Refusal> {
+        let is_interrupted = outcome == Outcome::Interrupted;
+        let rest = match self.running.take_if(|turn| turn.order.turn_id == id) {
+            Some(turn) if is_interrupted => {
+                self.last_interrupted = Some(id.into());
+                Some(turn.rest())
+            }
+            Some(_) => None,
+            None => Some(Arc::unwrap_or_clone(self.dequeue(id)?)).filter(|_| is_interrupted),
+        };
+        let past = Past { ended_seq: seq, rest: rest.map(Box::new), continued_as: None };
+        self.past.insert(id.into(), past);
+        Ok(())
+    }
+
+    fn dequeue(&mut self, id: &str) -> Result<Arc<Order>, Refusal> {
+        let place = self.queue.iter().position(|order| order.turn_id == id);
+        place.and_then(|place| self.queue.remove(place)).ok_or("no such turn is queued")
+    }
+}
+
+impl Turn {
+    pub(super) fn add_changed_file(&mut self, path: &PathBuf) {
+        if !self.changed_files.contains(path) {
+            self.changed_files.push(path.clone());
+        }
+    }
+
+    /// The order that takes this turn up where it stopped.
+    fn rest(self) -> Order {
+        let mut order = Arc::unwrap_or_clone(self.order);
+        let spent = self.active_at.duration_since(self.started_at).as_secs_f64();
+        order.budget = build!(Budget {
+            tokens: order.budget.tokens.map(|tokens| tokens.saturating_sub(self.usage.tokens())),
+            seconds: order.budget.seconds.map(|seconds| (seconds - spent).max(0.0)),
+        });
+        if order.draft().is_some() {
+            order.task = Task::Resume;
+        }
+        order
+    }
+}

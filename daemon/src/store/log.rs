@@ -1,0 +1,107 @@
+//! Appending to one session's log, and learning how much of it is committed.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use tokio::sync::watch;
+
+use super::writer::Writer;
+use super::{Key, StoreError};
+
+pub struct Log {
+    key: Key,
+    writer: Writer,
+    queued: AtomicU64,
+    progress: watch::Sender<Progress>,
+}
+
+/// What is committed.
+#[derive(Clone, Debug, Default)]
+pub struct Progress {
+    batches: u64,
+    /// The `seq` of the newest event.
+    pub head: u64,
+    /// After a failure nothing more is written, since that would leave a gap.
+    pub failure: Option<StoreError>,
+}
+
+/// What is stored together or not at all.
+#[derive(Default)]
+pub struct Batch {
+    pub records: Vec<Record>,
+    pub listing: Option<Listing>,
+}
+
+pub enum Record {
+    Event { seq: u64, is_transient: bool, json: String },
+    Aside { after_seq: u64, json: String },
+    Blob { digest: String, data: Vec<u8> },
+}
+
+/// A row of the table `sessions`.
+pub struct Listing {
+    pub id: String,
+    pub name: Option<String>,
+    pub parent_id: Option<String>,
+    pub cwd: String,
+    pub is_closed: bool,
+    pub is_busy: bool,
+    pub summary: String,
+}
+
+impl Log {
+    pub(super) fn new(key: Key, head: u64, writer: Writer) -> Self {
+        let progress = watch::Sender::new(Progress { head, ..Progress::default() });
+        Self { key, writer, queued: AtomicU64::new(0), progress }
+    }
+
+    pub fn key(&self) -> Key {
+        self.key
+    }
+
+    pub fn append(&self, batch: Batch) {
+        self.queued.fetch_add(1, Ordering::Relaxed);
+        self.writer.append(self.key, batch, self.progress.clone());
+    }
+
+    /// Resolves when all that was appended before this call is committed.
+    pub fn committed(&self) -> impl Future<Output = Result<(), StoreError>> + Send + use<> {
+        let (queued, mut progress) = (self.queued.load(Ordering::Relaxed), self.watch());
+        async move {
+            let reached = progress.wait_for(|now| now.batches >= queued || now.failure.is_some());
+            let now = reached.await.map_err(|_| StoreError::closed())?;
+            now.failure.clone().filter(|_| now.batches < queued).map_or(Ok(()), Err)
+        }
+    }
+
+    pub fn is_committed(&self) -> bool {
+        self.progress.borrow().batches == self.queued.load(Ordering::Relaxed)
+    }
+
+    pub fn failure(&self) -> Option<StoreError> {
+        self.progress.borrow().failure.clone()
+    }
+
+    /// Gives up the log: what is appended from now on is dropped.
+    pub fn fail(&self, cause: String) {
+        self.progress.send_modify(|progress| progress.fail(StoreError(cause)));
+    }
+
+    pub fn watch(&self) -> watch::Receiver<Progress> {
+        self.progress.subscribe()
+    }
+}
+
+impl Progress {
+    pub(super) fn add(&mut self, batch: &Batch) {
+        self.batches += 1;
+        for record in &batch.records {
+            if let Record::Event { seq, .. } = record {
+                self.head = *seq;
+            }
+        }
+    }
+
+    pub(super) fn fail(&mut self, error: StoreError) {
+        self.failure.get_or_insert(error);
+    }
+}
