@@ -1,8 +1,16 @@
 //! The cxagent daemon. `docs/architecture.md` describes its layers.
-#![allow(dead_code, unused_imports)]
 
+mod agent;
+mod app;
+mod commands;
 mod config;
 mod permission;
 mod process;
 mod provider;
+mod rpc;
+mod service;
+mod session;
+mod store;
 mod tools;
+
+pub use app::main;

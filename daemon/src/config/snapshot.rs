@@ -76,6 +76,14 @@ impl Snapshot {
         }
     }
 
+    /// The errors and warnings, as sentences that stand alone.
+    pub fn problems(&self) -> Vec<String> {
+        let path = self.path.display();
+        let effect = if self.usable { " (the last good config stays in force)" } else { "" };
+        let errors = self.errors.iter().map(|error| format!("{path}: {error}{effect}"));
+        errors.chain(self.warnings.iter().map(|warning| format!("{path}: {warning}"))).collect()
+    }
+
     pub fn report(&self) -> ConfigReport {
         let describe = |provider: &Arc<ProviderConfig>| {
             build!(ProviderInfo {

@@ -147,6 +147,11 @@ impl Handle {
         self.log.failure().map_or(Ok(()), |error| Err(self.explain(error)))
     }
 
+    /// Gives up this handle, because its state can't be brought to an end.
+    pub fn abandon(&self, cause: &Error) {
+        self.log.fail(cause.message.clone());
+    }
+
     pub(super) fn mark_deleted(&self) {
         self.is_deleted.store(true, Relaxed);
         self.log.fail(format!("the session {} was deleted", self.id));

@@ -34,6 +34,6 @@ pub use handle::Handle;
 pub use id::{new_id, new_short_id};
 pub use queue::Run;
 pub use reading::Follower;
-pub use registry::Registry;
+pub use registry::{Doomed, Registry};
 pub use settings::{overridden, updated};
 pub use state::State;

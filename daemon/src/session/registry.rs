@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::edit::now;
 use super::handle::{Common, Unstored};
 use super::{Aside, Ending, Error, Handle, Inbox, Origin, Result, State, load};
+use crate::process::Jobs;
 use crate::store::{Store, Stored};
 
 pub struct Registry {
@@ -130,6 +131,11 @@ impl Registry {
 
     pub fn loaded(&self) -> Vec<Arc<Handle>> {
         self.table.lock().loaded.values().cloned().collect()
+    }
+
+    /// Those of unloaded sessions too.
+    pub fn all_jobs(&self) -> Vec<Arc<Jobs>> {
+        self.table.lock().unstored.values().map(|unstored| unstored.jobs.clone()).collect()
     }
 
     pub async fn until_any_is_loaded(&self) {

@@ -14,7 +14,7 @@ use rusqlite::Connection;
 use rusqlite_migration::M;
 
 pub use self::log::{Batch, Listing, Log, Progress, Record};
-pub use self::read::{Cursor, Page, Stored};
+pub use self::read::{Page, Stored};
 use self::writer::Writer;
 
 /// A released migration never changes.

@@ -164,6 +164,12 @@ impl Store {
     }
 }
 
+impl Cursor {
+    pub fn is_before(self, time: Timestamp) -> bool {
+        self.active_at < time.as_microsecond()
+    }
+}
+
 impl std::fmt::Display for Cursor {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(formatter, "{}.{}", self.active_at, self.key)

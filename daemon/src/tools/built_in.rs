@@ -19,6 +19,10 @@ pub struct BuiltIn {
 pub type Prepared = Result<Box<dyn Action>, String>;
 
 impl Tool for BuiltIn {
+    fn name(&self) -> &str {
+        self.name
+    }
+
     fn spec(&self) -> ToolSpec {
         let mut parts = self.description.split("\n- `");
         let description = parts.next().unwrap_or_default().trim().into();

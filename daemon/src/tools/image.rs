@@ -18,7 +18,7 @@ fn media_type(bytes: &[u8]) -> Option<&'static str> {
 }
 
 /// Refuses an image that a provider would, since it would then refuse every later request too.
-pub(super) fn check_size(bytes: &[u8]) -> Result<(), String> {
+pub fn check_size(bytes: &[u8]) -> Result<(), String> {
     /// This makes 5 MB of base64.
     const MAX_BYTES: usize = 3_750_000;
     const MAX_SIDE: usize = 8000;

@@ -3,8 +3,8 @@
 mod arguments;
 mod built_in;
 mod edit;
-mod file;
-mod image;
+pub mod file;
+pub mod image;
 mod read;
 mod search;
 mod shell;
@@ -16,7 +16,6 @@ mod tool;
 
 use std::sync::Arc;
 
-pub use image::image_of;
 pub use spool::cap;
 pub use tool::*;
 

@@ -74,6 +74,7 @@ pub fn call() -> Call {
         last_stamp: None,
         cancel: CancellationToken::new(),
         live: Arc::new(|_| {}),
+        gate: Arc::new(|_, _| Box::pin(async { Err("Refused.".into()) })),
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::future::BoxFuture;
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
@@ -14,6 +15,8 @@ use crate::process::{Env, Jobs};
 use crate::provider::ToolSpec;
 
 pub trait Tool: Send + Sync {
+    fn name(&self) -> &str;
+
     fn spec(&self) -> ToolSpec;
 
     /// Whether its calls may run beside others, as those that only read can.
@@ -35,6 +38,11 @@ pub trait Action: Send + Sync {
     fn summary(&self) -> String;
 
     fn access(&self) -> Access;
+
+    /// The session of the sub-agent that it starts.
+    fn child_id(&self) -> Option<String> {
+        None
+    }
 
     /// The diff that a person is asked to approve. `run` refuses if the file changes after this.
     async fn preview(&mut self, _workspace: &Workspace) -> Option<String> {
@@ -72,7 +80,13 @@ pub struct Call {
     pub cancel: CancellationToken,
     /// Streams output to clients. Every byte is stored, so the tool bounds how much it sends.
     pub live: Arc<dyn Fn(&str) + Send + Sync>,
+    pub gate: Regate,
 }
+
+/// Passes a further access of a running call through the gate, such as a redirect. It takes a
+/// summary for the person who may be asked. An error is the refusal, for the model.
+pub type Regate =
+    Arc<dyn Fn(Access, String) -> BoxFuture<'static, Result<Grant, String>> + Send + Sync>;
 
 /// A call's result. A failure is a result too.
 #[derive(Clone, Debug, Default)]

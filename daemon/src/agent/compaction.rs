@@ -1,0 +1,237 @@
+//! Keeping a conversation inside the window, by having the model summarise its older part.
+
+use std::sync::Arc;
+
+use cxagent_protocol::{ContextReset, ErrorKind, Level, ResetReason, build};
+use serde_json::Value;
+
+use super::Halt;
+use super::request::Purpose;
+use super::turn::Turn;
+use crate::provider::{Message, Stop};
+use crate::session::{Aside, Conversation, Ending, State, tokens};
+
+const THRESHOLD_WITHOUT_WINDOW: u64 = 40_000;
+/// The most tokens that stay verbatim, however large the window.
+const MAX_KEPT: u64 = 20_000;
+/// Ever shorter lengths for texts in a summary request that doesn't fit, in characters.
+const CLIPS: [usize; 4] = [8000, 2000, 600, 200];
+
+impl Turn {
+    /// Compacts if the context has reached the threshold.
+    pub(super) async fn make_room(&mut self) -> Result<(), Halt> {
+        if self.used() < self.threshold() {
+            return Ok(());
+        }
+        let free = self.threshold().saturating_sub(self.fixed_tokens());
+        let cut = cut(&self.scope.session.state().conversation, free);
+        if let Some(cut) = cut {
+            self.compact_for_room(cut, self.summary_room()).await?;
+        }
+        // Some servers would cut such a request short without a word.
+        match self.model.window() {
+            Some(window) if self.used() > window.saturating_add(window / 2) => {
+                Err(self.too_full(&format!("it needs about {} tokens of {window}", self.used())))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Compacts after the provider refused a request. The window is then smaller than that was,
+    /// whatever the config says.
+    pub(super) async fn shrink_after(&mut self, overflow: Halt) -> Result<(), Halt> {
+        let cut = self.forced_cut().ok_or(overflow)?;
+        self.compact_for_room(cut, self.summary_room().min(self.used() / 4 * 3)).await
+    }
+
+    /// `/compress`.
+    pub(super) async fn compress(&self) -> Result<Ending, Halt> {
+        match self.forced_cut() {
+            Some(cut) => self.compact(cut, self.summary_room()).await?,
+            None => self.scope.edit()?.notice(Level::Info, "There is nothing to summarise yet.")?,
+        }
+        Ok(Ending::Completed(None))
+    }
+
+    /// A prompt that is too large would fail every later turn too, so it leaves the conversation.
+    pub(super) fn retract_oversized_prompt(&self) -> Result<(), Halt> {
+        let mut edit = self.scope.edit()?;
+        let Conversation { messages, .. } = &edit.conversation;
+        let last = messages.last().filter(|last| matches!(***last, Message::User { .. }));
+        if last.is_some_and(|last| tokens::of_message(last) > tokens::of_messages(messages) / 2) {
+            edit.aside(Aside::Retracted)?;
+            edit.notice(Level::Warning, "The last prompt was taken out of the model's context.")?;
+            self.report_context(&mut edit, None)?;
+        }
+        Ok(())
+    }
+
+    async fn compact_for_room(&mut self, cut: usize, room: u64) -> Result<(), Halt> {
+        let before = self.used();
+        let problem = match self.compact(cut, room).await {
+            Ok(()) if self.used() < self.threshold().min(before) || self.used() < before / 10 * 9 => {
+                self.fruitless = 0;
+                return Ok(());
+            }
+            Ok(()) => "The summary made too little room.".into(),
+            Err(Halt::Failed(error)) if error.kind == ErrorKind::Context => error.message,
+            Err(halt) => return Err(halt),
+        };
+        self.fruitless += 1;
+        match self.fruitless {
+            1 => Ok(self.scope.edit()?.notice(Level::Warning, problem)?),
+            _ => Err(self.too_full(&format!("two compactions in a row didn't help. {problem}"))),
+        }
+    }
+
+    /// Replaces the messages before `cut`. The request for their summary takes at most `room`.
+    async fn compact(&self, cut: usize, room: u64) -> Result<(), Halt> {
+        let summary = self.summarise(cut, room).await?;
+        let mut edit = self.scope.edit()?;
+        edit.aside(Aside::Compacted { cut, opening: opening(&edit, cut, &summary) })?;
+        edit.aside(Aside::Prefix(self.prefix()))?;
+        edit.emit(build!(ContextReset { reason: ResetReason::Compacted, summary: Some(summary) }))?;
+        Ok(self.report_context(&mut edit, None)?)
+    }
+
+    async fn summarise(&self, cut: usize, room: u64) -> Result<String, Halt> {
+        let words = (self.threshold() / 25).clamp(150, 1500);
+        let note = format!(include_str!("prompts/summarise.md"), words = words);
+        let request = |room| {
+            let older = self.messages()[..cut].to_vec();
+            self.send(self.fitted(older, room, &note), Purpose::Compaction)
+        };
+        let reply = match request(room).await {
+            Err(overflow) if overflow.is(ErrorKind::Context) => request(room.min(self.used()) / 2).await?,
+            outcome => outcome?,
+        };
+        let problem = match (reply.stop, reply.text.trim()) {
+            (Stop::Finished, "") => "empty",
+            (Stop::Finished, summary) => return Ok(summary.into()),
+            _ => "cut off",
+        };
+        Err(Halt::failed(ErrorKind::Context, format!("The summary came back {problem}, so nothing was changed.")))
+    }
+
+    /// The messages and then a note, shortened if the request would take more than `room`.
+    pub(super) fn fitted(&self, mut messages: Vec<Arc<Message>>, room: u64, note: &str) -> Vec<Arc<Message>> {
+        let room = room.saturating_sub(self.fixed_tokens() + tokens::of_text(note));
+        for length in CLIPS {
+            if tokens::of_messages(&messages) > room {
+                messages.iter_mut().for_each(|message| clip(Arc::make_mut(message), length));
+            }
+        }
+        // The first message stays, since it holds the first request or the last summary.
+        let mut size = tokens::of_messages(&messages);
+        let dropped = messages.iter().skip(1).take_while(|message| {
+            let must_go = size > room || !matches!(***message, Message::Assistant { .. });
+            size -= tokens::of_message(message);
+            must_go
+        });
+        let dropped = dropped.count();
+        messages.drain(messages.len().min(1)..messages.len().min(1 + dropped));
+        let note = Aside::framed(note);
+        match messages.last_mut().map(Arc::make_mut) {
+            Some(Message::User { text, .. }) => text.extend(["\n\n", &note]),
+            _ => messages.push(Message::User { text: note, images: Vec::new() }.into()),
+        }
+        messages
+    }
+
+    /// What a request for a summary may take, which leaves room for the summary.
+    pub(super) fn summary_room(&self) -> u64 {
+        self.model.window().map_or(u64::MAX, |window| window - (window / 6).min(MAX_KEPT))
+    }
+
+    fn threshold(&self) -> u64 {
+        let (window, configured) = (self.model.window(), self.scope.config().compress_threshold);
+        let fits = |threshold: &u64| window.is_none_or(|window| *threshold < window);
+        let usual = window.map_or(THRESHOLD_WITHOUT_WINDOW, |window| window / 5 * 4);
+        configured.filter(fits).unwrap_or(usual)
+    }
+
+    /// Keeps little, and failing that only an unanswered prompt.
+    fn forced_cut(&self) -> Option<usize> {
+        let threshold = self.threshold();
+        let conversation = &self.scope.session.state().conversation;
+        let size = tokens::of_messages(&conversation.messages).min(threshold);
+        cut(conversation, size / 2).or_else(|| cut(conversation, 0))
+    }
+
+    fn used(&self) -> u64 {
+        self.scope.session.state().conversation.tokens
+    }
+
+    fn fixed_tokens(&self) -> u64 {
+        self.scope.session.state().conversation.fixed_tokens()
+    }
+
+    fn too_full(&self, cause: &str) -> Halt {
+        let (name, cause) = (&self.model.config().name, cause.trim_end_matches('.'));
+        let message = format!(
+            "The conversation doesn't fit the window of \"{name}\": {cause}. \
+             Send less, use /clear, or use a model with a larger window."
+        );
+        Halt::failed(ErrorKind::Context, message)
+    }
+}
+
+/// Where the part that stays verbatim begins. That takes a quarter of `free`, or up to half of it
+/// for the newest exchange alone. There is no cut without a reply before it to summarise.
+fn cut(conversation: &Conversation, free: u64) -> Option<usize> {
+    let messages = &conversation.messages;
+    let (mut cut, mut size) = (messages.len(), 0);
+    for (index, message) in messages.iter().enumerate().rev() {
+        size += tokens::of_message(message);
+        let allowed = match **message {
+            Message::User { .. } if index + 1 == messages.len() => u64::MAX,
+            _ if cut == messages.len() => free / 2,
+            _ => (free / 4).min(MAX_KEPT),
+        };
+        if size > allowed {
+            break;
+        }
+        if !conversation.separates_a_call(index) {
+            cut = index;
+        }
+    }
+    messages[..cut].iter().any(|message| matches!(**message, Message::Assistant { .. })).then_some(cut)
+}
+
+/// What takes the place of the older messages: their summary, and all that must survive them.
+fn opening(state: &State, cut: usize, summary: &str) -> String {
+    let mut parts = vec![Aside::framed(&format!(include_str!("prompts/summary.md"), summary = summary))];
+    if !state.todos.is_empty() {
+        let todos = state.todos.iter().map(|todo| format!("\n- [{}] {}", todo.status, todo.text));
+        parts.push(Aside::framed(&format!("Your todo list:{}", String::from_iter(todos))));
+    }
+    let request = state.conversation.request.iter().filter(|said| said.index < cut);
+    parts.extend(request.map(|said| said.text.clone()));
+    parts.join("\n\n")
+}
+
+fn clip(message: &mut Message, length: usize) {
+    match message {
+        Message::User { text, images } | Message::Tool { output: text, images, .. } => {
+            images.clear();
+            clip_text(text, length);
+        }
+        Message::Assistant { text, calls, reasoning } => {
+            *reasoning = None;
+            clip_text(text, length);
+            for value in calls.iter_mut().flat_map(|call| call.arguments.values_mut()) {
+                if let Value::String(text) = value {
+                    clip_text(text, length);
+                }
+            }
+        }
+    }
+}
+
+/// Keeps both ends.
+fn clip_text(text: &mut String, length: usize) {
+    if text.len() > length {
+        let middle = text.floor_char_boundary(length / 2)..text.ceil_char_boundary(text.len() - length / 2);
+        text.replace_range(middle, " […] ");
+    }
+}

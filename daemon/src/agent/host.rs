@@ -1,0 +1,85 @@
+//! What all agents of a daemon share.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use cxagent_protocol::Event;
+use cxagent_protocol::paths::Paths;
+use parking_lot::Mutex;
+use serde_json::json;
+
+use crate::config::{Live, Snapshot};
+use crate::permission::Folders;
+use crate::process::{Capture, capture};
+use crate::provider::Providers;
+use crate::session::Handle;
+
+const NOTIFY_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub struct Host {
+    pub paths: Paths,
+    pub providers: Providers,
+    pub folders: Folders,
+    config: Live,
+    applied: Mutex<Weak<Snapshot>>,
+}
+
+impl Host {
+    pub fn new(paths: Paths) -> Self {
+        Self {
+            providers: Providers::new(&paths.state_dir),
+            folders: Folders::new(&paths.state_dir),
+            config: Live::new(&paths),
+            applied: Mutex::default(),
+            paths,
+        }
+    }
+
+    /// The config as its file is now.
+    pub fn config(&self) -> Arc<Snapshot> {
+        self.apply(Live::current)
+    }
+
+    pub fn reload_config(&self) -> Arc<Snapshot> {
+        self.apply(Live::reload)
+    }
+
+    fn apply(&self, read: fn(&Live) -> Arc<Snapshot>) -> Arc<Snapshot> {
+        let mut applied = self.applied.lock();
+        let snapshot = read(&self.config);
+        if applied.as_ptr() != Arc::as_ptr(&snapshot) {
+            *applied = Arc::downgrade(&snapshot);
+            self.providers.configure(&snapshot.config);
+            snapshot.problems().iter().for_each(|problem| tracing::warn!("{problem}"));
+        }
+        snapshot
+    }
+
+    /// Holds whole outputs and dumped requests. A sub-agent's folder is inside its parent's.
+    pub fn log_dir(&self, id: &str, parent_id: Option<&str>) -> PathBuf {
+        let mut dir = self.paths.state_dir.join("logs");
+        dir.extend(parent_id.into_iter().chain([id]));
+        dir
+    }
+
+    /// Hands a committed event to the user's `notify` command, without waiting for that.
+    pub fn notify(&self, session: &Handle, event: &Event) {
+        let Some(argv) = self.config().config.notify.clone() else { return };
+        let mut message = json!(event);
+        message["sessionId"] = json!(session.id);
+        message["sessionName"] = json!(session.state().name);
+        let stdin = format!("{message}\n").into();
+        let options = Capture { stdin, timeout: NOTIFY_TIMEOUT, ..Capture::new(session.env()) };
+        tokio::spawn(async move {
+            match capture(&argv, options).await {
+                Ok(ran) if ran.status.success() => {}
+                Ok(ran) => {
+                    let stderr = String::from_utf8_lossy(&ran.stderr);
+                    tracing::warn!("the notify command ended with {}: {stderr:.500}", ran.status);
+                }
+                Err(error) => tracing::warn!("the notify command failed: {error:#}"),
+            }
+        });
+    }
+}

@@ -1,0 +1,73 @@
+//! Instruction files: the user's own, and then the project's from its root down.
+
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use super::{Equipment, Scope};
+use crate::permission::repository_root;
+use crate::session::{Result, Section};
+use crate::tools::file;
+
+pub const OWN_NAME: &str = "CXAGENT.md";
+const NAMES: [&str; 3] = [OWN_NAME, "AGENTS.md", "CLAUDE.md"];
+const MAX_CHARS: usize = 8000;
+
+struct File {
+    path: PathBuf,
+    text: String,
+}
+
+pub fn add(scope: &Scope, equipment: &mut Equipment) -> Result<()> {
+    let warnings = &mut equipment.warnings;
+    let own = read(scope.host.paths.config_dir.join(OWN_NAME), None, warnings);
+    for File { path, mut text } in own.into_iter().chain(of_project(scope, warnings)?) {
+        let path = path.display();
+        if let Some((cut, _)) = text.char_indices().nth(MAX_CHARS) {
+            text.replace_range(cut.., "\n[The file is cut here. Read it if you need the rest.]");
+            warnings.push(format!("{path} is cut: the model gets only its first {MAX_CHARS} characters."));
+        }
+        let text = format!(include_str!("prompts/instructions.md"), path = path, text = text);
+        equipment.sections.push(Section::new(format!("instructions {path}"), &text));
+    }
+    Ok(())
+}
+
+/// The project's file that is nearest to the working directory.
+pub fn governing(scope: &Scope) -> Result<Option<PathBuf>> {
+    Ok(of_project(scope, &mut Vec::new())?.pop().map(|file| file.path))
+}
+
+/// The files of the first name that has any.
+fn of_project(scope: &Scope, warnings: &mut Vec<String>) -> Result<Vec<File>> {
+    let cwd = &scope.session.cwd;
+    let root = repository_root(cwd).unwrap_or(cwd);
+    let fence = (scope.folder()?.trusted != Some(true)).then_some(root);
+    let folders: Vec<_> = cwd.ancestors().take_while(|folder| folder.starts_with(root)).collect();
+    let mut by_name = NAMES.iter().map(|name| -> Vec<_> {
+        folders.iter().rev().filter_map(|folder| read(folder.join(name), fence, warnings)).collect()
+    });
+    Ok(by_name.find(|files| !files.is_empty()).unwrap_or_default())
+}
+
+/// Gives nothing for a file that is missing or blank, or that links to a place outside `fence`.
+fn read(path: PathBuf, fence: Option<&Path>, warnings: &mut Vec<String>) -> Option<File> {
+    match start_of(&path, fence) {
+        Ok(text) => (!text.is_empty()).then_some(File { path, text }),
+        Err(error) if error.kind() == ErrorKind::NotFound => None,
+        Err(error) => {
+            warnings.push(format!("{} is skipped: {error}.", path.display()));
+            None
+        }
+    }
+}
+
+fn start_of(path: &Path, fence: Option<&Path>) -> io::Result<String> {
+    let real = path.canonicalize()?;
+    if fence.is_some_and(|fence| !real.starts_with(fence)) {
+        return Err(io::Error::other("it links out of a folder that is not trusted"));
+    }
+    let mut bytes = Vec::new();
+    // This is enough to see a cut, whatever the characters.
+    file::open(&real)?.take(MAX_CHARS as u64 * 5).read_to_end(&mut bytes)?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.trim().replace("\r\n", "\n"))
+}

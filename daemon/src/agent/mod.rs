@@ -1,0 +1,24 @@
+//! The turn loop: model requests and tool calls, until a reply asks for no tool.
+
+mod ask;
+mod calls;
+mod compaction;
+mod dispatch;
+mod gate;
+mod halt;
+mod host;
+pub mod instructions;
+mod live;
+pub mod prompt;
+mod repetition;
+mod reply;
+mod request;
+pub mod schema;
+mod scope;
+mod turn;
+
+pub use halt::Halt;
+pub use host::Host;
+pub use prompt::Equipment;
+pub use scope::Scope;
+pub use turn::run_turn;

@@ -1,0 +1,105 @@
+//! The system prompt and the tool list. Both are frozen, and changes reach the model as notes.
+
+use std::sync::Arc;
+
+use cxagent_protocol::EditMode;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::turn::Turn;
+use super::{Halt, Scope};
+use crate::permission::repository_root;
+use crate::provider::ToolSpec;
+use crate::session::{Aside, Edit, Prefix, Result, Section};
+use crate::tools::Tool;
+
+const BASE: &str = "prompt";
+
+/// What an agent is given for one turn.
+#[derive(Default)]
+pub struct Equipment {
+    /// The system prompt, the most specific part last.
+    pub sections: Vec<Section>,
+    pub tools: Vec<Arc<dyn Tool>>,
+    /// The names of tools that exist but are not on offer.
+    pub withheld: Vec<String>,
+    /// For the user, who gets each once in a session.
+    pub warnings: Vec<String>,
+}
+
+impl Equipment {
+    /// What every agent is told, and no tools.
+    pub fn new(scope: &Scope) -> Self {
+        let cwd = &scope.session.cwd;
+        let git = if repository_root(cwd).is_some() { ", in a git repository" } else { "" };
+        let system = std::env::consts::OS;
+        let today = TimeZone::system().to_datetime(Timestamp::now()).date();
+        let sections = vec![
+            Section::new(BASE, include_str!("prompts/system.md")),
+            Section::new("place", &format!("Working directory: {}{git}, on {system}.", cwd.display())),
+            Section::new("date", &format!("Today is {today}.")),
+            Section::new("edit mode", edit_mode(scope.root().settings().edits.unwrap_or_default())),
+        ];
+        Self { sections, ..Self::default() }
+    }
+
+    pub fn specs(&self) -> Vec<ToolSpec> {
+        self.tools.iter().map(|tool| tool.spec()).collect()
+    }
+}
+
+fn edit_mode(mode: EditMode) -> &'static str {
+    match mode {
+        EditMode::AlwaysAsk => "Edit mode always-ask: the user approves each change.",
+        EditMode::AcceptEdits => "Edit mode accept-edits: the user is asked where needed.",
+        EditMode::Auto => "Edit mode auto: a reviewer approves routine commands.",
+    }
+}
+
+impl Turn {
+    /// Brings the user's and the model's knowledge up to date at the start of a turn.
+    pub(super) fn brief(&self) -> Result<(), Halt> {
+        let mut edit = self.scope.edit()?;
+        let (problems, model) = (self.scope.snapshot.problems(), self.model.warnings());
+        let warnings = problems.iter().chain(&model).chain(&self.equipment.warnings);
+        let warnings = warnings.map(String::as_str).chain(edit.environment_warning());
+        // A sub-agent would only repeat its parent's.
+        for warning in warnings.filter(|_| self.scope.parent.is_none()) {
+            edit.warn_once(warning)?;
+        }
+        let fresh = self.prefix();
+        match &edit.conversation.prefix {
+            Some(frozen) if frozen.model == fresh.model && frozen.tools == fresh.tools => {
+                tell_changes(&mut edit, fresh.sections)?;
+            }
+            _ => edit.aside(Aside::Prefix(fresh))?,
+        }
+        Ok(())
+    }
+
+    pub(super) fn prefix(&self) -> Prefix {
+        let config = self.model.config();
+        Prefix {
+            model: format!("{}/{}/{}", config.name, config.kind, config.model),
+            sections: self.equipment.sections.clone(),
+            tools: self.equipment.specs(),
+        }
+    }
+}
+
+fn tell_changes(edit: &mut Edit, sections: Vec<Section>) -> Result<()> {
+    let told = &edit.conversation.told;
+    let removed = told.iter().filter(|old| sections.iter().all(|new| new.name != old.name));
+    let mut changes: Vec<_> = removed.map(|old| Section::new(&old.name, "")).collect();
+    // The base text changes only with an upgrade, and the old one serves until the next rebuild.
+    changes.extend(sections.into_iter().filter(|new| new.name != BASE && !told.contains(new)));
+    for section in changes {
+        let Section { name, text } = &section;
+        edit.aside(Aside::note(&match text.is_empty() {
+            true => format!(include_str!("prompts/removed.md"), name = name),
+            false => format!(include_str!("prompts/changed.md"), name = name, text = text),
+        }))?;
+        edit.aside(Aside::Told(section))?;
+    }
+    Ok(())
+}

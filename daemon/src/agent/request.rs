@@ -1,0 +1,118 @@
+//! Sending the conversation to the model.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use cxagent_protocol::{
+    AssistantDelta, ErrorKind, ReasoningDelta, StepResumed, StepRetrying, StepWaiting, Usage, build,
+};
+
+use super::Halt;
+use super::live::Live;
+use super::turn::Turn;
+use crate::provider::{Message, Progress, Reply, Request};
+use crate::session::{Aside, Error, Result, tokens};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Step,
+    /// The summary that ends a capped turn.
+    LastWords,
+    /// The summary that replaces old messages. Clients don't see it arrive.
+    Compaction,
+}
+
+impl Turn {
+    /// The model's next reply. The context is compacted first if it is full, and once more if the
+    /// provider says that it is.
+    pub(super) async fn request_step(&mut self) -> Result<Reply, Halt> {
+        let outcome = async {
+            self.make_room().await?;
+            match self.send(self.messages(), Purpose::Step).await {
+                Err(overflow) if overflow.is(ErrorKind::Context) => {
+                    self.shrink_after(overflow).await?;
+                    self.send(self.messages(), Purpose::Step).await
+                }
+                outcome => outcome,
+            }
+        };
+        let outcome = outcome.await;
+        if outcome.as_ref().is_err_and(|halt| halt.is(ErrorKind::Context)) {
+            self.retract_oversized_prompt()?;
+        }
+        outcome
+    }
+
+    /// The note is stored only with its reply, or it would forbid the next turn's tools.
+    pub(super) async fn request_last_words(&mut self) -> Result<(), Halt> {
+        let note = include_str!("prompts/capped.md");
+        let messages = self.fitted(self.messages(), self.summary_room(), note);
+        let reply = Reply { calls: Vec::new(), ..self.send(messages, Purpose::LastWords).await? };
+        if !reply.text.trim().is_empty() {
+            self.scope.edit()?.aside(Aside::note(note))?;
+        }
+        self.record(&reply).map(drop)
+    }
+
+    pub(super) fn messages(&self) -> Vec<Arc<Message>> {
+        self.scope.session.state().conversation.messages.clone()
+    }
+
+    /// Makes one request under the frozen prefix, and counts its usage.
+    pub(super) async fn send(&self, messages: Vec<Arc<Message>>, purpose: Purpose) -> Result<Reply, Halt> {
+        let Self { scope, model, cancel, .. } = self;
+        // Nothing is spent on a conversation that can't be stored.
+        scope.session.committed().await?;
+        let state = || scope.session.state();
+        let prefix = state().conversation.prefix.clone().ok_or_else(|| Error::internal("no prefix"))?;
+        let dump_name = || format!("request-{}-{}.json", state().head, jiff::Timestamp::now().as_microsecond());
+        let request = Request {
+            system: &prefix.system(),
+            tools: &prefix.tools,
+            messages: &messages,
+            images: Some(&self.load_images(&messages)?),
+            forbid_tools: purpose != Purpose::Step,
+            dump_to: scope.config().dump_requests.then(|| scope.log_dir().join(dump_name())),
+            ..Request::default()
+        };
+        let (live, caller) = (Live::default(), scope.caller());
+        let show = |progress| show(&live, progress, purpose);
+        let completion = cancel.run_until_cancelled(model.complete(&request, &caller, &show));
+        let reply = live.during(scope, completion).await?.ok_or(Halt::Stopped)??;
+
+        let estimate = || {
+            let calls = reply.calls.iter().map(|call| tokens::of_text(&call.arguments));
+            build!(Usage {
+                input_tokens: state().conversation.fixed_tokens() + tokens::of_messages(&messages),
+                output_tokens: tokens::of_text(&reply.text) + calls.sum::<u64>(),
+            })
+        };
+        scope.add_usage(&model.config().name, reply.usage.unwrap_or_else(estimate), reply.usage.is_none())?;
+        Ok(reply)
+    }
+
+    fn load_images(&self, messages: &[Arc<Message>]) -> Result<HashMap<String, String>> {
+        let images = messages.iter().flat_map(|message| match &**message {
+            Message::User { images, .. } | Message::Tool { images, .. } => images.as_slice(),
+            Message::Assistant { .. } => &[],
+        });
+        let load = |key: &String| {
+            let base64 = String::from_utf8(self.scope.session.blob(key)?).map_err(Error::internal)?;
+            Ok((key.clone(), base64))
+        };
+        images.map(|image| load(&image.key)).collect()
+    }
+}
+
+fn show(live: &Live, progress: Progress, purpose: Purpose) {
+    match progress {
+        Progress::Text(_) | Progress::Reasoning(_) if purpose == Purpose::Compaction => {}
+        Progress::Text(text) => live.push(build!(AssistantDelta { text })),
+        Progress::Reasoning(text) => live.push(build!(ReasoningDelta { text })),
+        Progress::Waiting { position, holders } => live.push(build!(StepWaiting { position, holders })),
+        Progress::Resumed => live.push(StepResumed::default()),
+        Progress::Retrying { reason, delay } => {
+            live.push(build!(StepRetrying { reason, delay_ms: delay.as_millis() as u64 }));
+        }
+    }
+}

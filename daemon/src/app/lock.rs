@@ -1,0 +1,55 @@
+//! The lock that makes a daemon the only one of its config directory.
+
+use std::fs::{File, TryLockError};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use cxagent_protocol::build;
+use cxagent_protocol::paths::{Instance, Paths};
+
+/// A client that checks whether a daemon runs holds the lock for a moment.
+const ATTEMPTS: u32 = 10;
+
+/// The kernel releases it however the process ends. A clean end also empties the file.
+pub struct Lock(File);
+
+#[derive(Debug, thiserror::Error)]
+#[error("another daemon{0} has this config directory; use it, or stop it with `cxagent daemon stop`")]
+pub struct AlreadyRunning(String);
+
+impl Lock {
+    pub fn acquire(paths: &Paths) -> Result<Self> {
+        let path = paths.lock_file();
+        let failed = || format!("can't lock {}", path.display());
+        let file = File::options().create(true).truncate(false).write(true).mode(0o600).open(&path);
+        let file = file.with_context(failed)?;
+        for _ in 0..ATTEMPTS {
+            match file.try_lock() {
+                Ok(()) => {
+                    file.set_len(0).with_context(failed)?;
+                    return Ok(Self(file));
+                }
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(5)),
+                Err(TryLockError::Error(error)) => return Err(error).with_context(failed),
+            }
+        }
+        let pid = paths.instance().map(|instance| format!(" (pid {})", instance.pid));
+        Err(AlreadyRunning(pid.unwrap_or_default()).into())
+    }
+
+    /// Tells clients where this daemon listens.
+    pub fn publish(&self, socket: &Path) -> Result<()> {
+        let instance = build!(Instance { pid: std::process::id(), socket: socket.into() });
+        self.0.write_all_at(&serde_json::to_vec(&instance)?, 0).context("can't write the lock file")
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        if let Err(error) = self.0.set_len(0) {
+            tracing::warn!("can't empty the lock file: {error}");
+        }
+    }
+}

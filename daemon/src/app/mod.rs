@@ -1,0 +1,129 @@
+//! The program `cxagentd`: its start, its signals and its end.
+
+mod lock;
+mod logging;
+mod socket;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use cxagent_protocol::paths::Paths;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use sd_notify::NotifyState;
+use tokio::signal::unix::{SignalKind, signal};
+
+use self::lock::{AlreadyRunning, Lock};
+use self::socket::Socket;
+use crate::agent::Host;
+use crate::rpc::Server;
+use crate::service::Service;
+use crate::store::Store;
+use crate::{config, permission, process};
+
+/// Turns mostly wait, so more threads would only cost memory.
+const MAX_WORKERS: usize = 4;
+const MAX_DESCRIPTORS: u64 = 65_536;
+/// After this long the daemon exits anyway, and the next start closes what is still open.
+const WIND_DOWN: Duration = Duration::from_secs(15);
+
+/// The cxagent daemon. It runs in the foreground; `cxagent` starts it when none answers.
+#[derive(Parser)]
+#[command(name = "cxagentd", version)]
+struct Options {
+    /// Keep the config and the state in this folder
+    #[arg(long, env = "CXAGENT_CONFIG_DIR", value_name = "DIR")]
+    config_dir: Option<PathBuf>,
+    /// Listen on this socket
+    #[arg(long, env = "CXAGENT_SOCKET", value_name = "PATH")]
+    socket: Option<PathBuf>,
+}
+
+/// Exits with 3 if another daemon has this config directory, and with 1 for any other failure.
+pub fn main() -> ExitCode {
+    match std::env::args_os().nth(1).as_ref().and_then(|role| role.to_str()) {
+        Some(process::SUPERVISE) => return process::supervise(),
+        Some(permission::PARSE_COMMAND) => return permission::parse_command(),
+        _ => {}
+    }
+    let Err(error) = run(&Options::parse()) else { return ExitCode::SUCCESS };
+    tracing::error!("{error:#}");
+    eprintln!("cxagentd: {error:#}");
+    ExitCode::from(if error.is::<AlreadyRunning>() { 3 } else { 1 })
+}
+
+fn run(options: &Options) -> Result<()> {
+    let paths = Paths::resolve(options.config_dir.as_deref(), options.socket.as_deref())?;
+    let warnings = config::secure_directories(&paths)?;
+    let lock = Lock::acquire(&paths)?;
+    logging::start(&paths.log_file());
+    // A daemon must not keep its starter's folder from being unmounted.
+    std::env::set_current_dir("/")?;
+    // Each running turn takes several, and the usual limit is 1,024.
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    setrlimit(Resource::RLIMIT_NOFILE, hard.min(MAX_DESCRIPTORS).max(soft), hard)?;
+
+    let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_WORKERS));
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
+    let outcome = runtime.block_on(serve(paths, warnings, &lock));
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn serve(mut paths: Paths, warnings: Vec<String>, lock: &Lock) -> Result<()> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    // A write past a size limit then fails, as on a full disk, and doesn't end the process.
+    let _too_large = signal(SignalKind::from_raw(nix::libc::SIGXFSZ))?;
+
+    let store = Store::open(&paths.state_dir)?;
+    let mut socket = Socket::open(&paths.socket)?;
+    paths.socket.clone_from(&socket.path);
+    warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    let service = Service::new(Host::new(paths), store, warnings);
+    service.recover().context("can't look for interrupted turns")?;
+    let server = Server::new(service.clone())?;
+    lock.publish(&socket.path)?;
+    tell_systemd(NotifyState::Ready);
+    tracing::info!("cxagentd {} listens on {}", env!("CARGO_PKG_VERSION"), socket.path.display());
+
+    let upkeep = tokio::spawn(keep_up(service.clone()));
+    loop {
+        tokio::select! {
+            () = server.accept(&socket.listener) => {}
+            _ = hangup.recv() => {
+                service.host.reload_config();
+                socket.restore().unwrap_or_else(|error| tracing::error!("{error:#}"));
+            }
+            _ = terminate.recv() => break,
+            _ = interrupt.recv() => break,
+            () = service.stopping.cancelled() => break,
+        }
+    }
+
+    tell_systemd(NotifyState::Stopping);
+    drop(socket);
+    upkeep.abort();
+    if tokio::time::timeout(WIND_DOWN, service.wind_down()).await.is_err() {
+        tracing::error!("some work didn't stop in time");
+    }
+    server.close().await;
+    service.sessions.store().close().await;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+async fn keep_up(service: Arc<Service>) {
+    service.keep_up().await;
+}
+
+/// Does nothing unless systemd started the daemon.
+fn tell_systemd(state: NotifyState) {
+    if let Err(error) = sd_notify::notify(&[state]) {
+        tracing::warn!("can't reach systemd: {error}");
+    }
+}

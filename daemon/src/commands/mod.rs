@@ -1,0 +1,122 @@
+//! Slash commands. They run in the daemon, so every client has them.
+
+mod context;
+mod folder;
+mod sessions;
+
+use std::sync::Arc;
+
+use cxagent_protocol::{CommandInfo, CommandOutput, Commands, ListCommands, RunCommand, build};
+use futures_util::future::BoxFuture;
+use serde::Serialize;
+
+use crate::agent::Scope;
+use crate::service::{Error, Result, Service};
+use crate::session::Handle;
+
+struct Command {
+    name: &'static str,
+    hint: &'static str,
+    description: &'static str,
+    run: fn(Invocation) -> BoxFuture<'static, Result<CommandOutput>>,
+}
+
+struct Invocation {
+    service: Arc<Service>,
+    session: Arc<Handle>,
+    /// The rest of the line, trimmed.
+    argument: String,
+}
+
+macro_rules! commands {
+    ($($name:literal, $hint:literal, $description:literal => $run:path;)*) => {
+        fn built_in() -> Vec<Command> {
+            vec![$(Command {
+                name: $name,
+                hint: $hint,
+                description: $description,
+                run: |invocation| Box::pin($run(invocation)),
+            }),*]
+        }
+    };
+}
+
+commands! {
+    "help", "", "List the commands" => help;
+    "model", "[NAME]", "List the providers, or switch to one" => context::model;
+    "clear", "", "Empty the model's context; the transcript stays" => context::clear;
+    "compress", "", "Have the model summarise its context" => context::compress;
+    "context", "", "Show what fills the next request" => context::report;
+    "jobs", "", "List the commands that run in the background" => sessions::jobs;
+    "diff", "[--staged|PATH]", "Show the changes that git sees" => folder::diff;
+    "init", "", "Have the model write or improve the instruction file" => folder::init;
+    "rename", "NAME", "Name this session" => sessions::rename;
+    "sessions", "[all|resume ID]", "List this folder's sessions or all, or go to one" => sessions::list;
+    "exit", "", "Close this session" => sessions::exit;
+}
+
+pub async fn run(service: Arc<Service>, request: RunCommand) -> Result<CommandOutput> {
+    let session = service.open_top_level(&request.session_id)?;
+    let line = request.line.trim();
+    let line = line.strip_prefix('/').unwrap_or(line);
+    let (name, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    let Some(command) = built_in().into_iter().find(|command| command.name == name) else {
+        return Err(Error::not_found(format!("there is no command /{name:.50}; /help lists them")));
+    };
+    if command.hint.is_empty() && !argument.is_empty() {
+        return Err(Error::invalid(format!("/{name} takes no argument")));
+    }
+    (command.run)(Invocation { service, session, argument: argument.trim().into() }).await
+}
+
+pub async fn list(_: Arc<Service>, _: ListCommands) -> Result<Commands> {
+    let describe = |command: &Command| {
+        build!(CommandInfo {
+            name: command.name.into(),
+            description: command.description.into(),
+            argument_hint: (!command.hint.is_empty()).then(|| command.hint.into()),
+        })
+    };
+    Ok(build!(Commands { commands: built_in().iter().map(describe).collect() }))
+}
+
+async fn help(invocation: Invocation) -> Result<CommandOutput> {
+    let request = build!(ListCommands { session_id: Some(invocation.session_id()) });
+    let listed = list(invocation.service, request).await?;
+    let rows = listed.commands.iter().map(|CommandInfo { name, description, argument_hint, .. }| {
+        [format!("/{name} {}", argument_hint.as_deref().unwrap_or_default()), description.clone()]
+    });
+    report(columns(rows), &listed)
+}
+
+impl Invocation {
+    fn session_id(&self) -> String {
+        self.session.id.to_string()
+    }
+
+    fn scope(&self) -> Arc<Scope> {
+        Scope::outside_turn(self.service.host.clone(), self.session.clone()).into()
+    }
+}
+
+fn say(text: impl Into<String>) -> Result<CommandOutput> {
+    Ok(build!(CommandOutput { text: text.into() }))
+}
+
+/// The same for people and for programs.
+fn report(text: impl Into<String>, data: &impl Serialize) -> Result<CommandOutput> {
+    let data = Some(serde_json::to_value(data).map_err(Error::internal)?);
+    Ok(build!(CommandOutput { text: text.into(), data }))
+}
+
+/// Lines whose cells are aligned.
+fn columns<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = rows.into_iter().collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: [usize; N] = std::array::from_fn(|column| width(column).min(200));
+    let line = |row: &[String; N]| {
+        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
+        String::from_iter(cells).trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}

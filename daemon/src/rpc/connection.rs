@@ -1,0 +1,137 @@
+//! One client's connection: its lines in, its lines out, and the back-pressure between them.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
+
+use cxagent_protocol::MAX_LINE_BYTES;
+use futures_util::FutureExt;
+use jsonrpsee::core::server::MethodSink;
+use parking_lot::Mutex;
+use serde_json::value::RawValue;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Interest};
+use tokio::net::UnixStream;
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::sync::{Semaphore, mpsc};
+use tokio_util::sync::CancellationToken;
+
+use super::Server;
+use super::dispatch::Dispatcher;
+use crate::process::descends_from_command;
+
+/// The messages that wait for a client to read. Past that, its requests and events wait.
+const OUTBOX: usize = 32;
+/// The requests of one connection that may be unanswered before the next line waits.
+const MAX_PENDING: usize = 10_000;
+
+/// Who is at the other end.
+pub struct Peer {
+    /// From `initialize`.
+    pub name: Mutex<Option<String>>,
+    /// It descends from a command or server that acts for an agent.
+    pub is_agent: bool,
+    /// Fires when it can't get replies any more.
+    pub gone: CancellationToken,
+}
+
+pub async fn serve(server: Arc<Server>, stream: UnixStream) {
+    let credentials = match stream.peer_cred() {
+        Ok(credentials) if credentials.uid() == nix::unistd::geteuid().as_raw() => credentials,
+        other => return tracing::warn!("refused a connection from another user: {other:?}"),
+    };
+    let is_agent = descends_from_command(credentials.pid().unwrap_or(0));
+    let peer = Arc::new(Peer { name: Mutex::default(), is_agent, gone: CancellationToken::new() });
+    let (reader, writer) = stream.into_split();
+    let (outbox, outgoing) = mpsc::channel(OUTBOX);
+    let dispatcher = Dispatcher::new(server.methods.clone(), MethodSink::new(outbox), peer.clone());
+
+    // A client may close its write side and read on, so the end of input ends nothing by itself.
+    let read = async {
+        let mut reader = BufReader::new(reader);
+        server.closing.run_until_cancelled(read_requests(&mut reader, dispatcher)).await;
+        match reader.get_ref().as_ref().as_fd().try_clone_to_owned() {
+            Ok(socket) => _ = peer.gone.run_until_cancelled(hangup(socket)).await,
+            Err(_) => peer.gone.cancelled().await,
+        }
+        peer.gone.cancel();
+    };
+    let write = async {
+        if let Some(Err(error)) = peer.gone.run_until_cancelled(write_messages(writer, outgoing)).await {
+            tracing::debug!("a client stopped reading: {error}");
+        }
+        peer.gone.cancel();
+    };
+    tokio::join!(read, write);
+}
+
+async fn read_requests(reader: &mut BufReader<OwnedReadHalf>, dispatcher: Dispatcher) {
+    let pending = Arc::new(Semaphore::new(MAX_PENDING));
+    // A send fails only when the client is gone. What it sent before that still takes effect.
+    while let Ok(Some(line)) = read_line(reader).await {
+        let Ok(permit) = pending.clone().acquire_owned().await else { return };
+        _ = dispatcher.sink.has_capacity().await;
+        let mut reply = match line {
+            Line::Whole(bytes) => dispatcher.line(&bytes),
+            Line::TooLong => dispatcher.too_long(),
+        };
+        let sink = dispatcher.sink.clone();
+        match (&mut reply).now_or_never() {
+            Some(Some(reply)) => _ = sink.send(reply).await,
+            Some(None) => {}
+            None => drop(tokio::spawn(async move {
+                if let Some(reply) = reply.await {
+                    _ = sink.send(reply).await;
+                }
+                drop(permit);
+            })),
+        }
+    }
+}
+
+enum Line {
+    Whole(Vec<u8>),
+    TooLong,
+}
+
+async fn read_line(reader: &mut BufReader<OwnedReadHalf>) -> io::Result<Option<Line>> {
+    let mut line = Vec::new();
+    if reader.take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut line).await? == 0 {
+        return Ok(None);
+    }
+    if line.ends_with(b"\n") || line.len() <= MAX_LINE_BYTES {
+        return Ok(Some(Line::Whole(line)));
+    }
+    loop {
+        line = Vec::new();
+        if reader.take(64 * 1024).read_until(b'\n', &mut line).await? == 0 || line.ends_with(b"\n") {
+            return Ok(Some(Line::TooLong));
+        }
+    }
+}
+
+/// Ends when nobody is left who could send a message.
+async fn write_messages(mut writer: OwnedWriteHalf, mut outgoing: mpsc::Receiver<Box<RawValue>>) -> io::Result<()> {
+    let mut messages = Vec::new();
+    while outgoing.recv_many(&mut messages, OUTBOX).await > 0 {
+        let mut lines = String::new();
+        messages.drain(..).for_each(|message| lines.extend([message.get(), "\n"]));
+        // Some line readers split on these two, and in JSON they occur only inside strings.
+        for (separator, escaped) in [("\u{2028}", r"\u2028"), ("\u{2029}", r"\u2029")] {
+            if lines.contains(separator) {
+                lines = lines.replace(separator, escaped);
+            }
+        }
+        writer.write_all(lines.as_bytes()).await?;
+    }
+    Ok(())
+}
+
+/// Resolves when the other end is closed for reading too. It watches a copy of the socket, whose
+/// readiness it can clear without holding up the writer.
+async fn hangup(socket: OwnedFd) -> io::Result<()> {
+    let socket = UnixStream::from_std(socket.into())?;
+    while !socket.ready(Interest::WRITABLE).await?.is_write_closed() {
+        _ = socket.try_io(Interest::WRITABLE, || Err::<(), _>(io::ErrorKind::WouldBlock.into()));
+    }
+    Ok(())
+}

@@ -1,0 +1,54 @@
+//! JSON-RPC on a Unix socket, one message a line.
+
+mod connection;
+mod dispatch;
+mod routes;
+mod table;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jsonrpsee::core::server::Methods;
+use tokio::net::UnixListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::service::Service;
+
+/// How long the last replies and events may take to reach clients that read slowly.
+const FAREWELL: Duration = Duration::from_secs(1);
+
+pub struct Server {
+    service: Arc<Service>,
+    methods: Methods,
+    /// Fires when nothing more will be committed.
+    closing: CancellationToken,
+}
+
+impl Server {
+    pub fn new(service: Arc<Service>) -> anyhow::Result<Arc<Self>> {
+        let closing = CancellationToken::new();
+        let methods = routes::all(service.clone(), closing.clone())?;
+        Ok(Arc::new(Self { service, methods, closing }))
+    }
+
+    /// Serves connections for ever. They go on when this future is dropped.
+    pub async fn accept(self: &Arc<Self>, listener: &UnixListener) {
+        loop {
+            match listener.accept().await {
+                Ok((stream, _)) => _ = self.service.connections.spawn(connection::serve(self.clone(), stream)),
+                Err(error) => {
+                    // The usual cause is a lack of descriptors, which trying again at once won't cure.
+                    tracing::warn!("can't accept a connection: {error}");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+            }
+        }
+    }
+
+    /// Lets each client have what is committed, and hangs up.
+    pub async fn close(&self) {
+        self.closing.cancel();
+        self.service.connections.close();
+        _ = tokio::time::timeout(FAREWELL, self.service.connections.wait()).await;
+    }
+}

@@ -1,0 +1,96 @@
+//! Which function serves which method.
+
+use std::sync::Arc;
+
+use cxagent_protocol::{Answer, Discover, GetStatus, Initialize, ReadEvents, Request, SubscribeDaemon, SubscribeSession, Wait};
+use futures_util::stream;
+use jsonrpsee::core::server::{Methods, RpcModule};
+use serde_json::value::to_raw_value;
+use tokio_util::sync::CancellationToken;
+
+use super::table::Table;
+use crate::commands;
+use crate::service::{Error, Service};
+
+/// All that an agent's own commands may call. These change nothing.
+pub const HARMLESS: &[&str] = &[Initialize::METHOD, GetStatus::METHOD, Discover::METHOD];
+
+pub fn all(service: Arc<Service>, closing: CancellationToken) -> anyhow::Result<Methods> {
+    let mut table = Table { module: RpcModule::from_arc(service), closing };
+    // The type of a function's parameter names the method.
+    macro_rules! serve {
+        ($($function:ident,)*) => {
+            $(table.call(|service, request| async move { service.$function(request).await })?;)*
+        };
+    }
+    serve! {
+        discover,
+        status,
+        shutdown,
+
+        get_config,
+        reload_config,
+
+        get_folder,
+        trust_folder,
+
+        create,
+        get,
+        list,
+        configure,
+        close,
+        delete,
+
+        prompt,
+        cancel,
+        resume,
+        list_asks,
+    }
+    table.call(commands::run)?;
+    table.call(commands::list)?;
+    add_those_that_know_the_peer(&mut table)?;
+    add_subscriptions(&mut table)?;
+    add_initialize(&mut table)?;
+    Ok(table.module.into())
+}
+
+fn add_those_that_know_the_peer(table: &mut Table) -> anyhow::Result<()> {
+    table.call_with_peer(|service, request: ReadEvents, _| async move { service.events(request).await })?;
+    table.call_with_peer(|service, request: Answer, peer| async move {
+        let name = peer.name.lock().clone();
+        service.answer(request, name.unwrap_or_else(|| "client".into())).await
+    })?;
+    // A wait has no time limit, so it ends with its client.
+    table.call_with_peer(|service, request: Wait, peer| async move {
+        let ended = peer.gone.run_until_cancelled(service.wait(request)).await;
+        ended.unwrap_or_else(|| Err(Error::invalid("the client has left")))
+    })?;
+    Ok(())
+}
+
+fn add_subscriptions(table: &mut Table) -> anyhow::Result<()> {
+    table.subscription(|service, request: SubscribeSession| {
+        let follower = service.follow(&request)?;
+        Ok(stream::unfold(follower, |mut follower| async { Some((follower.next().await, follower)) }))
+    })?;
+    table.subscription(|service, _: SubscribeDaemon| {
+        let inbox = service.sessions.subscribe();
+        Ok(stream::unfold((service, inbox), |(service, inbox)| async {
+            let change = to_raw_value(&service.next_change(&inbox).await).map_err(Error::internal);
+            Some((change.map(|change| vec![change]), (service, inbox)))
+        }))
+    })?;
+    Ok(())
+}
+
+/// It comes last, since it lists the others.
+fn add_initialize(table: &mut Table) -> anyhow::Result<()> {
+    let mut methods: Vec<String> = table.module.method_names().chain([Initialize::METHOD]).map(Into::into).collect();
+    methods.sort_unstable();
+    table.call_with_peer(move |_, request: Initialize, peer| {
+        let reply = Service::initialize(&request, methods.clone());
+        *peer.name.lock() = request.client.map(|client| client.name);
+        std::future::ready(reply)
+    })?;
+    Ok(())
+}

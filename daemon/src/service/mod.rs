@@ -1,0 +1,54 @@
+//! What the protocol's methods do.
+//!
+//! A method makes its change before its first `await`. That is what keeps the changes of one
+//! connection in the order in which they were sent.
+
+mod asks;
+mod attachments;
+mod daemon;
+mod equipment;
+mod folders;
+mod prompts;
+mod sessions;
+mod settings;
+mod upkeep;
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::agent::Host;
+use crate::session::Registry;
+pub use crate::session::{Error, Result};
+use crate::store::Store;
+
+pub struct Service {
+    pub host: Arc<Host>,
+    pub sessions: Registry,
+    /// Fires when the daemon is to stop. Every running turn is then interrupted.
+    pub stopping: CancellationToken,
+    /// The open connections.
+    pub connections: TaskTracker,
+    /// How many sessions are running a turn.
+    running: watch::Sender<u32>,
+    started_at: Timestamp,
+    start_warnings: Vec<String>,
+}
+
+impl Service {
+    pub fn new(host: Host, store: Store, start_warnings: Vec<String>) -> Arc<Self> {
+        let stopping = CancellationToken::new();
+        Arc::new(Self {
+            host: host.into(),
+            sessions: Registry::new(store, stopping.clone()),
+            stopping,
+            connections: TaskTracker::new(),
+            running: watch::Sender::new(0),
+            started_at: Timestamp::now(),
+            start_warnings,
+        })
+    }
+}

@@ -1,0 +1,218 @@
+//! Making, describing, changing and removing sessions.
+
+use std::collections::HashMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use cxagent_protocol::*;
+use serde_json::value::RawValue;
+
+use super::{Error, Result, Service};
+use crate::permission::real_path;
+use crate::session::{self, Doomed, Follower, Handle, Inbox, Origin, new_id};
+
+impl Service {
+    pub async fn create(&self, request: CreateSession) -> Result<Session> {
+        let CreateSession { cwd, name, env, settings, .. } = request;
+        let cwd = real_folder(&cwd)?;
+        let make = || self.make_session(&cwd, name.clone(), env, settings);
+        let session = match &name {
+            None => make()?,
+            Some(name) => self.sessions.with_name(name, |holder| match holder {
+                None => make(),
+                Some(holder) if holder.cwd == cwd => Ok(holder),
+                Some(holder) => Err(name_taken(name, &holder)),
+            })?,
+        };
+        self.describe(&session).await
+    }
+
+    fn make_session(&self, cwd: &Path, name: Option<String>, env: Option<Variables>, settings: Settings) -> Result<Arc<Handle>> {
+        let snapshot = self.host.config();
+        let provider = snapshot.provider(settings.provider.as_deref()).ok();
+        let usual = build!(Settings {
+            provider: provider.as_ref().map(|provider| provider.name.clone()),
+            edits: Some(EditMode::default()),
+            delegation: Some(Delegation::default()),
+            on_ask: Some(OnAsk::default()),
+        });
+        let settings = session::updated(usual, self.check_settings(settings, cwd)?);
+        let env = env.map(super::settings::check_env).transpose()?;
+        let context = Some(build!(ContextUse { window: provider.and_then(|provider| provider.context_window) }));
+        let origin = Origin { id: new_id(), cwd: cwd.into(), ..Origin::default() };
+        let session = self.sessions.create(origin, build!(SessionUpdated { name, settings, context }))?;
+        if let Some(env) = env {
+            session.edit()?.set_env(env)?;
+        }
+        Ok(session)
+    }
+
+    pub async fn get(&self, request: GetSession) -> Result<Session> {
+        let session = self.sessions.describe(&self.sessions.resolve(&request.session_id)?).await?;
+        Ok(self.complete(vec![session]).remove(0))
+    }
+
+    pub async fn describe(&self, session: &Handle) -> Result<Session> {
+        Ok(self.complete(vec![session.describe().await?]).remove(0))
+    }
+
+    pub async fn list(&self, request: ListSessions) -> Result<SessionPage> {
+        let after = request.cursor.map(|cursor| cursor.parse()).transpose();
+        let after = after.map_err(|_| Error::invalid("cursor must be the nextCursor of a page"))?;
+        // The folder may be gone, and its sessions are still listed.
+        let cwd = request.cwd.map(|cwd| real_path(absolute(&cwd)?).map_err(|error| bad_folder(&cwd, error))).transpose()?;
+        let limit = request.limit.unwrap_or(100).clamp(1, 1000);
+        let cwd = cwd.as_deref().map(Path::to_string_lossy);
+        let mut rows = self.sessions.store().list(cwd.as_deref(), after, limit + 1)?;
+        let has_more = rows.len() > limit as usize;
+        rows.truncate(limit as usize);
+        let next_cursor = rows.last().filter(|_| has_more).map(|row| row.cursor.to_string());
+        let mut sessions = Vec::new();
+        for row in &rows {
+            sessions.push(self.sessions.describe_row(row).await);
+        }
+        // The row of a session at work is as old as its turn.
+        sessions.sort_by_key(|session| std::cmp::Reverse(session.updated_at));
+        Ok(build!(SessionPage { sessions: self.complete(sessions), next_cursor }))
+    }
+
+    /// Fills in the fields that don't follow from a session's log.
+    fn complete(&self, mut sessions: Vec<Session>) -> Vec<Session> {
+        let retention = self.host.config().config.retention;
+        let mut trust = HashMap::new();
+        for session in &mut sessions {
+            // An unreadable store trusts nothing here. The next turn reports it.
+            let look_up = |cwd: &PathBuf| self.host.folders.lookup(cwd).is_ok_and(|stored| stored.trusted == Some(true));
+            session.trusted = (session.settings.trust)
+                .unwrap_or_else(|| *trust.entry(session.cwd.clone()).or_insert_with_key(look_up));
+            if session.status == Status::Closed {
+                session.expires_at = session.updated_at.checked_add(retention).ok();
+            }
+        }
+        sessions
+    }
+
+    pub async fn configure(&self, request: ConfigureSession) -> Result<Session> {
+        let ConfigureSession { session_id, name, env, settings, .. } = request;
+        let session = self.open_top_level(&session_id)?;
+        let change = || self.change(&session, name.clone(), env, settings).map(|()| session.clone());
+        match name.as_deref() {
+            None | Some("") => change()?,
+            Some(name) => self.sessions.with_name(name, |holder| match holder {
+                Some(holder) if holder.id != session.id => Err(name_taken(name, &holder)),
+                _ => change(),
+            })?,
+        };
+        self.describe(&session).await
+    }
+
+    pub async fn events(&self, request: ReadEvents) -> Result<EventPage<Box<RawValue>>> {
+        self.sessions.events(&request).await
+    }
+
+    pub fn follow(&self, request: &SubscribeSession) -> Result<Follower> {
+        Ok(Follower::new(self.sessions.open(&request.session_id)?, request.after.unwrap_or(0)))
+    }
+
+    /// Waits for a session to change, and tells how it is now.
+    pub async fn next_change(&self, inbox: &Inbox) -> DaemonEvent {
+        loop {
+            let session_id = inbox.next().await.to_string();
+            match self.sessions.describe(&session_id).await {
+                Ok(session) => {
+                    let session = self.complete(vec![session]).remove(0).into();
+                    return DaemonEvent::Changed(build!(SessionChanged { session }));
+                }
+                Err(error) if error.code == code::NOT_FOUND => {
+                    return DaemonEvent::Deleted(build!(SessionDeleted { session_id }));
+                }
+                // The change was not stored, so it has not happened.
+                Err(_) => {}
+            }
+        }
+    }
+
+    pub async fn close(&self, request: CloseSession) -> Result<Done> {
+        Self::shut(&*self.open_top_level(&request.session_id)?).await
+    }
+
+    pub async fn delete(&self, request: DeleteSession) -> Result<Done> {
+        let id = self.sessions.resolve(&request.session_id)?;
+        let loaded = self.open_top_level(&id);
+        let doomed = self.sessions.doom(&id);
+        match loaded {
+            Ok(session) => _ = Self::shut(&session).await?,
+            // A damaged session can't be loaded, and has nothing running.
+            Err(error) if error.code == code::STORAGE => {}
+            Err(error) => return Err(error),
+        }
+        self.erase(&[doomed]).await.map(|()| Done::default())
+    }
+
+    async fn shut(session: &Handle) -> Result<Done> {
+        let ending = {
+            let mut edit = session.edit()?;
+            let (_, ending) = edit.cancel(None)?;
+            if !edit.is_closed {
+                edit.emit(build!(SessionUpdated { status: Some(Status::Closed) }))?;
+            }
+            ending
+        };
+        session.jobs().end_all().await;
+        if let Some(turn_id) = ending {
+            session.ended(&turn_id).await?;
+        }
+        // The turn may have left a job behind as it ended.
+        if session.state().is_closed {
+            session.jobs().end_all().await;
+        }
+        session.committed().await.map(|()| Done::default())
+    }
+
+    pub(super) async fn erase(&self, doomed: &[Doomed<'_>]) -> Result<()> {
+        self.sessions.delete(doomed).await?;
+        for dir in doomed.iter().map(|doomed| self.host.log_dir(&doomed.id, None)) {
+            if let Err(error) = tokio::fs::remove_dir_all(&dir).await
+                && error.kind() != ErrorKind::NotFound
+            {
+                let message = format!("the session is deleted, but {} remains: {error}", dir.display());
+                return Err(Error::new(code::STORAGE, message));
+            }
+        }
+        Ok(())
+    }
+
+    /// A session that clients may drive. A sub-agent's is its parent's to drive.
+    pub fn open_top_level(&self, text: &str) -> Result<Arc<Handle>> {
+        let session = self.sessions.open(text)?;
+        match &session.parent_id {
+            None => Ok(session),
+            Some(parent) => Err(Error::invalid(format!("{text} is a sub-agent; use its parent, {parent}"))),
+        }
+    }
+}
+
+/// The real path of a folder that a client names.
+pub fn real_folder(path: &Path) -> Result<PathBuf> {
+    let real = absolute(path)?.canonicalize().map_err(|error| bad_folder(path, error))?;
+    match real.to_str() {
+        _ if !real.is_dir() => Err(bad_folder(path, "it is a file")),
+        None => Err(bad_folder(path, "its real path is not UTF-8")),
+        Some(_) => Ok(real),
+    }
+}
+
+fn absolute(path: &Path) -> Result<&Path> {
+    if path.is_absolute() { Ok(path) } else { Err(bad_folder(path, "give an absolute path")) }
+}
+
+fn bad_folder(path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::invalid(format!("can't use the folder {}: {cause}", path.display()))
+}
+
+fn name_taken(name: &str, holder: &Handle) -> Error {
+    let (id, cwd) = (&holder.id, holder.cwd.display());
+    let message = format!("the name {name:?} belongs to the session {id} in {cwd}; choose another, or rename that one");
+    Error::new(code::NAME_TAKEN, message)
+}

@@ -1,0 +1,85 @@
+//! What the daemon does unasked: recovery, unloading, retention, and winding down.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use jiff::Timestamp;
+use tokio::time::sleep;
+
+use super::{Result, Service};
+
+/// This also bounds how long a turn stays open after a full disk has room again.
+const LONGEST_TIDY_INTERVAL: Duration = Duration::from_secs(30);
+const EXPIRY_INTERVAL: Duration = Duration::from_hours(6);
+
+impl Service {
+    /// Closes what the last daemon left open. A damaged session doesn't keep the others from working.
+    pub fn recover(&self) -> Result<()> {
+        for stored in self.sessions.store().busy()? {
+            match self.sessions.load(&stored.id) {
+                Ok(_) => tracing::info!("closed the interrupted turns of the session {}", stored.id),
+                Err(error) => tracing::error!("{error}"),
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs for ever. With no session in memory it wakes only a few times a day.
+    pub async fn keep_up(&self) {
+        let unload = async {
+            loop {
+                self.sessions.until_any_is_loaded().await;
+                let idle = self.host.config().config.idle_unload;
+                sleep((idle / 2).clamp(Duration::from_millis(10), LONGEST_TIDY_INTERVAL)).await;
+                self.sessions.tidy(idle);
+            }
+        };
+        let expire = async {
+            loop {
+                if let Err(error) = self.delete_expired().await {
+                    tracing::warn!("can't delete expired sessions: {error}");
+                }
+                sleep(EXPIRY_INTERVAL).await;
+            }
+        };
+        tokio::join!(unload, expire);
+    }
+
+    async fn delete_expired(&self) -> Result<()> {
+        let snapshot = self.host.config();
+        // The default must not stand in for a longer time in a config that has a typo elsewhere.
+        let is_known = snapshot.usable || !snapshot.exists;
+        let limit = Timestamp::now().checked_sub(snapshot.config.retention).ok().filter(|_| is_known);
+        let Some(limit) = limit else { return Ok(()) };
+        let expired = self.sessions.store().closed_before(limit)?;
+        for rows in expired.chunks(100) {
+            let doomed = rows.iter().map(|row| self.sessions.doom(&row.id));
+            // One may have been opened again since the query.
+            let is_still_expired = |id| {
+                let stored = self.sessions.store().session(id).ok().flatten();
+                self.sessions.in_memory(id).is_none() && stored.is_some_and(|row| row.cursor.is_before(limit))
+            };
+            let doomed: Vec<_> = doomed.zip(rows).filter(|(_, row)| is_still_expired(&row.id)).map(|(doomed, _)| doomed).collect();
+            self.erase(&doomed).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn until_idle(&self) {
+        // The sender is a field of `self`, so it can't be gone.
+        _ = self.running.subscribe().wait_for(|running| *running == 0).await;
+    }
+
+    /// Waits for the interrupted turns to be stored, and ends every child process.
+    pub async fn wind_down(&self) {
+        self.stopping.cancel();
+        let jobs = || join_all(self.sessions.all_jobs().iter().map(|jobs| jobs.end_all()).collect::<Vec<_>>());
+        tokio::join!(self.until_idle(), jobs());
+        tokio::join!(jobs(), self.host.providers.shutdown());
+        for session in self.sessions.loaded() {
+            if let Err(error) = session.committed().await {
+                tracing::error!("the session {} was not stored whole: {error}", session.id);
+            }
+        }
+    }
+}
