@@ -114,6 +114,13 @@ impl Daemon {
         fs::read_to_string(self.workspace.join(path)).unwrap()
     }
 
+    /// Waits for a command to write its `$$` or `$!` to this file.
+    #[track_caller]
+    pub fn pid_in(&self, path: &str) -> u32 {
+        eventually("the command runs", || self.exists(path) && self.read(path).ends_with('\n'));
+        self.read(path).trim().parse().unwrap()
+    }
+
     pub fn exists(&self, path: impl AsRef<Path>) -> bool {
         self.workspace.join(path).exists()
     }

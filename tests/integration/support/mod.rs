@@ -16,6 +16,7 @@
 mod client;
 mod conversation;
 mod daemon;
+mod log;
 mod model;
 mod program;
 mod reply;
@@ -26,10 +27,11 @@ use std::time::{Duration, Instant};
 
 pub use client::{Client, RpcError, Subscription};
 pub use daemon::Daemon;
+pub use log::{assert_settled, each, of_type};
 pub use model::Model;
 pub use nix::sys::signal::Signal;
 pub use program::{Finished, Program};
-pub use reply::{Gate, Reply, call, say, think};
+pub use reply::{Gate, Reply, call, say, shell, think};
 pub use request::Request;
 pub use serde_json::{Value, json};
 pub use session::Session;

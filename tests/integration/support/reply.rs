@@ -22,6 +22,11 @@ pub fn call(name: &str, arguments: Value) -> Reply {
     Reply::chat().call(name, arguments)
 }
 
+/// A reply that starts with a call of `run_shell`.
+pub fn shell(command: &str) -> Reply {
+    call("run_shell", json!({"command": command}))
+}
+
 /// Built in the order in which it is sent: `say("Hel").hold(&gate).say("lo")`.
 #[derive(Clone, Default)]
 pub struct Reply {

@@ -1,6 +1,6 @@
 //! A session of the daemon under test.
 
-use super::{Daemon, Json, RpcError, Subscription, Value, json, patched};
+use super::{Daemon, Gate, Json, RpcError, Subscription, Value, json, patched, say};
 
 /// Each call makes its own connection, so a session stays usable after a restart.
 pub struct Session<'a> {
@@ -30,6 +30,22 @@ impl Session<'_> {
     #[track_caller]
     pub fn prompt_with(&self, text: &str, params: Value) -> String {
         self.call("session/prompt", patched(params, json!({"text": text})))["turnId"].text().into()
+    }
+
+    /// Starts a turn whose reply stops after `So far`, and returns its id once that text is stored.
+    #[track_caller]
+    pub fn start_hanging(&self, text: &str) -> String {
+        self.start_held(text, &Gate::default())
+    }
+
+    /// The same, but the reply goes on with `, so good.` when the gate opens.
+    #[track_caller]
+    pub fn start_held(&self, text: &str, gate: &Gate) -> String {
+        self.daemon.model.script([say("So far").hold(gate).say(", so good.")]);
+        let turn = self.prompt(text);
+        self.watch()
+            .until_match(|event| event["type"] == "assistant.delta" && event["turnId"] == turn);
+        turn
     }
 
     #[track_caller]
