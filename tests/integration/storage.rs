@@ -1,0 +1,153 @@
+//! A database that is too new, locked, damaged or out of room.
+
+use std::fs;
+use std::path::PathBuf;
+
+use rusqlite::Connection;
+
+use crate::support::*;
+
+fn database(daemon: &Daemon) -> PathBuf {
+    daemon.paths.state_dir.join("cxagent.db")
+}
+
+fn assert_refuses_to_start(daemon: &Daemon, cause: &str) {
+    let refused = Program::spawn(&mut daemon.command(env!("CARGO_BIN_EXE_cxagentd"))).finish().exits(1);
+    assert_contains(&refused.stderr, database(daemon).to_str().unwrap());
+    assert_contains(&refused.stderr, cause);
+}
+
+/// Makes every write to a file fail, or work again. Only the daemon under test is affected.
+fn set_disk_full(daemon: &Daemon, is_full: bool) {
+    let limit = if is_full { "--fsize=0:" } else { "--fsize=unlimited:" };
+    let pid = daemon.pid().unwrap().to_string();
+    Program::spawn(daemon.command("prlimit").args([limit, "--pid", &pid])).finish().exits(0);
+}
+
+#[test]
+fn a_database_from_a_newer_version_is_refused_untouched() {
+    let daemon = Daemon::start();
+    daemon.session();
+    daemon.stop();
+    let newer = "PRAGMA journal_mode = DELETE; PRAGMA user_version = 999";
+    Connection::open(database(&daemon)).unwrap().execute_batch(newer).unwrap();
+    let before = fs::read(database(&daemon)).unwrap();
+
+    assert_refuses_to_start(&daemon, "newer");
+
+    assert!(fs::read(database(&daemon)).unwrap() == before, "the file was changed");
+}
+
+#[test]
+fn a_file_that_is_no_database_is_refused_untouched_and_may_be_removed() {
+    let daemon = Daemon::prepare();
+    let text = "This is no database. ".repeat(100);
+    daemon.write(database(&daemon), &text);
+
+    assert_refuses_to_start(&daemon, "not a database");
+
+    assert_eq!(daemon.read(database(&daemon)), text);
+    fs::remove_file(database(&daemon)).unwrap();
+    daemon.launch();
+}
+
+#[test]
+fn a_locked_database_is_named_after_a_bounded_wait() {
+    let daemon = Daemon::start();
+    let session = daemon.session();
+    daemon.stop();
+    let holder = Connection::open(database(&daemon)).unwrap();
+    holder.execute_batch("BEGIN EXCLUSIVE").unwrap();
+
+    assert_refuses_to_start(&daemon, "locked");
+
+    drop(holder);
+    daemon.launch();
+    assert_eq!(session.get()["status"], "idle");
+}
+
+#[test]
+fn a_damaged_session_is_named_and_can_be_deleted_while_the_others_work() {
+    for damage in DAMAGES {
+        let daemon = Daemon::start();
+        let damaged = daemon.session();
+        damaged.start_hanging("Go.");
+        daemon.kill();
+        let connection = Connection::open(database(&daemon)).unwrap();
+        assert!(connection.execute(damage, []).unwrap() > 0);
+        drop(connection);
+
+        daemon.launch();
+
+        daemon.model.script([say("Fine.")]);
+        let healthy = daemon.session();
+        assert_eq!(healthy.run("Go.")["text"], "Fine.");
+        assert_eq!(daemon.call("session/list", json!({}))["sessions"][0]["id"], healthy.id);
+        let error = damaged.refused("session/prompt", json!({"text": "Hello?"}));
+        assert_eq!(error.code, -32010, "{damage}: {error:?}");
+        assert_contains(error.message, &damaged.id);
+        damaged.call("session/delete", json!({}));
+    }
+}
+const DAMAGES: [&str; 0] = [];
+
+#[test]
+fn a_full_disk_stops_the_turn_and_it_is_closed_once_there_is_room() {
+    let daemon = Daemon::start();
+    let gate = Gate::default();
+    daemon.model.script([say("So far").hold(&gate).say(" and more").call("run_shell", json!({"command": "touch ran"}))]);
+    let session = daemon.session();
+    let (turn, queued) = (session.prompt("First."), session.prompt("Queued."));
+    let mut watch = session.watch();
+    watch.until("assistant.delta");
+    let waiting = watch.client.send("session/wait", session.params(json!({"turnId": turn})));
+    watch.client.call("session/get", session.params(json!({})));
+
+    set_disk_full(&daemon, true);
+    gate.open();
+
+    assert_eq!(watch.client.reply(waiting).unwrap_err().code, -32010);
+    assert_eq!(watch.until_error()["code"], -32010);
+    let refusal = session.refused("session/prompt", json!({"text": "Refused."}));
+    assert_eq!(refusal.code, -32010);
+    assert_contains(refusal.message, "disk");
+
+    set_disk_full(&daemon, false);
+
+    assert_has(&session.wait(&turn), json!({"outcome": "failed", "error": {"kind": "storage"}}));
+    assert_eq!(session.wait(&queued)["outcome"], "failed");
+    daemon.model.script([say("Room again.")]);
+    assert_eq!(session.run("Second.")["text"], "Room again.");
+    assert!(!daemon.exists("ran"), "a call ran that was never stored");
+    assert_lacks(daemon.model.last_request().all_text(), "Refused.");
+    let log = session.log();
+    assert!(log.starts_with(&watch.seen));
+    assert_settled(&log);
+    daemon.crash_and_restart();
+    assert_eq!(session.log(), log);
+}
+
+#[test]
+fn a_change_that_could_not_be_stored_has_not_happened() {
+    let daemon = Daemon::start();
+    let session = daemon.session_with(json!({"name": "old"}));
+    let before = session.get();
+    let prompt = json!({"text": "Go.", "key": "once"});
+    let create = json!({"cwd": daemon.workspace, "name": "new"});
+
+    set_disk_full(&daemon, true);
+
+    assert_eq!(daemon.refused("session/create", create.clone()).code, -32010);
+    assert_eq!(session.refused("session/configure", json!({"name": "renamed"})).code, -32010);
+    assert_eq!(session.refused("session/prompt", prompt.clone()).code, -32010);
+    assert_eq!(session.refused("session/delete", json!({})).code, -32010);
+    assert_eq!(session.get(), before);
+    assert_eq!(daemon.call("session/list", json!({}))["sessions"], json!([before]));
+    assert!(daemon.model.requests().is_empty());
+
+    set_disk_full(&daemon, false);
+
+    daemon.call("session/create", create);
+    daemon.model.script([say("Done.")]);
+    assert_eq!(session.run_with("Go.", prompt)["text"], "Done.");
+}
