@@ -17,7 +17,8 @@ fn a_signal_or_a_request_stops_turns_and_children_and_leaves_no_socket() {
     ];
     for stop in stops {
         let daemon = Daemon::start();
-        let job = call("run_shell", json!({"command": "echo $$ > job; sleep 600", "background": true}));
+        let job =
+            call("run_shell", json!({"command": "echo $$ > job; sleep 600", "background": true}));
         daemon.model.script([job, shell("echo $$ > command; sleep 600")]);
         let session = daemon.session();
         session.prompt("Go.");
@@ -51,7 +52,10 @@ fn shutdown_when_idle_lets_running_and_queued_turns_finish() {
     gate.open();
 
     daemon.exited().exits(0);
-    assert_eq!(each(of_type(&watch.until_hangup(), "turn.ended"), "text"), json!(["So far, so good.", "Two."]));
+    assert_eq!(
+        each(of_type(&watch.until_hangup(), "turn.ended"), "text"),
+        json!(["So far, so good.", "Two."])
+    );
 }
 
 #[test]
@@ -109,11 +113,15 @@ fn a_stale_socket_and_a_garbled_lock_file_are_cleared() {
 #[test]
 fn a_socket_path_that_is_in_other_use_is_left_alone() {
     let daemon = Daemon::prepare();
-    let (file, socket) = (daemon.write("notes.txt", "precious"), daemon.workspace.join("other.sock"));
+    let (file, socket) =
+        (daemon.write("notes.txt", "precious"), daemon.workspace.join("other.sock"));
     let _listener = UnixListener::bind(&socket).unwrap();
 
     for path in [&file, &socket] {
-        let refused = Program::spawn(daemon.command(env!("CARGO_BIN_EXE_cxagentd")).arg("--socket").arg(path)).finish();
+        let refused = Program::spawn(
+            daemon.command(env!("CARGO_BIN_EXE_cxagentd")).arg("--socket").arg(path),
+        )
+        .finish();
 
         assert_contains(refused.exits(1).stderr, path.to_str().unwrap());
     }
@@ -135,7 +143,9 @@ fn a_config_directory_too_long_for_a_socket_works() {
 fn idle_sessions_leave_memory_and_come_back_unchanged() {
     let daemon = Daemon::start_with(json!({"sessions": {"idleUnloadSeconds": 0.05}}));
     let until_loaded = |count: u64| {
-        eventually("they are unloaded", || daemon.call("daemon/status", json!({}))["loadedSessions"] == count);
+        eventually("they are unloaded", || {
+            daemon.call("daemon/status", json!({}))["loadedSessions"] == count
+        });
     };
     daemon.model.script([call("glob", json!({"pattern": "*"})), say("One.")]);
     let (idle, busy, gate) = (daemon.session(), daemon.session(), Gate::default());
@@ -166,7 +176,9 @@ fn unloading_costs_a_session_neither_its_jobs_nor_its_subscribers() {
 
     for round in 0..10 {
         plain.run(&format!("Round {round}."));
-        eventually("one is unloaded", || daemon.call("daemon/status", json!({}))["loadedSessions"].number() < 3);
+        eventually("one is unloaded", || {
+            daemon.call("daemon/status", json!({}))["loadedSessions"].number() < 3
+        });
         assert_eq!(watched.run("Go."), watch.until("turn.ended"));
     }
 

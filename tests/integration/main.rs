@@ -2,6 +2,15 @@
 #![allow(clippy::unwrap_used)]
 
 mod cli;
+mod context;
 mod layering;
+mod lifecycle;
+mod promises;
+mod recovery;
+mod sessions;
+mod slash_commands;
+mod storage;
 #[allow(dead_code, unused_imports)]
 mod support;
+mod transport;
+mod turns;

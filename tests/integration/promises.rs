@@ -27,8 +27,12 @@ fn what_a_client_has_seen_survives_a_kill() {
 fn early_and_late_subscribers_get_the_same_events() {
     let daemon = Daemon::start();
     let gate = Gate::default();
-    let flood = |reply: Reply| (0..500).fold(reply, |reply, number| reply.say(&format!("{number} ")));
-    daemon.model.script([flood(flood(Reply::chat()).hold(&gate)).call("glob", json!({"pattern": "*"})), flood(say("End"))]);
+    let flood =
+        |reply: Reply| (0..500).fold(reply, |reply, number| reply.say(&format!("{number} ")));
+    daemon.model.script([
+        flood(flood(Reply::chat()).hold(&gate)).call("glob", json!({"pattern": "*"})),
+        flood(say("End")),
+    ]);
     let session = daemon.session();
     let mut watches = vec![session.watch()];
 
@@ -91,7 +95,9 @@ fn every_turn_and_call_ends_exactly_once_however_it_is_stopped() {
     ];
     for (stop, outcome) in stops {
         let daemon = Daemon::start();
-        daemon.model.script([shell("echo $$ > pid; sleep 600").call("run_shell", json!({"command": "touch x"}))]);
+        daemon.model.script([
+            shell("echo $$ > pid; sleep 600").call("run_shell", json!({"command": "touch x"}))
+        ]);
         let session = daemon.session();
         let turns = ["Running.", "Queued.", "Queued too."].map(|text| session.prompt(text));
         daemon.pid_in("pid");
@@ -122,8 +128,14 @@ fn a_late_client_sees_an_open_ask_and_may_answer_it() {
     let listed = json!({"askId": ask["askId"], "sessionId": session.id, "sessionName": "asker"});
     assert_has(&daemon.call("ask/list", json!({})), json!({"asks": [listed]}));
     let mut late = daemon.connect();
-    late.call("initialize", json!({"protocolVersion": 1, "client": {"name": "phone", "version": "1"}}));
-    late.call("session/answer", session.params(json!({"askId": ask["askId"], "decision": "allow"})));
+    late.call(
+        "initialize",
+        json!({"protocolVersion": 1, "client": {"name": "phone", "version": "1"}}),
+    );
+    late.call(
+        "session/answer",
+        session.params(json!({"askId": ask["askId"], "decision": "allow"})),
+    );
 
     assert_eq!(session.wait(ask["turnId"].text())["outcome"], "completed");
     assert_has(&session.events("ask.closed").into(), json!([{"decision": "allow", "by": "phone"}]));
@@ -145,7 +157,10 @@ fn of_many_answers_the_first_wins() {
             let (mut client, start) = (daemon.connect(), &start);
             scope.spawn(move || {
                 start.wait();
-                client.try_call("session/answer", params).map(|_| decision).map_err(|error| error.code)
+                client
+                    .try_call("session/answer", params)
+                    .map(|_| decision)
+                    .map_err(|error| error.code)
             })
         };
         let clients: Vec<_> = decisions.into_iter().map(answer).collect();
@@ -179,7 +194,8 @@ fn a_wrong_answer_leaves_the_ask_open() {
 
 #[test]
 fn an_ask_is_withdrawn_when_its_turn_ends() {
-    let stops: [fn(&Session); 2] = [|session| drop(session.cancel()), |session| session.daemon.crash_and_restart()];
+    let stops: [fn(&Session); 2] =
+        [|session| drop(session.cancel()), |session| session.daemon.crash_and_restart()];
     for stop in stops {
         let daemon = Daemon::start();
         let session = daemon.session_with(json!({}));
@@ -188,7 +204,8 @@ fn an_ask_is_withdrawn_when_its_turn_ends() {
         stop(&session);
 
         assert_has(&session.events("ask.closed").into(), json!([{"decision": "withdrawn"}]));
-        let late = session.refused("session/answer", json!({"askId": ask["askId"], "decision": "allow"}));
+        let late =
+            session.refused("session/answer", json!({"askId": ask["askId"], "decision": "allow"}));
         assert_eq!(late.code, -32004);
         assert_eq!(daemon.call("ask/list", json!({})), json!({"asks": []}));
         assert!(!daemon.exists("count"));
@@ -213,5 +230,7 @@ fn disconnecting_cancels_nothing() {
     gate.open();
 
     assert_eq!(session.wait(first["turnId"].text())["text"], "Still here.");
-    session.watch().until_match(|event| event["type"] == "turn.ended" && event["text"] == "And here.");
+    session
+        .watch()
+        .until_match(|event| event["type"] == "turn.ended" && event["text"] == "And here.");
 }

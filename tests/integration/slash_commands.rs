@@ -21,7 +21,10 @@ fn help_names_every_command_and_each_report_works_without_the_model() {
 
     let help = text_of(&session, "/help");
 
-    for name in "help model mode clear compress context permissions jobs diff init rename sessions exit".split(' ') {
+    for name in
+        "help model mode clear compress context permissions jobs diff init rename sessions exit"
+            .split(' ')
+    {
         assert!(names.list().contains(&name.into()), "/{name} is not listed");
     }
     for name in names.list() {
@@ -71,7 +74,10 @@ fn sessions_lists_this_folder_or_all() {
 fn diff_shows_changes_and_names_untracked_files() {
     let daemon = Daemon::start();
     let session = daemon.session();
-    assert_contains(session.refused("session/command", json!({"line": "/diff"})).message, "repository");
+    assert_contains(
+        session.refused("session/command", json!({"line": "/diff"})).message,
+        "repository",
+    );
     git(&daemon, "init -q");
     for name in ["staged.txt", "with space.txt", "other.txt"] {
         daemon.write(name, "old\n");
@@ -93,7 +99,9 @@ fn diff_shows_changes_and_names_untracked_files() {
         assert_contains(text_of(&session, line), shown);
         assert_lacks(text_of(&session, line), left_out);
     }
-    let as_option = daemon.connect().try_call("session/command", session.params(json!({"line": "/diff --output=made"})));
+    let as_option = daemon
+        .connect()
+        .try_call("session/command", session.params(json!({"line": "/diff --output=made"})));
     assert!(!daemon.exists("made"), "{as_option:?}");
 
     daemon.write("other.txt", "A long line of changed text.\n".repeat(200_000));
@@ -105,7 +113,8 @@ fn diff_shows_changes_and_names_untracked_files() {
 #[test]
 fn jobs_lists_what_runs_and_its_end_is_told_to_the_model() {
     let daemon = Daemon::start();
-    let job = call("run_shell", json!({"command": "echo $$ > pid; exec sleep 600", "background": true}));
+    let job =
+        call("run_shell", json!({"command": "echo $$ > pid; exec sleep 600", "background": true}));
     daemon.model.script([job]);
     daemon.model.respond(|_| say("Done."));
     let session = daemon.session();
@@ -113,7 +122,11 @@ fn jobs_lists_what_runs_and_its_end_is_told_to_the_model() {
     assert_contains(text_of(&session, "/jobs"), "sleep 600");
     let running = text_of(&session, "/jobs");
 
-    nix::sys::signal::kill(nix::unistd::Pid::from_raw(daemon.pid_in("pid") as i32), Signal::SIGTERM).unwrap();
+    nix::sys::signal::kill(
+        nix::unistd::Pid::from_raw(daemon.pid_in("pid") as i32),
+        Signal::SIGTERM,
+    )
+    .unwrap();
 
     eventually("the job has ended", || text_of(&session, "/jobs") != running);
     session.run("And now?");

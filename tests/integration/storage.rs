@@ -12,7 +12,8 @@ fn database(daemon: &Daemon) -> PathBuf {
 }
 
 fn assert_refuses_to_start(daemon: &Daemon, cause: &str) {
-    let refused = Program::spawn(&mut daemon.command(env!("CARGO_BIN_EXE_cxagentd"))).finish().exits(1);
+    let refused =
+        Program::spawn(&mut daemon.command(env!("CARGO_BIN_EXE_cxagentd"))).finish().exits(1);
     assert_contains(&refused.stderr, database(daemon).to_str().unwrap());
     assert_contains(&refused.stderr, cause);
 }
@@ -68,7 +69,12 @@ fn a_locked_database_is_named_after_a_bounded_wait() {
 
 #[test]
 fn a_damaged_session_is_named_and_can_be_deleted_while_the_others_work() {
-    for damage in DAMAGES {
+    for damage in [
+        "UPDATE events SET json = '{' WHERE seq = 3",
+        "UPDATE asides SET json = '[]'",
+        "DELETE FROM asides",
+        r#"DELETE FROM events WHERE json LIKE '%"turn.started"%'"#,
+    ] {
         let daemon = Daemon::start();
         let damaged = daemon.session();
         damaged.start_hanging("Go.");
@@ -89,13 +95,15 @@ fn a_damaged_session_is_named_and_can_be_deleted_while_the_others_work() {
         damaged.call("session/delete", json!({}));
     }
 }
-const DAMAGES: [&str; 0] = [];
 
 #[test]
 fn a_full_disk_stops_the_turn_and_it_is_closed_once_there_is_room() {
     let daemon = Daemon::start();
     let gate = Gate::default();
-    daemon.model.script([say("So far").hold(&gate).say(" and more").call("run_shell", json!({"command": "touch ran"}))]);
+    daemon.model.script([say("So far")
+        .hold(&gate)
+        .say(" and more")
+        .call("run_shell", json!({"command": "touch ran"}))]);
     let session = daemon.session();
     let (turn, queued) = (session.prompt("First."), session.prompt("Queued."));
     let mut watch = session.watch();

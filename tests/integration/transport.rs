@@ -32,14 +32,20 @@ fn initialize_agrees_on_version_one_and_names_the_daemon() {
 #[test]
 fn discover_gives_the_published_document_and_each_of_its_methods_is_served() {
     let daemon = Daemon::start();
-    let published: Value = serde_json::from_str(include_str!("../../protocol/openrpc.json")).unwrap();
+    let published: Value =
+        serde_json::from_str(include_str!("../../protocol/openrpc.json")).unwrap();
     let mut client = daemon.connect();
 
-    assert!(client.call("rpc.discover", json!({})) == published, "rpc.discover differs from openrpc.json");
+    assert!(
+        client.call("rpc.discover", json!({})) == published,
+        "rpc.discover differs from openrpc.json"
+    );
 
-    let mut methods: Vec<_> = published["methods"].list().iter().map(|method| method["name"].text()).collect();
+    let mut methods: Vec<_> =
+        published["methods"].list().iter().map(|method| method["name"].text()).collect();
     let initialized = client.call("initialize", json!({"protocolVersion": 1}));
-    let mut capabilities: Vec<_> = initialized["capabilities"].list().iter().map(Json::text).collect();
+    let mut capabilities: Vec<_> =
+        initialized["capabilities"].list().iter().map(Json::text).collect();
     methods.sort_unstable();
     capabilities.sort_unstable();
     assert_eq!(capabilities, methods);
@@ -66,7 +72,11 @@ fn bad_lines_get_an_error_and_the_connection_goes_on() {
         (br#"{"jsonrpc":"2.0","id":3}"#, -32600, json!(3)),
         (br#"{"jsonrpc":"2.0","id":4,"method":"session/nothing"}"#, -32601, json!(4)),
         (br#"{"jsonrpc":"2.0","id":5,"method":"session/get"}"#, -32602, json!(5)),
-        (br#"{"jsonrpc":"2.0","id":6,"method":"session/get","params":{"sessionId":7}}"#, -32602, json!(6)),
+        (
+            br#"{"jsonrpc":"2.0","id":6,"method":"session/get","params":{"sessionId":7}}"#,
+            -32602,
+            json!(6),
+        ),
         (br#"{"jsonrpc":"2.0","id":7,"method":"session/get","params":"a"}"#, -32602, json!(7)),
     ];
     for (line, code, id) in cases {
@@ -117,7 +127,9 @@ fn a_notification_takes_effect_and_gets_no_reply() {
     let rename = session.params(json!({"name": "quiet"}));
 
     client.send_line(json!({"jsonrpc": "2.0", "method": "session/nothing"}).to_string());
-    client.send_line(json!({"jsonrpc": "2.0", "method": "session/configure", "params": rename}).to_string());
+    client.send_line(
+        json!({"jsonrpc": "2.0", "method": "session/configure", "params": rename}).to_string(),
+    );
 
     eventually("it is renamed", || session.get()["name"] == "quiet");
     client.socket().shutdown(Shutdown::Write).unwrap();
@@ -197,7 +209,8 @@ fn pending_waits_block_no_other_call() {
     session.start_hanging("Go.");
     let mut client = daemon.connect();
 
-    let waits: Vec<_> = (0..300).map(|_| client.send("session/wait", session.params(json!({})))).collect();
+    let waits: Vec<_> =
+        (0..300).map(|_| client.send("session/wait", session.params(json!({})))).collect();
     client.call("session/cancel", session.params(json!({})));
 
     for wait in waits {
@@ -213,7 +226,8 @@ fn a_flood_of_requests_meets_back_pressure_and_harms_nobody() {
     flooder.socket().set_write_timeout(Some(std::time::Duration::from_millis(200))).unwrap();
 
     let limit = 200_000;
-    let sent = (0..limit).take_while(|_| flooder.socket().write_all(line.as_bytes()).is_ok()).count();
+    let sent =
+        (0..limit).take_while(|_| flooder.socket().write_all(line.as_bytes()).is_ok()).count();
 
     assert!(sent < limit, "the daemon reads on although none of its replies is read");
     daemon.model.script([say("Unharmed.")]);
@@ -235,7 +249,9 @@ fn unicode_line_separators_are_escaped() {
         let mut client = daemon.connect();
         client.send(method, session.params(json!({})));
 
-        let line = std::iter::from_fn(|| client.receive_line()).find(|line| line.contains("three")).unwrap();
+        let line = std::iter::from_fn(|| client.receive_line())
+            .find(|line| line.contains("three"))
+            .unwrap();
         assert!(line.is_ascii(), "{line}");
     }
 }

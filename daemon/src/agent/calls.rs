@@ -26,7 +26,8 @@ pub fn mend(reply: &Reply, used: &HashSet<String>) -> Vec<Wanted> {
         if !raw.id.is_empty() && reply.calls[..index].contains(raw) {
             continue;
         }
-        let is_plain = (1..=MAX_ID).contains(&raw.id.len()) && raw.id.chars().all(is_word_character);
+        let is_plain =
+            (1..=MAX_ID).contains(&raw.id.len()) && raw.id.chars().all(is_word_character);
         let is_free = is_plain && !used.contains(&raw.id) && ids.insert(&raw.id);
         let call_id = if is_free { raw.id.clone() } else { new_short_id() };
         let is_cut = reply.stop == Stop::Length && index + 1 == reply.calls.len();
@@ -34,7 +35,10 @@ pub fn mend(reply: &Reply, used: &HashSet<String>) -> Vec<Wanted> {
             Ok(arguments) => (arguments, None),
             Err(problem) => (Map::new(), Some(problem)),
         };
-        wanted.push(Wanted { call: build!(ToolCall { call_id, name: name(raw), arguments }), problem });
+        wanted.push(Wanted {
+            call: build!(ToolCall { call_id, name: name(raw), arguments }),
+            problem,
+        });
     }
     wanted
 }
@@ -44,8 +48,11 @@ fn is_word_character(character: char) -> bool {
 }
 
 fn name(raw: &RawCall) -> String {
-    let plain = raw.name.trim().chars().map(|char| if is_word_character(char) { char } else { '_' });
-    Some(String::from_iter(plain.take(MAX_NAME))).filter(|name| !name.is_empty()).unwrap_or("unnamed".into())
+    let plain =
+        raw.name.trim().chars().map(|char| if is_word_character(char) { char } else { '_' });
+    Some(String::from_iter(plain.take(MAX_NAME)))
+        .filter(|name| !name.is_empty())
+        .unwrap_or("unnamed".into())
 }
 
 fn arguments(raw: &RawCall, is_cut: bool) -> Result<Map<String, Value>, String> {
@@ -61,7 +68,9 @@ fn arguments(raw: &RawCall, is_cut: bool) -> Result<Map<String, Value>, String> 
             .into()),
         Ok(Value::Null) => Ok(Map::new()),
         Err(_) if raw.arguments.trim().is_empty() => Ok(Map::new()),
-        Ok(_) => Err("The arguments must be one JSON object, with a key for each parameter.".into()),
+        Ok(_) => {
+            Err("The arguments must be one JSON object, with a key for each parameter.".into())
+        }
         Err(error) => Err(format!(
             "The arguments are not valid JSON: {error}. You sent: {:.200}\nCall again with one JSON object.",
             raw.arguments

@@ -69,7 +69,9 @@ impl Turn {
     async fn compact_for_room(&mut self, cut: usize, room: u64) -> Result<(), Halt> {
         let before = self.used();
         let problem = match self.compact(cut, room).await {
-            Ok(()) if self.used() < self.threshold().min(before) || self.used() < before / 10 * 9 => {
+            Ok(())
+                if self.used() < self.threshold().min(before) || self.used() < before / 10 * 9 =>
+            {
                 self.fruitless = 0;
                 return Ok(());
             }
@@ -102,7 +104,9 @@ impl Turn {
             self.send(self.fitted(older, room, &note), Purpose::Compaction)
         };
         let reply = match request(room).await {
-            Err(overflow) if overflow.is(ErrorKind::Context) => request(room.min(self.used()) / 2).await?,
+            Err(overflow) if overflow.is(ErrorKind::Context) => {
+                request(room.min(self.used()) / 2).await?
+            }
             outcome => outcome?,
         };
         let problem = match (reply.stop, reply.text.trim()) {
@@ -110,11 +114,19 @@ impl Turn {
             (Stop::Finished, summary) => return Ok(summary.into()),
             _ => "cut off",
         };
-        Err(Halt::failed(ErrorKind::Context, format!("The summary came back {problem}, so nothing was changed.")))
+        Err(Halt::failed(
+            ErrorKind::Context,
+            format!("The summary came back {problem}, so nothing was changed."),
+        ))
     }
 
     /// The messages and then a note, shortened if the request would take more than `room`.
-    pub(super) fn fitted(&self, mut messages: Vec<Arc<Message>>, room: u64, note: &str) -> Vec<Arc<Message>> {
+    pub(super) fn fitted(
+        &self,
+        mut messages: Vec<Arc<Message>>,
+        room: u64,
+        note: &str,
+    ) -> Vec<Arc<Message>> {
         let room = room.saturating_sub(self.fixed_tokens() + tokens::of_text(note));
         for length in CLIPS {
             if tokens::of_messages(&messages) > room {
@@ -195,12 +207,16 @@ fn cut(conversation: &Conversation, free: u64) -> Option<usize> {
             cut = index;
         }
     }
-    messages[..cut].iter().any(|message| matches!(**message, Message::Assistant { .. })).then_some(cut)
+    messages[..cut]
+        .iter()
+        .any(|message| matches!(**message, Message::Assistant { .. }))
+        .then_some(cut)
 }
 
 /// What takes the place of the older messages: their summary, and all that must survive them.
 fn opening(state: &State, cut: usize, summary: &str) -> String {
-    let mut parts = vec![Aside::framed(&format!(include_str!("prompts/summary.md"), summary = summary))];
+    let mut parts =
+        vec![Aside::framed(&format!(include_str!("prompts/summary.md"), summary = summary))];
     if !state.todos.is_empty() {
         let todos = state.todos.iter().map(|todo| format!("\n- [{}] {}", todo.status, todo.text));
         parts.push(Aside::framed(&format!("Your todo list:{}", String::from_iter(todos))));
@@ -231,7 +247,8 @@ fn clip(message: &mut Message, length: usize) {
 /// Keeps both ends.
 fn clip_text(text: &mut String, length: usize) {
     if text.len() > length {
-        let middle = text.floor_char_boundary(length / 2)..text.ceil_char_boundary(text.len() - length / 2);
+        let middle =
+            text.floor_char_boundary(length / 2)..text.ceil_char_boundary(text.len() - length / 2);
         text.replace_range(middle, " […] ");
     }
 }

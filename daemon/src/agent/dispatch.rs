@@ -26,12 +26,20 @@ impl Turn {
         let mut results = Vec::new();
         while let rest @ [_, ..] = &calls[results.len()..] {
             let mut together = 0;
-            while rest.len() > 1 && together < rest.len() && self.is_concurrent(&rest[together], workspace).await {
+            while rest.len() > 1
+                && together < rest.len()
+                && self.is_concurrent(&rest[together], workspace).await
+            {
                 together += 1;
             }
             let group = rest[..together.max(1)].iter().enumerate();
-            let group: Vec<_> = group.map(|(place, wanted)| self.answer(wanted, workspace).map(move |result| Ok((place, result?)))).collect();
-            let group: Result<Vec<_>> = stream::iter(group).buffer_unordered(MAX_SIDE_BY_SIDE).try_collect().await;
+            let group: Vec<_> = group
+                .map(|(place, wanted)| {
+                    self.answer(wanted, workspace).map(move |result| Ok((place, result?)))
+                })
+                .collect();
+            let group: Result<Vec<_>> =
+                stream::iter(group).buffer_unordered(MAX_SIDE_BY_SIDE).try_collect().await;
             let mut group = group?;
             if self.cancel.is_cancelled() {
                 return Err(Halt::Stopped);
@@ -53,7 +61,11 @@ impl Turn {
     }
 
     /// Gives a call its result. One that a stop keeps from starting is left to the closing of the turn.
-    async fn answer(&self, Wanted { call, problem }: &Wanted, workspace: &Workspace) -> Result<String> {
+    async fn answer(
+        &self,
+        Wanted { call, problem }: &Wanted,
+        workspace: &Workspace,
+    ) -> Result<String> {
         let action = self.tool(&call.name).and_then(|tool| match problem {
             Some(problem) => Err(problem.clone()),
             None => tool.prepare(&call.arguments, workspace),
@@ -62,14 +74,21 @@ impl Turn {
             Err(problem) => (Output::error(problem), None),
             Ok(action) => {
                 let access = action.access();
-                let Some(output) = self.perform(call, action, workspace).await? else { return Ok(String::new()) };
+                let Some(output) = self.perform(call, action, workspace).await? else {
+                    return Ok(String::new());
+                };
                 (output, Some(access))
             }
         };
         self.store_result(call, output, access)
     }
 
-    async fn perform(&self, call: &ToolCall, mut action: Box<dyn Action>, workspace: &Workspace) -> Result<Option<Output>> {
+    async fn perform(
+        &self,
+        call: &ToolCall,
+        mut action: Box<dyn Action>,
+        workspace: &Workspace,
+    ) -> Result<Option<Output>> {
         let (scope, gate) = (&self.scope, self.gate(call, workspace));
         let (access, summary, child_id) = (action.access(), action.summary(), action.child_id());
         let admitted = gate.admit(&access, &summary, action.preview(workspace)).await?;
@@ -82,7 +101,13 @@ impl Turn {
             scope.host.providers.release(&scope.caller());
         }
         let (call_id, name) = (call.call_id.clone(), call.name.clone());
-        scope.edit()?.emit(build!(ToolStarted { call_id, name, summary, approved_by: grant.by, child_id }))?;
+        scope.edit()?.emit(build!(ToolStarted {
+            call_id,
+            name,
+            summary,
+            approved_by: grant.by,
+            child_id
+        }))?;
         // After a crash the log must show every call that may have had an effect.
         if !matches!(access, Access::Read(_)) {
             scope.session.committed().await?;
@@ -98,13 +123,20 @@ impl Turn {
             grant,
             last_stamp,
             cancel: self.cancel.clone(),
-            live: Arc::new(move |text| stream.push(build!(ToolOutput { call_id: call_id.clone(), text: text.into() }))),
+            live: Arc::new(move |text| {
+                stream.push(build!(ToolOutput { call_id: call_id.clone(), text: text.into() }))
+            }),
             gate: gate.into_callback(),
         };
         live.during(scope, action.run(workspace, call)).await.map(Some)
     }
 
-    fn store_result(&self, call: &ToolCall, output: Output, access: Option<Access>) -> Result<String> {
+    fn store_result(
+        &self,
+        call: &ToolCall,
+        output: Output,
+        access: Option<Access>,
+    ) -> Result<String> {
         let Output { text, is_error, diff, stamp, images } = output;
         let path = match access {
             Some(Access::Read(path) | Access::Write(path)) => Some(path),
@@ -120,7 +152,10 @@ impl Turn {
         }
         if !images.is_empty() {
             let images = images.into_iter();
-            let images = images.map(|image| Image { media_type: image.media_type, key: edit.blob(image.base64.into()) });
+            let images = images.map(|image| Image {
+                media_type: image.media_type,
+                key: edit.blob(image.base64.into()),
+            });
             let images = images.collect();
             edit.aside(Aside::Images(images))?;
         }
@@ -142,7 +177,12 @@ impl Turn {
     }
 
     fn gate(&self, call: &ToolCall, workspace: &Workspace) -> Gate {
-        Gate { scope: self.scope.clone(), call: call.clone(), env: workspace.env.clone(), cancel: self.cancel.clone() }
+        Gate {
+            scope: self.scope.clone(),
+            call: call.clone(),
+            env: workspace.env.clone(),
+            cancel: self.cancel.clone(),
+        }
     }
 
     /// One result may take a seventh of the window, and those of one step a third.

@@ -51,7 +51,10 @@ impl Gate {
     /// Whether it is a command that passes as read-only.
     pub async fn is_read_only(&self, access: &Access) -> bool {
         matches!(access, Access::Command { .. })
-            && matches!(self.judge(access).await, Ok(Verdict::Allowed(Grant { by: Approver::Boundary, .. })))
+            && matches!(
+                self.judge(access).await,
+                Ok(Verdict::Allowed(Grant { by: Approver::Boundary, .. }))
+            )
     }
 
     pub fn into_callback(self) -> Regate {
@@ -69,7 +72,12 @@ impl Gate {
         Ok(judge(self.policy()?, &self.call.name, access, &self.env).await)
     }
 
-    async fn ask(&self, request: Request, summary: &str, diff: Option<String>) -> Result<Admission> {
+    async fn ask(
+        &self,
+        request: Request,
+        summary: &str,
+        diff: Option<String>,
+    ) -> Result<Admission> {
         let Request { reason, paths, rules, grant } = request;
         let rule_texts: Vec<_> = rules.iter().map(Rule::to_string).collect();
         let ask = build!(Ask {
@@ -98,17 +106,22 @@ impl Gate {
         if root.folder()?.trusted == Some(true) {
             let store = |rule| root.host.folders.add(&root.session.cwd, Effect::Allow, rule);
             let Err(error) = rules.iter().try_for_each(store) else { return Ok(()) };
-            root.edit()?.notice(Level::Warning, format!("The rule holds for this session only: {error:#}"))?;
+            root.edit()?.notice(
+                Level::Warning,
+                format!("The rule holds for this session only: {error:#}"),
+            )?;
         }
         let mut edit = root.edit()?;
         let mut allow = edit.settings.allow.clone().unwrap_or_default();
         allow.extend(rules.iter().map(Rule::to_string));
-        edit.emit(build!(SessionUpdated { settings: build!(Settings { allow: Some(allow) }) })).map(drop)
+        edit.emit(build!(SessionUpdated { settings: build!(Settings { allow: Some(allow) }) }))
+            .map(drop)
     }
 
     fn policy(&self) -> Result<Policy> {
         let root = self.scope.root();
-        let (settings, folder, config, paths) = (root.settings(), root.folder()?, root.config(), &root.host.paths);
+        let (settings, folder, config, paths) =
+            (root.settings(), root.folder()?, root.config(), &root.host.paths);
         let trusted = folder.trusted == Some(true);
         let sandbox = settings.sandbox.unwrap_or_default();
         let from_config = if trusted { &config.permissions.allow[..] } else { &[] };
@@ -117,11 +130,18 @@ impl Gate {
             trusted,
             edits: settings.edits.unwrap_or_default(),
             on_ask: settings.on_ask.unwrap_or_default(),
-            allow: [folder.allow, parse(from_config)?, parse(&settings.allow.unwrap_or_default())?].concat(),
-            deny: [folder.deny, parse(&config.permissions.deny)?, parse(&settings.deny.unwrap_or_default())?].concat(),
+            allow: [folder.allow, parse(from_config)?, parse(&settings.allow.unwrap_or_default())?]
+                .concat(),
+            deny: [
+                folder.deny,
+                parse(&config.permissions.deny)?,
+                parse(&settings.deny.unwrap_or_default())?,
+            ]
+            .concat(),
             reviewable: parse(&config.permissions.reviewable)?,
             sandbox_mode: sandbox.mode.unwrap_or(config.sandbox.mode),
-            writable: [config.sandbox.writable.clone(), sandbox.writable.unwrap_or_default()].concat(),
+            writable: [config.sandbox.writable.clone(), sandbox.writable.unwrap_or_default()]
+                .concat(),
             network: sandbox.network.unwrap_or(config.sandbox.network),
             has_sandbox: sandbox::support().is_enforced(),
             config_dir: paths.config_dir.clone(),
@@ -133,5 +153,8 @@ impl Gate {
 }
 
 fn parse(rules: &[String]) -> Result<Vec<Rule>> {
-    rules.iter().map(|rule| rule.parse().map_err(|error| Error::config(format!("{error:#}")))).collect()
+    rules
+        .iter()
+        .map(|rule| rule.parse().map_err(|error| Error::config(format!("{error:#}"))))
+        .collect()
 }

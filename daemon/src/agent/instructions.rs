@@ -24,7 +24,9 @@ pub fn add(scope: &Scope, equipment: &mut Equipment) -> Result<()> {
         let path = path.display();
         if let Some((cut, _)) = text.char_indices().nth(MAX_CHARS) {
             text.replace_range(cut.., "\n[The file is cut here. Read it if you need the rest.]");
-            warnings.push(format!("{path} is cut: the model gets only its first {MAX_CHARS} characters."));
+            warnings.push(format!(
+                "{path} is cut: the model gets only its first {MAX_CHARS} characters."
+            ));
         }
         let text = format!(include_str!("prompts/instructions.md"), path = path, text = text);
         equipment.sections.push(Section::new(format!("instructions {path}"), &text));

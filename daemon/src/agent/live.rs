@@ -22,8 +22,12 @@ impl Live {
         use EventBody::{AssistantDelta, ReasoningDelta, ToolOutput};
         let (mut pending, body) = (self.pending.lock(), body.into());
         let neighbours = match (pending.last_mut(), &body) {
-            (Some(AssistantDelta(last)), AssistantDelta(next)) => Some((&mut last.text, &next.text)),
-            (Some(ReasoningDelta(last)), ReasoningDelta(next)) => Some((&mut last.text, &next.text)),
+            (Some(AssistantDelta(last)), AssistantDelta(next)) => {
+                Some((&mut last.text, &next.text))
+            }
+            (Some(ReasoningDelta(last)), ReasoningDelta(next)) => {
+                Some((&mut last.text, &next.text))
+            }
             (Some(ToolOutput(last)), ToolOutput(next)) => Some((&mut last.text, &next.text)),
             _ => None,
         };

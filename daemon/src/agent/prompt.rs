@@ -36,7 +36,10 @@ impl Equipment {
         let today = TimeZone::system().to_datetime(Timestamp::now()).date();
         let sections = vec![
             Section::new(BASE, include_str!("prompts/system.md")),
-            Section::new("place", &format!("Working directory: {}{git}, on {system}.", cwd.display())),
+            Section::new(
+                "place",
+                &format!("Working directory: {}{git}, on {system}.", cwd.display()),
+            ),
             Section::new("date", &format!("Today is {today}.")),
             Section::new("edit mode", edit_mode(scope.root().settings().edits.unwrap_or_default())),
         ];

@@ -32,7 +32,8 @@ impl Turn {
             tool_calls: wanted.iter().map(|wanted| wanted.call.clone()).collect(),
             partial: (reply.stop != Stop::Finished).then_some(true),
         }))?;
-        let counted = reply.usage.filter(|usage| usage.input_tokens > 0).map(|usage| usage.tokens());
+        let counted =
+            reply.usage.filter(|usage| usage.input_tokens > 0).map(|usage| usage.tokens());
         self.report_context(&mut edit, counted)?;
         Ok(wanted)
     }
@@ -45,16 +46,28 @@ impl Turn {
     }
 
     /// How a reply without calls ends the turn. Gives nothing if the model is to try again.
-    pub(super) fn conclude(&self, reply: &Reply, patience: &mut Patience) -> Result<Option<Ending>, Halt> {
+    pub(super) fn conclude(
+        &self,
+        reply: &Reply,
+        patience: &mut Patience,
+    ) -> Result<Option<Ending>, Halt> {
         let has_chance = |mistakes: &mut u32| {
             *mistakes += 1;
             *mistakes <= CHANCES
         };
         let (text, provider) = (reply.text.trim(), &self.model.config().name);
         let failed = |message: String| Err(Halt::failed(ErrorKind::Provider, message));
-        let cut = || format!("The reply reached the output limit. Raise providers.{provider}.maxOutputTokens, or the window.");
+        let cut = || {
+            format!(
+                "The reply reached the output limit. Raise providers.{provider}.maxOutputTokens, or the window."
+            )
+        };
         let correction = match reply.stop {
-            Stop::Refused => return failed(format!("Provider \"{provider}\" refused to answer. Reword the request.")),
+            Stop::Refused => {
+                return failed(format!(
+                    "Provider \"{provider}\" refused to answer. Reword the request."
+                ));
+            }
             Stop::Length if text.is_empty() => return failed(cut()),
             Stop::Length => {
                 self.scope.edit()?.notice(Level::Warning, cut())?;
@@ -64,9 +77,17 @@ impl Turn {
                 include_str!("prompts/empty-reply.md").into()
             }
             _ if text.is_empty() => {
-                return failed(format!("Provider \"{provider}\" sent only empty replies. Try again, or try another model."));
+                return failed(format!(
+                    "Provider \"{provider}\" sent only empty replies. Try again, or try another model."
+                ));
             }
-            _ => match self.scope.order.output_schema.as_ref().map(|schema| schema::check(schema, text)) {
+            _ => match self
+                .scope
+                .order
+                .output_schema
+                .as_ref()
+                .map(|schema| schema::check(schema, text))
+            {
                 Some(Ok(output)) => return Ok(Some(Ending::Completed(Some(output)))),
                 _ if self.is_call_as_text(text) && has_chance(&mut patience.calls_as_text) => {
                     include_str!("prompts/call-as-text.md").into()

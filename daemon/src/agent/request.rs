@@ -59,13 +59,19 @@ impl Turn {
     }
 
     /// Makes one request under the frozen prefix, and counts its usage.
-    pub(super) async fn send(&self, messages: Vec<Arc<Message>>, purpose: Purpose) -> Result<Reply, Halt> {
+    pub(super) async fn send(
+        &self,
+        messages: Vec<Arc<Message>>,
+        purpose: Purpose,
+    ) -> Result<Reply, Halt> {
         let Self { scope, model, cancel, .. } = self;
         // Nothing is spent on a conversation that can't be stored.
         scope.session.committed().await?;
         let state = || scope.session.state();
-        let prefix = state().conversation.prefix.clone().ok_or_else(|| Error::internal("no prefix"))?;
-        let dump_name = || format!("request-{}-{}.json", state().head, jiff::Timestamp::now().as_microsecond());
+        let prefix =
+            state().conversation.prefix.clone().ok_or_else(|| Error::internal("no prefix"))?;
+        let dump_name =
+            || format!("request-{}-{}.json", state().head, jiff::Timestamp::now().as_microsecond());
         let request = Request {
             system: &prefix.system(),
             tools: &prefix.tools,
@@ -87,7 +93,11 @@ impl Turn {
                 output_tokens: tokens::of_text(&reply.text) + calls.sum::<u64>(),
             })
         };
-        scope.add_usage(&model.config().name, reply.usage.unwrap_or_else(estimate), reply.usage.is_none())?;
+        scope.add_usage(
+            &model.config().name,
+            reply.usage.unwrap_or_else(estimate),
+            reply.usage.is_none(),
+        )?;
         Ok(reply)
     }
 
@@ -97,7 +107,8 @@ impl Turn {
             Message::Assistant { .. } => &[],
         });
         let load = |key: &String| {
-            let base64 = String::from_utf8(self.scope.session.blob(key)?).map_err(Error::internal)?;
+            let base64 =
+                String::from_utf8(self.scope.session.blob(key)?).map_err(Error::internal)?;
             Ok((key.clone(), base64))
         };
         images.map(|image| load(&image.key)).collect()
@@ -109,7 +120,9 @@ fn show(live: &Live, progress: Progress, purpose: Purpose) {
         Progress::Text(_) | Progress::Reasoning(_) if purpose == Purpose::Compaction => {}
         Progress::Text(text) => live.push(build!(AssistantDelta { text })),
         Progress::Reasoning(text) => live.push(build!(ReasoningDelta { text })),
-        Progress::Waiting { position, holders } => live.push(build!(StepWaiting { position, holders })),
+        Progress::Waiting { position, holders } => {
+            live.push(build!(StepWaiting { position, holders }))
+        }
         Progress::Resumed => live.push(StepResumed::default()),
         Progress::Retrying { reason, delay } => {
             live.push(build!(StepRetrying { reason, delay_ms: delay.as_millis() as u64 }));

@@ -8,8 +8,9 @@ const MAX_PROBLEMS: usize = 5;
 
 /// What the model is told along with the prompt. It fails for a schema that can't be used.
 pub fn demand(schema: &Value) -> Result<String> {
-    jsonschema::validator_for(schema)
-        .map_err(|error| Error::invalid(format!("outputSchema is no usable JSON Schema: {error}")))?;
+    jsonschema::validator_for(schema).map_err(|error| {
+        Error::invalid(format!("outputSchema is no usable JSON Schema: {error}"))
+    })?;
     Ok(Aside::framed(&format!(include_str!("prompts/schema.md"), schema = schema)))
 }
 

@@ -35,7 +35,11 @@ impl Scope {
 
     /// For work that belongs to no turn.
     pub fn outside_turn(host: Arc<Host>, session: Arc<Handle>) -> Self {
-        Self::new(host, session, Run { order: Arc::default(), cancel: CancellationToken::new(), env: None })
+        Self::new(
+            host,
+            session,
+            Run { order: Arc::default(), cancel: CancellationToken::new(), env: None },
+        )
     }
 
     pub fn config(&self) -> &Config {
@@ -98,7 +102,8 @@ impl Scope {
     /// Whether this turn, or one above it, has used up its tokens.
     pub fn is_out_of_tokens(&self) -> bool {
         self.lineage().any(|scope| {
-            let spent = scope.session.state().turns.running.as_ref().map(|turn| turn.usage.tokens());
+            let spent =
+                scope.session.state().turns.running.as_ref().map(|turn| turn.usage.tokens());
             scope.order.budget.tokens.zip(spent).is_some_and(|(budget, spent)| spent >= budget)
         })
     }

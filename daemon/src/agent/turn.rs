@@ -54,13 +54,16 @@ impl Turn {
     ) -> Result<Self, Halt> {
         if !scope.session.cwd.is_dir() {
             let cwd = scope.session.cwd.display();
-            let message = format!("the session's folder {cwd} is gone; restore it, or start a new session");
+            let message =
+                format!("the session's folder {cwd} is gone; restore it, or start a new session");
             return Err(Halt::failed(ErrorKind::Config, message));
         }
         let provider = scope.snapshot.provider(scope.settings().provider.as_deref());
-        let model = scope.host.providers.model(provider.map_err(Error::config)?, &scope.env).await?;
+        let model =
+            scope.host.providers.model(provider.map_err(Error::config)?, &scope.env).await?;
         let equipment = equipment.await?;
-        let turn = Self { cancel: scope.cancel.child_token(), scope, model, equipment, fruitless: 0 };
+        let turn =
+            Self { cancel: scope.cancel.child_token(), scope, model, equipment, fruitless: 0 };
         turn.brief()?;
         Ok(turn)
     }
@@ -119,7 +122,8 @@ impl Turn {
         self.scope.edit()?.close_step()?;
         match self.request_last_words().await {
             Err(Halt::Failed(error)) => {
-                let text = format!("The turn reached its limit, and has no summary. {}", error.message);
+                let text =
+                    format!("The turn reached its limit, and has no summary. {}", error.message);
                 self.scope.edit()?.notice(Level::Warning, text)?;
             }
             outcome => outcome?,
@@ -136,7 +140,8 @@ impl Turn {
     fn time_budget(&self) -> Option<AbortOnDropHandle<()>> {
         let budget = Duration::try_from_secs_f64(self.scope.order.budget.seconds?).ok()?;
         let started_at = self.scope.session.state().turns.running.as_ref()?.started_at;
-        let left = budget.saturating_sub(Timestamp::now().duration_since(started_at).unsigned_abs());
+        let left =
+            budget.saturating_sub(Timestamp::now().duration_since(started_at).unsigned_abs());
         let cancel = self.cancel.clone();
         Some(AbortOnDropHandle::new(tokio::spawn(async move {
             tokio::time::sleep(left).await;

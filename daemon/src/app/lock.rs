@@ -16,7 +16,9 @@ const ATTEMPTS: u32 = 10;
 pub struct Lock(File);
 
 #[derive(Debug, thiserror::Error)]
-#[error("another daemon{0} has this config directory; use it, or stop it with `cxagent daemon stop`")]
+#[error(
+    "another daemon{0} has this config directory; use it, or stop it with `cxagent daemon stop`"
+)]
 pub struct AlreadyRunning(String);
 
 impl Lock {

@@ -18,7 +18,8 @@ pub fn start(path: &Path) {
     let mut options = File::options();
     options.read(true).create(true).append(true).mode(0o600);
     let limit = ContentLimit::BytesSurpassed(FILE_BYTES);
-    let file = FileRotate::new(path, AppendCount::new(OLD_FILES), limit, Compression::None, Some(options));
+    let file =
+        FileRotate::new(path, AppendCount::new(OLD_FILES), limit, Compression::None, Some(options));
     let level = std::env::var("CXAGENT_LOG").ok().and_then(|level| level.parse().ok());
     tracing_subscriber::fmt()
         .with_max_level(level.unwrap_or(Level::INFO))

@@ -25,7 +25,8 @@ impl Socket {
         // SAFETY: systemd opened this descriptor for this process, and nothing else here takes it.
         #[allow(unsafe_code)]
         let listener = unsafe { net::UnixListener::from_raw_fd(descriptor) };
-        let address = listener.local_addr().context("systemd passed something that is no Unix socket")?;
+        let address =
+            listener.local_addr().context("systemd passed something that is no Unix socket")?;
         let path = address.as_pathname().context("systemd passed a socket without a path")?.into();
         listener.set_nonblocking(true)?;
         Ok(Self { listener: UnixListener::from_std(listener)?, path, is_own: false })
@@ -42,7 +43,9 @@ impl Socket {
 
 impl Drop for Socket {
     fn drop(&mut self) {
-        if self.is_own && let Err(error) = fs::remove_file(&self.path) {
+        if self.is_own
+            && let Err(error) = fs::remove_file(&self.path)
+        {
             tracing::warn!("can't remove {}: {error}", self.path.display());
         }
     }
@@ -74,8 +77,12 @@ fn clear_stale(path: &Path) -> Result<()> {
     match path.symlink_metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         Err(error) => Err(error.into()),
-        Ok(found) if !found.file_type().is_socket() => bail!("a file is in the way; choose another path with --socket"),
-        Ok(_) if net::UnixStream::connect(path).is_ok() => bail!("another program listens there; choose another path with --socket"),
+        Ok(found) if !found.file_type().is_socket() => {
+            bail!("a file is in the way; choose another path with --socket")
+        }
+        Ok(_) if net::UnixStream::connect(path).is_ok() => {
+            bail!("another program listens there; choose another path with --socket")
+        }
         Ok(_) => Ok(fs::remove_file(path)?),
     }
 }

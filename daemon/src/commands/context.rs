@@ -12,8 +12,13 @@ pub async fn model(invocation: Invocation) -> Result<CommandOutput> {
     let Invocation { service, session, argument } = &invocation;
     if !argument.is_empty() {
         let settings = build!(Settings { provider: Some(argument.clone()) });
-        let session = service.configure(build!(ConfigureSession { session_id: invocation.session_id(), settings })).await?;
-        return say(format!("This session now uses {}.", session.settings.provider.unwrap_or_default()));
+        let session = service
+            .configure(build!(ConfigureSession { session_id: invocation.session_id(), settings }))
+            .await?;
+        return say(format!(
+            "This session now uses {}.",
+            session.settings.provider.unwrap_or_default()
+        ));
     }
     let snapshot = service.host.config();
     let ConfigReport { providers, default_provider, .. } = snapshot.report();
@@ -32,7 +37,10 @@ pub async fn clear(Invocation { session, .. }: Invocation) -> Result<CommandOutp
     {
         let mut edit = session.edit()?;
         if edit.turns.running.is_some() {
-            return Err(Error::new(code::TURN_RUNNING, "the context can't be cleared during a turn; wait for it, or cancel it"));
+            return Err(Error::new(
+                code::TURN_RUNNING,
+                "the context can't be cleared during a turn; wait for it, or cancel it",
+            ));
         }
         edit.emit(build!(ContextReset { reason: ResetReason::Cleared }))?;
         let context = Some(build!(ContextUse { window: edit.context.window }));
@@ -60,20 +68,29 @@ pub async fn report(invocation: Invocation) -> Result<CommandOutput> {
         },
     };
     let state = session.state();
-    let mut sources: Vec<_> = sections.iter().map(|section| (section.name.clone(), tokens::of_text(&section.text))).collect();
+    let mut sources: Vec<_> = sections
+        .iter()
+        .map(|section| (section.name.clone(), tokens::of_text(&section.text)))
+        .collect();
     sources.push((format!("tools ({})", tools.len()), tokens::of_tools(&tools)));
     let messages = &state.conversation.messages;
     sources.push((format!("messages ({})", messages.len()), tokens::of_messages(messages)));
 
     let estimate = sources.iter().map(|(_, tokens)| tokens).sum();
-    let used = if state.conversation.prefix.is_some() { state.conversation.tokens } else { estimate };
+    let used =
+        if state.conversation.prefix.is_some() { state.conversation.tokens } else { estimate };
     let window = state.context.window;
     let share = match window {
-        Some(window) => format!("{}% of the window of {window}", used.saturating_mul(100) / window.max(1)),
+        Some(window) => {
+            format!("{}% of the window of {window}", used.saturating_mul(100) / window.max(1))
+        }
         None => "in a window of unknown size".into(),
     };
     let rows = columns(sources.iter().map(|(name, tokens)| [format!("{tokens:>8}"), name.clone()]));
-    let text = format!("The next request takes about {used} tokens, {share}. Estimates by source:\n{rows}");
-    let sources: Vec<_> = sources.iter().map(|(name, tokens)| json!({ "name": name, "tokens": tokens })).collect();
+    let text = format!(
+        "The next request takes about {used} tokens, {share}. Estimates by source:\n{rows}"
+    );
+    let sources: Vec<_> =
+        sources.iter().map(|(name, tokens)| json!({ "name": name, "tokens": tokens })).collect();
     super::report(text, &json!({ "used": used, "window": window, "sources": sources }))
 }

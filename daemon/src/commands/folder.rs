@@ -15,7 +15,10 @@ const MAX_NAMES: usize = 16 * 1024;
 
 pub async fn diff(Invocation { session, argument, .. }: Invocation) -> Result<CommandOutput> {
     if repository_root(&session.cwd).is_none() {
-        return Err(Error::invalid(format!("{} is not in a git repository", session.cwd.display())));
+        return Err(Error::invalid(format!(
+            "{} is not in a git repository",
+            session.cwd.display()
+        )));
     }
     let is_staged = argument == "--staged";
     let only: &[&str] = match argument.as_str() {
@@ -25,21 +28,31 @@ pub async fn diff(Invocation { session, argument, .. }: Invocation) -> Result<Co
     };
     let changes = run_git(&session, &[&["diff", "--no-color"], only].concat(), MAX_DIFF).await?;
     let diff = String::from_utf8_lossy(&changes.stdout);
-    let mut text = if diff.is_empty() { "No tracked file has changes.\n".into() } else { diff.to_string() };
+    let mut text =
+        if diff.is_empty() { "No tracked file has changes.\n".into() } else { diff.to_string() };
     if changes.dropped > 0 {
-        text += &format!("\n[The diff is cut here: {} more bytes. Name a path to see less.]\n", changes.dropped);
+        text += &format!(
+            "\n[The diff is cut here: {} more bytes. Name a path to see less.]\n",
+            changes.dropped
+        );
     }
     let mut untracked = Vec::new();
     if !is_staged {
-        let query = [&["ls-files", "-z", "--others", "--exclude-standard", "--directory"], only].concat();
+        let query =
+            [&["ls-files", "-z", "--others", "--exclude-standard", "--directory"], only].concat();
         let listed = run_git(&session, &query, MAX_NAMES).await?;
-        untracked.extend(String::from_utf8_lossy(&listed.stdout).split_terminator('\0').map(String::from));
+        untracked.extend(
+            String::from_utf8_lossy(&listed.stdout).split_terminator('\0').map(String::from),
+        );
         text.extend(untracked.iter().map(|path| format!("Untracked: {path}\n")));
         if listed.dropped > 0 {
             text += "[The list of untracked files is cut here.]";
         }
     }
-    report(text.trim_end(), &json!({ "diff": diff, "untracked": untracked, "cut": changes.dropped > 0 }))
+    report(
+        text.trim_end(),
+        &json!({ "diff": diff, "untracked": untracked, "cut": changes.dropped > 0 }),
+    )
 }
 
 async fn run_git(session: &Handle, args: &[&str], limit: usize) -> Result<Captured> {
@@ -47,17 +60,24 @@ async fn run_git(session: &Handle, args: &[&str], limit: usize) -> Result<Captur
     let ran = ran.map_err(|error| Error::invalid(format!("{error:#}")))?;
     match ran.status.success() {
         true => Ok(ran),
-        false => Err(Error::invalid(format!("git failed: {}", String::from_utf8_lossy(&ran.stderr).trim()))),
+        false => Err(Error::invalid(format!(
+            "git failed: {}",
+            String::from_utf8_lossy(&ran.stderr).trim()
+        ))),
     }
 }
 
 /// `CLAUDE.md` belongs to another agent, so a project that has only that gets a file of our own.
 pub async fn init(invocation: Invocation) -> Result<CommandOutput> {
     let cwd = &invocation.session.cwd;
-    let governing = instructions::governing(&invocation.scope())?.filter(|path| !path.ends_with("CLAUDE.md"));
+    let governing =
+        instructions::governing(&invocation.scope())?.filter(|path| !path.ends_with("CLAUDE.md"));
     let path = governing.unwrap_or_else(|| cwd.join(instructions::OWN_NAME));
     let path = path.strip_prefix(cwd).unwrap_or(&path).display();
-    let prompt = build!(Prompt { session_id: invocation.session_id(), text: format!(include_str!("init.md"), path = path) });
+    let prompt = build!(Prompt {
+        session_id: invocation.session_id(),
+        text: format!(include_str!("init.md"), path = path)
+    });
     let turn_id = Some(invocation.service.prompt_as("command", prompt).await?.turn_id);
     Ok(build!(CommandOutput { text: format!("Writing {path}."), turn_id }))
 }

@@ -83,9 +83,13 @@ pub async fn list(_: Arc<Service>, _: ListCommands) -> Result<Commands> {
 async fn help(invocation: Invocation) -> Result<CommandOutput> {
     let request = build!(ListCommands { session_id: Some(invocation.session_id()) });
     let listed = list(invocation.service, request).await?;
-    let rows = listed.commands.iter().map(|CommandInfo { name, description, argument_hint, .. }| {
-        [format!("/{name} {}", argument_hint.as_deref().unwrap_or_default()), description.clone()]
-    });
+    let rows =
+        listed.commands.iter().map(|CommandInfo { name, description, argument_hint, .. }| {
+            [
+                format!("/{name} {}", argument_hint.as_deref().unwrap_or_default()),
+                description.clone(),
+            ]
+        });
     report(columns(rows), &listed)
 }
 
@@ -112,7 +116,8 @@ fn report(text: impl Into<String>, data: &impl Serialize) -> Result<CommandOutpu
 /// Lines whose cells are aligned.
 fn columns<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
     let rows: Vec<_> = rows.into_iter().collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
     let widths: [usize; N] = std::array::from_fn(|column| width(column).min(200));
     let line = |row: &[String; N]| {
         let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));

@@ -13,7 +13,8 @@ pub async fn rename(invocation: Invocation) -> Result<CommandOutput> {
     if name.is_empty() {
         return Err(Error::invalid("give the new name: /rename NAME"));
     }
-    let request = build!(ConfigureSession { session_id: invocation.session_id(), name: Some(name.clone()) });
+    let request =
+        build!(ConfigureSession { session_id: invocation.session_id(), name: Some(name.clone()) });
     invocation.service.configure(request).await?;
     say(format!("This session is now called {name}."))
 }
@@ -27,8 +28,12 @@ pub async fn exit(invocation: Invocation) -> Result<CommandOutput> {
 pub async fn list(Invocation { service, session, argument }: Invocation) -> Result<CommandOutput> {
     let cwd = match argument.split_once(char::is_whitespace) {
         Some(("resume", target)) => {
-            let target = service.get(build!(GetSession { session_id: target.trim().into() })).await?;
-            return report(format!("Session {}: {}", target.id, target.title), &json!({ "sessionId": target.id }));
+            let target =
+                service.get(build!(GetSession { session_id: target.trim().into() })).await?;
+            return report(
+                format!("Session {}: {}", target.id, target.title),
+                &json!({ "sessionId": target.id }),
+            );
         }
         None if argument.is_empty() => Some(session.cwd.clone()),
         None if argument == "all" => None,
@@ -43,9 +48,15 @@ pub async fn list(Invocation { service, session, argument }: Invocation) -> Resu
             None => listed.status.to_string(),
         };
         let folder = if shows_folders { format!("{}  ", listed.cwd.display()) } else { "".into() };
-        [format!("{mark} {:.6}", listed.id), listed.name.clone().unwrap_or_default(), status, folder + &listed.title]
+        [
+            format!("{mark} {:.6}", listed.id),
+            listed.name.clone().unwrap_or_default(),
+            status,
+            folder + &listed.title,
+        ]
     });
-    let more = if page.next_cursor.is_some() { "\n`cxagent sessions` lists the older ones." } else { "" };
+    let more =
+        if page.next_cursor.is_some() { "\n`cxagent sessions` lists the older ones." } else { "" };
     report(columns(rows) + more, &page)
 }
 
@@ -53,7 +64,12 @@ pub async fn jobs(Invocation { session, .. }: Invocation) -> Result<CommandOutpu
     let jobs = session.jobs().list();
     let rows = jobs.iter().map(|job| {
         let command = job.command.trim().lines().next().unwrap_or_default();
-        [job.id.to_string(), format!("pid {}", job.pid), format!("{command:.80}"), job.output.display().to_string()]
+        [
+            job.id.to_string(),
+            format!("pid {}", job.pid),
+            format!("{command:.80}"),
+            job.output.display().to_string(),
+        ]
     });
     let text = if jobs.is_empty() { "No job is running.".into() } else { columns(rows) };
     report(text, &json!({ "jobs": jobs }))

@@ -56,7 +56,9 @@ pub async fn serve(server: Arc<Server>, stream: UnixStream) {
         peer.gone.cancel();
     };
     let write = async {
-        if let Some(Err(error)) = peer.gone.run_until_cancelled(write_messages(writer, outgoing)).await {
+        if let Some(Err(error)) =
+            peer.gone.run_until_cancelled(write_messages(writer, outgoing)).await
+        {
             tracing::debug!("a client stopped reading: {error}");
         }
         peer.gone.cancel();
@@ -103,14 +105,18 @@ async fn read_line(reader: &mut BufReader<OwnedReadHalf>) -> io::Result<Option<L
     }
     loop {
         line = Vec::new();
-        if reader.take(64 * 1024).read_until(b'\n', &mut line).await? == 0 || line.ends_with(b"\n") {
+        if reader.take(64 * 1024).read_until(b'\n', &mut line).await? == 0 || line.ends_with(b"\n")
+        {
             return Ok(Some(Line::TooLong));
         }
     }
 }
 
 /// Ends when nobody is left who could send a message.
-async fn write_messages(mut writer: OwnedWriteHalf, mut outgoing: mpsc::Receiver<Box<RawValue>>) -> io::Result<()> {
+async fn write_messages(
+    mut writer: OwnedWriteHalf,
+    mut outgoing: mpsc::Receiver<Box<RawValue>>,
+) -> io::Result<()> {
     let mut messages = Vec::new();
     while outgoing.recv_many(&mut messages, OUTBOX).await > 0 {
         let mut lines = String::new();

@@ -63,7 +63,10 @@ impl Dispatcher {
     }
 
     pub fn too_long(&self) -> BoxFuture<'static, Option<Box<RawValue>>> {
-        let error = Error::new(code::OVER_LIMIT, "the line is over the limit of 32 MiB; attach large files by their path");
+        let error = Error::new(
+            code::OVER_LIMIT,
+            "the line is over the limit of 32 MiB; attach large files by their path",
+        );
         ready(Some(MethodResponse::error(Id::Null, wire_error(error)).into_json())).boxed()
     }
 
@@ -71,10 +74,19 @@ impl Dispatcher {
         let messages = match serde_json::from_slice::<Vec<&RawValue>>(line) {
             Ok(messages) if (1..=MAX_BATCH).contains(&messages.len()) => messages,
             Ok(messages) if messages.is_empty() => return malformed(line),
-            Ok(_) => return refuse(Id::Null, Error::new(code::OVER_LIMIT, format!("a batch takes at most {MAX_BATCH} requests"))),
+            Ok(_) => {
+                return refuse(
+                    Id::Null,
+                    Error::new(
+                        code::OVER_LIMIT,
+                        format!("a batch takes at most {MAX_BATCH} requests"),
+                    ),
+                );
+            }
             Err(_) => return malformed(line),
         };
-        let replies: Vec<_> = messages.iter().map(|message| self.message(message.get().as_bytes(), true)).collect();
+        let replies: Vec<_> =
+            messages.iter().map(|message| self.message(message.get().as_bytes(), true)).collect();
         Box::pin(async move {
             let mut batch = BatchResponseBuilder::new_with_limit(usize::MAX);
             for reply in join_all(replies).await.into_iter().flatten() {
@@ -112,9 +124,17 @@ impl Dispatcher {
         }
     }
 
-    fn start(&self, id: Id<'static>, method: &str, params: Option<&RawValue>, may_subscribe: bool) -> Result<Pending> {
+    fn start(
+        &self,
+        id: Id<'static>,
+        method: &str,
+        params: Option<&RawValue>,
+        may_subscribe: bool,
+    ) -> Result<Pending> {
         if self.peer.is_agent && !HARMLESS.contains(&method) {
-            let message = format!("a command that an agent runs may not call {method:.100}; run it from your own terminal");
+            let message = format!(
+                "a command that an agent runs may not call {method:.100}; run it from your own terminal"
+            );
             return Err(Error::new(code::FORBIDDEN, message));
         }
         let params = Params::new(params.map(RawValue::get));
@@ -125,22 +145,47 @@ impl Dispatcher {
                 let message = format!("there is no method {method:.100}; rpc.discover lists them");
                 return Err(Error::new(ErrorCode::MethodNotFound.code(), message));
             }
-            Some(MethodCallback::Sync(call)) => ready(call(id.clone(), params, usize::MAX, extensions)).boxed(),
-            Some(MethodCallback::Async(call)) => call(id.clone(), params.into_owned(), self.id, usize::MAX, extensions),
+            Some(MethodCallback::Sync(call)) => {
+                ready(call(id.clone(), params, usize::MAX, extensions)).boxed()
+            }
+            Some(MethodCallback::Async(call)) => {
+                call(id.clone(), params.into_owned(), self.id, usize::MAX, extensions)
+            }
             Some(MethodCallback::Subscription(_)) if !may_subscribe => {
-                return Err(Error::new(ErrorCode::InvalidRequest.code(), "send a subscribe request on a line of its own"));
+                return Err(Error::new(
+                    ErrorCode::InvalidRequest.code(),
+                    "send a subscribe request on a line of its own",
+                ));
             }
             Some(MethodCallback::Subscription(call)) => {
-                let over = || Error::new(code::OVER_LIMIT, format!("a connection takes at most {MAX_SUBSCRIPTIONS} subscriptions"));
+                let over = || {
+                    Error::new(
+                        code::OVER_LIMIT,
+                        format!("a connection takes at most {MAX_SUBSCRIPTIONS} subscriptions"),
+                    )
+                };
                 let subscription_permit = self.subscriptions.acquire().ok_or_else(over)?;
-                let state = SubscriptionState { conn_id: self.id, id_provider: &self.subscription_ids, subscription_permit };
+                let state = SubscriptionState {
+                    conn_id: self.id,
+                    id_provider: &self.subscription_ids,
+                    subscription_permit,
+                };
                 call(id.clone(), params, self.sink.clone(), state, extensions)
             }
             Some(MethodCallback::Unsubscription(call)) => {
                 // jsonrpsee knows only the form `[1]`, which its own client sends.
-                let subscription = params.one().or_else(|_| parse::<Unsubscribe>(&params).map(|named| named.subscription))?;
+                let subscription = params
+                    .one()
+                    .or_else(|_| parse::<Unsubscribe>(&params).map(|named| named.subscription))?;
                 let positional = format!("[{subscription}]");
-                ready(call(id.clone(), Params::new(Some(&positional)), self.id, usize::MAX, extensions)).boxed()
+                ready(call(
+                    id.clone(),
+                    Params::new(Some(&positional)),
+                    self.id,
+                    usize::MAX,
+                    extensions,
+                ))
+                .boxed()
             }
         };
         Ok(started(id, reply))
@@ -149,11 +194,14 @@ impl Dispatcher {
 
 /// Runs a handler up to its first wait, by when it has made its change.
 fn started(id: Id<'static>, reply: BoxFuture<'static, MethodResponse>) -> Pending {
-    let panicked = || MethodResponse::error(id, wire_error(Error::internal("the request panicked")));
+    let panicked =
+        || MethodResponse::error(id, wire_error(Error::internal("the request panicked")));
     let mut reply = AssertUnwindSafe(reply)
         .catch_unwind()
         // A subscription has sent its own reply, ahead of its first event.
-        .map(|reply| Some(reply.unwrap_or_else(|_| panicked())).filter(|reply| !reply.is_subscription()))
+        .map(|reply| {
+            Some(reply.unwrap_or_else(|_| panicked())).filter(|reply| !reply.is_subscription())
+        })
         .boxed();
     match tokio::task::unconstrained(&mut reply).now_or_never() {
         Some(done) => ready(done).boxed(),
@@ -165,7 +213,9 @@ fn malformed(bytes: &[u8]) -> Pending {
     let (id, code) = prepare_error(bytes);
     let message = match code {
         ErrorCode::ParseError => "the line is not JSON in UTF-8; send one message on each line",
-        _ => r#"a request needs "jsonrpc": "2.0", a method, and an id that is a string or a whole number from 0"#,
+        _ => {
+            r#"a request needs "jsonrpc": "2.0", a method, and an id that is a string or a whole number from 0"#
+        }
     };
     refuse(id.into_owned(), Error::new(code.code(), message))
 }

@@ -35,7 +35,9 @@ impl Server {
     pub async fn accept(self: &Arc<Self>, listener: &UnixListener) {
         loop {
             match listener.accept().await {
-                Ok((stream, _)) => _ = self.service.connections.spawn(connection::serve(self.clone(), stream)),
+                Ok((stream, _)) => {
+                    _ = self.service.connections.spawn(connection::serve(self.clone(), stream))
+                }
                 Err(error) => {
                     // The usual cause is a lack of descriptors, which trying again at once won't cure.
                     tracing::warn!("can't accept a connection: {error}");

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use cxagent_protocol::{Answer, Discover, GetStatus, Initialize, ReadEvents, Request, SubscribeDaemon, SubscribeSession, Wait};
+use cxagent_protocol::{
+    Answer, Discover, GetStatus, Initialize, ReadEvents, Request, SubscribeDaemon,
+    SubscribeSession, Wait,
+};
 use futures_util::stream;
 use jsonrpsee::core::server::{Methods, RpcModule};
 use serde_json::value::to_raw_value;
@@ -55,7 +58,9 @@ pub fn all(service: Arc<Service>, closing: CancellationToken) -> anyhow::Result<
 }
 
 fn add_those_that_know_the_peer(table: &mut Table) -> anyhow::Result<()> {
-    table.call_with_peer(|service, request: ReadEvents, _| async move { service.events(request).await })?;
+    table.call_with_peer(|service, request: ReadEvents, _| async move {
+        service.events(request).await
+    })?;
     table.call_with_peer(|service, request: Answer, peer| async move {
         let name = peer.name.lock().clone();
         service.answer(request, name.unwrap_or_else(|| "client".into())).await
@@ -71,7 +76,9 @@ fn add_those_that_know_the_peer(table: &mut Table) -> anyhow::Result<()> {
 fn add_subscriptions(table: &mut Table) -> anyhow::Result<()> {
     table.subscription(|service, request: SubscribeSession| {
         let follower = service.follow(&request)?;
-        Ok(stream::unfold(follower, |mut follower| async { Some((follower.next().await, follower)) }))
+        Ok(stream::unfold(follower, |mut follower| async {
+            Some((follower.next().await, follower))
+        }))
     })?;
     table.subscription(|service, _: SubscribeDaemon| {
         let inbox = service.sessions.subscribe();
@@ -85,7 +92,8 @@ fn add_subscriptions(table: &mut Table) -> anyhow::Result<()> {
 
 /// It comes last, since it lists the others.
 fn add_initialize(table: &mut Table) -> anyhow::Result<()> {
-    let mut methods: Vec<String> = table.module.method_names().chain([Initialize::METHOD]).map(Into::into).collect();
+    let mut methods: Vec<String> =
+        table.module.method_names().chain([Initialize::METHOD]).map(Into::into).collect();
     methods.sort_unstable();
     table.call_with_peer(move |_, request: Initialize, peer| {
         let reply = Service::initialize(&request, methods.clone());

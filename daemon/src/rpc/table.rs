@@ -23,7 +23,10 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn call<R: Request, F>(&mut self, handle: impl Fn(Arc<Service>, R) -> F + Clone + Send + Sync + 'static) -> Registered
+    pub fn call<R: Request, F>(
+        &mut self,
+        handle: impl Fn(Arc<Service>, R) -> F + Clone + Send + Sync + 'static,
+    ) -> Registered
     where
         F: Future<Output = Result<R::Reply>> + Send,
     {
@@ -38,14 +41,18 @@ impl Table {
     where
         F: Future<Output = Result<Reply>> + Send,
     {
-        let registered = self.module.register_async_method(R::METHOD, move |params, service, extensions| {
-            let peer = extensions.get::<Arc<Peer>>().cloned().ok_or_else(|| Error::internal("no peer"));
-            let reply = parse(&params).and_then(|request| Ok(handle(service, request, peer?)));
-            async move {
-                let reply = async { to_raw_value(&reply?.await?).map_err(Error::internal) };
-                reply.await.map_err(wire_error)
-            }
-        });
+        let registered =
+            self.module.register_async_method(R::METHOD, move |params, service, extensions| {
+                let peer = extensions
+                    .get::<Arc<Peer>>()
+                    .cloned()
+                    .ok_or_else(|| Error::internal("no peer"));
+                let reply = parse(&params).and_then(|request| Ok(handle(service, request, peer?)));
+                async move {
+                    let reply = async { to_raw_value(&reply?.await?).map_err(Error::internal) };
+                    reply.await.map_err(wire_error)
+                }
+            });
         registered.map(drop)
     }
 
@@ -58,21 +65,27 @@ impl Table {
         Pages: Stream<Item = Result<Vec<Box<RawValue>>>> + Send + 'static,
     {
         let closing = self.closing.clone();
-        let registered = self.module.register_subscription(S::METHOD, S::NOTIFICATION, S::UNSUBSCRIBE, move |params, pending, service, _| {
-            let (pages, closing) = (parse(&params).and_then(|request| open(service, request)), closing.clone());
-            async move {
-                let pages = match pages {
-                    Ok(pages) => pages,
-                    Err(error) => {
-                        pending.reject(wire_error(error)).await;
-                        return Ok(());
-                    }
-                };
-                let Ok(sink) = pending.accept().await else { return Ok(()) };
-                let Err(error) = forward(pages, &sink, &closing).await else { return Ok(()) };
-                Err(SubscriptionError::from_json(to_raw_value(&wire_error(error))?))
-            }
-        });
+        let registered = self.module.register_subscription(
+            S::METHOD,
+            S::NOTIFICATION,
+            S::UNSUBSCRIBE,
+            move |params, pending, service, _| {
+                let (pages, closing) =
+                    (parse(&params).and_then(|request| open(service, request)), closing.clone());
+                async move {
+                    let pages = match pages {
+                        Ok(pages) => pages,
+                        Err(error) => {
+                            pending.reject(wire_error(error)).await;
+                            return Ok(());
+                        }
+                    };
+                    let Ok(sink) = pending.accept().await else { return Ok(()) };
+                    let Err(error) = forward(pages, &sink, &closing).await else { return Ok(()) };
+                    Err(SubscriptionError::from_json(to_raw_value(&wire_error(error))?))
+                }
+            },
+        );
         registered.map(drop)
     }
 }

@@ -9,13 +9,17 @@ impl Service {
         let mut sessions = Vec::new();
         for session in self.sessions.loaded() {
             // A session that can't be stored has lost its asks.
-            if !session.state().asks.open.is_empty() && let Ok(described) = session.describe().await {
+            if !session.state().asks.open.is_empty()
+                && let Ok(described) = session.describe().await
+            {
                 sessions.push(described);
             }
         }
         sessions.sort_by_key(|session| session.updated_at);
         let asks = sessions.into_iter().flat_map(|Session { id, name, asks, .. }| {
-            asks.into_iter().map(move |ask| build!(OpenAsk { session_id: id.clone(), session_name: name.clone(), ask }))
+            asks.into_iter().map(move |ask| {
+                build!(OpenAsk { session_id: id.clone(), session_name: name.clone(), ask })
+            })
         });
         Ok(build!(OpenAsks { asks: asks.collect() }))
     }
@@ -31,10 +35,17 @@ impl Service {
                 return Err(Error::new(code::ALREADY_ANSWERED, message));
             }
             let open = edit.asks.find(id);
-            let open = open.ok_or_else(|| Error::not_found(format!("this session has no ask {id:?}; `cxagent asks` lists them")))?;
+            let open = open.ok_or_else(|| {
+                Error::not_found(format!(
+                    "this session has no ask {id:?}; `cxagent asks` lists them"
+                ))
+            })?;
             let (turn_id, decision) = (open.turn_id.clone(), resolution(&open.ask, &request)?);
             let Answer { ask_id, reason, answers, .. } = request;
-            edit.emit_in(turn_id.as_deref(), build!(AskClosed { ask_id, decision, by, reason, answers }))?;
+            edit.emit_in(
+                turn_id.as_deref(),
+                build!(AskClosed { ask_id, decision, by, reason, answers }),
+            )?;
         }
         session.committed().await.map(|()| Done::default())
     }
@@ -46,8 +57,12 @@ fn resolution(ask: &Ask, answer: &Answer) -> Result<Resolution> {
         (_, Some(Decision::Deny), None) => Ok(Resolution::Deny),
         (AskKind::Permission, Some(Decision::Allow), None) => Ok(Resolution::Allow),
         (AskKind::Permission, Some(Decision::Always), None) => Ok(Resolution::Always),
-        (AskKind::Permission, ..) => Err(Error::invalid("this ask is for a permission; give a decision: allow, always or deny")),
+        (AskKind::Permission, ..) => Err(Error::invalid(
+            "this ask is for a permission; give a decision: allow, always or deny",
+        )),
         (_, None, Some(answers)) if answers.len() == questions => Ok(Resolution::Answered),
-        _ => Err(Error::invalid(format!("this ask has {questions} question(s); give answers, with one list for each"))),
+        _ => Err(Error::invalid(format!(
+            "this ask has {questions} question(s); give answers, with one list for each"
+        ))),
     }
 }

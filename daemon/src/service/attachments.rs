@@ -23,22 +23,33 @@ pub struct Attached {
 pub fn read(attachments: Vec<Attachment>, cwd: &Path) -> Result<Attached> {
     let mut attached = Attached::default();
     if attachments.len() > MAX_ATTACHMENTS {
-        return Err(Error::new(code::OVER_LIMIT, format!("a prompt takes at most {MAX_ATTACHMENTS} attachments")));
+        return Err(Error::new(
+            code::OVER_LIMIT,
+            format!("a prompt takes at most {MAX_ATTACHMENTS} attachments"),
+        ));
     }
     for attachment in attachments {
         match attachment {
-            Attachment::File(file) => tokio::task::block_in_place(|| attached.add_file(file.path, cwd))?,
+            Attachment::File(file) => {
+                tokio::task::block_in_place(|| attached.add_file(file.path, cwd))?
+            }
             Attachment::Text(text) => attached.add_text(text, cwd)?,
             Attachment::Image(image) => {
                 let bytes = BASE64_STANDARD.decode(image.data);
-                let bytes = bytes.map_err(|error| Error::invalid(format!("an image's data is not base64: {error}")))?;
+                let bytes = bytes.map_err(|error| {
+                    Error::invalid(format!("an image's data is not base64: {error}"))
+                })?;
                 attached.add_image("image".into(), &bytes)?;
             }
             _ => return Err(Error::invalid("this daemon doesn't know that type of attachment")),
         }
         let images = attached.images.iter().map(|image| image.base64.len());
-        if attached.draft.appendix.len() + images.sum::<usize>() > cxagent_protocol::MAX_LINE_BYTES {
-            return Err(Error::new(code::OVER_LIMIT, "the attachments are over the limit of 32 MiB in all"));
+        if attached.draft.appendix.len() + images.sum::<usize>() > cxagent_protocol::MAX_LINE_BYTES
+        {
+            return Err(Error::new(
+                code::OVER_LIMIT,
+                "the attachments are over the limit of 32 MiB in all",
+            ));
         }
     }
     Ok(attached)
@@ -47,16 +58,22 @@ pub fn read(attachments: Vec<Attachment>, cwd: &Path) -> Result<Attached> {
 impl Attached {
     /// Gives a draft without text.
     pub fn store(self, edit: &mut Edit) -> Draft {
-        let store = |image: ImageData| Image { media_type: image.media_type, key: edit.blob(image.base64.into()) };
+        let store = |image: ImageData| Image {
+            media_type: image.media_type,
+            key: edit.blob(image.base64.into()),
+        };
         Draft { images: self.images.into_iter().map(store).collect(), ..self.draft }
     }
 
     fn add_file(&mut self, path: PathBuf, cwd: &Path) -> Result<()> {
         let label = path.display().to_string();
-        let loaded = cwd.join(&path).canonicalize().and_then(|real| file::load(&file::open(&real)?));
+        let loaded =
+            cwd.join(&path).canonicalize().and_then(|real| file::load(&file::open(&real)?));
         let bytes = loaded.map_err(|error| unusable(&label, error))?;
         if bytes.len() > file::MAX_LOADED {
-            let message = format!("can't attach {label}: it is over the limit of 10 MiB; name it in the prompt instead");
+            let message = format!(
+                "can't attach {label}: it is over the limit of 10 MiB; name it in the prompt instead"
+            );
             return Err(Error::new(code::OVER_LIMIT, message));
         }
         if image::image_of(&bytes).is_some() {
@@ -74,20 +91,29 @@ impl Attached {
         let label = path.as_ref().map_or("text".into(), |path| path.display().to_string());
         let mut about = path.as_ref().map(|_| format!(" path={label:?}")).unwrap_or_default();
         if let Some(start) = start_line {
-            about += &format!(" lines=\"{start}-{}\"", end_line.map(|end| end.to_string()).unwrap_or_default());
+            about += &format!(
+                " lines=\"{start}-{}\"",
+                end_line.map(|end| end.to_string()).unwrap_or_default()
+            );
         }
         if let Some(path) = path.filter(|_| unsaved == Some(true)) {
             about += " unsaved=\"true\"";
-            self.draft.unsaved.push(real_path(&cwd.join(path)).map_err(|error| unusable(&label, error))?);
+            self.draft
+                .unsaved
+                .push(real_path(&cwd.join(path)).map_err(|error| unusable(&label, error))?);
         }
-        self.draft.appendix += &format!("\n\n<attachment{about}>\n{}\n</attachment>", text.trim_end_matches(['\r', '\n']));
+        self.draft.appendix += &format!(
+            "\n\n<attachment{about}>\n{}\n</attachment>",
+            text.trim_end_matches(['\r', '\n'])
+        );
         self.draft.labels.push(label);
         Ok(())
     }
 
     /// The type comes from the bytes, since a provider refuses an image that is labelled wrongly.
     fn add_image(&mut self, label: String, bytes: &[u8]) -> Result<()> {
-        let image = image::image_of(bytes).ok_or_else(|| unusable(&label, "it is not a PNG, JPEG, GIF or WebP image"))?;
+        let image = image::image_of(bytes)
+            .ok_or_else(|| unusable(&label, "it is not a PNG, JPEG, GIF or WebP image"))?;
         image::check_size(bytes).map_err(|problem| unusable(&label, format!("it {problem}")))?;
         self.draft.appendix += &format!("\n\n<attachment image={label:?}/>");
         self.draft.labels.push(label);

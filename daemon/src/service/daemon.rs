@@ -13,12 +13,16 @@ impl Service {
     pub fn initialize(request: &Initialize, capabilities: Vec<String>) -> Result<Initialized> {
         if request.protocol_version != VERSION {
             let asked = request.protocol_version;
-            let message = format!("this daemon speaks protocol version {VERSION}, not {asked}; upgrade it, or ask for {VERSION}");
-            return Err(Error::new(code::UNSUPPORTED_VERSION, message).with_data(json!({ "supported": [VERSION] })));
+            let message = format!(
+                "this daemon speaks protocol version {VERSION}, not {asked}; upgrade it, or ask for {VERSION}"
+            );
+            return Err(Error::new(code::UNSUPPORTED_VERSION, message)
+                .with_data(json!({ "supported": [VERSION] })));
         }
         // The kernel adds " (deleted)" to the path of a program that was replaced.
         let outdated = std::env::current_exe().is_ok_and(|program| !program.exists());
-        let daemon = build!(DaemonInfo { version: RELEASE.into(), pid: std::process::id(), outdated });
+        let daemon =
+            build!(DaemonInfo { version: RELEASE.into(), pid: std::process::id(), outdated });
         Ok(build!(Initialized { protocol_version: VERSION, daemon, capabilities }))
     }
 
@@ -29,7 +33,8 @@ impl Service {
     pub async fn status(&self, _: GetStatus) -> Result<DaemonStatus> {
         let (paths, snapshot) = (&self.host.paths, self.host.config());
         let mut warnings = [self.start_warnings.clone(), snapshot.problems()].concat();
-        warnings.extend(snapshot.provider(None).err().filter(|_| !snapshot.exists && !snapshot.usable));
+        warnings
+            .extend(snapshot.provider(None).err().filter(|_| !snapshot.exists && !snapshot.usable));
         Ok(build!(DaemonStatus {
             version: RELEASE.into(),
             pid: std::process::id(),

@@ -19,13 +19,21 @@ impl Service {
     pub async fn prompt_as(self: &Arc<Self>, origin: &str, request: Prompt) -> Result<Prompted> {
         let session = self.open_top_level(&request.session_id)?;
         // A retry gets the first reply, even if an attached file is gone by now.
-        let known = request.key.as_ref().and_then(|key| session.state().turns.keys.get(key).cloned());
+        let known =
+            request.key.as_ref().and_then(|key| session.state().turns.keys.get(key).cloned());
         let reply = known.map_or_else(|| self.accept(&session, origin, request), Ok)?;
         session.committed().await.map(|()| reply)
     }
 
-    fn accept(self: &Arc<Self>, session: &Arc<Handle>, origin: &str, request: Prompt) -> Result<Prompted> {
-        let Prompt { text, delivery, attachments, overrides, env, output_schema, budget, key, .. } = request;
+    fn accept(
+        self: &Arc<Self>,
+        session: &Arc<Handle>,
+        origin: &str,
+        request: Prompt,
+    ) -> Result<Prompted> {
+        let Prompt {
+            text, delivery, attachments, overrides, env, output_schema, budget, key, ..
+        } = request;
         let (attachments, budget) = (attachments.unwrap_or_default(), budget.unwrap_or_default());
         if text.trim().is_empty() && attachments.is_empty() {
             return Err(Error::invalid("the prompt is empty; give a text or an attachment"));
@@ -48,7 +56,13 @@ impl Service {
             edit.steer(draft)?
         } else {
             draft.appendix.extend(demand.map(|demand| format!("\n\n{demand}")));
-            let order = Order { task: Task::Answer(draft), overrides, output_schema, budget, ..Order::default() };
+            let order = Order {
+                task: Task::Answer(draft),
+                overrides,
+                output_schema,
+                budget,
+                ..Order::default()
+            };
             self.submit(session, &mut edit, order, env)?
         };
         if let Some(key) = key {
@@ -71,14 +85,25 @@ impl Service {
         let turn_id = {
             let mut edit = session.edit()?;
             let id = request.turn_id.or_else(|| edit.turns.last_interrupted.clone());
-            let id = id.ok_or_else(|| Error::not_found("no turn of this session was interrupted"))?;
-            match edit.turns.past.get(&id).map(|past| (past.continued_as.clone(), past.rest.clone())) {
+            let id =
+                id.ok_or_else(|| Error::not_found("no turn of this session was interrupted"))?;
+            match edit
+                .turns
+                .past
+                .get(&id)
+                .map(|past| (past.continued_as.clone(), past.rest.clone()))
+            {
                 Some((Some(turn_id), _)) => turn_id,
                 Some((_, Some(rest))) => {
-                    self.submit(&session, &mut edit, Order { continues: Some(id), ..*rest }, env)?.turn_id
+                    self.submit(&session, &mut edit, Order { continues: Some(id), ..*rest }, env)?
+                        .turn_id
                 }
                 _ if !edit.turns.knows(&id) => return Err(no_such_turn(&id)),
-                _ => return Err(Error::invalid(format!("the turn {id} was not interrupted; send a prompt instead"))),
+                _ => {
+                    return Err(Error::invalid(format!(
+                        "the turn {id} was not interrupted; send a prompt instead"
+                    )));
+                }
             }
         };
         session.committed().await.map(|()| build!(Continued { turn_id }))
@@ -87,7 +112,8 @@ impl Service {
     pub async fn wait(&self, request: Wait) -> Result<Event> {
         let session = self.sessions.open(&request.session_id)?;
         let turn_id = request.turn_id.or_else(|| session.state().turns.newest.clone());
-        let turn_id = turn_id.ok_or_else(|| Error::not_found("this session has had no turn yet"))?;
+        let turn_id =
+            turn_id.ok_or_else(|| Error::not_found("this session has had no turn yet"))?;
         if !session.state().turns.knows(&turn_id) {
             return Err(no_such_turn(&turn_id));
         }
@@ -112,7 +138,13 @@ impl Service {
         self.host.config().provider(name.as_deref()).map(drop).map_err(Error::config)
     }
 
-    fn submit(self: &Arc<Self>, session: &Arc<Handle>, edit: &mut Edit, order: Order, env: Option<Env>) -> Result<Prompted> {
+    fn submit(
+        self: &Arc<Self>,
+        session: &Arc<Handle>,
+        edit: &mut Edit,
+        order: Order,
+        env: Option<Env>,
+    ) -> Result<Prompted> {
         let (reply, run) = edit.submit(Order { turn_id: new_short_id(), ..order }, env)?;
         if let Some(run) = run {
             self.running.send_modify(|running| *running += 1);
@@ -129,12 +161,16 @@ impl Service {
             let ending = run_turn(scope.clone(), self.equip(&scope)).await;
             let is_unwatched = session.clients() == 0 && scope.config().notify.is_some();
             // If the turn can't be closed now, the registry closes it when it loads the session again.
-            next = session.edit().and_then(|mut edit| edit.finish(ending)).unwrap_or_else(|error| {
-                session.abandon(&error);
-                None
-            });
+            next =
+                session.edit().and_then(|mut edit| edit.finish(ending)).unwrap_or_else(|error| {
+                    session.abandon(&error);
+                    None
+                });
             let has_ended = session.state().turns.past.contains_key(&scope.order.turn_id);
-            if is_unwatched && has_ended && let Ok(ended) = session.ended(&scope.order.turn_id).await {
+            if is_unwatched
+                && has_ended
+                && let Ok(ended) = session.ended(&scope.order.turn_id).await
+            {
                 self.host.notify(&session, &ended);
             }
         }

@@ -28,7 +28,13 @@ impl Service {
         self.describe(&session).await
     }
 
-    fn make_session(&self, cwd: &Path, name: Option<String>, env: Option<Variables>, settings: Settings) -> Result<Arc<Handle>> {
+    fn make_session(
+        &self,
+        cwd: &Path,
+        name: Option<String>,
+        env: Option<Variables>,
+        settings: Settings,
+    ) -> Result<Arc<Handle>> {
         let snapshot = self.host.config();
         let provider = snapshot.provider(settings.provider.as_deref()).ok();
         let usual = build!(Settings {
@@ -39,9 +45,12 @@ impl Service {
         });
         let settings = session::updated(usual, self.check_settings(settings, cwd)?);
         let env = env.map(super::settings::check_env).transpose()?;
-        let context = Some(build!(ContextUse { window: provider.and_then(|provider| provider.context_window) }));
+        let context = Some(build!(ContextUse {
+            window: provider.and_then(|provider| provider.context_window)
+        }));
         let origin = Origin { id: new_id(), cwd: cwd.into(), ..Origin::default() };
-        let session = self.sessions.create(origin, build!(SessionUpdated { name, settings, context }))?;
+        let session =
+            self.sessions.create(origin, build!(SessionUpdated { name, settings, context }))?;
         if let Some(env) = env {
             session.edit()?.set_env(env)?;
         }
@@ -61,7 +70,10 @@ impl Service {
         let after = request.cursor.map(|cursor| cursor.parse()).transpose();
         let after = after.map_err(|_| Error::invalid("cursor must be the nextCursor of a page"))?;
         // The folder may be gone, and its sessions are still listed.
-        let cwd = request.cwd.map(|cwd| real_path(absolute(&cwd)?).map_err(|error| bad_folder(&cwd, error))).transpose()?;
+        let cwd = request
+            .cwd
+            .map(|cwd| real_path(absolute(&cwd)?).map_err(|error| bad_folder(&cwd, error)))
+            .transpose()?;
         let limit = request.limit.unwrap_or(100).clamp(1, 1000);
         let cwd = cwd.as_deref().map(Path::to_string_lossy);
         let mut rows = self.sessions.store().list(cwd.as_deref(), after, limit + 1)?;
@@ -83,7 +95,9 @@ impl Service {
         let mut trust = HashMap::new();
         for session in &mut sessions {
             // An unreadable store trusts nothing here. The next turn reports it.
-            let look_up = |cwd: &PathBuf| self.host.folders.lookup(cwd).is_ok_and(|stored| stored.trusted == Some(true));
+            let look_up = |cwd: &PathBuf| {
+                self.host.folders.lookup(cwd).is_ok_and(|stored| stored.trusted == Some(true))
+            };
             session.trusted = (session.settings.trust)
                 .unwrap_or_else(|| *trust.entry(session.cwd.clone()).or_insert_with_key(look_up));
             if session.status == Status::Closed {
@@ -96,7 +110,8 @@ impl Service {
     pub async fn configure(&self, request: ConfigureSession) -> Result<Session> {
         let ConfigureSession { session_id, name, env, settings, .. } = request;
         let session = self.open_top_level(&session_id)?;
-        let change = || self.change(&session, name.clone(), env, settings).map(|()| session.clone());
+        let change =
+            || self.change(&session, name.clone(), env, settings).map(|()| session.clone());
         match name.as_deref() {
             None | Some("") => change()?,
             Some(name) => self.sessions.with_name(name, |holder| match holder {
@@ -176,7 +191,8 @@ impl Service {
             if let Err(error) = tokio::fs::remove_dir_all(&dir).await
                 && error.kind() != ErrorKind::NotFound
             {
-                let message = format!("the session is deleted, but {} remains: {error}", dir.display());
+                let message =
+                    format!("the session is deleted, but {} remains: {error}", dir.display());
                 return Err(Error::new(code::STORAGE, message));
             }
         }
@@ -188,7 +204,9 @@ impl Service {
         let session = self.sessions.open(text)?;
         match &session.parent_id {
             None => Ok(session),
-            Some(parent) => Err(Error::invalid(format!("{text} is a sub-agent; use its parent, {parent}"))),
+            Some(parent) => {
+                Err(Error::invalid(format!("{text} is a sub-agent; use its parent, {parent}")))
+            }
         }
     }
 }
@@ -213,6 +231,8 @@ fn bad_folder(path: &Path, cause: impl std::fmt::Display) -> Error {
 
 fn name_taken(name: &str, holder: &Handle) -> Error {
     let (id, cwd) = (&holder.id, holder.cwd.display());
-    let message = format!("the name {name:?} belongs to the session {id} in {cwd}; choose another, or rename that one");
+    let message = format!(
+        "the name {name:?} belongs to the session {id} in {cwd}; choose another, or rename that one"
+    );
     Error::new(code::NAME_TAKEN, message)
 }

@@ -18,34 +18,49 @@ impl Service {
         }
         if settings.edits == Some(EditMode::Auto) && snapshot.config.classifier.is_none() {
             let path = snapshot.path.display();
-            return Err(Error::config(format!("the edit mode auto needs a reviewer; set classifier in {path}")));
+            return Err(Error::config(format!(
+                "the edit mode auto needs a reviewer; set classifier in {path}"
+            )));
         }
         for rule in settings.allow.iter().chain(&settings.deny).flatten() {
             rule.parse::<Rule>().map_err(|error| Error::invalid(format!("{error:#}")))?;
         }
-        for folder in settings.sandbox.iter_mut().flat_map(|sandbox| &mut sandbox.writable).flatten() {
+        for folder in
+            settings.sandbox.iter_mut().flat_map(|sandbox| &mut sandbox.writable).flatten()
+        {
             *folder = cwd.join(&folder);
         }
         Ok(settings)
     }
 
-    pub(super) fn change(&self, session: &Handle, name: Option<String>, env: Option<Variables>, settings: Settings) -> Result<()> {
+    pub(super) fn change(
+        &self,
+        session: &Handle,
+        name: Option<String>,
+        env: Option<Variables>,
+        settings: Settings,
+    ) -> Result<()> {
         let mut settings = self.check_settings(settings, &session.cwd)?;
         let env = env.map(check_env).transpose()?;
-        let provider = settings.provider.as_deref().map(|name| self.host.config().provider(Some(name)));
+        let provider =
+            settings.provider.as_deref().map(|name| self.host.config().provider(Some(name)));
         let provider = provider.transpose().map_err(Error::config)?;
 
         let mut edit = session.edit()?;
-        let (old, new) = (&edit.settings, session::updated(edit.settings.clone(), settings.clone()));
+        let (old, new) =
+            (&edit.settings, session::updated(edit.settings.clone(), settings.clone()));
         let switches_model = new.provider != old.provider;
-        if (switches_model || new.delegation != old.delegation || new.tools != old.tools) && edit.turns.running.is_some() {
+        if (switches_model || new.delegation != old.delegation || new.tools != old.tools)
+            && edit.turns.running.is_some()
+        {
             let message = "the provider, delegation and tools can't change during a turn; wait for it, or cancel it";
             return Err(Error::new(code::TURN_RUNNING, message));
         }
         // The event has the whole value of each field that it names.
         settings.sandbox = settings.sandbox.and(new.sandbox);
-        let context = (provider.filter(|_| switches_model))
-            .map(|provider| build!(ContextUse { used: edit.conversation.tokens, window: provider.context_window }));
+        let context = (provider.filter(|_| switches_model)).map(|provider| {
+            build!(ContextUse { used: edit.conversation.tokens, window: provider.context_window })
+        });
         let change = build!(SessionUpdated { name, settings, context });
         if change != SessionUpdated::default() {
             edit.emit(change)?;
@@ -56,9 +71,13 @@ impl Service {
 
 /// Refuses what no process could be started with.
 pub fn check_env(variables: Variables) -> Result<Env> {
-    let is_bad = |(name, value): &(&String, &String)| name.is_empty() || name.contains(['=', '\0']) || value.contains('\0');
+    let is_bad = |(name, value): &(&String, &String)| {
+        name.is_empty() || name.contains(['=', '\0']) || value.contains('\0')
+    };
     match variables.iter().find(is_bad) {
-        Some((name, _)) => Err(Error::invalid(format!("env can't hold {name:?}: a name has no \"=\", and nothing has a NUL"))),
+        Some((name, _)) => Err(Error::invalid(format!(
+            "env can't hold {name:?}: a name has no \"=\", and nothing has a NUL"
+        ))),
         None => Ok(variables.into()),
     }
 }

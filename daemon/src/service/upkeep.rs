@@ -17,7 +17,9 @@ impl Service {
     pub fn recover(&self) -> Result<()> {
         for stored in self.sessions.store().busy()? {
             match self.sessions.load(&stored.id) {
-                Ok(_) => tracing::info!("closed the interrupted turns of the session {}", stored.id),
+                Ok(_) => {
+                    tracing::info!("closed the interrupted turns of the session {}", stored.id)
+                }
                 Err(error) => tracing::error!("{error}"),
             }
         }
@@ -49,7 +51,8 @@ impl Service {
         let snapshot = self.host.config();
         // The default must not stand in for a longer time in a config that has a typo elsewhere.
         let is_known = snapshot.usable || !snapshot.exists;
-        let limit = Timestamp::now().checked_sub(snapshot.config.retention).ok().filter(|_| is_known);
+        let limit =
+            Timestamp::now().checked_sub(snapshot.config.retention).ok().filter(|_| is_known);
         let Some(limit) = limit else { return Ok(()) };
         let expired = self.sessions.store().closed_before(limit)?;
         for rows in expired.chunks(100) {
@@ -57,9 +60,14 @@ impl Service {
             // One may have been opened again since the query.
             let is_still_expired = |id| {
                 let stored = self.sessions.store().session(id).ok().flatten();
-                self.sessions.in_memory(id).is_none() && stored.is_some_and(|row| row.cursor.is_before(limit))
+                self.sessions.in_memory(id).is_none()
+                    && stored.is_some_and(|row| row.cursor.is_before(limit))
             };
-            let doomed: Vec<_> = doomed.zip(rows).filter(|(_, row)| is_still_expired(&row.id)).map(|(doomed, _)| doomed).collect();
+            let doomed: Vec<_> = doomed
+                .zip(rows)
+                .filter(|(_, row)| is_still_expired(&row.id))
+                .map(|(doomed, _)| doomed)
+                .collect();
             self.erase(&doomed).await?;
         }
         Ok(())
@@ -73,7 +81,9 @@ impl Service {
     /// Waits for the interrupted turns to be stored, and ends every child process.
     pub async fn wind_down(&self) {
         self.stopping.cancel();
-        let jobs = || join_all(self.sessions.all_jobs().iter().map(|jobs| jobs.end_all()).collect::<Vec<_>>());
+        let jobs = || {
+            join_all(self.sessions.all_jobs().iter().map(|jobs| jobs.end_all()).collect::<Vec<_>>())
+        };
         tokio::join!(self.until_idle(), jobs());
         tokio::join!(jobs(), self.host.providers.shutdown());
         for session in self.sessions.loaded() {

@@ -42,7 +42,8 @@ impl Entry {
 /// Ends the running turn and the queued ones, and withdraws every ask.
 pub fn close_all(state: &State, ending: &Ending) -> Vec<Entry> {
     let running = state.turns.running.as_ref().map(|turn| &turn.order.turn_id);
-    let of_others = state.asks.open.iter().filter(|open| running.is_none() || open.turn_id.as_ref() != running);
+    let of_others =
+        state.asks.open.iter().filter(|open| running.is_none() || open.turn_id.as_ref() != running);
     let queued = state.turns.queue.iter().map(|order| close_queued(&order.turn_id, ending));
     of_others.map(withdraw).chain(close_running(state, ending)).chain(queued).collect()
 }
@@ -112,7 +113,9 @@ impl Ending {
             }
             Self::Capped => build!(TurnEnded { outcome: Outcome::Capped }),
             Self::Stuck => build!(TurnEnded { outcome: Outcome::Stuck }),
-            Self::Failed(error) => build!(TurnEnded { outcome: Outcome::Failed, error: Some(error) }),
+            Self::Failed(error) => {
+                build!(TurnEnded { outcome: Outcome::Failed, error: Some(error) })
+            }
         }
     }
 }

@@ -159,7 +159,10 @@ impl Conversation {
         self.tokens = self.tokens.saturating_add(tokens::of_message(&message));
         let last = self.messages.last_mut().filter(|last| matches!(***last, Message::User { .. }));
         match (last.map(Arc::make_mut), message) {
-            (Some(Message::User { text, images }), Message::User { text: more, images: others }) => {
+            (
+                Some(Message::User { text, images }),
+                Message::User { text: more, images: others },
+            ) => {
                 text.extend(["\n\n", &more]);
                 images.extend(others);
             }
@@ -174,7 +177,8 @@ impl Conversation {
 
     /// The size of the prefix alone.
     pub fn fixed_tokens(&self) -> u64 {
-        let size = |prefix: &Prefix| tokens::of_text(&prefix.system()) + tokens::of_tools(&prefix.tools);
+        let size =
+            |prefix: &Prefix| tokens::of_text(&prefix.system()) + tokens::of_tools(&prefix.tools);
         self.prefix.as_deref().map_or(0, size)
     }
 

@@ -30,7 +30,15 @@ impl<'a> Edit<'a> {
     pub(super) fn new(session: &'a Handle) -> Self {
         let guarded = session.guarded.lock();
         let (was_busy, old_name) = (guarded.state.is_busy(), guarded.state.name.clone());
-        Self { session, guarded, turn_id: None, records: vec![], was_busy, old_name, is_news: false }
+        Self {
+            session,
+            guarded,
+            turn_id: None,
+            records: vec![],
+            was_busy,
+            old_name,
+            is_news: false,
+        }
     }
 
     /// Makes the events that follow belong to a turn.
@@ -47,7 +55,10 @@ impl<'a> Edit<'a> {
         let turn_id = turn_id.map(Into::into);
         let event = build!(Event { seq: self.head + 1, time: now(), body: body.into(), turn_id });
         let json = serde_json::to_string(&event).map_err(Error::internal)?;
-        self.guarded.state.apply(&event).map_err(|refusal| refused(event.body.type_name(), refusal))?;
+        self.guarded
+            .state
+            .apply(&event)
+            .map_err(|refusal| refused(event.body.type_name(), refusal))?;
         let is_transient = is_transient(&event.body);
         self.is_news |= !is_transient;
         self.records.push(Record::Event { seq: event.seq, is_transient, json });
@@ -124,7 +135,9 @@ impl Drop for Edit<'_> {
         }
         let Handle { log, common, .. } = self.session;
         match self.listing() {
-            Ok(listing) => log.append(Batch { records: std::mem::take(&mut self.records), listing }),
+            Ok(listing) => {
+                log.append(Batch { records: std::mem::take(&mut self.records), listing })
+            }
             Err(error) => log.fail(format!("can't store the session: {error}")),
         }
         if self.is_news {

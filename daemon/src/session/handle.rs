@@ -57,7 +57,12 @@ pub(super) struct Unstored {
 }
 
 impl Handle {
-    pub(super) fn new(state: State, log: Log, common: Arc<Common>, unstored: Arc<Unstored>) -> Self {
+    pub(super) fn new(
+        state: State,
+        log: Log,
+        common: Arc<Common>,
+        unstored: Arc<Unstored>,
+    ) -> Self {
         let origin = state.origin.clone();
         let guarded = Guarded { state, cancel: CancellationToken::new(), envs: HashMap::new() };
         Self {
@@ -166,6 +171,10 @@ impl Handle {
     }
 
     fn explain(&self, error: StoreError) -> Error {
-        if self.is_deleted.load(Relaxed) { Error::not_found(error.to_string()) } else { error.into() }
+        if self.is_deleted.load(Relaxed) {
+            Error::not_found(error.to_string())
+        } else {
+            error.into()
+        }
     }
 }

@@ -11,7 +11,8 @@ pub fn fold(store: &Store, stored: &Stored) -> Result<State> {
     let mut state = State::default();
     // Only a turn that a crash cut short needs its deltas.
     let replayed = store.replay(stored.key, stored.is_busy, |record| apply(&mut state, record))?;
-    replayed.map_err(|cause| damaged(&stored.id, format!("after event {}: {cause}", state.head)))?;
+    replayed
+        .map_err(|cause| damaged(&stored.id, format!("after event {}: {cause}", state.head)))?;
     if state.origin.id != stored.id {
         return Err(damaged(&stored.id, "the start of its log is missing"));
     }
@@ -33,6 +34,7 @@ pub fn summary(stored: &Stored) -> Result<Session> {
 }
 
 pub fn damaged(id: &str, cause: impl Display) -> Error {
-    let fix = format!("restore cxagent.db from a backup, or remove the session with `cxagent rm {id}`");
+    let fix =
+        format!("restore cxagent.db from a backup, or remove the session with `cxagent rm {id}`");
     Error::new(code::STORAGE, format!("the session {id} is damaged ({cause}); {fix}"))
 }

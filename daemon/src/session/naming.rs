@@ -25,10 +25,14 @@ impl Registry {
             return Err(Error::invalid("sessionId is empty; give a session's name or id"));
         }
         let rows = self.store().with_id_prefix(&text.to_ascii_lowercase(), MAX_CANDIDATES)?;
-        let mut ids: Vec<_> = rows.into_iter().map(|row| row.id).filter(|id| !self.is_doomed(id)).collect();
+        let mut ids: Vec<_> =
+            rows.into_iter().map(|row| row.id).filter(|id| !self.is_doomed(id)).collect();
         if ids.len() > 1 {
-            let message = format!("{text:?} could be any of {}; give more of the id", ids.join(", "));
-            return Err(Error::new(code::AMBIGUOUS, message).with_data(json!({ "candidates": ids })));
+            let message =
+                format!("{text:?} could be any of {}; give more of the id", ids.join(", "));
+            return Err(
+                Error::new(code::AMBIGUOUS, message).with_data(json!({ "candidates": ids }))
+            );
         }
         ids.pop().ok_or_else(|| no_such_session(text))
     }

@@ -91,7 +91,8 @@ impl Edit<'_> {
             self.guarded.cancel.cancel();
             ending = Some(turn.order.turn_id.clone());
         }
-        let queued: Vec<_> = self.turns.queue.iter().filter(|order| is_meant(order)).cloned().collect();
+        let queued: Vec<_> =
+            self.turns.queue.iter().filter(|order| is_meant(order)).cloned().collect();
         for order in queued {
             unsent.extend(order.draft().map(|draft| draft.text.clone()));
             self.guarded.envs.remove(&order.turn_id);
@@ -152,7 +153,8 @@ fn check_room(waiting: usize) -> Result<()> {
     if waiting < MAX_WAITING {
         return Ok(());
     }
-    let message = format!("{MAX_WAITING} prompts are waiting already; wait for some, or cancel them");
+    let message =
+        format!("{MAX_WAITING} prompts are waiting already; wait for some, or cancel them");
     Err(Error::new(code::OVER_LIMIT, message))
 }
 

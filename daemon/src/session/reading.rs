@@ -72,7 +72,8 @@ impl Registry {
         let id = self.resolve(&request.session_id)?;
         let (key, head, live_from) = match self.if_active(&id)? {
             Some(session) => {
-                let (head, live_from) = session.until(|state| Some((state.head, state.live_from))).await?;
+                let (head, live_from) =
+                    session.until(|state| Some((state.head, state.live_from))).await?;
                 (session.log.key(), head, live_from)
             }
             None => {
@@ -97,7 +98,11 @@ fn page(
     let page = Page {
         seqs: first..=last,
         is_backward: request.after.is_none() && request.before.is_some(),
-        live_from: if request.skip_deltas == Some(true) { live_from.unwrap_or(u64::MAX) } else { 0 },
+        live_from: if request.skip_deltas == Some(true) {
+            live_from.unwrap_or(u64::MAX)
+        } else {
+            0
+        },
         max_events: request.limit.unwrap_or(1000).min(10_000) as usize,
         max_bytes: PAGE_BYTES,
     };

@@ -125,7 +125,8 @@ impl Registry {
         {
             return described;
         }
-        let damaged = |error: Error| build!(Session { id: stored.id.clone(), title: error.message });
+        let damaged =
+            |error: Error| build!(Session { id: stored.id.clone(), title: error.message });
         load::summary(stored).unwrap_or_else(damaged)
     }
 
@@ -155,7 +156,9 @@ impl Registry {
         let Table { loaded, names, unstored, .. } = &mut *self.table.lock();
         // The table holds the only reference, so no edit can be under way or begin.
         let is_idle = |session: &Arc<Handle>| {
-            Arc::strong_count(session) == 1 && session.log.is_committed() && session.unused_for() >= idle
+            Arc::strong_count(session) == 1
+                && session.log.is_committed()
+                && session.unused_for() >= idle
         };
         for (id, session) in loaded.extract_if(|_, session| is_idle(session)) {
             // Scripts leave closed sessions by the thousand, and each environment takes kilobytes.
@@ -180,7 +183,9 @@ impl Registry {
             rows.extend(self.store().session(id)?);
             rows.extend(self.store().children(id)?);
         }
-        rows.iter().filter_map(|row| self.in_memory(&row.id)).for_each(|session| session.mark_deleted());
+        rows.iter()
+            .filter_map(|row| self.in_memory(&row.id))
+            .for_each(|session| session.mark_deleted());
         self.store().delete(rows.iter().map(|row| row.key).collect()).await?;
         rows.iter().for_each(|row| self.forget(&row.id));
         doomed.iter().for_each(|doomed| self.common.feed.announce_id(&doomed.id));

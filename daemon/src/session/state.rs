@@ -114,12 +114,15 @@ impl State {
                 let turn = turns.current()?;
                 conversation.add_reply(reply)?;
                 turn.steps += 1;
-                turn.answer = if reply.tool_calls.is_empty() { reply.text.clone() } else { "".into() };
+                turn.answer =
+                    if reply.tool_calls.is_empty() { reply.text.clone() } else { "".into() };
                 (turn.streamed, turn.is_waiting, *live_from) = (String::new(), false, None);
             }
             EventBody::StepWaiting(_) => turns.current()?.is_waiting = true,
             EventBody::StepResumed(_) => turns.current()?.is_waiting = false,
-            EventBody::StepRetrying(_) => (turns.current()?.streamed, *live_from) = ("".into(), None),
+            EventBody::StepRetrying(_) => {
+                (turns.current()?.streamed, *live_from) = ("".into(), None)
+            }
             EventBody::ToolStarted(started) => conversation.start_call(&started.call_id)?,
             EventBody::ToolFinished(finished) => {
                 let turn = turns.current()?;

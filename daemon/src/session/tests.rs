@@ -53,15 +53,21 @@ fn flaw(state: &State) -> Option<&'static str> {
     let (mut open, mut after_user) = (Vec::new(), false);
     for message in &state.conversation.messages {
         match &**message {
-            Message::Tool { call_id, .. } if open.pop() != Some(call_id) => return Some("a stray result"),
+            Message::Tool { call_id, .. } if open.pop() != Some(call_id) => {
+                return Some("a stray result");
+            }
             Message::Tool { .. } => {}
             _ if !open.is_empty() => return Some("a call without a result"),
             Message::User { .. } if after_user => return Some("two user messages in a row"),
             Message::User { .. } => {}
-            Message::Assistant { text, calls, .. } if text.trim().is_empty() && calls.is_empty() => {
+            Message::Assistant { text, calls, .. }
+                if text.trim().is_empty() && calls.is_empty() =>
+            {
                 return Some("an empty message");
             }
-            Message::Assistant { calls, .. } => open.extend(calls.iter().rev().map(|call| &call.call_id)),
+            Message::Assistant { calls, .. } => {
+                open.extend(calls.iter().rev().map(|call| &call.call_id))
+            }
         }
         after_user = matches!(**message, Message::User { .. });
     }
@@ -99,7 +105,8 @@ impl Log {
             (0, ..) => self.order(),
             (1, ..) => self.push(Entry::Aside(Aside::Steer(self.draft()))),
             (2, ..) => {
-                let endings = [Ending::Cancelled, Ending::Capped, Ending::Failed(TurnError::default())];
+                let endings =
+                    [Ending::Cancelled, Ending::Capped, Ending::Failed(TurnError::default())];
                 self.extend(closing::close_running(&self.state, &random.choice(endings).unwrap()));
             }
             (3..6, _, Some(ask_id)) => self.emit(build!(AskClosed { ask_id })),
@@ -118,7 +125,11 @@ impl Log {
     }
 
     fn order(&mut self) {
-        let order = Order { turn_id: self.name("turn"), task: Task::Answer(self.draft()), ..Order::default() };
+        let order = Order {
+            turn_id: self.name("turn"),
+            task: Task::Answer(self.draft()),
+            ..Order::default()
+        };
         self.push(Entry::Aside(Aside::Order(order.into())));
     }
 
@@ -141,7 +152,8 @@ impl Log {
 
     fn compact(&mut self, random: &mut Rng) {
         let conversation = &self.state.conversation;
-        let cuts = (0..=conversation.messages.len()).filter(|cut| !conversation.separates_a_call(*cut));
+        let cuts =
+            (0..=conversation.messages.len()).filter(|cut| !conversation.separates_a_call(*cut));
         let cut = random.choice(cuts.collect::<Vec<_>>()).unwrap();
         self.push(Entry::Aside(Aside::Compacted { cut, opening: "Summary.".into() }));
     }
@@ -167,7 +179,9 @@ impl Log {
         self.entries.push(entry.clone());
         let seq = self.state.head + 1;
         match entry {
-            Entry::Event { turn_id, body } => self.state.apply(&build!(Event { seq, body: *body, turn_id })),
+            Entry::Event { turn_id, body } => {
+                self.state.apply(&build!(Event { seq, body: *body, turn_id }))
+            }
             Entry::Aside(aside) => self.state.apply_aside(aside),
         }
         .unwrap();

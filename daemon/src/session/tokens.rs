@@ -19,7 +19,8 @@ pub fn to_bytes(tokens: u64) -> usize {
 }
 
 pub fn of_tools(tools: &[ToolSpec]) -> u64 {
-    let of_tool = |tool: &ToolSpec| of_text(&tool.description) + of_text(&tool.parameters.to_string());
+    let of_tool =
+        |tool: &ToolSpec| of_text(&tool.description) + of_text(&tool.parameters.to_string());
     tools.iter().map(|tool| FRAME + of_tool(tool)).sum()
 }
 
@@ -37,7 +38,9 @@ pub fn of_message(message: &Message) -> u64 {
             of_text(text)
                 + reasoning.as_ref().map_or(0, |reasoning| of_text(&reasoning.text))
                 + FRAME * calls.len() as u64
-                + arguments.map(|(name, value)| of_text(name) + of_text(&value.to_string())).sum::<u64>()
+                + arguments
+                    .map(|(name, value)| of_text(name) + of_text(&value.to_string()))
+                    .sum::<u64>()
         }
     };
     FRAME + content

@@ -67,7 +67,10 @@ impl Store {
         self.writer.close().await;
     }
 
-    fn read<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T, StoreError> {
+    fn read<T>(
+        &self,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, StoreError> {
         let idle = self.readers.lock().pop();
         let result = idle.map_or_else(|| database::reader(&self.path), Ok).and_then(|reader| {
             let result = query(&reader);

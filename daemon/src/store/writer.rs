@@ -102,7 +102,9 @@ impl Database {
             (Err(_), []) => {}
             (Err(error), [only]) => only.progress.send_modify(|progress| progress.fail(error)),
             // One session's fault must not fail the others.
-            (Err(_), _) => sound.into_iter().for_each(|append| self.append(slice::from_ref(append))),
+            (Err(_), _) => {
+                sound.into_iter().for_each(|append| self.append(slice::from_ref(append)))
+            }
         }
     }
 
@@ -155,7 +157,8 @@ fn insert(transaction: &Transaction, key: Key, batch: &Batch) -> rusqlite::Resul
                 .execute(params![key, digest, data])?,
         };
     }
-    if let Some(Listing { id, name, parent_id, cwd, is_closed, is_busy, summary }) = &batch.listing {
+    if let Some(Listing { id, name, parent_id, cwd, is_closed, is_busy, summary }) = &batch.listing
+    {
         let now = Timestamp::now().as_microsecond();
         transaction
             .prepare_cached("REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?

@@ -12,20 +12,26 @@ fn daemon_with_window(window: u64) -> Daemon {
 }
 
 fn overflow() -> Reply {
-    let error = json!({"code": "context_length_exceeded", "message": "This exceeds the context window."});
+    let error =
+        json!({"code": "context_length_exceeded", "message": "This exceeds the context window."});
     Reply::json(400, json!({"error": error}))
 }
 
 /// Makes the model read `steps` files of `bytes` each and then answer. It summarises when asked.
 fn read_parts(daemon: &Daemon, steps: usize, bytes: usize, summary: Reply, reports_usage: bool) {
     for part in 0..steps {
-        daemon.write(part.to_string(), format!("Part {part:02} has a line of thirty-eight b\n").repeat(bytes / 38));
+        daemon.write(
+            part.to_string(),
+            format!("Part {part:02} has a line of thirty-eight b\n").repeat(bytes / 38),
+        );
     }
     let mut parts = 0..steps;
     daemon.model.respond(move |request| {
         let reply = match request.allows_tools().then(|| parts.next()) {
             None => summary.clone(),
-            Some(Some(part)) => think("Thoughts.").call("read_file", json!({"path": part.to_string()})),
+            Some(Some(part)) => {
+                think("Thoughts.").call("read_file", json!({"path": part.to_string()}))
+            }
             Some(None) => say("PELICAN"),
         };
         if reports_usage { reply } else { reply.raw_usage(Value::Null) }
@@ -77,12 +83,14 @@ fn thirty_steps_fit_an_8k_window_and_the_task_is_never_forgotten() {
         let resets = session.events("context.reset");
         assert!((2..=10).contains(&resets.len()), "{} compactions", resets.len());
         assert_has(&resets[0], json!({"reason": "compacted", "summary": SUMMARY}));
-        let steps: Vec<_> = daemon.model.requests().into_iter().filter(Request::allows_tools).collect();
+        let steps: Vec<_> =
+            daemon.model.requests().into_iter().filter(Request::allows_tools).collect();
         for (part, request) in steps[1..].iter().enumerate() {
             assert_eq!(request.all_text().matches(TASK).count(), 1);
             assert_contains(request.texts("tool").pop().unwrap(), &format!("Part {part:02}"));
         }
-        let rebuilds = steps.windows(2).filter(|pair| !pair[1].messages().starts_with(pair[0].messages()));
+        let rebuilds =
+            steps.windows(2).filter(|pair| !pair[1].messages().starts_with(pair[0].messages()));
         assert_eq!(rebuilds.count(), resets.len(), "only a compaction may change the past");
         assert_eq!(steps[30].all_text().matches(SUMMARY).count(), 1);
     }
@@ -92,7 +100,9 @@ fn thirty_steps_fit_an_8k_window_and_the_task_is_never_forgotten() {
 fn large_results_are_capped_to_fit_a_small_window() {
     let daemon = daemon_with_window(8192);
     read_parts(&daemon, 6, 200_000, say(SUMMARY), true);
-    let all_at_once = (0..6).fold(Reply::chat(), |reply, part| reply.call("read_file", json!({"path": part.to_string()})));
+    let all_at_once = (0..6).fold(Reply::chat(), |reply, part| {
+        reply.call("read_file", json!({"path": part.to_string()}))
+    });
     daemon.model.script([all_at_once]);
 
     assert_eq!(daemon.session().run(TASK)["text"], "PELICAN");
@@ -110,7 +120,9 @@ fn reported_usage_starts_compaction_at_the_threshold() {
     ] {
         let daemon = Daemon::start_with(config);
         let session = long_session(&daemon);
-        daemon.model.script([say("Near.").usage(threshold - 500, 1), say("Over.").usage(threshold, 1)]);
+        daemon
+            .model
+            .script([say("Near.").usage(threshold - 500, 1), say("Over.").usage(threshold, 1)]);
         session.run("Fourth.");
         session.run("Fifth.");
         assert_eq!(summary_requests(&daemon), 0);
@@ -158,10 +170,17 @@ fn compaction_drops_the_reasoning_that_was_made_under_the_old_prefix() {
 
 #[test]
 fn a_bad_summary_changes_nothing() {
-    for summary in [say(" \n"), think("Only thoughts."), say("Half a summ").finish("length"), Reply::error(400, "No.")] {
+    for summary in [
+        say(" \n"),
+        think("Only thoughts."),
+        say("Half a summ").finish("length"),
+        Reply::error(400, "No."),
+    ] {
         let daemon = Daemon::start();
         let session = long_session(&daemon);
-        daemon.model.respond(move |request| if request.allows_tools() { say("Fine.") } else { summary.clone() });
+        daemon.model.respond(
+            move |request| if request.allows_tools() { say("Fine.") } else { summary.clone() },
+        );
 
         assert_eq!(compress(&session)["outcome"], "failed");
 
@@ -173,7 +192,8 @@ fn a_bad_summary_changes_nothing() {
 
 #[test]
 fn a_summary_that_is_cancelled_or_interrupted_changes_nothing() {
-    let stops: [fn(&Session); 2] = [|session| drop(session.cancel()), |session| session.daemon.crash_and_restart()];
+    let stops: [fn(&Session); 2] =
+        [|session| drop(session.cancel()), |session| session.daemon.crash_and_restart()];
     for stop in stops {
         let daemon = Daemon::start();
         let session = long_session(&daemon);
@@ -243,7 +263,9 @@ fn a_server_whose_window_is_unknown_and_small_is_still_served() {
     daemon.model.respond(move |request| match (request.tokens(), request.allows_tools()) {
         (8192.., _) => overflow(),
         (_, false) => say(SUMMARY),
-        (_, true) => steps.next().map_or(say("PELICAN"), |offset| call("read_file", json!({"path": "a.txt", "offset": offset}))),
+        (_, true) => steps.next().map_or(say("PELICAN"), |offset| {
+            call("read_file", json!({"path": "a.txt", "offset": offset}))
+        }),
     });
 
     assert_has(&daemon.session().run(TASK), json!({"outcome": "completed", "text": "PELICAN"}));

@@ -14,7 +14,12 @@ fn files_read(files: &str, cwd: &str) -> String {
     }
     daemon.session_with(json!({"cwd": daemon.root.join(cwd)})).run("Hello.");
     let system = daemon.model.request(0).system();
-    system.split("<<").skip(1).map(|rest| rest.split_once(">>").unwrap().0).collect::<Vec<_>>().join(" ")
+    system
+        .split("<<")
+        .skip(1)
+        .map(|rest| rest.split_once(">>").unwrap().0)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[test]
@@ -71,7 +76,8 @@ fn a_long_file_is_cut_and_both_model_and_user_are_told() {
 fn a_file_as_an_editor_saved_it_is_read() {
     let daemon = chatty_daemon();
     daemon.write("AGENTS.md", b"\xef\xbb\xbfUse tabs.\r\nCaf\xe9 rules.\r\n");
-    nix::unistd::mkfifo(&daemon.workspace.join("CXAGENT.md"), nix::sys::stat::Mode::S_IRWXU).unwrap();
+    nix::unistd::mkfifo(&daemon.workspace.join("CXAGENT.md"), nix::sys::stat::Mode::S_IRWXU)
+        .unwrap();
 
     daemon.session().run("Hello.");
 
@@ -123,7 +129,12 @@ fn a_change_arrives_once_as_a_note_and_joins_the_prompt_when_that_is_rebuilt() {
 
 #[test]
 fn init_starts_a_turn_for_the_file_that_governs_but_never_for_claude_md() {
-    for (existing, target) in [("README.md", "CXAGENT.md"), ("AGENTS.md", "AGENTS.md"), ("CXAGENT.md", "CXAGENT.md"), ("CLAUDE.md", "CXAGENT.md")] {
+    for (existing, target) in [
+        ("README.md", "CXAGENT.md"),
+        ("AGENTS.md", "AGENTS.md"),
+        ("CXAGENT.md", "CXAGENT.md"),
+        ("CLAUDE.md", "CXAGENT.md"),
+    ] {
         let daemon = chatty_daemon();
         daemon.write(existing, "Some text.");
         let session = daemon.session();

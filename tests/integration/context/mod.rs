@@ -26,8 +26,13 @@ fn a_bare_session_spends_under_7000_bytes_on_prompt_and_tools() {
 fn requests_only_grow_across_steps_turns_and_restarts() {
     let daemon = chatty_daemon();
     daemon.write("a.txt", "tab\t, \"quotes\", \u{2028}, 🦀\r\n");
-    let unusual = r#"{ "path": "a.txt",  "limit": 1e1, "a": [0.1, 12345678901234567890, "\u00e9"] }"#;
-    daemon.model.script([think("Hm.").say(" Reading. ").raw_call(Some("c1"), "read_file", unusual)]);
+    let unusual =
+        r#"{ "path": "a.txt",  "limit": 1e1, "a": [0.1, 12345678901234567890, "\u00e9"] }"#;
+    daemon.model.script([think("Hm.").say(" Reading. ").raw_call(
+        Some("c1"),
+        "read_file",
+        unusual,
+    )]);
     let session = daemon.session();
 
     session.run("First.");
@@ -55,7 +60,10 @@ fn a_changed_edit_mode_is_told_once_in_a_note() {
 
     assert_contains(daemon.model.request(1).last_text(), "always-ask");
     assert_eq!(daemon.model.request(2).last_text(), "Third.");
-    assert_eq!(each(&session.events("user.message"), "text"), json!(["First.", "Second.", "Third."]));
+    assert_eq!(
+        each(&session.events("user.message"), "text"),
+        json!(["First.", "Second.", "Third."])
+    );
 }
 
 #[test]
@@ -84,7 +92,11 @@ fn the_context_cannot_be_reset_or_moved_under_a_running_turn() {
     session.start_hanging("Go.");
 
     for line in ["/clear", "/model other"] {
-        assert_eq!(session.refused("session/command", json!({"line": line})).code, -32003, "{line}");
+        assert_eq!(
+            session.refused("session/command", json!({"line": line})).code,
+            -32003,
+            "{line}"
+        );
     }
 }
 
@@ -111,7 +123,9 @@ fn a_model_switch_keeps_the_conversation_and_drops_its_reasoning() {
     let (daemon, other) = (Daemon::start(), Model::start());
     daemon.configure(json!({"providers": {"other": other.provider()}}));
     daemon.configure(json!({"providers": {"other": {"model": "bigger", "contextWindow": 50_000}}}));
-    daemon.model.script([think("Private thoughts.").call("glob", json!({"pattern": "*"})), say("One.")]);
+    daemon
+        .model
+        .script([think("Private thoughts.").call("glob", json!({"pattern": "*"})), say("One.")]);
     other.script([say("Two."), say("Three.")]);
     let session = daemon.session();
     session.run("First.");
@@ -125,7 +139,10 @@ fn a_model_switch_keeps_the_conversation_and_drops_its_reasoning() {
     session.run("Second.");
     daemon.restart();
     session.run("Third.");
-    assert_eq!(other.request(0).roles(), ["system", "user", "assistant", "tool", "assistant", "user"]);
+    assert_eq!(
+        other.request(0).roles(),
+        ["system", "user", "assistant", "tool", "assistant", "user"]
+    );
     assert_lacks(other.request(0).body.to_string(), "Private thoughts.");
 }
 

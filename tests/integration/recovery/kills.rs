@@ -25,7 +25,8 @@ struct Tally {
 
 #[test]
 fn nothing_that_a_client_saw_is_lost_and_no_command_runs_twice() {
-    let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
+    let setting =
+        |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
     let (kills, seed) = (setting("CXAGENT_KILLS", KILLS_PER_DAEMON), setting("CXAGENT_SEED", 1));
     println!("CXAGENT_KILLS={kills} CXAGENT_SEED={seed}");
     let mut random = Rng::with_seed(seed);
@@ -52,7 +53,8 @@ fn busy_model(mut random: Rng) -> impl FnMut(&Request) -> Reply {
         let mut reply = (0..random.usize(1..40)).fold(think("Hm."), |reply, _| reply.say("word "));
         for number in commands.by_ref().take(random.usize(0..3)) {
             reply = match random.bool() {
-                true => reply.call("run_shell", json!({"command": format!("echo {number} | tee -a ran")})),
+                true => reply
+                    .call("run_shell", json!({"command": format!("echo {number} | tee -a ran")})),
                 false => reply.call("glob", json!({"pattern": format!("{number}*")})),
             };
         }
@@ -74,7 +76,10 @@ fn work_until_killed(daemon: &Daemon, users: &mut [User], random: &mut Rng, tall
         // This picks the moment; it waits for nothing.
         thread::sleep(Duration::from_micros(random.u64(0..120_000)));
         daemon.kill();
-        watchers.into_iter().map(|(index, after, seen)| (index, after, seen.join().unwrap())).collect()
+        watchers
+            .into_iter()
+            .map(|(index, after, seen)| (index, after, seen.join().unwrap()))
+            .collect()
     });
     daemon.launch();
 
@@ -119,13 +124,18 @@ impl<'a> User<'a> {
         assert_eq!(self.session.run("Are you there?")["text"], "Still here.");
 
         let ran = if daemon.exists("ran") { daemon.read("ran") } else { String::new() };
-        assert_eq!(BTreeSet::from_iter(ran.lines()).len(), ran.lines().count(), "a command ran twice");
+        assert_eq!(
+            BTreeSet::from_iter(ran.lines()).len(),
+            ran.lines().count(),
+            "a command ran twice"
+        );
         let log = self.session.log();
         for ended in of_type(&log, "turn.ended") {
             assert!(["completed", "interrupted"].contains(&ended["outcome"].text()), "{ended}");
             tally.turns += 1;
             tally.interrupted_turns += usize::from(ended["outcome"] == "interrupted");
         }
-        tally.commands_run += of_type(&log, "tool.started").iter().filter(|call| call["name"] == "run_shell").count();
+        tally.commands_run +=
+            of_type(&log, "tool.started").iter().filter(|call| call["name"] == "run_shell").count();
     }
 }

@@ -18,7 +18,10 @@ fn a_crash_ends_the_turn_as_interrupted_and_keeps_its_text() {
 
     assert_has(&daemon.call("session/list", json!({})), json!({"sessions": [{"status": "idle"}]}));
     assert_has(&session.wait(&turn), json!({"outcome": "interrupted", "reason": "crashed"}));
-    assert_has(&session.events("assistant.message").into(), json!([{"text": "So far", "partial": true}]));
+    assert_has(
+        &session.events("assistant.message").into(),
+        json!([{"text": "So far", "partial": true}]),
+    );
     let log = session.log();
     daemon.crash_and_restart();
     assert_eq!(session.log(), log, "a second recovery has nothing to do");
@@ -29,7 +32,10 @@ fn a_crash_ends_the_turn_as_interrupted_and_keeps_its_text() {
 fn continue_takes_the_work_up_and_runs_no_tool_twice() {
     let daemon = Daemon::start();
     let three = shell("echo finished >> ran")
-        .call("run_shell", json!({"command": "echo started >> ran; setsid sleep 600 & echo $! > pid; wait"}))
+        .call(
+            "run_shell",
+            json!({"command": "echo started >> ran; setsid sleep 600 & echo $! > pid; wait"}),
+        )
         .call("run_shell", json!({"command": "echo never >> ran"}));
     daemon.model.script([three, say("Taken up.")]);
     let session = daemon.session();
@@ -42,7 +48,10 @@ fn continue_takes_the_work_up_and_runs_no_tool_twice() {
     let ended = continue_and_wait(&session, json!({}));
 
     assert_has(&ended, json!({"outcome": "completed", "text": "Taken up."}));
-    assert_has(&session.events("turn.started")[1], json!({"turnId": ended["turnId"], "continues": turn}));
+    assert_has(
+        &session.events("turn.started")[1],
+        json!({"turnId": ended["turnId"], "continues": turn}),
+    );
     assert_eq!(daemon.read("ran"), "finished\nstarted\n");
     let request = daemon.model.request(1);
     assert_contains(&request.texts("tool")[1], "unknown");
@@ -89,11 +98,17 @@ fn continue_keeps_the_overrides_and_the_schema_and_takes_a_new_environment() {
     let daemon = Daemon::start();
     daemon.model.script([Reply::chat().hang(), shell("echo $WHO > who"), say("Seven."), say("7")]);
     let session = daemon.session_with(json!({"onAsk": "deny"}));
-    session.prompt_with("Go.", json!({"overrides": {"onAsk": "allow"}, "outputSchema": {"type": "integer"}}));
+    session.prompt_with(
+        "Go.",
+        json!({"overrides": {"onAsk": "allow"}, "outputSchema": {"type": "integer"}}),
+    );
     daemon.model.request(0);
 
     daemon.crash_and_restart();
-    let ended = continue_and_wait(&session, json!({"env": {"WHO": "me", "PATH": std::env::var("PATH").unwrap()}}));
+    let ended = continue_and_wait(
+        &session,
+        json!({"env": {"WHO": "me", "PATH": std::env::var("PATH").unwrap()}}),
+    );
 
     assert_has(&ended, json!({"outcome": "completed", "output": 7, "denials": []}));
     assert_eq!(daemon.read("who"), "me\n");
@@ -110,7 +125,10 @@ fn continue_has_only_the_rest_of_the_budget() {
 
     daemon.crash_and_restart();
 
-    assert_has(&continue_and_wait(&session, json!({})), json!({"outcome": "capped", "text": "This far."}));
+    assert_has(
+        &continue_and_wait(&session, json!({})),
+        json!({"outcome": "capped", "text": "This far."}),
+    );
 }
 
 #[test]
@@ -119,7 +137,8 @@ fn prompts_that_the_model_never_saw_are_sent_when_their_turns_are_continued() {
     let session = daemon.session();
     session.start_hanging("Running.");
     session.prompt_with("Steering.", json!({"delivery": "steer"}));
-    let queued = session.prompt_with("Queued.", json!({"attachments": [{"type": "text", "text": "Attached."}]}));
+    let queued = session
+        .prompt_with("Queued.", json!({"attachments": [{"type": "text", "text": "Attached."}]}));
     daemon.crash_and_restart();
     daemon.model.script([say("One."), say("Two.")]);
 

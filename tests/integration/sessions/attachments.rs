@@ -19,7 +19,17 @@ fn files_and_texts_reach_the_model_with_their_places() {
     session.run_with("Review.", json!({"attachments": attachments}));
 
     let sent = daemon.model.request(0).last_text();
-    for part in ["Review.", "notes.txt", "from the notes", "from outside", "fn selected()", "src/lib.rs", "41", "43", "from a pipe"] {
+    for part in [
+        "Review.",
+        "notes.txt",
+        "from the notes",
+        "from outside",
+        "fn selected()",
+        "src/lib.rs",
+        "41",
+        "43",
+        "from a pipe",
+    ] {
         assert_contains(&sent, part);
     }
     assert_lacks(sent, "\u{feff}");
@@ -35,7 +45,8 @@ fn a_file_is_read_when_its_prompt_arrives() {
     daemon.model.script([say("Read.")]);
     daemon.write("a.txt", "as attached\n");
 
-    let queued = session.prompt_with("Second.", json!({"attachments": [{"type": "file", "path": "a.txt"}]}));
+    let queued =
+        session.prompt_with("Second.", json!({"attachments": [{"type": "file", "path": "a.txt"}]}));
     daemon.write("a.txt", "changed since\n");
     gate.open();
 
@@ -61,7 +72,8 @@ fn an_attachment_that_cannot_be_sent_refuses_the_prompt_and_is_named() {
         (json!({"type": "image", "mediaType": "image/png", "data": "not base64!"}), "base64"),
         (json!({"type": "video"}), "video"),
     ] {
-        let error = session.refused("session/prompt", json!({"text": "Look.", "attachments": [attachment]}));
+        let error = session
+            .refused("session/prompt", json!({"text": "Look.", "attachments": [attachment]}));
 
         assert_contains(error.message, cause);
     }
@@ -72,7 +84,9 @@ fn an_attachment_that_cannot_be_sent_refuses_the_prompt_and_is_named() {
 fn a_file_with_unsaved_changes_cannot_be_edited_in_that_turn() {
     let daemon = Daemon::start();
     daemon.write("a.txt", "old\n");
-    let edit = || call("replace_in_file", json!({"path": "./a.txt", "pattern": "old", "replacement": "new"}));
+    let edit = || {
+        call("replace_in_file", json!({"path": "./a.txt", "pattern": "old", "replacement": "new"}))
+    };
     daemon.model.script([edit(), say("Please save."), edit(), say("Done.")]);
     let session = daemon.session();
     let buffer = json!({"type": "text", "text": "old, and more", "path": "a.txt", "unsaved": true});

@@ -12,7 +12,10 @@ fn env(who: &str) -> Value {
 
 /// Runs a turn, and returns the value that a command in it sees.
 fn value_of(variable: &str, session: &Session, params: Value) -> String {
-    session.daemon.model.script([shell(&format!("printf %s \"${variable}\" > value")), say("Done.")]);
+    session
+        .daemon
+        .model
+        .script([shell(&format!("printf %s \"${variable}\" > value")), say("Done.")]);
     assert_eq!(session.run_with("Look.", params)["outcome"], "completed");
     session.daemon.read("value")
 }

@@ -3,7 +3,10 @@
 use crate::support::*;
 
 fn session_with_a_past(daemon: &Daemon) -> Session<'_> {
-    daemon.model.script([think("Hm.").say("Running.").call("run_shell", json!({"command": "echo out"})), say("Done.")]);
+    daemon.model.script([
+        think("Hm.").say("Running.").call("run_shell", json!({"command": "echo out"})),
+        say("Done."),
+    ]);
     let session = daemon.session();
     session.run("Go.");
     session
@@ -53,7 +56,8 @@ fn skipping_deltas_leaves_out_only_those_that_were_replaced() {
 fn a_subscription_resumes_after_the_given_event() {
     let daemon = Daemon::start();
     let session = session_with_a_past(&daemon);
-    let mut watch = daemon.connect().subscribe("session/subscribe", session.params(json!({"after": 4})));
+    let mut watch =
+        daemon.connect().subscribe("session/subscribe", session.params(json!({"after": 4})));
     session.start_hanging("More.");
 
     watch.until_match(|event| event["text"] == "So far");
@@ -69,8 +73,12 @@ fn a_notification_has_the_documented_form_and_follows_the_reply() {
 
     client.send("session/subscribe", session.params(json!({})));
 
-    let params = json!({"subscription": client.receive()["result"].number(), "result": session.log()[0]});
-    assert_eq!(client.receive(), json!({"jsonrpc": "2.0", "method": "session/event", "params": params}));
+    let params =
+        json!({"subscription": client.receive()["result"].number(), "result": session.log()[0]});
+    assert_eq!(
+        client.receive(),
+        json!({"jsonrpc": "2.0", "method": "session/event", "params": params})
+    );
 }
 
 #[test]

@@ -59,11 +59,13 @@ fn a_known_name_gives_that_session_unchanged_but_only_in_its_folder() {
     let first = daemon.session_with(json!({"name": "review", "maxTurns": 5})).get();
 
     for cwd in [daemon.workspace.join(""), daemon.workspace.join("../workspace"), link] {
-        let again = daemon.call("session/create", json!({"cwd": cwd, "name": "review", "maxTurns": 9}));
+        let again =
+            daemon.call("session/create", json!({"cwd": cwd, "name": "review", "maxTurns": 9}));
         assert_eq!(again, first);
     }
 
-    let taken = daemon.refused("session/create", json!({"cwd": daemon.root.join("home"), "name": "review"}));
+    let taken = daemon
+        .refused("session/create", json!({"cwd": daemon.root.join("home"), "name": "review"}));
     assert_eq!(taken.code, -32011);
     assert_contains(taken.message, daemon.workspace.to_str().unwrap());
 }
@@ -77,8 +79,12 @@ fn clients_that_create_one_name_at_once_share_one_session() {
         client.send("session/create", json!({"cwd": daemon.workspace, "name": "shared"}));
     }
 
-    let ids: Vec<_> = clients.iter_mut().map(|client| client.receive()["result"]["id"].take()).collect();
-    assert_eq!(each(daemon.call("session/list", json!({}))["sessions"].list(), "id"), json!([ids[0]]));
+    let ids: Vec<_> =
+        clients.iter_mut().map(|client| client.receive()["result"]["id"].take()).collect();
+    assert_eq!(
+        each(daemon.call("session/list", json!({}))["sessions"].list(), "id"),
+        json!([ids[0]])
+    );
     assert!(ids.iter().all(|id| *id == ids[0]));
 }
 
@@ -88,11 +94,16 @@ fn a_session_is_found_by_name_then_id_then_prefix() {
     let id = daemon.session_with(json!({"name": "Überprüfung 1"})).id;
     let find = |text: &str| daemon.call("session/get", json!({"sessionId": text}))["id"].clone();
 
-    for text in ["Überprüfung 1", &id, &id[..6], &id[..6].to_uppercase(), &id[..6].to_lowercase()] {
+    for text in ["Überprüfung 1", &id, &id[..6], &id[..6].to_uppercase(), &id[..6].to_lowercase()]
+    {
         assert_eq!(find(text), id);
     }
     for text in ["Überprüfung", "%", "_", "*", "' OR 1=1 --", &format!("{id}0")] {
-        assert_eq!(daemon.refused("session/get", json!({"sessionId": text})).code, -32001, "{text}");
+        assert_eq!(
+            daemon.refused("session/get", json!({"sessionId": text})).code,
+            -32001,
+            "{text}"
+        );
     }
     daemon.refused("session/delete", json!({"sessionId": ""}));
     let named_like_it = daemon.session_with(json!({"name": id[..6]}));
@@ -114,7 +125,11 @@ fn an_ambiguous_prefix_lists_its_candidates() {
 
     assert_eq!(error.code, -32002);
     let candidates = error.data["candidates"].list();
-    assert!(candidates.len() == 2 && candidates.contains(&first.into()) && candidates.contains(&second.into()));
+    assert!(
+        candidates.len() == 2
+            && candidates.contains(&first.into())
+            && candidates.contains(&second.into())
+    );
 }
 
 #[test]
@@ -127,11 +142,15 @@ fn the_list_comes_in_pages_last_active_first() {
     let names = |page: &Value| each(page["sessions"].list(), "name");
 
     for _ in ["from memory", "from disk"] {
-        assert_eq!(names(&daemon.call("session/list", json!({}))), json!(["b", "elsewhere", "d", "c", "a"]));
+        assert_eq!(
+            names(&daemon.call("session/list", json!({}))),
+            json!(["b", "elsewhere", "d", "c", "a"])
+        );
         let first = daemon.call("session/list", json!({"cwd": daemon.workspace, "limit": 3}));
         assert_eq!(names(&first), json!(["b", "d", "c"]));
         assert_eq!(first["sessions"][0], sessions[1].get());
-        let rest = daemon.call("session/list", json!({"cwd": daemon.workspace, "cursor": first["nextCursor"]}));
+        let rest = daemon
+            .call("session/list", json!({"cwd": daemon.workspace, "cursor": first["nextCursor"]}));
         assert_has(&rest, json!({"sessions": [{"name": "a"}], "nextCursor": null}));
         daemon.restart();
     }
@@ -160,7 +179,10 @@ fn configure_changes_only_what_it_names_and_is_stored() {
 
     let changed = session.call("session/configure", change.clone());
 
-    assert_has(&changed, json!({"name": "new", "edits": "always-ask", "maxTurns": 5, "deny": ["run_shell"]}));
+    assert_has(
+        &changed,
+        json!({"name": "new", "edits": "always-ask", "maxTurns": 5, "deny": ["run_shell"]}),
+    );
     assert_has(session.events("session.updated").last().unwrap(), change);
     daemon.crash_and_restart();
     assert_eq!(daemon.call("session/get", json!({"sessionId": "new"})), changed);
@@ -173,7 +195,10 @@ fn a_name_is_taken_until_its_session_gives_it_up() {
     let (holder, other) = (daemon.session_with(json!({"name": "review"})), daemon.session());
     let before = other.get();
 
-    assert_eq!(other.refused("session/configure", json!({"name": "review", "maxTurns": 3})).code, -32011);
+    assert_eq!(
+        other.refused("session/configure", json!({"name": "review", "maxTurns": 3})).code,
+        -32011
+    );
     assert_eq!(other.get(), before);
 
     assert_eq!(holder.call("session/configure", json!({"name": "review"}))["name"], "review");
@@ -188,7 +213,9 @@ fn what_shapes_the_prompt_cannot_change_during_a_turn() {
     let session = daemon.session();
     session.start_hanging("Go.");
 
-    for change in [json!({"provider": "other"}), json!({"delegation": "single"}), json!({"tools": ["grep"]})] {
+    for change in
+        [json!({"provider": "other"}), json!({"delegation": "single"}), json!({"tools": ["grep"]})]
+    {
         assert_eq!(session.refused("session/configure", change).code, -32003);
     }
 
@@ -242,7 +269,10 @@ fn delete_removes_all_that_was_stored_and_lets_its_clients_go() {
     assert!(!logs.exists());
     assert_eq!(session.refused("session/prompt", json!({"text": "Hello?"})).code, -32001);
     daemon.crash_and_restart();
-    assert_has(&daemon.call("session/list", json!({})), json!({"sessions": [{"id": bystander.id}]}));
+    assert_has(
+        &daemon.call("session/list", json!({})),
+        json!({"sessions": [{"id": bystander.id}]}),
+    );
     assert!(daemon.session_with(json!({"name": "doomed"})).events("turn.started").is_empty());
 }
 
@@ -255,12 +285,16 @@ fn a_session_whose_folder_is_gone_says_so_and_can_still_be_listed_and_deleted() 
     let session = daemon.session_with(json!({"cwd": folder}));
     std::fs::remove_dir(&folder).unwrap();
 
-    let cause = match daemon.connect().try_call("session/prompt", session.params(json!({"text": "Go."}))) {
-        Ok(prompted) => session.wait(prompted["turnId"].text())["error"]["message"].to_string(),
-        Err(error) => error.message,
-    };
+    let cause =
+        match daemon.connect().try_call("session/prompt", session.params(json!({"text": "Go."}))) {
+            Ok(prompted) => session.wait(prompted["turnId"].text())["error"]["message"].to_string(),
+            Err(error) => error.message,
+        };
 
     assert_contains(cause, "short-lived");
-    assert_has(&daemon.call("session/list", json!({"cwd": folder})), json!({"sessions": [{"id": session.id}]}));
+    assert_has(
+        &daemon.call("session/list", json!({"cwd": folder})),
+        json!({"sessions": [{"id": session.id}]}),
+    );
     session.call("session/delete", json!({}));
 }

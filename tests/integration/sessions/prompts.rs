@@ -13,7 +13,8 @@ fn each_queued_prompt_is_its_own_turn_with_its_own_answer() {
     let first = session.start_held("First.", &gate);
     daemon.model.script([say("Two."), say("Three.")]);
 
-    let queued = ["Second.", "Third."].map(|text| session.call("session/prompt", json!({"text": text})));
+    let queued =
+        ["Second.", "Third."].map(|text| session.call("session/prompt", json!({"text": text})));
 
     assert_eq!(each(&queued, "queued"), json!([true, true]));
     let queue = json!([
@@ -23,7 +24,11 @@ fn each_queued_prompt_is_its_own_turn_with_its_own_answer() {
     assert_has(&session.get(), json!({"status": "running", "turnId": first, "queue": queue}));
     assert_has(&session.events("turn.queued").into(), queue);
     gate.open();
-    assert_eq!(session.call("session/wait", json!({}))["text"], "Three.", "the default is the newest turn");
+    assert_eq!(
+        session.call("session/wait", json!({}))["text"],
+        "Three.",
+        "the default is the newest turn"
+    );
     assert_eq!(session.wait(queued[0]["turnId"].text())["text"], "Two.");
     assert_eq!(session.wait(&first)["text"], "So far, so good.");
     assert_lacks(daemon.model.request(1).all_text(), "Third.");
@@ -51,7 +56,9 @@ fn prompts_sent_without_waiting_run_in_the_order_sent() {
     let texts: Vec<_> = (0..30).map(|number| format!("Prompt {number}.")).collect();
     let mut client = daemon.connect();
 
-    for (text, session_id) in texts.iter().zip(["busy", &session.id, &session.id[..8]].iter().cycle()) {
+    for (text, session_id) in
+        texts.iter().zip(["busy", &session.id, &session.id[..8]].iter().cycle())
+    {
         client.send("session/prompt", json!({"sessionId": session_id, "text": text}));
     }
     client.call("session/wait", session.params(json!({})));
@@ -77,7 +84,10 @@ fn steering_texts_join_the_running_turn_after_its_step() {
     assert_eq!(request.roles(), ["system", "user", "assistant", "tool", "user"]);
     assert_contains(request.last_text(), "Go left.");
     assert_contains(request.last_text(), "And up.");
-    assert_eq!(each(&session.events("user.message"), "text"), json!(["Walk.", "Go left.", "And up."]));
+    assert_eq!(
+        each(&session.events("user.message"), "text"),
+        json!(["Walk.", "Go left.", "And up."])
+    );
 }
 
 #[test]
@@ -125,7 +135,10 @@ fn a_repeated_key_gives_the_first_reply_and_sends_nothing() {
     assert_eq!(prompt(), first, "after a restart");
 
     assert_eq!(session.events("user.message").len(), 1);
-    assert_eq!(daemon.session().run_with("Deploy.", json!({"key": "deploy-1"}))["text"], "Another session.");
+    assert_eq!(
+        daemon.session().run_with("Deploy.", json!({"key": "deploy-1"}))["text"],
+        "Another session."
+    );
 }
 
 #[test]
@@ -136,7 +149,10 @@ fn a_key_also_covers_queued_and_steering_prompts() {
 
     for delivery in ["steer", "queue"] {
         let params = json!({"text": delivery, "delivery": delivery, "key": delivery});
-        assert_eq!(session.call("session/prompt", params.clone()), session.call("session/prompt", params));
+        assert_eq!(
+            session.call("session/prompt", params.clone()),
+            session.call("session/prompt", params)
+        );
     }
 
     assert_eq!(session.cancel()["unsent"], json!(["steer", "queue"]));
@@ -145,7 +161,12 @@ fn a_key_also_covers_queued_and_steering_prompts() {
 #[test]
 fn overrides_hold_for_their_turn_only() {
     let daemon = Daemon::start();
-    daemon.model.script([shell("touch first"), say("Done."), shell("touch second"), say("Denied.")]);
+    daemon.model.script([
+        shell("touch first"),
+        say("Done."),
+        shell("touch second"),
+        say("Denied."),
+    ]);
     let session = daemon.session_with(json!({"onAsk": "deny"}));
 
     let open = session.run_with("First.", json!({"overrides": {"trust": true, "onAsk": "allow"}}));
@@ -160,7 +181,9 @@ fn overrides_hold_for_their_turn_only() {
 fn the_deny_rules_of_a_prompt_add_to_those_of_the_session() {
     let daemon = Daemon::start();
     let write = |path| json!({"path": path, "content": ""});
-    let all = call("write_file", write("a")).call("write_file", write("b")).call("write_file", write("c"));
+    let all = call("write_file", write("a"))
+        .call("write_file", write("b"))
+        .call("write_file", write("c"));
     daemon.model.script([all, say("Done.")]);
     let session = daemon.session_with(json!({"trust": true, "deny": ["write_file(a)"]}));
 

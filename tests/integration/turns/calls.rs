@@ -19,7 +19,9 @@ fn calls_that_only_read_run_side_by_side_and_are_answered_in_call_order() {
     daemon.write("a.txt", "alpha\n");
     let pipe = daemon.workspace.join("pipe");
     nix::unistd::mkfifo(&pipe, nix::sys::stat::Mode::S_IRWXU).unwrap();
-    daemon.model.script([shell("cat pipe").call("read_file", json!({"path": "a.txt"})), say("Done.")]);
+    daemon
+        .model
+        .script([shell("cat pipe").call("read_file", json!({"path": "a.txt"})), say("Done.")]);
     let session = daemon.session();
     let turn = session.prompt("Go.");
 
@@ -37,7 +39,10 @@ fn other_calls_run_one_at_a_time_in_order() {
     let daemon = Daemon::start();
     let reply = call("read_file", json!({"path": "a.txt"}))
         .call("run_shell", json!({"command": "echo second >> a.txt"}))
-        .call("replace_in_file", json!({"path": "a.txt", "pattern": "second", "replacement": "third"}))
+        .call(
+            "replace_in_file",
+            json!({"path": "a.txt", "pattern": "second", "replacement": "third"}),
+        )
         .call("grep", json!({"pattern": "third"}));
     daemon.write("a.txt", "first\n");
     daemon.model.script([reply, say("Done.")]);
@@ -68,9 +73,11 @@ fn an_exact_repeat_of_a_call_is_dropped() {
 fn missing_and_repeated_ids_are_replaced() {
     for id in [None, Some(""), Some("same")] {
         let daemon = Daemon::start();
-        let reply = Reply::chat()
-            .raw_call(id, "read_file", r#"{"path": "a.txt"}"#)
-            .raw_call(id, "read_file", r#"{"path": "b.txt"}"#);
+        let reply = Reply::chat().raw_call(id, "read_file", r#"{"path": "a.txt"}"#).raw_call(
+            id,
+            "read_file",
+            r#"{"path": "b.txt"}"#,
+        );
 
         assert_eq!(results_of(&daemon, reply).len(), 2, "with the id {id:?}");
         let results = daemon.model.request(1).texts("tool");
@@ -82,7 +89,8 @@ fn missing_and_repeated_ids_are_replaced() {
 #[test]
 fn an_id_from_an_earlier_step_is_replaced_also_after_a_restart() {
     let daemon = Daemon::start();
-    let count = Reply::chat().raw_call(Some("call_0"), "run_shell", r#"{"command": "echo >> count"}"#);
+    let count =
+        Reply::chat().raw_call(Some("call_0"), "run_shell", r#"{"command": "echo >> count"}"#);
     daemon.model.script([count.clone(), count.clone(), say("Two."), count, say("Three.")]);
     let session = daemon.session();
 
@@ -119,7 +127,10 @@ fn a_wrong_call_comes_back_as_an_error_that_says_how_to_get_it_right() {
 fn sloppy_but_clear_arguments_are_accepted() {
     let daemon = Daemon::start();
 
-    let results = results_of(&daemon, call("read_file", json!({"path": "b.txt", "offset": "2", "limit": null})));
+    let results = results_of(
+        &daemon,
+        call("read_file", json!({"path": "b.txt", "offset": "2", "limit": null})),
+    );
 
     assert_contains(results[0]["output"].text(), "gamma");
     assert_lacks(results[0]["output"].text(), "beta");
@@ -127,9 +138,15 @@ fn sloppy_but_clear_arguments_are_accepted() {
 
 #[test]
 fn a_call_that_was_cut_by_the_output_limit_never_runs() {
-    for arguments in [r#"{"path": "new.txt", "content": "half"#, r#"{"path": "new.txt", "content": "half""#] {
+    for arguments in
+        [r#"{"path": "new.txt", "content": "half"#, r#"{"path": "new.txt", "content": "half""#]
+    {
         let daemon = Daemon::start();
-        let cut = call("read_file", json!({"path": "a.txt"})).raw_call(Some("cut"), "write_file", arguments);
+        let cut = call("read_file", json!({"path": "a.txt"})).raw_call(
+            Some("cut"),
+            "write_file",
+            arguments,
+        );
 
         results_of(&daemon, cut.finish("length"));
 
@@ -142,7 +159,8 @@ fn a_call_that_was_cut_by_the_output_limit_never_runs() {
 
 #[test]
 fn a_call_written_as_text_is_pointed_out_a_bounded_number_of_times() {
-    let call_as_json = r#"{"name": "write_file", "arguments": {"path": "new.txt", "content": "x"}}"#;
+    let call_as_json =
+        r#"{"name": "write_file", "arguments": {"path": "new.txt", "content": "x"}}"#;
     for text in [
         call_as_json.to_owned(),
         format!("<tool_call>\n{call_as_json}\n</tool_call>"),

@@ -13,7 +13,10 @@ fn cancel_closes_the_stream_and_keeps_the_text_so_far() {
     daemon.model.request(0).until_closed();
     assert_eq!(session.get()["status"], "idle");
     assert_eq!(session.wait(&turn)["outcome"], "cancelled");
-    assert_has(&session.events("assistant.message").into(), json!([{"text": "So far", "partial": true}]));
+    assert_has(
+        &session.events("assistant.message").into(),
+        json!([{"text": "So far", "partial": true}]),
+    );
     daemon.model.script([say("Again.")]);
     session.run("Second.");
     assert_contains(&daemon.model.request(1).texts("assistant")[0], "So far");
@@ -43,7 +46,8 @@ fn a_prompt_that_got_no_reply_is_merged_with_the_next() {
 #[test]
 fn cancel_during_the_first_of_two_calls_answers_both_and_runs_no_more() {
     let daemon = Daemon::start();
-    let both = shell("echo $$ > pid; sleep 600").call("write_file", json!({"path": "second", "content": ""}));
+    let both = shell("echo $$ > pid; sleep 600")
+        .call("write_file", json!({"path": "second", "content": ""}));
     daemon.model.script([both, say("Stopped.")]);
     let session = daemon.session();
     session.prompt("Do two things.");
@@ -115,7 +119,10 @@ fn cancel_with_a_turn_id_leaves_the_other_turns_alone() {
     daemon.model.script([say("Kept.")]);
     let (dropped, kept) = (session.prompt("Dropped."), session.prompt("Keep this."));
 
-    assert_eq!(session.call("session/cancel", json!({"turnId": dropped}))["unsent"], json!(["Dropped."]));
+    assert_eq!(
+        session.call("session/cancel", json!({"turnId": dropped}))["unsent"],
+        json!(["Dropped."])
+    );
     assert_has(&session.get(), json!({"turnId": running, "queue": [{"turnId": kept}]}));
     assert_eq!(session.call("session/cancel", json!({"turnId": running}))["unsent"], json!([]));
 
@@ -152,7 +159,8 @@ fn prompt_cancel_and_prompt_sent_at_once_cancel_only_the_first() {
         client.send("session/cancel", session.params(json!({})));
         let quick = client.send("session/prompt", session.params(json!({"text": "Quick."})));
 
-        let mut outcome = |id| session.wait(client.reply(id).unwrap()["turnId"].text())["outcome"].clone();
+        let mut outcome =
+            |id| session.wait(client.reply(id).unwrap()["turnId"].text())["outcome"].clone();
         assert_eq!([outcome(slow), outcome(quick)], ["cancelled", "completed"]);
         // A request that was cut off in flight may reach the model after its successor.
         daemon.model.expect_rebuilds(2);

@@ -5,7 +5,8 @@ use crate::support::*;
 /// Makes the model take steps of 1,000 tokens, each a new one, until it is asked for a summary.
 fn never_finish(daemon: &Daemon) {
     daemon.model.respond(|request| match request.allows_tools() {
-        true => call("glob", json!({"pattern": format!("{}.txt", request.messages().len())})).usage(900, 100),
+        true => call("glob", json!({"pattern": format!("{}.txt", request.messages().len())}))
+            .usage(900, 100),
         false => say("This far."),
     });
 }
@@ -83,7 +84,9 @@ fn a_spent_token_budget_caps_the_turn() {
 #[test]
 fn a_spent_time_budget_caps_the_turn() {
     let daemon = Daemon::start();
-    daemon.model.respond(|request| if request.allows_tools() { shell("sleep 0.3") } else { say("This far.") });
+    daemon.model.respond(|request| {
+        if request.allows_tools() { shell("sleep 0.3") } else { say("This far.") }
+    });
 
     let ended = daemon.session().run_with("Wait.", json!({"budget": {"seconds": 0.2}}));
 
@@ -97,7 +100,8 @@ fn an_odd_time_budget_is_refused_or_harmless() {
     daemon.model.script([say("Done.")]);
     let session = daemon.session();
 
-    let negative = session.refused("session/prompt", json!({"text": "Go.", "budget": {"seconds": -1}}));
+    let negative =
+        session.refused("session/prompt", json!({"text": "Go.", "budget": {"seconds": -1}}));
 
     assert_eq!(negative.code, -32602);
     let endless = json!({"budget": {"seconds": 1e18, "tokens": u64::MAX}});

@@ -13,7 +13,8 @@ fn a_turn_reads_edits_runs_and_answers() {
     let file = daemon.write("sum.sh", "echo $((2 - 2))\n");
     daemon.model.script([
         say("Let me look.").call("read_file", json!({"path": "sum.sh"})).usage(100, 1),
-        call("replace_in_file", json!({"path": "sum.sh", "pattern": "-", "replacement": "+"})).usage(200, 2),
+        call("replace_in_file", json!({"path": "sum.sh", "pattern": "-", "replacement": "+"}))
+            .usage(200, 2),
         shell("sh sum.sh").usage(300, 3),
         think("Four.").say("It prints ").say("4 now.").usage(400, 4),
     ]);
@@ -70,7 +71,8 @@ fn a_flood_of_deltas_arrives_whole_and_in_order() {
 
     let ended = session.run("Count.");
 
-    let deltas: String = session.events("assistant.delta").iter().map(|delta| delta["text"].text()).collect();
+    let deltas: String =
+        session.events("assistant.delta").iter().map(|delta| delta["text"].text()).collect();
     assert_eq!(deltas, words.concat());
     assert_eq!(ended["text"].text().trim_end(), words.concat().trim_end());
 }
@@ -132,5 +134,8 @@ fn an_answer_that_hit_the_output_limit_is_marked_as_partial() {
 
     session.run("Go on at length.");
 
-    assert_has(&session.events("assistant.message")[0], json!({"text": "The first half", "partial": true}));
+    assert_has(
+        &session.events("assistant.message")[0],
+        json!({"text": "The first half", "partial": true}),
+    );
 }

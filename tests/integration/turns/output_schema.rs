@@ -51,7 +51,8 @@ fn a_schema_that_cannot_be_used_is_refused_before_any_turn() {
     let session = daemon.session();
     let remote = json!({"$ref": format!("{}/schema.json", daemon.model.url)});
     for schema in [json!({"type": "number-ish"}), json!("object"), remote] {
-        let error = session.refused("session/prompt", json!({"text": "Go.", "outputSchema": schema}));
+        let error =
+            session.refused("session/prompt", json!({"text": "Go.", "outputSchema": schema}));
 
         assert_eq!(error.code, -32602);
         assert_contains(error.message, "outputSchema");
