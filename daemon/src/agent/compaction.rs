@@ -192,6 +192,8 @@ impl Turn {
 /// for the newest exchange alone. There is no cut without a reply before it to summarise.
 fn cut(conversation: &Conversation, free: u64) -> Option<usize> {
     let messages = &conversation.messages;
+    // The provider may count far more tokens than are estimated here.
+    let free = free.min(tokens::of_messages(messages));
     let (mut cut, mut size) = (messages.len(), 0);
     for (index, message) in messages.iter().enumerate().rev() {
         size += tokens::of_message(message);
