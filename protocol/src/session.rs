@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Ask, Attachment, Budget, Event, Session, Settings, Variables};
+use crate::{Ask, Attachment, Budget, Event, McpServers, Session, Settings, Variables};
 
 /// Makes a session. An existing `name` gives that session unchanged, if its folder is the same.
 #[apply(params)]
@@ -17,6 +17,8 @@ pub struct CreateSession {
     pub name: Option<String>,
     /// The environment of shell commands, and the first place where `${VAR}` is looked up.
     pub env: Option<Variables>,
+    /// MCP servers for this session alone. Like `env`, they are kept in memory only.
+    pub mcp: Option<McpServers>,
     #[serde(flatten)]
     pub settings: Settings,
 }
@@ -45,13 +47,15 @@ pub struct SessionPage {
     pub next_cursor: Option<String>,
 }
 
-/// Changes a session's name, environment or settings.
+/// Changes a session's name, environment, MCP servers or settings.
 #[apply(params)]
 pub struct ConfigureSession {
     pub session_id: String,
     /// An empty one removes the name.
     pub name: Option<String>,
     pub env: Option<Variables>,
+    /// Replaces the session's own MCP servers, from its next turn.
+    pub mcp: Option<McpServers>,
     #[serde(flatten)]
     pub settings: Settings,
 }
