@@ -1,0 +1,1 @@
+"""Ten times the usual size. Each module lists its probes in `PROBES`."""
