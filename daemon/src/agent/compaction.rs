@@ -247,7 +247,7 @@ fn clip(message: &mut Message, length: usize) {
 }
 
 /// Keeps both ends.
-fn clip_text(text: &mut String, length: usize) {
+pub(super) fn clip_text(text: &mut String, length: usize) {
     if text.len() > length {
         let middle =
             text.floor_char_boundary(length / 2)..text.ceil_char_boundary(text.len() - length / 2);

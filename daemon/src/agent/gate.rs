@@ -1,17 +1,23 @@
-//! The gate as a turn uses it: gathering the policy, and acting on the verdict.
+//! The gate as a turn uses it: acting on the verdict, with the classifier and the person.
 
 use std::sync::Arc;
 
 use cxagent_protocol::{
-    Approver, Ask, AskKind, Effect, Level, Resolution, SessionUpdated, Settings, ToolCall, build,
+    Approver, Ask, AskKind, Effect, Level, Resolution, SandboxMode, SessionUpdated, Settings,
+    ToolCall, build,
 };
 use tokio_util::sync::CancellationToken;
 
-use super::Scope;
-use crate::permission::{Access, Grant, Policy, Request, Rule, Verdict, judge};
+use super::classifier::{self, Word};
+use super::{Halt, Scope};
+use crate::permission::{Access, Grant, Request, Rule, Verdict, judge};
 use crate::process::{Env, sandbox};
-use crate::session::{Aside, Error, Result};
+use crate::session::{Aside, Result};
 use crate::tools::Regate;
+
+const NO_CLASSIFIER: &str = "The classifier could not be used";
+const NO_SANDBOX: &str = "This kernel can't enforce the sandbox, so commands that nobody approved \
+    run without it. `cxagent doctor` says what is missing.";
 
 /// Decides on one call.
 pub struct Gate {
@@ -36,14 +42,19 @@ impl Gate {
         let mut verdict = self.judge(access).await?;
         loop {
             verdict = match verdict {
-                Verdict::Allowed(grant) => return Ok(Ok(grant)),
+                Verdict::Allowed(grant) => {
+                    self.warn_of_no_sandbox(access, &grant)?;
+                    return Ok(Ok(grant));
+                }
                 Verdict::Refused(reason) => return Ok(Err(reason)),
                 Verdict::Unattended(reason) => {
                     self.scope.report(&Aside::Denied { summary: summary.into() })?;
                     return Ok(Err(reason));
                 }
                 Verdict::Ask(request) => return self.ask(request, summary, preview.await).await,
-                Verdict::Review { otherwise, .. } => *otherwise,
+                Verdict::Review { if_allowed, otherwise } => {
+                    self.review(summary, if_allowed, *otherwise).await?
+                }
             }
         }
     }
@@ -69,7 +80,57 @@ impl Gate {
     }
 
     async fn judge(&self, access: &Access) -> Result<Verdict> {
-        Ok(judge(self.policy()?, &self.call.name, access, &self.env).await)
+        Ok(judge(self.scope.policy()?, &self.call.name, access, &self.env).await)
+    }
+
+    async fn review(
+        &self,
+        summary: &str,
+        if_allowed: Option<Grant>,
+        mut otherwise: Verdict,
+    ) -> Result<Verdict> {
+        let opinion = match classifier::review(&self.scope, &self.call, summary, &self.cancel).await
+        {
+            Ok(opinion) => opinion,
+            Err(Halt::Stopped) => return Ok(Verdict::Refused("The turn was stopped.".into())),
+            Err(Halt::Failed(error)) => {
+                return self.warn_of_no_classifier(&error.message).map(|()| otherwise);
+            }
+        };
+        let note = match (opinion.word, if_allowed) {
+            (Word::Allow, Some(grant)) => return Ok(Verdict::Allowed(grant)),
+            (Word::Deny, _) => {
+                let refusal = opinion.after("The classifier refused this");
+                return Ok(Verdict::Refused(format!("{refusal} Don't try to get around it.")));
+            }
+            (Word::Allow, None) => "The classifier finds it routine, but may not approve it",
+            (Word::Ask, _) => "The classifier leaves it to a person",
+        };
+        if let Verdict::Ask(Request { reason, .. }) | Verdict::Unattended(reason) = &mut otherwise {
+            *reason = format!("{reason} {}", opinion.after(note));
+        }
+        Ok(otherwise)
+    }
+
+    /// Once in a turn, whatever the causes.
+    fn warn_of_no_classifier(&self, cause: &str) -> Result<()> {
+        let mut edit = self.scope.root().edit()?;
+        let mut given = edit.turns.running.iter().flat_map(|turn| &turn.notices);
+        if given.any(|text| text.starts_with(NO_CLASSIFIER)) {
+            return Ok(());
+        }
+        edit.notice(Level::Warning, format!("{NO_CLASSIFIER}: {}.", cause.trim_end_matches('.')))
+    }
+
+    fn warn_of_no_sandbox(&self, access: &Access, grant: &Grant) -> Result<()> {
+        if matches!(access, Access::Command { .. })
+            && matches!(grant.by, Approver::Boundary | Approver::Classifier)
+            && !sandbox::support().is_enforced()
+            && self.scope.policy()?.sandbox_mode != SandboxMode::Off
+        {
+            self.scope.root().edit()?.warn_once(NO_SANDBOX)?;
+        }
+        Ok(())
     }
 
     async fn ask(
@@ -117,44 +178,4 @@ impl Gate {
         edit.emit(build!(SessionUpdated { settings: build!(Settings { allow: Some(allow) }) }))
             .map(drop)
     }
-
-    fn policy(&self) -> Result<Policy> {
-        let root = self.scope.root();
-        let (settings, folder, config, paths) =
-            (root.settings(), root.folder()?, root.config(), &root.host.paths);
-        let trusted = folder.trusted == Some(true);
-        let sandbox = settings.sandbox.unwrap_or_default();
-        let from_config = if trusted { &config.permissions.allow[..] } else { &[] };
-        Ok(Policy {
-            cwd: root.session.cwd.clone(),
-            trusted,
-            edits: settings.edits.unwrap_or_default(),
-            on_ask: settings.on_ask.unwrap_or_default(),
-            allow: [folder.allow, parse(from_config)?, parse(&settings.allow.unwrap_or_default())?]
-                .concat(),
-            deny: [
-                folder.deny,
-                parse(&config.permissions.deny)?,
-                parse(&settings.deny.unwrap_or_default())?,
-            ]
-            .concat(),
-            reviewable: parse(&config.permissions.reviewable)?,
-            sandbox_mode: sandbox.mode.unwrap_or(config.sandbox.mode),
-            writable: [config.sandbox.writable.clone(), sandbox.writable.unwrap_or_default()]
-                .concat(),
-            network: sandbox.network.unwrap_or(config.sandbox.network),
-            has_sandbox: sandbox::support().is_enforced(),
-            config_dir: paths.config_dir.clone(),
-            state_dir: paths.state_dir.clone(),
-            socket: paths.socket.clone(),
-            output_dir: root.log_dir(),
-        })
-    }
-}
-
-fn parse(rules: &[String]) -> Result<Vec<Rule>> {
-    rules
-        .iter()
-        .map(|rule| rule.parse().map_err(|error| Error::config(format!("{error:#}"))))
-        .collect()
 }

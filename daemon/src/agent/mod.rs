@@ -2,6 +2,7 @@
 
 mod ask;
 mod calls;
+mod classifier;
 mod compaction;
 mod dispatch;
 mod gate;
@@ -9,6 +10,7 @@ mod halt;
 mod host;
 pub mod instructions;
 mod live;
+mod policy;
 pub mod prompt;
 mod repetition;
 mod reply;
@@ -19,6 +21,7 @@ mod turn;
 
 pub use halt::Halt;
 pub use host::Host;
+pub use policy::{Listed, Source};
 pub use prompt::Equipment;
 pub use scope::Scope;
 pub use turn::run_turn;

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use cxagent_protocol::{
     AssistantDelta, ErrorKind, ReasoningDelta, StepResumed, StepRetrying, StepWaiting, Usage, build,
 };
+use tokio_util::sync::CancellationToken;
 
-use super::Halt;
 use super::live::Live;
 use super::turn::Turn;
-use crate::provider::{Message, Progress, Reply, Request};
+use super::{Halt, Scope};
+use crate::provider::{Message, Model, Progress, Reply, Request};
 use crate::session::{Aside, Error, Result, tokens};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -20,6 +21,8 @@ pub enum Purpose {
     LastWords,
     /// The summary that replaces old messages. Clients don't see it arrive.
     Compaction,
+    /// The classifier's opinion. Clients don't see it arrive either.
+    Review,
 }
 
 impl Turn {
@@ -58,7 +61,7 @@ impl Turn {
         self.scope.session.state().conversation.messages.clone()
     }
 
-    /// Makes one request under the frozen prefix, and counts its usage.
+    /// Makes one request under the frozen prefix.
     pub(super) async fn send(
         &self,
         messages: Vec<Arc<Message>>,
@@ -67,38 +70,17 @@ impl Turn {
         let Self { scope, model, cancel, .. } = self;
         // Nothing is spent on a conversation that can't be stored.
         scope.session.committed().await?;
-        let state = || scope.session.state();
-        let prefix =
-            state().conversation.prefix.clone().ok_or_else(|| Error::internal("no prefix"))?;
-        let dump_name =
-            || format!("request-{}-{}.json", state().head, jiff::Timestamp::now().as_microsecond());
+        let prefix = scope.session.state().conversation.prefix.clone();
+        let prefix = prefix.ok_or_else(|| Error::internal("no prefix"))?;
         let request = Request {
             system: &prefix.system(),
             tools: &prefix.tools,
             messages: &messages,
             images: Some(&self.load_images(&messages)?),
             forbid_tools: purpose != Purpose::Step,
-            dump_to: scope.config().dump_requests.then(|| scope.log_dir().join(dump_name())),
             ..Request::default()
         };
-        let (live, caller) = (Live::default(), scope.caller());
-        let show = |progress| show(&live, progress, purpose);
-        let completion = cancel.run_until_cancelled(model.complete(&request, &caller, &show));
-        let reply = live.during(scope, completion).await?.ok_or(Halt::Stopped)??;
-
-        let estimate = || {
-            let calls = reply.calls.iter().map(|call| tokens::of_text(&call.arguments));
-            build!(Usage {
-                input_tokens: state().conversation.fixed_tokens() + tokens::of_messages(&messages),
-                output_tokens: tokens::of_text(&reply.text) + calls.sum::<u64>(),
-            })
-        };
-        scope.add_usage(
-            &model.config().name,
-            reply.usage.unwrap_or_else(estimate),
-            reply.usage.is_none(),
-        )?;
-        Ok(reply)
+        complete(scope, model, request, purpose, cancel).await
     }
 
     fn load_images(&self, messages: &[Arc<Message>]) -> Result<HashMap<String, String>> {
@@ -115,9 +97,40 @@ impl Turn {
     }
 }
 
+/// Makes any request for an agent, shows its progress, and counts its usage.
+pub(super) async fn complete(
+    scope: &Scope,
+    model: &Model,
+    mut request: Request<'_>,
+    purpose: Purpose,
+    cancel: &CancellationToken,
+) -> Result<Reply, Halt> {
+    request.dump_to = scope.config().dump_requests.then(|| {
+        let (head, now) = (scope.session.state().head, jiff::Timestamp::now().as_microsecond());
+        scope.log_dir().join(format!("request-{head}-{now}.json"))
+    });
+    let (live, caller) = (Live::default(), scope.caller());
+    let show = |progress| show(&live, progress, purpose);
+    let completion = cancel.run_until_cancelled(model.complete(&request, &caller, &show));
+    let reply = live.during(scope, completion).await?.ok_or(Halt::Stopped)??;
+
+    let estimate = || {
+        let fixed = tokens::of_text(request.system) + tokens::of_tools(request.tools);
+        let calls = reply.calls.iter().map(|call| tokens::of_text(&call.arguments));
+        build!(Usage {
+            input_tokens: fixed + tokens::of_messages(request.messages),
+            output_tokens: tokens::of_text(&reply.text) + calls.sum::<u64>(),
+        })
+    };
+    let usage = reply.usage.unwrap_or_else(estimate);
+    scope.add_usage(&model.config().name, usage, reply.usage.is_none())?;
+    Ok(reply)
+}
+
 fn show(live: &Live, progress: Progress, purpose: Purpose) {
+    let is_unseen = matches!(purpose, Purpose::Compaction | Purpose::Review);
     match progress {
-        Progress::Text(_) | Progress::Reasoning(_) if purpose == Purpose::Compaction => {}
+        Progress::Text(_) | Progress::Reasoning(_) if is_unseen => {}
         Progress::Text(text) => live.push(build!(AssistantDelta { text })),
         Progress::Reasoning(text) => live.push(build!(ReasoningDelta { text })),
         Progress::Waiting { position, holders } => {

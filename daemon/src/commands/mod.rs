@@ -2,6 +2,7 @@
 
 mod context;
 mod folder;
+mod permissions;
 mod sessions;
 
 use std::sync::Arc;
@@ -44,6 +45,8 @@ macro_rules! commands {
 commands! {
     "help", "", "List the commands" => help;
     "model", "[NAME]", "List the providers, or switch to one" => context::model;
+    "mode", "[edits MODE|agent MODE]", "Show or set the edit mode and the delegation" => permissions::mode;
+    "permissions", "", "Show the trust, the sandbox and the rules" => permissions::permissions;
     "clear", "", "Empty the model's context; the transcript stays" => context::clear;
     "compress", "", "Have the model summarise its context" => context::compress;
     "context", "", "Show what fills the next request" => context::report;

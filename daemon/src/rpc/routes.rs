@@ -36,6 +36,9 @@ pub fn all(service: Arc<Service>, closing: CancellationToken) -> anyhow::Result<
 
         get_folder,
         trust_folder,
+        list_rules,
+        add_rule,
+        remove_rule,
 
         create,
         get,

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use cxagent_protocol::{ContextUse, EditMode, SessionUpdated, Settings, Variables, build, code};
 
+use super::folders::check_rule;
 use super::{Error, Result, Service};
-use crate::permission::Rule;
 use crate::process::Env;
 use crate::session::{self, Handle};
 
@@ -23,7 +23,7 @@ impl Service {
             )));
         }
         for rule in settings.allow.iter().chain(&settings.deny).flatten() {
-            rule.parse::<Rule>().map_err(|error| Error::invalid(format!("{error:#}")))?;
+            check_rule(rule)?;
         }
         for folder in
             settings.sandbox.iter_mut().flat_map(|sandbox| &mut sandbox.writable).flatten()

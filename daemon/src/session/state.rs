@@ -58,7 +58,12 @@ impl State {
                 self.asks.open.push(OpenAsk { ask: ask.clone(), turn_id: event.turn_id.clone() });
             }
             EventBody::AskClosed(closed) => self.asks.close(closed)?,
-            EventBody::Notice(notice) => _ = self.notices.insert(notice.text.clone()),
+            EventBody::Notice(notice) => {
+                self.notices.insert(notice.text.clone());
+                if let Some(turn) = &mut self.turns.running {
+                    turn.notices.push(notice.text.clone());
+                }
+            }
             EventBody::ContextReset(reset) if reset.reason == ResetReason::Cleared => {
                 self.conversation.clear()?;
             }

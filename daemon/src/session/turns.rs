@@ -39,6 +39,7 @@ pub struct Turn {
     /// The text of the last reply, unless that asked for tools.
     pub answer: String,
     pub denials: Vec<String>,
+    pub notices: Vec<String>,
     pub changed_files: Vec<PathBuf>,
     pub unsaved: Vec<PathBuf>,
 }

@@ -1,0 +1,96 @@
+//! Gathering what the gate decides by, from the config, the folder and the session.
+
+use cxagent_protocol::Effect;
+
+use super::Scope;
+use crate::config::Config;
+use crate::permission::{Policy, Rule, Stored};
+use crate::process::sandbox;
+use crate::session::{Error, Result};
+
+/// A rule, and where it comes from.
+pub struct Listed {
+    pub effect: Effect,
+    pub rule: Rule,
+    pub source: Source,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Source {
+    Config,
+    Folder,
+    Session,
+}
+
+impl Scope {
+    /// The policy as it is now. A sub-agent has that of the top-level agent.
+    pub fn policy(&self) -> Result<Policy> {
+        let root = self.root();
+        let (settings, config, paths) = (root.settings(), root.config(), &root.host.paths);
+        let (trusted, rules) = root.trust_and_rules()?;
+        let in_force = |effect| {
+            let rules = rules.iter().filter(|it| it.effect == effect && it.holds(trusted));
+            rules.map(|listed| listed.rule.clone()).collect()
+        };
+        let sandbox = settings.sandbox.unwrap_or_default();
+        Ok(Policy {
+            cwd: root.session.cwd.clone(),
+            trusted: trusted == Some(true),
+            edits: settings.edits.unwrap_or_default(),
+            on_ask: settings.on_ask.unwrap_or_default(),
+            allow: in_force(Effect::Allow),
+            deny: in_force(Effect::Deny),
+            reviewable: parse(&config.permissions.reviewable)?,
+            sandbox_mode: sandbox.mode.unwrap_or(config.sandbox.mode),
+            writable: [config.sandbox.writable.clone(), sandbox.writable.unwrap_or_default()]
+                .concat(),
+            network: sandbox.network.unwrap_or(config.sandbox.network),
+            has_sandbox: sandbox::support().is_enforced(),
+            config_dir: paths.config_dir.clone(),
+            state_dir: paths.state_dir.clone(),
+            socket: paths.socket.clone(),
+            output_dir: root.log_dir(),
+        })
+    }
+
+    /// The rules include those that the lack of trust switches off.
+    pub fn trust_and_rules(&self) -> Result<(Option<bool>, Vec<Listed>)> {
+        let (settings, folder) = (self.settings(), self.folder()?);
+        let trusted = folder.trusted;
+        let mut rules = Listed::lasting(self.config(), folder)?;
+        let [allow, deny] = [settings.allow, settings.deny].map(Option::unwrap_or_default);
+        rules.extend(Listed::all(Source::Session, parse(&allow)?, parse(&deny)?));
+        Ok((trusted, rules))
+    }
+}
+
+impl Listed {
+    /// The rules that belong to no session.
+    pub fn lasting(config: &Config, folder: Stored) -> Result<Vec<Self>> {
+        let (allow, deny) = (parse(&config.permissions.allow)?, parse(&config.permissions.deny)?);
+        let stored = Self::all(Source::Folder, folder.allow, folder.deny);
+        Ok(Self::all(Source::Config, allow, deny).chain(stored).collect())
+    }
+
+    /// A rule that was stored for this very folder needs no trust, but distrust outweighs it.
+    pub fn holds(&self, trusted: Option<bool>) -> bool {
+        match (self.effect, self.source) {
+            (Effect::Allow, Source::Config) => trusted == Some(true),
+            (Effect::Allow, Source::Folder) => trusted != Some(false),
+            _ => true,
+        }
+    }
+
+    fn all(source: Source, allow: Vec<Rule>, deny: Vec<Rule>) -> impl Iterator<Item = Self> {
+        [(Effect::Deny, deny), (Effect::Allow, allow)].into_iter().flat_map(
+            move |(effect, rules)| rules.into_iter().map(move |rule| Self { effect, rule, source }),
+        )
+    }
+}
+
+fn parse(rules: &[String]) -> Result<Vec<Rule>> {
+    rules
+        .iter()
+        .map(|rule| rule.parse().map_err(|error| Error::config(format!("{error:#}"))))
+        .collect()
+}
