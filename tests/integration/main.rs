@@ -12,5 +12,6 @@ mod slash_commands;
 mod storage;
 #[allow(dead_code, unused_imports)]
 mod support;
+mod tools;
 mod transport;
 mod turns;

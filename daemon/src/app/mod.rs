@@ -22,7 +22,7 @@ use crate::agent::Host;
 use crate::rpc::Server;
 use crate::service::Service;
 use crate::store::Store;
-use crate::{config, permission, process};
+use crate::{config, permission, process, tools};
 
 /// Turns mostly wait, so more threads would only cost memory.
 const MAX_WORKERS: usize = 4;
@@ -47,6 +47,7 @@ pub fn main() -> ExitCode {
     match std::env::args_os().nth(1).as_ref().and_then(|role| role.to_str()) {
         Some(process::SUPERVISE) => return process::supervise(),
         Some(permission::PARSE_COMMAND) => return permission::parse_command(),
+        Some(tools::CONVERT_HTML) => return tools::convert_html(),
         _ => {}
     }
     let Err(error) = run(&Options::parse()) else { return ExitCode::SUCCESS };

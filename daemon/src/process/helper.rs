@@ -2,11 +2,12 @@
 
 use tokio::process::Command;
 
-/// This binary with `role` as its first argument.
-///
 /// The kernel's link leads to the running binary even after an upgrade has replaced it on disk.
+pub const OWN_BINARY: &str = "/proc/self/exe";
+
+/// This binary with `role` as its first argument.
 pub fn helper(role: &str) -> Command {
-    let mut command = Command::new("/proc/self/exe");
+    let mut command = Command::new(OWN_BINARY);
     command.arg0("cxagent-helper").arg(role);
     for name in SERVICE_VARIABLES {
         command.env_remove(name);

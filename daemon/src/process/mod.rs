@@ -16,7 +16,7 @@ pub use capture::{Capture, Captured, capture};
 pub use env::Env;
 pub use family::descends_from_command;
 pub use git::{GIT_PRELUDE, git};
-pub use helper::helper;
+pub use helper::{OWN_BINARY, helper};
 pub use jobs::{JobInfo, Jobs};
 pub use pipe::OutputPipe;
 pub use sandbox::Sandbox;

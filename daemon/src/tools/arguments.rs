@@ -18,6 +18,10 @@ pub enum Kind {
     Text,
     Count,
     Flag,
+    /// Names with a text each.
+    Table,
+    /// A text, for which JSON itself may stand.
+    Document,
 }
 
 pub const fn required(name: &'static str) -> Parameter {
@@ -96,6 +100,11 @@ impl Arguments {
         self.0.get(name)?.as_u64()?.try_into().ok().filter(|count| *count > 0)
     }
 
+    pub fn table(&self, name: &str) -> impl Iterator<Item = (&str, &str)> {
+        let entries = self.0.get(name).and_then(Value::as_object).into_iter().flatten();
+        entries.filter_map(|(name, value)| Some((name.as_str(), value.as_str()?)))
+    }
+
     pub fn flag(&self, name: &str) -> bool {
         self.0.get(name) == Some(&Value::Bool(true))
     }
@@ -117,7 +126,8 @@ impl Parameter {
 impl Kind {
     pub fn json_type(self) -> &'static str {
         match self {
-            Self::Text => "string",
+            Self::Text | Self::Document => "string",
+            Self::Table => "object",
             Self::Count => "integer",
             Self::Flag => "boolean",
         }
@@ -125,6 +135,7 @@ impl Kind {
 
     /// The error says what is wanted.
     fn accept(self, value: &Value) -> Result<Value, &'static str> {
+        const TABLE: &str = r#"an object such as {"name": "value"}"#;
         let text = match value {
             Value::String(text) => Some(text.clone()),
             Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
@@ -132,6 +143,14 @@ impl Kind {
         };
         match self {
             Self::Text => text.map(Value::from).ok_or("a string"),
+            Self::Document => Ok(text.unwrap_or_else(|| value.to_string()).into()),
+            Self::Table => {
+                let parsed = text.and_then(|text| serde_json::from_str::<Value>(&text).ok());
+                let entries = parsed.as_ref().unwrap_or(value).as_object().ok_or(TABLE)?.iter();
+                let entry =
+                    |(name, value): (&String, _)| Ok((name.clone(), Self::Text.accept(value)?));
+                entries.map(entry).collect::<Result<_, &str>>().map(Value::Object).or(Err(TABLE))
+            }
             Self::Count => text
                 .and_then(|text| text.trim().parse::<f64>().ok())
                 .filter(|number| *number >= 0.0 && number.fract() == 0.0)

@@ -76,7 +76,7 @@ mod tests {
     fn the_specs_are_small_and_stand_alone() {
         let specs: Vec<_> = built_in().iter().map(|tool| tool.spec()).collect();
         let size = serde_json::to_string(&specs).unwrap().len();
-        assert!(size < 2900, "{size} bytes");
+        assert!(size < 3500, "{size} bytes");
         for spec in &specs {
             let properties = spec.parameters["properties"].as_object().unwrap();
             let notes = properties.values().filter_map(|schema| schema["description"].as_str());

@@ -13,16 +13,27 @@ mod target;
 #[cfg(test)]
 mod testing;
 mod tool;
+mod web;
 
 use std::sync::Arc;
 
 pub use spool::cap;
 pub use tool::*;
+pub use web::{CONVERT_HTML, convert_html};
 
 /// In the order in which a model sees them.
 pub fn built_in() -> Vec<Arc<dyn Tool>> {
-    [read::TOOL, edit::WRITE, edit::REPLACE, search::GLOB, search::GREP, shell::TOOL]
-        .into_iter()
-        .map(|tool| Arc::new(tool) as Arc<dyn Tool>)
-        .collect()
+    [
+        read::TOOL,
+        edit::WRITE,
+        edit::REPLACE,
+        search::GLOB,
+        search::GREP,
+        shell::TOOL,
+        web::FETCH,
+        web::REQUEST,
+    ]
+    .into_iter()
+    .map(|tool| Arc::new(tool) as Arc<dyn Tool>)
+    .collect()
 }
