@@ -50,6 +50,7 @@ impl Exit {
                 | code::AMBIGUOUS
                 | code::CONFIG
                 | code::OVER_LIMIT
+                | code::SWITCHED_OFF
                 | code::NAME_TAKEN => Self::Usage,
                 _ => Self::Failed,
             },

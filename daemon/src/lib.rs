@@ -8,6 +8,7 @@ mod permission;
 mod process;
 mod provider;
 mod rpc;
+mod script;
 mod service;
 mod session;
 mod store;

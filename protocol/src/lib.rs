@@ -25,6 +25,7 @@ mod mcp;
 mod method;
 mod openrpc;
 pub mod paths;
+mod script;
 mod session;
 mod shape;
 
@@ -35,6 +36,7 @@ pub use folder::*;
 pub use mcp::*;
 pub use method::{Request, Subscribe};
 pub use openrpc::openrpc;
+pub use script::*;
 pub use session::*;
 pub use shape::*;
 

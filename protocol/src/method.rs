@@ -76,6 +76,9 @@ methods! {
         "session/delete": DeleteSession -> Done,
         "ask/list": ListAsks -> OpenAsks,
         "command/list": ListCommands -> Commands,
+        "script/list": ListScripts -> ScriptList,
+        "script/get": GetScript -> ScriptSource,
+        "script/approve": ApproveScript -> ScriptInfo,
     }
     subscriptions {
         "session/subscribe", "session/event", "session/unsubscribe": SubscribeSession -> Event,

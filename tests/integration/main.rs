@@ -7,6 +7,7 @@ mod layering;
 mod lifecycle;
 mod promises;
 mod recovery;
+mod scripts;
 mod sessions;
 mod slash_commands;
 mod storage;

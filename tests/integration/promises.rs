@@ -87,7 +87,8 @@ fn a_stalled_client_does_not_keep_the_daemon_from_stopping() {
 
 #[test]
 fn every_turn_and_call_ends_exactly_once_however_it_is_stopped() {
-    let stops: [(fn(&Session), &str); 4] = [
+    type Stop = fn(&Session);
+    let stops: [(Stop, &str); 4] = [
         (|session| drop(session.cancel()), "cancelled"),
         (|session| drop(session.call("session/close", json!({}))), "cancelled"),
         (|session| session.daemon.restart(), "interrupted"),

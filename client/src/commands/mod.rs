@@ -15,6 +15,7 @@ mod proxy;
 mod rpc;
 mod rules;
 mod run;
+mod scripts;
 mod sessions;
 mod setup;
 mod trust;
@@ -61,6 +62,9 @@ subcommands! {
     trust::Trust,
     trust::Untrust,
     rules::Rules,
+    scripts::Workflows,
+    scripts::Automations,
+    scripts::Plugins,
     setup::Setup,
     config::Config,
     doctor::Doctor,

@@ -3,6 +3,7 @@
 mod context;
 mod folder;
 mod permissions;
+mod scripts;
 mod sessions;
 
 use std::sync::Arc;
@@ -53,6 +54,9 @@ commands! {
     "jobs", "", "List the commands that run in the background" => sessions::jobs;
     "diff", "[--staged|PATH]", "Show the changes that git sees" => folder::diff;
     "init", "", "Have the model write or improve the instruction file" => folder::init;
+    "workflows", "[show|approve NAME]", "List or approve workflows" => scripts::workflows;
+    "automations", "[show|approve NAME]", "List or approve automations" => scripts::automations;
+    "plugins", "[show|approve NAME]", "List or approve plugins" => scripts::plugins;
     "rename", "NAME", "Name this session" => sessions::rename;
     "sessions", "[all|resume ID]", "List this folder's sessions or all, or go to one" => sessions::list;
     "exit", "", "Close this session" => sessions::exit;
@@ -72,7 +76,7 @@ pub async fn run(service: Arc<Service>, request: RunCommand) -> Result<CommandOu
     (command.run)(Invocation { service, session, argument: argument.trim().into() }).await
 }
 
-pub async fn list(_: Arc<Service>, _: ListCommands) -> Result<Commands> {
+pub async fn list(service: Arc<Service>, _: ListCommands) -> Result<Commands> {
     let describe = |command: &Command| {
         build!(CommandInfo {
             name: command.name.into(),
@@ -80,7 +84,9 @@ pub async fn list(_: Arc<Service>, _: ListCommands) -> Result<Commands> {
             argument_hint: (!command.hint.is_empty()).then(|| command.hint.into()),
         })
     };
-    Ok(build!(Commands { commands: built_in().iter().map(describe).collect() }))
+    let switched_on = &service.host.config().config.experimental;
+    let is_on = |command: &&Command| !scripts::is_switched_off(command.name, switched_on);
+    Ok(build!(Commands { commands: built_in().iter().filter(is_on).map(describe).collect() }))
 }
 
 async fn help(invocation: Invocation) -> Result<CommandOutput> {

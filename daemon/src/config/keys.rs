@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use cxagent_protocol::SandboxMode;
+use cxagent_protocol::{SandboxMode, ScriptKind};
 
+use super::model::switch_of;
 use super::section::{Findings, Section};
 use super::{Config, Permissions, Pricing, ProviderConfig, ProviderKind, SandboxConfig};
 use super::{syntax, value};
@@ -14,8 +15,7 @@ const SECOND: Duration = Duration::from_secs(1);
 const DAY: Duration = Duration::from_hours(24);
 
 /// Keys of features that this version lacks.
-pub const RESERVED: [&str; 7] =
-    ["mcp", "agents", "llmAgent", "skills", "experimental", "theme", "ui"];
+pub const RESERVED: [&str; 6] = ["mcp", "agents", "llmAgent", "skills", "theme", "ui"];
 
 /// Reads the text of a config file. It gives a config unless the findings hold an error.
 pub fn parse(text: &str) -> (Option<Config>, Findings) {
@@ -67,6 +67,10 @@ fn config(root: &mut Section) -> Config {
         }),
         retention,
         idle_unload,
+        experimental: root.section("experimental", |section| {
+            let is_on = |kind: &_| section.get(switch_of(*kind), value::boolean) == Some(true);
+            ScriptKind::ALL.iter().copied().filter(is_on).collect()
+        }),
         dump_requests: root.section("debug", |section| {
             section.get("dumpRequests", value::boolean).unwrap_or(false)
         }),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cxagent_protocol::SandboxMode;
+use cxagent_protocol::{SandboxMode, ScriptKind};
 use serde_json::{Map, Value};
 
 use super::Template;
@@ -25,6 +25,8 @@ pub struct Config {
     pub retention: Duration,
     /// How long an unused session stays in memory.
     pub idle_unload: Duration,
+    /// The kinds of script that are switched on.
+    pub experimental: Vec<ScriptKind>,
     pub dump_requests: bool,
 }
 
@@ -33,6 +35,15 @@ impl Config {
     pub fn key_variables(&self) -> Vec<String> {
         let keys = self.providers.values().filter_map(|provider| provider.api_key.as_ref());
         keys.flat_map(Template::variables).map(str::to_owned).collect()
+    }
+}
+
+/// The key under `experimental` for a kind of script.
+pub fn switch_of(kind: ScriptKind) -> &'static str {
+    match kind {
+        ScriptKind::Workflow => "workflows",
+        ScriptKind::Automation => "automations",
+        _ => "luaPlugins",
     }
 }
 

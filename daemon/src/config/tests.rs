@@ -93,6 +93,7 @@ fn each_key_reaches_its_field() {
         shell_timeout: Duration::from_millis(500),
         retention: Duration::from_hours(12),
         idle_unload: Duration::from_millis(250),
+        experimental: vec![],
         dump_requests: true,
     };
     assert_eq!(config, expected);

@@ -12,8 +12,8 @@ use serde_json::value::to_raw_value;
 use tokio_util::sync::CancellationToken;
 
 use super::table::Table;
-use crate::commands;
 use crate::service::{Error, Service};
+use crate::{commands, script};
 
 /// All that an agent's own commands may call. These change nothing.
 pub const HARMLESS: &[&str] = &[Initialize::METHOD, GetStatus::METHOD, Discover::METHOD];
@@ -54,6 +54,9 @@ pub fn all(service: Arc<Service>, closing: CancellationToken) -> anyhow::Result<
     }
     table.call(commands::run)?;
     table.call(commands::list)?;
+    table.call(script::list)?;
+    table.call(script::get)?;
+    table.call(script::approve)?;
     add_those_that_know_the_peer(&mut table)?;
     add_subscriptions(&mut table)?;
     add_initialize(&mut table)?;

@@ -20,6 +20,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub use self::sessions::real_folder;
 use crate::agent::Host;
 use crate::session::Registry;
 pub use crate::session::{Error, Result};

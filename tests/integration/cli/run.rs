@@ -111,6 +111,7 @@ fn settings_stay_only_with_a_new_session() {
     daemon.cxagent(&[&run[..], &["--mock", "--mode", "single", "--yes"]].concat()).exits(0);
     assert!(daemon.model.requests().is_empty());
     daemon.model.script([say("Real.")]);
+    daemon.model.expect_rebuilds(1);
 
     let real = daemon.cxagent(&[&run[..], &["--model", "test"]].concat()).exits(0);
 

@@ -1,4 +1,4 @@
-//! The trust and the rules that are stored for folders.
+//! The trust, the rules and the approved scripts that are stored for folders.
 
 #[cfg(test)]
 mod tests;
@@ -32,6 +32,8 @@ pub struct Stored {
     pub trusted: Option<bool>,
     pub allow: Vec<Rule>,
     pub deny: Vec<Rule>,
+    /// The digest that a person approved, by script.
+    pub approved: BTreeMap<String, String>,
 }
 
 type Entries = BTreeMap<PathBuf, Entry>;
@@ -48,6 +50,8 @@ struct Entry {
     trusted: Option<bool>,
     allow: Vec<String>,
     deny: Vec<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    approved: BTreeMap<String, String>,
 }
 
 /// Tells a folder from a later one at its path. Inode numbers alone are soon used again, and
@@ -75,6 +79,13 @@ impl Folders {
     pub fn trust(&self, real_dir: &Path, trusted: bool) -> Result<()> {
         self.edit(|entries| {
             entry(entries, real_dir)?.trusted = Some(trusted);
+            Ok(())
+        })
+    }
+
+    pub fn approve(&self, real_dir: &Path, script: String, digest: String) -> Result<()> {
+        self.edit(|entries| {
+            entry(entries, real_dir)?.approved.insert(script, digest);
             Ok(())
         })
     }
@@ -113,6 +124,7 @@ impl Folders {
                 continue;
             }
             stored.trusted = entry.trusted.or(stored.trusted);
+            stored.approved.extend(entry.approved);
             for (texts, rules) in [(entry.allow, &mut stored.allow), (entry.deny, &mut stored.deny)]
             {
                 for text in texts {
