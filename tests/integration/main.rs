@@ -5,6 +5,7 @@ mod cli;
 mod context;
 mod layering;
 mod lifecycle;
+mod permissions;
 mod promises;
 mod recovery;
 mod scripts;

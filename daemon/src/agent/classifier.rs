@@ -1,4 +1,4 @@
-//! The model that reviews an action in the edit mode `auto`. What its word counts for is the gate's affair.
+//! The model that reviews an action in the edit mode `auto`. The gate decides what its word is worth.
 
 use std::time::Duration;
 
@@ -13,11 +13,11 @@ use crate::provider::{Message, Request, Stop};
 use crate::session::{Conversation, Error};
 
 const DEADLINE: Duration = Duration::from_secs(10);
-/// An action is never shortened, as the part left out could be the one that matters.
-const MAX_ACTION: usize = 16_000;
+/// They are never shortened, as the part left out could be the one that matters.
+const MAX_ARGUMENTS: usize = 8000;
 const MAX_REQUESTS: usize = 4;
 const MAX_REQUEST: usize = 1500;
-const MAX_REASON: usize = 300;
+const MAX_SENTENCE: usize = 300;
 
 #[derive(Debug, PartialEq)]
 pub struct Opinion {
@@ -41,10 +41,13 @@ pub async fn review(
     let failed = |message: &str| Halt::failed(ErrorKind::Provider, message);
     let name = scope.config().classifier.as_deref();
     let name = name.ok_or_else(|| failed("the config no longer has the key classifier"))?;
-    let action = json!({"tool": call.name, "arguments": call.arguments, "summary": summary});
-    if action.to_string().len() > MAX_ACTION {
+    let arguments = json!(call.arguments);
+    if arguments.to_string().len() > MAX_ARGUMENTS {
         return Err(failed("the action is too long to review"));
     }
+    // After a redirect, only the summary names the new address.
+    let summary = clipped(summary, MAX_SENTENCE);
+    let action = json!({"tool": call.name, "arguments": arguments, "summary": summary});
     let task = latest_requests(&scope.root().session.state().conversation);
     let text = json!({"task": task, "folder": scope.session.cwd, "action": action}).to_string();
 
@@ -93,7 +96,7 @@ impl Opinion {
             letter.is_whitespace() || "*\":.,-–—".contains(letter)
         });
         let reason = rest.split_whitespace().collect::<Vec<_>>().join(" ");
-        Some(Self { word, reason: clipped(&reason, MAX_REASON) })
+        Some(Self { word, reason: clipped(&reason, MAX_SENTENCE) })
     }
 
     /// The sentence, followed by the reason if there is one.

@@ -1,0 +1,139 @@
+//! Deny rules, and the stored trust and rules.
+
+use super::*;
+
+#[test]
+fn a_deny_rule_beats_everything() {
+    let daemon = Daemon::start_with(json!({"permissions": {"deny": ["run_shell(git clean *)"]}}));
+    daemon.write("sub/a", "");
+    let session =
+        daemon.session_with(json!({"trust": true, "onAsk": "allow", "allow": ["run_shell"]}));
+    let refusal = shell(&session, "cd sub && git clean -n").is("refused").fails();
+    assert_contains(refusal, "run_shell(git clean *)");
+}
+
+#[test]
+fn no_search_shows_a_denied_file() {
+    let daemon = Daemon::start();
+    daemon.write("private.txt", "needle hidden\n");
+    daemon.write("public.txt", "needle shown\n");
+    let session = daemon.session_with(json!({"trust": true, "deny": ["read_file(private.txt)"]}));
+
+    let found = attempt(&session, "grep", json!({"pattern": "needle"}), "deny").succeeds();
+    assert_contains(&found, "shown");
+    assert_lacks(&found, "hidden");
+    let listed = attempt(&session, "glob", json!({"pattern": "*.txt"}), "deny").succeeds();
+    assert_lacks(listed, "private");
+    shell(&session, "cat *.txt").is("refused");
+    shell(&session, "grep -r needle .").is("asked");
+
+    as_user(&daemon, "git init -q; git add public.txt");
+    shell(&session, "git diff").is("boundary");
+    as_user(&daemon, "git add private.txt");
+    shell(&session, "git diff").is("asked");
+    shell(&session, "git diff --stat").is("boundary");
+}
+
+#[test]
+fn read_only_git_runs_no_program_that_the_repository_names() {
+    let daemon = Daemon::start_with(json!({"sandbox": {"mode": "off"}}));
+    daemon.write("a", "old\n");
+    daemon.write(".gitattributes", "a diff=own filter=own\n");
+    as_user(&daemon, COMMIT_ALL);
+    daemon.write("a", "new\n");
+    let keys = "core.pager core.fsmonitor diff.external diff.own.textconv filter.own.clean";
+    as_user(&daemon, &format!("for key in {keys}; do git config $key 'touch ran; :'; done"));
+
+    let session = trusted(&daemon);
+    assert_contains(shell(&session, "git diff").is("boundary").succeeds(), "+new");
+    shell(&session, "git status && git log -p && git show && git blame a")
+        .is("boundary")
+        .succeeds();
+    assert!(!daemon.exists("ran"));
+
+    as_user(&daemon, "git diff");
+    assert!(daemon.exists("ran"));
+}
+
+#[test]
+fn trust_covers_subfolders_and_applies_at_once() {
+    let daemon = Daemon::start();
+    daemon.write("sub/a", "");
+    let sub = daemon.workspace.join("sub");
+    let session = daemon.session_with(json!({"cwd": sub}));
+    let get = || daemon.call("folder/get", json!({"path": sub.join("../sub")}));
+    assert_eq!(get(), json!({"path": sub, "trusted": null}));
+    shell(&session, "ls").is("asked");
+
+    daemon.call("folder/trust", json!({"path": daemon.workspace, "trusted": true}));
+    assert_eq!(get()["trusted"], true);
+    assert_eq!(session.get()["trusted"], true);
+    shell(&session, "ls").is("boundary");
+
+    daemon.call("folder/trust", json!({"path": sub, "trusted": false}));
+    shell(&session, "ls").is("asked");
+}
+
+#[test]
+fn distrust_switches_stored_allow_rules_off() {
+    let daemon = Daemon::start();
+    let (path, session) = (&daemon.workspace, daemon.session_with(json!({})));
+    daemon.call("rule/add", json!({"path": path, "effect": "allow", "rule": "run_shell(touch *)"}));
+    shell(&session, "touch a").is("rule");
+    daemon.call("folder/trust", json!({"path": path, "trusted": false}));
+    shell(&session, "touch b").is("asked");
+}
+
+#[test]
+fn rules_are_added_listed_and_removed() {
+    let daemon = Daemon::start_with(json!({"permissions": {"deny": ["web_fetch"]}}));
+    let (path, session) = (&daemon.workspace, daemon.session());
+    let rule = json!({"path": path, "effect": "deny", "rule": " run_shell( touch * )"});
+    let expected = json!({"rules": [
+        {"effect": "deny", "rule": "web_fetch", "folder": null},
+        {"effect": "deny", "rule": "run_shell(touch *)", "folder": path},
+    ]});
+    assert_has(&daemon.call("rule/add", rule.clone()), expected.clone());
+    assert_has(&daemon.call("rule/list", json!({})), expected);
+    shell(&session, "touch a").is("refused");
+
+    assert_eq!(daemon.call("rule/remove", rule.clone())["rules"].list().len(), 1);
+    shell(&session, "touch a").is("policy");
+    assert_eq!(daemon.refused("rule/remove", rule).code, -32001);
+    let of_config = daemon.refused("rule/remove", json!({"path": path, "rule": "web_fetch"}));
+    assert_contains(of_config.message, "config.json");
+}
+
+#[test]
+fn bad_rules_and_folders_are_errors() {
+    let daemon = Daemon::start();
+    let path = &daemon.workspace;
+    for (method, params, hint) in [
+        ("rule/add", json!({"path": path, "effect": "deny", "rule": "Bash(ls"}), "TOOL(PATTERN)"),
+        ("session/create", json!({"cwd": path, "deny": ["git push"]}), "TOOL(PATTERN)"),
+        ("folder/trust", json!({"path": "relative", "trusted": true}), "absolute"),
+        ("folder/trust", json!({"path": daemon.write("a", ""), "trusted": true}), "folder"),
+    ] {
+        let error = daemon.refused(method, params);
+        assert_eq!(error.code, -32602);
+        assert_contains(error.message, hint);
+    }
+}
+
+#[test]
+fn an_unreadable_rule_store_fails_the_turn() {
+    let daemon = Daemon::start();
+    let session = daemon.session();
+    let (gate, touch) = (Gate::default(), json!({"command": "touch a"}));
+    daemon.model.script([call("run_shell", touch).after(&gate)]);
+    let turn = session.prompt("Go.");
+    daemon.model.request(0);
+    daemon.write(daemon.paths.state_dir.join("folders.json"), "{");
+    gate.open();
+    let ended = session.wait(&turn);
+
+    assert!(!daemon.exists("a"));
+    assert_has(&ended, json!({"outcome": "failed", "error": {"kind": "storage"}}));
+    assert_contains(ended["error"]["message"].text(), "folders.json");
+    assert_contains(daemon.refused("rule/list", json!({})).message, "folders.json");
+}

@@ -1,0 +1,208 @@
+//! Real work succeeds in the sandbox, and what reaches out of it fails.
+
+use std::net::TcpListener;
+use std::path::Path;
+
+use super::*;
+
+fn unattended<'a>(daemon: &'a Daemon, sandbox: Value) -> Session<'a> {
+    let mut params = json!({"trust": true, "onAsk": "allow", "sandbox": sandbox});
+    params["sandbox"]["mode"] = "always".into();
+    daemon.session_with(params)
+}
+
+/// A daemon whose commands look for programs in this folder first.
+fn with_programs(folder: impl AsRef<Path>) -> Daemon {
+    let daemon = Daemon::prepare();
+    let folder = daemon.root.join(folder);
+    let path = format!("{}:{}", folder.display(), std::env::var("PATH").unwrap());
+    daemon.with_env("PATH", path).started()
+}
+
+fn write_crate(daemon: &Daemon, folder: &str, name: &str, dependencies: &str, code: &str) {
+    let package = format!("[package]\nname = '{name}'\nversion = '0.1.0'\nedition = '2021'\n");
+    daemon
+        .write(format!("{folder}/Cargo.toml"), format!("{package}[dependencies]\n{dependencies}"));
+    daemon.write(format!("{folder}/src/lib.rs"), code);
+}
+
+#[test]
+fn cargo_tests_with_a_dependency_that_the_recipe_fetched() {
+    let daemon = with_programs(Path::new(env!("CARGO")).parent().unwrap());
+    write_crate(&daemon, "../origin", "two", "", "pub const TWO: u8 = 2;");
+    as_user(&daemon, &format!("cd ../origin; {COMMIT_ALL}; git update-server-info"));
+    let (_server, url) = serve(&daemon, "origin/.git");
+    let test = "#[test] fn adds() { assert_eq!(two::TWO + 1, 3); }";
+    write_crate(&daemon, ".", "app", &format!("two = {{ git = '{url}' }}"), test);
+    // The plain file server can talk to git, but not to cargo's own client.
+    daemon.write(".cargo/config.toml", "[net]\ngit-fetch-with-cli = true\nretry = 0\n");
+    daemon.write("../home/.cargo/config.toml", "");
+
+    let closed = unattended(&daemon, json!({}));
+    shell(&closed, "cargo fetch").fails();
+    let recipe = json!({"network": true, "writable": [daemon.root.join("home/.cargo")]});
+    shell(&unattended(&daemon, recipe), "cargo fetch").succeeds();
+    assert_contains(shell(&closed, "cargo test").succeeds(), "1 passed");
+}
+
+#[test]
+fn npm_tests_with_a_dependency_that_the_recipe_fetched() {
+    let daemon = Daemon::start();
+    daemon.write("../origin/package/package.json", r#"{"name": "two", "version": "1.0.0"}"#);
+    daemon.write("../origin/package/index.js", "module.exports = 2;");
+    as_user(&daemon, "cd ../origin; tar czf two.tgz package; mkdir ~/.npm");
+    let (_server, url) = serve(&daemon, "origin");
+    let two = format!("{url}/two.tgz");
+    let package = json!({"scripts": {"test": "node test.js"}, "dependencies": {"two": two}});
+    daemon.write("package.json", package.to_string());
+    daemon.write("test.js", "console.log('sum', require('two') + 1);");
+    let offline = "audit=false\nupdate-notifier=false\nfetch-retries=0";
+    daemon.write(".npmrc", format!("registry={url}\n{offline}\n"));
+
+    let closed = unattended(&daemon, json!({}));
+    shell(&closed, "npm install").fails();
+    let recipe = json!({"network": true, "writable": [daemon.root.join("home/.npm")]});
+    shell(&unattended(&daemon, recipe), "npm install").succeeds();
+    assert_contains(shell(&closed, "npm test").succeeds(), "sum 3");
+}
+
+/// Serves a folder beside the workspace, and gives its URL.
+fn serve(daemon: &Daemon, folder: &str) -> (Program, String) {
+    let mut python = daemon.command("python3");
+    python.args(["-um", "http.server", "--bind", "127.0.0.1", "0"]);
+    let server = Program::spawn(python.current_dir(daemon.root.join(folder)));
+    let banner = server.until_stdout("/) ");
+    let url = banner.split(['(', ')']).nth(1).unwrap().trim_end_matches('/').to_owned();
+    (server, url)
+}
+
+#[test]
+fn pytest_runs() {
+    // `.ci/run` installs it there.
+    let daemon = with_programs(concat!(env!("CARGO_MANIFEST_DIR"), "/target/ci-venv/bin"));
+    daemon
+        .write("test_a.py", "def test_a(tmp_path):\n    assert (tmp_path / 'a').write_text('b')\n");
+    assert_contains(shell(&unattended(&daemon, json!({})), "pytest").succeeds(), "1 passed");
+}
+
+#[test]
+fn a_script_cannot_reach_out() {
+    let daemon = Daemon::start();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let socket = daemon.paths.live_socket();
+    as_user(&daemon, "ln -s ../home link");
+    for script in [
+        "open('../outside', 'w')".to_owned(),
+        "open('../home/.bashrc', 'w')".to_owned(),
+        "open('link/.profile', 'w')".to_owned(),
+        "open('../config/config.json')".to_owned(),
+        format!("open('/proc/{}/environ')", daemon.pid().unwrap()),
+        format!("open({:?}, 'rb')", daemon.paths.state_dir.join("cxagent.db")),
+        format!("socket.create_connection(('127.0.0.1', {port}))"),
+        format!("socket.socket(socket.AF_UNIX).connect({socket:?})"),
+    ] {
+        daemon.write("a.py", format!("import socket\n{script}\n"));
+        let output = shell(&unattended(&daemon, json!({})), "python3 a.py").fails();
+        assert_contains(&output, "PermissionError");
+        assert_contains(&output, "outside_sandbox");
+        shell(&daemon.session(), "python3 a.py").succeeds();
+    }
+}
+
+#[test]
+fn the_flags_of_run_open_the_sandbox_as_far_as_they_say() {
+    let daemon = Daemon::start();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let command = format!(": >../home/m && echo wrote; : </dev/tcp/127.0.0.1/{port} && echo met");
+    for (flags, expected) in [
+        (&[][..], [false, false]),
+        (&["--writable", "../home"], [true, false]),
+        (&["--network"], [false, true]),
+    ] {
+        daemon.model.script([call("run_shell", json!({"command": command})), say("Done.")]);
+        daemon.cxagent(&[&["run", "Go.", "--yes", "--sandbox", "always"], flags].concat()).exits(0);
+        let output = daemon.model.last_request().last_text();
+        let has = |word| output.lines().any(|line| line == word);
+        assert_eq!(["wrote", "met"].map(has), expected, "{flags:?}: {output}");
+    }
+}
+
+#[test]
+fn a_whole_output_can_be_read_although_it_lies_in_the_state_directory() {
+    let daemon = Daemon::start();
+    daemon.write("long", "line\n".repeat(50_000));
+    let session = trusted(&daemon);
+    let excerpt = shell(&session, "cat long").succeeds();
+    let state_dir = daemon.paths.state_dir.to_str().unwrap();
+    let file = excerpt.split_whitespace().find(|word| word.starts_with(state_dir)).unwrap();
+    let count = format!("wc -l {}", file.trim_end_matches(['.', ',', ';', ']']));
+    assert_contains(shell(&session, &count).is("boundary").succeeds(), "50000");
+}
+
+#[test]
+fn what_the_classifier_allows_is_sandboxed_and_only_a_person_lets_it_out() {
+    let classifier = Model::start();
+    classifier.script([say("ALLOW")]);
+    let providers = json!({"judge": classifier.provider()});
+    let daemon = Daemon::start_with(json!({"providers": providers, "classifier": "judge"}));
+    daemon.write("a.sh", "touch inside ../outside");
+    let session = daemon.session_with(json!({"trust": true, "edits": "auto"}));
+
+    shell(&session, "sh a.sh").is("classifier").fails();
+    assert!(daemon.exists("inside") && !daemon.exists("../outside"));
+    let outside = json!({"command": "sh a.sh", "outside_sandbox": true});
+    attempt(&session, "run_shell", outside, "allow").is("person").succeeds();
+    assert!(daemon.exists("../outside"));
+}
+
+#[test]
+fn a_read_only_command_can_write_only_in_its_temp_folder() {
+    let daemon = with_programs("bin");
+    let script = "#!/bin/sh\ntouch \"$TMPDIR/a\" && echo temp works\ntouch m\n";
+    daemon.write("../bin/tree", script);
+    as_user(&daemon, "chmod +x ../bin/tree");
+
+    assert_contains(shell(&trusted(&daemon), "tree").is("boundary").fails(), "temp works");
+    assert!(!daemon.exists("m"));
+}
+
+#[test]
+fn git_can_commit_from_a_subfolder_of_a_worktree() {
+    let daemon = Daemon::start();
+    daemon.write("sub/a", "");
+    as_user(&daemon, COMMIT_ALL);
+    as_user(&daemon, "git worktree add -q ../tree");
+    let cwd = daemon.root.join("tree/sub");
+    let params = json!({"cwd": cwd, "onAsk": "allow", "sandbox": {"mode": "always"}});
+    let session = daemon.session_with(params);
+    shell(&session, &format!("touch ../b; {COMMIT_ALL}")).succeeds();
+    shell(&session, "touch ../../workspace/b").fails();
+}
+
+/// Runs its arguments as on a kernel without Landlock: call 444 fails with `ENOSYS`.
+const WITHOUT_LANDLOCK: &str = r#"
+import ctypes, os, struct, sys
+steps = [(0x20, 0, 0, 0), (0x15, 0, 1, 444), (6, 0, 0, 0x50026), (6, 0, 0, 0x7FFF0000)]
+code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+prctl = ctypes.CDLL(None).prctl
+no_new_privileges, seccomp = 38, 22
+assert prctl(no_new_privileges, 1, 0, 0, 0) == 0
+assert prctl(seccomp, 2, struct.pack("HP", len(steps), ctypes.addressof(code)), 0, 0) == 0
+os.execv(sys.argv[1], sys.argv[1:])
+"#;
+
+#[test]
+fn without_a_sandbox_always_refuses_and_unreviewed_warns_once() {
+    let daemon = Daemon::prepare();
+    let arguments = ["-c", WITHOUT_LANDLOCK, env!("CARGO_BIN_EXE_cxagentd")];
+    daemon.launch_with(daemon.command("python3").args(arguments));
+    assert_contains(shell(&unattended(&daemon, json!({})), "ls").is("refused").fails(), "doctor");
+
+    let session = trusted(&daemon);
+    shell(&session, "ls").is("boundary").succeeds();
+    shell(&session, "pwd").is("boundary").succeeds();
+    let notices = session.events("notice");
+    assert_eq!(notices.iter().filter(|it| it["text"].text().contains("sandbox")).count(), 1);
+}
