@@ -48,7 +48,7 @@ pub struct Offers {
 
 #[apply(shape)]
 pub struct Offer {
-    /// Names the offer, and the provider instance that `setup/apply` writes.
+    /// Names the offer, and the instance that `setup/apply` writes, with a number if it is taken.
     pub name: String,
     pub kind: String,
     pub base_url: String,
@@ -56,7 +56,7 @@ pub struct Offer {
     pub models: Vec<String>,
 }
 
-/// Tries a model of an offer and, if it answers, writes it to the config file.
+/// Tries a model of an offer and, if it calls a tool, writes it to the config file as the default.
 #[apply(params)]
 pub struct ApplySetup {
     /// The name of the offer.

@@ -3,6 +3,7 @@
 //! To add a key, give it a field in `model.rs` and read it in `keys.rs`. Reading a key is what
 //! makes it known, and a test then asks for it in the sample and the manual.
 
+mod addition;
 mod directories;
 mod keys;
 mod live;
@@ -13,6 +14,7 @@ mod syntax;
 mod template;
 mod value;
 
+pub use addition::Addition;
 pub use directories::secure_directories;
 pub use keys::parse;
 pub use live::Live;

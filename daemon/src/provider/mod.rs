@@ -17,6 +17,7 @@ mod mock;
 mod model;
 mod secrets;
 mod slots;
+mod trial;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
@@ -97,16 +98,15 @@ impl Providers {
         Ok(Model::served(instance, env.clone()))
     }
 
-    /// The names of the models that an instance's server offers.
+    /// The names of the models that a running server offers. It doesn't become an endpoint by this.
     pub async fn models(
         &self,
         config: Arc<ProviderConfig>,
         env: &Env,
     ) -> Result<Vec<String>, ProviderError> {
-        match self.instance(&config, env).await? {
-            Some(instance) => discover::models(&instance.connection).await,
-            None => Ok(vec![config.model.clone()]),
-        }
+        let Some(format) = connection::format(&config) else { return Ok(Vec::new()) };
+        let connection = Connection::new(Target::resolve(config, format, env)?, &self.clients)?;
+        discover::models(&connection).await
     }
 
     pub fn endpoints(&self) -> Vec<Endpoint> {

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use cxagent_protocol::{
-    Answer, Discover, GetStatus, Initialize, ReadEvents, Request, SubscribeDaemon,
-    SubscribeSession, Wait,
+    Answer, Discover, GetStatus, Initialize, ReadEvents, Request, SubscribeDaemon, SubscribeSession,
 };
 use futures_util::stream;
 use jsonrpsee::core::server::{Methods, RpcModule};
@@ -33,6 +32,7 @@ pub fn all(service: Arc<Service>, closing: CancellationToken) -> anyhow::Result<
 
         get_config,
         reload_config,
+        find_providers,
 
         get_folder,
         trust_folder,
@@ -71,11 +71,16 @@ fn add_those_that_know_the_peer(table: &mut Table) -> anyhow::Result<()> {
         let name = peer.name.lock().clone();
         service.answer(request, name.unwrap_or_else(|| "client".into())).await
     })?;
-    // A wait has no time limit, so it ends with its client.
-    table.call_with_peer(|service, request: Wait, peer| async move {
-        let ended = peer.gone.run_until_cancelled(service.wait(request)).await;
-        ended.unwrap_or_else(|| Err(Error::invalid("the client has left")))
-    })?;
+    // These can take minutes or more, so they end with their client.
+    macro_rules! serve_while_connected {
+        ($($function:ident),*) => {$(
+            table.call_with_peer(|service, request, peer| async move {
+                let ended = peer.gone.run_until_cancelled(service.$function(request)).await;
+                ended.unwrap_or_else(|| Err(Error::invalid("the client has left")))
+            })?;
+        )*};
+    }
+    serve_while_connected!(wait, doctor, apply_setup);
     Ok(())
 }
 

@@ -6,11 +6,13 @@
 mod asks;
 mod attachments;
 mod daemon;
+mod doctor;
 mod equipment;
 mod folders;
 mod prompts;
 mod sessions;
 mod settings;
+mod setup;
 mod upkeep;
 
 use std::sync::Arc;

@@ -69,6 +69,11 @@ impl Service {
     }
 }
 
+/// The variables that a client sent, or else the daemon's.
+pub fn env_or_own(variables: Option<Variables>) -> Result<Env> {
+    variables.map_or_else(|| Ok(Env::of_daemon()), check_env)
+}
+
 /// Refuses what no process could be started with.
 pub fn check_env(variables: Variables) -> Result<Env> {
     let is_bad = |(name, value): &(&String, &String)| {

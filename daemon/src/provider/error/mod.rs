@@ -24,8 +24,8 @@ pub struct ProviderError {
     pub kind: Failure,
     /// The cause and the fix. It holds no secret.
     pub message: String,
-    /// The cause alone.
-    pub(super) cause: String,
+    pub cause: String,
+    pub fix: String,
     pub(super) retry: Retry,
     /// How long the server asked us to wait.
     pub(super) retry_after: Option<Duration>,
@@ -48,7 +48,7 @@ impl ProviderError {
     pub(super) fn new(kind: Failure, config: &ProviderConfig, cause: &str, fix: &str) -> Self {
         let cause = cause.trim_end_matches('.').to_owned();
         let message = format!("Provider \"{}\": {cause}. {fix}", config.name).trim_end().into();
-        Self { kind, message, cause, retry: Retry::Never, retry_after: None }
+        Self { kind, message, cause, fix: fix.into(), retry: Retry::Never, retry_after: None }
     }
 }
 
