@@ -2,14 +2,18 @@
 #![allow(clippy::unwrap_used)]
 
 mod cli;
+mod config;
 mod context;
+mod doctor;
 mod layering;
 mod lifecycle;
 mod permissions;
 mod promises;
+mod providers;
 mod recovery;
 mod scripts;
 mod sessions;
+mod setup;
 mod slash_commands;
 mod storage;
 #[allow(dead_code, unused_imports)]

@@ -1,4 +1,4 @@
-//! `config check`, `doctor` and `setup`.
+//! `config check`.
 
 use super::*;
 
@@ -16,16 +16,4 @@ fn config_check_fails_on_errors_only() {
     std::fs::remove_file(daemon.paths.config_file()).unwrap();
     let report = daemon.cxagent(&["config", "check", "--json"]).exits(2).json();
     assert_contains(report["errors"][0].text(), "cxagent setup");
-}
-
-#[test]
-fn doctor_fails_with_the_cause_and_the_fix() {
-    let daemon = Daemon::prepare();
-    daemon.model.respond(|_| Reply::error(401, "bad key"));
-
-    let report = daemon.cxagent(&["doctor"]).exits(1).stdout;
-
-    assert!(report.starts_with("ok       daemon: "), "{report}");
-    assert_contains(&report, "bad key");
-    assert_contains(&report, "fix: ");
 }

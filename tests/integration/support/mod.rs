@@ -106,6 +106,15 @@ impl Json for Value {
     }
 }
 
+/// An address on which nothing listens, and which nothing else can take while the socket lives.
+pub fn deaf_address() -> (tokio::net::TcpSocket, String) {
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.set_reuseaddr(true).unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let address = socket.local_addr().unwrap().to_string();
+    (socket, address)
+}
+
 /// Whether a process runs. One that has ended and waits for its parent does not.
 pub fn is_running(pid: u32) -> bool {
     let threads = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();

@@ -1,0 +1,31 @@
+//! Providers: the four kinds, failures, credentials, discovery, local servers and slots.
+
+mod credentials;
+mod discovery;
+mod failures;
+mod kinds;
+mod server;
+mod slots;
+
+use crate::support::*;
+
+/// Patches the instance `test`.
+fn instance(patch: Value) -> Value {
+    json!({"providers": {"test": patch}})
+}
+
+/// Checks that a turn failed in this way, and that its message has all these parts.
+#[track_caller]
+fn assert_failed(ended: &Value, kind: &str, parts: &[&str]) {
+    assert_has(ended, json!({"outcome": "failed", "error": {"kind": kind}}));
+    for part in parts {
+        assert_contains(ended["error"]["message"].text(), part);
+    }
+}
+
+/// Checks that the next turn of a session works.
+#[track_caller]
+fn assert_usable(session: &Session) {
+    session.daemon.model.script([say("Back.")]);
+    assert_has(&session.run("Again."), json!({"outcome": "completed", "text": "Back."}));
+}
