@@ -6,13 +6,16 @@ use std::str::FromStr;
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use cxagent_protocol::{
-    Delegation, EditMode, OnAsk, SandboxMode, SandboxSettings, Settings, build,
+    CreateSession, Delegation, EditMode, OnAsk, SandboxMode, SandboxSettings, Settings, build,
 };
 
 use crate::input;
 
 #[derive(clap::Args)]
 pub struct SessionFlags {
+    /// Work in a new git worktree of the repository, on a branch of its own
+    #[arg(long)]
+    worktree: bool,
     /// Use this provider instance of the config
     #[arg(long, value_name = "NAME", value_parser = input::id)]
     model: Option<String>,
@@ -29,6 +32,12 @@ pub struct SessionFlags {
 }
 
 impl SessionFlags {
+    /// All of the request but its environment.
+    pub fn create(&self, cwd: PathBuf, name: Option<String>) -> CreateSession {
+        let worktree = self.worktree.then_some(true);
+        build!(CreateSession { cwd, name, worktree, settings: self.settings() })
+    }
+
     pub fn settings(&self) -> Settings {
         let provider = if self.mock { Some("mock".into()) } else { self.model.clone() };
         build!(Settings { provider, delegation: self.mode, edits: self.edits })

@@ -73,6 +73,7 @@ event_types! {
     "ask.opened" => Ask,
     "ask.closed" => AskClosed,
     "session.updated" => SessionUpdated,
+    "session.rewound" => SessionRewound,
     "context.reset" => ContextReset,
     "notice" => Notice,
     "turn.ended" => TurnEnded,
@@ -291,6 +292,18 @@ pub struct SessionUpdated {
     pub context: Option<ContextUse>,
     pub todos: Option<Vec<Todo>>,
     pub skills: Option<Vec<String>>,
+}
+
+/// A turn and all later ones were undone. Their events stay in the log.
+#[apply(shape)]
+pub struct SessionRewound {
+    pub to_turn_id: String,
+    /// Whether their edits were undone.
+    pub files: bool,
+    /// Whether the model has forgotten them.
+    pub conversation: bool,
+    pub restored: Vec<PathBuf>,
+    pub conflicts: Vec<PathBuf>,
 }
 
 /// The model's context was summarised or emptied. The log keeps everything.

@@ -28,6 +28,7 @@ pub mod paths;
 mod script;
 mod session;
 mod shape;
+mod undo;
 
 pub use config::*;
 pub use daemon::*;
@@ -39,6 +40,7 @@ pub use openrpc::openrpc;
 pub use script::*;
 pub use session::*;
 pub use shape::*;
+pub use undo::*;
 
 /// The protocol version that these types describe.
 pub const VERSION: u32 = 1;

@@ -17,6 +17,8 @@ pub struct CreateSession {
     pub name: Option<String>,
     /// The environment of shell commands, and the first place where `${VAR}` is looked up.
     pub env: Option<Variables>,
+    /// Runs the session in a new git worktree of the repository that holds `cwd`.
+    pub worktree: Option<bool>,
     /// MCP servers for this session alone. Like `env`, they are kept in memory only.
     pub mcp: Option<McpServers>,
     #[serde(flatten)]
@@ -254,4 +256,10 @@ pub struct CloseSession {
 #[apply(params)]
 pub struct DeleteSession {
     pub session_id: String,
+}
+
+#[apply(shape)]
+pub struct Deleted {
+    /// The session's worktree, if that stays.
+    pub kept_worktree: Option<PathBuf>,
 }

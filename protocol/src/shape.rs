@@ -25,6 +25,7 @@ pub struct Session {
     /// The start of the first prompt.
     pub title: String,
     pub cwd: PathBuf,
+    pub worktree: Option<Worktree>,
     pub status: Status,
     /// Set for a sub-agent.
     pub parent_id: Option<String>,
@@ -53,6 +54,16 @@ pub struct Session {
     /// When this closed session will be deleted.
     #[schemars(with = "Option<String>")]
     pub expires_at: Option<Timestamp>,
+}
+
+/// The git worktree that was made for a session. It holds the session's `cwd`.
+#[apply(shape)]
+pub struct Worktree {
+    pub path: PathBuf,
+    pub branch: String,
+    pub repository: PathBuf,
+    /// The `cwd` that the session was asked for.
+    pub source: PathBuf,
 }
 
 #[apply(word)]

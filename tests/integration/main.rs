@@ -21,3 +21,4 @@ mod support;
 mod tools;
 mod transport;
 mod turns;
+mod undo;

@@ -1,7 +1,7 @@
 //! `cxagent close` and `cxagent rm`.
 
 use anyhow::Result;
-use cxagent_protocol::{CloseSession, DeleteSession, Request, build};
+use cxagent_protocol::{CloseSession, DeleteSession, Deleted, Request, build};
 
 use crate::daemon::Daemon;
 use crate::exit::Exit;
@@ -17,7 +17,7 @@ pub struct Close {
 
 impl Close {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
-        for_each(daemon, self.ids, |session_id| build!(CloseSession { session_id })).await
+        for_each(daemon, self.ids, |session_id| build!(CloseSession { session_id }), drop).await
     }
 }
 
@@ -31,7 +31,13 @@ pub struct Rm {
 
 impl Rm {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
-        for_each(daemon, self.ids, |session_id| build!(DeleteSession { session_id })).await
+        let report = |deleted: Deleted| {
+            if let Some(path) = deleted.kept_worktree {
+                let path = path.display();
+                output::note(format!("The worktree {path} stays: it has changes, or is in use."));
+            }
+        };
+        for_each(daemon, self.ids, |session_id| build!(DeleteSession { session_id }), report).await
     }
 }
 
@@ -40,11 +46,12 @@ async fn for_each<R: Request>(
     daemon: &Daemon,
     ids: Vec<String>,
     request: impl Fn(String) -> R,
+    report: impl Fn(R::Reply),
 ) -> Result<Exit> {
     let link = daemon.connect().await?;
     let mut exit = Exit::Success;
     for id in ids {
-        if let Err(error) = link.call(request(id)).await {
+        if let Err(error) = link.call(request(id)).await.map(&report) {
             output::notes(render::error(&error.to_string()));
             exit = Exit::of(&error.into());
         }

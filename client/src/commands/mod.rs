@@ -19,6 +19,7 @@ mod scripts;
 mod sessions;
 mod setup;
 mod trust;
+mod undo;
 mod wait;
 
 use anyhow::Result;
@@ -53,6 +54,8 @@ subcommands! {
     continue_turn::Continue,
     log::Log,
     export::Export,
+    undo::Fork,
+    undo::Rewind,
     close::Close,
     close::Rm,
     asks::Asks,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use cxagent_protocol::{Event, EventBody, Outcome, Session, ToolCall, ToolFinished};
 
-use super::transcript::outcome;
+use super::transcript::{outcome, rewind};
 
 #[derive(Default)]
 pub struct Markdown {
@@ -36,6 +36,7 @@ impl Markdown {
             }
             EventBody::ToolFinished(finished) => self.call(finished),
             EventBody::ContextReset(reset) => vec![format!("*The context was {}.*", reset.reason)],
+            EventBody::SessionRewound(rewound) => vec![format!("*{}.*", rewind(rewound))],
             EventBody::TurnEnded(ended) if ended.outcome != Outcome::Completed => {
                 let cause = ended.error.iter().map(|error| fenced("text", &error.message));
                 std::iter::once(format!("*{}.*", outcome(ended))).chain(cause).collect()

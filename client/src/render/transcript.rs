@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use cxagent_protocol::{
     AskClosed, AssistantMessage, Event, EventBody, Interruption, Level, Notice, Outcome,
-    Resolution, Session, ToolCall, ToolFinished, TurnEnded, UserMessage,
+    Resolution, Session, SessionRewound, ToolCall, ToolFinished, TurnEnded, UserMessage,
 };
 use jiff::{SignedDuration, Timestamp};
 
@@ -93,6 +93,7 @@ impl Transcript {
             EventBody::Ask(ask) => super::ask_and_questions(ask),
             EventBody::AskClosed(closed) => vec![resolution(closed)],
             EventBody::ContextReset(reset) => vec![aside(format!("Context {}", reset.reason))],
+            EventBody::SessionRewound(rewound) => vec![aside(rewind(rewound))],
             EventBody::Notice(notice) => self::notice(notice),
             EventBody::TurnEnded(ended) => self.ending(ended, event.time),
             _ => Vec::new(),
@@ -205,6 +206,15 @@ pub(super) fn outcome(ended: &TurnEnded) -> &'static str {
         (Outcome::Failed, _) => "Failed",
         _ => "Ended",
     }
+}
+
+pub(super) fn rewind(rewound: &SessionRewound) -> String {
+    let part = match (rewound.files, rewound.conversation) {
+        (true, true) => "files and conversation",
+        (true, false) => "files",
+        (false, _) => "conversation",
+    };
+    format!("Took the {part} back to before the turn {}", rewound.to_turn_id)
 }
 
 fn aside(text: impl Into<String>) -> Line {

@@ -13,7 +13,7 @@ use super::turn::Turn;
 use crate::permission::Access;
 use crate::provider::Image;
 use crate::session::{Aside, Result, tokens};
-use crate::tools::{Action, Call, Output, Tool, Workspace};
+use crate::tools::{Action, Call, Keep, Output, Tool, Workspace};
 
 const MAX_SIDE_BY_SIDE: usize = 32;
 const MAX_OUTPUT: usize = 50_000;
@@ -127,6 +127,7 @@ impl Turn {
                 stream.push(build!(ToolOutput { call_id: call_id.clone(), text: text.into() }))
             }),
             gate: gate.into_callback(),
+            keep: self.keeper(),
         };
         live.during(scope, action.run(workspace, call)).await.map(Some)
     }
@@ -183,6 +184,16 @@ impl Turn {
             env: workspace.env.clone(),
             cancel: self.cancel.clone(),
         }
+    }
+
+    /// A sub-agent's edits are undone with the top-level turn, so they go to that session's log.
+    fn keeper(&self) -> Keep {
+        let session = self.scope.root().session.clone();
+        Arc::new(move |edit, old| {
+            let kept = session.edit().and_then(|mut log| log.keep_for_undo(edit, old));
+            kept.and_then(|()| tokio::runtime::Handle::current().block_on(session.committed()))
+                .map_err(|error| format!("Nothing was written: {error}"))
+        })
     }
 
     /// One result may take a seventh of the window, and those of one step a third.

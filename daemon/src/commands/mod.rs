@@ -5,6 +5,7 @@ mod folder;
 mod permissions;
 mod scripts;
 mod sessions;
+mod undo;
 
 use std::sync::Arc;
 
@@ -57,6 +58,8 @@ commands! {
     "workflows", "[show|approve NAME]", "List or approve workflows" => scripts::workflows;
     "automations", "[show|approve NAME]", "List or approve automations" => scripts::automations;
     "plugins", "[show|approve NAME]", "List or approve plugins" => scripts::plugins;
+    "undo", "[files|conversation]", "Take back the newest turn and its edits" => undo::undo;
+    "fork", "[NAME]", "Go on in a copy of this session" => undo::fork;
     "rename", "NAME", "Name this session" => sessions::rename;
     "sessions", "[all|resume ID]", "List this folder's sessions or all, or go to one" => sessions::list;
     "exit", "", "Close this session" => sessions::exit;

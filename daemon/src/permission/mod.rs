@@ -13,6 +13,6 @@ pub use access::{Access, Grant};
 pub use command::{PARSE_COMMAND, parse_command};
 pub use folders::{Folders, Stored};
 pub use gate::{Request, Verdict, judge};
-pub use path::{real_path, repository_root};
+pub use path::{real_path, repository_root, transplant};
 pub use policy::Policy;
 pub use rule::Rule;

@@ -38,6 +38,12 @@ pub fn repository_root(dir: &Path) -> Option<&Path> {
     dir.ancestors().find(|folder| folder.join(".git").exists())
 }
 
+/// The place under `to` that corresponds to a path under `from`.
+pub fn transplant(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
+    // `join` would end in a slash for `from` itself.
+    Some(to.iter().chain(path.strip_prefix(from).ok()?).collect())
+}
+
 /// Removes `.` and `..` from an absolute path without looking at the disk.
 pub fn without_dots(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();

@@ -15,7 +15,7 @@ mod supervisor;
 pub use capture::{Capture, Captured, capture};
 pub use env::Env;
 pub use family::descends_from_command;
-pub use git::{GIT_PRELUDE, git};
+pub use git::{GIT_PRELUDE, git, git_within};
 pub use helper::{OWN_BINARY, helper};
 pub use jobs::{JobInfo, Jobs};
 pub use pipe::OutputPipe;

@@ -46,7 +46,9 @@ pub struct ToolSpec {
     pub parameters: Value,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+/// This type is stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Message {
     User { text: String, images: Vec<Image> },
     Assistant { text: String, calls: Vec<ToolCall>, reasoning: Option<Reasoning> },

@@ -44,6 +44,8 @@ pub fn all(service: Arc<Service>, closing: CancellationToken) -> anyhow::Result<
         get,
         list,
         configure,
+        fork,
+        rewind,
         close,
         delete,
 

@@ -1,7 +1,7 @@
 //! What the protocol's methods do.
 //!
 //! A method makes its change before its first `await`. That is what keeps the changes of one
-//! connection in the order in which they were sent.
+//! connection in the order in which they were sent. One that must wait first does so [`in_order`].
 
 mod asks;
 mod attachments;
@@ -13,7 +13,9 @@ mod prompts;
 mod sessions;
 mod settings;
 mod setup;
+mod undo;
 mod upkeep;
+mod worktrees;
 
 use std::sync::Arc;
 
@@ -37,6 +39,8 @@ pub struct Service {
     pub connections: TaskTracker,
     /// How many sessions are running a turn.
     running: watch::Sender<u32>,
+    /// Held while a worktree is made or removed.
+    worktree_work: tokio::sync::Mutex<()>,
     started_at: Timestamp,
     start_warnings: Vec<String>,
 }
@@ -50,8 +54,14 @@ impl Service {
             stopping,
             connections: TaskTracker::new(),
             running: watch::Sender::new(0),
+            worktree_work: Default::default(),
             started_at: Timestamp::now(),
             start_warnings,
         })
     }
+}
+
+/// Does all of `work`, which may block, before the caller's connection reads its next request.
+fn in_order<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(work))
 }

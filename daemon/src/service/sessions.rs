@@ -8,33 +8,38 @@ use std::sync::Arc;
 use cxagent_protocol::*;
 use serde_json::value::RawValue;
 
-use super::{Error, Result, Service};
+use super::{Error, Result, Service, in_order};
 use crate::permission::real_path;
 use crate::session::{self, Doomed, Follower, Handle, Inbox, Origin, new_id};
 
 impl Service {
-    pub async fn create(&self, request: CreateSession) -> Result<Session> {
-        let CreateSession { cwd, name, env, settings, .. } = request;
-        let cwd = real_folder(&cwd)?;
-        let make = || self.make_session(&cwd, name.clone(), env, settings);
-        let session = match &name {
-            None => make()?,
-            Some(name) => self.sessions.with_name(name, |holder| match holder {
-                None => make(),
-                Some(holder) if holder.cwd == cwd => Ok(holder),
-                Some(holder) => Err(name_taken(name, &holder)),
-            })?,
+    pub async fn create(&self, mut request: CreateSession) -> Result<Session> {
+        request.cwd = real_folder(&request.cwd)?;
+        let origin = Origin { id: new_id(), cwd: request.cwd.clone(), ..Origin::default() };
+        let session = match request.worktree {
+            Some(true) => in_order(self.create_in_worktree(origin, &request))?,
+            _ => self.find_or_make(origin, &request)?,
         };
         self.describe(&session).await
     }
 
-    fn make_session(
+    pub(super) fn find_or_make(
         &self,
-        cwd: &Path,
-        name: Option<String>,
-        env: Option<Variables>,
-        settings: Settings,
+        origin: Origin,
+        request: &CreateSession,
     ) -> Result<Arc<Handle>> {
+        let make = || self.make_session(origin, request.clone());
+        match &request.name {
+            None => make(),
+            Some(name) => self.sessions.with_name(name, |holder| match holder {
+                None => make(),
+                Some(holder) => as_asked_for(holder, name, request),
+            }),
+        }
+    }
+
+    fn make_session(&self, origin: Origin, request: CreateSession) -> Result<Arc<Handle>> {
+        let CreateSession { name, env, settings, .. } = request;
         let snapshot = self.host.config();
         let provider = snapshot.provider(settings.provider.as_deref()).ok();
         let usual = build!(Settings {
@@ -43,12 +48,11 @@ impl Service {
             delegation: Some(Delegation::default()),
             on_ask: Some(OnAsk::default()),
         });
-        let settings = session::updated(usual, self.check_settings(settings, cwd)?);
+        let settings = session::updated(usual, self.check_settings(settings, &origin.cwd)?);
         let env = env.map(super::settings::check_env).transpose()?;
         let context = Some(build!(ContextUse {
             window: provider.and_then(|provider| provider.context_window)
         }));
-        let origin = Origin { id: new_id(), cwd: cwd.into(), ..Origin::default() };
         let session =
             self.sessions.create(origin, build!(SessionUpdated { name, settings, context }))?;
         if let Some(env) = env {
@@ -152,7 +156,7 @@ impl Service {
         Self::shut(&*self.open_top_level(&request.session_id)?).await
     }
 
-    pub async fn delete(&self, request: DeleteSession) -> Result<Done> {
+    pub async fn delete(&self, request: DeleteSession) -> Result<Deleted> {
         let id = self.sessions.resolve(&request.session_id)?;
         let loaded = self.open_top_level(&id);
         let doomed = self.sessions.doom(&id);
@@ -162,7 +166,7 @@ impl Service {
             Err(error) if error.code == code::STORAGE => {}
             Err(error) => return Err(error),
         }
-        self.erase(&[doomed]).await.map(|()| Done::default())
+        Ok(build!(Deleted { kept_worktree: self.erase(&[doomed]).await?.pop() }))
     }
 
     async fn shut(session: &Handle) -> Result<Done> {
@@ -185,8 +189,15 @@ impl Service {
         session.committed().await.map(|()| Done::default())
     }
 
-    pub(super) async fn erase(&self, doomed: &[Doomed<'_>]) -> Result<()> {
+    /// Gives the worktrees that stay.
+    pub(super) async fn erase(&self, doomed: &[Doomed<'_>]) -> Result<Vec<PathBuf>> {
+        let mut worktrees = Vec::new();
+        for Doomed { id, .. } in doomed {
+            // A damaged session is deleted all the same.
+            worktrees.extend(self.sessions.describe(id).await.ok().and_then(|it| it.worktree));
+        }
         self.sessions.delete(doomed).await?;
+        let kept = self.release_worktrees(worktrees).await;
         for dir in doomed.iter().map(|doomed| self.host.log_dir(&doomed.id, None)) {
             if let Err(error) = tokio::fs::remove_dir_all(&dir).await
                 && error.kind() != ErrorKind::NotFound
@@ -196,7 +207,7 @@ impl Service {
                 return Err(Error::new(code::STORAGE, message));
             }
         }
-        Ok(())
+        Ok(kept)
     }
 
     /// A session that clients may drive. A sub-agent's is its parent's to drive.
@@ -229,7 +240,21 @@ fn bad_folder(path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::invalid(format!("can't use the folder {}: {cause}", path.display()))
 }
 
-fn name_taken(name: &str, holder: &Handle) -> Error {
+/// The session that has the name already serves a request for the same folder.
+pub(super) fn as_asked_for(
+    holder: Arc<Handle>,
+    name: &str,
+    request: &CreateSession,
+) -> Result<Arc<Handle>> {
+    let worktree = holder.state().origin.worktree.clone();
+    let fits = match worktree {
+        Some(worktree) => [&worktree.source, &holder.cwd].contains(&&request.cwd),
+        None => holder.cwd == request.cwd && request.worktree != Some(true),
+    };
+    if fits { Ok(holder) } else { Err(name_taken(name, &holder)) }
+}
+
+pub(super) fn name_taken(name: &str, holder: &Handle) -> Error {
     let (id, cwd) = (&holder.id, holder.cwd.display());
     let message = format!(
         "the name {name:?} belongs to the session {id} in {cwd}; choose another, or rename that one"

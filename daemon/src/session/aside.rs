@@ -1,14 +1,16 @@
 //! The entries of a log that no client sees. They are stored, so they only ever grow.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use cxagent_protocol::{Budget, Prompted, Settings};
+use cxagent_protocol::{Budget, Prompted, Settings, Worktree};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::provider::{Image, Reasoning, ToolSpec};
+use super::FileEdit;
+use crate::provider::{Image, Message, Reasoning, ToolSpec};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -28,6 +30,8 @@ pub enum Aside {
     Denied { summary: String },
     /// A sub-agent changed a file.
     Changed { path: PathBuf },
+    /// The agent or a sub-agent is about to change a file.
+    Edited(FileEdit),
 
     /// Requests start with this from now on.
     Prefix(Prefix),
@@ -45,6 +49,8 @@ pub enum Aside {
     Compacted { cut: usize, opening: String },
     /// The last user message can never fit the window, so it is taken out.
     Retracted,
+    /// A rewind takes the conversation back to this.
+    Recalled(Memory),
 }
 
 impl Aside {
@@ -56,6 +62,16 @@ impl Aside {
     pub fn framed(text: &str) -> String {
         format!("<note>\n{}\n</note>", text.trim())
     }
+
+    /// The images that it brings into the log.
+    pub(super) fn images(&self) -> &[Image] {
+        match self {
+            Self::Order(order) => order.draft().map_or(&[], |draft| &draft.images),
+            Self::Steer(draft) => &draft.images,
+            Self::Images(images) => images,
+            _ => &[],
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -64,6 +80,7 @@ pub struct Origin {
     pub id: String,
     /// A real path.
     pub cwd: PathBuf,
+    pub worktree: Option<Worktree>,
     pub parent_id: Option<String>,
     pub created_at: Timestamp,
 }
@@ -122,6 +139,16 @@ impl Order {
             Task::Compress => "/compress",
         }
     }
+}
+
+/// All that the model knew between two turns. It is stored whole, so that no state has to keep
+/// what a compaction dropped.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Memory {
+    pub prefix: Option<Arc<Prefix>>,
+    pub told: Vec<Section>,
+    pub messages: Vec<Arc<Message>>,
+    pub stamps: HashMap<PathBuf, String>,
 }
 
 /// What every request starts with. Servers reuse their work on it only while it stays the same.

@@ -53,7 +53,12 @@ impl<'a> Edit<'a> {
 
     pub fn emit_in(&mut self, turn_id: Option<&str>, body: impl Into<EventBody>) -> Result<Event> {
         let turn_id = turn_id.map(Into::into);
-        let event = build!(Event { seq: self.head + 1, time: now(), body: body.into(), turn_id });
+        self.append(build!(Event { time: now(), body: body.into(), turn_id }))
+    }
+
+    /// Gives an event the next `seq`.
+    pub(super) fn append(&mut self, mut event: Event) -> Result<Event> {
+        event.seq = self.head + 1;
         let json = serde_json::to_string(&event).map_err(Error::internal)?;
         self.guarded
             .state

@@ -39,6 +39,7 @@ pub(super) struct Guarded {
     pub cancel: CancellationToken,
     /// The environments that came with prompts, by turn.
     pub envs: HashMap<String, Env>,
+    pub is_rewinding: bool,
 }
 
 /// What all sessions share.
@@ -64,7 +65,12 @@ impl Handle {
         unstored: Arc<Unstored>,
     ) -> Self {
         let origin = state.origin.clone();
-        let guarded = Guarded { state, cancel: CancellationToken::new(), envs: HashMap::new() };
+        let guarded = Guarded {
+            state,
+            cancel: CancellationToken::new(),
+            envs: HashMap::new(),
+            is_rewinding: false,
+        };
         Self {
             id: origin.id.into(),
             cwd: origin.cwd,

@@ -2,15 +2,25 @@
 
 use std::fmt::Display;
 
-use cxagent_protocol::{Session, code};
+use cxagent_protocol::{Event, Session, code};
 
-use super::{Error, Result, State};
+use super::state::Refusal;
+use super::{Aside, Error, Handle, Result, State};
 use crate::store::{Record, Store, Stored};
+
+/// An entry of a stored log.
+pub enum Logged {
+    Event(Box<Event>),
+    Aside(Aside),
+}
+
+type Fault = Box<dyn std::error::Error>;
 
 pub fn fold(store: &Store, stored: &Stored) -> Result<State> {
     let mut state = State::default();
+    let visit = |record| read(record, |entry| apply(&mut state, entry));
     // Only a turn that a crash cut short needs its deltas.
-    let replayed = store.replay(stored.key, stored.is_busy, |record| apply(&mut state, record))?;
+    let replayed = store.replay(stored.key, stored.is_busy, None, visit)?;
     replayed
         .map_err(|cause| damaged(&stored.id, format!("after event {}: {cause}", state.head)))?;
     if state.origin.id != stored.id {
@@ -19,13 +29,37 @@ pub fn fold(store: &Store, stored: &Stored) -> Result<State> {
     Ok(state)
 }
 
-fn apply(state: &mut State, record: Record) -> Result<(), Box<dyn std::error::Error>> {
+/// The state that a session had just before an event that is committed.
+pub fn fold_before(session: &Handle, seq: u64) -> Result<State> {
+    let mut state = State::default();
+    visit_before(session, seq, |entry| apply(&mut state, entry)).map(|()| state)
+}
+
+/// Visits what is committed before an event, without deltas and live output.
+pub fn visit_before(
+    session: &Handle,
+    seq: u64,
+    mut visit: impl FnMut(Logged) -> Result<(), Refusal>,
+) -> Result<()> {
+    let (store, key) = (&session.common.store, session.log.key());
+    let replayed = store.replay(key, false, Some(seq), |record| read(record, &mut visit))?;
+    replayed.map_err(|cause| damaged(&session.id, cause))
+}
+
+fn read(record: Record, visit: impl FnOnce(Logged) -> Result<(), Refusal>) -> Result<(), Fault> {
     match record {
-        Record::Event { json, .. } => state.apply(&serde_json::from_str(&json)?)?,
-        Record::Aside { json, .. } => state.apply_aside(serde_json::from_str(&json)?)?,
+        Record::Event { json, .. } => visit(Logged::Event(serde_json::from_str(&json)?))?,
+        Record::Aside { json, .. } => visit(Logged::Aside(serde_json::from_str(&json)?))?,
         Record::Blob { .. } => {}
     }
     Ok(())
+}
+
+fn apply(state: &mut State, entry: Logged) -> Result<(), Refusal> {
+    match entry {
+        Logged::Event(event) => state.apply(&event),
+        Logged::Aside(aside) => state.apply_aside(aside),
+    }
 }
 
 /// The session as it was when it last was idle.

@@ -5,11 +5,13 @@
 
 mod aside;
 mod asks;
+mod checkpoints;
 mod closing;
 mod conversation;
 mod edit;
 mod error;
 mod feed;
+mod fork;
 mod handle;
 mod id;
 mod load;
@@ -17,6 +19,7 @@ mod naming;
 mod queue;
 mod reading;
 mod registry;
+mod rewind;
 mod settings;
 mod state;
 #[cfg(test)]
@@ -24,7 +27,8 @@ mod tests;
 pub mod tokens;
 mod turns;
 
-pub use aside::{Aside, Draft, Order, Origin, Prefix, Section, Task};
+pub use aside::{Aside, Draft, Memory, Order, Origin, Prefix, Section, Task};
+pub use checkpoints::FileEdit;
 pub use closing::Ending;
 pub use conversation::Conversation;
 pub use edit::Edit;

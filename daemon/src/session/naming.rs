@@ -44,11 +44,16 @@ impl Registry {
         name: &str,
         take: impl FnOnce(Option<Arc<Handle>>) -> Result<Arc<Handle>>,
     ) -> Result<Arc<Handle>> {
-        check_name(name)?;
         let _naming = self.naming.lock();
-        let session = take(self.holder(name)?.map(|id| self.load(&id)).transpose()?)?;
+        let session = take(self.named(name)?)?;
         self.table.lock().names.insert(name.into(), session.id.clone());
         Ok(session)
+    }
+
+    /// The session that has this name now. A name that none may have is an error.
+    pub fn named(&self, name: &str) -> Result<Option<Arc<Handle>>> {
+        check_name(name)?;
+        self.holder(name)?.map(|id| self.load(&id)).transpose()
     }
 
     /// The id of the session that has this name.

@@ -29,6 +29,7 @@ pub struct Run {
 impl Edit<'_> {
     /// Adds a turn. It starts at once, unless another is running.
     pub fn submit(&mut self, order: Order, env: Option<Env>) -> Result<(Prompted, Option<Run>)> {
+        self.require_no_rewind()?;
         check_room(self.turns.queue.len())?;
         let needs_title = self.title.is_empty();
         let title = order.draft().filter(|_| needs_title).map(|draft| title(&draft.text));

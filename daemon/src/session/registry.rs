@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::edit::now;
 use super::handle::{Common, Unstored};
-use super::{Aside, Ending, Error, Handle, Inbox, Origin, Result, State, load};
+use super::{Aside, Edit, Ending, Error, Handle, Inbox, Origin, Result, State, load};
 use crate::process::Jobs;
 use crate::store::{Store, Stored};
 
@@ -56,6 +56,16 @@ impl Registry {
 
     /// Makes a session whose first event is `start`. It sets `created_at`.
     pub fn create(&self, origin: Origin, start: SessionUpdated) -> Result<Arc<Handle>> {
+        self.create_with(origin, start, |_| Ok(()))
+    }
+
+    /// The same, with further entries in the first commit.
+    pub(super) fn create_with(
+        &self,
+        origin: Origin,
+        start: SessionUpdated,
+        fill: impl FnOnce(&mut Edit) -> Result<()>,
+    ) -> Result<Arc<Handle>> {
         let origin = Origin { created_at: now(), ..origin };
         let state = State { origin: origin.clone(), ..State::default() };
         let log = self.store().new_log();
@@ -64,6 +74,7 @@ impl Registry {
         self.insert(&session);
         edit.aside(Aside::Origin(origin))?;
         edit.emit(start)?;
+        fill(&mut edit)?;
         drop(edit);
         Ok(session)
     }

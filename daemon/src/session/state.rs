@@ -10,8 +10,9 @@ use cxagent_protocol::{
 use jiff::Timestamp;
 
 use super::asks::{Asks, OpenAsk};
+use super::checkpoints::Checkpoints;
 use super::turns::Turns;
-use super::{Aside, Conversation, Order, Origin, Task, settings};
+use super::{Aside, Conversation, Memory, Order, Origin, Task, settings};
 
 /// Why an entry can't come next in a log. The state is as it was.
 pub type Refusal = &'static str;
@@ -33,6 +34,7 @@ pub struct State {
     pub turns: Turns,
     pub asks: Asks,
     pub conversation: Conversation,
+    pub checkpoints: Checkpoints,
 
     /// The content of each file as the agent last saw it.
     pub stamps: HashMap<PathBuf, String>,
@@ -67,6 +69,11 @@ impl State {
             EventBody::ContextReset(reset) if reset.reason == ResetReason::Cleared => {
                 self.conversation.clear()?;
             }
+            EventBody::SessionRewound(rewound) => {
+                let undone = self.checkpoints.rewind(rewound)?.iter();
+                let forgotten = undone.filter(|turn| turn.has_rewound_conversation);
+                forgotten.for_each(|turn| self.turns.give_up(&turn.turn_id));
+            }
             EventBody::UsageAdded(added) => {
                 self.usage += added.usage;
                 let is_its = |turn: &Order| Some(&turn.turn_id) == event.turn_id.as_ref();
@@ -91,6 +98,7 @@ impl State {
             if !matches!(self.turns.start(id, event.time)?.order.task, Task::Resume) {
                 self.conversation.request.clear();
             }
+            self.checkpoints.begin(id, event.seq);
             return Ok(());
         };
         if self.turns.is_running(id) {
@@ -155,6 +163,7 @@ impl State {
             Aside::Key { key, reply } => _ = turns.keys.insert(key, reply),
             Aside::Denied { summary } => turns.current()?.denials.push(summary),
             Aside::Changed { path } => turns.current()?.add_changed_file(&path),
+            Aside::Edited(edit) => self.checkpoints.add(edit),
             Aside::Prefix(prefix) => conversation.set_prefix(prefix),
             Aside::Told(section) => conversation.tell(section),
             Aside::Note(text) => conversation.add_user(text, Vec::new())?,
@@ -163,6 +172,11 @@ impl State {
             Aside::Saw { path, stamp } => _ = self.stamps.insert(path, stamp),
             Aside::Compacted { cut, opening } => conversation.compact(cut, opening)?,
             Aside::Retracted => conversation.retract(),
+            Aside::Recalled(Memory { prefix, told, messages, stamps }) => {
+                conversation.clear()?;
+                (conversation.prefix, conversation.told) = (prefix, told);
+                (conversation.messages, self.stamps) = (messages, stamps);
+            }
         }
         Ok(())
     }
@@ -208,6 +222,7 @@ impl State {
             name: self.name.clone(),
             title: self.title.clone(),
             cwd: self.origin.cwd.clone(),
+            worktree: self.origin.worktree.clone(),
             status: self.status(),
             parent_id: self.origin.parent_id.clone(),
             settings: self.settings.clone(),

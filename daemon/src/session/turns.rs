@@ -100,6 +100,14 @@ impl Turns {
         Ok(())
     }
 
+    /// A turn that is out of the conversation can't be continued.
+    pub(super) fn give_up(&mut self, id: &str) {
+        self.last_interrupted.take_if(|last| last == id);
+        if let Some(past) = self.past.get_mut(id) {
+            past.rest = None;
+        }
+    }
+
     fn dequeue(&mut self, id: &str) -> Result<Arc<Order>, Refusal> {
         let place = self.queue.iter().position(|order| order.turn_id == id);
         place.and_then(|place| self.queue.remove(place)).ok_or("no such turn is queued")

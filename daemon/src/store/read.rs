@@ -53,6 +53,13 @@ impl Store {
         self.sessions("parent_id = ?", [id])
     }
 
+    /// Whether a top-level session is in this folder or under it.
+    pub fn has_any_within(&self, folder: &str) -> Result<bool, StoreError> {
+        // `0` is the character after `/`.
+        let filter = "parent_id IS NULL AND (cwd = ?1 OR cwd > ?1 || '/' AND cwd < ?1 || '0')";
+        Ok(!self.sessions(filter, [folder])?.is_empty())
+    }
+
     pub fn busy(&self) -> Result<Vec<Stored>, StoreError> {
         self.sessions("busy", [])
     }
@@ -106,23 +113,26 @@ impl Store {
     }
 
     /// Visits a log's events and asides in the order in which they were appended, until `visit`
-    /// fails.
+    /// fails or the event `before` is next.
     pub fn replay<E>(
         &self,
         key: Key,
         with_transient: bool,
+        before: Option<u64>,
         mut visit: impl FnMut(Record) -> Result<(), E>,
     ) -> Result<Result<(), E>, StoreError> {
+        let before = before.unwrap_or(i64::MAX.unsigned_abs());
         self.read(|reader| {
             let mut events = reader.prepare_cached(
                 "SELECT seq, transient, json FROM events
-                 WHERE session = ? AND (NOT transient OR ?) ORDER BY seq",
+                 WHERE session = ? AND seq < ? AND (NOT transient OR ?) ORDER BY seq",
             )?;
             let mut asides = reader.prepare_cached(
-                "SELECT after_seq, json FROM asides WHERE session = ? ORDER BY number",
+                "SELECT after_seq, json FROM asides
+                 WHERE session = ? AND after_seq < ? ORDER BY number",
             )?;
-            let mut events = events.query(params![key, with_transient])?;
-            let mut asides = asides.query([key])?;
+            let mut events = events.query(params![key, before, with_transient])?;
+            let mut asides = asides.query(params![key, before])?;
             let (mut event, mut aside) = (events.next()?, asides.next()?);
             loop {
                 let seq = |row: Option<&Row>| row.map_or(Ok(u64::MAX), |row| row.get::<_, u64>(0));

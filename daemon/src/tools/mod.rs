@@ -17,6 +17,7 @@ mod web;
 
 use std::sync::Arc;
 
+pub use edit::undo;
 pub use spool::cap;
 pub use tool::*;
 pub use web::{CONVERT_HTML, convert_html};

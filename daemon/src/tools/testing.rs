@@ -75,6 +75,7 @@ pub fn call() -> Call {
         cancel: CancellationToken::new(),
         live: Arc::new(|_| {}),
         gate: Arc::new(|_, _| Box::pin(async { Err("Refused.".into()) })),
+        keep: Arc::new(|_, _| Ok(())),
     }
 }
 

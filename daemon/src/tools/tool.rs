@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use crate::permission::{Access, Grant};
 use crate::process::{Env, Jobs};
 use crate::provider::ToolSpec;
+use crate::session::FileEdit;
 
 pub trait Tool: Send + Sync {
     fn name(&self) -> &str;
@@ -81,12 +82,16 @@ pub struct Call {
     /// Streams output to clients. Every byte is stored, so the tool bounds how much it sends.
     pub live: Arc<dyn Fn(&str) + Send + Sync>,
     pub gate: Regate,
+    pub keep: Keep,
 }
 
 /// Passes a further access of a running call through the gate, such as a redirect. It takes a
 /// summary for the person who may be asked. An error is the refusal, for the model.
 pub type Regate =
     Arc<dyn Fn(Access, String) -> BoxFuture<'static, Result<Grant, String>> + Send + Sync>;
+
+/// Stores an edit with the content that it will replace, for undo. It blocks until that is committed.
+pub type Keep = Arc<dyn Fn(FileEdit, Option<&[u8]>) -> Result<(), String> + Send + Sync>;
 
 /// A call's result. A failure is a result too.
 #[derive(Clone, Debug, Default)]

@@ -136,3 +136,16 @@ fn a_local_address_is_reached_without_the_proxy() {
     assert_eq!(fetch(&daemon.session(), page("text/plain", "direct")), "direct");
     assert!(proxy.all_requests().is_empty());
 }
+
+#[test]
+fn the_two_specs_cost_little() {
+    let daemon = Daemon::start();
+    daemon.model.script([say("Hello.")]);
+    daemon.session().run("Hello.");
+
+    let request = daemon.model.last_request();
+    let specs = request.body["tools"].list().iter().map(|tool| &tool["function"]);
+    let web = specs.filter(|spec| ["web_fetch", "http_request"].contains(&spec["name"].text()));
+    let sizes: Vec<_> = web.map(|spec| spec.to_string().len()).collect();
+    assert!(sizes.len() == 2 && sizes.iter().sum::<usize>() <= 650, "{sizes:?}");
+}

@@ -8,8 +8,8 @@ use std::time::Duration;
 use anyhow::Result;
 use cxagent_protocol::client::Error;
 use cxagent_protocol::{
-    Budget, CloseSession, CreateSession, DeleteSession, Delivery, EventBody, OnAsk, Outcome,
-    Prompt, ReadEvents, Session, Status, build,
+    Budget, CloseSession, DeleteSession, Delivery, EventBody, OnAsk, Outcome, Prompt, ReadEvents,
+    Session, Status, build,
 };
 
 use crate::daemon::{Daemon, Link, environment};
@@ -53,7 +53,7 @@ pub struct Run {
     session: Option<String>,
     /// Continue an existing session, in any folder
     #[arg(long, value_name = "ID", value_parser = input::id, group = "kept")]
-    #[arg(help_heading = "Session")]
+    #[arg(conflicts_with = "worktree", help_heading = "Session")]
     resume: Option<String>,
     /// Join the session's running turn, if it has one
     #[arg(long, requires = "kept", help_heading = "Session")]
@@ -147,8 +147,14 @@ impl Run {
             return Ok(link.session(id).await?);
         }
         let cwd = input::folder(self.cwd.as_deref())?;
-        let (name, settings) = (self.session.clone(), self.session_flags.settings());
-        link.insist(build!(CreateSession { cwd, name, settings, env: environment() })).await
+        let mut request = self.session_flags.create(cwd, self.session.clone());
+        request.env = environment();
+        let session = link.insist(request).await?;
+        if let Some(worktree) = session.worktree.as_ref().filter(|_| !self.view.quiet) {
+            let (path, branch) = (worktree.path.display(), &worktree.branch);
+            output::note(format!("Working in {path}, on the branch {branch}."));
+        }
+        Ok(session)
     }
 }
 

@@ -2,6 +2,7 @@
 
 #[cfg(test)]
 mod tests;
+mod worktrees;
 
 use std::collections::BTreeMap;
 use std::io::{ErrorKind, Write};
@@ -15,6 +16,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
+use self::worktrees::{Tie, home};
 use super::Rule;
 
 const VERSION: u32 = 1;
@@ -52,6 +54,9 @@ struct Entry {
     deny: Vec<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     approved: BTreeMap<String, String>,
+    /// For a session's worktree: the repository whose trust and rules it shares.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    repository: Option<PathBuf>,
 }
 
 /// Tells a folder from a later one at its path. Inode numbers alone are soon used again, and
@@ -68,12 +73,19 @@ impl Folders {
     }
 
     pub fn lookup(&self, real_dir: &Path) -> Result<Stored> {
-        self.gather(|folder| real_dir.starts_with(folder))
+        let entries = self.read()?;
+        let home = home(&entries, real_dir);
+        let tie = Tie::of(&entries, real_dir);
+        let mut stored = self.gather(entries, |folder| home.starts_with(folder))?;
+        if let Some(tie) = tie {
+            tie.apply(&mut stored);
+        }
+        Ok(stored)
     }
 
     /// The rules of all folders.
     pub fn all(&self) -> Result<Stored> {
-        self.gather(|_| true)
+        self.gather(self.read()?, |_| true)
     }
 
     pub fn trust(&self, real_dir: &Path, trusted: bool) -> Result<()> {
@@ -104,6 +116,7 @@ impl Folders {
     pub fn remove(&self, real_dir: &Path, effects: &[Effect], rule: &Rule) -> Result<bool> {
         let rule = rule.to_string();
         self.edit(|entries| {
+            let real_dir = home(entries, real_dir);
             let mut removed = 0;
             for (_, entry) in entries.iter_mut().filter(|(folder, _)| real_dir.starts_with(folder))
             {
@@ -115,12 +128,11 @@ impl Folders {
         })
     }
 
-    fn gather(&self, is_wanted: impl Fn(&Path) -> bool) -> Result<Stored> {
+    fn gather(&self, entries: Entries, is_wanted: impl Fn(&Path) -> bool) -> Result<Stored> {
         let mut stored = Stored::default();
         // Parents sort before their subfolders.
-        for (folder, entry) in self.read()? {
-            if !is_wanted(&folder) || !Identity::of(&folder).is_ok_and(|now| now == entry.identity)
-            {
+        for (folder, entry) in entries {
+            if !is_wanted(&folder) || !entry.is_for(&folder) {
                 continue;
             }
             stored.trusted = entry.trusted.or(stored.trusted);
@@ -176,8 +188,9 @@ impl Folders {
     }
 }
 
-/// The entry of a folder, emptied if it was made for an earlier folder at that path.
+/// The entry of a folder's [`home`], emptied if it was made for an earlier folder at that path.
 fn entry<'a>(entries: &'a mut Entries, folder: &Path) -> Result<&'a mut Entry> {
+    let folder = &home(entries, folder);
     let identity =
         Identity::of(folder).with_context(|| format!("can't find {}", folder.display()))?;
     let entry = entries.entry(folder.into()).or_default();
@@ -188,6 +201,10 @@ fn entry<'a>(entries: &'a mut Entries, folder: &Path) -> Result<&'a mut Entry> {
 }
 
 impl Entry {
+    fn is_for(&self, folder: &Path) -> bool {
+        Identity::of(folder).is_ok_and(|now| now == self.identity)
+    }
+
     fn rules(&mut self, effect: Effect) -> &mut Vec<String> {
         match effect {
             Effect::Allow => &mut self.allow,

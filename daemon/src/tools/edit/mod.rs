@@ -6,6 +6,7 @@ mod loose;
 mod replace;
 #[cfg(test)]
 mod tests;
+mod undo;
 mod view;
 mod wide;
 
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use self::replace::Replacement;
+pub use self::undo::undo;
 use self::view::View;
 use super::arguments::{Arguments, Kind, optional, required};
 use super::built_in::{BuiltIn, Prepared, off_thread};
@@ -23,6 +25,7 @@ use super::spool::line_cap;
 use super::target::Target;
 use super::{Action, Call, Output, Workspace};
 use crate::permission::Access;
+use crate::session::FileEdit;
 
 pub const WRITE: BuiltIn = BuiltIn {
     name: "write_file",
@@ -149,9 +152,7 @@ impl Edit {
         if call.cancel.is_cancelled() {
             return Err("Cancelled. Nothing was written.".into());
         }
-        disk::save(&target.real, old.as_deref(), &new)
-            .map_err(|error| target.cannot("write", &error))?;
-        let mut stamp = Some(file::stamp(&new));
+        let mut stamp = Some(self.save(call, old.as_deref(), version, &new)?);
         if is_stale {
             // A replacement loses nothing, but the agent still hasn't seen the other changes.
             stamp.clone_from(&call.last_stamp);
@@ -159,6 +160,23 @@ impl Edit {
         }
         let diff = Some(diff::unified(target, old.as_deref(), &new));
         Ok(Output { diff, stamp, ..Output::text(text) })
+    }
+
+    /// Gives the new stamp. The old content is stored first, so that no crash can lose it.
+    fn save(
+        &self,
+        call: &Call,
+        old: Option<&[u8]>,
+        before: Version,
+        new: &[u8],
+    ) -> Result<String, String> {
+        let (path, stamp) = (&self.target.real, file::stamp(new));
+        let missing = path.ancestors().skip(1).take_while(|folder| !folder.exists());
+        let new_folders = missing.map(Into::into).collect();
+        let after = stamp.clone();
+        (call.keep)(FileEdit { path: path.clone(), before, after, new_folders, blob: None }, old)?;
+        disk::save(path, old, new).map_err(|error| self.target.cannot("write", &error))?;
+        Ok(stamp)
     }
 
     /// `None` if there is no such file.

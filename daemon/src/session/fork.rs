@@ -1,0 +1,106 @@
+//! Starting a session from a copy of another's log, so that it has both transcript and conversation.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use cxagent_protocol::{ContextUse, Event, EventBody, SessionUpdated, build, code};
+
+use super::load::{self, Logged};
+use super::{Aside, Ending, Error, Handle, Origin, Registry, Result, State, new_id};
+
+/// The part of a session's log that a fork takes over.
+pub struct Heritage<'a> {
+    source: &'a Handle,
+    entries: Vec<Logged>,
+    images: Vec<Vec<u8>>,
+}
+
+impl Handle {
+    /// Reads the log up to the end of a turn, or else all of it but the running turn.
+    pub async fn heritage(&self, last_turn: Option<&str>) -> Result<Heritage<'_>> {
+        let (end, turns) = {
+            let state = self.state();
+            let end = end_of_copy(&state, last_turn)?;
+            let ended = state.turns.past.iter().filter(|(_, past)| past.ended_seq < end);
+            (end, ended.map(|(id, _)| id.clone()).collect())
+        };
+        self.committed().await?;
+        let (mut entries, mut keys) = (Vec::new(), BTreeSet::new());
+        load::visit_before(self, end, |entry| {
+            let entry = inherited(entry, &turns);
+            if let Some(Logged::Aside(aside)) = &entry {
+                keys.extend(aside.images().iter().map(|image| image.key.clone()));
+            }
+            entries.extend(entry);
+            Ok(())
+        })?;
+        let images = keys.iter().map(|key| self.blob(key)).collect::<Result<_>>()?;
+        Ok(Heritage { source: self, entries, images })
+    }
+}
+
+impl Registry {
+    /// The fork has the settings and the environment that its source has now.
+    pub fn fork(&self, heritage: Heritage, name: Option<String>) -> Result<Arc<Handle>> {
+        let Heritage { source, entries, images } = heritage;
+        let state = source.state();
+        let origin = Origin { id: new_id(), ..state.origin.clone() };
+        let (settings, window) = (state.settings.clone(), state.context.window);
+        let environment = state.had_env.then(|| state.stored_path.clone());
+        drop(state);
+
+        self.create_with(origin, build!(SessionUpdated { name, settings }), |edit| {
+            images.into_iter().for_each(|image| _ = edit.blob(image));
+            entries.into_iter().try_for_each(|entry| match entry {
+                Logged::Event(event) => edit.append(*event).map(drop),
+                Logged::Aside(aside) => edit.aside(aside),
+            })?;
+            // An ask that belongs to no turn may have been open.
+            edit.close_all(&Ending::Cancelled)?;
+            if let Some(path) = environment {
+                edit.aside(Aside::Environment { path })?;
+                *edit.session.unstored.env.lock() = source.unstored.env.lock().clone();
+            }
+            let context = Some(build!(ContextUse { used: edit.conversation.tokens, window }));
+            edit.emit(build!(SessionUpdated { context })).map(drop)
+        })
+    }
+}
+
+/// The first `seq` that is left out.
+fn end_of_copy(state: &State, last_turn: Option<&str>) -> Result<u64> {
+    let Some(turn_id) = last_turn else {
+        let running = state.checkpoints.all().last().filter(|_| state.turns.running.is_some());
+        return Ok(running.map_or(state.head + 1, |turn| turn.seq));
+    };
+    state.require_started(turn_id)?;
+    let past = state.turns.past.get(turn_id).ok_or_else(|| {
+        let message = format!("the turn {turn_id} is running; wait for it, or name an earlier one");
+        Error::new(code::TURN_RUNNING, message)
+    })?;
+    Ok(past.ended_seq + 1)
+}
+
+/// Leaves out the turns that only waited then, and what stays the source's own: its name and
+/// settings, what it spent, and its edits.
+fn inherited(mut entry: Logged, turns: &HashSet<String>) -> Option<Logged> {
+    let is_kept = match &mut entry {
+        Logged::Event(event) => {
+            let Event { body, turn_id, .. } = &mut **event;
+            let is_kept = match body {
+                EventBody::SessionUpdated(change) => {
+                    (change.name, change.status, change.settings) = Default::default();
+                    *change != SessionUpdated::default()
+                }
+                body => !matches!(body, EventBody::UsageAdded(_)),
+            };
+            is_kept && turn_id.as_ref().is_none_or(|id| turns.contains(id))
+        }
+        Logged::Aside(Aside::Order(order)) => turns.contains(&order.turn_id),
+        Logged::Aside(aside) => !matches!(
+            aside,
+            Aside::Origin(_) | Aside::Environment { .. } | Aside::Key { .. } | Aside::Edited(_)
+        ),
+    };
+    is_kept.then_some(entry)
+}

@@ -1,0 +1,72 @@
+//! Any series of edits, and then a rewind, gives the original bytes.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use fastrand::Rng;
+
+use super::*;
+
+const FILES: [&str; 6] = ["a", "b", "c", "sub/d", "new/e", "new/deep/f"];
+const STARTS: [&[u8]; 5] = [b"", b"", b"\xEF\xBB\xBF", b"\xFF\xFEx\0\n\0", b"\0binary"];
+const PIECES: [&[u8]; 7] = [b"x", b"y", b"\n", b"\r\n", b"\t", b"\xE9", "€".as_bytes()];
+
+#[test]
+fn a_rewind_gives_the_bytes_from_before_its_turn() {
+    let daemon = Daemon::start();
+    let mut restored = 0;
+    for seed in 0..20 {
+        let mut rng = Rng::with_seed(seed);
+        for name in &FILES[..4] {
+            let start = STARTS[rng.usize(..STARTS.len())].to_vec();
+            daemon.write(format!("{seed}/{name}"), [start, content(&mut rng)].concat());
+        }
+        let cwd = daemon.workspace.join(seed.to_string());
+        let session = daemon.session_with(json!({"cwd": cwd, "trust": true}));
+        let mut turns = Vec::new();
+        for round in 0..8 {
+            let before = tree(&cwd);
+            let edits = (0..rng.usize(1..6)).fold(Reply::chat(), |reply, _| edit(reply, &mut rng));
+            daemon.model.script([edits, say("Done.")]);
+            turns.push((session.run("Edit.")["turnId"].clone(), before));
+
+            if round == 7 || rng.u8(..3) == 0 {
+                let first = if round == 7 { 0 } else { rng.usize(..turns.len()) };
+                let (turn, expected) = turns.split_off(first).remove(0);
+                let rewound = rewind(&session, json!({"turnId": turn, "conversation": rng.bool()}));
+                assert_eq!(tree(&cwd), expected, "seed {seed}, round {round}: {rewound}");
+                restored += rewound["restored"].list().len();
+            }
+        }
+    }
+    assert!(restored > 100, "only {restored} files were restored");
+}
+
+fn content(rng: &mut Rng) -> Vec<u8> {
+    (0..rng.usize(..12)).flat_map(|_| PIECES[rng.usize(..PIECES.len())]).copied().collect()
+}
+
+/// Some of these fail, and some change nothing.
+fn edit(reply: Reply, rng: &mut Rng) -> Reply {
+    let path = FILES[rng.usize(..FILES.len())];
+    let text = String::from_utf8_lossy(&content(rng)).into_owned();
+    if rng.bool() {
+        return reply.call("write_file", json!({"path": path, "content": text}));
+    }
+    let pattern = rng.choice(["x", "y", "\n"]);
+    let arguments = json!({"path": path, "pattern": pattern, "replacement": text, "all": true});
+    reply.call("replace_in_file", arguments)
+}
+
+/// Every file with its content, and every folder.
+fn tree(folder: &Path) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
+    let mut found = BTreeMap::new();
+    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        if path.is_dir() {
+            found.extend(tree(&path));
+        }
+        found.insert(path.clone(), fs::read(path).ok());
+    }
+    found
+}
