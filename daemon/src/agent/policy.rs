@@ -3,6 +3,7 @@
 use cxagent_protocol::Effect;
 
 use super::Scope;
+use super::turn::Turn;
 use crate::config::Config;
 use crate::permission::{Policy, Rule, Stored};
 use crate::process::sandbox;
@@ -61,6 +62,28 @@ impl Scope {
         let [allow, deny] = [settings.allow, settings.deny].map(Option::unwrap_or_default);
         rules.extend(Listed::all(Source::Session, parse(&allow)?, parse(&deny)?));
         Ok((trusted, rules))
+    }
+}
+
+impl Turn {
+    /// A rule may name a tool of a server that is added later, so a wrong name can't be refused.
+    /// But whoever wrote `Bash` for `run_shell` must not go on feeling safe.
+    pub(super) fn warn_of_idle_denials(&self) -> Result<()> {
+        if self.scope.parent.is_some() {
+            return Ok(());
+        }
+        let offered = self.equipment.tools.iter().map(|tool| tool.name());
+        let names: Vec<_> =
+            offered.chain(self.equipment.withheld.iter().map(|name| &**name)).collect();
+        for Listed { effect, rule, .. } in self.scope.trust_and_rules()?.1 {
+            if effect == Effect::Deny && !names.iter().any(|name| rule.covers(name)) {
+                self.scope.edit()?.warn_once(&format!(
+                    "The deny rule {rule} names no tool of this session, so it stops nothing. \
+                     /tools lists the names."
+                ))?;
+            }
+        }
+        Ok(())
     }
 }
 

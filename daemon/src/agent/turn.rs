@@ -65,6 +65,7 @@ impl Turn {
         let turn =
             Self { cancel: scope.cancel.child_token(), scope, model, equipment, fruitless: 0 };
         turn.brief()?;
+        turn.warn_of_idle_denials()?;
         Ok(turn)
     }
 

@@ -13,6 +13,17 @@ fn a_deny_rule_beats_everything() {
 }
 
 #[test]
+fn a_deny_rule_that_names_no_tool_is_reported_once() {
+    let daemon = Daemon::start();
+    let session = daemon.session_with(json!({"trust": true, "deny": ["Bash", "write_file"]}));
+    shell(&session, "ls").is("boundary");
+    shell(&session, "pwd").is("boundary");
+    let notices = session.events("notice");
+    assert_eq!(notices.len(), 1);
+    assert_contains(notices[0]["text"].text(), "Bash names no tool");
+}
+
+#[test]
 fn no_search_shows_a_denied_file() {
     let daemon = Daemon::start();
     daemon.write("private.txt", "needle hidden\n");
