@@ -5,17 +5,36 @@ use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use cxagent_protocol::MAX_LINE_BYTES;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use cxagent_protocol::{Attachment, FileAttachment, MAX_LINE_BYTES, TextAttachment, build};
 use serde_json::Value;
 
+use crate::daemon::Daemon;
 use crate::exit::Exit;
 use crate::output;
 
 /// The argument that stands for stdin.
 pub const STDIN: &str = "-";
 
-/// Reads a file or stdin. It stops at what a request can hold, since a pipe may never end.
+/// Reads a file or stdin.
 pub fn text(path: &Path) -> Result<String> {
+    Ok(encoding_rs::UTF_8.decode(&bytes(path)?).0.into_owned())
+}
+
+/// A daemon reads its machine's files itself. Only this process can read its stdin or a shell's `<(…)`.
+pub fn attachment(path: &Path, daemon: &Daemon) -> Result<Attachment> {
+    Ok(match path.canonicalize() {
+        Ok(file) if path != STDIN && file.is_file() => {
+            let content = daemon.is_remote().then(|| bytes(&file)).transpose()?;
+            let data = content.map(|content| BASE64_STANDARD.encode(content));
+            Attachment::File(build!(FileAttachment { path: absolute(&file)?, data }))
+        }
+        _ => Attachment::Text(build!(TextAttachment { text: text(path)? })),
+    })
+}
+
+/// Stops at what a request can hold, since a pipe may never end.
+fn bytes(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let mut read =
         |source: &mut dyn Read| source.take(MAX_LINE_BYTES as u64 + 1).read_to_end(&mut bytes);
@@ -33,7 +52,7 @@ pub fn text(path: &Path) -> Result<String> {
             let limit = MAX_LINE_BYTES >> 20;
             Err(Exit::Usage.because(format!("{name} is over the limit of {limit} MiB; send less")))
         }
-        Ok(_) => Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned()),
+        Ok(_) => Ok(bytes),
     }
 }
 

@@ -14,10 +14,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::{CommandFactory, Parser};
+use clap::parser::ValueSource;
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
 
 use crate::commands::Command;
-use crate::daemon::Daemon;
+use crate::daemon::{Daemon, Host};
 use crate::exit::Exit;
 
 const EXAMPLES: &str = "\
@@ -40,13 +41,17 @@ struct Arguments {
     #[arg(long, global = true, env = "CXAGENT_SOCKET", value_name = "PATH")]
     #[arg(help_heading = "Daemon", hide_env_values = true)]
     socket: Option<OsString>,
+    /// Use that machine's daemon, through ssh
+    #[arg(long, global = true, value_name = "USER@HOST", value_parser = Host::parse_name)]
+    #[arg(help_heading = "Daemon")]
+    host: Option<String>,
     #[command(subcommand)]
     command: Option<Command>,
 }
 
 /// Runs the command that the program's arguments name.
 pub fn main() -> ExitCode {
-    let exit = match execute(Arguments::parse()) {
+    let exit = match execute(&Arguments::command().get_matches()) {
         Ok(exit) => exit,
         Err(error) if error.is::<output::ClosedPipe>() => Exit::Success,
         Err(error) => {
@@ -57,14 +62,18 @@ pub fn main() -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-fn execute(arguments: Arguments) -> Result<Exit> {
+fn execute(matches: &ArgMatches) -> Result<Exit> {
+    let arguments = Arguments::from_arg_matches(matches).unwrap_or_else(|error| error.exit());
     let Some(command) = arguments.command else {
         output::unless_closed(Arguments::command().print_help())?;
         return Ok(Exit::Success);
     };
     // A variable that is set to nothing counts as unset.
     let path = |given: Option<OsString>| given.filter(|path| !path.is_empty()).map(PathBuf::from);
-    let daemon = Daemon::locate(path(arguments.config_dir), path(arguments.socket))?;
+    let daemon = match arguments.host {
+        Some(name) => Daemon::on(Host { name, flags: typed_daemon_flags(matches) })?,
+        None => Daemon::locate(path(arguments.config_dir), path(arguments.socket))?,
+    };
 
     // A command blocks this thread on stdin and stdout. The connection, signals and deadlines
     // have another, so that they work meanwhile.
@@ -76,6 +85,16 @@ fn execute(arguments: Arguments) -> Result<Exit> {
     let exit = runtime.block_on(command.execute(&daemon));
     runtime.shutdown_background();
     exit
+}
+
+/// `--config-dir` and `--socket`, unless they come from variables, which are about this machine.
+fn typed_daemon_flags(matches: &ArgMatches) -> Vec<OsString> {
+    let typed = |(id, flag): (&str, &str)| {
+        let is_typed = matches.value_source(id) == Some(ValueSource::CommandLine);
+        Some([flag.into(), matches.get_one::<OsString>(id).filter(|_| is_typed)?.clone()])
+    };
+    let flags = [("config_dir", "--config-dir"), ("socket", "--socket")];
+    flags.into_iter().filter_map(typed).flatten().collect()
 }
 
 #[cfg(test)]

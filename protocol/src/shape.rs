@@ -215,6 +215,8 @@ pub enum Attachment {
 pub struct FileAttachment {
     /// Absolute, or relative to the session's folder.
     pub path: PathBuf,
+    /// The content in base64, from a client on another machine. `path` then only names it.
+    pub data: Option<String>,
 }
 
 #[apply(params)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use cxagent_protocol::{self as protocol, build};
 
-use crate::daemon::{Daemon, environment};
+use crate::daemon::Daemon;
 use crate::exit::Exit;
 use crate::input;
 use crate::turn::{Dialog, Turn, ViewFlags, Watchdog, parse_seconds};
@@ -35,7 +35,7 @@ impl Continue {
         let mut link = daemon.connect().await?;
         watchdog.expect_turn();
         let (session_id, turn_id) = (self.id.clone(), self.turn);
-        let request = build!(protocol::Continue { session_id, turn_id, env: environment() });
+        let request = build!(protocol::Continue { session_id, turn_id, env: link.environment() });
         let turn_id = link.insist(request).await?.turn_id;
         let turn = Turn { is_ours: true, ..Turn::find(&link, &self.id, turn_id).await? };
         if self.detach {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use cxagent_protocol::{Check, CheckResult, RunDoctor, build};
 
-use crate::daemon::{Daemon, Link, environment};
+use crate::daemon::{Daemon, Link};
 use crate::exit::Exit;
 use crate::output::{self, BOLD, DIM, GREEN, Line, RED, YELLOW};
 use crate::render;
@@ -23,7 +23,8 @@ impl Doctor {
                 if output::has_status_line() {
                     output::status(&Line::new(DIM, "Asking each provider for a tool call…"));
                 }
-                let mut checks = link.call(build!(RunDoctor { env: environment() })).await?.checks;
+                let mut checks =
+                    link.call(build!(RunDoctor { env: link.environment() })).await?.checks;
                 checks.insert(0, reached(&link));
                 (checks, Exit::Failed)
             }

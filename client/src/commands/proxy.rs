@@ -14,11 +14,24 @@ const EXAMPLE: &str = r#"Example:
 /// Speak the protocol on stdin and stdout, for programs that can't open a socket
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
-pub struct Proxy {}
+pub struct Proxy {
+    /// Exit with 5 if no daemon runs, instead of starting one
+    #[arg(long)]
+    no_start: bool,
+}
 
 impl Proxy {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
-        let socket = daemon.connect().await?.socket;
+        if let Some(host) = &daemon.host {
+            return host.hand_over().await;
+        }
+        let link = if self.no_start {
+            daemon.connect_if_running().await?
+        } else {
+            Some(daemon.connect().await?)
+        };
+        let (socket, pid) = (link.map(|link| (link.socket, link.info.pid)))
+            .ok_or_else(|| Exit::NoDaemon.because("the daemon is not running"))?;
         let (mut replies, mut requests) = open_socket(socket).await?.into_split();
         output::exit_when_stdout_closes();
 
@@ -39,6 +52,9 @@ impl Proxy {
             }
             received = &mut receive => {
                 received?;
+                if daemon.was_stopped(pid).await? {
+                    return Err(Exit::NoDaemon.because("the daemon was stopped"));
+                }
                 bail!("the daemon closed the connection")
             }
         }

@@ -5,7 +5,7 @@ use std::io;
 use anyhow::{Context, Result};
 use cxagent_protocol::{ApplySetup, FindProviders, Offer, build, code};
 
-use crate::daemon::{Daemon, Link, environment};
+use crate::daemon::{Daemon, Link};
 use crate::exit::Exit;
 use crate::output::{self, BOLD, DIM, GREEN, Line, PLAIN};
 use crate::render;
@@ -25,7 +25,7 @@ pub struct Setup {
 impl Setup {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
         let link = daemon.connect().await?;
-        let mut found = link.call(build!(FindProviders { env: environment() })).await?;
+        let mut found = link.call(build!(FindProviders { env: link.environment() })).await?;
         found.offers.retain(|offer| !offer.models.is_empty());
         if found.offers.is_empty() {
             let tried: String = found.missing.iter().map(|place| format!("\n  {place}")).collect();
@@ -70,7 +70,7 @@ async fn take_what_the_user_chooses(link: &Link, offers: &[Offer]) -> Result<()>
 async fn apply(link: &Link, offer: &Offer, model: &str) -> Result<bool> {
     output::note(Line::new(DIM, format!("Trying {model} of {}…", offer.name)));
     let (offer, model) = (offer.name.clone(), model.to_owned());
-    match link.call(build!(ApplySetup { offer, model, env: environment() })).await {
+    match link.call(build!(ApplySetup { offer, model, env: link.environment() })).await {
         Ok(report) => {
             output::notes(report.warnings.iter().flat_map(|warning| render::warning(warning)));
             output::note(Line::new(GREEN, format!("It works. Wrote {}.", report.path.display())));

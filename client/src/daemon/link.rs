@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use cxagent_protocol::client::{Connection, Error, Events};
@@ -12,6 +13,8 @@ use cxagent_protocol::{
 use serde_json::value::RawValue;
 
 use super::Daemon;
+use super::remote::{Collapse, Host, Tunnel};
+use crate::exit::Exit;
 use crate::{output, render};
 
 const OUR_VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -19,22 +22,70 @@ const OUR_VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Keeps a daemon that crashes on every connection from being restarted for ever.
 const MAX_RESTARTS: u32 = 10;
 
+/// A connection that lasted this long was no part of a series of crashes.
+const STABLE: Duration = Duration::from_secs(60);
+
+/// The seconds between the attempts to reach a host again.
+const REDIAL_AFTER: [u64; 5] = [1, 2, 4, 8, 15];
+
 pub struct Link {
     pub connection: Connection,
     pub info: DaemonInfo,
+    /// The daemon's socket, or the name of its host.
     pub socket: PathBuf,
     daemon: Daemon,
+    tunnel: Option<Tunnel>,
+    opened: Instant,
     restarts: u32,
 }
 
 impl Link {
     pub(super) async fn open(daemon: &Daemon, socket: PathBuf) -> Result<Self, Error> {
         let connection = Connection::connect(&socket).await?;
+        Self::greet(daemon, connection, socket).await
+    }
+
+    pub(super) async fn dial(
+        daemon: &Daemon,
+        host: &Host,
+        may_start: bool,
+    ) -> Result<Option<Self>> {
+        let (connection, tunnel) = host.dial(may_start)?;
+        match Self::greet(daemon, connection, host.name.clone().into()).await {
+            Ok(link) => Ok(Some(Self { tunnel: Some(tunnel), ..link })),
+            Err(Error::Disconnected) => match tunnel.collapse(host).await {
+                Collapse::NoDaemon(_) if !may_start => Ok(None),
+                Collapse::NoDaemon(error) | Collapse::Other(error) => Err(error),
+            },
+            Err(Error::Malformed(cause)) => Err(Exit::NoDaemon.because(format!(
+                "{} answered with something else than the protocol ({cause}); \
+                 the start-up files of its shell must print nothing when ssh runs a command",
+                host.name
+            ))),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    async fn greet(
+        daemon: &Daemon,
+        connection: Connection,
+        socket: PathBuf,
+    ) -> Result<Self, Error> {
         let client =
             build!(ClientInfo { name: "cxagent".into(), version: Some(OUR_VERSION.into()) });
         let hello = build!(Initialize { protocol_version: VERSION, client: Some(client) });
         let info = connection.call(hello).await?.daemon;
-        Ok(Self { connection, info, socket, daemon: daemon.clone(), restarts: 0 })
+        let (daemon, opened) = (daemon.clone(), Instant::now());
+        Ok(Self { connection, info, socket, daemon, tunnel: None, opened, restarts: 0 })
+    }
+
+    /// This client's environment, for the shell commands and `${VAR}`s of a turn. It stays on this machine.
+    pub fn environment(&self) -> Option<Variables> {
+        // JSON can't carry what isn't UTF-8, and a mangled value would be worse than none.
+        let variables = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        (!self.daemon.is_remote()).then(|| variables.collect())
     }
 
     pub async fn call<R: Request>(&self, request: R) -> Result<R::Reply, Error> {
@@ -111,26 +162,34 @@ impl Link {
 
     /// A daemon that was stopped on purpose stays stopped.
     async fn recover(&mut self) -> Result<()> {
-        let daemon = &self.daemon;
-        ensure!(
-            self.restarts < MAX_RESTARTS,
-            "the daemon keeps crashing; see `cxagent daemon logs`"
-        );
-        daemon.wait_for_exit(self.info.pid).await?;
-        // Another client may be restarting it, in which case the record is gone but the lock held.
-        if daemon.paths.instance().is_none() && !daemon.is_locked() {
-            bail!("the daemon was stopped");
-        }
-        output::notes(render::warning("the daemon is gone; starting it again"));
-        *self = Self { restarts: self.restarts + 1, ..daemon.connect().await? };
+        let restarts = if self.opened.elapsed() > STABLE { 0 } else { self.restarts };
+        ensure!(restarts < MAX_RESTARTS, "the daemon keeps crashing; see `cxagent daemon logs`");
+        let link = match self.daemon.host.clone() {
+            Some(host) => self.redial(&host).await?,
+            None => {
+                ensure!(!self.daemon.was_stopped(self.info.pid).await?, "the daemon was stopped");
+                output::notes(render::warning("the daemon is gone; starting it again"));
+                self.daemon.connect().await?
+            }
+        };
+        *self = Self { restarts: restarts + 1, ..link };
         Ok(())
     }
-}
 
-/// This client's environment, for the shell commands and `${VAR}`s of a turn.
-pub fn environment() -> Option<Variables> {
-    // JSON can't carry what isn't UTF-8, and a mangled value would be worse than none.
-    let variables = std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    Some(variables.collect())
+    async fn redial(&mut self, host: &Host) -> Result<Self> {
+        if let Some(tunnel) = self.tunnel.take()
+            && let Collapse::NoDaemon(_) = tunnel.collapse(host).await
+        {
+            bail!("the daemon was stopped");
+        }
+        output::notes(render::warning(&format!("lost {}; connecting again", host.name)));
+        let mut link = self.daemon.connect().await;
+        for seconds in REDIAL_AFTER {
+            if link.is_err() {
+                tokio::time::sleep(Duration::from_secs(seconds)).await;
+                link = self.daemon.connect().await;
+            }
+        }
+        link
+    }
 }

@@ -2,6 +2,7 @@
 
 mod launch;
 mod link;
+mod remote;
 
 use std::fs::{File, TryLockError};
 use std::io::ErrorKind;
@@ -17,7 +18,8 @@ use tokio::time::{sleep, timeout};
 
 use crate::exit::Exit;
 pub use launch::program;
-pub use link::{Link, environment};
+pub use link::Link;
+pub use remote::Host;
 
 /// How long a daemon may take to start, to answer, or to exit.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -28,7 +30,9 @@ const POLL: Duration = Duration::from_millis(5);
 /// The daemon that a command is for, whether it runs or not.
 #[derive(Clone)]
 pub struct Daemon {
+    /// This machine's, also when there is a `host`.
     pub paths: Paths,
+    pub host: Option<Host>,
     has_own_config_dir: bool,
     has_own_socket: bool,
 }
@@ -39,21 +43,44 @@ impl Daemon {
             .map_err(|error| Exit::Usage.because(error))?;
         Ok(Self {
             paths,
+            host: None,
             has_own_config_dir: config_dir.is_some(),
             has_own_socket: socket.is_some(),
         })
     }
 
+    pub fn on(host: Host) -> Result<Self> {
+        Ok(Self { host: Some(host), ..Self::locate(None, None)? })
+    }
+
+    /// Whether the daemon's paths and files are those of another machine.
+    pub fn is_remote(&self) -> bool {
+        self.host.is_some()
+    }
+
     /// Connects to the daemon, starting it if need be.
     pub async fn connect(&self) -> Result<Link> {
-        let link = self.patiently(launch::connect_or_start(self)).await?;
+        let link = match &self.host {
+            Some(host) => Link::dial(self, host, true).await?.context("no daemon answered")?,
+            None => self.patiently(launch::connect_or_start(self)).await?,
+        };
         link.hint_once_at_other_build();
         Ok(link)
     }
 
     /// Connects to the daemon if it runs.
     pub async fn connect_if_running(&self) -> Result<Option<Link>> {
-        self.patiently(self.find()).await
+        match &self.host {
+            Some(host) => Link::dial(self, host, false).await,
+            None => self.patiently(self.find()).await,
+        }
+    }
+
+    /// Whether a daemon that has hung up was stopped on purpose, rather than by a crash.
+    pub async fn was_stopped(&self, pid: u32) -> Result<bool> {
+        self.wait_for_exit(pid).await?;
+        // Another client may be restarting it, in which case the record is gone but the lock held.
+        Ok(self.paths.instance().is_none() && !self.is_locked())
     }
 
     /// Waits until this process has let go of the lock, after which another daemon can start.

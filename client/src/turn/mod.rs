@@ -13,7 +13,7 @@ use cxagent_protocol::{
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use crate::daemon::{Link, environment};
+use crate::daemon::Link;
 use crate::exit::Exit;
 use crate::output;
 pub use dialog::{Dialog, choices};
@@ -152,7 +152,7 @@ impl Turn {
 
     async fn take_up(&mut self, link: &mut Link) -> Result<()> {
         let (session_id, turn_id) = (self.session.id.clone(), Some(self.id.clone()));
-        let request = build!(Continue { session_id, turn_id, env: environment() });
+        let request = build!(Continue { session_id, turn_id, env: link.environment() });
         self.id = link.insist(request).await?.turn_id;
         Ok(())
     }

@@ -1,9 +1,9 @@
 //! Reading what goes along with a prompt.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use cxagent_protocol::{Attachment, TextAttachment, build, code};
+use cxagent_protocol::{Attachment, FileAttachment, TextAttachment, build, code};
 
 use super::{Error, Result};
 use crate::permission::real_path;
@@ -30,9 +30,7 @@ pub fn read(attachments: Vec<Attachment>, cwd: &Path) -> Result<Attached> {
     }
     for attachment in attachments {
         match attachment {
-            Attachment::File(file) => {
-                tokio::task::block_in_place(|| attached.add_file(file.path, cwd))?
-            }
+            Attachment::File(file) => tokio::task::block_in_place(|| attached.add_file(file, cwd))?,
             Attachment::Text(text) => attached.add_text(text, cwd)?,
             Attachment::Image(image) => {
                 let bytes = BASE64_STANDARD.decode(image.data);
@@ -65,11 +63,16 @@ impl Attached {
         Draft { images: self.images.into_iter().map(store).collect(), ..self.draft }
     }
 
-    fn add_file(&mut self, path: PathBuf, cwd: &Path) -> Result<()> {
+    fn add_file(&mut self, attachment: FileAttachment, cwd: &Path) -> Result<()> {
+        let FileAttachment { path, data, .. } = attachment;
         let label = path.display().to_string();
-        let loaded =
-            cwd.join(&path).canonicalize().and_then(|real| file::load(&file::open(&real)?));
-        let bytes = loaded.map_err(|error| unusable(&label, error))?;
+        let bytes = match data {
+            Some(data) => (BASE64_STANDARD.decode(data))
+                .map_err(|error| unusable(&label, format!("its data is not base64: {error}")))?,
+            None => (cwd.join(&path).canonicalize())
+                .and_then(|real| file::load(&file::open(&real)?))
+                .map_err(|error| unusable(&label, error))?,
+        };
         if bytes.len() > file::MAX_LOADED {
             let message = format!(
                 "can't attach {label}: it is over the limit of 10 MiB; name it in the prompt instead"

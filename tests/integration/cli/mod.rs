@@ -5,6 +5,7 @@ mod config;
 mod examples;
 mod life_cycle;
 mod recovery;
+mod remote;
 mod run;
 mod sessions;
 mod systemd;

@@ -42,6 +42,9 @@ struct Stop {
 
 impl Daemon {
     pub async fn execute(self, daemon: &daemon::Daemon) -> Result<Exit> {
+        if let Some(host) = &daemon.host {
+            return host.hand_over().await;
+        }
         match self.action {
             Action::Start => start(daemon).await?,
             Action::Stop(stop) => stop.execute(daemon).await?,

@@ -1,10 +1,11 @@
 //! What `run` tells the model: the prompt, its attachments, and the form of the answer.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
-use cxagent_protocol::{Attachment, FileAttachment, Prompt, TextAttachment, build};
+use cxagent_protocol::{Prompt, build};
 
+use crate::daemon::Daemon;
 use crate::exit::Exit;
 use crate::input::{self, STDIN};
 
@@ -26,7 +27,7 @@ impl Message {
         self.uses_of_stdin() > 0
     }
 
-    pub fn read(&self) -> Result<Prompt> {
+    pub fn read(&self, daemon: &Daemon) -> Result<Prompt> {
         if self.uses_of_stdin() > 1 {
             return Err(Exit::Usage.because(
                 "stdin can be read only once; give the prompt as an argument, and use `-` once",
@@ -41,7 +42,8 @@ impl Message {
                 Exit::Usage.because("the prompt is empty; give it as an argument or on stdin")
             );
         }
-        let attachments = self.files.iter().map(|path| attachment(path)).collect::<Result<_>>()?;
+        let attachments =
+            self.files.iter().map(|path| input::attachment(path, daemon)).collect::<Result<_>>()?;
         let output_schema = (self.output_schema.as_deref())
             .map(|path| input::json(&input::text(path)?, &path.to_string_lossy()))
             .transpose()?;
@@ -52,14 +54,4 @@ impl Message {
         let paths = self.files.iter().chain(&self.output_schema);
         paths.filter(|path| path.as_os_str() == STDIN).count() + usize::from(self.prompt == STDIN)
     }
-}
-
-/// The daemon reads ordinary files itself. Only this process can read its stdin or a shell's `<(…)`.
-fn attachment(path: &Path) -> Result<Attachment> {
-    Ok(match path.canonicalize() {
-        Ok(file) if path != STDIN && file.is_file() => {
-            Attachment::File(build!(FileAttachment { path: input::absolute(&file)? }))
-        }
-        _ => Attachment::Text(build!(TextAttachment { text: input::text(path)? })),
-    })
 }

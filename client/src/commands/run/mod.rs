@@ -12,7 +12,7 @@ use cxagent_protocol::{
     Session, Status, build,
 };
 
-use crate::daemon::{Daemon, Link, environment};
+use crate::daemon::{Daemon, Link};
 use crate::exit::Exit;
 use crate::flags::{SessionFlags, TurnFlags};
 use crate::turn::{Dialog, Turn, ViewFlags, Watchdog, parse_seconds};
@@ -76,7 +76,7 @@ impl Run {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
         let watchdog = Watchdog::start(self.timeout)?;
         let dialog = Dialog::open(self.message.reads_stdin());
-        let prompt = self.prompt(&dialog)?;
+        let prompt = self.prompt(&dialog, daemon)?;
         let mut link = daemon.connect().await?;
 
         watchdog.expect_turn();
@@ -97,7 +97,7 @@ impl Run {
     }
 
     /// All of the request but its session.
-    fn prompt(&self, dialog: &Dialog) -> Result<Prompt> {
+    fn prompt(&self, dialog: &Dialog, daemon: &Daemon) -> Result<Prompt> {
         let can_wait = self.detach || dialog.is_attended();
         let mut overrides = self.turn_flags.over(self.session_flags.settings())?;
         overrides.on_ask.get_or_insert(if can_wait { OnAsk::Wait } else { OnAsk::Deny });
@@ -105,11 +105,10 @@ impl Run {
         let seconds = self.timeout.filter(|_| self.detach).map(|limit| limit.as_secs_f64());
         let budget = build!(Budget { tokens: self.max_tokens, seconds });
 
-        let mut prompt = self.message.read()?;
+        let mut prompt = self.message.read(daemon)?;
         prompt.overrides = Some(overrides);
         prompt.budget = Some(budget).filter(|budget| *budget != Budget::default());
         prompt.delivery = self.steer.then_some(Delivery::Steer);
-        prompt.env = environment();
         // With a key, a prompt that a crash left unanswered can be sent again.
         prompt.key = Some(format!("{:032x}", fastrand::u128(..)));
         Ok(prompt)
@@ -118,6 +117,7 @@ impl Run {
     async fn start(&self, link: &mut Link, mut prompt: Prompt) -> Result<Turn> {
         let session = self.open_session(link).await?;
         prompt.session_id = session.id.clone();
+        prompt.env = link.environment();
         let text = prompt.text.clone();
         let id = match link.insist(prompt).await {
             Ok(prompted) => prompted.turn_id,
@@ -148,7 +148,7 @@ impl Run {
         }
         let cwd = input::folder(self.cwd.as_deref())?;
         let mut request = self.session_flags.create(cwd, self.session.clone());
-        request.env = environment();
+        request.env = link.environment();
         let session = link.insist(request).await?;
         if let Some(worktree) = session.worktree.as_ref().filter(|_| !self.view.quiet) {
             let (path, branch) = (worktree.path.display(), &worktree.branch);

@@ -1,0 +1,167 @@
+//! The daemon of another machine, reached through `ssh HOST cxagent proxy`.
+
+use std::ffi::{OsStr, OsString};
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use cxagent_protocol::client::Connection;
+use nix::sys::prctl::set_pdeathsig;
+use nix::sys::signal::{SigHandler, Signal, signal};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, ChildStderr, Command};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+
+use crate::exit::Exit;
+use crate::output::{self, DIM, Line};
+
+/// A dead network is noticed, and what the user's config sets up for logins stays out of the way.
+const OPTIONS: [&str; 4] = [
+    "-oConnectTimeout=20",
+    "-oServerAliveInterval=15",
+    "-oClearAllForwardings=yes",
+    "-oRemoteCommand=none",
+];
+
+/// The shell that sshd starts reads no profile, so it lacks the folders that installers add there.
+const PROGRAM: &str = r#"env PATH="$PATH":"$HOME"/.cargo/bin:"$HOME"/.local/bin cxagent"#;
+
+const SSH_FAILED: i32 = 255;
+const NO_SUCH_PROGRAM: i32 = 127;
+
+/// How long ssh may take to exit once its connection is lost.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub struct Host {
+    pub name: String,
+    /// The flags that choose one of that machine's daemons.
+    pub flags: Vec<OsString>,
+}
+
+/// A running `ssh`. It ends when the connection through it is dropped.
+pub(super) struct Tunnel {
+    ssh: Child,
+    last_complaint: JoinHandle<String>,
+}
+
+/// Why a tunnel is gone.
+pub(super) enum Collapse {
+    /// The proxy found no daemon, or saw it being stopped.
+    NoDaemon(anyhow::Error),
+    Other(anyhow::Error),
+}
+
+impl Host {
+    /// Parses the value of `--host`.
+    pub fn parse_name(text: &str) -> Result<String, &'static str> {
+        let name = text.trim();
+        let is_plain =
+            !name.is_empty() && !name.starts_with('-') && !name.contains(char::is_whitespace);
+        is_plain.then(|| name.into()).ok_or("give [USER@]HOST; options belong in ~/.ssh/config")
+    }
+
+    /// Runs this program's own command line on the host, for commands that need that machine itself.
+    pub async fn hand_over(&self) -> Result<Exit> {
+        let mut arguments = std::env::args_os().skip(1);
+        let mut kept = Vec::new();
+        while let Some(argument) = arguments.next() {
+            if argument == "--host" {
+                arguments.next();
+            } else if !argument.as_encoded_bytes().starts_with(b"--host=") {
+                kept.push(argument);
+            }
+        }
+        // With a terminal there, output is laid out for one and its control characters are spelt out.
+        let terminal = if output::is_terminal() { "-tt" } else { "-T" };
+        let status = self.ssh(terminal, &kept).status().await.map_err(cannot_run)?;
+        match status.code() {
+            Some(SSH_FAILED | NO_SUCH_PROGRAM) | None => Err(self.explain(status, "")),
+            Some(code) => std::process::exit(code),
+        }
+    }
+
+    pub(super) fn dial(&self, may_start: bool) -> Result<(Connection, Tunnel)> {
+        let mut arguments = [&["proxy".into()], &self.flags[..]].concat();
+        arguments.extend((!may_start).then(|| "--no-start".into()));
+        let mut command = self.ssh("-T", &arguments);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        tie_to_this_program(&mut command);
+        let mut ssh = command.spawn().map_err(cannot_run)?;
+        let pipes = ssh.stdin.take().zip(ssh.stdout.take()).zip(ssh.stderr.take());
+        let ((requests, replies), complaints) = pipes.expect("all three are piped");
+        let last_complaint = tokio::spawn(pass_on(complaints));
+        Ok((Connection::over(replies, requests), Tunnel { ssh, last_complaint }))
+    }
+
+    fn ssh(&self, terminal: &str, arguments: &[OsString]) -> Command {
+        let line =
+            arguments.iter().fold(PROGRAM.to_owned(), |line, word| line + " " + &quote(word));
+        let mut command = Command::new("ssh");
+        command.arg(terminal).args(OPTIONS).arg("--").arg(&self.name).arg(line);
+        command
+    }
+
+    fn explain(&self, status: ExitStatus, complaint: &str) -> anyhow::Error {
+        let Self { name, .. } = self;
+        let cause = if complaint.is_empty() { status.to_string() } else { complaint.into() };
+        Exit::NoDaemon.because(match status.code() {
+            Some(NO_SUCH_PROGRAM) => format!("{name} has no cxagent on its PATH; install it there"),
+            Some(SSH_FAILED) | None => {
+                format!("can't reach {name} ({cause}); check that `ssh {name}` works")
+            }
+            Some(_) => format!("`cxagent proxy` ended on {name} ({cause})"),
+        })
+    }
+}
+
+impl Tunnel {
+    /// Call this once the connection is lost.
+    pub(super) async fn collapse(mut self, host: &Host) -> Collapse {
+        let Ok(Ok(status)) = timeout(LAST_WORDS, self.ssh.wait()).await else {
+            // It fails only if ssh has exited after all.
+            let _ = self.ssh.kill().await;
+            return Collapse::Other(anyhow!("the connection to {} was lost", host.name));
+        };
+        let complaint = timeout(LAST_WORDS, self.last_complaint).await;
+        let error = host.explain(status, &complaint.ok().and_then(Result::ok).unwrap_or_default());
+        match status.code() {
+            Some(code) if code == Exit::NoDaemon as i32 => Collapse::NoDaemon(error),
+            _ => Collapse::Other(error),
+        }
+    }
+}
+
+/// Shows what ssh says as it comes, since that may be a request to log in, and gives the last line.
+async fn pass_on(stderr: ChildStderr) -> String {
+    let mut lines = BufReader::new(stderr).split(b'\n');
+    let mut last = String::new();
+    while let Ok(Some(line)) = lines.next_segment().await {
+        last = String::from_utf8_lossy(&line).trim().into();
+        output::note(Line::new(DIM, &last));
+    }
+    last
+}
+
+/// Ctrl+C goes to the whole process group, and this program needs the connection to cancel its turn.
+#[allow(unsafe_code)]
+fn tie_to_this_program(command: &mut Command) {
+    // SAFETY: between fork and exec this makes only async-signal-safe calls, and sets no handler.
+    unsafe {
+        command.pre_exec(|| {
+            signal(Signal::SIGINT, SigHandler::SigIgn)?;
+            signal(Signal::SIGTERM, SigHandler::SigIgn)?;
+            Ok(set_pdeathsig(Signal::SIGHUP)?)
+        });
+    }
+}
+
+/// ssh takes no list of arguments, only a line for the other machine's shell.
+fn quote(argument: &OsStr) -> String {
+    shlex::try_quote(&argument.to_string_lossy()).expect("an argument has no NUL").into()
+}
+
+fn cannot_run(error: std::io::Error) -> anyhow::Error {
+    Exit::NoDaemon.because(format!("can't run ssh: {error}; --host needs OpenSSH's client"))
+}
