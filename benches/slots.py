@@ -79,7 +79,7 @@ def run_sessions(url: str, limit: int) -> None:
         (root / "config/config.json").write_text(json.dumps({"providers": {"local": instance}}))
         workspace = write_files(root / "workspace")
         client = [str(BIN / "cxagent"), "--config-dir", str(root / "config")]
-        subprocess.run([*client, "daemon", "start"], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run([*client, "daemon", "start"], check=True, capture_output=True)
         try:
             run = [*client, "run", "--trust", "--cwd", str(workspace)]
             turns = [
@@ -96,7 +96,7 @@ def run_sessions(url: str, limit: int) -> None:
                 if turn.returncode:
                     sys.exit(f"A session failed:\n{progress}")
         finally:
-            subprocess.run([*client, "daemon", "stop"], check=True, stdout=subprocess.DEVNULL)
+            subprocess.run([*client, "daemon", "stop"], check=True, capture_output=True)
 
 
 def write_files(workspace: Path) -> Path:
