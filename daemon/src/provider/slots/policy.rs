@@ -14,7 +14,7 @@ pub const LINGER: Duration = Duration::from_millis(250);
 pub const RUN_STEPS: u32 = 16;
 const RUN_TIME: Duration = Duration::from_secs(20);
 const LONGEST_RUN_TIME: Duration = Duration::from_secs(120);
-/// A run may last this many times its cold prefill, so that switching wastes only a small share.
+/// A run may last this many times a cold prefill, so that switching wastes only a small share.
 const PREFILLS_PER_RUN: u32 = 5;
 
 pub type Ticket = u64;
@@ -43,13 +43,15 @@ pub struct Policy {
     /// One lane for each top-level session that waits. They take turns, and none is empty.
     lanes: VecDeque<VecDeque<Claim>>,
     granted: Vec<Ticket>,
+    /// The slowest start of a run since the endpoint was last idle. A run's own start tells too
+    /// little, as sessions share their system prompt and the server has that cached.
+    cold_prefill: Duration,
 }
 
 #[derive(Clone, Copy)]
 struct Run {
     started: Instant,
     steps: u32,
-    time: Duration,
 }
 
 struct Lingering {
@@ -70,6 +72,9 @@ impl Policy {
 
     pub fn request(&mut self, claim: Claim, now: Instant) {
         self.expire(now);
+        if self.active.is_empty() && self.lingering.is_empty() && self.lanes.is_empty() {
+            self.cold_prefill = Duration::ZERO;
+        }
         let own = self.lingering.iter().position(|slot| slot.caller == claim.caller);
         let own = own.map(|position| self.lingering.remove(position));
         match own {
@@ -93,7 +98,7 @@ impl Policy {
         match ending {
             Ending::Returns { prefill } if claim.limited => {
                 if run.steps == 0 {
-                    run.time = (prefill * PREFILLS_PER_RUN).clamp(RUN_TIME, LONGEST_RUN_TIME);
+                    self.cold_prefill = self.cold_prefill.max(prefill);
                 }
                 run.steps += 1;
                 self.lingering.push(Lingering { caller: claim.caller, run, until: now + LINGER });
@@ -111,7 +116,7 @@ impl Policy {
     pub fn advance(&mut self, now: Instant) -> Vec<Ticket> {
         self.expire(now);
         while let Some(claim) = self.take_next() {
-            self.grant(claim, Run { started: now, steps: 0, time: RUN_TIME });
+            self.grant(claim, Run { started: now, steps: 0 });
         }
         std::mem::take(&mut self.granted)
     }
@@ -150,8 +155,9 @@ impl Policy {
     fn expire(&mut self, now: Instant) {
         self.paused_until.take_if(|until| *until <= now);
         let others_wait = !self.lanes.is_empty();
+        let time = (self.cold_prefill * PREFILLS_PER_RUN).clamp(RUN_TIME, LONGEST_RUN_TIME);
         self.end_runs(|Lingering { run, until, .. }| {
-            let is_spent = run.steps >= RUN_STEPS || now >= run.started + run.time;
+            let is_spent = run.steps >= RUN_STEPS || now >= run.started + time;
             *until <= now || (others_wait && is_spent)
         });
     }

@@ -27,6 +27,7 @@ struct Work {
     /// Replies with tool calls. One without follows them.
     steps: u32,
     reply: Duration,
+    /// That of the first agent. The others find the system prompt cached.
     prefill: Duration,
     tool: Duration,
 }
@@ -40,14 +41,18 @@ const QUICK: Work = Work {
 
 /// Runs the agents on one slot, and tells who was served how often in a row.
 async fn serve(agents: &[&'static str], work: Work) -> Vec<(&'static str, u32)> {
-    let (slots, served) = (limited_to(1), Mutex::new(Vec::new()));
+    serve_on(&limited_to(1), agents, work).await
+}
+
+async fn serve_on(slots: &Slots, agents: &[&'static str], work: Work) -> Vec<(&'static str, u32)> {
+    let served = Mutex::new(Vec::new());
     join_all(agents.iter().map(async |&name| {
         for step in 0..=work.steps {
             let slot = slots.acquire(&caller(name), true, &drop).await;
             served.lock().push(name);
             sleep(work.reply).await;
             if step < work.steps {
-                slot.linger(work.prefill);
+                slot.linger(if name == agents[0] { work.prefill } else { Duration::ZERO });
                 sleep(work.tool).await;
             }
         }
@@ -76,6 +81,15 @@ async fn a_run_ends_after_its_steps_or_its_time_while_others_wait() {
         let runs = serve(&["a", "b"], Work { steps: 40, reply, prefill, ..QUICK }).await;
         assert_eq!(runs[..3], [("a", expected), ("b", expected), ("a", expected)]);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_prefill_is_forgotten_once_the_endpoint_is_idle() {
+    let slots = limited_to(1);
+    slots.acquire(&caller("a"), true, &drop).await.linger(60 * SECOND);
+    sleep(SECOND).await;
+    let runs = serve_on(&slots, &["a", "b"], Work { reply: 10 * SECOND, ..QUICK }).await;
+    assert_eq!(runs[0], ("a", 2));
 }
 
 #[tokio::test(start_paused = true)]
