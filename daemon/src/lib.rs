@@ -12,6 +12,7 @@ mod script;
 mod service;
 mod session;
 mod store;
+mod subagent;
 mod tools;
 
 pub use app::main;

@@ -100,7 +100,7 @@ pub struct TurnSteered {
 #[apply(shape)]
 pub struct UserMessage {
     pub text: String,
-    /// Who wrote it: `user`, or `command` for the prompt of a slash command.
+    /// Who wrote it: `user`, `command` for the prompt of a slash command, or `agent` for a sub-agent's task.
     pub origin: String,
     /// A label for each attachment: its path, or else its type.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -162,6 +162,8 @@ pub struct UsageAdded {
     pub usage: Usage,
     /// True when the provider reported nothing, and the figures are estimates.
     pub estimated: Option<bool>,
+    /// The sub-agent that made the request. Its own log has the same event without this.
+    pub child_id: Option<String>,
 }
 
 /// A call has passed the gate. A refused call has no such event.

@@ -15,6 +15,7 @@
 #[macro_use]
 mod wire;
 
+mod agent;
 pub mod client;
 pub mod code;
 mod config;
@@ -28,8 +29,10 @@ pub mod paths;
 mod script;
 mod session;
 mod shape;
+mod stats;
 mod undo;
 
+pub use agent::*;
 pub use config::*;
 pub use daemon::*;
 pub use event::*;
@@ -40,6 +43,7 @@ pub use openrpc::openrpc;
 pub use script::*;
 pub use session::*;
 pub use shape::*;
+pub use stats::*;
 pub use undo::*;
 
 /// The protocol version that these types describe.

@@ -29,6 +29,8 @@ pub struct Session {
     pub status: Status,
     /// Set for a sub-agent.
     pub parent_id: Option<String>,
+    /// The type of a sub-agent.
+    pub agent_type: Option<String>,
     /// Whether the folder counts as trusted, by a stored decision or by the `trust` setting.
     pub trusted: bool,
     #[serde(flatten)]
@@ -38,7 +40,10 @@ pub struct Session {
     /// The running turn.
     pub turn_id: Option<String>,
     pub context: ContextUse,
+    /// Sub-agents included.
     pub usage: Usage,
+    /// The same for each provider instance.
+    pub usage_by_provider: BTreeMap<String, Usage>,
     /// The asks that are open.
     pub asks: Vec<Ask>,
     pub queue: Vec<QueuedPrompt>,

@@ -50,6 +50,13 @@ task_fix() {
     python3 -B -c 'from shapes import area; assert (area(3, 4), area(5, 6)) == (12, 30)' 2>/dev/null
 }
 
+# The answer must come back from a sub-agent, and not from the parent's own reading.
+task_delegate() {
+  printf '[server]\nhost = example.org\nport = 48213\n' >settings.ini
+  turn 8 "Use the agent tool to have a sub-agent read settings.ini and find the port. Then tell me the port." &&
+    grep -q '"output":"Status: completed\..*48213' "$events" && answer_has 48213
+}
+
 # Each note names the next, so none can be skipped, and together they overflow the window.
 # The password is in the prompt alone, which must therefore survive compaction.
 task_long() {

@@ -1,6 +1,7 @@
 //! Tests through the real programs and their socket, one module per feature.
 #![allow(clippy::unwrap_used)]
 
+mod agents;
 mod cli;
 mod config;
 mod context;
@@ -15,6 +16,7 @@ mod scripts;
 mod sessions;
 mod setup;
 mod slash_commands;
+mod stats;
 mod storage;
 #[allow(dead_code, unused_imports)]
 mod support;

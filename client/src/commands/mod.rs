@@ -1,5 +1,6 @@
 //! The subcommands. Each is a `clap::Args` struct with an `execute` method, and a row below.
 
+mod agents;
 mod answers;
 mod asks;
 mod cancel;
@@ -18,6 +19,7 @@ mod run;
 mod scripts;
 mod sessions;
 mod setup;
+mod stats;
 mod trust;
 mod undo;
 mod wait;
@@ -65,6 +67,8 @@ subcommands! {
     trust::Trust,
     trust::Untrust,
     rules::Rules,
+    agents::Agents,
+    stats::Stats,
     scripts::Workflows,
     scripts::Automations,
     scripts::Plugins,

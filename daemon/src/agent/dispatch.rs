@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cxagent_protocol::{ToolCall, ToolFinished, ToolOutput, ToolStarted, build};
+use cxagent_protocol::{SessionUpdated, ToolCall, ToolFinished, ToolOutput, ToolStarted, build};
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 
 use super::Halt;
@@ -13,6 +13,7 @@ use super::turn::Turn;
 use crate::permission::Access;
 use crate::provider::Image;
 use crate::session::{Aside, Result, tokens};
+use crate::store::Fact;
 use crate::tools::{Action, Call, Keep, Output, Tool, Workspace};
 
 const MAX_SIDE_BY_SIDE: usize = 32;
@@ -90,12 +91,16 @@ impl Turn {
         workspace: &Workspace,
     ) -> Result<Option<Output>> {
         let (scope, gate) = (&self.scope, self.gate(call, workspace));
-        let (access, summary, child_id) = (action.access(), action.summary(), action.child_id());
+        let (access, summary) = (action.access(), action.summary());
         let admitted = gate.admit(&access, &summary, action.preview(workspace)).await?;
         let grant = match admitted {
             _ if self.cancel.is_cancelled() => return Ok(None),
             Ok(grant) => grant,
             Err(refusal) => return Ok(Some(Output::error(refusal))),
+        };
+        let child_id = match action.create_child() {
+            Ok(child_id) => child_id,
+            Err(problem) => return Ok(Some(Output::error(problem))),
         };
         if child_id.is_some() {
             scope.host.providers.release(&scope.caller());
@@ -128,6 +133,7 @@ impl Turn {
             }),
             gate: gate.into_callback(),
             keep: self.keeper(),
+            ask: scope.asker(&self.cancel),
         };
         live.during(scope, action.run(workspace, call)).await.map(Some)
     }
@@ -138,7 +144,7 @@ impl Turn {
         output: Output,
         access: Option<Access>,
     ) -> Result<String> {
-        let Output { text, is_error, diff, stamp, images } = output;
+        let Output { text, is_error, diff, stamp, images, todos } = output;
         let path = match access {
             Some(Access::Read(path) | Access::Write(path)) => Some(path),
             _ => None,
@@ -160,7 +166,14 @@ impl Turn {
             let images = images.collect();
             edit.aside(Aside::Images(images))?;
         }
+        if todos.is_some() {
+            edit.emit(build!(SessionUpdated { todos }))?;
+        }
         let text = if text.trim().is_empty() { "(no output)".into() } else { text };
+        if self.tool(&call.name).is_ok() {
+            let (tool, characters) = (call.name.clone(), text.chars().count());
+            self.scope.host.history.record(Fact::Call { tool, is_error, characters });
+        }
         let (call_id, paths) = (call.call_id.clone(), changed.map(|path| vec![path]));
         edit.emit(build!(ToolFinished { call_id, output: text.clone(), is_error, diff, paths }))?;
         Ok(text)

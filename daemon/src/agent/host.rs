@@ -1,5 +1,6 @@
 //! What all agents of a daemon share.
 
+use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -14,6 +15,7 @@ use crate::permission::Folders;
 use crate::process::{Capture, capture};
 use crate::provider::Providers;
 use crate::session::Handle;
+use crate::store::History;
 
 const NOTIFY_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -21,19 +23,21 @@ pub struct Host {
     pub paths: Paths,
     pub providers: Providers,
     pub folders: Folders,
+    pub history: History,
     config: Live,
     applied: Mutex<Weak<Snapshot>>,
 }
 
 impl Host {
-    pub fn new(paths: Paths) -> Self {
-        Self {
+    pub fn new(paths: Paths) -> io::Result<Self> {
+        Ok(Self {
+            history: History::start(&paths.state_dir)?,
             providers: Providers::new(&paths.state_dir),
             folders: Folders::new(&paths.state_dir),
             config: Live::new(&paths),
             applied: Mutex::default(),
             paths,
-        }
+        })
     }
 
     /// The config as its file is now.

@@ -10,6 +10,7 @@ mod halt;
 mod host;
 pub mod instructions;
 mod live;
+mod offer;
 mod policy;
 pub mod prompt;
 mod repetition;
@@ -21,7 +22,8 @@ mod turn;
 
 pub use halt::Halt;
 pub use host::Host;
+pub use offer::AGENT;
 pub use policy::{Listed, Source};
 pub use prompt::Equipment;
-pub use scope::Scope;
+pub use scope::{Role, Scope};
 pub use turn::run_turn;

@@ -39,6 +39,7 @@ impl Scope {
             trusted: trusted == Some(true),
             edits: settings.edits.unwrap_or_default(),
             on_ask: settings.on_ask.unwrap_or_default(),
+            read_only: self.role.is_read_only,
             allow: in_force(Effect::Allow),
             deny: in_force(Effect::Deny),
             reviewable: parse(&config.permissions.reviewable)?,

@@ -46,6 +46,14 @@ impl Equipment {
         Self { sections, ..Self::default() }
     }
 
+    /// Adds what must come last, once all the tools and the other sections are there.
+    pub fn conclude(&mut self, scope: &Scope) {
+        if self.tools.is_empty() {
+            self.sections.push(Section::new("no tools", include_str!("prompts/no-tools.md")));
+        }
+        self.sections.extend_from_slice(&scope.role.sections);
+    }
+
     pub fn specs(&self) -> Vec<ToolSpec> {
         self.tools.iter().map(|tool| tool.spec()).collect()
     }

@@ -8,10 +8,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::Host;
 use crate::config::{Config, Snapshot};
-use crate::permission::Stored;
+use crate::permission::{Stored, repository_root};
 use crate::process::Env;
 use crate::provider::Caller;
-use crate::session::{self, Aside, Edit, Error, Handle, Order, Result, Run};
+use crate::session::{self, Aside, Edit, Ending, Error, Handle, Order, Result, Run, Section};
+use crate::store::{Fact, MAIN_AGENT};
 
 pub struct Scope {
     pub host: Arc<Host>,
@@ -24,13 +25,30 @@ pub struct Scope {
     pub cancel: CancellationToken,
     /// Set for a sub-agent, which works under its parent's rules and budget.
     pub parent: Option<Arc<Scope>>,
+    pub role: Role,
+}
+
+/// What sets a sub-agent apart.
+#[derive(Default)]
+pub struct Role {
+    /// The end of its system prompt.
+    pub sections: Vec<Section>,
+    pub is_read_only: bool,
 }
 
 impl Scope {
     pub fn new(host: Arc<Host>, session: Arc<Handle>, run: Run) -> Self {
         let Run { order, cancel, env } = run;
         let env = env.unwrap_or_else(|| session.env());
-        Self { snapshot: host.config(), host, session, order, env, cancel, parent: None }
+        let (snapshot, role) = (host.config(), Role::default());
+        Self { snapshot, host, session, order, env, cancel, parent: None, role }
+    }
+
+    /// For a sub-agent, which has its parent's config and environment.
+    pub fn below(parent: Arc<Self>, session: Arc<Handle>, run: Run, role: Role) -> Self {
+        let (host, snapshot) = (parent.host.clone(), parent.snapshot.clone());
+        let (Run { order, cancel, .. }, env) = (run, parent.env.clone());
+        Self { host, session, order, snapshot, env, cancel, parent: Some(parent), role }
     }
 
     /// For work that belongs to no turn.
@@ -90,7 +108,41 @@ impl Scope {
     pub fn add_usage(&self, provider: &str, usage: Usage, is_estimate: bool) -> Result<()> {
         let estimated = is_estimate.then_some(true);
         let added = build!(UsageAdded { provider: provider.into(), usage, estimated });
-        self.lineage().try_for_each(|scope| scope.edit()?.emit(added.clone()).map(drop))
+        self.record_request(provider, usage);
+        self.edit()?.emit(added.clone())?;
+        let mut passed_up = added;
+        passed_up.child_id = Some(self.session.id.to_string());
+        self.lineage().skip(1).try_for_each(|scope| scope.edit()?.emit(passed_up.clone()).map(drop))
+    }
+
+    fn record_request(&self, provider: &str, usage: Usage) {
+        let worktree = self.root().session.state().origin.worktree.clone();
+        let cwd = worktree.as_ref().map_or(&self.session.cwd, |worktree| &worktree.source);
+        let model = self.config().providers.get(provider).map(|instance| instance.model.as_str());
+        self.host.history.record(Fact::Request {
+            project: repository_root(cwd).unwrap_or(cwd).display().to_string(),
+            model: model.filter(|model| !model.is_empty()).unwrap_or(provider).into(),
+            agent_type: self.agent_type(),
+            usage,
+        });
+    }
+
+    fn agent_type(&self) -> String {
+        self.session.state().origin.agent_type.as_deref().unwrap_or(MAIN_AGENT).into()
+    }
+
+    /// Ends the turn, and gives what must run next.
+    pub fn finish(&self, ending: Ending) -> Option<Run> {
+        let agent_type = self.agent_type();
+        let finished = self.session.edit().and_then(|mut edit| {
+            let next = edit.finish(ending)?;
+            if let Some(past) = edit.turns.past.get(&self.order.turn_id) {
+                self.host.history.record(Fact::Turn { agent_type, outcome: past.outcome });
+            }
+            Ok(next)
+        });
+        // If the turn can't be closed now, the registry closes it when it loads the session again.
+        finished.inspect_err(|error| self.session.abandon(error)).ok().flatten()
     }
 
     /// Adds to what the turns of this agent and those above it report when they end.

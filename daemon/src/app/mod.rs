@@ -87,7 +87,7 @@ async fn serve(mut paths: Paths, warnings: Vec<String>, lock: &Lock) -> Result<(
     let mut socket = Socket::open(&paths.socket)?;
     paths.socket.clone_from(&socket.path);
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    let service = Service::new(Host::new(paths), store, warnings);
+    let service = Service::new(Host::new(paths)?, store, warnings);
     service.recover().context("can't look for interrupted turns")?;
     let server = Server::new(service.clone())?;
     lock.publish(&socket.path)?;
@@ -115,7 +115,7 @@ async fn serve(mut paths: Paths, warnings: Vec<String>, lock: &Lock) -> Result<(
         tracing::error!("some work didn't stop in time");
     }
     server.close().await;
-    service.sessions.store().close().await;
+    tokio::join!(service.sessions.store().close(), service.host.history.close());
     tracing::info!("stopped");
     Ok(())
 }

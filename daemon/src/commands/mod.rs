@@ -1,10 +1,12 @@
 //! Slash commands. They run in the daemon, so every client has them.
 
+pub mod agents;
 mod context;
 mod folder;
 mod permissions;
 mod scripts;
 mod sessions;
+pub mod stats;
 mod undo;
 
 use std::sync::Arc;
@@ -52,6 +54,9 @@ commands! {
     "clear", "", "Empty the model's context; the transcript stays" => context::clear;
     "compress", "", "Have the model summarise its context" => context::compress;
     "context", "", "Show what fills the next request" => context::report;
+    "stats", "[DAYS|all|clear]", "Show the tokens, cost and tool calls of all sessions" => stats::stats;
+    "agents", "[NAME]", "List the types of sub-agent, or describe one" => agents::agents;
+    "tools", "", "List the tools on offer, and those withheld" => agents::tools;
     "jobs", "", "List the commands that run in the background" => sessions::jobs;
     "diff", "[--staged|PATH]", "Show the changes that git sees" => folder::diff;
     "init", "", "Have the model write or improve the instruction file" => folder::init;

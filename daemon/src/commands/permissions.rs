@@ -35,7 +35,7 @@ pub async fn mode(invocation: Invocation) -> Result<CommandOutput> {
         service.configure(build!(ConfigureSession { session_id, settings: change })).await?;
     }
 
-    let Settings { edits, delegation, .. } = session.state().settings;
+    let Settings { edits, delegation, .. } = service.describe(session).await?.settings;
     let (edits, delegation) = (edits.unwrap_or_default(), delegation.unwrap_or_default());
     let text = columns([
         ["edits".into(), edits.to_string(), format!("/mode edits {edit_choices}")],

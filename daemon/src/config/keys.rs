@@ -8,14 +8,14 @@ use cxagent_protocol::{SandboxMode, ScriptKind};
 use super::model::switch_of;
 use super::section::{Findings, Section};
 use super::{Config, Permissions, Pricing, ProviderConfig, ProviderKind, SandboxConfig};
-use super::{syntax, value};
+use super::{agents, selection, syntax, value};
 
 const MILLISECOND: Duration = Duration::from_millis(1);
 const SECOND: Duration = Duration::from_secs(1);
 const DAY: Duration = Duration::from_hours(24);
 
 /// Keys of features that this version lacks.
-pub const RESERVED: [&str; 6] = ["mcp", "agents", "llmAgent", "skills", "theme", "ui"];
+pub const RESERVED: [&str; 4] = ["mcp", "skills", "theme", "ui"];
 
 /// Reads the text of a config file. It gives a config unless the findings hold an error.
 pub fn parse(text: &str) -> (Option<Config>, Findings) {
@@ -59,6 +59,8 @@ fn config(root: &mut Section) -> Config {
         classifier: root.get("classifier", instance),
         max_turns,
         compress_threshold,
+        tools: root.section("llmAgent", tool_selection),
+        agents: agents::read(root, &names),
         permissions: root.section("permissions", permissions),
         sandbox: root.section("sandbox", sandbox),
         notify: root.get("notify", value::argv),
@@ -117,6 +119,20 @@ fn pricing(section: &mut Section) -> Pricing {
         cached_input: section.get("cachedInput", value::amount),
         cache_write: section.get("cacheWrite", value::amount),
     }
+}
+
+/// The key `tools`, without its malformed terms.
+pub fn tool_selection(section: &mut Section) -> Option<Vec<String>> {
+    let terms = section.get("tools", value::list)?.into_iter();
+    let well_formed = terms.filter_map(|term| {
+        let Some(term) = term.as_str().map(str::trim) else {
+            section.warn("tools", "has a term that is not a string. It is left out");
+            return None;
+        };
+        let warn = |problem| section.warn("tools", format!("{problem}. It is left out"));
+        selection::check_term(term).map_err(warn).ok().map(|()| term.into())
+    });
+    Some(well_formed.collect())
 }
 
 fn permissions(section: &mut Section) -> Permissions {

@@ -4,17 +4,20 @@
 //! makes it known, and a test then asks for it in the sample and the manual.
 
 mod addition;
+mod agents;
 mod directories;
 mod keys;
 mod live;
 mod model;
 mod section;
+pub mod selection;
 mod snapshot;
 mod syntax;
 mod template;
 mod value;
 
 pub use addition::Addition;
+pub use agents::AgentType;
 pub use directories::secure_directories;
 pub use keys::parse;
 pub use live::Live;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use cxagent_protocol::{SandboxMode, ScriptKind};
 use serde_json::{Map, Value};
 
-use super::Template;
+use super::{AgentType, Template};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
@@ -18,6 +18,9 @@ pub struct Config {
     /// Steps in one turn; 0 is no cap.
     pub max_turns: u32,
     pub compress_threshold: Option<u64>,
+    /// The outermost tool selection. Each term is well-formed.
+    pub tools: Option<Vec<String>>,
+    pub agents: Vec<Arc<AgentType>>,
     pub permissions: Permissions,
     pub sandbox: SandboxConfig,
     pub notify: Option<Vec<String>>,
@@ -31,6 +34,18 @@ pub struct Config {
 }
 
 impl Config {
+    /// An empty name is the default type. Models and people get the letter case wrong.
+    pub fn agent_type(&self, name: &str) -> Result<Arc<AgentType>, String> {
+        let name = Some(name.trim()).filter(|name| !name.is_empty()).unwrap_or(AgentType::DEFAULT);
+        let exact = self.agents.iter().find(|it| it.name == name);
+        let found =
+            exact.or_else(|| self.agents.iter().find(|it| it.name.eq_ignore_ascii_case(name)));
+        found.cloned().ok_or_else(|| {
+            let names: Vec<_> = self.agents.iter().map(|it| it.name.as_str()).collect();
+            format!("there is no agent type `{name:.80}`; the types are {}", names.join(", "))
+        })
+    }
+
     /// The variables that hold API keys. Shell commands don't get them.
     pub fn key_variables(&self) -> Vec<String> {
         let keys = self.providers.values().filter_map(|provider| provider.api_key.as_ref());

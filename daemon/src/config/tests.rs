@@ -42,7 +42,7 @@ fn the_sample_and_the_manual_have_every_key() {
     let (_, mut findings) = parse(&sample);
     let root = Value::from(syntax::read(&sample, &mut findings).unwrap());
     let for_any_instance = |path: &String| match path.splitn(3, '.').collect::<Vec<_>>()[..] {
-        ["providers", _, key] => key.to_owned(),
+        ["providers" | "agents", _, key] => key.to_owned(),
         _ => path.clone(),
     };
     let built = || findings.known.iter().filter(|path| !keys::RESERVED.contains(&path.as_str()));
@@ -61,6 +61,7 @@ fn the_sample_shows_the_real_defaults() {
     let sample = good(&project_file("config.sample.json"));
     let providers = Default::default();
     let rest = Config { providers, default_provider: None, classifier: None, ..sample };
+    let rest = Config { agents: Config::default().agents, ..rest };
     assert_eq!(rest, Config::default());
 }
 
@@ -70,6 +71,7 @@ fn each_key_reaches_its_field() {
         r#""orchestrator": {"maxTurns": 0, "contextCompressThreshold": 9000.0},
            "permissions": {"allow": ["grep"], "deny": ["read_file(.env)"], "reviewable": ["glob"]},
            "sandbox": {"mode": "always", "writable": ["/cache"], "network": true},
+           "llmAgent": {"tools": [" -grep"]},
            "notify": ["beep", 3], "shell": {"timeoutSeconds": 0.5}, "debug": {"dumpRequests": true},
            "sessions": {"retentionDays": 0.5, "idleUnloadSeconds": 0.25}, "classifier": "a""#,
     ));
@@ -79,6 +81,8 @@ fn each_key_reaches_its_field() {
         classifier: Some("a".into()),
         max_turns: 0,
         compress_threshold: Some(9000),
+        tools: Some(vec!["-grep".into()]),
+        agents: Config::default().agents,
         permissions: Permissions {
             allow: vec!["grep".into()],
             deny: vec!["read_file(.env)".into()],

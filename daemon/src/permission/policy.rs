@@ -14,6 +14,8 @@ pub struct Policy {
     pub trusted: bool,
     pub edits: EditMode,
     pub on_ask: OnAsk,
+    /// The agent may only read, and nobody can approve more.
+    pub read_only: bool,
     pub allow: Vec<Rule>,
     pub deny: Vec<Rule>,
     /// Calls of other tools than `run_shell` that the classifier may allow.

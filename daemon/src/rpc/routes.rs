@@ -53,9 +53,14 @@ pub fn all(service: Arc<Service>, closing: CancellationToken) -> anyhow::Result<
         cancel,
         resume,
         list_asks,
+        list_tools,
     }
     table.call(commands::run)?;
     table.call(commands::list)?;
+    table.call(commands::agents::list)?;
+    table.call(commands::agents::get)?;
+    table.call(commands::stats::get)?;
+    table.call(commands::stats::clear)?;
     table.call(script::list)?;
     table.call(script::get)?;
     table.call(script::approve)?;

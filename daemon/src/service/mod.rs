@@ -3,6 +3,7 @@
 //! A method makes its change before its first `await`. That is what keeps the changes of one
 //! connection in the order in which they were sent. One that must wait first does so [`in_order`].
 
+mod agents;
 mod asks;
 mod attachments;
 mod daemon;

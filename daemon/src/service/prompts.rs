@@ -160,12 +160,7 @@ impl Service {
             let scope = Arc::new(Scope::new(self.host.clone(), session.clone(), run));
             let ending = run_turn(scope.clone(), self.equip(&scope)).await;
             let is_unwatched = session.clients() == 0 && scope.config().notify.is_some();
-            // If the turn can't be closed now, the registry closes it when it loads the session again.
-            next =
-                session.edit().and_then(|mut edit| edit.finish(ending)).unwrap_or_else(|error| {
-                    session.abandon(&error);
-                    None
-                });
+            next = scope.finish(ending);
             let has_ended = session.state().turns.past.contains_key(&scope.order.turn_id);
             if is_unwatched
                 && has_ended

@@ -9,6 +9,8 @@ use cxagent_protocol::*;
 use serde_json::value::RawValue;
 
 use super::{Error, Result, Service, in_order};
+use crate::agent::AGENT;
+use crate::config::selection;
 use crate::permission::real_path;
 use crate::session::{self, Doomed, Follower, Handle, Inbox, Origin, new_id};
 
@@ -95,7 +97,7 @@ impl Service {
 
     /// Fills in the fields that don't follow from a session's log.
     fn complete(&self, mut sessions: Vec<Session>) -> Vec<Session> {
-        let retention = self.host.config().config.retention;
+        let config = self.host.config().config.clone();
         let mut trust = HashMap::new();
         for session in &mut sessions {
             // An unreadable store trusts nothing here. The next turn reports it.
@@ -105,7 +107,12 @@ impl Service {
             session.trusted = (session.settings.trust)
                 .unwrap_or_else(|| *trust.entry(session.cwd.clone()).or_insert_with_key(look_up));
             if session.status == Status::Closed {
-                session.expires_at = session.updated_at.checked_add(retention).ok();
+                session.expires_at = session.updated_at.checked_add(config.retention).ok();
+            }
+            // This is not stored, so the session fans out again when the tool comes back.
+            let levels = [&config.tools, &session.settings.tools].into_iter().flatten();
+            if !levels.fold(true, |outer, terms| selection::offers(terms, AGENT, outer)) {
+                session.settings.delegation = Some(Delegation::Single);
             }
         }
         sessions

@@ -6,6 +6,7 @@ use cxagent_protocol::{ContextUse, EditMode, SessionUpdated, Settings, Variables
 
 use super::folders::check_rule;
 use super::{Error, Result, Service};
+use crate::config::selection;
 use crate::process::Env;
 use crate::session::{self, Handle};
 
@@ -21,6 +22,10 @@ impl Service {
             return Err(Error::config(format!(
                 "the edit mode auto needs a reviewer; set classifier in {path}"
             )));
+        }
+        for term in settings.tools.iter().flatten() {
+            selection::check_term(term)
+                .map_err(|fault| Error::invalid(format!("tools {fault}")))?;
         }
         for rule in settings.allow.iter().chain(&settings.deny).flatten() {
             check_rule(rule)?;

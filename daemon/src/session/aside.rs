@@ -82,6 +82,7 @@ pub struct Origin {
     pub cwd: PathBuf,
     pub worktree: Option<Worktree>,
     pub parent_id: Option<String>,
+    pub agent_type: Option<String>,
     pub created_at: Timestamp,
 }
 

@@ -36,7 +36,7 @@ pub use error::{Error, Result};
 pub use feed::Inbox;
 pub use handle::Handle;
 pub use id::{new_id, new_short_id};
-pub use queue::Run;
+pub use queue::{Run, title};
 pub use reading::Follower;
 pub use registry::{Doomed, Registry};
 pub use settings::{overridden, updated};

@@ -160,7 +160,7 @@ fn check_room(waiting: usize) -> Result<()> {
 }
 
 /// The start of the first line.
-fn title(prompt: &str) -> String {
+pub fn title(prompt: &str) -> String {
     let line = prompt.trim().lines().next().unwrap_or_default();
     let mut printable = line.chars().map(|char| if char.is_control() { ' ' } else { char });
     let start: String = printable.by_ref().take(TITLE_CHARS).collect();

@@ -1,6 +1,6 @@
 //! What a session is, as a pure fold of its log.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 
 use cxagent_protocol::{
@@ -28,6 +28,7 @@ pub struct State {
     pub updated_at: Timestamp,
     pub context: ContextUse,
     pub usage: Usage,
+    pub usage_by_provider: BTreeMap<String, Usage>,
     pub todos: Vec<Todo>,
     pub skills: Vec<String>,
 
@@ -76,6 +77,7 @@ impl State {
             }
             EventBody::UsageAdded(added) => {
                 self.usage += added.usage;
+                *self.usage_by_provider.entry(added.provider.clone()).or_default() += added.usage;
                 let is_its = |turn: &Order| Some(&turn.turn_id) == event.turn_id.as_ref();
                 if let Some(turn) = self.turns.running.as_mut().filter(|turn| is_its(&turn.order)) {
                     turn.usage += added.usage;
@@ -225,11 +227,13 @@ impl State {
             worktree: self.origin.worktree.clone(),
             status: self.status(),
             parent_id: self.origin.parent_id.clone(),
+            agent_type: self.origin.agent_type.clone(),
             settings: self.settings.clone(),
             head: self.head,
             turn_id: self.turns.running.as_ref().map(|turn| turn.order.turn_id.clone()),
             context: self.context,
             usage: self.usage,
+            usage_by_provider: self.usage_by_provider.clone(),
             asks: self.asks.open.iter().map(|open| open.ask.clone()).collect(),
             queue: self.turns.queue.iter().map(|order| queued(order)).collect(),
             todos: self.todos.clone(),

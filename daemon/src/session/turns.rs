@@ -47,6 +47,7 @@ pub struct Turn {
 pub struct Past {
     /// The `seq` of its `turn.ended`.
     pub ended_seq: u64,
+    pub outcome: Outcome,
     /// What an interrupted turn left undone.
     pub rest: Option<Box<Order>>,
     pub continued_as: Option<String>,
@@ -95,7 +96,7 @@ impl Turns {
             Some(_) => None,
             None => Some(Arc::unwrap_or_clone(self.dequeue(id)?)).filter(|_| is_interrupted),
         };
-        let past = Past { ended_seq: seq, rest: rest.map(Box::new), continued_as: None };
+        let past = Past { ended_seq: seq, outcome, rest: rest.map(Box::new), continued_as: None };
         self.past.insert(id.into(), past);
         Ok(())
     }

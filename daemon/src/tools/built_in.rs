@@ -1,9 +1,9 @@
 //! How a built-in tool is declared. Its schema and the check of its arguments share one list.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
-use super::arguments::{Arguments, Parameter};
+use super::arguments::{Arguments, Parameter, schema};
 use super::{Action, Output, Tool, Workspace};
 use crate::provider::ToolSpec;
 
@@ -24,22 +24,7 @@ impl Tool for BuiltIn {
     }
 
     fn spec(&self) -> ToolSpec {
-        let mut parts = self.description.split("\n- `");
-        let description = parts.next().unwrap_or_default().trim().into();
-        let notes: Vec<_> = parts.filter_map(|item| item.split_once("`:")).collect();
-        let mut properties = Map::new();
-        for parameter in self.parameters {
-            let mut schema = json!({ "type": parameter.kind.json_type() });
-            if let Some((_, note)) = notes.iter().find(|(name, _)| *name == parameter.name) {
-                schema["description"] = note.trim().into();
-            }
-            properties.insert(parameter.name.into(), schema);
-        }
-        let required = self.parameters.iter().filter(|parameter| parameter.is_required);
-        let required: Vec<_> = required.map(|parameter| parameter.name).collect();
-        let parameters =
-            json!({ "type": "object", "properties": properties, "required": required });
-        ToolSpec { name: self.name.into(), description, parameters }
+        spec(self.name, self.description, self.parameters)
     }
 
     fn is_concurrent(&self) -> bool {
@@ -49,6 +34,17 @@ impl Tool for BuiltIn {
     fn prepare(&self, arguments: &Map<String, Value>, workspace: &Workspace) -> Prepared {
         (self.prepare)(&Arguments::check(self.name, self.parameters, arguments)?, workspace)
     }
+}
+
+/// `markdown` is as in [`BuiltIn::description`].
+pub fn spec(name: &str, markdown: &str, parameters: &[Parameter]) -> ToolSpec {
+    let mut parts = markdown.split("\n- `");
+    let description = parts.next().unwrap_or_default().trim().into();
+    let mut parameters = schema(parameters);
+    for (name, note) in parts.filter_map(|item| item.split_once("`:")) {
+        parameters["properties"][name]["description"] = note.trim().into();
+    }
+    ToolSpec { name: name.into(), description, parameters }
 }
 
 /// Runs file work on a thread that may block.
@@ -76,7 +72,7 @@ mod tests {
     fn the_specs_are_small_and_stand_alone() {
         let specs: Vec<_> = built_in().iter().map(|tool| tool.spec()).collect();
         let size = serde_json::to_string(&specs).unwrap().len();
-        assert!(size < 3500, "{size} bytes");
+        assert!(size < 4300, "{size} bytes");
         for spec in &specs {
             let properties = spec.parameters["properties"].as_object().unwrap();
             let notes = properties.values().filter_map(|schema| schema["description"].as_str());

@@ -5,6 +5,7 @@ mod built_in;
 mod edit;
 pub mod file;
 pub mod image;
+mod question;
 mod read;
 mod search;
 mod shell;
@@ -12,11 +13,14 @@ mod spool;
 mod target;
 #[cfg(test)]
 mod testing;
+mod todo;
 mod tool;
 mod web;
 
 use std::sync::Arc;
 
+pub use arguments::{Arguments, Kind, Parameter, optional, required};
+pub use built_in::spec;
 pub use edit::undo;
 pub use spool::cap;
 pub use tool::*;
@@ -33,6 +37,8 @@ pub fn built_in() -> Vec<Arc<dyn Tool>> {
         shell::TOOL,
         web::FETCH,
         web::REQUEST,
+        todo::TOOL,
+        question::TOOL,
     ]
     .into_iter()
     .map(|tool| Arc::new(tool) as Arc<dyn Tool>)

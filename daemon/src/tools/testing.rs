@@ -76,6 +76,7 @@ pub fn call() -> Call {
         live: Arc::new(|_| {}),
         gate: Arc::new(|_, _| Box::pin(async { Err("Refused.".into()) })),
         keep: Arc::new(|_, _| Ok(())),
+        ask: Arc::new(|_| Box::pin(async { Ok(None) })),
     }
 }
 

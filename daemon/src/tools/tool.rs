@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use cxagent_protocol::{Ask, AskClosed, Todo};
 use futures_util::future::BoxFuture;
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
@@ -13,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::permission::{Access, Grant};
 use crate::process::{Env, Jobs};
 use crate::provider::ToolSpec;
-use crate::session::FileEdit;
+use crate::session::{self, FileEdit};
 
 pub trait Tool: Send + Sync {
     fn name(&self) -> &str;
@@ -40,9 +41,10 @@ pub trait Action: Send + Sync {
 
     fn access(&self) -> Access;
 
-    /// The session of the sub-agent that it starts.
-    fn child_id(&self) -> Option<String> {
-        None
+    /// Makes the session of the sub-agent that it starts, and gives its id. This comes after the
+    /// gate and before `tool.started`, so a client that sees the id finds the session.
+    fn create_child(&mut self) -> Result<Option<String>, String> {
+        Ok(None)
     }
 
     /// The diff that a person is asked to approve. `run` refuses if the file changes after this.
@@ -83,7 +85,12 @@ pub struct Call {
     pub live: Arc<dyn Fn(&str) + Send + Sync>,
     pub gate: Regate,
     pub keep: Keep,
+    pub ask: Asker,
 }
+
+/// Opens an ask, and waits for its end. Gives nothing if nobody can be asked.
+pub type Asker =
+    Arc<dyn Fn(Ask) -> BoxFuture<'static, session::Result<Option<AskClosed>>> + Send + Sync>;
 
 /// Passes a further access of a running call through the gate, such as a redirect. It takes a
 /// summary for the person who may be asked. An error is the refusal, for the model.
@@ -104,6 +111,8 @@ pub struct Output {
     /// Identifies the content of the file that was read or written.
     pub stamp: Option<String>,
     pub images: Vec<ImageData>,
+    /// Replaces the session's list.
+    pub todos: Option<Vec<Todo>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

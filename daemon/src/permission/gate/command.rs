@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use cxagent_protocol::{Approver, SandboxMode};
 
-use super::{Doubt, Finding, Needs, Verdict, conclude, denied_by, file, guarded};
+use super::{Doubt, Finding, Needs, ONLY_READS, Verdict, conclude, denied_by, file, guarded};
 use crate::permission::boundary::{Boundary, Place};
 use crate::permission::command::{Command, Named, Step, Usage, programs};
 use crate::permission::rule::{CommandPattern, Pattern, READ_FILE, RUN_SHELL, WRITE_FILE};
@@ -43,6 +43,9 @@ fn examine(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> Fin
     let all_steps = || command.steps.iter().chain(&command.nested);
     if let Some(rule) = all_steps().find_map(|step| denial(boundary, step)) {
         return Finding::Denied(denied_by(rule));
+    }
+    if boundary.policy.read_only && (outside_sandbox || !is_read_only(boundary, command)) {
+        return Finding::Denied(ONLY_READS.into());
     }
     let guarded = (all_steps().flat_map(|step| places(boundary, step)))
         .filter_map(|(place, path)| guarded(place, path))

@@ -18,6 +18,9 @@ use super::rule::Pattern;
 use super::{Access, Grant, Policy, Rule};
 use crate::process::Env;
 
+const ONLY_READS: &str = "You may only read, and this is not known to change nothing. \
+    Use tools and commands that only read, inside the working directory.";
+
 pub enum Verdict {
     Allowed(Grant),
     /// With the reason, for the model.
@@ -72,6 +75,14 @@ pub async fn judge(policy: Policy, tool: &str, access: &Access, env: &Env) -> Ve
     let is_total = |rule: &&Rule| rule.covers(tool) && matches!(rule.pattern(), Pattern::Any);
     if let Some(rule) = policy.deny.iter().find(is_total) {
         return Verdict::Refused(denied_by(rule));
+    }
+    let may_change = match access {
+        Access::Write(_) | Access::External => true,
+        Access::Web(_) => tool != "web_fetch",
+        Access::Read(_) | Access::Command { .. } | Access::Free => false,
+    };
+    if policy.read_only && may_change {
+        return Verdict::Refused(ONLY_READS.into());
     }
     let judged = async {
         let boundary = |policy| Boundary::new(policy).map(Arc::new);

@@ -55,6 +55,7 @@ impl World {
                 ("sandbox", "always") => policy.sandbox_mode = SandboxMode::Always,
                 ("sandbox", "off") => policy.sandbox_mode = SandboxMode::Off,
                 ("sandbox", "missing") => policy.has_sandbox = false,
+                ("read-only", _) => policy.read_only = true,
                 ("network", _) => policy.network = true,
                 ("writable", folder) => policy.writable.push(folder.into()),
                 ("allow", rule) => policy.allow.push(rule.parse().unwrap()),

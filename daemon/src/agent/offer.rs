@@ -1,0 +1,61 @@
+//! Which tools an agent is offered. The gate still judges every call of them.
+
+use std::sync::Arc;
+
+use cxagent_protocol::{Delegation, Withholder};
+
+use super::{Equipment, Scope};
+use crate::config::selection;
+use crate::tools::Tool;
+
+pub const AGENT: &str = "agent";
+const NEVER_FOR_A_CHILD: [&str; 2] = [AGENT, "ask_user"];
+/// The gate refuses every call of these from an agent that only reads.
+const NEVER_READ_ONLY: [&str; 3] = ["write_file", "replace_in_file", "http_request"];
+
+impl Equipment {
+    /// Adds a tool that selections apply to, and says whether they let it through.
+    pub fn offer(&mut self, scope: &Scope, tool: Arc<dyn Tool>) -> bool {
+        let is_offered = scope.offers(tool.name());
+        match is_offered {
+            true => self.tools.push(tool),
+            false => self.withheld.push(tool.name().into()),
+        }
+        is_offered
+    }
+}
+
+impl Scope {
+    pub fn offers(&self, tool: &str) -> bool {
+        self.withholder(tool).is_none()
+    }
+
+    /// What keeps a tool from this agent.
+    pub fn withholder(&self, tool: &str) -> Option<Withholder> {
+        let is_barred = self.parent.is_some() && NEVER_FOR_A_CHILD.contains(&tool)
+            || self.role.is_read_only && NEVER_READ_ONLY.contains(&tool);
+        match tool {
+            _ if is_barred => Some(Withholder::AgentType),
+            AGENT if self.settings().delegation == Some(Delegation::Single) => {
+                Some(Withholder::Mode)
+            }
+            _ => self.withholding_level(tool),
+        }
+    }
+
+    /// The level of selection that removed a tool, unless a later one added it again.
+    fn withholding_level(&self, tool: &str) -> Option<Withholder> {
+        let narrow = |outer: Option<Withholder>, terms: &Option<Vec<String>>, level| match terms {
+            Some(terms) if selection::offers(terms, tool, outer.is_none()) => None,
+            Some(_) => outer.or(Some(level)),
+            None => outer,
+        };
+        // A child's session has its type's selection as its own.
+        let (outer, level) = match &self.parent {
+            Some(parent) => (parent.withholding_level(tool), Withholder::AgentType),
+            None => (narrow(None, &self.config().tools, Withholder::Config), Withholder::Session),
+        };
+        let of_session = narrow(outer, &self.session.state().settings.tools, level);
+        narrow(of_session, &self.order.overrides.tools, Withholder::Prompt)
+    }
+}

@@ -1,0 +1,83 @@
+//! The file in which a planner leaves its plan.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::PathBuf;
+
+use crate::agent::Scope;
+use crate::session::Section;
+
+const FOLDER: &str = "plans";
+const PREFIX: &str = "plan-";
+const MAX_SLUG: usize = 30;
+
+pub struct Plan {
+    /// Relative to the working directory.
+    pub path: String,
+    pub is_written: bool,
+    cwd: PathBuf,
+}
+
+impl Plan {
+    /// Tells a planner where its plan goes. Without a way to write, that is into its answer.
+    pub(super) fn assign(scope: &mut Scope) -> Option<Self> {
+        let plan = scope.offers("write_file").then(|| {
+            let (slug, id) = (slug(&scope.session.state().title), &scope.session.id);
+            let path = format!("{FOLDER}/{PREFIX}{slug}{id:.8}.md");
+            Self { path, is_written: false, cwd: scope.session.cwd.clone() }
+        });
+        let text = match &plan {
+            Some(Self { path, .. }) => {
+                format!(include_str!("prompts/plan-in-file.md"), path = path)
+            }
+            None => include_str!("prompts/plan-in-answer.md").into(),
+        };
+        scope.role.sections.push(Section::new("plan", &text));
+        plan
+    }
+
+    /// Looks for the file. The folder is touched only once a write to it has passed the gate.
+    pub(super) fn collect(&mut self) {
+        let found = fs::metadata(self.cwd.join(&self.path));
+        self.is_written = found.is_ok_and(|file| file.is_file() && file.len() > 0);
+        if self.is_written
+            && let Err(error) = self.hide_from_git()
+        {
+            tracing::warn!(
+                "can't keep {} in {} out of git: {error}",
+                self.path,
+                self.cwd.display()
+            );
+        }
+    }
+
+    /// In a folder that the project uses itself, only the plans are hidden.
+    fn hide_from_git(&self) -> io::Result<()> {
+        let folder = self.cwd.join(FOLDER);
+        if folder.is_symlink() {
+            return Ok(());
+        }
+        let mut names = fs::read_dir(&folder)?.flatten().map(|entry| entry.file_name());
+        let patterns = match names.all(|name| name.to_string_lossy().starts_with(PREFIX)) {
+            true => "*\n".into(),
+            false => format!("/.gitignore\n/{PREFIX}*.md\n"),
+        };
+        match File::create_new(folder.join(".gitignore")) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+            file => file?.write_all(patterns.as_bytes()),
+        }
+    }
+}
+
+/// The first words of a title, each followed by a dash.
+fn slug(title: &str) -> String {
+    let words = title.split(|letter: char| !letter.is_ascii_alphanumeric());
+    let mut slug = String::new();
+    for word in words.filter(|word| !word.is_empty()) {
+        if slug.len() + word.len() > MAX_SLUG {
+            break;
+        }
+        slug.extend([&word.to_lowercase(), "-"]);
+    }
+    slug
+}
