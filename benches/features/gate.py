@@ -13,7 +13,7 @@ from solo import Solo
 
 STEPS = 20
 ROUNDS = 5
-# The first is parsed in the daemon, and the second in a helper process.
+# The first is parsed in the daemon, and the second in a helper process that stays between commands.
 COMMANDS = {"plain": "cargo test", "compound": "cd . && cargo test 2>&1 | grep -v 'ok$' f1?.txt"}
 
 Settings = dict[str, Any]

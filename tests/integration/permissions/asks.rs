@@ -56,6 +56,7 @@ fn a_command_that_crashes_or_stalls_the_parser_asks() {
         let ask = shell(&session, &command).is("asked").ask;
         assert_contains(ask["reason"].text(), "can't be checked");
         assert!(ask["rule"].is_null());
+        shell(&session, "ls | wc").is("boundary");
     }
 }
 

@@ -1,15 +1,18 @@
 //! Parses a command in a process of its own, since a few bytes can crash or stall the parser.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use cxagent_protocol::Variables;
-use nix::sys::resource::{Resource, setrlimit};
+use nix::sys::resource::{Resource, UsageWho, getrlimit, getrusage, setrlimit};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::process::Child;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::script::{RESERVED, Script};
 use crate::process::{Env, helper};
@@ -17,10 +20,15 @@ use crate::process::{Env, helper};
 /// The first argument that makes this binary the parser.
 pub const PARSE_COMMAND: &str = "__parse-command";
 
-const LIMITS: [(Resource, u64); 3] =
-    [(Resource::RLIMIT_CPU, 1), (Resource::RLIMIT_AS, 512 << 20), (Resource::RLIMIT_CORE, 0)];
+const MAX_MEMORY: u64 = 512 << 20;
+/// The kernel counts whole seconds, so a command gets up to one less.
+const MAX_CPU_SECONDS: u64 = 2;
 /// For a glob on a stalled disk. A busy parser meets its CPU limit first.
 const TIMEOUT: Duration = Duration::from_secs(5);
+const KEPT_FOR: Duration = Duration::from_secs(60);
+
+/// The last helper and the timer that ends it. Starting one costs far more than parsing does.
+static IDLE: Mutex<Option<(Child, AbortOnDropHandle<()>)>> = Mutex::new(None);
 
 #[derive(Serialize, Deserialize)]
 struct Order {
@@ -52,35 +60,60 @@ fn is_plain(line: &str) -> bool {
         && !line.split(' ').any(|word| RESERVED.contains(&word))
 }
 
+/// A helper that fails or is given up on is dropped, which kills it.
 async fn ask_helper(order: &Order) -> Result<Script> {
-    let mut child = (helper(PARSE_COMMAND).kill_on_drop(true))
+    let mut child = idle_helper().map_or_else(start_helper, Ok)?;
+    let reply = tokio::time::timeout(TIMEOUT, exchange(&mut child, order)).await??;
+    let script = serde_json::from_str(&reply).context("the parser ended without a result")?;
+    let timer = tokio::spawn(async {
+        tokio::time::sleep(KEPT_FOR).await;
+        IDLE.lock().take();
+    });
+    *IDLE.lock() = Some((child, AbortOnDropHandle::new(timer)));
+    Ok(script)
+}
+
+fn idle_helper() -> Option<Child> {
+    let (mut child, _timer) = IDLE.lock().take()?;
+    matches!(child.try_wait(), Ok(None)).then_some(child)
+}
+
+fn start_helper() -> io::Result<Child> {
+    (helper(PARSE_COMMAND).kill_on_drop(true))
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
-        .spawn()?;
-    let exchange = async {
-        child.stdin.take().context("no pipe")?.write_all(&serde_json::to_vec(order)?).await?;
-        anyhow::Ok(child.wait_with_output().await?)
-    };
-    let output = tokio::time::timeout(TIMEOUT, exchange).await??;
-    ensure!(output.status.success(), "the parser ended with {}", output.status);
-    Ok(serde_json::from_slice(&output.stdout)?)
+        .spawn()
 }
 
-/// The helper's `main`: an order on stdin, the script on stdout.
+async fn exchange(child: &mut Child, order: &Order) -> Result<String> {
+    let (stdin, stdout) = child.stdin.as_mut().zip(child.stdout.as_mut()).context("no pipes")?;
+    stdin.write_all((serde_json::to_string(order)? + "\n").as_bytes()).await?;
+    let mut reply = String::new();
+    BufReader::new(stdout).read_line(&mut reply).await?;
+    Ok(reply)
+}
+
+/// The helper's `main`: for each order on stdin a script on stdout, one a line.
 pub fn parse_command() -> ExitCode {
     let serve = || {
-        for (resource, limit) in LIMITS {
-            // It fails only if the limit is lower already.
-            _ = setrlimit(resource, limit, limit);
+        limit(Resource::RLIMIT_AS, MAX_MEMORY)?;
+        limit(Resource::RLIMIT_CORE, 0)?;
+        for line in io::stdin().lines() {
+            let order: Order = serde_json::from_str(&line?)?;
+            let usage = getrusage(UsageWho::RUSAGE_SELF)?;
+            let used = (usage.user_time() + usage.system_time()).tv_sec().unsigned_abs();
+            limit(Resource::RLIMIT_CPU, used + MAX_CPU_SECONDS)?;
+            let script = Script::parse(&order.line, &order.dir, &order.variables);
+            writeln!(io::stdout(), "{}", serde_json::to_string(&script)?)?;
         }
-        let order: Order = serde_json::from_reader(io::stdin().lock())?;
-        let mut stdout = BufWriter::new(io::stdout().lock());
-        serde_json::to_writer(
-            &mut stdout,
-            &Script::parse(&order.line, &order.dir, &order.variables),
-        )?;
-        stdout.flush()
+        io::Result::Ok(())
     };
     serve().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+/// Sets the soft limit only, which can be raised again.
+fn limit(resource: Resource, value: u64) -> nix::Result<()> {
+    let (_, hard) = getrlimit(resource)?;
+    setrlimit(resource, value.min(hard), hard)
 }
