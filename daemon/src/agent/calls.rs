@@ -90,7 +90,8 @@ fn depth<'a>(values: impl Iterator<Item = &'a Value>) -> usize {
 
 /// Whether an answer holds a call that the server failed to recognise.
 pub fn is_written_as_text(answer: &str, tools: &[ToolSpec]) -> bool {
-    let dense: String = answer.split_whitespace().collect();
+    // Small models also write Python's quotes.
+    let dense = String::from_iter(answer.split_whitespace()).replace('\'', "\"");
     let has_arguments = dense.contains("\"arguments\":") || dense.contains("\"parameters\":");
     tools.iter().any(|ToolSpec { name, .. }| {
         has_arguments && dense.contains(&format!("\"name\":\"{name}\""))

@@ -163,6 +163,7 @@ fn a_call_written_as_text_is_pointed_out_a_bounded_number_of_times() {
         r#"{"name": "write_file", "arguments": {"path": "new.txt", "content": "x"}}"#;
     for text in [
         call_as_json.to_owned(),
+        call_as_json.replace('"', "'"),
         format!("<tool_call>\n{call_as_json}\n</tool_call>"),
         format!("```json\n{call_as_json}\n```"),
     ] {
