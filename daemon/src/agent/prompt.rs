@@ -70,14 +70,8 @@ fn edit_mode(mode: EditMode) -> &'static str {
 impl Turn {
     /// Brings the user's and the model's knowledge up to date at the start of a turn.
     pub(super) fn brief(&self) -> Result<(), Halt> {
+        self.warn()?;
         let mut edit = self.scope.edit()?;
-        let (problems, model) = (self.scope.snapshot.problems(), self.model.warnings());
-        let warnings = problems.iter().chain(&model).chain(&self.equipment.warnings);
-        let warnings = warnings.map(String::as_str).chain(edit.environment_warning());
-        // A sub-agent would only repeat its parent's.
-        for warning in warnings.filter(|_| self.scope.parent.is_none()) {
-            edit.warn_once(warning)?;
-        }
         let fresh = self.prefix();
         match &edit.conversation.prefix {
             Some(frozen) if frozen.model == fresh.model && frozen.tools == fresh.tools => {
@@ -86,6 +80,15 @@ impl Turn {
             _ => edit.aside(Aside::Prefix(fresh))?,
         }
         Ok(())
+    }
+
+    /// A sub-agent's warnings go to the top-level session, which is the one that people watch.
+    fn warn(&self) -> Result<()> {
+        let (problems, model) = (self.scope.snapshot.problems(), self.model.warnings());
+        let mut edit = self.scope.root().edit()?;
+        let warnings = problems.iter().chain(&model).chain(&self.equipment.warnings);
+        let mut warnings = warnings.map(String::as_str).chain(edit.environment_warning());
+        warnings.try_for_each(|warning| edit.warn_once(warning))
     }
 
     pub(super) fn prefix(&self) -> Prefix {

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::plan::Plan;
 pub use self::tool::{AgentTool, description};
 use crate::agent::{Equipment, Halt, Role, Scope, run_turn, schema};
-use crate::config::AgentType;
+use crate::config::{AgentType, Snapshot};
 use crate::session::{
     Draft, Error, Handle, Order, Origin, Registry, Result, Section, Task, new_id, new_short_id,
     title,
@@ -66,7 +66,7 @@ pub struct Report {
 }
 
 impl Child {
-    /// The parent need not be in a turn. It fails for an unknown type or an unusable schema.
+    /// The parent need not be in a turn. It fails for an unusable type, prompt or schema.
     pub fn create(
         employer: Arc<dyn Employer>,
         parent: Arc<Scope>,
@@ -74,12 +74,13 @@ impl Child {
     ) -> Result<Self> {
         let agent_type = parent.config().agent_type(&assignment.agent_type);
         let agent_type = agent_type.map_err(Error::invalid)?;
+        let provider = own_provider(&agent_type, &parent.snapshot)?;
         let role = role(&agent_type, &assignment);
         let title = Some(assignment.shown_title());
         let order = order(assignment)?;
         let inherited = parent.settings();
         let settings = build!(Settings {
-            provider: agent_type.provider.clone().or(inherited.provider),
+            provider: provider.or(inherited.provider),
             max_turns: agent_type.max_turns.or(inherited.max_turns),
             tools: agent_type.tools.clone(),
             delegation: Some(Delegation::Single),
@@ -135,6 +136,19 @@ impl Child {
             EventBody::TurnEnded(ended) => Ok(Report { ended, plan }),
             _ => Err(Error::internal("a sub-agent's turn has no end")),
         }
+    }
+}
+
+/// It must be a whole name, or a removed instance could silently give way to one that starts alike.
+fn own_provider(agent_type: &AgentType, snapshot: &Snapshot) -> Result<Option<String>> {
+    match &agent_type.provider {
+        Some(missing) if !snapshot.config.providers.contains_key(missing) => {
+            let (name, path) = (&agent_type.name, snapshot.path.display());
+            Err(Error::config(format!(
+                "there is no provider named {missing:?}; change agents.{name}.provider in {path}"
+            )))
+        }
+        provider => Ok(provider.clone()),
     }
 }
 

@@ -116,10 +116,10 @@ fn twenty_children_finish_at_a_provider_limit_of_one() {
 fn the_parent_learns_how_a_child_ended_and_goes_on() {
     let daemon = Daemon::start_with(json!({"agents": {
         "review": {"maxTurns": 1},
-        "test": {"provider": "gone"},
+        "test": {"provider": "te"},
     }}));
     let glob = || call("glob", json!({"pattern": "*"}));
-    let missing = "Status: failed. there is no provider named \"gone\"; choose one of test";
+    let missing = "no provider named \"te\"; change agents.test.provider in";
     for (call, replies, expected, is_error) in [
         (
             delegate("review", "Go"),

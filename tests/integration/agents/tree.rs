@@ -164,3 +164,36 @@ fn a_deny_rule_of_the_turn_hides_a_file_from_a_childs_search() {
     assert_contains(&found, "public.txt:1:needle");
     assert_lacks(found, "secret");
 }
+
+#[test]
+fn a_rewind_undoes_a_childs_edit() {
+    let daemon = Daemon::start();
+    daemon.write("a.txt", "old");
+    let edit = call("write_file", json!({"path": "a.txt", "content": "new"}));
+    daemon.model.script([delegate("", "Go"), edit, say("Edited."), say("Done.")]);
+    let parent = daemon.session();
+    parent.run("Go");
+    assert_eq!(daemon.read("a.txt"), "new");
+
+    parent.call("session/rewind", json!({}));
+
+    assert_eq!(daemon.read("a.txt"), "old");
+}
+
+#[test]
+fn a_warning_about_a_childs_provider_reaches_the_parent_once() {
+    let daemon = Daemon::prepare();
+    let mut odd = daemon.model.provider();
+    odd["extraBody"] = json!({"messages": []});
+    daemon.configure(json!({"providers": {"odd": odd}, "agents": {"test": {"provider": "odd"}}}));
+    let daemon = daemon.started();
+    daemon.model.script([delegate("test", "One").call("agent", task("test", "Two"))]);
+    daemon.model.respond(|_| say("Done."));
+    let parent = daemon.session();
+
+    parent.run("Go");
+
+    let notices = parent.events("notice");
+    assert_eq!(notices.len(), 1);
+    assert_contains(notices[0]["text"].text(), "extraBody");
+}
