@@ -4,6 +4,7 @@ mod tables;
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
+use std::time::Duration;
 use std::{io, thread};
 
 use cxagent_protocol::{Outcome, Stats, Usage};
@@ -17,12 +18,17 @@ use super::{StoreError, database};
 
 /// A released migration never changes.
 const MIGRATIONS: &[M] = &[M::up(include_str!("1.sql"))];
+/// Facts wait this long for others, unless a report needs them, so a burst costs one commit.
+const GATHERING: Duration = Duration::from_millis(200);
 
 /// Stands for the type of a top-level agent. No real type can have this name.
 pub const MAIN_AGENT: &str = "(main)";
 
 /// One thread does all the work in order, so a report has every fact recorded before it.
-pub struct History(mpsc::Sender<Job>);
+pub struct History {
+    jobs: mpsc::Sender<Job>,
+    thread: thread::Thread,
+}
 
 pub enum Fact {
     Request { project: String, model: String, agent_type: String, usage: Usage },
@@ -40,12 +46,13 @@ impl History {
     pub fn start(state_dir: &Path) -> io::Result<Self> {
         let (sender, jobs) = mpsc::channel();
         let keeper = Keeper { path: state_dir.join("history.db"), connection: None, loss: None };
-        thread::Builder::new().name("history".into()).spawn(move || keeper.serve(&jobs))?;
-        Ok(Self(sender))
+        let started =
+            thread::Builder::new().name("history".into()).spawn(move || keeper.serve(&jobs));
+        Ok(Self { jobs: sender, thread: started?.thread().clone() })
     }
 
     pub fn record(&self, fact: Fact) {
-        if self.0.send(Job::Record(fact)).is_err() {
+        if self.jobs.send(Job::Record(fact)).is_err() {
             tracing::error!("the thread that writes the history is gone");
         }
     }
@@ -77,7 +84,8 @@ impl History {
     ) -> Result<T, StoreError> {
         let (sender, outcome) = oneshot::channel();
         let job = Job::Run(Box::new(move |keeper| _ = sender.send(work(keeper))));
-        self.0.send(job).map_err(|_| StoreError::closed())?;
+        self.jobs.send(job).map_err(|_| StoreError::closed())?;
+        self.thread.unpark();
         outcome.await.map_err(|_| StoreError::closed())
     }
 }
@@ -96,8 +104,11 @@ struct Keeper {
 
 impl Keeper {
     fn serve(mut self, jobs: &mpsc::Receiver<Job>) {
-        let mut facts = Vec::new();
         while let Ok(first) = jobs.recv() {
+            if matches!(first, Job::Record(_)) {
+                thread::park_timeout(GATHERING);
+            }
+            let mut facts = Vec::new();
             for job in [first].into_iter().chain(jobs.try_iter()) {
                 match job {
                     Job::Record(fact) => facts.push(fact),
@@ -107,7 +118,7 @@ impl Keeper {
                     }
                 }
             }
-            self.write(std::mem::take(&mut facts));
+            self.write(facts);
         }
     }
 
