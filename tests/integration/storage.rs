@@ -18,13 +18,6 @@ fn assert_refuses_to_start(daemon: &Daemon, cause: &str) {
     assert_contains(&refused.stderr, cause);
 }
 
-/// Makes every write to a file fail, or work again. Only the daemon under test is affected.
-fn set_disk_full(daemon: &Daemon, is_full: bool) {
-    let limit = if is_full { "--fsize=0:" } else { "--fsize=unlimited:" };
-    let pid = daemon.pid().unwrap().to_string();
-    Program::spawn(daemon.command("prlimit").args([limit, "--pid", &pid])).finish().exits(0);
-}
-
 #[test]
 fn a_database_from_a_newer_version_is_refused_untouched() {
     let daemon = Daemon::start();
@@ -111,7 +104,7 @@ fn a_full_disk_stops_the_turn_and_it_is_closed_once_there_is_room() {
     let waiting = watch.client.send("session/wait", session.params(json!({"turnId": turn})));
     watch.client.call("session/get", session.params(json!({})));
 
-    set_disk_full(&daemon, true);
+    daemon.set_disk_full(true);
     gate.open();
 
     assert_eq!(watch.client.reply(waiting).unwrap_err().code, -32010);
@@ -120,7 +113,7 @@ fn a_full_disk_stops_the_turn_and_it_is_closed_once_there_is_room() {
     assert_eq!(refusal.code, -32010);
     assert_contains(refusal.message, "disk");
 
-    set_disk_full(&daemon, false);
+    daemon.set_disk_full(false);
 
     assert_has(&session.wait(&turn), json!({"outcome": "failed", "error": {"kind": "storage"}}));
     assert_eq!(session.wait(&queued)["outcome"], "failed");
@@ -143,7 +136,7 @@ fn a_change_that_could_not_be_stored_has_not_happened() {
     let prompt = json!({"text": "Go.", "key": "once"});
     let create = json!({"cwd": daemon.workspace, "name": "new"});
 
-    set_disk_full(&daemon, true);
+    daemon.set_disk_full(true);
 
     assert_eq!(daemon.refused("session/create", create.clone()).code, -32010);
     assert_eq!(session.refused("session/configure", json!({"name": "renamed"})).code, -32010);
@@ -153,7 +146,7 @@ fn a_change_that_could_not_be_stored_has_not_happened() {
     assert_eq!(daemon.call("session/list", json!({}))["sessions"], json!([before]));
     assert!(daemon.model.requests().is_empty());
 
-    set_disk_full(&daemon, false);
+    daemon.set_disk_full(false);
 
     daemon.call("session/create", create);
     daemon.model.script([say("Done.")]);

@@ -194,6 +194,13 @@ impl Daemon {
         self.launch();
     }
 
+    /// Makes every write to a file fail, or work again. Only this daemon is affected.
+    pub fn set_disk_full(&self, is_full: bool) {
+        let limit = if is_full { "--fsize=0:" } else { "--fsize=unlimited:" };
+        let pid = self.pid().unwrap().to_string();
+        Program::spawn(self.command("prlimit").args([limit, "--pid", &pid])).finish().exits(0);
+    }
+
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(self.paths.log_file()).unwrap_or_default()).into_owned()
     }

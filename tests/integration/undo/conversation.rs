@@ -42,6 +42,22 @@ fn a_rewind_reaches_behind_a_summary_a_clear_and_another_rewind() {
 }
 
 #[test]
+fn the_todos_go_back_and_into_a_fork() {
+    let daemon = Daemon::start();
+    let session = daemon.session();
+    for text in ["first", "second"] {
+        daemon.model.script([call("todowrite", json!({"todos": [{"text": text}]})), say("Done.")]);
+        session.run("Plan.");
+    }
+
+    rewind(&session, json!({}));
+
+    for described in [session.get(), session.call("session/fork", json!({}))] {
+        assert_has(&described, json!({"todos": [{"text": "first"}]}));
+    }
+}
+
+#[test]
 fn a_restored_file_can_be_written_without_another_read() {
     let daemon = Daemon::start();
     let session = daemon.session();

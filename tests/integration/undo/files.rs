@@ -69,6 +69,31 @@ fn what_someone_else_changed_is_reported_and_kept() {
 }
 
 #[test]
+fn the_edits_of_a_sub_agent_go_back_with_its_parents_turn() {
+    let daemon = Daemon::start();
+    let session = daemon.session();
+    daemon.write("file", "old");
+    let writing = |content| call("write_file", json!({"path": "file", "content": content}));
+    let delegating = call("agent", json!({"description": "Write", "prompt": "Write it."}));
+    daemon.model.script([
+        delegating,
+        writing("child"),
+        say("Done."),
+        writing("parent"),
+        say("Done."),
+    ]);
+    session.run("Delegate.");
+    assert_eq!(daemon.read("file"), "parent");
+    daemon.restart();
+
+    let child = json!({"sessionId": session.events("tool.started")[0]["childId"]});
+    assert_contains(daemon.refused("session/rewind", child).message, "use its parent");
+    rewind(&session, json!({}));
+
+    assert_eq!(daemon.read("file"), "old");
+}
+
+#[test]
 fn links_to_a_restored_file_still_lead_to_it() {
     let daemon = Daemon::start();
     let session = daemon.session();
@@ -120,6 +145,24 @@ fn a_turn_that_a_crash_cut_short_is_undone_and_no_longer_continued() {
     assert_eq!(daemon.read("file"), "old");
     assert_eq!(session.refused("session/continue", json!({})).code, NOT_FOUND);
     assert_eq!(session.refused("session/continue", json!({"turnId": turn})).code, INVALID);
+}
+
+#[test]
+fn a_rewind_that_a_full_disk_stops_loses_nothing_and_can_be_repeated() {
+    let daemon = Daemon::start();
+    let session = daemon.session();
+    daemon.write("b", "old");
+    write(&session, &[("a", "new"), ("b", "new")]);
+    daemon.set_disk_full(true);
+
+    let error = session.refused("session/rewind", json!({}));
+
+    assert_contains(error.message, &format!("can't restore {}/b", daemon.workspace.display()));
+    assert_eq!(daemon.read("b"), "new");
+    daemon.set_disk_full(false);
+    assert_has(&rewind(&session, json!({})), json!({"conflicts": []}));
+    assert_eq!((daemon.exists("a"), daemon.read("b")), (false, "old".into()));
+    assert_eq!(heard(&session), ["next"]);
 }
 
 #[test]
