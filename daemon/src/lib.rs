@@ -4,6 +4,7 @@ mod agent;
 mod app;
 mod commands;
 mod config;
+mod mcp;
 mod permission;
 mod process;
 mod provider;

@@ -19,3 +19,5 @@ pub const OVER_LIMIT: i32 = -32008;
 pub const SWITCHED_OFF: i32 = -32009;
 pub const STORAGE: i32 = -32010;
 pub const NAME_TAKEN: i32 = -32011;
+/// An MCP server is down, gave no result, or refused a login.
+pub const MCP_FAILED: i32 = -32012;

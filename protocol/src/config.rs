@@ -65,9 +65,11 @@ pub struct ApplySetup {
     pub env: Option<Variables>,
 }
 
-/// Checks the config, each provider with a real tool call, and the sandbox.
+/// Checks the config, each provider with a real tool call, the MCP servers and the sandbox.
 #[apply(params)]
 pub struct RunDoctor {
+    /// Where MCP servers start. By default the daemon's working directory.
+    pub cwd: Option<PathBuf>,
     pub env: Option<Variables>,
 }
 

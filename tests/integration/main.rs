@@ -8,6 +8,7 @@ mod context;
 mod doctor;
 mod layering;
 mod lifecycle;
+mod mcp;
 mod permissions;
 mod promises;
 mod providers;

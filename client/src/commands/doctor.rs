@@ -6,9 +6,9 @@ use cxagent_protocol::{Check, CheckResult, RunDoctor, build};
 use crate::daemon::{Daemon, Link};
 use crate::exit::Exit;
 use crate::output::{self, BOLD, DIM, GREEN, Line, RED, YELLOW};
-use crate::render;
+use crate::{input, render};
 
-/// Check the daemon, the config, each provider and the sandbox, and say how to fix what fails
+/// Check the daemon, the config, each provider, the MCP servers and the sandbox, and say how to fix what fails
 #[derive(clap::Args)]
 pub struct Doctor {
     /// Print JSON
@@ -23,8 +23,9 @@ impl Doctor {
                 if output::has_status_line() {
                     output::status(&Line::new(DIM, "Asking each provider for a tool call…"));
                 }
+                let cwd = input::folder(None).ok().filter(|_| !daemon.is_remote());
                 let mut checks =
-                    link.call(build!(RunDoctor { env: link.environment() })).await?.checks;
+                    link.call(build!(RunDoctor { cwd, env: link.environment() })).await?.checks;
                 checks.insert(0, reached(&link));
                 (checks, Exit::Failed)
             }

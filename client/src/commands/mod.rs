@@ -12,6 +12,7 @@ mod doctor;
 mod export;
 mod generated;
 mod log;
+mod mcp;
 mod proxy;
 mod rpc;
 mod rules;
@@ -72,6 +73,7 @@ subcommands! {
     scripts::Workflows,
     scripts::Automations,
     scripts::Plugins,
+    mcp::Mcp,
     setup::Setup,
     config::Config,
     doctor::Doctor,

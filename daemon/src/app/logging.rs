@@ -9,6 +9,8 @@ use file_rotate::compression::Compression;
 use file_rotate::suffix::AppendCount;
 use file_rotate::{ContentLimit, FileRotate};
 use tracing::Level;
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::prelude::*;
 
 const FILE_BYTES: usize = 5 * 1024 * 1024;
 const OLD_FILES: usize = 2;
@@ -26,6 +28,9 @@ pub fn start(path: &Path) {
         .with_writer(Mutex::new(file))
         .with_target(false)
         .log_internal_errors(false)
+        .finish()
+        // Its lines quote URLs that may hold keys, and a server can make it write any number.
+        .with(filter_fn(|line| !line.target().starts_with("rmcp")))
         .init();
     // A detached daemon has no stderr.
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));

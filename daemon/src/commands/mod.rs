@@ -3,6 +3,7 @@
 pub mod agents;
 mod context;
 mod folder;
+mod mcp;
 mod permissions;
 mod scripts;
 mod sessions;
@@ -58,6 +59,7 @@ commands! {
     "agents", "[NAME]", "List the types of sub-agent, or describe one" => agents::agents;
     "tools", "", "List the tools on offer, and those withheld" => agents::tools;
     "jobs", "", "List the commands that run in the background" => sessions::jobs;
+    "mcp", "[NAME|reload|login NAME]", "List the MCP servers, or manage them" => mcp::run;
     "diff", "[--staged|PATH]", "Show the changes that git sees" => folder::diff;
     "init", "", "Have the model write or improve the instruction file" => folder::init;
     "workflows", "[show|approve NAME]", "List or approve workflows" => scripts::workflows;

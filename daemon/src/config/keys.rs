@@ -8,14 +8,14 @@ use cxagent_protocol::{SandboxMode, ScriptKind};
 use super::model::switch_of;
 use super::section::{Findings, Section};
 use super::{Config, Permissions, Pricing, ProviderConfig, ProviderKind, SandboxConfig};
-use super::{agents, selection, syntax, value};
+use super::{agents, mcp, selection, syntax, value};
 
 const MILLISECOND: Duration = Duration::from_millis(1);
 const SECOND: Duration = Duration::from_secs(1);
 const DAY: Duration = Duration::from_hours(24);
 
 /// Keys of features that this version lacks.
-pub const RESERVED: [&str; 4] = ["mcp", "skills", "theme", "ui"];
+pub const RESERVED: [&str; 3] = ["skills", "theme", "ui"];
 
 /// Reads the text of a config file. It gives a config unless the findings hold an error.
 pub fn parse(text: &str) -> (Option<Config>, Findings) {
@@ -45,10 +45,11 @@ fn config(root: &mut Section) -> Config {
         let max_turns = section.get("maxTurns", value::count(0)).unwrap_or(300);
         (max_turns, section.get("contextCompressThreshold", value::count(1)))
     });
-    let (retention, idle_unload) = root.section("sessions", |section| {
+    let (retention, idle_unload, mcp_idle) = root.section("sessions", |section| {
         let retention = section.get("retentionDays", value::duration(DAY)).unwrap_or(30 * DAY);
         let idle_unload = section.get("idleUnloadSeconds", value::duration(SECOND));
-        (retention, idle_unload.unwrap_or(60 * SECOND))
+        let mcp_idle = section.get("mcpIdleSeconds", value::duration(SECOND));
+        (retention, idle_unload.unwrap_or(60 * SECOND), mcp_idle.unwrap_or(300 * SECOND))
     });
     for key in RESERVED {
         root.unused(key);
@@ -69,6 +70,8 @@ fn config(root: &mut Section) -> Config {
         }),
         retention,
         idle_unload,
+        mcp: root.sections("mcp", mcp::server).into_iter().collect(),
+        mcp_idle,
         experimental: root.section("experimental", |section| {
             let is_on = |kind: &_| section.get(switch_of(*kind), value::boolean) == Some(true);
             ScriptKind::ALL.iter().copied().filter(is_on).collect()

@@ -8,7 +8,7 @@ use std::time::Duration;
 use cxagent_protocol::{SandboxMode, ScriptKind};
 use serde_json::{Map, Value};
 
-use super::{AgentType, Template};
+use super::{AgentType, McpConfig, Template};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
@@ -31,6 +31,9 @@ pub struct Config {
     /// The kinds of script that are switched on.
     pub experimental: Vec<ScriptKind>,
     pub dump_requests: bool,
+    pub mcp: BTreeMap<String, Arc<McpConfig>>,
+    /// How long an MCP server runs on without a session.
+    pub mcp_idle: Duration,
 }
 
 impl Config {

@@ -42,7 +42,7 @@ fn the_sample_and_the_manual_have_every_key() {
     let (_, mut findings) = parse(&sample);
     let root = Value::from(syntax::read(&sample, &mut findings).unwrap());
     let for_any_instance = |path: &String| match path.splitn(3, '.').collect::<Vec<_>>()[..] {
-        ["providers" | "agents", _, key] => key.to_owned(),
+        ["providers" | "agents" | "mcp", _, key] => key.to_owned(),
         _ => path.clone(),
     };
     let built = || findings.known.iter().filter(|path| !keys::RESERVED.contains(&path.as_str()));
@@ -50,7 +50,7 @@ fn the_sample_and_the_manual_have_every_key() {
     let known: BTreeSet<_> = built().map(for_any_instance).collect();
     assert_eq!(built().filter(is_shown).map(for_any_instance).collect::<BTreeSet<_>>(), known);
 
-    let manual = project_file("docs/configuration.md");
+    let manual = ["docs/configuration.md", "docs/mcp.md"].map(project_file).concat();
     for key in known {
         assert!(manual.contains(&format!("`{key}")), "the manual lacks {key}");
     }
@@ -61,7 +61,7 @@ fn the_sample_shows_the_real_defaults() {
     let sample = good(&project_file("config.sample.json"));
     let providers = Default::default();
     let rest = Config { providers, default_provider: None, classifier: None, ..sample };
-    let rest = Config { agents: Config::default().agents, ..rest };
+    let rest = Config { agents: Config::default().agents, mcp: Default::default(), ..rest };
     assert_eq!(rest, Config::default());
 }
 
@@ -73,7 +73,8 @@ fn each_key_reaches_its_field() {
            "sandbox": {"mode": "always", "writable": ["/cache"], "network": true},
            "llmAgent": {"tools": [" -grep"]},
            "notify": ["beep", 3], "shell": {"timeoutSeconds": 0.5}, "debug": {"dumpRequests": true},
-           "sessions": {"retentionDays": 0.5, "idleUnloadSeconds": 0.25}, "classifier": "a""#,
+           "sessions": {"retentionDays": 0.5, "idleUnloadSeconds": 0.25, "mcpIdleSeconds": 2},
+           "classifier": "a""#,
     ));
     let expected = Config {
         providers: config.providers.clone(),
@@ -99,6 +100,8 @@ fn each_key_reaches_its_field() {
         idle_unload: Duration::from_millis(250),
         experimental: vec![],
         dump_requests: true,
+        mcp: Default::default(),
+        mcp_idle: Duration::from_secs(2),
     };
     assert_eq!(config, expected);
 }
@@ -180,6 +183,9 @@ fn a_wrong_value_is_an_error_with_its_path_and_the_choices() {
         (with_root(r#""sandbox": {"mode": "on"}"#), r#""unreviewed", "always", "off", not "on""#),
         (with_root(r#""sandbox": {"writable": ["/a", "b"]}"#), "writable[1] must be an absolute"),
         (with_root(r#""shell": {"timeoutSeconds": 0}"#), "must be a number above 0"),
+        (with_root(r#""mcp": {"a": {}}"#), "mcp.a.command is missing; give it, or url"),
+        (with_root(r#""mcp": {"a": {"command": ["a"], "url": "${A}"}}"#), "a.url can't go with"),
+        (with_root(r#""mcp": {"a": {"command": ["${A:-b}"]}}"#), "must name a variable as ${NAME}"),
         (with_root(r#""shell": 5"#), "shell must be an object"),
         (with_root(r#""permissions": {"deny": "grep"}"#), "permissions.deny must be a list"),
         (with_root(r#""permissions": {"deny": ["grep("]}"#), "permissions.deny[0] is not valid"),
@@ -201,6 +207,10 @@ fn an_unknown_key_is_a_warning_with_the_likely_spelling() {
         (with_provider(r#""contextWindwo": 1"#), "did you mean providers.a.contextWindow?"),
         (with_provider(r#""base_url": 1"#), "did you mean providers.a.baseUrl?"),
         (with_provider(r#""url": 1"#), "did you mean providers.a.baseUrl?"),
+        (
+            with_root(r#""mcp": {"a": {"command": ["a"], "headers": {}}}"#),
+            "mcp.a.headers is ignored",
+        ),
         (with_root(r#""mcpServers": {}"#), "did you mean mcp?"),
         (with_root(r#""maxTurns": 1"#), "did you mean orchestrator.maxTurns?"),
         (with_root(r#""permissions": {"denny": []}"#), "did you mean permissions.deny?"),

@@ -115,7 +115,7 @@ fn word(value: &Value) -> Option<String> {
     }
 }
 
-fn template(value: &Value) -> Checked<Template> {
+pub fn template(value: &Value) -> Checked<Template> {
     let template = Template(text(value)?);
     let last_word = template.0.rsplit(' ').next().unwrap_or_default();
     let lacks_braces = last_word.strip_prefix('$').is_some_and(is_variable_name);

@@ -75,21 +75,26 @@ impl Address {
     }
 
     pub fn is_loopback(&self) -> bool {
-        match self.host().trim_matches(['[', ']']).parse::<IpAddr>() {
-            Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
-            Err(_) => self.host().rsplit('.').next() == Some("localhost"),
-        }
+        is_loopback(&self.base)
     }
 
-    pub fn uses_tls(&self) -> bool {
-        self.base.scheme() == "https"
+    pub fn base(&self) -> &Url {
+        &self.base
     }
+}
 
-    /// The parts of the URL that may be credentials.
-    pub fn credentials(&self) -> impl Iterator<Item = String> {
-        let password = self.base.password().map(String::from);
-        password.into_iter().chain(self.base.query_pairs().map(|(_, value)| value.into_owned()))
+pub fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
+        Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
+        Err(_) => host.rsplit('.').next() == Some("localhost"),
     }
+}
+
+/// The parts of a URL that may be credentials.
+pub fn url_credentials(url: &Url) -> impl Iterator<Item = String> {
+    let password = url.password().map(String::from);
+    password.into_iter().chain(url.query_pairs().map(|(_, value)| value.into_owned()))
 }
 
 /// A URL without the parts that may be credentials.

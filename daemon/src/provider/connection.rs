@@ -91,13 +91,14 @@ impl Target {
 
 impl Connection {
     pub fn new(target: Target, clients: &Clients) -> Result<Self, ProviderError> {
-        let client = clients.reaching(&target.address).map_err(|error| {
+        let client = clients.reaching(target.address.base()).map_err(|error| {
             let cause = format!("HTTPS can't be set up: {:#}", anyhow::Error::from(error));
             let fix = "Install the system's CA certificates, or set SSL_CERT_FILE.";
             ProviderError::new(Failure::Config, &target.config, &cause, fix)
         })?;
         let mut secrets = Secrets::default();
-        target.address.credentials().for_each(|credential| secrets.add(&credential));
+        super::url_credentials(target.address.base())
+            .for_each(|credential| secrets.add(&credential));
         for value in target.headers.values().filter(|value| value.is_sensitive()).chain(&target.key)
         {
             secrets.add(&String::from_utf8_lossy(value.as_bytes()));

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
-use reqwest::{Client, ClientBuilder, RequestBuilder, Response, StatusCode, header, redirect};
+use reqwest::{Client, ClientBuilder, RequestBuilder, Response, StatusCode, Url, header, redirect};
 use tokio::time::timeout;
 
-use super::address::{self, Address};
+use super::address;
 use super::error::{Complaint, Fault};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -26,8 +26,8 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 pub struct Clients([[OnceLock<Client>; 2]; 2]);
 
 impl Clients {
-    pub fn reaching(&self, address: &Address) -> reqwest::Result<Client> {
-        let (is_loopback, uses_tls) = (address.is_loopback(), address.uses_tls());
+    pub fn reaching(&self, url: &Url) -> reqwest::Result<Client> {
+        let (is_loopback, uses_tls) = (address::is_loopback(url), url.scheme() == "https");
         let cell = &self.0[usize::from(is_loopback)][usize::from(uses_tls)];
         if let Some(client) = cell.get() {
             return Ok(client.clone());

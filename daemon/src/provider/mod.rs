@@ -26,10 +26,12 @@ use std::sync::Arc;
 use cxagent_protocol::Endpoint;
 use parking_lot::Mutex;
 
+pub use self::address::{is_loopback, url_credentials};
 pub use self::error::{Failure, ProviderError};
-pub use self::http::{client_builder, read_up_to};
+pub use self::http::{Clients, client_builder, read_up_to};
 pub use self::message::*;
 pub use self::model::Model;
+pub use self::secrets::{Secrets, names_a_secret};
 
 use self::connection::{Connection, Target};
 use self::instance::Instance;

@@ -3,7 +3,7 @@
 /// Shorter values are placeholders such as `none`, and hiding them would garble ordinary words.
 const SHORTEST_SECRET: usize = 6;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Secrets(Vec<String>);
 
 impl Secrets {

@@ -40,6 +40,11 @@ pub fn all(service: Arc<Service>, closing: CancellationToken) -> anyhow::Result<
         add_rule,
         remove_rule,
 
+        list_mcp_servers,
+        reload_mcp_servers,
+        start_mcp_login,
+        end_mcp_login,
+
         create,
         get,
         list,
@@ -88,6 +93,7 @@ fn add_those_that_know_the_peer(table: &mut Table) -> anyhow::Result<()> {
         )*};
     }
     serve_while_connected!(wait, doctor, apply_setup);
+    serve_while_connected!(call_mcp_tool, wait_for_mcp_login);
     Ok(())
 }
 

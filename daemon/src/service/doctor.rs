@@ -24,6 +24,7 @@ impl Service {
         for instance in snapshot.config.providers.values() {
             checks.extend(self.check_instance(instance, &env).await);
         }
+        checks.extend(self.check_mcp_servers(&snapshot.config, request.cwd, env).await?);
         checks.push(check_sandbox(snapshot.config.sandbox.mode, sandbox::support()));
         Ok(build!(Diagnosis { checks }))
     }

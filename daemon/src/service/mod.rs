@@ -10,6 +10,7 @@ mod daemon;
 mod doctor;
 mod equipment;
 mod folders;
+mod mcp;
 mod prompts;
 mod sessions;
 mod settings;
@@ -27,6 +28,7 @@ use tokio_util::task::TaskTracker;
 
 pub use self::sessions::real_folder;
 use crate::agent::Host;
+use crate::mcp::Pool;
 use crate::session::Registry;
 pub use crate::session::{Error, Result};
 use crate::store::Store;
@@ -34,6 +36,7 @@ use crate::store::Store;
 pub struct Service {
     pub host: Arc<Host>,
     pub sessions: Registry,
+    mcp: Pool,
     /// Fires when the daemon is to stop. Every running turn is then interrupted.
     pub stopping: CancellationToken,
     /// The open connections.
@@ -50,6 +53,7 @@ impl Service {
     pub fn new(host: Host, store: Store, start_warnings: Vec<String>) -> Arc<Self> {
         let stopping = CancellationToken::new();
         Arc::new(Self {
+            mcp: Pool::new(&host.paths.state_dir),
             host: host.into(),
             sessions: Registry::new(store, stopping.clone()),
             stopping,

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use cxagent_protocol::*;
 use serde_json::value::RawValue;
 
+use super::mcp::OwnServers;
 use super::{Error, Result, Service, in_order};
 use crate::agent::AGENT;
 use crate::config::selection;
@@ -41,7 +42,8 @@ impl Service {
     }
 
     fn make_session(&self, origin: Origin, request: CreateSession) -> Result<Arc<Handle>> {
-        let CreateSession { name, env, settings, .. } = request;
+        let CreateSession { name, env, mcp, settings, .. } = request;
+        let mcp = OwnServers::check(mcp)?;
         let snapshot = self.host.config();
         let provider = snapshot.provider(settings.provider.as_deref()).ok();
         let usual = build!(Settings {
@@ -60,7 +62,7 @@ impl Service {
         if let Some(env) = env {
             session.edit()?.set_env(env)?;
         }
-        Ok(session)
+        mcp.give_to(session)
     }
 
     pub async fn get(&self, request: GetSession) -> Result<Session> {
@@ -119,10 +121,13 @@ impl Service {
     }
 
     pub async fn configure(&self, request: ConfigureSession) -> Result<Session> {
-        let ConfigureSession { session_id, name, env, settings, .. } = request;
+        let ConfigureSession { session_id, name, env, mcp, settings, .. } = request;
         let session = self.open_top_level(&session_id)?;
-        let change =
-            || self.change(&session, name.clone(), env, settings).map(|()| session.clone());
+        let mcp = OwnServers::check(mcp)?;
+        let change = || {
+            self.change(&session, name.clone(), env, settings)?;
+            mcp.give_to(session.clone())
+        };
         match name.as_deref() {
             None | Some("") => change()?,
             Some(name) => self.sessions.with_name(name, |holder| match holder {
@@ -191,6 +196,7 @@ impl Service {
         }
         // The turn may have left a job behind as it ended.
         if session.state().is_closed {
+            session.hold(None);
             session.jobs().end_all().await;
         }
         session.committed().await.map(|()| Done::default())

@@ -85,7 +85,7 @@ impl Service {
             join_all(self.sessions.all_jobs().iter().map(|jobs| jobs.end_all()).collect::<Vec<_>>())
         };
         tokio::join!(self.until_idle(), jobs());
-        tokio::join!(jobs(), self.host.providers.shutdown());
+        tokio::join!(jobs(), self.host.providers.shutdown(), self.mcp.shutdown());
         for session in self.sessions.loaded() {
             if let Err(error) = session.committed().await {
                 tracing::error!("the session {} was not stored whole: {error}", session.id);

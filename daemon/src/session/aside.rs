@@ -19,6 +19,8 @@ pub enum Aside {
     Origin(Origin),
     /// The session was given an environment. The rest of that may hold secrets.
     Environment { path: Option<String> },
+    /// The session was given MCP servers of its own. All but their names may hold secrets.
+    McpServers { names: Vec<String> },
 
     /// A turn joins the queue.
     Order(Arc<Order>),

@@ -1,6 +1,8 @@
 //! Appending to a log, which is the only way to change a session.
 
+use std::collections::BTreeMap;
 use std::ops::Deref;
+use std::sync::Arc;
 
 use cxagent_protocol::{Event, EventBody, Level, Notice, build};
 use jiff::Timestamp;
@@ -11,6 +13,7 @@ use super::closing::{self, Entry};
 use super::handle::Guarded;
 use super::state::{Refusal, is_transient};
 use super::{Aside, Error, Handle, Result, State};
+use crate::config::McpConfig;
 use crate::process::Env;
 use crate::store::{Batch, Listing, Record};
 
@@ -96,6 +99,12 @@ impl<'a> Edit<'a> {
     pub fn set_env(&mut self, env: Env) -> Result<()> {
         self.aside(Aside::Environment { path: env.get("PATH").map(Into::into) })?;
         *self.session.unstored.env.lock() = Some(env);
+        Ok(())
+    }
+
+    pub fn set_mcp_servers(&mut self, servers: BTreeMap<String, Arc<McpConfig>>) -> Result<()> {
+        self.aside(Aside::McpServers { names: servers.keys().cloned().collect() })?;
+        *self.session.unstored.mcp.lock() = servers;
         Ok(())
     }
 

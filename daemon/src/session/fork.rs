@@ -40,13 +40,14 @@ impl Handle {
 }
 
 impl Registry {
-    /// The fork has the settings and the environment that its source has now.
+    /// The fork has the settings, the environment and the MCP servers that its source has now.
     pub fn fork(&self, heritage: Heritage, name: Option<String>) -> Result<Arc<Handle>> {
         let Heritage { source, entries, images } = heritage;
         let state = source.state();
         let origin = Origin { id: new_id(), ..state.origin.clone() };
         let (settings, window) = (state.settings.clone(), state.context.window);
         let environment = state.had_env.then(|| state.stored_path.clone());
+        let names = state.mcp_names.clone();
         drop(state);
 
         self.create_with(origin, build!(SessionUpdated { name, settings }), |edit| {
@@ -60,6 +61,10 @@ impl Registry {
             if let Some(path) = environment {
                 edit.aside(Aside::Environment { path })?;
                 *edit.session.unstored.env.lock() = source.unstored.env.lock().clone();
+            }
+            if !names.is_empty() {
+                edit.aside(Aside::McpServers { names })?;
+                *edit.session.unstored.mcp.lock() = source.own_mcp_servers();
             }
             let context = Some(build!(ContextUse { used: edit.conversation.tokens, window }));
             edit.emit(build!(SessionUpdated { context })).map(drop)
@@ -99,7 +104,11 @@ fn inherited(mut entry: Logged, turns: &HashSet<String>) -> Option<Logged> {
         Logged::Aside(Aside::Order(order)) => turns.contains(&order.turn_id),
         Logged::Aside(aside) => !matches!(
             aside,
-            Aside::Origin(_) | Aside::Environment { .. } | Aside::Key { .. } | Aside::Edited(_)
+            Aside::Origin(_)
+                | Aside::Environment { .. }
+                | Aside::McpServers { .. }
+                | Aside::Key { .. }
+                | Aside::Edited(_)
         ),
     };
     is_kept.then_some(entry)

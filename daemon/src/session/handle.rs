@@ -1,6 +1,7 @@
 //! A session in memory: its state under one lock, and its log.
 
-use std::collections::HashMap;
+use std::any::Any;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
@@ -12,11 +13,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::feed::Feed;
 use super::{Edit, Error, Result, State};
+use crate::config::McpConfig;
 use crate::process::{Env, Jobs};
 use crate::store::{Log, Store, StoreError};
 
 pub const ENVIRONMENT_LOST: &str = "This session's environment is no longer in memory, so its \
     commands get the daemon's, with the session's PATH. A prompt with `env` gives it a new one.";
+pub const MCP_SERVERS_LOST: &str = "This session's own MCP servers are no longer in memory, so it \
+    gets only those of the config. `session/configure` with `mcp` gives them again.";
 
 pub struct Handle {
     pub id: Arc<str>,
@@ -30,6 +34,7 @@ pub struct Handle {
     pub(super) clients: AtomicU32,
     is_deleted: AtomicBool,
     used_at: Mutex<Instant>,
+    held: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
 /// What changes together. The lock on it is never held across an await.
@@ -55,6 +60,7 @@ pub(super) struct Common {
 pub(super) struct Unstored {
     pub env: Mutex<Option<Env>>,
     pub jobs: Arc<Jobs>,
+    pub mcp: Mutex<BTreeMap<String, Arc<McpConfig>>>,
 }
 
 impl Handle {
@@ -82,6 +88,7 @@ impl Handle {
             clients: AtomicU32::new(0),
             is_deleted: AtomicBool::new(false),
             used_at: Mutex::new(Instant::now()),
+            held: Mutex::default(),
         }
     }
 
@@ -147,6 +154,22 @@ impl Handle {
 
     pub fn has_env(&self) -> bool {
         self.unstored.env.lock().is_some()
+    }
+
+    /// The MCP servers that a client gave for this session alone.
+    pub fn own_mcp_servers(&self) -> BTreeMap<String, Arc<McpConfig>> {
+        self.unstored.mcp.lock().clone()
+    }
+
+    pub fn mcp_warning(&self) -> Option<&'static str> {
+        let had_any = !self.state().mcp_names.is_empty();
+        (had_any && self.unstored.mcp.lock().is_empty()).then_some(MCP_SERVERS_LOST)
+    }
+
+    /// Keeps a value, in place of the last, until the session leaves memory. That is how it keeps
+    /// its MCP servers running between turns.
+    pub fn hold(&self, value: Option<Box<dyn Any + Send>>) {
+        *self.held.lock() = value;
     }
 
     pub fn blob(&self, digest: &str) -> Result<Vec<u8>> {

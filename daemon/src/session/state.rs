@@ -41,6 +41,8 @@ pub struct State {
     pub stamps: HashMap<PathBuf, String>,
     pub had_env: bool,
     pub stored_path: Option<String>,
+    /// The names of the session's own MCP servers.
+    pub mcp_names: Vec<String>,
     /// The texts of notices, so that a standing warning is given once.
     pub notices: HashSet<String>,
     /// The first transient event that nothing has replaced yet.
@@ -159,6 +161,10 @@ impl State {
                 (self.had_env, self.stored_path) = (true, path);
                 // The loss of this one is news again.
                 self.notices.retain(|text| text != super::handle::ENVIRONMENT_LOST);
+            }
+            Aside::McpServers { names } => {
+                self.mcp_names = names;
+                self.notices.retain(|text| text != super::handle::MCP_SERVERS_LOST);
             }
             Aside::Order(order) => turns.enqueue(order),
             Aside::Steer(draft) => turns.current()?.unsent.push_back(draft),

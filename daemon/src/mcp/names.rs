@@ -1,0 +1,116 @@
+//! The names under which tools are offered: `<server>_<tool>`, made valid and unique.
+//!
+//! Permission rules go by these names. So a name never depends on which other servers are up, and
+//! no server can take the name of a built-in tool or of another server's.
+
+use std::collections::HashSet;
+
+use sha2::{Digest, Sha256};
+
+const MAX_NAME: usize = 64;
+const DIGEST_LENGTH: usize = 8;
+/// The built-in names that a server's name and a tool's could add up to.
+const BUILT_IN: [&str; 7] = [
+    "ask_user",
+    "http_request",
+    "read_file",
+    "replace_in_file",
+    "run_shell",
+    "web_fetch",
+    "write_file",
+];
+
+/// One name for each of a server's tools, in their order.
+pub fn offered(server: &str, neighbours: &[String], tools: &[&str]) -> Vec<String> {
+    let own = prefix(server);
+    // Of two servers that could give a name, the longer has it, or the one that is spelt so.
+    let outranks = |other: &String| other.len() > own.len() || (*other == own && !is_valid(server));
+    let claimed: Vec<_> = neighbours.iter().map(|other| prefix(other)).filter(outranks).collect();
+    let mut taken: HashSet<_> = tools.iter().map(|tool| format!("{own}{tool}")).collect();
+    let name = |tool: &&str| {
+        let plain = format!("{own}{}", valid(tool));
+        let is_free = plain.len() <= MAX_NAME
+            && !BUILT_IN.contains(&plain.as_str())
+            && !claimed.iter().any(|prefix| plain.starts_with(prefix))
+            && (is_valid(tool) || taken.insert(plain.clone()));
+        if is_free { plain } else { with_digest(&plain, &format!("{server}\0{tool}")) }
+    };
+    tools.iter().map(name).collect()
+}
+
+pub fn prefix(server: &str) -> String {
+    valid(server) + "_"
+}
+
+/// Ends a valid name with a digest of `original`, within the length that providers take.
+pub fn with_digest(name: &str, original: &str) -> String {
+    let room = MAX_NAME - DIGEST_LENGTH - 1;
+    let digest = format!("{:x}", Sha256::digest(original));
+    format!("{name:.room$}_{digest:.DIGEST_LENGTH$}")
+}
+
+pub fn valid(name: &str) -> String {
+    name.replace(|letter| !is_allowed(letter), "_")
+}
+
+fn is_valid(name: &str) -> bool {
+    name.chars().all(is_allowed)
+}
+
+fn is_allowed(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() || letter == '_' || letter == '-'
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::{btree_map, btree_set};
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_name_is_plain_unless_something_stands_in_its_way() {
+        // A `#` stands for the digest.
+        let cases: [(&str, &[&str], &[&str], &[&str]); 7] = [
+            ("git", &["github"], &["log", "hub_x"], &["git_log", "git_hub_x"]),
+            ("my files", &[], &["read.text"], &["my_files_read_text"]),
+            ("s", &[], &["a.b", "a_b"], &["s_a_b_#", "s_a_b"]),
+            ("web", &[], &["fetch", "search"], &["web_fetch_#", "web_search"]),
+            ("a", &["a_b"], &["b_c", "c"], &["a_b_c_#", "a_c"]),
+            ("a_b", &["a", "a.b"], &["c"], &["a_b_c"]),
+            ("a.b", &["a_b"], &["c"], &["a_b_c_#"]),
+        ];
+        for (server, neighbours, tools, expected) in cases {
+            let neighbours: Vec<_> = neighbours.iter().map(ToString::to_string).collect();
+            for (name, expected) in offered(server, &neighbours, tools).iter().zip(expected) {
+                match expected.strip_suffix('#') {
+                    Some(start) => assert_eq!(&name[..name.len() - DIGEST_LENGTH], start),
+                    None => assert_eq!(name, expected),
+                }
+            }
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn names_are_valid_and_unique_across_servers(
+            servers in btree_map("[a_.é]{1,3}", btree_set("[a_.]{1,3}|a{62}[a.]{1,2}", 0..8), 1..6)
+        ) {
+            let mut seen = HashSet::new();
+            for (server, tools) in &servers {
+                let others: Vec<_> = servers.keys().filter(|it| *it != server).cloned().collect();
+                let tools: Vec<_> = tools.iter().map(String::as_str).collect();
+                for name in offered(server, &others, &tools) {
+                    prop_assert!(is_valid(&name) && name.len() <= MAX_NAME, "{name}");
+                    prop_assert!(seen.insert(name));
+                }
+            }
+        }
+    }
+}

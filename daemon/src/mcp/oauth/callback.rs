@@ -1,0 +1,79 @@
+//! Where the browser comes back to: a port on loopback, open for one login.
+
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use reqwest::Url;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+const MAX_REQUEST_BYTES: u64 = 64 << 10;
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub struct Callback {
+    pub url: String,
+    listener: TcpListener,
+}
+
+/// A browser's request, yet to be answered.
+pub struct Visit {
+    pub url: Url,
+    stream: TcpStream,
+}
+
+impl Callback {
+    /// Without a port, it takes a free one.
+    pub async fn listen(port: Option<u16>) -> Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port.unwrap_or(0))).await;
+        let listener = listener.context("can't listen for the browser; see oauth.callbackPort")?;
+        Ok(Self { url: format!("http://{}/callback", listener.local_addr()?), listener })
+    }
+
+    /// Waits for the request that has this `state`. No other can end the login.
+    pub async fn visit_with(&self, state: &str) -> Result<Visit> {
+        // Browsers open connections that they never use, so these are read side by side.
+        let mut reading = JoinSet::new();
+        loop {
+            tokio::select! {
+                accepted = self.listener.accept() => {
+                    reading.spawn(timeout(REQUEST_TIMEOUT, Visit::read(accepted?.0)));
+                }
+                Some(read) = reading.join_next() => match read {
+                    Ok(Ok(Some(visit))) if parameter(&visit.url, "state").as_deref() == Some(state) => {
+                        return Ok(visit);
+                    }
+                    Ok(Ok(Some(stray))) => stray.answer("404 Not Found", "No such login.").await,
+                    _ => {}
+                },
+            }
+        }
+    }
+}
+
+impl Visit {
+    async fn read(mut stream: TcpStream) -> Option<Self> {
+        let mut lines = BufReader::new((&mut stream).take(MAX_REQUEST_BYTES)).lines();
+        let request = lines.next_line().await.ok()??;
+        // Closing with the headers unread would reset the connection, and lose the answer.
+        while !lines.next_line().await.ok()??.is_empty() {}
+        let url = Url::parse("http://localhost").ok()?.join(request.split(' ').nth(1)?).ok()?;
+        Some(Self { url, stream })
+    }
+
+    pub async fn answer(mut self, status: &str, text: &str) {
+        let length = text.len() + 1;
+        let response = format!(
+            "HTTP/1.1 {status}\r\nContent-Type: text/plain\r\nContent-Length: {length}\r\n\
+             Connection: close\r\n\r\n{text}\n"
+        );
+        // The login stands even if the page was closed.
+        _ = self.stream.write_all(response.as_bytes()).await;
+    }
+}
+
+pub fn parameter(url: &Url, name: &str) -> Option<String> {
+    url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+}

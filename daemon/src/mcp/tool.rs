@@ -1,0 +1,98 @@
+//! A server's tool, as the agent sees it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::{Map, Value};
+
+use super::catalog::Listed;
+use super::failure::Failure;
+use super::result;
+use super::server::Lease;
+use crate::permission::Access;
+use crate::provider::ToolSpec;
+use crate::tools::{Action, Call, Output, Tool, Workspace, cap};
+
+#[derive(Clone)]
+pub struct McpTool {
+    pub server: Lease,
+    pub offered_as: String,
+    pub listed: Arc<Listed>,
+}
+
+impl Tool for McpTool {
+    fn name(&self) -> &str {
+        &self.offered_as
+    }
+
+    fn spec(&self) -> ToolSpec {
+        ToolSpec {
+            name: self.offered_as.clone(),
+            description: self.listed.description.clone(),
+            parameters: self.listed.portable.schema.clone(),
+        }
+    }
+
+    /// A server's claim that a tool only reads is not to be relied on.
+    fn is_concurrent(&self) -> bool {
+        false
+    }
+
+    fn prepare(
+        &self,
+        arguments: &Map<String, Value>,
+        _: &Workspace,
+    ) -> Result<Box<dyn Action>, String> {
+        let mut arguments = arguments.clone();
+        for (offered, original) in &self.listed.portable.renamed {
+            if let Some(value) = arguments.shift_remove(offered) {
+                arguments.insert(original.clone(), value);
+            }
+        }
+        Ok(Box::new(Request { tool: self.clone(), arguments }))
+    }
+}
+
+struct Request {
+    tool: McpTool,
+    arguments: Map<String, Value>,
+}
+
+#[async_trait]
+impl Action for Request {
+    /// It has all the arguments, since a person approves the call by it.
+    fn summary(&self) -> String {
+        format!("Call {} {}", self.tool.offered_as, Value::from(self.arguments.clone()))
+    }
+
+    fn access(&self) -> Access {
+        Access::External
+    }
+
+    async fn run(self: Box<Self>, workspace: &Workspace, call: Call) -> Output {
+        let Self { tool, arguments } = *self;
+        let calling = tool.server.call(&tool.listed.name, arguments);
+        let mut output = match call.cancel.run_until_cancelled(calling).await {
+            Some(Ok(result)) => result::for_models(&result),
+            Some(Err(failure)) => Output::error(tool.explain(&failure)),
+            None => Output::error("Cancelled. The server may have acted on the call."),
+        };
+        // One that fits stays whole, however long its lines: servers send JSON on one line.
+        if output.text.len() > workspace.output_cap {
+            output.text = tokio::task::block_in_place(|| cap(output.text, workspace, &call.id));
+        }
+        output
+    }
+}
+
+impl McpTool {
+    fn explain(&self, failure: &Failure) -> String {
+        let (name, reason) = (&self.server.recipe.name, self.server.explain(failure));
+        let mut text = format!("The MCP server {name} gave no result: {reason}.");
+        if let Failure::Lost(_) = failure {
+            text += " The call may have had an effect. Another call will try to reach it again.";
+            text.extend(self.server.stderr().map(|end| format!("\nIts stderr ends:\n{end}")));
+        }
+        text
+    }
+}
