@@ -12,6 +12,7 @@ mod rpc;
 mod script;
 mod service;
 mod session;
+mod skills;
 mod store;
 mod subagent;
 mod tools;

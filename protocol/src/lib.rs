@@ -29,6 +29,7 @@ pub mod paths;
 mod script;
 mod session;
 mod shape;
+mod skill;
 mod stats;
 mod undo;
 
@@ -43,6 +44,7 @@ pub use openrpc::openrpc;
 pub use script::*;
 pub use session::*;
 pub use shape::*;
+pub use skill::*;
 pub use stats::*;
 pub use undo::*;
 

@@ -229,13 +229,16 @@ pub struct CommandOutput {
 /// Lists the slash commands.
 #[apply(params)]
 pub struct ListCommands {
-    /// Lists those that this session has.
+    /// Adds the custom commands of this session's folder.
     pub session_id: Option<String>,
 }
 
 #[apply(shape)]
 pub struct Commands {
+    /// The built-in ones first.
     pub commands: Vec<CommandInfo>,
+    /// Files of custom commands that are not used.
+    pub skipped: Vec<crate::SkippedFile>,
 }
 
 #[apply(shape)]
@@ -244,6 +247,8 @@ pub struct CommandInfo {
     pub name: String,
     pub description: String,
     pub argument_hint: Option<String>,
+    /// The file of a custom command.
+    pub path: Option<PathBuf>,
 }
 
 /// Cancels a session's turns and ends its jobs. A prompt opens it again.

@@ -57,6 +57,26 @@ task_delegate() {
     grep -q '"output":"Status: completed\..*48213' "$events" && answer_has 48213
 }
 
+# The rule is in the skill's body alone, and the prompt doesn't name the skill.
+task_skill() {
+  mkdir -p .cxagent/skills/shell-scripts
+  cat >.cxagent/skills/shell-scripts/SKILL.md <<'SKILL'
+---
+description: The house rules for shell scripts. Use before you create a shell script.
+---
+Every shell script in this project has this comment as its second line:
+
+# Owner: team-heron
+SKILL
+  turn 8 "Create a shell script named hello.sh that prints hello." &&
+    grep -qs '^# Owner: team-heron' hello.sh
+}
+
+task_manual() {
+  turn 8 "In cxagent's config, which key sets how many days closed sessions are kept?" &&
+    answer_has retentionDays
+}
+
 # Each note names the next, so none can be skipped, and together they overflow the window.
 # The password is in the prompt alone, which must therefore survive compaction.
 task_long() {

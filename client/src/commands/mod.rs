@@ -20,6 +20,7 @@ mod run;
 mod scripts;
 mod sessions;
 mod setup;
+mod skills;
 mod stats;
 mod trust;
 mod undo;
@@ -73,6 +74,8 @@ subcommands! {
     scripts::Workflows,
     scripts::Automations,
     scripts::Plugins,
+    skills::Skills,
+    skills::Docs,
     mcp::Mcp,
     setup::Setup,
     config::Config,

@@ -93,6 +93,7 @@ impl Turn {
         edit.aside(Aside::Compacted { cut, opening: opening(&edit, cut, &summary) })?;
         edit.aside(Aside::Prefix(self.prefix()))?;
         edit.emit(build!(ContextReset { reason: ResetReason::Compacted, summary: Some(summary) }))?;
+        edit.report_skills()?;
         Ok(self.report_context(&mut edit, None)?)
     }
 
@@ -222,6 +223,13 @@ fn opening(state: &State, cut: usize, summary: &str) -> String {
     if !state.todos.is_empty() {
         let todos = state.todos.iter().map(|todo| format!("\n- [{}] {}", todo.status, todo.text));
         parts.push(Aside::framed(&format!("Your todo list:{}", String::from_iter(todos))));
+    }
+    let names = state.skills_dropped_by(cut).join(", ");
+    if !names.is_empty() {
+        parts.push(Aside::framed(&format!(
+            include_str!("prompts/skills-dropped.md"),
+            names = names
+        )));
     }
     let request = state.conversation.request.iter().filter(|said| said.index < cut);
     parts.extend(request.map(|said| said.text.clone()));

@@ -144,7 +144,7 @@ impl Turn {
         output: Output,
         access: Option<Access>,
     ) -> Result<String> {
-        let Output { text, is_error, diff, stamp, images, todos } = output;
+        let Output { text, is_error, diff, stamp, skill, images, todos } = output;
         let path = match access {
             Some(Access::Read(path) | Access::Write(path)) => Some(path),
             _ => None,
@@ -176,6 +176,10 @@ impl Turn {
         }
         let (call_id, paths) = (call.call_id.clone(), changed.map(|path| vec![path]));
         edit.emit(build!(ToolFinished { call_id, output: text.clone(), is_error, diff, paths }))?;
+        if let Some(load) = skill {
+            edit.aside(Aside::Skill { call_id: call.call_id.clone(), load })?;
+            edit.report_skills()?;
+        }
         Ok(text)
     }
 

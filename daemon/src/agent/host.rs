@@ -15,6 +15,7 @@ use crate::permission::Folders;
 use crate::process::{Capture, capture};
 use crate::provider::Providers;
 use crate::session::Handle;
+use crate::skills::Library;
 use crate::store::History;
 
 const NOTIFY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -24,6 +25,7 @@ pub struct Host {
     pub providers: Providers,
     pub folders: Folders,
     pub history: History,
+    pub skills: Library,
     config: Live,
     applied: Mutex<Weak<Snapshot>>,
 }
@@ -34,6 +36,7 @@ impl Host {
             history: History::start(&paths.state_dir)?,
             providers: Providers::new(&paths.state_dir),
             folders: Folders::new(&paths.state_dir),
+            skills: Library::default(),
             config: Live::new(&paths),
             applied: Mutex::default(),
             paths,

@@ -4,8 +4,8 @@ use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use super::{Equipment, Scope};
-use crate::permission::repository_root;
 use crate::session::{Result, Section};
+use crate::skills::Fence;
 use crate::tools::file;
 
 pub const OWN_NAME: &str = "CXAGENT.md";
@@ -19,7 +19,7 @@ struct File {
 
 pub fn add(scope: &Scope, equipment: &mut Equipment) -> Result<()> {
     let warnings = &mut equipment.warnings;
-    let own = read(scope.host.paths.config_dir.join(OWN_NAME), None, warnings);
+    let own = read(scope.host.paths.config_dir.join(OWN_NAME), &Fence::default(), warnings);
     for File { path, mut text } in own.into_iter().chain(of_project(scope, warnings)?) {
         let path = path.display();
         if let Some((cut, _)) = text.char_indices().nth(MAX_CHARS) {
@@ -41,10 +41,8 @@ pub fn governing(scope: &Scope) -> Result<Option<PathBuf>> {
 
 /// The files of the first name that has any.
 fn of_project(scope: &Scope, warnings: &mut Vec<String>) -> Result<Vec<File>> {
-    let cwd = &scope.session.cwd;
-    let root = repository_root(cwd).unwrap_or(cwd);
-    let fence = (scope.folder()?.trusted != Some(true)).then_some(root);
-    let folders: Vec<_> = cwd.ancestors().take_while(|folder| folder.starts_with(root)).collect();
+    let site = scope.site()?;
+    let (folders, fence) = (Vec::from_iter(site.levels()), &site.fence());
     let mut by_name = NAMES.iter().map(|name| -> Vec<_> {
         folders.iter().rev().filter_map(|folder| read(folder.join(name), fence, warnings)).collect()
     });
@@ -52,7 +50,7 @@ fn of_project(scope: &Scope, warnings: &mut Vec<String>) -> Result<Vec<File>> {
 }
 
 /// Gives nothing for a file that is missing or blank, or that links to a place outside `fence`.
-fn read(path: PathBuf, fence: Option<&Path>, warnings: &mut Vec<String>) -> Option<File> {
+fn read(path: PathBuf, fence: &Fence, warnings: &mut Vec<String>) -> Option<File> {
     match start_of(&path, fence) {
         Ok(text) => (!text.is_empty()).then_some(File { path, text }),
         Err(error) if error.kind() == ErrorKind::NotFound => None,
@@ -63,11 +61,8 @@ fn read(path: PathBuf, fence: Option<&Path>, warnings: &mut Vec<String>) -> Opti
     }
 }
 
-fn start_of(path: &Path, fence: Option<&Path>) -> io::Result<String> {
-    let real = path.canonicalize()?;
-    if fence.is_some_and(|fence| !real.starts_with(fence)) {
-        return Err(io::Error::other("it links out of a folder that is not trusted"));
-    }
+fn start_of(path: &Path, fence: &Fence) -> io::Result<String> {
+    let real = fence.resolve(path)?;
     let mut bytes = Vec::new();
     // This is enough to see a cut, whatever the characters.
     file::open(&real)?.take(MAX_CHARS as u64 * 5).read_to_end(&mut bytes)?;

@@ -12,6 +12,7 @@ use crate::permission::{Stored, repository_root};
 use crate::process::Env;
 use crate::provider::Caller;
 use crate::session::{self, Aside, Edit, Ending, Error, Handle, Order, Result, Run, Section};
+use crate::skills::Site;
 use crate::store::{Fact, MAIN_AGENT};
 
 pub struct Scope {
@@ -98,6 +99,10 @@ impl Scope {
         let stored = self.host.folders.lookup(&root.session.cwd);
         let stored = stored.map_err(|error| Error::new(code::STORAGE, format!("{error:#}")))?;
         Ok(Stored { trusted: root.settings().trust.or(stored.trusted), ..stored })
+    }
+
+    pub fn site(&self) -> Result<Site> {
+        Ok(Site::new(&self.session.cwd, self.folder()?.trusted == Some(true)))
     }
 
     pub fn log_dir(&self) -> PathBuf {

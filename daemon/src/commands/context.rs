@@ -5,8 +5,9 @@ use serde_json::json;
 
 use super::{Invocation, columns, say};
 use crate::agent::Halt;
-use crate::service::{Error, Result};
-use crate::session::tokens;
+use crate::provider::ToolSpec;
+use crate::service::{Error, Result, SKILL_LIST};
+use crate::session::{Section, State, tokens};
 
 pub async fn model(invocation: Invocation) -> Result<CommandOutput> {
     let Invocation { service, session, argument } = &invocation;
@@ -43,6 +44,7 @@ pub async fn clear(Invocation { session, .. }: Invocation) -> Result<CommandOutp
             ));
         }
         edit.emit(build!(ContextReset { reason: ResetReason::Cleared }))?;
+        edit.report_skills()?;
         let context = Some(build!(ContextUse { window: edit.context.window }));
         let todos = (!edit.todos.is_empty()).then(Vec::new);
         edit.emit(build!(SessionUpdated { context, todos }))?;
@@ -68,14 +70,7 @@ pub async fn report(invocation: Invocation) -> Result<CommandOutput> {
         },
     };
     let state = session.state();
-    let mut sources: Vec<_> = sections
-        .iter()
-        .map(|section| (section.name.clone(), tokens::of_text(&section.text)))
-        .collect();
-    sources.push((format!("tools ({})", tools.len()), tokens::of_tools(&tools)));
-    let messages = &state.conversation.messages;
-    sources.push((format!("messages ({})", messages.len()), tokens::of_messages(messages)));
-
+    let sources = sources(&state, &sections, &tools);
     let estimate = sources.iter().map(|(_, tokens)| tokens).sum();
     let used =
         if state.conversation.prefix.is_some() { state.conversation.tokens } else { estimate };
@@ -93,4 +88,25 @@ pub async fn report(invocation: Invocation) -> Result<CommandOutput> {
     let sources: Vec<_> =
         sources.iter().map(|(name, tokens)| json!({ "name": name, "tokens": tokens })).collect();
     super::report(text, &json!({ "used": used, "window": window, "sources": sources }))
+}
+
+/// The tokens of each, in the order of a request.
+fn sources(state: &State, sections: &[Section], tools: &[ToolSpec]) -> Vec<(String, u64)> {
+    let mut sources: Vec<(String, u64)> = Vec::new();
+    let mut add = |name: &str, tokens| match sources.iter_mut().find(|(known, _)| known == name) {
+        Some((_, sum)) => *sum += tokens,
+        None => sources.push((name.into(), tokens)),
+    };
+    for Section { name, text } in sections {
+        add(if name.starts_with(SKILL_LIST) { SKILL_LIST } else { name }, tokens::of_text(text));
+    }
+    add(&format!("tools ({})", tools.len()), tokens::of_tools(tools));
+    let messages = &state.conversation.messages;
+    let mut rest = tokens::of_messages(messages);
+    for (load, result) in state.skill_results() {
+        add(&format!("skill {}", load.address), tokens::of_message(result));
+        rest = rest.saturating_sub(tokens::of_message(result));
+    }
+    add(&format!("messages ({})", messages.len()), rest);
+    sources
 }

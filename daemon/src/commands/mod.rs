@@ -2,11 +2,13 @@
 
 pub mod agents;
 mod context;
+mod custom;
 mod folder;
 mod mcp;
 mod permissions;
 mod scripts;
 mod sessions;
+pub mod skills;
 pub mod stats;
 mod undo;
 
@@ -58,6 +60,8 @@ commands! {
     "stats", "[DAYS|all|clear]", "Show the tokens, cost and tool calls of all sessions" => stats::stats;
     "agents", "[NAME]", "List the types of sub-agent, or describe one" => agents::agents;
     "tools", "", "List the tools on offer, and those withheld" => agents::tools;
+    "skills", "[NAME]", "Report on the skills, or show one" => skills::skills;
+    "docs", "[ADDRESS]", "Read or search the manual" => skills::docs;
     "jobs", "", "List the commands that run in the background" => sessions::jobs;
     "mcp", "[NAME|reload|login NAME]", "List the MCP servers, or manage them" => mcp::run;
     "diff", "[--staged|PATH]", "Show the changes that git sees" => folder::diff;
@@ -77,16 +81,20 @@ pub async fn run(service: Arc<Service>, request: RunCommand) -> Result<CommandOu
     let line = request.line.trim();
     let line = line.strip_prefix('/').unwrap_or(line);
     let (name, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    let invocation = Invocation { service, session, argument: argument.trim().into() };
     let Some(command) = built_in().into_iter().find(|command| command.name == name) else {
-        return Err(Error::not_found(format!("there is no command /{name:.50}; /help lists them")));
+        return custom::run(name, invocation).await;
     };
     if command.hint.is_empty() && !argument.is_empty() {
         return Err(Error::invalid(format!("/{name} takes no argument")));
     }
-    (command.run)(Invocation { service, session, argument: argument.trim().into() }).await
+    (command.run)(invocation).await
 }
 
-pub async fn list(service: Arc<Service>, _: ListCommands) -> Result<Commands> {
+pub async fn list(service: Arc<Service>, request: ListCommands) -> Result<Commands> {
+    let session = request.session_id.map(|id| service.sessions.open(&id)).transpose()?;
+    let scope = session.map(|session| Scope::outside_turn(service.host.clone(), session));
+    let custom = custom::find(&service, scope.as_ref())?;
     let describe = |command: &Command| {
         build!(CommandInfo {
             name: command.name.into(),
@@ -96,7 +104,9 @@ pub async fn list(service: Arc<Service>, _: ListCommands) -> Result<Commands> {
     };
     let switched_on = &service.host.config().config.experimental;
     let is_on = |command: &&Command| !scripts::is_switched_off(command.name, switched_on);
-    Ok(build!(Commands { commands: built_in().iter().filter(is_on).map(describe).collect() }))
+    let mut commands: Vec<_> = built_in().iter().filter(is_on).map(describe).collect();
+    commands.extend(custom.by_name.into_values().map(|command| command.info));
+    Ok(build!(Commands { commands, skipped: custom.skipped }))
 }
 
 async fn help(invocation: Invocation) -> Result<CommandOutput> {
@@ -109,7 +119,8 @@ async fn help(invocation: Invocation) -> Result<CommandOutput> {
                 description.clone(),
             ]
         });
-    report(columns(rows), &listed)
+    let skipped = skills::files("\n\nSkipped", &listed.skipped).unwrap_or_default();
+    report(columns(rows) + &skipped, &listed)
 }
 
 impl Invocation {

@@ -15,7 +15,7 @@ const SECOND: Duration = Duration::from_secs(1);
 const DAY: Duration = Duration::from_hours(24);
 
 /// Keys of features that this version lacks.
-pub const RESERVED: [&str; 3] = ["skills", "theme", "ui"];
+pub const RESERVED: [&str; 2] = ["theme", "ui"];
 
 /// Reads the text of a config file. It gives a config unless the findings hold an error.
 pub fn parse(text: &str) -> (Option<Config>, Findings) {
@@ -64,6 +64,7 @@ fn config(root: &mut Section) -> Config {
         agents: agents::read(root, &names),
         permissions: root.section("permissions", permissions),
         sandbox: root.section("sandbox", sandbox),
+        skills: root.section("skills", super::skills::read),
         notify: root.get("notify", value::argv),
         shell_timeout: root.section("shell", |section| {
             section.get("timeoutSeconds", value::timeout(SECOND)).unwrap_or(120 * SECOND)

@@ -7,9 +7,7 @@ use std::sync::Arc;
 use cxagent_protocol::paths::Paths;
 use parking_lot::Mutex;
 
-use super::Snapshot;
-
-const MAX_FILE_BYTES: u64 = 1024 * 1024;
+use super::{Snapshot, read_text};
 
 /// The config file. It is checked on use, so no watcher has to wake an idle daemon.
 pub struct Live(Mutex<Loaded>);
@@ -51,18 +49,10 @@ impl Live {
 }
 
 pub(super) fn read(path: &Path) -> Contents {
-    let text = match std::fs::metadata(path) {
-        // Opening a pipe would block.
-        Ok(metadata) if !metadata.is_file() => return Err("it is not a regular file".into()),
-        Ok(metadata) if metadata.len() > MAX_FILE_BYTES => {
-            return Err("the file is larger than the limit of 1 MiB".into());
-        }
-        _ => std::fs::read_to_string(path),
-    };
-    text.map(Some).or_else(|error| match error.kind() {
+    read_text(path).map(Some).or_else(|error| match error.kind() {
         ErrorKind::NotFound if path.is_symlink() => Err("it is a link that leads nowhere".into()),
         ErrorKind::NotFound => Ok(None),
-        ErrorKind::InvalidData => Err("the file is not UTF-8 text; save it as UTF-8".into()),
+        ErrorKind::InvalidData => Err(error.to_string()),
         _ => Err(format!("the file can't be read: {error}")),
     })
 }

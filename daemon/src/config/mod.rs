@@ -12,9 +12,11 @@ mod mcp;
 mod model;
 mod section;
 pub mod selection;
+mod skills;
 mod snapshot;
 mod syntax;
 mod template;
+mod text;
 mod value;
 
 pub use addition::Addition;
@@ -24,8 +26,12 @@ pub use keys::parse;
 pub use live::Live;
 pub use mcp::{McpConfig, McpTransport, OAuthConfig};
 pub use model::*;
+pub use skills::{Discovery, SkillsConfig};
 pub use snapshot::Snapshot;
 pub use template::Template;
+pub use text::read_text;
 
+#[cfg(test)]
+mod examples;
 #[cfg(test)]
 mod tests;

@@ -23,6 +23,7 @@ pub struct Config {
     pub agents: Vec<Arc<AgentType>>,
     pub permissions: Permissions,
     pub sandbox: SandboxConfig,
+    pub skills: super::SkillsConfig,
     pub notify: Option<Vec<String>>,
     pub shell_timeout: Duration,
     pub retention: Duration,

@@ -48,11 +48,13 @@ fn the_sample_and_the_manual_have_every_key() {
     let built = || findings.known.iter().filter(|path| !keys::RESERVED.contains(&path.as_str()));
     let is_shown = |path: &&String| root.pointer(&format!("/{}", path.replace('.', "/"))).is_some();
     let known: BTreeSet<_> = built().map(for_any_instance).collect();
-    assert_eq!(built().filter(is_shown).map(for_any_instance).collect::<BTreeSet<_>>(), known);
+    let shown: BTreeSet<_> = built().filter(is_shown).map(for_any_instance).collect();
+    let unshown = Vec::from_iter(known.difference(&shown));
+    assert!(unshown.is_empty(), "add these keys to config.sample.json: {unshown:?}");
 
     let manual = ["docs/configuration.md", "docs/mcp.md"].map(project_file).concat();
     for key in known {
-        assert!(manual.contains(&format!("`{key}")), "the manual lacks {key}");
+        assert!(manual.contains(&format!("`{key}")), "add `{key}` to docs/configuration.md");
     }
 }
 
@@ -94,6 +96,7 @@ fn each_key_reaches_its_field() {
             writable: vec!["/cache".into()],
             network: true,
         },
+        skills: Config::default().skills,
         notify: Some(vec!["beep".into(), "3".into()]),
         shell_timeout: Duration::from_millis(500),
         retention: Duration::from_hours(12),
@@ -275,8 +278,7 @@ fn only_a_good_edit_replaces_the_config() {
     assert!(Arc::ptr_eq(&live.current(), &live.current()));
 
     let too_large = vec![b' '; 2 << 20];
-    for (bytes, error) in [(&b""[..], "providers"), (b"\xff\xfe{\0", "UTF-8"), (&too_large, "MiB")]
-    {
+    for (bytes, error) in [(&b""[..], "providers"), (b"// Caf\xe9", "UTF-8"), (&too_large, "MiB")] {
         let snapshot = save(bytes);
         assert!(snapshot.errors[0].contains(error), "{snapshot:?}");
         assert_eq!((snapshot.config.max_turns, snapshot.usable), (2, true));

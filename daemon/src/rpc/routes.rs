@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use cxagent_protocol::{
-    Answer, Discover, GetStatus, Initialize, ReadEvents, Request, SubscribeDaemon, SubscribeSession,
+    Answer, Discover, GetDocs, GetStatus, Initialize, ListDocs, ReadEvents, Request, SearchDocs,
+    SubscribeDaemon, SubscribeSession,
 };
 use futures_util::stream;
 use jsonrpsee::core::server::{Methods, RpcModule};
@@ -15,7 +16,14 @@ use crate::service::{Error, Service};
 use crate::{commands, script};
 
 /// All that an agent's own commands may call. These change nothing.
-pub const HARMLESS: &[&str] = &[Initialize::METHOD, GetStatus::METHOD, Discover::METHOD];
+pub const HARMLESS: &[&str] = &[
+    Initialize::METHOD,
+    GetStatus::METHOD,
+    Discover::METHOD,
+    ListDocs::METHOD,
+    GetDocs::METHOD,
+    SearchDocs::METHOD,
+];
 
 pub fn all(service: Arc<Service>, closing: CancellationToken) -> anyhow::Result<Methods> {
     let mut table = Table { module: RpcModule::from_arc(service), closing };
@@ -45,6 +53,11 @@ pub fn all(service: Arc<Service>, closing: CancellationToken) -> anyhow::Result<
         start_mcp_login,
         end_mcp_login,
 
+        get_skill,
+        list_docs,
+        get_docs,
+        search_docs,
+
         create,
         get,
         list,
@@ -66,6 +79,7 @@ pub fn all(service: Arc<Service>, closing: CancellationToken) -> anyhow::Result<
     table.call(commands::agents::get)?;
     table.call(commands::stats::get)?;
     table.call(commands::stats::clear)?;
+    table.call(commands::skills::list)?;
     table.call(script::list)?;
     table.call(script::get)?;
     table.call(script::approve)?;

@@ -18,6 +18,7 @@ impl Service {
             equipment.offer(scope, tool);
         }
         self.offer_agent(scope, &mut equipment)?;
+        self.add_skills(scope, &mut equipment).await?;
         self.add_mcp_servers(scope, &mut equipment).await?;
         instructions::add(scope, &mut equipment)?;
         equipment.conclude(scope);

@@ -15,6 +15,7 @@ mod prompts;
 mod sessions;
 mod settings;
 mod setup;
+mod skills;
 mod undo;
 mod upkeep;
 mod worktrees;
@@ -27,6 +28,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use self::sessions::real_folder;
+pub use self::skills::SKILL_LIST;
 use crate::agent::Host;
 use crate::mcp::Pool;
 use crate::session::Registry;

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::FileEdit;
+use super::{FileEdit, SkillLoad};
 use crate::provider::{Image, Message, Reasoning, ToolSpec};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,6 +47,8 @@ pub enum Aside {
     Images(Vec<Image>),
     /// The agent read or wrote this content of a file.
     Saw { path: PathBuf, stamp: String },
+    /// The result of this call is the text of a skill.
+    Skill { call_id: String, load: SkillLoad },
     /// The messages before `cut` give way to `opening`.
     Compacted { cut: usize, opening: String },
     /// The last user message can never fit the window, so it is taken out.

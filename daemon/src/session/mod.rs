@@ -21,6 +21,7 @@ mod reading;
 mod registry;
 mod rewind;
 mod settings;
+mod skills;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -40,4 +41,5 @@ pub use queue::{Run, title};
 pub use reading::Follower;
 pub use registry::{Doomed, Registry};
 pub use settings::{overridden, updated};
+pub use skills::SkillLoad;
 pub use state::State;

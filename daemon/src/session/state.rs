@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use super::asks::{Asks, OpenAsk};
 use super::checkpoints::Checkpoints;
 use super::turns::Turns;
-use super::{Aside, Conversation, Memory, Order, Origin, Task, settings};
+use super::{Aside, Conversation, Memory, Order, Origin, SkillLoad, Task, settings};
 
 /// Why an entry can't come next in a log. The state is as it was.
 pub type Refusal = &'static str;
@@ -39,6 +39,8 @@ pub struct State {
 
     /// The content of each file as the agent last saw it.
     pub stamps: HashMap<PathBuf, String>,
+    /// By call id, whether or not the result is still in the conversation.
+    pub(super) skill_loads: HashMap<String, SkillLoad>,
     pub had_env: bool,
     pub stored_path: Option<String>,
     /// The names of the session's own MCP servers.
@@ -178,6 +180,7 @@ impl State {
             Aside::Reasoning(reasoning) => conversation.next_reasoning = Some(reasoning),
             Aside::Images(images) => conversation.next_images = images,
             Aside::Saw { path, stamp } => _ = self.stamps.insert(path, stamp),
+            Aside::Skill { call_id, load } => _ = self.skill_loads.insert(call_id, load),
             Aside::Compacted { cut, opening } => conversation.compact(cut, opening)?,
             Aside::Retracted => conversation.retract(),
             Aside::Recalled(Memory { prefix, told, messages, stamps }) => {

@@ -46,7 +46,8 @@ pub fn schema(parameters: &[Parameter]) -> Value {
 }
 
 /// Names that models have learnt elsewhere for the same thing.
-const ALIASES: [(&str, &[&str]); 10] = [
+const ALIASES: [(&str, &[&str]); 11] = [
+    ("name", &["skill", "skill_name"]),
     ("path", &["file_path", "file", "filename"]),
     ("pattern", &["old_string", "old_str", "old_text"]),
     ("replacement", &["new_string", "new_str", "new_text"]),

@@ -9,6 +9,7 @@ mod question;
 mod read;
 mod search;
 mod shell;
+pub mod skill;
 mod spool;
 mod target;
 #[cfg(test)]

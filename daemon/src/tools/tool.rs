@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::permission::{Access, Grant};
 use crate::process::{Env, Jobs};
 use crate::provider::ToolSpec;
-use crate::session::{self, FileEdit};
+use crate::session::{self, FileEdit, SkillLoad};
 
 pub trait Tool: Send + Sync {
     fn name(&self) -> &str;
@@ -110,6 +110,8 @@ pub struct Output {
     pub diff: Option<String>,
     /// Identifies the content of the file that was read or written.
     pub stamp: Option<String>,
+    /// Set when the text puts a skill in force.
+    pub skill: Option<SkillLoad>,
     pub images: Vec<ImageData>,
     /// Replaces the session's list.
     pub todos: Option<Vec<Todo>>,

@@ -18,7 +18,12 @@ fn a_bare_session_spends_under_7000_bytes_on_prompt_and_tools() {
     daemon.session().run("Hello.");
 
     let request = daemon.model.request(0);
-    assert!(request.system().len() + request.body["tools"].to_string().len() < 7000);
+    let (system, tools) = (request.system().len(), &request.body["tools"]);
+    let size = system + tools.to_string().len();
+    let sizes = tools.list().iter().map(|tool| tool.to_string().len());
+    let sizes: Vec<_> = request.tools().into_iter().zip(sizes).collect();
+    assert_eq!(sizes.len(), 12, "{sizes:?}");
+    assert!(size < 7000, "{size} bytes; shorten the prompt ({system}) or a tool: {sizes:?}");
     assert_contains(request.all_text(), daemon.workspace.to_str().unwrap());
 }
 

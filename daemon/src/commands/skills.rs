@@ -1,0 +1,70 @@
+//! The report on skills, and the manual.
+
+use std::sync::Arc;
+
+use cxagent_protocol::*;
+
+use super::{Invocation, columns, report};
+use crate::service::{Result, Service};
+use crate::tools::skill;
+
+pub(super) async fn skills(invocation: Invocation) -> Result<CommandOutput> {
+    let session_id = Some(invocation.session_id());
+    let Invocation { service, argument: name, .. } = invocation;
+    if name.is_empty() {
+        let listed = list(service, build!(ListSkills { session_id })).await?;
+        return report(listed.text, &listed.found);
+    }
+    let skill = service.get_skill(build!(GetSkill { name, session_id })).await?;
+    report(&skill.text, &skill)
+}
+
+pub(super) async fn docs(Invocation { service, argument, .. }: Invocation) -> Result<CommandOutput> {
+    let part = service.get_docs(build!(GetDocs { address: Some(argument) })).await?;
+    report(&part.text, &part)
+}
+
+pub async fn list(service: Arc<Service>, request: ListSkills) -> Result<SkillReport> {
+    let (catalog, scope) = service.catalog(request.session_id, request.cwd).await?;
+    let mut found = catalog.found;
+    let mut parts = Vec::new();
+    if let Some(scope) = scope {
+        let in_force = scope.session.state().skills.clone();
+        found.skills.iter_mut().for_each(|skill| skill.in_force = in_force.contains(&skill.name));
+        if !scope.offers(skill::NAME) {
+            parts.push("The skill tool is withheld here, so the model can load none.".into());
+        }
+    }
+    let directory = |dir: &SkillDirectory| [format!("  {}", dir.state), shown(&dir.path)];
+    parts.push(format!("Skills\n{}", skill_rows(&found.skills)));
+    parts.extend(files("Skipped", &found.skipped));
+    parts.extend(files("Superseded", &found.superseded));
+    parts.push(format!("Directories\n{}", columns(found.dirs.iter().map(directory))));
+    Ok(build!(SkillReport { text: parts.join("\n\n"), found }))
+}
+
+/// Each row is followed by its notes.
+fn skill_rows(skills: &[SkillInfo]) -> String {
+    let table = columns(skills.iter().map(|skill| {
+        [
+            format!("  {}", skill.name),
+            skill.scope.to_string(),
+            skill.path.as_deref().map(shown).unwrap_or_default(),
+            if skill.in_force { "in force".into() } else { String::new() },
+        ]
+    }));
+    let rows = table.lines().zip(skills).map(|(row, skill)| {
+        skill.notes.iter().fold(row.to_owned(), |row, note| format!("{row}\n    note: {note}"))
+    });
+    if skills.is_empty() { "  none".into() } else { rows.collect::<Vec<_>>().join("\n") }
+}
+
+/// Nothing, if there are no files.
+pub(super) fn files(heading: &str, files: &[SkippedFile]) -> Option<String> {
+    let rows = files.iter().map(|file| format!("\n  {}: {}", shown(&file.path), file.reason));
+    (!files.is_empty()).then(|| heading.to_owned() + &String::from_iter(rows))
+}
+
+fn shown(path: &std::path::Path) -> String {
+    path.display().to_string()
+}

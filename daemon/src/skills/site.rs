@@ -1,0 +1,52 @@
+//! The folders whose files instruct an agent.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::permission::repository_root;
+
+#[derive(Clone)]
+pub struct Site {
+    cwd: PathBuf,
+    /// The repository, else the working directory.
+    root: PathBuf,
+    is_trusted: bool,
+}
+
+/// Where links may lead.
+#[derive(Clone, Default)]
+pub struct Fence(Option<PathBuf>);
+
+impl Site {
+    /// `cwd` is a real path.
+    pub fn new(cwd: &Path, is_trusted: bool) -> Self {
+        Self { cwd: cwd.into(), root: repository_root(cwd).unwrap_or(cwd).into(), is_trusted }
+    }
+
+    /// From the working directory up to the root.
+    pub fn levels(&self) -> impl Iterator<Item = &Path> {
+        self.cwd.ancestors().take_while(|folder| folder.starts_with(&self.root))
+    }
+
+    /// A stranger's repository must not get the user's own files sent to a model.
+    pub fn fence(&self) -> Fence {
+        Fence((!self.is_trusted).then(|| self.root.clone()))
+    }
+}
+
+impl Fence {
+    /// The real path. Only a path at which there is nothing, not even a link, is `NotFound`.
+    pub fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
+        path.symlink_metadata().map_err(|error| match error.kind() {
+            io::ErrorKind::NotADirectory => io::ErrorKind::NotFound.into(),
+            _ => error,
+        })?;
+        match path.canonicalize() {
+            Ok(real) if self.0.as_ref().is_none_or(|root| real.starts_with(root)) => Ok(real),
+            Ok(_) => Err(io::Error::other(
+                "it links out of a folder that is not trusted; `cxagent trust` allows that",
+            )),
+            Err(error) => Err(io::Error::other(format!("its link leads nowhere: {error}"))),
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! `skill`.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::{Map, Value};
+
+use super::arguments::{Arguments, Parameter, required};
+use super::built_in::{Prepared, spec, until_cancelled};
+use super::{Action, Call, Output, Tool, Workspace, cap, file};
+use crate::permission::Access;
+use crate::provider::ToolSpec;
+use crate::session::{Handle, SkillLoad};
+use crate::skills::{Finder, Loaded};
+
+pub const NAME: &str = "skill";
+const PARAMETERS: &[Parameter] = &[required("name")];
+
+#[derive(Clone)]
+pub struct SkillTool {
+    pub finder: Finder,
+    pub session: Arc<Handle>,
+}
+
+impl Tool for SkillTool {
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn spec(&self) -> ToolSpec {
+        spec(NAME, include_str!("descriptions/skill.md"), PARAMETERS)
+    }
+
+    fn is_concurrent(&self) -> bool {
+        true
+    }
+
+    fn prepare(&self, arguments: &Map<String, Value>, _: &Workspace) -> Prepared {
+        let name = Arguments::check(NAME, PARAMETERS, arguments)?.text("name").into();
+        Ok(Box::new(Load { tool: self.clone(), name }))
+    }
+}
+
+struct Load {
+    tool: SkillTool,
+    name: String,
+}
+
+#[async_trait]
+impl Action for Load {
+    fn summary(&self) -> String {
+        format!("Load the skill {:.100}", self.name)
+    }
+
+    fn access(&self) -> Access {
+        Access::Free
+    }
+
+    async fn run(self: Box<Self>, workspace: &Workspace, call: Call) -> Output {
+        let workspace = workspace.clone();
+        until_cancelled(call.cancel, move || {
+            let output = self.load(workspace.output_cap).unwrap_or_else(Output::error);
+            Ok(Output { text: cap(output.text, &workspace, &call.id), ..output })
+        })
+        .await
+    }
+}
+
+impl Load {
+    /// It scans anew, so that a skill which the agent has just written is found.
+    fn load(self, room: usize) -> Result<Output, String> {
+        let SkillTool { finder, session } = self.tool;
+        let Loaded { skill, address, text, .. } = finder.scan().load(&self.name, room)?;
+        let load = SkillLoad { skill, address, stamp: file::stamp(text.as_bytes()) };
+        Ok(match session.state().skill_at(&load.address) {
+            Some(earlier) if *earlier == load => Output::text(format!(
+                "{} is already loaded and unchanged. Use its text above.",
+                load.address
+            )),
+            _ => Output { skill: Some(load), ..Output::text(text) },
+        })
+    }
+}
