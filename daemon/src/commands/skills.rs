@@ -19,7 +19,9 @@ pub(super) async fn skills(invocation: Invocation) -> Result<CommandOutput> {
     report(&skill.text, &skill)
 }
 
-pub(super) async fn docs(Invocation { service, argument, .. }: Invocation) -> Result<CommandOutput> {
+pub(super) async fn docs(
+    Invocation { service, argument, .. }: Invocation,
+) -> Result<CommandOutput> {
     let part = service.get_docs(build!(GetDocs { address: Some(argument) })).await?;
     report(&part.text, &part)
 }

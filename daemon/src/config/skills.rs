@@ -1,29 +1,27 @@
 //! The keys under `skills`, and the built-in skills that they switch.
 
+use cxagent_protocol::ScriptKind;
+
 use super::section::Section;
 use super::{Config, value};
 
 /// A skill whose text is in the manual.
 pub struct BuiltInSkill {
     pub name: &'static str,
-    /// The page that it loads. Without one, it is the whole manual.
-    pub page: Option<&'static str>,
     /// Its key under `skills.builtin`, and that key's default.
     switch: (&'static str, bool),
-    /// Whether the feature that it describes is on.
-    applies: fn(&Config) -> bool,
+    /// What has to be switched on under `experimental`.
+    needs: Option<ScriptKind>,
+    /// The first page is its text, and the others are saved for the model to look things up in.
+    /// With none, it is the whole manual.
+    pub pages: &'static [&'static str],
     pub description: &'static str,
 }
 
-/// A row is all that a built-in skill needs.
-const BUILT_IN: &[BuiltInSkill] = &[BuiltInSkill {
-    name: "cxagent-docs",
-    page: None,
-    switch: ("docs", true),
-    applies: |_| true,
-    description: "The manual of cxagent. Load it for any question about cxagent itself: \
-        its config, commands, flags or errors",
-}];
+#[rustfmt::skip]
+const BUILT_IN: &[BuiltInSkill] = &[
+    BuiltInSkill { name: "cxagent-docs", switch: ("docs", true), needs: None, pages: &[], description: "The manual of cxagent. Load it for any question about cxagent itself: its config, commands, flags or errors" },
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct SkillsConfig {
@@ -54,8 +52,10 @@ pub(super) fn read(section: &mut Section) -> SkillsConfig {
 
 impl Config {
     pub fn built_in_skills(&self) -> impl Iterator<Item = &'static BuiltInSkill> {
-        let switched_on = &self.skills.switched_on;
-        BUILT_IN.iter().filter(|skill| switched_on.contains(&skill.name) && (skill.applies)(self))
+        BUILT_IN.iter().filter(|skill| {
+            self.skills.switched_on.contains(&skill.name)
+                && skill.needs.is_none_or(|kind| self.experimental.contains(&kind))
+        })
     }
 }
 

@@ -19,6 +19,8 @@ pub struct Loaded {
     /// A built-in skill has none.
     pub path: Option<PathBuf>,
     pub text: String,
+    /// Pages of the manual that go with it, and are too long for the context.
+    pub references: &'static [&'static str],
 }
 
 impl Catalog {
@@ -33,16 +35,20 @@ impl Catalog {
                 (built_in.ok_or_else(|| self.no_such_skill(&format!("{name}{rest}")))?, rest)
             }
         };
-        let (address, text) = match &skill.path {
-            Some(path) => (skill.name.clone(), self.text_of(skill, path)?),
+        let ((address, text), references) = match &skill.path {
+            Some(path) => ((skill.name.clone(), self.text_of(skill, path)?), &[][..]),
             None => {
                 let mut built_in = self.finder.config.built_in_skills();
-                let page = built_in.find(|it| it.name == skill.name).and_then(|it| it.page);
-                let part = manual::read(&format!("{}{rest}", page.unwrap_or_default()), room)?;
-                (part.address, part.text)
+                let pages = built_in.find(|it| it.name == skill.name).map(|it| it.pages);
+                match pages.and_then(<[_]>::split_first) {
+                    Some((page, others)) => (guide(&skill.name, page, rest, room)?, others),
+                    None => (manual::read(rest, room).map(|it| (it.address, it.text))?, &[][..]),
+                }
             }
         };
-        Ok(Loaded { skill: skill.name.clone(), address, path: skill.path.clone(), text })
+        let references = if address == skill.name { references } else { &[] };
+        let (skill, path) = (skill.name.clone(), skill.path.clone());
+        Ok(Loaded { skill, address, path, text, references })
     }
 
     fn find(&self, name: &str) -> Option<&SkillInfo> {
@@ -83,6 +89,15 @@ impl Catalog {
         }
         Ok(text)
     }
+}
+
+/// The address and text of a part of a page that is a skill. Its sections go by the skill's name,
+/// so they load even while the manual's own skill is off.
+fn guide(name: &str, page: &str, rest: &str, room: usize) -> Result<(String, String), String> {
+    let part = manual::read(&format!("{page}{rest}"), room)?;
+    let own = format!("{}/{page}", manual::ROOT);
+    let text = part.text.replace(&format!("{own}#"), &format!("{name}#"));
+    Ok((part.address.replacen(&own, name, 1), text))
 }
 
 /// The other files in a skill's folder, the nearest first, and whether those are all.

@@ -7,14 +7,17 @@ use serde_json::{Map, Value};
 
 use super::arguments::{Arguments, Parameter, required};
 use super::built_in::{Prepared, spec, until_cancelled};
+use super::spool::Spool;
 use super::{Action, Call, Output, Tool, Workspace, cap, file};
 use crate::permission::Access;
 use crate::provider::ToolSpec;
 use crate::session::{Handle, SkillLoad};
-use crate::skills::{Finder, Loaded};
+use crate::skills::{Finder, Loaded, manual};
 
 pub const NAME: &str = "skill";
 const PARAMETERS: &[Parameter] = &[required("name")];
+/// For what is added to a page after it was shortened to fit.
+const SPARE_BYTES: usize = 400;
 
 #[derive(Clone)]
 pub struct SkillTool {
@@ -59,7 +62,7 @@ impl Action for Load {
     async fn run(self: Box<Self>, workspace: &Workspace, call: Call) -> Output {
         let workspace = workspace.clone();
         until_cancelled(call.cancel, move || {
-            let output = self.load(workspace.output_cap).unwrap_or_else(Output::error);
+            let output = self.load(&workspace).unwrap_or_else(Output::error);
             Ok(Output { text: cap(output.text, &workspace, &call.id), ..output })
         })
         .await
@@ -68,9 +71,17 @@ impl Action for Load {
 
 impl Load {
     /// It scans anew, so that a skill which the agent has just written is found.
-    fn load(self, room: usize) -> Result<Output, String> {
+    fn load(self, workspace: &Workspace) -> Result<Output, String> {
         let SkillTool { finder, session } = self.tool;
-        let Loaded { skill, address, text, .. } = finder.scan().load(&self.name, room)?;
+        let room = workspace.output_cap.saturating_sub(SPARE_BYTES);
+        let Loaded { skill, address, mut text, references, .. } =
+            finder.scan().load(&self.name, room)?;
+        for page in references {
+            let mut copy = Spool::new(workspace, page);
+            copy.push(&manual::read(page, usize::MAX)?.text);
+            copy.save().map_err(|error| format!("The page {page} can't be saved: {error}"))?;
+            text += &format!("\n\nFor the page {page}, search or read {}", copy.path().display());
+        }
         let load = SkillLoad { skill, address, stamp: file::stamp(text.as_bytes()) };
         Ok(match session.state().skill_at(&load.address) {
             Some(earlier) if *earlier == load => Output::text(format!(

@@ -12,7 +12,7 @@ use self::page::Page;
 pub use self::search::search;
 
 /// Addresses start with this.
-const ROOT: &str = "cxagent-docs";
+pub const ROOT: &str = "cxagent-docs";
 /// About 2,500 tokens.
 const MAX_CONTENTS: usize = 8750;
 
