@@ -176,7 +176,7 @@ fn compaction_names_the_skills_that_it_drops() {
 #[test]
 fn context_counts_each_skill_apart_from_the_messages() {
     let daemon = daemon_with_a_skill();
-    write_skill(&daemon, RELEASE, "For releases.", &"Seven b".repeat(1000));
+    write_skill(&daemon, RELEASE, "For releases.", &"Seven b".repeat(500));
     let session = daemon.session();
     daemon.model.script([skill("release").call("skill", json!({"name": "cxagent-docs/skills"}))]);
     session.run("Go on.");
@@ -188,7 +188,7 @@ fn context_counts_each_skill_apart_from_the_messages() {
         let sources = sources.filter(|source| source["name"].text().starts_with(start));
         sources.map(|source| source["tokens"].number()).collect()
     };
-    assert!(matches!(tokens("skill release")[..], [2000..2100]), "{report:#}");
+    assert!(matches!(tokens("skill release")[..], [1000..1100]), "{report:#}");
     assert!(matches!(tokens("skill cxagent-docs/skills")[..], [500..5000]), "{report:#}");
     assert!(matches!(tokens("skill list")[..], [1..200]), "{report:#}");
     assert!(matches!(tokens("messages")[..], [1..200]), "{report:#}");
