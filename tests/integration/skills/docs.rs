@@ -44,7 +44,7 @@ fn search_ranks_the_section_that_is_about_the_words_near_the_top() {
         ("exit codes", "cli#exit-codes"),
         ("custom commands", "commands#custom-commands"),
         ("compaction", "context#compaction"),
-        ("shell timeout", "tools#commands"),
+        ("shell timeout", "configuration#keys"),
         ("\"shell.timeoutSeconds\"?", "configuration#keys"),
         ("skills+discovery", "skills#where-skills-are-found"),
         ("systemd", "service#under-systemd"),

@@ -99,6 +99,10 @@ fn bare(word: &str) -> &str {
     word.trim_matches(|it: char| !it.is_alphanumeric() && it != '-')
 }
 
+fn first_cell(line: &str) -> Option<&str> {
+    line.strip_prefix("| ")?.split(" | ").next()
+}
+
 impl<'a> Term<'a> {
     fn new(word: &'a str) -> Self {
         let mut term = Self { spellings: vec![word], weight: 0.0 };
@@ -147,7 +151,9 @@ impl Entry {
 
     /// The index and weight of the first line below the heading that has the most of the query.
     fn best_line(&self, terms: &[Term]) -> (usize, f64) {
-        let weight = |line| terms.iter().filter(|it| it.is_in(line)).map(|it| it.weight).sum();
+        let sum = |text| terms.iter().filter(|it| it.is_in(text)).map(|it| it.weight).sum::<f64>();
+        // A table's first cell is to its row what a heading is to a section.
+        let weight = |line| sum(line) + first_cell(line).map_or(0.0, sum);
         let lines = self.lowered.lines().enumerate().skip(1).filter(|(_, line)| !line.is_empty());
         let weighed = lines.map(|(index, line)| (index, weight(line)));
         weighed.min_by(|left: &(_, f64), right| right.1.total_cmp(&left.1)).unwrap_or_default()
