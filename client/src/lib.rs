@@ -1,5 +1,6 @@
 //! The `cxagent` program. It holds no agent logic: all that it does goes through the protocol.
 
+mod acp;
 mod commands;
 mod daemon;
 mod exit;

@@ -6,6 +6,7 @@ mod cli;
 mod config;
 mod context;
 mod doctor;
+mod editors;
 mod layering;
 mod lifecycle;
 mod manual;

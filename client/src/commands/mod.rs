@@ -1,5 +1,6 @@
 //! The subcommands. Each is a `clap::Args` struct with an `execute` method, and a row below.
 
+mod acp;
 mod agents;
 mod answers;
 mod asks;
@@ -83,6 +84,7 @@ subcommands! {
     daemon::Daemon,
     rpc::Rpc,
     proxy::Proxy,
+    acp::Acp,
     generated::Completions,
     generated::Man,
 }

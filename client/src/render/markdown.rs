@@ -61,7 +61,7 @@ impl Markdown {
 }
 
 /// The fence is longer than any run of backticks in the text, so the text can't close it.
-fn fenced(language: &str, text: &str) -> String {
+pub fn fenced(language: &str, text: &str) -> String {
     let longest_run = text.split(|character| character != '`').map(str::len).max();
     let fence = "`".repeat(longest_run.unwrap_or(0).max(2) + 1);
     format!("{fence}{language}\n{}\n{fence}", text.trim_end_matches('\n'))

@@ -11,8 +11,8 @@ use anstyle::Style;
 use crate::output::{DIM, GREEN, Line, PLAIN, RED, YELLOW};
 pub use activity::Activity;
 pub use ask::{ask, ask_and_questions, how_to_answer, question};
-pub use markdown::Markdown;
-pub use transcript::{Detail, Transcript};
+pub use markdown::{Markdown, fenced};
+pub use transcript::{Detail, Transcript, outcome, rewind, summarize};
 pub use words::{count, duration, excerpt, short_id};
 
 pub fn error(text: &str) -> Vec<Line> {

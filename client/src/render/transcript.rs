@@ -193,7 +193,7 @@ impl Call {
     }
 }
 
-pub(super) fn outcome(ended: &TurnEnded) -> &'static str {
+pub fn outcome(ended: &TurnEnded) -> &'static str {
     match (ended.outcome, ended.reason) {
         (Outcome::Completed, _) => "Completed",
         (Outcome::Cancelled, _) => "Cancelled",
@@ -208,7 +208,7 @@ pub(super) fn outcome(ended: &TurnEnded) -> &'static str {
     }
 }
 
-pub(super) fn rewind(rewound: &SessionRewound) -> String {
+pub fn rewind(rewound: &SessionRewound) -> String {
     let part = match (rewound.files, rewound.conversation) {
         (true, true) => "files and conversation",
         (true, false) => "files",
@@ -250,7 +250,7 @@ fn resolution(closed: &AskClosed) -> Line {
 }
 
 /// The tool's name and its main argument.
-fn summarize(call: &ToolCall) -> String {
+pub fn summarize(call: &ToolCall) -> String {
     let subject = ["command", "pattern", "path", "url"]
         .iter()
         .find_map(|name| call.arguments.get(*name)?.as_str());

@@ -1,0 +1,203 @@
+//! Tool calls as the cards that an editor shows. It does no I/O.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use agent_client_protocol::v1::schema::{
+    self as acp, SessionUpdate, ToolCallContent, ToolCallLocation, ToolCallStatus, ToolCallUpdate,
+    ToolCallUpdateFields as Fields, ToolKind,
+};
+use cxagent_protocol::{
+    Ask, AskClosed, Resolution, ToolCall, ToolFinished, ToolOutput, ToolStarted,
+};
+use diffy::{Line, Patch};
+use serde_json::{Map, Value};
+
+use crate::render;
+
+/// An update replaces all of a card's content, so only the end of a running command's output is sent.
+const LIVE_BYTES: usize = 4096;
+
+/// Stands for the unchanged lines between two hunks.
+const GAP: &str = "⋯\n";
+
+pub struct Calls {
+    cwd: PathBuf,
+    /// The cards that the editor has and that are not finished, each with its live output.
+    open: HashMap<String, String>,
+}
+
+impl Calls {
+    pub fn new(cwd: PathBuf) -> Self {
+        Self { cwd, open: HashMap::new() }
+    }
+
+    pub fn announce(&mut self, call: &ToolCall) -> SessionUpdate {
+        self.open.insert(call.call_id.clone(), String::new());
+        let card = acp::ToolCall::new(call.call_id.clone(), render::summarize(call).trim())
+            .name(&call.name)
+            .kind(kind(&call.name))
+            .locations(Vec::from_iter(self.location(&call.arguments)))
+            .raw_input(Value::from(call.arguments.clone()));
+        SessionUpdate::ToolCall(card)
+    }
+
+    pub fn start(&mut self, started: &ToolStarted) -> SessionUpdate {
+        let fields = Fields::new().kind(kind(&started.name)).status(ToolCallStatus::InProgress);
+        self.upsert(&started.call_id, &started.summary, fields)
+    }
+
+    pub fn stream(&mut self, output: &ToolOutput) -> Option<SessionUpdate> {
+        let live = self.open.get_mut(&output.call_id)?;
+        live.push_str(&output.text);
+        live.drain(..live.ceil_char_boundary(live.len().saturating_sub(LIVE_BYTES)));
+        Some(update(&output.call_id, Fields::new().content(vec![verbatim(live)])))
+    }
+
+    pub fn finish(&mut self, finished: &ToolFinished) -> Option<SessionUpdate> {
+        self.open.remove(&finished.call_id)?;
+        let fields = Fields::new().status(outcome(!finished.is_error));
+        let fields = match (&finished.diff, finished.paths.as_deref()) {
+            (Some(diff), Some([path])) => with_diff(fields, path, diff),
+            _ => fields.content(vec![verbatim(&finished.output)]),
+        };
+        Some(update(&finished.call_id, fields))
+    }
+
+    /// Gives the update that makes sure of the ask's card, and the card for the request.
+    ///
+    /// A sub-agent's call is in another log, so its card is the ask's own and ends with it.
+    pub fn ask(&mut self, ask: &Ask) -> (SessionUpdate, ToolCallUpdate) {
+        let call_id = ask.call_id.as_ref().filter(|_| ask.child_id.is_none());
+        let id = call_id.unwrap_or(&ask.ask_id);
+        let paths = ask.paths.as_deref().unwrap_or_default();
+        let mut fields = Fields::new()
+            .title(&ask.summary)
+            .kind(ask.tool.as_deref().map(kind))
+            .status(ToolCallStatus::Pending)
+            .locations(Vec::from_iter(paths.iter().map(ToolCallLocation::new)))
+            .raw_input(ask.arguments.clone().map(Value::from));
+        if let (Some(diff), [path, ..]) = (&ask.diff, paths) {
+            fields = with_diff(fields, path, diff);
+        }
+        let command = ask.arguments.as_ref().and_then(|given| given.get("command")?.as_str());
+        let command = command.filter(|command| !ask.summary.contains(command));
+        let content = fields.content.get_or_insert_default();
+        content.extend(command.map(|command| render::fenced("sh", command).into()));
+        content.extend(ask.reason.as_ref().map(|reason| format!("Why it asks: {reason}").into()));
+        (self.upsert(id, &ask.summary, fields.clone()), ToolCallUpdate::new(id.clone(), fields))
+    }
+
+    pub fn resolve(&mut self, closed: &AskClosed) -> Option<SessionUpdate> {
+        self.open.remove(&closed.ask_id)?;
+        let is_refused = matches!(closed.decision, Resolution::Deny | Resolution::Withdrawn);
+        Some(update(&closed.ask_id, Fields::new().status(outcome(!is_refused))))
+    }
+
+    /// An editor that resumed in the middle of a step has missed the announcement.
+    fn upsert(&mut self, id: &str, title: &str, fields: Fields) -> SessionUpdate {
+        if self.open.contains_key(id) {
+            return update(id, fields.title(title));
+        }
+        self.open.insert(id.into(), String::new());
+        let mut card = acp::ToolCall::new(id.to_owned(), title);
+        card.update(fields);
+        SessionUpdate::ToolCall(card)
+    }
+
+    fn location(&self, arguments: &Map<String, Value>) -> Option<ToolCallLocation> {
+        let path = self.cwd.join(arguments.get("path")?.as_str()?);
+        let line = arguments.get("offset").and_then(|offset| offset.as_u64()?.try_into().ok());
+        Some(ToolCallLocation::new(path).line(line.filter(|line: &u32| *line > 0)))
+    }
+}
+
+fn update(id: &str, fields: Fields) -> SessionUpdate {
+    SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(id.to_owned(), fields))
+}
+
+fn kind(tool: &str) -> ToolKind {
+    match tool {
+        "read_file" | "skill" => ToolKind::Read,
+        "write_file" | "replace_in_file" => ToolKind::Edit,
+        "glob" | "grep" => ToolKind::Search,
+        "run_shell" => ToolKind::Execute,
+        "web_fetch" | "http_request" => ToolKind::Fetch,
+        "todowrite" | "agent" => ToolKind::Think,
+        _ => ToolKind::Other,
+    }
+}
+
+fn outcome(has_succeeded: bool) -> ToolCallStatus {
+    if has_succeeded { ToolCallStatus::Completed } else { ToolCallStatus::Failed }
+}
+
+/// Editors read a card's text as Markdown.
+fn verbatim(output: &str) -> ToolCallContent {
+    render::fenced("", &anstream::adapter::strip_str(output).to_string()).into()
+}
+
+/// ACP wants the text before and after. All hunks go in one pair, as some editors show only one.
+fn with_diff(fields: Fields, path: &Path, unified: &str) -> Fields {
+    let Ok(patch) = Patch::from_str(unified) else {
+        return fields.content(vec![render::fenced("diff", unified).into()]);
+    };
+    let (mut old, mut new) = (Vec::new(), Vec::new());
+    for hunk in patch.hunks() {
+        if !old.is_empty() {
+            old.push(GAP);
+            new.push(GAP);
+        }
+        for line in hunk.lines() {
+            match *line {
+                Line::Delete(text) => old.push(text),
+                Line::Insert(text) => new.push(text),
+                Line::Context(text) => {
+                    [&mut old, &mut new].into_iter().for_each(|side| side.push(text))
+                }
+            }
+        }
+    }
+    let first_change = patch.hunks().first().and_then(|hunk| {
+        let context = hunk.lines().iter().take_while(|line| matches!(line, Line::Context(_)));
+        u32::try_from(hunk.new_range().start().max(1) + context.count()).ok()
+    });
+    let old = (patch.original() != Some("/dev/null")).then(|| old.concat());
+    fields
+        .content(vec![acp::Diff::new(path, new.concat()).old_text(old).into()])
+        .locations(vec![ToolCallLocation::new(path).line(first_change)])
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_unified_diff_becomes_the_text_before_and_after() {
+        let cases = [
+            ("--- /dev/null\n+++ b/f\n@@ -0,0 +1 @@\n+a\n", None, "a\n", Some(1)),
+            ("--- /dev/null\n+++ b/f\n", None, "", None),
+            ("--- a/f\n+++ b/f\n@@ -1 +0,0 @@\n-a\n", Some("a\n"), "", Some(1)),
+            (
+                "--- a/f g\n+++ b/f g\n@@ -1 +1 @@\n--- a\r\n+++ b\r\n",
+                Some("-- a\r\n"),
+                "++ b\r\n",
+                Some(1),
+            ),
+            (
+                "--- a/f\n+++ b/f\n@@ -4,2 +4,2 @@\n a\n-b\n+B\n@@ -20 +20 @@\n-y\n+Y\n\\ No newline at end of file\n",
+                Some("a\nb\n⋯\ny\n"),
+                "a\nB\n⋯\nY",
+                Some(5),
+            ),
+        ];
+        for (unified, old, new, line) in cases {
+            let card = json!(with_diff(Fields::new(), Path::new("/f"), unified));
+            let (diff, place) = (&card["content"][0], &card["locations"][0]);
+            let found = [&diff["oldText"], &diff["newText"], &place["line"]];
+            assert_eq!(found, [&json!(old), &json!(new), &json!(line)], "{unified}");
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! A session's settings as ACP's config options, and its edit mode also as an ACP mode.
+
+use agent_client_protocol::v1::schema::{
+    self as acp, SessionConfigOption, SessionConfigOptionCategory, SessionConfigSelectOption,
+};
+use cxagent_protocol::{ConfigReport, Delegation, EditMode, Settings, build};
+
+use super::editor::invalid;
+
+pub const MODE: &str = "mode";
+const MODEL: &str = "model";
+const DELEGATION: &str = "delegation";
+
+const EDIT_MODES: [(EditMode, &str, &str); 3] = [
+    (EditMode::AlwaysAsk, "Always ask", "Asks before every edit"),
+    (EditMode::AcceptEdits, "Accept edits", "Edits a trusted folder without asking"),
+    (EditMode::Auto, "Auto", "A classifier decides on most commands too"),
+];
+
+const DELEGATIONS: [(Delegation, &str, &str); 2] = [
+    (Delegation::FanOut, "Fan out", "May start sub-agents"),
+    (Delegation::Single, "Single", "Works alone"),
+];
+
+pub fn describe(settings: &Settings, config: &ConfigReport) -> Vec<SessionConfigOption> {
+    let mode = select(MODE, "Mode", settings.edits.unwrap_or_default(), &EDIT_MODES);
+    let delegation = settings.delegation.unwrap_or_default();
+    let options = [
+        Some(mode.category(SessionConfigOptionCategory::Mode)),
+        model(settings, config),
+        Some(select(DELEGATION, "Sub-agents", delegation, &DELEGATIONS)),
+    ];
+    options.into_iter().flatten().collect()
+}
+
+pub fn modes(settings: &Settings) -> acp::SessionModeState {
+    let modes = EDIT_MODES.map(|(mode, name, description)| {
+        acp::SessionMode::new(mode.to_string(), name).description(description)
+    });
+    acp::SessionModeState::new(settings.edits.unwrap_or_default().to_string(), modes.into())
+}
+
+pub fn parse(id: &str, value: &acp::SessionConfigOptionValue) -> Result<Settings, acp::Error> {
+    let acp::SessionConfigOptionValue::ValueId { value } = value else {
+        return Err(invalid(format!("{id} takes the id of one of its choices")));
+    };
+    let unknown = |error| invalid(format!("can't set {id}: {error}"));
+    Ok(match id {
+        MODE => build!(Settings { edits: Some(value.0.parse().map_err(unknown)?) }),
+        MODEL => build!(Settings { provider: Some(value.to_string()) }),
+        DELEGATION => build!(Settings { delegation: Some(value.0.parse().map_err(unknown)?) }),
+        _ => Err(invalid(format!("there is no option {id}; use {MODE}, {MODEL} or {DELEGATION}")))?,
+    })
+}
+
+fn select<Word: ToString>(
+    id: &'static str,
+    name: &str,
+    current: Word,
+    choices: &[(Word, &str, &str)],
+) -> SessionConfigOption {
+    let choices = choices.iter().map(|(word, name, description)| {
+        SessionConfigSelectOption::new(word.to_string(), *name).description(*description)
+    });
+    SessionConfigOption::select(id, name, current.to_string(), Vec::from_iter(choices))
+}
+
+fn model(settings: &Settings, config: &ConfigReport) -> Option<SessionConfigOption> {
+    let current = settings.provider.as_deref().or(config.default_provider.as_deref())?;
+    let providers = config.providers.iter();
+    let mut choices = Vec::from_iter(providers.map(|it| (&*it.name, &*it.name, &*it.model)));
+    if !choices.iter().any(|(name, ..)| *name == current) {
+        choices.push((current, current, "Not in the config"));
+    }
+    Some(select(MODEL, "Model", current, &choices).category(SessionConfigOptionCategory::Model))
+}

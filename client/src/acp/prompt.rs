@@ -1,0 +1,109 @@
+//! The content blocks of an ACP prompt as a text with attachments. It does no I/O.
+
+use std::path::PathBuf;
+
+use agent_client_protocol::v1::schema::{self as acp, ContentBlock, EmbeddedResourceResource};
+use cxagent_protocol::{
+    Attachment, FileAttachment, ImageAttachment, Prompt, TextAttachment, build,
+};
+use url::Url;
+
+use super::editor::invalid;
+
+/// Editors cut the text at each mention, so a resource leaves its name in its place.
+pub fn convert(blocks: Vec<ContentBlock>) -> Result<Prompt, acp::Error> {
+    let (mut text, mut attachments) = (String::new(), Vec::new());
+    for block in blocks {
+        let (words, attachment) = split(block)?;
+        let is_word = |character: char| !character.is_whitespace();
+        if text.ends_with(is_word) && words.starts_with(is_word) {
+            text.push(' ');
+        }
+        text.push_str(&words);
+        attachments.extend(attachment);
+    }
+    Ok(build!(Prompt { text, attachments: Some(attachments).filter(|all| !all.is_empty()) }))
+}
+
+/// The `name` of a text that starts with `/name`.
+pub fn command_name(text: &str) -> Option<&str> {
+    text.split_whitespace().next()?.strip_prefix('/')
+}
+
+fn split(block: ContentBlock) -> Result<(String, Option<Attachment>), acp::Error> {
+    Ok(match block {
+        ContentBlock::Text(block) => (block.text, None),
+        // It may be a folder or a huge file, so the model reads what it needs.
+        ContentBlock::ResourceLink(link) => (Place::of(&link.uri).mention(), None),
+        ContentBlock::Image(acp::ImageContent { mime_type: media_type, data, .. }) => {
+            (String::new(), Some(Attachment::Image(build!(ImageAttachment { media_type, data }))))
+        }
+        ContentBlock::Resource(embedded) => match embedded.resource {
+            EmbeddedResourceResource::TextResourceContents(resource) => {
+                let place = Place::of(&resource.uri);
+                let (text, path) = (resource.text, Some(place.path.clone()));
+                let (start_line, end_line) = place.lines.unzip();
+                let attachment = build!(TextAttachment { text, path, start_line, end_line });
+                (place.mention(), Some(Attachment::Text(attachment)))
+            }
+            EmbeddedResourceResource::BlobResourceContents(resource) => {
+                let place = Place::of(&resource.uri);
+                let (path, data) = (place.path.clone(), Some(resource.blob));
+                (place.mention(), Some(Attachment::File(build!(FileAttachment { path, data }))))
+            }
+            _ => return Err(invalid("a resource must have a text or a blob")),
+        },
+        _ => return Err(invalid("a prompt takes text, images and resources, but no audio")),
+    })
+}
+
+/// What a URI points to. One that isn't a file's stands for itself.
+struct Place {
+    path: PathBuf,
+    lines: Option<(u64, u64)>,
+}
+
+impl Place {
+    fn of(uri: &str) -> Self {
+        let url = Url::parse(uri).ok().filter(|url| url.scheme() == "file");
+        let path = url.as_ref().and_then(|url| url.to_file_path().ok());
+        Self {
+            path: path.filter(|path| path.to_str().is_some()).unwrap_or_else(|| uri.into()),
+            lines: url.and_then(|url| lines(url.fragment()?)),
+        }
+    }
+
+    fn mention(&self) -> String {
+        let lines = self.lines.map(|(first, last)| format!(":{first}-{last}"));
+        format!("@{}{}", self.path.display(), lines.unwrap_or_default())
+    }
+}
+
+/// Reads `L3`, `L3:9` or `L3-L9`.
+fn lines(fragment: &str) -> Option<(u64, u64)> {
+    let range = fragment.strip_prefix('L')?;
+    let (first, last) = range.split_once([':', '-']).unwrap_or((range, range));
+    first.parse().ok().zip(last.trim_start_matches('L').parse().ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_uri_is_mentioned_as_a_path_with_its_lines() {
+        let cases = [
+            ("file:///src/a%20b.rs", "@/src/a b.rs"),
+            ("file:///src/é.rs#L3", "@/src/é.rs:3-3"),
+            ("file://localhost/a.rs?symbol=main#L3:9", "@/a.rs:3-9"),
+            ("file:///a.rs#L3-L9", "@/a.rs:3-9"),
+            ("file:///a.rs#Licence", "@/a.rs"),
+            ("file:///%FF", "@file:///%FF"),
+            ("https://example.com/a#L3", "@https://example.com/a#L3"),
+            ("/no/scheme", "@/no/scheme"),
+        ];
+        for (uri, mention) in cases {
+            assert_eq!(Place::of(uri).mention(), mention);
+        }
+    }
+}

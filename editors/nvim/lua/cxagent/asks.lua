@@ -1,0 +1,169 @@
+-- A session's open asks. The oldest is shown in a window, which closes when any client answers.
+
+local rpc = require("cxagent.rpc")
+
+local api = vim.api
+
+local ALREADY_ANSWERED = -32004
+
+local HINTS = {
+  permission = "After :CxagentAnswer: [y] allow  [a] always  [n] deny  [r] deny with a reason",
+  question = "After :CxagentAnswer: [Enter] answer  [n] skip",
+}
+
+local Asks = {}
+Asks.__index = Asks
+
+function Asks.new(session)
+  return setmetatable({ session = session, open = {} }, Asks)
+end
+
+function Asks:observe(event)
+  if event.type == "ask.opened" then
+    table.insert(self.open, event)
+  elseif event.type == "ask.closed" then
+    self.open = vim.tbl_filter(function(ask)
+      return ask.askId ~= event.askId
+    end, self.open)
+  end
+end
+
+--- Nothing is cut, since a person decides on what is shown.
+local function describe(ask)
+  local parts = { ask.summary }
+  local function add(label, text)
+    if type(text) == "string" then
+      table.insert(parts, label .. text)
+    end
+  end
+  local command = ask.arguments and ask.arguments.command
+  add("$ ", type(command) == "string" and not ask.summary:find(command, 1, true) and command)
+  for _, path in ipairs(ask.paths or {}) do
+    add("Path: ", path)
+  end
+  for _, question in ipairs(ask.questions or {}) do
+    add("? ", question.question)
+  end
+  add("Why: ", ask.reason)
+  add("Always allows: ", ask.rule)
+  add("", HINTS[ask.kind])
+  add("\n", ask.diff)
+  return vim.split(table.concat(parts, "\n"), "\n", { plain = true })
+end
+
+local function input(prompt)
+  return rpc.await(function(done)
+    vim.ui.input({ prompt = prompt .. " " }, done)
+  end)
+end
+
+--- Gives the list of answers to one question, or nil if the person backs out.
+local function put(question)
+  local options, picked = vim.deepcopy(question.options or {}), {}
+  while #options > 0 do
+    local choices = vim.deepcopy(options)
+    table.insert(choices, { label = #picked > 0 and "(done)" or "(your own words)" })
+    local _, index = rpc.await(function(done)
+      vim.ui.select(choices, {
+        prompt = question.question,
+        format_item = function(option)
+          return option.label .. (option.description and ": " .. option.description or "")
+        end,
+      }, done)
+    end)
+    if not index then
+      return nil
+    elseif index > #options then
+      break
+    end
+    table.insert(picked, table.remove(options, index).label)
+    options = question.multiple and options or {}
+  end
+  if #picked > 0 then
+    return picked
+  end
+  local words = input(question.question)
+  return words and (words == "" and {} or { words })
+end
+
+--- What each key answers. A function that gives nil leaves the ask open.
+local KEYS = {
+  permission = {
+    y = { decision = "allow" },
+    a = { decision = "always" },
+    n = { decision = "deny" },
+    r = function()
+      local reason = input("Tell the model why:")
+      return reason and { decision = "deny", reason = reason }
+    end,
+  },
+  question = {
+    n = { decision = "deny" },
+    ["<CR>"] = function(ask)
+      local answers = {}
+      for index, question in ipairs(ask.questions) do
+        answers[index] = put(question)
+        if not answers[index] then
+          return nil
+        end
+      end
+      return { answers = answers }
+    end,
+  },
+}
+
+function Asks:answer(ask, answer)
+  if type(answer) == "function" then
+    answer = answer(ask)
+  end
+  if answer then
+    local params = vim.tbl_extend("error", answer, { askId = ask.askId })
+    local ok, failure = pcall(self.session.call, self.session, "session/answer", params)
+    if not ok and failure.code ~= ALREADY_ANSWERED then
+      error(failure)
+    end
+  end
+end
+
+--- Brings the window in line with the open asks. It never takes the cursor, or a key that was
+--- meant for a file could answer.
+function Asks:show()
+  local ask = self.open[1]
+  if ask ~= self.shown or not self:window() then
+    self:hide()
+    self.shown, self.buffer = ask, ask and self:present(ask)
+  end
+end
+
+function Asks:present(ask)
+  local buffer, lines = api.nvim_create_buf(false, true), describe(ask)
+  api.nvim_buf_set_lines(buffer, 0, -1, true, lines)
+  api.nvim_buf_set_name(buffer, "cxagent://ask/" .. ask.askId)
+  vim.bo[buffer].filetype = "diff"
+  vim.bo[buffer].bufhidden = "wipe"
+  vim.bo[buffer].modifiable = false
+  for key, answer in pairs(KEYS[ask.kind] or {}) do
+    vim.keymap.set("n", key, function()
+      rpc.async(self.answer, self, ask, answer)
+    end, { buffer = buffer, nowait = true })
+  end
+  local current = api.nvim_get_current_win()
+  vim.cmd("botright sbuffer " .. buffer)
+  vim.cmd("setlocal wrap nofoldenable | resize " .. math.min(#lines + 1, math.floor(vim.o.lines / 2)))
+  api.nvim_set_current_win(current)
+  return buffer
+end
+
+--- The window that shows an ask, if there is one.
+function Asks:window()
+  return self.buffer and vim.fn.win_findbuf(self.buffer)[1]
+end
+
+function Asks:hide()
+  if self.buffer and api.nvim_buf_is_valid(self.buffer) then
+    api.nvim_buf_delete(self.buffer, { force = true })
+  end
+  self.shown, self.buffer = nil, nil
+end
+
+return Asks

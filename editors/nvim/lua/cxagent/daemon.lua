@@ -1,0 +1,56 @@
+-- Finds the daemon, and starts it. The program `cxagent` knows how to do both.
+
+local rpc = require("cxagent.rpc")
+
+local M = {}
+
+--- The program, with any flags that choose a daemon.
+function M.command(...)
+  return vim.list_extend(vim.g.cxagent_command or { "cxagent" }, { ... })
+end
+
+--- Runs `cxagent daemon ACTION`, and gives its stdout.
+local function run(action)
+  local command = M.command("daemon", action)
+  if vim.fn.executable(command[1]) ~= 1 then
+    error({ message = command[1] .. " is not on PATH; install it, or set g:cxagent_command" })
+  end
+  local job = { stdin = "null", stdout_buffered = true, stderr_buffered = true }
+  local output = {}
+  local function keep(_, lines, stream)
+    output[stream] = vim.trim(table.concat(lines, "\n"))
+  end
+  local _, status = rpc.await(function(done)
+    vim.fn.jobstart(command, vim.tbl_extend("error", job, { on_stdout = keep, on_stderr = keep, on_exit = done }))
+  end)
+  if status ~= 0 then
+    error({ message = output.stderr })
+  end
+  return output.stdout
+end
+
+local socket
+
+--- Gives a connection if the daemon answers where it last did, and otherwise nil and the cause.
+function M.reconnect(on_close)
+  socket = socket or run("socket")
+  local connection, failure = rpc.connect(socket, on_close)
+  if connection then
+    connection:call("initialize", { protocolVersion = 1, client = { name = "nvim" } })
+  end
+  return connection, failure
+end
+
+--- Gives a connection, and starts the daemon if need be.
+function M.connect(on_close)
+  local connection = M.reconnect(on_close)
+  if connection then
+    return connection
+  end
+  run("start")
+  socket = nil
+  local started, failure = M.reconnect(on_close)
+  return started or error({ message = "can't connect to the daemon: " .. failure })
+end
+
+return M

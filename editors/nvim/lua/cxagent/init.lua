@@ -1,0 +1,152 @@
+-- What the commands do. Each takes the table that Neovim gives a user command.
+
+local Session = require("cxagent.session")
+local daemon = require("cxagent.daemon")
+local rpc = require("cxagent.rpc")
+
+local api = vim.api
+
+local actions = {}
+
+--- The session that the commands are for.
+local current
+
+--- Makes a call that is about no session.
+local function call(method, params)
+  local connection = daemon.connect()
+  local result, failure = connection:try(method, params)
+  connection:close()
+  return result or error(failure)
+end
+
+--- For the agent's commands, so that they find what `:!` finds.
+local function environment()
+  local variables = vim.fn.environ()
+  for name, value in pairs(variables) do
+    variables[name] = rpc.is_utf8(name .. value) and value or nil
+  end
+  return variables
+end
+
+local function go_to(described)
+  if current and api.nvim_buf_is_valid(current.transcript.buffer) then
+    api.nvim_buf_delete(current.transcript.buffer, { force = true })
+  end
+  current = Session.follow(described)
+  current.transcript:show()
+  return current
+end
+
+local function create(name)
+  return call("session/create", { cwd = vim.fn.getcwd(), name = name, env = environment() })
+end
+
+local function sessions_here()
+  return call("session/list", { cwd = vim.fn.getcwd() }).sessions
+end
+
+--- The session in use, else this folder's newest that isn't closed, else a new one.
+local function session()
+  if current and not current.has_left then
+    current.transcript:show()
+    return current
+  end
+  for _, listed in ipairs(sessions_here()) do
+    if listed.status ~= "closed" then
+      return go_to(listed)
+    end
+  end
+  return go_to(create())
+end
+
+--- The lines of the range. Without one, the whole buffer if the file on disk doesn't have its text.
+local function attachments(given)
+  local is_file = vim.bo.buftype == "" and api.nvim_buf_get_name(0) ~= ""
+  local is_unsaved = vim.bo.buftype == "" and vim.bo.modified
+  if given.range == 0 and not is_unsaved then
+    return nil
+  end
+  local first, last = given.line1, given.line2
+  if given.range == 0 then
+    first, last = 1, api.nvim_buf_line_count(0)
+  end
+  local text = table.concat(api.nvim_buf_get_lines(0, first - 1, last, true), "\n")
+  local path = is_file and api.nvim_buf_get_name(0) or nil
+  return { { type = "text", text = text, path = path, startLine = first, endLine = last, unsaved = is_unsaved } }
+end
+
+local function is_command(target, text)
+  local name = text:match("^/(%S+)")
+  for _, command in ipairs(name and target:call("command/list").commands or {}) do
+    if command.name == name then
+      return true
+    end
+  end
+  return false
+end
+
+function actions.prompt(given)
+  -- The buffer is read first, since the person may move on while the daemon starts.
+  local attached, text = attachments(given), given.args
+  if text == "" and given.range > 0 then
+    text = rpc.await(function(done)
+      vim.ui.input({ prompt = "Prompt: " }, done)
+    end) or ""
+  end
+  local target = session()
+  if is_command(target, text) then
+    target.transcript:verbatim(text .. "\n" .. target:call("session/command", { line = text }).text)
+  elseif text ~= "" then
+    local delivery = given.bang and "steer" or "queue"
+    target:call("session/prompt", { text = text, attachments = attached, delivery = delivery, env = environment() })
+  end
+end
+
+function actions.new(given)
+  go_to(create(given.args ~= "" and given.args or nil))
+end
+
+function actions.attach(given)
+  if given.args ~= "" then
+    return go_to(call("session/get", { sessionId = given.args }))
+  end
+  local sessions = sessions_here()
+  if #sessions == 0 then
+    error({ message = "this folder has no sessions; :CxagentNew starts one" })
+  end
+  local chosen = rpc.await(function(done)
+    vim.ui.select(sessions, {
+      prompt = "Session",
+      format_item = function(listed)
+        return ("%s  %s  %s"):format(listed.name or listed.id:sub(1, 8), listed.status, listed.title)
+      end,
+    }, done)
+  end)
+  return chosen and go_to(chosen)
+end
+
+function actions.answer()
+  local asks = session().asks
+  asks:show()
+  api.nvim_set_current_win(asks:window() or error({ message = "nothing waits for an answer" }))
+end
+
+function actions.cancel()
+  local target = session()
+  for _, text in ipairs(target:call("session/cancel").unsent) do
+    target.transcript:note("Not sent: " .. text)
+  end
+end
+
+function actions.trust(given)
+  local folder = call("folder/trust", { path = vim.fn.getcwd(), trusted = not given.bang })
+  vim.notify(("cxagent: %s is %s"):format(folder.path, folder.trusted and "trusted" or "not trusted"))
+end
+
+local M = {}
+for name, action in pairs(actions) do
+  M[name] = function(given)
+    rpc.async(action, given)
+  end
+end
+return M

@@ -1,0 +1,154 @@
+-- A session's events as a Markdown buffer.
+
+local api = vim.api
+
+local Transcript = {}
+Transcript.__index = Transcript
+
+local OUTPUT_LINES = 8
+
+function Transcript.new(session, on_wipe)
+  local buffer = api.nvim_create_buf(false, true)
+  api.nvim_buf_set_name(buffer, "cxagent://" .. session.id)
+  vim.bo[buffer].filetype = "markdown"
+  vim.bo[buffer].undolevels = -1
+  vim.bo[buffer].modifiable = false
+  api.nvim_create_autocmd("BufUnload", { buffer = buffer, callback = on_wipe })
+  return setmetatable({ buffer = buffer, calls = {} }, Transcript)
+end
+
+--- Opens a window on it, unless this tab has one. The cursor stays where it is.
+function Transcript:show()
+  if vim.fn.bufwinid(self.buffer) == -1 then
+    local current = api.nvim_get_current_win()
+    vim.cmd("botright vertical sbuffer " .. self.buffer)
+    vim.cmd("setlocal wrap linebreak nonumber norelativenumber | normal! G")
+    api.nvim_set_current_win(current)
+  end
+end
+
+--- Replaces everything from the start of the line `first` (from 0) with `text`.
+function Transcript:replace(first, text)
+  local last = api.nvim_buf_line_count(self.buffer)
+  local following = vim.tbl_filter(function(window)
+    return api.nvim_win_get_cursor(window)[1] == last
+  end, vim.fn.win_findbuf(self.buffer))
+  vim.bo[self.buffer].modifiable = true
+  api.nvim_buf_set_lines(self.buffer, first, -1, false, vim.split(text, "\r?\n"))
+  vim.bo[self.buffer].modifiable = false
+  for _, window in ipairs(following) do
+    api.nvim_win_set_cursor(window, { api.nvim_buf_line_count(self.buffer), 0 })
+  end
+end
+
+function Transcript:last_line()
+  return api.nvim_buf_line_count(self.buffer) - 1
+end
+
+function Transcript:append(text)
+  self:replace(self:last_line(), api.nvim_buf_get_lines(self.buffer, -2, -1, true)[1] .. text)
+end
+
+--- Adds a paragraph. A reply that is streaming stays at the end, where its deltas go.
+function Transcript:paragraph(text)
+  local streamed = self.reply and table.concat(api.nvim_buf_get_lines(self.buffer, self.reply, -1, true), "\n")
+  self:replace(self.reply or self:last_line(), text .. "\n\n")
+  if streamed then
+    self.reply = self:last_line()
+    self:append(streamed)
+  end
+end
+
+function Transcript:note(text)
+  self:paragraph("_" .. text .. "_")
+end
+
+function Transcript:verbatim(text, language)
+  local fence = "```"
+  while text:find(fence, 1, true) do
+    fence = fence .. "`"
+  end
+  self:paragraph(fence .. (language or "") .. "\n" .. text:gsub("\n$", "") .. "\n" .. fence)
+end
+
+function Transcript:drop_deltas()
+  if self.reply then
+    self:replace(self.reply, "")
+    self.reply = nil
+  end
+end
+
+local function tail(output)
+  local lines = vim.split(vim.trim(output), "\n", { plain = true })
+  local hidden = #lines - OUTPUT_LINES
+  return hidden > 0 and ("… %d more\n"):format(hidden) .. table.concat(lines, "\n", hidden + 1) or output
+end
+
+--- What each type of event adds. Types that aren't here are ignored, as the protocol asks.
+local handlers = {
+  ["user.message"] = function(self, event)
+    local attached = event.attachments and "\nAttached: " .. table.concat(event.attachments, ", ") or ""
+    self:paragraph("> " .. (event.text .. attached):gsub("\n", "\n> "))
+  end,
+  ["assistant.delta"] = function(self, event)
+    self.reply = self.reply or self:last_line()
+    self:append(event.text)
+  end,
+  ["assistant.message"] = function(self, event)
+    self:drop_deltas()
+    if vim.trim(event.text) ~= "" then
+      self:paragraph(vim.trim(event.text))
+    end
+  end,
+  ["step.retrying"] = function(self, event)
+    self:drop_deltas()
+    self:note("Trying again: " .. event.reason)
+  end,
+  ["step.waiting"] = function(self, event)
+    self:note(("Waiting for a model slot, in place %d"):format(event.position))
+  end,
+  ["turn.queued"] = function(self, event)
+    self:note("Queued: " .. event.text:match("[^\n]*"))
+  end,
+  ["tool.started"] = function(self, event)
+    self.calls[event.callId] = event.name
+    self:paragraph("● " .. event.summary)
+  end,
+  ["tool.finished"] = function(self, event)
+    if event.diff then
+      self:verbatim(event.diff, "diff")
+    elseif event.isError or self.calls[event.callId] == "run_shell" then
+      self:verbatim(tail(event.output))
+    end
+    self.calls[event.callId] = nil
+  end,
+  ["ask.opened"] = function(self, event)
+    self:paragraph("? " .. event.summary)
+  end,
+  ["ask.closed"] = function(self, event)
+    self:note(("%s, by %s"):format(event.decision, event.by))
+  end,
+  ["context.reset"] = function(self, event)
+    self:note("Context " .. event.reason)
+  end,
+  ["session.rewound"] = function(self, event)
+    self:note(("Rewound: %d restored, %d left as they are"):format(#event.restored, #event.conflicts))
+  end,
+  ["notice"] = function(self, event)
+    self:note(event.text)
+  end,
+  ["turn.ended"] = function(self, event)
+    if event.outcome ~= "completed" then
+      self:note("Turn " .. event.outcome .. (event.error and ": " .. event.error.message or ""))
+    end
+  end,
+}
+
+function Transcript:add(event)
+  local handler = handlers[event.type]
+  if handler then
+    handler(self, event)
+  end
+end
+
+return Transcript

@@ -1,0 +1,221 @@
+//! Sessions, prompts and updates over ACP.
+
+use super::*;
+
+const PIXEL: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+
+#[test]
+fn initialize_needs_no_daemon_and_the_commands_follow_the_new_session() {
+    let daemon = Daemon::prepare();
+    let mut editor = Editor::start(&daemon);
+    let capabilities = json!({"loadSession": true, "sessionCapabilities": {"resume": {}}});
+    let expected = json!({"protocolVersion": 1, "agentCapabilities": capabilities});
+    assert_has(&editor.seen[0]["result"], expected);
+    assert_eq!(daemon.pid(), None);
+
+    editor.new_session();
+
+    assert_eq!(editor.seen.len(), 2, "nothing may come before the reply");
+    let commands = editor.until_update("available_commands_update")["availableCommands"].take();
+    let rename = commands.list().iter().find(|command| command["name"] == "rename").unwrap();
+    assert_eq!(rename["input"]["hint"], "NAME");
+}
+
+#[test]
+fn a_turn_streams_text_thoughts_calls_diffs_and_usage() {
+    let daemon = Daemon::start();
+    let file = daemon.write("a.txt", "one\ntwo\n");
+    daemon.cxagent(&["trust"]).exits(0);
+    daemon.model.script([
+        think("Hm.")
+            .say("Let me ")
+            .say("see.")
+            .call("read_file", json!({"path": "a.txt", "offset": 2})),
+        call("replace_in_file", json!({"path": "a.txt", "pattern": "two", "replacement": "2"})),
+        call("read_file", json!({"path": "missing"})),
+        say(" Done.").usage(1000, 10),
+    ]);
+    let mut editor = Editor::start(&daemon);
+    editor.new_session();
+
+    assert_eq!(editor.run("Edit it"), "end_turn");
+
+    assert_eq!(text_of(editor.updates("agent_message_chunk")), "Let me see. Done.");
+    assert_eq!(text_of(editor.updates("agent_thought_chunk")), "Hm.");
+    assert_eq!(text_of(editor.updates("user_message_chunk")), "");
+    let read = json!({"kind": "read", "locations": [{"path": file, "line": 2}]});
+    assert_has(&json!(editor.updates("tool_call")), json!([read, {"kind": "edit"}, {}]));
+    let diff =
+        json!({"type": "diff", "path": file, "oldText": "one\ntwo\n", "newText": "one\n2\n"});
+    let edited = json!({"status": "completed", "content": [diff], "locations": [{"line": 2}]});
+    let (running, failed) = (json!({"status": "in_progress"}), json!({"status": "failed"}));
+    let expected = json!([running, {"status": "completed"}, running, edited, running, failed]);
+    assert_has(&json!(editor.updates("tool_call_update")), expected);
+    assert_has(
+        editor.updates("usage_update").last().unwrap(),
+        json!({"used": 1010, "size": 200_000}),
+    );
+    assert_eq!(editor.updates("session_info_update")[0]["title"], "Edit it");
+}
+
+#[test]
+fn images_and_context_reach_the_model() {
+    let daemon = Daemon::start();
+    daemon.model.script([say("Seen.")]);
+    let mut editor = Editor::start(&daemon);
+    editor.new_session();
+    let prompt = json!([
+        {"type": "text", "text": "/etc is like "},
+        {"type": "resource", "resource": {"uri": "file:///p/a%20b.rs#L3:4", "text": "fn unsaved()"}},
+        {"type": "resource_link", "name": "src", "uri": "file:///p/src"},
+        {"type": "resource", "resource": {"uri": "file:///p/c.txt", "blob": "aW4gYSBibG9i"}},
+        {"type": "image", "mimeType": "image/png", "data": PIXEL},
+    ]);
+
+    editor.call("session/prompt", json!({"prompt": prompt}));
+
+    let sent = daemon.model.request(0).last_text();
+    assert_contains(&sent, "/etc is like @/p/a b.rs:3-4 @/p/src @/p/c.txt");
+    assert_contains(&sent, "path=\"/p/a b.rs\" lines=\"3-4\">\nfn unsaved()");
+    assert_contains(&sent, "in a blob");
+    assert_contains(&sent, PIXEL);
+}
+
+#[test]
+fn prompt_cancel_prompt_at_once_ends_the_first_and_runs_the_second() {
+    let daemon = Daemon::start();
+    daemon.model.script([say("First").hang(), say("Second")]);
+    let mut editor = Editor::start(&daemon);
+    editor.new_session();
+    let first = editor.prompt("one");
+    editor.until_update("agent_message_chunk");
+
+    editor.cancel();
+    let second = editor.prompt("two");
+
+    assert_eq!(editor.result(first)["stopReason"], "cancelled");
+    assert_eq!(text_of(editor.updates("agent_message_chunk")), "First");
+    editor.seen.clear();
+    assert_eq!(editor.result(second)["stopReason"], "end_turn");
+    assert_eq!(text_of(editor.updates("agent_message_chunk")), "Second");
+}
+
+#[test]
+fn a_cancel_right_behind_its_prompt_spares_another_clients_turn() {
+    let daemon = Daemon::start();
+    let mut editor = Editor::start(&daemon);
+    let (session, gate) = (editor.new_session(), Gate::default());
+    let theirs = session.start_held("from a script", &gate);
+
+    let ours = editor.prompt("queued");
+    editor.cancel();
+
+    assert_eq!(editor.result(ours)["stopReason"], "cancelled");
+    gate.open();
+    assert_eq!(session.wait(&theirs)["outcome"], "completed");
+    editor.until_text("so good");
+    assert_eq!(text_of(editor.updates("user_message_chunk")), "from a script");
+}
+
+#[test]
+fn closing_the_editor_loses_nothing_and_load_replays_it_before_the_reply() {
+    let daemon = Daemon::start();
+    let gate = Gate::default();
+    let look = say("Looking. ").call("glob", json!({"pattern": "*"}));
+    daemon.model.script([look, say("So far").hold(&gate).say(", so good.")]);
+    let mut editor = Editor::start(&daemon);
+    let session = editor.new_session();
+    editor.prompt("Look");
+    editor.quit();
+    session.watch().until_match(|event| event["text"] == "So far");
+
+    let mut editor = Editor::start(&daemon);
+    editor.join("session/load", &session);
+
+    assert_eq!(text_of(editor.updates("user_message_chunk")), "Look");
+    assert_eq!(text_of(editor.updates("agent_message_chunk")), "Looking. So far");
+    assert_eq!(editor.updates("tool_call_update").last().unwrap()["status"], "completed");
+    gate.open();
+    editor.until_text("so good");
+    editor.seen.clear();
+    editor.join("session/load", &session);
+    assert_eq!(text_of(editor.updates("agent_message_chunk")), "Looking. So far, so good.");
+}
+
+#[test]
+fn sessions_are_listed_resumed_closed_and_deleted() {
+    let daemon = Daemon::start();
+    daemon.model.script([say("One."), say("Two.").hang()]);
+    let session = daemon.session_with(json!({"name": "work"}));
+    session.run("Hello");
+    let mut editor = Editor::start(&daemon);
+
+    let listed = editor.call("session/list", json!({"cwd": daemon.workspace}));
+    let row = json!({"sessionId": session.id, "cwd": daemon.workspace, "title": "work"});
+    assert_has(&listed, json!({"sessions": [row]}));
+    assert_eq!(editor.call("session/list", json!({"cwd": daemon.root}))["sessions"], json!([]));
+
+    editor.join("session/resume", &session);
+    let prompt = editor.prompt("Again");
+    assert_eq!(editor.until_update("agent_message_chunk")["content"]["text"], "Two.");
+    let close = editor.send("session/close", json!({}));
+    assert_eq!(editor.result(prompt)["stopReason"], "cancelled");
+    editor.result(close);
+    assert_eq!(session.get()["status"], "closed");
+
+    editor.call("session/delete", json!({}));
+    assert_eq!(editor.call("session/list", json!({}))["sessions"], json!([]));
+}
+
+#[test]
+fn close_leaves_a_session_that_another_client_uses() {
+    let daemon = Daemon::start();
+    let mut editor = Editor::start(&daemon);
+    let session = editor.new_session();
+    session.start_hanging("from a script");
+
+    editor.call("session/close", json!({}));
+
+    assert_eq!(session.get()["status"], "running");
+}
+
+#[test]
+fn modes_and_models_stay_in_step_with_other_clients() {
+    let daemon = Daemon::prepare();
+    daemon.configure(json!({"providers": {"other": daemon.model.provider()}}));
+    let mut editor = Editor::start(&daemon);
+    let session = editor.new_session();
+    let current = |mode, model| json!([{"currentValue": mode}, {"currentValue": model}, {}]);
+    assert_has(&editor.seen[1]["result"]["configOptions"], current("accept-edits", "test"));
+
+    let set =
+        editor.call("session/set_config_option", json!({"configId": "model", "value": "other"}));
+    assert_has(&set["configOptions"], current("accept-edits", "other"));
+    editor.until_update("config_option_update");
+    editor.call("session/set_mode", json!({"modeId": "always-ask"}));
+    assert_has(&session.get(), json!({"provider": "other", "edits": "always-ask"}));
+    assert_eq!(editor.until_update("current_mode_update")["currentModeId"], "always-ask");
+    editor.until_update("config_option_update");
+
+    session.command("/model test");
+    let changed = editor.until_update("config_option_update");
+    assert_has(&changed["configOptions"], current("always-ask", "test"));
+    let refusal = editor.refused("session/set_mode", json!({"modeId": "reckless"}));
+    assert_contains(refusal["message"].text(), "expected one of `always-ask`");
+}
+
+#[test]
+fn slash_commands_run_in_the_daemon() {
+    let daemon = Daemon::start();
+    daemon.model.script([say("Written.")]);
+    let mut editor = Editor::start(&daemon);
+    let session = editor.new_session();
+
+    assert_eq!(editor.run("/rename review"), "end_turn");
+    assert_eq!(session.get()["name"], "review");
+    assert_eq!(editor.run("/init"), "end_turn");
+
+    let said = text_of(editor.updates("agent_message_chunk"));
+    assert!(said.starts_with("This session is now called") && said.ends_with("Written."), "{said}");
+    assert_eq!(daemon.model.requests().len(), 1);
+}

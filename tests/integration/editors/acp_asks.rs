@@ -1,0 +1,86 @@
+//! Asks over ACP.
+
+use super::*;
+
+const REQUEST: &str = "session/request_permission";
+
+fn options(request: &Value) -> Vec<&str> {
+    request["params"]["options"].list().iter().map(|option| option["optionId"].text()).collect()
+}
+
+#[test]
+fn a_request_shows_the_diff_and_offers_trust_while_the_folder_is_undecided() {
+    let daemon = Daemon::start();
+    daemon.model.script([write("a.txt"), write("b.txt"), shell("touch c.txt"), say("Done.")]);
+    let mut editor = Editor::start(&daemon);
+    editor.new_session();
+    let prompt = editor.prompt("Write");
+
+    let request = editor.until_method(REQUEST);
+    assert_eq!(options(&request), ["allow", "always", "trust", "deny"]);
+    let card = &request["params"]["toolCall"];
+    let diff = json!({"path": daemon.workspace.join("a.txt"), "oldText": null, "newText": "new\n"});
+    assert_has(&card["content"][0], diff);
+    assert_eq!(card["toolCallId"], editor.updates("tool_call")[0]["toolCallId"]);
+    editor.choose(&request, "trust");
+
+    let request = editor.until_method(REQUEST);
+    assert_eq!(options(&request), ["allow", "always", "deny"]);
+    assert_contains(request["params"]["toolCall"]["title"].text(), "touch c.txt");
+    editor.choose(&request, "deny");
+
+    assert_eq!(editor.result(prompt)["stopReason"], "end_turn");
+    assert_eq!(["a.txt", "b.txt", "c.txt"].map(|file| daemon.exists(file)), [true, true, false]);
+}
+
+#[test]
+fn an_ask_outlives_the_editor_and_is_taken_back_when_another_client_answers() {
+    for method in ["session/load", "session/resume"] {
+        let daemon = Daemon::start();
+        daemon.model.script([write("a.txt"), write("b.txt"), say("Done.")]);
+        let mut editor = Editor::start(&daemon);
+        let session = editor.new_session();
+        editor.prompt("Write");
+        let request = editor.until_method(REQUEST);
+        editor.choose(&request, "allow");
+        editor.until_method(REQUEST);
+        editor.quit();
+
+        let mut editor = Editor::start(&daemon);
+        editor.join(method, &session);
+        let request = editor.until_method(REQUEST);
+        assert_contains(request["params"]["toolCall"]["title"].text(), "b.txt");
+        session.answer(&session.get()["asks"][0], "allow");
+
+        assert_eq!(editor.until_method("$/cancel_request")["params"]["requestId"], request["id"]);
+        assert_eq!(session.call("session/wait", json!({}))["text"], "Done.");
+    }
+}
+
+#[test]
+fn a_request_that_gets_no_answer_allows_nothing() {
+    let daemon = Daemon::start();
+    daemon.model.script([write("a.txt"), write("a.txt"), write("a.txt")]);
+    let mut editor = Editor::start(&daemon);
+    let session = editor.new_session();
+    let dismissal = json!({"outcome": {"outcome": "cancelled"}});
+
+    let prompt = editor.prompt("Dismissed");
+    let request = editor.until_method(REQUEST);
+    editor.answer(&request, dismissal.clone());
+    assert_eq!(editor.result(prompt)["stopReason"], "cancelled");
+
+    let prompt = editor.prompt("Garbled");
+    let request = editor.until_method(REQUEST);
+    editor.choose(&request, "perhaps");
+    editor.until_text("cxagent asks");
+    editor.cancel();
+    assert_eq!(editor.result(prompt)["stopReason"], "cancelled");
+
+    session.prompt("Another client's");
+    let request = editor.until_method(REQUEST);
+    editor.answer(&request, dismissal);
+    editor.run("/jobs");
+    assert_eq!(session.get()["status"], "asking");
+    assert!(!daemon.exists("a.txt"));
+}

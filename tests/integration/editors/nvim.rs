@@ -1,0 +1,88 @@
+//! The plugin in a real headless Neovim. Each test is a Lua scenario in `nvim.lua`.
+
+use super::*;
+
+/// Starts a scenario. It prints the stages that a test waits for, and exits with 0 if it passes.
+fn nvim(daemon: &Daemon, scenario: &str) -> Program {
+    let mut command = daemon.command("nvim");
+    command.env("SCENARIO", scenario).env("CXAGENT", env!("CARGO_BIN_EXE_cxagent"));
+    command.env("PLUGIN", concat!(env!("CARGO_MANIFEST_DIR"), "/editors/nvim"));
+    command.env(
+        "SCENARIOS",
+        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/integration/editors/nvim.lua"),
+    );
+    Program::spawn(command.args([
+        "--clean",
+        "--headless",
+        "-n",
+        "-c",
+        "lua dofile(vim.env.SCENARIOS)",
+    ]))
+}
+
+#[test]
+fn it_starts_the_daemon_streams_a_reply_and_sends_a_selection_or_an_unsaved_buffer() {
+    let daemon = Daemon::prepare();
+    let gate = Gate::default();
+    daemon.write("a.txt", "one\ntwo\nthree\n");
+    daemon.model.script([say("Hé\nl").hold(&gate).say("lo."), write("a.txt"), say("Refused.")]);
+    daemon.cxagent(&["trust"]).exits(0);
+    daemon.cxagent(&["daemon", "stop"]).exits(0);
+    let mut editor = nvim(&daemon, "prompts");
+
+    editor.until_stdout("streaming");
+    gate.open();
+
+    editor.finish().exits(0);
+    assert_contains(daemon.model.request(0).last_text(), "a.txt\" lines=\"2-3\">\ntwo\nthree\n<");
+    assert_contains(daemon.model.request(1).last_text(), "unsaved=\"true\">\nONE\ntwo\nthree\n<");
+    assert_eq!(daemon.read("a.txt"), "one\ntwo\nthree\n");
+}
+
+#[test]
+fn it_shows_an_asks_diff_answers_it_and_reloads_the_file() {
+    let daemon = Daemon::start();
+    daemon.write("a.txt", "old text\n");
+    let read = call("read_file", json!({"path": "a.txt"}));
+    daemon.model.script([read, write("a.txt"), write("b.txt"), write("c.txt"), say("Done.")]);
+    let session = daemon.session_with(json!({}));
+    session.prompt("From a terminal");
+    session.watch().until("ask.opened");
+    let mut editor = nvim(&daemon, "asks");
+
+    editor.until_stdout("third ask");
+    session.answer(&session.get()["asks"][0], "allow");
+
+    editor.finish().exits(0);
+    assert_eq!(session.events("ask.closed")[0]["by"], "nvim");
+    assert_contains(daemon.model.request(3).last_text(), "not that one");
+    assert_eq!(["b.txt", "c.txt"].map(|file| daemon.exists(file)), [false, true]);
+}
+
+#[test]
+fn it_reconnects_after_a_crash_without_a_gap_or_a_repeat() {
+    let daemon = Daemon::start();
+    let session = daemon.session();
+    session.start_hanging("First");
+    daemon.model.script([say("After the crash."), say("After the stop.")]);
+    let mut editor = nvim(&daemon, "reconnects");
+
+    editor.until_stdout("attached");
+    daemon.crash_and_restart();
+    session.run("Second");
+    editor.until_stdout("caught up");
+    daemon.stop();
+
+    editor.finish().exits(0);
+}
+
+#[test]
+fn it_has_commands_help_and_a_health_check_and_names_what_goes_wrong() {
+    let daemon = Daemon::start();
+    daemon.model.script([say("Hel").hang()]);
+
+    nvim(&daemon, "commands").finish().exits(0);
+
+    assert_eq!(daemon.call("folder/get", json!({"path": daemon.workspace}))["trusted"], true);
+    assert_eq!(daemon.call("session/list", json!({}))["sessions"].list().len(), 2);
+}
