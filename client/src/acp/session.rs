@@ -15,7 +15,7 @@ use serde_json::{Value, to_value};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::asks::{Asks, Verdict};
-use super::editor::{Pane, respond};
+use super::editor::{Pane, invalid, respond};
 use super::feed::Feed;
 use super::pending::{self, Pending};
 use super::updates::{self, Updates};
@@ -40,6 +40,8 @@ pub struct Thread {
     updates: Updates,
     asks: Asks,
     pending: Pending,
+    /// As the editor was last told.
+    commands: Vec<CommandInfo>,
     is_over: bool,
 }
 
@@ -60,6 +62,7 @@ impl Thread {
             updates: Updates::new(session.cwd.clone()),
             asks: Asks::of(pane.clone(), &session),
             pending: Pending::default(),
+            commands: Vec::new(),
             is_over: false,
             pane,
             session,
@@ -158,14 +161,21 @@ impl Thread {
     }
 
     async fn introduce(&mut self) -> Result<()> {
-        let commands = updates::commands(&self.commands().await?);
-        self.pane.show_all([commands].into_iter().chain(updates::state(&self.session)));
+        self.commands.clear();
+        self.refresh_commands().await?;
+        self.pane.show_all(updates::state(&self.session));
         self.asks.put(&self.feed.link, &self.session, &mut self.updates).await
     }
 
-    async fn commands(&mut self) -> Result<Vec<CommandInfo>> {
+    /// No event tells that a skill was added or an experiment switched on, so each prompt looks.
+    async fn refresh_commands(&mut self) -> Result<()> {
         let session_id = Some(self.session.id.clone());
-        Ok(self.feed.link.insist(build!(ListCommands { session_id })).await?.commands)
+        let commands = self.feed.link.insist(build!(ListCommands { session_id })).await?.commands;
+        if commands != self.commands {
+            self.pane.show(updates::commands(&commands));
+            self.commands = commands;
+        }
+        Ok(())
     }
 
     async fn options(&mut self) -> Result<Vec<acp::SessionConfigOption>> {
@@ -185,8 +195,9 @@ impl Thread {
     async fn prompt(&mut self, blocks: Vec<acp::ContentBlock>) -> Result<Reply> {
         let mut prompt = prompt::convert(blocks)?;
         self.feed.wake().await?;
+        self.refresh_commands().await?;
         if let Some(name) = prompt::command_name(&prompt.text)
-            && self.commands().await?.iter().any(|command| command.name == name)
+            && self.commands.iter().any(|command| command.name == name)
         {
             if prompt.attachments.is_some() {
                 self.pane.warn("A command takes no attachments, so they were left out.");
@@ -201,8 +212,17 @@ impl Thread {
 
     async fn command(&mut self, line: String) -> Result<Reply> {
         let session_id = self.session.id.clone();
-        let output = self.feed.link.call(build!(RunCommand { session_id, line })).await?;
+        let output = match self.feed.link.call(build!(RunCommand { session_id, line })).await {
+            // An editor would take this code to mean that its session is gone.
+            Err(error) if error.code() == Some(code::NOT_FOUND) => {
+                bail!(invalid(error.to_string()))
+            }
+            output => output?,
+        };
         self.pane.show_all(updates::report(&output.text));
+        if output.data.is_some_and(|data| data["sessionId"].is_string()) {
+            self.pane.warn("This thread stays where it is. Open that session from the history.");
+        }
         Ok(match output.turn_id {
             Some(turn_id) => Reply::AtEndOf { turn_id },
             None => Reply::Now(pending::reply(StopReason::EndTurn)?),

@@ -4,6 +4,7 @@ use std::fs;
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Stdio};
@@ -32,6 +33,26 @@ fn a_turn_runs_on_the_host_with_local_files_and_without_the_local_environment() 
     let request = "{\"jsonrpc\":\"2.0\",\"id\":7,\"method\":\"daemon/status\"}\n";
     let status = remote.spawn(&["proxy"]).input(request).finish().exits(0).json();
     assert_eq!(status["result"]["pid"], json!(remote.daemon.pid()));
+}
+
+#[test]
+fn an_editor_gets_a_session_on_the_host() {
+    let remote = Remote::start();
+    let (ours, theirs) = UnixStream::pair().unwrap();
+    let end = || OwnedFd::from(theirs.try_clone().unwrap());
+    let mut bridge = remote.command(&["acp"]).stdin(end()).stdout(end()).spawn().unwrap();
+    let mut editor = Client::over(ours).unwrap();
+    remote.daemon.model.script([say("Done.")]);
+
+    editor.call("initialize", json!({"protocolVersion": 1}));
+    let place = json!({"cwd": remote.daemon.workspace, "mcpServers": []});
+    let id = editor.call("session/new", place)["sessionId"].take();
+    let prompt = json!({"sessionId": id, "prompt": [{"type": "text", "text": "go"}]});
+
+    assert_eq!(editor.call("session/prompt", prompt)["stopReason"], "end_turn");
+    assert_eq!((id, remote.here.pid()), (json!(remote.only_session()), None));
+    editor.socket().shutdown(Shutdown::Write).unwrap();
+    assert!(bridge.wait().unwrap().success());
 }
 
 #[test]

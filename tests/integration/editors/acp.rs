@@ -219,3 +219,61 @@ fn slash_commands_run_in_the_daemon() {
     assert!(said.starts_with("This session is now called") && said.ends_with("Written."), "{said}");
     assert_eq!(daemon.model.requests().len(), 1);
 }
+
+#[test]
+fn undo_restores_a_file_and_fork_says_that_the_thread_stays() {
+    let daemon = Daemon::start();
+    daemon.cxagent(&["trust"]).exits(0);
+    daemon.model.script([write("a.txt"), say("Done.")]);
+    let mut editor = Editor::start(&daemon);
+    editor.new_session();
+    editor.run("Write");
+    assert!(daemon.exists("a.txt"));
+
+    assert_eq!([editor.run("/fork"), editor.run("/undo")], ["end_turn"; 2]);
+
+    assert!(!daemon.exists("a.txt"));
+    assert_contains(text_of(editor.updates("agent_message_chunk")), "This thread stays");
+    let prompt = editor.prompt("/undo");
+    assert_has(
+        &editor.error(prompt),
+        json!({"code": -32602, "message": "no turn is left to undo"}),
+    );
+}
+
+#[test]
+fn a_new_command_is_announced_with_the_next_prompt() {
+    let daemon = Daemon::start();
+    let mut editor = Editor::start(&daemon);
+    editor.new_session();
+    editor.run("/jobs");
+    daemon.configure(json!({"experimental": {"workflows": true}}));
+    daemon.call("config/reload", json!({}));
+
+    editor.run("/jobs");
+
+    let lists = editor.updates("available_commands_update");
+    let has_it = lists.iter().map(|list| list.to_string().contains(r#""name":"workflows""#));
+    assert_eq!(Vec::from_iter(has_it), [false, true]);
+}
+
+#[test]
+fn the_todos_are_a_plan_which_a_resume_shows_again() {
+    let daemon = Daemon::start();
+    let todos = [("Read", "completed"), ("Ask", "cancelled"), ("Fix", "in_progress")];
+    let todos = todos.map(|(text, status)| json!({"text": text, "status": status}));
+    daemon.model.script([call("todowrite", json!({"todos": todos})), say("Planned.")]);
+    let mut editor = Editor::start(&daemon);
+    let session = editor.new_session();
+
+    editor.run("Plan");
+
+    let plan = json!({"entries": [
+        {"content": "Read", "status": "completed"},
+        {"content": "Fix", "status": "in_progress"},
+    ]});
+    assert_has(&json!(editor.updates("plan")), json!([plan]));
+    let mut editor = Editor::start(&daemon);
+    editor.join("session/resume", &session);
+    assert_has(&editor.until_update("plan"), plan);
+}

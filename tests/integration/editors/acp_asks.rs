@@ -84,3 +84,59 @@ fn a_request_that_gets_no_answer_allows_nothing() {
     assert_eq!(session.get()["status"], "asking");
     assert!(!daemon.exists("a.txt"));
 }
+
+#[test]
+fn a_sub_agents_request_has_a_card_of_its_own_which_its_answer_ends() {
+    let daemon = Daemon::start();
+    let task = call("agent", json!({"description": "Write", "prompt": "Write."}));
+    daemon.model.script([task, write("a.txt"), say("Written."), say("Done.")]);
+    let mut editor = Editor::start(&daemon);
+    editor.new_session();
+    let prompt = editor.prompt("Delegate");
+
+    let request = editor.until_method(REQUEST);
+    editor.choose(&request, "allow");
+
+    assert_eq!(editor.result(prompt)["stopReason"], "end_turn");
+    assert_eq!(daemon.read("a.txt"), "new\n");
+    let id = &request["params"]["toolCall"]["toolCallId"];
+    assert_has(&json!(editor.updates("tool_call")), json!([{"name": "agent"}, {"toolCallId": id}]));
+    let last = editor.updates("tool_call_update").into_iter().rfind(|it| it["toolCallId"] == *id);
+    assert_eq!(last.unwrap()["status"], "completed");
+}
+
+#[test]
+fn questions_are_a_form_where_the_editor_has_forms() {
+    let daemon = Daemon::start();
+    daemon.model.script([two_questions(), say("Done.")]);
+    let mut editor = Editor::with(&daemon, json!({"elicitation": {"form": {}}}));
+    let session = editor.new_session();
+    let prompt = editor.prompt("Ask");
+
+    let form = editor.until_method("elicitation/create");
+    let fields = json!({"q00-choice": {"type": "array"}, "q01-words": {"title": "Which port?"}});
+    assert_has(&form["params"]["requestedSchema"]["properties"], fields);
+    let filled = json!({"q00-choice": ["Redis"], "q00-words": "a file", "q01-words": "80"});
+    editor.answer(&form, json!({"action": "accept", "content": filled}));
+
+    editor.result(prompt);
+    assert_eq!(session.events("ask.closed")[0]["answers"], json!([["Redis", "a file"], ["80"]]));
+}
+
+#[test]
+fn questions_are_buttons_elsewhere() {
+    let daemon = Daemon::start();
+    daemon.model.script([two_questions(), say("Done.")]);
+    let mut editor = Editor::start(&daemon);
+    let session = editor.new_session();
+    let prompt = editor.prompt("Ask");
+
+    for (title, choice) in [("Which stores?", "1"), ("Which port?", "skip")] {
+        let request = editor.until_method(REQUEST);
+        assert_eq!(request["params"]["toolCall"]["title"], title);
+        editor.choose(&request, choice);
+    }
+
+    editor.result(prompt);
+    assert_eq!(session.events("ask.closed")[0]["answers"], json!([["Redis"], []]));
+}

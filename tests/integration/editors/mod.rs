@@ -13,3 +13,9 @@ use editor::{Editor, text_of};
 fn write(path: &str) -> Reply {
     call("write_file", json!({"path": path, "content": "new\n"}))
 }
+
+fn two_questions() -> Reply {
+    let store =
+        json!({"question": "Which stores?", "options": ["SQLite", "Redis"], "multiple": true});
+    call("ask_user", json!({"questions": [store, {"question": "Which port?"}]}))
+}

@@ -100,6 +100,33 @@ function scenarios.asks()
   equal(notified(), "")
 end
 
+function scenarios.detours()
+  vim.cmd("edit a.txt")
+  local file = api.nvim_get_current_buf()
+  local function content()
+    return text_of(file)
+  end
+  vim.cmd("Cxagent Ask")
+  expect(ask, "? Which port?")
+  -- The second option, and then "(done)", which has moved to its place.
+  vim.ui.select = function(choices, _, done)
+    done(choices[2], 2)
+  end
+  will_type("")
+  press("\r")
+  expect(transcript, "Noted.\n\n")
+
+  vim.cmd("Cxagent /fork other")
+  expect(transcript, "is a fork")
+  expect(transcript, "Noted.")
+  vim.cmd("Cxagent Write")
+  expect(content, "new")
+  expect(transcript, "Written.\n\n")
+  vim.cmd("Cxagent /undo")
+  expect(content, "old text")
+  equal(notified(), "")
+end
+
 function scenarios.reconnects()
   vim.cmd("Cxagent")
   expect(transcript, "So far")

@@ -60,6 +60,21 @@ fn it_shows_an_asks_diff_answers_it_and_reloads_the_file() {
 }
 
 #[test]
+fn it_answers_questions_goes_to_a_fork_and_reloads_what_an_undo_restored() {
+    let daemon = Daemon::start();
+    daemon.write("a.txt", "old text\n");
+    daemon.cxagent(&["trust"]).exits(0);
+    let read = call("read_file", json!({"path": "a.txt"}));
+    daemon.model.script([two_questions(), say("Noted."), read, write("a.txt"), say("Written.")]);
+    let session = daemon.session_with(json!({}));
+
+    nvim(&daemon, "detours").finish().exits(0);
+
+    assert_eq!(session.events("ask.closed")[0]["answers"], json!([["Redis"], []]));
+    assert_eq!(session.events("turn.ended").len(), 1);
+}
+
+#[test]
 fn it_reconnects_after_a_crash_without_a_gap_or_a_repeat() {
     let daemon = Daemon::start();
     let session = daemon.session();

@@ -85,6 +85,15 @@ local function is_command(target, text)
   return false
 end
 
+--- `/fork` and `/sessions resume` name a session to go to.
+local function run_command(target, line)
+  local output = target:call("session/command", { line = line })
+  if type(output.data) == "table" and output.data.sessionId then
+    target = go_to(call("session/get", { sessionId = output.data.sessionId }))
+  end
+  target.transcript:verbatim(line .. "\n" .. output.text)
+end
+
 function actions.prompt(given)
   -- The buffer is read first, since the person may move on while the daemon starts.
   local attached, text = attachments(given), given.args
@@ -95,7 +104,7 @@ function actions.prompt(given)
   end
   local target = session()
   if is_command(target, text) then
-    target.transcript:verbatim(text .. "\n" .. target:call("session/command", { line = text }).text)
+    run_command(target, text)
   elseif text ~= "" then
     local delivery = given.bang and "steer" or "queue"
     target:call("session/prompt", { text = text, attachments = attached, delivery = delivery, env = environment() })
