@@ -12,10 +12,11 @@ fn initialize_needs_no_daemon_and_the_commands_follow_the_new_session() {
     let expected = json!({"protocolVersion": 1, "agentCapabilities": capabilities});
     assert_has(&editor.seen[0]["result"], expected);
     assert_eq!(daemon.pid(), None);
+    assert_eq!(editor.call("initialize", json!({"protocolVersion": 2}))["protocolVersion"], 1);
 
     editor.new_session();
 
-    assert_eq!(editor.seen.len(), 2, "nothing may come before the reply");
+    assert_eq!(editor.seen.len(), 3, "nothing may come before the reply");
     let commands = editor.until_update("available_commands_update")["availableCommands"].take();
     let rename = commands.list().iter().find(|command| command["name"] == "rename").unwrap();
     assert_eq!(rename["input"]["hint"], "NAME");
@@ -276,4 +277,30 @@ fn the_todos_are_a_plan_which_a_resume_shows_again() {
     let mut editor = Editor::start(&daemon);
     editor.join("session/resume", &session);
     assert_has(&editor.until_update("plan"), plan);
+}
+
+#[test]
+fn the_editors_mcp_servers_are_its_sessions_even_after_a_crash() {
+    let daemon = Daemon::start();
+    let mut editor = Editor::start(&daemon);
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/integration/mcp/server.py");
+    let env = json!([{"name": "TOKEN", "value": "from the editor"}]);
+    let args = [script, "server.log"];
+    editor.servers =
+        vec![json!({"name": "My server", "command": "python3", "args": args, "env": env})];
+    let session = editor.new_session();
+    session.call("session/configure", json!({"onAsk": "allow"}));
+    let mut call_it = || {
+        daemon.model.script([call("My_server_env", json!({})), say("Done.")]);
+        editor.seen.clear();
+        assert_eq!(editor.run("Call it"), "end_turn");
+        assert_contains(json!(editor.updates("tool_call_update")).to_string(), "from the editor");
+    };
+
+    call_it();
+    daemon.kill();
+    call_it();
+
+    let elsewhere = daemon.call("mcp/list", json!({"cwd": daemon.workspace}));
+    assert_eq!(elsewhere["servers"], json!([]));
 }

@@ -15,6 +15,8 @@ pub struct Editor<'a> {
     pub seen: Vec<Value>,
     /// The session that calls are for.
     pub session_id: String,
+    /// The MCP servers that it gives to each session.
+    pub servers: Vec<Value>,
 }
 
 impl<'a> Editor<'a> {
@@ -28,9 +30,16 @@ impl<'a> Editor<'a> {
         let mut command = daemon.command(env!("CARGO_BIN_EXE_cxagent"));
         let bridge = command.arg("acp").stdin(end()).stdout(end()).spawn().unwrap();
         let wire = Client::over(ours).unwrap();
-        let mut editor = Self { daemon, bridge, wire, seen: Vec::new(), session_id: String::new() };
+        let mut editor = Self {
+            daemon,
+            bridge,
+            wire,
+            seen: Vec::new(),
+            session_id: String::new(),
+            servers: Vec::new(),
+        };
         editor
-            .call("initialize", json!({"protocolVersion": 2, "clientCapabilities": capabilities}));
+            .call("initialize", json!({"protocolVersion": 1, "clientCapabilities": capabilities}));
         editor
     }
 
@@ -47,7 +56,7 @@ impl<'a> Editor<'a> {
     }
 
     fn open(&mut self, method: &str) -> Value {
-        self.call(method, json!({"cwd": self.daemon.workspace, "mcpServers": []}))
+        self.call(method, json!({"cwd": self.daemon.workspace, "mcpServers": self.servers}))
     }
 
     pub fn send(&mut self, method: &str, mut params: Value) -> u64 {
