@@ -23,7 +23,7 @@ SH
   NODE_PATH=$installed/acp/node_modules node "$scripts/lib/acp-schema.cjs" "$TRAFFIC"/*.out
 }
 
-client() { acpx --agent "$work/bridge" --ttl 1 --timeout 120 --format json --json-strict "$@"; }
+client() { acpx --agent "$work/bridge" --ttl 60 --timeout 120 --format json --json-strict "$@"; }
 
 # saw WHAT FILTER: one of the messages on stdin must satisfy the jq filter.
 saw() {

@@ -25,15 +25,16 @@ impl Feed {
     /// Starts the daemon if it was stopped, which only a request from the editor may do.
     pub async fn connect(&mut self) -> Result<()> {
         if let Err(Error::Disconnected) = self.link.session(&self.session_id).await {
+            self.events = None;
             self.link = self.daemon.connect().await?;
         }
         Ok(())
     }
 
-    /// Makes sure that the log is followed.
+    /// Makes sure that the log is followed, and that a new daemon has the servers before a prompt.
     pub async fn wake(&mut self) -> Result<()> {
+        self.connect().await?;
         if self.events.is_none() {
-            self.connect().await?;
             self.follow().await?;
         }
         Ok(())
