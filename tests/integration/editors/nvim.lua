@@ -51,6 +51,9 @@ end
 
 local function press(key)
   vim.cmd("CxagentAnswer")
+  expect(function()
+    return api.nvim_buf_get_name(0)
+  end, "cxagent://ask/")
   api.nvim_feedkeys(key, "x", false)
 end
 

@@ -11,6 +11,31 @@ local actions = {}
 --- The session that the commands are for.
 local current
 
+--- Wakes each command that waits for its turn. It is nil while none runs.
+local waiting
+
+--- Makes `work` wait for earlier work, or a prompt right after `:CxagentNew` would miss that session.
+local function in_order(work)
+  return function(...)
+    if waiting then
+      rpc.await(function(wake)
+        table.insert(waiting, wake)
+      end)
+    else
+      waiting = {}
+    end
+    local ok, result = pcall(work, ...)
+    if #waiting > 0 then
+      table.remove(waiting, 1)()
+    else
+      waiting = nil
+    end
+    if not ok then
+      error(result, 0)
+    end
+  end
+end
+
 --- Makes a call that is about no session.
 local function call(method, params)
   local connection = daemon.connect()
@@ -94,6 +119,15 @@ local function run_command(target, line)
   target.transcript:verbatim(line .. "\n" .. output.text)
 end
 
+local send = in_order(function(text, attached, delivery)
+  local target = session()
+  if is_command(target, text) then
+    run_command(target, text)
+  elseif text ~= "" then
+    target:call("session/prompt", { text = text, attachments = attached, delivery = delivery, env = environment() })
+  end
+end)
+
 function actions.prompt(given)
   -- The buffer is read first, since the person may move on while the daemon starts.
   local attached, text = attachments(given), given.args
@@ -102,22 +136,20 @@ function actions.prompt(given)
       vim.ui.input({ prompt = "Prompt: " }, done)
     end) or ""
   end
-  local target = session()
-  if is_command(target, text) then
-    run_command(target, text)
-  elseif text ~= "" then
-    local delivery = given.bang and "steer" or "queue"
-    target:call("session/prompt", { text = text, attachments = attached, delivery = delivery, env = environment() })
-  end
+  send(text, attached, given.bang and "steer" or "queue")
 end
 
-function actions.new(given)
+actions.new = in_order(function(given)
   go_to(create(given.args ~= "" and given.args or nil))
-end
+end)
+
+local attach = in_order(function(id)
+  go_to(call("session/get", { sessionId = id }))
+end)
 
 function actions.attach(given)
   if given.args ~= "" then
-    return go_to(call("session/get", { sessionId = given.args }))
+    return attach(given.args)
   end
   local sessions = sessions_here()
   if #sessions == 0 then
@@ -131,21 +163,21 @@ function actions.attach(given)
       end,
     }, done)
   end)
-  return chosen and go_to(chosen)
+  return chosen and attach(chosen.id)
 end
 
-function actions.answer()
+actions.answer = in_order(function()
   local asks = session().asks
   asks:show()
   api.nvim_set_current_win(asks:window() or error({ message = "nothing waits for an answer" }))
-end
+end)
 
-function actions.cancel()
+actions.cancel = in_order(function()
   local target = session()
   for _, text in ipairs(target:call("session/cancel").unsent) do
     target.transcript:note("Not sent: " .. text)
   end
-end
+end)
 
 function actions.trust(given)
   local folder = call("folder/trust", { path = vim.fn.getcwd(), trusted = not given.bang })
