@@ -119,11 +119,15 @@ local function run_command(target, line)
   target.transcript:verbatim(line .. "\n" .. output.text)
 end
 
-local send = in_order(function(text, attached, delivery)
+local send = in_order(function(given, text, attached)
   local target = session()
   if is_command(target, text) then
+    if given.range > 0 then
+      error({ message = "a slash command takes no lines; leave out the range" })
+    end
     run_command(target, text)
   elseif text ~= "" then
+    local delivery = given.bang and "steer" or "queue"
     target:call("session/prompt", { text = text, attachments = attached, delivery = delivery, env = environment() })
   end
 end)
@@ -136,7 +140,7 @@ function actions.prompt(given)
       vim.ui.input({ prompt = "Prompt: " }, done)
     end) or ""
   end
-  send(text, attached, given.bang and "steer" or "queue")
+  send(given, text, attached)
 end
 
 actions.new = in_order(function(given)

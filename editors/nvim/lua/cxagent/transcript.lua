@@ -34,10 +34,12 @@ function Transcript:replace(first, text)
     return api.nvim_win_get_cursor(window)[1] == last
   end, vim.fn.win_findbuf(self.buffer))
   vim.bo[self.buffer].modifiable = true
-  api.nvim_buf_set_lines(self.buffer, first, -1, false, vim.split(text, "\r?\n"))
+  api.nvim_buf_set_lines(self.buffer, first, -1, false, vim.split(text, "\n", { plain = true }))
   vim.bo[self.buffer].modifiable = false
-  for _, window in ipairs(following) do
-    api.nvim_win_set_cursor(window, { api.nvim_buf_line_count(self.buffer), 0 })
+  local new_last = api.nvim_buf_line_count(self.buffer)
+  -- Placing the cursor lays out its whole line, which is too slow for each word of a long one.
+  for _, window in ipairs(new_last ~= last and following or {}) do
+    api.nvim_win_set_cursor(window, { new_last, 0 })
   end
 end
 
@@ -52,7 +54,7 @@ end
 --- Adds a paragraph. A reply that is streaming stays at the end, where its deltas go.
 function Transcript:paragraph(text)
   local streamed = self.reply and table.concat(api.nvim_buf_get_lines(self.buffer, self.reply, -1, true), "\n")
-  self:replace(self.reply or self:last_line(), text .. "\n\n")
+  self:replace(self.reply or self:last_line(), text:gsub("\r\n", "\n") .. "\n\n")
   if streamed then
     self.reply = self:last_line()
     self:append(streamed)
