@@ -1,3 +1,3 @@
--- Only the Neovim plugin and its tests are Lua files.
-std = "luajit"
-globals = { "vim" }
+local neovim = { std = "luajit", globals = { "vim" } }
+files["editors/nvim"] = neovim
+files["tests/integration/editors"] = neovim
