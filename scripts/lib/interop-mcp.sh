@@ -10,15 +10,23 @@ interop_mcp() {
   conformance_scenarios
 }
 
+# Becomes a Node program whose servers name no address, and so would listen on all.
+on_loopback() {
+  cat >"$work/loopback.cjs" <<'JS'
+const server = require("node:net").Server.prototype, listen = server.listen;
+server.listen = function (port, ...rest) {
+  // With a name to look up, the port would not be known on return, as callers expect.
+  const handle = require("node:net")._createServerHandle("127.0.0.1", Number(port), 4);
+  return listen.call(this, handle, ...rest.filter((argument) => typeof argument == "function"));
+};
+JS
+  NODE_OPTIONS="--require $work/loopback.cjs" exec "$@"
+}
+
 reference_servers() {
   local port server
   port=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
-  # It names no address, so it would listen on all, and one of its tools shows its environment.
-  cat >"$work/loopback.cjs" <<'JS'
-const server = require("node:net").Server.prototype, listen = server.listen;
-server.listen = function (port, done) { return listen.call(this, port, "127.0.0.1", done); };
-JS
-  NODE_OPTIONS="--require $work/loopback.cjs" PORT=$port mcp-server-everything streamableHttp >"$work/http.log" 2>&1 &
+  PORT=$port on_loopback mcp-server-everything streamableHttp >"$work/http.log" 2>&1 &
   # shellcheck disable=SC2064 # The process id is wanted as it is now.
   trap "kill $!; '$cxagent' daemon stop" EXIT
   until grep -q listening "$work/http.log"; do
@@ -88,10 +96,10 @@ conformance_scenarios() {
   ((failures == 0)) || die "$failures scenarios did not do what docs/mcp.md says"
 }
 
-run_scenario() {
+run_scenario() (
   local revision=(--spec-version "$2")
   [[ $2 != extension ]] || revision=()
   cd "$work" || exit
-  CXAGENT=$cxagent conformance client --scenario "$1" "${revision[@]}" --timeout 60000 \
+  CXAGENT=$cxagent on_loopback conformance client --scenario "$1" "${revision[@]}" --timeout 60000 \
     --command "python3 $scripts/lib/mcp_conformance_client.py"
-}
+)
