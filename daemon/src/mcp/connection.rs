@@ -25,6 +25,7 @@ use tokio_util::task::TaskTracker;
 use super::Web;
 use super::failure::Failure;
 use super::http::Http;
+use super::meter::Meter;
 use super::recipe::{Endpoint, Recipe, Route};
 use super::stdio::{Noise, Process};
 
@@ -38,6 +39,7 @@ const RESUBSCRIBE_DELAY: Duration = Duration::from_secs(30);
 pub struct Connection {
     service: RunningService<RoleClient, Listener>,
     process: Option<Process>,
+    meter: Meter,
     timeout: Duration,
 }
 
@@ -74,14 +76,15 @@ impl Connection {
     }
 
     async fn greet(recipe: &Recipe, site: &Site, mode: ClientLifecycleMode) -> Result<Self, Miss> {
-        let closing = site.stop.child_token();
+        let (closing, meter) = (site.stop.child_token(), Meter::default());
         let unless_greeted = closing.clone().drop_guard();
         let unstarted = |error: anyhow::Error| Miss::Unstarted(Failure::Lost(format!("{error:#}")));
         let (greeted, process) = match &recipe.route {
             Route::Stdio(program) => {
                 // The last process may hold a port or a lock. A long call keeps it alive, though.
                 _ = timeout(EXIT_TIMEOUT, site.tasks.wait()).await;
-                let started = Process::start(program, &site.noise, closing.clone(), &site.tasks);
+                let started =
+                    Process::start(program, &site.noise, &meter, closing.clone(), &site.tasks);
                 let (process, pipes) = started.await.map_err(unstarted)?;
                 let greeted = tokio::select! {
                     greeted = serve(pipes, mode, closing.clone()) => greeted.map_err(Failure::from),
@@ -90,15 +93,20 @@ impl Connection {
                 (greeted, Some(process))
             }
             Route::Http(endpoint) => {
-                let greeted = serve_http(endpoint, &site.web, mode, closing.clone()).await;
-                (greeted.map_err(unstarted)?.map_err(Failure::from), None)
+                let greeted = tokio::select! {
+                    greeted = serve_http(endpoint, &site.web, &meter, mode, closing.clone()) => {
+                        greeted.map_err(unstarted)?.map_err(Failure::from)
+                    }
+                    reason = meter.flooded() => Err(Failure::Lost(reason)),
+                };
+                (greeted, None)
             }
         };
         match greeted {
             Ok(service) => {
                 tokio::spawn(closing.run_until_cancelled_owned(subscribe(&service)));
                 unless_greeted.disarm();
-                Ok(Self { service, process, timeout: recipe.timeout })
+                Ok(Self { service, process, meter, timeout: recipe.timeout })
             }
             Err(failure) => {
                 let failure = with_cause(failure, process.as_ref()).await;
@@ -121,12 +129,12 @@ impl Connection {
         self.service.service().0.tools_changed.swap(false, Relaxed)
     }
 
-    /// Resolves with the reason when the process ends. Over HTTP, only a request shows a loss.
+    /// Resolves with the reason when the process ends. Over HTTP, only a flood shows unasked.
     pub async fn lost(&self) -> Failure {
-        match &self.process {
-            Some(process) => Failure::Lost(process.ended().await),
-            None => std::future::pending().await,
-        }
+        Failure::Lost(match &self.process {
+            Some(process) => process.ended().await,
+            None => self.meter.flooded().await,
+        })
     }
 
     /// One page of tools, as plain JSON, so that a malformed tool doesn't spoil the others.
@@ -158,10 +166,15 @@ impl Connection {
         &self,
         answer: impl Future<Output = Result<T, ServiceError>>,
     ) -> Result<T, Failure> {
-        self.process.iter().for_each(Process::note_request);
-        match answer.await {
+        self.meter.note_request();
+        let answer = tokio::select! {
+            biased;
+            answer = answer => answer.map_err(Failure::from),
+            reason = self.meter.flooded() => Err(Failure::Lost(reason)),
+        };
+        match answer {
             Ok(answer) => Ok(answer),
-            Err(error) => Err(with_cause(error.into(), self.process.as_ref()).await),
+            Err(failure) => Err(with_cause(failure, self.process.as_ref()).await),
         }
     }
 }
@@ -184,10 +197,12 @@ async fn serve<E: std::error::Error + Send + Sync + 'static, A>(
 async fn serve_http(
     endpoint: &Endpoint,
     web: &Web,
+    meter: &Meter,
     mode: ClientLifecycleMode,
     closing: CancellationToken,
 ) -> anyhow::Result<Greeted> {
-    let client = Http(web.clients.reaching(&endpoint.url)?);
+    let client = web.clients.reaching(&endpoint.url)?;
+    let client = Http { client, meter: meter.clone(), closing: closing.clone() };
     let config = StreamableHttpClientTransportConfig::with_uri(endpoint.url.as_str())
         .custom_headers(endpoint.headers.clone())
         // All sessions share the connection, and slow calls must not hold up the others.

@@ -26,20 +26,40 @@ impl Failure {
     }
 
     fn of_transport(error: &DynamicTransportError, challenge: Option<&str>) -> Self {
-        use StreamableHttpError::{Client, HttpStatus, UnexpectedServerResponse};
+        use StreamableHttpError::*;
         if let Some(challenge) = challenge {
             return Self::Unauthorized(challenge.into());
         }
         match error.error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
-            // This is how a 401 without a challenge arrives.
-            Some(UnexpectedServerResponse(text)) if text.starts_with("HTTP 401") => {
-                Self::Unauthorized(String::new())
+            Some(UnexpectedServerResponse(text)) => Self::of_response(text),
+            Some(UnexpectedContentType(kind)) => {
+                let kind = kind.as_deref().unwrap_or("content of no type");
+                Self::Lost(format!("it answered with {kind}, not with MCP; check its url"))
             }
-            Some(UnexpectedServerResponse(text)) => Self::Lost(format!("it answered {text}")),
+            Some(ResponseBodyTooLarge { max_size }) => too_large(*max_size),
             Some(HttpStatus(status)) => Self::Refused(format!("it answered {status}")),
             Some(Client(error)) => Self::Lost(format!("it can't be reached: {}", root(error))),
             _ => Self::Lost(format!("the connection to it failed: {}", error.error)),
         }
+    }
+
+    /// `rmcp` gives a status only as text: `HTTP 404 Not Found: ` and the body.
+    fn of_response(text: &str) -> Self {
+        let Some((status, body)) = text.strip_prefix("HTTP ").and_then(|it| it.split_once(':'))
+        else {
+            return Self::Lost(format!("its answer can't be used: {text}"));
+        };
+        Self::Lost(match status.get(..3).and_then(|code| code.parse().ok()) {
+            Some(401) => return Self::Unauthorized(String::new()),
+            Some(300..=399) => {
+                format!("it answered HTTP {status}; give its new address as its url")
+            }
+            Some(404 | 405) => format!(
+                "it answered HTTP {status}; its url must be for streamable HTTP, as in /mcp, \
+                 not for the older /sse"
+            ),
+            _ => format!("it answered HTTP {status}:{body:.300}"),
+        })
     }
 }
 
@@ -48,10 +68,14 @@ impl From<ServiceError> for Failure {
         match &error {
             ServiceError::TransportSend(cause) => Self::of_transport(cause, error.auth_challenge()),
             ServiceError::TransportClosed => Self::Lost("it closed the connection".into()),
-            ServiceError::McpError(refusal) => refused(refusal),
-            ServiceError::ResponseTooLarge { max_line_length } => {
-                Self::Refused(format!("its answer is over {} MiB", max_line_length >> 20))
+            // `rmcp` itself says this, when a call's result asks for input.
+            ServiceError::McpError(refusal)
+                if refusal.message.starts_with("client does not support elicitation") =>
+            {
+                Self::Refused("it has a question for the user, which cxagent can't pass on".into())
             }
+            ServiceError::McpError(refusal) => refused(refusal),
+            ServiceError::ResponseTooLarge { max_line_length } => too_large(*max_line_length),
             _ => Self::Refused(format!("its answer can't be used: {error}")),
         }
     }
@@ -75,6 +99,10 @@ impl From<ClientInitializeError> for Failure {
             _ => Self::Refused(format!("its greeting can't be used: {error}")),
         }
     }
+}
+
+fn too_large(limit: usize) -> Failure {
+    Failure::Refused(format!("its answer is over {} MiB", limit >> 20))
 }
 
 fn refused(refusal: &rmcp::ErrorData) -> Failure {

@@ -1,4 +1,4 @@
-//! `rmcp`'s HTTP client, made to cope with errors that don't name their request.
+//! `rmcp`'s HTTP client, with metered streams, and made to cope with errors that name no request.
 //!
 //! Servers built on the official examples answer so when they no longer know a session, as after a
 //! restart. Left alone, every later call would wait in vain for its own answer.
@@ -6,18 +6,37 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use futures_util::{StreamExt, TryStreamExt};
 use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage};
 use rmcp::transport::common::client_side_sse::BoxedSseResponse;
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse,
 };
+use tokio_util::sync::CancellationToken;
+
+use super::meter::Meter;
 
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Result<T> = std::result::Result<T, StreamableHttpError<reqwest::Error>>;
 
 #[derive(Clone)]
-pub struct Http(pub reqwest::Client);
+pub struct Http {
+    pub client: reqwest::Client,
+    pub meter: Meter,
+    /// `rmcp` would read on for ever in a greeting that has been given up.
+    pub closing: CancellationToken,
+}
+
+impl Http {
+    fn metered(&self, events: BoxedSseResponse) -> BoxedSseResponse {
+        let meter = self.meter.clone();
+        events
+            .inspect_ok(move |event| meter.count(event.data.as_ref().map_or(0, String::len), 1))
+            .take_until(self.closing.clone().cancelled_owned())
+            .boxed()
+    }
+}
 
 impl StreamableHttpClient for Http {
     type Error = reqwest::Error;
@@ -35,7 +54,9 @@ impl StreamableHttpClient for Http {
             _ => None,
         };
         let has_session = session.is_some();
-        let mut response = self.0.post_message(uri, message, session, token, headers).await?;
+        let posting = self.client.post_message(uri, message, session, token, headers);
+        let posted = self.closing.run_until_cancelled(posting).await;
+        let mut response = posted.ok_or(StreamableHttpError::TransportChannelClosed)??;
         if let StreamableHttpPostResponse::Json(JsonRpcMessage::Error(refusal), _) = &mut response
             && id.is_some()
             && refusal.id != id
@@ -46,7 +67,12 @@ impl StreamableHttpClient for Http {
             }
             refusal.id = id;
         }
-        Ok(response)
+        Ok(match response {
+            StreamableHttpPostResponse::Sse(events, session) => {
+                StreamableHttpPostResponse::Sse(self.metered(events), session)
+            }
+            whole => whole,
+        })
     }
 
     async fn delete_session(
@@ -56,7 +82,7 @@ impl StreamableHttpClient for Http {
         token: Option<String>,
         headers: Headers,
     ) -> Result<()> {
-        self.0.delete_session(uri, session, token, headers).await
+        self.client.delete_session(uri, session, token, headers).await
     }
 
     async fn get_stream(
@@ -67,6 +93,6 @@ impl StreamableHttpClient for Http {
         token: Option<String>,
         headers: Headers,
     ) -> Result<BoxedSseResponse> {
-        self.0.get_stream(uri, session, last_event, token, headers).await
+        Ok(self.metered(self.client.get_stream(uri, session, last_event, token, headers).await?))
     }
 }

@@ -9,6 +9,7 @@ mod connection;
 mod failure;
 mod http;
 mod member;
+mod meter;
 mod names;
 mod oauth;
 mod recipe;

@@ -16,15 +16,13 @@ use tokio_util::io::InspectReader;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::meter::Meter;
 use super::recipe::Program;
 use crate::process::{Exit, Launch, OutputPipe, Supervised};
 
 /// How long a server has to exit by itself once its stdin is closed.
 const GRACE: Duration = Duration::from_millis(500);
 const KEPT_BYTES: usize = 8192;
-/// More than this between two requests is a flood, which would keep the daemon busy for ever.
-const FLOOD_BYTES: usize = 64 << 20;
-const FLOOD_LINES: usize = 100_000;
 
 pub struct Process {
     pub pid: u32,
@@ -39,6 +37,7 @@ impl Process {
     pub async fn start(
         program: &Program,
         noise: &Noise,
+        meter: &Meter,
         closing: CancellationToken,
         tasks: &TaskTracker,
     ) -> Result<(Self, (impl AsyncRead + Send + Unpin + use<>, pipe::Sender))> {
@@ -57,7 +56,8 @@ impl Process {
 
         let pid = supervised.pid().cast_unsigned();
         let (report, ending) = watch::channel(None);
-        let mut outputs = Outputs { noise: noise.clone(), ..Outputs::default() };
+        let mut outputs =
+            Outputs { noise: noise.clone(), meter: meter.clone(), line_is_junk: None };
         tasks.spawn(outputs.clone().follow(supervised, stderr, closing, report));
         let process = Self {
             pid,
@@ -83,11 +83,6 @@ impl Process {
         let reason = ending.wait_for(Option::is_some).await.ok().and_then(|reason| reason.clone());
         reason.unwrap_or_else(|| "it was stopped".into())
     }
-
-    /// What it wrote so far was no flood, since it is being put to use.
-    pub fn note_request(&self) {
-        *self.outputs.meter.written.lock() = (0, 0);
-    }
 }
 
 /// The end of a server's stderr, along with any lines on stdout that were not messages.
@@ -107,27 +102,10 @@ impl Noise {
     }
 }
 
-#[derive(Default)]
-struct Meter {
-    /// Bytes and lines.
-    written: Mutex<(usize, usize)>,
-    flooded: CancellationToken,
-}
-
-impl Meter {
-    fn count(&self, more_bytes: usize, more_lines: usize) {
-        let (bytes, lines) = &mut *self.written.lock();
-        (*bytes, *lines) = (*bytes + more_bytes, *lines + more_lines);
-        if *bytes > FLOOD_BYTES || *lines > FLOOD_LINES {
-            self.flooded.cancel();
-        }
-    }
-}
-
-#[derive(Clone, Default)]
+#[derive(Clone)]
 struct Outputs {
     noise: Noise,
-    meter: Arc<Meter>,
+    meter: Meter,
     /// Of the line on stdout that has begun.
     line_is_junk: Option<bool>,
 }
@@ -164,10 +142,7 @@ impl Outputs {
                 biased;
                 () = closed => None,
                 exit = process.exited() => Some(describe(exit)),
-                () = self.meter.flooded.cancelled() => Some(format!(
-                    "it flooded its output, with over {} MiB or {FLOOD_LINES} lines at a stretch",
-                    FLOOD_BYTES >> 20
-                )),
+                reason = self.meter.flooded() => Some(reason),
             }
         };
         report.send_replace(stderr.read_until(ending, take_stderr).await);

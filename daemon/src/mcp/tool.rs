@@ -90,7 +90,10 @@ impl McpTool {
         let (name, reason) = (&self.server.recipe.name, self.server.explain(failure));
         let mut text = format!("The MCP server {name} gave no result: {reason}.");
         if let Failure::Lost(_) = failure {
-            text += " The call may have had an effect. Another call will try to reach it again.";
+            text += " The call may have had an effect.";
+            if !self.server.is_stopped() {
+                text += " Another call will try to reach it again.";
+            }
             text.extend(self.server.stderr().map(|end| format!("\nIts stderr ends:\n{end}")));
         }
         text

@@ -71,6 +71,41 @@ fn both_eras_work_with_headers_and_outlast_a_lost_session() {
 }
 
 #[test]
+fn broken_addresses_are_listed_with_their_reasons() {
+    let site = Site::start(&[]);
+    for (name, reason) in [
+        ("page", "with text/html, not with MCP; check its url"),
+        ("junk", "its answer can't be used"),
+        ("moved", "HTTP 301 Moved Permanently; give its new address"),
+        ("closed", "HTTP 403 Forbidden: Members only"),
+        ("sse", "not for the older /sse"),
+        ("down", "HTTP 503"),
+        ("flood", "flooded"),
+    ] {
+        let server = json!({"url": format!("{}/{name}", site.origin), "timeoutMs": 60_000});
+        site.daemon.configure(json!({"mcp": {name: server}}));
+        assert_contains(info(&site.daemon, name)["reason"].text(), reason);
+    }
+    assert_eq!(info(&site.daemon, "s")["status"], "ready");
+    // It is greeted once for each era.
+    eventually("the floods are no longer read", || site.count("hung-up") == 2);
+}
+
+#[test]
+fn a_flood_or_a_huge_answer_fails_only_its_call() {
+    let site = Site::start(&[]);
+    let big = ("s_big", json!({"line": "x", "times": 17 << 20}));
+    let (flood, echo) = (("s_echo", json!({"flood": true})), ("s_echo", json!({})));
+
+    let [huge, flooded, after] = results(&site.daemon.session(), [big, flood, echo]);
+
+    assert_contains(huge["output"].text(), "its answer is over 16 MiB");
+    assert_contains(flooded["output"].text(), "flooded");
+    assert_eq!(after["output"], "{}");
+    eventually("the flood is no longer read", || site.count("hung-up") == 1);
+}
+
+#[test]
 fn a_login_is_stored_privately_refreshed_and_removed() {
     let site = Site::start(&["oauth"]);
     let daemon = &site.daemon;

@@ -82,7 +82,9 @@ class Server:
         text = json.dumps(arguments)
         match params["name"]:
             case "reply":
-                return arguments
+                if "requestState" not in params:
+                    return arguments
+                text = f"resumed from {params['requestState']}"
             case "env":
                 text = json.dumps({"cwd": os.getcwd(), "env": dict(os.environ)})
             case "exit":

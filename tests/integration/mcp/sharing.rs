@@ -114,14 +114,17 @@ fn a_malformed_server_makes_no_session() {
 }
 
 #[test]
-fn a_sub_agent_uses_the_servers_of_its_parent() {
-    let daemon = Daemon::start();
+fn a_sub_agent_uses_the_servers_of_its_parent_and_does_not_keep_them() {
+    let daemon = Daemon::start_with(json!({"sessions": {"mcpIdleSeconds": 0.05}}));
     let mcp = json!({"s": server("s", &[])});
     let session = daemon.session_with(json!({"trust": true, "onAsk": "allow", "mcp": mcp}));
     let task = call("agent", json!({"description": "Echo", "prompt": "Echo."}));
+    let _attached = session.watch();
     daemon.model.script([task, call("s_echo", json!({})), say("Echoed."), say("Done.")]);
 
     session.run("Go.");
 
     assert_eq!((noted(&daemon, "s", "tools/call").len(), pids(&daemon, "s").len()), (1, 1));
+    session.call("session/close", json!({}));
+    eventually("it is gone", || !is_running(pids(&daemon, "s")[0]));
 }

@@ -99,6 +99,21 @@ fn each_kind_of_result_reaches_the_model() {
 }
 
 #[test]
+fn an_unfinished_call_is_resumed_unless_it_has_a_question() {
+    let daemon = daemon_with(server("s", &["modern"]));
+    let unfinished = json!({"resultType": "input_required", "requestState": "step 2"});
+    let form = json!({"message": "Sure?", "requestedSchema": {"type": "object", "properties": {}}});
+    let question = json!({"sure": {"method": "elicitation/create", "params": form}});
+    let asking = with(unfinished.clone(), "inputRequests", question);
+
+    let [resumed, asked] =
+        results(&daemon.session(), [("s_reply", unfinished), ("s_reply", asking)]);
+
+    assert_eq!(resumed["output"], "resumed from step 2");
+    assert_contains(asked["output"].text(), "it has a question for the user");
+}
+
+#[test]
 fn results_are_capped() {
     let daemon = daemon_with(server("s", &[]));
     let big = |line: &str, times: u32| ("s_big", json!({"line": line, "times": times}));

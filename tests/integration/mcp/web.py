@@ -1,12 +1,14 @@
 """The server of server.py over streamable HTTP, on a free port whose URL it prints.
 
 With the quirk `oauth` it wants a token, and is its own authorization server. That has a client
-secret, checks PKCE and the resource, and takes each refresh token once.
+secret, checks PKCE and the resource, and takes each refresh token once. Other paths than /mcp are
+broken, each in its own way.
 """
 
 from __future__ import annotations
 
 import base64
+import contextlib
 import hashlib
 import json
 import secrets
@@ -18,6 +20,14 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from server import Json, Server
 
 CLIENT = "Basic " + base64.b64encode(b"the-client:the-secret").decode()
+BROKEN = {
+    "/page": (200, "text/html", "<h1>Welcome</h1>"),
+    "/junk": (200, "application/json", "{nope"),
+    "/moved": (301, "text/plain", ""),
+    "/closed": (403, "text/plain", "Members only"),
+    "/sse": (405, "text/plain", ""),
+    "/down": (503, "text/plain", ""),
+}
 mcp = Server(sys.argv[1], sys.argv[2:])
 sessions: set[str] = set()
 codes: dict[str, Json] = {}
@@ -63,8 +73,21 @@ class Handler(BaseHTTPRequestHandler):
             self.reply(201, json.loads(body) | client)
         elif self.path == "/token":
             self.give_token(dict(parse_qsl(body)))
+        elif self.path in BROKEN:
+            self.respond(*BROKEN[self.path], {})
+        elif self.path == "/flood" or '"flood"' in body:
+            self.flood()
         elif "oauth" not in mcp.quirks or self.admits(json.loads(body)):
             self.serve(json.loads(body))
+
+    def flood(self) -> None:
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        with contextlib.suppress(OSError):
+            while True:
+                self.wfile.write(b"event: noise\ndata:  \n\n" * 1000)
+        mcp.note({"method": "hung-up"})
 
     def give_token(self, form: dict[str, str]) -> None:
         mcp.note({"method": form["grant_type"]})

@@ -33,7 +33,10 @@ impl Service {
             equipment.sections.extend(member.section());
             equipment.warnings.extend(member.warnings());
         }
-        scope.session.hold(Some(Box::new(members)));
+        // A sub-agent's tools keep their servers for as long as it runs, which is enough.
+        if scope.parent.is_none() {
+            scope.session.hold(Some(Box::new(members)));
+        }
         Ok(())
     }
 }
