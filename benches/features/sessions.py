@@ -27,6 +27,23 @@ def stored_sessions(count: int = 10_000) -> Rows:
         }
 
 
+def trusted_folders(count: int = 500) -> Rows:
+    """One session in each, since a listing looks up the trust of every folder."""
+    with Solo() as rig:
+        client = rig.start()
+        for number in range(count):
+            folder = rig.setup.work / str(number)
+            folder.mkdir()
+            client.call("folder/trust", path=str(folder), trusted=True)
+            client.call("session/create", cwd=str(folder))
+        listed = client.call("session/list", limit=count)["sessions"]
+        require(sum(session["trusted"] for session in listed) == count, "some are not trusted")
+        return {
+            "folders": count,
+            "list (ms)": median_ms(lambda: client.call("session/list", limit=count)),
+        }
+
+
 def idle_sessions() -> Rows:
     """1,000 loaded sessions that each did one turn."""
     with Solo() as rig:
@@ -37,4 +54,4 @@ def idle_sessions() -> Rows:
         return {"each (MiB)": (rig.tree.memory().pss - before) / 1000}
 
 
-PROBES = [stored_sessions, idle_sessions]
+PROBES = [stored_sessions, trusted_folders, idle_sessions]

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use cxagent_protocol::{Attachment, FileAttachment, MAX_LINE_BYTES, TextAttachment, build};
+use cxagent_protocol::{Attachment, FileAttachment, MAX_LINE_BYTES, build};
 use serde_json::Value;
 
 use crate::daemon::Daemon;
@@ -18,19 +18,24 @@ pub const STDIN: &str = "-";
 
 /// Reads a file or stdin.
 pub fn text(path: &Path) -> Result<String> {
-    Ok(encoding_rs::UTF_8.decode(&bytes(path)?).0.into_owned())
+    let text = encoding_rs::UTF_8.decode(&bytes(path)?).0.into_owned();
+    match text.contains('\0') {
+        true => Err(Exit::Usage.because(format!("{} is binary, not text", name(path)))),
+        false => Ok(text),
+    }
 }
 
 /// A daemon reads its machine's files itself. Only this process can read its stdin or a shell's `<(…)`.
 pub fn attachment(path: &Path, daemon: &Daemon) -> Result<Attachment> {
-    Ok(match path.canonicalize() {
-        Ok(file) if path != STDIN && file.is_file() => {
-            let content = daemon.is_remote().then(|| bytes(&file)).transpose()?;
-            let data = content.map(|content| BASE64_STANDARD.encode(content));
-            Attachment::File(build!(FileAttachment { path: absolute(&file)?, data }))
-        }
-        _ => Attachment::Text(build!(TextAttachment { text: text(path)? })),
-    })
+    let file = path.canonicalize().ok().filter(|file| path != STDIN && file.is_file());
+    let content = (daemon.is_remote() || file.is_none()).then(|| bytes(path)).transpose()?;
+    let data = content.map(|content| BASE64_STANDARD.encode(content));
+    let path = file.map_or_else(|| Ok(name(path).into()), |file| absolute(&file))?;
+    Ok(Attachment::File(build!(FileAttachment { path, data })))
+}
+
+fn name(path: &Path) -> String {
+    if path == STDIN { "stdin".into() } else { path.display().to_string() }
 }
 
 /// Stops at what a request can hold, since a pipe may never end.
@@ -38,14 +43,15 @@ fn bytes(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let mut read =
         |source: &mut dyn Read| source.take(MAX_LINE_BYTES as u64 + 1).read_to_end(&mut bytes);
-    let (name, length) = if path == STDIN {
+    let length = if path == STDIN {
         if io::stdin().is_terminal() {
             output::note("Reading from the terminal; end with Ctrl+D.");
         }
-        ("stdin".into(), read(&mut io::stdin()))
+        read(&mut io::stdin())
     } else {
-        (path.to_string_lossy(), File::open(path).and_then(|mut file| read(&mut file)))
+        File::open(path).and_then(|mut file| read(&mut file))
     };
+    let name = name(path);
     match length {
         Err(error) => Err(Exit::Usage.because(format!("can't read {name}: {error}"))),
         Ok(length) if length > MAX_LINE_BYTES => {

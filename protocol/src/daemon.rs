@@ -52,6 +52,7 @@ pub struct DaemonStatus {
     pub config_file: PathBuf,
     pub log_file: PathBuf,
     #[schemars(with = "String")]
+    #[serde(serialize_with = "crate::wire::time")]
     pub started_at: Timestamp,
     pub warnings: Vec<String>,
     pub endpoints: Vec<Endpoint>,

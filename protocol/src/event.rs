@@ -16,6 +16,7 @@ pub struct Event {
     /// Starts at 1, and rises by exactly one.
     pub seq: u64,
     #[schemars(with = "String")]
+    #[serde(serialize_with = "crate::wire::time")]
     pub time: Timestamp,
     #[serde(flatten)]
     pub body: EventBody,

@@ -53,11 +53,14 @@ pub struct Session {
     /// How many subscriptions follow this session.
     pub clients: u32,
     #[schemars(with = "String")]
+    #[serde(serialize_with = "crate::wire::time")]
     pub created_at: Timestamp,
     #[schemars(with = "String")]
+    #[serde(serialize_with = "crate::wire::time")]
     pub updated_at: Timestamp,
     /// When this closed session will be deleted.
     #[schemars(with = "Option<String>")]
+    #[serde(serialize_with = "crate::wire::time")]
     pub expires_at: Option<Timestamp>,
 }
 

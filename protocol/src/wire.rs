@@ -76,3 +76,14 @@ macro_rules! word {
         }
     };
 }
+
+/// Always with three decimals, so that times sort as text and one format string reads them all.
+pub(crate) fn time<S: serde::Serializer>(
+    time: &(impl Copy + Into<Option<jiff::Timestamp>>),
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    match (*time).into() {
+        Some(time) => serializer.collect_str(&format_args!("{time:.3}")),
+        None => serializer.serialize_none(),
+    }
+}

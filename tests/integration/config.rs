@@ -141,3 +141,16 @@ fn every_start_makes_the_files_private() {
     let mode = |path: &Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
     assert_eq!(all.map(|path| mode(path)), [0o700, 0o700, 0o600, 0o600]);
 }
+
+#[test]
+fn a_removed_instance_does_not_give_way_to_one_that_starts_alike() {
+    let daemon = Daemon::start();
+    let session = daemon.session();
+    let providers = json!({"test": null, "test-hosted": daemon.model.provider()});
+    daemon.configure(json!({"providers": providers, "defaultProvider": "test-hosted"}));
+
+    let refusal = session.refused("session/prompt", json!({"text": "Keep this local."}));
+
+    assert_contains(refusal.message, "no provider named \"test\"");
+    assert_eq!(daemon.session_with(json!({"provider": "test"})).get()["provider"], "test-hosted");
+}

@@ -242,6 +242,19 @@ fn notify_tells_of_asks_and_ends_that_no_client_sees() {
 }
 
 #[test]
+fn notify_is_not_run_for_a_turn_that_ends_at_once_under_run() {
+    let daemon = start_notifying();
+    daemon.configure(json!({"providers": {"test": {"apiKey": "${UNSET_KEY}"}}}));
+    for _ in 0..10 {
+        daemon.cxagent(&["run", "Watched."]).exits(2);
+    }
+
+    let alone = daemon.cxagent(&["run", "--detach", "Unwatched."]).exits(0).stdout;
+
+    assert_eq!(each(&until_notified(&daemon, 1), "sessionId"), json!([alone.trim()]));
+}
+
+#[test]
 fn a_notify_command_that_hangs_or_is_missing_holds_up_no_turn() {
     for command in [json!(["sleep", "600"]), json!(["no-such-program"])] {
         let daemon = Daemon::start_with(json!({"notify": command}));
@@ -254,4 +267,10 @@ fn a_notify_command_that_hangs_or_is_missing_holds_up_no_turn() {
         assert_contains(daemon.model.request(1).last_text(), "Second.");
         daemon.stop();
     }
+}
+
+#[test]
+fn a_variable_that_is_empty_counts_as_unset() {
+    let daemon = Daemon::prepare().with_env("CXAGENT_SOCKET", "").started();
+    assert_eq!(daemon.call("daemon/status", json!({}))["socket"], json!(daemon.paths.socket));
 }

@@ -22,7 +22,6 @@ mod skills;
 mod slash_commands;
 mod stats;
 mod storage;
-#[allow(dead_code, unused_imports)]
 mod support;
 mod tools;
 mod transport;

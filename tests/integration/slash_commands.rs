@@ -132,3 +132,16 @@ fn jobs_lists_what_runs_and_its_end_is_told_to_the_model() {
     session.run("And now?");
     assert_contains(daemon.model.last_request().last_text(), "sleep 600");
 }
+
+#[test]
+fn diff_takes_no_flag_for_a_path() {
+    let daemon = Daemon::start();
+    git(&daemon, "init -q");
+    daemon.write("a.txt", "staged\n");
+    git(&daemon, "add a.txt");
+    let session = daemon.session();
+
+    assert_contains(text_of(&session, "/diff --cached"), "+staged");
+    let refusal = session.refused("session/command", json!({"line": "/diff --stat"}));
+    assert_contains(refusal.message, "/diff PATH");
+}

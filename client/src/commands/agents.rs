@@ -10,6 +10,7 @@ use crate::{input, render};
 
 /// List the types of sub-agent, or describe one
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  cxagent agents planner")]
 pub struct Agents {
     /// Show this type's settings, description and briefing
     #[arg(value_parser = input::id)]

@@ -12,6 +12,7 @@ use crate::{input, turn};
 
 /// Allow what an ask requests
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  cxagent approve review --always")]
 pub struct Approve {
     /// An ask, or a session that has exactly one
     #[arg(value_parser = input::id)]
@@ -37,6 +38,7 @@ impl Approve {
 
 /// Refuse what an ask requests
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  cxagent deny review --reason 'use the staging database'")]
 pub struct Deny {
     /// An ask, or a session that has exactly one
     #[arg(value_parser = input::id)]

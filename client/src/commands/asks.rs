@@ -13,6 +13,7 @@ const SHORTEST_PREFIX: usize = 6;
 
 /// List the permission requests and questions that wait for a person
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  cxagent asks review && cxagent approve review")]
 pub struct Asks {
     /// Show this ask, or those of this session, in full
     #[arg(value_parser = input::id)]

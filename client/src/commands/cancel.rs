@@ -10,6 +10,7 @@ use crate::{input, render};
 
 /// Cancel a session's running turn and its queued ones
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  cxagent cancel review")]
 pub struct Cancel {
     /// A session's name, its id, or the start of its id
     #[arg(value_parser = input::id)]

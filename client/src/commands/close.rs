@@ -9,6 +9,7 @@ use crate::{input, output, render};
 
 /// Close sessions: cancel their turns and end their jobs. A prompt opens them again
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  cxagent close review docs")]
 pub struct Close {
     /// A session's name, its id, or the start of its id
     #[arg(required = true, value_name = "ID", value_parser = input::id)]
@@ -23,6 +24,7 @@ impl Close {
 
 /// Delete sessions, with all that is stored for them
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  cxagent rm review k3v9x0")]
 pub struct Rm {
     /// A session's name, its id, or the start of its id
     #[arg(required = true, value_name = "ID", value_parser = input::id)]

@@ -10,6 +10,7 @@ use crate::render;
 
 /// Check the config file
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  cxagent config check")]
 pub struct Config {
     #[command(subcommand)]
     action: Action,

@@ -8,10 +8,11 @@ use cxagent_protocol::{self as protocol, build};
 use crate::daemon::Daemon;
 use crate::exit::Exit;
 use crate::input;
-use crate::turn::{Dialog, Turn, ViewFlags, Watchdog, parse_seconds};
+use crate::turn::{self, Dialog, Turn, ViewFlags, Watchdog, parse_seconds};
 
 /// Take up a turn that a stop or a crash of the daemon interrupted
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  cxagent daemon restart && cxagent continue review")]
 pub struct Continue {
     /// A session's name, its id, or the start of its id
     #[arg(value_parser = input::id)]
@@ -33,11 +34,13 @@ impl Continue {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
         let watchdog = Watchdog::start(self.timeout)?;
         let mut link = daemon.connect().await?;
+        let session = link.session(&self.id).await?;
+        let events = turn::watch(&mut link, &session, self.detach).await?;
         watchdog.expect_turn();
-        let (session_id, turn_id) = (self.id.clone(), self.turn);
+        let (session_id, turn_id) = (session.id, self.turn);
         let request = build!(protocol::Continue { session_id, turn_id, env: link.environment() });
         let turn_id = link.insist(request).await?.turn_id;
-        let turn = Turn { is_ours: true, ..Turn::find(&link, &self.id, turn_id).await? };
+        let turn = Turn { is_ours: true, events, ..Turn::find(&link, &self.id, turn_id).await? };
         if self.detach {
             return turn.detach(self.view);
         }

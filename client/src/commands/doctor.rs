@@ -10,6 +10,7 @@ use crate::{input, render};
 
 /// Check the daemon, the config, each provider, the MCP servers and the sandbox, and say how to fix what fails
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  cxagent doctor --json | jq '.[].result'")]
 pub struct Doctor {
     /// Print JSON
     #[arg(long)]

@@ -1,10 +1,12 @@
 //! `cxagent completions` and `cxagent man`, which clap makes from the flags.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::{Context, Result};
-use clap::CommandFactory;
+use clap::{Command, CommandFactory};
 use clap_complete::Shell;
+use clap_mangen::roff::{Roff, roman};
 
 use crate::daemon::Daemon;
 use crate::exit::Exit;
@@ -44,15 +46,33 @@ pub struct Man {
 
 impl Man {
     pub async fn execute(self, _: &Daemon) -> Result<Exit> {
+        let mut command = Arguments::command().disable_help_subcommand(true);
+        command.build();
         if let Some(dir) = self.dir {
-            std::fs::create_dir_all(&dir)
-                .and_then(|()| clap_mangen::generate_to(Arguments::command(), &dir))
+            fs::create_dir_all(&dir)
+                .and_then(|()| write_pages(&command, &dir))
                 .with_context(|| format!("can't write the pages to {}", dir.display()))?;
         } else {
-            let mut page = Vec::new();
-            clap_mangen::Man::new(Arguments::command()).render(&mut page)?;
-            output::text(&String::from_utf8(page)?)?;
+            output::text(&String::from_utf8(page(&command)?)?)?;
         }
         Ok(Exit::Success)
     }
+}
+
+fn write_pages(command: &Command, dir: &Path) -> io::Result<()> {
+    let name = clap_mangen::Man::new(command.clone()).get_filename();
+    fs::write(dir.join(name), page(command)?)?;
+    command.get_subcommands().try_for_each(|below| write_pages(below, dir))
+}
+
+/// The library would have `man` reflow the examples, and a command must stay on its line.
+fn page(command: &Command) -> io::Result<Vec<u8>> {
+    let mut page = Vec::new();
+    clap_mangen::Man::new(command.clone().after_help(None)).render(&mut page)?;
+    if let Some(examples) = command.get_after_help() {
+        let mut roff = Roff::new();
+        roff.control("SH", ["USAGE"]).control("nf", []).text([roman(examples.to_string())]);
+        roff.control("fi", []).to_writer(&mut page)?;
+    }
+    Ok(page)
 }

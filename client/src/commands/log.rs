@@ -10,6 +10,7 @@ use crate::{input, output};
 
 /// Show a session's conversation
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  cxagent log review --follow")]
 pub struct Log {
     /// A session's name, its id, or the start of its id
     #[arg(value_parser = input::id)]

@@ -16,6 +16,7 @@ const CHOICES_SHOWN: usize = 20;
 
 /// Find an API key or a local model server, try a model, and write the config
 #[derive(clap::Args, Default)]
+#[command(after_help = "Example:\n  OLLAMA_HOST=gpu-box cxagent setup --auto")]
 pub struct Setup {
     /// Ask nothing, and take the first model that works
     #[arg(long)]

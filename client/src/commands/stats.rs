@@ -9,6 +9,7 @@ use crate::output;
 
 /// Show the tokens, cost and tool calls of all sessions
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  cxagent stats 30 --json | jq '.models[].name'")]
 pub struct Stats {
     /// How many days to cover, today included [default: 7]. `clear` deletes the history
     #[arg(value_name = "DAYS|all|clear", value_parser = period)]

@@ -11,6 +11,7 @@ use crate::{input, output};
 
 /// Trust a folder and its subfolders, so that the agent may edit there without asking
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  cxagent trust ~/src")]
 pub struct Trust {
     /// [default: the current folder]
     dir: Option<PathBuf>,
@@ -24,6 +25,7 @@ impl Trust {
 
 /// Stop trusting a folder and its subfolders
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  cxagent untrust ~/src/downloads")]
 pub struct Untrust {
     /// [default: the current folder]
     dir: Option<PathBuf>,

@@ -12,6 +12,7 @@ use crate::turn::{Dialog, Turn, ViewFlags, Watchdog, parse_seconds};
 
 /// Wait for a session's newest turn, then print and exit as `run` does
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  cxagent wait review --timeout 600 > answer.md")]
 pub struct Wait {
     /// A session's name, its id, or the start of its id
     #[arg(value_parser = input::id)]

@@ -29,6 +29,8 @@ pub struct Transcript {
     detail: Detail,
     cwd: PathBuf,
     turn_start: Option<Timestamp>,
+    /// The prompts that wait, by turn. One can end in the midst of another turn's lines.
+    queued: HashMap<Option<String>, String>,
     /// What has streamed of the current reply, and how many of its bytes are printed.
     streamed: String,
     printed: usize,
@@ -49,6 +51,7 @@ impl Transcript {
             detail,
             cwd: session.cwd.clone(),
             turn_start: None,
+            queued: HashMap::new(),
             streamed: String::new(),
             printed: 0,
             calls: HashMap::new(),
@@ -60,10 +63,15 @@ impl Transcript {
         let lines = match &event.body {
             EventBody::TurnStarted(started) => {
                 self.turn_start = Some(event.time);
+                self.queued.remove(&event.turn_id);
                 started.continues.iter().map(|_| aside("Continuing the interrupted turn")).collect()
             }
             EventBody::TurnQueued(_) if self.detail == Detail::Progress => {
                 vec![aside("Queued behind another turn of this session")]
+            }
+            EventBody::TurnQueued(turn) => {
+                self.queued.insert(event.turn_id.clone(), excerpt(&turn.text, ROW_CHARACTERS));
+                Vec::new()
             }
             EventBody::UserMessage(message) if self.detail != Detail::Progress => prompt(message),
             EventBody::AssistantDelta(delta) if self.detail != Detail::Progress => {
@@ -95,7 +103,10 @@ impl Transcript {
             EventBody::ContextReset(reset) => vec![aside(format!("Context {}", reset.reason))],
             EventBody::SessionRewound(rewound) => vec![aside(rewind(rewound))],
             EventBody::Notice(notice) => self::notice(notice),
-            EventBody::TurnEnded(ended) => self.ending(ended, event.time),
+            EventBody::TurnEnded(ended) => match self.queued.remove(&event.turn_id) {
+                Some(text) => labelled(YELLOW, "Not sent: ", &text),
+                None => self.ending(ended, event.time),
+            },
             _ => Vec::new(),
         };
         if !lines.is_empty() {

@@ -32,6 +32,8 @@ pub struct Turn {
     pub after: u64,
     /// Whether this client started it, and so cancels it on a signal or at the deadline.
     pub is_ours: bool,
+    /// Subscribed to before the turn began, so that even the quickest is not taken for unwatched.
+    pub events: Option<Events>,
 }
 
 /// How a turn ended. Nothing of that is printed until [`Ending::report`].
@@ -58,7 +60,13 @@ impl Turn {
         loop {
             let events = link.call(request.clone()).await?.events;
             if let Some(start) = events.iter().rfind(is_start) {
-                return Ok(Self { session, id, after: start.seq - 1, is_ours: false });
+                return Ok(Self {
+                    session,
+                    id,
+                    after: start.seq - 1,
+                    is_ours: false,
+                    events: None,
+                });
             }
             let Some(oldest) = events.first() else {
                 return Err(Exit::Usage.because(format!("this session has no turn `{id}`")));
@@ -87,7 +95,10 @@ impl Turn {
     ) -> Result<Ending> {
         let mut view = View::new(&self.session, flags, dialog.is_attended());
         watchdog.guard(&self, &link.connection);
-        let mut events = link.events(&self.session.id, self.after).await?;
+        let mut events = match self.events.take().filter(|early| early.position() <= self.after) {
+            Some(early) => early,
+            None => link.events(&self.session.id, self.after).await?,
+        };
         let mut continuations = 0;
         loop {
             let (event, json) = match self.next(link, &mut events, &mut view, &mut dialog).await {
@@ -158,13 +169,19 @@ impl Turn {
     }
 }
 
+/// The events that are yet to come, unless this client is going to detach.
+pub async fn watch(link: &mut Link, session: &Session, detach: bool) -> Result<Option<Events>> {
+    Ok(if detach { None } else { Some(link.events(&session.id, session.head).await?) })
+}
+
 impl Ending {
     /// Prints the answer and the outcome.
     pub fn report(self, watchdog: &Watchdog) -> Result<Exit> {
         self.view.show_ending(&self.event, &self.json, &self.ended)?;
-        Ok(match watchdog.fired() {
-            Some(exit) if self.ended.outcome != Outcome::Completed => exit,
-            _ => Exit::of_turn(&self.ended),
-        })
+        let cut_short = watchdog.fired().filter(|_| self.ended.outcome != Outcome::Completed);
+        if cut_short == Some(Exit::TimedOut) {
+            output::note("Timed out. To give it longer, raise --timeout.");
+        }
+        Ok(cut_short.unwrap_or_else(|| Exit::of_turn(&self.ended)))
     }
 }

@@ -23,6 +23,9 @@ pub struct View {
     flags: ViewFlags,
     /// Whether a dialog shows the asks, each when its time comes.
     is_attended: bool,
+    /// The last `seq` from before the turn was followed, and the asks that were open then.
+    head: u64,
+    open_asks: Vec<String>,
     transcript: Transcript,
     activity: Activity,
     start: Instant,
@@ -35,6 +38,8 @@ impl View {
             session_id: session.id.clone(),
             flags,
             is_attended,
+            head: session.head,
+            open_asks: session.asks.iter().map(|ask| ask.ask_id.clone()).collect(),
             transcript: Transcript::new(session, Detail::Progress),
             activity: Activity::default(),
             start: Instant::now(),
@@ -49,9 +54,12 @@ impl View {
         self.activity.observe(&event.body);
         let lines = self.transcript.render(event);
         match &event.body {
-            EventBody::Ask(_) if self.is_attended => {}
-            EventBody::Ask(ask) => {
-                output::notes(lines.into_iter().chain([render::how_to_answer(ask)]))
+            EventBody::Ask(ask)
+                if event.seq > self.head || self.open_asks.contains(&ask.ask_id) =>
+            {
+                if !self.is_attended {
+                    output::notes(lines.into_iter().chain([render::how_to_answer(ask)]));
+                }
             }
             EventBody::Notice(_) => output::notes(lines),
             _ if self.shows_progress() => output::notes(lines),
@@ -79,15 +87,17 @@ impl View {
         let is_plain_success = ended.outcome == Outcome::Completed && ended.denials.is_empty();
         if self.shows_progress() || !is_plain_success {
             output::notes(self.transcript.render(event));
-            output::notes(self.advice(ended).map(|advice| Line::new(DIM, advice)));
+            output::notes(self.advice(event, ended).map(|advice| Line::new(DIM, advice)));
         }
         read_or_not(printed)
     }
 
-    fn advice(&self, ended: &TurnEnded) -> Option<String> {
+    fn advice(&self, event: &Event, ended: &TurnEnded) -> Option<String> {
         let id = short_id(&self.session_id);
         match ended.outcome {
-            Outcome::Interrupted => Some(format!("Take it up with `cxagent continue {id}`.")),
+            // A turn that waited in the queue is not the one that `continue` takes by default.
+            Outcome::Interrupted => (event.turn_id.as_ref())
+                .map(|turn| format!("Take it up with `cxagent continue {id} --turn {turn}`.")),
             Outcome::Capped | Outcome::Stuck => {
                 Some(format!("Go on with `cxagent run --resume {id} PROMPT`."))
             }

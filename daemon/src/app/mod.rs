@@ -4,9 +4,9 @@ mod lock;
 mod logging;
 mod socket;
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -36,10 +36,10 @@ const WIND_DOWN: Duration = Duration::from_secs(15);
 struct Options {
     /// Keep the config and the state in this folder
     #[arg(long, env = "CXAGENT_CONFIG_DIR", value_name = "DIR")]
-    config_dir: Option<PathBuf>,
+    config_dir: Option<OsString>,
     /// Listen on this socket
     #[arg(long, env = "CXAGENT_SOCKET", value_name = "PATH")]
-    socket: Option<PathBuf>,
+    socket: Option<OsString>,
 }
 
 /// Exits with 3 if another daemon has this config directory, and with 1 for any other failure.
@@ -57,7 +57,10 @@ pub fn main() -> ExitCode {
 }
 
 fn run(options: &Options) -> Result<()> {
-    let paths = Paths::resolve(options.config_dir.as_deref(), options.socket.as_deref())?;
+    // A variable that is set to nothing counts as unset.
+    let [config_dir, socket] = [&options.config_dir, &options.socket]
+        .map(|given| given.as_ref().filter(|path| !path.is_empty()).map(Path::new));
+    let paths = Paths::resolve(config_dir, socket)?;
     let warnings = config::secure_directories(&paths)?;
     let lock = Lock::acquire(&paths)?;
     logging::start(&paths.log_file());
@@ -94,7 +97,7 @@ async fn serve(mut paths: Paths, warnings: Vec<String>, lock: &Lock) -> Result<(
     tell_systemd(NotifyState::Ready);
     tracing::info!("cxagentd {} listens on {}", env!("CARGO_PKG_VERSION"), socket.path.display());
 
-    let upkeep = tokio::spawn(keep_up(service.clone()));
+    let upkeep = tokio::spawn(service.clone().keep_up());
     loop {
         tokio::select! {
             () = server.accept(&socket.listener) => {}
@@ -118,10 +121,6 @@ async fn serve(mut paths: Paths, warnings: Vec<String>, lock: &Lock) -> Result<(
     tokio::join!(service.sessions.store().close(), service.host.history.close());
     tracing::info!("stopped");
     Ok(())
-}
-
-async fn keep_up(service: Arc<Service>) {
-    service.keep_up().await;
 }
 
 /// Does nothing unless systemd started the daemon.

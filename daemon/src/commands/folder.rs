@@ -20,10 +20,13 @@ pub async fn diff(Invocation { session, argument, .. }: Invocation) -> Result<Co
             session.cwd.display()
         )));
     }
-    let is_staged = argument == "--staged";
+    let is_staged = ["--staged", "--cached"].contains(&argument.as_str());
     let only: &[&str] = match argument.as_str() {
         "" => &[],
-        "--staged" => &["--staged"],
+        _ if is_staged => &["--staged"],
+        flag if flag.starts_with('-') => {
+            return Err(Error::invalid("use /diff, /diff --staged or /diff PATH"));
+        }
         path => &["--", path],
     };
     let changes = run_git(&session, &[&["diff", "--no-color"], only].concat(), MAX_DIFF).await?;

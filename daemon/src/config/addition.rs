@@ -1,6 +1,5 @@
 //! Adds a provider instance to the file, which keeps its comments and its layout.
 
-use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -8,10 +7,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
-use tempfile::NamedTempFile;
 
 use super::section::Findings;
 use super::{ProviderConfig, live, parse, syntax};
+use crate::store::write_private;
 
 const NEW_FILE: &str =
     "// Edits apply from the next turn. `cxagent config check` finds mistakes.\n{}\n";
@@ -107,10 +106,5 @@ fn input(value: &Value) -> CstInputValue {
 /// A link stays a link, as when the file lives in a repository of dotfiles.
 fn replace(path: &Path, text: &str) -> std::io::Result<()> {
     let real = if path.exists() { path.canonicalize()? } else { path.into() };
-    // A temporary file has mode 0600 from the start.
-    let mut next = NamedTempFile::new_in(real.with_file_name(""))?;
-    next.write_all(text.as_bytes())?;
-    next.as_file().sync_all()?;
-    next.persist(real)?;
-    Ok(())
+    write_private(&real, text.as_bytes())
 }

@@ -84,7 +84,11 @@ fn config(root: &mut Section) -> Config {
 }
 
 fn provider(name: &str, section: &mut Section) -> Arc<ProviderConfig> {
-    let kind = section.require("kind", value::one_of(&ProviderKind::ALL)).unwrap_or_default();
+    let kind = section.require("kind", value::one_of(&ProviderKind::ALL));
+    if kind == Some(ProviderKind::OpenAiCompatible) && !section.has("baseUrl") {
+        section.error("baseUrl", "is missing; give the server's, such as http://127.0.0.1:8080/v1");
+    }
+    let kind = kind.unwrap_or_default();
     let model = match kind {
         // A server that holds one model takes requests that name none.
         ProviderKind::OpenAiCompatible | ProviderKind::Mock => section.get("model", value::text),

@@ -24,7 +24,18 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// The instance with this name or unique prefix, or the default one.
+    /// The instance that a person means by a name, or by the start of one.
+    pub fn provider_starting(&self, prefix: &str) -> Result<Arc<ProviderConfig>, String> {
+        let names = self.config.providers.keys();
+        let matching: Vec<_> = names.filter(|name| name.starts_with(prefix)).collect();
+        self.provider(Some(prefix)).or_else(|_| match matching[..] {
+            [only] => self.provider(Some(only)),
+            _ => Err(self.why_no_provider(Some(prefix), matching)),
+        })
+    }
+
+    /// The instance with this whole name, or the default one. A removed instance must not give way
+    /// to one that starts alike, which may be on another server.
     pub fn provider(&self, name: Option<&str>) -> Result<Arc<ProviderConfig>, String> {
         let providers = &self.config.providers;
         let name = name.or(self.config.default_provider.as_deref());
@@ -35,12 +46,8 @@ impl Snapshot {
             let (name, model, kind) = (MOCK.into(), MOCK.into(), ProviderKind::Mock);
             return Ok(Arc::new(ProviderConfig { name, model, kind, ..Default::default() }));
         }
-        let prefix = name.unwrap_or_default();
-        let matching: Vec<_> = providers.keys().filter(|name| name.starts_with(prefix)).collect();
-        match matching[..] {
-            [only] => Ok(providers[only].clone()),
-            _ => Err(self.why_no_provider(name, matching)),
-        }
+        let only = providers.values().next().filter(|_| name.is_none() && providers.len() == 1);
+        only.cloned().ok_or_else(|| self.why_no_provider(name, Vec::new()))
     }
 
     fn why_no_provider(&self, name: Option<&str>, matching: Vec<&String>) -> String {

@@ -170,6 +170,10 @@ fn a_wrong_value_is_an_error_with_its_path_and_the_choices() {
         ),
         (r#"{"providers": {"a": {"kind": "olama"}}}"#.into(), r#""ollama", "mock", not "olama""#),
         (r#"{"providers": {"a": {"kind": "openai"}}}"#.into(), "providers.a.model is missing"),
+        (
+            r#"{"providers": {"a": {"kind": "openai-compatible"}}}"#.into(),
+            "providers.a.baseUrl is missing",
+        ),
         (with_provider(r#""contextWindow": "8192""#), "1 or more, without quotes"),
         (with_provider(r#""contextWindow": 8.192"#), "contextWindow must be a whole number"),
         (with_provider(r#""contextWindow": 1e30"#), "contextWindow must be at most"),
@@ -294,7 +298,11 @@ fn a_provider_is_chosen_by_name_or_unique_prefix() {
     let instance = json!({"kind": "ollama", "model": "m"});
     let providers = json!({"local": instance, "local-big": instance, "mockingbird": instance});
     fs::write(paths.config_file(), json!({"providers": providers}).to_string()).unwrap();
-    let choose = |name| live.current().provider(name).map(|provider| provider.name.clone());
+    let snapshot = live.current();
+    let choose = |name: Option<&str>| {
+        let chosen = name.map_or(snapshot.provider(None), |name| snapshot.provider_starting(name));
+        chosen.map(|provider| provider.name.clone())
+    };
     for (name, chosen) in [("local", "local"), ("local-", "local-big"), ("mock", "mock")] {
         assert_eq!(choose(Some(name)), Ok(chosen.into()));
     }

@@ -44,15 +44,15 @@ impl Service {
     fn make_session(&self, origin: Origin, request: CreateSession) -> Result<Arc<Handle>> {
         let CreateSession { name, env, mcp, settings, .. } = request;
         let mcp = OwnServers::check(mcp)?;
-        let snapshot = self.host.config();
-        let provider = snapshot.provider(settings.provider.as_deref()).ok();
+        let settings = self.check_settings(settings, &origin.cwd)?;
+        let provider = self.host.config().provider(settings.provider.as_deref()).ok();
         let usual = build!(Settings {
             provider: provider.as_ref().map(|provider| provider.name.clone()),
             edits: Some(EditMode::default()),
             delegation: Some(Delegation::default()),
             on_ask: Some(OnAsk::default()),
         });
-        let settings = session::updated(usual, self.check_settings(settings, &origin.cwd)?);
+        let settings = session::updated(usual, settings);
         let env = env.map(super::settings::check_env).transpose()?;
         let context = Some(build!(ContextUse {
             window: provider.and_then(|provider| provider.context_window)
@@ -100,14 +100,14 @@ impl Service {
     /// Fills in the fields that don't follow from a session's log.
     fn complete(&self, mut sessions: Vec<Session>) -> Vec<Session> {
         let config = self.host.config().config.clone();
+        // An unreadable store trusts nothing here. The next turn reports it.
+        let look_up = self.host.folders.lookups().ok();
         let mut trust = HashMap::new();
         for session in &mut sessions {
-            // An unreadable store trusts nothing here. The next turn reports it.
-            let look_up = |cwd: &PathBuf| {
-                self.host.folders.lookup(cwd).is_ok_and(|stored| stored.trusted == Some(true))
-            };
+            let stored = |cwd: &PathBuf| look_up.as_ref()?(cwd).ok()?.trusted;
             session.trusted = (session.settings.trust)
-                .unwrap_or_else(|| *trust.entry(session.cwd.clone()).or_insert_with_key(look_up));
+                .or_else(|| *trust.entry(session.cwd.clone()).or_insert_with_key(stored))
+                .unwrap_or(false);
             if session.status == Status::Closed {
                 session.expires_at = session.updated_at.checked_add(config.retention).ok();
             }

@@ -15,7 +15,7 @@ impl Service {
     pub fn check_settings(&self, mut settings: Settings, cwd: &Path) -> Result<Settings> {
         let snapshot = self.host.config();
         if let Some(name) = &mut settings.provider {
-            *name = snapshot.provider(Some(name)).map_err(Error::config)?.name.clone();
+            *name = snapshot.provider_starting(name).map_err(Error::config)?.name.clone();
         }
         if settings.edits == Some(EditMode::Auto) && snapshot.config.classifier.is_none() {
             let path = snapshot.path.display();
@@ -34,6 +34,11 @@ impl Service {
             settings.sandbox.iter_mut().flat_map(|sandbox| &mut sandbox.writable).flatten()
         {
             *folder = cwd.join(&folder);
+            // The kernel can grant only what exists.
+            folder.metadata().map_err(|error| {
+                let folder = folder.display();
+                Error::invalid(format!("can't let commands write in {folder}: {error}"))
+            })?;
         }
         Ok(settings)
     }

@@ -1,5 +1,6 @@
 //! What the daemon does unasked: recovery, unloading, retention, and winding down.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -27,7 +28,7 @@ impl Service {
     }
 
     /// Runs for ever. With no session in memory it wakes only a few times a day.
-    pub async fn keep_up(&self) {
+    pub async fn keep_up(self: Arc<Self>) {
         let unload = async {
             loop {
                 self.sessions.until_any_is_loaded().await;

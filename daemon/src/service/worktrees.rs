@@ -10,7 +10,7 @@ use anyhow::ensure;
 use cxagent_protocol::{CreateSession, Worktree, build, code};
 
 use super::sessions::as_asked_for;
-use super::settings::check_env;
+use super::settings::env_or_own;
 use super::{Error, Result, Service};
 use crate::permission::{real_path, repository_root, transplant};
 use crate::process::{Env, git_within};
@@ -32,7 +32,7 @@ impl Service {
     ) -> Result<Arc<Handle>> {
         // A request that is refused should leave no branch behind.
         self.check_settings(request.settings.clone(), &request.cwd)?;
-        let env = request.env.clone().map_or_else(|| Ok(Env::of_daemon()), check_env)?;
+        let env = env_or_own(request.env.clone())?;
         let _working = self.worktree_work.lock().await;
         if let Some(name) = &request.name
             && let Some(holder) = self.sessions.named(name)?

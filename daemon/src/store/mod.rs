@@ -1,6 +1,7 @@
 //! The sessions' database. It keeps JSON text, and knows nothing of what that means.
 
 mod database;
+mod file;
 mod history;
 mod log;
 mod read;
@@ -14,6 +15,7 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 use rusqlite_migration::M;
 
+pub use self::file::write_private;
 pub use self::history::{Fact, History, MAIN_AGENT};
 pub use self::log::{Batch, Listing, Log, Progress, Record};
 pub use self::read::{Page, Stored};

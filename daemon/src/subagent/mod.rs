@@ -139,7 +139,7 @@ impl Child {
     }
 }
 
-/// It must be a whole name, or a removed instance could silently give way to one that starts alike.
+/// A missing one is refused before a child is made for it.
 fn own_provider(agent_type: &AgentType, snapshot: &Snapshot) -> Result<Option<String>> {
     match &agent_type.provider {
         Some(missing) if !snapshot.config.providers.contains_key(missing) => {

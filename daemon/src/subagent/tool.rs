@@ -7,7 +7,7 @@ use cxagent_protocol::{Outcome, TurnEnded};
 use serde_json::{Map, Value};
 
 use super::{Assignment, Child, Employer, Plan, Report};
-use crate::agent::Scope;
+use crate::agent::{AGENT, Scope};
 use crate::config::AgentType;
 use crate::permission::Access;
 use crate::provider::ToolSpec;
@@ -16,7 +16,6 @@ use crate::tools::{
     self, Action, Arguments, Call, Kind, Output, Parameter, Tool, Workspace, optional, required,
 };
 
-const NAME: &str = "agent";
 const PARAMETERS: &[Parameter] = &[
     required("description"),
     required("prompt"),
@@ -32,11 +31,11 @@ pub struct AgentTool {
 
 impl Tool for AgentTool {
     fn name(&self) -> &str {
-        NAME
+        AGENT
     }
 
     fn spec(&self) -> ToolSpec {
-        let mut spec = tools::spec(NAME, include_str!("prompts/agent.md"), PARAMETERS);
+        let mut spec = tools::spec(AGENT, include_str!("prompts/agent.md"), PARAMETERS);
         let types = self.parent.config().agents.iter();
         spec.description.extend(types.map(|it| format!("\n{}: {}", it.name, description(it))));
         spec
@@ -51,7 +50,7 @@ impl Tool for AgentTool {
         arguments: &Map<String, Value>,
         _: &Workspace,
     ) -> Result<Box<dyn Action>, String> {
-        let arguments = Arguments::check(NAME, PARAMETERS, arguments)?;
+        let arguments = Arguments::check(AGENT, PARAMETERS, arguments)?;
         let assignment = Assignment {
             agent_type: self.parent.config().agent_type(arguments.text("type"))?.name.clone(),
             title: arguments.text("description").into(),

@@ -20,7 +20,7 @@ fn an_ask_is_answered_by_its_id_or_its_session() {
     daemon.cxagent(&["approve", id]).exits(2);
     daemon.cxagent(&["deny", "s", "--reason", "one is enough"]).exits(0);
 
-    daemon.cxagent(&["wait", "s"]).exits(0);
+    assert_lacks(daemon.cxagent(&["wait", "s"]).exits(0).stderr, "cxagent approve");
     assert!(daemon.exists("a.txt") && !daemon.exists("b.txt"));
     assert_contains(daemon.model.last_request().last_text(), "one is enough");
     assert_contains(daemon.cxagent(&["approve", "s"]).exits(2).stderr, "no open ask");

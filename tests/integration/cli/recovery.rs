@@ -51,6 +51,22 @@ fn a_stopped_daemon_stays_stopped_until_continue() {
 }
 
 #[test]
+fn the_advice_for_a_queued_turn_takes_up_that_turn() {
+    let daemon = Daemon::start();
+    daemon.model.script([Reply::chat().hang(), say("Done.")]);
+    let session = detach(&daemon, &["first"]);
+    daemon.model.request(0);
+    let mut queued = daemon.spawn_cxagent(&["run", "--resume", &session.id, "second"]);
+    queued.until_stderr("Queued");
+    daemon.cxagent(&["daemon", "stop"]).exits(0);
+
+    let said = queued.finish().exits(1).stderr;
+    shell(&daemon, said.split('`').nth(1).unwrap()).exits(0);
+
+    assert_contains(daemon.model.last_request().last_text(), "second");
+}
+
+#[test]
 fn a_followed_log_has_no_gap_across_a_crash_and_ends_with_its_session() {
     let daemon = Daemon::start();
     daemon.model.script([say("Hel").hang()]);

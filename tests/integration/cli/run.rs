@@ -169,10 +169,14 @@ fn the_deadline_cancels_this_turn_and_no_other() {
     let session = detach(&daemon, &["first"]);
     daemon.model.request(0);
 
-    daemon.cxagent(&["run", "--resume", &session.id, "--timeout", "1", "second"]).exits(124);
+    let late = daemon.cxagent(&["run", "--resume", &session.id, "--timeout", "1", "second"]);
+    assert_contains(late.exits(124).stderr, "Timed out");
     daemon.cxagent(&["wait", &session.id, "--timeout", "0.2"]).exits(124);
 
     assert_has(&session.get(), json!({"status": "running", "queue": []}));
+    let log = daemon.cxagent(&["log", &session.id]).exits(0).stdout;
+    assert_contains(&log, "Not sent: second");
+    assert_lacks(&log, "Cancelled");
 }
 
 #[test]
@@ -206,4 +210,24 @@ fn a_closed_pipe_is_no_error() {
         let piped = shell(&daemon, &format!("cxagent {command} | head -c 1")).exits(0);
         assert_eq!(piped.stderr, "", "{command}");
     }
+}
+
+#[test]
+fn what_is_piped_in_is_judged_as_a_file_is() {
+    let daemon = Daemon::start();
+    daemon.write("dot.gif", b"GIF89a\x01\0\x01\0\0\0\0;");
+    daemon.model.script([say("A dot.")]);
+
+    shell(&daemon, "cxagent run --file - look < dot.gif").exits(0);
+    let refused = shell(&daemon, "cxagent run --file <(printf 'a\\0b') look").exits(2);
+
+    assert_contains(json!(daemon.model.request(0).messages()).to_string(), "data:image/gif;base64");
+    assert_contains(refused.stderr, "it is a binary file");
+}
+
+#[test]
+fn a_writable_folder_must_exist() {
+    let daemon = Daemon::start();
+    let refused = daemon.cxagent(&["run", "--writable", "cahce", "go"]).exits(2);
+    assert_contains(refused.stderr, "cahce: No such file");
 }

@@ -10,6 +10,7 @@ fn bad_usage_names_its_cause_and_starts_nothing() {
         ("cxagent run ' '", "the prompt is empty"),
         ("cxagent run < /dev/null", "the prompt is empty"),
         ("cxagent run < /dev/zero", "32 MiB"),
+        ("cxagent run < /bin/sh", "stdin is binary"),
         ("cxagent run --file -", "only once"),
         ("cxagent run --file gone.txt hi", "can't read gone.txt"),
         ("cxagent run --file . hi", "Is a directory"),
@@ -42,5 +43,6 @@ fn help_completions_and_pages_describe_the_commands() {
     assert_contains(daemon.cxagent(&["man"]).exits(0).stdout, ".TH cxagent 1");
     daemon.cxagent(&["man", "--dir", "man1"]).exits(0);
     assert_contains(daemon.read("man1/cxagent-daemon-stop.1"), "idle");
+    assert_contains(daemon.read("man1/cxagent-run.1"), ".nf\nExamples:");
     assert_eq!(daemon.pid(), None);
 }

@@ -1,5 +1,7 @@
 //! What asks, and what the answers do.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 
 use super::*;
@@ -23,6 +25,17 @@ fn commands_that_do_more_than_read_ask() {
         assert!(outcome.ask["reason"].text().ends_with('.'));
     }
     assert!(!daemon.exists("m"));
+}
+
+#[test]
+fn a_name_that_is_not_utf_8_matters_only_to_a_glob_that_matches_it() {
+    let daemon = Daemon::start();
+    daemon.write(OsStr::from_bytes(b"caf\xe9.txt"), "");
+    daemon.write("a.py", "");
+    let session = trusted(&daemon);
+
+    shell(&session, "wc -l *.py").is("boundary");
+    shell(&session, "wc -l *.txt").is("asked");
 }
 
 #[test]

@@ -122,3 +122,17 @@ fn the_daemon_reports_every_session_that_changes() {
     assert_eq!(watch.until("deleted"), json!({"type": "deleted", "sessionId": session.id}));
     assert_eq!(watch.client.call("daemon/unsubscribe", json!({"subscription": watch.id})), true);
 }
+
+#[test]
+fn every_time_has_three_decimals() {
+    let daemon = Daemon::start();
+    let session = session_with_a_past(&daemon);
+    session.call("session/close", json!({}));
+    let (log, described) = (session.log(), session.get());
+    let status = daemon.call("daemon/status", json!({}));
+
+    let others = [&described["createdAt"], &described["expiresAt"], &status["startedAt"]];
+    for time in log.iter().map(|event| &event["time"]).chain(others) {
+        assert_eq!(time.text().len(), "2026-12-25T17:00:00.120Z".len(), "{time}");
+    }
+}

@@ -13,6 +13,7 @@ use crate::{daemon, output};
 
 /// Start, stop and inspect the daemon
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  cxagent daemon restart --when-idle")]
 pub struct Daemon {
     #[command(subcommand)]
     action: Action,

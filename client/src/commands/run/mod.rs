@@ -15,7 +15,7 @@ use cxagent_protocol::{
 use crate::daemon::{Daemon, Link};
 use crate::exit::Exit;
 use crate::flags::{SessionFlags, TurnFlags};
-use crate::turn::{Dialog, Turn, ViewFlags, Watchdog, parse_seconds};
+use crate::turn::{self, Dialog, Turn, ViewFlags, Watchdog, parse_seconds};
 use crate::{input, output, render};
 use message::Message;
 
@@ -116,6 +116,7 @@ impl Run {
 
     async fn start(&self, link: &mut Link, mut prompt: Prompt) -> Result<Turn> {
         let session = self.open_session(link).await?;
+        let events = turn::watch(link, &session, self.detach).await?;
         prompt.session_id = session.id.clone();
         prompt.env = link.environment();
         let text = prompt.text.clone();
@@ -139,7 +140,7 @@ impl Run {
             }
             return Turn::find(link, &session.id, id).await;
         }
-        Ok(Turn { after: session.head, session, id, is_ours: true })
+        Ok(Turn { after: session.head, session, id, is_ours: true, events })
     }
 
     async fn open_session(&self, link: &mut Link) -> Result<Session> {

@@ -1,7 +1,7 @@
 //! Stored logins: one private file for each server's URL.
 
 use std::fs::{self, DirBuilder};
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -17,12 +17,12 @@ use rmcp::transport::auth::{
 };
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use tempfile::NamedTempFile;
 use tokio::sync::Mutex;
 
 use crate::mcp::http::Http;
 use crate::mcp::recipe::Endpoint;
 use crate::provider::{client_builder, is_loopback};
+use crate::store::write_private;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -147,15 +147,10 @@ fn read(path: &Path) -> Result<Option<Stored>> {
     }
 }
 
-/// The file is whole or absent, and has the mode 0600 from the start.
 fn write(path: &Path, stored: &Stored) -> Result<()> {
     let folder = path.parent().context("it is in no folder")?;
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let mut file = NamedTempFile::new_in(folder)?;
-    file.write_all(&serde_json::to_vec(stored)?)?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    Ok(())
+    Ok(write_private(path, &serde_json::to_vec(stored)?)?)
 }
 
 fn remove(path: &Path) -> Result<()> {

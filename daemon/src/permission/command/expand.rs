@@ -103,14 +103,15 @@ fn matching_names(component: &[Letter], folder: &Path) -> Result<Vec<String>, &'
     let counts_letters = find(component, '?').or(find(component, '[')).is_some();
     let mut names = Vec::new();
     for entry in folder.read_dir().into_iter().flatten().flatten() {
-        let name = entry.file_name().into_string().map_err(|_| UNUSUAL)?;
+        let exact = entry.file_name();
+        let name = exact.to_string_lossy();
         // The locale decides how many letters such a name has.
         if counts_letters && !name.is_ascii() {
             return Err(UNUSUAL);
         }
         let is_hidden = name.starts_with('.') && component[0].0 != '.';
         if !is_hidden && pattern.matches_with(&name, options) {
-            names.push(name);
+            names.push(exact.to_str().ok_or(UNUSUAL)?.into());
         }
     }
     Ok(names)

@@ -5,7 +5,7 @@ mod tests;
 mod worktrees;
 
 use std::collections::BTreeMap;
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
@@ -14,10 +14,10 @@ use anyhow::{Context, Result, ensure};
 use cxagent_protocol::Effect;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
 
 use self::worktrees::{Tie, home};
 use super::Rule;
+use crate::store::write_private;
 
 const VERSION: u32 = 1;
 
@@ -73,19 +73,26 @@ impl Folders {
     }
 
     pub fn lookup(&self, real_dir: &Path) -> Result<Stored> {
+        self.lookups()?(real_dir)
+    }
+
+    /// Looks up any number of folders, for one reading of the file.
+    pub fn lookups(&self) -> Result<impl Fn(&Path) -> Result<Stored>> {
         let entries = self.read()?;
-        let home = home(&entries, real_dir);
-        let tie = Tie::of(&entries, real_dir);
-        let mut stored = self.gather(entries, |folder| home.starts_with(folder))?;
-        if let Some(tie) = tie {
-            tie.apply(&mut stored);
-        }
-        Ok(stored)
+        Ok(move |real_dir: &Path| {
+            let home = home(&entries, real_dir);
+            let upward = home.ancestors().filter_map(|folder| entries.get_key_value(folder));
+            let mut stored = self.gather(Vec::from_iter(upward).into_iter().rev())?;
+            if let Some(tie) = Tie::of(&entries, real_dir) {
+                tie.apply(&mut stored);
+            }
+            Ok(stored)
+        })
     }
 
     /// The rules of all folders.
     pub fn all(&self) -> Result<Stored> {
-        self.gather(self.read()?, |_| true)
+        self.gather(self.read()?.iter())
     }
 
     pub fn trust(&self, real_dir: &Path, trusted: bool) -> Result<()> {
@@ -128,20 +135,21 @@ impl Folders {
         })
     }
 
-    fn gather(&self, entries: Entries, is_wanted: impl Fn(&Path) -> bool) -> Result<Stored> {
+    /// Parents come before their subfolders.
+    fn gather<'a>(
+        &self,
+        entries: impl Iterator<Item = (&'a PathBuf, &'a Entry)>,
+    ) -> Result<Stored> {
         let mut stored = Stored::default();
-        // Parents sort before their subfolders.
-        for (folder, entry) in entries {
-            if !is_wanted(&folder) || !entry.is_for(&folder) {
-                continue;
-            }
+        for (folder, entry) in entries.filter(|(folder, entry)| entry.is_for(folder)) {
             stored.trusted = entry.trusted.or(stored.trusted);
-            stored.approved.extend(entry.approved);
-            for (texts, rules) in [(entry.allow, &mut stored.allow), (entry.deny, &mut stored.deny)]
+            stored.approved.extend(entry.approved.clone());
+            for (texts, rules) in
+                [(&entry.allow, &mut stored.allow), (&entry.deny, &mut stored.deny)]
             {
                 for text in texts {
                     let rule: Rule = text.parse().with_context(|| self.unreadable())?;
-                    rules.push(rule.stored_for(&folder));
+                    rules.push(rule.stored_for(folder));
                 }
             }
         }
@@ -174,17 +182,10 @@ impl Folders {
         let _writing = self.writing.lock();
         let mut folders = self.read()?;
         let result = change(&mut folders)?;
-        self.write(folders).with_context(|| format!("can't write {}", self.file.display()))?;
+        let json = serde_json::to_vec_pretty(&Document { version: VERSION, folders })?;
+        write_private(&self.file, &json)
+            .with_context(|| format!("can't write {}", self.file.display()))?;
         Ok(result)
-    }
-
-    fn write(&self, folders: Entries) -> Result<()> {
-        // A temporary file has mode 0600 from the start.
-        let mut next = NamedTempFile::new_in(self.file.with_file_name(""))?;
-        next.write_all(&serde_json::to_vec_pretty(&Document { version: VERSION, folders })?)?;
-        next.as_file().sync_all()?;
-        next.persist(&self.file)?;
-        Ok(())
     }
 }
 
