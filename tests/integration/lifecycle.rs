@@ -251,7 +251,7 @@ fn notify_is_not_run_for_a_turn_that_ends_at_once_under_run() {
 
     let alone = daemon.cxagent(&["run", "--detach", "Unwatched."]).exits(0).stdout;
 
-    assert_eq!(each(&until_notified(&daemon, 1), "sessionId"), json!([alone.trim()]));
+    assert_has(&until_notified(&daemon, 1), json!([{"sessionId": alone.trim()}]));
 }
 
 #[test]

@@ -75,11 +75,6 @@ impl Jobs {
         std::mem::take(&mut self.0.lock().ended)
     }
 
-    /// Whether no job is running.
-    pub fn is_empty(&self) -> bool {
-        self.0.lock().running.is_empty()
-    }
-
     /// Signals all jobs at once. The future waits until they are gone.
     pub fn end_all(&self) -> impl Future<Output = ()> + Send + use<> {
         let running = std::mem::take(&mut self.0.lock().running);

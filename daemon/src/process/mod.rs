@@ -17,7 +17,7 @@ pub use env::Env;
 pub use family::descends_from_command;
 pub use git::{GIT_PRELUDE, git, git_within};
 pub use helper::{OWN_BINARY, helper};
-pub use jobs::{JobInfo, Jobs};
+pub use jobs::Jobs;
 pub use pipe::OutputPipe;
 pub use sandbox::Sandbox;
 pub use supervised::{Exit, Launch, Supervised};
