@@ -11,7 +11,7 @@ use cxagent_protocol::{
 
 use crate::input;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default, PartialEq)]
 pub struct SessionFlags {
     /// Work in a new git worktree of the repository, on a branch of its own
     #[arg(long)]

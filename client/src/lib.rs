@@ -8,6 +8,7 @@ mod flags;
 mod input;
 mod output;
 mod render;
+mod terminal;
 mod turn;
 
 use std::ffi::OsString;
@@ -18,13 +19,14 @@ use anyhow::{Context, Result};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
 
-use crate::commands::Command;
+use crate::commands::{Command, Start};
 use crate::daemon::{Daemon, Host};
 use crate::exit::Exit;
 
 const EXAMPLES: &str = "\
 Examples:
-  cxagent setup                            Find a model and write the config
+  cxagent                                  Work in this folder; the first run sets up a model
+  cxagent attach                           Come back, or join from a second terminal
   cxagent run 'fix the failing test'       Run one turn in this folder
   git diff | cxagent run --file - review   Attach a diff to the prompt
 
@@ -46,6 +48,8 @@ struct Arguments {
     #[arg(long, global = true, value_name = "USER@HOST", value_parser = Host::parse_name)]
     #[arg(help_heading = "Daemon")]
     host: Option<String>,
+    #[command(flatten, next_help_heading = "Without a command")]
+    start: Start,
     #[command(subcommand)]
     command: Option<Command>,
 }
@@ -65,10 +69,9 @@ pub fn main() -> ExitCode {
 
 fn execute(matches: &ArgMatches) -> Result<Exit> {
     let arguments = Arguments::from_arg_matches(matches).unwrap_or_else(|error| error.exit());
-    let Some(command) = arguments.command else {
-        output::unless_closed(Arguments::command().print_help())?;
-        return Ok(Exit::Success);
-    };
+    if arguments.command.is_some() && arguments.start != Start::default() {
+        return Err(Exit::Usage.because("a command's own flags go after its name"));
+    }
     // A variable that is set to nothing counts as unset.
     let path = |given: Option<OsString>| given.filter(|path| !path.is_empty()).map(PathBuf::from);
     let daemon = match arguments.host {
@@ -83,7 +86,12 @@ fn execute(matches: &ArgMatches) -> Result<Exit> {
         .enable_all()
         .build()
         .context("can't start a thread")?;
-    let exit = runtime.block_on(command.execute(&daemon));
+    let exit = runtime.block_on(async {
+        match arguments.command {
+            Some(command) => command.execute(&daemon).await,
+            None => arguments.start.execute(&daemon).await,
+        }
+    });
     runtime.shutdown_background();
     exit
 }

@@ -24,6 +24,17 @@ pub struct ConfigReport {
     pub warnings: Vec<String>,
     pub providers: Vec<ProviderInfo>,
     pub default_provider: Option<String>,
+    /// The instance that reviews actions. Without one, there is no edit mode `auto`.
+    pub classifier: Option<String>,
+    pub ui: UiConfig,
+}
+
+/// The keys that concern clients.
+#[apply(shape)]
+pub struct UiConfig {
+    pub theme: String,
+    /// The rows of a tool's output that are shown.
+    pub tool_output_lines: u32,
 }
 
 #[apply(shape)]

@@ -1,4 +1,4 @@
-//! The methods on a folder's stored trust and rules.
+//! The methods on a folder's files, and its stored trust and rules.
 
 use std::path::PathBuf;
 
@@ -25,6 +25,23 @@ pub struct Folder {
     /// Null until someone has decided.
     #[serialize_always]
     pub trusted: Option<bool>,
+}
+
+/// Finds files by a part of their path, for completion. What git ignores is left out.
+#[apply(params)]
+pub struct FindFiles {
+    /// The folder, as an absolute path.
+    pub path: PathBuf,
+    /// Letters that the path has in this order, in any case.
+    pub query: String,
+    /// 20 by default, and at most 1,000.
+    pub limit: Option<u32>,
+}
+
+#[apply(shape)]
+pub struct Files {
+    /// Relative to the folder, best first. A query that is itself the path of a file comes first.
+    pub files: Vec<String>,
 }
 
 /// Lists the rules of the config, and those stored for a folder and its parents.

@@ -58,6 +58,7 @@ methods! {
         "setup/apply": ApplySetup -> ConfigReport,
         "folder/get": GetFolder -> Folder,
         "folder/trust": TrustFolder -> Folder,
+        "folder/files": FindFiles -> Files,
         "skill/list": ListSkills -> SkillReport,
         "skill/get": GetSkill -> SkillText,
         "docs/list": ListDocs -> DocsPages,

@@ -23,6 +23,7 @@ mod slash_commands;
 mod stats;
 mod storage;
 mod support;
+mod terminal;
 mod tools;
 mod transport;
 mod turns;

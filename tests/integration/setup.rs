@@ -11,7 +11,7 @@ const HOSTED: [&str; 3] = ["ANTHROPIC", "OPENAI", "OPENROUTER"];
 const LOCAL: [&str; 3] = ["OLLAMA_HOST", "LLAMA_CPP_HOST", "LM_STUDIO_HOST"];
 
 /// A daemon without a config. These variables lead to its model, and all other addresses nowhere.
-fn machine(leading_to_model: &[&str]) -> (Daemon, TcpSocket) {
+pub fn machine(leading_to_model: &[&str]) -> (Daemon, TcpSocket) {
     let (socket, nowhere) = deaf_address();
     let mut daemon = Daemon::prepare();
     fs::remove_file(daemon.paths.config_file()).unwrap();
@@ -24,12 +24,12 @@ fn machine(leading_to_model: &[&str]) -> (Daemon, TcpSocket) {
     (daemon, socket)
 }
 
-fn list_models(daemon: &Daemon, names: &[&str]) {
+pub fn list_models(daemon: &Daemon, names: &[&str]) {
     let entries: Value = names.iter().map(|name| json!({"id": name})).collect();
     daemon.model.route("/v1/models", Reply::json(200, json!({"data": entries})));
 }
 
-fn confirm() -> Reply {
+pub fn confirm() -> Reply {
     call("confirm", json!({"word": "ready"}))
 }
 

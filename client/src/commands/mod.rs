@@ -12,6 +12,7 @@ mod daemon;
 mod doctor;
 mod export;
 mod generated;
+mod interactive;
 mod log;
 mod mcp;
 mod proxy;
@@ -31,6 +32,7 @@ use anyhow::Result;
 
 use crate::daemon::Daemon;
 use crate::exit::Exit;
+pub use interactive::Start;
 
 macro_rules! subcommands {
     ($($module:ident::$name:ident,)*) => {
@@ -52,6 +54,8 @@ macro_rules! subcommands {
 
 // In the order of `--help`. The struct's name is the command's.
 subcommands! {
+    interactive::Attach,
+    interactive::Top,
     run::Run,
     sessions::Sessions,
     wait::Wait,

@@ -25,22 +25,26 @@ pub struct Setup {
 
 impl Setup {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
-        let link = daemon.connect().await?;
+        self.configure(&daemon.connect().await?).await?;
+        output::note("Try it: `cxagent`, or `cxagent run 'what is in this folder?'`");
+        Ok(Exit::Success)
+    }
+
+    pub(super) async fn configure(&self, link: &Link) -> Result<()> {
         let mut found = link.call(build!(FindProviders { env: link.environment() })).await?;
         found.offers.retain(|offer| !offer.models.is_empty());
         if found.offers.is_empty() {
             let tried: String = found.missing.iter().map(|place| format!("\n  {place}")).collect();
             return Err(Exit::Usage.because(format!(
-                "found no model:{tried}\nSet a key or start a server, then run `cxagent setup` again."
+                "found no model:{tried}\nSet a key or start a server, then run `cxagent setup` again.\n\
+                 To look around without a model, run `cxagent --mock`."
             )));
         }
         if self.auto {
-            take_first_that_works(&link, &found.offers).await?;
+            take_first_that_works(link, &found.offers).await
         } else {
-            take_what_the_user_chooses(&link, &found.offers).await?;
+            take_what_the_user_chooses(link, &found.offers).await
         }
-        output::note("Try it: cxagent run 'what is in this folder?'");
-        Ok(Exit::Success)
     }
 }
 

@@ -161,7 +161,7 @@ impl Link {
     }
 
     /// A daemon that was stopped on purpose stays stopped.
-    async fn recover(&mut self) -> Result<()> {
+    pub(super) async fn recover(&mut self) -> Result<()> {
         let restarts = if self.opened.elapsed() > STABLE { 0 } else { self.restarts };
         ensure!(restarts < MAX_RESTARTS, "the daemon keeps crashing; see `cxagent daemon logs`");
         let link = match self.daemon.host.clone() {

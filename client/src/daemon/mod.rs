@@ -1,6 +1,7 @@
 //! Finds the daemon of a config directory, and starts it when there is none.
 
 mod launch;
+mod lifeline;
 mod link;
 mod remote;
 
@@ -18,6 +19,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::exit::Exit;
 pub use launch::program;
+pub use lifeline::Lifeline;
 pub use link::Link;
 pub use remote::Host;
 

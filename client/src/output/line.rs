@@ -11,9 +11,9 @@ pub const GREEN: Style = AnsiColor::Green.on_default();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub const CYAN: Style = AnsiColor::Cyan.on_default();
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Line {
-    spans: Vec<(Style, String)>,
+    pub(super) spans: Vec<(Style, String)>,
 }
 
 impl Line {
@@ -34,6 +34,16 @@ impl Line {
     pub fn join(mut self, rest: Self) -> Self {
         self.spans.extend(rest.spans);
         self
+    }
+
+    /// Gives a style to the parts that have none.
+    pub fn plain_as(mut self, style: Style) -> Self {
+        self.spans.iter_mut().filter(|span| span.0 == PLAIN).for_each(|span| span.0 = style);
+        self
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.spans.iter().all(|(_, text)| text.is_empty())
     }
 
     /// The columns that it takes in a terminal.
@@ -57,13 +67,13 @@ impl<Text: Into<String>> From<Text> for Line {
 }
 
 /// Whether a character can command a terminal, break a line, or reorder the text around it.
-pub(super) fn is_unsafe(character: char) -> bool {
+pub fn is_unsafe(character: char) -> bool {
     (character.is_control() && character != '\t')
         || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Unsafe characters are spelt out rather than dropped: whoever approves a command must see them.
-fn printable(text: &str) -> String {
+pub(super) fn printable(text: &str) -> String {
     let mut printable = String::with_capacity(text.len());
     for character in text.chars() {
         if is_unsafe(character) {

@@ -2,28 +2,30 @@
 //!
 //! Data goes to stdout, and everything else to stderr.
 
+mod layout;
 mod line;
 mod table;
 
 use std::fmt::Write as _;
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{LazyLock, OnceLock};
 
 use anstream::{AutoStream, ColorChoice};
 use anyhow::{Context, Result};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use serde::Serialize;
+use tokio::sync::mpsc::UnboundedSender;
 
-use line::is_unsafe;
-pub use line::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW};
+pub use line::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW, is_unsafe};
 pub use table::Table;
 
 static STDOUT_HAS_COLOR: LazyLock<bool> =
     LazyLock::new(|| AutoStream::choice(&io::stdout()) != ColorChoice::Never);
 static STDERR_HAS_COLOR: LazyLock<bool> =
     LazyLock::new(|| AutoStream::choice(&io::stderr()) != ColorChoice::Never);
+static DIVERSION: OnceLock<UnboundedSender<Line>> = OnceLock::new();
 static STATUS_IS_SHOWN: AtomicBool = AtomicBool::new(false);
 
 const ERASE_LINE: &str = "\r\x1b[K";
@@ -39,6 +41,10 @@ pub struct ClosedPipe;
 pub fn is_terminal() -> bool {
     static IS_TERMINAL: LazyLock<bool> = LazyLock::new(|| io::stdout().is_terminal());
     *IS_TERMINAL
+}
+
+pub fn has_color() -> bool {
+    *STDOUT_HAS_COLOR
 }
 
 /// Prints data that is meant for people.
@@ -84,7 +90,15 @@ pub fn note(line: impl Into<Line>) {
 }
 
 pub fn notes(lines: impl IntoIterator<Item = Line>) {
-    write_stderr(&paint(lines, *STDERR_HAS_COLOR));
+    match DIVERSION.get().filter(|diversion| !diversion.is_closed()) {
+        Some(diversion) => lines.into_iter().for_each(|line| _ = diversion.send(line)),
+        None => write_stderr(&paint(lines, *STDERR_HAS_COLOR)),
+    }
+}
+
+/// Hands notes to whoever draws on the terminal, for as long as that one listens.
+pub fn divert_notes(diversion: UnboundedSender<Line>) {
+    DIVERSION.get_or_init(|| diversion);
 }
 
 /// Leaves the cursor after the question.

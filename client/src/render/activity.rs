@@ -45,7 +45,6 @@ impl Activity {
     }
 
     pub fn line(&self, elapsed: Duration) -> Line {
-        let frame = (elapsed.as_millis() / Self::FRAME.as_millis()) as usize % SPINNER.len();
         let doing = match (&self.doing, self.running.first()) {
             (Some(doing), _) => doing.clone(),
             (None, Some(call)) => excerpt(&call.summary, 60),
@@ -53,7 +52,7 @@ impl Activity {
         };
         let tail = anstream::adapter::strip_str(&self.tail).to_string();
         let tail = tail.split_whitespace().collect::<Vec<_>>().join(" ");
-        Line::new(CYAN, format!("{} {doing}", SPINNER[frame]))
+        Line::new(CYAN, format!("{} {doing}", spinner(elapsed)))
             .then(DIM, format!(" {} s  {tail}", elapsed.as_secs()))
     }
 
@@ -70,4 +69,8 @@ impl Activity {
         let excess = self.tail.ceil_char_boundary(self.tail.len().saturating_sub(TAIL_BYTES));
         self.tail.drain(..excess);
     }
+}
+
+pub fn spinner(elapsed: Duration) -> char {
+    SPINNER[(elapsed.as_millis() / Activity::FRAME.as_millis()) as usize % SPINNER.len()]
 }

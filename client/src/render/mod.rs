@@ -9,11 +9,13 @@ mod words;
 use anstyle::Style;
 
 use crate::output::{DIM, GREEN, Line, PLAIN, RED, YELLOW};
-pub use activity::Activity;
+pub use activity::{Activity, spinner};
 pub use ask::{ask, ask_and_questions, how_to_answer, question};
 pub use markdown::{Markdown, fenced};
-pub use transcript::{Detail, Transcript, outcome, rewind, summarize};
-pub use words::{count, duration, excerpt, short_id};
+pub use transcript::{Detail, Transcript, as_drawn, changed_files, outcome, rewind, summarize};
+pub use words::{
+    count, duration, excerpt, home_as_tilde, name_or_id, short_id, tokens, usage, whole_seconds,
+};
 
 pub fn error(text: &str) -> Vec<Line> {
     labelled(RED.bold(), "error: ", text)

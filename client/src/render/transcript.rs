@@ -1,7 +1,7 @@
 //! A session's events as lines that are printed once and stay.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use cxagent_protocol::{
     AskClosed, AssistantMessage, Event, EventBody, Interruption, Level, Notice, Outcome,
@@ -170,12 +170,8 @@ impl Transcript {
         for denial in &ended.denials {
             lines.extend(labelled(YELLOW, "Denied, as nobody could be asked: ", denial));
         }
-        if !ended.changed_files.is_empty() {
-            let files: Vec<_> = (ended.changed_files.iter())
-                .map(|path| path.strip_prefix(&self.cwd).unwrap_or(path).to_string_lossy())
-                .collect();
-            lines.push(aside(format!("Changed {}", files.join(", "))));
-        }
+        lines
+            .extend(changed_files(ended, &self.cwd).map(|files| aside(format!("Changed {files}"))));
         let style = match ended.outcome {
             Outcome::Completed => GREEN,
             Outcome::Failed | Outcome::Interrupted => RED,
@@ -217,6 +213,12 @@ pub fn outcome(ended: &TurnEnded) -> &'static str {
         (Outcome::Failed, _) => "Failed",
         _ => "Ended",
     }
+}
+
+pub fn changed_files(ended: &TurnEnded, cwd: &Path) -> Option<String> {
+    let paths = ended.changed_files.iter().map(|path| path.strip_prefix(cwd).unwrap_or(path));
+    let files: Vec<_> = paths.map(Path::to_string_lossy).collect();
+    (!files.is_empty()).then(|| files.join(", "))
 }
 
 pub fn rewind(rewound: &SessionRewound) -> String {
@@ -268,14 +270,16 @@ pub fn summarize(call: &ToolCall) -> String {
     format!("{} {}", call.name, subject.unwrap_or_default())
 }
 
-/// A few rows of a tool's output, without the colours and redrawn lines that commands print.
+/// The lines of a tool's output, without the colours and redrawn parts that commands print.
+pub fn as_drawn(output: &str) -> Vec<String> {
+    let lines = output.trim_start_matches(['\r', '\n']).trim_end().lines();
+    let drawn_last = lines.map(|line| line.trim_end().rsplit('\r').next().unwrap_or_default());
+    drawn_last.map(|line| anstream::adapter::strip_str(line).to_string()).collect()
+}
+
 fn preview(output: &str) -> Vec<Line> {
-    let output = anstream::adapter::strip_str(output).to_string();
-    let rows = output.lines().filter(|line| !line.trim().is_empty()).map(|line| {
-        let drawn_last = line.trim_end().rsplit('\r').next().unwrap_or_default();
-        let cut = drawn_last.floor_char_boundary(ROW_CHARACTERS);
-        aside(format!("{}{}", &drawn_last[..cut], if cut < drawn_last.len() { "…" } else { "" }))
-    });
+    let lines = as_drawn(output).into_iter().filter(|line| !line.trim().is_empty());
+    let rows = lines.map(|line| aside(line).fit(ROW_CHARACTERS));
     shorten(rows.collect(), OUTPUT_ROWS)
 }
 

@@ -1,11 +1,26 @@
 //! Numbers, times and ids as people read them.
 
-use cxagent_protocol::Usage;
+use std::path::Path;
+
+use cxagent_protocol::{Session, Usage};
 use jiff::SignedDuration;
 
 /// The start of an id, which every method takes in its place.
 pub fn short_id(id: &str) -> &str {
     id.get(..8).unwrap_or(id)
+}
+
+pub fn name_or_id(session: &Session) -> &str {
+    session.name.as_deref().unwrap_or(short_id(&session.id))
+}
+
+pub fn home_as_tilde(path: &Path) -> String {
+    let home = std::env::home_dir().filter(|home| home.parent().is_some());
+    match home.and_then(|home| path.strip_prefix(home).ok()) {
+        Some(rest) if rest.as_os_str().is_empty() => "~".into(),
+        Some(rest) => format!("~/{}", rest.display()),
+        None => path.display().to_string(),
+    }
 }
 
 /// The first line of a text, in at most this many characters, with a mark where more follows.
@@ -31,6 +46,14 @@ pub fn duration(duration: SignedDuration) -> String {
     }
 }
 
+/// A length of time that is still running.
+pub fn whole_seconds(duration: SignedDuration) -> String {
+    match duration.as_secs().max(0) {
+        seconds @ ..60 => format!("{seconds} s"),
+        seconds => format!("{} min {} s", seconds / 60, seconds % 60),
+    }
+}
+
 pub fn usage(usage: &Usage) -> String {
     let cached = match usage.cached_tokens {
         0 => String::new(),
@@ -41,7 +64,7 @@ pub fn usage(usage: &Usage) -> String {
     format!("{input} tokens in{cached}, {output} out{cost}")
 }
 
-fn tokens(count: u64) -> String {
+pub fn tokens(count: u64) -> String {
     match count {
         ..1000 => count.to_string(),
         1000..1_000_000 => format!("{:.1}k", count as f64 / 1e3),

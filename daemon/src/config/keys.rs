@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use cxagent_protocol::{SandboxMode, ScriptKind};
+use cxagent_protocol::{SandboxMode, ScriptKind, UiConfig, build};
 
 use super::model::switch_of;
 use super::section::{Findings, Section};
@@ -13,9 +13,6 @@ use super::{agents, mcp, selection, syntax, value};
 const MILLISECOND: Duration = Duration::from_millis(1);
 const SECOND: Duration = Duration::from_secs(1);
 const DAY: Duration = Duration::from_hours(24);
-
-/// Keys of features that this version lacks.
-pub const RESERVED: [&str; 2] = ["theme", "ui"];
 
 /// Reads the text of a config file. It gives a config unless the findings hold an error.
 pub fn parse(text: &str) -> (Option<Config>, Findings) {
@@ -51,9 +48,6 @@ fn config(root: &mut Section) -> Config {
         let mcp_idle = section.get("mcpIdleSeconds", value::duration(SECOND));
         (retention, idle_unload.unwrap_or(60 * SECOND), mcp_idle.unwrap_or(300 * SECOND))
     });
-    for key in RESERVED {
-        root.unused(key);
-    }
     Config {
         providers: providers.into_iter().collect(),
         default_provider: root.get("defaultProvider", instance),
@@ -76,6 +70,12 @@ fn config(root: &mut Section) -> Config {
         experimental: root.section("experimental", |section| {
             let is_on = |kind: &_| section.get(switch_of(*kind), value::boolean) == Some(true);
             ScriptKind::ALL.iter().copied().filter(is_on).collect()
+        }),
+        ui: build!(UiConfig {
+            theme: root.get("theme", value::text).unwrap_or("cxagent".into()),
+            tool_output_lines: root.section("ui", |section| {
+                section.get("toolOutputLines", value::count(0)).unwrap_or(10)
+            }),
         }),
         dump_requests: root.section("debug", |section| {
             section.get("dumpRequests", value::boolean).unwrap_or(false)

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cxagent_protocol::{SandboxMode, ScriptKind};
+use cxagent_protocol::{SandboxMode, ScriptKind, UiConfig};
 use serde_json::{Map, Value};
 
 use super::{AgentType, McpConfig, Template};
@@ -31,6 +31,7 @@ pub struct Config {
     pub idle_unload: Duration,
     /// The kinds of script that are switched on.
     pub experimental: Vec<ScriptKind>,
+    pub ui: UiConfig,
     pub dump_requests: bool,
     pub mcp: BTreeMap<String, Arc<McpConfig>>,
     /// How long an MCP server runs on without a session.

@@ -122,13 +122,6 @@ impl Section<'_> {
         entries.into_iter().map(visit).collect()
     }
 
-    /// A key that is reserved for a feature which this version lacks.
-    pub fn unused(&mut self, key: &'static str) {
-        if self.get(key, |_| Ok(())).is_some() {
-            self.warn(key, "is not used by this version of cxagent");
-        }
-    }
-
     pub fn error(&mut self, key: &str, problem: impl Display) {
         self.findings.error(&join(&self.path, key), problem);
     }

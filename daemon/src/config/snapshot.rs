@@ -105,6 +105,8 @@ impl Snapshot {
             errors: self.errors.clone(),
             warnings: self.warnings.clone(),
             providers: self.config.providers.values().map(describe).collect(),
+            classifier: self.config.classifier.clone(),
+            ui: self.config.ui.clone(),
             default_provider: self.provider(None).ok().map(|provider| provider.name.clone()),
         })
     }

@@ -7,8 +7,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cxagent_protocol::Variables;
 use cxagent_protocol::paths::Paths;
+use cxagent_protocol::{UiConfig, Variables, build};
 use serde_json::{Value, json};
 
 use super::*;
@@ -45,10 +45,9 @@ fn the_sample_and_the_manual_have_every_key() {
         ["providers" | "agents" | "mcp", _, key] => key.to_owned(),
         _ => path.clone(),
     };
-    let built = || findings.known.iter().filter(|path| !keys::RESERVED.contains(&path.as_str()));
     let is_shown = |path: &&String| root.pointer(&format!("/{}", path.replace('.', "/"))).is_some();
-    let known: BTreeSet<_> = built().map(for_any_instance).collect();
-    let shown: BTreeSet<_> = built().filter(is_shown).map(for_any_instance).collect();
+    let known: BTreeSet<_> = findings.known.iter().map(for_any_instance).collect();
+    let shown: BTreeSet<_> = findings.known.iter().filter(is_shown).map(for_any_instance).collect();
     let unshown = Vec::from_iter(known.difference(&shown));
     assert!(unshown.is_empty(), "add these keys to config.sample.json: {unshown:?}");
 
@@ -76,7 +75,7 @@ fn each_key_reaches_its_field() {
            "llmAgent": {"tools": [" -grep"]},
            "notify": ["beep", 3], "shell": {"timeoutSeconds": 0.5}, "debug": {"dumpRequests": true},
            "sessions": {"retentionDays": 0.5, "idleUnloadSeconds": 0.25, "mcpIdleSeconds": 2},
-           "classifier": "a""#,
+           "theme": "Ocean", "ui": {"toolOutputLines": 4}, "classifier": "a""#,
     ));
     let expected = Config {
         providers: config.providers.clone(),
@@ -102,6 +101,7 @@ fn each_key_reaches_its_field() {
         retention: Duration::from_hours(12),
         idle_unload: Duration::from_millis(250),
         experimental: vec![],
+        ui: build!(UiConfig { theme: "Ocean".into(), tool_output_lines: 4 }),
         dump_requests: true,
         mcp: Default::default(),
         mcp_idle: Duration::from_secs(2),
@@ -223,7 +223,6 @@ fn an_unknown_key_is_a_warning_with_the_likely_spelling() {
         (with_root(r#""permissions": {"denny": []}"#), "did you mean permissions.deny?"),
         (with_root(r#""debug.dumpRequests": true"#), "as one object inside another"),
         (with_root(r#""\u001b[2J": 1"#), r"\u{1b}[2J is not a known key and is ignored"),
-        (with_root(r#""theme": "Ocean""#), "theme is not used by this version of cxagent"),
         (with_provider(r#""apiKey": "k", "apiKeyCommand": ["k"]"#), "apiKeyCommand is set"),
     ];
     for (text, expected) in cases {

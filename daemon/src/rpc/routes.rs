@@ -44,6 +44,7 @@ pub fn all(service: Arc<Service>, closing: CancellationToken) -> anyhow::Result<
 
         get_folder,
         trust_folder,
+        find_files,
         list_rules,
         add_rule,
         remove_rule,

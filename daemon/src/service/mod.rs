@@ -9,6 +9,7 @@ mod attachments;
 mod daemon;
 mod doctor;
 mod equipment;
+mod files;
 mod folders;
 mod mcp;
 mod prompts;

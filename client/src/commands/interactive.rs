@@ -1,0 +1,130 @@
+//! `cxagent` without a command, `cxagent attach` and `cxagent top`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use cxagent_protocol::{
+    ConfigureSession, GetConfig, GetFolder, ListSessions, Settings, TrustFolder, build,
+};
+
+use super::setup::Setup;
+use crate::daemon::{Daemon, Lifeline};
+use crate::exit::Exit;
+use crate::flags::SessionFlags;
+use crate::input;
+use crate::output::{self, BOLD, Line};
+use crate::terminal::{self, ThemeFlag, Tty};
+
+#[derive(clap::Args, Default, PartialEq)]
+pub struct Start {
+    /// Go back to a session. Without an id, pick one from a list
+    #[arg(long, value_name = "ID", value_parser = input::id, conflicts_with = "worktree")]
+    resume: Option<Option<String>>,
+    /// Work in this folder [default: the current one]
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+    #[command(flatten)]
+    session: SessionFlags,
+    #[command(flatten)]
+    theme: ThemeFlag,
+}
+
+impl Start {
+    pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
+        Tty::require("cxagent run PROMPT")?;
+        let (cwd, settings) = (input::folder(self.cwd.as_deref())?, self.session.settings());
+        let link = daemon.connect().await?;
+        let config = link.call(GetConfig::default()).await?;
+        self.theme.apply(&config);
+        if !config.exists && self.resume.is_none() && settings.provider.is_none() {
+            output::note(Line::new(BOLD, "Welcome to cxagent. First it needs a model."));
+            Setup::default().configure(&link).await?;
+        }
+        let line = Lifeline::new(daemon, link);
+        Tty::with(async |tty| {
+            let id = match self.resume.clone() {
+                None => self.create(tty, &line, cwd).await?,
+                Some(None) => terminal::pick_session(tty, &line, &cwd).await?,
+                Some(id) => id,
+            };
+            let Some(id) = id else { return Ok(Exit::Cancelled) };
+            if self.resume.is_some() && settings != Settings::default() {
+                line.insist(build!(ConfigureSession { session_id: id.clone(), settings })).await?;
+            }
+            terminal::attach(tty, daemon, &line, &id, false).await
+        })
+        .await
+    }
+
+    /// Gives no session if the user leaves at the question of trust.
+    async fn create(&self, tty: &mut Tty, line: &Lifeline, cwd: PathBuf) -> Result<Option<String>> {
+        let folder = line.insist(build!(GetFolder { path: cwd.clone() })).await?;
+        if folder.trusted.is_none() {
+            let Some(trusted) = terminal::ask_for_trust(tty, &folder.path).await? else {
+                return Ok(None);
+            };
+            line.insist(build!(TrustFolder { path: folder.path, trusted })).await?;
+        }
+        let mut request = self.session.create(cwd, None);
+        request.env = line.environment.clone();
+        Ok(Some(line.call(request).await?.id))
+    }
+}
+
+/// Join a session in the interactive terminal, whether it is running or not
+#[derive(clap::Args)]
+pub struct Attach {
+    /// A session's name, its id, or the start of its id [default: this folder's newest]
+    #[arg(value_parser = input::id)]
+    id: Option<String>,
+    /// Only read: send nothing, and answer nothing
+    #[arg(long)]
+    watch: bool,
+    #[command(flatten)]
+    theme: ThemeFlag,
+}
+
+impl Attach {
+    pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
+        Tty::require("cxagent log --follow ID")?;
+        let line = connect(daemon, &self.theme).await?;
+        let id = match self.id {
+            Some(id) => id,
+            None => newest(&line, &input::folder(None)?).await?,
+        };
+        Tty::with(async |tty| terminal::attach(tty, daemon, &line, &id, self.watch).await).await
+    }
+}
+
+/// Watch all sessions, asks and provider slots; answer asks, or attach with Enter
+#[derive(clap::Args)]
+pub struct Top {
+    #[command(flatten)]
+    theme: ThemeFlag,
+}
+
+impl Top {
+    pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
+        Tty::require("cxagent sessions all")?;
+        let line = connect(daemon, &self.theme).await?;
+        Tty::with(async |tty| terminal::top(tty, daemon, &line).await).await?;
+        Ok(Exit::Success)
+    }
+}
+
+async fn connect(daemon: &Daemon, theme: &ThemeFlag) -> Result<Lifeline> {
+    let link = daemon.connect().await?;
+    theme.apply(&link.call(GetConfig::default()).await?);
+    Ok(Lifeline::new(daemon, link))
+}
+
+async fn newest(line: &Lifeline, folder: &Path) -> Result<String> {
+    let page =
+        line.insist(build!(ListSessions { cwd: Some(folder.into()), limit: Some(1) })).await?;
+    let newest = page.sessions.into_iter().next().map(|session| session.id);
+    newest.ok_or_else(|| {
+        Exit::Usage.because(
+            "this folder has no session; `cxagent` starts one, and `cxagent top` lists all",
+        )
+    })
+}

@@ -1,0 +1,174 @@
+//! What each key does in a chat.
+
+use std::time::Instant;
+
+use crossterm::event::{KeyCode, KeyEvent};
+use cxagent_protocol::EditMode;
+
+use super::message::{Farewell, Intent, Order, Query};
+use super::model::{Chat, Focus, GUARD};
+use crate::terminal::tty::{character, control, is_escape};
+use crate::terminal::view::Panel;
+use crate::terminal::widget::{Pager, Submission};
+
+const LEAVE_HINT: &str = "Ctrl+C again detaches; /exit closes the session";
+const PANEL_STEP: usize = 5;
+
+impl Chat {
+    pub fn key(&mut self, key: KeyEvent, now: Instant) {
+        let hint = self.hint.take();
+        if let Some(pager) = &mut self.pager {
+            pager.key(&key, self.size.height);
+            if is_escape(&key) || control(&key) == Some('o') || character(&key) == Some('q') {
+                self.pager = None;
+            }
+            return;
+        }
+        match (key.code, control(&key)) {
+            (_, Some('o')) => self.pager = Some(Pager::new(self.size.width)),
+            (_, Some('l')) => self.intents.push(Intent::Redraw),
+            (_, Some('d')) if self.composer.editor().is_at_end() => self.detach(),
+            (KeyCode::F(3), _) => self.toggle_panel(),
+            (KeyCode::PageUp | KeyCode::PageDown, _) => self.scroll(key),
+            (KeyCode::Esc, _) if self.panel.is_some() && self.form.is_none() => self.panel = None,
+            (KeyCode::Char('q'), _) | (_, Some('c')) if self.is_watching => self.detach(),
+            _ if self.is_watching => {}
+            (KeyCode::Esc, _) => self.escape(),
+            (_, Some('c')) => self.interrupt(hint == Some(LEAVE_HINT), now),
+            (KeyCode::BackTab, _) => self.next_edit_mode(),
+            _ if self.form_takes(key) => {}
+            _ => self.compose(key, now),
+        }
+    }
+
+    pub fn paste(&mut self, text: &str) {
+        match &mut self.form {
+            _ if self.is_watching || self.pager.is_some() => {}
+            Some((form, Focus::Form)) if form.takes_text() => form.paste(text),
+            form => {
+                form.iter_mut().for_each(|(_, focus)| *focus = Focus::Composer);
+                self.composer.paste(text);
+            }
+        }
+    }
+
+    /// Returns whether the key was the form's. Any other text goes on in the composer.
+    fn form_takes(&mut self, key: KeyEvent) -> bool {
+        let Some((form, focus)) = &mut self.form else { return false };
+        let is_tab = key.code == KeyCode::Tab && !self.composer.is_completing();
+        match *focus {
+            Focus::Composer if is_tab => *focus = Focus::Form,
+            Focus::Composer | Focus::Undecided(_) => return false,
+            Focus::Form if is_tab => *focus = Focus::Composer,
+            Focus::Form if character(&key).is_some_and(|typed| !form.takes(typed)) => {
+                *focus = Focus::Composer;
+                return false;
+            }
+            Focus::Form => {
+                if let Some(answer) = form.key(key) {
+                    (self.form, self.answered) = (None, Some(answer.ask_id.clone()));
+                    self.order(Order::Answer(answer));
+                }
+            }
+        }
+        true
+    }
+
+    fn compose(&mut self, key: KeyEvent, now: Instant) {
+        if let Some(submission) = self.composer.key(key) {
+            self.submit(submission);
+        }
+        if self.composer.editor().is_empty() {
+            self.offer_focus(now);
+        } else if character(&key) == Some('/') && self.composer.editor().shown() == "/" {
+            // Custom commands are files, which come and go.
+            self.read(Query::Commands);
+        }
+        let query = self.composer.file_query().map(String::from);
+        if query != self.file_query {
+            self.file_query = query.clone();
+            match query {
+                Some(query) => self.read(Query::Files(query)),
+                None => self.composer.palette.files = Default::default(),
+            }
+        }
+    }
+
+    /// An empty composer has no use for the focus.
+    fn offer_focus(&mut self, now: Instant) {
+        if let Some((_, focus @ (Focus::Composer | Focus::Undecided(_)))) = &mut self.form {
+            *focus = Focus::Undecided(now + GUARD);
+        }
+    }
+
+    fn submit(&mut self, submission: Submission) {
+        self.intents.push(Intent::Remember(submission.text.clone()));
+        // A prompt may start with a path.
+        let first_word = submission.text.split_whitespace().next().unwrap_or_default();
+        let is_command = submission.text.starts_with('/') && !first_word[1..].contains('/');
+        match submission.text.as_str() {
+            "/detach" => self.detach(),
+            "/continue" => self.order(Order::Continue),
+            _ if is_command => self.order(Order::Command(submission.text)),
+            _ => self.order(Order::Prompt(submission)),
+        }
+    }
+
+    fn escape(&mut self) {
+        let closes_words = self.form.as_mut().is_some_and(|(form, _)| form.close_words());
+        if !closes_words && !self.composer.close_palette() && self.outage.is_none() {
+            self.order(Order::Cancel(self.state.session.turn_id.clone()));
+        }
+    }
+
+    fn interrupt(&mut self, is_second: bool, now: Instant) {
+        if !self.composer.editor().is_empty() {
+            self.intents.push(Intent::Remember(self.composer.take()));
+            self.offer_focus(now);
+        } else if self.state.session.turn_id.is_some() && self.outage.is_none() {
+            self.escape();
+        } else if is_second {
+            self.detach();
+        } else {
+            self.hint = Some(LEAVE_HINT);
+        }
+    }
+
+    fn detach(&mut self) {
+        self.intents.push(Intent::Remember(self.composer.take()));
+        self.intents.push(Intent::Leave(Farewell::Detached));
+    }
+
+    /// The new mode shows at once, so that a quick second press goes on from it.
+    fn next_edit_mode(&mut self) {
+        let edits = &mut self.state.session.settings.edits;
+        let next = match edits.unwrap_or_default() {
+            EditMode::AlwaysAsk => EditMode::AcceptEdits,
+            EditMode::AcceptEdits if self.config.classifier.is_some() => EditMode::Auto,
+            _ => EditMode::AlwaysAsk,
+        };
+        *edits = Some(next);
+        self.order(Order::SetEdits(next));
+    }
+
+    fn toggle_panel(&mut self) {
+        if self.panel.take().is_none() {
+            self.panel = Some((Panel::default(), 0));
+            self.read(Query::Panel);
+        }
+    }
+
+    fn scroll(&mut self, key: KeyEvent) {
+        let step =
+            if key.code == KeyCode::PageUp { usize::saturating_sub } else { usize::saturating_add };
+        match (&mut self.form, &mut self.panel) {
+            (Some((form, _)), _) => _ = form.key(key),
+            (_, Some((_, top))) => *top = step(*top, PANEL_STEP),
+            _ => {}
+        }
+    }
+
+    fn order(&mut self, order: Order) {
+        self.intents.push(Intent::Do(order));
+    }
+}

@@ -1,0 +1,78 @@
+//! What passes between a chat and its driver.
+
+use cxagent_protocol::{Answer, CommandInfo, ConfigReport, EditMode, Event, Session};
+
+use super::past::Past;
+use crate::terminal::view::Panel;
+use crate::terminal::widget::Submission;
+
+/// What the chat wants done.
+#[derive(Debug, PartialEq)]
+pub enum Intent {
+    Do(Order),
+    Read(Query),
+    Remember(String),
+    Ring,
+    /// Clears the screen, and draws the recent part again.
+    Redraw,
+    Leave(Farewell),
+}
+
+/// What the user asks of the daemon. It has to arrive even if the user leaves at once.
+#[derive(Debug, PartialEq)]
+pub enum Order {
+    Prompt(Submission),
+    Command(String),
+    Continue,
+    /// Cancels this running turn, and those that this terminal queued.
+    Cancel(Option<String>),
+    Answer(Answer),
+    SetEdits(EditMode),
+}
+
+/// What only the screen needs.
+#[derive(Debug, PartialEq)]
+pub enum Query {
+    Commands,
+    Config,
+    Files(String),
+    Panel,
+    Before(u64),
+    /// This session, or another.
+    Session(String),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Farewell {
+    Detached,
+    Closed,
+    Deleted,
+    GoTo(String),
+}
+
+/// What comes from the daemon.
+pub enum Update {
+    Event(Event),
+    ChildEvent(String, Event),
+    Session(Box<Session>),
+    /// Changes to the session's description are reported from now on, and some may have been missed.
+    Subscribed,
+    /// Why there is no connection, or None when there is one again.
+    Outage(Option<String>),
+    Output {
+        line: String,
+        text: String,
+    },
+    /// Texts that the model never saw.
+    Unsent(Vec<String>),
+    Failed(String),
+    AnswerRefused,
+    /// The edit mode as it is, after the daemon refused another.
+    Edits(Option<EditMode>),
+    Commands(Vec<CommandInfo>),
+    Config(ConfigReport),
+    Files(String, Vec<String>),
+    Panel(Panel),
+    Past(u64, Past),
+    Leave(Farewell),
+}

@@ -1,0 +1,195 @@
+//! One attached terminal as a state machine: keys and updates go in, rows and intents come out.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use cxagent_protocol::{CommandInfo, ConfigReport, Event, EventBody, Level, Session, build};
+use jiff::Timestamp;
+
+use super::message::{Intent, Query, Update};
+use super::past::Past;
+use crate::render::short_id;
+use crate::terminal::screen::Size;
+use crate::terminal::view::{self, Conversation, Panel, State};
+use crate::terminal::widget::{AskForm, Composer, Pager};
+
+/// For this long, an ask takes no key: those were on their way before anyone could have read it.
+pub const GUARD: Duration = Duration::from_millis(400);
+
+/// The commands that the daemon doesn't know.
+const OWN_COMMANDS: [(&str, &str); 2] =
+    [("continue", "Take up the interrupted turn"), ("detach", "Leave; the session goes on")];
+
+#[derive(Default)]
+pub struct Chat {
+    pub state: State,
+    pub conversation: Conversation,
+    pub composer: Composer,
+    pub config: ConfigReport,
+    pub size: Size,
+    pub is_watching: bool,
+    pub form: Option<(AskForm, Focus)>,
+    /// An ask that was answered here, until its end arrives.
+    pub answered: Option<String>,
+    /// With the number of rows that are scrolled away.
+    pub panel: Option<(Panel, usize)>,
+    pub pager: Option<Pager>,
+    /// Why there is no connection.
+    pub outage: Option<String>,
+    /// Shown in place of the status line until the next key.
+    pub hint: Option<&'static str>,
+    /// The names of the sessions that hold provider slots.
+    pub names: HashMap<String, String>,
+    /// The path after `@` for which files were last asked for.
+    pub file_query: Option<String>,
+    pub intents: Vec<Intent>,
+}
+
+/// Who gets the keys while an ask is open.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Focus {
+    Composer,
+    /// The composer, until this moment. Then the form, unless a prompt is being written.
+    Undecided(Instant),
+    Form,
+}
+
+impl Chat {
+    pub fn new(session: Session, config: ConfigReport, size: Size, is_watching: bool) -> Self {
+        let limit = Some(config.ui.tool_output_lines as usize);
+        let conversation = Conversation::new(&session.cwd, limit, size.width);
+        let (state, intents) = (State::new(session), vec![Intent::Read(Query::Commands)]);
+        Self { state, conversation, config, size, is_watching, intents, ..Self::default() }
+    }
+
+    /// Shows the heading and the recent part of the session.
+    pub fn begin(&mut self, past: &Past) {
+        self.conversation.add(view::heading(&self.state.session, self.size.width));
+        for problem in self.config.errors.iter().chain(&self.config.warnings) {
+            let path = self.config.path.display();
+            self.conversation.note(Level::Warning, &format!("{path}: {problem}"));
+        }
+        if past.unread_before.is_some() {
+            self.conversation.note(Level::Info, "Earlier messages are left out; Ctrl+O shows them");
+        }
+        for event in &past.events {
+            self.state.apply(event);
+            self.conversation.apply(event);
+        }
+        self.name_holders();
+    }
+
+    pub fn update(&mut self, update: Update) {
+        match update {
+            Update::Event(event) => self.apply(&event),
+            Update::ChildEvent(id, event) => self.conversation.apply_of_child(&id, &event),
+            Update::Session(session) => self.describe(*session),
+            Update::Subscribed => self.read(Query::Session(self.state.session.id.clone())),
+            Update::Outage(outage) => self.outage = outage,
+            Update::Output { line, text } => {
+                self.conversation.add(view::command(
+                    &line,
+                    &text,
+                    &own_commands(),
+                    self.size.width,
+                ));
+            }
+            Update::Unsent(texts) if texts.is_empty() => {}
+            Update::Unsent(texts) => self.composer.give_back(texts),
+            Update::Failed(error) => self.conversation.note(Level::Error, &error),
+            Update::AnswerRefused => self.answered = None,
+            Update::Edits(edits) => self.state.session.settings.edits = edits,
+            Update::Commands(commands) => {
+                self.composer.palette.commands = [commands, own_commands()].concat();
+            }
+            Update::Config(config) => self.config = config,
+            Update::Files(query, files) if self.file_query.as_ref() == Some(&query) => {
+                self.composer.palette.files = (query, files);
+            }
+            Update::Files(..) => {}
+            Update::Panel(filled) => self.panel = self.panel.take().map(|(_, top)| (filled, top)),
+            Update::Past(before, past) => self.page(before, &past),
+            Update::Leave(farewell) => self.intents.push(Intent::Leave(farewell)),
+        }
+    }
+
+    pub fn resize(&mut self, size: Size) {
+        (self.size, self.conversation.width) = (size, size.width);
+        if let Some(pager) = self.pager.as_mut().filter(|pager| pager.width != size.width) {
+            *pager = Pager::new(size.width);
+        }
+    }
+
+    pub fn read(&mut self, query: Query) {
+        self.intents.push(Intent::Read(query));
+    }
+
+    /// Opens the form of the first ask, closes that of one that has ended, and moves the focus.
+    /// It is called for each frame, so the guard starts when the form is on the screen.
+    pub fn follow_asks(&mut self, now: Instant) {
+        let session = &self.state.session;
+        let first = session.asks.iter().find(|ask| Some(&ask.ask_id) != self.answered.as_ref());
+        let first = first.filter(|_| self.pager.is_none());
+        if self.form.as_ref().map(|(form, _)| &form.ask.ask_id) != first.map(|ask| &ask.ask_id) {
+            let focus = Focus::Undecided(now + GUARD);
+            self.form = first.map(|ask| (AskForm::new(session, ask.clone()), focus));
+        }
+        if let Some((_, focus)) = &mut self.form
+            && matches!(*focus, Focus::Undecided(moment) if now >= moment)
+        {
+            let is_free = self.composer.editor().is_empty() && !self.is_watching;
+            *focus = if is_free { Focus::Form } else { Focus::Composer };
+        }
+    }
+
+    fn apply(&mut self, event: &Event) {
+        self.state.apply(event);
+        self.conversation.apply(event);
+        match &event.body {
+            EventBody::Ask(_) | EventBody::TurnEnded(_) => self.intents.push(Intent::Ring),
+            EventBody::StepWaiting(_) => self.name_holders(),
+            // An edited config applies from the next turn, and may name another model.
+            EventBody::TurnStarted(_) => self.read(Query::Config),
+            EventBody::SessionUpdated(change) if change.settings.provider.is_some() => {
+                self.read(Query::Config);
+            }
+            EventBody::ToolStarted(_) if self.panel.is_some() => self.read(Query::Panel),
+            _ => {}
+        }
+    }
+
+    /// Takes what no event tells.
+    fn describe(&mut self, described: Session) {
+        let session = &mut self.state.session;
+        if described.id == session.id {
+            (session.clients, session.trusted) = (described.clients, described.trusted);
+        } else {
+            self.names.extend(described.name.map(|name| (described.id, name)));
+        }
+    }
+
+    fn name_holders(&mut self) {
+        for id in self.state.waiting.iter().flat_map(|waiting| &waiting.holders) {
+            if !self.names.contains_key(id) {
+                self.names.insert(id.clone(), short_id(id).into());
+                self.intents.push(Intent::Read(Query::Session(id.clone())));
+            }
+        }
+    }
+
+    fn page(&mut self, before: u64, past: &Past) {
+        let Some(pager) = &mut self.pager else { return };
+        let mut whole = Conversation::new(&self.state.session.cwd, None, pager.width);
+        past.events.iter().for_each(|event| whole.apply(event));
+        let mut rows = whole.take_settled();
+        rows.extend(whole.live(Timestamp::now(), usize::MAX));
+        pager.prepend(before, rows, past.unread_before);
+    }
+}
+
+fn own_commands() -> Vec<CommandInfo> {
+    let describe = |(name, description): (&str, &str)| {
+        build!(CommandInfo { name: name.into(), description: description.into() })
+    };
+    OWN_COMMANDS.map(describe).into()
+}

@@ -1,0 +1,55 @@
+//! Reads a session's log backwards, in parts that can be shown by themselves.
+
+use cxagent_protocol::client::Error;
+use cxagent_protocol::{Event, EventBody, ReadEvents, build};
+
+use crate::daemon::Lifeline;
+
+const PAGE_EVENTS: u32 = 150;
+/// For the search of where a long reply or a long-running command began.
+const SEARCH_EVENTS: u32 = 2000;
+
+#[derive(Default)]
+pub struct Past {
+    pub events: Vec<Event>,
+    /// The `seq` of the session's newest event when these were read.
+    pub head: u64,
+    /// The `seq` of the first event, unless the log starts with it.
+    pub unread_before: Option<u64>,
+}
+
+impl Past {
+    /// The last events before `before`, from a point where no call is under way.
+    pub async fn read(line: &Lifeline, session_id: &str, before: u64) -> Result<Self, Error> {
+        let page = |before, limit| {
+            let (session_id, before, limit) = (session_id.into(), Some(before), Some(limit));
+            line.insist(build!(ReadEvents { session_id, before, limit, skip_deltas: Some(true) }))
+        };
+        let newest = page(before, PAGE_EVENTS).await?;
+        let (mut events, head) = (newest.events, newest.head);
+        while let Some(oldest) = events.first().map(|event| event.seq).filter(|seq| *seq > 1) {
+            if let Some(start) = start(&events) {
+                events.drain(..start);
+                return Ok(Self { unread_before: Some(events[0].seq), events, head });
+            }
+            let earlier = page(oldest, SEARCH_EVENTS).await?.events;
+            if earlier.is_empty() {
+                break;
+            }
+            let skipped = earlier.iter().rposition(is_boundary).unwrap_or(0);
+            events.splice(..0, earlier.into_iter().skip(skipped));
+        }
+        Ok(Self { events, head, unread_before: None })
+    }
+}
+
+/// The start of a turn is the best place, unless that leaves out most of the events.
+fn start(events: &[Event]) -> Option<usize> {
+    let is_turn = |event: &Event| matches!(event.body, EventBody::TurnStarted(_));
+    let turn = events.iter().position(is_turn).filter(|start| *start <= events.len() / 2);
+    turn.or_else(|| events.iter().position(is_boundary))
+}
+
+fn is_boundary(event: &Event) -> bool {
+    matches!(event.body, EventBody::TurnStarted(_) | EventBody::AssistantMessage(_))
+}

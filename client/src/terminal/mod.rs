@@ -1,0 +1,74 @@
+//! The interactive terminal: a chat with one session, and the overview of all.
+//!
+//! `view` folds events into rows, `widget` turns keys into rows and decisions, and neither does I/O.
+//! `chat` and `top` connect them to the daemon and, through `tty`, to the terminal.
+
+mod chat;
+mod history;
+mod questions;
+mod screen;
+mod theme;
+mod top;
+mod tty;
+mod view;
+mod widget;
+
+use anyhow::Result;
+use cxagent_protocol::{ConfigReport, Session};
+
+use crate::daemon::{Daemon, Lifeline};
+use crate::exit::Exit;
+use crate::output::Line;
+use crate::render::name_or_id;
+use chat::{Farewell, Seat};
+use history::History;
+pub use questions::{ask_for_trust, pick_session};
+pub use top::top;
+pub use tty::Tty;
+use view::muted;
+
+#[derive(clap::Args, Default, PartialEq)]
+pub struct ThemeFlag {
+    /// The colours: cxagent, Ocean, Light or Plain [default: the config's `theme`]
+    #[arg(long, value_name = "NAME")]
+    theme: Option<String>,
+}
+
+impl ThemeFlag {
+    pub fn apply(&self, config: &ConfigReport) {
+        theme::choose(self.theme.as_deref().unwrap_or(&config.ui.theme));
+    }
+}
+
+/// Attaches to a session until the user leaves it, and then says how to come back.
+pub async fn attach(
+    tty: &mut Tty,
+    daemon: &Daemon,
+    line: &Lifeline,
+    id: &str,
+    is_watching: bool,
+) -> Result<Exit> {
+    let history = History::new(daemon);
+    let (session, farewell) = Seat { tty, line, history: &history, is_watching }.attach(id).await?;
+    let state = match farewell {
+        Farewell::Deleted => return Err(Exit::Failed.because("the session was deleted")),
+        Farewell::Closed => "The session is closed. To open it again: ",
+        _ if session.turn_id.is_some() => "Detached, and the turn goes on. To come back: ",
+        _ => "Detached. To come back: ",
+    };
+    let way_back = muted(state).then(theme::theme().accent, attach_command(daemon, &session));
+    tty.draw(&[Line::default(), way_back], &[])?;
+    Ok(Exit::Success)
+}
+
+/// A command line that works in another shell too.
+fn attach_command(daemon: &Daemon, session: &Session) -> String {
+    let mut words = vec!["cxagent".to_owned()];
+    let flags = match &daemon.host {
+        Some(host) => [&["--host".into(), host.name.clone().into()], &host.flags[..]].concat(),
+        None => daemon.flags().into_iter().map(Into::into).collect(),
+    };
+    words.extend(["attach".into(), name_or_id(session).into()]);
+    words.extend(flags.iter().map(|flag| flag.to_string_lossy().into_owned()));
+    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_else(|_| words.join(" "))
+}

@@ -1,0 +1,161 @@
+//! What is asked before a chat begins: whether to trust the folder, and which session to resume.
+
+use std::path::Path;
+
+use anyhow::Result;
+use crossterm::event::KeyCode;
+use cxagent_protocol::{ListSessions, Session, build};
+use jiff::Timestamp;
+
+use super::screen::Size;
+use super::theme::theme;
+use super::tty::{Input, Tty, character, control, is_escape};
+use super::view::Column::{Active, Folder, Name, Status, Title};
+use super::view::{Listing, hints, indented, muted, paragraph, rule};
+use super::widget::{Editor, Menu, numbered};
+use crate::daemon::Lifeline;
+use crate::output::{BOLD, Line, PLAIN};
+use crate::render::{home_as_tilde, name_or_id};
+
+const TRUST: &str = "In a trusted folder, the agent edits files and runs commands that only read \
+    without asking. Trust only code that you know: what it reads there can steer it.";
+
+const SESSIONS_OFFERED: u32 = 1000;
+const SESSIONS_SHOWN: usize = 12;
+
+/// None if the user leaves instead.
+pub async fn ask_for_trust(tty: &mut Tty, folder: &Path) -> Result<Option<bool>> {
+    tty.discard_typeahead()?;
+    let mut menu = Menu::default();
+    loop {
+        let width = tty.size().width;
+        let title = Line::new(theme().accent.bold(), "Trust this folder?");
+        let choices = vec![
+            Line::from("Yes, with its subfolders").join(muted(" (y)")),
+            Line::from("No, ask me before each change and command").join(muted(" (n)")),
+        ];
+        let rows = [
+            vec![Line::default(), rule(theme().accent, title, width)],
+            paragraph((PLAIN, ' '), BOLD, &home_as_tilde(folder), width),
+            paragraph((PLAIN, ' '), theme().muted, TRUST, width),
+            vec![Line::default()],
+            menu.numbered_rows(choices, width),
+            vec![hints(
+                &[("Enter", "confirms"), ("Esc", "leaves"), ("cxagent untrust", "undoes it")],
+                width,
+            )],
+        ];
+        tty.draw(&[], &rows.concat())?;
+        for input in tty.inputs().await? {
+            let Input::Key(key) = input else { continue };
+            let chosen = match character(&key) {
+                _ if is_escape(&key) || control(&key) == Some('d') => return Ok(None),
+                _ if menu.navigate(&key, 2) => None,
+                _ if key.code == KeyCode::Enter => Some(menu.selected),
+                Some('y') => Some(0),
+                Some('n') => Some(1),
+                typed => typed.and_then(|digit| numbered(digit, 2)),
+            };
+            if let Some(chosen) = chosen {
+                return Ok(Some(chosen == 0));
+            }
+        }
+    }
+}
+
+/// Offers the sessions of a folder, or of all if it has none. None if the user leaves instead.
+pub async fn pick_session(tty: &mut Tty, line: &Lifeline, folder: &Path) -> Result<Option<String>> {
+    let list = async |cwd| {
+        let page = line.insist(build!(ListSessions { cwd, limit: Some(SESSIONS_OFFERED) })).await;
+        page.map(|page| page.sessions)
+    };
+    let mut picker = Picker { sessions: list(Some(folder.into())).await?, ..Picker::default() };
+    if picker.sessions.is_empty() {
+        picker = Picker { sessions: list(None).await?, is_everywhere: true, ..picker };
+    }
+    loop {
+        tty.draw(&[], &picker.rows(tty.size()))?;
+        for input in tty.inputs().await? {
+            let key = match input {
+                Input::Key(key) => key,
+                Input::Paste(text) => {
+                    picker.filter.paste(text.trim());
+                    continue;
+                }
+                Input::Redraw => continue,
+            };
+            let matches = picker.matches();
+            let (length, chosen) = (
+                matches.len(),
+                matches.get(picker.menu.selected).map(|session| session.id.clone()),
+            );
+            match key.code {
+                _ if is_escape(&key) || control(&key) == Some('d') => return Ok(None),
+                _ if picker.menu.navigate(&key, length) => continue,
+                KeyCode::Enter if chosen.is_some() => return Ok(chosen),
+                KeyCode::Enter => {}
+                KeyCode::Tab => {
+                    picker.is_everywhere = !picker.is_everywhere;
+                    picker.sessions = list((!picker.is_everywhere).then(|| folder.into())).await?;
+                }
+                _ => picker.filter.key(key),
+            }
+            picker.menu = Menu::default();
+        }
+    }
+}
+
+#[derive(Default)]
+struct Picker {
+    sessions: Vec<Session>,
+    is_everywhere: bool,
+    filter: Editor,
+    menu: Menu,
+}
+
+impl Picker {
+    fn matches(&self) -> Vec<&Session> {
+        let filter = self.filter.text().to_lowercase();
+        let is_match = |session: &&Session| {
+            let folder =
+                if self.is_everywhere { home_as_tilde(&session.cwd) } else { String::new() };
+            let text = format!("{} {} {folder}", name_or_id(session), session.title).to_lowercase();
+            filter
+                .split_whitespace()
+                .all(|word| text.contains(word) || session.id.starts_with(word))
+        };
+        self.sessions.iter().filter(is_match).collect()
+    }
+
+    fn rows(&self, size: Size) -> Vec<Line> {
+        let (matches, width) = (self.matches(), size.width);
+        let (place, other) = match self.is_everywhere {
+            true => ("all folders", "this folder"),
+            false => ("this folder", "all folders"),
+        };
+        let title = Line::new(theme().accent.bold(), "Resume a session")
+            .join(muted(format!(" · {} in {place}", matches.len())));
+        let mut rows = vec![Line::default(), rule(theme().accent, title, width)];
+        rows.extend(
+            self.filter
+                .rows("Type to search", true, width.saturating_sub(2), 1)
+                .into_iter()
+                .map(indented),
+        );
+        rows.push(Line::default());
+
+        let columns: &[_] = match self.is_everywhere {
+            true => &[Name, Status, Active, Folder, Title],
+            false => &[Name, Status, Active, Title],
+        };
+        let listing = Listing::new(columns, &matches, width.saturating_sub(2), Timestamp::now());
+        let height = SESSIONS_SHOWN.min(size.height.saturating_sub(7)).max(1);
+        rows.extend(self.menu.rows(matches.len(), height, |index| listing.row(matches[index])));
+        rows.extend(matches.is_empty().then(|| indented(muted("No session is found."))));
+        rows.extend([
+            Line::default(),
+            hints(&[("Enter", "resumes"), ("Tab", other), ("Esc", "leaves")], width),
+        ]);
+        rows
+    }
+}

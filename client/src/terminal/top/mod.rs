@@ -1,0 +1,116 @@
+//! The live view of all sessions, asks and provider slots.
+
+mod board;
+
+use std::pin::pin;
+use std::time::Duration;
+
+use anyhow::Result;
+use cxagent_protocol::client::Error;
+use cxagent_protocol::{DaemonEvent, Endpoint, GetStatus, ListSessions, Session, build, code};
+use futures_util::future::LocalBoxFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use jiff::Timestamp;
+use tokio::time::{Instant, sleep_until};
+
+use super::chat::Seat;
+use super::history::History;
+use super::tty::{Input, Tty};
+use crate::daemon::{Daemon, Lifeline};
+use board::{Action, Board};
+
+const MOST_SESSIONS: u32 = 1000;
+const FRAME: Duration = Duration::from_millis(100);
+/// Nothing announces how slots change hands among sub-agents, so they are polled during work.
+const WHILE_BUSY: Duration = Duration::from_secs(1);
+/// Keeps the ages of sessions right.
+const WHILE_IDLE: Duration = Duration::from_secs(60);
+
+enum Reply {
+    Endpoints(Vec<Endpoint>),
+    Answered,
+}
+
+enum Change {
+    All(Result<Vec<Session>, Error>),
+    One(DaemonEvent),
+}
+
+/// Detaching from a session comes back here.
+pub async fn top(tty: &mut Tty, daemon: &Daemon, line: &Lifeline) -> Result<()> {
+    let (history, mut board) = (History::new(daemon), Board::default());
+    while let Some((id, is_watching)) = show(tty, line, &mut board).await? {
+        Seat { tty, line, history: &history, is_watching }.attach(&id).await?;
+    }
+    Ok(())
+}
+
+/// Returns the session to attach to, and whether only to watch it.
+async fn show(tty: &mut Tty, line: &Lifeline, board: &mut Board) -> Result<Option<(String, bool)>> {
+    let mut changes = pin!(line.changes().then(async |change| match change {
+        Some(change) => Change::One(change),
+        None => {
+            let page = line.insist(build!(ListSessions { limit: Some(MOST_SESSIONS) })).await;
+            Change::All(page.map(|page| page.sessions))
+        }
+    }));
+    let mut outages = pin!(line.outages());
+    let mut calls = FuturesUnordered::<LocalBoxFuture<Result<Reply, Error>>>::new();
+    let (mut drawn, mut due) = (Instant::now() - FRAME, Instant::now() + FRAME);
+    loop {
+        let is_urgent = tokio::select! {
+            biased;
+            inputs = tty.inputs() => {
+                for input in inputs? {
+                    let action = match input {
+                        Input::Key(key) => board.key(key),
+                        Input::Paste(text) => { board.paste(&text); None }
+                        Input::Redraw => None,
+                    };
+                    match action {
+                        Some(Action::Leave) => return Ok(None),
+                        Some(Action::Attach { id, is_watching }) if board.outage.is_none() => return Ok(Some((id, is_watching))),
+                        Some(Action::Answer(answer)) => {
+                            calls.push(line.insist(answer).map(|done| done.map(|_| Reply::Answered)).boxed_local());
+                        }
+                        _ => {}
+                    }
+                }
+                true
+            }
+            () = sleep_until(due) => {
+                if calls.is_empty() {
+                    let status = line.insist(GetStatus::default());
+                    calls.push(status.map(|status| Ok(Reply::Endpoints(status?.endpoints))).boxed_local());
+                }
+                drawn = Instant::now();
+                due = drawn + if board.is_busy() { WHILE_BUSY } else { WHILE_IDLE };
+                true
+            }
+            Some(reply) = calls.next() => {
+                match reply {
+                    Ok(Reply::Endpoints(endpoints)) => board.endpoints = endpoints,
+                    Err(error) if error.code() != Some(code::ALREADY_ANSWERED) => board.failure = Some(error.to_string()),
+                    _ => {}
+                }
+                true
+            }
+            Some(outage) = outages.next() => { board.outage = outage; true }
+            Some(change) = changes.next() => {
+                match change {
+                    Change::One(change) => board.apply(change),
+                    Change::All(sessions) => {
+                        board.sessions = sessions?.into_iter().map(|session| (session.id.clone(), session)).collect();
+                    }
+                }
+                false
+            }
+        };
+        if is_urgent {
+            tty.draw_full_screen(&board.rows(tty.size(), Timestamp::now()))?;
+        } else {
+            due = due.min(drawn + FRAME);
+        }
+    }
+}

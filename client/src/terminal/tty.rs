@@ -1,0 +1,255 @@
+//! The terminal device: raw mode, keys in, frames out, and putting it back as it was.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::Once;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+
+use anyhow::{Context, Result};
+use crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+use crossterm::terminal;
+use nix::sys::signal::{Signal, raise};
+use nix::sys::termios::{FlushArg, tcflush};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+
+use super::screen::{ERASE_BELOW, Screen, Size};
+use crate::exit::Exit;
+use crate::output::{self, Line};
+
+/// No cursor; marked pastes; reports of focus; and, where it is known, a Shift+Enter of its own.
+const MODES_ON: &str = "\x1b[?25l\x1b[?2004h\x1b[?1004h\x1b[>1u";
+const MODES_OFF: &str = "\x1b[<1u\x1b[?1004l\x1b[?2004l\x1b[?25h";
+const ENTER_FULL_SCREEN: &str = "\x1b[?1049h\x1b[H";
+const LEAVE_FULL_SCREEN: &str = "\x1b[?1049l";
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+
+/// So many characters at once were pasted, by a terminal that doesn't mark pastes.
+const BURST: usize = 64;
+const BACKLOG: usize = 16 * 1024;
+
+// A panic hook has to know these.
+static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+static IS_FULL_SCREEN: AtomicBool = AtomicBool::new(false);
+
+pub enum Input {
+    Key(KeyEvent),
+    Paste(String),
+    /// The size has changed, or the screen has to be drawn again for another reason.
+    Redraw,
+}
+
+pub struct Tty {
+    screen: Screen,
+    /// Nothing is read before the first input is wanted.
+    events: Option<mpsc::Receiver<io::Result<Event>>>,
+    has_focus: bool,
+    /// What other parts of the program say on stderr, which would garble the live rows.
+    notes: mpsc::UnboundedReceiver<Line>,
+    unshown_notes: Vec<Line>,
+}
+
+impl Tty {
+    /// Fails unless a person can be at both ends. `instead` is the command for a script.
+    pub fn require(instead: &str) -> Result<()> {
+        let cause = if !io::stdout().is_terminal() {
+            "stdout is not a terminal"
+        } else if !io::stdin().is_terminal() {
+            "stdin is not a terminal"
+        } else if std::env::var_os("TERM").is_some_and(|term| term == "dumb") {
+            "this terminal can't move its cursor (TERM is dumb)"
+        } else {
+            return Ok(());
+        };
+        Err(Exit::Usage.because(format!("{cause}; use `{instead}` instead")))
+    }
+
+    /// Lends the terminal to `work`, and restores it however that ends.
+    pub async fn with<T>(work: impl AsyncFnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let mut hangup = signal(SignalKind::hangup())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut quit = signal(SignalKind::quit())?;
+        let mut terminate = signal(SignalKind::terminate())?;
+        guard_against_panics();
+        output::exit_when_stdout_closes();
+        take()?;
+        let (sender, notes) = mpsc::unbounded_channel();
+        output::divert_notes(sender);
+        let (screen, unshown_notes) = Default::default();
+        let mut tty = Self { screen, events: None, has_focus: true, notes, unshown_notes };
+        let name = tokio::select! {
+            result = work(&mut tty) => return result,
+            _ = hangup.recv() => "SIGHUP",
+            _ = interrupt.recv() => "SIGINT",
+            _ = quit.recv() => "SIGQUIT",
+            _ = terminate.recv() => "SIGTERM",
+        };
+        Err(Exit::Cancelled.because(format!("ended by {name}; sessions go on in the daemon")))
+    }
+
+    pub fn size(&self) -> Size {
+        let (width, height) = match terminal::window_size() {
+            Ok(size) if size.columns > 0 && size.rows > 0 => (size.columns, size.rows),
+            _ => (80, 24),
+        };
+        Size { width: width.into(), height: height.into() }
+    }
+
+    /// Adds rows to the scrollback, and replaces the live rows below them.
+    pub fn draw(&mut self, settled: &[Line], live: &[Line]) -> Result<()> {
+        self.switch(false)?;
+        let size = self.size();
+        let mut bytes = String::new();
+        if !self.unshown_notes.is_empty() {
+            let notes = std::iter::once(Line::default()).chain(self.unshown_notes.drain(..));
+            bytes = self.screen.draw(&notes.collect::<Vec<_>>(), &[], size);
+        }
+        write(&(bytes + &self.screen.draw(settled, live, size)))
+    }
+
+    /// Draws on the terminal's other screen, which leaves no trace in the scrollback.
+    pub fn draw_full_screen(&mut self, rows: &[Line]) -> Result<()> {
+        self.switch(true)?;
+        let size = self.size();
+        write(&self.screen.draw(&[], rows, size))
+    }
+
+    pub fn clear(&mut self) -> Result<()> {
+        self.screen = Screen::default();
+        write(&format!("{ERASE_BELOW}{CLEAR_SCREEN}"))
+    }
+
+    /// Rings the bell if the user is in another window.
+    pub fn call_attention(&self) -> Result<()> {
+        write(if self.has_focus { "" } else { "\x07" })
+    }
+
+    /// Drops what was typed before the first call of [`Tty::inputs`].
+    pub fn discard_typeahead(&self) -> Result<()> {
+        tcflush(io::stdin(), FlushArg::TCIFLUSH).context("can't use the terminal")
+    }
+
+    /// Waits for input, and gives all that has come. It is safe in `select!`.
+    pub async fn inputs(&mut self) -> Result<Vec<Input>> {
+        let mut events = Vec::new();
+        tokio::select! {
+            _ = self.events.get_or_insert_with(read_events).recv_many(&mut events, BACKLOG) => {}
+            _ = self.notes.recv_many(&mut self.unshown_notes, BACKLOG) => {
+                return Ok(vec![Input::Redraw]);
+            }
+        }
+        let events: io::Result<Vec<_>> = events.into_iter().collect();
+        let events = events.context("can't read the terminal")?;
+        let mut inputs = Vec::new();
+        for run in events.chunk_by(|one, next| typed(one).and(typed(next)).is_some()) {
+            if run.len() >= BURST {
+                inputs.push(Input::Paste(run.iter().filter_map(typed).collect()));
+                continue;
+            }
+            for event in run {
+                inputs.extend(self.translate(event.clone())?);
+            }
+        }
+        Ok(inputs)
+    }
+
+    fn translate(&mut self, event: Event) -> Result<Option<Input>> {
+        Ok(match event {
+            Event::Key(key) if key.kind == KeyEventKind::Release => None,
+            Event::Key(key) if control(&key) == Some('z') => {
+                restore()?;
+                raise(Signal::SIGTSTP)?;
+                take()?;
+                self.screen = Screen::default();
+                Some(Input::Redraw)
+            }
+            Event::Key(key) => Some(Input::Key(key)),
+            Event::Paste(text) => Some(Input::Paste(text)),
+            // The size may be the old one again, after a smaller one has cut the rows.
+            Event::Resize(..) => {
+                self.screen = Screen::default();
+                Some(Input::Redraw)
+            }
+            Event::FocusGained | Event::FocusLost => {
+                self.has_focus = event == Event::FocusGained;
+                None
+            }
+            Event::Mouse(_) => None,
+        })
+    }
+
+    fn switch(&mut self, to_full_screen: bool) -> Result<()> {
+        if IS_FULL_SCREEN.swap(to_full_screen, SeqCst) == to_full_screen {
+            return Ok(());
+        }
+        self.screen = Screen::default();
+        let switch = if to_full_screen { ENTER_FULL_SCREEN } else { LEAVE_FULL_SCREEN };
+        write(&format!("{ERASE_BELOW}{switch}"))
+    }
+}
+
+impl Drop for Tty {
+    fn drop(&mut self) {
+        // It fails only when the terminal is gone, and then there is nothing to restore.
+        let _ = restore();
+    }
+}
+
+/// The letter of a key that was pressed with Ctrl.
+pub fn control(key: &KeyEvent) -> Option<char> {
+    key.code.as_char().filter(|_| key.modifiers == KeyModifiers::CONTROL)
+}
+
+/// The character of a key that types one.
+pub fn character(key: &KeyEvent) -> Option<char> {
+    key.code.as_char().filter(|_| (key.modifiers - KeyModifiers::SHIFT).is_empty())
+}
+
+/// Esc or Ctrl+C.
+pub fn is_escape(key: &KeyEvent) -> bool {
+    key.code == KeyCode::Esc || control(key) == Some('c')
+}
+
+fn typed(event: &Event) -> Option<char> {
+    character(&event.as_key_press_event()?)
+}
+
+fn read_events() -> mpsc::Receiver<io::Result<Event>> {
+    let (sender, receiver) = mpsc::channel(BACKLOG);
+    std::thread::spawn(move || while sender.blocking_send(event::read()).is_ok() {});
+    receiver
+}
+
+fn take() -> Result<()> {
+    terminal::enable_raw_mode().context("can't use the terminal")?;
+    IS_TAKEN.store(true, SeqCst);
+    write(MODES_ON)
+}
+
+fn restore() -> Result<()> {
+    if !IS_TAKEN.swap(false, SeqCst) {
+        return Ok(());
+    }
+    let leave = if IS_FULL_SCREEN.swap(false, SeqCst) { LEAVE_FULL_SCREEN } else { "" };
+    let written = write(&format!("{leave}{ERASE_BELOW}{MODES_OFF}"));
+    terminal::disable_raw_mode().context("can't restore the terminal").and(written)
+}
+
+/// The terminal is restored first, so that the message can be read and is not erased.
+fn guard_against_panics() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        let report = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            let _ = restore();
+            report(panic);
+            // After a panic in another thread, this one would draw on.
+            std::process::exit(101);
+        }));
+    });
+}
+
+fn write(bytes: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    output::unless_closed(stdout.write_all(bytes.as_bytes()).and_then(|()| stdout.flush()))
+}

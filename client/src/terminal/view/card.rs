@@ -1,0 +1,221 @@
+//! One tool call: live while it runs, and settled with its result.
+
+use cxagent_protocol::{
+    Approver, AskClosed, Event, EventBody, Resolution, ToolCall, ToolFinished, ToolStarted,
+};
+use jiff::Timestamp;
+
+use super::{INDENT, diff, indented, markdown, marked, muted, omission, tail, theme};
+use crate::output::{BOLD, Line, PLAIN};
+use crate::render::{self, count, duration, excerpt, spinner};
+
+/// How much of a running command's output is kept.
+const LIVE_BYTES: usize = 8 * 1024;
+/// A diff is the work itself, so it gets this many times the rows of other output.
+const DIFF_FACTOR: usize = 4;
+const HEADING_ROWS: usize = 3;
+const BAR: &str = "  │ ";
+
+pub struct Card {
+    pub call_id: String,
+    /// The sub-agent that the call runs.
+    pub child_id: Option<String>,
+    tool: String,
+    summary: String,
+    started: Option<Timestamp>,
+    /// Who allowed it, unless that goes without saying.
+    approval: Option<String>,
+    output: String,
+    child: Child,
+}
+
+/// What a sub-agent has done so far.
+#[derive(Default)]
+struct Child {
+    calls: usize,
+    tokens: u64,
+    doing: String,
+}
+
+impl Card {
+    /// A call that is refused never starts, so it gets no summary from the daemon.
+    pub fn new(call: &ToolCall) -> Self {
+        Self {
+            call_id: call.call_id.clone(),
+            child_id: None,
+            tool: call.name.clone(),
+            summary: render::summarize(call),
+            started: None,
+            approval: None,
+            output: String::new(),
+            child: Child::default(),
+        }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.started.is_some()
+    }
+
+    pub fn describe(&mut self, summary: &str) {
+        self.summary = summary.into();
+    }
+
+    pub fn decide(&mut self, closed: &AskClosed) {
+        self.approval = match closed.decision {
+            Resolution::Allow => Some("allowed".into()),
+            Resolution::Always => Some("always allowed".into()),
+            _ => None,
+        };
+    }
+
+    pub fn start(&mut self, started: &ToolStarted, time: Timestamp) {
+        (self.tool, self.summary) = (started.name.clone(), started.summary.clone());
+        (self.started, self.child_id) = (Some(time), started.child_id.clone());
+        if started.approved_by == Approver::Classifier {
+            self.approval = Some("allowed by the classifier".into());
+        }
+    }
+
+    pub fn add_output(&mut self, text: &str) {
+        self.output.push_str(text);
+        let excess = self.output.len().saturating_sub(LIVE_BYTES);
+        self.output.drain(..self.output.ceil_char_boundary(excess));
+    }
+
+    /// Takes an event of the sub-agent's own log.
+    pub fn observe_child(&mut self, event: &Event) {
+        let child = &mut self.child;
+        match &event.body {
+            EventBody::ToolStarted(call) => {
+                child.calls += 1;
+                child.doing = excerpt(&call.summary, 200);
+            }
+            EventBody::UsageAdded(added) => child.tokens += added.usage.tokens(),
+            EventBody::StepWaiting(_) => child.doing = "waiting for a slot".into(),
+            EventBody::StepResumed(_) | EventBody::ReasoningDelta(_) => {
+                child.doing = "thinking".into();
+            }
+            EventBody::AssistantDelta(_) => child.doing = "writing".into(),
+            _ => {}
+        }
+    }
+
+    /// A sub-agent has one row. A command also shows the end of its output.
+    pub fn live(&self, now: Timestamp, limit: usize, width: usize) -> Vec<Line> {
+        let elapsed = now.duration_since(self.started.unwrap_or(now));
+        let mark = Line::new(theme().accent, format!("{} ", spinner(elapsed.unsigned_abs())));
+        let mut notes = self.notes();
+        notes.extend(Some(self.child.doing.clone()).filter(|doing| !doing.is_empty()));
+        let room = if notes.is_empty() { width } else { width / 2 };
+        let heading = mark.join(self.title().fit(room)).join(dotted(&notes));
+        let lines = render::as_drawn(&self.output);
+        let output = lines.iter().map(|line| bar(false).join(muted(line)));
+        std::iter::once(heading).chain(tail(output.collect(), limit)).collect()
+    }
+
+    /// With no `limit`, nothing is cut.
+    pub fn finish(
+        self,
+        result: &ToolFinished,
+        time: Timestamp,
+        limit: Option<usize>,
+        width: usize,
+    ) -> Vec<Line> {
+        let (mut heading, mut notes) = (self.title(), self.notes());
+        let room = width.saturating_sub(BAR.chars().count());
+        let body = match (&result.diff, self.tool.as_str()) {
+            (Some(text), _) => {
+                heading = heading.then(PLAIN, INDENT).join(diff::tally(text));
+                first_rows(diff::diff(text, room), limit.map(|limit| limit * DIFF_FACTOR))
+            }
+            _ if result.is_error => output(&result.output, limit, room),
+            (_, "read_file") if limit.is_some() => {
+                notes.insert(0, count(result.output.lines().count(), "line"));
+                Vec::new()
+            }
+            (_, "skill") => prose(&skill_text(&result.output), limit, room),
+            (_, "agent") => prose(&result.output, limit, room),
+            _ => output(&result.output, limit, room),
+        };
+        let took = self.started.map(|start| time.duration_since(start));
+        notes.extend(took.filter(|took| took.as_secs() >= 2).map(duration));
+
+        let (style, mark) =
+            if result.is_error { (theme().bad, '✗') } else { (theme().good, '✓') };
+        let mut rows = marked(style, mark, &heading.join(dotted(&notes)), width);
+        if limit.is_some() && rows.len() > HEADING_ROWS {
+            rows.truncate(HEADING_ROWS - 1);
+            rows.push(indented(muted("… (Ctrl+O)").join(dotted(&notes))).fit(width));
+        }
+        rows.extend(body.into_iter().map(|row| bar(result.is_error).join(row)));
+        rows
+    }
+
+    /// The summary, whose first word says what is done.
+    fn title(&self) -> Line {
+        let (verb, rest) =
+            self.summary.split_at(self.summary.find(' ').unwrap_or(self.summary.len()));
+        Line::new(BOLD, verb).then(PLAIN, rest.trim_end().replace('\n', " ⏎ "))
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let Child { calls, tokens, .. } = self.child;
+        let calls = (calls > 0).then(|| count(calls, "call"));
+        let tokens = (tokens > 0).then(|| format!("{} tokens", render::tokens(tokens)));
+        [self.approval.clone(), calls, tokens].into_iter().flatten().collect()
+    }
+}
+
+fn bar(is_error: bool) -> Line {
+    Line::new(if is_error { theme().bad } else { theme().border }, BAR)
+}
+
+fn dotted(notes: &[String]) -> Line {
+    muted(notes.iter().map(|note| format!(" · {note}")).collect::<String>())
+}
+
+/// Keeps the first lines and, since that is where commands sum up, more of the last.
+fn output(text: &str, limit: Option<usize>, width: usize) -> Vec<Line> {
+    let lines = render::as_drawn(text);
+    let Some(limit) = limit else {
+        return lines.iter().flat_map(|line| Line::from(line).wrap(width)).collect();
+    };
+    // A few long lines are most often a message, which is wanted whole.
+    let rows = lines.iter().flat_map(|line| muted(line).wrap(width));
+    let rows: Vec<_> = rows.take(limit + 1).collect();
+    if rows.len() <= limit {
+        return rows;
+    }
+    let row = |line: &String| muted(line).fit(width);
+    let hidden = lines.len().saturating_sub(limit);
+    let (head, rest) = lines.split_at((limit / 3).min(lines.len()));
+    let omitted = (hidden > 0).then(|| omission(hidden).fit(width));
+    head.iter().map(row).chain(omitted).chain(rest[hidden..].iter().map(row)).collect()
+}
+
+fn prose(text: &str, limit: Option<usize>, width: usize) -> Vec<Line> {
+    first_rows(markdown::render(text, width).into_iter().map(|row| vec![row]), limit)
+}
+
+/// Takes the rows of each line.
+fn first_rows(mut lines: impl Iterator<Item = Vec<Line>>, limit: Option<usize>) -> Vec<Line> {
+    let (mut rows, limit) = (Vec::new(), limit.unwrap_or(usize::MAX));
+    while let Some(line) = lines.next() {
+        if rows.len() + line.len() > limit {
+            rows.extend(line.into_iter().take(limit - rows.len()));
+            rows.push(omission(1 + lines.count()));
+            break;
+        }
+        rows.extend(line);
+    }
+    rows
+}
+
+/// The model gets a skill with numbered lines, which would keep it from being read as Markdown.
+fn skill_text(output: &str) -> String {
+    let without_number = |line| match str::split_once(line, '\t') {
+        Some((number, text)) if number.trim().parse::<u64>().is_ok() => text,
+        _ => line,
+    };
+    output.lines().map(without_number).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,289 @@
+//! The fold of a session's events into settled rows, and the live rows below them.
+
+use std::path::{Path, PathBuf};
+
+use cxagent_protocol::{
+    Ask, AskKind, AssistantMessage, ContextReset, Event, EventBody, Level, Outcome, ResetReason,
+    Todo, ToolCall, TurnEnded, UserMessage, build,
+};
+use jiff::{SignedDuration, Timestamp};
+
+use super::card::Card;
+use super::reply::Reply;
+use super::{
+    INDENT, indented, markdown, marked, muted, omission, panel, paragraph, rule, tail, theme,
+};
+use crate::output::{BOLD, Line, PLAIN};
+use crate::render::{self, duration};
+
+const PROMPT_ROWS: usize = 20;
+const REASONING_ROWS: usize = 3;
+const REASONING_BYTES: usize = 2048;
+
+#[derive(Default)]
+pub struct Conversation {
+    pub width: usize,
+    /// The rows of a tool's output. With none, nothing is cut.
+    limit: Option<usize>,
+    cwd: PathBuf,
+    settled: Vec<Line>,
+    /// Cards of one row stand together.
+    ends_in_short_card: bool,
+    reply: Reply,
+    /// When the model began to reason, and its last words.
+    reasoning: Option<(Timestamp, String)>,
+    cards: Vec<Card>,
+    /// The call that each open permission request is about.
+    asked: Vec<(String, String)>,
+    /// The running turn, and when it began.
+    turn: Option<(Option<String>, Timestamp)>,
+}
+
+impl Conversation {
+    pub fn new(cwd: &Path, limit: Option<usize>, width: usize) -> Self {
+        Self { cwd: cwd.into(), limit, width, ..Self::default() }
+    }
+
+    pub fn apply(&mut self, event: &Event) {
+        let (time, width) = (event.time, self.width);
+        match &event.body {
+            EventBody::TurnStarted(started) => {
+                self.turn = Some((event.turn_id.clone(), time));
+                if started.continues.is_some() {
+                    self.note(Level::Info, "Continuing the interrupted turn");
+                }
+            }
+            EventBody::UserMessage(message) => self.add(self.prompt(message)),
+            EventBody::ReasoningDelta(delta) => {
+                let (_, words) = self.reasoning.get_or_insert((time, String::new()));
+                words.push_str(&delta.text);
+                words
+                    .drain(..words.ceil_char_boundary(words.len().saturating_sub(REASONING_BYTES)));
+            }
+            EventBody::AssistantDelta(delta) => {
+                self.end_reasoning(time);
+                let rows = self.reply.push(&delta.text, width);
+                self.extend(rows);
+            }
+            EventBody::AssistantMessage(message) => self.end_reply(message, time),
+            EventBody::StepRetrying(retry) => {
+                self.reasoning = None;
+                let is_shown = std::mem::take(&mut self.reply).has_settled_rows();
+                let start = if is_shown { "That reply was dropped. Trying" } else { "Trying" };
+                let delay = duration(SignedDuration::from_millis(retry.delay_ms as i64));
+                self.note(Level::Warning, &format!("{start} again in {delay}: {}", retry.reason));
+            }
+            EventBody::ToolStarted(started) => self.card(&started.call_id).start(started, time),
+            EventBody::ToolOutput(output) => self.card(&output.call_id).add_output(&output.text),
+            EventBody::ToolFinished(result) => {
+                let index = self.card_index(&result.call_id);
+                let rows = self.cards.remove(index).finish(result, time, self.limit, width);
+                self.add_card(rows);
+            }
+            EventBody::Ask(ask) => self.open_ask(ask),
+            EventBody::AskClosed(closed) => {
+                let mut asked = self.asked.extract_if(.., |(ask_id, _)| *ask_id == closed.ask_id);
+                if let Some((_, call_id)) = asked.next() {
+                    let card = self.cards.iter_mut().find(|card| card.call_id == call_id);
+                    card.into_iter().for_each(|card| card.decide(closed));
+                }
+            }
+            EventBody::SessionUpdated(update) => self.set_todos(update.todos.as_deref()),
+            EventBody::SessionRewound(rewound) => self.note(Level::Info, &render::rewind(rewound)),
+            EventBody::ContextReset(reset) => self.add(self.reset(reset)),
+            EventBody::Notice(notice) => self.note(notice.level, &notice.text),
+            EventBody::TurnEnded(ended) => self.end_turn(ended, event),
+            _ => {}
+        }
+    }
+
+    pub fn apply_of_child(&mut self, child_id: &str, event: &Event) {
+        let is_its = |card: &&mut Card| card.child_id.as_deref() == Some(child_id);
+        self.cards.iter_mut().filter(is_its).for_each(|card| card.observe_child(event));
+    }
+
+    /// The sub-agents that are at work.
+    pub fn children(&self) -> impl Iterator<Item = &str> {
+        self.cards.iter().filter_map(|card| card.child_id.as_deref())
+    }
+
+    /// Settles rows, after a blank one.
+    pub fn add(&mut self, rows: Vec<Line>) {
+        if !rows.is_empty() {
+            self.extend(std::iter::once(Line::default()).chain(rows).collect());
+        }
+    }
+
+    pub fn note(&mut self, level: Level, text: &str) {
+        let (style, mark) = match level {
+            Level::Info => (theme().muted, '·'),
+            Level::Warning => (theme().warning, '!'),
+            Level::Error => (theme().bad, '✗'),
+        };
+        self.add(paragraph((style, mark), style, text, self.width));
+    }
+
+    /// The rows that have settled since the last call.
+    pub fn take_settled(&mut self) -> Vec<Line> {
+        std::mem::take(&mut self.settled)
+    }
+
+    /// What is under way, in about `height` rows. Commands give up their output to make room.
+    pub fn live(&self, now: Timestamp, height: usize) -> Vec<Line> {
+        let mut rows = self.reply.live(self.width);
+        if let Some((_, words)) = &self.reasoning {
+            let words = words.split_whitespace().collect::<Vec<_>>().join(" ");
+            let words = marked(PLAIN, ' ', &Line::new(theme().muted.italic(), words), self.width);
+            rows.push(Line::default());
+            rows.extend(tail(words, REASONING_ROWS));
+        }
+        let running: Vec<_> = self.cards.iter().filter(|card| card.is_running()).collect();
+        if !running.is_empty() {
+            let share = (height.saturating_sub(1) / running.len()).saturating_sub(1);
+            let limit = self.limit.unwrap_or(share).min(share);
+            rows.push(Line::default());
+            rows.extend(running.iter().flat_map(|card| card.live(now, limit, self.width)));
+        }
+        rows
+    }
+
+    /// A word for what the turn is doing.
+    pub fn activity(&self) -> &'static str {
+        match (&self.reasoning, self.reply.is_empty()) {
+            (Some(_), _) => "Thinking",
+            (_, false) => "Writing",
+            _ => "Working",
+        }
+    }
+
+    pub fn has_running_calls(&self) -> bool {
+        self.cards.iter().any(Card::is_running)
+    }
+
+    fn extend(&mut self, rows: Vec<Line>) {
+        self.ends_in_short_card &= rows.is_empty();
+        self.settled.extend(rows);
+    }
+
+    fn add_card(&mut self, rows: Vec<Line>) {
+        let is_short = rows.len() == 1;
+        if self.ends_in_short_card && is_short {
+            self.extend(rows)
+        } else {
+            self.add(rows)
+        }
+        self.ends_in_short_card = is_short;
+    }
+
+    fn card(&mut self, call_id: &str) -> &mut Card {
+        let index = self.card_index(call_id);
+        &mut self.cards[index]
+    }
+
+    /// The message that made a call may lie before the events that were read.
+    fn card_index(&mut self, call_id: &str) -> usize {
+        self.cards.iter().position(|card| card.call_id == call_id).unwrap_or_else(|| {
+            self.cards.push(Card::new(&build!(ToolCall { call_id: call_id.into() })));
+            self.cards.len() - 1
+        })
+    }
+
+    fn open_ask(&mut self, ask: &Ask) {
+        let card = self.cards.iter_mut().find(|card| ask.call_id.as_ref() == Some(&card.call_id));
+        if let Some(card) =
+            card.filter(|_| ask.kind == AskKind::Permission && ask.child_id.is_none())
+        {
+            card.describe(&ask.summary);
+            self.asked.push((ask.ask_id.clone(), card.call_id.clone()));
+        }
+    }
+
+    fn prompt(&self, message: &UserMessage) -> Vec<Line> {
+        let bar = Line::new(theme().accent, "▌ ");
+        let is_typed = message.origin == "user";
+        let most = self.limit.map_or(usize::MAX, |_| if is_typed { PROMPT_ROWS } else { 3 });
+        let (mut rows, mut lines) = (Vec::new(), message.text.lines());
+        for line in lines.by_ref() {
+            let room = (most - rows.len()).saturating_add(1).saturating_mul(self.width * 4);
+            let start = Line::new(BOLD, &line[..line.floor_char_boundary(room)]);
+            rows.extend(start.hang(&bar, &bar, self.width));
+            if rows.len() > most {
+                break;
+            }
+        }
+        if rows.len() > most {
+            rows.truncate(most);
+            rows.push(bar.clone().join(omission(1 + lines.count())).fit(self.width));
+        }
+        let origin = (!is_typed).then(|| format!("sent by: {}", message.origin));
+        let attached = message.attachments.iter().map(|label| format!("attached {label}"));
+        let notes = origin.into_iter().chain(attached);
+        rows.extend(notes.flat_map(|note| muted(note).hang(&bar, &bar, self.width)));
+        rows
+    }
+
+    fn end_reasoning(&mut self, time: Timestamp) {
+        let took = self.reasoning.take().map(|(start, _)| time.duration_since(start));
+        if let Some(took) = took.filter(|took| took.as_secs() >= 2) {
+            self.note(Level::Info, &format!("Thought for {}", duration(took)));
+        }
+    }
+
+    fn end_reply(&mut self, message: &AssistantMessage, time: Timestamp) {
+        self.end_reasoning(time);
+        let rows = std::mem::take(&mut self.reply).finish(&message.text, self.width);
+        self.extend(rows);
+        self.cards.extend(message.tool_calls.iter().map(Card::new));
+    }
+
+    fn set_todos(&mut self, todos: Option<&[Todo]>) {
+        if let Some(todos @ [_, ..]) = todos {
+            let rows =
+                todos.iter().flat_map(|todo| panel::todo(todo, self.width.saturating_sub(2)));
+            self.add(rows.map(indented).collect());
+        }
+    }
+
+    fn reset(&self, reset: &ContextReset) -> Vec<Line> {
+        let title = match reset.reason {
+            ResetReason::Cleared => "The model's context was cleared",
+            _ => "The model's context was summarised",
+        };
+        let summary = reset.summary.as_deref().filter(|_| self.limit.is_none());
+        let summary =
+            markdown::render(summary.unwrap_or_default(), self.width.saturating_sub(INDENT.len()));
+        let rule = rule(theme().border, muted(title), self.width);
+        std::iter::once(rule).chain(summary.into_iter().map(indented)).collect()
+    }
+
+    fn end_turn(&mut self, ended: &TurnEnded, event: &Event) {
+        let turn = self.turn.take_if(|(id, _)| *id == event.turn_id);
+        if turn.is_none() && self.turn.is_some() {
+            // It was only queued, and its row in the queue goes.
+            return;
+        }
+        (self.reply, self.reasoning) = Default::default();
+        let style = match ended.outcome {
+            Outcome::Completed => theme().muted,
+            Outcome::Failed | Outcome::Interrupted => theme().bad,
+            _ => theme().warning,
+        };
+        let mut facts: Vec<_> =
+            turn.iter().map(|(_, start)| duration(event.time.duration_since(*start))).collect();
+        facts.extend((ended.usage.tokens() > 0).then(|| render::usage(&ended.usage)));
+        facts.extend(
+            render::changed_files(ended, &self.cwd).map(|files| format!("changed {files}")),
+        );
+        facts.extend(
+            (ended.outcome == Outcome::Interrupted).then(|| "/continue takes it up".into()),
+        );
+        let facts: String = facts.iter().map(|fact| format!(" · {fact}")).collect();
+        let line = Line::new(style, render::outcome(ended)).join(muted(facts));
+        let mark = if ended.outcome == Outcome::Completed { ' ' } else { '■' };
+        let mut rows = marked(style, mark, &line, self.width);
+        for error in ended.error.iter() {
+            rows.extend(paragraph((PLAIN, ' '), PLAIN, &error.message, self.width));
+        }
+        self.add(rows);
+    }
+}

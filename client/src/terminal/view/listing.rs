@@ -1,0 +1,118 @@
+//! Sessions as the rows of a table that fits the screen.
+
+use cxagent_protocol::{Session, Status};
+use jiff::Timestamp;
+
+use super::{context, muted, theme};
+use crate::output::{Line, PLAIN};
+use crate::render::{self, home_as_tilde, name_or_id, tokens};
+
+const GAP: usize = 2;
+const WIDEST_CELL: usize = 24;
+const NARROWEST_TITLE: usize = 16;
+
+/// When room is short, the last of these go first.
+#[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
+pub enum Column {
+    Name,
+    Status,
+    Title,
+    Context,
+    Spend,
+    Active,
+    Folder,
+    Clients,
+}
+
+pub struct Listing {
+    columns: Vec<(Column, usize)>,
+    now: Timestamp,
+}
+
+impl Listing {
+    /// The title has to be the last column, and takes the room that the others leave.
+    pub fn new(columns: &[Column], sessions: &[&Session], width: usize, now: Timestamp) -> Self {
+        let measure = |column: &Column| {
+            let widest = || sessions.iter().map(|session| column.cell(session, now).width()).max();
+            match column {
+                Column::Title => (*column, NARROWEST_TITLE),
+                _ => (*column, widest().unwrap_or(0).clamp(column.heading().len(), WIDEST_CELL)),
+            }
+        };
+        let mut columns: Vec<_> = columns.iter().map(measure).collect();
+        let needed = |columns: &[(Column, usize)]| {
+            columns.iter().map(|(_, width)| width + GAP).sum::<usize>()
+        };
+        while needed(&columns) > width + GAP && columns.len() > 2 {
+            let least = columns.iter().map(|(column, _)| *column).max();
+            columns.retain(|(column, _)| Some(*column) != least);
+        }
+        let spare = (width + GAP).saturating_sub(needed(&columns));
+        columns.last_mut().into_iter().for_each(|(_, width)| *width += spare);
+        Self { columns, now }
+    }
+
+    pub fn heading(&self) -> Line {
+        self.line(|column| muted(column.heading()))
+    }
+
+    pub fn row(&self, session: &Session) -> Line {
+        self.line(|column| column.cell(session, self.now))
+    }
+
+    fn line(&self, cell: impl Fn(Column) -> Line) -> Line {
+        let cells = self.columns.iter().map(|(column, width)| cell(*column).cell(*width));
+        cells.reduce(|line, cell| line.then(PLAIN, " ".repeat(GAP)).join(cell)).unwrap_or_default()
+    }
+}
+
+impl Column {
+    fn heading(self) -> &'static str {
+        match self {
+            Self::Name => "SESSION",
+            Self::Status => "STATUS",
+            Self::Title => "TITLE",
+            Self::Context => "CONTEXT",
+            Self::Spend => "SPEND",
+            Self::Active => "ACTIVE",
+            Self::Folder => "FOLDER",
+            Self::Clients => "CLIENTS",
+        }
+    }
+
+    fn cell(self, session: &Session, now: Timestamp) -> Line {
+        match self {
+            Self::Name => name_or_id(session).into(),
+            Self::Status => status(session),
+            Self::Title if session.title.is_empty() => muted("no prompt yet"),
+            Self::Title => session.title.as_str().into(),
+            Self::Context => context(session.context),
+            Self::Spend => {
+                let cost = session.usage.cost.map(|cost| format!(" · {cost:.2}"));
+                muted(tokens(session.usage.tokens()) + &cost.unwrap_or_default())
+            }
+            Self::Active => match now.duration_since(session.updated_at) {
+                age if age.as_secs() < 120 => muted("just now"),
+                age => muted(format!("{} ago", render::duration(age))),
+            },
+            Self::Folder => {
+                let path = home_as_tilde(&session.cwd);
+                let name = session.cwd.file_name().filter(|_| path.len() > WIDEST_CELL);
+                muted(name.map_or(path, |name| format!("…/{}", name.display())))
+            }
+            Self::Clients => muted(session.clients.to_string()),
+        }
+    }
+}
+
+fn status(session: &Session) -> Line {
+    let style = match session.status {
+        Status::Asking => theme().warning.bold(),
+        Status::Running => theme().good,
+        Status::Waiting => theme().code,
+        _ => theme().muted,
+    };
+    let queued = Some(session.queue.len()).filter(|queued| *queued > 0);
+    Line::new(style, session.status.to_string())
+        .join(muted(queued.map(|queued| format!(" +{queued}")).unwrap_or_default()))
+}

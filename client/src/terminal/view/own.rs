@@ -1,0 +1,74 @@
+//! What only this terminal shows: its heading, and the output of its slash commands.
+
+use cxagent_protocol::{CommandInfo, Session};
+
+use super::{INDENT, hints, indented, muted, theme};
+use crate::output::{BOLD, Line, PLAIN};
+use crate::render::{home_as_tilde, name_or_id};
+
+const KEYS: [(&str, &str); 12] = [
+    ("Enter", "Send, or queue during a turn"),
+    ("Alt+Enter", "Steer: join the running turn after its step"),
+    ("Ctrl+J", "New line; also Shift+Enter, or \\ and Enter"),
+    ("Esc", "Cancel the turn, and what this terminal queued"),
+    ("↑ ↓", "Earlier prompts"),
+    ("@", "Attach a file"),
+    ("Shift+Tab", "Next edit mode"),
+    ("Ctrl+O", "The whole transcript, with nothing cut"),
+    ("F3", "Spend, todos, skills, MCP servers and rules"),
+    ("Ctrl+L", "Draw the screen again"),
+    ("Ctrl+C", "Empty the composer, else cancel"),
+    ("Ctrl+D", "Detach; the session goes on"),
+];
+
+pub fn heading(session: &Session, width: usize) -> Vec<Line> {
+    let (version, folder) = (env!("CARGO_PKG_VERSION"), home_as_tilde(&session.cwd));
+    let title = Line::new(theme().accent.bold(), "cxagent")
+        .join(muted(format!(" {version} · ")))
+        .then(PLAIN, folder)
+        .join(muted(format!(" · session {}", name_or_id(session))));
+    let keys =
+        [("/help", "keys and commands"), ("@", "files"), ("F3", "session"), ("Ctrl+D", "detach")];
+    let mut rows = super::marked(theme().accent, '◆', &title, width);
+    rows.push(hints(&keys, width).fit(width));
+    rows
+}
+
+/// A command's line and its output. `own` are the commands that the daemon doesn't know.
+pub fn command(line: &str, output: &str, own: &[CommandInfo], width: usize) -> Vec<Line> {
+    let bar = Line::new(theme().border, "▌ ");
+    let mut rows = Line::new(BOLD, line).hang(&bar, &bar, width);
+    let lines = match line.split(' ').next() {
+        Some("/diff") => output.lines().map(diff_line).collect(),
+        Some("/help") => help(output, own),
+        _ => Line::each(PLAIN, output),
+    };
+    let continued = indented(INDENT.into());
+    rows.extend(lines.iter().flat_map(|line| line.hang(&INDENT.into(), &continued, width)));
+    rows
+}
+
+fn diff_line(line: &str) -> Line {
+    let style = match line.split_at_checked(1) {
+        _ if line.starts_with("diff ") => BOLD,
+        _ if ["+++ ", "--- ", "@@ ", "index "].iter().any(|start| line.starts_with(start)) => {
+            theme().muted
+        }
+        Some(("+", _)) => theme().good,
+        Some(("-", _)) => theme().bad,
+        _ => PLAIN,
+    };
+    Line::new(style, line)
+}
+
+/// The daemon's table of commands, continued by this terminal's commands and keys.
+fn help(commands: &str, own: &[CommandInfo]) -> Vec<Line> {
+    let listed = commands.lines().map(|row| row.split_once("  ").unwrap_or((row, "")));
+    let own = own.iter().map(|command| (format!("/{}", command.name), &*command.description));
+    let commands: Vec<_> =
+        listed.map(|(name, text)| (name.to_owned(), text.trim())).chain(own).collect();
+    let column = commands.iter().map(|(name, _)| name.len()).max().unwrap_or(0).min(28);
+    let row = |name: &str, text: &str| Line::from(format!("{name:column$}  ")).join(muted(text));
+    let commands = commands.iter().map(|(name, text)| row(name, text));
+    commands.chain([Line::default()]).chain(KEYS.map(|(key, text)| row(key, text))).collect()
+}

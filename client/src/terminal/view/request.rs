@@ -1,0 +1,44 @@
+//! What a permission request is about. Nothing is cut here, since a person decides on what is shown.
+
+use std::path::Path;
+
+use anstyle::Style;
+use cxagent_protocol::Ask;
+use serde_json::Value;
+
+use super::{INDENT, diff, muted, theme, wrapped};
+use crate::output::{BOLD, Line, PLAIN};
+
+pub fn request(ask: &Ask, cwd: &Path, width: usize) -> Vec<Line> {
+    let mut rows = wrapped(BOLD, &ask.summary, width);
+    match &ask.diff {
+        Some(text) => rows.extend(diff(text, width).flatten()),
+        None => {
+            for (name, value) in ask.arguments.iter().flatten() {
+                let text = if let Value::String(text) = value { text } else { &value.to_string() };
+                if !ask.summary.contains(text.trim()) {
+                    rows.extend(field(name, theme().code, text, width));
+                }
+            }
+        }
+    }
+    for path in ask.paths.iter().flatten() {
+        let short = path.strip_prefix(cwd).unwrap_or(path).to_string_lossy();
+        if !short.is_empty() && !ask.summary.split(' ').any(|word| word == short) {
+            rows.extend(field("path", PLAIN, &path.to_string_lossy(), width));
+        }
+    }
+    rows.extend(ask.reason.iter().flat_map(|reason| field("why", theme().muted, reason, width)));
+    rows
+}
+
+fn field(name: &str, style: Style, text: &str, width: usize) -> Vec<Line> {
+    let (name, indent) = (muted(format!("{name}: ")), Line::from(INDENT));
+    match Line::each(style, text).as_slice() {
+        [line] => name.join(line.clone()).wrap(width),
+        lines => {
+            let rows = lines.iter().flat_map(|line| line.hang(&indent, &indent, width));
+            name.wrap(width).into_iter().chain(rows).collect()
+        }
+    }
+}

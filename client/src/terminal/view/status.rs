@@ -1,0 +1,71 @@
+//! The line under the composer.
+
+use cxagent_protocol::{ConfigReport, ContextUse, EditMode, Session};
+
+use super::{INDENT, muted, theme};
+use crate::output::{Line, PLAIN};
+use crate::render::tokens;
+
+/// From this share of the window on, compaction is near.
+const NEARLY_FULL: u64 = 75;
+
+/// A part of the line. When room is short, those with the highest rank go first.
+struct Part {
+    rank: u8,
+    line: Line,
+}
+
+pub fn status_line(session: &Session, config: &ConfigReport, width: usize) -> Line {
+    let part = |rank, line| Some(Part { rank, line });
+    let (settings, usage) = (&session.settings, &session.usage);
+    let edits = settings.edits.unwrap_or_default();
+    let edits_style = if edits == EditMode::Auto { theme().warning } else { theme().muted };
+    let left = [
+        part(1, Line::new(theme().accent, model(session, config)).fit(width / 2)),
+        part(0, Line::new(edits_style, edits.to_string())),
+        part(6, muted(settings.delegation.unwrap_or_default().to_string())),
+        part(4, Line::new(theme().warning, "untrusted")).filter(|_| !session.trusted),
+    ];
+    let cached = usage.cached_tokens.saturating_mul(100).checked_div(usage.input_tokens);
+    let right = [
+        part(2, muted("context ").join(context(session.context))),
+        cached.and_then(|share| part(5, muted(format!("cache {share}%")))),
+        part(3, Line::new(theme().accent, format!("{} clients", session.clients)))
+            .filter(|_| session.clients > 1),
+    ];
+    let (left, right) =
+        (Vec::from_iter(left.into_iter().flatten()), Vec::from_iter(right.into_iter().flatten()));
+    let compose = |rank| {
+        let (left, right) = (Line::from(INDENT).join(join(&left, rank)), join(&right, rank));
+        let gap = width.checked_sub(left.width() + right.width() + 1).filter(|gap| *gap >= 2)?;
+        Some(if right.is_empty() { left } else { left.then(PLAIN, " ".repeat(gap)).join(right) })
+    };
+    (0..=6).rev().find_map(compose).unwrap_or_else(|| join(&left, 0))
+}
+
+/// A percentage only where the window is known.
+pub fn context(context: ContextUse) -> Line {
+    match context.window.filter(|window| *window > 0) {
+        Some(window) => {
+            let share = context.used.saturating_mul(100) / window;
+            let style = if share >= NEARLY_FULL { theme().warning } else { theme().muted };
+            Line::new(style, format!("{share}% of {}", tokens(window)))
+        }
+        None => muted(tokens(context.used)),
+    }
+}
+
+/// The model's own name, without the folder or the maker before it, or else the instance's.
+fn model(session: &Session, config: &ConfigReport) -> String {
+    let Some(name) = session.settings.provider.as_ref().or(config.default_provider.as_ref()) else {
+        return "no model".into();
+    };
+    let provider = config.providers.iter().find(|provider| provider.name == *name);
+    let model = provider.and_then(|provider| provider.model.rsplit('/').next());
+    model.filter(|model| !model.is_empty()).unwrap_or(name).into()
+}
+
+fn join(parts: &[Part], highest_rank: u8) -> Line {
+    let kept = parts.iter().filter(|part| part.rank <= highest_rank).map(|part| part.line.clone());
+    kept.reduce(|line, next| line.join(muted(" · ")).join(next)).unwrap_or_default()
+}

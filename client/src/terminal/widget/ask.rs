@@ -1,0 +1,260 @@
+//! A permission request or a series of questions, as a form.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use crossterm::event::{KeyCode, KeyEvent};
+use cxagent_protocol::{Answer, Ask, Decision, Question, Session, build};
+
+use super::{Editor, Menu, numbered};
+use crate::output::{BOLD, Line, PLAIN};
+use crate::render::{count, short_id};
+use crate::terminal::screen::Size;
+use crate::terminal::theme::theme;
+use crate::terminal::tty::character;
+use crate::terminal::view::{INDENT, hints, indented, muted, request, rule, wrapped};
+
+const WORDS_ROWS: usize = 4;
+
+#[derive(Default)]
+pub struct AskForm {
+    pub ask: Ask,
+    session_id: String,
+    cwd: PathBuf,
+    answers: Vec<Vec<String>>,
+    menu: Menu,
+    /// The options that are ticked, where a question takes several.
+    ticked: BTreeSet<usize>,
+    /// The user's own words: a reason for a refusal, or an answer.
+    words: Option<Editor>,
+    body: Body,
+}
+
+/// The rows of what is asked. A diff may have thousands, so they are kept between frames.
+#[derive(Default)]
+struct Body {
+    width: usize,
+    rows: Vec<Line>,
+    top: usize,
+    page: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Choice {
+    Decide(Decision),
+    Option(usize),
+    OwnWords,
+    Skip,
+}
+
+impl AskForm {
+    pub fn new(session: &Session, ask: Ask) -> Self {
+        Self { ask, session_id: session.id.clone(), cwd: session.cwd.clone(), ..Self::default() }
+    }
+
+    /// Whether typing this means something here.
+    pub fn takes(&self, typed: char) -> bool {
+        self.takes_text() || self.choice_for(typed).is_some()
+    }
+
+    pub fn takes_text(&self) -> bool {
+        self.is_writing() || self.question().is_some()
+    }
+
+    pub fn is_writing(&self) -> bool {
+        self.words.is_some()
+    }
+
+    /// Goes back from the user's own words to the choices. Returns whether there were any.
+    pub fn close_words(&mut self) -> bool {
+        self.words.take().is_some()
+    }
+
+    pub fn paste(&mut self, text: &str) {
+        self.words.get_or_insert_default().paste(text);
+    }
+
+    /// Returns the answer once it is whole.
+    pub fn key(&mut self, key: KeyEvent) -> Option<Answer> {
+        let choices = self.choices();
+        match (key.code, &mut self.words) {
+            (KeyCode::PageUp, _) => self.body.top = self.body.top.saturating_sub(self.body.page),
+            (KeyCode::PageDown, _) => self.body.top += self.body.page,
+            (KeyCode::Enter, Some(words)) => {
+                let words = words.text().trim().to_owned();
+                return self.finish(Decision::Deny, Some(words).filter(|words| !words.is_empty()));
+            }
+            (_, Some(words)) => words.key(key),
+            (KeyCode::Enter, None) => return self.choose(choices[self.menu.selected]),
+            _ if self.menu.navigate(&key, choices.len()) => {}
+            _ => return self.typed(character(&key)?),
+        }
+        None
+    }
+
+    /// `keys` are those of the surrounding screen. What doesn't fit of the body can be scrolled to.
+    pub fn rows(&mut self, has_focus: bool, keys: &[(&str, &str)], size: Size) -> Vec<Line> {
+        let Size { width, height } = size;
+        let style = if has_focus { theme().accent } else { theme().border };
+        let mut controls = self.controls(has_focus, width);
+        controls.push(hints(&[self.keys(has_focus), keys].concat(), width));
+        if self.body.width != width {
+            let room = width.saturating_sub(INDENT.len());
+            let rows = match self.question() {
+                Some(question) => wrapped(BOLD, &question.question, room),
+                None => request(&self.ask, &self.cwd, room),
+            };
+            (self.body.width, self.body.rows) = (width, rows);
+        }
+        let mut rows = vec![rule(style, Line::new(theme().accent.bold(), self.title()), width)];
+        let body = self.body.window(height.saturating_sub(controls.len() + 2));
+        rows.extend(body.into_iter().map(indented));
+        rows.push(Line::default());
+        rows.extend(controls);
+        rows
+    }
+
+    fn question(&self) -> Option<&Question> {
+        self.ask.questions.as_ref()?.get(self.answers.len())
+    }
+
+    fn is_multiple(&self) -> bool {
+        self.question().is_some_and(|question| question.multiple == Some(true))
+    }
+
+    fn choices(&self) -> Vec<Choice> {
+        let Some(question) = self.question() else {
+            let always = self.ask.rule.as_ref().map(|_| Decision::Always);
+            let decisions = [Some(Decision::Allow), always, Some(Decision::Deny)].into_iter();
+            return decisions.flatten().map(Choice::Decide).chain([Choice::OwnWords]).collect();
+        };
+        let options = (0..question.options.len()).map(Choice::Option);
+        options.chain([Choice::OwnWords, Choice::Skip]).collect()
+    }
+
+    fn choice_for(&self, typed: char) -> Option<Choice> {
+        let choices = self.choices();
+        let choice = match typed {
+            'y' => Choice::Decide(Decision::Allow),
+            'a' => Choice::Decide(Decision::Always),
+            'n' => Choice::Decide(Decision::Deny),
+            ' ' if self.is_multiple() => choices[self.menu.selected],
+            // With no options, a number is most likely the start of the answer.
+            _ if self.question().is_some_and(|question| question.options.is_empty()) => {
+                return None;
+            }
+            digit => choices[numbered(digit, choices.len())?],
+        };
+        choices.contains(&choice).then_some(choice)
+    }
+
+    fn typed(&mut self, typed: char) -> Option<Answer> {
+        match self.choice_for(typed) {
+            Some(Choice::Option(index)) if self.is_multiple() => {
+                self.ticked = &self.ticked ^ &BTreeSet::from([index]);
+            }
+            Some(choice) => return self.choose(choice),
+            None if self.takes_text() => self.paste(&typed.to_string()),
+            None => {}
+        }
+        None
+    }
+
+    fn choose(&mut self, choice: Choice) -> Option<Answer> {
+        match choice {
+            Choice::Decide(decision) => return self.finish(decision, None),
+            Choice::OwnWords => {
+                self.words = Some(Editor::default());
+                return None;
+            }
+            Choice::Option(index) if self.ticked.is_empty() => _ = self.ticked.insert(index),
+            Choice::Option(_) => {}
+            Choice::Skip => self.ticked.clear(),
+        }
+        self.finish(Decision::Deny, None)
+    }
+
+    /// Ends the request with the decision, or else the question with what is ticked.
+    fn finish(&mut self, decision: Decision, words: Option<String>) -> Option<Answer> {
+        let (session_id, ask_id) = (self.session_id.clone(), self.ask.ask_id.clone());
+        let Some(question) = self.question() else {
+            let decision = Some(decision);
+            return Some(build!(Answer { session_id, ask_id, decision, reason: words }));
+        };
+        let labels = self.ticked.iter().map(|index| question.options[*index].label.clone());
+        self.answers.push(labels.chain(words).collect());
+        (self.menu, self.ticked, self.words, self.body) = Default::default();
+        let answers = self.question().is_none().then(|| std::mem::take(&mut self.answers))?;
+        Some(build!(Answer { session_id, ask_id, answers: Some(answers) }))
+    }
+
+    fn title(&self) -> String {
+        let title = match self.ask.questions.as_ref().map(Vec::len) {
+            None => "Allow this?".into(),
+            Some(..2) => "Question".into(),
+            Some(all) => format!("Question {} of {all}", self.answers.len() + 1),
+        };
+        match &self.ask.child_id {
+            Some(id) => format!("{title} From sub-agent {}", short_id(id)),
+            None => title,
+        }
+    }
+
+    fn controls(&self, has_focus: bool, width: usize) -> Vec<Line> {
+        if let Some(words) = &self.words {
+            let hint = self.question().map_or("Why not, or what to do instead", |_| "Your answer");
+            let rows = words.rows(hint, has_focus, width.saturating_sub(INDENT.len()), WORDS_ROWS);
+            return rows.into_iter().map(indented).collect();
+        }
+        let labels = self.choices().into_iter().map(|choice| self.label(choice)).collect();
+        let menu = if has_focus { &self.menu } else { &Menu { selected: usize::MAX } };
+        menu.numbered_rows(labels, width)
+    }
+
+    fn label(&self, choice: Choice) -> Line {
+        let keyed = |line: Line, key| line.join(muted(format!(" ({key})")));
+        match (choice, self.question()) {
+            (Choice::Decide(Decision::Allow), _) => keyed("Yes".into(), 'y'),
+            (Choice::Decide(Decision::Always), _) => {
+                let rule = self.ask.rule.as_deref().unwrap_or_default();
+                keyed(Line::from("Yes, and always allow ").then(theme().code, rule), 'a')
+            }
+            (Choice::Decide(Decision::Deny), _) => keyed("No".into(), 'n'),
+            (Choice::Option(index), Some(question)) => {
+                let option = &question.options[index];
+                let tick = if self.ticked.contains(&index) { "[x] " } else { "[ ] " };
+                let description = option.description.as_ref().map(|text| format!("  {text}"));
+                Line::from(if self.is_multiple() { tick } else { "" })
+                    .then(PLAIN, &option.label)
+                    .join(muted(description.unwrap_or_default()))
+            }
+            (Choice::Skip, _) => "Skip".into(),
+            (_, Some(_)) => "Type an answer".into(),
+            (_, None) => "No, and say why".into(),
+        }
+    }
+
+    fn keys(&self, has_focus: bool) -> &'static [(&'static str, &'static str)] {
+        match (has_focus, self.is_writing()) {
+            (false, _) => &[],
+            (_, true) => &[("Enter", "sends")],
+            _ if self.is_multiple() => &[("Space", "ticks"), ("Enter", "confirms")],
+            _ => &[("Enter", "confirms")],
+        }
+    }
+}
+
+impl Body {
+    fn window(&mut self, height: usize) -> Vec<Line> {
+        if self.rows.len() <= height.max(2) {
+            return self.rows.clone();
+        }
+        self.page = height.saturating_sub(1).max(1);
+        self.top = self.top.min(self.rows.len() - self.page);
+        let note = match self.rows.len() - self.top - self.page {
+            0 => format!("↑ {} (PgUp)", count(self.top, "more row")),
+            below => format!("↓ {} (PgDn)", count(below, "more row")),
+        };
+        [&self.rows[self.top..][..self.page], &[Line::new(theme().warning, note)]].concat()
+    }
+}
