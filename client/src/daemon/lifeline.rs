@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cxagent_protocol::client::{Connection, Error};
-use cxagent_protocol::{DaemonEvent, Event, Request, SubscribeDaemon, Variables};
+use cxagent_protocol::{Answer, DaemonEvent, Event, Request, SubscribeDaemon, Variables, code};
 use futures_util::{Stream, StreamExt, stream};
 use tokio::sync::{Notify, watch};
 use tokio::time::sleep;
@@ -47,6 +47,14 @@ impl Lifeline {
             async move { connection.call(request).await }
         })
         .await
+    }
+
+    /// It is no failure if another client was faster.
+    pub async fn answer(&self, answer: Answer) -> Result<(), Error> {
+        match self.insist(answer).await {
+            Err(error) if error.code() != Some(code::ALREADY_ANSWERED) => Err(error),
+            _ => Ok(()),
+        }
     }
 
     /// Starts the daemon if it was stopped.

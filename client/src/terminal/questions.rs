@@ -17,8 +17,8 @@ use crate::daemon::Lifeline;
 use crate::output::{BOLD, Line, PLAIN};
 use crate::render::{home_as_tilde, name_or_id};
 
-const TRUST: &str = "In a trusted folder, the agent edits files and runs commands that only read \
-    without asking. Trust only code that you know: what it reads there can steer it.";
+const TRUST: &str = "In a trusted folder the agent may edit files and run read-only commands without \
+    asking. Trust only code that you know: what it reads there can steer it.";
 
 const SESSIONS_OFFERED: u32 = 1000;
 const SESSIONS_SHOWN: usize = 12;
@@ -40,10 +40,13 @@ pub async fn ask_for_trust(tty: &mut Tty, folder: &Path) -> Result<Option<bool>>
             paragraph((PLAIN, ' '), theme().muted, TRUST, width),
             vec![Line::default()],
             menu.numbered_rows(choices, width),
-            vec![hints(
-                &[("Enter", "confirms"), ("Esc", "leaves"), ("cxagent untrust", "undoes it")],
-                width,
-            )],
+            vec![
+                Line::default(),
+                hints(
+                    &[("Enter", "confirms"), ("Esc", "leaves"), ("cxagent untrust", "undoes it")],
+                    width,
+                ),
+            ],
         ];
         tty.draw(&[], &rows.concat())?;
         for input in tty.inputs().await? {

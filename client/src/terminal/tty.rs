@@ -253,3 +253,48 @@ fn write(bytes: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();
     output::unless_closed(stdout.write_all(bytes.as_bytes()).and_then(|()| stdout.flush()))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs::File;
+    use std::io::Read;
+    use std::process::Command;
+
+    use nix::pty::openpty;
+    use nix::sys::termios::{LocalFlags, tcgetattr};
+
+    use super::*;
+
+    const IN_PTY: &str = "CXAGENT_TEST_IN_PTY";
+
+    /// No input makes the program panic, so the test runs itself again in a pseudo-terminal.
+    #[tokio::test]
+    async fn a_panic_restores_the_terminal_before_its_message() {
+        if std::env::var_os(IN_PTY).is_some() {
+            let work = async |tty: &mut Tty| -> Result<()> {
+                tty.draw_full_screen(&["a row".into()])?;
+                panic!("the last words")
+            };
+            return Tty::with(work).await.unwrap();
+        }
+        let pty = openpty(None, None).unwrap();
+        let stream = || pty.slave.try_clone().unwrap();
+        let status = Command::new(std::env::current_exe().unwrap())
+            .args(["--nocapture", "a_panic_restores_the_terminal"])
+            .envs([(IN_PTY, "1"), ("RUST_BACKTRACE", "0")])
+            .stdin(stream())
+            .stdout(stream())
+            .stderr(stream())
+            .status();
+        assert_eq!(status.unwrap().code(), Some(101));
+        let flags = tcgetattr(&pty.slave).unwrap().local_flags;
+        assert!(flags.contains(LocalFlags::ICANON | LocalFlags::ECHO));
+
+        File::from(pty.slave).write_all(b"\0").unwrap();
+        let bytes = io::BufReader::new(File::from(pty.master)).bytes().map(Result::unwrap);
+        let written = String::from_utf8(bytes.take_while(|byte| *byte != 0).collect()).unwrap();
+        let restored = format!("{LEAVE_FULL_SCREEN}{ERASE_BELOW}{MODES_OFF}");
+        let after = written.split_once(&restored).map(|(_, after)| after);
+        assert!(after.is_some_and(|after| after.contains("the last words")), "{written:?}");
+    }
+}

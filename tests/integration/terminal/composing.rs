@@ -41,7 +41,7 @@ fn the_palette_completes_commands_and_shows_their_arguments() {
 
     terminal.keys("/ren").shows("› /rename NAME").send("").shows("› /rename").send("review");
     terminal.shows("now called review");
-    terminal.send("/nonsense").shows("there is no command /nonsense");
+    terminal.send("/nonsense").shows("▌ /nonsense").shows("there is no command /nonsense");
     terminal.send("/help").shows("Ctrl+D").shows("Alt+Enter");
 
     daemon.session_with(json!({"name": "other"}));
@@ -55,7 +55,7 @@ fn shift_tab_changes_the_mode_for_every_client_and_f3_shows_the_rules() {
     let _session = session(&daemon);
     let (one, two) = (attach(&daemon), attach(&daemon));
     one.keys("\x1b[Z");
-    two.shows("always-ask").keys("\x1bOR").shows("deny  read_file(.env)");
+    two.shows("always-ask").keys(F3).shows("deny  read_file(.env)");
     two.keys(ESC).lacks("read_file");
 }
 

@@ -1,5 +1,6 @@
 //! The interactive terminal, as people use it.
 
+mod cards;
 mod composing;
 mod hostile;
 mod pty;
@@ -15,6 +16,7 @@ const UP: &str = "\x1b[A";
 const DOWN: &str = "\x1b[B";
 const ALT_ENTER: &str = "\x1b\r";
 const CTRL_D: &str = "\x04";
+const F3: &str = "\x1bOR";
 const CTRL_O: &str = "\x0f";
 
 /// The composer's placeholder while no turn runs.

@@ -39,12 +39,13 @@ impl Caller {
             Order::Command(line) => self.command(line).await,
             Order::Continue => self.take_up().await,
             Order::Cancel(running) => self.cancel(running.clone()).await,
-            Order::Answer(answer) => self.answer(answer).await,
+            Order::Answer(answer) => self.line.answer(answer.clone()).await.map(|()| Vec::new()),
             Order::SetEdits(mode) => self.set_edits(*mode).await,
         };
         done.unwrap_or_else(|error| {
             let repair = match order {
                 Order::Prompt(Submission { text, .. }) => Some(Update::Unsent(vec![text])),
+                Order::Command(line) => Some(Update::Output { line, text: String::new() }),
                 Order::Answer(_) => Some(Update::AnswerRefused),
                 _ => None,
             };
@@ -141,14 +142,6 @@ impl Caller {
             }
         }
         Ok(vec![Update::Unsent(unsent)])
-    }
-
-    async fn answer(&self, answer: &Answer) -> Updates {
-        match self.line.insist(answer.clone()).await {
-            // If another client was faster, the log is about to say what it answered.
-            Err(error) if error.code() != Some(code::ALREADY_ANSWERED) => Err(error),
-            _ => Ok(Vec::new()),
-        }
     }
 
     async fn set_edits(&self, mode: EditMode) -> Updates {

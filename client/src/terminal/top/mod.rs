@@ -2,12 +2,13 @@
 
 mod board;
 
+use std::collections::HashMap;
 use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::Result;
 use cxagent_protocol::client::Error;
-use cxagent_protocol::{DaemonEvent, Endpoint, GetStatus, ListSessions, Session, build, code};
+use cxagent_protocol::{Answer, DaemonEvent, Endpoint, GetStatus, ListSessions, Session, build};
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
@@ -41,7 +42,8 @@ enum Change {
 pub async fn top(tty: &mut Tty, daemon: &Daemon, line: &Lifeline) -> Result<()> {
     let (history, mut board) = (History::new(daemon), Board::default());
     while let Some((id, is_watching)) = show(tty, line, &mut board).await? {
-        Seat { tty, line, history: &history, is_watching }.attach(&id).await?;
+        let visit = Seat { tty, line, history: &history, is_watching }.attach(&id).await;
+        board.failure = visit.err().map(|error| format!("{error:#}"));
     }
     Ok(())
 }
@@ -59,58 +61,64 @@ async fn show(tty: &mut Tty, line: &Lifeline, board: &mut Board) -> Result<Optio
     let mut calls = FuturesUnordered::<LocalBoxFuture<Result<Reply, Error>>>::new();
     let (mut drawn, mut due) = (Instant::now() - FRAME, Instant::now() + FRAME);
     loop {
-        let is_urgent = tokio::select! {
+        tokio::select! {
             biased;
-            inputs = tty.inputs() => {
-                for input in inputs? {
-                    let action = match input {
-                        Input::Key(key) => board.key(key),
-                        Input::Paste(text) => { board.paste(&text); None }
-                        Input::Redraw => None,
-                    };
-                    match action {
-                        Some(Action::Leave) => return Ok(None),
-                        Some(Action::Attach { id, is_watching }) if board.outage.is_none() => return Ok(Some((id, is_watching))),
-                        Some(Action::Answer(answer)) => {
-                            calls.push(line.insist(answer).map(|done| done.map(|_| Reply::Answered)).boxed_local());
-                        }
-                        _ => {}
-                    }
+            inputs = tty.inputs() => for input in inputs? {
+                match act(board, input) {
+                    Some(Action::Leave) => return Ok(None),
+                    Some(Action::Attach { id, is_watching }) => return Ok(Some((id, is_watching))),
+                    Some(Action::Answer(answer)) => calls.push(send(line, answer).boxed_local()),
+                    None => {}
                 }
-                true
-            }
+            },
             () = sleep_until(due) => {
                 if calls.is_empty() {
-                    let status = line.insist(GetStatus::default());
-                    calls.push(status.map(|status| Ok(Reply::Endpoints(status?.endpoints))).boxed_local());
+                    calls.push(endpoints(line).boxed_local());
                 }
                 drawn = Instant::now();
                 due = drawn + if board.is_busy() { WHILE_BUSY } else { WHILE_IDLE };
-                true
             }
-            Some(reply) = calls.next() => {
-                match reply {
-                    Ok(Reply::Endpoints(endpoints)) => board.endpoints = endpoints,
-                    Err(error) if error.code() != Some(code::ALREADY_ANSWERED) => board.failure = Some(error.to_string()),
-                    _ => {}
-                }
-                true
-            }
-            Some(outage) = outages.next() => { board.outage = outage; true }
+            Some(reply) = calls.next() => match reply {
+                Ok(Reply::Endpoints(endpoints)) => board.endpoints = endpoints,
+                Ok(Reply::Answered) => {}
+                Err(error) => board.failure = Some(error.to_string()),
+            },
+            Some(outage) = outages.next() => board.outage = outage,
             Some(change) = changes.next() => {
                 match change {
                     Change::One(change) => board.apply(change),
-                    Change::All(sessions) => {
-                        board.sessions = sessions?.into_iter().map(|session| (session.id.clone(), session)).collect();
-                    }
+                    Change::All(sessions) => board.sessions = by_id(sessions?),
                 }
-                false
+                // Changes come in floods, so they wait for the next frame.
+                due = due.min(drawn + FRAME);
+                continue;
             }
-        };
-        if is_urgent {
-            tty.draw_full_screen(&board.rows(tty.size(), Timestamp::now()))?;
-        } else {
-            due = due.min(drawn + FRAME);
         }
+        tty.draw_full_screen(&board.rows(tty.size(), Timestamp::now()))?;
     }
+}
+
+fn act(board: &mut Board, input: Input) -> Option<Action> {
+    let action = match input {
+        Input::Key(key) => board.key(key)?,
+        Input::Paste(text) => {
+            board.paste(&text);
+            return None;
+        }
+        Input::Redraw => return None,
+    };
+    // Without the daemon there would be nothing to draw.
+    (board.outage.is_none() || !matches!(action, Action::Attach { .. })).then_some(action)
+}
+
+async fn send(line: &Lifeline, answer: Answer) -> Result<Reply, Error> {
+    line.answer(answer).await.map(|()| Reply::Answered)
+}
+
+async fn endpoints(line: &Lifeline) -> Result<Reply, Error> {
+    Ok(Reply::Endpoints(line.insist(GetStatus::default()).await?.endpoints))
+}
+
+fn by_id(sessions: Vec<Session>) -> HashMap<String, Session> {
+    sessions.into_iter().map(|session| (session.id.clone(), session)).collect()
 }

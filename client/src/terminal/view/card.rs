@@ -1,13 +1,17 @@
 //! One tool call: live while it runs, and settled with its result.
 
 use cxagent_protocol::{
-    Approver, AskClosed, Event, EventBody, Resolution, ToolCall, ToolFinished, ToolStarted,
+    Approver, AskClosed, Event, EventBody, Question, Resolution, Todo, ToolCall, ToolFinished,
+    ToolStarted,
 };
 use jiff::Timestamp;
 
-use super::{INDENT, diff, indented, markdown, marked, muted, omission, tail, theme};
+use super::{
+    INDENT, diff, indented, markdown, marked, muted, omission, panel, paragraph, tail, theme,
+    wrapped,
+};
 use crate::output::{BOLD, Line, PLAIN};
-use crate::render::{self, count, duration, excerpt, spinner};
+use crate::render::{self, count, duration, excerpt, short_id, spinner};
 
 /// How much of a running command's output is kept.
 const LIVE_BYTES: usize = 8 * 1024;
@@ -15,6 +19,8 @@ const LIVE_BYTES: usize = 8 * 1024;
 const DIFF_FACTOR: usize = 4;
 const HEADING_ROWS: usize = 3;
 const BAR: &str = "  │ ";
+/// How a sub-agent's result starts when the card's mark says it all.
+const COMPLETED: &str = "Status: completed.";
 
 pub struct Card {
     pub call_id: String,
@@ -27,6 +33,14 @@ pub struct Card {
     approval: Option<String>,
     output: String,
     child: Child,
+    body: Body,
+}
+
+/// What events tell better than the result, which is written for the model.
+enum Body {
+    Result,
+    Todos(Vec<Todo>),
+    Answers(Vec<Question>, Vec<Vec<String>>),
 }
 
 /// What a sub-agent has done so far.
@@ -49,6 +63,7 @@ impl Card {
             approval: None,
             output: String::new(),
             child: Child::default(),
+            body: Body::Result,
         }
     }
 
@@ -60,7 +75,26 @@ impl Card {
         self.summary = summary.into();
     }
 
+    /// The form stands for the call until it is answered.
+    pub fn ask(&mut self, questions: &[Question]) {
+        self.summary = format!("Ask {}", count(questions.len(), "question"));
+        (self.started, self.body) = (None, Body::Answers(questions.into(), Vec::new()));
+    }
+
+    pub fn set_todos(&mut self, todos: &[Todo]) {
+        if self.tool == "todowrite" && self.is_running() {
+            self.body = Body::Todos(todos.into());
+        }
+    }
+
+    pub fn add_child_tokens(&mut self, tokens: u64) {
+        self.child.tokens += tokens;
+    }
+
     pub fn decide(&mut self, closed: &AskClosed) {
+        if let Body::Answers(_, answers) = &mut self.body {
+            *answers = closed.answers.clone().unwrap_or_default();
+        }
         self.approval = match closed.decision {
             Resolution::Allow => Some("allowed".into()),
             Resolution::Always => Some("always allowed".into()),
@@ -90,7 +124,7 @@ impl Card {
                 child.calls += 1;
                 child.doing = excerpt(&call.summary, 200);
             }
-            EventBody::UsageAdded(added) => child.tokens += added.usage.tokens(),
+            EventBody::Ask(_) => child.doing = "waiting for an answer".into(),
             EventBody::StepWaiting(_) => child.doing = "waiting for a slot".into(),
             EventBody::StepResumed(_) | EventBody::ReasoningDelta(_) => {
                 child.doing = "thinking".into();
@@ -105,9 +139,11 @@ impl Card {
         let elapsed = now.duration_since(self.started.unwrap_or(now));
         let mark = Line::new(theme().accent, format!("{} ", spinner(elapsed.unsigned_abs())));
         let mut notes = self.notes();
+        notes.extend((self.child.calls > 0).then(|| count(self.child.calls, "call")));
         notes.extend(Some(self.child.doing.clone()).filter(|doing| !doing.is_empty()));
-        let room = if notes.is_empty() { width } else { width / 2 };
-        let heading = mark.join(self.title().fit(room)).join(dotted(&notes));
+        let notes = dotted(&notes);
+        let room = width.saturating_sub(mark.width() + notes.width()).max(width / 2);
+        let heading = mark.join(self.title().fit(room)).join(notes);
         let lines = render::as_drawn(&self.output);
         let output = lines.iter().map(|line| bar(false).join(muted(line)));
         std::iter::once(heading).chain(tail(output.collect(), limit)).collect()
@@ -129,12 +165,20 @@ impl Card {
                 first_rows(diff::diff(text, room), limit.map(|limit| limit * DIFF_FACTOR))
             }
             _ if result.is_error => output(&result.output, limit, room),
+            _ if let Body::Todos(todos) = &self.body => {
+                todos.iter().flat_map(|todo| panel::todo(todo, room)).collect()
+            }
+            _ if let Body::Answers(questions, answers) = &self.body
+                && !answers.is_empty() =>
+            {
+                questions.iter().zip(answers).flat_map(|pair| answered(pair, room)).collect()
+            }
             (_, "read_file") if limit.is_some() => {
                 notes.insert(0, count(result.output.lines().count(), "line"));
                 Vec::new()
             }
             (_, "skill") => prose(&skill_text(&result.output), limit, room),
-            (_, "agent") => prose(&result.output, limit, room),
+            (_, "agent") => prose(result.output.trim_start_matches(COMPLETED).trim(), limit, room),
             _ => output(&result.output, limit, room),
         };
         let took = self.started.map(|start| time.duration_since(start));
@@ -159,10 +203,9 @@ impl Card {
     }
 
     fn notes(&self) -> Vec<String> {
-        let Child { calls, tokens, .. } = self.child;
-        let calls = (calls > 0).then(|| count(calls, "call"));
+        let (id, tokens) = (self.child_id.as_deref().map(short_id), self.child.tokens);
         let tokens = (tokens > 0).then(|| format!("{} tokens", render::tokens(tokens)));
-        [self.approval.clone(), calls, tokens].into_iter().flatten().collect()
+        [self.approval.clone(), id.map(String::from), tokens].into_iter().flatten().collect()
     }
 }
 
@@ -191,6 +234,12 @@ fn output(text: &str, limit: Option<usize>, width: usize) -> Vec<Line> {
     let (head, rest) = lines.split_at((limit / 3).min(lines.len()));
     let omitted = (hidden > 0).then(|| omission(hidden).fit(width));
     head.iter().map(row).chain(omitted).chain(rest[hidden..].iter().map(row)).collect()
+}
+
+fn answered((question, answer): (&Question, &Vec<String>), width: usize) -> Vec<Line> {
+    let answer = if answer.is_empty() { "Skipped".into() } else { answer.join(", ") };
+    let answer = paragraph((theme().accent, '→'), PLAIN, &answer, width);
+    [wrapped(theme().muted, &question.question, width), answer].concat()
 }
 
 fn prose(text: &str, limit: Option<usize>, width: usize) -> Vec<Line> {

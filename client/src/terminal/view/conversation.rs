@@ -3,16 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use cxagent_protocol::{
-    Ask, AskKind, AssistantMessage, ContextReset, Event, EventBody, Level, Outcome, ResetReason,
-    Todo, ToolCall, TurnEnded, UserMessage, build,
+    Ask, AssistantMessage, ContextReset, Event, EventBody, Level, Outcome, ResetReason, ToolCall,
+    TurnEnded, UserMessage, build,
 };
 use jiff::{SignedDuration, Timestamp};
 
 use super::card::Card;
 use super::reply::Reply;
-use super::{
-    INDENT, indented, markdown, marked, muted, omission, panel, paragraph, rule, tail, theme,
-};
+use super::{INDENT, indented, markdown, marked, muted, omission, paragraph, rule, tail, theme};
 use crate::output::{BOLD, Line, PLAIN};
 use crate::render::{self, duration};
 
@@ -33,7 +31,7 @@ pub struct Conversation {
     /// When the model began to reason, and its last words.
     reasoning: Option<(Timestamp, String)>,
     cards: Vec<Card>,
-    /// The call that each open permission request is about.
+    /// The call that each open ask is about.
     asked: Vec<(String, String)>,
     /// The running turn, and when it began.
     turn: Option<(Option<String>, Timestamp)>,
@@ -88,7 +86,13 @@ impl Conversation {
                     card.into_iter().for_each(|card| card.decide(closed));
                 }
             }
-            EventBody::SessionUpdated(update) => self.set_todos(update.todos.as_deref()),
+            EventBody::SessionUpdated(update) if let Some(todos) = &update.todos => {
+                self.cards.iter_mut().for_each(|card| card.set_todos(todos));
+            }
+            EventBody::UsageAdded(added) if let Some(child_id) = &added.child_id => {
+                self.cards_of(child_id)
+                    .for_each(|card| card.add_child_tokens(added.usage.tokens()));
+            }
             EventBody::SessionRewound(rewound) => self.note(Level::Info, &render::rewind(rewound)),
             EventBody::ContextReset(reset) => self.add(self.reset(reset)),
             EventBody::Notice(notice) => self.note(notice.level, &notice.text),
@@ -98,8 +102,7 @@ impl Conversation {
     }
 
     pub fn apply_of_child(&mut self, child_id: &str, event: &Event) {
-        let is_its = |card: &&mut Card| card.child_id.as_deref() == Some(child_id);
-        self.cards.iter_mut().filter(is_its).for_each(|card| card.observe_child(event));
+        self.cards_of(child_id).for_each(|card| card.observe_child(event));
     }
 
     /// The sub-agents that are at work.
@@ -180,6 +183,10 @@ impl Conversation {
         &mut self.cards[index]
     }
 
+    fn cards_of(&mut self, child_id: &str) -> impl Iterator<Item = &mut Card> {
+        self.cards.iter_mut().filter(move |card| card.child_id.as_deref() == Some(child_id))
+    }
+
     /// The message that made a call may lie before the events that were read.
     fn card_index(&mut self, call_id: &str) -> usize {
         self.cards.iter().position(|card| card.call_id == call_id).unwrap_or_else(|| {
@@ -190,12 +197,12 @@ impl Conversation {
 
     fn open_ask(&mut self, ask: &Ask) {
         let card = self.cards.iter_mut().find(|card| ask.call_id.as_ref() == Some(&card.call_id));
-        if let Some(card) =
-            card.filter(|_| ask.kind == AskKind::Permission && ask.child_id.is_none())
-        {
-            card.describe(&ask.summary);
-            self.asked.push((ask.ask_id.clone(), card.call_id.clone()));
+        let Some(card) = card.filter(|_| ask.child_id.is_none()) else { return };
+        match &ask.questions {
+            Some(questions) => card.ask(questions),
+            None => card.describe(&ask.summary),
         }
+        self.asked.push((ask.ask_id.clone(), card.call_id.clone()));
     }
 
     fn prompt(&self, message: &UserMessage) -> Vec<Line> {
@@ -234,14 +241,6 @@ impl Conversation {
         let rows = std::mem::take(&mut self.reply).finish(&message.text, self.width);
         self.extend(rows);
         self.cards.extend(message.tool_calls.iter().map(Card::new));
-    }
-
-    fn set_todos(&mut self, todos: Option<&[Todo]>) {
-        if let Some(todos @ [_, ..]) = todos {
-            let rows =
-                todos.iter().flat_map(|todo| panel::todo(todo, self.width.saturating_sub(2)));
-            self.add(rows.map(indented).collect());
-        }
     }
 
     fn reset(&self, reset: &ContextReset) -> Vec<Line> {

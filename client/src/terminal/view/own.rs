@@ -2,7 +2,7 @@
 
 use cxagent_protocol::{CommandInfo, Session};
 
-use super::{INDENT, hints, indented, muted, theme};
+use super::{INDENT, hints, indented, markdown, muted, theme};
 use crate::output::{BOLD, Line, PLAIN};
 use crate::render::{home_as_tilde, name_or_id};
 
@@ -40,6 +40,7 @@ pub fn command(line: &str, output: &str, own: &[CommandInfo], width: usize) -> V
     let mut rows = Line::new(BOLD, line).hang(&bar, &bar, width);
     let lines = match line.split(' ').next() {
         Some("/diff") => output.lines().map(diff_line).collect(),
+        Some("/docs") => markdown::render(output, width.saturating_sub(INDENT.len())),
         Some("/help") => help(output, own),
         _ => Line::each(PLAIN, output),
     };
@@ -67,7 +68,7 @@ fn help(commands: &str, own: &[CommandInfo]) -> Vec<Line> {
     let own = own.iter().map(|command| (format!("/{}", command.name), &*command.description));
     let commands: Vec<_> =
         listed.map(|(name, text)| (name.to_owned(), text.trim())).chain(own).collect();
-    let column = commands.iter().map(|(name, _)| name.len()).max().unwrap_or(0).min(28);
+    let column = commands.iter().map(|(name, _)| name.len()).max().unwrap_or(0).min(32);
     let row = |name: &str, text: &str| Line::from(format!("{name:column$}  ")).join(muted(text));
     let commands = commands.iter().map(|(name, text)| row(name, text));
     commands.chain([Line::default()]).chain(KEYS.map(|(key, text)| row(key, text))).collect()

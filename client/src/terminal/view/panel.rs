@@ -30,8 +30,8 @@ impl Panel {
         let skills = (!session.skills.is_empty()).then(|| session.skills.join(", ").into());
         let room = width.saturating_sub(LABEL_COLUMNS);
         let sections: [(&str, Vec<Line>); 8] = [
-            ("Session", vec![named(&session.id, session.name.as_deref().unwrap_or_default())]),
-            ("Folder", vec![named(&session.cwd.to_string_lossy(), trust)]),
+            ("Id", vec![named(&session.id, session.name.as_deref().unwrap_or_default())]),
+            ("Folder", vec![named(&render::home_as_tilde(&session.cwd), trust)]),
             ("Context", vec![context(session.context)]),
             ("Spend", spend),
             ("Todos", session.todos.iter().flat_map(|item| todo(item, room)).collect()),

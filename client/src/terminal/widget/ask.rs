@@ -15,6 +15,8 @@ use crate::terminal::tty::character;
 use crate::terminal::view::{INDENT, hints, indented, muted, request, rule, wrapped};
 
 const WORDS_ROWS: usize = 4;
+/// From this height on, a blank row sets the keys apart.
+const ROOMY: usize = 22;
 
 #[derive(Default)]
 pub struct AskForm {
@@ -97,6 +99,7 @@ impl AskForm {
         let Size { width, height } = size;
         let style = if has_focus { theme().accent } else { theme().border };
         let mut controls = self.controls(has_focus, width);
+        controls.extend((height >= ROOMY).then(Line::default));
         controls.push(hints(&[self.keys(has_focus), keys].concat(), width));
         if self.body.width != width {
             let room = width.saturating_sub(INDENT.len());

@@ -6,7 +6,7 @@ use super::Editor;
 use crate::output::Line;
 use crate::terminal::view::muted;
 
-const WIDEST_SYNOPSIS: usize = 28;
+const WIDEST_SYNOPSIS: usize = 32;
 
 #[derive(Default)]
 pub struct Palette {

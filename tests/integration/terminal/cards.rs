@@ -1,0 +1,62 @@
+//! The cards and the panel, against what the daemon's tools really send.
+
+use super::*;
+
+#[test]
+fn a_sub_agent_has_a_live_row_and_its_asks_are_answered_here() {
+    let daemon = Daemon::start();
+    let (session, gate) = (session(&daemon), Gate::default());
+    let terminal = Terminal::with_size(&daemon, &["attach", "s"], 100, 30);
+    daemon.model.script([
+        call("agent", json!({"description": "Take notes", "prompt": "Write a.txt"})),
+        write("a.txt").usage(1500, 20),
+        say("It is **there**.").after(&gate),
+        say("Done."),
+    ]);
+
+    terminal.shows(IDLE).send("go").shows("From sub-agent").shows(ARMED).keys("y");
+    let child = session.events("tool.started")[0]["childId"].text()[..8].to_owned();
+    terminal.shows(&format!("Take notes · {child} · 1.5k tokens · 1 call · Write a.txt"));
+    gate.open();
+
+    terminal.shows("Done.").shows("\n  │ It is there.\n").lacks("Status:");
+}
+
+#[test]
+fn a_question_closes_everywhere_and_leaves_its_answer() {
+    let daemon = Daemon::start();
+    let _session = session(&daemon);
+    let (one, two) = (attach(&daemon), attach(&daemon));
+    let question =
+        json!({"question": "Which one?", "options": [{"label": "red"}, {"label": "blue"}]});
+    daemon.model.script([call("ask_user", json!({"questions": [question]})), say("Noted.")]);
+
+    one.send("go").shows("› 1. red");
+    two.shows("› 1. red").send("green, please");
+
+    one.shows("Noted.").lacks("red").shows("│ Which one?\n  │ → green, please\n");
+    assert_contains(daemon.model.last_request().last_text(), "green, please");
+}
+
+#[test]
+fn todos_and_skills_have_cards_and_stay_in_the_panel() {
+    let server = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/integration/mcp/server.py");
+    let daemon =
+        Daemon::start_with(json!({"mcp": {"files": {"command": ["python3", server, "log"]}}}));
+    let _session = daemon.session_with(json!({"name": "s", "trust": true}));
+    let skill = "---\ndescription: Releases.\n---\n# Steps\n\n- Tag it **first**\n";
+    daemon.write(".cxagent/skills/release/SKILL.md", skill);
+    daemon.model.script([
+        call("todowrite", json!({"todos": [{"text": "Tag", "status": "in_progress"}]})),
+        call("skill", json!({"name": "release"})),
+        say("Done.").usage(1500, 20),
+    ]);
+    let terminal = Terminal::with_size(&daemon, &["attach", "s"], 140, 50);
+
+    terminal.shows(IDLE).send("go").shows("Completed").shows("done\n  │ ◐ Tag\n");
+    terminal.shows("release/SKILL.md\n  │\n  │ Steps\n  │\n  │ • Tag it first\n").keys(F3);
+
+    for row in ["Spend    test  ", "Todos    ◐ Tag", "Skills   release", "MCP      files  "] {
+        terminal.shows(row);
+    }
+}
