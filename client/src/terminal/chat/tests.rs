@@ -123,7 +123,39 @@ fn cards_of_finished_calls() {
         json!({"type": "session.updated", "context": {"used": 2040, "window": 8000}}),
         json!({"type": "turn.ended", "outcome": "completed", "text": "", "usage": usage, "denials": [], "changedFiles": ["/work/a.rs"]}),
     ]);
-    scene.shows("@1");
+    scene.shows(
+        "
+▌ Fix it
+▌ attached a.rs
+
+✓ Read a.rs · 2 lines
+✓ Read b.rs · 1 line
+
+✓ Edit a.rs  +2 -1
+  │  9   fn a() {
+  │ 10 - -- old
+  │ 10 +     new
+  │  ⋮
+  │ 40   }
+  │ 41 + // end
+
+✗ Run make · allowed by the classifier
+  │ a
+  │ … 3 more lines (Ctrl+O)
+  │ 100%
+  │ [exit code 2]
+
+● It fails.
+
+  Completed · 0.0 s · 2.0k tokens in (1.5k cached), 40
+  out · changed a.rs
+
+────────────────────────────────────────────────────────
+› Ask, or say what to do
+────────────────────────────────────────────────────────
+  local · accept-edits  context 25% of 8.0k · cache 75%
+",
+    );
 }
 
 #[test]
@@ -139,7 +171,23 @@ fn a_turn_at_work() {
     ]);
     let of_child = scene.event(started("9", "grep", "Search for parse"));
     scene.chat.update(Update::ChildEvent("c1".into(), of_child));
-    scene.shows("@2");
+    scene.shows(
+        "
+⠋ Agent explore: find the parser · c1 · 1 call · Search for parse
+⠋ Run cargo test
+  │ three
+  │ four
+  │ fi
+
+⠋ Working · 3 s · Esc cancels
+  ↳ steers: skip the slow ones
+  ↳ queued: then the docs…
+────────────────────────────────────────────────────────────────────────
+› Enter queues, Alt+Enter steers
+────────────────────────────────────────────────────────────────────────
+  local · accept-edits · fan-out                           context 2.0k
+",
+    );
 }
 
 #[test]
@@ -147,7 +195,25 @@ fn a_permission_request() {
     let mut scene = Scene::new(64, 24);
     scene.events([permission("a")]);
     scene.wait(GUARD);
-    scene.shows("@3");
+    scene.shows(
+        "
+─ Allow this? ──────────────────────────────────────────────────
+  Run make ⏎ make install
+  command:
+    make
+    make install
+  path: /usr/local
+  why: it is not a read-only command
+
+› 1. Yes (y)
+  2. Yes, and always allow run_shell(make *) (a)
+  3. No (n)
+  4. No, and say why
+  Enter confirms · Esc cancels the turn
+────────────────────────────────────────────────────────────────
+  local · accept-edits · fan-out                      context 0
+",
+    );
 }
 
 #[test]
@@ -205,7 +271,21 @@ fn questions_take_options_several_options_words_or_nothing() {
     scene.events([json!({"type": "ask.opened", "askId": "q", "kind": "question", "summary": "", "questions": questions})]);
     scene.wait(GUARD);
     scene.keys("↓\r 3");
-    scene.shows("@4");
+    scene.shows(
+        "
+─ Question 2 of 5 ──────────────────────────────────────────────
+  Which colour?
+
+› 1. [x] red  warm
+  2. [ ] green
+  3. [x] blue
+  4. Type an answer
+  5. Skip
+  Space ticks · Enter confirms · Esc cancels the turn
+────────────────────────────────────────────────────────────────
+  local · accept-edits · fan-out                      context 0
+",
+    );
     assert_eq!(
         scene.keys("\ryellow 2\r12\r5"),
         [json!([["green"], ["red", "blue"], ["yellow 2"], ["12"], []])]
@@ -221,5 +301,20 @@ fn a_retry_drops_what_streamed_and_the_whole_reply_is_not_doubled() {
         json!({"type": "assistant.delta", "text": "One.\n\nTwo.\nTh"}),
         json!({"type": "assistant.message", "text": "One.\n\nTwo.\nThree.", "toolCalls": []}),
     ]);
-    scene.shows("@5");
+    scene.shows(
+        "
+! Trying again in 0.5 s: the stream was cut
+
+● One.
+
+  Two.
+  Three.
+
+⠋ Working · 3 s · Esc cancels
+──────────────────────────────────────────────────
+› Enter queues, Alt+Enter steers
+──────────────────────────────────────────────────
+  local · accept-edits · fan-out        context 0
+",
+    );
 }
