@@ -60,7 +60,7 @@ impl Updates {
             EventBody::AskClosed(closed) => Vec::from_iter(self.calls.resolve(closed)),
             EventBody::ContextReset(reset) => info(format!("Context {}", reset.reason)),
             EventBody::SessionRewound(rewound) => {
-                vec![notice(Level::Warning, render::rewind(rewound))]
+                vec![notice(Level::Warning, render::rewind(rewound, None))]
             }
             EventBody::Notice(said) => vec![notice(said.level, &said.text)],
             EventBody::TurnEnded(_) => {

@@ -13,13 +13,18 @@ const TAB: &str = "    ";
 impl Line {
     /// Rows of at most `width` columns, broken between words where that is possible.
     pub fn wrap(&self, width: usize) -> Vec<Self> {
+        self.hang(&Self::default(), &Self::default(), width)
+    }
+
+    /// Wraps behind a margin: `first` on the first row, and `later` on the others.
+    pub fn hang(&self, first: &Self, later: &Self, width: usize) -> Vec<Self> {
         let (line, text) = self.as_shown();
         let (mut rows, mut start) = (Vec::new(), 0);
         loop {
-            let rest = &text[start..];
-            let fitting = fitting_bytes(rest, width);
+            let (rest, margin) = (&text[start..], if start == 0 { first } else { later }.clone());
+            let fitting = fitting_bytes(rest, width.saturating_sub(margin.width()));
             if fitting == rest.len() {
-                rows.push(line.slice(start..text.len()));
+                rows.push(margin.join(line.slice(start..text.len())));
                 return rows;
             }
             let indent = fitting - rest[..fitting].trim_start().len();
@@ -28,21 +33,14 @@ impl Line {
                 false => rest[..fitting].rfind(' ').filter(|space| *space > indent),
             };
             // A character that is wider than the row still has to go somewhere.
-            let first = rest.graphemes(true).next().map_or(0, str::len);
-            let end = start + space.unwrap_or(fitting.max(first));
-            rows.push(line.slice(start..end));
+            let least = rest.graphemes(true).next().map_or(0, str::len);
+            let end = start + space.unwrap_or(fitting.max(least));
+            rows.push(margin.join(line.slice(start..end)));
             start = end + usize::from(space.is_some());
             if start == text.len() {
                 return rows;
             }
         }
-    }
-
-    /// Wraps behind a margin: `first` on the first row, and `rest` on the others.
-    pub fn hang(&self, first: &Self, rest: &Self, width: usize) -> Vec<Self> {
-        let margins = std::iter::once(first).chain(std::iter::repeat(rest));
-        let rows = self.wrap(width.saturating_sub(first.width()));
-        margins.zip(rows).map(|(margin, row)| margin.clone().join(row)).collect()
     }
 
     /// One row of at most `width` columns, with a mark where it is cut.
@@ -118,6 +116,13 @@ mod tests {
             let wrapped = Line::from(text).wrap(width);
             assert_eq!(wrapped.iter().map(|row| row.paint(false)).collect::<Vec<_>>(), rows);
         }
+    }
+
+    #[test]
+    fn each_row_has_the_room_that_its_own_margin_leaves() {
+        let rows = Line::from("a b c d e f g").hang(&">".into(), &">>>".into(), 6);
+        let rows: Vec<_> = rows.iter().map(|row| row.paint(false)).collect();
+        assert_eq!(rows, [">a b c", ">>>d e", ">>>f g"]);
     }
 
     #[test]

@@ -53,7 +53,7 @@ impl Activity {
         let tail = anstream::adapter::strip_str(&self.tail).to_string();
         let tail = tail.split_whitespace().collect::<Vec<_>>().join(" ");
         Line::new(CYAN, format!("{} {doing}", spinner(elapsed)))
-            .then(DIM, format!(" {} s  {tail}", elapsed.as_secs()))
+            .then(DIM, format!(" · {} s  {tail}", elapsed.as_secs()))
     }
 
     fn begin(&mut self, doing: Option<String>) {

@@ -36,7 +36,7 @@ impl Markdown {
             }
             EventBody::ToolFinished(finished) => self.call(finished),
             EventBody::ContextReset(reset) => vec![format!("*The context was {}.*", reset.reason)],
-            EventBody::SessionRewound(rewound) => vec![format!("*{}.*", rewind(rewound))],
+            EventBody::SessionRewound(rewound) => vec![format!("*{}.*", rewind(rewound, None))],
             EventBody::TurnEnded(ended) if ended.outcome != Outcome::Completed => {
                 let cause = ended.error.iter().map(|error| fenced("text", &error.message));
                 std::iter::once(format!("*{}.*", outcome(ended))).chain(cause).collect()

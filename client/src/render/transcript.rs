@@ -101,7 +101,7 @@ impl Transcript {
             EventBody::Ask(ask) => super::ask_and_questions(ask),
             EventBody::AskClosed(closed) => vec![resolution(closed)],
             EventBody::ContextReset(reset) => vec![aside(format!("Context {}", reset.reason))],
-            EventBody::SessionRewound(rewound) => vec![aside(rewind(rewound))],
+            EventBody::SessionRewound(rewound) => vec![aside(rewind(rewound, None))],
             EventBody::Notice(notice) => self::notice(notice),
             EventBody::TurnEnded(ended) => match self.queued.remove(&event.turn_id) {
                 Some(text) => labelled(YELLOW, "Not sent: ", &text),
@@ -221,13 +221,17 @@ pub fn changed_files(ended: &TurnEnded, cwd: &Path) -> Option<String> {
     (!files.is_empty()).then(|| files.join(", "))
 }
 
-pub fn rewind(rewound: &SessionRewound) -> String {
+/// Names the turn by its prompt, if that is known.
+pub fn rewind(rewound: &SessionRewound, prompt: Option<&str>) -> String {
     let part = match (rewound.files, rewound.conversation) {
         (true, true) => "files and conversation",
         (true, false) => "files",
         (false, _) => "conversation",
     };
-    format!("Took the {part} back to before the turn {}", rewound.to_turn_id)
+    match prompt {
+        Some(prompt) => format!("Took the {part} back to before \"{prompt}\""),
+        None => format!("Took the {part} back to before the turn {}", rewound.to_turn_id),
+    }
 }
 
 fn aside(text: impl Into<String>) -> Line {

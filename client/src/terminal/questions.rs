@@ -18,7 +18,7 @@ use crate::output::{BOLD, Line, PLAIN};
 use crate::render::{home_as_tilde, name_or_id};
 
 const TRUST: &str = "In a trusted folder the agent may edit files and run read-only commands without \
-    asking. Trust only code that you know: what it reads there can steer it.";
+    asking. Trust only code that you know: its files can steer the agent.";
 
 const SESSIONS_OFFERED: u32 = 1000;
 const SESSIONS_SHOWN: usize = 12;
@@ -139,12 +139,7 @@ impl Picker {
         let title = Line::new(theme().accent.bold(), "Resume a session")
             .join(muted(format!(" · {} in {place}", matches.len())));
         let mut rows = vec![Line::default(), rule(theme().accent, title, width)];
-        rows.extend(
-            self.filter
-                .rows("Type to search", true, width.saturating_sub(2), 1)
-                .into_iter()
-                .map(indented),
-        );
+        rows.extend(self.filter.rows("Type to search", true, width, 1));
         rows.push(Line::default());
 
         let columns: &[_] = match self.is_everywhere {

@@ -39,7 +39,8 @@ fn the_palette_completes_commands_and_shows_their_arguments() {
     let session = session(&daemon);
     let terminal = attach(&daemon);
 
-    terminal.keys("/ren").shows("› /rename NAME").send("").shows("› /rename").send("review");
+    terminal.keys("/").shows("1 of ").keys(DOWN).shows("2 of ");
+    terminal.keys("ren").shows("› /rename NAME").send("").shows("› /rename").send("review");
     terminal.shows("now called review");
     terminal.send("/nonsense").shows("▌ /nonsense").shows("there is no command /nonsense");
     terminal.send("/help").shows("Ctrl+D").shows("Alt+Enter");

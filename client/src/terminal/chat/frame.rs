@@ -12,7 +12,7 @@ use crate::terminal::screen::Size;
 use crate::terminal::theme::theme;
 use crate::terminal::view::{hints, indented, muted, rule, status_line, tail};
 
-const PALETTE_ROWS: usize = 8;
+const PALETTE_ROWS: usize = 9;
 const WAITING_ROWS: usize = 4;
 
 impl Chat {
@@ -51,10 +51,10 @@ impl Chat {
         let is_empty = self.composer.editor().is_empty();
         let mut rows = vec![border.clone()];
         if self.is_watching {
-            rows.push(hints(&[("Watching", "only"), ("q", "leaves")], width));
+            rows.push(hints(&[("Watching", "read-only"), ("q", "leaves")], width));
         } else if focus.is_none() || focus == Some(Focus::Composer) || !is_empty {
             let (has_focus, height) = (focus != Some(Focus::Form), (height / 3).max(1));
-            rows.extend(self.composer.rows(self.placeholder(), has_focus, width, height));
+            rows.extend(self.composer.editor().rows(self.placeholder(), has_focus, width, height));
             rows.push(border);
         }
         let palette = self.composer.palette_rows(PALETTE_ROWS.min(height / 2));

@@ -122,6 +122,7 @@ fn cards_of_finished_calls() {
         json!({"type": "usage.added", "provider": "local", "usage": usage}),
         json!({"type": "session.updated", "context": {"used": 2040, "window": 8000}}),
         json!({"type": "turn.ended", "outcome": "completed", "text": "", "usage": usage, "denials": [], "changedFiles": ["/work/a.rs"]}),
+        json!({"type": "session.rewound", "toTurnId": "t1", "files": true, "conversation": false, "restored": [], "conflicts": []}),
     ]);
     scene.shows(
         "
@@ -147,8 +148,10 @@ fn cards_of_finished_calls() {
 
 ● It fails.
 
-  Completed · 0.0 s · 2.0k tokens in (1.5k cached), 40
-  out · changed a.rs
+  Completed · 0.0 s
+  2.0k tokens in (1.5k cached), 40 out · changed a.rs
+
+· Took the files back to before \"Fix it\"
 
 ────────────────────────────────────────────────────────
 › Ask, or say what to do
@@ -212,6 +215,35 @@ fn a_permission_request() {
   Enter confirms · Esc cancels the turn
 ────────────────────────────────────────────────────────────────
   local · accept-edits · fan-out                      context 0
+",
+    );
+}
+
+#[test]
+fn a_long_diff_hides_neither_the_reason_nor_the_choices() {
+    let mut scene = Scene::new(40, 16);
+    let diff = format!("--- /dev/null\n+++ b/a\n@@ -0,0 +1,9 @@\n{}", "+new\n".repeat(9));
+    scene.events([json!({
+        "type": "ask.opened", "askId": "a", "kind": "permission", "summary": "Write a",
+        "reason": "it is an edit", "diff": diff,
+    })]);
+    scene.wait(GUARD);
+    scene.shows(
+        "
+─ Allow this? ──────────────────────────
+  Write a
+  why: it is an edit
+   1 + new
+   2 + new
+   3 + new
+  ↓ 6 more rows (PgDn)
+
+› 1. Yes (y)
+  2. No (n)
+  3. No, and say why
+  Enter confirms · Esc cancels the turn
+────────────────────────────────────────
+  local · accept-edits        context 0
 ",
     );
 }

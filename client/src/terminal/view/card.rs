@@ -7,8 +7,8 @@ use cxagent_protocol::{
 use jiff::Timestamp;
 
 use super::{
-    INDENT, diff, indented, markdown, marked, muted, omission, panel, paragraph, tail, theme,
-    wrapped,
+    INDENT, add_facts, diff, indented, markdown, marked, muted, omission, panel, paragraph, tail,
+    theme, wrapped,
 };
 use crate::output::{BOLD, Line, PLAIN};
 use crate::render::{self, count, duration, excerpt, short_id, spinner};
@@ -186,11 +186,12 @@ impl Card {
 
         let (style, mark) =
             if result.is_error { (theme().bad, '✗') } else { (theme().good, '✓') };
-        let mut rows = marked(style, mark, &heading.join(dotted(&notes)), width);
+        let mut rows = marked(style, mark, &heading, width);
         if limit.is_some() && rows.len() > HEADING_ROWS {
             rows.truncate(HEADING_ROWS - 1);
-            rows.push(indented(muted("… (Ctrl+O)").join(dotted(&notes))).fit(width));
+            rows.push(indented(muted("… (Ctrl+O)")).fit(width));
         }
+        add_facts(&mut rows, &notes, width);
         rows.extend(body.into_iter().map(|row| bar(result.is_error).join(row)));
         rows
     }

@@ -1,5 +1,6 @@
 //! The fold of a session's events into settled rows, and the live rows below them.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use cxagent_protocol::{
@@ -10,11 +11,14 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::card::Card;
 use super::reply::Reply;
-use super::{INDENT, indented, markdown, marked, muted, omission, paragraph, rule, tail, theme};
+use super::{
+    INDENT, add_facts, indented, markdown, marked, muted, omission, paragraph, rule, tail, theme,
+};
 use crate::output::{BOLD, Line, PLAIN};
 use crate::render::{self, duration};
 
 const PROMPT_ROWS: usize = 20;
+const PROMPT_EXCERPT: usize = 40;
 const REASONING_ROWS: usize = 3;
 const REASONING_BYTES: usize = 2048;
 
@@ -33,6 +37,8 @@ pub struct Conversation {
     cards: Vec<Card>,
     /// The call that each open ask is about.
     asked: Vec<(String, String)>,
+    /// How each turn's prompt began, since a person knows no turn by its id.
+    prompts: HashMap<String, String>,
     /// The running turn, and when it began.
     turn: Option<(Option<String>, Timestamp)>,
 }
@@ -51,7 +57,11 @@ impl Conversation {
                     self.note(Level::Info, "Continuing the interrupted turn");
                 }
             }
-            EventBody::UserMessage(message) => self.add(self.prompt(message)),
+            EventBody::UserMessage(message) => {
+                let start = || render::excerpt(&message.text, PROMPT_EXCERPT);
+                self.prompts.entry(event.turn_id.clone().unwrap_or_default()).or_insert_with(start);
+                self.add(self.prompt(message));
+            }
             EventBody::ReasoningDelta(delta) => {
                 let (_, words) = self.reasoning.get_or_insert((time, String::new()));
                 words.push_str(&delta.text);
@@ -93,7 +103,10 @@ impl Conversation {
                 self.cards_of(child_id)
                     .for_each(|card| card.add_child_tokens(added.usage.tokens()));
             }
-            EventBody::SessionRewound(rewound) => self.note(Level::Info, &render::rewind(rewound)),
+            EventBody::SessionRewound(rewound) => {
+                let prompt = self.prompts.get(&rewound.to_turn_id);
+                self.note(Level::Info, &render::rewind(rewound, prompt.map(String::as_str)));
+            }
             EventBody::ContextReset(reset) => self.add(self.reset(reset)),
             EventBody::Notice(notice) => self.note(notice.level, &notice.text),
             EventBody::TurnEnded(ended) => self.end_turn(ended, event),
@@ -276,10 +289,9 @@ impl Conversation {
         facts.extend(
             (ended.outcome == Outcome::Interrupted).then(|| "/continue takes it up".into()),
         );
-        let facts: String = facts.iter().map(|fact| format!(" · {fact}")).collect();
-        let line = Line::new(style, render::outcome(ended)).join(muted(facts));
         let mark = if ended.outcome == Outcome::Completed { ' ' } else { '■' };
-        let mut rows = marked(style, mark, &line, self.width);
+        let mut rows = marked(style, mark, &Line::new(style, render::outcome(ended)), self.width);
+        add_facts(&mut rows, &facts, self.width);
         for error in ended.error.iter() {
             rows.extend(paragraph((PLAIN, ' '), PLAIN, &error.message, self.width));
         }

@@ -12,6 +12,7 @@ use crate::output::{Line, PLAIN};
 
 /// Deeper margins are not drawn, so that the text keeps some room.
 const NARROWEST_TEXT: usize = 8;
+const BULLET: &str = "• ";
 
 pub fn parser(source: &str) -> Parser<'_> {
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
@@ -46,6 +47,7 @@ struct Writer<'a> {
     /// The address of each open link.
     links: Vec<String>,
     table: Option<Table>,
+    is_in_code: bool,
     /// The last line of the source in which a block began.
     block_line: Option<usize>,
 }
@@ -68,7 +70,13 @@ impl Writer<'_> {
             }
             Event::Code(code) => self.text(theme().code | self.style().get_effects(), &code),
             Event::SoftBreak | Event::HardBreak => self.end_line(),
-            Event::TaskListMarker(is_done) => self.text(PLAIN, if is_done { "☑ " } else { "☐ " }),
+            Event::TaskListMarker(is_done) => {
+                let mark = muted(if is_done { "☑ " } else { "☐ " });
+                match self.margins.last_mut().and_then(|margin| margin.first.as_mut()) {
+                    Some(bullet) if *bullet == muted(BULLET) => *bullet = mark,
+                    _ => self.line = mark,
+                }
+            }
             Event::Rule => {
                 self.begin_block(offset);
                 self.text(theme().border, &"─".repeat(self.room().min(40)));
@@ -90,6 +98,7 @@ impl Writer<'_> {
             _ => outer,
         };
         self.styles.push(style);
+        self.is_in_code = matches!(tag, Tag::CodeBlock(_));
         match tag {
             Tag::Paragraph | Tag::Heading { .. } | Tag::HtmlBlock => self.begin_block(offset),
             Tag::CodeBlock(_) => self.nest(offset, INDENT.into(), INDENT.into()),
@@ -101,7 +110,7 @@ impl Writer<'_> {
                 let number = self.source[offset..].trim_start();
                 let digits = number.bytes().take_while(u8::is_ascii_digit).count();
                 let mark =
-                    if digits == 0 { "• ".into() } else { format!("{}. ", &number[..digits]) };
+                    if digits == 0 { BULLET.into() } else { format!("{}. ", &number[..digits]) };
                 let rest = " ".repeat(mark.chars().count());
                 self.nest(offset, muted(mark), rest.into());
             }
@@ -118,6 +127,7 @@ impl Writer<'_> {
 
     fn end(&mut self, tag: TagEnd) {
         self.styles.pop();
+        self.is_in_code = false;
         match (tag, &mut self.table) {
             (TagEnd::TableCell, Some(table)) => table.add_cell(std::mem::take(&mut self.line)),
             (TagEnd::Table, _) => {
@@ -190,7 +200,14 @@ impl Writer<'_> {
         let first = self.margins.iter_mut().fold(Line::default(), |all, margin| {
             all.join(margin.first.take().unwrap_or_else(|| margin.rest.clone()))
         });
-        self.rows.extend(line.hang(&first, &self.margin(), self.width));
+        // Wrapped code goes on deeper than it began, or it would read as a line of its own.
+        let mut later = self.margin();
+        if self.is_in_code {
+            let text = line.fit(self.room()).paint(false);
+            let depth = text.len() - text.trim_start_matches(' ').len() + INDENT.len();
+            later = later.then(PLAIN, " ".repeat(depth.min(self.room() / 2)));
+        }
+        self.rows.extend(line.hang(&first, &later, self.width));
     }
 
     fn margin(&self) -> Line {

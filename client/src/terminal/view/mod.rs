@@ -48,6 +48,17 @@ pub fn paragraph(mark: (Style, char), style: Style, text: &str, width: usize) ->
     lines.flat_map(|((style, mark), line)| marked(style, mark, &line, width)).collect()
 }
 
+/// Adds facts to the last row. One that doesn't fit there starts an indented row.
+fn add_facts(rows: &mut Vec<Line>, facts: &[String], width: usize) {
+    for fact in facts {
+        let dotted = muted(format!(" · {fact}"));
+        match rows.pop_if(|last| last.width() + dotted.width() <= width) {
+            Some(last) => rows.push(last.join(dotted)),
+            None => rows.extend(marked(PLAIN, ' ', &muted(fact), width)),
+        }
+    }
+}
+
 pub fn wrapped(style: Style, text: &str, width: usize) -> Vec<Line> {
     Line::each(style, text).iter().flat_map(|line| line.wrap(width)).collect()
 }

@@ -38,15 +38,27 @@ pub fn heading(session: &Session, width: usize) -> Vec<Line> {
 pub fn command(line: &str, output: &str, own: &[CommandInfo], width: usize) -> Vec<Line> {
     let bar = Line::new(theme().border, "▌ ");
     let mut rows = Line::new(BOLD, line).hang(&bar, &bar, width);
-    let lines = match line.split(' ').next() {
-        Some("/diff") => output.lines().map(diff_line).collect(),
-        Some("/docs") => markdown::render(output, width.saturating_sub(INDENT.len())),
-        Some("/help") => help(output, own),
-        _ => Line::each(PLAIN, output),
+    let room = width.saturating_sub(INDENT.len());
+    let report = |lines: Vec<Line>| lines.iter().flat_map(|line| report_rows(line, room)).collect();
+    let body: Vec<_> = match line.split(' ').next() {
+        Some("/diff") => output.lines().flat_map(|line| diff_line(line).wrap(room)).collect(),
+        Some("/docs") => markdown::render(output, room),
+        Some("/help") => report(help(output, own)),
+        _ => report(Line::each(PLAIN, output)),
     };
-    let continued = indented(INDENT.into());
-    rows.extend(lines.iter().flat_map(|line| line.hang(&INDENT.into(), &continued, width)));
+    rows.extend(body.into_iter().map(indented));
     rows
+}
+
+/// Reports set their columns apart with two spaces. A long line goes on under the last column
+/// that leaves it a third of the width.
+fn report_rows(line: &Line, width: usize) -> Vec<Line> {
+    let text = line.paint(false);
+    let starts = text.char_indices().take(width).filter(|(_, character)| *character != ' ');
+    let starts = starts.map(|(at, _)| &text[..at]).filter(|before| before.ends_with("  "));
+    let columns = starts.map(|before| Line::from(before).width());
+    let column = columns.filter(|column| *column <= width * 2 / 3).max().unwrap_or(0);
+    line.hang(&Line::default(), &" ".repeat(column).into(), width)
 }
 
 fn diff_line(line: &str) -> Line {

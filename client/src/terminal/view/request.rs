@@ -11,24 +11,21 @@ use crate::output::{BOLD, Line, PLAIN};
 
 pub fn request(ask: &Ask, cwd: &Path, width: usize) -> Vec<Line> {
     let mut rows = wrapped(BOLD, &ask.summary, width);
-    match &ask.diff {
-        Some(text) => rows.extend(diff(text, width).flatten()),
-        None => {
-            for (name, value) in ask.arguments.iter().flatten() {
-                let text = if let Value::String(text) = value { text } else { &value.to_string() };
-                if !ask.summary.contains(text.trim()) {
-                    rows.extend(field(name, theme().code, text, width));
-                }
-            }
+    for (name, value) in ask.arguments.iter().flatten().filter(|_| ask.diff.is_none()) {
+        let text = if let Value::String(text) = value { text } else { &value.to_string() };
+        if !ask.summary.contains(text.trim()) {
+            rows.extend(field(name, theme().code, text, width));
         }
     }
     for path in ask.paths.iter().flatten() {
         let short = path.strip_prefix(cwd).unwrap_or(path).to_string_lossy();
         if !short.is_empty() && !ask.summary.split(' ').any(|word| word == short) {
-            rows.extend(field("path", PLAIN, &path.to_string_lossy(), width));
+            rows.extend(field("path", PLAIN, &short, width));
         }
     }
     rows.extend(ask.reason.iter().flat_map(|reason| field("why", theme().muted, reason, width)));
+    // A diff comes last, or a long one would push the reason off the screen.
+    rows.extend(ask.diff.iter().flat_map(|text| diff(text, width).flatten()));
     rows
 }
 

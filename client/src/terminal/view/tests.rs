@@ -1,4 +1,4 @@
-//! Markdown, whole and as it streams.
+//! Markdown, whole and as it streams, and reports.
 
 use super::markdown::render;
 use super::reply::Reply;
@@ -23,7 +23,7 @@ A second line.
 ```rust
 fn main() {
 
-\tprintln!(\"日本語\");
+\tprintln!(\"日本語\", too, long, to, fit);
 }
 ```
 ---
@@ -55,7 +55,7 @@ A second line.
    • nested
 
 2. Second
-• ☑ done
+☑ done
 
 ▎ Quoted
 ▎
@@ -63,7 +63,8 @@ A second line.
 
   fn main() {
 
-      println!(\"日本語\");
+      println!(\"日本語\", too,
+        long, to, fit);
   }
 ──────────────────────────────
 
@@ -85,6 +86,19 @@ fn a_table_that_is_too_wide_becomes_a_list() {
         text(&render(table, 16)),
         "first: one thing\nsecond: another\n\nfirst: x\nsecond: y\n"
     );
+}
+
+#[test]
+fn a_long_row_of_a_report_goes_on_under_its_column() {
+    let output = "glob  Find files by their name or path.\nA sentence that is too long for a row.";
+    let expected = "\
+▌ /tools
+  glob  Find files by their
+        name or path.
+  A sentence that is too long
+  for a row.
+";
+    assert_eq!(text(&super::command("/tools", output, &[], 30)), expected);
 }
 
 /// Feeds it in pieces of random sizes.

@@ -206,8 +206,7 @@ impl AskForm {
     fn controls(&self, has_focus: bool, width: usize) -> Vec<Line> {
         if let Some(words) = &self.words {
             let hint = self.question().map_or("Why not, or what to do instead", |_| "Your answer");
-            let rows = words.rows(hint, has_focus, width.saturating_sub(INDENT.len()), WORDS_ROWS);
-            return rows.into_iter().map(indented).collect();
+            return words.rows(hint, has_focus, width, WORDS_ROWS);
         }
         let labels = self.choices().into_iter().map(|choice| self.label(choice)).collect();
         let menu = if has_focus { &self.menu } else { &Menu { selected: usize::MAX } };

@@ -5,9 +5,8 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use super::palette::{self, Completion, Palette};
 use super::{Editor, Menu};
 use crate::output::Line;
-use crate::terminal::theme::theme;
 use crate::terminal::tty::control;
-use crate::terminal::view::{INDENT, indented};
+use crate::terminal::view::{indented, muted};
 
 #[derive(Default)]
 pub struct Composer {
@@ -93,27 +92,18 @@ impl Composer {
         palette::word(&self.editor).strip_prefix('@')
     }
 
-    pub fn rows(
-        &self,
-        placeholder: &str,
-        has_focus: bool,
-        width: usize,
-        height: usize,
-    ) -> Vec<Line> {
-        let mark = Line::new(if has_focus { theme().accent.bold() } else { theme().muted }, "› ");
-        let margins = std::iter::once(mark).chain(std::iter::repeat(INDENT.into()));
-        let width = width.saturating_sub(INDENT.len());
-        let rows = self.editor.rows(placeholder, has_focus, width, height);
-        margins.zip(rows).map(|(margin, row)| margin.join(row)).collect()
-    }
-
     /// The completions, or else the usage of the command that is being typed.
     pub fn palette_rows(&self, height: usize) -> Vec<Line> {
         let completions = self.completions();
         if completions.is_empty() {
             return self.palette.usage(&self.editor).map(indented).into_iter().collect();
         }
-        self.menu.rows(completions.len(), height, |index| completions[index].label.clone())
+        let (all, label) = (completions.len(), |index: usize| completions[index].label.clone());
+        if all <= height || height < 2 {
+            return self.menu.rows(all, height, label);
+        }
+        let place = format!("{} of {all} · ↑↓ select · Tab completes", self.menu.selected + 1);
+        [self.menu.rows(all, height - 1, label), vec![indented(muted(place))]].concat()
     }
 
     fn completions(&self) -> Vec<Completion> {

@@ -11,8 +11,9 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::output::{Line, PLAIN, is_unsafe};
 use crate::render::count;
+use crate::terminal::theme::theme;
 use crate::terminal::tty::control;
-use crate::terminal::view::muted;
+use crate::terminal::view::{INDENT, muted};
 
 /// A longer paste is shown as a label, which keeps the field small and quick.
 const PASTE_LINES: usize = 12;
@@ -104,6 +105,20 @@ impl Editor {
 
     /// At most `height` rows around the cursor, which is drawn if the field has the focus.
     pub fn rows(
+        &self,
+        placeholder: &str,
+        has_focus: bool,
+        width: usize,
+        height: usize,
+    ) -> Vec<Line> {
+        let mark = Line::new(if has_focus { theme().accent.bold() } else { theme().muted }, "› ");
+        let margins = std::iter::once(mark).chain(std::iter::repeat(INDENT.into()));
+        let rows =
+            self.text_rows(placeholder, has_focus, width.saturating_sub(INDENT.len()), height);
+        margins.zip(rows).map(|(margin, row)| margin.join(row)).collect()
+    }
+
+    fn text_rows(
         &self,
         placeholder: &str,
         has_focus: bool,
