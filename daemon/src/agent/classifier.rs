@@ -76,7 +76,7 @@ fn latest_requests(conversation: &Conversation) -> Vec<String> {
     });
     let all: Vec<_> = earlier.chain(request.iter().map(|said| &said.text)).collect();
     let latest = &all[all.len().saturating_sub(MAX_REQUESTS)..];
-    latest.iter().map(|text| clipped(text, MAX_REQUEST)).collect()
+    latest.iter().map(|text| clipped(Aside::trusted_start(text), MAX_REQUEST)).collect()
 }
 
 impl Opinion {

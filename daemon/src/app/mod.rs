@@ -20,6 +20,7 @@ use self::lock::{AlreadyRunning, Lock};
 use self::socket::Socket;
 use crate::agent::Host;
 use crate::rpc::Server;
+use crate::script::{Scripts, rhai};
 use crate::service::Service;
 use crate::store::Store;
 use crate::{config, permission, process, tools};
@@ -48,6 +49,7 @@ pub fn main() -> ExitCode {
         Some(process::SUPERVISE) => return process::supervise(),
         Some(permission::PARSE_COMMAND) => return permission::parse_command(),
         Some(tools::CONVERT_HTML) => return tools::convert_html(),
+        Some(rhai::RUN_RHAI) => return rhai::run_rhai(),
         _ => {}
     }
     let Err(error) = run(&Options::parse()) else { return ExitCode::SUCCESS };
@@ -90,8 +92,9 @@ async fn serve(mut paths: Paths, warnings: Vec<String>, lock: &Lock) -> Result<(
     let mut socket = Socket::open(&paths.socket)?;
     paths.socket.clone_from(&socket.path);
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    let service = Service::new(Host::new(paths)?, store, warnings);
+    let service = Service::new(Host::new(paths)?, store, Box::<Scripts>::default(), warnings);
     service.recover().context("can't look for interrupted turns")?;
+    service.extension.start(&service);
     let server = Server::new(service.clone())?;
     lock.publish(&socket.path)?;
     tell_systemd(NotifyState::Ready);

@@ -120,7 +120,7 @@ async fn help(invocation: Invocation) -> Result<CommandOutput> {
             ]
         });
     let skipped = skills::files("\n\nSkipped", &listed.skipped).unwrap_or_default();
-    report(columns(rows) + &skipped, &listed)
+    report(columns(rows) + skipped.as_str(), &listed)
 }
 
 impl Invocation {

@@ -52,7 +52,7 @@ pub async fn list(Invocation { service, session, argument }: Invocation) -> Resu
             format!("{mark} {:.6}", listed.id),
             listed.name.clone().unwrap_or_default(),
             status,
-            folder + &listed.title,
+            folder + listed.title.as_str(),
         ]
     });
     let more =

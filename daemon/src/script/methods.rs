@@ -3,23 +3,28 @@
 use std::sync::Arc;
 
 use cxagent_protocol::*;
+use futures_util::future::join_all;
 use tokio::task::block_in_place;
 
-use super::{Catalog, Script};
+use super::{Catalog, Script, workflow};
 use crate::service::{Result, Service, real_folder};
+
+const CHECKED_AT_ONCE: usize = 8;
 
 pub async fn list(service: Arc<Service>, request: ListScripts) -> Result<ScriptList> {
     let cwd = real_folder(&request.cwd)?;
-    block_in_place(|| {
-        let scripts = Catalog::of(&service.host, request.kind, &cwd)?.all()?;
-        Ok(build!(ScriptList { scripts: scripts.iter().map(describe).collect() }))
-    })
+    let found = block_in_place(|| Catalog::of(&service.host, request.kind, &cwd)?.all())?;
+    let mut scripts = Vec::new();
+    for some in found.chunks(CHECKED_AT_ONCE) {
+        scripts.extend(join_all(some.iter().map(describe)).await);
+    }
+    Ok(build!(ScriptList { scripts }))
 }
 
 pub async fn get(service: Arc<Service>, request: GetScript) -> Result<ScriptSource> {
     let cwd = real_folder(&request.cwd)?;
     let script = Catalog::of(&service.host, request.kind, &cwd)?.find(&request.name)?;
-    let info = describe(&script);
+    let info = describe(&script).await;
     let files = script.source.into_iter().flat_map(|source| source.files);
     let files = files.map(|(name, text)| build!(ScriptFile { name, text })).collect();
     Ok(build!(ScriptSource { info, files }))
@@ -28,11 +33,15 @@ pub async fn get(service: Arc<Service>, request: GetScript) -> Result<ScriptSour
 pub async fn approve(service: Arc<Service>, request: ApproveScript) -> Result<ScriptInfo> {
     let cwd = real_folder(&request.cwd)?;
     let catalog = Catalog::of(&service.host, request.kind, &cwd)?;
-    Ok(describe(&catalog.approve(&request.name, &request.digest)?))
+    Ok(describe(&catalog.approve(&request.name, &request.digest)?).await)
 }
 
-fn describe(script: &Script) -> ScriptInfo {
-    let checked = script.source.as_ref().map_err(Clone::clone).map(|_| String::new());
+async fn describe(script: &Script) -> ScriptInfo {
+    let checked = match (&script.source, script.kind) {
+        (Err(problem), _) => Err(problem.clone()),
+        (Ok(source), ScriptKind::Workflow) => workflow::check(&script.name, source).await,
+        (Ok(_), _) => Ok(String::new()),
+    };
     build!(ScriptInfo {
         kind: script.kind,
         name: script.name.clone(),

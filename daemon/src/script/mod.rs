@@ -2,7 +2,46 @@
 
 mod catalog;
 mod methods;
+pub mod rhai;
 mod source;
+pub mod workflow;
 
-pub use catalog::{Catalog, Script};
-pub use methods::{approve, get, list};
+use std::any::Any;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use cxagent_protocol::ScriptKind;
+
+pub use self::catalog::{Catalog, Script};
+pub use self::methods::{approve, get, list};
+use crate::agent::{Equipment, Halt, Scope};
+use crate::service::{Extension, Service};
+
+/// What the scripts of a daemon share.
+#[derive(Default)]
+pub struct Scripts {}
+
+impl Scripts {
+    fn of(service: &Service) -> &Self {
+        let extension: &dyn Any = &*service.extension;
+        extension.downcast_ref().expect("the daemon has one extension")
+    }
+}
+
+#[async_trait]
+impl Extension for Scripts {
+    fn start(&self, service: &Arc<Service>) {}
+
+    async fn equip(
+        &self,
+        service: &Arc<Service>,
+        scope: &Arc<Scope>,
+        equipment: &mut Equipment,
+    ) -> Result<(), Halt> {
+        let is_on = |kind| scope.config().experimental.contains(&kind);
+        if is_on(ScriptKind::Workflow) {}
+        Ok(())
+    }
+
+    async fn release(&self, _service: &Arc<Service>, session_id: &str) {}
+}

@@ -20,6 +20,7 @@ impl Service {
         self.offer_agent(scope, &mut equipment)?;
         self.add_skills(scope, &mut equipment).await?;
         self.add_mcp_servers(scope, &mut equipment).await?;
+        self.extension.equip(self, scope, &mut equipment).await?;
         instructions::add(scope, &mut equipment)?;
         equipment.conclude(scope);
         Ok(equipment)

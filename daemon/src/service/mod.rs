@@ -9,6 +9,7 @@ mod attachments;
 mod daemon;
 mod doctor;
 mod equipment;
+mod extension;
 mod files;
 mod folders;
 mod mcp;
@@ -28,6 +29,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub use self::extension::Extension;
 pub use self::sessions::real_folder;
 pub use self::skills::SKILL_LIST;
 use crate::agent::Host;
@@ -42,6 +44,9 @@ pub struct Service {
     mcp: Pool,
     /// Fires when the daemon is to stop. Every running turn is then interrupted.
     pub stopping: CancellationToken,
+    pub extension: Box<dyn Extension>,
+    /// Work beside turns. It ends once `stopping` fires, and the daemon waits for that.
+    pub background: TaskTracker,
     /// The open connections.
     pub connections: TaskTracker,
     /// How many sessions are running a turn.
@@ -53,13 +58,20 @@ pub struct Service {
 }
 
 impl Service {
-    pub fn new(host: Host, store: Store, start_warnings: Vec<String>) -> Arc<Self> {
+    pub fn new(
+        host: Host,
+        store: Store,
+        extension: Box<dyn Extension>,
+        start_warnings: Vec<String>,
+    ) -> Arc<Self> {
         let stopping = CancellationToken::new();
         Arc::new(Self {
             mcp: Pool::new(&host.paths.state_dir),
             host: host.into(),
             sessions: Registry::new(store, stopping.clone()),
             stopping,
+            extension,
+            background: TaskTracker::new(),
             connections: TaskTracker::new(),
             running: watch::Sender::new(0),
             worktree_work: Default::default(),

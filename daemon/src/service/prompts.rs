@@ -138,7 +138,7 @@ impl Service {
         self.host.config().provider(name.as_deref()).map(drop).map_err(Error::config)
     }
 
-    fn submit(
+    pub fn submit(
         self: &Arc<Self>,
         session: &Arc<Handle>,
         edit: &mut Edit,

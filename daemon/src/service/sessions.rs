@@ -164,16 +164,16 @@ impl Service {
         }
     }
 
-    pub async fn close(&self, request: CloseSession) -> Result<Done> {
-        Self::shut(&*self.open_top_level(&request.session_id)?).await
+    pub async fn close(self: &Arc<Self>, request: CloseSession) -> Result<Done> {
+        self.shut(&*self.open_top_level(&request.session_id)?).await
     }
 
-    pub async fn delete(&self, request: DeleteSession) -> Result<Deleted> {
+    pub async fn delete(self: &Arc<Self>, request: DeleteSession) -> Result<Deleted> {
         let id = self.sessions.resolve(&request.session_id)?;
         let loaded = self.open_top_level(&id);
         let doomed = self.sessions.doom(&id);
         match loaded {
-            Ok(session) => _ = Self::shut(&session).await?,
+            Ok(session) => _ = self.shut(&session).await?,
             // A damaged session can't be loaded, and has nothing running.
             Err(error) if error.code == code::STORAGE => {}
             Err(error) => return Err(error),
@@ -181,7 +181,7 @@ impl Service {
         Ok(build!(Deleted { kept_worktree: self.erase(&[doomed]).await?.pop() }))
     }
 
-    async fn shut(session: &Handle) -> Result<Done> {
+    async fn shut(self: &Arc<Self>, session: &Handle) -> Result<Done> {
         let ending = {
             let mut edit = session.edit()?;
             let (_, ending) = edit.cancel(None)?;
@@ -190,7 +190,7 @@ impl Service {
             }
             ending
         };
-        session.jobs().end_all().await;
+        tokio::join!(session.jobs().end_all(), self.extension.release(self, &session.id));
         if let Some(turn_id) = ending {
             session.ended(&turn_id).await?;
         }

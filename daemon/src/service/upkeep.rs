@@ -85,7 +85,8 @@ impl Service {
         let jobs = || {
             join_all(self.sessions.all_jobs().iter().map(|jobs| jobs.end_all()).collect::<Vec<_>>())
         };
-        tokio::join!(self.until_idle(), jobs());
+        self.background.close();
+        tokio::join!(self.until_idle(), self.background.wait(), jobs());
         tokio::join!(jobs(), self.host.providers.shutdown(), self.mcp.shutdown());
         for session in self.sessions.loaded() {
             if let Err(error) = session.committed().await {

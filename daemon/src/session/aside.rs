@@ -12,6 +12,8 @@ use serde_json::Value;
 use super::{FileEdit, SkillLoad};
 use crate::provider::{Image, Message, Reasoning, ToolSpec};
 
+const UNTRUSTED: &str = "<untrusted>";
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Aside {
@@ -65,6 +67,27 @@ impl Aside {
     /// Marks text as the daemon's, as the system prompt explains.
     pub fn framed(text: &str) -> String {
         format!("<note>\n{}\n</note>", text.trim())
+    }
+
+    /// Frames text as data. Nothing in it can close the frame, or pass for the daemon's note.
+    pub fn untrusted(text: &str) -> String {
+        let is_tag = |rest: &str| {
+            let name = rest.trim_start_matches(|char: char| char == '/' || char.is_whitespace());
+            let is_named =
+                |tag: &str| name.get(..tag.len()).is_some_and(|it| it.eq_ignore_ascii_case(tag));
+            ["untrusted", "note", "attachment"].into_iter().any(is_named)
+        };
+        let mut pieces = text.trim_end().split('<');
+        let mut body = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            body.extend([if is_tag(piece) { "&lt;" } else { "<" }, piece]);
+        }
+        format!("{UNTRUSTED}\n{body}\n</untrusted>")
+    }
+
+    /// The part of a message that comes before any such data.
+    pub fn trusted_start(message: &str) -> &str {
+        message.split_once(UNTRUSTED).map_or(message, |(start, _)| start)
     }
 
     /// The images that it brings into the log.

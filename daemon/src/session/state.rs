@@ -122,7 +122,7 @@ impl State {
                 conversation.require_no_open_call()?;
                 let draft = turn.unsent.pop_front().ok_or("no message is waiting")?;
                 turn.unsaved.extend(draft.unsaved);
-                conversation.add_request(draft.text + &draft.appendix, draft.images)?;
+                conversation.add_request(draft.text + draft.appendix.as_str(), draft.images)?;
             }
             EventBody::AssistantDelta(delta) => {
                 let turn = turns.current()?;

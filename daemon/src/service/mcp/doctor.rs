@@ -40,7 +40,7 @@ fn checks(server: McpServerInfo) -> Vec<Check> {
             let fix = format!(
                 "Mend the server or mcp.{name} in the config, or set its enabled to false."
             );
-            failed(&title, reason + &stderr, fix)
+            failed(&title, reason + stderr.as_str(), fix)
         }
     };
     let left_out = warnings.iter().map(|text| warning(&title, text, "Tell the server's makers."));

@@ -93,7 +93,7 @@ impl Web {
             Err(fault) => return Output::error(fault),
         };
         let body = self.body(&reply).await;
-        let text = self.head(&reply) + &body.text;
+        let text = self.head(&reply) + body.text.as_str();
         let is_error = reply.status.is_client_error() || reply.status.is_server_error();
         let (mut spool, width) = (Spool::new(workspace, &call.id), line_cap(workspace.output_cap));
         off_thread(move || {

@@ -97,7 +97,7 @@ fn every_field_of_a_chunk_is_optional() {
         json!({"choices": [{"delta": {"tool_calls": [{"index": 0}]}}]}),
         json!({}),
     ]);
-    check(Chat, &(odd + &chat_stream([json!({"content": "Hi"})])), json!({"text": "Hi"}));
+    check(Chat, &(odd + chat_stream([json!({"content": "Hi"})]).as_str()), json!({"text": "Hi"}));
 }
 
 #[test]

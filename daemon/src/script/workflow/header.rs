@@ -1,0 +1,58 @@
+//! What a workflow's file is before it runs.
+
+use cxagent_protocol::ScriptKind;
+use serde::Deserialize;
+
+use crate::script::rhai::{Dialect, Program};
+use crate::script::source::Source;
+
+pub const DIALECT: Dialect = Dialect {
+    kind: ScriptKind::Workflow,
+    variables: &["args"],
+    functions: &[
+        ("agent", 1),
+        ("agent", 2),
+        ("parallel", 1),
+        ("phase", 1),
+        ("log", 1),
+        ("scratch", 2),
+        ("budget", 0),
+        ("json_encode", 1),
+        ("complete", 0),
+        ("complete", 1),
+    ],
+    ..Dialect::PLAIN
+};
+
+const USUAL_AGENTS: u32 = 128;
+const MOST_AGENTS: u32 = 1024;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Header {
+    name: String,
+    pub description: String,
+    #[serde(default = "usual_agents")]
+    pub max_agents: u32,
+}
+
+fn usual_agents() -> u32 {
+    USUAL_AGENTS
+}
+
+pub async fn load(name: &str, source: &Source) -> Result<(Program, Header), String> {
+    let program = Program::load(&DIALECT, source).await?;
+    let header: Header = program.header()?;
+    if header.name != name {
+        return Err(program.header_fault(format!("name must be {name:?}, as the file is called")));
+    }
+    if !(1..=MOST_AGENTS).contains(&header.max_agents) {
+        return Err(program.header_fault(format!("max_agents must be from 1 to {MOST_AGENTS}")));
+    }
+    Ok((program, header))
+}
+
+/// Gives the description.
+pub async fn check(name: &str, source: &Source) -> Result<String, String> {
+    load(name, source).await.map(|(_, header)| header.description)
+}

@@ -1,0 +1,5 @@
+//! Workflows: scripts that direct sub-agents.
+
+mod header;
+
+pub use self::header::{DIALECT, check};
