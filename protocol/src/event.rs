@@ -293,6 +293,8 @@ pub struct SessionUpdated {
     #[serde(flatten)]
     pub settings: Settings,
     pub context: Option<ContextUse>,
+    pub automations: Option<Vec<String>>,
+    pub automations_paused: Option<bool>,
     pub todos: Option<Vec<Todo>>,
     pub skills: Option<Vec<String>>,
 }

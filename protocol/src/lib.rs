@@ -16,6 +16,7 @@
 mod wire;
 
 mod agent;
+mod automation;
 pub mod client;
 pub mod code;
 mod config;
@@ -34,6 +35,7 @@ mod stats;
 mod undo;
 
 pub use agent::*;
+pub use automation::*;
 pub use config::*;
 pub use daemon::*;
 pub use event::*;

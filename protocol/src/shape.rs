@@ -50,6 +50,11 @@ pub struct Session {
     pub todos: Vec<Todo>,
     /// The skills in force.
     pub skills: Vec<String>,
+    /// The names of the armed automations.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub automations: Vec<String>,
+    /// True from a cancel until the next prompt.
+    pub automations_paused: Option<bool>,
     /// How many subscriptions follow this session.
     pub clients: u32,
     #[schemars(with = "String")]

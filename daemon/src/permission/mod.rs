@@ -15,4 +15,4 @@ pub use folders::{Folders, Stored};
 pub use gate::{Request, Verdict, judge};
 pub use path::{real_path, repository_root, transplant};
 pub use policy::Policy;
-pub use rule::Rule;
+pub use rule::{OriginPattern, Rule};

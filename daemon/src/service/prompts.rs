@@ -51,6 +51,7 @@ impl Service {
         if let Some(reply) = key.as_ref().and_then(|key| edit.turns.keys.get(key)) {
             return Ok(reply.clone());
         }
+        edit.resume_automations()?;
         let mut draft = Draft { text, origin: origin.into(), ..attached.store(&mut edit) };
         let reply = if delivery == Some(Delivery::Steer) && edit.can_steer() {
             edit.steer(draft)?
@@ -95,6 +96,7 @@ impl Service {
             {
                 Some((Some(turn_id), _)) => turn_id,
                 Some((_, Some(rest))) => {
+                    edit.resume_automations()?;
                     self.submit(&session, &mut edit, Order { continues: Some(id), ..*rest }, env)?
                         .turn_id
                 }
@@ -126,7 +128,11 @@ impl Service {
         if let Some(unknown) = only.filter(|id| !session.state().turns.knows(id)) {
             return Err(no_such_turn(unknown));
         }
-        let (unsent, ending) = session.edit()?.cancel(only)?;
+        let (unsent, ending) = {
+            let mut edit = session.edit()?;
+            edit.pause_automations()?;
+            edit.cancel(only)?
+        };
         if let Some(turn_id) = ending {
             session.ended(&turn_id).await?;
         }

@@ -185,6 +185,7 @@ impl Service {
         let ending = {
             let mut edit = session.edit()?;
             let (_, ending) = edit.cancel(None)?;
+            edit.set_automations(Vec::new())?;
             if !edit.is_closed {
                 edit.emit(build!(SessionUpdated { status: Some(Status::Closed) }))?;
             }

@@ -15,7 +15,7 @@ use super::state::{Refusal, is_transient};
 use super::{Aside, Error, Handle, Result, State};
 use crate::config::McpConfig;
 use crate::process::Env;
-use crate::store::{Batch, Listing, Record};
+use crate::store::{AutomationRecord, Batch, Listing, Record};
 
 /// Holds a session's lock. Each entry is applied to the state at once, and all of them are queued
 /// for one commit when the edit is dropped.
@@ -87,6 +87,11 @@ impl<'a> Edit<'a> {
         digest
     }
 
+    /// Stores this beside the log, in the same commit.
+    pub fn record(&mut self, record: AutomationRecord) {
+        self.records.push(Record::Automation(record));
+    }
+
     pub fn notice(&mut self, level: Level, text: impl Into<String>) -> Result<()> {
         self.emit(build!(Notice { level, text: text.into() })).map(drop)
     }
@@ -127,7 +132,8 @@ impl<'a> Edit<'a> {
 
     /// A session that stays busy stays loaded, and is listed from memory.
     fn listing(&self) -> serde_json::Result<Option<Listing>> {
-        if self.was_busy && self.is_busy() && self.name == self.old_name {
+        let is_unchanged = self.records.iter().all(|it| matches!(it, Record::Automation(_)));
+        if is_unchanged || self.was_busy && self.is_busy() && self.name == self.old_name {
             return Ok(None);
         }
         Ok(Some(Listing {

@@ -95,6 +95,7 @@ fn inherited(mut entry: Logged, turns: &HashSet<String>) -> Option<Logged> {
             let is_kept = match body {
                 EventBody::SessionUpdated(change) => {
                     (change.name, change.status, change.settings) = Default::default();
+                    (change.automations, change.automations_paused) = (None, None);
                     *change != SessionUpdated::default()
                 }
                 body => !matches!(body, EventBody::UsageAdded(_)),

@@ -50,7 +50,7 @@ fn read(record: Record, visit: impl FnOnce(Logged) -> Result<(), Refusal>) -> Re
     match record {
         Record::Event { json, .. } => visit(Logged::Event(serde_json::from_str(&json)?))?,
         Record::Aside { json, .. } => visit(Logged::Aside(serde_json::from_str(&json)?))?,
-        Record::Blob { .. } => {}
+        Record::Blob { .. } | Record::Automation(_) => {}
     }
     Ok(())
 }

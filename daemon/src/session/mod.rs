@@ -5,6 +5,7 @@
 
 mod aside;
 mod asks;
+mod automations;
 mod checkpoints;
 mod closing;
 mod conversation;

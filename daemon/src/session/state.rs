@@ -29,6 +29,8 @@ pub struct State {
     pub context: ContextUse,
     pub usage: Usage,
     pub usage_by_provider: BTreeMap<String, Usage>,
+    pub automations: Vec<String>,
+    pub automations_paused: bool,
     pub todos: Vec<Todo>,
     pub skills: Vec<String>,
 
@@ -203,6 +205,8 @@ impl State {
         set(&mut self.is_closed, change.status.map(|status| status == Status::Closed));
         set(&mut self.context, change.context);
         set(&mut self.conversation.tokens, change.context.map(|context| context.used));
+        set(&mut self.automations, change.automations);
+        set(&mut self.automations_paused, change.automations_paused);
         set(&mut self.todos, change.todos);
         set(&mut self.skills, change.skills);
         self.settings = settings::updated(std::mem::take(&mut self.settings), change.settings);
@@ -245,6 +249,8 @@ impl State {
             usage_by_provider: self.usage_by_provider.clone(),
             asks: self.asks.open.iter().map(|open| open.ask.clone()).collect(),
             queue: self.turns.queue.iter().map(|order| queued(order)).collect(),
+            automations: self.automations.clone(),
+            automations_paused: self.automations_paused.then_some(true),
             todos: self.todos.clone(),
             skills: self.skills.clone(),
             created_at: self.origin.created_at,

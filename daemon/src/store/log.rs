@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use tokio::sync::watch;
 
 use super::writer::Writer;
-use super::{Key, StoreError};
+use super::{AutomationRecord, Key, StoreError};
 
 pub struct Log {
     key: Key,
@@ -35,6 +35,7 @@ pub enum Record {
     Event { seq: u64, is_transient: bool, json: String },
     Aside { after_seq: u64, json: String },
     Blob { digest: String, data: Vec<u8> },
+    Automation(AutomationRecord),
 }
 
 /// A row of the table `sessions`.

@@ -1,5 +1,6 @@
 //! The sessions' database. It keeps JSON text, and knows nothing of what that means.
 
+mod automations;
 mod database;
 mod file;
 mod history;
@@ -15,6 +16,7 @@ use parking_lot::Mutex;
 use rusqlite::Connection;
 use rusqlite_migration::M;
 
+pub use self::automations::AutomationRecord;
 pub use self::file::write_private;
 pub use self::history::{Fact, History, MAIN_AGENT};
 pub use self::log::{Batch, Listing, Log, Progress, Record};

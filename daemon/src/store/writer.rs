@@ -112,6 +112,8 @@ impl Database {
         self.transact(|transaction| {
             for sql in [
                 "DELETE FROM sessions WHERE key = ?",
+                "DELETE FROM agendas WHERE session = ?",
+                "DELETE FROM firings WHERE session = ?",
                 "DELETE FROM events WHERE session = ?",
                 "DELETE FROM asides WHERE session = ?",
                 "DELETE FROM blobs WHERE session = ?",
@@ -155,6 +157,7 @@ fn insert(transaction: &Transaction, key: Key, batch: &Batch) -> rusqlite::Resul
             Record::Blob { digest, data } => transaction
                 .prepare_cached("INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)")?
                 .execute(params![key, digest, data])?,
+            Record::Automation(record) => record.write(transaction, key)?,
         };
     }
     if let Some(Listing { id, name, parent_id, cwd, is_closed, is_busy, summary }) = &batch.listing

@@ -1,11 +1,18 @@
 //! `cxagent automations`.
 
 use anyhow::Result;
-use cxagent_protocol::ScriptKind;
+use cxagent_protocol::client::Error;
+use cxagent_protocol::*;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use serde_json::{Map, Value};
 
 use super::{Flags, Shared};
-use crate::daemon::Daemon;
+use crate::daemon::{Daemon, Link};
 use crate::exit::Exit;
+use crate::flags::{SessionFlags, TurnFlags};
+use crate::output::{self, DIM, GREEN, Line, PLAIN, RED, Table, YELLOW};
+use crate::{input, render};
 
 /// List, approve and arm the scripts that react to a session's events
 #[derive(clap::Args)]
@@ -20,14 +27,186 @@ pub struct Automations {
 enum Action {
     #[command(flatten)]
     Shared(Shared),
+    /// Run one against canned events, with no effect
+    Validate(Named),
+    /// Let one react to a session's events, until it is disarmed
+    Arm(Box<Arm>),
+    /// Disarm one automation of a session, or all
+    Disarm(InSession),
+    /// List those that are armed
+    Status {
+        /// Only in this session
+        #[arg(long, value_name = "NAME_OR_ID", value_parser = input::id)]
+        session: Option<String>,
+    },
+    /// Show a session's newest firings
+    History {
+        #[command(flatten)]
+        of: InSession,
+        /// How many [default: 20]
+        #[arg(long, value_name = "N")]
+        limit: Option<u32>,
+    },
+}
+
+#[derive(clap::Args)]
+struct Named {
+    name: String,
+    /// Its arguments, as a JSON object
+    #[arg(value_name = "JSON", value_parser = object)]
+    args: Option<Map<String, Value>>,
+}
+
+#[derive(clap::Args)]
+struct InSession {
+    #[arg(value_parser = input::id)]
+    name: Option<String>,
+    #[arg(long, value_name = "NAME_OR_ID", value_parser = input::id)]
+    session: String,
+}
+
+#[derive(clap::Args)]
+struct Arm {
+    #[command(flatten)]
+    automation: Named,
+    /// Arm it in this session, which is made if there is none [default: a new one]
+    #[arg(long, value_name = "NAME_OR_ID", value_parser = input::id)]
+    session: Option<String>,
+    #[command(flatten)]
+    session_flags: SessionFlags,
+    #[command(flatten)]
+    turn_flags: TurnFlags,
 }
 
 impl Automations {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
-        match self.action.unwrap_or(Action::Shared(Shared::List)) {
-            Action::Shared(action) => {
-                action.execute(daemon, ScriptKind::Automation, self.flags).await
+        let Self { action, flags } = self;
+        match action.unwrap_or(Action::Shared(Shared::List)) {
+            Action::Shared(it) => return it.execute(daemon, ScriptKind::Automation, flags).await,
+            Action::Validate(named) => {
+                return validate(&daemon.connect().await?, named, flags).await;
+            }
+            Action::Arm(arm) => arm.execute(&daemon.connect().await?, flags).await?,
+            Action::Disarm(InSession { name, session }) => {
+                let request = build!(DisarmAutomation { session_id: session, name });
+                let names = daemon.connect().await?.call(request).await?.names;
+                output::notes(names.iter().map(|name| format!("{name} is disarmed.").into()));
+                if flags.json {
+                    output::json(&names)?;
+                }
+            }
+            Action::Status { session } => {
+                let request = build!(ListAutomations { session_id: session });
+                let armed = daemon.connect().await?.call(request).await?.automations;
+                if flags.json { output::json(&armed)? } else { print_status(&armed)? }
+            }
+            Action::History { of: InSession { name, session }, limit } => {
+                let request = build!(ReadAutomationHistory { session_id: session, name, limit });
+                let firings = daemon.connect().await?.call(request).await?.firings;
+                if flags.json { output::json(&firings)? } else { print_firings(&firings)? }
             }
         }
+        Ok(Exit::Success)
     }
+}
+
+impl Arm {
+    async fn execute(self, link: &Link, flags: Flags) -> Result<()> {
+        let overrides = Some(self.turn_flags.over(self.session_flags.settings())?);
+        let (session, is_new) = match self.existing_session(link).await? {
+            Some(session) => (session, false),
+            None => {
+                let cwd = input::folder(flags.cwd.as_deref())?;
+                (link.call(self.session_flags.create(cwd, self.session)).await?, true)
+            }
+        };
+        let (Named { name, args }, env) = (self.automation, link.environment());
+        let request =
+            build!(ArmAutomation { session_id: session.id.clone(), name, args, overrides, env });
+        let armed = link.call(request).await;
+        if is_new && matches!(armed, Err(Error::Rpc(_))) {
+            link.call(build!(DeleteSession { session_id: session.id })).await?;
+        }
+        let armed = armed?;
+        output::note(format!("{} is armed, on: {}.", armed.name, armed.triggers.join(", ")));
+        if flags.json { output::json(&armed) } else { output::print([armed.session_id.into()]) }
+    }
+
+    async fn existing_session(&self, link: &Link) -> Result<Option<Session>> {
+        let Some(name) = &self.session else { return Ok(None) };
+        match link.session(name).await {
+            Err(Error::Rpc(refusal)) if refusal.code == code::NOT_FOUND => Ok(None),
+            found => Ok(Some(found?)),
+        }
+    }
+}
+
+async fn validate(link: &Link, Named { name, args }: Named, flags: Flags) -> Result<Exit> {
+    let cwd = input::folder(flags.cwd.as_deref())?;
+    let validation = link.call(build!(ValidateAutomation { cwd, name, args })).await?;
+    if flags.json {
+        output::json(&validation)?
+    } else {
+        print_firings(&validation.firings)?
+    }
+    if !validation.valid {
+        return Err(Exit::Failed.because("it failed on a canned event"));
+    }
+    output::note("It is valid.");
+    Ok(Exit::Success)
+}
+
+fn print_status(automations: &[ArmedAutomation]) -> Result<()> {
+    let row = |armed: &ArmedAutomation| {
+        let state = match armed.failures {
+            _ if armed.paused => Line::new(YELLOW, "paused"),
+            0 => Line::new(GREEN, "armed"),
+            failures => Line::new(RED, render::count(failures as usize, "failure")),
+        };
+        let session = armed.session_name.as_deref().unwrap_or(render::short_id(&armed.session_id));
+        let next = armed.next_at.map(local).unwrap_or_default();
+        [
+            session.into(),
+            Line::from(&armed.name),
+            state,
+            next.into(),
+            armed.triggers.join(", ").into(),
+        ]
+    };
+    let heading = ["SESSION", "NAME", "STATE", "NEXT", "TRIGGERS"];
+    Table { heading, rows: automations.iter().map(row).collect(), when_empty: "None is armed." }
+        .print()
+}
+
+fn print_firings(firings: &[Firing]) -> Result<()> {
+    let row = |firing: &Firing| {
+        let style = match firing.outcome {
+            FiringOutcome::Done => GREEN,
+            FiringOutcome::Skipped => DIM,
+            FiringOutcome::Failed => RED,
+            _ => YELLOW,
+        };
+        let action =
+            |it: &FiringAction| format!("{} {}", it.function, render::excerpt(&it.text, 80));
+        let details = firing.actions.iter().map(action).chain(firing.reason.clone());
+        let details: Vec<_> = details.map(|detail| detail.trim_end().replace('\n', " ")).collect();
+        [
+            Line::new(DIM, local(firing.time)),
+            Line::from(&firing.name),
+            Line::from(&firing.trigger),
+            Line::new(style, firing.outcome.to_string()),
+            Line::new(PLAIN, details.join("; ")),
+        ]
+    };
+    let heading = ["TIME", "NAME", "TRIGGER", "OUTCOME", "DETAILS"];
+    Table { heading, rows: firings.iter().map(row).collect(), when_empty: "Nothing has fired." }
+        .print()
+}
+
+fn local(time: Timestamp) -> String {
+    time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+fn object(text: &str) -> Result<Map<String, Value>, String> {
+    serde_json::from_str(text).map_err(|error| format!("it must be a JSON object: {error}"))
 }

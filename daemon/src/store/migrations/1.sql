@@ -43,3 +43,18 @@ CREATE TABLE blobs (
     data BLOB NOT NULL,
     PRIMARY KEY (session, digest)
 ) STRICT;
+
+-- What a session's armed automations remember and wait for. Each firing replaces it.
+CREATE TABLE agendas (
+    session INTEGER PRIMARY KEY,
+    json TEXT NOT NULL
+) STRICT;
+
+-- The newest firings of each automation in each session.
+CREATE TABLE firings (
+    number INTEGER PRIMARY KEY,
+    session INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    json TEXT NOT NULL
+) STRICT;
+CREATE INDEX firings_by_name ON firings (session, name);

@@ -12,7 +12,7 @@ use super::address;
 use super::request::Request;
 use crate::permission::Access;
 use crate::process::Env;
-use crate::tools::Call;
+use crate::tools::Regate;
 
 /// For a call with all its redirects. A wait for approval doesn't count.
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -28,7 +28,7 @@ pub struct Reply {
     pub shortfall: Option<String>,
 }
 
-pub async fn send(mut request: Request, env: &Env, call: &Call) -> Result<Reply, String> {
+pub async fn send(mut request: Request, env: &Env, gate: &Regate) -> Result<Reply, String> {
     let mut approved = vec![request.url.origin()];
     let mut deadline = Instant::now() + TIME_LIMIT;
     for _ in 0..=MAX_REDIRECTS {
@@ -46,7 +46,7 @@ pub async fn send(mut request: Request, env: &Env, call: &Call) -> Result<Reply,
         if !approved.contains(&request.url.origin()) {
             let asked = Instant::now();
             let summary = format!("Follow a redirect: {} {}", request.method, request.url);
-            (call.gate)(Access::Web(request.url.clone()), summary).await.map_err(unfollowed)?;
+            gate(Access::Web(request.url.clone()), summary).await.map_err(unfollowed)?;
             deadline += asked.elapsed();
             approved.push(request.url.origin());
         }

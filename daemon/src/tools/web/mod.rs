@@ -88,7 +88,7 @@ impl Action for Web {
 
 impl Web {
     async fn perform(&self, workspace: &Workspace, call: &Call) -> Output {
-        let reply = match exchange::send(self.request.clone(), &workspace.env, call).await {
+        let reply = match exchange::send(self.request.clone(), &workspace.env, &call.gate).await {
             Ok(reply) => reply,
             Err(fault) => return Output::error(fault),
         };
