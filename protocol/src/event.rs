@@ -101,7 +101,7 @@ pub struct TurnSteered {
 #[apply(shape)]
 pub struct UserMessage {
     pub text: String,
-    /// Who wrote it: `user`, `command` for the prompt of a slash command, or `agent` for a sub-agent's task.
+    /// Who wrote it: `user`, `command` for the prompt of a slash command, `automation`, or `agent` for a sub-agent's task.
     pub origin: String,
     /// A label for each attachment: its path, or else its type.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod agents;
+mod automations;
 mod cli;
 mod config;
 mod context;

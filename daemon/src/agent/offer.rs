@@ -9,7 +9,7 @@ use crate::config::selection;
 use crate::tools::Tool;
 
 pub const AGENT: &str = "agent";
-const NEVER_FOR_A_CHILD: [&str; 2] = [AGENT, "ask_user"];
+const NEVER_FOR_A_CHILD: [&str; 3] = [AGENT, "ask_user", "automation"];
 /// The gate refuses every call of these from an agent that only reads.
 const NEVER_READ_ONLY: [&str; 3] = ["write_file", "replace_in_file", "http_request"];
 

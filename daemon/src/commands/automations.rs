@@ -53,6 +53,8 @@ fn first_word(text: &str) -> (&str, &str) {
 fn arguments(json: &str) -> Result<Option<Map<String, Value>>> {
     let parsed = Some(json).filter(|json| !json.is_empty()).map(serde_json::from_str).transpose();
     parsed.map_err(|error| {
-        Error::invalid(format!(r#"the arguments must be a JSON object like {{"tries": 3}}: {error}"#))
+        Error::invalid(format!(
+            r#"the arguments must be a JSON object like {{"tries": 3}}: {error}"#
+        ))
     })
 }

@@ -1,6 +1,7 @@
 //! Slash commands. They run in the daemon, so every client has them.
 
 pub mod agents;
+mod automations;
 mod context;
 mod custom;
 mod folder;
@@ -67,7 +68,7 @@ commands! {
     "diff", "[--staged|PATH]", "Show the changes that git sees" => folder::diff;
     "init", "", "Have the model write or improve the instruction file" => folder::init;
     "workflows", "[show|approve NAME]", "List or approve workflows" => scripts::workflows;
-    "automations", "[show|approve NAME]", "List or approve automations" => scripts::automations;
+    "automations", "[show|approve|validate|arm|disarm|status|history]", "List, approve and arm automations" => automations::automations;
     "plugins", "[show|approve NAME]", "List or approve plugins" => scripts::plugins;
     "undo", "[files|conversation]", "Take back the newest turn and its edits" => undo::undo;
     "fork", "[NAME]", "Go on in a copy of this session" => undo::fork;

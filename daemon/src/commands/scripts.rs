@@ -16,10 +16,6 @@ pub async fn workflows(invocation: Invocation) -> Result<CommandOutput> {
     shared(invocation, ScriptKind::Workflow).await
 }
 
-pub async fn automations(invocation: Invocation) -> Result<CommandOutput> {
-    shared(invocation, ScriptKind::Automation).await
-}
-
 pub async fn plugins(invocation: Invocation) -> Result<CommandOutput> {
     shared(invocation, ScriptKind::Plugin).await
 }

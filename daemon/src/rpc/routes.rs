@@ -81,6 +81,11 @@ pub fn all(service: Arc<Service>, closing: CancellationToken) -> anyhow::Result<
     table.call(commands::stats::get)?;
     table.call(commands::stats::clear)?;
     table.call(commands::skills::list)?;
+    table.call(script::automation::arm)?;
+    table.call(script::automation::disarm)?;
+    table.call(script::automation::list)?;
+    table.call(script::automation::history)?;
+    table.call(script::automation::validate)?;
     table.call(script::list)?;
     table.call(script::get)?;
     table.call(script::approve)?;

@@ -35,11 +35,7 @@ pub struct Script {
 impl<'a> Catalog<'a> {
     /// Fails if this kind is switched off.
     pub fn of(host: &'a Host, kind: ScriptKind, cwd: &'a Path) -> Result<Self> {
-        if !host.config().config.experimental.contains(&kind) {
-            let (switch, file) = (switch_of(kind), host.paths.config_file());
-            let fix = format!("set experimental.{switch} to true in {}", file.display());
-            return Err(Error::new(code::SWITCHED_OFF, format!("{kind}s are switched off; {fix}")));
-        }
+        require_switch(host, kind)?;
         Ok(Self { host, kind, root: repository_root(cwd).unwrap_or(cwd) })
     }
 
@@ -153,6 +149,15 @@ impl Script {
         );
         self.is_approved.then_some(source).ok_or_else(|| Error::new(code::FORBIDDEN, refusal))
     }
+}
+
+pub fn require_switch(host: &Host, kind: ScriptKind) -> Result<()> {
+    if host.config().config.experimental.contains(&kind) {
+        return Ok(());
+    }
+    let (switch, file) = (switch_of(kind), host.paths.config_file());
+    let fix = format!("set experimental.{switch} to true in {}", file.display());
+    Err(Error::new(code::SWITCHED_OFF, format!("{kind}s are switched off; {fix}")))
 }
 
 fn storage(error: anyhow::Error) -> Error {

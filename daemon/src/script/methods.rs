@@ -6,7 +6,7 @@ use cxagent_protocol::*;
 use futures_util::future::join_all;
 use tokio::task::block_in_place;
 
-use super::{Catalog, Script, workflow};
+use super::{Catalog, Script, automation, workflow};
 use crate::service::{Result, Service, real_folder};
 
 const CHECKED_AT_ONCE: usize = 8;
@@ -40,6 +40,7 @@ async fn describe(script: &Script) -> ScriptInfo {
     let checked = match (&script.source, script.kind) {
         (Err(problem), _) => Err(problem.clone()),
         (Ok(source), ScriptKind::Workflow) => workflow::check(&script.name, source).await,
+        (Ok(source), ScriptKind::Automation) => automation::check(&script.name, source).await,
         (Ok(_), _) => Ok(String::new()),
     };
     build!(ScriptInfo {

@@ -1,5 +1,6 @@
 //! Workflows, automations and plugins: the three ways to extend the daemon with a script.
 
+pub mod automation;
 mod catalog;
 mod methods;
 pub mod rhai;
@@ -12,14 +13,16 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use cxagent_protocol::ScriptKind;
 
-pub use self::catalog::{Catalog, Script};
+pub use self::catalog::{Catalog, Script, require_switch};
 pub use self::methods::{approve, get, list};
 use crate::agent::{Equipment, Halt, Scope};
 use crate::service::{Extension, Service};
 
 /// What the scripts of a daemon share.
 #[derive(Default)]
-pub struct Scripts {}
+pub struct Scripts {
+    automations: automation::Automations,
+}
 
 impl Scripts {
     fn of(service: &Service) -> &Self {
@@ -30,7 +33,11 @@ impl Scripts {
 
 #[async_trait]
 impl Extension for Scripts {
-    fn start(&self, service: &Arc<Service>) {}
+    fn start(&self, service: &Arc<Service>) {
+        if let Err(error) = self.automations.start(service) {
+            tracing::error!("can't take up the armed automations: {error}");
+        }
+    }
 
     async fn equip(
         &self,
@@ -40,6 +47,10 @@ impl Extension for Scripts {
     ) -> Result<(), Halt> {
         let is_on = |kind| scope.config().experimental.contains(&kind);
         if is_on(ScriptKind::Workflow) {}
+        if is_on(ScriptKind::Automation) {
+            let (service, session) = (service.clone(), scope.session.clone());
+            equipment.offer(scope, Arc::new(automation::AutomationTool { service, session }));
+        }
         Ok(())
     }
 

@@ -31,6 +31,7 @@ use tokio_util::task::TaskTracker;
 
 pub use self::extension::Extension;
 pub use self::sessions::real_folder;
+pub use self::settings::check_env;
 pub use self::skills::SKILL_LIST;
 use crate::agent::Host;
 use crate::mcp::Pool;
@@ -82,6 +83,6 @@ impl Service {
 }
 
 /// Does all of `work`, which may block, before the caller's connection reads its next request.
-fn in_order<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+pub fn in_order<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(work))
 }

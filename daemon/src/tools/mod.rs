@@ -16,7 +16,7 @@ mod target;
 mod testing;
 mod todo;
 mod tool;
-mod web;
+pub mod web;
 
 use std::sync::Arc;
 

@@ -24,7 +24,8 @@ fn the_tool_validates_without_effect_and_gives_the_commands_that_only_a_person_c
     daemon.write(".cxagent/automations/torn.rhai", script("torn", ON_IDLE, "\nlet = 1;"));
     let validate = |name| json!({"action": "validate", "name": name});
 
-    let valid = use_tool(&session, json!({"action": "validate", "name": "greet", "args": {"who": "me"}}));
+    let valid =
+        use_tool(&session, json!({"action": "validate", "name": "greet", "args": {"who": "me"}}));
     let commands = "/automations approve greet\n/automations arm greet {\"who\":\"me\"}\n";
     assert_contains(valid["output"].text(), commands);
     assert_contains(valid["output"].text(), "on armed: done\n  message Greet me.\n  notify Sent.");
@@ -40,7 +41,10 @@ fn the_tool_validates_without_effect_and_gives_the_commands_that_only_a_person_c
         assert_contains(refused["output"].text(), reason);
         assert_lacks(refused["output"].text(), "/automations arm");
     }
-    assert_contains(use_tool(&session, json!({}))["output"].text(), "greet (project, not approved): A test");
+    assert_contains(
+        use_tool(&session, json!({}))["output"].text(),
+        "greet (project, not approved): A test",
+    );
     assert_eq!((armed(&session).len(), notices(&session)), (0, String::new()));
     fire_once(&session, "", r#"skip("as planned");"#);
     let read = use_tool(&session, json!({"action": "history"}));
@@ -53,13 +57,14 @@ fn neither_an_agents_command_nor_a_sub_agent_reaches_automations() {
     let session = daemon.session();
     write_personal(&daemon, "greet", &greeter());
     let (client, config) = (env!("CARGO_BIN_EXE_cxagent"), daemon.paths.config_dir.display());
-    let line = format!("{client} --config-dir {config} automations arm greet --session {}", session.id);
+    let line =
+        format!("{client} --config-dir {config} automations arm greet --session {}", session.id);
     let delegate = call("agent", json!({"description": "Look", "prompt": "Look."}));
     daemon.model.script([shell(&line), delegate, say("Looked."), say("Done.")]);
 
     session.run("Arm it.");
 
-    assert_contains(session.events("tool.finished")[0]["output"].text(), "agent");
+    assert_contains(session.events("tool.finished")[0]["output"].text(), "may not call");
     assert_eq!(armed(&session).len(), 0);
     let is_offered = |index| daemon.model.request(index).tools().contains(&"automation");
     assert_eq!((is_offered(0), is_offered(2)), (true, false));
@@ -78,7 +83,10 @@ fn the_slash_command_arms_reports_and_disarms_and_a_notification_reaches_the_use
 
     assert_contains(text("/automations validate greet"), "It is valid.");
     assert_contains(refusal("/automations arm greet who=me"), "must be a JSON object");
-    assert_contains(text(r#"/automations arm  greet {"who": "two  words"}"#), "greet is armed, on: armed.");
+    assert_contains(
+        text(r#"/automations arm  greet {"who": "two  words"}"#),
+        "greet is armed, on: armed.",
+    );
 
     assert!(daemon.model.request(0).last_text().starts_with("Greet two  words."));
     eventually("the user is told", || daemon.read("inbox").contains("Automation greet: Sent."));
@@ -94,7 +102,9 @@ fn the_subcommand_makes_a_session_only_for_an_arming_that_works() {
     write_personal(&daemon, "greet", &greeter());
     write_personal(&daemon, "bad", &script("bad", ON_IDLE, "throw 1;"));
     daemon.model.script([say("Hello.")]);
-    let run = |line: &str| daemon.cxagent(&Vec::from_iter(["automations"].into_iter().chain(line.split(' '))));
+    let run = |line: &str| {
+        daemon.cxagent(&Vec::from_iter(["automations"].into_iter().chain(line.split(' '))))
+    };
 
     assert_contains(run("validate greet").exits(0).stdout, "message Greet all.");
     assert_contains(run("validate bad").exits(1).stdout, "bad.rhai:2: 1");
@@ -105,7 +115,10 @@ fn the_subcommand_makes_a_session_only_for_an_arming_that_works() {
     let id = run("arm greet --session night --tools read_file").exits(0).stdout.trim().to_owned();
     assert_eq!(daemon.model.request(0).tools(), ["read_file"]);
     assert_eq!(run("arm bad --session night").exits(0).stdout.trim(), id);
-    assert_contains(run("history greet --session night").exits(0).stdout, "\tgreet\tarmed\tdone\tmessage");
+    assert_contains(
+        run("history greet --session night").exits(0).stdout,
+        "\tgreet\tarmed\tdone\tmessage",
+    );
     assert_contains(run("status").exits(0).stdout, "night\tgreet\tarmed\t\tarmed\n");
     assert_eq!(run("disarm greet --session night --json").exits(0).json(), json!(["greet"]));
     assert_has(&run("status --session night --json").exits(0).json(), json!([{"name": "bad"}]));

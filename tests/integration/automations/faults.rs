@@ -28,7 +28,8 @@ fn a_bad_header_is_listed_with_its_file_line_and_fix_and_cannot_be_armed() {
         (format!(r#"{ON_IDLE}, network: ["https://*.example"]"#), "no wildcard"),
     ] {
         write_personal(&daemon, "bad", &script("bad", &header, ""));
-        let listed = daemon.call("script/list", json!({"kind": "automation", "cwd": daemon.workspace}));
+        let listed =
+            daemon.call("script/list", json!({"kind": "automation", "cwd": daemon.workspace}));
         let problem = listed["scripts"][0]["problem"].text();
         assert_contains(problem, "bad.rhai:1: in meta: ");
         assert_contains(problem, reason);
@@ -81,10 +82,16 @@ fn a_failed_firing_names_its_cause_and_has_no_effect() {
 
         assert_has(&failed, json!({"outcome": "failed", "actions": [{"text": "before"}]}));
         assert_contains(failed["reason"].text(), reason);
-        assert_eq!((&armed(&session)[0]["state"], &armed(&session)[0]["failures"]), (&json!({}), &json!(1)));
+        assert_eq!(
+            (&armed(&session)[0]["state"], &armed(&session)[0]["failures"]),
+            (&json!({}), &json!(1))
+        );
     }
     assert_eq!(session.events("turn.started").len(), 0);
-    assert_contains(notices(&session), "Automation once: failed, and rests for 1m. once.rhai:3: no luck");
+    assert_contains(
+        notices(&session),
+        "Automation once: failed, and rests for 1m. once.rhai:3: no luck",
+    );
     assert_lacks(notices(&session), "Hi.");
 }
 
@@ -111,7 +118,8 @@ fn it_rests_after_a_failure_and_the_tenth_in_a_row_disarms_it() {
 fn a_project_script_needs_approval_and_an_edit_disarms_it_before_it_runs() {
     let daemon = start();
     let session = daemon.session();
-    let write = |body| daemon.write(".cxagent/automations/demo.rhai", script("demo", ON_IDLE, body));
+    let write =
+        |body| daemon.write(".cxagent/automations/demo.rhai", script("demo", ON_IDLE, body));
     write(r#"log("approved");"#);
     assert_eq!(session.refused("automation/arm", json!({"name": "demo"})).code, -32007);
     let digest = session.command("/automations show demo")["data"]["digest"].clone();

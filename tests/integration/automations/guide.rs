@@ -28,9 +28,26 @@ fn every_example_is_valid_also_as_windows_saves_it() {
     for (name, text) in examples() {
         for text in [text.to_owned(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
             write_personal(&daemon, name, &text);
-            assert_contains(daemon.cxagent(&["automations", "validate", name]).exits(0).stdout, name);
+            assert_contains(
+                daemon.cxagent(&["automations", "validate", name]).exits(0).stdout,
+                name,
+            );
         }
     }
+}
+
+#[test]
+fn the_guide_is_a_skill_while_automations_are_switched_on() {
+    let daemon = start();
+    daemon.model.script([call("skill", json!({"name": "cxagent-automation-dev"})), say("Read.")]);
+
+    daemon.session().run("Write an automation.");
+
+    assert_contains(daemon.model.request(1).all_text(), GUIDE.lines().last().unwrap());
+    daemon.configure(json!({"experimental": null}));
+    daemon.model.script([say("No.")]);
+    daemon.session().run("Again.");
+    assert_lacks(daemon.model.last_request().body.to_string(), "cxagent-automation-dev");
 }
 
 #[test]
@@ -46,7 +63,8 @@ fn until_green_reruns_failing_tests_until_they_pass_with_no_client_attached() {
 
     let arguments = r#"{"command": "sh test.sh"}"#;
     let line = ["automations", "arm", "until-green", arguments, "--allow", "run_shell(sh test.sh)"];
-    let session = Session { daemon: &daemon, id: daemon.cxagent(&line).exits(0).stdout.trim().into() };
+    let session =
+        Session { daemon: &daemon, id: daemon.cxagent(&line).exits(0).stdout.trim().into() };
 
     until_disarmed(&session);
     assert_eq!(daemon.read("runs").lines().count(), 3);
@@ -76,7 +94,10 @@ fn watch_ci_reports_a_failed_build_once() {
     let (daemon, ci) = (prepared().with_env("CI_TOKEN", "abc123").started(), Model::start());
     let session = daemon.session();
     install(&daemon, "watch-ci", &[("https://ci.example.com", &ci.url)]);
-    ci.route("/builds/latest", Reply::json(200, json!({"id": "b7", "status": "failed", "log": "E0308"})));
+    ci.route(
+        "/builds/latest",
+        Reply::json(200, json!({"id": "b7", "status": "failed", "log": "E0308"})),
+    );
     daemon.model.script([say("A type is wrong.")]);
 
     session.command(r#"/automations arm watch-ci {"branch": "a&b c"}"#);
@@ -120,11 +141,16 @@ fn morning_review_starts_its_workflow_and_hears_of_the_end() {
 
     session.command("/automations arm morning-review");
 
-    let expected = json!({"trigger": "workflow_finished", "actions": [{"text": "The review is ready."}]});
+    let expected =
+        json!({"trigger": "workflow_finished", "actions": [{"text": "The review is ready."}]});
     assert_has(&firing(&session, "morning-review", 1), expected);
     assert_contains(daemon.model.request(0).last_text(), "Fine.");
     let_a_second_pass(&daemon);
-    assert_eq!(history(&session, "morning-review").len(), 2, "it waits for the turn with the result");
+    assert_eq!(
+        history(&session, "morning-review").len(),
+        2,
+        "it waits for the turn with the result"
+    );
 }
 
 #[test]

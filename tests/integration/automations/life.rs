@@ -29,7 +29,10 @@ fn a_firing_that_a_crash_cuts_short_has_no_effect_and_runs_again() {
     let session = daemon.session();
     site.route("/", Reply::http(200).after(&gate));
     daemon.model.script([say("One."), say("Two.")]);
-    let body = format!(r#"if event.mine {{ return; }} {COUNT} message("Go on."); http(#{{ url: {:?} }});"#, site.url);
+    let body = format!(
+        r#"if event.mine {{ return; }} {COUNT} message("Go on."); http(#{{ url: {:?} }});"#,
+        site.url
+    );
     arm(&session, "slow", &format!("{ON_IDLE}, network: [{:?}]", site.url), &body);
     session.run("Start.");
     eventually("the request is sent", || site.all_requests().len() == 1);
@@ -55,7 +58,10 @@ fn a_schedule_fires_in_a_session_that_was_unloaded_and_leaves_its_log_alone() {
     eventually("it is unloaded", || daemon.call("daemon/status", json!({}))["loadedSessions"] == 0);
     let fired = history(&session, "tick").len();
 
-    assert_has(&firing(&session, "tick", fired + 1), json!({"trigger": "schedule", "outcome": "done"}));
+    assert_has(
+        &firing(&session, "tick", fired + 1),
+        json!({"trigger": "schedule", "outcome": "done"}),
+    );
     assert_eq!(session.get()["head"], head);
 }
 
@@ -63,8 +69,13 @@ fn a_schedule_fires_in_a_session_that_was_unloaded_and_leaves_its_log_alone() {
 fn idle_tells_how_a_turn_went_and_every_automation_hears_of_it() {
     let daemon = start();
     let session = daemon.session();
-    daemon.model.script([call("write_file", json!({"path": "a", "content": ""})), say("Made."), say("So.")]);
-    let report = "log(event.outcome); log(event.mine); log(event.answer); log(event.changed_files.len());";
+    daemon.model.script([
+        call("write_file", json!({"path": "a", "content": ""})),
+        say("Made."),
+        say("So."),
+    ]);
+    let report =
+        "log(event.outcome); log(event.mine); log(event.answer); log(event.changed_files.len());";
     arm(&session, "first", ON_IDLE, &format!(r#"{report} if !event.mine {{ message("More."); }}"#));
     arm(&session, "second", ON_IDLE, report);
 
@@ -89,9 +100,17 @@ fn needs_input_hears_of_an_ask_from_before_its_arming_and_of_later_ones() {
     session.prompt("Write.");
     let ask = session.watch().until_match(|event| event["type"] == "ask.opened");
 
-    arm(&session, "ask", r#"triggers: ["needs_input"]"#, "log(event.kind); log(event.tool); log(event.ask_id);");
+    arm(
+        &session,
+        "ask",
+        r#"triggers: ["needs_input"]"#,
+        "log(event.kind); log(event.tool); log(event.ask_id);",
+    );
 
-    assert_eq!(logged(&firing(&session, "ask", 0)), json!(["permission", "write_file", ask["askId"]]));
+    assert_eq!(
+        logged(&firing(&session, "ask", 0)),
+        json!(["permission", "write_file", ask["askId"]])
+    );
     session.answer(&ask, "allow");
     assert_ne!(logged(&firing(&session, "ask", 1))[2], ask["askId"]);
 }
@@ -124,7 +143,12 @@ fn a_firing_that_only_skips_is_not_counted_and_old_firings_are_dropped() {
     let daemon = start();
     let session = daemon.session();
     daemon.model.respond(|_| say("Done."));
-    arm(&session, "quiet", ON_IDLE, &format!(r#"{COUNT} skip("nothing to do"); log("unreached");"#));
+    arm(
+        &session,
+        "quiet",
+        ON_IDLE,
+        &format!(r#"{COUNT} skip("nothing to do"); log("unreached");"#),
+    );
 
     for count in 1..=102 {
         session.run("Go.");
@@ -162,7 +186,9 @@ fn a_cancel_pauses_all_until_the_next_prompt_also_across_a_restart() {
 fn a_cancel_a_disarming_or_a_close_stops_a_firing_and_drops_its_message() {
     let (daemon, site) = (start(), Model::start());
     site.route("/", Reply::http(200).hang());
-    for (index, method) in ["session/cancel", "automation/disarm", "session/close"].iter().enumerate() {
+    for (index, method) in
+        ["session/cancel", "automation/disarm", "session/close"].iter().enumerate()
+    {
         let session = daemon.session();
         let body = format!(r#"message("Never."); http(#{{ url: {:?} }});"#, site.url);
         arm(&session, "slow", &format!("{ON_ARMED}, network: [{:?}]", site.url), &body);
@@ -182,7 +208,10 @@ fn a_fork_has_no_automation_and_a_deleted_session_leaves_nothing_of_its_own() {
     let session = daemon.session();
     fire_once(&session, "", COUNT);
 
-    let fork = Session { daemon: &daemon, id: session.call("session/fork", json!({}))["id"].text().into() };
+    let fork = Session {
+        daemon: &daemon,
+        id: session.call("session/fork", json!({}))["id"].text().into(),
+    };
     assert_has(&fork.get(), json!({"automations": null}));
     assert_eq!((armed(&fork).len(), history(&fork, "once").len()), (0, 0));
 
@@ -238,7 +267,8 @@ fn an_arming_that_a_full_disk_refuses_leaves_the_earlier_one() {
     arm(&session, "echo", &format!(r#"{ON_IDLE}, args: #{{ word: "old" }}"#), "log(args.word);");
 
     daemon.set_disk_full(true);
-    let refusal = session.refused("automation/arm", json!({"name": "echo", "args": {"word": "new"}}));
+    let refusal =
+        session.refused("automation/arm", json!({"name": "echo", "args": {"word": "new"}}));
     daemon.set_disk_full(false);
 
     assert_eq!(refusal.code, -32010);

@@ -41,7 +41,9 @@ fn arm(session: &Session, name: &str, header: &str, body: &str) -> Value {
 
 #[track_caller]
 fn history(session: &Session, name: &str) -> Vec<Value> {
-    session.call("automation/history", json!({"name": name, "limit": 1000}))["firings"].list().into()
+    session.call("automation/history", json!({"name": name, "limit": 1000}))["firings"]
+        .list()
+        .into()
 }
 
 /// Waits for a firing. The first one has the index 0.

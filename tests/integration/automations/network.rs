@@ -21,12 +21,16 @@ fn a_secret_reaches_the_server_and_nothing_else() {
         site.url
     );
 
-    let fired = fire_once(&session, &format!(r#"network: [{:?}], secrets: ["TOKEN"]"#, site.url), &body);
+    let fired =
+        fire_once(&session, &format!(r#"network: [{:?}], secrets: ["TOKEN"]"#, site.url), &body);
 
     let hidden = "[hidden] [hidden] [hidden]";
     assert_eq!(logged(&fired), json!(["{{secret:TOKEN}}", "true", "201", hidden, "[hidden]"]));
     let requests = site.all_requests();
-    assert_eq!((requests[0].header("x-key"), &requests[0].body), (Some(TOKEN), &json!({"key": TOKEN})));
+    assert_eq!(
+        (requests[0].header("x-key"), &requests[0].body),
+        (Some(TOKEN), &json!({"key": TOKEN}))
+    );
     assert_eq!(requests[1].body, json!(["{{secret:TOKEN}}"]), "untrusted text can't name a secret");
     assert_lacks(format!("{fired} {:?} {}", session.log(), daemon.log()), "t0ken");
 }
@@ -42,7 +46,10 @@ fn only_listed_origins_are_reached_also_by_a_redirect() {
     for (options, reason) in [
         (format!("#{{ url: {:?} }}", other.url), "is not listed; add it to `network`"),
         (format!(r#"#{{ url: "{url}/" + text }}"#), "url can't hold untrusted text"),
-        (format!(r#"#{{ url: "{url}", headers: #{{ a: text }} }}"#), "headers can't hold untrusted"),
+        (
+            format!(r#"#{{ url: "{url}", headers: #{{ a: text }} }}"#),
+            "headers can't hold untrusted",
+        ),
         (format!(r#"#{{ url: "{url}", headers: #{{ a: "1\r\nb: 2" }} }}"#), "is not valid"),
         (format!(r#"#{{ url: "{url}", timeout: 1 }}"#), "There is no argument `timeout`"),
         (format!("{url:?}"), "give it a map"),
@@ -50,7 +57,8 @@ fn only_listed_origins_are_reached_also_by_a_redirect() {
         let body = format!("let text = http(#{{ url: {url:?} }}).body; http({options});");
         assert_contains(fire_once(&session, &listed, &body)["reason"].text(), reason);
     }
-    let body = format!(r#"let reply = http(#{{ url: "{url}/away" }}); log(reply.ok); log(reply.error);"#);
+    let body =
+        format!(r#"let reply = http(#{{ url: "{url}/away" }}); log(reply.ok); log(reply.error);"#);
     let redirected = logged(&fire_once(&session, &listed, &body));
 
     assert_eq!(redirected[0], "false");

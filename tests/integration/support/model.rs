@@ -166,6 +166,7 @@ async fn serve(State(stage): State<Arc<Mutex<Stage>>>, http: axum::extract::Requ
     let request = Request {
         method: head.method.to_string(),
         path: head.uri.path().into(),
+        query: head.uri.query().unwrap_or_default().into(),
         headers: head.headers,
         body: serde_json::from_slice(&body).unwrap_or_default(),
         closed: Arc::default(),

@@ -11,6 +11,7 @@ use super::{Json, Value, eventually};
 pub struct Request {
     pub method: String,
     pub path: String,
+    pub query: String,
     pub headers: HeaderMap,
     /// Null unless the body is JSON.
     pub body: Value,

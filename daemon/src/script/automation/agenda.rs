@@ -126,7 +126,9 @@ impl Arming {
                     self.failed_turns = 0;
                 }
                 self.expect(time, &Cause::Idle { seq, mine }, |trigger| match trigger {
-                    Trigger::Idle { after } if is_of_running_turn => Some(after.unwrap_or_default()),
+                    Trigger::Idle { after } if is_of_running_turn => {
+                        Some(after.unwrap_or_default())
+                    }
                     _ => None,
                 });
             }
@@ -140,7 +142,12 @@ impl Arming {
     }
 
     /// Adds a firing for each trigger for which `wait` gives a time.
-    fn expect(&mut self, time: Timestamp, cause: &Cause, wait: impl Fn(&Trigger) -> Option<Interval>) {
+    fn expect(
+        &mut self,
+        time: Timestamp,
+        cause: &Cause,
+        wait: impl Fn(&Trigger) -> Option<Interval>,
+    ) {
         let times = self.triggers.iter().filter_map(wait).map(|wait| later(time, wait.0));
         self.pending.extend(times.map(|due| Pending { due, cause: cause.clone() }));
     }

@@ -98,9 +98,10 @@ impl Body<'_> {
     ) -> Result<Map<String, Value>, String> {
         loop {
             input = match program.step(input).await? {
-                Step::Call(call) => self.serve(&call).await.unwrap_or_else(|reason| {
-                    Input::Throw(format!("{}: {reason}", call.function))
-                }),
+                Step::Call(call) => self
+                    .serve(&call)
+                    .await
+                    .unwrap_or_else(|reason| Input::Throw(format!("{}: {reason}", call.function))),
                 Step::Ended { kept, .. } => {
                     return untrusted::refuse_interpolated(&kept)
                         .and_then(|()| storable("state", kept))
@@ -114,7 +115,8 @@ impl Body<'_> {
         let Call { function, arguments, .. } = call;
         arguments.iter().try_for_each(untrusted::refuse_interpolated)?;
         let [first, second] = [0, 1].map(|index| arguments.get(index).unwrap_or(&Value::Null));
-        let earlier = self.deeds.firing.actions.iter().filter(|it| it.function == *function).count();
+        let earlier =
+            self.deeds.firing.actions.iter().filter(|it| it.function == *function).count();
         let mut result = Value::Null;
         let done = match function.as_str() {
             "now" => return Ok(Input::Return(Timestamp::now().as_second().into())),
@@ -133,7 +135,8 @@ impl Body<'_> {
                 return Err(format!("a firing may call it {MAX_CALLS} times"));
             }
             "message" | "start_workflow" if self.turns_left == 0 => {
-                let reason = format!("the session has had {TURNS_PER_HOUR} automated turns in an hour");
+                let reason =
+                    format!("the session has had {TURNS_PER_HOUR} automated turns in an hour");
                 self.deeds.abort(FiringOutcome::Limited, reason);
                 return Ok(Input::End(Value::Null));
             }
@@ -194,5 +197,7 @@ fn listed<'a>(name: &'a Value, list: &[String], key: &str) -> Result<&'a str, St
 }
 
 fn cut(text: &str, chars: usize) -> String {
-    text.char_indices().nth(chars).map_or_else(|| text.into(), |(end, _)| text[..end].to_owned() + "…")
+    text.char_indices()
+        .nth(chars)
+        .map_or_else(|| text.into(), |(end, _)| text[..end].to_owned() + "…")
 }

@@ -27,7 +27,9 @@ impl Happening {
             Cause::Idle { seq, mine } | Cause::WorkflowFinished { seq, mine } => {
                 let event = events(service, session, seq - 1, seq).await?.pop();
                 event.and_then(|event| match &event.body {
-                    EventBody::TurnEnded(ended) => Some(idle(event.turn_id.as_deref(), ended, mine)),
+                    EventBody::TurnEnded(ended) => {
+                        Some(idle(event.turn_id.as_deref(), ended, mine))
+                    }
                     _ => None,
                 })
             }
@@ -50,7 +52,8 @@ impl Happening {
             }
             Trigger::NeedsInput { .. } => {
                 let (summary, tool) = ("Run cargo test".into(), Some("run_shell".into()));
-                let question = build!(Ask { kind: AskKind::Question, summary: "Which one?".into() });
+                let question =
+                    build!(Ask { kind: AskKind::Question, summary: "Which one?".into() });
                 vec![needs_input(&build!(Ask { summary, tool })), needs_input(&question)]
             }
             Trigger::WorkflowFinished { .. } => vec![],
@@ -67,7 +70,12 @@ impl Happening {
 }
 
 /// The first page of the events after `after`, up to `last`.
-pub async fn events(service: &Service, session: &Handle, after: u64, last: u64) -> Result<Vec<Event>> {
+pub async fn events(
+    service: &Service,
+    session: &Handle,
+    after: u64,
+    last: u64,
+) -> Result<Vec<Event>> {
     let request = build!(ReadEvents {
         session_id: session.id.to_string(),
         after: Some(after),

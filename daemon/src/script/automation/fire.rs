@@ -115,7 +115,8 @@ impl Shot<'_> {
         let started: Vec<_> = deeds.runs.iter().chain(&deeds.firing.turn_id).cloned().collect();
         started.iter().for_each(|_| agenda.turns.add(now));
 
-        let mut news: Vec<_> = deeds.wishes.notifications.drain(..).map(|it| (Level::Info, it)).collect();
+        let mut news: Vec<_> =
+            deeds.wishes.notifications.drain(..).map(|it| (Level::Info, it)).collect();
         if let Some(place) = place {
             let arming = &mut agenda.armed[place];
             arming.pass(self.pending, now);

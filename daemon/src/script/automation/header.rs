@@ -105,14 +105,17 @@ impl Header {
                 let declared = Value::from(self.args.clone());
                 return Err(format!("it has no argument {name:?}; it declares {declared}"));
             };
-            if !default.is_null() && std::mem::discriminant(default) != std::mem::discriminant(&value)
+            if !default.is_null()
+                && std::mem::discriminant(default) != std::mem::discriminant(&value)
             {
                 return Err(format!("the argument {name} must be of the same type as {default}"));
             }
             *default = value;
         }
         match args.iter().find(|(_, value)| value.is_null()) {
-            Some((name, _)) => Err(format!(r#"it needs the argument {name}; give {{"{name}": …}}"#)),
+            Some((name, _)) => {
+                Err(format!(r#"it needs the argument {name}; give {{"{name}": …}}"#))
+            }
             None => storable("args", args.into()),
         }
     }

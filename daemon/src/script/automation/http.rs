@@ -116,9 +116,14 @@ fn redirects(origins: Vec<OriginPattern>, scope: Arc<Scope>) -> Regate {
 struct Secrets(Vec<(String, String)>);
 
 impl Secrets {
-    fn used_in(options: &Value, header: &Header, scope: Option<&Arc<Scope>>) -> Result<Self, String> {
+    fn used_in(
+        options: &Value,
+        header: &Header,
+        scope: Option<&Arc<Scope>>,
+    ) -> Result<Self, String> {
         // A secret may be a whole URL, so the canned one is.
-        let canned = || header.network.first().map_or("https://canned", |(origin, _)| origin).into();
+        let canned =
+            || header.network.first().map_or("https://canned", |(origin, _)| origin).into();
         let value = |name| scope.map_or_else(|| Ok(canned()), |scope| look_up(name, &scope.env));
         let options = options.to_string();
         let used = header.secrets.iter().filter(|name| options.contains(&placeholder(name)));
@@ -126,7 +131,9 @@ impl Secrets {
     }
 
     fn fill(&self, text: &str) -> String {
-        self.0.iter().fold(text.into(), |text, (placeholder, value)| text.replace(placeholder, value))
+        self.0
+            .iter()
+            .fold(text.into(), |text, (placeholder, value)| text.replace(placeholder, value))
     }
 
     /// A server may repeat what it was sent, also as a query or as JSON spells it.

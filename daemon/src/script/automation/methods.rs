@@ -26,7 +26,8 @@ const MAX_ARMED: usize = 16;
 pub async fn arm(service: Arc<Service>, mut request: ArmAutomation) -> Result<ArmedAutomation> {
     let session = service.open_top_level(&request.session_id)?;
     let env = request.env.take().map(check_env).transpose()?;
-    let arming = prepare(&service, &session, request, &env.clone().unwrap_or_else(|| session.env()))?;
+    let arming =
+        prepare(&service, &session, request, &env.clone().unwrap_or_else(|| session.env()))?;
     let post = Post::new(session.id.clone(), stored(&service, &session.id)?);
     let post = Scripts::of(&service).automations.open(&service, post);
     post.commit(&service, &session, |agenda, edit| {
@@ -38,7 +39,12 @@ pub async fn arm(service: Arc<Service>, mut request: ArmAutomation) -> Result<Ar
 }
 
 /// Finds now what would else make the first firing fail, when nobody is looking.
-fn prepare(service: &Service, session: &Handle, request: ArmAutomation, env: &Env) -> Result<Arming> {
+fn prepare(
+    service: &Service,
+    session: &Handle,
+    request: ArmAutomation,
+    env: &Env,
+) -> Result<Arming> {
     let ArmAutomation { name, args, overrides, .. } = request;
     let script = Catalog::of(&service.host, KIND, &session.cwd)?.find(&name)?;
     let source = script.runnable()?;
@@ -47,7 +53,9 @@ fn prepare(service: &Service, session: &Handle, request: ArmAutomation, env: &En
         http::look_up(secret, env).map_err(Error::invalid)?;
     }
     for workflow in &header.workflows {
-        Catalog::of(&service.host, ScriptKind::Workflow, &session.cwd)?.find(workflow)?.runnable()?;
+        Catalog::of(&service.host, ScriptKind::Workflow, &session.cwd)?
+            .find(workflow)?
+            .runnable()?;
     }
     let overrides = service.check_settings(overrides.unwrap_or_default(), &session.cwd)?;
     let (Header { triggers, firings_per_hour, .. }, digest) = (header, source.digest());
@@ -141,7 +149,10 @@ fn describe(arming: &Arming, session: &Session) -> ArmedAutomation {
     })
 }
 
-pub async fn history(service: Arc<Service>, request: ReadAutomationHistory) -> Result<AutomationHistory> {
+pub async fn history(
+    service: Arc<Service>,
+    request: ReadAutomationHistory,
+) -> Result<AutomationHistory> {
     require_switch(&service.host, KIND)?;
     let id = service.sessions.resolve(&request.session_id)?;
     let (name, limit) = (request.name.as_deref(), request.limit.unwrap_or(20));
@@ -150,7 +161,10 @@ pub async fn history(service: Arc<Service>, request: ReadAutomationHistory) -> R
     Ok(build!(AutomationHistory { firings: firings.collect::<Result<_>>()? }))
 }
 
-pub async fn validate(service: Arc<Service>, request: ValidateAutomation) -> Result<AutomationValidation> {
+pub async fn validate(
+    service: Arc<Service>,
+    request: ValidateAutomation,
+) -> Result<AutomationValidation> {
     let ValidateAutomation { cwd, name, args: given, .. } = request;
     let cwd = real_folder(&cwd)?;
     let script = Catalog::of(&service.host, KIND, &cwd)?.find(&name)?;

@@ -92,7 +92,8 @@ impl Automations {
 
     /// Gives the session's post, which is `post` if it has none.
     fn open(&self, service: &Arc<Service>, post: Post) -> Arc<Post> {
-        self.relay.call_once(|| spawn(service, relay(service.clone(), service.sessions.subscribe())));
+        self.relay
+            .call_once(|| spawn(service, relay(service.clone(), service.sessions.subscribe())));
         let mut posts = self.posts.lock();
         let entry = posts.entry(post.session_id.clone()).or_insert_with(|| {
             let post = Arc::new(post);

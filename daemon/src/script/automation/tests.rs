@@ -21,7 +21,8 @@ impl Bench {
     fn armed(triggers: &[Value]) -> Self {
         let now = START.parse().unwrap();
         let triggers = triggers.iter().map(|it| Trigger::read(it).unwrap()).collect();
-        let mut arming = Arming { triggers, firings_per_hour: 12, armed_at: now, ..Arming::default() };
+        let mut arming =
+            Arming { triggers, firings_per_hour: 12, armed_at: now, ..Arming::default() };
         arming.wake(now, false);
         let agenda = Agenda { armed: vec![arming], ..Agenda::default() };
         Self { agenda, now, outcome: FiringOutcome::Done }
@@ -157,7 +158,8 @@ fn only_an_ask_that_is_still_open_fires_and_once_for_each_trigger() {
 fn no_hour_has_more_firings_than_the_limit_whenever_the_daemon_is_down() {
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..100 {
-        let (mut bench, limit) = (Bench::every(&format!("{}s", random.u32(1..900))), random.usize(1..20));
+        let (mut bench, limit) =
+            (Bench::every(&format!("{}s", random.u32(1..900))), random.usize(1..20));
         bench.agenda.armed[0].firings_per_hour = limit;
         let mut count = 0;
         for _ in 0..5 {

@@ -12,7 +12,9 @@ use crate::provider::ToolSpec;
 use crate::script;
 use crate::service::{Result, Service};
 use crate::session::Handle;
-use crate::tools::{self, Action, Arguments, Call, Kind, Output, Parameter, Tool, Workspace, optional};
+use crate::tools::{
+    self, Action, Arguments, Call, Kind, Output, Parameter, Tool, Workspace, optional,
+};
 
 const NAME: &str = "automation";
 const PARAMETERS: &[Parameter] = &[
@@ -51,7 +53,11 @@ impl Tool for AutomationTool {
         true
     }
 
-    fn prepare(&self, arguments: &Map<String, Value>, _: &Workspace) -> Result<Box<dyn Action>, String> {
+    fn prepare(
+        &self,
+        arguments: &Map<String, Value>,
+        _: &Workspace,
+    ) -> Result<Box<dyn Action>, String> {
         let arguments = Arguments::check(NAME, PARAMETERS, arguments)?;
         let given = |name| Some(arguments.text(name)).filter(|text| !text.is_empty());
         let name = given("name").map(|name| name.trim_end_matches(".rhai").to_owned());
@@ -84,7 +90,9 @@ impl Action for Inquiry {
 
     async fn run(self: Box<Self>, workspace: &Workspace, call: Call) -> Output {
         match call.cancel.run_until_cancelled(self.answer()).await {
-            Some(Ok(output)) => Output { text: tools::cap(output.text, workspace, &call.id), ..output },
+            Some(Ok(output)) => {
+                Output { text: tools::cap(output.text, workspace, &call.id), ..output }
+            }
             Some(Err(error)) => Output::error(error.message),
             None => Output::error("Cancelled."),
         }
@@ -98,7 +106,8 @@ impl Inquiry {
         Ok(match self.about {
             About::All => {
                 let kind = ScriptKind::Automation;
-                let found = script::list(service.clone(), build!(ListScripts { kind, cwd })).await?;
+                let found =
+                    script::list(service.clone(), build!(ListScripts { kind, cwd })).await?;
                 let armed = list(service, build!(ListAutomations { session_id: Some(session_id) }));
                 let scripts = String::from_iter(found.scripts.iter().map(line));
                 Output::text(scripts + &armed_text(&armed.await?.automations))

@@ -73,7 +73,9 @@ impl fmt::Display for Trigger {
                 write!(formatter, "cron {cron}")?;
                 zone.iter().try_for_each(|zone| write!(formatter, " in {zone}"))
             }
-            Self::WorkflowFinished { workflow: Some(only) } => write!(formatter, "{name} of {only}"),
+            Self::WorkflowFinished { workflow: Some(only) } => {
+                write!(formatter, "{name} of {only}")
+            }
             _ => formatter.write_str(name),
         }
     }
@@ -129,8 +131,9 @@ fn cron(line: &str) -> Result<Cron, String> {
 }
 
 fn zone_named(name: &str) -> Result<TimeZone, String> {
-    TimeZone::get(name)
-        .map_err(|_| format!(r#"this machine has no time zone {name:?}; name one like "Asia/Tokyo""#))
+    TimeZone::get(name).map_err(|_| {
+        format!(r#"this machine has no time zone {name:?}; name one like "Asia/Tokyo""#)
+    })
 }
 
 impl TryFrom<Value> for Interval {

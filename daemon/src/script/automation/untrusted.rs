@@ -67,7 +67,8 @@ pub fn refuse_interpolated(value: &Value) -> Result<(), String> {
 pub fn framed(text: &str) -> String {
     let is_tag = |rest: &str| {
         let name = rest.trim_start_matches(|char: char| char == '/' || char.is_whitespace());
-        let is_named = |tag: &str| name.get(..tag.len()).is_some_and(|it| it.eq_ignore_ascii_case(tag));
+        let is_named =
+            |tag: &str| name.get(..tag.len()).is_some_and(|it| it.eq_ignore_ascii_case(tag));
         ["untrusted", "note", "attachment"].into_iter().any(is_named)
     };
     let mut pieces = text.trim_end().split('<');
@@ -134,7 +135,9 @@ pub fn register(engine: &mut Engine) {
         .register_fn("split", |it: It, separator: &str| It::each(it.text().split(separator)))
         // Structure.
         .register_fn("json", |it: It| wrap(&serde_json::from_str(&it.text()).unwrap_or_default()))
-        .register_fn("keys", |it: It| It::each(it.0.as_object().into_iter().flat_map(|it| it.keys())))
+        .register_fn("keys", |it: It| {
+            It::each(it.0.as_object().into_iter().flat_map(|it| it.keys()))
+        })
         .register_indexer_get(|it: &mut It, key: &str| wrap(&it.0[key]))
         .register_indexer_get(|it: &mut It, key: It| wrap(&it.0[&*key.text()]))
         // Joining.

@@ -11,7 +11,9 @@ pub fn armed_text(automations: &[ArmedAutomation]) -> String {
         line.extend(armed.next_at.map(|time| format!(" Next: {time:.0}.")));
         line.extend((*failures > 0).then(|| format!(" Failures in a row: {failures}.")));
         let state = Some(state.clone()).filter(|state| !state.is_empty());
-        line.extend(state.map(|state| format!("\n  state: {:.300}", Value::from(state).to_string())));
+        line.extend(
+            state.map(|state| format!("\n  state: {:.300}", Value::from(state).to_string())),
+        );
         line
     });
     joined(lines, "No automation is armed in this session.")
@@ -25,7 +27,9 @@ pub fn history_text(firings: &[Firing]) -> String {
 pub fn validation_text(validation: &AutomationValidation) -> String {
     let firings = joined(validation.firings.iter().map(firing_text), "");
     let verdict = match validation.valid {
-        true => format!("It is valid. To arm it, the user types:\n{}", validation.commands.join("\n")),
+        true => {
+            format!("It is valid. To arm it, the user types:\n{}", validation.commands.join("\n"))
+        }
         false => "It failed. Mend it, and validate it again.".into(),
     };
     format!("{verdict}\n\nWith canned events and replies:\n{firings}")
@@ -35,7 +39,8 @@ fn firing_text(Firing { trigger, outcome, reason, actions, .. }: &Firing) -> Str
     let mut text = format!("on {trigger}: {outcome}");
     text.extend(reason.as_ref().map(|reason| format!(": {reason}")));
     for action in actions {
-        text += format!("\n  {} {}", action.function, action.text.replace('\n', "\n    ")).trim_end();
+        text +=
+            format!("\n  {} {}", action.function, action.text.replace('\n', "\n    ")).trim_end();
     }
     text
 }

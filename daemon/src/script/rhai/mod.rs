@@ -22,7 +22,7 @@ pub use self::interpreter::{RUN_RHAI, run_rhai};
 use super::source::Source;
 use crate::process::helper;
 
-const DIALECTS: &[&Dialect] = &[&super::workflow::DIALECT];
+const DIALECTS: &[&Dialect] = &[&super::workflow::DIALECT, &super::automation::DIALECT];
 const MAX_CPU_SECONDS: u64 = 10;
 const MAX_MEMORY_MIB: u64 = 256;
 /// For what a script hands over at once.

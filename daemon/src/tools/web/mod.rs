@@ -12,9 +12,9 @@ use encoding_rs::{Encoding, UTF_8};
 use mime::Mime;
 use reqwest::header;
 
-use self::exchange::Reply;
+pub use self::exchange::{Reply, send};
 pub use self::markdown::{CONVERT_HTML, convert_html};
-use self::request::Request;
+pub use self::request::Request;
 use super::arguments::{Kind, optional, required};
 use super::built_in::{BuiltIn, off_thread};
 use super::spool::{Spool, line_cap};
@@ -88,7 +88,7 @@ impl Action for Web {
 
 impl Web {
     async fn perform(&self, workspace: &Workspace, call: &Call) -> Output {
-        let reply = match exchange::send(self.request.clone(), &workspace.env, &call.gate).await {
+        let reply = match send(self.request.clone(), &workspace.env, &call.gate).await {
             Ok(reply) => reply,
             Err(fault) => return Output::error(fault),
         };
