@@ -3,6 +3,7 @@
 
 use std::io;
 use std::os::fd::AsFd;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use nix::sys::time::TimeSpec;
@@ -11,8 +12,15 @@ use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 /// Without a time, it sleeps for ever.
-pub async fn sleep_until(time: Option<Timestamp>) -> io::Result<()> {
+pub async fn sleep_until(time: Option<Timestamp>) {
     let Some(time) = time else { return std::future::pending().await };
+    if let Err(error) = ring_at(time).await {
+        tracing::error!("can't set a timer, so an automation may be late: {error}");
+        tokio::time::sleep(Duration::from_secs(60)).await;
+    }
+}
+
+async fn ring_at(time: Timestamp) -> io::Result<()> {
     let timer = TimerFd::new(ClockId::CLOCK_REALTIME, TimerFlags::TFD_CLOEXEC)?;
     let since_1970 = TimeSpec::from_duration(time.as_duration().unsigned_abs());
     timer.set(Expiration::OneShot(since_1970), TimerSetTimeFlags::TFD_TIMER_ABSTIME)?;

@@ -3,6 +3,7 @@
 //! `message`, `notify` and `disarm` are only noted here. They take effect in one commit with the
 //! state, so a crash can neither lose nor repeat them.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use cxagent_protocol::{Firing, FiringAction, FiringOutcome, build};
@@ -12,12 +13,12 @@ use serde_json::{Map, Value, json};
 use super::event::Happening;
 use super::header::{Header, storable};
 use super::rate::TURNS_PER_HOUR;
-use super::untrusted::{self, framed, shown};
+use super::untrusted::{self, shown};
 use super::{http, message};
 use crate::agent::Scope;
 use crate::script::rhai::{Call, Input, Program, Step};
 use crate::service::Service;
-use crate::session::Draft;
+use crate::session::{Aside, Draft};
 
 /// Of each function that reaches out, in one firing.
 const MAX_CALLS: usize = 20;
@@ -38,6 +39,8 @@ pub struct Deeds {
     pub wishes: Wishes,
     /// The ids of the workflow runs that it started.
     pub runs: Vec<String>,
+    /// By function, those that failed too.
+    calls: HashMap<String, usize>,
 }
 
 /// What takes effect only if the firing succeeds.
@@ -115,8 +118,8 @@ impl Body<'_> {
         let Call { function, arguments, .. } = call;
         arguments.iter().try_for_each(untrusted::refuse_interpolated)?;
         let [first, second] = [0, 1].map(|index| arguments.get(index).unwrap_or(&Value::Null));
-        let earlier =
-            self.deeds.firing.actions.iter().filter(|it| it.function == *function).count();
+        let calls = self.deeds.calls.entry(function.clone()).or_default();
+        let earlier = std::mem::replace(calls, *calls + 1);
         let mut result = Value::Null;
         let done = match function.as_str() {
             "now" => return Ok(Input::Return(Timestamp::now().as_second().into())),
@@ -140,7 +143,9 @@ impl Body<'_> {
                 self.deeds.abort(FiringOutcome::Limited, reason);
                 return Ok(Input::End(Value::Null));
             }
-            "message" if earlier > 0 => return Err("a firing sends one; join the texts".into()),
+            "message" if self.deeds.wishes.message.is_some() => {
+                return Err("a firing sends one; join the texts".into());
+            }
             "message" => {
                 let draft = message::draft(&self.deeds.firing.name, first, second)?;
                 self.turns_left -= 1;
@@ -176,7 +181,8 @@ impl Body<'_> {
 
     /// A workflow puts its arguments into prompts, so untrusted ones go in their frame.
     async fn start_workflow(&self, name: &str, args: &Value) -> Result<String, String> {
-        let args = untrusted::rewrite(args, &|text| text.into(), &|it| framed(&shown(it)).into());
+        let framed = |value: &Value| Aside::untrusted(&shown(value)).into();
+        let args = untrusted::rewrite(args, &|text| text.into(), &framed);
         let Some(Stage { service, scope }) = self.stage else { return Ok("canned".into()) };
         Err(format!("{name} {args} {} {}", service.stopping.is_cancelled(), scope.session.id))
     }

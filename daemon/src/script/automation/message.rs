@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::untrusted::{framed, marked, shown};
+use super::untrusted::{marked, shown};
 use crate::session::{Aside, Draft};
 
 const MAX_TEXT_BYTES: usize = 64_000;
@@ -31,7 +31,7 @@ pub fn draft(name: &str, text: &Value, options: &Value) -> Result<Draft, String>
             text.truncate(text.floor_char_boundary(MAX_ATTACHMENT_BYTES));
             text += "\n[The rest was cut.]";
         }
-        appendix += &format!("\n\n{}", framed(&text));
+        appendix += &format!("\n\n{}", Aside::untrusted(&text));
     }
     let labels = vec!["text".into(); attached.len()];
     Ok(Draft { text, origin: "automation".into(), appendix, labels, ..Draft::default() })

@@ -110,7 +110,7 @@ impl Inquiry {
                     script::list(service.clone(), build!(ListScripts { kind, cwd })).await?;
                 let armed = list(service, build!(ListAutomations { session_id: Some(session_id) }));
                 let scripts = String::from_iter(found.scripts.iter().map(line));
-                Output::text(scripts + &armed_text(&armed.await?.automations))
+                Output::text(scripts + armed_text(&armed.await?.automations).as_str())
             }
             About::Validity(name, args) => {
                 let it = validate(service, build!(ValidateAutomation { cwd, name, args })).await?;

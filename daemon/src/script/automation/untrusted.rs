@@ -63,22 +63,6 @@ pub fn refuse_interpolated(value: &Value) -> Result<(), String> {
     }
 }
 
-/// Frames text as data for a model. Nothing in it can close the frame, or pass for the daemon's note.
-pub fn framed(text: &str) -> String {
-    let is_tag = |rest: &str| {
-        let name = rest.trim_start_matches(|char: char| char == '/' || char.is_whitespace());
-        let is_named =
-            |tag: &str| name.get(..tag.len()).is_some_and(|it| it.eq_ignore_ascii_case(tag));
-        ["untrusted", "note", "attachment"].into_iter().any(is_named)
-    };
-    let mut pieces = text.trim_end().split('<');
-    let mut body = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        body.extend([if is_tag(piece) { "&lt;" } else { "<" }, piece]);
-    }
-    format!("<untrusted>\n{body}\n</untrusted>")
-}
-
 pub fn to_json(value: &Dynamic) -> Option<Value> {
     value.read_lock::<Untrusted>().map(|it| mark(&*it.0))
 }
@@ -143,7 +127,7 @@ pub fn register(engine: &mut Engine) {
         // Joining.
         .register_fn("+", |left: It, right: It| It::of(left.text() + right.text()))
         .register_fn("+", |left: It, right: &str| It::of(left.text() + right))
-        .register_fn("+", |left: &str, right: It| It::of(left.to_owned() + &right.text()))
+        .register_fn("+", |left: &str, right: It| It::of(Cow::from(left) + right.text()))
         .register_fn("+", |left: It, right: INT| It::of(format!("{}{right}", left.text())))
         .register_fn("+", |left: It, right: FLOAT| It::of(format!("{}{right}", left.text())));
 }

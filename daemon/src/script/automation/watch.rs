@@ -35,7 +35,7 @@ pub async fn watch(service: Arc<Service>, post: Arc<Post>) {
         }
         tokio::select! {
             () = post.news.notified() => {}
-            Ok(()) = sleep_until(next_at) => {}
+            () = sleep_until(next_at) => {}
         }
     }
 }

@@ -46,5 +46,5 @@ fn firing_text(Firing { trigger, outcome, reason, actions, .. }: &Firing) -> Str
 }
 
 fn joined(lines: impl Iterator<Item = String>, if_none: &str) -> String {
-    lines.reduce(|text, line| text + "\n" + &line).unwrap_or_else(|| if_none.into())
+    lines.reduce(|text, line| text + "\n" + line.as_str()).unwrap_or_else(|| if_none.into())
 }

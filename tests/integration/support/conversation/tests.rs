@@ -21,6 +21,7 @@ fn request(words: &str) -> Request {
     };
     let messages: Value = words.split(' ').map(message).collect();
     Request {
+        query: String::new(),
         method: "POST".into(),
         path: "/chat/completions".into(),
         headers: Default::default(),
