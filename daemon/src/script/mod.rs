@@ -46,7 +46,6 @@ impl Extension for Scripts {
         equipment: &mut Equipment,
     ) -> Result<(), Halt> {
         let is_on = |kind| scope.config().experimental.contains(&kind);
-        if is_on(ScriptKind::Workflow) {}
         if is_on(ScriptKind::Automation) {
             let (service, session) = (service.clone(), scope.session.clone());
             equipment.offer(scope, Arc::new(automation::AutomationTool { service, session }));
@@ -54,5 +53,5 @@ impl Extension for Scripts {
         Ok(())
     }
 
-    async fn release(&self, _service: &Arc<Service>, session_id: &str) {}
+    async fn release(&self, _service: &Arc<Service>, _session_id: &str) {}
 }
