@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use cxagent_protocol::{Firing, FiringAction, FiringOutcome, build};
+use cxagent_protocol::{Firing, FiringAction, FiringOutcome, ScriptKind, build};
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
@@ -16,6 +16,7 @@ use super::rate::TURNS_PER_HOUR;
 use super::untrusted::{self, shown};
 use super::{http, message};
 use crate::agent::Scope;
+use crate::script::Catalog;
 use crate::script::rhai::{Call, Input, Program, Step};
 use crate::service::Service;
 use crate::session::{Aside, Draft};
@@ -184,7 +185,9 @@ impl Body<'_> {
         let framed = |value: &Value| Aside::untrusted(&shown(value)).into();
         let args = untrusted::rewrite(args, &|text| text.into(), &framed);
         let Some(Stage { service, scope }) = self.stage else { return Ok("canned".into()) };
-        Err(format!("{name} {args} {} {}", service.stopping.is_cancelled(), scope.session.id))
+        let catalog = Catalog::of(&service.host, ScriptKind::Workflow, &scope.session.cwd);
+        catalog.and_then(|catalog| catalog.find(name)).map_err(|error| error.message)?;
+        Err(format!("this daemon can't run workflows, so {name} was not started with {args}"))
     }
 }
 
