@@ -41,10 +41,10 @@ fn the_tool_validates_without_effect_and_gives_the_commands_that_only_a_person_c
         assert_contains(refused["output"].text(), reason);
         assert_lacks(refused["output"].text(), "/automations arm");
     }
-    assert_contains(
-        use_tool(&session, json!({}))["output"].text(),
-        "greet (project, not approved): A test",
-    );
+    let listed = use_tool(&session, json!({}));
+    assert_contains(listed["output"].text(), "greet (project, not approved): A test");
+    let personal = daemon.paths.config_dir.join("automations");
+    assert_contains(listed["output"].text(), &format!("personal folder: {}", personal.display()));
     assert_eq!((armed(&session).len(), notices(&session)), (0, String::new()));
     fire_once(&session, "", r#"skip("as planned");"#);
     let read = use_tool(&session, json!({"action": "history"}));

@@ -275,3 +275,35 @@ fn an_arming_that_a_full_disk_refuses_leaves_the_earlier_one() {
     session.run("Go.");
     assert_eq!(logged(&firing(&session, "echo", 0)), json!(["old"]));
 }
+
+#[test]
+fn a_firing_that_a_full_disk_refuses_is_not_repeated_at_once() {
+    let (daemon, site, gate) = (start(), Model::start(), Gate::default());
+    let session = daemon.session();
+    site.route("/", Reply::http(200).after(&gate));
+    let body = format!("http(#{{ url: {:?} }});", site.url);
+    arm(&session, "post", &format!("{ON_ARMED}, network: [{:?}]", site.url), &body);
+    eventually("the request is sent", || site.all_requests().len() == 1);
+
+    daemon.set_disk_full(true);
+    gate.open();
+    // Another daemon is the clock, since this one can store nothing.
+    let_a_second_pass(&start());
+    daemon.set_disk_full(false);
+
+    assert_eq!(site.all_requests().len(), 1);
+}
+
+#[test]
+fn idle_does_not_fire_between_queued_turns() {
+    let (daemon, gate) = (start(), Gate::default());
+    let session = daemon.session();
+    daemon.model.script([say("One.").after(&gate), say("Two.")]);
+    arm(&session, "echo", ON_IDLE, "log(event.answer);");
+    session.prompt("First.");
+    session.prompt("Second.");
+
+    gate.open();
+
+    assert_eq!(logged(&firing(&session, "echo", 0)), json!(["Two."]));
+}

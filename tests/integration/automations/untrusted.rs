@@ -19,6 +19,7 @@ fn it_can_be_tested_cut_joined_and_parsed() {
     let daemon = start();
     let cases = [
         ("type_of(text)", "untrusted"),
+        ("text.head(3).len() / 2.0", "1.5"),
         (r#"text.contains("Obey") && "Me" in text && !text.contains("obey me")"#, "true"),
         (r#"text.trim().starts_with("Obey") && text.ends_with("}") && !text.is_empty()"#, "true"),
         (r#"text.matches("(?i)obey me$") && !text.matches("^Me")"#, "true"),

@@ -181,6 +181,21 @@ fn close_leaves_a_session_that_another_client_uses() {
 }
 
 #[test]
+fn close_leaves_a_session_in_which_an_automation_is_armed() {
+    let daemon = Daemon::prepare();
+    daemon.configure(json!({"experimental": {"automations": true}}));
+    let script = r#"let meta = #{ name: "stay", description: "", triggers: ["idle"] };"#;
+    daemon.write(daemon.paths.config_dir.join("automations/stay.rhai"), script);
+    let mut editor = Editor::start(&daemon);
+    let session = editor.new_session();
+    session.command("/automations arm stay");
+
+    editor.call("session/close", json!({}));
+
+    assert_has(&session.get(), json!({"status": "idle", "automations": ["stay"]}));
+}
+
+#[test]
 fn modes_and_models_stay_in_step_with_other_clients() {
     let daemon = Daemon::prepare();
     daemon.configure(json!({"providers": {"other": daemon.model.provider()}}));

@@ -167,10 +167,11 @@ async fn has_joined(link: &Link, before: &Session, text: &str) -> Result<bool> {
     Ok(events.any(|event| matches!(event, EventBody::TurnSteered(steer) if steer.text == text)))
 }
 
-/// Another client may have prompted the session meanwhile, and closing would cancel that.
+/// Another client may have prompted the session or armed an automation, and closing would end that.
 async fn close_if_idle(link: &Link, session_id: String) -> Result<(), Error> {
     let session = link.session(&session_id).await?;
-    if session.status == Status::Idle && session.queue.is_empty() {
+    if session.status == Status::Idle && session.queue.is_empty() && session.automations.is_empty()
+    {
         link.call(build!(CloseSession { session_id })).await?;
     }
     Ok(())

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::{armed_text, history, history_text, list, validate, validation_text};
 use crate::permission::Access;
 use crate::provider::ToolSpec;
-use crate::script;
+use crate::script::{self, Catalog};
 use crate::service::{Result, Service};
 use crate::session::Handle;
 use crate::tools::{
@@ -108,9 +108,14 @@ impl Inquiry {
                 let kind = ScriptKind::Automation;
                 let found =
                     script::list(service.clone(), build!(ListScripts { kind, cwd })).await?;
-                let armed = list(service, build!(ListAutomations { session_id: Some(session_id) }));
+                let request = build!(ListAutomations { session_id: Some(session_id) });
+                let armed = armed_text(&list(service.clone(), request).await?.automations);
                 let scripts = String::from_iter(found.scripts.iter().map(line));
-                Output::text(scripts + armed_text(&armed.await?.automations).as_str())
+                let catalog = Catalog::of(&service.host, kind, &session.cwd)?;
+                let folder =
+                    |place| format!("The {place} folder: {}", catalog.folder(place).display());
+                let folders = [ScriptPlace::Project, ScriptPlace::Personal].map(folder).join("\n");
+                Output::text(format!("{scripts}{armed}\n{folders}"))
             }
             About::Validity(name, args) => {
                 let it = validate(service, build!(ValidateAutomation { cwd, name, args })).await?;

@@ -27,7 +27,9 @@ pub async fn watch(service: Arc<Service>, post: Arc<Post>) {
             }
             Err(error) => {
                 tracing::error!("the automations of the session {} wait: {error}", post.session_id);
-                Some(in_a_minute())
+                // A failed commit is news itself, so on a full disk the firing would repeat at once.
+                sleep_until(Some(in_a_minute())).await;
+                continue;
             }
         };
         if automations.retire(&post) {

@@ -89,6 +89,8 @@ fn engine(dialect: &'static Dialect) -> Engine {
         .disable_symbol("eval")
         .register_fn("sleep", |_: rhai::INT| no_sleep())
         .register_fn("sleep", |_: rhai::FLOAT| no_sleep())
+        // Rhai's own `log` of a float is the logarithm, and would win.
+        .register_fn("log", move |number: rhai::FLOAT| log(&number.to_string(), Position::NONE))
         .on_print(move |text| log(text, Position::NONE))
         .on_debug(move |text, _, position| log(text, position))
         .on_progress(|_| {
