@@ -10,7 +10,7 @@ use super::compaction::clip_text;
 use super::request::{self, Purpose};
 use super::{Halt, Scope};
 use crate::provider::{Message, Request, Stop};
-use crate::session::{Conversation, Error};
+use crate::session::{Aside, Conversation, Error};
 
 const DEADLINE: Duration = Duration::from_secs(10);
 /// They are never shortened, as the part left out could be the one that matters.

@@ -64,7 +64,7 @@ fn skill_rows(skills: &[SkillInfo]) -> String {
 /// Nothing, if there are no files.
 pub(super) fn files(heading: &str, files: &[SkippedFile]) -> Option<String> {
     let rows = files.iter().map(|file| format!("\n  {}: {}", shown(&file.path), file.reason));
-    (!files.is_empty()).then(|| heading.to_owned() + &String::from_iter(rows))
+    (!files.is_empty()).then(|| heading.to_owned() + String::from_iter(rows).as_str())
 }
 
 fn shown(path: &std::path::Path) -> String {

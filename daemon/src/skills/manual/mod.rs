@@ -78,7 +78,7 @@ fn contents(room: usize) -> String {
             let indent = if anchors.is_empty() { "" } else { "\n " };
             format!("\n{ROOT}/{name} ({size} kB): {summary}{indent}{anchors}")
         });
-        include_str!("usage.md").to_owned() + &String::from_iter(entries)
+        include_str!("usage.md").to_owned() + String::from_iter(entries).as_str()
     };
     let mut versions = [usize::MAX, 2].into_iter().map(down_to);
     versions.find(|text| text.len() <= room.min(MAX_CONTENTS)).unwrap_or_else(|| down_to(1))

@@ -126,7 +126,7 @@ async fn bad_arguments_name_their_cause() {
     let bench = Bench::new();
     for (tool, arguments, expected) in [
         ("glob", json!({"pattern": "[a"}), "Bad glob"),
-        ("glob", json!({"pattern": "{".repeat(900) + &"}".repeat(900)}), "Bad glob"),
+        ("glob", json!({"pattern": "{".repeat(900) + "}".repeat(900).as_str()}), "Bad glob"),
         ("glob", json!({"pattern": "absent/*"}), "absent does not exist"),
         ("grep", json!({"pattern": "a", "path": "absent"}), "absent does not exist"),
         ("grep", json!({"pattern": "a\nb"}), "must be one line"),
