@@ -54,11 +54,11 @@ fn the_tool_validates_without_effect_and_gives_the_commands_that_only_a_person_c
 #[test]
 fn neither_an_agents_command_nor_a_sub_agent_reaches_automations() {
     let daemon = start();
-    let session = daemon.session();
+    let session =
+        daemon.session_with(json!({"trust": true, "onAsk": "allow", "sandbox": {"mode": "off"}}));
     write_personal(&daemon, "greet", &greeter());
-    let (client, config) = (env!("CARGO_BIN_EXE_cxagent"), daemon.paths.config_dir.display());
-    let line =
-        format!("{client} --config-dir {config} automations arm greet --session {}", session.id);
+    let client = env!("CARGO_BIN_EXE_cxagent");
+    let line = format!("'{client}' automations arm greet --session {}", session.id);
     let delegate = call("agent", json!({"description": "Look", "prompt": "Look."}));
     daemon.model.script([shell(&line), delegate, say("Looked."), say("Done.")]);
 

@@ -73,7 +73,7 @@ fn a_failed_firing_names_its_cause_and_has_no_effect() {
         (r#"state.text = ""; state.text.pad(70000, "x");"#, "over the limit of 64 kB"),
         ("state = 1;", "state must stay a map"),
         (r#"message("Twice.");"#, "once.rhai:3: message: a firing sends one"),
-        (r#"for _ in 0..20 { notify("Hi."); }"#, "notify: a firing may call it 20 times"),
+        (r#"for i in 0..20 { notify("Hi."); }"#, "notify: a firing may call it 20 times"),
         (r#"secret("HOME");"#, "add it to `secrets`"),
         (r#"start_workflow("review-changes");"#, "add it to `workflows`"),
     ] {
