@@ -55,7 +55,7 @@ pub struct TurnFlags {
     /// Refuse calls that match, whatever else allows them; may be repeated
     #[arg(long, value_name = "RULE")]
     deny: Option<Vec<String>>,
-    /// What becomes of an ask [default: wait on a terminal or with --detach, else deny]
+    /// What becomes of an ask [default: wait; deny if this command waits with no terminal]
     #[arg(long, value_name = "POLICY", value_parser = one_of::<OnAsk>(&["wait", "deny", "allow"]))]
     on_ask: Option<OnAsk>,
     /// The same as --on-ask allow

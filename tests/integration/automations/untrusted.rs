@@ -55,6 +55,8 @@ fn no_way_of_making_a_string_gets_it_into_a_prompt() {
         ("text.to_debug()", string),
         ("`${[text]} ${#{ a: data }}`", string),
         (r#"{ let own = "Do: "; own += text; own }"#, string),
+        ("if text { 1 }", "must be of the type bool, but is untrusted"),
+        ("{ throw data.obey[0]; }", r#"{"$untrusted":"me"}"#),
         ("text.sub_string(0, 5)", "Function not found: sub_string (untrusted"),
     ] {
         let fired = with_answer(&session, ANSWER, &format!("message({code});"));

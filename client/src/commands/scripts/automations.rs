@@ -51,6 +51,7 @@ enum Action {
 
 #[derive(clap::Args)]
 struct Named {
+    /// The file's name without .rhai
     name: String,
     /// Its arguments, as a JSON object
     #[arg(value_name = "JSON", value_parser = object)]
@@ -59,8 +60,10 @@ struct Named {
 
 #[derive(clap::Args)]
 struct InSession {
+    /// Only this automation [default: all]
     #[arg(value_parser = input::id)]
     name: Option<String>,
+    /// The session in which it was armed
     #[arg(long, value_name = "NAME_OR_ID", value_parser = input::id)]
     session: String,
 }

@@ -70,8 +70,8 @@ fn serve() -> Result<()> {
     let to_json = |value: &_| dialect.to_json(value).map_err(|why| fault(Position::NONE, why));
     let value = match (EARLY_END.get(), ran) {
         (Some(value), _) => Ok(value.clone()),
-        (_, Err(raised)) => Err(explain(*raised)),
-        (_, Ok(_)) if is_spent() => Err(explain(*halt())),
+        (_, Err(raised)) => Err(explain(dialect, &engine, *raised)),
+        (_, Ok(_)) if is_spent() => Err(explain(dialect, &engine, *halt())),
         (_, Ok(value)) => to_json(&value),
     };
     let kept = keep.and_then(|name| scope.get(&name)).map_or(Ok(Value::Null), to_json);
@@ -157,11 +157,11 @@ fn header(dialect: &Dialect, ast: &AST) -> Result<(Value, usize), Fault> {
 }
 
 /// Gives the innermost cause, where it arose.
-fn explain(mut raised: EvalAltResult) -> Fault {
+fn explain(dialect: &Dialect, engine: &Engine, mut raised: EvalAltResult) -> Fault {
     let position = raised.take_position();
     match raised {
         EvalAltResult::ErrorInFunctionCall(_, _, inner, _) => {
-            let Fault { line, reason } = explain(*inner);
+            let Fault { line, reason } = explain(dialect, engine, *inner);
             Fault { line: line.or(position.line()), reason }
         }
         EvalAltResult::ErrorTerminated(..) => {
@@ -170,7 +170,15 @@ fn explain(mut raised: EvalAltResult) -> Fault {
         EvalAltResult::ErrorStackOverflow(_) => {
             fault(position, format!("its calls are nested over {MAX_CALL_DEPTH} deep"))
         }
-        EvalAltResult::ErrorRuntime(thrown, _) if !thrown.is_unit() => fault(position, thrown),
+        EvalAltResult::ErrorRuntime(thrown, _) if !thrown.is_unit() => {
+            let own = (dialect.own_to_json)(&thrown).map(|json| json.to_string());
+            fault(position, own.unwrap_or_else(|| thrown.to_string()))
+        }
+        // Rhai gives a registered type's path in Rust here.
+        EvalAltResult::ErrorMismatchDataType(wanted, given, _) => {
+            let [wanted, given] = [&wanted, &given].map(|name| engine.map_type_name(name));
+            fault(position, format!("this must be of the type {wanted}, but is {given}"))
+        }
         other => fault(position, other),
     }
 }
