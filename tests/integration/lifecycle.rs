@@ -165,6 +165,20 @@ fn idle_sessions_leave_memory_and_come_back_unchanged() {
 }
 
 #[test]
+fn a_session_that_is_being_deleted_is_not_loaded_again() {
+    let daemon = Daemon::start_with(json!({"sessions": {"idleUnloadSeconds": 0.001}}));
+    for _ in 0..30 {
+        let session = daemon.session();
+        let _watch = session.watch();
+
+        session.call("session/delete", json!({}));
+
+        assert_eq!(session.refused("session/get", json!({})).code, -32001);
+    }
+    assert_lacks(daemon.log(), "can't load");
+}
+
+#[test]
 fn unloading_costs_a_session_neither_its_jobs_nor_its_subscribers() {
     let daemon = Daemon::start_with(json!({"sessions": {"idleUnloadSeconds": 0.001}}));
     let job = call("run_shell", json!({"command": "echo $$ > job; sleep 600", "background": true}));

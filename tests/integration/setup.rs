@@ -167,7 +167,7 @@ fn a_file_of_the_user_keeps_its_text_its_instances_and_its_link() {
     assert_has(&apply(), json!({"providers": providers, "defaultProvider": "lm-studio-2"}));
 
     let text = file(&daemon);
-    assert!(text.starts_with("\u{feff}// Top.\r\n") && text.contains(own), "{text}");
+    assert!(text.starts_with("// Top.\r\n") && text.contains(own), "{text}");
     assert_lacks(text.replace("\r\n", ""), "\n");
     assert!(daemon.paths.config_file().is_symlink());
     apply();

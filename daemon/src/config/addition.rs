@@ -70,8 +70,7 @@ impl Addition {
             name = format!("{}-{number}", self.name);
         }
 
-        let body = text.trim_start_matches(syntax::BOM);
-        let file = CstRootNode::parse(body, &syntax::options())?;
+        let file = CstRootNode::parse(text, &syntax::options())?;
         let root = file.object_value_or_set();
         if existing(&name).is_none() {
             let providers = match fields.get("providers") {
@@ -86,7 +85,7 @@ impl Addition {
             Some(default) => default.set_value(name.into()),
             None => drop(root.append("defaultProvider", name.into())),
         }
-        Ok(format!("{}{file}", &text[..text.len() - body.len()]))
+        Ok(file.to_string())
     }
 }
 

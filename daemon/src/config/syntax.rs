@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::section::{Findings, join};
 
-pub const BOM: char = '\u{feff}';
+const BOM: char = '\u{feff}';
 
 /// The file's top-level object, without its comments. `None` comes with an error.
 pub fn read(text: &str, findings: &mut Findings) -> Option<Map<String, Value>> {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use cxagent_protocol::{ErrorKind, Interruption, Session, SessionUpdated, TurnError, build};
+use cxagent_protocol::{ErrorKind, Interruption, Session, SessionUpdated, TurnError, build, code};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -86,14 +86,17 @@ impl Registry {
 
     /// Loads a session unless it is in memory, and closes what a crash or a full disk left open.
     pub fn load(&self, id: &str) -> Result<Arc<Handle>> {
-        let sound = || self.in_memory(id).filter(|session| session.check().is_ok());
-        if let Some(session) = sound() {
+        if let Some(session) = self.in_memory(id).filter(|session| session.check().is_ok()) {
             session.touch();
             return Ok(session);
         }
         tokio::task::block_in_place(|| {
             let _loading = self.loading.lock();
-            sound().map_or_else(|| self.read(id), Ok)
+            match self.in_memory(id).map(|session| session.check().map(|()| session)) {
+                None | Some(Err(Error { code: code::STORAGE, .. })) => self.read(id),
+                // One that is being deleted still has its rows, and must not come back from them.
+                Some(loaded) => loaded,
+            }
         })
     }
 
@@ -160,7 +163,9 @@ impl Registry {
     /// a full disk stopped.
     pub fn tidy(&self, idle: Duration) {
         for failed in self.loaded().iter().filter(|session| session.check().is_err()) {
-            if let Err(error) = self.load(&failed.id) {
+            if let Err(error) = self.load(&failed.id)
+                && error.code != code::NOT_FOUND
+            {
                 tracing::warn!("can't load the session {} again: {error}", failed.id);
             }
         }
@@ -197,8 +202,10 @@ impl Registry {
         rows.iter()
             .filter_map(|row| self.in_memory(&row.id))
             .for_each(|session| session.mark_deleted());
-        self.store().delete(rows.iter().map(|row| row.key).collect()).await?;
+        let deleted = self.store().delete(rows.iter().map(|row| row.key).collect()).await;
+        // After a failure, this lets them be loaded again.
         rows.iter().for_each(|row| self.forget(&row.id));
+        deleted?;
         doomed.iter().for_each(|doomed| self.common.feed.announce_id(&doomed.id));
         Ok(())
     }
