@@ -8,6 +8,7 @@ use crate::{acp, output};
 
 /// Speak the Agent Client Protocol on stdin and stdout, for Zed and other editors
 #[derive(clap::Args)]
+#[command(after_help = "Example, as the command that an editor runs:\n  cxagent acp --host me@box")]
 pub struct Acp {}
 
 impl Acp {

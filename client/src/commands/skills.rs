@@ -12,6 +12,7 @@ use crate::output::{self, Line, Table};
 
 /// Report on a folder's skills, or print one as the model gets it
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  cxagent skills --dirs")]
 pub struct Skills {
     /// The skill to print
     #[arg(conflicts_with_all = ["names", "dirs"])]
