@@ -40,6 +40,9 @@ def manual_search() -> Rows:
             "first (ms)": median_ms(lambda: search("shell timeout"), 1),
             "two words (ms)": median_ms(lambda: search("shell timeout")),
             "common words (ms)": median_ms(lambda: search("the a of session")),
+            "a question (ms)": median_ms(
+                lambda: client.call("docs/get", address="?how many days are closed sessions kept")
+            ),
             "misspelt (ms)": median_ms(lambda: search("compcation sumary")),
         }
 

@@ -43,7 +43,7 @@ impl CustomCommands {
 
     /// Gives whether the folder holds a valid command.
     fn add_folder(&mut self, folder: &Path, fence: &Fence, built_in: &[&str]) -> bool {
-        let files = markdown_files(folder, fence).unwrap_or_else(|error| {
+        let files = candidates(folder, fence).unwrap_or_else(|error| {
             let is_there = error.kind() != ErrorKind::NotFound;
             self.skipped.extend(is_there.then(|| skipped(folder, error)));
             Vec::new()
@@ -75,14 +75,16 @@ impl CustomCommands {
     }
 }
 
-/// Hidden files are editors' locks and the like.
-fn markdown_files(folder: &Path, fence: &Fence) -> io::Result<Vec<PathBuf>> {
+/// Markdown files, and subfolders so that they are reported. What is hidden is an editor's lock or
+/// the like.
+fn candidates(folder: &Path, fence: &Fence) -> io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in fs::read_dir(fence.resolve(folder)?)? {
         let name = entry?.file_name();
         let path = folder.join(&name);
         let is_markdown = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("md"));
-        files.extend((is_markdown && !name.as_encoded_bytes().starts_with(b".")).then_some(path));
+        let is_hidden = name.as_encoded_bytes().starts_with(b".");
+        files.extend((!is_hidden && (is_markdown || path.is_dir())).then_some(path));
         if files.len() > MAX_FILES {
             return Err(io::Error::other(format!("it has over {MAX_FILES} commands")));
         }
@@ -93,6 +95,9 @@ fn markdown_files(folder: &Path, fence: &Fence) -> io::Result<Vec<PathBuf>> {
 
 impl CustomCommand {
     fn read(path: &Path, fence: &Fence) -> Result<Self, String> {
+        if path.is_dir() {
+            return Err("subfolders are not searched; move its commands one level up".into());
+        }
         let is_word =
             |name: &&str| !name.contains(|it: char| it.is_whitespace() || it.is_control());
         let name = path.to_str().and(path.file_stem()).and_then(|name| name.to_str());

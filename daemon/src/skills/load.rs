@@ -119,3 +119,19 @@ fn resources(own: &Path, fence: Fence) -> (Vec<PathBuf>, bool) {
     files.sort_by_cached_key(|path| path.components().count());
     (files, walk.next().is_none())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_guide_is_a_page_whose_sections_go_by_its_name() {
+        let (address, text) = guide("howto", "skills", "", 1000).unwrap();
+        assert_eq!(address, "howto");
+        assert!(text.starts_with("# Skills") && text.contains(" howto#loading, "), "{text}");
+
+        let (address, text) = guide("howto", "skills", "#loading", usize::MAX).unwrap();
+        assert_eq!(address, "howto#loading");
+        assert!(text.starts_with("## Loading"), "{text}");
+    }
+}

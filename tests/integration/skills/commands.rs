@@ -71,7 +71,7 @@ fn the_nearest_command_of_a_name_wins_and_help_lists_them() {
 fn a_file_that_is_not_used_says_why() {
     let daemon = Daemon::start();
     let write = |name, text| daemon.write(format!(".cxagent/commands/{name}"), text);
-    for name in ["good.md", "clear.md", "two words.md", ".#good.md", "good.md~"] {
+    for name in ["good.md", "clear.md", "two words.md", ".#good.md", "good.md~", "group/a.md"] {
         write(name, "Text.");
     }
     write("unclosed.md", "---\ndescription: A\nText.");
@@ -81,7 +81,8 @@ fn a_file_that_is_not_used_says_why() {
 
     let help = session.command("/help");
 
-    assert_eq!(help["data"]["skipped"].list().len(), 5);
+    assert_eq!(help["data"]["skipped"].list().len(), 6);
+    assert_contains(help["text"].text(), "group: subfolders are not searched");
     assert_contains(help["text"].text(), "clear.md: /clear is a built-in");
     assert_contains(help["text"].text(), "two words.md: its name is not one word");
     for (line, cause) in

@@ -79,6 +79,18 @@ fn search_corrects_only_long_words_and_needs_them_all() {
 }
 
 #[test]
+fn a_whole_question_gets_the_sections_that_have_some_of_its_words() {
+    let daemon = Daemon::start();
+    let printed = |query| daemon.cxagent(&["docs", query]).exits(0).stdout;
+
+    let near = printed("?how many days are closed sessions kept, zzqqzzqq");
+
+    assert!(near.starts_with("No section has all of these words. These have some:"), "{near}");
+    assert_contains(near, "sessions.retentionDays");
+    assert_eq!(printed("?zzqqzzqq"), "No section has all of these words. Try others.\n");
+}
+
+#[test]
 fn people_can_read_it_while_the_skill_is_off() {
     let daemon = Daemon::start_with(json!({"skills": {"builtin": {"docs": false}}}));
     let session = daemon.session();

@@ -8,6 +8,7 @@ use cxagent_protocol::{Correction, DocsHit, DocsHits, build};
 use super::PAGES;
 
 const MAX_HITS: usize = 8;
+const MAX_NEAR_HITS: usize = 3;
 const MAX_WORDS: usize = 20;
 const MAX_QUERY: usize = 500;
 /// A shorter word is a slip away from too many others.
@@ -53,7 +54,17 @@ struct Term<'a> {
     weight: f64,
 }
 
+#[derive(Clone, Copy)]
+enum Needs {
+    AllWords,
+    AnyWord,
+}
+
 pub fn search(query: &str) -> Result<DocsHits, String> {
+    rank(query, Needs::AllWords)
+}
+
+fn rank(query: &str, needs: Needs) -> Result<DocsHits, String> {
     if query.len() > MAX_QUERY || query.split_whitespace().count() > MAX_WORDS {
         return Err(format!("A search has at most {MAX_WORDS} words and {MAX_QUERY} bytes."));
     }
@@ -71,8 +82,11 @@ pub fn search(query: &str) -> Result<DocsHits, String> {
         build!(Correction { word: word.to_string(), to })
     });
 
-    let mut ranked: Vec<_> =
-        ENTRIES.iter().filter_map(|it| Some((it.score(&terms)?, it))).collect();
+    let found = ENTRIES.iter().filter(|entry| match needs {
+        Needs::AllWords => terms.iter().all(|term| entry.has(term)),
+        Needs::AnyWord => terms.iter().any(|term| entry.has(term)),
+    });
+    let mut ranked: Vec<_> = found.map(|entry| (entry.score(&terms), entry)).collect();
     ranked.sort_by(|left, right| right.0.total_cmp(&left.0));
     let hits = ranked.iter().take(MAX_HITS).map(|(_, entry)| {
         build!(DocsHit { address: entry.address.clone(), snippet: entry.snippet(&terms) })
@@ -82,15 +96,19 @@ pub fn search(query: &str) -> Result<DocsHits, String> {
 
 /// A search as people and models read it.
 pub fn report(query: &str) -> Result<String, String> {
-    let DocsHits { hits, corrections, .. } = search(query)?;
+    let DocsHits { mut hits, corrections, .. } = search(query)?;
     let corrections = corrections.iter().map(|Correction { word, to, .. }| {
         format!("\"{word}\" is not in the manual, so the search used \"{}\".", to.join("\" or \""))
     });
     let mut parts: Vec<_> = corrections.collect();
-    parts.extend(hits.iter().map(|hit| format!("{}\n  {}", hit.address, hit.snippet)));
+    // Small models search with whole questions, and seldom try again.
     if hits.is_empty() {
-        parts.push("No section has all of these words. Try fewer, or others.".into());
+        hits = rank(query, Needs::AnyWord)?.hits;
+        hits.truncate(MAX_NEAR_HITS);
+        let advice = if hits.is_empty() { "Try others." } else { "These have some:" };
+        parts.push(format!("No section has all of these words. {advice}"));
     }
+    parts.extend(hits.iter().map(|hit| format!("{}\n  {}", hit.address, hit.snippet)));
     Ok(parts.join("\n\n"))
 }
 
@@ -135,18 +153,19 @@ fn nearest(word: &str) -> Option<Vec<&'static str>> {
 }
 
 impl Entry {
+    fn has(&self, term: &Term) -> bool {
+        term.is_in(&self.lowered) || term.is_in(&self.title)
+    }
+
     /// BM25, plus a bonus for words in the title and for words that share a line.
-    fn score(&self, terms: &[Term]) -> Option<f64> {
-        if !terms.iter().all(|term| term.is_in(&self.lowered) || term.is_in(&self.title)) {
-            return None;
-        }
+    fn score(&self, terms: &[Term]) -> f64 {
         let damping = 0.6 + self.lowered.len() as f64 / 2000.0;
         let of_term = |term: &Term| {
             let matches = term.spellings.iter().flat_map(|it| self.lowered.matches(it));
             let count = matches.count() as f64;
             term.weight * (count / (count + damping) + f64::from(term.is_in(&self.title)))
         };
-        Some(terms.iter().map(of_term).sum::<f64>() + self.best_line(terms).1)
+        terms.iter().map(of_term).sum::<f64>() + self.best_line(terms).1
     }
 
     /// The index and weight of the first line below the heading that has the most of the query.
