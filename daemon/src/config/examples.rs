@@ -7,6 +7,9 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
 use super::parse;
 
+/// Parts of the findings that come of an example showing only the keys that it is about.
+const LEFT_OUT: [&str; 2] = ["providers must hold", "names no instance"];
+
 #[test]
 fn the_config_examples_in_the_manual_load() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
@@ -18,13 +21,12 @@ fn the_config_examples_in_the_manual_load() {
             count += 1;
             let (_, findings) = parse(&config);
             let problems = findings.errors.iter().chain(&findings.warnings);
-            // An example shows only the keys that it is about.
-            let problems = problems.filter(|problem| !problem.starts_with("providers must hold"));
+            let problems = problems.filter(|it| !LEFT_OUT.iter().any(|part| it.contains(part)));
             let name = page.file_name().unwrap().display();
             faults.extend(problems.map(|problem| format!("{name}:{line}: {problem}")));
         }
     }
-    assert!(count >= 3, "only {count} examples were found");
+    assert!(count >= 12, "only {count} examples were found");
     let faults = faults.join("\n");
     assert!(faults.is_empty(), "Fix these, or mark a block that is no config as `text`:\n{faults}");
 }
@@ -41,13 +43,17 @@ fn json_blocks(markdown: &str) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
-/// A block counts if its first key is one of the file's or of an instance's. Braces are optional.
+/// A block counts if it starts with a key of the file, with an instance, or with a key of an
+/// instance. Braces are optional.
 fn as_config(block: &str) -> Option<String> {
     let key = block.split('"').nth(1)?;
     let known = parse(r#"{"providers": {"a": {}}}"#).1.known;
     let is_bare = block.starts_with('"');
     if known.contains(key) {
         return Some(if is_bare { format!("{{{block}\n}}") } else { block.into() });
+    }
+    if is_bare && block.split('"').nth(3) == Some("kind") {
+        return Some(format!("{{\"defaultProvider\": \"{key}\", \"providers\": {{{block}\n}}}}"));
     }
     let kind = if block.contains("\"kind\"") { "" } else { "\"kind\": \"mock\"," };
     let instance = format!("{{\"providers\": {{\"a\": {{{kind}{block}\n}}}}}}");

@@ -216,7 +216,7 @@ fn an_unknown_key_is_a_warning_with_the_likely_spelling() {
         (with_provider(r#""url": 1"#), "did you mean providers.a.baseUrl?"),
         (
             with_root(r#""mcp": {"a": {"command": ["a"], "headers": {}}}"#),
-            "mcp.a.headers is ignored",
+            "mcp.a.headers is ignored, because the server has no url",
         ),
         (with_root(r#""mcpServers": {}"#), "did you mean mcp?"),
         (with_root(r#""maxTurns": 1"#), "did you mean orchestrator.maxTurns?"),
