@@ -4,6 +4,8 @@ mod agent;
 mod app;
 mod commands;
 mod config;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod mcp;
 mod permission;
 mod process;

@@ -9,7 +9,7 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// The daemon's modules, lowest first.
 const LAYERS: &str = "process store permission config skills provider session tools mcp agent \
-    subagent service script commands rpc app";
+    subagent service script commands rpc app fuzz";
 
 #[test]
 fn a_layer_of_the_daemon_uses_only_those_below_it() {

@@ -15,4 +15,6 @@ pub use folders::{Folders, Stored};
 pub use gate::{Request, Verdict, judge};
 pub use path::{real_path, repository_root, transplant};
 pub use policy::Policy;
+#[cfg(any(test, fuzzing))]
+pub use rule::CommandPattern;
 pub use rule::{OriginPattern, Rule};

@@ -27,6 +27,8 @@ use cxagent_protocol::Endpoint;
 use parking_lot::Mutex;
 
 pub use self::address::{is_loopback, url_credentials};
+#[cfg(any(test, fuzzing))]
+pub use self::codec::{Format, read_reply};
 pub use self::error::{Failure, ProviderError};
 pub use self::http::{Clients, client_builder, read_up_to};
 pub use self::message::*;

@@ -32,7 +32,7 @@ impl Document {
         Self::parse(&read_text(path).map_err(|error| error.to_string())?)
     }
 
-    fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, String> {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let (header, rest) = split(&text)?;
         let header = Header::parse(header)?;

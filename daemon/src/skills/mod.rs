@@ -11,6 +11,8 @@ mod walk;
 
 pub use catalog::{Catalog, Finder};
 pub use command::CustomCommands;
+#[cfg(any(test, fuzzing))]
+pub use document::Document;
 pub use library::Library;
 pub use load::Loaded;
 pub use site::{Fence, Site};

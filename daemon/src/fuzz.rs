@@ -1,0 +1,59 @@
+//! What must hold for any input to our parsers. The targets in `.fuzz/` call these.
+
+use bytes::Bytes;
+use futures_util::{FutureExt, stream};
+
+use crate::config::selection::{check_term, offers};
+use crate::permission::{CommandPattern, Rule};
+use crate::provider::{Format, read_reply};
+use crate::skills::Document;
+
+/// How the network cuts a body changes nothing.
+pub fn stream(body: &[u8]) {
+    for format in [Format::Chat, Format::Responses, Format::Messages, Format::Ollama] {
+        let read = |size| {
+            let pieces = body.chunks(size).map(Bytes::copy_from_slice).map(Ok);
+            let reading = read_reply(format, stream::iter(pieces), |it| it.news().for_each(drop));
+            let draft = reading.now_or_never().expect("nothing is waited for").ok()?;
+            Some(format!("{:?}", draft.into_reply("", None)))
+        };
+        assert_eq!(read(usize::MAX), read(3), "{format:?}");
+    }
+}
+
+/// A rule reads back as it is shown, and the rule made for a command allows only that command.
+pub fn rule(text: &str) {
+    if let Ok(rule) = text.parse::<Rule>() {
+        let again: Rule = rule.to_string().parse().expect("a shown rule is valid");
+        assert_eq!(again.to_string(), rule.to_string());
+    }
+    let mut words: Vec<_> = text.split(',').collect();
+    let pattern: CommandPattern = CommandPattern::quote(&words).parse().expect("it is quoted");
+    assert!(pattern.matches(&words));
+    words.push("more");
+    assert!(!pattern.matches(&words));
+}
+
+/// Line endings change nothing.
+pub fn frontmatter(text: &str) {
+    let text = text.replace('\r', "");
+    assert_eq!(Document::parse(&text), Document::parse(&text.replace('\n', "\r\n")));
+}
+
+/// Only `all` and `+name` give what the outer level withholds, and a last `-name` wins.
+pub fn selection(text: &str) {
+    let terms = text.split(',').filter(|term| check_term(term).is_ok());
+    let mut terms: Vec<_> = terms.map(String::from).collect();
+    let is_given = terms.iter().any(|term| term == "all" || term == "+grep");
+    assert!(is_given || !offers(&terms, "grep", false));
+    terms.push("-grep".into());
+    assert!(!offers(&terms, "grep", true));
+}
+
+#[test]
+fn the_checks_hold_for_usual_input() {
+    stream(b"data: {\"choices\":[{\"delta\":{\"content\":\"a\"},\"finish_reason\":\"stop\"}]}\n\n");
+    rule("run_shell(git 'a b' *)");
+    frontmatter("---\ndescription: Use for: releases\n---\nText\n");
+    selection("inherited,grep,-glob");
+}
