@@ -264,3 +264,42 @@ fn only_the_owner_can_reach_the_socket() {
     assert_eq!(mode(&daemon.paths.socket), 0o600);
     assert_eq!(mode(daemon.paths.socket.parent().unwrap()), 0o700);
 }
+
+#[test]
+fn a_client_past_the_limit_is_told_so_and_the_others_work_on() {
+    let daemon = Daemon::start();
+    daemon.set_limit("--nofile=64:");
+    let served = || {
+        let mut client = daemon.connect();
+        client.try_call("daemon/status", json!({})).map(|_| client)
+    };
+    let mut clients: Vec<_> = std::iter::from_fn(|| served().ok()).take(64).collect();
+
+    let mut surplus = daemon.connect();
+    let refusal = surplus.refused("initialize", json!({"protocolVersion": 1}));
+
+    assert_eq!(refusal.code, -32008);
+    assert_contains(refusal.message, "at most 16 clients");
+    assert_eq!(surplus.receive_line(), None);
+    clients[0].call("session/create", json!({"cwd": daemon.workspace}));
+}
+
+#[test]
+fn a_turn_past_the_limit_is_refused_until_another_ends() {
+    let daemon = Daemon::start();
+    daemon.set_limit("--nofile=64:");
+    let running = [(); 4].map(|()| daemon.session());
+    running.iter().for_each(|session| drop(session.start_hanging("Work.")));
+    let surplus = daemon.session();
+
+    let refusal = surplus.refused("session/prompt", json!({"text": "Me too."}));
+
+    assert_eq!(refusal.code, -32008);
+    assert_contains(refusal.message, "at most 4 running sessions");
+    assert_eq!(running[0].call("session/prompt", json!({"text": "Next."}))["queued"], true);
+    running[0].cancel();
+    daemon.model.respond(|_| say("Done."));
+    let accepted =
+        || daemon.connect().try_call("session/prompt", surplus.params(json!({"text": "Me too."})));
+    eventually("a turn is accepted", || accepted().is_ok());
+}

@@ -12,7 +12,6 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::Parser;
 use cxagent_protocol::paths::Paths;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -21,13 +20,12 @@ use self::socket::Socket;
 use crate::agent::Host;
 use crate::rpc::Server;
 use crate::script::{Scripts, rhai};
-use crate::service::Service;
+use crate::service::{Service, raise_descriptor_limit};
 use crate::store::Store;
 use crate::{config, permission, process, tools};
 
 /// Turns mostly wait, so more threads would only cost memory.
 const MAX_WORKERS: usize = 4;
-const MAX_DESCRIPTORS: u64 = 65_536;
 /// After this long the daemon exits anyway, and the next start closes what is still open.
 const WIND_DOWN: Duration = Duration::from_secs(15);
 
@@ -68,9 +66,7 @@ fn run(options: &Options) -> Result<()> {
     logging::start(&paths.log_file());
     // A daemon must not keep its starter's folder from being unmounted.
     std::env::set_current_dir("/")?;
-    // Each running turn takes several, and the usual limit is 1,024.
-    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    setrlimit(Resource::RLIMIT_NOFILE, hard.min(MAX_DESCRIPTORS).max(soft), hard)?;
+    raise_descriptor_limit()?;
 
     let workers =
         std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_WORKERS));

@@ -3,6 +3,7 @@
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
+use std::time::Duration;
 
 use cxagent_protocol::MAX_LINE_BYTES;
 use futures_util::FutureExt;
@@ -18,11 +19,14 @@ use tokio_util::sync::CancellationToken;
 use super::Server;
 use super::dispatch::Dispatcher;
 use crate::process::descends_from_command;
+use crate::service::Result;
 
 /// The messages that wait for a client to read. Past that, its requests and events wait.
 const OUTBOX: usize = 32;
 /// The requests of one connection that may be unanswered before the next line waits.
 const MAX_PENDING: usize = 10_000;
+/// How long a client that is one too many stays connected, so that a reply can tell it so.
+const REFUSAL_TIME: Duration = Duration::from_secs(2);
 
 /// Who is at the other end.
 pub struct Peer {
@@ -30,6 +34,8 @@ pub struct Peer {
     pub name: Mutex<Option<String>>,
     /// It descends from a command or server that acts for an agent.
     pub is_agent: bool,
+    /// An error is the answer to each of its requests.
+    pub admission: Result<()>,
     /// Fires when it can't get replies any more.
     pub gone: CancellationToken,
 }
@@ -40,7 +46,8 @@ pub async fn serve(server: Arc<Server>, stream: UnixStream) {
         other => return tracing::warn!("refused a connection from another user: {other:?}"),
     };
     let is_agent = descends_from_command(credentials.pid().unwrap_or(0));
-    let peer = Arc::new(Peer { name: Mutex::default(), is_agent, gone: CancellationToken::new() });
+    let (admission, gone) = (server.service.admit_client(), CancellationToken::new());
+    let peer = Arc::new(Peer { name: Mutex::default(), is_agent, admission, gone });
     let (reader, writer) = stream.into_split();
     let (outbox, outgoing) = mpsc::channel(OUTBOX);
     let dispatcher = Dispatcher::new(server.methods.clone(), MethodSink::new(outbox), peer.clone());
@@ -63,7 +70,10 @@ pub async fn serve(server: Arc<Server>, stream: UnixStream) {
         }
         peer.gone.cancel();
     };
-    tokio::join!(read, write);
+    tokio::select! {
+        _ = async { tokio::join!(read, write) } => {}
+        () = tokio::time::sleep(REFUSAL_TIME), if peer.admission.is_err() => {}
+    }
 }
 
 async fn read_requests(reader: &mut BufReader<OwnedReadHalf>, dispatcher: Dispatcher) {

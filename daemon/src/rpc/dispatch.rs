@@ -131,6 +131,7 @@ impl Dispatcher {
         params: Option<&RawValue>,
         may_subscribe: bool,
     ) -> Result<Pending> {
+        self.peer.admission.clone()?;
         if self.peer.is_agent && !HARMLESS.contains(&method) {
             let message = format!(
                 "a command that an agent runs may not call {method:.100}; run it from your own terminal"

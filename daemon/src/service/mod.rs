@@ -6,6 +6,7 @@
 mod agents;
 mod asks;
 mod attachments;
+mod capacity;
 mod daemon;
 mod doctor;
 mod equipment;
@@ -29,6 +30,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub use self::capacity::raise_descriptor_limit;
 pub use self::extension::Extension;
 pub use self::sessions::real_folder;
 pub use self::settings::check_env;

@@ -151,6 +151,9 @@ impl Service {
         order: Order,
         env: Option<Env>,
     ) -> Result<Prompted> {
+        if edit.turns.running.is_none() {
+            self.admit_turn()?;
+        }
         let (reply, run) = edit.submit(Order { turn_id: new_short_id(), ..order }, env)?;
         if let Some(run) = run {
             self.running.send_modify(|running| *running += 1);

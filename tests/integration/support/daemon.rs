@@ -196,7 +196,11 @@ impl Daemon {
 
     /// Makes every write to a file fail, or work again. Only this daemon is affected.
     pub fn set_disk_full(&self, is_full: bool) {
-        let limit = if is_full { "--fsize=0:" } else { "--fsize=unlimited:" };
+        self.set_limit(if is_full { "--fsize=0:" } else { "--fsize=unlimited:" });
+    }
+
+    /// Takes an option of `prlimit`.
+    pub fn set_limit(&self, limit: &str) {
         let pid = self.pid().unwrap().to_string();
         Program::spawn(self.command("prlimit").args([limit, "--pid", &pid])).finish().exits(0);
     }
