@@ -21,7 +21,8 @@ pub struct Start {
     #[arg(long, value_name = "ID", value_parser = input::id, conflicts_with = "worktree")]
     resume: Option<Option<String>>,
     /// Work in this folder [default: the current one]
-    #[arg(long, value_name = "DIR")]
+    // Under the id `cwd`, clap would copy a subcommand's global `--cwd` up to here.
+    #[arg(id = "start_in", long = "cwd", value_name = "DIR")]
     cwd: Option<PathBuf>,
     #[command(flatten)]
     session: SessionFlags,
