@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{ContextUse, Settings, Status, Todo, Usage};
+use crate::{ContextUse, PluginCalled, Settings, Status, Todo, Usage};
 
 /// One numbered entry in a session's log.
 #[apply(shape)]
@@ -71,6 +71,7 @@ event_types! {
     "tool.started" => ToolStarted,
     "tool.output" => ToolOutput,
     "tool.finished" => ToolFinished,
+    "plugin.called" => PluginCalled,
     "ask.opened" => Ask,
     "ask.closed" => AskClosed,
     "session.updated" => SessionUpdated,

@@ -103,6 +103,8 @@ methods! {
         "script/list": ListScripts -> ScriptList,
         "script/get": GetScript -> ScriptSource,
         "script/approve": ApproveScript -> ScriptInfo,
+        "plugin/list": ListPlugins -> PluginList,
+        "plugin/reload": ReloadPlugins -> PluginList,
     }
     subscriptions {
         "session/subscribe", "session/event", "session/unsubscribe": SubscribeSession -> Event,

@@ -247,7 +247,7 @@ pub struct CommandInfo {
     pub name: String,
     pub description: String,
     pub argument_hint: Option<String>,
-    /// The file of a custom command.
+    /// The file of a custom command, or the folder of its plugin.
     pub path: Option<PathBuf>,
 }
 

@@ -13,6 +13,7 @@ mod lifecycle;
 mod manual;
 mod mcp;
 mod permissions;
+mod plugins;
 mod promises;
 mod providers;
 mod recovery;

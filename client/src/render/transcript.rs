@@ -98,6 +98,9 @@ impl Transcript {
                 return vec![heading];
             }
             EventBody::ToolFinished(finished) => self.result(finished),
+            EventBody::PluginCalled(called) => {
+                labelled(DIM, "· ", &format!("{}: {}", called.plugin, called.summary))
+            }
             EventBody::Ask(ask) => super::ask_and_questions(ask),
             EventBody::AskClosed(closed) => vec![resolution(closed)],
             EventBody::ContextReset(reset) => vec![aside(format!("Context {}", reset.reason))],

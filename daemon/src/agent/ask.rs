@@ -4,38 +4,38 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cxagent_protocol::{Ask, AskClosed, OnAsk};
-use tokio_util::sync::CancellationToken;
 
-use super::Scope;
+use super::Toolbox;
 use crate::session::{Result, State, new_short_id};
 use crate::tools::Asker;
 
 /// After this long an attached client counts as unattended, and `notify` is run.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-impl Scope {
+impl Toolbox {
     /// Lets a tool put questions. A session that waits for no approval waits for no answer either.
-    pub(super) fn asker(self: &Arc<Self>, cancel: &CancellationToken) -> Asker {
-        let (scope, cancel) = (self.clone(), cancel.clone());
+    pub(super) fn asker(self: &Arc<Self>) -> Asker {
+        let toolbox = self.clone();
         Arc::new(move |ask| {
-            let (scope, cancel) = (scope.clone(), cancel.clone());
+            let toolbox = toolbox.clone();
             Box::pin(async move {
-                match scope.root().settings().on_ask.unwrap_or_default() {
-                    OnAsk::Wait => scope.ask(ask, &cancel).await.map(Some),
+                match toolbox.scope.root().settings().on_ask.unwrap_or_default() {
+                    OnAsk::Wait => toolbox.ask(ask).await.map(Some),
                     OnAsk::Allow | OnAsk::Deny => Ok(None),
                 }
             })
         })
     }
 
-    /// Opens an ask in the top-level session, and waits until it is answered or `cancel` withdraws
+    /// Opens an ask in the top-level session, and waits until it is answered or a cancel withdraws
     /// it. This sets `ask_id` and `child_id`.
-    pub async fn ask(&self, mut ask: Ask, cancel: &CancellationToken) -> Result<AskClosed> {
-        let (root, id) = (self.root(), new_short_id());
+    pub(super) async fn ask(&self, mut ask: Ask) -> Result<AskClosed> {
+        let Self { scope, cancel, .. } = self;
+        let (root, id) = (scope.root(), new_short_id());
         ask.ask_id.clone_from(&id);
-        ask.child_id = self.parent.is_some().then(|| self.session.id.to_string());
-        self.host.providers.release(&self.caller());
-        let opened = root.edit()?.emit(ask)?;
+        ask.child_id = scope.parent.is_some().then(|| scope.session.id.to_string());
+        scope.host.providers.release(&scope.caller());
+        let opened = root.edit()?.emit(ask.clone())?;
         root.session.committed().await?;
 
         let closed = || root.session.until(|state: &State| state.asks.closed.get(&id).cloned());
@@ -43,14 +43,17 @@ impl Scope {
             if root.session.clients() > 0 {
                 tokio::time::sleep(PATIENCE).await;
             }
-            self.host.notify(&root.session, &opened);
+            scope.host.notify(&root.session, &opened);
             std::future::pending().await
         };
-        tokio::select! {
-            closed = closed() => return closed,
-            () = remind => {}
-            () = cancel.cancelled() => root.edit()?.withdraw(&id)?,
-        }
-        closed().await
+        let wait = async {
+            tokio::select! {
+                closed = closed() => return closed,
+                () = remind => {}
+                () = cancel.cancelled() => root.edit()?.withdraw(&id)?,
+            }
+            closed().await
+        };
+        Ok(tokio::try_join!(wait, self.announce_ask(&ask))?.0)
     }
 }

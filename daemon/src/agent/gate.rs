@@ -6,12 +6,11 @@ use cxagent_protocol::{
     Approver, Ask, AskKind, Effect, Level, Resolution, SandboxMode, SessionUpdated, Settings,
     ToolCall, build,
 };
-use tokio_util::sync::CancellationToken;
 
 use super::classifier::{self, Word};
-use super::{Halt, Scope};
+use super::{Halt, Toolbox};
 use crate::permission::{Access, Grant, Request, Rule, Verdict, judge};
-use crate::process::{Env, sandbox};
+use crate::process::sandbox;
 use crate::session::{Aside, Result};
 use crate::tools::Regate;
 
@@ -21,11 +20,8 @@ const NO_SANDBOX: &str = "This kernel can't enforce the sandbox, so commands tha
 
 /// Decides on one call.
 pub struct Gate {
-    pub scope: Arc<Scope>,
+    pub toolbox: Arc<Toolbox>,
     pub call: ToolCall,
-    /// The environment that a command would get.
-    pub env: Env,
-    pub cancel: CancellationToken,
 }
 
 /// The terms of a call, or its refusal for the model.
@@ -48,7 +44,7 @@ impl Gate {
                 }
                 Verdict::Refused(reason) => return Ok(Err(reason)),
                 Verdict::Unattended(reason) => {
-                    self.scope.report(&Aside::Denied { summary: summary.into() })?;
+                    self.toolbox.scope.report(&Aside::Denied { summary: summary.into() })?;
                     return Ok(Err(reason));
                 }
                 Verdict::Ask(request) => return self.ask(request, summary, preview.await).await,
@@ -80,7 +76,13 @@ impl Gate {
     }
 
     async fn judge(&self, access: &Access) -> Result<Verdict> {
-        Ok(judge(self.scope.policy()?, &self.call.name, access, &self.env).await)
+        Ok(judge(
+            self.toolbox.scope.policy()?,
+            &self.call.name,
+            access,
+            &self.toolbox.workspace.env,
+        )
+        .await)
     }
 
     async fn review(
@@ -89,8 +91,8 @@ impl Gate {
         if_allowed: Option<Grant>,
         mut otherwise: Verdict,
     ) -> Result<Verdict> {
-        let opinion = match classifier::review(&self.scope, &self.call, summary, &self.cancel).await
-        {
+        let Toolbox { scope, cancel, .. } = &*self.toolbox;
+        let opinion = match classifier::review(scope, &self.call, summary, cancel).await {
             Ok(opinion) => opinion,
             Err(Halt::Stopped) => return Ok(Verdict::Refused("The turn was stopped.".into())),
             Err(Halt::Failed(error)) => {
@@ -114,7 +116,7 @@ impl Gate {
 
     /// Once in a turn, whatever the causes.
     fn warn_of_no_classifier(&self, cause: &str) -> Result<()> {
-        let mut edit = self.scope.root().edit()?;
+        let mut edit = self.toolbox.scope.root().edit()?;
         let mut given = edit.turns.running.iter().flat_map(|turn| &turn.notices);
         if given.any(|text| text.starts_with(NO_CLASSIFIER)) {
             return Ok(());
@@ -126,9 +128,9 @@ impl Gate {
         if matches!(access, Access::Command { .. })
             && matches!(grant.by, Approver::Boundary | Approver::Classifier)
             && !sandbox::support().is_enforced()
-            && self.scope.policy()?.sandbox_mode != SandboxMode::Off
+            && self.toolbox.scope.policy()?.sandbox_mode != SandboxMode::Off
         {
-            self.scope.root().edit()?.warn_once(NO_SANDBOX)?;
+            self.toolbox.scope.root().edit()?.warn_once(NO_SANDBOX)?;
         }
         Ok(())
     }
@@ -140,6 +142,10 @@ impl Gate {
         diff: Option<String>,
     ) -> Result<Admission> {
         let Request { reason, paths, rules, grant } = request;
+        let reason = match self.toolbox.callers.last() {
+            Some(plugin) => format!("The plugin {plugin} makes this call. {reason}"),
+            None => reason,
+        };
         let rule_texts: Vec<_> = rules.iter().map(Rule::to_string).collect();
         let ask = build!(Ask {
             kind: AskKind::Permission,
@@ -152,7 +158,7 @@ impl Gate {
             rule: (!rules.is_empty()).then(|| rule_texts.join(", ")),
             diff,
         });
-        let closed = self.scope.ask(ask, &self.cancel).await?;
+        let closed = self.toolbox.ask(ask).await?;
         match (closed.decision, closed.reason) {
             (Resolution::Allow, _) => Ok(Ok(grant)),
             (Resolution::Always, _) => self.remember(&rules).map(|()| Ok(grant)),
@@ -163,7 +169,7 @@ impl Gate {
 
     /// In an untrusted folder, "always" lasts only for the session.
     fn remember(&self, rules: &[Rule]) -> Result<()> {
-        let root = self.scope.root();
+        let root = self.toolbox.scope.root();
         if root.folder()?.trusted == Some(true) {
             let store = |rule| root.host.folders.add(&root.session.cwd, Effect::Allow, rule);
             let Err(error) = rules.iter().try_for_each(store) else { return Ok(()) };

@@ -17,9 +17,11 @@ impl Equipment {
     /// Adds a tool that selections apply to, and says whether they let it through.
     pub fn offer(&mut self, scope: &Scope, tool: Arc<dyn Tool>) -> bool {
         let is_offered = scope.offers(tool.name());
-        match is_offered {
-            true => self.tools.push(tool),
-            false => self.withheld.push(tool.name().into()),
+        if is_offered {
+            self.tools.push(tool);
+        } else {
+            self.withheld.push(tool.name().into());
+            self.spare.extend(scope.bar(tool.name()).is_none().then_some(tool));
         }
         is_offered
     }
@@ -32,6 +34,11 @@ impl Scope {
 
     /// What keeps a tool from this agent.
     pub fn withholder(&self, tool: &str) -> Option<Withholder> {
+        self.bar(tool).or_else(|| self.withholding_level(tool))
+    }
+
+    /// What keeps a tool from this agent whatever the selections say.
+    fn bar(&self, tool: &str) -> Option<Withholder> {
         let is_barred = self.parent.is_some() && NEVER_FOR_A_CHILD.contains(&tool)
             || self.role.is_read_only && NEVER_READ_ONLY.contains(&tool);
         match tool {
@@ -39,7 +46,7 @@ impl Scope {
             AGENT if self.settings().delegation == Some(Delegation::Single) => {
                 Some(Withholder::Mode)
             }
-            _ => self.withholding_level(tool),
+            _ => None,
         }
     }
 

@@ -73,11 +73,8 @@ impl Turn {
         if self.scope.parent.is_some() {
             return Ok(());
         }
-        let offered = self.equipment.tools.iter().map(|tool| tool.name());
-        let names: Vec<_> =
-            offered.chain(self.equipment.withheld.iter().map(|name| &**name)).collect();
         for Listed { effect, rule, .. } in self.scope.trust_and_rules()?.1 {
-            if effect == Effect::Deny && !names.iter().any(|name| rule.covers(name)) {
+            if effect == Effect::Deny && !self.equipment.names().any(|name| rule.covers(name)) {
                 self.scope.edit()?.warn_once(&format!(
                     "The deny rule {rule} names no tool of this session, so it stops nothing. \
                      /tools lists the names."

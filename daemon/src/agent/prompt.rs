@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::turn::Turn;
-use super::{Halt, Scope};
+use super::{Halt, Listener, Scope};
 use crate::permission::repository_root;
 use crate::provider::ToolSpec;
 use crate::session::{Aside, Edit, Prefix, Result, Section};
@@ -23,6 +23,9 @@ pub struct Equipment {
     pub tools: Vec<Arc<dyn Tool>>,
     /// The names of tools that exist but are not on offer.
     pub withheld: Vec<String>,
+    /// Those of them that only a selection withholds.
+    pub spare: Vec<Arc<dyn Tool>>,
+    pub listeners: Vec<Arc<dyn Listener>>,
     /// For the user, who gets each once in a session.
     pub warnings: Vec<String>,
 }
@@ -52,6 +55,11 @@ impl Equipment {
             self.sections.push(Section::new("no tools", include_str!("prompts/no-tools.md")));
         }
         self.sections.extend_from_slice(&scope.role.sections);
+    }
+
+    /// Of all tools, on offer or not.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.tools.iter().map(|tool| tool.name()).chain(self.withheld.iter().map(String::as_str))
     }
 
     pub fn specs(&self) -> Vec<ToolSpec> {

@@ -19,12 +19,16 @@ pub fn check(schema: &Value, answer: &str) -> Result<Value, String> {
     let value: Value = serde_json::from_str(answer)
         .or_else(|error| fenced(answer).map_or(Err(error), serde_json::from_str))
         .map_err(|error| format!("it is not JSON ({error})."))?;
+    validate(schema, &value).map(|()| value)
+}
+
+pub fn validate(schema: &Value, value: &Value) -> Result<(), String> {
     let validator = jsonschema::validator_for(schema).map_err(|error| error.to_string())?;
-    let problems = validator.iter_errors(&value).take(MAX_PROBLEMS);
+    let problems = validator.iter_errors(value).take(MAX_PROBLEMS);
     let problems: Vec<_> = problems
         .map(|problem| format!("at \"{}\", {:.300}.", problem.instance_path(), problem.to_string()))
         .collect();
-    if problems.is_empty() { Ok(value) } else { Err(problems.join(" ")) }
+    if problems.is_empty() { Ok(()) } else { Err(problems.join(" ")) }
 }
 
 /// The text between the first and the last code fence.

@@ -20,7 +20,7 @@ use crate::session::{Aside, Ending, Error, Task};
 pub(super) struct Turn {
     pub scope: Arc<Scope>,
     pub model: Model,
-    pub equipment: Equipment,
+    pub equipment: Arc<Equipment>,
     /// Fires with the scope's token, and when the time budget is spent.
     pub cancel: CancellationToken,
     /// Compactions in a row that made no room.
@@ -61,7 +61,7 @@ impl Turn {
         let provider = scope.snapshot.provider(scope.settings().provider.as_deref());
         let model =
             scope.host.providers.model(provider.map_err(Error::config)?, &scope.env).await?;
-        let equipment = equipment.await?;
+        let equipment = equipment.await?.into();
         let turn =
             Self { cancel: scope.cancel.child_token(), scope, model, equipment, fruitless: 0 };
         turn.brief()?;
@@ -73,6 +73,13 @@ impl Turn {
         if let Task::Compress = self.scope.order.task {
             return self.compress().await;
         }
+        self.announce_start().await?;
+        let ending = self.answer().await.unwrap_or_else(Ending::from);
+        self.announce_end(&ending).await?;
+        Ok(ending)
+    }
+
+    async fn answer(&mut self) -> Result<Ending, Halt> {
         let _timer = self.time_budget();
         match self.take_steps().await {
             Err(Halt::Stopped) if !self.scope.cancel.is_cancelled() => self.wrap_up().await,

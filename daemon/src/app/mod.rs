@@ -19,7 +19,7 @@ use self::lock::{AlreadyRunning, Lock};
 use self::socket::Socket;
 use crate::agent::Host;
 use crate::rpc::Server;
-use crate::script::{Scripts, rhai};
+use crate::script::{Scripts, plugin, rhai};
 use crate::service::{Service, raise_descriptor_limit};
 use crate::store::Store;
 use crate::{config, permission, process, tools};
@@ -47,6 +47,7 @@ pub fn main() -> ExitCode {
         Some(process::SUPERVISE) => return process::supervise(),
         Some(permission::PARSE_COMMAND) => return permission::parse_command(),
         Some(tools::CONVERT_HTML) => return tools::convert_html(),
+        Some(plugin::RUN_LUA) => return plugin::run_lua(),
         Some(rhai::RUN_RHAI) => return rhai::run_rhai(),
         _ => {}
     }

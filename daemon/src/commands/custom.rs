@@ -4,6 +4,7 @@ use cxagent_protocol::{CommandOutput, Prompt, build, code};
 
 use super::{Invocation, built_in};
 use crate::agent::Scope;
+use crate::script::plugin;
 use crate::service::{Error, Result, Service};
 use crate::skills::CustomCommands;
 
@@ -15,8 +16,13 @@ pub fn find(service: &Service, scope: Option<&Scope>) -> Result<CustomCommands> 
 }
 
 pub async fn run(name: &str, invocation: Invocation) -> Result<CommandOutput> {
-    let found = find(&invocation.service, Some(&invocation.scope()))?;
+    let (service, scope) = (&invocation.service, invocation.scope());
+    let found = find(service, Some(&scope))?;
     let Some(command) = found.by_name.get(name) else {
+        let mut of_plugins = plugin::commands(service, Some(&scope)).await.into_iter();
+        if let Some(command) = of_plugins.find(|command| command.info.name == name) {
+            return command.run(service, scope, invocation.argument).await;
+        }
         let own = found.skipped.iter().find(|file| file.path.file_stem() == Some(name.as_ref()));
         return Err(Error::not_found(match own {
             Some(file) => format!("{} is skipped: {}", file.path.display(), file.reason),

@@ -7,6 +7,7 @@ mod custom;
 mod folder;
 mod mcp;
 mod permissions;
+mod plugins;
 mod scripts;
 mod sessions;
 pub mod skills;
@@ -69,7 +70,7 @@ commands! {
     "init", "", "Have the model write or improve the instruction file" => folder::init;
     "workflows", "[show|approve NAME]", "List or approve workflows" => scripts::workflows;
     "automations", "[show|approve|validate|arm|disarm|status|history]", "List, approve and arm automations" => automations::automations;
-    "plugins", "[show|approve NAME]", "List or approve plugins" => scripts::plugins;
+    "plugins", "[reload|show NAME|approve NAME]", "List, reload or approve plugins" => plugins::plugins;
     "undo", "[files|conversation]", "Take back the newest turn and its edits" => undo::undo;
     "fork", "[NAME]", "Go on in a copy of this session" => undo::fork;
     "rename", "NAME", "Name this session" => sessions::rename;
@@ -107,7 +108,9 @@ pub async fn list(service: Arc<Service>, request: ListCommands) -> Result<Comman
     let is_on = |command: &&Command| !scripts::is_switched_off(command.name, switched_on);
     let mut commands: Vec<_> = built_in().iter().filter(is_on).map(describe).collect();
     commands.extend(custom.by_name.into_values().map(|command| command.info));
-    Ok(build!(Commands { commands, skipped: custom.skipped }))
+    let mut listed = build!(Commands { commands, skipped: custom.skipped });
+    plugins::add_commands(&service, scope.as_ref(), &mut listed).await;
+    Ok(listed)
 }
 
 async fn help(invocation: Invocation) -> Result<CommandOutput> {

@@ -16,10 +16,6 @@ pub async fn workflows(invocation: Invocation) -> Result<CommandOutput> {
     shared(invocation, ScriptKind::Workflow).await
 }
 
-pub async fn plugins(invocation: Invocation) -> Result<CommandOutput> {
-    shared(invocation, ScriptKind::Plugin).await
-}
-
 pub async fn shared(invocation: Invocation, kind: ScriptKind) -> Result<CommandOutput> {
     let Invocation { service, session, argument, .. } = invocation;
     let cwd = session.cwd.clone();
@@ -45,7 +41,7 @@ pub async fn shared(invocation: Invocation, kind: ScriptKind) -> Result<CommandO
     }
 }
 
-fn row(info: &ScriptInfo) -> [String; 3] {
+pub fn row(info: &ScriptInfo) -> [String; 3] {
     let state = match info {
         ScriptInfo { problem: Some(_), .. } => ", invalid",
         ScriptInfo { approved: false, .. } => ", not approved",

@@ -16,7 +16,7 @@ pub use capture::{Capture, Captured, capture};
 pub use env::Env;
 pub use family::descends_from_command;
 pub use git::{GIT_PRELUDE, git, git_within};
-pub use helper::{OWN_BINARY, helper};
+pub use helper::{OWN_BINARY, cpu_time, helper, limit};
 pub use jobs::Jobs;
 pub use pipe::OutputPipe;
 pub use sandbox::Sandbox;

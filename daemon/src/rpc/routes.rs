@@ -89,6 +89,8 @@ pub fn all(service: Arc<Service>, closing: CancellationToken) -> anyhow::Result<
     table.call(script::list)?;
     table.call(script::get)?;
     table.call(script::approve)?;
+    table.call(script::plugin::list)?;
+    table.call(script::plugin::reload)?;
     add_those_that_know_the_peer(&mut table)?;
     add_subscriptions(&mut table)?;
     add_initialize(&mut table)?;

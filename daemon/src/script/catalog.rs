@@ -13,6 +13,8 @@ use crate::permission::repository_root;
 use crate::service::{Error, Result};
 
 const SHIPPED: &[(ScriptKind, &str, &str)] = &[];
+/// The later one wins.
+const PLACES: &[ScriptPlace] = &[ScriptPlace::Personal, ScriptPlace::Project];
 const SHORT_DIGEST: usize = 12;
 
 pub struct Catalog<'a> {
@@ -40,11 +42,11 @@ impl<'a> Catalog<'a> {
     }
 
     pub fn all(&self) -> Result<Vec<Script>> {
-        self.names()?.into_iter().map(|(name, found)| self.read(name, found)).collect()
+        self.names(PLACES)?.into_iter().map(|(name, found)| self.read(name, found)).collect()
     }
 
     pub fn find(&self, name: &str) -> Result<Script> {
-        let mut names = self.names()?;
+        let mut names = self.names(PLACES)?;
         let Some(found) = names.remove(name) else {
             let (kind, folder) = (self.kind, self.folder(ScriptPlace::Project));
             let others = names.into_keys().collect::<Vec<_>>().join(", ");
@@ -55,6 +57,12 @@ impl<'a> Catalog<'a> {
             return Err(Error::not_found(format!("there is no {kind} {name:?}; {fix}")));
         };
         self.read(name.into(), found)
+    }
+
+    /// The personal script of this name, even if a project's hides it.
+    pub fn personal(&self, name: &str) -> Result<Option<Script>> {
+        let found = self.names(&[ScriptPlace::Personal])?.remove(name);
+        found.map(|found| self.read(name.into(), found)).transpose()
     }
 
     /// Approves the script, if it still is what the person saw.
@@ -74,11 +82,11 @@ impl<'a> Catalog<'a> {
         Ok(Script { is_approved: true, ..script })
     }
 
-    fn names(&self) -> Result<BTreeMap<String, Found>> {
+    fn names(&self, places: &[ScriptPlace]) -> Result<BTreeMap<String, Found>> {
         let shipped = SHIPPED.iter().filter(|(kind, ..)| *kind == self.kind);
         let mut names: BTreeMap<_, _> =
             shipped.map(|(_, name, text)| (name.to_string(), Found::Shipped(text))).collect();
-        for place in [ScriptPlace::Personal, ScriptPlace::Project] {
+        for &place in places {
             let folder = self.folder(place);
             let paths: Vec<_> = match folder.read_dir() {
                 Err(error) if error.kind() == ErrorKind::NotFound => continue,

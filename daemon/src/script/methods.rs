@@ -6,7 +6,7 @@ use cxagent_protocol::*;
 use futures_util::future::join_all;
 use tokio::task::block_in_place;
 
-use super::{Catalog, Script, automation, workflow};
+use super::{Catalog, Script, automation, plugin, workflow};
 use crate::service::{Result, Service, real_folder};
 
 const CHECKED_AT_ONCE: usize = 8;
@@ -41,8 +41,14 @@ async fn describe(script: &Script) -> ScriptInfo {
         (Err(problem), _) => Err(problem.clone()),
         (Ok(source), ScriptKind::Workflow) => workflow::check(&script.name, source).await,
         (Ok(source), ScriptKind::Automation) => automation::check(&script.name, source).await,
+        (Ok(_), ScriptKind::Plugin) => plugin::check(script).await,
         (Ok(_), _) => Ok(String::new()),
     };
+    info(script, checked)
+}
+
+/// `checked` is its description, or its problem.
+pub(super) fn info(script: &Script, checked: Result<String, String>) -> ScriptInfo {
     build!(ScriptInfo {
         kind: script.kind,
         name: script.name.clone(),

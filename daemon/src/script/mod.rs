@@ -3,6 +3,8 @@
 pub mod automation;
 mod catalog;
 mod methods;
+pub mod plugin;
+mod process;
 pub mod rhai;
 mod source;
 pub mod workflow;
@@ -22,6 +24,7 @@ use crate::service::{Extension, Service};
 #[derive(Default)]
 pub struct Scripts {
     automations: automation::Automations,
+    plugins: plugin::Plugins,
 }
 
 impl Scripts {
@@ -50,8 +53,13 @@ impl Extension for Scripts {
             let (service, session) = (service.clone(), scope.session.clone());
             equipment.offer(scope, Arc::new(automation::AutomationTool { service, session }));
         }
+        if is_on(ScriptKind::Plugin) {
+            self.plugins.equip(scope, equipment).await;
+        }
         Ok(())
     }
 
-    async fn release(&self, _service: &Arc<Service>, _session_id: &str) {}
+    async fn release(&self, _service: &Arc<Service>, session_id: &str) {
+        self.plugins.release(session_id);
+    }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use cxagent_protocol::*;
 
-use super::{Error, Result, Service};
+use super::{Result, Service};
 use crate::agent::{Equipment, Halt, Scope};
 use crate::session::{Order, Registry};
 use crate::subagent::Employer;
@@ -30,10 +30,7 @@ impl Service {
             order: Order { overrides, ..Order::default() }.into(),
             ..Scope::outside_turn(self.host.clone(), session)
         });
-        let equipment = self.equip(&scope).await.map_err(|halt| match halt {
-            Halt::Failed(error) => Error::config(error.message),
-            Halt::Stopped => Error::config("the daemon is stopping; start it again"),
-        })?;
+        let equipment = self.equip_outside_turn(&scope).await?;
         let offered = equipment.specs().into_iter();
         let offered = offered
             .map(|spec| build!(ToolInfo { name: spec.name, description: Some(spec.description) }));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cxagent_protocol::{Level, Withholder};
 
-use super::{Result, Service};
+use super::{Error, Result, Service};
 use crate::agent::{AGENT, Equipment, Halt, Scope, instructions};
 use crate::subagent::AgentTool;
 use crate::tools;
@@ -24,6 +24,13 @@ impl Service {
         instructions::add(scope, &mut equipment)?;
         equipment.conclude(scope);
         Ok(equipment)
+    }
+
+    pub async fn equip_outside_turn(self: &Arc<Self>, scope: &Arc<Scope>) -> Result<Equipment> {
+        self.equip(scope).await.map_err(|halt| match halt {
+            Halt::Failed(error) => Error::config(error.message),
+            Halt::Stopped => Error::config("the daemon is stopping; start it again"),
+        })
     }
 
     fn offer_agent(self: &Arc<Self>, scope: &Arc<Scope>, equipment: &mut Equipment) -> Result<()> {

@@ -104,7 +104,7 @@ pub fn message(draft: &Draft) -> UserMessage {
 }
 
 impl Ending {
-    fn event(&self) -> TurnEnded {
+    pub fn event(&self) -> TurnEnded {
         match self.clone() {
             Self::Completed(output) => build!(TurnEnded { outcome: Outcome::Completed, output }),
             Self::Cancelled => build!(TurnEnded { outcome: Outcome::Cancelled }),

@@ -77,6 +77,7 @@ pub fn call() -> Call {
         gate: Arc::new(|_, _| Box::pin(async { Err("Refused.".into()) })),
         keep: Arc::new(|_, _| Ok(())),
         ask: Arc::new(|_| Box::pin(async { Ok(None) })),
+        nest: Arc::new(|_, _, _| Box::pin(async { Output::error("Refused.") })),
     }
 }
 

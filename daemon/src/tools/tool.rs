@@ -86,7 +86,12 @@ pub struct Call {
     pub gate: Regate,
     pub keep: Keep,
     pub ask: Asker,
+    pub nest: Nest,
 }
+
+/// Makes a whole call for a plugin. It takes the plugin's name, the tool's, and the arguments.
+pub type Nest =
+    Arc<dyn Fn(String, String, Map<String, Value>) -> BoxFuture<'static, Output> + Send + Sync>;
 
 /// Opens an ask, and waits for its end. Gives nothing if nobody can be asked.
 pub type Asker =

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use cxagent_protocol::Variables;
-use nix::sys::resource::{Resource, UsageWho, getrlimit, getrusage, setrlimit};
+use nix::sys::resource::Resource;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
@@ -15,7 +15,7 @@ use tokio::process::Child;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::script::{RESERVED, Script};
-use crate::process::{Env, helper};
+use crate::process::{Env, cpu_time, helper, limit};
 
 /// The first argument that makes this binary the parser.
 pub const PARSE_COMMAND: &str = "__parse-command";
@@ -101,19 +101,11 @@ pub fn parse_command() -> ExitCode {
         limit(Resource::RLIMIT_CORE, 0)?;
         for line in io::stdin().lines() {
             let order: Order = serde_json::from_str(&line?)?;
-            let usage = getrusage(UsageWho::RUSAGE_SELF)?;
-            let used = (usage.user_time() + usage.system_time()).tv_sec().unsigned_abs();
-            limit(Resource::RLIMIT_CPU, used + MAX_CPU_SECONDS)?;
+            limit(Resource::RLIMIT_CPU, cpu_time()?.as_secs() + MAX_CPU_SECONDS)?;
             let script = Script::parse(&order.line, &order.dir, &order.variables);
             writeln!(io::stdout(), "{}", serde_json::to_string(&script)?)?;
         }
         io::Result::Ok(())
     };
     serve().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
-}
-
-/// Sets the soft limit only, which can be raised again.
-fn limit(resource: Resource, value: u64) -> nix::Result<()> {
-    let (_, hard) = getrlimit(resource)?;
-    setrlimit(resource, value.min(hard), hard)
 }

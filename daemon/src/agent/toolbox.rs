@@ -1,0 +1,177 @@
+//! Carrying out one call, for the model or for a plugin. Every call passes the gate here.
+
+use std::sync::Arc;
+
+use cxagent_protocol::{PluginCalled, SessionUpdated, ToolCall, ToolOutput, ToolStarted, build};
+use tokio_util::sync::CancellationToken;
+
+use super::gate::Gate;
+use super::live::Live;
+use super::{Equipment, Scope};
+use crate::permission::Access;
+use crate::session::{Aside, Result, new_short_id};
+use crate::tools::{Action, Call, Keep, Nest, Output, Tool, Workspace};
+
+pub(super) const MAX_OUTPUT: usize = 50_000;
+const MAX_NESTING: usize = 8;
+
+/// An agent's tools, with all that it takes to call them.
+#[derive(Clone)]
+pub struct Toolbox {
+    pub scope: Arc<Scope>,
+    pub cancel: CancellationToken,
+    pub(super) equipment: Arc<Equipment>,
+    pub(super) workspace: Workspace,
+    /// The plugins whose calls led here, the innermost last. The model's own calls have none.
+    pub(super) callers: Vec<String>,
+    /// The plugins whose hooks led here. They don't hear of what they cause.
+    pub(super) deaf: Vec<String>,
+}
+
+impl Toolbox {
+    pub fn new(scope: Arc<Scope>, equipment: Arc<Equipment>, cancel: CancellationToken) -> Self {
+        let root = scope.root();
+        let unsaved = root.session.state().turns.running.as_ref().map(|turn| turn.unsaved.clone());
+        let workspace = Workspace {
+            cwd: scope.session.cwd.clone(),
+            env: scope.env.clone().without(&scope.config().key_variables()),
+            output_cap: MAX_OUTPUT,
+            output_dir: scope.log_dir(),
+            shell_timeout: scope.config().shell_timeout,
+            unsaved: unsaved.unwrap_or_default(),
+            jobs: root.session.jobs().clone(),
+        };
+        Self { scope, cancel, equipment, workspace, callers: Vec::new(), deaf: Vec::new() }
+    }
+
+    /// A selection narrows only what the model is offered, so a plugin has the spare tools too.
+    pub(super) fn tool(&self, name: &str) -> Result<&Arc<dyn Tool>, String> {
+        let Equipment { tools, spare, withheld, .. } = &*self.equipment;
+        let tools = || tools.iter().chain(spare.iter().filter(|_| !self.callers.is_empty()));
+        tools().find(|tool| tool.name() == name).ok_or_else(|| {
+            if withheld.iter().any(|withheld| withheld == name) {
+                return format!("The tool {name} is not available here. Work without it.");
+            }
+            let names: Vec<_> = tools().map(|tool| tool.name()).collect();
+            format!("There is no such tool as {name}. The tools are: {}.", names.join(", "))
+        })
+    }
+
+    /// Gives nothing if a stop kept the call from starting.
+    pub(super) async fn perform(
+        self: &Arc<Self>,
+        call: &ToolCall,
+        mut action: Box<dyn Action>,
+    ) -> Result<Option<Output>> {
+        let (scope, gate) = (&self.scope, self.gate(call));
+        let (access, summary) = (action.access(), action.summary());
+        let admitted = match self.objection(call, &access).await? {
+            Some(refusal) => Err(refusal),
+            None => gate.admit(&access, &summary, action.preview(&self.workspace)).await?,
+        };
+        let grant = match admitted {
+            _ if self.cancel.is_cancelled() => return Ok(None),
+            Ok(grant) => grant,
+            Err(refusal) => return Ok(Some(Output::error(refusal))),
+        };
+        let child_id = match action.create_child() {
+            Ok(child_id) => child_id,
+            Err(problem) => return Ok(Some(Output::error(problem))),
+        };
+        if child_id.is_some() {
+            scope.host.providers.release(&scope.caller());
+        }
+        let (call_id, name, approved_by) = (call.call_id.clone(), call.name.clone(), grant.by);
+        self.report_start(build!(ToolStarted { call_id, name, summary, approved_by, child_id }))?;
+        // After a crash the log must show every call that may have had an effect.
+        if !matches!(access, Access::Read(_)) {
+            scope.session.committed().await?;
+        }
+        let is_the_models = self.callers.is_empty();
+        let last_stamp = match &access {
+            Access::Write(path) if is_the_models => scope.session.state().stamps.get(path).cloned(),
+            _ => None,
+        };
+        let live = Arc::new(Live::default());
+        let (stream, call_id) = (live.clone(), call.call_id.clone());
+        let terms = Call {
+            id: call_id.clone(),
+            grant,
+            last_stamp,
+            cancel: self.cancel.clone(),
+            live: Arc::new(move |text| {
+                if is_the_models {
+                    stream.push(build!(ToolOutput { call_id: call_id.clone(), text: text.into() }))
+                }
+            }),
+            gate: gate.into_callback(),
+            keep: self.keeper(),
+            ask: self.asker(),
+            nest: self.nest(),
+        };
+        let output = live.during(scope, action.run(&self.workspace, terms)).await?;
+        self.with_remarks(call, &access, output).await.map(Some)
+    }
+
+    pub(super) fn gate(self: &Arc<Self>, call: &ToolCall) -> Gate {
+        Gate { toolbox: self.clone(), call: call.clone() }
+    }
+
+    fn report_start(&self, started: ToolStarted) -> Result<()> {
+        let mut edit = self.scope.edit()?;
+        let Some(plugin) = self.callers.last().cloned() else {
+            return edit.emit(started).map(drop);
+        };
+        let ToolStarted { call_id, name, summary, approved_by, child_id, .. } = started;
+        edit.emit(build!(PluginCalled { plugin, call_id, name, summary, approved_by, child_id }))
+            .map(drop)
+    }
+
+    /// A sub-agent's edits are undone with the top-level turn, so they go to that session's log.
+    fn keeper(&self) -> Keep {
+        let session = self.scope.root().session.clone();
+        Arc::new(move |edit, old| {
+            let kept = session.edit().and_then(|mut log| log.keep_for_undo(edit, old));
+            kept.and_then(|()| tokio::runtime::Handle::current().block_on(session.committed()))
+                .map_err(|error| format!("Nothing was written: {error}"))
+        })
+    }
+
+    pub fn nest(self: &Arc<Self>) -> Nest {
+        let outer = self.clone();
+        Arc::new(move |plugin, name, arguments| {
+            let mut inner = Self::clone(&outer);
+            inner.callers.push(plugin);
+            inner.workspace.output_cap = MAX_OUTPUT;
+            let call = build!(ToolCall { call_id: new_short_id(), name, arguments });
+            Box::pin(async move {
+                let output = Arc::new(inner).call_for_plugin(call).await;
+                output.unwrap_or_else(|error| Output::error(error.message))
+            })
+        })
+    }
+
+    /// The model doesn't see the result, so no file counts as read and no skill as loaded.
+    async fn call_for_plugin(self: Arc<Self>, call: ToolCall) -> Result<Output> {
+        if self.callers.len() > MAX_NESTING {
+            return Ok(Output::error(format!(
+                "Plugins' calls are nested over {MAX_NESTING} deep."
+            )));
+        }
+        let tool = self.tool(&call.name);
+        let action = match tool.and_then(|tool| tool.prepare(&call.arguments, &self.workspace)) {
+            Ok(action) => action,
+            Err(problem) => return Ok(Output::error(problem)),
+        };
+        let access = action.access();
+        let output = self.perform(&call, action).await?;
+        let mut output = output.unwrap_or_else(|| Output::error("Cancelled."));
+        if let (Access::Write(path), Some(_)) = (access, &output.diff) {
+            self.scope.report(&Aside::Changed { path })?;
+        }
+        if let todos @ Some(_) = output.todos.take() {
+            self.scope.edit()?.emit(build!(SessionUpdated { todos }))?;
+        }
+        Ok(output)
+    }
+}

@@ -1,0 +1,57 @@
+//! `plugin/list` and `plugin/reload`.
+
+use std::sync::Arc;
+
+use cxagent_protocol::*;
+use tokio::task::block_in_place;
+
+use super::inspect;
+use super::lua::Manifest;
+use crate::script::methods::info;
+use crate::script::source::{PLUGIN_MAIN, Source};
+use crate::script::{Catalog, Script, Scripts};
+use crate::service::{Result, Service, real_folder};
+
+pub async fn list(service: Arc<Service>, request: ListPlugins) -> Result<PluginList> {
+    let cwd = real_folder(&request.cwd)?;
+    let scripts = block_in_place(|| Catalog::of(&service.host, ScriptKind::Plugin, &cwd)?.all())?;
+    let mut plugins = Vec::new();
+    for script in &scripts {
+        let (checked, manifest) = match read(script).await {
+            Ok((description, manifest)) => (Ok(description), manifest),
+            Err(problem) => (Err(problem), Manifest::default()),
+        };
+        plugins.push(build!(PluginInfo {
+            info: info(script, checked),
+            tools: manifest.tools.into_iter().map(|tool| tool.name).collect(),
+            commands: manifest.commands.into_iter().map(|command| command.name).collect(),
+            hooks: manifest.hooks,
+            hints: manifest.hints,
+        }));
+    }
+    Ok(build!(PluginList { plugins }))
+}
+
+pub async fn reload(service: Arc<Service>, request: ReloadPlugins) -> Result<PluginList> {
+    let cwd = real_folder(&request.cwd)?;
+    Scripts::of(&service).plugins.forget_all();
+    list(service, build!(ListPlugins { cwd })).await
+}
+
+/// Gives its description, or its problem.
+pub async fn check(script: &Script) -> Result<String, String> {
+    Ok(read(script).await?.0)
+}
+
+/// A plugin that is not approved is only compiled.
+async fn read(script: &Script) -> Result<(String, Manifest), String> {
+    let source = script.source.as_ref()?;
+    Ok((description(source), inspect(&script.name, source, script.is_approved).await??))
+}
+
+/// The comment on its first line.
+fn description(source: &Source) -> String {
+    let first = source.files.get(PLUGIN_MAIN).and_then(|text| text.lines().next());
+    let comment = first.and_then(|line| line.strip_prefix("--")).unwrap_or_default();
+    format!("{:.200}", comment.trim_matches(['-', '[', ']', ' ']))
+}

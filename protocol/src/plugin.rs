@@ -1,0 +1,79 @@
+//! Lua plugins.
+
+use std::path::PathBuf;
+
+use macro_rules_attribute::apply;
+
+use crate::{Approver, ScriptInfo};
+
+/// Lists the plugins that a folder sees, with what each adds.
+#[apply(params)]
+pub struct ListPlugins {
+    pub cwd: PathBuf,
+}
+
+/// Makes every session load its plugins afresh, and lists those that a folder sees.
+#[apply(params)]
+pub struct ReloadPlugins {
+    pub cwd: PathBuf,
+}
+
+#[apply(shape)]
+pub struct PluginList {
+    pub plugins: Vec<PluginInfo>,
+}
+
+/// A plugin that is invalid or not approved adds nothing.
+#[apply(shape)]
+pub struct PluginInfo {
+    #[serde(flatten)]
+    pub info: ScriptInfo,
+    pub tools: Vec<String>,
+    /// Without the slash.
+    pub commands: Vec<String>,
+    pub hooks: Vec<Hook>,
+    pub hints: Vec<String>,
+}
+
+impl PluginInfo {
+    /// One line for people, such as `tool count, /count, on turn_end, hints`.
+    pub fn additions(&self) -> String {
+        let tools = self.tools.iter().map(|tool| format!("tool {tool}"));
+        let commands = self.commands.iter().map(|command| format!("/{command}"));
+        let hooks = self.hooks.iter().map(|hook| format!("on {hook}"));
+        let hints = self.hints.first().map(|_| "hints".into());
+        Vec::from_iter(tools.chain(commands).chain(hooks).chain(hints)).join(", ")
+    }
+}
+
+/// A moment at which a plugin can act.
+#[apply(word)]
+#[non_exhaustive]
+pub enum Hook {
+    #[default]
+    #[serde(rename = "turn_start")]
+    TurnStart,
+    #[serde(rename = "turn_end")]
+    TurnEnd,
+    #[serde(rename = "tool_before")]
+    ToolBefore,
+    #[serde(rename = "tool_after")]
+    ToolAfter,
+    Ask,
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
+}
+
+/// A call that a plugin makes has passed the gate. Its result goes to the plugin alone.
+#[apply(shape)]
+pub struct PluginCalled {
+    pub plugin: String,
+    /// As in the ask, if there was one.
+    pub call_id: String,
+    /// The tool.
+    pub name: String,
+    pub summary: String,
+    pub approved_by: Approver,
+    pub child_id: Option<String>,
+}
