@@ -1,19 +1,17 @@
 //! The helper process in which one Rhai script lives.
 
 use std::any::TypeId;
-use std::io::{self, Write};
 use std::process::ExitCode;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::{Context, Result};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use rhai::{AST, Dynamic, Engine, EvalAltResult, OptimizationLevel, Position, Scope, Stmt};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Call, DIALECTS, Dialect, Fault, Input, MAX_CPU_SECONDS, MAX_MEMORY_MIB, Order, Step};
+use super::{Call, DIALECTS, Dialect, Fault, Input, Order, Step};
+use crate::script::process::inside::{self, receive};
 
 /// The first argument that makes this binary an interpreter.
 pub const RUN_RHAI: &str = "__run-rhai";
@@ -34,14 +32,7 @@ type Raised = Box<EvalAltResult>;
 /// The helper's `main`.
 pub fn run_rhai() -> ExitCode {
     let live = || -> Result<()> {
-        for (resource, value) in [
-            (Resource::RLIMIT_CORE, 0),
-            (Resource::RLIMIT_CPU, MAX_CPU_SECONDS),
-            (Resource::RLIMIT_DATA, MAX_MEMORY_MIB << 20),
-        ] {
-            let (_, hard) = getrlimit(resource)?;
-            setrlimit(resource, value.min(hard), hard)?;
-        }
+        inside::confine()?;
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(serve)?;
         thread.join().ok().context("the interpreter panicked")?
     };
@@ -188,11 +179,5 @@ fn fault(position: Position, reason: impl ToString) -> Fault {
 }
 
 fn send<T: Serialize>(reply: Result<T, Fault>) -> Result<()> {
-    Ok(io::stdout().write_all((serde_json::to_string(&reply)? + "\n").as_bytes())?)
-}
-
-fn receive<T: DeserializeOwned>() -> Result<T> {
-    let mut line = String::new();
-    io::stdin().read_line(&mut line)?;
-    Ok(serde_json::from_str(&line)?)
+    inside::send(&reply)
 }

@@ -6,27 +6,17 @@
 mod interpreter;
 mod json;
 
-use std::os::unix::process::ExitStatusExt;
-use std::process::Stdio;
-
 use cxagent_protocol::ScriptKind;
-use nix::libc::{SIGABRT, SIGSEGV, SIGXCPU};
 use rhai::{Dynamic, Engine};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, ChildStdin, ChildStdout};
 
 pub use self::interpreter::{RUN_RHAI, run_rhai};
+use super::process::Process;
 use super::source::Source;
-use crate::process::helper;
 
 const DIALECTS: &[&Dialect] = &[&super::workflow::DIALECT, &super::automation::DIALECT];
-const MAX_CPU_SECONDS: u64 = 10;
-const MAX_MEMORY_MIB: u64 = 256;
-/// For what a script hands over at once.
-const MAX_MESSAGE_MIB: u64 = 16;
 
 /// What one kind of script has beside the language.
 pub struct Dialect {
@@ -57,9 +47,7 @@ pub struct Program {
     file: String,
     header: Value,
     header_line: usize,
-    process: Child,
-    input: ChildStdin,
-    output: BufReader<ChildStdout>,
+    process: Process,
 }
 
 /// What makes a script go on.
@@ -105,16 +93,8 @@ impl Program {
     /// Compiles a script and reads its header. None of it runs.
     pub async fn load(dialect: &Dialect, source: &Source) -> Result<Self, String> {
         let (file, text) = source.files.first_key_value().ok_or("the script has no file")?;
-        let mut process = (helper(RUN_RHAI).env_clear().kill_on_drop(true))
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()
-            .map_err(|error| format!("{file}: can't start its process: {error}"))?;
-        let (input, output) = process.stdin.take().zip(process.stdout.take()).ok_or("no pipes")?;
-        let (file, output) = (file.clone(), BufReader::new(output));
-        let mut program =
-            Self { file, header: Value::Null, header_line: 1, process, input, output };
+        let process = Process::start(RUN_RHAI).map_err(|reason| format!("{file}: {reason}"))?;
+        let mut program = Self { file: file.clone(), header: Value::Null, header_line: 1, process };
         let order = Order { kind: dialect.kind, text: text.clone() };
         (program.header, program.header_line) = program.exchange(&order).await?;
         Ok(program)
@@ -140,35 +120,9 @@ impl Program {
     }
 
     async fn exchange<T: DeserializeOwned>(&mut self, sent: &impl Serialize) -> Result<T, String> {
-        let sent = serde_json::to_string(sent).map_err(|error| self.fault(None, error))? + "\n";
-        let mut line = Vec::new();
-        let mut output = (&mut self.output).take(MAX_MESSAGE_MIB << 20);
-        let is_read = self.input.write_all(sent.as_bytes()).await.is_ok()
-            && output.read_until(b'\n', &mut line).await.is_ok();
-        if output.limit() == 0 {
-            let reason = format!("it handed over more than {MAX_MESSAGE_MIB} MiB at once");
-            return Err(self.fault(None, reason));
-        }
-        if !is_read || !line.ends_with(b"\n") {
-            let reason = self.cause_of_death().await;
-            return Err(self.fault(None, reason));
-        }
-        match serde_json::from_slice(&line).map_err(|error| self.fault(None, error))? {
-            Ok(reply) => Ok(reply),
-            Err(Fault { line, reason }) => Err(self.fault(line, reason)),
-        }
-    }
-
-    async fn cause_of_death(&mut self) -> String {
-        match self.process.wait().await.map(|status| (status.signal(), status)) {
-            Ok((Some(SIGXCPU), _)) => format!("it computed for over {MAX_CPU_SECONDS} s"),
-            Ok((Some(SIGABRT | SIGSEGV), _)) => {
-                format!(
-                    "it needed over {MAX_MEMORY_MIB} MiB of memory, or nested values too deeply"
-                )
-            }
-            Ok((_, status)) => format!("its process ended with {status}"),
-            Err(error) => format!("its process was lost: {error}"),
-        }
+        self.process.send(sent).await.map_err(|reason| self.fault(None, reason))?;
+        let reply: Result<T, Fault> =
+            self.process.receive().await.map_err(|reason| self.fault(None, reason))?;
+        reply.map_err(|Fault { line, reason }| self.fault(line, reason))
     }
 }
