@@ -231,6 +231,8 @@ pub struct Ask {
     pub rule: Option<String>,
     pub diff: Option<String>,
     pub questions: Option<Vec<Question>>,
+    /// The plugin that makes the call. No `tool.started` or `tool.finished` then has its `callId`.
+    pub plugin: Option<String>,
 }
 
 #[apply(word)]

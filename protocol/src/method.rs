@@ -95,6 +95,7 @@ methods! {
         "stats/clear": ClearStats -> Done,
         "ask/list": ListAsks -> OpenAsks,
         "command/list": ListCommands -> Commands,
+        "command/cancel": CancelCommands -> Done,
         "automation/arm": ArmAutomation -> ArmedAutomation,
         "automation/disarm": DisarmAutomation -> Disarmed,
         "automation/list": ListAutomations -> ArmedAutomations,

@@ -226,6 +226,12 @@ pub struct CommandOutput {
     pub turn_id: Option<String>,
 }
 
+/// Stops the plugins' commands that are running in a session. Each gives its own reply.
+#[apply(params)]
+pub struct CancelCommands {
+    pub session_id: String,
+}
+
 /// Lists the slash commands.
 #[apply(params)]
 pub struct ListCommands {

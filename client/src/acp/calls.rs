@@ -68,7 +68,8 @@ impl Calls {
     ///
     /// A sub-agent's call is in another log, so its card is the ask's own and ends with it.
     pub fn ask(&mut self, ask: &Ask) -> (SessionUpdate, ToolCallUpdate) {
-        let call_id = ask.call_id.as_ref().filter(|_| ask.child_id.is_none());
+        let call_id =
+            ask.call_id.as_ref().filter(|_| ask.child_id.is_none() && ask.plugin.is_none());
         let id = call_id.unwrap_or(&ask.ask_id);
         let paths = ask.paths.as_deref().unwrap_or_default();
         let mut fields = Fields::new()

@@ -1,8 +1,10 @@
 //! One session's connection to the daemon and its place in the log, across crashes and stops.
 
+use std::collections::VecDeque;
+
 use anyhow::Result;
 use cxagent_protocol::client::{Error, Events};
-use cxagent_protocol::{ConfigureSession, Event, McpServers, ReadEvents, build};
+use cxagent_protocol::{ConfigureSession, Event, EventBody, McpServers, ReadEvents, build};
 
 use crate::daemon::{Daemon, Link};
 
@@ -13,13 +15,16 @@ pub struct Feed {
     servers: McpServers,
     /// None until the session is opened, and while the daemon is away.
     events: Option<Events>,
-    /// The last event that was handed out.
+    /// What has waited for the reply to a command.
+    held: VecDeque<Event>,
+    /// The last event that was received.
     position: u64,
 }
 
 impl Feed {
     pub fn new(daemon: Daemon, link: Link, session_id: String, position: u64) -> Self {
-        Self { link, daemon, session_id, servers: McpServers::new(), events: None, position }
+        let (servers, held) = (McpServers::new(), VecDeque::new());
+        Self { link, daemon, session_id, servers, events: None, held, position }
     }
 
     /// Starts the daemon if it was stopped, which only a request from the editor may do.
@@ -53,6 +58,7 @@ impl Feed {
 
     pub fn rewind(&mut self) {
         (self.position, self.events) = (0, None);
+        self.held.clear();
     }
 
     /// The next page of the history, and whether it is the last.
@@ -87,7 +93,22 @@ impl Feed {
     }
 
     /// Gives `None` while the log isn't followed, as after an error. It is safe in `select!`.
-    pub async fn next(&mut self) -> Option<Result<Event, Error>> {
+    ///
+    /// While a command runs, all but its asks and notices waits, since only the command's reply
+    /// tells which turn is the editor's own.
+    pub async fn next(&mut self, is_command_running: bool) -> Option<Result<Event, Error>> {
+        if !is_command_running && let Some(event) = self.held.pop_front() {
+            return Some(Ok(event));
+        }
+        loop {
+            match self.receive().await? {
+                Ok(event) if is_command_running && !is_urgent(&event) => self.held.push_back(event),
+                received => return Some(received),
+            }
+        }
+    }
+
+    async fn receive(&mut self) -> Option<Result<Event, Error>> {
         let received = self.events.as_mut()?.next().await;
         match &received {
             Ok(event) => self.position = event.seq,
@@ -95,4 +116,9 @@ impl Feed {
         }
         Some(received)
     }
+}
+
+fn is_urgent(event: &Event) -> bool {
+    event.turn_id.is_none()
+        && matches!(event.body, EventBody::Ask(_) | EventBody::AskClosed(_) | EventBody::Notice(_))
 }

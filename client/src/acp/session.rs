@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use agent_client_protocol::v1::Responder;
 use agent_client_protocol::v1::schema::{self as acp, ClientRequest, SessionUpdate, StopReason};
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use cxagent_protocol::client::Error;
 use cxagent_protocol::{
-    Cancel, CloseSession, CommandInfo, ConfigureSession, Event, EventBody, GetConfig, ListCommands,
-    McpServers, RunCommand, Session, Settings, Status, build, code,
+    Cancel, CancelCommands, CloseSession, CommandInfo, CommandOutput, ConfigureSession, Event,
+    EventBody, GetConfig, ListCommands, McpServers, RunCommand, Session, Settings, Status, build,
+    code,
 };
-use futures_util::future::try_join_all;
+use futures_util::future::{BoxFuture, OptionFuture, try_join_all};
 use serde_json::{Value, to_value};
 use tokio::sync::mpsc::UnboundedReceiver;
 
@@ -42,7 +43,14 @@ pub struct Thread {
     pending: Pending,
     /// As the editor was last told.
     commands: Vec<CommandInfo>,
+    running: Option<RunningCommand>,
     is_over: bool,
+}
+
+/// A plugin's command can ask, so the thread goes on while one runs.
+struct RunningCommand {
+    output: BoxFuture<'static, Result<CommandOutput, Error>>,
+    responder: Responder,
 }
 
 enum Reply {
@@ -51,6 +59,9 @@ enum Reply {
     Opened(Value),
     AtEndOf {
         turn_id: String,
+    },
+    OfCommand {
+        line: String,
     },
 }
 
@@ -63,6 +74,7 @@ impl Thread {
             asks: Asks::of(pane.clone(), &session),
             pending: Pending::default(),
             commands: Vec::new(),
+            running: None,
             is_over: false,
             pane,
             session,
@@ -72,11 +84,14 @@ impl Thread {
     pub async fn run(mut self, mut orders: UnboundedReceiver<Order>) {
         while !self.is_over {
             let awaits_daemon = self.feed.awaits_daemon();
+            let is_command_running = self.running.is_some();
+            let output = OptionFuture::from(self.running.as_mut().map(|it| &mut it.output));
             let done = tokio::select! {
                 biased;
+                Some(output) = output => self.end_command(output, StopReason::EndTurn).await,
                 order = orders.recv() => self.obey(order.unwrap_or(Order::Leave)).await,
                 Some(verdict) = self.asks.next() => self.pass_on(verdict).await,
-                Some(received) = self.feed.next() => self.receive(received).await,
+                Some(received) = self.feed.next(is_command_running) => self.receive(received).await,
                 () = tokio::time::sleep(LOOK_AGAIN), if awaits_daemon => self.look_again().await,
             };
             if let Err(error) = done {
@@ -84,24 +99,41 @@ impl Thread {
             }
         }
         self.pending.fail("the editor has left the session, and the turn goes on");
+        if let Some(RunningCommand { responder, .. }) = self.running {
+            respond(responder, Err(anyhow!("the editor has left, and the command goes on")));
+        }
     }
 
     async fn obey(&mut self, order: Order) -> Result<()> {
         match order {
             Order::Leave => self.is_over = true,
             Order::Cancel => self.cancel().await?,
-            Order::Answer(request, responder) => match self.answer(*request).await {
-                Ok(Reply::Now(reply)) => respond(responder, Ok(reply)),
-                Ok(Reply::Opened(reply)) => {
-                    respond(responder, Ok(reply));
-                    self.introduce().await?;
-                }
-                Ok(Reply::AtEndOf { turn_id }) => {
-                    self.updates.expect_own(&turn_id);
-                    self.pending.add(turn_id, responder);
-                }
-                Err(error) => respond(responder, Err(error)),
-            },
+            Order::Answer(request, responder) => {
+                let reply = self.answer(*request).await;
+                self.settle(responder, reply).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn settle(&mut self, responder: Responder, reply: Result<Reply>) -> Result<()> {
+        match reply {
+            Ok(Reply::Now(reply)) => respond(responder, Ok(reply)),
+            Ok(Reply::Opened(reply)) => {
+                respond(responder, Ok(reply));
+                self.introduce().await?;
+            }
+            Ok(Reply::AtEndOf { turn_id }) => {
+                self.updates.expect_own(&turn_id);
+                self.pending.add(turn_id, responder);
+            }
+            Ok(Reply::OfCommand { line }) => {
+                let connection = self.feed.link.connection.clone();
+                let request = build!(RunCommand { session_id: self.session.id.clone(), line });
+                let output = Box::pin(async move { connection.call(request).await });
+                self.running = Some(RunningCommand { output, responder });
+            }
+            Err(error) => respond(responder, Err(error)),
         }
         Ok(())
     }
@@ -199,10 +231,13 @@ impl Thread {
         if let Some(name) = prompt::command_name(&prompt.text)
             && self.commands.iter().any(|command| command.name == name)
         {
+            if self.running.is_some() {
+                bail!(invalid("a command is still running; wait for it, or cancel it"));
+            }
             if prompt.attachments.is_some() {
                 self.pane.warn("A command takes no attachments, so they were left out.");
             }
-            return self.command(prompt.text).await;
+            return Ok(Reply::OfCommand { line: prompt.text });
         }
         prompt.session_id = self.session.id.clone();
         prompt.env = self.feed.link.environment();
@@ -210,9 +245,18 @@ impl Thread {
         Ok(Reply::AtEndOf { turn_id: self.feed.link.insist(prompt).await?.turn_id })
     }
 
-    async fn command(&mut self, line: String) -> Result<Reply> {
-        let session_id = self.session.id.clone();
-        let output = match self.feed.link.call(build!(RunCommand { session_id, line })).await {
+    async fn end_command(
+        &mut self,
+        output: Result<CommandOutput, Error>,
+        reason: StopReason,
+    ) -> Result<()> {
+        let Some(RunningCommand { responder, .. }) = self.running.take() else { return Ok(()) };
+        let reply = self.report(output, reason);
+        self.settle(responder, reply).await
+    }
+
+    fn report(&self, output: Result<CommandOutput, Error>, reason: StopReason) -> Result<Reply> {
+        let output = match output {
             // An editor would take this code to mean that its session is gone.
             Err(error) if error.code() == Some(code::NOT_FOUND) => {
                 bail!(invalid(error.to_string()))
@@ -225,12 +269,18 @@ impl Thread {
         }
         Ok(match output.turn_id {
             Some(turn_id) => Reply::AtEndOf { turn_id },
-            None => Reply::Now(pending::reply(StopReason::EndTurn)?),
+            None => Reply::Now(pending::reply(reason)?),
         })
     }
 
     /// Only the editor's own turns: a cancel that comes late must not hit a script's.
     async fn cancel(&mut self) -> Result<()> {
+        if let Some(running) = &mut self.running {
+            let session_id = self.session.id.clone();
+            self.feed.link.call(build!(CancelCommands { session_id })).await?;
+            let output = (&mut running.output).await;
+            self.end_command(output, StopReason::Cancelled).await?;
+        }
         let (link, id) = (&self.feed.link, &self.session.id);
         let cancel =
             |turn| link.call(build!(Cancel { session_id: id.clone(), turn_id: Some(turn) }));
@@ -245,7 +295,7 @@ impl Thread {
         self.feed.wake().await?;
         self.cancel().await?;
         while !self.pending.is_empty()
-            && let Some(received) = self.feed.next().await
+            && let Some(received) = self.feed.next(false).await
         {
             self.observe(&received?);
         }
@@ -262,6 +312,9 @@ impl Thread {
         match verdict {
             // Nobody else may be there to answer, so the turn would wait for ever.
             Verdict::Dismissed { turn_id } if self.pending.has(&turn_id) => self.cancel().await,
+            Verdict::Dismissed { turn_id } if turn_id.is_empty() && self.running.is_some() => {
+                self.cancel().await
+            }
             verdict => verdict.deliver(&self.feed.link, &self.session).await,
         }
     }

@@ -28,12 +28,13 @@ impl Toolbox {
     }
 
     /// Opens an ask in the top-level session, and waits until it is answered or a cancel withdraws
-    /// it. This sets `ask_id` and `child_id`.
+    /// it. This sets `ask_id`, `child_id` and `plugin`.
     pub(super) async fn ask(&self, mut ask: Ask) -> Result<AskClosed> {
         let Self { scope, cancel, .. } = self;
         let (root, id) = (scope.root(), new_short_id());
         ask.ask_id.clone_from(&id);
         ask.child_id = scope.parent.is_some().then(|| scope.session.id.to_string());
+        ask.plugin = self.callers.last().cloned();
         scope.host.providers.release(&scope.caller());
         let opened = root.edit()?.emit(ask.clone())?;
         root.session.committed().await?;

@@ -91,6 +91,7 @@ pub fn all(service: Arc<Service>, closing: CancellationToken) -> anyhow::Result<
     table.call(script::approve)?;
     table.call(script::plugin::list)?;
     table.call(script::plugin::reload)?;
+    table.call(script::plugin::cancel_commands)?;
     add_those_that_know_the_peer(&mut table)?;
     add_subscriptions(&mut table)?;
     add_initialize(&mut table)?;

@@ -140,3 +140,26 @@ fn questions_are_buttons_elsewhere() {
     editor.result(prompt);
     assert_eq!(session.events("ask.closed")[0]["answers"], json!([["Redis"], []]));
 }
+
+#[test]
+fn a_plugins_command_can_be_answered_and_cancelled() {
+    let daemon = with_asking_command();
+    let mut editor = Editor::start(&daemon);
+    let session = editor.new_session();
+
+    let prompt = editor.prompt("/save a.txt");
+    let request = editor.until_method(REQUEST);
+    editor.choose(&request, "allow");
+    assert_eq!(editor.result(prompt)["stopReason"], "end_turn");
+
+    let prompt = editor.prompt("/save b.txt");
+    editor.until_method(REQUEST);
+    editor.cancel();
+    assert_eq!(editor.result(prompt)["stopReason"], "cancelled");
+
+    let card = &request["params"]["toolCall"]["toolCallId"];
+    let updates = editor.updates("tool_call_update");
+    assert!(updates.iter().any(|it| it["toolCallId"] == *card && it["status"] == "completed"));
+    assert_eq!(each(&session.events("ask.closed"), "decision"), json!(["allow", "withdrawn"]));
+    assert_eq!(["a.txt", "b.txt"].map(|file| daemon.exists(file)), [true, false]);
+}

@@ -19,3 +19,12 @@ fn two_questions() -> Reply {
         json!({"question": "Which stores?", "options": ["SQLite", "Redis"], "multiple": true});
     call("ask_user", json!({"questions": [store, {"question": "Which port?"}]}))
 }
+
+/// A daemon with the plugin's command `/save PATH`, which has to ask.
+fn with_asking_command() -> Daemon {
+    let daemon = Daemon::start_with(json!({"experimental": {"luaPlugins": true}}));
+    let lua = "cxagent.command { name = 'save', description = 'Save', handler = function(path, ctx)
+        ctx:call('write_file', { path = path, content = 'new' }) return 'Saved ' .. path end }";
+    daemon.write(daemon.paths.config_dir.join("plugins/demo/init.lua"), lua);
+    daemon
+}

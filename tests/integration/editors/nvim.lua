@@ -132,6 +132,19 @@ function scenarios.detours()
   equal(notified(), "")
 end
 
+function scenarios.plugin()
+  vim.cmd("Cxagent /save a.txt")
+  expect(ask, "a.txt")
+  press("y")
+  expect(transcript, "Saved a.txt")
+
+  vim.cmd("Cxagent /save b.txt")
+  expect(ask, "b.txt")
+  vim.cmd("CxagentCancel")
+  expect(transcript, "Cancelled.")
+  equal(notified(), "")
+end
+
 function scenarios.reconnects()
   vim.cmd("Cxagent")
   expect(transcript, "So far")

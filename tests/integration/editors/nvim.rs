@@ -101,3 +101,12 @@ fn it_has_commands_help_and_a_health_check_and_names_what_goes_wrong() {
     assert_eq!(daemon.call("folder/get", json!({"path": daemon.workspace}))["trusted"], true);
     assert_eq!(daemon.call("session/list", json!({}))["sessions"].list().len(), 2);
 }
+
+#[test]
+fn it_answers_and_cancels_a_plugins_command() {
+    let daemon = with_asking_command();
+
+    nvim(&daemon, "plugin").finish().exits(0);
+
+    assert_eq!(["a.txt", "b.txt"].map(|file| daemon.exists(file)), [true, false]);
+}

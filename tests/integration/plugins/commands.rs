@@ -72,3 +72,37 @@ fn the_daemon_stops_while_a_command_waits_for_an_answer() {
     assert_lacks(daemon.log(), "didn't stop in time");
     assert!(!daemon.exists("a.txt"));
 }
+
+#[test]
+fn a_cancelled_command_starts_no_turn_and_the_next_one_runs() {
+    let body = "ctx:call('write_file', { path = 'a.txt', content = 'a' }) return { prompt = 'Go' }";
+    let daemon = with_plugin(&(command("save", body) + &command("hello", "return 'Hello'")));
+    let session = daemon.session_with(json!({"edits": "always-ask"}));
+    let mut client = daemon.connect();
+    let request = client.send("session/command", session.params(json!({"line": "/save"})));
+    assert_eq!(session.watch().until("ask.opened")["plugin"], "demo");
+
+    session.call("command/cancel", json!({}));
+
+    assert_eq!(client.reply(request).unwrap(), json!({"text": "Cancelled."}));
+    assert_eq!(session.command("/hello")["text"], "Hello");
+    assert_settled(&session.log());
+    assert!(!daemon.exists("a.txt"));
+}
+
+#[test]
+fn a_crash_withdraws_a_commands_ask_and_closes_its_sub_agent() {
+    let body = "return ctx:call('agent', { description = 'Save', prompt = 'Save.' }).output";
+    let daemon = with_plugin(&command("save", body));
+    let session = daemon.session_with(json!({"edits": "always-ask"}));
+    daemon.model.script([call("write_file", json!({"path": "a.txt", "content": "a"}))]);
+    let mut client = daemon.connect();
+    client.send("session/command", session.params(json!({"line": "/save"})));
+    let child = session.watch().until("ask.opened")["childId"].clone();
+
+    daemon.crash_and_restart();
+
+    assert_eq!(session.events("ask.closed")[0]["decision"], "withdrawn");
+    assert_eq!(session.get()["status"], "idle");
+    assert_ne!(daemon.call("session/get", json!({"sessionId": child}))["status"], "running");
+}

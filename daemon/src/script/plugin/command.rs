@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use cxagent_protocol::{CommandInfo, CommandOutput, Prompt, ScriptKind, build};
+use cxagent_protocol::{
+    CancelCommands, CommandInfo, CommandOutput, Done, Prompt, ScriptKind, build,
+};
 
 use super::instance::{Context, Instance};
 use super::lua::{Answer, CommandEntry, Job};
@@ -40,6 +42,14 @@ pub async fn commands(service: &Service, scope: Option<&Scope>) -> Vec<Command> 
     all.collect()
 }
 
+pub async fn cancel_commands(service: Arc<Service>, request: CancelCommands) -> Result<Done> {
+    let id = &service.open_top_level(&request.session_id)?.id;
+    if let Some(session) = Scripts::of(&service).plugins.sessions.lock().get_mut(id) {
+        std::mem::take(&mut session.stop).cancel();
+    }
+    Ok(Done::default())
+}
+
 impl Command {
     pub async fn run(
         self,
@@ -62,7 +72,8 @@ impl Command {
         Ok(output)
     }
 
-    /// The handler's calls belong to no turn. They end with the session or the daemon.
+    /// The handler's calls belong to no turn. They end with `command/cancel`, the session or the
+    /// daemon.
     async fn answer(
         &self,
         service: &Arc<Service>,
@@ -70,10 +81,10 @@ impl Command {
         input: String,
     ) -> Result<Answer> {
         let sessions = &Scripts::of(service).plugins.sessions;
-        let closed = sessions.lock().get(&scope.session.id).map(|session| session.closed.clone());
-        let closed = closed.ok_or_else(|| Error::invalid("the session was closed meanwhile"))?;
+        let stop = sessions.lock().get(&scope.session.id).map(|session| session.stop.clone());
+        let stop = stop.ok_or_else(|| Error::invalid("the session was closed meanwhile"))?;
         let pass_on_end = async {
-            closed.run_until_cancelled(service.stopping.cancelled()).await;
+            stop.run_until_cancelled(service.stopping.cancelled()).await;
             scope.cancel.cancel();
             std::future::pending().await
         };
@@ -83,6 +94,10 @@ impl Command {
             let job = Job::Command { name: self.info.name.clone(), input };
             let answer = self.plugin.run(job, Context::of(&toolbox)).await;
             scope.session.committed().await?;
+            // A handler that returns as if nothing had happened must start no turn.
+            if scope.cancel.is_cancelled() {
+                return Ok(Answer { text: Some("Cancelled.".into()), ..Answer::default() });
+            }
             let plugin = &self.plugin.name;
             answer.map_err(|cause| Error::config(format!("the plugin {plugin} failed: {cause}")))
         };

@@ -18,7 +18,7 @@ use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-pub use self::command::{Command, commands};
+pub use self::command::{Command, cancel_commands, commands};
 use self::instance::Instance;
 use self::lua::Manifest;
 pub use self::lua::{RUN_LUA, run_lua};
@@ -46,7 +46,7 @@ type Loaded = Result<Arc<Manifest>, String>;
 struct InSession {
     instances: Vec<Arc<Instance>>,
     /// Ends the commands that are running.
-    closed: CancellationToken,
+    stop: CancellationToken,
     expiry: Option<AbortOnDropHandle<()>>,
 }
 
@@ -59,7 +59,7 @@ impl Plugins {
 
     pub fn release(&self, session_id: &str) {
         if let Some(session) = self.sessions.lock().remove(session_id) {
-            session.closed.cancel();
+            session.stop.cancel();
         }
     }
 

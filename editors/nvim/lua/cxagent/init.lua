@@ -14,6 +14,9 @@ local current
 --- Wakes each command that waits for its turn. It is nil while none runs.
 local waiting
 
+--- The session in which a slash command is running.
+local commanded
+
 --- Makes `work` wait for earlier work, or a prompt right after `:CxagentNew` would miss that session.
 local function in_order(work)
   return function(...)
@@ -25,6 +28,7 @@ local function in_order(work)
       waiting = {}
     end
     local ok, result = pcall(work, ...)
+    commanded = nil
     if #waiting > 0 then
       table.remove(waiting, 1)()
     else
@@ -112,6 +116,7 @@ end
 
 --- `/fork` and `/sessions resume` name a session to go to.
 local function run_command(target, line)
+  commanded = target
   local output = target:call("session/command", { line = line })
   if type(output.data) == "table" and output.data.sessionId then
     target = go_to(call("session/get", { sessionId = output.data.sessionId }))
@@ -170,14 +175,28 @@ function actions.attach(given)
   return chosen and attach(chosen.id)
 end
 
-actions.answer = in_order(function()
-  local asks = session().asks
+--- A plugin's command holds up later work until it is answered or cancelled, so those two don't wait.
+local function urgently(work)
+  local later = in_order(function()
+    work(session())
+  end)
+  return function()
+    if commanded then
+      work(commanded)
+    else
+      later()
+    end
+  end
+end
+
+actions.answer = urgently(function(target)
+  local asks = target.asks
   asks:show()
   api.nvim_set_current_win(asks:window() or error({ message = "nothing waits for an answer" }))
 end)
 
-actions.cancel = in_order(function()
-  local target = session()
+actions.cancel = urgently(function(target)
+  target:call("command/cancel")
   for _, text in ipairs(target:call("session/cancel").unsent) do
     target.transcript:note("Not sent: " .. text)
   end
