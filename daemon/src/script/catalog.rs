@@ -102,7 +102,8 @@ impl<'a> Catalog<'a> {
     fn name_of(&self, path: &Path) -> Option<String> {
         let name = path.file_name()?.to_str().filter(|name| !name.starts_with('.'))?;
         match self.kind {
-            ScriptKind::Plugin => path.is_dir().then(|| name.into()),
+            // A loose file is listed, so that its author learns why it does nothing.
+            ScriptKind::Plugin => (path.is_dir() || name.ends_with(".lua")).then(|| name.into()),
             _ => name.strip_suffix(".rhai").map(Into::into),
         }
     }

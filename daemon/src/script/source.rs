@@ -38,6 +38,8 @@ impl Source {
 
     /// All Lua files in a folder.
     pub fn of_plugin(folder: &Path) -> Result<Self> {
+        let main = folder.with_extension("").join(PLUGIN_MAIN);
+        ensure!(folder.is_dir(), "a plugin is a folder; move this file to {}", main.display());
         let mut source = Self::default();
         let mut walk = WalkBuilder::new(folder);
         walk.standard_filters(false).hidden(true).sort_by_file_path(Path::cmp);

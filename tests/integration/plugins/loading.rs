@@ -56,6 +56,7 @@ fn a_plugin_that_cannot_load_names_its_file_and_line() {
         install(&daemon, "demo/init.lua", lua);
         assert_contains(listed(&daemon, "demo")["problem"].text(), expected);
     }
+    assert_contains(listed(&daemon, "outside.lua")["problem"].text(), "plugins/outside/init.lua");
 }
 
 #[test]
@@ -158,5 +159,21 @@ fn json_survives_a_round_trip() {
     for json in [r#"{"a":[],"b":{},"c":[1,null,2.5,"é\n"],"d":9007199254740993}"#, "false", "null"]
     {
         assert_eq!(session.command(&format!("/again {json}"))["text"], json);
+    }
+}
+
+#[test]
+fn a_file_as_people_save_it_loads_as_a_clean_one() {
+    let daemon = start();
+    let clean = "-- Café\ncxagent.hint [[One\nTwo é]]\n";
+    let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
+    let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+
+    for bytes in [clean.into(), clean.replace('\n', "\r").into_bytes(), windows.into(), utf16] {
+        daemon.write(daemon.paths.config_dir.join("plugins/demo/init.lua"), bytes);
+        assert_has(
+            &listed(&daemon, "demo"),
+            json!({"description": "Café", "hints": ["One\nTwo é"]}),
+        );
     }
 }

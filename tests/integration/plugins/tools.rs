@@ -22,6 +22,9 @@ fn what_a_handler_returns_becomes_the_result() {
         ("cxagent.hint('late')", "demo/init.lua:12: cxagent.hint: it works only while", true),
         ("ctx.call('glob', {})", "demo/init.lua:13: ctx:call: write ctx:call(", true),
         ("('a'):gsub('a', function() ctx:call('glob') end)", "inside a callback", true),
+        ("return { a = { cxagent.json.array { x = 2 } } }", "a list has the key x", true),
+        ("return { a = {}, b = { 1, cxagent.json.null } }", r#"{"a":{},"b":[1,null]}"#, false),
+        ("error { code = 7 }", r#"failed: {"code":7}"#, true),
     ];
     let tools =
         cases.iter().enumerate().map(|(at, case)| tool(&format!("t{at}"), &format!(";{}", case.0)));

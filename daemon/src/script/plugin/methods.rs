@@ -51,7 +51,7 @@ async fn read(script: &Script) -> Result<(String, Manifest), String> {
 
 /// The comment on its first line.
 fn description(source: &Source) -> String {
-    let first = source.files.get(PLUGIN_MAIN).and_then(|text| text.lines().next());
+    let first = source.files.get(PLUGIN_MAIN).and_then(|text| text.split(['\n', '\r']).next());
     let comment = first.and_then(|line| line.strip_prefix("--")).unwrap_or_default();
     format!("{:.200}", comment.trim_matches(['-', '[', ']', ' ']))
 }

@@ -37,16 +37,28 @@ pub fn to_lua(lua: &Lua, value: &impl Serialize) -> mlua::Result<Value> {
 
 /// Keys are sorted, since Lua's order differs between processes and a prompt must not.
 fn to_json(lua: &Lua, value: Value) -> Result<Json, String> {
-    let options = DeserializeOptions::new()
-        .sort_keys(true)
-        .detect_mixed_tables(true)
-        .recursion_limit(MAX_NESTING);
-    lua.from_value_with(value, options).map_err(|error| {
+    let options = DeserializeOptions::new().sort_keys(true).recursion_limit(MAX_NESTING);
+    let json = lua.from_value_with(value.clone(), options);
+    json.and_then(|json| refuse_mixed(lua, &value).map(|()| json)).map_err(|error| {
         let cause = match error {
             mlua::Error::DeserializeError(cause) => cause,
             other => other.to_string(),
         };
         format!("this can't be JSON ({cause}); use UTF-8 text, and tables that are lists or maps")
+    })
+}
+
+/// mlua drops a list's other keys. Its own check for them would make every empty table a list.
+fn refuse_mixed(lua: &Lua, value: &Value) -> mlua::Result<()> {
+    let Value::Table(table) = value else { return Ok(()) };
+    let places = 1..=table.raw_len() as i64;
+    let is_list = !places.is_empty() || table.metatable() == Some(lua.array_metatable());
+    table.for_each(|key: Value, value: Value| {
+        if is_list && !key.as_integer().is_some_and(|key| places.contains(&key)) {
+            let cause = format!("a list has the key {:.50}", key.to_string()?);
+            return Err(mlua::Error::DeserializeError(cause));
+        }
+        refuse_mixed(lua, &value)
     })
 }
 

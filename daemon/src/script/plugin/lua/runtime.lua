@@ -3,8 +3,10 @@
 local host, wait, api = ...
 local registry, array = api.registry, cxagent.json.array
 
+-- A plain table's address would tell nobody anything.
 local function text(value)
-  return host.mend(tostring(value))
+  local json = type(value) == "table" and not getmetatable(value) and host.encode(value)
+  return json or host.mend(tostring(value))
 end
 
 local function encode(step)
