@@ -86,7 +86,7 @@ def screen_with(terminal: str, text: str) -> str:
         if time.monotonic() > deadline or "Completed" in screen or "Failed" in screen:
             sys.exit(f"{screen}\nThe screen never showed {text!r}. Try again, or another prompt.")
         time.sleep(0.2)
-    return tmux("capture-pane", "-p", "-e", "-t", terminal)
+    return tmux("capture-pane", "-p", "-e", "-N", "-t", terminal)
 
 
 def picture(screens: dict[str, str], columns: int) -> str:

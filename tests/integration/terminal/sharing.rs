@@ -26,7 +26,7 @@ fn keys_that_were_meant_for_the_composer_answer_nothing() {
     let (session, gate) = (session(&daemon), Gate::default());
     let terminal = attach(&daemon);
     daemon.model.script([write("a.txt").after(&gate), say("Fine.")]);
-    terminal.send("go").shows("Working").keys("yes").shows("› yes");
+    terminal.send("go").shows("Esc cancels").keys("yes").shows("› yes");
 
     gate.open();
     terminal.shows("Tab comes here to answer").keys(" and y 1 a").shows("› yes and y 1 a");

@@ -116,6 +116,8 @@ fn cards_of_finished_calls() {
         finished("2", "1\tone"),
         started("3", "replace_in_file", "Edit a.rs"),
         with(finished("3", "Edited"), "diff", diff),
+        started("same", "write_file", "Write b.rs"),
+        with(finished("same", "Wrote"), "diff", "--- a/b.rs\n+++ b/b.rs\n"),
         with(started("4", "run_shell", "Run make"), "approvedBy", "classifier"),
         with(finished("4", "\x1b[31ma\x1b[0m\nb\nc\nd\n10%\r100%\n[exit code 2]"), "isError", true),
         json!({"type": "assistant.message", "text": "It **fails**.", "toolCalls": []}),
@@ -139,6 +141,9 @@ fn cards_of_finished_calls() {
   │  ⋮
   │ 40   }
   │ 41 + // end
+
+✓ Write b.rs  +0 -0
+  │ No line changes.
 
 ✗ Run make · allowed by the classifier
   │ a
@@ -342,7 +347,7 @@ fn a_retry_drops_what_streamed_and_the_whole_reply_is_not_doubled() {
   Two.
   Three.
 
-⠋ Working · 3 s · Esc cancels
+⠋ Waiting for the model · 3 s · Esc cancels
 ──────────────────────────────────────────────────
 › Enter queues, Alt+Enter steers
 ──────────────────────────────────────────────────

@@ -163,11 +163,12 @@ impl Conversation {
         rows
     }
 
-    /// A word for what the turn is doing.
+    /// What the turn is doing.
     pub fn activity(&self) -> &'static str {
         match (&self.reasoning, self.reply.is_empty()) {
             (Some(_), _) => "Thinking",
             (_, false) => "Writing",
+            _ if self.cards.is_empty() => "Waiting for the model",
             _ => "Working",
         }
     }

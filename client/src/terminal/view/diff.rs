@@ -10,7 +10,8 @@ const NARROWEST_WITH_NUMBERS: usize = 36;
 pub fn diff(diff: &str, width: usize) -> impl Iterator<Item = Vec<Line>> {
     let digits = if width < NARROWEST_WITH_NUMBERS { 0 } else { digits(diff) };
     let (mut old, mut new) = (0, 0);
-    lines(diff).enumerate().filter_map(move |(index, line)| {
+    let same = lines(diff).next().is_none().then(|| muted("No line changes.").wrap(width));
+    same.into_iter().chain(lines(diff).enumerate().filter_map(move |(index, line)| {
         if let Some(starts) = hunk_starts(line) {
             (old, new) = starts;
             return (index > 0).then(|| vec![muted(format!("{:>digits$}", "⋮"))]);
@@ -26,7 +27,7 @@ pub fn diff(diff: &str, width: usize) -> impl Iterator<Item = Vec<Line>> {
         let number = if digits == 0 { String::new() } else { format!("{number:>digits$} ") };
         let margin = muted(number).then(style, format!("{sign} "));
         Some(Line::new(style, text).hang(&margin, &" ".repeat(margin.width()).into(), width))
-    })
+    }))
 }
 
 /// How many lines it adds and removes, such as `+3 -1`.
@@ -37,9 +38,8 @@ pub fn tally(diff: &str) -> Line {
 }
 
 /// What comes before the first hunk only names the file.
-pub fn lines(diff: &str) -> impl Iterator<Item = &str> {
-    let has_hunks = diff.lines().any(|line| hunk_starts(line).is_some());
-    diff.lines().skip_while(move |line| has_hunks && hunk_starts(line).is_none())
+fn lines(diff: &str) -> impl Iterator<Item = &str> {
+    diff.lines().skip_while(|line| hunk_starts(line).is_none())
 }
 
 /// Enough for the highest line number.
