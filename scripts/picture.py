@@ -4,7 +4,7 @@
 usage: scripts/picture.py CONFIG.json [PROMPT]
 
 It runs the debug build under tmux, with the model of that config, and draws both screens once
-the agent asks to run a command. Everything else lives in a temporary folder.
+the agent asks for permission. Everything else lives in a temporary folder.
 """
 
 import html
@@ -26,8 +26,8 @@ CELL, LINE, MARGIN, BAR = 8.4, 18, 14, 30
 GROUND, INK = "#16161a", "#dcdcdc"
 PATIENCE = 900
 
-PROMPT = "add() in @calc.py subtracts. Fix it, then run python3 calc.py"
-PROGRAM = "def add(a, b):\n    return a - b\n\n\nprint(add(2, 3))\n"
+START, JOIN = "cxagent --edits always-ask", "cxagent attach"
+PROMPT = "Create a file hello.py that prints the word hello."
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,10 @@ class Pen:
 def main(config: str, prompt: str = PROMPT) -> None:
     with tempfile.TemporaryDirectory() as name:
         home = Path(name)
-        (home / "calc").mkdir()
-        (home / "calc/calc.py").write_text(PROGRAM)
+        (home / "hello").mkdir()
         (home / "config").mkdir()
         shutil.copy(config, home / "config/config.json")
-        os.chdir(home / "calc")
+        os.chdir(home / "hello")
         os.environ["PATH"] = f"{ROOT / 'target/debug'}:{os.environ['PATH']}"
         os.environ |= {"HOME": name, "CXAGENT_CONFIG_DIR": str(home / "config")}
         try:
@@ -60,18 +59,19 @@ def main(config: str, prompt: str = PROMPT) -> None:
 def perform(prompt: str) -> dict[str, str]:
     """Returns each terminal's screen, by the command that it runs."""
     size = ["-x", str(COLUMNS), "-y", str(ROWS)]
-    tmux("new-session", "-d", "-s", "one", *size, "cxagent")
+    tmux("new-session", "-d", "-s", "one", *size, START)
     screen_with("one", "Trust this folder?")
     tmux("send-keys", "-t", "one", "y")
-    screen_with("one", "accept-edits")
-    tmux("new-session", "-d", "-s", "two", *size, "cxagent attach")
+    screen_with("one", "always-ask")
+    tmux("new-session", "-d", "-s", "two", *size, JOIN)
     screen_with("two", "2 clients")
     tmux("send-keys", "-t", "one", prompt, "Enter")
     screen_with("two", "Esc cancels")
     tmux("send-keys", "-t", "two", "then add a test for it")
+    print(f"If the model only talks, insist: tmux -S {Path.home()}/tmux attach -t one", flush=True)
     return {
-        "cxagent": screen_with("one", "goes to the composer"),
-        "cxagent attach": screen_with("two", "comes here to answer"),
+        START: screen_with("one", "goes to the composer"),
+        JOIN: screen_with("two", "comes here to answer"),
     }
 
 
@@ -83,7 +83,7 @@ def tmux(*arguments: str) -> str:
 def screen_with(terminal: str, text: str) -> str:
     deadline = time.monotonic() + PATIENCE
     while text not in (screen := tmux("capture-pane", "-p", "-t", terminal)):
-        if time.monotonic() > deadline or "Completed" in screen or "Failed" in screen:
+        if time.monotonic() > deadline or "Failed" in screen:
             sys.exit(f"{screen}\nThe screen never showed {text!r}. Try again, or another prompt.")
         time.sleep(0.2)
     return tmux("capture-pane", "-p", "-e", "-N", "-t", terminal)
