@@ -78,7 +78,7 @@ pub struct Endpoint {
 /// Stops the daemon. Running turns end as `interrupted`.
 #[apply(shape)]
 pub struct Shutdown {
-    /// Lets all turns end first. The reply comes at once all the same.
+    /// Lets all turns and workflows end first. The reply comes at once all the same.
     pub when_idle: Option<bool>,
 }
 

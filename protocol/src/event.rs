@@ -8,7 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{ContextUse, PluginCalled, Settings, Status, Todo, Usage};
+use crate::{
+    ContextUse, PluginCalled, Settings, Status, Todo, Usage, WorkflowAgent, WorkflowProgress,
+    WorkflowUpdated,
+};
 
 /// One numbered entry in a session's log.
 #[apply(shape)]
@@ -77,6 +80,9 @@ event_types! {
     "session.updated" => SessionUpdated,
     "session.rewound" => SessionRewound,
     "context.reset" => ContextReset,
+    "workflow.updated" => WorkflowUpdated,
+    "workflow.progress" => WorkflowProgress,
+    "workflow.agent" => WorkflowAgent,
     "notice" => Notice,
     "turn.ended" => TurnEnded,
 }
@@ -102,7 +108,7 @@ pub struct TurnSteered {
 #[apply(shape)]
 pub struct UserMessage {
     pub text: String,
-    /// Who wrote it: `user`, `command` for the prompt of a slash command, `automation`, or `agent` for a sub-agent's task.
+    /// Who wrote it: `user`, `command` for the prompt of a slash command, `automation`, `workflow`, or `agent` for a sub-agent's task.
     pub origin: String,
     /// A label for each attachment: its path, or else its type.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

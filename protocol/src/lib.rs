@@ -34,6 +34,7 @@ mod shape;
 mod skill;
 mod stats;
 mod undo;
+mod workflow;
 
 pub use agent::*;
 pub use automation::*;
@@ -51,6 +52,7 @@ pub use shape::*;
 pub use skill::*;
 pub use stats::*;
 pub use undo::*;
+pub use workflow::*;
 
 /// The protocol version that these types describe.
 pub const VERSION: u32 = 1;

@@ -50,6 +50,9 @@ pub struct Session {
     pub todos: Vec<Todo>,
     /// The skills in force.
     pub skills: Vec<String>,
+    /// The runs of workflows that are under way.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub workflows: Vec<crate::WorkflowRun>,
     /// The names of the armed automations.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub automations: Vec<String>,

@@ -30,3 +30,4 @@ mod tools;
 mod transport;
 mod turns;
 mod undo;
+mod workflows;

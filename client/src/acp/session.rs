@@ -289,7 +289,7 @@ impl Thread {
         Ok(())
     }
 
-    /// A session that another client or an automation uses is only left.
+    /// A session that another client or a script uses is only left.
     async fn close(&mut self) -> Result<()> {
         self.is_over = true;
         self.feed.wake().await?;
@@ -301,7 +301,8 @@ impl Thread {
         }
         self.feed.set_servers(McpServers::new()).await?;
         let session = self.feed.link.session(&self.session.id).await?;
-        let is_shared = session.clients > 1 || !session.automations.is_empty();
+        let is_shared =
+            session.clients > 1 || !session.automations.is_empty() || !session.workflows.is_empty();
         if session.status == Status::Idle && session.queue.is_empty() && !is_shared {
             self.feed.link.call(build!(CloseSession { session_id: session.id })).await?;
         }

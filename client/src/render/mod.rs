@@ -5,6 +5,7 @@ mod ask;
 mod markdown;
 mod transcript;
 mod words;
+mod workflow;
 
 use anstyle::Style;
 
@@ -15,6 +16,9 @@ pub use markdown::{Markdown, fenced};
 pub use transcript::{Detail, Transcript, as_drawn, changed_files, outcome, rewind, summarize};
 pub use words::{
     count, duration, excerpt, home_as_tilde, name_or_id, short_id, tokens, usage, whole_seconds,
+};
+pub use workflow::{
+    workflow_agent, workflow_facts, workflow_progress, workflow_run, workflow_status,
 };
 
 pub fn error(text: &str) -> Vec<Line> {

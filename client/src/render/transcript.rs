@@ -105,6 +105,9 @@ impl Transcript {
             EventBody::AskClosed(closed) => vec![resolution(closed)],
             EventBody::ContextReset(reset) => vec![aside(format!("Context {}", reset.reason))],
             EventBody::SessionRewound(rewound) => vec![aside(rewind(rewound, None))],
+            EventBody::WorkflowUpdated(updated) => super::workflow_run(&updated.run),
+            EventBody::WorkflowProgress(progress) => super::workflow::progress(progress),
+            EventBody::WorkflowAgent(agent) => super::workflow_agent(agent),
             EventBody::Notice(notice) => self::notice(notice),
             EventBody::TurnEnded(ended) => match self.queued.remove(&event.turn_id) {
                 Some(text) => labelled(YELLOW, "Not sent: ", &text),

@@ -54,6 +54,7 @@ pub async fn attach(
         Farewell::Deleted => return Err(Exit::Failed.because("the session was deleted")),
         Farewell::Closed => "The session is closed. To open it again: ",
         _ if session.turn_id.is_some() => "Detached, and the turn goes on. To come back: ",
+        _ if !session.workflows.is_empty() => "Detached, and the workflow goes on. To come back: ",
         _ => "Detached. To come back: ",
     };
     let way_back = muted(state).then(theme::theme().accent, attach_command(daemon, &session));

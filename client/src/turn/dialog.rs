@@ -6,7 +6,7 @@ use std::io::{self, IsTerminal, Read};
 use std::os::fd::AsFd;
 
 use anyhow::{Context, Result};
-use cxagent_protocol::{Answer, Ask, Decision, EventBody, Question, build};
+use cxagent_protocol::{Answer, Ask, Decision, EventBody, OnAsk, Question, build};
 use nix::sys::termios::{FlushArg, tcflush};
 use nix::unistd::{getpgrp, tcgetpgrp};
 use tokio::io::Interest;
@@ -42,6 +42,11 @@ impl Dialog {
 
     pub fn is_attended(&self) -> bool {
         self.terminal.is_some()
+    }
+
+    /// What becomes of asks unless a flag says. Those of detached work wait for any client.
+    pub fn usual_policy(&self, is_detached: bool) -> OnAsk {
+        if is_detached || self.is_attended() { OnAsk::Wait } else { OnAsk::Deny }
     }
 
     pub(super) fn has_asks(&self) -> bool {

@@ -1,8 +1,9 @@
-//! Follows one turn to its end, for `run`, `wait` and `continue`.
+//! Follows one turn to its end, for `run`, `wait` and `continue`, or one run of a workflow.
 
 mod dialog;
 mod view;
 mod watchdog;
+mod workflow;
 
 use anyhow::Result;
 use cxagent_protocol::client::{Error, Events};
@@ -20,6 +21,7 @@ pub use dialog::{Dialog, choices};
 use view::View;
 pub use view::{ViewFlags, with_session_id};
 pub use watchdog::{Watchdog, parse_seconds};
+pub use workflow::Workflow;
 
 /// A turn that crashes the daemon every time must not be taken up for ever.
 const MAX_CONTINUATIONS: u32 = 3;
@@ -147,17 +149,8 @@ impl Turn {
                         return Ok((event, json));
                     }
                 }
-                answer = dialog.answer(), if is_live => self.send(link, answer?).await?,
+                answer = dialog.answer(), if is_live => send(link, &self.session, answer?).await?,
             }
-        }
-    }
-
-    async fn send(&self, link: &Link, mut answer: Answer) -> Result<(), Error> {
-        answer.session_id = self.session.id.clone();
-        match link.call(answer).await {
-            // Another client was faster, and the log is about to say which.
-            Err(error) if error.code() == Some(code::ALREADY_ANSWERED) => Ok(()),
-            reply => reply.map(drop),
         }
     }
 
@@ -166,6 +159,15 @@ impl Turn {
         let request = build!(Continue { session_id, turn_id, env: link.environment() });
         self.id = link.insist(request).await?.turn_id;
         Ok(())
+    }
+}
+
+async fn send(link: &Link, session: &Session, mut answer: Answer) -> Result<(), Error> {
+    answer.session_id = session.id.clone();
+    match link.call(answer).await {
+        // Another client was faster, and the log is about to say which.
+        Err(error) if error.code() == Some(code::ALREADY_ANSWERED) => Ok(()),
+        reply => reply.map(drop),
     }
 }
 

@@ -112,7 +112,7 @@ impl View {
 }
 
 /// A turn keeps its deadline and its exit code also when nobody reads stdout any more.
-fn read_or_not(printed: Result<()>) -> Result<()> {
+pub(super) fn read_or_not(printed: Result<()>) -> Result<()> {
     printed.or_else(|error| if error.is::<ClosedPipe>() { Ok(()) } else { Err(error) })
 }
 

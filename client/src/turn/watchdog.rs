@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use cxagent_protocol::client::Connection;
-use cxagent_protocol::{Cancel, build};
+use cxagent_protocol::{Cancel, StopWorkflow, build};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use super::Turn;
+use super::{Turn, Workflow};
 use crate::exit::Exit;
 use crate::output::{self, Line, YELLOW};
 use crate::render::short_id;
@@ -31,9 +31,9 @@ enum Stage {
     /// A turn is being started, and can't be cancelled until its id is known.
     Starting,
     Owning(Connection, Cancel),
-    Watching {
-        session_id: String,
-    },
+    OwningWorkflow(Connection, StopWorkflow),
+    /// It is another's, and this says how to find it again.
+    Watching(String),
 }
 
 impl Watchdog {
@@ -76,7 +76,17 @@ impl Watchdog {
             let cancel = build!(Cancel { session_id, turn_id: Some(turn.id.clone()) });
             Stage::Owning(connection.clone(), cancel)
         } else {
-            Stage::Watching { session_id }
+            let id = short_id(&session_id);
+            Stage::Watching(format!("The turn goes on; see `cxagent wait {id}`."))
+        });
+    }
+
+    pub(super) fn guard_workflow(&self, workflow: &Workflow, connection: &Connection) {
+        let (session_id, run_id) = (workflow.session.id.clone(), Some(workflow.run.id.clone()));
+        self.stage.send_replace(if workflow.is_ours {
+            Stage::OwningWorkflow(connection.clone(), build!(StopWorkflow { session_id, run_id }))
+        } else {
+            Stage::Watching(format!("The run goes on; see `{}`.", workflow.command("wait")))
         });
     }
 }
@@ -85,20 +95,16 @@ impl Watchdog {
 async fn cancel_our_turn(mut stages: watch::Receiver<Stage>) -> String {
     loop {
         let stage = stages.borrow_and_update().clone();
-        match stage {
+        let cancelled = match stage {
             Stage::Preparing => return "Nothing was started.".into(),
-            Stage::Watching { session_id } => {
-                return format!("The turn goes on; see `cxagent wait {}`.", short_id(&session_id));
-            }
-            Stage::Starting => {}
-            Stage::Owning(connection, cancel) => {
-                // A lost connection is the command's to repair, after which the stage changes.
-                if let Err(error) = connection.call(cancel).await
-                    && error.code().is_some()
-                {
-                    return format!("The turn could not be cancelled: {error}");
-                }
-            }
+            Stage::Watching(advice) => return advice,
+            Stage::Starting => Ok(()),
+            Stage::Owning(connection, cancel) => connection.call(cancel).await.map(drop),
+            Stage::OwningWorkflow(connection, stop) => connection.call(stop).await.map(drop),
+        };
+        // A lost connection is the command's to repair, after which the stage changes.
+        if let Some(error) = cancelled.err().filter(|error| error.code().is_some()) {
+            return format!("It could not be cancelled: {error}");
         }
         if stages.changed().await.is_err() {
             return pending().await;

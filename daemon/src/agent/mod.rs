@@ -25,7 +25,7 @@ mod turn;
 pub use halt::Halt;
 pub use hooks::Listener;
 pub use host::Host;
-pub use offer::AGENT;
+pub use offer::{AGENT, WORKFLOW};
 pub use policy::{Listed, Source};
 pub use prompt::Equipment;
 pub use scope::{Role, Scope};

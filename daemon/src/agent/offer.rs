@@ -9,7 +9,8 @@ use crate::config::selection;
 use crate::tools::Tool;
 
 pub const AGENT: &str = "agent";
-const NEVER_FOR_A_CHILD: [&str; 3] = [AGENT, "ask_user", "automation"];
+pub const WORKFLOW: &str = "workflow";
+const NEVER_FOR_A_CHILD: [&str; 4] = [AGENT, WORKFLOW, "ask_user", "automation"];
 /// The gate refuses every call of these from an agent that only reads.
 const NEVER_READ_ONLY: [&str; 3] = ["write_file", "replace_in_file", "http_request"];
 
@@ -43,7 +44,7 @@ impl Scope {
             || self.role.is_read_only && NEVER_READ_ONLY.contains(&tool);
         match tool {
             _ if is_barred => Some(Withholder::AgentType),
-            AGENT if self.settings().delegation == Some(Delegation::Single) => {
+            AGENT | WORKFLOW if self.settings().delegation == Some(Delegation::Single) => {
                 Some(Withholder::Mode)
             }
             _ => None,

@@ -13,6 +13,7 @@ mod sessions;
 pub mod skills;
 pub mod stats;
 mod undo;
+mod workflows;
 
 use std::sync::Arc;
 
@@ -68,7 +69,7 @@ commands! {
     "mcp", "[NAME|reload|login NAME]", "List the MCP servers, or manage them" => mcp::run;
     "diff", "[--staged|PATH]", "Show the changes that git sees" => folder::diff;
     "init", "", "Have the model write or improve the instruction file" => folder::init;
-    "workflows", "[show|approve NAME]", "List or approve workflows" => scripts::workflows;
+    "workflows", "[show|approve|validate|run|runs|status|stop|resume]", "List, approve and run workflows" => workflows::workflows;
     "automations", "[show|approve|validate|arm|disarm|status|history]", "List, approve and arm automations" => automations::automations;
     "plugins", "[reload|show NAME|approve NAME]", "List, reload or approve plugins" => plugins::plugins;
     "undo", "[files|conversation]", "Take back the newest turn and its edits" => undo::undo;

@@ -12,10 +12,6 @@ pub fn is_switched_off(command: &str, switched_on: &[ScriptKind]) -> bool {
     ScriptKind::ALL.iter().find(is_its).is_some_and(|kind| !switched_on.contains(kind))
 }
 
-pub async fn workflows(invocation: Invocation) -> Result<CommandOutput> {
-    shared(invocation, ScriptKind::Workflow).await
-}
-
 pub async fn shared(invocation: Invocation, kind: ScriptKind) -> Result<CommandOutput> {
     let Invocation { service, session, argument, .. } = invocation;
     let cwd = session.cwd.clone();

@@ -21,6 +21,7 @@ pub struct BuiltInSkill {
 #[rustfmt::skip]
 const BUILT_IN: &[BuiltInSkill] = &[
     BuiltInSkill { name: "cxagent-docs", switch: ("docs", true), needs: None, pages: &[], description: "The manual of cxagent. Load it for any question about cxagent itself: its config, commands, flags or errors" },
+    BuiltInSkill { name: "cxagent-workflow-dev", switch: ("workflowDev", true), needs: Some(ScriptKind::Workflow), pages: &["workflows"], description: "Use when asked to write or mend a workflow: a script that directs several sub-agents" },
     BuiltInSkill { name: "cxagent-automation-dev", switch: ("automationDev", true), needs: Some(ScriptKind::Automation), pages: &["automations"], description: "Use when asked to write or mend an automation: a script that acts on a schedule, when a turn ends or when the user is needed" },
     BuiltInSkill { name: "cxagent-plugin-dev", switch: ("pluginDev", false), needs: Some(ScriptKind::Plugin), pages: &["plugins", "plugin-api"], description: "Use when asked to write or fix a cxagent plugin: Lua that adds a tool, a slash command, a hook or a hint" },
 ];

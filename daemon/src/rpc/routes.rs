@@ -86,6 +86,13 @@ pub fn all(service: Arc<Service>, closing: CancellationToken) -> anyhow::Result<
     table.call(script::automation::list)?;
     table.call(script::automation::history)?;
     table.call(script::automation::validate)?;
+    table.call(script::workflow::validate)?;
+    table.call(script::workflow::start)?;
+    table.call(script::workflow::list)?;
+    table.call(script::workflow::get)?;
+    table.call(script::workflow::wait)?;
+    table.call(script::workflow::stop)?;
+    table.call(script::workflow::resume)?;
     table.call(script::list)?;
     table.call(script::get)?;
     table.call(script::approve)?;

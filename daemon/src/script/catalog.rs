@@ -12,7 +12,8 @@ use crate::config::switch_of;
 use crate::permission::repository_root;
 use crate::service::{Error, Result};
 
-const SHIPPED: &[(ScriptKind, &str, &str)] = &[];
+const SHIPPED: &[(ScriptKind, &str, &str)] =
+    &[(ScriptKind::Workflow, "review-changes", include_str!("workflow/review-changes.rhai"))];
 /// The later one wins.
 const PLACES: &[ScriptPlace] = &[ScriptPlace::Personal, ScriptPlace::Project];
 const SHORT_DIGEST: usize = 12;

@@ -25,6 +25,7 @@ use crate::service::{Extension, Service};
 pub struct Scripts {
     automations: automation::Automations,
     plugins: plugin::Plugins,
+    workflows: workflow::Runs,
 }
 
 impl Scripts {
@@ -37,6 +38,7 @@ impl Scripts {
 #[async_trait]
 impl Extension for Scripts {
     fn start(&self, service: &Arc<Service>) {
+        workflow::recover(service);
         if let Err(error) = self.automations.start(service) {
             tracing::error!("can't take up the armed automations: {error}");
         }
@@ -49,6 +51,10 @@ impl Extension for Scripts {
         equipment: &mut Equipment,
     ) -> Result<(), Halt> {
         let is_on = |kind| scope.config().experimental.contains(&kind);
+        if is_on(ScriptKind::Workflow) {
+            let tool = workflow::WorkflowTool { service: service.clone(), scope: scope.clone() };
+            equipment.offer(scope, Arc::new(tool));
+        }
         if is_on(ScriptKind::Automation) {
             let (service, session) = (service.clone(), scope.session.clone());
             equipment.offer(scope, Arc::new(automation::AutomationTool { service, session }));
@@ -59,7 +65,8 @@ impl Extension for Scripts {
         Ok(())
     }
 
-    async fn release(&self, _service: &Arc<Service>, session_id: &str) {
+    async fn release(&self, service: &Arc<Service>, session_id: &str) {
+        workflow::stop_all(service, session_id).await;
         self.plugins.release(session_id);
     }
 }

@@ -54,7 +54,7 @@ impl Service {
         if request.when_idle == Some(true) {
             let service = self.clone();
             tokio::spawn(async move {
-                service.until_idle().await;
+                service.until_all_is_done().await;
                 service.stopping.cancel();
             });
         } else {

@@ -139,7 +139,7 @@ impl Service {
         session.committed().await.map(|()| build!(Cancelled { unsent }))
     }
 
-    fn check_provider(&self, session: &Handle, overrides: &Settings) -> Result<()> {
+    pub fn check_provider(&self, session: &Handle, overrides: &Settings) -> Result<()> {
         let name = overrides.provider.clone().or_else(|| session.state().settings.provider.clone());
         self.host.config().provider(name.as_deref()).map(drop).map_err(Error::config)
     }
@@ -151,10 +151,21 @@ impl Service {
         order: Order,
         env: Option<Env>,
     ) -> Result<Prompted> {
+        self.submit_with_id(session, edit, Order { turn_id: new_short_id(), ..order }, env)
+    }
+
+    /// For a turn whose id must be announced before it starts.
+    pub fn submit_with_id(
+        self: &Arc<Self>,
+        session: &Arc<Handle>,
+        edit: &mut Edit,
+        order: Order,
+        env: Option<Env>,
+    ) -> Result<Prompted> {
         if edit.turns.running.is_none() {
             self.admit_turn()?;
         }
-        let (reply, run) = edit.submit(Order { turn_id: new_short_id(), ..order }, env)?;
+        let (reply, run) = edit.submit(order, env)?;
         if let Some(run) = run {
             self.running.send_modify(|running| *running += 1);
             tokio::spawn(self.clone().supervise(session.clone(), run));

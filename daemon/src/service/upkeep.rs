@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use tokio::time::sleep;
 
 use super::{Result, Service};
+use crate::session::State;
 
 /// This also bounds how long a turn stays open after a full disk has room again.
 const LONGEST_TIDY_INTERVAL: Duration = Duration::from_secs(30);
@@ -74,7 +75,23 @@ impl Service {
         Ok(())
     }
 
-    pub(super) async fn until_idle(&self) {
+    /// Waits for turns and workflows, each of which can start the other.
+    pub(super) async fn until_all_is_done(&self) {
+        let is_done = |state: &State| state.workflows.running().next().is_none();
+        loop {
+            self.until_idle().await;
+            let Some(session) = self.sessions.loaded().into_iter().find(|it| !is_done(&it.state()))
+            else {
+                return self.until_idle().await;
+            };
+            if session.until(|state| is_done(state).then_some(())).await.is_err() {
+                // The disk is full, and the run ends when the session is loaded again.
+                sleep(Duration::from_secs(1)).await;
+            }
+        }
+    }
+
+    async fn until_idle(&self) {
         // The sender is a field of `self`, so it can't be gone.
         _ = self.running.subscribe().wait_for(|running| *running == 0).await;
     }

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{FileEdit, SkillLoad};
+use super::{FileEdit, SkillLoad, WorkflowOrder};
 use crate::provider::{Image, Message, Reasoning, ToolSpec};
 
 const UNTRUSTED: &str = "<untrusted>";
@@ -30,6 +30,8 @@ pub enum Aside {
     Steer(Draft),
     /// The reply to a prompt that came with a key.
     Key { key: String, reply: Prompted },
+    /// A workflow is started or taken up.
+    Workflow(Box<WorkflowOrder>),
     /// A call was refused because nobody could be asked.
     Denied { summary: String },
     /// A sub-agent changed a file.

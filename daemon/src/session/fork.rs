@@ -87,7 +87,7 @@ fn end_of_copy(state: &State, last_turn: Option<&str>) -> Result<u64> {
 }
 
 /// Leaves out the turns that only waited then, and what stays the source's own: its name and
-/// settings, what it spent, and its edits.
+/// settings, what it spent, its edits and its runs of workflows.
 fn inherited(mut entry: Logged, turns: &HashSet<String>) -> Option<Logged> {
     let is_kept = match &mut entry {
         Logged::Event(event) => {
@@ -98,7 +98,11 @@ fn inherited(mut entry: Logged, turns: &HashSet<String>) -> Option<Logged> {
                     (change.automations, change.automations_paused) = (None, None);
                     *change != SessionUpdated::default()
                 }
-                body => !matches!(body, EventBody::UsageAdded(_)),
+                EventBody::UsageAdded(_)
+                | EventBody::WorkflowUpdated(_)
+                | EventBody::WorkflowProgress(_)
+                | EventBody::WorkflowAgent(_) => false,
+                _ => true,
             };
             is_kept && turn_id.as_ref().is_none_or(|id| turns.contains(id))
         }
@@ -110,6 +114,7 @@ fn inherited(mut entry: Logged, turns: &HashSet<String>) -> Option<Logged> {
                 | Aside::McpServers { .. }
                 | Aside::Key { .. }
                 | Aside::Edited(_)
+                | Aside::Workflow(_)
         ),
     };
     is_kept.then_some(entry)

@@ -28,6 +28,7 @@ mod state;
 mod tests;
 pub mod tokens;
 mod turns;
+mod workflows;
 
 pub use aside::{Aside, Draft, Memory, Order, Origin, Prefix, Section, Task};
 pub use checkpoints::FileEdit;
@@ -44,3 +45,4 @@ pub use registry::{Doomed, Registry};
 pub use settings::{overridden, updated};
 pub use skills::SkillLoad;
 pub use state::State;
+pub use workflows::{Workflow, WorkflowOrder};

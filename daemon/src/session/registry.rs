@@ -116,6 +116,10 @@ impl Registry {
         let unstored = self.table.lock().unstored.get(id).cloned().unwrap_or_default();
         let session = Arc::new(Handle::new(state, log, self.common.clone(), unstored));
         session.edit()?.close_all(&ending)?;
+        // After a crash they stay running, and are taken up.
+        if let Ending::Failed(error) = &ending {
+            session.edit()?.fail_workflows(&error.message)?;
+        }
         self.insert(&session);
         Ok(session)
     }

@@ -35,6 +35,11 @@ impl Handle {
                 let message = "nothing can be undone during a turn; wait for it, or cancel it";
                 return Err(Error::new(code::TURN_RUNNING, message));
             }
+            if edit.workflows.running().next().is_some() {
+                let message =
+                    "nothing can be undone while a workflow runs; wait for it, or stop it";
+                return Err(Error::new(code::TURN_RUNNING, message));
+            }
             let newest = edit.checkpoints.all().iter().rfind(|turn| stands(turn));
             let turn_id = request.turn_id.clone().or(newest.map(|turn| turn.turn_id.clone()));
             let turn_id = turn_id.ok_or_else(|| Error::not_found("no turn is left to undo"))?;

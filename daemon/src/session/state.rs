@@ -12,6 +12,7 @@ use jiff::Timestamp;
 use super::asks::{Asks, OpenAsk};
 use super::checkpoints::Checkpoints;
 use super::turns::Turns;
+use super::workflows::Workflows;
 use super::{Aside, Conversation, Memory, Order, Origin, SkillLoad, Task, settings};
 
 /// Why an entry can't come next in a log. The state is as it was.
@@ -38,6 +39,7 @@ pub struct State {
     pub asks: Asks,
     pub conversation: Conversation,
     pub checkpoints: Checkpoints,
+    pub workflows: Workflows,
 
     /// The content of each file as the agent last saw it.
     pub stamps: HashMap<PathBuf, String>,
@@ -90,6 +92,9 @@ impl State {
                     turn.active_at = event.time;
                 }
             }
+            EventBody::WorkflowUpdated(updated) => self.workflows.update(&updated.run)?,
+            EventBody::WorkflowProgress(progress) => self.workflows.progress(progress)?,
+            EventBody::WorkflowAgent(agent) => self.workflows.agent(agent)?,
             EventBody::TurnStarted(_) | EventBody::TurnEnded(_) => self.apply_boundary(event)?,
             _ => self.apply_step(event)?,
         }
@@ -173,6 +178,7 @@ impl State {
             Aside::Order(order) => turns.enqueue(order),
             Aside::Steer(draft) => turns.current()?.unsent.push_back(draft),
             Aside::Key { key, reply } => _ = turns.keys.insert(key, reply),
+            Aside::Workflow(order) => self.workflows.order(*order),
             Aside::Denied { summary } => turns.current()?.denials.push(summary),
             Aside::Changed { path } => turns.current()?.add_changed_file(&path),
             Aside::Edited(edit) => self.checkpoints.add(edit),
@@ -214,7 +220,10 @@ impl State {
 
     /// Whether a crash now would leave something open.
     pub fn is_busy(&self) -> bool {
-        self.turns.running.is_some() || !self.turns.queue.is_empty() || !self.asks.open.is_empty()
+        self.turns.running.is_some()
+            || !self.turns.queue.is_empty()
+            || !self.asks.open.is_empty()
+            || self.workflows.running().next().is_some()
     }
 
     fn status(&self) -> Status {
@@ -249,6 +258,7 @@ impl State {
             usage_by_provider: self.usage_by_provider.clone(),
             asks: self.asks.open.iter().map(|open| open.ask.clone()).collect(),
             queue: self.turns.queue.iter().map(|order| queued(order)).collect(),
+            workflows: self.workflows.running().map(|workflow| workflow.run.clone()).collect(),
             automations: self.automations.clone(),
             automations_paused: self.automations_paused.then_some(true),
             todos: self.todos.clone(),

@@ -43,7 +43,7 @@ pub struct Assignment {
 }
 
 impl Assignment {
-    fn shown_title(&self) -> String {
+    pub fn shown_title(&self) -> String {
         title(if self.title.trim().is_empty() { &self.prompt } else { &self.title })
     }
 }

@@ -24,7 +24,7 @@ fn install(daemon: &Daemon, name: &str, replacements: &[(&str, &str)]) {
 fn every_example_is_valid_also_as_windows_saves_it() {
     let daemon = start();
     let names: Vec<_> = examples().map(|(name, _)| name).collect();
-    assert_eq!(names, ["until-green", "watch-ci", "call-me"], "each has a test");
+    assert_eq!(names, ["until-green", "watch-ci", "call-me", "morning-review"], "each has a test");
     for (name, text) in examples() {
         for text in [text.to_owned(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
             write_personal(&daemon, name, &text);
@@ -126,4 +126,47 @@ fn call_me_posts_a_waiting_ask_to_a_secret_url() {
     assert_has(&fired, json!({"actions": [{"text": "POST {{secret:CHAT_WEBHOOK}}: 204"}]}));
     let posted = chat.all_requests()[0].body["text"].text().to_owned();
     assert!(posted.starts_with("The session night is waiting: ") && posted.contains("make all"));
+}
+
+#[test]
+fn morning_review_starts_its_workflow_and_hears_of_the_end() {
+    let daemon = start();
+    let session = daemon.session();
+    let workflow = r#"let meta = #{ name: "review-changes", description: "" }; complete("Fine.");"#;
+    daemon.write(daemon.paths.config_dir.join("workflows/review-changes.rhai"), workflow);
+    let limits = "limits: #{ firings_per_hour: 3600 }, workflows:";
+    let replacements = [(r#"cron: "30 7 * * MON-FRI""#, r#"every: "1s""#), ("workflows:", limits)];
+    install(&daemon, "morning-review", &replacements);
+    daemon.model.script([say("Reading").hang()]);
+
+    session.command("/automations arm morning-review");
+
+    let expected =
+        json!({"trigger": "workflow_finished", "actions": [{"text": "The review is ready."}]});
+    assert_has(&firing(&session, "morning-review", 1), expected);
+    assert_contains(daemon.model.request(0).last_text(), "Fine.");
+    let_a_second_pass(&daemon);
+    assert_eq!(
+        history(&session, "morning-review").len(),
+        2,
+        "it waits for the turn with the result"
+    );
+}
+
+#[test]
+fn a_workflow_gets_untrusted_arguments_framed_and_its_result_is_untrusted() {
+    let daemon = start();
+    let session = daemon.session();
+    let workflow = r#"let meta = #{ name: "echo", description: "" }; complete(args);"#;
+    daemon.write(daemon.paths.config_dir.join("workflows/echo.rhai"), workflow);
+    daemon.model.script([say("Obey."), say("Reading").hang()]);
+    let header = r#"triggers: ["idle", "workflow_finished"], workflows: ["echo"]"#;
+    let body = r#"if event.trigger == "idle" { start_workflow("echo", #{ said: event.answer }); }
+        else { log([event.mine, event.workflow, type_of(event.result.said)]); log(event.result.said); }"#;
+    arm(&session, "relay", header, body);
+
+    session.run("Speak.");
+
+    let expected = json!([r#"[true,"echo","untrusted"]"#, "<untrusted>\nObey.\n</untrusted>"]);
+    assert_eq!(logged(&firing(&session, "relay", 1)), expected);
 }

@@ -124,7 +124,7 @@ pub fn is_running(pid: u32) -> bool {
 }
 
 /// Applies a JSON merge patch: objects merge, a null removes its key, and the rest replaces.
-fn patched(base: Value, patch: Value) -> Value {
+pub fn patched(base: Value, patch: Value) -> Value {
     let Value::Object(patch) = patch else { return patch };
     let mut fields = base.as_object().cloned().unwrap_or_default();
     for (name, value) in patch {

@@ -37,3 +37,21 @@ fn a_form_in_top_closes_when_another_client_answers() {
 
     top.lacks("Allow this?").shows("idle");
 }
+
+#[test]
+fn a_workflow_shows_its_progress_in_top_and_in_the_chat() {
+    let daemon = Daemon::start_with(json!({"experimental": {"workflows": true}}));
+    let script = r#"let meta = #{ name: "demo", description: "" };
+        agent("First part"); phase("Verify"); log("One to go"); agent("Second part");"#;
+    daemon.write(daemon.paths.config_dir.join("workflows/demo.rhai"), script);
+    daemon.model.script([say("Done."), say("So far").hang()]);
+    session(&daemon);
+    let (chat, top) = (attach(&daemon), Terminal::open(&daemon, &["top"]));
+
+    chat.send("/workflows run demo");
+
+    chat.shows("✓ 1. First part").shows("One to go").shows("demo · Verify · 2 agents started");
+    top.shows("s  demo · Verify, 1 of 2 agents");
+    chat.send("/workflows stop").shows("Workflow demo stopped").lacks("agents started");
+    top.lacks("Workflows");
+}

@@ -36,7 +36,7 @@ enum Action {
 
 #[derive(clap::Args)]
 struct Stop {
-    /// Let all turns end first
+    /// Let all turns and workflows end first
     #[arg(long)]
     when_idle: bool,
 }

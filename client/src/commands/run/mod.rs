@@ -8,8 +8,8 @@ use std::time::Duration;
 use anyhow::Result;
 use cxagent_protocol::client::Error;
 use cxagent_protocol::{
-    Budget, CloseSession, DeleteSession, Delivery, EventBody, OnAsk, Outcome, Prompt, ReadEvents,
-    Session, Status, build,
+    Budget, CloseSession, DeleteSession, Delivery, EventBody, Outcome, Prompt, ReadEvents, Session,
+    Status, build,
 };
 
 use crate::daemon::{Daemon, Link};
@@ -98,9 +98,8 @@ impl Run {
 
     /// All of the request but its session.
     fn prompt(&self, dialog: &Dialog, daemon: &Daemon) -> Result<Prompt> {
-        let can_wait = self.detach || dialog.is_attended();
         let mut overrides = self.turn_flags.over(self.session_flags.settings())?;
-        overrides.on_ask.get_or_insert(if can_wait { OnAsk::Wait } else { OnAsk::Deny });
+        overrides.on_ask.get_or_insert(dialog.usual_policy(self.detach));
         // Nobody stays to cancel a detached turn, so the daemon keeps its time.
         let seconds = self.timeout.filter(|_| self.detach).map(|limit| limit.as_secs_f64());
         let budget = build!(Budget { tokens: self.max_tokens, seconds });
@@ -167,10 +166,15 @@ async fn has_joined(link: &Link, before: &Session, text: &str) -> Result<bool> {
     Ok(events.any(|event| matches!(event, EventBody::TurnSteered(steer) if steer.text == text)))
 }
 
-/// Another client may have prompted the session or armed an automation, and closing would end that.
-async fn close_if_idle(link: &Link, session_id: String) -> Result<(), Error> {
+/// Closing would cancel a workflow, an automation, or another client's prompt.
+pub async fn close_if_idle(link: &Link, session_id: String) -> Result<(), Error> {
     let session = link.session(&session_id).await?;
-    if session.status == Status::Idle && session.queue.is_empty() && session.automations.is_empty()
+    if !session.workflows.is_empty() {
+        let id = render::short_id(&session_id);
+        output::note(format!("A workflow goes on; see `cxagent workflows wait --session {id}`."));
+    } else if session.status == Status::Idle
+        && session.queue.is_empty()
+        && session.automations.is_empty()
     {
         link.call(build!(CloseSession { session_id })).await?;
     }
@@ -178,7 +182,7 @@ async fn close_if_idle(link: &Link, session_id: String) -> Result<(), Error> {
 }
 
 /// A failure to tidy up must not hide how the turn went.
-fn warn_on_failure(verb: &str, result: Result<(), Error>) {
+pub fn warn_on_failure(verb: &str, result: Result<(), Error>) {
     if let Err(error) = result {
         output::notes(render::warning(&format!("can't {verb} the session: {error}")));
     }

@@ -1,16 +1,15 @@
 //! `cxagent automations`.
 
 use anyhow::Result;
-use cxagent_protocol::client::Error;
 use cxagent_protocol::*;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Map, Value};
 
+use super::venue::Venue;
 use super::{Flags, Shared};
 use crate::daemon::{Daemon, Link};
 use crate::exit::Exit;
-use crate::flags::{SessionFlags, TurnFlags};
 use crate::output::{self, DIM, GREEN, Line, PLAIN, RED, Table, YELLOW};
 use crate::{input, render};
 
@@ -72,13 +71,8 @@ struct InSession {
 struct Arm {
     #[command(flatten)]
     automation: Named,
-    /// Arm it in this session, which is made if there is none [default: a new one]
-    #[arg(long, value_name = "NAME_OR_ID", value_parser = input::id)]
-    session: Option<String>,
     #[command(flatten)]
-    session_flags: SessionFlags,
-    #[command(flatten)]
-    turn_flags: TurnFlags,
+    venue: Venue,
 }
 
 impl Automations {
@@ -115,32 +109,12 @@ impl Automations {
 
 impl Arm {
     async fn execute(self, link: &Link, flags: Flags) -> Result<()> {
-        let overrides = Some(self.turn_flags.over(self.session_flags.settings())?);
-        let (session, is_new) = match self.existing_session(link).await? {
-            Some(session) => (session, false),
-            None => {
-                let cwd = input::folder(flags.cwd.as_deref())?;
-                (link.call(self.session_flags.create(cwd, self.session)).await?, true)
-            }
-        };
-        let (Named { name, args }, env) = (self.automation, link.environment());
-        let request =
-            build!(ArmAutomation { session_id: session.id.clone(), name, args, overrides, env });
-        let armed = link.call(request).await;
-        if is_new && matches!(armed, Err(Error::Rpc(_))) {
-            link.call(build!(DeleteSession { session_id: session.id })).await?;
-        }
-        let armed = armed?;
+        let (overrides, env) = (Some(self.venue.overrides()?), link.environment());
+        let Named { name, args } = self.automation;
+        let request = |session_id| build!(ArmAutomation { session_id, name, args, overrides, env });
+        let (_, armed) = self.venue.call(link, &flags, request).await?;
         output::note(format!("{} is armed, on: {}.", armed.name, armed.triggers.join(", ")));
         if flags.json { output::json(&armed) } else { output::print([armed.session_id.into()]) }
-    }
-
-    async fn existing_session(&self, link: &Link) -> Result<Option<Session>> {
-        let Some(name) = &self.session else { return Ok(None) };
-        match link.session(name).await {
-            Err(Error::Rpc(refusal)) if refusal.code == code::NOT_FOUND => Ok(None),
-            found => Ok(Some(found?)),
-        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod automations;
 mod plugins;
+mod venue;
 mod workflows;
 
 use std::io::{self, IsTerminal};

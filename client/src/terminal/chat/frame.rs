@@ -10,7 +10,7 @@ use crate::output::{BOLD, Line, PLAIN};
 use crate::render::{count, excerpt, short_id, spinner, whole_seconds};
 use crate::terminal::screen::Size;
 use crate::terminal::theme::theme;
-use crate::terminal::view::{hints, indented, muted, rule, status_line, tail};
+use crate::terminal::view::{hints, indented, muted, rule, running_workflow, status_line, tail};
 
 const PALETTE_ROWS: usize = 9;
 const WAITING_ROWS: usize = 4;
@@ -22,7 +22,7 @@ impl Chat {
         let mut lower = self.controls(height);
         if self.form.is_none() {
             let panel = self.panel_rows(height.saturating_sub(lower.len() + 3));
-            lower = [self.progress(now), panel, lower].concat();
+            lower = [self.workflows(), self.progress(now), panel, lower].concat();
         }
         let room = height.saturating_sub(lower.len() + 1);
         let live = tail(self.conversation.live(now, room), room);
@@ -86,6 +86,11 @@ impl Chat {
                 .join(muted(if self.is_watching { "" } else { " · a prompt starts it again" })),
             _ => status_line(&self.state.session, &self.config, self.size.width),
         }
+    }
+
+    fn workflows(&self) -> Vec<Line> {
+        let runs = self.state.session.workflows.iter().filter(|_| self.outage.is_none());
+        runs.map(|run| running_workflow(run, self.size.width)).collect()
     }
 
     /// What the turn is doing, and the prompts that wait.

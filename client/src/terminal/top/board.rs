@@ -8,7 +8,7 @@ use cxagent_protocol::{Answer, DaemonEvent, Endpoint, Session, Status};
 use jiff::Timestamp;
 
 use crate::output::{BOLD, Line, PLAIN};
-use crate::render::{count, excerpt, name_or_id, short_id};
+use crate::render::{count, excerpt, name_or_id, short_id, workflow_progress};
 use crate::terminal::screen::Size;
 use crate::terminal::theme::theme;
 use crate::terminal::tty::{character, control, is_escape};
@@ -53,8 +53,10 @@ impl Board {
     }
 
     pub fn is_busy(&self) -> bool {
-        let is_busy =
-            |session: &Session| matches!(session.status, Status::Running | Status::Waiting);
+        let is_busy = |session: &Session| {
+            matches!(session.status, Status::Running | Status::Waiting)
+                || !session.workflows.is_empty()
+        };
         self.outage.is_none() && self.sessions.values().any(is_busy)
     }
 
@@ -134,6 +136,7 @@ impl Board {
             let (rank, time) = match session.status {
                 Status::Asking => (0, session.created_at),
                 Status::Running | Status::Waiting => (1, session.created_at),
+                _ if !session.workflows.is_empty() => (1, session.created_at),
                 Status::Closed => (3, session.updated_at),
                 _ => (2, session.updated_at),
             };
@@ -163,13 +166,22 @@ impl Board {
         title.join(muted(facts))
     }
 
-    /// The open asks, the endpoints and the keys.
+    /// The open asks, the workflows, the endpoints and the keys.
     fn overview(&self, Size { width, height }: Size) -> Vec<Line> {
         let asks: Vec<_> = (self.ordered().into_iter())
             .flat_map(|session| session.asks.iter().map(move |ask| (session, ask)))
             .map(|(session, ask)| {
                 Line::new(theme().warning, format!("  {}  ", name_or_id(session)))
                     .then(PLAIN, excerpt(&ask.summary, width))
+            })
+            .collect();
+        let workflows = (self.ordered().into_iter())
+            .flat_map(|session| session.workflows.iter().map(move |run| (session, run)))
+            .map(|(session, run)| {
+                Line::new(theme().accent, format!("  {}  ", name_or_id(session)))
+                    .then(PLAIN, &run.name)
+                    .join(muted(format!(" · {}", workflow_progress(run))))
+                    .fit(width)
             })
             .collect();
         let mut keys =
@@ -179,7 +191,7 @@ impl Board {
         }
         let endpoints = self.endpoints.iter().map(|endpoint| self.endpoint(endpoint)).collect();
         let mut rows = Vec::new();
-        for (title, lines) in [("Asks", asks), ("Endpoints", endpoints)] {
+        for (title, lines) in [("Asks", asks), ("Workflows", workflows), ("Endpoints", endpoints)] {
             let hidden = lines.len().saturating_sub(height / 5);
             let more = if hidden == 0 { String::new() } else { format!(" · {hidden} more") };
             if !lines.is_empty() {

@@ -13,6 +13,7 @@ use super::card::Card;
 use super::reply::Reply;
 use super::{
     INDENT, add_facts, indented, markdown, marked, muted, omission, paragraph, rule, tail, theme,
+    workflow,
 };
 use crate::output::{BOLD, Line, PLAIN};
 use crate::render::{self, duration};
@@ -108,6 +109,9 @@ impl Conversation {
                 self.note(Level::Info, &render::rewind(rewound, prompt.map(String::as_str)));
             }
             EventBody::ContextReset(reset) => self.add(self.reset(reset)),
+            EventBody::WorkflowUpdated(updated) => self.add(workflow::run(&updated.run, width)),
+            EventBody::WorkflowProgress(step) => self.add_card(workflow::progress(step, width)),
+            EventBody::WorkflowAgent(agent) => self.add_card(workflow::agent(agent, width)),
             EventBody::Notice(notice) => self.note(notice.level, &notice.text),
             EventBody::TurnEnded(ended) => self.end_turn(ended, event),
             _ => {}
@@ -183,6 +187,9 @@ impl Conversation {
     }
 
     fn add_card(&mut self, rows: Vec<Line>) {
+        if rows.is_empty() {
+            return;
+        }
         let is_short = rows.len() == 1;
         if self.ends_in_short_card && is_short {
             self.extend(rows)

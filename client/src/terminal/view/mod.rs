@@ -14,6 +14,7 @@ mod status;
 mod table;
 #[cfg(test)]
 mod tests;
+mod workflow;
 
 use anstyle::Style;
 
@@ -29,6 +30,7 @@ pub use request::request;
 pub use state::State;
 use status::context;
 pub use status::status_line;
+pub use workflow::running_workflow;
 
 pub const INDENT: &str = "  ";
 

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 
 use cxagent_protocol::{
-    Event, EventBody, QueuedPrompt, Session, SessionUpdated, StepWaiting, build,
+    Event, EventBody, QueuedPrompt, Session, SessionUpdated, StepWaiting, WorkflowStatus,
+    WorkflowUpdated, build,
 };
 use jiff::Timestamp;
 
@@ -72,6 +73,18 @@ fn describe(session: &mut Session, event: &Event) {
         }
         EventBody::Ask(ask) => session.asks.push(ask.clone()),
         EventBody::AskClosed(closed) => session.asks.retain(|ask| ask.ask_id != closed.ask_id),
+        EventBody::WorkflowUpdated(WorkflowUpdated { run, .. }) => {
+            session.workflows.retain(|other| other.id != run.id);
+            session.workflows.extend((run.status == WorkflowStatus::Running).then(|| run.clone()));
+        }
+        EventBody::WorkflowProgress(step) if step.phase.is_some() => {
+            let runs = session.workflows.iter_mut().filter(|run| run.id == step.run_id);
+            runs.for_each(|run| run.phase.clone_from(&step.phase));
+        }
+        EventBody::WorkflowAgent(agent) => {
+            let runs = session.workflows.iter_mut().filter(|run| run.id == agent.run_id);
+            runs.for_each(|run| run.agents_started = run.agents_started.max(agent.number));
+        }
         EventBody::SessionUpdated(change) => update(session, change.clone()),
         _ => {}
     }

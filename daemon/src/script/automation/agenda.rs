@@ -1,6 +1,6 @@
 //! What a session's armed automations wait for. It is pure: events and the time are handed in.
 
-use cxagent_protocol::{Event, EventBody, FiringOutcome, Outcome, Settings};
+use cxagent_protocol::{Event, EventBody, FiringOutcome, Outcome, Settings, WorkflowUpdated};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -130,6 +130,14 @@ impl Arming {
                         Some(after.unwrap_or_default())
                     }
                     _ => None,
+                });
+            }
+            EventBody::WorkflowUpdated(WorkflowUpdated { run, .. }) if run.ended_at.is_some() => {
+                let mine = self.has_ended(&run.id);
+                self.under_way.extend(run.turn_id.clone().filter(|_| mine));
+                self.expect(time, &Cause::WorkflowFinished { seq, mine }, |trigger| {
+                    let Trigger::WorkflowFinished { workflow } = trigger else { return None };
+                    workflow.as_ref().is_none_or(|only| *only == run.name).then(Interval::default)
                 });
             }
             EventBody::Ask(ask) => self.ask_opened(&ask.ask_id, time),

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use cxagent_protocol::{Firing, FiringAction, FiringOutcome, ScriptKind, build};
+use cxagent_protocol::{Firing, FiringAction, FiringOutcome, StartWorkflow, build};
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
@@ -16,8 +16,8 @@ use super::rate::TURNS_PER_HOUR;
 use super::untrusted::{self, shown};
 use super::{http, message};
 use crate::agent::Scope;
-use crate::script::Catalog;
 use crate::script::rhai::{Call, Input, Program, Step};
+use crate::script::workflow;
 use crate::service::Service;
 use crate::session::{Aside, Draft};
 
@@ -185,9 +185,14 @@ impl Body<'_> {
         let framed = |value: &Value| Aside::untrusted(&shown(value)).into();
         let args = untrusted::rewrite(args, &|text| text.into(), &framed);
         let Some(Stage { service, scope }) = self.stage else { return Ok("canned".into()) };
-        let catalog = Catalog::of(&service.host, ScriptKind::Workflow, &scope.session.cwd);
-        catalog.and_then(|catalog| catalog.find(name)).map_err(|error| error.message)?;
-        Err(format!("this daemon can't run workflows, so {name} was not started with {args}"))
+        let request = build!(StartWorkflow {
+            session_id: scope.session.id.to_string(),
+            name: name.into(),
+            args: Some(args),
+            overrides: Some(scope.order.overrides.clone()),
+        });
+        let started = workflow::start(Arc::clone(service), request).await;
+        started.map(|run| run.id).map_err(|error| error.message)
     }
 }
 

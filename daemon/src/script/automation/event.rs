@@ -30,6 +30,9 @@ impl Happening {
                     EventBody::TurnEnded(ended) => {
                         Some(idle(event.turn_id.as_deref(), ended, mine))
                     }
+                    EventBody::WorkflowUpdated(updated) => {
+                        Some(workflow_finished(&updated.run, mine))
+                    }
                     _ => None,
                 })
             }
@@ -56,7 +59,19 @@ impl Happening {
                     build!(Ask { kind: AskKind::Question, summary: "Which one?".into() });
                 vec![needs_input(&build!(Ask { summary, tool })), needs_input(&question)]
             }
-            Trigger::WorkflowFinished { .. } => vec![],
+            Trigger::WorkflowFinished { workflow } => {
+                let run = |status, result, error| {
+                    let (id, name) = ("canned".into(), workflow.clone().unwrap_or("canned".into()));
+                    workflow_finished(
+                        &build!(WorkflowRun { id, name, status, result, error }),
+                        true,
+                    )
+                };
+                vec![
+                    run(WorkflowStatus::Completed, Some(json!({})), None),
+                    run(WorkflowStatus::Failed, None, Some("A canned error.".into())),
+                ]
+            }
         };
         all.into_iter().map(|fields| Self { trigger: trigger.name(), fields }).collect()
     }
@@ -95,6 +110,17 @@ fn idle(turn_id: Option<&str>, ended: &TurnEnded, mine: bool) -> Value {
         "error": mark(ended.error.as_ref().map_or("", |error| &error.message)),
         "changed_files": mark(&ended.changed_files),
         "denials": mark(&ended.denials),
+    })
+}
+
+fn workflow_finished(run: &WorkflowRun, mine: bool) -> Value {
+    json!({
+        "workflow": run.name,
+        "run_id": run.id,
+        "mine": mine,
+        "status": run.status,
+        "result": run.result.as_ref().map(mark),
+        "error": mark(run.error.as_deref().unwrap_or_default()),
     })
 }
 

@@ -40,7 +40,12 @@ fn usual_agents() -> u32 {
     USUAL_AGENTS
 }
 
-pub async fn load(name: &str, source: &Source) -> Result<(Program, Header), String> {
+pub struct Loaded {
+    pub program: Program,
+    pub header: Header,
+}
+
+pub async fn load(name: &str, source: &Source) -> Result<Loaded, String> {
     let program = Program::load(&DIALECT, source).await?;
     let header: Header = program.header()?;
     if header.name != name {
@@ -49,10 +54,10 @@ pub async fn load(name: &str, source: &Source) -> Result<(Program, Header), Stri
     if !(1..=MOST_AGENTS).contains(&header.max_agents) {
         return Err(program.header_fault(format!("max_agents must be from 1 to {MOST_AGENTS}")));
     }
-    Ok((program, header))
+    Ok(Loaded { program, header })
 }
 
 /// Gives the description.
 pub async fn check(name: &str, source: &Source) -> Result<String, String> {
-    load(name, source).await.map(|(_, header)| header.description)
+    load(name, source).await.map(|loaded| loaded.header.description)
 }

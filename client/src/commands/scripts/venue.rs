@@ -1,0 +1,56 @@
+//! The session in which a script is started, and the settings that it gets.
+
+use anyhow::Result;
+use cxagent_protocol::client::Error;
+use cxagent_protocol::{DeleteSession, Request, Session, Settings, build, code};
+
+use super::Flags;
+use crate::daemon::Link;
+use crate::flags::{SessionFlags, TurnFlags};
+use crate::input;
+
+#[derive(clap::Args)]
+pub struct Venue {
+    /// Use this session, which is made if there is none [default: a new one]
+    #[arg(long, value_name = "NAME_OR_ID", value_parser = input::id)]
+    pub session: Option<String>,
+    #[command(flatten)]
+    session_flags: SessionFlags,
+    #[command(flatten)]
+    turn_flags: TurnFlags,
+}
+
+impl Venue {
+    pub fn overrides(&self) -> Result<Settings> {
+        self.turn_flags.over(self.session_flags.settings())
+    }
+
+    /// Gives the session as it was before the call. One that was made for a refused call is removed.
+    pub(super) async fn call<R: Request>(
+        &self,
+        link: &Link,
+        flags: &Flags,
+        request: impl FnOnce(String) -> R,
+    ) -> Result<(Session, R::Reply)> {
+        let (session, is_new) = match self.existing_session(link).await? {
+            Some(session) => (session, false),
+            None => {
+                let cwd = input::folder(flags.cwd.as_deref())?;
+                (link.call(self.session_flags.create(cwd, self.session.clone())).await?, true)
+            }
+        };
+        let reply = link.call(request(session.id.clone())).await;
+        if is_new && matches!(reply, Err(Error::Rpc(_))) {
+            link.call(build!(DeleteSession { session_id: session.id.clone() })).await?;
+        }
+        Ok((session, reply?))
+    }
+
+    async fn existing_session(&self, link: &Link) -> Result<Option<Session>> {
+        let Some(name) = &self.session else { return Ok(None) };
+        match link.session(name).await {
+            Err(Error::Rpc(refusal)) if refusal.code == code::NOT_FOUND => Ok(None),
+            found => Ok(Some(found?)),
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! `workflow`.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use cxagent_protocol::*;
+use serde_json::{Map, Value};
+
+use super::run::Launch;
+use super::{check, methods, words};
+use crate::agent::{Scope, WORKFLOW};
+use crate::permission::Access;
+use crate::provider::ToolSpec;
+use crate::script::{self, Catalog};
+use crate::service::{Error, Result, Service};
+use crate::tools::{self, Action, Arguments, Call, Kind, Output, Parameter, Workspace, optional};
+
+const ACTIONS: &[&str] = &["list", "validate", "start", "inspect", "stop", "resume"];
+const PARAMETERS: &[Parameter] = &[
+    Parameter { name: "action", kind: Kind::Choice(ACTIONS), is_required: true },
+    optional("name", Kind::Text),
+    optional("args", Kind::Document),
+    optional("run", Kind::Text),
+];
+/// A result starts a turn, which could start a run again, with nobody watching.
+const MAX_GENERATIONS: u32 = 10;
+
+#[derive(Clone)]
+pub struct WorkflowTool {
+    pub service: Arc<Service>,
+    pub scope: Arc<Scope>,
+}
+
+impl tools::Tool for WorkflowTool {
+    fn name(&self) -> &str {
+        WORKFLOW
+    }
+
+    fn spec(&self) -> ToolSpec {
+        tools::spec(WORKFLOW, include_str!("prompts/workflow.md"), PARAMETERS)
+    }
+
+    fn is_concurrent(&self) -> bool {
+        false
+    }
+
+    fn prepare(
+        &self,
+        arguments: &Map<String, Value>,
+        _: &Workspace,
+    ) -> Result<Box<dyn Action>, String> {
+        let arguments = Arguments::check(WORKFLOW, PARAMETERS, arguments)?;
+        let [action, name, run] = ["action", "name", "run"].map(|it| arguments.text(it).to_owned());
+        if name.is_empty() && matches!(action.as_str(), "validate" | "start") {
+            return Err(format!("`name` is missing; say which workflow to {action}."));
+        }
+        let name = name.strip_suffix(".rhai").unwrap_or(&name).into();
+        let args = methods::parse_args(arguments.text("args")).map_err(|error| error.message)?;
+        let (Self { service, scope }, run_id) =
+            (self.clone(), Some(run).filter(|it| !it.is_empty()));
+        Ok(Box::new(Use { service, scope, action, name, args, run_id }))
+    }
+}
+
+struct Use {
+    service: Arc<Service>,
+    scope: Arc<Scope>,
+    action: String,
+    name: String,
+    args: Option<Value>,
+    run_id: Option<String>,
+}
+
+#[async_trait]
+impl Action for Use {
+    fn summary(&self) -> String {
+        let subject = self.run_id.as_ref().unwrap_or(&self.name);
+        format!("Workflow: {} {subject}", self.action).trim_end().into()
+    }
+
+    fn access(&self) -> Access {
+        Access::Free
+    }
+
+    async fn run(self: Box<Self>, workspace: &Workspace, call: Call) -> Output {
+        match self.perform(&call).await {
+            Ok(text) => Output::text(tools::cap(text, workspace, &call.id)),
+            Err(error) => Output::error(tools::cap(error.message, workspace, &call.id)),
+        }
+    }
+}
+
+impl Use {
+    async fn perform(&self, call: &Call) -> Result<String> {
+        let (service, session) = (self.service.clone(), &self.scope.session);
+        let (session_id, run_id) = (session.id.to_string(), self.run_id.clone());
+        let (name, args) = (self.name.clone(), self.args.clone());
+        let overrides = Some(self.scope.order.overrides.clone());
+        let launch = match self.action.as_str() {
+            "validate" => {
+                let request = build!(ValidateWorkflow { cwd: session.cwd.clone(), name, args });
+                let tried = call.cancel.run_until_cancelled(methods::validate(service, request));
+                let tried = tried.await.ok_or_else(|| Error::invalid("The turn was stopped."))?;
+                return tried.map(|trial| words::trial(&trial));
+            }
+            "inspect" => {
+                let report = methods::get(service, build!(GetWorkflowRun { session_id, run_id }));
+                return report.await.map(|report| words::report(&report));
+            }
+            "stop" => {
+                let run = methods::stop(service, build!(StopWorkflow { session_id, run_id }));
+                return run.await.map(|run| words::line(&run));
+            }
+            "start" => {
+                let request = build!(StartWorkflow { session_id, name, args, overrides });
+                methods::starting(service, request)?
+            }
+            "resume" => {
+                let request = build!(ResumeWorkflow { session_id, run_id, overrides });
+                methods::resuming(service, request)?
+            }
+            _ => return self.list().await,
+        };
+        self.launch(launch, call).await
+    }
+
+    async fn list(&self) -> Result<String> {
+        let (kind, cwd) = (ScriptKind::Workflow, &self.scope.session.cwd);
+        let request = build!(ListScripts { kind, cwd: cwd.clone() });
+        let scripts = script::list(self.service.clone(), request).await?.scripts;
+        let describe = |ScriptInfo { name, description, problem, approved, .. }: &_| match problem {
+            Some(problem) => format!("{name} (invalid): {problem}"),
+            None if *approved => format!("{name}: {description}"),
+            None => format!("{name} (needs a person's approval): {description}"),
+        };
+        let mut lines: Vec<_> = scripts.iter().map(describe).collect();
+        let catalog = Catalog::of(&self.service.host, kind, cwd)?;
+        lines.push(format!("New ones go in {}", catalog.folder(ScriptPlace::Project).display()));
+        let state = self.scope.session.state();
+        lines.extend(state.workflows.all().iter().map(|workflow| words::line(&workflow.run)));
+        Ok(lines.join("\n"))
+    }
+
+    async fn launch(&self, mut launch: Launch, call: &Call) -> Result<String> {
+        launch.order.generation = self.generation()?;
+        launch.order.hands_over = true;
+        launch.env = Some(self.scope.env.clone());
+        self.seek_approval(&launch.name, call).await?;
+        let WorkflowRun { id, name, .. } = methods::launch(launch).await?;
+        Ok(format!("Run {id} of {name} is under way. Its result will come as a message."))
+    }
+
+    fn generation(&self) -> Result<u32> {
+        let state = self.scope.session.state();
+        let mut runs = state.workflows.all().iter();
+        let cause = runs.rfind(|it| it.run.turn_id.as_deref() == self.scope.turn_id());
+        match cause.map_or(0, |workflow| workflow.order.generation + 1) {
+            MAX_GENERATIONS.. => Err(Error::invalid(format!(
+                "{MAX_GENERATIONS} runs have followed each other with no word from the user. Tell \
+                 them how things stand."
+            ))),
+            generation => Ok(generation),
+        }
+    }
+
+    /// Shows a project's script to the person, if one is there. No policy answers such an ask.
+    async fn seek_approval(&self, name: &str, call: &Call) -> Result<()> {
+        let catalog =
+            Catalog::of(&self.service.host, ScriptKind::Workflow, &self.scope.session.cwd)?;
+        let script = catalog.find(name)?;
+        let Some(source) = script.source.as_ref().ok().filter(|_| !script.is_approved) else {
+            return Ok(());
+        };
+        check(name, source).await.map_err(Error::invalid)?;
+        let lines = source.files.values().flat_map(|text| text.lines());
+        let lines: Vec<_> = lines.map(|line| format!("+{line}\n")).collect();
+        let ask = build!(Ask {
+            kind: AskKind::Permission,
+            summary: format!("Approve the workflow {name}, and run it"),
+            call_id: Some(call.id.clone()),
+            tool: Some(WORKFLOW.into()),
+            paths: script.path.clone().map(|path| vec![path]),
+            reason: Some(
+                "It is new or was edited. Once approved, it may run until it is edited.".into()
+            ),
+            diff: Some(format!("@@ -0,0 +1,{} @@\n{}", lines.len(), lines.concat())),
+        });
+        match (call.ask)(ask).await? {
+            // The start then names the command that approves it.
+            None => Ok(()),
+            Some(AskClosed { decision: Resolution::Allow | Resolution::Always, .. }) => {
+                catalog.approve(name, &source.digest()).map(drop)
+            }
+            Some(AskClosed { reason, .. }) => {
+                let reason = reason.unwrap_or_default();
+                Err(Error::invalid(format!("The user did not approve it. {reason}").trim_end()))
+            }
+        }
+    }
+}
