@@ -123,7 +123,7 @@ impl Verdict {
         answer.session_id = session.id.clone();
         match link.call(answer).await {
             Err(error) if error.code() == Some(code::ALREADY_ANSWERED) => {}
-            answered => drop(answered?),
+            answered => _ = answered?,
         }
         trusted.map_err(Error::into)
     }

@@ -44,7 +44,7 @@ pub async fn serve(daemon: &Daemon) -> Result<()> {
         .v1()
         .on_receive_request(
             async move |request: ClientRequest, responder, _| {
-                let message = Message::Request(request.into(), responder);
+                let message = Message::Request(request.into(), Box::new(responder));
                 requests.send(message).map_err(|_| Error::request_cancelled())
             },
             on_receive_request!(),
@@ -64,7 +64,7 @@ pub async fn serve(daemon: &Daemon) -> Result<()> {
 }
 
 enum Message {
-    Request(Box<ClientRequest>, Responder),
+    Request(Box<ClientRequest>, Box<Responder>),
     Cancel(SessionId),
 }
 
@@ -103,8 +103,8 @@ impl<'a> Bridge<'a> {
         match message {
             Message::Request(request, responder) => match self.route(&request).await {
                 Ok(Route::Thread(thread)) => drop(thread.send(Order::Answer(request, responder))),
-                Ok(Route::Bridge(reply)) => respond(responder, Ok(reply)),
-                Err(error) => respond(responder, Err(error)),
+                Ok(Route::Bridge(reply)) => respond(*responder, Ok(reply)),
+                Err(error) => respond(*responder, Err(error)),
             },
             Message::Cancel(id) => {
                 self.threads.get(&id).map(|thread| thread.send(Order::Cancel));

@@ -27,7 +27,7 @@ use crate::daemon::{Daemon, Link};
 const LOOK_AGAIN: Duration = Duration::from_secs(2);
 
 pub enum Order {
-    Answer(Box<ClientRequest>, Responder),
+    Answer(Box<ClientRequest>, Box<Responder>),
     Cancel,
     /// The editor is gone, and the session goes on without it.
     Leave,
@@ -110,7 +110,7 @@ impl Thread {
             Order::Cancel => self.cancel().await?,
             Order::Answer(request, responder) => {
                 let reply = self.answer(*request).await;
-                self.settle(responder, reply).await?;
+                self.settle(*responder, reply).await?;
             }
         }
         Ok(())

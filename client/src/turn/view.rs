@@ -1,7 +1,7 @@
 //! Where the events of a followed turn go: the answer or the JSON to stdout, the rest to stderr.
 
 use anyhow::Result;
-use cxagent_protocol::{Event, EventBody, Outcome, Session, TurnEnded};
+use cxagent_protocol::{Ask, Event, EventBody, Outcome, Session, TurnEnded};
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep_until};
 
@@ -53,13 +53,11 @@ impl View {
         }
         self.activity.observe(&event.body);
         let lines = self.transcript.render(event);
+        let is_open = |ask: &Ask| event.seq > self.head || self.open_asks.contains(&ask.ask_id);
         match &event.body {
-            EventBody::Ask(ask)
-                if event.seq > self.head || self.open_asks.contains(&ask.ask_id) =>
-            {
-                if !self.is_attended {
-                    output::notes(lines.into_iter().chain([render::how_to_answer(ask)]));
-                }
+            EventBody::Ask(ask) if is_open(ask) && self.is_attended => {}
+            EventBody::Ask(ask) if is_open(ask) => {
+                output::notes(lines.into_iter().chain([render::how_to_answer(ask)]));
             }
             EventBody::Notice(_) => output::notes(lines),
             _ if self.shows_progress() => output::notes(lines),

@@ -70,8 +70,9 @@ mod tests {
 
     #[test]
     fn a_name_is_plain_unless_something_stands_in_its_way() {
+        type Names<'a> = &'a [&'a str];
         // A `#` stands for the digest.
-        let cases: [(&str, &[&str], &[&str], &[&str]); 7] = [
+        let cases: [(&str, Names, Names, Names); 7] = [
             ("git", &["github"], &["log", "hub_x"], &["git_log", "git_hub_x"]),
             ("my files", &[], &["read.text"], &["my_files_read_text"]),
             ("s", &[], &["a.b", "a_b"], &["s_a_b_#", "s_a_b"]),

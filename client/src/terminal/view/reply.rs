@@ -125,10 +125,12 @@ fn last_cut(source: &str) -> (usize, &str) {
             Event::Text(_) if !open_fence.is_empty() && source[..range.end].ends_with('\n') => {
                 (cut, fence) = (range.end, open_fence);
             }
-            Event::SoftBreak if depth == 1 && range.end > cut + LONG_PARAGRAPH => {
-                if source[range.end..].starts_with(char::is_alphabetic) {
-                    cut = range.end;
-                }
+            Event::SoftBreak
+                if depth == 1
+                    && range.end > cut + LONG_PARAGRAPH
+                    && source[range.end..].starts_with(char::is_alphabetic) =>
+            {
+                cut = range.end;
             }
             _ => {}
         }
