@@ -38,7 +38,7 @@ pub struct Journalled {
 /// Where a task's result comes from.
 enum Origin {
     Journal(TurnEnded),
-    Agent(Child, WorkflowAgent),
+    Agent(Box<Child>, WorkflowAgent),
 }
 
 /// The agents of a session may read it without asking.
@@ -130,7 +130,7 @@ impl Journalled {
             child_id: child.id().into(),
             digest: task.digest(),
         });
-        self.emit(entry.clone()).map(|()| Origin::Agent(child, entry))
+        self.emit(entry.clone()).map(|()| Origin::Agent(child.into(), entry))
     }
 
     async fn finish(&self, origin: Origin) -> Result<TurnEnded> {
