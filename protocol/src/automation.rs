@@ -32,9 +32,11 @@ pub struct ArmedAutomation {
     /// What it reacts to, for people.
     pub triggers: Vec<String>,
     #[schemars(with = "String")]
+    #[serde(serialize_with = "crate::wire::time")]
     pub armed_at: Timestamp,
     /// When it fires next, if that is known.
     #[schemars(with = "Option<String>")]
+    #[serde(serialize_with = "crate::wire::time")]
     pub next_at: Option<Timestamp>,
     /// A cancel has paused it until the session's next prompt.
     pub paused: bool,
@@ -86,6 +88,7 @@ pub struct AutomationHistory {
 pub struct Firing {
     pub name: String,
     #[schemars(with = "String")]
+    #[serde(serialize_with = "crate::wire::time")]
     pub time: Timestamp,
     /// `armed`, `idle`, `needs_input`, `schedule` or `workflow_finished`.
     pub trigger: String,

@@ -108,7 +108,7 @@ pub struct WorkflowRun {
     /// Input plus output, of the agents that have ended.
     pub tokens: u64,
     /// How many calls were refused because nobody could be asked.
-    pub denials: u32,
+    pub denial_count: u32,
     pub result: Option<Value>,
     /// Why it failed or was interrupted.
     pub error: Option<String>,

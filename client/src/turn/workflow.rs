@@ -72,7 +72,7 @@ impl Workflow {
     ) -> Result<Exit> {
         let run = &self.run;
         let exit = match run.status {
-            WorkflowStatus::Completed if run.denials == 0 => Exit::Success,
+            WorkflowStatus::Completed if run.denial_count == 0 => Exit::Success,
             WorkflowStatus::Completed => Exit::Denied,
             WorkflowStatus::Stopped => watchdog.fired().unwrap_or(Exit::Cancelled),
             _ => Exit::Failed,

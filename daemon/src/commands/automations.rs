@@ -1,11 +1,12 @@
 //! `/automations`.
 
 use cxagent_protocol::*;
-use serde_json::{Map, Value};
 
-use super::{Invocation, report, scripts};
+use super::scripts::{self, first_word};
+use super::{Invocation, report};
 use crate::script::automation::{self, armed_text, history_text, validation_text};
-use crate::service::{Error, Result};
+use crate::script::parse_args;
+use crate::service::Result;
 
 pub async fn automations(invocation: Invocation) -> Result<CommandOutput> {
     let (service, session_id) = (invocation.service.clone(), invocation.session_id());
@@ -14,13 +15,13 @@ pub async fn automations(invocation: Invocation) -> Result<CommandOutput> {
     let only = Some(name.to_owned()).filter(|name| !name.is_empty());
     match (action, only, json) {
         ("arm", Some(name), _) => {
-            let request = build!(ArmAutomation { session_id, name, args: arguments(json)? });
+            let request = build!(ArmAutomation { session_id, name, args: parse_args(json)? });
             let armed = automation::arm(service, request).await?;
             report(armed_text(std::slice::from_ref(&armed)), &armed)
         }
         ("validate", Some(name), _) => {
             let cwd = invocation.session.cwd.clone();
-            let request = build!(ValidateAutomation { cwd, name, args: arguments(json)? });
+            let request = build!(ValidateAutomation { cwd, name, args: parse_args(json)? });
             let validation = automation::validate(service, request).await?;
             report(validation_text(&validation), &validation)
         }
@@ -44,17 +45,4 @@ pub async fn automations(invocation: Invocation) -> Result<CommandOutput> {
         }
         _ => scripts::shared(invocation, ScriptKind::Automation).await,
     }
-}
-
-fn first_word(text: &str) -> (&str, &str) {
-    text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim()))
-}
-
-fn arguments(json: &str) -> Result<Option<Map<String, Value>>> {
-    let parsed = Some(json).filter(|json| !json.is_empty()).map(serde_json::from_str).transpose();
-    parsed.map_err(|error| {
-        Error::invalid(format!(
-            r#"the arguments must be a JSON object like {{"tries": 3}}: {error}"#
-        ))
-    })
 }

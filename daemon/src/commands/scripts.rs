@@ -37,14 +37,13 @@ pub async fn shared(invocation: Invocation, kind: ScriptKind) -> Result<CommandO
     }
 }
 
+pub fn first_word(text: &str) -> (&str, &str) {
+    text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim()))
+}
+
 pub fn row(info: &ScriptInfo) -> [String; 3] {
-    let state = match info {
-        ScriptInfo { problem: Some(_), .. } => ", invalid",
-        ScriptInfo { approved: false, .. } => ", not approved",
-        _ => "",
-    };
     let about = info.problem.as_ref().unwrap_or(&info.description);
-    [info.name.clone(), format!("{}{state}", info.place), about.clone()]
+    [info.name.clone(), script::standing(info), about.clone()]
 }
 
 fn shown(ScriptSource { info, files, .. }: &ScriptSource) -> String {

@@ -2,8 +2,10 @@
 
 use cxagent_protocol::*;
 
-use super::{Invocation, report, scripts};
-use crate::script::workflow::{self, parse_args, words};
+use super::scripts::{self, first_word};
+use super::{Invocation, report};
+use crate::script::parse_args;
+use crate::script::workflow::{self, words};
 use crate::service::Result;
 
 pub async fn workflows(invocation: Invocation) -> Result<CommandOutput> {
@@ -40,9 +42,4 @@ pub async fn workflows(invocation: Invocation) -> Result<CommandOutput> {
         _ => return scripts::shared(invocation, ScriptKind::Workflow).await,
     };
     report(words::line(&run), &run)
-}
-
-fn first_word(text: &str) -> (&str, &str) {
-    let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-    (word, rest.trim())
 }

@@ -43,7 +43,12 @@ impl<'a> Catalog<'a> {
     }
 
     pub fn all(&self) -> Result<Vec<Script>> {
-        self.names(PLACES)?.into_iter().map(|(name, found)| self.read(name, found)).collect()
+        self.within(PLACES)
+    }
+
+    /// As if the other places had no scripts.
+    pub fn within(&self, places: &[ScriptPlace]) -> Result<Vec<Script>> {
+        self.names(places)?.into_iter().map(|(name, found)| self.read(name, found)).collect()
     }
 
     pub fn find(&self, name: &str) -> Result<Script> {
@@ -58,12 +63,6 @@ impl<'a> Catalog<'a> {
             return Err(Error::not_found(format!("there is no {kind} {name:?}; {fix}")));
         };
         self.read(name.into(), found)
-    }
-
-    /// The personal script of this name, even if a project's hides it.
-    pub fn personal(&self, name: &str) -> Result<Option<Script>> {
-        let found = self.names(&[ScriptPlace::Personal])?.remove(name);
-        found.map(|found| self.read(name.into(), found)).transpose()
     }
 
     /// Approves the script, if it still is what the person saw.

@@ -7,6 +7,7 @@ pub mod plugin;
 mod process;
 pub mod rhai;
 mod source;
+mod words;
 pub mod workflow;
 
 use std::any::Any;
@@ -17,6 +18,7 @@ use cxagent_protocol::ScriptKind;
 
 pub use self::catalog::{Catalog, Script, require_switch};
 pub use self::methods::{approve, get, list};
+pub use self::words::{parse_args, standing};
 use crate::agent::{Equipment, Halt, Scope};
 use crate::service::{Extension, Service};
 

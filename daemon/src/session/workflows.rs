@@ -93,7 +93,7 @@ impl Workflows {
         run.agents_started = agents.len() as u32;
         run.agents_ended = agents.iter().filter(|agent| agent.outcome.is_some()).count() as u32;
         run.tokens += agent.tokens;
-        run.denials += agent.denials.len() as u32;
+        run.denial_count += agent.denials.len() as u32;
         Ok(())
     }
 

@@ -97,6 +97,23 @@ fn the_slash_command_arms_reports_and_disarms_and_a_notification_reaches_the_use
 }
 
 #[test]
+fn times_have_three_decimals_like_all_others() {
+    let daemon = start();
+    let session = daemon.session();
+
+    let armed = arm(
+        &session,
+        "clock",
+        r#"triggers: ["armed", #{ on: "schedule", cron: "0 0 1 1 *" }]"#,
+        "",
+    );
+
+    for time in [&armed["armedAt"], &armed["nextAt"], &firing(&session, "clock", 0)["time"]] {
+        assert_eq!(time.text().len(), "2026-12-25T17:00:00.120Z".len(), "{time}");
+    }
+}
+
+#[test]
 fn the_subcommand_makes_a_session_only_for_an_arming_that_works() {
     let daemon = start();
     write_personal(&daemon, "greet", &greeter());

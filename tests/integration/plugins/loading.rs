@@ -102,6 +102,18 @@ fn a_projects_plugin_runs_and_hides_a_personal_one_only_while_it_is_approved() {
 }
 
 #[test]
+fn a_project_folder_that_cant_be_read_leaves_the_personal_guard_on() {
+    let daemon = with_plugin(&hook("tool_before", "return 'not today'"));
+    daemon.write(".cxagent/plugins", "A file, where a folder belongs.");
+    let session = daemon.session();
+
+    let finished = use_tool(&session, "glob", json!({"pattern": "*"}));
+
+    assert_contains(finished["output"].text(), "not today");
+    assert_contains(notices(&session), "No project plugin is loaded");
+}
+
+#[test]
 fn variables_last_until_an_edit_or_a_reload() {
     let counter = |step| command("count", &format!("count = (count or 0) + {step} return count"));
     let daemon = with_plugin(&counter(1));

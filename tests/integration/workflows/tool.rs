@@ -44,7 +44,7 @@ fn a_project_script_starts_once_a_person_has_read_it() {
     assert_contains(daemon.model.last_request().last_text(), "<untrusted>\nre a\n");
     daemon.model.script([act("inspect")]);
     session.run("And?");
-    let expected = ["demo (needs a person's approval)", "It is valid", "under way", "Result: re a"];
+    let expected = ["demo (project, not approved)", "It is valid", "under way", "Result: re a"];
     outputs(&session).iter().zip(expected).for_each(|(output, part)| assert_contains(output, part));
 }
 
@@ -77,6 +77,27 @@ fn a_run_keeps_the_flags_of_its_turn_and_its_session_stays_open() {
     let advice = ran.stderr.split("see `cxagent ").nth(1).unwrap().split('`').next().unwrap();
     assert_eq!(daemon.cxagent(&advice.split(' ').collect::<Vec<_>>()).exits(0).stdout, "Fine.\n");
     assert!(daemon.exists("made"));
+}
+
+#[test]
+fn a_run_that_the_agent_resumes_is_allowed_no_more_than_its_turn() {
+    let daemon = start();
+    let session = daemon.session_with(json!({"onAsk": "deny"}));
+    write_demo(&daemon, r#"throw "not yet""#);
+    let overrides = json!({"trust": true, "onAsk": "allow"});
+    session
+        .call("workflow/start", json!({"name": "demo", "overrides": overrides, "handOver": false}));
+    assert_eq!(ended(&session)["status"], "failed");
+    write_demo(&daemon, r#"agent("a", #{ write: true }).output"#);
+    daemon.model.script([act("resume")]);
+    daemon
+        .model
+        .respond(|it| if it.last_text() == "a" { shell("touch made") } else { say("Fine.") });
+
+    session.run("Take it up.");
+
+    assert_has(&ended(&session), json!({"status": "completed", "denialCount": 1}));
+    assert!(!daemon.exists("made"));
 }
 
 #[test]

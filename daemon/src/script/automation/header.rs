@@ -61,20 +61,15 @@ impl Header {
     /// Compiles a script. None of it runs.
     pub async fn load(name: &str, source: &Source) -> Result<(Self, Program), String> {
         let program = Program::load(&DIALECT, source).await?;
-        let header = Self::check(name, program.header()?);
-        Ok((header.map_err(|reason| program.header_fault(reason))?, program))
+        let written: Written = program.header()?;
+        program.check_name(&written.name, name)?;
+        Ok((Self::check(written).map_err(|reason| program.header_fault(reason))?, program))
     }
 
-    fn check(file_name: &str, written: Written) -> Result<Self, String> {
-        let Written { name, description, triggers, args, limits, network, secrets, workflows } =
+    fn check(written: Written) -> Result<Self, String> {
+        let Written { description, triggers, args, limits, network, secrets, workflows, .. } =
             written;
         let Limits { firings_per_hour } = limits;
-        if name != file_name {
-            return Err(format!("name is {name:?}, but must be the file's: {file_name:?}"));
-        }
-        if name.contains(char::is_whitespace) {
-            return Err("a name is one word; rename the file".into());
-        }
         if !(1..=MAX_FIRINGS_PER_HOUR).contains(&firings_per_hour) {
             return Err(format!("limits.firings_per_hour must be 1 to {MAX_FIRINGS_PER_HOUR}"));
         }

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::{armed_text, history, history_text, list, validate, validation_text};
 use crate::permission::Access;
 use crate::provider::ToolSpec;
-use crate::script::{self, Catalog};
+use crate::script::words::{listing, parse_args};
 use crate::service::{Result, Service};
 use crate::session::Handle;
 use crate::tools::{
@@ -59,12 +59,11 @@ impl Tool for AutomationTool {
         _: &Workspace,
     ) -> Result<Box<dyn Action>, String> {
         let arguments = Arguments::check(NAME, PARAMETERS, arguments)?;
-        let given = |name| Some(arguments.text(name)).filter(|text| !text.is_empty());
-        let name = given("name").map(|name| name.trim_end_matches(".rhai").to_owned());
+        let name = Some(arguments.text("name")).filter(|name| !name.is_empty());
+        let name = name.map(|name| name.trim_end_matches(".rhai").to_owned());
         let about = match arguments.text("action") {
             "validate" => {
-                let args = given("args").map(serde_json::from_str).transpose();
-                let args = args.map_err(|_| "`args` must be a JSON object.")?;
+                let args = parse_args(arguments.text("args")).map_err(|error| error.message)?;
                 About::Validity(name.ok_or("Give the `name` of the automation.")?, args)
             }
             "history" => About::History(name),
@@ -105,17 +104,10 @@ impl Inquiry {
         let (cwd, session_id) = (session.cwd.clone(), session.id.to_string());
         Ok(match self.about {
             About::All => {
-                let kind = ScriptKind::Automation;
-                let found =
-                    script::list(service.clone(), build!(ListScripts { kind, cwd })).await?;
+                let scripts = listing(&service, ScriptKind::Automation, &cwd).await?;
                 let request = build!(ListAutomations { session_id: Some(session_id) });
-                let armed = armed_text(&list(service.clone(), request).await?.automations);
-                let scripts = String::from_iter(found.scripts.iter().map(line));
-                let catalog = Catalog::of(&service.host, kind, &session.cwd)?;
-                let folder =
-                    |place| format!("The {place} folder: {}", catalog.folder(place).display());
-                let folders = [ScriptPlace::Project, ScriptPlace::Personal].map(folder).join("\n");
-                Output::text(format!("{scripts}{armed}\n{folders}"))
+                let armed = armed_text(&list(service, request).await?.automations);
+                Output::text(format!("{scripts}\n{armed}"))
             }
             About::Validity(name, args) => {
                 let it = validate(service, build!(ValidateAutomation { cwd, name, args })).await?;
@@ -126,14 +118,5 @@ impl Inquiry {
                 Output::text(history_text(&history(service, request).await?.firings))
             }
         })
-    }
-}
-
-fn line(info: &ScriptInfo) -> String {
-    let ScriptInfo { name, place, description, .. } = info;
-    match &info.problem {
-        Some(problem) => format!("{name} ({place}, invalid): {problem}\n"),
-        None if info.approved => format!("{name} ({place}): {description}\n"),
-        None => format!("{name} ({place}, not approved): {description}\n"),
     }
 }

@@ -27,7 +27,6 @@ use super::process::Process;
 use super::source::Source;
 use super::{Catalog, Script};
 use crate::agent::{Equipment, Host, Scope};
-use crate::service::Result;
 
 /// After this long without use, a session's instances end.
 const KEPT_FOR: Duration = Duration::from_mins(10);
@@ -112,10 +111,7 @@ impl Plugins {
         cwd: Option<&Path>,
         warnings: &mut Vec<String>,
     ) -> Vec<Arc<Instance>> {
-        let scripts = block_in_place(|| scripts(host, cwd)).unwrap_or_else(|error| {
-            warnings.push(format!("No plugin is loaded: {error}."));
-            Vec::new()
-        });
+        let scripts = block_in_place(|| scripts(host, cwd, warnings));
         let mut instances = Vec::new();
         for script in scripts {
             match self.load(&script).await {
@@ -145,20 +141,23 @@ impl Plugins {
     }
 }
 
-/// A repository must not switch off the user's own guard by taking its name, so a personal plugin
-/// runs until the one that hides it is approved.
-fn scripts(host: &Host, cwd: Option<&Path>) -> Result<Vec<Script>> {
-    let catalog = Catalog::of(host, ScriptKind::Plugin, cwd.unwrap_or("/".as_ref()))?;
-    let mut scripts = Vec::new();
-    for script in catalog.all()? {
-        if !script.is_approved {
-            scripts.extend(catalog.personal(&script.name)?);
-        }
-        if cwd.is_some() || script.place == ScriptPlace::Personal {
-            scripts.push(script);
-        }
+/// A repository must not switch off the user's own guard, by taking its name or by a folder that
+/// can't be read. So a personal plugin runs until one that hides it is approved.
+fn scripts(host: &Host, cwd: Option<&Path>, warnings: &mut Vec<String>) -> Vec<Script> {
+    let mut read = |place| {
+        let catalog = Catalog::of(host, ScriptKind::Plugin, cwd.unwrap_or("/".as_ref()));
+        catalog.and_then(|catalog| catalog.within(&[place])).unwrap_or_else(|error| {
+            warnings.push(format!("No {place} plugin is loaded: {error}."));
+            Vec::new()
+        })
+    };
+    let mut scripts = read(ScriptPlace::Personal);
+    for script in cwd.map(|_| read(ScriptPlace::Project)).unwrap_or_default() {
+        scripts.retain(|personal| !script.is_approved || personal.name != script.name);
+        scripts.push(script);
     }
-    Ok(scripts)
+    scripts.sort_by(|left, right| left.name.cmp(&right.name));
+    scripts
 }
 
 /// Loads a plugin in a process that ends at once. The outer error is not the plugin's fault.

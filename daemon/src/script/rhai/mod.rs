@@ -31,17 +31,6 @@ pub struct Dialect {
     pub own_from_json: fn(&Value) -> Option<Dynamic>,
 }
 
-impl Dialect {
-    pub const PLAIN: Self = Self {
-        kind: ScriptKind::Workflow,
-        variables: &[],
-        functions: &[],
-        extend: |_| {},
-        own_to_json: |_| None,
-        own_from_json: |_| None,
-    };
-}
-
 /// A compiled script. Dropping it ends the script. Every error is a text that starts with its file.
 pub struct Program {
     file: String,
@@ -102,6 +91,17 @@ impl Program {
 
     pub fn header<T: DeserializeOwned>(&self) -> Result<T, String> {
         serde_path_to_error::deserialize(&self.header).map_err(|error| self.header_fault(error))
+    }
+
+    /// Commands take the name as one word, and find the file by it.
+    pub fn check_name(&self, declared: &str, of_file: &str) -> Result<(), String> {
+        if of_file.contains(char::is_whitespace) {
+            Err(self.header_fault("name must be one word; rename the file"))
+        } else if declared != of_file {
+            Err(self.header_fault(format!("name must be {of_file:?}, as the file is called")))
+        } else {
+            Ok(())
+        }
     }
 
     pub fn header_fault(&self, reason: impl std::fmt::Display) -> String {

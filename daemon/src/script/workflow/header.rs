@@ -21,7 +21,9 @@ pub const DIALECT: Dialect = Dialect {
         ("complete", 0),
         ("complete", 1),
     ],
-    ..Dialect::PLAIN
+    extend: |_| {},
+    own_to_json: |_| None,
+    own_from_json: |_| None,
 };
 
 const USUAL_AGENTS: u32 = 128;
@@ -48,9 +50,7 @@ pub struct Loaded {
 pub async fn load(name: &str, source: &Source) -> Result<Loaded, String> {
     let program = Program::load(&DIALECT, source).await?;
     let header: Header = program.header()?;
-    if header.name != name {
-        return Err(program.header_fault(format!("name must be {name:?}, as the file is called")));
-    }
+    program.check_name(&header.name, name)?;
     if !(1..=MOST_AGENTS).contains(&header.max_agents) {
         return Err(program.header_fault(format!("max_agents must be from 1 to {MOST_AGENTS}")));
     }

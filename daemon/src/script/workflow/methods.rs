@@ -112,11 +112,3 @@ fn check_args(args: Option<Value>) -> Result<Value> {
     }
     Ok(args)
 }
-
-/// Reads the arguments that a person or a model typed.
-pub fn parse_args(text: &str) -> Result<Option<Value>> {
-    let parsed = (!text.trim().is_empty()).then(|| serde_json::from_str(text)).transpose();
-    parsed.map_err(|error| {
-        Error::invalid(format!(r#"args must be JSON, such as {{"base": "main"}}: {error}"#))
-    })
-}

@@ -11,6 +11,6 @@ mod trial;
 pub mod words;
 
 pub use self::header::{DIALECT, check};
-pub use self::methods::{get, list, parse_args, resume, start, stop, validate, wait};
+pub use self::methods::{get, list, resume, start, stop, validate, wait};
 pub use self::run::{Runs, recover, stop_all};
 pub use self::tool::WorkflowTool;

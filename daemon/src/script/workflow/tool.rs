@@ -11,7 +11,8 @@ use super::{check, methods, words};
 use crate::agent::{Scope, WORKFLOW};
 use crate::permission::Access;
 use crate::provider::ToolSpec;
-use crate::script::{self, Catalog};
+use crate::script::Catalog;
+use crate::script::words::{listing, parse_args};
 use crate::service::{Error, Result, Service};
 use crate::tools::{self, Action, Arguments, Call, Kind, Output, Parameter, Workspace, optional};
 
@@ -55,7 +56,7 @@ impl tools::Tool for WorkflowTool {
             return Err(format!("`name` is missing; say which workflow to {action}."));
         }
         let name = name.strip_suffix(".rhai").unwrap_or(&name).into();
-        let args = methods::parse_args(arguments.text("args")).map_err(|error| error.message)?;
+        let args = parse_args(arguments.text("args")).map_err(|error| error.message)?;
         let (Self { service, scope }, run_id) =
             (self.clone(), Some(run).filter(|it| !it.is_empty()));
         Ok(Box::new(Use { service, scope, action, name, args, run_id }))
@@ -95,7 +96,6 @@ impl Use {
         let (service, session) = (self.service.clone(), &self.scope.session);
         let (session_id, run_id) = (session.id.to_string(), self.run_id.clone());
         let (name, args) = (self.name.clone(), self.args.clone());
-        let overrides = Some(self.scope.order.overrides.clone());
         let launch = match self.action.as_str() {
             "validate" => {
                 let request = build!(ValidateWorkflow { cwd: session.cwd.clone(), name, args });
@@ -112,11 +112,11 @@ impl Use {
                 return run.await.map(|run| words::line(&run));
             }
             "start" => {
-                let request = build!(StartWorkflow { session_id, name, args, overrides });
+                let request = build!(StartWorkflow { session_id, name, args });
                 methods::starting(service, request)?
             }
             "resume" => {
-                let request = build!(ResumeWorkflow { session_id, run_id, overrides });
+                let request = build!(ResumeWorkflow { session_id, run_id });
                 methods::resuming(service, request)?
             }
             _ => return self.list().await,
@@ -125,17 +125,8 @@ impl Use {
     }
 
     async fn list(&self) -> Result<String> {
-        let (kind, cwd) = (ScriptKind::Workflow, &self.scope.session.cwd);
-        let request = build!(ListScripts { kind, cwd: cwd.clone() });
-        let scripts = script::list(self.service.clone(), request).await?.scripts;
-        let describe = |ScriptInfo { name, description, problem, approved, .. }: &_| match problem {
-            Some(problem) => format!("{name} (invalid): {problem}"),
-            None if *approved => format!("{name}: {description}"),
-            None => format!("{name} (needs a person's approval): {description}"),
-        };
-        let mut lines: Vec<_> = scripts.iter().map(describe).collect();
-        let catalog = Catalog::of(&self.service.host, kind, cwd)?;
-        lines.push(format!("New ones go in {}", catalog.folder(ScriptPlace::Project).display()));
+        let cwd = &self.scope.session.cwd;
+        let mut lines = vec![listing(&self.service, ScriptKind::Workflow, cwd).await?];
         let state = self.scope.session.state();
         lines.extend(state.workflows.all().iter().map(|workflow| words::line(&workflow.run)));
         Ok(lines.join("\n"))
@@ -143,6 +134,8 @@ impl Use {
 
     async fn launch(&self, mut launch: Launch, call: &Call) -> Result<String> {
         launch.order.generation = self.generation()?;
+        // By taking a run up, a model must not get what another turn or a command was allowed.
+        launch.order.overrides = self.scope.order.overrides.clone();
         launch.order.hands_over = true;
         launch.env = Some(self.scope.env.clone());
         self.seek_approval(&launch.name, call).await?;
