@@ -21,7 +21,7 @@ fn two_questions() -> Reply {
 }
 
 /// A daemon with the plugin's command `/save PATH`, which has to ask.
-fn with_asking_command() -> Daemon {
+pub fn with_asking_command() -> Daemon {
     let daemon = Daemon::start_with(json!({"experimental": {"luaPlugins": true}}));
     let lua = "cxagent.command { name = 'save', description = 'Save', handler = function(path, ctx)
         ctx:call('write_file', { path = path, content = 'new' }) return 'Saved ' .. path end }";

@@ -60,3 +60,16 @@ fn todos_and_skills_have_cards_and_stay_in_the_panel() {
         terminal.shows(row);
     }
 }
+
+#[test]
+fn a_plugins_command_is_named_when_it_asks_and_escape_stops_it() {
+    let daemon = crate::editors::with_asking_command();
+    let _session = session(&daemon);
+    let terminal = attach(&daemon);
+
+    terminal.send("/save a.txt").shows("From the plugin demo").shows(ARMED).keys("y");
+    terminal.shows("Saved a.txt").shows("· demo: Write a.txt");
+    terminal.send("/save b.txt").shows(ARMED).keys(ESC).shows("Cancelled.").lacks(ARMED);
+
+    assert!(!daemon.exists("b.txt"));
+}

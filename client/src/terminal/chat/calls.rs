@@ -1,5 +1,6 @@
 //! Makes a chat's calls to the daemon.
 
+use std::cell::Cell;
 use std::path::PathBuf;
 
 use cxagent_protocol::client::Error;
@@ -23,6 +24,8 @@ pub struct Caller {
     /// The turns that this terminal has queued. The lock is fair, so that prompts and cancels
     /// take effect in the order of their keys.
     own_turns: Mutex<Vec<String>>,
+    /// How many of this terminal's commands have no reply yet. A plugin's may take long.
+    open_commands: Cell<usize>,
 }
 
 type Updates = Result<Vec<Update>, Error>;
@@ -30,7 +33,8 @@ type Updates = Result<Vec<Update>, Error>;
 impl Caller {
     pub fn new(line: &Lifeline, session: &Session) -> Self {
         let (session_id, cwd) = (session.id.clone(), session.cwd.clone());
-        Self { line: line.clone(), session_id, cwd, own_turns: Mutex::default() }
+        let (own_turns, open_commands) = Default::default();
+        Self { line: line.clone(), session_id, cwd, own_turns, open_commands }
     }
 
     pub async fn carry_out(&self, order: Order) -> Vec<Update> {
@@ -107,7 +111,10 @@ impl Caller {
     async fn command(&self, line: &str) -> Updates {
         self.line.revive();
         let request = build!(RunCommand { session_id: self.session_id.clone(), line: line.into() });
-        let output = self.line.call(request).await?;
+        self.open_commands.update(|open| open + 1);
+        let output = self.line.call(request).await;
+        self.open_commands.update(|open| open - 1);
+        let output = output?;
         self.own_turns.lock().await.extend(output.turn_id);
         let target = output.data.as_ref().and_then(|data| data["sessionId"].as_str());
         let farewell = match (line.split_whitespace().next(), target) {
@@ -130,6 +137,11 @@ impl Caller {
     /// The newest goes first, so that none starts because the one before it has ended.
     async fn cancel(&self, running: Option<String>) -> Updates {
         let mut own_turns = self.own_turns.lock().await;
+        if self.open_commands.get() > 0 {
+            self.line
+                .insist(build!(CancelCommands { session_id: self.session_id.clone() }))
+                .await?;
+        }
         own_turns.retain(|id| Some(id) != running.as_ref());
         let mut unsent = Vec::new();
         for id in own_turns.drain(..).rev().chain(running) {

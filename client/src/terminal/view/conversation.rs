@@ -112,6 +112,9 @@ impl Conversation {
             EventBody::WorkflowUpdated(updated) => self.add(workflow::run(&updated.run, width)),
             EventBody::WorkflowProgress(step) => self.add_card(workflow::progress(step, width)),
             EventBody::WorkflowAgent(agent) => self.add_card(workflow::agent(agent, width)),
+            EventBody::PluginCalled(called) => {
+                self.note(Level::Info, &format!("{}: {}", called.plugin, called.summary));
+            }
             EventBody::Notice(notice) => self.note(notice.level, &notice.text),
             EventBody::TurnEnded(ended) => self.end_turn(ended, event),
             _ => {}

@@ -197,9 +197,10 @@ impl AskForm {
             Some(..2) => "Question".into(),
             Some(all) => format!("Question {} of {all}", self.answers.len() + 1),
         };
-        match &self.ask.child_id {
-            Some(id) => format!("{title} From sub-agent {}", short_id(id)),
-            None => title,
+        match (&self.ask.plugin, &self.ask.child_id) {
+            (Some(plugin), _) => format!("{title} From the plugin {plugin}"),
+            (_, Some(id)) => format!("{title} From sub-agent {}", short_id(id)),
+            _ => title,
         }
     }
 
