@@ -11,7 +11,7 @@ use crate::daemon::Daemon;
 
 const KEPT: usize = 500;
 /// A longer text is a paste, which is not worth its room.
-const LONGEST_BYTES: usize = 4096;
+pub const LONGEST_BYTES: usize = 4096;
 
 /// One JSON string a line.
 pub struct History {

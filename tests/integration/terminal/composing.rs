@@ -81,6 +81,22 @@ fn history_outlasts_the_terminal_and_keeps_a_draft() {
 }
 
 #[test]
+fn a_draft_that_the_history_cant_keep_holds_the_terminal() {
+    let daemon = Daemon::start();
+    let _session = session(&daemon);
+    let mut terminal = attach(&daemon);
+
+    terminal
+        .paste(&"x".repeat(5000))
+        .shows("[paste 1")
+        .keys(CTRL_D)
+        .shows("too long for the history");
+
+    terminal.keys("\x03").shows(IDLE).keys(CTRL_D);
+    terminal.exits(0);
+}
+
+#[test]
 fn a_refused_prompt_returns_to_the_composer() {
     let daemon = Daemon::start();
     let _session = session(&daemon);

@@ -56,6 +56,20 @@ fn escape_cancels_the_turn_and_takes_back_only_this_terminals_prompts() {
 }
 
 #[test]
+fn escape_takes_back_a_prompt_that_was_queued_before_a_redraw() {
+    let daemon = Daemon::start();
+    let _session = session(&daemon);
+    let terminal = attach(&daemon);
+    daemon.model.script([say("Thinking hard").hang()]);
+    terminal.send("first").shows("Thinking hard").send("mine").shows("queued: mine");
+    terminal.send("/tools").shows("▌ /tools");
+
+    terminal.keys("\x0c").lacks("▌ /tools").shows("queued: mine").keys(ESC);
+
+    terminal.shows("› mine").shows("Cancelled");
+}
+
+#[test]
 fn a_turn_goes_on_without_the_terminal_and_is_joined_in_mid_stream() {
     let daemon = Daemon::start();
     let (_session, gate) = (session(&daemon), Gate::default());

@@ -7,11 +7,13 @@ use cxagent_protocol::EditMode;
 
 use super::message::{Farewell, Intent, Order, Query};
 use super::model::{Chat, Focus, GUARD};
+use crate::terminal::history::LONGEST_BYTES;
 use crate::terminal::tty::{character, control, is_escape};
 use crate::terminal::view::Panel;
 use crate::terminal::widget::{Pager, Submission};
 
 const LEAVE_HINT: &str = "Ctrl+C again detaches; /exit closes the session";
+const DRAFT_HINT: &str = "The draft is too long for the history; send it, or Ctrl+C drops it";
 const PANEL_STEP: usize = 5;
 
 impl Chat {
@@ -135,6 +137,10 @@ impl Chat {
     }
 
     fn detach(&mut self) {
+        if !self.is_watching && self.composer.editor().text().len() > LONGEST_BYTES {
+            self.hint = Some(DRAFT_HINT);
+            return;
+        }
         self.intents.push(Intent::Remember(self.composer.take()));
         self.intents.push(Intent::Leave(Farewell::Detached));
     }

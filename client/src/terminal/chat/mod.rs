@@ -60,10 +60,13 @@ impl Seat<'_> {
     /// Stays until the user leaves, and returns the session that was shown last.
     pub async fn attach(&mut self, id: &str) -> Result<(Session, Farewell)> {
         let (mut id, mut composer) = (id.to_owned(), None);
+        // They outlast a redraw and a visit elsewhere, as the turns that they queued do.
+        let mut callers = HashMap::new();
         loop {
             let session = self.line.insist(build!(GetSession { session_id: id })).await?;
-            let caller = Caller::new(self.line, &session);
-            let mut driver = Driver::start(self, &caller, session, composer.take()).await?;
+            let caller =
+                callers.entry(session.id.clone()).or_insert(Caller::new(self.line, &session));
+            let mut driver = Driver::start(self, caller, session, composer.take()).await?;
             let farewell = driver.run().await?;
             let Chat { state, composer: kept, .. } = driver.leave().await?;
             match farewell {
@@ -205,7 +208,7 @@ impl<'a, 'b> Driver<'a, 'b> {
             Ok(updates) => updates.into_iter().for_each(|update| chat.update(update)),
             Err(_) => chat.conversation.note(
                 Level::Warning,
-                "The daemon has not confirmed what you sent last. Prompts stay in the history (↑).",
+                "The daemon has not confirmed what you sent last. A short prompt is in the history.",
             ),
         }
         self.seat.tty.draw(&chat.conversation.take_settled(), &[])?;

@@ -14,10 +14,11 @@ pub(super) fn run(run: &WorkflowRun, width: usize) -> Vec<Line> {
         _ => theme().bad,
     };
     let can_resume = !matches!(run.status, WorkflowStatus::Running | WorkflowStatus::Completed);
+    let advice = can_resume.then(|| format!(" · /workflows resume {} takes it up", run.id));
     let line = Line::new(BOLD, format!("Workflow {} ", run.name))
         .then(style, run.status.to_string())
         .join(muted(workflow_facts(run)))
-        .join(muted(if can_resume { " · /workflows resume takes it up" } else { "" }));
+        .join(muted(advice.unwrap_or_default()));
     let error = run.error.iter().flat_map(|error| paragraph((PLAIN, ' '), PLAIN, error, width));
     marked(style, '◆', &line, width).into_iter().chain(error).collect()
 }
