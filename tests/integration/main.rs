@@ -4,6 +4,7 @@
 mod agents;
 mod automations;
 mod cli;
+mod compatibility;
 mod config;
 mod context;
 mod doctor;

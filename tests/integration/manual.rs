@@ -103,34 +103,16 @@ fn every_subcommand_and_flag_is_named() {
     let code: Vec<_> = pages().values().flat_map(|text| code_in(text)).collect();
     let is_named =
         |words: &[String]| code.iter().any(|it| words.iter().all(|word| it.contains(word)));
-    let (mut unseen, mut seen, mut faults) = (vec![Vec::<String>::new()], 0, Vec::new());
-    while let Some(command) = unseen.pop() {
-        seen += 1;
-        let arguments: Vec<_> = command.iter().map(String::as_str).chain(["-h"]).collect();
-        let help = daemon.cxagent(&arguments).exits(0).stdout;
+    let mut faults = Vec::new();
+    for (command, flags) in subcommands(&daemon) {
         let line = format!("cxagent {}", command.join(" "));
         if !is_named(&command) {
             faults.push(format!("Add `{line}` to docs/cli.md."));
         }
-        let unnamed = flags_in(&help).into_iter().filter(|flag| !is_named(&[flag.to_string()]));
+        let unnamed = flags.iter().filter(|flag| !is_named(&[flag.to_string()]));
         faults.extend(unnamed.map(|flag| format!("Add `{flag}` of `{line}` to docs/cli.md.")));
-        unseen.extend(subcommands_in(&help).map(|name| [&command[..], &[name.into()]].concat()));
     }
-    assert!(seen > 20, "only {seen} commands were found in the help");
     assert_none(faults);
-}
-
-fn subcommands_in(help: &str) -> impl Iterator<Item = &str> {
-    let rows = help.lines().skip_while(|line| *line != "Commands:").skip(1);
-    let names = rows.map_while(|row| row.strip_prefix("  ")?.split(' ').next());
-    names.filter(|name| !["", "help"].contains(name))
-}
-
-fn flags_in(help: &str) -> BTreeSet<&str> {
-    let rows = help.lines().map(str::trim_start).filter(|row| row.starts_with('-'));
-    let flags =
-        rows.filter_map(|row| row.split([' ', '[', '=']).take(2).find(|it| it.starts_with("--")));
-    flags.collect()
 }
 
 #[test]

@@ -16,6 +16,7 @@
 mod client;
 mod conversation;
 mod daemon;
+mod help;
 mod log;
 mod model;
 mod program;
@@ -27,6 +28,7 @@ use std::time::{Duration, Instant};
 
 pub use client::{Client, RpcError, Subscription};
 pub use daemon::Daemon;
+pub use help::subcommands;
 pub use log::{assert_settled, each, of_type};
 pub use model::Model;
 pub use nix::sys::signal::Signal;
