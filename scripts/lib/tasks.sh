@@ -5,8 +5,10 @@
 run_task() {
   local kind=$1 folder=${results:?}/$1-$2 started=$SECONDS verdict=pass
   local events=$folder.jsonl
-  mkdir "$folder"
-  (cd "$folder" && "task_$2") || verdict=FAIL
+  # The prompt names the folder, so with one path for all tasks the server's cache serves them all.
+  mkdir "$results/project"
+  (cd "$results/project" && "task_$2") || verdict=FAIL
+  mv "$results/project" "$folder"
   printf '%s  %-18s %-7s %2d steps %4d s\n' \
     "$verdict" "$kind" "$2" "$(count_events assistant.message)" $((SECONDS - started))
   [[ $verdict == pass ]]
@@ -15,7 +17,7 @@ run_task() {
 # One turn of at most $1 steps, with the prompt $2.
 turn() {
   "${cxagent:?}" run --json --model "$kind" --trust --yes --sandbox always \
-    --max-turns "$1" --timeout $(($1 * 120)) "$2" >"$events"
+    --max-turns "$1" --timeout $((600 + $1 * 120)) "$2" >"$events"
 }
 
 count_events() { grep -c "\"type\":\"$1\"" "$events"; }
