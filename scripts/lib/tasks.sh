@@ -16,7 +16,7 @@ run_task() {
 
 # One turn of at most $1 steps, with the prompt $2.
 turn() {
-  "${cxagent:?}" run --json --model "$kind" --trust --yes --sandbox always \
+  "${cxagent:?}" run --json --model "$kind" --trust --yes --sandbox always --tools "${tools:?}" \
     --max-turns "$1" --timeout $((600 + $1 * 120)) "$2" >"$events"
 }
 

@@ -90,7 +90,7 @@ impl Turn {
             {
                 Some(Ok(output)) => return Ok(Some(Ending::Completed(Some(output)))),
                 _ if self.is_call_as_text(text) && has_chance(&mut patience.calls_as_text) => {
-                    include_str!("prompts/call-as-text.md").into()
+                    correct_call(text).into()
                 }
                 None => return Ok(Some(Ending::Completed(None))),
                 Some(Err(problem)) if has_chance(&mut patience.schema_mismatches) => {
@@ -108,5 +108,13 @@ impl Turn {
     fn is_call_as_text(&self, text: &str) -> bool {
         let prefix = self.scope.session.state().conversation.prefix.clone();
         prefix.is_some_and(|prefix| calls::is_written_as_text(text, &prefix.tools))
+    }
+}
+
+/// Most local models mark a call with tags. One that has dropped them repeats itself unless it is told just that.
+fn correct_call(text: &str) -> &'static str {
+    match ["<tool_call", "<function"].iter().any(|tag| text.contains(tag)) {
+        true => include_str!("prompts/call-as-text.md"),
+        false => include_str!("prompts/call-without-tags.md"),
     }
 }

@@ -161,11 +161,11 @@ fn a_call_that_was_cut_by_the_output_limit_never_runs() {
 fn a_call_written_as_text_is_pointed_out_a_bounded_number_of_times() {
     let call_as_json =
         r#"{"name": "write_file", "arguments": {"path": "new.txt", "content": "x"}}"#;
-    for text in [
-        call_as_json.to_owned(),
-        call_as_json.replace('"', "'"),
-        format!("<tool_call>\n{call_as_json}\n</tool_call>"),
-        format!("```json\n{call_as_json}\n```"),
+    for (text, correction) in [
+        (call_as_json.to_owned(), "lacks the XML tags"),
+        (call_as_json.replace('"', "'"), "lacks the XML tags"),
+        (format!("<tool_call>\n{call_as_json}\n</tool_call>"), "a real tool call"),
+        (format!("```json\n{call_as_json}\n```"), "lacks the XML tags"),
     ] {
         let daemon = Daemon::start();
         daemon.model.respond(move |_| say(&text));
@@ -173,7 +173,7 @@ fn a_call_written_as_text_is_pointed_out_a_bounded_number_of_times() {
         daemon.session().run("Write a file.");
 
         assert!((2..=4).contains(&daemon.model.requests().len()));
-        assert_contains(daemon.model.request(1).last_text(), "tool");
+        assert_contains(daemon.model.request(1).last_text(), correction);
         assert!(!daemon.exists("new.txt"));
     }
 }
