@@ -93,7 +93,7 @@ pub struct Firing {
     /// `armed`, `idle`, `needs_input`, `schedule` or `workflow_finished`.
     pub trigger: String,
     pub outcome: FiringOutcome,
-    /// Why it was not `done`. A failure names the file and line.
+    /// Why it was not `completed`. A failure names the file and line.
     pub reason: Option<String>,
     /// What it did, in order.
     pub actions: Vec<FiringAction>,
@@ -105,7 +105,7 @@ pub struct Firing {
 #[non_exhaustive]
 pub enum FiringOutcome {
     #[default]
-    Done,
+    Completed,
     Skipped,
     Failed,
     /// A rate limit stopped it.

@@ -47,6 +47,7 @@ pub struct ScriptInfo {
 
 /// Where a script is from. Each place hides the scripts of the same name in those after it.
 #[apply(word)]
+#[non_exhaustive]
 pub enum ScriptPlace {
     #[default]
     Project,

@@ -28,7 +28,10 @@ fn the_tool_validates_without_effect_and_gives_the_commands_that_only_a_person_c
         use_tool(&session, json!({"action": "validate", "name": "greet", "args": {"who": "me"}}));
     let commands = "/automations approve greet\n/automations arm greet {\"who\":\"me\"}\n";
     assert_contains(valid["output"].text(), commands);
-    assert_contains(valid["output"].text(), "on armed: done\n  message Greet me.\n  notify Sent.");
+    assert_contains(
+        valid["output"].text(),
+        "on armed: completed\n  message Greet me.\n  notify Sent.",
+    );
 
     for (arguments, reason) in [
         (validate("bad"), "bad.rhai:2: message: untrusted text can't be a prompt"),
@@ -91,7 +94,10 @@ fn the_slash_command_arms_reports_and_disarms_and_a_notification_reaches_the_use
     assert!(daemon.model.request(0).last_text().starts_with("Greet two  words."));
     eventually("the user is told", || daemon.read("inbox").contains("Automation greet: Sent."));
     assert_contains(text("/automations status"), r#"state: {"sent":true}"#);
-    assert_contains(text("/automations history greet"), "greet on armed: done\n  message Greet");
+    assert_contains(
+        text("/automations history greet"),
+        "greet on armed: completed\n  message Greet",
+    );
     assert_eq!(text("/automations disarm"), "Disarmed greet.");
     assert_contains(refusal("/automations disarm greet"), "is not armed");
 }
@@ -134,7 +140,7 @@ fn the_subcommand_makes_a_session_only_for_an_arming_that_works() {
     assert_eq!(run("arm bad --session night").exits(0).stdout.trim(), id);
     assert_contains(
         run("history greet --session night").exits(0).stdout,
-        "\tgreet\tarmed\tdone\tmessage",
+        "\tgreet\tarmed\tcompleted\tmessage",
     );
     assert_contains(run("status").exits(0).stdout, "night\tgreet\tarmed\t\tarmed\n");
     assert_eq!(run("disarm greet --session night --json").exits(0).json(), json!(["greet"]));

@@ -60,7 +60,7 @@ fn a_schedule_fires_in_a_session_that_was_unloaded_and_leaves_its_log_alone() {
 
     assert_has(
         &firing(&session, "tick", fired + 1),
-        json!({"trigger": "schedule", "outcome": "done"}),
+        json!({"trigger": "schedule", "outcome": "completed"}),
     );
     assert_eq!(session.get()["head"], head);
 }

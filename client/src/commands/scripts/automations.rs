@@ -158,7 +158,7 @@ fn print_status(automations: &[ArmedAutomation]) -> Result<()> {
 fn print_firings(firings: &[Firing]) -> Result<()> {
     let row = |firing: &Firing| {
         let style = match firing.outcome {
-            FiringOutcome::Done => GREEN,
+            FiringOutcome::Completed => GREEN,
             FiringOutcome::Skipped => DIM,
             FiringOutcome::Failed => RED,
             _ => YELLOW,

@@ -199,7 +199,7 @@ impl Arming {
             self.firings.add(now);
         }
         match outcome {
-            FiringOutcome::Done | FiringOutcome::Skipped => self.failures = 0,
+            FiringOutcome::Completed | FiringOutcome::Skipped => self.failures = 0,
             FiringOutcome::Failed => {
                 self.failures += 1;
                 self.back_off(self.failures, now);

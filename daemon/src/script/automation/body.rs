@@ -77,7 +77,7 @@ impl Deeds {
 
     /// Whether it counts against the limit on firings.
     pub fn is_counted(&self) -> bool {
-        matches!(self.firing.outcome, FiringOutcome::Done | FiringOutcome::Failed)
+        matches!(self.firing.outcome, FiringOutcome::Completed | FiringOutcome::Failed)
             || self.firing.actions.iter().any(|action| action.function != "log")
     }
 }

@@ -25,7 +25,7 @@ impl Bench {
             Arming { triggers, firings_per_hour: 12, armed_at: now, ..Arming::default() };
         arming.wake(now, false);
         let agenda = Agenda { armed: vec![arming], ..Agenda::default() };
-        Self { agenda, now, outcome: FiringOutcome::Done }
+        Self { agenda, now, outcome: FiringOutcome::Completed }
     }
 
     fn every(time: &str) -> Self {
@@ -113,7 +113,7 @@ fn failures_double_the_rest_up_to_an_hour_and_a_success_ends_it() {
     bench.agenda.armed[0].firings_per_hour = 60;
     bench.outcome = FiringOutcome::Failed;
     assert_eq!(bench.times("3h"), "12:01 12:02 12:04 12:08 12:16 12:32 13:04 14:04");
-    bench.outcome = FiringOutcome::Done;
+    bench.outcome = FiringOutcome::Completed;
     assert_eq!(bench.times("6m"), "15:04 15:05 15:06");
 }
 
