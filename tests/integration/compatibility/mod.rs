@@ -69,11 +69,12 @@ fn what_every_release_stored_opens_whole_and_can_be_worked_on() {
 fn record_this_version() {
     let release = Path::new(RELEASES).join(env!("CARGO_PKG_VERSION"));
     fs::create_dir(&release).expect("a released version is never recorded again");
-    let daemon = scenario::daemon().started();
 
     fs::write(release.join("config.json"), include_str!("../../../config.sample.json")).unwrap();
-    let names: String = surface::of(&daemon).iter().map(|name| format!("{name}\n")).collect();
-    fs::write(release.join("surface.txt"), names).unwrap();
+    let names = surface::of(&scenario::daemon().started());
+    let lines: String = names.iter().map(|name| format!("{name}\n")).collect();
+    fs::write(release.join("surface.txt"), lines).unwrap();
+    let daemon = scenario::daemon().started();
     Transcript::record(&daemon, &release.join("calls.jsonl"), scenario::use_the_daemon);
     daemon.restart();
     Transcript::record(&daemon, &release.join("stored.jsonl"), scenario::read_what_is_stored);

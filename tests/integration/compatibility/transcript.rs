@@ -56,7 +56,13 @@ fn ask(daemon: &Daemon, method: &str, params: &Value) -> Value {
         return json!({"result": watch.seen});
     }
     match daemon.connect().try_call(method, params.clone()) {
-        Ok(result) => json!({"result": result}),
+        Ok(mut result) => {
+            // The figures are promised, but not how they are drawn.
+            if method == "stats/get" {
+                result["text"] = json!("");
+            }
+            json!({"result": result})
+        }
         Err(error) => json!({"error": {"code": error.code, "message": error.message}}),
     }
 }
