@@ -25,6 +25,7 @@ fn run_script(daemon: &Daemon, name: &str) -> Result<String, String> {
 }
 
 #[test]
+#[ignore = "needs socat and jq"]
 fn shell() {
     check(|daemon| run_script(daemon, "ask.sh"));
 }

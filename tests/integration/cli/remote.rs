@@ -17,6 +17,7 @@ use parking_lot::Mutex;
 use super::*;
 
 #[test]
+#[ignore = "needs sshd"]
 fn a_turn_runs_on_the_host_with_local_files_and_without_the_local_environment() {
     let remote = Remote::start();
     let notes = remote.here.write("it's here.txt", "\u{feff}from this machine");
@@ -36,6 +37,7 @@ fn a_turn_runs_on_the_host_with_local_files_and_without_the_local_environment() 
 }
 
 #[test]
+#[ignore = "needs sshd"]
 fn an_editor_gets_a_session_on_the_host() {
     let remote = Remote::start();
     let (ours, theirs) = UnixStream::pair().unwrap();
@@ -56,6 +58,7 @@ fn an_editor_gets_a_session_on_the_host() {
 }
 
 #[test]
+#[ignore = "needs sshd"]
 fn daemon_commands_and_a_typed_config_dir_are_the_hosts() {
     let remote = Remote::start();
     let odd = remote.daemon.root.join("it's $(touch odd) `x`");
@@ -73,6 +76,7 @@ fn daemon_commands_and_a_typed_config_dir_are_the_hosts() {
 }
 
 #[test]
+#[ignore = "needs sshd"]
 fn a_run_outlives_a_lost_connection_and_a_crash_but_not_a_stop() {
     let remote = Remote::start();
     let gate = Gate::default();
@@ -96,6 +100,7 @@ fn a_run_outlives_a_lost_connection_and_a_crash_but_not_a_stop() {
 }
 
 #[test]
+#[ignore = "needs sshd"]
 fn an_interrupt_cancels_the_turn_over_the_same_connection() {
     let remote = Remote::start();
     remote.daemon.model.script([say("One").hang()]);
@@ -112,6 +117,7 @@ fn an_interrupt_cancels_the_turn_over_the_same_connection() {
 }
 
 #[test]
+#[ignore = "needs sshd"]
 fn each_way_for_ssh_to_fail_is_named() {
     let remote = Remote::start();
     let fails = |arguments: &[&str], cause: &str| {

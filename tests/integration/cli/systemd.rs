@@ -5,6 +5,7 @@ use std::os::unix::net::UnixDatagram;
 use super::*;
 
 #[test]
+#[ignore = "needs systemd"]
 fn installed_units_pass_verification_and_keep_edits() {
     let daemon = Daemon::prepare().with_config_dir("50% of $HOME");
     daemon.cxagent(&["daemon", "install"]).exits(0);
@@ -30,6 +31,7 @@ fn installed_units_pass_verification_and_keep_edits() {
 }
 
 #[test]
+#[ignore = "needs systemd"]
 fn the_first_client_activates_the_daemon() {
     let daemon = Daemon::prepare();
     daemon.model.script([say("Done.")]);

@@ -21,6 +21,7 @@ fn nvim(daemon: &Daemon, scenario: &str) -> Program {
 }
 
 #[test]
+#[ignore = "needs nvim"]
 fn it_starts_the_daemon_streams_a_reply_and_sends_a_selection_or_an_unsaved_buffer() {
     let daemon = Daemon::prepare();
     let gate = Gate::default();
@@ -40,6 +41,7 @@ fn it_starts_the_daemon_streams_a_reply_and_sends_a_selection_or_an_unsaved_buff
 }
 
 #[test]
+#[ignore = "needs nvim"]
 fn it_shows_an_asks_diff_answers_it_and_reloads_the_file() {
     let daemon = Daemon::start();
     daemon.write("a.txt", "old text\n");
@@ -60,6 +62,7 @@ fn it_shows_an_asks_diff_answers_it_and_reloads_the_file() {
 }
 
 #[test]
+#[ignore = "needs nvim"]
 fn it_answers_questions_goes_to_a_fork_and_reloads_what_an_undo_restored() {
     let daemon = Daemon::start();
     daemon.write("a.txt", "old text\n");
@@ -75,6 +78,7 @@ fn it_answers_questions_goes_to_a_fork_and_reloads_what_an_undo_restored() {
 }
 
 #[test]
+#[ignore = "needs nvim"]
 fn it_reconnects_after_a_crash_without_a_gap_or_a_repeat() {
     let daemon = Daemon::start();
     let session = daemon.session();
@@ -92,6 +96,7 @@ fn it_reconnects_after_a_crash_without_a_gap_or_a_repeat() {
 }
 
 #[test]
+#[ignore = "needs nvim"]
 fn it_has_commands_help_and_a_health_check_and_names_what_goes_wrong() {
     let daemon = Daemon::start();
     daemon.model.script([say("Hel").hang()]);
@@ -103,6 +108,7 @@ fn it_has_commands_help_and_a_health_check_and_names_what_goes_wrong() {
 }
 
 #[test]
+#[ignore = "needs nvim"]
 fn it_answers_and_cancels_a_plugins_command() {
     let daemon = with_asking_command();
 

@@ -46,6 +46,7 @@ fn cargo_tests_with_a_dependency_that_the_recipe_fetched() {
 }
 
 #[test]
+#[ignore = "needs npm"]
 fn npm_tests_with_a_dependency_that_the_recipe_fetched() {
     let daemon = Daemon::start();
     daemon.write("../origin/package/package.json", r#"{"name": "two", "version": "1.0.0"}"#);
@@ -77,6 +78,7 @@ fn serve(daemon: &Daemon, folder: &str) -> (Program, String) {
 }
 
 #[test]
+#[ignore = "needs pytest"]
 fn pytest_runs() {
     // `.ci/run` installs it there.
     let daemon = with_programs(concat!(env!("CARGO_MANIFEST_DIR"), "/target/ci-venv/bin"));

@@ -20,6 +20,7 @@ fn servers_started(daemon: &Daemon) -> Vec<u32> {
 }
 
 #[test]
+#[ignore = "needs socat"]
 fn sessions_share_one_server_which_starts_on_demand_and_ends_with_the_daemon() {
     for end in [Daemon::stop, Daemon::kill] {
         let (_socket, address) = deaf_address();
@@ -40,6 +41,7 @@ fn sessions_share_one_server_which_starts_on_demand_and_ends_with_the_daemon() {
 }
 
 #[test]
+#[ignore = "needs socat"]
 fn a_server_that_died_is_started_again() {
     let (_socket, address) = deaf_address();
     let daemon = daemon_that_serves(&address);
