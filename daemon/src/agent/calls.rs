@@ -88,7 +88,7 @@ fn depth<'a>(values: impl Iterator<Item = &'a Value>) -> usize {
     1 + below.max().unwrap_or(0)
 }
 
-/// Whether an answer holds a call that the server failed to recognise.
+/// Whether an answer holds a call that the server failed to recognise, or makes up a result.
 pub fn is_written_as_text(answer: &str, tools: &[ToolSpec]) -> bool {
     // Small models also write Python's quotes.
     let dense = String::from_iter(answer.split_whitespace()).replace('\'', "\"");
@@ -97,5 +97,6 @@ pub fn is_written_as_text(answer: &str, tools: &[ToolSpec]) -> bool {
         has_arguments && dense.contains(&format!("\"name\":\"{name}\""))
             || dense.contains(&format!("<function={name}>"))
             || dense.contains(&format!("<tool_call>{name}"))
+            || dense.starts_with("<tool_response>")
     })
 }

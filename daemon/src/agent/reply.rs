@@ -73,6 +73,7 @@ impl Turn {
                 self.scope.edit()?.notice(Level::Warning, cut())?;
                 return Ok(Some(Ending::Capped));
             }
+            // Ollama drops a call that it can't parse, which leaves an empty reply.
             _ if text.is_empty() && has_chance(&mut patience.empty_replies) => {
                 include_str!("prompts/empty-reply.md").into()
             }
@@ -113,7 +114,7 @@ impl Turn {
 
 /// Most local models mark a call with tags. One that has dropped them repeats itself unless it is told just that.
 fn correct_call(text: &str) -> &'static str {
-    match ["<tool_call", "<function"].iter().any(|tag| text.contains(tag)) {
+    match ["<tool_", "<function"].iter().any(|tag| text.contains(tag)) {
         true => include_str!("prompts/call-as-text.md"),
         false => include_str!("prompts/call-without-tags.md"),
     }

@@ -166,6 +166,7 @@ fn a_call_written_as_text_is_pointed_out_a_bounded_number_of_times() {
         (call_as_json.replace('"', "'"), "lacks the XML tags"),
         (format!("<tool_call>\n{call_as_json}\n</tool_call>"), "a real tool call"),
         (format!("```json\n{call_as_json}\n```"), "lacks the XML tags"),
+        ("<tool_response>\nCreated new.txt.\n</tool_response>".to_owned(), "a real tool call"),
     ] {
         let daemon = Daemon::start();
         daemon.model.respond(move |_| say(&text));
