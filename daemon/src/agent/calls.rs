@@ -93,10 +93,11 @@ pub fn is_written_as_text(answer: &str, tools: &[ToolSpec]) -> bool {
     // Small models also write Python's quotes.
     let dense = String::from_iter(answer.split_whitespace()).replace('\'', "\"");
     let has_arguments = dense.contains("\"arguments\":") || dense.contains("\"parameters\":");
-    tools.iter().any(|ToolSpec { name, .. }| {
+    let names_tool = |ToolSpec { name, .. }: &ToolSpec| {
         has_arguments && dense.contains(&format!("\"name\":\"{name}\""))
             || dense.contains(&format!("<function={name}>"))
             || dense.contains(&format!("<tool_call>{name}"))
-            || dense.starts_with("<tool_response>")
-    })
+    };
+    let makes_up_result = !tools.is_empty() && dense.starts_with("<tool_response>");
+    makes_up_result || tools.iter().any(names_tool)
 }
