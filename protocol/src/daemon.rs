@@ -112,3 +112,29 @@ pub struct SessionDeleted {
 /// Returns the OpenRPC document of this protocol.
 #[apply(params)]
 pub struct Discover {}
+
+/// Whether a variable describes the user's account rather than one shell or job. A program that
+/// starts the daemon in passing gives it only these.
+pub fn is_account_variable(name: &str) -> bool {
+    const NAMES: [&str; 18] = [
+        "HOME",
+        "LANG",
+        "LANGUAGE",
+        "LC_ALL",
+        "LC_CTYPE",
+        "LD_LIBRARY_PATH",
+        "LOGNAME",
+        "PATH",
+        "SHELL",
+        "TZ",
+        "TZDIR",
+        "USER",
+        "XDG_CACHE_HOME",
+        "XDG_CONFIG_DIRS",
+        "XDG_CONFIG_HOME",
+        "XDG_DATA_HOME",
+        "XDG_RUNTIME_DIR",
+        "XDG_STATE_HOME",
+    ];
+    NAMES.contains(&name)
+}

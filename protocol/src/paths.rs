@@ -68,6 +68,11 @@ impl Paths {
         self.state_dir.join("daemon.lock")
     }
 
+    /// Where the daemon listens when the usual place can't be had, as after a logout.
+    pub fn spare_socket(&self) -> PathBuf {
+        short_enough(self.state_dir.join("daemon.sock"))
+    }
+
     pub fn log_file(&self) -> PathBuf {
         self.state_dir.join("daemon.log")
     }

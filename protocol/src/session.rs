@@ -71,7 +71,7 @@ pub struct Prompt {
     pub attachments: Option<Vec<Attachment>>,
     /// Settings for this turn only. Its `allow` and `deny` add to the session's.
     pub overrides: Option<Settings>,
-    /// Holds for this turn, and becomes the session's if that has none.
+    /// Holds for this turn only. By default it is the session's, or else the client's own.
     pub env: Option<Variables>,
     /// A JSON Schema that the final answer must satisfy.
     pub output_schema: Option<Value>,
@@ -214,6 +214,8 @@ pub struct RunCommand {
     pub session_id: String,
     /// Such as `/rename review`.
     pub line: String,
+    /// Holds for the command and for what it starts, as a prompt's does for its turn.
+    pub env: Option<Variables>,
 }
 
 #[apply(shape)]

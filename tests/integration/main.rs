@@ -9,6 +9,7 @@ mod config;
 mod context;
 mod doctor;
 mod editors;
+mod isolation;
 mod layering;
 mod lifecycle;
 mod manual;

@@ -129,7 +129,8 @@ impl Thread {
             }
             Ok(Reply::OfCommand { line }) => {
                 let connection = self.feed.link.connection.clone();
-                let request = build!(RunCommand { session_id: self.session.id.clone(), line });
+                let env = self.feed.link.environment();
+                let request = build!(RunCommand { session_id: self.session.id.clone(), line, env });
                 let output = Box::pin(async move { connection.call(request).await });
                 self.running = Some(RunningCommand { output, responder });
             }

@@ -8,7 +8,10 @@ use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use cxagent_protocol::is_account_variable;
 use nix::libc;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::stat::{Mode, umask};
 use tokio::process::{Child, Command};
 use tokio::time::{Instant, sleep};
 
@@ -23,8 +26,25 @@ const LOCK_IS_TAKEN: i32 = 3;
 /// The holder of the lock may be stopping rather than starting, so a loser tries again.
 const RELAUNCH_AFTER: Duration = Duration::from_millis(250);
 
+/// The limits that a job sets on itself, and that would end a daemon or fail its writes.
+const JOB_LIMITS: [Resource; 5] = [
+    Resource::RLIMIT_AS,
+    Resource::RLIMIT_CPU,
+    Resource::RLIMIT_DATA,
+    Resource::RLIMIT_FSIZE,
+    Resource::RLIMIT_NPROC,
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Start {
+    /// The user asked for a daemon, so it gets this environment.
+    OnPurpose,
+    /// A command needs one. It will serve other clients, so it gets nothing that is this job's.
+    InPassing,
+}
+
 /// Any number of clients may do this at once: the daemons that they start settle it by the lock.
-pub(super) async fn connect_or_start(daemon: &Daemon) -> Result<Link> {
+pub(super) async fn connect_or_start(daemon: &Daemon, start: Start) -> Result<Link> {
     let mut launch: Option<Launch> = None;
     let mut next_launch = Instant::now();
     loop {
@@ -32,7 +52,8 @@ pub(super) async fn connect_or_start(daemon: &Daemon) -> Result<Link> {
             return Ok(link);
         }
         if launch.is_none() && Instant::now() >= next_launch {
-            launch = Some(Launch::new(daemon).map_err(|error| Exit::NoDaemon.because(error))?);
+            launch =
+                Some(Launch::new(daemon, start).map_err(|error| Exit::NoDaemon.because(error))?);
         }
         if let Some(running) = &mut launch
             && let Some(status) = running.child.try_wait()?
@@ -66,12 +87,15 @@ struct Launch {
 }
 
 impl Launch {
-    fn new(daemon: &Daemon) -> Result<Self> {
+    fn new(daemon: &Daemon, start: Start) -> Result<Self> {
         let program = program()?;
         let stderr = tempfile::tempfile().context("can't make a temporary file; check TMPDIR")?;
         let mut command = Command::new(&program);
         command.args(daemon.flags()).current_dir("/");
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(stderr.try_clone()?);
+        if start == Start::InPassing {
+            leave_job_behind(&mut command);
+        }
         // The flags replace the first two, and the rest is what systemd said to some other service.
         for variable in ["CXAGENT_CONFIG_DIR", "CXAGENT_SOCKET", "NOTIFY_SOCKET", "LISTEN_FDS"] {
             command.env_remove(variable);
@@ -87,6 +111,25 @@ impl Launch {
         self.stderr.read_to_end(&mut cause)?;
         let cause = String::from_utf8_lossy(&cause);
         Ok(format!("the daemon did not start ({status})\n{}", cause.trim_end()))
+    }
+}
+
+/// Keeps this client's variables, umask and soft limits from the child.
+#[allow(unsafe_code)]
+fn leave_job_behind(command: &mut Command) {
+    let is_kept = |name: &str| is_account_variable(name) || name == "CXAGENT_LOG";
+    let kept = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_kept));
+    command.env_clear().envs(kept);
+    // SAFETY: between fork and exec this allocates nothing and makes only async-signal-safe calls.
+    unsafe {
+        command.pre_exec(|| {
+            umask(Mode::S_IWGRP | Mode::S_IWOTH);
+            for resource in JOB_LIMITS {
+                let (_, hard) = getrlimit(resource)?;
+                setrlimit(resource, hard, hard)?;
+            }
+            Ok(())
+        });
     }
 }
 

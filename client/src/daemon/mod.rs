@@ -18,6 +18,7 @@ use nix::unistd::Pid;
 use tokio::time::{sleep, timeout};
 
 use crate::exit::Exit;
+use launch::Start;
 pub use launch::program;
 pub use lifeline::Lifeline;
 pub use link::Link;
@@ -62,9 +63,18 @@ impl Daemon {
 
     /// Connects to the daemon, starting it if need be.
     pub async fn connect(&self) -> Result<Link> {
+        self.connect_or_start(Start::InPassing).await
+    }
+
+    /// The same, but a daemon that it starts gets this client's whole environment.
+    pub async fn start(&self) -> Result<Link> {
+        self.connect_or_start(Start::OnPurpose).await
+    }
+
+    async fn connect_or_start(&self, start: Start) -> Result<Link> {
         let link = match &self.host {
             Some(host) => Link::dial(self, host, true).await?.context("no daemon answered")?,
-            None => self.patiently(launch::connect_or_start(self)).await?,
+            None => self.patiently(launch::connect_or_start(self, start)).await?,
         };
         link.hint_once_at_other_build();
         Ok(link)
@@ -98,8 +108,12 @@ impl Daemon {
     }
 
     /// Where the daemon listens, or will once it is started.
-    pub fn socket(&self) -> PathBuf {
-        if self.is_locked() { self.paths.live_socket() } else { self.paths.socket.clone() }
+    pub async fn socket(&self) -> Result<PathBuf> {
+        if self.pid_without_socket().is_some() {
+            // This has it listen again, which may be in another place.
+            self.connect_if_running().await?;
+        }
+        Ok(if self.is_locked() { self.paths.live_socket() } else { self.paths.socket.clone() })
     }
 
     /// The flags that give a daemon the same places as this client has.

@@ -44,7 +44,7 @@ impl Toolbox {
             if root.session.clients() > 0 {
                 tokio::time::sleep(PATIENCE).await;
             }
-            scope.host.notify(&root.session, &opened);
+            scope.host.notify(&root.session, &scope.env, &opened);
             std::future::pending().await
         };
         let wait = async {

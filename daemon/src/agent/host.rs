@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::config::{Live, Snapshot};
 use crate::permission::Folders;
-use crate::process::{Capture, capture};
+use crate::process::{Capture, Env, capture};
 use crate::provider::Providers;
 use crate::session::Handle;
 use crate::skills::Library;
@@ -71,13 +71,13 @@ impl Host {
     }
 
     /// Hands a committed event to the user's `notify` command, without waiting for that.
-    pub fn notify(&self, session: &Handle, event: &Event) {
+    pub fn notify(&self, session: &Handle, env: &Env, event: &Event) {
         let Some(argv) = self.config().config.notify.clone() else { return };
         let mut message = json!(event);
         message["sessionId"] = json!(session.id);
         message["sessionName"] = json!(session.state().name);
         let stdin = format!("{message}\n").into();
-        let options = Capture { stdin, timeout: NOTIFY_TIMEOUT, ..Capture::new(session.env()) };
+        let options = Capture { stdin, timeout: NOTIFY_TIMEOUT, ..Capture::new(env.over_daemon()) };
         tokio::spawn(async move {
             match capture(&argv, options).await {
                 Ok(ran) if ran.status.success() => {}

@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use cxagent_protocol::{PluginCalled, SessionUpdated, ToolCall, ToolOutput, ToolStarted, build};
+use cxagent_protocol::{
+    Approver, PluginCalled, SessionUpdated, ToolCall, ToolOutput, ToolStarted, build,
+};
 use tokio_util::sync::CancellationToken;
 
 use super::gate::Gate;
 use super::live::Live;
 use super::{Equipment, Scope};
 use crate::permission::Access;
+use crate::provider::Keys;
 use crate::session::{Aside, Result, new_short_id};
 use crate::tools::{Action, Call, Keep, Nest, Output, Tool, Workspace};
 
@@ -22,6 +25,7 @@ pub struct Toolbox {
     pub cancel: CancellationToken,
     pub(super) equipment: Arc<Equipment>,
     pub(super) workspace: Workspace,
+    keys: Arc<Keys>,
     /// The plugins whose calls led here, the innermost last. The model's own calls have none.
     pub(super) callers: Vec<String>,
     /// The plugins whose hooks led here. They don't hear of what they cause.
@@ -32,16 +36,17 @@ impl Toolbox {
     pub fn new(scope: Arc<Scope>, equipment: Arc<Equipment>, cancel: CancellationToken) -> Self {
         let root = scope.root();
         let unsaved = root.session.state().turns.running.as_ref().map(|turn| turn.unsaved.clone());
+        let keys = Arc::new(scope.host.providers.keys(scope.config(), &scope.env));
         let workspace = Workspace {
             cwd: scope.session.cwd.clone(),
-            env: scope.env.clone().without(&scope.config().key_variables()),
+            env: keys.remove_from(scope.env.clone()),
             output_cap: MAX_OUTPUT,
             output_dir: scope.log_dir(),
             shell_timeout: scope.config().shell_timeout,
             unsaved: unsaved.unwrap_or_default(),
             jobs: root.session.jobs().clone(),
         };
-        Self { scope, cancel, equipment, workspace, callers: Vec::new(), deaf: Vec::new() }
+        Self { scope, cancel, equipment, workspace, keys, callers: Vec::new(), deaf: Vec::new() }
     }
 
     /// A selection narrows only what the model is offered, so a plugin has the spare tools too.
@@ -94,6 +99,8 @@ impl Toolbox {
         };
         let live = Arc::new(Live::default());
         let (stream, call_id) = (live.clone(), call.call_id.clone());
+        let keys = self.keys.clone();
+        let workspace = self.workspace_for(&access, approved_by);
         let terms = Call {
             id: call_id.clone(),
             grant,
@@ -101,7 +108,9 @@ impl Toolbox {
             cancel: self.cancel.clone(),
             live: Arc::new(move |text| {
                 if is_the_models {
-                    stream.push(build!(ToolOutput { call_id: call_id.clone(), text: text.into() }))
+                    let mut text = text.to_owned();
+                    keys.hide(&mut text);
+                    stream.push(build!(ToolOutput { call_id: call_id.clone(), text }))
                 }
             }),
             gate: gate.into_callback(),
@@ -109,8 +118,22 @@ impl Toolbox {
             ask: self.asker(),
             nest: self.nest(),
         };
-        let output = live.during(scope, action.run(&self.workspace, terms)).await?;
+        let mut output = live.during(scope, action.run(&workspace, terms)).await?;
+        self.keys.hide(&mut output.text);
+        if let Some(diff) = &mut output.diff {
+            self.keys.hide(diff);
+        }
         self.with_remarks(call, &access, output).await.map(Some)
+    }
+
+    /// A command that nobody approved gets no credentials, unless the config lists them.
+    fn workspace_for(&self, access: &Access, approved_by: Approver) -> Workspace {
+        let mut workspace = self.workspace.clone();
+        let is_unapproved = matches!(approved_by, Approver::Boundary | Approver::Classifier);
+        if is_unapproved && matches!(access, Access::Command { .. }) {
+            workspace.env = workspace.env.without_credentials(&self.scope.config().sandbox.env);
+        }
+        workspace
     }
 
     pub(super) fn gate(self: &Arc<Self>, call: &ToolCall) -> Gate {

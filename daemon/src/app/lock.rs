@@ -1,8 +1,8 @@
 //! The lock that makes a daemon the only one of its config directory.
 
 use std::fs::{File, TryLockError};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
-use std::path::Path;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -13,7 +13,10 @@ use cxagent_protocol::paths::{Instance, Paths};
 const ATTEMPTS: u32 = 10;
 
 /// The kernel releases it however the process ends. A clean end also empties the file.
-pub struct Lock(File);
+pub struct Lock {
+    file: File,
+    path: PathBuf,
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -31,7 +34,7 @@ impl Lock {
             match file.try_lock() {
                 Ok(()) => {
                     file.set_len(0).with_context(failed)?;
-                    return Ok(Self(file));
+                    return Ok(Self { file, path: path.clone() });
                 }
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(5)),
                 Err(TryLockError::Error(error)) => return Err(error).with_context(failed),
@@ -44,13 +47,22 @@ impl Lock {
     /// Tells clients where this daemon listens.
     pub fn publish(&self, socket: &Path) -> Result<()> {
         let instance = build!(Instance { pid: std::process::id(), socket: socket.into() });
-        self.0.write_all_at(&serde_json::to_vec(&instance)?, 0).context("can't write the lock file")
+        let record = serde_json::to_vec(&instance)?;
+        let written = self.file.write_all_at(&record, 0);
+        written
+            .and_then(|()| self.file.set_len(record.len() as u64))
+            .with_context(|| format!("can't write {}", self.path.display()))
+    }
+
+    /// Whether the file was deleted, so that clients can't learn of this daemon from it.
+    pub fn is_lost(&self) -> bool {
+        self.file.metadata().is_ok_and(|metadata| metadata.nlink() == 0)
     }
 }
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        if let Err(error) = self.0.set_len(0) {
+        if let Err(error) = self.file.set_len(0) {
             tracing::warn!("can't empty the lock file: {error}");
         }
     }

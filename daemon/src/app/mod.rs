@@ -28,6 +28,8 @@ use crate::{config, permission, process, tools};
 const MAX_WORKERS: usize = 4;
 /// After this long the daemon exits anyway, and the next start closes what is still open.
 const WIND_DOWN: Duration = Duration::from_secs(15);
+/// How often the daemon looks whether its socket is still there, for clients that can't signal it.
+const REACH_CHECK: Duration = Duration::from_secs(5);
 
 /// The cxagent daemon. It runs in the foreground; `cxagent` starts it when none answers.
 #[derive(Parser)]
@@ -86,7 +88,8 @@ async fn serve(mut paths: Paths, warnings: Vec<String>, lock: &Lock) -> Result<(
     let _too_large = signal(SignalKind::from_raw(nix::libc::SIGXFSZ))?;
 
     let store = Store::open(&paths.state_dir)?;
-    let mut socket = Socket::open(&paths.socket)?;
+    let spare = paths.spare_socket();
+    let mut socket = Socket::open(&paths.socket, &spare)?;
     paths.socket.clone_from(&socket.path);
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let service = Service::new(Host::new(paths)?, store, Box::<Scripts>::default(), warnings);
@@ -103,7 +106,14 @@ async fn serve(mut paths: Paths, warnings: Vec<String>, lock: &Lock) -> Result<(
             () = server.accept(&socket.listener) => {}
             _ = hangup.recv() => {
                 service.host.reload_config();
-                socket.restore().unwrap_or_else(|error| tracing::error!("{error:#}"));
+                stay_in_reach(&mut socket, &spare, lock);
+            }
+            () = tokio::time::sleep(REACH_CHECK) => {
+                if socket.is_lost() && lock.is_lost() && service.connections.is_empty() {
+                    tracing::error!("stopping, because the socket and the lock file were deleted");
+                    break;
+                }
+                stay_in_reach(&mut socket, &spare, lock);
             }
             _ = terminate.recv() => break,
             _ = interrupt.recv() => break,
@@ -121,6 +131,21 @@ async fn serve(mut paths: Paths, warnings: Vec<String>, lock: &Lock) -> Result<(
     tokio::join!(service.sessions.store().close(), service.host.history.close());
     tracing::info!("stopped");
     Ok(())
+}
+
+/// Listens again if the socket's file is gone. Without the lock, its place is the next daemon's.
+fn stay_in_reach(socket: &mut Socket, spare: &Path, lock: &Lock) {
+    if !socket.is_lost() || lock.is_lost() {
+        return;
+    }
+    let published = socket.replacement(spare).and_then(|replacement| {
+        *socket = replacement;
+        lock.publish(&socket.path)
+    });
+    match published {
+        Ok(()) => tracing::info!("listens again, on {}", socket.path.display()),
+        Err(error) => tracing::error!("{error:#}"),
+    }
 }
 
 /// Does nothing unless systemd started the daemon.

@@ -14,41 +14,69 @@ use tokio::net::UnixListener;
 pub struct Socket {
     pub listener: UnixListener,
     pub path: PathBuf,
+    /// Tells its file from one that another daemon has put in its place.
+    inode: Option<u64>,
     is_own: bool,
 }
 
 impl Socket {
-    pub fn open(path: &Path) -> Result<Self> {
+    /// Listens at `spare` if `path` is in a runtime folder that a logout has removed.
+    pub fn open(path: &Path, spare: &Path) -> Result<Self> {
         let Some(descriptor) = sd_notify::listen_fds()?.next() else {
-            return Ok(Self { listener: listen(path)?, path: path.into(), is_own: true });
+            return Self::bind(if is_in_removed_runtime_dir(path) { spare } else { path });
         };
         // SAFETY: systemd opened this descriptor for this process, and nothing else here takes it.
         #[allow(unsafe_code)]
         let listener = unsafe { net::UnixListener::from_raw_fd(descriptor) };
         let address =
             listener.local_addr().context("systemd passed something that is no Unix socket")?;
-        let path = address.as_pathname().context("systemd passed a socket without a path")?.into();
+        let path = address.as_pathname().context("systemd passed a socket without a path")?;
         listener.set_nonblocking(true)?;
-        Ok(Self { listener: UnixListener::from_std(listener)?, path, is_own: false })
+        let listener = UnixListener::from_std(listener)?;
+        Ok(Self { listener, path: path.into(), inode: inode_at(path), is_own: false })
     }
 
-    /// Listens again if someone has removed the file.
-    pub fn restore(&mut self) -> Result<()> {
-        if !self.path.exists() {
-            (self.listener, self.is_own) = (listen(&self.path)?, true);
+    fn bind(path: &Path) -> Result<Self> {
+        let listener = listen(path)?;
+        Ok(Self { listener, path: path.into(), inode: inode_at(path), is_own: true })
+    }
+
+    /// Whether someone has removed its file.
+    pub fn is_lost(&self) -> bool {
+        inode_at(&self.path) != self.inode
+    }
+
+    /// Listens again: at the same path if that can be had, and else at `spare`.
+    pub fn replacement(&self, spare: &Path) -> Result<Self> {
+        if is_in_removed_runtime_dir(&self.path) {
+            return Self::bind(spare);
         }
-        Ok(())
+        Self::bind(&self.path).or_else(|error| {
+            tracing::warn!("{error:#}");
+            Self::bind(spare)
+        })
     }
 }
 
 impl Drop for Socket {
     fn drop(&mut self) {
         if self.is_own
+            && !self.is_lost()
             && let Err(error) = fs::remove_file(&self.path)
         {
             tracing::warn!("can't remove {}: {error}", self.path.display());
         }
     }
+}
+
+fn inode_at(path: &Path) -> Option<u64> {
+    path.symlink_metadata().ok().map(|metadata| metadata.ino())
+}
+
+/// That folder is the login manager's to make, and a later login would mount another over it.
+fn is_in_removed_runtime_dir(path: &Path) -> bool {
+    let runtime_dir = std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from);
+    runtime_dir.is_some_and(|dir| dir.is_absolute() && path.starts_with(&dir) && !dir.is_dir())
 }
 
 fn listen(path: &Path) -> Result<UnixListener> {

@@ -91,8 +91,10 @@ fn provider(name: &str, section: &mut Section) -> Arc<ProviderConfig> {
     let kind = kind.unwrap_or_default();
     let model = match kind {
         // A server that holds one model takes requests that name none.
-        ProviderKind::OpenAiCompatible | ProviderKind::Mock => section.get("model", value::text),
-        _ => section.require("model", value::text),
+        ProviderKind::OpenAiCompatible | ProviderKind::Mock => {
+            section.get("model", value::template)
+        }
+        _ => section.require("model", value::template),
     };
     if section.has("apiKey") && section.has("apiKeyCommand") {
         section.warn("apiKey", "is ignored, because apiKeyCommand is set");
@@ -103,7 +105,7 @@ fn provider(name: &str, section: &mut Section) -> Arc<ProviderConfig> {
     Arc::new(ProviderConfig {
         name: name.into(),
         kind,
-        model: model.unwrap_or_default(),
+        model: model.map(|template| template.0).unwrap_or_default(),
         base_url: section.get("baseUrl", value::url),
         api_key: section.get("apiKey", value::header_value),
         api_key_command: section.get("apiKeyCommand", value::argv),
@@ -157,5 +159,6 @@ fn sandbox(section: &mut Section) -> SandboxConfig {
         mode: section.get("mode", value::one_of(&modes)).unwrap_or_default(),
         writable: section.list("writable", value::folder),
         network: section.get("network", value::boolean).unwrap_or(false),
+        env: section.list("env", value::variable_name),
     }
 }

@@ -9,6 +9,7 @@ use cxagent_protocol::{SandboxMode, ScriptKind, UiConfig};
 use serde_json::{Map, Value};
 
 use super::{AgentType, McpConfig, Template};
+use crate::process::Env;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
@@ -50,12 +51,6 @@ impl Config {
             format!("there is no agent type `{name:.80}`; the types are {}", names.join(", "))
         })
     }
-
-    /// The variables that hold API keys. Shell commands don't get them.
-    pub fn key_variables(&self) -> Vec<String> {
-        let keys = self.providers.values().filter_map(|provider| provider.api_key.as_ref());
-        keys.flat_map(Template::variables).map(str::to_owned).collect()
-    }
 }
 
 /// The key under `experimental` for a kind of script.
@@ -80,6 +75,8 @@ pub struct SandboxConfig {
     pub mode: SandboxMode,
     pub writable: Vec<PathBuf>,
     pub network: bool,
+    /// Variables that an unapproved command gets although they are named like credentials.
+    pub env: Vec<String>,
 }
 
 /// A named instance: one endpoint and one model.
@@ -87,6 +84,7 @@ pub struct SandboxConfig {
 pub struct ProviderConfig {
     pub name: String,
     pub kind: ProviderKind,
+    /// It may name variables, which [`ProviderConfig::model_in`] replaces.
     pub model: String,
     pub base_url: Option<Template>,
     pub api_key: Option<Template>,
@@ -102,6 +100,15 @@ pub struct ProviderConfig {
     pub extra_body: Map<String, Value>,
     pub idle_timeout: Option<Duration>,
     pub pricing: Option<Pricing>,
+}
+
+impl ProviderConfig {
+    /// Fails with the name of a variable that is not set.
+    pub fn model_in(&self, env: &Env) -> Result<String, String> {
+        let template = Template(self.model.clone());
+        let model = template.expand(env)?;
+        Ok(model.trim().into())
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

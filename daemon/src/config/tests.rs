@@ -94,6 +94,7 @@ fn each_key_reaches_its_field() {
             mode: cxagent_protocol::SandboxMode::Always,
             writable: vec!["/cache".into()],
             network: true,
+            env: Vec::new(),
         },
         skills: Config::default().skills,
         notify: Some(vec!["beep".into(), "3".into()]),
@@ -141,7 +142,6 @@ fn each_key_of_an_instance_reaches_its_field() {
         }),
     };
     assert_eq!(*config.providers["a"], expected);
-    assert_eq!(config.key_variables(), ["A", "B"]);
 }
 
 #[test]

@@ -106,6 +106,14 @@ pub fn variable(name: &str, value: &Value) -> Checked<String> {
     word(value).ok_or_else(|| "must be a string, in quotes".into())
 }
 
+pub fn variable_name(value: &Value) -> Checked<String> {
+    let name = text(value)?;
+    if !is_variable_name(&name) {
+        return Err("must be a variable's name, such as NPM_TOKEN, without $ or a value".into());
+    }
+    Ok(name)
+}
+
 /// What a program gets as text, where people leave numbers unquoted.
 fn word(value: &Value) -> Option<String> {
     match value {

@@ -201,7 +201,7 @@ async fn serve_http(
     mode: ClientLifecycleMode,
     closing: CancellationToken,
 ) -> anyhow::Result<Greeted> {
-    let client = web.clients.reaching(&endpoint.url)?;
+    let client = web.clients.reaching(&endpoint.url, &endpoint.network)?;
     let client = Http { client, meter: meter.clone(), closing: closing.clone() };
     let config = StreamableHttpClientTransportConfig::with_uri(endpoint.url.as_str())
         .custom_headers(endpoint.headers.clone())

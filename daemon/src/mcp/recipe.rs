@@ -10,12 +10,22 @@ use reqwest::header::{HeaderName, HeaderValue};
 
 use super::Place;
 use crate::config::{McpConfig, McpTransport, OAuthConfig, Template};
-use crate::provider::{Secrets, names_a_secret, url_credentials};
+use crate::provider::{Network, Secrets, names_a_secret, url_credentials};
 
 /// What a program gets of the session's environment. More would keep terminals from sharing it.
 const BASE_VARIABLES: [&str; 5] = ["PATH", "HOME", "USER", "LANG", "TMPDIR"];
 /// These count in either case.
 const PROXY_VARIABLES: [&str; 4] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
+/// A proxy that inspects TLS is of no use without its certificate, which each runtime finds its own way.
+const CA_VARIABLES: [&str; 7] = [
+    "CURL_CA_BUNDLE",
+    "DENO_CERT",
+    "GIT_SSL_CAINFO",
+    "NODE_EXTRA_CA_CERTS",
+    "REQUESTS_CA_BUNDLE",
+    "SSL_CERT_DIR",
+    "SSL_CERT_FILE",
+];
 
 #[derive(PartialEq)]
 pub struct Recipe {
@@ -46,6 +56,7 @@ pub struct Endpoint {
     pub oauth: OAuthConfig,
     /// That of `oauth`, with its variables replaced.
     pub client_secret: Option<String>,
+    pub network: Network,
 }
 
 impl Recipe {
@@ -82,7 +93,8 @@ impl Cook<'_> {
         cwd: Option<&PathBuf>,
         added: &[(String, Template)],
     ) -> Result<Route, String> {
-        let base = self.place.env.iter().filter(|(name, _)| is_base_variable(name));
+        let offered = self.place.env.over_daemon();
+        let base = offered.iter().filter(|(name, _)| is_base_variable(name));
         let mut env: Variables = base.map(|(name, value)| (name.clone(), value.clone())).collect();
         for (name, value) in added {
             env.insert(name.clone(), self.expand_named(name, value)?);
@@ -106,7 +118,10 @@ impl Cook<'_> {
         let headers = headers.collect::<Result<_, _>>()?;
         let secret = oauth.client_secret.as_ref();
         let client_secret = secret.map(|secret| self.expand_named("secret", secret)).transpose()?;
-        Ok(Route::Http(Endpoint { url, headers, oauth: oauth.clone(), client_secret }.into()))
+        let network = Network::of(&self.place.env).towards(&url);
+        Ok(Route::Http(
+            Endpoint { url, headers, oauth: oauth.clone(), client_secret, network }.into(),
+        ))
     }
 
     fn header(
@@ -140,5 +155,6 @@ impl Cook<'_> {
 
 fn is_base_variable(name: &str) -> bool {
     BASE_VARIABLES.contains(&name)
+        || CA_VARIABLES.contains(&name)
         || PROXY_VARIABLES.iter().any(|proxy| proxy.eq_ignore_ascii_case(name))
 }

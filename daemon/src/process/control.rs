@@ -14,7 +14,7 @@ use rustix::net::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::Sandbox;
+use super::{Attributes, Sandbox};
 
 #[derive(Serialize, Deserialize)]
 pub struct Order {
@@ -23,6 +23,7 @@ pub struct Order {
     pub cwd: Option<PathBuf>,
     /// Not the supervisor's own environment, since that process runs outside the sandbox.
     pub env: Variables,
+    pub attributes: Option<Attributes>,
     pub sandbox: Option<Sandbox>,
 }
 

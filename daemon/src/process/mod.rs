@@ -1,5 +1,6 @@
 //! Child processes: their environment, supervision and sandbox.
 
+mod attributes;
 mod capture;
 mod control;
 mod env;
@@ -8,12 +9,14 @@ mod git;
 mod helper;
 mod jobs;
 mod pipe;
+pub mod requester;
 pub mod sandbox;
 mod supervised;
 mod supervisor;
 
+pub use attributes::Attributes;
 pub use capture::{Capture, Captured, capture};
-pub use env::Env;
+pub use env::{Env, names_a_credential};
 pub use family::descends_from_command;
 pub use git::{GIT_PRELUDE, git, git_within};
 pub use helper::{OWN_BINARY, cpu_time, helper, limit};

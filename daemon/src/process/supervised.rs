@@ -165,6 +165,7 @@ impl Supervisor {
             arguments: argv.collect(),
             cwd: launch.cwd,
             env: env.map(|(name, value)| (name.clone(), value.clone())).collect(),
+            attributes: launch.env.attributes().cloned(),
             sandbox: launch.sandbox,
         };
         lifeline.write_all(&control::line(&order)?).await?;

@@ -8,6 +8,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
 
@@ -77,26 +78,33 @@ fn run() -> Result<()> {
 fn start(mut order: Order, stdin: OwnedFd, daemon: &UnixStream) -> Result<(i32, Option<TempDir>)> {
     let mut command = Command::new(&order.program);
     // In a group of its own, the program's `kill 0` spares the supervisor.
-    command.args(order.arguments).env_clear().envs(order.env).stdin(stdin).process_group(0);
+    command.args(order.arguments).env_clear().envs(&order.env).stdin(stdin).process_group(0);
     if let Some(cwd) = order.cwd {
         ensure!(cwd.is_dir(), "the folder {} does not exist", cwd.display());
         command.current_dir(cwd);
     }
     let mut temp_dir = None;
     if let Some(sandbox) = &mut order.sandbox {
-        let private = temp_dir.insert(private_temp_dir()?).path().canonicalize()?;
+        let made = private_temp_dir(order.env.get("TMPDIR"))?;
+        let private = temp_dir.insert(made).path().canonicalize()?;
         command.env("TMPDIR", &private);
         sandbox.writable.push(private);
     }
     let daemon = daemon.try_clone()?;
     let prepare = move || {
         SigSet::empty().thread_set_mask()?;
-        let Some(sandbox) = &order.sandbox else { return Ok(()) };
-        sandbox.enforce().map_err(|error| {
+        if let Some(sandbox) = &order.sandbox
+            && let Err(error) = sandbox.enforce()
+        {
             // Only an error number would get back through `spawn`.
             report(&daemon, &Report::Failed { reason: format!("the sandbox failed: {error:#}") });
-            io::ErrorKind::PermissionDenied.into()
-        })
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
+        // The limits come last, so that they don't hinder the steps above.
+        if let Some(attributes) = &order.attributes {
+            attributes.adopt()?;
+        }
+        Ok(())
     };
     // SAFETY: this process has one thread, so its fork holds no lock and may allocate. Entering
     // the sandbox there means that the program never shares it with any part of the supervisor.
@@ -105,12 +113,15 @@ fn start(mut order: Order, stdin: OwnedFd, daemon: &UnixStream) -> Result<(i32, 
     Ok((child.id().cast_signed(), temp_dir))
 }
 
-fn private_temp_dir() -> Result<TempDir> {
+/// Makes it in the client's `TMPDIR`, unless that has gone with the client's terminal.
+fn private_temp_dir(clients: Option<&String>) -> Result<TempDir> {
+    let usable = clients.map(Path::new).filter(|folder| folder.is_absolute() && folder.is_dir());
+    let parent = usable.unwrap_or(Path::new("/tmp"));
     tempfile::Builder::new()
         .prefix("cxagent-")
         .permissions(PermissionsExt::from_mode(0o700))
-        .tempdir()
-        .context("cannot make a temp folder")
+        .tempdir_in(parent)
+        .with_context(|| format!("cannot make a temp folder in {}", parent.display()))
 }
 
 /// A report that fails is no error: the daemon has gone, and `watch` is about to notice.

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use cxagent_protocol::Variables;
 use parking_lot::Mutex;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, Url};
 
+use super::Network;
 use super::address::{self, Address};
 use super::codec::{Dialect, Format};
 use super::error::{Failure, Fault, ProviderError, one_line};
@@ -17,6 +19,8 @@ use crate::process::{self, Capture, Env};
 
 /// Long enough for a person to unlock a password manager.
 const KEY_COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
+/// A shell changes these as it goes, and they have no bearing on a key.
+const SHELL_STATE: [&str; 6] = ["_", "COLUMNS", "LINES", "OLDPWD", "PWD", "SHLVL"];
 
 /// Everything that an instance's config and a session's variables decide.
 #[derive(PartialEq)]
@@ -26,6 +30,9 @@ pub struct Target {
     pub address: Address,
     key: Option<HeaderValue>,
     headers: HeaderMap,
+    network: Network,
+    /// What `apiKeyCommand` prints depends on its variables, so its key is shared only where these agree.
+    key_command_variables: Option<Variables>,
 }
 
 pub struct Connection {
@@ -69,6 +76,7 @@ impl Target {
         format: Format,
         env: &Env,
     ) -> Result<Self, ProviderError> {
+        let config = with_model_replaced(config, env)?;
         let value_of =
             |key: &str, template| header_value(&config, key, &expand(&config, key, template, env)?);
         let mut headers = HeaderMap::new();
@@ -85,15 +93,19 @@ impl Target {
         let written_key = config.api_key.as_ref().filter(|_| config.api_key_command.is_none());
         let key = written_key.map(|key| value_of("apiKey", key)).transpose()?;
         let address = address(&config, format, env)?;
-        Ok(Self { config, format, address, key: key.filter(|key| !key.is_empty()), headers })
+        let key = key.filter(|key| !key.is_empty());
+        let network = Network::of(env).towards(address.base());
+        let key_command_variables =
+            config.api_key_command.as_ref().map(|_| key_command_env(env).variables().clone());
+        Ok(Self { config, format, address, key, headers, network, key_command_variables })
     }
 }
 
 impl Connection {
     pub fn new(target: Target, clients: &Clients) -> Result<Self, ProviderError> {
-        let client = clients.reaching(target.address.base()).map_err(|error| {
-            let cause = format!("HTTPS can't be set up: {:#}", anyhow::Error::from(error));
-            let fix = "Install the system's CA certificates, or set SSL_CERT_FILE.";
+        let client = clients.reaching(target.address.base(), &target.network).map_err(|error| {
+            let cause = format!("its connection can't be set up: {error:#}");
+            let fix = "Install the system's CA certificates, or correct SSL_CERT_FILE and the proxy variables.";
             ProviderError::new(Failure::Config, &target.config, &cause, fix)
         })?;
         let mut secrets = Secrets::default();
@@ -162,9 +174,24 @@ impl Connection {
     }
 }
 
+fn key_command_env(env: &Env) -> Env {
+    env.over_daemon().retain(|name, _| !SHELL_STATE.contains(&name))
+}
+
+fn with_model_replaced(
+    config: Arc<ProviderConfig>,
+    env: &Env,
+) -> Result<Arc<ProviderConfig>, ProviderError> {
+    let model = config.model_in(env).map_err(|variable| unset(&config, "model", &variable))?;
+    if model == config.model {
+        return Ok(config);
+    }
+    Ok(Arc::new(ProviderConfig { model, ..ProviderConfig::clone(&config) }))
+}
+
 /// The key is the first line: a password manager may print notes after it.
 async fn run_key_command(argv: &[String], env: &Env) -> anyhow::Result<String> {
-    let options = Capture { timeout: KEY_COMMAND_TIMEOUT, ..Capture::new(env.clone()) };
+    let options = Capture { timeout: KEY_COMMAND_TIMEOUT, ..Capture::new(key_command_env(env)) };
     let run = process::capture(argv, options).await?;
     let (stdout, stderr) =
         (String::from_utf8_lossy(&run.stdout), String::from_utf8_lossy(&run.stderr));
@@ -182,13 +209,14 @@ fn expand(
     template: &Template,
     env: &Env,
 ) -> Result<String, ProviderError> {
-    template.expand(env).map_err(|variable| {
-        let name = &config.name;
-        let cause =
-            format!("the variable {variable}, which providers.{name}.{key} uses, is not set");
-        let fix = format!("Export {variable} where you run cxagent, and try again.");
-        ProviderError::new(Failure::Config, config, &cause, &fix)
-    })
+    template.expand(env).map_err(|variable| unset(config, key, variable))
+}
+
+fn unset(config: &ProviderConfig, key: &str, variable: &str) -> ProviderError {
+    let name = &config.name;
+    let cause = format!("the variable {variable}, which providers.{name}.{key} uses, is not set");
+    let fix = format!("Export {variable} where you run cxagent, and try again.");
+    ProviderError::new(Failure::Config, config, &cause, &fix)
 }
 
 fn header_value(

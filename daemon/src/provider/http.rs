@@ -1,17 +1,18 @@
 //! HTTP clients, and responses that are read with bounds on silence and size.
 
+use std::collections::VecDeque;
 use std::io;
 use std::pin::pin;
-use std::sync::OnceLock;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
+use parking_lot::Mutex;
 use reqwest::{Client, ClientBuilder, RequestBuilder, Response, StatusCode, Url, header, redirect};
 use tokio::time::timeout;
 
-use super::address;
 use super::error::{Complaint, Fault};
+use super::{Network, address};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// llama.cpp closes a connection after five idle seconds, and a request must not race with that.
@@ -20,30 +21,45 @@ const MAX_REDIRECTS: usize = 3;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(3);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
+/// Clients can each bring a proxy of their own, so the oldest HTTP clients are forgotten.
+const MAX_CLIENTS: usize = 16;
 
-/// One client for each mix of loopback and TLS, built on first use.
+/// One client for each route, built on first use.
 #[derive(Default)]
-pub struct Clients([[OnceLock<Client>; 2]; 2]);
+pub struct Clients(Mutex<VecDeque<(Route, Client)>>);
+
+#[derive(PartialEq)]
+struct Route {
+    is_loopback: bool,
+    uses_tls: bool,
+    network: Network,
+}
 
 impl Clients {
-    pub fn reaching(&self, url: &Url) -> reqwest::Result<Client> {
-        let (is_loopback, uses_tls) = (address::is_loopback(url), url.scheme() == "https");
-        let cell = &self.0[usize::from(is_loopback)][usize::from(uses_tls)];
-        if let Some(client) = cell.get() {
+    pub fn reaching(&self, url: &Url, network: &Network) -> anyhow::Result<Client> {
+        let route = Route {
+            is_loopback: address::is_loopback(url),
+            uses_tls: url.scheme() == "https",
+            network: network.clone().towards(url),
+        };
+        let mut clients = self.0.lock();
+        if let Some((_, client)) = clients.iter().find(|(known, _)| *known == route) {
             return Ok(client.clone());
         }
-        let mut builder =
-            client_builder(uses_tls).redirect(redirect::Policy::custom(follow_on_the_same_server));
-        if is_loopback {
-            builder = builder.no_proxy().pool_idle_timeout(LOOPBACK_KEEP_ALIVE);
+        let mut builder = route.network.client_builder(route.uses_tls)?;
+        builder = builder.redirect(redirect::Policy::custom(follow_on_the_same_server));
+        if route.is_loopback {
+            builder = builder.pool_idle_timeout(LOOPBACK_KEEP_ALIVE);
         }
         let client = builder.build()?;
-        Ok(cell.get_or_init(|| client).clone())
+        clients.truncate(MAX_CLIENTS - 1);
+        clients.push_front((route, client.clone()));
+        Ok(client)
     }
 }
 
 /// What all of the daemon's HTTP clients have in common.
-pub fn client_builder(uses_tls: bool) -> ClientBuilder {
+pub(super) fn client_builder(uses_tls: bool) -> ClientBuilder {
     // This fails only when a provider is installed already.
     #[allow(deprecated, reason = "it lacks only post-quantum key exchange, and builds fast")]
     rustls::crypto::ring::default_provider().install_default().ok();

@@ -11,6 +11,7 @@ use super::connection::Connection;
 use super::discover::{self, Facts};
 use super::{ProviderError, Server};
 use crate::config::{Concurrency, ProviderConfig};
+use crate::process::Env;
 
 /// A server can be restarted with other settings, so what it said is checked now and then.
 const FACTS_LIFETIME: Duration = Duration::from_secs(60);
@@ -42,8 +43,8 @@ impl Instance {
     }
 
     /// Starts the server if the instance has a `command` and nothing answers.
-    pub async fn ensure_server(&self) -> Result<(), ProviderError> {
-        if self.server.process.ensure(&self.connection).await? {
+    pub async fn ensure_server(&self, env: &Env) -> Result<(), ProviderError> {
+        if self.server.process.ensure(&self.connection, env).await? {
             self.doubt_facts();
         }
         Ok(())

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail};
 use super::connection::Connection;
 use super::discover::{self, Health};
 use super::error::{Failure, ProviderError, one_line};
-use crate::config::ProviderConfig;
+use crate::config::{ProviderConfig, Template};
 use crate::process::{Env, Launch, Supervised};
 
 /// A large model takes minutes to load.
@@ -42,10 +42,10 @@ impl LocalServer {
     }
 
     /// Starts the server if nothing answers, and waits until it is ready. True if it is new.
-    pub async fn ensure(&self, connection: &Connection) -> Result<bool, ProviderError> {
+    pub async fn ensure(&self, connection: &Connection, env: &Env) -> Result<bool, ProviderError> {
         let config = &connection.target.config;
         let Some(argv) = &config.command else { return Ok(false) };
-        self.bring_up(argv, connection).await.map_err(|error| {
+        self.bring_up(argv, connection, env).await.map_err(|error| {
             let cause = one_line(&connection.hide(&format!("its server did not start: {error:#}")));
             let fix =
                 format!("Check providers.{0}.command and providers.{0}.baseUrl.", config.name);
@@ -59,7 +59,7 @@ impl LocalServer {
         }
     }
 
-    async fn bring_up(&self, argv: &[String], connection: &Connection) -> Result<bool> {
+    async fn bring_up(&self, argv: &[String], connection: &Connection, env: &Env) -> Result<bool> {
         let config = &connection.target.config;
         let mut held = self.running.lock().await;
         let was_edited = |running: &mut Running| {
@@ -73,7 +73,7 @@ impl LocalServer {
             if discover::health(connection).await != Health::Down {
                 return Ok(false);
             }
-            *held = Some(Running::start(argv, config, &self.state_dir).await?);
+            *held = Some(Running::start(argv, config, env, &self.state_dir).await?);
         }
         let Some(running) = held.as_mut().filter(|running| running.loading_since.is_some()) else {
             return Ok(false);
@@ -84,14 +84,28 @@ impl LocalServer {
 }
 
 impl Running {
-    async fn start(argv: &[String], config: &ProviderConfig, state_dir: &Path) -> Result<Self> {
+    async fn start(
+        argv: &[String],
+        config: &ProviderConfig,
+        clients_env: &Env,
+        state_dir: &Path,
+    ) -> Result<Self> {
         let name = config.name.replace(|character: char| !character.is_alphanumeric(), "-");
         let log = state_dir.join(format!("server-{name}.log"));
         let mut options = fs::OpenOptions::new();
         let output = options.write(true).create(true).truncate(true).mode(0o600).open(&log);
         let output = output.with_context(|| format!("cannot write {}", log.display()))?;
-        let env =
-            (config.env.iter()).fold(Env::of_daemon(), |env, (name, value)| env.with(name, value));
+        // All clients share the server, so it gets only those of a client's variables that `env` names.
+        let mut env = Env::of_daemon();
+        for (name, value) in &config.env {
+            let template = Template(value.clone());
+            match template.expand(clients_env) {
+                Ok(value) => env = env.with(name, &value),
+                Err(variable) => {
+                    bail!("the variable {variable}, which env.{name} uses, is not set")
+                }
+            }
+        }
         let (stdout, stderr) = (output.try_clone()?.into(), output.into());
         let tree =
             Supervised::spawn(Launch { stdout, stderr, ..Launch::new(argv.into(), env) }).await?;

@@ -11,10 +11,12 @@ mod discover;
 mod error;
 mod http;
 mod instance;
+mod keys;
 mod local;
 mod message;
 mod mock;
 mod model;
+mod network;
 mod secrets;
 mod slots;
 mod trial;
@@ -30,9 +32,11 @@ pub use self::address::{is_loopback, url_credentials};
 #[cfg(any(test, fuzzing))]
 pub use self::codec::{Format, read_reply};
 pub use self::error::{Failure, ProviderError};
-pub use self::http::{Clients, client_builder, read_up_to};
+pub use self::http::{Clients, read_up_to};
+pub use self::keys::Keys;
 pub use self::message::*;
 pub use self::model::Model;
+pub use self::network::Network;
 pub use self::secrets::{Secrets, names_a_secret};
 
 use self::connection::{Connection, Target};
@@ -70,7 +74,10 @@ impl Providers {
     /// Applies the limits at once, also to requests that already wait.
     pub fn configure(&self, config: &Config) {
         let is_current = |instance: &ProviderConfig| {
-            config.providers.get(&instance.name).is_some_and(|current| **current == *instance)
+            let Some(current) = config.providers.get(&instance.name) else { return false };
+            // An instance in use has the variables in its model's name replaced.
+            let model = if current.model.contains("${") { &current.model } else { &instance.model };
+            **current == ProviderConfig { model: model.clone(), ..instance.clone() }
         };
         self.instances.lock().retain(|instance| is_current(instance.config()));
         // An address that needs a session's variables is added when that session uses it.
@@ -137,7 +144,7 @@ impl Providers {
         let Some(format) = connection::format(config) else { return Ok(None) };
         let instance = self.instance_for(Target::resolve(config.clone(), format, env)?)?;
         instance.connection.ensure_key(env).await?;
-        instance.ensure_server().await?;
+        instance.ensure_server(env).await?;
         Ok(Some(instance))
     }
 

@@ -35,7 +35,7 @@ pub struct Model {
 #[derive(Clone)]
 struct Served {
     instance: Arc<Instance>,
-    /// For `apiKeyCommand`.
+    /// For `apiKeyCommand`, and the variables in a local server's `env`.
     env: Env,
 }
 
@@ -145,7 +145,7 @@ impl Served {
                     retries_made += 1;
                     announce(delay);
                     sleep(delay).await;
-                    instance.ensure_server().await?;
+                    instance.ensure_server(env).await?;
                 }
                 (_, None) => return Err(error),
             }

@@ -10,7 +10,18 @@ impl Secrets {
     /// Of a value such as `Bearer abc`, the last word is the secret.
     pub fn add(&mut self, value: &str) {
         let secret = value.split_whitespace().next_back();
-        self.0.extend(secret.filter(|secret| secret.len() >= SHORTEST_SECRET).map(String::from));
+        if let Some(secret) = secret
+            && secret.len() >= SHORTEST_SECRET
+            && !self.0.iter().any(|known| known == secret)
+        {
+            self.0.push(secret.into());
+            // Hiding one that is part of another first would leave the rest of that other.
+            self.0.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        }
+    }
+
+    pub fn occur_in(&self, text: &str) -> bool {
+        self.0.iter().any(|secret| text.contains(secret))
     }
 
     pub fn hide(&self, text: &str) -> String {

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Server;
 use super::dispatch::Dispatcher;
-use crate::process::descends_from_command;
+use crate::process::{Env, descends_from_command};
 use crate::service::Result;
 
 /// The messages that wait for a client to read. Past that, its requests and events wait.
@@ -34,6 +34,8 @@ pub struct Peer {
     pub name: Mutex<Option<String>>,
     /// It descends from a command or server that acts for an agent.
     pub is_agent: bool,
+    /// It is read as the client connects, since the process may not outlast its requests.
+    pub env: Env,
     /// An error is the answer to each of its requests.
     pub admission: Result<()>,
     /// Fires when it can't get replies any more.
@@ -45,9 +47,11 @@ pub async fn serve(server: Arc<Server>, stream: UnixStream) {
         Ok(credentials) if credentials.uid() == nix::unistd::geteuid().as_raw() => credentials,
         other => return tracing::warn!("refused a connection from another user: {other:?}"),
     };
-    let is_agent = descends_from_command(credentials.pid().unwrap_or(0));
+    let pid = credentials.pid().unwrap_or(0);
+    let is_agent = descends_from_command(pid);
+    let env = Env::of_process(pid);
     let (admission, gone) = (server.service.admit_client(), CancellationToken::new());
-    let peer = Arc::new(Peer { name: Mutex::default(), is_agent, admission, gone });
+    let peer = Arc::new(Peer { name: Mutex::default(), is_agent, env, admission, gone });
     let (reader, writer) = stream.into_split();
     let (outbox, outgoing) = mpsc::channel(OUTBOX);
     let dispatcher = Dispatcher::new(server.methods.clone(), MethodSink::new(outbox), peer.clone());

@@ -13,6 +13,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use tokio_util::sync::CancellationToken;
 
 use super::connection::Peer;
+use crate::process::requester;
 use crate::service::{Error, Result, Service};
 
 type Registered = Result<(), RegisterMethodError>;
@@ -47,7 +48,10 @@ impl Table {
                     .get::<Arc<Peer>>()
                     .cloned()
                     .ok_or_else(|| Error::internal("no peer"));
-                let reply = parse(&params).and_then(|request| Ok(handle(service, request, peer?)));
+                let reply = parse(&params).and_then(|request| {
+                    let peer = peer?;
+                    Ok(requester::serve(peer.env.clone(), handle(service, request, peer)))
+                });
                 async move {
                     let reply = async { to_raw_value(&reply?.await?).map_err(Error::internal) };
                     reply.await.map_err(wire_error)

@@ -38,7 +38,7 @@ impl Service {
         Ok(build!(DaemonStatus {
             version: RELEASE.into(),
             pid: std::process::id(),
-            socket: paths.socket.clone(),
+            socket: paths.live_socket(),
             config_file: paths.config_file(),
             log_file: paths.log_file(),
             started_at: self.started_at,

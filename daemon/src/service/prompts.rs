@@ -186,7 +186,7 @@ impl Service {
                 && has_ended
                 && let Ok(ended) = session.ended(&scope.order.turn_id).await
             {
-                self.host.notify(&session, &ended);
+                self.host.notify(&session, &scope.env, &ended);
             }
         }
         self.running.send_modify(|running| *running -= 1);

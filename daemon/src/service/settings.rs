@@ -79,9 +79,9 @@ impl Service {
     }
 }
 
-/// The variables that a client sent, or else the daemon's.
+/// The variables that a client sent, or else its own.
 pub fn env_or_own(variables: Option<Variables>) -> Result<Env> {
-    variables.map_or_else(|| Ok(Env::of_daemon()), check_env)
+    variables.map_or_else(|| Ok(Env::of_requester()), check_env)
 }
 
 /// Refuses what no process could be started with.
@@ -93,6 +93,6 @@ pub fn check_env(variables: Variables) -> Result<Env> {
         Some((name, _)) => Err(Error::invalid(format!(
             "env can't hold {name:?}: a name has no \"=\", and nothing has a NUL"
         ))),
-        None => Ok(variables.into()),
+        None => Ok(Env::of_requester().with_sent(variables)),
     }
 }

@@ -14,11 +14,12 @@ use tokio_util::sync::CancellationToken;
 use super::feed::Feed;
 use super::{Edit, Error, Result, State};
 use crate::config::McpConfig;
-use crate::process::{Env, Jobs};
+use crate::process::{Env, Jobs, requester};
 use crate::store::{Log, Store, StoreError};
 
 pub const ENVIRONMENT_LOST: &str = "This session's environment is no longer in memory, so its \
-    commands get the daemon's, with the session's PATH. A prompt with `env` gives it a new one.";
+    commands get its PATH with the variables of the client that prompts it, or with only basic \
+    ones such as HOME if no client does. `session/configure` with `env` gives it a new one.";
 pub const MCP_SERVERS_LOST: &str = "This session's own MCP servers are no longer in memory, so it \
     gets only those of the config. `session/configure` with `mcp` gives them again.";
 
@@ -143,13 +144,27 @@ impl Handle {
         &self.unstored.jobs
     }
 
-    /// The session's own environment, else the daemon's with the stored `PATH`.
+    /// The environment for work that was handed none.
     pub fn env(&self) -> Env {
+        let state = self.state();
+        if let Some(env) = self.requesters_env(&state) {
+            return env;
+        }
         let own = self.unstored.env.lock().clone();
-        own.unwrap_or_else(|| match &self.state().stored_path {
-            Some(path) => Env::of_daemon().with("PATH", path),
-            None => Env::of_daemon(),
-        })
+        own.unwrap_or_else(|| with_stored_path(Env::of_account(), &state))
+    }
+
+    /// What the request that is being served brings to this session: the variables that it sent,
+    /// or else its client's own if the session has none. `state` is this session's.
+    pub fn requesters_env(&self, state: &State) -> Option<Env> {
+        let env = requester::env()?;
+        if env.was_sent() {
+            Some(env)
+        } else if self.has_env() {
+            None
+        } else {
+            Some(with_stored_path(env, state))
+        }
     }
 
     pub fn has_env(&self) -> bool {
@@ -205,5 +220,12 @@ impl Handle {
         } else {
             error.into()
         }
+    }
+}
+
+fn with_stored_path(env: Env, state: &State) -> Env {
+    match &state.stored_path {
+        Some(path) => env.with("PATH", path),
+        None => env,
     }
 }

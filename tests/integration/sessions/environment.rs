@@ -21,17 +21,32 @@ fn value_of(variable: &str, session: &Session, params: Value) -> String {
 }
 
 #[test]
-fn the_environment_of_a_prompt_holds_for_its_turn_and_stays_if_the_session_had_none() {
+fn the_environment_of_a_prompt_holds_for_its_turn_alone() {
     let daemon = start_daemon();
     let session = daemon.session();
 
-    assert_eq!(value_of("WHO", &session, json!({})), "daemon");
+    assert_eq!(value_of("WHO", &session, json!({})), "");
     assert_eq!(value_of("WHO", &session, env("first")), "first");
-    assert_eq!(value_of("WHO", &session, env("second")), "second");
-    assert_eq!(value_of("WHO", &session, json!({})), "first");
+    assert_eq!(value_of("WHO", &session, json!({})), "");
     session.call("session/configure", env("configured"));
+    assert_eq!(value_of("WHO", &session, env("second")), "second");
     assert_eq!(value_of("WHO", &session, json!({})), "configured");
-    assert_eq!(value_of("WHO", &daemon.session(), json!({})), "daemon");
+    assert_eq!(value_of("WHO", &daemon.session(), json!({})), "");
+}
+
+#[test]
+fn a_slash_command_hands_its_environment_to_the_turn_that_it_starts() {
+    let daemon = start_daemon();
+    daemon.write(daemon.paths.config_dir.join("commands/look.md"), "Look.");
+    let session = daemon.session();
+    session.call("session/configure", env("session"));
+    daemon.model.script([shell("printf %s \"$WHO\" > value"), say("Done.")]);
+
+    session.call("session/command", patched(env("command"), json!({"line": "/look"})));
+    session.call("session/wait", json!({}));
+
+    assert_eq!(daemon.read("value"), "command");
+    assert_eq!(value_of("WHO", &session, json!({})), "session");
 }
 
 #[test]
@@ -61,11 +76,13 @@ fn only_the_path_is_stored_and_the_loss_of_the_rest_is_announced() {
     let daemon = start_daemon();
     let session = daemon.session();
     let secret = env("a-secret-in-the-environment");
-    assert_eq!(value_of("WHO", &session, secret.clone()), "a-secret-in-the-environment");
+    session.call("session/configure", secret.clone());
 
     daemon.crash_and_restart();
 
-    assert_eq!(value_of("WHO", &session, json!({})), "daemon");
+    assert_eq!(value_of("WHO", &session, env("own")), "own");
+    assert!(session.events("notice").is_empty());
+    assert_eq!(value_of("WHO", &session, json!({})), "");
     assert_eq!(value_of("PATH", &session, json!({})), secret["env"]["PATH"].text());
     let notices = session.events("notice");
     assert_eq!(notices.len(), 1, "{notices:?}");

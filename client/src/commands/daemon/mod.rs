@@ -54,7 +54,7 @@ impl Daemon {
                 start(daemon).await?;
             }
             Action::Status(status) => status.execute(daemon).await?,
-            Action::Socket => output::text(&daemon.socket().to_string_lossy())?,
+            Action::Socket => output::text(&daemon.socket().await?.to_string_lossy())?,
             Action::Logs(logs) => logs.execute(daemon).await?,
             Action::Install(install) => install.execute(daemon)?,
         }
@@ -63,7 +63,7 @@ impl Daemon {
 }
 
 async fn start(daemon: &daemon::Daemon) -> Result<()> {
-    let link = daemon.connect().await?;
+    let link = daemon.start().await?;
     output::note(format!("The daemon is running, as process {}.", link.info.pid));
     Ok(())
 }

@@ -36,7 +36,9 @@ impl Venue {
             Some(session) => (session, false),
             None => {
                 let cwd = input::folder(flags.cwd.as_deref())?;
-                (link.call(self.session_flags.create(cwd, self.session.clone())).await?, true)
+                let mut create = self.session_flags.create(cwd, self.session.clone());
+                create.env = link.environment();
+                (link.call(create).await?, true)
             }
         };
         let reply = link.call(request(session.id.clone())).await;

@@ -110,7 +110,11 @@ impl Caller {
 
     async fn command(&self, line: &str) -> Updates {
         self.line.revive();
-        let request = build!(RunCommand { session_id: self.session_id.clone(), line: line.into() });
+        let request = build!(RunCommand {
+            session_id: self.session_id.clone(),
+            line: line.into(),
+            env: self.line.environment.clone()
+        });
         self.open_commands.update(|open| open + 1);
         let output = self.line.call(request).await;
         self.open_commands.update(|open| open - 1);

@@ -22,7 +22,7 @@ impl Flow {
         challenge: Option<&str>,
         tokens: &Tokens,
     ) -> Result<Self> {
-        let mut manager = manager(&endpoint.url).await?;
+        let mut manager = manager(&endpoint.url, &endpoint.network).await?;
         if let Some(issuer) = &endpoint.oauth.issuer {
             manager.set_expected_issuer(issuer)?;
         }

@@ -21,7 +21,7 @@ use tokio::sync::Mutex;
 
 use crate::mcp::http::Http;
 use crate::mcp::recipe::Endpoint;
-use crate::provider::{client_builder, is_loopback};
+use crate::provider::{Network, is_loopback};
 use crate::store::write_private;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -65,7 +65,7 @@ impl Tokens {
         let Some(Stored { registration, credentials }) = read(&self.path(&endpoint.url))? else {
             return Ok(None);
         };
-        let mut manager = manager(&registration.resource.parse()?).await?;
+        let mut manager = manager(&registration.resource.parse()?, &endpoint.network).await?;
         manager.set_metadata(registration.metadata.clone());
         // A refresh has no use for the redirect address.
         let mut config = OAuthClientConfig::new(credentials.client_id, &registration.resource);
@@ -97,13 +97,14 @@ impl Tokens {
 }
 
 /// Its requests may go to a private network, where a company's login server is.
-pub async fn manager(resource: &Url) -> Result<AuthorizationManager> {
+pub async fn manager(resource: &Url, network: &Network) -> Result<AuthorizationManager> {
     // This comes first, since it also sets up TLS for the manager's own clients.
-    let direct = client_builder(true).no_proxy().redirect(redirect::Policy::none());
+    let builder = network.client_builder(true)?.redirect(redirect::Policy::none());
     let mut manager =
         AuthorizationManager::new_allowing_private_addresses(resource.clone()).await?;
-    if is_loopback(resource) {
-        manager.with_client(direct.timeout(REQUEST_TIMEOUT).build()?)?;
+    // Those would know only the daemon's proxy and certificates.
+    if is_loopback(resource) || *network != Network::default() {
+        manager.with_client(builder.timeout(REQUEST_TIMEOUT).build()?)?;
     }
     Ok(manager)
 }

@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use super::rate::{LastHour, back_off, later};
 use super::trigger::{Interval, Trigger};
+use crate::process::Env;
 
 /// It is stored, so it only ever grows.
 #[derive(Default, Serialize, Deserialize)]
@@ -32,6 +33,9 @@ pub struct Arming {
     pub digest: String,
     pub triggers: Vec<Trigger>,
     pub firings_per_hour: usize,
+    /// That of the client that armed it. Without one, it has the session's.
+    #[serde(skip)]
+    pub env: Option<Env>,
     pub args: Map<String, Value>,
     pub overrides: Settings,
     pub state: Map<String, Value>,

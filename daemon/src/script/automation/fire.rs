@@ -12,6 +12,7 @@ use super::header::Header;
 use super::post::{Post, tell};
 use super::rate::{MAX_FAILURES, TURNS_PER_HOUR, back_off};
 use crate::agent::Scope;
+use crate::process::Env;
 use crate::script::Catalog;
 use crate::script::source::Source;
 use crate::service::{Error, Result, Service};
@@ -41,7 +42,7 @@ pub async fn fire(
     };
     let settle = |agenda: &mut _, edit: &mut Edit| shot.settle(agenda, edit, deeds, was_stopped);
     for event in post.commit(service, session, settle).await? {
-        service.host.notify(session, &event);
+        service.host.notify(session, &shot.env(), &event);
     }
     Ok(())
 }
@@ -75,6 +76,7 @@ impl Shot<'_> {
         };
         let mut scope = Scope::outside_turn(self.service.host.clone(), self.session.clone());
         scope.order = Order { overrides: overrides.clone(), ..Order::default() }.into();
+        scope.env = self.env();
         let stage = Stage { service: self.service, scope: scope.into() };
         let session = self.session.state().name.clone().unwrap_or(self.session.id.to_string());
         let event = happening.into_value(&session, self.pending.due);
@@ -141,11 +143,15 @@ impl Shot<'_> {
         Ok(told)
     }
 
+    fn env(&self) -> Env {
+        self.arming.env.clone().unwrap_or_else(|| self.session.env())
+    }
+
     fn send_message(&self, edit: &mut Edit, deeds: &mut Deeds) {
         let Some(draft) = deeds.wishes.message.take() else { return };
         let overrides = self.arming.overrides.clone();
         let order = Order { task: Task::Answer(draft), overrides, ..Order::default() };
-        match self.service.submit(self.session, edit, order, None) {
+        match self.service.submit(self.session, edit, order, self.arming.env.clone()) {
             Ok(prompted) => deeds.firing.turn_id = Some(prompted.turn_id),
             Err(error) => deeds.abort(FiringOutcome::Failed, format!("message: {error}")),
         }

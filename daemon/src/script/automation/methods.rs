@@ -26,13 +26,14 @@ const MAX_ARMED: usize = 16;
 pub async fn arm(service: Arc<Service>, mut request: ArmAutomation) -> Result<ArmedAutomation> {
     let session = service.open_top_level(&request.session_id)?;
     let env = request.env.take().map(check_env).transpose()?;
-    let arming =
+    let env = env.or_else(|| session.requesters_env(&session.state()));
+    let mut arming =
         prepare(&service, &session, request, &env.clone().unwrap_or_else(|| session.env()))?;
+    arming.env = env;
     let post = Post::new(session.id.clone(), stored(&service, &session.id)?);
     let post = Scripts::of(&service).automations.open(&service, post);
     post.commit(&service, &session, |agenda, edit| {
         let armed = enter(agenda, edit, arming)?;
-        env.map(|env| edit.set_env(env)).transpose()?;
         Ok(describe(armed, &edit.describe()))
     })
     .await

@@ -63,9 +63,7 @@ impl Launch {
             let status = edit.is_closed.then_some(Status::Idle);
             edit.emit(build!(SessionUpdated { title, status }))?;
         }
-        if let Some(env) = env.clone().filter(|_| !session.has_env()) {
-            edit.set_env(env)?;
-        }
+        let env = env.or_else(|| session.requesters_env(&edit));
         let run = edit.begin_workflow(&name, order)?;
         let journal = edit.workflows.find(Some(&run_id))?.agents.clone();
         let cancel = service.stopping.child_token();

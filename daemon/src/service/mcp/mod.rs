@@ -84,7 +84,7 @@ impl Service {
                 let session = self.open_top_level(&session_id)?;
                 (session.cwd.clone(), env.unwrap_or_else(|| session.env()), Some(session))
             }
-            (None, Some(cwd)) => (real_folder(&cwd)?, env.unwrap_or_else(Env::of_daemon), None),
+            (None, Some(cwd)) => (real_folder(&cwd)?, env.unwrap_or_else(Env::of_requester), None),
             _ => return Err(Error::invalid("give either sessionId or cwd")),
         };
         Ok(place(&snapshot.config, session.as_deref(), cwd, env))

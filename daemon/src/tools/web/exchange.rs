@@ -5,13 +5,14 @@ use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use reqwest::header::{self, HeaderMap};
-use reqwest::{Client, NoProxy, Proxy, Response, StatusCode, Url, redirect};
+use reqwest::{Client, Response, StatusCode, Url, redirect};
 use tokio::time::{Instant, timeout_at};
 
 use super::address;
 use super::request::Request;
 use crate::permission::Access;
 use crate::process::Env;
+use crate::provider::Network;
 use crate::tools::Regate;
 
 /// For a call with all its redirects. A wait for approval doesn't count.
@@ -72,12 +73,13 @@ pub(super) async fn send_once(
             Err(error) => (Vec::new(), Some(error)),
         },
     };
-    let sending = async {
-        let client = client(&url, &addresses, env)?;
-        client.request(method, url.clone()).headers(headers).body(body).send().await
-    };
+    let network = Network::of(env);
+    let has_proxy = network.has_proxy_for(&url);
+    let client = client(&url, &addresses, network)
+        .map_err(|error| format!("The request to {} failed: {error:#}.", origin(&url)))?;
+    let sending = client.request(method, url.clone()).headers(headers).body(body).send();
     sending.await.map_err(|error| match lookup_error {
-        Some(cause) if error.is_connect() && proxy_for(&url, env).is_none() => {
+        Some(cause) if error.is_connect() && !has_proxy => {
             format!("Cannot find the host {host}: {cause}.")
         }
         _ => format!("The request to {} failed: {}.", origin(&url), causes(error)),
@@ -88,28 +90,16 @@ async fn resolve(name: &str) -> io::Result<Vec<IpAddr>> {
     Ok(tokio::net::lookup_host((name, 0)).await?.map(|address| address.ip()).collect())
 }
 
-fn client(url: &Url, addresses: &[IpAddr], env: &Env) -> reqwest::Result<Client> {
-    let pinned: Vec<_> = addresses.iter().map(|address| SocketAddr::new(*address, 0)).collect();
-    let mut builder = crate::provider::client_builder(url.scheme() == "https")
-        .redirect(redirect::Policy::none())
-        .resolve_to_addrs(url.host_str().unwrap_or_default(), &pinned)
-        .no_proxy();
-    if let Some(proxy) = proxy_for(url, env)
-        && !addresses.iter().any(|address| address::is_private(*address))
-    {
-        let exempt = variable(env, "no_proxy").and_then(NoProxy::from_string);
-        builder = builder.proxy(Proxy::all(proxy)?.no_proxy(exempt));
+fn client(url: &Url, addresses: &[IpAddr], mut network: Network) -> anyhow::Result<Client> {
+    if addresses.iter().any(|address| address::is_private(*address)) {
+        network = network.without_proxy();
     }
-    builder.build()
-}
-
-/// The session's own proxy, since the daemon may have been started in another network.
-fn proxy_for<'a>(url: &Url, env: &'a Env) -> Option<&'a str> {
-    variable(env, &format!("{}_proxy", url.scheme())).or_else(|| variable(env, "all_proxy"))
-}
-
-fn variable<'a>(env: &'a Env, name: &str) -> Option<&'a str> {
-    env.get(name).or_else(|| env.get(&name.to_uppercase())).filter(|value| !value.is_empty())
+    let pinned: Vec<_> = addresses.iter().map(|address| SocketAddr::new(*address, 0)).collect();
+    let builder = network
+        .client_builder(url.scheme() == "https")?
+        .redirect(redirect::Policy::none())
+        .resolve_to_addrs(url.host_str().unwrap_or_default(), &pinned);
+    Ok(builder.build()?)
 }
 
 fn redirection(response: &Response) -> Option<String> {

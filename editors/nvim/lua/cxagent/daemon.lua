@@ -9,9 +9,9 @@ function M.command(...)
   return vim.list_extend(vim.g.cxagent_command or { "cxagent" }, { ... })
 end
 
---- Runs `cxagent daemon ACTION`, and gives its stdout.
-local function run(action)
-  local command = M.command("daemon", action)
+--- Runs `cxagent` with these arguments, and gives its stdout.
+local function run(...)
+  local command = M.command(...)
   if vim.fn.executable(command[1]) ~= 1 then
     error({ message = command[1] .. " is not on PATH; install it, or set g:cxagent_command" })
   end
@@ -33,7 +33,7 @@ local socket
 
 --- Gives a connection if the daemon answers where it last did, and otherwise nil and the cause.
 function M.reconnect(on_close)
-  socket = socket or run("socket")
+  socket = socket or run("daemon", "socket")
   local connection, failure = rpc.connect(socket, on_close)
   if connection then
     connection:call("initialize", { protocolVersion = 1, client = { name = "nvim" } })
@@ -47,7 +47,8 @@ function M.connect(on_close)
   if connection then
     return connection
   end
-  run("start")
+  -- Unlike `daemon start`, this leaves none of the editor's variables in the daemon.
+  run("proxy")
   socket = nil
   local started, failure = M.reconnect(on_close)
   return started or error({ message = "can't connect to the daemon: " .. failure })
