@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use cxagent_protocol::{ToolCall, build};
 use serde_json::{Map, Value};
 
-use crate::provider::{RawCall, Reply, Stop, ToolSpec};
+use crate::provider::{RawCall, Reply, Stop};
 use crate::session::new_short_id;
 
 /// The longest id that all providers take.
@@ -86,18 +86,4 @@ fn depth<'a>(values: impl Iterator<Item = &'a Value>) -> usize {
         _ => 0,
     });
     1 + below.max().unwrap_or(0)
-}
-
-/// Whether an answer holds a call that the server failed to recognise, or makes up a result.
-pub fn is_written_as_text(answer: &str, tools: &[ToolSpec]) -> bool {
-    // Small models also write Python's quotes.
-    let dense = String::from_iter(answer.split_whitespace()).replace('\'', "\"");
-    let has_arguments = dense.contains("\"arguments\":") || dense.contains("\"parameters\":");
-    let names_tool = |ToolSpec { name, .. }: &ToolSpec| {
-        has_arguments && dense.contains(&format!("\"name\":\"{name}\""))
-            || dense.contains(&format!("<function={name}>"))
-            || dense.contains(&format!("<tool_call>{name}"))
-    };
-    let makes_up_result = !tools.is_empty() && dense.starts_with("<tool_response>");
-    makes_up_result || tools.iter().any(names_tool)
 }

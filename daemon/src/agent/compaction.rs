@@ -6,7 +6,6 @@ use cxagent_protocol::{ContextReset, ErrorKind, Level, ResetReason, build};
 use serde_json::Value;
 
 use super::Halt;
-use super::request::Purpose;
 use super::turn::Turn;
 use crate::provider::{Message, Stop};
 use crate::session::{Aside, Conversation, Ending, State, tokens};
@@ -102,7 +101,7 @@ impl Turn {
         let note = format!(include_str!("prompts/summarise.md"), words = words);
         let request = |room| {
             let older = self.messages()[..cut].to_vec();
-            self.send(self.fitted(older, room, &note), Purpose::Compaction)
+            self.request_summary(self.fitted(older, room, &note))
         };
         let reply = match request(room).await {
             Err(overflow) if overflow.is(ErrorKind::Context) => {
@@ -111,9 +110,10 @@ impl Turn {
             outcome => outcome?,
         };
         let problem = match (reply.stop, reply.text.trim()) {
-            (Stop::Finished, "") => "empty",
+            (Stop::Finished, "") => "empty or as a tool call",
             (Stop::Finished, summary) => return Ok(summary.into()),
-            _ => "cut off",
+            (Stop::Refused, _) => "refused",
+            (Stop::Length, _) => "cut off",
         };
         Err(Halt::failed(
             ErrorKind::Context,

@@ -19,8 +19,10 @@ mod reply;
 mod request;
 pub mod schema;
 mod scope;
+mod summary;
 mod toolbox;
 mod turn;
+mod written_call;
 
 pub use halt::Halt;
 pub use hooks::Listener;

@@ -1,12 +1,13 @@
 //! Storing a reply, and deciding what one without calls means.
 
 use cxagent_protocol::{AssistantMessage, ContextUse, ErrorKind, Level, SessionUpdated, build};
+use serde_json::Value;
 
 use super::calls::{self, Wanted};
 use super::turn::Turn;
-use super::{Halt, schema};
+use super::{Halt, schema, written_call};
 use crate::provider::{Reply, Stop};
-use crate::session::{Aside, Edit, Ending, Result};
+use crate::session::{Aside, Edit, Ending, Error, Result};
 
 /// How often in a turn the model may correct one kind of mistake.
 const CHANCES: u32 = 2;
@@ -46,7 +47,7 @@ impl Turn {
     }
 
     /// How a reply without calls ends the turn. Gives nothing if the model is to try again.
-    pub(super) fn conclude(
+    pub(super) async fn conclude(
         &self,
         reply: &Reply,
         patience: &mut Patience,
@@ -65,7 +66,8 @@ impl Turn {
         let correction = match reply.stop {
             Stop::Refused => {
                 return failed(format!(
-                    "Provider \"{provider}\" refused to answer. Reword the request."
+                    "Provider \"{provider}\" refused to answer, or its content filter stopped the reply. \
+                     No call in the reply was run. Reword the request."
                 ));
             }
             Stop::Length if text.is_empty() => return failed(cut()),
@@ -82,15 +84,15 @@ impl Turn {
                     "Provider \"{provider}\" sent only empty replies. Try again, or try another model."
                 ));
             }
-            _ => match self
-                .scope
-                .order
-                .output_schema
-                .as_ref()
-                .map(|schema| schema::check(schema, text))
-            {
+            _ => match self.check_output(text).await? {
                 Some(Ok(output)) => return Ok(Some(Ending::Completed(Some(output)))),
-                _ if self.is_call_as_text(text) && has_chance(&mut patience.calls_as_text) => {
+                _ if self.is_call_as_text(text) => {
+                    if !has_chance(&mut patience.calls_as_text) {
+                        return failed(format!(
+                            "Provider \"{provider}\" keeps writing its tool calls as text, so they didn't run. \
+                             Check that the server's chat template knows tools, or try another model."
+                        ));
+                    }
                     correct_call(text).into()
                 }
                 None => return Ok(Some(Ending::Completed(None))),
@@ -106,9 +108,19 @@ impl Turn {
         self.note(&correction).map(|()| None)
     }
 
-    fn is_call_as_text(&self, text: &str) -> bool {
+    /// The value in an answer or what is wrong with it, if the turn has a schema.
+    async fn check_output(&self, text: &str) -> Result<Option<Result<Value, String>>, Halt> {
+        let Some(schema) = self.scope.order.output_schema.clone() else { return Ok(None) };
+        let text = text.to_owned();
+        let checking = tokio::task::spawn_blocking(move || schema::check(&schema, &text));
+        let checked = self.scope.cancel.run_until_cancelled(checking).await.ok_or(Halt::Stopped)?;
+        let checked = checked.map_err(Error::internal)?;
+        Ok(Some(checked.map_err(Error::internal)?))
+    }
+
+    pub(super) fn is_call_as_text(&self, text: &str) -> bool {
         let prefix = self.scope.session.state().conversation.prefix.clone();
-        prefix.is_some_and(|prefix| calls::is_written_as_text(text, &prefix.tools))
+        prefix.is_some_and(|prefix| written_call::is_call(text, &prefix.tools))
     }
 }
 

@@ -14,6 +14,9 @@ use super::{Halt, Scope};
 use crate::provider::{Message, Model, Progress, Reply, Request};
 use crate::session::{Aside, Error, Result, tokens};
 
+/// No server has a window so small that it would cut a conversation of fewer words.
+const MIN_WORDS_TO_CUT: u64 = 2048;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
     Step,
@@ -50,10 +53,20 @@ impl Turn {
     pub(super) async fn request_last_words(&mut self) -> Result<(), Halt> {
         let note = include_str!("prompts/capped.md");
         let messages = self.fitted(self.messages(), self.summary_room(), note);
-        let reply = Reply { calls: Vec::new(), ..self.send(messages, Purpose::LastWords).await? };
-        if !reply.text.trim().is_empty() {
-            self.scope.edit()?.aside(Aside::note(note))?;
+        let mut reply = self.send(messages, Purpose::LastWords).await?;
+        if !reply.calls.is_empty() {
+            // Some providers' reasoning holds the calls too, and would be refused without results.
+            reply.calls.clear();
+            reply.reasoning = None;
         }
+        if self.is_call_as_text(&reply.text) {
+            reply.text.clear();
+        }
+        if reply.text.trim().is_empty() {
+            self.record(&reply)?;
+            return Err(Halt::failed(ErrorKind::Provider, "The model wrote none."));
+        }
+        self.scope.edit()?.aside(Aside::note(note))?;
         self.record(&reply).map(drop)
     }
 
@@ -80,7 +93,37 @@ impl Turn {
             forbid_tools: purpose != Purpose::Step,
             ..Request::default()
         };
-        complete(scope, model, request, purpose, cancel).await
+        let reply = complete(scope, model, request, purpose, cancel).await?;
+        if let Some(usage) = reply.usage {
+            self.warn_if_cut(&messages, usage.input_tokens)?;
+        }
+        Ok(reply)
+    }
+
+    /// Some servers drop a part of a conversation that is too long, and answer as if it were whole.
+    /// Each word takes a token at least, so a lower count gives that away.
+    fn warn_if_cut(&self, messages: &[Arc<Message>], counted: u64) -> Result<()> {
+        let texts = || {
+            messages.iter().map(|message| match &**message {
+                Message::User { text, .. }
+                | Message::Assistant { text, .. }
+                | Message::Tool { output: text, .. } => text,
+            })
+        };
+        // The usual count is near the estimate, which is much quicker to make than a word count.
+        let estimate: u64 = texts().map(|text| tokens::of_text(text)).sum();
+        if counted == 0 || counted >= estimate / 4 * 3 {
+            return Ok(());
+        }
+        let words: u64 = texts().map(|text| text.split_whitespace().count() as u64).sum();
+        if words <= counted.max(MIN_WORDS_TO_CUT) {
+            return Ok(());
+        }
+        let name = &self.model.config().name;
+        self.scope.edit()?.warn_once(&format!(
+            "Provider \"{name}\" counted fewer tokens than the conversation has words, so it has \
+             probably dropped a part of it. Set providers.{name}.contextWindow to the server's real window."
+        ))
     }
 
     fn load_images(&self, messages: &[Arc<Message>]) -> Result<HashMap<String, String>> {

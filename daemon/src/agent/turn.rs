@@ -97,7 +97,7 @@ impl Turn {
             let reply = self.request_step().await?;
             let calls = self.record(&reply)?;
             if calls.is_empty() {
-                match self.conclude(&reply, &mut patience)? {
+                match self.conclude(&reply, &mut patience).await? {
                     Some(ending) => return Ok(Some(ending)),
                     None => continue,
                 }

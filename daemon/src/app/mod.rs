@@ -17,7 +17,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use self::lock::{AlreadyRunning, Lock};
 use self::socket::Socket;
-use crate::agent::Host;
+use crate::agent::{Host, schema};
 use crate::rpc::Server;
 use crate::script::{Scripts, plugin, rhai};
 use crate::service::{Service, raise_descriptor_limit};
@@ -48,6 +48,7 @@ pub fn main() -> ExitCode {
     match std::env::args_os().nth(1).as_ref().and_then(|role| role.to_str()) {
         Some(process::SUPERVISE) => return process::supervise(),
         Some(permission::PARSE_COMMAND) => return permission::parse_command(),
+        Some(schema::CHECK_SCHEMA) => return schema::check_schema(),
         Some(tools::CONVERT_HTML) => return tools::convert_html(),
         Some(plugin::RUN_LUA) => return plugin::run_lua(),
         Some(rhai::RUN_RHAI) => return rhai::run_rhai(),

@@ -52,8 +52,11 @@ impl Instance {
 
     /// Brings the facts up to date. It waits for that only if a turn can't start without them.
     pub async fn learn(self: &Arc<Self>) {
-        let are_needed =
-            self.configured_window().is_none() || self.config().concurrency == Concurrency::Auto;
+        let target = &self.connection.target;
+        let may_be_ollama = target.format != Format::Ollama && !target.address.is_hosted();
+        let are_needed = may_be_ollama
+            || self.configured_window().is_none()
+            || self.config().concurrency == Concurrency::Auto;
         if are_needed && self.learned_at.lock().is_none() {
             self.ask().await;
         } else if !self.has_fresh_facts() {
@@ -93,15 +96,21 @@ impl Instance {
         is_settled || self.learned_at.lock().is_some_and(|time| time.elapsed() < FACTS_LIFETIME)
     }
 
+    /// The format of requests. Ollama always gets its own, since its other APIs drop the start of a
+    /// long conversation without a word, and can't be told not to.
+    pub fn format(&self) -> Format {
+        if self.facts.lock().is_ollama { Format::Ollama } else { self.connection.target.format }
+    }
+
     /// The window that a request really gets.
     pub fn window(&self) -> Option<u64> {
-        let facts = self.facts.lock();
+        let facts = *self.facts.lock();
         self.configured_window().or(facts.window_to_ask_for).into_iter().chain(facts.window).min()
     }
 
     fn configured_window(&self) -> Option<u64> {
         let config = self.config();
-        let is_ollama = self.connection.target.format == Format::Ollama;
+        let is_ollama = self.format() == Format::Ollama;
         let options = config.extra_body.get("options").filter(|_| is_ollama);
         options.and_then(|options| options["num_ctx"].as_u64()).or(config.context_window)
     }

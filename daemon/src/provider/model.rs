@@ -1,16 +1,19 @@
 //! A model that answers requests: the slot, the exchange and the retries.
 
+use std::io;
 use std::path::Path;
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use futures_util::StreamExt;
+use parking_lot::Mutex;
 use reqwest::Method;
 use tokio::time::{sleep, timeout};
 
-use super::codec::{self, Outgoing};
+use super::codec::{self, Draft, Format, Outgoing};
 use super::error::{Failure, Fault, ProviderError, Retry};
 use super::instance::Instance;
 use super::{Caller, Message, Progress, Reply, Request, http, mock};
@@ -20,6 +23,9 @@ use crate::process::Env;
 const HOSTED_SILENCE: Duration = Duration::from_secs(300);
 /// A local server says nothing during a prefill, which on a CPU takes many minutes.
 const LOCAL_SILENCE: Duration = Duration::from_secs(900);
+/// How long a server may send only keep-alives. It does so while a model thinks unseen, or writes
+/// a call that is sent whole.
+const STALL: Duration = Duration::from_secs(900);
 /// How long the usage and the end marker may lag behind the stop reason.
 const SILENCE_AFTER_STOP: Duration = Duration::from_secs(2);
 
@@ -110,8 +116,9 @@ impl Served {
             let slot = instance.server.slots.acquire(caller, is_limited, progress).await;
             let key = instance.connection.key();
             let sends_images = !instance.is_blind.load(Relaxed);
-            let body = self.body(request, caller, sends_reasoning, sends_images).await?;
-            let error = match self.attempt(body, request.deadline, progress).await {
+            let format = instance.format();
+            let body = self.body(format, request, caller, sends_reasoning, sends_images).await?;
+            let error = match self.attempt(format, body, request.deadline, progress).await {
                 Ok((reply, _)) if reply.calls.is_empty() => return Ok(reply),
                 Ok((reply, prefill)) => {
                     slot.linger(prefill);
@@ -146,6 +153,7 @@ impl Served {
                     announce(delay);
                     sleep(delay).await;
                     instance.ensure_server(env).await?;
+                    instance.learn().await;
                 }
                 (_, None) => return Err(error),
             }
@@ -155,6 +163,7 @@ impl Served {
     /// Made only with a slot in hand, so that a long queue holds no bodies.
     async fn body(
         &self,
+        format: Format,
         request: &Request<'_>,
         caller: &Caller,
         sends_reasoning: bool,
@@ -173,7 +182,7 @@ impl Served {
             conversation: &caller.agent,
             producer: sends_reasoning.then_some(&self.instance.producer),
         };
-        let body = connection.target.format.encode(&outgoing).map_err(|error| {
+        let body = format.encode(&outgoing).map_err(|error| {
             let cause = format!("the request can't be written as JSON: {error}");
             ProviderError::new(Failure::Rejected, config, &cause, "")
         })?;
@@ -188,14 +197,18 @@ impl Served {
     /// Gives the reply, and how long its first token took.
     async fn attempt(
         &self,
+        format: Format,
         body: Bytes,
         deadline: Option<Duration>,
         progress: Watcher<'_>,
     ) -> Result<(Reply, Duration), ProviderError> {
         let connection = &self.instance.connection;
-        let url = connection.target.address.api(connection.target.format.path());
-        let exchange =
-            self.exchange(connection.request(Method::POST, url.clone()).body(body), progress);
+        let url = match format {
+            Format::Ollama => connection.target.address.root(format.path()),
+            _ => connection.target.address.api(format.path()),
+        };
+        let request = connection.request(Method::POST, url.clone()).body(body);
+        let exchange = self.exchange(format, request, progress);
         let outcome = match deadline {
             Some(limit) => timeout(limit, exchange).await.unwrap_or(Err(Fault::Silent(limit))),
             None => exchange.await,
@@ -205,6 +218,7 @@ impl Served {
 
     async fn exchange(
         &self,
+        format: Format,
         request: reqwest::RequestBuilder,
         progress: Watcher<'_>,
     ) -> Result<(Reply, Duration), Fault> {
@@ -214,15 +228,24 @@ impl Served {
 
         let sent_at = Instant::now();
         let mut response = http::send(request, silence).await?;
-        let (has_stopped, mut prefill) = (AtomicBool::new(false), None);
+        let stall = target.config.idle_timeout.unwrap_or(STALL);
+        let advance = Mutex::new(Advance { at: Instant::now(), amount: 0, has_stopped: false });
+        let mut prefill = None;
         let draft = {
-            let patience = || if has_stopped.load(Relaxed) { SILENCE_AFTER_STOP } else { silence };
-            let chunks = pin!(http::chunks(&mut response, patience));
-            let reading = codec::read_reply(target.format, chunks, |draft| {
+            let patience = |usual| advance.lock().patience(usual);
+            let chunks = http::chunks(&mut response, || patience(silence)).map(|chunk| {
+                let waited = advance.lock().at.elapsed();
+                if chunk.is_ok() && waited > patience(stall) {
+                    return Err(io::Error::other(Fault::Stalled(stall)));
+                }
+                chunk
+            });
+            let chunks = pin!(chunks);
+            let reading = codec::read_reply(format, chunks, |draft| {
                 if prefill.is_none() && draft.size() > 0 {
                     prefill = Some(sent_at.elapsed());
                 }
-                has_stopped.store(draft.has_stopped(), Relaxed);
+                advance.lock().observe(draft);
                 draft.news().for_each(progress);
             });
             reading.await?
@@ -230,6 +253,26 @@ impl Served {
         http::drain(response);
         let reply = draft.into_reply(&self.instance.producer, target.config.pricing);
         Ok((reply, prefill.unwrap_or_default()))
+    }
+}
+
+/// When a reply last moved on. Comments, pings and empty chunks don't move it.
+struct Advance {
+    at: Instant,
+    amount: usize,
+    has_stopped: bool,
+}
+
+impl Advance {
+    fn observe(&mut self, draft: &Draft) {
+        let amount = draft.progress();
+        if amount > self.amount || draft.has_stopped() != self.has_stopped {
+            *self = Self { at: Instant::now(), amount, has_stopped: draft.has_stopped() };
+        }
+    }
+
+    fn patience(&self, usual: Duration) -> Duration {
+        if self.has_stopped { SILENCE_AFTER_STOP } else { usual }
     }
 }
 

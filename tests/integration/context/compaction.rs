@@ -287,3 +287,44 @@ fn a_prompt_larger_than_the_window_fails_and_leaves_the_session_usable() {
     assert_contains(ended["error"]["message"].text(), "window");
     assert_has(&session.run("A short one."), json!({"outcome": "completed", "text": "Fine."}));
 }
+
+fn calls_in_place_of_a_summary() -> [Reply; 4] {
+    let written = r#"{"name": "read_file", "arguments": {"path": "next"}}"#;
+    [
+        call("read_file", json!({"path": "next"})),
+        say("Let me read on.").call("read_file", json!({"path": "next"})),
+        say(&format!("<tool_call>\n{written}\n</tool_call>")),
+        say(&format!("Let me read on.\n```json\n{written}\n```")),
+    ]
+}
+
+#[test]
+fn a_summary_that_is_a_call_is_asked_for_again_without_tools() {
+    for reply in calls_in_place_of_a_summary() {
+        let daemon = daemon_with_window(200_000);
+        let session = long_session(&daemon);
+        daemon.model.script([reply, say(SUMMARY)]);
+
+        let ended = session.wait(session.command("/compress")["turnId"].text());
+
+        assert_eq!(ended["outcome"], "completed");
+        assert_eq!(session.events("context.reset")[0]["summary"], SUMMARY);
+        let again = daemon.model.last_request();
+        assert!(again.tools().is_empty());
+        assert_contains(again.last_text(), "Oldest answer.");
+    }
+}
+
+#[test]
+fn a_summary_that_is_a_call_twice_changes_nothing() {
+    for reply in calls_in_place_of_a_summary() {
+        let daemon = Daemon::start();
+        let session = long_session(&daemon);
+        daemon.model.script([reply.clone(), reply]);
+
+        let ended = session.wait(session.command("/compress")["turnId"].text());
+
+        assert_contains(ended["error"]["message"].text(), "tool call");
+        assert!(session.events("context.reset").is_empty());
+    }
+}

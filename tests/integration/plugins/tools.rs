@@ -154,3 +154,22 @@ fn a_cancel_ends_a_handler_and_its_command() {
     assert_eq!(session.events("plugin.called").len(), 1);
     assert_settled(&session.log());
 }
+
+#[test]
+fn deep_wrong_arguments_for_a_recursive_schema_get_a_correction() {
+    let lua = r##"
+        local choices = {}
+        for index, name in ipairs { 'abs', 'neg', 'not', 'sqrt' } do
+          choices[index] = { type = 'object', properties = { of = { ['$ref'] = '#' }, op = { const = name } } }
+        end
+        cxagent.tool {
+          name = 'compute', description = 'A tool', handler = function() return 'ran' end,
+          schema = { type = 'object', anyOf = choices },
+        }"##;
+    let daemon = with_plugin(lua);
+    let wrong = (0..12).fold(json!("two"), |inner, _| json!({"op": "sqrt", "of": inner}));
+
+    let finished = use_tool(&daemon.session(), "compute", wrong);
+
+    assert_contains(finished["output"].text(), "don't fit the tool's schema");
+}

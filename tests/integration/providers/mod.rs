@@ -6,6 +6,7 @@ mod failures;
 mod kinds;
 mod server;
 mod slots;
+mod unfinished;
 
 use crate::support::*;
 

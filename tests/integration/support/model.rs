@@ -189,6 +189,11 @@ fn play(steps: Vec<Step>, closing: CloseOnDrop) -> Body {
             match steps.next()? {
                 Step::Send(bytes) => return Some((Ok(bytes), (steps, closing))),
                 Step::Hold(gate) => gate.opened().await,
+                Step::Repeat(bytes) => {
+                    tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+                    let again = vec![Step::Repeat(bytes.clone())];
+                    return Some((Ok(bytes), (again.into_iter(), closing)));
+                }
                 Step::Cut => {
                     // The server flushes only when the body makes it wait.
                     tokio::task::yield_now().await;

@@ -44,6 +44,7 @@ pub struct Reply {
 pub(super) enum Step {
     Send(Bytes),
     Hold(Gate),
+    Repeat(Bytes),
     Cut,
 }
 
@@ -162,6 +163,11 @@ impl Reply {
     /// Pauses here until the daemon hangs up.
     pub fn hang(self) -> Self {
         self.hold(&Gate::default())
+    }
+
+    /// Sends these bytes twenty times a second, until the daemon hangs up.
+    pub fn repeat(self, bytes: impl Into<Bytes>) -> Self {
+        self.step(Step::Repeat(bytes.into()))
     }
 
     /// Breaks the connection here.

@@ -171,8 +171,9 @@ fn a_call_written_as_text_is_pointed_out_a_bounded_number_of_times() {
         let daemon = Daemon::start();
         daemon.model.respond(move |_| say(&text));
 
-        daemon.session().run("Write a file.");
+        let ended = daemon.session().run("Write a file.");
 
+        assert_has(&ended, json!({"outcome": "failed", "error": {"kind": "provider"}}));
         assert!((2..=4).contains(&daemon.model.requests().len()));
         assert_contains(daemon.model.request(1).last_text(), correction);
         assert!(!daemon.exists("new.txt"));
@@ -186,4 +187,18 @@ fn an_answer_that_merely_holds_json_is_an_answer() {
     daemon.model.script([say(answer)]);
 
     assert_eq!(daemon.session().run("Show a package.json.")["text"], answer);
+}
+
+#[test]
+fn an_answer_that_quotes_a_call_is_the_answer() {
+    let daemon = Daemon::start();
+    for answer in [
+        r#"The server got {"name": "grep", "arguments": {}} and refused it."#,
+        "It sends:\n\n```json\n{\"name\": \"grep\", \"arguments\": {\"pattern\": \"a\"}}\n```",
+        "Qwen writes `<function=grep>`",
+    ] {
+        daemon.model.script([say(answer)]);
+
+        assert_has(&daemon.session().run("Why?"), json!({"outcome": "completed", "text": answer}));
+    }
 }

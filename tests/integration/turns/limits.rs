@@ -141,3 +141,18 @@ fn the_same_mistake_again_and_again_is_stuck() {
     assert_eq!(daemon.session().run("Read.")["outcome"], "stuck");
     assert!(daemon.model.requests().len() <= 7);
 }
+
+#[test]
+fn last_words_that_are_a_call_are_no_summary() {
+    let written = r#"<tool_call>{"name": "glob", "arguments": {"pattern": "*"}}</tool_call>"#;
+    for last_words in [say(written), call("glob", json!({"pattern": "a"}))] {
+        let daemon = Daemon::start_with(json!({"orchestrator": {"maxTurns": 1}}));
+        daemon.model.script([call("glob", json!({"pattern": "*"})), last_words]);
+        let session = daemon.session();
+
+        assert_has(&session.run("Search."), json!({"outcome": "capped", "text": ""}));
+
+        assert_contains(json!(session.events("notice")).to_string(), "has no summary");
+        assert_settled(&session.log());
+    }
+}

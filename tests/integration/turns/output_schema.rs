@@ -60,3 +60,30 @@ fn a_schema_that_cannot_be_used_is_refused_before_any_turn() {
     assert!(session.events("turn.started").is_empty());
     assert!(daemon.model.all_requests().is_empty());
 }
+
+/// Each level of a wrong answer is tried in four ways.
+fn expression_schema() -> Value {
+    let operation = |name: &str| {
+        let properties = json!({"of": {"$ref": "#"}, "op": {"const": name}});
+        json!({"type": "object", "properties": properties, "required": ["of", "op"]})
+    };
+    let mut choices = Vec::from(["abs", "neg", "not", "sqrt"].map(operation));
+    choices.push(json!({"type": "number"}));
+    json!({"anyOf": choices})
+}
+
+fn nested(depth: usize, innermost: Value) -> Value {
+    (0..depth).fold(innermost, |inner, _| json!({"op": "sqrt", "of": inner}))
+}
+
+#[test]
+fn a_deep_wrong_answer_to_a_recursive_schema_gets_a_correction() {
+    let daemon = Daemon::start();
+    let (wrong, right) = (nested(12, json!("two")), nested(12, json!(2)));
+    daemon.model.script([say(&wrong.to_string()), say(&right.to_string())]);
+
+    let ended = daemon.session().run_with("Go.", json!({"outputSchema": expression_schema()}));
+
+    assert_has(&ended, json!({"outcome": "completed", "output": right}));
+    assert_contains(daemon.model.request(1).last_text(), "can't be used");
+}

@@ -7,15 +7,29 @@ use serde_json::{Map, Value, json};
 use super::shared::{self, FunctionTool, arguments_of, non_empty, parse};
 use super::stream::Tokens;
 use super::{Decoder, Draft, Flow, Outgoing};
-use crate::config::ReasoningSetting;
+use crate::config::{ProviderKind, ReasoningSetting};
 use crate::provider::error::Fault;
 use crate::provider::{Message, RawCall, Stop};
+
+/// Keys of the other formats, and the options that Ollama's `/v1` makes of them.
+const OPTIONS: [(&str, &str); 10] = [
+    ("temperature", "temperature"),
+    ("top_p", "top_p"),
+    ("top_k", "top_k"),
+    ("seed", "seed"),
+    ("frequency_penalty", "frequency_penalty"),
+    ("presence_penalty", "presence_penalty"),
+    ("stop", "stop"),
+    ("stop_sequences", "stop"),
+    ("max_tokens", "num_predict"),
+    ("max_output_tokens", "num_predict"),
+];
 
 pub fn encode(outgoing: &Outgoing) -> serde_json::Result<Vec<u8>> {
     let request = outgoing.request;
     let options = [("num_ctx", outgoing.window), ("num_predict", outgoing.output_cap())];
     let options = options.into_iter().filter_map(|(key, value)| Some((key, value?)));
-    let settings = json!({
+    let mut settings = json!({
         "model": outgoing.config.model,
         "stream": true,
         // Without these two, an overflow silently drops the start of the conversation.
@@ -27,6 +41,9 @@ pub fn encode(outgoing: &Outgoing) -> serde_json::Result<Vec<u8>> {
         }),
         "options": options.collect::<Value>(),
     });
+    if outgoing.config.kind != ProviderKind::Ollama {
+        translate(&outgoing.config.extra_body, &mut settings);
+    }
     // There is no tool choice here.
     let tools = shared::function_tools(if request.forbid_tools { &[] } else { request.tools });
     let system = non_empty(request.system).map(|content| Entry {
@@ -37,6 +54,26 @@ pub fn encode(outgoing: &Outgoing) -> serde_json::Result<Vec<u8>> {
     let messages = request.messages.iter().map(|message| entry(outgoing, message));
     let messages = system.into_iter().chain(messages).collect();
     shared::body(outgoing, settings, Conversation { tools, messages })
+}
+
+/// Gives effect to an `extraBody` that was written for Ollama's `/v1`.
+fn translate(extra_body: &Map<String, Value>, settings: &mut Value) {
+    for (key, option) in OPTIONS {
+        match extra_body.get(key) {
+            None | Some(Value::Null) => {}
+            Some(Value::String(stop)) if option == "stop" => {
+                settings["options"][option] = json!([stop]);
+            }
+            Some(value) => settings["options"][option] = value.clone(),
+        }
+    }
+    let effort =
+        extra_body.get("reasoning_effort").or_else(|| extra_body.get("reasoning")?.get("effort"));
+    match effort.and_then(Value::as_str) {
+        None => {}
+        Some("none") => settings["think"] = false.into(),
+        Some(effort) => settings["think"] = effort.into(),
+    }
 }
 
 fn entry<'a>(outgoing: &Outgoing<'a>, message: &'a Message) -> Entry<'a> {

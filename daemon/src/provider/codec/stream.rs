@@ -121,6 +121,8 @@ pub struct Draft {
     pub(super) calls: Vec<RawCall>,
     pub(super) stop: Option<Stop>,
     pub(super) tokens: Option<Tokens>,
+    /// Counts the pieces of work that a decoder keeps aside or drops, such as encrypted reasoning.
+    pub(super) hidden_pieces: usize,
     shown_text: usize,
     shown_reasoning: usize,
 }
@@ -143,12 +145,23 @@ impl Draft {
         self.text.len() + self.reasoning.len() + calls.sum::<usize>()
     }
 
+    /// A number that grows whenever the model has done something.
+    pub fn progress(&self) -> usize {
+        self.size() + self.hidden_pieces
+    }
+
     pub fn has_stopped(&self) -> bool {
         self.stop.is_some()
     }
 
     pub fn into_reply(mut self, producer: &str, pricing: Option<Pricing>) -> Reply {
         let stop = self.stop.unwrap_or_default();
+        if stop == Stop::Refused {
+            // A filter may have cut or condemned any of the calls. The opaque part names them too.
+            self.calls.clear();
+            self.reasoning.clear();
+            self.opaque = Value::Null;
+        }
         // A last call with no arguments may have been cut before them, and then must not run.
         let whole_calls = self.calls.len().saturating_sub(usize::from(stop == Stop::Length));
         for call in &mut self.calls[..whole_calls] {

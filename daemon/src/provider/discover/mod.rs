@@ -29,6 +29,8 @@ pub struct Facts {
     pub window_to_ask_for: Option<u64>,
     pub slots: Option<u32>,
     pub calls_tools: Option<bool>,
+    /// The server has Ollama's own API, whatever the kind of the instance.
+    pub is_ollama: bool,
 }
 
 /// What the server tells within three seconds. `None` if it is down or loading, and so is worth
@@ -64,24 +66,36 @@ async fn ask_any_server(connection: &Connection, facts: &mut Facts) -> Option<()
         facts.window = window_in_lm_studio(&list, model);
     }
     if facts.window.is_none() && may_be_local {
-        facts.window = window_in_ollama(&probe(connection, address.root("api/ps")).await?, model);
+        let running = probe(connection, address.root("api/ps")).await?;
+        facts.window = window_in_ollama(&running, model);
+        if running["models"].is_array() {
+            let told = of_ollama(&show(connection).await?, facts.window);
+            if told.is_ollama {
+                *facts = told;
+            }
+        }
     }
     Some(())
 }
 
 async fn ask_ollama(connection: &Connection, facts: &mut Facts) -> Option<()> {
     let (address, model) = (&connection.target.address, &connection.target.config.model);
-    let shown = match fetch(connection, address.api("api/show"), Some(json!({"model": model})))
-        .await
-    {
-        // The model may be pulled at any moment.
-        Err(Fault::Reported(complaint)) if complaint.body.contains(model.as_str()) => return None,
-        answer => or_nothing(answer)?,
-    };
+    let shown = show(connection).await?;
     *facts = of_ollama(&shown, None);
     let running = probe(connection, address.api("api/ps")).await?;
     *facts = of_ollama(&shown, window_in_ollama(&running, model));
     Some(())
+}
+
+/// What Ollama tells about the model.
+async fn show(connection: &Connection) -> Option<Value> {
+    let model = &connection.target.config.model;
+    let url = connection.target.address.root("api/show");
+    match fetch(connection, url, Some(json!({"model": model}))).await {
+        // The model may be pulled at any moment.
+        Err(Fault::Reported(complaint)) if complaint.body.contains(model.as_str()) => None,
+        answer => or_nothing(answer),
+    }
 }
 
 fn of_llama_cpp(props: &Value) -> Facts {
@@ -90,6 +104,7 @@ fn of_llama_cpp(props: &Value) -> Facts {
         window_to_ask_for: None,
         slots: count(&props["total_slots"]).and_then(|slots| slots.try_into().ok()),
         calls_tools: props["chat_template_caps"]["supports_tool_calls"].as_bool(),
+        is_ollama: false,
     }
 }
 
@@ -107,6 +122,7 @@ fn of_ollama(shown: &Value, loaded: Option<u64>) -> Facts {
         window_to_ask_for: in_modelfile.or(loaded.max(trained.and(Some(OLLAMA_WINDOW)))),
         slots: None,
         calls_tools: capabilities.map(|names| names.iter().any(|name| name == "tools")),
+        is_ollama: trained.is_some(),
     }
 }
 

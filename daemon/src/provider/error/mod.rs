@@ -63,6 +63,8 @@ pub enum Fault {
     Broken(String),
     #[error("silence for {0:?}")]
     Silent(Duration),
+    #[error("only keep-alives for {0:?}")]
+    Stalled(Duration),
     #[error("{0} over the limit")]
     Oversized(&'static str),
     #[error("a redirect to {0}")]
@@ -105,6 +107,14 @@ impl Fault {
                 Failure::Transient,
                 Retry::Silent,
                 format!("{url} sent nothing for {time:?}, so the request timed out"),
+                format!("If the model is just slow, raise {}.", key("idleTimeoutMs")),
+            ),
+            Self::Stalled(time) => (
+                Failure::Transient,
+                Retry::Silent,
+                format!(
+                    "{url} sent nothing but keep-alives for {time:?}, so the request timed out"
+                ),
                 format!("If the model is just slow, raise {}.", key("idleTimeoutMs")),
             ),
             Self::Oversized(what) => (

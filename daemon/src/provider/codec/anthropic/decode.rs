@@ -102,6 +102,7 @@ impl MessagesDecoder {
             }
             _ => return,
         };
+        draft.hidden_pieces += 1;
         self.blocks.insert(index, block);
     }
 

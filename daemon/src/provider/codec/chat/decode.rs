@@ -40,13 +40,16 @@ impl Decoder for ChatDecoder {
         if let Some(delta) = choice.delta.or(choice.message) {
             self.delta(delta, draft)?;
         }
+        draft.hidden_pieces += usize::from(chunk.prompt_progress.is_some());
         if let Some(usage) = chunk.usage.or(choice.usage).or(groq.usage) {
             draft.tokens = Some(usage.tokens());
         }
         draft.stop = match choice.finish_reason.as_deref() {
             None | Some("") => draft.stop,
+            // A gateway may close every stream with a stop reason of its own.
+            _ if draft.stop == Some(Stop::Refused) => draft.stop,
             Some("length" | "model_length") => Some(Stop::Length),
-            Some("content_filter") => Some(Stop::Refused),
+            Some(reason) if is_refusal(reason) => Some(Stop::Refused),
             Some(reason @ ("error" | "insufficient_system_resource")) => {
                 return Err(Fault::Broken(format!("the reply stopped with \"{reason}\"")));
             }
@@ -68,6 +71,13 @@ impl Decoder for ChatDecoder {
     }
 }
 
+/// Gemini adds a cause to the usual word, and gateways pass on the word of the service behind them.
+fn is_refusal(reason: &str) -> bool {
+    let others = ["refusal", "safety", "sensitive", "prohibited_content", "guardrail_intervened"];
+    reason.starts_with("content_filter")
+        || others.iter().any(|other| reason.eq_ignore_ascii_case(other))
+}
+
 impl ChatDecoder {
     fn delta(&mut self, delta: Delta, draft: &mut Draft) -> Result<(), Fault> {
         if let Some(text) = delta.reasoning_content.filter(|text| !text.is_empty()) {
@@ -83,6 +93,7 @@ impl ChatDecoder {
         }
         draft.text.push_str(&delta.refusal.unwrap_or_default());
         for detail in delta.reasoning_details.into_iter().flatten() {
+            draft.hidden_pieces += 1;
             self.detail(detail);
         }
         for fragment in delta.tool_calls.into_iter().flatten() {
@@ -133,6 +144,8 @@ struct Chunk<'a> {
     error: Option<IgnoredAny>,
     object: Option<String>,
     x_groq: Option<Groq<'a>>,
+    /// llama.cpp can tell how far it has read the prompt.
+    prompt_progress: Option<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]

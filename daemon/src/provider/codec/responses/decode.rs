@@ -29,11 +29,16 @@ impl Decoder for ResponsesDecoder {
             "reasoning_summary_part.added" if !draft.reasoning.is_empty() => {
                 draft.reasoning.push_str("\n\n");
             }
-            "output_item.done" => self.items.push(event.item),
+            "output_item.added" => draft.hidden_pieces += 1,
+            "output_item.done" => {
+                draft.hidden_pieces += 1;
+                self.items.push(event.item);
+            }
             "completed" | "incomplete" => {
                 self.complete(event.response, draft);
                 return Ok(Flow::Done);
             }
+            _ if !text_of(&event.delta).is_empty() => draft.hidden_pieces += 1,
             _ => {}
         }
         Ok(Flow::More)

@@ -96,6 +96,14 @@ fn schema_problem(lua: &Lua, schema: Value) -> mlua::Result<Option<String>> {
 }
 
 fn misfit(lua: &Lua, (wanted, value): (Value, Value)) -> mlua::Result<Option<String>> {
-    let check = || schema::validate(&to_json(lua, wanted)?, &to_json(lua, value)?);
-    Ok(check().err())
+    let check = || {
+        let wanted = to_json(lua, wanted)?;
+        let value = to_json(lua, value)?;
+        // Arguments that fit need no further process.
+        if jsonschema::validator_for(&wanted).is_ok_and(|validator| validator.is_valid(&value)) {
+            return Ok(None);
+        }
+        schema::problems(&wanted, &value).map_err(|error| format!("{error:#}"))
+    };
+    Ok(check().unwrap_or_else(Some))
 }
