@@ -3,6 +3,7 @@
 
 mod agents;
 mod automations;
+mod backups;
 mod cli;
 mod compatibility;
 mod config;

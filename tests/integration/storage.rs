@@ -1,4 +1,4 @@
-//! A database that is too new, locked, damaged or out of room.
+//! A database that is too new, locked, damaged, taken away or out of room.
 
 use std::fs;
 use std::path::PathBuf;
@@ -7,8 +7,19 @@ use rusqlite::Connection;
 
 use crate::support::*;
 
-fn database(daemon: &Daemon) -> PathBuf {
+pub fn database(daemon: &Daemon) -> PathBuf {
     daemon.paths.state_dir.join("cxagent.db")
+}
+
+/// The databases that were put aside for this reason.
+pub fn kept_files(daemon: &Daemon, reason: &str) -> Vec<PathBuf> {
+    let paths = fs::read_dir(&daemon.paths.state_dir).unwrap().map(|entry| entry.unwrap().path());
+    let is_kept = |name: &str| {
+        name.contains(&format!("cxagent.db.{reason}-"))
+            && !name.ends_with("-wal")
+            && !name.ends_with("-shm")
+    };
+    paths.filter(|path| is_kept(path.to_str().unwrap())).collect()
 }
 
 fn assert_refuses_to_start(daemon: &Daemon, cause: &str) {
@@ -151,4 +162,102 @@ fn a_change_that_could_not_be_stored_has_not_happened() {
     daemon.call("session/create", create);
     daemon.model.script([say("Done.")]);
     assert_eq!(session.run_with("Go.", prompt)["text"], "Done.");
+}
+
+#[test]
+fn work_is_stored_although_the_databases_are_deleted_under_the_daemon() {
+    for suffixes in [&[""][..], &["-wal"], &["", "-wal", "-shm"]] {
+        let daemon = Daemon::start();
+        let session = daemon.session();
+        daemon.model.script([say("Before."), say("After.")]);
+        session.run("One.");
+        daemon.call("stats/get", json!({}));
+
+        for suffix in suffixes {
+            for name in ["cxagent.db", "history.db"] {
+                fs::remove_file(daemon.paths.state_dir.join(format!("{name}{suffix}"))).unwrap();
+            }
+        }
+        session.run("Two.");
+        let requests = daemon.call("stats/get", json!({}))["total"]["requests"].clone();
+        daemon.crash_and_restart();
+
+        assert_eq!(each(&session.events("turn.ended"), "text"), json!(["Before.", "After."]));
+        assert_ne!(requests, 0);
+        assert_eq!(daemon.call("stats/get", json!({}))["total"]["requests"], requests);
+    }
+}
+
+#[test]
+fn a_database_that_is_replaced_under_the_daemon_is_kept_and_harms_no_other() {
+    let daemon = Daemon::start();
+    let early = daemon.session();
+    daemon.cxagent(&["backup", "saved.db"]).exits(0);
+    let late = daemon.session();
+
+    fs::rename(daemon.workspace.join("saved.db"), database(&daemon)).unwrap();
+
+    let refusal = late.refused("session/prompt", json!({"text": "Go."}));
+    assert_contains(refusal.message, "was replaced");
+    daemon.crash_and_restart();
+    assert_eq!(
+        each(daemon.call("session/list", json!({}))["sessions"].as_array().unwrap(), "id"),
+        json!([early.id])
+    );
+    daemon.cxagent(&["restore", kept_files(&daemon, "replaced")[0].to_str().unwrap()]).exits(0);
+    late.get();
+}
+
+#[test]
+fn a_schema_that_could_not_be_read_back_is_refused() {
+    let daemon = Daemon::start();
+    let session = daemon.session();
+    let deep = (0..118).fold(json!(1), |inner, _| json!([inner]));
+
+    let prompt = json!({"text": "Go.", "outputSchema": {"default": deep}});
+    assert_contains(session.refused("session/prompt", prompt).message, "nested");
+
+    daemon.restart();
+    daemon.model.script([say("Fine.")]);
+    assert_eq!(session.run("Go.")["text"], "Fine.");
+}
+
+#[test]
+fn deleting_gives_the_space_back_also_in_a_file_that_could_not_shrink() {
+    let daemon = Daemon::start();
+    let (large, small) = (daemon.session(), daemon.session());
+    daemon.model.script([say(&"private ".repeat(50_000)), say("Small.")]);
+    large.run("Go.");
+    small.run("Go.");
+    daemon.stop();
+    let as_released = "PRAGMA auto_vacuum = NONE; VACUUM";
+    Connection::open(database(&daemon)).unwrap().execute_batch(as_released).unwrap();
+    daemon.launch();
+    let fork = large.call("session/fork", json!({}));
+    let reader = Connection::open(database(&daemon)).unwrap();
+    reader.execute_batch("BEGIN; SELECT count(*) FROM events").unwrap();
+
+    large.call("session/delete", json!({}));
+    daemon.call("session/delete", json!({"sessionId": fork["id"]}));
+    drop(reader);
+
+    let size = |name| fs::metadata(daemon.paths.state_dir.join(name)).unwrap().len();
+    eventually("the files shrink", || size("cxagent.db") + size("cxagent.db-wal") < 200_000);
+    assert_lacks(String::from_utf8_lossy(&fs::read(database(&daemon)).unwrap()), "private private");
+    assert_eq!(small.events("turn.ended")[0]["text"], "Small.");
+}
+
+#[test]
+fn a_start_finishes_a_deletion_that_a_crash_cut_short() {
+    let daemon = Daemon::start();
+    daemon.session();
+    daemon.stop();
+    let connection = Connection::open(database(&daemon)).unwrap();
+    connection.execute("UPDATE sessions SET id = '-1', parent_id = ''", []).unwrap();
+
+    daemon.launch();
+
+    assert_eq!(daemon.call("session/list", json!({}))["sessions"], json!([]));
+    let rows = "SELECT (SELECT count(*) FROM events) + (SELECT count(*) FROM sessions)";
+    eventually("the rows are gone", || connection.query_row(rows, [], |row| row.get(0)) == Ok(0));
 }

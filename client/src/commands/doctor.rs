@@ -15,10 +15,16 @@ pub struct Doctor {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    /// Instead, repair a damaged database: save what is whole, and keep the damaged file
+    #[arg(long, conflicts_with = "json")]
+    repair: bool,
 }
 
 impl Doctor {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
+        if self.repair {
+            return super::backup::repair(daemon).await;
+        }
         let (checks, exit_on_failure) = match daemon.connect().await {
             Ok(link) => {
                 if output::has_status_line() {

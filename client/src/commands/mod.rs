@@ -4,6 +4,7 @@ mod acp;
 mod agents;
 mod answers;
 mod asks;
+mod backup;
 mod cancel;
 mod close;
 mod config;
@@ -85,6 +86,8 @@ subcommands! {
     setup::Setup,
     config::Config,
     doctor::Doctor,
+    backup::Backup,
+    backup::Restore,
     daemon::Daemon,
     rpc::Rpc,
     proxy::Proxy,

@@ -49,9 +49,11 @@ impl Lock {
         let instance = build!(Instance { pid: std::process::id(), socket: socket.into() });
         let record = serde_json::to_vec(&instance)?;
         let written = self.file.write_all_at(&record, 0);
-        written
-            .and_then(|()| self.file.set_len(record.len() as u64))
-            .with_context(|| format!("can't write {}", self.path.display()))
+        match written.and_then(|()| self.file.set_len(record.len() as u64)) {
+            // Clients try the usual socket anyway, and they need a daemon to make room.
+            Err(error) if error.kind() == std::io::ErrorKind::StorageFull => Ok(()),
+            written => written.with_context(|| format!("can't write {}", self.path.display())),
+        }
     }
 
     /// Whether the file was deleted, so that clients can't learn of this daemon from it.

@@ -2,6 +2,7 @@
 
 mod lock;
 mod logging;
+mod maintenance;
 mod socket;
 
 use std::ffi::OsString;
@@ -52,6 +53,7 @@ pub fn main() -> ExitCode {
         Some(tools::CONVERT_HTML) => return tools::convert_html(),
         Some(plugin::RUN_LUA) => return plugin::run_lua(),
         Some(rhai::RUN_RHAI) => return rhai::run_rhai(),
+        Some(maintenance::MAINTAIN) => return maintenance::main(),
         _ => {}
     }
     let Err(error) = run(&Options::parse()) else { return ExitCode::SUCCESS };

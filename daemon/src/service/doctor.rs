@@ -19,6 +19,7 @@ impl Service {
     pub async fn doctor(&self, request: RunDoctor) -> Result<Diagnosis> {
         let (env, snapshot) = (env_or_own(request.env)?, self.host.config());
         let mut checks = self.check_files();
+        checks.extend(self.check_database());
         checks.extend(check_config(&snapshot));
         // One at a time, since local models may not fit in memory together.
         for instance in snapshot.config.providers.values() {
@@ -39,6 +40,12 @@ impl Service {
             .err()
             .map(|error| failed("rules", error.root_cause().to_string(), error.to_string()));
         at_start.chain(rules).collect()
+    }
+
+    fn check_database(&self) -> Option<Check> {
+        let error = tokio::task::block_in_place(|| self.sessions.store().check()).err()?;
+        let (result, detail) = (CheckResult::Failed, error.to_string());
+        Some(build!(Check { name: "database".into(), result, detail }))
     }
 
     async fn check_instance(&self, instance: &Arc<ProviderConfig>, env: &Env) -> Vec<Check> {

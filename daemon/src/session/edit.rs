@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::closing::{self, Entry};
 use super::handle::Guarded;
+use super::json::to_stored_json;
 use super::state::{Refusal, is_transient};
 use super::{Aside, Error, Handle, Result, State};
 use crate::config::McpConfig;
@@ -27,6 +28,7 @@ pub struct Edit<'a> {
     was_busy: bool,
     old_name: Option<String>,
     is_news: bool,
+    needs_sync: bool,
 }
 
 impl<'a> Edit<'a> {
@@ -41,6 +43,7 @@ impl<'a> Edit<'a> {
             was_busy,
             old_name,
             is_news: false,
+            needs_sync: false,
         }
     }
 
@@ -62,7 +65,7 @@ impl<'a> Edit<'a> {
     /// Gives an event the next `seq`.
     pub(super) fn append(&mut self, mut event: Event) -> Result<Event> {
         event.seq = self.head + 1;
-        let json = serde_json::to_string(&event).map_err(Error::internal)?;
+        let json = to_stored_json(&event)?;
         self.guarded
             .state
             .apply(&event)
@@ -74,7 +77,9 @@ impl<'a> Edit<'a> {
     }
 
     pub fn aside(&mut self, aside: Aside) -> Result<()> {
-        let json = serde_json::to_string(&aside).map_err(Error::internal)?;
+        let json = to_stored_json(&aside)?;
+        // A power cut must not keep a file's new content and lose the way back.
+        self.needs_sync |= matches!(aside, Aside::Edited(_));
         self.guarded.state.apply_aside(aside).map_err(|refusal| refused("an aside", refusal))?;
         self.records.push(Record::Aside { after_seq: self.head, json });
         Ok(())
@@ -130,6 +135,15 @@ impl<'a> Edit<'a> {
         })
     }
 
+    /// Takes the entries so far out of this edit's commit. The caller must store them or give up.
+    pub(super) fn take_records(&mut self) -> Vec<Record> {
+        std::mem::take(&mut self.records)
+    }
+
+    pub(super) fn put_back(&mut self, records: Vec<Record>) {
+        self.records = records;
+    }
+
     /// A session that stays busy stays loaded, and is listed from memory.
     fn listing(&self) -> serde_json::Result<Option<Listing>> {
         let is_unchanged = self.records.iter().all(|it| matches!(it, Record::Automation(_)));
@@ -156,7 +170,8 @@ impl Drop for Edit<'_> {
         let Handle { log, common, .. } = self.session;
         match self.listing() {
             Ok(listing) => {
-                log.append(Batch { records: std::mem::take(&mut self.records), listing })
+                let records = std::mem::take(&mut self.records);
+                log.append(Batch { records, listing, needs_sync: self.needs_sync });
             }
             Err(error) => log.fail(format!("can't store the session: {error}")),
         }

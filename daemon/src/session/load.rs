@@ -55,7 +55,7 @@ fn read(record: Record, visit: impl FnOnce(Logged) -> Result<(), Refusal>) -> Re
     Ok(())
 }
 
-fn apply(state: &mut State, entry: Logged) -> Result<(), Refusal> {
+pub(super) fn apply(state: &mut State, entry: Logged) -> Result<(), Refusal> {
     match entry {
         Logged::Event(event) => state.apply(&event),
         Logged::Aside(aside) => state.apply_aside(aside),
@@ -68,7 +68,8 @@ pub fn summary(stored: &Stored) -> Result<Session> {
 }
 
 pub fn damaged(id: &str, cause: impl Display) -> Error {
-    let fix =
-        format!("restore cxagent.db from a backup, or remove the session with `cxagent rm {id}`");
+    let fix = format!(
+        "run `cxagent doctor --repair`, which saves what is whole, or remove it with `cxagent rm {id}`"
+    );
     Error::new(code::STORAGE, format!("the session {id} is damaged ({cause}); {fix}"))
 }

@@ -44,7 +44,7 @@ impl Registry {
         name: &str,
         take: impl FnOnce(Option<Arc<Handle>>) -> Result<Arc<Handle>>,
     ) -> Result<Arc<Handle>> {
-        let _naming = self.naming.lock();
+        let _naming = self.naming.lock(name);
         let session = take(self.named(name)?)?;
         self.table.lock().names.insert(name.into(), session.id.clone());
         Ok(session)

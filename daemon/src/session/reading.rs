@@ -70,16 +70,19 @@ impl Registry {
     /// A page of a log. An idle session is not loaded for it.
     pub async fn events(&self, request: &ReadEvents) -> Result<EventPage<Box<RawValue>>> {
         let id = self.resolve(&request.session_id)?;
-        let (key, head, live_from) = match self.if_active(&id)? {
-            Some(session) => {
-                let (head, live_from) =
-                    session.until(|state| Some((state.head, state.live_from))).await?;
-                (session.log.key(), head, live_from)
+        let active = async {
+            let Some(session) = self.if_active(&id)? else { return Ok(None) };
+            let (head, live_from) =
+                session.until(|state| Some((state.head, state.live_from))).await?;
+            Ok(Some((session.log.key(), head, live_from)))
+        };
+        let (key, head, live_from) = match active.await {
+            Ok(Some(place)) => place,
+            // What is on the disk can be read also while nothing more can be stored.
+            Ok(None) | Err(Error { code: cxagent_protocol::code::STORAGE, .. }) => {
+                (self.stored(&id)?.key, self.describe_stored(&id)?.head, None)
             }
-            None => {
-                let stored = self.stored(&id)?;
-                (stored.key, super::load::summary(&stored)?.head, None)
-            }
+            Err(error) => return Err(error),
         };
         let events = unparsed(&id, page(self.store(), key, request, head, live_from)?)?;
         Ok(build!(EventPage<Box<RawValue>> { events, head }))

@@ -11,17 +11,18 @@ use tokio_util::sync::CancellationToken;
 
 use super::edit::now;
 use super::handle::{Common, Unstored};
+use super::locks::Locks;
 use super::{Aside, Edit, Ending, Error, Handle, Inbox, Origin, Result, State, load};
 use crate::process::Jobs;
-use crate::store::{Store, Stored};
+use crate::store::{Log, Record, Store, Stored};
 
 pub struct Registry {
     common: Arc<Common>,
     pub(super) table: Mutex<Table>,
     /// Held while a log is read, so that a session never has two handles that work.
-    loading: Mutex<()>,
+    loading: Locks,
     /// Held from the check that a name is free until it is taken.
-    pub(super) naming: Mutex<()>,
+    pub(super) naming: Locks,
     has_loaded: Notify,
 }
 
@@ -40,8 +41,8 @@ impl Registry {
         Self {
             common: Arc::new(Common { store, feed: Default::default(), stopping }),
             table: Mutex::default(),
-            loading: Mutex::default(),
-            naming: Mutex::default(),
+            loading: Locks::default(),
+            naming: Locks::default(),
             has_loaded: Notify::new(),
         }
     }
@@ -56,10 +57,18 @@ impl Registry {
 
     /// Makes a session whose first event is `start`. It sets `created_at`.
     pub fn create(&self, origin: Origin, start: SessionUpdated) -> Result<Arc<Handle>> {
-        self.create_with(origin, start, |_| Ok(()))
+        let origin = Origin { created_at: now(), ..origin };
+        let session = self.blank(&origin, self.store().new_log());
+        let mut edit = session.edit()?;
+        self.insert(&session);
+        edit.aside(Aside::Origin(origin))?;
+        edit.emit(start)?;
+        drop(edit);
+        Ok(session)
     }
 
-    /// The same, with further entries in the first commit.
+    /// The same for a long log, which `fill` gives. It blocks while that is stored, and only then
+    /// can the session be found, so that nobody else waits for it.
     pub(super) fn create_with(
         &self,
         origin: Origin,
@@ -67,16 +76,29 @@ impl Registry {
         fill: impl FnOnce(&mut Edit) -> Result<()>,
     ) -> Result<Arc<Handle>> {
         let origin = Origin { created_at: now(), ..origin };
-        let state = State { origin: origin.clone(), ..State::default() };
-        let log = self.store().new_log();
-        let session = Arc::new(Handle::new(state, log, self.common.clone(), Arc::default()));
+        let session = self.blank(&origin, self.store().new_log());
         let mut edit = session.edit()?;
+        let filled = (|| {
+            edit.aside(Aside::Origin(origin))?;
+            edit.emit(start)?;
+            fill(&mut edit)
+        })();
+        let mut records = edit.take_records();
+        filled?;
+        // The last event goes with the listing, and so tells the log's readers where its head is.
+        let last_event = records.iter().rposition(|it| matches!(it, Record::Event { .. }));
+        let last = records.split_off(last_event.unwrap_or(0));
+        self.store().stage(session.log.key(), records)?;
+        edit.put_back(last);
         self.insert(&session);
-        edit.aside(Aside::Origin(origin))?;
-        edit.emit(start)?;
-        fill(&mut edit)?;
         drop(edit);
         Ok(session)
+    }
+
+    /// A session with an empty log, which is not in the table.
+    pub(super) fn blank(&self, origin: &Origin, log: Log) -> Arc<Handle> {
+        let state = State { origin: origin.clone(), ..State::default() };
+        Arc::new(Handle::new(state, log, self.common.clone(), Arc::default()))
     }
 
     /// The session with this name, id or start of an id.
@@ -91,7 +113,7 @@ impl Registry {
             return Ok(session);
         }
         tokio::task::block_in_place(|| {
-            let _loading = self.loading.lock();
+            let _loading = self.loading.lock(id);
             match self.in_memory(id).map(|session| session.check().map(|()| session)) {
                 None | Some(Err(Error { code: code::STORAGE, .. })) => self.read(id),
                 // One that is being deleted still has its rows, and must not come back from them.
@@ -129,11 +151,27 @@ impl Registry {
         self.in_memory(id).map(|_| self.load(id)).transpose()
     }
 
+    /// A session that can't be loaded or stored is described as far as it is on the disk.
     pub async fn describe(&self, id: &str) -> Result<Session> {
-        match self.if_active(id)? {
-            Some(session) => session.describe().await,
-            None => load::summary(&self.stored(id)?),
+        let described = match self.if_active(id) {
+            Ok(Some(session)) => session.describe().await,
+            Ok(None) => return self.describe_stored(id),
+            Err(error) => Err(error),
+        };
+        match described {
+            Err(error) if error.code == code::STORAGE => self.describe_stored(id).or(Err(error)),
+            described => described,
         }
+    }
+
+    pub(super) fn describe_stored(&self, id: &str) -> Result<Session> {
+        let stored = self.stored(id)?;
+        let mut session = load::summary(&stored)?;
+        // The row of a session at work is as old as its turn.
+        if stored.is_busy {
+            session.head = self.store().head(stored.key)?;
+        }
+        Ok(session)
     }
 
     /// The same for a listing, which a session that can't be loaded or stored must not spoil.
@@ -232,7 +270,10 @@ impl Registry {
     fn forget(&self, id: &str) {
         let mut table = self.table.lock();
         table.unstored.remove(id);
-        table.loaded.remove(id);
+        let session = table.loaded.remove(id);
+        // Freeing a large session takes a while, and everyone needs the table.
+        drop(table);
+        drop(session);
     }
 }
 

@@ -1,28 +1,40 @@
 //! The sessions' database. It keeps JSON text, and knows nothing of what that means.
 
 mod automations;
+mod backup;
+mod bulk;
 mod database;
+mod error;
 mod file;
 mod history;
 mod log;
+mod pages;
 mod read;
+mod room;
+mod salvage;
+mod sqlite;
+mod syncer;
 mod writer;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use anyhow::Context;
-use parking_lot::Mutex;
 use rusqlite::Connection;
 use rusqlite_migration::M;
 
 pub use self::automations::AutomationRecord;
+pub use self::backup::{Replacement, back_up};
+use self::database::Database;
+pub use self::error::StoreError;
 pub use self::file::write_private;
 pub use self::history::{Fact, History, MAIN_AGENT};
 pub use self::log::{Batch, Listing, Log, Progress, Record};
 pub use self::read::{Page, Stored};
+use self::syncer::Syncer;
 use self::writer::Writer;
 
+const FILE_NAME: &str = "cxagent.db";
 /// A released migration never changes.
 const MIGRATIONS: &[M] = &[M::up(include_str!("migrations/1.sql"))];
 
@@ -30,27 +42,23 @@ const MIGRATIONS: &[M] = &[M::up(include_str!("migrations/1.sql"))];
 pub type Key = i64;
 
 pub struct Store {
-    path: PathBuf,
+    database: Arc<Database>,
     writer: Writer,
-    /// A read never waits for another, so there are as many as have run at once.
-    readers: Mutex<Vec<Connection>>,
+    syncer: Syncer,
     last_key: AtomicI64,
 }
 
-/// The cause and the fix.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct StoreError(String);
-
 impl Store {
     pub fn open(state_dir: &Path) -> anyhow::Result<Self> {
-        let path = state_dir.join("cxagent.db");
-        let connection = database::open(&path, MIGRATIONS)?;
-        let last_key = connection
-            .query_row("SELECT ifnull(max(key), 0) FROM sessions", [], |row| row.get(0))
-            .with_context(|| format!("can't read {}", path.display()))?;
-        let writer = Writer::start(connection, path.clone())?;
-        Ok(Self { path, writer, readers: Mutex::default(), last_key: AtomicI64::new(last_key) })
+        let database = Arc::new(Database::open(&state_dir.join(FILE_NAME))?);
+        let last_key = database.read(|reader| {
+            reader.query_row("SELECT ifnull(max(key), 0) FROM sessions", [], |row| row.get(0))
+        })?;
+        let syncer = Syncer::start(database.clone())?;
+        let writer = Writer::start(database.clone(), syncer.clone())?;
+        let store = Self { database, writer, syncer, last_key: AtomicI64::new(last_key) };
+        store.resume_deletions()?;
+        Ok(store)
     }
 
     pub fn new_log(&self) -> Log {
@@ -62,14 +70,13 @@ impl Store {
         Log::new(key, head, self.writer.clone())
     }
 
-    /// Removes all that is stored for these sessions.
-    pub async fn delete(&self, keys: Vec<Key>) -> Result<(), StoreError> {
-        self.writer.delete(keys).await
+    /// Fails if the file is out of use, or if SQLite finds damage in it. It reads the whole file.
+    pub fn check(&self) -> Result<(), StoreError> {
+        self.read(sqlite::check)
     }
 
     /// Commits what is queued, and leaves the database as one file.
     pub async fn close(&self) {
-        self.readers.lock().clear();
         self.writer.close().await;
     }
 
@@ -77,12 +84,6 @@ impl Store {
         &self,
         query: impl FnOnce(&Connection) -> rusqlite::Result<T>,
     ) -> Result<T, StoreError> {
-        let idle = self.readers.lock().pop();
-        let result = idle.map_or_else(|| database::reader(&self.path), Ok).and_then(|reader| {
-            let result = query(&reader);
-            self.readers.lock().push(reader);
-            result
-        });
-        result.map_err(|error| StoreError(format!("can't read {}: {error}", self.path.display())))
+        self.database.read(query)
     }
 }

@@ -46,7 +46,8 @@ impl Store {
     }
 
     pub fn with_id_prefix(&self, prefix: &str, limit: u32) -> Result<Vec<Stored>, StoreError> {
-        self.sessions("id >= ?1 AND id < ?1 || '~' LIMIT ?2", params![prefix, limit])
+        let filter = "id >= ?1 AND id < ?1 || '~' AND parent_id IS NOT '' LIMIT ?2";
+        self.sessions(filter, params![prefix, limit])
     }
 
     pub fn children(&self, id: &str) -> Result<Vec<Stored>, StoreError> {
@@ -82,6 +83,12 @@ impl Store {
              ORDER BY active_at DESC, key DESC LIMIT ?4"
         );
         self.sessions(&filter, params![cwd, active_at, key, limit])
+    }
+
+    /// The `seq` of the newest event that is stored.
+    pub fn head(&self, key: Key) -> Result<u64, StoreError> {
+        let sql = "SELECT ifnull(max(seq), 0) FROM events WHERE session = ?";
+        self.read(|reader| reader.query_row(sql, [key], |row| row.get(0)))
     }
 
     /// The `seq` and the JSON of some events, oldest first.
@@ -164,7 +171,11 @@ impl Store {
         })
     }
 
-    fn sessions(&self, filter: &str, values: impl Params) -> Result<Vec<Stored>, StoreError> {
+    pub(super) fn sessions(
+        &self,
+        filter: &str,
+        values: impl Params,
+    ) -> Result<Vec<Stored>, StoreError> {
         let sql = format!("SELECT key, id, busy, summary, active_at FROM sessions WHERE {filter}");
         let stored = |row: &Row| {
             let (key, id, is_busy, summary, active_at) = row.try_into()?;

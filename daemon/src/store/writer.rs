@@ -1,21 +1,23 @@
 //! The one thread that writes. It commits all that is queued as one transaction.
 
-use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::mpsc::{self, SendError};
 use std::{io, slice, thread};
 
 use jiff::Timestamp;
-use rusqlite::{Connection, Transaction, TransactionBehavior, params};
+use rusqlite::{Transaction, params};
 use tokio::sync::{oneshot, watch};
 
-use super::{Batch, Key, Listing, Progress, Record, StoreError};
+use super::{Batch, Database, Key, Listing, Progress, Record, StoreError, Syncer};
 
 #[derive(Clone)]
-pub struct Writer(mpsc::Sender<Job>);
+pub struct Writer {
+    jobs: mpsc::Sender<Job>,
+    database: Arc<Database>,
+}
 
 enum Job {
     Append(Append),
-    Delete(Vec<Key>, oneshot::Sender<Result<(), StoreError>>),
     /// The sender is dropped once the file is closed.
     Close(oneshot::Sender<()>),
 }
@@ -27,125 +29,88 @@ struct Append {
 }
 
 impl Writer {
-    pub fn start(connection: Connection, path: PathBuf) -> io::Result<Self> {
+    pub fn start(database: Arc<Database>, syncer: Syncer) -> io::Result<Self> {
         let (sender, jobs) = mpsc::channel();
-        let database = Database { connection, path };
-        thread::Builder::new().name("store".into()).spawn(move || database.serve(&jobs))?;
-        Ok(Self(sender))
+        let committer = Committer { database: database.clone(), syncer };
+        thread::Builder::new().name("store".into()).spawn(move || committer.serve(&jobs))?;
+        Ok(Self { jobs: sender, database })
     }
 
     pub fn append(&self, key: Key, batch: Batch, progress: watch::Sender<Progress>) {
         let job = Job::Append(Append { key, batch: batch.into(), progress });
-        if let Err(SendError(Job::Append(append))) = self.0.send(job) {
+        if let Err(SendError(Job::Append(append))) = self.jobs.send(job) {
             append.progress.send_modify(|progress| progress.fail(StoreError::closed()));
         }
     }
 
-    pub async fn delete(&self, keys: Vec<Key>) -> Result<(), StoreError> {
-        let (sender, outcome) = oneshot::channel();
-        self.0.send(Job::Delete(keys, sender)).map_err(|_| StoreError::closed())?;
-        outcome.await.map_err(|_| StoreError::closed())?
+    /// Waits until all that is committed would survive a power cut. Other commits go on meanwhile.
+    pub async fn sync(self) -> Result<(), StoreError> {
+        let synced = tokio::task::spawn_blocking(move || self.database.sync()).await;
+        synced.map_err(|_| StoreError::closed())?
     }
 
     pub async fn close(&self) {
         let (sender, closed) = oneshot::channel();
-        if self.0.send(Job::Close(sender)).is_ok() {
+        if self.jobs.send(Job::Close(sender)).is_ok() {
             _ = closed.await;
         }
     }
 }
 
-impl StoreError {
-    pub(super) fn closed() -> Self {
-        Self("the daemon is stopping; start it again".into())
-    }
+struct Committer {
+    database: Arc<Database>,
+    syncer: Syncer,
 }
 
-struct Database {
-    connection: Connection,
-    path: PathBuf,
-}
-
-impl Database {
-    fn serve(mut self, jobs: &mpsc::Receiver<Job>) {
-        let mut appends = Vec::new();
+impl Committer {
+    fn serve(self, jobs: &mpsc::Receiver<Job>) {
         while let Ok(first) = jobs.recv() {
+            let mut appends = Vec::new();
             for job in [first].into_iter().chain(jobs.try_iter()) {
                 match job {
                     Job::Append(append) => appends.push(append),
-                    Job::Delete(keys, outcome) => {
-                        self.append(&std::mem::take(&mut appends));
-                        _ = outcome.send(self.delete(&keys));
-                    }
                     Job::Close(_closed) => {
                         self.append(&appends);
-                        return drop(self);
+                        return self.database.close();
                     }
                 }
             }
-            self.append(&std::mem::take(&mut appends));
+            self.append(&appends);
+            self.syncer.wake();
         }
     }
 
-    fn append(&mut self, appends: &[Append]) {
-        let sound: Vec<_> =
-            appends.iter().filter(|append| append.progress.borrow().failure.is_none()).collect();
-        let stored = self.transact(|transaction| {
-            sound.iter().try_for_each(|append| insert(transaction, append.key, &append.batch))
+    fn append(&self, appends: &[Append]) {
+        let mut written = Vec::new();
+        let stored = self.database.write(|transaction| {
+            // This is tested inside the transaction, so that no commit follows a session's deletion.
+            for append in appends.iter().filter(|it| it.progress.borrow().failure.is_none()) {
+                insert(transaction, append.key, &append.batch)?;
+                written.push(append);
+            }
+            Ok(())
         });
-        match (stored, &sound[..]) {
+        match (stored, appends) {
             (Ok(()), _) => {
-                for append in sound {
+                for append in written {
                     append.progress.send_modify(|progress| progress.add(&append.batch));
                 }
             }
-            (Err(_), []) => {}
-            (Err(error), [only]) => only.progress.send_modify(|progress| progress.fail(error)),
+            (Err(error), [only]) => {
+                tracing::error!("{error}");
+                only.progress.send_modify(|progress| progress.fail(error));
+            }
             // One session's fault must not fail the others.
             (Err(_), _) => {
-                sound.into_iter().for_each(|append| self.append(slice::from_ref(append)))
+                for append in appends.iter().filter(|it| it.progress.borrow().failure.is_none()) {
+                    self.append(slice::from_ref(append));
+                }
             }
         }
-    }
-
-    fn delete(&mut self, keys: &[Key]) -> Result<(), StoreError> {
-        self.transact(|transaction| {
-            for sql in [
-                "DELETE FROM sessions WHERE key = ?",
-                "DELETE FROM agendas WHERE session = ?",
-                "DELETE FROM firings WHERE session = ?",
-                "DELETE FROM events WHERE session = ?",
-                "DELETE FROM asides WHERE session = ?",
-                "DELETE FROM blobs WHERE session = ?",
-            ] {
-                let mut statement = transaction.prepare(sql)?;
-                keys.iter().try_for_each(|key| statement.execute([key]).map(drop))?;
-            }
-            Ok(())
-        })?;
-        // The write-ahead log still holds the text.
-        if let Err(error) = self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)") {
-            tracing::warn!("can't empty the write-ahead log: {error}");
-        }
-        Ok(())
-    }
-
-    fn transact(
-        &mut self,
-        work: impl FnOnce(&Transaction) -> rusqlite::Result<()>,
-    ) -> Result<(), StoreError> {
-        let begun = self.connection.transaction_with_behavior(TransactionBehavior::Immediate);
-        let committed =
-            begun.and_then(|transaction| work(&transaction).and_then(|()| transaction.commit()));
-        committed.map_err(|error| {
-            let cause = format!("can't write to {}: {error}", self.path.display());
-            tracing::error!("{cause}");
-            StoreError(format!("{cause}. If the disk is full, make room and try again"))
-        })
     }
 }
 
-fn insert(transaction: &Transaction, key: Key, batch: &Batch) -> rusqlite::Result<()> {
+pub(super) fn insert(transaction: &Transaction, key: Key, batch: &Batch) -> rusqlite::Result<()> {
     for record in &batch.records {
         match record {
             Record::Event { seq, is_transient, json } => transaction

@@ -14,7 +14,8 @@ use rusqlite::Connection;
 use rusqlite_migration::M;
 use tokio::sync::oneshot;
 
-use super::{StoreError, database};
+use super::StoreError;
+use super::sqlite::{self, Files, Presence};
 
 /// A released migration never changes.
 const MIGRATIONS: &[M] = &[M::up(include_str!("1.sql"))];
@@ -75,7 +76,7 @@ impl History {
 
     /// Writes what is queued, and leaves the database as one file.
     pub async fn close(&self) {
-        _ = self.run(|keeper| keeper.connection = None).await;
+        _ = self.run(Keeper::close).await;
     }
 
     async fn run<T: Send + 'static>(
@@ -97,7 +98,7 @@ fn days_ago(days: u32) -> Option<Date> {
 
 struct Keeper {
     path: PathBuf,
-    connection: Option<Connection>,
+    connection: Option<(Connection, Files)>,
     /// Why facts were last dropped.
     loss: Option<String>,
 }
@@ -127,8 +128,8 @@ impl Keeper {
             return;
         }
         let today = ZonedDateTime::now().date().to_string();
-        if let Err(StoreError(cause)) =
-            self.with("write to", |file| tables::add(file, &today, &facts))
+        let added = self.with("write to", |file| tables::add(file, &today, &facts));
+        if let Err(StoreError { message: cause, .. }) = added
             && self.loss.as_ref() != Some(&cause)
         {
             tracing::warn!("usage is not recorded: {cause}");
@@ -142,13 +143,34 @@ impl Keeper {
         verb: &str,
         work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>,
     ) -> Result<T, StoreError> {
-        let open = || database::open(&self.path, MIGRATIONS);
-        let connection = self.connection.take().map_or_else(open, Ok);
-        let mut connection = connection.map_err(|error| StoreError(error.to_string()))?;
-        let result = work(&mut connection).map_err(|error| {
-            StoreError(format!("can't {verb} {}: {error}", self.path.display()))
-        })?;
-        self.connection = Some(connection);
-        Ok(result)
+        if self.connection.as_ref().is_some_and(|(_, files)| files.presence() != Presence::There) {
+            self.close();
+        }
+        let (verb, result) = match self.connect() {
+            Ok(connection) => (verb, work(connection).map_err(anyhow::Error::from)),
+            Err(error) => ("open", Err(error)),
+        };
+        result.map_err(|error| {
+            self.close();
+            StoreError::explain(verb, &self.path, &error, "move it away to start afresh")
+        })
+    }
+
+    fn connect(&mut self) -> anyhow::Result<&mut Connection> {
+        let opened = match self.connection.take() {
+            Some(opened) => opened,
+            None => (sqlite::open(&self.path, MIGRATIONS)?, Files::of(&self.path)?),
+        };
+        Ok(&mut self.connection.insert(opened).0)
+    }
+
+    fn close(&mut self) {
+        let Some((connection, files)) = self.connection.take() else { return };
+        drop(connection);
+        if files.presence() == Presence::Replaced
+            && let Err(error) = files.remove_own_log()
+        {
+            tracing::warn!("can't remove the log of {}: {error}", self.path.display());
+        }
     }
 }
