@@ -139,3 +139,21 @@ fn a_repair_saves_the_turns_around_the_damage_and_leaves_other_sessions_alone() 
         only_kept(&daemon, "damaged");
     }
 }
+
+#[test]
+fn an_export_of_a_damaged_session_gives_what_is_whole_and_fails() {
+    let daemon = Daemon::start();
+    let session = talk(&daemon, &["First.", "Second.", "Third."]);
+    daemon.stop();
+    let damage = "UPDATE events SET json = '{' WHERE json LIKE '%Second.%'";
+    Connection::open(database(&daemon)).unwrap().execute(damage, []).unwrap();
+    daemon.launch();
+
+    for format in ["markdown", "jsonl"] {
+        let export = daemon.cxagent(&["export", &session.id, "--format", format]).exits(1);
+
+        assert_contains(&export.stdout, "First.");
+        assert_contains(&export.stdout, "Third.");
+        assert_contains(&export.stderr, "doctor --repair");
+    }
+}

@@ -261,3 +261,19 @@ fn a_start_finishes_a_deletion_that_a_crash_cut_short() {
     let rows = "SELECT (SELECT count(*) FROM events) + (SELECT count(*) FROM sessions)";
     eventually("the rows are gone", || connection.query_row(rows, [], |row| row.get(0)) == Ok(0));
 }
+
+#[test]
+fn an_answer_that_could_not_be_read_back_fails_its_turn_and_harms_nothing() {
+    for (depth, outcome) in [(100, "completed"), (101, "failed"), (127, "failed")] {
+        let daemon = Daemon::start();
+        let session = daemon.session();
+        let answer = "[".repeat(depth) + "]".repeat(depth).as_str();
+        daemon.model.respond(move |_| say(&answer));
+
+        let ended = session.run_with("Go.", json!({"outputSchema": {"type": "array"}}));
+
+        assert_eq!(ended["outcome"], outcome);
+        daemon.restart();
+        assert_eq!(session.run("Again.")["outcome"], "completed");
+    }
+}

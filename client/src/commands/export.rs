@@ -35,6 +35,12 @@ impl Export {
         let mut link = daemon.connect().await?;
         let session = link.session(&self.id).await?;
         let format = if self.json { Format::Jsonl } else { self.format };
+        if let Err(error) = link.connection.events(&session.id, session.head).await
+            && error.code() == Some(cxagent_protocol::code::STORAGE)
+        {
+            super::salvage::export(&link, &session, format == Format::Jsonl).await?;
+            return Err(anyhow::Error::from(error).context("only what is whole was exported"));
+        }
         if format == Format::Markdown {
             output::text(&Markdown::heading(&session))?;
         }

@@ -20,6 +20,7 @@ mod proxy;
 mod rpc;
 mod rules;
 mod run;
+mod salvage;
 mod scripts;
 mod sessions;
 mod setup;

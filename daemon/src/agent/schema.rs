@@ -53,6 +53,9 @@ pub fn check(schema: &Value, answer: &str) -> anyhow::Result<Result<Value, Strin
         Ok(value) => value,
         Err(error) => return Ok(Err(format!("it is not JSON ({error})."))),
     };
+    if let Err(problem) = crate::session::check_depth(&value) {
+        return Ok(Err(problem));
+    }
     match problems(schema, &value)? {
         None => Ok(Ok(value)),
         Some(problems) => Ok(Err(problems)),

@@ -31,7 +31,7 @@ pub fn is_short(folder: &Path) -> bool {
 /// Sets room aside beside the database, unless the disk has little left.
 pub fn reserve(database: &Path) -> io::Result<()> {
     let path = with_suffix(database, RESERVE);
-    let is_there = fs::metadata(&path).is_ok_and(|file| file.len() >= RESERVE_BYTES.into());
+    let is_there = fs::metadata(&path).is_ok_and(|file| file.len() >= u64::from(RESERVE_BYTES));
     if is_there || is_short(folder_of(database)) {
         return Ok(());
     }

@@ -1,0 +1,53 @@
+//! Exporting a session that is too damaged to be followed.
+
+use anyhow::Result;
+use cxagent_protocol::client::Error;
+use cxagent_protocol::{ReadEvents, Session, build, code};
+use serde_json::value::to_raw_value;
+
+use crate::daemon::Link;
+use crate::output;
+use crate::render::Markdown;
+use crate::turn::with_session_id;
+
+const LONGEST_PAGE: u32 = 1000;
+
+/// Writes every event that can be read. Pages shrink around the damage, to lose no more than that.
+pub async fn export(link: &Link, session: &Session, as_json: bool) -> Result<()> {
+    let mut markdown = Markdown::default();
+    if !as_json {
+        output::text(&Markdown::heading(session))?;
+    }
+    let mut after = 0;
+    let mut limit = LONGEST_PAGE;
+    while after < session.head {
+        let session_id = session.id.clone();
+        let request = build!(ReadEvents { session_id, after: Some(after), limit: Some(limit) });
+        let events = match link.call(request).await {
+            Ok(page) => page.events,
+            Err(error) if !is_damage(&error) => return Err(error.into()),
+            Err(_) if limit == 1 => {
+                after += 1;
+                continue;
+            }
+            Err(_) => {
+                limit /= 2;
+                continue;
+            }
+        };
+        for event in &events {
+            if as_json {
+                output::json_line(&with_session_id(&to_raw_value(event)?, &session.id))?;
+            } else {
+                output::text(&markdown.render(event))?;
+            }
+        }
+        after = events.last().map_or(session.head, |last| last.seq.max(after + 1));
+        limit = LONGEST_PAGE.min(limit * 2);
+    }
+    Ok(())
+}
+
+fn is_damage(error: &Error) -> bool {
+    error.code() == Some(code::STORAGE) || matches!(error, Error::Malformed(_))
+}
