@@ -45,6 +45,9 @@ pub struct AgentTypeInfo {
     pub max_turns: Option<u32>,
     /// A tool selection.
     pub tools: Option<Vec<String>>,
+    /// Whether the gate lets it change nothing, other than a planner's plan.
+    #[serde(default)]
+    pub read_only: bool,
 }
 
 /// Lists the tools that a session's next turn would offer, and then those that are withheld.

@@ -142,6 +142,8 @@ impl Gate {
         diff: Option<String>,
     ) -> Result<Admission> {
         let Request { reason, paths, rules, grant } = request;
+        // An ask is stored even if it is denied, and a diff has the lines around the change.
+        let diff = diff.filter(|_| !paths.iter().any(|path| (grant.withholds)(path)));
         let reason = match self.toolbox.callers.last() {
             Some(plugin) => format!("The plugin {plugin} makes this call. {reason}"),
             None => reason,

@@ -12,6 +12,7 @@ mod host;
 pub mod instructions;
 mod live;
 mod offer;
+pub mod plan;
 mod policy;
 pub mod prompt;
 mod repetition;

@@ -11,8 +11,6 @@ use crate::tools::Tool;
 pub const AGENT: &str = "agent";
 pub const WORKFLOW: &str = "workflow";
 const NEVER_FOR_A_CHILD: [&str; 4] = [AGENT, WORKFLOW, "ask_user", "automation"];
-/// The gate refuses every call of these from an agent that only reads.
-const NEVER_READ_ONLY: [&str; 3] = ["write_file", "replace_in_file", "http_request"];
 
 impl Equipment {
     /// Adds a tool that selections apply to, and says whether they let it through.
@@ -40,8 +38,15 @@ impl Scope {
 
     /// What keeps a tool from this agent whatever the selections say.
     fn bar(&self, tool: &str) -> Option<Withholder> {
-        let is_barred = self.parent.is_some() && NEVER_FOR_A_CHILD.contains(&tool)
-            || self.role.is_read_only && NEVER_READ_ONLY.contains(&tool);
+        // The gate would refuse every call of such a tool.
+        let is_useless = match tool {
+            "write_file" | "replace_in_file" => {
+                self.role.is_read_only && self.plan_path().is_none()
+            }
+            "http_request" => self.role.is_read_only,
+            _ => false,
+        };
+        let is_barred = is_useless || (self.parent.is_some() && NEVER_FOR_A_CHILD.contains(&tool));
         match tool {
             _ if is_barred => Some(Withholder::AgentType),
             AGENT | WORKFLOW if self.settings().delegation == Some(Delegation::Single) => {

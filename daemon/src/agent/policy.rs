@@ -5,7 +5,7 @@ use cxagent_protocol::Effect;
 use super::Scope;
 use super::turn::Turn;
 use crate::config::Config;
-use crate::permission::{Policy, Rule, Stored};
+use crate::permission::{Policy, Rule, Stored, real_path};
 use crate::process::sandbox;
 use crate::session::{Error, Result};
 
@@ -40,6 +40,7 @@ impl Scope {
             edits: settings.edits.unwrap_or_default(),
             on_ask: settings.on_ask.unwrap_or_default(),
             read_only: self.role.is_read_only,
+            plan: self.plan_path().and_then(|plan| real_path(&self.session.cwd.join(plan)).ok()),
             allow: in_force(Effect::Allow),
             deny: in_force(Effect::Deny),
             reviewable: parse(&config.permissions.reviewable)?,
@@ -73,8 +74,17 @@ impl Turn {
         if self.scope.parent.is_some() {
             return Ok(());
         }
-        for Listed { effect, rule, .. } in self.scope.trust_and_rules()?.1 {
-            if effect == Effect::Deny && !self.equipment.names().any(|name| rule.covers(name)) {
+        for Listed { effect, rule, source } in self.scope.trust_and_rules()?.1 {
+            if effect != Effect::Deny {
+                continue;
+            }
+            // The config warns of its own rules.
+            if source != Source::Config
+                && let Some(flaw) = rule.flaw()
+            {
+                self.scope.edit()?.warn_once(&format!("The deny rule {flaw}."))?;
+            }
+            if !self.equipment.names().any(|name| rule.covers(name)) {
                 self.scope.edit()?.warn_once(&format!(
                     "The deny rule {rule} names no tool of this session, so it stops nothing. \
                      /tools lists the names."

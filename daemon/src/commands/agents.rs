@@ -43,7 +43,10 @@ pub async fn get(service: Arc<Service>, request: GetAgentType) -> Result<AgentTy
     let found = service.host.config().config.agent_type(&request.name).map_err(Error::not_found)?;
     let steps = found.max_turns.map(|cap| if cap == 0 { "no cap".into() } else { cap.to_string() });
     let tools = found.tools.as_ref().map(|terms| format!("[{}]", terms.join(", ")));
-    let settings = [("Provider", found.provider.clone()), ("Steps", steps), ("Tools", tools)];
+    let read_only = Some(if found.is_read_only { "yes" } else { "no" }.to_owned());
+    let provider = found.provider.clone();
+    let settings =
+        [("Provider", provider), ("Steps", steps), ("Tools", tools), ("Read-only", read_only)];
     let settings = settings.map(|(name, value)| [name.into(), value.unwrap_or("inherited".into())]);
     let text = format!(
         "{} ({})\n{}\n\n\
@@ -59,10 +62,27 @@ pub async fn get(service: Arc<Service>, request: GetAgentType) -> Result<AgentTy
 }
 
 fn info(agent_type: &AgentType) -> AgentTypeInfo {
-    let AgentType { name, is_shipped, description, briefing, provider, max_turns, tools } =
-        agent_type.clone();
+    let AgentType {
+        name,
+        is_shipped,
+        description,
+        briefing,
+        provider,
+        max_turns,
+        tools,
+        is_read_only,
+    } = agent_type.clone();
     let shipped = is_shipped;
-    build!(AgentTypeInfo { name, shipped, description, briefing, provider, max_turns, tools })
+    build!(AgentTypeInfo {
+        name,
+        shipped,
+        description,
+        briefing,
+        provider,
+        max_turns,
+        tools,
+        read_only: is_read_only
+    })
 }
 
 pub(super) async fn tools(invocation: Invocation) -> Result<CommandOutput> {

@@ -9,6 +9,7 @@ use super::model::switch_of;
 use super::section::{Findings, Section};
 use super::{Config, Permissions, Pricing, ProviderConfig, ProviderKind, SandboxConfig};
 use super::{agents, mcp, selection, syntax, value};
+use crate::permission::Rule;
 
 const MILLISECOND: Duration = Duration::from_millis(1);
 const SECOND: Duration = Duration::from_secs(1);
@@ -146,11 +147,13 @@ pub fn tool_selection(section: &mut Section) -> Option<Vec<String>> {
 }
 
 fn permissions(section: &mut Section) -> Permissions {
-    Permissions {
-        allow: section.list("allow", value::rule),
-        deny: section.list("deny", value::rule),
-        reviewable: section.list("reviewable", value::rule),
+    let allow = section.list("allow", value::rule);
+    let deny = section.list("deny", value::rule);
+    // An error would put the whole config out of use, with its other deny rules.
+    for flaw in deny.iter().filter_map(|rule| rule.parse::<Rule>().ok()?.flaw()) {
+        section.warn("deny", format!("has a rule that stops nothing. {flaw}"));
     }
+    Permissions { allow, deny, reviewable: section.list("reviewable", value::rule) }
 }
 
 fn sandbox(section: &mut Section) -> SandboxConfig {

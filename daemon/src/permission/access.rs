@@ -34,14 +34,23 @@ pub struct Grant {
     /// A command runs in this sandbox. The runner adds a private temp folder to it.
     pub sandbox: Option<Sandbox>,
     /// Shell text that runs right before a command, in the same shell.
-    pub prelude: &'static str,
+    pub prelude: String,
     /// Whether a search must leave out the file or folder at this real path.
     pub hides: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+    /// Whether this is a secret file, which may be named, but whose content a search must leave out.
+    pub withholds: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
 }
 
 impl Grant {
     /// With no terms.
     pub fn plain(by: Approver) -> Self {
-        Self { by, sandbox: None, prelude: "", hides: Arc::new(|_| false) }
+        let nothing = Arc::new(|_: &Path| false);
+        Self {
+            by,
+            sandbox: None,
+            prelude: String::new(),
+            hides: nothing.clone(),
+            withholds: nothing,
+        }
     }
 }

@@ -1,13 +1,15 @@
 //! A policy laid over the file system: where a path lies, and which rules cover it.
 //!
-//! Only [`Boundary::new`] looks at the disk.
+//! Only [`Boundary::new`] and the questions about secret files look at the disk.
 
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
+use cxagent_protocol::OnAsk;
+
 use super::path::without_dots;
 use super::rule::Pattern;
-use super::{Policy, Rule, real_path, repository_root};
+use super::{Policy, Rule, real_path, repository_root, secret};
 use crate::process::Sandbox;
 
 /// Folders whose files other programs run or obey.
@@ -24,6 +26,8 @@ pub struct Boundary {
     skills: PathBuf,
     /// Where those protected folders of the project really are that are links.
     linked: Vec<(&'static str, PathBuf)>,
+    /// Where the working directory's `.env` really is, if it is a link.
+    linked_secret: Option<PathBuf>,
     writable: Vec<PathBuf>,
     allow: Vec<Anchored>,
     deny: Vec<Anchored>,
@@ -77,6 +81,7 @@ impl Boundary {
             skills: private[0].join("skills"),
             private,
             linked: linked.collect(),
+            linked_secret: linked_secret(&cwd.join(".env")),
             writable,
             allow: narrowly(&policy.allow),
             deny: policy.deny.iter().map(|rule| Anchored::widely(rule, cwd, project)).collect(),
@@ -127,6 +132,20 @@ impl Boundary {
 
     pub fn allows(&self, tool: &str, path: &Path) -> bool {
         self.allow.iter().any(|allow| allow.covers(tool, path))
+    }
+
+    pub fn is_secret(&self, path: &Path) -> bool {
+        secret::is_secret(path) || self.linked_secret.as_deref() == Some(path)
+    }
+
+    /// With `--yes`, every ask for a secret file would be granted, so searches leave none out.
+    pub fn withholds_secrets(&self) -> bool {
+        self.policy.on_ask != OnAsk::Allow
+    }
+
+    /// Whether this is a secret file that the tool may not show without an approval.
+    pub fn withholds(&self, tool: &str, path: &Path) -> bool {
+        self.withholds_secrets() && self.is_secret(path) && !self.allows(tool, path)
     }
 
     pub fn is_reviewable(&self, tool: &str, path: &Path) -> bool {
@@ -189,6 +208,16 @@ impl Anchored {
         let shared = path.components().zip(start.components()).take_while(is_shared).count();
         path.iter().skip(shared).any(|name| pattern.matches_name(name))
     }
+}
+
+/// The tools know a file only by its real path, which may have any name.
+fn linked_secret(link: &Path) -> Option<PathBuf> {
+    if !link.is_symlink() {
+        return None;
+    }
+    let real = real_path(link).ok()?;
+    let is_template = secret::is_template(&real.file_name()?.to_string_lossy());
+    (real.is_file() && !is_template).then_some(real)
 }
 
 /// The `.git` folder of the repository of which `root` is a linked worktree.

@@ -16,6 +16,8 @@ pub struct Policy {
     pub on_ask: OnAsk,
     /// The agent may only read, and nobody can approve more.
     pub read_only: bool,
+    /// The real path of the one file that such an agent may write all the same.
+    pub plan: Option<PathBuf>,
     pub allow: Vec<Rule>,
     pub deny: Vec<Rule>,
     /// Calls of other tools than `run_shell` that the classifier may allow.

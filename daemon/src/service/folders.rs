@@ -28,6 +28,9 @@ impl Service {
 
     pub async fn add_rule(&self, request: AddRule) -> Result<Rules> {
         let (path, rule) = (real_folder(&request.path)?, check_rule(&request.rule)?);
+        if request.effect == Effect::Deny {
+            check_denial(&rule)?;
+        }
         self.host.folders.add(&path, request.effect, &rule).map_err(storage)?;
         self.rules_of(Some(&path))
     }
@@ -70,6 +73,14 @@ impl Service {
 
 pub(super) fn check_rule(text: &str) -> Result<Rule> {
     text.parse().map_err(|error| Error::invalid(format!("{error:#}")))
+}
+
+/// For a new deny rule. One that is stored already only gets a warning.
+pub(super) fn check_denial(rule: &Rule) -> Result<()> {
+    match rule.flaw() {
+        Some(flaw) => Err(Error::invalid(format!("the deny rule {flaw}"))),
+        None => Ok(()),
+    }
 }
 
 fn storage(error: anyhow::Error) -> Error {

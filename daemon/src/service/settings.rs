@@ -4,7 +4,7 @@ use std::path::Path;
 
 use cxagent_protocol::{ContextUse, EditMode, SessionUpdated, Settings, Variables, build, code};
 
-use super::folders::check_rule;
+use super::folders::{check_denial, check_rule};
 use super::{Error, Result, Service};
 use crate::config::selection;
 use crate::process::Env;
@@ -27,8 +27,11 @@ impl Service {
             selection::check_term(term)
                 .map_err(|fault| Error::invalid(format!("tools {fault}")))?;
         }
-        for rule in settings.allow.iter().chain(&settings.deny).flatten() {
+        for rule in settings.allow.iter().flatten() {
             check_rule(rule)?;
+        }
+        for rule in settings.deny.iter().flatten() {
+            check_denial(&check_rule(rule)?)?;
         }
         for folder in
             settings.sandbox.iter_mut().flat_map(|sandbox| &mut sandbox.writable).flatten()

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::permission::repository_root;
+use crate::permission::{is_secret, repository_root};
 
 #[derive(Clone)]
 pub struct Site {
@@ -42,6 +42,9 @@ impl Fence {
             _ => error,
         })?;
         match path.canonicalize() {
+            Ok(real) if real != path && is_secret(&real) => {
+                Err(io::Error::other("it links to a file that usually holds secrets"))
+            }
             Ok(real) if self.0.as_ref().is_none_or(|root| real.starts_with(root)) => Ok(real),
             Ok(_) => Err(io::Error::other(
                 "it links out of a folder that is not trusted; `cxagent trust` allows that",

@@ -53,7 +53,6 @@ pub struct Child {
     employer: Arc<dyn Employer>,
     parent: Arc<Scope>,
     session: Arc<Handle>,
-    agent_type: Arc<AgentType>,
     order: Order,
     role: Role,
 }
@@ -77,12 +76,13 @@ impl Child {
         let provider = own_provider(&agent_type, &parent.snapshot)?;
         let role = role(&agent_type, &assignment);
         let title = Some(assignment.shown_title());
+        let tools = tools(&agent_type, &assignment);
         let order = order(assignment)?;
         let inherited = parent.settings();
         let settings = build!(Settings {
             provider: provider.or(inherited.provider),
             max_turns: agent_type.max_turns.or(inherited.max_turns),
-            tools: agent_type.tools.clone(),
+            tools,
             delegation: Some(Delegation::Single),
         });
         let origin = Origin {
@@ -94,7 +94,7 @@ impl Child {
         };
         let start = build!(SessionUpdated { title, settings });
         let session = employer.sessions().create(origin, start)?;
-        Ok(Self { employer, parent, session, agent_type, order, role })
+        Ok(Self { employer, parent, session, order, role })
     }
 
     pub fn id(&self) -> &str {
@@ -111,12 +111,15 @@ impl Child {
     }
 
     async fn work(self, cancel: CancellationToken) -> Result<Report> {
-        let Self { employer, parent, session, agent_type, order, role } = self;
+        let Self { employer, parent, session, order, role } = self;
         let (_, run) = session.edit()?.submit(order, None)?;
         let run = run.ok_or_else(|| Error::internal("a new sub-agent is busy"))?;
         let mut scope = Scope::below(parent, session, run, role);
-        let is_planner = agent_type.name == AgentType::PLANNER;
-        let mut plan = if is_planner { Plan::assign(&mut scope) } else { None };
+        let mut plan = Plan::assign(&mut scope);
+        if scope.role.is_read_only && plan.is_none() {
+            let text = include_str!("prompts/read-only.md");
+            scope.role.sections.push(Section::new("read-only", text));
+        }
         let scope = Arc::new(scope);
 
         let pass_on_cancel = async {
@@ -152,6 +155,16 @@ fn own_provider(agent_type: &AgentType, snapshot: &Snapshot) -> Result<Option<St
     }
 }
 
+/// A planner whose assignment is read-only doesn't write even its plan, and answers with it.
+fn tools(agent_type: &AgentType, assignment: &Assignment) -> Option<Vec<String>> {
+    let mut terms = agent_type.tools.clone();
+    let offers_nothing = terms.as_ref().is_some_and(Vec::is_empty);
+    if agent_type.name == AgentType::PLANNER && assignment.is_read_only && !offers_nothing {
+        terms.get_or_insert_default().extend(["-write_file", "-replace_in_file"].map(String::from));
+    }
+    terms
+}
+
 fn order(Assignment { prompt, output_schema, .. }: Assignment) -> Result<Order> {
     if prompt.trim().is_empty() {
         return Err(Error::invalid("the prompt is empty; say what the sub-agent is to do"));
@@ -173,8 +186,5 @@ fn role(agent_type: &AgentType, Assignment { context, is_read_only, .. }: &Assig
         let text = format!(include_str!("prompts/briefing.md"), briefing = briefing);
         sections.push(Section::new("briefing", &text));
     }
-    if *is_read_only {
-        sections.push(Section::new("read-only", include_str!("prompts/read-only.md")));
-    }
-    Role { sections, is_read_only: *is_read_only }
+    Role { sections, is_read_only: *is_read_only || agent_type.is_read_only }
 }

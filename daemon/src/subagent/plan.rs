@@ -5,11 +5,8 @@ use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
 
 use crate::agent::Scope;
+use crate::agent::plan::{FOLDER, PREFIX};
 use crate::session::Section;
-
-const FOLDER: &str = "plans";
-const PREFIX: &str = "plan-";
-const MAX_SLUG: usize = 30;
 
 pub struct Plan {
     /// Relative to the working directory.
@@ -21,11 +18,9 @@ pub struct Plan {
 impl Plan {
     /// Tells a planner where its plan goes. Without a way to write, that is into its answer.
     pub(super) fn assign(scope: &mut Scope) -> Option<Self> {
-        let plan = scope.offers("write_file").then(|| {
-            let (slug, id) = (slug(&scope.session.state().title), &scope.session.id);
-            let path = format!("{FOLDER}/{PREFIX}{slug}{id:.8}.md");
-            Self { path, is_written: false, cwd: scope.session.cwd.clone() }
-        });
+        let path = scope.plan_path()?;
+        let cwd = scope.session.cwd.clone();
+        let plan = scope.offers("write_file").then_some(Self { path, is_written: false, cwd });
         let text = match &plan {
             Some(Self { path, .. }) => {
                 format!(include_str!("prompts/plan-in-file.md"), path = path)
@@ -67,17 +62,4 @@ impl Plan {
             file => file?.write_all(patterns.as_bytes()),
         }
     }
-}
-
-/// The first words of a title, each followed by a dash.
-fn slug(title: &str) -> String {
-    let words = title.split(|letter: char| !letter.is_ascii_alphanumeric());
-    let mut slug = String::new();
-    for word in words.filter(|word| !word.is_empty()) {
-        if slug.len() + word.len() > MAX_SLUG {
-            break;
-        }
-        slug.extend([&word.to_lowercase(), "-"]);
-    }
-    slug
 }

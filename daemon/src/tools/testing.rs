@@ -70,7 +70,7 @@ pub fn call() -> Call {
     let hides = Arc::new(|path: &std::path::Path| path.ends_with("private"));
     Call {
         id: "call".into(),
-        grant: Grant { by: Approver::Boundary, sandbox: None, prelude: "", hides },
+        grant: Grant { hides, ..Grant::plain(Approver::Boundary) },
         last_stamp: None,
         cancel: CancellationToken::new(),
         live: Arc::new(|_| {}),

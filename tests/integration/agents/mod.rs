@@ -2,6 +2,7 @@
 
 mod planner;
 mod questions;
+mod read_only;
 mod selection;
 mod tree;
 mod types;

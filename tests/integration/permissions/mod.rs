@@ -5,6 +5,7 @@ mod auto;
 mod guard;
 mod rules;
 mod sandbox;
+mod secrets;
 mod settings;
 
 use crate::support::*;

@@ -24,6 +24,60 @@ fn a_deny_rule_that_names_no_tool_is_reported_once() {
 }
 
 #[test]
+fn a_deny_rule_may_end_in_a_colon_and_a_star() {
+    let daemon = Daemon::start();
+    let deny = ["run_shell(git push:*)", "run_shell(echo test:*)"];
+    let session = daemon.session_with(json!({"trust": true, "onAsk": "allow", "deny": deny}));
+    for command in ["git push", "git push --dry-run origin", "echo test:unit"] {
+        shell(&session, command).is("refused");
+    }
+    shell(&session, "echo tests").is("boundary");
+}
+
+#[test]
+fn a_deny_rule_that_can_never_match_is_refused_when_new_and_reported_when_stored() {
+    let daemon = Daemon::start_with(json!({"permissions": {"deny": ["read_file($HOME/a)"]}}));
+    let (path, flawed) = (&daemon.workspace, "run_shell('git push')");
+    let refused = daemon.cxagent(&["rules", "add", "deny", flawed]).exits(2);
+    assert_contains(refused.stderr, "can never match");
+    let refused = daemon.refused("session/create", json!({"cwd": path, "deny": [flawed]}));
+    assert_contains(refused.message, "can never match");
+
+    daemon.cxagent(&["rules", "add", "deny", "run_shell(placeholder)"]).exits(0);
+    let store = daemon.paths.state_dir.join("folders.json");
+    daemon.write(&store, daemon.read(&store).replace("run_shell(placeholder)", flawed));
+    let session = trusted(&daemon);
+    shell(&session, "ls").is("boundary");
+    let notices = json!(session.events("notice")).to_string();
+    assert_contains(&notices, "run_shell('git push') can never match");
+    assert_contains(&notices, "read_file($HOME/a) can never match");
+    daemon.cxagent(&["rules", "remove", flawed]).exits(0);
+}
+
+#[test]
+fn a_folder_that_is_restored_from_a_copy_keeps_its_deny_rules() {
+    let daemon = Daemon::start();
+    daemon.write("sub/notes.txt", "private\n");
+    daemon.cxagent(&["trust"]).exits(0);
+    daemon.cxagent(&["rules", "add", "deny", "read_file(notes.txt)", "--cwd", "sub"]).exits(0);
+    daemon.cxagent(&["rules", "add", "allow", "run_shell(touch *)", "--cwd", "sub"]).exits(0);
+
+    as_user(&daemon, "cp -a sub copy && rm -r sub && mv copy sub");
+
+    let session = daemon.session_with(json!({"cwd": daemon.workspace.join("sub")}));
+    attempt(&session, "read_file", json!({"path": "notes.txt"}), "allow").is("refused");
+    shell(&session, "touch a").is("asked");
+}
+
+#[test]
+fn an_ask_lists_no_code_as_a_path() {
+    let daemon = Daemon::start();
+    let file = daemon.write("a.json", "{}");
+    let asked = shell(&trusted(&daemon), "python3 -c 'import json; json.dumps(1)' a.json").ask;
+    assert_eq!(asked["paths"], json!([file]));
+}
+
+#[test]
 fn no_search_shows_a_denied_file() {
     let daemon = Daemon::start();
     daemon.write("private.txt", "needle hidden\n");

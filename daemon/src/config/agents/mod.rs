@@ -16,6 +16,9 @@ const SHIPPED: [(&str, Option<u32>, &str); 6] = [
     ("builder", None, include_str!("builder.md")),
 ];
 
+/// The shipped types whose briefing says that they change nothing.
+const READ_ONLY: [&str; 3] = ["explore", "review", AgentType::PLANNER];
+
 /// A field that is not set is inherited from the parent.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AgentType {
@@ -28,6 +31,8 @@ pub struct AgentType {
     pub provider: Option<String>,
     pub max_turns: Option<u32>,
     pub tools: Option<Vec<String>>,
+    /// The gate lets it change nothing, other than a planner's plan.
+    pub is_read_only: bool,
 }
 
 impl AgentType {
@@ -38,8 +43,15 @@ impl AgentType {
         SHIPPED.into_iter().map(|(name, max_turns, text)| {
             let mut parts = text.splitn(2, "\n\n").map(|part| part.trim().to_owned());
             let (description, briefing) = (parts.next(), parts.next());
-            let name = name.into();
-            Self { name, is_shipped: true, description, briefing, max_turns, ..Self::default() }
+            Self {
+                name: name.into(),
+                is_shipped: true,
+                description,
+                briefing,
+                max_turns,
+                is_read_only: READ_ONLY.contains(&name),
+                ..Self::default()
+            }
         })
     }
 }
@@ -89,6 +101,7 @@ fn one(name: &str, keys: &mut Section, providers: &[String]) -> AgentType {
         provider,
         max_turns: keys.get("maxTurns", value::count(0)).or(base.max_turns),
         tools: tool_selection(keys),
+        is_read_only: keys.get("readOnly", value::boolean).unwrap_or(base.is_read_only),
         ..base
     }
 }

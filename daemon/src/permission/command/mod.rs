@@ -5,12 +5,14 @@ mod helper;
 pub mod programs;
 mod read_only;
 mod script;
+mod secrets;
 mod sweep;
 #[cfg(test)]
 mod tests;
 mod walk;
 mod word;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,6 +20,7 @@ use std::sync::Arc;
 pub use helper::{PARSE_COMMAND, parse_command};
 use read_only::{Reading, Sweep};
 pub use script::{Part, Script};
+pub use secrets::left_out_note;
 
 use super::boundary::Boundary;
 use super::real_path;
@@ -35,6 +38,8 @@ pub struct Command {
     /// Why the steps are only a guess.
     pub unclear: Option<String>,
     pub detaches: bool,
+    /// The secret files that its searches are made to pass over.
+    left_out: BTreeSet<PathBuf>,
 }
 
 /// One simple command, with the real paths that it names.
@@ -50,6 +55,8 @@ pub struct Step {
     sweeps: Vec<Sweep<PathBuf>>,
     /// A file that it would show without naming it, and that it may not read.
     pub exposes: Option<PathBuf>,
+    /// A secret file that it would show, or a folder in which it might show one.
+    pub secret: Option<PathBuf>,
 }
 
 #[derive(Debug)]
@@ -82,6 +89,9 @@ impl Command {
         for step in command.steps.iter_mut().filter(|step| step.exposes.is_none()) {
             step.exposes = sweep::exposed_by_git(&step.sweeps, env, boundary).await;
         }
+        for step in command.steps.iter_mut().filter(|step| step.secret.is_none()) {
+            step.secret = secrets::shown_by_git(step, env, boundary).await;
+        }
         Ok(command)
     }
 
@@ -95,12 +105,15 @@ impl Command {
         }
         let steps =
             |parts: Vec<Part>| parts.into_iter().map(|part| Step::new(part, boundary)).collect();
-        Self {
+        let mut command = Self {
             steps: steps(script.parts),
             nested: steps(script.nested),
             unclear: script.unclear,
             detaches: script.detaches,
-        }
+            left_out: BTreeSet::new(),
+        };
+        command.find_secrets(boundary);
+        command
     }
 
     /// Whether it runs git, and only to read.
@@ -141,6 +154,7 @@ impl Step {
             arguments,
             redirections: reads.chain(writes).collect(),
             exposes: sweeps.iter().find_map(|sweep| sweep::exposed_on_disk(sweep, boundary)),
+            secret: None,
             sweeps,
             dir,
             part,
@@ -164,9 +178,8 @@ fn unknown_arguments(argv: &[String], dir: &Path) -> Vec<Named> {
             ..folder
         }));
     }
-    let changes_files = programs::changes_files(argv);
-    for word in words {
-        if changes_files && !word.starts_with('-') {
+    for (index, word) in words.iter().enumerate() {
+        if programs::is_changed_file(argv, index + 1) {
             named.extend(Named::new(word, dir, Usage::Write));
         }
         named.extend(guess_paths(word, dir));
@@ -205,6 +218,11 @@ impl Named {
         // Nothing can be opened through a loop of links.
         let path = real_path(&written).ok()?;
         Some(Self { path, written: super::path::without_dots(&written), usage })
+    }
+
+    /// Whether it is surely a path, and not code, a revision or an address that might be one.
+    pub fn is_real(&self) -> bool {
+        self.usage == Usage::Write || self.path.symlink_metadata().is_ok()
     }
 
     pub fn may_write(&self) -> bool {

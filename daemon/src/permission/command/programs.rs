@@ -176,6 +176,35 @@ pub fn changes_files(argv: &[String]) -> bool {
     is_in(FILE_PROGRAMS, program(argv))
 }
 
+/// Whether the argument at this index is a file that the program may change, and not a flag, a
+/// flag's value or a mode.
+pub fn is_changed_file(argv: &[String], index: usize) -> bool {
+    let (name, word, before) = (program(argv), &argv[index], &argv[index - 1]);
+    let is_value = match name {
+        "chmod" => is_mode(word) && !argv[1..index].iter().any(|earlier| is_mode(earlier)),
+        "install" => is_in("-g -m -o", before),
+        "mkdir" => before == "-m",
+        "shred" | "truncate" => is_in("-n -s", before),
+        "touch" => is_in("-d -t", before),
+        _ => false,
+    };
+    changes_files(argv) && !word.starts_with('-') && !is_value
+}
+
+fn is_mode(word: &str) -> bool {
+    word.chars().all(|letter| "01234567ugoa+-=,rwxXst".contains(letter))
+}
+
+/// Whether a read-only command tells only about the files that it names, and nothing of their text.
+pub fn shows_no_content(argv: &[String]) -> bool {
+    if program(argv) == "git" {
+        let subcommand = without_git_options(&argv[1..]).first();
+        return subcommand.is_some_and(|name| is_in("check-ignore ls-files ls-tree status", name));
+    }
+    let programs = "[ cd df du file find ls readlink realpath stat test tree wc";
+    is_in(programs, program(argv))
+}
+
 /// The arguments and input that may be shell commands themselves.
 pub fn shell_texts(part: &Part) -> impl Iterator<Item = &String> {
     let is_shell = |index: &usize| {

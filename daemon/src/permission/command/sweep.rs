@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use ignore::WalkBuilder;
+use ignore::{DirEntry, WalkBuilder};
 
 use super::read_only::{Reach, Sweep};
 use crate::permission::boundary::{Boundary, Place};
@@ -14,7 +14,7 @@ use crate::process::{self, Env};
 
 /// A larger tree is not searched to the end, and counts as exposing something.
 const MAX_ENTRIES: usize = 200_000;
-const MAX_LISTING: usize = 32 << 20;
+pub const MAX_LISTING: usize = 32 << 20;
 
 pub fn exposed_on_disk(sweep: &Sweep<PathBuf>, boundary: &Boundary) -> Option<PathBuf> {
     let Sweep { root, reach } = sweep;
@@ -28,13 +28,7 @@ pub fn exposed_on_disk(sweep: &Sweep<PathBuf>, boundary: &Boundary) -> Option<Pa
     if boundary.place(root, false) != Place::Inside || !(follows_links || denies_reads(boundary)) {
         return None;
     }
-    let mut walk = WalkBuilder::new(root);
-    walk.standard_filters(*reach == Reach::Visible).follow_links(follows_links);
-    if *reach == Reach::Visible {
-        walk.add_custom_ignore_filename(".rgignore");
-    }
-    // What can't be listed can't be shown either.
-    walk.build().flatten().enumerate().find_map(|(count, entry)| {
+    walk(sweep).enumerate().find_map(|(count, entry)| {
         let real = if follows_links { real_path(entry.path()).ok()? } else { entry.path().into() };
         let is_denied = [entry.path(), &real].iter().any(|path| is_denied(path, boundary));
         let is_beyond = boundary.place(&real, false) != Place::Inside;
@@ -42,6 +36,17 @@ pub fn exposed_on_disk(sweep: &Sweep<PathBuf>, boundary: &Boundary) -> Option<Pa
             .then_some(real)
             .or_else(|| (count > MAX_ENTRIES).then(|| root.clone()))
     })
+}
+
+/// The files and folders that a search meets.
+pub fn walk(Sweep { root, reach }: &Sweep<PathBuf>) -> impl Iterator<Item = DirEntry> {
+    let mut walk = WalkBuilder::new(root);
+    walk.standard_filters(*reach == Reach::Visible).follow_links(*reach == Reach::Linked);
+    if *reach == Reach::Visible {
+        walk.add_custom_ignore_filename(".rgignore");
+    }
+    // What can't be listed can't be shown either.
+    walk.build().flatten()
 }
 
 pub async fn exposed_by_git(

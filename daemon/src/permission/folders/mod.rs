@@ -57,6 +57,9 @@ struct Entry {
     /// For a session's worktree: the repository whose trust and rules it shares.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     repository: Option<PathBuf>,
+    /// For a copy in a worktree's place: the repository whose deny rules it keeps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    former_repository: Option<PathBuf>,
 }
 
 /// Tells a folder from a later one at its path. Inode numbers alone are soon used again, and
@@ -80,11 +83,13 @@ impl Folders {
     pub fn lookups(&self) -> Result<impl Fn(&Path) -> Result<Stored>> {
         let entries = self.read()?;
         Ok(move |real_dir: &Path| {
-            let home = home(&entries, real_dir);
-            let upward = home.ancestors().filter_map(|folder| entries.get_key_value(folder));
-            let mut stored = self.gather(Vec::from_iter(upward).into_iter().rev())?;
+            let mut stored = self.gather_down_to(&entries, &home(&entries, real_dir))?;
             if let Some(tie) = Tie::of(&entries, real_dir) {
                 tie.apply(&mut stored);
+            } else if let Some(tie) = Tie::lapsed(&entries, real_dir) {
+                let mut shared = self.gather_down_to(&entries, &tie.home_of(real_dir))?;
+                tie.apply(&mut shared);
+                stored.deny.extend(shared.deny);
             }
             Ok(stored)
         })
@@ -92,7 +97,7 @@ impl Folders {
 
     /// The rules of all folders.
     pub fn all(&self) -> Result<Stored> {
-        self.gather(self.read()?.iter())
+        self.gather(self.read()?.iter().filter(|(folder, _)| folder.exists()))
     }
 
     pub fn trust(&self, real_dir: &Path, trusted: bool) -> Result<()> {
@@ -135,13 +140,20 @@ impl Folders {
         })
     }
 
+    fn gather_down_to(&self, entries: &Entries, real_dir: &Path) -> Result<Stored> {
+        let upward = real_dir.ancestors().filter_map(|folder| entries.get_key_value(folder));
+        self.gather(Vec::from_iter(upward).into_iter().rev())
+    }
+
     /// Parents come before their subfolders.
     fn gather<'a>(
         &self,
         entries: impl Iterator<Item = (&'a PathBuf, &'a Entry)>,
     ) -> Result<Stored> {
         let mut stored = Stored::default();
-        for (folder, entry) in entries.filter(|(folder, entry)| entry.is_for(folder)) {
+        for (folder, entry) in entries {
+            let lapsed = (!entry.is_for(folder)).then(|| entry.lapsed());
+            let entry = lapsed.as_ref().unwrap_or(entry);
             stored.trusted = entry.trusted.or(stored.trusted);
             stored.approved.extend(entry.approved.clone());
             for (texts, rules) in
@@ -189,14 +201,14 @@ impl Folders {
     }
 }
 
-/// The entry of a folder's [`home`], emptied if it was made for an earlier folder at that path.
+/// The entry of a folder's [`home`], lapsed if it was made for an earlier folder at that path.
 fn entry<'a>(entries: &'a mut Entries, folder: &Path) -> Result<&'a mut Entry> {
     let folder = &home(entries, folder);
     let identity =
         Identity::of(folder).with_context(|| format!("can't find {}", folder.display()))?;
     let entry = entries.entry(folder.into()).or_default();
     if entry.identity != identity {
-        *entry = Entry { identity, ..Entry::default() };
+        *entry = Entry { identity, ..entry.lapsed() };
     }
     Ok(entry)
 }
@@ -204,6 +216,18 @@ fn entry<'a>(entries: &'a mut Entries, folder: &Path) -> Result<&'a mut Entry> {
 impl Entry {
     fn is_for(&self, folder: &Path) -> bool {
         Identity::of(folder).is_ok_and(|now| now == self.identity)
+    }
+
+    /// What holds for a later folder at the same path, such as a restored copy. Trust and allow
+    /// rules lapse. An approval stays, since it is for a script's exact bytes and may keep a guard on.
+    fn lapsed(&self) -> Self {
+        Self {
+            trusted: self.trusted.filter(|trusted| !trusted),
+            deny: self.deny.clone(),
+            approved: self.approved.clone(),
+            former_repository: self.repository.clone().or_else(|| self.former_repository.clone()),
+            ..Self::default()
+        }
     }
 
     fn rules(&mut self, effect: Effect) -> &mut Vec<String> {

@@ -57,7 +57,7 @@ fn rules_cover_subfolders_and_are_stored_once() {
 }
 
 #[test]
-fn a_folder_that_is_made_again_has_lost_everything() {
+fn a_folder_that_is_made_again_has_lost_its_trust_and_allow_rules() {
     let (folders, project, root) = store();
     folders.trust(&project, true).unwrap();
     folders.add(&project, Effect::Allow, &rule("run_shell")).unwrap();
@@ -67,6 +67,33 @@ fn a_folder_that_is_made_again_has_lost_everything() {
 
     folders.trust(&project, true).unwrap();
     assert!(folders.lookup(&project).unwrap().allow.is_empty());
+}
+
+#[test]
+fn what_restricts_outlasts_the_folder() {
+    let (folders, project, root) = store();
+    let (sub, worktree) = (project.join("sub"), root.path().join("project-2"));
+    folders.trust(&project, true).unwrap();
+    folders.trust(&sub, false).unwrap();
+    folders.add(&sub, Effect::Deny, &rule("web_fetch")).unwrap();
+    folders.add(&project, Effect::Deny, &rule("read_file(notes)")).unwrap();
+    folders.tie(&worktree, &project).unwrap();
+    for folder in [&sub, &worktree] {
+        fs::rename(folder, folder.with_extension("old")).unwrap();
+        fs::create_dir(folder).unwrap();
+    }
+
+    for _ in ["before the entries are written again", "and after"] {
+        let stored = folders.lookup(&sub).unwrap();
+        assert_eq!(stored.trusted, Some(false));
+        assert_eq!(texts(&stored.deny), ["read_file(notes)", "web_fetch"]);
+        let stored = folders.lookup(&worktree).unwrap();
+        assert_eq!(stored.trusted, None);
+        assert!(stored.deny.iter().any(|rule| rule.folder() == Some(worktree.as_path())));
+        for folder in [&sub, &worktree] {
+            folders.add(folder, Effect::Allow, &rule("grep")).unwrap();
+        }
+    }
 }
 
 #[test]

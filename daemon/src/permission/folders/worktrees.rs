@@ -35,9 +35,10 @@ impl Folders {
 
 /// The folder itself, unless it is in a session's worktree.
 pub(super) fn home(entries: &Entries, real_dir: &Path) -> PathBuf {
-    let tie = Tie::of(entries, real_dir);
-    let moved = tie.and_then(|tie| transplant(real_dir, &tie.worktree, &tie.repository));
-    moved.unwrap_or_else(|| real_dir.into())
+    match Tie::of(entries, real_dir) {
+        Some(tie) => tie.home_of(real_dir),
+        None => real_dir.into(),
+    }
 }
 
 impl Tie {
@@ -47,6 +48,19 @@ impl Tie {
             let repository = entry.repository.clone().filter(|_| entry.is_for(folder))?;
             Some(Self { worktree: folder.into(), repository })
         })
+    }
+
+    /// The tie of an earlier folder at this path. Only its deny rules still hold.
+    pub(super) fn lapsed(entries: &Entries, real_dir: &Path) -> Option<Self> {
+        real_dir.ancestors().find_map(|folder| {
+            let repository = entries.get(folder)?.lapsed().former_repository?;
+            Some(Self { worktree: folder.into(), repository })
+        })
+    }
+
+    /// The folder in the repository that corresponds to one in the worktree.
+    pub(super) fn home_of(&self, real_dir: &Path) -> PathBuf {
+        transplant(real_dir, &self.worktree, &self.repository).unwrap_or_else(|| real_dir.into())
     }
 
     /// Makes the repository's rules speak of the worktree. What is denied is denied in both.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use cxagent_protocol::{Approver, SandboxMode};
 
-use super::{Doubt, Finding, Needs, ONLY_READS, Verdict, conclude, denied_by, file, guarded};
+use super::{Doubt, Finding, Needs, Verdict, conclude, denied_by, file, guarded, only_reads};
 use crate::permission::boundary::{Boundary, Place};
 use crate::permission::command::{Command, Named, Step, Usage, programs};
 use crate::permission::rule::{CommandPattern, Pattern, READ_FILE, RUN_SHELL, WRITE_FILE};
@@ -26,13 +26,16 @@ pub fn decide(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> 
     let outside_sandbox = outside_sandbox && policy.sandbox_mode != SandboxMode::Off;
     let grant = |by| {
         let is_sandboxed = match policy.sandbox_mode {
-            SandboxMode::Unreviewed => matches!(by, Approver::Boundary | Approver::Classifier),
+            SandboxMode::Unreviewed => {
+                policy.read_only || matches!(by, Approver::Boundary | Approver::Classifier)
+            }
             mode => mode == SandboxMode::Always,
         };
         let is_sandboxed = is_sandboxed && policy.has_sandbox && !outside_sandbox;
+        let for_git = if command.reads_with_git() { GIT_PRELUDE } else { "" };
         Grant {
             sandbox: is_sandboxed.then(|| boundary.sandbox(is_read_only(boundary, command))),
-            prelude: if command.reads_with_git() { GIT_PRELUDE } else { "" },
+            prelude: command.prelude_for_secrets(&policy.cwd) + for_git,
             ..Grant::plain(by)
         }
     };
@@ -45,7 +48,7 @@ fn examine(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> Fin
         return Finding::Denied(denied_by(rule));
     }
     if boundary.policy.read_only && (outside_sandbox || !is_read_only(boundary, command)) {
-        return Finding::Denied(ONLY_READS.into());
+        return Finding::Denied(only_reads(&boundary.policy));
     }
     let guarded = (all_steps().flat_map(|step| places(boundary, step)))
         .filter_map(|(place, path)| guarded(place, path))
@@ -59,7 +62,8 @@ fn examine(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> Fin
     if let Some(doubt) = guarded {
         return Finding::Doubt(doubt);
     }
-    if boundary.policy.trusted && is_read_only(boundary, command) {
+    let shows_a_secret = command.steps.iter().any(|step| step.secret.is_some());
+    if boundary.policy.trusted && !shows_a_secret && is_read_only(boundary, command) {
         return Finding::Passes(Approver::Boundary);
     }
     let allows_all = |rule: &Rule| rule.covers(RUN_SHELL) && matches!(rule.pattern(), Pattern::Any);
@@ -82,7 +86,10 @@ fn by_patterns(boundary: &Boundary, command: &Command) -> Finding {
         );
     }
     let is_free = |step: &Step| {
-        boundary.policy.trusted && !command.detaches && step_is_read_only(boundary, step)
+        boundary.policy.trusted
+            && !command.detaches
+            && step.secret.is_none()
+            && step_is_read_only(boundary, step)
     };
     let is_open = |step: &&Step| !step.part.argv.is_empty() || !step.only_reads;
     let open: Vec<_> = (command.steps.iter())
@@ -118,7 +125,10 @@ fn by_patterns(boundary: &Boundary, command: &Command) -> Finding {
 
 fn denial<'a>(boundary: &'a Boundary, step: &Step) -> Option<&'a Rule> {
     let spellings = programs::spellings(&step.part);
-    let names_it = |rule: &&Rule| spellings.iter().any(|words| matches(rule, words));
+    let names_it = |rule: &&Rule| match rule.pattern() {
+        Pattern::Command(pattern) => spellings.iter().any(|words| pattern.matches_widely(words)),
+        _ => false,
+    };
     let by_path = |named: &Named| {
         let tools: &[&str] =
             if named.may_write() { &[READ_FILE, WRITE_FILE] } else { &[READ_FILE] };
@@ -160,7 +170,9 @@ fn rule_for(step: &Step) -> Option<Rule> {
     let words = rule_words(step);
     let variables = words.len() - step.part.argv.len();
     // `cat *` would open every file on the machine.
-    let is_general = !step.part.argv.is_empty() && (!step.only_reads || step.part.argv[0] == "git");
+    let is_general = !step.part.argv.is_empty()
+        && step.secret.is_none()
+        && (!step.only_reads || step.part.argv[0] == "git");
     let pattern = match programs::words_to_fix(&step.part).filter(|_| is_general) {
         Some(count) => format!("{} *", CommandPattern::quote(&words[..variables + count])),
         None => CommandPattern::quote(&words),
@@ -201,6 +213,18 @@ fn places<'a>(boundary: &'a Boundary, step: &'a Step) -> impl Iterator<Item = (P
 
 fn why_unconfined(boundary: &Boundary, step: &Step) -> Option<String> {
     let name = title(step);
+    match &step.secret {
+        Some(folder) if folder.is_dir() => {
+            return Some(format!("{name} shows too much to be checked for secret files."));
+        }
+        Some(file) => {
+            return Some(format!(
+                "{name} could show {}, which usually holds secrets.",
+                file.display()
+            ));
+        }
+        None => {}
+    }
     if let Some(hazard) = programs::hazard(&step.part).filter(|_| !step.only_reads) {
         return Some(format!("{name} {}.", hazard.phrase()));
     }
@@ -241,7 +265,7 @@ fn title(step: &Step) -> String {
 fn paths(command: &Command) -> Vec<PathBuf> {
     let mut paths: Vec<PathBuf> = Vec::new();
     for named in command.steps.iter().flat_map(Step::named) {
-        if paths.len() < MAX_PATHS && !paths.contains(&named.path) {
+        if paths.len() < MAX_PATHS && !paths.contains(&named.path) && named.is_real() {
             paths.push(named.path.clone());
         }
     }

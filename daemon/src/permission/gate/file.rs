@@ -18,7 +18,17 @@ pub fn decide(boundary: &Arc<Boundary>, tool: &str, path: &Path, writes: bool) -
         shared.denial(&searcher, found).is_some()
             || (hides_private && shared.place(found, false) == Place::Private)
     });
-    let grant = |by| Grant { hides: hides.clone(), ..Grant::plain(by) };
+    let (shared, reader) = (boundary.clone(), if writes { READ_FILE } else { tool }.to_owned());
+    let withholds = Arc::new(move |found: &Path| shared.withholds(&reader, found));
+    let grant = |by| {
+        let mut grant =
+            Grant { hides: hides.clone(), withholds: withholds.clone(), ..Grant::plain(by) };
+        // A rule that allows writes doesn't let an edit's result show a secret file's text.
+        if writes && by == Approver::Rule && withholds(path) {
+            grant.hides = withholds.clone();
+        }
+        grant
+    };
     conclude(&boundary.policy, examine(boundary, tool, path, writes), grant)
 }
 
@@ -33,7 +43,13 @@ pub(super) fn examine(boundary: &Boundary, tool: &str, path: &Path, writes: bool
         return Finding::Doubt(doubt);
     }
     let policy = &boundary.policy;
+    // An edit shows the text around it, and stores the old content.
+    let shows_content = tool != "glob" && (!writes || path.exists());
+    let is_secret = shows_content && boundary.is_secret(path);
     let reason = match place {
+        _ if is_secret && !(writes && boundary.allows(READ_FILE, path)) => {
+            format!("{} usually holds secrets.", path.display())
+        }
         Place::Inside if writes && !policy.trusted => {
             "This folder is not trusted, so every edit asks.".into()
         }
@@ -46,13 +62,14 @@ pub(super) fn examine(boundary: &Boundary, tool: &str, path: &Path, writes: bool
     if boundary.allows(tool, path) {
         return Finding::Passes(Approver::Rule);
     }
+    let is_reviewable = !is_secret && boundary.is_reviewable(tool, path);
     Finding::Doubt(Doubt {
         reason,
         paths: vec![path.into()],
         rules: rule_for(path.strip_prefix(&policy.cwd).unwrap_or(path), writes)
             .into_iter()
             .collect(),
-        needs: if boundary.is_reviewable(tool, path) { Needs::Classifier } else { Needs::Person },
+        needs: if is_reviewable { Needs::Classifier } else { Needs::Person },
     })
 }
 

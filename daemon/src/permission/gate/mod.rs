@@ -18,9 +18,6 @@ use super::rule::Pattern;
 use super::{Access, Grant, Policy, Rule};
 use crate::process::Env;
 
-const ONLY_READS: &str = "You may only read, and this is not known to change nothing. \
-    Use tools and commands that only read, inside the working directory.";
-
 pub enum Verdict {
     Allowed(Grant),
     /// With the reason, for the model.
@@ -77,12 +74,13 @@ pub async fn judge(policy: Policy, tool: &str, access: &Access, env: &Env) -> Ve
         return Verdict::Refused(denied_by(rule));
     }
     let may_change = match access {
-        Access::Write(_) | Access::External => true,
+        Access::Write(path) => policy.plan.as_ref() != Some(path),
+        Access::External => true,
         Access::Web(_) => tool != "web_fetch",
         Access::Read(_) | Access::Command { .. } | Access::Free => false,
     };
     if policy.read_only && may_change {
-        return Verdict::Refused(ONLY_READS.into());
+        return Verdict::Refused(only_reads(&policy));
     }
     let judged = async {
         let boundary = |policy| Boundary::new(policy).map(Arc::new);
@@ -125,6 +123,17 @@ fn conclude(policy: &Policy, finding: Finding, grant: impl Fn(Approver) -> Grant
     }
     let if_allowed = (needs == Needs::Classifier).then(|| grant(Approver::Classifier));
     Verdict::Review { if_allowed, otherwise: Box::new(answer) }
+}
+
+fn only_reads(policy: &Policy) -> String {
+    let exception = match &policy.plan {
+        Some(plan) => format!(" Only the plan, {}, may be written.", plan.display()),
+        None => String::new(),
+    };
+    format!(
+        "You may only read, and this is not known to change nothing. Use tools and commands that \
+         only read, inside the working directory.{exception}"
+    )
 }
 
 fn denied_by(rule: &Rule) -> String {

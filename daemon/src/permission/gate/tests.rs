@@ -21,7 +21,7 @@ impl World {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap();
-        let files = "work/.git/HEAD work/README.md work/src/main.rs work/src/lib.rs work/sub/.env \
+        let files = "work/.git/HEAD work/README.md work/src/main.rs work/src/lib.rs work/sub/.hidden \
                      work/private.txt outside/secret home/x config/config.json";
         for file in files.split(' ').map(|file| root.join(file)) {
             fs::create_dir_all(file.parent().unwrap()).unwrap();
@@ -31,6 +31,15 @@ impl World {
         symlink("../../outside/new", root.join("work/sub/dangling")).unwrap();
         symlink("../private.txt", root.join("work/sub/alias")).unwrap();
         Self { root, _folder: folder }
+    }
+
+    fn with_secrets() -> Self {
+        let world = Self::new();
+        for file in ["work/sub/.env", "work/.env.example", "work/settings.conf"] {
+            fs::write(world.root.join(file), "text").unwrap();
+        }
+        symlink("settings.conf", world.root.join("work/.env")).unwrap();
+        world
     }
 
     /// The default policy of a trusted folder, with settings such as `auto; allow RULE`.
@@ -56,6 +65,7 @@ impl World {
                 ("sandbox", "off") => policy.sandbox_mode = SandboxMode::Off,
                 ("sandbox", "missing") => policy.has_sandbox = false,
                 ("read-only", _) => policy.read_only = true,
+                ("plan", file) => policy.plan = Some(policy.cwd.join(file)),
                 ("network", _) => policy.network = true,
                 ("writable", folder) => policy.writable.push(folder.into()),
                 ("allow", rule) => policy.allow.push(rule.parse().unwrap()),
@@ -129,9 +139,36 @@ fn rows(table: &str) -> impl Iterator<Item = Vec<&str>> {
 
 #[test]
 fn calls_get_their_verdicts() {
+    assert_verdicts(&World::new(), include_str!("verdicts.txt"));
+}
+
+#[test]
+fn secret_files_need_an_approval() {
+    assert_verdicts(&World::with_secrets(), include_str!("secrets.txt"));
+}
+
+#[test]
+fn an_ask_lists_real_paths_only() {
     let world = World::new();
+    for (call, names) in [
+        ("$ python3 -c 'import json; json.dumps(1)'", ""),
+        ("$ python3 -c 'print(1/2)' README.md", "README.md"),
+        ("$ git commit -m 'Fix a.b in src/gone.rs'", ""),
+        ("$ pip install requests==2.32.0 https://example.com/a.whl", ""),
+        ("$ pytest src/lib.rs::test_a > log", "src/lib.rs log"),
+        ("$ cat README.md HEAD~1 && make", "README.md"),
+        ("$ chmod -R 755 src", "src"),
+        ("$ mkdir -m 700 new", "new"),
+    ] {
+        let work = world.root.join("work");
+        let paths: Vec<_> = names.split_whitespace().map(|name| work.join(name)).collect();
+        assert_eq!(world.ask("", call).paths, paths, "{call}");
+    }
+}
+
+fn assert_verdicts(world: &World, table: &str) {
     let mut wrong = Vec::new();
-    for row in rows(include_str!("verdicts.txt")) {
+    for row in rows(table) {
         let verdict = outline(&world.judge(row.get(2).unwrap_or(&""), row[1]));
         if verdict != row[0] {
             wrong.push(format!("{row:?} gave {verdict}"));
@@ -221,7 +258,8 @@ fn an_ask_says_why() {
         ("", "! make", "outside the sandbox"),
         ("untrusted", "$ ls", "not trusted"),
         ("always-ask", "write_file a", "always-ask"),
-        ("deny read_file(.env)", "$ grep -r a .", "sub/.env"),
+        ("deny read_file(.hidden)", "$ grep -r a .", "sub/.hidden"),
+        ("", "$ cat .env", ".env, which usually holds secrets"),
     ] {
         let given = world.ask(settings, call).reason;
         assert!(given.contains(reason), "{call}: {given}");
@@ -242,6 +280,7 @@ fn the_sandbox_follows_the_mode_and_who_approved() {
         ("sandbox always", "$ make", Some("work")),
         ("sandbox always; yes", "$ make", Some("work")),
         ("sandbox always; allow run_shell", "$ make", Some("work")),
+        ("read-only; untrusted; yes", "$ ls", Some("")),
         ("sandbox always", "! make", None),
         ("sandbox off", "$ ls", None),
         ("sandbox missing", "$ ls", None),

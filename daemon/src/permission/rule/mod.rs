@@ -50,6 +50,16 @@ impl Rule {
         &self.pattern
     }
 
+    /// Why its pattern can never match. Such a deny rule would give a false sense of safety.
+    pub fn flaw(&self) -> Option<String> {
+        let cause = match &self.pattern {
+            Pattern::Command(pattern) => pattern.flaw(),
+            Pattern::Path(_) => PathPattern::flaw(self.text.as_deref()?),
+            Pattern::Any | Pattern::Origin(_) => None,
+        };
+        cause.map(|cause| format!("{self} can never match: {cause}"))
+    }
+
     pub fn folder(&self) -> Option<&Path> {
         self.folder.as_deref()
     }

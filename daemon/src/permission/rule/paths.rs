@@ -33,6 +33,38 @@ impl PathPattern {
         self.is_bare && self.covers(&self.start, Path::new(name))
     }
 
+    /// Why the pattern with this text can match no path that was meant, and what to write instead.
+    pub fn flaw(text: &str) -> Option<&'static str> {
+        let text = text.trim_matches(['"', '\'']);
+        let first = text.split('/').next().unwrap_or(text);
+        let is_variable = first.strip_prefix('$').is_some_and(|name| {
+            name.starts_with('{') || name.chars().all(|it| it.is_ascii_uppercase() || it == '_')
+        });
+        let after_wildcard = text.find(SPECIAL).map_or("", |start| &text[start..]);
+        let has_dots = after_wildcard
+            .trim_end_matches('/')
+            .split('/')
+            .skip(1)
+            .any(|name| matches!(name, "" | "." | ".."));
+        let has_windows_separator =
+            text.split('\\').skip(1).any(|rest| rest.starts_with(char::is_alphanumeric));
+        if is_variable || (first.starts_with('~') && first.len() > 1 && text.contains('/')) {
+            Some("only `~/` is expanded; write that, or the whole path")
+        } else if text.starts_with(['!', '^']) || text.contains("://") {
+            Some("a pattern is a path or a glob, such as `secrets/**`")
+        } else if text.contains(", ") || text.contains('|') {
+            Some("a pattern is for one path; write a rule for each, or `{a,b}`")
+        } else if text.ends_with(":*") {
+            Some("`:*` is only for commands; leave it out")
+        } else if has_dots {
+            Some("a real path has no `.`, `..` or `//` in it; leave that out")
+        } else if has_windows_separator {
+            Some("`/` separates folders, and not a backslash")
+        } else {
+            None
+        }
+    }
+
     /// The text of a pattern that matches this path and no other.
     pub fn quote(path: &Path) -> Option<String> {
         let mut quoted = String::new();

@@ -61,6 +61,66 @@ fn command_patterns_match_whole_words() {
     }
 }
 
+#[test]
+fn a_deny_pattern_also_matches_as_other_agents_read_it() {
+    let home = std::env::home_dir().unwrap().display().to_string();
+    for (pattern, command, expected) in [
+        ("git push:*", "git push", true),
+        ("git push:*", "git push origin main", true),
+        ("git push:*", "git pushd", false),
+        ("git push:*", "git status", false),
+        ("curl:*", "curl example.com", true),
+        ("npm run test:*", "npm run test:unit", true),
+        ("npm run test:*", "npm run test:unit -- -u", true),
+        ("npm run test:*", "npm run tests", false),
+        ("git push*", "git push origin", true),
+        ("*--force*", "git push --force origin", true),
+        ("git push", "git push origin", false),
+        ("git push :*", "git push origin", false),
+        ("ls *", "lsof -i", false),
+        ("rm -rf ~", &format!("rm -rf {home}"), true),
+        ("rm -rf $HOME/*", &format!("rm -rf {home}/a {home}/b"), true),
+        ("rm -rf ~", "rm -rf target", false),
+    ] {
+        let words: Vec<_> = command.split(' ').collect();
+        let matched = pattern.parse::<CommandPattern>().unwrap().matches_widely(&words);
+        assert_eq!(matched, expected, "{pattern} on {command}");
+    }
+}
+
+#[test]
+fn a_pattern_that_can_never_match_names_its_flaw() {
+    let flaw_of = |rule: &str| rule.parse::<Rule>().unwrap().flaw();
+    for (rule, hint) in [
+        ("run_shell('git push *')", "quotes"),
+        ("run_shell(^git push.*)", "regular expression"),
+        ("run_shell(--force)", "program"),
+        ("run_shell(curl, wget)", "a rule for each"),
+        ("read_file($HOME/.ssh)", "`~/`"),
+        ("read_file(${HOME}/.ssh)", "`~/`"),
+        ("read_file(~ada/.ssh)", "`~/`"),
+        ("read_file(.env, *.pem)", "a rule for each"),
+        ("read_file(.env:*)", "only for commands"),
+        ("read_file(!src)", "glob"),
+        ("write_file(*/../a)", "`..`"),
+        (r"write_file(src\main.rs)", "backslash"),
+    ] {
+        assert!(flaw_of(rule).is_some_and(|flaw| flaw.contains(hint)), "{rule}");
+    }
+    for rule in [
+        "run_shell(git push:*)",
+        "run_shell('/opt/My App/run')",
+        "run_shell(* --force *)",
+        "read_file(../other/**/)",
+        "read_file({.env,*.pem})",
+        "read_file($id.tsx)",
+        "read_file(~$*.docx)",
+        r"write_file(src/\[id].ts)",
+    ] {
+        assert_eq!(flaw_of(rule), None, "{rule}");
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: proptest::test_runner::RngSeed::Fixed(1),

@@ -20,6 +20,45 @@ impl CommandPattern {
         wildcard(&self.0, words, |word| *word == [None], |pattern, word| is_same(pattern, word))
     }
 
+    /// For a deny rule, which also takes the pattern as other agents do: as one line of text, in
+    /// which a `*` may span words, and in which `:*` at the end stands for any further words.
+    pub fn matches_widely(&self, words: &[&str]) -> bool {
+        let mut pattern = Self(self.0.iter().map(|word| with_home(word)).collect());
+        let line: Vec<char> = words.join(" ").chars().collect();
+        let is_same = |wanted: &Option<char>, letter: &char| *wanted == Some(*letter);
+        if self.matches(words)
+            || pattern.matches(words)
+            || wildcard(&pattern.0.join(&Some(' ')), &line, Option::is_none, is_same)
+        {
+            return true;
+        }
+        match pattern.0.last_mut() {
+            Some(last) if last.len() > 2 && last.ends_with(&[Some(':'), None]) => {
+                last.truncate(last.len() - 2);
+                pattern.0.push(vec![None]);
+                pattern.matches(words)
+            }
+            _ => false,
+        }
+    }
+
+    /// Why no command can match it, and what to write instead.
+    pub fn flaw(&self) -> Option<&'static str> {
+        let program: String = self.0.first()?.iter().map(|letter| letter.unwrap_or('*')).collect();
+        let is_quoted_whole = self.0.len() == 1 && program.contains(' ');
+        if is_quoted_whole && !program.starts_with(['/', '.', '~', '*']) {
+            Some("the quotes make it one word; leave them out")
+        } else if program.is_empty() || program.starts_with('-') {
+            Some("it doesn't start with a program; write one, or `*` for any")
+        } else if program.starts_with(['^', '(', '!']) {
+            Some("a pattern is no regular expression; write words and `*`, as in `git push *`")
+        } else if program.contains(',') {
+            Some("a pattern is for one command; write a rule for each")
+        } else {
+            None
+        }
+    }
+
     /// The text of a pattern that matches these words and no others.
     pub fn quote(words: &[impl AsRef<str>]) -> String {
         let is_plain = |letter: char| letter.is_alphanumeric() || "-_./=:,+@%".contains(letter);
@@ -31,6 +70,19 @@ impl CommandPattern {
         });
         quoted.collect::<Vec<_>>().join(" ")
     }
+}
+
+/// A command's words have `~` and `$HOME` expanded by the time that they are matched.
+fn with_home(word: &[Option<char>]) -> Word {
+    for spelling in ["~", "$HOME", "${HOME}"] {
+        let start: Word = spelling.chars().map(Some).collect();
+        if let Some(rest @ ([] | [Some('/') | None, ..])) = word.strip_prefix(start.as_slice())
+            && let Some(home) = std::env::home_dir()
+        {
+            return home.to_string_lossy().chars().map(Some).chain(rest.iter().copied()).collect();
+        }
+    }
+    word.to_vec()
 }
 
 /// Matches a sequence against one in which a star stands for any run of items.

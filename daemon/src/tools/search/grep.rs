@@ -10,7 +10,7 @@ use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContex
 use ignore::DirEntry;
 
 use super::{Tally, matcher, relative, walk};
-use crate::permission::Access;
+use crate::permission::{Access, left_out_note};
 use crate::tools::arguments::{Arguments, Kind, optional, required};
 use crate::tools::built_in::{BuiltIn, Prepared, until_cancelled};
 use crate::tools::file::{self, Cancellable};
@@ -99,9 +99,16 @@ impl Grep {
             .build();
         let tally = Tally::new(self.limit);
         let mut lines = Lines { regex: &regex, spool, tally, path: String::new(), is_named: false };
+        let mut secrets = Vec::new();
+        // The gate has decided on a file that the call names.
+        let is_secret =
+            |entry: &DirEntry| entry.depth() > 0 && (call.grant.withholds)(entry.path());
         for entry in walk(&self.root, None, call)? {
             match entry {
                 Err(error) => lines.tally.skip(error),
+                Ok(entry) if is_secret(&entry) && self.wants(&entry) => {
+                    secrets.push(self.root.show(entry.path()).to_string());
+                }
                 Ok(entry) if self.wants(&entry) => {
                     lines.path = self.root.show(entry.path()).to_string();
                     lines.is_named = entry.depth() == 0;
@@ -118,7 +125,11 @@ impl Grep {
                 break;
             }
         }
-        Ok(Output::text(lines.spool.excerpt(&lines.tally.footer(self.no_matches()))))
+        let mut footer = lines.tally.footer(self.no_matches());
+        if !secrets.is_empty() {
+            footer = format!("{footer}\n{}", left_out_note(&secrets));
+        }
+        Ok(Output::text(lines.spool.excerpt(footer.trim_start())))
     }
 
     fn regex(&self) -> Result<RegexMatcher, String> {

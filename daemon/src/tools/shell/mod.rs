@@ -147,7 +147,7 @@ impl RunShell {
         // The gate takes `cd sub` to mean `./sub`.
         let env = UNATTENDED.iter().fold(workspace.env.clone(), set).with("CDPATH", "");
         let mut argv = shell(&env);
-        argv.extend(["-c".into(), "--".into(), [call.grant.prelude, &self.command].concat()]);
+        argv.extend(["-c".into(), "--".into(), format!("{}{}", call.grant.prelude, self.command)]);
         // One pipe for both streams keeps their order.
         let (pipe, child_end) = OutputPipe::new()?;
         let launch = Launch {

@@ -111,6 +111,26 @@ fn shows_content(subcommand: &str, arguments: &Arguments) -> bool {
     }
 }
 
+/// For a read-only git command, the arguments that make git name the files that it would show,
+/// each followed by a NUL.
+pub fn listing_of_git(argv: &[String]) -> Option<Vec<&str>> {
+    /// These flags would mix other text with the names, or change their form.
+    const DROPPED: [&str; 7] =
+        ["--check", "--format", "--graph", "--oneline", "--pretty", "--quiet", "--relative"];
+    let (subcommand, words) = without_git_options(argv.get(1..)?).split_first()?;
+    let mut listing = match subcommand.as_str() {
+        "diff" => vec!["diff", "--name-only", "--no-renames", "-z"],
+        "log" | "show" => {
+            vec![subcommand.as_str(), "--name-only", "--no-renames", "--format=", "-z"]
+        }
+        "grep" => vec!["grep", "--files-with-matches", "--full-name", "-z"],
+        _ => return None,
+    };
+    let is_kept = |word: &&str| !DROPPED.contains(&word.split('=').next().unwrap_or(word));
+    listing.extend(words.iter().map(String::as_str).filter(is_kept));
+    Some(listing)
+}
+
 /// The words of a git command from its subcommand on.
 pub fn without_git_options(mut words: &[String]) -> &[String] {
     while let [option, rest @ ..] = words

@@ -6,7 +6,7 @@ mod languages;
 mod table;
 
 use flags::Arguments;
-pub use git::without_git_options;
+pub use git::{listing_of_git, without_git_options};
 use table::Operands;
 
 /// What a read-only command reads.
