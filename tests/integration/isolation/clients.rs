@@ -1,4 +1,5 @@
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use super::*;
 
@@ -58,6 +59,23 @@ fn commands_have_the_umask_and_limits_of_their_own_client() {
     }
 
     assert_eq!(daemon.read("seen"), "0077 300 90000\n0002 400 unlimited\n");
+}
+
+#[test]
+fn new_files_have_the_umask_of_their_own_client() {
+    let daemon = Daemon::start();
+    let mode = |path: &str| {
+        fs::metadata(daemon.workspace.join(path)).unwrap().permissions().mode() & 0o777
+    };
+
+    for (umask, folder_mode, file_mode) in [("077", 0o700, 0o600), ("002", 0o775, 0o664)] {
+        let path = format!("{umask}/new.txt");
+        daemon
+            .model
+            .script([call("write_file", json!({"path": path, "content": "a"})), say("Done.")]);
+        in_shell(&daemon, &format!("umask {umask}; cxagent run --yes Write.")).exits(0);
+        assert_eq!((mode(umask), mode(&path)), (folder_mode, file_mode));
+    }
 }
 
 #[test]

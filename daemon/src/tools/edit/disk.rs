@@ -11,13 +11,8 @@ use parking_lot::{Condvar, Mutex};
 use tempfile::NamedTempFile;
 
 /// Writes `new` at a real path that now holds `old`.
-pub fn save(path: &Path, old: Option<&[u8]>, new: &[u8]) -> io::Result<()> {
+pub fn replace(path: &Path, old: &[u8], new: &[u8]) -> io::Result<()> {
     let folder = path.parent().ok_or(ErrorKind::IsADirectory)?;
-    let Some(old) = old else {
-        fs::create_dir_all(folder)?;
-        draft(folder, 0o666, new)?.persist_noclobber(path)?;
-        return Ok(());
-    };
     // A rename would get past a file's own write protection.
     access(path, AccessFlags::W_OK)?;
     let metadata = fs::metadata(path)?;
@@ -49,7 +44,7 @@ fn swap(path: &Path, draft: io::Result<NamedTempFile>, like: &Metadata) -> io::R
 }
 
 /// The umask applies to `mode`.
-fn draft(folder: &Path, mode: u32, content: &[u8]) -> io::Result<NamedTempFile> {
+pub fn draft(folder: &Path, mode: u32, content: &[u8]) -> io::Result<NamedTempFile> {
     let mut draft = tempfile::Builder::new()
         .prefix(".cxagent-")
         .permissions(Permissions::from_mode(mode))

@@ -1,5 +1,6 @@
 //! `write_file` and `replace_in_file`. They differ only in how they arrive at the new content.
 
+mod create;
 mod diff;
 mod disk;
 mod loose;
@@ -116,17 +117,18 @@ impl Action for Edit {
         diff
     }
 
-    async fn run(mut self: Box<Self>, _workspace: &Workspace, call: Call) -> Output {
+    async fn run(mut self: Box<Self>, workspace: &Workspace, call: Call) -> Output {
         if (call.grant.hides)(&self.target.real) {
             self.excerpt_cap = 0;
         }
+        let umask = workspace.env.attributes().map(|attributes| attributes.umask);
         // A cancel waits for this, since the model must learn whether the file was changed.
-        off_thread(move || self.commit(&call)).await
+        off_thread(move || self.commit(&call, umask)).await
     }
 }
 
 impl Edit {
-    fn commit(&self, call: &Call) -> Result<Output, String> {
+    fn commit(&self, call: &Call, umask: Option<u32>) -> Result<Output, String> {
         let target = &self.target;
         let _lock = disk::Lock::acquire(&target.real);
         target.verify()?;
@@ -152,7 +154,7 @@ impl Edit {
         if call.cancel.is_cancelled() {
             return Err("Cancelled. Nothing was written.".into());
         }
-        let mut stamp = Some(self.save(call, old.as_deref(), version, &new)?);
+        let mut stamp = Some(self.save(call, old.as_deref(), version, &new, umask)?);
         if is_stale {
             // A replacement loses nothing, but the agent still hasn't seen the other changes.
             stamp.clone_from(&call.last_stamp);
@@ -169,13 +171,18 @@ impl Edit {
         old: Option<&[u8]>,
         before: Version,
         new: &[u8],
+        umask: Option<u32>,
     ) -> Result<String, String> {
         let (path, stamp) = (&self.target.real, file::stamp(new));
         let missing = path.ancestors().skip(1).take_while(|folder| !folder.exists());
         let new_folders = missing.map(Into::into).collect();
         let after = stamp.clone();
         (call.keep)(FileEdit { path: path.clone(), before, after, new_folders, blob: None }, old)?;
-        disk::save(path, old, new).map_err(|error| self.target.cannot("write", &error))?;
+        let written = match old {
+            Some(old) => disk::replace(path, old, new),
+            None => create::create(path, new, umask),
+        };
+        written.map_err(|error| self.target.cannot("write", &error))?;
         Ok(stamp)
     }
 

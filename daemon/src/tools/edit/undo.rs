@@ -85,7 +85,7 @@ fn restore(
 ) -> io::Result<()> {
     match (&first.before, &first.blob) {
         (None, _) => fs::remove_file(&first.path),
-        (_, Some(key)) => disk::save(&first.path, Some(content), &load_blob(key)?),
+        (_, Some(key)) => disk::replace(&first.path, content, &load_blob(key)?),
         (_, None) => Err(io::Error::other("its old content was not kept")),
     }
 }

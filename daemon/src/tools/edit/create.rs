@@ -1,0 +1,54 @@
+//! Makes a new file with the modes that the client's own programs would give it.
+
+use std::fs::{self, DirBuilder, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::Path;
+
+use super::disk::draft;
+
+const FILE_MODE: u32 = 0o666;
+const FOLDER_MODE: u32 = 0o777;
+
+/// Makes the missing folders too. Without a client's `umask`, the daemon's applies.
+pub fn create(path: &Path, content: &[u8], umask: Option<u32>) -> io::Result<()> {
+    let folder = path.parent().ok_or(ErrorKind::IsADirectory)?;
+    let missing: Vec<_> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
+    let nearest = folder.ancestors().nth(missing.len()).unwrap_or(folder);
+    // A default ACL takes the place of any umask, and new folders inherit it.
+    let umask = umask.filter(|_| !has_default_acl(nearest));
+    let denied = umask.unwrap_or(0);
+
+    DirBuilder::new().recursive(true).mode(FOLDER_MODE & !denied).create(folder)?;
+    let draft = draft(folder, FILE_MODE & !denied, content)?;
+    if umask.is_some() {
+        for folder in missing {
+            grant(folder, FOLDER_MODE & !denied)?;
+        }
+        grant(draft.path(), FILE_MODE & !denied)?;
+    }
+    draft.persist_noclobber(path)?;
+    Ok(())
+}
+
+/// Adds what the daemon's own umask has taken away from `mode`.
+fn grant(path: &Path, mode: u32) -> io::Result<()> {
+    let present = fs::metadata(path)?.permissions().mode();
+    if present | mode == present {
+        return Ok(());
+    }
+    match fs::set_permissions(path, Permissions::from_mode(present | mode)) {
+        // A file system such as FAT has one fixed mode for all files.
+        Err(error)
+            if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::Unsupported) =>
+        {
+            Ok(())
+        }
+        result => result,
+    }
+}
+
+fn has_default_acl(folder: &Path) -> bool {
+    // An empty buffer asks only for the size.
+    rustix::fs::getxattr(folder, "system.posix_acl_default", &mut [0_u8; 0][..]).is_ok()
+}
