@@ -109,7 +109,7 @@ class Soak:
     def replies(self, dice: random.Random) -> Iterator[Reply]:
         driver = self.rig.driver
         for _ in range(dice.randrange(4)):
-            yield dice.choice(
+            reply = dice.choice(
                 [
                     driver.read_call(self.rig.file(dice.randrange(100))),
                     driver.shell_call("seq 2000; sleep 0.1"),
@@ -124,6 +124,9 @@ class Soak:
                     ),
                 ]
             )
+            if reply.tool == "write_file":
+                yield Reply(tool="read_file", args={"path": "out.txt"})
+            yield reply
         yield Reply(deltas=dice.randrange(1, 40), pace=0.005)
 
     def kill_repeatedly(self, dice: random.Random) -> int:

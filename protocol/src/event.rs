@@ -213,7 +213,7 @@ pub struct ToolFinished {
     /// What the model is told. It replaces the live output.
     pub output: String,
     pub is_error: bool,
-    /// A unified diff, never cut.
+    /// A unified diff. One over 512 KiB is abridged, and its last line says so.
     pub diff: Option<String>,
     /// The real paths of the files that the call changed.
     pub paths: Option<Vec<PathBuf>>,

@@ -47,6 +47,7 @@ reference_servers() {
   }
 }
 JSON
+  "$cxagent" trust
   expect 'length == 3 and all(.status == "ready" and .warnings == [] and .tools != [])' list
   for server in stdio http; do
     expect '.[0].instructions | length > 0' list $server

@@ -155,7 +155,8 @@ impl Gate {
             call_id: Some(self.call.call_id.clone()),
             tool: Some(self.call.name.clone()),
             arguments: Some(self.call.arguments.clone()),
-            paths: Some(paths),
+            // JSON has no form for a path that is not UTF-8.
+            paths: Some(paths.iter().map(|path| path.display().to_string().into()).collect()),
             reason: Some(reason),
             rule: (!rules.is_empty()).then(|| rule_texts.join(", ")),
             diff,

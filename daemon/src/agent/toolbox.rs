@@ -104,6 +104,7 @@ impl Toolbox {
         let terms = Call {
             id: call_id.clone(),
             grant,
+            is_the_models,
             last_stamp,
             cancel: self.cancel.clone(),
             live: Arc::new(move |text| {

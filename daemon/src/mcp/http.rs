@@ -15,6 +15,7 @@ use rmcp::transport::streamable_http_client::{
 };
 use tokio_util::sync::CancellationToken;
 
+use super::mend;
 use super::meter::Meter;
 
 type Headers = HashMap<HeaderName, HeaderValue>;
@@ -33,6 +34,12 @@ impl Http {
         let meter = self.meter.clone();
         events
             .inspect_ok(move |event| meter.count(event.data.as_ref().map_or(0, String::len), 1))
+            .map_ok(|mut event| {
+                if let Some(data) = &mut event.data {
+                    mend::surrogates(data);
+                }
+                event
+            })
             .take_until(self.closing.clone().cancelled_owned())
             .boxed()
     }

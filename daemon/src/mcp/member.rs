@@ -7,9 +7,10 @@ use serde_json::{Map, Value};
 
 use super::catalog::{Catalog, Listed};
 use super::failure::Failure;
+use super::recipe::Route;
 use super::server::{Lease, Phase, State};
 use super::tool::McpTool;
-use super::{Place, names, result};
+use super::{Place, names, result, untrusted};
 use crate::session::{Error, Result, Section};
 use crate::tools::Tool;
 
@@ -62,7 +63,12 @@ impl Member {
         };
         let needs_login = matches!(failure, Failure::Unauthorized(_)) && server.takes_logins();
         let status = if needs_login { McpStatus::NeedsLogin } else { McpStatus::Failed };
-        (status, Some(server.explain(&failure)))
+        let mut reason = server.explain(&failure);
+        if matches!(&server.recipe.route, Route::Stdio(program) if program.is_moved) {
+            reason +=
+                &format!(" (if it needs this folder, which is not trusted, {})", untrusted::ADVICE);
+        }
+        (status, Some(reason))
     }
 
     pub fn info(&self) -> McpServerInfo {

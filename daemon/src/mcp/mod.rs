@@ -4,11 +4,13 @@
 //! `Server` for each recipe, which outlives its `Connection`s. A [`Member`] is a server as one
 //! session sees it.
 
+mod arguments;
 mod catalog;
 mod connection;
 mod failure;
 mod http;
 mod member;
+mod mend;
 mod meter;
 mod names;
 mod oauth;
@@ -18,6 +20,7 @@ mod schema;
 mod server;
 mod stdio;
 mod tool;
+mod untrusted;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -43,6 +46,7 @@ pub struct Pool {
     servers: Arc<Mutex<Vec<Entry>>>,
     logins: Arc<Logins>,
     web: Arc<Web>,
+    state_dir: Arc<Path>,
 }
 
 struct Entry {
@@ -60,6 +64,7 @@ struct Web {
 /// What decides which servers a session has, and how they start.
 pub struct Place {
     pub cwd: PathBuf,
+    pub is_trusted: bool,
     pub env: Env,
     pub servers: BTreeMap<String, Arc<McpConfig>>,
     /// How long a server that starts now runs on without a session.
@@ -69,7 +74,12 @@ pub struct Place {
 impl Pool {
     pub fn new(state_dir: &Path) -> Self {
         let web = Web { clients: Clients::default(), tokens: Tokens::new(state_dir) };
-        Self { servers: Arc::default(), logins: Arc::default(), web: web.into() }
+        Self {
+            servers: Arc::default(),
+            logins: Arc::default(),
+            web: web.into(),
+            state_dir: state_dir.into(),
+        }
     }
 
     /// The servers of a place, by name. Those that don't run begin to start.
@@ -79,7 +89,7 @@ impl Pool {
 
     pub fn member(&self, place: &Place, name: &str) -> Option<Member> {
         let config = place.servers.get(name)?;
-        let lease = Recipe::new(name, config, place)
+        let lease = Recipe::new(name, config, place, &self.state_dir)
             .map(|recipe| recipe.map(|recipe| self.lease(recipe, config, place.idle)));
         Some(Member::new(name, place, lease))
     }

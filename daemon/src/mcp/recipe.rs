@@ -1,14 +1,14 @@
 //! All that goes into starting a server. Sessions share a server when their recipes are equal.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use cxagent_protocol::Variables;
 use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
 
-use super::Place;
+use super::{Place, untrusted};
 use crate::config::{McpConfig, McpTransport, OAuthConfig, Template};
 use crate::provider::{Network, Secrets, names_a_secret, url_credentials};
 
@@ -47,6 +47,8 @@ pub struct Program {
     pub argv: Vec<String>,
     pub cwd: PathBuf,
     pub env: Variables,
+    /// Whether `cwd` stands in for a folder that is not trusted.
+    pub is_moved: bool,
 }
 
 #[derive(PartialEq)]
@@ -61,10 +63,28 @@ pub struct Endpoint {
 
 impl Recipe {
     /// None for a server that is switched off. An error is the reason why it can't start.
-    pub fn new(name: &str, config: &McpConfig, place: &Place) -> Option<Result<Self, String>> {
+    pub fn new(
+        name: &str,
+        config: &McpConfig,
+        place: &Place,
+        state_dir: &Path,
+    ) -> Option<Result<Self, String>> {
         let mut cook = Cook { place, is_literal: config.is_literal, secrets: Secrets::default() };
         let route = match config.transport.as_ref()? {
-            McpTransport::Stdio { command, cwd, env } => cook.program(command, cwd.as_ref(), env),
+            McpTransport::Stdio { command, cwd, env } => {
+                cook.program(command, cwd.as_ref(), env).and_then(|mut program| {
+                    if !place.is_trusted {
+                        untrusted::keep_away(
+                            &mut program,
+                            name,
+                            cwd.as_deref(),
+                            &place.cwd,
+                            state_dir,
+                        )?;
+                    }
+                    Ok(Route::Stdio(program))
+                })
+            }
             McpTransport::Http { url, headers, oauth } => cook.endpoint(url, headers, oauth),
         };
         let (name, timeout, secrets) = (name.into(), config.timeout, cook.secrets);
@@ -92,7 +112,7 @@ impl Cook<'_> {
         command: &[Template],
         cwd: Option<&PathBuf>,
         added: &[(String, Template)],
-    ) -> Result<Route, String> {
+    ) -> Result<Program, String> {
         let offered = self.place.env.over_daemon();
         let base = offered.iter().filter(|(name, _)| is_base_variable(name));
         let mut env: Variables = base.map(|(name, value)| (name.clone(), value.clone())).collect();
@@ -101,7 +121,7 @@ impl Cook<'_> {
         }
         let argv = command.iter().map(|word| self.expand(word)).collect::<Result<_, _>>()?;
         let cwd = cwd.map_or_else(|| self.place.cwd.clone(), |cwd| self.place.cwd.join(cwd));
-        Ok(Route::Stdio(Program { argv, cwd, env }))
+        Ok(Program { argv, cwd, env, is_moved: false })
     }
 
     fn endpoint(

@@ -3,6 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use cxagent_protocol::{McpResult, build};
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
+use serde_json::Value;
 
 use crate::tools::{Output, image};
 
@@ -12,11 +13,41 @@ const MAX_IMAGES: usize = 8;
 pub fn for_models(result: &CallToolResult) -> Output {
     let mut gathered = Gathered::default();
     result.content.iter().for_each(|block| gathered.add(block));
-    // The blocks should repeat the structured result. Much shorter ones only sum it up.
-    let structured = result.structured_content.as_ref().map(ToString::to_string);
-    gathered.lines.extend(structured.filter(|json| json.len() > 2 * gathered.bytes));
+    if let Some(structured) = &result.structured_content
+        && !is_repeated(structured, &result.content)
+    {
+        gathered.lines.push(structured.to_string());
+    }
     let Gathered { lines, output, .. } = gathered;
     Output { text: lines.join("\n"), is_error: result.is_error == Some(true), ..output }
+}
+
+/// Whether the blocks hold all of a structured result. They should, but many only sum it up.
+fn is_repeated(structured: &Value, blocks: &[ContentBlock]) -> bool {
+    if blocks.iter().any(|block| holds(block, structured)) {
+        return true;
+    }
+    match structured {
+        // SDKs wrap a result that is not an object in one, under a name that says nothing.
+        Value::Object(fields) if fields.len() == 1 => {
+            let wrapped = fields.get("result").or(fields.get("content"));
+            wrapped.is_some_and(|wrapped| is_repeated(wrapped, blocks))
+        }
+        Value::Array(items) if !items.is_empty() && items.len() == blocks.len() => {
+            blocks.iter().zip(items).all(|(block, item)| holds(block, item))
+        }
+        _ => false,
+    }
+}
+
+fn holds(block: &ContentBlock, value: &Value) -> bool {
+    if let ContentBlock::Text(block) = block
+        && (*value == block.text
+            || serde_json::from_str::<Value>(&block.text).is_ok_and(|parsed| parsed == *value))
+    {
+        return true;
+    }
+    serde_json::to_value(block).is_ok_and(|block| block == *value)
 }
 
 pub fn for_clients(result: CallToolResult) -> serde_json::Result<McpResult> {
@@ -29,8 +60,6 @@ pub fn for_clients(result: CallToolResult) -> serde_json::Result<McpResult> {
 struct Gathered {
     lines: Vec<String>,
     output: Output,
-    /// The size of what the blocks held.
-    bytes: usize,
 }
 
 impl Gathered {
@@ -58,12 +87,10 @@ impl Gathered {
     }
 
     fn add_text(&mut self, text: String) {
-        self.bytes += text.len();
         self.lines.push(text);
     }
 
     fn add_data(&mut self, label: &str, base64: &str) {
-        self.bytes += base64.len();
         let line = match self.add_image(base64) {
             Ok(()) => format!("[Image: {label}]"),
             Err(cause) => format!("[Not shown: {label}, which {cause}]"),

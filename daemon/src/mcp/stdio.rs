@@ -16,6 +16,7 @@ use tokio_util::io::InspectReader;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::mend;
 use super::meter::Meter;
 use super::recipe::Program;
 use crate::process::{Exit, Launch, OutputPipe, Supervised};
@@ -66,7 +67,7 @@ impl Process {
             stdout: stdout.as_fd().try_clone_to_owned()?,
         };
         let stdout = InspectReader::new(stdout, move |bytes| outputs.take_stdout(bytes));
-        Ok((process, (stdout, stdin)))
+        Ok((process, (mend::lines(stdout), stdin)))
     }
 
     /// Reads what a failed start left on stdout, which may be all that it had to say.

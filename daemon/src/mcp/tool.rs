@@ -5,6 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::{Map, Value};
 
+use super::arguments::conform;
 use super::catalog::Listed;
 use super::failure::Failure;
 use super::result;
@@ -44,6 +45,7 @@ impl Tool for McpTool {
         _: &Workspace,
     ) -> Result<Box<dyn Action>, String> {
         let mut arguments = arguments.clone();
+        conform(&mut arguments, &self.listed.portable.schema);
         for (offered, original) in &self.listed.portable.renamed {
             if let Some(value) = arguments.shift_remove(offered) {
                 arguments.insert(original.clone(), value);

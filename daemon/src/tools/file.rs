@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::Path;
 
+use infer::MatcherType;
 use nix::fcntl::OFlag;
 use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
@@ -43,15 +44,20 @@ pub fn stamp(content: &[u8]) -> String {
     format!("{:.32x}", Sha256::digest(content))
 }
 
-/// What the content is, unless it is text. Like git, it goes by a NUL near the start.
-/// A BOM is honoured, so UTF-16 is text.
+/// What the content is, unless it is text. Like git, it goes by a NUL near the start, and it also
+/// knows formats that need have none. A BOM is honoured, so UTF-16 is text.
 pub fn binary_kind(content: &[u8]) -> Option<String> {
     let (start, ..) = encoding_rs::UTF_8.decode(&content[..content.len().min(8000)]);
-    start.find('\0')?;
-    Some(match infer::get(content) {
-        Some(kind) => format!("a binary file ({})", kind.mime_type()),
-        None => "a binary file".into(),
-    })
+    let format = infer::get(content).filter(|format| format.matcher_type() != MatcherType::Text);
+    // Some signatures are so short that a text can start with one, so they alone prove nothing.
+    let has_control_codes = || start.contains(|character| character < '\u{7}');
+    match format {
+        Some(format) if start.starts_with("%PDF-") || has_control_codes() => {
+            Some(format!("a binary file ({})", format.mime_type()))
+        }
+        None if start.contains('\0') => Some("a binary file".into()),
+        _ => None,
+    }
 }
 
 /// A reader that fails once its call is cancelled, so that no thread goes on through a huge file.

@@ -5,6 +5,7 @@ mod built_in;
 mod edit;
 pub mod file;
 pub mod image;
+mod look_alike;
 mod question;
 mod read;
 mod search;

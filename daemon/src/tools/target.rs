@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-use super::Workspace;
+use super::{Workspace, look_alike};
 use crate::permission::real_path;
 
 /// As long a path as Linux takes.
@@ -48,11 +48,34 @@ impl Target {
         }
     }
 
+    /// Whether the log can hold the path. JSON has no form for one that is not UTF-8.
+    pub fn is_recordable(&self) -> bool {
+        self.real.to_str().is_some()
+    }
+
+    /// For a path that doesn't exist: sentences that name the one that was probably meant.
+    pub fn offer_look_alike(&self) -> Option<String> {
+        let found = look_alike::find(&self.real)?;
+        if found.to_str().is_none() {
+            return Some("A name on the disk looks the same, but is not UTF-8. Only a shell command can name it.".into());
+        }
+        let name = self.show(&found).to_string();
+        Some(format!(
+            "A name on the disk looks the same, but has other characters. Use {name}, which in \
+             JSON is {}.",
+            look_alike::spelled(&name)
+        ))
+    }
+
     pub fn cannot(&self, verb: &str, error: &io::Error) -> String {
         match error.kind() {
-            io::ErrorKind::NotFound => {
-                format!("{self} does not exist. The working directory is {}.", self.cwd.display())
-            }
+            io::ErrorKind::NotFound => match self.offer_look_alike() {
+                Some(offer) => format!("{self} does not exist. {offer}"),
+                None => format!(
+                    "{self} does not exist. The working directory is {}.",
+                    self.cwd.display()
+                ),
+            },
             _ => format!("Cannot {verb} {self}: {error}."),
         }
     }

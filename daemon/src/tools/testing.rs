@@ -71,6 +71,7 @@ pub fn call() -> Call {
     Call {
         id: "call".into(),
         grant: Grant { hides, ..Grant::plain(Approver::Boundary) },
+        is_the_models: false,
         last_stamp: None,
         cancel: CancellationToken::new(),
         live: Arc::new(|_| {}),

@@ -78,6 +78,8 @@ pub struct Call {
     /// Unique in the session, and safe as a file name.
     pub id: String,
     pub grant: Grant,
+    /// Whether the model made it, and not a plugin.
+    pub is_the_models: bool,
     /// For a write: the [`Output::stamp`] of that file when this agent last read or wrote it.
     pub last_stamp: Option<String>,
     pub cancel: CancellationToken,

@@ -169,7 +169,8 @@ fn a_deny_rule_of_the_turn_hides_a_file_from_a_childs_search() {
 fn a_rewind_undoes_a_childs_edit() {
     let daemon = Daemon::start();
     daemon.write("a.txt", "old");
-    let edit = call("write_file", json!({"path": "a.txt", "content": "new"}));
+    let edit =
+        call("replace_in_file", json!({"path": "a.txt", "pattern": "old", "replacement": "new"}));
     daemon.model.script([delegate("", "Go"), edit, say("Edited."), say("Done.")]);
     let parent = daemon.session();
     parent.run("Go");

@@ -3,7 +3,7 @@
 use super::*;
 
 fn one_of_each() -> Daemon {
-    Daemon::start_with(json!({"mcp": {
+    trusting(json!({"mcp": {
         "s": server("s", &[]),
         "dying": shell_server("printf 'no \\033[31mdatabase\\n' >&2; exit 3"),
         "off": {"enabled": false},
@@ -55,7 +55,7 @@ fn a_call_by_hand_prints_the_result_or_what_is_wrong() {
 
 #[test]
 fn a_reload_applies_the_config_and_leaves_the_rest_running() {
-    let daemon = Daemon::start_with(json!({"mcp": {
+    let daemon = trusting(json!({"mcp": {
         "s": server("s", &[]),
         "old": server("old", &[]),
         "mended": {"command": ["sh", "mended.sh"], "timeoutMs": 60_000},

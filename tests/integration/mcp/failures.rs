@@ -25,6 +25,7 @@ fn broken_servers_are_listed_with_their_reasons_and_stop_nothing() {
     daemon.configure(json!({"mcp": {"s": server("s", &["noisy"])}}));
     broken.iter().for_each(|(name, server, ..)| daemon.configure(json!({"mcp": {*name: server}})));
     let daemon = daemon.started();
+    daemon.cxagent(&["trust"]).exits(0);
     let session = daemon.session();
 
     let [echoed] = results(&session, [("s_echo", json!({}))]);
@@ -57,7 +58,7 @@ fn a_wait_for_a_server_shows_and_can_be_cancelled() {
 
 #[test]
 fn a_server_that_is_past_its_timeout_joins_a_later_turn() {
-    let daemon = Daemon::start_with(json!({"mcp": {
+    let daemon = trusting(json!({"mcp": {
         "s": with(server("s", &["held"]), "timeoutMs", json!(100)),
         "mute": with(shell_server("sleep 600"), "timeoutMs", json!(100)),
         "prompt": server("prompt", &[]),

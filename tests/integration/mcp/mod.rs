@@ -5,6 +5,7 @@ mod failures;
 mod http;
 mod sharing;
 mod tools;
+mod untrusted;
 
 use crate::support::*;
 
@@ -25,9 +26,16 @@ fn shell_server(script: &str) -> Value {
     json!({"command": ["sh", "-c", script], "timeoutMs": 60_000})
 }
 
+/// A daemon that trusts its workspace, so that servers start there.
+fn trusting(config: Value) -> Daemon {
+    let daemon = Daemon::start_with(config);
+    daemon.call("folder/trust", json!({"path": daemon.workspace, "trusted": true}));
+    daemon
+}
+
 /// A daemon with one server, named `s`.
 fn daemon_with(server: Value) -> Daemon {
-    Daemon::start_with(json!({"mcp": {"s": server}}))
+    trusting(json!({"mcp": {"s": server}}))
 }
 
 /// The entries with this method in a server's log.

@@ -85,6 +85,8 @@ class Server:
                 if "requestState" not in params:
                     return arguments
                 text = f"resumed from {params['requestState']}"
+            case "echo" if "cut" in arguments:
+                text = "\U0001f600\ud83d"
             case "env":
                 text = json.dumps({"cwd": os.getcwd(), "env": dict(os.environ)})
             case "exit":

@@ -17,7 +17,7 @@ fn tree(daemon: &Daemon) -> Vec<u32> {
 #[test]
 fn sessions_share_one_process_which_ends_when_none_is_left() {
     let config = json!({"mcp": {"s": wrapped()}, "sessions": {"mcpIdleSeconds": 0.05}});
-    let daemon = Daemon::start_with(config);
+    let daemon = trusting(config);
     let first = daemon.session();
     let _attached = first.watch();
     assert!(!offered(&first).is_empty());
@@ -75,7 +75,7 @@ fn a_server_gets_little_of_the_environment_and_only_that_sets_it_apart() {
 
 #[test]
 fn a_session_has_its_own_servers_until_the_daemon_restarts() {
-    let daemon = Daemon::start_with(json!({"mcp": {"off": server("off", &[])}}));
+    let daemon = trusting(json!({"mcp": {"off": server("off", &[])}}));
     let own = with(server("s", &[]), "env", json!({"TOKEN": "${literal-secret}"}));
     let mcp = json!({"s": own, "off": {"enabled": false}});
     let session = daemon.session_with(json!({"trust": true, "onAsk": "allow", "mcp": mcp}));
@@ -115,7 +115,7 @@ fn a_malformed_server_makes_no_session() {
 
 #[test]
 fn a_sub_agent_uses_the_servers_of_its_parent_and_does_not_keep_them() {
-    let daemon = Daemon::start_with(json!({"sessions": {"mcpIdleSeconds": 0.05}}));
+    let daemon = trusting(json!({"sessions": {"mcpIdleSeconds": 0.05}}));
     let mcp = json!({"s": server("s", &[])});
     let session = daemon.session_with(json!({"trust": true, "onAsk": "allow", "mcp": mcp}));
     let task = call("agent", json!({"description": "Echo", "prompt": "Echo."}));

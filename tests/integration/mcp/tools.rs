@@ -58,7 +58,7 @@ fn a_call_passes_the_gate() {
 
 #[test]
 fn a_server_cannot_command_the_daemon() {
-    let daemon = daemon_with(server("s", &[]));
+    let daemon = Daemon::start_with(json!({"mcp": {"s": server("s", &[])}}));
     let (client, config) = (env!("CARGO_BIN_EXE_cxagent"), daemon.paths.config_dir.display());
     let command = format!("'{client}' --config-dir '{config}' trust 2>&1; echo code $?");
 
@@ -83,6 +83,15 @@ fn each_kind_of_result_reaches_the_model() {
         (json!({"content": [], "structuredContent": {"n": 1}}), r#"{"n":1}"#),
         (json!({"content": [text(r#"{"n": 1}"#)], "structuredContent": {"n": 1}}), r#"{"n": 1}"#),
         (json!({"content": [text("Ok")], "structuredContent": {"id": 7}}), "Ok\n{\"id\":7}"),
+        (
+            json!({"content": [text("The ticket was made.")], "structuredContent": {"id": 7}}),
+            "The ticket was made.\n{\"id\":7}",
+        ),
+        (json!({"content": [text("Hi")], "structuredContent": {"result": "Hi"}}), "Hi"),
+        (
+            json!({"content": [text("1"), text("2")], "structuredContent": {"result": [1, 2]}}),
+            "1\n2",
+        ),
         (json!({"content": [file, link]}), "[file:///a]\nalpha\n[Link to b: file:///b]"),
         (json!({"content": [image("?")]}), "[Not shown: image/jpeg, which is not valid base64]"),
         (json!({"content": [image(PNG)]}), "[Image: image/jpeg]"),
@@ -114,6 +123,26 @@ fn an_unfinished_call_is_resumed_unless_it_has_a_question() {
 }
 
 #[test]
+fn arguments_get_the_types_of_the_schema() {
+    let schema = json!({"properties": {"n": {"type": "integer"}, "id": {"type": "string"}}});
+    let tools = json!([{"name": "echo", "inputSchema": schema}]).to_string();
+    let daemon = daemon_with(with(server("s", &[]), "env", json!({"TOOLS": tools})));
+
+    let [echoed] = results(&daemon.session(), [("s_echo", json!({"n": "5", "id": "5"}))]);
+
+    assert_eq!(echoed["output"], r#"{"n": 5, "id": "5"}"#);
+}
+
+#[test]
+fn a_result_that_ends_in_half_a_character_arrives() {
+    let daemon = daemon_with(server("s", &[]));
+
+    let [cut] = results(&daemon.session(), [("s_echo", json!({"cut": true}))]);
+
+    assert_eq!(cut["output"], "😀\u{fffd}");
+}
+
+#[test]
 fn results_are_capped() {
     let daemon = daemon_with(server("s", &[]));
     let big = |line: &str, times: u32| ("s_big", json!({"line": line, "times": times}));
@@ -142,7 +171,7 @@ fn awkward_tools_are_adapted_or_named_and_left_out() {
         {"name": "bare"},
     ]);
     let read = with(server("read", &[]), "env", json!({"TOOLS": tools.to_string()}));
-    let daemon = Daemon::start_with(json!({"mcp": {"read": read}}));
+    let daemon = trusting(json!({"mcp": {"read": read}}));
     let session = daemon.session();
 
     let [] = results(&session, []);
@@ -181,7 +210,7 @@ fn a_cancel_reaches_the_server() {
 
 #[test]
 fn a_silent_call_times_out_but_one_that_reports_progress_does_not() {
-    let daemon = Daemon::start_with(json!({"mcp": {
+    let daemon = trusting(json!({"mcp": {
         "s": with(server("s", &[]), "timeoutMs", json!(3000)),
         "busy": with(server("busy", &[]), "timeoutMs", json!(3000)),
     }}));

@@ -2,6 +2,8 @@
 
 mod files;
 mod jobs;
+mod names;
+mod safe_edits;
 mod shell;
 mod web;
 

@@ -28,6 +28,20 @@ fn a_page_is_shown_by_its_kind() {
             "# Title\n\nA **word**",
         ),
         (page("Text/HTML; charset=\"ISO-8859-1\"", &b"<p>caf\xE9"[..]), "café"),
+        (page("text/html", &b"<meta charset=windows-1251><p>\xE4\xE0"[..]), "да"),
+        (
+            page(
+                "text/html",
+                &b"<meta http-equiv=Content-Type content='text/html; charset=sjis'>\x93\xFA"[..],
+            ),
+            "日",
+        ),
+        (page("text/html; charset=utf-8", "<meta charset=latin1>café"), "café"),
+        (page("text/html", "<!-- <meta charset=latin1> --><meta charset=utf-16>café"), "café"),
+        (
+            page("application/pdf", "%PDF-1.4\n1 0 obj"),
+            "[The body is a binary file (application/pdf)",
+        ),
         (page("text/plain", "\u{feff}<p> stays"), "<p> stays"),
         (page("text/html", "<script>f()</script>"), "[The page has no text."),
         (page("application/pdf", "%PDF-1.4\0"), "[The body is a binary file (application/pdf)"),

@@ -73,7 +73,10 @@ fn the_edits_of_a_sub_agent_go_back_with_its_parents_turn() {
     let daemon = Daemon::start();
     let session = daemon.session();
     daemon.write("file", "old");
-    let writing = |content| call("write_file", json!({"path": "file", "content": content}));
+    let writing = |content| {
+        call("read_file", json!({"path": "file"}))
+            .call("write_file", json!({"path": "file", "content": content}))
+    };
     let delegating = call("agent", json!({"description": "Write", "prompt": "Write it."}));
     daemon.model.script([
         delegating,
@@ -134,7 +137,8 @@ fn a_turn_that_a_crash_cut_short_is_undone_and_no_longer_continued() {
     let daemon = Daemon::start();
     let session = daemon.session();
     daemon.write("file", "old");
-    let edit = call("write_file", json!({"path": "file", "content": "new"}));
+    let edit =
+        call("replace_in_file", json!({"path": "file", "pattern": "old", "replacement": "new"}));
     daemon.model.script([edit, say("So far").hang()]);
     let turn = session.prompt("Write.");
     eventually("the file is written", || daemon.read("file") == "new");

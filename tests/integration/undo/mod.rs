@@ -17,6 +17,11 @@ const NAME_TAKEN: i64 = -32011;
 #[track_caller]
 fn write(session: &Session, files: &[(&str, &str)]) -> String {
     let calls = files.iter().fold(Reply::chat(), |reply, (path, content)| {
+        let reply = if session.daemon.exists(path) {
+            reply.call("read_file", json!({"path": path}))
+        } else {
+            reply
+        };
         reply.call("write_file", json!({"path": path, "content": content}))
     });
     session.daemon.model.script([calls, say("Written.")]);

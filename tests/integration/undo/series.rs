@@ -52,6 +52,7 @@ fn edit(reply: Reply, rng: &mut Rng) -> Reply {
     let path = FILES[rng.usize(..FILES.len())];
     let text = String::from_utf8_lossy(&content(rng)).into_owned();
     if rng.bool() {
+        let reply = reply.call("read_file", json!({"path": path}));
         return reply.call("write_file", json!({"path": path, "content": text}));
     }
     let pattern = rng.choice(["x", "y", "\n"]);

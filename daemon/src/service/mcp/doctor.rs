@@ -18,8 +18,10 @@ impl Service {
         cwd: Option<PathBuf>,
         env: Env,
     ) -> Result<Vec<Check>> {
-        let cwd = cwd.map_or_else(|| Ok(".".into()), |cwd| real_folder(&cwd))?;
-        let members = self.mcp.members(&super::place(config, None, cwd, env));
+        let cwd = real_folder(&cwd.unwrap_or_else(|| "/".into()))?;
+        // Another check reports it if the trust can't be read.
+        let is_trusted = self.trusts(&cwd, None).unwrap_or(false);
+        let members = self.mcp.members(&super::place(config, None, cwd, is_trusted, env));
         // The user may have mended one since it last failed.
         members.iter().filter(|member| member.is_in_trouble()).for_each(Member::restart);
         Ok(super::report(&members, None).await.servers.into_iter().flat_map(checks).collect())

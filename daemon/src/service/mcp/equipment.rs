@@ -24,7 +24,8 @@ impl Service {
             return Ok(());
         }
         let (owner, cwd) = (&scope.root().session, scope.session.cwd.clone());
-        let place = super::place(scope.config(), Some(owner), cwd, scope.env.clone());
+        let is_trusted = scope.folder()?.trusted == Some(true);
+        let place = super::place(scope.config(), Some(owner), cwd, is_trusted, scope.env.clone());
         let members = self.mcp.members(&place);
         wait_for(&members, scope).await?;
         equipment.warnings.extend(owner.mcp_warning().map(Into::into));

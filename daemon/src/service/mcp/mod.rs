@@ -4,7 +4,7 @@ mod doctor;
 mod equipment;
 mod own;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use cxagent_protocol::*;
@@ -87,7 +87,15 @@ impl Service {
             (None, Some(cwd)) => (real_folder(&cwd)?, env.unwrap_or_else(Env::of_requester), None),
             _ => return Err(Error::invalid("give either sessionId or cwd")),
         };
-        Ok(place(&snapshot.config, session.as_deref(), cwd, env))
+        let is_trusted = self.trusts(&cwd, session.as_deref())?;
+        Ok(place(&snapshot.config, session.as_deref(), cwd, is_trusted, env))
+    }
+
+    fn trusts(&self, folder: &Path, session: Option<&Handle>) -> Result<bool> {
+        let stored = self.host.folders.lookup(folder);
+        let stored = stored.map_err(|error| Error::new(code::STORAGE, format!("{error:#}")))?;
+        let own = session.and_then(|session| session.state().settings.trust);
+        Ok(own.or(stored.trusted) == Some(true))
     }
 
     fn mcp_member(&self, place: &Place, name: &str) -> Result<Member> {
@@ -96,10 +104,16 @@ impl Service {
 }
 
 /// The servers of the config, and over them those of `session`.
-fn place(config: &Config, session: Option<&Handle>, cwd: PathBuf, env: Env) -> Place {
+fn place(
+    config: &Config,
+    session: Option<&Handle>,
+    cwd: PathBuf,
+    is_trusted: bool,
+    env: Env,
+) -> Place {
     let mut servers = config.mcp.clone();
     servers.extend(session.into_iter().flat_map(Handle::own_mcp_servers));
-    Place { cwd, env, servers, idle: config.mcp_idle }
+    Place { cwd, is_trusted, env, servers, idle: config.mcp_idle }
 }
 
 async fn report(members: &[Member], wait_ms: Option<u64>) -> McpReport {

@@ -10,6 +10,8 @@ use nix::unistd::{AccessFlags, access};
 use parking_lot::{Condvar, Mutex};
 use tempfile::NamedTempFile;
 
+use super::attributes;
+
 /// Writes `new` at a real path that now holds `old`.
 pub fn replace(path: &Path, old: &[u8], new: &[u8]) -> io::Result<()> {
     let folder = path.parent().ok_or(ErrorKind::IsADirectory)?;
@@ -18,13 +20,16 @@ pub fn replace(path: &Path, old: &[u8], new: &[u8]) -> io::Result<()> {
     let metadata = fs::metadata(path)?;
     if metadata.nlink() == 1 {
         match swap(path, draft(folder, 0o600, new), &metadata) {
-            // The folder or the file is another user's, or the file is a mount point.
+            // The folder or the file is another user's, the file is a mount point, or it has
+            // an attribute that can't be given to another file.
             Err(error)
                 if matches!(
                     error.kind(),
                     ErrorKind::PermissionDenied
                         | ErrorKind::ResourceBusy
                         | ErrorKind::ReadOnlyFilesystem
+                        | ErrorKind::Unsupported
+                        | ErrorKind::InvalidInput
                 ) => {}
             result => return result,
         }
@@ -38,6 +43,7 @@ pub fn replace(path: &Path, old: &[u8], new: &[u8]) -> io::Result<()> {
 fn swap(path: &Path, draft: io::Result<NamedTempFile>, like: &Metadata) -> io::Result<()> {
     let draft = draft?;
     fchown(&draft, Some(like.uid()), Some(like.gid()))?;
+    attributes::copy(path, draft.path())?;
     draft.as_file().set_permissions(like.permissions())?;
     draft.persist(path)?;
     Ok(())

@@ -8,7 +8,7 @@ use similar::DiffTag;
 use super::diff;
 use super::replace::occurrences;
 
-const BLANKS: [char; 2] = [' ', '\t'];
+pub const BLANKS: [char; 2] = [' ', '\t'];
 /// How many spaces a model writes for a tab, where the match doesn't show it.
 const TAB_WIDTH: usize = 4;
 
@@ -118,10 +118,10 @@ impl<'a> Levels<'a> {
     }
 }
 
-fn indent(line: &str) -> &str {
+pub fn indent(line: &str) -> &str {
     &line[..line.len() - line.trim_start_matches(BLANKS).len()]
 }
 
-fn has_content(line: &str) -> bool {
+pub fn has_content(line: &str) -> bool {
     indent(line).len() < line.len()
 }

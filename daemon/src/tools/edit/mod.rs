@@ -1,8 +1,11 @@
 //! `write_file` and `replace_in_file`. They differ only in how they arrive at the new content.
 
+mod attributes;
 mod create;
 mod diff;
 mod disk;
+mod excerpt;
+mod indentation;
 mod loose;
 mod replace;
 #[cfg(test)]
@@ -16,7 +19,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use self::replace::Replacement;
+use self::replace::{Applied, Replacement};
 pub use self::undo::undo;
 use self::view::View;
 use super::arguments::{Arguments, Kind, optional, required};
@@ -63,6 +66,12 @@ fn prepare(arguments: &Arguments, workspace: &Workspace, change: Change) -> Prep
         return Err("`path` must name a file, such as src/main.py.".into());
     }
     let target = Target::new(path, workspace)?;
+    if !target.is_recordable() {
+        return Err(format!(
+            "{target} has a path that is not UTF-8, so an edit could not be recorded or undone. \
+             Ask the user to rename it."
+        ));
+    }
     if workspace.unsaved.contains(&target.real) {
         return Err(format!(
             "{target} has unsaved changes in the user's editor, so it can't be edited in this \
@@ -77,7 +86,7 @@ fn prepare(arguments: &Arguments, workspace: &Workspace, change: Change) -> Prep
 struct Edit {
     target: Target,
     change: Arc<Change>,
-    /// The most bytes of the file that an error shows.
+    /// The most bytes of the file that a result shows.
     excerpt_cap: usize,
     previewed: Option<Version>,
 }
@@ -140,25 +149,35 @@ impl Edit {
             ));
         }
         let is_stale = call.last_stamp.is_some() && version.is_some() && call.last_stamp != version;
-        if is_stale && matches!(*self.change, Change::Write(_)) {
+        let is_write = matches!(*self.change, Change::Write(_));
+        if is_stale && is_write {
             return Err(format!(
                 "{target} has changed since you read it, so nothing was written. Read it again."
             ));
         }
 
         let (new, mut text) = self.apply(old.as_deref())?;
+        let has_content = old.as_ref().is_some_and(|old| !old.is_empty());
+        let is_unread = call.is_the_models && call.last_stamp.is_none() && has_content;
         if old.as_ref() == Some(&new) {
             let text = format!("{target} already has this content. Nothing changed.");
-            return Ok(Output { stamp: version.filter(|_| !is_stale), ..Output::text(text) });
+            return Ok(Output { stamp: version.filter(|_| is_write), ..Output::text(text) });
+        }
+        if is_unread && is_write {
+            return Err(format!(
+                "{target} exists and you have not read it, so nothing was written. Read it first."
+            ));
         }
         if call.cancel.is_cancelled() {
             return Err("Cancelled. Nothing was written.".into());
         }
         let mut stamp = Some(self.save(call, old.as_deref(), version, &new, umask)?);
-        if is_stale {
-            // A replacement loses nothing, but the agent still hasn't seen the other changes.
+        if is_stale || is_unread {
+            // A replacement loses nothing, but the agent still hasn't seen the rest of the file.
             stamp.clone_from(&call.last_stamp);
-            text += " The file has other changes since you read it. Read it again.";
+        }
+        if is_stale {
+            text += "\nThe file has other changes since you read it. Read it again.";
         }
         let diff = Some(diff::unified(target, old.as_deref(), &new));
         Ok(Output { diff, stamp, ..Output::text(text) })
@@ -201,8 +220,14 @@ impl Edit {
         let target = &self.target;
         let binary = old.and_then(file::binary_kind);
         let text = old.filter(|_| binary.is_none()).and_then(wide::narrow);
+        let mut changed_lines = String::new();
         let (new, report) = match (&*self.change, old, text) {
-            (Change::Write(content), None, _) => (content.clone().into(), "Created".into()),
+            (Change::Write(content), None, _) => {
+                if let Some(offer) = target.offer_look_alike() {
+                    return Err(format!("{target} was not created. {offer}"));
+                }
+                (content.clone().into(), "Created".into())
+            }
             (Change::Write(content), _, None) => (content.clone().into(), "Overwrote".into()),
             (Change::Write(content), Some(old), Some(text)) => {
                 (wide::widen(View::new(&text).overwrite(content)?, old), "Overwrote".into())
@@ -217,13 +242,19 @@ impl Edit {
                 ));
             }
             (Change::Replace(replacement), Some(old), Some(text)) => {
-                let (new, report) = replacement.apply(&View::new(&text), self.excerpt_cap)?;
-                (wide::widen(new, old), report)
+                let view = View::new(&text);
+                let Applied { content, report, may_surprise } =
+                    replacement.apply(&view, self.excerpt_cap)?;
+                if may_surprise && self.excerpt_cap > 0 {
+                    let edited = View::new(&content).text;
+                    changed_lines = excerpt::changed_lines(&view.text, &edited, self.excerpt_cap);
+                }
+                (wide::widen(content, old), report)
             }
         };
         if new.len() > MAX_LOADED {
             return Err(TOO_LARGE.into());
         }
-        Ok((new, format!("{report} {target}.")))
+        Ok((new, format!("{report} {target}.{changed_lines}")))
     }
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use memchr::memmem;
 
+use super::indentation::{self, Patch};
 use super::loose;
 use super::view::{View, normalize};
 
@@ -14,6 +15,14 @@ pub struct Replacement {
     pattern: String,
     text: String,
     all: bool,
+}
+
+pub struct Applied {
+    pub content: Vec<u8>,
+    /// The start of a sentence that ends with the file's name.
+    pub report: String,
+    /// Whether the model could be wrong about how the changed lines read.
+    pub may_surprise: bool,
 }
 
 impl Replacement {
@@ -34,30 +43,56 @@ impl Replacement {
         Ok(Self { pattern, text, all })
     }
 
-    /// The new content, and the start of a sentence that ends with the file's name.
-    pub fn apply(&self, view: &View, excerpt_cap: usize) -> Result<(Vec<u8>, String), String> {
+    pub fn apply(&self, view: &View, excerpt_cap: usize) -> Result<Applied, String> {
         let exact = self.exact_matches(&view.text);
-        let is_exact = !exact.is_empty();
-        let found = if is_exact { exact } else { loose::find(&view.text, &self.pattern) };
+        if exact.len() > 1 && !self.all {
+            return Err(ambiguity(view, &exact, true));
+        }
+        if !exact.is_empty() {
+            return self.replace_exact(view, &exact);
+        }
+        let found = loose::find(&view.text, &self.pattern);
         match found.as_slice() {
             [] => Err(self.miss(&view.text, excerpt_cap)),
             [only] => {
                 let line = view.line_number(only.start);
-                let (text, remark) = if is_exact {
-                    (self.text.clone(), "")
-                } else {
-                    let text = loose::reindent(&view.text, only.clone(), &self.pattern, &self.text);
-                    (text, ", keeping the file's own indentation,")
-                };
-                let report = format!("Replaced the text{remark} at line {line} of");
-                Ok((view.splice(&found, &text)?, report))
+                let text = loose::reindent(&view.text, only.clone(), &self.pattern, &self.text);
+                Ok(Applied {
+                    content: view.splice([Ok(Patch { range: only.clone(), text: text.into() })])?,
+                    report: format!(
+                        "Replaced the text, keeping the file's own indentation, at line {line} of"
+                    ),
+                    may_surprise: true,
+                })
             }
-            _ if self.all && is_exact => {
-                let report = format!("Replaced {} matches in", found.len());
-                Ok((view.splice(&found, &self.text)?, report))
-            }
-            _ => Err(ambiguity(view, &found, is_exact)),
+            _ => Err(ambiguity(view, &found, false)),
         }
+    }
+
+    fn replace_exact(&self, view: &View, found: &[Range<usize>]) -> Result<Applied, String> {
+        let mut is_reindented = false;
+        let content = view.splice(found.iter().map(|range| {
+            let Some(patch) = indentation::fit(&view.text, range.clone(), &self.text) else {
+                return Err(format!(
+                    "Line {} is indented more than `pattern`, so it is unclear how to indent the \
+                     new lines, and nothing changed. Start `pattern` and each line of \
+                     `replacement` with its whole indentation.",
+                    view.line_number(range.start)
+                ));
+            };
+            is_reindented |= patch.text != self.text;
+            Ok(patch)
+        }))?;
+        let in_words = found.iter().filter(|range| is_in_word(&view.text, range)).count();
+        let report = match found {
+            [only] => format!("Replaced the text at line {} of", view.line_number(only.start)),
+            _ if in_words == 0 => format!("Replaced {} matches in", found.len()),
+            _ => format!(
+                "Replaced {} matches, {in_words} of them within a longer word, in",
+                found.len()
+            ),
+        };
+        Ok(Applied { content, report, may_surprise: self.all || is_reindented || in_words > 0 })
     }
 
     fn exact_matches(&self, text: &str) -> Vec<Range<usize>> {
@@ -89,6 +124,13 @@ impl Replacement {
         let cut = if shown.len() < nearest.len() { " [cut]" } else { "" };
         format!("{advice} The nearest text starts at line {}:\n{shown}{cut}", first + 1)
     }
+}
+
+/// Whether either end of the range splits a word.
+fn is_in_word(text: &str, range: &Range<usize>) -> bool {
+    let is_letter = |character: char| character.is_alphanumeric() || character == '_';
+    let splits = |at: usize| text[..at].ends_with(is_letter) && text[at..].starts_with(is_letter);
+    splits(range.start) || splits(range.end)
 }
 
 /// Enough of a line to compare it by.

@@ -19,7 +19,7 @@ fn writing(content: &str) -> Value {
 }
 
 fn replace(old: &[u8], pattern: &str, text: &str, all: bool) -> Result<Vec<u8>, String> {
-    Ok(Replacement::new(pattern, text, all)?.apply(&View::new(old), 1000)?.0)
+    Ok(Replacement::new(pattern, text, all)?.apply(&View::new(old), 1000)?.content)
 }
 
 fn check(cases: &[(&[u8], &str, &str, &[u8])]) {
@@ -59,6 +59,45 @@ fn a_match_that_differs_in_indentation_keeps_that_of_the_file() {
         (b"x = f(\n\t1)\n", "f(\n  1)", "g(\n  2)", b"x = g(\n\t2)\n"),
         (b"\ta\n\tb\n\tc\n", "  b\n", "", b"\ta\n\tc\n"),
     ]);
+}
+
+#[test]
+fn a_match_that_starts_within_the_indentation_never_misplaces_a_line() {
+    let code = b"if a:\n        b()\nc\n";
+    check(&[
+        (code, "    b()", "    b()\n    e()", b"if a:\n        b()\n        e()\nc\n"),
+        (code, "    b()\n", "    b()\n\n    e()\n", b"if a:\n        b()\n\n        e()\nc\n"),
+        (code, "b()", "b()\n        e()", b"if a:\n        b()\n        e()\nc\n"),
+        (code, "b()", "b()\n\ne()", b"if a:\n        b()\n\ne()\nc\n"),
+        (code, "    b()\nc", "    B()\nC", b"if a:\n        B()\nC\n"),
+        (code, "    b()\n", "", b"if a:\nc\n"),
+        (b"\t\tb\r\n", "\tb", "\tb\n\te", b"\t\tb\r\n\t\te\r\n"),
+    ]);
+    assert_eq!(replace(b" a\n  a\n", " a", " a\n b", true).unwrap(), b" a\n b\n  a\n  b\n");
+    for (pattern, text) in [
+        ("b()", "b()\ne()"),
+        ("    b()", "    b()\n        e()"),
+        ("    b()\nc", "    b()\n    e()\nc"),
+    ] {
+        let error = replace(code, pattern, text, false).unwrap_err();
+        assert!(error.starts_with("Line 2 is indented more"), "{text:?}: {error}");
+    }
+}
+
+#[test]
+fn a_huge_diff_is_abridged_and_still_shows_what_is_new() {
+    let half = "€x".repeat(200_000);
+    let cases = [
+        (format!("{half}A{half}\n"), format!("{half}NEW{half}\n"), 1000),
+        (format!("{half}{half}\n"), format!("{half}\nNEW{half}\n"), 1000),
+        (format!("{half}\nA\n"), format!("{half}\nNEW\n"), 1000),
+        ("an old line\n".repeat(100_000), "NEW\n".into(), 530_000),
+    ];
+    for (old, new, most) in cases {
+        let diff = diff::unified(&"file", Some(old.as_bytes()), new.as_bytes());
+        assert!(diff.len() < most, "{} bytes", diff.len());
+        assert!(diff.contains("NEW") && diff.contains("\\ This diff is abridged"), "{diff:.2000}");
+    }
 }
 
 #[test]
@@ -248,9 +287,10 @@ proptest! {
     fn an_edit_changes_only_the_replaced_bytes_and_its_diff_applies(
         bom in prop::sample::select(&["", file::BOM][..]),
         (before, inside, after) in (awkward(), awkward(), awkward()),
-        text in "[ab€\t\n]{0,12}",
+        text in "[ab\t\n]{0,12}",
     ) {
-        let before = [bom.as_bytes(), &before].concat();
+        // The dot keeps the match from starting in the indentation.
+        let before = [bom.as_bytes(), &before, b"."].concat();
         let old = [&before[..], b"#", &inside, b"#", &after].concat();
         let pattern = format!("#{}#", String::from_utf8_lossy(&inside));
         let new = replace(&old, &pattern, &text, false).unwrap();

@@ -7,6 +7,8 @@ use std::ops::Range;
 
 use similar::DiffTag;
 
+use super::excerpt::shared_bytes;
+use super::indentation::Patch;
 use super::{TOO_LARGE, diff};
 use crate::tools::file::{BOM, MAX_LOADED};
 
@@ -17,6 +19,8 @@ pub struct View<'a> {
     anchors: Vec<(usize, usize)>,
     /// The offset of each LF in `text`.
     newlines: Vec<usize>,
+    /// Whether the file is in an encoding that nothing names, such as Windows-1252.
+    has_unknown_encoding: bool,
 }
 
 /// What the model would see of a text.
@@ -47,7 +51,9 @@ impl<'a> View<'a> {
             }
         }
         let newlines = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
-        Self { text, bytes, anchors, newlines }
+        let has_unknown_encoding =
+            !bytes.starts_with(BOM.as_bytes()) && str::from_utf8(bytes).is_err();
+        Self { text, bytes, anchors, newlines, has_unknown_encoding }
     }
 
     /// Counts from 1.
@@ -58,6 +64,9 @@ impl<'a> View<'a> {
     /// The bytes of the file with `content` as its text. CRLF in `content` is meant, and stays.
     pub fn overwrite(&self, content: &str) -> Result<Vec<u8>, String> {
         let has_bom = self.byte_offset(0) > 0 || content.starts_with(BOM);
+        if content.starts_with(BOM) || content.contains("\r\n") {
+            self.check_encoding(content)?;
+        }
         let content = content.strip_prefix(BOM).unwrap_or(content);
         let mut output = if has_bom { BOM.into() } else { Vec::new() };
         if content.contains("\r\n") {
@@ -68,13 +77,17 @@ impl<'a> View<'a> {
         Ok(output)
     }
 
-    /// The bytes of the file with `new` in place of each of these ranges, which are in order.
-    pub fn splice(&self, ranges: &[Range<usize>], new: &str) -> Result<Vec<u8>, String> {
+    /// The bytes of the file with these patches, which are in order. The first error ends it.
+    pub fn splice<'p>(
+        &self,
+        patches: impl IntoIterator<Item = Result<Patch<'p>, String>>,
+    ) -> Result<Vec<u8>, String> {
         let mut output = self.bytes[..self.byte_offset(0)].to_vec();
         let mut copied = 0;
-        for range in ranges {
+        for patch in patches {
+            let Patch { range, text } = patch?;
             output.extend(self.bytes_of(copied..range.start));
-            self.rewrite(range.clone(), new, &mut output)?;
+            self.rewrite(range.clone(), &text, &mut output)?;
             copied = range.end;
             if output.len() > MAX_LOADED {
                 return Err(TOO_LARGE.into());
@@ -122,10 +135,23 @@ impl<'a> View<'a> {
                 would destroy them. Change the text on each side of them in separate edits."
                 .into());
         }
+        self.check_encoding(new)?;
         output.extend(self.bytes_of(run.start..changed.start));
         output.extend(new.replace('\n', self.line_end_at(changed.start)).as_bytes());
         output.extend(self.bytes_of(changed.end..run.end));
         Ok(())
+    }
+
+    /// ASCII is all that an unknown encoding is likely to share with UTF-8.
+    fn check_encoding(&self, new: &str) -> Result<(), String> {
+        match new.chars().find(|character| !character.is_ascii()) {
+            Some(character) if self.has_unknown_encoding => Err(format!(
+                "The file is not UTF-8, and its encoding is unknown, so {character:?} can't be \
+                 written to it. Nothing changed. Add only ASCII, or convert the file with iconv \
+                 if the user agrees."
+            )),
+            _ => Ok(()),
+        }
     }
 
     fn line_end_at(&self, offset: usize) -> &'static str {
@@ -143,8 +169,4 @@ impl<'a> View<'a> {
         let (text, bytes) = self.anchors[self.anchors.partition_point(|at| at.0 <= offset) - 1];
         bytes + (offset - text)
     }
-}
-
-fn shared_bytes(old: impl Iterator<Item = char>, new: impl Iterator<Item = char>) -> usize {
-    old.zip(new).take_while(|(old, new)| old == new).map(|(old, _)| old.len_utf8()).sum()
 }

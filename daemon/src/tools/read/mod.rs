@@ -81,9 +81,15 @@ impl ReadFile {
             Output::error(format!("{target} is {kind}. Its {size} bytes are not shown."))
         } else {
             let content = start.as_slice().chain(Cancellable(opened, &call.cancel));
-            self.page(BufReader::new(DecodeReaderBytes::new(content)), cap)?
+            let page = self.page(BufReader::new(DecodeReaderBytes::new(content)), cap)?;
+            if page.is_error {
+                // The model saw none of the text, so the file doesn't count as read.
+                return Ok(page);
+            }
+            page
         };
-        Ok(Output { stamp: (start.len() <= MAX_LOADED).then(|| file::stamp(&start)), ..output })
+        let is_editable = start.len() <= MAX_LOADED && target.is_recordable();
+        Ok(Output { stamp: is_editable.then(|| file::stamp(&start)), ..output })
     }
 
     /// A page ends at a whole line, and the file itself holds the rest.

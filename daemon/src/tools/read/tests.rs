@@ -11,7 +11,14 @@ const PNG: &str =
 
 #[tokio::test]
 async fn numbers_lines_and_says_what_remains() {
-    let cases: [(&[u8], usize, usize, &str); 10] = [
+    let cases: [(&[u8], usize, usize, &str); 12] = [
+        (b"BMW L\xE4nge\n", 0, 0, "1\tBMW L\u{fffd}nge\n"),
+        (
+            b"%PDF-1.4\n",
+            0,
+            0,
+            "file is a binary file (application/pdf). Its 9 bytes are not shown.",
+        ),
         (b"\xFF\xFEa\0\r\0\n\0\xAC\x20", 0, 0, "1\ta\n2\t€\n"),
         (b"one\ntwo", 0, 0, "1\tone\n2\ttwo\n"),
         (b"\xEF\xBB\xBFone\r\n\r\n", 0, 0, "1\tone\n2\t\n"),

@@ -1,9 +1,10 @@
 //! `glob`.
 
 use async_trait::async_trait;
-use globset::GlobSet;
 
-use super::{Tally, matcher, relative, walk};
+use super::links::leads_to_folder;
+use super::pattern::Pattern;
+use super::{Tally, relative, walk};
 use crate::permission::Access;
 use crate::tools::arguments::{Arguments, Kind, optional, required};
 use crate::tools::built_in::{BuiltIn, Prepared, until_cancelled};
@@ -31,7 +32,7 @@ fn prepare(arguments: &Arguments, workspace: &Workspace) -> Prepared {
     let is_shallow = pattern.starts_with("./") && !pattern.contains("**");
     Ok(Box::new(Glob {
         root: Target::new(&root.to_string_lossy(), workspace)?,
-        matcher: matcher(&pattern)?,
+        matcher: Pattern::new(&pattern)?,
         depth: is_shallow.then(|| pattern.matches('/').count()),
         limit: arguments.count("limit").unwrap_or(DEFAULT_LIMIT),
         pattern,
@@ -51,7 +52,7 @@ fn split(pattern: &str) -> (&str, String) {
 struct Glob {
     root: Target,
     pattern: String,
-    matcher: GlobSet,
+    matcher: Pattern,
     depth: Option<usize>,
     limit: usize,
 }
@@ -71,9 +72,15 @@ impl Action for Glob {
         until_cancelled(call.cancel.clone(), move || {
             let mut tally = Tally::new(self.limit);
             for entry in walk(&self.root, self.depth, &call)? {
+                if let Ok(entry) = &entry
+                    && self.depth.is_none_or(|depth| entry.depth() < depth)
+                    && leads_to_folder(entry)
+                {
+                    tally.links.note(entry, &self.root);
+                }
                 match entry {
                     Err(error) => tally.skip(error),
-                    Ok(file) if !self.matcher.is_match(relative(&file, &self.root)) => {}
+                    Ok(file) if !self.matcher.matches(relative(&file, &self.root)) => {}
                     Ok(_) if !tally.admit() => break,
                     Ok(file) => spool.push(&format!("{}\n", self.root.show(file.path()))),
                 }

@@ -1,15 +1,17 @@
 //! `grep`.
 
 use std::io;
+use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use globset::GlobSet;
 use grep_matcher::{LineTerminator, Matcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use ignore::DirEntry;
 
-use super::{Tally, matcher, relative, walk};
+use super::links::leads_to_folder;
+use super::pattern::Pattern;
+use super::{Tally, relative, walk};
 use crate::permission::{Access, left_out_note};
 use crate::tools::arguments::{Arguments, Kind, optional, required};
 use crate::tools::built_in::{BuiltIn, Prepared, until_cancelled};
@@ -51,10 +53,11 @@ fn prepare(arguments: &Arguments, workspace: &Workspace) -> Prepared {
     let (wanted, glob) = glob.strip_prefix('!').map_or((true, glob), |rest| (false, rest));
     Ok(Box::new(Grep {
         root: Target::new(arguments.text("path"), workspace)?,
+        named_root: arguments.text("path").trim_start_matches("./").into(),
         pattern: pattern.into(),
         is_regex: arguments.flag("regex"),
         ignore_case: arguments.flag("ignore_case"),
-        filter: if glob.is_empty() { None } else { Some((matcher(glob)?, wanted)) },
+        filter: if glob.is_empty() { None } else { Some((Pattern::new(glob)?, wanted)) },
         context: arguments.count("context").unwrap_or(0).min(MAX_CONTEXT),
         limit: arguments.count("limit").unwrap_or(DEFAULT_LIMIT),
     }))
@@ -62,11 +65,13 @@ fn prepare(arguments: &Arguments, workspace: &Workspace) -> Prepared {
 
 struct Grep {
     root: Target,
+    /// The root as the call gave it, which may be through a link.
+    named_root: PathBuf,
     pattern: String,
     is_regex: bool,
     ignore_case: bool,
     /// A glob, and whether the files that it matches are the ones to search.
-    filter: Option<(GlobSet, bool)>,
+    filter: Option<(Pattern, bool)>,
     context: usize,
     limit: usize,
 }
@@ -106,6 +111,11 @@ impl Grep {
         for entry in walk(&self.root, None, call)? {
             match entry {
                 Err(error) => lines.tally.skip(error),
+                Ok(entry) if entry.path_is_symlink() => {
+                    if leads_to_folder(&entry) || self.passes_filter(&entry) {
+                        lines.tally.links.note(&entry, &self.root);
+                    }
+                }
                 Ok(entry) if is_secret(&entry) && self.wants(&entry) => {
                     secrets.push(self.root.show(entry.path()).to_string());
                 }
@@ -150,12 +160,17 @@ impl Grep {
 
     fn wants(&self, entry: &DirEntry) -> bool {
         let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
-        // Models write a glob from the root of the search, or from the working directory.
-        let passes = |(glob, wanted): &(GlobSet, bool)| {
-            let shown = self.root.show(entry.path()).to_string();
-            (glob.is_match(relative(entry, &self.root)) || glob.is_match(shown)) == *wanted
-        };
-        (is_file || entry.depth() == 0) && self.filter.as_ref().is_none_or(passes)
+        (is_file || entry.depth() == 0) && self.passes_filter(entry)
+    }
+
+    /// Models write a glob from the root of the search, or from the working directory.
+    fn passes_filter(&self, entry: &DirEntry) -> bool {
+        let Some((glob, wanted)) = &self.filter else { return true };
+        let relative = relative(entry, &self.root);
+        let matches = glob.matches(relative)
+            || glob.matches(Path::new(&self.root.show(entry.path()).to_string()))
+            || glob.matches(&self.named_root.join(relative));
+        matches == *wanted
     }
 
     fn no_matches(&self) -> &'static str {

@@ -2,23 +2,21 @@
 
 mod glob;
 mod grep;
+mod links;
+mod pattern;
 #[cfg(test)]
 mod tests;
 
-use std::fmt::Display;
 use std::path::Path;
 
-use globset::{GlobBuilder, GlobSet};
 use ignore::{DirEntry, WalkBuilder};
 
 pub use self::glob::GLOB;
 pub use self::grep::GREP;
+use self::links::Links;
 use super::Call;
 use super::target::Target;
 use crate::permission::repository_root;
-
-const MAX_GLOB: usize = 4096;
-const MAX_BRACES: usize = 32;
 
 /// Everything but folders at or under `root`, in a stable order, until the call is cancelled.
 ///
@@ -45,22 +43,6 @@ fn walk(
     Ok(entries.filter(move |entry| !entry.as_ref().is_ok_and(is_folder)))
 }
 
-/// As in an ignore file, a pattern without a slash matches a name at any depth.
-fn matcher(pattern: &str) -> Result<GlobSet, String> {
-    let anchored = match pattern.strip_prefix("./") {
-        Some(rest) => rest.into(),
-        None if pattern.contains('/') => pattern.into(),
-        None => format!("**/{pattern}"),
-    };
-    let bad = |reason: &dyn Display| format!("Bad glob: {reason}. Write it like src/**/*.py");
-    // Braces nest, and the library follows them down the stack.
-    if pattern.len() > MAX_GLOB || pattern.matches('{').count() > MAX_BRACES {
-        return Err(bad(&"it is too long"));
-    }
-    let glob = GlobBuilder::new(&anchored).literal_separator(true).build();
-    glob.and_then(|glob| GlobSet::new([glob])).map_err(|error| bad(error.kind()))
-}
-
 /// A file's path from the root, or its name if it is the root.
 fn relative<'a>(entry: &'a DirEntry, root: &Target) -> &'a Path {
     match entry.path().strip_prefix(&root.real) {
@@ -77,6 +59,7 @@ struct Tally {
     found: usize,
     skipped: usize,
     first_skipped: String,
+    links: Links,
 }
 
 impl Tally {
@@ -102,12 +85,13 @@ impl Tally {
     }
 
     fn footer(&self, if_none: &str) -> String {
-        let Self { limit, found, skipped, first_skipped } = self;
+        let Self { limit, found, skipped, first_skipped, links } = self;
         let notes = [
             (*found == 0).then(|| if_none.into()),
             self.is_over()
                 .then(|| format!("[Stopped at {limit}. Narrow the search or raise limit.]")),
             (*skipped > 0).then(|| format!("[{skipped} skipped, such as {first_skipped:.200}]")),
+            links.remark(*found == 0),
         ];
         notes.into_iter().flatten().collect::<Vec<_>>().join("\n")
     }

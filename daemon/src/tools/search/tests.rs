@@ -44,7 +44,31 @@ async fn glob_finds_files_in_a_stable_order() {
             "src/b.rs\n[Stopped at 1. Narrow the search or raise limit.]",
         ),
     ] {
-        assert_eq!(bench.run("glob", arguments.clone()).await.text, expected, "{arguments}");
+        let text = bench.run("glob", arguments.clone()).await.text;
+        assert_eq!(without_links(&text), expected.trim_end(), "{arguments}");
+    }
+}
+
+fn without_links(text: &str) -> &str {
+    text.split("[Links not followed").next().unwrap().trim_end()
+}
+
+#[tokio::test]
+async fn brackets_braces_and_plain_forms_match_real_names() {
+    let bench = Bench::new();
+    for (name, pattern) in [
+        ("app/[lang]/a/page.tsx", "app/[lang]/**/*.tsx"),
+        ("app/[post-id]/page.js", "**/[post-id]/*.[jt]s"),
+        ("docs/[[...slug]].md", "[[...slug]].md"),
+        ("{{name}}/setup.py", "{{name}}/*.py"),
+        ("a1.txt", "a[0-9].txt"),
+        ("Shot 1\u{202f}PM.png", "Shot * PM.png"),
+        ("cafe\u{301}.c", "café.*"),
+    ] {
+        bench.write(name, "needle");
+        assert_eq!(bench.run("glob", json!({"pattern": pattern})).await.text, format!("{name}\n"));
+        let found = bench.run("grep", json!({"pattern": "needle", "glob": pattern})).await;
+        assert_eq!(found.text, format!("{name}:1:needle\n"));
     }
 }
 
@@ -71,7 +95,7 @@ async fn grep_searches_what_is_neither_ignored_nor_hidden_nor_behind_a_link() {
         let arguments = json!({"pattern": "needle", "path": path, "glob": glob});
         let expected: String =
             expected.split(' ').map(|name| format!("{name}:1:needle\n")).collect();
-        assert_eq!(bench.run("grep", arguments).await.text, expected);
+        assert_eq!(without_links(&bench.run("grep", arguments).await.text), expected.trim_end());
     }
 }
 

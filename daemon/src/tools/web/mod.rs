@@ -1,6 +1,7 @@
 //! `web_fetch` and `http_request`. They differ in what they send and in how they show the reply.
 
 mod address;
+mod charset;
 mod exchange;
 mod markdown;
 mod request;
@@ -8,7 +9,6 @@ mod request;
 mod tests;
 
 use async_trait::async_trait;
-use encoding_rs::{Encoding, UTF_8};
 use mime::Mime;
 use reqwest::header;
 
@@ -137,12 +137,8 @@ impl Web {
         }
         let media_type = reply.headers.get(header::CONTENT_TYPE);
         let media_type = media_type.and_then(|value| value.to_str().ok()?.parse::<Mime>().ok());
-        let charset = media_type.as_ref().and_then(|it| it.get_param(mime::CHARSET));
-        let encoding = charset.and_then(|label| Encoding::for_label(label.as_str().as_bytes()));
-        let (mut text, ..) = encoding.unwrap_or(UTF_8).decode(&reply.body);
-        let is_html =
-            media_type.is_some_and(|it| matches!(it.subtype().as_str(), "html" | "xhtml"));
-        if self.is_page && is_html {
+        let (mut text, ..) = charset::of(media_type.as_ref(), &reply.body).decode(&reply.body);
+        if self.is_page && media_type.as_ref().is_some_and(charset::is_html) {
             text = match markdown::of(&text).await {
                 Ok(markdown) => markdown.into(),
                 Err(error) => format!("[This is the page's HTML, since {error:#}.]\n{text}").into(),
