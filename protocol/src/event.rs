@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    ContextUse, PluginCalled, Settings, Status, Todo, Usage, WorkflowAgent, WorkflowProgress,
-    WorkflowUpdated,
+    ContextUse, PluginCalled, SessionKind, Settings, Status, Todo, Usage, WorkflowAgent,
+    WorkflowProgress, WorkflowUpdated,
 };
 
 /// One numbered entry in a session's log.
@@ -297,6 +297,10 @@ pub struct SessionUpdated {
     /// Empty when the session has lost its name.
     pub name: Option<String>,
     pub title: Option<String>,
+    /// The folder that the session has moved to. It loses a worktree that doesn't hold this folder.
+    pub cwd: Option<PathBuf>,
+    pub kind: Option<SessionKind>,
+    pub trusted: Option<bool>,
     /// Only `closed` and `idle`: the others follow from the events of a turn.
     pub status: Option<Status>,
     #[serde(flatten)]

@@ -7,9 +7,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Ask, Attachment, Budget, Event, McpServers, Session, Settings, Variables};
+use crate::{
+    Ask, Attachment, Budget, Event, McpServers, Session, SessionKind, Settings, Variables,
+};
 
-/// Makes a session. An existing `name` gives that session unchanged, if its folder is the same.
+/// Makes a session. An existing `name` gives that session unchanged, if its folder is the same and
+/// none of its settings is looser than what is asked for.
 #[apply(params)]
 pub struct CreateSession {
     /// An absolute path.
@@ -19,6 +22,8 @@ pub struct CreateSession {
     pub env: Option<Variables>,
     /// Runs the session in a new git worktree of the repository that holds `cwd`.
     pub worktree: Option<bool>,
+    /// `interactive` by default.
+    pub kind: Option<SessionKind>,
     /// MCP servers for this session alone. Like `env`, they are kept in memory only.
     pub mcp: Option<McpServers>,
     #[serde(flatten)]
@@ -28,7 +33,7 @@ pub struct CreateSession {
 /// Describes a session.
 #[apply(params)]
 pub struct GetSession {
-    /// A name, an id, or an unambiguous start of an id, here and in every other method.
+    /// A name, an id, or at least the first six characters of an id, here and in every other method.
     pub session_id: String,
 }
 
@@ -49,12 +54,14 @@ pub struct SessionPage {
     pub next_cursor: Option<String>,
 }
 
-/// Changes a session's name, environment, MCP servers or settings.
+/// Changes a session's name, folder, environment, MCP servers or settings.
 #[apply(params)]
 pub struct ConfigureSession {
     pub session_id: String,
     /// An empty one removes the name.
     pub name: Option<String>,
+    /// Moves the session to this folder, an absolute path.
+    pub cwd: Option<PathBuf>,
     pub env: Option<Variables>,
     /// Replaces the session's own MCP servers, from its next turn.
     pub mcp: Option<McpServers>,
@@ -76,6 +83,8 @@ pub struct Prompt {
     /// A JSON Schema that the final answer must satisfy.
     pub output_schema: Option<Value>,
     pub budget: Option<Budget>,
+    /// A script sends this prompt, so the session keeps its `kind`.
+    pub scripted: Option<bool>,
     /// A repeated key returns the first reply and sends nothing.
     pub key: Option<String>,
 }
@@ -123,7 +132,7 @@ pub struct Cancelled {
 #[apply(params)]
 pub struct Continue {
     pub session_id: String,
-    /// By default the first of the turns that the last interruption ended.
+    /// By default all turns that the last interruption ended, in their order.
     pub turn_id: Option<String>,
     pub env: Option<Variables>,
 }
@@ -132,6 +141,9 @@ pub struct Continue {
 pub struct Continued {
     /// The new turn. Asking again gives the same one.
     pub turn_id: String,
+    /// The new turns of the prompts that waited behind it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub queued: Vec<String>,
 }
 
 /// Answers an ask: a permission with `decision`, a question with `answers`.
@@ -176,7 +188,7 @@ pub struct OpenAsk {
 #[apply(params)]
 pub struct SubscribeSession {
     pub session_id: String,
-    /// A `seq`; 0 by default.
+    /// A `seq` up to the session's `head`; 0 by default.
     pub after: Option<u64>,
 }
 

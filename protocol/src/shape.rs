@@ -8,7 +8,7 @@ use macro_rules_attribute::apply;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Ask;
+use crate::{Ask, Outcome};
 
 /// Environment variables, by name.
 pub type Variables = BTreeMap<String, String>;
@@ -27,6 +27,12 @@ pub struct Session {
     pub cwd: PathBuf,
     pub worktree: Option<Worktree>,
     pub status: Status,
+    /// How the last turn that ran has ended.
+    pub last_outcome: Option<Outcome>,
+    /// Absent means `interactive`.
+    pub kind: Option<SessionKind>,
+    /// Only in the reply to `session/create`. It is false if the name gave an existing session.
+    pub created: Option<bool>,
     /// Set for a sub-agent.
     pub parent_id: Option<String>,
     /// The type of a sub-agent.
@@ -66,10 +72,26 @@ pub struct Session {
     #[schemars(with = "String")]
     #[serde(serialize_with = "crate::wire::time")]
     pub updated_at: Timestamp,
-    /// When this closed session will be deleted.
+    /// When this session will be deleted, unless it is used again.
     #[schemars(with = "Option<String>")]
     #[serde(serialize_with = "crate::wire::time")]
     pub expires_at: Option<Timestamp>,
+}
+
+/// Whom a session serves. A prompt that is not `scripted` makes any session `interactive`.
+#[apply(word)]
+#[non_exhaustive]
+pub enum SessionKind {
+    /// A person works in it.
+    #[default]
+    Interactive,
+    /// A script works in it, so an editor doesn't take it up unasked.
+    Script,
+    /// A script made it for one turn. It expires unless it has a name.
+    OneShot,
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
 }
 
 /// The git worktree that was made for a session. It holds the session's `cwd`.

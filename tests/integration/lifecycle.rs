@@ -203,7 +203,7 @@ fn unloading_costs_a_session_neither_its_jobs_nor_its_subscribers() {
 
 #[test]
 fn only_closed_sessions_expire() {
-    let daemon = Daemon::start();
+    let daemon = Daemon::start_with(json!({"sessions": {"retentionDays": 30}}));
     let (open, closed, reopened) = (daemon.session(), daemon.session(), daemon.session());
     closed.call("session/close", json!({}));
     reopened.call("session/close", json!({}));

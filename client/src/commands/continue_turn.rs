@@ -7,17 +7,17 @@ use cxagent_protocol::{self as protocol, build};
 
 use crate::daemon::Daemon;
 use crate::exit::Exit;
-use crate::input;
 use crate::turn::{self, Dialog, Turn, ViewFlags, Watchdog, parse_seconds};
+use crate::{input, output, render};
 
-/// Take up a turn that a stop or a crash of the daemon interrupted
+/// Take up a turn that a stop or a crash of the daemon interrupted, and the prompts behind it
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cxagent daemon restart && cxagent continue review")]
 pub struct Continue {
     /// A session's name, its id, or the start of its id
     #[arg(value_parser = input::id)]
     id: String,
-    /// Take up this turn [default: the first that the last interruption ended]
+    /// Take up only this turn [default: all that the last interruption ended]
     #[arg(long, value_name = "TURN_ID", value_parser = input::id)]
     turn: Option<String>,
     /// Print the session's id and return at once
@@ -39,7 +39,11 @@ impl Continue {
         watchdog.expect_turn();
         let (session_id, turn_id) = (session.id, self.turn);
         let request = build!(protocol::Continue { session_id, turn_id, env: link.environment() });
-        let turn_id = link.insist(request).await?.turn_id;
+        let protocol::Continued { turn_id, queued, .. } = link.insist(request).await?;
+        if !queued.is_empty() && !self.view.quiet {
+            let prompts = render::count(queued.len(), "queued prompt");
+            output::note(format!("{prompts} will follow; `cxagent wait` waits for the last."));
+        }
         let turn = Turn { is_ours: true, events, ..Turn::find(&link, &self.id, turn_id).await? };
         if self.detach {
             return turn.detach(self.view);

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use cxagent_protocol::{
-    ConfigureSession, GetConfig, GetFolder, ListSessions, Settings, TrustFolder, build,
+    ConfigureSession, GetConfig, GetFolder, ListSessions, Session, SessionKind, Settings,
+    TrustFolder, build,
 };
 
 use super::setup::Setup;
@@ -20,7 +21,7 @@ pub struct Start {
     /// Go back to a session. Without an id, pick one from a list
     #[arg(long, value_name = "ID", value_parser = input::id, conflicts_with = "worktree")]
     resume: Option<Option<String>>,
-    /// Work in this folder [default: the current one]
+    /// Work in this folder; with --resume ID, move the session there [default: the current one]
     // Under the id `cwd`, clap would copy a subcommand's global `--cwd` up to here.
     #[arg(id = "start_in", long = "cwd", value_name = "DIR")]
     cwd: Option<PathBuf>,
@@ -44,13 +45,17 @@ impl Start {
         let line = Lifeline::new(daemon, link);
         Tty::with(async |tty| {
             let id = match self.resume.clone() {
-                None => self.create(tty, &line, cwd).await?,
+                None => self.create(tty, &line, cwd.clone()).await?,
                 Some(None) => terminal::pick_session(tty, &line, &cwd).await?,
                 Some(id) => id,
             };
             let Some(id) = id else { return Ok(Exit::Cancelled) };
-            if self.resume.is_some() && settings != Settings::default() {
-                line.insist(build!(ConfigureSession { session_id: id.clone(), settings })).await?;
+            // Without an id, the folder only says whose sessions to offer.
+            let moves = self.cwd.is_some() && matches!(self.resume, Some(Some(_)));
+            if moves || self.resume.is_some() && settings != Settings::default() {
+                let cwd = moves.then_some(cwd);
+                line.insist(build!(ConfigureSession { session_id: id.clone(), cwd, settings }))
+                    .await?;
             }
             terminal::attach(tty, daemon, &line, &id, false).await
         })
@@ -75,7 +80,7 @@ impl Start {
 /// Join a session in the interactive terminal, whether it is running or not
 #[derive(clap::Args)]
 pub struct Attach {
-    /// A session's name, its id, or the start of its id [default: this folder's newest]
+    /// A session's name, its id, or the start of its id [default: the one you last worked in here]
     #[arg(value_parser = input::id)]
     id: Option<String>,
     /// Only read: send nothing, and answer nothing
@@ -91,7 +96,7 @@ impl Attach {
         let line = connect(daemon, &self.theme).await?;
         let id = match self.id {
             Some(id) => id,
-            None => newest(&line, &input::folder(None)?).await?,
+            None => last_worked_in(&line, &input::folder(None)?).await?,
         };
         Tty::with(async |tty| terminal::attach(tty, daemon, &line, &id, self.watch).await).await
     }
@@ -119,11 +124,30 @@ async fn connect(daemon: &Daemon, theme: &ThemeFlag) -> Result<Lifeline> {
     Ok(Lifeline::new(daemon, link))
 }
 
-async fn newest(line: &Lifeline, folder: &Path) -> Result<String> {
-    let page =
-        line.insist(build!(ListSessions { cwd: Some(folder.into()), limit: Some(1) })).await?;
-    let newest = page.sessions.into_iter().next().map(|session| session.id);
-    newest.ok_or_else(|| {
+/// How unlikely it is that a person means this session. One that they worked in has 0.
+fn rank(session: &Session) -> u8 {
+    let is_empty = session.turn_id.is_none() && session.last_outcome.is_none();
+    match session.kind {
+        _ if is_empty => 3,
+        None => 0,
+        Some(SessionKind::OneShot) if session.name.is_none() => 2,
+        Some(_) => 1,
+    }
+}
+
+/// The folder's newest session of the best rank.
+async fn last_worked_in(line: &Lifeline, folder: &Path) -> Result<String> {
+    let mut request = build!(ListSessions { cwd: Some(folder.into()) });
+    let mut best: Option<Session> = None;
+    loop {
+        let page = line.insist(request.clone()).await?;
+        best = best.into_iter().chain(page.sessions).min_by_key(rank);
+        request.cursor = page.next_cursor;
+        if request.cursor.is_none() || best.as_ref().is_some_and(|best| rank(best) == 0) {
+            break;
+        }
+    }
+    best.map(|session| session.id).ok_or_else(|| {
         Exit::Usage.because(
             "this folder has no session; `cxagent` starts one, and `cxagent top` lists all",
         )

@@ -1,7 +1,7 @@
 //! `cxagent sessions`.
 
 use anyhow::Result;
-use cxagent_protocol::{ListSessions, Session, Status, build};
+use cxagent_protocol::{ListSessions, Outcome, Session, Status, build};
 use jiff::Timestamp;
 
 use crate::daemon::Daemon;
@@ -10,7 +10,8 @@ use crate::output::{self, DIM, GREEN, Line, PLAIN, Table, YELLOW};
 use crate::{input, render};
 
 const EXAMPLES: &str = "\
-Piped, the rows are tab-separated: id, name, status, last activity, title, folder, time of deletion.
+Piped, the rows are tab-separated: id, name, status, last activity, title, folder, time of deletion,
+outcome of the last turn.
 
 Examples:
   cxagent sessions all
@@ -50,11 +51,11 @@ impl Sessions {
         Ok(Exit::Success)
     }
 
-    fn table(&self, sessions: &[Session]) -> Table<7> {
+    fn table(&self, sessions: &[Session]) -> Table<8> {
         let is_for_people = output::is_terminal();
         let row = |session| if is_for_people { self.row(session) } else { exact_row(session) };
         Table {
-            heading: ["ID", "NAME", "STATUS", "ACTIVE", "TITLE", "FOLDER", "DELETED"],
+            heading: ["ID", "NAME", "STATUS", "LAST TURN", "ACTIVE", "TITLE", "FOLDER", "DELETED"],
             rows: sessions.iter().map(row).collect(),
             when_empty: match self.all {
                 Some(_) => "There are no sessions.",
@@ -63,7 +64,7 @@ impl Sessions {
         }
     }
 
-    fn row(&self, session: &Session) -> [Line; 7] {
+    fn row(&self, session: &Session) -> [Line; 8] {
         let now = Timestamp::now();
         let style = match session.status {
             Status::Running | Status::Waiting => GREEN,
@@ -71,12 +72,18 @@ impl Sessions {
             Status::Closed => DIM,
             _ => PLAIN,
         };
+        let outcome = match session.last_outcome {
+            None => Line::default(),
+            Some(outcome @ Outcome::Completed) => Line::new(DIM, outcome.to_string()),
+            Some(outcome) => Line::new(YELLOW, outcome.to_string()),
+        };
         let folder = self.all.as_ref().map(|_| session.cwd.to_string_lossy());
         let time_left = session.expires_at.map(|time| render::duration(time.duration_since(now)));
         [
             render::short_id(&session.id).into(),
             session.name.clone().unwrap_or_default().into(),
             Line::new(style, session.status.to_string()),
+            outcome,
             format!("{} ago", render::duration(now.duration_since(session.updated_at))).into(),
             render::excerpt(&session.title, 40).into(),
             Line::new(DIM, folder.unwrap_or_default()),
@@ -85,7 +92,7 @@ impl Sessions {
     }
 }
 
-fn exact_row(session: &Session) -> [Line; 7] {
+fn exact_row(session: &Session) -> [Line; 8] {
     let cells = [
         session.id.clone(),
         session.name.clone().unwrap_or_default(),
@@ -94,6 +101,7 @@ fn exact_row(session: &Session) -> [Line; 7] {
         session.title.clone(),
         session.cwd.display().to_string(),
         session.expires_at.map(|time| format!("{time:.0}")).unwrap_or_default(),
+        session.last_outcome.map(|outcome| outcome.to_string()).unwrap_or_default(),
     ];
     cells.map(Line::from)
 }

@@ -4,6 +4,7 @@ mod launch;
 mod lifeline;
 mod link;
 mod remote;
+mod sessions;
 
 use std::fs::{File, TryLockError};
 use std::io::ErrorKind;

@@ -132,6 +132,9 @@ impl Toolbox {
             edit.aside(Aside::Skill { call_id: call.call_id.clone(), load })?;
             edit.report_skills()?;
         }
+        drop(edit);
+        // A sub-agent's jobs belong to the top-level session.
+        self.scope.root().session.edit()?.record_jobs()?;
         Ok(text)
     }
 }

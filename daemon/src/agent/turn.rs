@@ -54,8 +54,9 @@ impl Turn {
     ) -> Result<Self, Halt> {
         if !scope.session.cwd.is_dir() {
             let cwd = scope.session.cwd.display();
-            let message =
-                format!("the session's folder {cwd} is gone; restore it, or start a new session");
+            let message = format!(
+                "the session's folder {cwd} is gone; restore it, or move the session with `--resume ID --cwd DIR`"
+            );
             return Err(Halt::failed(ErrorKind::Config, message));
         }
         let provider = scope.snapshot.provider(scope.settings().provider.as_deref());
@@ -120,8 +121,7 @@ impl Turn {
     fn take_news(&self) -> Result<(), Halt> {
         let mut edit = self.scope.edit()?;
         edit.deliver()?;
-        let ended = self.scope.session.jobs().take_ended();
-        Ok(ended.iter().try_for_each(|job| edit.aside(Aside::note(job)))?)
+        Ok(edit.report_ended_jobs()?)
     }
 
     /// One last request, for a summary of what was reached.

@@ -43,10 +43,13 @@ pub async fn list(Invocation { service, session, argument }: Invocation) -> Resu
     let page = service.list(build!(ListSessions { cwd, limit: Some(LISTED) })).await?;
     let rows = page.sessions.iter().map(|listed| {
         let mark = if *listed.id == *session.id { '*' } else { ' ' };
-        let status = match listed.expires_at {
-            Some(time) => format!("closed, kept until {}", time.strftime("%F")),
-            None => listed.status.to_string(),
-        };
+        let mut status = listed.status.to_string();
+        if let Some(outcome) = listed.last_outcome.filter(|_| listed.turn_id.is_none()) {
+            status += &format!(", {outcome}");
+        }
+        if let Some(time) = listed.expires_at {
+            status += &format!(", kept until {}", time.strftime("%F"));
+        }
         let folder = if shows_folders { format!("{}  ", listed.cwd.display()) } else { "".into() };
         [
             format!("{mark} {:.6}", listed.id),

@@ -44,7 +44,7 @@ fn config(root: &mut Section) -> Config {
         (max_turns, section.get("contextCompressThreshold", value::count(1)))
     });
     let (retention, idle_unload, mcp_idle) = root.section("sessions", |section| {
-        let retention = section.get("retentionDays", value::duration(DAY)).unwrap_or(30 * DAY);
+        let retention = section.get("retentionDays", value::duration(DAY));
         let idle_unload = section.get("idleUnloadSeconds", value::duration(SECOND));
         let mcp_idle = section.get("mcpIdleSeconds", value::duration(SECOND));
         (retention, idle_unload.unwrap_or(60 * SECOND), mcp_idle.unwrap_or(300 * SECOND))

@@ -27,7 +27,8 @@ pub struct Config {
     pub skills: super::SkillsConfig,
     pub notify: Option<Vec<String>>,
     pub shell_timeout: Duration,
-    pub retention: Duration,
+    /// Set only if the user has chosen a time.
+    pub retention: Option<Duration>,
     /// How long an unused session stays in memory.
     pub idle_unload: Duration,
     /// The kinds of script that are switched on.

@@ -99,7 +99,7 @@ fn each_key_reaches_its_field() {
         skills: Config::default().skills,
         notify: Some(vec!["beep".into(), "3".into()]),
         shell_timeout: Duration::from_millis(500),
-        retention: Duration::from_hours(12),
+        retention: Some(Duration::from_hours(12)),
         idle_unload: Duration::from_millis(250),
         experimental: vec![],
         ui: build!(UiConfig { theme: "Ocean".into(), tool_output_lines: 4 }),

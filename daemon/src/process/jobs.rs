@@ -18,7 +18,8 @@ pub struct Jobs(Mutex<State>);
 struct State {
     last_id: u32,
     running: BTreeMap<u32, (JobInfo, Supervised)>,
-    ended: Vec<String>,
+    /// Each with how it ended.
+    ended: Vec<(JobInfo, String)>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -30,6 +31,14 @@ pub struct JobInfo {
     pub command: String,
     /// The file that holds its output.
     pub output: PathBuf,
+}
+
+impl JobInfo {
+    /// What a sentence calls the job.
+    pub fn label(&self) -> String {
+        let name = self.command.trim().lines().next().unwrap_or_default();
+        format!("Job {} (`{name:.80}`)", self.id)
+    }
 }
 
 impl Jobs {
@@ -58,10 +67,8 @@ impl Jobs {
 
     fn record_end(&self, id: u32, ending: &str) {
         let mut state = self.0.lock();
-        if let Some((JobInfo { command, output, .. }, _)) = state.running.remove(&id) {
-            let output = output.display();
-            let name = command.trim().lines().next().unwrap_or_default();
-            state.ended.push(format!("Job {id} (`{name:.80}`) ended: {ending}. Output: {output}"));
+        if let Some((info, _)) = state.running.remove(&id) {
+            state.ended.push((info, ending.into()));
         }
     }
 
@@ -72,7 +79,18 @@ impl Jobs {
 
     /// Sentences for the model about the jobs that ended since the last call.
     pub fn take_ended(&self) -> Vec<String> {
-        std::mem::take(&mut self.0.lock().ended)
+        let ended = std::mem::take(&mut self.0.lock().ended);
+        let describe = |(job, ending): (JobInfo, String)| {
+            format!("{} ended: {ending}. Output: {}", job.label(), job.output.display())
+        };
+        ended.into_iter().map(describe).collect()
+    }
+
+    /// The jobs that run, and those whose end has not been taken.
+    pub fn unreported(&self) -> Vec<JobInfo> {
+        let state = self.0.lock();
+        let running = state.running.values().map(|(info, _)| info);
+        running.chain(state.ended.iter().map(|(info, _)| info)).cloned().collect()
     }
 
     /// Signals all jobs at once. The future waits until they are gone.

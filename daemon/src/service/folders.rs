@@ -18,7 +18,16 @@ impl Service {
 
     pub async fn trust_folder(&self, request: TrustFolder) -> Result<Folder> {
         let path = real_folder(&request.path)?;
-        self.host.folders.trust(&path, request.trusted).map_err(storage)?;
+        let folders = &self.host.folders;
+        let before = folders.lookups().map_err(storage)?;
+        folders.trust(&path, request.trusted).map_err(storage)?;
+        let after = folders.lookups().map_err(storage)?;
+        let new_trust = |cwd: &Path| {
+            let was_trusted = before(cwd).ok()?.trusted == Some(true);
+            let is_trusted = after(cwd).ok()?.trusted == Some(true);
+            (is_trusted != was_trusted).then_some(is_trusted)
+        };
+        self.report_trust(new_trust).await?;
         Ok(build!(Folder { path, trusted: Some(request.trusted) }))
     }
 
@@ -53,6 +62,12 @@ impl Service {
                 path.display()
             )))
         }
+    }
+
+    /// A store that can't be read trusts nothing here. The next turn reports it.
+    pub(super) fn is_trusted(&self, cwd: &Path, settings: &Settings) -> bool {
+        let stored = || self.host.folders.lookup(cwd).ok()?.trusted;
+        settings.trust.or_else(stored) == Some(true)
     }
 
     /// Those of the config, and those stored for one folder or for all.

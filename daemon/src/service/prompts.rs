@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cxagent_protocol::*;
 
-use super::settings::check_env;
+use super::settings::{check_env, report_delegation};
 use super::{Error, Result, Service, attachments};
 use crate::agent::{Scope, run_turn, schema};
 use crate::process::Env;
@@ -32,7 +32,16 @@ impl Service {
         request: Prompt,
     ) -> Result<Prompted> {
         let Prompt {
-            text, delivery, attachments, overrides, env, output_schema, budget, key, ..
+            text,
+            delivery,
+            attachments,
+            overrides,
+            env,
+            output_schema,
+            budget,
+            scripted,
+            key,
+            ..
         } = request;
         let (attachments, budget) = (attachments.unwrap_or_default(), budget.unwrap_or_default());
         if text.trim().is_empty() && attachments.is_empty() {
@@ -52,6 +61,10 @@ impl Service {
             return Ok(reply.clone());
         }
         edit.resume_automations()?;
+        // What a person has written in a script's session is theirs to find again, and to keep.
+        if origin == "user" && scripted != Some(true) && edit.kind != SessionKind::Interactive {
+            edit.emit(build!(SessionUpdated { kind: Some(SessionKind::Interactive) }))?;
+        }
         let mut draft = Draft { text, origin: origin.into(), ..attached.store(&mut edit) };
         let reply = if delivery == Some(Delivery::Steer) && edit.can_steer() {
             edit.steer(draft)?
@@ -83,32 +96,46 @@ impl Service {
     pub async fn resume(self: &Arc<Self>, request: Continue) -> Result<Continued> {
         let session = self.open_top_level(&request.session_id)?;
         let env = request.env.map(check_env).transpose()?;
-        let turn_id = {
+        let mut turns = Vec::new();
+        {
             let mut edit = session.edit()?;
-            let id = request.turn_id.or_else(|| edit.turns.last_interrupted.clone());
-            let id =
-                id.ok_or_else(|| Error::not_found("no turn of this session was interrupted"))?;
-            match edit
-                .turns
-                .past
-                .get(&id)
-                .map(|past| (past.continued_as.clone(), past.rest.clone()))
-            {
-                Some((Some(turn_id), _)) => turn_id,
-                Some((_, Some(rest))) => {
-                    edit.resume_automations()?;
-                    self.submit(&session, &mut edit, Order { continues: Some(id), ..*rest }, env)?
-                        .turn_id
-                }
-                _ if !edit.turns.knows(&id) => return Err(no_such_turn(&id)),
-                _ => {
-                    return Err(Error::invalid(format!(
-                        "the turn {id} was not interrupted; send a prompt instead"
-                    )));
-                }
+            let interrupted = match request.turn_id {
+                Some(id) => vec![id],
+                None => edit.turns.interrupted.clone(),
+            };
+            for id in interrupted {
+                turns.push(self.take_up(&session, &mut edit, id, env.clone())?);
             }
+        }
+        if turns.is_empty() {
+            return Err(Error::not_found("no turn of this session was interrupted"));
+        }
+        let turn_id = turns.remove(0);
+        session.committed().await.map(|()| build!(Continued { turn_id, queued: turns }))
+    }
+
+    /// Gives the turn that continues an interrupted one, and submits it if there is none yet.
+    fn take_up(
+        self: &Arc<Self>,
+        session: &Arc<Handle>,
+        edit: &mut Edit,
+        id: String,
+        env: Option<Env>,
+    ) -> Result<String> {
+        let past = edit.turns.past.get(&id);
+        if let Some(turn_id) = past.and_then(|past| past.continued_as.clone()) {
+            return Ok(turn_id);
+        }
+        let Some(rest) = past.and_then(|past| past.rest.clone()) else {
+            if !edit.turns.knows(&id) {
+                return Err(no_such_turn(&id));
+            }
+            let message = format!("the turn {id} was not interrupted; send a prompt instead");
+            return Err(Error::invalid(message));
         };
-        session.committed().await.map(|()| build!(Continued { turn_id }))
+        edit.resume_automations()?;
+        let order = Order { continues: Some(id), ..*rest };
+        Ok(self.submit(session, edit, order, env)?.turn_id)
     }
 
     pub async fn wait(&self, request: Wait) -> Result<Event> {
@@ -165,6 +192,7 @@ impl Service {
         if edit.turns.running.is_none() {
             self.admit_turn()?;
         }
+        report_delegation(edit, &self.host.config().config)?;
         let (reply, run) = edit.submit(order, env)?;
         if let Some(run) = run {
             self.running.send_modify(|running| *running += 1);

@@ -9,21 +9,50 @@ use cxagent_protocol::*;
 use serde_json::value::RawValue;
 
 use super::mcp::OwnServers;
-use super::{Error, Result, Service, in_order};
-use crate::agent::AGENT;
-use crate::config::selection;
+use super::settings::{keep_chosen_delegation, shown_settings};
+use super::strictness::stricter_settings;
+use super::{Error, Result, Service, in_order, retention};
 use crate::permission::real_path;
-use crate::session::{self, Doomed, Follower, Handle, Inbox, Origin, new_id};
+use crate::session::{self, Doomed, Handle, Origin, new_id};
 
 impl Service {
     pub async fn create(&self, mut request: CreateSession) -> Result<Session> {
         request.cwd = real_folder(&request.cwd)?;
-        let origin = Origin { id: new_id(), cwd: request.cwd.clone(), ..Origin::default() };
+        if request.kind == Some(SessionKind::Unknown) {
+            return Err(Error::invalid("kind must be interactive, script or one-shot"));
+        }
+        let id = new_id();
+        let origin = Origin { id: id.clone(), cwd: request.cwd.clone(), ..Origin::default() };
         let session = match request.worktree {
             Some(true) => in_order(self.create_in_worktree(origin, &request))?,
             _ => self.find_or_make(origin, &request)?,
         };
-        self.describe(&session).await
+        let is_new = *session.id == *id;
+        if !is_new {
+            self.require_as_strict(&session, request.settings)?;
+        }
+        let mut described = self.describe(&session).await?;
+        described.created = Some(is_new);
+        Ok(described)
+    }
+
+    /// A client that gets an existing session must not rely on a limit that doesn't hold.
+    fn require_as_strict(&self, session: &Handle, asked: Settings) -> Result<()> {
+        let asked = self.check_settings(asked, &session.cwd)?;
+        let snapshot = self.host.config();
+        let held = shown_settings(&snapshot.config, session.state().settings.clone());
+        let stricter = stricter_settings(&asked, &held, &snapshot.config);
+        if stricter.is_empty() {
+            return Ok(());
+        }
+        let message = format!(
+            "the name belongs to the session {}, which is less strict in {}; change that with \
+             session/configure, send it in a prompt's overrides, or choose another name",
+            session.id,
+            stricter.join(", ")
+        );
+        let data = serde_json::json!({ "sessionId": *session.id, "settings": stricter });
+        Err(Error::new(code::NAME_TAKEN, message).with_data(data))
     }
 
     pub(super) fn find_or_make(
@@ -42,7 +71,7 @@ impl Service {
     }
 
     fn make_session(&self, origin: Origin, request: CreateSession) -> Result<Arc<Handle>> {
-        let CreateSession { name, env, mcp, settings, .. } = request;
+        let CreateSession { name, kind, env, mcp, settings, .. } = request;
         let mcp = OwnServers::check(mcp)?;
         let settings = self.check_settings(settings, &origin.cwd)?;
         let provider = self.host.config().provider(settings.provider.as_deref()).ok();
@@ -52,13 +81,16 @@ impl Service {
             delegation: Some(Delegation::default()),
             on_ask: Some(OnAsk::default()),
         });
-        let settings = session::updated(usual, settings);
+        let chosen = session::updated(usual, settings);
+        let settings = shown_settings(&self.host.config().config, chosen.clone());
         let env = env.map(super::settings::check_env).transpose()?;
         let context = Some(build!(ContextUse {
             window: provider.and_then(|provider| provider.context_window)
         }));
-        let session =
-            self.sessions.create(origin, build!(SessionUpdated { name, settings, context }))?;
+        let session = self
+            .sessions
+            .create(origin, build!(SessionUpdated { name, kind, settings, context }))?;
+        keep_chosen_delegation(&mut session.edit()?, &chosen)?;
         if let Some(env) = env {
             session.edit()?.set_env(env)?;
         }
@@ -98,7 +130,7 @@ impl Service {
     }
 
     /// Fills in the fields that don't follow from a session's log.
-    fn complete(&self, mut sessions: Vec<Session>) -> Vec<Session> {
+    pub(super) fn complete(&self, mut sessions: Vec<Session>) -> Vec<Session> {
         let config = self.host.config().config.clone();
         // An unreadable store trusts nothing here. The next turn reports it.
         let look_up = self.host.folders.lookups().ok();
@@ -108,24 +140,23 @@ impl Service {
             session.trusted = (session.settings.trust)
                 .or_else(|| *trust.entry(session.cwd.clone()).or_insert_with_key(stored))
                 .unwrap_or(false);
-            if session.status == Status::Closed {
-                session.expires_at = session.updated_at.checked_add(config.retention).ok();
-            }
-            // This is not stored, so the session fans out again when the tool comes back.
-            let levels = [&config.tools, &session.settings.tools].into_iter().flatten();
-            if !levels.fold(true, |outer, terms| selection::offers(terms, AGENT, outer)) {
-                session.settings.delegation = Some(Delegation::Single);
+            session.expires_at = retention::expires_at(session, &config);
+            session.settings = shown_settings(&config, std::mem::take(&mut session.settings));
+            let has_had_turn = !session.title.is_empty() && session.turn_id.is_none();
+            if has_had_turn && session.last_outcome.is_none() {
+                // A damaged log is reported when it is loaded, and must not spoil a listing.
+                session.last_outcome = self.sessions.read_last_outcome(session).unwrap_or(None);
             }
         }
         sessions
     }
 
     pub async fn configure(&self, request: ConfigureSession) -> Result<Session> {
-        let ConfigureSession { session_id, name, env, mcp, settings, .. } = request;
+        let ConfigureSession { session_id, name, cwd, env, mcp, settings, .. } = request;
         let session = self.open_top_level(&session_id)?;
         let mcp = OwnServers::check(mcp)?;
         let change = || {
-            self.change(&session, name.clone(), env, settings)?;
+            self.change(&session, name.clone(), cwd, env, settings)?;
             mcp.give_to(session.clone())
         };
         match name.as_deref() {
@@ -140,28 +171,6 @@ impl Service {
 
     pub async fn events(&self, request: ReadEvents) -> Result<EventPage<Box<RawValue>>> {
         self.sessions.events(&request).await
-    }
-
-    pub fn follow(&self, request: &SubscribeSession) -> Result<Follower> {
-        Ok(Follower::new(self.sessions.open(&request.session_id)?, request.after.unwrap_or(0)))
-    }
-
-    /// Waits for a session to change, and tells how it is now.
-    pub async fn next_change(&self, inbox: &Inbox) -> DaemonEvent {
-        loop {
-            let session_id = inbox.next().await.to_string();
-            match self.sessions.describe(&session_id).await {
-                Ok(session) => {
-                    let session = self.complete(vec![session]).remove(0).into();
-                    return DaemonEvent::Changed(build!(SessionChanged { session }));
-                }
-                Err(error) if error.code == code::NOT_FOUND => {
-                    return DaemonEvent::Deleted(build!(SessionDeleted { session_id }));
-                }
-                // The change was not stored, so it has not happened.
-                Err(_) => {}
-            }
-        }
     }
 
     pub async fn close(self: &Arc<Self>, request: CloseSession) -> Result<Done> {
@@ -270,8 +279,11 @@ pub(super) fn as_asked_for(
 
 pub(super) fn name_taken(name: &str, holder: &Handle) -> Error {
     let (id, cwd) = (&holder.id, holder.cwd.display());
-    let message = format!(
-        "the name {name:?} belongs to the session {id} in {cwd}; choose another, or rename that one"
-    );
+    let fix = if holder.cwd.is_dir() {
+        "choose another, or rename that one".to_owned()
+    } else {
+        format!("that folder is gone, and `--resume {id} --cwd DIR` moves the session")
+    };
+    let message = format!("the name {name:?} belongs to the session {id} in {cwd}; {fix}");
     Error::new(code::NAME_TAKEN, message)
 }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use jiff::Timestamp;
 use tokio::time::sleep;
 
 use super::{Result, Service};
@@ -47,32 +46,6 @@ impl Service {
             }
         };
         tokio::join!(unload, expire);
-    }
-
-    async fn delete_expired(&self) -> Result<()> {
-        let snapshot = self.host.config();
-        // The default must not stand in for a longer time in a config that has a typo elsewhere.
-        let is_known = snapshot.usable || !snapshot.exists;
-        let limit =
-            Timestamp::now().checked_sub(snapshot.config.retention).ok().filter(|_| is_known);
-        let Some(limit) = limit else { return Ok(()) };
-        let expired = self.sessions.store().closed_before(limit)?;
-        for rows in expired.chunks(100) {
-            let doomed = rows.iter().map(|row| self.sessions.doom(&row.id));
-            // One may have been opened again since the query.
-            let is_still_expired = |id| {
-                let stored = self.sessions.store().session(id).ok().flatten();
-                self.sessions.in_memory(id).is_none()
-                    && stored.is_some_and(|row| row.cursor.is_before(limit))
-            };
-            let doomed: Vec<_> = doomed
-                .zip(rows)
-                .filter(|(_, row)| is_still_expired(&row.id))
-                .map(|(doomed, _)| doomed)
-                .collect();
-            self.erase(&doomed).await?;
-        }
-        Ok(())
     }
 
     /// Waits for turns and workflows, each of which can start the other.

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use cxagent_protocol::{Budget, Prompted, Settings, Worktree};
+use cxagent_protocol::{Budget, Delegation, Prompted, Settings, Worktree};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::jobs::OpenJob;
 use super::{FileEdit, SkillLoad, WorkflowOrder};
 use crate::provider::{Image, Message, Reasoning, ToolSpec};
 
@@ -23,6 +24,13 @@ pub enum Aside {
     Environment { path: Option<String> },
     /// The session was given MCP servers of its own. All but their names may hold secrets.
     McpServers { names: Vec<String> },
+    /// The delegation that was chosen, after an event that says `single` because the tool `agent`
+    /// is withheld. It holds again when the tool comes back.
+    Delegation(Delegation),
+    /// The session's folder, or one above it, has another path.
+    Renamed { from: PathBuf, to: PathBuf },
+    /// All jobs whose end the model has not heard of.
+    Jobs(Vec<OpenJob>),
 
     /// A turn joins the queue.
     Order(Arc<Order>),

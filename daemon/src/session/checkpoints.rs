@@ -47,6 +47,10 @@ impl Checkpoints {
         &self.0[self.place(turn_id).unwrap_or(self.0.len())..]
     }
 
+    pub(super) fn edits_mut(&mut self) -> impl Iterator<Item = &mut FileEdit> {
+        self.0.iter_mut().flat_map(|checkpoint| &mut checkpoint.edits)
+    }
+
     /// Whether going back would need the content that this file has now.
     pub(super) fn need_content(&self, path: &Path) -> bool {
         self.0.last().is_some_and(|newest| newest.edits.iter().all(|edit| edit.path != path))

@@ -11,7 +11,13 @@ use super::Handle;
 #[derive(Default)]
 pub struct Feed(Mutex<Vec<Weak<Inbox>>>);
 
-/// The sessions that one follower has yet to look at. Each is in it once, so a slow follower
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Change {
+    Updated(Arc<str>),
+    Deleted(Arc<str>),
+}
+
+/// The changes that one follower has yet to look at. Each is in it once, so a slow follower
 /// costs little.
 #[derive(Default)]
 pub struct Inbox {
@@ -21,8 +27,8 @@ pub struct Inbox {
 
 #[derive(Default)]
 struct Unread {
-    order: VecDeque<Arc<str>>,
-    members: HashSet<Arc<str>>,
+    order: VecDeque<Change>,
+    members: HashSet<Change>,
 }
 
 impl Feed {
@@ -35,35 +41,38 @@ impl Feed {
     /// Sub-agents are left out, as in a listing.
     pub fn announce(&self, session: &Handle) {
         if session.parent_id.is_none() {
-            self.announce_id(&session.id);
+            self.send(&Change::Updated(session.id.clone()));
         }
     }
 
-    pub fn announce_id(&self, id: &Arc<str>) {
-        self.0.lock().retain(|inbox| inbox.upgrade().inspect(|inbox| inbox.add(id)).is_some());
+    pub fn has_followers(&self) -> bool {
+        self.0.lock().iter().any(|inbox| inbox.strong_count() > 0)
+    }
+
+    pub fn send(&self, change: &Change) {
+        self.0.lock().retain(|inbox| inbox.upgrade().inspect(|inbox| inbox.add(change)).is_some());
     }
 }
 
 impl Inbox {
-    /// The id of a session that changed or was deleted.
-    pub async fn next(&self) -> Arc<str> {
+    pub async fn next(&self) -> Change {
         loop {
-            if let Some(id) = self.take() {
-                return id;
+            if let Some(change) = self.take() {
+                return change;
             }
             self.filled.notified().await;
         }
     }
 
-    fn take(&self) -> Option<Arc<str>> {
+    fn take(&self) -> Option<Change> {
         let mut unread = self.unread.lock();
-        unread.order.pop_front().inspect(|id| _ = unread.members.remove(id))
+        unread.order.pop_front().inspect(|change| _ = unread.members.remove(change))
     }
 
-    fn add(&self, id: &Arc<str>) {
+    fn add(&self, change: &Change) {
         let mut unread = self.unread.lock();
-        if unread.members.insert(id.clone()) {
-            unread.order.push_back(id.clone());
+        if unread.members.insert(change.clone()) {
+            unread.order.push_back(change.clone());
             self.filled.notify_one();
         }
     }

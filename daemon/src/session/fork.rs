@@ -45,7 +45,8 @@ impl Registry {
         let Heritage { source, entries, images } = heritage;
         let state = source.state();
         let origin = Origin { id: new_id(), ..state.origin.clone() };
-        let (settings, window) = (state.settings.clone(), state.context.window);
+        let (mut settings, window) = (state.settings.clone(), state.context.window);
+        let chosen = std::mem::replace(&mut settings.delegation, state.shown_delegation);
         let environment = state.had_env.then(|| state.stored_path.clone());
         let names = state.mcp_names.clone();
         drop(state);
@@ -56,6 +57,9 @@ impl Registry {
                 Logged::Event(event) => edit.append(*event).map(drop),
                 Logged::Aside(aside) => edit.aside(aside),
             })?;
+            if let Some(chosen) = chosen {
+                edit.aside(Aside::Delegation(chosen))?;
+            }
             // An ask that belongs to no turn may have been open.
             edit.close_all(&Ending::Cancelled)?;
             if let Some(path) = environment {
@@ -96,6 +100,9 @@ fn inherited(mut entry: Logged, turns: &HashSet<String>) -> Option<Logged> {
                 EventBody::SessionUpdated(change) => {
                     (change.name, change.status, change.settings) = Default::default();
                     (change.automations, change.automations_paused) = (None, None);
+                    change.cwd = None;
+                    change.kind = None;
+                    change.trusted = None;
                     *change != SessionUpdated::default()
                 }
                 EventBody::UsageAdded(_)
@@ -112,6 +119,8 @@ fn inherited(mut entry: Logged, turns: &HashSet<String>) -> Option<Logged> {
             Aside::Origin(_)
                 | Aside::Environment { .. }
                 | Aside::McpServers { .. }
+                | Aside::Delegation(_)
+                | Aside::Jobs(_)
                 | Aside::Key { .. }
                 | Aside::Edited(_)
                 | Aside::Workflow(_)

@@ -2,7 +2,6 @@
 
 use std::any::Any;
 use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -12,6 +11,7 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
 use super::feed::Feed;
+use super::folder::Place;
 use super::{Edit, Error, Result, State};
 use crate::config::McpConfig;
 use crate::process::{Env, Jobs, requester};
@@ -25,8 +25,7 @@ pub const MCP_SERVERS_LOST: &str = "This session's own MCP servers are no longer
 
 pub struct Handle {
     pub id: Arc<str>,
-    /// A real path.
-    pub cwd: PathBuf,
+    pub(super) first_place: Place,
     pub parent_id: Option<String>,
     pub(super) guarded: Mutex<Guarded>,
     pub(super) log: Log,
@@ -80,7 +79,7 @@ impl Handle {
         };
         Self {
             id: origin.id.into(),
-            cwd: origin.cwd,
+            first_place: Place::new(origin.cwd),
             parent_id: origin.parent_id,
             guarded: Mutex::new(guarded),
             log,

@@ -11,6 +11,8 @@ use super::{Error, Handle, Registry, Result};
 
 const MAX_NAME_CHARS: usize = 100;
 const MAX_CANDIDATES: u32 = 20;
+/// A shorter text is more likely a mistyped name, and must not hit a session by chance.
+const MIN_PREFIX_CHARS: usize = 6;
 
 impl Registry {
     /// The id that a name, an id or the start of one stands for.
@@ -23,6 +25,12 @@ impl Registry {
         }
         if text.is_empty() {
             return Err(Error::invalid("sessionId is empty; give a session's name or id"));
+        }
+        if text.chars().count() < MIN_PREFIX_CHARS {
+            return Err(Error::not_found(format!(
+                "there is no session {text:?}, and the start of an id needs six characters; \
+                 `cxagent sessions all` lists them"
+            )));
         }
         let rows = self.store().with_id_prefix(&text.to_ascii_lowercase(), MAX_CANDIDATES)?;
         let mut ids: Vec<_> =
@@ -73,7 +81,7 @@ impl Registry {
         Ok(None)
     }
 
-    fn is_doomed(&self, id: &str) -> bool {
+    pub fn is_doomed(&self, id: &str) -> bool {
         self.table.lock().doomed.contains(id)
     }
 }

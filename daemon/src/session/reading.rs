@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use cxagent_protocol::{Event, EventPage, ReadEvents, build};
+use cxagent_protocol::{Event, EventBody, EventPage, Outcome, ReadEvents, Session, build};
 use serde_json::value::RawValue;
 
 use super::load::damaged;
@@ -67,6 +67,30 @@ impl Handle {
 }
 
 impl Registry {
+    /// How an idle session's last turn ended, by the end of its log. The rows that version 0.1
+    /// stored don't say.
+    pub fn read_last_outcome(&self, session: &Session) -> Result<Option<Outcome>> {
+        let key = self.stored(&session.id)?.key;
+        let mut page = Page {
+            is_backward: true,
+            live_from: u64::MAX,
+            max_events: 4,
+            ..forward(1..=session.head)
+        };
+        loop {
+            let events = self.store().events(key, &page)?;
+            let Some(&(oldest, _)) = events.first() else { return Ok(None) };
+            for (_, json) in events.iter().rev() {
+                let event: Event =
+                    serde_json::from_str(json).map_err(|error| damaged(&session.id, error))?;
+                if let EventBody::TurnEnded(ended) = event.body {
+                    return Ok(Some(ended.outcome));
+                }
+            }
+            page.seqs = 1..=oldest.saturating_sub(1);
+        }
+    }
+
     /// A page of a log. An idle session is not loaded for it.
     pub async fn events(&self, request: &ReadEvents) -> Result<EventPage<Box<RawValue>>> {
         let id = self.resolve(&request.session_id)?;

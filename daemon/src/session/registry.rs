@@ -10,6 +10,7 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::edit::now;
+use super::feed::{Change, Feed};
 use super::handle::{Common, Unstored};
 use super::locks::Locks;
 use super::{Aside, Edit, Ending, Error, Handle, Inbox, Origin, Result, State, load};
@@ -49,6 +50,10 @@ impl Registry {
 
     pub fn store(&self) -> &Store {
         &self.common.store
+    }
+
+    pub fn feed(&self) -> &Feed {
+        &self.common.feed
     }
 
     pub fn subscribe(&self) -> Arc<Inbox> {
@@ -248,8 +253,17 @@ impl Registry {
         // After a failure, this lets them be loaded again.
         rows.iter().for_each(|row| self.forget(&row.id));
         deleted?;
-        doomed.iter().for_each(|doomed| self.common.feed.announce_id(&doomed.id));
+        for doomed in doomed {
+            self.feed().send(&Change::Deleted(doomed.id.clone()));
+        }
         Ok(())
+    }
+
+    /// Whether a session is in memory, or has a job running.
+    pub fn is_in_use(&self, id: &str) -> bool {
+        let table = self.table.lock();
+        let has_jobs = table.unstored.get(id).is_some_and(|it| !it.jobs.list().is_empty());
+        has_jobs || table.loaded.contains_key(id)
     }
 
     pub fn in_memory(&self, id: &str) -> Option<Arc<Handle>> {
@@ -285,6 +299,8 @@ pub struct Doomed<'a> {
 impl Drop for Doomed<'_> {
     fn drop(&mut self) {
         self.registry.table.lock().doomed.remove(&self.id);
+        // If the session is still there, followers have missed what happened while it was hidden.
+        self.registry.feed().send(&Change::Updated(self.id.clone()));
     }
 }
 

@@ -25,6 +25,25 @@ pub fn updated(old: Settings, change: Settings) -> Settings {
     })
 }
 
+/// The fields of `new` that differ from `old`, each with its whole value.
+pub fn difference(old: &Settings, new: Settings) -> Settings {
+    fn changed<T: PartialEq>(old: &Option<T>, new: Option<T>) -> Option<T> {
+        if new == *old { None } else { new }
+    }
+    build!(Settings {
+        provider: changed(&old.provider, new.provider),
+        edits: changed(&old.edits, new.edits),
+        delegation: changed(&old.delegation, new.delegation),
+        tools: changed(&old.tools, new.tools),
+        max_turns: changed(&old.max_turns, new.max_turns),
+        trust: changed(&old.trust, new.trust),
+        allow: changed(&old.allow, new.allow),
+        deny: changed(&old.deny, new.deny),
+        sandbox: changed(&old.sandbox, new.sandbox),
+        on_ask: changed(&old.on_ask, new.on_ask),
+    })
+}
+
 /// The settings during a turn. Its rules and writable folders add to the session's.
 pub fn overridden(mut session: Settings, mut turn: Settings) -> Settings {
     turn.allow = joined(session.allow.take(), turn.allow);

@@ -1,16 +1,18 @@
 //! What a session is, as a pure fold of its log.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use cxagent_protocol::{
-    ContextUse, Event, EventBody, QueuedPrompt, ResetReason, Session, SessionUpdated, Settings,
-    Status, Todo, Usage, build,
+    ContextUse, Delegation, Event, EventBody, QueuedPrompt, ResetReason, Session, SessionKind,
+    SessionUpdated, Settings, Status, Todo, Usage, build,
 };
 use jiff::Timestamp;
 
 use super::asks::{Asks, OpenAsk};
 use super::checkpoints::Checkpoints;
+use super::folder::follow_rename;
+use super::jobs::OpenJob;
 use super::turns::Turns;
 use super::workflows::Workflows;
 use super::{Aside, Conversation, Memory, Order, Origin, SkillLoad, Task, settings};
@@ -23,7 +25,10 @@ pub struct State {
     pub origin: Origin,
     pub name: Option<String>,
     pub title: String,
+    pub kind: SessionKind,
     pub settings: Settings,
+    /// What the events say, which is `single` while the tool `agent` is withheld.
+    pub shown_delegation: Option<Delegation>,
     pub is_closed: bool,
     pub head: u64,
     pub updated_at: Timestamp,
@@ -40,6 +45,7 @@ pub struct State {
     pub conversation: Conversation,
     pub checkpoints: Checkpoints,
     pub workflows: Workflows,
+    pub(super) jobs: Vec<OpenJob>,
 
     /// The content of each file as the agent last saw it.
     pub stamps: HashMap<PathBuf, String>,
@@ -59,6 +65,16 @@ pub struct State {
 pub fn is_transient(body: &EventBody) -> bool {
     use EventBody::{AssistantDelta, ReasoningDelta, ToolOutput};
     matches!(body, AssistantDelta(_) | ReasoningDelta(_) | ToolOutput(_))
+}
+
+/// A decision about a folder's trust is no use of the sessions in it.
+fn is_activity(body: &EventBody) -> bool {
+    match body {
+        EventBody::SessionUpdated(change) => {
+            *change != build!(SessionUpdated { trusted: change.trusted })
+        }
+        _ => true,
+    }
 }
 
 impl State {
@@ -101,7 +117,10 @@ impl State {
         if is_transient(&event.body) {
             self.live_from.get_or_insert(event.seq);
         }
-        (self.head, self.updated_at) = (event.seq, event.time);
+        self.head = event.seq;
+        if is_activity(&event.body) {
+            self.updated_at = event.time;
+        }
         Ok(())
     }
 
@@ -175,6 +194,9 @@ impl State {
                 self.mcp_names = names;
                 self.notices.retain(|text| text != super::handle::MCP_SERVERS_LOST);
             }
+            Aside::Delegation(chosen) => self.settings.delegation = Some(chosen),
+            Aside::Renamed { from, to } => self.follow_rename(&from, &to),
+            Aside::Jobs(jobs) => self.jobs = jobs,
             Aside::Order(order) => turns.enqueue(order),
             Aside::Steer(draft) => turns.current()?.unsent.push_back(draft),
             Aside::Key { key, reply } => _ = turns.keys.insert(key, reply),
@@ -200,6 +222,20 @@ impl State {
         Ok(())
     }
 
+    /// Keeps undo, and what the agent has read, with the files.
+    fn follow_rename(&mut self, from: &Path, to: &Path) {
+        for edit in self.checkpoints.edits_mut() {
+            follow_rename(&mut edit.path, from, to);
+            for folder in &mut edit.new_folders {
+                follow_rename(folder, from, to);
+            }
+        }
+        for (mut path, stamp) in std::mem::take(&mut self.stamps) {
+            follow_rename(&mut path, from, to);
+            self.stamps.insert(path, stamp);
+        }
+    }
+
     fn update(&mut self, change: SessionUpdated) {
         fn set<T>(field: &mut T, value: Option<T>) {
             if let Some(value) = value {
@@ -207,7 +243,13 @@ impl State {
             }
         }
         set(&mut self.name, change.name.map(|name| Some(name).filter(|name| !name.is_empty())));
+        if let Some(cwd) = change.cwd {
+            self.origin.worktree.take_if(|worktree| !cwd.starts_with(&worktree.path));
+            self.origin.cwd = cwd;
+        }
         set(&mut self.title, change.title);
+        set(&mut self.kind, change.kind);
+        set(&mut self.shown_delegation, change.settings.delegation.map(Some));
         set(&mut self.is_closed, change.status.map(|status| status == Status::Closed));
         set(&mut self.context, change.context);
         set(&mut self.conversation.tokens, change.context.map(|context| context.used));
@@ -248,6 +290,8 @@ impl State {
             cwd: self.origin.cwd.clone(),
             worktree: self.origin.worktree.clone(),
             status: self.status(),
+            last_outcome: self.turns.last_outcome,
+            kind: (self.kind != SessionKind::Interactive).then_some(self.kind),
             parent_id: self.origin.parent_id.clone(),
             agent_type: self.origin.agent_type.clone(),
             settings: self.settings.clone(),

@@ -16,8 +16,10 @@ pub struct Turns {
     pub queue: VecDeque<Arc<Order>>,
     pub past: HashMap<String, Past>,
     pub newest: Option<String>,
-    /// The last turn that was interrupted while it ran.
-    pub last_interrupted: Option<String>,
+    /// The turns that the last interruption ended: the one that ran, and then those that waited.
+    pub interrupted: Vec<String>,
+    /// That of the last turn that ran.
+    pub last_outcome: Option<Outcome>,
     /// The replies to prompts that came with a key.
     pub keys: HashMap<String, Prompted>,
 }
@@ -88,22 +90,37 @@ impl Turns {
 
     pub(super) fn end(&mut self, id: &str, outcome: Outcome, seq: u64) -> Result<(), Refusal> {
         let is_interrupted = outcome == Outcome::Interrupted;
-        let rest = match self.running.take_if(|turn| turn.order.turn_id == id) {
-            Some(turn) if is_interrupted => {
-                self.last_interrupted = Some(id.into());
-                Some(turn.rest())
+        let mut rest = None;
+        if let Some(turn) = self.running.take_if(|turn| turn.order.turn_id == id) {
+            self.last_outcome = Some(outcome);
+            if is_interrupted {
+                self.begin_interruption(&turn.order);
+                rest = Some(turn.rest());
             }
-            Some(_) => None,
-            None => Some(Arc::unwrap_or_clone(self.dequeue(id)?)).filter(|_| is_interrupted),
-        };
+        } else {
+            let order = self.dequeue(id)?;
+            if is_interrupted {
+                self.interrupted.push(id.into());
+                rest = Some(Arc::unwrap_or_clone(order));
+            }
+        }
         let past = Past { ended_seq: seq, outcome, rest: rest.map(Box::new), continued_as: None };
         self.past.insert(id.into(), past);
         Ok(())
     }
 
+    /// Prompts that an earlier interruption left waiting stay, unless other work was begun since.
+    fn begin_interruption(&mut self, order: &Order) {
+        let mut waiting = std::mem::replace(&mut self.interrupted, vec![order.turn_id.clone()]);
+        if order.continues.is_some() {
+            waiting.retain(|id| self.past.get(id).is_some_and(|past| past.rest.is_some()));
+            self.interrupted.extend(waiting);
+        }
+    }
+
     /// A turn that is out of the conversation can't be continued.
     pub(super) fn give_up(&mut self, id: &str) {
-        self.last_interrupted.take_if(|last| last == id);
+        self.interrupted.retain(|other| other != id);
         if let Some(past) = self.past.get_mut(id) {
             past.rest = None;
         }

@@ -30,7 +30,7 @@ pub use self::error::StoreError;
 pub use self::file::write_private;
 pub use self::history::{Fact, History, MAIN_AGENT};
 pub use self::log::{Batch, Listing, Log, Progress, Record};
-pub use self::read::{Page, Stored};
+pub use self::read::{Cursor, Page, Stored};
 use self::syncer::Syncer;
 use self::writer::Writer;
 

@@ -65,10 +65,6 @@ impl Store {
         self.sessions("busy", [])
     }
 
-    pub fn closed_before(&self, time: Timestamp) -> Result<Vec<Stored>, StoreError> {
-        self.sessions("parent_id IS NULL AND active_at < ? AND closed", [time.as_microsecond()])
-    }
-
     /// Top-level sessions, last active first.
     pub fn list(
         &self,
@@ -188,6 +184,11 @@ impl Store {
 impl Cursor {
     pub fn is_before(self, time: Timestamp) -> bool {
         self.active_at < time.as_microsecond()
+    }
+
+    /// The place after which come the sessions that were last active before this time.
+    pub fn at(time: Timestamp) -> Self {
+        Self { active_at: time.as_microsecond(), key: 0 }
     }
 }
 

@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn sessions_lists_this_folder_or_all_in_rows() {
-    let daemon = Daemon::start();
+    let daemon = Daemon::start_with(json!({"sessions": {"retentionDays": 30}}));
     daemon.model.respond(|_| say("Done."));
     daemon.write("sub/a", "");
     daemon.session_with(json!({"cwd": daemon.workspace.join("sub")}));

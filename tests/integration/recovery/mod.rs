@@ -1,6 +1,7 @@
 //! What a restart makes of unfinished turns, and taking them up again.
 
 mod kills;
+mod leftovers;
 
 use crate::support::*;
 

@@ -126,6 +126,7 @@ fn the_daemon_reports_every_session_that_changes() {
 #[test]
 fn every_time_has_three_decimals() {
     let daemon = Daemon::start();
+    daemon.configure(json!({"sessions": {"retentionDays": 30}}));
     let session = session_with_a_past(&daemon);
     session.call("session/close", json!({}));
     let (log, described) = (session.log(), session.get());

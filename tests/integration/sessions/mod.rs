@@ -1,11 +1,13 @@
 //! Making, finding, changing and removing sessions.
 
 mod attachments;
+mod changes;
 mod environment;
 mod events;
+mod moving;
+mod names;
 mod prompts;
-
-use std::collections::BTreeMap;
+mod retention;
 
 use crate::support::*;
 
@@ -24,7 +26,8 @@ fn a_new_session_is_idle_and_has_the_usual_settings() {
             "asks": [], "queue": [], "todos": [], "skills": [],
         }),
     );
-    assert_eq!(daemon.call("session/get", json!({"sessionId": session["id"]})), session);
+    let got = daemon.call("session/get", json!({"sessionId": session["id"]}));
+    assert_eq!(patched(got, json!({"created": true})), session);
     assert!(daemon.model.requests().is_empty());
 }
 
@@ -61,7 +64,7 @@ fn a_known_name_gives_that_session_unchanged_but_only_in_its_folder() {
     for cwd in [daemon.workspace.join(""), daemon.workspace.join("../workspace"), link] {
         let again =
             daemon.call("session/create", json!({"cwd": cwd, "name": "review", "maxTurns": 9}));
-        assert_eq!(again, first);
+        assert_eq!(again, patched(first.clone(), json!({"created": false})));
     }
 
     let taken = daemon
@@ -113,15 +116,15 @@ fn a_session_is_found_by_name_then_id_then_prefix() {
 #[test]
 fn an_ambiguous_prefix_lists_its_candidates() {
     let daemon = Daemon::start();
-    let mut by_initial = BTreeMap::new();
-    let (first, second) = loop {
-        let id = daemon.session().id;
-        if let Some(other) = by_initial.insert(id[..1].to_owned(), id.clone()) {
-            break (other, id);
-        }
-    };
+    let (first, other) = (daemon.session().id, daemon.session().id);
+    let second = format!("{}{}", &first[..6], &other[6..]);
+    daemon.stop();
+    let database = rusqlite::Connection::open(daemon.paths.state_dir.join("cxagent.db")).unwrap();
+    database.execute("UPDATE sessions SET id = ? WHERE id = ?", [&second, &other]).unwrap();
+    drop(database);
+    daemon.launch();
 
-    let error = daemon.refused("session/get", json!({"sessionId": first[..1]}));
+    let error = daemon.refused("session/get", json!({"sessionId": first[..6]}));
 
     assert_eq!(error.code, -32002);
     let candidates = error.data["candidates"].list();

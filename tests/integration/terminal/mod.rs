@@ -4,6 +4,7 @@ mod cards;
 mod composing;
 mod hostile;
 mod pty;
+mod returning;
 mod sharing;
 mod starting;
 mod top;

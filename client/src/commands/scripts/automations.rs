@@ -83,7 +83,7 @@ impl Automations {
             Action::Validate(named) => {
                 return validate(&daemon.connect().await?, named, flags).await;
             }
-            Action::Arm(arm) => arm.execute(&daemon.connect().await?, flags).await?,
+            Action::Arm(arm) => arm.execute(&mut daemon.connect().await?, flags).await?,
             Action::Disarm(InSession { name, session }) => {
                 let request = build!(DisarmAutomation { session_id: session, name });
                 let names = daemon.connect().await?.call(request).await?.names;
@@ -108,7 +108,7 @@ impl Automations {
 }
 
 impl Arm {
-    async fn execute(self, link: &Link, flags: Flags) -> Result<()> {
+    async fn execute(self, link: &mut Link, flags: Flags) -> Result<()> {
         let (overrides, env) = (Some(self.venue.overrides()?), link.environment());
         let Named { name, args } = self.automation;
         let request = |session_id| build!(ArmAutomation { session_id, name, args, overrides, env });

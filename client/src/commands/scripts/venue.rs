@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use cxagent_protocol::client::Error;
-use cxagent_protocol::{DeleteSession, Request, Session, Settings, build, code};
+use cxagent_protocol::{DeleteSession, Request, Session, SessionKind, Settings, build, code};
 
 use super::Flags;
 use crate::daemon::Link;
@@ -28,7 +28,7 @@ impl Venue {
     /// Gives the session as it was before the call. One that was made for a refused call is removed.
     pub(super) async fn call<R: Request>(
         &self,
-        link: &Link,
+        link: &mut Link,
         flags: &Flags,
         request: impl FnOnce(String) -> R,
     ) -> Result<(Session, R::Reply)> {
@@ -38,7 +38,11 @@ impl Venue {
                 let cwd = input::folder(flags.cwd.as_deref())?;
                 let mut create = self.session_flags.create(cwd, self.session.clone());
                 create.env = link.environment();
-                (link.call(create).await?, true)
+                create.kind = Some(SessionKind::Script);
+                let session = link.open_for_script(create).await?;
+                // Another client may have taken the name meanwhile.
+                let is_new = session.created == Some(true);
+                (session, is_new)
             }
         };
         let reply = link.call(request(session.id.clone())).await;

@@ -165,7 +165,7 @@ impl Start {
         };
 
         watchdog.expect_turn();
-        let (session, run) = self.venue.call(&link, &flags, request).await?;
+        let (session, run) = self.venue.call(&mut link, &flags, request).await?;
         if self.detach {
             match flags.json {
                 true => {

@@ -1,6 +1,6 @@
 //! Sessions as the rows of a table that fits the screen.
 
-use cxagent_protocol::{Session, Status};
+use cxagent_protocol::{Outcome, Session, Status};
 use jiff::Timestamp;
 
 use super::{context, muted, theme};
@@ -113,6 +113,12 @@ fn status(session: &Session) -> Line {
         _ => theme().muted,
     };
     let queued = Some(session.queue.len()).filter(|queued| *queued > 0);
-    Line::new(style, session.status.to_string())
-        .join(muted(queued.map(|queued| format!(" +{queued}")).unwrap_or_default()))
+    let mut status = Line::new(style, session.status.to_string());
+    if session.turn_id.is_none()
+        && let Some(outcome) = session.last_outcome
+        && outcome != Outcome::Completed
+    {
+        status = status.then(theme().warning, format!(", {outcome}"));
+    }
+    status.join(muted(queued.map(|queued| format!(" +{queued}")).unwrap_or_default()))
 }

@@ -99,6 +99,8 @@ fn update(session: &mut Session, change: SessionUpdated) {
     }
     set(&mut session.name, change.name.map(|name| Some(name).filter(|name| !name.is_empty())));
     set(&mut session.title, change.title);
+    set(&mut session.cwd, change.cwd);
+    set(&mut session.trusted, change.trusted);
     set(&mut session.status, change.status);
     set(&mut session.context, change.context);
     set(&mut session.todos, change.todos);

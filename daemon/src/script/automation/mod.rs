@@ -35,7 +35,7 @@ use super::Scripts;
 use super::rhai::Dialect;
 use super::source::Source;
 use crate::service::{Result, Service};
-use crate::session::Inbox;
+use crate::session::{Change, Inbox};
 
 pub const DIALECT: Dialect = Dialect {
     kind: ScriptKind::Automation,
@@ -119,7 +119,7 @@ fn spawn(service: &Service, work: impl Future<Output = ()> + Send + 'static) {
 
 async fn relay(service: Arc<Service>, inbox: Arc<Inbox>) {
     loop {
-        let changed = inbox.next().await;
+        let (Change::Updated(changed) | Change::Deleted(changed)) = inbox.next().await;
         if let Some(post) = Scripts::of(&service).automations.posts.lock().get(&changed) {
             post.news.notify_one();
         }

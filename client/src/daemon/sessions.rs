@@ -1,0 +1,31 @@
+//! Getting the session that a script works in.
+
+use anyhow::Result;
+use cxagent_protocol::client::Error;
+use cxagent_protocol::{CreateSession, Session, Settings, code};
+
+use super::Link;
+
+impl Link {
+    /// Makes a session, or gives the one that has the name.
+    ///
+    /// The request's settings are for a new session. The caller must also send them as overrides,
+    /// since an existing one keeps its own.
+    pub async fn open_for_script(&mut self, mut request: CreateSession) -> Result<Session> {
+        loop {
+            let error = match self.insist(request.clone()).await {
+                Ok(session) => return Ok(session),
+                Err(error) => error,
+            };
+            let Some(Error::Rpc(refusal)) = error.downcast_ref() else { return Err(error) };
+            if refusal.code == code::NAME_TAKEN && request.settings != Settings::default() {
+                request.settings = Settings::default();
+            } else if refusal.message.contains("unknown field `kind`") && request.kind.is_some() {
+                // The daemon from before an upgrade runs on until its turns have ended.
+                request.kind = None;
+            } else {
+                return Err(error);
+            }
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Moving a session to another folder.
+
+use std::fs;
+
+use crate::support::*;
+
+#[test]
+fn a_session_follows_its_renamed_folder_and_so_does_undo() {
+    let daemon = Daemon::start();
+    let (old, new) = (daemon.workspace.join("old"), daemon.workspace.join("new"));
+    daemon.write("old/a.txt", "one\n");
+    let session = daemon.session_with(json!({"name": "s", "cwd": old, "onAsk": "allow"}));
+    daemon.model.script([
+        call("read_file", json!({"path": "a.txt"})),
+        call("write_file", json!({"path": "a.txt", "content": "two\n"})),
+        say("Edited."),
+        shell("pwd > where"),
+        say("Here."),
+    ]);
+    let first = session.run("Edit.")["turnId"].take();
+    let mut watch = session.watch();
+    fs::rename(&old, &new).unwrap();
+    assert_contains(daemon.cxagent(&["run", "--resume", "s", "go"]).stderr, "--cwd DIR");
+
+    daemon.cxagent(&["run", "--resume", "s", "--cwd", "new", "--yes", "Where?"]).exits(0);
+
+    let path = new.to_str().unwrap();
+    assert_eq!(daemon.read("new/where").trim(), path);
+    assert_contains(daemon.model.last_request().all_text(), path);
+    watch.until_match(|event| event["type"] == "session.updated" && event["cwd"] == path);
+    daemon.crash_and_restart();
+    let listed = |cwd| daemon.call("session/list", json!({"cwd": cwd}))["sessions"].take();
+    assert_has(&listed(&new), json!([{"id": session.id, "cwd": new}]));
+    assert_eq!(listed(&old), json!([]));
+    session.call("session/rewind", json!({"turnId": first}));
+    assert_eq!(daemon.read("new/a.txt"), "one\n");
+}
+
+#[test]
+fn a_move_needs_a_folder_and_an_idle_session_and_takes_no_trust_along() {
+    let daemon = Daemon::start();
+    let other = daemon.root.join("other");
+    let session = daemon.session_with(json!({"trust": true}));
+    assert_eq!(session.refused("session/configure", json!({"cwd": other})).code, -32602);
+    fs::create_dir(&other).unwrap();
+    session.start_hanging("Go.");
+    assert_eq!(session.refused("session/configure", json!({"cwd": other})).code, -32003);
+    session.call("session/configure", json!({"cwd": daemon.workspace}));
+    session.cancel();
+
+    let moved = session.call("session/configure", json!({"cwd": other}));
+
+    assert_has(&moved, json!({"cwd": other, "trusted": false}));
+    assert_eq!(session.call("session/fork", json!({}))["cwd"], json!(other));
+}
