@@ -30,6 +30,7 @@ mod storage;
 mod support;
 mod terminal;
 mod tools;
+mod traffic;
 mod transport;
 mod turns;
 mod undo;

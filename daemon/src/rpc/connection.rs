@@ -1,13 +1,15 @@
 //! One client's connection: its lines in, its lines out, and the back-pressure between them.
 
+use std::future::poll_fn;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use cxagent_protocol::MAX_LINE_BYTES;
 use futures_util::FutureExt;
-use jsonrpsee::core::server::MethodSink;
+use jsonrpsee::core::server::{MethodResponse, MethodSink};
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Interest};
@@ -17,7 +19,7 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use super::Server;
-use super::dispatch::Dispatcher;
+use super::dispatch::{Dispatcher, Outcome, Pending};
 use crate::process::{Env, descends_from_command};
 use crate::service::Result;
 
@@ -25,8 +27,14 @@ use crate::service::Result;
 const OUTBOX: usize = 32;
 /// The requests of one connection that may be unanswered before the next line waits.
 const MAX_PENDING: usize = 10_000;
+/// A long request counts once more for each time that it has this many bytes.
+const BYTES_PER_PENDING: usize = 16 * 1024;
+/// Short messages are written together, up to this size.
+const WRITE_BYTES: usize = 256 * 1024;
 /// How long a client that is one too many stays connected, so that a reply can tell it so.
 const REFUSAL_TIME: Duration = Duration::from_secs(2);
+
+type Outbox = mpsc::Sender<Box<RawValue>>;
 
 /// Who is at the other end.
 pub struct Peer {
@@ -54,12 +62,12 @@ pub async fn serve(server: Arc<Server>, stream: UnixStream) {
     let peer = Arc::new(Peer { name: Mutex::default(), is_agent, env, admission, gone });
     let (reader, writer) = stream.into_split();
     let (outbox, outgoing) = mpsc::channel(OUTBOX);
-    let dispatcher = Dispatcher::new(server.methods.clone(), MethodSink::new(outbox), peer.clone());
+    let dispatcher = Dispatcher::new(&server, MethodSink::new(outbox.clone()), peer.clone());
 
     // A client may close its write side and read on, so the end of input ends nothing by itself.
     let read = async {
         let mut reader = BufReader::new(reader);
-        server.closing.run_until_cancelled(read_requests(&mut reader, dispatcher)).await;
+        server.closing.run_until_cancelled(read_requests(&mut reader, dispatcher, outbox)).await;
         match reader.get_ref().as_ref().as_fd().try_clone_to_owned() {
             Ok(socket) => _ = peer.gone.run_until_cancelled(hangup(socket)).await,
             Err(_) => peer.gone.cancelled().await,
@@ -80,28 +88,69 @@ pub async fn serve(server: Arc<Server>, stream: UnixStream) {
     }
 }
 
-async fn read_requests(reader: &mut BufReader<OwnedReadHalf>, dispatcher: Dispatcher) {
+async fn read_requests(
+    reader: &mut BufReader<OwnedReadHalf>,
+    dispatcher: Dispatcher,
+    outbox: Outbox,
+) {
     let pending = Arc::new(Semaphore::new(MAX_PENDING));
     // A send fails only when the client is gone. What it sent before that still takes effect.
     while let Ok(Some(line)) = read_line(reader).await {
-        let Ok(permit) = pending.clone().acquire_owned().await else { return };
-        _ = dispatcher.sink.has_capacity().await;
-        let mut reply = match line {
+        let weight = match &line {
+            Line::Whole(bytes) => 1 + bytes.len() / BYTES_PER_PENDING,
+            Line::TooLong => 1,
+        };
+        let Ok(permit) = pending.clone().acquire_many_owned(weight as u32).await else { return };
+        _ = outbox.reserve().await;
+        let outcome = match line {
             Line::Whole(bytes) => dispatcher.line(&bytes),
             Line::TooLong => dispatcher.too_long(),
         };
-        let sink = dispatcher.sink.clone();
-        match (&mut reply).now_or_never() {
-            Some(Some(reply)) => _ = sink.send(reply).await,
-            Some(None) => {}
-            None => drop(tokio::spawn(async move {
-                if let Some(reply) = reply.await {
-                    _ = sink.send(reply).await;
-                }
-                drop(permit);
-            })),
+        if let Outcome::Done(reply) = outcome {
+            send(&outbox, reply).await;
+            continue;
         }
+        let outbox = outbox.clone();
+        tokio::spawn(async move {
+            match outcome {
+                Outcome::Done(reply) => send(&outbox, reply).await,
+                Outcome::Pending(reply) => send(&outbox, reply.await).await,
+                Outcome::Bulky(reply) => send_bulky(&outbox, reply).await,
+            }
+            drop(permit);
+        });
     }
+}
+
+async fn send(outbox: &Outbox, reply: Option<MethodResponse>) {
+    if let Some(reply) = reply
+        && let Ok(slot) = outbox.reserve().await
+    {
+        slot.send(reply.into_json());
+    }
+}
+
+/// Polls a request only with a slot for its reply in hand, so that replies can't pile up.
+async fn send_bulky(outbox: &Outbox, mut reply: Pending) {
+    while let Ok(slot) = outbox.reserve().await {
+        match poll_fn(|context| Poll::Ready(reply.poll_unpin(context))).await {
+            Poll::Ready(Some(reply)) => return slot.send(reply.into_json()),
+            Poll::Ready(None) => return,
+            Poll::Pending => drop(slot),
+        }
+        until_woken().await;
+    }
+}
+
+/// Waits for a wake-up that another future of this task has arranged.
+async fn until_woken() {
+    let mut has_waited = false;
+    poll_fn(
+        |_| {
+            if std::mem::replace(&mut has_waited, true) { Poll::Ready(()) } else { Poll::Pending }
+        },
+    )
+    .await;
 }
 
 enum Line {
@@ -131,10 +180,14 @@ async fn write_messages(
     mut writer: OwnedWriteHalf,
     mut outgoing: mpsc::Receiver<Box<RawValue>>,
 ) -> io::Result<()> {
-    let mut messages = Vec::new();
-    while outgoing.recv_many(&mut messages, OUTBOX).await > 0 {
-        let mut lines = String::new();
-        messages.drain(..).for_each(|message| lines.extend([message.get(), "\n"]));
+    while let Some(first) = outgoing.recv().await {
+        let mut lines = [first.get(), "\n"].concat();
+        drop(first);
+        while lines.len() < WRITE_BYTES
+            && let Ok(message) = outgoing.try_recv()
+        {
+            lines.extend([message.get(), "\n"]);
+        }
         // Some line readers split on these two, and in JSON they occur only inside strings.
         for (separator, escaped) in [("\u{2028}", r"\u2028"), ("\u{2029}", r"\u2029")] {
             if lines.contains(separator) {

@@ -1,7 +1,9 @@
 //! JSON-RPC on a Unix socket, one message a line.
 
+mod batch;
 mod connection;
 mod dispatch;
+mod lanes;
 mod routes;
 mod table;
 

@@ -1,10 +1,13 @@
 //! Which function serves which method.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use cxagent_protocol::{
-    Answer, Discover, GetDocs, GetStatus, Initialize, ListDocs, ReadEvents, Request, SearchDocs,
-    SubscribeDaemon, SubscribeSession,
+    Answer, Cancel, CancelCommands, CloseSession, ConfigureSession, CreateSession, DaemonEvent,
+    DeleteSession, Discover, Fork, GetDocs, GetSession, GetStatus, GetWorkflowRun, Initialize,
+    ListAsks, ListCommands, ListDocs, ListSessions, ReadEvents, Request, SearchDocs, Subscribe,
+    SubscribeDaemon, SubscribeSession, Wait, WaitForWorkflow,
 };
 use futures_util::stream;
 use jsonrpsee::core::server::{Methods, RpcModule};
@@ -12,7 +15,7 @@ use serde_json::value::to_raw_value;
 use tokio_util::sync::CancellationToken;
 
 use super::table::Table;
-use crate::service::{Error, Service};
+use crate::service::{Error, Service, hold_order};
 use crate::{commands, script};
 
 /// All that an agent's own commands may call. These change nothing.
@@ -24,6 +27,42 @@ pub const HARMLESS: &[&str] = &[
     GetDocs::METHOD,
     SearchDocs::METHOD,
 ];
+
+/// These only read, and a short request can have a reply of megabytes. So they go on only while
+/// there is room for the reply.
+pub const BULKY: &[&str] = &[
+    ReadEvents::METHOD,
+    Wait::METHOD,
+    GetSession::METHOD,
+    ListSessions::METHOD,
+    ListAsks::METHOD,
+    GetWorkflowRun::METHOD,
+    WaitForWorkflow::METHOD,
+];
+
+/// Their `name` is that of a session.
+pub const NAMING: &[&str] = &[CreateSession::METHOD, ConfigureSession::METHOD, Fork::METHOD];
+
+/// These watch or stop a session, so they don't wait for the end of a plugin's command.
+pub const PASSING: &[&str] = &[
+    GetSession::METHOD,
+    ReadEvents::METHOD,
+    <SubscribeSession as Subscribe>::METHOD,
+    ListCommands::METHOD,
+    Cancel::METHOD,
+    CloseSession::METHOD,
+    DeleteSession::METHOD,
+];
+
+/// A plugin's command may need these to end, so they also pass the requests that wait for it.
+pub const INTERRUPTING: &[&str] = &[Answer::METHOD, CancelCommands::METHOD];
+
+/// How much of a queued prompt a change of its session holds.
+const QUEUED_CHARS: usize = 500;
+/// A change of this size or more is followed by a pause, in which further ones merge.
+const LARGE_CHANGE: usize = 32 * 1024;
+const PAUSE_PER_BYTE: Duration = Duration::from_nanos(500);
+const MAX_PAUSE: Duration = Duration::from_millis(250);
 
 pub fn all(service: Arc<Service>, closing: CancellationToken) -> anyhow::Result<Methods> {
     let mut table = Table { module: RpcModule::from_arc(service), closing };
@@ -59,7 +98,6 @@ pub fn all(service: Arc<Service>, closing: CancellationToken) -> anyhow::Result<
         get_docs,
         search_docs,
 
-        create,
         get,
         list,
         configure,
@@ -101,6 +139,7 @@ pub fn all(service: Arc<Service>, closing: CancellationToken) -> anyhow::Result<
     table.call(script::plugin::cancel_commands)?;
     add_those_that_know_the_peer(&mut table)?;
     add_subscriptions(&mut table)?;
+    add_create(&mut table)?;
     add_initialize(&mut table)?;
     Ok(table.module.into())
 }
@@ -127,6 +166,35 @@ fn add_those_that_know_the_peer(table: &mut Table) -> anyhow::Result<()> {
     Ok(())
 }
 
+fn add_create(table: &mut Table) -> anyhow::Result<()> {
+    // Making a worktree takes up a thread, so the others wait here, where they need none.
+    let one_at_a_time = Arc::new(tokio::sync::Mutex::new(()));
+    table.call(move |service, request: CreateSession| {
+        let one_at_a_time = one_at_a_time.clone();
+        async move {
+            if request.worktree != Some(true) {
+                return service.create(request).await;
+            }
+            let creating = async {
+                let _only = one_at_a_time.lock().await;
+                service.create(request).await
+            };
+            hold_order(creating).await
+        }
+    })?;
+    Ok(())
+}
+
+/// The whole queue goes out with every change of a session, so its texts must be short.
+fn shorten_queue(change: &mut DaemonEvent) {
+    let DaemonEvent::Changed(changed) = change else { return };
+    for queued in &mut changed.session.queue {
+        if let Some((cut, _)) = queued.text.char_indices().nth(QUEUED_CHARS) {
+            queued.text.replace_range(cut.., "…");
+        }
+    }
+}
+
 fn add_subscriptions(table: &mut Table) -> anyhow::Result<()> {
     table.subscription(|service, request: SubscribeSession| {
         let follower = service.follow(&request)?;
@@ -136,9 +204,15 @@ fn add_subscriptions(table: &mut Table) -> anyhow::Result<()> {
     })?;
     table.subscription(|service, _: SubscribeDaemon| {
         let inbox = service.sessions.subscribe();
-        Ok(stream::unfold((service, inbox), |(service, inbox)| async {
-            let change = to_raw_value(&service.next_change(&inbox).await).map_err(Error::internal);
-            Some((change.map(|change| vec![change]), (service, inbox)))
+        Ok(stream::unfold((service, inbox, 0), |(service, inbox, last_size)| async move {
+            if last_size >= LARGE_CHANGE {
+                tokio::time::sleep(MAX_PAUSE.min(PAUSE_PER_BYTE * last_size as u32)).await;
+            }
+            let mut change = service.next_change(&inbox).await;
+            shorten_queue(&mut change);
+            let change = to_raw_value(&change).map_err(Error::internal);
+            let size = change.as_ref().map_or(0, |change| change.get().len());
+            Some((change.map(|change| vec![change]), (service, inbox, size)))
         }))
     })?;
     Ok(())

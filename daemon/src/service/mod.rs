@@ -1,7 +1,7 @@
 //! What the protocol's methods do.
 //!
 //! A method makes its change before its first `await`. That is what keeps the changes of one
-//! connection in the order in which they were sent. One that must wait first does so [`in_order`].
+//! connection in the order in which they were sent. One that must wait first uses [`hold_order`].
 
 mod agents;
 mod asks;
@@ -15,6 +15,7 @@ mod extension;
 mod files;
 mod folders;
 mod mcp;
+mod order;
 mod prompts;
 mod retention;
 mod sessions;
@@ -35,6 +36,7 @@ use tokio_util::task::TaskTracker;
 
 pub use self::capacity::raise_descriptor_limit;
 pub use self::extension::Extension;
+pub use self::order::{Stage, hold_changes, hold_order, with_stage};
 pub use self::sessions::real_folder;
 pub use self::settings::check_env;
 pub use self::skills::SKILL_LIST;
@@ -87,7 +89,7 @@ impl Service {
     }
 }
 
-/// Does all of `work`, which may block, before the caller's connection reads its next request.
+/// Does all of `work` within one poll, so its request belongs in [`hold_order`].
 pub fn in_order<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(work))
 }

@@ -106,3 +106,38 @@ fn a_crash_withdraws_a_commands_ask_and_closes_its_sub_agent() {
     assert_eq!(session.get()["status"], "idle");
     assert_ne!(daemon.call("session/get", json!({"sessionId": child}))["status"], "running");
 }
+
+#[test]
+fn a_command_keeps_its_place_among_the_requests_for_its_session() {
+    let daemon = with_plugin(&command("go", "return { prompt = argument }"));
+    let session = daemon.session_with(json!({"name": "mine"}));
+    daemon.model.script([say("1"), say("2"), say("3")]);
+    let mut client = daemon.connect();
+
+    client.send("session/command", json!({"sessionId": "mine", "line": "/go First."}));
+    client.send("session/prompt", session.params(json!({"text": "Second."})));
+    client.send("session/command", session.params(json!({"line": "/go Third."})));
+    let wait = client.send("session/wait", json!({"sessionId": "mine"}));
+
+    assert_eq!(client.reply(wait).unwrap()["text"], "3");
+    assert_eq!(
+        each(&session.events("user.message"), "text"),
+        json!(["First.", "Second.", "Third."])
+    );
+}
+
+#[test]
+fn a_cancel_right_behind_a_command_reaches_it_past_a_waiting_prompt() {
+    let body = "ctx:call('run_shell', { command = 'sleep 600' }) return { prompt = 'Never.' }";
+    let daemon = with_plugin(&command("wait", body));
+    let session = daemon.session();
+    daemon.model.script([say("Done.")]);
+    let mut client = daemon.connect();
+
+    let command = client.send("session/command", session.params(json!({"line": "/wait"})));
+    let prompt = client.send("session/prompt", session.params(json!({"text": "Next."})));
+    client.send("command/cancel", session.params(json!({})));
+
+    assert_eq!(client.reply(command).unwrap()["text"], "Cancelled.");
+    assert_eq!(session.wait(client.reply(prompt).unwrap()["turnId"].text())["text"], "Done.");
+}

@@ -140,12 +140,13 @@ impl Caller {
 
     /// The newest goes first, so that none starts because the one before it has ended.
     async fn cancel(&self, running: Option<String>) -> Updates {
-        let mut own_turns = self.own_turns.lock().await;
+        // A prompt that waits for a command holds the lock, so the command ends first.
         if self.open_commands.get() > 0 {
             self.line
                 .insist(build!(CancelCommands { session_id: self.session_id.clone() }))
                 .await?;
         }
+        let mut own_turns = self.own_turns.lock().await;
         own_turns.retain(|id| Some(id) != running.as_ref());
         let mut unsent = Vec::new();
         for id in own_turns.drain(..).rev().chain(running) {

@@ -17,7 +17,7 @@ use super::rate::TURNS_PER_HOUR;
 use crate::process::Env;
 use crate::script::source::Source;
 use crate::script::{Catalog, Scripts, require_switch};
-use crate::service::{Error, Result, Service, check_env, in_order, real_folder};
+use crate::service::{Error, Result, Service, check_env, hold_order, real_folder};
 use crate::session::{Edit, Handle};
 
 const KIND: ScriptKind = ScriptKind::Automation;
@@ -28,7 +28,7 @@ pub async fn arm(service: Arc<Service>, mut request: ArmAutomation) -> Result<Ar
     let env = request.env.take().map(check_env).transpose()?;
     let env = env.or_else(|| session.requesters_env(&session.state()));
     let mut arming =
-        prepare(&service, &session, request, &env.clone().unwrap_or_else(|| session.env()))?;
+        prepare(&service, &session, request, &env.clone().unwrap_or_else(|| session.env())).await?;
     arming.env = env;
     let post = Post::new(session.id.clone(), stored(&service, &session.id)?);
     let post = Scripts::of(&service).automations.open(&service, post);
@@ -40,7 +40,7 @@ pub async fn arm(service: Arc<Service>, mut request: ArmAutomation) -> Result<Ar
 }
 
 /// Finds now what would else make the first firing fail, when nobody is looking.
-fn prepare(
+async fn prepare(
     service: &Service,
     session: &Handle,
     request: ArmAutomation,
@@ -49,7 +49,7 @@ fn prepare(
     let ArmAutomation { name, args, overrides, .. } = request;
     let script = Catalog::of(&service.host, KIND, &session.cwd)?.find(&name)?;
     let source = script.runnable()?;
-    let (header, args) = in_order(read(&name, source, args))?;
+    let (header, args) = hold_order(read(&name, source, args)).await?;
     for secret in &header.secrets {
         http::look_up(secret, env).map_err(Error::invalid)?;
     }

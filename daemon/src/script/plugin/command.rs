@@ -10,7 +10,7 @@ use super::instance::{Context, Instance};
 use super::lua::{Answer, CommandEntry, Job};
 use crate::agent::{Scope, Toolbox};
 use crate::script::Scripts;
-use crate::service::{Error, Result, Service};
+use crate::service::{Error, Result, Service, hold_changes, hold_order};
 
 pub struct Command {
     pub info: CommandInfo,
@@ -25,7 +25,7 @@ pub async fn commands(service: &Service, scope: Option<&Scope>) -> Vec<Command> 
     // A turn gives the warnings, and `/plugins` shows their causes.
     let (plugins, warnings) = (&Scripts::of(service).plugins, &mut Vec::new());
     let instances = match scope {
-        Some(scope) => plugins.of_session(scope, warnings).await,
+        Some(scope) => hold_order(plugins.of_session(scope, warnings)).await,
         None => plugins.load_all(&service.host, None, warnings).await,
     };
     let all = instances.iter().flat_map(|plugin| {
@@ -58,7 +58,8 @@ impl Command {
         argument: String,
     ) -> Result<CommandOutput> {
         let (name, session_id) = (&self.info.name, scope.session.id.to_string());
-        let answer = service.background.track_future(self.answer(service, scope, argument)).await;
+        let answering = service.background.track_future(self.answer(service, scope, argument));
+        let answer = hold_changes(answering).await;
         let Answer { text, is_error, data, prompt } = answer?;
         if is_error {
             return Err(Error::invalid(format!("/{name}: {}", text.unwrap_or_default())));

@@ -11,7 +11,7 @@ use super::run::{self, Launch};
 use super::{journal, trial};
 use crate::agent::Scope;
 use crate::script::Catalog;
-use crate::service::{Error, Result, Service, check_env, in_order, real_folder};
+use crate::service::{Error, Result, Service, check_env, hold_order, real_folder};
 use crate::session::{Handle, WorkflowOrder, new_short_id, overridden};
 
 pub async fn validate(service: Arc<Service>, request: ValidateWorkflow) -> Result<WorkflowTrial> {
@@ -59,7 +59,9 @@ pub(super) fn resuming(service: Arc<Service>, request: ResumeWorkflow) -> Result
 
 pub(super) async fn launch(launch: Launch) -> Result<WorkflowRun> {
     let session = launch.session.clone();
-    let run = in_order(launch.go())?;
+    // A turn that is cancelled must not leave half a launch behind.
+    let launching = async { tokio::runtime::Handle::current().block_on(launch.go()) };
+    let run = hold_order(launching).await?;
     session.committed().await.map(|()| run)
 }
 
