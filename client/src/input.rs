@@ -2,19 +2,25 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use cxagent_protocol::{Attachment, FileAttachment, MAX_LINE_BYTES, build};
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, poll};
 use serde_json::Value;
 
 use crate::daemon::Daemon;
 use crate::exit::Exit;
-use crate::output;
+use crate::{output, render};
 
 /// The argument that stands for stdin.
 pub const STDIN: &str = "-";
+
+/// How long the program before a pipe gets for its first output.
+const FIRST_INPUT_SECONDS: u16 = 3;
 
 /// Reads a file or stdin.
 pub fn text(path: &Path) -> Result<String> {
@@ -32,6 +38,41 @@ pub fn attachment(path: &Path, daemon: &Daemon) -> Result<Attachment> {
     let data = content.map(|content| BASE64_STANDARD.encode(content));
     let path = file.map_or_else(|| Ok(name(path).into()), |file| absolute(&file))?;
     Ok(Attachment::File(build!(FileAttachment { path, data })))
+}
+
+/// What is piped or redirected to stdin, though no argument asks for it. Many programs leave their
+/// children a pipe that they never use, so this waits for the end only once there is input.
+pub fn piped() -> Result<Option<Attachment>> {
+    if io::stdin().is_terminal() {
+        return Ok(None);
+    }
+    if !is_stdin_ready()? {
+        output::notes(render::warning(&format!(
+            "nothing came on stdin in {FIRST_INPUT_SECONDS} s, so nothing is attached; `--file -` \
+             waits for it, and --no-stdin skips this wait"
+        )));
+        return Ok(None);
+    }
+    let content = bytes(STDIN.as_ref()).map_err(|error| {
+        Exit::Usage.because(format!("{error}, or leave it unread with --no-stdin"))
+    })?;
+    if content.trim_ascii().is_empty() {
+        return Ok(None);
+    }
+    let data = Some(BASE64_STANDARD.encode(content));
+    Ok(Some(Attachment::File(build!(FileAttachment { path: name(STDIN.as_ref()).into(), data }))))
+}
+
+/// Whether stdin has input, or has ended, within the time for the first input.
+fn is_stdin_ready() -> Result<bool> {
+    let stdin = io::stdin();
+    loop {
+        match poll(&mut [PollFd::new(stdin.as_fd(), PollFlags::POLLIN)], FIRST_INPUT_SECONDS * 1000)
+        {
+            Err(Errno::EINTR) => {}
+            ready => return Ok(ready.context("can't watch stdin")? > 0),
+        }
+    }
 }
 
 fn name(path: &Path) -> String {

@@ -10,6 +10,7 @@ mod output;
 mod render;
 mod terminal;
 mod turn;
+mod whole_output;
 
 use std::ffi::OsString;
 use std::path::PathBuf;

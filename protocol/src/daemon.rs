@@ -80,6 +80,8 @@ pub struct Endpoint {
 pub struct Shutdown {
     /// Lets all turns and workflows end first. The reply comes at once all the same.
     pub when_idle: Option<bool>,
+    /// Withdraws a stop that waits if this connection ends first.
+    pub while_connected: Option<bool>,
 }
 
 /// Reports changes to any session, as `daemon/event` notifications.

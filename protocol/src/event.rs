@@ -97,6 +97,10 @@ pub struct TurnQueued {
 pub struct TurnStarted {
     /// The interrupted turn that this one takes up.
     pub continues: Option<String>,
+    /// The settings that hold for this turn only.
+    pub overrides: Option<Settings>,
+    /// Whether the answer has to satisfy a schema, so that only `output` counts as one.
+    pub has_output_schema: Option<bool>,
 }
 
 /// A text is stored for the running turn. It becomes a `user.message` after the current step.

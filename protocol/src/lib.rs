@@ -28,6 +28,7 @@ mod method;
 mod openrpc;
 pub mod paths;
 mod plugin;
+pub mod prompt_history;
 mod script;
 mod session;
 mod shape;

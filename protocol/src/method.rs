@@ -83,6 +83,7 @@ methods! {
         "session/continue": Continue -> Continued,
         "session/answer": Answer -> Done,
         "session/events": ReadEvents -> EventPage,
+        "session/output": ReadOutput -> SavedOutput,
         "session/command": RunCommand -> CommandOutput,
         "session/fork": Fork -> Session,
         "session/rewind": Rewind -> Rewound,

@@ -220,6 +220,19 @@ pub struct EventPage<E = Event> {
     pub head: u64,
 }
 
+/// Reads what was kept of a call's output, where its `tool.finished` has only an excerpt.
+#[apply(params)]
+pub struct ReadOutput {
+    pub session_id: String,
+    pub call_id: String,
+}
+
+#[apply(shape)]
+pub struct SavedOutput {
+    /// Absent if nothing was kept beside the event.
+    pub text: Option<String>,
+}
+
 /// Runs a slash command.
 #[apply(params)]
 pub struct RunCommand {
@@ -228,6 +241,14 @@ pub struct RunCommand {
     pub line: String,
     /// Holds for the command and for what it starts, as a prompt's does for its turn.
     pub env: Option<Variables>,
+    /// Settings for what the command does: its turn, its calls, or the script that it starts.
+    pub overrides: Option<Settings>,
+    /// This and the fields below go to the turn that the command starts, as in `session/prompt`.
+    pub attachments: Option<Vec<Attachment>>,
+    pub delivery: Option<Delivery>,
+    pub output_schema: Option<Value>,
+    pub budget: Option<Budget>,
+    pub key: Option<String>,
 }
 
 #[apply(shape)]

@@ -45,6 +45,8 @@ pub struct Session {
     pub head: u64,
     /// The running turn.
     pub turn_id: Option<String>,
+    /// The settings that hold for the running turn only.
+    pub overrides: Option<Settings>,
     pub context: ContextUse,
     /// Sub-agents included.
     pub usage: Usage,
@@ -246,6 +248,14 @@ pub enum Attachment {
     File(FileAttachment),
     Text(TextAttachment),
     Image(ImageAttachment),
+    Unsaved(UnsavedFiles),
+}
+
+/// Files with unsaved changes in an editor. Edits to them are refused in this turn, and the model
+/// gets none of their text.
+#[apply(params)]
+pub struct UnsavedFiles {
+    pub paths: Vec<PathBuf>,
 }
 
 /// A text or image file, which the daemon reads when the prompt arrives.

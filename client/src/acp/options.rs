@@ -3,9 +3,10 @@
 use agent_client_protocol::v1::schema::{
     self as acp, SessionConfigOption, SessionConfigOptionCategory, SessionConfigSelectOption,
 };
-use cxagent_protocol::{ConfigReport, Delegation, EditMode, Settings, build};
+use cxagent_protocol::{ConfigReport, Delegation, EditMode, Session, Settings, build};
 
 use super::editor::invalid;
+use crate::render::lifted_guards;
 
 pub const MODE: &str = "mode";
 const MODEL: &str = "model";
@@ -22,8 +23,9 @@ const DELEGATIONS: [(Delegation, &str, &str); 2] = [
     (Delegation::Single, "Single", "Works alone"),
 ];
 
-pub fn describe(settings: &Settings, config: &ConfigReport) -> Vec<SessionConfigOption> {
-    let mode = select(MODE, "Mode", settings.edits.unwrap_or_default(), &EDIT_MODES);
+pub fn describe(session: &Session, config: &ConfigReport) -> Vec<SessionConfigOption> {
+    let settings = &session.settings;
+    let mode = select(MODE, "Mode", settings.edits.unwrap_or_default(), &edit_modes(session));
     let delegation = settings.delegation.unwrap_or_default();
     let options = [
         Some(mode.category(SessionConfigOptionCategory::Mode)),
@@ -33,8 +35,18 @@ pub fn describe(settings: &Settings, config: &ConfigReport) -> Vec<SessionConfig
     options.into_iter().flatten().collect()
 }
 
-pub fn modes(settings: &Settings) -> acp::SessionModeState {
-    let modes = EDIT_MODES.map(|(mode, name, description)| {
+/// An editor shows only the mode's name, so that also tells which guards are lifted.
+fn edit_modes(session: &Session) -> [(EditMode, String, &'static str); EDIT_MODES.len()] {
+    let lifted = lifted_guards(&session.settings, session.overrides.as_ref()).join(", ");
+    EDIT_MODES.map(|(mode, name, description)| {
+        let name = if lifted.is_empty() { name.into() } else { format!("{name} ({lifted})") };
+        (mode, name, description)
+    })
+}
+
+pub fn modes(session: &Session) -> acp::SessionModeState {
+    let settings = &session.settings;
+    let modes = edit_modes(session).map(|(mode, name, description)| {
         acp::SessionMode::new(mode.to_string(), name).description(description)
     });
     acp::SessionModeState::new(settings.edits.unwrap_or_default().to_string(), modes.into())
@@ -57,10 +69,10 @@ fn select<Word: ToString>(
     id: &'static str,
     name: &str,
     current: Word,
-    choices: &[(Word, &str, &str)],
+    choices: &[(Word, impl AsRef<str>, &str)],
 ) -> SessionConfigOption {
     let choices = choices.iter().map(|(word, name, description)| {
-        SessionConfigSelectOption::new(word.to_string(), *name).description(*description)
+        SessionConfigSelectOption::new(word.to_string(), name.as_ref()).description(*description)
     });
     SessionConfigOption::select(id, name, current.to_string(), Vec::from_iter(choices))
 }

@@ -22,6 +22,7 @@ use super::pending::{self, Pending};
 use super::updates::{self, Updates};
 use super::{options, prompt, servers};
 use crate::daemon::{Daemon, Link};
+use crate::render::lifted_guards;
 
 /// How often a daemon that was stopped is looked for, since another client may start it.
 const LOOK_AGAIN: Duration = Duration::from_secs(2);
@@ -190,7 +191,7 @@ impl Thread {
         self.feed.set_servers(servers::convert(servers)?).await?;
         let options = self.options().await?;
         self.is_over = false;
-        Ok((options::modes(&self.session.settings), options))
+        Ok((options::modes(&self.session), options))
     }
 
     async fn introduce(&mut self) -> Result<()> {
@@ -213,7 +214,7 @@ impl Thread {
 
     async fn options(&mut self) -> Result<Vec<acp::SessionConfigOption>> {
         let config = self.feed.link.insist(GetConfig::default()).await?;
-        Ok(options::describe(&self.session.settings, &config))
+        Ok(options::describe(&self.session, &config))
     }
 
     async fn set(&mut self, id: &str, value: &acp::SessionConfigOptionValue) -> Result<()> {
@@ -343,9 +344,13 @@ impl Thread {
             Err(cause) => return self.recover(cause).await,
         };
         self.observe(&event);
-        if let EventBody::SessionUpdated(change) = &event.body
-            && change.settings != Settings::default()
-        {
+        let changes_settings = match &event.body {
+            EventBody::SessionUpdated(change) => change.settings != Settings::default(),
+            EventBody::TurnStarted(started) => started.overrides.is_some(),
+            EventBody::TurnEnded(_) => self.session.overrides.is_some(),
+            _ => false,
+        };
+        if changes_settings {
             self.show_settings().await?;
         }
         self.asks.put(&self.feed.link, &self.session, &mut self.updates).await
@@ -361,8 +366,16 @@ impl Thread {
     }
 
     async fn show_settings(&mut self) -> Result<()> {
-        self.session.settings = self.feed.link.session(&self.session.id).await?.settings;
-        let mode = options::modes(&self.session.settings).current_mode_id;
+        let lifted =
+            |session: &Session| lifted_guards(&session.settings, session.overrides.as_ref());
+        let current = self.feed.link.session(&self.session.id).await?;
+        let lifted_now = lifted(&current);
+        if !lifted_now.is_empty() && lifted_now != lifted(&self.session) {
+            self.pane.warn(format!("Another client has set: {}.", lifted_now.join(", ")));
+        }
+        self.session.settings = current.settings;
+        self.session.overrides = current.overrides;
+        let mode = options::modes(&self.session).current_mode_id;
         let options = self.options().await?;
         self.pane.show_all([
             SessionUpdate::CurrentModeUpdate(acp::CurrentModeUpdate::new(mode)),

@@ -1,9 +1,10 @@
 //! `cxagent close` and `cxagent rm`.
 
 use anyhow::Result;
+use cxagent_protocol::prompt_history::PromptHistory;
 use cxagent_protocol::{CloseSession, DeleteSession, Deleted, Request, build};
 
-use crate::daemon::Daemon;
+use crate::daemon::{Daemon, Link};
 use crate::exit::Exit;
 use crate::{input, output, render};
 
@@ -18,7 +19,8 @@ pub struct Close {
 
 impl Close {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
-        for_each(daemon, self.ids, |session_id| build!(CloseSession { session_id }), drop).await
+        let link = daemon.connect().await?;
+        for_each(&link, self.ids, |session_id| build!(CloseSession { session_id }), drop).await
     }
 }
 
@@ -39,18 +41,33 @@ impl Rm {
                 output::note(format!("The worktree {path} stays: it has changes, or is in use."));
             }
         };
-        for_each(daemon, self.ids, |session_id| build!(DeleteSession { session_id }), report).await
+        let link = daemon.connect().await?;
+        if daemon.is_remote() {
+            forget_prompts(daemon, &link, &self.ids).await?;
+        }
+        for_each(&link, self.ids, |session_id| build!(DeleteSession { session_id }), report).await
     }
+}
+
+/// A daemon on another machine can't reach this machine's history of prompts.
+async fn forget_prompts(daemon: &Daemon, link: &Link, ids: &[String]) -> Result<()> {
+    let history = PromptHistory::new(&daemon.paths);
+    for id in ids {
+        // The deletion reports a bad name.
+        if let Ok(session) = link.session(id).await {
+            history.forget(&[&session.id], &[])?;
+        }
+    }
+    Ok(())
 }
 
 /// As with `rm`, one bad name doesn't stop the others.
 async fn for_each<R: Request>(
-    daemon: &Daemon,
+    link: &Link,
     ids: Vec<String>,
     request: impl Fn(String) -> R,
     report: impl Fn(R::Reply),
 ) -> Result<Exit> {
-    let link = daemon.connect().await?;
     let mut exit = Exit::Success;
     for id in ids {
         if let Err(error) = link.call(request(id)).await.map(&report) {

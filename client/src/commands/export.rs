@@ -6,7 +6,7 @@ use crate::daemon::Daemon;
 use crate::exit::Exit;
 use crate::render::Markdown;
 use crate::turn::with_session_id;
-use crate::{input, output};
+use crate::{input, output, whole_output};
 
 /// Write a whole session to stdout, as Markdown or JSON Lines
 #[derive(clap::Args)]
@@ -45,11 +45,16 @@ impl Export {
             output::text(&Markdown::heading(&session))?;
         }
         let mut markdown = Markdown::default();
-        link.replay(&session.id, 0, session.head, |event, json| match format {
-            Format::Markdown => output::text(&markdown.render(event)),
-            Format::Jsonl => output::json_line(&with_session_id(json, &session.id)),
+        link.replay(&session.id, 0, session.head, async |link, mut event, json| {
+            if format == Format::Jsonl {
+                return output::json_line(&with_session_id(json, &session.id));
+            }
+            whole_output::restore(&mut event, &session.id, async |read| link.call(read).await)
+                .await?;
+            output::text(&markdown.render(&event))
         })
         .await?;
+        output::text(&markdown.finish())?;
         Ok(Exit::Success)
     }
 }

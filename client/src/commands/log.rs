@@ -6,7 +6,7 @@ use crate::daemon::Daemon;
 use crate::exit::Exit;
 use crate::render::{Detail, Transcript};
 use crate::turn::with_session_id;
-use crate::{input, output};
+use crate::{input, output, whole_output};
 
 /// Show a session's conversation
 #[derive(clap::Args)]
@@ -18,7 +18,7 @@ pub struct Log {
     /// Keep showing what happens
     #[arg(long, short)]
     follow: bool,
-    /// Show all tool output, uncut
+    /// Show the reasoning too, and all tool output, uncut
     #[arg(long, conflicts_with = "json")]
     full: bool,
     /// Start after the event with this number
@@ -37,11 +37,15 @@ impl Log {
         let mut transcript = Transcript::new(&session, detail);
         output::exit_when_stdout_closes();
         let last = if self.follow { u64::MAX } else { session.head };
-        link.replay(&session.id, self.after, last, |event, json| {
+        link.replay(&session.id, self.after, last, async |link, mut event, json| {
+            if self.full {
+                whole_output::restore(&mut event, &session.id, async |read| link.call(read).await)
+                    .await?;
+            }
             if self.json {
                 output::json_line(&with_session_id(json, &session.id))
             } else {
-                output::print(transcript.render(event))
+                output::print(transcript.render(&event))
             }
         })
         .await?;

@@ -122,12 +122,12 @@ impl Link {
         session_id: &str,
         after: u64,
         last: u64,
-        mut visit: impl FnMut(&Event, &RawValue) -> Result<()>,
+        mut visit: impl AsyncFnMut(&Self, Event, &RawValue) -> Result<()>,
     ) -> Result<()> {
         let mut events = self.events(session_id, after).await?;
         while events.position() < last {
             match events.next_with_json().await {
-                Ok((event, json)) => visit(&event, &json)?,
+                Ok((event, json)) => visit(self, event, &json).await?,
                 Err(Error::Disconnected) => {
                     events = self.events(session_id, events.position()).await?
                 }

@@ -3,6 +3,7 @@
 mod activity;
 mod ask;
 mod markdown;
+mod settings;
 mod transcript;
 mod words;
 mod workflow;
@@ -13,6 +14,7 @@ use crate::output::{DIM, GREEN, Line, PLAIN, RED, YELLOW};
 pub use activity::{Activity, spinner};
 pub use ask::{ask, ask_and_questions, how_to_answer, question};
 pub use markdown::{Markdown, fenced};
+pub use settings::lifted_guards;
 pub use transcript::{Detail, Transcript, as_drawn, changed_files, outcome, rewind, summarize};
 pub use words::{
     count, duration, excerpt, home_as_tilde, name_or_id, short_id, tokens, usage, whole_seconds,

@@ -34,6 +34,8 @@ pub struct Transcript {
     /// What has streamed of the current reply, and how many of its bytes are printed.
     streamed: String,
     printed: usize,
+    /// The reasoning that is not yet printed.
+    reasoning: String,
     calls: HashMap<String, Call>,
     /// The call whose heading was the last thing printed, so that its result can follow directly.
     last_heading: Option<String>,
@@ -54,12 +56,29 @@ impl Transcript {
             queued: HashMap::new(),
             streamed: String::new(),
             printed: 0,
+            reasoning: String::new(),
             calls: HashMap::new(),
             last_heading: None,
         }
     }
 
     pub fn render(&mut self, event: &Event) -> Vec<Line> {
+        if let EventBody::ReasoningDelta(delta) = &event.body {
+            if self.detail == Detail::Full {
+                self.reasoning.push_str(&delta.text);
+            }
+            return Vec::new();
+        }
+        let mut lines = self.take_reasoning();
+        lines.extend(self.lines_of(event));
+        lines
+    }
+
+    fn take_reasoning(&mut self) -> Vec<Line> {
+        labelled(DIM, "Reasoning: ", std::mem::take(&mut self.reasoning).trim())
+    }
+
+    fn lines_of(&mut self, event: &Event) -> Vec<Line> {
         let lines = match &event.body {
             EventBody::TurnStarted(started) => {
                 self.turn_start = Some(event.time);
@@ -124,7 +143,9 @@ impl Transcript {
     /// The last line of a reply that is still streaming.
     pub fn finish(mut self) -> Vec<Line> {
         let (streamed, printed) = self.take_streamed();
-        Line::each(PLAIN, &streamed[printed..])
+        let mut lines = self.take_reasoning();
+        lines.extend(Line::each(PLAIN, &streamed[printed..]));
+        lines
     }
 
     fn stream(&mut self, text: &str) -> Vec<Line> {

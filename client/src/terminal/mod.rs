@@ -14,6 +14,7 @@ mod view;
 mod widget;
 
 use anyhow::Result;
+use cxagent_protocol::prompt_history::PromptHistory;
 use cxagent_protocol::{ConfigReport, Session};
 
 use crate::daemon::{Daemon, Lifeline};
@@ -21,7 +22,6 @@ use crate::exit::Exit;
 use crate::output::Line;
 use crate::render::name_or_id;
 use chat::{Farewell, Seat};
-use history::History;
 pub use questions::{ask_for_trust, pick_session};
 pub use top::top;
 pub use tty::Tty;
@@ -48,7 +48,7 @@ pub async fn attach(
     id: &str,
     is_watching: bool,
 ) -> Result<Exit> {
-    let history = History::new(daemon);
+    let history = PromptHistory::new(&daemon.paths);
     let (session, farewell) = Seat { tty, line, history: &history, is_watching }.attach(id).await?;
     let state = match farewell {
         Farewell::Deleted => return Err(Exit::Failed.because("the session was deleted")),

@@ -8,15 +8,15 @@ mod workflow;
 use anyhow::Result;
 use cxagent_protocol::client::{Error, Events};
 use cxagent_protocol::{
-    Answer, Continue, Event, EventBody, Interruption, Outcome, ReadEvents, Session, TurnEnded,
-    build, code,
+    Answer, CommandOutput, Continue, Event, EventBody, Interruption, Outcome, ReadEvents,
+    RunCommand, Session, TurnEnded, build, code,
 };
 use serde_json::json;
 use serde_json::value::RawValue;
 
 use crate::daemon::Link;
 use crate::exit::Exit;
-use crate::output;
+use crate::{output, render};
 pub use dialog::{Dialog, choices};
 use view::View;
 pub use view::{ViewFlags, with_session_id};
@@ -168,6 +168,33 @@ async fn send(link: &Link, session: &Session, mut answer: Answer) -> Result<(), 
         // Another client was faster, and the log is about to say which.
         Err(error) if error.code() == Some(code::ALREADY_ANSWERED) => Ok(()),
         reply => reply.map(drop),
+    }
+}
+
+/// Runs a slash command. A plugin's can ask outside any turn, so the user is served meanwhile.
+pub async fn await_command(
+    link: &mut Link,
+    session: &Session,
+    request: RunCommand,
+    dialog: &mut Dialog,
+    watchdog: &Watchdog,
+) -> Result<CommandOutput> {
+    let mut events = link.events(&session.id, session.head).await?;
+    watchdog.guard_command(&session.id, &link.connection);
+    let mut reply = std::pin::pin!(link.call(request));
+    loop {
+        tokio::select! {
+            output = &mut reply => return Ok(output?),
+            event = events.next() => match event? {
+                Event { turn_id: Some(_), .. } => {}
+                Event { body: EventBody::Ask(ask), .. } if !dialog.is_attended() => {
+                    output::notes(render::ask_and_questions(&ask));
+                    output::note(render::how_to_answer(&ask));
+                }
+                event => dialog.observe(&event.body),
+            },
+            answer = dialog.answer() => send(link, session, answer?).await?,
+        }
     }
 }
 

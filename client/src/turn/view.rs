@@ -26,6 +26,8 @@ pub struct View {
     /// The last `seq` from before the turn was followed, and the asks that were open then.
     head: u64,
     open_asks: Vec<String>,
+    /// Whether stdout may hold only a value that satisfies the turn's schema.
+    has_output_schema: bool,
     transcript: Transcript,
     activity: Activity,
     start: Instant,
@@ -40,6 +42,7 @@ impl View {
             is_attended,
             head: session.head,
             open_asks: session.asks.iter().map(|ask| ask.ask_id.clone()).collect(),
+            has_output_schema: false,
             transcript: Transcript::new(session, Detail::Progress),
             activity: Activity::default(),
             start: Instant::now(),
@@ -50,6 +53,9 @@ impl View {
     pub fn show(&mut self, event: &Event, json: &RawValue) -> Result<()> {
         if self.flags.json && event.turn_id.is_some() {
             read_or_not(output::json_line(&with_session_id(json, &self.session_id)))?;
+        }
+        if let EventBody::TurnStarted(started) = &event.body {
+            self.has_output_schema = started.has_output_schema == Some(true);
         }
         self.activity.observe(&event.body);
         let lines = self.transcript.render(event);
@@ -80,6 +86,10 @@ impl View {
         let printed = match &ended.output {
             _ if self.flags.json => output::json_line(&with_session_id(json, &self.session_id)),
             Some(value) => output::json(value),
+            None if self.has_output_schema => {
+                output::notes(Line::each(DIM, &ended.text));
+                Ok(())
+            }
             None => output::text(&ended.text),
         };
         let is_plain_success = ended.outcome == Outcome::Completed && ended.denials.is_empty();

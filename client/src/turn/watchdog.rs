@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use cxagent_protocol::client::Connection;
-use cxagent_protocol::{Cancel, StopWorkflow, build};
+use cxagent_protocol::{Cancel, CancelCommands, StopWorkflow, build};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
@@ -32,6 +32,7 @@ enum Stage {
     Starting,
     Owning(Connection, Cancel),
     OwningWorkflow(Connection, StopWorkflow),
+    OwningCommand(Connection, CancelCommands),
     /// It is another's, and this says how to find it again.
     Watching(String),
 }
@@ -81,6 +82,11 @@ impl Watchdog {
         });
     }
 
+    pub(super) fn guard_command(&self, session_id: &str, connection: &Connection) {
+        let cancel = build!(CancelCommands { session_id: session_id.into() });
+        self.stage.send_replace(Stage::OwningCommand(connection.clone(), cancel));
+    }
+
     pub(super) fn guard_workflow(&self, workflow: &Workflow, connection: &Connection) {
         let (session_id, run_id) = (workflow.session.id.clone(), Some(workflow.run.id.clone()));
         self.stage.send_replace(if workflow.is_ours {
@@ -101,6 +107,7 @@ async fn cancel_our_turn(mut stages: watch::Receiver<Stage>) -> String {
             Stage::Starting => Ok(()),
             Stage::Owning(connection, cancel) => connection.call(cancel).await.map(drop),
             Stage::OwningWorkflow(connection, stop) => connection.call(stop).await.map(drop),
+            Stage::OwningCommand(connection, cancel) => connection.call(cancel).await.map(drop),
         };
         // A lost connection is the command's to repair, after which the stage changes.
         if let Some(error) = cancelled.err().filter(|error| error.code().is_some()) {

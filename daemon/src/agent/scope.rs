@@ -156,12 +156,12 @@ impl Scope {
         turns.try_for_each(|scope| scope.edit()?.aside(aside.clone()))
     }
 
-    /// Whether this turn, or one above it, has used up its tokens.
+    /// Whether the budget of this work, or of any above it, has no tokens left.
     pub fn is_out_of_tokens(&self) -> bool {
-        self.lineage().any(|scope| {
-            let spent =
-                scope.session.state().turns.running.as_ref().map(|turn| turn.usage.tokens());
-            scope.order.budget.tokens.zip(spent).is_some_and(|(budget, spent)| spent >= budget)
+        self.lineage().any(|Self { session, order, .. }| {
+            order.budget.tokens.is_some_and(|budget| {
+                session.state().spent.get(order.budget_id()).copied().unwrap_or(0) >= budget
+            })
         })
     }
 }

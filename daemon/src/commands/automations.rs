@@ -15,7 +15,8 @@ pub async fn automations(invocation: Invocation) -> Result<CommandOutput> {
     let only = Some(name.to_owned()).filter(|name| !name.is_empty());
     match (action, only, json) {
         ("arm", Some(name), _) => {
-            let request = build!(ArmAutomation { session_id, name, args: parse_args(json)? });
+            let (args, overrides) = (parse_args(json)?, invocation.turn.overrides.clone());
+            let request = build!(ArmAutomation { session_id, name, args, overrides });
             let armed = automation::arm(service, request).await?;
             report(armed_text(std::slice::from_ref(&armed)), &armed)
         }

@@ -10,7 +10,7 @@ use crate::service::{Error, Result, SKILL_LIST};
 use crate::session::{Section, State, tokens};
 
 pub async fn model(invocation: Invocation) -> Result<CommandOutput> {
-    let Invocation { service, session, argument } = &invocation;
+    let Invocation { service, session, argument, .. } = &invocation;
     if !argument.is_empty() {
         let settings = build!(Settings { provider: Some(argument.clone()) });
         let session = service

@@ -1,6 +1,6 @@
 //! The commands that users write.
 
-use cxagent_protocol::{CommandOutput, Prompt, build, code};
+use cxagent_protocol::{CommandOutput, build, code};
 
 use super::{Invocation, built_in};
 use crate::agent::Scope;
@@ -21,7 +21,7 @@ pub async fn run(name: &str, invocation: Invocation) -> Result<CommandOutput> {
     let Some(command) = found.by_name.get(name) else {
         let mut of_plugins = plugin::commands(service, Some(&scope)).await.into_iter();
         if let Some(command) = of_plugins.find(|command| command.info.name == name) {
-            return command.run(service, scope, invocation.argument).await;
+            return command.run(service, scope, invocation.argument, invocation.turn).await;
         }
         let own = found.skipped.iter().find(|file| file.path.file_stem() == Some(name.as_ref()));
         return Err(Error::not_found(match own {
@@ -35,7 +35,6 @@ pub async fn run(name: &str, invocation: Invocation) -> Result<CommandOutput> {
             "the prompt would be larger than 32 MiB; give shorter arguments",
         )
     })?;
-    let prompt = build!(Prompt { session_id: invocation.session_id(), text });
-    let turn_id = Some(invocation.service.prompt_as("command", prompt).await?.turn_id);
+    let turn_id = Some(invocation.start_turn(text).await?);
     Ok(build!(CommandOutput { text: format!("Running /{name}."), turn_id }))
 }

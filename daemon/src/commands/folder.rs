@@ -1,6 +1,6 @@
 //! The commands about the session's folder.
 
-use cxagent_protocol::{CommandOutput, Prompt, build};
+use cxagent_protocol::{CommandOutput, build};
 use serde_json::json;
 
 use super::{Invocation, report};
@@ -77,10 +77,7 @@ pub async fn init(invocation: Invocation) -> Result<CommandOutput> {
         instructions::governing(&invocation.scope())?.filter(|path| !path.ends_with("CLAUDE.md"));
     let path = governing.unwrap_or_else(|| cwd.join(instructions::OWN_NAME));
     let path = path.strip_prefix(cwd).unwrap_or(&path).display();
-    let prompt = build!(Prompt {
-        session_id: invocation.session_id(),
-        text: format!(include_str!("init.md"), path = path)
-    });
-    let turn_id = Some(invocation.service.prompt_as("command", prompt).await?.turn_id);
+    let text = format!(include_str!("init.md"), path = path);
+    let turn_id = Some(invocation.start_turn(text).await?);
     Ok(build!(CommandOutput { text: format!("Writing {path}."), turn_id }))
 }

@@ -17,13 +17,16 @@ mod workflows;
 
 use std::sync::Arc;
 
-use cxagent_protocol::{CommandInfo, CommandOutput, Commands, ListCommands, RunCommand, build};
+use cxagent_protocol::{
+    CommandInfo, CommandOutput, Commands, ListCommands, Prompt, RunCommand, build,
+};
 use futures_util::future::BoxFuture;
 use serde::Serialize;
 
 use crate::agent::Scope;
-use crate::service::{Error, Result, Service};
-use crate::session::Handle;
+use crate::process::requester;
+use crate::service::{Error, Result, Service, check_env};
+use crate::session::{Handle, Order};
 
 struct Command {
     name: &'static str,
@@ -37,6 +40,8 @@ struct Invocation {
     session: Arc<Handle>,
     /// The rest of the line, trimmed.
     argument: String,
+    /// All but the text of any turn that the command starts.
+    turn: Prompt,
 }
 
 macro_rules! commands {
@@ -79,12 +84,31 @@ commands! {
     "exit", "", "Close this session" => sessions::exit;
 }
 
-pub async fn run(service: Arc<Service>, request: RunCommand) -> Result<CommandOutput> {
+pub async fn run(service: Arc<Service>, mut request: RunCommand) -> Result<CommandOutput> {
+    match request.env.take().map(check_env).transpose()? {
+        Some(env) => requester::serve(env, dispatch(service, request)).await,
+        None => dispatch(service, request).await,
+    }
+}
+
+async fn dispatch(service: Arc<Service>, request: RunCommand) -> Result<CommandOutput> {
     let session = service.open_top_level(&request.session_id)?;
-    let line = request.line.trim();
+    let RunCommand { line, overrides, attachments, delivery, output_schema, budget, key, .. } =
+        request;
+    let overrides = overrides.map(|it| service.check_settings(it, &session.cwd)).transpose()?;
+    let turn = build!(Prompt {
+        session_id: session.id.to_string(),
+        overrides,
+        attachments,
+        delivery,
+        output_schema,
+        budget,
+        key,
+    });
+    let line = line.trim();
     let line = line.strip_prefix('/').unwrap_or(line);
     let (name, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-    let invocation = Invocation { service, session, argument: argument.trim().into() };
+    let invocation = Invocation { service, session, argument: argument.trim().into(), turn };
     let Some(command) = built_in().into_iter().find(|command| command.name == name) else {
         return custom::run(name, invocation).await;
     };
@@ -134,7 +158,17 @@ impl Invocation {
     }
 
     fn scope(&self) -> Arc<Scope> {
-        Scope::outside_turn(self.service.host.clone(), self.session.clone()).into()
+        let mut scope = Scope::outside_turn(self.service.host.clone(), self.session.clone());
+        let overrides = self.turn.overrides.clone().unwrap_or_default();
+        scope.order = Order { overrides, ..Order::default() }.into();
+        scope.into()
+    }
+
+    /// Gives the turn's id.
+    async fn start_turn(&self, text: String) -> Result<String> {
+        let mut prompt = self.turn.clone();
+        prompt.text = text;
+        Ok(self.service.prompt_as("command", prompt).await?.turn_id)
     }
 }
 

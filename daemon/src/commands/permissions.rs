@@ -13,7 +13,7 @@ const NO_PLAN_MODE: &str = "There is no plan mode. Ask for a plan from the plann
     that changes nothing; /agents planner describes it.";
 
 pub async fn mode(invocation: Invocation) -> Result<CommandOutput> {
-    let Invocation { service, session, argument } = &invocation;
+    let Invocation { service, session, argument, .. } = &invocation;
     let mut edit_modes = vec![EditMode::AlwaysAsk, EditMode::AcceptEdits];
     edit_modes.extend(service.host.config().config.classifier.as_ref().map(|_| EditMode::Auto));
     let [edit_choices, agent_choices] = [choices(&edit_modes), choices(&DELEGATIONS)];

@@ -25,7 +25,9 @@ pub async fn exit(invocation: Invocation) -> Result<CommandOutput> {
 }
 
 /// For `resume`, the data has the `sessionId` that the client is to go to.
-pub async fn list(Invocation { service, session, argument }: Invocation) -> Result<CommandOutput> {
+pub async fn list(
+    Invocation { service, session, argument, .. }: Invocation,
+) -> Result<CommandOutput> {
     let cwd = match argument.split_once(char::is_whitespace) {
         Some(("resume", target)) => {
             let target =

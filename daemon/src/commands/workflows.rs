@@ -13,6 +13,7 @@ pub async fn workflows(invocation: Invocation) -> Result<CommandOutput> {
     let (action, rest) = first_word(&invocation.argument);
     let (name, args) = first_word(rest);
     let (name, run_id) = (name.to_owned(), Some(rest.to_owned()).filter(|id| !id.is_empty()));
+    let overrides = invocation.turn.overrides.clone();
     let run = match action {
         "validate" if !name.is_empty() => {
             let (cwd, args) = (invocation.session.cwd.clone(), parse_args(args)?);
@@ -32,12 +33,14 @@ pub async fn workflows(invocation: Invocation) -> Result<CommandOutput> {
             return report(words::report(&found), &found);
         }
         "run" if !name.is_empty() => {
-            let request = build!(StartWorkflow { session_id, name, args: parse_args(args)? });
+            let request =
+                build!(StartWorkflow { session_id, name, args: parse_args(args)?, overrides });
             workflow::start(service, request).await?
         }
         "stop" => workflow::stop(service, build!(StopWorkflow { session_id, run_id })).await?,
         "resume" => {
-            workflow::resume(service, build!(ResumeWorkflow { session_id, run_id })).await?
+            workflow::resume(service, build!(ResumeWorkflow { session_id, run_id, overrides }))
+                .await?
         }
         _ => return scripts::shared(invocation, ScriptKind::Workflow).await,
     };

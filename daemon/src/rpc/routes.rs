@@ -6,8 +6,8 @@ use std::time::Duration;
 use cxagent_protocol::{
     Answer, Cancel, CancelCommands, CloseSession, ConfigureSession, CreateSession, DaemonEvent,
     DeleteSession, Discover, Fork, GetDocs, GetSession, GetStatus, GetWorkflowRun, Initialize,
-    ListAsks, ListCommands, ListDocs, ListSessions, ReadEvents, Request, SearchDocs, Subscribe,
-    SubscribeDaemon, SubscribeSession, Wait, WaitForWorkflow,
+    ListAsks, ListCommands, ListDocs, ListSessions, ReadEvents, Request, SearchDocs, Shutdown,
+    Subscribe, SubscribeDaemon, SubscribeSession, Wait, WaitForWorkflow,
 };
 use futures_util::stream;
 use jsonrpsee::core::server::{Methods, RpcModule};
@@ -75,7 +75,6 @@ pub fn all(service: Arc<Service>, closing: CancellationToken) -> anyhow::Result<
     serve! {
         discover,
         status,
-        shutdown,
 
         get_config,
         reload_config,
@@ -111,6 +110,7 @@ pub fn all(service: Arc<Service>, closing: CancellationToken) -> anyhow::Result<
         resume,
         list_asks,
         list_tools,
+        read_output,
     }
     table.call(commands::run)?;
     table.call(commands::list)?;
@@ -151,6 +151,9 @@ fn add_those_that_know_the_peer(table: &mut Table) -> anyhow::Result<()> {
     table.call_with_peer(|service, request: Answer, peer| async move {
         let name = peer.name.lock().clone();
         service.answer(request, name.unwrap_or_else(|| "client".into())).await
+    })?;
+    table.call_with_peer(|service, request: Shutdown, peer| async move {
+        Ok(service.shutdown(&request, peer.gone.clone()))
     })?;
     // These can take minutes or more, so they end with their client.
     macro_rules! serve_while_connected {

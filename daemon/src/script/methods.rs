@@ -33,7 +33,11 @@ pub async fn get(service: Arc<Service>, request: GetScript) -> Result<ScriptSour
 pub async fn approve(service: Arc<Service>, request: ApproveScript) -> Result<ScriptInfo> {
     let cwd = real_folder(&request.cwd)?;
     let catalog = Catalog::of(&service.host, request.kind, &cwd)?;
-    Ok(describe(&catalog.approve(&request.name, &request.digest)?).await)
+    let script = catalog.approve(&request.name, &request.digest)?;
+    if script.kind == ScriptKind::Plugin {
+        plugin::keep_if_guard(&service.host, &script).await?;
+    }
+    Ok(describe(&script).await)
 }
 
 async fn describe(script: &Script) -> ScriptInfo {

@@ -30,6 +30,14 @@ impl Source {
         source
     }
 
+    pub fn of_texts(files: &BTreeMap<String, String>) -> Self {
+        let mut source = Self::default();
+        for (name, text) in files {
+            source.add(name, text.as_bytes());
+        }
+        source
+    }
+
     pub fn of_file(path: &Path) -> Result<Self> {
         let mut source = Self::default();
         source.read(path.file_name().unwrap_or_default().as_ref(), path)?;

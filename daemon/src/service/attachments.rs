@@ -32,6 +32,12 @@ pub fn read(attachments: Vec<Attachment>, cwd: &Path) -> Result<Attached> {
         match attachment {
             Attachment::File(file) => tokio::task::block_in_place(|| attached.add_file(file, cwd))?,
             Attachment::Text(text) => attached.add_text(text, cwd)?,
+            Attachment::Unsaved(files) => {
+                for path in files.paths {
+                    // A path that can't be resolved can't be edited either.
+                    attached.draft.unsaved.extend(real_path(&cwd.join(path)).ok());
+                }
+            }
             Attachment::Image(image) => {
                 let bytes = BASE64_STANDARD.decode(image.data);
                 let bytes = bytes.map_err(|error| {

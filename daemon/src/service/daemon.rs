@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use cxagent_protocol::*;
 use serde_json::json;
+use tokio_util::sync::CancellationToken;
 
 use super::{Error, Result, Service};
 
@@ -50,17 +51,23 @@ impl Service {
         }))
     }
 
-    pub async fn shutdown(self: &Arc<Self>, request: Shutdown) -> Result<Done> {
-        if request.when_idle == Some(true) {
-            let service = self.clone();
-            tokio::spawn(async move {
-                service.until_all_is_done().await;
-                service.stopping.cancel();
-            });
-        } else {
+    /// `client_gone` fires when the connection that asked has ended.
+    pub fn shutdown(self: &Arc<Self>, request: &Shutdown, client_gone: CancellationToken) -> Done {
+        if request.when_idle != Some(true) {
             self.stopping.cancel();
+            return Done::default();
         }
-        Ok(Done::default())
+        let (service, can_be_withdrawn) = (self.clone(), request.while_connected == Some(true));
+        tokio::spawn(async move {
+            tokio::select! {
+                biased;
+                () = client_gone.cancelled(), if can_be_withdrawn => {
+                    tracing::info!("a stop is withdrawn, since its client has left");
+                }
+                () = service.until_all_is_done() => service.stopping.cancel(),
+            }
+        });
+        Done::default()
     }
 
     pub async fn get_config(&self, _: GetConfig) -> Result<ConfigReport> {

@@ -16,6 +16,8 @@ mod files;
 mod folders;
 mod mcp;
 mod order;
+mod output;
+mod prompt_history;
 mod prompts;
 mod retention;
 mod sessions;

@@ -219,6 +219,8 @@ impl Service {
             // A damaged session is deleted all the same.
             worktrees.extend(self.sessions.describe(id).await.ok().and_then(|it| it.worktree));
         }
+        let ids: Vec<&str> = doomed.iter().map(|doomed| &*doomed.id).collect();
+        self.forget_prompts(&ids).await?;
         self.sessions.delete(doomed).await?;
         let kept = self.release_worktrees(worktrees).await;
         for dir in doomed.iter().map(|doomed| self.host.log_dir(&doomed.id, None)) {

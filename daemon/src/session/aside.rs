@@ -132,6 +132,9 @@ pub struct Order {
     pub overrides: Settings,
     pub output_schema: Option<Value>,
     pub budget: Budget,
+    /// The earlier turn whose budget of tokens this work draws on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget_of: Option<String>,
     /// The interrupted turn that this one takes up.
     pub continues: Option<String>,
 }
@@ -162,6 +165,15 @@ pub struct Draft {
 }
 
 impl Order {
+    /// The turn that was given the budget of tokens.
+    pub fn budget_id(&self) -> &str {
+        self.budget_of.as_deref().unwrap_or(&self.turn_id)
+    }
+
+    pub fn overrides_if_any(&self) -> Option<Settings> {
+        (self.overrides != Settings::default()).then(|| self.overrides.clone())
+    }
+
     pub fn draft(&self) -> Option<&Draft> {
         match &self.task {
             Task::Answer(draft) => Some(draft),

@@ -51,4 +51,4 @@ pub use registry::{Doomed, Registry};
 pub use settings::{difference, overridden, updated};
 pub use skills::SkillLoad;
 pub use state::State;
-pub use workflows::{Workflow, WorkflowOrder};
+pub use workflows::{SharedBudget, Workflow, WorkflowOrder};

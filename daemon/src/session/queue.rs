@@ -131,7 +131,12 @@ impl Edit<'_> {
         let Some(order) = next.cloned() else { return Ok(None) };
         let id = Some(order.turn_id.as_str());
         self.guarded.cancel = self.session.common.stopping.child_token();
-        self.emit_in(id, build!(TurnStarted { continues: order.continues.clone() }))?;
+        let started = build!(TurnStarted {
+            continues: order.continues.clone(),
+            overrides: order.overrides_if_any(),
+            has_output_schema: order.output_schema.is_some().then_some(true),
+        });
+        self.emit_in(id, started)?;
         self.deliver()?;
         if matches!(order.task, Task::Resume) {
             self.aside(Aside::note(include_str!("notes/resume.md")))?;

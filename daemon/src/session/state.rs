@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use cxagent_protocol::{
     ContextUse, Delegation, Event, EventBody, QueuedPrompt, ResetReason, Session, SessionKind,
-    SessionUpdated, Settings, Status, Todo, Usage, build,
+    SessionUpdated, Settings, Status, Todo, Usage, UsageAdded, build,
 };
 use jiff::Timestamp;
 
@@ -35,6 +35,8 @@ pub struct State {
     pub context: ContextUse,
     pub usage: Usage,
     pub usage_by_provider: BTreeMap<String, Usage>,
+    /// The tokens spent of each budget, by the turn that was given it.
+    pub spent: HashMap<String, u64>,
     pub automations: Vec<String>,
     pub automations_paused: bool,
     pub todos: Vec<Todo>,
@@ -99,15 +101,7 @@ impl State {
                 let forgotten = undone.filter(|turn| turn.has_rewound_conversation);
                 forgotten.for_each(|turn| self.turns.give_up(&turn.turn_id));
             }
-            EventBody::UsageAdded(added) => {
-                self.usage += added.usage;
-                *self.usage_by_provider.entry(added.provider.clone()).or_default() += added.usage;
-                let is_its = |turn: &Order| Some(&turn.turn_id) == event.turn_id.as_ref();
-                if let Some(turn) = self.turns.running.as_mut().filter(|turn| is_its(&turn.order)) {
-                    turn.usage += added.usage;
-                    turn.active_at = event.time;
-                }
-            }
+            EventBody::UsageAdded(added) => self.add_usage(event, added),
             EventBody::WorkflowUpdated(updated) => self.workflows.update(&updated.run)?,
             EventBody::WorkflowProgress(progress) => self.workflows.progress(progress)?,
             EventBody::WorkflowAgent(agent) => self.workflows.agent(agent)?,
@@ -122,6 +116,27 @@ impl State {
             self.updated_at = event.time;
         }
         Ok(())
+    }
+
+    fn add_usage(&mut self, event: &Event, added: &UsageAdded) {
+        self.usage += added.usage;
+        *self.usage_by_provider.entry(added.provider.clone()).or_default() += added.usage;
+        let is_its = |turn: &Order| Some(&turn.turn_id) == event.turn_id.as_ref();
+        let budget_id = match self.turns.running.as_mut().filter(|turn| is_its(&turn.order)) {
+            Some(turn) => {
+                turn.usage += added.usage;
+                turn.active_at = event.time;
+                turn.order.budget.tokens.map(|_| turn.order.budget_id())
+            }
+            None => {
+                let budget = added.child_id.as_ref().and_then(|id| self.workflows.budget_of(id));
+                budget.map(|budget| budget.turn_id.as_str())
+            }
+        };
+        if let Some(id) = budget_id {
+            let spent = self.spent.entry(id.into()).or_default();
+            *spent = spent.saturating_add(added.usage.tokens());
+        }
     }
 
     fn apply_boundary(&mut self, event: &Event) -> Result<(), Refusal> {
@@ -297,6 +312,7 @@ impl State {
             settings: self.settings.clone(),
             head: self.head,
             turn_id: self.turns.running.as_ref().map(|turn| turn.order.turn_id.clone()),
+            overrides: self.turns.running.as_ref().and_then(|turn| turn.order.overrides_if_any()),
             context: self.context,
             usage: self.usage,
             usage_by_provider: self.usage_by_provider.clone(),

@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use cxagent_protocol::{Budget, Outcome, Prompted, Usage, build};
+use cxagent_protocol::{Outcome, Prompted, Usage};
 use jiff::Timestamp;
 
 use super::state::Refusal;
@@ -143,10 +143,8 @@ impl Turn {
     fn rest(self) -> Order {
         let mut order = Arc::unwrap_or_clone(self.order);
         let spent = self.active_at.duration_since(self.started_at).as_secs_f64();
-        order.budget = build!(Budget {
-            tokens: order.budget.tokens.map(|tokens| tokens.saturating_sub(self.usage.tokens())),
-            seconds: order.budget.seconds.map(|seconds| (seconds - spent).max(0.0)),
-        });
+        order.budget.seconds = order.budget.seconds.map(|seconds| (seconds - spent).max(0.0));
+        order.budget_of = Some(order.budget_id().into());
         if order.draft().is_some() {
             order.task = Task::Resume;
         }

@@ -35,13 +35,32 @@ pub struct WorkflowOrder {
     pub args: Value,
     pub overrides: Settings,
     pub hands_over: bool,
+    /// The budget of the turn that started it, which its agents draw on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<SharedBudget>,
     /// How many runs led to this one, each through the turn that got its result.
     pub generation: u32,
     /// How often it was taken up after a crash.
     pub crashes: u32,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SharedBudget {
+    /// The turn that was given the budget.
+    pub turn_id: String,
+    pub tokens: u64,
+}
+
 impl Workflows {
+    /// The budget that this sub-agent draws on, if a run with a budget started it.
+    pub(super) fn budget_of(&self, child_id: &str) -> Option<&SharedBudget> {
+        self.running().find_map(|workflow| {
+            let budget = workflow.order.budget.as_ref()?;
+            workflow.agents.iter().any(|agent| agent.child_id == child_id).then_some(budget)
+        })
+    }
+
     pub fn all(&self) -> &[Workflow] {
         &self.0
     }

@@ -138,3 +138,24 @@ fn logs_shows_the_last_lines_and_follows_a_rotation() {
 
     assert_eq!(follower.until_stdout("four"), "three\nfour\n");
 }
+
+#[test]
+fn an_interrupted_wait_for_idleness_names_its_reason_and_withdraws_the_stop() {
+    let daemon = Daemon::start();
+    daemon.model.script([write("a.txt"), say("Done."), say("Still here.")]);
+    let session = detach(&daemon, &["--session", "busy", "port the parser"]);
+    let ask = session.watch().until("ask.opened");
+    let pid = daemon.pid();
+    let mut restart = daemon.spawn_cxagent(&["daemon", "restart", "--when-idle"]);
+    let waiting = restart.until_stderr("cxagent asks");
+    assert_contains(waiting, "busy: a turn of \"port the parser\", an answer to");
+
+    restart.signal(Signal::SIGINT);
+    restart.finish();
+    eventually("the stop is withdrawn", || daemon.log().contains("withdrawn"));
+    session.answer(&ask, "allow");
+    session.call("session/wait", json!({}));
+
+    assert_eq!(session.run("And now?")["text"], "Still here.");
+    assert_eq!(daemon.pid(), pid);
+}

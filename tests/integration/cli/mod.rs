@@ -3,7 +3,9 @@
 mod asks;
 mod config;
 mod examples;
+mod input;
 mod life_cycle;
+mod output;
 mod recovery;
 mod remote;
 mod run;

@@ -46,7 +46,7 @@ fn prompts_and_files_come_from_arguments_stdin_and_pipes() {
         ("echo 'a diff' | cxagent run --file - review", "a diff"),
         ("cxagent run --file <(echo substituted) review", "substituted"),
         ("cxagent run --cwd sub --file notes.txt review", "from a file"),
-        ("yes | cxagent run 'not stdin'; [ ${PIPESTATUS[1]} = 0 ]", "not stdin"),
+        ("yes | cxagent run --no-stdin 'not stdin'; [ ${PIPESTATUS[1]} = 0 ]", "not stdin"),
     ] {
         daemon.model.expect_rebuild();
         shell(&daemon, script).exits(0);

@@ -319,3 +319,15 @@ fn the_editors_mcp_servers_are_its_sessions_even_after_a_crash() {
     let elsewhere = daemon.call("mcp/list", json!({"cwd": daemon.workspace}));
     assert_eq!(elsewhere["servers"], json!([]));
 }
+
+#[test]
+fn the_mode_names_the_guards_that_another_client_has_lifted() {
+    let daemon = Daemon::start();
+    let mut editor = Editor::start(&daemon);
+    let session = editor.new_session();
+
+    session.call("session/configure", json!({"onAsk": "allow", "sandbox": {"mode": "off"}}));
+
+    let options = editor.until_update("config_option_update").to_string();
+    assert_contains(options, "Accept edits (allows every ask, sandbox off)");
+}

@@ -84,6 +84,18 @@ function scenarios.prompts()
   equal(notified(), "")
 end
 
+function scenarios.buffers()
+  vim.cmd("edit a.txt")
+  vim.fn.setline(1, "in the buffer")
+  vim.cmd("hide edit b.txt")
+  vim.cmd("Cxagent Rewrite")
+  expect(transcript, "First.")
+  vim.cmd("Cxagent /again")
+  expect(transcript, "Second.")
+  expect(transcript, "allows every ask, sandbox off")
+  equal(notified(), "")
+end
+
 function scenarios.asks()
   vim.cmd("edit a.txt")
   local file = api.nvim_get_current_buf()

@@ -116,3 +116,22 @@ fn it_answers_and_cancels_a_plugins_command() {
 
     assert_eq!(["a.txt", "b.txt"].map(|file| daemon.exists(file)), [true, false]);
 }
+
+#[test]
+#[ignore = "needs nvim"]
+fn it_protects_every_modified_buffer_and_tells_of_lifted_guards() {
+    let daemon = Daemon::start();
+    daemon.write("a.txt", "on disk\n");
+    daemon.write(".cxagent/commands/again.md", "Once more.");
+    let read = call("read_file", json!({"path": "a.txt"}));
+    daemon.model.script([read, write("a.txt"), say("First."), write("a.txt"), say("Second.")]);
+    let session = daemon.session_with(json!({"onAsk": "allow", "sandbox": {"mode": "off"}}));
+
+    nvim(&daemon, "buffers").finish().exits(0);
+
+    assert_eq!(daemon.read("a.txt"), "on disk\n");
+    for refused in &session.events("tool.finished")[1..] {
+        assert_contains(refused["output"].text(), "unsaved changes");
+    }
+    assert_lacks(daemon.model.last_request().all_text(), "in the buffer");
+}

@@ -1,6 +1,7 @@
 //! Lua plugins.
 
 mod commands;
+mod guards;
 mod guide;
 mod hooks;
 mod limits;

@@ -2,7 +2,9 @@
 
 mod cards;
 mod composing;
+mod history;
 mod hostile;
+mod lifted_guards;
 mod pty;
 mod returning;
 mod sharing;

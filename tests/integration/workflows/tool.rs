@@ -114,3 +114,26 @@ fn runs_that_start_each_other_come_to_an_end() {
     session.watch().until_match(|event| event["isError"] == true);
     assert_contains(outputs(&session).last().unwrap(), "10 runs have followed each other");
 }
+
+#[test]
+fn the_agents_of_a_run_draw_on_the_budget_of_the_turn_that_started_it() {
+    let daemon = start();
+    let (session, gate) = (daemon.session(), Gate::default());
+    write_demo(&daemon, r#"for task in ["a", "b", "c", "d"] { agent(task); }"#);
+    daemon.model.script([act("start").usage(900, 100)]);
+    let held = gate.clone();
+    daemon.model.respond(move |request| match task_of(request).len() {
+        1 => echo(request).usage(900, 100).after(&held),
+        _ => say("Fine.").usage(900, 100),
+    });
+
+    session.run_with("Run it.", json!({"budget": {"tokens": 3500}}));
+    gate.open();
+
+    let run = ended(&session);
+    assert_has(&run, json!({"status": "failed", "agentsEnded": 2}));
+    assert_contains(run["error"].text(), "token budget");
+    assert_eq!(session.wait(run["turnId"].text())["outcome"], "capped");
+    daemon.restart();
+    assert_has(&resume(&session), json!({"status": "completed", "agentsEnded": 4}));
+}

@@ -3,6 +3,7 @@
 mod install;
 mod logs;
 mod status;
+mod waiting;
 
 use anyhow::Result;
 use cxagent_protocol::client::Error;
@@ -36,7 +37,7 @@ enum Action {
 
 #[derive(clap::Args)]
 struct Stop {
-    /// Let all turns and workflows end first
+    /// Let all turns and workflows end first. Ctrl+C withdraws the stop
     #[arg(long)]
     when_idle: bool,
 }
@@ -74,14 +75,15 @@ impl Stop {
             output::note("The daemon is not running.");
             return Ok(());
         };
-        match link.call(build!(Shutdown { when_idle: Some(self.when_idle) })).await {
+        let request =
+            build!(Shutdown { when_idle: Some(self.when_idle), while_connected: Some(true) });
+        match link.call(request).await {
             // It may exit before its reply is read, or someone else may have stopped it.
             Ok(_) | Err(Error::Disconnected) => {}
             Err(error) => return Err(error.into()),
         }
         if self.when_idle {
-            output::note("Waiting for all turns to end.");
-            link.connection.closed().await;
+            waiting::until_stopped(&link).await?;
         }
         daemon.wait_for_exit(link.info.pid).await?;
         output::note("The daemon has stopped.");

@@ -11,7 +11,7 @@ use crate::input::{self, STDIN};
 
 #[derive(clap::Args)]
 pub struct Message {
-    /// What to do. It is read from stdin if it is `-` or absent
+    /// What to do, or a /command. It is read from stdin if it is `-` or absent
     #[arg(default_value = STDIN, hide_default_value = true)]
     prompt: String,
     /// Attach a text or image file, or stdin with `-`; may be repeated
@@ -20,14 +20,25 @@ pub struct Message {
     /// Make the answer JSON that satisfies this JSON Schema
     #[arg(long, value_name = "FILE")]
     output_schema: Option<PathBuf>,
+    /// Don't attach what is piped in, and leave it unread, as a `while read` loop needs
+    #[arg(long)]
+    no_stdin: bool,
 }
 
 impl Message {
-    pub fn reads_stdin(&self) -> bool {
-        self.uses_of_stdin() > 0
+    /// The name after a leading `/`. A prompt from stdin may be anyone's text, so it is no command.
+    pub fn command_name(&self) -> Option<&str> {
+        self.prompt.split_whitespace().next()?.strip_prefix('/')
     }
 
-    pub fn read(&self, daemon: &Daemon) -> Result<Prompt> {
+    /// Also gives whether stdin carried a part of it.
+    pub fn read(&self, daemon: &Daemon) -> Result<(Prompt, bool)> {
+        let names_stdin = self.uses_of_stdin() > 0;
+        if self.no_stdin && names_stdin {
+            return Err(Exit::Usage.because(
+                "with --no-stdin, give the prompt as an argument, and use no `-` for a file",
+            ));
+        }
         if self.uses_of_stdin() > 1 {
             return Err(Exit::Usage.because(
                 "stdin can be read only once; give the prompt as an argument, and use `-` once",
@@ -42,12 +53,15 @@ impl Message {
                 Exit::Usage.because("the prompt is empty; give it as an argument or on stdin")
             );
         }
-        let attachments =
+        let mut attachments: Vec<_> =
             self.files.iter().map(|path| input::attachment(path, daemon)).collect::<Result<_>>()?;
         let output_schema = (self.output_schema.as_deref())
             .map(|path| input::json(&input::text(path)?, &path.to_string_lossy()))
             .transpose()?;
-        Ok(build!(Prompt { text, attachments: Some(attachments), output_schema }))
+        let piped = if self.no_stdin || names_stdin { None } else { input::piped()? };
+        let has_read_stdin = names_stdin || piped.is_some();
+        attachments.extend(piped);
+        Ok((build!(Prompt { text, attachments: Some(attachments), output_schema }), has_read_stdin))
     }
 
     fn uses_of_stdin(&self) -> usize {

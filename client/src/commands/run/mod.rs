@@ -1,5 +1,6 @@
 //! `cxagent run`.
 
+mod command;
 mod message;
 
 use std::path::PathBuf;
@@ -8,8 +9,8 @@ use std::time::Duration;
 use anyhow::Result;
 use cxagent_protocol::client::Error;
 use cxagent_protocol::{
-    Budget, CloseSession, DeleteSession, Delivery, EventBody, Outcome, Prompt, ReadEvents, Session,
-    Status, build,
+    Budget, CloseSession, CommandOutput, DeleteSession, Delivery, EventBody, Outcome, Prompt,
+    ReadEvents, Session, Status, build,
 };
 
 use crate::daemon::{Daemon, Link};
@@ -22,7 +23,7 @@ use message::Message;
 const EXAMPLES: &str = "\
 Examples:
   cxagent run --trust 'fix the failing test'
-  git diff | cxagent run --file - 'review this'
+  git diff | cxagent run 'review this'
   cxagent run --session docs --allow 'run_shell(make *)' 'rebuild the manual'
   id=$(cxagent run --detach 'port the parser') && cxagent wait \"$id\"
 
@@ -72,19 +73,36 @@ pub struct Run {
     max_tokens: Option<u64>,
 }
 
+enum Started {
+    Turn(Box<Turn>),
+    /// The prompt was a command that needs no model.
+    NoTurn(CommandOutput),
+}
+
 impl Run {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
         let watchdog = Watchdog::start(self.timeout)?;
-        let dialog = Dialog::open(self.message.reads_stdin());
-        let prompt = self.prompt(&dialog, daemon)?;
+        let (mut prompt, has_read_stdin) = self.message.read(daemon)?;
+        let mut dialog = Dialog::open(has_read_stdin);
+        self.apply_flags(&mut prompt, &dialog)?;
         let mut link = daemon.connect().await?;
 
         watchdog.expect_turn();
-        let turn = self.start(&mut link, prompt).await?;
+        let needs_answer = prompt.output_schema.is_some();
+        let session = self.open_session(&mut link).await?;
+        let session_id = session.id.clone();
+        let turn = match self.start(&mut link, session, prompt, &mut dialog, &watchdog).await? {
+            Started::Turn(turn) => *turn,
+            Started::NoTurn(output) => {
+                if self.is_one_off() {
+                    warn_on_failure("close", close_if_idle(&link, session_id).await);
+                }
+                return command::report(&output, self.view, needs_answer, &watchdog);
+            }
+        };
         if self.detach {
             return turn.detach(self.view);
         }
-        let session_id = turn.session.id.clone();
         let ending = turn.follow(&mut link, self.view, dialog, &watchdog).await?;
         if self.is_one_off() && ending.ended.outcome != Outcome::Interrupted {
             warn_on_failure("close", close_if_idle(&link, session_id).await);
@@ -96,31 +114,44 @@ impl Run {
         self.session.is_none() && self.resume.is_none()
     }
 
-    /// All of the request but its session.
-    fn prompt(&self, dialog: &Dialog, daemon: &Daemon) -> Result<Prompt> {
+    fn apply_flags(&self, prompt: &mut Prompt, dialog: &Dialog) -> Result<()> {
         let mut overrides = self.turn_flags.over(self.session_flags.settings())?;
         overrides.on_ask.get_or_insert(dialog.usual_policy(self.detach));
         // Nobody stays to cancel a detached turn, so the daemon keeps its time.
         let seconds = self.timeout.filter(|_| self.detach).map(|limit| limit.as_secs_f64());
         let budget = build!(Budget { tokens: self.max_tokens, seconds });
 
-        let mut prompt = self.message.read(daemon)?;
         prompt.overrides = Some(overrides);
         prompt.budget = Some(budget).filter(|budget| *budget != Budget::default());
         prompt.delivery = self.steer.then_some(Delivery::Steer);
         // With a key, a prompt that a crash left unanswered can be sent again.
         prompt.key = Some(format!("{:032x}", fastrand::u128(..)));
-        Ok(prompt)
+        Ok(())
     }
 
-    async fn start(&self, link: &mut Link, mut prompt: Prompt) -> Result<Turn> {
-        let session = self.open_session(link).await?;
+    async fn start(
+        &self,
+        link: &mut Link,
+        session: Session,
+        mut prompt: Prompt,
+        dialog: &mut Dialog,
+        watchdog: &Watchdog,
+    ) -> Result<Started> {
         let events = turn::watch(link, &session, self.detach).await?;
         prompt.session_id = session.id.clone();
         prompt.env = link.environment();
-        let text = prompt.text.clone();
-        let id = match link.insist(prompt).await {
-            Ok(prompted) => prompted.turn_id,
+        let sent = match self.message.command_name() {
+            Some(name) if command::exists(link, &session, name).await? => {
+                command::run(link, &session, prompt, dialog, watchdog).await
+            }
+            _ => {
+                let prompted = link.insist(prompt).await;
+                prompted.map(|prompted| build!(CommandOutput { turn_id: Some(prompted.turn_id) }))
+            }
+        };
+        let id = match sent {
+            Ok(CommandOutput { turn_id: Some(id), .. }) => id,
+            Ok(output) => return Ok(Started::NoTurn(output)),
             Err(error) => {
                 // After any other error the prompt may have been stored.
                 let refusal = error.downcast_ref::<Error>();
@@ -133,13 +164,14 @@ impl Run {
                 return Err(error);
             }
         };
-        if self.steer && has_joined(link, &session, &text).await? {
+        if self.steer && has_joined(link, &session, &id).await? {
             if !self.view.quiet {
                 output::note("Joined the running turn, which keeps its own settings.");
             }
-            return Turn::find(link, &session.id, id).await;
+            return Ok(Started::Turn(Turn::find(link, &session.id, id).await?.into()));
         }
-        Ok(Turn { after: session.head, session, id, is_ours: true, events })
+        let turn = Turn { after: session.head, session, id, is_ours: true, events };
+        Ok(Started::Turn(turn.into()))
     }
 
     async fn open_session(&self, link: &mut Link) -> Result<Session> {
@@ -159,11 +191,11 @@ impl Run {
 }
 
 /// Whether a steering text went to a running turn. Only the log knows, as turns come and go.
-async fn has_joined(link: &Link, before: &Session, text: &str) -> Result<bool> {
+async fn has_joined(link: &Link, before: &Session, turn_id: &str) -> Result<bool> {
     let (session_id, after) = (before.id.clone(), Some(before.head));
     let page = link.call(build!(ReadEvents { session_id, after, skip_deltas: Some(true) })).await?;
-    let mut events = page.events.iter().map(|event| &event.body);
-    Ok(events.any(|event| matches!(event, EventBody::TurnSteered(steer) if steer.text == text)))
+    let mut of_turn = page.events.iter().filter(|event| event.turn_id.as_deref() == Some(turn_id));
+    Ok(of_turn.any(|event| matches!(event.body, EventBody::TurnSteered(_))))
 }
 
 /// Closing would cancel a workflow, an automation, or another client's prompt.

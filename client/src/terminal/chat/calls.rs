@@ -68,7 +68,8 @@ impl Caller {
             }
             Query::Panel => Ok(Update::Panel(self.panel().await)),
             Query::Before(seq) => {
-                Past::read(line, &self.session_id, seq).await.map(|past| Update::Past(seq, past))
+                let past = Past::read_whole(line, &self.session_id, seq).await;
+                past.map(|past| Update::Past(seq, past))
             }
             Query::Session(session_id) => {
                 match line.insist(build!(GetSession { session_id })).await {

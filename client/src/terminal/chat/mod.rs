@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use cxagent_protocol::client::Error;
+use cxagent_protocol::prompt_history::PromptHistory;
 use cxagent_protocol::{DaemonEvent, Event, GetConfig, GetSession, Level, Session, build, code};
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::{AbortHandle, FuturesUnordered, LocalBoxStream, SelectAll, abortable};
@@ -22,7 +23,7 @@ use futures_util::{FutureExt, StreamExt};
 use jiff::Timestamp;
 use tokio::time::{sleep_until, timeout};
 
-use super::history::History;
+use super::history::remember;
 use super::tty::{Input, Tty};
 use super::widget::Composer;
 use crate::daemon::Lifeline;
@@ -42,7 +43,7 @@ const LAST_ORDERS: Duration = Duration::from_secs(3);
 pub struct Seat<'a> {
     pub tty: &'a mut Tty,
     pub line: &'a Lifeline,
-    pub history: &'a History,
+    pub history: &'a PromptHistory,
     pub is_watching: bool,
 }
 
@@ -166,7 +167,8 @@ impl<'a, 'b> Driver<'a, 'b> {
                 Intent::Do(order) => self.orders.push(self.caller.carry_out(order).boxed_local()),
                 Intent::Read(query) => self.queries.push(self.caller.read(query).boxed_local()),
                 Intent::Remember(text) => {
-                    if let Err(error) = self.seat.history.add(&text) {
+                    let session_id = &self.chat.state.session.id;
+                    if let Err(error) = remember(self.seat.history, session_id, &text) {
                         self.chat.conversation.note(Level::Warning, &format!("{error:#}"));
                     }
                 }
@@ -176,6 +178,11 @@ impl<'a, 'b> Driver<'a, 'b> {
                 Intent::Redraw => {
                     self.seat.tty.clear()?;
                     farewell = Some(Farewell::GoTo(self.chat.state.session.id.clone()));
+                }
+                // A daemon on another machine can't reach this history.
+                Intent::Leave(Farewell::Deleted) => {
+                    self.seat.history.forget(&[&self.chat.state.session.id], &[])?;
+                    farewell = Some(Farewell::Deleted);
                 }
                 Intent::Leave(reason) => farewell = Some(reason),
             }

@@ -4,6 +4,7 @@ use cxagent_protocol::client::Error;
 use cxagent_protocol::{Event, EventBody, ReadEvents, build};
 
 use crate::daemon::Lifeline;
+use crate::whole_output;
 
 const PAGE_EVENTS: u32 = 150;
 /// For the search of where a long reply or a long-running command began.
@@ -19,6 +20,15 @@ pub struct Past {
 }
 
 impl Past {
+    /// The same as [`Past::read`], with no tool output cut.
+    pub async fn read_whole(line: &Lifeline, session_id: &str, before: u64) -> Result<Self, Error> {
+        let mut past = Self::read(line, session_id, before).await?;
+        for event in &mut past.events {
+            whole_output::restore(event, session_id, async |read| line.insist(read).await).await?;
+        }
+        Ok(past)
+    }
+
     /// The last events before `before`, from a point where no call is under way.
     pub async fn read(line: &Lifeline, session_id: &str, before: u64) -> Result<Self, Error> {
         let page = |before, limit| {

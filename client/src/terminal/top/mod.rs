@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use cxagent_protocol::client::Error;
+use cxagent_protocol::prompt_history::PromptHistory;
 use cxagent_protocol::{Answer, DaemonEvent, Endpoint, GetStatus, ListSessions, Session, build};
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesUnordered;
@@ -16,7 +17,6 @@ use jiff::Timestamp;
 use tokio::time::{Instant, sleep_until};
 
 use super::chat::Seat;
-use super::history::History;
 use super::tty::{Input, Tty};
 use crate::daemon::{Daemon, Lifeline};
 use board::{Action, Board};
@@ -40,7 +40,7 @@ enum Change {
 
 /// Detaching from a session comes back here.
 pub async fn top(tty: &mut Tty, daemon: &Daemon, line: &Lifeline) -> Result<()> {
-    let (history, mut board) = (History::new(daemon), Board::default());
+    let (history, mut board) = (PromptHistory::new(&daemon.paths), Board::default());
     while let Some((id, is_watching)) = show(tty, line, &mut board).await? {
         let visit = Seat { tty, line, history: &history, is_watching }.attach(&id).await;
         board.failure = visit.err().map(|error| format!("{error:#}"));

@@ -59,13 +59,17 @@ fn describe(session: &mut Session, event: &Event) {
             turn_id: event.turn_id.clone().unwrap_or_default(),
             text: excerpt(&queued.text, WAITING_CHARACTERS),
         })),
-        EventBody::TurnStarted(_) => {
+        EventBody::TurnStarted(started) => {
             session.queue.retain(is_another_turn);
+            session.overrides.clone_from(&started.overrides);
             session.turn_id = event.turn_id.clone();
         }
         EventBody::TurnEnded(_) => {
             session.queue.retain(is_another_turn);
-            session.turn_id.take_if(|id| Some(&*id) == event.turn_id.as_ref());
+            if session.turn_id == event.turn_id {
+                session.turn_id = None;
+                session.overrides = None;
+            }
         }
         EventBody::UsageAdded(added) => {
             session.usage += added.usage;
@@ -111,4 +115,6 @@ fn update(session: &mut Session, change: SessionUpdated) {
     set(&mut old.delegation, new.delegation.map(Some));
     set(&mut old.allow, new.allow.map(Some));
     set(&mut old.deny, new.deny.map(Some));
+    set(&mut old.on_ask, new.on_ask.map(Some));
+    set(&mut old.sandbox, new.sandbox.map(Some));
 }

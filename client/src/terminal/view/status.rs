@@ -1,10 +1,10 @@
 //! The line under the composer.
 
-use cxagent_protocol::{ConfigReport, ContextUse, EditMode, Session};
+use cxagent_protocol::{ConfigReport, ContextUse, EditMode, OnAsk, Session};
 
 use super::{INDENT, muted, theme};
 use crate::output::{Line, PLAIN};
-use crate::render::tokens;
+use crate::render::{lifted_guards, tokens};
 
 /// From this share of the window on, compaction is near.
 const NEARLY_FULL: u64 = 75;
@@ -18,13 +18,13 @@ struct Part {
 pub fn status_line(session: &Session, config: &ConfigReport, width: usize) -> Line {
     let part = |rank, line| Some(Part { rank, line });
     let (settings, usage) = (&session.settings, &session.usage);
-    let edits = settings.edits.unwrap_or_default();
-    let edits_style = if edits == EditMode::Auto { theme().warning } else { theme().muted };
+    let overrides = session.overrides.as_ref();
+    let is_trusted = overrides.and_then(|turn| turn.trust).unwrap_or(session.trusted);
     let left = [
         part(1, Line::new(theme().accent, model(session, config)).fit(width / 2)),
-        part(0, Line::new(edits_style, edits.to_string())),
+        part(0, permissions(session)),
         part(6, muted(settings.delegation.unwrap_or_default().to_string())),
-        part(4, Line::new(theme().warning, "untrusted")).filter(|_| !session.trusted),
+        part(4, Line::new(theme().warning, "untrusted")).filter(|_| !is_trusted),
     ];
     let cached = usage.cached_tokens.saturating_mul(100).checked_div(usage.input_tokens);
     let right = [
@@ -43,6 +43,26 @@ pub fn status_line(session: &Session, config: &ConfigReport, width: usize) -> Li
     (0..=6).rev().find_map(compose).unwrap_or_else(|| join(&left, 0))
 }
 
+/// What the agent may do right now, whichever client has set that.
+fn permissions(session: &Session) -> Line {
+    let (settings, overrides) = (&session.settings, session.overrides.as_ref());
+    let edits = overrides.and_then(|turn| turn.edits).or(settings.edits).unwrap_or_default();
+    let on_ask = overrides.and_then(|turn| turn.on_ask).or(settings.on_ask).unwrap_or_default();
+    let mut parts = Vec::new();
+    // The edit mode says what asks, which means nothing while every ask is allowed.
+    if on_ask != OnAsk::Allow {
+        let style = if edits == EditMode::Auto { theme().warning } else { theme().muted };
+        parts.push(Line::new(style, edits.to_string()));
+    }
+    if on_ask == OnAsk::Deny {
+        parts.push(muted("denies every ask"));
+    }
+    for lifted in lifted_guards(settings, overrides) {
+        parts.push(Line::new(theme().warning, lifted));
+    }
+    parts.into_iter().reduce(|line, next| line.join(muted(" · ")).join(next)).unwrap_or_default()
+}
+
 /// A percentage only where the window is known.
 pub fn context(context: ContextUse) -> Line {
     match context.window.filter(|window| *window > 0) {
@@ -57,7 +77,10 @@ pub fn context(context: ContextUse) -> Line {
 
 /// The model's own name, without the folder or the maker before it, or else the instance's.
 fn model(session: &Session, config: &ConfigReport) -> String {
-    let Some(name) = session.settings.provider.as_ref().or(config.default_provider.as_ref()) else {
+    let of_turn = session.overrides.as_ref().and_then(|turn| turn.provider.as_ref());
+    let Some(name) =
+        of_turn.or(session.settings.provider.as_ref()).or(config.default_provider.as_ref())
+    else {
         return "no model".into();
     };
     let provider = config.providers.iter().find(|provider| provider.name == *name);

@@ -56,8 +56,9 @@ impl Command {
         service: &Arc<Service>,
         scope: Arc<Scope>,
         argument: String,
+        mut turn: Prompt,
     ) -> Result<CommandOutput> {
-        let (name, session_id) = (&self.info.name, scope.session.id.to_string());
+        let name = &self.info.name;
         let answering = service.background.track_future(self.answer(service, scope, argument));
         let answer = hold_changes(answering).await;
         let Answer { text, is_error, data, prompt } = answer?;
@@ -66,8 +67,8 @@ impl Command {
         }
         let mut output = build!(CommandOutput { text: text.unwrap_or_default(), data });
         if let Some(text) = prompt {
-            let prompted =
-                service.prompt_as("command", build!(Prompt { session_id, text })).await?;
+            turn.text = text;
+            let prompted = service.prompt_as("command", turn).await?;
             output.turn_id = Some(prompted.turn_id);
         }
         Ok(output)

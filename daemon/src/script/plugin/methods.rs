@@ -5,12 +5,14 @@ use std::sync::Arc;
 use cxagent_protocol::*;
 use tokio::task::block_in_place;
 
+use super::guards::{self, Guards};
 use super::inspect;
 use super::lua::Manifest;
+use crate::agent::Host;
 use crate::script::methods::info;
 use crate::script::source::{PLUGIN_MAIN, Source};
 use crate::script::{Catalog, Script, Scripts};
-use crate::service::{Result, Service, real_folder};
+use crate::service::{Error, Result, Service, real_folder};
 
 pub async fn list(service: Arc<Service>, request: ListPlugins) -> Result<PluginList> {
     let cwd = real_folder(&request.cwd)?;
@@ -35,7 +37,20 @@ pub async fn list(service: Arc<Service>, request: ListPlugins) -> Result<PluginL
 pub async fn reload(service: Arc<Service>, request: ReloadPlugins) -> Result<PluginList> {
     let cwd = real_folder(&request.cwd)?;
     Scripts::of(&service).plugins.forget_all();
+    let catalog = Catalog::of(&service.host, ScriptKind::Plugin, &cwd)?;
+    let guards = Guards::of(&service.host, &catalog.folder(ScriptPlace::Project));
+    guards.forget_deleted().map_err(|error| {
+        Error::new(code::STORAGE, format!("can't forget the deleted guards: {error}"))
+    })?;
     list(service, build!(ListPlugins { cwd })).await
+}
+
+/// Protects a guard from its approval on, so that it holds even if it is edited before any turn.
+pub async fn keep_if_guard(host: &Host, script: &Script) -> Result<()> {
+    // The reply to the approval names the problem of one that can't load.
+    let Ok((_, manifest)) = read(script).await else { return Ok(()) };
+    block_in_place(|| guards::record(host, script, &manifest))
+        .map_err(|why| Error::new(code::STORAGE, why))
 }
 
 /// Gives its description, or its problem.

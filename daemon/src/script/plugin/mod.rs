@@ -3,18 +3,17 @@
 
 mod command;
 mod equipment;
+mod guards;
 mod instance;
+mod loading;
 mod lua;
 mod methods;
 
 use std::collections::HashMap;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cxagent_protocol::{ScriptKind, ScriptPlace};
 use parking_lot::Mutex;
-use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -22,11 +21,10 @@ pub use self::command::{Command, cancel_commands, commands};
 use self::instance::Instance;
 use self::lua::Manifest;
 pub use self::lua::{RUN_LUA, run_lua};
-pub use self::methods::{check, list, reload};
+pub use self::methods::{check, keep_if_guard, list, reload};
 use super::process::Process;
 use super::source::Source;
-use super::{Catalog, Script};
-use crate::agent::{Equipment, Host, Scope};
+use crate::agent::{Equipment, Scope};
 
 /// After this long without use, a session's instances end.
 const KEPT_FOR: Duration = Duration::from_mins(10);
@@ -104,60 +102,18 @@ impl Plugins {
         }))
     }
 
-    /// Without a folder, only the personal ones.
-    async fn load_all(
-        &self,
-        host: &Host,
-        cwd: Option<&Path>,
-        warnings: &mut Vec<String>,
-    ) -> Vec<Arc<Instance>> {
-        let scripts = block_in_place(|| scripts(host, cwd, warnings));
-        let mut instances = Vec::new();
-        for script in scripts {
-            match self.load(&script).await {
-                Ok(instance) => instances.push(instance.into()),
-                Err(why) => warnings.push(format!("Plugin {} is not loaded: {why}", script.name)),
-            }
+    async fn manifest(&self, name: &str, source: &Source) -> Loaded {
+        let key = (name.to_owned(), source.digest());
+        if let Some(known) = self.manifests.lock().get(&key) {
+            return known.clone();
         }
-        instances
+        let loaded = inspect(name, source, true).await?.map(Arc::new);
+        let mut manifests = self.manifests.lock();
+        if manifests.len() >= MAX_REMEMBERED {
+            manifests.clear();
+        }
+        manifests.entry(key).or_insert(loaded).clone()
     }
-
-    async fn load(&self, script: &Script) -> Result<Instance, String> {
-        let source = script.runnable().map_err(|error| error.message)?;
-        let key = (script.name.clone(), source.digest());
-        let known = self.manifests.lock().get(&key).cloned();
-        let manifest = match known {
-            Some(known) => known,
-            None => {
-                let loaded = inspect(&script.name, source, true).await?.map(Arc::new);
-                let mut manifests = self.manifests.lock();
-                if manifests.len() >= MAX_REMEMBERED {
-                    manifests.clear();
-                }
-                manifests.entry(key).or_insert(loaded).clone()
-            }
-        };
-        Ok(Instance::new(script.name.clone(), script.path.clone(), source.clone(), manifest?))
-    }
-}
-
-/// A repository must not switch off the user's own guard, by taking its name or by a folder that
-/// can't be read. So a personal plugin runs until one that hides it is approved.
-fn scripts(host: &Host, cwd: Option<&Path>, warnings: &mut Vec<String>) -> Vec<Script> {
-    let mut read = |place| {
-        let catalog = Catalog::of(host, ScriptKind::Plugin, cwd.unwrap_or("/".as_ref()));
-        catalog.and_then(|catalog| catalog.within(&[place])).unwrap_or_else(|error| {
-            warnings.push(format!("No {place} plugin is loaded: {error}."));
-            Vec::new()
-        })
-    };
-    let mut scripts = read(ScriptPlace::Personal);
-    for script in cwd.map(|_| read(ScriptPlace::Project)).unwrap_or_default() {
-        scripts.retain(|personal| !script.is_approved || personal.name != script.name);
-        scripts.push(script);
-    }
-    scripts.sort_by(|left, right| left.name.cmp(&right.name));
-    scripts
 }
 
 /// Loads a plugin in a process that ends at once. The outer error is not the plugin's fault.

@@ -120,6 +120,12 @@ impl Journalled {
                 return Ok(Origin::Journal(ended));
             }
         }
+        if self.scope.is_out_of_tokens() {
+            return Err(Error::invalid(
+                "the token budget of the turn that started this run is spent; a person can go on \
+                 with `/workflows resume`",
+            ));
+        }
         let assignment = task.assignment();
         let label = assignment.shown_title();
         let child = Child::create(self.service.clone(), self.scope.clone(), assignment)?;

@@ -53,7 +53,7 @@ pub(super) fn resuming(service: Arc<Service>, request: ResumeWorkflow) -> Result
     let (name, earlier) = (session.state().workflows.find(run_id.as_deref()))
         .map(|workflow| (workflow.run.name.clone(), workflow.order.clone()))?;
     let overrides = overridden(earlier.overrides, added);
-    let order = WorkflowOrder { overrides, generation: 0, crashes: 0, ..earlier };
+    let order = WorkflowOrder { overrides, budget: None, generation: 0, crashes: 0, ..earlier };
     Ok(Launch { service, session, name, order, env: env.map(check_env).transpose()? })
 }
 

@@ -56,7 +56,7 @@ impl Launch {
         let script = load(&name, script.runnable()?).await.map_err(Error::invalid)?;
 
         let mut edit = session.edit()?;
-        let WorkflowOrder { run_id, args, overrides, .. } = order.clone();
+        let WorkflowOrder { run_id, args, overrides, budget, .. } = order.clone();
         check_room(&service, &edit, &order)?;
         if edit.is_closed || edit.title.is_empty() {
             let title = edit.title.is_empty().then(|| format!("Workflow {name}"));
@@ -70,7 +70,12 @@ impl Launch {
         Runs::of(&service).insert(run_id.clone(), cancel.clone());
         drop(edit);
 
-        let order = Order { overrides, ..Order::default() }.into();
+        let mut order = Order { overrides, ..Order::default() };
+        if let Some(shared) = budget {
+            order.budget.tokens = Some(shared.tokens);
+            order.budget_of = Some(shared.turn_id);
+        }
+        let order = order.into();
         let scope =
             Scope::new(service.host.clone(), session, Run { order, cancel, env: env.clone() });
         let stage =

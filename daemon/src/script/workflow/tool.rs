@@ -14,6 +14,7 @@ use crate::provider::ToolSpec;
 use crate::script::Catalog;
 use crate::script::words::{listing, parse_args};
 use crate::service::{Error, Result, Service};
+use crate::session::SharedBudget;
 use crate::tools::{self, Action, Arguments, Call, Kind, Output, Parameter, Workspace, optional};
 
 const ACTIONS: &[&str] = &["list", "validate", "start", "inspect", "stop", "resume"];
@@ -136,6 +137,9 @@ impl Use {
         launch.order.generation = self.generation()?;
         // By taking a run up, a model must not get what another turn or a command was allowed.
         launch.order.overrides = self.scope.order.overrides.clone();
+        let turn_id = self.scope.order.budget_id().into();
+        launch.order.budget =
+            self.scope.order.budget.tokens.map(|tokens| SharedBudget { turn_id, tokens });
         launch.order.hands_over = true;
         launch.env = Some(self.scope.env.clone());
         self.seek_approval(&launch.name, call).await?;

@@ -89,7 +89,7 @@ local function session()
 end
 
 --- The lines of the range. Without one, the whole buffer if the file on disk doesn't have its text.
-local function attachments(given)
+local function text_to_attach(given)
   local is_file = vim.bo.buftype == "" and api.nvim_buf_get_name(0) ~= ""
   local is_unsaved = vim.bo.buftype == "" and vim.bo.modified
   if given.range == 0 and not is_unsaved then
@@ -101,7 +101,27 @@ local function attachments(given)
   end
   local text = table.concat(api.nvim_buf_get_lines(0, first - 1, last, true), "\n")
   local path = is_file and api.nvim_buf_get_name(0) or nil
-  return { { type = "text", text = text, path = path, startLine = first, endLine = last, unsaved = is_unsaved } }
+  return { type = "text", text = text, path = path, startLine = first, endLine = last, unsaved = is_unsaved }
+end
+
+--- Names every file that has unsaved changes, so that the agent doesn't edit it on disk.
+local function unsaved_files()
+  local paths = {}
+  for _, buffer in ipairs(api.nvim_list_bufs()) do
+    local path = api.nvim_buf_get_name(buffer)
+    if vim.bo[buffer].modified and path:sub(1, 1) == "/" and rpc.is_utf8(path) then
+      table.insert(paths, path)
+    end
+  end
+  return #paths > 0 and { type = "unsaved", paths = paths } or nil
+end
+
+--- An empty table would not be sent as a list.
+local function attachments(text)
+  local attached = {}
+  attached[#attached + 1] = text
+  attached[#attached + 1] = unsaved_files()
+  return #attached > 0 and attached or nil
 end
 
 local function is_command(target, text)
@@ -117,7 +137,7 @@ end
 --- `/fork` and `/sessions resume` name a session to go to.
 local function run_command(target, line)
   commanded = target
-  local output = target:call("session/command", { line = line })
+  local output = target:call("session/command", { line = line, attachments = attachments(), env = environment() })
   if type(output.data) == "table" and output.data.sessionId then
     target = go_to(call("session/get", { sessionId = output.data.sessionId }))
   end
@@ -133,13 +153,13 @@ local send = in_order(function(given, text, attached)
     run_command(target, text)
   elseif text ~= "" then
     local delivery = given.bang and "steer" or "queue"
-    target:call("session/prompt", { text = text, attachments = attached, delivery = delivery, env = environment() })
+    target:call("session/prompt", { text = text, attachments = attachments(attached), delivery = delivery, env = environment() })
   end
 end)
 
 function actions.prompt(given)
   -- The buffer is read first, since the person may move on while the daemon starts.
-  local attached, text = attachments(given), given.args
+  local attached, text = text_to_attach(given), given.args
   if text == "" and given.range > 0 then
     text = rpc.await(function(done)
       vim.ui.input({ prompt = "Prompt: " }, done)

@@ -14,7 +14,7 @@ function Transcript.new(session, on_wipe)
   vim.bo[buffer].undolevels = -1
   vim.bo[buffer].modifiable = false
   api.nvim_create_autocmd("BufUnload", { buffer = buffer, callback = on_wipe })
-  return setmetatable({ buffer = buffer, calls = {} }, Transcript)
+  return setmetatable({ buffer = buffer, calls = {}, settings = {} }, Transcript)
 end
 
 --- Opens a window on it, unless this tab has one. The cursor stays where it is.
@@ -86,8 +86,42 @@ local function tail(output)
   return hidden > 0 and ("… %d more\n"):format(hidden) .. table.concat(lines, "\n", hidden + 1) or output
 end
 
+--- Names the settings that let the agent do more than its edit mode says.
+local function lifted_guards(settings)
+  local sandbox = settings.sandbox or {}
+  local lifted = {}
+  if settings.onAsk == "allow" then
+    table.insert(lifted, "allows every ask")
+  end
+  if sandbox.mode == "off" then
+    table.insert(lifted, "sandbox off")
+  end
+  if sandbox.network then
+    table.insert(lifted, "network open")
+  end
+  if #(sandbox.writable or {}) > 0 then
+    table.insert(lifted, "more folders writable")
+  end
+  return table.concat(lifted, ", ")
+end
+
 --- What each type of event adds. Types that aren't here are ignored, as the protocol asks.
 local handlers = {
+  ["session.updated"] = function(self, event)
+    local before = lifted_guards(self.settings)
+    self.settings.onAsk = event.onAsk or self.settings.onAsk
+    self.settings.sandbox = event.sandbox or self.settings.sandbox
+    local lifted = lifted_guards(self.settings)
+    if lifted ~= before then
+      self:note("From here on: " .. (lifted == "" and "the usual asks and sandbox" or lifted))
+    end
+  end,
+  ["turn.started"] = function(self, event)
+    local lifted = lifted_guards(event.overrides or {})
+    if lifted ~= "" then
+      self:note("In this turn: " .. lifted)
+    end
+  end,
   ["user.message"] = function(self, event)
     local attached = event.attachments and "\nAttached: " .. table.concat(event.attachments, ", ") or ""
     self:paragraph("> " .. (event.text .. attached):gsub("\n", "\n> "))

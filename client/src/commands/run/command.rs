@@ -1,0 +1,62 @@
+//! A prompt of `run` that is a slash command.
+
+use anyhow::Result;
+use cxagent_protocol::{CommandOutput, ListCommands, Prompt, RunCommand, Session, build};
+
+use crate::daemon::Link;
+use crate::exit::Exit;
+use crate::output;
+use crate::turn::{self, Dialog, ViewFlags, Watchdog};
+
+/// A text that only looks like a command, such as a path, is a prompt. A command whose file is
+/// skipped counts, so that running it gives the reason.
+pub async fn exists(link: &mut Link, session: &Session, name: &str) -> Result<bool> {
+    let listed = link.insist(build!(ListCommands { session_id: Some(session.id.clone()) })).await?;
+    Ok(listed.commands.iter().any(|command| command.name == name)
+        || listed.skipped.iter().any(|file| file.path.file_stem() == Some(name.as_ref())))
+}
+
+pub async fn run(
+    link: &mut Link,
+    session: &Session,
+    prompt: Prompt,
+    dialog: &mut Dialog,
+    watchdog: &Watchdog,
+) -> Result<CommandOutput> {
+    let request = build!(RunCommand {
+        session_id: prompt.session_id,
+        line: prompt.text,
+        env: prompt.env,
+        overrides: prompt.overrides,
+        attachments: prompt.attachments,
+        delivery: prompt.delivery,
+        output_schema: prompt.output_schema,
+        budget: prompt.budget,
+        key: prompt.key,
+    });
+    turn::await_command(link, session, request, dialog, watchdog).await
+}
+
+/// Prints the output of a command that started no turn.
+pub fn report(
+    command: &CommandOutput,
+    flags: ViewFlags,
+    needs_answer: bool,
+    watchdog: &Watchdog,
+) -> Result<Exit> {
+    if let Some(exit) = watchdog.fired() {
+        output::note(command.text.as_str());
+        return Ok(exit);
+    }
+    if needs_answer {
+        return Err(Exit::Usage.because(
+            "the command started no turn, so there is no answer for --output-schema; leave it out",
+        ));
+    }
+    if flags.json {
+        output::json(command)?;
+    } else {
+        output::text(&command.text)?;
+    }
+    Ok(Exit::Success)
+}

@@ -1,0 +1,54 @@
+//! Takes a deleted session's prompts out of the terminals' history.
+
+use cxagent_protocol::prompt_history::PromptHistory;
+use cxagent_protocol::{Event, EventBody, ReadEvents, build, code};
+use tokio::task::block_in_place;
+
+use super::{Error, Result, Service};
+
+impl Service {
+    /// Call this while the sessions' logs still exist.
+    pub(super) async fn forget_prompts(&self, session_ids: &[&str]) -> Result<()> {
+        let storage = |error: std::io::Error| Error::new(code::STORAGE, error.to_string());
+        let history = PromptHistory::new(&self.host.paths);
+        let unassigned = block_in_place(|| history.without_session()).map_err(storage)?;
+        let mut found = Vec::new();
+        if !unassigned.is_empty() {
+            for id in session_ids {
+                // A damaged session is deleted all the same.
+                if let Err(error) = self.find_prompts(id, &unassigned, &mut found).await {
+                    tracing::warn!("can't read the prompts of the session {id}: {error}");
+                }
+            }
+        }
+        block_in_place(|| history.forget(session_ids, &found)).map_err(storage)
+    }
+
+    /// Adds to `found` those of `texts` that were prompts of this session.
+    async fn find_prompts(
+        &self,
+        id: &str,
+        texts: &[String],
+        found: &mut Vec<String>,
+    ) -> Result<()> {
+        let mut request =
+            build!(ReadEvents { session_id: id.into(), after: Some(0), skip_deltas: Some(true) });
+        loop {
+            let page = self.sessions.events(&request).await?;
+            if page.events.is_empty() {
+                return Ok(());
+            }
+            for json in page.events {
+                let event: Event = serde_json::from_str(json.get()).map_err(Error::internal)?;
+                request.after = Some(event.seq);
+                let prompt = match event.body {
+                    EventBody::UserMessage(message) => message.text,
+                    EventBody::TurnQueued(queued) => queued.text,
+                    _ => continue,
+                };
+                found.extend(texts.iter().filter(|text| text.trim() == prompt.trim()).cloned());
+            }
+            tokio::task::yield_now().await;
+        }
+    }
+}
