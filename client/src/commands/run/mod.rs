@@ -9,8 +9,8 @@ use std::time::Duration;
 use anyhow::Result;
 use cxagent_protocol::client::Error;
 use cxagent_protocol::{
-    Budget, CloseSession, CommandOutput, DeleteSession, Delivery, EventBody, Outcome, Prompt,
-    ReadEvents, Session, Status, build,
+    Budget, CloseSession, CommandOutput, ConfigureSession, DeleteSession, Delivery, EventBody,
+    Outcome, Prompt, ReadEvents, Session, SessionKind, Status, build,
 };
 
 use crate::daemon::{Daemon, Link};
@@ -59,8 +59,8 @@ pub struct Run {
     /// Join the session's running turn, if it has one
     #[arg(long, requires = "kept", help_heading = "Session")]
     steer: bool,
-    /// Work in this folder [default: the current one]
-    #[arg(long, value_name = "DIR", conflicts_with = "resume", help_heading = "Session")]
+    /// Work in this folder; with --resume, move the session there [default: the current one]
+    #[arg(long, value_name = "DIR", help_heading = "Session")]
     cwd: Option<PathBuf>,
     #[command(flatten, next_help_heading = "Session")]
     session_flags: SessionFlags,
@@ -139,6 +139,7 @@ impl Run {
     ) -> Result<Started> {
         let events = turn::watch(link, &session, self.detach).await?;
         prompt.session_id = session.id.clone();
+        prompt.scripted = session.kind.is_some().then_some(true);
         prompt.env = link.environment();
         let sent = match self.message.command_name() {
             Some(name) if command::exists(link, &session, name).await? => {
@@ -176,12 +177,18 @@ impl Run {
 
     async fn open_session(&self, link: &mut Link) -> Result<Session> {
         if let Some(id) = &self.resume {
-            return Ok(link.session(id).await?);
+            if self.cwd.is_none() {
+                return Ok(link.session(id).await?);
+            }
+            let cwd = Some(input::folder(self.cwd.as_deref())?);
+            return link.insist(build!(ConfigureSession { session_id: id.clone(), cwd })).await;
         }
         let cwd = input::folder(self.cwd.as_deref())?;
         let mut request = self.session_flags.create(cwd, self.session.clone());
         request.env = link.environment();
-        let session = link.insist(request).await?;
+        request.kind =
+            Some(if self.is_one_off() { SessionKind::OneShot } else { SessionKind::Script });
+        let session = link.open_for_script(request).await?;
         if let Some(worktree) = session.worktree.as_ref().filter(|_| !self.view.quiet) {
             let (path, branch) = (worktree.path.display(), &worktree.branch);
             output::note(format!("Working in {path}, on the branch {branch}."));
