@@ -36,6 +36,29 @@ fn a_secret_reaches_the_server_and_nothing_else() {
 }
 
 #[test]
+fn each_automation_keeps_the_secret_of_the_client_that_armed_it() {
+    let (daemon, site) = (start(), Model::start());
+    let session = daemon.session();
+    site.route("/", Reply::http(200).chunk("here"));
+    let header = format!(r#"{EVERY_SECOND}, network: [{:?}], secrets: ["TOKEN"]"#, site.url);
+
+    for name in ["first", "second"] {
+        let headers = format!(r#"#{{ "x-name": {name:?}, "x-key": secret("TOKEN") }}"#);
+        let body = format!("http(#{{ url: {:?}, headers: {headers} }});", site.url);
+        write_personal(&daemon, name, &script(name, &header, &body));
+        session.call("automation/arm", json!({"name": name, "env": {"TOKEN": name}}));
+    }
+    firing(&session, "first", 1);
+    firing(&session, "second", 0);
+
+    let requests = site.all_requests();
+    assert!(requests.len() >= 3);
+    for request in requests {
+        assert_eq!(request.header("x-key"), request.header("x-name"));
+    }
+}
+
+#[test]
 fn only_listed_origins_are_reached_also_by_a_redirect() {
     let (daemon, site, other) = (start(), Model::start(), Model::start());
     let session = daemon.session();

@@ -58,14 +58,17 @@ fn a_server_gets_little_of_the_environment_and_only_that_sets_it_apart() {
     let daemon = daemon_with(with(server, "cwd", json!("sub")));
     daemon.write("sub/file", "");
     let path = std::env::var("PATH").unwrap();
+    let certificates = json!({"SSL_CERT_FILE": "/ca.pem", "NODE_EXTRA_CA_CERTS": "/ca.pem"});
     let seen_with = |key: &str, terminal: &str| {
         let env = json!({"PATH": path, "no_proxy": "a", "MY_KEY": key, "TERMINAL": terminal});
+        let env = patched(env, certificates.clone());
         let session = daemon.session_with(json!({"trust": true, "onAsk": "allow", "env": env}));
         let [seen] = results(&session, [("s_env", json!({}))]);
         serde_json::from_str::<Value>(seen["output"].text()).unwrap()
     };
 
     let env = json!({"KEY": "one", "no_proxy": "a", "MY_KEY": null, "TERMINAL": null});
+    let env = patched(env, certificates.clone());
     assert_has(&seen_with("one", "1"), json!({"cwd": daemon.workspace.join("sub"), "env": env}));
     seen_with("one", "2");
     assert_eq!(pids(&daemon, "sub/s").len(), 1);
