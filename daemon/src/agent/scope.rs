@@ -123,10 +123,11 @@ impl Scope {
     fn record_request(&self, provider: &str, usage: Usage) {
         let worktree = self.root().session.state().origin.worktree.clone();
         let cwd = worktree.as_ref().map_or(&self.session.cwd, |worktree| &worktree.source);
-        let model = self.config().providers.get(provider).map(|instance| instance.model.as_str());
+        let instance = self.config().providers.get(provider);
+        let model = instance.and_then(|instance| instance.model_in(&self.env).ok());
         self.host.history.record(Fact::Request {
             project: repository_root(cwd).unwrap_or(cwd).display().to_string(),
-            model: model.filter(|model| !model.is_empty()).unwrap_or(provider).into(),
+            model: model.filter(|model| !model.is_empty()).unwrap_or_else(|| provider.into()),
             agent_type: self.agent_type(),
             usage,
         });

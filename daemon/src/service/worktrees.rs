@@ -54,7 +54,7 @@ impl Service {
         let mut kept = Vec::new();
         for worktree in worktrees {
             let _working = self.worktree_work.lock().await;
-            self.release_worktree(&worktree, &Env::of_daemon()).await;
+            self.release_worktree(&worktree, &Env::of_requester()).await;
             kept.extend(Some(worktree.path).filter(|path| path.exists()));
         }
         kept

@@ -38,10 +38,7 @@ impl Edit<'_> {
             self.emit_in(None, build!(SessionUpdated { title, status }))?;
         }
         let (turn_id, text) = (order.turn_id.clone(), order.text().to_owned());
-        if let Some(env) = env {
-            if !self.session.has_env() {
-                self.set_env(env.clone())?;
-            }
+        if let Some(env) = env.or_else(|| self.session.requesters_env(self)) {
             self.guarded.envs.insert(turn_id.clone(), env);
         }
         self.aside(Aside::Order(order.into()))?;
@@ -144,9 +141,11 @@ impl Edit<'_> {
         Ok(Some(self.run(order)))
     }
 
-    /// What to tell a turn that has no environment of its own.
+    /// What to tell a turn that was sent no environment of its own.
     pub fn environment_warning(&self) -> Option<&'static str> {
-        (self.had_env && !self.session.has_env()).then_some(ENVIRONMENT_LOST)
+        let turn = self.turns.running.as_ref()?;
+        let has_own = self.guarded.envs.get(&turn.order.turn_id).is_some_and(Env::was_sent);
+        (self.had_env && !self.session.has_env() && !has_own).then_some(ENVIRONMENT_LOST)
     }
 
     fn run(&self, order: Arc<Order>) -> Run {
