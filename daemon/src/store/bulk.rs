@@ -12,7 +12,7 @@ use super::error::Cause;
 use super::{Batch, Database, Key, Record, Store, StoreError, Syncer, room, sqlite, writer};
 
 /// A step ends with the row that passes this size.
-const STEP_BYTES: usize = 512 * 1024;
+const STEP_BYTES: usize = 256 * 1024;
 /// What a row costs beside its content, so that a step of small rows takes no longer.
 const ROW_BYTES: usize = 256;
 
