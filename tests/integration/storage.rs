@@ -277,3 +277,20 @@ fn an_answer_that_could_not_be_read_back_fails_its_turn_and_harms_nothing() {
         assert_eq!(session.run("Again.")["outcome"], "completed");
     }
 }
+
+#[test]
+fn a_session_is_exported_and_deleted_although_no_event_can_be_stored() {
+    let daemon = Daemon::start();
+    let session = daemon.session();
+    session.start_hanging("Stored in time.");
+    daemon.kill();
+    let refuse =
+        "CREATE TRIGGER no_room BEFORE INSERT ON events BEGIN SELECT RAISE(FAIL, 'no'); END";
+    Connection::open(database(&daemon)).unwrap().execute_batch(refuse).unwrap();
+    daemon.launch();
+
+    assert_contains(daemon.cxagent(&["export", &session.id]).exits(0).stdout, "Stored in time.");
+    daemon.cxagent(&["rm", &session.id]).exits(0);
+
+    assert_eq!(daemon.call("session/list", json!({}))["sessions"], json!([]));
+}

@@ -45,6 +45,9 @@ pub async fn export(link: &Link, session: &Session, as_json: bool) -> Result<()>
         after = events.last().map_or(session.head, |last| last.seq.max(after + 1));
         limit = LONGEST_PAGE.min(limit * 2);
     }
+    if !as_json {
+        output::text(&markdown.finish())?;
+    }
     Ok(())
 }
 

@@ -181,11 +181,15 @@ impl Service {
         let id = self.sessions.resolve(&request.session_id)?;
         let loaded = self.open_top_level(&id);
         let doomed = self.sessions.doom(&id);
-        match loaded {
-            Ok(session) => _ = self.shut(&session).await?,
-            // A damaged session can't be loaded, and has nothing running.
-            Err(error) if error.code == code::STORAGE => {}
-            Err(error) => return Err(error),
+        let shut = match loaded {
+            Ok(session) => self.shut(&session).await,
+            Err(error) => Err(error),
+        };
+        // A damaged session can't be loaded, and on a full disk its closing can't be stored.
+        if let Err(error) = shut
+            && error.code != code::STORAGE
+        {
+            return Err(error);
         }
         Ok(build!(Deleted { kept_worktree: self.erase(&[doomed]).await?.pop() }))
     }
