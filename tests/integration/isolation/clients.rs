@@ -40,7 +40,7 @@ fn a_client_that_sends_no_environment_has_its_own_used_and_leaves_none_behind() 
     let daemon = Daemon::start();
     let session = daemon.session_with(json!({"name": "ed", "trust": true, "onAsk": "allow"}));
     daemon.model.script([shell("echo $WHO >> seen"), say("Done.")]);
-    in_shell(&daemon, "WHO=script cxagent run --session ed Look.").exits(0);
+    in_shell(&daemon, "WHO=script cxagent run --yes --session ed Look.").exits(0);
 
     daemon.model.script([shell("echo $WHO >> seen"), say("Done.")]);
     let prompt = json!({"sessionId": "ed", "text": "Look."});

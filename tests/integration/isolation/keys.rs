@@ -41,8 +41,7 @@ fn only_an_approved_command_gets_credentials_that_the_config_does_not_list() {
     let path = format!("{}/bin:{}", daemon.root.display(), std::env::var("PATH").unwrap());
     let env = json!({"PATH": path, "AWS_SECRET_ACCESS_KEY": "of-aws", "NPM_TOKEN": "of-npm"});
     let session = daemon.session_with(json!({"trust": true, "onAsk": "allow", "env": env}));
-    let approved = json!({"command": "env", "outside_sandbox": true});
-    daemon.model.script([shell("cat"), call("run_shell", approved), say("Done.")]);
+    daemon.model.script([shell("cat"), shell("env"), say("Done.")]);
 
     session.run("Look.");
 
