@@ -95,7 +95,7 @@ fn git_asks_only_where_it_would_show_a_secret_file() {
     daemon.write("src/main.py", "KEY = other()\n");
     let session = trusted(&daemon);
 
-    for command in ["git diff", "git log --stat", "git log -p -- src", "git grep other"] {
+    for command in ["git diff", "git log --stat", "git log -p -- src", "git grep KEY -- ':!.env'"] {
         shell(&session, command).is("boundary").succeeds();
     }
     for command in ["git show", "git log -p --oneline", "git grep KEY", "git show HEAD:.env"] {

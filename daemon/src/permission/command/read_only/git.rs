@@ -36,8 +36,11 @@ pub fn reading(words: &[&str]) -> Option<Reading> {
     let operands = operands_of(subcommand, &arguments)?;
 
     let in_dir = |path: &str| dir.join(path).to_string_lossy().into_owned();
+    let excludes =
+        |operand: &str| [":!", ":^", ":(exclude)"].iter().any(|start| operand.starts_with(start));
+    let operands = operands.iter().filter(|operand| !excludes(operand));
     // In `HEAD:file`, the path follows the revision.
-    let paths = operands.iter().flat_map(|operand| operand.split(':').chain([*operand]));
+    let paths = operands.flat_map(|operand| operand.split(':').chain([*operand]));
     let sweep = Sweep { root: in_dir("."), reach: Reach::Tracked };
     Some(Reading {
         paths: paths.chain(["."]).map(in_dir).collect(),
