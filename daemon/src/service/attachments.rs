@@ -56,6 +56,8 @@ pub fn read(attachments: Vec<Attachment>, cwd: &Path) -> Result<Attached> {
             ));
         }
     }
+    // The log can't hold a path that is not UTF-8, and no edit can reach one.
+    attached.draft.unsaved.retain(|path| path.to_str().is_some());
     Ok(attached)
 }
 

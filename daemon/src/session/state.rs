@@ -95,6 +95,8 @@ impl State {
             }
             EventBody::ContextReset(reset) if reset.reason == ResetReason::Cleared => {
                 self.conversation.clear()?;
+                // The model has forgotten the files that it read.
+                self.stamps.clear();
             }
             EventBody::SessionRewound(rewound) => {
                 let undone = self.checkpoints.rewind(rewound)?.iter();

@@ -59,7 +59,8 @@ fn every_call_through_a_link_to_a_latin_1_name_has_a_result() {
 
     let asking = daemon.session_with(json!({"trust": true}));
     daemon.model.script([call("read_file", json!({"path": "link/file"})), say("Done.")]);
-    let turn = asking.prompt("Read it.");
+    let unsaved = json!({"type": "text", "path": "link/file", "text": "draft", "unsaved": true});
+    let turn = asking.prompt_with("Read it.", json!({"attachments": [unsaved]}));
     let ask = asking.watch().until("ask.opened");
     assert_contains(ask["paths"][0].text(), "caf\u{fffd}/file");
     asking.answer(&ask, "always");

@@ -79,6 +79,10 @@ fn a_file_is_overwritten_only_once_it_has_been_read() {
     output(&session, "read_file", json!({"path": "file"}));
     assert_eq!(write(&session, "file", "new"), "Overwrote file.");
     assert_eq!(write(&session, "empty", "new"), "Overwrote empty.");
+
+    session.command("/clear");
+    daemon.model.expect_rebuild();
+    assert_contains(write(&session, "file", "lost"), "you have not read it");
 }
 
 #[test]
