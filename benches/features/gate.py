@@ -37,7 +37,7 @@ def gate_overhead() -> Rows:
             for name, command in COMMANDS.items()
         }
         off, always = ({"sandbox": {"mode": mode}} for mode in ("off", "always"))
-        sandbox = extra("./missing", off, always, "It ran in a sandbox")
+        sandbox = extra("echo Permission denied; ./missing", off, always, "It ran in a sandbox")
     return {
         **{f"analysis, {name} command (ms)": cost for name, cost in analysis.items()},
         "sandbox (ms)": sandbox,

@@ -302,10 +302,17 @@ pub struct CloseSession {
 #[apply(params)]
 pub struct DeleteSession {
     pub session_id: String,
+    /// Removes its worktree even if that has files that git ignores.
+    pub force: Option<bool>,
 }
 
 #[apply(shape)]
 pub struct Deleted {
     /// The session's worktree, if that stays.
     pub kept_worktree: Option<PathBuf>,
+    /// Why it stays.
+    pub kept_reason: Option<String>,
+    /// The first 20 of the ignored files that keep it, relative to the worktree.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kept_files: Vec<PathBuf>,
 }

@@ -91,7 +91,8 @@ fn diff_shows_changes_and_names_untracked_files() {
     daemon.write("né.txt", "untracked\n");
 
     for (line, shown, left_out) in [
-        ("/diff", "+in the tree", "+in the index"),
+        ("/diff", "+in the tree", "+old"),
+        ("/diff", "+in the index", "+old"),
         ("/diff", "né.txt", "+untracked"),
         ("/diff --staged", "+in the index", "+in the tree"),
         ("/diff with space.txt", "+in the tree", "+also changed"),
@@ -143,5 +144,5 @@ fn diff_takes_no_flag_for_a_path() {
 
     assert_contains(text_of(&session, "/diff --cached"), "+staged");
     let refusal = session.refused("session/command", json!({"line": "/diff --stat"}));
-    assert_contains(refusal.message, "/diff PATH");
+    assert_contains(refusal.message, "[REVISION] [PATH...]");
 }

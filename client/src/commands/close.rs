@@ -31,21 +31,32 @@ pub struct Rm {
     /// A session's name, its id, or the start of its id
     #[arg(required = true, value_name = "ID", value_parser = input::id)]
     ids: Vec<String>,
+    /// Remove a session's worktree even if it has files that git ignores
+    #[arg(long, short)]
+    force: bool,
 }
 
 impl Rm {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
-        let report = |deleted: Deleted| {
-            if let Some(path) = deleted.kept_worktree {
-                let path = path.display();
-                output::note(format!("The worktree {path} stays: it has changes, or is in use."));
-            }
-        };
         let link = daemon.connect().await?;
         if daemon.is_remote() {
             forget_prompts(daemon, &link, &self.ids).await?;
         }
-        for_each(&link, self.ids, |session_id| build!(DeleteSession { session_id }), report).await
+        let force = self.force.then_some(true);
+        let request = |session_id| build!(DeleteSession { session_id, force });
+        for_each(&link, self.ids, request, report_kept_worktree).await
+    }
+}
+
+fn report_kept_worktree(deleted: Deleted) {
+    let Some(path) = deleted.kept_worktree else { return };
+    let reason = deleted.kept_reason.unwrap_or_else(|| "it holds work".into());
+    output::note(format!("The worktree {} stays: {reason}.", path.display()));
+    for file in &deleted.kept_files {
+        output::note(format!("  {}", file.display()));
+    }
+    if !deleted.kept_files.is_empty() {
+        output::note("When you have what you need, run `git worktree remove .` in it.");
     }
 }
 

@@ -1,5 +1,6 @@
 //! Follows one turn to its end, for `run`, `wait` and `continue`, or one run of a workflow.
 
+mod denials;
 mod dialog;
 mod view;
 mod watchdog;
@@ -17,6 +18,7 @@ use serde_json::value::RawValue;
 use crate::daemon::Link;
 use crate::exit::Exit;
 use crate::{output, render};
+pub use denials::note_overrides;
 pub use dialog::{Dialog, choices};
 use view::View;
 pub use view::{ViewFlags, with_session_id};

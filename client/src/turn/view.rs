@@ -1,10 +1,11 @@
 //! Where the events of a followed turn go: the answer or the JSON to stdout, the rest to stderr.
 
 use anyhow::Result;
-use cxagent_protocol::{Ask, Event, EventBody, Outcome, Session, TurnEnded};
+use cxagent_protocol::{Ask, Event, EventBody, OnAsk, Outcome, Session, TurnEnded};
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep_until};
 
+use super::denials;
 use crate::output::{self, ClosedPipe, DIM, Line};
 use crate::render::{self, Activity, Detail, Transcript, short_id};
 
@@ -20,6 +21,8 @@ pub struct ViewFlags {
 
 pub struct View {
     session_id: String,
+    trusted: bool,
+    on_ask: Option<OnAsk>,
     flags: ViewFlags,
     /// Whether a dialog shows the asks, each when its time comes.
     is_attended: bool,
@@ -38,6 +41,8 @@ impl View {
     pub fn new(session: &Session, flags: ViewFlags, is_attended: bool) -> Self {
         Self {
             session_id: session.id.clone(),
+            trusted: session.trusted,
+            on_ask: session.settings.on_ask,
             flags,
             is_attended,
             head: session.head,
@@ -110,7 +115,7 @@ impl View {
                 Some(format!("Go on with `cxagent run --resume {id} PROMPT`."))
             }
             _ if ended.denials.is_empty() => None,
-            _ => Some("To allow such calls, pass --trust, --allow RULE or --yes to `run`.".into()),
+            _ => Some(denials::advice(self.trusted, self.on_ask, &ended.denials).into()),
         }
     }
 

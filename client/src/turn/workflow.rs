@@ -5,7 +5,7 @@ use cxagent_protocol::client::Error;
 use cxagent_protocol::{Event, EventBody, Session, WorkflowRun, WorkflowStatus};
 
 use super::view::read_or_not;
-use super::{Dialog, View, ViewFlags, Watchdog, send, with_session_id};
+use super::{Dialog, View, ViewFlags, Watchdog, denials, send, with_session_id};
 use crate::daemon::Link;
 use crate::exit::Exit;
 use crate::output::{self, DIM, Line};
@@ -82,9 +82,9 @@ impl Workflow {
         }
         let advice = match exit {
             Exit::Success => None,
-            Exit::Denied => {
-                Some("To allow such calls, pass --trust, --allow RULE or --yes.".into())
-            }
+            Exit::Denied => Some(
+                denials::advice(self.session.trusted, self.session.settings.on_ask, &[]).into(),
+            ),
             _ => Some(format!("Take it up with `{}`.", self.command("resume"))),
         };
         output::notes(advice.map(|advice| Line::new(DIM, advice)));

@@ -4,6 +4,7 @@ pub mod agents;
 mod automations;
 mod context;
 mod custom;
+mod diff;
 mod folder;
 mod mcp;
 mod permissions;
@@ -72,7 +73,7 @@ commands! {
     "docs", "[ADDRESS]", "Read or search the manual" => skills::docs;
     "jobs", "", "List the commands that run in the background" => sessions::jobs;
     "mcp", "[NAME|reload|login NAME]", "List the MCP servers, or manage them" => mcp::run;
-    "diff", "[--staged|PATH]", "Show the changes that git sees" => folder::diff;
+    "diff", "[--staged] [REVISION] [PATH...]", "Show the changes that git sees" => diff::run;
     "init", "", "Have the model write or improve the instruction file" => folder::init;
     "workflows", "[show|approve|validate|run|runs|status|stop|resume]", "List, approve and run workflows" => workflows::workflows;
     "automations", "[show|approve|validate|arm|disarm|status|history]", "List, approve and arm automations" => automations::automations;

@@ -33,6 +33,8 @@ pub struct Grant {
     pub by: Approver,
     /// A command runs in this sandbox. The runner adds a private temp folder to it.
     pub sandbox: Option<Sandbox>,
+    /// Whether a request to leave the sandbox would reach a person.
+    pub can_ask_to_leave: bool,
     /// Shell text that runs right before a command, in the same shell.
     pub prelude: String,
     /// Whether a search must leave out the file or folder at this real path.
@@ -48,6 +50,7 @@ impl Grant {
         Self {
             by,
             sandbox: None,
+            can_ask_to_leave: false,
             prelude: String::new(),
             hides: nothing.clone(),
             withholds: nothing,

@@ -18,7 +18,7 @@ pub use attributes::Attributes;
 pub use capture::{Capture, Captured, capture};
 pub use env::{Env, names_a_credential};
 pub use family::descends_from_command;
-pub use git::{GIT_PRELUDE, git, git_within};
+pub use git::{Git, GitWrapper, git, git_within};
 pub use helper::{OWN_BINARY, cpu_time, helper, limit};
 pub use jobs::Jobs;
 pub use pipe::OutputPipe;

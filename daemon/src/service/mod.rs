@@ -27,6 +27,7 @@ mod skills;
 mod strictness;
 mod undo;
 mod upkeep;
+mod worktree_contents;
 mod worktrees;
 
 use std::sync::Arc;

@@ -1,19 +1,23 @@
 //! The git worktrees that sessions are given, so that several can edit one repository at once.
 
+use std::ffi::OsStr;
 use std::fmt::Display;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::ensure;
-use cxagent_protocol::{CreateSession, Worktree, build, code};
+use cxagent_protocol::{CreateSession, Deleted, Worktree, build, code};
 
 use super::sessions::as_asked_for;
 use super::settings::env_or_own;
+use super::worktree_contents::{IgnoredFiles, ensure_clean, ensure_no_ignored_work};
 use super::{Error, Result, Service};
 use crate::permission::{real_path, repository_root, transplant};
-use crate::process::{Env, git_within};
+use crate::process::{Env, Git};
 use crate::session::{Handle, Origin};
 
 /// Checking out a large repository takes minutes.
@@ -21,8 +25,24 @@ const TIME_LIMIT: Duration = Duration::from_mins(10);
 const MAX_OUTPUT: usize = 16 * 1024;
 /// As much of an id as listings show.
 const SHORT_ID: usize = 6;
-/// A client that runs in a git hook has these, and they would lead git to the hook's own files.
-const HOOK_VARIABLES: [&str; 3] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
+
+/// A worktree that outlives its session.
+pub struct Kept {
+    pub path: PathBuf,
+    pub reason: String,
+    /// The first of the ignored files that keep it.
+    pub files: Vec<PathBuf>,
+}
+
+impl From<Kept> for Deleted {
+    fn from(kept: Kept) -> Self {
+        build!(Deleted {
+            kept_worktree: Some(kept.path),
+            kept_reason: Some(kept.reason),
+            kept_files: kept.files,
+        })
+    }
+}
 
 impl Service {
     pub(super) async fn create_in_worktree(
@@ -40,11 +60,11 @@ impl Service {
             return as_asked_for(holder, name, request);
         }
         let name = request.name.as_deref().unwrap_or(&origin.id[..SHORT_ID]);
-        let (worktree, cwd) = self.add_worktree(&request.cwd, name, &env).await?;
+        let (worktree, cwd) = self.add_worktree(request, name, &env).await?;
         let origin = Origin { cwd, worktree: Some(worktree.clone()), ..origin };
         let made = self.find_or_make(origin, request);
         if made.is_err() {
-            self.release_worktree(&worktree, &env).await;
+            self.release_worktree(&worktree, &env, false).await;
         }
         made
     }
@@ -54,20 +74,24 @@ impl Service {
         let mut kept = Vec::new();
         for worktree in worktrees {
             let _working = self.worktree_work.lock().await;
-            self.release_worktree(&worktree, &Env::of_requester()).await;
-            kept.extend(Some(worktree.path).filter(|path| path.exists()));
+            kept.extend(
+                self.release_worktree(&worktree, &Env::of_requester(), false)
+                    .await
+                    .map(|it| it.path),
+            );
         }
         kept
     }
 
-    /// Makes a worktree of the repository that holds `source`. Also gives the folder in it that
-    /// corresponds to `source`.
+    /// Makes a worktree of the repository that holds the request's folder. Also gives the
+    /// corresponding folder in it.
     async fn add_worktree(
         &self,
-        source: &Path,
+        request: &CreateSession,
         name: &str,
         env: &Env,
     ) -> Result<(Worktree, PathBuf)> {
+        let source = request.cwd.as_path();
         let refusal = |cause: &dyn Display| {
             Error::invalid(format!("can't make a worktree for {}: {cause:#}", source.display()))
         };
@@ -88,7 +112,9 @@ impl Service {
         let branch = format!("cxagent/{name}");
         let worktree = build!(Worktree { path, branch, repository, source: source.into() });
 
-        check_out(&worktree, env).await.map_err(|error| refusal(&error))?;
+        let stored = self.host.folders.lookup(source).map_err(|error| refusal(&error))?;
+        let trusted = request.settings.trust.or(stored.trusted) == Some(true);
+        check_out(&worktree, env, trusted).await.map_err(|error| refusal(&error))?;
         let prepare = || {
             // Git knows no folder that holds only untracked files.
             fs::create_dir_all(&cwd)?;
@@ -98,36 +124,47 @@ impl Service {
         match prepare() {
             Ok(cwd) => Ok((worktree, cwd)),
             Err(error) => {
-                self.release_worktree(&worktree, env).await;
+                self.release_worktree(&worktree, env, false).await;
                 Err(refusal(&error))
             }
         }
     }
 
-    /// Removes a worktree unless it has changes or another session.
-    async fn release_worktree(&self, worktree: &Worktree, env: &Env) {
-        let Worktree { path, repository, .. } = worktree;
-        let remove = async {
-            let text = path.to_string_lossy();
-            ensure!(!self.sessions.store().has_any_within(&text)?, "another session is in it");
-            if path.exists() {
-                // Git's own check follows the user's config, which may hide new files, and lets
-                // commits go that are on no branch.
-                let query = ["status", "--porcelain", "--branch", "--untracked-files=normal"];
-                let status = git(path, env, &query).await?;
-                let is_clean = status.lines().count() == 1 && !status.contains("(no branch)");
-                ensure!(is_clean, "it has changes");
-            }
-            git(repository, env, &["worktree", "remove", &text]).await?;
-            self.host.folders.untie(path)
-        };
-        if let Err(cause) = remove.await {
-            tracing::info!("the worktree {} stays: {cause:#}", path.display());
-        }
+    /// Removes a worktree unless it holds work or another session. `force` gives up ignored files.
+    async fn release_worktree(&self, worktree: &Worktree, env: &Env, force: bool) -> Option<Kept> {
+        let path = &worktree.path;
+        let removed = self.remove_worktree(worktree, env, force).await;
         if let Some(parent) = path.parent() {
             // This fails unless it was the last.
             _ = fs::remove_dir(parent);
         }
+        let cause = removed.err()?;
+        tracing::info!("the worktree {} stays: {cause:#}", path.display());
+        let reason = format!("{cause:#}");
+        let files = cause.downcast().map(|IgnoredFiles(files)| files).unwrap_or_default();
+        path.exists().then(|| Kept { path: path.clone(), reason, files })
+    }
+
+    async fn remove_worktree(
+        &self,
+        worktree: &Worktree,
+        env: &Env,
+        force: bool,
+    ) -> anyhow::Result<()> {
+        let Worktree { path, repository, .. } = worktree;
+        let text = path.to_string_lossy();
+        ensure!(!self.sessions.store().has_any_within(&text)?, "another session is in it");
+        let trusted = self.host.folders.lookup(repository)?.trusted == Some(true);
+        // Git looks at the worktree under that worktree's config, so it has to start there too.
+        let git = git_in(if path.exists() { path } else { repository }, env, trusted);
+        if path.exists() {
+            ensure_clean(&git).await?;
+            if !force {
+                ensure_no_ignored_work(&git).await?;
+            }
+        }
+        git.succeed(&["worktree", "remove", &text], MAX_OUTPUT).await?;
+        self.host.folders.untie(path)
     }
 }
 
@@ -138,23 +175,50 @@ fn plain(name: &str) -> String {
 }
 
 /// Takes up the branch if an earlier session has left it.
-async fn check_out(worktree: &Worktree, env: &Env) -> anyhow::Result<()> {
+async fn check_out(worktree: &Worktree, env: &Env, trusted: bool) -> anyhow::Result<()> {
     let Worktree { path, branch, source, .. } = worktree;
+    let git = git_in(source, env, trusted);
     let exists = async |revision: &str| {
         let query = ["rev-list", "--max-count=1", "--ignore-missing", revision, "--"];
-        git(source, env, &query).await.map(|found| !found.is_empty())
+        git.succeed(&query, MAX_OUTPUT).await.map(|found| !found.stdout.is_empty())
     };
-    let path = path.to_string_lossy();
+    let text = path.to_string_lossy();
+    let mut add = vec!["worktree", "add", "--quiet", "--no-checkout"];
     if exists(&format!("refs/heads/{branch}")).await? {
-        return git(source, env, &["worktree", "add", "--quiet", &path, branch]).await.map(drop);
+        add.extend([&*text, branch]);
+    } else {
+        ensure!(exists("HEAD").await?, "its repository has no commit yet; make one first");
+        add.extend(["-b", branch, &text, "HEAD"]);
     }
-    ensure!(exists("HEAD").await?, "its repository has no commit yet; make one first");
-    git(source, env, &["worktree", "add", "--quiet", "-b", branch, &path, "HEAD"]).await.map(drop)
+    git.succeed(&add, MAX_OUTPUT).await?;
+
+    let filled = fill(path, env, trusted).await;
+    if filled.is_err()
+        && let Err(error) = git.succeed(&["worktree", "remove", "--force", &text], MAX_OUTPUT).await
+    {
+        tracing::warn!("the unfinished worktree {text} stays: {error:#}");
+    }
+    filled
 }
 
-async fn git(cwd: &Path, env: &Env, args: &[&str]) -> anyhow::Result<String> {
-    let env = env.clone().without(&HOOK_VARIABLES.map(String::from));
-    let ran = git_within(TIME_LIMIT, cwd, &env, args, MAX_OUTPUT).await?;
-    ensure!(ran.status.success(), "git failed: {}", String::from_utf8_lossy(&ran.stderr).trim());
-    Ok(String::from_utf8_lossy(&ran.stdout).into())
+/// Writes the files of a new worktree. This is a step of its own, because a config can name
+/// filters that hold only on the new branch, and those can be seen only from there.
+async fn fill(path: &Path, env: &Env, trusted: bool) -> anyhow::Result<()> {
+    let mut git = git_in(path, env, trusted);
+    // A `core.worktree` in the config must not lead the files elsewhere.
+    git.env = git.env.with("GIT_WORK_TREE", &path.to_string_lossy());
+
+    // git-crypt looks for its keys in the git directory of each worktree.
+    let found = git.succeed(&["rev-parse", "--absolute-git-dir"], MAX_OUTPUT).await?;
+    let git_dir = Path::new(OsStr::from_bytes(found.stdout.trim_ascii_end()));
+    let keys = "../../git-crypt";
+    if git_dir.join(keys).is_dir() {
+        symlink(keys, git_dir.join("git-crypt"))?;
+    }
+    git.succeed(&["reset", "--hard", "--quiet", "--no-recurse-submodules"], MAX_OUTPUT).await?;
+    Ok(())
+}
+
+fn git_in<'a>(cwd: &'a Path, env: &Env, trusted: bool) -> Git<'a> {
+    Git { timeout: TIME_LIMIT, ..Git::new(cwd, env, trusted) }
 }

@@ -2,6 +2,7 @@
 
 mod asks;
 mod auto;
+mod git;
 mod guard;
 mod rules;
 mod sandbox;

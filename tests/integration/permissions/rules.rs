@@ -100,27 +100,6 @@ fn no_search_shows_a_denied_file() {
 }
 
 #[test]
-fn read_only_git_runs_no_program_that_the_repository_names() {
-    let daemon = Daemon::start_with(json!({"sandbox": {"mode": "off"}}));
-    daemon.write("a", "old\n");
-    daemon.write(".gitattributes", "a diff=own filter=own\n");
-    as_user(&daemon, COMMIT_ALL);
-    daemon.write("a", "new\n");
-    let keys = "core.pager core.fsmonitor diff.external diff.own.textconv filter.own.clean";
-    as_user(&daemon, &format!("for key in {keys}; do git config $key 'touch ran; :'; done"));
-
-    let session = trusted(&daemon);
-    assert_contains(shell(&session, "git diff").is("boundary").succeeds(), "+new");
-    shell(&session, "git status && git log -p && git show && git blame a")
-        .is("boundary")
-        .succeeds();
-    assert!(!daemon.exists("ran"));
-
-    as_user(&daemon, "git diff");
-    assert!(daemon.exists("ran"));
-}
-
-#[test]
 fn trust_covers_subfolders_and_applies_at_once() {
     let daemon = Daemon::start();
     daemon.write("sub/a", "");

@@ -1,7 +1,11 @@
 //! Real work succeeds in the sandbox, and what reaches out of it fails.
 
 use std::net::TcpListener;
+use std::os::fd::AsFd;
 use std::path::Path;
+
+use nix::fcntl::OFlag;
+use nix::pty::{grantpt, posix_openpt, ptsname_r, unlockpt};
 
 use super::*;
 
@@ -109,6 +113,74 @@ fn a_script_cannot_reach_out() {
         assert_contains(&output, "PermissionError");
         assert_contains(&output, "outside_sandbox");
         shell(&daemon.session(), "python3 a.py").succeeds();
+    }
+}
+
+#[test]
+fn a_script_cannot_read_credentials() {
+    let daemon = Daemon::prepare();
+    let moved = daemon.root.join("cluster.yaml");
+    let daemon = daemon.with_env("KUBECONFIG", moved).started();
+    let stores = [".ssh/id_ed25519", ".aws/credentials", ".config/gh/hosts.yml", ".netrc"];
+    let others = ["../cluster.yaml", "dotfiles/gnupg/key", "keys/linked"];
+    for file in stores.iter().chain(&others).chain(&[".config/tool/settings"]) {
+        daemon.write(format!("../home/{file}"), "made up");
+    }
+    as_user(&daemon, "ln -s dotfiles/gnupg ~/.gnupg; ln -s ../keys/linked ~/.ssh/id_rsa");
+    let session = unattended(&daemon, json!({"writable": [daemon.root.join("home")]}));
+
+    for file in stores.iter().chain(&others) {
+        daemon.write("a.sh", format!("cat ~/{file}"));
+        assert_contains(shell(&session, "sh a.sh").fails(), "Permission denied");
+    }
+    assert_eq!(shell(&session, "cat ~/.config/tool/settings").succeeds(), "made up");
+    let opened = unattended(&daemon, json!({"writable": [daemon.root.join("home/.aws")]}));
+    assert_eq!(shell(&opened, "cat ~/.aws/credentials").succeeds(), "made up");
+}
+
+#[test]
+fn a_script_cannot_read_a_terminal() {
+    let daemon = Daemon::start();
+    let terminal = posix_openpt(OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC).unwrap();
+    grantpt(&terminal).and_then(|()| unlockpt(&terminal)).unwrap();
+    nix::unistd::write(terminal.as_fd(), b"typed\n").unwrap();
+    daemon.write("a.sh", format!("head -n 1 {}", ptsname_r(&terminal).unwrap()));
+    let session = unattended(&daemon, json!({}));
+
+    assert_contains(shell(&session, "sh a.sh").fails(), "Permission denied");
+    shell(&session, "head -c 1 /dev/urandom /dev/zero /dev/null <(echo a) /dev/stdin").succeeds();
+    assert_eq!(shell(&daemon.session(), "sh a.sh").succeeds(), "typed\n");
+}
+
+#[test]
+fn advice_about_the_sandbox_appears_only_where_it_fits() {
+    let daemon = Daemon::start();
+    daemon.write("a", "text\n");
+    assert_eq!(shell(&trusted(&daemon), "grep absent a").is("boundary").fails(), "[exit code 1]");
+
+    let attended = daemon.session_with(json!({"sandbox": {"mode": "always"}}));
+    let touch = attempt(&attended, "run_shell", json!({"command": "touch ../b"}), "allow");
+    assert_contains(touch.fails(), "ask again");
+    let touch = shell(&unattended(&daemon, json!({})), "touch ../b");
+    assert_contains(touch.fails(), "can't be approved");
+}
+
+#[test]
+fn run_advises_only_flags_that_could_help() {
+    let daemon = Daemon::start();
+    let plain = json!({"command": "touch a"});
+    let outside = json!({"command": "touch a", "outside_sandbox": true});
+    let private = json!({"command": "cat ../config/config.json"});
+    for (flags, arguments, advised, left_out) in [
+        (&[][..], &plain, "pass --trust, --allow RULE or --yes", "--on-ask"),
+        (&["--trust"], &plain, "pass --allow RULE or --yes", "--trust"),
+        (&["--trust"], &outside, "--on-ask wait", "--yes"),
+        (&["--yes"], &private, "--on-ask wait", "--yes"),
+    ] {
+        daemon.model.script([call("run_shell", arguments.clone()), say("Done.")]);
+        let stderr = daemon.cxagent(&[&["run", "Go."], flags].concat()).exits(3).stderr;
+        assert_contains(&stderr, advised);
+        assert_lacks(&stderr, left_out);
     }
 }
 

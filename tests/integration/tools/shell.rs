@@ -154,3 +154,23 @@ fn a_missing_folder_is_named() {
 
     assert_contains(output(&daemon.session(), "run_shell", arguments), "absent does not exist");
 }
+
+#[test]
+fn a_search_of_the_processes_does_not_find_the_command_itself() {
+    let daemon = Daemon::start();
+    let word = daemon.root.join("nothing").display().to_string();
+
+    let text =
+        bash(&daemon.session(), &format!("pgrep -f {word} && echo running; env | grep -c _CX"));
+
+    assert_eq!(text, "0\n[exit code 1]");
+}
+
+#[test]
+fn the_longest_command_runs() {
+    let daemon = Daemon::start();
+    let command = format!("echo ran #{}", "x".repeat(127 * 1024 - 10));
+
+    assert_eq!(bash(&daemon.session(), &command), "ran\n");
+    assert_contains(bash(&daemon.session(), &format!("{command}x")), "127 KiB");
+}

@@ -134,13 +134,70 @@ fn deleting_keeps_the_branch_and_any_work() {
 }
 
 #[test]
+fn deleting_keeps_ignored_files_unless_they_are_build_output_or_it_is_forced() {
+    let daemon = repository();
+    daemon.write(".git/info/exclude", "out/\ntarget/\n*.pyc\n");
+    for (name, file, flags, stays) in [
+        ("results", "out/results.csv", &[][..], true),
+        ("forced", "out/results.csv", &["--force"], false),
+        ("built", "target/debug/app", &[], false),
+        ("cached", "out/__pycache__/a.pyc", &[], false),
+    ] {
+        session(&daemon, name);
+        let path = daemon.write(place(&daemon, name).join(file), "data");
+
+        let removed = daemon.cxagent(&[&["rm", name], flags].concat()).exits(0);
+
+        assert_eq!((path.exists(), removed.stderr.contains(file)), (stays, stays), "{name}");
+    }
+}
+
+#[test]
+fn deleting_keeps_work_that_the_status_does_not_show_even_if_forced() {
+    let daemon = repository();
+    let commit = git(&daemon, &daemon.workspace, "rev-parse HEAD");
+    let link = format!("update-index --add --cacheinfo 160000,{},sub", commit.trim());
+    git(&daemon, &daemon.workspace, &link);
+    git(&daemon, &daemon.workspace, "commit -m submodule");
+    for (name, file) in [("submodule", "sub/new"), ("unchecked", "file")] {
+        session(&daemon, name);
+        if name == "unchecked" {
+            git(&daemon, &place(&daemon, name), "update-index --assume-unchanged file");
+        }
+        let path = daemon.write(place(&daemon, name).join(file), "work");
+
+        daemon.cxagent(&["rm", "--force", name]).exits(0);
+
+        assert_eq!(daemon.read(path), "work");
+    }
+}
+
+#[test]
+fn expiry_keeps_ignored_files() {
+    let daemon = repository();
+    daemon.write(".git/info/exclude", "out/\n");
+    session(&daemon, "results").call("session/close", json!({}));
+    session(&daemon, "empty").call("session/close", json!({}));
+    let results = daemon.write(place(&daemon, "results/out/results.csv"), "data");
+    daemon.configure(json!({"sessions": {"retentionDays": 1e-9}}));
+
+    daemon.restart();
+
+    eventually("both have expired", || {
+        !place(&daemon, "empty").exists() && daemon.log().contains("that git ignores")
+    });
+    assert_eq!(daemon.read(results), "data");
+}
+
+#[test]
 fn a_worktree_goes_with_the_last_of_its_forks() {
     let daemon = repository();
     let source = session(&daemon, "one");
     let fork = source.call("session/fork", json!({}));
 
     let kept = source.call("session/delete", json!({}));
-    assert_eq!(kept, json!({"keptWorktree": place(&daemon, "one")}));
+    let reason = "another session is in it";
+    assert_eq!(kept, json!({"keptWorktree": place(&daemon, "one"), "keptReason": reason}));
     assert_eq!(daemon.call("session/delete", json!({"sessionId": fork["id"]})), json!({}));
 
     assert!(!place(&daemon, "").exists());

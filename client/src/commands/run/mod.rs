@@ -132,11 +132,12 @@ impl Run {
     async fn start(
         &self,
         link: &mut Link,
-        session: Session,
+        mut session: Session,
         mut prompt: Prompt,
         dialog: &mut Dialog,
         watchdog: &Watchdog,
     ) -> Result<Started> {
+        turn::note_overrides(&mut session, prompt.overrides.as_ref());
         let events = turn::watch(link, &session, self.detach).await?;
         prompt.session_id = session.id.clone();
         prompt.scripted = session.kind.is_some().then_some(true);

@@ -13,7 +13,7 @@ use crate::daemon::{Daemon, Link};
 use crate::exit::Exit;
 use crate::flags::TurnFlags;
 use crate::output::{self, DIM, Line, Table};
-use crate::turn::{Dialog, ViewFlags, Watchdog, Workflow, parse_seconds};
+use crate::turn::{Dialog, ViewFlags, Watchdog, Workflow, note_overrides, parse_seconds};
 use crate::{input, render};
 
 const EXAMPLES: &str = "\
@@ -159,13 +159,15 @@ impl Start {
         let (Named { name, args }, env) = (self.workflow, link.environment());
         // A session of its own has no conversation that waits for the result.
         let is_one_off = self.venue.session.is_none();
+        let given = overrides.clone();
         let (overrides, hand_over) = (Some(overrides), Some(!is_one_off));
         let request = |session_id| {
             build!(StartWorkflow { session_id, name, args, overrides, env, hand_over })
         };
 
         watchdog.expect_turn();
-        let (session, run) = self.venue.call(&mut link, &flags, request).await?;
+        let (mut session, run) = self.venue.call(&mut link, &flags, request).await?;
+        note_overrides(&mut session, Some(&given));
         if self.detach {
             match flags.json {
                 true => {
@@ -191,7 +193,8 @@ impl Resume {
         let mut overrides = self.turn_flags.over(Settings::default())?;
         overrides.on_ask.get_or_insert(dialog.usual_policy(false));
         let mut link = daemon.connect().await?;
-        let session = link.session(&self.which.session).await?;
+        let mut session = link.session(&self.which.session).await?;
+        note_overrides(&mut session, Some(&overrides));
         let request = build!(ResumeWorkflow {
             session_id: session.id.clone(),
             run_id: self.which.run,

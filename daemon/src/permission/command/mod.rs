@@ -116,11 +116,8 @@ impl Command {
         command
     }
 
-    /// Whether it runs git, and only to read.
-    pub fn reads_with_git(&self) -> bool {
-        let is_git = |step: &&Step| step.part.argv.first().is_some_and(|program| program == "git");
-        let mut git = self.steps.iter().filter(is_git).peekable();
-        self.unclear.is_none() && git.peek().is_some() && git.all(|step| step.only_reads)
+    pub fn git_steps(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().filter(|step| step.part.argv.first().is_some_and(|name| name == "git"))
     }
 }
 

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use cxagent_protocol::{Approver, SandboxMode};
+use cxagent_protocol::{Approver, OnAsk, SandboxMode};
 
 use super::{Doubt, Finding, Needs, Verdict, conclude, denied_by, file, guarded, only_reads};
 use crate::permission::boundary::{Boundary, Place};
 use crate::permission::command::{Command, Named, Step, Usage, programs};
 use crate::permission::rule::{CommandPattern, Pattern, READ_FILE, RUN_SHELL, WRITE_FILE};
 use crate::permission::{Grant, Rule};
-use crate::process::GIT_PRELUDE;
+use crate::process::GitWrapper;
 
 /// A glob can name thousands of paths, which nobody reads in an ask.
 const MAX_PATHS: usize = 20;
@@ -32,14 +32,24 @@ pub fn decide(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> 
             mode => mode == SandboxMode::Always,
         };
         let is_sandboxed = is_sandboxed && policy.has_sandbox && !outside_sandbox;
-        let for_git = if command.reads_with_git() { GIT_PRELUDE } else { "" };
+        let for_git = git_prelude(command, policy.trusted, is_sandboxed);
         Grant {
             sandbox: is_sandboxed.then(|| boundary.sandbox(is_read_only(boundary, command))),
-            prelude: command.prelude_for_secrets(&policy.cwd) + for_git,
+            can_ask_to_leave: policy.on_ask == OnAsk::Wait && !policy.read_only,
+            prelude: command.prelude_for_secrets(&policy.cwd) + for_git.as_str(),
             ..Grant::plain(by)
         }
     };
     conclude(policy, examine(boundary, command, outside_sandbox), grant)
+}
+
+/// Covers every git call that can pass without an approval of its own.
+fn git_prelude(command: &Command, trusted: bool, sandboxed: bool) -> String {
+    let reads = command.git_steps().any(|step| step.only_reads);
+    let mixed = command.git_steps().any(|step| !step.only_reads);
+    // Without trust, each step of a command that writes has been approved.
+    let applies = command.unclear.is_none() && reads && (trusted || !mixed);
+    if applies { GitWrapper { trusted, mixed, sandboxed }.script() } else { String::new() }
 }
 
 fn examine(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> Finding {

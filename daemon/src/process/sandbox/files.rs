@@ -11,6 +11,9 @@ use landlock::{
 use super::Sandbox;
 
 const SINKS: [&str; 3] = ["/dev/null", "/dev/zero", "/dev/full"];
+/// All that can be read in `/dev`, which also has the user's terminals, keyboard and disks.
+/// `/dev/tty` leads nowhere, because a command has no controlling terminal.
+const READABLE_DEVICES: [&str; 4] = ["/dev/random", "/dev/urandom", "/dev/tty", "/dev/shm"];
 
 pub fn restrict(sandbox: &Sandbox, abi: ABI) -> anyhow::Result<()> {
     ensure!(abi != ABI::Unsupported, "this kernel doesn't have it");
@@ -20,9 +23,16 @@ pub fn restrict(sandbox: &Sandbox, abi: ABI) -> anyhow::Result<()> {
         ruleset = ruleset.scope(scopes)?;
     }
 
-    let mut readable = without_hidden(Path::new("/"), &sandbox.hidden);
+    let mut hidden: Vec<_> = sandbox.hidden.iter().map(PathBuf::as_path).collect();
+    if !sandbox.writable.iter().any(|folder| folder == Path::new("/dev")) {
+        hidden.push(Path::new("/dev"));
+    }
+    let mut readable = without_hidden(Path::new("/"), &hidden);
     readable.extend_from_slice(&sandbox.readable);
-    let writable = sandbox.writable.iter().flat_map(|root| without_hidden(root, &sandbox.hidden));
+    for device in READABLE_DEVICES {
+        readable.extend(without_hidden(Path::new(device), &hidden));
+    }
+    let writable = sandbox.writable.iter().flat_map(|root| without_hidden(root, &hidden));
     // A device node would give a way to the disk behind the rules.
     let write = AccessFs::from_all(abi) & !(AccessFs::MakeBlock | AccessFs::MakeChar);
     let status = ruleset
@@ -37,17 +47,18 @@ pub fn restrict(sandbox: &Sandbox, abi: ABI) -> anyhow::Result<()> {
 }
 
 /// The largest trees that cover `root` and leave out what is hidden, since Landlock can only grant.
-fn without_hidden(root: &Path, hidden: &[PathBuf]) -> Vec<PathBuf> {
-    if hidden.iter().any(|path| path == root) {
+fn without_hidden(root: &Path, hidden: &[&Path]) -> Vec<PathBuf> {
+    let hidden: Vec<_> = hidden.iter().copied().filter(|path| path.starts_with(root)).collect();
+    if hidden.contains(&root) {
         return Vec::new();
     }
-    if !hidden.iter().any(|path| path.starts_with(root)) {
+    if hidden.is_empty() {
         return vec![root.to_owned()];
     }
     // What can't be listed is not granted. Nor is a link, whose rule would apply to its target.
     let entries = root.read_dir().into_iter().flatten().flatten();
     entries
         .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()))
-        .flat_map(|entry| without_hidden(&entry.path(), hidden))
+        .flat_map(|entry| without_hidden(&entry.path(), &hidden))
         .collect()
 }

@@ -1,12 +1,13 @@
 //! The kernel sandbox: Landlock for files, seccomp for sockets.
 
+mod credentials;
 mod files;
 mod sockets;
 mod support;
 #[cfg(test)]
 mod tests;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use landlock::ABI;
@@ -15,12 +16,14 @@ use serde::{Deserialize, Serialize};
 
 pub use support::{Support, support};
 
+use super::Env;
+
 /// What one command may reach. Paths are real ones.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sandbox {
     /// The only folders in which it can write.
     pub writable: Vec<PathBuf>,
-    /// What it can neither read nor connect to: the config and state directories, and the socket.
+    /// What it can neither read nor connect to, such as the state directory and the socket.
     pub hidden: Vec<PathBuf>,
     /// Folders that it can read although they lie in a hidden one.
     pub readable: Vec<PathBuf>,
@@ -28,6 +31,17 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
+    /// Hides the user's credential stores, except one in which the user has put the command to work.
+    pub fn hide_credentials(&mut self, env: &Env, working_directory: &Path) {
+        for store in credentials::stores(env) {
+            let is_opened = working_directory.starts_with(&store)
+                || self.writable.iter().any(|folder| folder.starts_with(&store));
+            if !is_opened {
+                self.hidden.push(store);
+            }
+        }
+    }
+
     /// Restricts the calling thread, and all that it then spawns, for good.
     pub fn enforce(&self) -> anyhow::Result<()> {
         self.enforce_with(support::landlock_abi())

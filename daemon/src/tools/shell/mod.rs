@@ -1,5 +1,6 @@
 //! `run_shell`.
 
+mod advice;
 mod transcript;
 
 use std::os::unix::process::ExitStatusExt;
@@ -35,8 +36,11 @@ pub const TOOL: BuiltIn = BuiltIn {
     prepare,
 };
 
-/// Linux takes no longer argument.
-const MAX_COMMAND: usize = 128 * 1024 - 1;
+/// The shell gets the command in a variable, and Linux limits one to 128 KiB with its name.
+const MAX_COMMAND_BYTES: usize = 127 * 1024;
+/// The command is not among the shell's arguments, where its own `pgrep -f` or `pkill -f` would
+/// find it. The space keeps `eval` from reading a leading `-` as an option.
+const BOOTSTRAP: &str = r#"_p=$_CX_P _c=$_CX_C; unset _CX_P _CX_C; eval "$_p"; eval " $_c""#;
 /// What ends this soon after the shell, as a process substitution does, makes no job.
 const STRAGGLERS: Duration = Duration::from_millis(100);
 
@@ -58,16 +62,13 @@ const UNATTENDED: [(&str, &str); 13] = [
     ("SSH_ASKPASS_REQUIRE", "never"),
 ];
 
-const SANDBOX_NOTE: &str = "[It ran in a sandbox, which limits writes and the network. If that is \
-    why it failed, you can ask again with outside_sandbox set to true.]";
-
 fn prepare(arguments: &Arguments, workspace: &Workspace) -> Prepared {
     let command = arguments.text("command");
     if command.trim().is_empty() {
         return Err("`command` is empty. Give a command line, such as `ls -l`.".into());
     }
-    if command.len() > MAX_COMMAND || command.contains('\0') {
-        return Err("A command must be under 128 KiB, with no NUL. Put it in a script.".into());
+    if command.len() > MAX_COMMAND_BYTES || command.contains('\0') {
+        return Err("A command must be at most 127 KiB, with no NUL. Put it in a script.".into());
     }
     let seconds = arguments.count("timeout_seconds");
     Ok(Box::new(RunShell {
@@ -129,10 +130,14 @@ impl RunShell {
             Ok(_) if transcript.is_empty() => "[exit code 0, no output]".into(),
             Ok(_) => String::new(),
         };
-        if is_error && call.grant.sandbox.is_some() && !call.cancel.is_cancelled() {
-            footer = format!("{footer}\n{SANDBOX_NOTE}");
-        }
         let spool = transcript.spool();
+        if is_error && call.grant.sandbox.is_some() && !call.cancel.is_cancelled() {
+            let can_ask = call.grant.can_ask_to_leave;
+            let note = spool.lock().parts().iter().find_map(|it| advice::sandbox_note(it, can_ask));
+            if let Some(note) = note {
+                footer = format!("{footer}\n{note}");
+            }
+        }
         if left_running {
             let job = self.make_job(tree, transcript, workspace).await;
             footer = format!("{footer}\n[What it left running is now {job}]");
@@ -147,12 +152,17 @@ impl RunShell {
         // The gate takes `cd sub` to mean `./sub`.
         let env = UNATTENDED.iter().fold(workspace.env.clone(), set).with("CDPATH", "");
         let mut argv = shell(&env);
-        argv.extend(["-c".into(), "--".into(), format!("{}{}", call.grant.prelude, self.command)]);
+        argv.extend(["-c".into(), BOOTSTRAP.into()]);
+        let env = env.with("_CX_P", &call.grant.prelude).with("_CX_C", &self.command);
+        let mut sandbox = call.grant.sandbox.clone();
+        if let Some(sandbox) = &mut sandbox {
+            sandbox.hide_credentials(&workspace.env, &workspace.cwd);
+        }
         // One pipe for both streams keeps their order.
         let (pipe, child_end) = OutputPipe::new()?;
         let launch = Launch {
             cwd: Some(self.folder.real.clone()),
-            sandbox: call.grant.sandbox.clone(),
+            sandbox,
             acts_for_agent: true,
             stdout: child_end.try_clone()?.into(),
             stderr: child_end.into(),

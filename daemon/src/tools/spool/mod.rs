@@ -52,6 +52,11 @@ impl Spool {
         &self.path
     }
 
+    /// The start and the end of the text, which are all that is kept.
+    pub fn parts(&self) -> [&str; 2] {
+        [&self.head, &self.tail]
+    }
+
     pub fn push(&mut self, text: &str) {
         let room = if self.tail.is_empty() { KEPT - self.head.len() } else { 0 };
         let (head, tail) = text.split_at(text.floor_char_boundary(room));
