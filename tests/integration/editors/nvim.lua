@@ -171,6 +171,11 @@ function scenarios.reconnects()
   expect(transcript, "After the stop.")
 end
 
+function scenarios.returns()
+  vim.cmd("Cxagent Go on")
+  expect(transcript, "In the editor.")
+end
+
 function scenarios.commands()
   vim.cmd("CxagentNew first")
   vim.cmd("Cxagent /help")

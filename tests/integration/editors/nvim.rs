@@ -135,3 +135,18 @@ fn it_protects_every_modified_buffer_and_tells_of_lifted_guards() {
     }
     assert_lacks(daemon.model.last_request().all_text(), "in the buffer");
 }
+
+#[test]
+#[ignore = "needs nvim"]
+fn it_takes_neither_a_script_s_session_nor_a_newer_empty_one() {
+    let daemon = Daemon::start();
+    daemon.model.script([say("Mine."), say("A script's."), say("In the editor.")]);
+    let mine = daemon.session();
+    mine.run("First");
+    daemon.cxagent(&["run", "--session", "nightly", "check"]).exits(0);
+    daemon.session();
+
+    nvim(&daemon, "returns").finish().exits(0);
+
+    assert_eq!(mine.events("turn.started").len(), 2);
+}

@@ -74,18 +74,31 @@ local function sessions_here()
   return call("session/list", { cwd = vim.fn.getcwd() }).sessions
 end
 
---- The session in use, else this folder's newest that isn't closed, else a new one.
+--- This folder's newest open session that is no script's. One with a prompt goes before an empty one.
+local function last_worked_in()
+  local empty, cursor
+  repeat
+    local page = call("session/list", { cwd = vim.fn.getcwd(), cursor = cursor })
+    for _, listed in ipairs(page.sessions) do
+      if listed.status ~= "closed" and not listed.kind then
+        if listed.title ~= "" then
+          return listed
+        end
+        empty = empty or listed
+      end
+    end
+    cursor = page.nextCursor
+  until not cursor
+  return empty
+end
+
+--- The session in use, else the one that was last worked in here, else a new one.
 local function session()
   if current and not current.has_left then
     current.transcript:show()
     return current
   end
-  for _, listed in ipairs(sessions_here()) do
-    if listed.status ~= "closed" then
-      return go_to(listed)
-    end
-  end
-  return go_to(create())
+  return go_to(last_worked_in() or create())
 end
 
 --- The lines of the range. Without one, the whole buffer if the file on disk doesn't have its text.
@@ -188,7 +201,11 @@ function actions.attach(given)
     vim.ui.select(sessions, {
       prompt = "Session",
       format_item = function(listed)
-        return ("%s  %s  %s"):format(listed.name or listed.id:sub(1, 8), listed.status, listed.title)
+        local status = listed.status
+        if listed.lastOutcome and not listed.turnId then
+          status = status .. ", " .. listed.lastOutcome
+        end
+        return ("%s  %s  %s"):format(listed.name or listed.id:sub(1, 8), status, listed.title)
       end,
     }, done)
   end)
