@@ -15,7 +15,7 @@ use serde_json::value::to_raw_value;
 use tokio_util::sync::CancellationToken;
 
 use super::table::Table;
-use crate::service::{Error, Service, hold_order};
+use crate::service::{Error, Service};
 use crate::{commands, script};
 
 /// All that an agent's own commands may call. These change nothing.
@@ -97,6 +97,7 @@ pub fn all(service: Arc<Service>, closing: CancellationToken) -> anyhow::Result<
         get_docs,
         search_docs,
 
+        create,
         get,
         list,
         configure,
@@ -139,7 +140,6 @@ pub fn all(service: Arc<Service>, closing: CancellationToken) -> anyhow::Result<
     table.call(script::plugin::cancel_commands)?;
     add_those_that_know_the_peer(&mut table)?;
     add_subscriptions(&mut table)?;
-    add_create(&mut table)?;
     add_initialize(&mut table)?;
     Ok(table.module.into())
 }
@@ -166,25 +166,6 @@ fn add_those_that_know_the_peer(table: &mut Table) -> anyhow::Result<()> {
     }
     serve_while_connected!(wait, doctor, apply_setup);
     serve_while_connected!(call_mcp_tool, wait_for_mcp_login);
-    Ok(())
-}
-
-fn add_create(table: &mut Table) -> anyhow::Result<()> {
-    // Making a worktree takes up a thread, so the others wait here, where they need none.
-    let one_at_a_time = Arc::new(tokio::sync::Mutex::new(()));
-    table.call(move |service, request: CreateSession| {
-        let one_at_a_time = one_at_a_time.clone();
-        async move {
-            if request.worktree != Some(true) {
-                return service.create(request).await;
-            }
-            let creating = async {
-                let _only = one_at_a_time.lock().await;
-                service.create(request).await
-            };
-            hold_order(creating).await
-        }
-    })?;
     Ok(())
 }
 

@@ -91,8 +91,3 @@ impl Service {
         })
     }
 }
-
-/// Does all of `work` within one poll, so its request belongs in [`hold_order`].
-pub fn in_order<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(work))
-}

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use super::mcp::OwnServers;
 use super::settings::{keep_chosen_delegation, shown_settings};
 use super::strictness::stricter_settings;
-use super::{Error, Result, Service, in_order, retention};
+use super::{Error, Result, Service, hold_order, retention};
 use crate::permission::real_path;
 use crate::session::{self, Doomed, Handle, Origin, new_id};
 
@@ -24,7 +24,7 @@ impl Service {
         let id = new_id();
         let origin = Origin { id: id.clone(), cwd: request.cwd.clone(), ..Origin::default() };
         let session = match request.worktree {
-            Some(true) => in_order(self.create_in_worktree(origin, &request))?,
+            Some(true) => hold_order(self.create_in_worktree(origin, &request)).await?,
             _ => self.find_or_make(origin, &request)?,
         };
         let is_new = *session.id == *id;
