@@ -61,7 +61,7 @@ fn the_advice_for_a_queued_turn_takes_up_that_turn() {
     daemon.cxagent(&["daemon", "stop"]).exits(0);
 
     let said = queued.finish().exits(1).stderr;
-    shell(&daemon, said.split('`').nth(1).unwrap()).exits(0);
+    shell(&daemon, said.rsplit('`').nth(1).unwrap()).exits(0);
 
     assert_contains(daemon.model.last_request().last_text(), "second");
 }

@@ -17,9 +17,10 @@ fn a_subscription_beyond_the_head_is_refused() {
 #[test]
 fn trust_is_reported_once_to_the_sessions_that_it_changes() {
     let daemon = Daemon::start();
-    let unloaded = daemon.session();
+    let unloaded = daemon.session_with(json!({}));
     daemon.restart();
-    let (session, fixed) = (daemon.session(), daemon.session_with(json!({"trust": false})));
+    let session = daemon.session_with(json!({}));
+    let fixed = daemon.session_with(json!({"trust": false}));
     let before = session.get();
     let mut all = daemon.connect().subscribe("daemon/subscribe", json!({}));
 
@@ -52,9 +53,9 @@ fn the_log_has_the_delegation_that_tools_bring_about() {
     assert_eq!(fork.log()[0]["delegation"], "single");
     assert_eq!(fork.call("session/configure", json!({"tools": ["all"]}))["delegation"], "fan-out");
 
-    daemon.configure(json!({"tools": ["-agent"]}));
+    daemon.configure(json!({"llmAgent": {"tools": ["-agent"]}}));
     let following = daemon.session_with(json!({}));
-    daemon.configure(json!({"tools": null}));
+    daemon.configure(json!({"llmAgent": {"tools": null}}));
     following.run("Go.");
     let told = following.log().into_iter().filter_map(|event| event.get("delegation").cloned());
     assert_eq!(Vec::from_iter(told), ["single", "fan-out"]);
