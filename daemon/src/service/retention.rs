@@ -54,7 +54,7 @@ impl Service {
                 }
             }
             if !expired.is_empty() {
-                self.erase(&expired).await?;
+                self.erase(&expired, false).await?;
             }
             tokio::task::yield_now().await;
         }

@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 use super::mcp::OwnServers;
 use super::settings::{keep_chosen_delegation, shown_settings};
 use super::strictness::stricter_settings;
+use super::worktrees::Kept;
 use super::{Error, Result, Service, hold_order, retention};
 use crate::permission::real_path;
 use crate::session::{self, Doomed, Handle, Origin, new_id};
@@ -191,7 +192,8 @@ impl Service {
         {
             return Err(error);
         }
-        Ok(build!(Deleted { kept_worktree: self.erase(&[doomed]).await?.pop() }))
+        let kept = self.erase(&[doomed], request.force == Some(true)).await?.pop();
+        Ok(kept.map(Deleted::from).unwrap_or_default())
     }
 
     async fn shut(self: &Arc<Self>, session: &Handle) -> Result<Done> {
@@ -217,7 +219,7 @@ impl Service {
     }
 
     /// Gives the worktrees that stay.
-    pub(super) async fn erase(&self, doomed: &[Doomed<'_>]) -> Result<Vec<PathBuf>> {
+    pub(super) async fn erase(&self, doomed: &[Doomed<'_>], force: bool) -> Result<Vec<Kept>> {
         let mut worktrees = Vec::new();
         for Doomed { id, .. } in doomed {
             // A damaged session is deleted all the same.
@@ -226,7 +228,7 @@ impl Service {
         let ids: Vec<&str> = doomed.iter().map(|doomed| &*doomed.id).collect();
         self.forget_prompts(&ids).await?;
         self.sessions.delete(doomed).await?;
-        let kept = self.release_worktrees(worktrees).await;
+        let kept = self.release_worktrees(worktrees, force).await;
         for dir in doomed.iter().map(|doomed| self.host.log_dir(&doomed.id, None)) {
             if let Err(error) = tokio::fs::remove_dir_all(&dir).await
                 && error.kind() != ErrorKind::NotFound

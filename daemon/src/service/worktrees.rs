@@ -70,15 +70,15 @@ impl Service {
     }
 
     /// For the worktrees of deleted sessions. Gives those that stay.
-    pub(super) async fn release_worktrees(&self, worktrees: Vec<Worktree>) -> Vec<PathBuf> {
+    pub(super) async fn release_worktrees(
+        &self,
+        worktrees: Vec<Worktree>,
+        force: bool,
+    ) -> Vec<Kept> {
         let mut kept = Vec::new();
         for worktree in worktrees {
             let _working = self.worktree_work.lock().await;
-            kept.extend(
-                self.release_worktree(&worktree, &Env::of_requester(), false)
-                    .await
-                    .map(|it| it.path),
-            );
+            kept.extend(self.release_worktree(&worktree, &Env::of_requester(), force).await);
         }
         kept
     }
