@@ -3,7 +3,9 @@
 use crate::support::*;
 
 fn start_daemon() -> Daemon {
-    Daemon::prepare().with_env("WHO", "daemon").started()
+    let daemon = Daemon::prepare();
+    daemon.launch_with(daemon.command(env!("CARGO_BIN_EXE_cxagentd")).env("WHO", "daemon"));
+    daemon
 }
 
 fn env(who: &str) -> Value {
@@ -78,7 +80,8 @@ fn only_the_path_is_stored_and_the_loss_of_the_rest_is_announced() {
     let secret = env("a-secret-in-the-environment");
     session.call("session/configure", secret.clone());
 
-    daemon.crash_and_restart();
+    daemon.kill();
+    daemon.launch_with(daemon.command(env!("CARGO_BIN_EXE_cxagentd")).env("WHO", "daemon"));
 
     assert_eq!(value_of("WHO", &session, env("own")), "own");
     assert!(session.events("notice").is_empty());

@@ -1,6 +1,6 @@
 //! A real `cxagentd`, with a home, a config, a workspace and a scripted model of its own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,6 +14,15 @@ use tempfile::TempDir;
 
 use super::*;
 
+const METHODS_THAT_START_WORK: [&str; 6] = [
+    "automation/arm",
+    "session/command",
+    "session/continue",
+    "session/prompt",
+    "workflow/resume",
+    "workflow/start",
+];
+
 /// Dropping it ends the daemon, whoever started it, and shows its log if the test failed.
 pub struct Daemon {
     /// Serves the provider instance `test`, which is the default one.
@@ -25,6 +34,8 @@ pub struct Daemon {
     pub paths: Paths,
     config: Mutex<Value>,
     env: BTreeMap<String, OsString>,
+    /// The ids of the sessions that were given an `env`.
+    sessions_with_env: Mutex<BTreeSet<String>>,
     process: Mutex<Option<Program>>,
     _folder: TempDir,
 }
@@ -64,6 +75,7 @@ impl Daemon {
             root,
             config: Mutex::default(),
             env,
+            sessions_with_env: Mutex::default(),
             process: Mutex::default(),
             _folder: folder,
         };
@@ -231,9 +243,29 @@ impl Daemon {
     }
 
     /// Calls a method that must succeed, on a new connection.
+    ///
+    /// Work for which neither the call nor its session has an `env` is sent the fixture's. It would
+    /// otherwise get that of this process, with the real `HOME`.
     #[track_caller]
-    pub fn call(&self, method: &str, params: Value) -> Value {
-        self.connect().call(method, params)
+    pub fn call(&self, method: &str, mut params: Value) -> Value {
+        let sends_env = params["env"].is_object();
+        let session_id = params["sessionId"].as_str().unwrap_or_default();
+        let session_has_env = self.sessions_with_env.lock().contains(session_id);
+        if METHODS_THAT_START_WORK.contains(&method) && !sends_env && !session_has_env {
+            for (name, value) in &self.env {
+                params["env"][name] = json!(value.to_string_lossy());
+            }
+        }
+        let result = self.connect().call(method, params);
+        let gives_env = match method {
+            "session/create" | "session/configure" => sends_env,
+            "session/fork" => session_has_env,
+            _ => false,
+        };
+        if gives_env {
+            self.sessions_with_env.lock().insert(result["id"].text().into());
+        }
+        result
     }
 
     /// Calls a method that must fail, on a new connection.

@@ -130,7 +130,7 @@ fn a_shell_sees_the_variables_of_its_session() {
     let own = daemon.session_with(json!({"trust": true, "onAsk": "allow", "env": {"A": "2"}}));
 
     assert_eq!(bash(&own, "echo $A"), "2\n");
-    assert_eq!(bash(&daemon.session(), "echo x$A"), "x\n");
+    assert_eq!(bash(&daemon.session(), "echo $A"), "1\n");
 }
 
 #[test]
