@@ -6,8 +6,8 @@ use std::time::Duration;
 use cxagent_protocol::{
     Answer, Cancel, CancelCommands, CloseSession, ConfigureSession, CreateSession, DaemonEvent,
     DeleteSession, Discover, Fork, GetDocs, GetSession, GetStatus, GetWorkflowRun, Initialize,
-    ListAsks, ListCommands, ListDocs, ListSessions, ReadEvents, Request, SearchDocs, Shutdown,
-    Subscribe, SubscribeDaemon, SubscribeSession, Wait, WaitForWorkflow,
+    ListAsks, ListCommands, ListDocs, ListSessions, ReadEvents, ReadOutput, Request, SearchDocs,
+    Shutdown, Subscribe, SubscribeDaemon, SubscribeSession, Wait, WaitForWorkflow,
 };
 use futures_util::stream;
 use jsonrpsee::core::server::{Methods, RpcModule};
@@ -32,6 +32,7 @@ pub const HARMLESS: &[&str] = &[
 /// there is room for the reply.
 pub const BULKY: &[&str] = &[
     ReadEvents::METHOD,
+    ReadOutput::METHOD,
     Wait::METHOD,
     GetSession::METHOD,
     ListSessions::METHOD,
@@ -47,6 +48,7 @@ pub const NAMING: &[&str] = &[CreateSession::METHOD, ConfigureSession::METHOD, F
 pub const PASSING: &[&str] = &[
     GetSession::METHOD,
     ReadEvents::METHOD,
+    ReadOutput::METHOD,
     <SubscribeSession as Subscribe>::METHOD,
     ListCommands::METHOD,
     Cancel::METHOD,
