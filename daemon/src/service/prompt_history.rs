@@ -1,7 +1,7 @@
 //! Takes a deleted session's prompts out of the terminals' history.
 
 use cxagent_protocol::prompt_history::PromptHistory;
-use cxagent_protocol::{Event, EventBody, ReadEvents, build, code};
+use cxagent_protocol::{Event, EventBody, code};
 use tokio::task::block_in_place;
 
 use super::{Error, Result, Service};
@@ -31,16 +31,15 @@ impl Service {
         texts: &[String],
         found: &mut Vec<String>,
     ) -> Result<()> {
-        let mut request =
-            build!(ReadEvents { session_id: id.into(), after: Some(0), skip_deltas: Some(true) });
+        let mut after = 0;
         loop {
-            let page = self.sessions.events(&request).await?;
-            if page.events.is_empty() {
+            let events = block_in_place(|| self.sessions.events_of_doomed(id, after))?;
+            if events.is_empty() {
                 return Ok(());
             }
-            for json in page.events {
+            for json in events {
                 let event: Event = serde_json::from_str(json.get()).map_err(Error::internal)?;
-                request.after = Some(event.seq);
+                after = event.seq;
                 let prompt = match event.body {
                     EventBody::UserMessage(message) => message.text,
                     EventBody::TurnQueued(queued) => queued.text,
@@ -48,7 +47,6 @@ impl Service {
                 };
                 found.extend(texts.iter().filter(|text| text.trim() == prompt.trim()).cloned());
             }
-            tokio::task::yield_now().await;
         }
     }
 }

@@ -111,6 +111,13 @@ impl Registry {
         let events = unparsed(&id, page(self.store(), key, request, head, live_from)?)?;
         Ok(build!(EventPage<Box<RawValue>> { events, head }))
     }
+
+    /// The page of events after `after`, without deltas, of a session that clients can't name any more.
+    pub fn events_of_doomed(&self, id: &str, after: u64) -> Result<Vec<Box<RawValue>>> {
+        let request = build!(ReadEvents { after: Some(after), skip_deltas: Some(true) });
+        let head = i64::MAX as u64;
+        unparsed(id, page(self.store(), self.stored(id)?.key, &request, head, None)?)
+    }
 }
 
 fn page(

@@ -163,7 +163,8 @@ function scenarios.reconnects()
   reach("attached")
   expect(transcript, "After the crash.\n\n")
   local gone = "_The daemon is gone. Waiting for it; a prompt starts it._\n\n"
-  equal(transcript(), "> First\n\n" .. gone .. "So far\n\n_Turn interrupted_\n\n> Second\n\nAfter the crash.\n\n")
+  local first = "_From here on: allows every ask_\n\n> First\n\n"
+  equal(transcript(), first .. gone .. "So far\n\n_Turn interrupted_\n\n> Second\n\nAfter the crash.\n\n")
   reach("caught up")
 
   expect(transcript, "After the crash.\n\n" .. gone)
