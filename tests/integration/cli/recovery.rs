@@ -56,7 +56,8 @@ fn the_advice_for_a_queued_turn_takes_up_that_turn() {
     daemon.model.script([Reply::chat().hang(), say("Done.")]);
     let session = detach(&daemon, &["first"]);
     daemon.model.request(0);
-    let mut queued = daemon.spawn_cxagent(&["run", "--resume", &session.id, "second"]);
+    let mut queued =
+        daemon.spawn_cxagent(&["run", "--no-stdin", "--resume", &session.id, "second"]);
     queued.until_stderr("Queued");
     daemon.cxagent(&["daemon", "stop"]).exits(0);
 
