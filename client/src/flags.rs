@@ -6,7 +6,7 @@ use std::str::FromStr;
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use cxagent_protocol::{
-    CreateSession, Delegation, EditMode, OnAsk, SandboxMode, SandboxSettings, Settings, build,
+    CreateSession, Delegation, EditMode, OnAsk, SandboxMode, SandboxSettings, Settings,
 };
 
 use crate::input;
@@ -35,12 +35,20 @@ impl SessionFlags {
     /// All of the request but its environment.
     pub fn create(&self, cwd: PathBuf, name: Option<String>) -> CreateSession {
         let worktree = self.worktree.then_some(true);
-        build!(CreateSession { cwd, name, worktree, settings: self.settings() })
+        CreateSession {
+            cwd,
+            name,
+            worktree,
+            settings: self.settings(),
+            env: None,
+            kind: None,
+            mcp: None,
+        }
     }
 
     pub fn settings(&self) -> Settings {
         let provider = if self.mock { Some("mock".into()) } else { self.model.clone() };
-        build!(Settings { provider, delegation: self.mode, edits: self.edits })
+        Settings { provider, delegation: self.mode, edits: self.edits, ..Default::default() }
     }
 }
 
@@ -86,7 +94,7 @@ impl TurnFlags {
             .map(|folders| folders.iter().map(|folder| input::absolute(folder)).collect())
             .transpose()?;
         let network = self.network.then_some(true);
-        let sandbox = build!(SandboxSettings { mode: self.sandbox, writable, network });
+        let sandbox = SandboxSettings { mode: self.sandbox, writable, network };
         settings.sandbox = Some(sandbox).filter(|sandbox| *sandbox != SandboxSettings::default());
         settings.tools = self.tools.as_ref().map(|terms| {
             terms

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use cxagent_protocol::{Attachment, FileAttachment, MAX_LINE_BYTES, build};
+use cxagent_protocol::{Attachment, FileAttachment, MAX_LINE_BYTES};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
 use serde_json::Value;
@@ -25,9 +25,10 @@ const FIRST_INPUT_SECONDS: u16 = 3;
 /// Reads a file or stdin.
 pub fn text(path: &Path) -> Result<String> {
     let text = encoding_rs::UTF_8.decode(&bytes(path)?).0.into_owned();
-    match text.contains('\0') {
-        true => Err(Exit::Usage.because(format!("{} is binary, not text", name(path)))),
-        false => Ok(text),
+    if text.contains('\0') {
+        Err(Exit::Usage.because(format!("{} is binary, not text", name(path))))
+    } else {
+        Ok(text)
     }
 }
 
@@ -37,7 +38,7 @@ pub fn attachment(path: &Path, daemon: &Daemon) -> Result<Attachment> {
     let content = (daemon.is_remote() || file.is_none()).then(|| bytes(path)).transpose()?;
     let data = content.map(|content| BASE64_STANDARD.encode(content));
     let path = file.map_or_else(|| Ok(name(path).into()), |file| absolute(&file))?;
-    Ok(Attachment::File(build!(FileAttachment { path, data })))
+    Ok(Attachment::File(FileAttachment { path, data }))
 }
 
 /// What is piped or redirected to stdin, though no argument asks for it. Many programs leave their
@@ -60,7 +61,7 @@ pub fn piped() -> Result<Option<Attachment>> {
         return Ok(None);
     }
     let data = Some(BASE64_STANDARD.encode(content));
-    Ok(Some(Attachment::File(build!(FileAttachment { path: name(STDIN.as_ref()).into(), data }))))
+    Ok(Some(Attachment::File(FileAttachment { path: name(STDIN.as_ref()).into(), data })))
 }
 
 /// Whether stdin has input, or has ended, within the time for the first input.

@@ -1,7 +1,7 @@
 //! Puts back what was cut out of a call's output to fit it into the model's context.
 
 use cxagent_protocol::client::Error;
-use cxagent_protocol::{Event, EventBody, ReadOutput, SavedOutput, build};
+use cxagent_protocol::{Event, EventBody, ReadOutput, SavedOutput};
 
 /// Part of the note that the daemon leaves at the cut.
 const CUT_NOTE: &str = " bytes are not shown. ";
@@ -16,8 +16,7 @@ pub async fn restore(
 ) -> Result<(), Error> {
     let EventBody::ToolFinished(finished) = &mut event.body else { return Ok(()) };
     let Some((_, note_and_tail)) = finished.output.split_once(CUT_NOTE) else { return Ok(()) };
-    let request =
-        build!(ReadOutput { session_id: session_id.into(), call_id: finished.call_id.clone() });
+    let request = ReadOutput { session_id: session_id.into(), call_id: finished.call_id.clone() };
     if let Some(saved) = read(request).await?.text {
         let (_, tail) = note_and_tail.split_once('\n').unwrap_or_default();
         finished.output = with_footer(&saved, tail);

@@ -1,12 +1,12 @@
 //! What must hold for any input to our parsers. The targets in `.fuzz/` call these.
 
 use bytes::Bytes;
+use cxagent_core::config::selection::{check_term, offers};
+use cxagent_permission::{CommandPattern, Rule};
+use cxagent_provider::{Format, read_reply};
 use futures_util::{FutureExt, stream};
 
-use crate::config::selection::{check_term, offers};
-use crate::permission::{CommandPattern, Rule};
-use crate::provider::{Format, read_reply};
-use crate::skills::Document;
+use crate::features::skills::Document;
 
 /// How the network cuts a body changes nothing.
 pub fn stream(body: &[u8]) {

@@ -1,22 +1,17 @@
-//! The cxagent daemon. `docs/architecture.md` describes its layers.
+//! The cxagent daemon. `docs/architecture.md` describes its parts.
 
-mod agent;
 mod app;
-mod commands;
-mod config;
+mod capacity;
+mod daemon;
+mod features;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
-mod mcp;
-mod permission;
-mod process;
-mod provider;
+mod invocation;
+mod lifecycle;
+mod order;
+mod params;
 mod rpc;
-mod script;
-mod service;
-mod session;
-mod skills;
-mod store;
-mod subagent;
-mod tools;
+mod slash;
+mod toolset;
 
-pub use app::main;
+pub use self::app::main;

@@ -73,7 +73,7 @@ pub struct ToolInfo {
 
 /// What keeps a tool from a model.
 #[apply(word)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum Withholder {
     /// The key `llmAgent.tools`.
     #[default]

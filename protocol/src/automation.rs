@@ -102,7 +102,7 @@ pub struct Firing {
 }
 
 #[apply(word)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum FiringOutcome {
     #[default]
     Completed,

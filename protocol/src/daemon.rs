@@ -91,7 +91,7 @@ pub struct SubscribeDaemon {}
 /// A client that reads slowly gets only the newest state of each session.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "kebab-case")]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum DaemonEvent {
     Changed(SessionChanged),
     Deleted(SessionDeleted),

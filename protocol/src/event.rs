@@ -31,7 +31,7 @@ macro_rules! event_types {
     ($($wire:literal => $name:ident,)*) => {
         #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
         #[serde(tag = "type")]
-        #[non_exhaustive]
+        #[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
         pub enum EventBody {
             $(#[serde(rename = $wire)] $name($name),)*
             /// A type from a later version.
@@ -189,7 +189,7 @@ pub struct ToolStarted {
 }
 
 #[apply(word)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum Approver {
     /// The call needs no approval in this folder and mode.
     #[default]
@@ -246,7 +246,7 @@ pub struct Ask {
 }
 
 #[apply(word)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum AskKind {
     #[default]
     Permission,
@@ -282,7 +282,7 @@ pub struct AskClosed {
 
 /// How an ask ended.
 #[apply(word)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum Resolution {
     Allow,
     Always,
@@ -336,7 +336,7 @@ pub struct ContextReset {
 }
 
 #[apply(word)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum ResetReason {
     #[default]
     Compacted,
@@ -378,7 +378,7 @@ pub struct TurnEnded {
 }
 
 #[apply(word)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum Outcome {
     #[default]
     Completed,
@@ -409,7 +409,7 @@ pub struct TurnError {
 }
 
 #[apply(word)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum ErrorKind {
     Auth,
     Quota,

@@ -84,7 +84,7 @@ pub struct McpServerInfo {
 }
 
 #[apply(word)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum McpStatus {
     #[default]
     Starting,

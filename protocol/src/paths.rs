@@ -12,7 +12,7 @@ const MAX_SOCKET_PATH: usize = 103;
 
 /// The places that belong to one daemon. All are absolute.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Paths {
     pub config_dir: PathBuf,
     pub state_dir: PathBuf,

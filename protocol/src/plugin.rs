@@ -48,7 +48,7 @@ impl PluginInfo {
 
 /// A moment at which a plugin can act.
 #[apply(word)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum Hook {
     #[default]
     #[serde(rename = "turn_start")]

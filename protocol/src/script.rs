@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use macro_rules_attribute::apply;
 
 #[apply(word)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum ScriptKind {
     #[default]
     Workflow,
@@ -47,7 +47,7 @@ pub struct ScriptInfo {
 
 /// Where a script is from. Each place hides the scripts of the same name in those after it.
 #[apply(word)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum ScriptPlace {
     #[default]
     Project,

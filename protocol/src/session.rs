@@ -213,7 +213,7 @@ pub struct ReadEvents {
 
 /// A page of the log. `E` can be raw JSON, for a reader that passes events on unparsed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct EventPage<E = Event> {
     pub events: Vec<E>,
     /// The `seq` of the session's newest event.

@@ -82,7 +82,7 @@ pub struct Session {
 
 /// Whom a session serves. A prompt that is not `scripted` makes any session `interactive`.
 #[apply(word)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum SessionKind {
     /// A person works in it.
     #[default]
@@ -107,7 +107,7 @@ pub struct Worktree {
 }
 
 #[apply(word)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum Status {
     #[default]
     Idle,
@@ -243,7 +243,7 @@ pub enum TodoStatus {
 /// Something that goes to the model along with a prompt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "kebab-case")]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum Attachment {
     File(FileAttachment),
     Text(TextAttachment),

@@ -48,7 +48,7 @@ pub struct SkillInfo {
 }
 
 #[apply(word)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum SkillScope {
     #[default]
     Project,
@@ -73,7 +73,7 @@ pub struct SkillDirectory {
 }
 
 #[apply(word)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum DirectoryState {
     Selected,
     /// It has skills, but another directory comes first.

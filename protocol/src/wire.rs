@@ -28,7 +28,7 @@ macro_rules! shape {
             schemars::JsonSchema,
         )]
         #[serde(rename_all = "camelCase")]
-        #[non_exhaustive]
+        #[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
         $item
     };
 }
@@ -47,7 +47,7 @@ macro_rules! params {
             schemars::JsonSchema,
         )]
         #[serde(rename_all = "camelCase", deny_unknown_fields)]
-        #[non_exhaustive]
+        #[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
         $item
     };
 }

@@ -123,7 +123,7 @@ pub struct WorkflowRun {
 }
 
 #[apply(word)]
-#[non_exhaustive]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum WorkflowStatus {
     #[default]
     Running,

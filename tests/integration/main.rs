@@ -11,7 +11,6 @@ mod context;
 mod doctor;
 mod editors;
 mod isolation;
-mod layering;
 mod lifecycle;
 mod manual;
 mod mcp;

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use cxagent_protocol::client::Error;
 use cxagent_protocol::{
     Answer, Ask, AskKind, Decision, Event, EventBody, GetFolder, Level, Resolution, Session,
-    TrustFolder, build, code,
+    TrustFolder, code,
 };
 use futures_util::future::{AbortHandle, Abortable, BoxFuture, abortable};
 use futures_util::stream::FuturesUnordered;
@@ -16,7 +16,7 @@ use futures_util::{FutureExt, StreamExt};
 use super::editor::{Pane, notice};
 use super::questions;
 use super::updates::Updates;
-use crate::daemon::Link;
+use crate::daemon::DaemonClient;
 use crate::render;
 
 const TRUST: &str = "trust";
@@ -70,7 +70,7 @@ impl Asks {
     /// Sends a request for each ask that has none yet.
     pub async fn put(
         &mut self,
-        link: &Link,
+        link: &DaemonClient,
         session: &Session,
         updates: &mut Updates,
     ) -> Result<()> {
@@ -78,7 +78,7 @@ impl Asks {
             return Ok(());
         }
         // An ask must reach the editor even if the stored trust can't be read.
-        let folder = link.call(build!(GetFolder { path: session.cwd.clone() })).await;
+        let folder = link.call(GetFolder { path: session.cwd.clone() }).await;
         let is_undecided = folder.as_ref().is_ok_and(|folder| folder.trusted.is_none())
             && session.settings.trust.is_none()
             && !session.trusted;
@@ -108,7 +108,7 @@ impl Asks {
 
 impl Verdict {
     /// Without an answer the ask stays open for the other clients.
-    pub async fn deliver(self, link: &Link, session: &Session) -> Result<()> {
+    pub async fn deliver(self, link: &DaemonClient, session: &Session) -> Result<()> {
         let (mut answer, trusts_folder) = match self {
             Self::Answered { answer, trusts_folder } => (answer, trusts_folder),
             Self::Dismissed { .. } => return Ok(()),
@@ -118,7 +118,7 @@ impl Verdict {
             }
         };
         // Trust comes first, so that the turn's next call finds it.
-        let trust = build!(TrustFolder { path: session.cwd.clone(), trusted: true });
+        let trust = TrustFolder { path: session.cwd.clone(), trusted: true };
         let trusted = if trusts_folder { link.call(trust).await.map(drop) } else { Ok(()) };
         answer.session_id = session.id.clone();
         match link.call(answer).await {
@@ -138,7 +138,7 @@ async fn put(
 ) -> Verdict {
     let answered = match ask.kind {
         AskKind::Question => (questions::put(&pane, &ask, card).await).map(|answers| {
-            answers.map(|answers| (build!(Answer { answers: Some(answers) }), false))
+            answers.map(|answers| (Answer { answers: Some(answers), ..Default::default() }, false))
         }),
         _ => permit(&pane, &ask, card, is_undecided).await,
     };
@@ -173,5 +173,5 @@ async fn permit(
     };
     let trusts_folder = choice == TRUST;
     let decision = if trusts_folder { Decision::Allow } else { choice.parse()? };
-    Ok(Some((build!(Answer { decision: Some(decision) }), trusts_folder)))
+    Ok(Some((Answer { decision: Some(decision), ..Default::default() }, trusts_folder)))
 }

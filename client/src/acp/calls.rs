@@ -76,7 +76,7 @@ impl Calls {
             .title(&ask.summary)
             .kind(ask.tool.as_deref().map(kind))
             .status(ToolCallStatus::Pending)
-            .locations(Vec::from_iter(paths.iter().map(ToolCallLocation::new)))
+            .locations(paths.iter().map(ToolCallLocation::new).collect::<Vec<_>>())
             .raw_input(ask.arguments.clone().map(Value::from));
         if let (Some(diff), [path, ..]) = (&ask.diff, paths) {
             fields = with_diff(fields, path, diff);
@@ -143,7 +143,8 @@ fn with_diff(fields: Fields, path: &Path, unified: &str) -> Fields {
     let Ok(patch) = Patch::from_str(unified) else {
         return fields.content(vec![render::fenced("diff", unified).into()]);
     };
-    let (mut old, mut new) = (Vec::new(), Vec::new());
+    let mut old = Vec::new();
+    let mut new = Vec::new();
     for hunk in patch.hunks() {
         if !old.is_empty() {
             old.push(GAP);
@@ -196,7 +197,8 @@ mod tests {
         ];
         for (unified, old, new, line) in cases {
             let card = json!(with_diff(Fields::new(), Path::new("/f"), unified));
-            let (diff, place) = (&card["content"][0], &card["locations"][0]);
+            let diff = &card["content"][0];
+            let place = &card["locations"][0];
             let found = [&diff["oldText"], &diff["newText"], &place["line"]];
             assert_eq!(found, [&json!(old), &json!(new), &json!(line)], "{unified}");
         }

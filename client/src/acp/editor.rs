@@ -53,7 +53,9 @@ impl Pane {
     }
 
     pub fn show_all(&self, updates: impl IntoIterator<Item = SessionUpdate>) {
-        updates.into_iter().for_each(|update| self.show(update));
+        for update in updates.into_iter() {
+            self.show(update);
+        }
     }
 
     /// Gives the id of the option that the person picks, or `None` if the request is dismissed.
@@ -62,7 +64,7 @@ impl Pane {
         card: acp::ToolCallUpdate,
         options: Vec<acp::PermissionOption>,
     ) -> Result<Option<String>> {
-        let offered = Vec::from_iter(options.iter().map(|option| option.option_id.clone()));
+        let offered = options.iter().map(|option| option.option_id.clone()).collect::<Vec<_>>();
         let request = acp::RequestPermissionRequest::new(self.id.clone(), card, options);
         let reply = self.editor.connection.send_request(request).block_task().await?;
         let acp::RequestPermissionOutcome::Selected(selected) = reply.outcome else {

@@ -4,12 +4,12 @@ use std::collections::VecDeque;
 
 use anyhow::Result;
 use cxagent_protocol::client::{Error, Events};
-use cxagent_protocol::{ConfigureSession, Event, EventBody, McpServers, ReadEvents, build};
+use cxagent_protocol::{ConfigureSession, Event, EventBody, McpServers, ReadEvents};
 
-use crate::daemon::{Daemon, Link};
+use crate::daemon::{Daemon, DaemonClient};
 
 pub struct Feed {
-    pub link: Link,
+    pub link: DaemonClient,
     daemon: Daemon,
     session_id: String,
     servers: McpServers,
@@ -22,8 +22,9 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub fn new(daemon: Daemon, link: Link, session_id: String, position: u64) -> Self {
-        let (servers, held) = (McpServers::new(), VecDeque::new());
+    pub fn new(daemon: Daemon, link: DaemonClient, session_id: String, position: u64) -> Self {
+        let servers = McpServers::new();
+        let held = VecDeque::new();
         Self { link, daemon, session_id, servers, events: None, held, position }
     }
 
@@ -57,15 +58,22 @@ impl Feed {
     }
 
     pub fn rewind(&mut self) {
-        (self.position, self.events) = (0, None);
+        self.position = 0;
+        self.events = None;
         self.held.clear();
     }
 
     /// The next page of the history, and whether it is the last.
     pub async fn page(&mut self) -> Result<(Vec<Event>, bool)> {
-        let (session_id, after) = (self.session_id.clone(), Some(self.position));
-        let page =
-            self.link.call(build!(ReadEvents { session_id, after, skip_deltas: Some(true) }));
+        let session_id = self.session_id.clone();
+        let after = Some(self.position);
+        let page = self.link.call(ReadEvents {
+            session_id,
+            after,
+            skip_deltas: Some(true),
+            before: None,
+            limit: None,
+        });
         let page = page.await?;
         self.position = page.events.last().map_or(self.position, |last| last.seq);
         let is_last = page.events.is_empty() || self.position >= page.head;
@@ -85,8 +93,9 @@ impl Feed {
     /// An editor without servers leaves those of another alone.
     pub async fn set_servers(&mut self, servers: McpServers) -> Result<()> {
         if !servers.is_empty() || !self.servers.is_empty() {
-            let (session_id, mcp) = (self.session_id.clone(), Some(servers.clone()));
-            self.link.call(build!(ConfigureSession { session_id, mcp })).await?;
+            let session_id = self.session_id.clone();
+            let mcp = Some(servers.clone());
+            self.link.call(ConfigureSession { session_id, mcp, ..Default::default() }).await?;
         }
         self.servers = servers;
         Ok(())

@@ -24,12 +24,12 @@ use agent_client_protocol::v1::schema::{self as acp, ClientRequest, SessionId};
 use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{Agent, Client, Error, on_receive_notification, on_receive_request};
 use anyhow::{Result, bail};
-use cxagent_protocol::{CreateSession, DeleteSession, ListSessions, Session, build};
+use cxagent_protocol::{CreateSession, DeleteSession, ListSessions, Session};
 use futures_util::future::join_all;
 use serde_json::{Value, to_value};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::daemon::{Daemon, Link};
+use crate::daemon::{Daemon, DaemonClient};
 use editor::{Editor, respond};
 use session::{Order, Thread};
 
@@ -122,7 +122,11 @@ impl<'a> Bridge<'a> {
             ListSessionsRequest(request) => Route::Bridge(to_value(self.list(request).await?)?),
             DeleteSessionRequest(request) => {
                 let session_id = request.session_id.to_string();
-                self.daemon.connect().await?.call(build!(DeleteSession { session_id })).await?;
+                self.daemon
+                    .connect()
+                    .await?
+                    .call(DeleteSession { session_id, force: None })
+                    .await?;
                 Route::Bridge(to_value(acp::DeleteSessionResponse::new())?)
             }
             NewSessionRequest(request) => self.create(request).await?,
@@ -141,8 +145,10 @@ impl<'a> Bridge<'a> {
     }
 
     async fn list(&self, request: &acp::ListSessionsRequest) -> Result<acp::ListSessionsResponse> {
-        let (cwd, cursor) = (request.cwd.clone(), request.cursor.clone());
-        let page = self.daemon.connect().await?.call(build!(ListSessions { cwd, cursor })).await?;
+        let cwd = request.cwd.clone();
+        let cursor = request.cursor.clone();
+        let page =
+            self.daemon.connect().await?.call(ListSessions { cwd, cursor, limit: None }).await?;
         let sessions = page.sessions.iter().map(|session| {
             acp::SessionInfo::new(session.id.clone(), &session.cwd)
                 .title(updates::title(session))
@@ -154,8 +160,9 @@ impl<'a> Bridge<'a> {
     async fn create(&mut self, request: &acp::NewSessionRequest) -> Result<Route> {
         let mcp = Some(servers::convert(&request.mcp_servers)?);
         let link = self.daemon.connect().await?;
-        let (cwd, env) = (request.cwd.clone(), link.environment());
-        let session = link.call(build!(CreateSession { cwd, env, mcp })).await?;
+        let cwd = request.cwd.clone();
+        let env = link.environment();
+        let session = link.call(CreateSession { cwd, env, mcp, ..Default::default() }).await?;
         self.start(session.id.clone().into(), link, session)
     }
 
@@ -168,7 +175,7 @@ impl<'a> Bridge<'a> {
         self.start(id.clone(), link, session)
     }
 
-    fn start(&mut self, id: SessionId, link: Link, session: Session) -> Result<Route> {
+    fn start(&mut self, id: SessionId, link: DaemonClient, session: Session) -> Result<Route> {
         let (sender, orders) = unbounded_channel();
         let thread = Thread::new(self.editor.pane(id.clone()), self.daemon.clone(), link, session);
         self.editor.connection.spawn(async {

@@ -3,7 +3,7 @@
 use agent_client_protocol::v1::schema::{
     self as acp, SessionConfigOption, SessionConfigOptionCategory, SessionConfigSelectOption,
 };
-use cxagent_protocol::{ConfigReport, Delegation, EditMode, Session, Settings, build};
+use cxagent_protocol::{ConfigReport, Delegation, EditMode, Session, Settings};
 
 use super::editor::invalid;
 use crate::render::lifted_guards;
@@ -58,9 +58,11 @@ pub fn parse(id: &str, value: &acp::SessionConfigOptionValue) -> Result<Settings
     };
     let unknown = |error| invalid(format!("can't set {id}: {error}"));
     Ok(match id {
-        MODE => build!(Settings { edits: Some(value.0.parse().map_err(unknown)?) }),
-        MODEL => build!(Settings { provider: Some(value.to_string()) }),
-        DELEGATION => build!(Settings { delegation: Some(value.0.parse().map_err(unknown)?) }),
+        MODE => Settings { edits: Some(value.0.parse().map_err(unknown)?), ..Default::default() },
+        MODEL => Settings { provider: Some(value.to_string()), ..Default::default() },
+        DELEGATION => {
+            Settings { delegation: Some(value.0.parse().map_err(unknown)?), ..Default::default() }
+        }
         _ => Err(invalid(format!("there is no option {id}; use {MODE}, {MODEL} or {DELEGATION}")))?,
     })
 }

@@ -35,7 +35,9 @@ impl Pending {
 
     /// Gives their turns. From now on each ends as `cancelled`, whatever becomes of its turn.
     pub fn cancel(&mut self) -> Vec<String> {
-        self.0.values_mut().for_each(|waiting| waiting.is_cancelled = true);
+        for waiting in self.0.values_mut() {
+            waiting.is_cancelled = true;
+        }
         self.0.keys().cloned().collect()
     }
 
@@ -58,7 +60,9 @@ impl Pending {
     }
 
     pub fn fail(&mut self, cause: &str) {
-        self.0.drain().for_each(|(_, waiting)| waiting.end(Err(anyhow!("{cause}"))));
+        for (_, waiting) in self.0.drain() {
+            waiting.end(Err(anyhow!("{cause}")));
+        }
     }
 }
 

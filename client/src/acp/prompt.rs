@@ -3,16 +3,15 @@
 use std::path::PathBuf;
 
 use agent_client_protocol::v1::schema::{self as acp, ContentBlock, EmbeddedResourceResource};
-use cxagent_protocol::{
-    Attachment, FileAttachment, ImageAttachment, Prompt, TextAttachment, build,
-};
+use cxagent_protocol::{Attachment, FileAttachment, ImageAttachment, Prompt, TextAttachment};
 use url::Url;
 
 use super::editor::invalid;
 
 /// Editors cut the text at each mention, so a resource leaves its name in its place.
 pub fn convert(blocks: Vec<ContentBlock>) -> Result<Prompt, acp::Error> {
-    let (mut text, mut attachments) = (String::new(), Vec::new());
+    let mut text = String::new();
+    let mut attachments = Vec::new();
     for block in blocks {
         let (words, attachment) = split(block)?;
         let is_word = |character: char| !character.is_whitespace();
@@ -22,7 +21,11 @@ pub fn convert(blocks: Vec<ContentBlock>) -> Result<Prompt, acp::Error> {
         text.push_str(&words);
         attachments.extend(attachment);
     }
-    Ok(build!(Prompt { text, attachments: Some(attachments).filter(|all| !all.is_empty()) }))
+    Ok(Prompt {
+        text,
+        attachments: Some(attachments).filter(|all| !all.is_empty()),
+        ..Default::default()
+    })
 }
 
 /// The `name` of a text that starts with `/name`.
@@ -36,20 +39,22 @@ fn split(block: ContentBlock) -> Result<(String, Option<Attachment>), acp::Error
         // It may be a folder or a huge file, so the model reads what it needs.
         ContentBlock::ResourceLink(link) => (Place::of(&link.uri).mention(), None),
         ContentBlock::Image(acp::ImageContent { mime_type: media_type, data, .. }) => {
-            (String::new(), Some(Attachment::Image(build!(ImageAttachment { media_type, data }))))
+            (String::new(), Some(Attachment::Image(ImageAttachment { media_type, data })))
         }
         ContentBlock::Resource(embedded) => match embedded.resource {
             EmbeddedResourceResource::TextResourceContents(resource) => {
                 let place = Place::of(&resource.uri);
-                let (text, path) = (resource.text, Some(place.path.clone()));
+                let text = resource.text;
+                let path = Some(place.path.clone());
                 let (start_line, end_line) = place.lines.unzip();
-                let attachment = build!(TextAttachment { text, path, start_line, end_line });
+                let attachment = TextAttachment { text, path, start_line, end_line, unsaved: None };
                 (place.mention(), Some(Attachment::Text(attachment)))
             }
             EmbeddedResourceResource::BlobResourceContents(resource) => {
                 let place = Place::of(&resource.uri);
-                let (path, data) = (place.path.clone(), Some(resource.blob));
-                (place.mention(), Some(Attachment::File(build!(FileAttachment { path, data }))))
+                let path = place.path.clone();
+                let data = Some(resource.blob);
+                (place.mention(), Some(Attachment::File(FileAttachment { path, data })))
             }
             _ => return Err(invalid("a resource must have a text or a blob")),
         },

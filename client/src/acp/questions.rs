@@ -65,13 +65,19 @@ fn add_fields(
     schema: acp::ElicitationSchema,
     (index, question): (usize, &Question),
 ) -> acp::ElicitationSchema {
-    let ([choice, words], title) = (field_names(index), question.question.as_str());
+    let [choice, words] = field_names(index);
+    let title = question.question.as_str();
     if question.options.is_empty() {
         return schema.property(words, StringPropertySchema::new().title(title), false);
     }
-    let options = Vec::from_iter(question.options.iter().map(|option| {
-        acp::EnumOption::new(&option.label, &option.label).description(option.description.clone())
-    }));
+    let options = question
+        .options
+        .iter()
+        .map(|option| {
+            acp::EnumOption::new(&option.label, &option.label)
+                .description(option.description.clone())
+        })
+        .collect::<Vec<_>>();
     let field: acp::ElicitationPropertySchema = match question.multiple {
         Some(true) => acp::MultiSelectPropertySchema::titled(options).title(title).into(),
         _ => StringPropertySchema::new().one_of(options).title(title).into(),

@@ -1,7 +1,7 @@
 //! The editor's MCP servers as a session's own.
 
 use agent_client_protocol::v1::schema as acp;
-use cxagent_protocol::{McpServer, McpServers, build};
+use cxagent_protocol::{McpServer, McpServers};
 
 use super::editor::invalid;
 
@@ -15,11 +15,11 @@ fn entry(server: acp::McpServer) -> Result<(String, McpServer), acp::Error> {
             let program = server.command.to_string_lossy().into_owned();
             let command = Some([vec![program], server.args].concat());
             let env = Some(server.env.into_iter().map(|it| (it.name, it.value)).collect());
-            Ok((server.name, build!(McpServer { command, env })))
+            Ok((server.name, McpServer { command, env, ..Default::default() }))
         }
         acp::McpServer::Http(server) => {
             let headers = Some(server.headers.into_iter().map(|it| (it.name, it.value)).collect());
-            Ok((server.name, build!(McpServer { url: Some(server.url), headers })))
+            Ok((server.name, McpServer { url: Some(server.url), headers, ..Default::default() }))
         }
         _ => Err(invalid("an MCP server must use stdio or streamable HTTP; remove the others")),
     }

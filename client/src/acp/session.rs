@@ -8,8 +8,7 @@ use anyhow::{Result, anyhow, bail};
 use cxagent_protocol::client::Error;
 use cxagent_protocol::{
     Cancel, CancelCommands, CloseSession, CommandInfo, CommandOutput, ConfigureSession, Event,
-    EventBody, GetConfig, ListCommands, McpServers, RunCommand, Session, Settings, Status, build,
-    code,
+    EventBody, GetConfig, ListCommands, McpServers, RunCommand, Session, Settings, Status, code,
 };
 use futures_util::future::{BoxFuture, OptionFuture, try_join_all};
 use serde_json::{Value, to_value};
@@ -21,7 +20,7 @@ use super::feed::Feed;
 use super::pending::{self, Pending};
 use super::updates::{self, Updates};
 use super::{options, prompt, servers};
-use crate::daemon::{Daemon, Link};
+use crate::daemon::{Daemon, DaemonClient};
 use crate::render::lifted_guards;
 
 /// How often a daemon that was stopped is looked for, since another client may start it.
@@ -68,7 +67,7 @@ enum Reply {
 
 /// What the editor asks.
 impl Thread {
-    pub fn new(pane: Pane, daemon: Daemon, link: Link, session: Session) -> Self {
+    pub fn new(pane: Pane, daemon: Daemon, link: DaemonClient, session: Session) -> Self {
         Self {
             feed: Feed::new(daemon, link, session.id.clone(), session.head),
             updates: Updates::new(session.cwd.clone()),
@@ -131,7 +130,12 @@ impl Thread {
             Ok(Reply::OfCommand { line }) => {
                 let connection = self.feed.link.connection.clone();
                 let env = self.feed.link.environment();
-                let request = build!(RunCommand { session_id: self.session.id.clone(), line, env });
+                let request = RunCommand {
+                    session_id: self.session.id.clone(),
+                    line,
+                    env,
+                    ..Default::default()
+                };
                 let output = Box::pin(async move { connection.call(request).await });
                 self.running = Some(RunningCommand { output, responder });
             }
@@ -204,7 +208,7 @@ impl Thread {
     /// No event tells that a skill was added or an experiment switched on, so each prompt looks.
     async fn refresh_commands(&mut self) -> Result<()> {
         let session_id = Some(self.session.id.clone());
-        let commands = self.feed.link.insist(build!(ListCommands { session_id })).await?.commands;
+        let commands = self.feed.link.call_with_retry(ListCommands { session_id }).await?.commands;
         if commands != self.commands {
             self.pane.show(updates::commands(&commands));
             self.commands = commands;
@@ -213,14 +217,19 @@ impl Thread {
     }
 
     async fn options(&mut self) -> Result<Vec<acp::SessionConfigOption>> {
-        let config = self.feed.link.insist(GetConfig::default()).await?;
+        let config = self.feed.link.call_with_retry(GetConfig::default()).await?;
         Ok(options::describe(&self.session, &config))
     }
 
     async fn set(&mut self, id: &str, value: &acp::SessionConfigOptionValue) -> Result<()> {
-        let (session_id, settings) = (self.session.id.clone(), options::parse(id, value)?);
+        let session_id = self.session.id.clone();
+        let settings = options::parse(id, value)?;
         self.feed.wake().await?;
-        let changed = self.feed.link.insist(build!(ConfigureSession { session_id, settings }));
+        let changed = self.feed.link.call_with_retry(ConfigureSession {
+            session_id,
+            settings,
+            ..Default::default()
+        });
         self.session.settings = changed.await?.settings;
         Ok(())
     }
@@ -244,7 +253,7 @@ impl Thread {
         prompt.session_id = self.session.id.clone();
         prompt.env = self.feed.link.environment();
         prompt.key = Some(format!("{:032x}", fastrand::u128(..)));
-        Ok(Reply::AtEndOf { turn_id: self.feed.link.insist(prompt).await?.turn_id })
+        Ok(Reply::AtEndOf { turn_id: self.feed.link.call_with_retry(prompt).await?.turn_id })
     }
 
     async fn end_command(
@@ -279,13 +288,13 @@ impl Thread {
     async fn cancel(&mut self) -> Result<()> {
         if let Some(running) = &mut self.running {
             let session_id = self.session.id.clone();
-            self.feed.link.call(build!(CancelCommands { session_id })).await?;
+            self.feed.link.call(CancelCommands { session_id }).await?;
             let output = (&mut running.output).await;
             self.end_command(output, StopReason::Cancelled).await?;
         }
-        let (link, id) = (&self.feed.link, &self.session.id);
-        let cancel =
-            |turn| link.call(build!(Cancel { session_id: id.clone(), turn_id: Some(turn) }));
+        let link = &self.feed.link;
+        let id = &self.session.id;
+        let cancel = |turn| link.call(Cancel { session_id: id.clone(), turn_id: Some(turn) });
         // All at once, or the end of one would start the next.
         try_join_all(self.pending.cancel().into_iter().map(cancel)).await?;
         Ok(())
@@ -306,7 +315,7 @@ impl Thread {
         let is_shared =
             session.clients > 1 || !session.automations.is_empty() || !session.workflows.is_empty();
         if session.status == Status::Idle && session.queue.is_empty() && !is_shared {
-            self.feed.link.call(build!(CloseSession { session_id: session.id })).await?;
+            self.feed.link.call(CloseSession { session_id: session.id }).await?;
         }
         Ok(())
     }
@@ -331,7 +340,9 @@ impl Thread {
         self.asks = Asks::new(self.pane.clone());
         loop {
             let (events, is_last) = self.feed.page().await?;
-            events.iter().for_each(|event| self.observe(event));
+            for event in events.iter() {
+                self.observe(event);
+            }
             if is_last {
                 return Ok(());
             }

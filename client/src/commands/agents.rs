@@ -1,7 +1,7 @@
 //! `cxagent agents`.
 
 use anyhow::Result;
-use cxagent_protocol::{AgentTypeInfo, GetAgentType, ListAgentTypes, build};
+use cxagent_protocol::{AgentTypeInfo, GetAgentType, ListAgentTypes};
 
 use crate::daemon::Daemon;
 use crate::exit::Exit;
@@ -24,7 +24,7 @@ impl Agents {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
         let link = daemon.connect().await?;
         if let Some(name) = self.name {
-            let found = link.call(build!(GetAgentType { name })).await?;
+            let found = link.call(GetAgentType { name }).await?;
             if self.json { output::json(&found.info) } else { output::text(&found.text) }?;
             return Ok(Exit::Success);
         }

@@ -1,7 +1,7 @@
 //! `cxagent approve`, `cxagent deny` and `cxagent answer`.
 
 use anyhow::Result;
-use cxagent_protocol::{self as protocol, Ask, AskKind, Decision, build};
+use cxagent_protocol::{self as protocol, Ask, AskKind, Decision};
 
 use super::asks::matching;
 use crate::daemon::Daemon;
@@ -86,7 +86,7 @@ impl Answer {
         }
         let answers = questions.iter().zip(&self.texts);
         let answers = answers.map(|(question, text)| turn::choices(question, text)).collect();
-        Ok(build!(protocol::Answer { answers: Some(answers) }))
+        Ok(protocol::Answer { answers: Some(answers), ..Default::default() })
     }
 }
 
@@ -99,7 +99,13 @@ fn decide(
         let id = short_id(&ask.ask_id);
         return Err(format!("this is a question; use `cxagent answer {id} TEXT`"));
     }
-    Ok(build!(protocol::Answer { decision: Some(decision), reason }))
+    Ok(protocol::Answer {
+        decision: Some(decision),
+        reason,
+        session_id: String::new(),
+        ask_id: String::new(),
+        answers: None,
+    })
 }
 
 /// Answers the one ask that the id stands for, and returns it.
@@ -125,7 +131,8 @@ async fn respond(
         }
     };
     let mut answer = answer(&open.ask).map_err(|misuse| Exit::Usage.because(misuse))?;
-    (answer.session_id, answer.ask_id) = (open.session_id, open.ask.ask_id.clone());
+    answer.session_id = open.session_id;
+    answer.ask_id = open.ask.ask_id.clone();
     link.call(answer).await?;
     Ok(open.ask)
 }

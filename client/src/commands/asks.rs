@@ -3,7 +3,7 @@
 use anyhow::Result;
 use cxagent_protocol::{ListAsks, OpenAsk, code};
 
-use crate::daemon::{Daemon, Link};
+use crate::daemon::{Daemon, DaemonClient};
 use crate::exit::Exit;
 use crate::output::{self, Line, Table};
 use crate::{input, render};
@@ -47,7 +47,7 @@ impl Asks {
 }
 
 /// The open asks that an id stands for: one ask, or those of a session or a sub-agent.
-pub(super) async fn matching(link: &Link, id: &str) -> Result<Vec<OpenAsk>> {
+pub(super) async fn matching(link: &DaemonClient, id: &str) -> Result<Vec<OpenAsk>> {
     let mut asks = link.call(ListAsks::default()).await?.asks;
     let is_named = |open: &OpenAsk| {
         let start = open.ask.ask_id.get(..id.len().max(SHORTEST_PREFIX));
@@ -69,7 +69,8 @@ pub(super) async fn matching(link: &Link, id: &str) -> Result<Vec<OpenAsk>> {
 }
 
 fn row(open: &OpenAsk) -> [Line; 4] {
-    let (ask, kind) = (&open.ask, open.ask.kind.to_string());
+    let ask = &open.ask;
+    let kind = open.ask.kind.to_string();
     if !output::is_terminal() {
         return [&ask.ask_id, &open.session_id, &kind, &ask.summary].map(Line::from);
     }

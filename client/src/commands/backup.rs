@@ -6,7 +6,7 @@ use std::process::{Output, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use cxagent_protocol::client::Error;
-use cxagent_protocol::{GetStatus, Shutdown, build};
+use cxagent_protocol::{GetStatus, Shutdown};
 use tokio::process::Command;
 
 use crate::daemon::{self, Daemon};
@@ -87,7 +87,7 @@ async fn stop(daemon: &Daemon) -> Result<bool> {
         "the daemon has to stop for this, and a turn is running; \
          run `cxagent daemon stop --when-idle` first"
     );
-    match link.call(build!(Shutdown { when_idle: Some(false) })).await {
+    match link.call(Shutdown { when_idle: Some(false), while_connected: None }).await {
         // It may exit before its reply is read.
         Ok(_) | Err(Error::Disconnected) => {}
         Err(error) => return Err(error.into()),

@@ -1,7 +1,7 @@
 //! `cxagent cancel`.
 
 use anyhow::Result;
-use cxagent_protocol::{self as protocol, build};
+use cxagent_protocol::{self as protocol};
 
 use crate::daemon::Daemon;
 use crate::exit::Exit;
@@ -25,7 +25,7 @@ pub struct Cancel {
 
 impl Cancel {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
-        let request = build!(protocol::Cancel { session_id: self.id, turn_id: self.turn });
+        let request = protocol::Cancel { session_id: self.id, turn_id: self.turn };
         let cancelled = daemon.connect().await?.call(request).await?;
         if self.json {
             output::json(&cancelled)?;

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use cxagent_protocol::prompt_history::PromptHistory;
-use cxagent_protocol::{CloseSession, DeleteSession, Deleted, Request, build};
+use cxagent_protocol::{CloseSession, DeleteSession, Deleted, Request};
 
-use crate::daemon::{Daemon, Link};
+use crate::daemon::{Daemon, DaemonClient};
 use crate::exit::Exit;
 use crate::{input, output, render};
 
@@ -20,7 +20,7 @@ pub struct Close {
 impl Close {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
         let link = daemon.connect().await?;
-        for_each(&link, self.ids, |session_id| build!(CloseSession { session_id }), drop).await
+        for_each(&link, self.ids, |session_id| CloseSession { session_id }, drop).await
     }
 }
 
@@ -43,7 +43,7 @@ impl Rm {
             forget_prompts(daemon, &link, &self.ids).await?;
         }
         let force = self.force.then_some(true);
-        let request = |session_id| build!(DeleteSession { session_id, force });
+        let request = |session_id| DeleteSession { session_id, force };
         for_each(&link, self.ids, request, report_kept_worktree).await
     }
 }
@@ -61,7 +61,7 @@ fn report_kept_worktree(deleted: Deleted) {
 }
 
 /// A daemon on another machine can't reach this machine's history of prompts.
-async fn forget_prompts(daemon: &Daemon, link: &Link, ids: &[String]) -> Result<()> {
+async fn forget_prompts(daemon: &Daemon, link: &DaemonClient, ids: &[String]) -> Result<()> {
     let history = PromptHistory::new(&daemon.paths);
     for id in ids {
         // The deletion reports a bad name.
@@ -74,7 +74,7 @@ async fn forget_prompts(daemon: &Daemon, link: &Link, ids: &[String]) -> Result<
 
 /// As with `rm`, one bad name doesn't stop the others.
 async fn for_each<R: Request>(
-    link: &Link,
+    link: &DaemonClient,
     ids: Vec<String>,
     request: impl Fn(String) -> R,
     report: impl Fn(R::Reply),

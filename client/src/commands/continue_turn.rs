@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use cxagent_protocol::{self as protocol, build};
+use cxagent_protocol::{self as protocol};
 
 use crate::daemon::Daemon;
 use crate::exit::Exit;
@@ -37,9 +37,10 @@ impl Continue {
         let session = link.session(&self.id).await?;
         let events = turn::watch(&mut link, &session, self.detach).await?;
         watchdog.expect_turn();
-        let (session_id, turn_id) = (session.id, self.turn);
-        let request = build!(protocol::Continue { session_id, turn_id, env: link.environment() });
-        let protocol::Continued { turn_id, queued, .. } = link.insist(request).await?;
+        let session_id = session.id;
+        let turn_id = self.turn;
+        let request = protocol::Continue { session_id, turn_id, env: link.environment() };
+        let protocol::Continued { turn_id, queued, .. } = link.call_with_retry(request).await?;
         if !queued.is_empty() && !self.view.quiet {
             let prompts = render::count(queued.len(), "queued prompt");
             output::note(format!("{prompts} will follow; `cxagent wait` waits for the last."));

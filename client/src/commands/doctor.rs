@@ -1,9 +1,9 @@
 //! `cxagent doctor`.
 
 use anyhow::Result;
-use cxagent_protocol::{Check, CheckResult, RunDoctor, build};
+use cxagent_protocol::{Check, CheckResult, RunDoctor};
 
-use crate::daemon::{Daemon, Link};
+use crate::daemon::{Daemon, DaemonClient};
 use crate::exit::Exit;
 use crate::output::{self, BOLD, DIM, GREEN, Line, RED, YELLOW};
 use crate::{input, render};
@@ -32,7 +32,7 @@ impl Doctor {
                 }
                 let cwd = input::folder(None).ok().filter(|_| !daemon.is_remote());
                 let mut checks =
-                    link.call(build!(RunDoctor { cwd, env: link.environment() })).await?.checks;
+                    link.call(RunDoctor { cwd, env: link.environment() }).await?.checks;
                 checks.insert(0, reached(&link));
                 (checks, Exit::Failed)
             }
@@ -48,21 +48,22 @@ impl Doctor {
     }
 }
 
-fn reached(link: &Link) -> Check {
-    let (info, fix) = (&link.info, link.other_build());
+fn reached(link: &DaemonClient) -> Check {
+    let info = &link.info;
+    let fix = link.other_build();
     let result = if fix.is_some() { CheckResult::Warning } else { CheckResult::Ok };
     let detail =
         format!("version {}, pid {}, on {}", info.version, info.pid, link.socket.display());
-    build!(Check { name: "daemon".into(), result, detail, fix })
+    Check { name: "daemon".into(), result, detail, fix }
 }
 
 fn unreached(error: &anyhow::Error) -> Check {
-    build!(Check {
+    Check {
         name: "daemon".into(),
         result: CheckResult::Failed,
         detail: format!("{error:#}"),
         fix: Some("see `cxagent daemon logs`, or run `cxagentd` in the foreground".into()),
-    })
+    }
 }
 
 fn describe(check: &Check) -> Vec<Line> {

@@ -62,7 +62,10 @@ impl Man {
 fn write_pages(command: &Command, dir: &Path) -> io::Result<()> {
     let name = clap_mangen::Man::new(command.clone()).get_filename();
     fs::write(dir.join(name), page(command)?)?;
-    command.get_subcommands().try_for_each(|below| write_pages(below, dir))
+    for below in command.get_subcommands() {
+        write_pages(below, dir)?;
+    }
+    Ok(())
 }
 
 /// The library would have `man` reflow the examples, and a command must stay on its line.

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use cxagent_protocol::{
     ConfigureSession, GetConfig, GetFolder, ListSessions, Session, SessionKind, Settings,
-    TrustFolder, build,
+    TrustFolder,
 };
 
 use super::setup::Setup;
-use crate::daemon::{Daemon, Lifeline};
+use crate::daemon::{Daemon, ReconnectingClient};
 use crate::exit::Exit;
 use crate::flags::SessionFlags;
 use crate::input;
@@ -34,7 +34,8 @@ pub struct Start {
 impl Start {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
         Tty::require("cxagent run PROMPT")?;
-        let (cwd, settings) = (input::folder(self.cwd.as_deref())?, self.session.settings());
+        let cwd = input::folder(self.cwd.as_deref())?;
+        let settings = self.session.settings();
         let link = daemon.connect().await?;
         let config = link.call(GetConfig::default()).await?;
         self.theme.apply(&config);
@@ -42,7 +43,7 @@ impl Start {
             output::note(Line::new(BOLD, "Welcome to cxagent. First it needs a model."));
             Setup::default().configure(&link).await?;
         }
-        let line = Lifeline::new(daemon, link);
+        let line = ReconnectingClient::new(daemon, link);
         Tty::with(async |tty| {
             let id = match self.resume.clone() {
                 None => self.create(tty, &line, cwd.clone()).await?,
@@ -54,8 +55,15 @@ impl Start {
             let moves = self.cwd.is_some() && matches!(self.resume, Some(Some(_)));
             if moves || self.resume.is_some() && settings != Settings::default() {
                 let cwd = moves.then_some(cwd);
-                line.insist(build!(ConfigureSession { session_id: id.clone(), cwd, settings }))
-                    .await?;
+                line.call_with_retry(ConfigureSession {
+                    session_id: id.clone(),
+                    cwd,
+                    settings,
+                    name: None,
+                    env: None,
+                    mcp: None,
+                })
+                .await?;
             }
             terminal::attach(tty, daemon, &line, &id, false).await
         })
@@ -63,13 +71,18 @@ impl Start {
     }
 
     /// Gives no session if the user leaves at the question of trust.
-    async fn create(&self, tty: &mut Tty, line: &Lifeline, cwd: PathBuf) -> Result<Option<String>> {
-        let folder = line.insist(build!(GetFolder { path: cwd.clone() })).await?;
+    async fn create(
+        &self,
+        tty: &mut Tty,
+        line: &ReconnectingClient,
+        cwd: PathBuf,
+    ) -> Result<Option<String>> {
+        let folder = line.call_with_retry(GetFolder { path: cwd.clone() }).await?;
         if folder.trusted.is_none() {
             let Some(trusted) = terminal::ask_for_trust(tty, &folder.path).await? else {
                 return Ok(None);
             };
-            line.insist(build!(TrustFolder { path: folder.path, trusted })).await?;
+            line.call_with_retry(TrustFolder { path: folder.path, trusted }).await?;
         }
         let mut request = self.session.create(cwd, None);
         request.env = line.environment.clone();
@@ -118,10 +131,10 @@ impl Top {
     }
 }
 
-async fn connect(daemon: &Daemon, theme: &ThemeFlag) -> Result<Lifeline> {
+async fn connect(daemon: &Daemon, theme: &ThemeFlag) -> Result<ReconnectingClient> {
     let link = daemon.connect().await?;
     theme.apply(&link.call(GetConfig::default()).await?);
-    Ok(Lifeline::new(daemon, link))
+    Ok(ReconnectingClient::new(daemon, link))
 }
 
 /// How unlikely it is that a person means this session. One that they worked in has 0.
@@ -136,11 +149,11 @@ fn rank(session: &Session) -> u8 {
 }
 
 /// The folder's newest session of the best rank.
-async fn last_worked_in(line: &Lifeline, folder: &Path) -> Result<String> {
-    let mut request = build!(ListSessions { cwd: Some(folder.into()) });
+async fn last_worked_in(line: &ReconnectingClient, folder: &Path) -> Result<String> {
+    let mut request = ListSessions { cwd: Some(folder.into()), cursor: None, limit: None };
     let mut best: Option<Session> = None;
     loop {
-        let page = line.insist(request.clone()).await?;
+        let page = line.call_with_retry(request.clone()).await?;
         best = best.into_iter().chain(page.sessions).min_by_key(rank);
         request.cursor = page.next_cursor;
         if request.cursor.is_none() || best.as_ref().is_some_and(|best| rank(best) == 0) {

@@ -6,11 +6,11 @@ use std::process::{Command, Stdio};
 use anyhow::Result;
 use cxagent_protocol::{
     CallMcpTool, EndMcpLogin, ListMcpServers, McpPlace, McpReport, McpServerInfo, McpStatus,
-    ReloadMcpServers, StartMcpLogin, WaitForMcpLogin, build,
+    ReloadMcpServers, StartMcpLogin, WaitForMcpLogin,
 };
 use serde_json::{Map, Value};
 
-use crate::daemon::{Daemon, Link};
+use crate::daemon::{Daemon, DaemonClient};
 use crate::exit::Exit;
 use crate::output::{self, DIM, GREEN, Line, RED, Table, YELLOW};
 use crate::{input, render};
@@ -68,10 +68,10 @@ impl Mcp {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
         let link = daemon.connect().await?;
         let place = match self.session {
-            Some(session) => build!(McpPlace { session_id: Some(session) }),
+            Some(session) => McpPlace { session_id: Some(session), cwd: None, env: None },
             None => {
                 let cwd = Some(input::folder(self.cwd.as_deref())?);
-                build!(McpPlace { cwd, env: link.environment() })
+                McpPlace { cwd, env: link.environment(), session_id: None }
             }
         };
         if output::has_status_line() {
@@ -80,23 +80,22 @@ impl Mcp {
         match self.action.unwrap_or(Action::List { name: self.name }) {
             Action::List { name } => {
                 let print = if name.is_some() { print_tools } else { print_servers };
-                let report = link.call(build!(ListMcpServers { place, name })).await?;
+                let report = link.call(ListMcpServers { place, name, wait_ms: None }).await?;
                 show(&report, self.json, print)?;
             }
             Action::Reload { name } => {
-                let report = link.call(build!(ReloadMcpServers { place, name })).await?;
+                let report = link.call(ReloadMcpServers { place, name, wait_ms: None }).await?;
                 show(&report, self.json, print_servers)?;
             }
             Action::Call { name, tool, arguments } => {
                 let arguments = arguments.as_deref().map(read_arguments).transpose()?;
-                let result =
-                    link.call(build!(CallMcpTool { place, name, tool, arguments })).await?;
+                let result = link.call(CallMcpTool { place, name, tool, arguments }).await?;
                 if self.json { output::json(&result) } else { output::text(&result.text) }?;
                 return Ok(if result.is_error { Exit::Failed } else { Exit::Success });
             }
             Action::Login { name } => log_in(&link, place, name).await?,
             Action::Logout { name } => {
-                link.call(build!(EndMcpLogin { place, name: name.clone() })).await?;
+                link.call(EndMcpLogin { place, name: name.clone() }).await?;
                 output::note(format!("Logged out of {name}."));
             }
         }
@@ -112,12 +111,12 @@ fn read_arguments(given: &str) -> Result<Map<String, Value>> {
     }
 }
 
-async fn log_in(link: &Link, place: McpPlace, name: String) -> Result<()> {
-    let login = link.call(build!(StartMcpLogin { place, name: name.clone() })).await?;
+async fn log_in(link: &DaemonClient, place: McpPlace, name: String) -> Result<()> {
+    let login = link.call(StartMcpLogin { place, name: name.clone() }).await?;
     output::note(format!("To log in to {name}, open this address:"));
     output::text(&login.url)?;
     open_browser(&login.url);
-    link.call(build!(WaitForMcpLogin { login_id: login.login_id })).await?;
+    link.call(WaitForMcpLogin { login_id: login.login_id }).await?;
     output::note(Line::new(GREEN, format!("Logged in to {name}.")));
     Ok(())
 }

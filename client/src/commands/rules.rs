@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use cxagent_protocol::{AddRule, Effect, GetFolder, ListRules, RemoveRule, RuleInfo, build};
+use cxagent_protocol::{AddRule, Effect, GetFolder, ListRules, RemoveRule, RuleInfo};
 
 use crate::daemon::Daemon;
 use crate::exit::Exit;
@@ -58,22 +58,20 @@ impl Rules {
         let link = daemon.connect().await?;
         let listed = match self.action.unwrap_or(Action::List) {
             Action::List => {
-                let folder = link.call(build!(GetFolder { path: path.clone() })).await?;
+                let folder = link.call(GetFolder { path: path.clone() }).await?;
                 let state = if folder.trusted == Some(true) { "trusted" } else { "not trusted" };
                 output::note(Line::new(DIM, format!("{} is {state}.", folder.path.display())));
-                link.call(build!(ListRules { path: Some(path) })).await?
+                link.call(ListRules { path: Some(path) }).await?
             }
             Action::All => link.call(ListRules::default()).await?,
-            Action::Add { effect, rule } => {
-                link.call(build!(AddRule { path, effect, rule })).await?
-            }
-            Action::Remove { rule } => link.call(build!(RemoveRule { path, rule })).await?,
+            Action::Add { effect, rule } => link.call(AddRule { path, effect, rule }).await?,
+            Action::Remove { rule } => link.call(RemoveRule { path, rule, effect: None }).await?,
         };
         if self.json {
             output::json(&listed.rules)?;
         } else {
-            let (heading, rows) =
-                (["EFFECT", "RULE", "FROM"], listed.rules.iter().map(row).collect());
+            let heading = ["EFFECT", "RULE", "FROM"];
+            let rows = listed.rules.iter().map(row).collect();
             Table { heading, rows, when_empty: "There are no rules." }.print()?;
         }
         Ok(Exit::Success)

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use cxagent_protocol::client::Error;
-use cxagent_protocol::{ReadEvents, Session, build, code};
+use cxagent_protocol::{ReadEvents, Session, code};
 use serde_json::value::to_raw_value;
 
-use crate::daemon::Link;
+use crate::daemon::DaemonClient;
 use crate::output;
 use crate::render::Markdown;
 use crate::turn::with_session_id;
@@ -13,7 +13,7 @@ use crate::turn::with_session_id;
 const LONGEST_PAGE: u32 = 1000;
 
 /// Writes every event that can be read. Pages shrink around the damage, to lose no more than that.
-pub async fn export(link: &Link, session: &Session, as_json: bool) -> Result<()> {
+pub async fn export(link: &DaemonClient, session: &Session, as_json: bool) -> Result<()> {
     let mut markdown = Markdown::default();
     if !as_json {
         output::text(&Markdown::heading(session))?;
@@ -22,7 +22,13 @@ pub async fn export(link: &Link, session: &Session, as_json: bool) -> Result<()>
     let mut limit = LONGEST_PAGE;
     while after < session.head {
         let session_id = session.id.clone();
-        let request = build!(ReadEvents { session_id, after: Some(after), limit: Some(limit) });
+        let request = ReadEvents {
+            session_id,
+            after: Some(after),
+            limit: Some(limit),
+            before: None,
+            skip_deltas: None,
+        };
         let events = match link.call(request).await {
             Ok(page) => page.events,
             Err(error) if !is_damage(&error) => return Err(error.into()),

@@ -1,7 +1,7 @@
 //! `cxagent sessions`.
 
 use anyhow::Result;
-use cxagent_protocol::{ListSessions, Outcome, Session, Status, build};
+use cxagent_protocol::{ListSessions, Outcome, Session, Status};
 use jiff::Timestamp;
 
 use crate::daemon::Daemon;
@@ -33,7 +33,7 @@ impl Sessions {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
         let cwd = if self.all.is_some() { None } else { Some(input::folder(None)?) };
         let link = daemon.connect().await?;
-        let mut request = build!(ListSessions { cwd, limit: Some(1000) });
+        let mut request = ListSessions { cwd, limit: Some(1000), cursor: None };
         let mut sessions = Vec::new();
         loop {
             let page = link.call(request.clone()).await?;

@@ -3,9 +3,9 @@
 use std::io;
 
 use anyhow::{Context, Result};
-use cxagent_protocol::{ApplySetup, FindProviders, Offer, build, code};
+use cxagent_protocol::{ApplySetup, FindProviders, Offer, code};
 
-use crate::daemon::{Daemon, Link};
+use crate::daemon::{Daemon, DaemonClient};
 use crate::exit::Exit;
 use crate::output::{self, BOLD, DIM, GREEN, Line, PLAIN};
 use crate::render;
@@ -30,8 +30,8 @@ impl Setup {
         Ok(Exit::Success)
     }
 
-    pub(super) async fn configure(&self, link: &Link) -> Result<()> {
-        let mut found = link.call(build!(FindProviders { env: link.environment() })).await?;
+    pub(super) async fn configure(&self, link: &DaemonClient) -> Result<()> {
+        let mut found = link.call(FindProviders { env: link.environment() }).await?;
         found.offers.retain(|offer| !offer.models.is_empty());
         if found.offers.is_empty() {
             let tried: String = found.missing.iter().map(|place| format!("\n  {place}")).collect();
@@ -48,7 +48,7 @@ impl Setup {
     }
 }
 
-async fn take_first_that_works(link: &Link, offers: &[Offer]) -> Result<()> {
+async fn take_first_that_works(link: &DaemonClient, offers: &[Offer]) -> Result<()> {
     for offer in offers {
         for model in offer.models.iter().take(MODELS_TRIED) {
             if apply(link, offer, model).await? {
@@ -59,7 +59,7 @@ async fn take_first_that_works(link: &Link, offers: &[Offer]) -> Result<()> {
     Err(Exit::Usage.because("no model that was tried works; `cxagent setup` lets you pick another"))
 }
 
-async fn take_what_the_user_chooses(link: &Link, offers: &[Offer]) -> Result<()> {
+async fn take_what_the_user_chooses(link: &DaemonClient, offers: &[Offer]) -> Result<()> {
     let names: Vec<_> = offers.iter().map(|offer| (&*offer.name, &*offer.base_url)).collect();
     loop {
         let offer = &offers[if offers.len() == 1 { 0 } else { choose("Provider", &names)? }];
@@ -72,10 +72,11 @@ async fn take_what_the_user_chooses(link: &Link, offers: &[Offer]) -> Result<()>
 }
 
 /// Returns whether the model works, and so was written to the config.
-async fn apply(link: &Link, offer: &Offer, model: &str) -> Result<bool> {
+async fn apply(link: &DaemonClient, offer: &Offer, model: &str) -> Result<bool> {
     output::note(Line::new(DIM, format!("Trying {model} of {}…", offer.name)));
-    let (offer, model) = (offer.name.clone(), model.to_owned());
-    match link.call(build!(ApplySetup { offer, model, env: link.environment() })).await {
+    let offer = offer.name.clone();
+    let model = model.to_owned();
+    match link.call(ApplySetup { offer, model, env: link.environment() }).await {
         Ok(report) => {
             output::notes(report.warnings.iter().flat_map(|warning| render::warning(warning)));
             output::note(Line::new(GREEN, format!("It works. Wrote {}.", report.path.display())));

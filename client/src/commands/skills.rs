@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use cxagent_protocol::{GetDocs, GetSkill, ListSkills, SkillDirectory, build};
+use cxagent_protocol::{GetDocs, GetSkill, ListSkills, SkillDirectory};
 
 use crate::daemon::Daemon;
 use crate::exit::Exit;
@@ -36,11 +36,11 @@ impl Skills {
         let cwd = Some(input::folder(self.cwd.as_deref())?);
         let link = daemon.connect().await?;
         if let Some(name) = self.name {
-            let skill = link.call(build!(GetSkill { name, cwd })).await?;
+            let skill = link.call(GetSkill { name, cwd, session_id: None }).await?;
             if self.json { output::json(&skill) } else { output::text(&skill.text) }?;
             return Ok(Exit::Success);
         }
-        let report = link.call(build!(ListSkills { cwd })).await?;
+        let report = link.call(ListSkills { cwd, session_id: None }).await?;
         if self.json {
             output::json(&report.found)?;
         } else if self.names {
@@ -79,7 +79,7 @@ pub struct Docs {
 impl Docs {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
         let address = Some(self.address.join(" "));
-        let part = daemon.connect().await?.call(build!(GetDocs { address })).await?;
+        let part = daemon.connect().await?.call(GetDocs { address }).await?;
         if self.json { output::json(&part) } else { output::text(&part.text) }?;
         Ok(Exit::Success)
     }

@@ -1,7 +1,7 @@
 //! `cxagent stats`.
 
 use anyhow::Result;
-use cxagent_protocol::{ClearStats, GetStats, build};
+use cxagent_protocol::{ClearStats, GetStats};
 
 use crate::daemon::Daemon;
 use crate::exit::Exit;
@@ -38,7 +38,7 @@ impl Stats {
                 return Ok(Exit::Success);
             }
         };
-        let stats = link.call(build!(GetStats { days })).await?;
+        let stats = link.call(GetStats { days }).await?;
         if self.json { output::json(&stats) } else { output::text(&stats.text) }?;
         Ok(Exit::Success)
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use cxagent_protocol::{TrustFolder, build};
+use cxagent_protocol::TrustFolder;
 
 use crate::daemon::Daemon;
 use crate::exit::Exit;
@@ -39,7 +39,7 @@ impl Untrust {
 
 async fn store(daemon: &Daemon, dir: Option<PathBuf>, trusted: bool) -> Result<Exit> {
     let path = input::folder(dir.as_deref())?;
-    let folder = daemon.connect().await?.call(build!(TrustFolder { path, trusted })).await?;
+    let folder = daemon.connect().await?.call(TrustFolder { path, trusted }).await?;
     let state = if trusted { "trusted" } else { "not trusted" };
     output::note(format!("{} is {state}.", folder.path.display()));
     Ok(Exit::Success)

@@ -1,7 +1,7 @@
 //! `cxagent rewind` and `cxagent fork`.
 
 use anyhow::Result;
-use cxagent_protocol::{self as protocol, Rewound, build};
+use cxagent_protocol::{self as protocol, Rewound};
 
 use crate::daemon::Daemon;
 use crate::exit::Exit;
@@ -45,13 +45,13 @@ enum Part {
 
 impl Rewind {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
-        let request = build!(protocol::Rewind {
+        let request = protocol::Rewind {
             session_id: self.id.clone(),
             turn_id: self.turn.clone(),
             files: self.only.map(|only| only == Part::Files),
             conversation: self.only.map(|only| only == Part::Conversation),
             dry_run: Some(self.dry_run),
-        });
+        };
         let rewound = daemon.connect().await?.call(request).await?;
         if self.json {
             output::json(&rewound)?;
@@ -105,8 +105,7 @@ pub struct Fork {
 
 impl Fork {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
-        let request =
-            build!(protocol::Fork { session_id: self.id, turn_id: self.turn, name: self.name });
+        let request = protocol::Fork { session_id: self.id, turn_id: self.turn, name: self.name };
         let fork = daemon.connect().await?.call(request).await?;
         if self.json { output::json(&fork) } else { output::print([fork.id.into()]) }?;
         Ok(Exit::Success)

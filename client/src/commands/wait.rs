@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use cxagent_protocol::{self as protocol, build};
+use cxagent_protocol::{self as protocol};
 
-use crate::daemon::{Daemon, Link};
+use crate::daemon::{Daemon, DaemonClient};
 use crate::exit::Exit;
 use crate::input;
 use crate::turn::{Dialog, Turn, ViewFlags, Watchdog, parse_seconds};
@@ -40,11 +40,11 @@ impl Wait {
     }
 }
 
-async fn newest_turn(link: &Link, id: &str) -> Result<String> {
+async fn newest_turn(link: &DaemonClient, id: &str) -> Result<String> {
     let mut session = link.session(id).await?;
     if let Some(open) = session.queue.pop().map(|queued| queued.turn_id).or(session.turn_id) {
         return Ok(open);
     }
-    let ended = link.call(build!(protocol::Wait { session_id: session.id })).await?;
+    let ended = link.call(protocol::Wait { session_id: session.id, turn_id: None }).await?;
     Ok(ended.turn_id.unwrap_or_default())
 }

@@ -15,7 +15,7 @@ use nix::sys::stat::{Mode, umask};
 use tokio::process::{Child, Command};
 use tokio::time::{Instant, sleep};
 
-use super::{Daemon, Link, POLL};
+use super::{Daemon, DaemonClient, POLL};
 use crate::exit::Exit;
 
 const PROGRAM: &str = "cxagentd";
@@ -44,7 +44,7 @@ pub(super) enum Start {
 }
 
 /// Any number of clients may do this at once: the daemons that they start settle it by the lock.
-pub(super) async fn connect_or_start(daemon: &Daemon, start: Start) -> Result<Link> {
+pub(super) async fn connect_or_start(daemon: &Daemon, start: Start) -> Result<DaemonClient> {
     let mut launch: Option<Launch> = None;
     let mut next_launch = Instant::now();
     loop {

@@ -9,7 +9,7 @@ use futures_util::{Stream, StreamExt, stream};
 use tokio::sync::{Notify, watch};
 use tokio::time::sleep;
 
-use super::{Daemon, Link};
+use super::{Daemon, DaemonClient};
 
 /// Nothing announces that a stopped daemon was started again.
 const LOOK_AGAIN: Duration = Duration::from_millis(500);
@@ -18,7 +18,7 @@ const LOOK_AGAIN_BY_SSH: Duration = Duration::from_secs(15);
 const TRY_AGAIN: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
-pub struct Lifeline {
+pub struct ReconnectingClient {
     presence: watch::Receiver<Presence>,
     wanted: Arc<Notify>,
     pub environment: Option<Variables>,
@@ -27,8 +27,8 @@ pub struct Lifeline {
 /// The connection, or why there is none.
 type Presence = Result<Connection, String>;
 
-impl Lifeline {
-    pub fn new(daemon: &Daemon, link: Link) -> Self {
+impl ReconnectingClient {
+    pub fn new(daemon: &Daemon, link: DaemonClient) -> Self {
         let (sender, presence) = watch::channel(Ok(link.connection.clone()));
         let lifeline = Self { presence, wanted: Arc::default(), environment: link.environment() };
         tokio::spawn(keep(daemon.clone(), link, sender, lifeline.wanted.clone()));
@@ -41,7 +41,7 @@ impl Lifeline {
     }
 
     /// Makes a call that is safe to repeat, until it gets through.
-    pub async fn insist<R: Request + Clone>(&self, request: R) -> Result<R::Reply, Error> {
+    pub async fn call_with_retry<R: Request + Clone>(&self, request: R) -> Result<R::Reply, Error> {
         self.repeat(|connection| {
             let request = request.clone();
             async move { connection.call(request).await }
@@ -51,7 +51,7 @@ impl Lifeline {
 
     /// It is no failure if another client was faster.
     pub async fn answer(&self, answer: Answer) -> Result<(), Error> {
-        match self.insist(answer).await {
+        match self.call_with_retry(answer).await {
             Err(error) if error.code() != Some(code::ALREADY_ANSWERED) => Err(error),
             _ => Ok(()),
         }
@@ -142,7 +142,7 @@ async fn current(presence: &mut watch::Receiver<Presence>) -> Result<Connection,
 /// A crashed daemon is started again at once, and a stopped one only when it is wanted.
 async fn keep(
     daemon: Daemon,
-    mut link: Link,
+    mut link: DaemonClient,
     presence: watch::Sender<Presence>,
     wanted: Arc<Notify>,
 ) {

@@ -8,12 +8,11 @@ use anyhow::{Result, bail, ensure};
 use cxagent_protocol::client::{Connection, Error, Events};
 use cxagent_protocol::{
     ClientInfo, DaemonInfo, Event, GetSession, Initialize, Request, Session, VERSION, Variables,
-    build,
 };
 use serde_json::value::RawValue;
 
 use super::Daemon;
-use super::remote::{Collapse, Host, Tunnel};
+use super::remote::{Host, Tunnel, TunnelError};
 use crate::exit::Exit;
 use crate::{output, render};
 
@@ -28,7 +27,7 @@ const STABLE: Duration = Duration::from_secs(60);
 /// The seconds between the attempts to reach a host again.
 const REDIAL_AFTER: [u64; 5] = [1, 2, 4, 8, 15];
 
-pub struct Link {
+pub struct DaemonClient {
     pub connection: Connection,
     pub info: DaemonInfo,
     /// The daemon's socket, or the name of its host.
@@ -39,7 +38,7 @@ pub struct Link {
     restarts: u32,
 }
 
-impl Link {
+impl DaemonClient {
     pub(super) async fn open(daemon: &Daemon, socket: PathBuf) -> Result<Self, Error> {
         let connection = Connection::connect(&socket).await?;
         Self::greet(daemon, connection, socket).await
@@ -54,8 +53,8 @@ impl Link {
         match Self::greet(daemon, connection, host.name.clone().into()).await {
             Ok(link) => Ok(Some(Self { tunnel: Some(tunnel), ..link })),
             Err(Error::Disconnected) => match tunnel.collapse(host).await {
-                Collapse::NoDaemon(_) if !may_start => Ok(None),
-                Collapse::NoDaemon(error) | Collapse::Other(error) => Err(error),
+                TunnelError::NoDaemon(_) if !may_start => Ok(None),
+                TunnelError::NoDaemon(error) | TunnelError::Other(error) => Err(error),
             },
             Err(Error::Malformed(cause)) => Err(Exit::NoDaemon.because(format!(
                 "{} answered with something else than the protocol ({cause}); \
@@ -71,11 +70,11 @@ impl Link {
         connection: Connection,
         socket: PathBuf,
     ) -> Result<Self, Error> {
-        let client =
-            build!(ClientInfo { name: "cxagent".into(), version: Some(OUR_VERSION.into()) });
-        let hello = build!(Initialize { protocol_version: VERSION, client: Some(client) });
+        let client = ClientInfo { name: "cxagent".into(), version: Some(OUR_VERSION.into()) };
+        let hello = Initialize { protocol_version: VERSION, client: Some(client) };
         let info = connection.call(hello).await?.daemon;
-        let (daemon, opened) = (daemon.clone(), Instant::now());
+        let daemon = daemon.clone();
+        let opened = Instant::now();
         Ok(Self { connection, info, socket, daemon, tunnel: None, opened, restarts: 0 })
     }
 
@@ -93,11 +92,11 @@ impl Link {
     }
 
     pub async fn session(&self, name_or_id: &str) -> Result<Session, Error> {
-        self.call(build!(GetSession { session_id: name_or_id.into() })).await
+        self.call(GetSession { session_id: name_or_id.into() }).await
     }
 
     /// Makes a call that is safe to repeat, and repeats it if the daemon crashes meanwhile.
-    pub async fn insist<R: Request + Clone>(&mut self, request: R) -> Result<R::Reply> {
+    pub async fn call_with_retry<R: Request + Clone>(&mut self, request: R) -> Result<R::Reply> {
         loop {
             match self.call(request.clone()).await {
                 Err(Error::Disconnected) => self.recover().await?,
@@ -178,7 +177,7 @@ impl Link {
 
     async fn redial(&mut self, host: &Host) -> Result<Self> {
         if let Some(tunnel) = self.tunnel.take()
-            && let Collapse::NoDaemon(_) = tunnel.collapse(host).await
+            && let TunnelError::NoDaemon(_) = tunnel.collapse(host).await
         {
             bail!("the daemon was stopped");
         }

@@ -21,8 +21,8 @@ use tokio::time::{sleep, timeout};
 use crate::exit::Exit;
 use launch::Start;
 pub use launch::program;
-pub use lifeline::Lifeline;
-pub use link::Link;
+pub use lifeline::ReconnectingClient;
+pub use link::DaemonClient;
 pub use remote::Host;
 
 /// How long a daemon may take to start, to answer, or to exit.
@@ -63,18 +63,20 @@ impl Daemon {
     }
 
     /// Connects to the daemon, starting it if need be.
-    pub async fn connect(&self) -> Result<Link> {
+    pub async fn connect(&self) -> Result<DaemonClient> {
         self.connect_or_start(Start::InPassing).await
     }
 
     /// The same, but a daemon that it starts gets this client's whole environment.
-    pub async fn start(&self) -> Result<Link> {
+    pub async fn start(&self) -> Result<DaemonClient> {
         self.connect_or_start(Start::OnPurpose).await
     }
 
-    async fn connect_or_start(&self, start: Start) -> Result<Link> {
+    async fn connect_or_start(&self, start: Start) -> Result<DaemonClient> {
         let link = match &self.host {
-            Some(host) => Link::dial(self, host, true).await?.context("no daemon answered")?,
+            Some(host) => {
+                DaemonClient::dial(self, host, true).await?.context("no daemon answered")?
+            }
             None => self.patiently(launch::connect_or_start(self, start)).await?,
         };
         link.hint_once_at_other_build();
@@ -82,9 +84,9 @@ impl Daemon {
     }
 
     /// Connects to the daemon if it runs.
-    pub async fn connect_if_running(&self) -> Result<Option<Link>> {
+    pub async fn connect_if_running(&self) -> Result<Option<DaemonClient>> {
         match &self.host {
-            Some(host) => Link::dial(self, host, false).await,
+            Some(host) => DaemonClient::dial(self, host, false).await,
             None => self.patiently(self.find()).await,
         }
     }
@@ -129,7 +131,7 @@ impl Daemon {
         flags
     }
 
-    async fn find(&self) -> Result<Option<Link>> {
+    async fn find(&self) -> Result<Option<DaemonClient>> {
         let mut has_signalled = false;
         loop {
             if let Some(link) = self.knock().await? {
@@ -148,10 +150,10 @@ impl Daemon {
     }
 
     /// Tries this client's socket, and that of a daemon which was started with other settings.
-    async fn knock(&self) -> Result<Option<Link>> {
+    async fn knock(&self) -> Result<Option<DaemonClient>> {
         let recorded = Some(self.paths.live_socket()).filter(|live| *live != self.paths.socket);
         for socket in std::iter::once(self.paths.socket.clone()).chain(recorded) {
-            match Link::open(self, socket).await {
+            match DaemonClient::open(self, socket).await {
                 Ok(link) => return Ok(Some(link)),
                 Err(error) if is_unanswered(&error) => {}
                 Err(error) => return Err(error.into()),

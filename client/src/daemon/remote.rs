@@ -47,7 +47,7 @@ pub(super) struct Tunnel {
 }
 
 /// Why a tunnel is gone.
-pub(super) enum Collapse {
+pub(super) enum TunnelError {
     /// The proxy found no daemon, or saw it being stopped.
     NoDaemon(anyhow::Error),
     Other(anyhow::Error),
@@ -118,17 +118,17 @@ impl Host {
 
 impl Tunnel {
     /// Call this once the connection is lost.
-    pub(super) async fn collapse(mut self, host: &Host) -> Collapse {
+    pub(super) async fn collapse(mut self, host: &Host) -> TunnelError {
         let Ok(Ok(status)) = timeout(LAST_WORDS, self.ssh.wait()).await else {
             // It fails only if ssh has exited after all.
             let _ = self.ssh.kill().await;
-            return Collapse::Other(anyhow!("the connection to {} was lost", host.name));
+            return TunnelError::Other(anyhow!("the connection to {} was lost", host.name));
         };
         let complaint = timeout(LAST_WORDS, self.last_complaint).await;
         let error = host.explain(status, &complaint.ok().and_then(Result::ok).unwrap_or_default());
         match status.code() {
-            Some(code) if code == Exit::NoDaemon as i32 => Collapse::NoDaemon(error),
-            _ => Collapse::Other(error),
+            Some(code) if code == Exit::NoDaemon as i32 => TunnelError::NoDaemon(error),
+            _ => TunnelError::Other(error),
         }
     }
 }

@@ -4,16 +4,16 @@ use anyhow::Result;
 use cxagent_protocol::client::Error;
 use cxagent_protocol::{CreateSession, Session, Settings, code};
 
-use super::Link;
+use super::DaemonClient;
 
-impl Link {
+impl DaemonClient {
     /// Makes a session, or gives the one that has the name.
     ///
     /// The request's settings are for a new session. The caller must also send them as overrides,
     /// since an existing one keeps its own.
     pub async fn open_for_script(&mut self, mut request: CreateSession) -> Result<Session> {
         loop {
-            let error = match self.insist(request.clone()).await {
+            let error = match self.call_with_retry(request.clone()).await {
                 Ok(session) => return Ok(session),
                 Err(error) => error,
             };

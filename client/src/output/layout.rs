@@ -19,18 +19,21 @@ impl Line {
     /// Wraps behind a margin: `first` on the first row, and `later` on the others.
     pub fn hang(&self, first: &Self, later: &Self, width: usize) -> Vec<Self> {
         let (line, text) = self.as_shown();
-        let (mut rows, mut start) = (Vec::new(), 0);
+        let mut rows = Vec::new();
+        let mut start = 0;
         loop {
-            let (rest, margin) = (&text[start..], if start == 0 { first } else { later }.clone());
+            let rest = &text[start..];
+            let margin = if start == 0 { first } else { later }.clone();
             let fitting = fitting_bytes(rest, width.saturating_sub(margin.width()));
             if fitting == rest.len() {
                 rows.push(margin.join(line.slice(start..text.len())));
                 return rows;
             }
             let indent = fitting - rest[..fitting].trim_start().len();
-            let space = match rest[fitting..].starts_with(' ') {
-                true => Some(fitting),
-                false => rest[..fitting].rfind(' ').filter(|space| *space > indent),
+            let space = if rest[fitting..].starts_with(' ') {
+                Some(fitting)
+            } else {
+                rest[..fitting].rfind(' ').filter(|space| *space > indent)
             };
             // A character that is wider than the row still has to go somewhere.
             let least = rest.graphemes(true).next().map_or(0, str::len);
@@ -71,7 +74,8 @@ impl Line {
     }
 
     fn slice(&self, bytes: Range<usize>) -> Self {
-        let (mut line, mut offset) = (Self::default(), 0);
+        let mut line = Self::default();
+        let mut offset = 0;
         for (style, text) in &self.spans {
             let within = |position: usize| position.saturating_sub(offset).min(text.len());
             let part = &text[within(bytes.start)..within(bytes.end)];

@@ -38,7 +38,9 @@ impl Line {
 
     /// Gives a style to the parts that have none.
     pub fn plain_as(mut self, style: Style) -> Self {
-        self.spans.iter_mut().filter(|span| span.0 == PLAIN).for_each(|span| span.0 = style);
+        for span in self.spans.iter_mut().filter(|span| span.0 == PLAIN) {
+            span.0 = style;
+        }
         self
     }
 

@@ -32,7 +32,8 @@ impl<const COLUMNS: usize> Table<COLUMNS> {
             })
             .collect();
         let align = |row: &[Line; COLUMNS]| {
-            let (mut line, mut gap) = (Line::default(), 0);
+            let mut line = Line::default();
+            let mut gap = 0;
             for &(column, width) in &widths {
                 line = line.then(PLAIN, " ".repeat(gap)).join(row[column].clone());
                 gap = width - row[column].width() + 2;

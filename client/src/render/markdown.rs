@@ -20,8 +20,9 @@ pub struct Markdown {
 impl Markdown {
     pub fn heading(session: &Session) -> String {
         let title = escaped(session.name.as_ref().unwrap_or(&session.title));
-        let (id, cwd, start) =
-            (&session.id, code(&session.cwd.to_string_lossy()), session.created_at);
+        let id = &session.id;
+        let cwd = code(&session.cwd.to_string_lossy());
+        let start = session.created_at;
         format!("# {title}\n\n- Session: `{id}`\n- Folder: {cwd}\n- Started: {start:.0}\n")
     }
 

@@ -2,10 +2,10 @@
 
 mod activity;
 mod ask;
+mod format;
 mod markdown;
 mod settings;
 mod transcript;
-mod words;
 mod workflow;
 
 use anstyle::Style;
@@ -13,12 +13,12 @@ use anstyle::Style;
 use crate::output::{DIM, GREEN, Line, PLAIN, RED, YELLOW};
 pub use activity::{Activity, spinner};
 pub use ask::{ask, ask_and_questions, how_to_answer, question};
+pub use format::{
+    count, duration, excerpt, home_as_tilde, name_or_id, short_id, tokens, usage, whole_seconds,
+};
 pub use markdown::{Markdown, fenced};
 pub use settings::lifted_guards;
 pub use transcript::{Detail, Transcript, as_drawn, changed_files, outcome, rewind, summarize};
-pub use words::{
-    count, duration, excerpt, home_as_tilde, name_or_id, short_id, tokens, usage, whole_seconds,
-};
 pub use workflow::{
     workflow_agent, workflow_facts, workflow_progress, workflow_run, workflow_status,
 };

@@ -9,7 +9,7 @@ use cxagent_protocol::{
 };
 use jiff::{SignedDuration, Timestamp};
 
-use super::{count, duration, excerpt, labelled, short_id, words};
+use super::{count, duration, excerpt, format, labelled, short_id};
 use crate::output::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW};
 
 const OUTPUT_ROWS: usize = 6;
@@ -99,7 +99,8 @@ impl Transcript {
             EventBody::AssistantMessage(message) => self.reply(message),
             EventBody::StepWaiting(waiting) if self.detail == Detail::Progress => {
                 let holders: Vec<_> = waiting.holders.iter().map(|id| short_id(id)).collect();
-                let (place, holders) = (waiting.position, holders.join(", "));
+                let place = waiting.position;
+                let holders = holders.join(", ");
                 vec![aside(format!(
                     "Waiting for a model slot, in place {place} (held by {holders})"
                 ))]
@@ -207,7 +208,8 @@ impl Transcript {
         let mut line = Line::new(style, outcome(ended));
         // A turn that was cancelled in the queue has no time of its own, and used nothing.
         if let Some(start) = self.turn_start.filter(|_| ended.usage.tokens() > 0) {
-            let (took, usage) = (duration(time.duration_since(start)), words::usage(&ended.usage));
+            let took = duration(time.duration_since(start));
+            let usage = format::usage(&ended.usage);
             line = line.then(DIM, format!(" · {took} · {usage}"));
         }
         lines.push(line);
@@ -317,7 +319,8 @@ fn preview(output: &str) -> Vec<Line> {
 /// Keeps the first rows and, since that is where commands sum up, more of the last.
 fn shorten(mut rows: Vec<Line>, limit: usize) -> Vec<Line> {
     if rows.len() > limit + 1 {
-        let (head, hidden) = (limit / 3, rows.len() - limit);
+        let head = limit / 3;
+        let hidden = rows.len() - limit;
         rows.splice(head..head + hidden, [aside(format!("… {}", count(hidden, "more line")))]);
     }
     rows

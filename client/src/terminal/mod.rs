@@ -17,7 +17,7 @@ use anyhow::Result;
 use cxagent_protocol::prompt_history::PromptHistory;
 use cxagent_protocol::{ConfigReport, Session};
 
-use crate::daemon::{Daemon, Lifeline};
+use crate::daemon::{Daemon, ReconnectingClient};
 use crate::exit::Exit;
 use crate::output::Line;
 use crate::render::name_or_id;
@@ -44,7 +44,7 @@ impl ThemeFlag {
 pub async fn attach(
     tty: &mut Tty,
     daemon: &Daemon,
-    line: &Lifeline,
+    line: &ReconnectingClient,
     id: &str,
     is_watching: bool,
 ) -> Result<Exit> {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use crossterm::event::KeyCode;
-use cxagent_protocol::{ListSessions, Session, build};
+use cxagent_protocol::{ListSessions, Session};
 use jiff::Timestamp;
 
 use super::screen::Size;
@@ -13,7 +13,7 @@ use super::tty::{Input, Tty, character, control, is_escape};
 use super::view::Column::{Active, Folder, Name, Status, Title};
 use super::view::{Listing, hints, indented, muted, paragraph, rule};
 use super::widget::{Editor, Menu, numbered};
-use crate::daemon::Lifeline;
+use crate::daemon::ReconnectingClient;
 use crate::output::{BOLD, Line, PLAIN};
 use crate::render::{home_as_tilde, name_or_id};
 
@@ -67,9 +67,15 @@ pub async fn ask_for_trust(tty: &mut Tty, folder: &Path) -> Result<Option<bool>>
 }
 
 /// Offers the sessions of a folder, or of all if it has none. None if the user leaves instead.
-pub async fn pick_session(tty: &mut Tty, line: &Lifeline, folder: &Path) -> Result<Option<String>> {
+pub async fn pick_session(
+    tty: &mut Tty,
+    line: &ReconnectingClient,
+    folder: &Path,
+) -> Result<Option<String>> {
     let list = async |cwd| {
-        let page = line.insist(build!(ListSessions { cwd, limit: Some(SESSIONS_OFFERED) })).await;
+        let page = line
+            .call_with_retry(ListSessions { cwd, limit: Some(SESSIONS_OFFERED), cursor: None })
+            .await;
         page.map(|page| page.sessions)
     };
     let mut picker = Picker { sessions: list(Some(folder.into())).await?, ..Picker::default() };
@@ -88,10 +94,8 @@ pub async fn pick_session(tty: &mut Tty, line: &Lifeline, folder: &Path) -> Resu
                 Input::Redraw => continue,
             };
             let matches = picker.matches();
-            let (length, chosen) = (
-                matches.len(),
-                matches.get(picker.menu.selected).map(|session| session.id.clone()),
-            );
+            let length = matches.len();
+            let chosen = matches.get(picker.menu.selected).map(|session| session.id.clone());
             match key.code {
                 _ if is_escape(&key) || control(&key) == Some('d') => return Ok(None),
                 _ if picker.menu.navigate(&key, length) => continue,
@@ -131,10 +135,12 @@ impl Picker {
     }
 
     fn rows(&self, size: Size) -> Vec<Line> {
-        let (matches, width) = (self.matches(), size.width);
-        let (place, other) = match self.is_everywhere {
-            true => ("all folders", "this folder"),
-            false => ("this folder", "all folders"),
+        let matches = self.matches();
+        let width = size.width;
+        let (place, other) = if self.is_everywhere {
+            ("all folders", "this folder")
+        } else {
+            ("this folder", "all folders")
         };
         let title = Line::new(theme().accent.bold(), "Resume a session")
             .join(muted(format!(" · {} in {place}", matches.len())));
@@ -142,9 +148,10 @@ impl Picker {
         rows.extend(self.filter.rows("Type to search", true, width, 1));
         rows.push(Line::default());
 
-        let columns: &[_] = match self.is_everywhere {
-            true => &[Name, Status, Active, Folder, Title],
-            false => &[Name, Status, Active, Title],
+        let columns: &[_] = if self.is_everywhere {
+            &[Name, Status, Active, Folder, Title]
+        } else {
+            &[Name, Status, Active, Title]
         };
         let listing = Listing::new(columns, &matches, width.saturating_sub(2), Timestamp::now());
         let height = SESSIONS_SHOWN.min(size.height.saturating_sub(7)).max(1);

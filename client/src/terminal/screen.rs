@@ -58,7 +58,8 @@ impl Screen {
         if live.len() > 1 {
             bytes += &format!("\x1b[{}A", live.len() - 1);
         }
-        (self.size, self.shown) = (size, live);
+        self.size = size;
+        self.shown = live;
         bytes + "\r" + WRAPPING_ON + END_FRAME
     }
 }

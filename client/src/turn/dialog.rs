@@ -6,7 +6,7 @@ use std::io::{self, IsTerminal, Read};
 use std::os::fd::AsFd;
 
 use anyhow::{Context, Result};
-use cxagent_protocol::{Answer, Ask, Decision, EventBody, OnAsk, Question, build};
+use cxagent_protocol::{Answer, Ask, Decision, EventBody, OnAsk, Question};
 use nix::sys::termios::{FlushArg, tcflush};
 use nix::unistd::{getpgrp, tcgetpgrp};
 use tokio::io::Interest;
@@ -123,7 +123,8 @@ fn interpret(ask: &Ask, answers: &mut Vec<Vec<String>>, line: Option<&str>) -> O
         let question = questions.get(answers.len());
         answers.extend(question.map(|question| choices(question, line.unwrap_or_default())));
         let is_complete = answers.len() == questions.len();
-        return is_complete.then(|| build!(Answer { answers: Some(answers.clone()) }));
+        return is_complete
+            .then(|| Answer { answers: Some(answers.clone()), ..Default::default() });
     }
     let line = line.unwrap_or("no");
     let (word, reason) = line.split_once([' ', ',']).unwrap_or((line, ""));
@@ -135,7 +136,13 @@ fn interpret(ask: &Ask, answers: &mut Vec<Vec<String>>, line: Option<&str>) -> O
         ("n" | "no", _) => Decision::Deny,
         _ => return None,
     };
-    Some(build!(Answer { decision: Some(decision), reason }))
+    Some(Answer {
+        decision: Some(decision),
+        reason,
+        session_id: String::new(),
+        ask_id: String::new(),
+        answers: None,
+    })
 }
 
 /// Numbers stand for options, and anything else is an answer in the user's own words.
@@ -163,8 +170,11 @@ mod tests {
 
     /// Types the lines, and returns what the last one sends.
     fn typed(mut ask: Value, lines: &[Option<&str>]) -> Value {
-        (ask["askId"], ask["kind"], ask["summary"]) = ("a".into(), "permission".into(), "".into());
-        let (ask, mut answers) = (serde_json::from_value(ask).unwrap(), Vec::new());
+        ask["askId"] = "a".into();
+        ask["kind"] = "permission".into();
+        ask["summary"] = "".into();
+        let ask = serde_json::from_value(ask).unwrap();
+        let mut answers = Vec::new();
         let sent: Vec<_> = lines.iter().map(|line| interpret(&ask, &mut answers, *line)).collect();
         let Some(answer) = &sent[lines.len() - 1] else { return Value::Null };
         answer.answers.as_ref().map_or(json!([answer.decision, answer.reason]), |all| json!(all))

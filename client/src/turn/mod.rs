@@ -10,12 +10,12 @@ use anyhow::Result;
 use cxagent_protocol::client::{Error, Events};
 use cxagent_protocol::{
     Answer, CommandOutput, Continue, Event, EventBody, Interruption, Outcome, ReadEvents,
-    RunCommand, Session, TurnEnded, build, code,
+    RunCommand, Session, TurnEnded, code,
 };
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use crate::daemon::Link;
+use crate::daemon::DaemonClient;
 use crate::exit::Exit;
 use crate::{output, render};
 pub use denials::note_overrides;
@@ -50,13 +50,15 @@ pub struct Ending {
 
 impl Turn {
     /// Finds where a turn begins, searching the log from its end. The turn counts as another's.
-    pub async fn find(link: &Link, session: &str, id: String) -> Result<Self> {
+    pub async fn find(link: &DaemonClient, session: &str, id: String) -> Result<Self> {
         let session = link.session(session).await?;
-        let mut request = build!(ReadEvents {
+        let mut request = ReadEvents {
             session_id: session.id.clone(),
             before: Some(session.head + 1),
             skip_deltas: Some(true),
-        });
+            after: None,
+            limit: None,
+        };
         let is_start = |event: &&Event| {
             matches!(event.body, EventBody::TurnStarted(_) | EventBody::TurnQueued(_))
                 && event.turn_id.as_ref() == Some(&id)
@@ -92,7 +94,7 @@ impl Turn {
     /// Shows the turn's progress and puts its asks to the user. It goes on across crashes.
     pub async fn follow(
         mut self,
-        link: &mut Link,
+        link: &mut DaemonClient,
         flags: ViewFlags,
         mut dialog: Dialog,
         watchdog: &Watchdog,
@@ -133,7 +135,7 @@ impl Turn {
     /// Waits for an event of this turn or of the session as a whole, and serves the user meanwhile.
     async fn next(
         &self,
-        link: &Link,
+        link: &DaemonClient,
         events: &mut Events,
         view: &mut View,
         dialog: &mut Dialog,
@@ -156,15 +158,16 @@ impl Turn {
         }
     }
 
-    async fn take_up(&mut self, link: &mut Link) -> Result<()> {
-        let (session_id, turn_id) = (self.session.id.clone(), Some(self.id.clone()));
-        let request = build!(Continue { session_id, turn_id, env: link.environment() });
-        self.id = link.insist(request).await?.turn_id;
+    async fn take_up(&mut self, link: &mut DaemonClient) -> Result<()> {
+        let session_id = self.session.id.clone();
+        let turn_id = Some(self.id.clone());
+        let request = Continue { session_id, turn_id, env: link.environment() };
+        self.id = link.call_with_retry(request).await?.turn_id;
         Ok(())
     }
 }
 
-async fn send(link: &Link, session: &Session, mut answer: Answer) -> Result<(), Error> {
+async fn send(link: &DaemonClient, session: &Session, mut answer: Answer) -> Result<(), Error> {
     answer.session_id = session.id.clone();
     match link.call(answer).await {
         // Another client was faster, and the log is about to say which.
@@ -175,7 +178,7 @@ async fn send(link: &Link, session: &Session, mut answer: Answer) -> Result<(), 
 
 /// Runs a slash command. A plugin's can ask outside any turn, so the user is served meanwhile.
 pub async fn await_command(
-    link: &mut Link,
+    link: &mut DaemonClient,
     session: &Session,
     request: RunCommand,
     dialog: &mut Dialog,
@@ -201,7 +204,11 @@ pub async fn await_command(
 }
 
 /// The events that are yet to come, unless this client is going to detach.
-pub async fn watch(link: &mut Link, session: &Session, detach: bool) -> Result<Option<Events>> {
+pub async fn watch(
+    link: &mut DaemonClient,
+    session: &Session,
+    detach: bool,
+) -> Result<Option<Events>> {
     Ok(if detach { None } else { Some(link.events(&session.id, session.head).await?) })
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use cxagent_protocol::client::Connection;
-use cxagent_protocol::{Cancel, CancelCommands, StopWorkflow, build};
+use cxagent_protocol::{Cancel, CancelCommands, StopWorkflow};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
@@ -74,7 +74,7 @@ impl Watchdog {
     pub(super) fn guard(&self, turn: &Turn, connection: &Connection) {
         let session_id = turn.session.id.clone();
         self.stage.send_replace(if turn.is_ours {
-            let cancel = build!(Cancel { session_id, turn_id: Some(turn.id.clone()) });
+            let cancel = Cancel { session_id, turn_id: Some(turn.id.clone()) };
             Stage::Owning(connection.clone(), cancel)
         } else {
             let id = short_id(&session_id);
@@ -83,14 +83,15 @@ impl Watchdog {
     }
 
     pub(super) fn guard_command(&self, session_id: &str, connection: &Connection) {
-        let cancel = build!(CancelCommands { session_id: session_id.into() });
+        let cancel = CancelCommands { session_id: session_id.into() };
         self.stage.send_replace(Stage::OwningCommand(connection.clone(), cancel));
     }
 
     pub(super) fn guard_workflow(&self, workflow: &Workflow, connection: &Connection) {
-        let (session_id, run_id) = (workflow.session.id.clone(), Some(workflow.run.id.clone()));
+        let session_id = workflow.session.id.clone();
+        let run_id = Some(workflow.run.id.clone());
         self.stage.send_replace(if workflow.is_ours {
-            Stage::OwningWorkflow(connection.clone(), build!(StopWorkflow { session_id, run_id }))
+            Stage::OwningWorkflow(connection.clone(), StopWorkflow { session_id, run_id })
         } else {
             Stage::Watching(format!("The run goes on; see `{}`.", workflow.command("wait")))
         });

@@ -6,7 +6,7 @@ use cxagent_protocol::{Event, EventBody, Session, WorkflowRun, WorkflowStatus};
 
 use super::view::read_or_not;
 use super::{Dialog, View, ViewFlags, Watchdog, denials, send, with_session_id};
-use crate::daemon::Link;
+use crate::daemon::DaemonClient;
 use crate::exit::Exit;
 use crate::output::{self, DIM, Line};
 use crate::render::{self, short_id};
@@ -23,7 +23,7 @@ impl Workflow {
     /// Shows its progress and puts its asks to the user. It goes on across crashes.
     pub async fn follow(
         &mut self,
-        link: &mut Link,
+        link: &mut DaemonClient,
         flags: ViewFlags,
         mut dialog: Dialog,
         watchdog: &Watchdog,
@@ -31,7 +31,9 @@ impl Workflow {
         let mut view = View::new(&self.session, flags, dialog.is_attended());
         watchdog.guard_workflow(self, &link.connection);
         let mut events = link.events(&self.session.id, self.session.head).await?;
-        self.session.asks.iter().for_each(|ask| dialog.observe(&ask.clone().into()));
+        for ask in self.session.asks.iter() {
+            dialog.observe(&ask.clone().into());
+        }
         while self.run.status == WorkflowStatus::Running {
             let received = tokio::select! {
                 biased;

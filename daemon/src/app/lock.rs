@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use cxagent_protocol::build;
 use cxagent_protocol::paths::{Instance, Paths};
 
 /// A client that checks whether a daemon runs holds the lock for a moment.
@@ -46,7 +45,7 @@ impl Lock {
 
     /// Tells clients where this daemon listens.
     pub fn publish(&self, socket: &Path) -> Result<()> {
-        let instance = build!(Instance { pid: std::process::id(), socket: socket.into() });
+        let instance = Instance { pid: std::process::id(), socket: socket.into() };
         let record = serde_json::to_vec(&instance)?;
         let written = self.file.write_all_at(&record, 0);
         match written.and_then(|()| self.file.set_len(record.len() as u64)) {

@@ -6,13 +6,13 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
+use cxagent_core::config;
+use cxagent_core::session::Registry;
+use cxagent_core::store::{self, Replacement, Store};
 use cxagent_protocol::paths::Paths;
 use tokio_util::sync::CancellationToken;
 
 use super::lock::{AlreadyRunning, Lock};
-use crate::config;
-use crate::session::Registry;
-use crate::store::{self, Replacement, Store};
 
 pub const MAINTAIN: &str = "--maintain";
 

@@ -12,18 +12,21 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Parser;
+use cxagent_core::agent::{Core, schema};
+use cxagent_core::config;
+use cxagent_core::store::Store;
 use cxagent_protocol::paths::Paths;
 use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::lock::{AlreadyRunning, Lock};
 use self::socket::Socket;
-use crate::agent::{Host, schema};
+use crate::capacity::raise_descriptor_limit;
+use crate::daemon::Daemon;
+use crate::features::scripts::rhai;
+use crate::features::{plugins, web};
 use crate::rpc::Server;
-use crate::script::{Scripts, plugin, rhai};
-use crate::service::{Service, raise_descriptor_limit};
-use crate::store::Store;
-use crate::{config, permission, process, tools};
+use crate::{lifecycle, toolset};
 
 /// Turns mostly wait, so more threads would only cost memory.
 const MAX_WORKERS: usize = 4;
@@ -47,11 +50,11 @@ struct Options {
 /// Exits with 3 if another daemon has this config directory, and with 1 for any other failure.
 pub fn main() -> ExitCode {
     match std::env::args_os().nth(1).as_ref().and_then(|role| role.to_str()) {
-        Some(process::SUPERVISE) => return process::supervise(),
-        Some(permission::PARSE_COMMAND) => return permission::parse_command(),
+        Some(cxagent_os::SUPERVISE) => return cxagent_os::supervise(),
+        Some(cxagent_permission::PARSE_COMMAND) => return cxagent_permission::parse_command(),
         Some(schema::CHECK_SCHEMA) => return schema::check_schema(),
-        Some(tools::CONVERT_HTML) => return tools::convert_html(),
-        Some(plugin::RUN_LUA) => return plugin::run_lua(),
+        Some(web::CONVERT_HTML) => return web::convert_html(),
+        Some(plugins::RUN_LUA) => return plugins::run_lua(),
         Some(rhai::RUN_RHAI) => return rhai::run_rhai(),
         Some(maintenance::MAINTAIN) => return maintenance::main(),
         _ => {}
@@ -94,25 +97,27 @@ async fn serve(mut paths: Paths, warnings: Vec<String>, lock: &Lock) -> Result<(
     let spare = paths.spare_socket();
     let mut socket = Socket::open(&paths.socket, &spare)?;
     paths.socket.clone_from(&socket.path);
-    warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    let service = Service::new(Host::new(paths)?, store, Box::<Scripts>::default(), warnings);
-    service.recover().context("can't look for interrupted turns")?;
-    service.extension.start(&service);
-    let server = Server::new(service.clone())?;
+    for warning in warnings.iter() {
+        tracing::warn!("{warning}");
+    }
+    let daemon = Daemon::new(Core::new(paths)?, store, toolset::build_boxed, warnings);
+    lifecycle::recover(&daemon).context("can't look for interrupted turns")?;
+    lifecycle::resume_scripts(&daemon);
+    let server = Server::new(daemon.clone())?;
     lock.publish(&socket.path)?;
     tell_systemd(NotifyState::Ready);
     tracing::info!("cxagentd {} listens on {}", env!("CARGO_PKG_VERSION"), socket.path.display());
 
-    let upkeep = tokio::spawn(service.clone().keep_up());
+    let upkeep = tokio::spawn(lifecycle::maintain(daemon.clone()));
     loop {
         tokio::select! {
             () = server.accept(&socket.listener) => {}
             _ = hangup.recv() => {
-                service.host.reload_config();
+                daemon.core.reload_config();
                 stay_in_reach(&mut socket, &spare, lock);
             }
             () = tokio::time::sleep(REACH_CHECK) => {
-                if socket.is_lost() && lock.is_lost() && service.connections.is_empty() {
+                if socket.is_lost() && lock.is_lost() && daemon.connections.is_empty() {
                     tracing::error!("stopping, because the socket and the lock file were deleted");
                     break;
                 }
@@ -120,18 +125,18 @@ async fn serve(mut paths: Paths, warnings: Vec<String>, lock: &Lock) -> Result<(
             }
             _ = terminate.recv() => break,
             _ = interrupt.recv() => break,
-            () = service.stopping.cancelled() => break,
+            () = daemon.stopping.cancelled() => break,
         }
     }
 
     tell_systemd(NotifyState::Stopping);
     drop(socket);
     upkeep.abort();
-    if tokio::time::timeout(WIND_DOWN, service.wind_down()).await.is_err() {
+    if tokio::time::timeout(WIND_DOWN, lifecycle::shut_down(&daemon)).await.is_err() {
         tracing::error!("some work didn't stop in time");
     }
     server.close().await;
-    tokio::join!(service.sessions.store().close(), service.host.history.close());
+    tokio::join!(daemon.sessions.store().close(), daemon.core.history.close());
     tracing::info!("stopped");
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use cxagent_core::session::Error;
 use cxagent_protocol::{MAX_LINE_BYTES, code};
 use jsonrpsee::core::server::{BatchResponseBuilder, Extensions, MethodResponse};
 use jsonrpsee::types::Id;
@@ -9,7 +10,6 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::table::wire_error;
-use crate::service::Error;
 
 pub const MAX_REQUESTS: usize = 1000;
 /// What all the unsent batches of a connection may hold.

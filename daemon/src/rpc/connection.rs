@@ -7,6 +7,8 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
+use cxagent_core::session::Result;
+use cxagent_os::{Env, descends_from_command};
 use cxagent_protocol::MAX_LINE_BYTES;
 use futures_util::FutureExt;
 use jsonrpsee::core::server::{MethodResponse, MethodSink};
@@ -20,8 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Server;
 use super::dispatch::{Dispatcher, Outcome, Pending};
-use crate::process::{Env, descends_from_command};
-use crate::service::Result;
+use crate::capacity;
 
 /// The messages that wait for a client to read. Past that, its requests and events wait.
 const OUTBOX: usize = 32;
@@ -58,7 +59,8 @@ pub async fn serve(server: Arc<Server>, stream: UnixStream) {
     let pid = credentials.pid().unwrap_or(0);
     let is_agent = descends_from_command(pid);
     let env = Env::of_process(pid);
-    let (admission, gone) = (server.service.admit_client(), CancellationToken::new());
+    let admission = capacity::admit_client(&server.daemon);
+    let gone = CancellationToken::new();
     let peer = Arc::new(Peer { name: Mutex::default(), is_agent, env, admission, gone });
     let (reader, writer) = stream.into_split();
     let (outbox, outgoing) = mpsc::channel(OUTBOX);

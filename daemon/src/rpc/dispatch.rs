@@ -3,8 +3,10 @@
 use std::future::poll_fn;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
+use cxagent_core::session::{Error, Result};
 use cxagent_protocol::{Unsubscribe, code};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all, ready};
@@ -18,13 +20,13 @@ use jsonrpsee::types::{ErrorCode, Id, Notification, Params, Request, Subscriptio
 use serde_json::value::RawValue;
 use tokio::sync::Semaphore;
 
-use super::Server;
-use super::batch::{self, MAX_REQUESTS, Room};
+use super::batch::{MAX_REQUESTS, Room};
 use super::connection::Peer;
 use super::lanes::{Lanes, Place};
 use super::routes::{BULKY, HARMLESS};
 use super::table::{parse, wire_error};
-use crate::service::{Error, Result, Stage, with_stage};
+use super::{Server, batch};
+use crate::order::{Stage, with_stage};
 
 const MAX_SUBSCRIPTIONS: u32 = 4096;
 
@@ -82,7 +84,7 @@ impl Dispatcher {
             id: ConnectionId(CONNECTIONS.fetch_add(1, Relaxed)),
             subscriptions: BoundedSubscriptions::new(MAX_SUBSCRIPTIONS),
             subscription_ids: Arc::default(),
-            lanes: Lanes::new(server.service.clone()),
+            lanes: Lanes::new(server.daemon.clone()),
             batch_bytes: Arc::new(Semaphore::new(batch::CONNECTION_BYTES)),
         }
     }
@@ -241,8 +243,11 @@ impl Dispatcher {
                     )
                 };
                 let subscription_permit = self.subscriptions.acquire().ok_or_else(over)?;
-                let (call, params, sink) = (call.clone(), params.into_owned(), self.sink.clone());
-                let (conn_id, ids) = (self.id, self.subscription_ids.clone());
+                let call = call.clone();
+                let params = params.into_owned();
+                let sink = self.sink.clone();
+                let conn_id = self.id;
+                let ids = self.subscription_ids.clone();
                 Box::pin(async move {
                     let state =
                         SubscriptionState { conn_id, id_provider: &*ids, subscription_permit };

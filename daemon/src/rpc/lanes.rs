@@ -12,10 +12,11 @@ use serde_json::value::RawValue;
 use tokio_util::sync::CancellationToken;
 
 use super::routes::{INTERRUPTING, NAMING, PASSING};
-use crate::service::{Service, Stage};
+use crate::daemon::Daemon;
+use crate::order::Stage;
 
 pub struct Lanes {
-    service: Arc<Service>,
+    daemon: Arc<Daemon>,
     /// By the name or id as a request wrote it, since the session may not exist yet.
     lanes: Mutex<HashMap<String, VecDeque<Ticket>>>,
 }
@@ -34,8 +35,8 @@ struct Ticket {
 pub struct Place(Ticket);
 
 impl Lanes {
-    pub fn new(service: Arc<Service>) -> Self {
-        Self { service, lanes: Mutex::default() }
+    pub fn new(daemon: Arc<Daemon>) -> Self {
+        Self { daemon, lanes: Mutex::default() }
     }
 
     /// The signals that a request must wait for.
@@ -51,7 +52,7 @@ impl Lanes {
         if lanes.is_empty() {
             return signals;
         }
-        let id_of = |key: &str| self.service.sessions.resolve(key).unwrap_or_else(|_| key.into());
+        let id_of = |key: &str| self.daemon.sessions.resolve(key).unwrap_or_else(|_| key.into());
         let keys = keys(method, params);
         let ids: Vec<String> = keys.iter().map(|key| id_of(key)).collect();
         for (key, lane) in lanes.iter() {

@@ -14,23 +14,23 @@ use jsonrpsee::core::server::Methods;
 use tokio::net::UnixListener;
 use tokio_util::sync::CancellationToken;
 
-use crate::service::Service;
+use crate::daemon::Daemon;
 
 /// How long the last replies and events may take to reach clients that read slowly.
 const FAREWELL: Duration = Duration::from_secs(1);
 
 pub struct Server {
-    service: Arc<Service>,
+    daemon: Arc<Daemon>,
     methods: Methods,
     /// Fires when nothing more will be committed.
     closing: CancellationToken,
 }
 
 impl Server {
-    pub fn new(service: Arc<Service>) -> anyhow::Result<Arc<Self>> {
+    pub fn new(daemon: Arc<Daemon>) -> anyhow::Result<Arc<Self>> {
         let closing = CancellationToken::new();
-        let methods = routes::all(service.clone(), closing.clone())?;
-        Ok(Arc::new(Self { service, methods, closing }))
+        let methods = routes::all(daemon.clone(), closing.clone())?;
+        Ok(Arc::new(Self { daemon, methods, closing }))
     }
 
     /// Serves connections for ever. They go on when this future is dropped.
@@ -38,7 +38,7 @@ impl Server {
         loop {
             match listener.accept().await {
                 Ok((stream, _)) => {
-                    _ = self.service.connections.spawn(connection::serve(self.clone(), stream))
+                    _ = self.daemon.connections.spawn(connection::serve(self.clone(), stream))
                 }
                 Err(error) => {
                     // The usual cause is a lack of descriptors, which trying again at once won't cure.
@@ -52,7 +52,7 @@ impl Server {
     /// Lets each client have what is committed, and hangs up.
     pub async fn close(&self) {
         self.closing.cancel();
-        self.service.connections.close();
-        _ = tokio::time::timeout(FAREWELL, self.service.connections.wait()).await;
+        self.daemon.connections.close();
+        _ = tokio::time::timeout(FAREWELL, self.daemon.connections.wait()).await;
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use cxagent_core::session::Error;
 use cxagent_protocol::{
     Answer, Cancel, CancelCommands, CloseSession, ConfigureSession, CreateSession, DaemonEvent,
     DeleteSession, Discover, Fork, GetDocs, GetSession, GetStatus, GetWorkflowRun, Initialize,
@@ -15,8 +16,13 @@ use serde_json::value::to_raw_value;
 use tokio_util::sync::CancellationToken;
 
 use super::table::Table;
-use crate::service::{Error, Service};
-use crate::{commands, script};
+use crate::daemon::Daemon;
+use crate::features::skills::commands;
+use crate::features::{
+    automations, control, doctor, files, mcp, permissions, plugins, scripts, sessions, setup,
+    skills, stats, subagents, undo, workflows,
+};
+use crate::slash;
 
 /// All that an agent's own commands may call. These change nothing.
 pub const HARMLESS: &[&str] = &[
@@ -66,80 +72,80 @@ const LARGE_CHANGE: usize = 32 * 1024;
 const PAUSE_PER_BYTE: Duration = Duration::from_nanos(500);
 const MAX_PAUSE: Duration = Duration::from_millis(250);
 
-pub fn all(service: Arc<Service>, closing: CancellationToken) -> anyhow::Result<Methods> {
-    let mut table = Table { module: RpcModule::from_arc(service), closing };
+pub fn all(daemon: Arc<Daemon>, closing: CancellationToken) -> anyhow::Result<Methods> {
+    let mut table = Table { module: RpcModule::from_arc(daemon), closing };
     // The type of a function's parameter names the method.
     macro_rules! serve {
-        ($($function:ident,)*) => {
-            $(table.call(|service, request| async move { service.$function(request).await })?;)*
+        ($($function:path,)*) => {
+            $(table.call(|daemon, request| async move { $function(&daemon, request).await })?;)*
         };
     }
     serve! {
-        discover,
-        status,
+        control::discover,
+        control::status,
 
-        get_config,
-        reload_config,
-        find_providers,
+        control::get_config,
+        control::reload_config,
+        setup::find_providers,
 
-        get_folder,
-        trust_folder,
-        find_files,
-        list_rules,
-        add_rule,
-        remove_rule,
+        permissions::get_folder,
+        permissions::trust_folder,
+        files::find_files,
+        permissions::list_rules,
+        permissions::add_rule,
+        permissions::remove_rule,
 
-        list_mcp_servers,
-        reload_mcp_servers,
-        start_mcp_login,
-        end_mcp_login,
+        mcp::list_mcp_servers,
+        mcp::reload_mcp_servers,
+        mcp::start_mcp_login,
+        mcp::end_mcp_login,
 
-        get_skill,
-        list_docs,
-        get_docs,
-        search_docs,
+        skills::get_skill,
+        skills::list_docs,
+        skills::get_docs,
+        skills::search_docs,
 
-        create,
-        get,
-        list,
-        configure,
-        fork,
-        rewind,
-        close,
-        delete,
+        sessions::create,
+        sessions::get,
+        sessions::list,
+        sessions::configure,
+        undo::fork,
+        undo::rewind,
+        sessions::close,
+        sessions::delete,
 
-        prompt,
-        cancel,
-        resume,
-        list_asks,
-        list_tools,
-        read_output,
+        sessions::prompt,
+        sessions::cancel,
+        sessions::resume,
+        sessions::list_asks,
+        subagents::list_tools,
+        sessions::read_output,
     }
-    table.call(commands::run)?;
+    table.call(slash::run)?;
+    table.call(slash::list)?;
+    table.call(subagents::list_types)?;
+    table.call(subagents::get_type)?;
+    table.call(stats::get)?;
+    table.call(stats::clear)?;
     table.call(commands::list)?;
-    table.call(commands::agents::list)?;
-    table.call(commands::agents::get)?;
-    table.call(commands::stats::get)?;
-    table.call(commands::stats::clear)?;
-    table.call(commands::skills::list)?;
-    table.call(script::automation::arm)?;
-    table.call(script::automation::disarm)?;
-    table.call(script::automation::list)?;
-    table.call(script::automation::history)?;
-    table.call(script::automation::validate)?;
-    table.call(script::workflow::validate)?;
-    table.call(script::workflow::start)?;
-    table.call(script::workflow::list)?;
-    table.call(script::workflow::get)?;
-    table.call(script::workflow::wait)?;
-    table.call(script::workflow::stop)?;
-    table.call(script::workflow::resume)?;
-    table.call(script::list)?;
-    table.call(script::get)?;
-    table.call(script::approve)?;
-    table.call(script::plugin::list)?;
-    table.call(script::plugin::reload)?;
-    table.call(script::plugin::cancel_commands)?;
+    table.call(automations::arm)?;
+    table.call(automations::disarm)?;
+    table.call(automations::list)?;
+    table.call(automations::history)?;
+    table.call(automations::validate)?;
+    table.call(workflows::validate)?;
+    table.call(workflows::start)?;
+    table.call(workflows::list)?;
+    table.call(workflows::get)?;
+    table.call(workflows::wait)?;
+    table.call(workflows::stop)?;
+    table.call(workflows::resume)?;
+    table.call(scripts::list)?;
+    table.call(scripts::get)?;
+    table.call(scripts::approve)?;
+    table.call(plugins::list)?;
+    table.call(plugins::reload)?;
+    table.call(plugins::cancel_commands)?;
     add_those_that_know_the_peer(&mut table)?;
     add_subscriptions(&mut table)?;
     add_initialize(&mut table)?;
@@ -147,27 +153,27 @@ pub fn all(service: Arc<Service>, closing: CancellationToken) -> anyhow::Result<
 }
 
 fn add_those_that_know_the_peer(table: &mut Table) -> anyhow::Result<()> {
-    table.call_with_peer(|service, request: ReadEvents, _| async move {
-        service.events(request).await
+    table.call_with_peer(|daemon, request: ReadEvents, _| async move {
+        sessions::events(&daemon, request).await
     })?;
-    table.call_with_peer(|service, request: Answer, peer| async move {
+    table.call_with_peer(|daemon, request: Answer, peer| async move {
         let name = peer.name.lock().clone();
-        service.answer(request, name.unwrap_or_else(|| "client".into())).await
+        sessions::answer(&daemon, request, name.unwrap_or_else(|| "client".into())).await
     })?;
-    table.call_with_peer(|service, request: Shutdown, peer| async move {
-        Ok(service.shutdown(&request, peer.gone.clone()))
+    table.call_with_peer(|daemon, request: Shutdown, peer| async move {
+        Ok(control::shutdown(&daemon, &request, peer.gone.clone()))
     })?;
     // These can take minutes or more, so they end with their client.
     macro_rules! serve_while_connected {
-        ($($function:ident),*) => {$(
-            table.call_with_peer(|service, request, peer| async move {
-                let ended = peer.gone.run_until_cancelled(service.$function(request)).await;
+        ($($function:path),*) => {$(
+            table.call_with_peer(|daemon, request, peer| async move {
+                let ended = peer.gone.run_until_cancelled($function(&daemon, request)).await;
                 ended.unwrap_or_else(|| Err(Error::invalid("the client has left")))
             })?;
         )*};
     }
-    serve_while_connected!(wait, doctor, apply_setup);
-    serve_while_connected!(call_mcp_tool, wait_for_mcp_login);
+    serve_while_connected!(sessions::wait, doctor::doctor, setup::apply_setup);
+    serve_while_connected!(mcp::call_mcp_tool, mcp::wait_for_mcp_login);
     Ok(())
 }
 
@@ -182,23 +188,23 @@ fn shorten_queue(change: &mut DaemonEvent) {
 }
 
 fn add_subscriptions(table: &mut Table) -> anyhow::Result<()> {
-    table.subscription(|service, request: SubscribeSession| {
-        let follower = service.follow(&request)?;
-        Ok(stream::unfold(follower, |mut follower| async {
-            Some((follower.next().await, follower))
+    table.subscription(|daemon, request: SubscribeSession| {
+        let subscriber = sessions::follow(&daemon, &request)?;
+        Ok(stream::unfold(subscriber, |mut subscriber| async {
+            Some((subscriber.next().await, subscriber))
         }))
     })?;
-    table.subscription(|service, _: SubscribeDaemon| {
-        let inbox = service.sessions.subscribe();
-        Ok(stream::unfold((service, inbox, 0), |(service, inbox, last_size)| async move {
+    table.subscription(|daemon, _: SubscribeDaemon| {
+        let inbox = daemon.sessions.subscribe();
+        Ok(stream::unfold((daemon, inbox, 0), |(daemon, inbox, last_size)| async move {
             if last_size >= LARGE_CHANGE {
                 tokio::time::sleep(MAX_PAUSE.min(PAUSE_PER_BYTE * last_size as u32)).await;
             }
-            let mut change = service.next_change(&inbox).await;
+            let mut change = sessions::next_change(&daemon, &inbox).await;
             shorten_queue(&mut change);
             let change = to_raw_value(&change).map_err(Error::internal);
             let size = change.as_ref().map_or(0, |change| change.get().len());
-            Some((change.map(|change| vec![change]), (service, inbox, size)))
+            Some((change.map(|change| vec![change]), (daemon, inbox, size)))
         }))
     })?;
     Ok(())
@@ -210,7 +216,7 @@ fn add_initialize(table: &mut Table) -> anyhow::Result<()> {
         table.module.method_names().chain([Initialize::METHOD]).map(Into::into).collect();
     methods.sort_unstable();
     table.call_with_peer(move |_, request: Initialize, peer| {
-        let reply = Service::initialize(&request, methods.clone());
+        let reply = control::initialize(&request, methods.clone());
         *peer.name.lock() = request.client.map(|client| client.name);
         std::future::ready(reply)
     })?;

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use cxagent_core::session::{Error, Result};
+use cxagent_os::requester;
 use cxagent_protocol::{Request, Subscribe};
 use futures_util::{Stream, StreamExt};
 use jsonrpsee::core::server::{RpcModule, SubscriptionSink};
@@ -13,44 +15,43 @@ use serde_json::value::{RawValue, to_raw_value};
 use tokio_util::sync::CancellationToken;
 
 use super::connection::Peer;
-use crate::process::requester;
-use crate::service::{Error, Result, Service};
+use crate::daemon::Daemon;
 
 type Registered = Result<(), RegisterMethodError>;
 
 pub struct Table {
-    pub module: RpcModule<Service>,
+    pub module: RpcModule<Daemon>,
     pub closing: CancellationToken,
 }
 
 impl Table {
     pub fn call<R: Request, F>(
         &mut self,
-        handle: impl Fn(Arc<Service>, R) -> F + Clone + Send + Sync + 'static,
+        handle: impl Fn(Arc<Daemon>, R) -> F + Clone + Send + Sync + 'static,
     ) -> Registered
     where
         F: Future<Output = Result<R::Reply>> + Send,
     {
-        self.call_with_peer(move |service, request, _| handle(service, request))
+        self.call_with_peer(move |daemon, request, _| handle(daemon, request))
     }
 
     /// The reply may be of any type that has the JSON form of `R::Reply`.
     pub fn call_with_peer<R: Request, Reply: Serialize, F>(
         &mut self,
-        handle: impl Fn(Arc<Service>, R, Arc<Peer>) -> F + Clone + Send + Sync + 'static,
+        handle: impl Fn(Arc<Daemon>, R, Arc<Peer>) -> F + Clone + Send + Sync + 'static,
     ) -> Registered
     where
         F: Future<Output = Result<Reply>> + Send,
     {
         let registered =
-            self.module.register_async_method(R::METHOD, move |params, service, extensions| {
+            self.module.register_async_method(R::METHOD, move |params, daemon, extensions| {
                 let peer = extensions
                     .get::<Arc<Peer>>()
                     .cloned()
                     .ok_or_else(|| Error::internal("no peer"));
                 let reply = parse(&params).and_then(|request| {
                     let peer = peer?;
-                    Ok(requester::serve(peer.env.clone(), handle(service, request, peer)))
+                    Ok(requester::serve(peer.env.clone(), handle(daemon, request, peer)))
                 });
                 async move {
                     let reply = async { to_raw_value(&reply?.await?).map_err(Error::internal) };
@@ -63,7 +64,7 @@ impl Table {
     /// `open` gives the notifications in pages. An error is the last of them.
     pub fn subscription<S: Subscribe, Pages>(
         &mut self,
-        open: impl Fn(Arc<Service>, S) -> Result<Pages> + Clone + Send + Sync + 'static,
+        open: impl Fn(Arc<Daemon>, S) -> Result<Pages> + Clone + Send + Sync + 'static,
     ) -> Registered
     where
         Pages: Stream<Item = Result<Vec<Box<RawValue>>>> + Send + 'static,
@@ -73,9 +74,9 @@ impl Table {
             S::METHOD,
             S::NOTIFICATION,
             S::UNSUBSCRIBE,
-            move |params, pending, service, _| {
-                let (pages, closing) =
-                    (parse(&params).and_then(|request| open(service, request)), closing.clone());
+            move |params, pending, daemon, _| {
+                let pages = parse(&params).and_then(|request| open(daemon, request));
+                let closing = closing.clone();
                 async move {
                     let pages = match pages {
                         Ok(pages) => pages,

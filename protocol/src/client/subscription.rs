@@ -45,7 +45,8 @@ impl Events {
                         return Ok((event, json));
                     }
                     if !self.subscription.has_lagged() {
-                        let (seq, position) = (event.seq, self.position);
+                        let seq = event.seq;
+                        let position = self.position;
                         return Err(Error::Malformed(format!("event {seq} follows {position}")));
                     }
                 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::*;
 
 const GUIDE: &str = include_str!("../../../docs/plugins.md");
-const API: &str = include_str!("../../../daemon/src/script/plugin/lua/api.lua");
+const API: &str = include_str!("../../../daemon/src/features/plugins/lua/api.lua");
 
 /// A daemon with the files of one of the guide's plugins.
 fn with_example(plugin: &str) -> Daemon {

@@ -6,8 +6,8 @@ mod status;
 mod waiting;
 
 use anyhow::Result;
+use cxagent_protocol::Shutdown;
 use cxagent_protocol::client::Error;
-use cxagent_protocol::{Shutdown, build};
 
 use crate::exit::Exit;
 use crate::{daemon, output};
@@ -75,8 +75,7 @@ impl Stop {
             output::note("The daemon is not running.");
             return Ok(());
         };
-        let request =
-            build!(Shutdown { when_idle: Some(self.when_idle), while_connected: Some(true) });
+        let request = Shutdown { when_idle: Some(self.when_idle), while_connected: Some(true) };
         match link.call(request).await {
             // It may exit before its reply is read, or someone else may have stopped it.
             Ok(_) | Err(Error::Disconnected) => {}

@@ -4,15 +4,15 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use cxagent_protocol::client::Error;
-use cxagent_protocol::{DaemonEvent, ListSessions, Session, SubscribeDaemon, build};
+use cxagent_protocol::{DaemonEvent, ListSessions, Session, SubscribeDaemon};
 
-use crate::daemon::Link;
+use crate::daemon::DaemonClient;
 use crate::output;
 use crate::render::{count, excerpt, name_or_id};
 
 const EXCERPT_CHARACTERS: usize = 80;
 
-pub async fn until_stopped(link: &Link) -> Result<()> {
+pub async fn until_stopped(link: &DaemonClient) -> Result<()> {
     // Under `--host`, Ctrl+C ends only ssh, and this process sees no more than its output closing.
     output::exit_when_stdout_closes();
     loop {
@@ -24,7 +24,7 @@ pub async fn until_stopped(link: &Link) -> Result<()> {
     }
 }
 
-async fn report_work(link: &Link) -> Result<(), Error> {
+async fn report_work(link: &DaemonClient) -> Result<(), Error> {
     let mut changes = link.connection.subscribe(SubscribeDaemon::default()).await?;
     let mut reported = HashMap::new();
     let mut report = |session: &Session| {
@@ -37,7 +37,7 @@ async fn report_work(link: &Link) -> Result<(), Error> {
             reported.insert(session.id.clone(), work);
         }
     };
-    let mut request = build!(ListSessions { limit: Some(1000) });
+    let mut request = ListSessions { limit: Some(1000), cwd: None, cursor: None };
     loop {
         let page = link.call(request.clone()).await?;
         for session in &page.sessions {

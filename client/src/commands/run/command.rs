@@ -1,29 +1,30 @@
 //! A prompt of `run` that is a slash command.
 
 use anyhow::Result;
-use cxagent_protocol::{CommandOutput, ListCommands, Prompt, RunCommand, Session, build};
+use cxagent_protocol::{CommandOutput, ListCommands, Prompt, RunCommand, Session};
 
-use crate::daemon::Link;
+use crate::daemon::DaemonClient;
 use crate::exit::Exit;
 use crate::output;
 use crate::turn::{self, Dialog, ViewFlags, Watchdog};
 
 /// A text that only looks like a command, such as a path, is a prompt. A command whose file is
 /// skipped counts, so that running it gives the reason.
-pub async fn exists(link: &mut Link, session: &Session, name: &str) -> Result<bool> {
-    let listed = link.insist(build!(ListCommands { session_id: Some(session.id.clone()) })).await?;
+pub async fn exists(link: &mut DaemonClient, session: &Session, name: &str) -> Result<bool> {
+    let listed =
+        link.call_with_retry(ListCommands { session_id: Some(session.id.clone()) }).await?;
     Ok(listed.commands.iter().any(|command| command.name == name)
         || listed.skipped.iter().any(|file| file.path.file_stem() == Some(name.as_ref())))
 }
 
 pub async fn run(
-    link: &mut Link,
+    link: &mut DaemonClient,
     session: &Session,
     prompt: Prompt,
     dialog: &mut Dialog,
     watchdog: &Watchdog,
 ) -> Result<CommandOutput> {
-    let request = build!(RunCommand {
+    let request = RunCommand {
         session_id: prompt.session_id,
         line: prompt.text,
         env: prompt.env,
@@ -33,7 +34,7 @@ pub async fn run(
         output_schema: prompt.output_schema,
         budget: prompt.budget,
         key: prompt.key,
-    });
+    };
     turn::await_command(link, session, request, dialog, watchdog).await
 }
 

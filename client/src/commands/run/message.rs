@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use cxagent_protocol::{Prompt, build};
+use cxagent_protocol::Prompt;
 
 use crate::daemon::Daemon;
 use crate::exit::Exit;
@@ -61,7 +61,10 @@ impl Message {
         let piped = if self.no_stdin || names_stdin { None } else { input::piped()? };
         let has_read_stdin = names_stdin || piped.is_some();
         attachments.extend(piped);
-        Ok((build!(Prompt { text, attachments: Some(attachments), output_schema }), has_read_stdin))
+        Ok((
+            Prompt { text, attachments: Some(attachments), output_schema, ..Default::default() },
+            has_read_stdin,
+        ))
     }
 
     fn uses_of_stdin(&self) -> usize {

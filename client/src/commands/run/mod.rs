@@ -10,10 +10,10 @@ use anyhow::Result;
 use cxagent_protocol::client::Error;
 use cxagent_protocol::{
     Budget, CloseSession, CommandOutput, ConfigureSession, DeleteSession, Delivery, EventBody,
-    Outcome, Prompt, ReadEvents, Session, SessionKind, Status, build,
+    Outcome, Prompt, ReadEvents, Session, SessionKind, Status,
 };
 
-use crate::daemon::{Daemon, Link};
+use crate::daemon::{Daemon, DaemonClient};
 use crate::exit::Exit;
 use crate::flags::{SessionFlags, TurnFlags};
 use crate::turn::{self, Dialog, Turn, ViewFlags, Watchdog, parse_seconds};
@@ -119,7 +119,7 @@ impl Run {
         overrides.on_ask.get_or_insert(dialog.usual_policy(self.detach));
         // Nobody stays to cancel a detached turn, so the daemon keeps its time.
         let seconds = self.timeout.filter(|_| self.detach).map(|limit| limit.as_secs_f64());
-        let budget = build!(Budget { tokens: self.max_tokens, seconds });
+        let budget = Budget { tokens: self.max_tokens, seconds };
 
         prompt.overrides = Some(overrides);
         prompt.budget = Some(budget).filter(|budget| *budget != Budget::default());
@@ -131,7 +131,7 @@ impl Run {
 
     async fn start(
         &self,
-        link: &mut Link,
+        link: &mut DaemonClient,
         mut session: Session,
         mut prompt: Prompt,
         dialog: &mut Dialog,
@@ -147,8 +147,12 @@ impl Run {
                 command::run(link, &session, prompt, dialog, watchdog).await
             }
             _ => {
-                let prompted = link.insist(prompt).await;
-                prompted.map(|prompted| build!(CommandOutput { turn_id: Some(prompted.turn_id) }))
+                let prompted = link.call_with_retry(prompt).await;
+                prompted.map(|prompted| CommandOutput {
+                    turn_id: Some(prompted.turn_id),
+                    text: String::new(),
+                    data: None,
+                })
             }
         };
         let id = match sent {
@@ -160,7 +164,7 @@ impl Run {
                 if self.is_one_off()
                     && matches!(refusal, Some(Error::Rpc(_) | Error::TooLarge { .. }))
                 {
-                    let delete = build!(DeleteSession { session_id: session.id });
+                    let delete = DeleteSession { session_id: session.id, force: None };
                     warn_on_failure("remove", link.call(delete).await.map(drop));
                 }
                 return Err(error);
@@ -176,13 +180,19 @@ impl Run {
         Ok(Started::Turn(turn.into()))
     }
 
-    async fn open_session(&self, link: &mut Link) -> Result<Session> {
+    async fn open_session(&self, link: &mut DaemonClient) -> Result<Session> {
         if let Some(id) = &self.resume {
             if self.cwd.is_none() {
                 return Ok(link.session(id).await?);
             }
             let cwd = Some(input::folder(self.cwd.as_deref())?);
-            return link.insist(build!(ConfigureSession { session_id: id.clone(), cwd })).await;
+            return link
+                .call_with_retry(ConfigureSession {
+                    session_id: id.clone(),
+                    cwd,
+                    ..Default::default()
+                })
+                .await;
         }
         let cwd = input::folder(self.cwd.as_deref())?;
         let mut request = self.session_flags.create(cwd, self.session.clone());
@@ -191,7 +201,8 @@ impl Run {
             Some(if self.is_one_off() { SessionKind::OneShot } else { SessionKind::Script });
         let session = link.open_for_script(request).await?;
         if let Some(worktree) = session.worktree.as_ref().filter(|_| !self.view.quiet) {
-            let (path, branch) = (worktree.path.display(), &worktree.branch);
+            let path = worktree.path.display();
+            let branch = &worktree.branch;
             output::note(format!("Working in {path}, on the branch {branch}."));
         }
         Ok(session)
@@ -199,15 +210,18 @@ impl Run {
 }
 
 /// Whether a steering text went to a running turn. Only the log knows, as turns come and go.
-async fn has_joined(link: &Link, before: &Session, turn_id: &str) -> Result<bool> {
-    let (session_id, after) = (before.id.clone(), Some(before.head));
-    let page = link.call(build!(ReadEvents { session_id, after, skip_deltas: Some(true) })).await?;
+async fn has_joined(link: &DaemonClient, before: &Session, turn_id: &str) -> Result<bool> {
+    let session_id = before.id.clone();
+    let after = Some(before.head);
+    let page = link
+        .call(ReadEvents { session_id, after, skip_deltas: Some(true), before: None, limit: None })
+        .await?;
     let mut of_turn = page.events.iter().filter(|event| event.turn_id.as_deref() == Some(turn_id));
     Ok(of_turn.any(|event| matches!(event.body, EventBody::TurnSteered(_))))
 }
 
 /// Closing would cancel a workflow, an automation, or another client's prompt.
-pub async fn close_if_idle(link: &Link, session_id: String) -> Result<(), Error> {
+pub async fn close_if_idle(link: &DaemonClient, session_id: String) -> Result<(), Error> {
     let session = link.session(&session_id).await?;
     if !session.workflows.is_empty() {
         let id = render::short_id(&session_id);
@@ -216,7 +230,7 @@ pub async fn close_if_idle(link: &Link, session_id: String) -> Result<(), Error>
         && session.queue.is_empty()
         && session.automations.is_empty()
     {
-        link.call(build!(CloseSession { session_id })).await?;
+        link.call(CloseSession { session_id }).await?;
     }
     Ok(())
 }

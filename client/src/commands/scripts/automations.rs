@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Map, Value};
 
-use super::venue::Venue;
+use super::venue::TargetSession;
 use super::{Flags, Shared};
-use crate::daemon::{Daemon, Link};
+use crate::daemon::{Daemon, DaemonClient};
 use crate::exit::Exit;
 use crate::output::{self, DIM, GREEN, Line, PLAIN, RED, Table, YELLOW};
 use crate::{input, render};
@@ -72,7 +72,7 @@ struct Arm {
     #[command(flatten)]
     automation: Named,
     #[command(flatten)]
-    venue: Venue,
+    venue: TargetSession,
 }
 
 impl Automations {
@@ -85,7 +85,7 @@ impl Automations {
             }
             Action::Arm(arm) => arm.execute(&mut daemon.connect().await?, flags).await?,
             Action::Disarm(InSession { name, session }) => {
-                let request = build!(DisarmAutomation { session_id: session, name });
+                let request = DisarmAutomation { session_id: session, name };
                 let names = daemon.connect().await?.call(request).await?.names;
                 output::notes(names.iter().map(|name| format!("{name} is disarmed.").into()));
                 if flags.json {
@@ -93,12 +93,12 @@ impl Automations {
                 }
             }
             Action::Status { session } => {
-                let request = build!(ListAutomations { session_id: session });
+                let request = ListAutomations { session_id: session };
                 let armed = daemon.connect().await?.call(request).await?.automations;
                 if flags.json { output::json(&armed)? } else { print_status(&armed)? }
             }
             Action::History { of: InSession { name, session }, limit } => {
-                let request = build!(ReadAutomationHistory { session_id: session, name, limit });
+                let request = ReadAutomationHistory { session_id: session, name, limit };
                 let firings = daemon.connect().await?.call(request).await?.firings;
                 if flags.json { output::json(&firings)? } else { print_firings(&firings)? }
             }
@@ -108,19 +108,20 @@ impl Automations {
 }
 
 impl Arm {
-    async fn execute(self, link: &mut Link, flags: Flags) -> Result<()> {
-        let (overrides, env) = (Some(self.venue.overrides()?), link.environment());
+    async fn execute(self, link: &mut DaemonClient, flags: Flags) -> Result<()> {
+        let overrides = Some(self.venue.overrides()?);
+        let env = link.environment();
         let Named { name, args } = self.automation;
-        let request = |session_id| build!(ArmAutomation { session_id, name, args, overrides, env });
+        let request = |session_id| ArmAutomation { session_id, name, args, overrides, env };
         let (_, armed) = self.venue.call(link, &flags, request).await?;
         output::note(format!("{} is armed, on: {}.", armed.name, armed.triggers.join(", ")));
         if flags.json { output::json(&armed) } else { output::print([armed.session_id.into()]) }
     }
 }
 
-async fn validate(link: &Link, Named { name, args }: Named, flags: Flags) -> Result<Exit> {
+async fn validate(link: &DaemonClient, Named { name, args }: Named, flags: Flags) -> Result<Exit> {
     let cwd = input::folder(flags.cwd.as_deref())?;
-    let validation = link.call(build!(ValidateAutomation { cwd, name, args })).await?;
+    let validation = link.call(ValidateAutomation { cwd, name, args }).await?;
     if flags.json {
         output::json(&validation)?
     } else {

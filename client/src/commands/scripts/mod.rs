@@ -10,13 +10,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use cxagent_protocol::{
-    ApproveScript, GetScript, ListScripts, ScriptInfo, ScriptKind, ScriptSource, build,
+    ApproveScript, GetScript, ListScripts, ScriptInfo, ScriptKind, ScriptSource,
 };
 
 pub use self::automations::Automations;
 pub use self::plugins::Plugins;
 pub use self::workflows::Workflows;
-use crate::daemon::{Daemon, Link};
+use crate::daemon::{Daemon, DaemonClient};
 use crate::exit::Exit;
 use crate::input;
 use crate::output::{self, BOLD, DIM, GREEN, Line, PLAIN, RED, Table, YELLOW};
@@ -52,7 +52,7 @@ impl Shared {
         let link = daemon.connect().await?;
         match self {
             Self::List => {
-                let scripts = link.call(build!(ListScripts { kind, cwd })).await?.scripts;
+                let scripts = link.call(ListScripts { kind, cwd }).await?.scripts;
                 if flags.json {
                     output::json(&scripts)?;
                 } else {
@@ -62,16 +62,16 @@ impl Shared {
                 }
             }
             Self::Show { name } => {
-                let source = link.call(build!(GetScript { kind, cwd, name })).await?;
+                let source = link.call(GetScript { kind, cwd, name }).await?;
                 if flags.json { output::json(&source)? } else { show(&source)? }
             }
             Self::Approve { name, digest } => {
-                let script = build!(GetScript { kind, cwd: cwd.clone(), name: name.clone() });
+                let script = GetScript { kind, cwd: cwd.clone(), name: name.clone() };
                 let digest = match digest {
                     Some(digest) => digest,
                     None => have_it_read(&link, script).await?,
                 };
-                let info = link.call(build!(ApproveScript { kind, cwd, name, digest })).await?;
+                let info = link.call(ApproveScript { kind, cwd, name, digest }).await?;
                 output::note(format!("{} may run until it is edited.", info.name));
                 if flags.json {
                     output::json(&info)?;
@@ -83,7 +83,7 @@ impl Shared {
 }
 
 /// Gives the digest of what the person has seen and agreed to.
-async fn have_it_read(link: &Link, script: GetScript) -> Result<String> {
+async fn have_it_read(link: &DaemonClient, script: GetScript) -> Result<String> {
     let source = link.call(script).await?;
     if !io::stdin().is_terminal() {
         return Err(Exit::Usage.because("nobody is here to read it; `show` it, then add --digest"));

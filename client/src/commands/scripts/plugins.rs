@@ -1,7 +1,7 @@
 //! `cxagent plugins`.
 
 use anyhow::Result;
-use cxagent_protocol::{ListPlugins, PluginInfo, ReloadPlugins, ScriptKind, build};
+use cxagent_protocol::{ListPlugins, PluginInfo, ReloadPlugins, ScriptKind};
 
 use super::{Flags, Shared, row};
 use crate::daemon::Daemon;
@@ -38,9 +38,10 @@ impl Plugins {
         };
         let cwd = input::folder(flags.cwd.as_deref())?;
         let link = daemon.connect().await?;
-        let plugins = match is_reload {
-            true => link.call(build!(ReloadPlugins { cwd })).await?.plugins,
-            false => link.call(build!(ListPlugins { cwd })).await?.plugins,
+        let plugins = if is_reload {
+            link.call(ReloadPlugins { cwd }).await?.plugins
+        } else {
+            link.call(ListPlugins { cwd }).await?.plugins
         };
         if flags.json {
             output::json(&plugins)?;

@@ -2,15 +2,15 @@
 
 use anyhow::Result;
 use cxagent_protocol::client::Error;
-use cxagent_protocol::{DeleteSession, Request, Session, SessionKind, Settings, build, code};
+use cxagent_protocol::{DeleteSession, Request, Session, SessionKind, Settings, code};
 
 use super::Flags;
-use crate::daemon::Link;
+use crate::daemon::DaemonClient;
 use crate::flags::{SessionFlags, TurnFlags};
 use crate::input;
 
 #[derive(clap::Args)]
-pub struct Venue {
+pub struct TargetSession {
     /// Use this session, which is made if there is none [default: a new one]
     #[arg(long, value_name = "NAME_OR_ID", value_parser = input::id)]
     pub session: Option<String>,
@@ -20,7 +20,7 @@ pub struct Venue {
     turn_flags: TurnFlags,
 }
 
-impl Venue {
+impl TargetSession {
     pub fn overrides(&self) -> Result<Settings> {
         self.turn_flags.over(self.session_flags.settings())
     }
@@ -28,7 +28,7 @@ impl Venue {
     /// Gives the session as it was before the call. One that was made for a refused call is removed.
     pub(super) async fn call<R: Request>(
         &self,
-        link: &mut Link,
+        link: &mut DaemonClient,
         flags: &Flags,
         request: impl FnOnce(String) -> R,
     ) -> Result<(Session, R::Reply)> {
@@ -47,12 +47,12 @@ impl Venue {
         };
         let reply = link.call(request(session.id.clone())).await;
         if is_new && matches!(reply, Err(Error::Rpc(_))) {
-            link.call(build!(DeleteSession { session_id: session.id.clone() })).await?;
+            link.call(DeleteSession { session_id: session.id.clone(), force: None }).await?;
         }
         Ok((session, reply?))
     }
 
-    async fn existing_session(&self, link: &Link) -> Result<Option<Session>> {
+    async fn existing_session(&self, link: &DaemonClient) -> Result<Option<Session>> {
         let Some(name) = &self.session else { return Ok(None) };
         match link.session(name).await {
             Err(Error::Rpc(refusal)) if refusal.code == code::NOT_FOUND => Ok(None),

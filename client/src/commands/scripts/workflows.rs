@@ -6,10 +6,10 @@ use anyhow::Result;
 use cxagent_protocol::*;
 use serde_json::Value;
 
-use super::venue::Venue;
+use super::venue::TargetSession;
 use super::{Flags, Shared};
 use crate::commands::run::{close_if_idle, warn_on_failure};
-use crate::daemon::{Daemon, Link};
+use crate::daemon::{Daemon, DaemonClient};
 use crate::exit::Exit;
 use crate::flags::TurnFlags;
 use crate::output::{self, DIM, Line, Table};
@@ -96,7 +96,7 @@ struct Start {
     #[command(flatten)]
     following: Following,
     #[command(flatten)]
-    venue: Venue,
+    venue: TargetSession,
 }
 
 #[derive(clap::Args)]
@@ -121,14 +121,14 @@ impl Workflows {
             }
             Action::Validate(Named { name, args }) => {
                 let cwd = input::folder(flags.cwd.as_deref())?;
-                let request = build!(ValidateWorkflow { cwd, name, args });
+                let request = ValidateWorkflow { cwd, name, args };
                 let trial = daemon.connect().await?.call(request).await?;
                 let agents = render::count(trial.agents as usize, "canned agent");
                 output::note(format!("It is valid. With {agents} it gives:"));
                 if flags.json { output::json(&trial)? } else { output::json(&trial.result)? }
             }
             Action::Runs { session } => {
-                let request = build!(ListWorkflowRuns { session_id: session });
+                let request = ListWorkflowRuns { session_id: session };
                 let runs = daemon.connect().await?.call(request).await?.runs;
                 if flags.json { output::json(&runs)? } else { print_runs(&runs)? }
             }
@@ -137,7 +137,7 @@ impl Workflows {
                 if flags.json { output::json(&report)? } else { print_report(&report)? }
             }
             Action::Stop(Which { run, session }) => {
-                let request = build!(StopWorkflow { session_id: session, run_id: run });
+                let request = StopWorkflow { session_id: session, run_id: run };
                 let run = daemon.connect().await?.call(request).await?;
                 if flags.json {
                     output::json(&run)?
@@ -152,33 +152,34 @@ impl Workflows {
 
 impl Start {
     async fn execute(self, daemon: &Daemon, flags: Flags) -> Result<Exit> {
-        let (watchdog, dialog) = (Watchdog::start(self.following.timeout)?, Dialog::open(false));
+        let watchdog = Watchdog::start(self.following.timeout)?;
+        let dialog = Dialog::open(false);
         let mut overrides = self.venue.overrides()?;
         overrides.on_ask.get_or_insert(dialog.usual_policy(self.detach));
         let mut link = daemon.connect().await?;
-        let (Named { name, args }, env) = (self.workflow, link.environment());
+        let Named { name, args } = self.workflow;
+        let env = link.environment();
         // A session of its own has no conversation that waits for the result.
         let is_one_off = self.venue.session.is_none();
         let given = overrides.clone();
-        let (overrides, hand_over) = (Some(overrides), Some(!is_one_off));
-        let request = |session_id| {
-            build!(StartWorkflow { session_id, name, args, overrides, env, hand_over })
-        };
+        let overrides = Some(overrides);
+        let hand_over = Some(!is_one_off);
+        let request =
+            |session_id| StartWorkflow { session_id, name, args, overrides, env, hand_over };
 
         watchdog.expect_turn();
         let (mut session, run) = self.venue.call(&mut link, &flags, request).await?;
         note_overrides(&mut session, Some(&given));
         if self.detach {
-            match flags.json {
-                true => {
-                    output::json(&serde_json::json!({"sessionId": session.id, "runId": run.id}))?
-                }
-                false => output::text(&session.id)?,
+            if flags.json {
+                output::json(&serde_json::json!({"sessionId": session.id, "runId": run.id}))?
+            } else {
+                output::text(&session.id)?
             }
             return Ok(Exit::Success);
         }
-        let (mut workflow, view) =
-            (Workflow { session, run, is_ours: true }, self.following.view(&flags));
+        let mut workflow = Workflow { session, run, is_ours: true };
+        let view = self.following.view(&flags);
         workflow.follow(&mut link, view, dialog, &watchdog).await?;
         if is_one_off && workflow.run.status != WorkflowStatus::Interrupted {
             warn_on_failure("close", close_if_idle(&link, workflow.session.id.clone()).await);
@@ -189,23 +190,24 @@ impl Start {
 
 impl Resume {
     async fn execute(self, daemon: &Daemon, flags: Flags) -> Result<Exit> {
-        let (watchdog, dialog) = (Watchdog::start(self.following.timeout)?, Dialog::open(false));
+        let watchdog = Watchdog::start(self.following.timeout)?;
+        let dialog = Dialog::open(false);
         let mut overrides = self.turn_flags.over(Settings::default())?;
         overrides.on_ask.get_or_insert(dialog.usual_policy(false));
         let mut link = daemon.connect().await?;
         let mut session = link.session(&self.which.session).await?;
         note_overrides(&mut session, Some(&overrides));
-        let request = build!(ResumeWorkflow {
+        let request = ResumeWorkflow {
             session_id: session.id.clone(),
             run_id: self.which.run,
             overrides: Some(overrides),
             env: link.environment(),
-        });
+        };
 
         watchdog.expect_turn();
         let run = link.call(request).await?;
-        let (mut workflow, view) =
-            (Workflow { session, run, is_ours: true }, self.following.view(&flags));
+        let mut workflow = Workflow { session, run, is_ours: true };
+        let view = self.following.view(&flags);
         workflow.follow(&mut link, view, dialog, &watchdog).await?;
         workflow.report(view, true, &watchdog)
     }
@@ -218,14 +220,15 @@ async fn wait(daemon: &Daemon, which: Which, following: Following, flags: Flags)
     let session = link.session(&which.session).await?;
     let run = which.report(&link).await?.run;
     let is_running = run.status == WorkflowStatus::Running;
-    let (mut workflow, view) = (Workflow { session, run, is_ours: false }, following.view(&flags));
+    let mut workflow = Workflow { session, run, is_ours: false };
+    let view = following.view(&flags);
     workflow.follow(&mut link, view, Dialog::open(false), &watchdog).await?;
     workflow.report(view, is_running, &watchdog)
 }
 
 impl Which {
-    async fn report(self, link: &Link) -> Result<WorkflowReport> {
-        Ok(link.call(build!(GetWorkflowRun { session_id: self.session, run_id: self.run })).await?)
+    async fn report(self, link: &DaemonClient) -> Result<WorkflowReport> {
+        Ok(link.call(GetWorkflowRun { session_id: self.session, run_id: self.run }).await?)
     }
 }
 
@@ -237,12 +240,12 @@ impl Following {
 
 fn print_runs(runs: &[WorkflowRun]) -> Result<()> {
     let row = |run: &WorkflowRun| {
-        let (status, progress) =
-            (render::workflow_status(run.status), render::workflow_progress(run));
+        let status = render::workflow_status(run.status);
+        let progress = render::workflow_progress(run);
         [Line::from(&run.id), Line::from(&run.name), status, progress.into()]
     };
-    let (heading, rows) =
-        (["RUN", "WORKFLOW", "STATUS", "PROGRESS"], runs.iter().map(row).collect());
+    let heading = ["RUN", "WORKFLOW", "STATUS", "PROGRESS"];
+    let rows = runs.iter().map(row).collect();
     Table { heading, rows, when_empty: "No workflow has run in this session." }.print()
 }
 

@@ -9,7 +9,7 @@ use tokio::sync::Mutex;
 
 use super::message::{Farewell, Order, Query, Update};
 use super::past::Past;
-use crate::daemon::Lifeline;
+use crate::daemon::ReconnectingClient;
 use crate::terminal::view::Panel;
 use crate::terminal::widget::Submission;
 
@@ -18,7 +18,7 @@ const FILES_OFFERED: u32 = 30;
 const MCP_WAIT_MS: u64 = 500;
 
 pub struct Caller {
-    line: Lifeline,
+    line: ReconnectingClient,
     session_id: String,
     cwd: PathBuf,
     /// The turns that this terminal has queued. The lock is fair, so that prompts and cancels
@@ -31,8 +31,9 @@ pub struct Caller {
 type Updates = Result<Vec<Update>, Error>;
 
 impl Caller {
-    pub fn new(line: &Lifeline, session: &Session) -> Self {
-        let (session_id, cwd) = (session.id.clone(), session.cwd.clone());
+    pub fn new(line: &ReconnectingClient, session: &Session) -> Self {
+        let session_id = session.id.clone();
+        let cwd = session.cwd.clone();
         let (own_turns, open_commands) = Default::default();
         Self { line: line.clone(), session_id, cwd, own_turns, open_commands }
     }
@@ -58,11 +59,12 @@ impl Caller {
     }
 
     pub async fn read(&self, query: Query) -> Vec<Update> {
-        let (line, session_id) = (&self.line, Some(self.session_id.clone()));
+        let line = &self.line;
+        let session_id = Some(self.session_id.clone());
         let update = match query {
-            Query::Commands => (line.insist(build!(ListCommands { session_id })).await)
+            Query::Commands => (line.call_with_retry(ListCommands { session_id }).await)
                 .map(|listed| Update::Commands(listed.commands)),
-            Query::Config => line.insist(GetConfig::default()).await.map(Update::Config),
+            Query::Config => line.call_with_retry(GetConfig::default()).await.map(Update::Config),
             Query::Files(query) => {
                 self.files(&query, FILES_OFFERED).await.map(|files| Update::Files(query, files))
             }
@@ -72,7 +74,7 @@ impl Caller {
                 past.map(|past| Update::Past(seq, past))
             }
             Query::Session(session_id) => {
-                match line.insist(build!(GetSession { session_id })).await {
+                match line.call_with_retry(GetSession { session_id }).await {
                     // What holds a slot need not be a session, and its id does as a name.
                     Err(error) if error.code() == Some(code::NOT_FOUND) => return Vec::new(),
                     session => session.map(|session| Update::Session(session.into())),
@@ -87,12 +89,12 @@ impl Caller {
         let mut own_turns = self.own_turns.lock().await;
         let mut attachments = Vec::new();
         for path in &submission.mentions {
-            let file = Attachment::File(build!(FileAttachment { path: path.into() }));
+            let file = Attachment::File(FileAttachment { path: path.into(), data: None });
             if !attachments.contains(&file) && self.files(path, 1).await?.contains(path) {
                 attachments.push(file);
             }
         }
-        let prompt = build!(Prompt {
+        let prompt = Prompt {
             session_id: self.session_id.clone(),
             text: submission.text.clone(),
             delivery: submission.is_steering.then_some(Delivery::Steer),
@@ -100,8 +102,9 @@ impl Caller {
             env: self.line.environment.clone(),
             // With a key, a prompt that a crash left unanswered can be sent again.
             key: Some(format!("{:032x}", fastrand::u128(..))),
-        });
-        let prompted = self.line.insist(prompt).await?;
+            ..Default::default()
+        };
+        let prompted = self.line.call_with_retry(prompt).await?;
         if !prompted.queued && !submission.is_steering {
             own_turns.clear();
         }
@@ -111,11 +114,12 @@ impl Caller {
 
     async fn command(&self, line: &str) -> Updates {
         self.line.revive();
-        let request = build!(RunCommand {
+        let request = RunCommand {
             session_id: self.session_id.clone(),
             line: line.into(),
-            env: self.line.environment.clone()
-        });
+            env: self.line.environment.clone(),
+            ..Default::default()
+        };
         self.open_commands.update(|open| open + 1);
         let output = self.line.call(request).await;
         self.open_commands.update(|open| open - 1);
@@ -133,8 +137,10 @@ impl Caller {
 
     async fn take_up(&self) -> Updates {
         self.line.revive();
-        let (session_id, env) = (self.session_id.clone(), self.line.environment.clone());
-        let continued = self.line.insist(build!(Continue { session_id, env })).await?;
+        let session_id = self.session_id.clone();
+        let env = self.line.environment.clone();
+        let continued =
+            self.line.call_with_retry(Continue { session_id, env, turn_id: None }).await?;
         self.own_turns.lock().await.push(continued.turn_id);
         Ok(Vec::new())
     }
@@ -144,15 +150,15 @@ impl Caller {
         // A prompt that waits for a command holds the lock, so the command ends first.
         if self.open_commands.get() > 0 {
             self.line
-                .insist(build!(CancelCommands { session_id: self.session_id.clone() }))
+                .call_with_retry(CancelCommands { session_id: self.session_id.clone() })
                 .await?;
         }
         let mut own_turns = self.own_turns.lock().await;
         own_turns.retain(|id| Some(id) != running.as_ref());
         let mut unsent = Vec::new();
         for id in own_turns.drain(..).rev().chain(running) {
-            let request = build!(Cancel { session_id: self.session_id.clone(), turn_id: Some(id) });
-            match self.line.insist(request).await {
+            let request = Cancel { session_id: self.session_id.clone(), turn_id: Some(id) };
+            match self.line.call_with_retry(request).await {
                 Ok(cancelled) => _ = unsent.splice(..0, cancelled.unsent),
                 Err(error) => {
                     return Ok(vec![Update::Unsent(unsent), Update::Failed(error.to_string())]);
@@ -163,27 +169,34 @@ impl Caller {
     }
 
     async fn set_edits(&self, mode: EditMode) -> Updates {
-        let (session_id, settings) =
-            (self.session_id.clone(), build!(Settings { edits: Some(mode) }));
-        let request = build!(ConfigureSession { session_id: session_id.clone(), settings });
-        let Err(error) = self.line.insist(request).await else { return Ok(Vec::new()) };
-        let session = self.line.insist(build!(GetSession { session_id })).await?;
+        let session_id = self.session_id.clone();
+        let settings = Settings { edits: Some(mode), ..Default::default() };
+        let request =
+            ConfigureSession { session_id: session_id.clone(), settings, ..Default::default() };
+        let Err(error) = self.line.call_with_retry(request).await else { return Ok(Vec::new()) };
+        let session = self.line.call_with_retry(GetSession { session_id }).await?;
         Ok(vec![Update::Failed(error.to_string()), Update::Edits(session.settings.edits)])
     }
 
     async fn files(&self, query: &str, limit: u32) -> Result<Vec<String>, Error> {
-        let (path, query, limit) = (self.cwd.clone(), query.into(), Some(limit));
-        Ok(self.line.insist(build!(FindFiles { path, query, limit })).await?.files)
+        let path = self.cwd.clone();
+        let query = query.into();
+        let limit = Some(limit);
+        Ok(self.line.call_with_retry(FindFiles { path, query, limit }).await?.files)
     }
 
     async fn panel(&self) -> Panel {
         let mut panel = Panel::default();
-        match self.line.insist(build!(ListRules { path: Some(self.cwd.clone()) })).await {
+        match self.line.call_with_retry(ListRules { path: Some(self.cwd.clone()) }).await {
             Ok(listed) => panel.rules = listed.rules,
             Err(error) => panel.failures.push(error.to_string()),
         }
-        let place = build!(McpPlace { session_id: Some(self.session_id.clone()) });
-        match self.line.insist(build!(ListMcpServers { place, wait_ms: Some(MCP_WAIT_MS) })).await {
+        let place = McpPlace { session_id: Some(self.session_id.clone()), cwd: None, env: None };
+        match self
+            .line
+            .call_with_retry(ListMcpServers { place, wait_ms: Some(MCP_WAIT_MS), name: None })
+            .await
+        {
             Ok(report) => panel.servers = report.servers,
             Err(error) => panel.failures.push(error.to_string()),
         }

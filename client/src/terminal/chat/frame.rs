@@ -53,7 +53,8 @@ impl Chat {
         if self.is_watching {
             rows.push(hints(&[("Watching", "read-only"), ("q", "leaves")], width));
         } else if focus.is_none() || focus == Some(Focus::Composer) || !is_empty {
-            let (has_focus, height) = (focus != Some(Focus::Form), (height / 3).max(1));
+            let has_focus = focus != Some(Focus::Form);
+            let height = (height / 3).max(1);
             rows.extend(self.composer.editor().rows(self.placeholder(), has_focus, width, height));
             rows.push(border);
         }
@@ -133,7 +134,8 @@ impl Chat {
 
     fn panel_rows(&mut self, height: usize) -> Vec<Line> {
         let Some((panel, top)) = &mut self.panel else { return Vec::new() };
-        let (width, height) = (self.size.width, height.saturating_sub(1).max(2));
+        let width = self.size.width;
+        let height = height.saturating_sub(1).max(2);
         let mut rows = panel.rows(&self.state.session, width);
         if rows.len() > height {
             let hidden = rows.len() + 1 - height;

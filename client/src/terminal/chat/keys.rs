@@ -48,7 +48,9 @@ impl Chat {
             _ if self.is_watching || self.pager.is_some() => {}
             Some((form, Focus::Form)) if form.takes_text() => form.paste(text),
             form => {
-                form.iter_mut().for_each(|(_, focus)| *focus = Focus::Composer);
+                for (_, focus) in form.iter_mut() {
+                    *focus = Focus::Composer;
+                }
                 self.composer.paste(text);
             }
         }
@@ -68,7 +70,8 @@ impl Chat {
             }
             Focus::Form => {
                 if let Some(answer) = form.key(key) {
-                    (self.form, self.answered) = (None, Some(answer.ask_id.clone()));
+                    self.form = None;
+                    self.answered = Some(answer.ask_id.clone());
                     self.order(Order::Answer(answer));
                 }
             }

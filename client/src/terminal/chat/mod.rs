@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use cxagent_protocol::client::Error;
 use cxagent_protocol::prompt_history::PromptHistory;
-use cxagent_protocol::{DaemonEvent, Event, GetConfig, GetSession, Level, Session, build, code};
+use cxagent_protocol::{DaemonEvent, Event, GetConfig, GetSession, Level, Session, code};
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::{AbortHandle, FuturesUnordered, LocalBoxStream, SelectAll, abortable};
 use futures_util::{FutureExt, StreamExt};
@@ -26,7 +26,7 @@ use tokio::time::{sleep_until, timeout};
 use super::history::remember;
 use super::tty::{Input, Tty};
 use super::widget::Composer;
-use crate::daemon::Lifeline;
+use crate::daemon::ReconnectingClient;
 use crate::render::Activity;
 use calls::Caller;
 pub use message::Farewell;
@@ -42,7 +42,7 @@ const LAST_ORDERS: Duration = Duration::from_secs(3);
 /// What the chats of one program share.
 pub struct Seat<'a> {
     pub tty: &'a mut Tty,
-    pub line: &'a Lifeline,
+    pub line: &'a ReconnectingClient,
     pub history: &'a PromptHistory,
     pub is_watching: bool,
 }
@@ -60,11 +60,12 @@ struct Driver<'a, 'b> {
 impl Seat<'_> {
     /// Stays until the user leaves, and returns the session that was shown last.
     pub async fn attach(&mut self, id: &str) -> Result<(Session, Farewell)> {
-        let (mut id, mut composer) = (id.to_owned(), None);
+        let mut id = id.to_owned();
+        let mut composer = None;
         // They outlast a redraw and a visit elsewhere, as the turns that they queued do.
         let mut callers = HashMap::new();
         loop {
-            let session = self.line.insist(build!(GetSession { session_id: id })).await?;
+            let session = self.line.call_with_retry(GetSession { session_id: id }).await?;
             let caller =
                 callers.entry(session.id.clone()).or_insert(Caller::new(self.line, &session));
             let mut driver = Driver::start(self, caller, session, composer.take()).await?;
@@ -85,9 +86,12 @@ impl<'a, 'b> Driver<'a, 'b> {
         session: Session,
         composer: Option<Composer>,
     ) -> Result<Self> {
-        let (line, id) = (seat.line, session.id.clone());
-        let (config, past) =
-            tokio::try_join!(line.insist(GetConfig::default()), Past::read(line, &id, u64::MAX))?;
+        let line = seat.line;
+        let id = session.id.clone();
+        let (config, past) = tokio::try_join!(
+            line.call_with_retry(GetConfig::default()),
+            Past::read(line, &id, u64::MAX)
+        )?;
         let is_watching = seat.is_watching || session.parent_id.is_some();
         let mut chat = Chat::new(session, config, seat.tty.size(), is_watching);
         chat.begin(&past);
@@ -104,7 +108,8 @@ impl<'a, 'b> Driver<'a, 'b> {
     }
 
     async fn run(&mut self) -> Result<Farewell> {
-        let (mut drawn, mut due) = (Instant::now(), Some(Instant::now()));
+        let mut drawn = Instant::now();
+        let mut due = Some(Instant::now());
         loop {
             if due.is_some_and(|due| due <= Instant::now()) {
                 self.draw()?;
@@ -129,7 +134,9 @@ impl<'a, 'b> Driver<'a, 'b> {
             };
             // What settles is wrapped at once, so a resize must not wait for its signal.
             self.chat.resize(self.seat.tty.size());
-            updates.into_iter().for_each(|update| self.chat.update(update));
+            for update in updates.into_iter() {
+                self.chat.update(update);
+            }
             due = Some(due.unwrap_or(drawn + FRAME).min(drawn + FRAME));
         }
     }
@@ -146,7 +153,8 @@ impl<'a, 'b> Driver<'a, 'b> {
 
     fn draw(&mut self) -> Result<()> {
         self.follow_children();
-        let (chat, tty) = (&mut self.chat, &mut self.seat.tty);
+        let chat = &mut self.chat;
+        let tty = &mut self.seat.tty;
         chat.resize(tty.size());
         chat.follow_asks(Instant::now());
         let Some(pager) = &mut chat.pager else {
@@ -194,7 +202,9 @@ impl<'a, 'b> Driver<'a, 'b> {
     fn follow_children(&mut self) {
         let wanted: Vec<_> = self.chat.conversation.children().collect();
         let ended = self.children.extract_if(|id, _| !wanted.contains(&id.as_str()));
-        ended.for_each(|(_, subscription)| subscription.abort());
+        for (_, subscription) in ended {
+            subscription.abort();
+        }
         for id in wanted {
             self.children.entry(id.into()).or_insert_with_key(|id| {
                 let (events, subscription) = abortable(self.seat.line.events(id, 0));

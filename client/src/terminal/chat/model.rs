@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use cxagent_protocol::{CommandInfo, ConfigReport, Event, EventBody, Level, Session, build};
+use cxagent_protocol::{CommandInfo, ConfigReport, Event, EventBody, Level, Session};
 use jiff::Timestamp;
 
 use super::message::{Intent, Query, Update};
@@ -58,7 +58,8 @@ impl Chat {
     pub fn new(session: Session, config: ConfigReport, size: Size, is_watching: bool) -> Self {
         let limit = Some(config.ui.tool_output_lines as usize);
         let conversation = Conversation::new(&session.cwd, limit, size.width);
-        let (state, intents) = (State::new(session), vec![Intent::Read(Query::Commands)]);
+        let state = State::new(session);
+        let intents = vec![Intent::Read(Query::Commands)];
         Self { state, conversation, config, size, is_watching, intents, ..Self::default() }
     }
 
@@ -114,7 +115,8 @@ impl Chat {
     }
 
     pub fn resize(&mut self, size: Size) {
-        (self.size, self.conversation.width) = (size, size.width);
+        self.size = size;
+        self.conversation.width = size.width;
         if let Some(pager) = self.pager.as_mut().filter(|pager| pager.width != size.width) {
             *pager = Pager::new(size.width);
         }
@@ -162,7 +164,8 @@ impl Chat {
     fn describe(&mut self, described: Session) {
         let session = &mut self.state.session;
         if described.id == session.id {
-            (session.clients, session.trusted) = (described.clients, described.trusted);
+            session.clients = described.clients;
+            session.trusted = described.trusted;
         } else {
             self.names.extend(described.name.map(|name| (described.id, name)));
         }
@@ -180,7 +183,9 @@ impl Chat {
     fn page(&mut self, before: u64, past: &Past) {
         let Some(pager) = &mut self.pager else { return };
         let mut whole = Conversation::new(&self.state.session.cwd, None, pager.width);
-        past.events.iter().for_each(|event| whole.apply(event));
+        for event in past.events.iter() {
+            whole.apply(event);
+        }
         let mut rows = whole.take_settled();
         rows.extend(whole.live(Timestamp::now(), usize::MAX));
         pager.prepend(before, rows, past.unread_before);
@@ -188,8 +193,11 @@ impl Chat {
 }
 
 fn own_commands() -> Vec<CommandInfo> {
-    let describe = |(name, description): (&str, &str)| {
-        build!(CommandInfo { name: name.into(), description: description.into() })
+    let describe = |(name, description): (&str, &str)| CommandInfo {
+        name: name.into(),
+        description: description.into(),
+        argument_hint: None,
+        path: None,
     };
     OWN_COMMANDS.map(describe).into()
 }

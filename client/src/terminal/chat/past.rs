@@ -1,9 +1,9 @@
 //! Reads a session's log backwards, in parts that can be shown by themselves.
 
 use cxagent_protocol::client::Error;
-use cxagent_protocol::{Event, EventBody, ReadEvents, build};
+use cxagent_protocol::{Event, EventBody, ReadEvents};
 
-use crate::daemon::Lifeline;
+use crate::daemon::ReconnectingClient;
 use crate::whole_output;
 
 const PAGE_EVENTS: u32 = 150;
@@ -21,22 +21,40 @@ pub struct Past {
 
 impl Past {
     /// The same as [`Past::read`], with no tool output cut.
-    pub async fn read_whole(line: &Lifeline, session_id: &str, before: u64) -> Result<Self, Error> {
+    pub async fn read_whole(
+        line: &ReconnectingClient,
+        session_id: &str,
+        before: u64,
+    ) -> Result<Self, Error> {
         let mut past = Self::read(line, session_id, before).await?;
         for event in &mut past.events {
-            whole_output::restore(event, session_id, async |read| line.insist(read).await).await?;
+            whole_output::restore(event, session_id, async |read| line.call_with_retry(read).await)
+                .await?;
         }
         Ok(past)
     }
 
     /// The last events before `before`, from a point where no call is under way.
-    pub async fn read(line: &Lifeline, session_id: &str, before: u64) -> Result<Self, Error> {
+    pub async fn read(
+        line: &ReconnectingClient,
+        session_id: &str,
+        before: u64,
+    ) -> Result<Self, Error> {
         let page = |before, limit| {
-            let (session_id, before, limit) = (session_id.into(), Some(before), Some(limit));
-            line.insist(build!(ReadEvents { session_id, before, limit, skip_deltas: Some(true) }))
+            let session_id = session_id.into();
+            let before = Some(before);
+            let limit = Some(limit);
+            line.call_with_retry(ReadEvents {
+                session_id,
+                before,
+                limit,
+                skip_deltas: Some(true),
+                after: None,
+            })
         };
         let newest = page(before, PAGE_EVENTS).await?;
-        let (mut events, head) = (newest.events, newest.head);
+        let mut events = newest.events;
+        let head = newest.head;
         while let Some(oldest) = events.first().map(|event| event.seq).filter(|seq| *seq > 1) {
             if let Some(start) = start(&events) {
                 events.drain(..start);

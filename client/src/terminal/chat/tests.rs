@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crossterm::event::KeyCode;
-use cxagent_protocol::{ConfigReport, Event, Session, UiConfig, build};
+use cxagent_protocol::{ConfigReport, Event, Session, UiConfig};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -20,10 +20,15 @@ struct Scene {
 impl Scene {
     /// A turn has just started.
     fn new(width: usize, height: usize) -> Self {
-        let session =
-            build!(Session { id: "k3v9x0q2m".into(), cwd: "/work".into(), trusted: true });
-        let ui = build!(UiConfig { tool_output_lines: 3 });
-        let config = build!(ConfigReport { default_provider: Some("local".into()), ui });
+        let session = Session {
+            id: "k3v9x0q2m".into(),
+            cwd: "/work".into(),
+            trusted: true,
+            ..Default::default()
+        };
+        let ui = UiConfig { tool_output_lines: 3, ..Default::default() };
+        let config =
+            ConfigReport { default_provider: Some("local".into()), ui, ..Default::default() };
         let chat = Chat::new(session, config, Size { width, height }, false);
         let mut scene = Self { chat, now: Instant::now(), seq: 0 };
         scene.events([json!({"type": "turn.started"})]);
@@ -32,7 +37,8 @@ impl Scene {
 
     fn event(&mut self, mut event: Value) -> Event {
         self.seq += 1;
-        (event["seq"], event["time"]) = (self.seq.into(), "1970-01-01T00:00:00Z".into());
+        event["seq"] = self.seq.into();
+        event["time"] = "1970-01-01T00:00:00Z".into();
         event.as_object_mut().unwrap().entry("turnId").or_insert("t1".into());
         serde_json::from_value(event).unwrap()
     }

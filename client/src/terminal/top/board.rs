@@ -61,7 +61,9 @@ impl Board {
     }
 
     pub fn paste(&mut self, text: &str) {
-        self.form.iter_mut().filter(|form| form.takes_text()).for_each(|form| form.paste(text));
+        for form in self.form.iter_mut().filter(|form| form.takes_text()) {
+            form.paste(text);
+        }
     }
 
     pub fn key(&mut self, key: KeyEvent) -> Option<Action> {
@@ -88,8 +90,10 @@ impl Board {
                     .into_iter()
                     .chain(&sessions)
                     .find(|session| !session.asks.is_empty())?;
-                let (id, form) = (asking.id.clone(), AskForm::new(asking, asking.asks[0].clone()));
-                (self.selected, self.form) = (Some(id), Some(form));
+                let id = asking.id.clone();
+                let form = AskForm::new(asking, asking.asks[0].clone());
+                self.selected = Some(id);
+                self.form = Some(form);
                 return None;
             }
             (_, Some('j')) => _ = menu.navigate(&KeyCode::Down.into(), sessions.len()),

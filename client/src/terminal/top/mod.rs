@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 use cxagent_protocol::client::Error;
 use cxagent_protocol::prompt_history::PromptHistory;
-use cxagent_protocol::{Answer, DaemonEvent, Endpoint, GetStatus, ListSessions, Session, build};
+use cxagent_protocol::{Answer, DaemonEvent, Endpoint, GetStatus, ListSessions, Session};
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::chat::Seat;
 use super::tty::{Input, Tty};
-use crate::daemon::{Daemon, Lifeline};
+use crate::daemon::{Daemon, ReconnectingClient};
 use board::{Action, Board};
 
 const MOST_SESSIONS: u32 = 1000;
@@ -39,8 +39,9 @@ enum Change {
 }
 
 /// Detaching from a session comes back here.
-pub async fn top(tty: &mut Tty, daemon: &Daemon, line: &Lifeline) -> Result<()> {
-    let (history, mut board) = (PromptHistory::new(&daemon.paths), Board::default());
+pub async fn top(tty: &mut Tty, daemon: &Daemon, line: &ReconnectingClient) -> Result<()> {
+    let history = PromptHistory::new(&daemon.paths);
+    let mut board = Board::default();
     while let Some((id, is_watching)) = show(tty, line, &mut board).await? {
         let visit = Seat { tty, line, history: &history, is_watching }.attach(&id).await;
         board.failure = visit.err().map(|error| format!("{error:#}"));
@@ -49,17 +50,28 @@ pub async fn top(tty: &mut Tty, daemon: &Daemon, line: &Lifeline) -> Result<()> 
 }
 
 /// Returns the session to attach to, and whether only to watch it.
-async fn show(tty: &mut Tty, line: &Lifeline, board: &mut Board) -> Result<Option<(String, bool)>> {
+async fn show(
+    tty: &mut Tty,
+    line: &ReconnectingClient,
+    board: &mut Board,
+) -> Result<Option<(String, bool)>> {
     let mut changes = pin!(line.changes().then(async |change| match change {
         Some(change) => Change::One(change),
         None => {
-            let page = line.insist(build!(ListSessions { limit: Some(MOST_SESSIONS) })).await;
+            let page = line
+                .call_with_retry(ListSessions {
+                    limit: Some(MOST_SESSIONS),
+                    cwd: None,
+                    cursor: None,
+                })
+                .await;
             Change::All(page.map(|page| page.sessions))
         }
     }));
     let mut outages = pin!(line.outages());
     let mut calls = FuturesUnordered::<LocalBoxFuture<Result<Reply, Error>>>::new();
-    let (mut drawn, mut due) = (Instant::now() - FRAME, Instant::now() + FRAME);
+    let mut drawn = Instant::now() - FRAME;
+    let mut due = Instant::now() + FRAME;
     loop {
         tokio::select! {
             biased;
@@ -111,12 +123,12 @@ fn act(board: &mut Board, input: Input) -> Option<Action> {
     (board.outage.is_none() || !matches!(action, Action::Attach { .. })).then_some(action)
 }
 
-async fn send(line: &Lifeline, answer: Answer) -> Result<Reply, Error> {
+async fn send(line: &ReconnectingClient, answer: Answer) -> Result<Reply, Error> {
     line.answer(answer).await.map(|()| Reply::Answered)
 }
 
-async fn endpoints(line: &Lifeline) -> Result<Reply, Error> {
-    Ok(Reply::Endpoints(line.insist(GetStatus::default()).await?.endpoints))
+async fn endpoints(line: &ReconnectingClient) -> Result<Reply, Error> {
+    Ok(Reply::Endpoints(line.call_with_retry(GetStatus::default()).await?.endpoints))
 }
 
 fn by_id(sessions: Vec<Session>) -> HashMap<String, Session> {

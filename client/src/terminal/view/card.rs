@@ -78,7 +78,8 @@ impl Card {
     /// The form stands for the call until it is answered.
     pub fn ask(&mut self, questions: &[Question]) {
         self.summary = format!("Ask {}", count(questions.len(), "question"));
-        (self.started, self.body) = (None, Body::Answers(questions.into(), Vec::new()));
+        self.started = None;
+        self.body = Body::Answers(questions.into(), Vec::new());
     }
 
     pub fn set_todos(&mut self, todos: &[Todo]) {
@@ -103,8 +104,10 @@ impl Card {
     }
 
     pub fn start(&mut self, started: &ToolStarted, time: Timestamp) {
-        (self.tool, self.summary) = (started.name.clone(), started.summary.clone());
-        (self.started, self.child_id) = (Some(time), started.child_id.clone());
+        self.tool = started.name.clone();
+        self.summary = started.summary.clone();
+        self.started = Some(time);
+        self.child_id = started.child_id.clone();
         if started.approved_by == Approver::Classifier {
             self.approval = Some("allowed by the classifier".into());
         }
@@ -157,7 +160,8 @@ impl Card {
         limit: Option<usize>,
         width: usize,
     ) -> Vec<Line> {
-        let (mut heading, mut notes) = (self.title(), self.notes());
+        let mut heading = self.title();
+        let mut notes = self.notes();
         let room = width.saturating_sub(BAR.chars().count());
         let body = match (&result.diff, self.tool.as_str()) {
             (Some(text), _) => {
@@ -204,7 +208,8 @@ impl Card {
     }
 
     fn notes(&self) -> Vec<String> {
-        let (id, tokens) = (self.child_id.as_deref().map(short_id), self.child.tokens);
+        let id = self.child_id.as_deref().map(short_id);
+        let tokens = self.child.tokens;
         let tokens = (tokens > 0).then(|| format!("{} tokens", render::tokens(tokens)));
         [self.approval.clone(), id.map(String::from), tokens].into_iter().flatten().collect()
     }
@@ -249,7 +254,8 @@ fn prose(text: &str, limit: Option<usize>, width: usize) -> Vec<Line> {
 
 /// Takes the rows of each line.
 fn first_rows(mut lines: impl Iterator<Item = Vec<Line>>, limit: Option<usize>) -> Vec<Line> {
-    let (mut rows, limit) = (Vec::new(), limit.unwrap_or(usize::MAX));
+    let mut rows = Vec::new();
+    let limit = limit.unwrap_or(usize::MAX);
     while let Some(line) = lines.next() {
         if rows.len() + line.len() > limit {
             rows.extend(line.into_iter().take(limit - rows.len()));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use cxagent_protocol::{
     Ask, AssistantMessage, ContextReset, Event, EventBody, Level, Outcome, ResetReason, ToolCall,
-    TurnEnded, UserMessage, build,
+    TurnEnded, UserMessage,
 };
 use jiff::{SignedDuration, Timestamp};
 
@@ -50,7 +50,8 @@ impl Conversation {
     }
 
     pub fn apply(&mut self, event: &Event) {
-        let (time, width) = (event.time, self.width);
+        let time = event.time;
+        let width = self.width;
         match &event.body {
             EventBody::TurnStarted(started) => {
                 self.turn = Some((event.turn_id.clone(), time));
@@ -94,15 +95,20 @@ impl Conversation {
                 let mut asked = self.asked.extract_if(.., |(ask_id, _)| *ask_id == closed.ask_id);
                 if let Some((_, call_id)) = asked.next() {
                     let card = self.cards.iter_mut().find(|card| card.call_id == call_id);
-                    card.into_iter().for_each(|card| card.decide(closed));
+                    for card in card.into_iter() {
+                        card.decide(closed);
+                    }
                 }
             }
             EventBody::SessionUpdated(update) if let Some(todos) = &update.todos => {
-                self.cards.iter_mut().for_each(|card| card.set_todos(todos));
+                for card in self.cards.iter_mut() {
+                    card.set_todos(todos);
+                }
             }
             EventBody::UsageAdded(added) if let Some(child_id) = &added.child_id => {
-                self.cards_of(child_id)
-                    .for_each(|card| card.add_child_tokens(added.usage.tokens()));
+                for card in self.cards_of(child_id) {
+                    card.add_child_tokens(added.usage.tokens());
+                }
             }
             EventBody::SessionRewound(rewound) => {
                 let prompt = self.prompts.get(&rewound.to_turn_id);
@@ -122,7 +128,9 @@ impl Conversation {
     }
 
     pub fn apply_of_child(&mut self, child_id: &str, event: &Event) {
-        self.cards_of(child_id).for_each(|card| card.observe_child(event));
+        for card in self.cards_of(child_id) {
+            card.observe_child(event);
+        }
     }
 
     /// The sub-agents that are at work.
@@ -214,7 +222,11 @@ impl Conversation {
     /// The message that made a call may lie before the events that were read.
     fn card_index(&mut self, call_id: &str) -> usize {
         self.cards.iter().position(|card| card.call_id == call_id).unwrap_or_else(|| {
-            self.cards.push(Card::new(&build!(ToolCall { call_id: call_id.into() })));
+            self.cards.push(Card::new(&ToolCall {
+                call_id: call_id.into(),
+                name: String::new(),
+                arguments: Default::default(),
+            }));
             self.cards.len() - 1
         })
     }
@@ -233,7 +245,8 @@ impl Conversation {
         let bar = Line::new(theme().accent, "▌ ");
         let is_typed = message.origin == "user";
         let most = self.limit.map_or(usize::MAX, |_| if is_typed { PROMPT_ROWS } else { 3 });
-        let (mut rows, mut lines) = (Vec::new(), message.text.lines());
+        let mut rows = Vec::new();
+        let mut lines = message.text.lines();
         for line in lines.by_ref() {
             let room = (most - rows.len()).saturating_add(1).saturating_mul(self.width * 4);
             let start = Line::new(BOLD, &line[..line.floor_char_boundary(room)]);

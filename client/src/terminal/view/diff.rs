@@ -9,7 +9,8 @@ const NARROWEST_WITH_NUMBERS: usize = 36;
 /// The rows of each line of the diff.
 pub fn diff(diff: &str, width: usize) -> impl Iterator<Item = Vec<Line>> {
     let digits = if width < NARROWEST_WITH_NUMBERS { 0 } else { digits(diff) };
-    let (mut old, mut new) = (0, 0);
+    let mut old = 0;
+    let mut new = 0;
     let same = lines(diff).next().is_none().then(|| muted("No line changes.").wrap(width));
     same.into_iter().chain(lines(diff).enumerate().filter_map(move |(index, line)| {
         if let Some(starts) = hunk_starts(line) {
@@ -23,7 +24,8 @@ pub fn diff(diff: &str, width: usize) -> impl Iterator<Item = Vec<Line>> {
             " " => (PLAIN, new, (1, 1)),
             _ => return Some(muted(line).wrap(width)),
         };
-        (old, new) = (old + steps.0, new + steps.1);
+        old = old + steps.0;
+        new = new + steps.1;
         let number = if digits == 0 { String::new() } else { format!("{number:>digits$} ") };
         let margin = muted(number).then(style, format!("{sign} "));
         Some(Line::new(style, text).hang(&margin, &" ".repeat(margin.width()).into(), width))

@@ -48,7 +48,9 @@ impl Listing {
             columns.retain(|(column, _)| Some(*column) != least);
         }
         let spare = (width + GAP).saturating_sub(needed(&columns));
-        columns.last_mut().into_iter().for_each(|(_, width)| *width += spare);
+        for (_, width) in columns.last_mut().into_iter() {
+            *width += spare;
+        }
         Self { columns, now }
     }
 

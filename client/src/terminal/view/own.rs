@@ -22,7 +22,8 @@ const KEYS: [(&str, &str); 12] = [
 ];
 
 pub fn heading(session: &Session, width: usize) -> Vec<Line> {
-    let (version, folder) = (env!("CARGO_PKG_VERSION"), home_as_tilde(&session.cwd));
+    let version = env!("CARGO_PKG_VERSION");
+    let folder = home_as_tilde(&session.cwd);
     let title = Line::new(theme().accent.bold(), "cxagent")
         .join(muted(format!(" {version} · ")))
         .then(PLAIN, folder)

@@ -104,17 +104,21 @@ impl Reply {
 /// The last place where the source can be parted with no effect on its look, and the line that
 /// opens the code block there, if there is one.
 fn last_cut(source: &str) -> (usize, &str) {
-    let (mut cut, mut fence, mut depth) = (0, "", 0);
+    let mut cut = 0;
+    let mut fence = "";
+    let mut depth = 0;
     // Blank lines go with the block after them.
     let before = |offset| {
         let end = source[..line_start(source, offset)].trim_end().len();
         if end == 0 { 0 } else { source[end..].find('\n').map_or(end, |at| end + at + 1) }
     };
-    let (mut open_fence, mut is_in_list) = ("", false);
+    let mut open_fence = "";
+    let mut is_in_list = false;
     for (event, range) in markdown::parser(source).into_offset_iter() {
         match &event {
             Event::Start(tag) if depth == 0 => {
-                (cut, fence) = (before(range.start), "");
+                cut = before(range.start);
+                fence = "";
                 is_in_list = matches!(tag, Tag::List(_));
                 let first_line =
                     source[line_start(source, range.start)..].split_inclusive('\n').next();
@@ -123,7 +127,8 @@ fn last_cut(source: &str) -> (usize, &str) {
             }
             Event::Start(Tag::Item) if depth == 1 && is_in_list => cut = before(range.start),
             Event::Text(_) if !open_fence.is_empty() && source[..range.end].ends_with('\n') => {
-                (cut, fence) = (range.end, open_fence);
+                cut = range.end;
+                fence = open_fence;
             }
             Event::SoftBreak
                 if depth == 1

@@ -30,7 +30,8 @@ pub fn request(ask: &Ask, cwd: &Path, width: usize) -> Vec<Line> {
 }
 
 fn field(name: &str, style: Style, text: &str, width: usize) -> Vec<Line> {
-    let (name, indent) = (muted(format!("{name}: ")), Line::from(INDENT));
+    let name = muted(format!("{name}: "));
+    let indent = Line::from(INDENT);
     match Line::each(style, text).as_slice() {
         [line] => name.join(line.clone()).wrap(width),
         lines => {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use cxagent_protocol::{
     Event, EventBody, QueuedPrompt, Session, SessionUpdated, StepWaiting, WorkflowStatus,
-    WorkflowUpdated, build,
+    WorkflowUpdated,
 };
 use jiff::Timestamp;
 
@@ -55,10 +55,10 @@ impl State {
 fn describe(session: &mut Session, event: &Event) {
     let is_another_turn = |queued: &QueuedPrompt| Some(&queued.turn_id) != event.turn_id.as_ref();
     match &event.body {
-        EventBody::TurnQueued(queued) => session.queue.push(build!(QueuedPrompt {
+        EventBody::TurnQueued(queued) => session.queue.push(QueuedPrompt {
             turn_id: event.turn_id.clone().unwrap_or_default(),
             text: excerpt(&queued.text, WAITING_CHARACTERS),
-        })),
+        }),
         EventBody::TurnStarted(started) => {
             session.queue.retain(is_another_turn);
             session.overrides.clone_from(&started.overrides);
@@ -83,11 +83,15 @@ fn describe(session: &mut Session, event: &Event) {
         }
         EventBody::WorkflowProgress(step) if step.phase.is_some() => {
             let runs = session.workflows.iter_mut().filter(|run| run.id == step.run_id);
-            runs.for_each(|run| run.phase.clone_from(&step.phase));
+            for run in runs {
+                run.phase.clone_from(&step.phase);
+            }
         }
         EventBody::WorkflowAgent(agent) => {
             let runs = session.workflows.iter_mut().filter(|run| run.id == agent.run_id);
-            runs.for_each(|run| run.agents_started = run.agents_started.max(agent.number));
+            for run in runs {
+                run.agents_started = run.agents_started.max(agent.number);
+            }
         }
         EventBody::SessionUpdated(change) => update(session, change.clone()),
         _ => {}
@@ -109,7 +113,8 @@ fn update(session: &mut Session, change: SessionUpdated) {
     set(&mut session.context, change.context);
     set(&mut session.todos, change.todos);
     set(&mut session.skills, change.skills);
-    let (old, new) = (&mut session.settings, change.settings);
+    let old = &mut session.settings;
+    let new = change.settings;
     set(&mut old.provider, new.provider.map(Some));
     set(&mut old.edits, new.edits.map(Some));
     set(&mut old.delegation, new.delegation.map(Some));

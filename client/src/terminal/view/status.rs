@@ -17,7 +17,8 @@ struct Part {
 
 pub fn status_line(session: &Session, config: &ConfigReport, width: usize) -> Line {
     let part = |rank, line| Some(Part { rank, line });
-    let (settings, usage) = (&session.settings, &session.usage);
+    let settings = &session.settings;
+    let usage = &session.usage;
     let overrides = session.overrides.as_ref();
     let is_trusted = overrides.and_then(|turn| turn.trust).unwrap_or(session.trusted);
     let left = [
@@ -33,10 +34,11 @@ pub fn status_line(session: &Session, config: &ConfigReport, width: usize) -> Li
         part(3, Line::new(theme().accent, format!("{} clients", session.clients)))
             .filter(|_| session.clients > 1),
     ];
-    let (left, right) =
-        (Vec::from_iter(left.into_iter().flatten()), Vec::from_iter(right.into_iter().flatten()));
+    let left = left.into_iter().flatten().collect::<Vec<_>>();
+    let right = right.into_iter().flatten().collect::<Vec<_>>();
     let compose = |rank| {
-        let (left, right) = (Line::from(INDENT).join(join(&left, rank)), join(&right, rank));
+        let left = Line::from(INDENT).join(join(&left, rank));
+        let right = join(&right, rank);
         let gap = width.checked_sub(left.width() + right.width() + 1).filter(|gap| *gap >= 2)?;
         Some(if right.is_empty() { left } else { left.then(PLAIN, " ".repeat(gap)).join(right) })
     };
@@ -45,7 +47,8 @@ pub fn status_line(session: &Session, config: &ConfigReport, width: usize) -> Li
 
 /// What the agent may do right now, whichever client has set that.
 fn permissions(session: &Session) -> Line {
-    let (settings, overrides) = (&session.settings, session.overrides.as_ref());
+    let settings = &session.settings;
+    let overrides = session.overrides.as_ref();
     let edits = overrides.and_then(|turn| turn.edits).or(settings.edits).unwrap_or_default();
     let on_ask = overrides.and_then(|turn| turn.on_ask).or(settings.on_ask).unwrap_or_default();
     let mut parts = Vec::new();

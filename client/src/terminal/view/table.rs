@@ -53,7 +53,8 @@ impl Table {
         let cells: Vec<_> =
             cells.iter().zip(widths).map(|(cell, width)| cell.wrap(*width)).collect();
         let row = |index: usize| {
-            let (mut row, mut owed) = (Line::default(), 0);
+            let mut row = Line::default();
+            let mut owed = 0;
             for ((cell, width), alignment) in cells.iter().zip(widths).zip(&self.alignments) {
                 let part = cell.get(index).cloned().unwrap_or_default();
                 let spare = width.saturating_sub(part.width());

@@ -103,7 +103,9 @@ fn a_long_row_of_a_report_goes_on_under_its_column() {
 
 /// Feeds it in pieces of random sizes.
 fn streamed(source: &str, width: usize, random: &mut fastrand::Rng) -> (Vec<Line>, Reply) {
-    let (mut reply, mut rows, mut rest) = (Reply::default(), Vec::new(), source);
+    let mut reply = Reply::default();
+    let mut rows = Vec::new();
+    let mut rest = source;
     while !rest.is_empty() {
         let (piece, later) = rest.split_at(rest.ceil_char_boundary(random.usize(1..30)));
         rows.extend(reply.push(piece, width));

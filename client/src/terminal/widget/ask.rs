@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use crossterm::event::{KeyCode, KeyEvent};
-use cxagent_protocol::{Answer, Ask, Decision, Question, Session, build};
+use cxagent_protocol::{Answer, Ask, Decision, Question, Session};
 
 use super::{Editor, Menu, numbered};
 use crate::output::{BOLD, Line, PLAIN};
@@ -107,7 +107,8 @@ impl AskForm {
                 Some(question) => wrapped(BOLD, &question.question, room),
                 None => request(&self.ask, &self.cwd, room),
             };
-            (self.body.width, self.body.rows) = (width, rows);
+            self.body.width = width;
+            self.body.rows = rows;
         }
         let mut rows = vec![rule(style, Line::new(theme().accent.bold(), self.title()), width)];
         let body = self.body.window(height.saturating_sub(controls.len() + 2));
@@ -179,16 +180,17 @@ impl AskForm {
 
     /// Ends the request with the decision, or else the question with what is ticked.
     fn finish(&mut self, decision: Decision, words: Option<String>) -> Option<Answer> {
-        let (session_id, ask_id) = (self.session_id.clone(), self.ask.ask_id.clone());
+        let session_id = self.session_id.clone();
+        let ask_id = self.ask.ask_id.clone();
         let Some(question) = self.question() else {
             let decision = Some(decision);
-            return Some(build!(Answer { session_id, ask_id, decision, reason: words }));
+            return Some(Answer { session_id, ask_id, decision, reason: words, answers: None });
         };
         let labels = self.ticked.iter().map(|index| question.options[*index].label.clone());
         self.answers.push(labels.chain(words).collect());
         (self.menu, self.ticked, self.words, self.body) = Default::default();
         let answers = self.question().is_none().then(|| std::mem::take(&mut self.answers))?;
-        Some(build!(Answer { session_id, ask_id, answers: Some(answers) }))
+        Some(Answer { session_id, ask_id, answers: Some(answers), decision: None, reason: None })
     }
 
     fn title(&self) -> String {

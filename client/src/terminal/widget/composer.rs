@@ -98,7 +98,8 @@ impl Composer {
         if completions.is_empty() {
             return self.palette.usage(&self.editor).map(indented).into_iter().collect();
         }
-        let (all, label) = (completions.len(), |index: usize| completions[index].label.clone());
+        let all = completions.len();
+        let label = |index: usize| completions[index].label.clone();
         if all <= height || height < 2 {
             return self.menu.rows(all, height, label);
         }
@@ -124,7 +125,8 @@ impl Composer {
                 return None;
             }
         }
-        let (mentions, text) = (palette::mentions(&self.editor.shown()), self.take());
+        let mentions = palette::mentions(&self.editor.shown());
+        let text = self.take();
         let is_steering = modifiers.contains(KeyModifiers::ALT);
         (!text.is_empty()).then_some(Submission { text, mentions, is_steering })
     }

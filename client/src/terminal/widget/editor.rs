@@ -85,7 +85,8 @@ impl Editor {
     }
 
     pub fn is_at_end(&self) -> bool {
-        let (DataCursor(row, _), lines) = (self.area.cursor(), self.area.lines());
+        let DataCursor(row, _) = self.area.cursor();
+        let lines = self.area.lines();
         row + 1 == lines.len() && self.before_cursor().len() == lines[row].len()
     }
 
@@ -182,7 +183,8 @@ impl Editor {
 /// `marked` is the style of the cursor and the selection.
 fn line(cells: &[Cell], marked: Style) -> Line {
     let cells = &cells[..cells.iter().rposition(is_used).map_or(0, |last| last + 1)];
-    let (mut line, mut column) = (Line::default(), 0);
+    let mut line = Line::default();
+    let mut column = 0;
     while let Some(cell) = cells.get(column) {
         line = line.then(if is_marked(cell) { marked } else { PLAIN }, cell.symbol());
         column += usize::from(cell.cell_width()).max(1);

@@ -42,9 +42,10 @@ impl Menu {
     }
 
     fn row(&self, index: usize, mark: &str, row: Line) -> Line {
-        match index == self.selected {
-            true => Line::from(mark).join(row).plain_as(theme().accent.bold()),
-            false => indented(row),
+        if index == self.selected {
+            Line::from(mark).join(row).plain_as(theme().accent.bold())
+        } else {
+            indented(row)
         }
     }
 }

@@ -40,8 +40,11 @@ impl Pager {
     /// Takes the rows of the events before `before`, unless an earlier pager wanted those.
     pub fn prepend(&mut self, before: u64, rows: Vec<Line>, unread_before: Option<u64>) {
         if self.unread_before == Some(before) {
-            rows.into_iter().rev().for_each(|row| self.rows.push_front(row));
-            (self.unread_before, self.is_loading) = (unread_before, false);
+            for row in rows.into_iter().rev() {
+                self.rows.push_front(row);
+            }
+            self.unread_before = unread_before;
+            self.is_loading = false;
         }
     }
 

@@ -1,0 +1,91 @@
+//! What all agents of a daemon share.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use cxagent_os::{Capture, Env, capture};
+use cxagent_permission::Folders;
+use cxagent_protocol::Event;
+use cxagent_protocol::paths::Paths;
+use cxagent_provider::Providers;
+use parking_lot::Mutex;
+use serde_json::json;
+
+use crate::config::{ConfigFile, Snapshot};
+use crate::session::SessionHandle;
+use crate::store::History;
+
+const NOTIFY_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub struct Core {
+    pub paths: Paths,
+    pub providers: Providers,
+    pub folders: Folders,
+    pub history: History,
+    config: ConfigFile,
+    applied: Mutex<Weak<Snapshot>>,
+}
+
+impl Core {
+    pub fn new(paths: Paths) -> io::Result<Self> {
+        Ok(Self {
+            history: History::start(&paths.state_dir)?,
+            providers: Providers::new(&paths.state_dir),
+            folders: Folders::new(&paths.state_dir),
+            config: ConfigFile::new(&paths),
+            applied: Mutex::default(),
+            paths,
+        })
+    }
+
+    /// The config as its file is now.
+    pub fn config(&self) -> Arc<Snapshot> {
+        self.apply(ConfigFile::current)
+    }
+
+    pub fn reload_config(&self) -> Arc<Snapshot> {
+        self.apply(ConfigFile::reload)
+    }
+
+    fn apply(&self, read: fn(&ConfigFile) -> Arc<Snapshot>) -> Arc<Snapshot> {
+        let mut applied = self.applied.lock();
+        let snapshot = read(&self.config);
+        if applied.as_ptr() != Arc::as_ptr(&snapshot) {
+            *applied = Arc::downgrade(&snapshot);
+            self.providers.configure(&snapshot.config.providers);
+            for problem in snapshot.problems().iter() {
+                tracing::warn!("{problem}");
+            }
+        }
+        snapshot
+    }
+
+    /// Holds whole outputs and dumped requests. A sub-agent's folder is inside its parent's.
+    pub fn log_dir(&self, id: &str, parent_id: Option<&str>) -> PathBuf {
+        let mut dir = self.paths.state_dir.join("logs");
+        dir.extend(parent_id.into_iter().chain([id]));
+        dir
+    }
+
+    /// Hands a committed event to the user's `notify` command, without waiting for that.
+    pub fn notify(&self, session: &SessionHandle, env: &Env, event: &Event) {
+        let Some(argv) = self.config().config.notify.clone() else { return };
+        let mut message = json!(event);
+        message["sessionId"] = json!(session.id);
+        message["sessionName"] = json!(session.state().name);
+        let stdin = format!("{message}\n").into();
+        let options = Capture { stdin, timeout: NOTIFY_TIMEOUT, ..Capture::new(env.over_daemon()) };
+        tokio::spawn(async move {
+            match capture(&argv, options).await {
+                Ok(ran) if ran.status.success() => {}
+                Ok(ran) => {
+                    let stderr = String::from_utf8_lossy(&ran.stderr);
+                    tracing::warn!("the notify command ended with {}: {stderr:.500}", ran.status);
+                }
+                Err(error) => tracing::warn!("the notify command failed: {error:#}"),
+            }
+        });
+    }
+}

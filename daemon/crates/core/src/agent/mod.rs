@@ -1,0 +1,36 @@
+//! The turn loop: model requests and tool calls, until a reply asks for no tool.
+
+mod abort;
+mod ask;
+mod calls;
+mod classifier;
+mod compaction;
+mod context;
+mod core;
+mod deltas;
+mod dispatch;
+mod gate;
+mod hooks;
+mod offer;
+pub mod plan;
+mod policy;
+pub mod prompt;
+mod repetition;
+mod reply;
+mod request;
+mod runner;
+pub mod schema;
+mod summary;
+mod toolset;
+mod turn;
+mod written_call;
+
+pub use self::abort::TurnAbort;
+pub use self::context::{AgentContext, Role};
+pub use self::core::Core;
+pub use self::hooks::HookHandler;
+pub use self::offer::{AGENT, WORKFLOW};
+pub use self::policy::{Listed, Source};
+pub use self::runner::ToolRunner;
+pub use self::toolset::Toolset;
+pub use self::turn::run_turn;

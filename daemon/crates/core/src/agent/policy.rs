@@ -1,0 +1,131 @@
+//! Gathering what the gate decides by, from the config, the folder and the session.
+
+use cxagent_os::sandbox;
+use cxagent_permission::{Policy, Rule, Stored, real_path};
+use cxagent_protocol::Effect;
+
+use super::context::AgentContext;
+use super::turn::TurnLoop;
+use crate::config::Config;
+use crate::session::{Error, Result};
+
+/// A rule, and where it comes from.
+pub struct Listed {
+    pub effect: Effect,
+    pub rule: Rule,
+    pub source: Source,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Source {
+    Config,
+    Folder,
+    Session,
+}
+
+impl AgentContext {
+    /// The policy as it is now. A sub-agent has that of the top-level agent.
+    pub fn policy(&self) -> Result<Policy> {
+        let root = self.root();
+        let settings = root.settings();
+        let config = root.config();
+        let paths = &root.core.paths;
+        let (trusted, rules) = root.trust_and_rules()?;
+        let in_force = |effect| {
+            let rules = rules.iter().filter(|it| it.effect == effect && it.holds(trusted));
+            rules.map(|listed| listed.rule.clone()).collect()
+        };
+        let sandbox = settings.sandbox.unwrap_or_default();
+        Ok(Policy {
+            cwd: root.session.cwd.clone(),
+            trusted: trusted == Some(true),
+            edits: settings.edits.unwrap_or_default(),
+            on_ask: settings.on_ask.unwrap_or_default(),
+            read_only: self.role.is_read_only,
+            plan: self.plan_path().and_then(|plan| real_path(&self.session.cwd.join(plan)).ok()),
+            allow: in_force(Effect::Allow),
+            deny: in_force(Effect::Deny),
+            reviewable: parse(&config.permissions.reviewable)?,
+            sandbox_mode: sandbox.mode.unwrap_or(config.sandbox.mode),
+            writable: [config.sandbox.writable.clone(), sandbox.writable.unwrap_or_default()]
+                .concat(),
+            network: sandbox.network.unwrap_or(config.sandbox.network),
+            has_sandbox: sandbox::support().is_enforced(),
+            config_dir: paths.config_dir.clone(),
+            state_dir: paths.state_dir.clone(),
+            socket: paths.socket.clone(),
+            output_dir: root.log_dir(),
+        })
+    }
+
+    /// The rules include those that the lack of trust switches off.
+    pub fn trust_and_rules(&self) -> Result<(Option<bool>, Vec<Listed>)> {
+        let settings = self.settings();
+        let folder = self.folder()?;
+        let trusted = folder.trusted;
+        let mut rules = Listed::lasting(self.config(), folder)?;
+        let [allow, deny] = [settings.allow, settings.deny].map(Option::unwrap_or_default);
+        rules.extend(Listed::all(Source::Session, parse(&allow)?, parse(&deny)?));
+        Ok((trusted, rules))
+    }
+}
+
+impl TurnLoop {
+    /// A rule may name a tool of a server that is added later, so a wrong name can't be refused.
+    /// But whoever wrote `Bash` for `run_shell` must not go on feeling safe.
+    pub(super) fn warn_of_idle_denials(&self) -> Result<()> {
+        if self.agent.parent.is_some() {
+            return Ok(());
+        }
+        for Listed { effect, rule, source } in self.agent.trust_and_rules()?.1 {
+            if effect != Effect::Deny {
+                continue;
+            }
+            // The config warns of its own rules.
+            if source != Source::Config
+                && let Some(flaw) = rule.flaw()
+            {
+                self.agent.transaction()?.warn_once(&format!("The deny rule {flaw}."))?;
+            }
+            if !self.toolset.names().any(|name| rule.covers(name)) {
+                self.agent.transaction()?.warn_once(&format!(
+                    "The deny rule {rule} names no tool of this session, so it stops nothing. \
+                     /tools lists the names."
+                ))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Listed {
+    /// The rules that belong to no session.
+    pub fn lasting(config: &Config, folder: Stored) -> Result<Vec<Self>> {
+        let allow = parse(&config.permissions.allow)?;
+        let deny = parse(&config.permissions.deny)?;
+        let stored = Self::all(Source::Folder, folder.allow, folder.deny);
+        Ok(Self::all(Source::Config, allow, deny).chain(stored).collect())
+    }
+
+    /// A rule that was stored for this very folder needs no trust, but distrust outweighs it.
+    pub fn holds(&self, trusted: Option<bool>) -> bool {
+        match (self.effect, self.source) {
+            (Effect::Allow, Source::Config) => trusted == Some(true),
+            (Effect::Allow, Source::Folder) => trusted != Some(false),
+            _ => true,
+        }
+    }
+
+    fn all(source: Source, allow: Vec<Rule>, deny: Vec<Rule>) -> impl Iterator<Item = Self> {
+        [(Effect::Deny, deny), (Effect::Allow, allow)].into_iter().flat_map(
+            move |(effect, rules)| rules.into_iter().map(move |rule| Self { effect, rule, source }),
+        )
+    }
+}
+
+fn parse(rules: &[String]) -> Result<Vec<Rule>> {
+    rules
+        .iter()
+        .map(|rule| rule.parse().map_err(|error| Error::config(format!("{error:#}"))))
+        .collect()
+}

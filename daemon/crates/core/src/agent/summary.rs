@@ -1,0 +1,66 @@
+//! Getting a summary from a model that would rather call a tool.
+
+use std::sync::Arc;
+
+use cxagent_provider::{Message, Reply, Request};
+use serde_json::Value;
+
+use super::abort::TurnAbort;
+use super::request::{Purpose, complete};
+use super::turn::TurnLoop;
+use super::written_call;
+
+impl TurnLoop {
+    /// The reply to messages that end in a request for a summary. It has no calls, and no text
+    /// either if the model would only make calls.
+    ///
+    /// The first request lists the tools, so that the server's cache fits. Not every server heeds
+    /// that they are forbidden, so a second one has none.
+    pub(super) async fn request_summary(
+        &self,
+        messages: Vec<Arc<Message>>,
+    ) -> Result<Reply, TurnAbort> {
+        let purpose = Purpose::Compaction;
+        let reply = self.send(messages.clone(), purpose).await?;
+        if !self.is_call(&reply) {
+            return Ok(reply);
+        }
+        let transcript = Message::User { text: transcript(&messages), images: Vec::new() };
+        let request = Request {
+            system: include_str!("prompts/transcript-reader.md"),
+            messages: &[transcript.into()],
+            forbid_tools: true,
+            ..Request::default()
+        };
+        let reply = complete(&self.agent, &self.model, request, purpose, &self.cancel).await?;
+        Ok(if self.is_call(&reply) { Reply::default() } else { reply })
+    }
+
+    fn is_call(&self, reply: &Reply) -> bool {
+        let prefix = self.agent.session.state().conversation.prefix.clone();
+        !reply.calls.is_empty()
+            || prefix.is_some_and(|prefix| written_call::ends_in_call(&reply.text, &prefix.tools))
+    }
+}
+
+/// A conversation as text. Some APIs refuse calls in a request without tools, and a model goes on
+/// making calls for as long as it sees them.
+fn transcript(messages: &[Arc<Message>]) -> String {
+    let mut parts = Vec::new();
+    for message in messages {
+        match &**message {
+            Message::User { text, .. } => parts.push(format!("User: {text}")),
+            Message::Tool { name, output, .. } => parts.push(format!("Result of {name}: {output}")),
+            Message::Assistant { text, calls, .. } => {
+                if !text.is_empty() {
+                    parts.push(format!("You: {text}"));
+                }
+                for call in calls {
+                    let arguments = Value::Object(call.arguments.clone());
+                    parts.push(format!("You used {} with {arguments}", call.name));
+                }
+            }
+        }
+    }
+    parts.join("\n\n")
+}

@@ -1,0 +1,76 @@
+//! The tools and the system prompt that an agent has for one turn.
+
+use std::sync::Arc;
+
+use cxagent_permission::repository_root;
+use cxagent_protocol::EditMode;
+use cxagent_provider::ToolSpec;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::context::AgentContext;
+use super::hooks::HookHandler;
+use crate::session::Section;
+use crate::tool::Tool;
+
+pub const BASE: &str = "prompt";
+
+/// What an agent is given for one turn.
+#[derive(Default)]
+pub struct Toolset {
+    /// The system prompt, the most specific part last.
+    pub sections: Vec<Section>,
+    pub tools: Vec<Arc<dyn Tool>>,
+    /// The names of tools that exist but are not on offer.
+    pub withheld: Vec<String>,
+    /// Those of them that only a selection withholds.
+    pub spare: Vec<Arc<dyn Tool>>,
+    pub hook_handlers: Vec<Arc<dyn HookHandler>>,
+    /// For the user, who gets each once in a session.
+    pub warnings: Vec<String>,
+}
+
+impl Toolset {
+    /// What every agent is told, and no tools.
+    pub fn new(agent: &AgentContext) -> Self {
+        let cwd = &agent.session.cwd;
+        let git = if repository_root(cwd).is_some() { ", in a git repository" } else { "" };
+        let system = std::env::consts::OS;
+        let today = TimeZone::system().to_datetime(Timestamp::now()).date();
+        let sections = vec![
+            Section::new(BASE, include_str!("prompts/system.md")),
+            Section::new(
+                "place",
+                &format!("Working directory: {}{git}, on {system}.", cwd.display()),
+            ),
+            Section::new("date", &format!("Today is {today}.")),
+            Section::new("edit mode", edit_mode(agent.root().settings().edits.unwrap_or_default())),
+        ];
+        Self { sections, ..Self::default() }
+    }
+
+    /// Adds what must come last, once all the tools and the other sections are there.
+    pub fn conclude(&mut self, agent: &AgentContext) {
+        if self.tools.is_empty() {
+            self.sections.push(Section::new("no tools", include_str!("prompts/no-tools.md")));
+        }
+        self.sections.extend_from_slice(&agent.role.sections);
+    }
+
+    /// Of all tools, on offer or not.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.tools.iter().map(|tool| tool.name()).chain(self.withheld.iter().map(String::as_str))
+    }
+
+    pub fn specs(&self) -> Vec<ToolSpec> {
+        self.tools.iter().map(|tool| tool.spec()).collect()
+    }
+}
+
+fn edit_mode(mode: EditMode) -> &'static str {
+    match mode {
+        EditMode::AlwaysAsk => "Edit mode always-ask: the user approves each change.",
+        EditMode::AcceptEdits => "Edit mode accept-edits: the user is asked where needed.",
+        EditMode::Auto => "Edit mode auto: a reviewer approves routine commands.",
+    }
+}

@@ -1,0 +1,112 @@
+//! Adds a provider instance to the file, which keeps its comments and its layout.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use cxagent_os::write_private;
+use cxagent_provider::ProviderConfig;
+use jsonc_parser::cst::{CstInputValue, CstRootNode};
+use parking_lot::Mutex;
+use serde_json::{Map, Value};
+
+use super::keys::parse;
+use super::section::Findings;
+use super::{file, syntax};
+
+const NEW_FILE: &str =
+    "// Edits apply from the next turn. `cxagent config check` finds mistakes.\n{}\n";
+
+/// An instance, as it is written in the file.
+pub struct Addition {
+    pub name: String,
+    pub keys: Map<String, Value>,
+}
+
+impl Addition {
+    /// The instance by itself, or what is wrong with it.
+    pub fn instance(&self) -> Result<Arc<ProviderConfig>, String> {
+        let file = serde_json::json!({"providers": {&self.name: self.keys}});
+        let (config, findings) = parse(&file.to_string());
+        let instance = config.and_then(|config| config.providers.into_values().next());
+        instance.ok_or_else(|| findings.errors.join("; "))
+    }
+
+    /// Fails if the file would have errors even with this instance in it.
+    pub fn check(&self, path: &Path) -> Result<()> {
+        self.applied_to(path)?;
+        Ok(())
+    }
+
+    /// Writes the instance, and makes it the default.
+    pub fn write(&self, path: &Path) -> Result<()> {
+        static WRITING: Mutex<()> = Mutex::new(());
+        let _writing = WRITING.lock();
+        let text = self.applied_to(path)?;
+        replace(path, &text).with_context(|| format!("can't write {}", path.display()))
+    }
+
+    fn applied_to(&self, path: &Path) -> Result<String> {
+        let add = || {
+            let old = file::read(path).map_err(|reason| anyhow!(reason))?;
+            let new = self.added_to(old.as_deref().unwrap_or(NEW_FILE))?;
+            let (_, Findings { errors, .. }) = parse(&new);
+            ensure!(errors.is_empty(), errors.join("; "));
+            Ok(new)
+        };
+        add().with_context(|| format!("fix or remove {} first", path.display()))
+    }
+
+    fn added_to(&self, text: &str) -> Result<String> {
+        let mut findings = Findings::default();
+        let fields =
+            syntax::read(text, &mut findings).with_context(|| findings.errors.join("; "))?;
+        let existing = |name: &str| fields.get("providers")?.get(name);
+        // An instance that the user has is never changed.
+        let is_same =
+            |instance: &Value| self.keys.iter().all(|(key, value)| instance[key] == *value);
+        let mut name = self.name.clone();
+        for number in 2.. {
+            if existing(&name).is_none_or(is_same) {
+                break;
+            }
+            name = format!("{}-{number}", self.name);
+        }
+
+        let file = CstRootNode::parse(text, &syntax::options())?;
+        let root = file.object_value_or_set();
+        if existing(&name).is_none() {
+            let providers = match fields.get("providers") {
+                None | Some(Value::Null | Value::Object(_)) => {
+                    root.object_value_or_set("providers")
+                }
+                Some(_) => return Err(anyhow!("providers must be an object, in {{ }}")),
+            };
+            providers.append(&name, input(&self.keys.clone().into()));
+        }
+        match root.get("defaultProvider") {
+            Some(default) => default.set_value(name.into()),
+            None => drop(root.append("defaultProvider", name.into())),
+        }
+        Ok(file.to_string())
+    }
+}
+
+fn input(value: &Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(flag) => CstInputValue::Bool(*flag),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text.clone()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Object(fields) => CstInputValue::Object(
+            fields.iter().map(|(key, value)| (key.clone(), input(value))).collect(),
+        ),
+    }
+}
+
+/// A link stays a link, as when the file lives in a repository of dotfiles.
+fn replace(path: &Path, text: &str) -> std::io::Result<()> {
+    let real = if path.exists() { path.canonicalize()? } else { path.into() };
+    write_private(&real, text.as_bytes())
+}

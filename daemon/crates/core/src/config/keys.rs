@@ -1,0 +1,165 @@
+//! Every key of the file, with its check and its default.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cxagent_permission::Rule;
+use cxagent_protocol::{SandboxMode, ScriptKind, UiConfig};
+use cxagent_provider::{Pricing, ProviderConfig, ProviderKind};
+
+use super::model::{Config, Permissions, SandboxConfig, switch_of};
+use super::section::{Findings, Section};
+use super::{agents, mcp, selection, skills, syntax, value};
+
+const MILLISECOND: Duration = Duration::from_millis(1);
+const SECOND: Duration = Duration::from_secs(1);
+const DAY: Duration = Duration::from_hours(24);
+
+/// Reads the text of a config file. It gives a config unless the findings hold an error.
+pub fn parse(text: &str) -> (Option<Config>, Findings) {
+    let mut findings = Findings::default();
+    let fields = syntax::read(text, &mut findings);
+    let config = fields.map(|fields| Section::root(fields, &mut findings, config));
+    (config.filter(|_| findings.errors.is_empty()), findings)
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Section::root(serde_json::Map::new(), &mut Findings::default(), config)
+    }
+}
+
+fn config(root: &mut Section) -> Config {
+    let providers = root.sections("providers", provider);
+    if providers.is_empty() {
+        root.error("providers", "must hold at least one instance; `cxagent setup` adds one");
+    }
+    let names: Vec<_> = providers.iter().map(|(name, _)| name.clone()).collect();
+    let instance =
+        |name: &_| if names.is_empty() { value::text(name) } else { value::one_of(&names)(name) };
+    let (max_turns, compress_threshold) = root.section("orchestrator", |section| {
+        let max_turns = section.get("maxTurns", value::count(0)).unwrap_or(300);
+        (max_turns, section.get("contextCompressThreshold", value::count(1)))
+    });
+    let (retention, idle_unload, mcp_idle) = root.section("sessions", |section| {
+        let retention = section.get("retentionDays", value::duration(DAY));
+        let idle_unload = section.get("idleUnloadSeconds", value::duration(SECOND));
+        let mcp_idle = section.get("mcpIdleSeconds", value::duration(SECOND));
+        (retention, idle_unload.unwrap_or(60 * SECOND), mcp_idle.unwrap_or(300 * SECOND))
+    });
+    Config {
+        providers: providers.into_iter().collect(),
+        default_provider: root.get("defaultProvider", instance),
+        classifier: root.get("classifier", instance),
+        max_turns,
+        compress_threshold,
+        tools: root.section("llmAgent", tool_selection),
+        agents: agents::read(root, &names),
+        permissions: root.section("permissions", permissions),
+        sandbox: root.section("sandbox", sandbox),
+        skills: root.section("skills", skills::read),
+        notify: root.get("notify", value::argv),
+        shell_timeout: root.section("shell", |section| {
+            section.get("timeoutSeconds", value::timeout(SECOND)).unwrap_or(120 * SECOND)
+        }),
+        retention,
+        idle_unload,
+        mcp: root.sections("mcp", mcp::server).into_iter().collect(),
+        mcp_idle,
+        experimental: root.section("experimental", |section| {
+            let is_on = |kind: &_| section.get(switch_of(*kind), value::boolean) == Some(true);
+            ScriptKind::ALL.iter().copied().filter(is_on).collect()
+        }),
+        ui: UiConfig {
+            theme: root.get("theme", value::text).unwrap_or("cxagent".into()),
+            tool_output_lines: root.section("ui", |section| {
+                section.get("toolOutputLines", value::count(0)).unwrap_or(10)
+            }),
+        },
+        dump_requests: root.section("debug", |section| {
+            section.get("dumpRequests", value::boolean).unwrap_or(false)
+        }),
+    }
+}
+
+fn provider(name: &str, section: &mut Section) -> Arc<ProviderConfig> {
+    let kind = section.require("kind", value::one_of(&ProviderKind::ALL));
+    if kind == Some(ProviderKind::OpenAiCompatible) && !section.has("baseUrl") {
+        section.error("baseUrl", "is missing; give the server's, such as http://127.0.0.1:8080/v1");
+    }
+    let kind = kind.unwrap_or_default();
+    let model = match kind {
+        // A server that holds one model takes requests that name none.
+        ProviderKind::OpenAiCompatible | ProviderKind::Mock => {
+            section.get("model", value::template)
+        }
+        _ => section.require("model", value::template),
+    };
+    if section.has("apiKey") && section.has("apiKeyCommand") {
+        section.warn("apiKey", "is ignored, because apiKeyCommand is set");
+    }
+    if section.has("env") && !section.has("command") {
+        section.warn("env", "is ignored, because there is no command to start with it");
+    }
+    Arc::new(ProviderConfig {
+        name: name.into(),
+        kind,
+        model: model.map(|template| template.0).unwrap_or_default(),
+        base_url: section.get("baseUrl", value::url),
+        api_key: section.get("apiKey", value::header_value),
+        api_key_command: section.get("apiKeyCommand", value::argv),
+        headers: section.map("headers", value::header),
+        context_window: section.get("contextWindow", value::count(1)),
+        concurrency: section.get("maxConcurrentAgents", value::concurrency).unwrap_or_default(),
+        command: section.get("command", value::argv),
+        env: section.map("env", value::variable).into_iter().collect(),
+        max_output_tokens: section.get("maxOutputTokens", value::count(1)),
+        reasoning: section.get("reasoning", value::reasoning),
+        extra_body: section.get("extraBody", value::object).unwrap_or_default(),
+        idle_timeout: section.get("idleTimeoutMs", value::timeout(MILLISECOND)),
+        pricing: section.optional_section("pricing", pricing),
+    })
+}
+
+fn pricing(section: &mut Section) -> Pricing {
+    Pricing {
+        input: section.require("input", value::amount).unwrap_or_default(),
+        output: section.require("output", value::amount).unwrap_or_default(),
+        cached_input: section.get("cachedInput", value::amount),
+        cache_write: section.get("cacheWrite", value::amount),
+    }
+}
+
+/// The key `tools`, without its malformed terms.
+pub fn tool_selection(section: &mut Section) -> Option<Vec<String>> {
+    let terms = section.get("tools", value::list)?.into_iter();
+    let well_formed = terms.filter_map(|term| {
+        let Some(term) = term.as_str().map(str::trim) else {
+            section.warn("tools", "has a term that is not a string. It is left out");
+            return None;
+        };
+        let warn = |problem| section.warn("tools", format!("{problem}. It is left out"));
+        selection::check_term(term).map_err(warn).ok().map(|()| term.into())
+    });
+    Some(well_formed.collect())
+}
+
+fn permissions(section: &mut Section) -> Permissions {
+    let allow = section.list("allow", value::rule);
+    let deny = section.list("deny", value::rule);
+    // An error would put the whole config out of use, with its other deny rules.
+    for flaw in deny.iter().filter_map(|rule| rule.parse::<Rule>().ok()?.flaw()) {
+        section.warn("deny", format!("has a rule that stops nothing. {flaw}"));
+    }
+    Permissions { allow, deny, reviewable: section.list("reviewable", value::rule) }
+}
+
+fn sandbox(section: &mut Section) -> SandboxConfig {
+    let modes = [SandboxMode::Unreviewed, SandboxMode::Always, SandboxMode::Off];
+    SandboxConfig {
+        mode: section.get("mode", value::one_of(&modes)).unwrap_or_default(),
+        writable: section.list("writable", value::folder),
+        network: section.get("network", value::boolean).unwrap_or(false),
+        env: section.list("env", value::variable_name),
+    }
+}

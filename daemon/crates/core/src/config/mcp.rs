@@ -1,0 +1,118 @@
+//! The keys of an MCP server.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cxagent_provider::Template;
+use serde_json::Value;
+
+use super::section::Section;
+use super::value;
+use super::value::Checked;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct McpConfig {
+    /// None for a server that is switched off.
+    pub transport: Option<McpTransport>,
+    /// For its start, and for each request.
+    pub timeout: Duration,
+    /// A client gave it for one session, so its texts hold no variables.
+    pub is_literal: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum McpTransport {
+    Stdio { command: Vec<Template>, cwd: Option<PathBuf>, env: Vec<(String, Template)> },
+    Http { url: Template, headers: Vec<(String, Template)>, oauth: OAuthConfig },
+}
+
+/// What a login can't find out by itself.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct OAuthConfig {
+    pub client_id: Option<String>,
+    pub client_secret: Option<Template>,
+    pub client_metadata_url: Option<String>,
+    pub issuer: Option<String>,
+    pub callback_port: Option<u16>,
+    pub scopes: Vec<String>,
+}
+
+impl McpConfig {
+    pub const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
+}
+
+pub fn server(name: &str, section: &mut Section) -> Arc<McpConfig> {
+    let is_enabled = section.get("enabled", value::boolean).unwrap_or(true);
+    match (section.has("command"), section.has("url")) {
+        (true, true) => section.error("url", "can't go with command; remove one of them"),
+        (false, false) if is_enabled => section.error("command", "is missing; give it, or url"),
+        (true, false) => ignore(section, ["headers", "oauth"], "url"),
+        (false, true) => ignore(section, ["cwd", "env"], "command"),
+        (false, false) => {}
+    }
+    if name.trim().is_empty() {
+        section.error("command", "belongs to a server without a name; give it one");
+    }
+    let stdio = stdio(section);
+    let http = http(section);
+    let timeout = section.get("timeoutMs", value::timeout(Duration::from_millis(1)));
+    Arc::new(McpConfig {
+        transport: stdio.or(http).filter(|_| is_enabled),
+        timeout: timeout.unwrap_or(McpConfig::USUAL_TIMEOUT),
+        is_literal: false,
+    })
+}
+
+fn ignore(section: &mut Section, keys: [&str; 2], needed: &str) {
+    for key in keys {
+        if section.has(key) {
+            section.warn(key, format!("is ignored, because the server has no {needed}"));
+        }
+    }
+}
+
+fn stdio(section: &mut Section) -> Option<McpTransport> {
+    let cwd = section.get("cwd", folder);
+    let env = section.map("env", |name, text| template(value::variable(name, text)?));
+    let command =
+        section.get("command", |argv| value::argv(argv)?.into_iter().map(template).collect())?;
+    Some(McpTransport::Stdio { command, cwd, env })
+}
+
+fn http(section: &mut Section) -> Option<McpTransport> {
+    let headers = section.map("headers", value::header);
+    let oauth = section.optional_section("oauth", oauth).unwrap_or_default();
+    Some(McpTransport::Http { url: section.get("url", value::url)?, headers, oauth })
+}
+
+fn oauth(section: &mut Section) -> OAuthConfig {
+    if section.has("clientSecret") && !section.has("clientId") {
+        section.error("clientId", "is missing; clientSecret needs it");
+    }
+    OAuthConfig {
+        client_id: section.get("clientId", value::text),
+        client_secret: section.get("clientSecret", value::template),
+        client_metadata_url: section.get("clientMetadataUrl", value::text),
+        issuer: section.get("issuer", value::text),
+        callback_port: section.get("callbackPort", port),
+        scopes: section.list("scopes", value::text),
+    }
+}
+
+/// A program's text may be empty, and a `$NAME` in it may be meant for a shell.
+fn template(text: String) -> Checked<Template> {
+    Some(Template(text)).filter(Template::is_well_formed).ok_or_else(|| {
+        "must name a variable as ${NAME}, with letters, digits and _ in braces".into()
+    })
+}
+
+/// A relative one starts at the session's folder.
+fn folder(value: &Value) -> Checked<PathBuf> {
+    let path = PathBuf::from(value::text(value)?);
+    if path.starts_with("~") { value::folder(value) } else { Ok(path) }
+}
+
+fn port(value: &Value) -> Checked<u16> {
+    u16::try_from(value::count::<u32>(1)(value)?).map_err(|_| "must be at most 65535".into())
+}

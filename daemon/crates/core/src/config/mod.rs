@@ -1,0 +1,33 @@
+//! `config.json`, read once into valid types.
+//!
+//! To add a key, give it a field in `model.rs` and read it in `keys.rs`. Reading a key is what
+//! makes it known, and a test then asks for it in the sample and the manual.
+
+mod addition;
+mod agents;
+mod directories;
+#[cfg(test)]
+mod examples;
+mod file;
+mod keys;
+mod mcp;
+mod model;
+mod section;
+pub mod selection;
+mod skills;
+mod snapshot;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod text;
+mod value;
+
+pub use self::addition::Addition;
+pub use self::agents::AgentType;
+pub use self::directories::secure_directories;
+pub use self::file::ConfigFile;
+pub use self::mcp::{McpConfig, McpTransport, OAuthConfig};
+pub use self::model::{Config, switch_of};
+pub use self::skills::Discovery;
+pub use self::snapshot::Snapshot;
+pub use self::text::read_text;

@@ -1,0 +1,103 @@
+//! Tool selections: lists of terms that narrow the tools on offer.
+//!
+//! A selection is judged for one name at a time, so it needs no list of the tools that exist.
+
+const MAX_NAME: usize = 64;
+
+/// Whether a selection offers a tool, given whether the level outside it does.
+pub fn offers(terms: &[String], tool: &str, outer_offers: bool) -> bool {
+    let only_adjusts = !terms.is_empty() && terms.iter().all(|term| term.starts_with(['+', '-']));
+    let mut is_offered = only_adjusts && outer_offers;
+    let mut has_inherited = false;
+    for term in terms {
+        match term.as_str() {
+            "all" => is_offered = true,
+            "inherited" if has_inherited => {}
+            "inherited" => (is_offered, has_inherited) = (is_offered || outer_offers, true),
+            term => match term.strip_suffix(tool) {
+                Some("") => is_offered |= outer_offers,
+                Some("+") => is_offered = true,
+                Some("-") => is_offered = false,
+                _ => {}
+            },
+        }
+    }
+    is_offered
+}
+
+/// The error finishes a sentence about the selection.
+pub fn check_term(term: &str) -> Result<(), String> {
+    let is_valid = match term.strip_prefix(['+', '-']) {
+        Some("all" | "inherited") => false,
+        name => is_name(name.unwrap_or(term)),
+    };
+    is_valid.then_some(()).ok_or_else(|| {
+        let term = format!("{term:.80}");
+        format!("has the malformed term {term:?}; a term is name, -name, +name, inherited or all")
+    })
+}
+
+/// Whether every provider takes it as a name.
+pub fn is_name(text: &str) -> bool {
+    (1..=MAX_NAME).contains(&text.len())
+        && !text.starts_with('-')
+        && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What is left of the tools a, b and ab after each level, the outermost first.
+    fn offered(levels: &[&str]) -> String {
+        let passes = |tool: &&str| {
+            levels.iter().fold(true, |outer, level| {
+                offers(&level.split_whitespace().map(String::from).collect::<Vec<_>>(), tool, outer)
+            })
+        };
+        Vec::from_iter(["a", "b", "ab"].into_iter().filter(passes)).join(" ")
+    }
+
+    #[test]
+    fn each_level_works_on_the_one_before() {
+        for (levels, expected) in [
+            (&[][..], "a b ab"),
+            (&[""], ""),
+            (&["b"], "b"),
+            (&["ab a unknown"], "a ab"),
+            (&["-b"], "a ab"),
+            (&["-b +b"], "a b ab"),
+            (&["+b -b"], "a ab"),
+            (&["a -b"], "a"),
+            (&["a -a"], ""),
+            (&["-a a"], "a"),
+            (&["inherited -a"], "b ab"),
+            (&["-a inherited"], "a b ab"),
+            (&["inherited -a inherited"], "b ab"),
+            (&["all -a all"], "a b ab"),
+            (&["a", "a b"], "a"),
+            (&["a", "+b"], "a b"),
+            (&["a", "ab +b"], "b"),
+            (&["a", "inherited"], "a"),
+            (&["a", "+b inherited"], "a b"),
+            (&["a", "all -ab"], "a b"),
+            (&["a", "all b"], "a b ab"),
+            (&["", "inherited"], ""),
+            (&["", "+b"], "b"),
+            (&["-a", "-b", "+a", "inherited -ab"], "a"),
+            (&["-a", "", "all", "a"], "a"),
+        ] {
+            assert_eq!(offered(levels), expected, "{levels:?}");
+        }
+    }
+
+    #[test]
+    fn a_term_is_a_name_with_at_most_one_sign() {
+        for term in ["grep", "-grep", "+my-plugin_2", "all", "inherited"] {
+            assert_eq!(check_term(term), Ok(()));
+        }
+        for term in ["", "-", "*grep", "--grep", "+-grep", "- grep", "a,b", "-all", "+inherited"] {
+            assert!(check_term(term).is_err(), "{term:?}");
+        }
+    }
+}

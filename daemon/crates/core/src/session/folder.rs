@@ -1,0 +1,104 @@
+//! A session's folder, and moving the session to another.
+
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use cxagent_permission::transplant;
+use cxagent_protocol::{Level, SessionUpdated, code};
+
+use super::error::{Error, Result};
+use super::handle::SessionHandle;
+use super::private::PrivateEntry;
+use super::transaction::Transaction;
+
+/// Where a session is.
+///
+/// It is borrowed all the time and replaced almost never. So a move appends the new place, and
+/// readers need no lock.
+pub struct Place {
+    /// A real path.
+    pub cwd: PathBuf,
+    next: OnceLock<Box<Place>>,
+}
+
+impl Place {
+    pub(super) fn new(cwd: PathBuf) -> Self {
+        Self { cwd, next: OnceLock::new() }
+    }
+}
+
+/// This makes `session.cwd` the folder that the session is in now.
+impl Deref for SessionHandle {
+    type Target = Place;
+
+    fn deref(&self) -> &Place {
+        let mut place = &self.first_place;
+        while let Some(next) = place.next.get() {
+            place = next;
+        }
+        place
+    }
+}
+
+impl Transaction<'_> {
+    /// Emits a change that moves the session to `cwd`.
+    pub fn move_to(&mut self, cwd: PathBuf, mut change: SessionUpdated) -> Result<()> {
+        self.require_no_rewind()?;
+        if self.is_busy() {
+            let message = "a session can't move while a turn or a workflow runs in it; \
+                wait for that, or cancel it";
+            return Err(Error::new(code::TURN_RUNNING, message));
+        }
+        if let Some((from, to)) = find_rename(&self.origin.cwd, &cwd) {
+            let sandbox = change.settings.sandbox.as_ref().or(self.settings.sandbox.as_ref());
+            let mut sandbox = sandbox.cloned();
+            for folder in sandbox.iter_mut().flat_map(|sandbox| &mut sandbox.writable).flatten() {
+                follow_rename(folder, &from, &to);
+            }
+            if sandbox != self.settings.sandbox {
+                change.settings.sandbox = sandbox;
+            }
+            self.append_private(PrivateEntry::Renamed { from, to })?;
+        }
+        let worktree = self.origin.worktree.clone();
+        change.cwd = Some(cwd.clone());
+        self.emit(change)?;
+        // This edit holds the session's lock, so no other move comes in between.
+        self.session.next.get_or_init(|| Box::new(Place::new(cwd)));
+        if let Some(left) = worktree
+            && self.origin.worktree.is_none()
+        {
+            let text = format!(
+                "The session has left its worktree {}, which stays as it is, with the branch {}.",
+                left.path.display(),
+                left.branch
+            );
+            self.notice(Level::Warning, text)?;
+        }
+        Ok(())
+    }
+}
+
+/// A folder that is gone counts as renamed. Gives the old and the new path of the outermost such
+/// folder, since a session can be in a subfolder of the project.
+fn find_rename(old: &Path, new: &Path) -> Option<(PathBuf, PathBuf)> {
+    let mut rename = None;
+    for (from, to) in old.ancestors().zip(new.ancestors()) {
+        // A link that was left at the old place doesn't make it a folder.
+        if from.canonicalize().is_ok_and(|real| real == from) {
+            break;
+        }
+        rename = Some((from.to_owned(), to.to_owned()));
+        if from.file_name() != to.file_name() {
+            break;
+        }
+    }
+    rename
+}
+
+pub(super) fn follow_rename(path: &mut PathBuf, from: &Path, to: &Path) {
+    if let Some(renamed) = transplant(path, from, to) {
+        *path = renamed;
+    }
+}

@@ -1,0 +1,233 @@
+//! A session in memory: its state under one lock, and its log.
+
+use std::any::Any;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::time::{Duration, Instant};
+
+use cxagent_os::{Env, Jobs, requester};
+use cxagent_protocol::Session;
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use tokio_util::sync::CancellationToken;
+
+use super::error::{Error, Result};
+use super::feed::Feed;
+use super::folder::Place;
+use super::state::State;
+use super::transaction::Transaction;
+use crate::config::McpConfig;
+use crate::store::{Log, Store, StoreError};
+
+pub const ENVIRONMENT_LOST: &str = "This session's environment is no longer in memory, so its \
+    commands get its PATH with the variables of the client that prompts it, or with only basic \
+    ones such as HOME if no client does. `session/configure` with `env` gives it a new one.";
+pub const MCP_SERVERS_LOST: &str = "This session's own MCP servers are no longer in memory, so it \
+    gets only those of the config. `session/configure` with `mcp` gives them again.";
+
+pub struct SessionHandle {
+    pub id: Arc<str>,
+    pub(super) first_place: Place,
+    pub parent_id: Option<String>,
+    pub(super) guarded: Mutex<Guarded>,
+    pub(super) log: Log,
+    pub(super) common: Arc<Common>,
+    pub(super) unstored: Arc<Unstored>,
+    pub(super) clients: AtomicU32,
+    is_deleted: AtomicBool,
+    used_at: Mutex<Instant>,
+    held: Mutex<Option<Box<dyn Any + Send>>>,
+}
+
+/// What changes together. The lock on it is never held across an await.
+pub(super) struct Guarded {
+    pub state: State,
+    /// Stops the running turn.
+    pub cancel: CancellationToken,
+    /// The environments that came with prompts, by turn.
+    pub envs: HashMap<String, Env>,
+    pub is_rewinding: bool,
+}
+
+/// What all sessions share.
+pub(super) struct Common {
+    pub store: Store,
+    pub feed: Feed,
+    /// Fires when the daemon stops.
+    pub stopping: CancellationToken,
+}
+
+/// What a session has beside its log. The registry keeps it while the session is unloaded.
+#[derive(Default)]
+pub(super) struct Unstored {
+    pub env: Mutex<Option<Env>>,
+    pub jobs: Arc<Jobs>,
+    pub mcp: Mutex<BTreeMap<String, Arc<McpConfig>>>,
+}
+
+impl SessionHandle {
+    pub(super) fn new(
+        state: State,
+        log: Log,
+        common: Arc<Common>,
+        unstored: Arc<Unstored>,
+    ) -> Self {
+        let origin = state.origin.clone();
+        let guarded = Guarded {
+            state,
+            cancel: CancellationToken::new(),
+            envs: HashMap::new(),
+            is_rewinding: false,
+        };
+        Self {
+            id: origin.id.into(),
+            first_place: Place::new(origin.cwd),
+            parent_id: origin.parent_id,
+            guarded: Mutex::new(guarded),
+            log,
+            common,
+            unstored,
+            clients: AtomicU32::new(0),
+            is_deleted: AtomicBool::new(false),
+            used_at: Mutex::new(Instant::now()),
+            held: Mutex::default(),
+        }
+    }
+
+    /// The state, which may be ahead of what is committed.
+    pub fn state(&self) -> MappedMutexGuard<'_, State> {
+        MutexGuard::map(self.guarded.lock(), |guarded| &mut guarded.state)
+    }
+
+    pub fn transaction(&self) -> Result<Transaction<'_>> {
+        self.check()?;
+        self.touch();
+        Ok(Transaction::new(self))
+    }
+
+    /// Resolves when every edit so far is committed.
+    pub async fn committed(&self) -> Result<()> {
+        self.log.committed().await.map_err(|error| self.explain(error))
+    }
+
+    /// Waits until `find` finds something in a state that is committed.
+    pub async fn until<T>(&self, mut find: impl FnMut(&State) -> Option<T>) -> Result<T> {
+        let mut progress = self.log.watch();
+        loop {
+            progress.mark_unchanged();
+            let found = find(&self.state());
+            if let Some(found) = found {
+                return self.committed().await.map(|()| found);
+            }
+            self.check()?;
+            progress.changed().await.map_err(Error::internal)?;
+        }
+    }
+
+    /// Resolves when nothing more can be stored through this handle.
+    pub async fn failure(&self) -> Error {
+        match self.until(|_| None::<std::convert::Infallible>).await {
+            Err(error) => error,
+        }
+    }
+
+    pub async fn describe(&self) -> Result<Session> {
+        let mut session = self.state().describe();
+        session.clients = self.clients();
+        self.committed().await.map(|()| session)
+    }
+
+    pub fn clients(&self) -> u32 {
+        self.clients.load(Relaxed)
+    }
+
+    pub fn jobs(&self) -> &Arc<Jobs> {
+        &self.unstored.jobs
+    }
+
+    /// The environment for work that was handed none.
+    pub fn env(&self) -> Env {
+        let state = self.state();
+        if let Some(env) = self.requesters_env(&state) {
+            return env;
+        }
+        let own = self.unstored.env.lock().clone();
+        own.unwrap_or_else(|| with_stored_path(Env::of_account(), &state))
+    }
+
+    /// What the request that is being served brings to this session: the variables that it sent,
+    /// or else its client's own if the session has none. `state` is this session's.
+    pub fn requesters_env(&self, state: &State) -> Option<Env> {
+        let env = requester::env()?;
+        if env.was_sent() {
+            Some(env)
+        } else if self.has_env() {
+            None
+        } else {
+            Some(with_stored_path(env, state))
+        }
+    }
+
+    pub fn has_env(&self) -> bool {
+        self.unstored.env.lock().is_some()
+    }
+
+    /// The MCP servers that a client gave for this session alone.
+    pub fn own_mcp_servers(&self) -> BTreeMap<String, Arc<McpConfig>> {
+        self.unstored.mcp.lock().clone()
+    }
+
+    pub fn mcp_warning(&self) -> Option<&'static str> {
+        let had_any = !self.state().mcp_names.is_empty();
+        (had_any && self.unstored.mcp.lock().is_empty()).then_some(MCP_SERVERS_LOST)
+    }
+
+    /// Keeps a value, in place of the last, until the session leaves memory. That is how it keeps
+    /// its MCP servers running between turns.
+    pub fn hold(&self, value: Option<Box<dyn Any + Send>>) {
+        *self.held.lock() = value;
+    }
+
+    pub fn blob(&self, digest: &str) -> Result<Vec<u8>> {
+        Ok(self.common.store.blob(self.log.key(), digest)?)
+    }
+
+    /// Fails once memory and disk may differ. The registry then loads the session again.
+    pub(super) fn check(&self) -> Result<()> {
+        self.log.failure().map_or(Ok(()), |error| Err(self.explain(error)))
+    }
+
+    /// Gives up this handle, because its state can't be brought to an end.
+    pub fn abandon(&self, cause: &Error) {
+        self.log.fail(cause.message.clone());
+    }
+
+    pub(super) fn mark_deleted(&self) {
+        self.is_deleted.store(true, Relaxed);
+        self.log.fail(format!("the session {} was deleted", self.id));
+    }
+
+    pub(super) fn touch(&self) {
+        *self.used_at.lock() = Instant::now();
+    }
+
+    pub(super) fn unused_for(&self) -> Duration {
+        self.used_at.lock().elapsed()
+    }
+
+    fn explain(&self, error: StoreError) -> Error {
+        if self.is_deleted.load(Relaxed) {
+            Error::not_found(error.to_string())
+        } else {
+            error.into()
+        }
+    }
+}
+
+fn with_stored_path(env: Env, state: &State) -> Env {
+    match &state.stored_path {
+        Some(path) => env.with("PATH", path),
+        None => env,
+    }
+}

@@ -1,0 +1,61 @@
+//! What the log knows of jobs, so that none ends unmentioned along with the daemon.
+
+use std::path::PathBuf;
+
+use cxagent_protocol::Level;
+use serde::{Deserialize, Serialize};
+
+use super::error::Result;
+use super::private::PrivateEntry;
+use super::transaction::Transaction;
+
+/// A job whose end the model has not heard of.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OpenJob {
+    label: String,
+    /// Numbers start again with each daemon, but no two jobs share this file.
+    output: PathBuf,
+}
+
+impl Transaction<'_> {
+    /// Stores the jobs that have started since the last call.
+    pub fn record_jobs(&mut self) -> Result<()> {
+        let mut jobs = self.jobs.clone();
+        for job in self.jobs_in_memory() {
+            if !jobs.contains(&job) {
+                jobs.push(job);
+            }
+        }
+        self.set_jobs(jobs)
+    }
+
+    /// Tells the model of the jobs that have ended. The user hears of those that were cut off.
+    pub fn report_ended_jobs(&mut self) -> Result<()> {
+        let in_memory = self.jobs_in_memory();
+        for job in self.jobs.clone() {
+            if !in_memory.contains(&job) {
+                let text = format!(
+                    "{} is not running any more. Jobs end when the daemon stops or their session \
+                     is closed. Output: {}",
+                    job.label,
+                    job.output.display()
+                );
+                self.append_private(PrivateEntry::note(&text))?;
+                self.notice(Level::Warning, text)?;
+            }
+        }
+        for text in self.session.jobs().take_ended() {
+            self.append_private(PrivateEntry::note(&text))?;
+        }
+        self.set_jobs(self.jobs_in_memory())
+    }
+
+    fn jobs_in_memory(&self) -> Vec<OpenJob> {
+        let jobs = self.session.jobs().unreported().into_iter();
+        jobs.map(|job| OpenJob { label: job.label(), output: job.output }).collect()
+    }
+
+    fn set_jobs(&mut self, jobs: Vec<OpenJob>) -> Result<()> {
+        if jobs == self.jobs { Ok(()) } else { self.append_private(PrivateEntry::Jobs(jobs)) }
+    }
+}

@@ -1,0 +1,161 @@
+//! Reading a log by cursor. Replay and live events take one path, so nothing can fall between them.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use cxagent_protocol::{Event, EventBody, EventPage, Outcome, ReadEvents, Session};
+use serde_json::value::RawValue;
+
+use super::error::{Error, Result};
+use super::handle::SessionHandle;
+use super::load::damaged;
+use super::registry::Registry;
+use crate::store::{Key, Page, Store};
+
+/// What a stalled subscriber keeps in memory.
+const FOLLOW_BYTES: usize = 128 * 1024;
+const PAGE_BYTES: usize = 4 * 1024 * 1024;
+
+/// One subscriber's place in a log. It counts as a client of the session.
+pub struct Subscriber {
+    session: Arc<SessionHandle>,
+    seen: u64,
+}
+
+impl Subscriber {
+    pub fn new(session: Arc<SessionHandle>, after: u64) -> Self {
+        session.clients.fetch_add(1, Relaxed);
+        session.common.feed.announce(&session);
+        Self { session, seen: after }
+    }
+
+    /// Waits for the next committed events, and gives them as they are stored.
+    pub async fn next(&mut self) -> Result<Vec<Box<RawValue>>> {
+        let SessionHandle { id, log, common, .. } = &*self.session;
+        let mut progress = log.watch();
+        let moved = progress.wait_for(|now| now.head > self.seen || now.failure.is_some());
+        let head = moved.await.map_err(Error::internal)?.head;
+        let page = forward(self.seen.saturating_add(1)..=head);
+        let events = common.store.events(log.key(), &page)?;
+        let Some((last, _)) = events.last() else {
+            self.session.check()?;
+            return Err(damaged(id, "events are missing"));
+        };
+        self.seen = *last;
+        unparsed(id, events)
+    }
+}
+
+impl Drop for Subscriber {
+    fn drop(&mut self) {
+        self.session.clients.fetch_sub(1, Relaxed);
+        self.session.touch();
+        self.session.common.feed.announce(&self.session);
+    }
+}
+
+impl SessionHandle {
+    /// The `turn.ended` of a turn that this session knows, once there is one.
+    pub async fn ended(&self, turn_id: &str) -> Result<Event> {
+        let seq = self.until(|state| Some(state.turns.past.get(turn_id)?.ended_seq)).await?;
+        let stored = self.common.store.events(self.log.key(), &forward(seq..=seq))?;
+        let Some((_, json)) = stored.first() else {
+            self.check()?;
+            return Err(damaged(&self.id, "an event is missing"));
+        };
+        serde_json::from_str(json).map_err(|error| damaged(&self.id, error))
+    }
+}
+
+impl Registry {
+    /// How an idle session's last turn ended, by the end of its log. The rows that version 0.1
+    /// stored don't say.
+    pub fn read_last_outcome(&self, session: &Session) -> Result<Option<Outcome>> {
+        let key = self.stored(&session.id)?.key;
+        let mut page = Page {
+            is_backward: true,
+            live_from: u64::MAX,
+            max_events: 4,
+            ..forward(1..=session.head)
+        };
+        loop {
+            let events = self.store().events(key, &page)?;
+            let Some(&(oldest, _)) = events.first() else { return Ok(None) };
+            for (_, json) in events.iter().rev() {
+                let event: Event =
+                    serde_json::from_str(json).map_err(|error| damaged(&session.id, error))?;
+                if let EventBody::TurnEnded(ended) = event.body {
+                    return Ok(Some(ended.outcome));
+                }
+            }
+            page.seqs = 1..=oldest.saturating_sub(1);
+        }
+    }
+
+    /// A page of a log. An idle session is not loaded for it.
+    pub async fn events(&self, request: &ReadEvents) -> Result<EventPage<Box<RawValue>>> {
+        let id = self.resolve(&request.session_id)?;
+        let active = async {
+            let Some(session) = self.if_active(&id)? else { return Ok(None) };
+            let (head, live_from) =
+                session.until(|state| Some((state.head, state.live_from))).await?;
+            Ok(Some((session.log.key(), head, live_from)))
+        };
+        let (key, head, live_from) = match active.await {
+            Ok(Some(place)) => place,
+            // What is on the disk can be read also while nothing more can be stored.
+            Ok(None) | Err(Error { code: cxagent_protocol::code::STORAGE, .. }) => {
+                (self.stored(&id)?.key, self.describe_stored(&id)?.head, None)
+            }
+            Err(error) => return Err(error),
+        };
+        let events = unparsed(&id, page(self.store(), key, request, head, live_from)?)?;
+        Ok(EventPage::<Box<RawValue>> { events, head })
+    }
+
+    /// The page of events after `after`, without deltas, of a session that clients can't name any more.
+    pub fn events_of_doomed(&self, id: &str, after: u64) -> Result<Vec<Box<RawValue>>> {
+        let request = ReadEvents {
+            after: Some(after),
+            skip_deltas: Some(true),
+            session_id: String::new(),
+            before: None,
+            limit: None,
+        };
+        let head = i64::MAX as u64;
+        unparsed(id, page(self.store(), self.stored(id)?.key, &request, head, None)?)
+    }
+}
+
+fn page(
+    store: &Store,
+    key: Key,
+    request: &ReadEvents,
+    head: u64,
+    live_from: Option<u64>,
+) -> Result<Vec<(u64, String)>> {
+    let first = request.after.unwrap_or(0).saturating_add(1);
+    let last = request.before.map_or(head, |before| before.saturating_sub(1).min(head));
+    let page = Page {
+        seqs: first..=last,
+        is_backward: request.after.is_none() && request.before.is_some(),
+        live_from: if request.skip_deltas == Some(true) {
+            live_from.unwrap_or(u64::MAX)
+        } else {
+            0
+        },
+        max_events: request.limit.unwrap_or(1000).min(10_000) as usize,
+        max_bytes: PAGE_BYTES,
+    };
+    Ok(store.events(key, &page)?)
+}
+
+fn forward(seqs: RangeInclusive<u64>) -> Page {
+    Page { seqs, is_backward: false, live_from: 0, max_events: usize::MAX, max_bytes: FOLLOW_BYTES }
+}
+
+fn unparsed(id: &str, events: Vec<(u64, String)>) -> Result<Vec<Box<RawValue>>> {
+    let raw = |(_, json)| RawValue::from_string(json).map_err(|error| damaged(id, error));
+    events.into_iter().map(raw).collect()
+}

@@ -1,0 +1,345 @@
+//! The sessions in memory: loaded on demand, and dropped when idle.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use cxagent_os::Jobs;
+use cxagent_protocol::{ErrorKind, Interruption, Session, SessionUpdated, TurnError, code};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use super::closing::TurnOutcome;
+use super::error::{Error, Result};
+use super::feed::{Change, Feed, Inbox};
+use super::handle::{Common, SessionHandle, Unstored};
+use super::load;
+use super::locks::Locks;
+use super::private::{Origin, PrivateEntry};
+use super::state::State;
+use super::transaction::{Transaction, now};
+use crate::store::{Log, Record, Store, Stored};
+
+pub struct Registry {
+    common: Arc<Common>,
+    pub(super) table: Mutex<Table>,
+    /// Held while a log is read, so that a session never has two handles that work.
+    loading: Locks,
+    /// Held from the check that a name is free until it is taken.
+    pub(super) naming: Locks,
+    has_loaded: Notify,
+}
+
+#[derive(Default)]
+pub(super) struct Table {
+    pub loaded: HashMap<Arc<str>, Arc<SessionHandle>>,
+    /// Names that the store may not know yet, with the id that took each.
+    pub names: HashMap<String, Arc<str>>,
+    /// Sessions that are being deleted, and already can't be found.
+    pub deleting: HashSet<Arc<str>>,
+    unstored: HashMap<Arc<str>, Arc<Unstored>>,
+}
+
+impl Registry {
+    pub fn new(store: Store, stopping: CancellationToken) -> Self {
+        Self {
+            common: Arc::new(Common { store, feed: Default::default(), stopping }),
+            table: Mutex::default(),
+            loading: Locks::default(),
+            naming: Locks::default(),
+            has_loaded: Notify::new(),
+        }
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.common.store
+    }
+
+    pub fn feed(&self) -> &Feed {
+        &self.common.feed
+    }
+
+    pub fn subscribe(&self) -> Arc<Inbox> {
+        self.common.feed.subscribe()
+    }
+
+    /// Makes a session whose first event is `start`. It sets `created_at`.
+    pub fn create(&self, origin: Origin, start: SessionUpdated) -> Result<Arc<SessionHandle>> {
+        let origin = Origin { created_at: now(), ..origin };
+        let session = self.blank(&origin, self.store().new_log());
+        let mut transaction = session.transaction()?;
+        self.insert(&session);
+        transaction.append_private(PrivateEntry::Origin(origin))?;
+        transaction.emit(start)?;
+        drop(transaction);
+        Ok(session)
+    }
+
+    /// The same for a long log, which `fill` gives. It blocks while that is stored, and only then
+    /// can the session be found, so that nobody else waits for it.
+    pub(super) fn create_with(
+        &self,
+        origin: Origin,
+        start: SessionUpdated,
+        fill: impl FnOnce(&mut Transaction) -> Result<()>,
+    ) -> Result<Arc<SessionHandle>> {
+        let origin = Origin { created_at: now(), ..origin };
+        let session = self.blank(&origin, self.store().new_log());
+        let mut transaction = session.transaction()?;
+        let filled = (|| {
+            transaction.append_private(PrivateEntry::Origin(origin))?;
+            transaction.emit(start)?;
+            fill(&mut transaction)
+        })();
+        let mut records = transaction.take_records();
+        filled?;
+        // The last event goes with the listing, and so tells the log's readers where its head is.
+        let last_event = records.iter().rposition(|it| matches!(it, Record::Event { .. }));
+        let last = records.split_off(last_event.unwrap_or(0));
+        self.store().stage(session.log.key(), records)?;
+        transaction.put_back(last);
+        self.insert(&session);
+        drop(transaction);
+        Ok(session)
+    }
+
+    /// A session with an empty log, which is not in the table.
+    pub(super) fn blank(&self, origin: &Origin, log: Log) -> Arc<SessionHandle> {
+        let state = State { origin: origin.clone(), ..State::default() };
+        Arc::new(SessionHandle::new(state, log, self.common.clone(), Arc::default()))
+    }
+
+    /// The session with this name, id or start of an id.
+    pub fn open(&self, text: &str) -> Result<Arc<SessionHandle>> {
+        self.load(&self.resolve(text)?)
+    }
+
+    /// Loads a session unless it is in memory, and closes what a crash or a full disk left open.
+    pub fn load(&self, id: &str) -> Result<Arc<SessionHandle>> {
+        if let Some(session) = self.in_memory(id).filter(|session| session.check().is_ok()) {
+            session.touch();
+            return Ok(session);
+        }
+        tokio::task::block_in_place(|| {
+            let _loading = self.loading.lock(id);
+            match self.in_memory(id).map(|session| session.check().map(|()| session)) {
+                None | Some(Err(Error { code: code::STORAGE, .. })) => self.read(id),
+                // One that is being deleted still has its rows, and must not come back from them.
+                Some(loaded) => loaded,
+            }
+        })
+    }
+
+    fn read(&self, id: &str) -> Result<Arc<SessionHandle>> {
+        let ending = match self.in_memory(id).and_then(|failed| failed.check().err()) {
+            Some(Error { message, .. }) => {
+                TurnOutcome::Failed(TurnError { kind: ErrorKind::Storage, message })
+            }
+            None => TurnOutcome::Interrupted(Interruption::Crashed),
+        };
+        let Some(stored) = self.store().session(id)? else {
+            self.forget(id);
+            return Err(no_such_session(id));
+        };
+        let state = load::fold(self.store(), &stored)?;
+        let log = self.store().log(stored.key, state.head);
+        let unstored = self.table.lock().unstored.get(id).cloned().unwrap_or_default();
+        let session = Arc::new(SessionHandle::new(state, log, self.common.clone(), unstored));
+        session.transaction()?.close_all(&ending)?;
+        // After a crash they stay running, and are taken up.
+        if let TurnOutcome::Failed(error) = &ending {
+            session.transaction()?.fail_workflows(&error.message)?;
+        }
+        self.insert(&session);
+        Ok(session)
+    }
+
+    /// The session, if it is in memory. Otherwise its row says all.
+    pub(super) fn if_active(&self, id: &str) -> Result<Option<Arc<SessionHandle>>> {
+        self.in_memory(id).map(|_| self.load(id)).transpose()
+    }
+
+    /// A session that can't be loaded or stored is described as far as it is on the disk.
+    pub async fn describe(&self, id: &str) -> Result<Session> {
+        let described = match self.if_active(id) {
+            Ok(Some(session)) => session.describe().await,
+            Ok(None) => return self.describe_stored(id),
+            Err(error) => Err(error),
+        };
+        match described {
+            Err(error) if error.code == code::STORAGE => self.describe_stored(id).or(Err(error)),
+            described => described,
+        }
+    }
+
+    pub(super) fn describe_stored(&self, id: &str) -> Result<Session> {
+        let stored = self.stored(id)?;
+        let mut session = load::summary(&stored)?;
+        // The row of a session at work is as old as its turn.
+        if stored.is_busy {
+            session.head = self.store().head(stored.key)?;
+        }
+        Ok(session)
+    }
+
+    /// The same for a listing, which a session that can't be loaded or stored must not spoil.
+    pub async fn describe_row(&self, stored: &Stored) -> Session {
+        if let Ok(Some(session)) = self.if_active(&stored.id)
+            && let Ok(described) = session.describe().await
+        {
+            return described;
+        }
+        let damaged = |error: Error| Session {
+            id: stored.id.clone(),
+            title: error.message,
+            name: None,
+            cwd: Default::default(),
+            worktree: None,
+            status: Default::default(),
+            last_outcome: None,
+            kind: None,
+            created: None,
+            parent_id: None,
+            agent_type: None,
+            trusted: false,
+            settings: Default::default(),
+            head: 0,
+            turn_id: None,
+            overrides: None,
+            context: Default::default(),
+            usage: Default::default(),
+            usage_by_provider: Default::default(),
+            asks: Vec::new(),
+            queue: Vec::new(),
+            todos: Vec::new(),
+            skills: Vec::new(),
+            workflows: Vec::new(),
+            automations: Vec::new(),
+            automations_paused: None,
+            clients: 0,
+            created_at: Default::default(),
+            updated_at: Default::default(),
+            expires_at: None,
+        };
+        load::summary(stored).unwrap_or_else(damaged)
+    }
+
+    pub fn loaded(&self) -> Vec<Arc<SessionHandle>> {
+        self.table.lock().loaded.values().cloned().collect()
+    }
+
+    /// Those of unloaded sessions too.
+    pub fn all_jobs(&self) -> Vec<Arc<Jobs>> {
+        self.table.lock().unstored.values().map(|unstored| unstored.jobs.clone()).collect()
+    }
+
+    pub async fn until_any_is_loaded(&self) {
+        while self.table.lock().loaded.is_empty() {
+            self.has_loaded.notified().await;
+        }
+    }
+
+    /// Drops the sessions that nobody has used for `idle`, and tries again to close the turns that
+    /// a full disk stopped.
+    pub fn tidy(&self, idle: Duration) {
+        for failed in self.loaded().iter().filter(|session| session.check().is_err()) {
+            if let Err(error) = self.load(&failed.id)
+                && error.code != code::NOT_FOUND
+            {
+                tracing::warn!("can't load the session {} again: {error}", failed.id);
+            }
+        }
+        let Table { loaded, names, unstored, .. } = &mut *self.table.lock();
+        // The table holds the only reference, so no edit can be under way or begin.
+        let is_idle = |session: &Arc<SessionHandle>| {
+            Arc::strong_count(session) == 1
+                && session.log.is_committed()
+                && session.unused_for() >= idle
+        };
+        for (id, session) in loaded.extract_if(|_, session| is_idle(session)) {
+            // Scripts leave closed sessions by the thousand, and each environment takes kilobytes.
+            if session.parent_id.is_some() || session.state().is_closed {
+                unstored.remove(&id);
+            }
+        }
+        names.retain(|_, id| loaded.contains_key(id));
+    }
+
+    /// Hides a session until the returned value is dropped.
+    pub fn guard_deletion(&self, id: &str) -> DeletionGuard<'_> {
+        let id: Arc<str> = id.into();
+        self.table.lock().deleting.insert(id.clone());
+        DeletionGuard { registry: self, id }
+    }
+
+    /// Removes all that is stored for these sessions and their sub-agents.
+    pub async fn delete(&self, deleting: &[DeletionGuard<'_>]) -> Result<()> {
+        let mut rows = Vec::new();
+        for DeletionGuard { id, .. } in deleting {
+            rows.extend(self.store().session(id)?);
+            rows.extend(self.store().children(id)?);
+        }
+        for session in rows.iter().filter_map(|row| self.in_memory(&row.id)) {
+            session.mark_deleted();
+        }
+        let deleted = self.store().delete(rows.iter().map(|row| row.key).collect()).await;
+        // After a failure, this lets them be loaded again.
+        for row in rows.iter() {
+            self.forget(&row.id);
+        }
+        deleted?;
+        for deleting in deleting {
+            self.feed().send(&Change::Deleted(deleting.id.clone()));
+        }
+        Ok(())
+    }
+
+    /// Whether a session is in memory, or has a job running.
+    pub fn is_in_use(&self, id: &str) -> bool {
+        let table = self.table.lock();
+        let has_jobs = table.unstored.get(id).is_some_and(|it| !it.jobs.list().is_empty());
+        has_jobs || table.loaded.contains_key(id)
+    }
+
+    pub fn in_memory(&self, id: &str) -> Option<Arc<SessionHandle>> {
+        self.table.lock().loaded.get(id).cloned()
+    }
+
+    pub(super) fn stored(&self, id: &str) -> Result<Stored> {
+        self.store().session(id)?.ok_or_else(|| no_such_session(id))
+    }
+
+    fn insert(&self, session: &Arc<SessionHandle>) {
+        let mut table = self.table.lock();
+        table.unstored.insert(session.id.clone(), session.unstored.clone());
+        table.loaded.insert(session.id.clone(), session.clone());
+        self.has_loaded.notify_one();
+    }
+
+    fn forget(&self, id: &str) {
+        let mut table = self.table.lock();
+        table.unstored.remove(id);
+        let session = table.loaded.remove(id);
+        // Freeing a large session takes a while, and everyone needs the table.
+        drop(table);
+        drop(session);
+    }
+}
+
+pub struct DeletionGuard<'a> {
+    registry: &'a Registry,
+    pub id: Arc<str>,
+}
+
+impl Drop for DeletionGuard<'_> {
+    fn drop(&mut self) {
+        self.registry.table.lock().deleting.remove(&self.id);
+        // If the session is still there, followers have missed what happened while it was hidden.
+        self.registry.feed().send(&Change::Updated(self.id.clone()));
+    }
+}
+
+pub(super) fn no_such_session(text: &str) -> Error {
+    Error::not_found(format!("there is no session {text:?}; `cxagent sessions all` lists them"))
+}

@@ -1,0 +1,61 @@
+//! How two sets of settings combine.
+
+use cxagent_protocol::{SandboxSettings, Settings};
+
+/// The settings after a change. What the change names is replaced.
+pub fn updated(old: Settings, change: Settings) -> Settings {
+    let sandbox = merge(old.sandbox, change.sandbox, |old, change| SandboxSettings {
+        mode: change.mode.or(old.mode),
+        writable: change.writable.or(old.writable),
+        network: change.network.or(old.network),
+    });
+    Settings {
+        provider: change.provider.or(old.provider),
+        edits: change.edits.or(old.edits),
+        delegation: change.delegation.or(old.delegation),
+        tools: change.tools.or(old.tools),
+        max_turns: change.max_turns.or(old.max_turns),
+        trust: change.trust.or(old.trust),
+        allow: change.allow.or(old.allow),
+        deny: change.deny.or(old.deny),
+        sandbox,
+        on_ask: change.on_ask.or(old.on_ask),
+    }
+}
+
+/// The fields of `new` that differ from `old`, each with its whole value.
+pub fn difference(old: &Settings, new: Settings) -> Settings {
+    fn changed<T: PartialEq>(old: &Option<T>, new: Option<T>) -> Option<T> {
+        if new == *old { None } else { new }
+    }
+    Settings {
+        provider: changed(&old.provider, new.provider),
+        edits: changed(&old.edits, new.edits),
+        delegation: changed(&old.delegation, new.delegation),
+        tools: changed(&old.tools, new.tools),
+        max_turns: changed(&old.max_turns, new.max_turns),
+        trust: changed(&old.trust, new.trust),
+        allow: changed(&old.allow, new.allow),
+        deny: changed(&old.deny, new.deny),
+        sandbox: changed(&old.sandbox, new.sandbox),
+        on_ask: changed(&old.on_ask, new.on_ask),
+    }
+}
+
+/// The settings during a turn. Its rules and writable folders add to the session's.
+pub fn overridden(mut session: Settings, mut turn: Settings) -> Settings {
+    turn.allow = joined(session.allow.take(), turn.allow);
+    turn.deny = joined(session.deny.take(), turn.deny);
+    if let (Some(session), Some(turn)) = (&mut session.sandbox, &mut turn.sandbox) {
+        turn.writable = joined(session.writable.take(), turn.writable.take());
+    }
+    updated(session, turn)
+}
+
+fn joined<T: Clone>(first: Option<Vec<T>>, second: Option<Vec<T>>) -> Option<Vec<T>> {
+    merge(first, second, |first, second| [first, second].concat())
+}
+
+fn merge<T>(first: Option<T>, second: Option<T>, both: impl FnMut(T, T) -> T) -> Option<T> {
+    first.into_iter().chain(second).reduce(both)
+}

@@ -1,0 +1,212 @@
+//! The queries.
+
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use jiff::Timestamp;
+use rusqlite::{Params, Row, params};
+
+use super::error::StoreError;
+use super::log::Record;
+use super::{Key, Store};
+
+/// A session's row.
+pub struct Stored {
+    pub key: Key,
+    pub id: String,
+    pub is_busy: bool,
+    pub summary: String,
+    pub cursor: Cursor,
+}
+
+/// A place in the list of sessions.
+#[derive(Clone, Copy)]
+pub struct Cursor {
+    active_at: i64,
+    key: Key,
+}
+
+/// Which events to read.
+pub struct Page {
+    pub seqs: RangeInclusive<u64>,
+    /// Takes them from the end of the range.
+    pub is_backward: bool,
+    /// Transient events before this `seq` are left out.
+    pub live_from: u64,
+    pub max_events: usize,
+    /// The event that passes this size is the last.
+    pub max_bytes: usize,
+}
+
+impl Store {
+    pub fn session(&self, id: &str) -> Result<Option<Stored>, StoreError> {
+        Ok(self.sessions("id = ?", [id])?.pop())
+    }
+
+    pub fn named(&self, name: &str) -> Result<Vec<Stored>, StoreError> {
+        self.sessions("name = ?", [name])
+    }
+
+    pub fn with_id_prefix(&self, prefix: &str, limit: u32) -> Result<Vec<Stored>, StoreError> {
+        let filter = "id >= ?1 AND id < ?1 || '~' AND parent_id IS NOT '' LIMIT ?2";
+        self.sessions(filter, params![prefix, limit])
+    }
+
+    pub fn children(&self, id: &str) -> Result<Vec<Stored>, StoreError> {
+        self.sessions("parent_id = ?", [id])
+    }
+
+    /// Whether a top-level session is in this folder or under it.
+    pub fn has_any_within(&self, folder: &str) -> Result<bool, StoreError> {
+        // `0` is the character after `/`.
+        let filter = "parent_id IS NULL AND (cwd = ?1 OR cwd > ?1 || '/' AND cwd < ?1 || '0')";
+        Ok(!self.sessions(filter, [folder])?.is_empty())
+    }
+
+    pub fn busy(&self) -> Result<Vec<Stored>, StoreError> {
+        self.sessions("busy", [])
+    }
+
+    /// Top-level sessions, last active first.
+    pub fn list(
+        &self,
+        cwd: Option<&str>,
+        after: Option<Cursor>,
+        limit: u32,
+    ) -> Result<Vec<Stored>, StoreError> {
+        let Cursor { active_at, key } = after.unwrap_or(Cursor { active_at: i64::MAX, key: 0 });
+        let folder = if cwd.is_some() { "cwd = ?1" } else { "?1 IS NULL" };
+        let filter = format!(
+            "parent_id IS NULL AND {folder} AND (active_at, key) < (?2, ?3)
+             ORDER BY active_at DESC, key DESC LIMIT ?4"
+        );
+        self.sessions(&filter, params![cwd, active_at, key, limit])
+    }
+
+    /// The `seq` of the newest event that is stored.
+    pub fn head(&self, key: Key) -> Result<u64, StoreError> {
+        let sql = "SELECT ifnull(max(seq), 0) FROM events WHERE session = ?";
+        self.read(|reader| reader.query_row(sql, [key], |row| row.get(0)))
+    }
+
+    /// The `seq` and the JSON of some events, oldest first.
+    pub fn events(&self, key: Key, page: &Page) -> Result<Vec<(u64, String)>, StoreError> {
+        let order = if page.is_backward { "DESC" } else { "ASC" };
+        let sql = format!(
+            "SELECT seq, json FROM events WHERE session = ? AND seq BETWEEN ? AND ?
+             AND (NOT transient OR seq >= ?) ORDER BY seq {order}"
+        );
+        let bounds = [*page.seqs.start(), *page.seqs.end(), page.live_from];
+        let [first, last, live_from] = bounds.map(|seq| i64::try_from(seq).unwrap_or(i64::MAX));
+        self.read(|reader| {
+            let mut statement = reader.prepare_cached(&sql)?;
+            let mut rows = statement.query([key, first, last, live_from])?;
+            let mut events = Vec::new();
+            let mut bytes = 0;
+            while events.len() < page.max_events
+                && bytes < page.max_bytes
+                && let Some(row) = rows.next()?
+            {
+                let json: String = row.get(1)?;
+                bytes += json.len();
+                events.push((row.get(0)?, json));
+            }
+            if page.is_backward {
+                events.reverse();
+            }
+            Ok(events)
+        })
+    }
+
+    /// Visits a log's events and asides in the order in which they were appended, until `visit`
+    /// fails or the event `before` is next.
+    pub fn replay<E>(
+        &self,
+        key: Key,
+        with_transient: bool,
+        before: Option<u64>,
+        mut visit: impl FnMut(Record) -> Result<(), E>,
+    ) -> Result<Result<(), E>, StoreError> {
+        let before = before.unwrap_or(i64::MAX.unsigned_abs());
+        self.read(|reader| {
+            let mut events = reader.prepare_cached(
+                "SELECT seq, transient, json FROM events
+                 WHERE session = ? AND seq < ? AND (NOT transient OR ?) ORDER BY seq",
+            )?;
+            let mut asides = reader.prepare_cached(
+                "SELECT after_seq, json FROM asides
+                 WHERE session = ? AND after_seq < ? ORDER BY number",
+            )?;
+            let mut events = events.query(params![key, before, with_transient])?;
+            let mut asides = asides.query(params![key, before])?;
+            let mut event = events.next()?;
+            let mut entry = asides.next()?;
+            loop {
+                let seq = |row: Option<&Row>| row.map_or(Ok(u64::MAX), |row| row.get::<_, u64>(0));
+                let record = match (event, entry) {
+                    (Some(row), _) if seq(event)? <= seq(entry)? => {
+                        let (seq, is_transient, json) = row.try_into()?;
+                        event = events.next()?;
+                        Record::Event { seq, is_transient, json }
+                    }
+                    (_, Some(row)) => {
+                        let (after_seq, json) = row.try_into()?;
+                        entry = asides.next()?;
+                        Record::Aside { after_seq, json }
+                    }
+                    _ => return Ok(Ok(())),
+                };
+                if let Err(error) = visit(record) {
+                    return Ok(Err(error));
+                }
+            }
+        })
+    }
+
+    pub fn blob(&self, key: Key, digest: &str) -> Result<Vec<u8>, StoreError> {
+        self.read(|reader| {
+            reader
+                .prepare_cached("SELECT data FROM blobs WHERE session = ? AND digest = ?")?
+                .query_row(params![key, digest], |row| row.get(0))
+        })
+    }
+
+    pub(super) fn sessions(
+        &self,
+        filter: &str,
+        values: impl Params,
+    ) -> Result<Vec<Stored>, StoreError> {
+        let sql = format!("SELECT key, id, busy, summary, active_at FROM sessions WHERE {filter}");
+        let stored = |row: &Row| {
+            let (key, id, is_busy, summary, active_at) = row.try_into()?;
+            Ok(Stored { key, id, is_busy, summary, cursor: Cursor { active_at, key } })
+        };
+        self.read(|reader| reader.prepare_cached(&sql)?.query_map(values, stored)?.collect())
+    }
+}
+
+impl Cursor {
+    pub fn is_before(self, time: Timestamp) -> bool {
+        self.active_at < time.as_microsecond()
+    }
+
+    /// The place after which come the sessions that were last active before this time.
+    pub fn at(time: Timestamp) -> Self {
+        Self { active_at: time.as_microsecond(), key: 0 }
+    }
+}
+
+impl std::fmt::Display for Cursor {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{}.{}", self.active_at, self.key)
+    }
+}
+
+impl FromStr for Cursor {
+    type Err = std::num::ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (active_at, key) = text.split_once('.').unwrap_or_default();
+        Ok(Self { active_at: active_at.parse()?, key: key.parse()? })
+    }
+}

@@ -1,0 +1,77 @@
+//! Saving the rows of a damaged database, and what mending its logs needs.
+
+use std::path::Path;
+
+use anyhow::Result;
+use rusqlite::types::Value::{Blob, Integer, Null, Text};
+use rusqlite::{Connection, params_from_iter};
+use sha2::{Digest, Sha256};
+
+use super::error::StoreError;
+use super::pages::{Pages, Row};
+use super::read::Stored;
+use super::{Key, Store};
+
+/// Copies every whole row into an empty database.
+pub fn copy_rows(damaged: &Path, target: &mut Connection) -> Result<()> {
+    let pages = Pages::open(damaged)?;
+    let transaction = target.transaction()?;
+    // The first page holds only the schema.
+    for number in 2..=pages.count {
+        for Row { id, mut values } in pages.rows(number) {
+            // A page doesn't name its table, but no two tables have the same types of columns.
+            let table = match &values[..] {
+                [Integer(_), Integer(_), Integer(_), Text(_)] => "events",
+                [Null, Integer(_), Integer(_), Text(_)] => "asides",
+                [Null, Integer(_), Text(_), Text(_)] => "firings",
+                [Null, Text(_)] => "agendas",
+                [Integer(_), Text(digest), Blob(data)]
+                    if *digest == format!("{:x}", Sha256::digest(data)) =>
+                {
+                    "blobs"
+                }
+                [
+                    Null,
+                    Text(_),
+                    Null | Text(_),
+                    Null | Text(_),
+                    Text(_),
+                    Integer(_),
+                    Integer(_),
+                    Integer(_),
+                    Text(_),
+                ] => "sessions",
+                _ => continue,
+            };
+            // A column that is the row's id is stored as null.
+            if values[0] == Null {
+                values[0] = Integer(id);
+            }
+            let marks = vec!["?"; values.len()].join(", ");
+            let sql = format!("INSERT OR IGNORE INTO {table} VALUES ({marks})");
+            transaction.prepare_cached(&sql)?.execute(params_from_iter(values))?;
+        }
+    }
+    Ok(transaction.commit()?)
+}
+
+impl Store {
+    /// Every session that has left a trace, with its row if that is there.
+    pub fn traces(&self) -> Result<Vec<(Key, Option<Stored>)>, StoreError> {
+        let sql = "SELECT key FROM sessions UNION SELECT session FROM events
+            UNION SELECT session FROM asides UNION SELECT session FROM blobs
+            EXCEPT SELECT key FROM sessions WHERE parent_id = ''";
+        let keys: Vec<Key> =
+            self.read(|reader| reader.prepare(sql)?.query_map([], |row| row.get(0))?.collect())?;
+        keys.into_iter().map(|key| Ok((key, self.sessions("key = ?", [key])?.pop()))).collect()
+    }
+
+    /// Removes a session's events and asides, so that they can be appended again.
+    pub fn clear_log(&self, key: Key) -> Result<(), StoreError> {
+        self.database.write(|transaction| {
+            transaction.execute("DELETE FROM events WHERE session = ?", [key])?;
+            transaction.execute("DELETE FROM asides WHERE session = ?", [key])?;
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,140 @@
+//! The one thread that writes. It commits all that is queued as one transaction.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, SendError};
+use std::{io, slice, thread};
+
+use jiff::Timestamp;
+use rusqlite::{Transaction, params};
+use tokio::sync::{oneshot, watch};
+
+use super::Key;
+use super::database::Database;
+use super::error::StoreError;
+use super::log::{Batch, Listing, Progress, Record};
+use super::syncer::Syncer;
+
+#[derive(Clone)]
+pub struct Writer {
+    jobs: mpsc::Sender<Job>,
+    database: Arc<Database>,
+}
+
+enum Job {
+    Append(Append),
+    /// The sender is dropped once the file is closed.
+    Close(oneshot::Sender<()>),
+}
+
+struct Append {
+    key: Key,
+    batch: Box<Batch>,
+    progress: watch::Sender<Progress>,
+}
+
+impl Writer {
+    pub fn start(database: Arc<Database>, syncer: Syncer) -> io::Result<Self> {
+        let (sender, jobs) = mpsc::channel();
+        let committer = Committer { database: database.clone(), syncer };
+        thread::Builder::new().name("store".into()).spawn(move || committer.serve(&jobs))?;
+        Ok(Self { jobs: sender, database })
+    }
+
+    pub fn append(&self, key: Key, batch: Batch, progress: watch::Sender<Progress>) {
+        let job = Job::Append(Append { key, batch: batch.into(), progress });
+        if let Err(SendError(Job::Append(append))) = self.jobs.send(job) {
+            append.progress.send_modify(|progress| progress.fail(StoreError::closed()));
+        }
+    }
+
+    /// Waits until all that is committed would survive a power cut. Other commits go on meanwhile.
+    pub async fn sync(self) -> Result<(), StoreError> {
+        let synced = tokio::task::spawn_blocking(move || self.database.sync()).await;
+        synced.map_err(|_| StoreError::closed())?
+    }
+
+    pub async fn close(&self) {
+        let (sender, closed) = oneshot::channel();
+        if self.jobs.send(Job::Close(sender)).is_ok() {
+            _ = closed.await;
+        }
+    }
+}
+
+struct Committer {
+    database: Arc<Database>,
+    syncer: Syncer,
+}
+
+impl Committer {
+    fn serve(self, jobs: &mpsc::Receiver<Job>) {
+        while let Ok(first) = jobs.recv() {
+            let mut appends = Vec::new();
+            for job in [first].into_iter().chain(jobs.try_iter()) {
+                match job {
+                    Job::Append(append) => appends.push(append),
+                    Job::Close(_closed) => {
+                        self.append(&appends);
+                        return self.database.close();
+                    }
+                }
+            }
+            self.append(&appends);
+            self.syncer.wake();
+        }
+    }
+
+    fn append(&self, appends: &[Append]) {
+        let mut written = Vec::new();
+        let stored = self.database.write(|transaction| {
+            // This is tested inside the transaction, so that no commit follows a session's deletion.
+            for append in appends.iter().filter(|it| it.progress.borrow().failure.is_none()) {
+                insert(transaction, append.key, &append.batch)?;
+                written.push(append);
+            }
+            Ok(())
+        });
+        match (stored, appends) {
+            (Ok(()), _) => {
+                for append in written {
+                    append.progress.send_modify(|progress| progress.add(&append.batch));
+                }
+            }
+            (Err(error), [only]) => {
+                tracing::error!("{error}");
+                only.progress.send_modify(|progress| progress.fail(error));
+            }
+            // One session's fault must not fail the others.
+            (Err(_), _) => {
+                for append in appends.iter().filter(|it| it.progress.borrow().failure.is_none()) {
+                    self.append(slice::from_ref(append));
+                }
+            }
+        }
+    }
+}
+
+pub(super) fn insert(transaction: &Transaction, key: Key, batch: &Batch) -> rusqlite::Result<()> {
+    for record in &batch.records {
+        match record {
+            Record::Event { seq, is_transient, json } => transaction
+                .prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?)")?
+                .execute(params![key, seq, is_transient, json])?,
+            Record::Aside { after_seq, json } => transaction
+                .prepare_cached("INSERT INTO asides VALUES (NULL, ?, ?, ?)")?
+                .execute(params![key, after_seq, json])?,
+            Record::Blob { digest, data } => transaction
+                .prepare_cached("INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)")?
+                .execute(params![key, digest, data])?,
+            Record::Automation(record) => record.write(transaction, key)?,
+        };
+    }
+    if let Some(Listing { id, name, parent_id, cwd, is_closed, is_busy, summary }) = &batch.listing
+    {
+        let now = Timestamp::now().as_microsecond();
+        transaction
+            .prepare_cached("REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?
+            .execute(params![key, id, name, parent_id, cwd, now, is_closed, is_busy, summary])?;
+    }
+    Ok(())
+}

@@ -1,0 +1,167 @@
+//! Bounds output of any size: an excerpt for the model, and a file for the rest.
+
+#[cfg(test)]
+mod tests;
+
+use std::fs::{DirBuilder, File};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use super::interface::Workspace;
+
+/// How much of the start, and of the end, a spool and its file keep.
+const KEPT: usize = 2 * 1024 * 1024;
+/// Enough for a note that names no path.
+pub const NOTE_ROOM: usize = 100;
+
+/// Fits a text into a result. If that takes a cut, it writes a file of at most 4 MiB.
+pub fn cap(text: String, workspace: &Workspace, call_id: &str) -> String {
+    let mut spool = Spool::new(workspace, call_id);
+    spool.push(&text);
+    spool.excerpt("")
+}
+
+/// The most bytes shown of one line.
+pub fn line_cap(output_cap: usize) -> usize {
+    (output_cap / 4).min(4000)
+}
+
+pub struct Spool {
+    head: String,
+    /// The count of bytes between head and tail.
+    dropped: u64,
+    /// Trimmed only when it has doubled, so that pushing stays linear.
+    tail: String,
+    path: PathBuf,
+    /// The file is right up to here.
+    saved: usize,
+    cap: usize,
+}
+
+impl Spool {
+    pub fn new(workspace: &Workspace, call_id: &str) -> Self {
+        Self {
+            head: String::new(),
+            dropped: 0,
+            tail: String::new(),
+            path: workspace.output_dir.join(format!("{call_id}.txt")),
+            saved: 0,
+            cap: workspace.output_cap,
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The start and the end of the text, which are all that is kept.
+    pub fn parts(&self) -> [&str; 2] {
+        [&self.head, &self.tail]
+    }
+
+    pub fn push(&mut self, text: &str) {
+        let room = if self.tail.is_empty() { KEPT - self.head.len() } else { 0 };
+        let (head, tail) = text.split_at(text.floor_char_boundary(room));
+        self.head += head;
+        self.tail += tail;
+        if self.tail.len() > 2 * KEPT {
+            self.trim();
+        }
+    }
+
+    fn trim(&mut self) {
+        let excess = self.tail.len() - last(&self.tail, KEPT).len();
+        self.tail.drain(..excess);
+        self.dropped += excess as u64;
+    }
+
+    /// Brings the file up to date. It blocks.
+    pub fn save(&mut self) -> io::Result<()> {
+        self.trim();
+        if let Some(folder) = self.path.parent() {
+            DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        }
+        let mut options = File::options();
+        let file = options.write(true).create(true).truncate(false).mode(0o600).open(&self.path)?;
+        let gap = match self.dropped {
+            0 => String::new(),
+            dropped => format!("\n[{dropped} bytes were dropped here.]\n"),
+        };
+        // A file that was deleted or emptied meanwhile is filled again.
+        let start = if file.metadata()?.len() < self.saved as u64 { 0 } else { self.saved };
+        let mut end = start as u64;
+        for part in [&self.head[start..], &gap, &self.tail] {
+            file.write_all_at(part.as_bytes(), end)?;
+            end += part.len() as u64;
+        }
+        self.saved = self.head.len();
+        file.set_len(end)
+    }
+
+    /// The text and then `footer`, within the cap. It blocks, since a cut saves the file.
+    pub fn excerpt(&mut self, footer: &str) -> String {
+        let room = self.cap.saturating_sub(footer.len() + 1);
+        let total = (self.head.len() + self.tail.len()) as u64 + self.dropped;
+        let fits = total <= room as u64 && self.head.lines().all(|line| self.is_short(line));
+        let mut text = if fits { self.head.clone() } else { self.cut(room, total) };
+        if !(footer.is_empty() || text.is_empty() || text.ends_with('\n')) {
+            text.push('\n');
+        }
+        text + footer
+    }
+
+    fn is_short(&self, line: &str) -> bool {
+        line.len() <= line_cap(self.cap)
+    }
+
+    fn cut(&mut self, room: usize, total: u64) -> String {
+        let place = match self.save() {
+            Ok(()) if self.dropped == 0 => {
+                format!("The whole output is in {}", self.path.display())
+            }
+            Ok(()) => format!("The first and last 2 MiB are in {}", self.path.display()),
+            Err(error) => format!("They could not be saved: {error}"),
+        };
+        let room = room.saturating_sub(place.len() + NOTE_ROOM);
+        let kept = [self.head.as_str(), &self.tail].concat();
+        let mut lines = kept.split_inclusive('\n');
+        let (head, head_bytes) = self.take_lines(&mut lines, room / 2);
+        let (mut tail, tail_bytes) = self.take_lines(&mut lines.rev(), room / 2);
+        tail.reverse();
+        let head = head.concat();
+        let tail = tail.concat();
+        let missing = total - (head_bytes + tail_bytes) as u64;
+        let newline = if head.is_empty() || head.ends_with('\n') { "" } else { "\n" };
+        format!("{head}{newline}[{missing} of {total} bytes are not shown. {place}]\n{tail}")
+    }
+
+    /// The lines that fit, and how many bytes of the output they show.
+    fn take_lines<'a>(
+        &self,
+        lines: &mut impl Iterator<Item = &'a str>,
+        mut room: usize,
+    ) -> (Vec<String>, usize) {
+        let half = line_cap(self.cap) / 2;
+        let mut taken = Vec::new();
+        let mut shown = 0;
+        for line in lines {
+            let parts = if self.is_short(line) {
+                [line, "", ""]
+            } else {
+                [&line[..line.floor_char_boundary(half)], " [line cut] ", last(line, half)]
+            };
+            let line = parts.concat();
+            let Some(left) = room.checked_sub(line.len()) else { break };
+            room = left;
+            shown += line.len() - parts[1].len();
+            taken.push(line);
+        }
+        (taken, shown)
+    }
+}
+
+/// The last whole characters that fit in `bytes`.
+fn last(text: &str, bytes: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
+}

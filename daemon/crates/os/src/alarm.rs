@@ -1,0 +1,32 @@
+//! Sleeping until a time of day. Tokio's timers stand still while a laptop is suspended, so with
+//! them a schedule would be late by the length of the night.
+
+use std::io;
+use std::os::fd::AsFd;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use nix::sys::time::TimeSpec;
+use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+/// Without a time, it sleeps for ever.
+pub async fn sleep_until(time: Option<Timestamp>) {
+    let Some(time) = time else { return std::future::pending().await };
+    if let Err(error) = ring_at(time).await {
+        tracing::error!("can't set a timer, so an automation may be late: {error}");
+        tokio::time::sleep(Duration::from_secs(60)).await;
+    }
+}
+
+async fn ring_at(time: Timestamp) -> io::Result<()> {
+    let timer = TimerFd::new(ClockId::CLOCK_REALTIME, TimerFlags::TFD_CLOEXEC)?;
+    let since_1970 = TimeSpec::from_duration(time.as_duration().unsigned_abs());
+    timer.set(Expiration::OneShot(since_1970), TimerSetTimeFlags::TFD_TIMER_ABSTIME)?;
+    // SAFETY: the descriptor is borrowed from `timer`, so it stays open and the same.
+    #[allow(unsafe_code)]
+    let ring = unsafe { AsyncFd::register_with_interest(timer.as_fd(), Interest::READABLE) }?;
+    ring.readable().await?;
+    Ok(())
+}

@@ -1,0 +1,189 @@
+//! The environment in which work is done for one client.
+
+use std::sync::Arc;
+
+use cxagent_protocol::{Variables, is_account_variable};
+
+use crate::attributes::Attributes;
+use crate::requester;
+
+/// Words that mark a credential where they end one part of a name, as in `PGPASSWORD`.
+const CREDENTIAL_ENDINGS: [&str; 11] = [
+    "ACCESSKEY",
+    "APIKEY",
+    "CREDENTIAL",
+    "CREDENTIALS",
+    "PASSPHRASE",
+    "PASSWD",
+    "PASSWORD",
+    "PRIVATEKEY",
+    "SECRET",
+    "SECRETKEY",
+    "TOKEN",
+];
+/// Words that mark a credential only as a whole part, since `MONKEY` and `GIT_AUTHOR_NAME` are none.
+const CREDENTIAL_WORDS: [&str; 11] = [
+    "AUTH",
+    "AUTHORIZATION",
+    "COOKIE",
+    "CREDS",
+    "JWT",
+    "KEY",
+    "KEYS",
+    "PASS",
+    "PAT",
+    "PWD",
+    "SECRETS",
+];
+
+/// Variables and process attributes. It is cheap to clone, and is never stored.
+#[derive(Clone, PartialEq)]
+pub struct Env {
+    variables: Arc<Variables>,
+    /// Without them, a program has the daemon's.
+    attributes: Option<Arc<Attributes>>,
+    was_sent: bool,
+}
+
+impl Env {
+    /// The daemon's own environment, which is not for a turn's commands.
+    pub fn of_daemon() -> Self {
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        };
+        std::env::vars_os().filter_map(text).collect::<Variables>().into()
+    }
+
+    /// What is left for work that has no client: the variables that describe the user's account.
+    pub fn of_account() -> Self {
+        Self::of_daemon().retain(|name, _| is_account_variable(name))
+    }
+
+    /// That of the client whose request is being served, or else the account's.
+    pub fn of_requester() -> Self {
+        requester::env().unwrap_or_else(Self::of_account)
+    }
+
+    /// The environment with which another process was started. Where the kernel hides that, as for
+    /// a process in another container, it is the account's.
+    pub fn of_process(pid: i32) -> Self {
+        let attributes = Attributes::of_process(pid).map(Arc::new);
+        let Ok(block) = std::fs::read(format!("/proc/{pid}/environ")) else {
+            return Self { attributes, ..Self::of_account() };
+        };
+        let mut variables = Variables::new();
+        for entry in block.split(|byte| *byte == 0) {
+            if let Ok(entry) = str::from_utf8(entry)
+                && let Some((name, value)) = entry.split_once('=')
+                && !name.is_empty()
+            {
+                variables.insert(name.into(), value.into());
+            }
+        }
+        Self { attributes, ..variables.into() }
+    }
+
+    /// The variables that this process sent in a request, with its attributes.
+    pub fn with_sent(&self, variables: Variables) -> Self {
+        Self { variables: Arc::new(variables), attributes: self.attributes.clone(), was_sent: true }
+    }
+
+    /// Whether a client chose these variables, so that they stand in for no others.
+    pub fn was_sent(&self) -> bool {
+        self.was_sent
+    }
+
+    /// For a program that the config names, which gets the daemon's variables too.
+    pub fn over_daemon(&self) -> Self {
+        let mut variables = Arc::unwrap_or_clone(Self::of_daemon().variables);
+        variables.extend(self.iter().map(|(name, value)| (name.clone(), value.clone())));
+        Self { variables: Arc::new(variables), ..self.clone() }
+    }
+
+    /// The value of `${name}`: from this environment first, then from the daemon's.
+    pub fn lookup(&self, name: &str) -> Option<String> {
+        self.get(name).map(str::to_owned).or_else(|| std::env::var(name).ok())
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.variables.get(name).map(String::as_str)
+    }
+
+    pub fn variables(&self) -> &Variables {
+        &self.variables
+    }
+
+    pub fn attributes(&self) -> Option<&Attributes> {
+        self.attributes.as_deref()
+    }
+
+    pub fn with(mut self, name: &str, value: &str) -> Self {
+        Arc::make_mut(&mut self.variables).insert(name.into(), value.into());
+        self
+    }
+
+    pub fn without(self, names: &[String]) -> Self {
+        self.retain(|name, _| !names.iter().any(|unwanted| unwanted == name))
+    }
+
+    /// Drops the variables that are named like credentials, except those in `allowed`.
+    pub fn without_credentials(self, allowed: &[String]) -> Self {
+        self.retain(|name, _| !names_a_credential(name) || allowed.iter().any(|kept| kept == name))
+    }
+
+    pub fn retain(mut self, keep: impl Fn(&str, &str) -> bool) -> Self {
+        if !self.iter().all(|(name, value)| keep(name, value)) {
+            Arc::make_mut(&mut self.variables).retain(|name, value| keep(name, value));
+        }
+        self
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.variables.iter()
+    }
+}
+
+impl From<Variables> for Env {
+    fn from(variables: Variables) -> Self {
+        Self { variables: Arc::new(variables), attributes: None, was_sent: false }
+    }
+}
+
+impl std::fmt::Debug for Env {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        // It holds secrets.
+        formatter.write_str("Env(..)")
+    }
+}
+
+/// Whether a variable of this name usually holds a credential.
+pub fn names_a_credential(name: &str) -> bool {
+    // Git fails if one of the settings that `GIT_CONFIG_COUNT` counts has no name.
+    if name == "PWD" || name.starts_with("GIT_CONFIG_KEY_") {
+        return false;
+    }
+    let name = name.to_ascii_uppercase();
+    name.split(|letter: char| !letter.is_ascii_alphabetic()).any(|part| {
+        CREDENTIAL_WORDS.contains(&part)
+            || CREDENTIAL_ENDINGS.iter().any(|ending| part.ends_with(ending))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::names_a_credential;
+
+    #[test]
+    fn credentials_are_known_by_their_names() {
+        let credentials = "AWS_SECRET_ACCESS_KEY AWS_ACCESS_KEY_ID GITHUB_TOKEN PGPASSWORD \
+            MYSQL_PWD npm_config__authToken API_KEY2 DB_PASS GH_PAT SSH_AUTH_SOCK";
+        for name in credentials.split(' ') {
+            assert!(names_a_credential(name), "{name}");
+        }
+        let others = "PATH PWD OLDPWD GIT_AUTHOR_NAME TOKENIZERS_PARALLELISM KEYBOARD MONKEY \
+            GIT_CONFIG_KEY_0 GIT_ASKPASS MAX_TOKENS DATABASE_URL";
+        for name in others.split(' ') {
+            assert!(!names_a_credential(name), "{name}");
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Runs git so that a repository's config runs no program unless the repository is trusted.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+
+use crate::capture::{Capture, Captured, capture};
+use crate::env::Env;
+
+/// A client that runs in a git hook has these, and they would lead git to the hook's own files.
+const HOOK_VARIABLES: [&str; 3] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
+const TIMEOUT: Duration = Duration::from_secs(30);
+/// The exit code of `git.sh` when it can't make git safe, and so does not start it.
+const REFUSED: i32 = 126;
+
+/// How `git.sh` wraps the git calls of a shell.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct GitWrapper {
+    /// The repository's filters run, and git looks into submodules.
+    pub trusted: bool,
+    /// The shell also makes calls that write. Those were approved, and run as they are.
+    pub mixed: bool,
+    pub sandboxed: bool,
+}
+
+impl GitWrapper {
+    /// Shell text that defines the function `git`.
+    pub fn script(self) -> String {
+        let Self { trusted, mixed, sandboxed } = self;
+        let function = include_str!("git.sh");
+        format!("_cx_trusted={trusted} _cx_mixed={mixed} _cx_sandboxed={sandboxed}\n{function}")
+    }
+}
+
+/// Where and how the daemon makes git calls of its own.
+#[derive(Clone)]
+pub struct Git<'a> {
+    pub cwd: &'a Path,
+    pub env: Env,
+    pub trusted: bool,
+    pub timeout: Duration,
+}
+
+impl<'a> Git<'a> {
+    pub fn new(cwd: &'a Path, env: &Env, trusted: bool) -> Self {
+        let env = env.clone().without(&HOOK_VARIABLES.map(String::from));
+        let env = env.with("GIT_TERMINAL_PROMPT", "0");
+        Self { cwd, env, trusted, timeout: TIMEOUT }
+    }
+
+    /// Runs `git ARGS`, which start with the subcommand, and keeps `limit` bytes of its output.
+    pub async fn run(&self, args: &[&str], limit: usize) -> Result<Captured> {
+        let wrapper = GitWrapper { trusted: self.trusted, ..GitWrapper::default() };
+        let script = format!("{}git \"$@\"", wrapper.script());
+        let argv = ["/bin/sh", "-c", &script, "sh"].into_iter().chain(args.iter().copied());
+        let argv: Vec<_> = argv.map(String::from).collect();
+        let options = Capture {
+            cwd: Some(self.cwd.into()),
+            limit,
+            timeout: self.timeout,
+            ..Capture::new(self.env.clone())
+        };
+        let ran = capture(&argv, options).await?;
+        if ran.status.code() == Some(REFUSED) {
+            bail!("{}", String::from_utf8_lossy(&ran.stderr).trim());
+        }
+        Ok(ran)
+    }
+
+    /// The same, but a failure of git is an error.
+    pub async fn succeed(&self, args: &[&str], limit: usize) -> Result<Captured> {
+        let ran = self.run(args, limit).await?;
+        let error_response = String::from_utf8_lossy(&ran.stderr);
+        ensure!(ran.status.success(), "git failed: {}", error_response.trim());
+        Ok(ran)
+    }
+}
+
+/// Asks git what a command would see, and runs none of the repository's programs for that.
+pub async fn git(cwd: &Path, env: &Env, args: &[&str], limit: usize) -> Result<Captured> {
+    git_within(TIMEOUT, cwd, env, args, limit).await
+}
+
+pub async fn git_within(
+    timeout: Duration,
+    cwd: &Path,
+    env: &Env,
+    args: &[&str],
+    limit: usize,
+) -> Result<Captured> {
+    // The command has the hook's variables too.
+    Git { cwd, env: env.clone(), trusted: false, timeout }.run(args, limit).await
+}

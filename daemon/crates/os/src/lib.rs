@@ -1,0 +1,31 @@
+//! Child processes: their environment, supervision and sandbox.
+
+mod alarm;
+mod attributes;
+mod capture;
+mod control;
+mod env;
+mod family;
+mod git;
+mod helper;
+mod jobs;
+mod pipe;
+mod private_file;
+pub mod requester;
+pub mod sandbox;
+mod script_process;
+mod supervised;
+mod supervisor;
+
+pub use self::alarm::sleep_until;
+pub use self::capture::{Capture, Captured, capture};
+pub use self::env::{Env, names_a_credential};
+pub use self::family::descends_from_command;
+pub use self::git::{Git, GitWrapper, git, git_within};
+pub use self::helper::{OWN_BINARY, cpu_time, helper, limit};
+pub use self::jobs::Jobs;
+pub use self::pipe::OutputPipe;
+pub use self::private_file::write_private;
+pub use self::script_process::{Process, inside};
+pub use self::supervised::{Exit, Launch, Supervised};
+pub use self::supervisor::{SUPERVISE, supervise};

@@ -1,0 +1,66 @@
+//! The kernel sandbox: Landlock for files, seccomp for sockets.
+
+mod credentials;
+mod files;
+mod sockets;
+mod support;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use landlock::ABI;
+use rustix::thread::CapabilitySet;
+use serde::{Deserialize, Serialize};
+
+pub use self::support::{Support, support};
+use crate::env::Env;
+
+/// What one command may reach. Paths are real ones.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sandbox {
+    /// The only folders in which it can write.
+    pub writable: Vec<PathBuf>,
+    /// What it can neither read nor connect to, such as the state directory and the socket.
+    pub hidden: Vec<PathBuf>,
+    /// Folders that it can read although they lie in a hidden one.
+    pub readable: Vec<PathBuf>,
+    pub network: bool,
+}
+
+impl Sandbox {
+    /// Hides the user's credential stores, except one in which the user has put the command to work.
+    pub fn hide_credentials(&mut self, env: &Env, working_directory: &Path) {
+        for store in credentials::stores(env) {
+            let is_opened = working_directory.starts_with(&store)
+                || self.writable.iter().any(|folder| folder.starts_with(&store));
+            if !is_opened {
+                self.hidden.push(store);
+            }
+        }
+    }
+
+    /// Restricts the calling thread, and all that it then spawns, for good.
+    pub fn enforce(&self) -> anyhow::Result<()> {
+        self.enforce_with(support::landlock_abi())
+    }
+
+    /// Uses only what that version of Landlock has, so that tests can stand in for older kernels.
+    fn enforce_with(&self, abi: ABI) -> anyhow::Result<()> {
+        files::restrict(self, abi).context("can't set up Landlock")?;
+        sockets::restrict(self.network, abi).context("can't set up seccomp")?;
+        drop_capabilities().context("can't drop capabilities")
+    }
+}
+
+/// Root could otherwise read the daemon's environment, or load a kernel module. It keeps what it
+/// needs to work in a folder of another user, as is usual in containers.
+fn drop_capabilities() -> rustix::io::Result<()> {
+    let mut sets = rustix::thread::capabilities(None)?;
+    let kept = CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER;
+    sets.effective &= kept;
+    sets.permitted &= kept;
+    sets.inheritable &= kept;
+    rustix::thread::set_capabilities(None, sets)
+}

@@ -1,0 +1,212 @@
+//! The daemon's side of a supervised process tree.
+
+use std::fs::File;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::{ExitStatus, Stdio};
+
+use anyhow::{Context, Result, bail};
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::net::UnixStream;
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::process::Child;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::control;
+use crate::control::{Order, Report};
+use crate::env::Env;
+use crate::family::CommandMark;
+use crate::helper::{SERVICE_VARIABLES, helper};
+use crate::sandbox::Sandbox;
+use crate::supervisor::SUPERVISE;
+
+/// A program and all that it starts. None of it outlives this value, or the daemon.
+pub struct Supervised {
+    pid: i32,
+    supervisor_pid: i32,
+    stop: CancellationToken,
+    /// Its sender is dropped when the whole tree is gone.
+    exit: watch::Receiver<Option<Exit>>,
+}
+
+/// What to start.
+pub struct Launch {
+    /// The program is looked up on the `PATH` of `env`.
+    pub argv: Vec<String>,
+    pub env: Env,
+    pub cwd: Option<PathBuf>,
+    pub sandbox: Option<Sandbox>,
+    /// The program does an agent's bidding, so [`super::descends_from_command`] holds for its tree.
+    pub acts_for_agent: bool,
+    pub stdin: Option<OwnedFd>,
+    /// The supervisor holds these two open as well, until the tree is gone.
+    pub stdout: Stdio,
+    pub stderr: Stdio,
+}
+
+/// How the program itself ended.
+#[derive(Clone, Copy, Debug)]
+pub struct Exit {
+    pub status: ExitStatus,
+    /// Something that it started lived on.
+    pub left_running: bool,
+}
+
+impl Launch {
+    /// With no input, no output and no sandbox.
+    pub fn new(argv: Vec<String>, env: Env) -> Self {
+        Self {
+            argv,
+            env,
+            cwd: None,
+            sandbox: None,
+            acts_for_agent: false,
+            stdin: None,
+            stdout: Stdio::null(),
+            stderr: Stdio::null(),
+        }
+    }
+}
+
+impl Exit {
+    /// Stands in when a supervisor was killed before it could report.
+    fn killed() -> Self {
+        Self { status: ExitStatus::from_raw(Signal::SIGKILL as i32), left_running: false }
+    }
+}
+
+impl Supervised {
+    /// Returns once the program runs.
+    pub async fn spawn(launch: Launch) -> Result<Self> {
+        let program = launch.argv.first().context("the command is empty")?.clone();
+        let (supervisor, pid) =
+            Supervisor::start(launch).await.with_context(|| format!("cannot start {program}"))?;
+        let supervisor_pid = supervisor.process.id().unwrap_or_default().cast_signed();
+        let stop = CancellationToken::new();
+        let (sender, exit) = watch::channel(None);
+        tokio::spawn(supervisor.follow(pid, stop.clone(), sender));
+        Ok(Self { pid, supervisor_pid, stop, exit })
+    }
+
+    /// The program's process id, which is also that of its process group.
+    pub fn pid(&self) -> i32 {
+        self.pid
+    }
+
+    /// TERM to this process does what [`Self::stop`] does, even to what has left the group.
+    pub fn supervisor_pid(&self) -> i32 {
+        self.supervisor_pid
+    }
+
+    /// Begins to end the tree: TERM at once, and KILL two seconds later.
+    pub fn stop(&self) {
+        self.stop.cancel();
+    }
+
+    /// How the program itself ended, if it has.
+    pub fn exit(&self) -> Option<Exit> {
+        *self.exit.borrow()
+    }
+
+    /// Waits for the program itself.
+    pub fn exited(&self) -> impl Future<Output = Exit> + Send + use<> {
+        let mut exit = self.exit.clone();
+        async move {
+            let reported = exit.wait_for(Option::is_some).await;
+            reported.ok().and_then(|exit| *exit).unwrap_or_else(Exit::killed)
+        }
+    }
+
+    /// Waits until the whole tree is gone.
+    pub fn ended(&self) -> impl Future<Output = Exit> + Send + use<> {
+        let mut exit = self.exit.clone();
+        async move {
+            while exit.changed().await.is_ok() {}
+            exit.borrow().unwrap_or_else(Exit::killed)
+        }
+    }
+}
+
+impl Drop for Supervised {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+struct Supervisor {
+    process: Child,
+    reports: Lines<BufReader<OwnedReadHalf>>,
+    /// Dropping it ends the tree.
+    lifeline: Option<OwnedWriteHalf>,
+    _mark: Option<CommandMark>,
+}
+
+impl Supervisor {
+    async fn start(launch: Launch) -> Result<(Self, i32)> {
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+        let stdin = launch.stdin.map_or_else(|| File::open("/dev/null").map(OwnedFd::from), Ok)?;
+        control::send_stdin(&ours, &stdin)?;
+        ours.set_nonblocking(true)?;
+        let (reports, mut lifeline) = UnixStream::from_std(ours)?.into_split();
+        let process = helper(SUPERVISE)
+            .stdin(OwnedFd::from(theirs))
+            .stdout(launch.stdout)
+            .stderr(launch.stderr)
+            .spawn()?;
+        // The mark comes before the order, so that no command ever runs unmarked.
+        let marked = process.id().filter(|_| launch.acts_for_agent);
+        let _mark = marked.map(|pid| CommandMark::new(pid.cast_signed()));
+
+        let mut argv = launch.argv.into_iter();
+        let env = launch.env.iter().filter(|(name, _)| !SERVICE_VARIABLES.contains(&name.as_str()));
+        let order = Order {
+            program: argv.next().unwrap_or_default(),
+            arguments: argv.collect(),
+            cwd: launch.cwd,
+            env: env.map(|(name, value)| (name.clone(), value.clone())).collect(),
+            attributes: launch.env.attributes().cloned(),
+            sandbox: launch.sandbox,
+        };
+        lifeline.write_all(&control::line(&order)?).await?;
+
+        let reports = BufReader::new(reports).lines();
+        let mut supervisor = Self { process, reports, lifeline: Some(lifeline), _mark };
+        match next_report(&mut supervisor.reports).await {
+            Some(Report::Started { pid }) => Ok((supervisor, pid)),
+            Some(Report::Failed { reason }) => bail!(reason),
+            _ => bail!("its supervisor ended early"),
+        }
+    }
+
+    async fn follow(
+        mut self,
+        pid: i32,
+        stop: CancellationToken,
+        exit: watch::Sender<Option<Exit>>,
+    ) {
+        loop {
+            tokio::select! {
+                () = stop.cancelled(), if self.lifeline.is_some() => self.lifeline = None,
+                report = next_report(&mut self.reports) => {
+                    let Some(Report::Exited { wait_status, left_running }) = report else { break };
+                    let status = ExitStatus::from_raw(wait_status);
+                    exit.send_replace(Some(Exit { status, left_running }));
+                }
+            }
+        }
+        if !self.process.wait().await.is_ok_and(|status| status.success()) {
+            tracing::warn!("the supervisor of process {pid} died; killing that process group");
+            // The group may be gone already.
+            _ = killpg(Pid::from_raw(pid), Signal::SIGKILL);
+        }
+    }
+}
+
+/// `None` once the supervisor has gone.
+async fn next_report(reports: &mut Lines<BufReader<OwnedReadHalf>>) -> Option<Report> {
+    serde_json::from_str(&reports.next_line().await.ok()??).ok()
+}

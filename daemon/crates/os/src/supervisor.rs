@@ -1,0 +1,208 @@
+//! The helper process that stands between the daemon and one program.
+//!
+//! It is a subreaper, so whatever the program starts stays below it, `setsid` or not. It has one
+//! thread, sleeps in `poll`, and exits when nothing is left below it.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, ExitCode};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::prctl;
+use nix::sys::signal::{SigSet, Signal, kill};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::unistd::{Pid, getpid, setsid};
+use rustix::process::{WaitOptions, wait};
+use tempfile::TempDir;
+
+use crate::control::{Order, Report};
+use crate::{control, family};
+
+/// The first argument that makes this binary a supervisor.
+pub const SUPERVISE: &str = "--supervise";
+
+/// How long a tree has to end after TERM.
+const GRACE: Duration = Duration::from_secs(2);
+/// KILL is repeated, since a process may fork meanwhile. What outlasts it belongs to another user
+/// or is stuck in the kernel.
+const KILL_ROUNDS: usize = 20;
+const KILL_WAIT: Duration = Duration::from_millis(100);
+
+/// The whole life of a supervisor.
+pub fn supervise() -> ExitCode {
+    match run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            // Stderr is the program's, and nobody may be left to read it.
+            _ = writeln!(io::stderr(), "cxagent: supervising a command failed: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run() -> Result<()> {
+    // A session of its own takes the tree away from the daemon's terminal and its signals.
+    setsid()?;
+    prctl::set_child_subreaper(true)?;
+    prctl::set_name(c"cxagent-helper")?;
+    let watched =
+        SigSet::from_iter([Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP]);
+    watched.thread_block()?;
+    let signals = SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
+
+    let daemon = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let stdin = control::receive_stdin(&daemon)?;
+    let mut order = String::new();
+    BufReader::new(&daemon).read_line(&mut order)?;
+    let (pid, _temp_dir) = match start(serde_json::from_str(&order)?, stdin, &daemon) {
+        Ok(started) => started,
+        Err(error) => {
+            report(&daemon, &Report::Failed { reason: format!("{error:#}") });
+            return Ok(());
+        }
+    };
+    report(&daemon, &Report::Started { pid });
+
+    let tree = Tree { pid, daemon, signals };
+    let watching = tree.watch();
+    tree.end().and(watching)
+}
+
+fn start(mut order: Order, stdin: OwnedFd, daemon: &UnixStream) -> Result<(i32, Option<TempDir>)> {
+    let mut command = Command::new(&order.program);
+    // In a group of its own, the program's `kill 0` spares the supervisor.
+    command.args(order.arguments).env_clear().envs(&order.env).stdin(stdin).process_group(0);
+    if let Some(cwd) = order.cwd {
+        ensure!(cwd.is_dir(), "the folder {} does not exist", cwd.display());
+        command.current_dir(cwd);
+    }
+    let mut temp_dir = None;
+    if let Some(sandbox) = &mut order.sandbox {
+        let made = private_temp_dir(order.env.get("TMPDIR"))?;
+        let private = temp_dir.insert(made).path().canonicalize()?;
+        command.env("TMPDIR", &private);
+        sandbox.writable.push(private);
+    }
+    let daemon = daemon.try_clone()?;
+    let prepare = move || {
+        SigSet::empty().thread_set_mask()?;
+        if let Some(sandbox) = &order.sandbox
+            && let Err(error) = sandbox.enforce()
+        {
+            // Only an error number would get back through `spawn`.
+            report(&daemon, &Report::Failed { reason: format!("the sandbox failed: {error:#}") });
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
+        // The limits come last, so that they don't hinder the steps above.
+        if let Some(attributes) = &order.attributes {
+            attributes.adopt()?;
+        }
+        Ok(())
+    };
+    // SAFETY: this process has one thread, so its fork holds no lock and may allocate. Entering
+    // the sandbox there means that the program never shares it with any part of the supervisor.
+    #[allow(unsafe_code)]
+    let child = unsafe { command.pre_exec(prepare) }.spawn()?;
+    Ok((child.id().cast_signed(), temp_dir))
+}
+
+/// Makes it in the client's `TMPDIR`, unless that has gone with the client's terminal.
+fn private_temp_dir(clients: Option<&String>) -> Result<TempDir> {
+    let usable = clients.map(Path::new).filter(|folder| folder.is_absolute() && folder.is_dir());
+    let parent = usable.unwrap_or(Path::new("/tmp"));
+    tempfile::Builder::new()
+        .prefix("cxagent-")
+        .permissions(PermissionsExt::from_mode(0o700))
+        .tempdir_in(parent)
+        .with_context(|| format!("cannot make a temp folder in {}", parent.display()))
+}
+
+/// A report that fails is no error: the daemon has gone, and `watch` is about to notice.
+fn report(mut daemon: &UnixStream, report: &Report) {
+    _ = control::line(report).and_then(|line| daemon.write_all(&line));
+}
+
+struct Tree {
+    /// The program itself.
+    pid: i32,
+    daemon: UnixStream,
+    signals: SignalFd,
+}
+
+impl Tree {
+    /// Returns when the tree is gone or has to go.
+    fn watch(&self) -> Result<()> {
+        while self.reap()? {
+            let mut sources = [self.daemon.as_fd(), self.signals.as_fd()].map(readable);
+            sleep_on(&mut sources, PollTimeout::NONE)?;
+            let signal = self.signals.read_signal()?.map(|info| info.ssi_signo);
+            let told_to_end = signal.is_some_and(|number| number != Signal::SIGCHLD as u32);
+            if told_to_end || sources[0].any() != Some(false) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn end(&self) -> Result<()> {
+        // A stopped process sees TERM only after CONT.
+        self.signal_and_wait(&[Signal::SIGTERM, Signal::SIGCONT], GRACE)?;
+        (0..KILL_ROUNDS).try_for_each(|_| self.signal_and_wait(&[Signal::SIGKILL], KILL_WAIT))
+    }
+
+    fn signal_and_wait(&self, signals: &[Signal], patience: Duration) -> Result<()> {
+        if !self.reap()? {
+            return Ok(());
+        }
+        for pid in family::descendants(getpid().as_raw())? {
+            for &signal in signals {
+                // It may have ended since it was listed.
+                _ = kill(Pid::from_raw(pid), signal);
+            }
+        }
+        let deadline = Instant::now() + patience;
+        while self.reap()?
+            && let Some(left) = deadline.checked_duration_since(Instant::now())
+        {
+            sleep_on(&mut [readable(self.signals.as_fd())], left.try_into()?)?;
+            self.signals.read_signal()?;
+        }
+        Ok(())
+    }
+
+    /// Collects the children that have ended, and says whether any is left.
+    fn reap(&self) -> Result<bool> {
+        let mut exit = None;
+        let left_running = loop {
+            match wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) if pid.as_raw_pid() == self.pid => exit = Some(status),
+                Ok(Some(_)) => {}
+                Ok(None) => break true,
+                Err(rustix::io::Errno::CHILD) => break false,
+                Err(error) => return Err(error.into()),
+            }
+        };
+        if let Some(status) = exit {
+            report(&self.daemon, &Report::Exited { wait_status: status.as_raw(), left_running });
+        }
+        Ok(left_running)
+    }
+}
+
+fn readable(source: std::os::fd::BorrowedFd<'_>) -> PollFd<'_> {
+    PollFd::new(source, PollFlags::POLLIN)
+}
+
+fn sleep_on(sources: &mut [PollFd<'_>], timeout: PollTimeout) -> Result<()> {
+    match poll(sources, timeout) {
+        Ok(_) | Err(Errno::EINTR) => Ok(()),
+        Err(error) => Err(error.into()),
+    }
+}

@@ -1,0 +1,58 @@
+//! What a call needs, and what it is given.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use cxagent_os::sandbox::Sandbox;
+use cxagent_protocol::Approver;
+use reqwest::Url;
+
+/// What a call touches. Paths are real ones.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Access {
+    /// A file, or everything under a folder.
+    Read(PathBuf),
+    Write(PathBuf),
+    Command {
+        line: String,
+        dir: PathBuf,
+        outside_sandbox: bool,
+    },
+    /// A request, which is approved by its origin. A redirect to another origin is a new call.
+    Web(Url),
+    /// Whatever an MCP server does.
+    External,
+    /// Nothing by itself: what it goes on to do passes the gate again.
+    Free,
+}
+
+/// The terms on which a call may run.
+#[derive(Clone)]
+pub struct Grant {
+    pub by: Approver,
+    /// A command runs in this sandbox. The runner adds a private temp folder to it.
+    pub sandbox: Option<Sandbox>,
+    /// Whether a request to leave the sandbox would reach a person.
+    pub can_ask_to_leave: bool,
+    /// Shell text that runs right before a command, in the same shell.
+    pub prelude: String,
+    /// Whether a search must leave out the file or folder at this real path.
+    pub hides: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+    /// Whether this is a secret file, which may be named, but whose content a search must leave out.
+    pub withholds: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+}
+
+impl Grant {
+    /// With no terms.
+    pub fn plain(by: Approver) -> Self {
+        let nothing = Arc::new(|_: &Path| false);
+        Self {
+            by,
+            sandbox: None,
+            can_ask_to_leave: false,
+            prelude: String::new(),
+            hides: nothing.clone(),
+            withholds: nothing,
+        }
+    }
+}

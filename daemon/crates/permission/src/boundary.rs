@@ -1,0 +1,234 @@
+//! A policy laid over the file system: where a path lies, and which rules cover it.
+//!
+//! Only [`Boundary::new`] and the questions about secret files look at the disk.
+
+use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
+
+use cxagent_os::sandbox::Sandbox;
+use cxagent_protocol::OnAsk;
+
+use crate::path::{real_path, repository_root, without_dots};
+use crate::policy::Policy;
+use crate::rule::{Pattern, Rule};
+use crate::secret;
+
+/// Folders whose files other programs run or obey.
+const PROTECTED: [&str; 7] =
+    [".git", ".cxagent", ".agents", ".claude", ".opencode", ".vscode", ".idea"];
+
+pub struct Boundary {
+    pub policy: Policy,
+    /// The repository, else the working directory.
+    project: PathBuf,
+    /// The config and state directories, and the socket.
+    private: Vec<PathBuf>,
+    outputs: PathBuf,
+    skills: PathBuf,
+    /// Where those protected folders of the project really are that are links.
+    linked: Vec<(&'static str, PathBuf)>,
+    /// Where the working directory's `.env` really is, if it is a link.
+    linked_secret: Option<PathBuf>,
+    writable: Vec<PathBuf>,
+    allow: Vec<Anchored>,
+    deny: Vec<Anchored>,
+    reviewable: Vec<Anchored>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Place {
+    Inside,
+    Outside,
+    /// A write under the folder of this name.
+    Protected(&'static str),
+    /// In the config or state directory, or the environment of a process.
+    Private,
+}
+
+/// A rule, with the places at which its path pattern starts.
+struct Anchored {
+    rule: Rule,
+    starts: Vec<PathBuf>,
+}
+
+impl Boundary {
+    pub fn new(policy: Policy) -> io::Result<Self> {
+        let cwd = &policy.cwd;
+        // A home folder that is kept in git is no project.
+        let is_project = |root: &&Path| std::env::home_dir().is_none_or(|home| home != *root);
+        let project = repository_root(cwd).filter(is_project).unwrap_or(cwd);
+
+        let config_file = policy.config_dir.join("config.json");
+        let private = [&policy.config_dir, &config_file, &policy.state_dir, &policy.socket];
+        let private: Vec<_> =
+            private.into_iter().map(|path| real_path(path)).collect::<Result<_, _>>()?;
+
+        let mut writable = vec![project.to_owned()];
+        writable.extend(shared_git_dir(project));
+        for folder in &policy.writable {
+            writable.push(real_path(&cwd.join(folder))?);
+        }
+        writable.retain(|folder| !private.iter().any(|private| folder.starts_with(private)));
+
+        let linked = (PROTECTED.into_iter())
+            .flat_map(|name| [(name, cwd.join(name)), (name, project.join(name))])
+            .filter(|(_, path)| path.is_symlink())
+            .filter_map(|(name, link)| Some((name, real_path(&link).ok()?)));
+        let narrowly =
+            |rules: &[Rule]| rules.iter().map(|rule| Anchored::narrowly(rule, cwd)).collect();
+        Ok(Self {
+            project: project.to_owned(),
+            outputs: real_path(&policy.output_dir)?,
+            skills: private[0].join("skills"),
+            private,
+            linked: linked.collect(),
+            linked_secret: linked_secret(&cwd.join(".env")),
+            writable,
+            allow: narrowly(&policy.allow),
+            deny: policy.deny.iter().map(|rule| Anchored::widely(rule, cwd, project)).collect(),
+            reviewable: narrowly(&policy.reviewable),
+            policy,
+        })
+    }
+
+    pub fn place(&self, path: &Path, writes: bool) -> Place {
+        if !writes && path.starts_with(&self.outputs) {
+            return Place::Inside;
+        }
+        let is_skill = !writes && path.starts_with(&self.skills);
+        if !is_skill && self.private.iter().any(|private| path.starts_with(private)) {
+            return Place::Private;
+        }
+        // The daemon's environment holds the API keys.
+        if path.starts_with("/proc") && path.ends_with("environ") {
+            return Place::Private;
+        }
+        match self.protected_folder(path) {
+            Some(name) if writes => Place::Protected(name),
+            _ if path.starts_with(&self.policy.cwd) => Place::Inside,
+            _ => Place::Outside,
+        }
+    }
+
+    fn protected_folder(&self, path: &Path) -> Option<&'static str> {
+        // A repository may itself lie in such a folder, as other agents' worktrees do.
+        let names = path.strip_prefix(&self.project).unwrap_or(path);
+        let is_in = |folder: &&str| names.iter().any(|name| name.eq_ignore_ascii_case(folder));
+        let linked = || self.linked.iter().find(|(_, target)| path.starts_with(target));
+        PROTECTED.into_iter().find(is_in).or_else(|| linked().map(|(name, _)| *name))
+    }
+
+    /// The config or state directory, if it lies under this folder.
+    pub fn private_under(&self, folder: &Path) -> Option<&PathBuf> {
+        self.private.iter().find(|private| private.starts_with(folder))
+    }
+
+    /// The deny rule that covers this tool on this path.
+    pub fn denial(&self, tool: &str, path: &Path) -> Option<&Rule> {
+        let found = self.deny.iter().find(|deny| {
+            deny.covers(tool, path) || (deny.rule.covers(tool) && deny.matches_a_name(path))
+        });
+        found.map(|deny| &deny.rule)
+    }
+
+    pub fn allows(&self, tool: &str, path: &Path) -> bool {
+        self.allow.iter().any(|allow| allow.covers(tool, path))
+    }
+
+    pub fn is_secret(&self, path: &Path) -> bool {
+        secret::is_secret(path) || self.linked_secret.as_deref() == Some(path)
+    }
+
+    /// With `--yes`, every ask for a secret file would be granted, so searches leave none out.
+    pub fn withholds_secrets(&self) -> bool {
+        self.policy.on_ask != OnAsk::Allow
+    }
+
+    /// Whether this is a secret file that the tool may not show without an approval.
+    pub fn withholds(&self, tool: &str, path: &Path) -> bool {
+        self.withholds_secrets() && self.is_secret(path) && !self.allows(tool, path)
+    }
+
+    pub fn is_reviewable(&self, tool: &str, path: &Path) -> bool {
+        self.reviewable.iter().any(|reviewable| reviewable.covers(tool, path))
+    }
+
+    pub fn sandbox(&self, read_only: bool) -> Sandbox {
+        Sandbox {
+            writable: if read_only { Vec::new() } else { self.writable.clone() },
+            hidden: self.private.clone(),
+            readable: vec![self.outputs.clone(), self.skills.clone()],
+            network: self.policy.network && !read_only,
+        }
+    }
+}
+
+impl Anchored {
+    /// For a rule that allows. A link in the project must not lead it elsewhere.
+    fn narrowly(rule: &Rule, cwd: &Path) -> Self {
+        let mut starts = Vec::new();
+        if let Pattern::Path(pattern) = rule.pattern() {
+            starts.push(without_dots(&rule.folder().unwrap_or(cwd).join(&pattern.start)));
+            if pattern.start.is_absolute() {
+                starts.extend(real_path(&pattern.start));
+            }
+        }
+        Self { rule: rule.clone(), starts }
+    }
+
+    /// For a rule that denies. It follows links, and also starts at the project's root.
+    fn widely(rule: &Rule, cwd: &Path, project: &Path) -> Self {
+        let mut starts = Vec::new();
+        if let Pattern::Path(pattern) = rule.pattern() {
+            for base in rule.folder().map_or(vec![cwd, project], |folder| vec![folder]) {
+                starts.push(without_dots(&base.join(&pattern.start)));
+                starts.extend(real_path(&base.join(&pattern.start)));
+            }
+        }
+        Self { rule: rule.clone(), starts }
+    }
+
+    fn covers(&self, tool: &str, path: &Path) -> bool {
+        self.rule.covers(tool)
+            && match self.rule.pattern() {
+                Pattern::Any => true,
+                Pattern::Path(pattern) => {
+                    self.starts.iter().any(|start| pattern.covers(start, path))
+                }
+                Pattern::Command(_) | Pattern::Origin(_) => false,
+            }
+    }
+
+    /// A bare name counts at any depth, but not in the folders that lead to the rule's own.
+    fn matches_a_name(&self, path: &Path) -> bool {
+        let (Pattern::Path(pattern), Some(start)) = (self.rule.pattern(), self.starts.first())
+        else {
+            return false;
+        };
+        let is_shared = |(left, right): &(Component, Component)| left == right;
+        let shared = path.components().zip(start.components()).take_while(is_shared).count();
+        path.iter().skip(shared).any(|name| pattern.matches_name(name))
+    }
+}
+
+/// The tools know a file only by its real path, which may have any name.
+fn linked_secret(link: &Path) -> Option<PathBuf> {
+    if !link.is_symlink() {
+        return None;
+    }
+    let real = real_path(link).ok()?;
+    let is_template = secret::is_template(&real.file_name()?.to_string_lossy());
+    (real.is_file() && !is_template).then_some(real)
+}
+
+/// The `.git` folder of the repository of which `root` is a linked worktree.
+fn shared_git_dir(root: &Path) -> Option<PathBuf> {
+    let pointer = root.join(".git");
+    let read = |file: &Path| file.is_file().then(|| fs::read_to_string(file).ok()).flatten();
+    let own = root.join(read(&pointer)?.strip_prefix("gitdir:")?.trim()).canonicalize().ok()?;
+    // A sandboxed command can rewrite the pointer, so it counts only if git's record points back.
+    let back = own.join(read(&own.join("gitdir"))?.trim()).canonicalize().ok()?;
+    let worktrees = own.parent().filter(|parent| parent.ends_with("worktrees"))?;
+    let shared = worktrees.parent().filter(|shared| shared.join("HEAD").is_file())?;
+    (back == pointer).then(|| shared.to_owned())
+}

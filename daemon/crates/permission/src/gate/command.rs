@@ -1,0 +1,283 @@
+//! The decision on a shell command.
+
+use std::path::{Path, PathBuf};
+
+use cxagent_os::GitWrapper;
+use cxagent_protocol::{Approver, OnAsk, SandboxMode};
+
+use super::{Doubt, Finding, Needs, Verdict, conclude, denied_by, file, guarded, only_reads};
+use crate::access::Grant;
+use crate::boundary::{Boundary, Place};
+use crate::command::{Command, Named, Step, Usage, programs};
+use crate::rule::{CommandPattern, Pattern, READ_FILE, RUN_SHELL, Rule, WRITE_FILE};
+
+/// A glob can name thousands of paths, which nobody reads in an ask.
+const MAX_PATHS: usize = 20;
+
+pub fn decide(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> Verdict {
+    let policy = &boundary.policy;
+    if policy.sandbox_mode == SandboxMode::Always && !policy.has_sandbox {
+        return Verdict::Refused(
+            "sandbox.mode is `always`, but this kernel can't enforce the sandbox, so no command can \
+             run. `cxagent doctor` says what is missing."
+                .into(),
+        );
+    }
+    let outside_sandbox = outside_sandbox && policy.sandbox_mode != SandboxMode::Off;
+    let grant = |by| {
+        let is_sandboxed = match policy.sandbox_mode {
+            SandboxMode::Unreviewed => {
+                policy.read_only || matches!(by, Approver::Boundary | Approver::Classifier)
+            }
+            mode => mode == SandboxMode::Always,
+        };
+        let is_sandboxed = is_sandboxed && policy.has_sandbox && !outside_sandbox;
+        let for_git = git_prelude(command, policy.trusted, is_sandboxed);
+        Grant {
+            sandbox: is_sandboxed.then(|| boundary.sandbox(is_read_only(boundary, command))),
+            can_ask_to_leave: policy.on_ask == OnAsk::Wait && !policy.read_only,
+            prelude: command.prelude_for_secrets(&policy.cwd) + for_git.as_str(),
+            ..Grant::plain(by)
+        }
+    };
+    conclude(policy, examine(boundary, command, outside_sandbox), grant)
+}
+
+/// Covers every git call that can pass without an approval of its own.
+fn git_prelude(command: &Command, trusted: bool, sandboxed: bool) -> String {
+    let reads = command.git_steps().any(|step| step.only_reads);
+    let mixed = command.git_steps().any(|step| !step.only_reads);
+    // Without trust, each step of a command that writes has been approved.
+    let applies = command.unclear.is_none() && reads && (trusted || !mixed);
+    if applies { GitWrapper { trusted, mixed, sandboxed }.script() } else { String::new() }
+}
+
+fn examine(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> Finding {
+    let all_steps = || command.steps.iter().chain(&command.nested);
+    if let Some(rule) = all_steps().find_map(|step| denial(boundary, step)) {
+        return Finding::Denied(denied_by(rule));
+    }
+    if boundary.policy.read_only && (outside_sandbox || !is_read_only(boundary, command)) {
+        return Finding::Denied(only_reads(&boundary.policy));
+    }
+    let guarded = (all_steps().flat_map(|step| places(boundary, step)))
+        .filter_map(|(place, path)| guarded(place, path))
+        .max_by_key(|doubt| doubt.needs);
+    if outside_sandbox {
+        let also = guarded.map_or(String::new(), |doubt| format!(" {}", doubt.reason));
+        let reason = format!("The command asks to run outside the sandbox.{also}");
+        let needs = Needs::PersonOnly;
+        return Finding::Doubt(Doubt { reason, paths: paths(command), rules: Vec::new(), needs });
+    }
+    if let Some(doubt) = guarded {
+        return Finding::Doubt(doubt);
+    }
+    let shows_a_secret = command.steps.iter().any(|step| step.secret.is_some());
+    if boundary.policy.trusted && !shows_a_secret && is_read_only(boundary, command) {
+        return Finding::Passes(Approver::Boundary);
+    }
+    let allows_all = |rule: &Rule| rule.covers(RUN_SHELL) && matches!(rule.pattern(), Pattern::Any);
+    if boundary.policy.allow.iter().any(allows_all) {
+        return Finding::Passes(Approver::Rule);
+    }
+    by_patterns(boundary, command)
+}
+
+/// A command passes when each step and each redirection does, and a rule has a part in that.
+fn by_patterns(boundary: &Boundary, command: &Command) -> Finding {
+    let doubt = |needs, reason, rules| {
+        Finding::Doubt(Doubt { reason, paths: paths(command), rules, needs })
+    };
+    if let Some(unclear) = &command.unclear {
+        return doubt(
+            Needs::Person,
+            format!("The command can't be checked in advance: {unclear}."),
+            Vec::new(),
+        );
+    }
+    let is_free = |step: &Step| {
+        boundary.policy.trusted
+            && !command.detaches
+            && step.secret.is_none()
+            && step_is_read_only(boundary, step)
+    };
+    let is_open = |step: &&Step| !step.part.argv.is_empty() || !step.only_reads;
+    let open: Vec<_> = (command.steps.iter())
+        .filter(|step| is_open(step) && !is_free(step) && !is_allowed(boundary, step))
+        .collect();
+    let redirections: Vec<_> = (command.steps.iter().flat_map(|step| &step.redirections))
+        .filter_map(|named| redirection_doubt(boundary, named))
+        .collect();
+    if open.is_empty()
+        && redirections.is_empty()
+        && command.steps.iter().any(|step| is_allowed(boundary, step))
+    {
+        return Finding::Passes(Approver::Rule);
+    }
+
+    let mut rules: Vec<_> =
+        open.iter().map(|step| rule_for(step)).collect::<Option<_>>().unwrap_or_default();
+    if rules.len() == open.len() {
+        rules.extend(redirections.iter().flat_map(|doubt| doubt.rules.clone()));
+    }
+    rules.sort_by_cached_key(Rule::to_string);
+    rules.dedup_by_key(|rule| rule.to_string());
+
+    let unconfined =
+        open.iter().copied().chain(&command.steps).find_map(|step| why_unconfined(boundary, step));
+    let needs = if unconfined.is_some() { Needs::Person } else { Needs::Classifier };
+    let reason = unconfined.unwrap_or_else(|| match (open.first(), redirections.first()) {
+        (None, Some(redirection)) => redirection.reason.clone(),
+        (step, _) => why_not_free(boundary, command, step.copied()),
+    });
+    doubt(needs, reason, rules)
+}
+
+fn denial<'a>(boundary: &'a Boundary, step: &Step) -> Option<&'a Rule> {
+    let spellings = programs::spellings(&step.part);
+    let names_it = |rule: &&Rule| match rule.pattern() {
+        Pattern::Command(pattern) => spellings.iter().any(|words| pattern.matches_widely(words)),
+        _ => false,
+    };
+    let by_path = |named: &Named| {
+        let tools: &[&str] =
+            if named.may_write() { &[READ_FILE, WRITE_FILE] } else { &[READ_FILE] };
+        let rules = tools.iter().flat_map(|tool| {
+            let rules = [&named.path, &named.written].map(|path| boundary.denial(tool, path));
+            // A rule against a whole tool stops a command only where it surely does the same.
+            let is_sure = (*tool, named.usage) == (READ_FILE, Usage::Read)
+                || (*tool, named.usage) == (WRITE_FILE, Usage::Write);
+            rules
+                .into_iter()
+                .flatten()
+                .filter(move |rule| is_sure || !matches!(rule.pattern(), Pattern::Any))
+        });
+        rules.into_iter().next()
+    };
+    boundary.policy.deny.iter().find(names_it).or_else(|| step.named().find_map(by_path))
+}
+
+fn matches(rule: &Rule, words: &[&str]) -> bool {
+    matches!(rule.pattern(), Pattern::Command(pattern) if pattern.matches(words))
+}
+
+fn is_allowed(boundary: &Boundary, step: &Step) -> bool {
+    let words = rule_words(step);
+    boundary.policy.allow.iter().any(|rule| matches(rule, &words))
+}
+
+/// The words that an allow rule must match. Variables are among them, as they can change the program.
+fn rule_words(step: &Step) -> Vec<&str> {
+    let variables = step.part.assignments.iter().filter(|word| !programs::is_harmless(word));
+    variables.chain(&step.part.argv).map(String::as_str).collect()
+}
+
+/// What "always" proposes.
+fn rule_for(step: &Step) -> Option<Rule> {
+    if programs::runs_its_input(&step.part) {
+        return None;
+    }
+    let words = rule_words(step);
+    let variables = words.len() - step.part.argv.len();
+    // `cat *` would open every file on the machine.
+    let is_general = !step.part.argv.is_empty()
+        && step.secret.is_none()
+        && (!step.only_reads || step.part.argv[0] == "git");
+    let pattern = match programs::words_to_fix(&step.part).filter(|_| is_general) {
+        Some(count) => format!("{} *", CommandPattern::quote(&words[..variables + count])),
+        None => CommandPattern::quote(&words),
+    };
+    format!("{RUN_SHELL}({pattern})").parse().ok()
+}
+
+fn redirection_doubt(boundary: &Boundary, named: &Named) -> Option<Doubt> {
+    let tool = if named.may_write() { WRITE_FILE } else { READ_FILE };
+    match file::examine(boundary, tool, &named.path, named.may_write()) {
+        Finding::Doubt(doubt) => Some(doubt),
+        // Deny rules have had their say before.
+        Finding::Passes(_) | Finding::Denied(_) => None,
+    }
+}
+
+fn is_read_only(boundary: &Boundary, command: &Command) -> bool {
+    command.unclear.is_none()
+        && !command.detaches
+        && command.steps.iter().all(|step| step_is_read_only(boundary, step))
+}
+
+fn step_is_read_only(boundary: &Boundary, step: &Step) -> bool {
+    step.only_reads
+        && step.exposes.is_none()
+        && step.part.input.is_none()
+        && !step.redirections.iter().any(Named::may_write)
+        && places(boundary, step).all(|(place, _)| place == Place::Inside)
+}
+
+/// Where the step's folder and each path that it touches lie.
+fn places<'a>(boundary: &'a Boundary, step: &'a Step) -> impl Iterator<Item = (Place, &'a Path)> {
+    let named = step.named().map(|named| (&named.path, named.may_write()));
+    let others =
+        step.exposes.iter().map(|path| (path, false)).chain([(&step.dir, !step.only_reads)]);
+    named.chain(others).map(|(path, writes)| (boundary.place(path, writes), path.as_path()))
+}
+
+fn why_unconfined(boundary: &Boundary, step: &Step) -> Option<String> {
+    let name = title(step);
+    match &step.secret {
+        Some(folder) if folder.is_dir() => {
+            return Some(format!("{name} shows too much to be checked for secret files."));
+        }
+        Some(file) => {
+            return Some(format!(
+                "{name} could show {}, which usually holds secrets.",
+                file.display()
+            ));
+        }
+        None => {}
+    }
+    if let Some(hazard) = programs::hazard(&step.part).filter(|_| !step.only_reads) {
+        return Some(format!("{name} {}.", hazard.phrase()));
+    }
+    if let Some((_, path)) = places(boundary, step).find(|(place, _)| *place != Place::Inside) {
+        return Some(format!(
+            "{name} reaches {}, which is outside the working directory.",
+            path.display()
+        ));
+    }
+    let exposed = step.exposes.as_ref()?;
+    Some(format!("{name} could show what a deny rule hides, at {}.", exposed.display()))
+}
+
+fn why_not_free(boundary: &Boundary, command: &Command, step: Option<&Step>) -> String {
+    let written =
+        command.steps.iter().flat_map(|step| &step.redirections).find(|named| named.may_write());
+    match (step, written) {
+        _ if !boundary.policy.trusted => {
+            "This folder is not trusted, so every command asks.".into()
+        }
+        (Some(step), _) if !step.only_reads => {
+            format!("{} is not known to be read-only.", title(step))
+        }
+        (_, Some(written)) => format!("The command writes to {}.", written.path.display()),
+        _ if command.detaches => "The command leaves something running.".into(),
+        _ => "The command has a here-document.".into(),
+    }
+}
+
+/// The start of a step, to tell it from the others.
+fn title(step: &Step) -> String {
+    let words = step.part.assignments.iter().chain(&step.part.argv);
+    let short = |word: &&String| word.len() <= 24 && !word.contains(char::is_whitespace);
+    let start: Vec<_> = words.take(2).take_while(short).map(String::as_str).collect();
+    if start.is_empty() { "The command".into() } else { format!("`{}`", start.join(" ")) }
+}
+
+fn paths(command: &Command) -> Vec<PathBuf> {
+    let mut paths: Vec<PathBuf> = Vec::new();
+    for named in command.steps.iter().flat_map(Step::named) {
+        if paths.len() < MAX_PATHS && !paths.contains(&named.path) && named.is_real() {
+            paths.push(named.path.clone());
+        }
+    }
+    paths
+}

@@ -1,0 +1,43 @@
+//! The decision on a call that leaves the daemon's sight: a web request or an MCP tool.
+
+use cxagent_protocol::Approver;
+use reqwest::Url;
+
+use super::{Doubt, Finding, Needs, Verdict, conclude, denied_by};
+use crate::access::Grant;
+use crate::policy::Policy;
+use crate::rule::{OriginPattern, Pattern, Rule};
+
+/// Only the web tools have a `url`.
+pub fn decide(policy: &Policy, tool: &str, url: Option<&Url>) -> Verdict {
+    conclude(policy, examine(policy, tool, url), Grant::plain)
+}
+
+fn examine(policy: &Policy, tool: &str, url: Option<&Url>) -> Finding {
+    let covers = |rule: &Rule, fits: fn(&OriginPattern, &Url) -> bool| {
+        rule.covers(tool)
+            && match rule.pattern() {
+                Pattern::Origin(origin) => url.is_some_and(|url| fits(origin, url)),
+                pattern => matches!(pattern, Pattern::Any),
+            }
+    };
+    if let Some(rule) = policy.deny.iter().find(|rule| covers(rule, OriginPattern::matches_site)) {
+        return Finding::Denied(denied_by(rule));
+    }
+    let is_in = |rules: &[Rule]| rules.iter().any(|rule| covers(rule, OriginPattern::matches));
+    if is_in(&policy.allow) {
+        return Finding::Passes(Approver::Rule);
+    }
+    let (reason, rule) = match url.map(|url| url.origin().ascii_serialization()) {
+        Some(origin) => (format!("It sends a request to {origin}."), format!("{tool}({origin})")),
+        None => {
+            (format!("{tool} belongs to an MCP server, and can do what that can."), tool.into())
+        }
+    };
+    Finding::Doubt(Doubt {
+        reason,
+        paths: Vec::new(),
+        rules: rule.parse().into_iter().collect(),
+        needs: if is_in(&policy.reviewable) { Needs::Classifier } else { Needs::Person },
+    })
+}

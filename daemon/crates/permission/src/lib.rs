@@ -1,0 +1,20 @@
+//! Who may do what: the policy, its rules, and the analysis of commands.
+
+mod access;
+mod boundary;
+mod command;
+mod folders;
+mod gate;
+mod path;
+mod policy;
+mod rule;
+mod secret;
+
+pub use self::access::{Access, Grant};
+pub use self::command::{PARSE_COMMAND, left_out_note, parse_command};
+pub use self::folders::{Folders, Stored};
+pub use self::gate::{Request, Verdict, judge};
+pub use self::path::{real_path, repository_root, transplant};
+pub use self::policy::Policy;
+pub use self::rule::{CommandPattern, OriginPattern, Rule};
+pub use self::secret::is_secret;

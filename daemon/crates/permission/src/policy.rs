@@ -1,0 +1,38 @@
+//! All the settings that the gate decides by.
+
+use std::path::PathBuf;
+
+use cxagent_protocol::{EditMode, OnAsk, SandboxMode};
+
+use crate::rule::Rule;
+
+/// The settings in force for one call, gathered from the config, the folder and the session.
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    /// A real path.
+    pub cwd: PathBuf,
+    pub trusted: bool,
+    pub edits: EditMode,
+    pub on_ask: OnAsk,
+    /// The agent may only read, and nobody can approve more.
+    pub read_only: bool,
+    /// The real path of the one file that such an agent may write all the same.
+    pub plan: Option<PathBuf>,
+    pub allow: Vec<Rule>,
+    pub deny: Vec<Rule>,
+    /// Calls of other tools than `run_shell` that the classifier may allow.
+    pub reviewable: Vec<Rule>,
+
+    pub sandbox_mode: SandboxMode,
+    /// Further folders in which sandboxed commands may write.
+    pub writable: Vec<PathBuf>,
+    pub network: bool,
+    /// Whether this kernel can enforce the sandbox.
+    pub has_sandbox: bool,
+
+    pub config_dir: PathBuf,
+    pub state_dir: PathBuf,
+    pub socket: PathBuf,
+    /// Holds whole outputs, which are free to read.
+    pub output_dir: PathBuf,
+}

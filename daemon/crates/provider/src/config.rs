@@ -1,0 +1,104 @@
+//! The settings of one provider.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cxagent_os::Env;
+use cxagent_protocol::{SandboxMode, ScriptKind, UiConfig};
+use serde_json::{Map, Value};
+
+use crate::template::Template;
+
+/// A named instance: one endpoint and one model.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ProviderConfig {
+    pub name: String,
+    pub kind: ProviderKind,
+    /// It may name variables, which [`ProviderConfig::model_in`] replaces.
+    pub model: String,
+    pub base_url: Option<Template>,
+    pub api_key: Option<Template>,
+    pub api_key_command: Option<Vec<String>>,
+    pub headers: Vec<(String, Template)>,
+    pub context_window: Option<u64>,
+    pub concurrency: Concurrency,
+    /// Starts a local server, with `env` added to the daemon's environment.
+    pub command: Option<Vec<String>>,
+    pub env: BTreeMap<String, String>,
+    pub max_output_tokens: Option<u64>,
+    pub reasoning: Option<ReasoningSetting>,
+    pub extra_body: Map<String, Value>,
+    pub idle_timeout: Option<Duration>,
+    pub pricing: Option<Pricing>,
+}
+
+impl ProviderConfig {
+    /// Fails with the name of a variable that is not set.
+    pub fn model_in(&self, env: &Env) -> Result<String, String> {
+        let template = Template(self.model.clone());
+        let model = template.expand(env)?;
+        Ok(model.trim().into())
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ProviderKind {
+    #[default]
+    OpenAiCompatible,
+    OpenAi,
+    Anthropic,
+    Ollama,
+    Mock,
+}
+
+impl ProviderKind {
+    pub const ALL: [Self; 5] =
+        [Self::OpenAiCompatible, Self::OpenAi, Self::Anthropic, Self::Ollama, Self::Mock];
+
+    /// The value of `kind` in the file.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::OpenAiCompatible => "openai-compatible",
+            Self::OpenAi => "openai",
+            Self::Anthropic => "anthropic",
+            Self::Ollama => "ollama",
+            Self::Mock => "mock",
+        }
+    }
+}
+
+impl std::fmt::Display for ProviderKind {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(self.name())
+    }
+}
+
+/// `maxConcurrentAgents`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Concurrency {
+    #[default]
+    Unlimited,
+    /// The server's slot count.
+    Auto,
+    Limit(u32),
+}
+
+/// `reasoning`: a switch, an effort, or a token budget.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ReasoningSetting {
+    Off,
+    On,
+    Effort(String),
+    Budget(u64),
+}
+
+/// Prices per million tokens. The two cache prices default to `input`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Pricing {
+    pub input: f64,
+    pub output: f64,
+    pub cached_input: Option<f64>,
+    pub cache_write: Option<f64>,
+}

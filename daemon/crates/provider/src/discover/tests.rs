@@ -1,0 +1,73 @@
+use std::time::Duration;
+
+use reqwest::{Method, Url};
+use serde_json::{Value, json};
+
+use super::{
+    Facts, OLLAMA_WINDOW, of_llama_cpp, of_ollama, window_in_list, window_in_lm_studio,
+    window_in_ollama,
+};
+use crate::captures;
+
+fn captured(name: &str) -> Value {
+    serde_json::from_str(&captures::body(name)).unwrap()
+}
+
+#[test]
+fn llama_cpp_tells_the_window_of_one_slot() {
+    let facts = of_llama_cpp(&captured("llama-props-np2"));
+    assert_eq!((facts.window, facts.slots, facts.calls_tools), (Some(1024), Some(2), Some(true)));
+    assert_eq!(of_llama_cpp(&json!({"default_generation_settings": {"n_ctx": 0}})).window, None);
+}
+
+#[test]
+fn a_list_gives_the_window_of_the_right_model() {
+    let llama = captured("llama-models-np1");
+    assert_eq!(window_in_list(&llama, "smollm2-135m-q8_0.gguf"), Some(2048));
+    assert_eq!(window_in_list(&llama, ""), Some(2048));
+    for (entry, expected) in [
+        (json!({"id": "m", "max_model_len": 9}), Some(9)),
+        (json!({"id": "m", "context_length": 9}), Some(9)),
+        (json!({"id": "m", "context_window": 9}), Some(9)),
+        (json!({"id": "m", "max_input_tokens": 9}), Some(9)),
+        (json!({"id": "m", "max_context_length": 9, "capabilities": {}}), Some(9)),
+        (json!({"id": "m", "max_context_length": 9}), None),
+        (json!({"id": "m", "meta": {"n_ctx_train": 9}}), None),
+        (json!({"id": "m", "context_length": -1}), None),
+        (json!("m"), None),
+    ] {
+        let list = json!({"data": [{"id": "other", "context_length": 5}, entry]});
+        assert_eq!(window_in_list(&list, "m"), expected, "{entry}");
+        assert_eq!(window_in_list(&list, ""), None);
+    }
+}
+
+#[test]
+fn only_a_loaded_model_has_a_window() {
+    let running = captured("ollama-ps-default-ctx");
+    assert_eq!(window_in_ollama(&running, "smol135"), Some(4096));
+    assert_eq!(window_in_ollama(&running, "smol"), None);
+
+    let loaded = json!([{"id": "a:2", "config": {"context_length": 4096}}]);
+    let list = json!({"models": [
+        {"key": "a", "max_context_length": 131_072, "loaded_instances": loaded},
+        {"key": "b", "max_context_length": 131_072, "loaded_instances": []},
+    ]});
+    let windows = ["a", "a:2", "b"].map(|model| window_in_lm_studio(&list, model));
+    assert_eq!(windows, [Some(4096), Some(4096), None]);
+}
+
+#[test]
+fn ollama_is_asked_for_a_window_that_suits_an_agent() {
+    for (parameters, loaded, expected) in [
+        ("", None, OLLAMA_WINDOW),
+        ("", Some(4096), OLLAMA_WINDOW),
+        ("", Some(32_768), 32_768),
+        ("stop  \"<|im_end|>\"\nnum_ctx    8192", Some(32_768), 8192),
+    ] {
+        let info = json!({"general.architecture": "x", "x.context_length": 65_536});
+        let facts = of_ollama(&json!({"model_info": info, "parameters": parameters}), loaded);
+        assert_eq!((facts.window, facts.window_to_ask_for), (Some(65_536), Some(expected)));
+    }
+    assert_eq!(of_ollama(&Value::Null, None), Facts::default());
+}

@@ -1,0 +1,221 @@
+//! Judges an error that a server reported: by its body first, since statuses mislead.
+
+use std::time::{Duration, SystemTime};
+
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+
+use super::retry::Retry;
+use super::{Failure, retry};
+use crate::config::{ProviderConfig, ProviderKind};
+
+#[derive(Debug, Default)]
+pub struct ErrorResponse {
+    /// Absent when the error came inside a successful response.
+    pub status: Option<u16>,
+    pub body: String,
+    pub retry_after: Option<Duration>,
+    pub should_retry: Option<bool>,
+}
+
+pub(super) struct Verdict {
+    pub kind: Failure,
+    pub retry: Retry,
+    /// What the server said.
+    pub words: String,
+    pub fix: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Cause {
+    Quota,
+    /// One request is over the limit for a whole minute, so waiting can't help.
+    OverRate,
+    Busy,
+    Overflow,
+    Key,
+    /// llama.cpp's slots share one cache, and together they have filled it.
+    SharedWindow,
+    StaleReasoning,
+    NoImages,
+    NoTools,
+    NoThinking,
+    UnknownModel,
+    WrongUrl,
+    BadRequest,
+    Glitch,
+}
+
+/// The first row with a phrase in the error decides. Rate limits talk of tokens too, so they
+/// come before overflows.
+const PHRASES: &[(Cause, &[&str])] = &[
+    (Cause::Quota, &["insufficient_quota", "credit_balance", "credit balance", "spend_limit"]),
+    (Cause::Quota, &["usage_limit_exceeded", "api usage limits", "billing_error"]),
+    (Cause::Busy, &["rate limit", "rate_limit", "too many requests", "resource_exhausted"]),
+    (Cause::Busy, &["overloaded", "loading model"]),
+    (Cause::Overflow, &["context_length_exceeded", "exceed_context_size", "request_too_large"]),
+    (
+        Cause::Overflow,
+        &["exceeds the context", "exceeds the available context", "prompt is too long"],
+    ),
+    (
+        Cause::Overflow,
+        &["maximum context length", "than the context length", "exceed context limit"],
+    ),
+    (Cause::Overflow, &["too large for model with", "reduce the length of the messages"]),
+    (Cause::Overflow, &["exceeds the maximum number of tokens", "input token count"]),
+    (Cause::Key, &["invalid_api_key", "authentication_error", "api key not valid"]),
+    (Cause::SharedWindow, &["context size has been exceeded"]),
+    (Cause::StaleReasoning, &["bound to a different conversation", "invalid_encrypted_content"]),
+    (Cause::StaleReasoning, &["invalid `signature` in `thinking`"]),
+    (Cause::NoImages, &["image input", "support image", "not a multimodal", "support multimodal"]),
+    (Cause::NoImages, &["image_url is only supported", "unknown variant `image_url`"]),
+    // llama.cpp's Responses API takes no image in a result.
+    (Cause::NoImages, &["tool call should be 'input text'"]),
+    (Cause::NoTools, &["does not support tools", "support tool use", "--enable-auto-tool-choice"]),
+    (Cause::NoTools, &["requires --jinja"]),
+    (Cause::NoThinking, &["does not support thinking"]),
+    (Cause::UnknownModel, &["model_not_found", "not a valid model", "invalid_model"]),
+    // llama.cpp reports these as 500.
+    (
+        Cause::BadRequest,
+        &["json.exception.parse_error", "jinja", "chat template", "raise_exception"],
+    ),
+    (Cause::BadRequest, &["roles must alternate", "is not supported"]),
+];
+
+impl ErrorResponse {
+    pub fn new(status: u16, headers: &HeaderMap, body: String) -> Self {
+        let should_retry = || headers.get("x-should-retry")?.to_str().ok()?.parse().ok();
+        let retry_after = retry::retry_after(headers, SystemTime::now());
+        Self { status: Some(status), body, retry_after, should_retry: should_retry() }
+    }
+
+    pub(super) fn judge(&self, config: &ProviderConfig) -> Verdict {
+        let report = Report::read(&self.body);
+        let cause = self.cause(&report);
+        let (kind, retry) = match cause {
+            Cause::Quota | Cause::OverRate => (Failure::Quota, Retry::Never),
+            Cause::Overflow => (Failure::Overflow, Retry::Never),
+            Cause::Key if self.status == Some(401) => (Failure::Auth, Retry::NewKey),
+            Cause::Key => (Failure::Auth, Retry::Never),
+            Cause::NoTools | Cause::NoThinking | Cause::UnknownModel | Cause::WrongUrl => {
+                (Failure::Config, Retry::Never)
+            }
+            Cause::StaleReasoning => (Failure::Rejected, Retry::WithoutReasoning),
+            Cause::NoImages => (Failure::Rejected, Retry::WithoutImages),
+            Cause::BadRequest if self.should_retry == Some(true) => {
+                (Failure::Transient, Retry::Glitch)
+            }
+            Cause::BadRequest => (Failure::Rejected, Retry::Never),
+            _ if self.should_retry == Some(false) => (Failure::Rejected, Retry::Never),
+            Cause::Busy => (Failure::Transient, Retry::Busy),
+            Cause::SharedWindow | Cause::Glitch => (Failure::Transient, Retry::Glitch),
+        };
+        Verdict { kind, retry, words: report.words, fix: self.fix(cause, config) }
+    }
+
+    fn cause(&self, report: &Report) -> Cause {
+        let mentions = |phrase: &&str| report.searchable.contains(phrase);
+        let by_body = PHRASES.iter().find(|(_, phrases)| phrases.iter().any(mentions));
+        match (by_body.map(|(cause, _)| *cause), self.status.or(report.code)) {
+            (Some(Cause::Busy), Some(413)) => Cause::OverRate,
+            (Some(Cause::Busy), _) if mentions(&"request too large") => Cause::OverRate,
+            (Some(Cause::Overflow), Some(429)) => Cause::Busy,
+            (Some(cause), _) => cause,
+            (None, Some(401 | 403)) => Cause::Key,
+            (None, Some(402)) if self.retry_after.is_none() => Cause::Quota,
+            (None, Some(404)) if mentions(&"model") => Cause::UnknownModel,
+            (None, Some(404 | 405)) => Cause::WrongUrl,
+            (None, Some(413)) => Cause::Overflow,
+            (None, Some(402 | 429 | 503 | 529)) => Cause::Busy,
+            (None, Some(408 | 409 | 500..)) => Cause::Glitch,
+            (None, Some(_)) => Cause::BadRequest,
+            (None, None) if report.is_page => Cause::WrongUrl,
+            (None, None) if mentions(&"invalid_request") => Cause::BadRequest,
+            (None, None) => Cause::Glitch,
+        }
+    }
+
+    fn fix(&self, cause: Cause, config: &ProviderConfig) -> String {
+        let key = |name: &str| format!("providers.{}.{name}", config.name);
+        let model = &config.model;
+        match cause {
+            Cause::Quota => {
+                "Add credit or raise the account's limit, or switch with /model.".into()
+            }
+            Cause::OverRate => {
+                format!("Raise the account's limit, or lower {}.", key("contextWindow"))
+            }
+            Cause::Busy => {
+                let when = self.retry_after.map_or("later".into(), |wait| format!("in {wait:.0?}"));
+                format!("Try again {when}. {} limits the load.", key("maxConcurrentAgents"))
+            }
+            Cause::Overflow => "Send less, use /compress or /clear, or use a larger window.".into(),
+            Cause::Key if config.api_key_command.is_some() => {
+                format!("Check the key that {} prints.", key("apiKeyCommand"))
+            }
+            Cause::Key if config.api_key.is_some() => format!("Check {}.", key("apiKey")),
+            Cause::Key => format!("No key is configured: set {}.", key("apiKey")),
+            Cause::SharedWindow => format!(
+                "The server's slots share one window: start it with -np, or lower {}.",
+                key("maxConcurrentAgents")
+            ),
+            Cause::NoTools => format!(
+                "An agent needs tool calls: turn them on in the server, or change {}.",
+                key("model")
+            ),
+            Cause::NoThinking => format!("Remove {}.", key("reasoning")),
+            Cause::UnknownModel if config.kind == ProviderKind::Ollama => {
+                format!("Run `ollama pull {model}`, or correct {}.", key("model"))
+            }
+            Cause::UnknownModel => format!("Check {}, which is \"{model}\".", key("model")),
+            Cause::WrongUrl => format!("Check {} and {}.", key("baseUrl"), key("kind")),
+            Cause::StaleReasoning | Cause::NoImages | Cause::BadRequest => {
+                "Set debug.dumpRequests to see the request that was refused.".into()
+            }
+            Cause::Glitch => "Try again later, or look in the server's log.".into(),
+        }
+    }
+}
+
+/// The parts of an error body, whichever of the many shapes it has.
+#[derive(Default)]
+struct Report {
+    words: String,
+    /// The message and the codes in lower case, without any echo of the request.
+    searchable: String,
+    /// An HTTP status given inside the body.
+    code: Option<u16>,
+    is_page: bool,
+}
+
+impl Report {
+    fn read(body: &str) -> Self {
+        let body = body.trim();
+        if body.starts_with('<') {
+            let title =
+                body.split_once("<title>").and_then(|(_, rest)| rest.split_once("</title>"));
+            let title = title.map(|(title, _)| format!(" titled \"{}\"", title.trim()));
+            let words = format!("an HTML page{}", title.unwrap_or_default());
+            return Self { words, is_page: true, ..Self::default() };
+        }
+        let json: Value = serde_json::from_str(body).unwrap_or_default();
+        let outer = json.get(0).unwrap_or(&json);
+        let error = outer.get("error").filter(|error| !error.is_null()).unwrap_or(outer);
+        let text_at = |path: &str| error.pointer(path)?.as_str();
+        let message = ["", "/message", "/detail"].into_iter().find_map(text_at);
+        let mut words = vec![message.unwrap_or(if body.is_empty() { "no details" } else { body })];
+        // OpenRouter puts the words of the provider behind it here.
+        words.extend(text_at("/metadata/raw"));
+        words.extend(outer["message"].as_str().filter(|beside| Some(*beside) != message));
+        let words = words.join(": ");
+        let codes =
+            ["/type", "/code", "/status", "/details/error_code"].into_iter().filter_map(text_at);
+        // JSON without a message is a validation report, which quotes the conversation.
+        let said = (message.is_some() || json.is_null()).then_some(words.as_str());
+        let searchable = codes.chain(said).collect::<Vec<_>>().join(" ").to_lowercase();
+        let code = error["code"].as_u64().filter(|code| (400..600).contains(code));
+        Self { words, searchable, code: code.map(|code| code as u16), is_page: false }
+    }
+}

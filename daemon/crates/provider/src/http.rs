@@ -1,0 +1,144 @@
+//! HTTP clients, and responses that are read with bounds on silence and size.
+
+use std::collections::VecDeque;
+use std::io;
+use std::pin::pin;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt};
+use parking_lot::Mutex;
+use reqwest::{Client, ClientBuilder, RequestBuilder, Response, StatusCode, Url, header, redirect};
+use tokio::time::timeout;
+
+use crate::address;
+use crate::error::{ErrorResponse, Fault};
+use crate::network::Network;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// llama.cpp closes a connection after five idle seconds, and a request must not race with that.
+const LOOPBACK_KEEP_ALIVE: Duration = Duration::from_secs(4);
+const MAX_REDIRECTS: usize = 3;
+const MAX_ERROR_BYTES: usize = 64 << 10;
+const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(3);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
+/// Clients can each bring a proxy of their own, so the oldest HTTP clients are forgotten.
+const MAX_CLIENTS: usize = 16;
+
+/// One client for each route, built on first use.
+#[derive(Default)]
+pub struct Clients(Mutex<VecDeque<(Route, Client)>>);
+
+#[derive(PartialEq)]
+struct Route {
+    is_loopback: bool,
+    uses_tls: bool,
+    network: Network,
+}
+
+impl Clients {
+    pub fn reaching(&self, url: &Url, network: &Network) -> anyhow::Result<Client> {
+        let route = Route {
+            is_loopback: address::is_loopback(url),
+            uses_tls: url.scheme() == "https",
+            network: network.clone().towards(url),
+        };
+        let mut clients = self.0.lock();
+        if let Some((_, client)) = clients.iter().find(|(known, _)| *known == route) {
+            return Ok(client.clone());
+        }
+        let mut builder = route.network.client_builder(route.uses_tls)?;
+        builder = builder.redirect(redirect::Policy::custom(follow_on_the_same_server));
+        if route.is_loopback {
+            builder = builder.pool_idle_timeout(LOOPBACK_KEEP_ALIVE);
+        }
+        let client = builder.build()?;
+        clients.truncate(MAX_CLIENTS - 1);
+        clients.push_front((route, client.clone()));
+        Ok(client)
+    }
+}
+
+/// What all of the daemon's HTTP clients have in common.
+pub(super) fn client_builder(uses_tls: bool) -> ClientBuilder {
+    // This fails only when a provider is installed already.
+    #[allow(deprecated, reason = "it lacks only post-quantum key exchange, and builds fast")]
+    rustls::crypto::ring::default_provider().install_default().ok();
+    let builder = Client::builder()
+        .user_agent(concat!("cxagent/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
+        .referer(false);
+    // Loading the system's certificates is slow, and fails where there are none.
+    if uses_tls { builder } else { builder.tls_certs_only([]) }
+}
+
+/// Keys and conversations go only where the config says. Other statuses would drop the body.
+fn follow_on_the_same_server(attempt: redirect::Attempt) -> redirect::Action {
+    let keeps_body =
+        matches!(attempt.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
+    let stays = attempt.previous().iter().all(|url| url.origin() == attempt.url().origin());
+    if keeps_body && stays && attempt.previous().len() <= MAX_REDIRECTS {
+        attempt.follow()
+    } else {
+        attempt.stop()
+    }
+}
+
+/// Sends a request. Any status other than success is a fault.
+pub async fn send(request: RequestBuilder, silence: Duration) -> Result<Response, Fault> {
+    let mut response =
+        timeout(silence, request.send()).await.map_err(|_| Fault::Silent(silence))??;
+    let status = response.status();
+    if status.is_success() {
+        return Ok(response);
+    }
+    let location = response.headers().get(header::LOCATION).and_then(|value| value.to_str().ok());
+    if status.is_redirection()
+        && let Some(target) = location.and_then(|location| response.url().join(location).ok())
+    {
+        return Err(Fault::Redirected(address::shown(&target)));
+    }
+    // The status stands even if the body that explains it is cut, slow or endless.
+    let mut body = Vec::new();
+    timeout(ERROR_BODY_TIMEOUT, read_up_to(MAX_ERROR_BYTES, &mut response, &mut body)).await.ok();
+    let body = String::from_utf8_lossy(&body).into_owned();
+    Err(Fault::Reported(ErrorResponse::new(status.as_u16(), response.headers(), body)))
+}
+
+pub async fn read_up_to(
+    limit: usize,
+    response: &mut Response,
+    body: &mut Vec<u8>,
+) -> reqwest::Result<()> {
+    while body.len() < limit
+        && let Some(chunk) = response.chunk().await?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    Ok(())
+}
+
+/// The chunks of a body. The stream fails when a wait for one takes longer than `silence` says.
+pub fn chunks(
+    response: &mut Response,
+    silence: impl Fn() -> Duration + Send,
+) -> impl Stream<Item = io::Result<Bytes>> + Send {
+    futures_util::stream::try_unfold(response, move |response| {
+        let silence = silence();
+        async move {
+            match timeout(silence, response.chunk()).await {
+                Ok(Ok(chunk)) => Ok(chunk.map(|chunk| (chunk, response))),
+                Ok(Err(error)) => Err(io::Error::other(Fault::from(error))),
+                Err(_) => Err(io::Error::other(Fault::Silent(silence))),
+            }
+        }
+    })
+}
+
+/// Reads the end of a response in the background, so that its connection can be used again.
+pub fn drain(response: Response) {
+    tokio::spawn(timeout(DRAIN_TIMEOUT, async {
+        let mut rest = pin!(response.bytes_stream());
+        while let Some(Ok(_)) = rest.next().await {}
+    }));
+}

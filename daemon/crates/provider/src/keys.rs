@@ -1,0 +1,107 @@
+//! The providers' keys, which neither commands nor the model may see.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use cxagent_os::{Env, names_a_credential};
+use reqwest::Url;
+
+use crate::config::ProviderConfig;
+use crate::providers::Providers;
+use crate::secrets::{Secrets, names_a_secret};
+use crate::template::Template;
+
+/// A shorter key is a stand-in such as `ollama`, and hiding it would garble the files that are read.
+const SHORTEST_KEY: usize = 8;
+/// Longer stand-ins, which the manuals of local servers suggest.
+const PLACEHOLDERS: [&str; 6] =
+    ["anything", "lm-studio", "lmstudio", "not-needed", "placeholder", "sk-no-key-required"];
+
+#[derive(Default)]
+pub struct Keys {
+    variables: Vec<String>,
+    values: Secrets,
+}
+
+impl Providers {
+    /// The keys of all instances, whichever one a turn uses.
+    pub fn keys(&self, providers: &BTreeMap<String, Arc<ProviderConfig>>, env: &Env) -> Keys {
+        let mut keys = Keys::default();
+        for provider in providers.values() {
+            keys.add_instance(provider, env);
+        }
+        for instance in self.instances.lock().iter() {
+            if let Some(key) = instance.connection.key() {
+                keys.add_value(&String::from_utf8_lossy(key.as_bytes()));
+            }
+        }
+        keys
+    }
+}
+
+impl Keys {
+    /// Drops the variables that the config names for keys, and any other that holds one of them.
+    pub fn remove_from(&self, env: Env) -> Env {
+        env.without(&self.variables).retain(|_, value| !self.values.occur_in(value))
+    }
+
+    pub fn hide(&self, text: &mut String) {
+        if self.values.occur_in(text) {
+            *text = self.values.hide(text);
+        }
+    }
+
+    fn add_instance(&mut self, provider: &ProviderConfig, env: &Env) {
+        if let Some(key) = &provider.api_key {
+            self.add_template(key, env);
+        }
+        for (name, value) in &provider.headers {
+            if names_a_secret(name) {
+                self.add_template(value, env);
+            }
+            for variable in value.variables().filter(|name| names_a_credential(name)) {
+                self.add_variable(variable, env);
+            }
+        }
+        if let Some(url) = &provider.base_url {
+            self.add_url(url, env);
+        }
+    }
+
+    /// A URL may carry a key as its password, or in its query.
+    fn add_url(&mut self, template: &Template, env: &Env) {
+        for variable in template.variables().filter(|name| names_a_credential(name)) {
+            self.add_variable(variable, env);
+        }
+        let Some(url) = template.expand(env).ok().and_then(|url| Url::parse(&url).ok()) else {
+            return;
+        };
+        self.add_value(url.password().unwrap_or_default());
+        for (_, value) in url.query_pairs().filter(|(name, _)| names_a_secret(name)) {
+            self.add_value(&value);
+        }
+    }
+
+    fn add_template(&mut self, template: &Template, env: &Env) {
+        if let Ok(value) = template.expand(env) {
+            self.add_value(&value);
+        }
+        for variable in template.variables() {
+            self.add_variable(variable, env);
+        }
+    }
+
+    fn add_variable(&mut self, name: &str, env: &Env) {
+        self.variables.push(name.into());
+        self.add_value(env.get(name).unwrap_or_default());
+        self.add_value(&std::env::var(name).unwrap_or_default());
+    }
+
+    /// Of a value such as `Bearer abc`, the last word is the key.
+    fn add_value(&mut self, value: &str) {
+        let key = value.split_whitespace().next_back().unwrap_or_default();
+        if key.len() >= SHORTEST_KEY && !PLACEHOLDERS.contains(&key) {
+            self.values.add(key);
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! Model providers: wire formats, transport, retries and slots.
+//!
+//! [`Providers`] turns a configured instance into a [`Model`], which answers a [`Request`].
+
+mod address;
+#[cfg(test)]
+mod captures;
+mod codec;
+mod config;
+mod connection;
+mod discover;
+mod error;
+mod http;
+mod instance;
+mod keys;
+mod local;
+mod message;
+mod mock;
+mod model;
+mod network;
+mod providers;
+mod secrets;
+mod slots;
+mod template;
+mod trial;
+
+pub use self::address::{is_loopback, url_credentials};
+pub use self::codec::{Format, read_reply};
+pub use self::config::{Concurrency, Pricing, ProviderConfig, ProviderKind, ReasoningSetting};
+pub use self::error::{Failure, ProviderError};
+pub use self::http::{Clients, read_up_to};
+pub use self::keys::Keys;
+pub use self::message::{
+    Caller, Image, Message, Progress, RawCall, Reasoning, Reply, Request, Stop, ToolSpec,
+};
+pub use self::model::Model;
+pub use self::network::Network;
+pub use self::providers::Providers;
+pub use self::secrets::{Secrets, names_a_secret};
+pub use self::template::{Template, is_variable_name};

@@ -1,0 +1,164 @@
+//! A model server that the daemon runs itself, from an instance's `command`.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use cxagent_os::{Env, Launch, Supervised};
+
+use crate::config::ProviderConfig;
+use crate::connection::Connection;
+use crate::discover;
+use crate::discover::Health;
+use crate::error::{Failure, ProviderError, one_line};
+use crate::template::Template;
+
+/// A large model takes minutes to load.
+const START_TIMEOUT: Duration = Duration::from_secs(600);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const LOG_TAIL_BYTES: u64 = 400;
+
+pub struct LocalServer {
+    state_dir: PathBuf,
+    /// A session that gives up waiting leaves the server here, loading, for the next one.
+    running: tokio::sync::Mutex<Option<Running>>,
+}
+
+struct Running {
+    tree: Supervised,
+    instance: String,
+    argv: Vec<String>,
+    env: BTreeMap<String, String>,
+    log: PathBuf,
+    /// Absent once it has answered.
+    loading_since: Option<Instant>,
+}
+
+impl LocalServer {
+    pub fn new(state_dir: &Path) -> Self {
+        Self { state_dir: state_dir.into(), running: Default::default() }
+    }
+
+    /// Starts the server if nothing answers, and waits until it is ready. True if it is new.
+    pub async fn ensure(&self, connection: &Connection, env: &Env) -> Result<bool, ProviderError> {
+        let config = &connection.target.config;
+        let Some(argv) = &config.command else { return Ok(false) };
+        self.bring_up(argv, connection, env).await.map_err(|error| {
+            let cause = one_line(&connection.hide(&format!("its server did not start: {error:#}")));
+            let fix =
+                format!("Check providers.{0}.command and providers.{0}.baseUrl.", config.name);
+            ProviderError::new(Failure::Config, config, &cause, &fix)
+        })
+    }
+
+    pub async fn stop(&self) {
+        if let Some(running) = self.running.lock().await.take() {
+            running.end().await;
+        }
+    }
+
+    async fn bring_up(&self, argv: &[String], connection: &Connection, env: &Env) -> Result<bool> {
+        let config = &connection.target.config;
+        let mut held = self.running.lock().await;
+        let was_edited = |running: &mut Running| {
+            running.instance == config.name && (running.argv != argv || running.env != config.env)
+        };
+        if let Some(outdated) = held.take_if(was_edited) {
+            outdated.end().await;
+        }
+        let is_alive = held.as_ref().is_some_and(|running| running.tree.exit().is_none());
+        if !is_alive {
+            if discover::health(connection).await != Health::Down {
+                return Ok(false);
+            }
+            *held = Some(Running::start(argv, config, env, &self.state_dir).await?);
+        }
+        let Some(running) = held.as_mut().filter(|running| running.loading_since.is_some()) else {
+            return Ok(false);
+        };
+        running.wait_until_ready(connection).await.inspect_err(|_| *held = None)?;
+        Ok(true)
+    }
+}
+
+impl Running {
+    async fn start(
+        argv: &[String],
+        config: &ProviderConfig,
+        clients_env: &Env,
+        state_dir: &Path,
+    ) -> Result<Self> {
+        let name = config.name.replace(|character: char| !character.is_alphanumeric(), "-");
+        let log = state_dir.join(format!("server-{name}.log"));
+        let mut options = fs::OpenOptions::new();
+        let output = options.write(true).create(true).truncate(true).mode(0o600).open(&log);
+        let output = output.with_context(|| format!("cannot write {}", log.display()))?;
+        // All clients share the server, so it gets only those of a client's variables that `env` names.
+        let mut env = Env::of_daemon();
+        for (name, value) in &config.env {
+            let template = Template(value.clone());
+            match template.expand(clients_env) {
+                Ok(value) => env = env.with(name, &value),
+                Err(variable) => {
+                    bail!("the variable {variable}, which env.{name} uses, is not set")
+                }
+            }
+        }
+        let stdout = output.try_clone()?.into();
+        let stderr = output.into();
+        let tree =
+            Supervised::spawn(Launch { stdout, stderr, ..Launch::new(argv.into(), env) }).await?;
+        tracing::info!("started the server of provider {} as process {}", config.name, tree.pid());
+        Ok(Self {
+            tree,
+            instance: config.name.clone(),
+            argv: argv.into(),
+            env: config.env.clone(),
+            log,
+            loading_since: Some(Instant::now()),
+        })
+    }
+
+    async fn wait_until_ready(&mut self, connection: &Connection) -> Result<()> {
+        let patience = connection.target.config.idle_timeout.unwrap_or(START_TIMEOUT);
+        while discover::health(connection).await != Health::Up {
+            // A launcher script may leave the server running behind it.
+            let failed =
+                self.tree.exit().filter(|exit| !exit.status.success() || !exit.left_running);
+            let trouble = match failed {
+                Some(exit) => format!("it ended with {}", exit.status),
+                None if self.loading_since.is_some_and(|since| since.elapsed() > patience) => {
+                    format!(
+                        "nothing answered at {} in {patience:?}",
+                        connection.target.address.origin()
+                    )
+                }
+                None => {
+                    tokio::time::sleep(POLL_INTERVAL).await;
+                    continue;
+                }
+            };
+            let tail = tail(&self.log).unwrap_or_else(|error| error.to_string());
+            bail!("{trouble}; {} ends with: {tail}", self.log.display());
+        }
+        self.loading_since = None;
+        Ok(())
+    }
+
+    async fn end(self) {
+        self.tree.stop();
+        self.tree.ended().await;
+    }
+}
+
+fn tail(log: &Path) -> std::io::Result<String> {
+    let mut file = File::open(log)?;
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(LOG_TAIL_BYTES)))?;
+    let mut bytes = Vec::new();
+    file.take(LOG_TAIL_BYTES).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}

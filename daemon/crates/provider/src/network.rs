@@ -1,0 +1,103 @@
+//! The proxy and the CA certificates that an environment chooses for HTTP requests.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use cxagent_os::Env;
+use reqwest::{Certificate, ClientBuilder, NoProxy, Proxy, Url};
+
+use crate::address::is_loopback;
+use crate::http::client_builder;
+
+/// It has no `Debug`, because a proxy's URL may hold a password.
+#[derive(Clone, Default, PartialEq)]
+pub struct Network {
+    http_proxy: Option<String>,
+    https_proxy: Option<String>,
+    no_proxy: Option<String>,
+    cert_file: Option<PathBuf>,
+    cert_dirs: Vec<PathBuf>,
+}
+
+impl Network {
+    /// Each variable comes from `env`, or else from the daemon's environment.
+    pub fn of(env: &Env) -> Self {
+        let proxy = |name| proxy_variable(env, name).or_else(|| proxy_variable(env, "all_proxy"));
+        let paths = |name| env.lookup(name).filter(|paths| !paths.is_empty());
+        // A relative path starts where the client is, and the daemon is in `/`.
+        let folder = Path::new(env.get("PWD").unwrap_or("/"));
+        let cert_dirs = paths("SSL_CERT_DIR").unwrap_or_default();
+        let cert_dirs = cert_dirs.split(':').filter(|dir| !dir.is_empty());
+        Self {
+            http_proxy: proxy("http_proxy"),
+            https_proxy: proxy("https_proxy"),
+            no_proxy: proxy_variable(env, "no_proxy"),
+            cert_file: paths("SSL_CERT_FILE").map(|file| folder.join(file)),
+            cert_dirs: cert_dirs.map(|dir| folder.join(dir)).collect(),
+        }
+    }
+
+    pub fn without_proxy(self) -> Self {
+        Self { http_proxy: None, https_proxy: None, no_proxy: None, ..self }
+    }
+
+    /// Loopback is never reached through a proxy.
+    pub fn towards(self, url: &Url) -> Self {
+        if is_loopback(url) { self.without_proxy() } else { self }
+    }
+
+    pub fn has_proxy_for(&self, url: &Url) -> bool {
+        if url.scheme() == "https" { self.https_proxy.is_some() } else { self.http_proxy.is_some() }
+    }
+
+    pub fn client_builder(&self, uses_tls: bool) -> Result<ClientBuilder> {
+        let uses_tls =
+            uses_tls || self.http_proxy.as_ref().is_some_and(|url| url.starts_with("https:"));
+        let mut builder = client_builder(uses_tls).no_proxy();
+        let exempt = self.no_proxy.as_deref().and_then(NoProxy::from_string);
+        // The library's error would quote the URL, and with it any password.
+        if let Some(url) = &self.http_proxy {
+            let proxy = Proxy::http(url).ok().context("http_proxy or all_proxy is no URL")?;
+            builder = builder.proxy(proxy.no_proxy(exempt.clone()));
+        }
+        if let Some(url) = &self.https_proxy {
+            let proxy = Proxy::https(url).ok().context("https_proxy or all_proxy is no URL")?;
+            builder = builder.proxy(proxy.no_proxy(exempt));
+        }
+        if uses_tls && (self.cert_file.is_some() || !self.cert_dirs.is_empty()) {
+            builder = builder.tls_certs_only(self.certificates()?);
+        }
+        Ok(builder)
+    }
+
+    fn certificates(&self) -> Result<Vec<Certificate>> {
+        let mut loaded =
+            rustls_native_certs::load_certs_from_paths(self.cert_file.as_deref(), None);
+        for dir in &self.cert_dirs {
+            let more = rustls_native_certs::load_certs_from_paths(None, Some(dir));
+            loaded.certs.extend(more.certs);
+            loaded.errors.extend(more.errors);
+        }
+        // A bundle may hold old certificates that the library can't use, and those must not fail it.
+        let mut roots = rustls::RootCertStore::empty();
+        loaded.certs.retain(|certificate| roots.add(certificate.clone()).is_ok());
+        if loaded.certs.is_empty() {
+            let cause = loaded.errors.first().map(|error| format!(": {error}")).unwrap_or_default();
+            bail!("SSL_CERT_FILE and SSL_CERT_DIR give no certificate{cause}");
+        }
+        let certificates = loaded.certs.iter().map(|der| Certificate::from_der(der));
+        Ok(certificates.collect::<Result<_, _>>()?)
+    }
+}
+
+/// The name counts in either case. An empty value sets the daemon's aside.
+fn proxy_variable(env: &Env, lowercase: &str) -> Option<String> {
+    let uppercase = lowercase.to_uppercase();
+    let names = [lowercase, uppercase.as_str()];
+    let mut values: Vec<_> =
+        names.iter().filter_map(|name| env.get(name)).map(String::from).collect();
+    if values.is_empty() {
+        values.extend(names.iter().filter_map(|name| env.lookup(name)));
+    }
+    values.into_iter().find(|value| !value.is_empty())
+}

@@ -1,0 +1,85 @@
+//! The state that all methods and features share.
+
+use std::sync::Arc;
+
+use cxagent_core::agent::{AgentContext, Core, Toolset, TurnAbort};
+use cxagent_core::session::{Error, Registry, Result, SessionHandle};
+use cxagent_core::store::Store;
+use futures_util::future::BoxFuture;
+use jiff::Timestamp;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::features::automations::Automations;
+use crate::features::mcp::McpPool;
+use crate::features::plugins::Plugins;
+use crate::features::skills::Library;
+use crate::features::workflows::Workflows;
+
+/// Builds an agent's toolset. A toolset has tools that start agents, and those need a toolset in
+/// turn. Passing the function in keeps that recursion out of the imports.
+pub type BuildToolset =
+    fn(Arc<Daemon>, Arc<AgentContext>) -> BoxFuture<'static, Result<Toolset, TurnAbort>>;
+
+pub struct Daemon {
+    pub core: Arc<Core>,
+    pub sessions: Registry,
+    pub mcp: McpPool,
+    pub skills: Library,
+    pub workflows: Workflows,
+    pub automations: Automations,
+    pub plugins: Plugins,
+    pub build_toolset: BuildToolset,
+    /// Fires when the daemon is to stop. Every running turn is then interrupted.
+    pub stopping: CancellationToken,
+    /// Work beside turns. It ends once `stopping` fires, and the daemon waits for that.
+    pub background: TaskTracker,
+    /// The open connections.
+    pub connections: TaskTracker,
+    /// How many sessions are running a turn.
+    pub running: watch::Sender<u32>,
+    /// Held while a worktree is made or removed.
+    pub worktree_work: tokio::sync::Mutex<()>,
+    pub started_at: Timestamp,
+    pub start_warnings: Vec<String>,
+}
+
+impl Daemon {
+    pub fn new(
+        core: Core,
+        store: Store,
+        build_toolset: BuildToolset,
+        start_warnings: Vec<String>,
+    ) -> Arc<Self> {
+        let stopping = CancellationToken::new();
+        Arc::new(Self {
+            mcp: McpPool::new(&core.paths.state_dir),
+            core: core.into(),
+            sessions: Registry::new(store, stopping.clone()),
+            stopping,
+            skills: Library::default(),
+            workflows: Workflows::default(),
+            automations: Automations::default(),
+            plugins: Plugins::default(),
+            build_toolset,
+            background: TaskTracker::new(),
+            connections: TaskTracker::new(),
+            running: watch::Sender::new(0),
+            worktree_work: Default::default(),
+            started_at: Timestamp::now(),
+            start_warnings,
+        })
+    }
+
+    /// A session that clients may drive. A sub-agent's is its parent's to drive.
+    pub fn open_top_level(&self, text: &str) -> Result<Arc<SessionHandle>> {
+        let session = self.sessions.open(text)?;
+        match &session.parent_id {
+            None => Ok(session),
+            Some(parent) => {
+                Err(Error::invalid(format!("{text} is a sub-agent; use its parent, {parent}")))
+            }
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Line diffs.
+
+use std::fmt::Display;
+use std::time::{Duration, Instant};
+
+use similar::udiff::UnifiedHunkHeader;
+use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline, group_diff_ops};
+
+use super::{excerpt, wide};
+use crate::features::files::file::binary_kind;
+
+/// After this long the diff is still right, but no longer the shortest.
+const PATIENCE: Duration = Duration::from_millis(500);
+/// The most bytes in a whole diff. A longer one is abridged, with this much room for the new
+/// lines and as much again for the others.
+const MAX_WHOLE: usize = 512 * 1024;
+
+/// A unified diff that `git apply` takes, provided that the file is UTF-8 and the diff is whole.
+pub fn unified(path: &impl Display, old: Option<&[u8]>, new: &[u8]) -> String {
+    let path = path.to_string();
+    let path = path.trim_start_matches('/');
+    let from = if old.is_some() { label("a", path) } else { "/dev/null".into() };
+    let to = label("b", path);
+    let old = old.unwrap_or_default();
+    if binary_kind(old).is_some() {
+        // Whoever approves must still see what will be written.
+        return unified(&path, Some(b"[binary content]\n"), new);
+    }
+    let [old, new] = [old, new].map(|content| wide::narrow(content).unwrap_or(content.into()));
+    let old = String::from_utf8_lossy(&old);
+    let new = String::from_utf8_lossy(&new);
+    let old = lines(&old);
+    let new = lines(&new);
+    let hunks = group_diff_ops(compare(&old, &new), 3);
+    let body = whole(&hunks, &old, &new).unwrap_or_else(|| abridged(&hunks, &old, &new));
+    format!("--- {from}\n+++ {to}\n{body}")
+}
+
+/// `None` if it is too long.
+fn whole(hunks: &[Vec<DiffOp>], old: &[&str], new: &[&str]) -> Option<String> {
+    let mut diff = String::new();
+    for hunk in hunks {
+        diff += &format!("{}\n", UnifiedHunkHeader::new(hunk));
+        for change in hunk.iter().flat_map(|operation| operation.iter_changes(old, new)) {
+            if diff.len() + change.value().len() > MAX_WHOLE {
+                return None;
+            }
+            diff += &format!("{}{}", change.tag(), change.value());
+            if !diff.ends_with('\n') {
+                diff += "\n\\ No newline at end of file\n";
+            }
+        }
+    }
+    Some(diff)
+}
+
+/// The new lines have room of their own, so that no long deletion can push them out of sight.
+fn abridged(hunks: &[Vec<DiffOp>], old: &[&str], new: &[&str]) -> String {
+    let mut diff = String::new();
+    let mut old_room = MAX_WHOLE;
+    let mut new_room = MAX_WHOLE;
+    let mut unshown = 0;
+    for hunk in hunks {
+        let mut body = String::new();
+        for run in hunk {
+            let before = &old[run.old_range()];
+            let after = &new[run.new_range()];
+            if run.tag() == DiffTag::Equal {
+                unshown += push_lines(&mut body, ' ', before, after, &mut old_room);
+            } else {
+                unshown += push_lines(&mut body, '-', before, after, &mut old_room);
+                unshown += push_lines(&mut body, '+', after, before, &mut new_room);
+            }
+        }
+        if !body.is_empty() {
+            diff += &format!("{}\n{body}", UnifiedHunkHeader::new(hunk));
+        }
+    }
+    diff += "\\ This diff is abridged";
+    if unshown > 0 {
+        diff += &format!(", and leaves out {unshown} lines");
+    }
+    diff + "\n"
+}
+
+/// Returns how many lines found no room.
+fn push_lines(
+    diff: &mut String,
+    sign: char,
+    lines: &[&str],
+    others: &[&str],
+    room: &mut usize,
+) -> usize {
+    for index in 0..lines.len() {
+        if *room == 0 {
+            return lines.len() - index;
+        }
+        let line = excerpt::around_change(lines, index, others);
+        let line = format!("{sign}{}\n", excerpt::cut(&line, *room));
+        *room = room.saturating_sub(line.len());
+        *diff += &line;
+    }
+    0
+}
+
+/// A name can't pass for a line of the diff.
+fn label(side: &str, path: &str) -> String {
+    let label = format!("{side}/{path}");
+    if label.contains(char::is_control) { format!("{label:?}") } else { label }
+}
+
+/// With their ends. The diff library's own split would also end a line at a lone CR.
+pub fn lines(text: &str) -> Vec<&str> {
+    text.split_inclusive('\n').collect()
+}
+
+pub fn compare(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
+    capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + PATIENCE))
+}

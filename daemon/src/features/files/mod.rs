@@ -1,0 +1,16 @@
+//! The tools that read, search and edit files.
+
+pub mod edit;
+pub mod file;
+pub mod image;
+mod look_alike;
+mod methods;
+pub mod read;
+pub mod search;
+mod target;
+#[cfg(test)]
+mod testing;
+
+pub use self::methods::find_files;
+pub use self::target::Target;
+pub use self::testing::Bench;

@@ -1,0 +1,191 @@
+//! `read_file`.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::{self, BufRead, BufReader, Read};
+
+use async_trait::async_trait;
+use cxagent_core::tool::{
+    Arguments, BuiltIn, CallContext, Kind, NOTE_ROOM, Prepared, PreparedCall, ToolResult,
+    Workspace, line_cap, optional, required, until_cancelled,
+};
+use cxagent_permission::Access;
+use encoding_rs_io::DecodeReaderBytes;
+
+use super::file::{Cancellable, MAX_LOADED};
+use super::target::Target;
+use super::{file, image};
+
+pub const TOOL: BuiltIn = BuiltIn {
+    name: "read_file",
+    description: include_str!("../prompts/read_file.md"),
+    parameters: &[
+        required("path"),
+        optional("offset", Kind::Count),
+        optional("limit", Kind::Count),
+    ],
+    is_concurrent: true,
+    prepare,
+};
+
+const DEFAULT_LIMIT: usize = 2000;
+const MAX_LISTED: usize = 200;
+
+fn prepare(arguments: &Arguments, workspace: &Workspace) -> Prepared {
+    Ok(Box::new(ReadFile {
+        target: Target::new(arguments.text("path"), workspace)?,
+        offset: arguments.count("offset").unwrap_or(1),
+        limit: arguments.count("limit").unwrap_or(DEFAULT_LIMIT),
+    }))
+}
+
+struct ReadFile {
+    target: Target,
+    offset: usize,
+    limit: usize,
+}
+
+#[async_trait]
+impl PreparedCall for ReadFile {
+    fn summary(&self) -> String {
+        format!("Read {}", self.target)
+    }
+
+    fn access(&self) -> Access {
+        Access::Read(self.target.real.clone())
+    }
+
+    async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
+        let cap = workspace.output_cap;
+        until_cancelled(call.cancel.clone(), move || {
+            self.target.verify()?;
+            let is_folder = self.target.real.is_dir();
+            let output = if is_folder { self.list(cap, &call) } else { self.read(cap, &call) };
+            output.map_err(|error| self.target.cannot("read", &error))
+        })
+        .await
+    }
+}
+
+impl ReadFile {
+    fn read(&self, cap: usize, call: &CallContext) -> io::Result<ToolResult> {
+        let target = &self.target;
+        let opened = file::open(&target.real)?;
+        let start = file::load(&opened)?;
+        let output = if let Some(image) = image::image_of(&start) {
+            match image::check_size(&start) {
+                Ok(()) => ToolResult {
+                    images: vec![image],
+                    ..ToolResult::text(format!("Image {target}"))
+                },
+                Err(fault) => ToolResult::error(format!("{target} {fault}.")),
+            }
+        } else if let Some(kind) = file::binary_kind(&start) {
+            let size = opened.metadata()?.len();
+            ToolResult::error(format!("{target} is {kind}. Its {size} bytes are not shown."))
+        } else {
+            let content = start.as_slice().chain(Cancellable(opened, &call.cancel));
+            let page = self.page(BufReader::new(DecodeReaderBytes::new(content)), cap)?;
+            if page.is_error {
+                // The model saw none of the text, so the file doesn't count as read.
+                return Ok(page);
+            }
+            page
+        };
+        let is_editable = start.len() <= MAX_LOADED && target.is_recordable();
+        Ok(ToolResult { stamp: is_editable.then(|| file::content_hash(&start)), ..output })
+    }
+
+    /// A page ends at a whole line, and the file itself holds the rest.
+    fn page(&self, mut reader: impl BufRead, cap: usize) -> io::Result<ToolResult> {
+        let skipped = skip_lines(&mut reader, self.offset - 1)?;
+        let mut text = String::new();
+        let mut shown = 0;
+        let mut unshown = 0;
+        while shown < self.limit
+            && let Some(line) = next_line(&mut reader, line_cap(cap))?
+        {
+            let numbered = format!("{}\t{line}\n", self.offset + shown);
+            if shown > 0 && text.len() + numbered.len() + NOTE_ROOM > cap {
+                unshown = 1;
+                break;
+            }
+            text += &numbered;
+            shown += 1;
+        }
+        let remaining = unshown + skip_lines(&mut reader, usize::MAX)?;
+        let next = self.offset + shown;
+        Ok(match (skipped, shown, remaining) {
+            (0, 0, _) => ToolResult::text("[The file is empty.]"),
+            (_, 0, _) => {
+                ToolResult::error(format!("Offset {next} is past the last line, {skipped}."))
+            }
+            (_, _, 0) => ToolResult::text(text),
+            (_, _, 1) => {
+                ToolResult::text(format!("{text}[1 more line. Continue at offset {next}.]"))
+            }
+            _ => ToolResult::text(format!(
+                "{text}[{remaining} more lines. Continue at offset {next}.]"
+            )),
+        })
+    }
+
+    /// Whoever reads a folder wants to know what is in it.
+    fn list(&self, cap: usize, call: &CallContext) -> io::Result<ToolResult> {
+        let mut names = BTreeSet::new();
+        let mut total = 0;
+        for entry in fs::read_dir(&self.target.real)? {
+            let entry = entry?;
+            if !(call.grant.hides)(&entry.path()) {
+                let slash = if entry.file_type()?.is_dir() { "/" } else { "" };
+                names.insert(format!("{}{slash}\n", entry.file_name().display()));
+                total += 1;
+            }
+            if names.len() > MAX_LISTED {
+                names.pop_last();
+            }
+        }
+        let mut text = format!("This is a folder. Entries: {total}\n");
+        for name in &names {
+            if text.len() + name.len() + NOTE_ROOM > cap {
+                break;
+            }
+            text += name;
+            total -= 1;
+        }
+        if total > 0 {
+            text += &format!("[{total} more.]");
+        }
+        Ok(ToolResult::text(text))
+    }
+}
+
+/// Returns how many there were.
+fn skip_lines(reader: &mut impl BufRead, most: usize) -> io::Result<usize> {
+    let mut count = 0;
+    while count < most && reader.skip_until(b'\n')? > 0 {
+        count += 1;
+    }
+    Ok(count)
+}
+
+/// A line without its end. Little more than `cap` bytes of it are ever in memory.
+fn next_line(reader: &mut impl BufRead, cap: usize) -> io::Result<Option<String>> {
+    // The extra bytes complete a character or a line end that the cap would split.
+    let mut bytes = Vec::new();
+    let mut length = reader.take(cap as u64 + 4).read_until(b'\n', &mut bytes)?;
+    if length == 0 {
+        return Ok(None);
+    }
+    if !bytes.ends_with(b"\n") {
+        length += reader.skip_until(b'\n')?;
+    }
+    let text = String::from_utf8_lossy(&bytes);
+    let line = text.lines().next().unwrap_or_default();
+    let kept = &line[..line.floor_char_boundary(cap)];
+    let is_cut = kept.len() < line.len();
+    Ok(Some(if is_cut { format!("{kept} [line cut; it has {length} bytes]") } else { line.into() }))
+}

@@ -1,0 +1,235 @@
+//! `grep`.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use async_trait::async_trait;
+use cxagent_core::tool::{
+    Arguments, BuiltIn, CallContext, Kind, Prepared, PreparedCall, Spool, ToolResult, Workspace,
+    optional, required, until_cancelled,
+};
+use cxagent_permission::{Access, left_out_note};
+use grep_matcher::{LineTerminator, Matcher};
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use ignore::DirEntry;
+
+use super::links::leads_to_folder;
+use super::pattern::Pattern;
+use super::{Tally, relative, walk};
+use crate::features::files::file;
+use crate::features::files::file::Cancellable;
+use crate::features::files::target::Target;
+
+pub const GREP: BuiltIn = BuiltIn {
+    name: "grep",
+    description: include_str!("../prompts/grep.md"),
+    parameters: &[
+        required("pattern"),
+        optional("path", Kind::Text),
+        optional("regex", Kind::Flag),
+        optional("glob", Kind::Text),
+        optional("ignore_case", Kind::Flag),
+        optional("context", Kind::Count),
+        optional("limit", Kind::Count),
+    ],
+    is_concurrent: true,
+    prepare,
+};
+
+const DEFAULT_LIMIT: usize = 100;
+const MAX_PATTERN: usize = 10_000;
+const MAX_CONTEXT: usize = 100;
+/// How much is shown of a long line.
+const WINDOW: usize = 400;
+/// A line and its context must fit in this much memory.
+const MAX_BUFFER: usize = 32 * 1024 * 1024;
+
+fn prepare(arguments: &Arguments, workspace: &Workspace) -> Prepared {
+    let pattern = arguments.text("pattern");
+    if pattern.is_empty() || pattern.len() > MAX_PATTERN || pattern.contains(['\n', '\r']) {
+        return Err(format!("`pattern` must be one line of text, of 1 to {MAX_PATTERN} bytes."));
+    }
+    let glob = arguments.text("glob");
+    let (wanted, glob) = glob.strip_prefix('!').map_or((true, glob), |rest| (false, rest));
+    Ok(Box::new(Grep {
+        root: Target::new(arguments.text("path"), workspace)?,
+        named_root: arguments.text("path").trim_start_matches("./").into(),
+        pattern: pattern.into(),
+        is_regex: arguments.flag("regex"),
+        ignore_case: arguments.flag("ignore_case"),
+        filter: if glob.is_empty() { None } else { Some((Pattern::new(glob)?, wanted)) },
+        context: arguments.count("context").unwrap_or(0).min(MAX_CONTEXT),
+        limit: arguments.count("limit").unwrap_or(DEFAULT_LIMIT),
+    }))
+}
+
+struct Grep {
+    root: Target,
+    /// The root as the call gave it, which may be through a link.
+    named_root: PathBuf,
+    pattern: String,
+    is_regex: bool,
+    ignore_case: bool,
+    /// A glob, and whether the files that it matches are the ones to search.
+    filter: Option<(Pattern, bool)>,
+    context: usize,
+    limit: usize,
+}
+
+#[async_trait]
+impl PreparedCall for Grep {
+    fn summary(&self) -> String {
+        format!("Search for {} in {}", self.pattern, self.root)
+    }
+
+    fn access(&self) -> Access {
+        Access::Read(self.root.real.clone())
+    }
+
+    async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
+        let spool = Spool::new(workspace, &call.id);
+        until_cancelled(call.cancel.clone(), move || self.search(spool, &call)).await
+    }
+}
+
+impl Grep {
+    fn search(&self, spool: Spool, call: &CallContext) -> Result<ToolResult, String> {
+        let regex = self.regex()?;
+        let mut searcher = SearcherBuilder::new()
+            .line_terminator(LineTerminator::crlf())
+            .binary_detection(BinaryDetection::quit(0))
+            .before_context(self.context)
+            .after_context(self.context)
+            .heap_limit(Some(MAX_BUFFER))
+            .build();
+        let tally = Tally::new(self.limit);
+        let mut lines = Lines { regex: &regex, spool, tally, path: String::new(), is_named: false };
+        let mut secrets = Vec::new();
+        // The gate has decided on a file that the call names.
+        let is_secret =
+            |entry: &DirEntry| entry.depth() > 0 && (call.grant.withholds)(entry.path());
+        for entry in walk(&self.root, None, call)? {
+            match entry {
+                Err(error) => lines.tally.skip(error),
+                Ok(entry) if entry.path_is_symlink() => {
+                    if leads_to_folder(&entry) || self.passes_filter(&entry) {
+                        lines.tally.links.note(&entry, &self.root);
+                    }
+                }
+                Ok(entry) if is_secret(&entry) && self.wants(&entry) => {
+                    secrets.push(self.root.show(entry.path()).to_string());
+                }
+                Ok(entry) if self.wants(&entry) => {
+                    lines.path = self.root.show(entry.path()).to_string();
+                    lines.is_named = entry.depth() == 0;
+                    let searched = file::open(entry.path()).and_then(|file| {
+                        searcher.search_reader(&regex, Cancellable(file, &call.cancel), &mut lines)
+                    });
+                    if let Err(error) = searched {
+                        lines.tally.skip(format!("{}: {error}", lines.path));
+                    }
+                }
+                Ok(_) => {}
+            }
+            if lines.tally.is_over() {
+                break;
+            }
+        }
+        let mut footer = lines.tally.footer(self.no_matches());
+        if !secrets.is_empty() {
+            footer = format!("{footer}\n{}", left_out_note(&secrets));
+        }
+        Ok(ToolResult::text(lines.spool.excerpt(footer.trim_start())))
+    }
+
+    fn regex(&self) -> Result<RegexMatcher, String> {
+        RegexMatcherBuilder::new()
+            .fixed_strings(!self.is_regex)
+            .case_insensitive(self.ignore_case)
+            .multi_line(true)
+            .crlf(true)
+            .size_limit(10 * 1024 * 1024)
+            .dfa_size_limit(10 * 1024 * 1024)
+            .build(&self.pattern)
+            .map_err(|error| {
+                let error = error.to_string();
+                let reason = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+                format!("Bad regex: {reason}. To find the text as it is, set regex to false.")
+            })
+    }
+
+    fn wants(&self, entry: &DirEntry) -> bool {
+        let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
+        (is_file || entry.depth() == 0) && self.passes_filter(entry)
+    }
+
+    /// Models write a glob from the root of the search, or from the working directory.
+    fn passes_filter(&self, entry: &DirEntry) -> bool {
+        let Some((glob, wanted)) = &self.filter else { return true };
+        let relative = relative(entry, &self.root);
+        let matches = glob.matches(relative)
+            || glob.matches(Path::new(&self.root.show(entry.path()).to_string()))
+            || glob.matches(&self.named_root.join(relative));
+        matches == *wanted
+    }
+
+    fn no_matches(&self) -> &'static str {
+        if !self.is_regex && self.pattern.contains(['|', '*', '\\', '^', '$', '[', '+']) {
+            "No matches. The pattern was taken literally; for a regex, set regex to true."
+        } else {
+            "No matches."
+        }
+    }
+}
+
+/// Prints as grep does: `path:line:text` for a match and `path-line-text` for context.
+struct Lines<'a> {
+    regex: &'a RegexMatcher,
+    spool: Spool,
+    tally: Tally,
+    path: String,
+    /// The call named this very file, so it is told if the file is passed over.
+    is_named: bool,
+}
+
+impl Lines<'_> {
+    fn print(&mut self, separator: char, number: Option<u64>, line: &[u8]) {
+        let line = String::from_utf8_lossy(line);
+        let text = self.window(line.lines().next().unwrap_or_default());
+        let number = number.unwrap_or_default();
+        self.spool.push(&format!("{}{separator}{number}{separator}{text}\n", self.path));
+    }
+
+    fn window(&self, line: &str) -> String {
+        if line.len() <= WINDOW {
+            return line.into();
+        }
+        let found = self.regex.find(line.as_bytes()).ok().flatten();
+        let start = found.map_or(0, |found| found.start().saturating_sub(WINDOW / 4));
+        let start = line.ceil_char_boundary(start);
+        let end = line.floor_char_boundary(start + WINDOW);
+        format!("{} [line cut; bytes {start} to {end} of {}]", &line[start..end], line.len())
+    }
+}
+
+impl Sink for Lines<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
+        let admitted = self.tally.admit();
+        if admitted {
+            self.print(':', found.line_number(), found.bytes());
+        }
+        Ok(admitted)
+    }
+
+    fn context(&mut self, _: &Searcher, context: &SinkContext<'_>) -> io::Result<bool> {
+        self.print('-', context.line_number(), context.bytes());
+        Ok(true)
+    }
+
+    fn binary_data(&mut self, _: &Searcher, _offset: u64) -> io::Result<bool> {
+        if self.is_named { Err(io::Error::other("it is a binary file")) } else { Ok(false) }
+    }
+}

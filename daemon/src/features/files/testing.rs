@@ -1,0 +1,93 @@
+//! Calls the file tools in a temp folder, as the agent would after the gate.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cxagent_core::tool::{CallContext, PreparedCall, ToolResult, Workspace};
+use cxagent_permission::Grant;
+use cxagent_protocol::{Approver, Variables};
+use serde_json::Value;
+use tempfile::TempDir;
+use tokio_util::sync::CancellationToken;
+
+use crate::toolset::built_in_tools;
+
+pub struct Bench {
+    pub workspace: Workspace,
+    _root: TempDir,
+}
+
+impl Bench {
+    pub fn new() -> Self {
+        let root = TempDir::new().unwrap();
+        let real = root.path().canonicalize().unwrap();
+        fs::create_dir(real.join("project")).unwrap();
+        let workspace = Workspace {
+            cwd: real.join("project"),
+            env: Variables::from([("HOME".into(), real.display().to_string())]).into(),
+            output_cap: 50_000,
+            output_dir: real.join("outputs"),
+            shell_timeout: Duration::from_secs(120),
+            unsaved: Vec::new(),
+            jobs: Arc::default(),
+        };
+        Self { workspace, _root: root }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.workspace.cwd.join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    pub fn prepare(&self, tool: &str, arguments: Value) -> Result<Box<dyn PreparedCall>, String> {
+        let tool = built_in_tools().into_iter().find(|it| it.spec().name == tool).unwrap();
+        tool.prepare(arguments.as_object().unwrap(), &self.workspace)
+    }
+
+    pub async fn run(&self, tool: &str, arguments: Value) -> ToolResult {
+        self.run_as(call(), tool, arguments).await
+    }
+
+    pub async fn run_as(&self, call: CallContext, tool: &str, arguments: Value) -> ToolResult {
+        match self.prepare(tool, arguments) {
+            Ok(action) => action.run(&self.workspace, call).await,
+            Err(fault) => ToolResult::error(fault),
+        }
+    }
+}
+
+/// Its grant hides everything named `private`.
+pub fn call() -> CallContext {
+    let hides = Arc::new(|path: &std::path::Path| path.ends_with("private"));
+    CallContext {
+        id: "call".into(),
+        grant: Grant { hides, ..Grant::plain(Approver::Boundary) },
+        is_the_models: false,
+        last_hash: None,
+        cancel: CancellationToken::new(),
+        live: Arc::new(|_| {}),
+        gate: Arc::new(|_, _| Box::pin(async { Err("Refused.".into()) })),
+        keep: Arc::new(|_, _| Ok(())),
+        ask: Arc::new(|_| Box::pin(async { Ok(None) })),
+        nest: Arc::new(|_, _, _| Box::pin(async { ToolResult::error("Refused.") })),
+    }
+}
+
+/// Seeded, so that a failure repeats.
+pub fn property_config() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -1,0 +1,228 @@
+//! The git worktrees that sessions are given, so that several can edit one repository at once.
+
+use std::ffi::OsStr;
+use std::fmt::Display;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::ensure;
+use cxagent_core::session::{Error, Origin, Result, SessionHandle};
+use cxagent_os::{Env, Git};
+use cxagent_permission::{real_path, repository_root, transplant};
+use cxagent_protocol::{CreateSession, Deleted, Worktree, code};
+
+use crate::daemon::Daemon;
+use crate::features::sessions;
+use crate::features::sessions::{IgnoredFiles, as_asked_for, ensure_clean, ensure_no_ignored_work};
+use crate::params;
+use crate::params::env_or_own;
+
+/// Checking out a large repository takes minutes.
+const TIME_LIMIT: Duration = Duration::from_mins(10);
+const MAX_OUTPUT: usize = 16 * 1024;
+/// As much of an id as listings show.
+const SHORT_ID: usize = 6;
+
+/// A worktree that outlives its session.
+pub struct Kept {
+    pub path: PathBuf,
+    pub reason: String,
+    /// The first of the ignored files that keep it.
+    pub files: Vec<PathBuf>,
+}
+
+impl From<Kept> for Deleted {
+    fn from(kept: Kept) -> Self {
+        Deleted {
+            kept_worktree: Some(kept.path),
+            kept_reason: Some(kept.reason),
+            kept_files: kept.files,
+        }
+    }
+}
+
+pub async fn create_in_worktree(
+    daemon: &Daemon,
+    origin: Origin,
+    request: &CreateSession,
+) -> Result<Arc<SessionHandle>> {
+    // A request that is refused should leave no branch behind.
+    params::check_settings(&daemon, request.settings.clone(), &request.cwd)?;
+    let env = env_or_own(request.env.clone())?;
+    let _working = daemon.worktree_work.lock().await;
+    if let Some(name) = &request.name
+        && let Some(holder) = daemon.sessions.named(name)?
+    {
+        return as_asked_for(holder, name, request);
+    }
+    let name = request.name.as_deref().unwrap_or(&origin.id[..SHORT_ID]);
+    let (worktree, cwd) = add_worktree(&daemon, request, name, &env).await?;
+    let origin = Origin { cwd, worktree: Some(worktree.clone()), ..origin };
+    let made = sessions::find_or_make(&daemon, origin, request);
+    if made.is_err() {
+        release_worktree(&daemon, &worktree, &env, false).await;
+    }
+    made
+}
+
+/// For the worktrees of deleted sessions. Gives those that stay.
+pub async fn release_worktrees(
+    daemon: &Daemon,
+    worktrees: Vec<Worktree>,
+    force: bool,
+) -> Vec<Kept> {
+    let mut kept = Vec::new();
+    for worktree in worktrees {
+        let _working = daemon.worktree_work.lock().await;
+        kept.extend(release_worktree(&daemon, &worktree, &Env::of_requester(), force).await);
+    }
+    kept
+}
+
+/// Makes a worktree of the repository that holds the request's folder. Also gives the
+/// corresponding folder in it.
+async fn add_worktree(
+    daemon: &Daemon,
+    request: &CreateSession,
+    name: &str,
+    env: &Env,
+) -> Result<(Worktree, PathBuf)> {
+    let source = request.cwd.as_path();
+    let refusal = |cause: &dyn Display| {
+        Error::invalid(format!("can't make a worktree for {}: {cause:#}", source.display()))
+    };
+    let root = repository_root(source).ok_or_else(|| {
+        refusal(&"it is not in a git repository; run `git init` and commit, or do without")
+    })?;
+    // A worktree of a worktree goes beside it.
+    let repository = daemon.core.folders.home(root).map_err(|error| refusal(&error))?;
+    let name = plain(name);
+    let parent = real_path(&repository.with_added_extension("worktrees"));
+    let path = parent.map_err(|error| refusal(&error))?.join(&name);
+    if path.symlink_metadata().is_ok() {
+        let path = path.display();
+        let message = format!("{path} exists; choose another name, or start a session in it");
+        return Err(Error::new(code::NAME_TAKEN, message));
+    }
+    let cwd = transplant(source, root, &path).unwrap_or_else(|| path.clone());
+    let branch = format!("cxagent/{name}");
+    let worktree = Worktree { path, branch, repository, source: source.into() };
+
+    let stored = daemon.core.folders.lookup(source).map_err(|error| refusal(&error))?;
+    let trusted = request.settings.trust.or(stored.trusted) == Some(true);
+    check_out(&worktree, env, trusted).await.map_err(|error| refusal(&error))?;
+    let prepare = || {
+        // Git knows no folder that holds only untracked files.
+        fs::create_dir_all(&cwd)?;
+        daemon.core.folders.tie(&worktree.path, &worktree.repository)?;
+        anyhow::Ok(real_path(&cwd)?)
+    };
+    match prepare() {
+        Ok(cwd) => Ok((worktree, cwd)),
+        Err(error) => {
+            release_worktree(&daemon, &worktree, env, false).await;
+            Err(refusal(&error))
+        }
+    }
+}
+
+/// Removes a worktree unless it holds work or another session. `force` gives up ignored files.
+async fn release_worktree(
+    daemon: &Daemon,
+    worktree: &Worktree,
+    env: &Env,
+    force: bool,
+) -> Option<Kept> {
+    let path = &worktree.path;
+    let removed = remove_worktree(&daemon, worktree, env, force).await;
+    if let Some(parent) = path.parent() {
+        // This fails unless it was the last.
+        _ = fs::remove_dir(parent);
+    }
+    let cause = removed.err()?;
+    tracing::info!("the worktree {} stays: {cause:#}", path.display());
+    let reason = format!("{cause:#}");
+    let files = cause.downcast().map(|IgnoredFiles(files)| files).unwrap_or_default();
+    path.exists().then(|| Kept { path: path.clone(), reason, files })
+}
+
+async fn remove_worktree(
+    daemon: &Daemon,
+    worktree: &Worktree,
+    env: &Env,
+    force: bool,
+) -> anyhow::Result<()> {
+    let Worktree { path, repository, .. } = worktree;
+    let text = path.to_string_lossy();
+    ensure!(!daemon.sessions.store().has_any_within(&text)?, "another session is in it");
+    let trusted = daemon.core.folders.lookup(repository)?.trusted == Some(true);
+    // Git looks at the worktree under that worktree's config, so it has to start there too.
+    let git = git_in(if path.exists() { path } else { repository }, env, trusted);
+    if path.exists() {
+        ensure_clean(&git).await?;
+        if !force {
+            ensure_no_ignored_work(&git).await?;
+        }
+    }
+    git.succeed(&["worktree", "remove", &text], MAX_OUTPUT).await?;
+    daemon.core.folders.untie(path)
+}
+
+/// A session's name as one part of a path and of a branch.
+fn plain(name: &str) -> String {
+    name.replace(|char: char| !char.is_alphanumeric() && !"._".contains(char), "-")
+        .replace("..", "--")
+}
+
+/// Takes up the branch if an earlier session has left it.
+async fn check_out(worktree: &Worktree, env: &Env, trusted: bool) -> anyhow::Result<()> {
+    let Worktree { path, branch, source, .. } = worktree;
+    let git = git_in(source, env, trusted);
+    let exists = async |revision: &str| {
+        let query = ["rev-list", "--max-count=1", "--ignore-missing", revision, "--"];
+        git.succeed(&query, MAX_OUTPUT).await.map(|found| !found.stdout.is_empty())
+    };
+    let text = path.to_string_lossy();
+    let mut add = vec!["worktree", "add", "--quiet", "--no-checkout"];
+    if exists(&format!("refs/heads/{branch}")).await? {
+        add.extend([&*text, branch]);
+    } else {
+        ensure!(exists("HEAD").await?, "its repository has no commit yet; make one first");
+        add.extend(["-b", branch, &text, "HEAD"]);
+    }
+    git.succeed(&add, MAX_OUTPUT).await?;
+
+    let filled = fill(path, env, trusted).await;
+    if filled.is_err()
+        && let Err(error) = git.succeed(&["worktree", "remove", "--force", &text], MAX_OUTPUT).await
+    {
+        tracing::warn!("the unfinished worktree {text} stays: {error:#}");
+    }
+    filled
+}
+
+/// Writes the files of a new worktree. This is a step of its own, because a config can name
+/// filters that hold only on the new branch, and those can be seen only from there.
+async fn fill(path: &Path, env: &Env, trusted: bool) -> anyhow::Result<()> {
+    let mut git = git_in(path, env, trusted);
+    // A `core.worktree` in the config must not lead the files elsewhere.
+    git.env = git.env.with("GIT_WORK_TREE", &path.to_string_lossy());
+
+    // git-crypt looks for its keys in the git directory of each worktree.
+    let found = git.succeed(&["rev-parse", "--absolute-git-dir"], MAX_OUTPUT).await?;
+    let git_dir = Path::new(OsStr::from_bytes(found.stdout.trim_ascii_end()));
+    let keys = "../../git-crypt";
+    if git_dir.join(keys).is_dir() {
+        symlink(keys, git_dir.join("git-crypt"))?;
+    }
+    git.succeed(&["reset", "--hard", "--quiet", "--no-recurse-submodules"], MAX_OUTPUT).await?;
+    Ok(())
+}
+
+fn git_in<'a>(cwd: &'a Path, env: &Env, trusted: bool) -> Git<'a> {
+    Git { timeout: TIME_LIMIT, ..Git::new(cwd, env, trusted) }
+}

@@ -1,0 +1,61 @@
+//! The folders whose files instruct an agent.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use cxagent_core::agent::AgentContext;
+use cxagent_core::session::Result;
+use cxagent_permission::{is_secret, repository_root};
+
+#[derive(Clone)]
+pub struct Project {
+    cwd: PathBuf,
+    /// The repository, else the working directory.
+    root: PathBuf,
+    is_trusted: bool,
+}
+
+/// Where links may lead.
+#[derive(Clone, Default)]
+pub struct LinkBoundary(Option<PathBuf>);
+
+impl Project {
+    /// `cwd` is a real path.
+    pub fn new(cwd: &Path, is_trusted: bool) -> Self {
+        Self { cwd: cwd.into(), root: repository_root(cwd).unwrap_or(cwd).into(), is_trusted }
+    }
+
+    pub fn of(agent: &AgentContext) -> Result<Self> {
+        Ok(Self::new(&agent.session.cwd, agent.folder()?.trusted == Some(true)))
+    }
+
+    /// From the working directory up to the root.
+    pub fn levels(&self) -> impl Iterator<Item = &Path> {
+        self.cwd.ancestors().take_while(|folder| folder.starts_with(&self.root))
+    }
+
+    /// A stranger's repository must not get the user's own files sent to a model.
+    pub fn link_boundary(&self) -> LinkBoundary {
+        LinkBoundary((!self.is_trusted).then(|| self.root.clone()))
+    }
+}
+
+impl LinkBoundary {
+    /// The real path. Only a path at which there is nothing, not even a link, is `NotFound`.
+    pub fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
+        path.symlink_metadata().map_err(|error| match error.kind() {
+            io::ErrorKind::NotADirectory => io::ErrorKind::NotFound.into(),
+            _ => error,
+        })?;
+        match path.canonicalize() {
+            Ok(real) if real != path && is_secret(&real) => {
+                Err(io::Error::other("it links to a file that usually holds secrets"))
+            }
+            Ok(real) if self.0.as_ref().is_none_or(|root| real.starts_with(root)) => Ok(real),
+            Ok(_) => Err(io::Error::other(
+                "it links out of a folder that is not trusted; `cxagent trust` allows that",
+            )),
+            Err(error) => Err(io::Error::other(format!("its link leads nowhere: {error}"))),
+        }
+    }
+}

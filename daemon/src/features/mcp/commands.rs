@@ -1,0 +1,110 @@
+//! `/mcp`.
+
+use cxagent_core::session::{Error, Result};
+use cxagent_protocol::{
+    CommandOutput, EndMcpLogin, Level, ListMcpServers, McpPlace, McpServerInfo, McpStatus,
+    McpToolInfo, ReloadMcpServers, StartMcpLogin, WaitForMcpLogin,
+};
+
+use super::methods;
+use crate::invocation::{Invocation, columns, report, say};
+
+/// A server that hangs must not keep the others from being listed.
+const WAIT_MS: Option<u64> = Some(5000);
+/// Of a failed server's stderr, in the list of all.
+const LINES_SHOWN: usize = 5;
+
+pub async fn run(invocation: Invocation) -> Result<CommandOutput> {
+    let Invocation { daemon, argument, .. } = &invocation;
+    let place = McpPlace { session_id: Some(invocation.session_id()), cwd: None, env: None };
+    let (verb, rest) = argument.split_once(char::is_whitespace).unwrap_or((argument, ""));
+    let name = Some(rest.trim().to_owned()).filter(|name| !name.is_empty());
+    let listed = match (verb, name) {
+        ("login" | "logout", None) => {
+            return Err(Error::invalid(format!("/mcp {verb} needs a server's name")));
+        }
+        ("login", Some(name)) => {
+            return log_in(invocation, StartMcpLogin { place, name }).await;
+        }
+        ("logout", Some(name)) => {
+            let done = format!("Logged out of {name}.");
+            methods::end_mcp_login(&daemon, EndMcpLogin { place, name }).await?;
+            return say(done);
+        }
+        ("reload", name) => {
+            methods::reload_mcp_servers(&daemon, ReloadMcpServers { place, name, wait_ms: WAIT_MS })
+                .await?
+        }
+        ("", _) => {
+            methods::list_mcp_servers(
+                &daemon,
+                ListMcpServers { place, wait_ms: WAIT_MS, name: None },
+            )
+            .await?
+        }
+        _ => {
+            let request = ListMcpServers { place, name: Some(argument.clone()), wait_ms: WAIT_MS };
+            let listed = methods::list_mcp_servers(&daemon, request).await?;
+            return report(listed.servers.iter().map(details).collect::<String>(), &listed);
+        }
+    };
+    report(overview(&listed.servers), &listed)
+}
+
+async fn log_in(invocation: Invocation, request: StartMcpLogin) -> Result<CommandOutput> {
+    let Invocation { daemon, session, .. } = invocation;
+    let name = request.name.clone();
+    let login = methods::start_mcp_login(&daemon, request).await?;
+    let text = format!("To log in to {name}, open this address:\n{}", login.url);
+    let waiting = WaitForMcpLogin { login_id: login.login_id.clone() };
+    tokio::spawn(async move {
+        let (level, text) = match methods::wait_for_mcp_login(&daemon, waiting).await {
+            Ok(_) => (Level::Info, format!("Logged in to {name}.")),
+            Err(error) => (Level::Warning, error.message),
+        };
+        // The session may have been deleted meanwhile.
+        _ = session.transaction().and_then(|mut transaction| transaction.notice(level, text));
+    });
+    report(text, &login)
+}
+
+fn overview(servers: &[McpServerInfo]) -> String {
+    if servers.is_empty() {
+        return "There are no MCP servers. Add them under mcp in the config.".into();
+    }
+    let mut text = columns(servers.iter().map(row));
+    for server in servers {
+        let name = &server.name;
+        text.extend(server.warnings.iter().map(|warning| format!("\n{name}: {warning}")));
+        if let Some(stderr) = server.stderr.as_ref().filter(|_| server.reason.is_some()) {
+            let lines: Vec<_> = stderr.lines().collect();
+            let end = lines[lines.len().saturating_sub(LINES_SHOWN)..].join("\n  ");
+            text += &format!("\n\nThe stderr of {name} ends:\n  {end}");
+        }
+    }
+    text
+}
+
+fn details(server: &McpServerInfo) -> String {
+    let describe = |tool: &McpToolInfo| {
+        let summary = tool.description.lines().next().unwrap_or_default();
+        [tool.offered_as.clone(), format!("{summary:.100}")]
+    };
+    let parts = [
+        columns([row(server)]),
+        columns(server.tools.iter().map(describe)),
+        server.warnings.join("\n"),
+        server.stderr.iter().map(|stderr| format!("Its stderr ends:\n{stderr}")).collect(),
+    ];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+fn row(server: &McpServerInfo) -> [String; 3] {
+    let detail = match (&server.reason, server.tools.len()) {
+        (Some(reason), _) => reason.clone(),
+        _ if server.status != McpStatus::Ready => String::new(),
+        (None, 1) => "1 tool".into(),
+        (None, count) => format!("{count} tools"),
+    };
+    [server.name.clone(), server.status.to_string(), detail]
+}

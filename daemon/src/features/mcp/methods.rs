@@ -1,0 +1,128 @@
+//! The methods on MCP servers.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use cxagent_core::config::Config;
+use cxagent_core::session::{Error, Result, SessionHandle};
+use cxagent_os::Env;
+use cxagent_protocol::{
+    CallMcpTool, Done, EndMcpLogin, ListMcpServers, McpLogin, McpPlace, McpReport, McpResult,
+    ReloadMcpServers, StartMcpLogin, WaitForMcpLogin, code,
+};
+use futures_util::future::join_all;
+use tokio::time::timeout;
+
+use super::oauth::Login;
+use super::pool::Place;
+use super::session_server::SessionServer;
+use crate::daemon::Daemon;
+use crate::params::{check_env, real_folder};
+
+pub async fn list_mcp_servers(daemon: &Daemon, request: ListMcpServers) -> Result<McpReport> {
+    let place = mcp_place(&daemon, request.place)?;
+    let members = match &request.name {
+        Some(name) => vec![mcp_member(&daemon, &place, name)?],
+        None => daemon.mcp.members(&place),
+    };
+    Ok(report(&members, request.wait_ms).await)
+}
+
+pub async fn reload_mcp_servers(daemon: &Daemon, request: ReloadMcpServers) -> Result<McpReport> {
+    let snapshot = daemon.core.reload_config();
+    if !snapshot.errors.is_empty() {
+        return Err(Error::config(snapshot.problems().join("\n")));
+    }
+    let place = mcp_place(&daemon, request.place)?;
+    if let Some(name) = request.name.as_ref().filter(|name| !place.servers.contains_key(*name)) {
+        return Err(no_such_server(&place, name));
+    }
+    daemon.mcp.stop_outdated(&snapshot.config).await;
+    let members = daemon.mcp.members(&place);
+    for member in &members {
+        if request.name.as_ref() == Some(&member.name) || member.is_in_trouble() {
+            member.restart();
+        }
+    }
+    Ok(report(&members, request.wait_ms).await)
+}
+
+pub async fn call_mcp_tool(daemon: &Daemon, request: CallMcpTool) -> Result<McpResult> {
+    let member = mcp_member(&daemon, &mcp_place(&daemon, request.place)?, &request.name)?;
+    member.call(&request.tool, request.arguments.unwrap_or_default()).await
+}
+
+pub async fn start_mcp_login(daemon: &Daemon, request: StartMcpLogin) -> Result<McpLogin> {
+    let member = mcp_member(&daemon, &mcp_place(&daemon, request.place)?, &request.name)?;
+    let Login { id, url, .. } = daemon.mcp.log_in(&member).await?;
+    Ok(McpLogin { login_id: id, url })
+}
+
+pub async fn wait_for_mcp_login(daemon: &Daemon, request: WaitForMcpLogin) -> Result<Done> {
+    let Some(login) = daemon.mcp.login(&request.login_id) else {
+        return Err(Error::not_found("there is no such login; `mcp/login` begins one"));
+    };
+    login.outcome.await.map(|()| Done::default())
+}
+
+pub async fn end_mcp_login(daemon: &Daemon, request: EndMcpLogin) -> Result<Done> {
+    let member = mcp_member(&daemon, &mcp_place(&daemon, request.place)?, &request.name)?;
+    daemon.mcp.log_out(&member).map(|()| Done::default())
+}
+
+fn mcp_place(daemon: &Daemon, McpPlace { session_id, cwd, env, .. }: McpPlace) -> Result<Place> {
+    let snapshot = daemon.core.config();
+    let env = env.map(check_env).transpose()?;
+    if !snapshot.usable && !snapshot.errors.is_empty() {
+        return Err(Error::config(snapshot.problems().join("\n")));
+    }
+    let (cwd, env, session) = match (session_id, cwd) {
+        (Some(session_id), None) => {
+            let session = daemon.open_top_level(&session_id)?;
+            (session.cwd.clone(), env.unwrap_or_else(|| session.env()), Some(session))
+        }
+        (None, Some(cwd)) => (real_folder(&cwd)?, env.unwrap_or_else(Env::of_requester), None),
+        _ => return Err(Error::invalid("give either sessionId or cwd")),
+    };
+    let is_trusted = trusts(&daemon, &cwd, session.as_deref())?;
+    Ok(place(&snapshot.config, session.as_deref(), cwd, is_trusted, env))
+}
+
+pub fn trusts(daemon: &Daemon, folder: &Path, session: Option<&SessionHandle>) -> Result<bool> {
+    let stored = daemon.core.folders.lookup(folder);
+    let stored = stored.map_err(|error| Error::new(code::STORAGE, format!("{error:#}")))?;
+    let own = session.and_then(|session| session.state().settings.trust);
+    Ok(own.or(stored.trusted) == Some(true))
+}
+
+fn mcp_member(daemon: &Daemon, place: &Place, name: &str) -> Result<SessionServer> {
+    daemon.mcp.member(place, name).ok_or_else(|| no_such_server(place, name))
+}
+
+/// The servers of the config, and over them those of `session`.
+pub fn place(
+    config: &Config,
+    session: Option<&SessionHandle>,
+    cwd: PathBuf,
+    is_trusted: bool,
+    env: Env,
+) -> Place {
+    let mut servers = config.mcp.clone();
+    servers.extend(session.into_iter().flat_map(SessionHandle::own_mcp_servers));
+    Place { cwd, is_trusted, env, servers, idle: config.mcp_idle }
+}
+
+pub async fn report(members: &[SessionServer], wait_ms: Option<u64>) -> McpReport {
+    let patience = wait_ms.map_or(Duration::MAX, Duration::from_millis);
+    // Those that are still starting are reported as that.
+    _ = timeout(patience, join_all(members.iter().map(SessionServer::settled))).await;
+    McpReport { servers: members.iter().map(SessionServer::info).collect() }
+}
+
+fn no_such_server(place: &Place, name: &str) -> Error {
+    let names: Vec<_> = place.servers.keys().map(String::as_str).collect();
+    Error::not_found(match names[..] {
+        [] => format!("there is no MCP server {name:?}; add it under mcp in the config"),
+        _ => format!("there is no MCP server {name:?}; choose one of {}", names.join(", ")),
+    })
+}

@@ -1,0 +1,73 @@
+//! The servers that a client gives for one session.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cxagent_core::config::{McpConfig, McpTransport};
+use cxagent_core::session::{Error, Result, SessionHandle};
+use cxagent_protocol::{McpServer, McpServers, Variables};
+use cxagent_provider::Template;
+
+use crate::params::check_env;
+
+const MAX_SERVERS: usize = 100;
+
+/// The `mcp` parameter of a request, checked before anything is changed.
+pub struct OwnServers(Option<BTreeMap<String, Arc<McpConfig>>>);
+
+impl OwnServers {
+    pub fn check(servers: Option<McpServers>) -> Result<Self> {
+        let Some(servers) = servers else { return Ok(Self(None)) };
+        if servers.len() > MAX_SERVERS {
+            return Err(Error::invalid(format!("mcp can hold at most {MAX_SERVERS} servers")));
+        }
+        let checked = servers.into_iter().map(|(name, server)| match check(&name, server) {
+            Ok(config) => Ok((name, Arc::new(config))),
+            Err(problem) => Err(Error::invalid(format!("the MCP server {name:?}: {problem}"))),
+        });
+        checked.collect::<Result<_>>().map(|servers| Self(Some(servers)))
+    }
+
+    pub fn give_to(self, session: Arc<SessionHandle>) -> Result<Arc<SessionHandle>> {
+        if let Some(servers) = self.0 {
+            session.transaction()?.set_mcp_servers(servers)?;
+        }
+        Ok(session)
+    }
+}
+
+fn check(name: &str, server: McpServer) -> Result<McpConfig, String> {
+    let McpServer { command, cwd, env, url, headers, enabled, timeout_ms, .. } = server;
+    if name.trim().is_empty() {
+        return Err("give it a name".into());
+    }
+    let timeout = match timeout_ms.map(u32::try_from) {
+        None => McpConfig::USUAL_TIMEOUT,
+        Some(Ok(milliseconds @ 1..)) => Duration::from_millis(milliseconds.into()),
+        Some(_) => return Err(format!("timeoutMs must be from 1 to {}", u32::MAX)),
+    };
+    let env = env.unwrap_or_default();
+    let headers = headers.unwrap_or_default();
+    let transport = match (command, url) {
+        _ if enabled == Some(false) => None,
+        (Some(command), None) if !command.is_empty() && headers.is_empty() => {
+            check_env(env.clone()).map_err(|error| error.message)?;
+            let command = command.into_iter().map(Template).collect();
+            Some(McpTransport::Stdio { command, cwd, env: texts(env) })
+        }
+        (None, Some(url)) if cwd.is_none() && env.is_empty() => {
+            let url = Template(url);
+            let headers = texts(headers);
+            Some(McpTransport::Http { url, headers, oauth: Default::default() })
+        }
+        _ => {
+            return Err("give it a command, with any cwd and env, or a url with any headers".into());
+        }
+    };
+    Ok(McpConfig { transport, timeout, is_literal: true })
+}
+
+fn texts(values: Variables) -> Vec<(String, Template)> {
+    values.into_iter().map(|(name, value)| (name, Template(value))).collect()
+}

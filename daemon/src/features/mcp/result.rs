@@ -1,0 +1,116 @@
+//! A tool's result, as text and images.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use cxagent_core::tool::ToolResult;
+use cxagent_protocol::McpResult;
+use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
+use serde_json::Value;
+
+use crate::features::files::image;
+
+const MAX_IMAGES: usize = 8;
+
+/// Not yet capped.
+pub fn for_models(result: &CallToolResult) -> ToolResult {
+    let mut gathered = Gathered::default();
+    for block in result.content.iter() {
+        gathered.add(block);
+    }
+    if let Some(structured) = &result.structured_content
+        && !is_repeated(structured, &result.content)
+    {
+        gathered.lines.push(structured.to_string());
+    }
+    let Gathered { lines, output, .. } = gathered;
+    ToolResult { text: lines.join("\n"), is_error: result.is_error == Some(true), ..output }
+}
+
+/// Whether the blocks hold all of a structured result. They should, but many only sum it up.
+fn is_repeated(structured: &Value, blocks: &[ContentBlock]) -> bool {
+    if blocks.iter().any(|block| holds(block, structured)) {
+        return true;
+    }
+    match structured {
+        // SDKs wrap a result that is not an object in one, under a name that says nothing.
+        Value::Object(fields) if fields.len() == 1 => {
+            let wrapped = fields.get("result").or(fields.get("content"));
+            wrapped.is_some_and(|wrapped| is_repeated(wrapped, blocks))
+        }
+        Value::Array(items) if !items.is_empty() && items.len() == blocks.len() => {
+            blocks.iter().zip(items).all(|(block, item)| holds(block, item))
+        }
+        _ => false,
+    }
+}
+
+fn holds(block: &ContentBlock, value: &Value) -> bool {
+    if let ContentBlock::Text(block) = block
+        && (*value == block.text
+            || serde_json::from_str::<Value>(&block.text).is_ok_and(|parsed| parsed == *value))
+    {
+        return true;
+    }
+    serde_json::to_value(block).is_ok_and(|block| block == *value)
+}
+
+pub fn for_clients(result: CallToolResult) -> serde_json::Result<McpResult> {
+    let ToolResult { text, is_error, .. } = for_models(&result);
+    let content = result.content.iter().map(serde_json::to_value).collect::<Result<_, _>>()?;
+    Ok(McpResult { text, is_error, content, structured_content: result.structured_content })
+}
+
+#[derive(Default)]
+struct Gathered {
+    lines: Vec<String>,
+    output: ToolResult,
+}
+
+impl Gathered {
+    fn add(&mut self, block: &ContentBlock) {
+        match block {
+            ContentBlock::Text(block) => self.add_text(block.text.clone()),
+            ContentBlock::Image(block) => self.add_data(&block.mime_type, &block.data),
+            ContentBlock::Audio(block) => self.add_data(&block.mime_type, &block.data),
+            ContentBlock::Resource(block) => match &block.resource {
+                ResourceContents::TextResourceContents { uri, text, .. } => {
+                    self.add_text(format!("[{uri}]\n{text}"));
+                }
+                ResourceContents::BlobResourceContents { uri, blob, .. } => {
+                    self.add_data(uri, blob)
+                }
+                _ => self.add_text("[A resource of an unknown kind]".into()),
+            },
+            ContentBlock::ResourceLink(link) => {
+                let description = link.description.as_deref().unwrap_or_default();
+                let line = format!("[Link to {}: {}] {description}", link.name, link.uri);
+                self.add_text(line.trim_end().into());
+            }
+            _ => self.add_text("[Content of an unknown kind]".into()),
+        }
+    }
+
+    fn add_text(&mut self, text: String) {
+        self.lines.push(text);
+    }
+
+    fn add_data(&mut self, label: &str, base64: &str) {
+        let line = match self.add_image(base64) {
+            Ok(()) => format!("[Image: {label}]"),
+            Err(cause) => format!("[Not shown: {label}, which {cause}]"),
+        };
+        self.lines.push(line);
+    }
+
+    /// The bytes decide, since a provider refuses an image whose stated type is wrong.
+    fn add_image(&mut self, base64: &str) -> Result<(), String> {
+        let unwrapped: String = base64.split_whitespace().collect();
+        let bytes = BASE64_STANDARD.decode(unwrapped).map_err(|_| "is not valid base64")?;
+        let image = image::image_of(&bytes).ok_or("is no PNG, JPEG, GIF or WebP image")?;
+        image::check_size(&bytes)?;
+        if self.output.images.len() == MAX_IMAGES {
+            return Err(format!("is past the limit of {MAX_IMAGES} images"));
+        }
+        self.output.images.push(image);
+        Ok(())
+    }
+}

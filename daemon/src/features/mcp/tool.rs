@@ -1,0 +1,104 @@
+//! A server's tool, as the agent sees it.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use cxagent_core::tool::{CallContext, PreparedCall, Tool, ToolResult, Workspace, cap};
+use cxagent_permission::Access;
+use cxagent_provider::ToolSpec;
+use serde_json::{Map, Value};
+
+use super::arguments::conform;
+use super::catalog::Listed;
+use super::failure::Failure;
+use super::result;
+use super::server::Lease;
+
+#[derive(Clone)]
+pub struct McpTool {
+    pub server: Lease,
+    pub offered_as: String,
+    pub listed: Arc<Listed>,
+}
+
+impl Tool for McpTool {
+    fn name(&self) -> &str {
+        &self.offered_as
+    }
+
+    fn spec(&self) -> ToolSpec {
+        ToolSpec {
+            name: self.offered_as.clone(),
+            description: self.listed.description.clone(),
+            parameters: self.listed.portable.schema.clone(),
+        }
+    }
+
+    /// A server's claim that a tool only reads is not to be relied on.
+    fn is_concurrent(&self) -> bool {
+        false
+    }
+
+    fn prepare(
+        &self,
+        arguments: &Map<String, Value>,
+        _: &Workspace,
+    ) -> Result<Box<dyn PreparedCall>, String> {
+        let mut arguments = arguments.clone();
+        conform(&mut arguments, &self.listed.portable.schema);
+        for (offered, original) in &self.listed.portable.renamed {
+            if let Some(value) = arguments.shift_remove(offered) {
+                arguments.insert(original.clone(), value);
+            }
+        }
+        Ok(Box::new(Request { tool: self.clone(), arguments }))
+    }
+}
+
+struct Request {
+    tool: McpTool,
+    arguments: Map<String, Value>,
+}
+
+#[async_trait]
+impl PreparedCall for Request {
+    /// It has all the arguments, since a person approves the call by it.
+    fn summary(&self) -> String {
+        format!("Call {} {}", self.tool.offered_as, Value::from(self.arguments.clone()))
+    }
+
+    fn access(&self) -> Access {
+        Access::External
+    }
+
+    async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
+        let Self { tool, arguments } = *self;
+        let calling = tool.server.call(&tool.listed.name, arguments);
+        let mut output = match call.cancel.run_until_cancelled(calling).await {
+            Some(Ok(result)) => result::for_models(&result),
+            Some(Err(failure)) => ToolResult::error(tool.explain(&failure)),
+            None => ToolResult::error("Cancelled. The server may have acted on the call."),
+        };
+        // One that fits stays whole, however long its lines: servers send JSON on one line.
+        if output.text.len() > workspace.output_cap {
+            output.text = tokio::task::block_in_place(|| cap(output.text, workspace, &call.id));
+        }
+        output
+    }
+}
+
+impl McpTool {
+    fn explain(&self, failure: &Failure) -> String {
+        let name = &self.server.recipe.name;
+        let reason = self.server.explain(failure);
+        let mut text = format!("The MCP server {name} gave no result: {reason}.");
+        if let Failure::Lost(_) = failure {
+            text += " The call may have had an effect.";
+            if !self.server.is_stopped() {
+                text += " Another call will try to reach it again.";
+            }
+            text.extend(self.server.stderr().map(|end| format!("\nIts stderr ends:\n{end}")));
+        }
+        text
+    }
+}

@@ -1,0 +1,63 @@
+//! Keeps a server's program away from a folder that is not trusted.
+//!
+//! It runs outside the sandbox, and `python -m`, `npx`, `uv run` and their like prefer the code and
+//! the settings in their working directory.
+
+use std::env::{join_paths, split_paths};
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use cxagent_permission::{real_path, repository_root};
+
+use super::names;
+use super::server_spec::Program;
+
+pub const ADVICE: &str = "run `cxagent trust`, or give the server an absolute cwd";
+
+/// Moves a program to a folder of its own, unless its config names an absolute one. An error is
+/// the reason why it can't start.
+pub fn keep_away(
+    program: &mut Program,
+    name: &str,
+    configured_cwd: Option<&Path>,
+    untrusted: &Path,
+    state_dir: &Path,
+) -> Result<(), String> {
+    drop_from_path(program, repository_root(untrusted).unwrap_or(untrusted));
+    if configured_cwd.is_some_and(Path::is_absolute) {
+        return Ok(());
+    }
+    // Elsewhere such a server would work on the wrong files without saying so.
+    if configured_cwd.is_some() || program.argv.iter().any(|word| is_relative_path(word)) {
+        return Err(format!("it needs this folder, which is not trusted; {ADVICE}"));
+    }
+    // Each has its own, so that what one server writes can't become another's code.
+    let own = state_dir.join("mcp-folders").join(names::with_digest(&names::valid(name), name));
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(&own);
+    made.map_err(|error| format!("its folder {} can't be made: {error}", own.display()))?;
+    program.cwd = own;
+    program.is_moved = true;
+    Ok(())
+}
+
+/// It knows `.`, `./x`, `../x` and `--root=.`.
+fn is_relative_path(word: &str) -> bool {
+    let value = word.split_once('=').map_or(word, |(_, value)| value);
+    Path::new(value).starts_with(".") || Path::new(value).starts_with("..")
+}
+
+/// A shell may have put the project's `.venv/bin` or `node_modules/.bin` on the `PATH`.
+fn drop_from_path(program: &mut Program, project: &Path) {
+    // A session in the home folder, or above it, would lose the user's own programs.
+    let home = program.env.get("HOME").and_then(|home| real_path(Path::new(home)).ok());
+    if home.is_some_and(|home| home.starts_with(project)) {
+        return;
+    }
+    let Some(path) = program.env.get_mut("PATH") else { return };
+    let is_outside = |folder: &PathBuf| {
+        folder.is_absolute() && real_path(folder).is_ok_and(|real| !real.starts_with(project))
+    };
+    let kept = join_paths(split_paths(path).filter(is_outside)).unwrap_or_default();
+    *path = kept.to_string_lossy().into_owned();
+}

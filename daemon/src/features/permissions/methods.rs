@@ -1,0 +1,101 @@
+//! The trust and the rules that are stored for folders.
+
+use std::path::Path;
+
+use cxagent_core::agent::Listed;
+use cxagent_core::session::{Error, Result};
+use cxagent_permission::Rule;
+use cxagent_protocol::{
+    AddRule, Effect, Folder, GetFolder, ListRules, RemoveRule, RuleInfo, Rules, Settings,
+    TrustFolder, code,
+};
+
+use crate::daemon::Daemon;
+use crate::features::sessions;
+use crate::params::{check_rule, real_folder};
+
+pub async fn get_folder(daemon: &Daemon, request: GetFolder) -> Result<Folder> {
+    let path = real_folder(&request.path)?;
+    let trusted = daemon.core.folders.lookup(&path).map_err(storage)?.trusted;
+    Ok(Folder { path, trusted })
+}
+
+pub async fn trust_folder(daemon: &Daemon, request: TrustFolder) -> Result<Folder> {
+    let path = real_folder(&request.path)?;
+    let folders = &daemon.core.folders;
+    let before = folders.lookups().map_err(storage)?;
+    folders.trust(&path, request.trusted).map_err(storage)?;
+    let after = folders.lookups().map_err(storage)?;
+    let new_trust = |cwd: &Path| {
+        let was_trusted = before(cwd).ok()?.trusted == Some(true);
+        let is_trusted = after(cwd).ok()?.trusted == Some(true);
+        (is_trusted != was_trusted).then_some(is_trusted)
+    };
+    sessions::report_trust(&daemon, new_trust).await?;
+    Ok(Folder { path, trusted: Some(request.trusted) })
+}
+
+pub async fn list_rules(daemon: &Daemon, request: ListRules) -> Result<Rules> {
+    rules_of(&daemon, request.path.as_deref().map(real_folder).transpose()?.as_deref())
+}
+
+pub async fn add_rule(daemon: &Daemon, request: AddRule) -> Result<Rules> {
+    let path = real_folder(&request.path)?;
+    let rule = check_rule(&request.rule)?;
+    if request.effect == Effect::Deny {
+        check_denial(&rule)?;
+    }
+    daemon.core.folders.add(&path, request.effect, &rule).map_err(storage)?;
+    rules_of(&daemon, Some(&path))
+}
+
+pub async fn remove_rule(daemon: &Daemon, request: RemoveRule) -> Result<Rules> {
+    let path = real_folder(&request.path)?;
+    let rule = check_rule(&request.rule)?;
+    let effects = request.effect.map_or(vec![Effect::Allow, Effect::Deny], |one| vec![one]);
+    let was_stored = daemon.core.folders.remove(&path, &effects, &rule).map_err(storage)?;
+    let left = rules_of(&daemon, Some(&path))?;
+    let is_it = |info: &RuleInfo| info.rule == rule.to_string() && effects.contains(&info.effect);
+    if was_stored {
+        Ok(left)
+    } else if left.rules.iter().any(is_it) {
+        let file = daemon.core.paths.config_file();
+        Err(Error::invalid(format!("{rule} is not stored; remove it from {}", file.display())))
+    } else {
+        Err(Error::not_found(format!(
+            "{} has no such rule as {rule}; `cxagent rules` lists them",
+            path.display()
+        )))
+    }
+}
+
+/// A store that can't be read trusts nothing here. The next turn reports it.
+pub fn is_trusted(daemon: &Daemon, cwd: &Path, settings: &Settings) -> bool {
+    let stored = || daemon.core.folders.lookup(cwd).ok()?.trusted;
+    settings.trust.or_else(stored) == Some(true)
+}
+
+/// Those of the config, and those stored for one folder or for all.
+fn rules_of(daemon: &Daemon, folder: Option<&Path>) -> Result<Rules> {
+    let folders = &daemon.core.folders;
+    let stored = folder.map_or_else(|| folders.all(), |folder| folders.lookup(folder));
+    let listed = Listed::lasting(&daemon.core.config().config, stored.map_err(storage)?)?;
+    let describe = |Listed { effect, rule, .. }| RuleInfo {
+        effect,
+        rule: rule.to_string(),
+        folder: rule.folder().map(Into::into),
+    };
+    Ok(Rules { rules: listed.into_iter().map(describe).collect() })
+}
+
+/// For a new deny rule. One that is stored already only gets a warning.
+pub fn check_denial(rule: &Rule) -> Result<()> {
+    match rule.flaw() {
+        Some(flaw) => Err(Error::invalid(format!("the deny rule {flaw}"))),
+        None => Ok(()),
+    }
+}
+
+fn storage(error: anyhow::Error) -> Error {
+    Error::new(code::STORAGE, format!("{error:#}"))
+}

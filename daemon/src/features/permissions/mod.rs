@@ -1,0 +1,8 @@
+//! The trust and the rules of folders, and the edit mode.
+
+pub mod commands;
+mod methods;
+
+pub use self::methods::{
+    add_rule, check_denial, get_folder, is_trusted, list_rules, remove_rule, trust_folder,
+};

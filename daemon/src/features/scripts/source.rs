@@ -1,0 +1,88 @@
+//! Reads a script's files once. What is digested, shown and run is always this one copy.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use ignore::WalkBuilder;
+use sha2::{Digest, Sha256};
+
+use crate::features::files::file;
+
+pub const PLUGIN_MAIN: &str = "init.lua";
+/// For all files of one script together.
+const MAX_BYTES: usize = 1 << 20;
+const MAX_ENTRIES: usize = 1000;
+
+#[derive(Clone, Debug, Default)]
+pub struct Source {
+    /// By name, which for a plugin is the path in its folder.
+    pub files: BTreeMap<String, String>,
+    hash: Sha256,
+    size: usize,
+}
+
+impl Source {
+    pub fn of_text(name: &str, text: &str) -> Self {
+        let mut source = Self::default();
+        source.add(name, text.as_bytes());
+        source
+    }
+
+    pub fn of_texts(files: &BTreeMap<String, String>) -> Self {
+        let mut source = Self::default();
+        for (name, text) in files {
+            source.add(name, text.as_bytes());
+        }
+        source
+    }
+
+    pub fn of_file(path: &Path) -> Result<Self> {
+        let mut source = Self::default();
+        source.read(path.file_name().unwrap_or_default().as_ref(), path)?;
+        Ok(source)
+    }
+
+    /// All Lua files in a folder.
+    pub fn of_plugin(folder: &Path) -> Result<Self> {
+        let main = folder.with_extension("").join(PLUGIN_MAIN);
+        ensure!(folder.is_dir(), "a plugin is a folder; move this file to {}", main.display());
+        let mut source = Self::default();
+        let mut walk = WalkBuilder::new(folder);
+        walk.standard_filters(false).hidden(true).sort_by_file_path(Path::cmp);
+        for (count, entry) in walk.build().enumerate() {
+            let shown = folder.display();
+            ensure!(count <= MAX_ENTRIES, "{shown} has over {MAX_ENTRIES} files; move some away");
+            let path = entry?.into_path();
+            if path.extension().is_some_and(|extension| extension == "lua") {
+                let is_inside = path.canonicalize()?.starts_with(folder.canonicalize()?);
+                ensure!(is_inside, "{} links out of its plugin; copy it in", path.display());
+                source.read(path.strip_prefix(folder)?, &path)?;
+            }
+        }
+        ensure!(source.files.contains_key(PLUGIN_MAIN), "{} lacks {PLUGIN_MAIN}", folder.display());
+        Ok(source)
+    }
+
+    pub fn digest(&self) -> String {
+        format!("{:x}", self.hash.clone().finalize())
+    }
+
+    fn read(&mut self, name: &Path, path: &Path) -> Result<()> {
+        let mut bytes = Vec::new();
+        path.canonicalize()
+            .and_then(|real| file::open(&real)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+            .with_context(|| format!("can't read {}", path.display()))?;
+        self.add(&name.to_string_lossy(), &bytes);
+        ensure!(self.size <= MAX_BYTES, "{} takes the script over 1 MiB", path.display());
+        Ok(())
+    }
+
+    fn add(&mut self, name: &str, bytes: &[u8]) {
+        self.size += bytes.len();
+        self.hash.update(format!("{name}\0{}\0", bytes.len()));
+        self.hash.update(bytes);
+        self.files.insert(name.into(), encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n"));
+    }
+}

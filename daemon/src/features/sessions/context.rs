@@ -1,0 +1,123 @@
+//! The commands about the model and what it is sent.
+
+use cxagent_core::agent::TurnAbort;
+use cxagent_core::session::{Error, Result, Section, State, tokens};
+use cxagent_protocol::{
+    CommandOutput, ConfigReport, ConfigureSession, ContextReset, ContextUse, ProviderInfo,
+    ResetReason, SessionUpdated, Settings, code,
+};
+use cxagent_provider::ToolSpec;
+use serde_json::json;
+
+use super::{methods, prompts};
+use crate::features::skills::SKILL_LIST;
+use crate::invocation::{Invocation, columns, say};
+use crate::{invocation, toolset};
+
+pub async fn model(invocation: Invocation) -> Result<CommandOutput> {
+    let Invocation { daemon, session, argument, .. } = &invocation;
+    if !argument.is_empty() {
+        let settings = Settings { provider: Some(argument.clone()), ..Default::default() };
+        let session = methods::configure(
+            &daemon,
+            ConfigureSession {
+                session_id: invocation.session_id(),
+                settings,
+                ..Default::default()
+            },
+        )
+        .await?;
+        return say(format!(
+            "This session now uses {}.",
+            session.settings.provider.unwrap_or_default()
+        ));
+    }
+    let snapshot = daemon.core.config();
+    let ConfigReport { providers, default_provider, .. } = snapshot.report();
+    let current = session.state().settings.provider.clone().or(default_provider);
+    if providers.is_empty() {
+        return say(snapshot.provider(None).err().unwrap_or_default());
+    }
+    let rows = providers.iter().map(|ProviderInfo { name, kind, model, .. }| {
+        let mark = if current.as_ref() == Some(name) { '*' } else { ' ' };
+        [format!("{mark} {name}"), kind.clone(), model.clone()]
+    });
+    invocation::report(columns(rows), &json!({ "current": current, "providers": providers }))
+}
+
+pub async fn clear(Invocation { session, .. }: Invocation) -> Result<CommandOutput> {
+    {
+        let mut transaction = session.transaction()?;
+        if transaction.turns.running.is_some() {
+            return Err(Error::new(
+                code::TURN_RUNNING,
+                "the context can't be cleared during a turn; wait for it, or cancel it",
+            ));
+        }
+        transaction.emit(ContextReset { reason: ResetReason::Cleared, summary: None })?;
+        transaction.report_skills()?;
+        let context = Some(ContextUse { window: transaction.context.window, used: 0 });
+        let todos = (!transaction.todos.is_empty()).then(Vec::new);
+        transaction.emit(SessionUpdated { context, todos, ..Default::default() })?;
+    }
+    session.committed().await?;
+    say("The model's context is empty. The transcript stays.")
+}
+
+pub async fn compress(Invocation { daemon, session, .. }: Invocation) -> Result<CommandOutput> {
+    let turn_id = Some(prompts::compress(&daemon, &session).await?.turn_id);
+    Ok(CommandOutput { text: "Summarising the context.".into(), turn_id, data: None })
+}
+
+pub async fn report(invocation: Invocation) -> Result<CommandOutput> {
+    let Invocation { daemon, session, .. } = &invocation;
+    let frozen = session.state().conversation.prefix.clone();
+    let (sections, tools) = match frozen {
+        Some(prefix) => (prefix.sections.clone(), prefix.tools.clone()),
+        None => match toolset::build(&daemon, &invocation.agent()).await {
+            Ok(toolset) => (toolset.sections.clone(), toolset.specs()),
+            Err(TurnAbort::Failed(error)) => return Err(Error::config(error.message)),
+            Err(TurnAbort::Stopped) => return say("Stopped."),
+        },
+    };
+    let state = session.state();
+    let sources = sources(&state, &sections, &tools);
+    let estimate = sources.iter().map(|(_, tokens)| tokens).sum();
+    let used =
+        if state.conversation.prefix.is_some() { state.conversation.tokens } else { estimate };
+    let window = state.context.window;
+    let share = match window {
+        Some(window) => {
+            format!("{}% of the window of {window}", used.saturating_mul(100) / window.max(1))
+        }
+        None => "in a window of unknown size".into(),
+    };
+    let rows = columns(sources.iter().map(|(name, tokens)| [format!("{tokens:>8}"), name.clone()]));
+    let text = format!(
+        "The next request takes about {used} tokens, {share}. Estimates by source:\n{rows}"
+    );
+    let sources: Vec<_> =
+        sources.iter().map(|(name, tokens)| json!({ "name": name, "tokens": tokens })).collect();
+    invocation::report(text, &json!({ "used": used, "window": window, "sources": sources }))
+}
+
+/// The tokens of each, in the order of a request.
+fn sources(state: &State, sections: &[Section], tools: &[ToolSpec]) -> Vec<(String, u64)> {
+    let mut sources: Vec<(String, u64)> = Vec::new();
+    let mut add = |name: &str, tokens| match sources.iter_mut().find(|(known, _)| known == name) {
+        Some((_, sum)) => *sum += tokens,
+        None => sources.push((name.into(), tokens)),
+    };
+    for Section { name, text } in sections {
+        add(if name.starts_with(SKILL_LIST) { SKILL_LIST } else { name }, tokens::of_text(text));
+    }
+    add(&format!("tools ({})", tools.len()), tokens::of_tools(tools));
+    let messages = &state.conversation.messages;
+    let mut rest = tokens::of_messages(messages);
+    for (load, result) in state.skill_results() {
+        add(&format!("skill {}", load.address), tokens::of_message(result));
+        rest = rest.saturating_sub(tokens::of_message(result));
+    }
+    add(&format!("messages ({})", messages.len()), rest);
+    sources
+}

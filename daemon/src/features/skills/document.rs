@@ -1,0 +1,226 @@
+//! A Markdown file with optional YAML frontmatter, as people write it.
+
+use std::path::Path;
+
+use cxagent_core::config::read_text;
+use serde::Deserialize;
+use serde_saphyr::DuplicateKeyPolicy;
+
+const MAX_HEADER: usize = 64 * 1024;
+
+#[derive(Debug, PartialEq)]
+pub struct Document {
+    pub header: Header,
+    /// It is not blank, and its lines end in `\n` alone.
+    pub body: String,
+    /// The body's first line in the file, from 1.
+    pub first_line: usize,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Header {
+    pub name: Option<String>,
+    pub description: Option<String>,
+    pub argument_hint: Option<String>,
+    disable_model_invocation: Option<String>,
+}
+
+impl Document {
+    pub fn read(path: &Path) -> Result<Self, String> {
+        Self::parse(&read_text(path).map_err(|error| error.to_string())?)
+    }
+
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let (header, rest) = split(&text)?;
+        let header = Header::parse(header)?;
+        let blank = rest.split_inclusive('\n').take_while(|line| line.trim().is_empty());
+        let body = &rest[blank.map(str::len).sum()..];
+        if body.is_empty() {
+            return Err("it has no body; write the instructions below the frontmatter".into());
+        }
+        let first_line = 1 + text[..text.len() - body.len()].matches('\n').count();
+        Ok(Self { header, body: body.trim_end().into(), first_line })
+    }
+
+    /// What stands in for a missing description.
+    pub fn opening(&self) -> String {
+        let line = self.body.lines().next().unwrap_or_default();
+        format!("{:.200}", one_line(line.trim_start_matches(['#', ' '])))
+    }
+}
+
+/// The frontmatter, from the start of the file so that its line numbers are right, and the rest.
+fn split(text: &str) -> Result<(&str, &str), String> {
+    let mut lines = text.trim_start().split_inclusive('\n');
+    let Some(opening) = lines.next().filter(|line| line.trim_end() == "---") else {
+        return Ok(("", text));
+    };
+    let mut end = text.len() - text.trim_start().len() + opening.len();
+    for line in lines {
+        if matches!(line.trim_end(), "---" | "...") {
+            return Ok((&text[..end], &text[end + line.len()..]));
+        }
+        end += line.len();
+    }
+    Err("its frontmatter is not closed; end it with a line of ---".into())
+}
+
+impl Header {
+    fn parse(yaml: &str) -> Result<Self, String> {
+        if yaml.len() > MAX_HEADER {
+            return Err("its frontmatter is larger than the limit of 64 KiB".into());
+        }
+        let yaml = yaml.replacen("---", "", 1);
+        let repaired = || entries(&yaml).into_iter().map(repair).collect::<String>();
+        let header = Self::strict(&yaml).or_else(|_| Self::strict(&repaired()))?;
+        let tidy = |text: Option<String>| Some(one_line(&text?)).filter(|text| !text.is_empty());
+        Ok(Self {
+            name: tidy(header.name),
+            description: tidy(header.description),
+            argument_hint: tidy(header.argument_hint),
+            ..header
+        })
+    }
+
+    fn strict(yaml: &str) -> Result<Self, String> {
+        let options = serde_saphyr::options! { duplicate_keys: DuplicateKeyPolicy::LastWins };
+        match serde_saphyr::from_str_with_options::<Option<Self>>(yaml, options) {
+            Ok(header) => Ok(header.unwrap_or_default()),
+            Err(error) => Err(format!("its frontmatter is not YAML: {}", error.without_snippet())),
+        }
+    }
+
+    /// Whether the author wants it used only when a person names it.
+    pub fn is_unlisted(&self) -> bool {
+        let value = self.disable_model_invocation.as_deref().unwrap_or_default();
+        ["true", "yes", "on"].iter().any(|word| value.eq_ignore_ascii_case(word))
+    }
+}
+
+/// Cuts YAML before each top-level key.
+fn entries(yaml: &str) -> Vec<String> {
+    let mut entries: Vec<String> = Vec::new();
+    for line in yaml.split_inclusive('\n') {
+        match entries.last_mut() {
+            Some(entry) if key_and_value(line).is_none() => *entry += line,
+            _ => entries.push(line.into()),
+        }
+    }
+    entries
+}
+
+fn key_and_value(entry: &str) -> Option<(&str, &str)> {
+    let is_key = |key: &str| key.chars().all(|it| it.is_alphanumeric() || "-_".contains(it));
+    entry.split_once(':').filter(|(key, _)| !key.is_empty() && is_key(key))
+}
+
+/// Quotes a value that YAML refuses and people mean as text, such as `Use for: releases`.
+/// One that opens a bracket or a quote and never closes it is left to fail.
+fn repair(entry: String) -> String {
+    let Some((key, value)) = key_and_value(&entry) else { return entry };
+    let lines = value.lines().filter(|line| !line.starts_with('#'));
+    let value = one_line(&lines.collect::<Vec<_>>().join(" "));
+    let is_open = |(open, close)| value.strip_prefix(open).is_some_and(|it| !it.contains(close));
+    let pairs = [('[', ']'), ('{', '}'), ('"', '"'), ('\'', '\'')];
+    if pairs.into_iter().any(is_open) || Header::strict(&entry).is_ok() {
+        return entry;
+    }
+    format!("{key}: {}{}", serde_json::Value::from(value), "\n".repeat(entry.lines().count()))
+}
+
+fn one_line(text: &str) -> String {
+    let words = text.split(|it: char| it.is_whitespace() || it.is_control());
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn header(yaml: &str) -> Result<Header, String> {
+        Document::parse(&format!("---\n{yaml}\n---\nBody.\n")).map(|document| document.header)
+    }
+
+    #[test]
+    fn a_description_is_read_as_its_author_meant_it() {
+        for (yaml, expected) in [
+            ("description: Plain. # A remark", "Plain."),
+            ("description: >-\n  Folded\n  text: here\n", "Folded text: here"),
+            ("description: |\n  Block\n  ---\n  # text", "Block --- # text"),
+            ("description: Goes\n  on", "Goes on"),
+            ("description: Goes\non unindented", "Goes on unindented"),
+            ("description: 'It''s: quoted'", "It's: quoted"),
+            ("description: \"A \\\"word\\\"\"", "A \"word\""),
+            ("description: \"Ship it\" and the like", "\"Ship it\" and the like"),
+            ("description: Use for: releases\n# A remark\nname: a", "Use for: releases"),
+            ("description: Use for: tags\n  and: \"notes\"", "Use for: tags and: \"notes\""),
+            ("description:\n  Use for: releases", "Use for: releases"),
+            ("description:No space", "No space"),
+            ("description: `make` *all* of it", "`make` *all* of it"),
+            ("description: [Beta] Deploys", "[Beta] Deploys"),
+            ("description: no", "no"),
+            ("description: 1.10", "1.10"),
+            ("description: Old\ndescription: New", "New"),
+            ("  name: a\n  description: Indented", "Indented"),
+            ("metadata:\n\tdescription: Inner\ndescription: >\n  Outer", "Outer"),
+            ("allowed-tools:\n- Bash(git:*)\nwhen: a: b\ndescription: Known", "Known"),
+        ] {
+            let description = header(yaml).map(|header| header.description);
+            assert_eq!(description, Ok(Some(expected.into())), "{yaml}");
+        }
+        for yaml in ["", "# A remark", "description:", "description: ' '", "license: MIT"] {
+            assert_eq!(header(yaml), Ok(Header::default()), "{yaml}");
+        }
+    }
+
+    #[test]
+    fn a_hint_in_brackets_stays_text() {
+        for hint in ["[tag] [notes]", "[tag]", "<file> [a|b]", "{name}"] {
+            let header = header(&format!("argument-hint: {hint}")).unwrap();
+            assert_eq!(header.argument_hint.as_deref(), Some(hint));
+        }
+    }
+
+    #[test]
+    fn the_body_keeps_its_place_in_the_file() {
+        for (text, body, first_line) in [
+            ("# Title\n\nText\n", "# Title\n\nText", 1),
+            ("---\n---\nText", "Text", 3),
+            ("\n--- \r\nname: a\r\n---\t\r\n\r\n  Code\r\n---\r\n", "  Code\n---", 6),
+            ("---\rname: a\r...\rText\r", "Text", 4),
+        ] {
+            let document = Document::parse(text).unwrap();
+            assert_eq!((document.body.as_str(), document.first_line), (body, first_line));
+        }
+    }
+
+    #[test]
+    fn what_is_broken_is_refused_with_its_cause() {
+        let deep = format!("---\nmetadata: {}\n---\nText", "[".repeat(20_000));
+        let long = format!("---\n{}---\nText", "a: b\n".repeat(20_000));
+        for (text, cause) in [
+            ("", "no body"),
+            ("---\nname: a\n---\n \n", "no body"),
+            ("---\nname: a\nText", "not closed"),
+            ("---\njust words\n---\nText", "not YAML"),
+            ("---\ndescription: [open\n---\nText", "not YAML"),
+            ("---\nwhen: a: b\n  c\ndescription: \"open\n---\nText", "line 4"),
+            (&deep, "not YAML"),
+            (&long, "64 KiB"),
+        ] {
+            let error = Document::parse(text).unwrap_err();
+            assert!(error.contains(cause) && !error.contains('\n'), "{text:.80}: {error}");
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn no_frontmatter_causes_a_panic(yaml in r#"(description:|a:|[\n\t "'\[\]{}#&*!|>é:-]){0,30}"#) {
+            _ = header(&yaml);
+        }
+    }
+}

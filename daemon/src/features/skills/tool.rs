@@ -1,0 +1,97 @@
+//! `skill`.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use cxagent_core::session::{SessionHandle, SkillLoad};
+use cxagent_core::tool::{
+    Arguments, CallContext, Parameter, Prepared, PreparedCall, Spool, Tool, ToolResult, Workspace,
+    cap, required, spec, until_cancelled,
+};
+use cxagent_permission::Access;
+use cxagent_provider::ToolSpec;
+use serde_json::{Map, Value};
+
+use super::catalog::Finder;
+use super::load::Loaded;
+use super::manual;
+use crate::features::files::file;
+
+pub const NAME: &str = "skill";
+const PARAMETERS: &[Parameter] = &[required("name")];
+/// For what is added to a page after it was shortened to fit.
+const SPARE_BYTES: usize = 400;
+
+#[derive(Clone)]
+pub struct SkillTool {
+    pub finder: Finder,
+    pub session: Arc<SessionHandle>,
+}
+
+impl Tool for SkillTool {
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn spec(&self) -> ToolSpec {
+        spec(NAME, include_str!("prompts/skill.md"), PARAMETERS)
+    }
+
+    fn is_concurrent(&self) -> bool {
+        true
+    }
+
+    fn prepare(&self, arguments: &Map<String, Value>, _: &Workspace) -> Prepared {
+        let name = Arguments::check(NAME, PARAMETERS, arguments)?.text("name").into();
+        Ok(Box::new(Load { tool: self.clone(), name }))
+    }
+}
+
+struct Load {
+    tool: SkillTool,
+    name: String,
+}
+
+#[async_trait]
+impl PreparedCall for Load {
+    fn summary(&self) -> String {
+        format!("Load the skill {:.100}", self.name)
+    }
+
+    fn access(&self) -> Access {
+        Access::Free
+    }
+
+    async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
+        let workspace = workspace.clone();
+        until_cancelled(call.cancel, move || {
+            let output = self.load(&workspace).unwrap_or_else(ToolResult::error);
+            Ok(ToolResult { text: cap(output.text, &workspace, &call.id), ..output })
+        })
+        .await
+    }
+}
+
+impl Load {
+    /// It scans anew, so that a skill which the agent has just written is found.
+    fn load(self, workspace: &Workspace) -> Result<ToolResult, String> {
+        let SkillTool { finder, session } = self.tool;
+        let room = workspace.output_cap.saturating_sub(SPARE_BYTES);
+        let Loaded { skill, address, mut text, references, .. } =
+            finder.scan().load(&self.name, room)?;
+        for page in references {
+            let mut copy = Spool::new(workspace, page);
+            copy.push(&manual::read(page, usize::MAX)?.text);
+            copy.save().map_err(|error| format!("The page {page} can't be saved: {error}"))?;
+            text += &format!("\n\nFor the page {page}, search or read {}", copy.path().display());
+        }
+        let load = SkillLoad { skill, address, stamp: file::content_hash(text.as_bytes()) };
+        Ok(match session.state().skill_at(&load.address) {
+            Some(earlier) if *earlier == load => ToolResult::text(format!(
+                "{} is already loaded and unchanged. Use its text above.",
+                load.address
+            )),
+            _ => ToolResult { skill: Some(load), ..ToolResult::text(text) },
+        })
+    }
+}

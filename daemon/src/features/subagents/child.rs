@@ -1,0 +1,185 @@
+//! Sub-agents. Each is a session of its own that runs one turn, under its parent's gate and budget.
+
+use std::sync::Arc;
+
+use cxagent_core::agent::{AgentContext, Role, run_turn, schema};
+use cxagent_core::config::{AgentType, Snapshot};
+use cxagent_core::session::{
+    Error, Origin, PendingMessage, Result, Section, SessionHandle, TurnKind, TurnRequest, new_id,
+    new_short_id, title,
+};
+use cxagent_protocol::{Delegation, EventBody, SessionUpdated, Settings, TurnEnded};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::plan::Plan;
+use crate::daemon::Daemon;
+
+/// What a child is to do.
+#[derive(Clone, Default)]
+pub struct Assignment {
+    /// The name of a type. Empty is the default type.
+    pub agent_type: String,
+    /// For people. Empty is the start of the prompt.
+    pub title: String,
+    pub prompt: String,
+    /// Goes into the system prompt, where compaction can't remove it.
+    pub context: String,
+    pub output_schema: Option<Value>,
+    /// Only reading tools and read-only commands work.
+    pub is_read_only: bool,
+}
+
+impl Assignment {
+    pub fn shown_title(&self) -> String {
+        title(if self.title.trim().is_empty() { &self.prompt } else { &self.title })
+    }
+}
+
+/// A child whose session exists, so that clients can follow it from its first event.
+pub struct Child {
+    pub daemon: Arc<Daemon>,
+    pub parent: Arc<AgentContext>,
+    pub session: Arc<SessionHandle>,
+    order: TurnRequest,
+    pub role: Role,
+}
+
+pub struct Report {
+    /// Has the outcome, the answer as `text` and as `output`, and the `usage`.
+    pub ended: TurnEnded,
+    /// Set for a planner that was given a path.
+    pub plan: Option<Plan>,
+}
+
+impl Child {
+    /// The parent need not be in a turn. It fails for an unusable type, prompt or schema.
+    pub fn create(
+        daemon: Arc<Daemon>,
+        parent: Arc<AgentContext>,
+        assignment: Assignment,
+    ) -> Result<Self> {
+        let agent_type = parent.config().agent_type(&assignment.agent_type);
+        let agent_type = agent_type.map_err(Error::invalid)?;
+        let provider = own_provider(&agent_type, &parent.snapshot)?;
+        let role = role(&agent_type, &assignment);
+        let title = Some(assignment.shown_title());
+        let tools = tools(&agent_type, &assignment);
+        let order = order(assignment)?;
+        let inherited = parent.settings();
+        let settings = Settings {
+            provider: provider.or(inherited.provider),
+            max_turns: agent_type.max_turns.or(inherited.max_turns),
+            tools,
+            delegation: Some(Delegation::Single),
+            ..Default::default()
+        };
+        let origin = Origin {
+            id: new_id(),
+            cwd: parent.session.cwd.clone(),
+            parent_id: Some(parent.session.id.to_string()),
+            agent_type: Some(agent_type.name.clone()),
+            ..Origin::default()
+        };
+        let start = SessionUpdated { title, settings, ..Default::default() };
+        let session = daemon.sessions.create(origin, start)?;
+        Ok(Self { daemon, parent, session, order, role })
+    }
+
+    pub fn id(&self) -> &str {
+        &self.session.id
+    }
+
+    /// Runs the child to its end. `cancel` stops it, and so does dropping the future. An error means
+    /// that its log can't be stored; every other failure is an outcome in the report.
+    pub async fn run(self, cancel: &CancellationToken) -> Result<Report> {
+        let cancel = cancel.child_token();
+        let _stop_on_drop = cancel.clone().drop_guard();
+        // In a task of its own the child closes its log, whatever becomes of the parent.
+        tokio::spawn(self.work(cancel)).await.map_err(Error::internal)?
+    }
+
+    async fn work(self, cancel: CancellationToken) -> Result<Report> {
+        let Self { daemon, parent, session, order, role } = self;
+        let (_, run) = session.transaction()?.submit(order, None)?;
+        let run = run.ok_or_else(|| Error::internal("a new sub-agent is busy"))?;
+        let mut agent = AgentContext::below(parent, session, run, role);
+        let mut plan = Plan::assign(&mut agent);
+        if agent.role.is_read_only && plan.is_none() {
+            let text = include_str!("prompts/read-only.md");
+            agent.role.sections.push(Section::new("read-only", text));
+        }
+        let agent = Arc::new(agent);
+
+        let pass_on_cancel = async {
+            cancel.cancelled().await;
+            agent.cancel.cancel();
+            std::future::pending().await
+        };
+        let ending = tokio::select! {
+            biased;
+            never = pass_on_cancel => never,
+            ending = run_turn(agent.clone(), (daemon.build_toolset)(daemon.clone(), agent.clone())) => ending,
+        };
+        // Nothing can queue or steer in a child, so no turn follows.
+        drop(agent.finish(ending));
+        plan.iter_mut().for_each(Plan::collect);
+        match agent.session.ended(&agent.order.turn_id).await?.body {
+            EventBody::TurnEnded(ended) => Ok(Report { ended, plan }),
+            _ => Err(Error::internal("a sub-agent's turn has no end")),
+        }
+    }
+}
+
+/// A missing one is refused before a child is made for it.
+fn own_provider(agent_type: &AgentType, snapshot: &Snapshot) -> Result<Option<String>> {
+    match &agent_type.provider {
+        Some(missing) if !snapshot.config.providers.contains_key(missing) => {
+            let name = &agent_type.name;
+            let path = snapshot.path.display();
+            Err(Error::config(format!(
+                "there is no provider named {missing:?}; change agents.{name}.provider in {path}"
+            )))
+        }
+        provider => Ok(provider.clone()),
+    }
+}
+
+/// A planner whose assignment is read-only doesn't write even its plan, and answers with it.
+fn tools(agent_type: &AgentType, assignment: &Assignment) -> Option<Vec<String>> {
+    let mut terms = agent_type.tools.clone();
+    let offers_nothing = terms.as_ref().is_some_and(Vec::is_empty);
+    if agent_type.name == AgentType::PLANNER && assignment.is_read_only && !offers_nothing {
+        terms.get_or_insert_default().extend(["-write_file", "-replace_in_file"].map(String::from));
+    }
+    terms
+}
+
+fn order(Assignment { prompt, output_schema, .. }: Assignment) -> Result<TurnRequest> {
+    if prompt.trim().is_empty() {
+        return Err(Error::invalid("the prompt is empty; say what the sub-agent is to do"));
+    }
+    let demand = output_schema.as_ref().map(schema::demand).transpose()?;
+    let appendix = demand.map(|demand| format!("\n\n{demand}")).unwrap_or_default();
+    let draft = PendingMessage {
+        text: prompt,
+        origin: "agent".into(),
+        appendix,
+        ..PendingMessage::default()
+    };
+    let task = TurnKind::Answer(draft);
+    Ok(TurnRequest { turn_id: new_short_id(), task, output_schema, ..TurnRequest::default() })
+}
+
+fn role(agent_type: &AgentType, Assignment { context, is_read_only, .. }: &Assignment) -> Role {
+    let mut sections = vec![Section::new("sub-agent", include_str!("prompts/child.md"))];
+    if !context.trim().is_empty() {
+        let text = format!(include_str!("prompts/context.md"), context = context);
+        sections.push(Section::new("context", &text));
+    }
+    if let Some(briefing) = &agent_type.briefing {
+        let text = format!(include_str!("prompts/briefing.md"), briefing = briefing);
+        sections.push(Section::new("briefing", &text));
+    }
+    Role { sections, is_read_only: *is_read_only || agent_type.is_read_only }
+}

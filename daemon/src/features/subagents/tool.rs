@@ -1,0 +1,131 @@
+//! `agent`.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use cxagent_core::agent::{AGENT, AgentContext};
+use cxagent_core::config::AgentType;
+use cxagent_core::session::title;
+use cxagent_core::tool::{
+    self, Arguments, CallContext, Kind, Parameter, PreparedCall, Tool, ToolResult, Workspace,
+    optional, required,
+};
+use cxagent_permission::Access;
+use cxagent_protocol::{Outcome, TurnEnded};
+use cxagent_provider::ToolSpec;
+use serde_json::{Map, Value};
+
+use super::child::{Assignment, Child, Report};
+use super::plan::Plan;
+use crate::daemon::Daemon;
+
+const PARAMETERS: &[Parameter] = &[
+    required("description"),
+    required("prompt"),
+    optional("context", Kind::Text),
+    optional("type", Kind::Text),
+];
+
+#[derive(Clone)]
+pub struct AgentTool {
+    pub daemon: Arc<Daemon>,
+    pub parent: Arc<AgentContext>,
+}
+
+impl Tool for AgentTool {
+    fn name(&self) -> &str {
+        AGENT
+    }
+
+    fn spec(&self) -> ToolSpec {
+        let mut spec = tool::spec(AGENT, include_str!("prompts/agent.md"), PARAMETERS);
+        let types = self.parent.config().agents.iter();
+        spec.description.extend(types.map(|it| format!("\n{}: {}", it.name, description(it))));
+        spec
+    }
+
+    fn is_concurrent(&self) -> bool {
+        true
+    }
+
+    fn prepare(
+        &self,
+        arguments: &Map<String, Value>,
+        _: &Workspace,
+    ) -> Result<Box<dyn PreparedCall>, String> {
+        let arguments = Arguments::check(AGENT, PARAMETERS, arguments)?;
+        let assignment = Assignment {
+            agent_type: self.parent.config().agent_type(arguments.text("type"))?.name.clone(),
+            title: arguments.text("description").into(),
+            prompt: arguments.text("prompt").into(),
+            context: arguments.text("context").into(),
+            ..Assignment::default()
+        };
+        Ok(Box::new(Delegate { tool: self.clone(), assignment, child: None }))
+    }
+}
+
+/// What a parent is told of a type. The briefing never stands in, as it is written for the child.
+pub fn description(agent_type: &AgentType) -> &str {
+    agent_type.description.as_deref().unwrap_or("Has no special instructions.")
+}
+
+struct Delegate {
+    tool: AgentTool,
+    assignment: Assignment,
+    child: Option<Child>,
+}
+
+#[async_trait]
+impl PreparedCall for Delegate {
+    fn summary(&self) -> String {
+        format!("Delegate to {}: {}", self.assignment.agent_type, self.assignment.shown_title())
+    }
+
+    fn access(&self) -> Access {
+        Access::Free
+    }
+
+    fn create_child(&mut self) -> Result<Option<String>, String> {
+        let AgentTool { daemon, parent } = self.tool.clone();
+        let child = Child::create(daemon, parent, self.assignment.clone());
+        let child = child.map_err(|error| format!("No sub-agent was started: {error}."))?;
+        Ok(Some(self.child.insert(child).id().into()))
+    }
+
+    async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
+        let Some(child) = self.child else { return ToolResult::error("No sub-agent was started.") };
+        match child.run(&call.cancel).await {
+            Ok(report) => ToolResult {
+                is_error: !matches!(report.ended.outcome, Outcome::Completed | Outcome::Capped),
+                ..ToolResult::text(tool::cap(result(&report), workspace, &call.id))
+            },
+            Err(error) => ToolResult::error(format!("Status: failed. {error}")),
+        }
+    }
+}
+
+/// The daemon's own findings come first, where no cut reaches them.
+fn result(Report { ended, plan }: &Report) -> String {
+    let TurnEnded { outcome, text, error, denials, .. } = ended;
+    let detail = match (outcome, error) {
+        (_, Some(error)) => &error.message,
+        (Outcome::Capped, _) => "It reached its limit, so the work may be unfinished.",
+        (Outcome::Stuck, _) => "It kept making the same call.",
+        _ => "",
+    };
+    let mut lines = vec![format!("Status: {outcome}. {detail}").trim_end().to_owned()];
+    lines.extend(plan.as_ref().map(|Plan { path, is_written, .. }| {
+        if *is_written {
+            format!("The plan was written to {path}")
+        } else {
+            format!("No plan was written: {path} is missing or empty.")
+        }
+    }));
+    lines.extend(denials.first().map(|first| {
+        let count = denials.len();
+        let first = title(first);
+        format!("Calls refused as nobody could approve them: {count}. The first: {first}")
+    }));
+    format!("{}\n\n{text}", lines.join("\n")).trim_end().into()
+}

@@ -1,0 +1,132 @@
+//! Sends a request and follows its redirects, within bounds on time and size.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use cxagent_core::tool::Regate;
+use cxagent_os::Env;
+use cxagent_permission::Access;
+use cxagent_provider::Network;
+use reqwest::header::{self, HeaderMap};
+use reqwest::{Client, Response, StatusCode, Url, redirect};
+use tokio::time::{Instant, timeout_at};
+
+use super::address;
+use super::request::Request;
+
+/// For a call with all its redirects. A wait for approval doesn't count.
+const TIME_LIMIT: Duration = Duration::from_secs(30);
+const MAX_BODY: usize = 5 * 1024 * 1024;
+const MAX_REDIRECTS: usize = 10;
+
+pub struct Reply {
+    pub url: Url,
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+    /// Why the body is not whole.
+    pub shortfall: Option<String>,
+}
+
+pub async fn send(mut request: Request, env: &Env, gate: &Regate) -> Result<Reply, String> {
+    let mut approved = vec![request.url.origin()];
+    let mut deadline = Instant::now() + TIME_LIMIT;
+    for _ in 0..=MAX_REDIRECTS {
+        let response = timeout_at(deadline, send_once(&request, env, resolve)).await;
+        let response = response.map_err(|_| {
+            format!("{} did not answer within {TIME_LIMIT:?}.", origin(&request.url))
+        })??;
+        let Some(location) = redirection(&response) else {
+            return Ok(read(request.url, response, deadline).await);
+        };
+        let unfollowed =
+            |reason| format!("The redirect to {location:.300} was not followed. {reason}");
+        request = request.redirected(response.status(), &location).map_err(unfollowed)?;
+        drop(response);
+        if !approved.contains(&request.url.origin()) {
+            let asked = Instant::now();
+            let summary = format!("Follow a redirect: {} {}", request.method, request.url);
+            gate(Access::Web(request.url.clone()), summary).await.map_err(unfollowed)?;
+            deadline += asked.elapsed();
+            approved.push(request.url.origin());
+        }
+    }
+    Err(format!("Gave up after {MAX_REDIRECTS} redirects, at {:.300}", request.url.as_str()))
+}
+
+/// A name is resolved once, so the connection goes to the very addresses that were judged.
+pub async fn send_once(
+    request: &Request,
+    env: &Env,
+    resolve: impl AsyncFnOnce(&str) -> io::Result<Vec<IpAddr>>,
+) -> Result<Response, String> {
+    let Request { method, url, headers, body } = request.clone();
+    let host = url.host_str().unwrap_or_default();
+    let (addresses, lookup_error) = match address::named_by(&url) {
+        Some(addresses) => (addresses, None),
+        None => match resolve(host).await {
+            Ok(addresses) => {
+                address::check_resolved(host, &addresses).map(|()| (addresses, None))?
+            }
+            // A proxy may know a name that this machine doesn't.
+            Err(error) => (Vec::new(), Some(error)),
+        },
+    };
+    let network = Network::of(env);
+    let has_proxy = network.has_proxy_for(&url);
+    let client = client(&url, &addresses, network)
+        .map_err(|error| format!("The request to {} failed: {error:#}.", origin(&url)))?;
+    let sending = client.request(method, url.clone()).headers(headers).body(body).send();
+    sending.await.map_err(|error| match lookup_error {
+        Some(cause) if error.is_connect() && !has_proxy => {
+            format!("Cannot find the host {host}: {cause}.")
+        }
+        _ => format!("The request to {} failed: {}.", origin(&url), causes(error)),
+    })
+}
+
+async fn resolve(name: &str) -> io::Result<Vec<IpAddr>> {
+    Ok(tokio::net::lookup_host((name, 0)).await?.map(|address| address.ip()).collect())
+}
+
+fn client(url: &Url, addresses: &[IpAddr], mut network: Network) -> anyhow::Result<Client> {
+    if addresses.iter().any(|address| address::is_private(*address)) {
+        network = network.without_proxy();
+    }
+    let pinned: Vec<_> = addresses.iter().map(|address| SocketAddr::new(*address, 0)).collect();
+    let builder = network
+        .client_builder(url.scheme() == "https")?
+        .redirect(redirect::Policy::none())
+        .resolve_to_addrs(url.host_str().unwrap_or_default(), &pinned);
+    Ok(builder.build()?)
+}
+
+fn redirection(response: &Response) -> Option<String> {
+    let location = response.headers().get(header::LOCATION)?;
+    matches!(response.status().as_u16(), 301..=303 | 307 | 308)
+        .then(|| String::from_utf8_lossy(location.as_bytes()).into())
+}
+
+/// Keeps what arrives, even if the rest doesn't.
+async fn read(url: Url, mut response: Response, deadline: Instant) -> Reply {
+    let mut body = Vec::new();
+    let reading = cxagent_provider::read_up_to(MAX_BODY + 1, &mut response, &mut body);
+    let shortfall = match timeout_at(deadline, reading).await {
+        Err(_) => Some(format!("[The body had not ended after {TIME_LIMIT:?}.]")),
+        Ok(Err(error)) => Some(format!("[The body broke off: {}.]", causes(error))),
+        Ok(Ok(())) => (body.len() > MAX_BODY).then(|| "[Only the first 5 MiB were read.]".into()),
+    };
+    body.truncate(MAX_BODY);
+    let headers = std::mem::take(response.headers_mut());
+    Reply { url, status: response.status(), headers, body, shortfall }
+}
+
+fn origin(url: &Url) -> String {
+    url.origin().ascii_serialization()
+}
+
+/// The library's own message names no cause.
+fn causes(error: reqwest::Error) -> String {
+    format!("{:#}", anyhow::Error::from(error.without_url()))
+}

@@ -1,0 +1,165 @@
+//! `web_fetch` and `http_request`. They differ in what they send and in how they show the reply.
+
+use async_trait::async_trait;
+use cxagent_core::tool::{
+    BuiltIn, CallContext, Kind, PreparedCall, Spool, ToolResult, Workspace, line_cap, off_thread,
+    optional, required,
+};
+use cxagent_permission::Access;
+use mime::Mime;
+use reqwest::header;
+
+use super::exchange::{Reply, send};
+use super::request::Request;
+use super::{charset, markdown};
+use crate::features::files::{file, image};
+
+pub const FETCH: BuiltIn = BuiltIn {
+    name: "web_fetch",
+    description: include_str!("prompts/web_fetch.md"),
+    parameters: &[required("url")],
+    is_concurrent: true,
+    prepare: |arguments, _| Ok(Box::new(Web { request: Request::page(arguments)?, is_page: true })),
+};
+
+pub const REQUEST: BuiltIn = BuiltIn {
+    name: "http_request",
+    description: include_str!("prompts/http_request.md"),
+    parameters: &[
+        required("url"),
+        optional("method", Kind::Text),
+        optional("headers", Kind::Table),
+        optional("body", Kind::Document),
+    ],
+    is_concurrent: false,
+    prepare: |arguments, _| Ok(Box::new(Web { request: Request::new(arguments)?, is_page: false })),
+};
+
+/// Headers that only a browser or the transport cares about. A cookie is also a secret.
+const UNSHOWN_HEADERS: [&str; 13] = [
+    "accept-ranges",
+    "alt-svc",
+    "connection",
+    "content-security-policy",
+    "date",
+    "keep-alive",
+    "nel",
+    "permissions-policy",
+    "report-to",
+    "set-cookie",
+    "strict-transport-security",
+    "transfer-encoding",
+    "via",
+];
+
+struct Web {
+    pub request: Request,
+    /// The reply is for reading: HTML becomes Markdown, and headers are left out.
+    is_page: bool,
+}
+
+#[async_trait]
+impl PreparedCall for Web {
+    fn summary(&self) -> String {
+        let Request { method, url, body, .. } = &self.request;
+        match body.len() {
+            _ if self.is_page => format!("Fetch {url}"),
+            0 => format!("{method} {url}"),
+            size => format!("{method} {url} with a body of {size} bytes"),
+        }
+    }
+
+    fn access(&self) -> Access {
+        Access::Web(self.request.url.clone())
+    }
+
+    async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
+        let finished = call.cancel.run_until_cancelled(self.perform(workspace, &call)).await;
+        finished.unwrap_or_else(|| ToolResult::error("Cancelled. The request may have been sent."))
+    }
+}
+
+impl Web {
+    async fn perform(&self, workspace: &Workspace, call: &CallContext) -> ToolResult {
+        let reply = match send(self.request.clone(), &workspace.env, &call.gate).await {
+            Ok(reply) => reply,
+            Err(fault) => return ToolResult::error(fault),
+        };
+        let body = self.body(&reply).await;
+        let text = self.head(&reply) + body.text.as_str();
+        let is_error = reply.status.is_client_error() || reply.status.is_server_error();
+        let mut spool = Spool::new(workspace, &call.id);
+        let width = line_cap(workspace.output_cap);
+        off_thread(move || {
+            let was_wrapped = push_wrapped(&mut spool, &text, width);
+            let notes = [was_wrapped.then(|| "[Long lines were wrapped.]".into()), reply.shortfall];
+            let text = spool.excerpt(&notes.into_iter().flatten().collect::<Vec<_>>().join("\n"));
+            Ok(ToolResult { text, is_error, ..body })
+        })
+        .await
+    }
+
+    fn head(&self, reply: &Reply) -> String {
+        let mut head = String::new();
+        if reply.url != self.request.url {
+            head += &format!("[Redirected to {}]\n", reply.url);
+        }
+        if !(self.is_page && reply.status.is_success()) {
+            head += &format!("HTTP {}\n", reply.status);
+        }
+        if !self.is_page {
+            for (name, value) in &reply.headers {
+                if !UNSHOWN_HEADERS.contains(&name.as_str()) {
+                    head +=
+                        &format!("{name}: {:.500}\n", String::from_utf8_lossy(value.as_bytes()));
+                }
+            }
+            head += "\n";
+        }
+        head
+    }
+
+    pub async fn body(&self, reply: &Reply) -> ToolResult {
+        if let Some(image) = image::image_of(&reply.body)
+            && reply.shortfall.is_none()
+            && image::check_size(&reply.body).is_ok()
+        {
+            return ToolResult { images: vec![image], ..ToolResult::text("[An image.]") };
+        }
+        if let Some(kind) = file::binary_kind(&reply.body) {
+            return ToolResult::text(format!("[The body is {kind}, and is not shown.]"));
+        }
+        let media_type = reply.headers.get(header::CONTENT_TYPE);
+        let media_type = media_type.and_then(|value| value.to_str().ok()?.parse::<Mime>().ok());
+        let (mut text, ..) = charset::of(media_type.as_ref(), &reply.body).decode(&reply.body);
+        if self.is_page && media_type.as_ref().is_some_and(charset::is_html) {
+            text = match markdown::of(&text).await {
+                Ok(markdown) => markdown.into(),
+                Err(error) => format!("[This is the page's HTML, since {error:#}.]\n{text}").into(),
+            };
+        }
+        if self.is_page && text.trim().is_empty() {
+            ToolResult::text("[The page has no text. Its scripts, if it has any, are not run.]")
+        } else {
+            ToolResult::text(text)
+        }
+    }
+}
+
+/// Breaks lines that a result would cut, as minified JSON has them, and says whether there were any.
+fn push_wrapped(spool: &mut Spool, text: &str, width: usize) -> bool {
+    let mut was_wrapped = false;
+    for mut line in text.split_inclusive('\n') {
+        while line.len() > width {
+            let fitting = &line[..line.floor_char_boundary(width - 1)];
+            let gap = fitting.rfind([' ', ',']).filter(|gap| *gap > width / 2);
+            let (piece, rest) = line.split_at(gap.map_or(fitting.len(), |gap| gap + 1));
+            spool.push(piece);
+            spool.push("\n");
+            line = rest;
+            was_wrapped = true;
+        }
+        spool.push(line);
+    }
+    was_wrapped
+}

@@ -1,0 +1,123 @@
+//! Assembles what an agent is given for a turn.
+
+use std::sync::Arc;
+
+use cxagent_core::agent::{AGENT, AgentContext, Toolset, TurnAbort};
+use cxagent_core::session::{Error, Result};
+use cxagent_core::tool::Tool;
+use cxagent_protocol::{Level, ScriptKind, Withholder};
+use futures_util::future::BoxFuture;
+
+use crate::daemon::Daemon;
+use crate::features::automations::AutomationTool;
+use crate::features::files::{edit, read, search};
+use crate::features::subagents::AgentTool;
+use crate::features::workflows::WorkflowTool;
+use crate::features::{ask_user, instructions, mcp, shell, skills, todo, web};
+
+const NO_FAN_OUT: &str = "The tool agent is withheld, so the mode is single: no sub-agents start.";
+
+pub async fn build(daemon: &Arc<Daemon>, agent: &Arc<AgentContext>) -> Result<Toolset, TurnAbort> {
+    let mut toolset = Toolset::new(agent);
+    for tool in built_in_tools() {
+        toolset.offer(agent, tool);
+    }
+    offer_agent(&daemon, agent, &mut toolset)?;
+    skills::add_skills(&daemon, agent, &mut toolset).await?;
+    mcp::add_mcp_servers(&daemon, agent, &mut toolset).await?;
+    add_scripts(daemon, agent, &mut toolset).await;
+    instructions::add(agent, &mut toolset)?;
+    toolset.conclude(agent);
+    Ok(toolset)
+}
+
+pub async fn build_outside_turn(
+    daemon: &Arc<Daemon>,
+    agent: &Arc<AgentContext>,
+) -> Result<Toolset> {
+    build(&daemon, agent).await.map_err(|abort| match abort {
+        TurnAbort::Failed(error) => Error::config(error.message),
+        TurnAbort::Stopped => Error::config("the daemon is stopping; start it again"),
+    })
+}
+
+fn offer_agent(
+    daemon: &Arc<Daemon>,
+    agent: &Arc<AgentContext>,
+    toolset: &mut Toolset,
+) -> Result<()> {
+    toolset.offer(agent, Arc::new(AgentTool { daemon: daemon.clone(), parent: agent.clone() }));
+    let is_deselected = matches!(
+        agent.withholder(AGENT),
+        Some(Withholder::Config | Withholder::Session | Withholder::Prompt)
+    );
+    if is_deselected && agent.turn_id().is_some() {
+        let mut transaction = agent.transaction()?;
+        if !transaction.notices.contains(NO_FAN_OUT) {
+            transaction.notice(Level::Info, NO_FAN_OUT)?;
+        }
+    }
+    Ok(())
+}
+
+/// [`build`] in the form in which the daemon keeps it.
+pub fn build_boxed(
+    daemon: Arc<Daemon>,
+    agent: Arc<AgentContext>,
+) -> BoxFuture<'static, Result<Toolset, TurnAbort>> {
+    Box::pin(async move { build(&daemon, &agent).await })
+}
+
+async fn add_scripts(daemon: &Arc<Daemon>, agent: &Arc<AgentContext>, toolset: &mut Toolset) {
+    let is_on = |kind| agent.config().experimental.contains(&kind);
+    if is_on(ScriptKind::Workflow) {
+        let tool = WorkflowTool { daemon: daemon.clone(), agent: agent.clone() };
+        toolset.offer(agent, Arc::new(tool));
+    }
+    if is_on(ScriptKind::Automation) {
+        let tool = AutomationTool { daemon: daemon.clone(), session: agent.session.clone() };
+        toolset.offer(agent, Arc::new(tool));
+    }
+    if is_on(ScriptKind::Plugin) {
+        daemon.plugins.equip(agent, toolset).await;
+    }
+}
+
+/// In the order in which a model sees them.
+pub fn built_in_tools() -> Vec<Arc<dyn Tool>> {
+    [
+        read::TOOL,
+        edit::WRITE,
+        edit::REPLACE,
+        search::GLOB,
+        search::GREP,
+        shell::TOOL,
+        web::FETCH,
+        web::REQUEST,
+        todo::TOOL,
+        ask_user::TOOL,
+    ]
+    .into_iter()
+    .map(|tool| Arc::new(tool) as Arc<dyn Tool>)
+    .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_specs_are_small_and_stand_alone() {
+        let specs: Vec<_> = built_in_tools().iter().map(|tool| tool.spec()).collect();
+        let size = serde_json::to_string(&specs).unwrap().len();
+        assert!(size < 4300, "{size} bytes");
+        for spec in &specs {
+            let properties = spec.parameters["properties"].as_object().unwrap();
+            let notes = properties.values().filter_map(|schema| schema["description"].as_str());
+            let text = notes.fold(spec.description.clone(), |text, note| text + " " + note);
+            for other in specs.iter().filter(|other| other.name != spec.name) {
+                assert!(!text.contains(&other.name), "{} names {}", spec.name, other.name);
+            }
+        }
+    }
+}
