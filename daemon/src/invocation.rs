@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use cxagent_core::agent::AgentContext;
 use cxagent_core::session::{Error, Result, SessionHandle, TurnRequest};
-use cxagent_protocol::{CommandInfo, CommandOutput, Commands, ListCommands, Prompt, RunCommand};
-use futures_util::future::BoxFuture;
+use cxagent_protocol::{CommandOutput, Prompt};
 use serde::Serialize;
 
 use crate::daemon::Daemon;

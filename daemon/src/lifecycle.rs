@@ -60,10 +60,10 @@ pub async fn maintain(daemon: Arc<Daemon>) {
 pub async fn until_all_is_done(daemon: &Daemon) {
     let is_done = |state: &State| state.workflows.running().next().is_none();
     loop {
-        until_idle(&daemon).await;
+        until_idle(daemon).await;
         let Some(session) = daemon.sessions.loaded().into_iter().find(|it| !is_done(&it.state()))
         else {
-            return until_idle(&daemon).await;
+            return until_idle(daemon).await;
         };
         if session.until(|state| is_done(state).then_some(())).await.is_err() {
             // The disk is full, and the run ends when the session is loaded again.
@@ -84,7 +84,7 @@ pub async fn shut_down(daemon: &Daemon) {
         join_all(daemon.sessions.all_jobs().iter().map(|jobs| jobs.end_all()).collect::<Vec<_>>())
     };
     daemon.background.close();
-    tokio::join!(until_idle(&daemon), daemon.background.wait(), jobs());
+    tokio::join!(until_idle(daemon), daemon.background.wait(), jobs());
     tokio::join!(jobs(), daemon.core.providers.shutdown(), daemon.mcp.shutdown());
     for session in daemon.sessions.loaded() {
         if let Err(error) = session.committed().await {

@@ -1,16 +1,12 @@
 //! Checks of the parameters that many methods take: folders, environments, rules and settings.
 
-use std::collections::HashMap;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use cxagent_core::config::selection;
 use cxagent_core::session::{Error, Result, SessionHandle};
 use cxagent_os::Env;
 use cxagent_permission::Rule;
-use cxagent_protocol::{ContextUse, Delegation, EditMode, SessionUpdated, Settings, Variables};
-use serde_json::value::RawValue;
+use cxagent_protocol::{EditMode, Settings, Variables};
 
 use crate::daemon::Daemon;
 use crate::features::permissions::check_denial;

@@ -9,7 +9,6 @@ use cxagent_protocol::{
     CommandInfo, CommandOutput, Commands, ListCommands, Prompt, RunCommand, SkippedFile,
 };
 use futures_util::future::BoxFuture;
-use serde::Serialize;
 
 use crate::daemon::Daemon;
 use crate::features::git::diff;

@@ -22,9 +22,9 @@ pub async fn build(daemon: &Arc<Daemon>, agent: &Arc<AgentContext>) -> Result<To
     for tool in built_in_tools() {
         toolset.offer(agent, tool);
     }
-    offer_agent(&daemon, agent, &mut toolset)?;
-    skills::add_skills(&daemon, agent, &mut toolset).await?;
-    mcp::add_mcp_servers(&daemon, agent, &mut toolset).await?;
+    offer_agent(daemon, agent, &mut toolset)?;
+    skills::add_skills(daemon, agent, &mut toolset).await?;
+    mcp::add_mcp_servers(daemon, agent, &mut toolset).await?;
     add_scripts(daemon, agent, &mut toolset).await;
     instructions::add(agent, &mut toolset)?;
     toolset.conclude(agent);
@@ -35,7 +35,7 @@ pub async fn build_outside_turn(
     daemon: &Arc<Daemon>,
     agent: &Arc<AgentContext>,
 ) -> Result<Toolset> {
-    build(&daemon, agent).await.map_err(|abort| match abort {
+    build(daemon, agent).await.map_err(|abort| match abort {
         TurnAbort::Failed(error) => Error::config(error.message),
         TurnAbort::Stopped => Error::config("the daemon is stopping; start it again"),
     })

@@ -1,12 +1,9 @@
 //! The settings of one provider.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use cxagent_os::Env;
-use cxagent_protocol::{SandboxMode, ScriptKind, UiConfig};
 use serde_json::{Map, Value};
 
 use crate::template::Template;

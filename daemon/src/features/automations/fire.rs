@@ -160,7 +160,7 @@ impl Shot<'_> {
         let order =
             TurnRequest { task: TurnKind::Answer(draft), overrides, ..TurnRequest::default() };
         match sessions::submit(
-            &self.daemon,
+            self.daemon,
             self.session,
             transaction,
             order,

@@ -64,7 +64,7 @@ async fn prepare(
             .find(workflow)?
             .runnable()?;
     }
-    let overrides = params::check_settings(&daemon, overrides.unwrap_or_default(), &session.cwd)?;
+    let overrides = params::check_settings(daemon, overrides.unwrap_or_default(), &session.cwd)?;
     let Header { triggers, firings_per_hour, .. } = header;
     let digest = source.digest();
     Ok(Arming { name, digest, triggers, firings_per_hour, args, overrides, ..Arming::default() })

@@ -20,14 +20,14 @@ const SMALLEST_WINDOW: u64 = 8192;
 pub async fn doctor(daemon: &Daemon, request: RunDoctor) -> Result<Diagnosis> {
     let env = env_or_own(request.env)?;
     let snapshot = daemon.core.config();
-    let mut checks = check_files(&daemon);
-    checks.extend(check_database(&daemon));
+    let mut checks = check_files(daemon);
+    checks.extend(check_database(daemon));
     checks.extend(check_config(&snapshot));
     // One at a time, since local models may not fit in memory together.
     for instance in snapshot.config.providers.values() {
-        checks.extend(check_instance(&daemon, instance, &env).await);
+        checks.extend(check_instance(daemon, instance, &env).await);
     }
-    checks.extend(mcp::check_mcp_servers(&daemon, &snapshot.config, request.cwd, env).await?);
+    checks.extend(mcp::check_mcp_servers(daemon, &snapshot.config, request.cwd, env).await?);
     checks.push(check_sandbox(snapshot.config.sandbox.mode, sandbox::support()));
     Ok(Diagnosis { checks })
 }

@@ -51,7 +51,7 @@ pub async fn create_in_worktree(
     request: &CreateSession,
 ) -> Result<Arc<SessionHandle>> {
     // A request that is refused should leave no branch behind.
-    params::check_settings(&daemon, request.settings.clone(), &request.cwd)?;
+    params::check_settings(daemon, request.settings.clone(), &request.cwd)?;
     let env = env_or_own(request.env.clone())?;
     let _working = daemon.worktree_work.lock().await;
     if let Some(name) = &request.name
@@ -60,11 +60,11 @@ pub async fn create_in_worktree(
         return as_asked_for(holder, name, request);
     }
     let name = request.name.as_deref().unwrap_or(&origin.id[..SHORT_ID]);
-    let (worktree, cwd) = add_worktree(&daemon, request, name, &env).await?;
+    let (worktree, cwd) = add_worktree(daemon, request, name, &env).await?;
     let origin = Origin { cwd, worktree: Some(worktree.clone()), ..origin };
-    let made = sessions::find_or_make(&daemon, origin, request);
+    let made = sessions::find_or_make(daemon, origin, request);
     if made.is_err() {
-        release_worktree(&daemon, &worktree, &env, false).await;
+        release_worktree(daemon, &worktree, &env, false).await;
     }
     made
 }
@@ -78,7 +78,7 @@ pub async fn release_worktrees(
     let mut kept = Vec::new();
     for worktree in worktrees {
         let _working = daemon.worktree_work.lock().await;
-        kept.extend(release_worktree(&daemon, &worktree, &Env::of_requester(), force).await);
+        kept.extend(release_worktree(daemon, &worktree, &Env::of_requester(), force).await);
     }
     kept
 }
@@ -124,7 +124,7 @@ async fn add_worktree(
     match prepare() {
         Ok(cwd) => Ok((worktree, cwd)),
         Err(error) => {
-            release_worktree(&daemon, &worktree, env, false).await;
+            release_worktree(daemon, &worktree, env, false).await;
             Err(refusal(&error))
         }
     }
@@ -138,7 +138,7 @@ async fn release_worktree(
     force: bool,
 ) -> Option<Kept> {
     let path = &worktree.path;
-    let removed = remove_worktree(&daemon, worktree, env, force).await;
+    let removed = remove_worktree(daemon, worktree, env, force).await;
     if let Some(parent) = path.parent() {
         // This fails unless it was the last.
         _ = fs::remove_dir(parent);

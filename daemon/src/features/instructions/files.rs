@@ -42,7 +42,7 @@ pub fn governing(agent: &AgentContext) -> Result<Option<PathBuf>> {
 
 /// The files of the first name that has any.
 fn of_project(agent: &AgentContext, warnings: &mut Vec<String>) -> Result<Vec<File>> {
-    let site = Project::of(&agent)?;
+    let site = Project::of(agent)?;
     let folders = Vec::from_iter(site.levels());
     let link_boundary = &site.link_boundary();
     let mut by_name = NAMES.iter().map(|name| -> Vec<_> {

@@ -28,23 +28,23 @@ pub async fn run(invocation: Invocation) -> Result<CommandOutput> {
         }
         ("logout", Some(name)) => {
             let done = format!("Logged out of {name}.");
-            methods::end_mcp_login(&daemon, EndMcpLogin { place, name }).await?;
+            methods::end_mcp_login(daemon, EndMcpLogin { place, name }).await?;
             return say(done);
         }
         ("reload", name) => {
-            methods::reload_mcp_servers(&daemon, ReloadMcpServers { place, name, wait_ms: WAIT_MS })
+            methods::reload_mcp_servers(daemon, ReloadMcpServers { place, name, wait_ms: WAIT_MS })
                 .await?
         }
         ("", _) => {
             methods::list_mcp_servers(
-                &daemon,
+                daemon,
                 ListMcpServers { place, wait_ms: WAIT_MS, name: None },
             )
             .await?
         }
         _ => {
             let request = ListMcpServers { place, name: Some(argument.clone()), wait_ms: WAIT_MS };
-            let listed = methods::list_mcp_servers(&daemon, request).await?;
+            let listed = methods::list_mcp_servers(daemon, request).await?;
             return report(listed.servers.iter().map(details).collect::<String>(), &listed);
         }
     };

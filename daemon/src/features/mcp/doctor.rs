@@ -21,7 +21,7 @@ pub async fn check_mcp_servers(
 ) -> Result<Vec<Check>> {
     let cwd = real_folder(&cwd.unwrap_or_else(|| "/".into()))?;
     // Another check reports it if the trust can't be read.
-    let is_trusted = methods::trusts(&daemon, &cwd, None).unwrap_or(false);
+    let is_trusted = methods::trusts(daemon, &cwd, None).unwrap_or(false);
     let members = daemon.mcp.members(&methods::place(config, None, cwd, is_trusted, env));
     // The user may have mended one since it last failed.
     members.iter().filter(|member| member.is_in_trouble()).for_each(SessionServer::restart);

@@ -20,9 +20,9 @@ use crate::daemon::Daemon;
 use crate::params::{check_env, real_folder};
 
 pub async fn list_mcp_servers(daemon: &Daemon, request: ListMcpServers) -> Result<McpReport> {
-    let place = mcp_place(&daemon, request.place)?;
+    let place = mcp_place(daemon, request.place)?;
     let members = match &request.name {
-        Some(name) => vec![mcp_member(&daemon, &place, name)?],
+        Some(name) => vec![mcp_member(daemon, &place, name)?],
         None => daemon.mcp.members(&place),
     };
     Ok(report(&members, request.wait_ms).await)
@@ -33,7 +33,7 @@ pub async fn reload_mcp_servers(daemon: &Daemon, request: ReloadMcpServers) -> R
     if !snapshot.errors.is_empty() {
         return Err(Error::config(snapshot.problems().join("\n")));
     }
-    let place = mcp_place(&daemon, request.place)?;
+    let place = mcp_place(daemon, request.place)?;
     if let Some(name) = request.name.as_ref().filter(|name| !place.servers.contains_key(*name)) {
         return Err(no_such_server(&place, name));
     }
@@ -48,12 +48,12 @@ pub async fn reload_mcp_servers(daemon: &Daemon, request: ReloadMcpServers) -> R
 }
 
 pub async fn call_mcp_tool(daemon: &Daemon, request: CallMcpTool) -> Result<McpResult> {
-    let member = mcp_member(&daemon, &mcp_place(&daemon, request.place)?, &request.name)?;
+    let member = mcp_member(daemon, &mcp_place(daemon, request.place)?, &request.name)?;
     member.call(&request.tool, request.arguments.unwrap_or_default()).await
 }
 
 pub async fn start_mcp_login(daemon: &Daemon, request: StartMcpLogin) -> Result<McpLogin> {
-    let member = mcp_member(&daemon, &mcp_place(&daemon, request.place)?, &request.name)?;
+    let member = mcp_member(daemon, &mcp_place(daemon, request.place)?, &request.name)?;
     let Login { id, url, .. } = daemon.mcp.log_in(&member).await?;
     Ok(McpLogin { login_id: id, url })
 }
@@ -66,7 +66,7 @@ pub async fn wait_for_mcp_login(daemon: &Daemon, request: WaitForMcpLogin) -> Re
 }
 
 pub async fn end_mcp_login(daemon: &Daemon, request: EndMcpLogin) -> Result<Done> {
-    let member = mcp_member(&daemon, &mcp_place(&daemon, request.place)?, &request.name)?;
+    let member = mcp_member(daemon, &mcp_place(daemon, request.place)?, &request.name)?;
     daemon.mcp.log_out(&member).map(|()| Done::default())
 }
 
@@ -84,7 +84,7 @@ fn mcp_place(daemon: &Daemon, McpPlace { session_id, cwd, env, .. }: McpPlace) -
         (None, Some(cwd)) => (real_folder(&cwd)?, env.unwrap_or_else(Env::of_requester), None),
         _ => return Err(Error::invalid("give either sessionId or cwd")),
     };
-    let is_trusted = trusts(&daemon, &cwd, session.as_deref())?;
+    let is_trusted = trusts(daemon, &cwd, session.as_deref())?;
     Ok(place(&snapshot.config, session.as_deref(), cwd, is_trusted, env))
 }
 

@@ -29,7 +29,7 @@ pub struct McpPool {
     pub state_dir: Arc<Path>,
 }
 
-struct Entry {
+pub struct Entry {
     pub server: Arc<Server>,
     /// What it was first made from.
     pub config: Arc<McpConfig>,

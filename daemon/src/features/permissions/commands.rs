@@ -36,13 +36,13 @@ pub async fn mode(invocation: Invocation) -> Result<CommandOutput> {
     if change != Settings::default() {
         let session_id = invocation.session_id();
         sessions::configure(
-            &daemon,
+            daemon,
             ConfigureSession { session_id, settings: change, ..Default::default() },
         )
         .await?;
     }
 
-    let Settings { edits, delegation, .. } = sessions::describe(&daemon, session).await?.settings;
+    let Settings { edits, delegation, .. } = sessions::describe(daemon, session).await?.settings;
     let edits = edits.unwrap_or_default();
     let delegation = delegation.unwrap_or_default();
     let text = columns([

@@ -31,12 +31,12 @@ pub async fn trust_folder(daemon: &Daemon, request: TrustFolder) -> Result<Folde
         let is_trusted = after(cwd).ok()?.trusted == Some(true);
         (is_trusted != was_trusted).then_some(is_trusted)
     };
-    sessions::report_trust(&daemon, new_trust).await?;
+    sessions::report_trust(daemon, new_trust).await?;
     Ok(Folder { path, trusted: Some(request.trusted) })
 }
 
 pub async fn list_rules(daemon: &Daemon, request: ListRules) -> Result<Rules> {
-    rules_of(&daemon, request.path.as_deref().map(real_folder).transpose()?.as_deref())
+    rules_of(daemon, request.path.as_deref().map(real_folder).transpose()?.as_deref())
 }
 
 pub async fn add_rule(daemon: &Daemon, request: AddRule) -> Result<Rules> {
@@ -46,7 +46,7 @@ pub async fn add_rule(daemon: &Daemon, request: AddRule) -> Result<Rules> {
         check_denial(&rule)?;
     }
     daemon.core.folders.add(&path, request.effect, &rule).map_err(storage)?;
-    rules_of(&daemon, Some(&path))
+    rules_of(daemon, Some(&path))
 }
 
 pub async fn remove_rule(daemon: &Daemon, request: RemoveRule) -> Result<Rules> {
@@ -54,7 +54,7 @@ pub async fn remove_rule(daemon: &Daemon, request: RemoveRule) -> Result<Rules> 
     let rule = check_rule(&request.rule)?;
     let effects = request.effect.map_or(vec![Effect::Allow, Effect::Deny], |one| vec![one]);
     let was_stored = daemon.core.folders.remove(&path, &effects, &rule).map_err(storage)?;
-    let left = rules_of(&daemon, Some(&path))?;
+    let left = rules_of(daemon, Some(&path))?;
     let is_it = |info: &RuleInfo| info.rule == rule.to_string() && effects.contains(&info.effect);
     if was_stored {
         Ok(left)

@@ -70,7 +70,7 @@ impl Command {
         let mut output = CommandOutput { text: text.unwrap_or_default(), data, turn_id: None };
         if let Some(text) = prompt {
             turn.text = text;
-            let prompted = sessions::prompt_as(&daemon, "command", turn).await?;
+            let prompted = sessions::prompt_as(daemon, "command", turn).await?;
             output.turn_id = Some(prompted.turn_id);
         }
         Ok(output)
@@ -93,7 +93,7 @@ impl Command {
             std::future::pending().await
         };
         let work = async {
-            let toolset = toolset::build_outside_turn(&daemon, &agent).await?.into();
+            let toolset = toolset::build_outside_turn(daemon, &agent).await?.into();
             let runner = Arc::new(ToolRunner::new(agent.clone(), toolset, agent.cancel.clone()));
             let job = Job::Command { name: self.info.name.clone(), input };
             let answer = self.plugin.run(job, Context::of(&runner)).await;

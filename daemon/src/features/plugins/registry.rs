@@ -30,7 +30,7 @@ pub struct Plugins {
 type Loaded = Result<Arc<Manifest>, String>;
 
 #[derive(Default)]
-struct InSession {
+pub struct InSession {
     pub instances: Vec<Arc<Instance>>,
     /// Ends the commands that are running.
     pub stop: CancellationToken,

@@ -37,7 +37,7 @@ pub async fn next_change(daemon: &Daemon, inbox: &Inbox) -> DaemonEvent {
             Change::Updated(id) => {
                 // After an error the session is gone, or the change was not stored.
                 if let Ok(session) = daemon.sessions.describe(&id).await {
-                    let session = methods::complete(&daemon, vec![session]).remove(0).into();
+                    let session = methods::complete(daemon, vec![session]).remove(0).into();
                     return DaemonEvent::Changed(SessionChanged { session });
                 }
             }

@@ -19,7 +19,7 @@ pub async fn model(invocation: Invocation) -> Result<CommandOutput> {
     if !argument.is_empty() {
         let settings = Settings { provider: Some(argument.clone()), ..Default::default() };
         let session = methods::configure(
-            &daemon,
+            daemon,
             ConfigureSession {
                 session_id: invocation.session_id(),
                 settings,
@@ -74,7 +74,7 @@ pub async fn report(invocation: Invocation) -> Result<CommandOutput> {
     let frozen = session.state().conversation.prefix.clone();
     let (sections, tools) = match frozen {
         Some(prefix) => (prefix.sections.clone(), prefix.tools.clone()),
-        None => match toolset::build(&daemon, &invocation.agent()).await {
+        None => match toolset::build(daemon, &invocation.agent()).await {
             Ok(toolset) => (toolset.sections.clone(), toolset.specs()),
             Err(TurnAbort::Failed(error)) => return Err(Error::config(error.message)),
             Err(TurnAbort::Stopped) => return say("Stopped."),

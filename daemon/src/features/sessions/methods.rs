@@ -33,21 +33,21 @@ pub async fn create(daemon: &Daemon, mut request: CreateSession) -> Result<Sessi
     let id = new_id();
     let origin = Origin { id: id.clone(), cwd: request.cwd.clone(), ..Origin::default() };
     let session = match request.worktree {
-        Some(true) => hold_order(git::create_in_worktree(&daemon, origin, &request)).await?,
-        _ => find_or_make(&daemon, origin, &request)?,
+        Some(true) => hold_order(git::create_in_worktree(daemon, origin, &request)).await?,
+        _ => find_or_make(daemon, origin, &request)?,
     };
     let is_new = *session.id == *id;
     if !is_new {
-        require_as_strict(&daemon, &session, request.settings)?;
+        require_as_strict(daemon, &session, request.settings)?;
     }
-    let mut described = describe(&daemon, &session).await?;
+    let mut described = describe(daemon, &session).await?;
     described.created = Some(is_new);
     Ok(described)
 }
 
 /// A client that gets an existing session must not rely on a limit that doesn't hold.
 fn require_as_strict(daemon: &Daemon, session: &SessionHandle, asked: Settings) -> Result<()> {
-    let asked = params::check_settings(&daemon, asked, &session.cwd)?;
+    let asked = params::check_settings(daemon, asked, &session.cwd)?;
     let snapshot = daemon.core.config();
     let held = shown_settings(&snapshot.config, session.state().settings.clone());
     let stricter = stricter_settings(&asked, &held, &snapshot.config);
@@ -69,7 +69,7 @@ pub fn find_or_make(
     origin: Origin,
     request: &CreateSession,
 ) -> Result<Arc<SessionHandle>> {
-    let make = || make_session(&daemon, origin, request.clone());
+    let make = || make_session(daemon, origin, request.clone());
     match &request.name {
         None => make(),
         Some(name) => daemon.sessions.with_name(name, |holder| match holder {
@@ -86,7 +86,7 @@ fn make_session(
 ) -> Result<Arc<SessionHandle>> {
     let CreateSession { name, kind, env, mcp, settings, .. } = request;
     let mcp = OwnServers::check(mcp)?;
-    let settings = params::check_settings(&daemon, settings, &origin.cwd)?;
+    let settings = params::check_settings(daemon, settings, &origin.cwd)?;
     let provider = daemon.core.config().provider(settings.provider.as_deref()).ok();
     let usual = Settings {
         provider: provider.as_ref().map(|provider| provider.name.clone()),
@@ -112,11 +112,11 @@ fn make_session(
 
 pub async fn get(daemon: &Daemon, request: GetSession) -> Result<Session> {
     let session = daemon.sessions.describe(&daemon.sessions.resolve(&request.session_id)?).await?;
-    Ok(complete(&daemon, vec![session]).remove(0))
+    Ok(complete(daemon, vec![session]).remove(0))
 }
 
 pub async fn describe(daemon: &Daemon, session: &SessionHandle) -> Result<Session> {
-    Ok(complete(&daemon, vec![session.describe().await?]).remove(0))
+    Ok(complete(daemon, vec![session.describe().await?]).remove(0))
 }
 
 pub async fn list(daemon: &Daemon, request: ListSessions) -> Result<SessionPage> {
@@ -139,7 +139,7 @@ pub async fn list(daemon: &Daemon, request: ListSessions) -> Result<SessionPage>
     }
     // The row of a session at work is as old as its turn.
     sessions.sort_by_key(|session| std::cmp::Reverse(session.updated_at));
-    Ok(SessionPage { sessions: complete(&daemon, sessions), next_cursor })
+    Ok(SessionPage { sessions: complete(daemon, sessions), next_cursor })
 }
 
 /// Fills in the fields that don't follow from a session's log.
@@ -169,7 +169,7 @@ pub async fn configure(daemon: &Daemon, request: ConfigureSession) -> Result<Ses
     let session = daemon.open_top_level(&session_id)?;
     let mcp = OwnServers::check(mcp)?;
     let change = || {
-        settings::change(&daemon, &session, name.clone(), cwd, env, settings)?;
+        settings::change(daemon, &session, name.clone(), cwd, env, settings)?;
         mcp.give_to(session.clone())
     };
     match name.as_deref() {
@@ -179,7 +179,7 @@ pub async fn configure(daemon: &Daemon, request: ConfigureSession) -> Result<Ses
             _ => change(),
         })?,
     };
-    describe(&daemon, &session).await
+    describe(daemon, &session).await
 }
 
 pub async fn events(daemon: &Daemon, request: ReadEvents) -> Result<EventPage<Box<RawValue>>> {
@@ -187,7 +187,7 @@ pub async fn events(daemon: &Daemon, request: ReadEvents) -> Result<EventPage<Bo
 }
 
 pub async fn close(daemon: &Arc<Daemon>, request: CloseSession) -> Result<Done> {
-    shut(&daemon, &*daemon.open_top_level(&request.session_id)?).await
+    shut(daemon, &*daemon.open_top_level(&request.session_id)?).await
 }
 
 pub async fn delete(daemon: &Arc<Daemon>, request: DeleteSession) -> Result<Deleted> {
@@ -195,7 +195,7 @@ pub async fn delete(daemon: &Arc<Daemon>, request: DeleteSession) -> Result<Dele
     let loaded = daemon.open_top_level(&id);
     let deleting = daemon.sessions.guard_deletion(&id);
     let shut = match loaded {
-        Ok(session) => shut(&daemon, &session).await,
+        Ok(session) => shut(daemon, &session).await,
         Err(error) => Err(error),
     };
     // A damaged session can't be loaded, and on a full disk its closing can't be stored.
@@ -204,7 +204,7 @@ pub async fn delete(daemon: &Arc<Daemon>, request: DeleteSession) -> Result<Dele
     {
         return Err(error);
     }
-    let kept = erase(&daemon, &[deleting], request.force == Some(true)).await?.pop();
+    let kept = erase(daemon, &[deleting], request.force == Some(true)).await?.pop();
     Ok(kept.map(Deleted::from).unwrap_or_default())
 }
 
@@ -244,9 +244,9 @@ pub async fn erase(
         worktrees.extend(daemon.sessions.describe(id).await.ok().and_then(|it| it.worktree));
     }
     let ids: Vec<&str> = deleting.iter().map(|deleting| &*deleting.id).collect();
-    prompt_history::forget_prompts(&daemon, &ids).await?;
+    prompt_history::forget_prompts(daemon, &ids).await?;
     daemon.sessions.delete(deleting).await?;
-    let kept = git::release_worktrees(&daemon, worktrees, force).await;
+    let kept = git::release_worktrees(daemon, worktrees, force).await;
     for dir in deleting.iter().map(|deleting| daemon.core.log_dir(&deleting.id, None)) {
         if let Err(error) = tokio::fs::remove_dir_all(&dir).await
             && error.kind() != ErrorKind::NotFound

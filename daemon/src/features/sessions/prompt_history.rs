@@ -16,7 +16,7 @@ pub async fn forget_prompts(daemon: &Daemon, session_ids: &[&str]) -> Result<()>
     if !unassigned.is_empty() {
         for id in session_ids {
             // A damaged session is deleted all the same.
-            if let Err(error) = find_prompts(&daemon, id, &unassigned, &mut found).await {
+            if let Err(error) = find_prompts(daemon, id, &unassigned, &mut found).await {
                 tracing::warn!("can't read the prompts of the session {id}: {error}");
             }
         }

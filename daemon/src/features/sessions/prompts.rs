@@ -20,7 +20,7 @@ use crate::params::check_env;
 use crate::{capacity, params, toolset};
 
 pub async fn prompt(daemon: &Arc<Daemon>, request: Prompt) -> Result<Prompted> {
-    prompt_as(&daemon, "user", request).await
+    prompt_as(daemon, "user", request).await
 }
 
 /// `origin` tells clients who wrote the text.
@@ -28,7 +28,7 @@ pub async fn prompt_as(daemon: &Arc<Daemon>, origin: &str, request: Prompt) -> R
     let session = daemon.open_top_level(&request.session_id)?;
     // A retry gets the first reply, even if an attached file is gone by now.
     let known = request.key.as_ref().and_then(|key| session.state().turns.keys.get(key).cloned());
-    let reply = known.map_or_else(|| accept(&daemon, &session, origin, request), Ok)?;
+    let reply = known.map_or_else(|| accept(daemon, &session, origin, request), Ok)?;
     session.committed().await.map(|()| reply)
 }
 
@@ -58,8 +58,8 @@ fn accept(
     if budget.seconds.is_some_and(|seconds| seconds < 0.0) {
         return Err(Error::invalid("budget.seconds must not be negative"));
     }
-    let overrides = params::check_settings(&daemon, overrides.unwrap_or_default(), &session.cwd)?;
-    params::check_provider(&daemon, session, &overrides)?;
+    let overrides = params::check_settings(daemon, overrides.unwrap_or_default(), &session.cwd)?;
+    params::check_provider(daemon, session, &overrides)?;
     let env = env.map(check_env).transpose()?;
     let demand = output_schema.as_ref().map(schema::demand).transpose()?;
     let attached = attachments::read(attachments, &session.cwd)?;
@@ -87,7 +87,7 @@ fn accept(
             budget,
             ..TurnRequest::default()
         };
-        submit(&daemon, session, &mut transaction, order, env)?
+        submit(daemon, session, &mut transaction, order, env)?
     };
     if let Some(key) = key {
         transaction.append_private(PrivateEntry::Key { key, reply: reply.clone() })?;
@@ -97,9 +97,9 @@ fn accept(
 
 /// Queues a turn that summarises the context.
 pub async fn compress(daemon: &Arc<Daemon>, session: &Arc<SessionHandle>) -> Result<Prompted> {
-    params::check_provider(&daemon, session, &Settings::default())?;
+    params::check_provider(daemon, session, &Settings::default())?;
     let order = TurnRequest { task: TurnKind::Compress, ..TurnRequest::default() };
-    let reply = submit(&daemon, session, &mut session.transaction()?, order, None)?;
+    let reply = submit(daemon, session, &mut session.transaction()?, order, None)?;
     session.committed().await.map(|()| reply)
 }
 
@@ -114,7 +114,7 @@ pub async fn resume(daemon: &Arc<Daemon>, request: Continue) -> Result<Continued
             None => transaction.turns.interrupted.clone(),
         };
         for id in interrupted {
-            turns.push(take_up(&daemon, &session, &mut transaction, id, env.clone())?);
+            turns.push(take_up(daemon, &session, &mut transaction, id, env.clone())?);
         }
     }
     if turns.is_empty() {
@@ -145,7 +145,7 @@ fn take_up(
     };
     transaction.resume_automations()?;
     let order = TurnRequest { continues: Some(id), ..*rest };
-    Ok(submit(&daemon, session, transaction, order, env)?.turn_id)
+    Ok(submit(daemon, session, transaction, order, env)?.turn_id)
 }
 
 pub async fn wait(daemon: &Daemon, request: Wait) -> Result<Event> {
@@ -183,7 +183,7 @@ pub fn submit(
     env: Option<Env>,
 ) -> Result<Prompted> {
     submit_with_id(
-        &daemon,
+        daemon,
         session,
         transaction,
         TurnRequest { turn_id: new_short_id(), ..order },
@@ -200,7 +200,7 @@ pub fn submit_with_id(
     env: Option<Env>,
 ) -> Result<Prompted> {
     if transaction.turns.running.is_none() {
-        capacity::admit_turn(&daemon)?;
+        capacity::admit_turn(daemon)?;
     }
     report_delegation(transaction, &daemon.core.config().config)?;
     let (reply, run) = transaction.submit(order, env)?;

@@ -46,16 +46,16 @@ pub async fn delete_expired(daemon: &Daemon) -> Result<()> {
         let Some(last) = rows.last() else { return Ok(()) };
         cursor = last.cursor;
         let mut expired = Vec::new();
-        for row in rows.iter().filter(|row| has_expired(&daemon, row, limit, config)) {
+        for row in rows.iter().filter(|row| has_expired(daemon, row, limit, config)) {
             let deleting = daemon.sessions.guard_deletion(&row.id);
             // It may have been used again since the query.
             let fresh = daemon.sessions.store().session(&row.id)?;
-            if fresh.is_some_and(|row| has_expired(&daemon, &row, limit, config)) {
+            if fresh.is_some_and(|row| has_expired(daemon, &row, limit, config)) {
                 expired.push(deleting);
             }
         }
         if !expired.is_empty() {
-            methods::erase(&daemon, &expired, false).await?;
+            methods::erase(daemon, &expired, false).await?;
         }
         tokio::task::yield_now().await;
     }

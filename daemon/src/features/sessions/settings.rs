@@ -1,13 +1,11 @@
 //! Checking and changing the settings that clients send.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use cxagent_core::agent::AGENT;
 use cxagent_core::config::Config;
 use cxagent_core::session::{self, Error, PrivateEntry, Result, SessionHandle, Transaction};
-use cxagent_protocol::{
-    ContextUse, Delegation, EditMode, SessionUpdated, Settings, Variables, code,
-};
+use cxagent_protocol::{ContextUse, Delegation, SessionUpdated, Settings, Variables, code};
 
 use super::strictness;
 use crate::daemon::Daemon;
@@ -28,7 +26,7 @@ pub fn change(
         None => session.cwd.clone(),
     };
     let is_move = cwd != session.cwd;
-    let mut settings = params::check_settings(&daemon, settings, &cwd)?;
+    let mut settings = params::check_settings(daemon, settings, &cwd)?;
     let env = env.map(check_env).transpose()?;
     let provider =
         settings.provider.as_deref().map(|name| daemon.core.config().provider(Some(name)));
@@ -39,7 +37,7 @@ pub fn change(
     // The trust that the session was given is not for another folder.
     if is_move
         && old.trust == Some(true)
-        && !permissions::is_trusted(&daemon, &cwd, &Settings::default())
+        && !permissions::is_trusted(daemon, &cwd, &Settings::default())
     {
         settings.trust.get_or_insert(false);
     }
@@ -65,8 +63,8 @@ pub fn change(
         change.context = Some(ContextUse { used, window });
     }
     if is_move || new.trust != old.trust {
-        let is_trusted = permissions::is_trusted(&daemon, &cwd, &new);
-        if is_trusted != permissions::is_trusted(&daemon, &session.cwd, &old) {
+        let is_trusted = permissions::is_trusted(daemon, &cwd, &new);
+        if is_trusted != permissions::is_trusted(daemon, &session.cwd, &old) {
             change.trusted = Some(is_trusted);
         }
     }

@@ -13,7 +13,7 @@ use crate::params::env_or_own;
 
 pub async fn find_providers(daemon: &Daemon, request: FindProviders) -> Result<Offers> {
     let env = env_or_own(request.env)?;
-    let outcomes = join_all(SOURCES.iter().map(|source| offer_of(&daemon, source, &env))).await;
+    let outcomes = join_all(SOURCES.iter().map(|source| offer_of(daemon, source, &env))).await;
     let mut found = Offers::default();
     for (source, outcome) in SOURCES.iter().zip(outcomes) {
         match outcome {

@@ -30,7 +30,7 @@ pub async fn add_skills(
     agent: &AgentContext,
     toolset: &mut Toolset,
 ) -> Result<()> {
-    let finder = finder(&daemon, Project::of(&agent)?, &agent.snapshot.config);
+    let finder = finder(daemon, Project::of(agent)?, &agent.snapshot.config);
     let tool = SkillTool { finder: finder.clone(), session: agent.session.clone() };
     if !toolset.offer(agent, Arc::new(tool)) {
         return Ok(());
@@ -66,12 +66,12 @@ pub async fn catalog(
         }
         (None, Some(path)) => {
             let Folder { path, trusted, .. } =
-                permissions::get_folder(&daemon, GetFolder { path }).await?;
+                permissions::get_folder(daemon, GetFolder { path }).await?;
             (Project::new(&path, trusted == Some(true)), None)
         }
         _ => return Err(Error::invalid("give either sessionId or cwd")),
     };
-    Ok((scan(finder(&daemon, site, &daemon.core.config().config)).await?, agent))
+    Ok((scan(finder(daemon, site, &daemon.core.config().config)).await?, agent))
 }
 
 fn finder(daemon: &Daemon, site: Project, config: &Arc<Config>) -> Finder {
@@ -81,7 +81,7 @@ fn finder(daemon: &Daemon, site: Project, config: &Arc<Config>) -> Finder {
 }
 
 pub async fn get_skill(daemon: &Daemon, request: GetSkill) -> Result<SkillText> {
-    let (catalog, _) = catalog(&daemon, request.session_id, request.cwd).await?;
+    let (catalog, _) = catalog(daemon, request.session_id, request.cwd).await?;
     let Loaded { skill, path, text, .. } =
         catalog.load(&request.name, usize::MAX).map_err(Error::not_found)?;
     Ok(SkillText { name: skill, path, text })

@@ -1,7 +1,5 @@
 //! The report on usage, with bars.
 
-use std::sync::Arc;
-
 use cxagent_core::session::{Error, Result};
 use cxagent_protocol::{
     ClearStats, CommandOutput, GetStats, NamedSpend, Spend, Stats, ToolUse, TurnCount,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cxagent_core::session::Result;
 use cxagent_protocol::{ClearStats, Done, GetStats, Stats};
 
-use super::commands::{USUAL_DAYS, stats, text};
+use super::commands::{USUAL_DAYS, text};
 use crate::daemon::Daemon;
 
 pub async fn get(daemon: Arc<Daemon>, request: GetStats) -> Result<Stats> {

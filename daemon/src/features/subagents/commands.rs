@@ -1,7 +1,5 @@
 //! The reports on the types of sub-agent and on the tools.
 
-use std::sync::Arc;
-
 use cxagent_core::session::{Result, title};
 use cxagent_protocol::{
     CommandOutput, GetAgentType, ListAgentTypes, ListTools, ToolInfo, Withholder,
@@ -9,7 +7,6 @@ use cxagent_protocol::{
 
 use super::methods;
 use super::methods::{get_type, list_types};
-use super::tool::description;
 use crate::invocation::{Invocation, columns, report};
 
 pub async fn agents(invocation: Invocation) -> Result<CommandOutput> {

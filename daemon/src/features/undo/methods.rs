@@ -46,5 +46,5 @@ pub async fn fork(daemon: &Daemon, request: Fork) -> Result<Session> {
         }
     })
     .await?;
-    sessions::describe(&daemon, &fork).await
+    sessions::describe(daemon, &fork).await
 }

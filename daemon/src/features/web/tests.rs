@@ -5,7 +5,6 @@ use std::net::TcpListener;
 
 use cxagent_core::tool::{Arguments, PreparedCall};
 use cxagent_protocol::Variables;
-use mime::Mime;
 use reqwest::StatusCode;
 use serde_json::{Value, json};
 

@@ -156,7 +156,7 @@ fn conclude(stage: &Journalled, directed: Result<Value, String>, env: Option<Env
     transaction.emit(WorkflowUpdated { run })?;
     if let Some(order) = turn
         && let Err(error) =
-            sessions::submit_with_id(&daemon, &agent.session, &mut transaction, order, env)
+            sessions::submit_with_id(daemon, &agent.session, &mut transaction, order, env)
     {
         transaction.notice(
             Level::Warning,

@@ -1,11 +1,5 @@
 //! The system prompt and the tool list. Both are frozen, and changes reach the model as notes.
 
-use std::sync::Arc;
-
-use cxagent_protocol::EditMode;
-use jiff::Timestamp;
-use jiff::tz::TimeZone;
-
 use super::abort::TurnAbort;
 use super::hooks::HookHandler;
 use super::toolset::BASE;

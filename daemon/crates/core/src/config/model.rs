@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use cxagent_protocol::{SandboxMode, ScriptKind, UiConfig};
 use cxagent_provider::ProviderConfig;
-use serde_json::{Map, Value};
 
 use super::agents::AgentType;
 use super::mcp::McpConfig;

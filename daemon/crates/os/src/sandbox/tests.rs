@@ -5,13 +5,10 @@ use std::io::{self, ErrorKind};
 use std::net::{TcpListener, TcpStream, UdpSocket};
 use std::os::unix::fs::symlink;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
-use anyhow::Context;
 use landlock::ABI;
-use rustix::thread::CapabilitySet;
-use serde::{Deserialize, Serialize};
 
 use super::Sandbox;
 use super::support::{Support, support};

@@ -1,16 +1,10 @@
 //! Stored trust and rules, on folders that each test makes.
 
-use std::collections::BTreeMap;
 use std::fs;
-use std::io::ErrorKind;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
-use std::time::{Duration, UNIX_EPOCH};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
 use cxagent_protocol::Effect;
-use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use super::Folders;

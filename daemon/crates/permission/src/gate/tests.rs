@@ -2,10 +2,9 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 
-use cxagent_protocol::{Approver, EditMode, OnAsk, SandboxMode, Variables};
+use cxagent_protocol::{EditMode, OnAsk, SandboxMode, Variables};
 use futures_util::FutureExt;
 use tempfile::TempDir;
 

@@ -1,8 +1,5 @@
 //! How rules are read, and what their patterns match.
 
-use std::path::{Path, PathBuf};
-use std::str::FromStr;
-
 use proptest::prelude::*;
 
 use super::words::CommandPattern;

@@ -1,6 +1,3 @@
-use std::time::Duration;
-
-use reqwest::{Method, Url};
 use serde_json::{Value, json};
 
 use super::{

@@ -1,5 +1,4 @@
-use std::error::Error;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use reqwest::header::HeaderMap;
 use serde_json::json;

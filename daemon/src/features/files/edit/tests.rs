@@ -2,7 +2,6 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
-use std::sync::Arc;
 
 use cxagent_core::tool::{CallContext, PreparedCall, ToolResult};
 use futures_util::future::join_all;

@@ -1,8 +1,6 @@
 //! Cuts and spill files.
 
-use std::fs::{self, DirBuilder, File};
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::fs::{self};
 use std::sync::Arc;
 use std::time::Duration;
 

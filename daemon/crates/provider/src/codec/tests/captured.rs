@@ -1,6 +1,5 @@
 //! Streams that real servers sent.
 
-use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt};
 use serde_json::{Value, json};
 

@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use bytes::Bytes;
 use cxagent_protocol::ToolCall;
-use futures_util::{FutureExt, StreamExt, stream};
+use futures_util::{FutureExt, StreamExt};
 use serde_json::{Value, json};
 
 use super::{PRODUCER, chat_stream, read, sse, thinking_stream};
@@ -77,7 +76,7 @@ fn user() -> Message {
 
 fn call(id: &str) -> ToolCall {
     let arguments = [("x".into(), 1.into())].into_iter().collect();
-    ToolCall { call_id: id.into(), name: "f".into(), arguments: arguments }
+    ToolCall { call_id: id.into(), name: "f".into(), arguments }
 }
 
 /// A prompt, a call and its result, with an image in both.

@@ -2,11 +2,9 @@
 
 mod properties;
 
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use cxagent_protocol::Endpoint;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::time::sleep;

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::{MILLISECOND, SECOND, caller};
-use crate::slots::now;
 use crate::slots::policy::{Claim, Ending, Policy, RUN_STEPS, Ticket};
 
 const AGENTS: [&str; 8] = ["a", "a1", "a2", "a3", "a4", "b", "b1", "c"];
