@@ -81,7 +81,7 @@ def run_sessions(url: str, limit: int) -> None:
         client = [str(BIN / "cxagent"), "--config-dir", str(root / "config")]
         subprocess.run([*client, "daemon", "start"], check=True, capture_output=True)
         try:
-            run = [*client, "run", "--trust", "--cwd", str(workspace)]
+            run = [*client, "run", "--no-stdin", "--trust", "--cwd", str(workspace)]
             turns = [
                 subprocess.Popen(
                     [*run, f"Read the notes on {topic}."],

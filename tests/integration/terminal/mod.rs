@@ -35,7 +35,7 @@ fn session(daemon: &Daemon) -> Session<'_> {
 #[track_caller]
 fn attach(daemon: &Daemon) -> Terminal {
     let terminal = Terminal::open(daemon, &["attach", "s"]);
-    terminal.shows("accept-edits");
+    terminal.shows("context ");
     terminal
 }
 
