@@ -10,6 +10,15 @@ fn one_of_each() -> Daemon {
     }}))
 }
 
+/// A session with the variables that the command line has, so that the two share their servers.
+fn session_like_the_client(daemon: &Daemon) -> Session<'_> {
+    let mut env = json!({});
+    for (name, value) in daemon.command("env").get_envs() {
+        env[name.to_str().unwrap()] = value.unwrap().to_str().into();
+    }
+    daemon.session_with(json!({"env": env}))
+}
+
 #[test]
 fn the_listings_show_each_server() {
     let daemon = one_of_each();
@@ -24,7 +33,7 @@ fn the_listings_show_each_server() {
     let tools = &daemon.cxagent(&["mcp", "list", "s", "--json"]).json()[0]["tools"];
     assert_has(&tools[0], json!({"name": "big", "inputSchema": {"type": "object"}}));
 
-    let session = daemon.session();
+    let session = session_like_the_client(&daemon);
     let overview = session.command("/mcp");
     assert_contains(overview["text"].text(), "s      ready     9 tools");
     assert_eq!(each(overview["data"]["servers"].list(), "name"), json!(["dying", "off", "s"]));
@@ -60,7 +69,7 @@ fn a_reload_applies_the_config_and_leaves_the_rest_running() {
         "old": server("old", &[]),
         "mended": {"command": ["sh", "mended.sh"], "timeoutMs": 60_000},
     }}));
-    let session = daemon.session();
+    let session = session_like_the_client(&daemon);
     offered(&session);
     daemon.write("mended.sh", format!("python3 '{FOLDER}/server.py' mended.log"));
     daemon.configure(json!({"mcp": {"old": null, "new": server("new", &[])}}));
@@ -73,7 +82,8 @@ fn a_reload_applies_the_config_and_leaves_the_rest_running() {
     assert_eq!(pids(&daemon, "s").len(), 1);
 
     session.command("/mcp reload s");
-    assert_eq!(info(&daemon, "s")["pid"], pids(&daemon, "s")[1]);
+    let listed = session.call("mcp/list", json!({"name": "s"}));
+    assert_eq!(listed["servers"][0]["pid"], pids(&daemon, "s")[1]);
     eventually("the first is gone", || !is_running(pids(&daemon, "s")[0]));
 
     daemon.configure(json!({"mcp": {"new": {"command": "npx -y server"}}}));
