@@ -17,7 +17,7 @@ from mockmodel import Reply
 from rig import wait_for
 from solo import Solo
 
-STATUS_LINE = b"accept-edits"
+STATUS_LINE = b"context "
 
 
 class Terminal:
