@@ -28,7 +28,7 @@ fn a_batch_of_large_pages_gets_what_fits_a_line_and_its_changes_are_made() {
         let line = client.receive_line().unwrap();
         assert!(line.len() <= MAX_LINE_BYTES);
         let replies: Value = serde_json::from_str(&line).unwrap();
-        assert!(replies[5]["result"]["events"].is_array());
+        assert!(replies[1]["result"]["events"].is_array());
         assert_has(&replies[998], json!({"id": 998, "error": {"code": -32008}}));
         assert_has(&replies[999], json!({"id": 999, "result": {"name": "last"}}));
     }
