@@ -108,7 +108,7 @@ async fn is_path(git: &Git<'_>, word: &str) -> anyhow::Result<bool> {
 }
 
 async fn is_revision(git: &Git<'_>, word: &str) -> anyhow::Result<bool> {
-    Ok(git.run(&["rev-parse", word, "--"], 0).await?.status.success())
+    Ok(git.run(&["rev-parse", word, "--"], MAX_NAMES).await?.status.success())
 }
 
 async fn gather(git: &Git<'_>, selection: &Selection) -> anyhow::Result<Changes> {
