@@ -33,6 +33,13 @@ fn untrusted(daemon: &Daemon) -> Session<'_> {
     daemon.session_with(json!({"onAsk": "allow"}))
 }
 
+/// The session `one`, whose worktree is checked out with the fixture's `HOME` and git.
+fn in_worktree(daemon: &Daemon, trust: bool) -> Session<'_> {
+    let path = as_user(daemon, "printenv PATH");
+    let env = json!({"HOME": daemon.root.join("home"), "PATH": path.trim_end()});
+    daemon.session_with(json!({"worktree": true, "name": "one", "trust": trust, "env": env}))
+}
+
 fn diff(session: &Session, argument: &str) -> String {
     session.command(&format!("/diff {argument}"))["text"].text().into()
 }
@@ -47,7 +54,7 @@ fn no_program_of_an_untrusted_repository_runs() {
     assert_contains(diff(&session, ""), "+new");
     assert_contains(diff(&session, "HEAD b"), "+added");
     assert_contains(shell(&session, QUERIES).succeeds(), "+new");
-    daemon.session_with(json!({"worktree": true})).call("session/delete", json!({}));
+    in_worktree(&daemon, false).call("session/delete", json!({}));
     assert!(!daemon.exists("../ran"));
 
     as_user(&daemon, "git diff");
@@ -74,7 +81,7 @@ fn a_filter_that_holds_only_on_the_new_branch_does_not_run() {
     daemon.write(".git/more", smudge);
     as_user(&daemon, "git config 'includeIf.onbranch:cxagent/**.path' more");
 
-    daemon.session_with(json!({"worktree": true, "name": "one"}));
+    in_worktree(&daemon, false);
 
     assert_eq!(daemon.read("../workspace.worktrees/one/a"), "old\n");
     assert!(!daemon.exists("../ran"));
@@ -129,7 +136,7 @@ fn filters_and_submodules_count_with_trust_and_are_named_without() {
     assert_contains(&expected, "-old\n+new");
     assert_eq!(shell(&session, "git diff").succeeds(), expected);
     assert_eq!(diff(&session, ""), expected.trim_end());
-    daemon.session_with(json!({"worktree": true, "name": "one", "trust": true}));
+    in_worktree(&daemon, true);
     assert_eq!(daemon.read("../workspace.worktrees/one/same"), "plain\n");
 
     let session = untrusted(&daemon);
@@ -168,7 +175,7 @@ fn lfs_and_git_crypt_give_true_answers() {
     let expected = as_user(&daemon, "git diff");
     assert_eq!(shell(&session, "git diff").succeeds(), expected);
     assert_eq!(diff(&session, ""), expected.trim_end());
-    daemon.session_with(json!({"worktree": true, "name": "one", "trust": true}));
+    in_worktree(&daemon, true);
     assert_eq!(daemon.read("../workspace.worktrees/one/private"), "old\n");
     assert_eq!(daemon.read("../workspace.worktrees/one/big"), "large\n");
 
