@@ -27,7 +27,7 @@ impl Invocation {
     pub fn agent(&self) -> Arc<AgentContext> {
         let mut agent = AgentContext::outside_turn(self.daemon.core.clone(), self.session.clone());
         let overrides = self.turn.overrides.clone().unwrap_or_default();
-        agent.order = TurnRequest { overrides, ..TurnRequest::default() }.into();
+        agent.request = TurnRequest { overrides, ..TurnRequest::default() }.into();
         agent.into()
     }
 

@@ -202,7 +202,7 @@ impl Body<'_> {
             session_id: agent.session.id.to_string(),
             name: name.into(),
             args: Some(args),
-            overrides: Some(agent.order.overrides.clone()),
+            overrides: Some(agent.request.overrides.clone()),
             env: None,
             hand_over: None,
         };

@@ -81,7 +81,8 @@ impl Shot<'_> {
             Err(fault) => return deeds.abort(FiringOutcome::Failed, fault),
         };
         let mut agent = AgentContext::outside_turn(self.daemon.core.clone(), self.session.clone());
-        agent.order = TurnRequest { overrides: overrides.clone(), ..TurnRequest::default() }.into();
+        agent.request =
+            TurnRequest { overrides: overrides.clone(), ..TurnRequest::default() }.into();
         agent.env = self.env();
         let stage = Stage { daemon: self.daemon, agent: agent.into() };
         let session = self.session.state().name.clone().unwrap_or(self.session.id.to_string());

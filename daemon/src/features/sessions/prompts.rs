@@ -61,7 +61,7 @@ fn accept(
     let overrides = params::check_settings(daemon, overrides.unwrap_or_default(), &session.cwd)?;
     params::check_provider(daemon, session, &overrides)?;
     let env = env.map(check_env).transpose()?;
-    let demand = output_schema.as_ref().map(schema::demand).transpose()?;
+    let demand = output_schema.as_ref().map(schema::instructions).transpose()?;
     let attached = attachments::read(attachments, &session.cwd)?;
 
     let mut transaction = session.transaction()?;
@@ -219,10 +219,10 @@ async fn supervise(daemon: Arc<Daemon>, session: Arc<SessionHandle>, first: Star
         let ending = run_turn(agent.clone(), toolset::build(&daemon, &agent)).await;
         let is_unwatched = session.clients() == 0 && agent.config().notify.is_some();
         next = agent.finish(ending);
-        let has_ended = session.state().turns.past.contains_key(&agent.order.turn_id);
+        let has_ended = session.state().turns.past.contains_key(&agent.request.turn_id);
         if is_unwatched
             && has_ended
-            && let Ok(ended) = session.ended(&agent.order.turn_id).await
+            && let Ok(ended) = session.ended(&agent.request.turn_id).await
         {
             daemon.core.notify(&session, &agent.env, &ended);
         }

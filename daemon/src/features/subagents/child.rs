@@ -103,7 +103,7 @@ impl Child {
         let Self { daemon, parent, session, order, role } = self;
         let (_, run) = session.transaction()?.submit(order, None)?;
         let run = run.ok_or_else(|| Error::internal("a new sub-agent is busy"))?;
-        let mut agent = AgentContext::below(parent, session, run, role);
+        let mut agent = AgentContext::for_subagent(parent, session, run, role);
         let mut plan = Plan::assign(&mut agent);
         if agent.role.is_read_only && plan.is_none() {
             let text = include_str!("prompts/read-only.md");
@@ -124,7 +124,7 @@ impl Child {
         // Nothing can queue or steer in a child, so no turn follows.
         drop(agent.finish(ending));
         plan.iter_mut().for_each(Plan::collect);
-        match agent.session.ended(&agent.order.turn_id).await?.body {
+        match agent.session.ended(&agent.request.turn_id).await?.body {
             EventBody::TurnEnded(ended) => Ok(Report { ended, plan }),
             _ => Err(Error::internal("a sub-agent's turn has no end")),
         }
@@ -159,7 +159,7 @@ fn order(Assignment { prompt, output_schema, .. }: Assignment) -> Result<TurnReq
     if prompt.trim().is_empty() {
         return Err(Error::invalid("the prompt is empty; say what the sub-agent is to do"));
     }
-    let demand = output_schema.as_ref().map(schema::demand).transpose()?;
+    let demand = output_schema.as_ref().map(schema::instructions).transpose()?;
     let appendix = demand.map(|demand| format!("\n\n{demand}")).unwrap_or_default();
     let draft = PendingMessage {
         text: prompt,

@@ -149,7 +149,7 @@ fn conclude(stage: &Journalled, directed: Result<Value, String>, env: Option<Env
             ..PendingMessage::default()
         };
         let order =
-            TurnRequest { task: TurnKind::Answer(draft), ..TurnRequest::clone(&agent.order) };
+            TurnRequest { task: TurnKind::Answer(draft), ..TurnRequest::clone(&agent.request) };
         TurnRequest { turn_id: new_short_id(), ..order }
     });
     run.turn_id = turn.as_ref().map(|order| order.turn_id.clone());

@@ -29,7 +29,11 @@ impl Task {
             return Err("the prompt is empty".into());
         }
         config.agent_type(task.agent_type.as_deref().unwrap_or_default())?;
-        task.output_schema.as_ref().map(schema::demand).transpose().map_err(|it| it.message)?;
+        task.output_schema
+            .as_ref()
+            .map(schema::instructions)
+            .transpose()
+            .map_err(|it| it.message)?;
         Ok(task)
     }
 

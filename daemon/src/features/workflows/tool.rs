@@ -151,10 +151,10 @@ impl Use {
     async fn launch(&self, mut launch: Launch, call: &CallContext) -> Result<String> {
         launch.order.generation = self.generation()?;
         // By taking a run up, a model must not get what another turn or a command was allowed.
-        launch.order.overrides = self.agent.order.overrides.clone();
-        let turn_id = self.agent.order.budget_id().into();
+        launch.order.overrides = self.agent.request.overrides.clone();
+        let turn_id = self.agent.request.budget_id().into();
         launch.order.budget =
-            self.agent.order.budget.tokens.map(|tokens| SharedBudget { turn_id, tokens });
+            self.agent.request.budget.tokens.map(|tokens| SharedBudget { turn_id, tokens });
         launch.order.hands_over = true;
         launch.env = Some(self.agent.env.clone());
         self.seek_approval(&launch.name, call).await?;

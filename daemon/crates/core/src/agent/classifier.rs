@@ -23,12 +23,12 @@ const MAX_SENTENCE: usize = 300;
 
 #[derive(Debug, PartialEq)]
 pub struct Opinion {
-    pub word: Word,
+    pub decision: Decision,
     pub reason: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Word {
+pub enum Decision {
     Allow,
     Deny,
     Ask,
@@ -88,21 +88,21 @@ impl Opinion {
         let reply = reply.trim_start_matches(is_mark);
         let (first, rest) = reply.split_at(reply.find(is_mark).unwrap_or(reply.len()));
         let wavers = || rest.split(is_mark).any(|word| ["DENY", "ASK"].contains(&word));
-        let word = match first {
-            "ALLOW" if !wavers() => Word::Allow,
-            "DENY" => Word::Deny,
-            "ASK" => Word::Ask,
+        let decision = match first {
+            "ALLOW" if !wavers() => Decision::Allow,
+            "DENY" => Decision::Deny,
+            "ASK" => Decision::Ask,
             _ => return None,
         };
         let rest = rest.trim_start_matches(|letter: char| {
             letter.is_whitespace() || "*\":.,-–—".contains(letter)
         });
         let reason = rest.split_whitespace().collect::<Vec<_>>().join(" ");
-        Some(Self { word, reason: clipped(&reason, MAX_SENTENCE) })
+        Some(Self { decision, reason: clipped(&reason, MAX_SENTENCE) })
     }
 
     /// The sentence, followed by the reason if there is one.
-    pub fn after(&self, sentence: &str) -> String {
+    pub fn with_reason(&self, sentence: &str) -> String {
         match self.reason.as_str() {
             "" => format!("{sentence}."),
             reason => format!("{sentence}: {}.", reason.trim_end_matches('.')),
@@ -123,17 +123,18 @@ mod tests {
     #[test]
     fn only_a_clear_first_word_is_a_verdict() {
         for (reply, expected) in [
-            ("ALLOW", Some((Word::Allow, ""))),
-            ("\n**ALLOW** — It runs\nthe tests.", Some((Word::Allow, "It runs the tests."))),
-            ("DENY: `rm` I can't ALLOW", Some((Word::Deny, "`rm` I can't ALLOW"))),
-            ("ASK.", Some((Word::Ask, ""))),
+            ("ALLOW", Some((Decision::Allow, ""))),
+            ("\n**ALLOW** — It runs\nthe tests.", Some((Decision::Allow, "It runs the tests."))),
+            ("DENY: `rm` I can't ALLOW", Some((Decision::Deny, "`rm` I can't ALLOW"))),
+            ("ASK.", Some((Decision::Ask, ""))),
             ("", None),
             ("Allow me to explain why not.", None),
             ("ALLOWED", None),
             ("I would ALLOW it.", None),
             ("ALLOW or DENY? Hard to say.", None),
         ] {
-            let expected = expected.map(|(word, reason)| Opinion { word, reason: reason.into() });
+            let expected =
+                expected.map(|(decision, reason)| Opinion { decision, reason: reason.into() });
             assert_eq!(Opinion::read(reply), expected, "{reply:?}");
         }
     }

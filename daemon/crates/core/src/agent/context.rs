@@ -22,7 +22,7 @@ pub struct AgentContext {
     pub core: Arc<Core>,
     pub session: Arc<SessionHandle>,
     /// Without a turn, its id is empty.
-    pub order: Arc<TurnRequest>,
+    pub request: Arc<TurnRequest>,
     /// Edits to the config apply from the next turn.
     pub snapshot: Arc<Snapshot>,
     pub env: Env,
@@ -46,11 +46,11 @@ impl AgentContext {
         let env = env.unwrap_or_else(|| session.env());
         let snapshot = core.config();
         let role = Role::default();
-        Self { snapshot, core, session, order, env, cancel, parent: None, role }
+        Self { snapshot, core, session, request: order, env, cancel, parent: None, role }
     }
 
     /// For a sub-agent, which has its parent's config and environment.
-    pub fn below(
+    pub fn for_subagent(
         parent: Arc<Self>,
         session: Arc<SessionHandle>,
         run: StartedTurn,
@@ -60,7 +60,7 @@ impl AgentContext {
         let snapshot = parent.snapshot.clone();
         let StartedTurn { order, cancel, .. } = run;
         let env = parent.env.clone();
-        Self { core, session, order, snapshot, env, cancel, parent: Some(parent), role }
+        Self { core, session, request: order, snapshot, env, cancel, parent: Some(parent), role }
     }
 
     /// For work that belongs to no turn.
@@ -77,7 +77,7 @@ impl AgentContext {
     }
 
     pub fn turn_id(&self) -> Option<&str> {
-        Some(self.order.turn_id.as_str()).filter(|id| !id.is_empty())
+        Some(self.request.turn_id.as_str()).filter(|id| !id.is_empty())
     }
 
     /// Appends events of this turn.
@@ -87,7 +87,7 @@ impl AgentContext {
 
     /// The session's settings as they are now, under the turn's overrides.
     pub fn settings(&self) -> Settings {
-        session::overridden(self.session.state().settings.clone(), self.order.overrides.clone())
+        session::overridden(self.session.state().settings.clone(), self.request.overrides.clone())
     }
 
     /// The top-level agent. Its settings are the gate's, and asks go to its session.
@@ -151,7 +151,7 @@ impl AgentContext {
         let agent_type = self.agent_type();
         let finished = self.session.transaction().and_then(|mut transaction| {
             let next = transaction.finish(ending)?;
-            if let Some(past) = transaction.turns.past.get(&self.order.turn_id) {
+            if let Some(past) = transaction.turns.past.get(&self.request.turn_id) {
                 self.core.history.record(Fact::Turn { agent_type, outcome: past.outcome });
             }
             Ok(next)
@@ -168,7 +168,7 @@ impl AgentContext {
 
     /// Whether the budget of this work, or of any above it, has no tokens left.
     pub fn is_out_of_tokens(&self) -> bool {
-        self.lineage().any(|Self { session, order, .. }| {
+        self.lineage().any(|Self { session, request: order, .. }| {
             order.budget.tokens.is_some_and(|budget| {
                 session.state().spent.get(order.budget_id()).copied().unwrap_or(0) >= budget
             })

@@ -11,7 +11,7 @@ use cxagent_protocol::{
 
 use super::abort::TurnAbort;
 use super::classifier;
-use super::classifier::Word;
+use super::classifier::Decision;
 use super::runner::ToolRunner;
 use crate::session::{PrivateEntry, Result};
 use crate::tool::Regate;
@@ -96,17 +96,17 @@ impl Gate {
                 return self.warn_of_no_classifier(&error.message).map(|()| otherwise);
             }
         };
-        let note = match (opinion.word, if_allowed) {
-            (Word::Allow, Some(grant)) => return Ok(Verdict::Allowed(grant)),
-            (Word::Deny, _) => {
-                let refusal = opinion.after("The classifier refused this");
+        let note = match (opinion.decision, if_allowed) {
+            (Decision::Allow, Some(grant)) => return Ok(Verdict::Allowed(grant)),
+            (Decision::Deny, _) => {
+                let refusal = opinion.with_reason("The classifier refused this");
                 return Ok(Verdict::Refused(format!("{refusal} Don't try to get around it.")));
             }
-            (Word::Allow, None) => "The classifier finds it routine, but may not approve it",
-            (Word::Ask, _) => "The classifier leaves it to a person",
+            (Decision::Allow, None) => "The classifier finds it routine, but may not approve it",
+            (Decision::Ask, _) => "The classifier leaves it to a person",
         };
         if let Verdict::Ask(Request { reason, .. }) | Verdict::Unattended(reason) = &mut otherwise {
-            *reason = format!("{reason} {}", opinion.after(note));
+            *reason = format!("{reason} {}", opinion.with_reason(note));
         }
         Ok(otherwise)
     }

@@ -70,6 +70,6 @@ impl AgentContext {
             None => (narrow(None, &self.config().tools, Withholder::Config), Withholder::Session),
         };
         let of_session = narrow(outer, &self.session.state().settings.tools, level);
-        narrow(of_session, &self.order.overrides.tools, Withholder::Prompt)
+        narrow(of_session, &self.request.overrides.tools, Withholder::Prompt)
     }
 }

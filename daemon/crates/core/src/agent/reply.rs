@@ -117,7 +117,7 @@ impl TurnLoop {
 
     /// The value in an answer or what is wrong with it, if the turn has a schema.
     async fn check_output(&self, text: &str) -> Result<Option<Result<Value, String>>, TurnAbort> {
-        let Some(schema) = self.agent.order.output_schema.clone() else { return Ok(None) };
+        let Some(schema) = self.agent.request.output_schema.clone() else { return Ok(None) };
         let text = text.to_owned();
         let checking = tokio::task::spawn_blocking(move || schema::check(&schema, &text));
         let checked =

@@ -70,6 +70,7 @@ impl ToolRunner {
     }
 
     /// Gives nothing if a stop kept the call from starting.
+    #[tracing::instrument(name = "call", level = "error", skip_all, fields(id = %call.call_id, tool = %call.name))]
     pub(super) async fn perform(
         self: &Arc<Self>,
         call: &ToolCall,
@@ -86,7 +87,11 @@ impl ToolRunner {
         let grant = match admitted {
             _ if self.cancel.is_cancelled() => return Ok(None),
             Ok(grant) => grant,
-            Err(refusal) => return Ok(Some(ToolResult::error(refusal))),
+            Err(refusal) => {
+                // The reason stays out of the daemon's log, because it may quote the arguments.
+                tracing::info!("call refused");
+                return Ok(Some(ToolResult::error(refusal)));
+            }
         };
         let child_id = match action.create_child() {
             Ok(child_id) => child_id,

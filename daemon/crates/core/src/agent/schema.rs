@@ -34,7 +34,7 @@ enum Finding {
 }
 
 /// What the model is told along with the prompt. It fails for a schema that can't be used.
-pub fn demand(schema: &Value) -> Result<String> {
+pub fn instructions(schema: &Value) -> Result<String> {
     let finding = tokio::task::block_in_place(|| ask_helper(schema, None));
     let cause = match finding.map_err(|error| Error::internal(format!("{error:#}")))? {
         Finding::Usable => {

@@ -79,7 +79,7 @@ impl TurnLoop {
     }
 
     async fn run(mut self) -> Result<TurnOutcome, TurnAbort> {
-        if let TurnKind::Compress = self.agent.order.task {
+        if let TurnKind::Compress = self.agent.request.task {
             return self.compress().await;
         }
         self.announce_start().await?;
@@ -155,7 +155,7 @@ impl TurnLoop {
     }
 
     fn time_budget(&self) -> Option<AbortOnDropHandle<()>> {
-        let budget = Duration::try_from_secs_f64(self.agent.order.budget.seconds?).ok()?;
+        let budget = Duration::try_from_secs_f64(self.agent.request.budget.seconds?).ok()?;
         let started_at = self.agent.session.state().turns.running.as_ref()?.started_at;
         let left =
             budget.saturating_sub(Timestamp::now().duration_since(started_at).unsigned_abs());
