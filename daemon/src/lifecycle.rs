@@ -42,7 +42,7 @@ pub async fn maintain(daemon: Arc<Daemon>) {
             daemon.sessions.until_any_is_loaded().await;
             let idle = daemon.core.config().config.idle_unload;
             sleep((idle / 2).clamp(Duration::from_millis(10), LONGEST_TIDY_INTERVAL)).await;
-            daemon.sessions.tidy(idle);
+            unload_idle_sessions(&daemon, idle);
         }
     };
     let expire = async {
@@ -54,6 +54,17 @@ pub async fn maintain(daemon: Arc<Daemon>) {
         }
     };
     tokio::join!(unload, expire);
+}
+
+/// Lets the features release what they keep for a session, once its last turn has ended.
+pub fn session_closed(daemon: &Daemon, session_id: &str) {
+    daemon.mcp.leases.release(session_id);
+}
+
+/// Takes idle sessions out of memory, with what the features keep for them.
+fn unload_idle_sessions(daemon: &Daemon, idle: Duration) {
+    daemon.sessions.tidy(idle);
+    daemon.mcp.leases.release_unloaded(|id| daemon.sessions.in_memory(id).is_some());
 }
 
 /// Waits for turns and workflows, each of which can start the other.

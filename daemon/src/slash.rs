@@ -83,7 +83,7 @@ async fn dispatch(daemon: Arc<Daemon>, request: RunCommand) -> Result<CommandOut
     let RunCommand { line, overrides, attachments, delivery, output_schema, budget, key, .. } =
         request;
     let overrides =
-        overrides.map(|it| params::check_settings(&daemon, it, &session.cwd)).transpose()?;
+        overrides.map(|it| params::check_settings(&daemon, it, &session.cwd())).transpose()?;
     let turn = Prompt {
         session_id: session.id.to_string(),
         overrides,

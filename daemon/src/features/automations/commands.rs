@@ -27,7 +27,7 @@ pub async fn automations(invocation: Invocation) -> Result<CommandOutput> {
             report(armed_text(std::slice::from_ref(&armed)), &armed)
         }
         ("validate", Some(name), _) => {
-            let cwd = invocation.session.cwd.clone();
+            let cwd = invocation.session.cwd();
             let request = ValidateAutomation { cwd, name, args: parse_args(json)? };
             let validation = methods::validate(daemon, request).await?;
             report(validation_text(&validation), &validation)

@@ -94,7 +94,8 @@ impl Shot<'_> {
     /// Only the very bytes that a person armed may run.
     fn source(&self) -> Result<Source> {
         let Arming { name, digest, .. } = self.arming;
-        let catalog = Catalog::of(&self.daemon.core, ScriptKind::Automation, &self.session.cwd)?;
+        let cwd = self.session.cwd();
+        let catalog = Catalog::of(&self.daemon.core, ScriptKind::Automation, &cwd)?;
         let script = catalog.find(name)?;
         if script.source.as_ref().is_ok_and(|source| source.digest() != *digest) {
             let message = "its file was edited since it was armed; arm it again";
@@ -159,7 +160,7 @@ impl Shot<'_> {
         let Some(draft) = deeds.wishes.message.take() else { return };
         let overrides = self.arming.overrides.clone();
         let order =
-            TurnRequest { task: TurnKind::Answer(draft), overrides, ..TurnRequest::default() };
+            TurnRequest { kind: TurnKind::Answer(draft), overrides, ..TurnRequest::default() };
         match sessions::submit(
             self.daemon,
             self.session,

@@ -40,8 +40,7 @@ impl AutomationHandle {
             let changed = change(&mut agenda, &mut transaction)?;
             transaction.set_automations(agenda.armed.iter().map(|it| it.name.clone()).collect())?;
             let json = (!agenda.armed.is_empty()).then(|| serde_json::to_string(&*agenda));
-            transaction
-                .record(AutomationRecord::Agenda(json.transpose().map_err(Error::internal)?));
+            transaction.record(AutomationRecord::State(json.transpose().map_err(Error::internal)?));
             changed
         };
         let committed = session.committed().await;
@@ -60,7 +59,7 @@ pub fn tell(transaction: &mut Transaction, level: Level, name: &str, text: &str)
 
 /// A damaged agenda counts as empty, which disarms that session's automations and no others.
 pub fn stored(daemon: &Daemon, id: &str) -> Result<AutomationState> {
-    let Some(json) = daemon.sessions.store().agenda(id)? else {
+    let Some(json) = daemon.sessions.store().automation_state(id)? else {
         return Ok(AutomationState::default());
     };
     let report = |error: &_| tracing::error!("the agenda of the session {id} is damaged: {error}");

@@ -53,18 +53,18 @@ async fn prepare(
     env: &Env,
 ) -> Result<Arming> {
     let ArmAutomation { name, args, overrides, .. } = request;
-    let script = Catalog::of(&daemon.core, KIND, &session.cwd)?.find(&name)?;
+    let script = Catalog::of(&daemon.core, KIND, &session.cwd())?.find(&name)?;
     let source = script.runnable()?;
     let (header, args) = hold_order(read(&name, source, args)).await?;
     for secret in &header.secrets {
         http::look_up(secret, env).map_err(Error::invalid)?;
     }
     for workflow in &header.workflows {
-        Catalog::of(&daemon.core, ScriptKind::Workflow, &session.cwd)?
+        Catalog::of(&daemon.core, ScriptKind::Workflow, &session.cwd())?
             .find(workflow)?
             .runnable()?;
     }
-    let overrides = params::check_settings(daemon, overrides.unwrap_or_default(), &session.cwd)?;
+    let overrides = params::check_settings(daemon, overrides.unwrap_or_default(), &session.cwd())?;
     let Header { triggers, firings_per_hour, .. } = header;
     let digest = source.digest();
     Ok(Arming { name, digest, triggers, firings_per_hour, args, overrides, ..Arming::default() })
@@ -103,7 +103,8 @@ fn enter<'a>(
     }
     if agenda.armed.is_empty() {
         agenda.seen = transaction.head;
-        agenda.running = transaction.turns.running.as_ref().map(|turn| turn.order.turn_id.clone());
+        agenda.running =
+            transaction.turns.running.as_ref().map(|turn| turn.request.turn_id.clone());
     }
     Ok(agenda.armed.push_mut(arming))
 }

@@ -56,7 +56,7 @@ pub async fn check(name: &str, source: &Source) -> Result<String, String> {
 impl Automations {
     /// Takes up what was armed when the last daemon ended.
     pub fn start(&self, daemon: &Arc<Daemon>) -> Result<()> {
-        for id in daemon.sessions.store().with_agenda()? {
+        for id in daemon.sessions.store().with_automation_state()? {
             let mut agenda = handle::stored(daemon, &id)?;
             for arming in agenda.armed.iter_mut() {
                 arming.wake(Timestamp::now(), true);

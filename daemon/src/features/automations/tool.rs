@@ -103,7 +103,7 @@ impl PreparedCall for Inquiry {
 impl Inquiry {
     async fn answer(self) -> Result<ToolResult> {
         let AutomationTool { daemon, session } = self.tool;
-        let cwd = session.cwd.clone();
+        let cwd = session.cwd();
         let session_id = session.id.to_string();
         Ok(match self.about {
             About::All => {

@@ -32,7 +32,7 @@ struct Changes {
 }
 
 pub async fn run(invocation: Invocation) -> Result<CommandOutput> {
-    let cwd = &invocation.session.cwd;
+    let cwd = &invocation.session.cwd();
     if repository_root(cwd).is_none() {
         return Err(Error::invalid(format!("{} is not in a git repository", cwd.display())));
     }

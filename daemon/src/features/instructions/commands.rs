@@ -8,7 +8,7 @@ use crate::invocation::Invocation;
 
 /// `CLAUDE.md` belongs to another agent, so a project that has only that gets a file of our own.
 pub async fn init(invocation: Invocation) -> Result<CommandOutput> {
-    let cwd = &invocation.session.cwd;
+    let cwd = &invocation.session.cwd();
     let governing =
         files::governing(&invocation.agent())?.filter(|path| !path.ends_with("CLAUDE.md"));
     let path = governing.unwrap_or_else(|| cwd.join(files::OWN_NAME));

@@ -1,9 +1,10 @@
 //! Instruction files: the user's own, and then the project's from its root down.
 
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use cxagent_core::agent::{AgentContext, Toolset};
+use cxagent_core::config::DecodedText;
 use cxagent_core::session::{Result, Section};
 
 use super::project::{LinkBoundary, Project};
@@ -69,8 +70,7 @@ fn read(path: PathBuf, link_boundary: &LinkBoundary, warnings: &mut Vec<String>)
 
 fn start_of(path: &Path, link_boundary: &LinkBoundary) -> io::Result<String> {
     let real = link_boundary.resolve(path)?;
-    let mut bytes = Vec::new();
     // This is enough to see a cut, whatever the characters.
-    file::open(&real)?.take(MAX_CHARS as u64 * 5).read_to_end(&mut bytes)?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.trim().replace("\r\n", "\n"))
+    let start = DecodedText::read(file::open(&real)?, MAX_CHARS * 5)?;
+    Ok(start.text.trim().replace("\r\n", "\n"))
 }

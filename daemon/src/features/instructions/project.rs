@@ -26,7 +26,7 @@ impl Project {
     }
 
     pub fn of(agent: &AgentContext) -> Result<Self> {
-        Ok(Self::new(&agent.session.cwd, agent.folder()?.trusted == Some(true)))
+        Ok(Self::new(&agent.session.cwd(), agent.folder()?.trusted == Some(true)))
     }
 
     /// From the working directory up to the root.

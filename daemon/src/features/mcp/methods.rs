@@ -79,7 +79,7 @@ fn mcp_place(daemon: &Daemon, McpPlace { session_id, cwd, env, .. }: McpPlace) -
     let (cwd, env, session) = match (session_id, cwd) {
         (Some(session_id), None) => {
             let session = daemon.open_top_level(&session_id)?;
-            (session.cwd.clone(), env.unwrap_or_else(|| session.env()), Some(session))
+            (session.cwd(), env.unwrap_or_else(|| session.env()), Some(session))
         }
         (None, Some(cwd)) => (real_folder(&cwd)?, env.unwrap_or_else(Env::of_requester), None),
         _ => return Err(Error::invalid("give either sessionId or cwd")),

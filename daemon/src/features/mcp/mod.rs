@@ -7,6 +7,7 @@ mod connection;
 mod doctor;
 mod failure;
 mod http;
+mod leases;
 mod mend;
 mod meter;
 mod methods;

@@ -16,6 +16,7 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 use tokio::time::sleep;
 
+use super::leases::SessionLeases;
 use super::oauth::{Logins, Tokens};
 use super::server::{Lease, Server};
 use super::server_spec::ServerSpec;
@@ -24,6 +25,7 @@ use super::session_server::SessionServer;
 #[derive(Clone)]
 pub struct McpPool {
     pub servers: Arc<Mutex<Vec<Entry>>>,
+    pub leases: Arc<SessionLeases>,
     pub logins: Arc<Logins>,
     pub web: Arc<Web>,
     pub state_dir: Arc<Path>,
@@ -56,6 +58,7 @@ impl McpPool {
         let web = Web { clients: Clients::default(), tokens: Tokens::new(state_dir) };
         Self {
             servers: Arc::default(),
+            leases: Arc::default(),
             logins: Arc::default(),
             web: web.into(),
             state_dir: state_dir.into(),

@@ -25,7 +25,7 @@ pub async fn add_mcp_servers(
         return Ok(());
     }
     let owner = &agent.root().session;
-    let cwd = agent.session.cwd.clone();
+    let cwd = agent.session.cwd();
     let is_trusted = agent.folder()?.trusted == Some(true);
     let place = methods::place(agent.config(), Some(owner), cwd, is_trusted, agent.env.clone());
     let members = daemon.mcp.members(&place);
@@ -38,7 +38,7 @@ pub async fn add_mcp_servers(
     }
     // A sub-agent's tools keep their servers for as long as it runs, which is enough.
     if agent.parent.is_none() {
-        agent.session.hold(Some(Box::new(members)));
+        daemon.mcp.leases.keep(agent.session.id.clone(), members);
     }
     Ok(())
 }

@@ -9,7 +9,7 @@ use crate::invocation::{Invocation, columns, report};
 
 pub async fn plugins(invocation: Invocation) -> Result<CommandOutput> {
     let daemon = invocation.daemon.clone();
-    let cwd = invocation.session.cwd.clone();
+    let cwd = invocation.session.cwd();
     let listed = match invocation.argument.as_str() {
         "" | "list" => methods::list(daemon, ListPlugins { cwd }).await?,
         "reload" => methods::reload(daemon, ReloadPlugins { cwd }).await?,

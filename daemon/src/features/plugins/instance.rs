@@ -117,7 +117,7 @@ impl<'a> Context<'a> {
         let agent = session.state().origin.agent_type.clone();
         let id = &root.session.id;
         let turn_id = root.turn_id();
-        json!({"session_id": id, "cwd": session.cwd, "turn_id": turn_id, "agent": agent})
+        json!({"session_id": id, "cwd": session.cwd(), "turn_id": turn_id, "agent": agent})
     }
 }
 

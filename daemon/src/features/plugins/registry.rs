@@ -65,7 +65,7 @@ impl Plugins {
         warnings: &mut Vec<String>,
     ) -> Vec<Arc<Instance>> {
         let session = &agent.root().session;
-        let mut instances = self.load_all(&agent.core, Some(&session.cwd), warnings).await;
+        let mut instances = self.load_all(&agent.core, Some(&session.cwd()), warnings).await;
         let mut sessions = self.sessions.lock();
         let kept = sessions.entry(session.id.clone()).or_default();
         for fresh in &mut instances {

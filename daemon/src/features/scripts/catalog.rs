@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use cxagent_core::agent::Core;
-use cxagent_core::config::switch_of;
+use cxagent_core::config::experimental_key;
 use cxagent_core::session::{Error, Result};
 use cxagent_permission::repository_root;
 use cxagent_protocol::{ScriptKind, ScriptPlace, code};
@@ -166,7 +166,7 @@ pub fn require_switch(core: &Core, kind: ScriptKind) -> Result<()> {
     if core.config().config.experimental.contains(&kind) {
         return Ok(());
     }
-    let switch = switch_of(kind);
+    let switch = experimental_key(kind);
     let file = core.paths.config_file();
     let fix = format!("set experimental.{switch} to true in {}", file.display());
     Err(Error::new(code::SWITCHED_OFF, format!("{kind}s are switched off; {fix}")))

@@ -16,7 +16,7 @@ pub fn is_switched_off(command: &str, switched_on: &[ScriptKind]) -> bool {
 
 pub async fn shared(invocation: Invocation, kind: ScriptKind) -> Result<CommandOutput> {
     let Invocation { daemon, session, argument, .. } = invocation;
-    let cwd = session.cwd.clone();
+    let cwd = session.cwd();
     match argument.split_whitespace().collect::<Vec<_>>()[..] {
         [] | ["list"] => {
             let listed = methods::list(daemon, ListScripts { kind, cwd }).await?;

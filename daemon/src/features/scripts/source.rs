@@ -1,10 +1,10 @@
 //! Reads a script's files once. What is digested, shown and run is always this one copy.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use cxagent_core::config::DecodedText;
 use ignore::WalkBuilder;
 use sha2::{Digest, Sha256};
 
@@ -26,14 +26,14 @@ pub struct Source {
 impl Source {
     pub fn of_text(name: &str, text: &str) -> Self {
         let mut source = Self::default();
-        source.add(name, text.as_bytes());
+        source.add(name, DecodedText::new(text.as_bytes().to_vec()));
         source
     }
 
     pub fn of_texts(files: &BTreeMap<String, String>) -> Self {
         let mut source = Self::default();
         for (name, text) in files {
-            source.add(name, text.as_bytes());
+            source.add(name, DecodedText::new(text.as_bytes().to_vec()));
         }
         source
     }
@@ -70,19 +70,19 @@ impl Source {
     }
 
     fn read(&mut self, name: &Path, path: &Path) -> Result<()> {
-        let mut bytes = Vec::new();
-        path.canonicalize()
-            .and_then(|real| file::open(&real)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+        let content = path
+            .canonicalize()
+            .and_then(|real| DecodedText::read(file::open(&real)?, MAX_BYTES + 1))
             .with_context(|| format!("can't read {}", path.display()))?;
-        self.add(&name.to_string_lossy(), &bytes);
+        self.add(&name.to_string_lossy(), content);
         ensure!(self.size <= MAX_BYTES, "{} takes the script over 1 MiB", path.display());
         Ok(())
     }
 
-    fn add(&mut self, name: &str, bytes: &[u8]) {
+    fn add(&mut self, name: &str, DecodedText { text, bytes, .. }: DecodedText) {
         self.size += bytes.len();
         self.hash.update(format!("{name}\0{}\0", bytes.len()));
         self.hash.update(bytes);
-        self.files.insert(name.into(), encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n"));
+        self.files.insert(name.into(), text.replace("\r\n", "\n"));
     }
 }

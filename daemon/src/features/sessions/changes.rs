@@ -33,7 +33,7 @@ pub async fn next_change(daemon: &Daemon, inbox: &Inbox) -> DaemonEvent {
                 return DaemonEvent::Deleted(SessionDeleted { session_id });
             }
             // Closing a session is a part of deleting it, and no change of its own.
-            Change::Updated(id) if daemon.sessions.is_doomed(&id) => {}
+            Change::Updated(id) if daemon.sessions.is_being_deleted(&id) => {}
             Change::Updated(id) => {
                 // After an error the session is gone, or the change was not stored.
                 if let Ok(session) = daemon.sessions.describe(&id).await {
@@ -55,7 +55,7 @@ pub async fn report_trust(
     for session in daemon.sessions.loaded() {
         // A session that can't be written to has no subscribers.
         if session.parent_id.is_none()
-            && let Some(trusted) = new_trust(&session.cwd)
+            && let Some(trusted) = new_trust(&session.cwd())
             && let Ok(mut transaction) = session.transaction()
             && transaction.settings.trust.is_none()
         {
@@ -71,7 +71,7 @@ pub async fn report_trust(
 
     // Nobody follows the log of a session that is not in memory, but `top` shows its row.
     let mut cursor = None;
-    while daemon.sessions.feed().has_followers() {
+    while daemon.sessions.feed().has_subscribers() {
         let rows = daemon.sessions.store().list(None, cursor, 100)?;
         let Some(last) = rows.last() else { break };
         cursor = Some(last.cursor);

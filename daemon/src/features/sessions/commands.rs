@@ -42,7 +42,7 @@ pub async fn list(
                 &json!({ "sessionId": target.id }),
             );
         }
-        None if argument.is_empty() => Some(session.cwd.clone()),
+        None if argument.is_empty() => Some(session.cwd()),
         None if argument == "all" => None,
         _ => return Err(Error::invalid("use /sessions, /sessions all or /sessions resume ID")),
     };

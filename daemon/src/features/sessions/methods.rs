@@ -21,6 +21,7 @@ use crate::daemon::Daemon;
 use crate::features::git::Kept;
 use crate::features::mcp::OwnServers;
 use crate::features::{git, workflows};
+use crate::lifecycle;
 use crate::order::hold_order;
 use crate::params;
 use crate::params::{absolute, bad_folder, real_folder};
@@ -47,7 +48,7 @@ pub async fn create(daemon: &Daemon, mut request: CreateSession) -> Result<Sessi
 
 /// A client that gets an existing session must not rely on a limit that doesn't hold.
 fn require_as_strict(daemon: &Daemon, session: &SessionHandle, asked: Settings) -> Result<()> {
-    let asked = params::check_settings(daemon, asked, &session.cwd)?;
+    let asked = params::check_settings(daemon, asked, &session.cwd())?;
     let snapshot = daemon.core.config();
     let held = shown_settings(&snapshot.config, session.state().settings.clone());
     let stricter = stricter_settings(&asked, &held, &snapshot.config);
@@ -226,7 +227,7 @@ async fn shut(daemon: &Arc<Daemon>, session: &SessionHandle) -> Result<Done> {
     }
     // The turn may have left a job behind as it ended.
     if session.state().is_closed {
-        session.hold(None);
+        lifecycle::session_closed(daemon, &session.id);
         session.jobs().end_all().await;
     }
     session.committed().await.map(|()| Done::default())
@@ -266,16 +267,17 @@ pub fn as_asked_for(
 ) -> Result<Arc<SessionHandle>> {
     let worktree = holder.state().origin.worktree.clone();
     let fits = match worktree {
-        Some(worktree) => [&worktree.source, &holder.cwd].contains(&&request.cwd),
-        None => holder.cwd == request.cwd && request.worktree != Some(true),
+        Some(worktree) => [&worktree.source, &holder.cwd()].contains(&&request.cwd),
+        None => holder.cwd() == request.cwd && request.worktree != Some(true),
     };
     if fits { Ok(holder) } else { Err(name_taken(name, &holder)) }
 }
 
 pub fn name_taken(name: &str, holder: &SessionHandle) -> Error {
     let id = &holder.id;
-    let cwd = holder.cwd.display();
-    let fix = if holder.cwd.is_dir() {
+    let folder = holder.cwd();
+    let cwd = folder.display();
+    let fix = if folder.is_dir() {
         "choose another, or rename that one".to_owned()
     } else {
         format!("that folder is gone, and `--resume {id} --cwd DIR` moves the session")

@@ -33,7 +33,7 @@ async fn find_prompts(
 ) -> Result<()> {
     let mut after = 0;
     loop {
-        let events = block_in_place(|| daemon.sessions.events_of_doomed(id, after))?;
+        let events = block_in_place(|| daemon.sessions.events_for_deletion(id, after))?;
         if events.is_empty() {
             return Ok(());
         }

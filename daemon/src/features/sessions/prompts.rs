@@ -58,11 +58,11 @@ fn accept(
     if budget.seconds.is_some_and(|seconds| seconds < 0.0) {
         return Err(Error::invalid("budget.seconds must not be negative"));
     }
-    let overrides = params::check_settings(daemon, overrides.unwrap_or_default(), &session.cwd)?;
+    let overrides = params::check_settings(daemon, overrides.unwrap_or_default(), &session.cwd())?;
     params::check_provider(daemon, session, &overrides)?;
     let env = env.map(check_env).transpose()?;
     let demand = output_schema.as_ref().map(schema::instructions).transpose()?;
-    let attached = attachments::read(attachments, &session.cwd)?;
+    let attached = attachments::read(attachments, &session.cwd())?;
 
     let mut transaction = session.transaction()?;
     if let Some(reply) = key.as_ref().and_then(|key| transaction.turns.keys.get(key)) {
@@ -81,7 +81,7 @@ fn accept(
     } else {
         draft.appendix.extend(demand.map(|demand| format!("\n\n{demand}")));
         let order = TurnRequest {
-            task: TurnKind::Answer(draft),
+            kind: TurnKind::Answer(draft),
             overrides,
             output_schema,
             budget,
@@ -98,7 +98,7 @@ fn accept(
 /// Queues a turn that summarises the context.
 pub async fn compress(daemon: &Arc<Daemon>, session: &Arc<SessionHandle>) -> Result<Prompted> {
     params::check_provider(daemon, session, &Settings::default())?;
-    let order = TurnRequest { task: TurnKind::Compress, ..TurnRequest::default() };
+    let order = TurnRequest { kind: TurnKind::Compress, ..TurnRequest::default() };
     let reply = submit(daemon, session, &mut session.transaction()?, order, None)?;
     session.committed().await.map(|()| reply)
 }
@@ -136,7 +136,7 @@ fn take_up(
     if let Some(turn_id) = past.and_then(|past| past.continued_as.clone()) {
         return Ok(turn_id);
     }
-    let Some(rest) = past.and_then(|past| past.rest.clone()) else {
+    let Some(rest) = past.and_then(|past| past.remainder.clone()) else {
         if !transaction.turns.knows(&id) {
             return Err(no_such_turn(&id));
         }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use cxagent_core::config::Config;
 use cxagent_core::session::Result;
-use cxagent_core::store::{Cursor, Stored};
+use cxagent_core::store::{Cursor, SessionRow};
 use cxagent_protocol::{Session, SessionKind, Status};
 use jiff::Timestamp;
 
@@ -61,7 +61,7 @@ pub async fn delete_expired(daemon: &Daemon) -> Result<()> {
     }
 }
 
-fn has_expired(daemon: &Daemon, row: &Stored, limit: Timestamp, config: &Config) -> bool {
+fn has_expired(daemon: &Daemon, row: &SessionRow, limit: Timestamp, config: &Config) -> bool {
     // A damaged row can't show that its session may go.
     let Ok(session) = serde_json::from_str::<Session>(&row.summary) else { return false };
     row.cursor.is_before(limit)

@@ -23,9 +23,9 @@ pub fn change(
 ) -> Result<()> {
     let cwd = match cwd {
         Some(cwd) => real_folder(&cwd)?,
-        None => session.cwd.clone(),
+        None => session.cwd(),
     };
-    let is_move = cwd != session.cwd;
+    let is_move = cwd != session.cwd();
     let mut settings = params::check_settings(daemon, settings, &cwd)?;
     let env = env.map(check_env).transpose()?;
     let provider =
@@ -64,7 +64,7 @@ pub fn change(
     }
     if is_move || new.trust != old.trust {
         let is_trusted = permissions::is_trusted(daemon, &cwd, &new);
-        if is_trusted != permissions::is_trusted(daemon, &session.cwd, &old) {
+        if is_trusted != permissions::is_trusted(daemon, &session.cwd(), &old) {
             change.trusted = Some(is_trusted);
         }
     }

@@ -109,7 +109,7 @@ fn outdated(agent: &AgentContext, catalog: &Catalog) -> Option<Section> {
     names.retain(|name| {
         let Ok(Loaded { path: Some(_), text, .. }) = catalog.load(name, 0) else { return false };
         let stamp = file::content_hash(text.as_bytes());
-        agent.session.state().skill_at(name).is_some_and(|load| load.stamp != stamp)
+        agent.session.state().skill_at(name).is_some_and(|load| load.content_hash != stamp)
     });
     let text = format!(include_str!("prompts/outdated.md"), names = names.join(", "));
     (!names.is_empty()).then(|| Section::new("list of edited skills", &text))

@@ -85,7 +85,7 @@ impl Load {
             copy.save().map_err(|error| format!("The page {page} can't be saved: {error}"))?;
             text += &format!("\n\nFor the page {page}, search or read {}", copy.path().display());
         }
-        let load = SkillLoad { skill, address, stamp: file::content_hash(text.as_bytes()) };
+        let load = SkillLoad { skill, address, content_hash: file::content_hash(text.as_bytes()) };
         Ok(match session.state().skill_at(&load.address) {
             Some(earlier) if *earlier == load => ToolResult::text(format!(
                 "{} is already loaded and unchanged. Use its text above.",

@@ -76,7 +76,7 @@ impl Child {
         };
         let origin = Origin {
             id: new_id(),
-            cwd: parent.session.cwd.clone(),
+            cwd: parent.session.cwd(),
             parent_id: Some(parent.session.id.to_string()),
             agent_type: Some(agent_type.name.clone()),
             ..Origin::default()
@@ -168,7 +168,7 @@ fn order(Assignment { prompt, output_schema, .. }: Assignment) -> Result<TurnReq
         ..PendingMessage::default()
     };
     let task = TurnKind::Answer(draft);
-    Ok(TurnRequest { turn_id: new_short_id(), task, output_schema, ..TurnRequest::default() })
+    Ok(TurnRequest { turn_id: new_short_id(), kind: task, output_schema, ..TurnRequest::default() })
 }
 
 fn role(agent_type: &AgentType, Assignment { context, is_read_only, .. }: &Assignment) -> Role {

@@ -84,9 +84,9 @@ fn info(agent_type: &AgentType) -> AgentTypeInfo {
 pub async fn list_tools(daemon: &Arc<Daemon>, request: ListTools) -> Result<Tools> {
     let session = daemon.open_top_level(&request.session_id)?;
     let overrides = Settings { tools: request.tools, ..Default::default() };
-    let overrides = params::check_settings(daemon, overrides, &session.cwd)?;
+    let overrides = params::check_settings(daemon, overrides, &session.cwd())?;
     let agent = Arc::new(AgentContext {
-        order: TurnRequest { overrides, ..TurnRequest::default() }.into(),
+        request: TurnRequest { overrides, ..TurnRequest::default() }.into(),
         ..AgentContext::outside_turn(daemon.core.clone(), session)
     });
     let toolset = toolset::build_outside_turn(daemon, &agent).await?;

@@ -19,7 +19,7 @@ impl Plan {
     /// Tells a planner where its plan goes. Without a way to write, that is into its answer.
     pub fn assign(agent: &mut AgentContext) -> Option<Self> {
         let path = agent.plan_path()?;
-        let cwd = agent.session.cwd.clone();
+        let cwd = agent.session.cwd();
         let plan = agent.offers("write_file").then_some(Self { path, is_written: false, cwd });
         let text = match &plan {
             Some(Self { path, .. }) => {

@@ -28,7 +28,7 @@ pub async fn undo(invocation: Invocation) -> Result<CommandOutput> {
         ("Restored", &rewound.restored),
         ("Left as it is, since someone else changed it", &rewound.conflicts),
     ] {
-        let shown = paths.iter().map(|it| it.strip_prefix(&invocation.session.cwd).unwrap_or(it));
+        let shown = paths.iter().map(|it| it.strip_prefix(invocation.session.cwd()).unwrap_or(it));
         lines.extend(shown.map(|path| format!("{label}: {}", path.display())));
     }
     report(lines.join("\n"), &rewound)

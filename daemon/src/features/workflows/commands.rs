@@ -21,7 +21,7 @@ pub async fn workflows(invocation: Invocation) -> Result<CommandOutput> {
     let overrides = invocation.turn.overrides.clone();
     let run = match action {
         "validate" if !name.is_empty() => {
-            let cwd = invocation.session.cwd.clone();
+            let cwd = invocation.session.cwd();
             let args = parse_args(args)?;
             let request = ValidateWorkflow { cwd, name, args };
             let trial = methods::validate(daemon, request).await?;

@@ -49,22 +49,22 @@ pub fn starting(daemon: Arc<Daemon>, request: StartWorkflow) -> Result<Launch> {
     let order = WorkflowRequest {
         run_id: new_short_id(),
         args: check_args(args)?,
-        overrides: params::check_settings(&daemon, overrides.unwrap_or_default(), &session.cwd)?,
-        hands_over: hand_over.unwrap_or(true),
+        overrides: params::check_settings(&daemon, overrides.unwrap_or_default(), &session.cwd())?,
+        reports_to_agent: hand_over.unwrap_or(true),
         ..WorkflowRequest::default()
     };
-    Ok(Launch { daemon, session, name, order, env: env.map(check_env).transpose()? })
+    Ok(Launch { daemon, session, name, request: order, env: env.map(check_env).transpose()? })
 }
 
 pub fn resuming(daemon: Arc<Daemon>, request: ResumeWorkflow) -> Result<Launch> {
     let ResumeWorkflow { session_id, run_id, overrides, env, .. } = request;
     let session = open(&daemon, &session_id)?;
-    let added = params::check_settings(&daemon, overrides.unwrap_or_default(), &session.cwd)?;
+    let added = params::check_settings(&daemon, overrides.unwrap_or_default(), &session.cwd())?;
     let (name, earlier) = (session.state().workflows.find(run_id.as_deref()))
-        .map(|workflow| (workflow.run.name.clone(), workflow.order.clone()))?;
+        .map(|workflow| (workflow.run.name.clone(), workflow.request.clone()))?;
     let overrides = overridden(earlier.overrides, added);
     let order = WorkflowRequest { overrides, budget: None, generation: 0, crashes: 0, ..earlier };
-    Ok(Launch { daemon, session, name, order, env: env.map(check_env).transpose()? })
+    Ok(Launch { daemon, session, name, request: order, env: env.map(check_env).transpose()? })
 }
 
 pub async fn launch(launch: Launch) -> Result<WorkflowRun> {
@@ -91,7 +91,7 @@ pub async fn get(daemon: Arc<Daemon>, request: GetWorkflowRun) -> Result<Workflo
     let report = session.state().workflows.find(request.run_id.as_deref()).map(|workflow| {
         WorkflowReport {
             run: workflow.run.clone(),
-            args: workflow.order.args.clone(),
+            args: workflow.request.args.clone(),
             agents: workflow.agents.clone(),
             log: workflow.log.clone().into(),
             folder: journal::folder(&agent, &workflow.run.id),
@@ -115,7 +115,7 @@ pub async fn stop(daemon: Arc<Daemon>, request: StopWorkflow) -> Result<Workflow
 
 fn open(daemon: &Daemon, session_id: &str) -> Result<Arc<SessionHandle>> {
     let session = daemon.open_top_level(session_id)?;
-    Catalog::of(&daemon.core, ScriptKind::Workflow, &session.cwd)?;
+    Catalog::of(&daemon.core, ScriptKind::Workflow, &session.cwd())?;
     Ok(session)
 }
 

@@ -45,16 +45,17 @@ pub struct Launch {
     pub daemon: Arc<Daemon>,
     pub session: Arc<SessionHandle>,
     pub name: String,
-    pub order: WorkflowRequest,
+    pub request: WorkflowRequest,
     pub env: Option<Env>,
 }
 
 impl Launch {
     /// The change is not yet committed when this returns.
     pub async fn go(self) -> Result<WorkflowRun> {
-        let Self { daemon, session, name, order, env } = self;
+        let Self { daemon, session, name, request: order, env } = self;
         params::check_provider(&daemon, &session, &order.overrides)?;
-        let script = Catalog::of(&daemon.core, ScriptKind::Workflow, &session.cwd)?.find(&name)?;
+        let script =
+            Catalog::of(&daemon.core, ScriptKind::Workflow, &session.cwd())?.find(&name)?;
         let script = load(&name, script.runnable()?).await.map_err(Error::invalid)?;
 
         let mut transaction = session.transaction()?;
@@ -81,7 +82,7 @@ impl Launch {
         let agent = AgentContext::new(
             daemon.core.clone(),
             session,
-            StartedTurn { order, cancel, env: env.clone() },
+            StartedTurn { request: order, cancel, env: env.clone() },
         );
         let stage =
             Journalled { daemon: daemon.clone(), agent: agent.into(), run_id, journal, asked: 0 };
@@ -138,8 +139,9 @@ fn conclude(stage: &Journalled, directed: Result<Value, String>, env: Option<Env
     let workflow = transaction.workflows.find(Some(run_id))?;
     let mut run = workflow.ended(status, error);
     run.result = result.filter(|result| !result.is_null());
-    let is_handed_over =
-        workflow.order.hands_over && matches!(status, Completed | Failed) && !transaction.is_closed;
+    let is_handed_over = workflow.request.reports_to_agent
+        && matches!(status, Completed | Failed)
+        && !transaction.is_closed;
     let turn = is_handed_over.then(|| {
         let text = format!("The workflow {} (run {run_id}) has {status}.", run.name);
         let draft = PendingMessage {
@@ -149,7 +151,7 @@ fn conclude(stage: &Journalled, directed: Result<Value, String>, env: Option<Env
             ..PendingMessage::default()
         };
         let order =
-            TurnRequest { task: TurnKind::Answer(draft), ..TurnRequest::clone(&agent.request) };
+            TurnRequest { kind: TurnKind::Answer(draft), ..TurnRequest::clone(&agent.request) };
         TurnRequest { turn_id: new_short_id(), ..order }
     });
     run.turn_id = turn.as_ref().map(|order| order.turn_id.clone());
@@ -205,9 +207,9 @@ pub fn recover(daemon: &Arc<Daemon>) {
             daemon: daemon.clone(),
             session: session.clone(),
             name: workflow.run.name.clone(),
-            order: WorkflowRequest {
-                crashes: workflow.order.crashes + 1,
-                ..workflow.order.clone()
+            request: WorkflowRequest {
+                crashes: workflow.request.crashes + 1,
+                ..workflow.request.clone()
             },
             env: None,
         };
@@ -225,8 +227,8 @@ pub fn recover(daemon: &Arc<Daemon>) {
 async fn take_up(launch: Launch) -> Result<()> {
     let daemon = launch.daemon.clone();
     let session = launch.session.clone();
-    let run_id = launch.order.run_id.clone();
-    let obstacle = if launch.order.crashes > MAX_CRASHES {
+    let run_id = launch.request.run_id.clone();
+    let obstacle = if launch.request.crashes > MAX_CRASHES {
         format!("this run was taken up {MAX_CRASHES} times already")
     } else {
         match launch.go().await {

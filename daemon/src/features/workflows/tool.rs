@@ -107,7 +107,7 @@ impl Use {
         let args = self.args.clone();
         let launch = match self.action.as_str() {
             "validate" => {
-                let request = ValidateWorkflow { cwd: session.cwd.clone(), name, args };
+                let request = ValidateWorkflow { cwd: session.cwd(), name, args };
                 let tried = call.cancel.run_until_cancelled(methods::validate(daemon, request));
                 let tried = tried.await.ok_or_else(|| Error::invalid("The turn was stopped."))?;
                 return tried.map(|trial| format::trial(&trial));
@@ -141,7 +141,7 @@ impl Use {
     }
 
     async fn list(&self) -> Result<String> {
-        let cwd = &self.agent.session.cwd;
+        let cwd = &self.agent.session.cwd();
         let mut lines = vec![listing(&self.daemon, ScriptKind::Workflow, cwd).await?];
         let state = self.agent.session.state();
         lines.extend(state.workflows.all().iter().map(|workflow| format::line(&workflow.run)));
@@ -149,13 +149,13 @@ impl Use {
     }
 
     async fn launch(&self, mut launch: Launch, call: &CallContext) -> Result<String> {
-        launch.order.generation = self.generation()?;
+        launch.request.generation = self.generation()?;
         // By taking a run up, a model must not get what another turn or a command was allowed.
-        launch.order.overrides = self.agent.request.overrides.clone();
+        launch.request.overrides = self.agent.request.overrides.clone();
         let turn_id = self.agent.request.budget_id().into();
-        launch.order.budget =
+        launch.request.budget =
             self.agent.request.budget.tokens.map(|tokens| SharedBudget { turn_id, tokens });
-        launch.order.hands_over = true;
+        launch.request.reports_to_agent = true;
         launch.env = Some(self.agent.env.clone());
         self.seek_approval(&launch.name, call).await?;
         let WorkflowRun { id, name, .. } = methods::launch(launch).await?;
@@ -166,7 +166,7 @@ impl Use {
         let state = self.agent.session.state();
         let mut runs = state.workflows.all().iter();
         let cause = runs.rfind(|it| it.run.turn_id.as_deref() == self.agent.turn_id());
-        match cause.map_or(0, |workflow| workflow.order.generation + 1) {
+        match cause.map_or(0, |workflow| workflow.request.generation + 1) {
             MAX_GENERATIONS.. => Err(Error::invalid(format!(
                 "{MAX_GENERATIONS} runs have followed each other with no word from the user. Tell \
                  them how things stand."
@@ -177,8 +177,8 @@ impl Use {
 
     /// Shows a project's script to the person, if one is there. No policy answers such an ask.
     async fn seek_approval(&self, name: &str, call: &CallContext) -> Result<()> {
-        let catalog =
-            Catalog::of(&self.daemon.core, ScriptKind::Workflow, &self.agent.session.cwd)?;
+        let cwd = self.agent.session.cwd();
+        let catalog = Catalog::of(&self.daemon.core, ScriptKind::Workflow, &cwd)?;
         let script = catalog.find(name)?;
         let Some(source) = script.source.as_ref().ok().filter(|_| !script.is_approved) else {
             return Ok(());

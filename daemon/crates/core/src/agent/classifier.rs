@@ -51,7 +51,7 @@ pub async fn review(
     let summary = clipped(summary, MAX_SENTENCE);
     let action = json!({"tool": call.name, "arguments": arguments, "summary": summary});
     let task = latest_requests(&agent.root().session.state().conversation);
-    let text = json!({"task": task, "folder": agent.session.cwd, "action": action}).to_string();
+    let text = json!({"task": task, "folder": agent.session.cwd(), "action": action}).to_string();
 
     let instance = agent.snapshot.provider(Some(name)).map_err(Error::config)?;
     let model = cancel.run_until_cancelled(agent.core.providers.model(instance, &agent.env)).await;
@@ -70,7 +70,7 @@ pub async fn review(
 
 /// Earlier turns count too, since this one's request may be no more than "go on".
 fn latest_requests(conversation: &Conversation) -> Vec<String> {
-    let Conversation { messages, request, .. } = conversation;
+    let Conversation { messages, turn_prompts: request, .. } = conversation;
     let earlier = messages.iter().take(request.first().map_or(usize::MAX, |said| said.index));
     let earlier = earlier.filter_map(|message| match &**message {
         Message::User { text, .. } => Some(text),

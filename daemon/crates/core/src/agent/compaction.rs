@@ -244,7 +244,7 @@ fn opening(state: &State, cut: usize, summary: &str) -> String {
             names = names
         )));
     }
-    let request = state.conversation.request.iter().filter(|said| said.index < cut);
+    let request = state.conversation.turn_prompts.iter().filter(|said| said.index < cut);
     parts.extend(request.map(|said| said.text.clone()));
     parts.join("\n\n")
 }

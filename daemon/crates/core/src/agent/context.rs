@@ -42,11 +42,11 @@ pub struct Role {
 
 impl AgentContext {
     pub fn new(core: Arc<Core>, session: Arc<SessionHandle>, run: StartedTurn) -> Self {
-        let StartedTurn { order, cancel, env } = run;
+        let StartedTurn { request, cancel, env } = run;
         let env = env.unwrap_or_else(|| session.env());
         let snapshot = core.config();
         let role = Role::default();
-        Self { snapshot, core, session, request: order, env, cancel, parent: None, role }
+        Self { snapshot, core, session, request, env, cancel, parent: None, role }
     }
 
     /// For a sub-agent, which has its parent's config and environment.
@@ -58,9 +58,9 @@ impl AgentContext {
     ) -> Self {
         let core = parent.core.clone();
         let snapshot = parent.snapshot.clone();
-        let StartedTurn { order, cancel, .. } = run;
+        let StartedTurn { request, cancel, .. } = run;
         let env = parent.env.clone();
-        Self { core, session, request: order, snapshot, env, cancel, parent: Some(parent), role }
+        Self { core, session, request, snapshot, env, cancel, parent: Some(parent), role }
     }
 
     /// For work that belongs to no turn.
@@ -68,7 +68,7 @@ impl AgentContext {
         Self::new(
             core,
             session,
-            StartedTurn { order: Arc::default(), cancel: CancellationToken::new(), env: None },
+            StartedTurn { request: Arc::default(), cancel: CancellationToken::new(), env: None },
         )
     }
 
@@ -107,7 +107,7 @@ impl AgentContext {
     /// The trust and rules of the folder, with the `trust` setting applied.
     pub fn folder(&self) -> Result<Stored> {
         let root = self.root();
-        let stored = self.core.folders.lookup(&root.session.cwd);
+        let stored = self.core.folders.lookup(&root.session.cwd());
         let stored = stored.map_err(|error| Error::new(code::STORAGE, format!("{error:#}")))?;
         Ok(Stored { trusted: root.settings().trust.or(stored.trusted), ..stored })
     }
@@ -131,7 +131,7 @@ impl AgentContext {
 
     fn record_request(&self, provider: &str, usage: Usage) {
         let worktree = self.root().session.state().origin.worktree.clone();
-        let cwd = worktree.as_ref().map_or(&self.session.cwd, |worktree| &worktree.source);
+        let cwd = &worktree.map_or_else(|| self.session.cwd(), |worktree| worktree.source);
         let instance = self.config().providers.get(provider);
         let model = instance.and_then(|instance| instance.model_in(&self.env).ok());
         self.core.history.record(Fact::Request {
@@ -168,9 +168,9 @@ impl AgentContext {
 
     /// Whether the budget of this work, or of any above it, has no tokens left.
     pub fn is_out_of_tokens(&self) -> bool {
-        self.lineage().any(|Self { session, request: order, .. }| {
-            order.budget.tokens.is_some_and(|budget| {
-                session.state().spent.get(order.budget_id()).copied().unwrap_or(0) >= budget
+        self.lineage().any(|Self { session, request, .. }| {
+            request.budget.tokens.is_some_and(|budget| {
+                session.state().spent.get(request.budget_id()).copied().unwrap_or(0) >= budget
             })
         })
     }

@@ -107,7 +107,7 @@ impl ToolRunner {
         }
         let mut transaction = self.agent.transaction()?;
         if let Some((path, stamp)) = path.zip(stamp) {
-            transaction.append_private(PrivateEntry::Saw { path, stamp })?;
+            transaction.append_private(PrivateEntry::FileSeen { path, content_hash: stamp })?;
         }
         if !images.is_empty() {
             let images = images.into_iter();

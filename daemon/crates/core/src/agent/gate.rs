@@ -176,7 +176,7 @@ impl Gate {
     fn remember(&self, rules: &[Rule]) -> Result<()> {
         let root = self.runner.agent.root();
         if root.folder()?.trusted == Some(true) {
-            let store = |rule| root.core.folders.add(&root.session.cwd, Effect::Allow, rule);
+            let store = |rule| root.core.folders.add(&root.session.cwd(), Effect::Allow, rule);
             let Err(error) = rules.iter().try_for_each(store) else { return Ok(()) };
             root.transaction()?.notice(
                 Level::Warning,

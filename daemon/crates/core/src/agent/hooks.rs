@@ -35,7 +35,7 @@ pub trait HookHandler: Send + Sync {
 impl TurnLoop {
     pub(super) async fn announce_start(&self) -> Result<()> {
         let Some(runner) = self.runner_for(Hook::TurnStart) else { return Ok(()) };
-        let draft = self.agent.request.draft();
+        let draft = self.agent.request.message();
         let (prompt, origin) = draft.map(|draft| (&draft.text, &draft.origin)).unzip();
         let event = || json!({"prompt": prompt, "origin": origin});
         let remarks = runner.announce(Hook::TurnStart, event).await?;

@@ -37,12 +37,12 @@ impl AgentContext {
         };
         let sandbox = settings.sandbox.unwrap_or_default();
         Ok(Policy {
-            cwd: root.session.cwd.clone(),
+            cwd: root.session.cwd(),
             trusted: trusted == Some(true),
             edits: settings.edits.unwrap_or_default(),
             on_ask: settings.on_ask.unwrap_or_default(),
             read_only: self.role.is_read_only,
-            plan: self.plan_path().and_then(|plan| real_path(&self.session.cwd.join(plan)).ok()),
+            plan: self.plan_path().and_then(|plan| real_path(&self.session.cwd().join(plan)).ok()),
             allow: in_force(Effect::Allow),
             deny: in_force(Effect::Deny),
             reviewable: parse(&config.permissions.reviewable)?,

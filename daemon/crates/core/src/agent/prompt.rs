@@ -46,7 +46,7 @@ impl TurnLoop {
 }
 
 fn tell_changes(transaction: &mut Transaction, sections: Vec<Section>) -> Result<()> {
-    let told = &transaction.conversation.told;
+    let told = &transaction.conversation.known_sections;
     let removed = told.iter().filter(|old| sections.iter().all(|new| new.name != old.name));
     let mut changes: Vec<_> = removed.map(|old| Section::new(&old.name, "")).collect();
     // The base text changes only with an upgrade, and the old one serves until the next rebuild.
@@ -58,7 +58,7 @@ fn tell_changes(transaction: &mut Transaction, sections: Vec<Section>) -> Result
         } else {
             format!(include_str!("prompts/changed.md"), name = name, text = text)
         }))?;
-        transaction.append_private(PrivateEntry::Told(section))?;
+        transaction.append_private(PrivateEntry::SectionChanged(section))?;
     }
     Ok(())
 }

@@ -37,7 +37,7 @@ impl ToolRunner {
         let unsaved = root.session.state().turns.running.as_ref().map(|turn| turn.unsaved.clone());
         let keys = Arc::new(agent.core.providers.keys(&agent.config().providers, &agent.env));
         let workspace = Workspace {
-            cwd: agent.session.cwd.clone(),
+            cwd: agent.session.cwd(),
             env: keys.remove_from(agent.env.clone()),
             output_cap: MAX_OUTPUT,
             output_dir: agent.log_dir(),
@@ -110,7 +110,9 @@ impl ToolRunner {
         }
         let is_the_models = self.callers.is_empty();
         let last_hash = match &access {
-            Access::Write(path) if is_the_models => agent.session.state().stamps.get(path).cloned(),
+            Access::Write(path) if is_the_models => {
+                agent.session.state().file_hashes.get(path).cloned()
+            }
             _ => None,
         };
         let live = Arc::new(DeltaBuffer::default());

@@ -33,7 +33,7 @@ pub struct Toolset {
 impl Toolset {
     /// What every agent is told, and no tools.
     pub fn new(agent: &AgentContext) -> Self {
-        let cwd = &agent.session.cwd;
+        let cwd = &agent.session.cwd();
         let git = if repository_root(cwd).is_some() { ", in a git repository" } else { "" };
         let system = std::env::consts::OS;
         let today = TimeZone::system().to_datetime(Timestamp::now()).date();

@@ -55,8 +55,8 @@ impl TurnLoop {
         agent: Arc<AgentContext>,
         toolset: impl Future<Output = Result<Toolset, TurnAbort>>,
     ) -> Result<Self, TurnAbort> {
-        if !agent.session.cwd.is_dir() {
-            let cwd = agent.session.cwd.display();
+        if !agent.session.cwd().is_dir() {
+            let cwd = agent.session.cwd().display().to_string();
             let message = format!(
                 "the session's folder {cwd} is gone; restore it, or move the session with `--resume ID --cwd DIR`"
             );
@@ -79,7 +79,7 @@ impl TurnLoop {
     }
 
     async fn run(mut self) -> Result<TurnOutcome, TurnAbort> {
-        if let TurnKind::Compress = self.agent.request.task {
+        if let TurnKind::Compress = self.agent.request.kind {
             return self.compress().await;
         }
         self.announce_start().await?;

@@ -7,7 +7,7 @@ use cxagent_permission::Rule;
 use cxagent_protocol::{SandboxMode, ScriptKind, UiConfig};
 use cxagent_provider::{Pricing, ProviderConfig, ProviderKind};
 
-use super::model::{Config, Permissions, SandboxConfig, switch_of};
+use super::model::{Config, Permissions, SandboxConfig, experimental_key};
 use super::section::{Findings, Section};
 use super::{agents, mcp, selection, skills, syntax, value};
 
@@ -67,7 +67,8 @@ fn config(root: &mut Section) -> Config {
         mcp: root.sections("mcp", mcp::server).into_iter().collect(),
         mcp_idle,
         experimental: root.section("experimental", |section| {
-            let is_on = |kind: &_| section.get(switch_of(*kind), value::boolean) == Some(true);
+            let is_on =
+                |kind: &_| section.get(experimental_key(*kind), value::boolean) == Some(true);
             ScriptKind::ALL.iter().copied().filter(is_on).collect()
         }),
         ui: UiConfig {

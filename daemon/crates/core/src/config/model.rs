@@ -56,7 +56,7 @@ impl Config {
 }
 
 /// The key under `experimental` for a kind of script.
-pub fn switch_of(kind: ScriptKind) -> &'static str {
+pub fn experimental_key(kind: ScriptKind) -> &'static str {
     match kind {
         ScriptKind::Workflow => "workflows",
         ScriptKind::Automation => "automations",

@@ -5,11 +5,8 @@ use serde_json::{Map, Value};
 
 use super::section::{Findings, join};
 
-const BOM: char = '\u{feff}';
-
 /// The file's top-level object, without its comments. `None` comes with an error.
 pub fn read(text: &str, findings: &mut Findings) -> Option<Map<String, Value>> {
-    let text = text.trim_start_matches(BOM);
     let error = match jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options()) {
         Ok(parsed) => match parsed.value {
             Some(ast::Value::Object(root)) => return Some(object(root, "", findings)),

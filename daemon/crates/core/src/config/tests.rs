@@ -160,7 +160,8 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
         r#"{"//": 1, "//": 2, "providers": {"// b": {}, "a": {"kind": "ollama", "model": "m"}}}"#,
         r#"{"sandbox": null, "providers": {"a": {"kind": "ollama", "model": "m", "apiKey": null}}}"#,
     ] {
-        assert_eq!(good(text), clean, "{text}");
+        let decoded = super::DecodedText::new(text.into());
+        assert_eq!(good(&decoded.text), clean, "{text}");
     }
 }
 

@@ -1,24 +1,50 @@
-//! Files that people write by hand.
+//! Reads the files that people write by hand: the config, instructions, skills and scripts.
 
-use std::fs;
-use std::io::{self, ErrorKind};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
-const MAX_BYTES: u64 = 1024 * 1024;
+const MAX_FILE_BYTES: usize = 1024 * 1024;
 
-/// Reads UTF-8, or what a BOM announces. An error of the kind `InvalidData` is a whole clause.
+/// The start of a file, decoded as UTF-8 or as what its byte order mark announces.
+pub struct DecodedText {
+    /// The text has no byte order mark, and U+FFFD in place of each malformed sequence.
+    pub text: String,
+    /// The bytes as they were read.
+    pub bytes: Vec<u8>,
+    is_malformed: bool,
+}
+
+impl DecodedText {
+    /// Reads at most `max_bytes`.
+    pub fn read(source: impl Read, max_bytes: usize) -> io::Result<Self> {
+        // Most of these files then take one system call.
+        let mut bytes = Vec::with_capacity(max_bytes.min(8 * 1024));
+        source.take(max_bytes as u64).read_to_end(&mut bytes)?;
+        Ok(Self::new(bytes))
+    }
+
+    pub fn new(bytes: Vec<u8>) -> Self {
+        let (text, _encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        let text = text.into_owned();
+        Self { text, bytes, is_malformed }
+    }
+}
+
+/// Reads a whole file, which must be well-formed text. The message of an `InvalidData` error is a
+/// whole clause.
 pub fn read_text(path: &Path) -> io::Result<String> {
     let refuse = |reason| Err(io::Error::new(ErrorKind::InvalidData, reason));
-    let metadata = fs::metadata(path)?;
     // Opening a pipe would block.
-    if !metadata.is_file() {
+    if !fs::metadata(path)?.is_file() {
         return refuse("it is not a regular file");
     }
-    if metadata.len() > MAX_BYTES {
+    let decoded = DecodedText::read(File::open(path)?, MAX_FILE_BYTES + 1)?;
+    if decoded.bytes.len() > MAX_FILE_BYTES {
         return refuse("the file is larger than the limit of 1 MiB");
     }
-    match encoding_rs::UTF_8.decode(&fs::read(path)?) {
-        (text, _, false) if !text.contains('\0') => Ok(text.into_owned()),
-        _ => refuse("the file is not UTF-8 text; save it as UTF-8"),
+    if decoded.is_malformed || decoded.text.contains('\0') {
+        return refuse("the file is not UTF-8 text; save it as UTF-8");
     }
+    Ok(decoded.text)
 }

@@ -42,18 +42,18 @@ impl Entry {
 
 /// Ends the running turn and the queued ones, and withdraws every ask.
 pub fn close_all(state: &State, ending: &TurnOutcome) -> Vec<Entry> {
-    let running = state.turns.running.as_ref().map(|turn| &turn.order.turn_id);
+    let running = state.turns.running.as_ref().map(|turn| &turn.request.turn_id);
     let of_others =
         state.asks.open.iter().filter(|open| running.is_none() || open.turn_id.as_ref() != running);
-    let queued = state.turns.queue.iter().map(|order| close_queued(&order.turn_id, ending));
+    let queued = state.turns.queue.iter().map(|request| close_queued(&request.turn_id, ending));
     of_others.map(withdraw).chain(close_running(state, ending)).chain(queued).collect()
 }
 
 pub fn close_running(state: &State, ending: &TurnOutcome) -> Vec<Entry> {
     let Some(turn) = &state.turns.running else { return Vec::new() };
-    let id = Some(turn.order.turn_id.as_str());
+    let id = Some(turn.request.turn_id.as_str());
     let mut entries = close_step(state);
-    match (ending, &turn.order.task) {
+    match (ending, &turn.request.kind) {
         (TurnOutcome::Cancelled, TurnKind::Compress) => {}
         (TurnOutcome::Cancelled, _) => entries.push(Entry::Aside(PrivateEntry::note(CANCELLED))),
         // Only a cancel hands unsent texts back, so otherwise the next request carries them.
@@ -74,8 +74,8 @@ pub fn close_queued(turn_id: &str, ending: &TurnOutcome) -> Entry {
 
 /// Keeps streamed text as a partial message, withdraws the turn's asks and answers open calls.
 pub fn close_step(state: &State) -> Vec<Entry> {
-    let Some(Turn { order, streamed, .. }) = &state.turns.running else { return Vec::new() };
-    let id = Some(order.turn_id.as_str());
+    let Some(Turn { request, streamed, .. }) = &state.turns.running else { return Vec::new() };
+    let id = Some(request.turn_id.as_str());
     let asks = state.asks.open.iter().filter(|open| open.turn_id.as_deref() == id);
     let mut entries: Vec<_> = asks.map(withdraw).collect();
     if !streamed.is_empty() {

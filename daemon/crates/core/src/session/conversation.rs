@@ -15,14 +15,14 @@ pub struct Conversation {
     /// Absent until the next turn builds one.
     pub prefix: Option<Arc<Prefix>>,
     /// The sections as the model knows them: those of the prefix, as notes have changed them.
-    pub told: Vec<Section>,
+    pub known_sections: Vec<Section>,
     pub messages: Vec<Arc<Message>>,
     /// The size of the next request: the last count by a provider, plus estimates for the rest.
     pub tokens: u64,
     /// The calls of the last reply, until all of them have a result.
     pub open_calls: Vec<OpenCall>,
     /// What the user has asked for in this turn, which compaction keeps.
-    pub request: Vec<Said>,
+    pub turn_prompts: Vec<Said>,
     pub call_ids: HashSet<String>,
     pub(super) next_reasoning: Option<Reasoning>,
     pub(super) next_images: Vec<Image>,
@@ -50,19 +50,19 @@ impl Conversation {
                 *reasoning = None;
             }
         }
-        self.told.clone_from(&prefix.sections);
+        self.known_sections.clone_from(&prefix.sections);
         self.prefix = Some(prefix.into());
         self.estimate_afresh();
     }
 
     pub(super) fn tell(&mut self, section: Section) {
-        self.told.retain(|known| known.name != section.name);
-        self.told.extend(Some(section).filter(|section| !section.text.is_empty()));
+        self.known_sections.retain(|known| known.name != section.name);
+        self.known_sections.extend(Some(section).filter(|section| !section.text.is_empty()));
     }
 
     pub(super) fn add_request(&mut self, text: String, images: Vec<Image>) -> Result<(), Refusal> {
         self.add_user(text.clone(), images.clone())?;
-        self.request.push(Said { index: self.messages.len() - 1, text, images });
+        self.turn_prompts.push(Said { index: self.messages.len() - 1, text, images });
         Ok(())
     }
 
@@ -122,7 +122,7 @@ impl Conversation {
             return Err("a compaction cuts in the wrong place");
         }
         let kept = self.messages.split_off(cut);
-        let dropped = self.request.iter().filter(|said| said.index < cut);
+        let dropped = self.turn_prompts.iter().filter(|said| said.index < cut);
         let images = dropped.flat_map(|said| said.images.clone()).collect();
         self.messages = vec![Message::User { text: opening, images }.into()];
         let count = kept.len();
@@ -130,7 +130,7 @@ impl Conversation {
             self.push(Arc::unwrap_or_clone(message));
         }
         let first_kept = self.messages.len() - count;
-        for said in &mut self.request {
+        for said in &mut self.turn_prompts {
             said.index = said.index.checked_sub(cut).map_or(0, |offset| first_kept + offset);
         }
         self.estimate_afresh();
@@ -144,7 +144,7 @@ impl Conversation {
 
     pub(super) fn retract(&mut self) {
         self.messages.pop_if(|last| matches!(**last, Message::User { .. }));
-        self.request.clear();
+        self.turn_prompts.clear();
         // The message may have held notes, so the next turn must tell everything anew.
         self.prefix = None;
         self.estimate_afresh();

@@ -45,7 +45,7 @@ impl Feed {
         }
     }
 
-    pub fn has_followers(&self) -> bool {
+    pub fn has_subscribers(&self) -> bool {
         self.0.lock().iter().any(|inbox| inbox.strong_count() > 0)
     }
 

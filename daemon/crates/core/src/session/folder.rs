@@ -1,45 +1,13 @@
 //! A session's folder, and moving the session to another.
 
-use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
 use cxagent_permission::transplant;
 use cxagent_protocol::{Level, SessionUpdated, code};
 
 use super::error::{Error, Result};
-use super::handle::SessionHandle;
 use super::private::PrivateEntry;
 use super::transaction::Transaction;
-
-/// Where a session is.
-///
-/// It is borrowed all the time and replaced almost never. So a move appends the new place, and
-/// readers need no lock.
-pub struct Place {
-    /// A real path.
-    pub cwd: PathBuf,
-    next: OnceLock<Box<Place>>,
-}
-
-impl Place {
-    pub(super) fn new(cwd: PathBuf) -> Self {
-        Self { cwd, next: OnceLock::new() }
-    }
-}
-
-/// This makes `session.cwd` the folder that the session is in now.
-impl Deref for SessionHandle {
-    type Target = Place;
-
-    fn deref(&self) -> &Place {
-        let mut place = &self.first_place;
-        while let Some(next) = place.next.get() {
-            place = next;
-        }
-        place
-    }
-}
 
 impl Transaction<'_> {
     /// Emits a change that moves the session to `cwd`.
@@ -64,8 +32,7 @@ impl Transaction<'_> {
         let worktree = self.origin.worktree.clone();
         change.cwd = Some(cwd.clone());
         self.emit(change)?;
-        // This edit holds the session's lock, so no other move comes in between.
-        self.session.next.get_or_init(|| Box::new(Place::new(cwd)));
+        *self.session.cwd.lock() = cwd;
         if let Some(left) = worktree
             && self.origin.worktree.is_none()
         {

@@ -127,7 +127,7 @@ fn inherited(mut entry: Logged, turns: &HashSet<String>) -> Option<Logged> {
             };
             is_kept && turn_id.as_ref().is_none_or(|id| turns.contains(id))
         }
-        Logged::Aside(PrivateEntry::Order(order)) => turns.contains(&order.turn_id),
+        Logged::Aside(PrivateEntry::TurnRequested(request)) => turns.contains(&request.turn_id),
         Logged::Aside(private) => !matches!(
             private,
             PrivateEntry::Origin(_)

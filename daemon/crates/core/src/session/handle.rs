@@ -1,7 +1,8 @@
 //! A session in memory: its state under one lock, and its log.
 
-use std::any::Any;
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Deref;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
@@ -9,12 +10,11 @@ use std::time::{Duration, Instant};
 
 use cxagent_os::{Env, Jobs, requester};
 use cxagent_protocol::Session;
-use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
 use super::error::{Error, Result};
 use super::feed::Feed;
-use super::folder::Place;
 use super::state::State;
 use super::transaction::Transaction;
 use crate::config::McpConfig;
@@ -28,7 +28,8 @@ pub const MCP_SERVERS_LOST: &str = "This session's own MCP servers are no longer
 
 pub struct SessionHandle {
     pub id: Arc<str>,
-    pub(super) first_place: Place,
+    /// A copy of the state's folder, so that it can be read while the state is locked.
+    pub(super) cwd: Mutex<PathBuf>,
     pub parent_id: Option<String>,
     pub(super) guarded: Mutex<Guarded>,
     pub(super) log: Log,
@@ -37,7 +38,6 @@ pub struct SessionHandle {
     pub(super) clients: AtomicU32,
     is_deleted: AtomicBool,
     used_at: Mutex<Instant>,
-    held: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
 /// What changes together. The lock on it is never held across an await.
@@ -82,7 +82,7 @@ impl SessionHandle {
         };
         Self {
             id: origin.id.into(),
-            first_place: Place::new(origin.cwd),
+            cwd: Mutex::new(origin.cwd),
             parent_id: origin.parent_id,
             guarded: Mutex::new(guarded),
             log,
@@ -91,12 +91,16 @@ impl SessionHandle {
             clients: AtomicU32::new(0),
             is_deleted: AtomicBool::new(false),
             used_at: Mutex::new(Instant::now()),
-            held: Mutex::default(),
         }
     }
 
-    /// The state, which may be ahead of what is committed.
-    pub fn state(&self) -> MappedMutexGuard<'_, State> {
+    /// The real path of the folder that the session is in.
+    pub fn cwd(&self) -> PathBuf {
+        self.cwd.lock().clone()
+    }
+
+    /// Locks the state for reading. It may be ahead of what is committed.
+    pub fn state(&self) -> impl Deref<Target = State> {
         MutexGuard::map(self.guarded.lock(), |guarded| &mut guarded.state)
     }
 
@@ -181,12 +185,6 @@ impl SessionHandle {
     pub fn mcp_warning(&self) -> Option<&'static str> {
         let had_any = !self.state().mcp_names.is_empty();
         (had_any && self.unstored.mcp.lock().is_empty()).then_some(MCP_SERVERS_LOST)
-    }
-
-    /// Keeps a value, in place of the last, until the session leaves memory. That is how it keeps
-    /// its MCP servers running between turns.
-    pub fn hold(&self, value: Option<Box<dyn Any + Send>>) {
-        *self.held.lock() = value;
     }
 
     pub fn blob(&self, digest: &str) -> Result<Vec<u8>> {

@@ -8,7 +8,7 @@ use super::error::{Error, Result};
 use super::handle::SessionHandle;
 use super::private::PrivateEntry;
 use super::state::{Refusal, State};
-use crate::store::{Record, Store, Stored};
+use crate::store::{Record, SessionRow, Store};
 
 /// An entry of a stored log.
 pub enum Logged {
@@ -18,7 +18,7 @@ pub enum Logged {
 
 type Fault = Box<dyn std::error::Error>;
 
-pub fn fold(store: &Store, stored: &Stored) -> Result<State> {
+pub fn fold(store: &Store, stored: &SessionRow) -> Result<State> {
     let mut state = State::default();
     let visit = |record| read(record, |entry| apply(&mut state, entry));
     // Only a turn that a crash cut short needs its deltas.
@@ -66,7 +66,7 @@ pub(super) fn apply(state: &mut State, entry: Logged) -> Result<(), Refusal> {
 }
 
 /// The session as it was when it last was idle.
-pub fn summary(stored: &Stored) -> Result<Session> {
+pub fn summary(stored: &SessionRow) -> Result<Session> {
     serde_json::from_str(&stored.summary).map_err(|error| damaged(&stored.id, error))
 }
 

@@ -18,7 +18,7 @@ const MIN_PREFIX_CHARS: usize = 6;
 impl Registry {
     /// The id that a name, an id or the start of one stands for.
     pub fn resolve(&self, text: &str) -> Result<String> {
-        if self.in_memory(text).is_some() && !self.is_doomed(text) {
+        if self.in_memory(text).is_some() && !self.is_being_deleted(text) {
             return Ok(text.into());
         }
         if let Some(id) = self.holder(text)? {
@@ -35,7 +35,7 @@ impl Registry {
         }
         let rows = self.store().with_id_prefix(&text.to_ascii_lowercase(), MAX_CANDIDATES)?;
         let mut ids: Vec<_> =
-            rows.into_iter().map(|row| row.id).filter(|id| !self.is_doomed(id)).collect();
+            rows.into_iter().map(|row| row.id).filter(|id| !self.is_being_deleted(id)).collect();
         if ids.len() > 1 {
             let message =
                 format!("{text:?} could be any of {}; give more of the id", ids.join(", "));
@@ -75,14 +75,14 @@ impl Registry {
                 Ok(Some(session)) => session.state().name.as_deref() == Some(name),
                 Ok(None) | Err(_) => is_stored,
             };
-            if has_it && !self.is_doomed(&id) {
+            if has_it && !self.is_being_deleted(&id) {
                 return Ok(Some(id));
             }
         }
         Ok(None)
     }
 
-    pub fn is_doomed(&self, id: &str) -> bool {
+    pub fn is_being_deleted(&self, id: &str) -> bool {
         self.table.lock().deleting.contains(id)
     }
 }

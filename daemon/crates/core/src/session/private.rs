@@ -35,7 +35,8 @@ pub enum PrivateEntry {
     Jobs(Vec<OpenJob>),
 
     /// A turn joins the queue.
-    Order(Arc<TurnRequest>),
+    #[serde(rename = "order")]
+    TurnRequested(Arc<TurnRequest>),
     /// A text joins the running turn.
     Steer(PendingMessage),
     /// The reply to a prompt that came with a key.
@@ -52,7 +53,8 @@ pub enum PrivateEntry {
     /// Requests start with this from now on.
     Prefix(Prefix),
     /// The model knows this text of a section. An empty one no longer applies.
-    Told(Section),
+    #[serde(rename = "told")]
+    SectionChanged(Section),
     /// Text for the model, on the user's side of the conversation.
     Note(String),
     /// Belongs to the next `assistant.message`.
@@ -60,7 +62,12 @@ pub enum PrivateEntry {
     /// Belong to the next `tool.finished`.
     Images(Vec<Image>),
     /// The agent read or wrote this content of a file.
-    Saw { path: PathBuf, stamp: String },
+    #[serde(rename = "saw")]
+    FileSeen {
+        path: PathBuf,
+        #[serde(rename = "stamp")]
+        content_hash: String,
+    },
     /// The result of this call is the text of a skill.
     Skill { call_id: String, load: SkillLoad },
     /// The messages before `cut` give way to `opening`.
@@ -68,7 +75,8 @@ pub enum PrivateEntry {
     /// The last user message can never fit the window, so it is taken out.
     Retracted,
     /// A rewind takes the conversation back to this.
-    Recalled(ConversationSnapshot),
+    #[serde(rename = "recalled")]
+    Restored(ConversationSnapshot),
 }
 
 impl PrivateEntry {
@@ -105,7 +113,7 @@ impl PrivateEntry {
     /// The images that it brings into the log.
     pub(super) fn images(&self) -> &[Image] {
         match self {
-            Self::Order(order) => order.draft().map_or(&[], |draft| &draft.images),
+            Self::TurnRequested(request) => request.message().map_or(&[], |draft| &draft.images),
             Self::Steer(draft) => &draft.images,
             Self::Images(images) => images,
             _ => &[],
@@ -130,7 +138,8 @@ pub struct Origin {
 #[serde(default, rename_all = "camelCase")]
 pub struct TurnRequest {
     pub turn_id: String,
-    pub task: TurnKind,
+    #[serde(rename = "task")]
+    pub kind: TurnKind,
     pub overrides: Settings,
     pub output_schema: Option<Value>,
     pub budget: Budget,
@@ -176,8 +185,8 @@ impl TurnRequest {
         (self.overrides != Settings::default()).then(|| self.overrides.clone())
     }
 
-    pub fn draft(&self) -> Option<&PendingMessage> {
-        match &self.task {
+    pub fn message(&self) -> Option<&PendingMessage> {
+        match &self.kind {
             TurnKind::Answer(draft) => Some(draft),
             TurnKind::Resume | TurnKind::Compress => None,
         }
@@ -185,7 +194,7 @@ impl TurnRequest {
 
     /// What a list of waiting turns shows.
     pub fn text(&self) -> &str {
-        match &self.task {
+        match &self.kind {
             TurnKind::Answer(draft) => &draft.text,
             TurnKind::Resume => "(continue)",
             TurnKind::Compress => "/compress",
@@ -198,9 +207,11 @@ impl TurnRequest {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ConversationSnapshot {
     pub prefix: Option<Arc<Prefix>>,
-    pub told: Vec<Section>,
+    #[serde(rename = "told")]
+    pub known_sections: Vec<Section>,
     pub messages: Vec<Arc<Message>>,
-    pub stamps: HashMap<PathBuf, String>,
+    #[serde(rename = "stamps")]
+    pub file_hashes: HashMap<PathBuf, String>,
 }
 
 /// What every request starts with. Servers reuse their work on it only while it stays the same.

@@ -115,7 +115,7 @@ impl Registry {
     }
 
     /// The page of events after `after`, without deltas, of a session that clients can't name any more.
-    pub fn events_of_doomed(&self, id: &str, after: u64) -> Result<Vec<Box<RawValue>>> {
+    pub fn events_for_deletion(&self, id: &str, after: u64) -> Result<Vec<Box<RawValue>>> {
         let request = ReadEvents {
             after: Some(after),
             skip_deltas: Some(true),

@@ -19,7 +19,7 @@ use super::locks::Locks;
 use super::private::{Origin, PrivateEntry};
 use super::state::State;
 use super::transaction::{Transaction, now};
-use crate::store::{Log, Record, Store, Stored};
+use crate::store::{Log, Record, SessionRow, Store};
 
 pub struct Registry {
     common: Arc<Common>,
@@ -184,7 +184,7 @@ impl Registry {
     }
 
     /// The same for a listing, which a session that can't be loaded or stored must not spoil.
-    pub async fn describe_row(&self, stored: &Stored) -> Session {
+    pub async fn describe_row(&self, stored: &SessionRow) -> Session {
         if let Ok(Some(session)) = self.if_active(&stored.id)
             && let Ok(described) = session.describe().await
         {
@@ -306,7 +306,7 @@ impl Registry {
         self.table.lock().loaded.get(id).cloned()
     }
 
-    pub(super) fn stored(&self, id: &str) -> Result<Stored> {
+    pub(super) fn stored(&self, id: &str) -> Result<SessionRow> {
         self.store().session(id)?.ok_or_else(|| no_such_session(id))
     }
 

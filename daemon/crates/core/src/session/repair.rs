@@ -14,7 +14,7 @@ use super::registry::Registry;
 use super::state::State;
 use super::transaction::{Transaction, now};
 use super::{closing, load};
-use crate::store::{Key, Record, Stored};
+use crate::store::{Key, Record, SessionRow};
 
 const CUT_SHORT: TurnOutcome = TurnOutcome::Interrupted(Interruption::Crashed);
 const REPAIRED: &str = "This session was saved from a damaged database. Parts may be missing.";
@@ -31,7 +31,7 @@ impl Registry {
         Ok(repaired)
     }
 
-    fn is_whole(&self, key: Key, row: Option<&Stored>) -> Result<bool> {
+    fn is_whole(&self, key: Key, row: Option<&SessionRow>) -> Result<bool> {
         let Some(Ok(summary)) = row.map(load::summary) else { return Ok(false) };
         let mut state = State::default();
         let replayed = self.store().replay(key, true, None, |record| match parse(record) {
@@ -42,7 +42,7 @@ impl Registry {
         Ok(replayed.is_ok() && state.origin.id == summary.id && state.head >= summary.head)
     }
 
-    async fn rewrite(&self, key: Key, row: Option<&Stored>) -> Result<String> {
+    async fn rewrite(&self, key: Key, row: Option<&SessionRow>) -> Result<String> {
         let mut entries = Vec::new();
         let Ok(()) = self.store().replay(key, true, None, |record| {
             entries.extend(parse(record));
@@ -89,7 +89,9 @@ impl Transaction<'_> {
             EventBody::TurnStarted(_) => {
                 self.extend(closing::close_running(self, &CUT_SHORT))?;
                 if !self.turns.knows(turn_id) {
-                    self.append_private(PrivateEntry::Order(Arc::new(order(turn_id, later))))?;
+                    self.append_private(PrivateEntry::TurnRequested(Arc::new(order(
+                        turn_id, later,
+                    ))))?;
                 }
             }
             // The start of their turn is lost.
@@ -152,7 +154,7 @@ fn order(turn_id: &str, later: &[Logged]) -> TurnRequest {
         .filter(|event| event.turn_id.as_deref() == Some(turn_id))
         .find_map(draft);
     let task = message.map_or(TurnKind::Resume, TurnKind::Answer);
-    TurnRequest { turn_id: turn_id.into(), task, ..TurnRequest::default() }
+    TurnRequest { turn_id: turn_id.into(), kind: task, ..TurnRequest::default() }
 }
 
 fn draft(event: &Event) -> Option<PendingMessage> {

@@ -111,16 +111,16 @@ impl Transaction<'_> {
     }
 
     fn return_to(&mut self, earlier: State) -> Result<()> {
-        let State { conversation, stamps, todos, skills, .. } = earlier;
+        let State { conversation, file_hashes, todos, skills, .. } = earlier;
         let context = ContextUse { used: conversation.tokens, window: self.context.window };
         let prefix = conversation.prefix;
-        let told = conversation.told;
+        let known_sections = conversation.known_sections;
         let messages = conversation.messages;
-        self.append_private(PrivateEntry::Recalled(ConversationSnapshot {
+        self.append_private(PrivateEntry::Restored(ConversationSnapshot {
             prefix,
-            told,
+            known_sections,
             messages,
-            stamps,
+            file_hashes,
         }))?;
         let todos = Some(todos).filter(|todos| *todos != self.todos);
         let skills = Some(skills).filter(|skills| *skills != self.skills);

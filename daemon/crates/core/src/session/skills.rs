@@ -17,7 +17,8 @@ pub struct SkillLoad {
     /// The skill's name, or the address of a part of the manual.
     pub address: String,
     /// Identifies the text.
-    pub stamp: String,
+    #[serde(rename = "stamp")]
+    pub content_hash: String,
 }
 
 impl State {

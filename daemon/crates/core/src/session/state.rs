@@ -54,7 +54,7 @@ pub struct State {
     pub(super) jobs: Vec<OpenJob>,
 
     /// The content of each file as the agent last saw it.
-    pub stamps: HashMap<PathBuf, String>,
+    pub file_hashes: HashMap<PathBuf, String>,
     /// By call id, whether or not the result is still in the conversation.
     pub(super) skill_loads: HashMap<String, SkillLoad>,
     pub had_env: bool,
@@ -100,7 +100,7 @@ impl State {
             EventBody::ContextReset(reset) if reset.reason == ResetReason::Cleared => {
                 self.conversation.clear()?;
                 // The model has forgotten the files that it read.
-                self.stamps.clear();
+                self.file_hashes.clear();
             }
             EventBody::SessionRewound(rewound) => {
                 let undone = self.checkpoints.rewind(rewound)?.iter();
@@ -130,11 +130,11 @@ impl State {
         self.usage += added.usage;
         *self.usage_by_provider.entry(added.provider.clone()).or_default() += added.usage;
         let is_its = |turn: &TurnRequest| Some(&turn.turn_id) == event.turn_id.as_ref();
-        let budget_id = match self.turns.running.as_mut().filter(|turn| is_its(&turn.order)) {
+        let budget_id = match self.turns.running.as_mut().filter(|turn| is_its(&turn.request)) {
             Some(turn) => {
                 turn.usage += added.usage;
                 turn.active_at = event.time;
-                turn.order.budget.tokens.map(|_| turn.order.budget_id())
+                turn.request.budget.tokens.map(|_| turn.request.budget_id())
             }
             None => {
                 let budget = added.child_id.as_ref().and_then(|id| self.workflows.budget_of(id));
@@ -150,8 +150,8 @@ impl State {
     fn apply_boundary(&mut self, event: &Event) -> Result<(), Refusal> {
         let id = event.turn_id.as_deref().ok_or("the event names no turn")?;
         let EventBody::TurnEnded(ended) = &event.body else {
-            if !matches!(self.turns.start(id, event.time)?.order.task, TurnKind::Resume) {
-                self.conversation.request.clear();
+            if !matches!(self.turns.start(id, event.time)?.request.kind, TurnKind::Resume) {
+                self.conversation.turn_prompts.clear();
             }
             self.checkpoints.begin(id, event.seq);
             return Ok(());
@@ -225,28 +225,35 @@ impl State {
             PrivateEntry::Delegation(chosen) => self.settings.delegation = Some(chosen),
             PrivateEntry::Renamed { from, to } => self.follow_rename(&from, &to),
             PrivateEntry::Jobs(jobs) => self.jobs = jobs,
-            PrivateEntry::Order(order) => turns.enqueue(order),
+            PrivateEntry::TurnRequested(request) => turns.enqueue(request),
             PrivateEntry::Steer(draft) => turns.current()?.unsent.push_back(draft),
             PrivateEntry::Key { key, reply } => _ = turns.keys.insert(key, reply),
-            PrivateEntry::Workflow(order) => self.workflows.order(*order),
+            PrivateEntry::Workflow(request) => self.workflows.order(*request),
             PrivateEntry::Denied { summary } => turns.current()?.denials.push(summary),
             PrivateEntry::Changed { path } => turns.current()?.add_changed_file(&path),
             PrivateEntry::Edited(edit) => self.checkpoints.add(edit),
             PrivateEntry::Prefix(prefix) => conversation.set_prefix(prefix),
-            PrivateEntry::Told(section) => conversation.tell(section),
+            PrivateEntry::SectionChanged(section) => conversation.tell(section),
             PrivateEntry::Note(text) => conversation.add_user(text, Vec::new())?,
             PrivateEntry::Reasoning(reasoning) => conversation.next_reasoning = Some(reasoning),
             PrivateEntry::Images(images) => conversation.next_images = images,
-            PrivateEntry::Saw { path, stamp } => _ = self.stamps.insert(path, stamp),
+            PrivateEntry::FileSeen { path, content_hash: stamp } => {
+                _ = self.file_hashes.insert(path, stamp)
+            }
             PrivateEntry::Skill { call_id, load } => _ = self.skill_loads.insert(call_id, load),
             PrivateEntry::Compacted { cut, opening } => conversation.compact(cut, opening)?,
             PrivateEntry::Retracted => conversation.retract(),
-            PrivateEntry::Recalled(ConversationSnapshot { prefix, told, messages, stamps }) => {
+            PrivateEntry::Restored(ConversationSnapshot {
+                prefix,
+                known_sections: told,
+                messages,
+                file_hashes: stamps,
+            }) => {
                 conversation.clear()?;
                 conversation.prefix = prefix;
-                conversation.told = told;
+                conversation.known_sections = told;
                 conversation.messages = messages;
-                self.stamps = stamps;
+                self.file_hashes = stamps;
             }
         }
         Ok(())
@@ -260,9 +267,9 @@ impl State {
                 follow_rename(folder, from, to);
             }
         }
-        for (mut path, stamp) in std::mem::take(&mut self.stamps) {
+        for (mut path, stamp) in std::mem::take(&mut self.file_hashes) {
             follow_rename(&mut path, from, to);
-            self.stamps.insert(path, stamp);
+            self.file_hashes.insert(path, stamp);
         }
     }
 
@@ -310,9 +317,9 @@ impl State {
 
     /// The fields that follow from the log. Those that don't are left at their defaults.
     pub fn describe(&self) -> Session {
-        let queued = |order: &TurnRequest| QueuedPrompt {
-            turn_id: order.turn_id.clone(),
-            text: order.text().into(),
+        let queued = |request: &TurnRequest| QueuedPrompt {
+            turn_id: request.turn_id.clone(),
+            text: request.text().into(),
         };
         Session {
             id: self.origin.id.clone(),
@@ -327,13 +334,13 @@ impl State {
             agent_type: self.origin.agent_type.clone(),
             settings: self.settings.clone(),
             head: self.head,
-            turn_id: self.turns.running.as_ref().map(|turn| turn.order.turn_id.clone()),
-            overrides: self.turns.running.as_ref().and_then(|turn| turn.order.overrides_if_any()),
+            turn_id: self.turns.running.as_ref().map(|turn| turn.request.turn_id.clone()),
+            overrides: self.turns.running.as_ref().and_then(|turn| turn.request.overrides_if_any()),
             context: self.context,
             usage: self.usage,
             usage_by_provider: self.usage_by_provider.clone(),
             asks: self.asks.open.iter().map(|open| open.ask.clone()).collect(),
-            queue: self.turns.queue.iter().map(|order| queued(order)).collect(),
+            queue: self.turns.queue.iter().map(|request| queued(request)).collect(),
             workflows: self.workflows.running().map(|workflow| workflow.run.clone()).collect(),
             automations: self.automations.clone(),
             automations_paused: self.automations_paused.then_some(true),

@@ -149,10 +149,10 @@ impl Log {
     fn order(&mut self) {
         let order = TurnRequest {
             turn_id: self.name("turn"),
-            task: TurnKind::Answer(self.draft()),
+            kind: TurnKind::Answer(self.draft()),
             ..TurnRequest::default()
         };
-        self.push(Entry::Aside(PrivateEntry::Order(order.into())));
+        self.push(Entry::Aside(PrivateEntry::TurnRequested(order.into())));
     }
 
     fn start(&mut self) {
@@ -195,7 +195,7 @@ impl Log {
 
     fn emit(&mut self, body: impl Into<EventBody>) {
         let turn = self.state.turns.running.as_ref().unwrap();
-        self.push(Entry::event(Some(&turn.order.turn_id), body));
+        self.push(Entry::event(Some(&turn.request.turn_id), body));
     }
 
     fn extend(&mut self, entries: Vec<Entry>) {
@@ -222,7 +222,7 @@ impl Log {
         let mut count = |id: &str, change| *balance.entry(id.into()).or_default() += change;
         for entry in &self.entries {
             match entry {
-                Entry::Aside(PrivateEntry::Order(order)) => count(&order.turn_id, 1),
+                Entry::Aside(PrivateEntry::TurnRequested(order)) => count(&order.turn_id, 1),
                 Entry::Aside(_) => {}
                 Entry::Event { turn_id, body } => match &**body {
                     EventBody::TurnEnded(_) => count(turn_id.as_ref().unwrap(), -1),

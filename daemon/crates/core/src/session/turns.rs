@@ -26,7 +26,7 @@ pub struct Turns {
 
 #[derive(Default)]
 pub struct Turn {
-    pub order: Arc<TurnRequest>,
+    pub request: Arc<TurnRequest>,
     /// The texts that are not yet in the conversation.
     pub unsent: VecDeque<PendingMessage>,
     pub started_at: Timestamp,
@@ -51,70 +51,71 @@ pub struct Past {
     pub ended_seq: u64,
     pub outcome: Outcome,
     /// What an interrupted turn left undone.
-    pub rest: Option<Box<TurnRequest>>,
+    pub remainder: Option<Box<TurnRequest>>,
     pub continued_as: Option<String>,
 }
 
 impl Turns {
     pub fn is_running(&self, id: &str) -> bool {
-        self.running.as_ref().is_some_and(|turn| turn.order.turn_id == id)
+        self.running.as_ref().is_some_and(|turn| turn.request.turn_id == id)
     }
 
     pub fn knows(&self, id: &str) -> bool {
         self.is_running(id)
             || self.past.contains_key(id)
-            || self.queue.iter().any(|order| order.turn_id == id)
+            || self.queue.iter().any(|request| request.turn_id == id)
     }
 
     pub(super) fn current(&mut self) -> Result<&mut Turn, Refusal> {
         self.running.as_mut().ok_or("no turn is running")
     }
 
-    pub(super) fn enqueue(&mut self, order: Arc<TurnRequest>) {
-        if let Some(past) = order.continues.as_ref().and_then(|id| self.past.get_mut(id)) {
-            past.rest = None;
-            past.continued_as = Some(order.turn_id.clone());
+    pub(super) fn enqueue(&mut self, request: Arc<TurnRequest>) {
+        if let Some(past) = request.continues.as_ref().and_then(|id| self.past.get_mut(id)) {
+            past.remainder = None;
+            past.continued_as = Some(request.turn_id.clone());
         }
-        self.newest = Some(order.turn_id.clone());
-        self.queue.push_back(order);
+        self.newest = Some(request.turn_id.clone());
+        self.queue.push_back(request);
     }
 
     pub(super) fn start(&mut self, id: &str, time: Timestamp) -> Result<&Turn, Refusal> {
         if self.running.is_some() {
             return Err("a turn is running already");
         }
-        let order = self.dequeue(id)?;
-        let unsent = order.draft().cloned().into_iter().collect();
-        let turn = Turn { order, unsent, started_at: time, active_at: time, ..Turn::default() };
+        let request = self.dequeue(id)?;
+        let unsent = request.message().cloned().into_iter().collect();
+        let turn = Turn { request, unsent, started_at: time, active_at: time, ..Turn::default() };
         Ok(self.running.insert(turn))
     }
 
     pub(super) fn end(&mut self, id: &str, outcome: Outcome, seq: u64) -> Result<(), Refusal> {
         let is_interrupted = outcome == Outcome::Interrupted;
         let mut rest = None;
-        if let Some(turn) = self.running.take_if(|turn| turn.order.turn_id == id) {
+        if let Some(turn) = self.running.take_if(|turn| turn.request.turn_id == id) {
             self.last_outcome = Some(outcome);
             if is_interrupted {
-                self.begin_interruption(&turn.order);
+                self.begin_interruption(&turn.request);
                 rest = Some(turn.rest());
             }
         } else {
-            let order = self.dequeue(id)?;
+            let request = self.dequeue(id)?;
             if is_interrupted {
                 self.interrupted.push(id.into());
-                rest = Some(Arc::unwrap_or_clone(order));
+                rest = Some(Arc::unwrap_or_clone(request));
             }
         }
-        let past = Past { ended_seq: seq, outcome, rest: rest.map(Box::new), continued_as: None };
+        let past =
+            Past { ended_seq: seq, outcome, remainder: rest.map(Box::new), continued_as: None };
         self.past.insert(id.into(), past);
         Ok(())
     }
 
     /// Prompts that an earlier interruption left waiting stay, unless other work was begun since.
-    fn begin_interruption(&mut self, order: &TurnRequest) {
-        let mut waiting = std::mem::replace(&mut self.interrupted, vec![order.turn_id.clone()]);
-        if order.continues.is_some() {
-            waiting.retain(|id| self.past.get(id).is_some_and(|past| past.rest.is_some()));
+    fn begin_interruption(&mut self, request: &TurnRequest) {
+        let mut waiting = std::mem::replace(&mut self.interrupted, vec![request.turn_id.clone()]);
+        if request.continues.is_some() {
+            waiting.retain(|id| self.past.get(id).is_some_and(|past| past.remainder.is_some()));
             self.interrupted.extend(waiting);
         }
     }
@@ -123,12 +124,12 @@ impl Turns {
     pub(super) fn give_up(&mut self, id: &str) {
         self.interrupted.retain(|other| other != id);
         if let Some(past) = self.past.get_mut(id) {
-            past.rest = None;
+            past.remainder = None;
         }
     }
 
     fn dequeue(&mut self, id: &str) -> Result<Arc<TurnRequest>, Refusal> {
-        let place = self.queue.iter().position(|order| order.turn_id == id);
+        let place = self.queue.iter().position(|request| request.turn_id == id);
         place.and_then(|place| self.queue.remove(place)).ok_or("no such turn is queued")
     }
 }
@@ -140,15 +141,15 @@ impl Turn {
         }
     }
 
-    /// The order that takes this turn up where it stopped.
+    /// The request that takes this turn up where it stopped.
     fn rest(self) -> TurnRequest {
-        let mut order = Arc::unwrap_or_clone(self.order);
+        let mut request = Arc::unwrap_or_clone(self.request);
         let spent = self.active_at.duration_since(self.started_at).as_secs_f64();
-        order.budget.seconds = order.budget.seconds.map(|seconds| (seconds - spent).max(0.0));
-        order.budget_of = Some(order.budget_id().into());
-        if order.draft().is_some() {
-            order.task = TurnKind::Resume;
+        request.budget.seconds = request.budget.seconds.map(|seconds| (seconds - spent).max(0.0));
+        request.budget_of = Some(request.budget_id().into());
+        if request.message().is_some() {
+            request.kind = TurnKind::Resume;
         }
-        order
+        request
     }
 }

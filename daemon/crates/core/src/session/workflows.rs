@@ -22,7 +22,7 @@ pub struct Workflows(Vec<Workflow>);
 #[derive(Default)]
 pub struct Workflow {
     pub run: WorkflowRun,
-    pub order: WorkflowRequest,
+    pub request: WorkflowRequest,
     /// The journal. An agent's number is its place, from 1.
     pub agents: Vec<WorkflowAgent>,
     pub log: VecDeque<String>,
@@ -35,7 +35,9 @@ pub struct WorkflowRequest {
     pub run_id: String,
     pub args: Value,
     pub overrides: Settings,
-    pub hands_over: bool,
+    /// Whether the result starts a turn of the session's agent.
+    #[serde(rename = "handsOver")]
+    pub reports_to_agent: bool,
     /// The budget of the turn that started it, which its agents draw on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub budget: Option<SharedBudget>,
@@ -57,7 +59,7 @@ impl Workflows {
     /// The budget that this sub-agent draws on, if a run with a budget started it.
     pub(super) fn budget_of(&self, child_id: &str) -> Option<&SharedBudget> {
         self.running().find_map(|workflow| {
-            let budget = workflow.order.budget.as_ref()?;
+            let budget = workflow.request.budget.as_ref()?;
             workflow.agents.iter().any(|agent| agent.child_id == child_id).then_some(budget)
         })
     }
@@ -83,7 +85,7 @@ impl Workflows {
 
     pub(super) fn order(&mut self, order: WorkflowRequest) {
         match self.get(&order.run_id) {
-            Ok(workflow) => workflow.order = order,
+            Ok(workflow) => workflow.request = order,
             Err(_) => {
                 let run = WorkflowRun {
                     id: order.run_id.clone(),
@@ -100,7 +102,7 @@ impl Workflows {
                     started_at: Default::default(),
                     ended_at: None,
                 };
-                self.0.push(Workflow { run, order, ..Workflow::default() });
+                self.0.push(Workflow { run, request: order, ..Workflow::default() });
             }
         }
     }

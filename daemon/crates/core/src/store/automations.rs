@@ -11,7 +11,7 @@ const OF_SESSION: &str = "session = (SELECT key FROM sessions WHERE id = ?1)";
 
 pub enum AutomationRecord {
     /// Replaces the session's agenda. A session with nothing armed has none.
-    Agenda(Option<String>),
+    State(Option<String>),
     Firing {
         name: String,
         json: String,
@@ -22,10 +22,8 @@ impl AutomationRecord {
     pub(super) fn write(&self, transaction: &Transaction, key: Key) -> rusqlite::Result<usize> {
         let statement = |sql| transaction.prepare_cached(sql);
         match self {
-            Self::Agenda(None) => {
-                statement("DELETE FROM agendas WHERE session = ?")?.execute([key])
-            }
-            Self::Agenda(Some(json)) => {
+            Self::State(None) => statement("DELETE FROM agendas WHERE session = ?")?.execute([key]),
+            Self::State(Some(json)) => {
                 statement("REPLACE INTO agendas VALUES (?, ?)")?.execute(params![key, json])
             }
             Self::Firing { name, json } => {
@@ -44,12 +42,12 @@ impl AutomationRecord {
 
 impl Store {
     /// The ids of the sessions that have an agenda.
-    pub fn with_agenda(&self) -> Result<Vec<String>, StoreError> {
+    pub fn with_automation_state(&self) -> Result<Vec<String>, StoreError> {
         let sql = "SELECT id FROM agendas CROSS JOIN sessions ON key = session";
         self.read(|reader| reader.prepare(sql)?.query_map([], |row| row.get(0))?.collect())
     }
 
-    pub fn agenda(&self, id: &str) -> Result<Option<String>, StoreError> {
+    pub fn automation_state(&self, id: &str) -> Result<Option<String>, StoreError> {
         let sql = format!("SELECT json FROM agendas WHERE {OF_SESSION}");
         self.read(|reader| reader.query_row(&sql, [id], |row| row.get(0)).optional())
     }

@@ -28,7 +28,7 @@ use self::database::Database;
 pub use self::error::StoreError;
 pub use self::history::{Fact, History, MAIN_AGENT};
 pub use self::log::{Batch, Listing, Log, Record};
-pub use self::read::{Cursor, Page, Stored};
+pub use self::read::{Cursor, Page, SessionRow};
 use self::syncer::Syncer;
 use self::writer::Writer;
 

@@ -11,7 +11,7 @@ use super::log::Record;
 use super::{Key, Store};
 
 /// A session's row.
-pub struct Stored {
+pub struct SessionRow {
     pub key: Key,
     pub id: String,
     pub is_busy: bool,
@@ -39,20 +39,20 @@ pub struct Page {
 }
 
 impl Store {
-    pub fn session(&self, id: &str) -> Result<Option<Stored>, StoreError> {
+    pub fn session(&self, id: &str) -> Result<Option<SessionRow>, StoreError> {
         Ok(self.sessions("id = ?", [id])?.pop())
     }
 
-    pub fn named(&self, name: &str) -> Result<Vec<Stored>, StoreError> {
+    pub fn named(&self, name: &str) -> Result<Vec<SessionRow>, StoreError> {
         self.sessions("name = ?", [name])
     }
 
-    pub fn with_id_prefix(&self, prefix: &str, limit: u32) -> Result<Vec<Stored>, StoreError> {
+    pub fn with_id_prefix(&self, prefix: &str, limit: u32) -> Result<Vec<SessionRow>, StoreError> {
         let filter = "id >= ?1 AND id < ?1 || '~' AND parent_id IS NOT '' LIMIT ?2";
         self.sessions(filter, params![prefix, limit])
     }
 
-    pub fn children(&self, id: &str) -> Result<Vec<Stored>, StoreError> {
+    pub fn children(&self, id: &str) -> Result<Vec<SessionRow>, StoreError> {
         self.sessions("parent_id = ?", [id])
     }
 
@@ -63,7 +63,7 @@ impl Store {
         Ok(!self.sessions(filter, [folder])?.is_empty())
     }
 
-    pub fn busy(&self) -> Result<Vec<Stored>, StoreError> {
+    pub fn busy(&self) -> Result<Vec<SessionRow>, StoreError> {
         self.sessions("busy", [])
     }
 
@@ -73,7 +73,7 @@ impl Store {
         cwd: Option<&str>,
         after: Option<Cursor>,
         limit: u32,
-    ) -> Result<Vec<Stored>, StoreError> {
+    ) -> Result<Vec<SessionRow>, StoreError> {
         let Cursor { active_at, key } = after.unwrap_or(Cursor { active_at: i64::MAX, key: 0 });
         let folder = if cwd.is_some() { "cwd = ?1" } else { "?1 IS NULL" };
         let filter = format!(
@@ -175,11 +175,11 @@ impl Store {
         &self,
         filter: &str,
         values: impl Params,
-    ) -> Result<Vec<Stored>, StoreError> {
+    ) -> Result<Vec<SessionRow>, StoreError> {
         let sql = format!("SELECT key, id, busy, summary, active_at FROM sessions WHERE {filter}");
         let stored = |row: &Row| {
             let (key, id, is_busy, summary, active_at) = row.try_into()?;
-            Ok(Stored { key, id, is_busy, summary, cursor: Cursor { active_at, key } })
+            Ok(SessionRow { key, id, is_busy, summary, cursor: Cursor { active_at, key } })
         };
         self.read(|reader| reader.prepare_cached(&sql)?.query_map(values, stored)?.collect())
     }

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::error::StoreError;
 use super::pages::{Pages, Row};
-use super::read::Stored;
+use super::read::SessionRow;
 use super::{Key, Store};
 
 /// Copies every whole row into an empty database.
@@ -57,7 +57,7 @@ pub fn copy_rows(damaged: &Path, target: &mut Connection) -> Result<()> {
 
 impl Store {
     /// Every session that has left a trace, with its row if that is there.
-    pub fn traces(&self) -> Result<Vec<(Key, Option<Stored>)>, StoreError> {
+    pub fn traces(&self) -> Result<Vec<(Key, Option<SessionRow>)>, StoreError> {
         let sql = "SELECT key FROM sessions UNION SELECT session FROM events
             UNION SELECT session FROM asides UNION SELECT session FROM blobs
             EXCEPT SELECT key FROM sessions WHERE parent_id = ''";
