@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use tokio::time::sleep;
 
 use crate::daemon::Daemon;
-use crate::features::{sessions, workflows};
+use crate::features::{automations, sessions, workflows};
 
 /// This also bounds how long a turn stays open after a full disk has room again.
 const LONGEST_TIDY_INTERVAL: Duration = Duration::from_secs(30);
@@ -30,7 +30,7 @@ pub fn recover(daemon: &Daemon) -> Result<()> {
 /// Takes up the workflows and automations that the last daemon left running.
 pub fn resume_scripts(daemon: &Arc<Daemon>) {
     workflows::recover(daemon);
-    if let Err(error) = daemon.automations.start(daemon) {
+    if let Err(error) = automations::recover(daemon) {
         tracing::error!("can't take up the armed automations: {error}");
     }
 }

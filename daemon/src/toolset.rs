@@ -79,7 +79,7 @@ async fn add_scripts(daemon: &Arc<Daemon>, agent: &Arc<AgentContext>, toolset: &
         toolset.offer(agent, Arc::new(tool));
     }
     if is_on(ScriptKind::Plugin) {
-        daemon.plugins.equip(agent, toolset).await;
+        daemon.plugins.add_to_toolset(agent, toolset).await;
     }
 }
 

@@ -23,8 +23,7 @@ use self::lock::{AlreadyRunning, Lock};
 use self::socket::Socket;
 use crate::capacity::raise_descriptor_limit;
 use crate::daemon::Daemon;
-use crate::features::scripts::rhai;
-use crate::features::{plugins, web};
+use crate::features::{plugins, script_dispatch, web};
 use crate::rpc::Server;
 use crate::{lifecycle, toolset};
 
@@ -54,8 +53,8 @@ pub fn main() -> ExitCode {
         Some(cxagent_permission::PARSE_COMMAND) => return cxagent_permission::parse_command(),
         Some(schema::CHECK_SCHEMA) => return schema::check_schema(),
         Some(web::CONVERT_HTML) => return web::convert_html(),
-        Some(plugins::RUN_LUA) => return plugins::run_lua(),
-        Some(rhai::RUN_RHAI) => return rhai::run_rhai(),
+        Some(plugins::RUN_LUA) => return plugins::run_lua(&toolset::built_in_tools()),
+        Some(script_dispatch::RUN_RHAI) => return script_dispatch::run_rhai(),
         Some(maintenance::MAINTAIN) => return maintenance::main(),
         _ => {}
     }

@@ -10,6 +10,7 @@ pub mod instructions;
 pub mod mcp;
 pub mod permissions;
 pub mod plugins;
+pub mod script_dispatch;
 pub mod scripts;
 pub mod sessions;
 pub mod setup;

@@ -19,8 +19,8 @@ use super::table::Table;
 use crate::daemon::Daemon;
 use crate::features::skills::commands;
 use crate::features::{
-    automations, control, doctor, files, mcp, permissions, plugins, scripts, sessions, setup,
-    skills, stats, subagents, undo, workflows,
+    automations, control, doctor, files, mcp, permissions, plugins, script_dispatch, sessions,
+    setup, skills, stats, subagents, undo, workflows,
 };
 use crate::slash;
 
@@ -140,9 +140,9 @@ pub fn all(daemon: Arc<Daemon>, closing: CancellationToken) -> anyhow::Result<Me
     table.call(workflows::wait)?;
     table.call(workflows::stop)?;
     table.call(workflows::resume)?;
-    table.call(scripts::list)?;
-    table.call(scripts::get)?;
-    table.call(scripts::approve)?;
+    table.call(script_dispatch::list)?;
+    table.call(script_dispatch::get)?;
+    table.call(script_dispatch::approve)?;
     table.call(plugins::list)?;
     table.call(plugins::reload)?;
     table.call(plugins::cancel_commands)?;

@@ -22,7 +22,10 @@ pub use self::capture::{Capture, Captured, capture};
 pub use self::env::{Env, names_a_credential};
 pub use self::family::descends_from_command;
 pub use self::git::{Git, GitWrapper, git, git_within};
-pub use self::helper::{OWN_BINARY, cpu_time, helper, limit};
+pub use self::helper::{
+    Helper, HelperError, HelperLimits, OWN_BINARY, cpu_time, helper, limit, receive_request,
+    send_reply,
+};
 pub use self::jobs::Jobs;
 pub use self::pipe::OutputPipe;
 pub use self::private_file::write_private;

@@ -21,5 +21,5 @@ mod untrusted;
 mod watch;
 
 pub use self::methods::{arm, disarm, history, list, validate};
-pub use self::registry::{Automations, DIALECT, check};
+pub use self::registry::{Automations, DIALECT, check, recover};
 pub use self::tool::AutomationTool;

@@ -53,6 +53,10 @@ pub async fn check(name: &str, source: &Source) -> Result<String, String> {
     Ok(Header::load(name, source).await?.0.description)
 }
 
+pub fn recover(daemon: &Arc<Daemon>) -> Result<()> {
+    daemon.automations.start(daemon)
+}
+
 impl Automations {
     /// Takes up what was armed when the last daemon ended.
     pub fn start(&self, daemon: &Arc<Daemon>) -> Result<()> {

@@ -38,7 +38,7 @@ pub struct InSession {
 }
 
 impl Plugins {
-    pub async fn equip(&self, agent: &Arc<AgentContext>, toolset: &mut Toolset) {
+    pub async fn add_to_toolset(&self, agent: &Arc<AgentContext>, toolset: &mut Toolset) {
         for plugin in self.of_session(agent, &mut toolset.warnings).await {
             toolset::add(plugin, agent, toolset);
         }

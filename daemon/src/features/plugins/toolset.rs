@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use cxagent_core::agent::{AgentContext, HookHandler, ToolRunner, Toolset};
+use cxagent_core::agent::{AgentContext, HookEvent, HookHandler, HookOutcome, ToolRunner, Toolset};
 use cxagent_core::session::Section;
 use cxagent_core::tool::{self, CallContext, PreparedCall, Tool, ToolResult, Workspace};
 use cxagent_permission::Access;
@@ -86,7 +86,7 @@ impl PreparedCall for ToolRun {
         let Self { tool: PluginTool { plugin, entry, agent }, arguments } = *self;
         let job = Job::Tool { name: entry.name.clone(), input: arguments };
         let context = Context { agent: &agent, cancel: &call.cancel, nest: call.nest };
-        let (text, is_error) = match plugin.run(job, context).await {
+        let (text, is_error) = match Instance::run(&plugin, job, context).await {
             Ok(Answer { text, data, is_error, .. }) => {
                 (text.or(data.map(|data| data.to_string())).unwrap_or_default(), is_error)
             }
@@ -102,17 +102,18 @@ impl HookHandler for Instance {
         &self.name
     }
 
-    fn has(&self, hook: Hook) -> bool {
+    fn handles(&self, hook: Hook) -> bool {
         self.manifest.hooks.contains(&hook)
     }
 
-    async fn hear(
-        &self,
-        hook: Hook,
-        event: &Value,
-        runner: Arc<ToolRunner>,
-    ) -> Result<Option<String>, String> {
-        let job = Job::Hook { name: hook, input: event.clone() };
-        Ok(self.run(job, Context::of(&runner)).await?.text)
+    async fn run(&self, event: &HookEvent, tools: Arc<ToolRunner>) -> anyhow::Result<HookOutcome> {
+        let hook = event.hook();
+        let job = Job::Hook { name: hook, input: serde_json::to_value(event)? };
+        let answer = Instance::run(self, job, Context::of(&tools)).await;
+        Ok(match answer.map_err(anyhow::Error::msg)?.text {
+            None => HookOutcome::Continue,
+            Some(reason) if hook == Hook::ToolBefore => HookOutcome::Block(reason),
+            Some(text) => HookOutcome::AddContext(text),
+        })
     }
 }

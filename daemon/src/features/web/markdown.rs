@@ -1,51 +1,58 @@
 //! Turns HTML into Markdown in a helper process, since a page can overflow the converter's stack.
 
-use std::io::{self, Write};
+use std::io;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use cxagent_os::{Capture, Env, OWN_BINARY, capture};
+use anyhow::{Context, Result, bail};
+use cxagent_os::{Helper, HelperLimits, receive_request, send_reply};
 use htmd::element_handler::{HandlerResult, Handlers};
 use htmd::options::Options;
 use htmd::{Element, HtmlToMarkdown};
-use nix::sys::resource::{Resource, setrlimit};
+use nix::sys::resource::Resource;
 
 /// The first argument that makes this binary a converter.
 pub const CONVERT_HTML: &str = "--convert-html";
 
-const TIME_LIMIT: Duration = Duration::from_secs(15);
-const MAX_MEMORY: u64 = 1 << 30;
+const TIMEOUT: Duration = Duration::from_secs(15);
 /// Deep lists and wide tables can make Markdown far longer than its source.
-const MAX_MARKDOWN: usize = 16 * 1024 * 1024;
+const MAX_MARKDOWN_MIB: usize = 16;
+const LIMITS: HelperLimits = HelperLimits {
+    // The timeout comes first. This limit ends a converter whose daemon was killed.
+    cpu_seconds: TIMEOUT.as_secs() + 1,
+    memory_resource: Resource::RLIMIT_AS,
+    memory_mib: 1024,
+    // JSON spells a control character with six bytes, and adds two quotes.
+    reply_mib: 6 * MAX_MARKDOWN_MIB + 1,
+};
 
-/// The error continues a sentence.
+/// Converts a page. The message of an error can follow the word "since".
 pub async fn of(html: &str) -> Result<String> {
-    let options = Capture {
-        stdin: html.into(),
-        timeout: TIME_LIMIT,
-        limit: MAX_MARKDOWN,
-        ..Capture::new(Env::of_daemon())
-    };
-    let converted = capture(&[OWN_BINARY.into(), CONVERT_HTML.into()], options).await;
-    let converted = converted.context("it could not be converted")?;
-    let is_whole = converted.status.success() && converted.dropped == 0;
-    ensure!(is_whole, "it is too large or too deeply nested to convert");
-    Ok(String::from_utf8(converted.stdout)?)
+    let mut converter: Helper<&str, String> =
+        Helper::start(CONVERT_HTML, LIMITS).context("it could not be converted")?;
+    match tokio::time::timeout(TIMEOUT, converter.call(&html)).await {
+        Ok(Ok(markdown)) => Ok(markdown),
+        Ok(Err(_)) => bail!("it is too large or too deeply nested to convert"),
+        Err(_) => bail!("it could not be converted within {TIMEOUT:?}"),
+    }
 }
 
-/// The whole life of a converter: HTML on stdin, Markdown on stdout.
+/// The `main` of the converter's process, which converts one page.
 pub fn convert_html() -> ExitCode {
-    let run = || -> Result<()> {
-        setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
-        // This fails only where the limit is lower already.
-        _ = setrlimit(Resource::RLIMIT_AS, MAX_MEMORY, MAX_MEMORY);
-        let markdown = convert(&io::read_to_string(io::stdin())?)?;
-        let mut stdout = io::stdout();
-        stdout.write_all(markdown.as_bytes())?;
-        Ok(stdout.flush()?)
-    };
-    if run().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    match serve() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(_) => ExitCode::FAILURE,
+    }
+}
+
+fn serve() -> Result<()> {
+    LIMITS.impose()?;
+    let html: String = receive_request()?.context("the daemon is gone")?;
+    let markdown = convert(&html)?;
+    if markdown.len() > MAX_MARKDOWN_MIB << 20 {
+        bail!("the Markdown is too long");
+    }
+    Ok(send_reply(&markdown)?)
 }
 
 pub fn convert(html: &str) -> io::Result<String> {

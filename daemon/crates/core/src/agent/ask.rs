@@ -56,6 +56,6 @@ impl ToolRunner {
             }
             closed().await
         };
-        Ok(tokio::try_join!(wait, self.announce_ask(&ask))?.0)
+        Ok(tokio::try_join!(wait, self.run_ask_hooks(&ask))?.0)
     }
 }

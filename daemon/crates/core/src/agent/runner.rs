@@ -80,7 +80,7 @@ impl ToolRunner {
         let gate = self.gate(call);
         let access = action.access();
         let summary = action.summary();
-        let admitted = match self.objection(call, &access).await? {
+        let admitted = match self.run_before_hooks(call, &access).await? {
             Some(refusal) => Err(refusal),
             None => gate.admit(&access, &summary, action.preview(&self.workspace)).await?,
         };
@@ -143,7 +143,7 @@ impl ToolRunner {
         if let Some(diff) = &mut output.diff {
             self.keys.hide(diff);
         }
-        self.with_remarks(call, &access, output).await.map(Some)
+        self.run_after_hooks(call, &access, output).await.map(Some)
     }
 
     /// A command that nobody approved gets no credentials, unless the config lists them.

@@ -13,6 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::abort::TurnAbort;
 use super::context::AgentContext;
+use super::hook_dispatch::{run_turn_end_hooks, run_turn_start_hooks};
 use super::repetition::{Repetition, Trend};
 use super::reply::RetryCounts;
 use super::toolset::Toolset;
@@ -82,9 +83,9 @@ impl TurnLoop {
         if let TurnKind::Compress = self.agent.request.kind {
             return self.compress().await;
         }
-        self.announce_start().await?;
+        run_turn_start_hooks(&self.agent, &self.toolset).await?;
         let ending = self.answer().await.unwrap_or_else(TurnOutcome::from);
-        self.announce_end(&ending).await?;
+        run_turn_end_hooks(&self.agent, &self.toolset, &ending).await?;
         Ok(ending)
     }
 

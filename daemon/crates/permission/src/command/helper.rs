@@ -1,18 +1,15 @@
 //! Parses a command in a process of its own, since a few bytes can crash or stall the parser.
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process::{ExitCode, Stdio};
+use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use cxagent_os::{Env, cpu_time, helper, limit};
+use anyhow::Result;
+use cxagent_os::{Env, Helper, HelperLimits, receive_request, send_reply};
 use cxagent_protocol::Variables;
 use nix::sys::resource::Resource;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::process::Child;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::script::{RESERVED, Script};
@@ -20,92 +17,87 @@ use super::script::{RESERVED, Script};
 /// The first argument that makes this binary the parser.
 pub const PARSE_COMMAND: &str = "__parse-command";
 
-const MAX_MEMORY: u64 = 512 << 20;
-/// The kernel counts whole seconds, so a command gets up to one less.
-const MAX_CPU_SECONDS: u64 = 2;
-/// For a glob on a stalled disk. A busy parser meets its CPU limit first.
+const LIMITS: HelperLimits = HelperLimits {
+    cpu_seconds: 1,
+    memory_resource: Resource::RLIMIT_AS,
+    memory_mib: 512,
+    reply_mib: 512,
+};
+/// The timeout is for a glob on a stalled disk. A busy parser meets its CPU limit first.
 const TIMEOUT: Duration = Duration::from_secs(5);
-const KEPT_FOR: Duration = Duration::from_secs(60);
+const IDLE_LIFETIME: Duration = Duration::from_secs(60);
+const MAX_PLAIN_BYTES: usize = 500;
 
-/// The last helper and the timer that ends it. Starting one costs far more than parsing does.
-static IDLE: Mutex<Option<(Child, AbortOnDropHandle<()>)>> = Mutex::new(None);
+/// The last parser and the timer that ends it. Starting one costs far more than parsing does.
+static IDLE_PARSER: Mutex<Option<(Parser, AbortOnDropHandle<()>)>> = Mutex::new(None);
+
+type Parser = Helper<ParseRequest, Script>;
 
 #[derive(Serialize, Deserialize)]
-struct Order {
+struct ParseRequest {
     line: String,
     dir: PathBuf,
     variables: Variables,
 }
 
-/// A failure is no error: it gives a script that is not understood.
+/// Parses a command line. If the parser fails, the result is a script that is not understood.
 pub async fn parse(line: &str, dir: &Path, env: &Env) -> Script {
     if is_plain(line) {
         return Script::parse(line, dir, &Variables::new());
     }
-    let variables = (env.iter())
+    let variables = env
+        .iter()
         .filter(|(name, _)| *name == "HOME" || line.contains(*name))
-        .map(|(name, value)| (name.clone(), value.clone()));
-    let order = Order { line: line.into(), dir: dir.into(), variables: variables.collect() };
-    ask_helper(&order).await.unwrap_or_else(|error| {
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect();
+    let request = ParseRequest { line: line.into(), dir: dir.into(), variables };
+    parse_in_helper(&request).await.unwrap_or_else(|error| {
         tracing::warn!("a command could not be analysed: {error:#}");
         Script::guess(line, dir, "it is too complex to analyse")
     })
 }
 
-/// Mere words, with nothing that could upset the parser, so that no process is needed.
+/// Whether a line is mere words, which can't upset the parser and so need no process.
 fn is_plain(line: &str) -> bool {
     let is_inert = |letter: char| letter.is_ascii_alphanumeric() || " -_./=:,+".contains(letter);
-    line.len() <= 500
+    line.len() <= MAX_PLAIN_BYTES
         && line.chars().all(is_inert)
         && !line.split(' ').any(|word| RESERVED.contains(&word))
 }
 
-/// A helper that fails or is given up on is dropped, which kills it.
-async fn ask_helper(order: &Order) -> Result<Script> {
-    let mut child = idle_helper().map_or_else(start_helper, Ok)?;
-    let reply = tokio::time::timeout(TIMEOUT, exchange(&mut child, order)).await??;
-    let script = serde_json::from_str(&reply).context("the parser ended without a result")?;
+/// A parser that fails or times out is dropped, which kills it.
+async fn parse_in_helper(request: &ParseRequest) -> Result<Script> {
+    let mut parser = match take_idle_parser() {
+        Some(parser) => parser,
+        None => Parser::start(PARSE_COMMAND, LIMITS)?,
+    };
+    let script = tokio::time::timeout(TIMEOUT, parser.call(request)).await??;
     let timer = tokio::spawn(async {
-        tokio::time::sleep(KEPT_FOR).await;
-        IDLE.lock().take();
+        tokio::time::sleep(IDLE_LIFETIME).await;
+        IDLE_PARSER.lock().take();
     });
-    *IDLE.lock() = Some((child, AbortOnDropHandle::new(timer)));
+    *IDLE_PARSER.lock() = Some((parser, AbortOnDropHandle::new(timer)));
     Ok(script)
 }
 
-fn idle_helper() -> Option<Child> {
-    let (mut child, _timer) = IDLE.lock().take()?;
-    matches!(child.try_wait(), Ok(None)).then_some(child)
+fn take_idle_parser() -> Option<Parser> {
+    let (mut parser, _timer) = IDLE_PARSER.lock().take()?;
+    if parser.has_exited() { None } else { Some(parser) }
 }
 
-fn start_helper() -> io::Result<Child> {
-    (helper(PARSE_COMMAND).kill_on_drop(true))
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .spawn()
-}
-
-async fn exchange(child: &mut Child, order: &Order) -> Result<String> {
-    let (stdin, stdout) = child.stdin.as_mut().zip(child.stdout.as_mut()).context("no pipes")?;
-    stdin.write_all((serde_json::to_string(order)? + "\n").as_bytes()).await?;
-    let mut reply = String::new();
-    BufReader::new(stdout).read_line(&mut reply).await?;
-    Ok(reply)
-}
-
-/// The helper's `main`: for each order on stdin a script on stdout, one a line.
+/// The `main` of the parser's process.
 pub fn parse_command() -> ExitCode {
-    let serve = || {
-        limit(Resource::RLIMIT_AS, MAX_MEMORY)?;
-        limit(Resource::RLIMIT_CORE, 0)?;
-        for line in io::stdin().lines() {
-            let order: Order = serde_json::from_str(&line?)?;
-            limit(Resource::RLIMIT_CPU, cpu_time()?.as_secs() + MAX_CPU_SECONDS)?;
-            let script = Script::parse(&order.line, &order.dir, &order.variables);
-            writeln!(io::stdout(), "{}", serde_json::to_string(&script)?)?;
-        }
-        io::Result::Ok(())
-    };
-    serve().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    match serve() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(_) => ExitCode::FAILURE,
+    }
+}
+
+fn serve() -> Result<()> {
+    LIMITS.impose()?;
+    while let Some(ParseRequest { line, dir, variables }) = receive_request()? {
+        LIMITS.renew_cpu_time(Duration::ZERO)?;
+        send_reply(&Script::parse(&line, &dir, &variables))?;
+    }
+    Ok(())
 }

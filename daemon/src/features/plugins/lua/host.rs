@@ -10,21 +10,23 @@ use serde::Serialize;
 use serde_json::Value as Json;
 
 use super::Step;
-use crate::toolset;
 
 /// A value must stay readable inside a message and inside an event.
 const MAX_NESTING: usize = 60;
 /// The names that rules and selections know, beside those of the tools that every agent has.
 const RESERVED: [&str; 6] = [AGENT, "skill", "workflow", "automation", "all", "inherited"];
 
-pub fn table(lua: &Lua) -> mlua::Result<Table> {
+pub fn table(lua: &Lua, built_in: Vec<String>) -> mlua::Result<Table> {
     let host = lua.create_table()?;
     host.set("null", lua.null())?;
     host.set("array_metatable", lua.array_metatable())?;
     macro_rules! functions {
         ($($name:ident),*) => { $(host.set(stringify!($name), lua.create_function($name)?)?;)* };
     }
-    functions!(encode, decode, mend, log, is_name, is_reserved, schema_problem, misfit);
+    functions!(encode, decode, mend, log, is_name, schema_problem, misfit);
+    let is_reserved =
+        move |_: &Lua, name: String| Ok(RESERVED.contains(&&*name) || built_in.contains(&name));
+    host.set("is_reserved", lua.create_function(is_reserved)?)?;
     Ok(host)
 }
 
@@ -84,11 +86,6 @@ fn log(_: &Lua, text: LuaString) -> mlua::Result<()> {
 
 fn is_name(_: &Lua, name: LuaString) -> mlua::Result<bool> {
     Ok(selection::is_name(&name.to_string_lossy()))
-}
-
-fn is_reserved(_: &Lua, name: String) -> mlua::Result<bool> {
-    Ok(RESERVED.contains(&&*name)
-        || toolset::built_in_tools().iter().any(|tool| tool.name() == name))
 }
 
 fn schema_problem(lua: &Lua, schema: Value) -> mlua::Result<Option<String>> {

@@ -7,8 +7,10 @@ mod limits;
 
 use std::collections::{BTreeMap, HashMap};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
+use cxagent_core::tool::Tool;
 use cxagent_os::inside;
 use cxagent_protocol::{Hook, Level};
 use mlua::chunk::ChunkMode;
@@ -106,8 +108,8 @@ pub struct Answer {
 }
 
 /// The helper's `main`.
-pub fn run_lua() -> ExitCode {
-    match serve() {
+pub fn run_lua(built_in_tools: &[Arc<dyn Tool>]) -> ExitCode {
+    match serve(built_in_tools.iter().map(|tool| tool.name().to_owned()).collect()) {
         Err(error) => die(error.to_string()),
         Ok(()) => ExitCode::SUCCESS,
     }
@@ -120,7 +122,7 @@ fn die(reason: String) -> ! {
     std::process::exit(1)
 }
 
-fn serve() -> Result<()> {
+fn serve(built_in: Vec<String>) -> Result<()> {
     inside::confine()?;
     let Load { name, files, may_run } = inside::receive()?;
     let libraries = StdLib::COROUTINE
@@ -138,7 +140,7 @@ fn serve() -> Result<()> {
     if !may_run {
         return inside::send(&Step::Loaded(Manifest::default()));
     }
-    let runtime = runtime(&lua, chunks)?;
+    let runtime = runtime(&lua, chunks, built_in)?;
     inside::send(&call(&runtime, "load", ())?)?;
 
     let mut waiting = HashMap::new();
@@ -173,8 +175,8 @@ fn compile(lua: &Lua, name: &str, text: &str) -> Function {
 }
 
 /// The part that is written in Lua.
-fn runtime(lua: &Lua, chunks: Table) -> Result<Table> {
-    let host = host::table(lua)?;
+fn runtime(lua: &Lua, chunks: Table, built_in: Vec<String>) -> Result<Table> {
+    let host = host::table(lua, built_in)?;
     let own = |text| compile(lua, &format!("={}", limits::OWN_CODE), text);
     let wait: Table = own(include_str!("globals.lua")).call((&host, chunks))?;
     let api: Table = own(include_str!("api.lua")).call((&host, &wait))?;
