@@ -72,6 +72,31 @@ impl Daemon {
         })
     }
 
+    /// Builds the tools and the prompt for an agent's turn.
+    pub async fn build_toolset(
+        self: &Arc<Self>,
+        agent: &Arc<AgentContext>,
+    ) -> Result<Toolset, TurnAbort> {
+        (self.build_toolset)(self.clone(), agent.clone()).await
+    }
+
+    /// Builds a toolset for a method or a slash command, which answers with an error if that fails.
+    pub async fn build_toolset_outside_turn(
+        self: &Arc<Self>,
+        agent: &Arc<AgentContext>,
+    ) -> Result<Toolset> {
+        self.build_toolset(agent).await.map_err(|abort| match abort {
+            TurnAbort::Failed(error) => Error::config(error.message),
+            TurnAbort::Stopped => Error::config("the daemon is stopping; start it again"),
+        })
+    }
+
+    /// Waits until no session is running a turn.
+    pub async fn until_idle(&self) {
+        // The sender is a field of the daemon, so it can't be gone.
+        _ = self.running.subscribe().wait_for(|running| *running == 0).await;
+    }
+
     /// A session that clients may drive. A sub-agent's is its parent's to drive.
     pub fn open_top_level(&self, text: &str) -> Result<Arc<SessionHandle>> {
         let session = self.sessions.open(text)?;

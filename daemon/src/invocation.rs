@@ -1,14 +1,18 @@
 //! What a slash command is given, and how it answers.
 
+use std::io::Write;
 use std::sync::Arc;
 
 use cxagent_core::agent::AgentContext;
 use cxagent_core::session::{Error, Result, SessionHandle, TurnRequest};
 use cxagent_protocol::{CommandOutput, Prompt};
 use serde::Serialize;
+use tabwriter::TabWriter;
 
 use crate::daemon::Daemon;
-use crate::features::sessions;
+
+/// A row with a wider cell is not aligned, so that it doesn't stretch all the other rows.
+const MAX_COLUMN_CHARS: usize = 200;
 
 pub struct Invocation {
     pub daemon: Arc<Daemon>,
@@ -30,13 +34,6 @@ impl Invocation {
         agent.request = TurnRequest { overrides, ..TurnRequest::default() }.into();
         agent.into()
     }
-
-    /// Gives the turn's id.
-    pub async fn start_turn(&self, text: String) -> Result<String> {
-        let mut prompt = self.turn.clone();
-        prompt.text = text;
-        Ok(sessions::prompt_as(&self.daemon, "command", prompt).await?.turn_id)
-    }
 }
 
 pub fn say(text: impl Into<String>) -> Result<CommandOutput> {
@@ -49,15 +46,37 @@ pub fn report(text: impl Into<String>, data: &impl Serialize) -> Result<CommandO
     Ok(CommandOutput { text: text.into(), data, turn_id: None })
 }
 
-/// Lines whose cells are aligned.
+/// Lays out a table with one line for each row. A tab or a line break in a cell becomes a space.
 pub fn columns<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let rows: Vec<_> = rows.into_iter().collect();
-    let width =
-        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let widths: [usize; N] = std::array::from_fn(|column| width(column).min(200));
-    let line = |row: &[String; N]| {
-        let cells = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  "));
-        String::from_iter(cells).trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+    let mut table = TabWriter::new(Vec::new()).minwidth(0).padding(2);
+    for row in rows {
+        let cells = row.map(|cell| cell.replace(['\t', '\n', '\r'], " "));
+        let is_too_wide = cells[..N - 1].iter().any(|cell| cell.chars().count() > MAX_COLUMN_CHARS);
+        let separator = if is_too_wide { "  " } else { "\t" };
+        writeln!(table, "{}", cells.join(separator)).expect("writing to memory can't fail");
+    }
+    let bytes = table.into_inner().expect("writing to memory can't fail");
+    let text = String::from_utf8_lossy(&bytes);
+    let lines: Vec<&str> = text.lines().map(str::trim_end).collect();
+    lines.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_stays_aligned_whatever_its_cells_hold() {
+        let long = "x".repeat(MAX_COLUMN_CHARS + 1);
+        for (cell, expected) in [
+            ("abc", "abc  1\nb    2".to_owned()),
+            ("", "   1\nb  2".to_owned()),
+            ("日本", "日本  1\nb     2".to_owned()),
+            ("a\tb\nc", "a b c  1\nb      2".to_owned()),
+            (&long, format!("{long}  1\nb  2")),
+        ] {
+            let rows = [[cell, "1"], ["b", "2"]].map(|row| row.map(String::from));
+            assert_eq!(columns(rows), expected);
+        }
+    }
 }

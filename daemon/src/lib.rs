@@ -10,6 +10,7 @@ mod invocation;
 mod lifecycle;
 mod order;
 mod params;
+mod peer;
 mod rpc;
 mod slash;
 mod toolset;

@@ -1,14 +1,18 @@
-//! What the daemon does unasked: recovery, unloading, retention, and winding down.
+//! Tells the features when the daemon starts or stops, and when a session is closed or unloaded.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use cxagent_core::session::{Result, State};
+use cxagent_core::session::{Result, SessionHandle};
+use cxagent_protocol::{
+    CloseSession, CommandOutput, DeleteSession, Deleted, Done, SessionUpdated, Status, code,
+};
 use futures_util::future::join_all;
 use tokio::time::sleep;
 
 use crate::daemon::Daemon;
 use crate::features::{automations, sessions, workflows};
+use crate::invocation::{Invocation, say};
 
 /// This also bounds how long a turn stays open after a full disk has room again.
 const LONGEST_TIDY_INTERVAL: Duration = Duration::from_secs(30);
@@ -56,36 +60,64 @@ pub async fn maintain(daemon: Arc<Daemon>) {
     tokio::join!(unload, expire);
 }
 
-/// Lets the features release what they keep for a session, once its last turn has ended.
-pub fn session_closed(daemon: &Daemon, session_id: &str) {
-    daemon.mcp.leases.release(session_id);
-}
-
 /// Takes idle sessions out of memory, with what the features keep for them.
 fn unload_idle_sessions(daemon: &Daemon, idle: Duration) {
     daemon.sessions.tidy(idle);
     daemon.mcp.leases.release_unloaded(|id| daemon.sessions.in_memory(id).is_some());
 }
 
-/// Waits for turns and workflows, each of which can start the other.
-pub async fn until_all_is_done(daemon: &Daemon) {
-    let is_done = |state: &State| state.workflows.running().next().is_none();
-    loop {
-        until_idle(daemon).await;
-        let Some(session) = daemon.sessions.loaded().into_iter().find(|it| !is_done(&it.state()))
-        else {
-            return until_idle(daemon).await;
-        };
-        if session.until(|state| is_done(state).then_some(())).await.is_err() {
-            // The disk is full, and the run ends when the session is loaded again.
-            sleep(Duration::from_secs(1)).await;
-        }
-    }
+pub async fn close_session(daemon: Arc<Daemon>, request: CloseSession) -> Result<Done> {
+    let session = daemon.open_top_level(&request.session_id)?;
+    close(&daemon, &session).await
 }
 
-async fn until_idle(daemon: &Daemon) {
-    // The sender is a field of the daemon, so it can't be gone.
-    _ = daemon.running.subscribe().wait_for(|running| *running == 0).await;
+/// Runs `/exit`.
+pub async fn exit(invocation: Invocation) -> Result<CommandOutput> {
+    close(&invocation.daemon, &invocation.session).await?;
+    say("The session is closed. A prompt opens it again.")
+}
+
+pub async fn delete_session(daemon: Arc<Daemon>, request: DeleteSession) -> Result<Deleted> {
+    let id = daemon.sessions.resolve(&request.session_id)?;
+    let loaded = daemon.open_top_level(&id);
+    let guard = daemon.sessions.guard_deletion(&id);
+    let closed = match loaded {
+        Ok(session) => close(&daemon, &session).await,
+        Err(error) => Err(error),
+    };
+    // A damaged session can't be loaded, and on a full disk its closing can't be stored.
+    if let Err(error) = closed
+        && error.code != code::STORAGE
+    {
+        return Err(error);
+    }
+    let mut kept = sessions::erase(&daemon, &[guard], request.force == Some(true)).await?;
+    Ok(kept.pop().map(Deleted::from).unwrap_or_default())
+}
+
+/// Cancels the turns of a session, and tells each feature that holds something for it.
+async fn close(daemon: &Arc<Daemon>, session: &SessionHandle) -> Result<Done> {
+    let ending = {
+        let mut transaction = session.transaction()?;
+        let (_, ending) = transaction.cancel(None)?;
+        transaction.set_automations(Vec::new())?;
+        if !transaction.is_closed {
+            transaction
+                .emit(SessionUpdated { status: Some(Status::Closed), ..Default::default() })?;
+        }
+        ending
+    };
+    tokio::join!(session.jobs().end_all(), workflows::stop_all(daemon, &session.id));
+    daemon.plugins.release(&session.id);
+    if let Some(turn_id) = ending {
+        session.ended(&turn_id).await?;
+    }
+    // The turn may have left a job behind as it ended.
+    if session.state().is_closed {
+        daemon.mcp.leases.release(&session.id);
+        session.jobs().end_all().await;
+    }
+    session.committed().await.map(|()| Done::default())
 }
 
 /// Waits for the interrupted turns to be stored, and ends every child process.
@@ -95,7 +127,7 @@ pub async fn shut_down(daemon: &Daemon) {
         join_all(daemon.sessions.all_jobs().iter().map(|jobs| jobs.end_all()).collect::<Vec<_>>())
     };
     daemon.background.close();
-    tokio::join!(until_idle(daemon), daemon.background.wait(), jobs());
+    tokio::join!(daemon.until_idle(), daemon.background.wait(), jobs());
     tokio::join!(jobs(), daemon.core.providers.shutdown(), daemon.mcp.shutdown());
     for session in daemon.sessions.loaded() {
         if let Err(error) = session.committed().await {

@@ -9,7 +9,6 @@ use cxagent_permission::Rule;
 use cxagent_protocol::{EditMode, Settings, Variables};
 
 use crate::daemon::Daemon;
-use crate::features::permissions::check_denial;
 
 pub fn check_rule(text: &str) -> Result<Rule> {
     text.parse().map_err(|error| Error::invalid(format!("{error:#}")))
@@ -89,5 +88,13 @@ pub fn check_env(variables: Variables) -> Result<Env> {
             "env can't hold {name:?}: a name has no \"=\", and nothing has a NUL"
         ))),
         None => Ok(Env::of_requester().with_sent(variables)),
+    }
+}
+
+/// For a new deny rule. One that is stored already only gets a warning.
+pub fn check_denial(rule: &Rule) -> Result<()> {
+    match rule.flaw() {
+        Some(flaw) => Err(Error::invalid(format!("the deny rule {flaw}"))),
+        None => Ok(()),
     }
 }

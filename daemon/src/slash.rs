@@ -11,14 +11,14 @@ use cxagent_protocol::{
 use futures_util::future::BoxFuture;
 
 use crate::daemon::Daemon;
-use crate::features::git::diff;
-use crate::features::permissions::commands;
-use crate::features::plugins;
-use crate::features::sessions::context;
 use crate::features::skills::custom;
+use crate::features::{
+    automations, context, git, instructions, mcp, permissions, plugins, scripts, sessions, shell,
+    skills, stats, subagents, undo, workflows,
+};
 use crate::invocation::{Invocation, columns, report};
-use crate::params;
 use crate::params::check_env;
+use crate::{lifecycle, params};
 
 struct Command {
     pub name: &'static str,
@@ -42,29 +42,29 @@ macro_rules! commands {
 
 commands! {
     "help", "", "List the commands" => help;
-    "model", "[NAME]", "List the providers, or switch to one" => context::model;
-    "mode", "[edits MODE|agent MODE]", "Show or set the edit mode and the delegation" => commands::mode;
-    "permissions", "", "Show the trust, the sandbox and the rules" => commands::permissions;
-    "clear", "", "Empty the model's context; the transcript stays" => context::clear;
-    "compress", "", "Have the model summarise its context" => context::compress;
-    "context", "", "Show what fills the next request" => context::report;
-    "stats", "[DAYS|all|clear]", "Show the tokens, cost and tool calls of all sessions" => crate::features::stats::commands::stats;
-    "agents", "[NAME]", "List the types of sub-agent, or describe one" => crate::features::subagents::commands::agents;
-    "tools", "", "List the tools on offer, and those withheld" => crate::features::subagents::commands::tools;
-    "skills", "[NAME]", "Report on the skills, or show one" => crate::features::skills::commands::skills;
-    "docs", "[ADDRESS]", "Read or search the manual" => crate::features::skills::commands::docs;
-    "jobs", "", "List the commands that run in the background" => crate::features::shell::commands::jobs;
-    "mcp", "[NAME|reload|login NAME]", "List the MCP servers, or manage them" => crate::features::mcp::commands::run;
-    "diff", "[--staged] [REVISION] [PATH...]", "Show the changes that git sees" => diff::run;
-    "init", "", "Have the model write or improve the instruction file" => crate::features::instructions::commands::init;
-    "workflows", "[show|approve|validate|run|runs|status|stop|resume]", "List, approve and run workflows" => crate::features::workflows::commands::workflows;
-    "automations", "[show|approve|validate|arm|disarm|status|history]", "List, approve and arm automations" => crate::features::automations::commands::automations;
-    "plugins", "[reload|show NAME|approve NAME]", "List, reload or approve plugins" => crate::features::plugins::commands::plugins;
-    "undo", "[files|conversation]", "Take back the newest turn and its edits" => crate::features::undo::commands::undo;
-    "fork", "[NAME]", "Go on in a copy of this session" => crate::features::undo::commands::fork;
-    "rename", "NAME", "Name this session" => crate::features::sessions::commands::rename;
-    "sessions", "[all|resume ID]", "List this folder's sessions or all, or go to one" => crate::features::sessions::commands::list;
-    "exit", "", "Close this session" => crate::features::sessions::commands::exit;
+    "model", "[NAME]", "List the providers, or switch to one" => sessions::commands::model;
+    "mode", "[edits MODE|agent MODE]", "Show or set the edit mode and the delegation" => permissions::commands::mode;
+    "permissions", "", "Show the trust, the sandbox and the rules" => permissions::commands::permissions;
+    "clear", "", "Empty the model's context; the transcript stays" => context::commands::clear;
+    "compress", "", "Have the model summarise its context" => context::commands::compress;
+    "context", "", "Show what fills the next request" => context::commands::report;
+    "stats", "[DAYS|all|clear]", "Show the tokens, cost and tool calls of all sessions" => stats::commands::stats;
+    "agents", "[NAME]", "List the types of sub-agent, or describe one" => subagents::commands::agents;
+    "tools", "", "List the tools on offer, and those withheld" => subagents::commands::tools;
+    "skills", "[NAME]", "Report on the skills, or show one" => skills::commands::skills;
+    "docs", "[ADDRESS]", "Read or search the manual" => skills::commands::docs;
+    "jobs", "", "List the commands that run in the background" => shell::commands::jobs;
+    "mcp", "[NAME|reload|login NAME]", "List the MCP servers, or manage them" => mcp::commands::run;
+    "diff", "[--staged] [REVISION] [PATH...]", "Show the changes that git sees" => git::diff::run;
+    "init", "", "Have the model write or improve the instruction file" => instructions::commands::init;
+    "workflows", "[show|approve|validate|run|runs|status|stop|resume]", "List, approve and run workflows" => workflows::commands::workflows;
+    "automations", "[show|approve|validate|arm|disarm|status|history]", "List, approve and arm automations" => automations::commands::automations;
+    "plugins", "[reload|show NAME|approve NAME]", "List, reload or approve plugins" => plugins::commands::plugins;
+    "undo", "[files|conversation]", "Take back the newest turn and its edits" => undo::commands::undo;
+    "fork", "[NAME]", "Go on in a copy of this session" => undo::commands::fork;
+    "rename", "NAME", "Name this session" => sessions::commands::rename;
+    "sessions", "[all|resume ID]", "List this folder's sessions or all, or go to one" => sessions::commands::list;
+    "exit", "", "Close this session" => lifecycle::exit;
 }
 
 fn built_in_names() -> Vec<&'static str> {
@@ -120,9 +120,7 @@ pub async fn list(daemon: Arc<Daemon>, request: ListCommands) -> Result<Commands
         path: None,
     };
     let switched_on = &daemon.core.config().config.experimental;
-    let is_on = |command: &&Command| {
-        !crate::features::scripts::commands::is_switched_off(command.name, switched_on)
-    };
+    let is_on = |command: &&Command| !scripts::commands::is_switched_off(command.name, switched_on);
     let mut commands: Vec<_> = built_in().iter().filter(is_on).map(describe).collect();
     commands.extend(custom.by_name.into_values().map(|command| command.info));
     let mut listed = Commands { commands, skipped: custom.skipped };
@@ -140,8 +138,7 @@ async fn help(invocation: Invocation) -> Result<CommandOutput> {
                 description.clone(),
             ]
         });
-    let skipped = crate::features::skills::commands::files("\n\nSkipped", &listed.skipped)
-        .unwrap_or_default();
+    let skipped = skills::report::files("\n\nSkipped", &listed.skipped).unwrap_or_default();
     report(columns(rows) + skipped.as_str(), &listed)
 }
 

@@ -2,62 +2,29 @@
 
 use std::sync::Arc;
 
-use cxagent_core::agent::{AGENT, AgentContext, Toolset, TurnAbort};
-use cxagent_core::session::{Error, Result};
+use cxagent_core::agent::{AgentContext, Toolset, TurnAbort};
 use cxagent_core::tool::Tool;
-use cxagent_protocol::{Level, ScriptKind, Withholder};
+use cxagent_protocol::ScriptKind;
 use futures_util::future::BoxFuture;
 
 use crate::daemon::Daemon;
 use crate::features::automations::AutomationTool;
 use crate::features::files::{edit, read, search};
-use crate::features::subagents::AgentTool;
 use crate::features::workflows::WorkflowTool;
-use crate::features::{ask_user, instructions, mcp, shell, skills, todo, web};
+use crate::features::{ask_user, instructions, mcp, shell, skills, subagents, todo, web};
 
-const NO_FAN_OUT: &str = "The tool agent is withheld, so the mode is single: no sub-agents start.";
-
-pub async fn build(daemon: &Arc<Daemon>, agent: &Arc<AgentContext>) -> Result<Toolset, TurnAbort> {
+async fn build(daemon: &Arc<Daemon>, agent: &Arc<AgentContext>) -> Result<Toolset, TurnAbort> {
     let mut toolset = Toolset::new(agent);
     for tool in built_in_tools() {
         toolset.offer(agent, tool);
     }
-    offer_agent(daemon, agent, &mut toolset)?;
+    subagents::add_tool(daemon, agent, &mut toolset)?;
     skills::add_skills(daemon, agent, &mut toolset).await?;
     mcp::add_mcp_servers(daemon, agent, &mut toolset).await?;
     add_scripts(daemon, agent, &mut toolset).await;
     instructions::add(agent, &mut toolset)?;
     toolset.conclude(agent);
     Ok(toolset)
-}
-
-pub async fn build_outside_turn(
-    daemon: &Arc<Daemon>,
-    agent: &Arc<AgentContext>,
-) -> Result<Toolset> {
-    build(daemon, agent).await.map_err(|abort| match abort {
-        TurnAbort::Failed(error) => Error::config(error.message),
-        TurnAbort::Stopped => Error::config("the daemon is stopping; start it again"),
-    })
-}
-
-fn offer_agent(
-    daemon: &Arc<Daemon>,
-    agent: &Arc<AgentContext>,
-    toolset: &mut Toolset,
-) -> Result<()> {
-    toolset.offer(agent, Arc::new(AgentTool { daemon: daemon.clone(), parent: agent.clone() }));
-    let is_deselected = matches!(
-        agent.withholder(AGENT),
-        Some(Withholder::Config | Withholder::Session | Withholder::Prompt)
-    );
-    if is_deselected && agent.turn_id().is_some() {
-        let mut transaction = agent.transaction()?;
-        if !transaction.notices.contains(NO_FAN_OUT) {
-            transaction.notice(Level::Info, NO_FAN_OUT)?;
-        }
-    }
-    Ok(())
 }
 
 /// [`build`] in the form in which the daemon keeps it.

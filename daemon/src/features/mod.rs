@@ -2,6 +2,7 @@
 
 pub mod ask_user;
 pub mod automations;
+pub mod context;
 pub mod control;
 pub mod doctor;
 pub mod files;

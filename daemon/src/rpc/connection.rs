@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use cxagent_core::session::Result;
 use cxagent_os::{Env, descends_from_command};
 use cxagent_protocol::MAX_LINE_BYTES;
 use futures_util::FutureExt;
@@ -23,6 +22,7 @@ use tokio_util::sync::CancellationToken;
 use super::Server;
 use super::dispatch::{Dispatcher, Outcome, Pending};
 use crate::capacity;
+use crate::peer::Peer;
 
 /// The messages that wait for a client to read. Past that, its requests and events wait.
 const OUTBOX: usize = 32;
@@ -36,20 +36,6 @@ const WRITE_BYTES: usize = 256 * 1024;
 const REFUSAL_TIME: Duration = Duration::from_secs(2);
 
 type Outbox = mpsc::Sender<Box<RawValue>>;
-
-/// Who is at the other end.
-pub struct Peer {
-    /// From `initialize`.
-    pub name: Mutex<Option<String>>,
-    /// It descends from a command or server that acts for an agent.
-    pub is_agent: bool,
-    /// It is read as the client connects, since the process may not outlast its requests.
-    pub env: Env,
-    /// An error is the answer to each of its requests.
-    pub admission: Result<()>,
-    /// Fires when it can't get replies any more.
-    pub gone: CancellationToken,
-}
 
 pub async fn serve(server: Arc<Server>, stream: UnixStream) {
     let credentials = match stream.peer_cred() {

@@ -21,12 +21,12 @@ use serde_json::value::RawValue;
 use tokio::sync::Semaphore;
 
 use super::batch::{MAX_REQUESTS, Room};
-use super::connection::Peer;
 use super::lanes::{Lanes, Place};
-use super::routes::{BULKY, HARMLESS};
+use super::method_groups::{BULKY, HARMLESS};
 use super::table::{parse, wire_error};
 use super::{Server, batch};
 use crate::order::{Stage, with_stage};
+use crate::peer::Peer;
 
 const MAX_SUBSCRIPTIONS: u32 = 4096;
 

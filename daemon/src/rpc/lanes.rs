@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio_util::sync::CancellationToken;
 
-use super::routes::{INTERRUPTING, NAMING, PASSING};
+use super::method_groups::{INTERRUPTING, NAMING, PASSING};
 use crate::daemon::Daemon;
 use crate::order::Stage;
 

@@ -4,6 +4,7 @@ mod batch;
 mod connection;
 mod dispatch;
 mod lanes;
+mod method_groups;
 mod routes;
 mod table;
 
@@ -14,6 +15,7 @@ use jsonrpsee::core::server::Methods;
 use tokio::net::UnixListener;
 use tokio_util::sync::CancellationToken;
 
+use self::table::Table;
 use crate::daemon::Daemon;
 
 /// How long the last replies and events may take to reach clients that read slowly.
@@ -29,7 +31,9 @@ pub struct Server {
 impl Server {
     pub fn new(daemon: Arc<Daemon>) -> anyhow::Result<Arc<Self>> {
         let closing = CancellationToken::new();
-        let methods = routes::all(daemon.clone(), closing.clone())?;
+        let mut table = Table::new(daemon.clone(), closing.clone());
+        routes::add_all(&mut table)?;
+        let methods = table.into_methods();
         Ok(Arc::new(Self { daemon, methods, closing }))
     }
 

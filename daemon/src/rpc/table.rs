@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use cxagent_core::session::{Error, Result};
 use cxagent_os::requester;
-use cxagent_protocol::{Request, Subscribe};
+use cxagent_protocol::{Initialize, Initialized, Request, Subscribe};
 use futures_util::{Stream, StreamExt};
-use jsonrpsee::core::server::{RpcModule, SubscriptionSink};
+use jsonrpsee::core::server::{Methods, RpcModule, SubscriptionSink};
 use jsonrpsee::core::{RegisterMethodError, SubscriptionError};
 use jsonrpsee::types::{ErrorObject, ErrorObjectOwned, Params};
 use serde::Serialize;
@@ -14,51 +14,106 @@ use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
 use tokio_util::sync::CancellationToken;
 
-use super::connection::Peer;
 use crate::daemon::Daemon;
+use crate::peer::Peer;
 
-type Registered = Result<(), RegisterMethodError>;
+pub type Registered = Result<(), RegisterMethodError>;
 
 pub struct Table {
-    pub module: RpcModule<Daemon>,
-    pub closing: CancellationToken,
+    module: RpcModule<Daemon>,
+    /// Ends every subscription when it fires.
+    closing: CancellationToken,
 }
 
 impl Table {
-    pub fn call<R: Request, F>(
-        &mut self,
-        handle: impl Fn(Arc<Daemon>, R) -> F + Clone + Send + Sync + 'static,
-    ) -> Registered
-    where
-        F: Future<Output = Result<R::Reply>> + Send,
-    {
-        self.call_with_peer(move |daemon, request, _| handle(daemon, request))
+    pub fn new(daemon: Arc<Daemon>, closing: CancellationToken) -> Self {
+        Self { module: RpcModule::from_arc(daemon), closing }
     }
 
-    /// The reply may be of any type that has the JSON form of `R::Reply`.
-    pub fn call_with_peer<R: Request, Reply: Serialize, F>(
+    pub fn into_methods(self) -> Methods {
+        self.module.into()
+    }
+
+    /// Adds an ordinary method. It runs to its end even if the client leaves.
+    pub fn method<R: Request, F>(&mut self, handler: fn(Arc<Daemon>, R) -> F) -> Registered
+    where
+        F: Future<Output = Result<R::Reply>> + Send + 'static,
+    {
+        self.register(move |daemon, request, _| handler(daemon, request))
+    }
+
+    /// Adds a method that needs to know its client.
+    pub fn method_with_peer<R: Request, F>(
         &mut self,
-        handle: impl Fn(Arc<Daemon>, R, Arc<Peer>) -> F + Clone + Send + Sync + 'static,
+        handler: fn(Arc<Daemon>, R, Arc<Peer>) -> F,
+    ) -> Registered
+    where
+        F: Future<Output = Result<R::Reply>> + Send + 'static,
+    {
+        self.register(handler)
+    }
+
+    /// Adds a method that can take minutes or more, and so ends when its client leaves.
+    pub fn method_while_connected<R: Request, F>(
+        &mut self,
+        handler: fn(Arc<Daemon>, R) -> F,
+    ) -> Registered
+    where
+        F: Future<Output = Result<R::Reply>> + Send + 'static,
+    {
+        self.register(move |daemon, request, peer| async move {
+            match peer.gone.run_until_cancelled(handler(daemon, request)).await {
+                Some(reply) => reply,
+                None => Err(Error::invalid("the client has left")),
+            }
+        })
+    }
+
+    /// Adds a method that passes stored JSON on unparsed. Its reply has the JSON form of `R::Reply`.
+    pub fn method_with_raw_reply<R: Request, Reply: Serialize, F>(
+        &mut self,
+        handler: fn(Arc<Daemon>, R) -> F,
+    ) -> Registered
+    where
+        F: Future<Output = Result<Reply>> + Send + 'static,
+    {
+        self.register(move |daemon, request, _| handler(daemon, request))
+    }
+
+    /// Adds `initialize`, whose handler gets the names of all methods that were added before it.
+    pub fn initialize(
+        &mut self,
+        handler: fn(Initialize, &Peer, Vec<String>) -> Result<Initialized>,
+    ) -> Registered {
+        let mut names: Vec<String> = self.module.method_names().map(String::from).collect();
+        names.push(Initialize::METHOD.to_owned());
+        names.sort_unstable();
+        self.register(move |_, request, peer| {
+            std::future::ready(handler(request, &peer, names.clone()))
+        })
+    }
+
+    fn register<R: Request, Reply: Serialize, F>(
+        &mut self,
+        handler: impl Fn(Arc<Daemon>, R, Arc<Peer>) -> F + Clone + Send + Sync + 'static,
     ) -> Registered
     where
         F: Future<Output = Result<Reply>> + Send,
     {
-        let registered =
-            self.module.register_async_method(R::METHOD, move |params, daemon, extensions| {
-                let peer = extensions
-                    .get::<Arc<Peer>>()
-                    .cloned()
-                    .ok_or_else(|| Error::internal("no peer"));
-                let reply = parse(&params).and_then(|request| {
-                    let peer = peer?;
-                    Ok(requester::serve(peer.env.clone(), handle(daemon, request, peer)))
-                });
-                async move {
-                    let reply = async { to_raw_value(&reply?.await?).map_err(Error::internal) };
-                    reply.await.map_err(wire_error)
-                }
+        self.module.register_async_method(R::METHOD, move |params, daemon, extensions| {
+            let started = parse(&params).and_then(|request| {
+                let Some(peer) = extensions.get::<Arc<Peer>>() else {
+                    return Err(Error::internal("no peer"));
+                };
+                Ok(requester::serve(peer.env.clone(), handler(daemon, request, peer.clone())))
             });
-        registered.map(drop)
+            async move {
+                let running = started.map_err(wire_error)?;
+                let reply = running.await.map_err(wire_error)?;
+                to_raw_value(&reply).map_err(|error| wire_error(Error::internal(error)))
+            }
+        })?;
+        Ok(())
     }
 
     /// `open` gives the notifications in pages. An error is the last of them.

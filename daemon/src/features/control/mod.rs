@@ -1,21 +1,27 @@
 //! The methods on the daemon as a whole.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use cxagent_core::session::{Error, Result};
+use cxagent_core::session::{Error, Result, State};
 use cxagent_protocol::{
     ConfigReport, DaemonInfo, DaemonStatus, Discover, Done, GetConfig, GetStatus, Initialize,
     Initialized, ReloadConfig, Shutdown, VERSION, code, openrpc,
 };
 use serde_json::json;
-use tokio_util::sync::CancellationToken;
+use tokio::time::sleep;
 
 use crate::daemon::Daemon;
-use crate::lifecycle;
+use crate::peer::Peer;
 
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
-pub fn initialize(request: &Initialize, capabilities: Vec<String>) -> Result<Initialized> {
+pub fn initialize(
+    request: Initialize,
+    peer: &Peer,
+    capabilities: Vec<String>,
+) -> Result<Initialized> {
+    *peer.name.lock() = request.client.map(|client| client.name);
     if request.protocol_version != VERSION {
         let asked = request.protocol_version;
         let message = format!(
@@ -30,11 +36,11 @@ pub fn initialize(request: &Initialize, capabilities: Vec<String>) -> Result<Ini
     Ok(Initialized { protocol_version: VERSION, daemon, capabilities })
 }
 
-pub async fn discover(daemon: &Daemon, _: Discover) -> Result<serde_json::Value> {
+pub async fn discover(_: Arc<Daemon>, _: Discover) -> Result<serde_json::Value> {
     Ok(openrpc())
 }
 
-pub async fn status(daemon: &Daemon, _: GetStatus) -> Result<DaemonStatus> {
+pub async fn status(daemon: Arc<Daemon>, _: GetStatus) -> Result<DaemonStatus> {
     let paths = &daemon.core.paths;
     let snapshot = daemon.core.config();
     let mut warnings = [daemon.start_warnings.clone(), snapshot.problems()].concat();
@@ -54,13 +60,12 @@ pub async fn status(daemon: &Daemon, _: GetStatus) -> Result<DaemonStatus> {
     })
 }
 
-/// `client_gone` fires when the connection that asked has ended.
-pub fn shutdown(daemon: &Arc<Daemon>, request: &Shutdown, client_gone: CancellationToken) -> Done {
+pub async fn shutdown(daemon: Arc<Daemon>, request: Shutdown, peer: Arc<Peer>) -> Result<Done> {
     if request.when_idle != Some(true) {
         daemon.stopping.cancel();
-        return Done::default();
+        return Ok(Done::default());
     }
-    let daemon = daemon.clone();
+    let client_gone = peer.gone.clone();
     let can_be_withdrawn = request.while_connected == Some(true);
     tokio::spawn(async move {
         tokio::select! {
@@ -68,16 +73,32 @@ pub fn shutdown(daemon: &Arc<Daemon>, request: &Shutdown, client_gone: Cancellat
             () = client_gone.cancelled(), if can_be_withdrawn => {
                 tracing::info!("a stop is withdrawn, since its client has left");
             }
-            () = lifecycle::until_all_is_done(&daemon) => daemon.stopping.cancel(),
+            () = until_all_is_done(&daemon) => daemon.stopping.cancel(),
         }
     });
-    Done::default()
+    Ok(Done::default())
 }
 
-pub async fn get_config(daemon: &Daemon, _: GetConfig) -> Result<ConfigReport> {
+/// Waits for turns and workflows, each of which can start the other.
+async fn until_all_is_done(daemon: &Daemon) {
+    let is_done = |state: &State| state.workflows.running().next().is_none();
+    loop {
+        daemon.until_idle().await;
+        let Some(session) = daemon.sessions.loaded().into_iter().find(|it| !is_done(&it.state()))
+        else {
+            return daemon.until_idle().await;
+        };
+        if session.until(|state| is_done(state).then_some(())).await.is_err() {
+            // The disk is full, and the run ends when the session is loaded again.
+            sleep(Duration::from_secs(1)).await;
+        }
+    }
+}
+
+pub async fn get_config(daemon: Arc<Daemon>, _: GetConfig) -> Result<ConfigReport> {
     Ok(daemon.core.config().report())
 }
 
-pub async fn reload_config(daemon: &Daemon, _: ReloadConfig) -> Result<ConfigReport> {
+pub async fn reload_config(daemon: Arc<Daemon>, _: ReloadConfig) -> Result<ConfigReport> {
     Ok(daemon.core.reload_config().report())
 }

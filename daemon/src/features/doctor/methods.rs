@@ -9,6 +9,8 @@ use cxagent_os::sandbox::{self, Support};
 use cxagent_protocol::{Check, CheckResult, Diagnosis, RunDoctor, SandboxMode};
 use cxagent_provider::{Concurrency, Model, ProviderConfig, ProviderKind};
 
+use super::check::{failed, ok, warning};
+use super::mcp_server;
 use crate::daemon::Daemon;
 use crate::features::mcp;
 use crate::params::env_or_own;
@@ -17,17 +19,19 @@ use crate::params::env_or_own;
 const SMALLEST_WINDOW: u64 = 8192;
 
 /// Each part of the daemon adds its checks here, in the order in which they are shown.
-pub async fn doctor(daemon: &Daemon, request: RunDoctor) -> Result<Diagnosis> {
+pub async fn doctor(daemon: Arc<Daemon>, request: RunDoctor) -> Result<Diagnosis> {
     let env = env_or_own(request.env)?;
     let snapshot = daemon.core.config();
-    let mut checks = check_files(daemon);
-    checks.extend(check_database(daemon));
+    let mut checks = check_files(&daemon);
+    checks.extend(check_database(&daemon));
     checks.extend(check_config(&snapshot));
     // One at a time, since local models may not fit in memory together.
     for instance in snapshot.config.providers.values() {
-        checks.extend(check_instance(daemon, instance, &env).await);
+        checks.extend(check_instance(&daemon, instance, &env).await);
     }
-    checks.extend(mcp::check_mcp_servers(daemon, &snapshot.config, request.cwd, env).await?);
+    for server in mcp::check_mcp_servers(&daemon, &snapshot.config, request.cwd, env).await? {
+        checks.extend(mcp_server::checks(server));
+    }
     checks.push(check_sandbox(snapshot.config.sandbox.mode, sandbox::support()));
     Ok(Diagnosis { checks })
 }
@@ -130,22 +134,6 @@ fn check_sandbox(mode: SandboxMode, support: Support) -> Check {
         ),
         _ => warning("sandbox", format!("{gaps} Commands run without it."), format!("{fix}.")),
     }
-}
-
-pub fn ok(name: &str, detail: impl Into<String>) -> Check {
-    Check { name: name.into(), result: CheckResult::Ok, detail: detail.into(), fix: None }
-}
-
-pub fn warning(name: &str, detail: impl Into<String>, fix: impl Into<String>) -> Check {
-    problem(CheckResult::Warning, name, detail.into(), fix.into())
-}
-
-pub fn failed(name: &str, detail: impl Into<String>, fix: impl Into<String>) -> Check {
-    problem(CheckResult::Failed, name, detail.into(), fix.into())
-}
-
-fn problem(result: CheckResult, name: &str, detail: String, fix: String) -> Check {
-    Check { name: name.into(), result, detail, fix: Some(fix) }
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! Checks the installation, and says how to mend it.
 
+mod check;
+mod mcp_server;
 mod methods;
 
-pub use self::methods::{doctor, failed, ok, warning, window_advice};
+pub use self::methods::{doctor, window_advice};

@@ -2,6 +2,7 @@
 
 use std::collections::BinaryHeap;
 use std::path::Path;
+use std::sync::Arc;
 
 use cxagent_core::session::{Error, Result};
 use cxagent_permission::repository_root;
@@ -15,7 +16,7 @@ use crate::params::real_folder;
 const MOST_VISITED: usize = 50_000;
 const MOST_FOUND: u32 = 1000;
 
-pub async fn find_files(daemon: &Daemon, request: FindFiles) -> Result<Files> {
+pub async fn find_files(_: Arc<Daemon>, request: FindFiles) -> Result<Files> {
     let folder = real_folder(&request.path)?;
     let limit = request.limit.unwrap_or(20).min(MOST_FOUND) as usize;
     let search = tokio::task::spawn_blocking(move || find(&folder, &request.query, limit));

@@ -6,26 +6,20 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::ensure;
-use cxagent_core::session::{Error, Origin, Result, SessionHandle};
+use cxagent_core::session::{Error, Result};
 use cxagent_os::{Env, Git};
 use cxagent_permission::{real_path, repository_root, transplant};
 use cxagent_protocol::{CreateSession, Deleted, Worktree, code};
 
+use super::contents::{IgnoredFiles, ensure_clean, ensure_no_ignored_work};
 use crate::daemon::Daemon;
-use crate::features::sessions;
-use crate::features::sessions::{IgnoredFiles, as_asked_for, ensure_clean, ensure_no_ignored_work};
-use crate::params;
-use crate::params::env_or_own;
 
 /// Checking out a large repository takes minutes.
 const TIME_LIMIT: Duration = Duration::from_mins(10);
 const MAX_OUTPUT: usize = 16 * 1024;
-/// As much of an id as listings show.
-const SHORT_ID: usize = 6;
 
 /// A worktree that outlives its session.
 pub struct Kept {
@@ -45,30 +39,6 @@ impl From<Kept> for Deleted {
     }
 }
 
-pub async fn create_in_worktree(
-    daemon: &Daemon,
-    origin: Origin,
-    request: &CreateSession,
-) -> Result<Arc<SessionHandle>> {
-    // A request that is refused should leave no branch behind.
-    params::check_settings(daemon, request.settings.clone(), &request.cwd)?;
-    let env = env_or_own(request.env.clone())?;
-    let _working = daemon.worktree_work.lock().await;
-    if let Some(name) = &request.name
-        && let Some(holder) = daemon.sessions.named(name)?
-    {
-        return as_asked_for(holder, name, request);
-    }
-    let name = request.name.as_deref().unwrap_or(&origin.id[..SHORT_ID]);
-    let (worktree, cwd) = add_worktree(daemon, request, name, &env).await?;
-    let origin = Origin { cwd, worktree: Some(worktree.clone()), ..origin };
-    let made = sessions::find_or_make(daemon, origin, request);
-    if made.is_err() {
-        release_worktree(daemon, &worktree, &env, false).await;
-    }
-    made
-}
-
 /// For the worktrees of deleted sessions. Gives those that stay.
 pub async fn release_worktrees(
     daemon: &Daemon,
@@ -85,7 +55,7 @@ pub async fn release_worktrees(
 
 /// Makes a worktree of the repository that holds the request's folder. Also gives the
 /// corresponding folder in it.
-async fn add_worktree(
+pub async fn add_worktree(
     daemon: &Daemon,
     request: &CreateSession,
     name: &str,
@@ -131,7 +101,7 @@ async fn add_worktree(
 }
 
 /// Removes a worktree unless it holds work or another session. `force` gives up ignored files.
-async fn release_worktree(
+pub async fn release_worktree(
     daemon: &Daemon,
     worktree: &Worktree,
     env: &Env,

@@ -4,6 +4,7 @@ use cxagent_core::session::Result;
 use cxagent_protocol::CommandOutput;
 
 use super::files;
+use crate::features::sessions;
 use crate::invocation::Invocation;
 
 /// `CLAUDE.md` belongs to another agent, so a project that has only that gets a file of our own.
@@ -14,6 +15,6 @@ pub async fn init(invocation: Invocation) -> Result<CommandOutput> {
     let path = governing.unwrap_or_else(|| cwd.join(files::OWN_NAME));
     let path = path.strip_prefix(cwd).unwrap_or(&path).display();
     let text = format!(include_str!("prompts/init.md"), path = path);
-    let turn_id = Some(invocation.start_turn(text).await?);
+    let turn_id = Some(sessions::start_command_turn(&invocation, text).await?);
     Ok(CommandOutput { text: format!("Writing {path}."), turn_id, data: None })
 }

@@ -28,23 +28,26 @@ pub async fn run(invocation: Invocation) -> Result<CommandOutput> {
         }
         ("logout", Some(name)) => {
             let done = format!("Logged out of {name}.");
-            methods::end_mcp_login(daemon, EndMcpLogin { place, name }).await?;
+            methods::end_mcp_login(daemon.clone(), EndMcpLogin { place, name }).await?;
             return say(done);
         }
         ("reload", name) => {
-            methods::reload_mcp_servers(daemon, ReloadMcpServers { place, name, wait_ms: WAIT_MS })
-                .await?
+            methods::reload_mcp_servers(
+                daemon.clone(),
+                ReloadMcpServers { place, name, wait_ms: WAIT_MS },
+            )
+            .await?
         }
         ("", _) => {
             methods::list_mcp_servers(
-                daemon,
+                daemon.clone(),
                 ListMcpServers { place, wait_ms: WAIT_MS, name: None },
             )
             .await?
         }
         _ => {
             let request = ListMcpServers { place, name: Some(argument.clone()), wait_ms: WAIT_MS };
-            let listed = methods::list_mcp_servers(daemon, request).await?;
+            let listed = methods::list_mcp_servers(daemon.clone(), request).await?;
             return report(listed.servers.iter().map(details).collect::<String>(), &listed);
         }
     };
@@ -54,11 +57,11 @@ pub async fn run(invocation: Invocation) -> Result<CommandOutput> {
 async fn log_in(invocation: Invocation, request: StartMcpLogin) -> Result<CommandOutput> {
     let Invocation { daemon, session, .. } = invocation;
     let name = request.name.clone();
-    let login = methods::start_mcp_login(&daemon, request).await?;
+    let login = methods::start_mcp_login(daemon.clone(), request).await?;
     let text = format!("To log in to {name}, open this address:\n{}", login.url);
     let waiting = WaitForMcpLogin { login_id: login.login_id.clone() };
     tokio::spawn(async move {
-        let (level, text) = match methods::wait_for_mcp_login(&daemon, waiting).await {
+        let (level, text) = match methods::wait_for_mcp_login(daemon, waiting).await {
             Ok(_) => (Level::Info, format!("Logged in to {name}.")),
             Err(error) => (Level::Warning, error.message),
         };

@@ -1,6 +1,7 @@
 //! The methods on MCP servers.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use cxagent_core::config::Config;
@@ -19,21 +20,24 @@ use super::session_server::SessionServer;
 use crate::daemon::Daemon;
 use crate::params::{check_env, real_folder};
 
-pub async fn list_mcp_servers(daemon: &Daemon, request: ListMcpServers) -> Result<McpReport> {
-    let place = mcp_place(daemon, request.place)?;
+pub async fn list_mcp_servers(daemon: Arc<Daemon>, request: ListMcpServers) -> Result<McpReport> {
+    let place = mcp_place(&daemon, request.place)?;
     let members = match &request.name {
-        Some(name) => vec![mcp_member(daemon, &place, name)?],
+        Some(name) => vec![mcp_member(&daemon, &place, name)?],
         None => daemon.mcp.members(&place),
     };
     Ok(report(&members, request.wait_ms).await)
 }
 
-pub async fn reload_mcp_servers(daemon: &Daemon, request: ReloadMcpServers) -> Result<McpReport> {
+pub async fn reload_mcp_servers(
+    daemon: Arc<Daemon>,
+    request: ReloadMcpServers,
+) -> Result<McpReport> {
     let snapshot = daemon.core.reload_config();
     if !snapshot.errors.is_empty() {
         return Err(Error::config(snapshot.problems().join("\n")));
     }
-    let place = mcp_place(daemon, request.place)?;
+    let place = mcp_place(&daemon, request.place)?;
     if let Some(name) = request.name.as_ref().filter(|name| !place.servers.contains_key(*name)) {
         return Err(no_such_server(&place, name));
     }
@@ -47,26 +51,26 @@ pub async fn reload_mcp_servers(daemon: &Daemon, request: ReloadMcpServers) -> R
     Ok(report(&members, request.wait_ms).await)
 }
 
-pub async fn call_mcp_tool(daemon: &Daemon, request: CallMcpTool) -> Result<McpResult> {
-    let member = mcp_member(daemon, &mcp_place(daemon, request.place)?, &request.name)?;
+pub async fn call_mcp_tool(daemon: Arc<Daemon>, request: CallMcpTool) -> Result<McpResult> {
+    let member = mcp_member(&daemon, &mcp_place(&daemon, request.place)?, &request.name)?;
     member.call(&request.tool, request.arguments.unwrap_or_default()).await
 }
 
-pub async fn start_mcp_login(daemon: &Daemon, request: StartMcpLogin) -> Result<McpLogin> {
-    let member = mcp_member(daemon, &mcp_place(daemon, request.place)?, &request.name)?;
+pub async fn start_mcp_login(daemon: Arc<Daemon>, request: StartMcpLogin) -> Result<McpLogin> {
+    let member = mcp_member(&daemon, &mcp_place(&daemon, request.place)?, &request.name)?;
     let Login { id, url, .. } = daemon.mcp.log_in(&member).await?;
     Ok(McpLogin { login_id: id, url })
 }
 
-pub async fn wait_for_mcp_login(daemon: &Daemon, request: WaitForMcpLogin) -> Result<Done> {
+pub async fn wait_for_mcp_login(daemon: Arc<Daemon>, request: WaitForMcpLogin) -> Result<Done> {
     let Some(login) = daemon.mcp.login(&request.login_id) else {
         return Err(Error::not_found("there is no such login; `mcp/login` begins one"));
     };
     login.outcome.await.map(|()| Done::default())
 }
 
-pub async fn end_mcp_login(daemon: &Daemon, request: EndMcpLogin) -> Result<Done> {
-    let member = mcp_member(daemon, &mcp_place(daemon, request.place)?, &request.name)?;
+pub async fn end_mcp_login(daemon: Arc<Daemon>, request: EndMcpLogin) -> Result<Done> {
+    let member = mcp_member(&daemon, &mcp_place(&daemon, request.place)?, &request.name)?;
     daemon.mcp.log_out(&member).map(|()| Done::default())
 }
 

@@ -36,7 +36,7 @@ pub async fn mode(invocation: Invocation) -> Result<CommandOutput> {
     if change != Settings::default() {
         let session_id = invocation.session_id();
         sessions::configure(
-            daemon,
+            daemon.clone(),
             ConfigureSession { session_id, settings: change, ..Default::default() },
         )
         .await?;

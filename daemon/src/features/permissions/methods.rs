@@ -1,26 +1,30 @@
 //! The trust and the rules that are stored for folders.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use cxagent_core::agent::Listed;
 use cxagent_core::session::{Error, Result};
-use cxagent_permission::Rule;
 use cxagent_protocol::{
-    AddRule, Effect, Folder, GetFolder, ListRules, RemoveRule, RuleInfo, Rules, Settings,
-    TrustFolder, code,
+    AddRule, Effect, Folder, GetFolder, ListRules, RemoveRule, RuleInfo, Rules, TrustFolder, code,
 };
 
 use crate::daemon::Daemon;
 use crate::features::sessions;
-use crate::params::{check_rule, real_folder};
+use crate::params::{check_denial, check_rule, real_folder};
 
-pub async fn get_folder(daemon: &Daemon, request: GetFolder) -> Result<Folder> {
-    let path = real_folder(&request.path)?;
+pub async fn get_folder(daemon: Arc<Daemon>, request: GetFolder) -> Result<Folder> {
+    folder(&daemon, &request.path)
+}
+
+/// Looks up the real path and the stored trust of a folder that a client names.
+pub fn folder(daemon: &Daemon, path: &Path) -> Result<Folder> {
+    let path = real_folder(path)?;
     let trusted = daemon.core.folders.lookup(&path).map_err(storage)?.trusted;
     Ok(Folder { path, trusted })
 }
 
-pub async fn trust_folder(daemon: &Daemon, request: TrustFolder) -> Result<Folder> {
+pub async fn trust_folder(daemon: Arc<Daemon>, request: TrustFolder) -> Result<Folder> {
     let path = real_folder(&request.path)?;
     let folders = &daemon.core.folders;
     let before = folders.lookups().map_err(storage)?;
@@ -31,30 +35,30 @@ pub async fn trust_folder(daemon: &Daemon, request: TrustFolder) -> Result<Folde
         let is_trusted = after(cwd).ok()?.trusted == Some(true);
         (is_trusted != was_trusted).then_some(is_trusted)
     };
-    sessions::report_trust(daemon, new_trust).await?;
+    sessions::report_trust(&daemon, new_trust).await?;
     Ok(Folder { path, trusted: Some(request.trusted) })
 }
 
-pub async fn list_rules(daemon: &Daemon, request: ListRules) -> Result<Rules> {
-    rules_of(daemon, request.path.as_deref().map(real_folder).transpose()?.as_deref())
+pub async fn list_rules(daemon: Arc<Daemon>, request: ListRules) -> Result<Rules> {
+    rules_of(&daemon, request.path.as_deref().map(real_folder).transpose()?.as_deref())
 }
 
-pub async fn add_rule(daemon: &Daemon, request: AddRule) -> Result<Rules> {
+pub async fn add_rule(daemon: Arc<Daemon>, request: AddRule) -> Result<Rules> {
     let path = real_folder(&request.path)?;
     let rule = check_rule(&request.rule)?;
     if request.effect == Effect::Deny {
         check_denial(&rule)?;
     }
     daemon.core.folders.add(&path, request.effect, &rule).map_err(storage)?;
-    rules_of(daemon, Some(&path))
+    rules_of(&daemon, Some(&path))
 }
 
-pub async fn remove_rule(daemon: &Daemon, request: RemoveRule) -> Result<Rules> {
+pub async fn remove_rule(daemon: Arc<Daemon>, request: RemoveRule) -> Result<Rules> {
     let path = real_folder(&request.path)?;
     let rule = check_rule(&request.rule)?;
     let effects = request.effect.map_or(vec![Effect::Allow, Effect::Deny], |one| vec![one]);
     let was_stored = daemon.core.folders.remove(&path, &effects, &rule).map_err(storage)?;
-    let left = rules_of(daemon, Some(&path))?;
+    let left = rules_of(&daemon, Some(&path))?;
     let is_it = |info: &RuleInfo| info.rule == rule.to_string() && effects.contains(&info.effect);
     if was_stored {
         Ok(left)
@@ -69,12 +73,6 @@ pub async fn remove_rule(daemon: &Daemon, request: RemoveRule) -> Result<Rules> 
     }
 }
 
-/// A store that can't be read trusts nothing here. The next turn reports it.
-pub fn is_trusted(daemon: &Daemon, cwd: &Path, settings: &Settings) -> bool {
-    let stored = || daemon.core.folders.lookup(cwd).ok()?.trusted;
-    settings.trust.or_else(stored) == Some(true)
-}
-
 /// Those of the config, and those stored for one folder or for all.
 fn rules_of(daemon: &Daemon, folder: Option<&Path>) -> Result<Rules> {
     let folders = &daemon.core.folders;
@@ -86,14 +84,6 @@ fn rules_of(daemon: &Daemon, folder: Option<&Path>) -> Result<Rules> {
         folder: rule.folder().map(Into::into),
     };
     Ok(Rules { rules: listed.into_iter().map(describe).collect() })
-}
-
-/// For a new deny rule. One that is stored already only gets a warning.
-pub fn check_denial(rule: &Rule) -> Result<()> {
-    match rule.flaw() {
-        Some(flaw) => Err(Error::invalid(format!("the deny rule {flaw}"))),
-        None => Ok(()),
-    }
 }
 
 fn storage(error: anyhow::Error) -> Error {

@@ -3,6 +3,4 @@
 pub mod commands;
 mod methods;
 
-pub use self::methods::{
-    add_rule, check_denial, get_folder, is_trusted, list_rules, remove_rule, trust_folder,
-};
+pub use self::methods::{add_rule, folder, get_folder, list_rules, remove_rule, trust_folder};

@@ -11,7 +11,6 @@ use super::lua::{Answer, CommandEntry, Job};
 use crate::daemon::Daemon;
 use crate::features::sessions;
 use crate::order::{hold_changes, hold_order};
-use crate::toolset;
 
 pub struct Command {
     pub info: CommandInfo,
@@ -93,7 +92,7 @@ impl Command {
             std::future::pending().await
         };
         let work = async {
-            let toolset = toolset::build_outside_turn(daemon, &agent).await?.into();
+            let toolset = daemon.build_toolset_outside_turn(&agent).await?.into();
             let runner = Arc::new(ToolRunner::new(agent.clone(), toolset, agent.cancel.clone()));
             let job = Job::Command { name: self.info.name.clone(), input };
             let answer = self.plugin.run(job, Context::of(&runner)).await;

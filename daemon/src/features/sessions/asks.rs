@@ -1,5 +1,7 @@
 //! Listing and answering asks.
 
+use std::sync::Arc;
+
 use cxagent_core::session::{Error, Result};
 use cxagent_protocol::{
     Answer, Ask, AskClosed, AskKind, Decision, Done, ListAsks, OpenAsk, OpenAsks, Resolution,
@@ -7,8 +9,9 @@ use cxagent_protocol::{
 };
 
 use crate::daemon::Daemon;
+use crate::peer::Peer;
 
-pub async fn list_asks(daemon: &Daemon, _: ListAsks) -> Result<OpenAsks> {
+pub async fn list_asks(daemon: Arc<Daemon>, _: ListAsks) -> Result<OpenAsks> {
     let mut sessions = Vec::new();
     for session in daemon.sessions.loaded() {
         // A session that can't be stored has lost its asks.
@@ -29,8 +32,9 @@ pub async fn list_asks(daemon: &Daemon, _: ListAsks) -> Result<OpenAsks> {
     Ok(OpenAsks { asks: asks.collect() })
 }
 
-/// `by` names the client. The first answer wins.
-pub async fn answer(daemon: &Daemon, request: Answer, by: String) -> Result<Done> {
+/// The first answer wins.
+pub async fn answer(daemon: Arc<Daemon>, request: Answer, peer: Arc<Peer>) -> Result<Done> {
+    let by = peer.name.lock().clone().unwrap_or_else(|| "client".into());
     let session = daemon.sessions.open(&request.session_id)?;
     {
         let mut transaction = session.transaction()?;

@@ -1,31 +1,84 @@
 //! Telling clients what has changed in sessions.
 
 use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
 use cxagent_core::session::{Change, Error, Inbox, Result, Subscriber};
 use cxagent_protocol::{
-    DaemonEvent, SessionChanged, SessionDeleted, SessionUpdated, SubscribeSession,
+    DaemonEvent, Session, SessionChanged, SessionDeleted, SessionUpdated, SubscribeDaemon,
+    SubscribeSession,
 };
+use futures_util::{Stream, stream};
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::methods;
 use crate::daemon::Daemon;
 
-pub fn follow(daemon: &Daemon, request: &SubscribeSession) -> Result<Subscriber> {
+/// A change to a session holds this much of each queued prompt.
+const MAX_QUEUED_CHARS: usize = 500;
+/// A change of this size or more is followed by a pause, in which further ones merge.
+const LARGE_CHANGE_BYTES: usize = 32 * 1024;
+const PAUSE_PER_BYTE: Duration = Duration::from_nanos(500);
+const MAX_PAUSE: Duration = Duration::from_millis(250);
+
+/// A page holds notifications as JSON.
+type Page = Vec<Box<RawValue>>;
+
+/// Streams a session's events after the client's cursor.
+pub fn subscribe_session(
+    daemon: Arc<Daemon>,
+    request: SubscribeSession,
+) -> Result<impl Stream<Item = Result<Page>>> {
     let session = daemon.sessions.open(&request.session_id)?;
     let after = request.after.unwrap_or(0);
     let head = session.state().head;
     if after > head {
         let message = format!(
             "this session has no event {after}, as its newest is {head}; \
-                 read it again from the start"
+             read it again from the start"
         );
         return Err(Error::invalid(message).with_data(serde_json::json!({ "head": head })));
     }
-    Ok(Subscriber::new(session, after))
+    Ok(stream::unfold(Subscriber::new(session, after), |mut subscriber| async {
+        let page = subscriber.next().await;
+        Some((page, subscriber))
+    }))
+}
+
+/// Streams the changes to all sessions.
+pub fn subscribe_daemon(
+    daemon: Arc<Daemon>,
+    _: SubscribeDaemon,
+) -> Result<impl Stream<Item = Result<Page>>> {
+    let inbox = daemon.sessions.subscribe();
+    Ok(stream::unfold((daemon, inbox, 0), |(daemon, inbox, last_size)| async move {
+        if last_size >= LARGE_CHANGE_BYTES {
+            tokio::time::sleep(MAX_PAUSE.min(PAUSE_PER_BYTE * last_size as u32)).await;
+        }
+        let change = next_change(&daemon, &inbox).await;
+        let (page, size) = match to_raw_value(&change) {
+            Ok(json) => {
+                let size = json.get().len();
+                (Ok(vec![json]), size)
+            }
+            Err(error) => (Err(Error::internal(error)), 0),
+        };
+        Some((page, (daemon, inbox, size)))
+    }))
+}
+
+/// The whole queue goes out with every change to a session, so its texts must be short.
+fn shorten_queue(session: &mut Session) {
+    for queued in &mut session.queue {
+        if let Some((cut, _)) = queued.text.char_indices().nth(MAX_QUEUED_CHARS) {
+            queued.text.replace_range(cut.., "…");
+        }
+    }
 }
 
 /// Waits for a session to change, and tells how it is now.
-pub async fn next_change(daemon: &Daemon, inbox: &Inbox) -> DaemonEvent {
+async fn next_change(daemon: &Daemon, inbox: &Inbox) -> DaemonEvent {
     loop {
         match inbox.next().await {
             Change::Deleted(id) => {
@@ -37,8 +90,9 @@ pub async fn next_change(daemon: &Daemon, inbox: &Inbox) -> DaemonEvent {
             Change::Updated(id) => {
                 // After an error the session is gone, or the change was not stored.
                 if let Ok(session) = daemon.sessions.describe(&id).await {
-                    let session = methods::complete(daemon, vec![session]).remove(0).into();
-                    return DaemonEvent::Changed(SessionChanged { session });
+                    let mut session = methods::complete(daemon, vec![session]).remove(0);
+                    shorten_queue(&mut session);
+                    return DaemonEvent::Changed(SessionChanged { session: session.into() });
                 }
             }
         }

@@ -1,7 +1,9 @@
 //! The commands about this session and the others.
 
 use cxagent_core::session::{Error, Result};
-use cxagent_protocol::{CloseSession, CommandOutput, ConfigureSession, GetSession, ListSessions};
+use cxagent_protocol::{
+    CommandOutput, ConfigReport, ConfigureSession, GetSession, ListSessions, ProviderInfo, Settings,
+};
 use serde_json::json;
 
 use super::methods;
@@ -19,14 +21,8 @@ pub async fn rename(invocation: Invocation) -> Result<CommandOutput> {
         name: Some(name.clone()),
         ..Default::default()
     };
-    methods::configure(&invocation.daemon, request).await?;
+    methods::configure(invocation.daemon, request).await?;
     say(format!("This session is now called {name}."))
-}
-
-pub async fn exit(invocation: Invocation) -> Result<CommandOutput> {
-    methods::close(&invocation.daemon, CloseSession { session_id: invocation.session_id() })
-        .await?;
-    say("The session is closed. A prompt opens it again.")
 }
 
 /// For `resume`, the data has the `sessionId` that the client is to go to.
@@ -36,7 +32,7 @@ pub async fn list(
     let cwd = match argument.split_once(char::is_whitespace) {
         Some(("resume", target)) => {
             let target =
-                methods::get(&daemon, GetSession { session_id: target.trim().into() }).await?;
+                methods::get(daemon, GetSession { session_id: target.trim().into() }).await?;
             return report(
                 format!("Session {}: {}", target.id, target.title),
                 &json!({ "sessionId": target.id }),
@@ -48,7 +44,7 @@ pub async fn list(
     };
     let shows_folders = cwd.is_none();
     let page =
-        methods::list(&daemon, ListSessions { cwd, limit: Some(LISTED), cursor: None }).await?;
+        methods::list(daemon, ListSessions { cwd, limit: Some(LISTED), cursor: None }).await?;
     let rows = page.sessions.iter().map(|listed| {
         let mark = if *listed.id == *session.id { '*' } else { ' ' };
         let mut status = listed.status.to_string();
@@ -69,4 +65,35 @@ pub async fn list(
     let more =
         if page.next_cursor.is_some() { "\n`cxagent sessions` lists the older ones." } else { "" };
     report(columns(rows) + more, &page)
+}
+
+pub async fn model(invocation: Invocation) -> Result<CommandOutput> {
+    let Invocation { daemon, session, argument, .. } = &invocation;
+    if !argument.is_empty() {
+        let settings = Settings { provider: Some(argument.clone()), ..Default::default() };
+        let session = methods::configure(
+            daemon.clone(),
+            ConfigureSession {
+                session_id: invocation.session_id(),
+                settings,
+                ..Default::default()
+            },
+        )
+        .await?;
+        return say(format!(
+            "This session now uses {}.",
+            session.settings.provider.unwrap_or_default()
+        ));
+    }
+    let snapshot = daemon.core.config();
+    let ConfigReport { providers, default_provider, .. } = snapshot.report();
+    let current = session.state().settings.provider.clone().or(default_provider);
+    if providers.is_empty() {
+        return say(snapshot.provider(None).err().unwrap_or_default());
+    }
+    let rows = providers.iter().map(|ProviderInfo { name, kind, model, .. }| {
+        let mark = if current.as_ref() == Some(name) { '*' } else { ' ' };
+        [format!("{mark} {name}"), kind.clone(), model.clone()]
+    });
+    report(columns(rows), &json!({ "current": current, "providers": providers }))
 }

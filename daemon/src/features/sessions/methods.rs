@@ -8,9 +8,9 @@ use std::sync::Arc;
 use cxagent_core::session::{self, DeletionGuard, Error, Origin, Result, SessionHandle, new_id};
 use cxagent_permission::real_path;
 use cxagent_protocol::{
-    CloseSession, ConfigureSession, ContextUse, CreateSession, Delegation, DeleteSession, Deleted,
-    Done, EditMode, EventPage, GetSession, ListSessions, OnAsk, ReadEvents, Session, SessionKind,
-    SessionPage, SessionUpdated, Settings, Status, code,
+    ConfigureSession, ContextUse, CreateSession, Delegation, EditMode, EventPage, GetSession,
+    ListSessions, OnAsk, ReadEvents, Session, SessionKind, SessionPage, SessionUpdated, Settings,
+    code,
 };
 use serde_json::value::RawValue;
 
@@ -18,15 +18,16 @@ use super::settings::{keep_chosen_delegation, shown_settings};
 use super::strictness::stricter_settings;
 use super::{prompt_history, retention, settings};
 use crate::daemon::Daemon;
+use crate::features::git;
 use crate::features::git::Kept;
 use crate::features::mcp::OwnServers;
-use crate::features::{git, workflows};
-use crate::lifecycle;
 use crate::order::hold_order;
 use crate::params;
 use crate::params::{absolute, bad_folder, real_folder};
 
-pub async fn create(daemon: &Daemon, mut request: CreateSession) -> Result<Session> {
+const SHORT_ID_CHARS: usize = 6;
+
+pub async fn create(daemon: Arc<Daemon>, mut request: CreateSession) -> Result<Session> {
     request.cwd = real_folder(&request.cwd)?;
     if request.kind == Some(SessionKind::Unknown) {
         return Err(Error::invalid("kind must be interactive, script or one-shot"));
@@ -34,16 +35,40 @@ pub async fn create(daemon: &Daemon, mut request: CreateSession) -> Result<Sessi
     let id = new_id();
     let origin = Origin { id: id.clone(), cwd: request.cwd.clone(), ..Origin::default() };
     let session = match request.worktree {
-        Some(true) => hold_order(git::create_in_worktree(daemon, origin, &request)).await?,
-        _ => find_or_make(daemon, origin, &request)?,
+        Some(true) => hold_order(create_in_worktree(&daemon, origin, &request)).await?,
+        _ => find_or_make(&daemon, origin, &request)?,
     };
     let is_new = *session.id == *id;
     if !is_new {
-        require_as_strict(daemon, &session, request.settings)?;
+        require_as_strict(&daemon, &session, request.settings)?;
     }
-    let mut described = describe(daemon, &session).await?;
+    let mut described = describe(&daemon, &session).await?;
     described.created = Some(is_new);
     Ok(described)
+}
+
+async fn create_in_worktree(
+    daemon: &Daemon,
+    origin: Origin,
+    request: &CreateSession,
+) -> Result<Arc<SessionHandle>> {
+    // A request that is refused should leave no branch behind.
+    params::check_settings(daemon, request.settings.clone(), &request.cwd)?;
+    let env = params::env_or_own(request.env.clone())?;
+    let _working = daemon.worktree_work.lock().await;
+    if let Some(name) = &request.name
+        && let Some(holder) = daemon.sessions.named(name)?
+    {
+        return as_asked_for(holder, name, request);
+    }
+    let name = request.name.as_deref().unwrap_or(&origin.id[..SHORT_ID_CHARS]);
+    let (worktree, cwd) = git::add_worktree(daemon, request, name, &env).await?;
+    let origin = Origin { cwd, worktree: Some(worktree.clone()), ..origin };
+    let made = find_or_make(daemon, origin, request);
+    if made.is_err() {
+        git::release_worktree(daemon, &worktree, &env, false).await;
+    }
+    made
 }
 
 /// A client that gets an existing session must not rely on a limit that doesn't hold.
@@ -111,16 +136,16 @@ fn make_session(
     mcp.give_to(session)
 }
 
-pub async fn get(daemon: &Daemon, request: GetSession) -> Result<Session> {
+pub async fn get(daemon: Arc<Daemon>, request: GetSession) -> Result<Session> {
     let session = daemon.sessions.describe(&daemon.sessions.resolve(&request.session_id)?).await?;
-    Ok(complete(daemon, vec![session]).remove(0))
+    Ok(complete(&daemon, vec![session]).remove(0))
 }
 
 pub async fn describe(daemon: &Daemon, session: &SessionHandle) -> Result<Session> {
     Ok(complete(daemon, vec![session.describe().await?]).remove(0))
 }
 
-pub async fn list(daemon: &Daemon, request: ListSessions) -> Result<SessionPage> {
+pub async fn list(daemon: Arc<Daemon>, request: ListSessions) -> Result<SessionPage> {
     let after = request.cursor.map(|cursor| cursor.parse()).transpose();
     let after = after.map_err(|_| Error::invalid("cursor must be the nextCursor of a page"))?;
     // The folder may be gone, and its sessions are still listed.
@@ -140,7 +165,7 @@ pub async fn list(daemon: &Daemon, request: ListSessions) -> Result<SessionPage>
     }
     // The row of a session at work is as old as its turn.
     sessions.sort_by_key(|session| std::cmp::Reverse(session.updated_at));
-    Ok(SessionPage { sessions: complete(daemon, sessions), next_cursor })
+    Ok(SessionPage { sessions: complete(&daemon, sessions), next_cursor })
 }
 
 /// Fills in the fields that don't follow from a session's log.
@@ -152,7 +177,7 @@ pub fn complete(daemon: &Daemon, mut sessions: Vec<Session>) -> Vec<Session> {
     for session in &mut sessions {
         let stored = |cwd: &PathBuf| look_up.as_ref()?(cwd).ok()?.trusted;
         session.trusted = (session.settings.trust)
-            .or_else(|| *trust.entry(session.cwd.clone()).or_insert_with_key(stored))
+            .or_else(|| *trust.entry(session.cwd().clone()).or_insert_with_key(stored))
             .unwrap_or(false);
         session.expires_at = retention::expires_at(session, &config);
         session.settings = shown_settings(&config, std::mem::take(&mut session.settings));
@@ -165,12 +190,12 @@ pub fn complete(daemon: &Daemon, mut sessions: Vec<Session>) -> Vec<Session> {
     sessions
 }
 
-pub async fn configure(daemon: &Daemon, request: ConfigureSession) -> Result<Session> {
+pub async fn configure(daemon: Arc<Daemon>, request: ConfigureSession) -> Result<Session> {
     let ConfigureSession { session_id, name, cwd, env, mcp, settings, .. } = request;
     let session = daemon.open_top_level(&session_id)?;
     let mcp = OwnServers::check(mcp)?;
     let change = || {
-        settings::change(daemon, &session, name.clone(), cwd, env, settings)?;
+        settings::change(&daemon, &session, name.clone(), cwd, env, settings)?;
         mcp.give_to(session.clone())
     };
     match name.as_deref() {
@@ -180,57 +205,11 @@ pub async fn configure(daemon: &Daemon, request: ConfigureSession) -> Result<Ses
             _ => change(),
         })?,
     };
-    describe(daemon, &session).await
+    describe(&daemon, &session).await
 }
 
-pub async fn events(daemon: &Daemon, request: ReadEvents) -> Result<EventPage<Box<RawValue>>> {
+pub async fn events(daemon: Arc<Daemon>, request: ReadEvents) -> Result<EventPage<Box<RawValue>>> {
     daemon.sessions.events(&request).await
-}
-
-pub async fn close(daemon: &Arc<Daemon>, request: CloseSession) -> Result<Done> {
-    shut(daemon, &*daemon.open_top_level(&request.session_id)?).await
-}
-
-pub async fn delete(daemon: &Arc<Daemon>, request: DeleteSession) -> Result<Deleted> {
-    let id = daemon.sessions.resolve(&request.session_id)?;
-    let loaded = daemon.open_top_level(&id);
-    let deleting = daemon.sessions.guard_deletion(&id);
-    let shut = match loaded {
-        Ok(session) => shut(daemon, &session).await,
-        Err(error) => Err(error),
-    };
-    // A damaged session can't be loaded, and on a full disk its closing can't be stored.
-    if let Err(error) = shut
-        && error.code != code::STORAGE
-    {
-        return Err(error);
-    }
-    let kept = erase(daemon, &[deleting], request.force == Some(true)).await?.pop();
-    Ok(kept.map(Deleted::from).unwrap_or_default())
-}
-
-async fn shut(daemon: &Arc<Daemon>, session: &SessionHandle) -> Result<Done> {
-    let ending = {
-        let mut transaction = session.transaction()?;
-        let (_, ending) = transaction.cancel(None)?;
-        transaction.set_automations(Vec::new())?;
-        if !transaction.is_closed {
-            transaction
-                .emit(SessionUpdated { status: Some(Status::Closed), ..Default::default() })?;
-        }
-        ending
-    };
-    tokio::join!(session.jobs().end_all(), workflows::stop_all(daemon, &session.id));
-    daemon.plugins.release(&session.id);
-    if let Some(turn_id) = ending {
-        session.ended(&turn_id).await?;
-    }
-    // The turn may have left a job behind as it ended.
-    if session.state().is_closed {
-        lifecycle::session_closed(daemon, &session.id);
-        session.jobs().end_all().await;
-    }
-    session.committed().await.map(|()| Done::default())
 }
 
 /// Gives the worktrees that stay.

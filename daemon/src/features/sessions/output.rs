@@ -1,13 +1,14 @@
 //! Reads the output of a call that was too long for the model.
 
 use std::io::ErrorKind;
+use std::sync::Arc;
 
 use cxagent_core::session::{Error, Result};
 use cxagent_protocol::{ReadOutput, SavedOutput, code};
 
 use crate::daemon::Daemon;
 
-pub async fn read_output(daemon: &Daemon, request: ReadOutput) -> Result<SavedOutput> {
+pub async fn read_output(daemon: Arc<Daemon>, request: ReadOutput) -> Result<SavedOutput> {
     let ReadOutput { session_id, call_id, .. } = request;
     if call_id.contains(['/', '\0']) {
         return Err(Error::invalid("callId must be the id of a call in this session"));

@@ -16,11 +16,18 @@ use cxagent_protocol::{
 use super::attachments;
 use super::settings::report_delegation;
 use crate::daemon::Daemon;
+use crate::invocation::Invocation;
 use crate::params::check_env;
-use crate::{capacity, params, toolset};
+use crate::{capacity, params};
 
-pub async fn prompt(daemon: &Arc<Daemon>, request: Prompt) -> Result<Prompted> {
-    prompt_as(daemon, "user", request).await
+pub async fn prompt(daemon: Arc<Daemon>, request: Prompt) -> Result<Prompted> {
+    prompt_as(&daemon, "user", request).await
+}
+
+/// Starts the turn that a slash command asks for, and returns its id.
+pub async fn start_command_turn(invocation: &Invocation, text: String) -> Result<String> {
+    let request = Prompt { text, ..invocation.turn.clone() };
+    Ok(prompt_as(&invocation.daemon, "command", request).await?.turn_id)
 }
 
 /// `origin` tells clients who wrote the text.
@@ -103,7 +110,7 @@ pub async fn compress(daemon: &Arc<Daemon>, session: &Arc<SessionHandle>) -> Res
     session.committed().await.map(|()| reply)
 }
 
-pub async fn resume(daemon: &Arc<Daemon>, request: Continue) -> Result<Continued> {
+pub async fn resume(daemon: Arc<Daemon>, request: Continue) -> Result<Continued> {
     let session = daemon.open_top_level(&request.session_id)?;
     let env = request.env.map(check_env).transpose()?;
     let mut turns = Vec::new();
@@ -114,7 +121,7 @@ pub async fn resume(daemon: &Arc<Daemon>, request: Continue) -> Result<Continued
             None => transaction.turns.interrupted.clone(),
         };
         for id in interrupted {
-            turns.push(take_up(daemon, &session, &mut transaction, id, env.clone())?);
+            turns.push(take_up(&daemon, &session, &mut transaction, id, env.clone())?);
         }
     }
     if turns.is_empty() {
@@ -148,7 +155,7 @@ fn take_up(
     Ok(submit(daemon, session, transaction, order, env)?.turn_id)
 }
 
-pub async fn wait(daemon: &Daemon, request: Wait) -> Result<Event> {
+pub async fn wait(daemon: Arc<Daemon>, request: Wait) -> Result<Event> {
     let session = daemon.sessions.open(&request.session_id)?;
     let turn_id = request.turn_id.or_else(|| session.state().turns.newest.clone());
     let turn_id = turn_id.ok_or_else(|| Error::not_found("this session has had no turn yet"))?;
@@ -158,7 +165,7 @@ pub async fn wait(daemon: &Daemon, request: Wait) -> Result<Event> {
     session.ended(&turn_id).await
 }
 
-pub async fn cancel(daemon: &Daemon, request: Cancel) -> Result<Cancelled> {
+pub async fn cancel(daemon: Arc<Daemon>, request: Cancel) -> Result<Cancelled> {
     let session = daemon.sessions.open(&request.session_id)?;
     let only = request.turn_id.as_deref();
     if let Some(unknown) = only.filter(|id| !session.state().turns.knows(id)) {
@@ -216,7 +223,7 @@ async fn supervise(daemon: Arc<Daemon>, session: Arc<SessionHandle>, first: Star
     let mut next = Some(first);
     while let Some(run) = next {
         let agent = Arc::new(AgentContext::new(daemon.core.clone(), session.clone(), run));
-        let ending = run_turn(agent.clone(), toolset::build(&daemon, &agent)).await;
+        let ending = run_turn(agent.clone(), daemon.build_toolset(&agent)).await;
         let is_unwatched = session.clients() == 0 && agent.config().notify.is_some();
         next = agent.finish(ending);
         let has_ended = session.state().turns.past.contains_key(&agent.request.turn_id);

@@ -1,6 +1,6 @@
 //! Checking and changing the settings that clients send.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use cxagent_core::agent::AGENT;
 use cxagent_core::config::Config;
@@ -9,7 +9,6 @@ use cxagent_protocol::{ContextUse, Delegation, SessionUpdated, Settings, Variabl
 
 use super::strictness;
 use crate::daemon::Daemon;
-use crate::features::permissions;
 use crate::params;
 use crate::params::{check_env, real_folder};
 
@@ -35,10 +34,7 @@ pub fn change(
     let mut transaction = session.transaction()?;
     let mut old = transaction.settings.clone();
     // The trust that the session was given is not for another folder.
-    if is_move
-        && old.trust == Some(true)
-        && !permissions::is_trusted(daemon, &cwd, &Settings::default())
-    {
+    if is_move && old.trust == Some(true) && !trusts(daemon, &cwd, &Settings::default()) {
         settings.trust.get_or_insert(false);
     }
     let new = session::updated(old.clone(), settings);
@@ -63,8 +59,8 @@ pub fn change(
         change.context = Some(ContextUse { used, window });
     }
     if is_move || new.trust != old.trust {
-        let is_trusted = permissions::is_trusted(daemon, &cwd, &new);
-        if is_trusted != permissions::is_trusted(daemon, &session.cwd(), &old) {
+        let is_trusted = trusts(daemon, &cwd, &new);
+        if is_trusted != trusts(daemon, &session.cwd(), &old) {
             change.trusted = Some(is_trusted);
         }
     }
@@ -110,4 +106,10 @@ pub fn report_delegation(transaction: &mut Transaction, config: &Config) -> Resu
         },
     )?;
     keep_chosen_delegation(transaction, &chosen)
+}
+
+/// A store that can't be read trusts nothing here. The next turn reports it.
+fn trusts(daemon: &Daemon, cwd: &Path, settings: &Settings) -> bool {
+    let stored = || daemon.core.folders.lookup(cwd).ok()?.trusted;
+    settings.trust.or_else(stored) == Some(true)
 }

@@ -1,5 +1,7 @@
 //! Finding a provider, trying it, and writing it to the config.
 
+use std::sync::Arc;
+
 use cxagent_core::session::{Error, Result};
 use cxagent_os::Env;
 use cxagent_protocol::{ApplySetup, ConfigReport, FindProviders, Offer, Offers, code};
@@ -11,9 +13,9 @@ use crate::daemon::Daemon;
 use crate::features::doctor;
 use crate::params::env_or_own;
 
-pub async fn find_providers(daemon: &Daemon, request: FindProviders) -> Result<Offers> {
+pub async fn find_providers(daemon: Arc<Daemon>, request: FindProviders) -> Result<Offers> {
     let env = env_or_own(request.env)?;
-    let outcomes = join_all(SOURCES.iter().map(|source| offer_of(daemon, source, &env))).await;
+    let outcomes = join_all(SOURCES.iter().map(|source| offer_of(&daemon, source, &env))).await;
     let mut found = Offers::default();
     for (source, outcome) in SOURCES.iter().zip(outcomes) {
         match outcome {
@@ -39,7 +41,7 @@ async fn offer_of(daemon: &Daemon, source: &Source, env: &Env) -> Result<Offer, 
     })
 }
 
-pub async fn apply_setup(daemon: &Daemon, request: ApplySetup) -> Result<ConfigReport> {
+pub async fn apply_setup(daemon: Arc<Daemon>, request: ApplySetup) -> Result<ConfigReport> {
     let env = env_or_own(request.env)?;
     let path = daemon.core.paths.config_file();
     let Some(source) = SOURCES.iter().find(|source| source.name == request.offer) else {

@@ -1,76 +1,24 @@
 //! The report on skills, and the manual.
 
-use std::sync::Arc;
-
 use cxagent_core::session::Result;
-use cxagent_protocol::{
-    CommandOutput, GetDocs, GetSkill, ListSkills, SkillDirectory, SkillInfo, SkillReport,
-    SkippedFile,
-};
+use cxagent_protocol::{CommandOutput, GetDocs, GetSkill, ListSkills};
 
-use super::{methods, tool};
-use crate::daemon::Daemon;
-use crate::invocation::{Invocation, columns, report};
+use super::methods;
+use super::report::list_skills;
+use crate::invocation::{Invocation, report};
 
 pub async fn skills(invocation: Invocation) -> Result<CommandOutput> {
     let session_id = Some(invocation.session_id());
     let Invocation { daemon, argument: name, .. } = invocation;
     if name.is_empty() {
-        let listed = list(daemon, ListSkills { session_id, cwd: None }).await?;
+        let listed = list_skills(daemon, ListSkills { session_id, cwd: None }).await?;
         return report(listed.text, &listed.found);
     }
-    let skill = methods::get_skill(&daemon, GetSkill { name, session_id, cwd: None }).await?;
+    let skill = methods::get_skill(daemon, GetSkill { name, session_id, cwd: None }).await?;
     report(&skill.text, &skill)
 }
 
 pub async fn docs(Invocation { daemon, argument, .. }: Invocation) -> Result<CommandOutput> {
-    let part = methods::get_docs(&daemon, GetDocs { address: Some(argument) }).await?;
+    let part = methods::get_docs(daemon, GetDocs { address: Some(argument) }).await?;
     report(&part.text, &part)
-}
-
-pub async fn list(daemon: Arc<Daemon>, request: ListSkills) -> Result<SkillReport> {
-    let (catalog, agent) = methods::catalog(&daemon, request.session_id, request.cwd).await?;
-    let mut found = catalog.found;
-    let mut parts = Vec::new();
-    if let Some(agent) = agent {
-        let in_force = agent.session.state().skills.clone();
-        for skill in found.skills.iter_mut() {
-            skill.in_force = in_force.contains(&skill.name);
-        }
-        if !agent.offers(tool::NAME) {
-            parts.push("The skill tool is withheld here, so the model can load none.".into());
-        }
-    }
-    let directory = |dir: &SkillDirectory| [format!("  {}", dir.state), shown(&dir.path)];
-    parts.push(format!("Skills\n{}", skill_rows(&found.skills)));
-    parts.extend(files("Skipped", &found.skipped));
-    parts.extend(files("Superseded", &found.superseded));
-    parts.push(format!("Directories\n{}", columns(found.dirs.iter().map(directory))));
-    Ok(SkillReport { text: parts.join("\n\n"), found })
-}
-
-/// Each row is followed by its notes.
-fn skill_rows(skills: &[SkillInfo]) -> String {
-    let table = columns(skills.iter().map(|skill| {
-        [
-            format!("  {}", skill.name),
-            skill.scope.to_string(),
-            skill.path.as_deref().map(shown).unwrap_or_default(),
-            if skill.in_force { "in force".into() } else { String::new() },
-        ]
-    }));
-    let rows = table.lines().zip(skills).map(|(row, skill)| {
-        skill.notes.iter().fold(row.to_owned(), |row, note| format!("{row}\n    note: {note}"))
-    });
-    if skills.is_empty() { "  none".into() } else { rows.collect::<Vec<_>>().join("\n") }
-}
-
-/// Nothing, if there are no files.
-pub fn files(heading: &str, files: &[SkippedFile]) -> Option<String> {
-    let rows = files.iter().map(|file| format!("\n  {}: {}", shown(&file.path), file.reason));
-    (!files.is_empty()).then(|| heading.to_owned() + String::from_iter(rows).as_str())
-}
-
-fn shown(path: &std::path::Path) -> String {
-    path.display().to_string()
 }

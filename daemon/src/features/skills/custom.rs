@@ -8,6 +8,7 @@ use super::custom_command::CustomCommands;
 use crate::daemon::Daemon;
 use crate::features::instructions::Project;
 use crate::features::plugins;
+use crate::features::sessions;
 use crate::invocation::Invocation;
 
 /// Without a session it finds only the user's own. `taken` has the names of the built-in commands.
@@ -41,6 +42,6 @@ pub async fn run(name: &str, invocation: Invocation, taken: &[&str]) -> Result<C
             "the prompt would be larger than 32 MiB; give shorter arguments",
         )
     })?;
-    let turn_id = Some(invocation.start_turn(text).await?);
+    let turn_id = Some(sessions::start_command_turn(&invocation, text).await?);
     Ok(CommandOutput { text: format!("Running /{name}."), turn_id, data: None })
 }

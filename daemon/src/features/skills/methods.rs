@@ -7,8 +7,8 @@ use cxagent_core::agent::{AgentContext, Toolset};
 use cxagent_core::config::Config;
 use cxagent_core::session::{Error, Result, Section};
 use cxagent_protocol::{
-    DocsHits, DocsPages, DocsText, Folder, GetDocs, GetFolder, GetSkill, ListDocs, SearchDocs,
-    SkillInfo, SkillText, SkippedFile,
+    DocsHits, DocsPages, DocsText, Folder, GetDocs, GetSkill, ListDocs, SearchDocs, SkillInfo,
+    SkillText, SkippedFile,
 };
 
 use super::catalog::{Catalog, Finder};
@@ -65,8 +65,7 @@ pub async fn catalog(
             (Project::of(&agent)?, Some(agent))
         }
         (None, Some(path)) => {
-            let Folder { path, trusted, .. } =
-                permissions::get_folder(daemon, GetFolder { path }).await?;
+            let Folder { path, trusted, .. } = permissions::folder(daemon, &path)?;
             (Project::new(&path, trusted == Some(true)), None)
         }
         _ => return Err(Error::invalid("give either sessionId or cwd")),
@@ -80,22 +79,22 @@ fn finder(daemon: &Daemon, site: Project, config: &Arc<Config>) -> Finder {
     Finder { library, site, config: config.clone(), config_dir }
 }
 
-pub async fn get_skill(daemon: &Daemon, request: GetSkill) -> Result<SkillText> {
-    let (catalog, _) = catalog(daemon, request.session_id, request.cwd).await?;
+pub async fn get_skill(daemon: Arc<Daemon>, request: GetSkill) -> Result<SkillText> {
+    let (catalog, _) = catalog(&daemon, request.session_id, request.cwd).await?;
     let Loaded { skill, path, text, .. } =
         catalog.load(&request.name, usize::MAX).map_err(Error::not_found)?;
     Ok(SkillText { name: skill, path, text })
 }
 
-pub async fn list_docs(daemon: &Daemon, _: ListDocs) -> Result<DocsPages> {
+pub async fn list_docs(_: Arc<Daemon>, _: ListDocs) -> Result<DocsPages> {
     Ok(DocsPages { pages: manual::pages() })
 }
 
-pub async fn get_docs(daemon: &Daemon, request: GetDocs) -> Result<DocsText> {
+pub async fn get_docs(_: Arc<Daemon>, request: GetDocs) -> Result<DocsText> {
     manual::read(&request.address.unwrap_or_default(), usize::MAX).map_err(Error::not_found)
 }
 
-pub async fn search_docs(daemon: &Daemon, request: SearchDocs) -> Result<DocsHits> {
+pub async fn search_docs(_: Arc<Daemon>, request: SearchDocs) -> Result<DocsHits> {
     manual::search(&request.query).map_err(Error::invalid)
 }
 

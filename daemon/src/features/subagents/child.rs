@@ -119,7 +119,7 @@ impl Child {
         let ending = tokio::select! {
             biased;
             never = pass_on_cancel => never,
-            ending = run_turn(agent.clone(), (daemon.build_toolset)(daemon.clone(), agent.clone())) => ending,
+            ending = run_turn(agent.clone(), daemon.build_toolset(&agent)) => ending,
         };
         // Nothing can queue or steer in a child, so no turn follows.
         drop(agent.finish(ending));

@@ -1,12 +1,10 @@
 //! The reports on the types of sub-agent and on the tools.
 
 use cxagent_core::session::{Result, title};
-use cxagent_protocol::{
-    CommandOutput, GetAgentType, ListAgentTypes, ListTools, ToolInfo, Withholder,
-};
+use cxagent_protocol::{CommandOutput, GetAgentType, ListAgentTypes, ListTools, ToolInfo};
 
 use super::methods;
-use super::methods::{get_type, list_types};
+use super::methods::{cause, get_type, list_types};
 use crate::invocation::{Invocation, columns, report};
 
 pub async fn agents(invocation: Invocation) -> Result<CommandOutput> {
@@ -22,7 +20,7 @@ pub async fn agents(invocation: Invocation) -> Result<CommandOutput> {
 
 pub async fn tools(invocation: Invocation) -> Result<CommandOutput> {
     let request = ListTools { session_id: invocation.session_id(), tools: None };
-    let listed = methods::list_tools(&invocation.daemon, request).await?;
+    let listed = methods::list_tools(invocation.daemon, request).await?;
     let rows = listed.tools.iter().map(|ToolInfo { name, description, withheld_by, .. }| {
         let first_sentence = description.iter().find_map(|text| text.split_inclusive(". ").next());
         match withheld_by {
@@ -31,13 +29,4 @@ pub async fn tools(invocation: Invocation) -> Result<CommandOutput> {
         }
     });
     report(columns(rows), &listed)
-}
-
-pub fn cause(withholder: Withholder) -> &'static str {
-    match withholder {
-        Withholder::Config => "llmAgent.tools in the config",
-        Withholder::Session => "this session's selection",
-        Withholder::Mode => "the mode single",
-        _ => "a selection",
-    }
 }

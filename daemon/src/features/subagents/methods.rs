@@ -10,11 +10,10 @@ use cxagent_protocol::{
     ToolInfo, Tools, Withholder,
 };
 
-use super::commands::cause;
 use super::tool::description;
 use crate::daemon::Daemon;
 use crate::invocation::columns;
-use crate::{params, toolset};
+use crate::params;
 
 pub async fn list_types(daemon: Arc<Daemon>, request: ListAgentTypes) -> Result<AgentTypes> {
     let config = daemon.core.config().config.clone();
@@ -81,15 +80,15 @@ fn info(agent_type: &AgentType) -> AgentTypeInfo {
     }
 }
 
-pub async fn list_tools(daemon: &Arc<Daemon>, request: ListTools) -> Result<Tools> {
+pub async fn list_tools(daemon: Arc<Daemon>, request: ListTools) -> Result<Tools> {
     let session = daemon.open_top_level(&request.session_id)?;
     let overrides = Settings { tools: request.tools, ..Default::default() };
-    let overrides = params::check_settings(daemon, overrides, &session.cwd())?;
+    let overrides = params::check_settings(&daemon, overrides, &session.cwd())?;
     let agent = Arc::new(AgentContext {
         request: TurnRequest { overrides, ..TurnRequest::default() }.into(),
         ..AgentContext::outside_turn(daemon.core.clone(), session)
     });
-    let toolset = toolset::build_outside_turn(daemon, &agent).await?;
+    let toolset = daemon.build_toolset_outside_turn(&agent).await?;
     let offered = toolset.specs().into_iter();
     let offered = offered.map(|spec| ToolInfo {
         name: spec.name,
@@ -103,4 +102,13 @@ pub async fn list_tools(daemon: &Arc<Daemon>, request: ListTools) -> Result<Tool
         description: None,
     });
     Ok(Tools { tools: offered.chain(withheld).collect() })
+}
+
+pub fn cause(withholder: Withholder) -> &'static str {
+    match withholder {
+        Withholder::Config => "llmAgent.tools in the config",
+        Withholder::Session => "this session's selection",
+        Withholder::Mode => "the mode single",
+        _ => "a selection",
+    }
 }

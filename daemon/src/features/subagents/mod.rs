@@ -8,4 +8,4 @@ mod tool;
 
 pub use self::child::{Assignment, Child};
 pub use self::methods::{get_type, list_tools, list_types};
-pub use self::tool::AgentTool;
+pub use self::tool::add_tool;

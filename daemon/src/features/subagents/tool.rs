@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use cxagent_core::agent::{AGENT, AgentContext};
+use cxagent_core::agent::{AGENT, AgentContext, Toolset};
 use cxagent_core::config::AgentType;
-use cxagent_core::session::title;
+use cxagent_core::session::{Result, title};
 use cxagent_core::tool::{
     self, Arguments, CallContext, Kind, Parameter, PreparedCall, Tool, ToolResult, Workspace,
     optional, required,
 };
 use cxagent_permission::Access;
-use cxagent_protocol::{Outcome, TurnEnded};
+use cxagent_protocol::{Level, Outcome, TurnEnded, Withholder};
 use cxagent_provider::ToolSpec;
 use serde_json::{Map, Value};
 
@@ -25,6 +25,28 @@ const PARAMETERS: &[Parameter] = &[
     optional("context", Kind::Text),
     optional("type", Kind::Text),
 ];
+
+const NO_FAN_OUT: &str = "The tool agent is withheld, so the mode is single: no sub-agents start.";
+
+/// Offers the tool, or tells the user once that a selection withholds it.
+pub fn add_tool(
+    daemon: &Arc<Daemon>,
+    agent: &Arc<AgentContext>,
+    toolset: &mut Toolset,
+) -> Result<()> {
+    toolset.offer(agent, Arc::new(AgentTool { daemon: daemon.clone(), parent: agent.clone() }));
+    let is_deselected = matches!(
+        agent.withholder(AGENT),
+        Some(Withholder::Config | Withholder::Session | Withholder::Prompt)
+    );
+    if is_deselected && agent.turn_id().is_some() {
+        let mut transaction = agent.transaction()?;
+        if !transaction.notices.contains(NO_FAN_OUT) {
+            transaction.notice(Level::Info, NO_FAN_OUT)?;
+        }
+    }
+    Ok(())
+}
 
 #[derive(Clone)]
 pub struct AgentTool {

@@ -21,7 +21,7 @@ pub async fn undo(invocation: Invocation) -> Result<CommandOutput> {
         turn_id: None,
         dry_run: None,
     };
-    let rewound = methods::rewind(&invocation.daemon, request).await?;
+    let rewound = methods::rewind(invocation.daemon.clone(), request).await?;
 
     let mut lines = vec![format!("{headline} Shell commands are not undone.")];
     for (label, paths) in [
@@ -38,7 +38,7 @@ pub async fn undo(invocation: Invocation) -> Result<CommandOutput> {
 pub async fn fork(invocation: Invocation) -> Result<CommandOutput> {
     let name = Some(invocation.argument.clone()).filter(|name| !name.is_empty());
     let request = Fork { session_id: invocation.session_id(), name, turn_id: None };
-    let fork = methods::fork(&invocation.daemon, request).await?;
+    let fork = methods::fork(invocation.daemon.clone(), request).await?;
     let called = fork.name.as_ref().unwrap_or(&fork.id);
     let text = format!("The session {called} is a fork of this one. Both work on the same files.");
     report(text, &json!({ "sessionId": fork.id }))

@@ -1,6 +1,7 @@
 //! Rewinding and forking sessions.
 
 use std::io;
+use std::sync::Arc;
 
 use cxagent_core::session::{Error, Result};
 use cxagent_protocol::{Fork, Rewind, Rewound, Session, code};
@@ -11,7 +12,7 @@ use crate::features::sessions;
 use crate::features::sessions::name_taken;
 use crate::order::hold_order;
 
-pub async fn rewind(daemon: &Daemon, request: Rewind) -> Result<Rewound> {
+pub async fn rewind(daemon: Arc<Daemon>, request: Rewind) -> Result<Rewound> {
     let session = daemon.open_top_level(&request.session_id)?;
     let is_dry_run = request.dry_run == Some(true);
     let rewound = hold_order(async {
@@ -31,7 +32,7 @@ pub async fn rewind(daemon: &Daemon, request: Rewind) -> Result<Rewound> {
     session.committed().await.map(|()| rewound)
 }
 
-pub async fn fork(daemon: &Daemon, request: Fork) -> Result<Session> {
+pub async fn fork(daemon: Arc<Daemon>, request: Fork) -> Result<Session> {
     let Fork { session_id, turn_id, name, .. } = request;
     let source = daemon.open_top_level(&session_id)?;
     let fork = hold_order(async {
@@ -46,5 +47,5 @@ pub async fn fork(daemon: &Daemon, request: Fork) -> Result<Session> {
         }
     })
     .await?;
-    sessions::describe(daemon, &fork).await
+    sessions::describe(&daemon, &fork).await
 }

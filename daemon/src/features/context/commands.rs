@@ -3,47 +3,15 @@
 use cxagent_core::agent::TurnAbort;
 use cxagent_core::session::{Error, Result, Section, State, tokens};
 use cxagent_protocol::{
-    CommandOutput, ConfigReport, ConfigureSession, ContextReset, ContextUse, ProviderInfo,
-    ResetReason, SessionUpdated, Settings, code,
+    CommandOutput, ContextReset, ContextUse, ResetReason, SessionUpdated, code,
 };
 use cxagent_provider::ToolSpec;
 use serde_json::json;
 
-use super::{methods, prompts};
+use crate::features::sessions;
 use crate::features::skills::SKILL_LIST;
+use crate::invocation;
 use crate::invocation::{Invocation, columns, say};
-use crate::{invocation, toolset};
-
-pub async fn model(invocation: Invocation) -> Result<CommandOutput> {
-    let Invocation { daemon, session, argument, .. } = &invocation;
-    if !argument.is_empty() {
-        let settings = Settings { provider: Some(argument.clone()), ..Default::default() };
-        let session = methods::configure(
-            daemon,
-            ConfigureSession {
-                session_id: invocation.session_id(),
-                settings,
-                ..Default::default()
-            },
-        )
-        .await?;
-        return say(format!(
-            "This session now uses {}.",
-            session.settings.provider.unwrap_or_default()
-        ));
-    }
-    let snapshot = daemon.core.config();
-    let ConfigReport { providers, default_provider, .. } = snapshot.report();
-    let current = session.state().settings.provider.clone().or(default_provider);
-    if providers.is_empty() {
-        return say(snapshot.provider(None).err().unwrap_or_default());
-    }
-    let rows = providers.iter().map(|ProviderInfo { name, kind, model, .. }| {
-        let mark = if current.as_ref() == Some(name) { '*' } else { ' ' };
-        [format!("{mark} {name}"), kind.clone(), model.clone()]
-    });
-    invocation::report(columns(rows), &json!({ "current": current, "providers": providers }))
-}
 
 pub async fn clear(Invocation { session, .. }: Invocation) -> Result<CommandOutput> {
     {
@@ -65,7 +33,7 @@ pub async fn clear(Invocation { session, .. }: Invocation) -> Result<CommandOutp
 }
 
 pub async fn compress(Invocation { daemon, session, .. }: Invocation) -> Result<CommandOutput> {
-    let turn_id = Some(prompts::compress(&daemon, &session).await?.turn_id);
+    let turn_id = Some(sessions::compress(&daemon, &session).await?.turn_id);
     Ok(CommandOutput { text: "Summarising the context.".into(), turn_id, data: None })
 }
 
@@ -74,7 +42,7 @@ pub async fn report(invocation: Invocation) -> Result<CommandOutput> {
     let frozen = session.state().conversation.prefix.clone();
     let (sections, tools) = match frozen {
         Some(prefix) => (prefix.sections.clone(), prefix.tools.clone()),
-        None => match toolset::build(daemon, &invocation.agent()).await {
+        None => match daemon.build_toolset(&invocation.agent()).await {
             Ok(toolset) => (toolset.sections.clone(), toolset.specs()),
             Err(TurnAbort::Failed(error)) => return Err(Error::config(error.message)),
             Err(TurnAbort::Stopped) => return say("Stopped."),

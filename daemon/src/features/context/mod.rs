@@ -1,0 +1,3 @@
+//! Showing, clearing and summarising what the model is sent.
+
+pub mod commands;
