@@ -18,11 +18,8 @@ mod tests;
 mod transport;
 
 use std::path::Path;
-use std::sync::Arc;
-use std::time::Duration;
 
-use jsonrpsee::core::client::{Client, ClientBuilder, ClientT, SubscriptionClientT};
-use serde::de::DeserializeOwned;
+use jsonrpsee::core::client::ClientT;
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::UnixStream;
@@ -30,21 +27,14 @@ use tokio::net::UnixStream;
 use crate::{GetSession, Request, Subscribe};
 pub use error::{Error, RpcError};
 pub use subscription::{Events, Subscription};
-use transport::{Farewells, LineReader, LineWriter, Params};
-
-/// jsonrpsee insists on a time limit for calls, and adds it to the clock, so it can't be the maximum.
-const NO_TIME_LIMIT: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
-
-/// How many notifications may wait for the reader of one subscription.
-const BACKLOG: usize = 8192;
+use transport::{Params, Transport};
 
 /// A connection to the daemon. Calls run side by side, and clones share the connection.
 ///
 /// It closes when its last clone and subscription are dropped, which cancels no turn.
 #[derive(Clone, Debug)]
 pub struct Connection {
-    client: Arc<Client>,
-    farewells: Farewells,
+    transport: Transport,
 }
 
 impl Connection {
@@ -59,24 +49,19 @@ impl Connection {
         reader: impl AsyncRead + Send + Unpin + 'static,
         writer: impl AsyncWrite + Send + Unpin + 'static,
     ) -> Self {
-        let farewells = Farewells::default();
-        let client = ClientBuilder::default()
-            .request_timeout(NO_TIME_LIMIT)
-            .max_buffer_capacity_per_subscription(BACKLOG)
-            .build_with_tokio(LineWriter(writer), LineReader::new(reader, farewells.clone()));
-        Self { client: Arc::new(client), farewells }
+        Self { transport: Transport::new(reader, writer) }
     }
 
     /// Calls a method, and waits for its reply without a time limit.
     pub async fn call<R: Request>(&self, request: R) -> Result<R::Reply, Error> {
         let params = Params::new(R::METHOD, &request)?;
-        self.client.request(R::METHOD, params).await.map_err(Error::from_transport)
+        self.transport.client.request(R::METHOD, params).await.map_err(Error::from_transport)
     }
 
     /// Calls a method by name, for one that these types don't describe.
     pub async fn call_json(&self, method: &str, params: &Value) -> Result<Value, Error> {
         let params = Params::new(method, params)?;
-        self.client.request(method, params).await.map_err(Error::from_transport)
+        self.transport.client.request(method, params).await.map_err(Error::from_transport)
     }
 
     /// Starts a subscription. For a session's log, [`Connection::events`] is the better choice.
@@ -84,28 +69,19 @@ impl Connection {
         &self,
         request: S,
     ) -> Result<Subscription<S::Item>, Error> {
-        self.subscribe_as(request).await
+        Subscription::start(&self.transport, request).await
     }
 
     /// Follows a session's log from the event after `after`, with no gap and no repeat.
     pub async fn events(&self, session_id: &str, after: u64) -> Result<Events, Error> {
         // A name may pass to another session, so the reader holds on to the id.
         let session = self.call(GetSession { session_id: session_id.into() }).await?;
-        Events::start(self, session.id, after).await
+        Events::start(&self.transport, session.id, after).await
     }
 
     /// Waits until the connection is lost.
     pub async fn closed(&self) {
-        self.client.on_disconnect().await;
-    }
-
-    async fn subscribe_as<S: Subscribe, Item: DeserializeOwned>(
-        &self,
-        request: S,
-    ) -> Result<Subscription<Item>, Error> {
-        let params = Params::new(S::METHOD, &request)?;
-        let items = self.client.subscribe(S::METHOD, params, S::UNSUBSCRIBE).await;
-        Ok(Subscription::new(self.clone(), items.map_err(Error::from_transport)?))
+        self.transport.client.on_disconnect().await;
     }
 }
 

@@ -98,9 +98,13 @@ pub struct Check {
 }
 
 #[apply(word)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum CheckResult {
     #[default]
     Ok,
     Warning,
     Failed,
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
 }

@@ -8,10 +8,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{
-    ContextUse, PluginCalled, SessionKind, Settings, Status, Todo, Usage, WorkflowAgent,
-    WorkflowProgress, WorkflowUpdated,
-};
+use crate::ask::{Approver, Ask, AskClosed};
+use crate::outcome::{Interruption, Outcome, TurnError};
+use crate::plugin::PluginCalled;
+use crate::settings::Settings;
+use crate::shape::{ContextUse, SessionKind, Status, Todo, Usage};
+use crate::workflow::{WorkflowAgent, WorkflowProgress, WorkflowUpdated};
 
 /// One numbered entry in a session's log.
 #[apply(shape)]
@@ -98,6 +100,7 @@ pub struct TurnStarted {
     /// The interrupted turn that this one takes up.
     pub continues: Option<String>,
     /// The settings that hold for this turn only.
+    #[serde(default, deserialize_with = "crate::settings::lenient_option")]
     pub overrides: Option<Settings>,
     /// Whether the answer has to satisfy a schema, so that only `output` counts as one.
     pub has_output_schema: Option<bool>,
@@ -188,22 +191,6 @@ pub struct ToolStarted {
     pub child_id: Option<String>,
 }
 
-#[apply(word)]
-#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
-pub enum Approver {
-    /// The call needs no approval in this folder and mode.
-    #[default]
-    Boundary,
-    Rule,
-    Classifier,
-    Person,
-    /// The setting `onAsk`.
-    Policy,
-    #[serde(other)]
-    #[schemars(skip)]
-    Unknown,
-}
-
 /// Live output of a running command.
 #[apply(shape)]
 pub struct ToolOutput {
@@ -223,78 +210,6 @@ pub struct ToolFinished {
     pub paths: Option<Vec<PathBuf>>,
 }
 
-/// A permission request or a question that waits for a person.
-#[apply(shape)]
-pub struct Ask {
-    pub ask_id: String,
-    pub kind: AskKind,
-    pub summary: String,
-    pub call_id: Option<String>,
-    pub child_id: Option<String>,
-    pub tool: Option<String>,
-    pub arguments: Option<Map<String, Value>>,
-    /// Real paths: links and `..` are resolved.
-    pub paths: Option<Vec<PathBuf>>,
-    /// Why the gate asks.
-    pub reason: Option<String>,
-    /// What `always` would store. Without it, `always` allows once.
-    pub rule: Option<String>,
-    pub diff: Option<String>,
-    pub questions: Option<Vec<Question>>,
-    /// The plugin that makes the call. No `tool.started` or `tool.finished` then has its `callId`.
-    pub plugin: Option<String>,
-}
-
-#[apply(word)]
-#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
-pub enum AskKind {
-    #[default]
-    Permission,
-    Question,
-    #[serde(other)]
-    #[schemars(skip)]
-    Unknown,
-}
-
-#[apply(shape)]
-pub struct Question {
-    pub question: String,
-    #[serde(default)]
-    pub options: Vec<QuestionOption>,
-    pub multiple: Option<bool>,
-}
-
-#[apply(shape)]
-pub struct QuestionOption {
-    pub label: String,
-    pub description: Option<String>,
-}
-
-#[apply(shape)]
-pub struct AskClosed {
-    pub ask_id: String,
-    pub decision: Resolution,
-    /// The name that the answering client gave in `initialize`, else `client`; or `daemon`.
-    pub by: String,
-    pub reason: Option<String>,
-    pub answers: Option<Vec<Vec<String>>>,
-}
-
-/// How an ask ended.
-#[apply(word)]
-#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
-pub enum Resolution {
-    Allow,
-    Always,
-    Deny,
-    Answered,
-    #[default]
-    Withdrawn,
-    #[serde(other)]
-    #[schemars(skip)]
-    Unknown,
-}
-
 /// The fields of the session that changed.
 #[apply(shape)]
 pub struct SessionUpdated {
@@ -307,7 +222,7 @@ pub struct SessionUpdated {
     pub trusted: Option<bool>,
     /// Only `closed` and `idle`: the others follow from the events of a turn.
     pub status: Option<Status>,
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "crate::settings::lenient")]
     pub settings: Settings,
     pub context: Option<ContextUse>,
     pub automations: Option<Vec<String>>,
@@ -353,11 +268,15 @@ pub struct Notice {
 }
 
 #[apply(word)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum Level {
     #[default]
     Info,
     Warning,
     Error,
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
 }
 
 #[apply(shape)]
@@ -375,52 +294,4 @@ pub struct TurnEnded {
     pub denials: Vec<String>,
     /// The files that the file tools changed. Changes by shell commands are not tracked.
     pub changed_files: Vec<PathBuf>,
-}
-
-#[apply(word)]
-#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
-pub enum Outcome {
-    #[default]
-    Completed,
-    Cancelled,
-    Interrupted,
-    /// The step cap or the budget was reached.
-    Capped,
-    Stuck,
-    Failed,
-    #[serde(other)]
-    #[schemars(skip)]
-    Unknown,
-}
-
-/// What happened to the daemon.
-#[apply(word)]
-pub enum Interruption {
-    Stopped,
-    #[default]
-    Crashed,
-}
-
-#[apply(shape)]
-pub struct TurnError {
-    pub kind: ErrorKind,
-    /// The cause and the fix.
-    pub message: String,
-}
-
-#[apply(word)]
-#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
-pub enum ErrorKind {
-    Auth,
-    Quota,
-    Provider,
-    Context,
-    Config,
-    Schema,
-    Storage,
-    #[default]
-    Internal,
-    #[serde(other)]
-    #[schemars(skip)]
-    Unknown,
 }

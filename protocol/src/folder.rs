@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use macro_rules_attribute::apply;
+use serde::{Deserialize, Deserializer};
 
 /// Says whether a folder is trusted.
 #[apply(params)]
@@ -69,10 +70,15 @@ pub struct RemoveRule {
 }
 
 #[apply(word)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum Effect {
     Allow,
     #[default]
     Deny,
+    /// A word from a later version. It is read only as part of what the daemon sends.
+    #[serde(skip_deserializing)]
+    #[schemars(skip)]
+    Unknown,
 }
 
 #[apply(shape)]
@@ -82,8 +88,13 @@ pub struct Rules {
 
 #[apply(shape)]
 pub struct RuleInfo {
+    #[serde(deserialize_with = "read_effect")]
     pub effect: Effect,
     pub rule: String,
     /// The folder that it is stored for. A rule from the config has none.
     pub folder: Option<PathBuf>,
+}
+
+fn read_effect<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Effect, D::Error> {
+    Ok(String::deserialize(deserializer)?.parse().unwrap_or(Effect::Unknown))
 }

@@ -2,6 +2,8 @@
 //!
 //! Each method is a struct that holds its parameters and implements [`Request`]. Protocol
 //! version 1 only grows, so the structs are non-exhaustive: make them with [`build!`].
+//! In what the daemon sends, a field from a later version is ignored, and a word or an event type
+//! from one is read as `Unknown`.
 //!
 //! ```
 //! use cxagent_protocol::{Prompt, Request, build};
@@ -16,21 +18,27 @@
 mod wire;
 
 mod agent;
+mod ask;
 mod automation;
 pub mod client;
 pub mod code;
 mod config;
 mod daemon;
+mod description;
 mod event;
+mod fold;
 mod folder;
 mod mcp;
 mod method;
 mod openrpc;
+mod outcome;
 pub mod paths;
 mod plugin;
 pub mod prompt_history;
+mod request;
 mod script;
 mod session;
+mod settings;
 mod shape;
 mod skill;
 mod stats;
@@ -38,17 +46,21 @@ mod undo;
 mod workflow;
 
 pub use agent::*;
+pub use ask::*;
 pub use automation::*;
 pub use config::*;
 pub use daemon::*;
+pub use description::*;
 pub use event::*;
 pub use folder::*;
 pub use mcp::*;
-pub use method::{Request, Subscribe};
-pub use openrpc::openrpc;
+pub use method::openrpc;
+pub use outcome::*;
 pub use plugin::*;
+pub use request::{Request, Subscribe};
 pub use script::*;
 pub use session::*;
+pub use settings::*;
 pub use shape::*;
 pub use skill::*;
 pub use stats::*;

@@ -4,21 +4,9 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Value, json};
 
-use crate::{Subscribe, Unsubscribe, VERSION};
-
-/// Describes every method and type of the protocol. `rpc.discover` returns this.
-pub fn openrpc() -> Value {
-    let settings = SchemaSettings::draft07()
-        .with(|settings| settings.definitions_path = "/components/schemas".into());
-    let mut document = Document { types: settings.into_generator(), methods: Vec::new() };
-    crate::method::describe_all(&mut document);
-    json!({
-        "openrpc": "1.3.2",
-        "info": { "title": "cxagent", "version": VERSION.to_string() },
-        "methods": document.methods,
-        "components": { "schemas": document.types.take_definitions(true) },
-    })
-}
+use crate::VERSION;
+use crate::request::Subscribe;
+use crate::session::Unsubscribe;
 
 pub(crate) struct Document {
     types: SchemaGenerator,
@@ -26,6 +14,21 @@ pub(crate) struct Document {
 }
 
 impl Document {
+    pub(crate) fn new() -> Self {
+        let mut settings = SchemaSettings::draft07();
+        settings.definitions_path = "/components/schemas".into();
+        Self { types: settings.into_generator(), methods: Vec::new() }
+    }
+
+    pub(crate) fn finish(mut self) -> Value {
+        json!({
+            "openrpc": "1.3.2",
+            "info": { "title": "cxagent", "version": VERSION.to_string() },
+            "methods": self.methods,
+            "components": { "schemas": self.types.take_definitions(true) },
+        })
+    }
+
     pub(crate) fn call<Params: JsonSchema, Reply: JsonSchema>(&mut self, name: &str) {
         let method = self.method::<Params, Reply>(name);
         self.methods.push(method);
@@ -43,12 +46,13 @@ impl Document {
     fn method<Params: JsonSchema, Reply: JsonSchema>(&mut self, name: &str) -> Value {
         let schema = Params::json_schema(&mut self.types).to_value();
         let required = schema["required"].as_array().map(Vec::as_slice).unwrap_or_default();
-        let mut params: Vec<Value> = (schema["properties"].as_object().into_iter().flatten())
-            .map(|(name, schema)| {
-                let required = required.iter().any(|field| field == name);
-                json!({ "name": name, "required": required, "schema": schema })
-            })
-            .collect();
+        let mut params = Vec::new();
+        if let Some(properties) = schema["properties"].as_object() {
+            for (name, schema) in properties {
+                let is_required = required.iter().any(|field| field == name);
+                params.push(json!({ "name": name, "required": is_required, "schema": schema }));
+            }
+        }
         // OpenRPC wants the required parameters first.
         params.sort_by_key(|param| param["required"] != true);
         json!({

@@ -8,7 +8,7 @@ use directories::ProjectDirs;
 use macro_rules_attribute::apply;
 
 /// `sun_path` holds 104 bytes on macOS and 108 on Linux, the final NUL included.
-const MAX_SOCKET_PATH: usize = 103;
+const MAX_SOCKET_PATH_BYTES: usize = 103;
 
 /// The places that belong to one daemon. All are absolute.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,25 +31,27 @@ impl Paths {
     /// Applies the values of `--config-dir` and `--socket`, or else the XDG directories.
     pub fn resolve(config_dir: Option<&Path>, socket: Option<&Path>) -> io::Result<Self> {
         let usual = ProjectDirs::from("", "", "cxagent");
-        let config_dir = config_dir.map(path::absolute).transpose()?;
+        let mut own_dir = config_dir.map(path::absolute).transpose()?;
         // Naming the usual directory must not give it a second daemon.
-        let is_usual =
-            |dir: &PathBuf| usual.as_ref().is_some_and(|usual| usual.config_dir() == dir);
-        let (config_dir, state_dir, socket_dir) = match config_dir.filter(|dir| !is_usual(dir)) {
-            Some(dir) => (dir.clone(), dir.join("state"), dir.join("state")),
-            None => {
-                let usual = usual.ok_or_else(|| {
-                    io::Error::other("there is no home directory; set HOME or pass --config-dir")
-                })?;
-                let state = usual.state_dir().unwrap_or(usual.data_local_dir());
-                (
-                    usual.config_dir().into(),
-                    state.into(),
-                    usual.runtime_dir().unwrap_or(state).into(),
-                )
+        if own_dir.as_deref() == usual.as_ref().map(ProjectDirs::config_dir) {
+            own_dir = None;
+        }
+        let (config_dir, state_dir, socket_dir) = match (own_dir, usual) {
+            (Some(dir), _) => (dir.clone(), dir.join("state"), dir.join("state")),
+            (None, Some(usual)) => {
+                let state_dir = usual.state_dir().unwrap_or(usual.data_local_dir());
+                let socket_dir = usual.runtime_dir().unwrap_or(state_dir);
+                (usual.config_dir().into(), state_dir.into(), socket_dir.into())
+            }
+            (None, None) => {
+                let problem = "there is no home directory; set HOME or pass --config-dir";
+                return Err(io::Error::other(problem));
             }
         };
-        let socket = socket.map_or(Ok(socket_dir.join("daemon.sock")), path::absolute)?;
+        let socket = match socket {
+            Some(socket) => path::absolute(socket)?,
+            None => socket_dir.join("daemon.sock"),
+        };
         Ok(Self { config_dir, state_dir, socket: short_enough(socket) })
     }
 
@@ -79,24 +81,29 @@ impl Paths {
 
     /// What the lock file records. A clean exit empties it; after a crash the record is stale.
     pub fn instance(&self) -> Option<Instance> {
-        serde_json::from_slice(&std::fs::read(self.lock_file()).ok()?).ok()
+        let json = std::fs::read(self.lock_file()).ok()?;
+        serde_json::from_slice(&json).ok()
     }
 
     /// The socket of the daemon that runs, which may have been started with other settings.
     pub fn live_socket(&self) -> PathBuf {
-        self.instance().map_or_else(|| self.socket.clone(), |instance| instance.socket)
+        match self.instance() {
+            Some(instance) => instance.socket,
+            None => self.socket.clone(),
+        }
     }
 }
 
 /// A path that is too long for a socket stands for a short one in a private folder.
 fn short_enough(socket: PathBuf) -> PathBuf {
     let bytes = socket.as_os_str().as_bytes();
-    if bytes.len() <= MAX_SOCKET_PATH {
+    if bytes.len() <= MAX_SOCKET_PATH_BYTES {
         return socket;
     }
-    // FNV-1a, because every build and every language must arrive at the same name.
-    let hash = (bytes.iter()).fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
-        (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3)
-    });
+    // The hash is FNV-1a, because every build and every language must arrive at the same name.
+    let mut hash: u64 = 0xcbf2_9ce4_8422_2325;
+    for byte in bytes {
+        hash = (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3);
+    }
     format!("/tmp/cxagent-{}/{hash:016x}.sock", nix::unistd::geteuid()).into()
 }

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use macro_rules_attribute::apply;
 
-use crate::{Approver, ScriptInfo};
+use crate::ask::Approver;
+use crate::script::ScriptInfo;
 
 /// Lists the plugins that a folder sees, with what each adds.
 #[apply(params)]
@@ -38,11 +39,14 @@ pub struct PluginInfo {
 impl PluginInfo {
     /// One line for people, such as `tool count, /count, on turn_end, hints`.
     pub fn additions(&self) -> String {
-        let tools = self.tools.iter().map(|tool| format!("tool {tool}"));
-        let commands = self.commands.iter().map(|command| format!("/{command}"));
-        let hooks = self.hooks.iter().map(|hook| format!("on {hook}"));
-        let hints = self.hints.first().map(|_| "hints".into());
-        Vec::from_iter(tools.chain(commands).chain(hooks).chain(hints)).join(", ")
+        let mut parts = Vec::new();
+        parts.extend(self.tools.iter().map(|tool| format!("tool {tool}")));
+        parts.extend(self.commands.iter().map(|command| format!("/{command}")));
+        parts.extend(self.hooks.iter().map(|hook| format!("on {hook}")));
+        if !self.hints.is_empty() {
+            parts.push("hints".to_owned());
+        }
+        parts.join(", ")
     }
 }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::paths::Paths;
 
-const KEPT: usize = 500;
+const MAX_ENTRIES: usize = 500;
 
 /// A file with one entry a line, as JSON. It is read and changed only under its `flock`.
 pub struct PromptHistory {
@@ -37,11 +37,11 @@ impl PromptHistory {
     pub fn load(&self) -> io::Result<Vec<String>> {
         let mut texts = Vec::new();
         self.edit(|entries| {
-            let excess = entries.len().saturating_sub(KEPT);
+            let excess = entries.len().saturating_sub(MAX_ENTRIES);
             for Entry::InSession { text, .. } | Entry::Text(text) in &entries[excess..] {
                 texts.push(text.clone());
             }
-            if excess > KEPT {
+            if excess > MAX_ENTRIES {
                 entries.drain(..excess);
             }
         })?;
@@ -87,7 +87,8 @@ impl PromptHistory {
     fn edit(&self, remove: impl FnOnce(&mut Vec<Entry>)) -> io::Result<()> {
         let edited = match File::options().read(true).write(true).open(&self.path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            opened => opened.and_then(|file| rewrite(file, remove)),
+            Err(error) => Err(error),
+            Ok(file) => rewrite(file, remove),
         };
         edited.map_err(|error| self.explain(error))
     }

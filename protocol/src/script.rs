@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use macro_rules_attribute::apply;
+use serde::{Deserialize, Deserializer};
 
 #[apply(word)]
 #[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
@@ -11,6 +12,10 @@ pub enum ScriptKind {
     Workflow,
     Automation,
     Plugin,
+    /// A word from a later version. It is read only as part of what the daemon sends.
+    #[serde(skip_deserializing)]
+    #[schemars(skip)]
+    Unknown,
 }
 
 impl ScriptKind {
@@ -31,6 +36,7 @@ pub struct ScriptList {
 
 #[apply(shape)]
 pub struct ScriptInfo {
+    #[serde(deserialize_with = "read_kind")]
     pub kind: ScriptKind,
     pub name: String,
     pub description: String,
@@ -45,6 +51,10 @@ pub struct ScriptInfo {
     pub problem: Option<String>,
 }
 
+fn read_kind<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ScriptKind, D::Error> {
+    Ok(String::deserialize(deserializer)?.parse().unwrap_or(ScriptKind::Unknown))
+}
+
 /// Where a script is from. Each place hides the scripts of the same name in those after it.
 #[apply(word)]
 #[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
@@ -53,6 +63,9 @@ pub enum ScriptPlace {
     Project,
     Personal,
     Shipped,
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
 }
 
 /// Gives a script's text, so that a person can read what they approve.

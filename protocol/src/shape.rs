@@ -3,12 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use jiff::Timestamp;
 use macro_rules_attribute::apply;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::{Ask, Outcome};
 
 /// Environment variables, by name.
 pub type Variables = BTreeMap<String, String>;
@@ -16,69 +13,6 @@ pub type Variables = BTreeMap<String, String>;
 /// The result of a method that has nothing to report.
 #[apply(shape)]
 pub struct Done {}
-
-/// One conversation, bound to a folder.
-#[apply(shape)]
-pub struct Session {
-    pub id: String,
-    pub name: Option<String>,
-    /// The start of the first prompt.
-    pub title: String,
-    pub cwd: PathBuf,
-    pub worktree: Option<Worktree>,
-    pub status: Status,
-    /// How the last turn that ran has ended.
-    pub last_outcome: Option<Outcome>,
-    /// Absent means `interactive`.
-    pub kind: Option<SessionKind>,
-    /// Only in the reply to `session/create`. It is false if the name gave an existing session.
-    pub created: Option<bool>,
-    /// Set for a sub-agent.
-    pub parent_id: Option<String>,
-    /// The type of a sub-agent.
-    pub agent_type: Option<String>,
-    /// Whether the folder counts as trusted, by a stored decision or by the `trust` setting.
-    pub trusted: bool,
-    #[serde(flatten)]
-    pub settings: Settings,
-    /// The `seq` of the newest event.
-    pub head: u64,
-    /// The running turn.
-    pub turn_id: Option<String>,
-    /// The settings that hold for the running turn only.
-    pub overrides: Option<Settings>,
-    pub context: ContextUse,
-    /// Sub-agents included.
-    pub usage: Usage,
-    /// The same for each provider instance.
-    pub usage_by_provider: BTreeMap<String, Usage>,
-    /// The asks that are open.
-    pub asks: Vec<Ask>,
-    pub queue: Vec<QueuedPrompt>,
-    pub todos: Vec<Todo>,
-    /// The skills in force.
-    pub skills: Vec<String>,
-    /// The runs of workflows that are under way.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub workflows: Vec<crate::WorkflowRun>,
-    /// The names of the armed automations.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub automations: Vec<String>,
-    /// True from a cancel until the next prompt.
-    pub automations_paused: Option<bool>,
-    /// How many subscriptions follow this session.
-    pub clients: u32,
-    #[schemars(with = "String")]
-    #[serde(serialize_with = "crate::wire::time")]
-    pub created_at: Timestamp,
-    #[schemars(with = "String")]
-    #[serde(serialize_with = "crate::wire::time")]
-    pub updated_at: Timestamp,
-    /// When this session will be deleted, unless it is used again.
-    #[schemars(with = "Option<String>")]
-    #[serde(serialize_with = "crate::wire::time")]
-    pub expires_at: Option<Timestamp>,
-}
 
 /// Whom a session serves. A prompt that is not `scripted` makes any session `interactive`.
 #[apply(word)]
@@ -96,16 +30,6 @@ pub enum SessionKind {
     Unknown,
 }
 
-/// The git worktree that was made for a session. It holds the session's `cwd`.
-#[apply(shape)]
-pub struct Worktree {
-    pub path: PathBuf,
-    pub branch: String,
-    pub repository: PathBuf,
-    /// The `cwd` that the session was asked for.
-    pub source: PathBuf,
-}
-
 #[apply(word)]
 #[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum Status {
@@ -119,67 +43,6 @@ pub enum Status {
     #[serde(other)]
     #[schemars(skip)]
     Unknown,
-}
-
-/// How a session works. A field that is left out keeps its value.
-#[apply(params)]
-pub struct Settings {
-    /// The name of a provider instance, or an unambiguous start of one.
-    pub provider: Option<String>,
-    pub edits: Option<EditMode>,
-    pub delegation: Option<Delegation>,
-    /// A tool selection.
-    pub tools: Option<Vec<String>>,
-    /// The most steps in one turn; 0 is no cap.
-    pub max_turns: Option<u32>,
-    /// Treats the folder as trusted, or as untrusted, without storing that.
-    pub trust: Option<bool>,
-    pub allow: Option<Vec<String>>,
-    pub deny: Option<Vec<String>>,
-    pub sandbox: Option<SandboxSettings>,
-    pub on_ask: Option<OnAsk>,
-}
-
-#[apply(word)]
-pub enum EditMode {
-    AlwaysAsk,
-    #[default]
-    AcceptEdits,
-    Auto,
-}
-
-#[apply(word)]
-pub enum Delegation {
-    #[default]
-    FanOut,
-    Single,
-}
-
-/// What happens when a call needs a person's approval.
-#[apply(word)]
-pub enum OnAsk {
-    #[default]
-    Wait,
-    Deny,
-    Allow,
-}
-
-#[apply(params)]
-pub struct SandboxSettings {
-    pub mode: Option<SandboxMode>,
-    /// Further folders in which sandboxed commands may write.
-    pub writable: Option<Vec<PathBuf>>,
-    pub network: Option<bool>,
-}
-
-/// Which commands run in the kernel sandbox.
-#[apply(word)]
-pub enum SandboxMode {
-    /// Those that no person, rule or policy approved.
-    #[default]
-    Unreviewed,
-    Always,
-    Off,
 }
 
 /// The size of the model's context, in tokens.
@@ -214,14 +77,10 @@ impl std::ops::AddAssign for Usage {
         self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
         self.cached_tokens = self.cached_tokens.saturating_add(more.cached_tokens);
         self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
-        self.cost = self.cost.into_iter().chain(more.cost).reduce(|sum, cost| sum + cost);
+        if let Some(cost) = more.cost {
+            self.cost = Some(self.cost.unwrap_or_default() + cost);
+        }
     }
-}
-
-#[apply(shape)]
-pub struct QueuedPrompt {
-    pub turn_id: String,
-    pub text: String,
 }
 
 #[apply(shape)]
@@ -231,6 +90,7 @@ pub struct Todo {
 }
 
 #[apply(word)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum TodoStatus {
     #[default]
     Pending,
@@ -238,6 +98,9 @@ pub enum TodoStatus {
     InProgress,
     Completed,
     Cancelled,
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
 }
 
 /// Something that goes to the model along with a prompt.

@@ -77,7 +77,7 @@ macro_rules! word {
     };
 }
 
-/// Always with three decimals, so that times sort as text and one format string reads them all.
+/// Writes a time with exactly three decimals, so that times sort as text and one format string reads them all.
 pub(crate) fn time<S: serde::Serializer>(
     time: &(impl Copy + Into<Option<jiff::Timestamp>>),
     serializer: S,

@@ -82,7 +82,7 @@ impl Pane {
 
 pub fn notice(level: Level, text: impl Into<String>) -> SessionUpdate {
     let severity = match level {
-        Level::Info => acp::NoticeSeverity::Info,
+        Level::Info | Level::Unknown => acp::NoticeSeverity::Info,
         Level::Warning => acp::NoticeSeverity::Warning,
         Level::Error => acp::NoticeSeverity::Error,
     };

@@ -152,7 +152,7 @@ fn usage(session: &Session) -> Option<SessionUpdate> {
 fn plan(session: &Session) -> SessionUpdate {
     let entries = session.todos.iter().filter_map(|todo| {
         let status = match todo.status {
-            TodoStatus::Pending => acp::PlanEntryStatus::Pending,
+            TodoStatus::Pending | TodoStatus::Unknown => acp::PlanEntryStatus::Pending,
             TodoStatus::InProgress => acp::PlanEntryStatus::InProgress,
             TodoStatus::Completed => acp::PlanEntryStatus::Completed,
             TodoStatus::Cancelled => return None,

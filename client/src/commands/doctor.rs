@@ -70,6 +70,7 @@ fn describe(check: &Check) -> Vec<Line> {
     let mark = match check.result {
         CheckResult::Ok => Line::new(GREEN, "ok       "),
         CheckResult::Warning => Line::new(YELLOW, "warning  "),
+        CheckResult::Unknown => Line::new(YELLOW, "unknown  "),
         CheckResult::Failed => Line::new(RED, "failed   "),
     };
     let margin = Line::from(" ".repeat(mark.width()));

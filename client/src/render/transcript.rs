@@ -276,7 +276,7 @@ fn prompt(message: &UserMessage) -> Vec<Line> {
 
 fn notice(notice: &Notice) -> Vec<Line> {
     match notice.level {
-        Level::Info => Line::each(DIM, &notice.text),
+        Level::Info | Level::Unknown => Line::each(DIM, &notice.text),
         Level::Warning => super::warning(&notice.text),
         Level::Error => super::error(&notice.text),
     }

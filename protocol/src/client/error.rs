@@ -66,7 +66,7 @@ impl Error {
         Self::Malformed(cause.to_string())
     }
 
-    /// This is no `From`, which would make jsonrpsee's type part of the public API.
+    /// This conversion is not a `From`, which would make jsonrpsee's type part of the public API.
     pub(super) fn from_transport(error: ClientError) -> Self {
         match error {
             ClientError::Call(error) => Self::Rpc(RpcError {

@@ -1,11 +1,14 @@
 //! Streams of notifications.
 
-use jsonrpsee::core::client::{self as rpc, SubscriptionCloseReason, SubscriptionKind};
+use jsonrpsee::core::client::{
+    self as rpc, SubscriptionClientT, SubscriptionCloseReason, SubscriptionKind,
+};
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use super::{Connection, Error};
-use crate::{Event, SubscribeSession};
+use super::error::Error;
+use super::transport::{Params, Transport};
+use crate::{Event, Subscribe, SubscribeSession};
 
 /// A session's events in order, each exactly once, however slowly they are read.
 ///
@@ -19,12 +22,12 @@ pub struct Events {
 
 impl Events {
     pub(super) async fn start(
-        connection: &Connection,
+        transport: &Transport,
         session_id: String,
         after: u64,
     ) -> Result<Self, Error> {
         let request = SubscribeSession { session_id: session_id.clone(), after: Some(after) };
-        let subscription = connection.subscribe_as(request).await?;
+        let subscription = Subscription::start(transport, request).await?;
         Ok(Self { session_id, position: after, subscription })
     }
 
@@ -53,8 +56,8 @@ impl Events {
                 Err(Error::Lagged) => {}
                 Err(error) => return Err(error),
             }
-            let connection = &self.subscription.connection;
-            *self = Self::start(connection, self.session_id.clone(), self.position).await?;
+            let transport = &self.subscription.transport;
+            *self = Self::start(transport, self.session_id.clone(), self.position).await?;
         }
     }
 
@@ -73,12 +76,18 @@ impl Events {
 #[derive(Debug)]
 pub struct Subscription<Item> {
     items: rpc::Subscription<Item>,
-    connection: Connection,
+    transport: Transport,
 }
 
 impl<Item: DeserializeOwned> Subscription<Item> {
-    pub(super) fn new(connection: Connection, items: rpc::Subscription<Item>) -> Self {
-        Self { items, connection }
+    pub(super) async fn start<S: Subscribe>(
+        transport: &Transport,
+        request: S,
+    ) -> Result<Self, Error> {
+        let params = Params::new(S::METHOD, &request)?;
+        let subscribed = transport.client.subscribe(S::METHOD, params, S::UNSUBSCRIBE).await;
+        let items = subscribed.map_err(Error::from_transport)?;
+        Ok(Self { items, transport: transport.clone() })
     }
 
     /// Waits for the next notification. It is safe in `select!`.
@@ -100,7 +109,7 @@ impl<Item: DeserializeOwned> Subscription<Item> {
     fn why_ended(&self) -> Error {
         match self.items.kind() {
             SubscriptionKind::Subscription(id)
-                if let Some(error) = self.connection.farewells.take(id) =>
+                if let Some(error) = self.transport.subscription_errors.take(id) =>
             {
                 Error::Rpc(error)
             }

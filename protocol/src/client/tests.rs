@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 
+use super::transport::BACKLOG;
 use super::*;
 use crate::{GetStatus, MAX_LINE_BYTES, Prompt, Session, SubscribeDaemon, code};
 

@@ -3,8 +3,11 @@
 use std::collections::HashMap;
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
-use jsonrpsee::core::client::{ReceivedMessage, TransportReceiverT, TransportSenderT};
+use jsonrpsee::core::client::{
+    Client, ClientBuilder, ReceivedMessage, TransportReceiverT, TransportSenderT,
+};
 use jsonrpsee::core::traits::ToRpcParams;
 use jsonrpsee::types::SubscriptionId;
 use jsonrpsee::types::response::SubscriptionError;
@@ -12,11 +15,39 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 
-use super::{Error, RpcError};
+use super::error::{Error, RpcError};
 use crate::MAX_LINE_BYTES;
 
 /// Room for what a request holds besides its method and parameters.
 const ENVELOPE_BYTES: usize = 80;
+
+/// jsonrpsee insists on a time limit for calls, and adds it to the clock, so it can't be the maximum.
+const NO_TIME_LIMIT: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+
+/// How many notifications may wait for the reader of one subscription.
+pub(super) const BACKLOG: usize = 8192;
+
+/// A JSON-RPC client on a pair of streams. A connection shares it with its subscriptions.
+#[derive(Clone, Debug)]
+pub(super) struct Transport {
+    pub(super) client: Arc<Client>,
+    pub(super) subscription_errors: SubscriptionErrors,
+}
+
+impl Transport {
+    pub(super) fn new(
+        reader: impl AsyncRead + Send + Unpin + 'static,
+        writer: impl AsyncWrite + Send + Unpin + 'static,
+    ) -> Self {
+        let subscription_errors = SubscriptionErrors::default();
+        let reader = LineReader::new(reader, subscription_errors.clone());
+        let client = ClientBuilder::default()
+            .request_timeout(NO_TIME_LIMIT)
+            .max_buffer_capacity_per_subscription(BACKLOG)
+            .build_with_tokio(LineWriter(writer), reader);
+        Self { client: Arc::new(client), subscription_errors }
+    }
+}
 
 /// Parameters that are known to fit in a line.
 ///
@@ -37,7 +68,7 @@ impl ToRpcParams for Params {
     }
 }
 
-pub(super) struct LineWriter<W>(pub(super) W);
+struct LineWriter<W>(W);
 
 impl<W: AsyncWrite + Send + Unpin + 'static> TransportSenderT for LineWriter<W> {
     type Error = io::Error;
@@ -49,14 +80,14 @@ impl<W: AsyncWrite + Send + Unpin + 'static> TransportSenderT for LineWriter<W> 
     }
 }
 
-pub(super) struct LineReader<R> {
+struct LineReader<R> {
     reader: BufReader<R>,
-    farewells: Farewells,
+    subscription_errors: SubscriptionErrors,
 }
 
 impl<R: AsyncRead> LineReader<R> {
-    pub(super) fn new(reader: R, farewells: Farewells) -> Self {
-        Self { reader: BufReader::with_capacity(64 * 1024, reader), farewells }
+    fn new(reader: R, subscription_errors: SubscriptionErrors) -> Self {
+        Self { reader: BufReader::with_capacity(64 * 1024, reader), subscription_errors }
     }
 }
 
@@ -71,22 +102,22 @@ impl<R: AsyncRead + Send + Unpin + 'static> TransportReceiverT for LineReader<R>
         if !line.ends_with('\n') {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
-        self.farewells.note(&line);
+        self.subscription_errors.record(&line);
         Ok(ReceivedMessage::Text(line))
     }
 }
 
 /// The errors with which the daemon ended subscriptions. jsonrpsee reads them and throws them away.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Farewells(Arc<Mutex<HashMap<SubscriptionId<'static>, RpcError>>>);
+pub(super) struct SubscriptionErrors(Arc<Mutex<HashMap<SubscriptionId<'static>, RpcError>>>);
 
-impl Farewells {
-    fn note(&self, line: &str) {
+impl SubscriptionErrors {
+    fn record(&self, line: &str) {
         // The search spares nearly all lines a second parse.
         if line.contains(r#""error""#)
-            && let Ok(farewell) = serde_json::from_str::<SubscriptionError<RpcError>>(line)
+            && let Ok(message) = serde_json::from_str::<SubscriptionError<RpcError>>(line)
         {
-            self.errors().insert(farewell.params.subscription.into_owned(), farewell.params.error);
+            self.errors().insert(message.params.subscription.into_owned(), message.params.error);
         }
     }
 

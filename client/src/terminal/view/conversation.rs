@@ -147,7 +147,7 @@ impl Conversation {
 
     pub fn note(&mut self, level: Level, text: &str) {
         let (style, mark) = match level {
-            Level::Info => (theme().muted, '·'),
+            Level::Info | Level::Unknown => (theme().muted, '·'),
             Level::Warning => (theme().warning, '!'),
             Level::Error => (theme().bad, '✗'),
         };

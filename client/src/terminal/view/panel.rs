@@ -74,7 +74,7 @@ fn server(server: &McpServerInfo) -> Line {
 
 pub fn todo(todo: &Todo, width: usize) -> Vec<Line> {
     let (mark_style, mark, style) = match todo.status {
-        TodoStatus::Pending => (theme().muted, '○', PLAIN),
+        TodoStatus::Pending | TodoStatus::Unknown => (theme().muted, '○', PLAIN),
         TodoStatus::InProgress => (theme().accent, '◐', BOLD),
         TodoStatus::Completed => (theme().good, '●', theme().muted),
         TodoStatus::Cancelled => (theme().muted, '×', theme().muted.strikethrough()),

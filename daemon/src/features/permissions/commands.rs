@@ -68,7 +68,7 @@ pub async fn permissions(invocation: Invocation) -> Result<CommandOutput> {
         if policy.trusted { "trusted" } else { "not trusted; `cxagent trust` changes that" };
     let on_ask = match policy.on_ask {
         OnAsk::Wait => "wait for a person",
-        OnAsk::Deny => "are denied",
+        OnAsk::Deny | OnAsk::Unknown => "are denied",
         OnAsk::Allow => "are allowed",
     };
     let settings = columns([

@@ -21,7 +21,7 @@ impl ToolRunner {
             Box::pin(async move {
                 match runner.agent.root().settings().on_ask.unwrap_or_default() {
                     OnAsk::Wait => runner.ask(ask).await.map(Some),
-                    OnAsk::Allow | OnAsk::Deny => Ok(None),
+                    OnAsk::Allow | OnAsk::Deny | OnAsk::Unknown => Ok(None),
                 }
             })
         })

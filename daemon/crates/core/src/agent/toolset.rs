@@ -69,7 +69,9 @@ impl Toolset {
 
 fn edit_mode(mode: EditMode) -> &'static str {
     match mode {
-        EditMode::AlwaysAsk => "Edit mode always-ask: the user approves each change.",
+        EditMode::AlwaysAsk | EditMode::Unknown => {
+            "Edit mode always-ask: the user approves each change."
+        }
         EditMode::AcceptEdits => "Edit mode accept-edits: the user is asked where needed.",
         EditMode::Auto => "Edit mode auto: a reviewer approves routine commands.",
     }

@@ -233,7 +233,7 @@ impl Entry {
     fn rules(&mut self, effect: Effect) -> &mut Vec<String> {
         match effect {
             Effect::Allow => &mut self.allow,
-            Effect::Deny => &mut self.deny,
+            Effect::Deny | Effect::Unknown => &mut self.deny,
         }
     }
 }

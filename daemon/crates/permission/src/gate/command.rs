@@ -16,7 +16,9 @@ const MAX_PATHS: usize = 20;
 
 pub fn decide(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> Verdict {
     let policy = &boundary.policy;
-    if policy.sandbox_mode == SandboxMode::Always && !policy.has_sandbox {
+    if matches!(policy.sandbox_mode, SandboxMode::Always | SandboxMode::Unknown)
+        && !policy.has_sandbox
+    {
         return Verdict::Refused(
             "sandbox.mode is `always`, but this kernel can't enforce the sandbox, so no command can \
              run. `cxagent doctor` says what is missing."
@@ -29,7 +31,8 @@ pub fn decide(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> 
             SandboxMode::Unreviewed => {
                 policy.read_only || matches!(by, Approver::Boundary | Approver::Classifier)
             }
-            mode => mode == SandboxMode::Always,
+            SandboxMode::Always | SandboxMode::Unknown => true,
+            SandboxMode::Off => false,
         };
         let is_sandboxed = is_sandboxed && policy.has_sandbox && !outside_sandbox;
         let for_git = git_prelude(command, policy.trusted, is_sandboxed);

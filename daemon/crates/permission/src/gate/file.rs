@@ -55,7 +55,9 @@ pub(super) fn examine(boundary: &Boundary, tool: &str, path: &Path, writes: bool
         Place::Inside if writes && !policy.trusted => {
             "This folder is not trusted, so every edit asks.".into()
         }
-        Place::Inside if writes && policy.edits == EditMode::AlwaysAsk => {
+        Place::Inside
+            if writes && matches!(policy.edits, EditMode::AlwaysAsk | EditMode::Unknown) =>
+        {
             "The edit mode is always-ask.".into()
         }
         Place::Inside => return Finding::Passes(Approver::Boundary),

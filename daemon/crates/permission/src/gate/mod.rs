@@ -115,7 +115,7 @@ fn conclude(policy: &Policy, finding: Finding, grant: impl Fn(Approver) -> Grant
             Verdict::Ask(Request { reason, paths, rules, grant: grant(Approver::Person) })
         }
         OnAsk::Allow if needs < Needs::PersonOnly => Verdict::Allowed(grant(Approver::Policy)),
-        OnAsk::Allow | OnAsk::Deny => Verdict::Unattended(format!(
+        OnAsk::Allow | OnAsk::Deny | OnAsk::Unknown => Verdict::Unattended(format!(
             "This needs a person's approval, and nobody can be asked. {reason}"
         )),
     };

@@ -1,0 +1,94 @@
+//! Asks: permission requests and questions, and who settles them.
+
+use std::path::PathBuf;
+
+use macro_rules_attribute::apply;
+use serde_json::{Map, Value};
+
+/// A permission request or a question that waits for a person.
+#[apply(shape)]
+pub struct Ask {
+    pub ask_id: String,
+    pub kind: AskKind,
+    pub summary: String,
+    pub call_id: Option<String>,
+    pub child_id: Option<String>,
+    pub tool: Option<String>,
+    pub arguments: Option<Map<String, Value>>,
+    /// Real paths: links and `..` are resolved.
+    pub paths: Option<Vec<PathBuf>>,
+    /// Why the gate asks.
+    pub reason: Option<String>,
+    /// What `always` would store. Without it, `always` allows once.
+    pub rule: Option<String>,
+    pub diff: Option<String>,
+    pub questions: Option<Vec<Question>>,
+    /// The plugin that makes the call. No `tool.started` or `tool.finished` then has its `callId`.
+    pub plugin: Option<String>,
+}
+
+#[apply(word)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
+pub enum AskKind {
+    #[default]
+    Permission,
+    Question,
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
+}
+
+#[apply(shape)]
+pub struct Question {
+    pub question: String,
+    #[serde(default)]
+    pub options: Vec<QuestionOption>,
+    pub multiple: Option<bool>,
+}
+
+#[apply(shape)]
+pub struct QuestionOption {
+    pub label: String,
+    pub description: Option<String>,
+}
+
+#[apply(shape)]
+pub struct AskClosed {
+    pub ask_id: String,
+    pub decision: Resolution,
+    /// The name that the answering client gave in `initialize`, else `client`; or `daemon`.
+    pub by: String,
+    pub reason: Option<String>,
+    pub answers: Option<Vec<Vec<String>>>,
+}
+
+/// How an ask ended.
+#[apply(word)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
+pub enum Resolution {
+    Allow,
+    Always,
+    Deny,
+    Answered,
+    #[default]
+    Withdrawn,
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
+}
+
+#[apply(word)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
+pub enum Approver {
+    /// The call needs no approval in this folder and mode.
+    #[default]
+    Boundary,
+    Rule,
+    Classifier,
+    Person,
+    /// The setting `onAsk`.
+    Policy,
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
+}

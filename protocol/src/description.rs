@@ -1,0 +1,93 @@
+//! What the daemon says about a session.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use macro_rules_attribute::apply;
+
+use crate::ask::Ask;
+use crate::outcome::Outcome;
+use crate::settings::Settings;
+use crate::shape::{ContextUse, SessionKind, Status, Todo, Usage};
+use crate::workflow::WorkflowRun;
+
+/// One conversation, bound to a folder.
+#[apply(shape)]
+pub struct Session {
+    pub id: String,
+    pub name: Option<String>,
+    /// The start of the first prompt.
+    pub title: String,
+    pub cwd: PathBuf,
+    pub worktree: Option<Worktree>,
+    pub status: Status,
+    /// How the last turn that ran has ended.
+    pub last_outcome: Option<Outcome>,
+    /// Absent means `interactive`.
+    pub kind: Option<SessionKind>,
+    /// Only in the reply to `session/create`. It is false if the name gave an existing session.
+    pub created: Option<bool>,
+    /// Set for a sub-agent.
+    pub parent_id: Option<String>,
+    /// The type of a sub-agent.
+    pub agent_type: Option<String>,
+    /// Whether the folder counts as trusted, by a stored decision or by the `trust` setting.
+    pub trusted: bool,
+    #[serde(flatten, deserialize_with = "crate::settings::lenient")]
+    pub settings: Settings,
+    /// The `seq` of the newest event.
+    pub head: u64,
+    /// The running turn.
+    pub turn_id: Option<String>,
+    /// The settings that hold for the running turn only.
+    #[serde(default, deserialize_with = "crate::settings::lenient_option")]
+    pub overrides: Option<Settings>,
+    pub context: ContextUse,
+    /// Sub-agents included.
+    pub usage: Usage,
+    /// The same for each provider instance.
+    pub usage_by_provider: BTreeMap<String, Usage>,
+    /// The asks that are open.
+    pub asks: Vec<Ask>,
+    pub queue: Vec<QueuedPrompt>,
+    pub todos: Vec<Todo>,
+    /// The skills in force.
+    pub skills: Vec<String>,
+    /// The runs of workflows that are under way.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub workflows: Vec<WorkflowRun>,
+    /// The names of the armed automations.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub automations: Vec<String>,
+    /// True from a cancel until the next prompt.
+    pub automations_paused: Option<bool>,
+    /// How many subscriptions follow this session.
+    pub clients: u32,
+    #[schemars(with = "String")]
+    #[serde(serialize_with = "crate::wire::time")]
+    pub created_at: Timestamp,
+    #[schemars(with = "String")]
+    #[serde(serialize_with = "crate::wire::time")]
+    pub updated_at: Timestamp,
+    /// When this session will be deleted, unless it is used again.
+    #[schemars(with = "Option<String>")]
+    #[serde(serialize_with = "crate::wire::time")]
+    pub expires_at: Option<Timestamp>,
+}
+
+/// The git worktree that was made for a session. It holds the session's `cwd`.
+#[apply(shape)]
+pub struct Worktree {
+    pub path: PathBuf,
+    pub branch: String,
+    pub repository: PathBuf,
+    /// The `cwd` that the session was asked for.
+    pub source: PathBuf,
+}
+
+#[apply(shape)]
+pub struct QueuedPrompt {
+    pub turn_id: String,
+    pub text: String,
+}

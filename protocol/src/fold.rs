@@ -1,0 +1,200 @@
+//! Keeps a session's description up to date from its events.
+
+use crate::description::{QueuedPrompt, Session};
+use crate::event::{Event, EventBody, SessionUpdated};
+use crate::settings::Settings;
+use crate::shape::{SessionKind, Status};
+use crate::workflow::{WorkflowAgent, WorkflowRun, WorkflowStatus};
+
+impl Session {
+    /// Brings the description up to date with the next event of its log.
+    ///
+    /// An event that the description already includes changes nothing, and gives false. `clients`
+    /// and `expires_at` don't follow from events, so they stay as they were.
+    pub fn apply(&mut self, event: &Event) -> bool {
+        if event.seq <= self.head {
+            return false;
+        }
+        self.head = event.seq;
+        if is_activity(&event.body) {
+            self.updated_at = event.time;
+        }
+        match &event.body {
+            EventBody::TurnQueued(queued) => self.queue.push(QueuedPrompt {
+                turn_id: event.turn_id.clone().unwrap_or_default(),
+                text: queued.text.clone(),
+            }),
+            EventBody::TurnStarted(started) => {
+                self.dequeue(event);
+                self.turn_id = event.turn_id.clone();
+                self.overrides = started.overrides.clone();
+                self.refresh_status();
+            }
+            EventBody::TurnEnded(ended) if self.turn_id == event.turn_id => {
+                self.turn_id = None;
+                self.overrides = None;
+                self.last_outcome = Some(ended.outcome);
+                self.refresh_status();
+            }
+            EventBody::TurnEnded(_) => self.dequeue(event),
+            EventBody::StepWaiting(_) if self.status == Status::Running => {
+                self.status = Status::Waiting;
+            }
+            EventBody::StepResumed(_) | EventBody::AssistantMessage(_) => self.refresh_status(),
+            EventBody::UsageAdded(added) => {
+                self.usage += added.usage;
+                *self.usage_by_provider.entry(added.provider.clone()).or_default() += added.usage;
+            }
+            EventBody::Ask(ask) => {
+                self.asks.push(ask.clone());
+                self.refresh_status();
+            }
+            EventBody::AskClosed(closed) => {
+                self.asks.retain(|ask| ask.ask_id != closed.ask_id);
+                self.refresh_status();
+            }
+            EventBody::WorkflowUpdated(updated) => {
+                self.workflows.retain(|run| run.id != updated.run.id);
+                if updated.run.status == WorkflowStatus::Running {
+                    self.workflows.push(updated.run.clone());
+                }
+            }
+            EventBody::WorkflowProgress(progress) => {
+                if let Some(run) = self.workflow_run(&progress.run_id) {
+                    set_option(&mut run.phase, progress.phase.clone());
+                }
+            }
+            EventBody::WorkflowAgent(agent) => {
+                if let Some(run) = self.workflow_run(&agent.run_id) {
+                    count_agent(run, agent);
+                }
+            }
+            EventBody::SessionUpdated(change) => self.update(change.clone()),
+            _ => {}
+        }
+        true
+    }
+
+    fn dequeue(&mut self, event: &Event) {
+        self.queue.retain(|queued| Some(&queued.turn_id) != event.turn_id.as_ref());
+    }
+
+    fn workflow_run(&mut self, run_id: &str) -> Option<&mut WorkflowRun> {
+        self.workflows.iter_mut().find(|run| run.id == run_id)
+    }
+
+    /// Derives the status from the asks and the turn. Only `session.updated` opens a closed session.
+    fn refresh_status(&mut self) {
+        if self.status == Status::Closed {
+            return;
+        }
+        self.status = if !self.asks.is_empty() {
+            Status::Asking
+        } else if self.turn_id.is_some() {
+            Status::Running
+        } else {
+            Status::Idle
+        };
+    }
+
+    /// The pattern names every field, so that a new one can't be forgotten here.
+    fn update(&mut self, change: SessionUpdated) {
+        let SessionUpdated {
+            name,
+            title,
+            cwd,
+            kind,
+            trusted,
+            status,
+            settings,
+            context,
+            automations,
+            automations_paused,
+            todos,
+            skills,
+        } = change;
+        if let Some(name) = name {
+            self.name = if name.is_empty() { None } else { Some(name) };
+        }
+        if let Some(cwd) = cwd {
+            self.worktree.take_if(|worktree| !cwd.starts_with(&worktree.path));
+            self.cwd = cwd;
+        }
+        // The daemon leaves these two out of a description while they have their defaults.
+        if let Some(kind) = kind {
+            self.kind = if kind == SessionKind::Interactive { None } else { Some(kind) };
+        }
+        if let Some(is_paused) = automations_paused {
+            self.automations_paused = if is_paused { Some(true) } else { None };
+        }
+        set(&mut self.status, status);
+        if status == Some(Status::Idle) {
+            self.refresh_status();
+        }
+        set(&mut self.title, title);
+        set(&mut self.trusted, trusted);
+        set(&mut self.context, context);
+        set(&mut self.automations, automations);
+        set(&mut self.todos, todos);
+        set(&mut self.skills, skills);
+        update_settings(&mut self.settings, settings);
+    }
+}
+
+/// A decision about a folder's trust is no use of the sessions in it.
+fn is_activity(body: &EventBody) -> bool {
+    let EventBody::SessionUpdated(change) = body else { return true };
+    *change != SessionUpdated { trusted: change.trusted, ..SessionUpdated::default() }
+}
+
+fn count_agent(run: &mut WorkflowRun, agent: &WorkflowAgent) {
+    run.agents_started = run.agents_started.max(agent.number);
+    if agent.outcome.is_some() {
+        // An agent that is started again ends again, and still counts once.
+        run.agents_ended = run.agents_ended.saturating_add(1).min(run.agents_started);
+    }
+    run.tokens = run.tokens.saturating_add(agent.tokens);
+    run.denial_count = run.denial_count.saturating_add(agent.denials.len() as u32);
+}
+
+fn update_settings(settings: &mut Settings, change: Settings) {
+    let Settings {
+        provider,
+        edits,
+        delegation,
+        tools,
+        max_turns,
+        trust,
+        allow,
+        deny,
+        sandbox,
+        on_ask,
+    } = change;
+    set_option(&mut settings.provider, provider);
+    set_option(&mut settings.edits, edits);
+    set_option(&mut settings.delegation, delegation);
+    set_option(&mut settings.tools, tools);
+    set_option(&mut settings.max_turns, max_turns);
+    set_option(&mut settings.trust, trust);
+    set_option(&mut settings.allow, allow);
+    set_option(&mut settings.deny, deny);
+    set_option(&mut settings.on_ask, on_ask);
+    if let Some(change) = sandbox {
+        let sandbox = settings.sandbox.get_or_insert_default();
+        set_option(&mut sandbox.mode, change.mode);
+        set_option(&mut sandbox.writable, change.writable);
+        set_option(&mut sandbox.network, change.network);
+    }
+}
+
+fn set<T>(field: &mut T, change: Option<T>) {
+    if let Some(value) = change {
+        *field = value;
+    }
+}
+
+fn set_option<T>(field: &mut Option<T>, change: Option<T>) {
+    if change.is_some() {
+        *field = change;
+    }
+}

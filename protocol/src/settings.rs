@@ -1,0 +1,151 @@
+//! A session's settings. Clients send them, and the daemon sends them back.
+
+use std::path::PathBuf;
+
+use macro_rules_attribute::apply;
+use serde::{Deserialize, Deserializer};
+
+/// How a session works. A field that is left out keeps its value.
+#[apply(params)]
+pub struct Settings {
+    /// The name of a provider instance, or an unambiguous start of one.
+    pub provider: Option<String>,
+    pub edits: Option<EditMode>,
+    pub delegation: Option<Delegation>,
+    /// A tool selection.
+    pub tools: Option<Vec<String>>,
+    /// The most steps in one turn; 0 is no cap.
+    pub max_turns: Option<u32>,
+    /// Treats the folder as trusted, or as untrusted, without storing that.
+    pub trust: Option<bool>,
+    pub allow: Option<Vec<String>>,
+    pub deny: Option<Vec<String>>,
+    pub sandbox: Option<SandboxSettings>,
+    pub on_ask: Option<OnAsk>,
+}
+
+#[apply(word)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
+pub enum EditMode {
+    AlwaysAsk,
+    #[default]
+    AcceptEdits,
+    Auto,
+    /// A word from a later version. It is read only as part of what the daemon sends.
+    #[serde(skip_deserializing)]
+    #[schemars(skip)]
+    Unknown,
+}
+
+#[apply(word)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
+pub enum Delegation {
+    #[default]
+    FanOut,
+    Single,
+    /// A word from a later version. It is read only as part of what the daemon sends.
+    #[serde(skip_deserializing)]
+    #[schemars(skip)]
+    Unknown,
+}
+
+/// What happens when a call needs a person's approval.
+#[apply(word)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
+pub enum OnAsk {
+    #[default]
+    Wait,
+    Deny,
+    Allow,
+    /// A word from a later version. It is read only as part of what the daemon sends.
+    #[serde(skip_deserializing)]
+    #[schemars(skip)]
+    Unknown,
+}
+
+#[apply(params)]
+pub struct SandboxSettings {
+    pub mode: Option<SandboxMode>,
+    /// Further folders in which sandboxed commands may write.
+    pub writable: Option<Vec<PathBuf>>,
+    pub network: Option<bool>,
+}
+
+/// Which commands run in the kernel sandbox.
+#[apply(word)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
+pub enum SandboxMode {
+    /// Those that no person, rule or policy approved.
+    #[default]
+    Unreviewed,
+    Always,
+    Off,
+    /// A word from a later version. It is read only as part of what the daemon sends.
+    #[serde(skip_deserializing)]
+    #[schemars(skip)]
+    Unknown,
+}
+
+/// Reads settings that the daemon sent.
+///
+/// [`Settings`] itself refuses fields and words that it doesn't know, as a request needs. Here such
+/// a field is ignored, and such a word becomes `Unknown`.
+pub(crate) fn lenient<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Settings, D::Error> {
+    LenientSettings::deserialize(deserializer).map(Settings::from)
+}
+
+pub(crate) fn lenient_option<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Settings>, D::Error> {
+    let settings = Option::<LenientSettings>::deserialize(deserializer)?;
+    Ok(settings.map(Settings::from))
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct LenientSettings {
+    provider: Option<String>,
+    edits: Option<String>,
+    delegation: Option<String>,
+    tools: Option<Vec<String>>,
+    max_turns: Option<u32>,
+    trust: Option<bool>,
+    allow: Option<Vec<String>>,
+    deny: Option<Vec<String>>,
+    sandbox: Option<LenientSandbox>,
+    on_ask: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct LenientSandbox {
+    mode: Option<String>,
+    writable: Option<Vec<PathBuf>>,
+    network: Option<bool>,
+}
+
+impl From<LenientSettings> for Settings {
+    fn from(sent: LenientSettings) -> Self {
+        Self {
+            provider: sent.provider,
+            edits: sent.edits.map(|word| word.parse().unwrap_or(EditMode::Unknown)),
+            delegation: sent.delegation.map(|word| word.parse().unwrap_or(Delegation::Unknown)),
+            tools: sent.tools,
+            max_turns: sent.max_turns,
+            trust: sent.trust,
+            allow: sent.allow,
+            deny: sent.deny,
+            sandbox: sent.sandbox.map(SandboxSettings::from),
+            on_ask: sent.on_ask.map(|word| word.parse().unwrap_or(OnAsk::Unknown)),
+        }
+    }
+}
+
+impl From<LenientSandbox> for SandboxSettings {
+    fn from(sent: LenientSandbox) -> Self {
+        Self {
+            mode: sent.mode.map(|word| word.parse().unwrap_or(SandboxMode::Unknown)),
+            writable: sent.writable,
+            network: sent.network,
+        }
+    }
+}
