@@ -13,6 +13,7 @@ mod params;
 mod peer;
 mod rpc;
 mod slash;
+mod tool_names;
 mod toolset;
 
 pub use self::app::main;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cxagent_core::agent::{AgentContext, Toolset, TurnAbort};
-use cxagent_core::tool::Tool;
+use cxagent_core::tool::{BuiltIn, Tool};
 use cxagent_protocol::ScriptKind;
 use futures_util::future::BoxFuture;
 
@@ -38,11 +38,11 @@ pub fn build_boxed(
 async fn add_scripts(daemon: &Arc<Daemon>, agent: &Arc<AgentContext>, toolset: &mut Toolset) {
     let is_on = |kind| agent.config().experimental.contains(&kind);
     if is_on(ScriptKind::Workflow) {
-        let tool = WorkflowTool { daemon: daemon.clone(), agent: agent.clone() };
+        let tool = WorkflowTool::new(daemon.clone(), agent.clone());
         toolset.offer(agent, Arc::new(tool));
     }
     if is_on(ScriptKind::Automation) {
-        let tool = AutomationTool { daemon: daemon.clone(), session: agent.session.clone() };
+        let tool = AutomationTool::new(daemon.clone(), agent.session.clone());
         toolset.offer(agent, Arc::new(tool));
     }
     if is_on(ScriptKind::Plugin) {
@@ -65,7 +65,7 @@ pub fn built_in_tools() -> Vec<Arc<dyn Tool>> {
         ask_user::TOOL,
     ]
     .into_iter()
-    .map(|tool| Arc::new(tool) as Arc<dyn Tool>)
+    .map(BuiltIn::into_tool)
     .collect()
 }
 
@@ -75,7 +75,7 @@ mod tests {
 
     #[test]
     fn the_specs_are_small_and_stand_alone() {
-        let specs: Vec<_> = built_in_tools().iter().map(|tool| tool.spec()).collect();
+        let specs: Vec<_> = built_in_tools().iter().map(|tool| tool.spec().clone()).collect();
         let size = serde_json::to_string(&specs).unwrap().len();
         assert!(size < 4300, "{size} bytes");
         for spec in &specs {

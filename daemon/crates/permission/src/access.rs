@@ -10,16 +10,29 @@ use reqwest::Url;
 /// What a call touches. Paths are real ones.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Access {
-    /// A file, or everything under a folder.
-    Read(PathBuf),
-    Write(PathBuf),
+    /// Reads a file, or everything under a folder. Every `read_file` rule covers it.
+    Read {
+        path: PathBuf,
+        /// Whether the result shows what is in the files, and not only their names.
+        shows_content: bool,
+    },
+    /// Creates or changes files. Every `write_file` rule covers it.
+    Write {
+        paths: Vec<PathBuf>,
+        /// Whether the result can show the old content, so that a rule against reading applies too.
+        shows_content: bool,
+    },
     Command {
         line: String,
         dir: PathBuf,
         outside_sandbox: bool,
     },
     /// A request, which is approved by its origin. A redirect to another origin is a new call.
-    Web(Url),
+    Web {
+        url: Url,
+        /// Whether the request only fetches, which a read-only agent may do.
+        read_only: bool,
+    },
     /// Whatever an MCP server does.
     External,
     /// Nothing by itself: what it goes on to do passes the gate again.

@@ -3,8 +3,8 @@
 use async_trait::async_trait;
 use cxagent_core::session::title;
 use cxagent_core::tool::{
-    Arguments, BuiltIn, CallContext, Kind, Parameter, Prepared, PreparedCall, ToolResult,
-    Workspace, cap, optional, required, required_list,
+    Arguments, BuiltIn, CallContext, Kind, Parameter, Prepared, PreparedCall, ToolFlags,
+    ToolResult, Workspace, cap, optional, required, required_list,
 };
 use cxagent_permission::Access;
 use cxagent_protocol::{Ask, AskClosed, AskKind, Question, QuestionOption, Resolution};
@@ -13,7 +13,7 @@ pub const TOOL: BuiltIn = BuiltIn {
     name: "ask_user",
     description: include_str!("prompts/ask_user.md"),
     parameters: &[required_list("questions", QUESTION)],
-    is_concurrent: false,
+    flags: ToolFlags { top_level_only: true, ..ToolFlags::NONE },
     prepare,
 };
 
@@ -32,7 +32,8 @@ fn prepare(arguments: &Arguments, _: &Workspace) -> Prepared {
     if !(1..=MAX_QUESTIONS).contains(&questions.len()) || !questions.iter().all(fits) {
         return Err(format!(
             "Give 1 to {MAX_QUESTIONS} questions, each with a text and up to {MAX_OPTIONS} options."
-        ));
+        )
+        .into());
     }
     Ok(Box::new(AskUser(questions)))
 }
@@ -78,7 +79,7 @@ impl PreparedCall for AskUser {
             diff: None,
             plugin: None,
         };
-        let text = match (call.ask)(ask).await {
+        let text = match call.host.ask(ask).await {
             Err(error) => return ToolResult::error(error.message),
             Ok(None) => format!("Nobody is there to answer. {DECIDE}"),
             Ok(Some(AskClosed { decision: Resolution::Withdrawn, .. })) => {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cxagent_core::agent::AgentContext;
-use cxagent_core::tool::{Arguments, Kind, Parameter, Regate, optional, required};
+use cxagent_core::tool::{Arguments, Kind, Parameter, ToolError, optional, required};
 use cxagent_os::Env;
 use cxagent_permission::{Access, Grant, OriginPattern, Verdict, judge};
 use cxagent_protocol::Approver;
@@ -44,11 +44,15 @@ pub async fn send(
     let secrets = Secrets::used_in(options, header, agent)?;
     let request = request(options, &secrets).map_err(|fault| secrets.hide(&fault))?;
     let origins: Vec<_> = header.network.iter().map(|(_, pattern)| pattern.clone()).collect();
-    let access = Access::Web(request.url.clone());
+    let access = request.access();
     admit(&origins, agent, &access).await.map_err(|refusal| secrets.hide(&refusal))?;
     let Some(agent) = agent else { return Ok(reply(200, Map::new(), "{}", "")) };
 
-    Ok(match web::send(request, &agent.env, &redirects(origins, agent.clone())).await {
+    let origins = &origins;
+    let authorize = |access: Access, _| async move {
+        admit(origins, Some(agent), &access).await.map_err(ToolError::new)
+    };
+    Ok(match web::send(request, &agent.env, authorize).await {
         Ok(web::Reply { status, headers, body, shortfall, .. }) => {
             let text = |bytes: &[u8]| secrets.hide(&encoding_rs::UTF_8.decode(bytes).0);
             let headers = headers.iter();
@@ -92,7 +96,7 @@ async fn admit(
     agent: Option<&Arc<AgentContext>>,
     access: &Access,
 ) -> Result<Grant, String> {
-    if let Access::Web(url) = access
+    if let Access::Web { url, .. } = access
         && !origins.iter().any(|origin| origin.matches(url))
     {
         let origin = url.origin().ascii_serialization();
@@ -105,14 +109,6 @@ async fn admit(
         }
     }
     Ok(Grant::plain(Approver::Rule))
-}
-
-fn redirects(origins: Vec<OriginPattern>, agent: Arc<AgentContext>) -> Regate {
-    Arc::new(move |access, _| {
-        let origins = origins.clone();
-        let agent = agent.clone();
-        Box::pin(async move { admit(&origins, Some(&agent), &access).await })
-    })
 }
 
 /// Placeholders, with their values.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use cxagent_core::session::{Result, SessionHandle};
 use cxagent_core::tool::{
-    self, Arguments, CallContext, Kind, Parameter, PreparedCall, Tool, ToolResult, Workspace,
-    optional,
+    self, Arguments, CallContext, Kind, Parameter, Prepared, PreparedCall, Tool, ToolFlags,
+    ToolResult, Workspace, optional,
 };
 use cxagent_permission::Access;
 use cxagent_protocol::{ListAutomations, ReadAutomationHistory, ScriptKind, ValidateAutomation};
@@ -29,6 +29,14 @@ const PARAMETERS: &[Parameter] = &[
 pub struct AutomationTool {
     pub daemon: Arc<Daemon>,
     pub session: Arc<SessionHandle>,
+    spec: Arc<ToolSpec>,
+}
+
+impl AutomationTool {
+    pub fn new(daemon: Arc<Daemon>, session: Arc<SessionHandle>) -> Self {
+        let spec = tool::spec(NAME, include_str!("prompts/automation.md"), PARAMETERS);
+        Self { daemon, session, spec: Arc::new(spec) }
+    }
 }
 
 struct Inquiry {
@@ -43,23 +51,15 @@ enum About {
 }
 
 impl Tool for AutomationTool {
-    fn name(&self) -> &str {
-        NAME
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
     }
 
-    fn spec(&self) -> ToolSpec {
-        tool::spec(NAME, include_str!("prompts/automation.md"), PARAMETERS)
+    fn flags(&self) -> ToolFlags {
+        ToolFlags { top_level_only: true, ..ToolFlags::CONCURRENT }
     }
 
-    fn is_concurrent(&self) -> bool {
-        true
-    }
-
-    fn prepare(
-        &self,
-        arguments: &Map<String, Value>,
-        _: &Workspace,
-    ) -> Result<Box<dyn PreparedCall>, String> {
+    fn prepare(&self, arguments: &Map<String, Value>, _: &Workspace) -> Prepared {
         let arguments = Arguments::check(NAME, PARAMETERS, arguments)?;
         let name = Some(arguments.text("name")).filter(|name| !name.is_empty());
         let name = name.map(|name| name.trim_end_matches(".rhai").to_owned());
@@ -102,7 +102,7 @@ impl PreparedCall for Inquiry {
 
 impl Inquiry {
     async fn answer(self) -> Result<ToolResult> {
-        let AutomationTool { daemon, session } = self.tool;
+        let AutomationTool { daemon, session, .. } = self.tool;
         let cwd = session.cwd();
         let session_id = session.id.to_string();
         Ok(match self.about {

@@ -13,4 +13,5 @@ mod testing;
 
 pub use self::methods::find_files;
 pub use self::target::Target;
+#[cfg(test)]
 pub use self::testing::Bench;

@@ -5,10 +5,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cxagent_core::tool::{CallContext, PreparedCall, ToolResult, Workspace};
-use cxagent_permission::Grant;
-use cxagent_protocol::{Approver, Variables};
-use serde_json::Value;
+use async_trait::async_trait;
+use cxagent_core::session::{self, FileEdit};
+use cxagent_core::tool::{
+    CallContext, Prepared, ToolCaller, ToolError, ToolHost, ToolResult, Workspace,
+};
+use cxagent_permission::{Access, Grant};
+use cxagent_protocol::{Approver, Ask, AskClosed, Variables};
+use serde_json::{Map, Value};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
@@ -49,7 +53,7 @@ impl Bench {
         fs::read(self.path(name)).unwrap()
     }
 
-    pub fn prepare(&self, tool: &str, arguments: Value) -> Result<Box<dyn PreparedCall>, String> {
+    pub fn prepare(&self, tool: &str, arguments: Value) -> Prepared {
         let tool = built_in_tools().into_iter().find(|it| it.spec().name == tool).unwrap();
         tool.prepare(arguments.as_object().unwrap(), &self.workspace)
     }
@@ -72,14 +76,37 @@ pub fn call() -> CallContext {
     CallContext {
         id: "call".into(),
         grant: Grant { hides, ..Grant::plain(Approver::Boundary) },
-        is_the_models: false,
-        last_hash: None,
+        is_from_model: false,
+        seen_hashes: Default::default(),
         cancel: CancellationToken::new(),
-        live: Arc::new(|_| {}),
-        gate: Arc::new(|_, _| Box::pin(async { Err("Refused.".into()) })),
-        keep: Arc::new(|_, _| Ok(())),
-        ask: Arc::new(|_| Box::pin(async { Ok(None) })),
-        nest: Arc::new(|_, _, _| Box::pin(async { ToolResult::error("Refused.") })),
+        host: Arc::new(FakeHost),
+    }
+}
+
+/// A host that stores nothing, has nobody to ask, and refuses every further access.
+struct FakeHost;
+
+#[async_trait]
+impl ToolHost for FakeHost {
+    fn stream(&self, _: &str) {}
+
+    async fn authorize(&self, _: Access, _: String) -> Result<Grant, ToolError> {
+        Err("Refused.".into())
+    }
+
+    fn checkpoint(&self, _: FileEdit, _: Option<&[u8]>) -> Result<(), ToolError> {
+        Ok(())
+    }
+
+    async fn ask(&self, _: Ask) -> session::Result<Option<AskClosed>> {
+        Ok(None)
+    }
+}
+
+#[async_trait]
+impl ToolCaller for FakeHost {
+    async fn call_tool(&self, _: &str, _: &str, _: Map<String, Value>) -> ToolResult {
+        ToolResult::error("Refused.")
     }
 }
 

@@ -102,7 +102,7 @@ impl SessionServer {
     pub fn tools(&self) -> Vec<Arc<dyn Tool>> {
         let Some(server) = self.server() else { return Vec::new() };
         let offer = |(offered_as, listed): (String, &Arc<Listed>)| {
-            Arc::new(McpTool { server: server.clone(), offered_as, listed: listed.clone() }) as _
+            Arc::new(McpTool::new(server.clone(), offered_as, listed.clone())) as _
         };
         self.named(&self.catalog()).map(offer).collect()
     }

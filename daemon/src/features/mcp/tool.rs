@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use cxagent_core::tool::{CallContext, PreparedCall, Tool, ToolResult, Workspace, cap};
+use cxagent_core::tool::{
+    CallContext, Prepared, PreparedCall, Tool, ToolFlags, ToolResult, Workspace, cap,
+};
 use cxagent_permission::Access;
 use cxagent_provider::ToolSpec;
 use serde_json::{Map, Value};
@@ -19,31 +21,31 @@ pub struct McpTool {
     pub server: Lease,
     pub offered_as: String,
     pub listed: Arc<Listed>,
+    spec: Arc<ToolSpec>,
+}
+
+impl McpTool {
+    pub fn new(server: Lease, offered_as: String, listed: Arc<Listed>) -> Self {
+        let spec = ToolSpec {
+            name: offered_as.clone(),
+            description: listed.description.clone(),
+            parameters: listed.portable.schema.clone(),
+        };
+        Self { server, offered_as, listed, spec: Arc::new(spec) }
+    }
 }
 
 impl Tool for McpTool {
-    fn name(&self) -> &str {
-        &self.offered_as
-    }
-
-    fn spec(&self) -> ToolSpec {
-        ToolSpec {
-            name: self.offered_as.clone(),
-            description: self.listed.description.clone(),
-            parameters: self.listed.portable.schema.clone(),
-        }
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
     }
 
     /// A server's claim that a tool only reads is not to be relied on.
-    fn is_concurrent(&self) -> bool {
-        false
+    fn flags(&self) -> ToolFlags {
+        ToolFlags::NONE
     }
 
-    fn prepare(
-        &self,
-        arguments: &Map<String, Value>,
-        _: &Workspace,
-    ) -> Result<Box<dyn PreparedCall>, String> {
+    fn prepare(&self, arguments: &Map<String, Value>, _: &Workspace) -> Prepared {
         let mut arguments = arguments.clone();
         conform(&mut arguments, &self.listed.portable.schema);
         for (offered, original) in &self.listed.portable.renamed {

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use cxagent_core::agent::{AgentContext, ToolRunner};
-use cxagent_core::tool::Nest;
+use cxagent_core::tool::ToolCaller;
 use cxagent_os::Process;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
@@ -40,7 +40,7 @@ pub struct Instance {
 pub struct Context<'a> {
     pub agent: &'a AgentContext,
     pub cancel: &'a CancellationToken,
-    pub nest: Nest,
+    pub tools: &'a dyn ToolCaller,
 }
 
 impl Instance {
@@ -70,7 +70,7 @@ impl Instance {
                 Step::Done(answer) => return Ok(answer),
                 Step::Call { .. } if context.cancel.is_cancelled() => return Err(CANCELLED.into()),
                 Step::Call { tool, args } => {
-                    let output = (context.nest)(self.name.clone(), tool, args).await;
+                    let output = context.tools.call_tool(&self.name, &tool, args).await;
                     json!({"ok": !output.is_error, "output": output.text})
                 }
                 Step::Notice { level, text } => {
@@ -107,8 +107,8 @@ impl Instance {
 }
 
 impl<'a> Context<'a> {
-    pub fn of(runner: &'a Arc<ToolRunner>) -> Self {
-        Self { agent: &runner.agent, cancel: &runner.cancel, nest: runner.nest() }
+    pub fn of(runner: &'a ToolRunner) -> Self {
+        Self { agent: &runner.agent, cancel: &runner.cancel, tools: runner }
     }
 
     fn fields(&self) -> Value {

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use cxagent_core::agent::{AgentContext, HookEvent, HookHandler, HookOutcome, ToolRunner, Toolset};
 use cxagent_core::session::Section;
-use cxagent_core::tool::{self, CallContext, PreparedCall, Tool, ToolResult, Workspace};
+use cxagent_core::tool::{
+    self, CallContext, Prepared, PreparedCall, Tool, ToolFlags, ToolResult, Workspace,
+};
 use cxagent_permission::Access;
 use cxagent_protocol::Hook;
 use cxagent_provider::ToolSpec;
@@ -25,8 +27,9 @@ pub fn add(plugin: Arc<Instance>, agent: &Arc<AgentContext>, toolset: &mut Tools
             continue;
         }
         let plugin = plugin.clone();
-        let entry = Arc::new(entry);
-        toolset.offer(agent, Arc::new(PluginTool { plugin, entry, agent: agent.clone() }));
+        let ToolEntry { name, description, schema } = entry;
+        let spec = Arc::new(ToolSpec { name, description, parameters: schema });
+        toolset.offer(agent, Arc::new(PluginTool { plugin, spec, agent: agent.clone() }));
     }
     if !manifest.hints.is_empty() {
         let text = format!("From the plugin {name}:\n{}", manifest.hints.join("\n"));
@@ -38,30 +41,21 @@ pub fn add(plugin: Arc<Instance>, agent: &Arc<AgentContext>, toolset: &mut Tools
 #[derive(Clone)]
 struct PluginTool {
     plugin: Arc<Instance>,
-    entry: Arc<ToolEntry>,
+    spec: Arc<ToolSpec>,
     agent: Arc<AgentContext>,
 }
 
 impl Tool for PluginTool {
-    fn name(&self) -> &str {
-        &self.entry.name
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
     }
 
-    fn spec(&self) -> ToolSpec {
-        let ToolEntry { name, description, schema } = ToolEntry::clone(&self.entry);
-        ToolSpec { name, description, parameters: schema }
-    }
-
-    fn is_concurrent(&self) -> bool {
-        false
+    fn flags(&self) -> ToolFlags {
+        ToolFlags::NONE
     }
 
     /// The schema is the plugin's and may be made to run away, so its process checks the arguments.
-    fn prepare(
-        &self,
-        arguments: &Map<String, Value>,
-        _: &Workspace,
-    ) -> Result<Box<dyn PreparedCall>, String> {
+    fn prepare(&self, arguments: &Map<String, Value>, _: &Workspace) -> Prepared {
         Ok(Box::new(ToolRun { tool: self.clone(), arguments: arguments.clone() }))
     }
 }
@@ -75,7 +69,7 @@ struct ToolRun {
 impl PreparedCall for ToolRun {
     fn summary(&self) -> String {
         let arguments = Value::Object(self.arguments.clone()).to_string();
-        format!("{} {arguments:.100}", self.tool.entry.name)
+        format!("{} {arguments:.100}", self.tool.spec.name)
     }
 
     fn access(&self) -> Access {
@@ -83,9 +77,9 @@ impl PreparedCall for ToolRun {
     }
 
     async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
-        let Self { tool: PluginTool { plugin, entry, agent }, arguments } = *self;
-        let job = Job::Tool { name: entry.name.clone(), input: arguments };
-        let context = Context { agent: &agent, cancel: &call.cancel, nest: call.nest };
+        let Self { tool: PluginTool { plugin, spec, agent }, arguments } = *self;
+        let job = Job::Tool { name: spec.name.clone(), input: arguments };
+        let context = Context { agent: &agent, cancel: &call.cancel, tools: &*call.host };
         let (text, is_error) = match Instance::run(&plugin, job, context).await {
             Ok(Answer { text, data, is_error, .. }) => {
                 (text.or(data.map(|data| data.to_string())).unwrap_or_default(), is_error)

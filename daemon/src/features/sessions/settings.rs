@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use cxagent_core::agent::AGENT;
 use cxagent_core::config::Config;
 use cxagent_core::session::{self, Error, PrivateEntry, Result, SessionHandle, Transaction};
 use cxagent_protocol::{ContextUse, Delegation, SessionUpdated, Settings, Variables, code};
@@ -11,6 +10,7 @@ use super::strictness;
 use crate::daemon::Daemon;
 use crate::params;
 use crate::params::{check_env, real_folder};
+use crate::tool_names::AGENT;
 
 pub fn change(
     daemon: &Daemon,

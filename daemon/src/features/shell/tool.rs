@@ -8,8 +8,8 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use async_trait::async_trait;
 use cxagent_core::tool::{
-    Arguments, BuiltIn, CallContext, Kind, Prepared, PreparedCall, Spool, ToolResult, Workspace,
-    optional, required,
+    Arguments, BuiltIn, CallContext, Kind, Prepared, PreparedCall, Spool, ToolFlags, ToolResult,
+    Workspace, optional, required,
 };
 use cxagent_os::{Env, Exit, Launch, OutputPipe, Supervised};
 use cxagent_permission::Access;
@@ -30,7 +30,7 @@ pub const TOOL: BuiltIn = BuiltIn {
         optional("background", Kind::Flag),
         optional("outside_sandbox", Kind::Flag),
     ],
-    is_concurrent: false,
+    flags: ToolFlags::NONE,
     prepare,
 };
 
@@ -119,7 +119,8 @@ impl RunShell {
             return Ok(ToolResult::text(format!("Started {job}")));
         }
 
-        let ending = transcript.stream_until(self.wait(&tree, call), &*call.live).await;
+        let ending =
+            transcript.stream_until(self.wait(&tree, call), &|text| call.host.stream(text)).await;
         let is_error = !ending.as_ref().is_ok_and(|exit| exit.status.success());
         let left_running = ending.as_ref().is_ok_and(|exit| exit.left_running);
         let mut footer = match ending {

@@ -31,7 +31,7 @@ pub async fn add_skills(
     toolset: &mut Toolset,
 ) -> Result<()> {
     let finder = finder(daemon, Project::of(agent)?, &agent.snapshot.config);
-    let tool = SkillTool { finder: finder.clone(), session: agent.session.clone() };
+    let tool = SkillTool::new(finder.clone(), agent.session.clone());
     if !toolset.offer(agent, Arc::new(tool)) {
         return Ok(());
     }

@@ -18,7 +18,7 @@ pub async fn list_skills(daemon: Arc<Daemon>, request: ListSkills) -> Result<Ski
         for skill in found.skills.iter_mut() {
             skill.in_force = in_force.contains(&skill.name);
         }
-        if !agent.offers(tool::NAME) {
+        if !agent.selects(tool::NAME) {
             parts.push("The skill tool is withheld here, so the model can load none.".into());
         }
     }

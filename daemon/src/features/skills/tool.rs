@@ -5,8 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use cxagent_core::session::{SessionHandle, SkillLoad};
 use cxagent_core::tool::{
-    Arguments, CallContext, Parameter, Prepared, PreparedCall, Spool, Tool, ToolResult, Workspace,
-    cap, required, spec, until_cancelled,
+    Arguments, CallContext, Parameter, Prepared, PreparedCall, Spool, Tool, ToolEffect, ToolFlags,
+    ToolResult, Workspace, cap, required, spec, until_cancelled,
 };
 use cxagent_permission::Access;
 use cxagent_provider::ToolSpec;
@@ -26,19 +26,23 @@ const SPARE_BYTES: usize = 400;
 pub struct SkillTool {
     pub finder: Finder,
     pub session: Arc<SessionHandle>,
+    spec: Arc<ToolSpec>,
+}
+
+impl SkillTool {
+    pub fn new(finder: Finder, session: Arc<SessionHandle>) -> Self {
+        let spec = spec(NAME, include_str!("prompts/skill.md"), PARAMETERS);
+        Self { finder, session, spec: Arc::new(spec) }
+    }
 }
 
 impl Tool for SkillTool {
-    fn name(&self) -> &str {
-        NAME
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
     }
 
-    fn spec(&self) -> ToolSpec {
-        spec(NAME, include_str!("prompts/skill.md"), PARAMETERS)
-    }
-
-    fn is_concurrent(&self) -> bool {
-        true
+    fn flags(&self) -> ToolFlags {
+        ToolFlags::CONCURRENT
     }
 
     fn prepare(&self, arguments: &Map<String, Value>, _: &Workspace) -> Prepared {
@@ -75,7 +79,7 @@ impl PreparedCall for Load {
 impl Load {
     /// It scans anew, so that a skill which the agent has just written is found.
     fn load(self, workspace: &Workspace) -> Result<ToolResult, String> {
-        let SkillTool { finder, session } = self.tool;
+        let SkillTool { finder, session, .. } = self.tool;
         let room = workspace.output_cap.saturating_sub(SPARE_BYTES);
         let Loaded { skill, address, mut text, references, .. } =
             finder.scan().load(&self.name, room)?;
@@ -91,7 +95,7 @@ impl Load {
                 "{} is already loaded and unchanged. Use its text above.",
                 load.address
             )),
-            _ => ToolResult { skill: Some(load), ..ToolResult::text(text) },
+            _ => ToolResult::text(text).with_effect(ToolEffect::SkillLoaded(load)),
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cxagent_core::agent::{AGENT, AgentContext};
+use cxagent_core::agent::AgentContext;
 use cxagent_core::config::{AgentType, selection};
 use cxagent_core::session::{Error, Result, TurnRequest};
 use cxagent_protocol::{
@@ -10,17 +10,18 @@ use cxagent_protocol::{
     ToolInfo, Tools, Withholder,
 };
 
-use super::tool::description;
+use super::tool::{AGENT_FLAGS, description};
 use crate::daemon::Daemon;
 use crate::invocation::columns;
 use crate::params;
+use crate::tool_names::AGENT;
 
 pub async fn list_types(daemon: Arc<Daemon>, request: ListAgentTypes) -> Result<AgentTypes> {
     let config = daemon.core.config().config.clone();
     let withheld_by = match (request.session_id, &config.tools) {
         (Some(id), _) => {
             AgentContext::outside_turn(daemon.core.clone(), daemon.open_top_level(&id)?)
-                .withholder(AGENT)
+                .withholder(AGENT, AGENT_FLAGS)
         }
         (None, Some(terms)) if !selection::offers(terms, AGENT, true) => Some(Withholder::Config),
         (None, _) => None,
@@ -96,9 +97,9 @@ pub async fn list_tools(daemon: Arc<Daemon>, request: ListTools) -> Result<Tools
         withheld_by: None,
     });
     let withheld = toolset.withheld.into_iter();
-    let withheld = withheld.map(|name| ToolInfo {
-        withheld_by: agent.withholder(&name),
-        name,
+    let withheld = withheld.map(|tool| ToolInfo {
+        withheld_by: Some(tool.by),
+        name: tool.name,
         description: None,
     });
     Ok(Tools { tools: offered.chain(withheld).collect() })

@@ -20,7 +20,7 @@ impl Plan {
     pub fn assign(agent: &mut AgentContext) -> Option<Self> {
         let path = agent.plan_path()?;
         let cwd = agent.session.cwd();
-        let plan = agent.offers("write_file").then_some(Self { path, is_written: false, cwd });
+        let plan = agent.selects("write_file").then_some(Self { path, is_written: false, cwd });
         let text = match &plan {
             Some(Self { path, .. }) => {
                 format!(include_str!("prompts/plan-in-file.md"), path = path)

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use cxagent_core::agent::{AGENT, AgentContext, Toolset};
+use cxagent_core::agent::{AgentContext, Toolset};
 use cxagent_core::config::AgentType;
 use cxagent_core::session::{Result, title};
 use cxagent_core::tool::{
-    self, Arguments, CallContext, Kind, Parameter, PreparedCall, Tool, ToolResult, Workspace,
-    optional, required,
+    self, Arguments, CallContext, Kind, Parameter, Prepared, PreparedCall, Tool, ToolError,
+    ToolFlags, ToolResult, Workspace, optional, required,
 };
 use cxagent_permission::Access;
 use cxagent_protocol::{Level, Outcome, TurnEnded, Withholder};
@@ -18,7 +18,10 @@ use serde_json::{Map, Value};
 use super::child::{Assignment, Child, Report};
 use super::plan::Plan;
 use crate::daemon::Daemon;
+use crate::tool_names::AGENT;
 
+pub const AGENT_FLAGS: ToolFlags =
+    ToolFlags { top_level_only: true, delegating: true, ..ToolFlags::CONCURRENT };
 const PARAMETERS: &[Parameter] = &[
     required("description"),
     required("prompt"),
@@ -34,9 +37,9 @@ pub fn add_tool(
     agent: &Arc<AgentContext>,
     toolset: &mut Toolset,
 ) -> Result<()> {
-    toolset.offer(agent, Arc::new(AgentTool { daemon: daemon.clone(), parent: agent.clone() }));
+    toolset.offer(agent, Arc::new(AgentTool::new(daemon.clone(), agent.clone())));
     let is_deselected = matches!(
-        agent.withholder(AGENT),
+        agent.withholder(AGENT, AGENT_FLAGS),
         Some(Withholder::Config | Withholder::Session | Withholder::Prompt)
     );
     if is_deselected && agent.turn_id().is_some() {
@@ -52,29 +55,29 @@ pub fn add_tool(
 pub struct AgentTool {
     pub daemon: Arc<Daemon>,
     pub parent: Arc<AgentContext>,
+    spec: Arc<ToolSpec>,
+}
+
+impl AgentTool {
+    pub fn new(daemon: Arc<Daemon>, parent: Arc<AgentContext>) -> Self {
+        let mut spec = tool::spec(AGENT, include_str!("prompts/agent.md"), PARAMETERS);
+        for agent_type in parent.config().agents.iter() {
+            spec.description += &format!("\n{}: {}", agent_type.name, description(agent_type));
+        }
+        Self { daemon, parent, spec: Arc::new(spec) }
+    }
 }
 
 impl Tool for AgentTool {
-    fn name(&self) -> &str {
-        AGENT
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
     }
 
-    fn spec(&self) -> ToolSpec {
-        let mut spec = tool::spec(AGENT, include_str!("prompts/agent.md"), PARAMETERS);
-        let types = self.parent.config().agents.iter();
-        spec.description.extend(types.map(|it| format!("\n{}: {}", it.name, description(it))));
-        spec
+    fn flags(&self) -> ToolFlags {
+        AGENT_FLAGS
     }
 
-    fn is_concurrent(&self) -> bool {
-        true
-    }
-
-    fn prepare(
-        &self,
-        arguments: &Map<String, Value>,
-        _: &Workspace,
-    ) -> Result<Box<dyn PreparedCall>, String> {
+    fn prepare(&self, arguments: &Map<String, Value>, _: &Workspace) -> Prepared {
         let arguments = Arguments::check(AGENT, PARAMETERS, arguments)?;
         let assignment = Assignment {
             agent_type: self.parent.config().agent_type(arguments.text("type"))?.name.clone(),
@@ -108,8 +111,8 @@ impl PreparedCall for Delegate {
         Access::Free
     }
 
-    fn create_child(&mut self) -> Result<Option<String>, String> {
-        let AgentTool { daemon, parent } = self.tool.clone();
+    fn create_child(&mut self) -> Result<Option<String>, ToolError> {
+        let AgentTool { daemon, parent, .. } = self.tool.clone();
         let child = Child::create(daemon, parent, self.assignment.clone());
         let child = child.map_err(|error| format!("No sub-agent was started: {error}."))?;
         Ok(Some(self.child.insert(child).id().into()))

@@ -2,8 +2,8 @@
 
 use async_trait::async_trait;
 use cxagent_core::tool::{
-    Arguments, BuiltIn, CallContext, Kind, Prepared, PreparedCall, ToolResult, Workspace, optional,
-    required, required_list,
+    Arguments, BuiltIn, CallContext, Kind, Prepared, PreparedCall, ToolEffect, ToolFlags,
+    ToolResult, Workspace, optional, required, required_list,
 };
 use cxagent_permission::Access;
 use cxagent_protocol::{Todo, TodoStatus};
@@ -12,7 +12,7 @@ pub const TOOL: BuiltIn = BuiltIn {
     name: "todowrite",
     description: include_str!("prompts/todowrite.md"),
     parameters: &[required_list("todos", &[required("text"), optional("status", STATUS)])],
-    is_concurrent: false,
+    flags: ToolFlags::NONE,
     prepare,
 };
 
@@ -29,7 +29,9 @@ fn prepare(arguments: &Arguments, _: &Workspace) -> Prepared {
     let todos: Vec<_> = arguments.items("todos").map(todo).collect();
     let fits = |todo: &Todo| (1..=MAX_TEXT).contains(&todo.text.chars().count());
     if todos.len() > MAX_TODOS || !todos.iter().all(fits) {
-        return Err(format!("Give up to {MAX_TODOS} todos, each of 1 to {MAX_TEXT} characters."));
+        return Err(
+            format!("Give up to {MAX_TODOS} todos, each of 1 to {MAX_TEXT} characters.").into()
+        );
     }
     Ok(Box::new(WriteTodos(todos)))
 }
@@ -61,6 +63,6 @@ impl PreparedCall for WriteTodos {
         let next = self.with(TodoStatus::InProgress).chain(self.with(TodoStatus::Pending)).next();
         let next = next.map(|todo| format!(" Next: {:.200}", todo.text)).unwrap_or_default();
         let text = format!("Saved, with {}.{next}", self.progress());
-        ToolResult { todos: Some(self.0), ..ToolResult::text(text) }
+        ToolResult::text(text).with_effect(ToolEffect::Todos(self.0))
     }
 }

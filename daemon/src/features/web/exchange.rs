@@ -4,9 +4,9 @@ use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
-use cxagent_core::tool::Regate;
+use cxagent_core::tool::ToolError;
 use cxagent_os::Env;
-use cxagent_permission::Access;
+use cxagent_permission::{Access, Grant};
 use cxagent_provider::Network;
 use reqwest::header::{self, HeaderMap};
 use reqwest::{Client, Response, StatusCode, Url, redirect};
@@ -29,7 +29,15 @@ pub struct Reply {
     pub shortfall: Option<String>,
 }
 
-pub async fn send(mut request: Request, env: &Env, gate: &Regate) -> Result<Reply, String> {
+/// `authorize` decides on each redirect to another origin, which it is given with a summary.
+pub async fn send<Decision>(
+    mut request: Request,
+    env: &Env,
+    authorize: impl Fn(Access, String) -> Decision,
+) -> Result<Reply, String>
+where
+    Decision: Future<Output = Result<Grant, ToolError>>,
+{
     let mut approved = vec![request.url.origin()];
     let mut deadline = Instant::now() + TIME_LIMIT;
     for _ in 0..=MAX_REDIRECTS {
@@ -41,13 +49,15 @@ pub async fn send(mut request: Request, env: &Env, gate: &Regate) -> Result<Repl
             return Ok(read(request.url, response, deadline).await);
         };
         let unfollowed =
-            |reason| format!("The redirect to {location:.300} was not followed. {reason}");
+            |reason: String| format!("The redirect to {location:.300} was not followed. {reason}");
         request = request.redirected(response.status(), &location).map_err(unfollowed)?;
         drop(response);
         if !approved.contains(&request.url.origin()) {
             let asked = Instant::now();
             let summary = format!("Follow a redirect: {} {}", request.method, request.url);
-            gate(Access::Web(request.url.clone()), summary).await.map_err(unfollowed)?;
+            authorize(request.access(), summary)
+                .await
+                .map_err(|refusal| unfollowed(refusal.to_string()))?;
             deadline += asked.elapsed();
             approved.push(request.url.origin());
         }
@@ -61,7 +71,7 @@ pub async fn send_once(
     env: &Env,
     resolve: impl AsyncFnOnce(&str) -> io::Result<Vec<IpAddr>>,
 ) -> Result<Response, String> {
-    let Request { method, url, headers, body } = request.clone();
+    let Request { method, url, headers, body, .. } = request.clone();
     let host = url.host_str().unwrap_or_default();
     let (addresses, lookup_error) = match address::named_by(&url) {
         Some(addresses) => (addresses, None),

@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use cxagent_core::tool::Arguments;
+use cxagent_permission::Access;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, StatusCode, Url};
 use serde::de::IgnoredAny;
@@ -17,6 +18,8 @@ pub struct Request {
     pub url: Url,
     pub headers: HeaderMap,
     pub body: Bytes,
+    /// Whether the request only fetches a page.
+    read_only: bool,
 }
 
 impl Request {
@@ -39,7 +42,11 @@ impl Request {
             let json = HeaderValue::from_static("application/json");
             headers.entry(header::CONTENT_TYPE).or_insert(json);
         }
-        Ok(Self { method, url, headers, body: body.to_owned().into() })
+        Ok(Self { method, url, headers, body: body.to_owned().into(), read_only: false })
+    }
+
+    pub fn access(&self) -> Access {
+        Access::Web { url: self.url.clone(), read_only: self.read_only }
     }
 
     /// Some sites answer in Markdown when asked to.
@@ -47,6 +54,7 @@ impl Request {
         let mut request = Self::new(arguments)?;
         let wanted = HeaderValue::from_static("text/markdown, text/html;q=0.9, */*;q=0.8");
         request.headers.insert(header::ACCEPT, wanted);
+        request.read_only = true;
         Ok(request)
     }
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::net::TcpListener;
 
-use cxagent_core::tool::{Arguments, PreparedCall};
+use cxagent_core::tool::Arguments;
 use cxagent_protocol::Variables;
 use reqwest::StatusCode;
 use serde_json::{Value, json};
@@ -68,7 +68,7 @@ fn a_redirect_keeps_the_body_where_it_must_and_keys_at_their_origin() {
             json!({"url": "a.test", "method": method, "headers": {"x-key": "k"}, "body": "{}"});
         let next =
             request(first).unwrap().redirected(StatusCode::from_u16(status).unwrap(), location);
-        let shown = |Request { method, url, headers, body }| {
+        let shown = |Request { method, url, headers, body, .. }| {
             let names: Vec<_> = headers.keys().map(|name| name.as_str()).collect();
             format!("{method} {url} {} {}", names.join(","), body.len())
         };

@@ -2,8 +2,8 @@
 
 use async_trait::async_trait;
 use cxagent_core::tool::{
-    BuiltIn, CallContext, Kind, PreparedCall, Spool, ToolResult, Workspace, line_cap, off_thread,
-    optional, required,
+    BuiltIn, CallContext, Kind, PreparedCall, Spool, ToolFlags, ToolResult, Workspace, line_cap,
+    off_thread, optional, required,
 };
 use cxagent_permission::Access;
 use mime::Mime;
@@ -18,7 +18,7 @@ pub const FETCH: BuiltIn = BuiltIn {
     name: "web_fetch",
     description: include_str!("prompts/web_fetch.md"),
     parameters: &[required("url")],
-    is_concurrent: true,
+    flags: ToolFlags::CONCURRENT,
     prepare: |arguments, _| Ok(Box::new(Web { request: Request::page(arguments)?, is_page: true })),
 };
 
@@ -31,7 +31,7 @@ pub const REQUEST: BuiltIn = BuiltIn {
         optional("headers", Kind::Table),
         optional("body", Kind::Document),
     ],
-    is_concurrent: false,
+    flags: ToolFlags { writes_remotely: true, ..ToolFlags::NONE },
     prepare: |arguments, _| Ok(Box::new(Web { request: Request::new(arguments)?, is_page: false })),
 };
 
@@ -70,7 +70,7 @@ impl PreparedCall for Web {
     }
 
     fn access(&self) -> Access {
-        Access::Web(self.request.url.clone())
+        self.request.access()
     }
 
     async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
@@ -81,7 +81,8 @@ impl PreparedCall for Web {
 
 impl Web {
     async fn perform(&self, workspace: &Workspace, call: &CallContext) -> ToolResult {
-        let reply = match send(self.request.clone(), &workspace.env, &call.gate).await {
+        let authorize = |access, summary| call.host.authorize(access, summary);
+        let reply = match send(self.request.clone(), &workspace.env, authorize).await {
             Ok(reply) => reply,
             Err(fault) => return ToolResult::error(fault),
         };

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use cxagent_core::agent::{AgentContext, WORKFLOW};
+use cxagent_core::agent::AgentContext;
 use cxagent_core::session::{Error, Result, SharedBudget};
 use cxagent_core::tool::{
-    self, Arguments, CallContext, Kind, Parameter, PreparedCall, ToolResult, Workspace, optional,
+    self, Arguments, CallContext, Kind, Parameter, Prepared, PreparedCall, ToolFlags, ToolResult,
+    Workspace, optional,
 };
 use cxagent_permission::Access;
 use cxagent_protocol::{
@@ -22,6 +23,7 @@ use super::{format, methods};
 use crate::daemon::Daemon;
 use crate::features::scripts::{Catalog, listing, parse_args};
 
+const WORKFLOW: &str = "workflow";
 const ACTIONS: &[&str] = &["list", "validate", "start", "inspect", "stop", "resume"];
 const PARAMETERS: &[Parameter] = &[
     Parameter { name: "action", kind: Kind::Choice(ACTIONS), is_required: true },
@@ -36,34 +38,34 @@ const MAX_GENERATIONS: u32 = 10;
 pub struct WorkflowTool {
     pub daemon: Arc<Daemon>,
     pub agent: Arc<AgentContext>,
+    spec: Arc<ToolSpec>,
+}
+
+impl WorkflowTool {
+    pub fn new(daemon: Arc<Daemon>, agent: Arc<AgentContext>) -> Self {
+        let spec = tool::spec(WORKFLOW, include_str!("prompts/workflow.md"), PARAMETERS);
+        Self { daemon, agent, spec: Arc::new(spec) }
+    }
 }
 
 impl tool::Tool for WorkflowTool {
-    fn name(&self) -> &str {
-        WORKFLOW
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
     }
 
-    fn spec(&self) -> ToolSpec {
-        tool::spec(WORKFLOW, include_str!("prompts/workflow.md"), PARAMETERS)
+    fn flags(&self) -> ToolFlags {
+        ToolFlags { top_level_only: true, delegating: true, ..ToolFlags::NONE }
     }
 
-    fn is_concurrent(&self) -> bool {
-        false
-    }
-
-    fn prepare(
-        &self,
-        arguments: &Map<String, Value>,
-        _: &Workspace,
-    ) -> Result<Box<dyn PreparedCall>, String> {
+    fn prepare(&self, arguments: &Map<String, Value>, _: &Workspace) -> Prepared {
         let arguments = Arguments::check(WORKFLOW, PARAMETERS, arguments)?;
         let [action, name, run] = ["action", "name", "run"].map(|it| arguments.text(it).to_owned());
         if name.is_empty() && matches!(action.as_str(), "validate" | "start") {
-            return Err(format!("`name` is missing; say which workflow to {action}."));
+            return Err(format!("`name` is missing; say which workflow to {action}.").into());
         }
         let name = name.strip_suffix(".rhai").unwrap_or(&name).into();
         let args = parse_args(arguments.text("args")).map_err(|error| error.message)?;
-        let Self { daemon, agent } = self.clone();
+        let Self { daemon, agent, .. } = self.clone();
         let run_id = Some(run).filter(|it| !it.is_empty());
         Ok(Box::new(Use { daemon, agent, action, name, args, run_id }))
     }
@@ -203,7 +205,7 @@ impl Use {
             questions: None,
             plugin: None,
         };
-        match (call.ask)(ask).await? {
+        match call.host.ask(ask).await? {
             // The start then names the command that approves it.
             None => Ok(()),
             Some(AskClosed { decision: Resolution::Allow | Resolution::Always, .. }) => {

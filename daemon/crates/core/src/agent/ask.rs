@@ -1,32 +1,16 @@
 //! Asking a person. An ask is session state, so any client may answer, however late it comes.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use cxagent_protocol::{Ask, AskClosed, OnAsk};
+use cxagent_protocol::{Ask, AskClosed};
 
 use super::runner::ToolRunner;
 use crate::session::{Result, State, new_short_id};
-use crate::tool::Asker;
 
 /// After this long an attached client counts as unattended, and `notify` is run.
 const PATIENCE: Duration = Duration::from_secs(30);
 
 impl ToolRunner {
-    /// Lets a tool put questions. A session that waits for no approval waits for no answer either.
-    pub(super) fn asker(self: &Arc<Self>) -> Asker {
-        let runner = self.clone();
-        Arc::new(move |ask| {
-            let runner = runner.clone();
-            Box::pin(async move {
-                match runner.agent.root().settings().on_ask.unwrap_or_default() {
-                    OnAsk::Wait => runner.ask(ask).await.map(Some),
-                    OnAsk::Allow | OnAsk::Deny | OnAsk::Unknown => Ok(None),
-                }
-            })
-        })
-    }
-
     /// Opens an ask in the top-level session, and waits until it is answered or a cancel withdraws
     /// it. This sets `ask_id`, `child_id` and `plugin`.
     pub(super) async fn ask(&self, mut ask: Ask) -> Result<AskClosed> {

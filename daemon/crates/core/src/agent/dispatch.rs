@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
-use cxagent_permission::Access;
 use cxagent_protocol::{SessionUpdated, ToolCall, ToolFinished};
 use cxagent_provider::Image;
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 
 use super::abort::TurnAbort;
 use super::calls::ParsedCall;
+use super::gate::Gate;
 use super::runner::{MAX_OUTPUT, ToolRunner};
 use super::turn::TurnLoop;
 use crate::session::{PrivateEntry, Result, tokens};
 use crate::store::Fact;
-use crate::tool::ToolResult;
+use crate::tool::{PreparedCall, ToolEffect, ToolError, ToolResult};
 
 const MAX_SIDE_BY_SIDE: usize = 32;
 const MIN_OUTPUT: usize = 1000;
@@ -61,83 +61,99 @@ impl TurnLoop {
 }
 
 impl ToolRunner {
-    /// Whether a call only reads, or starts a sub-agent.
-    async fn is_concurrent(self: &Arc<Self>, ParsedCall { call, .. }: &ParsedCall) -> bool {
+    /// Whether a call may run beside others. A call that will only get an error may.
+    async fn is_concurrent(&self, call: &ParsedCall) -> bool {
+        let call = &call.call;
         let Ok(tool) = self.tool(&call.name) else { return true };
-        tool.is_concurrent()
-            || match tool.prepare(&call.arguments, &self.workspace) {
-                Ok(action) => self.gate(call).is_read_only(&action.access()).await,
-                Err(_) => true,
-            }
+        if tool.flags().concurrent {
+            return true;
+        }
+        let Ok(prepared) = tool.prepare(&call.arguments, &self.workspace) else { return true };
+        Gate { runner: self, call }.is_read_only(&prepared.access()).await
     }
 
-    /// Gives a call its result. One that a stop keeps from starting is left to the closing of the turn.
-    async fn answer(self: &Arc<Self>, ParsedCall { call, problem }: &ParsedCall) -> Result<String> {
-        let action = self.tool(&call.name).and_then(|tool| match problem {
-            Some(problem) => Err(problem.clone()),
-            None => tool.prepare(&call.arguments, &self.workspace),
-        });
-        let (output, access) = match action {
-            Err(problem) => (ToolResult::error(problem), None),
-            Ok(action) => {
-                let access = action.access();
-                let Some(output) = self.perform(call, action).await? else {
-                    return Ok(String::new());
-                };
-                (output, Some(access))
-            }
+    /// Runs a call of the model's, stores its result, and gives the result's text. If a cancel keeps
+    /// the call from starting, it gets its result when the turn is closed.
+    pub(super) async fn answer(self: &Arc<Self>, parsed: &ParsedCall) -> Result<String> {
+        let result = match self.prepare(parsed) {
+            Ok(prepared) => self.execute(&parsed.call, prepared).await?,
+            Err(error) => Some(ToolResult::error(error)),
         };
-        self.store_result(call, output, access)
+        match result {
+            Some(result) => self.store_result(&parsed.call, result),
+            None => Ok(String::new()),
+        }
     }
 
-    fn store_result(
-        &self,
-        call: &ToolCall,
-        output: ToolResult,
-        access: Option<Access>,
-    ) -> Result<String> {
-        let ToolResult { text, is_error, diff, stamp, skill, images, todos } = output;
-        let path = match access {
-            Some(Access::Read(path) | Access::Write(path)) => Some(path),
-            _ => None,
-        };
-        let changed = path.clone().filter(|_| diff.is_some());
-        if let Some((parent, path)) = self.agent.parent.as_ref().zip(changed.clone()) {
-            parent.report(&PrivateEntry::Changed { path })?;
+    fn prepare(&self, parsed: &ParsedCall) -> Result<Box<dyn PreparedCall>, ToolError> {
+        let tool = self.tool(&parsed.call.name)?;
+        if let Some(problem) = &parsed.problem {
+            return Err(problem.to_string().into());
         }
-        let mut transaction = self.agent.transaction()?;
-        if let Some((path, stamp)) = path.zip(stamp) {
-            transaction.append_private(PrivateEntry::FileSeen { path, content_hash: stamp })?;
+        tool.prepare(&parsed.call.arguments, &self.workspace)
+    }
+
+    /// Commits a result together with its effects, and gives its text.
+    fn store_result(&self, call: &ToolCall, result: ToolResult) -> Result<String> {
+        let diff = result.diff();
+        let ToolResult { mut text, is_error, images, effects } = result;
+        if text.trim().is_empty() {
+            text = "(no output)".into();
         }
-        if !images.is_empty() {
-            let images = images.into_iter();
-            let images = images.map(|image| Image {
-                media_type: image.media_type,
-                key: transaction.blob(image.base64.into()),
-            });
-            let images = images.collect();
-            transaction.append_private(PrivateEntry::Images(images))?;
-        }
-        if todos.is_some() {
-            transaction.emit(SessionUpdated { todos, ..Default::default() })?;
-        }
-        let text = if text.trim().is_empty() { "(no output)".into() } else { text };
         if self.tool(&call.name).is_ok() {
             let tool = call.name.clone();
             let characters = text.chars().count();
             self.agent.core.history.record(Fact::Call { tool, is_error, characters });
         }
+        self.report_changes_to_parent(&effects)?;
+
+        let mut transaction = self.agent.transaction()?;
+        let mut paths: Option<Vec<_>> = None;
+        let mut skills = Vec::new();
+        for effect in effects {
+            match effect {
+                ToolEffect::FileSeen { path, content_hash } => {
+                    transaction.append_private(PrivateEntry::FileSeen { path, content_hash })?;
+                }
+                ToolEffect::FileChanged { path, .. } => paths.get_or_insert_default().push(path),
+                ToolEffect::Todos(todos) => {
+                    transaction
+                        .emit(SessionUpdated { todos: Some(todos), ..Default::default() })?;
+                }
+                ToolEffect::SkillLoaded(load) => skills.push(load),
+            }
+        }
+        if !images.is_empty() {
+            let mut stored = Vec::new();
+            for image in images {
+                let key = transaction.blob(image.base64.into());
+                stored.push(Image { media_type: image.media_type, key });
+            }
+            transaction.append_private(PrivateEntry::Images(stored))?;
+        }
         let call_id = call.call_id.clone();
-        let paths = changed.map(|path| vec![path]);
         transaction.emit(ToolFinished { call_id, output: text.clone(), is_error, diff, paths })?;
-        if let Some(load) = skill {
-            transaction
-                .append_private(PrivateEntry::Skill { call_id: call.call_id.clone(), load })?;
+        // A skill's entry points to the result that holds its text, so it comes after the result.
+        for load in skills {
+            let call_id = call.call_id.clone();
+            transaction.append_private(PrivateEntry::Skill { call_id, load })?;
             transaction.report_skills()?;
         }
         drop(transaction);
+
         // A sub-agent's jobs belong to the top-level session.
         self.agent.root().session.transaction()?.record_jobs()?;
         Ok(text)
+    }
+
+    /// The files that a sub-agent changes count as changed by the turns above it too.
+    fn report_changes_to_parent(&self, effects: &[ToolEffect]) -> Result<()> {
+        let Some(parent) = &self.agent.parent else { return Ok(()) };
+        for effect in effects {
+            if let ToolEffect::FileChanged { path, .. } = effect {
+                parent.report(&PrivateEntry::Changed { path: path.clone() })?;
+            }
+        }
+        Ok(())
     }
 }

@@ -1,7 +1,5 @@
 //! The gate as a turn uses it: acting on the verdict, with the classifier and the person.
 
-use std::sync::Arc;
-
 use cxagent_os::sandbox;
 use cxagent_permission::{Access, Grant, Request, Rule, Verdict, judge};
 use cxagent_protocol::{
@@ -14,22 +12,22 @@ use super::classifier;
 use super::classifier::Decision;
 use super::runner::ToolRunner;
 use crate::session::{PrivateEntry, Result};
-use crate::tool::Regate;
+use crate::tool::ToolError;
 
 const NO_CLASSIFIER: &str = "The classifier could not be used";
 const NO_SANDBOX: &str = "This kernel can't enforce the sandbox, so commands that nobody approved \
     run without it. `cxagent doctor` says what is missing.";
 
 /// Decides on one call.
-pub struct Gate {
-    pub runner: Arc<ToolRunner>,
-    pub call: ToolCall,
+pub struct Gate<'a> {
+    pub runner: &'a ToolRunner,
+    pub call: &'a ToolCall,
 }
 
 /// The terms of a call, or its refusal for the model.
-type Admission = Result<Grant, String>;
+type Admission = Result<Grant, ToolError>;
 
-impl Gate {
+impl Gate<'_> {
     /// `preview` gives the diff, and is awaited only if a person is asked.
     pub async fn admit(
         &self,
@@ -44,10 +42,10 @@ impl Gate {
                     self.warn_of_no_sandbox(access, &grant)?;
                     return Ok(Ok(grant));
                 }
-                Verdict::Refused(reason) => return Ok(Err(reason)),
+                Verdict::Refused(reason) => return Ok(Err(reason.into())),
                 Verdict::Unattended(reason) => {
                     self.runner.agent.report(&PrivateEntry::Denied { summary: summary.into() })?;
-                    return Ok(Err(reason));
+                    return Ok(Err(reason.into()));
                 }
                 Verdict::Ask(request) => return self.ask(request, summary, preview.await).await,
                 Verdict::Review { if_allowed, otherwise } => {
@@ -66,17 +64,6 @@ impl Gate {
             )
     }
 
-    pub fn into_callback(self) -> Regate {
-        let gate = Arc::new(self);
-        Arc::new(move |access, summary| {
-            let gate = gate.clone();
-            Box::pin(async move {
-                let admitted = gate.admit(&access, &summary, async { None }).await;
-                admitted.map_err(|error| error.message)?
-            })
-        })
-    }
-
     async fn judge(&self, access: &Access) -> Result<Verdict> {
         Ok(judge(self.runner.agent.policy()?, &self.call.name, access, &self.runner.workspace.env)
             .await)
@@ -88,8 +75,8 @@ impl Gate {
         if_allowed: Option<Grant>,
         mut otherwise: Verdict,
     ) -> Result<Verdict> {
-        let ToolRunner { agent, cancel, .. } = &*self.runner;
-        let opinion = match classifier::review(agent, &self.call, summary, cancel).await {
+        let ToolRunner { agent, cancel, .. } = self.runner;
+        let opinion = match classifier::review(agent, self.call, summary, cancel).await {
             Ok(opinion) => opinion,
             Err(TurnAbort::Stopped) => return Ok(Verdict::Refused("The turn was stopped.".into())),
             Err(TurnAbort::Failed(error)) => {
@@ -167,7 +154,7 @@ impl Gate {
         match (closed.decision, closed.reason) {
             (Resolution::Allow, _) => Ok(Ok(grant)),
             (Resolution::Always, _) => self.remember(&rules).map(|()| Ok(grant)),
-            (_, Some(reason)) => Ok(Err(format!("The user denied this: {reason}"))),
+            (_, Some(reason)) => Ok(Err(format!("The user denied this: {reason}").into())),
             (_, None) => Ok(Err("The user denied this. Don't try to get around it.".into())),
         }
     }

@@ -184,10 +184,14 @@ impl ToolRunner {
 
     fn call_info(&self, call: &ToolCall, access: &Access) -> CallInfo {
         let target = match access {
-            Access::Read(path) => CallTarget::Read { path: path.to_string_lossy().into() },
-            Access::Write(path) => CallTarget::Write { path: path.to_string_lossy().into() },
+            Access::Read { path, .. } => CallTarget::Read { path: path.to_string_lossy().into() },
+            // A write of several files comes here once for each file.
+            Access::Write { paths, .. } => match paths.first() {
+                Some(path) => CallTarget::Write { path: path.to_string_lossy().into() },
+                None => CallTarget::Other,
+            },
             Access::Command { line, .. } => CallTarget::Command { command: line.clone() },
-            Access::Web(url) => CallTarget::Web { url: url.to_string() },
+            Access::Web { url, .. } => CallTarget::Web { url: url.to_string() },
             Access::External | Access::Free => CallTarget::Other,
         };
         CallInfo {

@@ -5,56 +5,48 @@ use std::sync::Arc;
 use cxagent_protocol::{Delegation, Withholder};
 
 use super::context::AgentContext;
-use super::toolset::Toolset;
+use super::toolset::{Toolset, WithheldTool};
 use crate::config::selection;
-use crate::tool::Tool;
-
-pub const AGENT: &str = "agent";
-pub const WORKFLOW: &str = "workflow";
-const NEVER_FOR_A_CHILD: [&str; 4] = [AGENT, WORKFLOW, "ask_user", "automation"];
+use crate::tool::{Tool, ToolFlags};
 
 impl Toolset {
-    /// Adds a tool that selections apply to, and says whether they let it through.
+    /// Adds a tool unless something withholds it from the agent, and says whether it was added.
     pub fn offer(&mut self, agent: &AgentContext, tool: Arc<dyn Tool>) -> bool {
-        let is_offered = agent.offers(tool.name());
-        if is_offered {
+        let Some(by) = agent.withholder(tool.name(), tool.flags()) else {
             self.tools.push(tool);
-        } else {
-            self.withheld.push(tool.name().into());
-            self.spare.extend(agent.bar(tool.name()).is_none().then_some(tool));
+            return true;
+        };
+        self.withheld.push(WithheldTool { name: tool.name().into(), by });
+        if agent.withheld_by_flags(tool.flags()).is_none() {
+            self.deselected.push(tool);
         }
-        is_offered
+        false
     }
 }
 
 impl AgentContext {
-    pub fn offers(&self, tool: &str) -> bool {
-        self.withholder(tool).is_none()
+    /// What keeps a tool from this agent, if anything does.
+    pub fn withholder(&self, tool: &str, flags: ToolFlags) -> Option<Withholder> {
+        self.withheld_by_flags(flags).or_else(|| self.withholding_level(tool))
     }
 
-    /// What keeps a tool from this agent.
-    pub fn withholder(&self, tool: &str) -> Option<Withholder> {
-        self.bar(tool).or_else(|| self.withholding_level(tool))
+    /// Whether the tool selections of the config, the session and the prompt let a tool through.
+    pub fn selects(&self, tool: &str) -> bool {
+        self.withholding_level(tool).is_none()
     }
 
-    /// What keeps a tool from this agent whatever the selections say.
-    fn bar(&self, tool: &str) -> Option<Withholder> {
-        // The gate would refuse every call of such a tool.
-        let is_useless = match tool {
-            "write_file" | "replace_in_file" => {
-                self.role.is_read_only && self.plan_path().is_none()
-            }
-            "http_request" => self.role.is_read_only,
-            _ => false,
-        };
-        let is_barred = is_useless || (self.parent.is_some() && NEVER_FOR_A_CHILD.contains(&tool));
-        match tool {
-            _ if is_barred => Some(Withholder::AgentType),
-            AGENT | WORKFLOW if self.settings().delegation == Some(Delegation::Single) => {
-                Some(Withholder::Mode)
-            }
-            _ => None,
+    /// What keeps a tool with these flags from this agent, whatever the selections say.
+    fn withheld_by_flags(&self, flags: ToolFlags) -> Option<Withholder> {
+        // The gate would refuse a read-only agent every call of such a tool.
+        let is_useless = self.role.is_read_only
+            && (flags.writes_remotely || (flags.writes_files && self.plan_path().is_none()));
+        if is_useless || (flags.top_level_only && self.parent.is_some()) {
+            return Some(Withholder::AgentType);
         }
+        if flags.delegating && self.settings().delegation == Some(Delegation::Single) {
+            return Some(Withholder::Mode);
+        }
+        None
     }
 
     /// The level of selection that removed a tool, unless a later one added it again.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cxagent_permission::repository_root;
-use cxagent_protocol::EditMode;
+use cxagent_protocol::{EditMode, Withholder};
 use cxagent_provider::ToolSpec;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -21,13 +21,18 @@ pub struct Toolset {
     /// The system prompt, the most specific part last.
     pub sections: Vec<Section>,
     pub tools: Vec<Arc<dyn Tool>>,
-    /// The names of tools that exist but are not on offer.
-    pub withheld: Vec<String>,
-    /// Those of them that only a selection withholds.
-    pub spare: Vec<Arc<dyn Tool>>,
+    /// The tools that exist but are not on offer.
+    pub withheld: Vec<WithheldTool>,
+    /// The withheld tools that only a selection leaves out. Plugins may still call them.
+    pub deselected: Vec<Arc<dyn Tool>>,
     pub hook_handlers: Vec<Arc<dyn HookHandler>>,
     /// For the user, who gets each once in a session.
     pub warnings: Vec<String>,
+}
+
+pub struct WithheldTool {
+    pub name: String,
+    pub by: Withholder,
 }
 
 impl Toolset {
@@ -59,11 +64,12 @@ impl Toolset {
 
     /// Of all tools, on offer or not.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.tools.iter().map(|tool| tool.name()).chain(self.withheld.iter().map(String::as_str))
+        let offered = self.tools.iter().map(|tool| tool.name());
+        offered.chain(self.withheld.iter().map(|tool| tool.name.as_str()))
     }
 
     pub fn specs(&self) -> Vec<ToolSpec> {
-        self.tools.iter().map(|tool| tool.spec()).collect()
+        self.tools.iter().map(|tool| tool.spec().clone()).collect()
     }
 }
 

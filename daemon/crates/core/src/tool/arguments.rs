@@ -2,6 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
+use super::error::ToolError;
+
 /// Arguments of the declared kinds, with all the required ones present.
 pub struct Arguments(Map<String, Value>);
 
@@ -68,7 +70,7 @@ impl Arguments {
         tool: &str,
         parameters: &[Parameter],
         given: &Map<String, Value>,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, ToolError> {
         Self::gather(parameters, given).map_err(|fault| {
             let optional = parameters.iter().filter(|it| !it.is_required).map(|it| it.name);
             let optional: Vec<_> = optional.collect();
@@ -76,7 +78,7 @@ impl Arguments {
             if !optional.is_empty() {
                 message += &format!(" Optional: {}.", optional.join(", "));
             }
-            message
+            ToolError::new(message)
         })
     }
 

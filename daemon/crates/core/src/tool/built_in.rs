@@ -1,67 +1,89 @@
-//! How a built-in tool is declared. Its schema and the check of its arguments share one list.
+//! How a tool without state is declared. Its schema and the check of its arguments share one list
+//! of parameters.
+
+use std::sync::Arc;
 
 use cxagent_provider::ToolSpec;
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
 use super::arguments::{Arguments, Parameter, schema};
-use super::interface::{PreparedCall, Tool, ToolResult, Workspace};
+use super::error::ToolError;
+use super::interface::{Prepared, Tool, ToolFlags};
+use super::result::ToolResult;
+use super::workspace::Workspace;
 
+/// The declaration of a tool that needs nothing but its arguments and the workspace.
 pub struct BuiltIn {
     pub name: &'static str,
-    /// Markdown: what the tool does, then a list item for each parameter that needs explaining.
+    /// Markdown that says what the tool does, and then has a list item for each parameter that
+    /// needs explaining.
     pub description: &'static str,
     pub parameters: &'static [Parameter],
-    pub is_concurrent: bool,
+    pub flags: ToolFlags,
     pub prepare: fn(&Arguments, &Workspace) -> Prepared,
 }
 
-pub type Prepared = Result<Box<dyn PreparedCall>, String>;
-
-impl Tool for BuiltIn {
-    fn name(&self) -> &str {
-        self.name
-    }
-
-    fn spec(&self) -> ToolSpec {
-        spec(self.name, self.description, self.parameters)
-    }
-
-    fn is_concurrent(&self) -> bool {
-        self.is_concurrent
-    }
-
-    fn prepare(&self, arguments: &Map<String, Value>, workspace: &Workspace) -> Prepared {
-        (self.prepare)(&Arguments::check(self.name, self.parameters, arguments)?, workspace)
+impl BuiltIn {
+    pub fn into_tool(self) -> Arc<dyn Tool> {
+        let spec = spec(self.name, self.description, self.parameters);
+        Arc::new(BuiltInTool { declaration: self, spec })
     }
 }
 
-/// `markdown` is as in [`BuiltIn::description`].
+struct BuiltInTool {
+    declaration: BuiltIn,
+    spec: ToolSpec,
+}
+
+impl Tool for BuiltInTool {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    fn flags(&self) -> ToolFlags {
+        self.declaration.flags
+    }
+
+    fn prepare(&self, arguments: &Map<String, Value>, workspace: &Workspace) -> Prepared {
+        let BuiltIn { name, parameters, prepare, .. } = self.declaration;
+        let arguments = Arguments::check(name, parameters, arguments)?;
+        prepare(&arguments, workspace)
+    }
+}
+
+/// Builds a tool's spec from Markdown in the form of [`BuiltIn::description`].
 pub fn spec(name: &str, markdown: &str, parameters: &[Parameter]) -> ToolSpec {
     let mut parts = markdown.split("\n- `");
     let description = parts.next().unwrap_or_default().trim().into();
-    let mut parameters = schema(parameters);
-    for (name, note) in parts.filter_map(|item| item.split_once("`:")) {
-        parameters["properties"][name]["description"] = note.trim().into();
+    let mut schema = schema(parameters);
+    for item in parts {
+        if let Some((parameter, note)) = item.split_once("`:") {
+            schema["properties"][parameter]["description"] = note.trim().into();
+        }
     }
-    ToolSpec { name: name.into(), description, parameters }
+    ToolSpec { name: name.into(), description, parameters: schema }
 }
 
 /// Runs file work on a thread that may block.
 pub async fn off_thread(
-    work: impl FnOnce() -> Result<ToolResult, String> + Send + 'static,
+    work: impl FnOnce() -> Result<ToolResult, ToolError> + Send + 'static,
 ) -> ToolResult {
     match tokio::task::spawn_blocking(work).await {
-        Ok(result) => result.unwrap_or_else(ToolResult::error),
-        Err(error) => ToolResult::error(format!("The tool failed: {error}")),
+        Ok(Ok(result)) => result,
+        Ok(Err(error)) => ToolResult::error(error),
+        Err(panic) => ToolResult::error(format!("The tool failed: {panic}")),
     }
 }
 
-/// For work that changes nothing, so that a cancel need not wait for it.
+/// Like [`off_thread`], but a cancel doesn't wait for the work, which must change nothing.
 pub async fn until_cancelled(
     cancel: CancellationToken,
-    work: impl FnOnce() -> Result<ToolResult, String> + Send + 'static,
+    work: impl FnOnce() -> Result<ToolResult, ToolError> + Send + 'static,
 ) -> ToolResult {
-    let finished = cancel.run_until_cancelled(off_thread(work)).await;
-    finished.filter(|_| !cancel.is_cancelled()).unwrap_or_else(|| ToolResult::error("Cancelled."))
+    match cancel.run_until_cancelled(off_thread(work)).await {
+        // Work that noticed the cancel may have ended early, with a partial result.
+        Some(result) if !cancel.is_cancelled() => result,
+        _ => ToolResult::error("Cancelled."),
+    }
 }

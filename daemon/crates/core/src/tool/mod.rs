@@ -2,12 +2,18 @@
 
 mod arguments;
 mod built_in;
+mod error;
+mod host;
 mod interface;
+mod result;
 mod spool;
+mod workspace;
 
 pub use self::arguments::{Arguments, Kind, Parameter, optional, required, required_list};
-pub use self::built_in::{BuiltIn, Prepared, off_thread, spec, until_cancelled};
-pub use self::interface::{
-    Asker, CallContext, ImageData, Keep, Nest, PreparedCall, Regate, Tool, ToolResult, Workspace,
-};
+pub use self::built_in::{BuiltIn, off_thread, spec, until_cancelled};
+pub use self::error::ToolError;
+pub use self::host::{ToolCaller, ToolHost};
+pub use self::interface::{CallContext, Prepared, PreparedCall, Tool, ToolFlags};
+pub use self::result::{ImageData, ToolEffect, ToolResult};
 pub use self::spool::{NOTE_ROOM, Spool, cap, line_cap};
+pub use self::workspace::Workspace;

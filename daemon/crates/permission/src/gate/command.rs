@@ -195,7 +195,8 @@ fn rule_for(step: &Step) -> Option<Rule> {
 
 fn redirection_doubt(boundary: &Boundary, named: &Named) -> Option<Doubt> {
     let tool = if named.may_write() { WRITE_FILE } else { READ_FILE };
-    match file::examine(boundary, tool, &named.path, named.may_write()) {
+    let call = file::FileCall::new(tool, named.may_write(), !named.may_write());
+    match file::examine(boundary, &call, &named.path) {
         Finding::Doubt(doubt) => Some(doubt),
         // Deny rules have had their say before.
         Finding::Passes(_) | Finding::Denied(_) => None,

@@ -1,6 +1,6 @@
 //! The decision on a read or a write.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cxagent_protocol::{Approver, EditMode};
@@ -10,34 +10,97 @@ use crate::access::Grant;
 use crate::boundary::{Boundary, Place};
 use crate::rule::{PathPattern, READ_FILE, Rule, WRITE_FILE};
 
-pub fn decide(boundary: &Arc<Boundary>, tool: &str, path: &Path, writes: bool) -> Verdict {
-    let shared = boundary.clone();
-    let searcher = tool.to_owned();
-    // A person who allows a search in the config directory means that too.
-    let hides_private = boundary.place(path, false) != Place::Private;
-    let hides = Arc::new(move |found: &Path| {
-        shared.denial(&searcher, found).is_some()
-            || (hides_private && shared.place(found, false) == Place::Private)
+pub(super) fn decide(boundary: &Arc<Boundary>, call: FileCall, paths: &[PathBuf]) -> Verdict {
+    let finding = examine_all(boundary, &call, paths);
+    // A person who allows a search in the config directory means the files there too.
+    let hides_private = paths.iter().all(|path| boundary.place(path, false) != Place::Private);
+    let hides = Arc::new({
+        let boundary = boundary.clone();
+        let call = call.clone();
+        move |found: &Path| {
+            call.denial(&boundary, found).is_some()
+                || (hides_private && boundary.place(found, false) == Place::Private)
+        }
     });
-    let shared = boundary.clone();
-    let reader = if writes { READ_FILE } else { tool }.to_owned();
-    let withholds = Arc::new(move |found: &Path| shared.withholds(&reader, found));
+    let withholds = Arc::new({
+        let boundary = boundary.clone();
+        let reader = if call.writes { READ_FILE.to_owned() } else { call.tool.clone() };
+        move |found: &Path| {
+            boundary.withholds(READ_FILE, found) && boundary.withholds(&reader, found)
+        }
+    });
     let grant = |by| {
         let mut grant =
             Grant { hides: hides.clone(), withholds: withholds.clone(), ..Grant::plain(by) };
         // A rule that allows writes doesn't let an edit's result show a secret file's text.
-        if writes && by == Approver::Rule && withholds(path) {
+        if call.writes && by == Approver::Rule && paths.iter().any(|path| withholds(path)) {
             grant.hides = withholds.clone();
         }
         grant
     };
-    conclude(&boundary.policy, examine(boundary, tool, path, writes), grant)
+    conclude(&boundary.policy, finding, grant)
 }
 
-pub(super) fn examine(boundary: &Boundary, tool: &str, path: &Path, writes: bool) -> Finding {
-    // A replacement that misses shows the text around it, so it is a read as well.
-    let as_read = || boundary.denial(READ_FILE, path).filter(|_| tool == "replace_in_file");
-    if let Some(rule) = boundary.denial(tool, path).or_else(as_read) {
+/// What a call does to files, apart from which files they are.
+#[derive(Clone)]
+pub(super) struct FileCall {
+    tool: String,
+    writes: bool,
+    shows_content: bool,
+}
+
+impl FileCall {
+    pub(super) fn new(tool: &str, writes: bool, shows_content: bool) -> Self {
+        Self { tool: tool.to_owned(), writes, shows_content }
+    }
+
+    /// A rule covers the call if it names the tool, or the kind of access that the call has.
+    fn rule_names(&self) -> [&str; 2] {
+        [if self.writes { WRITE_FILE } else { READ_FILE }, &self.tool]
+    }
+
+    fn denial<'a>(&self, boundary: &'a Boundary, path: &Path) -> Option<&'a Rule> {
+        self.rule_names().iter().find_map(|name| boundary.denial(name, path))
+    }
+}
+
+/// A call gets only as far as the path that gets least far.
+fn examine_all(boundary: &Boundary, call: &FileCall, paths: &[PathBuf]) -> Finding {
+    if paths.is_empty() {
+        return Finding::Denied("The call names no file, so it can't be checked.".into());
+    }
+    let mut approver = Approver::Boundary;
+    let mut doubts: Option<Doubt> = None;
+    for path in paths {
+        match (examine(boundary, call, path), &mut doubts) {
+            (Finding::Denied(reason), _) => return Finding::Denied(reason),
+            (Finding::Passes(Approver::Boundary), _) => {}
+            (Finding::Passes(by), _) => approver = by,
+            (Finding::Doubt(doubt), None) => doubts = Some(doubt),
+            (Finding::Doubt(doubt), Some(all)) => {
+                if !all.reason.contains(&doubt.reason) {
+                    all.reason = format!("{} {}", all.reason, doubt.reason);
+                }
+                all.paths.extend(doubt.paths);
+                all.rules.extend(doubt.rules);
+                all.needs = all.needs.max(doubt.needs);
+            }
+        }
+    }
+    match doubts {
+        Some(doubt) => Finding::Doubt(doubt),
+        None => Finding::Passes(approver),
+    }
+}
+
+pub(super) fn examine(boundary: &Boundary, call: &FileCall, path: &Path) -> Finding {
+    let writes = call.writes;
+    if let Some(rule) = call.denial(boundary, path) {
+        return Finding::Denied(denied_by(rule));
+    }
+    if call.shows_content
+        && let Some(rule) = boundary.denial(READ_FILE, path)
+    {
         return Finding::Denied(denied_by(rule));
     }
     let place = boundary.place(path, writes);
@@ -45,9 +108,9 @@ pub(super) fn examine(boundary: &Boundary, tool: &str, path: &Path, writes: bool
         return Finding::Doubt(doubt);
     }
     let policy = &boundary.policy;
-    // An edit shows the text around it, and stores the old content.
-    let shows_content = tool != "glob" && (!writes || path.exists());
-    let is_secret = shows_content && boundary.is_secret(path);
+    // Every edit stores the old content, and its diff has the text around the change.
+    let exposes_content = if writes { path.exists() } else { call.shows_content };
+    let is_secret = exposes_content && boundary.is_secret(path);
     let reason = match place {
         _ if is_secret && !(writes && boundary.allows(READ_FILE, path)) => {
             format!("{} usually holds secrets.", path.display())
@@ -63,10 +126,11 @@ pub(super) fn examine(boundary: &Boundary, tool: &str, path: &Path, writes: bool
         Place::Inside => return Finding::Passes(Approver::Boundary),
         _ => format!("{} is outside the working directory.", path.display()),
     };
-    if boundary.allows(tool, path) {
+    let names = call.rule_names();
+    if names.iter().any(|name| boundary.allows(name, path)) {
         return Finding::Passes(Approver::Rule);
     }
-    let is_reviewable = !is_secret && boundary.is_reviewable(tool, path);
+    let is_reviewable = !is_secret && names.iter().any(|name| boundary.is_reviewable(name, path));
     Finding::Doubt(Doubt {
         reason,
         paths: vec![path.into()],

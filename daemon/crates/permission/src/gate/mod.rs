@@ -13,11 +13,12 @@ use std::sync::Arc;
 use cxagent_os::Env;
 use cxagent_protocol::{Approver, EditMode, OnAsk};
 
+use self::file::FileCall;
 use crate::access::{Access, Grant};
 use crate::boundary::{Boundary, Place};
 use crate::command::Command;
 use crate::policy::Policy;
-use crate::rule::{Pattern, Rule};
+use crate::rule::{Pattern, READ_FILE, RUN_SHELL, Rule, WRITE_FILE};
 
 pub enum Verdict {
     Allowed(Grant),
@@ -69,16 +70,14 @@ enum Needs {
 }
 
 pub async fn judge(policy: Policy, tool: &str, access: &Access, env: &Env) -> Verdict {
-    // No analysis can change this.
-    let is_total = |rule: &&Rule| rule.covers(tool) && matches!(rule.pattern(), Pattern::Any);
-    if let Some(rule) = policy.deny.iter().find(is_total) {
+    if let Some(rule) = total_denial(&policy, tool, access) {
         return Verdict::Refused(denied_by(rule));
     }
     let may_change = match access {
-        Access::Write(path) => policy.plan.as_ref() != Some(path),
+        Access::Write { paths, .. } => paths.iter().any(|path| policy.plan.as_ref() != Some(path)),
         Access::External => true,
-        Access::Web(_) => tool != "web_fetch",
-        Access::Read(_) | Access::Command { .. } | Access::Free => false,
+        Access::Web { read_only, .. } => !read_only,
+        Access::Read { .. } | Access::Command { .. } | Access::Free => false,
     };
     if policy.read_only && may_change {
         return Verdict::Refused(only_reads(&policy));
@@ -87,10 +86,16 @@ pub async fn judge(policy: Policy, tool: &str, access: &Access, env: &Env) -> Ve
         let boundary = |policy| Boundary::new(policy).map(Arc::new);
         io::Result::Ok(match access {
             Access::Free => Verdict::Allowed(Grant::plain(Approver::Boundary)),
-            Access::Web(url) => remote::decide(&policy, tool, Some(url)),
+            Access::Web { url, .. } => remote::decide(&policy, tool, Some(url)),
             Access::External => remote::decide(&policy, tool, None),
-            Access::Read(path) => file::decide(&boundary(policy)?, tool, path, false),
-            Access::Write(path) => file::decide(&boundary(policy)?, tool, path, true),
+            Access::Read { path, shows_content } => {
+                let call = FileCall::new(tool, false, *shows_content);
+                file::decide(&boundary(policy)?, call, std::slice::from_ref(path))
+            }
+            Access::Write { paths, shows_content } => {
+                let call = FileCall::new(tool, true, *shows_content);
+                file::decide(&boundary(policy)?, call, paths)
+            }
             Access::Command { line, dir, outside_sandbox } => {
                 let boundary = boundary(policy)?;
                 let command = Command::analyse(line, dir, env, &boundary).await?;
@@ -101,6 +106,20 @@ pub async fn judge(policy: Policy, tool: &str, access: &Access, env: &Env) -> Ve
     judged
         .await
         .unwrap_or_else(|error| Verdict::Refused(format!("The call can't be checked: {error}.")))
+}
+
+/// A deny rule without a pattern that names the tool or its kind of access. No analysis of the
+/// call can get past it.
+fn total_denial<'a>(policy: &'a Policy, tool: &str, access: &Access) -> Option<&'a Rule> {
+    let general_name = match access {
+        Access::Read { .. } => READ_FILE,
+        Access::Write { .. } => WRITE_FILE,
+        Access::Command { .. } => RUN_SHELL,
+        Access::Web { .. } | Access::External | Access::Free => tool,
+    };
+    policy.deny.iter().find(|rule| {
+        matches!(rule.pattern(), Pattern::Any) && (rule.covers(tool) || rule.covers(general_name))
+    })
 }
 
 /// The steps that are the same for every kind of call: the classifier, `onAsk` and the person.

@@ -89,9 +89,15 @@ impl World {
         let path = || real_path(&policy.cwd.join(argument)).unwrap();
         let access = match tool {
             "$" | "!" => return self.judge_command(policy, argument, tool == "!"),
-            "read_file" | "grep" | "glob" => Access::Read(path()),
-            "write_file" | "replace_in_file" => Access::Write(path()),
-            "web_fetch" | "http_request" => Access::Web(argument.parse().unwrap()),
+            "read_file" | "grep" | "glob" => {
+                Access::Read { path: path(), shows_content: tool != "glob" }
+            }
+            "write_file" | "replace_in_file" => {
+                Access::Write { paths: vec![path()], shows_content: tool != "write_file" }
+            }
+            "web_fetch" | "http_request" => {
+                Access::Web { url: argument.parse().unwrap(), read_only: tool == "web_fetch" }
+            }
             "docs_query" => Access::External,
             _ => Access::Free,
         };

@@ -41,9 +41,9 @@ pub enum Pattern {
 }
 
 impl Rule {
-    /// Whether it is about this tool: its own, or one that reads or writes in another way.
+    /// Whether the rule names this tool.
     pub fn covers(&self, tool: &str) -> bool {
-        self.tool == tool || self.tool == family(tool)
+        self.tool == tool
     }
 
     pub fn pattern(&self) -> &Pattern {
@@ -81,25 +81,25 @@ impl Rule {
             !tool.is_empty() && tool.chars().all(is_name),
             "it doesn't start with a tool's name"
         );
-        let pattern = match (family(tool), text) {
-            (_, None) => Pattern::Any,
-            (_, Some("")) => bail!("its pattern is empty"),
-            (RUN_SHELL, Some(text)) => Pattern::Command(text.parse()?),
-            (READ_FILE | WRITE_FILE, Some(text)) => Pattern::Path(text.parse()?),
-            ("web_fetch" | "http_request", Some(text)) => Pattern::Origin(text.parse()?),
-            _ => bail!("`{tool}` is not a tool that takes a pattern"),
+        let pattern = match text {
+            Some(text) => parse_pattern(tool, text)?,
+            None => Pattern::Any,
         };
         Ok(Self { tool: tool.into(), text: text.map(Into::into), pattern, folder: None })
     }
 }
 
-/// The tool whose rules also cover this one.
-fn family(tool: &str) -> &str {
-    match tool {
-        "grep" | "glob" => READ_FILE,
-        "replace_in_file" => WRITE_FILE,
-        other => other,
-    }
+/// Parses what a rule has in brackets. This is the one table of the names that take a pattern.
+fn parse_pattern(tool: &str, text: &str) -> anyhow::Result<Pattern> {
+    ensure!(!text.is_empty(), "its pattern is empty");
+    Ok(match tool {
+        RUN_SHELL => Pattern::Command(text.parse()?),
+        READ_FILE | "grep" | "glob" | WRITE_FILE | "replace_in_file" => {
+            Pattern::Path(text.parse()?)
+        }
+        "web_fetch" | "http_request" => Pattern::Origin(text.parse()?),
+        _ => bail!("`{tool}` is not a tool that takes a pattern"),
+    })
 }
 
 impl FromStr for Rule {

@@ -19,8 +19,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use cxagent_core::session::FileEdit;
 use cxagent_core::tool::{
-    Arguments, BuiltIn, CallContext, Kind, Prepared, PreparedCall, ToolResult, Workspace, line_cap,
-    off_thread, optional, required,
+    Arguments, BuiltIn, CallContext, Kind, Prepared, PreparedCall, ToolEffect, ToolFlags,
+    ToolResult, Workspace, line_cap, off_thread, optional, required,
 };
 use cxagent_permission::Access;
 
@@ -35,7 +35,7 @@ pub const WRITE: BuiltIn = BuiltIn {
     name: "write_file",
     description: include_str!("../prompts/write_file.md"),
     parameters: &[required("path"), required("content")],
-    is_concurrent: false,
+    flags: ToolFlags::WRITES_FILES,
     prepare: |arguments, workspace| {
         prepare(arguments, workspace, Change::Write(arguments.text("content").into()))
     },
@@ -50,7 +50,7 @@ pub const REPLACE: BuiltIn = BuiltIn {
         required("replacement"),
         optional("all", Kind::Flag),
     ],
-    is_concurrent: false,
+    flags: ToolFlags::WRITES_FILES,
     prepare: |arguments, workspace| {
         let pattern = arguments.text("pattern");
         let text = arguments.text("replacement");
@@ -71,13 +71,15 @@ fn prepare(arguments: &Arguments, workspace: &Workspace, change: Change) -> Prep
         return Err(format!(
             "{target} has a path that is not UTF-8, so an edit could not be recorded or undone. \
              Ask the user to rename it."
-        ));
+        )
+        .into());
     }
     if workspace.unsaved.contains(&target.real) {
         return Err(format!(
             "{target} has unsaved changes in the user's editor, so it can't be edited in this \
              turn. Tell the user what to change, or ask them to save it."
-        ));
+        )
+        .into());
     }
     let excerpt_cap = line_cap(workspace.output_cap);
     Ok(Box::new(Edit { target, change: Arc::new(change), excerpt_cap, previewed: None }))
@@ -110,7 +112,9 @@ impl PreparedCall for Edit {
     }
 
     fn access(&self) -> Access {
-        Access::Write(self.target.real.clone())
+        // A replacement that misses shows the text around the nearest match.
+        let shows_content = matches!(*self.change, Change::Replace(_));
+        Access::Write { paths: vec![self.target.real.clone()], shows_content }
     }
 
     async fn preview(&mut self, _workspace: &Workspace) -> Option<String> {
@@ -133,7 +137,7 @@ impl PreparedCall for Edit {
         }
         let umask = workspace.env.attributes().map(|attributes| attributes.umask);
         // A cancel waits for this, since the model must learn whether the file was changed.
-        off_thread(move || self.commit(&call, umask)).await
+        off_thread(move || Ok(self.commit(&call, umask)?)).await
     }
 }
 
@@ -149,7 +153,9 @@ impl Edit {
                 "{target} changed while the approval waited, so nothing was written. Read it again."
             ));
         }
-        let is_stale = call.last_hash.is_some() && version.is_some() && call.last_hash != version;
+        let last_hash = call.seen_hashes.get(&target.real).cloned();
+        let seen = |content_hash| ToolEffect::FileSeen { path: target.real.clone(), content_hash };
+        let is_stale = last_hash.is_some() && version.is_some() && last_hash != version;
         let is_write = matches!(*self.change, Change::Write(_));
         if is_stale && is_write {
             return Err(format!(
@@ -159,13 +165,11 @@ impl Edit {
 
         let (new, mut text) = self.apply(old.as_deref())?;
         let has_content = old.as_ref().is_some_and(|old| !old.is_empty());
-        let is_unread = call.is_the_models && call.last_hash.is_none() && has_content;
+        let is_unread = call.is_from_model && last_hash.is_none() && has_content;
         if old.as_ref() == Some(&new) {
             let text = format!("{target} already has this content. Nothing changed.");
-            return Ok(ToolResult {
-                stamp: version.filter(|_| is_write),
-                ..ToolResult::text(text)
-            });
+            let effects = version.filter(|_| is_write).map(seen).into_iter().collect();
+            return Ok(ToolResult { effects, ..ToolResult::text(text) });
         }
         if is_unread && is_write {
             return Err(format!(
@@ -178,13 +182,15 @@ impl Edit {
         let mut stamp = Some(self.save(call, old.as_deref(), version, &new, umask)?);
         if is_stale || is_unread {
             // A replacement loses nothing, but the agent still hasn't seen the rest of the file.
-            stamp.clone_from(&call.last_hash);
+            stamp.clone_from(&last_hash);
         }
         if is_stale {
             text += "\nThe file has other changes since you read it. Read it again.";
         }
-        let diff = Some(diff::unified(target, old.as_deref(), &new));
-        Ok(ToolResult { diff, stamp, ..ToolResult::text(text) })
+        let diff = diff::unified(target, old.as_deref(), &new);
+        let mut effects = vec![ToolEffect::FileChanged { path: target.real.clone(), diff }];
+        effects.extend(stamp.map(seen));
+        Ok(ToolResult { effects, ..ToolResult::text(text) })
     }
 
     /// Gives the new stamp. The old content is stored first, so that no crash can lose it.
@@ -201,7 +207,10 @@ impl Edit {
         let missing = path.ancestors().skip(1).take_while(|folder| !folder.exists());
         let new_folders = missing.map(Into::into).collect();
         let after = stamp.clone();
-        (call.keep)(FileEdit { path: path.clone(), before, after, new_folders, blob: None }, old)?;
+        call.host.checkpoint(
+            FileEdit { path: path.clone(), before, after, new_folders, blob: None },
+            old,
+        )?;
         let written = match old {
             Some(old) => disk::replace(path, old, new),
             None => create::create(path, new, umask),

@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 
-use cxagent_core::tool::{CallContext, PreparedCall, ToolResult};
+use cxagent_core::tool::{ToolEffect, ToolResult};
 use futures_util::future::join_all;
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -158,7 +158,7 @@ async fn utf_16_stays_utf_16_and_its_diff_is_text() {
         let wide = |text: &str| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
         bench.write("file", wide("\u{feff}😀\r\none\r\n"));
         let output = bench.run("replace_in_file", replacing("one", "two\n€")).await;
-        assert!(output.diff.unwrap().ends_with("-one\r\n+two\r\n+€\r\n"));
+        assert!(output.diff().unwrap().ends_with("-one\r\n+two\r\n+€\r\n"));
         assert_eq!(bench.read("file"), wide("\u{feff}😀\r\ntwo\r\n€\r\n"));
         bench.run("write_file", writing("three\n")).await;
         assert_eq!(bench.read("file"), wide("\u{feff}three\r\n"));
@@ -175,7 +175,7 @@ async fn a_new_file_gets_its_folders_and_a_diff() {
     let bench = Bench::new();
     let output = bench.run("write_file", json!({"path": "a/b/c", "content": "x\n"})).await;
     assert_eq!(output.text, "Created a/b/c.");
-    assert_eq!(output.diff.unwrap(), "--- /dev/null\n+++ b/a/b/c\n@@ -0,0 +1 @@\n+x\n");
+    assert_eq!(output.diff().unwrap(), "--- /dev/null\n+++ b/a/b/c\n@@ -0,0 +1 @@\n+x\n");
     bench.write("usual", "");
     let mode = |name| bench.path(name).metadata().unwrap().mode();
     assert_eq!((bench.read("a/b/c"), mode("a/b/c")), (b"x\n".into(), mode("usual")));
@@ -215,7 +215,15 @@ async fn simultaneous_replacements_all_land() {
 #[tokio::test]
 async fn what_the_user_saved_after_a_read_is_not_overwritten() {
     let bench = Bench::new();
-    let after = |output: ToolResult| CallContext { last_hash: output.stamp, ..call() };
+    let after = |result: ToolResult| {
+        let mut call = call();
+        for effect in result.effects {
+            if let ToolEffect::FileSeen { path, content_hash } = effect {
+                call.seen_hashes.insert(path, content_hash);
+            }
+        }
+        call
+    };
     let read = || bench.run("read_file", json!({"path": "file"}));
     bench.write("file", "one\n");
     let seen = read().await;

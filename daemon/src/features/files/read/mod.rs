@@ -9,8 +9,8 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use async_trait::async_trait;
 use cxagent_core::tool::{
-    Arguments, BuiltIn, CallContext, Kind, NOTE_ROOM, Prepared, PreparedCall, ToolResult,
-    Workspace, line_cap, optional, required, until_cancelled,
+    Arguments, BuiltIn, CallContext, Kind, NOTE_ROOM, Prepared, PreparedCall, ToolEffect,
+    ToolFlags, ToolResult, Workspace, line_cap, optional, required, until_cancelled,
 };
 use cxagent_permission::Access;
 use encoding_rs_io::DecodeReaderBytes;
@@ -27,7 +27,7 @@ pub const TOOL: BuiltIn = BuiltIn {
         optional("offset", Kind::Count),
         optional("limit", Kind::Count),
     ],
-    is_concurrent: true,
+    flags: ToolFlags::CONCURRENT,
     prepare,
 };
 
@@ -55,7 +55,7 @@ impl PreparedCall for ReadFile {
     }
 
     fn access(&self) -> Access {
-        Access::Read(self.target.real.clone())
+        Access::Read { path: self.target.real.clone(), shows_content: true }
     }
 
     async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
@@ -64,7 +64,7 @@ impl PreparedCall for ReadFile {
             self.target.verify()?;
             let is_folder = self.target.real.is_dir();
             let output = if is_folder { self.list(cap, &call) } else { self.read(cap, &call) };
-            output.map_err(|error| self.target.cannot("read", &error))
+            output.map_err(|error| self.target.cannot("read", &error).into())
         })
         .await
     }
@@ -96,7 +96,11 @@ impl ReadFile {
             page
         };
         let is_editable = start.len() <= MAX_LOADED && target.is_recordable();
-        Ok(ToolResult { stamp: is_editable.then(|| file::content_hash(&start)), ..output })
+        if !is_editable {
+            return Ok(output);
+        }
+        let content_hash = file::content_hash(&start);
+        Ok(output.with_effect(ToolEffect::FileSeen { path: target.real.clone(), content_hash }))
     }
 
     /// A page ends at a whole line, and the file itself holds the rest.

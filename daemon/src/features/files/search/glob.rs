@@ -2,8 +2,8 @@
 
 use async_trait::async_trait;
 use cxagent_core::tool::{
-    Arguments, BuiltIn, CallContext, Kind, Prepared, PreparedCall, Spool, ToolResult, Workspace,
-    optional, required, until_cancelled,
+    Arguments, BuiltIn, CallContext, Kind, Prepared, PreparedCall, Spool, ToolFlags, ToolResult,
+    Workspace, optional, required, until_cancelled,
 };
 use cxagent_permission::Access;
 
@@ -20,7 +20,7 @@ pub const GLOB: BuiltIn = BuiltIn {
         optional("path", Kind::Text),
         optional("limit", Kind::Count),
     ],
-    is_concurrent: true,
+    flags: ToolFlags::CONCURRENT,
     prepare,
 };
 
@@ -64,7 +64,7 @@ impl PreparedCall for Glob {
     }
 
     fn access(&self) -> Access {
-        Access::Read(self.root.real.clone())
+        Access::Read { path: self.root.real.clone(), shows_content: false }
     }
 
     async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use cxagent_core::tool::{
-    Arguments, BuiltIn, CallContext, Kind, Prepared, PreparedCall, Spool, ToolResult, Workspace,
-    optional, required, until_cancelled,
+    Arguments, BuiltIn, CallContext, Kind, Prepared, PreparedCall, Spool, ToolError, ToolFlags,
+    ToolResult, Workspace, optional, required, until_cancelled,
 };
 use cxagent_permission::{Access, left_out_note};
 use grep_matcher::{LineTerminator, Matcher};
@@ -33,7 +33,7 @@ pub const GREP: BuiltIn = BuiltIn {
         optional("context", Kind::Count),
         optional("limit", Kind::Count),
     ],
-    is_concurrent: true,
+    flags: ToolFlags::CONCURRENT,
     prepare,
 };
 
@@ -48,7 +48,9 @@ const MAX_BUFFER: usize = 32 * 1024 * 1024;
 fn prepare(arguments: &Arguments, workspace: &Workspace) -> Prepared {
     let pattern = arguments.text("pattern");
     if pattern.is_empty() || pattern.len() > MAX_PATTERN || pattern.contains(['\n', '\r']) {
-        return Err(format!("`pattern` must be one line of text, of 1 to {MAX_PATTERN} bytes."));
+        return Err(
+            format!("`pattern` must be one line of text, of 1 to {MAX_PATTERN} bytes.").into()
+        );
     }
     let glob = arguments.text("glob");
     let (wanted, glob) = glob.strip_prefix('!').map_or((true, glob), |rest| (false, rest));
@@ -84,7 +86,7 @@ impl PreparedCall for Grep {
     }
 
     fn access(&self) -> Access {
-        Access::Read(self.root.real.clone())
+        Access::Read { path: self.root.real.clone(), shows_content: true }
     }
 
     async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
@@ -94,7 +96,7 @@ impl PreparedCall for Grep {
 }
 
 impl Grep {
-    fn search(&self, spool: Spool, call: &CallContext) -> Result<ToolResult, String> {
+    fn search(&self, spool: Spool, call: &CallContext) -> Result<ToolResult, ToolError> {
         let regex = self.regex()?;
         let mut searcher = SearcherBuilder::new()
             .line_terminator(LineTerminator::crlf())

@@ -78,7 +78,11 @@ fn the_gate_sees_where_a_pattern_leads() {
     let other = bench.workspace.cwd.with_file_name("other");
     for pattern in ["../other/*.rs", "folder-link/**", "~/other/*"] {
         let action = bench.prepare("glob", json!({"pattern": pattern})).unwrap();
-        assert_eq!(action.access(), Access::Read(other.clone()), "{pattern}");
+        assert_eq!(
+            action.access(),
+            Access::Read { path: other.clone(), shows_content: false },
+            "{pattern}"
+        );
     }
 }
 

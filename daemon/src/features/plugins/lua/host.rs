@@ -1,7 +1,7 @@
 //! The functions in Rust that the API is built on. Lua words an error with the plugin's line, so
 //! these return their problems.
 
-use cxagent_core::agent::{AGENT, schema};
+use cxagent_core::agent::schema;
 use cxagent_core::config::selection;
 use cxagent_os::inside;
 use mlua::serde::{DeserializeOptions, SerializeOptions};
@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde_json::Value as Json;
 
 use super::Step;
+use crate::tool_names::AGENT;
 
 /// A value must stay readable inside a message and inside an event.
 const MAX_NESTING: usize = 60;

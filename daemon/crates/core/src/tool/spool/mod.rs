@@ -8,7 +8,7 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use super::interface::Workspace;
+use super::workspace::Workspace;
 
 /// How much of the start, and of the end, a spool and its file keep.
 const KEPT: usize = 2 * 1024 * 1024;

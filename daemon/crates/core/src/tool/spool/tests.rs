@@ -9,7 +9,7 @@ use proptest::prelude::*;
 use tempfile::TempDir;
 
 use super::{KEPT, Spool, cap, line_cap};
-use crate::tool::interface::Workspace;
+use crate::tool::workspace::Workspace;
 
 struct Bench {
     workspace: Workspace,

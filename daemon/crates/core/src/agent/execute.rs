@@ -1,0 +1,261 @@
+//! Carries out one call, for the model or for a plugin. Every call passes the gate here.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use cxagent_permission::{Access, Grant};
+use cxagent_protocol::{
+    Approver, Ask, AskClosed, OnAsk, PluginCalled, SessionUpdated, ToolCall, ToolOutput,
+    ToolStarted,
+};
+use serde_json::{Map, Value};
+
+use super::deltas::DeltaBuffer;
+use super::gate::Gate;
+use super::runner::{MAX_OUTPUT, ToolRunner};
+use crate::session::{FileEdit, PrivateEntry, Result, new_short_id};
+use crate::tool::{
+    CallContext, PreparedCall, ToolCaller, ToolEffect, ToolError, ToolHost, ToolResult, Workspace,
+};
+
+/// How deep plugins may call each other's tools.
+const MAX_NESTING: usize = 8;
+
+impl ToolRunner {
+    /// Takes a call through the hooks and the gate, and runs it if they allow it. It gives `None`
+    /// if a cancel kept the call from starting.
+    #[tracing::instrument(name = "call", level = "error", skip_all, fields(id = %call.call_id, tool = %call.name))]
+    pub(super) async fn execute(
+        self: &Arc<Self>,
+        call: &ToolCall,
+        mut prepared: Box<dyn PreparedCall>,
+    ) -> Result<Option<ToolResult>> {
+        let agent = &self.agent;
+        let access = prepared.access();
+        let summary = prepared.summary();
+        let admission = self.admit(call, &access, &summary, &mut *prepared).await?;
+        if self.cancel.is_cancelled() {
+            return Ok(None);
+        }
+        let grant = match admission {
+            Ok(grant) => grant,
+            Err(refusal) => {
+                // The reason stays out of the daemon's log, because it may quote the arguments.
+                tracing::info!("call refused");
+                return Ok(Some(ToolResult::error(refusal)));
+            }
+        };
+        let child_id = match prepared.create_child() {
+            Ok(child_id) => child_id,
+            Err(error) => return Ok(Some(ToolResult::error(error))),
+        };
+        if child_id.is_some() {
+            agent.core.providers.release(&agent.caller());
+        }
+        self.report_start(ToolStarted {
+            call_id: call.call_id.clone(),
+            name: call.name.clone(),
+            summary,
+            approved_by: grant.by,
+            child_id,
+        })?;
+        // After a crash the log must show every call that may have had an effect.
+        if !matches!(access, Access::Read { .. }) {
+            agent.session.committed().await?;
+        }
+        let mut result = self.run(call, prepared, &access, grant).await?;
+        for access in one_per_file(&access) {
+            result = self.run_after_hooks(call, &access, result).await?;
+        }
+        Ok(Some(result))
+    }
+
+    /// Asks the hooks, which can only refuse a call, and then the gate.
+    async fn admit(
+        &self,
+        call: &ToolCall,
+        access: &Access,
+        summary: &str,
+        prepared: &mut dyn PreparedCall,
+    ) -> Result<Result<Grant, ToolError>> {
+        for access in one_per_file(access) {
+            if let Some(refusal) = self.run_before_hooks(call, &access).await? {
+                return Ok(Err(refusal.into()));
+            }
+        }
+        let gate = Gate { runner: self, call };
+        gate.admit(access, summary, prepared.preview(&self.workspace)).await
+    }
+
+    /// Runs a call that the gate has allowed, and hides API keys in its result.
+    async fn run(
+        self: &Arc<Self>,
+        call: &ToolCall,
+        prepared: Box<dyn PreparedCall>,
+        access: &Access,
+        grant: Grant,
+    ) -> Result<ToolResult> {
+        let workspace = self.workspace_for(access, grant.by);
+        let host = Arc::new(CallHost {
+            runner: self.clone(),
+            call: call.clone(),
+            output: DeltaBuffer::default(),
+        });
+        let context = CallContext {
+            id: call.call_id.clone(),
+            grant,
+            is_from_model: self.is_for_model(),
+            seen_hashes: self.seen_hashes(access),
+            cancel: self.cancel.clone(),
+            host: host.clone(),
+        };
+        let mut result = host.output.during(&self.agent, prepared.run(&workspace, context)).await?;
+        self.keys.hide(&mut result.text);
+        for effect in &mut result.effects {
+            if let ToolEffect::FileChanged { diff, .. } = effect {
+                self.keys.hide(diff);
+            }
+        }
+        Ok(result)
+    }
+
+    /// A command that nobody approved gets no credentials, unless the config lists them.
+    fn workspace_for(&self, access: &Access, approved_by: Approver) -> Workspace {
+        let mut workspace = self.workspace.clone();
+        let is_unapproved = matches!(approved_by, Approver::Boundary | Approver::Classifier);
+        if is_unapproved && matches!(access, Access::Command { .. }) {
+            workspace.env = workspace.env.without_credentials(&self.agent.config().sandbox.env);
+        }
+        workspace
+    }
+
+    fn seen_hashes(&self, access: &Access) -> HashMap<PathBuf, String> {
+        let mut hashes = HashMap::new();
+        if let Access::Write { paths, .. } = access
+            && self.is_for_model()
+        {
+            let state = self.agent.session.state();
+            for path in paths {
+                if let Some(hash) = state.file_hashes.get(path) {
+                    hashes.insert(path.clone(), hash.clone());
+                }
+            }
+        }
+        hashes
+    }
+
+    fn report_start(&self, started: ToolStarted) -> Result<()> {
+        let mut transaction = self.agent.transaction()?;
+        let Some(plugin) = self.callers.last().cloned() else {
+            transaction.emit(started)?;
+            return Ok(());
+        };
+        let ToolStarted { call_id, name, summary, approved_by, child_id } = started;
+        transaction.emit(PluginCalled { plugin, call_id, name, summary, approved_by, child_id })?;
+        Ok(())
+    }
+
+    async fn execute_for_plugin(self: Arc<Self>, call: ToolCall) -> Result<ToolResult, ToolError> {
+        if self.callers.len() > MAX_NESTING {
+            return Err(format!("Plugins' calls are nested over {MAX_NESTING} deep.").into());
+        }
+        let prepared = self.tool(&call.name)?.prepare(&call.arguments, &self.workspace)?;
+        let Some(result) = self.execute(&call, prepared).await? else {
+            return Err("Cancelled.".into());
+        };
+        for effect in &result.effects {
+            match effect {
+                ToolEffect::FileChanged { path, .. } => {
+                    self.agent.report(&PrivateEntry::Changed { path: path.clone() })?;
+                }
+                ToolEffect::Todos(todos) => {
+                    let update =
+                        SessionUpdated { todos: Some(todos.clone()), ..Default::default() };
+                    self.agent.transaction()?.emit(update)?;
+                }
+                // The model doesn't see the result, so no file counts as read, nor a skill as loaded.
+                ToolEffect::FileSeen { .. } | ToolEffect::SkillLoaded(_) => {}
+            }
+        }
+        Ok(result)
+    }
+}
+
+/// A hook's event names one path, so hooks are told of a write of several files once for each.
+fn one_per_file(access: &Access) -> Vec<Access> {
+    let Access::Write { paths, shows_content } = access else { return vec![access.clone()] };
+    let single =
+        |path: &PathBuf| Access::Write { paths: vec![path.clone()], shows_content: *shows_content };
+    paths.iter().map(single).collect()
+}
+
+#[async_trait]
+impl ToolCaller for ToolRunner {
+    async fn call_tool(
+        &self,
+        plugin: &str,
+        tool: &str,
+        arguments: Map<String, Value>,
+    ) -> ToolResult {
+        let mut runner = self.clone();
+        runner.callers.push(plugin.to_owned());
+        runner.workspace.output_cap = MAX_OUTPUT;
+        let call = ToolCall { call_id: new_short_id(), name: tool.to_owned(), arguments };
+        Arc::new(runner).execute_for_plugin(call).await.unwrap_or_else(ToolResult::error)
+    }
+}
+
+/// The [`ToolHost`] of one real call.
+struct CallHost {
+    runner: Arc<ToolRunner>,
+    call: ToolCall,
+    output: DeltaBuffer,
+}
+
+#[async_trait]
+impl ToolHost for CallHost {
+    fn stream(&self, text: &str) {
+        if self.runner.is_for_model() {
+            let mut text = text.to_owned();
+            self.runner.keys.hide(&mut text);
+            self.output.push(ToolOutput { call_id: self.call.call_id.clone(), text });
+        }
+    }
+
+    async fn authorize(&self, access: Access, summary: String) -> Result<Grant, ToolError> {
+        let gate = Gate { runner: &self.runner, call: &self.call };
+        gate.admit(&access, &summary, async { None }).await?
+    }
+
+    fn checkpoint(&self, edit: FileEdit, old_content: Option<&[u8]>) -> Result<(), ToolError> {
+        // A sub-agent's edits are undone with the top-level turn, so they go to that session's log.
+        let session = &self.runner.agent.root().session;
+        let store = || -> Result<()> {
+            session.transaction()?.keep_for_undo(edit, old_content)?;
+            tokio::runtime::Handle::current().block_on(session.committed())
+        };
+        store().map_err(|error| format!("Nothing was written: {error}").into())
+    }
+
+    async fn ask(&self, ask: Ask) -> Result<Option<AskClosed>> {
+        match self.runner.agent.root().settings().on_ask.unwrap_or_default() {
+            OnAsk::Wait => Ok(Some(self.runner.ask(ask).await?)),
+            // A session that waits for no approval waits for no answer either.
+            OnAsk::Allow | OnAsk::Deny | OnAsk::Unknown => Ok(None),
+        }
+    }
+}
+
+#[async_trait]
+impl ToolCaller for CallHost {
+    async fn call_tool(
+        &self,
+        plugin: &str,
+        tool: &str,
+        arguments: Map<String, Value>,
+    ) -> ToolResult {
+        self.runner.call_tool(plugin, tool, arguments).await
+    }
+}

@@ -1,0 +1,40 @@
+//! What a running call may ask of the agent that runs it.
+
+use async_trait::async_trait;
+use cxagent_permission::{Access, Grant};
+use cxagent_protocol::{Ask, AskClosed};
+use serde_json::{Map, Value};
+
+use super::error::ToolError;
+use super::result::ToolResult;
+use crate::session::{self, FileEdit};
+
+/// The agent, as one running call sees it.
+#[async_trait]
+pub trait ToolHost: ToolCaller {
+    /// Sends output to clients as it comes. Every byte is stored, so a tool bounds what it sends.
+    fn stream(&self, text: &str);
+
+    /// Passes a further access, such as a redirect, through the gate. The summary is for the
+    /// person who may be asked. An error is the refusal.
+    async fn authorize(&self, access: Access, summary: String) -> Result<Grant, ToolError>;
+
+    /// Stores an edit and the content that it will replace, so that it can be undone. This comes
+    /// before the write, and blocks the thread until the record is committed.
+    fn checkpoint(&self, edit: FileEdit, old_content: Option<&[u8]>) -> Result<(), ToolError>;
+
+    /// Opens an ask and waits until it is closed. It gives `None` if nobody can be asked.
+    async fn ask(&self, ask: Ask) -> session::Result<Option<AskClosed>>;
+}
+
+/// Makes calls for plugins. A plugin's hooks and commands have this without being calls themselves.
+#[async_trait]
+pub trait ToolCaller: Send + Sync {
+    /// Makes a whole call in the name of a plugin, through the hooks and the gate.
+    async fn call_tool(
+        &self,
+        plugin: &str,
+        tool: &str,
+        arguments: Map<String, Value>,
+    ) -> ToolResult;
+}
