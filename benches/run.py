@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures a release build of cxagent, beside its peers, against a scripted local model.
+"""Measures a `dist` build of cxagent, beside its peers, against a scripted local model.
 
     install   fetches the peers into $PEERS_DIR
     metrics   overhead, beside the peers (the default)
@@ -61,7 +61,7 @@ def main() -> int:
     if unknown := only.difference(known):
         parser.error(f"unknown: {', '.join(sorted(unknown))}; choose from {', '.join(known)}")
     if Cxagent in peers and not (BIN / "cxagentd").exists():
-        parser.error(f"{BIN} has no cxagentd; run `cargo build --release`, or set CXAGENT_BIN")
+        parser.error(f"{BIN} has no cxagentd; run `cargo build --profile dist`, or set CXAGENT_BIN")
 
     isolate()
     metrics.BUDGET = args.budget

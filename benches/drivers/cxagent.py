@@ -14,7 +14,7 @@ from typing import Any
 from drivers.base import CONTEXT_WINDOW, TIMEOUT, Client, Driver, PeerError, Setup, write_file
 from mockmodel import Reply
 
-BIN = Path(os.environ.get("CXAGENT_BIN", Path(__file__).parents[2] / "target/release")).resolve()
+BIN = Path(os.environ.get("CXAGENT_BIN", Path(__file__).parents[2] / "target/dist")).resolve()
 
 
 class CxagentClient(Client):

@@ -19,15 +19,15 @@ json_string() {
   printf '"%s"' "${text//\"/\\\"}"
 }
 
-# Sets $cxagent, after a release build unless CXAGENT_BIN names a folder with both programs.
+# Sets $cxagent, after a build with the `dist` profile, unless CXAGENT_BIN names a folder with both programs.
 find_programs() {
   local folder=${CXAGENT_BIN:-}
   if [[ -z $folder ]]; then
     have cargo || die "cargo is missing; install Rust from https://rustup.rs"
     say "Building cxagent. The first build takes several minutes."
     cd "$scripts/.." || exit
-    cargo build --release --locked
-    folder=$(cargo metadata --format-version 1 --no-deps | sed 's/.*"target_directory":"\([^"]*\)".*/\1/')/release
+    cargo build --profile dist --locked
+    folder=$(cargo metadata --format-version 1 --no-deps | sed 's/.*"target_directory":"\([^"]*\)".*/\1/')/dist
     cd "$OLDPWD" || exit
   fi
   [[ -x $folder/cxagent && -x $folder/cxagentd ]] || die "$folder must hold cxagent and cxagentd"
