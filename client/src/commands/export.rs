@@ -38,8 +38,11 @@ impl Export {
         if let Err(error) = link.connection.events(&session.id, session.head).await
             && error.code() == Some(cxagent_protocol::code::STORAGE)
         {
-            super::salvage::export(&link, &session, format == Format::Jsonl).await?;
-            return Err(anyhow::Error::from(error).context("only what is whole was exported"));
+            let written = super::salvage::export(&link, &session, format == Format::Jsonl).await?;
+            if written < session.head {
+                return Err(anyhow::Error::from(error).context("only what is whole was exported"));
+            }
+            return Ok(Exit::Success);
         }
         if format == Format::Markdown {
             output::text(&Markdown::heading(&session))?;

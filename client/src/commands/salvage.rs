@@ -1,4 +1,4 @@
-//! Exporting a session that is too damaged to be followed.
+//! Exporting a session that can't be followed, because it is damaged or the disk is full.
 
 use anyhow::Result;
 use cxagent_protocol::client::Error;
@@ -12,12 +12,14 @@ use crate::turn::with_session_id;
 
 const LONGEST_PAGE: u32 = 1000;
 
-/// Writes every event that can be read. Pages shrink around the damage, to lose no more than that.
-pub async fn export(link: &DaemonClient, session: &Session, as_json: bool) -> Result<()> {
+/// Writes every event that can be read, and returns how many those are. Pages shrink around the
+/// damage, to lose no more than that.
+pub async fn export(link: &DaemonClient, session: &Session, as_json: bool) -> Result<u64> {
     let mut markdown = Markdown::default();
     if !as_json {
         output::text(&Markdown::heading(session))?;
     }
+    let mut written = 0;
     let mut after = 0;
     let mut limit = LONGEST_PAGE;
     while after < session.head {
@@ -48,13 +50,14 @@ pub async fn export(link: &DaemonClient, session: &Session, as_json: bool) -> Re
                 output::text(&markdown.render(event))?;
             }
         }
+        written += events.len() as u64;
         after = events.last().map_or(session.head, |last| last.seq.max(after + 1));
         limit = LONGEST_PAGE.min(limit * 2);
     }
     if !as_json {
         output::text(&markdown.finish())?;
     }
-    Ok(())
+    Ok(written)
 }
 
 fn is_damage(error: &Error) -> bool {

@@ -150,7 +150,8 @@ fn an_interrupted_wait_for_idleness_names_its_reason_and_withdraws_the_stop() {
     let waiting = restart.until_stderr("cxagent asks");
     assert_contains(waiting, "busy: a turn of \"port the parser\", an answer to");
 
-    restart.signal(Signal::SIGINT);
+    // SIGINT ends it in the same way, but a shell's background job inherits that signal as ignored.
+    restart.signal(Signal::SIGTERM);
     restart.finish();
     eventually("the stop is withdrawn", || daemon.log().contains("withdrawn"));
     session.answer(&ask, "allow");

@@ -14,11 +14,12 @@ use tempfile::TempDir;
 
 use super::*;
 
-const METHODS_THAT_START_WORK: [&str; 6] = [
+const METHODS_THAT_TAKE_AN_ENV: [&str; 7] = [
     "automation/arm",
     "session/command",
     "session/continue",
     "session/prompt",
+    "setup/find",
     "workflow/resume",
     "workflow/start",
 ];
@@ -251,7 +252,7 @@ impl Daemon {
         let sends_env = params["env"].is_object();
         let session_id = params["sessionId"].as_str().unwrap_or_default();
         let session_has_env = self.sessions_with_env.lock().contains(session_id);
-        if METHODS_THAT_START_WORK.contains(&method) && !sends_env && !session_has_env {
+        if METHODS_THAT_TAKE_AN_ENV.contains(&method) && !sends_env && !session_has_env {
             for (name, value) in &self.env {
                 params["env"][name] = json!(value.to_string_lossy());
             }

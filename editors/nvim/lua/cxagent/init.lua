@@ -166,7 +166,8 @@ local send = in_order(function(given, text, attached)
     run_command(target, text)
   elseif text ~= "" then
     local delivery = given.bang and "steer" or "queue"
-    target:call("session/prompt", { text = text, attachments = attachments(attached), delivery = delivery, env = environment() })
+    local params = { text = text, attachments = attachments(attached), delivery = delivery, env = environment() }
+    target:call("session/prompt", params)
   end
 end)
 
