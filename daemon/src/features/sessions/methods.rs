@@ -177,7 +177,7 @@ pub fn complete(daemon: &Daemon, mut sessions: Vec<Session>) -> Vec<Session> {
     for session in &mut sessions {
         let stored = |cwd: &PathBuf| look_up.as_ref()?(cwd).ok()?.trusted;
         session.trusted = (session.settings.trust)
-            .or_else(|| *trust.entry(session.cwd().clone()).or_insert_with_key(stored))
+            .or_else(|| *trust.entry(session.cwd.clone()).or_insert_with_key(stored))
             .unwrap_or(false);
         session.expires_at = retention::expires_at(session, &config);
         session.settings = shown_settings(&config, std::mem::take(&mut session.settings));
