@@ -3,21 +3,22 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use cxagent_os::write_private;
 use cxagent_provider::ProviderConfig;
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
+use super::contents::FileContents;
 use super::keys::parse;
 use super::section::Findings;
-use super::{file, syntax};
+use super::syntax;
 
 const NEW_FILE: &str =
     "// Edits apply from the next turn. `cxagent config check` finds mistakes.\n{}\n";
 
-/// An instance, as it is written in the file.
+/// A provider instance to add, with its keys as they are written in the file.
 pub struct Addition {
     pub name: String,
     pub keys: Map<String, Value>,
@@ -46,10 +47,14 @@ impl Addition {
         replace(path, &text).with_context(|| format!("can't write {}", path.display()))
     }
 
+    /// The file's text with the instance in it.
     fn applied_to(&self, path: &Path) -> Result<String> {
         let add = || {
-            let old = file::read(path).map_err(|reason| anyhow!(reason))?;
-            let new = self.added_to(old.as_deref().unwrap_or(NEW_FILE))?;
+            let new = match FileContents::read(path) {
+                FileContents::Text(old) => self.added_to(&old)?,
+                FileContents::Missing => self.added_to(NEW_FILE)?,
+                FileContents::Unreadable { reason } => bail!(reason),
+            };
             let (_, Findings { errors, .. }) = parse(&new);
             ensure!(errors.is_empty(), errors.join("; "));
             Ok(new)
@@ -80,27 +85,29 @@ impl Addition {
                 None | Some(Value::Null | Value::Object(_)) => {
                     root.object_value_or_set("providers")
                 }
-                Some(_) => return Err(anyhow!("providers must be an object, in {{ }}")),
+                Some(_) => bail!("providers must be an object, in {{ }}"),
             };
-            providers.append(&name, input(&self.keys.clone().into()));
+            providers.append(&name, to_cst(&self.keys.clone().into()));
         }
         match root.get("defaultProvider") {
             Some(default) => default.set_value(name.into()),
-            None => drop(root.append("defaultProvider", name.into())),
+            None => {
+                root.append("defaultProvider", name.into());
+            }
         }
         Ok(file.to_string())
     }
 }
 
-fn input(value: &Value) -> CstInputValue {
+fn to_cst(value: &Value) -> CstInputValue {
     match value {
         Value::Null => CstInputValue::Null,
         Value::Bool(flag) => CstInputValue::Bool(*flag),
         Value::Number(number) => CstInputValue::Number(number.to_string()),
         Value::String(text) => CstInputValue::String(text.clone()),
-        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(to_cst).collect()),
         Value::Object(fields) => CstInputValue::Object(
-            fields.iter().map(|(key, value)| (key.clone(), input(value))).collect(),
+            fields.iter().map(|(key, value)| (key.clone(), to_cst(value))).collect(),
         ),
     }
 }

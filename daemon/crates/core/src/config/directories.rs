@@ -14,29 +14,35 @@ pub fn secure_directories(paths: &Paths) -> anyhow::Result<Vec<String>> {
     let mut private = vec![paths.config_file()];
     let mut warnings = Vec::new();
     for directory in [&paths.config_dir, &paths.state_dir] {
-        (DirBuilder::new().recursive(true).mode(0o700).create(directory))
-            .with_context(|| format!("can't make the directory {}", directory.display()))?;
-        warnings.extend(force_mode(directory, 0o700));
+        let created = DirBuilder::new().recursive(true).mode(0o700).create(directory);
+        created.with_context(|| format!("can't make the directory {}", directory.display()))?;
+        force_mode(directory, 0o700, &mut warnings);
     }
     let unreadable = || format!("can't list {}", paths.state_dir.display());
     for entry in fs::read_dir(&paths.state_dir).with_context(unreadable)? {
         private.push(entry.with_context(unreadable)?.path());
     }
-    let files = private.iter().filter(|path| path.is_file());
-    warnings.extend(files.filter_map(|path| force_mode(path, 0o600)));
+    for file in private.iter().filter(|path| path.is_file()) {
+        force_mode(file, 0o600, &mut warnings);
+    }
     Ok(warnings)
 }
 
+fn force_mode(path: &Path, mode: u32, warnings: &mut Vec<String>) {
+    if let Err(error) = set_mode(path, mode)
+        && error.kind() != ErrorKind::NotFound
+    {
+        let path = path.display();
+        warnings.push(format!(
+            "can't set the mode of {path} to {mode:04o}, so others may read it: {error}"
+        ));
+    }
+}
+
 /// A mode that is already right is left alone, so a read-only mount alone draws no warning.
-fn force_mode(path: &Path, mode: u32) -> Option<String> {
-    let set = || -> io::Result<()> {
-        if fs::metadata(path)?.permissions().mode() & 0o777 == mode {
-            Ok(())
-        } else {
-            fs::set_permissions(path, Permissions::from_mode(mode))
-        }
-    };
-    let error = set().err().filter(|error| error.kind() != ErrorKind::NotFound)?;
-    let path = path.display();
-    Some(format!("can't set the mode of {path} to {mode:04o}, so others may read it: {error}"))
+fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    if fs::metadata(path)?.permissions().mode() & 0o777 == mode {
+        return Ok(());
+    }
+    fs::set_permissions(path, Permissions::from_mode(mode))
 }

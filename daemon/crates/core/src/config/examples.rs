@@ -18,13 +18,16 @@ fn the_config_examples_in_the_manual_load() {
     let mut faults = Vec::new();
     for page in pages.chain([root.join("README.md")]).filter(|page| page.is_file()) {
         let text = fs::read_to_string(&page).unwrap();
-        for (line, config) in json_blocks(&text).filter_map(|(at, it)| Some((at, as_config(it)?))) {
+        for (line, block) in json_blocks(&text) {
+            let Some(config) = as_config(block) else { continue };
             count += 1;
             let (_, findings) = parse(&config);
-            let problems = findings.errors.iter().chain(&findings.warnings);
-            let problems = problems.filter(|it| !LEFT_OUT.iter().any(|part| it.contains(part)));
             let name = page.file_name().unwrap().display();
-            faults.extend(problems.map(|problem| format!("{name}:{line}: {problem}")));
+            for problem in findings.errors.iter().chain(&findings.warnings) {
+                if !LEFT_OUT.iter().any(|part| problem.contains(part)) {
+                    faults.push(format!("{name}:{line}: {problem}"));
+                }
+            }
         }
     }
     assert!(count >= 12, "only {count} examples were found");
@@ -32,7 +35,7 @@ fn the_config_examples_in_the_manual_load() {
     assert!(faults.is_empty(), "Fix these, or mark a block that is no config as `text`:\n{faults}");
 }
 
-/// Each with its line.
+/// The JSON blocks of a page, each with its line number.
 fn json_blocks(markdown: &str) -> impl Iterator<Item = (usize, &str)> {
     Parser::new(markdown).into_offset_iter().filter_map(|(event, span)| {
         let Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) = event else {
@@ -40,7 +43,7 @@ fn json_blocks(markdown: &str) -> impl Iterator<Item = (usize, &str)> {
         };
         let inside = markdown[span.clone()].split_once('\n')?.1.trim_end().trim_end_matches('`');
         let line = 1 + markdown[..span.start].matches('\n').count();
-        language.starts_with("json").then_some((line, inside.trim()))
+        if language.starts_with("json") { Some((line, inside.trim())) } else { None }
     })
 }
 
@@ -58,5 +61,5 @@ fn as_config(block: &str) -> Option<String> {
     }
     let kind = if block.contains("\"kind\"") { "" } else { "\"kind\": \"mock\"," };
     let instance = format!("{{\"providers\": {{\"a\": {{{kind}{block}\n}}}}}}");
-    (is_bare && known.contains(&format!("providers.a.{key}"))).then_some(instance)
+    if is_bare && known.contains(&format!("providers.a.{key}")) { Some(instance) } else { None }
 }

@@ -15,12 +15,12 @@ const MILLISECOND: Duration = Duration::from_millis(1);
 const SECOND: Duration = Duration::from_secs(1);
 const DAY: Duration = Duration::from_hours(24);
 
-/// Reads the text of a config file. It gives a config unless the findings hold an error.
+/// Reads the text of a config file. It returns a config unless the findings hold an error.
 pub fn parse(text: &str) -> (Option<Config>, Findings) {
     let mut findings = Findings::default();
-    let fields = syntax::read(text, &mut findings);
-    let config = fields.map(|fields| Section::root(fields, &mut findings, config));
-    (config.filter(|_| findings.errors.is_empty()), findings)
+    let Some(fields) = syntax::read(text, &mut findings) else { return (None, findings) };
+    let config = Section::root(fields, &mut findings, config);
+    if findings.errors.is_empty() { (Some(config), findings) } else { (None, findings) }
 }
 
 impl Default for Config {
@@ -35,11 +35,13 @@ fn config(root: &mut Section) -> Config {
         root.error("providers", "must hold at least one instance; `cxagent setup` adds one");
     }
     let names: Vec<_> = providers.iter().map(|(name, _)| name.clone()).collect();
-    let instance =
+    // Without any instance, the error above says enough.
+    let instance_name =
         |name: &_| if names.is_empty() { value::text(name) } else { value::one_of(&names)(name) };
     let (max_turns, compress_threshold) = root.section("orchestrator", |section| {
         let max_turns = section.get("maxTurns", value::count(0)).unwrap_or(300);
-        (max_turns, section.get("contextCompressThreshold", value::count(1)))
+        let compress_threshold = section.get("contextCompressThreshold", value::count(1));
+        (max_turns, compress_threshold)
     });
     let (retention, idle_unload, mcp_idle) = root.section("sessions", |section| {
         let retention = section.get("retentionDays", value::duration(DAY));
@@ -49,11 +51,11 @@ fn config(root: &mut Section) -> Config {
     });
     Config {
         providers: providers.into_iter().collect(),
-        default_provider: root.get("defaultProvider", instance),
-        classifier: root.get("classifier", instance),
+        default_provider: root.get("defaultProvider", instance_name),
+        classifier: root.get("classifier", instance_name),
         max_turns,
         compress_threshold,
-        tools: root.section("llmAgent", tool_selection),
+        tools: root.section("llmAgent", selection::read),
         agents: agents::read(root, &names),
         permissions: root.section("permissions", permissions),
         sandbox: root.section("sandbox", sandbox),
@@ -131,26 +133,16 @@ fn pricing(section: &mut Section) -> Pricing {
     }
 }
 
-/// The key `tools`, without its malformed terms.
-pub fn tool_selection(section: &mut Section) -> Option<Vec<String>> {
-    let terms = section.get("tools", value::list)?.into_iter();
-    let well_formed = terms.filter_map(|term| {
-        let Some(term) = term.as_str().map(str::trim) else {
-            section.warn("tools", "has a term that is not a string. It is left out");
-            return None;
-        };
-        let warn = |problem| section.warn("tools", format!("{problem}. It is left out"));
-        selection::check_term(term).map_err(warn).ok().map(|()| term.into())
-    });
-    Some(well_formed.collect())
-}
-
 fn permissions(section: &mut Section) -> Permissions {
     let allow = section.list("allow", value::rule);
     let deny = section.list("deny", value::rule);
     // An error would put the whole config out of use, with its other deny rules.
-    for flaw in deny.iter().filter_map(|rule| rule.parse::<Rule>().ok()?.flaw()) {
-        section.warn("deny", format!("has a rule that stops nothing. {flaw}"));
+    for rule in &deny {
+        if let Ok(rule) = rule.parse::<Rule>()
+            && let Some(flaw) = rule.flaw()
+        {
+            section.warn("deny", format!("has a rule that stops nothing. {flaw}"));
+        }
     }
     Permissions { allow, deny, reviewable: section.list("reviewable", value::rule) }
 }

@@ -13,11 +13,11 @@ use super::value::Checked;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct McpConfig {
-    /// None for a server that is switched off.
+    /// A server that is switched off has no transport.
     pub transport: Option<McpTransport>,
-    /// For its start, and for each request.
+    /// The limit for the server's start, and for each request.
     pub timeout: Duration,
-    /// A client gave it for one session, so its texts hold no variables.
+    /// Whether a client gave the server for one session, so that its texts hold no variables.
     pub is_literal: bool,
 }
 
@@ -47,8 +47,8 @@ pub fn server(name: &str, section: &mut Section) -> Arc<McpConfig> {
     match (section.has("command"), section.has("url")) {
         (true, true) => section.error("url", "can't go with command; remove one of them"),
         (false, false) if is_enabled => section.error("command", "is missing; give it, or url"),
-        (true, false) => ignore(section, ["headers", "oauth"], "url"),
-        (false, true) => ignore(section, ["cwd", "env"], "command"),
+        (true, false) => warn_ignored(section, ["headers", "oauth"], "url"),
+        (false, true) => warn_ignored(section, ["cwd", "env"], "command"),
         (false, false) => {}
     }
     if name.trim().is_empty() {
@@ -58,13 +58,13 @@ pub fn server(name: &str, section: &mut Section) -> Arc<McpConfig> {
     let http = http(section);
     let timeout = section.get("timeoutMs", value::timeout(Duration::from_millis(1)));
     Arc::new(McpConfig {
-        transport: stdio.or(http).filter(|_| is_enabled),
+        transport: if is_enabled { stdio.or(http) } else { None },
         timeout: timeout.unwrap_or(McpConfig::USUAL_TIMEOUT),
         is_literal: false,
     })
 }
 
-fn ignore(section: &mut Section, keys: [&str; 2], needed: &str) {
+fn warn_ignored(section: &mut Section, keys: [&str; 2], needed: &str) {
     for key in keys {
         if section.has(key) {
             section.warn(key, format!("is ignored, because the server has no {needed}"));
@@ -83,7 +83,8 @@ fn stdio(section: &mut Section) -> Option<McpTransport> {
 fn http(section: &mut Section) -> Option<McpTransport> {
     let headers = section.map("headers", value::header);
     let oauth = section.optional_section("oauth", oauth).unwrap_or_default();
-    Some(McpTransport::Http { url: section.get("url", value::url)?, headers, oauth })
+    let url = section.get("url", value::url)?;
+    Some(McpTransport::Http { url, headers, oauth })
 }
 
 fn oauth(section: &mut Section) -> OAuthConfig {
@@ -102,17 +103,20 @@ fn oauth(section: &mut Section) -> OAuthConfig {
 
 /// A program's text may be empty, and a `$NAME` in it may be meant for a shell.
 fn template(text: String) -> Checked<Template> {
-    Some(Template(text)).filter(Template::is_well_formed).ok_or_else(|| {
-        "must name a variable as ${NAME}, with letters, digits and _ in braces".into()
-    })
+    let template = Template(text);
+    if !template.is_well_formed() {
+        return Err("must name a variable as ${NAME}, with letters, digits and _ in braces".into());
+    }
+    Ok(template)
 }
 
-/// A relative one starts at the session's folder.
+/// A relative path starts at the session's folder.
 fn folder(value: &Value) -> Checked<PathBuf> {
     let path = PathBuf::from(value::text(value)?);
     if path.starts_with("~") { value::folder(value) } else { Ok(path) }
 }
 
 fn port(value: &Value) -> Checked<u16> {
-    u16::try_from(value::count::<u32>(1)(value)?).map_err(|_| "must be at most 65535".into())
+    let number: u32 = value::count(1)(value)?;
+    u16::try_from(number).map_err(|_| "must be at most 65535".into())
 }

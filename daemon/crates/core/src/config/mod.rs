@@ -5,6 +5,7 @@
 
 mod addition;
 mod agents;
+mod contents;
 mod directories;
 #[cfg(test)]
 mod examples;

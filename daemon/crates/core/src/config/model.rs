@@ -10,14 +10,14 @@ use cxagent_provider::ProviderConfig;
 
 use super::agents::AgentType;
 use super::mcp::McpConfig;
-use super::skills::SkillsConfig;
+use super::skills::{BuiltInSkill, SkillsConfig};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
     pub providers: BTreeMap<String, Arc<ProviderConfig>>,
     pub default_provider: Option<String>,
     pub classifier: Option<String>,
-    /// Steps in one turn; 0 is no cap.
+    /// The most steps in one turn, or 0 for no cap.
     pub max_turns: u32,
     pub compress_threshold: Option<u64>,
     /// The outermost tool selection. Each term is well-formed.
@@ -28,7 +28,7 @@ pub struct Config {
     pub skills: SkillsConfig,
     pub notify: Option<Vec<String>>,
     pub shell_timeout: Duration,
-    /// Set only if the user has chosen a time.
+    /// How long an unused session is kept, if the user has chosen a time.
     pub retention: Option<Duration>,
     /// How long an unused session stays in memory.
     pub idle_unload: Duration,
@@ -42,16 +42,26 @@ pub struct Config {
 }
 
 impl Config {
-    /// An empty name is the default type. Models and people get the letter case wrong.
+    /// Finds a type of sub-agent. An empty name stands for the default type.
     pub fn agent_type(&self, name: &str) -> Result<Arc<AgentType>, String> {
-        let name = Some(name.trim()).filter(|name| !name.is_empty()).unwrap_or(AgentType::DEFAULT);
-        let exact = self.agents.iter().find(|it| it.name == name);
-        let found =
-            exact.or_else(|| self.agents.iter().find(|it| it.name.eq_ignore_ascii_case(name)));
-        found.cloned().ok_or_else(|| {
-            let names: Vec<_> = self.agents.iter().map(|it| it.name.as_str()).collect();
-            format!("there is no agent type `{name:.80}`; the types are {}", names.join(", "))
-        })
+        let name = match name.trim() {
+            "" => AgentType::DEFAULT,
+            name => name,
+        };
+        let exact = self.agents.iter().find(|agent| agent.name == name);
+        // Models and people get the letter case wrong.
+        let in_any_case = self.agents.iter().find(|agent| agent.name.eq_ignore_ascii_case(name));
+        if let Some(found) = exact.or(in_any_case) {
+            return Ok(found.clone());
+        }
+        let names: Vec<_> = self.agents.iter().map(|agent| agent.name.as_str()).collect();
+        Err(format!("there is no agent type `{name:.80}`; the types are {}", names.join(", ")))
+    }
+
+    /// The built-in skills that are switched on, and whose kind of script is too.
+    pub fn built_in_skills(&self) -> impl Iterator<Item = &'static BuiltInSkill> {
+        let switched_on = self.skills.switched_on.iter().copied();
+        switched_on.filter(|skill| skill.needs.is_none_or(|kind| self.experimental.contains(&kind)))
     }
 }
 
@@ -60,7 +70,7 @@ pub fn experimental_key(kind: ScriptKind) -> &'static str {
     match kind {
         ScriptKind::Workflow => "workflows",
         ScriptKind::Automation => "automations",
-        _ => "luaPlugins",
+        ScriptKind::Plugin | ScriptKind::Unknown => "luaPlugins",
     }
 }
 

@@ -39,7 +39,7 @@ impl Section<'_> {
         let Section { path, fields, asked, findings } = section;
         for key in fields.keys().filter(|key| !asked.contains(&key.as_str())) {
             let likely = likely_spelling(key, &asked).map(|known| join(&path, known));
-            findings.unknown.push(Unknown { path: join(&path, key), key: key.clone(), likely });
+            findings.unknown.push(UnknownKey { path: join(&path, key), key: key.clone(), likely });
         }
         findings.known.extend(asked.iter().map(|key| join(&path, key)));
         result
@@ -52,7 +52,10 @@ impl Section<'_> {
     /// The value, unless it is absent or wrong.
     pub fn get<T>(&mut self, key: &'static str, check: impl Fn(&Value) -> Checked<T>) -> Option<T> {
         self.asked.push(key);
-        let value = self.fields.get(key).filter(|value| !value.is_null())?;
+        let value = self.fields.get(key)?;
+        if value.is_null() {
+            return None;
+        }
         self.findings.accept(&join(&self.path, key), check(value))
     }
 
@@ -73,8 +76,13 @@ impl Section<'_> {
     pub fn list<T>(&mut self, key: &'static str, check: impl Fn(&Value) -> Checked<T>) -> Vec<T> {
         let path = join(&self.path, key);
         let items = self.get(key, value::list).unwrap_or_default();
-        let accept = |(index, item)| self.findings.accept(&format!("{path}[{index}]"), check(item));
-        items.iter().enumerate().filter_map(accept).collect()
+        let mut accepted = Vec::new();
+        for (index, item) in items.iter().enumerate() {
+            if let Some(item) = self.findings.accept(&format!("{path}[{index}]"), check(item)) {
+                accepted.push(item);
+            }
+        }
+        accepted
     }
 
     /// An object whose keys the user chooses.
@@ -85,11 +93,15 @@ impl Section<'_> {
     ) -> Vec<(String, T)> {
         let path = join(&self.path, key);
         let entries = self.get(key, value::object).unwrap_or_default();
-        let accept = |(name, value): (String, Value)| {
-            let value = self.findings.accept(&join(&path, &name), check(&name, &value))?;
-            Some((name, value))
-        };
-        entries.into_iter().filter(|(_, value)| !value.is_null()).filter_map(accept).collect()
+        let mut accepted = Vec::new();
+        for (name, value) in entries {
+            if !value.is_null()
+                && let Some(value) = self.findings.accept(&join(&path, &name), check(&name, &value))
+            {
+                accepted.push((name, value));
+            }
+        }
+        accepted
     }
 
     /// An object with fixed keys. An absent one is read as empty, which gives its defaults.
@@ -115,12 +127,14 @@ impl Section<'_> {
     ) -> Vec<(String, T)> {
         let path = join(&self.path, key);
         let entries = self.map(key, |_, entry| value::object(entry));
-        let visit = |(name, fields): (String, _)| {
-            let read = |section: &mut Section| read(&name, section);
-            let entry = Section::visit(join(&path, &name), fields, self.findings, read);
-            (name, entry)
-        };
-        entries.into_iter().map(visit).collect()
+        let mut sections = Vec::new();
+        for (name, fields) in entries {
+            let section_path = join(&path, &name);
+            let entry =
+                Section::visit(section_path, fields, self.findings, |section| read(&name, section));
+            sections.push((name, entry));
+        }
+        sections
     }
 
     pub fn error(&mut self, key: &str, problem: impl Display) {
@@ -132,20 +146,21 @@ impl Section<'_> {
     }
 }
 
-/// What reading a file brought up.
+/// The errors and warnings that reading a file brought up.
 #[derive(Debug, Default)]
 pub struct Findings {
     pub errors: Vec<String>,
     pub warnings: Vec<String>,
     /// The path of each key that was asked for.
     pub(super) known: BTreeSet<String>,
-    unknown: Vec<Unknown>,
+    unknown: Vec<UnknownKey>,
 }
 
 #[derive(Debug)]
-struct Unknown {
+struct UnknownKey {
     path: String,
     key: String,
+    /// The path of the known key that was probably meant.
     likely: Option<String>,
 }
 
@@ -154,13 +169,20 @@ impl Findings {
         self.errors.push(format!("{path} {problem}"));
     }
 
+    /// Returns the value, or records its problem.
     fn accept<T>(&mut self, path: &str, checked: Checked<T>) -> Option<T> {
-        checked.map_err(|problem| self.error(path, problem)).ok()
+        match checked {
+            Ok(value) => Some(value),
+            Err(problem) => {
+                self.error(path, problem);
+                None
+            }
+        }
     }
 
     /// This comes last, since a key may be spelt right and belong in a section not yet read.
     fn explain_unknown_keys(&mut self) {
-        for Unknown { path, key, likely } in self.unknown.drain(..) {
+        for UnknownKey { path, key, likely } in self.unknown.drain(..) {
             let nested = format!(".{key}");
             let elsewhere =
                 || self.known.iter().find(|known| **known == key || known.ends_with(&nested));
@@ -184,13 +206,16 @@ fn likely_spelling<'a>(key: &str, known: &[&'a str]) -> Option<&'a str> {
     let extends = |long: &str, short: &str| {
         short.len() >= 3 && (long.starts_with(short) || long.ends_with(short))
     };
-    let scored = known.iter().filter_map(|&name| {
+    let mut candidates = Vec::new();
+    for &name in known {
         let other = plain(name);
         let distance = strsim::damerau_levenshtein(&key, &other);
         let is_close = distance <= other.len().div_ceil(3);
-        (is_close || extends(&key, &other) || extends(&other, &key)).then_some((distance, name))
-    });
-    scored.min().map(|(_, name)| name)
+        if is_close || extends(&key, &other) || extends(&other, &key) {
+            candidates.push((distance, name));
+        }
+    }
+    candidates.into_iter().min().map(|(_, name)| name)
 }
 
 /// The path of a key, safe to print.

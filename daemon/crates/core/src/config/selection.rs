@@ -2,10 +2,15 @@
 //!
 //! A selection is judged for one name at a time, so it needs no list of the tools that exist.
 
-const MAX_NAME: usize = 64;
+use super::section::Section;
+use super::value;
+use super::value::Checked;
+
+const MAX_NAME_BYTES: usize = 64;
 
 /// Whether a selection offers a tool, given whether the level outside it does.
 pub fn offers(terms: &[String], tool: &str, outer_offers: bool) -> bool {
+    // A selection of only `+name` and `-name` starts from what the outer level offers.
     let only_adjusts = !terms.is_empty() && terms.iter().all(|term| term.starts_with(['+', '-']));
     let mut is_offered = only_adjusts && outer_offers;
     let mut has_inherited = false;
@@ -13,7 +18,10 @@ pub fn offers(terms: &[String], tool: &str, outer_offers: bool) -> bool {
         match term.as_str() {
             "all" => is_offered = true,
             "inherited" if has_inherited => {}
-            "inherited" => (is_offered, has_inherited) = (is_offered || outer_offers, true),
+            "inherited" => {
+                is_offered |= outer_offers;
+                has_inherited = true;
+            }
             term => match term.strip_suffix(tool) {
                 Some("") => is_offered |= outer_offers,
                 Some("+") => is_offered = true,
@@ -26,20 +34,38 @@ pub fn offers(terms: &[String], tool: &str, outer_offers: bool) -> bool {
 }
 
 /// The error finishes a sentence about the selection.
-pub fn check_term(term: &str) -> Result<(), String> {
+pub fn check_term(term: &str) -> Checked<()> {
     let is_valid = match term.strip_prefix(['+', '-']) {
         Some("all" | "inherited") => false,
-        name => is_name(name.unwrap_or(term)),
+        Some(name) => is_name(name),
+        None => is_name(term),
     };
-    is_valid.then_some(()).ok_or_else(|| {
-        let term = format!("{term:.80}");
-        format!("has the malformed term {term:?}; a term is name, -name, +name, inherited or all")
-    })
+    if is_valid {
+        return Ok(());
+    }
+    let term = format!("{term:.80}");
+    Err(format!("has the malformed term {term:?}; a term is name, -name, +name, inherited or all"))
 }
 
-/// Whether every provider takes it as a name.
+/// Reads the key `tools`, without its malformed terms.
+pub(super) fn read(section: &mut Section) -> Option<Vec<String>> {
+    let mut terms = Vec::new();
+    for item in section.get("tools", value::list)? {
+        let Some(term) = item.as_str().map(str::trim) else {
+            section.warn("tools", "has a term that is not a string. It is left out");
+            continue;
+        };
+        match check_term(term) {
+            Ok(()) => terms.push(term.to_owned()),
+            Err(problem) => section.warn("tools", format!("{problem}. It is left out")),
+        }
+    }
+    Some(terms)
+}
+
+/// Whether every provider takes this text as a tool's name.
 pub fn is_name(text: &str) -> bool {
-    (1..=MAX_NAME).contains(&text.len())
+    (1..=MAX_NAME_BYTES).contains(&text.len())
         && !text.starts_with('-')
         && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-".contains(letter))
 }
@@ -55,7 +81,8 @@ mod tests {
                 offers(&level.split_whitespace().map(String::from).collect::<Vec<_>>(), tool, outer)
             })
         };
-        Vec::from_iter(["a", "b", "ab"].into_iter().filter(passes)).join(" ")
+        let names: Vec<_> = ["a", "b", "ab"].into_iter().filter(passes).collect();
+        names.join(" ")
     }
 
     #[test]

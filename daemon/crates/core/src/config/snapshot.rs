@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cxagent_protocol::{ConfigReport, ProviderInfo};
 use cxagent_provider::{ProviderConfig, ProviderKind};
 
-use super::file::Contents;
+use super::contents::FileContents;
 use super::keys::parse;
 use super::model::Config;
 
@@ -14,12 +14,12 @@ const MOCK: &str = "mock";
 
 #[derive(Clone, Debug)]
 pub struct Snapshot {
-    /// The last good config, else the defaults.
+    /// The last good config, or the defaults if there was none.
     pub config: Arc<Config>,
     pub exists: bool,
-    /// Some good file was read.
+    /// Whether a good file was ever read.
     pub usable: bool,
-    /// These and the warnings are about the file as it is now. They don't repeat its path.
+    /// The errors and the warnings are about the file as it is now. They don't repeat its path.
     pub errors: Vec<String>,
     pub warnings: Vec<String>,
     pub path: PathBuf,
@@ -28,12 +28,15 @@ pub struct Snapshot {
 impl Snapshot {
     /// The instance that a person means by a name, or by the start of one.
     pub fn provider_starting(&self, prefix: &str) -> Result<Arc<ProviderConfig>, String> {
-        let names = self.config.providers.keys();
-        let matching: Vec<_> = names.filter(|name| name.starts_with(prefix)).collect();
-        self.provider(Some(prefix)).or_else(|_| match matching[..] {
+        if let Ok(exact) = self.provider(Some(prefix)) {
+            return Ok(exact);
+        }
+        let mut matching = self.provider_names();
+        matching.retain(|name| name.starts_with(prefix));
+        match matching[..] {
             [only] => self.provider(Some(only)),
-            _ => Err(self.why_no_provider(Some(prefix), matching)),
-        })
+            _ => Err(self.why_no_provider(Some(prefix), &matching)),
+        }
     }
 
     /// The instance with this whole name, or the default one. A removed instance must not give way
@@ -50,25 +53,29 @@ impl Snapshot {
             let kind = ProviderKind::Mock;
             return Ok(Arc::new(ProviderConfig { name, model, kind, ..Default::default() }));
         }
-        let only = providers.values().next().filter(|_| name.is_none() && providers.len() == 1);
-        only.cloned().ok_or_else(|| self.why_no_provider(name, Vec::new()))
+        if name.is_none()
+            && providers.len() == 1
+            && let Some(only) = providers.values().next()
+        {
+            return Ok(only.clone());
+        }
+        Err(self.why_no_provider(name, &[]))
     }
 
-    fn why_no_provider(&self, name: Option<&str>, matching: Vec<&String>) -> String {
+    fn provider_names(&self) -> Vec<&str> {
+        self.config.providers.keys().map(String::as_str).collect()
+    }
+
+    fn why_no_provider(&self, name: Option<&str>, matching: &[&str]) -> String {
         let path = self.path.display();
         let errors: String = self.errors.iter().map(|error| format!("\n  {error}")).collect();
-        match (self.usable, self.exists) {
-            (false, false) => {
-                return format!(
-                    "no provider is set up, as {path} doesn't exist; run `cxagent setup`"
-                );
-            }
-            (false, true) => return format!("{path} has errors; fix them and try again:{errors}"),
-            (true, _) => {}
+        if !self.usable && !self.exists {
+            return format!("no provider is set up, as {path} doesn't exist; run `cxagent setup`");
         }
-        let listed =
-            |names: Vec<&String>| names.into_iter().cloned().collect::<Vec<_>>().join(", ");
-        let all = listed(self.config.providers.keys().collect());
+        if !self.usable {
+            return format!("{path} has errors; fix them and try again:{errors}");
+        }
+        let all = self.provider_names().join(", ");
         let cause = match name {
             None => format!(
                 "there are several providers ({all}); choose one with --model, \
@@ -79,7 +86,9 @@ impl Snapshot {
                     "there is no provider named {name:?}; choose one of {all}, or add it to {path}"
                 )
             }
-            Some(name) => format!("{name:?} could be any of {}; give more of it", listed(matching)),
+            Some(name) => {
+                format!("{name:?} could be any of {}; give more of it", matching.join(", "))
+            }
         };
         if errors.is_empty() {
             cause
@@ -121,13 +130,17 @@ impl Snapshot {
     }
 
     /// The snapshot after the file changed to `contents`. Only a good file replaces the config.
-    pub(super) fn followed_by(&self, contents: &Contents) -> Self {
-        let mut next =
-            Self { config: self.config.clone(), ..Self::without_file(self.path.clone()) };
-        next.usable = self.usable;
-        next.exists = *contents != Ok(None);
+    pub(super) fn followed_by(&self, contents: &FileContents) -> Self {
+        let mut next = Self {
+            config: self.config.clone(),
+            exists: *contents != FileContents::Missing,
+            usable: self.usable,
+            errors: Vec::new(),
+            warnings: Vec::new(),
+            path: self.path.clone(),
+        };
         match contents {
-            Ok(Some(text)) => {
+            FileContents::Text(text) => {
                 let (config, findings) = parse(text);
                 next.errors = findings.errors;
                 next.warnings = findings.warnings;
@@ -136,11 +149,11 @@ impl Snapshot {
                     next.usable = true;
                 }
             }
-            Ok(None) if self.usable => {
+            FileContents::Missing if self.usable => {
                 next.errors.push("the file is gone; restore it, or run `cxagent setup`".into());
             }
-            Ok(None) => {}
-            Err(reason) => next.errors.push(reason.clone()),
+            FileContents::Missing => {}
+            FileContents::Unreadable { reason } => next.errors.push(reason.clone()),
         }
         next
     }

@@ -1,4 +1,4 @@
-//! From the file's text to plain JSON.
+//! Turns the file's text into plain JSON.
 
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use serde_json::{Map, Value};
@@ -24,7 +24,7 @@ pub fn read(text: &str, findings: &mut Findings) -> Option<Map<String, Value>> {
     None
 }
 
-/// JSON5, in effect. A missing comma stays an error: `["a" "b"]` may be meant as one string.
+/// The parser takes JSON5, in effect. A missing comma stays an error: `["a" "b"]` may be meant as one string.
 pub fn options() -> ParseOptions {
     ParseOptions {
         allow_missing_commas: false,

@@ -55,7 +55,7 @@ fn the_sample_and_the_manual_have_every_key() {
     let is_shown = |path: &&String| root.pointer(&format!("/{}", path.replace('.', "/"))).is_some();
     let known: BTreeSet<_> = findings.known.iter().map(for_any_instance).collect();
     let shown: BTreeSet<_> = findings.known.iter().filter(is_shown).map(for_any_instance).collect();
-    let unshown = Vec::from_iter(known.difference(&shown));
+    let unshown: Vec<_> = known.difference(&shown).collect();
     assert!(unshown.is_empty(), "add these keys to config.sample.json: {unshown:?}");
 
     let manual = ["docs/configuration.md", "docs/mcp.md"].map(project_file).concat();
@@ -267,26 +267,26 @@ fn variables_are_replaced_once() {
     assert_eq!(Template("${A}${CXAGENT_UNSET}".into()).expand(&env), Err("CXAGENT_UNSET"));
 }
 
-fn live() -> (tempfile::TempDir, Paths, ConfigFile) {
+fn temporary_config() -> (tempfile::TempDir, Paths, ConfigFile) {
     let folder = tempfile::tempdir().unwrap();
     let paths = Paths::resolve(Some(folder.path()), None).unwrap();
-    let live = ConfigFile::new(&paths);
-    (folder, paths, live)
+    let file = ConfigFile::new(&paths);
+    (folder, paths, file)
 }
 
 #[test]
 fn only_a_good_edit_replaces_the_config() {
-    let (_folder, paths, live) = live();
+    let (_folder, paths, file) = temporary_config();
     let steps = |steps: u32| with_root(&format!(r#""orchestrator": {{"maxTurns": {steps}}}"#));
     let save = |bytes: &[u8]| {
         fs::write(paths.config_file(), bytes).unwrap();
-        live.current()
+        file.current()
     };
-    assert!(live.current().provider(None).unwrap_err().contains("run `cxagent setup`"));
+    assert!(file.current().provider(None).unwrap_err().contains("run `cxagent setup`"));
     assert!(save(b"{").provider(None).unwrap_err().contains("line 1, column 1"));
     assert_eq!(save(steps(1).as_bytes()).config.max_turns, 1);
     assert_eq!(save(steps(2).as_bytes()).config.max_turns, 2);
-    assert!(Arc::ptr_eq(&live.current(), &live.current()));
+    assert!(Arc::ptr_eq(&file.current(), &file.current()));
 
     let too_large = vec![b' '; 2 << 20];
     for (bytes, error) in [(&b""[..], "providers"), (b"// Caf\xe9", "UTF-8"), (&too_large, "MiB")] {
@@ -295,17 +295,17 @@ fn only_a_good_edit_replaces_the_config() {
         assert_eq!((snapshot.config.max_turns, snapshot.usable), (2, true));
     }
     fs::remove_file(paths.config_file()).unwrap();
-    assert_eq!((live.current().config.max_turns, live.current().errors.len()), (2, 1));
+    assert_eq!((file.current().config.max_turns, file.current().errors.len()), (2, 1));
     assert_eq!(save(steps(3).as_bytes()).errors, [""; 0]);
 }
 
 #[test]
 fn a_provider_is_chosen_by_name_or_unique_prefix() {
-    let (_folder, paths, live) = live();
+    let (_folder, paths, file) = temporary_config();
     let instance = json!({"kind": "ollama", "model": "m"});
     let providers = json!({"local": instance, "local-big": instance, "mockingbird": instance});
     fs::write(paths.config_file(), json!({"providers": providers}).to_string()).unwrap();
-    let snapshot = live.current();
+    let snapshot = file.current();
     let choose = |name: Option<&str>| {
         let chosen = name.map_or(snapshot.provider(None), |name| snapshot.provider_starting(name));
         chosen.map(|provider| provider.name.clone())
@@ -324,7 +324,7 @@ fn a_provider_is_chosen_by_name_or_unique_prefix() {
 
 #[test]
 fn directories_and_private_files_get_their_modes() {
-    let (_folder, paths, _) = live();
+    let (_folder, paths, _) = temporary_config();
     let database = paths.state_dir.join("cxagent.db");
     let logs = paths.state_dir.join("logs");
     let script = paths.config_dir.join("notify.sh");

@@ -11,9 +11,10 @@ use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
 use serde_json::{Map, Value};
 
+/// A valid value, or the end of a sentence that says what is wrong with it.
 pub type Checked<T> = Result<T, String>;
 
-/// Far less than what would overflow a clock.
+/// Longer durations are cut to this, which is far less than what would overflow a clock.
 const LONGEST_DURATION: Duration = Duration::from_hours(100 * 365 * 24);
 const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 
@@ -29,7 +30,7 @@ pub fn boolean(value: &Value) -> Checked<bool> {
     value.as_bool().ok_or_else(|| "must be true or false, without quotes".into())
 }
 
-/// Spaces around it are dropped: they come from pasting, and no value here starts or ends with one.
+/// Spaces around the text are dropped: they come from pasting, and no value here starts or ends with one.
 pub fn text(value: &Value) -> Checked<String> {
     match value.as_str().map(str::trim) {
         Some("") => Err("must not be empty".into()),
@@ -42,14 +43,16 @@ pub fn text(value: &Value) -> Checked<String> {
 pub fn one_of<T: Clone + ToString>(choices: &[T]) -> impl Fn(&Value) -> Checked<T> {
     move |value| {
         let word = value.as_str().map(str::trim);
-        let chosen = choices.iter().find(|choice| word == Some(&choice.to_string()));
-        chosen.cloned().ok_or_else(|| {
-            let names: Vec<_> =
-                choices.iter().map(|name| format!("{:?}", name.to_string())).collect();
+        if let Some(chosen) = choices.iter().find(|choice| word == Some(&choice.to_string())) {
+            return Ok(chosen.clone());
+        }
+        let names: Vec<_> = choices.iter().map(|name| format!("{:?}", name.to_string())).collect();
+        let names = names.join(", ");
+        match word {
             // Anything longer is no misspelt choice, and may be a key pasted on the wrong line.
-            let found = word.filter(|word| word.len() <= 20).map(|word| format!(", not {word:?}"));
-            format!("must be one of {}{}", names.join(", "), found.unwrap_or_default())
-        })
+            Some(word) if word.len() <= 20 => Err(format!("must be one of {names}, not {word:?}")),
+            _ => Err(format!("must be one of {names}")),
+        }
     }
 }
 
@@ -60,16 +63,18 @@ pub fn count<T: From<u32>>(least: u32) -> impl Fn(&Value) -> Checked<T> {
         Some(number) if number >= least.into() && number.fract() == 0.0 => {
             Ok((number as u32).into())
         }
-        _ => Err(format!("must be a whole number, {least} or more{}", unquoted(value))),
+        _ => Err(format!("must be a whole number, {least} or more{}", quotes_hint(value))),
     }
 }
 
 pub fn amount(value: &Value) -> Checked<f64> {
-    let number = value.as_f64().filter(|number| *number >= 0.0);
-    number.ok_or_else(|| format!("must be a number, 0 or more{}", unquoted(value)))
+    match value.as_f64() {
+        Some(number) if number >= 0.0 => Ok(number),
+        _ => Err(format!("must be a number, 0 or more{}", quotes_hint(value))),
+    }
 }
 
-fn unquoted(value: &Value) -> &'static str {
+fn quotes_hint(value: &Value) -> &'static str {
     if value.is_string() { ", without quotes" } else { "" }
 }
 
@@ -83,18 +88,20 @@ pub fn duration(unit: Duration) -> impl Fn(&Value) -> Checked<Duration> {
 
 /// A [`duration`] that is not zero, which would fail everything and is often meant as "never".
 pub fn timeout(unit: Duration) -> impl Fn(&Value) -> Checked<Duration> {
-    move |value| {
-        let timeout = duration(unit)(value).ok().filter(|timeout| !timeout.is_zero());
-        timeout.ok_or_else(|| format!("must be a number above 0{}", unquoted(value)))
+    move |value| match duration(unit)(value) {
+        Ok(timeout) if !timeout.is_zero() => Ok(timeout),
+        _ => Err(format!("must be a number above 0{}", quotes_hint(value))),
     }
 }
 
 pub fn argv(value: &Value) -> Checked<Vec<String>> {
-    let words =
-        value.as_array().and_then(|words| words.iter().map(word).collect::<Option<Vec<_>>>());
-    words.filter(|words| words.first().is_some_and(|program| !program.is_empty())).ok_or_else(
-        || r#"must be a list of a program and its arguments, as in ["program", "--flag"]"#.into(),
-    )
+    if let Some(items) = value.as_array()
+        && let Some(words) = items.iter().map(word).collect::<Option<Vec<_>>>()
+        && words.first().is_some_and(|program| !program.is_empty())
+    {
+        return Ok(words);
+    }
+    Err(r#"must be a list of a program and its arguments, as in ["program", "--flag"]"#.into())
 }
 
 pub fn variable(name: &str, value: &Value) -> Checked<String> {
@@ -159,8 +166,10 @@ pub fn url(value: &Value) -> Checked<Template> {
 pub fn folder(value: &Value) -> Checked<PathBuf> {
     let path = PathBuf::from(text(value)?);
     match path.strip_prefix("~") {
-        Ok(below) => (std::env::home_dir().map(|home| home.join(below)))
-            .ok_or_else(|| "starts with ~, but the daemon has no HOME".into()),
+        Ok(below) => match std::env::home_dir() {
+            Some(home) => Ok(home.join(below)),
+            None => Err("starts with ~, but the daemon has no HOME".into()),
+        },
         Err(_) if path.is_absolute() => Ok(path),
         Err(_) => Err("must be an absolute path, or start with ~/".into()),
     }

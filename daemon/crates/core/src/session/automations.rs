@@ -15,9 +15,11 @@ impl Transaction<'_> {
         if names == self.automations {
             return Ok(());
         }
-        let automations_paused = (names.is_empty() && self.automations_paused).then_some(false);
-        let change =
-            SessionUpdated { automations: Some(names), automations_paused, ..Default::default() };
+        let mut change = SessionUpdated::default();
+        if names.is_empty() && self.automations_paused {
+            change.automations_paused = Some(false);
+        }
+        change.automations = Some(names);
         self.emit_in(None, change)?;
         Ok(())
     }
@@ -26,19 +28,15 @@ impl Transaction<'_> {
         if self.automations.is_empty() || self.automations_paused {
             return Ok(());
         }
-        self.emit_in(
-            None,
-            SessionUpdated { automations_paused: Some(true), ..Default::default() },
-        )?;
+        let change = SessionUpdated { automations_paused: Some(true), ..Default::default() };
+        self.emit_in(None, change)?;
         self.notice(Level::Info, PAUSED)
     }
 
     pub fn resume_automations(&mut self) -> Result<()> {
         if self.automations_paused {
-            self.emit_in(
-                None,
-                SessionUpdated { automations_paused: Some(false), ..Default::default() },
-            )?;
+            let change = SessionUpdated { automations_paused: Some(false), ..Default::default() };
+            self.emit_in(None, change)?;
         }
         Ok(())
     }

@@ -7,10 +7,10 @@ use cxagent_protocol::{
 };
 use serde_json::Value;
 
-use super::asks::OpenAsk;
 use super::private::{PendingMessage, PrivateEntry, TurnKind};
 use super::state::State;
-use super::turns::Turn;
+use super::state::asks::OpenAsk;
+use super::state::turns::Turn;
 
 const NOT_RUN: &str = include_str!("notes/not-run.md").trim_ascii_end();
 const OUTCOME_UNKNOWN: &str = include_str!("notes/outcome-unknown.md").trim_ascii_end();
@@ -18,7 +18,7 @@ const CANCELLED: &str = include_str!("notes/cancelled.md");
 
 #[derive(Clone, Debug)]
 pub enum TurnOutcome {
-    /// With the value that an output schema asked for.
+    /// The value is the one that an output schema asked for.
     Completed(Option<Value>),
     Cancelled,
     Interrupted(Interruption),
@@ -27,11 +27,11 @@ pub enum TurnOutcome {
     Failed(TurnError),
 }
 
-/// An entry that has no number yet.
+/// An entry that has not been appended to the log yet.
 #[derive(Clone, Debug)]
 pub enum Entry {
     Event { turn_id: Option<String>, body: Box<EventBody> },
-    Aside(PrivateEntry),
+    Private(PrivateEntry),
 }
 
 impl Entry {
@@ -41,35 +41,50 @@ impl Entry {
 }
 
 /// Ends the running turn and the queued ones, and withdraws every ask.
-pub fn close_all(state: &State, ending: &TurnOutcome) -> Vec<Entry> {
-    let running = state.turns.running.as_ref().map(|turn| &turn.request.turn_id);
-    let of_others =
-        state.asks.open.iter().filter(|open| running.is_none() || open.turn_id.as_ref() != running);
-    let queued = state.turns.queue.iter().map(|request| close_queued(&request.turn_id, ending));
-    of_others.map(withdraw).chain(close_running(state, ending)).chain(queued).collect()
+pub fn close_all(state: &State, outcome: &TurnOutcome) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    for open in &state.asks.open {
+        // `close_running` withdraws the asks of the running turn.
+        let is_of_running_turn = open.turn_id.as_ref().is_some_and(|id| state.turns.is_running(id));
+        if !is_of_running_turn {
+            entries.push(withdraw(open));
+        }
+    }
+    entries.extend(close_running(state, outcome));
+    for request in &state.turns.queue {
+        entries.push(close_queued(&request.turn_id, outcome));
+    }
+    entries
 }
 
-pub fn close_running(state: &State, ending: &TurnOutcome) -> Vec<Entry> {
+/// Ends the running turn, if there is one.
+pub fn close_running(state: &State, outcome: &TurnOutcome) -> Vec<Entry> {
     let Some(turn) = &state.turns.running else { return Vec::new() };
     let id = Some(turn.request.turn_id.as_str());
     let mut entries = close_step(state);
-    match (ending, &turn.request.kind) {
-        (TurnOutcome::Cancelled, TurnKind::Compress) => {}
-        (TurnOutcome::Cancelled, _) => entries.push(Entry::Aside(PrivateEntry::note(CANCELLED))),
-        // Only a cancel hands unsent texts back, so otherwise the next request carries them.
-        _ => entries.extend(turn.unsent.iter().map(|draft| Entry::event(id, message(draft)))),
+    if !matches!(outcome, TurnOutcome::Cancelled) {
+        // Only a cancel hands unsent messages back, so otherwise the next request carries them.
+        for message in &turn.unsent {
+            entries.push(Entry::event(id, user_message(message)));
+        }
+    } else if !matches!(turn.request.kind, TurnKind::Compress) {
+        entries.push(Entry::Private(PrivateEntry::note(CANCELLED)));
     }
-    let mut ended = ending.event();
-    ended.text = if turn.streamed.is_empty() { &turn.answer } else { &turn.streamed }.clone();
-    ended.usage = turn.usage;
-    ended.denials.clone_from(&turn.denials);
-    ended.changed_files.clone_from(&turn.changed_files);
+    let text = if turn.streamed.is_empty() { &turn.answer } else { &turn.streamed };
+    let ended = TurnEnded {
+        text: text.clone(),
+        usage: turn.usage,
+        denials: turn.denials.clone(),
+        changed_files: turn.changed_files.clone(),
+        ..outcome.event()
+    };
     entries.push(Entry::event(id, ended));
     entries
 }
 
-pub fn close_queued(turn_id: &str, ending: &TurnOutcome) -> Entry {
-    Entry::event(Some(turn_id), ending.event())
+/// Ends a turn that never started.
+pub fn close_queued(turn_id: &str, outcome: &TurnOutcome) -> Entry {
+    Entry::event(Some(turn_id), outcome.event())
 }
 
 /// Keeps streamed text as a partial message, withdraws the turn's asks and answers open calls.
@@ -87,10 +102,10 @@ pub fn close_step(state: &State) -> Vec<Entry> {
         entries.push(Entry::event(id, partial));
     }
     for call in state.conversation.open_calls.iter().filter(|call| call.result.is_none()) {
-        let output = if call.has_started { OUTCOME_UNKNOWN } else { NOT_RUN }.into();
+        let output = if call.has_started { OUTCOME_UNKNOWN } else { NOT_RUN };
         let finished = ToolFinished {
             call_id: call.id.clone(),
-            output,
+            output: output.into(),
             is_error: true,
             diff: None,
             paths: None,
@@ -112,77 +127,28 @@ pub fn withdraw(open: &OpenAsk) -> Entry {
     Entry::event(open.turn_id.as_deref(), closed)
 }
 
-pub fn message(draft: &PendingMessage) -> UserMessage {
+/// The event that puts a pending message into the conversation.
+pub fn user_message(message: &PendingMessage) -> UserMessage {
     UserMessage {
-        text: draft.text.clone(),
-        origin: draft.origin.clone(),
-        attachments: draft.labels.clone(),
+        text: message.text.clone(),
+        origin: message.origin.clone(),
+        attachments: message.labels.clone(),
     }
 }
 
 impl TurnOutcome {
+    /// The `turn.ended` event, with only the fields that follow from the outcome.
     pub fn event(&self) -> TurnEnded {
+        let ended = |outcome| TurnEnded { outcome, ..TurnEnded::default() };
         match self.clone() {
-            Self::Completed(output) => TurnEnded {
-                outcome: Outcome::Completed,
-                output,
-                reason: None,
-                text: String::new(),
-                error: None,
-                usage: Default::default(),
-                denials: Vec::new(),
-                changed_files: Vec::new(),
-            },
-            Self::Cancelled => TurnEnded {
-                outcome: Outcome::Cancelled,
-                reason: None,
-                text: String::new(),
-                output: None,
-                error: None,
-                usage: Default::default(),
-                denials: Vec::new(),
-                changed_files: Vec::new(),
-            },
-            Self::Interrupted(reason) => TurnEnded {
-                outcome: Outcome::Interrupted,
-                reason: Some(reason),
-                text: String::new(),
-                output: None,
-                error: None,
-                usage: Default::default(),
-                denials: Vec::new(),
-                changed_files: Vec::new(),
-            },
-            Self::Capped => TurnEnded {
-                outcome: Outcome::Capped,
-                reason: None,
-                text: String::new(),
-                output: None,
-                error: None,
-                usage: Default::default(),
-                denials: Vec::new(),
-                changed_files: Vec::new(),
-            },
-            Self::Stuck => TurnEnded {
-                outcome: Outcome::Stuck,
-                reason: None,
-                text: String::new(),
-                output: None,
-                error: None,
-                usage: Default::default(),
-                denials: Vec::new(),
-                changed_files: Vec::new(),
-            },
-            Self::Failed(error) => TurnEnded {
-                outcome: Outcome::Failed,
-                error: Some(error),
-                reason: None,
-                text: String::new(),
-                output: None,
-                usage: Default::default(),
-                denials: Vec::new(),
-                changed_files: Vec::new(),
-            },
+            Self::Completed(output) => TurnEnded { output, ..ended(Outcome::Completed) },
+            Self::Cancelled => ended(Outcome::Cancelled),
+            Self::Interrupted(reason) => {
+                TurnEnded { reason: Some(reason), ..ended(Outcome::Interrupted) }
+            }
+            Self::Capped => ended(Outcome::Capped),
+            Self::Stuck => ended(Outcome::Stuck),
+            Self::Failed(error) => TurnEnded { error: Some(error), ..ended(Outcome::Failed) },
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Why a request about a session failed.
+//! Why a request about a session failed, or why its log refused an entry.
 
 use cxagent_protocol::code;
 use serde_json::Value;
@@ -10,9 +10,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
-    /// One of [`cxagent_protocol::code`].
+    /// The code is one of [`cxagent_protocol::code`].
     pub code: i32,
-    /// The cause and the fix.
+    /// The message names the cause and the fix.
     pub message: String,
     pub data: Option<Value>,
 }
@@ -34,7 +34,7 @@ impl Error {
         Self::new(code::CONFIG, message)
     }
 
-    /// A fault in the daemon, and none of the caller's.
+    /// Logs and reports a bug in the daemon, for which the caller is not to blame.
     pub fn internal(cause: impl std::fmt::Display) -> Self {
         tracing::error!("{cause}");
         Self::new(code::INTERNAL, format!("internal error: {cause}. This is a bug in cxagent"))
@@ -50,3 +50,8 @@ impl From<StoreError> for Error {
         Self::new(code::STORAGE, error.to_string())
     }
 }
+
+/// Why an entry can't come next in a log. The refused entry has not changed the state.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct InvalidEntry(pub &'static str);

@@ -1,12 +1,10 @@
-//! Tells those who follow the whole daemon which sessions have changed.
+//! Tells the subscribers to the whole daemon which sessions have changed.
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-
-use super::handle::SessionHandle;
 
 #[derive(Default)]
 pub struct Feed(Mutex<Vec<Weak<Inbox>>>);
@@ -17,7 +15,7 @@ pub enum Change {
     Deleted(Arc<str>),
 }
 
-/// The changes that one follower has yet to look at. Each is in it once, so a slow follower
+/// The changes that one subscriber has yet to look at. Each is in it once, so a slow subscriber
 /// costs little.
 #[derive(Default)]
 pub struct Inbox {
@@ -27,8 +25,9 @@ pub struct Inbox {
 
 #[derive(Default)]
 struct Unread {
-    order: VecDeque<Change>,
-    members: HashSet<Change>,
+    queue: VecDeque<Change>,
+    /// The same changes, for a quick check whether one is queued.
+    queued: HashSet<Change>,
 }
 
 impl Feed {
@@ -38,19 +37,16 @@ impl Feed {
         inbox
     }
 
-    /// Sub-agents are left out, as in a listing.
-    pub fn announce(&self, session: &SessionHandle) {
-        if session.parent_id.is_none() {
-            self.send(&Change::Updated(session.id.clone()));
-        }
-    }
-
     pub fn has_subscribers(&self) -> bool {
         self.0.lock().iter().any(|inbox| inbox.strong_count() > 0)
     }
 
     pub fn send(&self, change: &Change) {
-        self.0.lock().retain(|inbox| inbox.upgrade().inspect(|inbox| inbox.add(change)).is_some());
+        let mut inboxes = self.0.lock();
+        inboxes.retain(|inbox| inbox.strong_count() > 0);
+        for inbox in inboxes.iter().filter_map(Weak::upgrade) {
+            inbox.add(change);
+        }
     }
 }
 
@@ -66,13 +62,15 @@ impl Inbox {
 
     fn take(&self) -> Option<Change> {
         let mut unread = self.unread.lock();
-        unread.order.pop_front().inspect(|change| _ = unread.members.remove(change))
+        let change = unread.queue.pop_front()?;
+        unread.queued.remove(&change);
+        Some(change)
     }
 
     fn add(&self, change: &Change) {
         let mut unread = self.unread.lock();
-        if unread.members.insert(change.clone()) {
-            unread.order.push_back(change.clone());
+        if unread.queued.insert(change.clone()) {
+            unread.queue.push_back(change.clone());
             self.filled.notify_one();
         }
     }

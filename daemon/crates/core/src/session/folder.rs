@@ -1,12 +1,12 @@
-//! A session's folder, and moving the session to another.
+//! Moving a session to another folder.
 
 use std::path::{Path, PathBuf};
 
-use cxagent_permission::transplant;
 use cxagent_protocol::{Level, SessionUpdated, code};
 
 use super::error::{Error, Result};
 use super::private::PrivateEntry;
+use super::state::follow_rename;
 use super::transaction::Transaction;
 
 impl Transaction<'_> {
@@ -21,8 +21,12 @@ impl Transaction<'_> {
         if let Some((from, to)) = find_rename(&self.origin.cwd, &cwd) {
             let sandbox = change.settings.sandbox.as_ref().or(self.settings.sandbox.as_ref());
             let mut sandbox = sandbox.cloned();
-            for folder in sandbox.iter_mut().flat_map(|sandbox| &mut sandbox.writable).flatten() {
-                follow_rename(folder, &from, &to);
+            if let Some(sandbox) = &mut sandbox
+                && let Some(writable) = &mut sandbox.writable
+            {
+                for folder in writable {
+                    follow_rename(folder, &from, &to);
+                }
             }
             if sandbox != self.settings.sandbox {
                 change.settings.sandbox = sandbox;
@@ -47,7 +51,7 @@ impl Transaction<'_> {
     }
 }
 
-/// A folder that is gone counts as renamed. Gives the old and the new path of the outermost such
+/// A folder that is gone counts as renamed. Returns the old and the new path of the outermost such
 /// folder, since a session can be in a subfolder of the project.
 fn find_rename(old: &Path, new: &Path) -> Option<(PathBuf, PathBuf)> {
     let mut rename = None;
@@ -62,10 +66,4 @@ fn find_rename(old: &Path, new: &Path) -> Option<(PathBuf, PathBuf)> {
         }
     }
     rename
-}
-
-pub(super) fn follow_rename(path: &mut PathBuf, from: &Path, to: &Path) {
-    if let Some(renamed) = transplant(path, from, to) {
-        *path = renamed;
-    }
 }

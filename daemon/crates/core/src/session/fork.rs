@@ -3,7 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use cxagent_protocol::{ContextUse, Event, EventBody, SessionUpdated, code};
+use cxagent_protocol::{ContextUse, Event, EventBody, SessionUpdated, Settings, code};
+use cxagent_provider::Image;
 
 use super::closing::TurnOutcome;
 use super::error::{Error, Result};
@@ -25,21 +26,30 @@ pub struct ForkSource<'a> {
 impl SessionHandle {
     /// Reads the log up to the end of a turn, or else all of it but the running turn.
     pub async fn fork_source(&self, last_turn: Option<&str>) -> Result<ForkSource<'_>> {
-        let (end, turns) = {
+        let (end, copied_turns) = {
             let state = self.state();
             let end = end_of_copy(&state, last_turn)?;
             let ended = state.turns.past.iter().filter(|(_, past)| past.ended_seq < end);
-            (end, ended.map(|(id, _)| id.clone()).collect())
+            let ids: HashSet<_> = ended.map(|(id, _)| id.clone()).collect();
+            (end, ids)
         };
         self.committed().await?;
         let mut entries = Vec::new();
         let mut keys = BTreeSet::new();
         load::visit_before(self, end, |entry| {
-            let entry = inherited(entry, &turns);
-            if let Some(Logged::Aside(private)) = &entry {
-                keys.extend(private.images().iter().map(|image| image.key.clone()));
+            match entry {
+                Logged::Event(event) => {
+                    if let Some(event) = inherited_event(event, &copied_turns) {
+                        entries.push(Logged::Event(event));
+                    }
+                }
+                Logged::Private(private) => {
+                    if let Inherit::Yes { images } = inherit_private(&private, &copied_turns) {
+                        keys.extend(images.iter().map(|image| image.key.clone()));
+                        entries.push(Logged::Private(private));
+                    }
+                }
             }
-            entries.extend(entry);
             Ok(())
         })?;
         let images = keys.iter().map(|key| self.blob(key)).collect::<Result<_>>()?;
@@ -57,34 +67,44 @@ impl Registry {
         let ForkSource { source, entries, images } = fork_source;
         let state = source.state();
         let origin = Origin { id: new_id(), ..state.origin.clone() };
-        let mut settings = state.settings.clone();
+        // As in the source's log, the event shows one delegation and a private entry may hold another.
+        let settings = Settings { delegation: state.shown_delegation, ..state.settings.clone() };
+        let chosen_delegation = state.settings.delegation;
         let window = state.context.window;
-        let chosen = std::mem::replace(&mut settings.delegation, state.shown_delegation);
-        let environment = state.had_env.then(|| state.stored_path.clone());
-        let names = state.mcp_names.clone();
+        let had_env = state.had_env;
+        let stored_path = state.stored_path.clone();
+        let mcp_names = state.mcp_names.clone();
         drop(state);
 
-        self.create_with(origin, SessionUpdated { name, settings, ..Default::default() }, |edit| {
-            images.into_iter().for_each(|image| _ = edit.blob(image));
-            entries.into_iter().try_for_each(|entry| match entry {
-                Logged::Event(event) => edit.append(*event).map(drop),
-                Logged::Aside(private) => edit.append_private(private),
-            })?;
-            if let Some(chosen) = chosen {
-                edit.append_private(PrivateEntry::Delegation(chosen))?;
+        let start = SessionUpdated { name, settings, ..Default::default() };
+        self.create_with(origin, start, |transaction| {
+            for image in images {
+                transaction.blob(image);
+            }
+            for entry in entries {
+                match entry {
+                    Logged::Event(event) => {
+                        transaction.append(*event)?;
+                    }
+                    Logged::Private(private) => transaction.append_private(private)?,
+                }
+            }
+            if let Some(chosen) = chosen_delegation {
+                transaction.append_private(PrivateEntry::Delegation(chosen))?;
             }
             // An ask that belongs to no turn may have been open.
-            edit.close_all(&TurnOutcome::Cancelled)?;
-            if let Some(path) = environment {
-                edit.append_private(PrivateEntry::Environment { path })?;
-                *edit.session.unstored.env.lock() = source.unstored.env.lock().clone();
+            transaction.close_all(&TurnOutcome::Cancelled)?;
+            if had_env {
+                transaction.append_private(PrivateEntry::Environment { path: stored_path })?;
+                *transaction.session.unstored.env.lock() = source.unstored.env.lock().clone();
             }
-            if !names.is_empty() {
-                edit.append_private(PrivateEntry::McpServers { names })?;
-                *edit.session.unstored.mcp.lock() = source.own_mcp_servers();
+            if !mcp_names.is_empty() {
+                transaction.append_private(PrivateEntry::McpServers { names: mcp_names })?;
+                *transaction.session.unstored.mcp.lock() = source.own_mcp_servers();
             }
-            let context = Some(ContextUse { used: edit.conversation.tokens, window });
-            edit.emit(SessionUpdated { context, ..Default::default() }).map(drop)
+            let context = ContextUse { used: transaction.conversation.tokens, window };
+            transaction.emit(SessionUpdated { context: Some(context), ..Default::default() })?;
+            Ok(())
         })
     }
 }
@@ -92,8 +112,10 @@ impl Registry {
 /// The first `seq` that is left out.
 fn end_of_copy(state: &State, last_turn: Option<&str>) -> Result<u64> {
     let Some(turn_id) = last_turn else {
-        let running = state.checkpoints.all().last().filter(|_| state.turns.running.is_some());
-        return Ok(running.map_or(state.head + 1, |turn| turn.seq));
+        return Ok(match state.checkpoints.all().last() {
+            Some(newest) if state.turns.running.is_some() => newest.seq,
+            _ => state.head + 1,
+        });
     };
     state.require_started(turn_id)?;
     let past = state.turns.past.get(turn_id).ok_or_else(|| {
@@ -103,42 +125,106 @@ fn end_of_copy(state: &State, last_turn: Option<&str>) -> Result<u64> {
     Ok(past.ended_seq + 1)
 }
 
-/// Leaves out the turns that only waited then, and what stays the source's own: its name and
-/// settings, what it spent, its edits and its runs of workflows.
-fn inherited(mut entry: Logged, turns: &HashSet<String>) -> Option<Logged> {
-    let is_kept = match &mut entry {
-        Logged::Event(event) => {
-            let Event { body, turn_id, .. } = &mut **event;
-            let is_kept = match body {
-                EventBody::SessionUpdated(change) => {
-                    (change.name, change.status, change.settings) = Default::default();
-                    change.automations = None;
-                    change.automations_paused = None;
-                    change.cwd = None;
-                    change.kind = None;
-                    change.trusted = None;
-                    *change != SessionUpdated::default()
-                }
-                EventBody::UsageAdded(_)
-                | EventBody::WorkflowUpdated(_)
-                | EventBody::WorkflowProgress(_)
-                | EventBody::WorkflowAgent(_) => false,
-                _ => true,
-            };
-            is_kept && turn_id.as_ref().is_none_or(|id| turns.contains(id))
+// The three functions below name every kind of entry and every field on purpose. New stored data
+// doesn't compile until it is decided here whether a fork gets it.
+
+/// What a fork gets of an event.
+fn inherited_event(mut event: Box<Event>, copied_turns: &HashSet<String>) -> Option<Box<Event>> {
+    if event.turn_id.as_ref().is_some_and(|id| !copied_turns.contains(id)) {
+        return None;
+    }
+    match &mut event.body {
+        EventBody::SessionUpdated(change) => {
+            *change = inherited_change(std::mem::take(change));
+            if *change == SessionUpdated::default() { None } else { Some(event) }
         }
-        Logged::Aside(PrivateEntry::TurnRequested(request)) => turns.contains(&request.turn_id),
-        Logged::Aside(private) => !matches!(
-            private,
-            PrivateEntry::Origin(_)
-                | PrivateEntry::Environment { .. }
-                | PrivateEntry::McpServers { .. }
-                | PrivateEntry::Delegation(_)
-                | PrivateEntry::Jobs(_)
-                | PrivateEntry::Key { .. }
-                | PrivateEntry::Edited(_)
-                | PrivateEntry::Workflow(_)
-        ),
-    };
-    is_kept.then_some(entry)
+        // What the source spent, and its runs of workflows, stay its own.
+        EventBody::UsageAdded(_)
+        | EventBody::WorkflowUpdated(_)
+        | EventBody::WorkflowProgress(_)
+        | EventBody::WorkflowAgent(_) => None,
+        EventBody::TurnQueued(_)
+        | EventBody::TurnStarted(_)
+        | EventBody::TurnSteered(_)
+        | EventBody::TurnEnded(_)
+        | EventBody::UserMessage(_)
+        | EventBody::AssistantDelta(_)
+        | EventBody::ReasoningDelta(_)
+        | EventBody::AssistantMessage(_)
+        | EventBody::StepWaiting(_)
+        | EventBody::StepResumed(_)
+        | EventBody::StepRetrying(_)
+        | EventBody::ToolStarted(_)
+        | EventBody::ToolOutput(_)
+        | EventBody::ToolFinished(_)
+        | EventBody::PluginCalled(_)
+        | EventBody::Ask(_)
+        | EventBody::AskClosed(_)
+        | EventBody::SessionRewound(_)
+        | EventBody::ContextReset(_)
+        | EventBody::Notice(_)
+        | EventBody::Unknown => Some(event),
+    }
+}
+
+/// Keeps only the parts of a change that describe the conversation.
+fn inherited_change(change: SessionUpdated) -> SessionUpdated {
+    SessionUpdated {
+        title: change.title,
+        context: change.context,
+        todos: change.todos,
+        skills: change.skills,
+        name: None,
+        cwd: None,
+        kind: None,
+        trusted: None,
+        status: None,
+        settings: Settings::default(),
+        automations: None,
+        automations_paused: None,
+    }
+}
+
+/// Whether a fork gets a private entry, and which images must be copied with it.
+enum Inherit<'a> {
+    No,
+    Yes { images: &'a [Image] },
+}
+
+fn inherit_private<'a>(entry: &'a PrivateEntry, copied_turns: &HashSet<String>) -> Inherit<'a> {
+    match entry {
+        // This turn was still waiting at the point where the copy ends.
+        PrivateEntry::TurnRequested(request) if !copied_turns.contains(&request.turn_id) => {
+            Inherit::No
+        }
+        PrivateEntry::TurnRequested(request) => match request.message() {
+            Some(message) => Inherit::Yes { images: &message.images },
+            None => Inherit::Yes { images: &[] },
+        },
+        PrivateEntry::Steer(message) => Inherit::Yes { images: &message.images },
+        PrivateEntry::Images(images) => Inherit::Yes { images },
+        // `Registry::fork` writes these anew, from what the source has now.
+        PrivateEntry::Origin(_)
+        | PrivateEntry::Environment { .. }
+        | PrivateEntry::McpServers { .. }
+        | PrivateEntry::Delegation(_) => Inherit::No,
+        // The source's jobs, prompt keys, edits and runs stay its own.
+        PrivateEntry::Jobs(_)
+        | PrivateEntry::Key { .. }
+        | PrivateEntry::Edited(_)
+        | PrivateEntry::Workflow(_) => Inherit::No,
+        // The images in a restored conversation came with earlier entries.
+        PrivateEntry::Restored(_)
+        | PrivateEntry::Renamed { .. }
+        | PrivateEntry::Denied { .. }
+        | PrivateEntry::Changed { .. }
+        | PrivateEntry::Prefix(_)
+        | PrivateEntry::SectionChanged(_)
+        | PrivateEntry::Note(_)
+        | PrivateEntry::Reasoning(_)
+        | PrivateEntry::FileSeen { .. }
+        | PrivateEntry::Skill { .. }
+        | PrivateEntry::Compacted { .. }
+        | PrivateEntry::Retracted => Inherit::Yes { images: &[] },
+    }
 }

@@ -1,6 +1,7 @@
 //! A session in memory: its state under one lock, and its log.
 
 use std::collections::{BTreeMap, HashMap};
+use std::convert::Infallible;
 use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,17 +15,10 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
 use super::error::{Error, Result};
-use super::feed::Feed;
-use super::state::State;
-use super::transaction::Transaction;
+use super::feed::{Change, Feed};
+use super::state::{MCP_SERVERS_LOST, State};
 use crate::config::McpConfig;
 use crate::store::{Log, Store, StoreError};
-
-pub const ENVIRONMENT_LOST: &str = "This session's environment is no longer in memory, so its \
-    commands get its PATH with the variables of the client that prompts it, or with only basic \
-    ones such as HOME if no client does. `session/configure` with `env` gives it a new one.";
-pub const MCP_SERVERS_LOST: &str = "This session's own MCP servers are no longer in memory, so it \
-    gets only those of the config. `session/configure` with `mcp` gives them again.";
 
 pub struct SessionHandle {
     pub id: Arc<str>,
@@ -35,6 +29,7 @@ pub struct SessionHandle {
     pub(super) log: Log,
     pub(super) common: Arc<Common>,
     pub(super) unstored: Arc<Unstored>,
+    /// The number of subscribers.
     pub(super) clients: AtomicU32,
     is_deleted: AtomicBool,
     used_at: Mutex<Instant>,
@@ -43,7 +38,7 @@ pub struct SessionHandle {
 /// What changes together. The lock on it is never held across an await.
 pub(super) struct Guarded {
     pub state: State,
-    /// Stops the running turn.
+    /// This token stops the running turn.
     pub cancel: CancellationToken,
     /// The environments that came with prompts, by turn.
     pub envs: HashMap<String, Env>,
@@ -54,7 +49,7 @@ pub(super) struct Guarded {
 pub(super) struct Common {
     pub store: Store,
     pub feed: Feed,
-    /// Fires when the daemon stops.
+    /// This token is cancelled when the daemon stops.
     pub stopping: CancellationToken,
 }
 
@@ -104,13 +99,7 @@ impl SessionHandle {
         MutexGuard::map(self.guarded.lock(), |guarded| &mut guarded.state)
     }
 
-    pub fn transaction(&self) -> Result<Transaction<'_>> {
-        self.check()?;
-        self.touch();
-        Ok(Transaction::new(self))
-    }
-
-    /// Resolves when every edit so far is committed.
+    /// Resolves when every transaction so far is committed.
     pub async fn committed(&self) -> Result<()> {
         self.log.committed().await.map_err(|error| self.explain(error))
     }
@@ -122,7 +111,8 @@ impl SessionHandle {
             progress.mark_unchanged();
             let found = find(&self.state());
             if let Some(found) = found {
-                return self.committed().await.map(|()| found);
+                self.committed().await?;
+                return Ok(found);
             }
             self.check()?;
             progress.changed().await.map_err(Error::internal)?;
@@ -131,15 +121,15 @@ impl SessionHandle {
 
     /// Resolves when nothing more can be stored through this handle.
     pub async fn failure(&self) -> Error {
-        match self.until(|_| None::<std::convert::Infallible>).await {
-            Err(error) => error,
-        }
+        let Err(error) = self.until(|_| None::<Infallible>).await;
+        error
     }
 
     pub async fn describe(&self) -> Result<Session> {
         let mut session = self.state().describe();
         session.clients = self.clients();
-        self.committed().await.map(|()| session)
+        self.committed().await?;
+        Ok(session)
     }
 
     pub fn clients(&self) -> u32 {
@@ -150,7 +140,7 @@ impl SessionHandle {
         &self.unstored.jobs
     }
 
-    /// The environment for work that was handed none.
+    /// The environment for work that was not given one.
     pub fn env(&self) -> Env {
         let state = self.state();
         if let Some(env) = self.requesters_env(&state) {
@@ -184,7 +174,7 @@ impl SessionHandle {
 
     pub fn mcp_warning(&self) -> Option<&'static str> {
         let had_any = !self.state().mcp_names.is_empty();
-        (had_any && self.unstored.mcp.lock().is_empty()).then_some(MCP_SERVERS_LOST)
+        if had_any && self.unstored.mcp.lock().is_empty() { Some(MCP_SERVERS_LOST) } else { None }
     }
 
     pub fn blob(&self, digest: &str) -> Result<Vec<u8>> {
@@ -193,10 +183,14 @@ impl SessionHandle {
 
     /// Fails once memory and disk may differ. The registry then loads the session again.
     pub(super) fn check(&self) -> Result<()> {
-        self.log.failure().map_or(Ok(()), |error| Err(self.explain(error)))
+        match self.log.failure() {
+            Some(error) => Err(self.explain(error)),
+            None => Ok(()),
+        }
     }
 
-    /// Gives up this handle, because its state can't be brought to an end.
+    /// Stops storing through this handle, because its running turn can't be ended. The registry then
+    /// loads the session again.
     pub fn abandon(&self, cause: &Error) {
         self.log.fail(cause.message.clone());
     }
@@ -206,6 +200,15 @@ impl SessionHandle {
         self.log.fail(format!("the session {} was deleted", self.id));
     }
 
+    /// Tells the daemon's subscribers that the session has changed. Sub-agents are left out, as in
+    /// a listing.
+    pub(super) fn announce(&self) {
+        if self.parent_id.is_none() {
+            self.common.feed.send(&Change::Updated(self.id.clone()));
+        }
+    }
+
+    /// Notes a use of the session, which puts off its unloading.
     pub(super) fn touch(&self) {
         *self.used_at.lock() = Instant::now();
     }

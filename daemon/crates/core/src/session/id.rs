@@ -1,20 +1,22 @@
 //! Ids: random, in one letter case, and without the letters that are easily misread.
 
 const ALPHABET: &[u8] = b"0123456789abcdefghjkmnpqrstvwxyz";
-const LENGTH: usize = 20;
+const ID_CHARS: usize = 20;
+/// Some providers take only call ids of nine characters.
+const SHORT_ID_CHARS: usize = 9;
 
-/// For a session.
+/// Makes an id for a session.
 pub fn new_id() -> String {
-    random(LENGTH)
+    random(ID_CHARS)
 }
 
-/// For a turn, an ask or a call. Some providers take only call ids of nine characters.
+/// Makes an id for a turn, an ask or a call.
 pub fn new_short_id() -> String {
-    random(9)
+    random(SHORT_ID_CHARS)
 }
 
 pub fn is_id(text: &str) -> bool {
-    text.len() == LENGTH && text.bytes().all(|byte| ALPHABET.contains(&byte))
+    text.len() == ID_CHARS && text.bytes().all(|byte| ALPHABET.contains(&byte))
 }
 
 fn random(length: usize) -> String {

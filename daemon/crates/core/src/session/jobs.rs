@@ -1,21 +1,10 @@
-//! What the log knows of jobs, so that none ends unmentioned along with the daemon.
-
-use std::path::PathBuf;
+//! Records background jobs in the log, so that the model learns of those that ended with the daemon.
 
 use cxagent_protocol::Level;
-use serde::{Deserialize, Serialize};
 
 use super::error::Result;
-use super::private::PrivateEntry;
+use super::private::{OpenJob, PrivateEntry};
 use super::transaction::Transaction;
-
-/// A job whose end the model has not heard of.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct OpenJob {
-    label: String,
-    /// Numbers start again with each daemon, but no two jobs share this file.
-    output: PathBuf,
-}
 
 impl Transaction<'_> {
     /// Stores the jobs that have started since the last call.

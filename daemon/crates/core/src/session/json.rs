@@ -1,4 +1,4 @@
-//! Nothing is stored that can't be read back. JSON parsers stop at a depth, ours at 128 levels.
+//! Limits the nesting of stored JSON, since `serde_json` can't read back more than 128 levels.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -39,7 +39,10 @@ fn depth(json: &str) -> usize {
     while let Some(byte) = bytes.next() {
         match byte {
             b'"' => is_in_string = !is_in_string,
-            b'\\' => _ = bytes.next(),
+            b'\\' => {
+                // The escaped byte may be a quote.
+                bytes.next();
+            }
             b'[' | b'{' if !is_in_string => level += 1,
             b']' | b'}' if !is_in_string => level -= 1,
             _ => {}

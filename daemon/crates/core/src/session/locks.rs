@@ -10,22 +10,23 @@ pub struct Locks {
     released: Condvar,
 }
 
-pub struct Held<'a> {
+/// The name stays locked until this is dropped.
+pub struct NameGuard<'a> {
     locks: &'a Locks,
     name: &'a str,
 }
 
 impl Locks {
-    pub fn lock<'a>(&'a self, name: &'a str) -> Held<'a> {
+    pub fn lock<'a>(&'a self, name: &'a str) -> NameGuard<'a> {
         let mut held = self.held.lock();
         while !held.insert(name.into()) {
             self.released.wait(&mut held);
         }
-        Held { locks: self, name }
+        NameGuard { locks: self, name }
     }
 }
 
-impl Drop for Held<'_> {
+impl Drop for NameGuard<'_> {
     fn drop(&mut self) {
         self.locks.held.lock().remove(self.name);
         self.locks.released.notify_all();

@@ -1,13 +1,12 @@
-//! Sessions. This layer holds their data and runs nothing.
+//! Sessions: their data, and the ways in which it changes. Nothing here runs a turn.
 //!
-//! The log is the session: [`State`] is a pure fold of its events and [`PrivateEntry`]s, and an [`Transaction`] is
-//! the only way to change either.
+//! The log is the session. [`State`] is a pure fold of the log's events and [`PrivateEntry`]s, and
+//! a [`Transaction`] is the only way to change either. A [`SessionHandle`] holds both for one
+//! session, and the [`Registry`] finds, loads and unloads the handles.
 
-mod asks;
 mod automations;
-mod checkpoints;
+mod clock;
 mod closing;
-mod conversation;
 mod error;
 mod feed;
 mod folder;
@@ -32,25 +31,23 @@ mod state;
 mod tests;
 pub mod tokens;
 mod transaction;
-mod turns;
 mod workflows;
 
-pub use self::checkpoints::FileEdit;
 pub use self::closing::TurnOutcome;
-pub use self::conversation::Conversation;
 pub use self::error::{Error, Result};
 pub use self::feed::{Change, Inbox};
 pub use self::handle::SessionHandle;
 pub use self::id::{new_id, new_short_id};
 pub use self::json::check_depth;
 pub use self::private::{
-    Origin, PendingMessage, Prefix, PrivateEntry, Section, TurnKind, TurnRequest,
+    FileEdit, Origin, PendingMessage, Prefix, PrivateEntry, Section, SharedBudget, SkillLoad,
+    TurnKind, TurnRequest, WorkflowRequest,
 };
 pub use self::queue::{StartedTurn, title};
 pub use self::reading::Subscriber;
 pub use self::registry::{DeletionGuard, Registry};
 pub use self::settings::{difference, overridden, updated};
-pub use self::skills::SkillLoad;
 pub use self::state::State;
+pub use self::state::conversation::Conversation;
+pub use self::state::workflows::Workflow;
 pub use self::transaction::Transaction;
-pub use self::workflows::{SharedBudget, Workflow, WorkflowRequest};

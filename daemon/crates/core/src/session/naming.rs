@@ -16,12 +16,17 @@ const MAX_CANDIDATES: u32 = 20;
 const MIN_PREFIX_CHARS: usize = 6;
 
 impl Registry {
+    /// The session with this name, id or start of an id.
+    pub fn open(&self, text: &str) -> Result<Arc<SessionHandle>> {
+        self.load(&self.resolve(text)?)
+    }
+
     /// The id that a name, an id or the start of one stands for.
     pub fn resolve(&self, text: &str) -> Result<String> {
         if self.in_memory(text).is_some() && !self.is_being_deleted(text) {
             return Ok(text.into());
         }
-        if let Some(id) = self.holder(text)? {
+        if let Some(id) = self.id_of_name(text)? {
             return Ok(id);
         }
         if text.is_empty() {
@@ -46,8 +51,8 @@ impl Registry {
         ids.pop().ok_or_else(|| no_such_session(text))
     }
 
-    /// Lets `take` give a name to a session, while nobody else can. It is told who has the name
-    /// now, and returns who has it then.
+    /// Lets `take` give a name to a session, while nobody else can. `take` gets the session that has
+    /// the name now, and returns the one that has it afterwards.
     pub fn with_name(
         &self,
         name: &str,
@@ -62,21 +67,30 @@ impl Registry {
     /// The session that has this name now. A name that none may have is an error.
     pub fn named(&self, name: &str) -> Result<Option<Arc<SessionHandle>>> {
         check_name(name)?;
-        self.holder(name)?.map(|id| self.load(&id)).transpose()
+        match self.id_of_name(name)? {
+            Some(id) => self.load(&id).map(Some),
+            None => Ok(None),
+        }
     }
 
     /// The id of the session that has this name.
-    fn holder(&self, name: &str) -> Result<Option<String>> {
-        let recent = self.table.lock().names.get(name).map(ToString::to_string);
-        let stored = self.store().named(name)?.into_iter().map(|row| (row.id, true));
-        for (id, is_stored) in recent.map(|id| (id, false)).into_iter().chain(stored) {
-            // Memory is ahead of the store.
-            let has_it = match self.if_active(&id) {
-                Ok(Some(session)) => session.state().name.as_deref() == Some(name),
-                Ok(None) | Err(_) => is_stored,
-            };
-            if has_it && !self.is_being_deleted(&id) {
-                return Ok(Some(id));
+    fn id_of_name(&self, name: &str) -> Result<Option<String>> {
+        // Memory is ahead of the store, so a loaded session's own state decides.
+        let has_name_in_memory = |id: &str| match self.if_active(id) {
+            Ok(Some(session)) => Some(session.state().name.as_deref() == Some(name)),
+            Ok(None) | Err(_) => None,
+        };
+        let recent = self.table.lock().names.get(name).cloned();
+        let rows = self.store().named(name)?;
+        if let Some(id) = recent
+            && has_name_in_memory(&id) == Some(true)
+            && !self.is_being_deleted(&id)
+        {
+            return Ok(Some(id.to_string()));
+        }
+        for row in rows {
+            if has_name_in_memory(&row.id) != Some(false) && !self.is_being_deleted(&row.id) {
+                return Ok(Some(row.id));
             }
         }
         Ok(None)

@@ -1,4 +1,6 @@
-//! The entries of a log that no client sees. They are stored, so they only ever grow.
+//! The entries of a log that no client sees.
+//!
+//! Old logs must load, so a stored name never changes and a new field needs a default.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -10,38 +12,36 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::checkpoints::FileEdit;
-use super::jobs::OpenJob;
-use super::skills::SkillLoad;
-use super::workflows::WorkflowRequest;
-
-const UNTRUSTED: &str = "<untrusted>";
+const UNTRUSTED_TAG: &str = "<untrusted>";
+/// The tags with which the daemon frames text for the model.
+const RESERVED_TAGS: [&str; 3] = ["untrusted", "note", "attachment"];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum PrivateEntry {
-    /// The first entry of every log.
+    /// The session was made. This is the first entry of every log.
     Origin(Origin),
-    /// The session was given an environment. The rest of that may hold secrets.
+    /// The session was given an environment. Only `PATH` is stored, as the rest may hold secrets.
     Environment { path: Option<String> },
-    /// The session was given MCP servers of its own. All but their names may hold secrets.
+    /// The session was given MCP servers of its own. Only their names are stored, as the rest may
+    /// hold secrets.
     McpServers { names: Vec<String> },
-    /// The delegation that was chosen, after an event that says `single` because the tool `agent`
-    /// is withheld. It holds again when the tool comes back.
+    /// The user chose this delegation, but the last event says `single` because the tool `agent`
+    /// is withheld. The choice holds again when the tool comes back.
     Delegation(Delegation),
     /// The session's folder, or one above it, has another path.
     Renamed { from: PathBuf, to: PathBuf },
-    /// All jobs whose end the model has not heard of.
+    /// These are all the jobs whose end the model has not been told of.
     Jobs(Vec<OpenJob>),
 
     /// A turn joins the queue.
     #[serde(rename = "order")]
     TurnRequested(Arc<TurnRequest>),
-    /// A text joins the running turn.
+    /// A message joins the running turn.
     Steer(PendingMessage),
-    /// The reply to a prompt that came with a key.
+    /// A prompt came with an idempotency key, and got this reply.
     Key { key: String, reply: Prompted },
-    /// A workflow is started or taken up.
+    /// A workflow is started or resumed.
     Workflow(Box<WorkflowRequest>),
     /// A call was refused because nobody could be asked.
     Denied { summary: String },
@@ -55,11 +55,11 @@ pub enum PrivateEntry {
     /// The model knows this text of a section. An empty one no longer applies.
     #[serde(rename = "told")]
     SectionChanged(Section),
-    /// Text for the model, on the user's side of the conversation.
+    /// The daemon tells the model something, on the user's side of the conversation.
     Note(String),
-    /// Belongs to the next `assistant.message`.
+    /// This reasoning belongs to the next `assistant.message`.
     Reasoning(Reasoning),
-    /// Belong to the next `tool.finished`.
+    /// These images belong to the next `tool.finished`.
     Images(Vec<Image>),
     /// The agent read or wrote this content of a file.
     #[serde(rename = "saw")]
@@ -70,7 +70,7 @@ pub enum PrivateEntry {
     },
     /// The result of this call is the text of a skill.
     Skill { call_id: String, load: SkillLoad },
-    /// The messages before `cut` give way to `opening`.
+    /// The messages before `cut` are replaced by `opening`.
     Compacted { cut: usize, opening: String },
     /// The last user message can never fit the window, so it is taken out.
     Retracted,
@@ -91,41 +91,35 @@ impl PrivateEntry {
 
     /// Frames text as data. Nothing in it can close the frame, or pass for the daemon's note.
     pub fn untrusted(text: &str) -> String {
-        let is_tag = |rest: &str| {
-            let name = rest.trim_start_matches(|char: char| char == '/' || char.is_whitespace());
-            let is_named =
-                |tag: &str| name.get(..tag.len()).is_some_and(|it| it.eq_ignore_ascii_case(tag));
-            ["untrusted", "note", "attachment"].into_iter().any(is_named)
-        };
         let mut pieces = text.trim_end().split('<');
         let mut body = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
-            body.extend([if is_tag(piece) { "&lt;" } else { "<" }, piece]);
+            body.push_str(if starts_with_reserved_tag(piece) { "&lt;" } else { "<" });
+            body.push_str(piece);
         }
-        format!("{UNTRUSTED}\n{body}\n</untrusted>")
+        format!("{UNTRUSTED_TAG}\n{body}\n</untrusted>")
     }
 
-    /// The part of a message that comes before any such data.
+    /// The part of a message that comes before any untrusted data.
     pub fn trusted_start(message: &str) -> &str {
-        message.split_once(UNTRUSTED).map_or(message, |(start, _)| start)
-    }
-
-    /// The images that it brings into the log.
-    pub(super) fn images(&self) -> &[Image] {
-        match self {
-            Self::TurnRequested(request) => request.message().map_or(&[], |draft| &draft.images),
-            Self::Steer(draft) => &draft.images,
-            Self::Images(images) => images,
-            _ => &[],
-        }
+        message.split_once(UNTRUSTED_TAG).map_or(message, |(start, _)| start)
     }
 }
 
+/// Whether the text after a `<` opens or closes one of the daemon's tags.
+fn starts_with_reserved_tag(text: &str) -> bool {
+    let name = text.trim_start_matches(|letter: char| letter == '/' || letter.is_whitespace());
+    RESERVED_TAGS
+        .iter()
+        .any(|tag| name.get(..tag.len()).is_some_and(|start| start.eq_ignore_ascii_case(tag)))
+}
+
+/// Which session this is, and where it works.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Origin {
     pub id: String,
-    /// A real path.
+    /// The real path of the session's folder.
     pub cwd: PathBuf,
     pub worktree: Option<Worktree>,
     pub parent_id: Option<String>,
@@ -146,17 +140,19 @@ pub struct TurnRequest {
     /// The earlier turn whose budget of tokens this work draws on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub budget_of: Option<String>,
-    /// The interrupted turn that this one takes up.
+    /// The interrupted turn that this one continues.
     pub continues: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum TurnKind {
+    /// The turn answers a new message.
     Answer(PendingMessage),
-    /// Goes on with a request that is in the conversation already.
+    /// The turn goes on with a request that is in the conversation already.
     #[default]
     Resume,
+    /// The turn only compacts the conversation.
     Compress,
 }
 
@@ -168,7 +164,7 @@ pub struct PendingMessage {
     pub origin: String,
     /// What the model gets after the text: the attachments, for one.
     pub appendix: String,
-    /// One for each attachment.
+    /// Each attachment has one label.
     pub labels: Vec<String>,
     pub images: Vec<Image>,
     /// Real paths that have unsaved changes in an editor.
@@ -182,12 +178,12 @@ impl TurnRequest {
     }
 
     pub fn overrides_if_any(&self) -> Option<Settings> {
-        (self.overrides != Settings::default()).then(|| self.overrides.clone())
+        if self.overrides == Settings::default() { None } else { Some(self.overrides.clone()) }
     }
 
     pub fn message(&self) -> Option<&PendingMessage> {
         match &self.kind {
-            TurnKind::Answer(draft) => Some(draft),
+            TurnKind::Answer(message) => Some(message),
             TurnKind::Resume | TurnKind::Compress => None,
         }
     }
@@ -195,7 +191,7 @@ impl TurnRequest {
     /// What a list of waiting turns shows.
     pub fn text(&self) -> &str {
         match &self.kind {
-            TurnKind::Answer(draft) => &draft.text,
+            TurnKind::Answer(message) => &message.text,
             TurnKind::Resume => "(continue)",
             TurnKind::Compress => "/compress",
         }
@@ -217,7 +213,7 @@ pub struct ConversationSnapshot {
 /// What every request starts with. Servers reuse their work on it only while it stays the same.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Prefix {
-    /// Tells the model that it was made for from any other.
+    /// Identifies the model that the prefix was made for.
     pub model: String,
     pub sections: Vec<Section>,
     pub tools: Vec<ToolSpec>,
@@ -226,7 +222,7 @@ pub struct Prefix {
 /// A part of the system prompt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Section {
-    /// Unique in a prompt. The model and `/context` call it by this.
+    /// The name is unique in a prompt. The model and `/context` call the section by it.
     pub name: String,
     pub text: String,
 }
@@ -242,4 +238,68 @@ impl Section {
     pub fn new(name: impl Into<String>, text: &str) -> Self {
         Self { name: name.into(), text: text.trim().into() }
     }
+}
+
+/// One edit of a file. It is stored before the file is written, so it may never have landed.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FileEdit {
+    /// The real path of the file.
+    pub path: PathBuf,
+    /// The hash of the old content, if there was a file.
+    pub before: Option<String>,
+    /// The hash of the new content.
+    pub after: String,
+    /// The key of the old content. No rewind stops inside a turn, so only a turn's first edit of
+    /// a file has one.
+    pub blob: Option<String>,
+    /// The folders that had to be made.
+    pub new_folders: Vec<PathBuf>,
+}
+
+/// A job whose end the model has not been told of.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OpenJob {
+    pub label: String,
+    /// Job numbers start again with each daemon, but no two jobs share this file.
+    pub output: PathBuf,
+}
+
+/// The skill whose text a call's result holds.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SkillLoad {
+    pub skill: String,
+    /// The skill's name, or the address of a part of the manual.
+    pub address: String,
+    /// The hash of the text that the model got.
+    #[serde(rename = "stamp")]
+    pub content_hash: String,
+}
+
+/// What a run was asked to do, when it was started or last resumed.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct WorkflowRequest {
+    pub run_id: String,
+    pub args: Value,
+    pub overrides: Settings,
+    /// Whether the result starts a turn of the session's agent.
+    #[serde(rename = "handsOver")]
+    pub reports_to_agent: bool,
+    /// The budget of the turn that started it, which its agents draw on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<SharedBudget>,
+    /// How many runs led to this one, each through the turn that got its result.
+    pub generation: u32,
+    /// How often it was resumed after a crash.
+    pub crashes: u32,
+}
+
+/// A budget of tokens that a turn shares with the workflows that it starts.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SharedBudget {
+    /// The turn that was given the budget.
+    pub turn_id: String,
+    pub tokens: u64,
 }

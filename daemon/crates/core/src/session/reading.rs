@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use cxagent_protocol::{Event, EventBody, EventPage, Outcome, ReadEvents, Session};
+use cxagent_protocol::{Event, EventBody, EventPage, Outcome, ReadEvents, Session, code};
 use serde_json::value::RawValue;
 
 use super::error::{Error, Result};
@@ -13,20 +13,23 @@ use super::load::damaged;
 use super::registry::Registry;
 use crate::store::{Key, Page, Store};
 
-/// What a stalled subscriber keeps in memory.
-const FOLLOW_BYTES: usize = 128 * 1024;
-const PAGE_BYTES: usize = 4 * 1024 * 1024;
+/// A subscriber reads this much at a time, so a stalled one keeps no more in memory.
+const SUBSCRIBER_PAGE_BYTES: usize = 128 * 1024;
+const MAX_PAGE_BYTES: usize = 4 * 1024 * 1024;
+const DEFAULT_PAGE_EVENTS: u32 = 1000;
+const MAX_PAGE_EVENTS: u32 = 10_000;
 
 /// One subscriber's place in a log. It counts as a client of the session.
 pub struct Subscriber {
     session: Arc<SessionHandle>,
+    /// The `seq` of the last event that the subscriber got.
     seen: u64,
 }
 
 impl Subscriber {
     pub fn new(session: Arc<SessionHandle>, after: u64) -> Self {
         session.clients.fetch_add(1, Relaxed);
-        session.common.feed.announce(&session);
+        session.announce();
         Self { session, seen: after }
     }
 
@@ -34,7 +37,8 @@ impl Subscriber {
     pub async fn next(&mut self) -> Result<Vec<Box<RawValue>>> {
         let SessionHandle { id, log, common, .. } = &*self.session;
         let mut progress = log.watch();
-        let moved = progress.wait_for(|now| now.head > self.seen || now.failure.is_some());
+        let moved =
+            progress.wait_for(|progress| progress.head > self.seen || progress.failure.is_some());
         let head = moved.await.map_err(Error::internal)?.head;
         let page = forward(self.seen.saturating_add(1)..=head);
         let events = common.store.events(log.key(), &page)?;
@@ -51,7 +55,7 @@ impl Drop for Subscriber {
     fn drop(&mut self) {
         self.session.clients.fetch_sub(1, Relaxed);
         self.session.touch();
-        self.session.common.feed.announce(&self.session);
+        self.session.announce();
     }
 }
 
@@ -72,7 +76,7 @@ impl Registry {
     /// How an idle session's last turn ended, by the end of its log. The rows that version 0.1
     /// stored don't say.
     pub fn read_last_outcome(&self, session: &Session) -> Result<Option<Outcome>> {
-        let key = self.stored(&session.id)?.key;
+        let key = self.row(&session.id)?.key;
         let mut page = Page {
             is_backward: true,
             live_from: u64::MAX,
@@ -96,25 +100,30 @@ impl Registry {
     /// A page of a log. An idle session is not loaded for it.
     pub async fn events(&self, request: &ReadEvents) -> Result<EventPage<Box<RawValue>>> {
         let id = self.resolve(&request.session_id)?;
-        let active = async {
-            let Some(session) = self.if_active(&id)? else { return Ok(None) };
-            let (head, live_from) =
-                session.until(|state| Some((state.head, state.live_from))).await?;
-            Ok(Some((session.log.key(), head, live_from)))
-        };
-        let (key, head, live_from) = match active.await {
-            Ok(Some(place)) => place,
+        let end = match self.end_in_memory(&id).await {
+            Ok(Some(end)) => end,
             // What is on the disk can be read also while nothing more can be stored.
-            Ok(None) | Err(Error { code: cxagent_protocol::code::STORAGE, .. }) => {
-                (self.stored(&id)?.key, self.describe_stored(&id)?.head, None)
+            Ok(None) | Err(Error { code: code::STORAGE, .. }) => {
+                let key = self.row(&id)?.key;
+                LogEnd { key, head: self.describe_stored(&id)?.head, live_from: None }
             }
             Err(error) => return Err(error),
         };
-        let events = unparsed(&id, page(self.store(), key, request, head, live_from)?)?;
-        Ok(EventPage::<Box<RawValue>> { events, head })
+        let events = read_page(self.store(), request, &end)?;
+        Ok(EventPage { events: unparsed(&id, events)?, head: end.head })
     }
 
-    /// The page of events after `after`, without deltas, of a session that clients can't name any more.
+    /// The committed end of a session's log, if the session is in memory.
+    async fn end_in_memory(&self, id: &str) -> Result<Option<LogEnd>> {
+        let Some(session) = self.if_active(id)? else { return Ok(None) };
+        let key = session.log.key();
+        let end = session
+            .until(|state| Some(LogEnd { key, head: state.head, live_from: state.live_from }))
+            .await?;
+        Ok(Some(end))
+    }
+
+    /// The page of events after `after`, without deltas, of a session that is being deleted.
     pub fn events_for_deletion(&self, id: &str, after: u64) -> Result<Vec<Box<RawValue>>> {
         let request = ReadEvents {
             after: Some(after),
@@ -123,18 +132,21 @@ impl Registry {
             before: None,
             limit: None,
         };
-        let head = i64::MAX as u64;
-        unparsed(id, page(self.store(), self.stored(id)?.key, &request, head, None)?)
+        let end = LogEnd { key: self.row(id)?.key, head: i64::MAX as u64, live_from: None };
+        unparsed(id, read_page(self.store(), &request, &end)?)
     }
 }
 
-fn page(
-    store: &Store,
+/// How far a log may be read.
+struct LogEnd {
     key: Key,
-    request: &ReadEvents,
     head: u64,
+    /// The first delta that nothing has replaced yet. Even a read that skips deltas gets it.
     live_from: Option<u64>,
-) -> Result<Vec<(u64, String)>> {
+}
+
+fn read_page(store: &Store, request: &ReadEvents, end: &LogEnd) -> Result<Vec<(u64, String)>> {
+    let LogEnd { key, head, live_from } = *end;
     let first = request.after.unwrap_or(0).saturating_add(1);
     let last = request.before.map_or(head, |before| before.saturating_sub(1).min(head));
     let page = Page {
@@ -145,14 +157,20 @@ fn page(
         } else {
             0
         },
-        max_events: request.limit.unwrap_or(1000).min(10_000) as usize,
-        max_bytes: PAGE_BYTES,
+        max_events: request.limit.unwrap_or(DEFAULT_PAGE_EVENTS).min(MAX_PAGE_EVENTS) as usize,
+        max_bytes: MAX_PAGE_BYTES,
     };
     Ok(store.events(key, &page)?)
 }
 
 fn forward(seqs: RangeInclusive<u64>) -> Page {
-    Page { seqs, is_backward: false, live_from: 0, max_events: usize::MAX, max_bytes: FOLLOW_BYTES }
+    Page {
+        seqs,
+        is_backward: false,
+        live_from: 0,
+        max_events: usize::MAX,
+        max_bytes: SUBSCRIBER_PAGE_BYTES,
+    }
 }
 
 fn unparsed(id: &str, events: Vec<(u64, String)>) -> Result<Vec<Box<RawValue>>> {

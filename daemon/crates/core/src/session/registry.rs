@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
+use super::clock::now;
 use super::closing::TurnOutcome;
 use super::error::{Error, Result};
 use super::feed::{Change, Feed, Inbox};
@@ -18,15 +19,15 @@ use super::load;
 use super::locks::Locks;
 use super::private::{Origin, PrivateEntry};
 use super::state::State;
-use super::transaction::{Transaction, now};
+use super::transaction::Transaction;
 use crate::store::{Log, Record, SessionRow, Store};
 
 pub struct Registry {
     common: Arc<Common>,
     pub(super) table: Mutex<Table>,
-    /// Held while a log is read, so that a session never has two handles that work.
+    /// A session's id is locked while its log is read, so that a session never has two handles that work.
     loading: Locks,
-    /// Held from the check that a name is free until it is taken.
+    /// A name is locked from the check that it is free until it is taken.
     pub(super) naming: Locks,
     has_loaded: Notify,
 }
@@ -76,8 +77,8 @@ impl Registry {
         Ok(session)
     }
 
-    /// The same for a long log, which `fill` gives. It blocks while that is stored, and only then
-    /// can the session be found, so that nobody else waits for it.
+    /// Makes a session with a long log, which `fill` appends. This blocks while the log is stored,
+    /// and only then can the session be found, so that nobody else waits for it.
     pub(super) fn create_with(
         &self,
         origin: Origin,
@@ -87,15 +88,15 @@ impl Registry {
         let origin = Origin { created_at: now(), ..origin };
         let session = self.blank(&origin, self.store().new_log());
         let mut transaction = session.transaction()?;
-        let filled = (|| {
-            transaction.append_private(PrivateEntry::Origin(origin))?;
-            transaction.emit(start)?;
-            fill(&mut transaction)
-        })();
+        let filled = transaction
+            .append_private(PrivateEntry::Origin(origin))
+            .and_then(|()| transaction.emit(start))
+            .and_then(|_| fill(&mut transaction));
+        // The records are taken after a failure too, or dropping the transaction would commit them.
         let mut records = transaction.take_records();
         filled?;
         // The last event goes with the listing, and so tells the log's readers where its head is.
-        let last_event = records.iter().rposition(|it| matches!(it, Record::Event { .. }));
+        let last_event = records.iter().rposition(|record| matches!(record, Record::Event { .. }));
         let last = records.split_off(last_event.unwrap_or(0));
         self.store().stage(session.log.key(), records)?;
         transaction.put_back(last);
@@ -110,45 +111,44 @@ impl Registry {
         Arc::new(SessionHandle::new(state, log, self.common.clone(), Arc::default()))
     }
 
-    /// The session with this name, id or start of an id.
-    pub fn open(&self, text: &str) -> Result<Arc<SessionHandle>> {
-        self.load(&self.resolve(text)?)
-    }
-
     /// Loads a session unless it is in memory, and closes what a crash or a full disk left open.
     pub fn load(&self, id: &str) -> Result<Arc<SessionHandle>> {
-        if let Some(session) = self.in_memory(id).filter(|session| session.check().is_ok()) {
+        if let Some(session) = self.in_memory(id)
+            && session.check().is_ok()
+        {
             session.touch();
             return Ok(session);
         }
         tokio::task::block_in_place(|| {
             let _loading = self.loading.lock(id);
-            match self.in_memory(id).map(|session| session.check().map(|()| session)) {
-                None | Some(Err(Error { code: code::STORAGE, .. })) => self.read(id),
-                // One that is being deleted still has its rows, and must not come back from them.
-                Some(loaded) => loaded,
+            let Some(session) = self.in_memory(id) else { return self.read(id) };
+            match session.check() {
+                Ok(()) => Ok(session),
+                Err(Error { code: code::STORAGE, .. }) => self.read(id),
+                // A session that is being deleted still has its rows, and must not come back.
+                Err(error) => Err(error),
             }
         })
     }
 
     fn read(&self, id: &str) -> Result<Arc<SessionHandle>> {
-        let ending = match self.in_memory(id).and_then(|failed| failed.check().err()) {
+        let outcome = match self.in_memory(id).and_then(|failed| failed.check().err()) {
             Some(Error { message, .. }) => {
                 TurnOutcome::Failed(TurnError { kind: ErrorKind::Storage, message })
             }
             None => TurnOutcome::Interrupted(Interruption::Crashed),
         };
-        let Some(stored) = self.store().session(id)? else {
+        let Some(row) = self.store().session(id)? else {
             self.forget(id);
             return Err(no_such_session(id));
         };
-        let state = load::fold(self.store(), &stored)?;
-        let log = self.store().log(stored.key, state.head);
+        let state = load::fold(self.store(), &row)?;
+        let log = self.store().log(row.key, state.head);
         let unstored = self.table.lock().unstored.get(id).cloned().unwrap_or_default();
         let session = Arc::new(SessionHandle::new(state, log, self.common.clone(), unstored));
-        session.transaction()?.close_all(&ending)?;
-        // After a crash they stay running, and are taken up.
-        if let TurnOutcome::Failed(error) = &ending {
+        session.transaction()?.close_all(&outcome)?;
+        // After a crash, workflows stay running and are resumed.
+        if let TurnOutcome::Failed(error) = &outcome {
             session.transaction()?.fail_workflows(&error.message)?;
         }
         self.insert(&session);
@@ -157,7 +157,10 @@ impl Registry {
 
     /// The session, if it is in memory. Otherwise its row says all.
     pub(super) fn if_active(&self, id: &str) -> Result<Option<Arc<SessionHandle>>> {
-        self.in_memory(id).map(|_| self.load(id)).transpose()
+        if self.in_memory(id).is_none() {
+            return Ok(None);
+        }
+        self.load(id).map(Some)
     }
 
     /// A session that can't be loaded or stored is described as far as it is on the disk.
@@ -174,62 +177,35 @@ impl Registry {
     }
 
     pub(super) fn describe_stored(&self, id: &str) -> Result<Session> {
-        let stored = self.stored(id)?;
-        let mut session = load::summary(&stored)?;
+        let row = self.row(id)?;
+        let mut session = load::summary(&row)?;
         // The row of a session at work is as old as its turn.
-        if stored.is_busy {
-            session.head = self.store().head(stored.key)?;
+        if row.is_busy {
+            session.head = self.store().head(row.key)?;
         }
         Ok(session)
     }
 
-    /// The same for a listing, which a session that can't be loaded or stored must not spoil.
-    pub async fn describe_row(&self, stored: &SessionRow) -> Session {
-        if let Ok(Some(session)) = self.if_active(&stored.id)
+    /// Describes a session for a listing, which a session that can't be loaded or stored must not spoil.
+    pub async fn describe_row(&self, row: &SessionRow) -> Session {
+        if let Ok(Some(session)) = self.if_active(&row.id)
             && let Ok(described) = session.describe().await
         {
             return described;
         }
-        let damaged = |error: Error| Session {
-            id: stored.id.clone(),
-            title: error.message,
-            name: None,
-            cwd: Default::default(),
-            worktree: None,
-            status: Default::default(),
-            last_outcome: None,
-            kind: None,
-            created: None,
-            parent_id: None,
-            agent_type: None,
-            trusted: false,
-            settings: Default::default(),
-            head: 0,
-            turn_id: None,
-            overrides: None,
-            context: Default::default(),
-            usage: Default::default(),
-            usage_by_provider: Default::default(),
-            asks: Vec::new(),
-            queue: Vec::new(),
-            todos: Vec::new(),
-            skills: Vec::new(),
-            workflows: Vec::new(),
-            automations: Vec::new(),
-            automations_paused: None,
-            clients: 0,
-            created_at: Default::default(),
-            updated_at: Default::default(),
-            expires_at: None,
-        };
-        load::summary(stored).unwrap_or_else(damaged)
+        match load::summary(row) {
+            Ok(session) => session,
+            Err(error) => {
+                Session { id: row.id.clone(), title: error.message, ..Session::default() }
+            }
+        }
     }
 
     pub fn loaded(&self) -> Vec<Arc<SessionHandle>> {
         self.table.lock().loaded.values().cloned().collect()
     }
 
-    /// Those of unloaded sessions too.
+    /// The jobs of all sessions, including the unloaded ones.
     pub fn all_jobs(&self) -> Vec<Arc<Jobs>> {
         self.table.lock().unstored.values().map(|unstored| unstored.jobs.clone()).collect()
     }
@@ -251,7 +227,7 @@ impl Registry {
             }
         }
         let Table { loaded, names, unstored, .. } = &mut *self.table.lock();
-        // The table holds the only reference, so no edit can be under way or begin.
+        // The table holds the only reference, so no transaction can be under way or begin.
         let is_idle = |session: &Arc<SessionHandle>| {
             Arc::strong_count(session) == 1
                 && session.log.is_committed()
@@ -285,12 +261,12 @@ impl Registry {
         }
         let deleted = self.store().delete(rows.iter().map(|row| row.key).collect()).await;
         // After a failure, this lets them be loaded again.
-        for row in rows.iter() {
+        for row in &rows {
             self.forget(&row.id);
         }
         deleted?;
-        for deleting in deleting {
-            self.feed().send(&Change::Deleted(deleting.id.clone()));
+        for guard in deleting {
+            self.feed().send(&Change::Deleted(guard.id.clone()));
         }
         Ok(())
     }
@@ -298,7 +274,8 @@ impl Registry {
     /// Whether a session is in memory, or has a job running.
     pub fn is_in_use(&self, id: &str) -> bool {
         let table = self.table.lock();
-        let has_jobs = table.unstored.get(id).is_some_and(|it| !it.jobs.list().is_empty());
+        let has_jobs =
+            table.unstored.get(id).is_some_and(|unstored| !unstored.jobs.list().is_empty());
         has_jobs || table.loaded.contains_key(id)
     }
 
@@ -306,7 +283,7 @@ impl Registry {
         self.table.lock().loaded.get(id).cloned()
     }
 
-    pub(super) fn stored(&self, id: &str) -> Result<SessionRow> {
+    pub(super) fn row(&self, id: &str) -> Result<SessionRow> {
         self.store().session(id)?.ok_or_else(|| no_such_session(id))
     }
 
@@ -327,6 +304,7 @@ impl Registry {
     }
 }
 
+/// While this exists, its session can't be found by name or id.
 pub struct DeletionGuard<'a> {
     registry: &'a Registry,
     pub id: Arc<str>,
@@ -335,7 +313,7 @@ pub struct DeletionGuard<'a> {
 impl Drop for DeletionGuard<'_> {
     fn drop(&mut self) {
         self.registry.table.lock().deleting.remove(&self.id);
-        // If the session is still there, followers have missed what happened while it was hidden.
+        // If the session is still there, subscribers have missed what happened while it was hidden.
         self.registry.feed().send(&Change::Updated(self.id.clone()));
     }
 }

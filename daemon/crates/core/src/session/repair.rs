@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use cxagent_protocol::{Event, EventBody, Interruption, Level, Session, SessionUpdated};
 
+use super::clock::now;
 use super::closing::TurnOutcome;
-use super::error::Result;
+use super::error::{InvalidEntry, Result};
 use super::id::new_id;
 use super::load::Logged;
 use super::private::{Origin, PendingMessage, PrivateEntry, TurnKind, TurnRequest};
 use super::registry::Registry;
 use super::state::State;
-use super::transaction::{Transaction, now};
+use super::transaction::Transaction;
 use super::{closing, load};
 use crate::store::{Key, Record, SessionRow};
 
@@ -35,9 +36,11 @@ impl Registry {
         let Some(Ok(summary)) = row.map(load::summary) else { return Ok(false) };
         let mut state = State::default();
         let replayed = self.store().replay(key, true, None, |record| match parse(record) {
-            Some(Logged::Event(event)) if event.seq != state.head + 1 => Err("there is a gap"),
+            Some(Logged::Event(event)) if event.seq != state.head + 1 => {
+                Err(InvalidEntry("there is a gap"))
+            }
             Some(entry) => load::apply(&mut state, entry),
-            None => Err("an entry can't be read"),
+            None => Err(InvalidEntry("an entry can't be read")),
         })?;
         Ok(replayed.is_ok() && state.origin.id == summary.id && state.head >= summary.head)
     }
@@ -45,25 +48,25 @@ impl Registry {
     async fn rewrite(&self, key: Key, row: Option<&SessionRow>) -> Result<String> {
         let mut entries = Vec::new();
         let Ok(()) = self.store().replay(key, true, None, |record| {
-            entries.extend(parse(record));
+            if let Some(entry) = parse(record) {
+                entries.push(entry);
+            }
             Ok::<(), Infallible>(())
         })?;
         let summary = row.and_then(|row| load::summary(row).ok());
-        let origin = origin(&entries, summary.as_ref());
+        let origin = recover_origin(&entries, summary.as_ref());
         self.store().clear_log(key)?;
         let session = self.blank(&origin, self.store().log(key, 0));
         {
             let mut transaction = session.transaction()?;
             transaction.append_private(PrivateEntry::Origin(origin))?;
-            let mut rest = &entries[..];
-            while let [entry, later @ ..] = rest {
+            for (index, entry) in entries.iter().enumerate() {
                 match entry {
-                    Logged::Event(event) => transaction.salvage(event, later)?,
-                    Logged::Aside(PrivateEntry::Origin(_)) => {}
-                    // One that doesn't fit belonged to something that is lost.
-                    Logged::Aside(private) => _ = transaction.append_private(private.clone()),
+                    Logged::Event(event) => transaction.salvage(event, &entries[index + 1..])?,
+                    Logged::Private(PrivateEntry::Origin(_)) => {}
+                    // An entry that doesn't fit belonged to something that is lost.
+                    Logged::Private(private) => _ = transaction.append_private(private.clone()),
                 }
-                rest = later;
             }
             transaction.extend(closing::close_all(&transaction, &CUT_SHORT))?;
             if let Some(Session { name, title, settings, .. }) = summary {
@@ -89,12 +92,12 @@ impl Transaction<'_> {
             EventBody::TurnStarted(_) => {
                 self.extend(closing::close_running(self, &CUT_SHORT))?;
                 if !self.turns.knows(turn_id) {
-                    self.append_private(PrivateEntry::TurnRequested(Arc::new(order(
+                    self.append_private(PrivateEntry::TurnRequested(Arc::new(recover_request(
                         turn_id, later,
                     ))))?;
                 }
             }
-            // The start of their turn is lost.
+            // These events have no place if the start of their turn is lost.
             EventBody::UserMessage(_)
             | EventBody::AssistantDelta(_)
             | EventBody::ReasoningDelta(_)
@@ -109,7 +112,9 @@ impl Transaction<'_> {
             EventBody::UserMessage(_)
                 if self.turns.running.as_ref().is_some_and(|turn| turn.unsent.is_empty()) =>
             {
-                self.append_private(PrivateEntry::Steer(draft(event).unwrap_or_default()))?;
+                self.append_private(PrivateEntry::Steer(
+                    pending_message(event).unwrap_or_default(),
+                ))?;
             }
             _ => {}
         }
@@ -125,14 +130,14 @@ impl Transaction<'_> {
 fn parse(record: Record) -> Option<Logged> {
     match record {
         Record::Event { json, .. } => serde_json::from_str(&json).ok().map(Logged::Event),
-        Record::Aside { json, .. } => serde_json::from_str(&json).ok().map(Logged::Aside),
+        Record::Private { json, .. } => serde_json::from_str(&json).ok().map(Logged::Private),
         Record::Blob { .. } | Record::Automation(_) => None,
     }
 }
 
-/// From the log, else from the session's row. With neither, the session gets a new id.
-fn origin(entries: &[Logged], summary: Option<&Session>) -> Origin {
-    if let Some(Logged::Aside(PrivateEntry::Origin(origin))) = entries.first() {
+/// Takes the origin from the log, or else from the session's row. With neither, the session gets a new id.
+fn recover_origin(entries: &[Logged], summary: Option<&Session>) -> Origin {
+    if let Some(Logged::Private(PrivateEntry::Origin(origin))) = entries.first() {
         return origin.clone();
     }
     match summary.cloned() {
@@ -144,20 +149,20 @@ fn origin(entries: &[Logged], summary: Option<&Session>) -> Origin {
 }
 
 /// What a turn was asked to do, as far as its events tell.
-fn order(turn_id: &str, later: &[Logged]) -> TurnRequest {
+fn recover_request(turn_id: &str, later: &[Logged]) -> TurnRequest {
     let events = later.iter().filter_map(|entry| match entry {
         Logged::Event(event) => Some(&**event),
-        Logged::Aside(_) => None,
+        Logged::Private(_) => None,
     });
     let message = events
         .take_while(|event| !matches!(event.body, EventBody::TurnStarted(_)))
         .filter(|event| event.turn_id.as_deref() == Some(turn_id))
-        .find_map(draft);
-    let task = message.map_or(TurnKind::Resume, TurnKind::Answer);
-    TurnRequest { turn_id: turn_id.into(), kind: task, ..TurnRequest::default() }
+        .find_map(pending_message);
+    let kind = message.map_or(TurnKind::Resume, TurnKind::Answer);
+    TurnRequest { turn_id: turn_id.into(), kind, ..TurnRequest::default() }
 }
 
-fn draft(event: &Event) -> Option<PendingMessage> {
+fn pending_message(event: &Event) -> Option<PendingMessage> {
     let EventBody::UserMessage(message) = &event.body else { return None };
     Some(PendingMessage {
         text: message.text.clone(),

@@ -2,12 +2,12 @@
 
 use cxagent_protocol::{ContextUse, Rewind, Rewound, SessionRewound, SessionUpdated, code};
 
-use super::checkpoints::{Checkpoint, FileEdit};
 use super::error::{Error, Result};
 use super::handle::SessionHandle;
 use super::load;
-use super::private::{ConversationSnapshot, PrivateEntry};
+use super::private::{ConversationSnapshot, FileEdit, PrivateEntry};
 use super::state::State;
+use super::state::checkpoints::Checkpoint;
 use super::transaction::Transaction;
 
 /// A rewind that is under way. No turn starts until it is finished or dropped.
@@ -17,7 +17,7 @@ pub struct Rewinding<'a> {
     pub turn_id: String,
     /// The edits to undo, oldest first.
     pub edits: Vec<FileEdit>,
-    takes_files: bool,
+    undoes_files: bool,
     /// The session as it was, if the conversation goes back.
     earlier: Option<State>,
 }
@@ -25,42 +25,44 @@ pub struct Rewinding<'a> {
 impl SessionHandle {
     /// Gathers all that a rewind needs, and changes nothing yet.
     pub async fn begin_rewind(&self, request: &Rewind) -> Result<Rewinding<'_>> {
-        let takes_files = request.files.unwrap_or(true);
-        let takes_conversation = request.conversation.unwrap_or(true);
-        if !takes_files && !takes_conversation {
+        let undoes_files = request.files.unwrap_or(true);
+        let undoes_conversation = request.conversation.unwrap_or(true);
+        if !undoes_files && !undoes_conversation {
             return Err(Error::invalid("files and conversation are both false; choose one"));
         }
-        let is_heard = |turn: &Checkpoint| takes_conversation && !turn.has_rewound_conversation;
-        let stands = |turn: &Checkpoint| is_heard(turn) || (takes_files && !turn.has_rewound_files);
+        let forgets = |turn: &Checkpoint| undoes_conversation && !turn.has_rewound_conversation;
+        let can_undo =
+            |turn: &Checkpoint| forgets(turn) || (undoes_files && !turn.has_rewound_files);
 
-        let (mut rewinding, seq) = {
+        let (mut rewinding, first_forgotten_seq) = {
             let mut transaction = self.transaction()?;
-            transaction.require_no_rewind()?;
-            if transaction.turns.running.is_some() {
-                let message = "nothing can be undone during a turn; wait for it, or cancel it";
-                return Err(Error::new(code::TURN_RUNNING, message));
-            }
-            if transaction.workflows.running().next().is_some() {
-                let message =
-                    "nothing can be undone while a workflow runs; wait for it, or stop it";
-                return Err(Error::new(code::TURN_RUNNING, message));
-            }
-            let newest = transaction.checkpoints.all().iter().rfind(|turn| stands(turn));
-            let turn_id = request.turn_id.clone().or(newest.map(|turn| turn.turn_id.clone()));
-            let turn_id = turn_id.ok_or_else(|| Error::not_found("no turn is left to undo"))?;
+            transaction.require_ready_for_rewind()?;
+            let turn_id = match &request.turn_id {
+                Some(turn_id) => turn_id.clone(),
+                None => {
+                    let newest = transaction.checkpoints.all().iter().rfind(|turn| can_undo(turn));
+                    let newest =
+                        newest.ok_or_else(|| Error::not_found("no turn is left to undo"))?;
+                    newest.turn_id.clone()
+                }
+            };
             transaction.require_started(&turn_id)?;
             let undone = transaction.checkpoints.since(&turn_id);
-            let edits = undone.iter().filter(|_| takes_files).flat_map(|turn| turn.edits.clone());
-            let edits: Vec<_> = edits.collect();
-            if edits.is_empty() && !undone.iter().any(stands) {
+            let mut edits = Vec::new();
+            if undoes_files {
+                edits.extend(undone.iter().flat_map(|turn| turn.edits.clone()));
+            }
+            if edits.is_empty() && !undone.iter().any(can_undo) {
                 return Err(Error::invalid(format!("the turn {turn_id} is undone already")));
             }
-            let seq = undone.iter().find(|turn| is_heard(turn)).map(|turn| turn.seq);
+            let seq = undone.iter().find(|turn| forgets(turn)).map(|turn| turn.seq);
             transaction.guarded.is_rewinding = true;
-            (Rewinding { session: self, turn_id, edits, takes_files, earlier: None }, seq)
+            (Rewinding { session: self, turn_id, edits, undoes_files, earlier: None }, seq)
         };
         self.committed().await?;
-        rewinding.earlier = seq.map(|seq| load::fold_before(self, seq)).transpose()?;
+        if let Some(seq) = first_forgotten_seq {
+            rewinding.earlier = Some(load::fold_before(self, seq)?);
+        }
         Ok(rewinding)
     }
 }
@@ -71,7 +73,7 @@ impl Rewinding<'_> {
         let mut transaction = self.session.transaction()?;
         transaction.emit(SessionRewound {
             to_turn_id: self.turn_id.clone(),
-            files: self.takes_files,
+            files: self.undoes_files,
             conversation: self.earlier.is_some(),
             restored: restored.clone(),
             conflicts: conflicts.clone(),
@@ -97,8 +99,10 @@ impl Drop for Rewinding<'_> {
 impl Transaction<'_> {
     /// Stores an edit that is about to be made, with the content that it replaces.
     pub fn keep_for_undo(&mut self, edit: FileEdit, old: Option<&[u8]>) -> Result<()> {
-        let needed = old.filter(|_| self.checkpoints.need_content(&edit.path));
-        let blob = needed.map(|old| self.blob(old.into()));
+        let blob = match old {
+            Some(old) if self.checkpoints.need_content(&edit.path) => Some(self.blob(old.into())),
+            _ => None,
+        };
         self.append_private(PrivateEntry::Edited(FileEdit { blob, ..edit }))
     }
 
@@ -110,21 +114,77 @@ impl Transaction<'_> {
         }
     }
 
+    fn require_ready_for_rewind(&self) -> Result<()> {
+        self.require_no_rewind()?;
+        if self.turns.running.is_some() {
+            let message = "nothing can be undone during a turn; wait for it, or cancel it";
+            return Err(Error::new(code::TURN_RUNNING, message));
+        }
+        if self.workflows.running().next().is_some() {
+            let message = "nothing can be undone while a workflow runs; wait for it, or stop it";
+            return Err(Error::new(code::TURN_RUNNING, message));
+        }
+        Ok(())
+    }
+
+    /// Takes the conversation back to an earlier state of the session.
     fn return_to(&mut self, earlier: State) -> Result<()> {
-        let State { conversation, file_hashes, todos, skills, .. } = earlier;
+        // The pattern names every field on purpose. A new field doesn't compile until it is decided
+        // here whether a rewind takes it back.
+        let State {
+            // What the model knew goes back.
+            conversation,
+            file_hashes,
+            todos,
+            skills,
+            // What the user has set stays.
+            origin: _,
+            name: _,
+            title: _,
+            kind: _,
+            settings: _,
+            shown_delegation: _,
+            is_closed: _,
+            automations: _,
+            automations_paused: _,
+            had_env: _,
+            stored_path: _,
+            mcp_names: _,
+            // What was spent stays spent.
+            usage: _,
+            usage_by_provider: _,
+            spent: _,
+            // The record of what has happened only grows.
+            head: _,
+            updated_at: _,
+            live_from: _,
+            asks: _,
+            workflows: _,
+            jobs: _,
+            notices: _,
+            skill_loads: _,
+            // The `session.rewound` event has marked the undone turns.
+            turns: _,
+            checkpoints: _,
+            // The size is taken from the conversation, and the window is the current provider's.
+            context: _,
+        } = earlier;
+
         let context = ContextUse { used: conversation.tokens, window: self.context.window };
-        let prefix = conversation.prefix;
-        let known_sections = conversation.known_sections;
-        let messages = conversation.messages;
         self.append_private(PrivateEntry::Restored(ConversationSnapshot {
-            prefix,
-            known_sections,
-            messages,
+            prefix: conversation.prefix,
+            known_sections: conversation.known_sections,
+            messages: conversation.messages,
             file_hashes,
         }))?;
-        let todos = Some(todos).filter(|todos| *todos != self.todos);
-        let skills = Some(skills).filter(|skills| *skills != self.skills);
-        self.emit(SessionUpdated { context: Some(context), todos, skills, ..Default::default() })?;
+        let mut change = SessionUpdated { context: Some(context), ..Default::default() };
+        if todos != self.todos {
+            change.todos = Some(todos);
+        }
+        if skills != self.skills {
+            change.skills = Some(skills);
+        }
+        self.emit(change)?;
         Ok(())
     }
 }

@@ -56,6 +56,10 @@ fn joined<T: Clone>(first: Option<Vec<T>>, second: Option<Vec<T>>) -> Option<Vec
     merge(first, second, |first, second| [first, second].concat())
 }
 
-fn merge<T>(first: Option<T>, second: Option<T>, both: impl FnMut(T, T) -> T) -> Option<T> {
-    first.into_iter().chain(second).reduce(both)
+/// Combines two values if both are there, and otherwise returns whichever is.
+fn merge<T>(first: Option<T>, second: Option<T>, combine: impl FnOnce(T, T) -> T) -> Option<T> {
+    match (first, second) {
+        (Some(first), Some(second)) => Some(combine(first, second)),
+        (first, second) => first.or(second),
+    }
 }

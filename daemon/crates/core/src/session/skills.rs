@@ -4,27 +4,17 @@ use std::sync::Arc;
 
 use cxagent_protocol::SessionUpdated;
 use cxagent_provider::Message;
-use serde::{Deserialize, Serialize};
 
 use super::error::Result;
+use super::private::SkillLoad;
 use super::state::State;
 use super::transaction::Transaction;
-
-/// What the result of a call holds.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct SkillLoad {
-    pub skill: String,
-    /// The skill's name, or the address of a part of the manual.
-    pub address: String,
-    /// Identifies the text.
-    #[serde(rename = "stamp")]
-    pub content_hash: String,
-}
 
 impl State {
     /// Each result in the context that holds a skill's text, oldest first.
     pub fn skill_results(&self) -> impl Iterator<Item = (&SkillLoad, &Message)> {
         let conversation = &self.conversation;
+        // A result joins the messages only when all calls of its step have finished.
         let early = conversation.open_calls.iter().filter_map(|call| call.result.as_ref());
         let messages = conversation.messages.iter().map(Arc::as_ref).chain(early);
         messages.filter_map(|message| Some((self.load_in(message)?, message)))
@@ -37,7 +27,8 @@ impl State {
 
     /// The skills in force that have no text left from this message on.
     pub fn skills_dropped_by(&self, cut: usize) -> Vec<&str> {
-        let kept = self.conversation.messages[cut..].iter().filter_map(|it| self.load_in(it));
+        let kept =
+            self.conversation.messages[cut..].iter().filter_map(|message| self.load_in(message));
         let kept: Vec<_> = kept.map(|load| &load.skill).collect();
         self.skills.iter().filter(|name| !kept.contains(name)).map(String::as_str).collect()
     }

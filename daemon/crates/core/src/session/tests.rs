@@ -8,6 +8,7 @@ use cxagent_protocol::{
 };
 use cxagent_provider::Message;
 use fastrand::Rng;
+use serde_json::json;
 
 use super::closing;
 use super::closing::{Entry, TurnOutcome};
@@ -20,7 +21,7 @@ fn a_log_that_is_cut_anywhere_recovers_to_closed_turns_and_a_valid_conversation(
         let entries = Log::generate(seed).entries;
         for cut in 0..=entries.len() {
             let mut log = Log::default();
-            for entry in entries[..cut].iter() {
+            for entry in &entries[..cut] {
                 log.push(entry.clone());
             }
             let streamed = log.state.turns.running.as_ref().map(|turn| turn.streamed.clone());
@@ -33,8 +34,8 @@ fn a_log_that_is_cut_anywhere_recovers_to_closed_turns_and_a_valid_conversation(
             assert_eq!(log.unsettled(), [""; 0], "{place}");
             assert_eq!(flaw(&log.state), None, "{place}");
             assert!(closing::close_all(&log.state, &crash).is_empty(), "{place}");
-            let said = format!("{:?}", log.state.conversation.messages);
-            assert!(said.contains(streamed.unwrap_or_default().trim()), "{place}");
+            let messages = format!("{:?}", log.state.conversation.messages);
+            assert!(messages.contains(streamed.unwrap_or_default().trim()), "{place}");
         }
     }
 }
@@ -42,7 +43,7 @@ fn a_log_that_is_cut_anywhere_recovers_to_closed_turns_and_a_valid_conversation(
 #[test]
 fn while_a_call_is_open_nothing_else_may_join_the_conversation() {
     let mut log = Log::default();
-    log.order();
+    log.request_turn();
     log.start();
     log.reply_with_calls(1);
     let turn_id = log.state.turns.newest.clone();
@@ -57,7 +58,24 @@ fn while_a_call_is_open_nothing_else_may_join_the_conversation() {
     for private in
         [PrivateEntry::note("Hello."), PrivateEntry::Compacted { cut: 1, opening: "Hello.".into() }]
     {
-        assert!(log.state.apply_aside(private).is_err());
+        assert!(log.state.apply_private(private).is_err());
+    }
+}
+
+#[test]
+fn entries_keep_the_names_under_which_they_are_stored() {
+    for stored in [
+        json!({"told": {"name": "a", "text": "b"}}),
+        json!({"saw": {"path": "/a", "stamp": "b"}}),
+        json!({"skill": {"callId": "a", "load": {"skill": "b", "address": "c", "stamp": "d"}}}),
+        json!({"recalled": {"prefix": null, "told": [], "messages": [], "stamps": {"/a": "b"}}}),
+        json!({"order": {"turnId": "a", "task": "compress", "overrides": {}, "outputSchema": null,
+            "budget": {}, "continues": null}}),
+        json!({"workflow": {"runId": "a", "args": null, "overrides": {}, "handsOver": true,
+            "generation": 0, "crashes": 0}}),
+    ] {
+        let entry: PrivateEntry = serde_json::from_value(stored.clone()).unwrap();
+        assert_eq!(serde_json::to_value(entry).unwrap(), stored);
     }
 }
 
@@ -108,7 +126,7 @@ impl Log {
     fn grow(&mut self, random: &mut Rng) {
         let Some(turn) = &self.state.turns.running else {
             if self.state.turns.queue.is_empty() {
-                self.order();
+                self.request_turn();
             }
             return self.start();
         };
@@ -117,15 +135,15 @@ impl Log {
         let calls: Vec<_> = calls.map(|call| (call.id.clone(), call.has_started)).collect();
         let ask_id = self.state.asks.open.first().map(|open| open.ask.ask_id.clone());
         match (random.u8(..12), random.choice(calls), ask_id) {
-            (0, ..) => self.order(),
-            (1, ..) => self.push(Entry::Aside(PrivateEntry::Steer(self.draft()))),
+            (0, ..) => self.request_turn(),
+            (1, ..) => self.push(Entry::Private(PrivateEntry::Steer(self.new_message()))),
             (2, ..) => {
-                let endings = [
+                let outcomes = [
                     TurnOutcome::Cancelled,
                     TurnOutcome::Capped,
                     TurnOutcome::Failed(TurnError::default()),
                 ];
-                self.extend(closing::close_running(&self.state, &random.choice(endings).unwrap()));
+                self.extend(closing::close_running(&self.state, &random.choice(outcomes).unwrap()));
             }
             (3..6, _, Some(ask_id)) => self.emit(AskClosed { ask_id, ..Default::default() }),
             (3, Some(_), None) => self.emit(Ask { ask_id: self.name("ask"), ..Default::default() }),
@@ -146,13 +164,13 @@ impl Log {
         }
     }
 
-    fn order(&mut self) {
-        let order = TurnRequest {
+    fn request_turn(&mut self) {
+        let request = TurnRequest {
             turn_id: self.name("turn"),
-            kind: TurnKind::Answer(self.draft()),
+            kind: TurnKind::Answer(self.new_message()),
             ..TurnRequest::default()
         };
-        self.push(Entry::Aside(PrivateEntry::TurnRequested(order.into())));
+        self.push(Entry::Private(PrivateEntry::TurnRequested(request.into())));
     }
 
     fn start(&mut self) {
@@ -161,8 +179,8 @@ impl Log {
     }
 
     fn deliver(&mut self) {
-        while let Some(draft) = self.state.turns.running.as_ref().unwrap().unsent.front() {
-            self.emit(closing::message(draft));
+        while let Some(message) = self.state.turns.running.as_ref().unwrap().unsent.front() {
+            self.emit(closing::user_message(message));
         }
     }
 
@@ -182,10 +200,10 @@ impl Log {
         let cuts =
             (0..=conversation.messages.len()).filter(|cut| !conversation.separates_a_call(*cut));
         let cut = random.choice(cuts.collect::<Vec<_>>()).unwrap();
-        self.push(Entry::Aside(PrivateEntry::Compacted { cut, opening: "Summary.".into() }));
+        self.push(Entry::Private(PrivateEntry::Compacted { cut, opening: "Summary.".into() }));
     }
 
-    fn draft(&self) -> PendingMessage {
+    fn new_message(&self) -> PendingMessage {
         PendingMessage { text: self.name("text"), ..PendingMessage::default() }
     }
 
@@ -199,7 +217,7 @@ impl Log {
     }
 
     fn extend(&mut self, entries: Vec<Entry>) {
-        for entry in entries.into_iter() {
+        for entry in entries {
             self.push(entry);
         }
     }
@@ -211,7 +229,7 @@ impl Log {
             Entry::Event { turn_id, body } => {
                 self.state.apply(&Event { seq, body: *body, turn_id, ..Default::default() })
             }
-            Entry::Aside(private) => self.state.apply_aside(private),
+            Entry::Private(private) => self.state.apply_private(private),
         }
         .unwrap();
     }
@@ -222,12 +240,12 @@ impl Log {
         let mut count = |id: &str, change| *balance.entry(id.into()).or_default() += change;
         for entry in &self.entries {
             match entry {
-                Entry::Aside(PrivateEntry::TurnRequested(order)) => count(&order.turn_id, 1),
-                Entry::Aside(_) => {}
+                Entry::Private(PrivateEntry::TurnRequested(request)) => count(&request.turn_id, 1),
+                Entry::Private(_) => {}
                 Entry::Event { turn_id, body } => match &**body {
                     EventBody::TurnEnded(_) => count(turn_id.as_ref().unwrap(), -1),
                     EventBody::AssistantMessage(reply) => {
-                        for call in reply.tool_calls.iter() {
+                        for call in &reply.tool_calls {
                             count(&call.call_id, 1);
                         }
                     }

@@ -1,12 +1,12 @@
-//! Estimates of size, for what no provider has counted yet.
+//! Estimates of size in tokens, for what no provider has counted yet.
 
 use std::sync::Arc;
 
 use cxagent_provider::{Message, ToolSpec};
 
-const IMAGE: u64 = 1500;
+const IMAGE_TOKENS: u64 = 1500;
 /// The role and the marks that a chat template puts around a message or a call.
-const FRAME: u64 = 8;
+const FRAME_TOKENS: u64 = 8;
 
 /// Prose takes about four bytes a token and code about three.
 pub fn of_text(text: &str) -> u64 {
@@ -21,7 +21,7 @@ pub fn to_bytes(tokens: u64) -> usize {
 pub fn of_tools(tools: &[ToolSpec]) -> u64 {
     let of_tool =
         |tool: &ToolSpec| of_text(&tool.description) + of_text(&tool.parameters.to_string());
-    tools.iter().map(|tool| FRAME + of_tool(tool)).sum()
+    tools.iter().map(|tool| FRAME_TOKENS + of_tool(tool)).sum()
 }
 
 pub fn of_messages(messages: &[Arc<Message>]) -> u64 {
@@ -31,17 +31,21 @@ pub fn of_messages(messages: &[Arc<Message>]) -> u64 {
 pub fn of_message(message: &Message) -> u64 {
     let content = match message {
         Message::User { text, images } | Message::Tool { output: text, images, .. } => {
-            of_text(text) + IMAGE * images.len() as u64
+            of_text(text) + IMAGE_TOKENS * images.len() as u64
         }
         Message::Assistant { text, calls, reasoning } => {
-            let arguments = calls.iter().flat_map(|call| &call.arguments);
-            of_text(text)
-                + reasoning.as_ref().map_or(0, |reasoning| of_text(&reasoning.text))
-                + FRAME * calls.len() as u64
-                + arguments
-                    .map(|(name, value)| of_text(name) + of_text(&value.to_string()))
-                    .sum::<u64>()
+            let mut tokens = of_text(text);
+            if let Some(reasoning) = reasoning {
+                tokens += of_text(&reasoning.text);
+            }
+            for call in calls {
+                tokens += FRAME_TOKENS;
+                for (name, value) in &call.arguments {
+                    tokens += of_text(name) + of_text(&value.to_string());
+                }
+            }
+            tokens
         }
     };
-    FRAME + content
+    FRAME_TOKENS + content
 }

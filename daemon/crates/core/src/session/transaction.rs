@@ -6,22 +6,22 @@ use std::sync::Arc;
 
 use cxagent_os::Env;
 use cxagent_protocol::{Event, EventBody, Level, Notice};
-use jiff::Timestamp;
 use parking_lot::MutexGuard;
 use sha2::{Digest, Sha256};
 
+use super::clock::now;
 use super::closing;
 use super::closing::Entry;
-use super::error::{Error, Result};
+use super::error::{Error, InvalidEntry, Result};
 use super::handle::{Guarded, SessionHandle};
 use super::json::to_stored_json;
 use super::private::PrivateEntry;
-use super::state::{Refusal, State, is_transient};
+use super::state::{State, is_transient};
 use crate::config::McpConfig;
 use crate::store::{AutomationRecord, Batch, Listing, Record};
 
 /// Holds a session's lock. Each entry is applied to the state at once, and all of them are queued
-/// for one commit when the edit is dropped.
+/// for one commit when the transaction is dropped.
 pub struct Transaction<'a> {
     pub(super) session: &'a SessionHandle,
     pub(super) guarded: MutexGuard<'a, Guarded>,
@@ -29,27 +29,31 @@ pub struct Transaction<'a> {
     records: Vec<Record>,
     was_busy: bool,
     old_name: Option<String>,
-    is_news: bool,
+    /// Whether an event other than a delta or live output was appended.
+    needs_announcing: bool,
     needs_sync: bool,
 }
 
-impl<'a> Transaction<'a> {
-    pub(super) fn new(session: &'a SessionHandle) -> Self {
-        let guarded = session.guarded.lock();
-        let was_busy = guarded.state.is_busy();
-        let old_name = guarded.state.name.clone();
-        Self {
-            session,
-            guarded,
+impl SessionHandle {
+    /// Locks the session in order to change it.
+    pub fn transaction(&self) -> Result<Transaction<'_>> {
+        self.check()?;
+        self.touch();
+        let guarded = self.guarded.lock();
+        Ok(Transaction {
+            session: self,
             turn_id: None,
-            records: vec![],
-            was_busy,
-            old_name,
-            is_news: false,
+            records: Vec::new(),
+            was_busy: guarded.state.is_busy(),
+            old_name: guarded.state.name.clone(),
+            needs_announcing: false,
             needs_sync: false,
-        }
+            guarded,
+        })
     }
+}
 
+impl<'a> Transaction<'a> {
     /// Makes the events that follow belong to a turn.
     pub fn in_turn(mut self, turn_id: Option<&'a str>) -> Self {
         self.turn_id = turn_id;
@@ -65,16 +69,16 @@ impl<'a> Transaction<'a> {
         self.append(Event { time: now(), body: body.into(), turn_id, seq: 0 })
     }
 
-    /// Gives an event the next `seq`.
+    /// Appends an event with the next `seq`.
     pub(super) fn append(&mut self, mut event: Event) -> Result<Event> {
         event.seq = self.head + 1;
         let json = to_stored_json(&event)?;
         self.guarded
             .state
             .apply(&event)
-            .map_err(|refusal| refused(event.body.type_name(), refusal))?;
+            .map_err(|reason| refused(event.body.type_name(), reason))?;
         let is_transient = is_transient(&event.body);
-        self.is_news |= !is_transient;
+        self.needs_announcing |= !is_transient;
         self.records.push(Record::Event { seq: event.seq, is_transient, json });
         Ok(event)
     }
@@ -83,8 +87,11 @@ impl<'a> Transaction<'a> {
         let json = to_stored_json(&private)?;
         // A power cut must not keep a file's new content and lose the way back.
         self.needs_sync |= matches!(private, PrivateEntry::Edited(_));
-        self.guarded.state.apply_aside(private).map_err(|refusal| refused("an aside", refusal))?;
-        self.records.push(Record::Aside { after_seq: self.head, json });
+        self.guarded
+            .state
+            .apply_private(private)
+            .map_err(|reason| refused("a private entry", reason))?;
+        self.records.push(Record::Private { after_seq: self.head, json });
         Ok(())
     }
 
@@ -95,7 +102,7 @@ impl<'a> Transaction<'a> {
         digest
     }
 
-    /// Stores this beside the log, in the same commit.
+    /// Stores a record beside the log, in the same commit.
     pub fn record(&mut self, record: AutomationRecord) {
         self.records.push(Record::Automation(record));
     }
@@ -124,7 +131,8 @@ impl<'a> Transaction<'a> {
 
     /// Closes an ask that nobody waits for any more, unless it has been answered.
     pub fn withdraw(&mut self, ask_id: &str) -> Result<()> {
-        self.extend(self.asks.find(ask_id).map(closing::withdraw))
+        let Some(open) = self.asks.find(ask_id) else { return Ok(()) };
+        self.extend([closing::withdraw(open)])
     }
 
     /// Closes what a step that was stopped left open, so that the turn can take another.
@@ -133,13 +141,18 @@ impl<'a> Transaction<'a> {
     }
 
     pub(super) fn extend(&mut self, entries: impl IntoIterator<Item = Entry>) -> Result<()> {
-        entries.into_iter().try_for_each(|entry| match entry {
-            Entry::Event { turn_id, body } => self.emit_in(turn_id.as_deref(), *body).map(drop),
-            Entry::Aside(private) => self.append_private(private),
-        })
+        for entry in entries {
+            match entry {
+                Entry::Event { turn_id, body } => {
+                    self.emit_in(turn_id.as_deref(), *body)?;
+                }
+                Entry::Private(private) => self.append_private(private)?,
+            }
+        }
+        Ok(())
     }
 
-    /// Takes the entries so far out of this edit's commit. The caller must store them or give up.
+    /// Takes the entries so far out of this transaction's commit. The caller must store them or give up.
     pub(super) fn take_records(&mut self) -> Vec<Record> {
         std::mem::take(&mut self.records)
     }
@@ -148,10 +161,13 @@ impl<'a> Transaction<'a> {
         self.records = records;
     }
 
-    /// A session that stays busy stays loaded, and is listed from memory.
+    /// The session's new row in the store, if it needs one.
     fn listing(&self) -> serde_json::Result<Option<Listing>> {
-        let is_unchanged = self.records.iter().all(|it| matches!(it, Record::Automation(_)));
-        if is_unchanged || self.was_busy && self.is_busy() && self.name == self.old_name {
+        let is_unchanged =
+            self.records.iter().all(|record| matches!(record, Record::Automation(_)));
+        // A session that stays busy stays loaded, and is listed from memory.
+        let stays_busy = self.was_busy && self.is_busy();
+        if is_unchanged || (stays_busy && self.name == self.old_name) {
             return Ok(None);
         }
         Ok(Some(Listing {
@@ -171,7 +187,7 @@ impl Drop for Transaction<'_> {
         if self.records.is_empty() {
             return;
         }
-        let SessionHandle { log, common, .. } = self.session;
+        let log = &self.session.log;
         match self.listing() {
             Ok(listing) => {
                 let records = std::mem::take(&mut self.records);
@@ -179,8 +195,8 @@ impl Drop for Transaction<'_> {
             }
             Err(error) => log.fail(format!("can't store the session: {error}")),
         }
-        if self.is_news {
-            common.feed.announce(self.session);
+        if self.needs_announcing {
+            self.session.announce();
         }
     }
 }
@@ -193,12 +209,6 @@ impl Deref for Transaction<'_> {
     }
 }
 
-/// To the millisecond, as events carry it.
-pub(super) fn now() -> Timestamp {
-    let now = Timestamp::now();
-    Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
-}
-
-fn refused(entry: &str, refusal: Refusal) -> Error {
-    Error::internal(format!("{entry} can't be added to the log, as {refusal}"))
+fn refused(entry: &str, reason: InvalidEntry) -> Error {
+    Error::internal(format!("{entry} can't be added to the log, as {reason}"))
 }

@@ -9,9 +9,10 @@ use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 use tempfile::TempDir;
 
+use super::database::{FILE_NAME, MIGRATIONS};
 use super::error::{Cause, StoreError};
 use super::sqlite::{folder_of, with_suffix};
-use super::{FILE_NAME, MIGRATIONS, salvage, sqlite};
+use super::{salvage, sqlite};
 
 /// Writes a consistent copy of the sessions to a new file. A daemon may be writing meanwhile.
 pub fn back_up(state_dir: &Path, target: &Path) -> Result<()> {
@@ -49,7 +50,7 @@ fn open_source(path: &Path) -> Result<Connection> {
 pub struct Replacement {
     folder: TempDir,
     current: PathBuf,
-    /// Whether it was pieced together from a damaged file.
+    /// Whether the database was pieced together from a damaged file.
     pub is_salvaged: bool,
 }
 
@@ -75,7 +76,7 @@ impl Replacement {
         Ok(replacement)
     }
 
-    /// Holds all that can be read from the current database.
+    /// Prepares a database with all that can be read from the current database.
     pub fn from_current(state_dir: &Path) -> Result<Self> {
         let mut replacement = Self::empty(state_dir)?;
         let current = replacement.current.clone();
@@ -106,7 +107,7 @@ impl Replacement {
         self.folder.path()
     }
 
-    /// Makes this the current database, and gives the name under which the old one is kept.
+    /// Makes this the current database, and returns the name under which the old one is kept.
     /// No daemon may be running.
     pub fn install(self, reason: &str) -> Result<Option<PathBuf>> {
         let kept = sqlite::name_for_keeping(&self.current, reason);
@@ -123,7 +124,7 @@ impl Replacement {
         sqlite::remove_log(&self.current)?;
         fs::rename(self.path(), &self.current)?;
         File::open(folder_of(&self.current))?.sync_all()?;
-        Ok(had_one.then_some(kept))
+        Ok(if had_one { Some(kept) } else { None })
     }
 
     fn empty(state_dir: &Path) -> Result<Self> {
@@ -135,7 +136,8 @@ impl Replacement {
     }
 
     fn copy(&self, source: &Connection) -> Result<()> {
-        Ok(sqlite::rename(sqlite::copy(source, self.folder())?, &self.path())?)
+        let copy = sqlite::copy(source, self.folder())?;
+        Ok(sqlite::rename(copy, &self.path())?)
     }
 
     fn path(&self) -> PathBuf {

@@ -8,10 +8,15 @@ use std::time::Duration;
 use anyhow::Result;
 use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard};
 use rusqlite::{Connection, Transaction, TransactionBehavior};
+use rusqlite_migration::M;
 
 use super::error::{Cause, StoreError};
-use super::sqlite::{Files, Presence, folder_of, with_suffix};
-use super::{MIGRATIONS, room, sqlite};
+use super::sqlite::{OpenFiles, Presence, folder_of, with_suffix};
+use super::{space, sqlite};
+
+pub const FILE_NAME: &str = "cxagent.db";
+/// A released migration never changes.
+pub const MIGRATIONS: &[M] = &[M::up(include_str!("migrations/1.sql"))];
 
 pub struct Database {
     pub path: PathBuf,
@@ -22,11 +27,11 @@ pub struct Database {
 struct Connections {
     /// A read never waits for another, so there are as many as have run at once.
     readers: Mutex<Vec<Connection>>,
-    /// It is closed after the readers, since only a connection that writes removes the log.
+    /// The writer is closed after the readers, since only a connection that writes removes the log.
     writer: Mutex<Connection>,
     /// The disk was too full for several connections, so reads use the writer's.
     is_exclusive: bool,
-    files: Files,
+    files: OpenFiles,
     /// The write-ahead log. SQLite locks only the other files, so closing this drops no lock.
     log: File,
 }
@@ -39,7 +44,7 @@ impl Connections {
             };
             let mut writer = sqlite::open(path, MIGRATIONS);
             if is_full(&writer) {
-                room::release_reserve(path);
+                space::release_reserve(path);
                 writer = sqlite::open(path, MIGRATIONS);
             }
             let is_exclusive = is_full(&writer);
@@ -50,7 +55,7 @@ impl Connections {
                 readers: Mutex::default(),
                 writer: Mutex::new(writer?),
                 is_exclusive,
-                files: Files::of(path)?,
+                files: OpenFiles::of(path)?,
                 log: File::open(with_suffix(path, "-wal"))?,
             })
         };
@@ -62,11 +67,11 @@ impl Database {
     pub fn open(path: &Path) -> Result<Self> {
         // The file may be a link, and SQLite keeps its side files beside the real one.
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        room::move_back(&path)?;
+        space::move_back(&path)?;
         let database = Self { state: RwLock::new(Ok(Connections::open(&path)?)), path };
         // No session waits for the copy now. On a full disk it is left to the first deletion.
         if !database.read(sqlite::can_shrink)?
-            && !room::is_short(folder_of(&database.path))
+            && !space::is_short(folder_of(&database.path))
             && let Err(error) = database.rebuild(|_| Ok(()))
         {
             tracing::warn!("{error}");
@@ -101,15 +106,15 @@ impl Database {
         self.with_writer(|writer| transact(writer, work))
     }
 
-    /// The same for one step of a long job. It then does the slow part, which is emptying the log
-    /// into the file, while others can write again.
+    /// Does one step of a long job in a transaction. The slow part, which is emptying the log into
+    /// the file, comes afterwards, while others can write again.
     pub fn write_step<T>(
         &self,
         work: impl FnOnce(&Transaction) -> rusqlite::Result<T>,
     ) -> Result<T, StoreError> {
         let result = self.with_writer(|writer| {
             let usual: u32 =
-                writer.pragma_query_value(None, "wal_autocheckpoint", |it| it.get(0))?;
+                writer.pragma_query_value(None, "wal_autocheckpoint", |row| row.get(0))?;
             writer.pragma_update(None, "wal_autocheckpoint", 0)?;
             let result = transact(writer, work);
             writer.pragma_update(None, "wal_autocheckpoint", usual)?;
@@ -131,14 +136,14 @@ impl Database {
         done.map_err(|error| StoreError::of("write to", &self.path, error))
     }
 
-    /// Cuts the write-ahead log to nothing. It gives false at once if a reader still needs the log.
+    /// Cuts the write-ahead log to nothing. It returns false at once if a reader still needs the log.
     pub fn empty_log(&self) -> Result<bool, StoreError> {
         self.checkpoint()?;
         self.with_writer(|writer| {
             writer.busy_timeout(Duration::ZERO)?;
             let is_busy = writer
                 .query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
-            writer.busy_timeout(sqlite::PATIENCE)?;
+            writer.busy_timeout(sqlite::BUSY_TIMEOUT)?;
             Ok(!is_busy?)
         })
     }
@@ -149,7 +154,7 @@ impl Database {
         synced.map_err(|error| StoreError::of("sync", &self.path, error))
     }
 
-    /// Exchanges the file for a compact copy, to which `change` is made first. Everyone waits.
+    /// Exchanges the file for a compact copy, to which `change` is made first. All other use waits.
     pub fn rebuild(
         &self,
         change: impl FnOnce(&Transaction) -> rusqlite::Result<()>,
@@ -161,9 +166,10 @@ impl Database {
             let sql = "SELECT (page_count - freelist_count) * page_size
                 FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
             let bytes = writer.query_row(sql, [], |row| row.get(0))?;
-            let folder = room::for_copy(&self.path, bytes);
-            let copy =
-                sqlite::copy(writer, &folder.ok_or(io::Error::from(io::ErrorKind::StorageFull))?)?;
+            let Some(folder) = space::for_copy(&self.path, bytes) else {
+                return Err(io::Error::from(io::ErrorKind::StorageFull).into());
+            };
+            let copy = sqlite::copy(writer, &folder)?;
             let mut connection = sqlite::connect(&copy)?;
             connection.execute_batch("PRAGMA journal_mode = MEMORY; PRAGMA secure_delete = ON")?;
             transact(&mut connection, change)?;
@@ -171,7 +177,7 @@ impl Database {
         };
         let copy = prepare().map_err(failed)?;
         *state = Err(StoreError::closed());
-        let replaced = room::replace(&self.path, copy);
+        let replaced = space::replace(&self.path, copy);
         *state = match &replaced {
             Err(error) if !self.path.exists() => Err(StoreError::new(format!(
                 "{error:#}. Make room, and run `cxagent daemon restart`"
@@ -184,7 +190,7 @@ impl Database {
     /// Goes back to several connections once the disk has room for that.
     pub fn share_again(&self) {
         let is_exclusive = self.state.read().as_ref().is_ok_and(|open| open.is_exclusive);
-        if is_exclusive && !room::is_short(folder_of(&self.path)) {
+        if is_exclusive && !space::is_short(folder_of(&self.path)) {
             let mut state = self.state.write();
             if state.is_ok() {
                 *state = Err(StoreError::closed());

@@ -5,14 +5,14 @@ use std::path::Path;
 
 use rusqlite::ErrorCode;
 
-use super::{room, sqlite};
+use super::{space, sqlite};
 
 const REPAIR: &str = "run `cxagent doctor --repair`, which saves what is whole";
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct StoreError {
-    /// The cause and the fix.
+    /// The message names the cause and the fix.
     pub(super) message: String,
     pub(super) cause: Cause,
 }
@@ -70,7 +70,7 @@ impl Cause {
             Some(ErrorCode::DiskFull) => Self::Full,
             // This is how SQLite reports a side file that it has no room for.
             Some(ErrorCode::SystemIoFailure | ErrorCode::CannotOpen)
-                if room::is_short(sqlite::folder_of(path)) =>
+                if space::is_short(sqlite::folder_of(path)) =>
             {
                 Self::Full
             }

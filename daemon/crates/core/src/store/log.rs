@@ -4,56 +4,19 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use tokio::sync::watch;
 
-use super::Key;
-use super::automations::AutomationRecord;
 use super::error::StoreError;
+use super::progress::Progress;
+use super::records::{Batch, Key};
 use super::writer::Writer;
 
 pub struct Log {
     key: Key,
     writer: Writer,
+    /// How many batches were appended.
     queued: AtomicU64,
     /// How many batches have to be on the disk before they count as committed.
     to_sync: AtomicU64,
     progress: watch::Sender<Progress>,
-}
-
-/// What is committed.
-#[derive(Clone, Debug, Default)]
-pub struct Progress {
-    batches: u64,
-    synced_batches: u64,
-    /// The `seq` of the newest event.
-    pub head: u64,
-    /// After a failure nothing more is written, since that would leave a gap.
-    pub failure: Option<StoreError>,
-}
-
-/// What is stored together or not at all.
-#[derive(Default)]
-pub struct Batch {
-    pub records: Vec<Record>,
-    pub listing: Option<Listing>,
-    /// Those who wait for its commit wait until it would survive a power cut too.
-    pub needs_sync: bool,
-}
-
-pub enum Record {
-    Event { seq: u64, is_transient: bool, json: String },
-    Aside { after_seq: u64, json: String },
-    Blob { digest: String, data: Vec<u8> },
-    Automation(AutomationRecord),
-}
-
-/// A row of the table `sessions`.
-pub struct Listing {
-    pub id: String,
-    pub name: Option<String>,
-    pub parent_id: Option<String>,
-    pub cwd: String,
-    pub is_closed: bool,
-    pub is_busy: bool,
-    pub summary: String,
 }
 
 impl Log {
@@ -76,12 +39,13 @@ impl Log {
 
     /// Resolves when all that was appended before this call is committed.
     pub fn committed(&self) -> impl Future<Output = Result<(), StoreError>> + Send + use<> {
-        // This is read first, so that it is among the batches that are waited for.
+        // `to_sync` is read first, so that its batch is among the batches that are waited for.
         let to_sync = self.to_sync.load(Ordering::Relaxed);
         let queued = self.queued.load(Ordering::Relaxed);
         let mut progress = self.watch();
         let needs_sync = progress.borrow().synced_batches < to_sync;
-        let sync = needs_sync.then(|| (self.writer.clone(), self.progress.clone()));
+        let sync =
+            if needs_sync { Some((self.writer.clone(), self.progress.clone())) } else { None };
         async move {
             let reached = progress.wait_for(|now| now.batches >= queued || now.failure.is_some());
             let now = reached.await.map_err(|_| StoreError::closed())?.clone();
@@ -92,7 +56,9 @@ impl Log {
             }
             if let Some((writer, progress)) = sync {
                 writer.sync().await?;
-                progress.send_modify(|it| it.synced_batches = it.synced_batches.max(now.batches));
+                progress.send_modify(|progress| {
+                    progress.synced_batches = progress.synced_batches.max(now.batches);
+                });
             }
             Ok(())
         }
@@ -113,31 +79,5 @@ impl Log {
 
     pub fn watch(&self) -> watch::Receiver<Progress> {
         self.progress.subscribe()
-    }
-}
-
-impl Record {
-    /// About how many bytes it takes.
-    pub(super) fn size(&self) -> usize {
-        match self {
-            Self::Event { json, .. } | Self::Aside { json, .. } => json.len(),
-            Self::Blob { data, .. } => data.len(),
-            Self::Automation(_) => 0,
-        }
-    }
-}
-
-impl Progress {
-    pub(super) fn add(&mut self, batch: &Batch) {
-        self.batches += 1;
-        for record in &batch.records {
-            if let Record::Event { seq, .. } = record {
-                self.head = *seq;
-            }
-        }
-    }
-
-    pub(super) fn fail(&mut self, error: StoreError) {
-        self.failure.get_or_insert(error);
     }
 }

@@ -13,7 +13,7 @@ use rusqlite::types::Value;
 
 use super::sqlite::with_suffix;
 
-/// SQLite's default, which every file of ours has.
+/// This is SQLite's default page size, which every file of ours has.
 const PAGE_BYTES: usize = 4096;
 const TABLE_LEAF: u8 = 13;
 const LOG_HEADER_BYTES: u64 = 32;
@@ -68,9 +68,10 @@ impl Pages {
 
     /// The rows of a table that are whole on this page. Pages count from 1.
     pub fn rows(&self, number: u64) -> Vec<Row> {
-        let Some(page) = self.page(number).filter(|page| page[0] == TABLE_LEAF) else {
+        let Some(page) = self.page(number) else { return Vec::new() };
+        if page[0] != TABLE_LEAF {
             return Vec::new();
-        };
+        }
         let cells = big_endian(&page[3..5]) as usize;
         let offsets = page[8..].chunks_exact(2).take(cells);
         offsets.filter_map(|offset| self.row(page.get(big_endian(offset) as usize..)?)).collect()
@@ -82,11 +83,14 @@ impl Pages {
             (Some(log), Some(offset)) => log.read_exact_at(&mut page, *offset),
             _ => self.file.read_exact_at(&mut page, number.checked_sub(1)? * PAGE_BYTES as u64),
         };
-        read.ok().map(|()| page)
+        if read.is_ok() { Some(page) } else { None }
     }
 
     fn row(&self, mut cell: &[u8]) -> Option<Row> {
-        let size = varint(&mut cell).filter(|size| *size <= self.count * PAGE_BYTES as u64)?;
+        let size = varint(&mut cell)?;
+        if size > self.count * PAGE_BYTES as u64 {
+            return None;
+        }
         let size = usize::try_from(size).ok()?;
         let id = varint(&mut cell)?.cast_signed();
         let mut payload = cell.split_off(..bytes_in_cell(size))?.to_vec();
@@ -104,16 +108,16 @@ impl Pages {
 
 /// How much of a row lies in its cell. The rest is in a chain of overflow pages.
 fn bytes_in_cell(size: usize) -> usize {
-    const MOST: usize = PAGE_BYTES - 35;
-    const LEAST: usize = (PAGE_BYTES - 12) * 32 / 255 - 23;
-    if size <= MOST {
+    const MAX_LOCAL_BYTES: usize = PAGE_BYTES - 35;
+    const MIN_LOCAL_BYTES: usize = (PAGE_BYTES - 12) * 32 / 255 - 23;
+    if size <= MAX_LOCAL_BYTES {
         return size;
     }
-    let filling = LEAST + (size - LEAST) % (PAGE_BYTES - 4);
-    if filling <= MOST { filling } else { LEAST }
+    let filling = MIN_LOCAL_BYTES + (size - MIN_LOCAL_BYTES) % (PAGE_BYTES - 4);
+    if filling <= MAX_LOCAL_BYTES { filling } else { MIN_LOCAL_BYTES }
 }
 
-/// Our tables hold no negative or real numbers.
+/// Decodes a record. Our tables hold no negative or real numbers.
 fn values(record: &[u8]) -> Option<Vec<Value>> {
     let header_bytes = usize::try_from(varint(&mut &*record)?).ok()?;
     let (mut header, mut body) = record.split_at_checked(header_bytes)?;
@@ -121,6 +125,7 @@ fn values(record: &[u8]) -> Option<Vec<Value>> {
     let mut values = Vec::new();
     while !header.is_empty() {
         let kind = usize::try_from(varint(&mut header)?).ok()?;
+        // The numbers are the "serial types" of the file format.
         values.push(match kind {
             0 => Value::Null,
             1..=6 => {
@@ -143,7 +148,7 @@ fn values(record: &[u8]) -> Option<Vec<Value>> {
     Some(values)
 }
 
-/// No number of ours needs the ninth byte.
+/// Takes a variable-length integer off the front. No number of ours needs the ninth byte.
 fn varint(bytes: &mut &[u8]) -> Option<u64> {
     let mut number = 0;
     for _ in 0..8 {

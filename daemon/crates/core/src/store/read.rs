@@ -1,4 +1,4 @@
-//! The queries.
+//! The queries for sessions' rows, events and blobs.
 
 use std::ops::RangeInclusive;
 use std::str::FromStr;
@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use rusqlite::{Params, Row, params};
 
 use super::error::StoreError;
-use super::log::Record;
-use super::{Key, Store};
+use super::records::{Key, Record};
+use super::sessions::Store;
 
 /// A session's row.
 pub struct SessionRow {
@@ -29,7 +29,7 @@ pub struct Cursor {
 /// Which events to read.
 pub struct Page {
     pub seqs: RangeInclusive<u64>,
-    /// Takes them from the end of the range.
+    /// Whether the events are taken from the end of the range.
     pub is_backward: bool,
     /// Transient events before this `seq` are left out.
     pub live_from: u64,
@@ -118,7 +118,7 @@ impl Store {
         })
     }
 
-    /// Visits a log's events and asides in the order in which they were appended, until `visit`
+    /// Visits a log's events and private entries in the order in which they were appended, until `visit`
     /// fails or the event `before` is next.
     pub fn replay<E>(
         &self,
@@ -133,26 +133,30 @@ impl Store {
                 "SELECT seq, transient, json FROM events
                  WHERE session = ? AND seq < ? AND (NOT transient OR ?) ORDER BY seq",
             )?;
-            let mut asides = reader.prepare_cached(
+            let mut entries = reader.prepare_cached(
                 "SELECT after_seq, json FROM asides
                  WHERE session = ? AND after_seq < ? ORDER BY number",
             )?;
             let mut events = events.query(params![key, before, with_transient])?;
-            let mut asides = asides.query(params![key, before])?;
+            let mut entries = entries.query(params![key, before])?;
             let mut event = events.next()?;
-            let mut entry = asides.next()?;
+            let mut entry = entries.next()?;
             loop {
-                let seq = |row: Option<&Row>| row.map_or(Ok(u64::MAX), |row| row.get::<_, u64>(0));
+                // A private entry comes after the event whose `seq` it carries.
+                let is_event_next = match (event, entry) {
+                    (Some(event), Some(entry)) => event.get::<_, u64>(0)? <= entry.get(0)?,
+                    _ => event.is_some(),
+                };
                 let record = match (event, entry) {
-                    (Some(row), _) if seq(event)? <= seq(entry)? => {
+                    (Some(row), _) if is_event_next => {
                         let (seq, is_transient, json) = row.try_into()?;
                         event = events.next()?;
                         Record::Event { seq, is_transient, json }
                     }
                     (_, Some(row)) => {
                         let (after_seq, json) = row.try_into()?;
-                        entry = asides.next()?;
-                        Record::Aside { after_seq, json }
+                        entry = entries.next()?;
+                        Record::Private { after_seq, json }
                     }
                     _ => return Ok(Ok(())),
                 };
@@ -177,11 +181,11 @@ impl Store {
         values: impl Params,
     ) -> Result<Vec<SessionRow>, StoreError> {
         let sql = format!("SELECT key, id, busy, summary, active_at FROM sessions WHERE {filter}");
-        let stored = |row: &Row| {
+        let read_row = |row: &Row| {
             let (key, id, is_busy, summary, active_at) = row.try_into()?;
             Ok(SessionRow { key, id, is_busy, summary, cursor: Cursor { active_at, key } })
         };
-        self.read(|reader| reader.prepare_cached(&sql)?.query_map(values, stored)?.collect())
+        self.read(|reader| reader.prepare_cached(&sql)?.query_map(values, read_row)?.collect())
     }
 }
 

@@ -1,4 +1,4 @@
-//! Saving the rows of a damaged database, and what mending its logs needs.
+//! Saving the rows of a damaged database, and what repairing its logs needs.
 
 use std::path::Path;
 
@@ -10,7 +10,8 @@ use sha2::{Digest, Sha256};
 use super::error::StoreError;
 use super::pages::{Pages, Row};
 use super::read::SessionRow;
-use super::{Key, Store};
+use super::records::Key;
+use super::sessions::Store;
 
 /// Copies every whole row into an empty database.
 pub fn copy_rows(damaged: &Path, target: &mut Connection) -> Result<()> {
@@ -63,10 +64,15 @@ impl Store {
             EXCEPT SELECT key FROM sessions WHERE parent_id = ''";
         let keys: Vec<Key> =
             self.read(|reader| reader.prepare(sql)?.query_map([], |row| row.get(0))?.collect())?;
-        keys.into_iter().map(|key| Ok((key, self.sessions("key = ?", [key])?.pop()))).collect()
+        let mut traces = Vec::new();
+        for key in keys {
+            let row = self.sessions("key = ?", [key])?.pop();
+            traces.push((key, row));
+        }
+        Ok(traces)
     }
 
-    /// Removes a session's events and asides, so that they can be appended again.
+    /// Removes a session's events and private entries, so that they can be appended again.
     pub fn clear_log(&self, key: Key) -> Result<(), StoreError> {
         self.database.write(|transaction| {
             transaction.execute("DELETE FROM events WHERE session = ?", [key])?;

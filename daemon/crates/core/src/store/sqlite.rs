@@ -12,8 +12,8 @@ use rusqlite_migration::{M, Migrations};
 use tempfile::TempPath;
 
 /// How long another program may hold a lock on the file.
-pub const PATIENCE: Duration = Duration::from_secs(3);
-/// The kernel caches the file anyway.
+pub const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
+/// SQLite's own cache can be small, since the kernel caches the file anyway.
 const SMALL_CACHE: &str = "PRAGMA cache_size = -512";
 
 /// Opens the one connection that writes. A file from a newer version is refused untouched.
@@ -23,7 +23,7 @@ pub fn open(path: &Path, migrations: &[M]) -> Result<Connection> {
     prepare(connect(path)?, migrations)
 }
 
-/// The same without the `-shm` file, for which a full disk has no room. No other connection can
+/// Opens the writing connection without the `-shm` file, for which a full disk has no room. No other connection can
 /// use the database meanwhile.
 pub fn open_exclusively(path: &Path, migrations: &[M]) -> Result<Connection> {
     prepare(connect_exclusively(path)?, migrations)
@@ -58,7 +58,7 @@ pub fn require_known_version(connection: &Connection, migrations: &[M]) -> Resul
 pub fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let connection = Connection::open_with_flags(path, flags)?;
-    connection.busy_timeout(PATIENCE)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
     Ok(connection)
 }
 
@@ -71,7 +71,7 @@ pub fn connect_exclusively(path: &Path) -> rusqlite::Result<Connection> {
 pub fn reader(path: &Path) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let connection = Connection::open_with_flags(path, flags)?;
-    connection.busy_timeout(PATIENCE)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
     connection.execute_batch(SMALL_CACHE)?;
     Ok(connection)
 }
@@ -141,13 +141,14 @@ pub fn remove_if_there(path: &Path) -> io::Result<()> {
 }
 
 /// The files that a connection has open. SQLite goes on writing to them after they are deleted.
-pub struct Files {
+pub struct OpenFiles {
     path: PathBuf,
     log_path: PathBuf,
     id: Option<FileId>,
     log_id: Option<FileId>,
 }
 
+/// A device and an inode.
 type FileId = (u64, u64);
 
 #[derive(PartialEq)]
@@ -159,7 +160,7 @@ pub enum Presence {
     Replaced,
 }
 
-impl Files {
+impl OpenFiles {
     pub fn of(path: &Path) -> io::Result<Self> {
         let path = path.canonicalize()?;
         let log_path = with_suffix(&path, "-wal");

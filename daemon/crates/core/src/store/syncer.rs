@@ -8,10 +8,10 @@ use std::{io, thread};
 
 use super::database::Database;
 use super::error::Cause;
-use super::room;
+use super::space;
 
 /// Commits gather this long for one sync.
-const DELAY: Duration = Duration::from_millis(400);
+const SYNC_DELAY: Duration = Duration::from_millis(400);
 
 #[derive(Clone)]
 pub struct Syncer {
@@ -26,7 +26,7 @@ impl Syncer {
         let syncer = Self { wakes, log_has_deleted_text: log_has_deleted_text.clone() };
         thread::Builder::new().name("sync".into()).spawn(move || {
             while log_has_deleted_text.load(Relaxed) || woken.recv().is_ok() {
-                thread::sleep(DELAY);
+                thread::sleep(SYNC_DELAY);
                 // This sync covers the commits that came meanwhile.
                 _ = woken.try_recv();
                 match database.sync() {
@@ -42,7 +42,7 @@ impl Syncer {
                     }
                 }
                 database.share_again();
-                if let Err(error) = room::reserve(&database.path) {
+                if let Err(error) = space::reserve(&database.path) {
                     tracing::debug!("can't set room aside: {error}");
                 }
             }
@@ -50,13 +50,13 @@ impl Syncer {
         Ok(syncer)
     }
 
-    /// Has what is committed synced soon.
+    /// Asks the thread to sync what is committed soon.
     pub fn wake(&self) {
         // If the channel is full, the thread is about to sync anyway.
         _ = self.wakes.try_send(());
     }
 
-    /// Has the write-ahead log emptied as soon as no reader needs it.
+    /// Asks the thread to empty the write-ahead log as soon as no reader needs it.
     pub fn empty_log_later(&self) {
         self.log_has_deleted_text.store(true, Relaxed);
         self.wake();

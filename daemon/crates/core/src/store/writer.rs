@@ -2,16 +2,14 @@
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, SendError};
-use std::{io, slice, thread};
+use std::{io, iter, slice, thread};
 
-use jiff::Timestamp;
-use rusqlite::{Transaction, params};
 use tokio::sync::{oneshot, watch};
 
-use super::Key;
 use super::database::Database;
 use super::error::StoreError;
-use super::log::{Batch, Listing, Progress, Record};
+use super::progress::Progress;
+use super::records::{Batch, Key};
 use super::syncer::Syncer;
 
 #[derive(Clone)]
@@ -30,6 +28,12 @@ struct Append {
     key: Key,
     batch: Box<Batch>,
     progress: watch::Sender<Progress>,
+}
+
+impl Append {
+    fn has_failed(&self) -> bool {
+        self.progress.borrow().failure.is_some()
+    }
 }
 
 impl Writer {
@@ -70,26 +74,27 @@ impl Committer {
     fn serve(self, jobs: &mpsc::Receiver<Job>) {
         while let Ok(first) = jobs.recv() {
             let mut appends = Vec::new();
-            for job in [first].into_iter().chain(jobs.try_iter()) {
+            for job in iter::once(first).chain(jobs.try_iter()) {
                 match job {
                     Job::Append(append) => appends.push(append),
                     Job::Close(_closed) => {
-                        self.append(&appends);
-                        return self.database.close();
+                        self.commit(&appends);
+                        self.database.close();
+                        return;
                     }
                 }
             }
-            self.append(&appends);
+            self.commit(&appends);
             self.syncer.wake();
         }
     }
 
-    fn append(&self, appends: &[Append]) {
+    fn commit(&self, appends: &[Append]) {
         let mut written = Vec::new();
         let stored = self.database.write(|transaction| {
-            // This is tested inside the transaction, so that no commit follows a session's deletion.
-            for append in appends.iter().filter(|it| it.progress.borrow().failure.is_none()) {
-                insert(transaction, append.key, &append.batch)?;
+            // Failure is tested inside the transaction, so that no commit follows a session's deletion.
+            for append in appends.iter().filter(|append| !append.has_failed()) {
+                append.batch.write(transaction, append.key)?;
                 written.push(append);
             }
             Ok(())
@@ -106,35 +111,10 @@ impl Committer {
             }
             // One session's fault must not fail the others.
             (Err(_), _) => {
-                for append in appends.iter().filter(|it| it.progress.borrow().failure.is_none()) {
-                    self.append(slice::from_ref(append));
+                for append in appends.iter().filter(|append| !append.has_failed()) {
+                    self.commit(slice::from_ref(append));
                 }
             }
         }
     }
-}
-
-pub(super) fn insert(transaction: &Transaction, key: Key, batch: &Batch) -> rusqlite::Result<()> {
-    for record in &batch.records {
-        match record {
-            Record::Event { seq, is_transient, json } => transaction
-                .prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?)")?
-                .execute(params![key, seq, is_transient, json])?,
-            Record::Aside { after_seq, json } => transaction
-                .prepare_cached("INSERT INTO asides VALUES (NULL, ?, ?, ?)")?
-                .execute(params![key, after_seq, json])?,
-            Record::Blob { digest, data } => transaction
-                .prepare_cached("INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)")?
-                .execute(params![key, digest, data])?,
-            Record::Automation(record) => record.write(transaction, key)?,
-        };
-    }
-    if let Some(Listing { id, name, parent_id, cwd, is_closed, is_busy, summary }) = &batch.listing
-    {
-        let now = Timestamp::now().as_microsecond();
-        transaction
-            .prepare_cached("REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?
-            .execute(params![key, id, name, parent_id, cwd, now, is_closed, is_busy, summary])?;
-    }
-    Ok(())
 }

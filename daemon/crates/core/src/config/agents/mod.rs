@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::keys::tool_selection;
 use super::section::Section;
 use super::{selection, value};
 
-/// A name, a step cap and a text. The first paragraph is the description, and the rest the briefing.
+/// Each shipped type has a name, a step cap and a text. The text's first paragraph is the
+/// description, and the rest is the briefing.
 const SHIPPED: [(&str, Option<u32>, &str); 6] = [
     (AgentType::DEFAULT, None, include_str!("general.md")),
     ("explore", Some(30), include_str!("explore.md")),
@@ -19,7 +19,7 @@ const SHIPPED: [(&str, Option<u32>, &str); 6] = [
 /// The shipped types whose briefing says that they change nothing.
 const READ_ONLY: [&str; 3] = ["explore", "review", AgentType::PLANNER];
 
-/// A field that is not set is inherited from the parent.
+/// A type of sub-agent. A field that is not set is inherited from the parent.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AgentType {
     pub name: String,
@@ -60,7 +60,8 @@ impl AgentType {
 /// The shipped types, and then the user's own.
 pub fn read(root: &mut Section, providers: &[String]) -> Vec<Arc<AgentType>> {
     let mut types: Vec<_> = AgentType::shipped().collect();
-    for (name, configured) in root.sections("agents", |name, keys| one(name, keys, providers)) {
+    for (name, configured) in root.sections("agents", |name, keys| read_type(name, keys, providers))
+    {
         if !selection::is_name(&name) {
             let name = format!("{name:.80}");
             let problem =
@@ -75,7 +76,7 @@ pub fn read(root: &mut Section, providers: &[String]) -> Vec<Arc<AgentType>> {
     types.into_iter().map(Arc::new).collect()
 }
 
-fn one(name: &str, keys: &mut Section, providers: &[String]) -> AgentType {
+fn read_type(name: &str, keys: &mut Section, providers: &[String]) -> AgentType {
     let base = match AgentType::shipped().find(|shipped| shipped.name == name) {
         Some(shipped) => {
             for key in ["description", "briefing"] {
@@ -101,7 +102,7 @@ fn one(name: &str, keys: &mut Section, providers: &[String]) -> AgentType {
     AgentType {
         provider,
         max_turns: keys.get("maxTurns", value::count(0)).or(base.max_turns),
-        tools: tool_selection(keys),
+        tools: selection::read(keys),
         is_read_only: keys.get("readOnly", value::boolean).unwrap_or(base.is_read_only),
         ..base
     }

@@ -1,30 +1,31 @@
 //! `history.db`: the figures behind the statistics. No turn waits for it, or fails with it.
 
+mod fact;
 mod tables;
 
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 use std::time::Duration;
-use std::{io, thread};
+use std::{io, iter, thread};
 
-use cxagent_protocol::{Outcome, Stats, Usage};
+use cxagent_protocol::Stats;
 use jiff::civil::Date;
 use jiff::{ToSpan, ZonedDateTime};
 use rusqlite::Connection;
 use rusqlite_migration::M;
 use tokio::sync::oneshot;
 
+pub use self::fact::{Fact, MAIN_AGENT};
 use super::error::StoreError;
 use super::sqlite;
-use super::sqlite::{Files, Presence};
+use super::sqlite::{OpenFiles, Presence};
 
 /// A released migration never changes.
 const MIGRATIONS: &[M] = &[M::up(include_str!("1.sql"))];
 /// Facts wait this long for others, unless a report needs them, so a burst costs one commit.
-const GATHERING: Duration = Duration::from_millis(200);
-
-/// Stands for the type of a top-level agent. No real type can have this name.
-pub const MAIN_AGENT: &str = "(main)";
+const BATCH_DELAY: Duration = Duration::from_millis(200);
+/// A longer period starts before any history.
+const MAX_PERIOD_DAYS: u32 = 100_000;
 
 /// One thread does all the work in order, so a report has every fact recorded before it.
 pub struct History {
@@ -32,25 +33,20 @@ pub struct History {
     thread: thread::Thread,
 }
 
-pub enum Fact {
-    Request { project: String, model: String, agent_type: String, usage: Usage },
-    Call { tool: String, is_error: bool, characters: usize },
-    Turn { agent_type: String, outcome: Outcome },
-}
-
 enum Job {
     Record(Fact),
-    Run(Box<dyn FnOnce(&mut Keeper) + Send>),
+    Run(Box<dyn FnOnce(&mut Worker) + Send>),
 }
 
 impl History {
     /// The file is opened on first use.
     pub fn start(state_dir: &Path) -> io::Result<Self> {
         let (sender, jobs) = mpsc::channel();
-        let keeper = Keeper { path: state_dir.join("history.db"), connection: None, loss: None };
+        let worker =
+            Worker { path: state_dir.join("history.db"), connection: None, last_failure: None };
         let started =
-            thread::Builder::new().name("history".into()).spawn(move || keeper.serve(&jobs));
-        Ok(Self { jobs: sender, thread: started?.thread().clone() })
+            thread::Builder::new().name("history".into()).spawn(move || worker.serve(&jobs))?;
+        Ok(Self { jobs: sender, thread: started.thread().clone() })
     }
 
     pub fn record(&self, fact: Fact) {
@@ -61,57 +57,68 @@ impl History {
 
     /// Sums up this many calendar days, today included, or all for 0.
     pub async fn sum(&self, days: u32) -> Result<Stats, StoreError> {
-        let since = days.checked_sub(1).and_then(days_ago).map(|day| day.to_string());
-        self.run(|keeper| {
-            let mut stats = keeper.with("read", |file| tables::sum(file, since))?;
+        let since = first_day_of(days).map(|day| day.to_string());
+        self.run(|worker| {
+            let mut stats =
+                worker.with_connection("read", |connection| tables::sum(connection, since))?;
             stats.warning =
-                keeper.loss.as_ref().map(|cause| format!("Some usage is missing: {cause}"));
+                worker.last_failure.as_ref().map(|cause| format!("Some usage is missing: {cause}"));
             Ok(stats)
         })
         .await?
     }
 
     pub async fn clear(&self) -> Result<(), StoreError> {
-        self.run(|keeper| keeper.with("clear", tables::clear).map(|()| keeper.loss = None)).await?
+        self.run(|worker| {
+            worker.with_connection("clear", tables::clear)?;
+            worker.last_failure = None;
+            Ok(())
+        })
+        .await?
     }
 
     /// Writes what is queued, and leaves the database as one file.
     pub async fn close(&self) {
-        _ = self.run(Keeper::close).await;
+        _ = self.run(Worker::close).await;
     }
 
     async fn run<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut Keeper) -> T + Send + 'static,
+        work: impl FnOnce(&mut Worker) -> T + Send + 'static,
     ) -> Result<T, StoreError> {
         let (sender, outcome) = oneshot::channel();
-        let job = Job::Run(Box::new(move |keeper| _ = sender.send(work(keeper))));
+        let job = Job::Run(Box::new(move |worker| _ = sender.send(work(worker))));
         self.jobs.send(job).map_err(|_| StoreError::closed())?;
         self.thread.unpark();
         outcome.await.map_err(|_| StoreError::closed())
     }
 }
 
-/// Gives nothing for a day before any history.
-fn days_ago(days: u32) -> Option<Date> {
-    (days < 100_000).then(|| ZonedDateTime::now().date().saturating_sub(i64::from(days).days()))
+/// The first day of a period that ends today, or `None` if the period is the whole history.
+fn first_day_of(period_days: u32) -> Option<Date> {
+    if period_days == 0 || period_days > MAX_PERIOD_DAYS {
+        return None;
+    }
+    let days_ago = i64::from(period_days - 1).days();
+    Some(ZonedDateTime::now().date().saturating_sub(days_ago))
 }
 
-struct Keeper {
+/// What the history's thread owns.
+struct Worker {
     path: PathBuf,
-    connection: Option<(Connection, Files)>,
+    connection: Option<(Connection, OpenFiles)>,
     /// Why facts were last dropped.
-    loss: Option<String>,
+    last_failure: Option<String>,
 }
 
-impl Keeper {
+impl Worker {
     fn serve(mut self, jobs: &mpsc::Receiver<Job>) {
         while let Ok(first) = jobs.recv() {
             if matches!(first, Job::Record(_)) {
-                thread::park_timeout(GATHERING);
+                thread::park_timeout(BATCH_DELAY);
             }
             let mut facts = Vec::new();
-            for job in [first].into_iter().chain(jobs.try_iter()) {
+            for job in iter::once(first).chain(jobs.try_iter()) {
                 match job {
                     Job::Record(fact) => facts.push(fact),
                     Job::Run(work) => {
@@ -129,17 +136,18 @@ impl Keeper {
             return;
         }
         let today = ZonedDateTime::now().date().to_string();
-        let added = self.with("write to", |file| tables::add(file, &today, &facts));
+        let added =
+            self.with_connection("write to", |connection| tables::add(connection, &today, &facts));
         if let Err(StoreError { message: cause, .. }) = added
-            && self.loss.as_ref() != Some(&cause)
+            && self.last_failure.as_ref() != Some(&cause)
         {
             tracing::warn!("usage is not recorded: {cause}");
-            self.loss = Some(cause);
+            self.last_failure = Some(cause);
         }
     }
 
     /// After a failure the file is opened afresh, so moving a bad one away needs no restart.
-    fn with<T>(
+    fn with_connection<T>(
         &mut self,
         verb: &str,
         work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>,
@@ -160,7 +168,7 @@ impl Keeper {
     fn connect(&mut self) -> anyhow::Result<&mut Connection> {
         let opened = match self.connection.take() {
             Some(opened) => opened,
-            None => (sqlite::open(&self.path, MIGRATIONS)?, Files::of(&self.path)?),
+            None => (sqlite::open(&self.path, MIGRATIONS)?, OpenFiles::of(&self.path)?),
         };
         Ok(&mut self.connection.insert(opened).0)
     }

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use cxagent_protocol::{NamedSpend, Outcome, Spend, Stats, ToolUse, TurnCount, Usage};
 use rusqlite::{Connection, Result, Row, TransactionBehavior, params};
 
-use super::{Fact, MAIN_AGENT};
+use super::fact::{Fact, MAIN_AGENT};
 
 const ADD_REQUEST: &str = "INSERT INTO requests VALUES (?1, ?2, ?3, ?4, 1, ?5, ?6, ?7, ?8)
     ON CONFLICT DO UPDATE SET count = count + 1, input_tokens = input_tokens + ?5,
@@ -17,8 +17,8 @@ const ADD_CALL: &str = "INSERT INTO calls VALUES (?1, ?2, 1, ?3, ?4) ON CONFLICT
 const ADD_TURN: &str =
     "INSERT INTO turns VALUES (?, ?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1";
 
-pub fn add(file: &mut Connection, day: &str, facts: &[Fact]) -> Result<()> {
-    let transaction = file.transaction_with_behavior(TransactionBehavior::Immediate)?;
+pub fn add(connection: &mut Connection, day: &str, facts: &[Fact]) -> Result<()> {
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     for fact in facts {
         match fact {
             Fact::Request { project, model, agent_type, usage } => {
@@ -42,28 +42,30 @@ pub fn add(file: &mut Connection, day: &str, facts: &[Fact]) -> Result<()> {
 }
 
 /// The checkpoint takes the names of the projects out of the write-ahead log too.
-pub fn clear(file: &mut Connection) -> Result<()> {
-    file.execute_batch(
+pub fn clear(connection: &mut Connection) -> Result<()> {
+    connection.execute_batch(
         "BEGIN IMMEDIATE; DELETE FROM requests; DELETE FROM calls; DELETE FROM turns; COMMIT;
          PRAGMA wal_checkpoint(TRUNCATE);",
     )
 }
 
-pub fn sum(file: &Connection, since: Option<String>) -> Result<Stats> {
+pub fn sum(connection: &Connection, since: Option<String>) -> Result<Stats> {
     let first_day = since.as_deref().unwrap_or_default();
-    let [mut days, projects, models, agent_types] = spend(file, first_day)?;
+    let [mut days, projects, models, agent_types] = spend(connection, first_day)?;
     days.sort_unstable_by(|one, other| one.name.cmp(&other.name));
     let sum_without = |name: &str| {
         let mut sum = Spend::default();
-        for it in agent_types.iter().filter(|it| it.name != name) {
-            add_to(&mut sum, it.spend);
+        for agent_type in &agent_types {
+            if agent_type.name != name {
+                add_to(&mut sum, agent_type.spend);
+            }
         }
         sum
     };
     let total = sum_without("");
     let sub_agents = sum_without(MAIN_AGENT);
-    let tools = tools(file, first_day)?;
-    let turns = turns(file, first_day)?;
+    let tools = tools(connection, first_day)?;
+    let turns = turns(connection, first_day)?;
     Ok(Stats {
         since,
         total,
@@ -79,10 +81,11 @@ pub fn sum(file: &Connection, since: Option<String>) -> Result<Stats> {
     })
 }
 
-/// By each of the four columns of the key. One scan serves all, where SQL would sort three times.
-fn spend(file: &Connection, first_day: &str) -> Result<[Vec<NamedSpend>; 4]> {
+/// Sums the requests by day, project, model and agent type. One scan serves all four, where SQL
+/// would sort three times.
+fn spend(connection: &Connection, first_day: &str) -> Result<[Vec<NamedSpend>; 4]> {
     let mut groups: [HashMap<String, Spend>; 4] = Default::default();
-    let mut statement = file.prepare("SELECT * FROM requests WHERE day >= ?")?;
+    let mut statement = connection.prepare("SELECT * FROM requests WHERE day >= ?")?;
     let mut rows = statement.query([first_day])?;
     while let Some(row) = rows.next()? {
         let usage = Usage {
@@ -96,14 +99,16 @@ fn spend(file: &Connection, first_day: &str) -> Result<[Vec<NamedSpend>; 4]> {
             let name = row.get_ref(column)?.as_str()?;
             match group.get_mut(name) {
                 Some(sum) => add_to(sum, spend),
-                None => _ = group.insert(name.into(), spend),
+                None => {
+                    group.insert(name.into(), spend);
+                }
             }
         }
     }
     Ok(groups.map(|group| {
         let named = group.into_iter().map(|(name, spend)| NamedSpend { name, spend });
         let mut named: Vec<_> = named.collect();
-        named.sort_by_cached_key(|it| (Reverse(it.spend.usage.tokens()), it.name.clone()));
+        named.sort_by_cached_key(|entry| (Reverse(entry.spend.usage.tokens()), entry.name.clone()));
         named
     }))
 }
@@ -113,17 +118,17 @@ fn add_to(sum: &mut Spend, more: Spend) {
     sum.usage += more.usage;
 }
 
-fn tools(file: &Connection, first_day: &str) -> Result<Vec<ToolUse>> {
+fn tools(connection: &Connection, first_day: &str) -> Result<Vec<ToolUse>> {
     let sql = "SELECT tool, sum(count), sum(errors), sum(characters) FROM calls WHERE day >= ?
         GROUP BY tool ORDER BY 4 DESC, 1";
     let read = |row: &Row| {
         let (name, calls, errors, characters) = row.try_into()?;
         Ok(ToolUse { name, calls, errors, characters })
     };
-    file.prepare(sql)?.query_map([first_day], read)?.collect()
+    connection.prepare(sql)?.query_map([first_day], read)?.collect()
 }
 
-fn turns(file: &Connection, first_day: &str) -> Result<Vec<TurnCount>> {
+fn turns(connection: &Connection, first_day: &str) -> Result<Vec<TurnCount>> {
     let sql = "SELECT agent_type, outcome, sum(count) FROM turns WHERE day >= ?
         GROUP BY 1, 2 ORDER BY 1, 3 DESC, 2";
     let read = |row: &Row| {
@@ -131,5 +136,5 @@ fn turns(file: &Connection, first_day: &str) -> Result<Vec<TurnCount>> {
         let outcome = outcome.parse().unwrap_or(Outcome::Unknown);
         Ok(TurnCount { agent_type, outcome, count })
     };
-    file.prepare(sql)?.query_map([first_day], read)?.collect()
+    connection.prepare(sql)?.query_map([first_day], read)?.collect()
 }

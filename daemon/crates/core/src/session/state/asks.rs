@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use cxagent_protocol::{Ask, AskClosed};
 
-use super::state::Refusal;
+use crate::session::error::InvalidEntry;
 
 #[derive(Default)]
 pub struct Asks {
-    /// Oldest first.
+    /// The asks that wait for an answer, oldest first.
     pub open: Vec<OpenAsk>,
+    /// How each of the other asks ended, by id.
     pub closed: HashMap<String, AskClosed>,
 }
 
@@ -23,8 +24,10 @@ impl Asks {
         self.open.iter().find(|open| open.ask.ask_id == id)
     }
 
-    pub(super) fn close(&mut self, closed: &AskClosed) -> Result<(), Refusal> {
-        self.find(&closed.ask_id).ok_or("no such ask is open")?;
+    pub(super) fn close(&mut self, closed: &AskClosed) -> Result<(), InvalidEntry> {
+        if self.find(&closed.ask_id).is_none() {
+            return Err(InvalidEntry("no such ask is open"));
+        }
         self.open.retain(|open| open.ask.ask_id != closed.ask_id);
         self.closed.insert(closed.ask_id.clone(), closed.clone());
         Ok(())

@@ -1,13 +1,13 @@
 //! The places that a session can go back to: the start of each turn, and the edits made since.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use cxagent_protocol::SessionRewound;
-use serde::{Deserialize, Serialize};
 
-use super::state::Refusal;
+use crate::session::error::InvalidEntry;
+use crate::session::private::FileEdit;
 
-/// Oldest first.
+/// One checkpoint for each turn that has started, oldest first.
 #[derive(Default)]
 pub struct Checkpoints(Vec<Checkpoint>);
 
@@ -21,30 +21,17 @@ pub struct Checkpoint {
     pub has_rewound_conversation: bool,
 }
 
-/// One edit of a file. It is stored before the file is written, so it may never have landed.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct FileEdit {
-    /// A real path.
-    pub path: PathBuf,
-    /// The stamp of the old content, if there was a file.
-    pub before: Option<String>,
-    pub after: String,
-    /// The key of the old content. No rewind stops inside a turn, so only a turn's first edit of
-    /// a file has one.
-    pub blob: Option<String>,
-    /// The folders that had to be made.
-    pub new_folders: Vec<PathBuf>,
-}
-
 impl Checkpoints {
     pub fn all(&self) -> &[Checkpoint] {
         &self.0
     }
 
-    /// That of a turn, and the later ones. It is empty for a turn that never started.
+    /// The checkpoint of a turn and the later ones. There are none for a turn that never started.
     pub fn since(&self, turn_id: &str) -> &[Checkpoint] {
-        &self.0[self.place(turn_id).unwrap_or(self.0.len())..]
+        match self.index_of(turn_id) {
+            Some(first) => &self.0[first..],
+            None => &[],
+        }
     }
 
     pub(super) fn edits_mut(&mut self) -> impl Iterator<Item = &mut FileEdit> {
@@ -52,7 +39,7 @@ impl Checkpoints {
     }
 
     /// Whether going back would need the content that this file has now.
-    pub(super) fn need_content(&self, path: &Path) -> bool {
+    pub fn need_content(&self, path: &Path) -> bool {
         self.0.last().is_some_and(|newest| newest.edits.iter().all(|edit| edit.path != path))
     }
 
@@ -66,28 +53,32 @@ impl Checkpoints {
         });
     }
 
-    /// Nothing can go back to before an edit that precedes every turn.
+    /// An edit that precedes every turn is dropped, since no rewind can reach it.
     pub(super) fn add(&mut self, edit: FileEdit) {
         if let Some(newest) = self.0.last_mut() {
             newest.edits.push(edit);
         }
     }
 
-    /// Gives the checkpoints that were passed.
-    pub(super) fn rewind(&mut self, rewound: &SessionRewound) -> Result<&[Checkpoint], Refusal> {
-        let first = self.place(&rewound.to_turn_id).ok_or("no such turn has started")?;
+    /// Marks the turns as undone, and returns their checkpoints.
+    pub(super) fn rewind(
+        &mut self,
+        rewound: &SessionRewound,
+    ) -> Result<&[Checkpoint], InvalidEntry> {
+        let first =
+            self.index_of(&rewound.to_turn_id).ok_or(InvalidEntry("no such turn has started"))?;
         for checkpoint in &mut self.0[first..] {
             checkpoint.has_rewound_conversation |= rewound.conversation;
             if rewound.files {
                 checkpoint.has_rewound_files = true;
-                // These can still be undone once the other change is out of the way.
+                // Conflicting edits can still be undone once the other change is out of the way.
                 checkpoint.edits.retain(|edit| rewound.conflicts.contains(&edit.path));
             }
         }
         Ok(&self.0[first..])
     }
 
-    fn place(&self, turn_id: &str) -> Option<usize> {
+    fn index_of(&self, turn_id: &str) -> Option<usize> {
         self.0.iter().rposition(|checkpoint| checkpoint.turn_id == turn_id)
     }
 }

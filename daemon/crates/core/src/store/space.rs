@@ -15,9 +15,10 @@ use super::sqlite::{folder_of, with_suffix};
 
 /// This is enough to empty a write-ahead log of the usual size, and to go on in small steps.
 const RESERVE_BYTES: u32 = 8 * 1024 * 1024;
-const RESERVE: &str = ".reserve";
-/// A link to the only copy of a database, while that is on another disk.
-const MOVED: &str = ".moved";
+/// The suffix of a file that holds space for a deletion on a full disk.
+const RESERVE_SUFFIX: &str = ".reserve";
+/// The suffix of a link to the only copy of a database, while that is on another disk.
+const MOVED_SUFFIX: &str = ".moved";
 
 /// The free bytes on a folder's disk, if the system tells.
 fn available(folder: &Path) -> Option<u64> {
@@ -31,7 +32,7 @@ pub fn is_short(folder: &Path) -> bool {
 
 /// Sets room aside beside the database, unless the disk has little left.
 pub fn reserve(database: &Path) -> io::Result<()> {
-    let path = with_suffix(database, RESERVE);
+    let path = with_suffix(database, RESERVE_SUFFIX);
     let is_there = fs::metadata(&path).is_ok_and(|file| file.len() >= u64::from(RESERVE_BYTES));
     if is_there || is_short(folder_of(database)) {
         return Ok(());
@@ -41,7 +42,7 @@ pub fn reserve(database: &Path) -> io::Result<()> {
 }
 
 pub fn release_reserve(database: &Path) {
-    if let Err(error) = sqlite::remove_if_there(&with_suffix(database, RESERVE)) {
+    if let Err(error) = sqlite::remove_if_there(&with_suffix(database, RESERVE_SUFFIX)) {
         tracing::warn!("can't release the reserve of {}: {error}", database.display());
     }
 }
@@ -51,7 +52,7 @@ pub fn for_copy(database: &Path, bytes: u64) -> Option<PathBuf> {
     let own = folder_of(database);
     let mut folders = vec![own.to_owned()];
     if is_short(own) {
-        // Those that outlast a power cut come first.
+        // The folders that outlast a power cut come first.
         folders.extend(["/var/tmp", "/tmp", "/dev/shm"].map(PathBuf::from));
     }
     folders.into_iter().find(|folder| available(folder).is_some_and(|free| free > bytes * 5 / 4))
@@ -67,14 +68,14 @@ pub fn replace(database: &Path, copy: TempPath) -> Result<()> {
     let freed = size(database) + size(&with_suffix(database, "-wal"));
     let room = freed + available(folder_of(database)).unwrap_or(0);
     ensure!(size(&copy) <= room, io::Error::from(io::ErrorKind::StorageFull));
-    symlink(&copy, with_suffix(database, MOVED))?;
+    symlink(&copy, with_suffix(database, MOVED_SUFFIX))?;
     copy.keep()?;
     move_back(database)
 }
 
 /// Brings a database back from another disk. A start does this too, in case a crash came between.
 pub fn move_back(database: &Path) -> Result<()> {
-    let link = with_suffix(database, MOVED);
+    let link = with_suffix(database, MOVED_SUFFIX);
     let Ok(copy) = fs::read_link(&link) else { return Ok(()) };
     let failed = || {
         let copy = copy.display();

@@ -1,40 +1,42 @@
 //! A session's turns: the running one, those that wait, and what is kept of the past ones.
 
 use std::collections::{HashMap, VecDeque};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cxagent_protocol::{Outcome, Prompted, Usage};
 use jiff::Timestamp;
 
-use super::private::{PendingMessage, TurnKind, TurnRequest};
-use super::state::Refusal;
+use crate::session::error::InvalidEntry;
+use crate::session::private::{PendingMessage, TurnKind, TurnRequest};
 
 #[derive(Default)]
 pub struct Turns {
     pub running: Option<Turn>,
     pub queue: VecDeque<Arc<TurnRequest>>,
-    pub past: HashMap<String, Past>,
+    pub past: HashMap<String, PastTurn>,
+    /// The id of the turn that was requested last.
     pub newest: Option<String>,
     /// The turns that the last interruption ended: the one that ran, and then those that waited.
     pub interrupted: Vec<String>,
-    /// That of the last turn that ran.
+    /// The outcome of the last turn that ran.
     pub last_outcome: Option<Outcome>,
-    /// The replies to prompts that came with a key.
+    /// The replies to prompts that came with an idempotency key.
     pub keys: HashMap<String, Prompted>,
 }
 
 #[derive(Default)]
 pub struct Turn {
     pub request: Arc<TurnRequest>,
-    /// The texts that are not yet in the conversation.
+    /// The messages that are not yet in the conversation.
     pub unsent: VecDeque<PendingMessage>,
     pub started_at: Timestamp,
-    /// When it last showed signs of life.
+    /// When the model last sent something.
     pub active_at: Timestamp,
     pub steps: u32,
-    /// Sub-agents included.
+    /// The usage includes that of the turn's sub-agents.
     pub usage: Usage,
+    /// Whether the turn waits for a slot of its provider.
     pub is_waiting: bool,
     /// The text of a reply that is under way.
     pub streamed: String,
@@ -43,10 +45,11 @@ pub struct Turn {
     pub denials: Vec<String>,
     pub notices: Vec<String>,
     pub changed_files: Vec<PathBuf>,
+    /// The files that have unsaved changes in an editor.
     pub unsaved: Vec<PathBuf>,
 }
 
-pub struct Past {
+pub struct PastTurn {
     /// The `seq` of its `turn.ended`.
     pub ended_seq: u64,
     pub outcome: Outcome,
@@ -66,12 +69,18 @@ impl Turns {
             || self.queue.iter().any(|request| request.turn_id == id)
     }
 
-    pub(super) fn current(&mut self) -> Result<&mut Turn, Refusal> {
-        self.running.as_mut().ok_or("no turn is running")
+    pub fn require_running(&self) -> Result<&Turn, InvalidEntry> {
+        self.running.as_ref().ok_or(InvalidEntry("no turn is running"))
+    }
+
+    pub(super) fn running_mut(&mut self) -> Result<&mut Turn, InvalidEntry> {
+        self.running.as_mut().ok_or(InvalidEntry("no turn is running"))
     }
 
     pub(super) fn enqueue(&mut self, request: Arc<TurnRequest>) {
-        if let Some(past) = request.continues.as_ref().and_then(|id| self.past.get_mut(id)) {
+        if let Some(continued) = &request.continues
+            && let Some(past) = self.past.get_mut(continued)
+        {
             past.remainder = None;
             past.continued_as = Some(request.turn_id.clone());
         }
@@ -79,34 +88,41 @@ impl Turns {
         self.queue.push_back(request);
     }
 
-    pub(super) fn start(&mut self, id: &str, time: Timestamp) -> Result<&Turn, Refusal> {
+    pub(super) fn start(&mut self, id: &str, time: Timestamp) -> Result<&Turn, InvalidEntry> {
         if self.running.is_some() {
-            return Err("a turn is running already");
+            return Err(InvalidEntry("a turn is running already"));
         }
         let request = self.dequeue(id)?;
-        let unsent = request.message().cloned().into_iter().collect();
+        let unsent = match request.message() {
+            Some(message) => VecDeque::from([message.clone()]),
+            None => VecDeque::new(),
+        };
         let turn = Turn { request, unsent, started_at: time, active_at: time, ..Turn::default() };
         Ok(self.running.insert(turn))
     }
 
-    pub(super) fn end(&mut self, id: &str, outcome: Outcome, seq: u64) -> Result<(), Refusal> {
+    pub(super) fn end(&mut self, id: &str, outcome: Outcome, seq: u64) -> Result<(), InvalidEntry> {
         let is_interrupted = outcome == Outcome::Interrupted;
-        let mut rest = None;
+        let mut remainder = None;
         if let Some(turn) = self.running.take_if(|turn| turn.request.turn_id == id) {
             self.last_outcome = Some(outcome);
             if is_interrupted {
                 self.begin_interruption(&turn.request);
-                rest = Some(turn.rest());
+                remainder = Some(turn.into_remainder());
             }
         } else {
             let request = self.dequeue(id)?;
             if is_interrupted {
                 self.interrupted.push(id.into());
-                rest = Some(Arc::unwrap_or_clone(request));
+                remainder = Some(Arc::unwrap_or_clone(request));
             }
         }
-        let past =
-            Past { ended_seq: seq, outcome, remainder: rest.map(Box::new), continued_as: None };
+        let past = PastTurn {
+            ended_seq: seq,
+            outcome,
+            remainder: remainder.map(Box::new),
+            continued_as: None,
+        };
         self.past.insert(id.into(), past);
         Ok(())
     }
@@ -121,28 +137,30 @@ impl Turns {
     }
 
     /// A turn that is out of the conversation can't be continued.
-    pub(super) fn give_up(&mut self, id: &str) {
+    pub(super) fn forget_remainder(&mut self, id: &str) {
         self.interrupted.retain(|other| other != id);
         if let Some(past) = self.past.get_mut(id) {
             past.remainder = None;
         }
     }
 
-    fn dequeue(&mut self, id: &str) -> Result<Arc<TurnRequest>, Refusal> {
-        let place = self.queue.iter().position(|request| request.turn_id == id);
-        place.and_then(|place| self.queue.remove(place)).ok_or("no such turn is queued")
+    fn dequeue(&mut self, id: &str) -> Result<Arc<TurnRequest>, InvalidEntry> {
+        let index = self.queue.iter().position(|request| request.turn_id == id);
+        index
+            .and_then(|index| self.queue.remove(index))
+            .ok_or(InvalidEntry("no such turn is queued"))
     }
 }
 
 impl Turn {
-    pub(super) fn add_changed_file(&mut self, path: &PathBuf) {
-        if !self.changed_files.contains(path) {
-            self.changed_files.push(path.clone());
+    pub(super) fn add_changed_file(&mut self, path: &Path) {
+        if !self.changed_files.iter().any(|changed| changed == path) {
+            self.changed_files.push(path.to_owned());
         }
     }
 
-    /// The request that takes this turn up where it stopped.
-    fn rest(self) -> TurnRequest {
+    /// The request that continues this turn where it stopped.
+    fn into_remainder(self) -> TurnRequest {
         let mut request = Arc::unwrap_or_clone(self.request);
         let spent = self.active_at.duration_since(self.started_at).as_secs_f64();
         request.budget.seconds = request.budget.seconds.map(|seconds| (seconds - spent).max(0.0));
