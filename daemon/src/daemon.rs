@@ -14,7 +14,7 @@ use tokio_util::task::TaskTracker;
 use crate::features::automations::Automations;
 use crate::features::mcp::McpPool;
 use crate::features::plugins::Plugins;
-use crate::features::skills::Library;
+use crate::features::skills::SummaryCache;
 use crate::features::workflows::Workflows;
 
 /// Builds an agent's toolset. A toolset has tools that start agents, and those need a toolset in
@@ -26,7 +26,7 @@ pub struct Daemon {
     pub core: Arc<Core>,
     pub sessions: Registry,
     pub mcp: McpPool,
-    pub skills: Library,
+    pub skills: SummaryCache,
     pub workflows: Workflows,
     pub automations: Automations,
     pub plugins: Plugins,
@@ -58,7 +58,7 @@ impl Daemon {
             core: core.into(),
             sessions: Registry::new(store, stopping.clone()),
             stopping,
-            skills: Library::default(),
+            skills: SummaryCache::default(),
             workflows: Workflows::default(),
             automations: Automations::default(),
             plugins: Plugins::default(),

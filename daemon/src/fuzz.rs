@@ -37,7 +37,8 @@ pub fn rule(text: &str) {
 /// Line endings change nothing.
 pub fn frontmatter(text: &str) {
     let text = text.replace('\r', "");
-    assert_eq!(Document::parse(&text), Document::parse(&text.replace('\n', "\r\n")));
+    let parse = |text: &str| Document::parse(text).map_err(|error| error.to_string());
+    assert_eq!(parse(&text), parse(&text.replace('\n', "\r\n")));
 }
 
 /// Only `all` and `+name` give what the outer level withholds, and a last `-name` wins.

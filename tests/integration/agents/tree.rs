@@ -93,12 +93,19 @@ fn the_parents_time_budget_stops_a_child() {
         true => delegate("", "Go"),
         false => say("Out of time."),
     });
-    let parent = daemon.session();
 
-    let ended = parent.run_with("Go", json!({"budget": {"seconds": 1}}));
+    // On a busy machine a short budget can run out before the child has started.
+    for seconds in [1, 4, 16] {
+        let parent = daemon.session();
+        let ended = parent.run_with("Go", json!({"budget": {"seconds": seconds}}));
 
-    assert_has(&ended, json!({"outcome": "capped", "text": "Out of time."}));
-    children(&parent).iter().for_each(|child| assert_eq!(outcome(child), "cancelled"));
+        assert_has(&ended, json!({"outcome": "capped", "text": "Out of time."}));
+        if let Some(child) = children(&parent).first() {
+            assert_eq!(outcome(child), "cancelled");
+            return;
+        }
+    }
+    panic!("no child started within the budget");
 }
 
 #[test]

@@ -79,7 +79,9 @@ fn a_followed_log_has_no_gap_across_a_crash_and_ends_with_its_session() {
     log.until_stdout("turn.ended");
     daemon.cxagent(&["rm", &session.id]).exits(0);
 
-    for (seq, event) in (1..).zip(log.finish().exits(2).json_lines()) {
+    let events = log.finish().exits(2).json_lines();
+    assert!(!events.is_empty());
+    for (seq, event) in (1..).zip(events) {
         assert_eq!(event["seq"], seq);
     }
 }

@@ -235,7 +235,9 @@ fn the_summary_request_is_trimmed_when_the_window_has_shrunk() {
 
     assert_eq!(session.run("Next.")["text"], "It fits.");
 
-    assert!(daemon.model.requests()[3..].iter().all(|request| request.tokens() < 8192));
+    let later = &daemon.model.requests()[3..];
+    assert!(!later.is_empty());
+    assert!(later.iter().all(|request| request.tokens() < 8192));
 }
 
 #[test]

@@ -130,7 +130,9 @@ fn it_protects_every_modified_buffer_and_tells_of_lifted_guards() {
     nvim(&daemon, "buffers").finish().exits(0);
 
     assert_eq!(daemon.read("a.txt"), "on disk\n");
-    for refused in &session.events("tool.finished")[1..] {
+    let finished = session.events("tool.finished");
+    assert_eq!(finished.len(), 3);
+    for refused in &finished[1..] {
         assert_contains(refused["output"].text(), "unsaved changes");
     }
     assert_lacks(daemon.model.last_request().all_text(), "in the buffer");

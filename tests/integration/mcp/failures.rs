@@ -95,7 +95,9 @@ fn a_crash_fails_one_call_which_is_not_repeated() {
 fn a_server_that_keeps_failing_is_started_ever_less_often() {
     let daemon = daemon_with(shell_server("echo >>starts; exit 1"));
 
-    (0..100).for_each(|_| assert_eq!(info(&daemon, "s")["status"], "failed"));
+    for _ in 0..100 {
+        assert_eq!(info(&daemon, "s")["status"], "failed");
+    }
 
     // Each try starts it twice, once for each era. Twelve tries would take minutes.
     assert!(daemon.read("starts").len() < 24, "{}", daemon.read("starts").len());

@@ -100,6 +100,7 @@ fn each_kind_of_result_reaches_the_model() {
 
     let finished = results(&daemon.session(), cases.clone().map(|(sent, _)| ("s_reply", sent)));
 
+    assert_eq!(finished.len(), cases.len());
     for (finished, (sent, expected)) in finished.iter().zip(cases) {
         assert_has(finished, json!({"output": expected, "isError": sent["isError"] == true}));
     }

@@ -110,7 +110,11 @@ fn a_silent_server_times_out_before_or_after_its_headers() {
         &["sent nothing", "providers.test.idleTimeoutMs"],
     );
 
-    daemon.model.requests().iter().for_each(Request::until_closed);
+    let requests = daemon.model.requests();
+    assert_eq!(requests.len(), 2);
+    for request in &requests {
+        request.until_closed();
+    }
     daemon.configure(instance(json!({"idleTimeoutMs": null})));
     assert_usable(&session);
 }

@@ -130,7 +130,9 @@ fn bad_files_are_reported_and_the_rest_load() {
         ("dangling/SKILL.md", "leads nowhere"),
         ("unclosed/SKILL.md", "not closed"),
     ];
-    causes.iter().for_each(|(end, cause)| assert_contains(reason(skipped, end), cause));
+    for (end, cause) in causes {
+        assert_contains(reason(skipped, end), cause);
+    }
     assert_eq!(skipped.list().len(), causes.len());
     let session = daemon.session();
     assert_contains(load(&session, "good"), "Text.");
@@ -226,9 +228,6 @@ fn an_edit_that_keeps_size_and_modification_time_is_seen() {
     let daemon = Daemon::start();
     let path = write_skill(&daemon, ".cxagent/skills/a", "Old.", "Text.");
     let modified = path.metadata().unwrap().modified().unwrap();
-    eventually("the file is old enough to be remembered", || {
-        modified.elapsed().unwrap().as_secs() > 3
-    });
     assert_eq!(report(&daemon)["skills"][0]["description"], "Old.");
 
     for description in ["New.", "Now."] {

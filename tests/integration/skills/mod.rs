@@ -81,5 +81,7 @@ fn a_skill_a_command_and_the_config_work_however_they_are_saved() {
     assert_contains(system, "- a: Café rules\n");
     assert_eq!(prompt, "One é.\n\nTwo words.");
     assert_contains(text, "\n8\tOne é.\n9\t\n10\tTwo $ARGUMENTS.\n");
-    results.iter().for_each(|result| assert_eq!(result, &results[0]));
+    for result in &results[1..] {
+        assert_eq!(result, &results[0]);
+    }
 }

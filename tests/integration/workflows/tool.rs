@@ -45,7 +45,11 @@ fn a_project_script_starts_once_a_person_has_read_it() {
     daemon.model.script([act("inspect")]);
     session.run("And?");
     let expected = ["demo (project, not approved)", "It is valid", "under way", "Result: re a"];
-    outputs(&session).iter().zip(expected).for_each(|(output, part)| assert_contains(output, part));
+    let outputs = outputs(&session);
+    assert_eq!(outputs.len(), expected.len(), "{outputs:?}");
+    for (output, part) in outputs.iter().zip(expected) {
+        assert_contains(output, part);
+    }
 }
 
 #[test]

@@ -11,22 +11,22 @@ use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFl
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-/// Without a time, it sleeps for ever.
+/// Sleeps until `time`, or for ever if there is none.
 pub async fn sleep_until(time: Option<Timestamp>) {
     let Some(time) = time else { return std::future::pending().await };
-    if let Err(error) = ring_at(time).await {
+    if let Err(error) = wait_for_timer(time).await {
         tracing::error!("can't set a timer, so an automation may be late: {error}");
         tokio::time::sleep(Duration::from_secs(60)).await;
     }
 }
 
-async fn ring_at(time: Timestamp) -> io::Result<()> {
+async fn wait_for_timer(time: Timestamp) -> io::Result<()> {
     let timer = TimerFd::new(ClockId::CLOCK_REALTIME, TimerFlags::TFD_CLOEXEC)?;
     let since_1970 = TimeSpec::from_duration(time.as_duration().unsigned_abs());
     timer.set(Expiration::OneShot(since_1970), TimerSetTimeFlags::TFD_TIMER_ABSTIME)?;
     // SAFETY: the descriptor is borrowed from `timer`, so it stays open and the same.
     #[allow(unsafe_code)]
-    let ring = unsafe { AsyncFd::register_with_interest(timer.as_fd(), Interest::READABLE) }?;
-    ring.readable().await?;
+    let expiry = unsafe { AsyncFd::register_with_interest(timer.as_fd(), Interest::READABLE) }?;
+    expiry.readable().await?.retain_ready();
     Ok(())
 }

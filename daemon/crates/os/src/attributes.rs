@@ -31,7 +31,7 @@ const RESOURCES: [(Resource, &str); 16] = [
 pub struct Attributes {
     pub umask: u32,
     niceness: i32,
-    /// In the order of [`RESOURCES`].
+    /// The limits are in the order of [`RESOURCES`].
     limits: Vec<Limit>,
 }
 
@@ -60,9 +60,9 @@ impl Attributes {
         Some(Self { umask, niceness, limits })
     }
 
-    /// Gives them to this process, as far as it may take them. Only a privileged process can raise
-    /// its priority or a hard limit.
-    pub fn adopt(&self) -> nix::Result<()> {
+    /// Applies the attributes to this process, as far as it may take them. Only a privileged process
+    /// can raise its priority or a hard limit.
+    pub fn apply(&self) -> nix::Result<()> {
         umask(Mode::from_bits_truncate(self.umask));
         for ((resource, _), limit) in RESOURCES.into_iter().zip(&self.limits) {
             if setrlimit(resource, limit.soft, limit.hard).is_err() {
@@ -75,7 +75,7 @@ impl Attributes {
     }
 }
 
-/// The words after `name`, in the line that starts with it.
+/// Gives the words after `name`, in the line that starts with it.
 fn row<'a>(table: &'a str, name: &str) -> Option<impl Iterator<Item = &'a str>> {
     table.lines().find_map(|line| line.strip_prefix(name)).map(str::split_whitespace)
 }

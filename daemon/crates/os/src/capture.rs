@@ -14,8 +14,8 @@ use crate::supervised::{Launch, Supervised};
 
 /// Runs a program to its exit. A status other than success is no error, but a timeout is.
 ///
-/// What the program leaves behind, as a password manager does its agent, may live as long as the
-/// daemon does.
+/// A process that the program leaves behind, such as a password manager's agent, may live as long
+/// as the daemon does.
 pub async fn capture(argv: &[String], options: Capture) -> Result<Captured> {
     let (mut input, stdin) = pipe::pipe()?;
     let (stdout, stdout_end) = OutputPipe::new()?;
@@ -38,6 +38,7 @@ pub async fn capture(argv: &[String], options: Capture) -> Result<Captured> {
         bail!("{} did not finish within {:?}", argv[0], options.timeout);
     };
     let status = tree.exited().await.status;
+    // Dropping `tree` here would end what the program left behind.
     tokio::spawn(async move { tree.ended().await });
     Ok(Captured { status, stdout, stderr, dropped: dropped_out + dropped_err })
 }
@@ -66,7 +67,7 @@ pub struct Captured {
     pub dropped: u64,
 }
 
-/// The first `limit` bytes, and the count of the others.
+/// Reads the program's output, and gives its first `limit` bytes and the count of the others.
 async fn keep(mut pipe: OutputPipe, tree: &Supervised, limit: usize) -> (Vec<u8>, u64) {
     let mut kept = Vec::new();
     let mut dropped = 0;

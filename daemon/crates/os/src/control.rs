@@ -1,4 +1,4 @@
-//! What the daemon and a supervisor say over their socket: one order, then reports, as JSON lines.
+//! What the daemon and a supervisor say over their socket: one request, then reports, as JSON lines.
 //! The end of the daemon's side, however it comes about, tells the supervisor to end its tree.
 
 use std::io::{self, IoSlice, IoSliceMut};
@@ -18,11 +18,11 @@ use crate::attributes::Attributes;
 use crate::sandbox::Sandbox;
 
 #[derive(Serialize, Deserialize)]
-pub struct Order {
+pub struct StartRequest {
     pub program: String,
     pub arguments: Vec<String>,
     pub cwd: Option<PathBuf>,
-    /// Not the supervisor's own environment, since that process runs outside the sandbox.
+    /// The program's variables. They are not set on the supervisor, which runs outside the sandbox.
     pub env: Variables,
     pub attributes: Option<Attributes>,
     pub sandbox: Option<Sandbox>,
@@ -41,7 +41,7 @@ pub fn line(message: &impl Serialize) -> io::Result<Vec<u8>> {
     Ok(line)
 }
 
-/// Passes the program's stdin, ahead of the order. The supervisor's own stdin is this socket.
+/// Passes the program's stdin, ahead of the request. The supervisor's own stdin is this socket.
 pub fn send_stdin(socket: &UnixStream, stdin: &OwnedFd) -> io::Result<()> {
     let descriptors = [stdin.as_fd()];
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];

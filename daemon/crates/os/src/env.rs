@@ -5,7 +5,11 @@ use std::sync::Arc;
 use cxagent_protocol::{Variables, is_account_variable};
 
 use crate::attributes::Attributes;
-use crate::requester;
+
+tokio::task_local! {
+    /// The environment of the client whose request this task serves. See [`crate::requester`].
+    pub static REQUESTER: Env;
+}
 
 /// Words that mark a credential where they end one part of a name, as in `PGPASSWORD`.
 const CREDENTIAL_ENDINGS: [&str; 11] = [
@@ -40,32 +44,35 @@ const CREDENTIAL_WORDS: [&str; 11] = [
 #[derive(Clone, PartialEq)]
 pub struct Env {
     variables: Arc<Variables>,
-    /// Without them, a program has the daemon's.
+    /// Without attributes, a program has those of the daemon.
     attributes: Option<Arc<Attributes>>,
     was_sent: bool,
 }
 
 impl Env {
-    /// The daemon's own environment, which is not for a turn's commands.
+    /// Gives the daemon's own environment, which is not for a turn's commands.
     pub fn of_daemon() -> Self {
-        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        };
-        std::env::vars_os().filter_map(text).collect::<Variables>().into()
+        let mut variables = Variables::new();
+        for (name, value) in std::env::vars_os() {
+            if let (Ok(name), Ok(value)) = (name.into_string(), value.into_string()) {
+                variables.insert(name, value);
+            }
+        }
+        variables.into()
     }
 
-    /// What is left for work that has no client: the variables that describe the user's account.
+    /// Gives the variables that describe the user's account, for work that has no client.
     pub fn of_account() -> Self {
         Self::of_daemon().retain(|name, _| is_account_variable(name))
     }
 
-    /// That of the client whose request is being served, or else the account's.
+    /// Gives the environment of the client whose request is being served, or else the account's.
     pub fn of_requester() -> Self {
-        requester::env().unwrap_or_else(Self::of_account)
+        REQUESTER.try_with(Self::clone).unwrap_or_else(|_| Self::of_account())
     }
 
-    /// The environment with which another process was started. Where the kernel hides that, as for
-    /// a process in another container, it is the account's.
+    /// Gives the environment with which another process was started. Where the kernel hides that, as
+    /// for a process in another container, it gives the account's.
     pub fn of_process(pid: i32) -> Self {
         let attributes = Attributes::of_process(pid).map(Arc::new);
         let Ok(block) = std::fs::read(format!("/proc/{pid}/environ")) else {
@@ -83,24 +90,24 @@ impl Env {
         Self { attributes, ..variables.into() }
     }
 
-    /// The variables that this process sent in a request, with its attributes.
+    /// Replaces the variables by those that a client sent in a request, and keeps the attributes.
     pub fn with_sent(&self, variables: Variables) -> Self {
         Self { variables: Arc::new(variables), attributes: self.attributes.clone(), was_sent: true }
     }
 
-    /// Whether a client chose these variables, so that they stand in for no others.
+    /// Whether a client sent these variables, rather than the daemon having read them from `/proc`.
     pub fn was_sent(&self) -> bool {
         self.was_sent
     }
 
-    /// For a program that the config names, which gets the daemon's variables too.
+    /// Adds the daemon's variables where this has none, for a program that the config names.
     pub fn over_daemon(&self) -> Self {
         let mut variables = Arc::unwrap_or_clone(Self::of_daemon().variables);
         variables.extend(self.iter().map(|(name, value)| (name.clone(), value.clone())));
         Self { variables: Arc::new(variables), ..self.clone() }
     }
 
-    /// The value of `${name}`: from this environment first, then from the daemon's.
+    /// Gives the value of `${name}`: from this environment first, then from the daemon's.
     pub fn lookup(&self, name: &str) -> Option<String> {
         self.get(name).map(str::to_owned).or_else(|| std::env::var(name).ok())
     }
@@ -132,6 +139,7 @@ impl Env {
     }
 
     pub fn retain(mut self, keep: impl Fn(&str, &str) -> bool) -> Self {
+        // The variables are shared, so they are copied only if one has to go.
         if !self.iter().all(|(name, value)| keep(name, value)) {
             Arc::make_mut(&mut self.variables).retain(|name, value| keep(name, value));
         }
@@ -151,7 +159,7 @@ impl From<Variables> for Env {
 
 impl std::fmt::Debug for Env {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        // It holds secrets.
+        // The variables may hold secrets.
         formatter.write_str("Env(..)")
     }
 }

@@ -25,7 +25,7 @@ pub struct GitWrapper {
 }
 
 impl GitWrapper {
-    /// Shell text that defines the function `git`.
+    /// Gives shell text that defines the function `git`.
     pub fn script(self) -> String {
         let Self { trusted, mixed, sandboxed } = self;
         let function = include_str!("git.sh");
@@ -53,8 +53,8 @@ impl<'a> Git<'a> {
     pub async fn run(&self, args: &[&str], limit: usize) -> Result<Captured> {
         let wrapper = GitWrapper { trusted: self.trusted, ..GitWrapper::default() };
         let script = format!("{}git \"$@\"", wrapper.script());
-        let argv = ["/bin/sh", "-c", &script, "sh"].into_iter().chain(args.iter().copied());
-        let argv: Vec<_> = argv.map(String::from).collect();
+        let mut argv = vec!["/bin/sh".into(), "-c".into(), script, "sh".into()];
+        argv.extend(args.iter().map(ToString::to_string));
         let options = Capture {
             cwd: Some(self.cwd.into()),
             limit,
@@ -68,11 +68,14 @@ impl<'a> Git<'a> {
         Ok(ran)
     }
 
-    /// The same, but a failure of git is an error.
+    /// Does what [`Self::run`] does, but a failure of git is an error.
     pub async fn succeed(&self, args: &[&str], limit: usize) -> Result<Captured> {
         let ran = self.run(args, limit).await?;
-        let error_response = String::from_utf8_lossy(&ran.stderr);
-        ensure!(ran.status.success(), "git failed: {}", error_response.trim());
+        ensure!(
+            ran.status.success(),
+            "git failed: {}",
+            String::from_utf8_lossy(&ran.stderr).trim()
+        );
         Ok(ran)
     }
 }
@@ -82,6 +85,7 @@ pub async fn git(cwd: &Path, env: &Env, args: &[&str], limit: usize) -> Result<C
     git_within(TIMEOUT, cwd, env, args, limit).await
 }
 
+/// Does what [`git`] does, with another timeout.
 pub async fn git_within(
     timeout: Duration,
     cwd: &Path,
@@ -89,6 +93,6 @@ pub async fn git_within(
     args: &[&str],
     limit: usize,
 ) -> Result<Captured> {
-    // The command has the hook's variables too.
+    // `Git::new` would drop the hook's variables, which the command itself has.
     Git { cwd, env: env.clone(), trusted: false, timeout }.run(args, limit).await
 }

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::supervised::Supervised;
 
-/// Dropping it ends its jobs.
+/// A session's background jobs. Dropping this ends them.
 #[derive(Default)]
 pub struct Jobs(Mutex<State>);
 
@@ -18,7 +18,7 @@ pub struct Jobs(Mutex<State>);
 struct State {
     last_id: u32,
     running: BTreeMap<u32, (JobInfo, Supervised)>,
-    /// Each with how it ended.
+    /// The jobs whose end the model has not been told of, each with its outcome.
     ended: Vec<(JobInfo, String)>,
 }
 
@@ -34,7 +34,7 @@ pub struct JobInfo {
 }
 
 impl JobInfo {
-    /// What a sentence calls the job.
+    /// Gives the words by which a sentence names the job.
     pub fn label(&self) -> String {
         let name = self.command.trim().lines().next().unwrap_or_default();
         format!("Job {} (`{name:.80}`)", self.id)
@@ -42,13 +42,13 @@ impl JobInfo {
 }
 
 impl Jobs {
-    /// Keeps `tree` until `ending` is ready, which says how it ended, such as "exit code 0".
+    /// Makes `tree` a job until `outcome` is ready, which says how it ended, such as "exit code 0".
     pub fn adopt(
         self: &Arc<Self>,
         tree: Supervised,
         command: String,
         output: PathBuf,
-        ending: impl Future<Output = String> + Send + 'static,
+        outcome: impl Future<Output = String> + Send + 'static,
     ) -> JobInfo {
         let mut state = self.0.lock();
         state.last_id += 1;
@@ -57,36 +57,36 @@ impl Jobs {
         state.running.insert(id, (info.clone(), tree));
         let jobs = Arc::downgrade(self);
         tokio::spawn(async move {
-            let ending = ending.await;
+            let outcome = outcome.await;
             if let Some(jobs) = jobs.upgrade() {
-                jobs.record_end(id, &ending);
+                jobs.record_end(id, &outcome);
             }
         });
         info
     }
 
-    fn record_end(&self, id: u32, ending: &str) {
+    fn record_end(&self, id: u32, outcome: &str) {
         let mut state = self.0.lock();
         if let Some((info, _)) = state.running.remove(&id) {
-            state.ended.push((info, ending.into()));
+            state.ended.push((info, outcome.into()));
         }
     }
 
-    /// The running jobs, oldest first.
+    /// Lists the running jobs, oldest first.
     pub fn list(&self) -> Vec<JobInfo> {
         self.0.lock().running.values().map(|(info, _)| info.clone()).collect()
     }
 
-    /// Sentences for the model about the jobs that ended since the last call.
+    /// Gives sentences for the model about the jobs that ended since the last call.
     pub fn take_ended(&self) -> Vec<String> {
         let ended = std::mem::take(&mut self.0.lock().ended);
-        let describe = |(job, ending): (JobInfo, String)| {
-            format!("{} ended: {ending}. Output: {}", job.label(), job.output.display())
+        let describe = |(job, outcome): (JobInfo, String)| {
+            format!("{} ended: {outcome}. Output: {}", job.label(), job.output.display())
         };
         ended.into_iter().map(describe).collect()
     }
 
-    /// The jobs that run, and those whose end has not been taken.
+    /// Lists the jobs that run, and those that [`Self::take_ended`] has yet to report.
     pub fn unreported(&self) -> Vec<JobInfo> {
         let state = self.0.lock();
         let running = state.running.values().map(|(info, _)| info);
@@ -96,7 +96,9 @@ impl Jobs {
     /// Signals all jobs at once. The future waits until they are gone.
     pub fn end_all(&self) -> impl Future<Output = ()> + Send + use<> {
         let running = std::mem::take(&mut self.0.lock().running);
-        let endings = join_all(running.into_values().map(|(_, tree)| tree.ended()));
-        async move { _ = endings.await }
+        let all_ended = join_all(running.into_values().map(|(_, tree)| tree.ended()));
+        async move {
+            all_ended.await;
+        }
     }
 }

@@ -5,12 +5,12 @@ mod attributes;
 mod capture;
 mod control;
 mod env;
-mod family;
 mod git;
 mod helper;
 mod jobs;
 mod pipe;
 mod private_file;
+mod process_tree;
 pub mod requester;
 pub mod sandbox;
 mod script_process;
@@ -20,7 +20,6 @@ mod supervisor;
 pub use self::alarm::sleep_until;
 pub use self::capture::{Capture, Captured, capture};
 pub use self::env::{Env, names_a_credential};
-pub use self::family::descends_from_command;
 pub use self::git::{Git, GitWrapper, git, git_within};
 pub use self::helper::{
     Helper, HelperError, HelperLimits, OWN_BINARY, cpu_time, helper, limit, receive_request,
@@ -29,6 +28,7 @@ pub use self::helper::{
 pub use self::jobs::Jobs;
 pub use self::pipe::OutputPipe;
 pub use self::private_file::write_private;
+pub use self::process_tree::descends_from_command;
 pub use self::script_process::{Process, inside};
 pub use self::supervised::{Exit, Launch, Supervised};
 pub use self::supervisor::{SUPERVISE, supervise};

@@ -6,10 +6,10 @@ use std::os::fd::OwnedFd;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::{self, Receiver};
 
-/// All that a pipe holds, unless its writer has enlarged it.
-const CHUNK: usize = 64 * 1024;
+/// A pipe holds this much, unless its writer has enlarged it.
+const CHUNK_BYTES: usize = 64 * 1024;
 /// The most that a pipe of an ordinary user can hold.
-const MOST_BUFFERED: usize = 1024 * 1024;
+const MAX_BUFFERED_BYTES: usize = 1024 * 1024;
 
 pub struct OutputPipe {
     receiver: Receiver,
@@ -17,10 +17,10 @@ pub struct OutputPipe {
 }
 
 impl OutputPipe {
-    /// Also returns the end for the child.
+    /// Makes a pipe, and also gives the end that the child writes to.
     pub fn new() -> io::Result<(Self, OwnedFd)> {
         let (sender, receiver) = pipe::pipe()?;
-        Ok((Self { receiver, buffer: Vec::with_capacity(CHUNK) }, sender.into_blocking_fd()?))
+        Ok((Self { receiver, buffer: Vec::with_capacity(CHUNK_BYTES) }, sender.into_blocking_fd()?))
     }
 
     /// Hands on the output as it comes, until `end` is ready and all written before it is read.
@@ -30,11 +30,11 @@ impl OutputPipe {
         mut sink: impl FnMut(&[u8]),
     ) -> T {
         tokio::pin!(end);
-        let ending = loop {
+        let outcome = loop {
             self.buffer.clear();
             tokio::select! {
                 biased;
-                ending = &mut end => break ending,
+                outcome = &mut end => break outcome,
                 read = self.receiver.read_buf(&mut self.buffer) => match read {
                     Ok(1..) => sink(&self.buffer),
                     _ => return end.await,
@@ -44,12 +44,12 @@ impl OutputPipe {
         // This asks the kernel itself, since the runtime may not have heard of the last bytes yet.
         let mut chunk = [0; 4096];
         let mut drained = 0;
-        while drained < MOST_BUFFERED
+        while drained < MAX_BUFFERED_BYTES
             && let Ok(count @ 1..) = nix::unistd::read(&self.receiver, &mut chunk)
         {
             sink(&chunk[..count]);
             drained += count;
         }
-        ending
+        outcome
     }
 }

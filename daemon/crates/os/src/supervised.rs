@@ -16,11 +16,10 @@ use tokio::process::Child;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::control;
-use crate::control::{Order, Report};
+use crate::control::{self, Report, StartRequest};
 use crate::env::Env;
-use crate::family::CommandMark;
 use crate::helper::{SERVICE_VARIABLES, helper};
+use crate::process_tree::CommandMark;
 use crate::sandbox::Sandbox;
 use crate::supervisor::SUPERVISE;
 
@@ -29,7 +28,7 @@ pub struct Supervised {
     pid: i32,
     supervisor_pid: i32,
     stop: CancellationToken,
-    /// Its sender is dropped when the whole tree is gone.
+    /// The sender is dropped when the whole tree is gone.
     exit: watch::Receiver<Option<Exit>>,
 }
 
@@ -40,7 +39,7 @@ pub struct Launch {
     pub env: Env,
     pub cwd: Option<PathBuf>,
     pub sandbox: Option<Sandbox>,
-    /// The program does an agent's bidding, so [`super::descends_from_command`] holds for its tree.
+    /// The program acts for an agent, so [`super::descends_from_command`] holds for its tree.
     pub acts_for_agent: bool,
     pub stdin: Option<OwnedFd>,
     /// The supervisor holds these two open as well, until the tree is gone.
@@ -52,12 +51,12 @@ pub struct Launch {
 #[derive(Clone, Copy, Debug)]
 pub struct Exit {
     pub status: ExitStatus,
-    /// Something that it started lived on.
+    /// Something that the program started lived on.
     pub left_running: bool,
 }
 
 impl Launch {
-    /// With no input, no output and no sandbox.
+    /// Describes a start with no input, no output and no sandbox.
     pub fn new(argv: Vec<String>, env: Env) -> Self {
         Self {
             argv,
@@ -116,8 +115,10 @@ impl Supervised {
     pub fn exited(&self) -> impl Future<Output = Exit> + Send + use<> {
         let mut exit = self.exit.clone();
         async move {
-            let reported = exit.wait_for(Option::is_some).await;
-            reported.ok().and_then(|exit| *exit).unwrap_or_else(Exit::killed)
+            match exit.wait_for(Option::is_some).await.as_deref() {
+                Ok(Some(exit)) => *exit,
+                _ => Exit::killed(),
+            }
         }
     }
 
@@ -140,30 +141,35 @@ impl Drop for Supervised {
 struct Supervisor {
     process: Child,
     reports: Lines<BufReader<OwnedReadHalf>>,
-    /// Dropping it ends the tree.
-    lifeline: Option<OwnedWriteHalf>,
+    /// The supervisor ends its tree when this is dropped.
+    control_socket: Option<OwnedWriteHalf>,
     _mark: Option<CommandMark>,
 }
 
 impl Supervisor {
     async fn start(launch: Launch) -> Result<(Self, i32)> {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-        let stdin = launch.stdin.map_or_else(|| File::open("/dev/null").map(OwnedFd::from), Ok)?;
+        let stdin = match launch.stdin {
+            Some(stdin) => stdin,
+            None => File::open("/dev/null")?.into(),
+        };
         control::send_stdin(&ours, &stdin)?;
         ours.set_nonblocking(true)?;
-        let (reports, mut lifeline) = UnixStream::from_std(ours)?.into_split();
+        let (reports, mut control_socket) = UnixStream::from_std(ours)?.into_split();
         let process = helper(SUPERVISE)
             .stdin(OwnedFd::from(theirs))
             .stdout(launch.stdout)
             .stderr(launch.stderr)
             .spawn()?;
-        // The mark comes before the order, so that no command ever runs unmarked.
-        let marked = process.id().filter(|_| launch.acts_for_agent);
-        let _mark = marked.map(|pid| CommandMark::new(pid.cast_signed()));
+        // The mark comes before the request, so that no command ever runs unmarked.
+        let _mark = match process.id() {
+            Some(pid) if launch.acts_for_agent => Some(CommandMark::new(pid.cast_signed())),
+            _ => None,
+        };
 
         let mut argv = launch.argv.into_iter();
         let env = launch.env.iter().filter(|(name, _)| !SERVICE_VARIABLES.contains(&name.as_str()));
-        let order = Order {
+        let request = StartRequest {
             program: argv.next().unwrap_or_default(),
             arguments: argv.collect(),
             cwd: launch.cwd,
@@ -171,10 +177,10 @@ impl Supervisor {
             attributes: launch.env.attributes().cloned(),
             sandbox: launch.sandbox,
         };
-        lifeline.write_all(&control::line(&order)?).await?;
+        control_socket.write_all(&control::line(&request)?).await?;
 
         let reports = BufReader::new(reports).lines();
-        let mut supervisor = Self { process, reports, lifeline: Some(lifeline), _mark };
+        let mut supervisor = Self { process, reports, control_socket: Some(control_socket), _mark };
         match next_report(&mut supervisor.reports).await {
             Some(Report::Started { pid }) => Ok((supervisor, pid)),
             Some(Report::Failed { reason }) => bail!(reason),
@@ -190,7 +196,7 @@ impl Supervisor {
     ) {
         loop {
             tokio::select! {
-                () = stop.cancelled(), if self.lifeline.is_some() => self.lifeline = None,
+                () = stop.cancelled(), if self.control_socket.is_some() => self.control_socket = None,
                 report = next_report(&mut self.reports) => {
                     let Some(Report::Exited { wait_status, left_running }) = report else { break };
                     let status = ExitStatus::from_raw(wait_status);
@@ -206,7 +212,7 @@ impl Supervisor {
     }
 }
 
-/// `None` once the supervisor has gone.
+/// Gives `None` once the supervisor has gone.
 async fn next_report(reports: &mut Lines<BufReader<OwnedReadHalf>>) -> Option<Report> {
     serde_json::from_str(&reports.next_line().await.ok()??).ok()
 }

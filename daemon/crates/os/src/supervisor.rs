@@ -22,8 +22,8 @@ use nix::unistd::{Pid, getpid, setsid};
 use rustix::process::{WaitOptions, wait};
 use tempfile::TempDir;
 
-use crate::control::{Order, Report};
-use crate::{control, family};
+use crate::control::{self, Report, StartRequest};
+use crate::process_tree;
 
 /// The first argument that makes this binary a supervisor.
 pub const SUPERVISE: &str = "--supervise";
@@ -35,7 +35,7 @@ const GRACE: Duration = Duration::from_secs(2);
 const KILL_ROUNDS: usize = 20;
 const KILL_WAIT: Duration = Duration::from_millis(100);
 
-/// The whole life of a supervisor.
+/// The main function of a supervisor.
 pub fn supervise() -> ExitCode {
     match run() {
         Ok(()) => ExitCode::SUCCESS,
@@ -52,16 +52,18 @@ fn run() -> Result<()> {
     setsid()?;
     prctl::set_child_subreaper(true)?;
     prctl::set_name(c"cxagent-helper")?;
-    let watched =
-        SigSet::from_iter([Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP]);
+    let mut watched = SigSet::empty();
+    for signal in [Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP] {
+        watched.add(signal);
+    }
     watched.thread_block()?;
     let signals = SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
 
     let daemon = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let stdin = control::receive_stdin(&daemon)?;
-    let mut order = String::new();
-    BufReader::new(&daemon).read_line(&mut order)?;
-    let (pid, _temp_dir) = match start(serde_json::from_str(&order)?, stdin, &daemon) {
+    let mut request = String::new();
+    BufReader::new(&daemon).read_line(&mut request)?;
+    let (pid, _temp_dir) = match start(serde_json::from_str(&request)?, stdin, &daemon) {
         Ok(started) => started,
         Err(error) => {
             report(&daemon, &Report::Failed { reason: format!("{error:#}") });
@@ -71,29 +73,36 @@ fn run() -> Result<()> {
     report(&daemon, &Report::Started { pid });
 
     let tree = Tree { pid, daemon, signals };
-    let watching = tree.watch();
-    tree.end().and(watching)
+    // The tree is ended even if watching it has failed.
+    let watched = tree.watch();
+    tree.end()?;
+    watched
 }
 
-fn start(mut order: Order, stdin: OwnedFd, daemon: &UnixStream) -> Result<(i32, Option<TempDir>)> {
-    let mut command = Command::new(&order.program);
+fn start(
+    mut request: StartRequest,
+    stdin: OwnedFd,
+    daemon: &UnixStream,
+) -> Result<(i32, Option<TempDir>)> {
+    let mut command = Command::new(&request.program);
     // In a group of its own, the program's `kill 0` spares the supervisor.
-    command.args(order.arguments).env_clear().envs(&order.env).stdin(stdin).process_group(0);
-    if let Some(cwd) = order.cwd {
+    command.args(request.arguments).env_clear().envs(&request.env).stdin(stdin).process_group(0);
+    if let Some(cwd) = request.cwd {
         ensure!(cwd.is_dir(), "the folder {} does not exist", cwd.display());
         command.current_dir(cwd);
     }
     let mut temp_dir = None;
-    if let Some(sandbox) = &mut order.sandbox {
-        let made = private_temp_dir(order.env.get("TMPDIR"))?;
-        let private = temp_dir.insert(made).path().canonicalize()?;
+    if let Some(sandbox) = &mut request.sandbox {
+        let made = private_temp_dir(request.env.get("TMPDIR"))?;
+        let private = made.path().canonicalize()?;
+        temp_dir = Some(made);
         command.env("TMPDIR", &private);
         sandbox.writable.push(private);
     }
     let daemon = daemon.try_clone()?;
     let prepare = move || {
         SigSet::empty().thread_set_mask()?;
-        if let Some(sandbox) = &order.sandbox
+        if let Some(sandbox) = &request.sandbox
             && let Err(error) = sandbox.enforce()
         {
             // Only an error number would get back through `spawn`.
@@ -101,8 +110,8 @@ fn start(mut order: Order, stdin: OwnedFd, daemon: &UnixStream) -> Result<(i32, 
             return Err(io::ErrorKind::PermissionDenied.into());
         }
         // The limits come last, so that they don't hinder the steps above.
-        if let Some(attributes) = &order.attributes {
-            attributes.adopt()?;
+        if let Some(attributes) = &request.attributes {
+            attributes.apply()?;
         }
         Ok(())
     };
@@ -113,10 +122,12 @@ fn start(mut order: Order, stdin: OwnedFd, daemon: &UnixStream) -> Result<(i32, 
     Ok((child.id().cast_signed(), temp_dir))
 }
 
-/// Makes it in the client's `TMPDIR`, unless that has gone with the client's terminal.
-fn private_temp_dir(clients: Option<&String>) -> Result<TempDir> {
-    let usable = clients.map(Path::new).filter(|folder| folder.is_absolute() && folder.is_dir());
-    let parent = usable.unwrap_or(Path::new("/tmp"));
+/// Makes a temp folder in the client's `TMPDIR`, unless that has gone with the client's terminal.
+fn private_temp_dir(client_tmpdir: Option<&String>) -> Result<TempDir> {
+    let parent = match client_tmpdir.map(Path::new) {
+        Some(folder) if folder.is_absolute() && folder.is_dir() => folder,
+        _ => Path::new("/tmp"),
+    };
     tempfile::Builder::new()
         .prefix("cxagent-")
         .permissions(PermissionsExt::from_mode(0o700))
@@ -144,7 +155,9 @@ impl Tree {
             sleep_on(&mut sources, PollTimeout::NONE)?;
             let signal = self.signals.read_signal()?.map(|info| info.ssi_signo);
             let told_to_end = signal.is_some_and(|number| number != Signal::SIGCHLD as u32);
-            if told_to_end || sources[0].any() != Some(false) {
+            // The daemon sends nothing more, so its socket is readable only once it is closed.
+            let daemon_has_gone = sources[0].any() != Some(false);
+            if told_to_end || daemon_has_gone {
                 break;
             }
         }
@@ -154,20 +167,23 @@ impl Tree {
     fn end(&self) -> Result<()> {
         // A stopped process sees TERM only after CONT.
         self.signal_and_wait(&[Signal::SIGTERM, Signal::SIGCONT], GRACE)?;
-        (0..KILL_ROUNDS).try_for_each(|_| self.signal_and_wait(&[Signal::SIGKILL], KILL_WAIT))
+        for _ in 0..KILL_ROUNDS {
+            self.signal_and_wait(&[Signal::SIGKILL], KILL_WAIT)?;
+        }
+        Ok(())
     }
 
-    fn signal_and_wait(&self, signals: &[Signal], patience: Duration) -> Result<()> {
+    fn signal_and_wait(&self, signals: &[Signal], timeout: Duration) -> Result<()> {
         if !self.reap()? {
             return Ok(());
         }
-        for pid in family::descendants(getpid().as_raw())? {
+        for pid in process_tree::descendants(getpid().as_raw())? {
             for &signal in signals {
                 // It may have ended since it was listed.
                 _ = kill(Pid::from_raw(pid), signal);
             }
         }
-        let deadline = Instant::now() + patience;
+        let deadline = Instant::now() + timeout;
         while self.reap()?
             && let Some(left) = deadline.checked_duration_since(Instant::now())
         {

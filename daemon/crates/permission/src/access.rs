@@ -56,7 +56,7 @@ pub struct Grant {
 }
 
 impl Grant {
-    /// With no terms.
+    /// Makes a grant with no sandbox, no prelude and nothing hidden.
     pub fn plain(by: Approver) -> Self {
         let nothing = Arc::new(|_: &Path| false);
         Self {

@@ -19,13 +19,13 @@ const PROTECTED: [&str; 7] =
 
 pub struct Boundary {
     pub policy: Policy,
-    /// The repository, else the working directory.
+    /// The root of the repository, or the working directory outside one.
     project: PathBuf,
     /// The config and state directories, and the socket.
     private: Vec<PathBuf>,
     outputs: PathBuf,
     skills: PathBuf,
-    /// Where those protected folders of the project really are that are links.
+    /// The real paths of those protected folders of the project that are links, by their names.
     linked: Vec<(&'static str, PathBuf)>,
     /// Where the working directory's `.env` really is, if it is a link.
     linked_secret: Option<PathBuf>,
@@ -70,10 +70,16 @@ impl Boundary {
         }
         writable.retain(|folder| !private.iter().any(|private| folder.starts_with(private)));
 
-        let linked = (PROTECTED.into_iter())
-            .flat_map(|name| [(name, cwd.join(name)), (name, project.join(name))])
-            .filter(|(_, path)| path.is_symlink())
-            .filter_map(|(name, link)| Some((name, real_path(&link).ok()?)));
+        let mut linked = Vec::new();
+        for name in PROTECTED {
+            for link in [cwd.join(name), project.join(name)] {
+                if link.is_symlink()
+                    && let Ok(target) = real_path(&link)
+                {
+                    linked.push((name, target));
+                }
+            }
+        }
         let narrowly =
             |rules: &[Rule]| rules.iter().map(|rule| Anchored::narrowly(rule, cwd)).collect();
         Ok(Self {
@@ -81,7 +87,7 @@ impl Boundary {
             outputs: real_path(&policy.output_dir)?,
             skills: private[0].join("skills"),
             private,
-            linked: linked.collect(),
+            linked,
             linked_secret: linked_secret(&cwd.join(".env")),
             writable,
             allow: narrowly(&policy.allow),
@@ -114,16 +120,19 @@ impl Boundary {
         // A repository may itself lie in such a folder, as other agents' worktrees do.
         let names = path.strip_prefix(&self.project).unwrap_or(path);
         let is_in = |folder: &&str| names.iter().any(|name| name.eq_ignore_ascii_case(folder));
-        let linked = || self.linked.iter().find(|(_, target)| path.starts_with(target));
-        PROTECTED.into_iter().find(is_in).or_else(|| linked().map(|(name, _)| *name))
+        if let Some(name) = PROTECTED.into_iter().find(is_in) {
+            return Some(name);
+        }
+        let (name, _) = self.linked.iter().find(|(_, target)| path.starts_with(target))?;
+        Some(name)
     }
 
-    /// The config or state directory, if it lies under this folder.
+    /// Gives the config or state directory, if it lies under this folder.
     pub fn private_under(&self, folder: &Path) -> Option<&PathBuf> {
         self.private.iter().find(|private| private.starts_with(folder))
     }
 
-    /// The deny rule that covers this tool on this path.
+    /// Finds the deny rule that covers this tool on this path.
     pub fn denial(&self, tool: &str, path: &Path) -> Option<&Rule> {
         let found = self.deny.iter().find(|deny| {
             deny.covers(tool, path) || (deny.rule.covers(tool) && deny.matches_a_name(path))
@@ -164,25 +173,34 @@ impl Boundary {
 }
 
 impl Anchored {
-    /// For a rule that allows. A link in the project must not lead it elsewhere.
+    /// Anchors an allow rule. A link in the project must not lead it elsewhere.
     fn narrowly(rule: &Rule, cwd: &Path) -> Self {
         let mut starts = Vec::new();
         if let Pattern::Path(pattern) = rule.pattern() {
             starts.push(without_dots(&rule.folder().unwrap_or(cwd).join(&pattern.start)));
-            if pattern.start.is_absolute() {
-                starts.extend(real_path(&pattern.start));
+            if pattern.start.is_absolute()
+                && let Ok(real) = real_path(&pattern.start)
+            {
+                starts.push(real);
             }
         }
         Self { rule: rule.clone(), starts }
     }
 
-    /// For a rule that denies. It follows links, and also starts at the project's root.
+    /// Anchors a deny rule, which follows links and also starts at the project's root.
     fn widely(rule: &Rule, cwd: &Path, project: &Path) -> Self {
         let mut starts = Vec::new();
         if let Pattern::Path(pattern) = rule.pattern() {
-            for base in rule.folder().map_or(vec![cwd, project], |folder| vec![folder]) {
-                starts.push(without_dots(&base.join(&pattern.start)));
-                starts.extend(real_path(&base.join(&pattern.start)));
+            let bases = match rule.folder() {
+                Some(folder) => vec![folder],
+                None => vec![cwd, project],
+            };
+            for base in bases {
+                let start = base.join(&pattern.start);
+                starts.push(without_dots(&start));
+                if let Ok(real) = real_path(&start) {
+                    starts.push(real);
+                }
             }
         }
         Self { rule: rule.clone(), starts }
@@ -218,17 +236,20 @@ fn linked_secret(link: &Path) -> Option<PathBuf> {
     }
     let real = real_path(link).ok()?;
     let is_template = secret::is_template(&real.file_name()?.to_string_lossy());
-    (real.is_file() && !is_template).then_some(real)
+    if real.is_file() && !is_template { Some(real) } else { None }
 }
 
-/// The `.git` folder of the repository of which `root` is a linked worktree.
+/// Finds the `.git` folder of the repository of which `root` is a linked worktree.
 fn shared_git_dir(root: &Path) -> Option<PathBuf> {
     let pointer = root.join(".git");
-    let read = |file: &Path| file.is_file().then(|| fs::read_to_string(file).ok()).flatten();
-    let own = root.join(read(&pointer)?.strip_prefix("gitdir:")?.trim()).canonicalize().ok()?;
+    let read = |file: &Path| if file.is_file() { fs::read_to_string(file).ok() } else { None };
+    let pointer_text = read(&pointer)?;
+    let own = root.join(pointer_text.strip_prefix("gitdir:")?.trim()).canonicalize().ok()?;
     // A sandboxed command can rewrite the pointer, so it counts only if git's record points back.
-    let back = own.join(read(&own.join("gitdir"))?.trim()).canonicalize().ok()?;
-    let worktrees = own.parent().filter(|parent| parent.ends_with("worktrees"))?;
-    let shared = worktrees.parent().filter(|shared| shared.join("HEAD").is_file())?;
-    (back == pointer).then(|| shared.to_owned())
+    let record = read(&own.join("gitdir"))?;
+    let back = own.join(record.trim()).canonicalize().ok()?;
+    let worktrees = own.parent()?;
+    let shared = worktrees.parent()?;
+    let is_repository = worktrees.ends_with("worktrees") && shared.join("HEAD").is_file();
+    if is_repository && back == pointer { Some(shared.to_owned()) } else { None }
 }

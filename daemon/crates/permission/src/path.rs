@@ -17,7 +17,9 @@ fn resolve(mut real: PathBuf, path: &Path, links: &mut u32) -> io::Result<PathBu
     for component in path.components() {
         match component {
             Component::CurDir => {}
-            Component::ParentDir => _ = real.pop(),
+            Component::ParentDir => {
+                real.pop();
+            }
             name => {
                 real.push(name);
                 let Ok(target) = real.read_link() else { continue };
@@ -33,15 +35,16 @@ fn resolve(mut real: PathBuf, path: &Path, links: &mut u32) -> io::Result<PathBu
     Ok(real)
 }
 
-/// The nearest folder at or above `dir` that holds `.git`, which may be a file.
+/// Finds the nearest folder at or above `dir` that holds `.git`, which may be a file.
 pub fn repository_root(dir: &Path) -> Option<&Path> {
     dir.ancestors().find(|folder| folder.join(".git").exists())
 }
 
-/// The place under `to` that corresponds to a path under `from`.
+/// Gives the place under `to` that corresponds to a path under `from`.
 pub fn transplant(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
+    let below = path.strip_prefix(from).ok()?;
     // `join` would end in a slash for `from` itself.
-    Some(to.iter().chain(path.strip_prefix(from).ok()?).collect())
+    Some(to.iter().chain(below).collect())
 }
 
 /// Removes `.` and `..` from an absolute path without looking at the disk.
@@ -49,7 +52,9 @@ pub fn without_dots(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for component in path.components() {
         match component {
-            Component::ParentDir => _ = plain.pop(),
+            Component::ParentDir => {
+                plain.pop();
+            }
             name => plain.push(name),
         }
     }

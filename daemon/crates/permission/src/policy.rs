@@ -9,7 +9,7 @@ use crate::rule::Rule;
 /// The settings in force for one call, gathered from the config, the folder and the session.
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
-    /// A real path.
+    /// The real path of the working directory.
     pub cwd: PathBuf,
     pub trusted: bool,
     pub edits: EditMode,
@@ -33,6 +33,6 @@ pub struct Policy {
     pub config_dir: PathBuf,
     pub state_dir: PathBuf,
     pub socket: PathBuf,
-    /// Holds whole outputs, which are free to read.
+    /// This folder holds the whole outputs of calls, which are free to read.
     pub output_dir: PathBuf,
 }

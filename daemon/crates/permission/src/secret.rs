@@ -10,7 +10,7 @@ const NAMES: &str = ".dev.vars .envrc .git-credentials .htpasswd .netrc .pgpass 
     .vault-token credentials.json credentials.toml id_dsa id_ecdsa id_ecdsa_sk id_ed25519 \
     id_ed25519_sk id_rsa kubeconfig secrets.json secrets.toml secrets.yaml secrets.yml \
     service-account.json terraform.tfstate.backup";
-const ENDINGS: [&str; 8] =
+const SUFFIXES: [&str; 8] =
     [".env", ".jks", ".key", ".keystore", ".p12", ".pfx", ".ppk", ".tfstate"];
 /// The names of these files say nothing without their folders.
 const PLACES: [&str; 4] =
@@ -19,7 +19,7 @@ const PLACES: [&str; 4] =
 const TEMPLATE_WORDS: [&str; 8] =
     ["defaults", "dist", "example", "sample", "schema", "template", "tmpl", "tpl"];
 /// This much of a file is searched for the signs of a secret.
-const MAX_INSPECTED: u64 = 64 * 1024;
+const MAX_INSPECTED_BYTES: u64 = 64 * 1024;
 
 /// Whether the file at this path usually holds secrets. It need not exist, as git may still have it.
 pub fn is_secret(path: &Path) -> bool {
@@ -34,7 +34,7 @@ pub fn is_secret(path: &Path) -> bool {
     }
     let is_known = name.starts_with(".env.")
         || NAMES.split(' ').any(|known| known == name)
-        || ENDINGS.iter().any(|ending| name.ends_with(ending))
+        || SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
         || PLACES.iter().any(|place| path.ends_with(place));
     // A Python environment is often a folder named `.env`.
     is_known && !is_template(&name) && !path.is_dir()
@@ -54,7 +54,8 @@ fn holds_any(path: &Path, signs: &[&str]) -> bool {
         return false;
     }
     let mut start = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_INSPECTED).read_to_end(&mut start));
+    let read =
+        File::open(path).and_then(|file| file.take(MAX_INSPECTED_BYTES).read_to_end(&mut start));
     read.is_ok() && signs.iter().any(|sign| memmem::find(&start, sign.as_bytes()).is_some())
 }
 

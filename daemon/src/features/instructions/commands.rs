@@ -9,10 +9,11 @@ use crate::invocation::Invocation;
 
 /// `CLAUDE.md` belongs to another agent, so a project that has only that gets a file of our own.
 pub async fn init(invocation: Invocation) -> Result<CommandOutput> {
-    let cwd = &invocation.session.cwd();
-    let governing =
-        files::governing(&invocation.agent())?.filter(|path| !path.ends_with("CLAUDE.md"));
-    let path = governing.unwrap_or_else(|| cwd.join(files::OWN_NAME));
+    let cwd = invocation.session.cwd();
+    let path = match files::governing(&invocation.agent())? {
+        Some(path) if !path.ends_with("CLAUDE.md") => path,
+        _ => cwd.join(files::OWN_NAME),
+    };
     let path = path.strip_prefix(cwd).unwrap_or(&path).display();
     let text = format!(include_str!("prompts/init.md"), path = path);
     let turn_id = Some(sessions::start_command_turn(&invocation, text).await?);

@@ -21,8 +21,13 @@ struct File {
 
 pub fn add(agent: &AgentContext, toolset: &mut Toolset) -> Result<()> {
     let warnings = &mut toolset.warnings;
-    let own = read(agent.core.paths.config_dir.join(OWN_NAME), &LinkBoundary::default(), warnings);
-    for File { path, mut text } in own.into_iter().chain(of_project(agent, warnings)?) {
+    let own_path = agent.core.paths.config_dir.join(OWN_NAME);
+    let mut files = Vec::new();
+    if let Some(own) = read(own_path, &LinkBoundary::default(), warnings) {
+        files.push(own);
+    }
+    files.extend(of_project(agent, warnings)?);
+    for File { path, mut text } in files {
         let path = path.display();
         if let Some((cut, _)) = text.char_indices().nth(MAX_CHARS) {
             text.replace_range(cut.., "\n[The file is cut here. Read it if you need the rest.]");
@@ -36,30 +41,35 @@ pub fn add(agent: &AgentContext, toolset: &mut Toolset) -> Result<()> {
     Ok(())
 }
 
-/// The project's file that is nearest to the working directory.
+/// Gives the project's instruction file that is nearest to the working directory.
 pub fn governing(agent: &AgentContext) -> Result<Option<PathBuf>> {
     Ok(of_project(agent, &mut Vec::new())?.pop().map(|file| file.path))
 }
 
-/// The files of the first name that has any.
+/// Reads the project's files from its root down. Only the first of `NAMES` that has any counts.
 fn of_project(agent: &AgentContext, warnings: &mut Vec<String>) -> Result<Vec<File>> {
-    let site = Project::of(agent)?;
-    let folders = Vec::from_iter(site.levels());
-    let link_boundary = &site.link_boundary();
-    let mut by_name = NAMES.iter().map(|name| -> Vec<_> {
-        folders
-            .iter()
-            .rev()
-            .filter_map(|folder| read(folder.join(name), link_boundary, warnings))
-            .collect()
-    });
-    Ok(by_name.find(|files| !files.is_empty()).unwrap_or_default())
+    let project = Project::of(agent)?;
+    let folders: Vec<_> = project.levels().collect();
+    let link_boundary = project.link_boundary();
+    let mut files = Vec::new();
+    for name in NAMES {
+        for folder in folders.iter().rev() {
+            if let Some(file) = read(folder.join(name), &link_boundary, warnings) {
+                files.push(file);
+            }
+        }
+        if !files.is_empty() {
+            break;
+        }
+    }
+    Ok(files)
 }
 
-/// Gives nothing for a file that is missing or blank, or that links to a place outside `fence`.
+/// Gives nothing for a file that is missing or blank, or that links out of `link_boundary`.
 fn read(path: PathBuf, link_boundary: &LinkBoundary, warnings: &mut Vec<String>) -> Option<File> {
     match start_of(&path, link_boundary) {
-        Ok(text) => (!text.is_empty()).then_some(File { path, text }),
+        Ok(text) if text.is_empty() => None,
+        Ok(text) => Some(File { path, text }),
         Err(error) if error.kind() == ErrorKind::NotFound => None,
         Err(error) => {
             warnings.push(format!("{} is skipped: {error}.", path.display()));

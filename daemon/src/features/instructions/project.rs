@@ -10,12 +10,12 @@ use cxagent_permission::{is_secret, repository_root};
 #[derive(Clone)]
 pub struct Project {
     cwd: PathBuf,
-    /// The repository, else the working directory.
+    /// The root of the repository, or the working directory outside one.
     root: PathBuf,
     is_trusted: bool,
 }
 
-/// Where links may lead.
+/// The folder that symbolic links must stay in. The default lets them lead anywhere.
 #[derive(Clone, Default)]
 pub struct LinkBoundary(Option<PathBuf>);
 
@@ -29,19 +29,19 @@ impl Project {
         Ok(Self::new(&agent.session.cwd(), agent.folder()?.trusted == Some(true)))
     }
 
-    /// From the working directory up to the root.
+    /// Gives each folder from the working directory up to the root.
     pub fn levels(&self) -> impl Iterator<Item = &Path> {
         self.cwd.ancestors().take_while(|folder| folder.starts_with(&self.root))
     }
 
     /// A stranger's repository must not get the user's own files sent to a model.
     pub fn link_boundary(&self) -> LinkBoundary {
-        LinkBoundary((!self.is_trusted).then(|| self.root.clone()))
+        if self.is_trusted { LinkBoundary(None) } else { LinkBoundary(Some(self.root.clone())) }
     }
 }
 
 impl LinkBoundary {
-    /// The real path. Only a path at which there is nothing, not even a link, is `NotFound`.
+    /// Gives the real path. The error is `NotFound` only if there is nothing, not even a link.
     pub fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
         path.symlink_metadata().map_err(|error| match error.kind() {
             io::ErrorKind::NotADirectory => io::ErrorKind::NotFound.into(),

@@ -24,7 +24,7 @@ fn conform_value(value: &mut Value, schema: &Value) {
             _ => return,
         }
     }
-    // Among several alternatives, what the parts should be is not clear.
+    // If several alternatives fit, it is not clear what types the value's parts should have.
     let [shape] = shapes_for(value, schema)[..] else { return };
     match value {
         Value::Object(fields) => conform(fields, shape),
@@ -82,7 +82,8 @@ mod tests {
             (json!({"properties": {"n": integer}}), json!({"n": "1"}), json!({"n": 1})),
             (json!({}), json!("5"), json!("5")),
         ] {
-            let mut arguments = serde_json::Map::from_iter([("a".to_owned(), given)]);
+            let mut arguments = serde_json::Map::new();
+            arguments.insert("a".to_owned(), given);
             super::conform(&mut arguments, &json!({"properties": {"a": schema}}));
             assert_eq!(arguments["a"], expected, "{schema}");
         }

@@ -4,31 +4,32 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::{anyhow, bail};
 use serde_json::Value;
 use tokio::time::Instant;
 
 use super::connection::Connection;
 use super::failure::Failure;
-use super::schema;
-use super::schema::Portable;
+use super::schema::{self, Portable};
 
 const MAX_TOOLS: usize = 1000;
 const MAX_PAGES: usize = 1000;
-const MAX_DESCRIPTION: usize = 4000;
-const MAX_INSTRUCTIONS: usize = 8000;
+const MAX_DESCRIPTION_BYTES: usize = 4000;
+const MAX_INSTRUCTIONS_BYTES: usize = 8000;
 const MAX_WARNINGS: usize = 20;
 
 #[derive(Default)]
 pub struct Catalog {
-    /// By name, since a change of order would cost every session its prompt cache.
-    pub tools: BTreeMap<String, Arc<Listed>>,
+    /// The tools are sorted by name, since a change of order would cost every session its prompt
+    /// cache.
+    pub tools: BTreeMap<String, Arc<ListedTool>>,
     pub instructions: Option<String>,
     pub warnings: Vec<String>,
     /// When the server wants to be asked again.
     pub expires_at: Option<Instant>,
 }
 
-pub struct Listed {
+pub struct ListedTool {
     pub name: String,
     pub description: String,
     pub input_schema: Value,
@@ -36,15 +37,18 @@ pub struct Listed {
 }
 
 impl Catalog {
-    /// Has no time limit of its own.
+    /// Lists all of the server's tools. The caller sets the time limit.
     pub async fn fetch(connection: &Connection) -> Result<Self, Failure> {
-        let info = connection.info();
-        let instructions = info.as_ref().and_then(|info| info.instructions.as_deref());
-        let instructions = instructions.map(str::trim).filter(|text| !text.is_empty());
-        let instructions = instructions.map(|text| shortened(text, MAX_INSTRUCTIONS));
-        let declares_tools = info.as_ref().is_some_and(|info| info.capabilities.tools.is_some());
+        let mut catalog = Self::default();
+        let mut declares_tools = false;
+        if let Some(info) = connection.info() {
+            declares_tools = info.capabilities.tools.is_some();
+            let instructions = info.instructions.as_deref().unwrap_or_default().trim();
+            if !instructions.is_empty() {
+                catalog.instructions = Some(shortened(instructions, MAX_INSTRUCTIONS_BYTES));
+            }
+        }
 
-        let mut catalog = Self { instructions, ..Self::default() };
         let mut cursor = None;
         let mut seen = HashSet::new();
         loop {
@@ -69,17 +73,22 @@ impl Catalog {
         let Some(tools) = page["tools"].as_array() else {
             return Err(Failure::Refused("its answer to tools/list has no list of tools".into()));
         };
-        let lifetime = page["ttlMs"].as_u64().map(Duration::from_millis);
-        let expires_at = lifetime.and_then(|lifetime| Instant::now().checked_add(lifetime));
-        self.expires_at = self.expires_at.into_iter().chain(expires_at).min();
+        if let Some(ttl_ms) = page["ttlMs"].as_u64()
+            && let Some(expires_at) = Instant::now().checked_add(Duration::from_millis(ttl_ms))
+            && self.expires_at.is_none_or(|earliest| expires_at < earliest)
+        {
+            self.expires_at = Some(expires_at);
+        }
         for tool in tools {
             if self.tools.len() == MAX_TOOLS {
                 self.warn_of_limit();
                 break;
             }
-            match Listed::read(tool) {
-                Ok(tool) => _ = self.tools.entry(tool.name.clone()).or_insert(tool.into()),
-                Err(warning) => self.warn(warning),
+            match ListedTool::read(tool) {
+                Ok(tool) => {
+                    self.tools.entry(tool.name.clone()).or_insert(Arc::new(tool));
+                }
+                Err(error) => self.warn(error.to_string()),
             }
         }
         Ok(())
@@ -96,15 +105,17 @@ impl Catalog {
     }
 }
 
-impl Listed {
-    fn read(tool: &Value) -> Result<Self, String> {
-        let name = tool["name"].as_str().filter(|name| !name.is_empty());
-        let name = name.ok_or("a tool without a name is left out")?;
+impl ListedTool {
+    fn read(tool: &Value) -> anyhow::Result<Self> {
+        let name = tool["name"].as_str().unwrap_or_default();
+        if name.is_empty() {
+            bail!("a tool without a name is left out");
+        }
         let input_schema = tool["inputSchema"].clone();
         let portable = schema::adapt(&input_schema)
-            .map_err(|cause| format!("the tool {name:.128} is left out, as {cause}"))?;
+            .map_err(|cause| anyhow!("the tool {name:.128} is left out, as {cause}"))?;
         let description = tool["description"].as_str().or(tool["title"].as_str());
-        let description = shortened(description.unwrap_or_default().trim(), MAX_DESCRIPTION);
+        let description = shortened(description.unwrap_or_default().trim(), MAX_DESCRIPTION_BYTES);
         Ok(Self { name: name.into(), description, input_schema, portable })
     }
 }

@@ -1,4 +1,4 @@
-//! `/mcp`.
+//! The slash command `/mcp`.
 
 use cxagent_core::session::{Error, Result};
 use cxagent_protocol::{
@@ -11,14 +11,14 @@ use crate::invocation::{Invocation, columns, report, say};
 
 /// A server that hangs must not keep the others from being listed.
 const WAIT_MS: Option<u64> = Some(5000);
-/// Of a failed server's stderr, in the list of all.
+/// The list of all servers shows this many lines of a failed server's stderr.
 const LINES_SHOWN: usize = 5;
 
 pub async fn run(invocation: Invocation) -> Result<CommandOutput> {
     let Invocation { daemon, argument, .. } = &invocation;
     let place = McpPlace { session_id: Some(invocation.session_id()), cwd: None, env: None };
     let (verb, rest) = argument.split_once(char::is_whitespace).unwrap_or((argument, ""));
-    let name = Some(rest.trim().to_owned()).filter(|name| !name.is_empty());
+    let name = if rest.trim().is_empty() { None } else { Some(rest.trim().to_owned()) };
     let listed = match (verb, name) {
         ("login" | "logout", None) => {
             return Err(Error::invalid(format!("/mcp {verb} needs a server's name")));
@@ -32,18 +32,12 @@ pub async fn run(invocation: Invocation) -> Result<CommandOutput> {
             return say(done);
         }
         ("reload", name) => {
-            methods::reload_mcp_servers(
-                daemon.clone(),
-                ReloadMcpServers { place, name, wait_ms: WAIT_MS },
-            )
-            .await?
+            let request = ReloadMcpServers { place, name, wait_ms: WAIT_MS };
+            methods::reload_mcp_servers(daemon.clone(), request).await?
         }
         ("", _) => {
-            methods::list_mcp_servers(
-                daemon.clone(),
-                ListMcpServers { place, wait_ms: WAIT_MS, name: None },
-            )
-            .await?
+            let request = ListMcpServers { place, name: None, wait_ms: WAIT_MS };
+            methods::list_mcp_servers(daemon.clone(), request).await?
         }
         _ => {
             let request = ListMcpServers { place, name: Some(argument.clone()), wait_ms: WAIT_MS };
@@ -78,8 +72,12 @@ fn overview(servers: &[McpServerInfo]) -> String {
     let mut text = columns(servers.iter().map(row));
     for server in servers {
         let name = &server.name;
-        text.extend(server.warnings.iter().map(|warning| format!("\n{name}: {warning}")));
-        if let Some(stderr) = server.stderr.as_ref().filter(|_| server.reason.is_some()) {
+        for warning in &server.warnings {
+            text += &format!("\n{name}: {warning}");
+        }
+        if server.reason.is_some()
+            && let Some(stderr) = &server.stderr
+        {
             let lines: Vec<_> = stderr.lines().collect();
             let end = lines[lines.len().saturating_sub(LINES_SHOWN)..].join("\n  ");
             text += &format!("\n\nThe stderr of {name} ends:\n  {end}");
@@ -93,13 +91,16 @@ fn details(server: &McpServerInfo) -> String {
         let summary = tool.description.lines().next().unwrap_or_default();
         [tool.offered_as.clone(), format!("{summary:.100}")]
     };
-    let parts = [
+    let mut parts = vec![
         columns([row(server)]),
         columns(server.tools.iter().map(describe)),
         server.warnings.join("\n"),
-        server.stderr.iter().map(|stderr| format!("Its stderr ends:\n{stderr}")).collect(),
     ];
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+    if let Some(stderr) = &server.stderr {
+        parts.push(format!("Its stderr ends:\n{stderr}"));
+    }
+    parts.retain(|part| !part.is_empty());
+    parts.join("\n\n")
 }
 
 fn row(server: &McpServerInfo) -> [String; 3] {

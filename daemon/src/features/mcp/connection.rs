@@ -1,17 +1,19 @@
-//! One conversation with a server, in either era of MCP.
+//! One connection to a server. An old server begins it with `initialize`, a modern one with
+//! `server/discover`.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use cxagent_provider::Clients;
 use rmcp::model::{
     CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig, ClientRequest,
     Implementation, ListToolsRequest, PaginatedRequestParams, ProgressNotificationParam,
     ProtocolVersion, ServerPeerInfo, SubscriptionFilter,
 };
 use rmcp::service::{
-    ClientInitializeError, ClientLifecycleMode, NotificationContext, Peer, RunningService,
+    ClientInitializeError, ClientLifecycleMode, NotificationContext, RunningService,
     serve_client_with_lifecycle_and_ct,
 };
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
@@ -26,9 +28,9 @@ use tokio_util::task::TaskTracker;
 use super::failure::Failure;
 use super::http::Http;
 use super::meter::Meter;
-use super::pool::Web;
-use super::server_spec::{Endpoint, Route, ServerSpec};
-use super::stdio::{Noise, Process};
+use super::oauth::Tokens;
+use super::server_spec::{Endpoint, ServerSpec, Transport};
+use super::stdio::{Process, StderrTail};
 
 /// How long `rmcp` waits for an answer to `server/discover` before it tries `initialize`.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -36,88 +38,111 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
 const RESUBSCRIBE_DELAY: Duration = Duration::from_secs(30);
 
-/// Dropping it ends the conversation, and the process if there is one.
+/// Dropping a connection closes it, and ends the server's process if there is one.
 pub struct Connection {
-    service: RunningService<RoleClient, Listener>,
+    service: RunningService<RoleClient, NotificationHandler>,
     process: Option<Process>,
     meter: Meter,
     timeout: Duration,
 }
 
 /// What all connections to one server are made with.
-pub struct Site {
-    pub web: Arc<Web>,
-    pub noise: Noise,
-    /// Follows the processes. It is closed, so that it can be waited for at any time.
+pub struct ConnectionContext {
+    pub http: Arc<HttpClients>,
+    pub stderr_tail: StderrTail,
+    /// This tracks the server's processes. It is closed, so that it can be waited for at any time.
     pub tasks: TaskTracker,
     pub stop: CancellationToken,
 }
 
+/// What it takes to reach servers over HTTP.
+pub struct HttpClients {
+    pub clients: Clients,
+    pub tokens: Tokens,
+}
+
 impl Connection {
-    /// Has no time limit of its own.
-    pub async fn open(recipe: &ServerSpec, site: &Site) -> Result<Self, Failure> {
+    /// Starts or reaches the server, and completes the handshake. The caller sets the time limit.
+    pub async fn open(spec: &ServerSpec, context: &ConnectionContext) -> Result<Self, Failure> {
         let modern = || vec![ProtocolVersion::LATEST];
         let either =
             ClientLifecycleMode::Auto { preferred_versions: modern(), legacy_version: None };
         let began = Instant::now();
-        let second_try = match Self::greet(recipe, site, either).await {
+        let second_try = match Self::handshake(spec, context, either).await {
             Ok(connection) => return Ok(connection),
-            Err(Miss::Unstarted(failure) | Miss::Ungreeted(failure @ Failure::Unauthorized(_))) => {
+            Err(
+                HandshakeError::NotStarted(failure)
+                | HandshakeError::Failed(failure @ Failure::Unauthorized(_)),
+            ) => {
                 return Err(failure);
             }
             // A modern server that is slow to start is taken for an old one, and refuses that.
-            Err(Miss::Ungreeted(Failure::Refused(_))) if began.elapsed() >= PROBE_TIMEOUT => {
+            Err(HandshakeError::Failed(Failure::Refused(_)))
+                if began.elapsed() >= PROBE_TIMEOUT =>
+            {
                 ClientLifecycleMode::Discover { preferred_versions: modern() }
             }
             // Some old servers exit or fail if their first request is not `initialize`.
-            Err(Miss::Ungreeted(_)) => ClientLifecycleMode::Initialize,
+            Err(HandshakeError::Failed(_)) => ClientLifecycleMode::Initialize,
         };
-        let greeted = Self::greet(recipe, site, second_try).await;
-        greeted.map_err(|(Miss::Unstarted(failure) | Miss::Ungreeted(failure))| failure)
+        match Self::handshake(spec, context, second_try).await {
+            Ok(connection) => Ok(connection),
+            Err(HandshakeError::NotStarted(failure) | HandshakeError::Failed(failure)) => {
+                Err(failure)
+            }
+        }
     }
 
-    async fn greet(
-        recipe: &ServerSpec,
-        site: &Site,
+    async fn handshake(
+        spec: &ServerSpec,
+        context: &ConnectionContext,
         mode: ClientLifecycleMode,
-    ) -> Result<Self, Miss> {
-        let closing = site.stop.child_token();
+    ) -> Result<Self, HandshakeError> {
+        let closing = context.stop.child_token();
         let meter = Meter::default();
-        let unless_greeted = closing.clone().drop_guard();
-        let unstarted = |error: anyhow::Error| Miss::Unstarted(Failure::Lost(format!("{error:#}")));
-        let (greeted, process) = match &recipe.route {
-            Route::Stdio(program) => {
+        let close_on_failure = closing.clone().drop_guard();
+        let not_started =
+            |error: anyhow::Error| HandshakeError::NotStarted(Failure::Lost(format!("{error:#}")));
+        let (served, process) = match &spec.transport {
+            Transport::Stdio(program) => {
                 // The last process may hold a port or a lock. A long call keeps it alive, though.
-                _ = timeout(EXIT_TIMEOUT, site.tasks.wait()).await;
-                let started =
-                    Process::start(program, &site.noise, &meter, closing.clone(), &site.tasks);
-                let (process, pipes) = started.await.map_err(unstarted)?;
-                let greeted = tokio::select! {
-                    greeted = serve(pipes, mode, closing.clone()) => greeted.map_err(Failure::from),
+                _ = timeout(EXIT_TIMEOUT, context.tasks.wait()).await;
+                let started = Process::start(
+                    program,
+                    &context.stderr_tail,
+                    &meter,
+                    closing.clone(),
+                    &context.tasks,
+                );
+                let (process, pipes) = started.await.map_err(not_started)?;
+                let served = tokio::select! {
+                    served = serve(pipes, mode, closing.clone()) => served.map_err(Failure::from),
                     reason = process.ended() => Err(Failure::Lost(reason)),
                 };
-                (greeted, Some(process))
+                (served, Some(process))
             }
-            Route::Http(endpoint) => {
-                let greeted = tokio::select! {
-                    greeted = serve_http(endpoint, &site.web, &meter, mode, closing.clone()) => {
-                        greeted.map_err(unstarted)?.map_err(Failure::from)
+            Transport::Http(endpoint) => {
+                let served = tokio::select! {
+                    served = serve_http(endpoint, &context.http, &meter, mode, closing.clone()) => {
+                        served.map_err(not_started)?.map_err(Failure::from)
                     }
                     reason = meter.flooded() => Err(Failure::Lost(reason)),
                 };
-                (greeted, None)
+                (served, None)
             }
         };
-        match greeted {
+        match served {
             Ok(service) => {
                 tokio::spawn(closing.run_until_cancelled_owned(subscribe(&service)));
-                unless_greeted.disarm();
-                Ok(Self { service, process, meter, timeout: recipe.timeout })
+                close_on_failure.disarm();
+                Ok(Self { service, process, meter, timeout: spec.timeout })
             }
             Err(failure) => {
                 let failure = with_cause(failure, process.as_ref()).await;
-                process.into_iter().for_each(Process::salvage);
-                Err(Miss::Ungreeted(failure))
+                if let Some(process) = process {
+                    process.read_remaining_stdout();
+                }
+                Err(HandshakeError::Failed(failure))
             }
         }
     }
@@ -135,21 +160,22 @@ impl Connection {
         self.service.service().0.tools_changed.swap(false, Relaxed)
     }
 
-    /// Resolves with the reason when the process ends. Over HTTP, only a flood shows unasked.
+    /// Waits until the connection is lost, and gives the reason. Over HTTP only a flood shows
+    /// between requests.
     pub async fn lost(&self) -> Failure {
-        Failure::Lost(match &self.process {
+        let reason = match &self.process {
             Some(process) => process.ended().await,
             None => self.meter.flooded().await,
-        })
+        };
+        Failure::Lost(reason)
     }
 
-    /// One page of tools, as plain JSON, so that a malformed tool doesn't spoil the others.
+    /// Fetches one page of tools as plain JSON, so that a malformed tool doesn't spoil the others.
     pub async fn list_tools(&self, cursor: Option<String>) -> Result<Value, Failure> {
-        let request =
-            ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
-        let page =
-            self.request(self.service.send_request(ClientRequest::ListToolsRequest(request)));
-        serde_json::to_value(page.await?).map_err(|error| Failure::Refused(error.to_string()))
+        let params = PaginatedRequestParams::default().with_cursor(cursor);
+        let request = ClientRequest::ListToolsRequest(ListToolsRequest::with_param(params));
+        let page = self.request(self.service.send_request(request)).await?;
+        serde_json::to_value(page).map_err(|error| Failure::Refused(error.to_string()))
     }
 
     /// Dropping the future cancels the call at the server.
@@ -160,6 +186,7 @@ impl Connection {
     ) -> Result<CallToolResult, Failure> {
         let params = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
         let progress = &self.service.service().0.progress;
+        // Each progress notification starts the timeout again.
         let silence = async { while timeout(self.timeout, progress.notified()).await.is_ok() {} };
         tokio::select! {
             biased;
@@ -172,7 +199,7 @@ impl Connection {
         &self,
         answer: impl Future<Output = Result<T, ServiceError>>,
     ) -> Result<T, Failure> {
-        self.meter.note_request();
+        self.meter.reset();
         let answer = tokio::select! {
             biased;
             answer = answer => answer.map_err(Failure::from),
@@ -185,87 +212,94 @@ impl Connection {
     }
 }
 
-enum Miss {
-    Unstarted(Failure),
-    Ungreeted(Failure),
+enum HandshakeError {
+    /// The process or the HTTP client could not be set up.
+    NotStarted(Failure),
+    Failed(Failure),
 }
 
-type Greeted = Result<RunningService<RoleClient, Listener>, ClientInitializeError>;
+type Served = Result<RunningService<RoleClient, NotificationHandler>, ClientInitializeError>;
 
 async fn serve<E: std::error::Error + Send + Sync + 'static, A>(
     transport: impl IntoTransport<RoleClient, E, A>,
     mode: ClientLifecycleMode,
     closing: CancellationToken,
-) -> Greeted {
-    serve_client_with_lifecycle_and_ct(Listener::default(), transport, mode, closing).await
+) -> Served {
+    serve_client_with_lifecycle_and_ct(NotificationHandler::default(), transport, mode, closing)
+        .await
 }
 
 async fn serve_http(
     endpoint: &Endpoint,
-    web: &Web,
+    http: &HttpClients,
     meter: &Meter,
     mode: ClientLifecycleMode,
     closing: CancellationToken,
-) -> anyhow::Result<Greeted> {
-    let client = web.clients.reaching(&endpoint.url, &endpoint.network)?;
+) -> anyhow::Result<Served> {
+    let client = http.clients.reaching(&endpoint.url, &endpoint.network)?;
     let client = Http { client, meter: meter.clone(), closing: closing.clone() };
     let config = StreamableHttpClientTransportConfig::with_uri(endpoint.url.as_str())
         .custom_headers(endpoint.headers.clone())
         // All sessions share the connection, and slow calls must not hold up the others.
         .max_concurrent_requests(256);
-    Ok(match web.tokens.authorize(endpoint, &client).await? {
+    let served = match http.tokens.authorize(endpoint, &client).await? {
         Some(client) => {
             serve(StreamableHttpClientTransport::with_client(client, config), mode, closing).await
         }
         None => {
             serve(StreamableHttpClientTransport::with_client(client, config), mode, closing).await
         }
-    })
+    };
+    Ok(served)
 }
 
-/// A closed pipe says less than how the process ended.
+/// Replaces a lost connection's reason with how the process ended, which says more.
 async fn with_cause(failure: Failure, process: Option<&Process>) -> Failure {
-    match (&failure, process) {
-        (Failure::Lost(_), Some(process)) => {
-            timeout(EXIT_TIMEOUT, process.ended()).await.map_or(failure, Failure::Lost)
-        }
-        _ => failure,
+    if let Failure::Lost(_) = failure
+        && let Some(process) = process
+        && let Ok(reason) = timeout(EXIT_TIMEOUT, process.ended()).await
+    {
+        return Failure::Lost(reason);
     }
+    failure
 }
 
 /// A modern server announces changes only to those who ask.
-fn subscribe(service: &RunningService<RoleClient, Listener>) -> impl Future<Output = ()> + use<> {
+fn subscribe(
+    service: &RunningService<RoleClient, NotificationHandler>,
+) -> impl Future<Output = ()> + use<> {
     let announces = service.peer_info().is_some_and(|info| {
         let tools = info.capabilities.tools.as_ref();
         !info.protocol_version.has_initialize()
             && tools.is_some_and(|tools| tools.list_changed == Some(true))
     });
-    let (peer, news): (Peer<RoleClient>, _) = (service.peer().clone(), service.service().0.clone());
+    let peer = service.peer().clone();
+    let notifications = service.service().0.clone();
     async move {
         let mut filter = SubscriptionFilter::default();
         filter.tools_list_changed = Some(true);
         while announces && let Ok(mut changes) = peer.listen(filter.clone()).await {
             while let Ok(Some(_)) = changes.next().await {
-                news.tools_changed.store(true, Relaxed);
+                notifications.tools_changed.store(true, Relaxed);
             }
             sleep(RESUBSCRIBE_DELAY).await;
             // Nobody was listening meanwhile.
-            news.tools_changed.store(true, Relaxed);
+            notifications.tools_changed.store(true, Relaxed);
         }
     }
 }
 
-/// Takes what a server sends unasked. It declares no capability, so it is asked for nothing.
+/// Takes the server's notifications. It declares no capability, so the server sends no requests.
 #[derive(Default)]
-struct Listener(Arc<News>);
+struct NotificationHandler(Arc<Notifications>);
 
 #[derive(Default)]
-struct News {
+struct Notifications {
     tools_changed: AtomicBool,
     progress: Notify,
 }
 
-impl ClientHandler for Listener {
+impl ClientHandler for NotificationHandler {
     fn get_info(&self) -> ClientConfig {
         let client = Implementation::new("cxagent", env!("CARGO_PKG_VERSION"));
         ClientConfig::new(ClientCapabilities::default(), client)

@@ -8,7 +8,6 @@ use cxagent_os::Env;
 use cxagent_protocol::McpServerInfo;
 
 use super::methods;
-use super::session_server::SessionServer;
 use crate::daemon::Daemon;
 use crate::params::real_folder;
 
@@ -21,8 +20,12 @@ pub async fn check_mcp_servers(
     let cwd = real_folder(&cwd.unwrap_or_else(|| "/".into()))?;
     // Another check reports it if the trust can't be read.
     let is_trusted = methods::trusts(daemon, &cwd, None).unwrap_or(false);
-    let members = daemon.mcp.members(&methods::place(config, None, cwd, is_trusted, env));
-    // The user may have mended one since it last failed.
-    members.iter().filter(|member| member.is_in_trouble()).for_each(SessionServer::restart);
-    Ok(methods::report(&members, None).await.servers)
+    let servers = daemon.mcp.session_servers(&methods::place(config, None, cwd, is_trusted, env));
+    // The user may have fixed a server since it last failed.
+    for server in &servers {
+        if server.needs_restart() {
+            server.restart();
+        }
+    }
+    Ok(methods::report(&servers, None).await.servers)
 }

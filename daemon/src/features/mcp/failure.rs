@@ -11,7 +11,7 @@ use rmcp::transport::streamable_http_client::StreamableHttpError;
 /// Each text is a clause about the server, such as "it exited with code 1".
 #[derive(Clone, Debug)]
 pub enum Failure {
-    /// It wants a login, or one with more scopes. This holds its `WWW-Authenticate` header.
+    /// The server wants a login, or one with more scopes. This holds its `WWW-Authenticate` header.
     Unauthorized(String),
     /// The connection is of no more use.
     Lost(String),
@@ -38,18 +38,20 @@ impl Failure {
             }
             Some(ResponseBodyTooLarge { max_size }) => too_large(*max_size),
             Some(HttpStatus(status)) => Self::Refused(format!("it answered {status}")),
-            Some(Client(error)) => Self::Lost(format!("it can't be reached: {}", root(error))),
+            Some(Client(error)) => {
+                Self::Lost(format!("it can't be reached: {}", root_cause(error)))
+            }
             _ => Self::Lost(format!("the connection to it failed: {}", error.error)),
         }
     }
 
     /// `rmcp` gives a status only as text: `HTTP 404 Not Found: ` and the body.
     fn of_response(text: &str) -> Self {
-        let Some((status, body)) = text.strip_prefix("HTTP ").and_then(|it| it.split_once(':'))
-        else {
+        let parts = text.strip_prefix("HTTP ").and_then(|rest| rest.split_once(':'));
+        let Some((status, body)) = parts else {
             return Self::Lost(format!("its answer can't be used: {text}"));
         };
-        Self::Lost(match status.get(..3).and_then(|code| code.parse().ok()) {
+        let reason = match status.get(..3).and_then(|code| code.parse().ok()) {
             Some(401) => return Self::Unauthorized(String::new()),
             Some(300..=399) => {
                 format!("it answered HTTP {status}; give its new address as its url")
@@ -59,7 +61,8 @@ impl Failure {
                  not for the older /sse"
             ),
             _ => format!("it answered HTTP {status}:{body:.300}"),
-        })
+        };
+        Self::Lost(reason)
     }
 }
 
@@ -112,7 +115,10 @@ fn refused(refusal: &rmcp::ErrorData) -> Failure {
     Failure::Refused(format!("it answered with the error {code}: {message}{details}"))
 }
 
-/// The outer errors say little, and quote the URL.
-fn root(error: &(dyn Error + 'static)) -> String {
-    error.source().map_or_else(|| error.to_string(), root)
+/// Describes the innermost cause, since the outer errors say little and quote the URL.
+fn root_cause(mut error: &(dyn Error + 'static)) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
 }

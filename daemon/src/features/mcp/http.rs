@@ -15,8 +15,8 @@ use rmcp::transport::streamable_http_client::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::mend;
 use super::meter::Meter;
+use super::unicode;
 
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Result<T> = std::result::Result<T, StreamableHttpError<reqwest::Error>>;
@@ -25,7 +25,7 @@ type Result<T> = std::result::Result<T, StreamableHttpError<reqwest::Error>>;
 pub struct Http {
     pub client: reqwest::Client,
     pub meter: Meter,
-    /// `rmcp` would read on for ever in a greeting that has been given up.
+    /// Without this, `rmcp` would read on for ever in a handshake that has been given up.
     pub closing: CancellationToken,
 }
 
@@ -36,7 +36,7 @@ impl Http {
             .inspect_ok(move |event| meter.count(event.data.as_ref().map_or(0, String::len), 1))
             .map_ok(|mut event| {
                 if let Some(data) = &mut event.data {
-                    mend::surrogates(data);
+                    unicode::repair_surrogates(data);
                 }
                 event
             })
@@ -68,7 +68,7 @@ impl StreamableHttpClient for Http {
             && id.is_some()
             && refusal.id != id
         {
-            // It has not read the request, so that can be sent again in a new session.
+            // The server has not read the request, so `rmcp` can send it again in a new session.
             if has_session && refusal.error.message.to_lowercase().contains("session") {
                 return Err(StreamableHttpError::SessionExpired);
             }

@@ -11,24 +11,29 @@ const MAX_LINES: usize = 100_000;
 /// Counts what a server has written since the last request. An event over HTTP is a line.
 #[derive(Clone, Default)]
 pub struct Meter {
-    /// Bytes and lines.
-    written: Arc<Mutex<(usize, usize)>>,
+    written: Arc<Mutex<Written>>,
     flooded: CancellationToken,
 }
 
+#[derive(Default)]
+struct Written {
+    bytes: usize,
+    lines: usize,
+}
+
 impl Meter {
-    pub fn count(&self, more_bytes: usize, more_lines: usize) {
-        let (bytes, lines) = &mut *self.written.lock();
-        *bytes = *bytes + more_bytes;
-        *lines = *lines + more_lines;
-        if *bytes > MAX_BYTES || *lines > MAX_LINES {
+    pub fn count(&self, bytes: usize, lines: usize) {
+        let mut written = self.written.lock();
+        written.bytes += bytes;
+        written.lines += lines;
+        if written.bytes > MAX_BYTES || written.lines > MAX_LINES {
             self.flooded.cancel();
         }
     }
 
-    /// What it wrote so far was no flood, since it is being put to use.
-    pub fn note_request(&self) {
-        *self.written.lock() = (0, 0);
+    /// Starts the count again, since a server that is being used is expected to write.
+    pub fn reset(&self) {
+        *self.written.lock() = Written::default();
     }
 
     /// Waits for a flood, and describes it.

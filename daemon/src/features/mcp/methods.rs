@@ -15,18 +15,18 @@ use futures_util::future::join_all;
 use tokio::time::timeout;
 
 use super::oauth::Login;
-use super::pool::Place;
+use super::place::Place;
 use super::session_server::SessionServer;
 use crate::daemon::Daemon;
 use crate::params::{check_env, real_folder};
 
 pub async fn list_mcp_servers(daemon: Arc<Daemon>, request: ListMcpServers) -> Result<McpReport> {
-    let place = mcp_place(&daemon, request.place)?;
-    let members = match &request.name {
-        Some(name) => vec![mcp_member(&daemon, &place, name)?],
-        None => daemon.mcp.members(&place),
+    let place = resolve_place(&daemon, request.place)?;
+    let servers = match &request.name {
+        Some(name) => vec![find_server(&daemon, &place, name)?],
+        None => daemon.mcp.session_servers(&place),
     };
-    Ok(report(&members, request.wait_ms).await)
+    Ok(report(&servers, request.wait_ms).await)
 }
 
 pub async fn reload_mcp_servers(
@@ -37,28 +37,30 @@ pub async fn reload_mcp_servers(
     if !snapshot.errors.is_empty() {
         return Err(Error::config(snapshot.problems().join("\n")));
     }
-    let place = mcp_place(&daemon, request.place)?;
-    if let Some(name) = request.name.as_ref().filter(|name| !place.servers.contains_key(*name)) {
+    let place = resolve_place(&daemon, request.place)?;
+    if let Some(name) = &request.name
+        && !place.servers.contains_key(name)
+    {
         return Err(no_such_server(&place, name));
     }
     daemon.mcp.stop_outdated(&snapshot.config).await;
-    let members = daemon.mcp.members(&place);
-    for member in &members {
-        if request.name.as_ref() == Some(&member.name) || member.is_in_trouble() {
-            member.restart();
+    let servers = daemon.mcp.session_servers(&place);
+    for server in &servers {
+        if request.name.as_ref() == Some(&server.name) || server.needs_restart() {
+            server.restart();
         }
     }
-    Ok(report(&members, request.wait_ms).await)
+    Ok(report(&servers, request.wait_ms).await)
 }
 
 pub async fn call_mcp_tool(daemon: Arc<Daemon>, request: CallMcpTool) -> Result<McpResult> {
-    let member = mcp_member(&daemon, &mcp_place(&daemon, request.place)?, &request.name)?;
-    member.call(&request.tool, request.arguments.unwrap_or_default()).await
+    let server = find_server(&daemon, &resolve_place(&daemon, request.place)?, &request.name)?;
+    server.call(&request.tool, request.arguments.unwrap_or_default()).await
 }
 
 pub async fn start_mcp_login(daemon: Arc<Daemon>, request: StartMcpLogin) -> Result<McpLogin> {
-    let member = mcp_member(&daemon, &mcp_place(&daemon, request.place)?, &request.name)?;
-    let Login { id, url, .. } = daemon.mcp.log_in(&member).await?;
+    let server = find_server(&daemon, &resolve_place(&daemon, request.place)?, &request.name)?;
+    let Login { id, url, .. } = daemon.mcp.log_in(&server).await?;
     Ok(McpLogin { login_id: id, url })
 }
 
@@ -66,15 +68,18 @@ pub async fn wait_for_mcp_login(daemon: Arc<Daemon>, request: WaitForMcpLogin) -
     let Some(login) = daemon.mcp.login(&request.login_id) else {
         return Err(Error::not_found("there is no such login; `mcp/login` begins one"));
     };
-    login.outcome.await.map(|()| Done::default())
+    login.outcome.await?;
+    Ok(Done::default())
 }
 
 pub async fn end_mcp_login(daemon: Arc<Daemon>, request: EndMcpLogin) -> Result<Done> {
-    let member = mcp_member(&daemon, &mcp_place(&daemon, request.place)?, &request.name)?;
-    daemon.mcp.log_out(&member).map(|()| Done::default())
+    let server = find_server(&daemon, &resolve_place(&daemon, request.place)?, &request.name)?;
+    daemon.mcp.log_out(&server)?;
+    Ok(Done::default())
 }
 
-fn mcp_place(daemon: &Daemon, McpPlace { session_id, cwd, env, .. }: McpPlace) -> Result<Place> {
+fn resolve_place(daemon: &Daemon, requested: McpPlace) -> Result<Place> {
+    let McpPlace { session_id, cwd, env } = requested;
     let snapshot = daemon.core.config();
     let env = env.map(check_env).transpose()?;
     if !snapshot.usable && !snapshot.errors.is_empty() {
@@ -99,11 +104,11 @@ pub fn trusts(daemon: &Daemon, folder: &Path, session: Option<&SessionHandle>) -
     Ok(own.or(stored.trusted) == Some(true))
 }
 
-fn mcp_member(daemon: &Daemon, place: &Place, name: &str) -> Result<SessionServer> {
-    daemon.mcp.member(place, name).ok_or_else(|| no_such_server(place, name))
+fn find_server(daemon: &Daemon, place: &Place, name: &str) -> Result<SessionServer> {
+    daemon.mcp.session_server(place, name).ok_or_else(|| no_such_server(place, name))
 }
 
-/// The servers of the config, and over them those of `session`.
+/// Makes a place with the servers of the config, which the session's own servers override.
 pub fn place(
     config: &Config,
     session: Option<&SessionHandle>,
@@ -112,15 +117,17 @@ pub fn place(
     env: Env,
 ) -> Place {
     let mut servers = config.mcp.clone();
-    servers.extend(session.into_iter().flat_map(SessionHandle::own_mcp_servers));
+    if let Some(session) = session {
+        servers.extend(session.own_mcp_servers());
+    }
     Place { cwd, is_trusted, env, servers, idle: config.mcp_idle }
 }
 
-pub async fn report(members: &[SessionServer], wait_ms: Option<u64>) -> McpReport {
-    let patience = wait_ms.map_or(Duration::MAX, Duration::from_millis);
-    // Those that are still starting are reported as that.
-    _ = timeout(patience, join_all(members.iter().map(SessionServer::settled))).await;
-    McpReport { servers: members.iter().map(SessionServer::info).collect() }
+pub async fn report(servers: &[SessionServer], wait_ms: Option<u64>) -> McpReport {
+    let wait = wait_ms.map_or(Duration::MAX, Duration::from_millis);
+    // A server that is still starting after the wait is reported as starting.
+    _ = timeout(wait, join_all(servers.iter().map(SessionServer::settled))).await;
+    McpReport { servers: servers.iter().map(SessionServer::info).collect() }
 }
 
 fn no_such_server(place: &Place, name: &str) -> Error {

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use sha2::{Digest, Sha256};
 
-const MAX_NAME: usize = 64;
+const MAX_NAME_BYTES: usize = 64;
 const DIGEST_LENGTH: usize = 8;
 /// The built-in names that a server's name and a tool's could add up to.
 const BUILT_IN: [&str; 7] = [
@@ -20,22 +20,33 @@ const BUILT_IN: [&str; 7] = [
     "write_file",
 ];
 
-/// One name for each of a server's tools, in their order.
-pub fn offered(server: &str, neighbours: &[String], tools: &[&str]) -> Vec<String> {
+/// Gives one name for each of a server's tools, in their order.
+pub fn offered(server: &str, other_servers: &[String], tools: &[&str]) -> Vec<String> {
     let own = prefix(server);
-    // Of two servers that could give a name, the longer has it, or the one that is spelt so.
-    let outranks = |other: &String| other.len() > own.len() || (*other == own && !is_valid(server));
-    let claimed: Vec<_> = neighbours.iter().map(|other| prefix(other)).filter(outranks).collect();
+    // A name that two servers could give belongs to the server with the longer prefix. If their
+    // prefixes are equal, it belongs to the one whose name needed no replacement.
+    let mut reserved = Vec::new();
+    for other in other_servers {
+        let other = prefix(other);
+        if other.len() > own.len() || (other == own && !is_valid(server)) {
+            reserved.push(other);
+        }
+    }
     let mut taken: HashSet<_> = tools.iter().map(|tool| format!("{own}{tool}")).collect();
-    let name = |tool: &&str| {
+    let mut names = Vec::new();
+    for tool in tools {
         let plain = format!("{own}{}", valid(tool));
-        let is_free = plain.len() <= MAX_NAME
+        let is_free = plain.len() <= MAX_NAME_BYTES
             && !BUILT_IN.contains(&plain.as_str())
-            && !claimed.iter().any(|prefix| plain.starts_with(prefix))
+            && !reserved.iter().any(|prefix| plain.starts_with(prefix))
             && (is_valid(tool) || taken.insert(plain.clone()));
-        if is_free { plain } else { with_digest(&plain, &format!("{server}\0{tool}")) }
-    };
-    tools.iter().map(name).collect()
+        if is_free {
+            names.push(plain);
+        } else {
+            names.push(with_digest(&plain, &format!("{server}\0{tool}")));
+        }
+    }
+    names
 }
 
 pub fn prefix(server: &str) -> String {
@@ -44,7 +55,7 @@ pub fn prefix(server: &str) -> String {
 
 /// Ends a valid name with a digest of `original`, within the length that providers take.
 pub fn with_digest(name: &str, original: &str) -> String {
-    let room = MAX_NAME - DIGEST_LENGTH - 1;
+    let room = MAX_NAME_BYTES - DIGEST_LENGTH - 1;
     let digest = format!("{:x}", Sha256::digest(original));
     format!("{name:.room$}_{digest:.DIGEST_LENGTH$}")
 }
@@ -81,9 +92,9 @@ mod tests {
             ("a_b", &["a", "a.b"], &["c"], &["a_b_c"]),
             ("a.b", &["a_b"], &["c"], &["a_b_c_#"]),
         ];
-        for (server, neighbours, tools, expected) in cases {
-            let neighbours: Vec<_> = neighbours.iter().map(ToString::to_string).collect();
-            for (name, expected) in offered(server, &neighbours, tools).iter().zip(expected) {
+        for (server, other_servers, tools, expected) in cases {
+            let other_servers: Vec<_> = other_servers.iter().map(ToString::to_string).collect();
+            for (name, expected) in offered(server, &other_servers, tools).iter().zip(expected) {
                 match expected.strip_suffix('#') {
                     Some(start) => assert_eq!(&name[..name.len() - DIGEST_LENGTH], start),
                     None => assert_eq!(name, expected),
@@ -93,25 +104,25 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
+            #![proptest_config(ProptestConfig {
+                rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+                failure_persistence: None,
+                ..ProptestConfig::default()
+            })]
 
-        #[test]
-        fn names_are_valid_and_unique_across_servers(
-            servers in btree_map("[a_.é]{1,3}", btree_set("[a_.]{1,3}|a{62}[a.]{1,2}", 0..8), 1..6)
-        ) {
-            let mut seen = HashSet::new();
-            for (server, tools) in &servers {
-                let others: Vec<_> = servers.keys().filter(|it| *it != server).cloned().collect();
-                let tools: Vec<_> = tools.iter().map(String::as_str).collect();
-                for name in offered(server, &others, &tools) {
-                    prop_assert!(is_valid(&name) && name.len() <= MAX_NAME, "{name}");
-                    prop_assert!(seen.insert(name));
+            #[test]
+            fn names_are_valid_and_unique_across_servers(
+                servers in btree_map("[a_.é]{1,3}", btree_set("[a_.]{1,3}|a{62}[a.]{1,2}", 0..8), 1..6)
+            ) {
+                let mut seen = HashSet::new();
+                for (server, tools) in &servers {
+    let others: Vec<_> = servers.keys().filter(|name| *name != server).cloned().collect();
+                    let tools: Vec<_> = tools.iter().map(String::as_str).collect();
+                    for name in offered(server, &others, &tools) {
+                        prop_assert!(is_valid(&name) && name.len() <= MAX_NAME_BYTES, "{name}");
+                        prop_assert!(seen.insert(name));
+                    }
                 }
             }
         }
-    }
 }

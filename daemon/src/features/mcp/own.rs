@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::{anyhow, bail};
 use cxagent_core::config::{McpConfig, McpTransport};
 use cxagent_core::session::{Error, Result, SessionHandle};
 use cxagent_protocol::{McpServer, McpServers, Variables};
@@ -22,11 +23,13 @@ impl OwnServers {
         if servers.len() > MAX_SERVERS {
             return Err(Error::invalid(format!("mcp can hold at most {MAX_SERVERS} servers")));
         }
-        let checked = servers.into_iter().map(|(name, server)| match check(&name, server) {
-            Ok(config) => Ok((name, Arc::new(config))),
-            Err(problem) => Err(Error::invalid(format!("the MCP server {name:?}: {problem}"))),
-        });
-        checked.collect::<Result<_>>().map(|servers| Self(Some(servers)))
+        let mut checked = BTreeMap::new();
+        for (name, server) in servers {
+            let config = check(&name, server)
+                .map_err(|error| Error::invalid(format!("the MCP server {name:?}: {error}")))?;
+            checked.insert(name, Arc::new(config));
+        }
+        Ok(Self(Some(checked)))
     }
 
     pub fn give_to(self, session: Arc<SessionHandle>) -> Result<Arc<SessionHandle>> {
@@ -37,22 +40,22 @@ impl OwnServers {
     }
 }
 
-fn check(name: &str, server: McpServer) -> Result<McpConfig, String> {
-    let McpServer { command, cwd, env, url, headers, enabled, timeout_ms, .. } = server;
+fn check(name: &str, server: McpServer) -> anyhow::Result<McpConfig> {
+    let McpServer { command, cwd, env, url, headers, enabled, timeout_ms } = server;
     if name.trim().is_empty() {
-        return Err("give it a name".into());
+        bail!("give it a name");
     }
     let timeout = match timeout_ms.map(u32::try_from) {
         None => McpConfig::USUAL_TIMEOUT,
         Some(Ok(milliseconds @ 1..)) => Duration::from_millis(milliseconds.into()),
-        Some(_) => return Err(format!("timeoutMs must be from 1 to {}", u32::MAX)),
+        Some(_) => bail!("timeoutMs must be from 1 to {}", u32::MAX),
     };
     let env = env.unwrap_or_default();
     let headers = headers.unwrap_or_default();
     let transport = match (command, url) {
         _ if enabled == Some(false) => None,
         (Some(command), None) if !command.is_empty() && headers.is_empty() => {
-            check_env(env.clone()).map_err(|error| error.message)?;
+            check_env(env.clone()).map_err(|error| anyhow!(error.message))?;
             let command = command.into_iter().map(Template).collect();
             Some(McpTransport::Stdio { command, cwd, env: texts(env) })
         }
@@ -61,9 +64,7 @@ fn check(name: &str, server: McpServer) -> Result<McpConfig, String> {
             let headers = texts(headers);
             Some(McpTransport::Http { url, headers, oauth: Default::default() })
         }
-        _ => {
-            return Err("give it a command, with any cwd and env, or a url with any headers".into());
-        }
+        _ => bail!("give it a command, with any cwd and env, or a url with any headers"),
     };
     Ok(McpConfig { transport, timeout, is_literal: true })
 }

@@ -1,5 +1,6 @@
 //! A tool's result, as text and images.
 
+use anyhow::{Context, anyhow, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use cxagent_core::tool::ToolResult;
 use cxagent_protocol::McpResult;
@@ -10,18 +11,18 @@ use crate::features::files::image;
 
 const MAX_IMAGES: usize = 8;
 
-/// Not yet capped.
+/// Converts a result for the model. The caller caps its length.
 pub fn for_models(result: &CallToolResult) -> ToolResult {
-    let mut gathered = Gathered::default();
-    for block in result.content.iter() {
-        gathered.add(block);
+    let mut builder = ResultBuilder::default();
+    for block in &result.content {
+        builder.add(block);
     }
     if let Some(structured) = &result.structured_content
         && !is_repeated(structured, &result.content)
     {
-        gathered.lines.push(structured.to_string());
+        builder.lines.push(structured.to_string());
     }
-    let Gathered { lines, output, .. } = gathered;
+    let ResultBuilder { lines, output } = builder;
     ToolResult { text: lines.join("\n"), is_error: result.is_error == Some(true), ..output }
 }
 
@@ -44,11 +45,11 @@ fn is_repeated(structured: &Value, blocks: &[ContentBlock]) -> bool {
 }
 
 fn holds(block: &ContentBlock, value: &Value) -> bool {
-    if let ContentBlock::Text(block) = block
-        && (*value == block.text
-            || serde_json::from_str::<Value>(&block.text).is_ok_and(|parsed| parsed == *value))
-    {
-        return true;
+    if let ContentBlock::Text(block) = block {
+        let parsed = serde_json::from_str::<Value>(&block.text);
+        if *value == block.text || parsed.is_ok_and(|parsed| parsed == *value) {
+            return true;
+        }
     }
     serde_json::to_value(block).is_ok_and(|block| block == *value)
 }
@@ -60,12 +61,12 @@ pub fn for_clients(result: CallToolResult) -> serde_json::Result<McpResult> {
 }
 
 #[derive(Default)]
-struct Gathered {
+struct ResultBuilder {
     lines: Vec<String>,
     output: ToolResult,
 }
 
-impl Gathered {
+impl ResultBuilder {
     fn add(&mut self, block: &ContentBlock) {
         match block {
             ContentBlock::Text(block) => self.add_text(block.text.clone()),
@@ -101,14 +102,14 @@ impl Gathered {
         self.lines.push(line);
     }
 
-    /// The bytes decide, since a provider refuses an image whose stated type is wrong.
-    fn add_image(&mut self, base64: &str) -> Result<(), String> {
+    /// The bytes decide the image's type, since a provider refuses one whose stated type is wrong.
+    fn add_image(&mut self, base64: &str) -> anyhow::Result<()> {
         let unwrapped: String = base64.split_whitespace().collect();
-        let bytes = BASE64_STANDARD.decode(unwrapped).map_err(|_| "is not valid base64")?;
-        let image = image::image_of(&bytes).ok_or("is no PNG, JPEG, GIF or WebP image")?;
-        image::check_size(&bytes)?;
+        let bytes = BASE64_STANDARD.decode(unwrapped).context("is not valid base64")?;
+        let image = image::image_of(&bytes).context("is no PNG, JPEG, GIF or WebP image")?;
+        image::check_size(&bytes).map_err(|cause| anyhow!("{cause}"))?;
         if self.output.images.len() == MAX_IMAGES {
-            return Err(format!("is past the limit of {MAX_IMAGES} images"));
+            bail!("is past the limit of {MAX_IMAGES} images");
         }
         self.output.images.push(image);
         Ok(())

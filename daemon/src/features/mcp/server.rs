@@ -15,27 +15,26 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::catalog::{Catalog, shortened};
-use super::connection::{Connection, Site};
+use super::connection::{Connection, ConnectionContext, HttpClients};
 use super::failure::Failure;
-use super::pool::Web;
 use super::server_spec::ServerSpec;
 
 /// How long a start may go on after its timeout, when nobody waits for it any more.
-const OVERTIME: Duration = Duration::from_mins(5);
+const BACKGROUND_GRACE: Duration = Duration::from_mins(5);
 const FIRST_BACK_OFF: Duration = Duration::from_millis(250);
 const LONGEST_BACK_OFF: Duration = Duration::from_mins(5);
 /// A call waits out a back-off that is no longer than this.
 const LONGEST_WAIT_FOR_RETRY: Duration = Duration::from_secs(5);
 /// A server that has run this long is forgiven its earlier failures.
 const STABLE_AFTER: Duration = Duration::from_mins(1);
-const MAX_REASON: usize = 1000;
-const MAX_STDERR: usize = 2000;
+const MAX_REASON_BYTES: usize = 1000;
+const MAX_STDERR_BYTES: usize = 2000;
 
 pub struct Server {
-    pub recipe: ServerSpec,
-    site: Site,
+    pub spec: ServerSpec,
+    context: ConnectionContext,
     state: watch::Sender<State>,
-    /// Each lease is a receiver.
+    /// Each lease holds a receiver of this channel, which counts them.
     leases: watch::Sender<()>,
     leased: Notify,
 }
@@ -50,14 +49,14 @@ pub struct Lease {
 #[derive(Clone)]
 pub struct State {
     pub phase: Phase,
-    /// Outlasts a crash, so that the sessions' tool lists stay as they are.
+    /// The catalog outlasts a crash, so that the sessions' tool lists stay as they are.
     pub catalog: Option<Arc<Catalog>>,
-    /// Set once a request has been refused for want of a login.
+    /// The `WWW-Authenticate` header, once a request has been refused for want of a login.
     pub challenge: Option<String>,
-    /// A catalog is on its way, and is waited for until then.
+    /// While a catalog is on its way, this says how long to wait for it.
     awaited_until: Option<Instant>,
     is_relisting: bool,
-    /// Fires when a newer start or a failure has ended this one.
+    /// This is cancelled when a newer start or a failure has ended the current start.
     attempt: CancellationToken,
     began: Instant,
     failures: u32,
@@ -71,7 +70,7 @@ pub enum Phase {
 }
 
 impl Server {
-    pub fn start(recipe: ServerSpec, web: Arc<Web>) -> Arc<Self> {
+    pub fn start(spec: ServerSpec, http: Arc<HttpClients>) -> Arc<Self> {
         let tasks = TaskTracker::new();
         let stop = CancellationToken::new();
         tasks.close();
@@ -86,8 +85,8 @@ impl Server {
             failures: 0,
         };
         let server = Arc::new(Self {
-            recipe,
-            site: Site { web, noise: Default::default(), tasks, stop },
+            spec,
+            context: ConnectionContext { http, stderr_tail: Default::default(), tasks, stop },
             state: watch::Sender::new(state),
             leases: watch::Sender::new(()),
             leased: Notify::new(),
@@ -108,7 +107,7 @@ impl Server {
         });
     }
 
-    /// Starts it again if it is down and its back-off is over, and renews an outdated catalog.
+    /// Starts the server again if it is down and its back-off is over, and renews an outdated catalog.
     pub fn wake(self: &Arc<Self>) {
         self.state.send_modify(|state| match state.phase.clone() {
             Phase::Down { retry_at, .. } if retry_at <= Instant::now() => self.begin(state),
@@ -124,7 +123,7 @@ impl Server {
         _ = timeout_at(deadline, state.wait_for(|state| state.awaited_until.is_none())).await;
     }
 
-    /// A call is sent once. Dropping the future cancels it.
+    /// Sends the call once, without a retry. Dropping the future cancels it.
     pub async fn call(
         self: &Arc<Self>,
         tool: &str,
@@ -132,7 +131,10 @@ impl Server {
     ) -> Result<CallToolResult, Failure> {
         let (connection, attempt) = self.connected().await?;
         let result = connection.call(tool, arguments).await;
-        result.inspect_err(|failure| self.update(&attempt, |state| self.suffer(state, failure)))
+        if let Err(failure) = &result {
+            self.update(&attempt, |state| self.record_failure(state, failure));
+        }
+        result
     }
 
     async fn connected(self: &Arc<Self>) -> Result<(Arc<Connection>, CancellationToken), Failure> {
@@ -148,7 +150,7 @@ impl Server {
         let State { phase, attempt, .. } = self.state();
         match phase {
             Phase::Ready(connection) => Ok((connection, attempt)),
-            Phase::Starting => Err(Failure::silent(self.recipe.timeout)),
+            Phase::Starting => Err(Failure::silent(self.spec.timeout)),
             Phase::Down { failure, .. } => Err(failure),
         }
     }
@@ -158,12 +160,12 @@ impl Server {
             return;
         }
         state.attempt.cancel();
-        state.attempt = self.site.stop.child_token();
+        state.attempt = self.context.stop.child_token();
         state.phase = Phase::Starting;
         state.challenge = None;
         state.is_relisting = false;
         state.began = Instant::now();
-        state.awaited_until = Some(state.began + self.recipe.timeout);
+        state.awaited_until = Some(state.began + self.spec.timeout);
         let server = self.clone();
         let attempt = state.attempt.clone();
         tokio::spawn(attempt.clone().run_until_cancelled_owned(async move {
@@ -175,14 +177,15 @@ impl Server {
     /// Connects, and returns when that has failed or the connection is lost.
     async fn serve(&self, attempt: &CancellationToken) -> Failure {
         let start = async {
-            let connection = Connection::open(&self.recipe, &self.site).await?;
+            let connection = Connection::open(&self.spec, &self.context).await?;
             let catalog = Catalog::fetch(&connection).await?;
             Ok((Arc::new(connection), Arc::new(catalog)))
         };
-        let (connection, catalog) = match timeout(self.recipe.timeout + OVERTIME, start).await {
+        let (connection, catalog) = match timeout(self.spec.timeout + BACKGROUND_GRACE, start).await
+        {
             Ok(Ok(started)) => started,
             Ok(Err(failure)) => return failure,
-            Err(_) => return Failure::silent(self.recipe.timeout),
+            Err(_) => return Failure::silent(self.spec.timeout),
         };
         self.update(attempt, |state| {
             state.phase = Phase::Ready(connection.clone());
@@ -200,33 +203,33 @@ impl Server {
         if !has_changed && expires_at.is_none_or(|expires_at| now < expires_at) {
             return;
         }
-        let limit = self.recipe.timeout;
+        let limit = self.spec.timeout;
         state.is_relisting = true;
-        state.awaited_until = has_changed.then(|| now + limit);
+        state.awaited_until = if has_changed { Some(now + limit) } else { None };
         let server = self.clone();
         let attempt = state.attempt.clone();
         tokio::spawn(attempt.clone().run_until_cancelled_owned(async move {
-            let fetched = timeout(limit + OVERTIME, Catalog::fetch(&connection)).await;
+            let fetched = timeout(limit + BACKGROUND_GRACE, Catalog::fetch(&connection)).await;
             server.update(&attempt, |state| {
                 state.is_relisting = false;
                 state.awaited_until = None;
                 match fetched.unwrap_or_else(|_| Err(Failure::silent(limit))) {
                     Ok(catalog) => state.catalog = Some(catalog.into()),
                     Err(failure) => {
-                        let name = &server.recipe.name;
+                        let name = &server.spec.name;
                         let reason = server.explain(&failure);
                         tracing::warn!("the MCP server {name:?} keeps its old tools: {reason:?}");
-                        server.suffer(state, &failure);
+                        server.record_failure(state, &failure);
                     }
                 }
             });
         }));
     }
 
-    /// Takes note of a request's failure.
-    fn suffer(&self, state: &mut State, failure: &Failure) {
+    /// Changes the state as a failed request demands.
+    fn record_failure(&self, state: &mut State, failure: &Failure) {
         match failure {
-            // Its other tools may need no login.
+            // The server stays up, since its other tools may need no login.
             Failure::Unauthorized(challenge) => state.challenge = Some(challenge.clone()),
             Failure::Lost(_) => self.go_down(state, failure.clone()),
             Failure::Refused(_) => {}
@@ -234,11 +237,8 @@ impl Server {
     }
 
     fn go_down(&self, state: &mut State, failure: Failure) {
-        tracing::warn!(
-            "the MCP server {:?} is down: {:?}",
-            self.recipe.name,
-            self.explain(&failure)
-        );
+        let name = &self.spec.name;
+        tracing::warn!("the MCP server {name:?} is down: {:?}", self.explain(&failure));
         let age = state.began.elapsed();
         let was_ready = matches!(state.phase, Phase::Ready(_));
         if was_ready && age >= STABLE_AFTER {
@@ -267,7 +267,7 @@ impl Server {
     }
 }
 
-/// What is said about it. None of it holds a secret.
+/// These methods describe the server to users and models, with its secrets hidden.
 impl Server {
     pub fn explain(&self, failure: &Failure) -> String {
         match failure {
@@ -275,29 +275,28 @@ impl Server {
                 "it refused the Authorization header of its config".into()
             }
             Failure::Unauthorized(_) => {
-                format!("it needs a login; run `cxagent mcp login {}`", self.recipe.name)
+                format!("it needs a login; run `cxagent mcp login {}`", self.spec.name)
             }
             Failure::Lost(reason) | Failure::Refused(reason) => {
-                let reason = shortened(&self.recipe.secrets.hide(reason), MAX_REASON);
-                Vec::from_iter(reason.split_whitespace()).join(" ")
+                let reason = shortened(&self.spec.secrets.hide(reason), MAX_REASON_BYTES);
+                reason.split_whitespace().collect::<Vec<_>>().join(" ")
             }
         }
     }
 
     pub fn takes_logins(&self) -> bool {
-        self.recipe
-            .endpoint()
-            .is_some_and(|endpoint| !endpoint.headers.contains_key(&AUTHORIZATION))
+        let Some(endpoint) = self.spec.endpoint() else { return false };
+        !endpoint.headers.contains_key(&AUTHORIZATION)
     }
 
     pub fn stderr(&self) -> Option<String> {
-        let text = self.recipe.secrets.hide(self.site.noise.text().trim());
-        let end = &text[text.ceil_char_boundary(text.len().saturating_sub(MAX_STDERR))..];
-        (!end.is_empty()).then(|| end.into())
+        let text = self.spec.secrets.hide(self.context.stderr_tail.text().trim());
+        let start = text.ceil_char_boundary(text.len().saturating_sub(MAX_STDERR_BYTES));
+        if text.is_empty() { None } else { Some(text[start..].to_owned()) }
     }
 }
 
-/// Its use, and its end.
+/// These methods let the pool stop a server that no session uses.
 impl Server {
     pub fn lease(self: &Arc<Self>) -> Lease {
         self.leased.notify_one();
@@ -308,30 +307,31 @@ impl Server {
         self.leases.is_closed()
     }
 
-    /// Like the next, it also returns once the server is stopped.
+    /// Waits until the last lease is dropped, or the server is stopped.
     pub async fn until_unused(&self) {
-        self.site.stop.run_until_cancelled(self.leases.closed()).await;
+        self.context.stop.run_until_cancelled(self.leases.closed()).await;
     }
 
+    /// Waits until a lease is taken, or the server is stopped.
     pub async fn until_leased(&self) {
-        self.site.stop.run_until_cancelled(self.leased.notified()).await;
+        self.context.stop.run_until_cancelled(self.leased.notified()).await;
     }
 
-    /// For good, and without regard for calls that are under way.
+    /// Stops the server for good, without regard for calls that are under way.
     pub fn stop(&self) {
         self.state.send_modify(|state| {
-            self.site.stop.cancel();
+            self.context.stop.cancel();
             state.end(Failure::Lost("it was stopped".into()), Instant::now());
         });
     }
 
     pub fn is_stopped(&self) -> bool {
-        self.site.stop.is_cancelled()
+        self.context.stop.is_cancelled()
     }
 
     /// Waits until none of its processes is left.
     pub async fn until_gone(&self) {
-        self.site.tasks.wait().await;
+        self.context.tasks.wait().await;
     }
 }
 

@@ -1,21 +1,23 @@
-//! All that goes into starting a server. Sessions share a server when their recipes are equal.
+//! All that goes into starting a server. Sessions share a server when their specs are equal.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
+use anyhow::{Result, anyhow, bail};
 use cxagent_core::config::{McpConfig, McpTransport, OAuthConfig};
 use cxagent_protocol::Variables;
 use cxagent_provider::{Network, Secrets, Template, names_a_secret, url_credentials};
 use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
 
-use super::pool::Place;
+use super::place::Place;
+use super::stdio::Program;
 use super::untrusted;
 
 /// What a program gets of the session's environment. More would keep terminals from sharing it.
 const BASE_VARIABLES: [&str; 5] = ["PATH", "HOME", "USER", "LANG", "TMPDIR"];
-/// These count in either case.
+/// These are passed on in upper and in lower case.
 const PROXY_VARIABLES: [&str; 4] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
 /// A proxy that inspects TLS is of no use without its certificate, which each runtime finds its own way.
 const CA_VARIABLES: [&str; 7] = [
@@ -32,24 +34,15 @@ const CA_VARIABLES: [&str; 7] = [
 pub struct ServerSpec {
     pub name: String,
     pub timeout: Duration,
-    pub route: Route,
-    /// To be hidden in what is said about the server.
+    pub transport: Transport,
+    /// These are hidden in all that is said about the server.
     pub secrets: Secrets,
 }
 
 #[derive(PartialEq)]
-pub enum Route {
+pub enum Transport {
     Stdio(Program),
     Http(Box<Endpoint>),
-}
-
-#[derive(PartialEq)]
-pub struct Program {
-    pub argv: Vec<String>,
-    pub cwd: PathBuf,
-    pub env: Variables,
-    /// Whether `cwd` stands in for a folder that is not trusted.
-    pub is_moved: bool,
 }
 
 #[derive(PartialEq)]
@@ -57,65 +50,64 @@ pub struct Endpoint {
     pub url: Url,
     pub headers: HashMap<HeaderName, HeaderValue>,
     pub oauth: OAuthConfig,
-    /// That of `oauth`, with its variables replaced.
+    /// The secret of `oauth`, with its variables replaced.
     pub client_secret: Option<String>,
     pub network: Network,
 }
 
 impl ServerSpec {
-    /// None for a server that is switched off. An error is the reason why it can't start.
+    /// Gives `None` for a server that is switched off. An error is the reason why it can't start.
     pub fn new(
         name: &str,
         config: &McpConfig,
         place: &Place,
         state_dir: &Path,
-    ) -> Option<Result<Self, String>> {
-        let mut cook = Cook { place, is_literal: config.is_literal, secrets: Secrets::default() };
-        let route = match config.transport.as_ref()? {
+    ) -> Result<Option<Self>> {
+        let Some(transport) = &config.transport else { return Ok(None) };
+        let mut expander =
+            Expander { place, is_literal: config.is_literal, secrets: Secrets::default() };
+        let transport = match transport {
             McpTransport::Stdio { command, cwd, env } => {
-                cook.program(command, cwd.as_ref(), env).and_then(|mut program| {
-                    if !place.is_trusted {
-                        untrusted::keep_away(
-                            &mut program,
-                            name,
-                            cwd.as_deref(),
-                            &place.cwd,
-                            state_dir,
-                        )?;
-                    }
-                    Ok(Route::Stdio(program))
-                })
+                let mut program = expander.program(command, cwd.as_deref(), env)?;
+                if !place.is_trusted {
+                    untrusted::isolate(&mut program, name, cwd.as_deref(), &place.cwd, state_dir)?;
+                }
+                Transport::Stdio(program)
             }
-            McpTransport::Http { url, headers, oauth } => cook.endpoint(url, headers, oauth),
+            McpTransport::Http { url, headers, oauth } => {
+                Transport::Http(Box::new(expander.endpoint(url, headers, oauth)?))
+            }
         };
-        let name = name.into();
-        let timeout = config.timeout;
-        let secrets = cook.secrets;
-        Some(route.map(|route| Self { name, timeout, route, secrets }))
+        Ok(Some(Self {
+            name: name.into(),
+            timeout: config.timeout,
+            transport,
+            secrets: expander.secrets,
+        }))
     }
 
     pub fn endpoint(&self) -> Option<&Endpoint> {
-        match &self.route {
-            Route::Http(endpoint) => Some(endpoint),
-            Route::Stdio(_) => None,
+        match &self.transport {
+            Transport::Http(endpoint) => Some(endpoint),
+            Transport::Stdio(_) => None,
         }
     }
 }
 
 /// Fills in variables, and notes the secrets that it comes across.
-struct Cook<'a> {
+struct Expander<'a> {
     place: &'a Place,
     is_literal: bool,
     secrets: Secrets,
 }
 
-impl Cook<'_> {
+impl Expander<'_> {
     fn program(
         &mut self,
         command: &[Template],
-        cwd: Option<&PathBuf>,
+        cwd: Option<&Path>,
         added: &[(String, Template)],
-    ) -> Result<Program, String> {
+    ) -> Result<Program> {
         let offered = self.place.env.over_daemon();
         let base = offered.iter().filter(|(name, _)| is_base_variable(name));
         let mut env: Variables = base.map(|(name, value)| (name.clone(), value.clone())).collect();
@@ -123,7 +115,10 @@ impl Cook<'_> {
             env.insert(name.clone(), self.expand_named(name, value)?);
         }
         let argv = command.iter().map(|word| self.expand(word)).collect::<Result<_, _>>()?;
-        let cwd = cwd.map_or_else(|| self.place.cwd.clone(), |cwd| self.place.cwd.join(cwd));
+        let cwd = match cwd {
+            Some(cwd) => self.place.cwd.join(cwd),
+            None => self.place.cwd.clone(),
+        };
         Ok(Program { argv, cwd, env, is_moved: false })
     }
 
@@ -132,34 +127,33 @@ impl Cook<'_> {
         url: &Template,
         headers: &[(String, Template)],
         oauth: &OAuthConfig,
-    ) -> Result<Route, String> {
-        let url = Url::parse(&self.expand(url)?).ok();
-        let url = (url.filter(|url| matches!(url.scheme(), "http" | "https")))
-            .ok_or("its url is not an http:// or https:// URL")?;
+    ) -> Result<Endpoint> {
+        let url = match Url::parse(&self.expand(url)?) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => url,
+            _ => bail!("its url is not an http:// or https:// URL"),
+        };
         for credential in url_credentials(&url) {
             self.secrets.add(&credential);
         }
         let headers = headers.iter().map(|(name, value)| self.header(name, value));
         let headers = headers.collect::<Result<_, _>>()?;
-        let secret = oauth.client_secret.as_ref();
-        let client_secret = secret.map(|secret| self.expand_named("secret", secret)).transpose()?;
+        let client_secret = match &oauth.client_secret {
+            Some(secret) => Some(self.expand_named("secret", secret)?),
+            None => None,
+        };
         let network = Network::of(&self.place.env).towards(&url);
-        Ok(Route::Http(
-            Endpoint { url, headers, oauth: oauth.clone(), client_secret, network }.into(),
-        ))
+        Ok(Endpoint { url, headers, oauth: oauth.clone(), client_secret, network })
     }
 
-    fn header(
-        &mut self,
-        name: &str,
-        value: &Template,
-    ) -> Result<(HeaderName, HeaderValue), String> {
-        let value = HeaderValue::try_from(self.expand_named(name, value)?.trim());
-        (HeaderName::try_from(name).ok().zip(value.ok()))
-            .ok_or_else(|| format!("its header {name:?} has a character that HTTP doesn't allow"))
+    fn header(&mut self, name: &str, value: &Template) -> Result<(HeaderName, HeaderValue)> {
+        let value = self.expand_named(name, value)?;
+        match (HeaderName::try_from(name), HeaderValue::try_from(value.trim())) {
+            (Ok(name), Ok(value)) => Ok((name, value)),
+            _ => bail!("its header {name:?} has a character that HTTP doesn't allow"),
+        }
     }
 
-    fn expand_named(&mut self, name: &str, value: &Template) -> Result<String, String> {
+    fn expand_named(&mut self, name: &str, value: &Template) -> Result<String> {
         let value = self.expand(value)?;
         if names_a_secret(name) {
             self.secrets.add(&value);
@@ -167,16 +161,19 @@ impl Cook<'_> {
         Ok(value)
     }
 
-    fn expand(&mut self, text: &Template) -> Result<String, String> {
+    fn expand(&mut self, text: &Template) -> Result<String> {
         if self.is_literal {
             return Ok(text.0.clone());
         }
         let env = &self.place.env;
-        let private = text.variables().filter(|name| !BASE_VARIABLES.contains(name));
-        for value in private.filter_map(|name| env.lookup(name)) {
-            self.secrets.add(&value);
+        for name in text.variables() {
+            if !BASE_VARIABLES.contains(&name)
+                && let Some(value) = env.lookup(name)
+            {
+                self.secrets.add(&value);
+            }
         }
-        text.expand(env).map_err(|name| format!("its config uses ${{{name}}}, which is not set"))
+        text.expand(env).map_err(|name| anyhow!("its config uses ${{{name}}}, which is not set"))
     }
 }
 

@@ -7,11 +7,11 @@ use cxagent_core::tool::Tool;
 use cxagent_protocol::{McpResult, McpServerInfo, McpStatus, McpToolInfo, code};
 use serde_json::{Map, Value};
 
-use super::catalog::{Catalog, Listed};
+use super::catalog::{Catalog, ListedTool};
 use super::failure::Failure;
-use super::pool::Place;
+use super::place::Place;
 use super::server::{Lease, Phase, State};
-use super::server_spec::Route;
+use super::server_spec::Transport;
 use super::tool::McpTool;
 use super::{names, result, untrusted};
 
@@ -19,53 +19,67 @@ use super::{names, result, untrusted};
 pub struct SessionServer {
     pub name: String,
     /// The names of the session's other servers, whose tools share a namespace with its own.
-    neighbours: Vec<String>,
-    /// None if it is switched off. An error is the reason why it can't even be started.
-    lease: Option<Result<Lease, String>>,
+    other_servers: Vec<String>,
+    availability: Availability,
+}
+
+pub enum Availability {
+    /// The config switches the server off.
+    Disabled,
+    /// The server's config can't be used in this place.
+    CannotStart {
+        reason: String,
+    },
+    Leased(Lease),
 }
 
 impl SessionServer {
-    pub fn new(name: &str, place: &Place, lease: Option<Result<Lease, String>>) -> Self {
-        let neighbours = place.servers.keys().filter(|other| *other != name).cloned().collect();
-        Self { name: name.into(), neighbours, lease }
+    pub fn new(name: &str, place: &Place, availability: Availability) -> Self {
+        let other_servers = place.servers.keys().filter(|other| *other != name).cloned().collect();
+        Self { name: name.into(), other_servers, availability }
     }
 
     pub fn is_awaited(&self) -> bool {
         self.server().is_some_and(|server| server.state().is_awaited())
     }
 
-    /// Waits for its tools, up to its timeout.
+    /// Waits for the server's tools, up to its timeout.
     pub async fn settled(&self) {
         if let Some(server) = self.server() {
             server.settled().await;
         }
     }
 
-    pub fn is_in_trouble(&self) -> bool {
+    pub fn needs_restart(&self) -> bool {
         matches!(self.status().0, McpStatus::Failed | McpStatus::NeedsLogin)
     }
 
     pub fn restart(&self) {
-        self.server().inspect(|server| server.restart());
+        if let Some(server) = self.server() {
+            server.restart();
+        }
     }
 
+    /// Gives the status, and the reason if something is wrong.
     fn status(&self) -> (McpStatus, Option<String>) {
-        let server = match &self.lease {
-            None => return (McpStatus::Disabled, None),
-            Some(Err(reason)) => return (McpStatus::Failed, Some(reason.clone())),
-            Some(Ok(server)) => server,
+        let server = match &self.availability {
+            Availability::Disabled => return (McpStatus::Disabled, None),
+            Availability::CannotStart { reason } => {
+                return (McpStatus::Failed, Some(reason.clone()));
+            }
+            Availability::Leased(server) => server,
         };
         let failure = match server.state() {
             State { challenge: Some(challenge), .. } => Failure::Unauthorized(challenge),
             State { phase: Phase::Ready(_), .. } => return (McpStatus::Ready, None),
             State { phase: Phase::Down { failure, .. }, .. } => failure,
             starting if starting.is_awaited() => return (McpStatus::Starting, None),
-            _ => Failure::silent(server.recipe.timeout),
+            _ => Failure::silent(server.spec.timeout),
         };
         let needs_login = matches!(failure, Failure::Unauthorized(_)) && server.takes_logins();
         let status = if needs_login { McpStatus::NeedsLogin } else { McpStatus::Failed };
         let mut reason = server.explain(&failure);
-        if matches!(&server.recipe.route, Route::Stdio(program) if program.is_moved) {
+        if matches!(&server.spec.transport, Transport::Stdio(program) if program.is_moved) {
             reason +=
                 &format!(" (if it needs this folder, which is not trusted, {})", untrusted::ADVICE);
         }
@@ -79,19 +93,19 @@ impl SessionServer {
             Phase::Ready(connection) => Some(connection),
             _ => None,
         });
-        let describe = |(offered_as, tool): (String, &Arc<Listed>)| McpToolInfo {
+        let describe = |(offered_as, tool): (String, &Arc<ListedTool>)| McpToolInfo {
             name: tool.name.clone(),
             offered_as,
             description: tool.description.clone(),
             input_schema: tool.input_schema.clone(),
         };
-        let greeting = connection.as_ref().and_then(|connection| connection.info());
+        let peer = connection.as_ref().and_then(|connection| connection.info());
         McpServerInfo {
             name: self.name.clone(),
             status,
             reason,
             stderr: self.server().and_then(|server| server.stderr()),
-            protocol_version: greeting.map(|greeting| greeting.protocol_version.to_string()),
+            protocol_version: peer.map(|peer| peer.protocol_version.to_string()),
             pid: connection.and_then(|connection| connection.pid()),
             instructions: catalog.instructions.clone(),
             tools: self.named(&catalog).map(describe).collect(),
@@ -101,13 +115,15 @@ impl SessionServer {
 
     pub fn tools(&self) -> Vec<Arc<dyn Tool>> {
         let Some(server) = self.server() else { return Vec::new() };
-        let offer = |(offered_as, listed): (String, &Arc<Listed>)| {
-            Arc::new(McpTool::new(server.clone(), offered_as, listed.clone())) as _
-        };
-        self.named(&self.catalog()).map(offer).collect()
+        let catalog = self.catalog();
+        let mut tools: Vec<Arc<dyn Tool>> = Vec::new();
+        for (offered_as, listed) in self.named(&catalog) {
+            tools.push(Arc::new(McpTool::new(server.clone(), offered_as, listed.clone())));
+        }
+        tools
     }
 
-    /// Its instructions, for the system prompt.
+    /// Gives the server's instructions, for the system prompt.
     pub fn section(&self) -> Option<Section> {
         let name = &self.name;
         let catalog = self.catalog();
@@ -123,23 +139,25 @@ impl SessionServer {
     /// What the user should know when a turn starts.
     pub fn warnings(&self) -> Vec<String> {
         let name = &self.name;
-        let trouble = match self.status() {
+        let mut warnings = Vec::new();
+        match self.status() {
             (McpStatus::Failed, Some(reason)) => {
-                Some(format!("{reason}. `cxagent mcp` shows more"))
+                warnings.push(format!("{reason}. `cxagent mcp` shows more"));
             }
-            (_, reason) => reason,
-        };
-        let catalog = self.catalog();
-        let warnings = trouble.iter().chain(&catalog.warnings);
-        warnings.map(|warning| format!("MCP server {name}: {warning}.")).collect()
+            (_, Some(reason)) => warnings.push(reason),
+            (_, None) => {}
+        }
+        warnings.extend_from_slice(&self.catalog().warnings);
+        warnings.iter().map(|warning| format!("MCP server {name}: {warning}.")).collect()
     }
 
-    /// A call by hand, to a tool by either of its names.
+    /// Calls a tool for a client, by the server's name for it or by the one that models see.
     pub async fn call(&self, tool: &str, arguments: Map<String, Value>) -> Result<McpResult> {
         let server = self.usable()?;
         server.settled().await;
         let Some(catalog) = server.state().catalog else {
-            return Err(self.failed(&self.status().1.unwrap_or_else(|| "it is starting".into())));
+            let (_, reason) = self.status();
+            return Err(self.failed(reason.as_deref().unwrap_or("it is starting")));
         };
         let by_offer = || self.named(&catalog).find(|(name, _)| name == tool).map(|(_, tool)| tool);
         let Some(listed) = catalog.tools.get(tool).or_else(by_offer) else {
@@ -155,31 +173,41 @@ impl SessionServer {
     }
 
     pub fn usable(&self) -> Result<&Lease> {
-        match &self.lease {
-            Some(lease) => lease.as_ref().map_err(|reason| self.failed(reason)),
-            None => Err(Error::config(format!(
+        match &self.availability {
+            Availability::Leased(server) => Ok(server),
+            Availability::CannotStart { reason } => Err(self.failed(reason)),
+            Availability::Disabled => Err(Error::config(format!(
                 "the MCP server {} is switched off; remove its \"enabled\": false",
                 self.name
             ))),
         }
     }
 
-    pub fn failed(&self, reason: &str) -> Error {
+    fn failed(&self, reason: &str) -> Error {
         let stderr = self.server().and_then(|server| server.stderr());
         let stderr = stderr.map(|text| format!("\nIts stderr ends:\n{text}")).unwrap_or_default();
         Error::new(code::MCP_FAILED, format!("MCP server {}: {reason}{stderr}", self.name))
     }
 
     fn server(&self) -> Option<&Lease> {
-        self.lease.as_ref()?.as_ref().ok()
+        match &self.availability {
+            Availability::Leased(server) => Some(server),
+            Availability::Disabled | Availability::CannotStart { .. } => None,
+        }
     }
 
     fn catalog(&self) -> Arc<Catalog> {
         self.server().and_then(|server| server.state().catalog).unwrap_or_default()
     }
 
-    fn named<'a>(&self, catalog: &'a Catalog) -> impl Iterator<Item = (String, &'a Arc<Listed>)> {
+    /// Pairs each tool with the name under which it is offered.
+    fn named<'a>(
+        &self,
+        catalog: &'a Catalog,
+    ) -> impl Iterator<Item = (String, &'a Arc<ListedTool>)> {
         let tools: Vec<_> = catalog.tools.keys().map(String::as_str).collect();
-        names::offered(&self.name, &self.neighbours, &tools).into_iter().zip(catalog.tools.values())
+        names::offered(&self.name, &self.other_servers, &tools)
+            .into_iter()
+            .zip(catalog.tools.values())
     }
 }

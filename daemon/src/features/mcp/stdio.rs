@@ -3,11 +3,13 @@
 use std::collections::VecDeque;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use cxagent_os::{Exit, Launch, OutputPipe, Supervised};
+use cxagent_protocol::Variables;
 use parking_lot::Mutex;
 use tokio::io::AsyncRead;
 use tokio::net::unix::pipe;
@@ -17,27 +19,36 @@ use tokio_util::io::InspectReader;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::mend;
 use super::meter::Meter;
-use super::server_spec::Program;
+use super::unicode;
 
 /// How long a server has to exit by itself once its stdin is closed.
 const GRACE: Duration = Duration::from_millis(500);
 const KEPT_BYTES: usize = 8192;
 
+/// The command that starts a server.
+#[derive(PartialEq)]
+pub struct Program {
+    pub argv: Vec<String>,
+    pub cwd: PathBuf,
+    pub env: Variables,
+    /// Whether `cwd` stands in for a folder that is not trusted.
+    pub is_moved: bool,
+}
+
 pub struct Process {
     pub pid: u32,
-    /// Why it ended, once it has.
-    ending: watch::Receiver<Option<String>>,
+    /// Why the process ended, once it has.
+    exit_reason: watch::Receiver<Option<String>>,
     outputs: Outputs,
     stdout: OwnedFd,
 }
 
 impl Process {
-    /// Also gives the process's stdout and stdin. It runs until `closing` fires.
+    /// Starts the process, and also gives its stdout and stdin. It runs until `closing` is cancelled.
     pub async fn start(
         program: &Program,
-        noise: &Noise,
+        stderr_tail: &StderrTail,
         meter: &Meter,
         closing: CancellationToken,
         tasks: &TaskTracker,
@@ -45,7 +56,7 @@ impl Process {
         let (stdin, their_stdin) = pipe::pipe()?;
         let (their_stdout, stdout) = pipe::pipe()?;
         let (stderr, their_stderr) = OutputPipe::new()?;
-        noise.0.lock().clear();
+        stderr_tail.0.lock().clear();
         let supervised = Supervised::spawn(Launch {
             cwd: Some(program.cwd.clone()),
             acts_for_agent: true,
@@ -57,22 +68,22 @@ impl Process {
         .await?;
 
         let pid = supervised.pid().cast_unsigned();
-        let (report, ending) = watch::channel(None);
+        let (report, exit_reason) = watch::channel(None);
         let mut outputs =
-            Outputs { noise: noise.clone(), meter: meter.clone(), line_is_junk: None };
+            Outputs { stderr_tail: stderr_tail.clone(), meter: meter.clone(), line_is_junk: None };
         tasks.spawn(outputs.clone().follow(supervised, stderr, closing, report));
         let process = Self {
             pid,
-            ending,
+            exit_reason,
             outputs: outputs.clone(),
             stdout: stdout.as_fd().try_clone_to_owned()?,
         };
         let stdout = InspectReader::new(stdout, move |bytes| outputs.take_stdout(bytes));
-        Ok((process, (mend::lines(stdout), stdin)))
+        Ok((process, (unicode::repair_lines(stdout), stdin)))
     }
 
     /// Reads what a failed start left on stdout, which may be all that it had to say.
-    pub fn salvage(mut self) {
+    pub fn read_remaining_stdout(mut self) {
         let mut rest = [0; KEPT_BYTES];
         if let Ok(length) = nix::unistd::read(&self.stdout, &mut rest) {
             self.outputs.take_stdout(&rest[..length]);
@@ -81,17 +92,21 @@ impl Process {
 
     /// Waits for the end of the process, and gives the reason.
     pub async fn ended(&self) -> String {
-        let mut ending = self.ending.clone();
-        let reason = ending.wait_for(Option::is_some).await.ok().and_then(|reason| reason.clone());
-        reason.unwrap_or_else(|| "it was stopped".into())
+        let mut exit_reason = self.exit_reason.clone();
+        if let Ok(reason) = exit_reason.wait_for(Option::is_some).await
+            && let Some(reason) = &*reason
+        {
+            return reason.clone();
+        }
+        "it was stopped".into()
     }
 }
 
 /// The end of a server's stderr, along with any lines on stdout that were not messages.
 #[derive(Clone, Default)]
-pub struct Noise(Arc<Mutex<VecDeque<u8>>>);
+pub struct StderrTail(Arc<Mutex<VecDeque<u8>>>);
 
-impl Noise {
+impl StderrTail {
     pub fn text(&self) -> String {
         String::from_utf8_lossy(self.0.lock().make_contiguous()).into_owned()
     }
@@ -106,9 +121,9 @@ impl Noise {
 
 #[derive(Clone)]
 struct Outputs {
-    noise: Noise,
+    stderr_tail: StderrTail,
     meter: Meter,
-    /// Of the line on stdout that has begun.
+    /// Whether the current line on stdout is no message. This is `None` between lines.
     line_is_junk: Option<bool>,
 }
 
@@ -116,10 +131,12 @@ impl Outputs {
     fn take_stdout(&mut self, bytes: &[u8]) {
         for part in bytes.split_inclusive(|byte| *byte == b'\n') {
             if *self.line_is_junk.get_or_insert(!part.starts_with(b"{")) {
-                self.noise.push(part);
+                self.stderr_tail.push(part);
             }
             let ends_line = part.ends_with(b"\n");
-            self.line_is_junk.take_if(|_| ends_line);
+            if ends_line {
+                self.line_is_junk = None;
+            }
             self.meter.count(part.len(), ends_line.into());
         }
     }
@@ -132,14 +149,14 @@ impl Outputs {
         report: watch::Sender<Option<String>>,
     ) {
         let take_stderr = |bytes: &[u8]| {
-            self.noise.push(bytes);
+            self.stderr_tail.push(bytes);
             self.meter.count(bytes.len(), 0);
         };
         let closed = async {
             closing.cancelled().await;
             _ = timeout(GRACE, process.exited()).await;
         };
-        let ending = async {
+        let exit_reason = async {
             tokio::select! {
                 biased;
                 () = closed => None,
@@ -147,7 +164,7 @@ impl Outputs {
                 reason = self.meter.flooded() => Some(reason),
             }
         };
-        report.send_replace(stderr.read_until(ending, take_stderr).await);
+        report.send_replace(stderr.read_until(exit_reason, take_stderr).await);
         drop(report);
         process.stop();
         // A process that is stuck on a full pipe could not end in good order.

@@ -11,7 +11,7 @@ use cxagent_provider::ToolSpec;
 use serde_json::{Map, Value};
 
 use super::arguments::conform;
-use super::catalog::Listed;
+use super::catalog::ListedTool;
 use super::failure::Failure;
 use super::result;
 use super::server::Lease;
@@ -20,12 +20,12 @@ use super::server::Lease;
 pub struct McpTool {
     pub server: Lease,
     pub offered_as: String,
-    pub listed: Arc<Listed>,
+    pub listed: Arc<ListedTool>,
     spec: Arc<ToolSpec>,
 }
 
 impl McpTool {
-    pub fn new(server: Lease, offered_as: String, listed: Arc<Listed>) -> Self {
+    pub fn new(server: Lease, offered_as: String, listed: Arc<ListedTool>) -> Self {
         let spec = ToolSpec {
             name: offered_as.clone(),
             description: listed.description.clone(),
@@ -64,7 +64,7 @@ struct Request {
 
 #[async_trait]
 impl PreparedCall for Request {
-    /// It has all the arguments, since a person approves the call by it.
+    /// The summary has all the arguments, since a person approves the call by it.
     fn summary(&self) -> String {
         format!("Call {} {}", self.tool.offered_as, Value::from(self.arguments.clone()))
     }
@@ -81,7 +81,7 @@ impl PreparedCall for Request {
             Some(Err(failure)) => ToolResult::error(tool.explain(&failure)),
             None => ToolResult::error("Cancelled. The server may have acted on the call."),
         };
-        // One that fits stays whole, however long its lines: servers send JSON on one line.
+        // A result that fits stays whole, however long its lines, since servers send JSON on one line.
         if output.text.len() > workspace.output_cap {
             output.text = tokio::task::block_in_place(|| cap(output.text, workspace, &call.id));
         }
@@ -91,7 +91,7 @@ impl PreparedCall for Request {
 
 impl McpTool {
     fn explain(&self, failure: &Failure) -> String {
-        let name = &self.server.recipe.name;
+        let name = &self.server.spec.name;
         let reason = self.server.explain(failure);
         let mut text = format!("The MCP server {name} gave no result: {reason}.");
         if let Failure::Lost(_) = failure {
@@ -99,7 +99,9 @@ impl McpTool {
             if !self.server.is_stopped() {
                 text += " Another call will try to reach it again.";
             }
-            text.extend(self.server.stderr().map(|end| format!("\nIts stderr ends:\n{end}")));
+            if let Some(stderr) = self.server.stderr() {
+                text += &format!("\nIts stderr ends:\n{stderr}");
+            }
         }
         text
     }

@@ -28,27 +28,31 @@ pub async fn add_mcp_servers(
     let cwd = agent.session.cwd();
     let is_trusted = agent.folder()?.trusted == Some(true);
     let place = methods::place(agent.config(), Some(owner), cwd, is_trusted, agent.env.clone());
-    let members = daemon.mcp.members(&place);
-    wait_for(&members, agent).await?;
-    toolset.warnings.extend(owner.mcp_warning().map(Into::into));
-    for member in &members {
-        add_tools(member, toolset);
-        toolset.sections.extend(member.section());
-        toolset.warnings.extend(member.warnings());
+    let servers = daemon.mcp.session_servers(&place);
+    wait_for(&servers, agent).await?;
+    if let Some(warning) = owner.mcp_warning() {
+        toolset.warnings.push(warning.into());
+    }
+    for server in &servers {
+        add_tools(server, toolset);
+        if let Some(section) = server.section() {
+            toolset.sections.push(section);
+        }
+        toolset.warnings.extend(server.warnings());
     }
     // A sub-agent's tools keep their servers for as long as it runs, which is enough.
     if agent.parent.is_none() {
-        daemon.mcp.leases.keep(agent.session.id.clone(), members);
+        daemon.mcp.leases.keep(agent.session.id.clone(), servers);
     }
     Ok(())
 }
 
-/// A plugin's tool may have any name.
-fn add_tools(member: &SessionServer, toolset: &mut Toolset) {
+/// Adds a server's tools, except one whose name is taken, as it can be by a plugin's tool.
+fn add_tools(server: &SessionServer, toolset: &mut Toolset) {
     let taken: HashSet<_> = toolset.tools.iter().map(|tool| tool.name().to_owned()).collect();
-    for tool in member.tools() {
+    for tool in server.tools() {
         if taken.contains(tool.name()) {
-            let server = &member.name;
+            let server = &server.name;
             let name = tool.name();
             let warning =
                 format!("MCP server {server}: {name} is left out, as another tool has that name.");
@@ -59,13 +63,13 @@ fn add_tools(member: &SessionServer, toolset: &mut Toolset) {
     }
 }
 
-async fn wait_for(members: &[SessionServer], agent: &AgentContext) -> Result<()> {
-    let all_settled = || join_all(members.iter().map(SessionServer::settled));
+async fn wait_for(servers: &[SessionServer], agent: &AgentContext) -> Result<()> {
+    let all_settled = || join_all(servers.iter().map(SessionServer::settled));
     if timeout(UNNOTICED_WAIT, all_settled()).await.is_ok() {
         return Ok(());
     }
-    let awaited = members.iter().filter(|member| member.is_awaited());
-    let names: Vec<_> = awaited.map(|member| member.name.as_str()).collect();
+    let awaited = servers.iter().filter(|server| server.is_awaited());
+    let names: Vec<_> = awaited.map(|server| server.name.as_str()).collect();
     if agent.turn_id().is_some() && !names.is_empty() {
         let text = format!("Waiting for MCP servers: {}.", names.join(", "));
         agent.transaction()?.notice(Level::Info, text)?;

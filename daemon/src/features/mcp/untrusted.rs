@@ -8,40 +8,41 @@ use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Result, anyhow, bail};
 use cxagent_permission::{real_path, repository_root};
 
 use super::names;
-use super::server_spec::Program;
+use super::stdio::Program;
 
 pub const ADVICE: &str = "run `cxagent trust`, or give the server an absolute cwd";
 
 /// Moves a program to a folder of its own, unless its config names an absolute one. An error is
 /// the reason why it can't start.
-pub fn keep_away(
+pub fn isolate(
     program: &mut Program,
     name: &str,
     configured_cwd: Option<&Path>,
     untrusted: &Path,
     state_dir: &Path,
-) -> Result<(), String> {
+) -> Result<()> {
     drop_from_path(program, repository_root(untrusted).unwrap_or(untrusted));
     if configured_cwd.is_some_and(Path::is_absolute) {
         return Ok(());
     }
     // Elsewhere such a server would work on the wrong files without saying so.
     if configured_cwd.is_some() || program.argv.iter().any(|word| is_relative_path(word)) {
-        return Err(format!("it needs this folder, which is not trusted; {ADVICE}"));
+        bail!("it needs this folder, which is not trusted; {ADVICE}");
     }
-    // Each has its own, so that what one server writes can't become another's code.
+    // Each server has its own folder, so that what one writes can't become another's code.
     let own = state_dir.join("mcp-folders").join(names::with_digest(&names::valid(name), name));
     let made = DirBuilder::new().recursive(true).mode(0o700).create(&own);
-    made.map_err(|error| format!("its folder {} can't be made: {error}", own.display()))?;
+    made.map_err(|error| anyhow!("its folder {} can't be made: {error}", own.display()))?;
     program.cwd = own;
     program.is_moved = true;
     Ok(())
 }
 
-/// It knows `.`, `./x`, `../x` and `--root=.`.
+/// Recognises `.`, `./x`, `../x` and `--root=.`.
 fn is_relative_path(word: &str) -> bool {
     let value = word.split_once('=').map_or(word, |(_, value)| value);
     Path::new(value).starts_with(".") || Path::new(value).starts_with("..")

@@ -6,34 +6,37 @@ use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use anyhow::{Result, bail};
 use cxagent_core::config::{Config, Discovery};
 use cxagent_protocol::{
     DirectoryState, SkillDirectory, SkillInfo, SkillScope, Skills, SkippedFile,
 };
+use jiff::Timestamp;
 
-use super::library::Library;
 use super::skipped::skipped;
+use super::summary_cache::SummaryCache;
 use super::walk::walk;
 use crate::features::instructions::{LinkBoundary, Project};
 
+/// Where a project's skills lie under layered discovery, and below it under single discovery.
 const LAYERED: [&str; 4] =
     [".cxagent/skills", ".claude/skills", ".opencode/skills", ".agents/skills"];
 const SINGLE: [&str; 2] = [".cxagent/skills", ".agents/skills"];
 const IN_HOME: [&str; 3] = [".claude/skills", ".config/opencode/skills", ".agents/skills"];
-const MAX_DESCRIPTION: usize = 1024;
+const MAX_DESCRIPTION_CHARS: usize = 1024;
 
 /// All that a scan depends on.
 #[derive(Clone)]
 pub struct Finder {
-    pub library: Library,
-    pub site: Project,
+    pub cache: SummaryCache,
+    pub project: Project,
     pub config: Arc<Config>,
     pub config_dir: PathBuf,
 }
 
 pub struct Catalog {
     pub found: Skills,
-    /// The skipped files that would have counted, since no rival directory comes before theirs.
+    /// The skipped files that would have counted, since no other directory was chosen before theirs.
     pub missed: Vec<SkippedFile>,
     pub finder: Finder,
 }
@@ -41,14 +44,14 @@ pub struct Catalog {
 type Candidate = (SkillScope, PathBuf);
 
 impl Finder {
-    /// It reads the disk, so it may block.
+    /// Finds the skills. This reads the disk, so it may block.
     pub fn scan(self) -> Catalog {
         let mut found = Skills::default();
         let mut missed = Vec::new();
         let mut winners = BTreeMap::new();
-        for rivals in self.candidates() {
+        for alternatives in self.candidates() {
             let mut selected: Option<PathBuf> = None;
-            for (scope, path) in rivals {
+            for (scope, path) in alternatives {
                 let known = found.skipped.len();
                 let skills = self.read_directory(scope, &path, &mut found);
                 if selected.is_none() {
@@ -65,8 +68,8 @@ impl Finder {
                         DirectoryState::Superseded
                     }
                     (Some(skills), None) => {
-                        for skill in skills.into_iter() {
-                            enter(skill, &mut winners, &mut found);
+                        for skill in skills {
+                            add_skill(skill, &mut winners, &mut found);
                         }
                         selected = Some(path.clone());
                         DirectoryState::Selected
@@ -76,28 +79,26 @@ impl Finder {
             }
         }
         for built_in in self.config.built_in_skills() {
-            let name = built_in.name.into();
-            let description = built_in.description.into();
             let skill = SkillInfo {
-                name,
-                description,
+                name: built_in.name.into(),
+                description: built_in.description.into(),
                 scope: SkillScope::BuiltIn,
                 path: None,
                 in_force: false,
                 unlisted: false,
                 notes: Vec::new(),
             };
-            enter(skill, &mut winners, &mut found);
+            add_skill(skill, &mut winners, &mut found);
         }
         found.skills = winners.into_values().collect();
         Catalog { found, missed, finder: self }
     }
 
-    /// Lists of directories, the strongest first. Of each list, the first with a skill is used.
+    /// Gives lists of directories, by precedence. Of each list, the first with a skill is used.
     fn candidates(&self) -> Vec<Vec<Candidate>> {
         let is_layered = self.config.skills.discovery == Discovery::Layered;
         let mut personal = vec![self.config_dir.join("skills")];
-        if let Some(home) = std::env::home_dir().filter(|_| is_layered) {
+        if is_layered && let Some(home) = std::env::home_dir() {
             personal.extend(IN_HOME.map(|name| home.join(name)));
         }
         let names = if is_layered { &LAYERED[..] } else { &SINGLE };
@@ -107,14 +108,14 @@ impl Finder {
             let paths = paths.filter(|path| !personal.contains(path));
             paths.map(|path| (SkillScope::Project, path)).collect()
         };
-        let mut lists: Vec<Vec<_>> = self.site.levels().map(of_level).collect();
+        let mut lists: Vec<Vec<_>> = self.project.levels().map(of_level).collect();
         lists.push(personal.into_iter().map(|path| (SkillScope::Personal, path)).collect());
         if is_layered { lists } else { vec![lists.concat()] }
     }
 
     pub fn link_boundary(&self, scope: SkillScope) -> LinkBoundary {
         if scope == SkillScope::Project {
-            self.site.link_boundary()
+            self.project.link_boundary()
         } else {
             LinkBoundary::default()
         }
@@ -129,46 +130,47 @@ impl Finder {
         let link_boundary = self.link_boundary(scope);
         let walked = walk(directory, &link_boundary)?;
         found.skipped.extend(walked.skipped);
-        let skills = walked.files.into_iter().filter_map(|(path, metadata)| {
-            let skill = self.describe(scope, &path, &metadata);
-            skill.map_err(|reason| found.skipped.push(skipped(&path, reason))).ok()
-        });
-        Some(skills.collect())
+        let mut skills = Vec::new();
+        for (path, metadata) in walked.files {
+            match self.describe(scope, &path, &metadata) {
+                Ok(skill) => skills.push(skill),
+                Err(reason) => found.skipped.push(skipped(&path, reason)),
+            }
+        }
+        Some(skills)
     }
 
-    fn describe(
-        &self,
-        scope: SkillScope,
-        path: &Path,
-        file: &Metadata,
-    ) -> Result<SkillInfo, String> {
+    fn describe(&self, scope: SkillScope, path: &Path, file: &Metadata) -> Result<SkillInfo> {
         let is_plain = path.to_str().is_some_and(|path| !path.contains(char::is_control));
-        let name = path.parent().and_then(Path::file_name).filter(|_| is_plain);
-        let name = name.ok_or("its path is not plain UTF-8 text; rename the folder")?;
-        let name = name.to_string_lossy().into_owned();
-        let cover = self.library.cover(path, file)?;
+        let name = match path.parent().and_then(Path::file_name) {
+            Some(name) if is_plain => name.to_string_lossy().into_owned(),
+            _ => bail!("its path is not plain UTF-8 text; rename the folder"),
+        };
+        let summary = self.cache.summary(path, file, Timestamp::now())?;
 
         let mut notes = Vec::new();
-        if let Some(other) = cover.header.name.as_ref().filter(|other| **other != name) {
+        if let Some(other) = &summary.header.name
+            && *other != name
+        {
             notes.push(format!("`name: {other:.64}` is ignored, as the folder gives the name"));
         }
-        let mut description = match &cover.header.description {
+        let mut description = match &summary.header.description {
             Some(description) => description.clone(),
             None if self.config.skills.discovery == Discovery::Single => {
-                return Err("it has no description; add one to its frontmatter".into());
+                bail!("it has no description; add one to its frontmatter");
             }
             None => {
                 notes.push("it has no description, so its first line is used".into());
-                cover.opening.clone()
+                summary.opening.clone()
             }
         };
-        if description.len() > MAX_DESCRIPTION
-            && let Some((cut, _)) = description.char_indices().nth(MAX_DESCRIPTION)
+        if description.len() > MAX_DESCRIPTION_CHARS
+            && let Some((cut, _)) = description.char_indices().nth(MAX_DESCRIPTION_CHARS)
         {
             description.truncate(cut);
-            notes.push(format!("its description is cut at {MAX_DESCRIPTION} characters"));
+            notes.push(format!("its description is cut at {MAX_DESCRIPTION_CHARS} characters"));
         }
-        let unlisted = cover.header.is_unlisted();
+        let unlisted = summary.header.is_unlisted();
         if unlisted {
             notes.push("it sets disable-model-invocation, so name it in a prompt to use it".into());
         }
@@ -184,10 +186,12 @@ impl Finder {
     }
 }
 
-/// The first skill of a name wins.
-fn enter(skill: SkillInfo, winners: &mut BTreeMap<String, SkillInfo>, found: &mut Skills) {
+/// Adds a skill to `winners`, or reports it as superseded if an earlier one has its name.
+fn add_skill(skill: SkillInfo, winners: &mut BTreeMap<String, SkillInfo>, found: &mut Skills) {
     match winners.entry(skill.name.clone()) {
-        Entry::Vacant(free) => _ = free.insert(skill),
+        Entry::Vacant(free) => {
+            free.insert(skill);
+        }
         Entry::Occupied(taken) => {
             let place = |skill: &SkillInfo| skill.path.clone().unwrap_or(skill.name.clone().into());
             let reason = format!("{} has the same name", place(taken.get()).display());

@@ -1,4 +1,4 @@
-//! The report on skills, and the manual.
+//! The slash commands `/skills` and `/docs`.
 
 use cxagent_core::session::Result;
 use cxagent_protocol::{CommandOutput, GetDocs, GetSkill, ListSkills};

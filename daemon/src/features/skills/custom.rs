@@ -1,4 +1,4 @@
-//! The commands that users write.
+//! Runs a slash command that is not built in: a custom command, or else a plugin's.
 
 use cxagent_core::agent::AgentContext;
 use cxagent_core::session::{Error, Result};
@@ -11,14 +11,15 @@ use crate::features::plugins;
 use crate::features::sessions;
 use crate::invocation::Invocation;
 
-/// Without a session it finds only the user's own. `taken` has the names of the built-in commands.
+/// Finds the custom commands, or without an agent only the user's own. `taken` has the names of the
+/// built-in commands.
 pub fn find(
     daemon: &Daemon,
     agent: Option<&AgentContext>,
     taken: &[&str],
 ) -> Result<CustomCommands> {
-    let site = agent.map(Project::of).transpose()?;
-    Ok(CustomCommands::find(site.as_ref(), &daemon.core.paths.config_dir, taken))
+    let project = agent.map(Project::of).transpose()?;
+    Ok(CustomCommands::find(project.as_ref(), &daemon.core.paths.config_dir, taken))
 }
 
 pub async fn run(name: &str, invocation: Invocation, taken: &[&str]) -> Result<CommandOutput> {
@@ -36,12 +37,10 @@ pub async fn run(name: &str, invocation: Invocation, taken: &[&str]) -> Result<C
             None => format!("there is no command /{name:.50}; /help lists them"),
         }));
     };
-    let text = command.prompt(&invocation.argument).ok_or_else(|| {
-        Error::new(
-            code::OVER_LIMIT,
-            "the prompt would be larger than 32 MiB; give shorter arguments",
-        )
-    })?;
+    let Some(text) = command.prompt(&invocation.argument) else {
+        let message = "the prompt would be larger than 32 MiB; give shorter arguments";
+        return Err(Error::new(code::OVER_LIMIT, message));
+    };
     let turn_id = Some(sessions::start_command_turn(&invocation, text).await?);
     Ok(CommandOutput { text: format!("Running /{name}."), turn_id, data: None })
 }

@@ -1,11 +1,11 @@
 //! Custom commands: prompts that are kept in `commands/NAME.md`.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use anyhow::{Result, bail};
 use cxagent_protocol::{CommandInfo, MAX_LINE_BYTES, SkippedFile};
 
 use super::document::Document;
@@ -28,14 +28,16 @@ pub struct CustomCommand {
 
 impl CustomCommands {
     /// For one name the nearest level wins, and the user's own come last.
-    pub fn find(site: Option<&Project>, config_dir: &Path, built_in: &[&str]) -> Self {
+    pub fn find(project: Option<&Project>, config_dir: &Path, built_in: &[&str]) -> Self {
         let mut found = Self::default();
-        if let Some(site) = site {
-            for level in site.levels() {
-                let mut folders = [".cxagent/commands", ".claude/commands"].into_iter();
-                folders.any(|folder| {
-                    found.add_folder(&level.join(folder), &site.link_boundary(), built_in)
-                });
+        if let Some(project) = project {
+            for level in project.levels() {
+                // Of each level, only the first folder that has a command counts.
+                for folder in [".cxagent/commands", ".claude/commands"] {
+                    if found.add_folder(&level.join(folder), &project.link_boundary(), built_in) {
+                        break;
+                    }
+                }
             }
         }
         found.add_folder(&config_dir.join("commands"), &LinkBoundary::default(), built_in);
@@ -49,11 +51,14 @@ impl CustomCommands {
         link_boundary: &LinkBoundary,
         built_in: &[&str],
     ) -> bool {
-        let files = candidates(folder, link_boundary).unwrap_or_else(|error| {
-            let is_there = error.kind() != ErrorKind::NotFound;
-            self.skipped.extend(is_there.then(|| skipped(folder, error)));
-            Vec::new()
-        });
+        let files = match candidates(folder, link_boundary) {
+            Ok(files) => files,
+            Err(error) if error.kind() == ErrorKind::NotFound => return false,
+            Err(error) => {
+                self.skipped.push(skipped(folder, error));
+                return false;
+            }
+        };
         let mut has_any = false;
         for path in files {
             let command = CustomCommand::read(&path, link_boundary);
@@ -65,32 +70,33 @@ impl CustomCommands {
         has_any
     }
 
-    fn add(&mut self, command: CustomCommand, built_in: &[&str]) -> Result<(), String> {
+    fn add(&mut self, command: CustomCommand, built_in: &[&str]) -> Result<()> {
         let name = command.info.name.clone();
         if built_in.contains(&name.as_str()) {
-            return Err(format!("/{name} is a built-in command; rename the file"));
+            bail!("/{name} is a built-in command; rename the file");
         }
-        match self.by_name.entry(name) {
-            Entry::Vacant(free) => _ = free.insert(command),
-            Entry::Occupied(taken) => {
-                let winner = taken.get().info.path.clone().unwrap_or_default();
-                return Err(format!("{} has the same name", winner.display()));
-            }
+        if let Some(earlier) = self.by_name.get(&name) {
+            let path = earlier.info.path.clone().unwrap_or_default();
+            bail!("{} has the same name", path.display());
         }
+        self.by_name.insert(name, command);
         Ok(())
     }
 }
 
-/// Markdown files, and subfolders so that they are reported. What is hidden is an editor's lock or
-/// the like.
+/// Lists the Markdown files, and also the subfolders so that they are reported. Hidden files, such
+/// as an editor's locks, are left out.
 fn candidates(folder: &Path, link_boundary: &LinkBoundary) -> io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in fs::read_dir(link_boundary.resolve(folder)?)? {
         let name = entry?.file_name();
         let path = folder.join(&name);
-        let is_markdown = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("md"));
+        let is_markdown =
+            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"));
         let is_hidden = name.as_encoded_bytes().starts_with(b".");
-        files.extend((!is_hidden && (is_markdown || path.is_dir())).then_some(path));
+        if !is_hidden && (is_markdown || path.is_dir()) {
+            files.push(path);
+        }
         if files.len() > MAX_FILES {
             return Err(io::Error::other(format!("it has over {MAX_FILES} commands")));
         }
@@ -100,16 +106,16 @@ fn candidates(folder: &Path, link_boundary: &LinkBoundary) -> io::Result<Vec<Pat
 }
 
 impl CustomCommand {
-    fn read(path: &Path, link_boundary: &LinkBoundary) -> Result<Self, String> {
+    fn read(path: &Path, link_boundary: &LinkBoundary) -> Result<Self> {
         if path.is_dir() {
-            return Err("subfolders are not searched; move its commands one level up".into());
+            bail!("subfolders are not searched; move its commands one level up");
         }
-        let is_word =
-            |name: &&str| !name.contains(|it: char| it.is_whitespace() || it.is_control());
-        let name = path.to_str().and(path.file_stem()).and_then(|name| name.to_str());
-        let name = name.filter(is_word).ok_or("its name is not one word; rename the file")?;
-        let document =
-            Document::read(&link_boundary.resolve(path).map_err(|error| error.to_string())?)?;
+        let is_separator = |letter: char| letter.is_whitespace() || letter.is_control();
+        let name = match path.file_stem().and_then(|stem| stem.to_str()) {
+            Some(name) if path.to_str().is_some() && !name.contains(is_separator) => name,
+            _ => bail!("its name is not one word; rename the file"),
+        };
+        let document = Document::read(&link_boundary.resolve(path)?)?;
         let info = CommandInfo {
             name: name.into(),
             description: document.header.description.clone().unwrap_or_else(|| document.opening()),
@@ -119,7 +125,7 @@ impl CustomCommand {
         Ok(Self { info, body: document.body })
     }
 
-    /// The text to send, unless it would be larger than a prompt can be.
+    /// Gives the text to send, unless it would be larger than a prompt can be.
     pub fn prompt(&self, arguments: &str) -> Option<String> {
         match self.body.matches(PLACEHOLDER).count() {
             0 if arguments.is_empty() => Some(self.body.clone()),

@@ -2,16 +2,17 @@
 
 use std::path::Path;
 
+use anyhow::{Result, bail};
 use cxagent_core::config::read_text;
 use serde::Deserialize;
 use serde_saphyr::DuplicateKeyPolicy;
 
-const MAX_HEADER: usize = 64 * 1024;
+const MAX_HEADER_BYTES: usize = 64 * 1024;
 
 #[derive(Debug, PartialEq)]
 pub struct Document {
     pub header: Header,
-    /// It is not blank, and its lines end in `\n` alone.
+    /// The body is not blank, and its lines end in `\n` alone.
     pub body: String,
     /// The body's first line in the file, from 1.
     pub first_line: usize,
@@ -27,32 +28,32 @@ pub struct Header {
 }
 
 impl Document {
-    pub fn read(path: &Path) -> Result<Self, String> {
-        Self::parse(&read_text(path).map_err(|error| error.to_string())?)
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::parse(&read_text(path)?)
     }
 
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self> {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let (header, rest) = split(&text)?;
         let header = Header::parse(header)?;
         let blank = rest.split_inclusive('\n').take_while(|line| line.trim().is_empty());
         let body = &rest[blank.map(str::len).sum()..];
         if body.is_empty() {
-            return Err("it has no body; write the instructions below the frontmatter".into());
+            bail!("it has no body; write the instructions below the frontmatter");
         }
         let first_line = 1 + text[..text.len() - body.len()].matches('\n').count();
         Ok(Self { header, body: body.trim_end().into(), first_line })
     }
 
-    /// What stands in for a missing description.
+    /// Gives the body's first line, which stands in for a missing description.
     pub fn opening(&self) -> String {
         let line = self.body.lines().next().unwrap_or_default();
         format!("{:.200}", one_line(line.trim_start_matches(['#', ' '])))
     }
 }
 
-/// The frontmatter, from the start of the file so that its line numbers are right, and the rest.
-fn split(text: &str) -> Result<(&str, &str), String> {
+/// Splits off the frontmatter, from the start of the file so that its line numbers are right.
+fn split(text: &str) -> Result<(&str, &str)> {
     let mut lines = text.trim_start().split_inclusive('\n');
     let Some(opening) = lines.next().filter(|line| line.trim_end() == "---") else {
         return Ok(("", text));
@@ -64,18 +65,21 @@ fn split(text: &str) -> Result<(&str, &str), String> {
         }
         end += line.len();
     }
-    Err("its frontmatter is not closed; end it with a line of ---".into())
+    bail!("its frontmatter is not closed; end it with a line of ---")
 }
 
 impl Header {
-    fn parse(yaml: &str) -> Result<Self, String> {
-        if yaml.len() > MAX_HEADER {
-            return Err("its frontmatter is larger than the limit of 64 KiB".into());
+    fn parse(yaml: &str) -> Result<Self> {
+        if yaml.len() > MAX_HEADER_BYTES {
+            bail!("its frontmatter is larger than the limit of 64 KiB");
         }
         let yaml = yaml.replacen("---", "", 1);
         let repaired = || entries(&yaml).into_iter().map(repair).collect::<String>();
         let header = Self::strict(&yaml).or_else(|_| Self::strict(&repaired()))?;
-        let tidy = |text: Option<String>| Some(one_line(&text?)).filter(|text| !text.is_empty());
+        let tidy = |text: Option<String>| {
+            let line = one_line(&text?);
+            if line.is_empty() { None } else { Some(line) }
+        };
         Ok(Self {
             name: tidy(header.name),
             description: tidy(header.description),
@@ -84,15 +88,15 @@ impl Header {
         })
     }
 
-    fn strict(yaml: &str) -> Result<Self, String> {
+    fn strict(yaml: &str) -> Result<Self> {
         let options = serde_saphyr::options! { duplicate_keys: DuplicateKeyPolicy::LastWins };
         match serde_saphyr::from_str_with_options::<Option<Self>>(yaml, options) {
             Ok(header) => Ok(header.unwrap_or_default()),
-            Err(error) => Err(format!("its frontmatter is not YAML: {}", error.without_snippet())),
+            Err(error) => bail!("its frontmatter is not YAML: {}", error.without_snippet()),
         }
     }
 
-    /// Whether the author wants it used only when a person names it.
+    /// Whether the author wants the skill used only when a person names it.
     pub fn is_unlisted(&self) -> bool {
         let value = self.disable_model_invocation.as_deref().unwrap_or_default();
         ["true", "yes", "on"].iter().any(|word| value.eq_ignore_ascii_case(word))
@@ -112,8 +116,9 @@ fn entries(yaml: &str) -> Vec<String> {
 }
 
 fn key_and_value(entry: &str) -> Option<(&str, &str)> {
-    let is_key = |key: &str| key.chars().all(|it| it.is_alphanumeric() || "-_".contains(it));
-    entry.split_once(':').filter(|(key, _)| !key.is_empty() && is_key(key))
+    let (key, value) = entry.split_once(':')?;
+    let is_key = key.chars().all(|letter| letter.is_alphanumeric() || "-_".contains(letter));
+    if is_key && !key.is_empty() { Some((key, value)) } else { None }
 }
 
 /// Quotes a value that YAML refuses and people mean as text, such as `Use for: releases`.
@@ -122,16 +127,18 @@ fn repair(entry: String) -> String {
     let Some((key, value)) = key_and_value(&entry) else { return entry };
     let lines = value.lines().filter(|line| !line.starts_with('#'));
     let value = one_line(&lines.collect::<Vec<_>>().join(" "));
-    let is_open = |(open, close)| value.strip_prefix(open).is_some_and(|it| !it.contains(close));
+    let is_open =
+        |(open, close)| value.strip_prefix(open).is_some_and(|rest| !rest.contains(close));
     let pairs = [('[', ']'), ('{', '}'), ('"', '"'), ('\'', '\'')];
     if pairs.into_iter().any(is_open) || Header::strict(&entry).is_ok() {
         return entry;
     }
+    // The line breaks keep the line numbers of later errors right.
     format!("{key}: {}{}", serde_json::Value::from(value), "\n".repeat(entry.lines().count()))
 }
 
 fn one_line(text: &str) -> String {
-    let words = text.split(|it: char| it.is_whitespace() || it.is_control());
+    let words = text.split(|letter: char| letter.is_whitespace() || letter.is_control());
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
@@ -141,7 +148,7 @@ mod tests {
 
     use super::*;
 
-    fn header(yaml: &str) -> Result<Header, String> {
+    fn header(yaml: &str) -> Result<Header> {
         Document::parse(&format!("---\n{yaml}\n---\nBody.\n")).map(|document| document.header)
     }
 
@@ -169,11 +176,10 @@ mod tests {
             ("metadata:\n\tdescription: Inner\ndescription: >\n  Outer", "Outer"),
             ("allowed-tools:\n- Bash(git:*)\nwhen: a: b\ndescription: Known", "Known"),
         ] {
-            let description = header(yaml).map(|header| header.description);
-            assert_eq!(description, Ok(Some(expected.into())), "{yaml}");
+            assert_eq!(header(yaml).unwrap().description.as_deref(), Some(expected), "{yaml}");
         }
         for yaml in ["", "# A remark", "description:", "description: ' '", "license: MIT"] {
-            assert_eq!(header(yaml), Ok(Header::default()), "{yaml}");
+            assert_eq!(header(yaml).unwrap(), Header::default(), "{yaml}");
         }
     }
 
@@ -212,7 +218,7 @@ mod tests {
             (&deep, "not YAML"),
             (&long, "64 KiB"),
         ] {
-            let error = Document::parse(text).unwrap_err();
+            let error = Document::parse(text).unwrap_err().to_string();
             assert!(error.contains(cause) && !error.contains('\n'), "{text:.80}: {error}");
         }
     }

@@ -15,7 +15,7 @@ pub async fn list_skills(daemon: Arc<Daemon>, request: ListSkills) -> Result<Ski
     let mut parts = Vec::new();
     if let Some(agent) = agent {
         let in_force = agent.session.state().skills.clone();
-        for skill in found.skills.iter_mut() {
+        for skill in &mut found.skills {
             skill.in_force = in_force.contains(&skill.name);
         }
         if !agent.selects(tool::NAME) {
@@ -24,14 +24,20 @@ pub async fn list_skills(daemon: Arc<Daemon>, request: ListSkills) -> Result<Ski
     }
     let directory = |dir: &SkillDirectory| [format!("  {}", dir.state), shown(&dir.path)];
     parts.push(format!("Skills\n{}", skill_rows(&found.skills)));
-    parts.extend(files("Skipped", &found.skipped));
-    parts.extend(files("Superseded", &found.superseded));
+    for (heading, unused) in [("Skipped", &found.skipped), ("Superseded", &found.superseded)] {
+        if let Some(list) = files(heading, unused) {
+            parts.push(list);
+        }
+    }
     parts.push(format!("Directories\n{}", columns(found.dirs.iter().map(directory))));
     Ok(SkillReport { text: parts.join("\n\n"), found })
 }
 
-/// Each row is followed by its notes.
+/// Makes a table of the skills, in which each row is followed by its notes.
 fn skill_rows(skills: &[SkillInfo]) -> String {
+    if skills.is_empty() {
+        return "  none".into();
+    }
     let table = columns(skills.iter().map(|skill| {
         [
             format!("  {}", skill.name),
@@ -40,16 +46,26 @@ fn skill_rows(skills: &[SkillInfo]) -> String {
             if skill.in_force { "in force".into() } else { String::new() },
         ]
     }));
-    let rows = table.lines().zip(skills).map(|(row, skill)| {
-        skill.notes.iter().fold(row.to_owned(), |row, note| format!("{row}\n    note: {note}"))
-    });
-    if skills.is_empty() { "  none".into() } else { rows.collect::<Vec<_>>().join("\n") }
+    let mut lines = Vec::new();
+    for (row, skill) in table.lines().zip(skills) {
+        lines.push(row.to_owned());
+        for note in &skill.notes {
+            lines.push(format!("    note: {note}"));
+        }
+    }
+    lines.join("\n")
 }
 
-/// Nothing, if there are no files.
+/// Lists the files with their reasons under a heading, unless there are none.
 pub fn files(heading: &str, files: &[SkippedFile]) -> Option<String> {
-    let rows = files.iter().map(|file| format!("\n  {}: {}", shown(&file.path), file.reason));
-    (!files.is_empty()).then(|| heading.to_owned() + String::from_iter(rows).as_str())
+    if files.is_empty() {
+        return None;
+    }
+    let mut text = heading.to_owned();
+    for file in files {
+        text += &format!("\n  {}: {}", shown(&file.path), file.reason);
+    }
+    Some(text)
 }
 
 fn shown(path: &std::path::Path) -> String {

@@ -1,7 +1,8 @@
-//! `skill`.
+//! The `skill` tool, which loads a skill or a part of the manual.
 
 use std::sync::Arc;
 
+use anyhow::anyhow;
 use async_trait::async_trait;
 use cxagent_core::session::{SessionHandle, SkillLoad};
 use cxagent_core::tool::{
@@ -19,7 +20,7 @@ use crate::features::files::file;
 
 pub const NAME: &str = "skill";
 const PARAMETERS: &[Parameter] = &[required("name")];
-/// For what is added to a page after it was shortened to fit.
+/// This leaves room for what is added to a page after it was shortened to fit.
 const SPARE_BYTES: usize = 400;
 
 #[derive(Clone)]
@@ -69,7 +70,8 @@ impl PreparedCall for Load {
     async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
         let workspace = workspace.clone();
         until_cancelled(call.cancel, move || {
-            let output = self.load(&workspace).unwrap_or_else(ToolResult::error);
+            let output =
+                self.load(&workspace).unwrap_or_else(|error| ToolResult::error(error.to_string()));
             Ok(ToolResult { text: cap(output.text, &workspace, &call.id), ..output })
         })
         .await
@@ -77,16 +79,16 @@ impl PreparedCall for Load {
 }
 
 impl Load {
-    /// It scans anew, so that a skill which the agent has just written is found.
-    fn load(self, workspace: &Workspace) -> Result<ToolResult, String> {
+    /// Scans anew, so that a skill which the agent has just written is found.
+    fn load(self, workspace: &Workspace) -> anyhow::Result<ToolResult> {
         let SkillTool { finder, session, .. } = self.tool;
-        let room = workspace.output_cap.saturating_sub(SPARE_BYTES);
+        let max_bytes = workspace.output_cap.saturating_sub(SPARE_BYTES);
         let Loaded { skill, address, mut text, references, .. } =
-            finder.scan().load(&self.name, room)?;
+            finder.scan().load(&self.name, max_bytes)?;
         for page in references {
             let mut copy = Spool::new(workspace, page);
             copy.push(&manual::read(page, usize::MAX)?.text);
-            copy.save().map_err(|error| format!("The page {page} can't be saved: {error}"))?;
+            copy.save().map_err(|error| anyhow!("The page {page} can't be saved: {error}"))?;
             text += &format!("\n\nFor the page {page}, search or read {}", copy.path().display());
         }
         let load = SkillLoad { skill, address, content_hash: file::content_hash(text.as_bytes()) };

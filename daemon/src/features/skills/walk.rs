@@ -26,8 +26,13 @@ pub struct Walk<'a> {
 
 /// Gives nothing if there is no such directory.
 pub fn walk<'a>(directory: &Path, link_boundary: &'a LinkBoundary) -> Option<Walk<'a>> {
-    let (files, searched) = Default::default();
-    let mut walk = Walk { files, skipped: Vec::new(), link_boundary, searched, entries: 0 };
+    let mut walk = Walk {
+        files: Vec::new(),
+        skipped: Vec::new(),
+        link_boundary,
+        searched: BTreeSet::new(),
+        entries: 0,
+    };
     match link_boundary.resolve(directory).and_then(|real| walk.search(directory, real, 0)) {
         Err(error) if error.kind() == ErrorKind::NotFound => return None,
         Err(error) => walk.skipped.push(skipped(directory, error)),
@@ -41,8 +46,8 @@ pub fn walk<'a>(directory: &Path, link_boundary: &'a LinkBoundary) -> Option<Wal
 }
 
 /// Whether tools made this folder, rather than a skill's author.
-pub fn is_clutter(name: &OsStr) -> bool {
-    [".git", "node_modules", "__pycache__"].iter().any(|clutter| name == *clutter)
+pub fn is_generated(name: &OsStr) -> bool {
+    [".git", "node_modules", "__pycache__"].iter().any(|generated| name == *generated)
 }
 
 impl Walk<'_> {
@@ -54,9 +59,11 @@ impl Walk<'_> {
         }
         entries.sort_unstable_by(|left, right| left.0.cmp(&right.0));
         let own = entries.iter().find(|(name, _)| name.eq_ignore_ascii_case(FILE_NAME));
-        if let Some((name, _)) = own.filter(|_| depth > 0) {
+        if depth > 0
+            && let Some((name, _)) = own
+        {
             let path = folder.join(name);
-            self.take(path.symlink_metadata()?, path);
+            self.add_file(path.symlink_metadata()?, path);
             return Ok(());
         }
         // A folder sorts right before all that is in it.
@@ -68,7 +75,7 @@ impl Walk<'_> {
             return Err(io::Error::other(format!("skills lie at most {MAX_DEPTH} folders deep")));
         }
         self.searched.insert(real.clone());
-        for entry in entries.into_iter().filter(|(name, _)| !is_clutter(name)) {
+        for entry in entries.into_iter().filter(|(name, _)| !is_generated(name)) {
             self.entries += 1;
             if self.entries > MAX_ENTRIES {
                 break;
@@ -88,24 +95,26 @@ impl Walk<'_> {
         (name, kind): (OsString, FileType),
         depth: usize,
     ) -> io::Result<()> {
-        let linked = kind.is_symlink().then(|| self.link_boundary.resolve(path)).transpose()?;
-        if !linked.as_ref().map_or(kind.is_dir(), |real| real.is_dir()) {
-            return if depth == 1 && looks_like_a_skill(&name) {
-                Err(io::Error::other("a skill needs a folder; move it to NAME/SKILL.md"))
-            } else {
-                Ok(())
-            };
+        let is_link = kind.is_symlink();
+        let real =
+            if is_link { self.link_boundary.resolve(path)? } else { real_parent.join(&name) };
+        let is_folder = if is_link { real.is_dir() } else { kind.is_dir() };
+        if !is_folder {
+            if depth == 1 && looks_like_a_skill(&name) {
+                return Err(io::Error::other("a skill needs a folder; move it to NAME/SKILL.md"));
+            }
+            return Ok(());
         }
         // Most skills are found by this one look, which keeps a scan cheap.
         let usual = path.join(FILE_NAME);
         match usual.symlink_metadata() {
-            Ok(metadata) => self.take(metadata, usual),
-            Err(_) => self.search(path, linked.unwrap_or_else(|| real_parent.join(name)), depth)?,
+            Ok(metadata) => self.add_file(metadata, usual),
+            Err(_) => self.search(path, real, depth)?,
         }
         Ok(())
     }
 
-    fn take(&mut self, metadata: Metadata, path: PathBuf) {
+    fn add_file(&mut self, metadata: Metadata, path: PathBuf) {
         let followed = if metadata.is_symlink() {
             self.link_boundary.resolve(&path).and_then(fs::metadata)
         } else {
@@ -118,7 +127,7 @@ impl Walk<'_> {
     }
 }
 
-/// Markdown, other than a `README.md` and its kind.
+/// Whether a file is Markdown, other than a `README.md` and its kind.
 fn looks_like_a_skill(name: &OsStr) -> bool {
     let stem = name.to_str().and_then(|name| name.strip_suffix(".md"));
     name == FILE_NAME

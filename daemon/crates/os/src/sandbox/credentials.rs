@@ -54,10 +54,10 @@ const MOVED_BY: &[(&str, &str)] = &[
     ("PGPASSFILE", ""),
 ];
 
-/// The real paths of the stores that exist, for the user of this environment and for the daemon's.
+/// Gives the real paths of the stores that exist, for this environment's user and for the daemon's.
 pub fn stores(env: &Env) -> Vec<PathBuf> {
-    let mut homes = Vec::from_iter(env.get("HOME").map(PathBuf::from));
-    homes.extend(std::env::home_dir());
+    let homes = [env.get("HOME").map(PathBuf::from), std::env::home_dir()];
+    let mut homes: Vec<_> = homes.into_iter().flatten().collect();
     homes.dedup();
 
     let mut places = vec![PathBuf::from("/run/secrets")];
@@ -76,8 +76,9 @@ pub fn stores(env: &Env) -> Vec<PathBuf> {
         }
     }
     for (variable, name) in MOVED_BY {
+        let Some(value) = env.get(variable) else { continue };
         // `KUBECONFIG` is a list.
-        for path in env.get(variable).into_iter().flat_map(std::env::split_paths) {
+        for path in std::env::split_paths(value) {
             places.push(if name.is_empty() { path } else { path.join(name) });
         }
     }
@@ -89,10 +90,10 @@ pub fn stores(env: &Env) -> Vec<PathBuf> {
     places.iter().filter_map(|place| place.canonicalize().ok()).collect()
 }
 
-/// These may be links that lead out of `.ssh`.
-fn ssh_keys(home: &Path) -> impl Iterator<Item = PathBuf> {
-    let entries = fs::read_dir(home.join(".ssh")).into_iter().flatten().flatten();
-    entries
-        .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"id_"))
-        .map(|entry| entry.path())
+/// Lists the SSH keys, since they may be links that lead out of `.ssh`.
+fn ssh_keys(home: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = fs::read_dir(home.join(".ssh")) else { return Vec::new() };
+    let keys =
+        entries.flatten().filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"id_"));
+    keys.map(|entry| entry.path()).collect()
 }

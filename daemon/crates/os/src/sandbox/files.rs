@@ -8,7 +8,7 @@ use landlock::{
     path_beneath_rules,
 };
 
-use super::Sandbox;
+use super::rules::Sandbox;
 
 const SINKS: [&str; 3] = ["/dev/null", "/dev/zero", "/dev/full"];
 /// All that can be read in `/dev`, which also has the user's terminals, keyboard and disks.
@@ -46,7 +46,8 @@ pub fn restrict(sandbox: &Sandbox, abi: ABI) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The largest trees that cover `root` and leave out what is hidden, since Landlock can only grant.
+/// Finds the largest trees that cover `root` and leave out what is hidden, since Landlock can only
+/// grant.
 fn without_hidden(root: &Path, hidden: &[&Path]) -> Vec<PathBuf> {
     let hidden: Vec<_> = hidden.iter().copied().filter(|path| path.starts_with(root)).collect();
     if hidden.contains(&root) {
@@ -56,9 +57,12 @@ fn without_hidden(root: &Path, hidden: &[&Path]) -> Vec<PathBuf> {
         return vec![root.to_owned()];
     }
     // What can't be listed is not granted. Nor is a link, whose rule would apply to its target.
-    let entries = root.read_dir().into_iter().flatten().flatten();
-    entries
-        .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()))
-        .flat_map(|entry| without_hidden(&entry.path(), &hidden))
-        .collect()
+    let Ok(entries) = root.read_dir() else { return Vec::new() };
+    let mut trees = Vec::new();
+    for entry in entries.flatten() {
+        if entry.file_type().is_ok_and(|kind| !kind.is_symlink()) {
+            trees.extend(without_hidden(&entry.path(), &hidden));
+        }
+    }
+    trees
 }

@@ -2,32 +2,21 @@
 
 mod credentials;
 mod files;
+mod rules;
 mod sockets;
 mod support;
 #[cfg(test)]
 mod tests;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Context;
 use landlock::ABI;
 use rustix::thread::CapabilitySet;
-use serde::{Deserialize, Serialize};
 
+pub use self::rules::Sandbox;
 pub use self::support::{Support, support};
 use crate::env::Env;
-
-/// What one command may reach. Paths are real ones.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Sandbox {
-    /// The only folders in which it can write.
-    pub writable: Vec<PathBuf>,
-    /// What it can neither read nor connect to, such as the state directory and the socket.
-    pub hidden: Vec<PathBuf>,
-    /// Folders that it can read although they lie in a hidden one.
-    pub readable: Vec<PathBuf>,
-    pub network: bool,
-}
 
 impl Sandbox {
     /// Hides the user's credential stores, except one in which the user has put the command to work.

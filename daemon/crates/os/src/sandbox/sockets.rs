@@ -28,11 +28,12 @@ pub fn restrict(network: bool, abi: ABI) -> anyhow::Result<()> {
     let other_family =
         SeccompRule::new(families.into_iter().map(is_not).collect::<Result<_, _>>()?)?;
 
-    // A ring can make sockets without the call.
-    let refused = [(libc::SYS_socket, vec![other_family]), (libc::SYS_io_uring_setup, Vec::new())];
-    let refused: BTreeMap<_, _> = (refused.into_iter())
-        .flat_map(|(call, rules)| [(call, rules), (call | X32_BIT, Vec::new())])
-        .collect();
+    let mut refused = BTreeMap::new();
+    refused.insert(libc::SYS_socket, vec![other_family]);
+    // An io_uring can make sockets without that call. A call with no rules is always refused.
+    refused.insert(libc::SYS_io_uring_setup, Vec::new());
+    refused.insert(libc::SYS_socket | X32_BIT, Vec::new());
+    refused.insert(libc::SYS_io_uring_setup | X32_BIT, Vec::new());
     let filter = SeccompFilter::new(
         refused,
         SeccompAction::Allow,

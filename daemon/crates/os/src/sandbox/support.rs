@@ -15,7 +15,7 @@ pub struct Support {
     pub seccomp: bool,
 }
 
-/// Found by trying, once.
+/// Finds out what the kernel supports by trying it, once.
 pub fn support() -> Support {
     static SUPPORT: LazyLock<Support> = LazyLock::new(|| {
         let abi = landlock_abi();
@@ -27,12 +27,12 @@ pub fn support() -> Support {
 }
 
 impl Support {
-    /// Whether commands can be sandboxed at all. It takes both halves.
+    /// Whether commands can be sandboxed at all, which takes both Landlock and seccomp.
     pub fn is_enforced(self) -> bool {
         self.landlock > 0 && self.seccomp
     }
 
-    /// Sentences on what this kernel does less well than the newest.
+    /// Gives sentences on what this kernel does less well than the newest.
     pub fn gaps(self) -> Vec<&'static str> {
         if self.landlock == 0 {
             return vec![
@@ -42,6 +42,7 @@ impl Support {
         if !self.seccomp {
             return vec!["There is no sandbox: seccomp filters can't be installed here."];
         }
+        // Each gap comes with the version of Landlock that closes it.
         let closed_in = [
             (2, "Sandboxed commands can't move files between folders (needs Linux 5.19)."),
             (3, "Sandboxed commands can truncate files anywhere (needs Linux 6.2)."),

@@ -10,15 +10,12 @@ use std::process::Command;
 
 use landlock::ABI;
 
-use super::Sandbox;
+use super::rules::Sandbox;
 use super::support::{Support, support};
 
 /// Runs `check` in a sandbox that can write in `home/work` and can't see `home/config`.
 fn in_sandbox(adjust: fn(&mut Sandbox, &Path), check: impl Fn(&Path, ABI) + Sync) {
-    if !support().is_enforced() {
-        assert!(std::env::var_os("CI").is_none(), "CI needs a kernel with Landlock and seccomp");
-        return eprintln!("skipped: this kernel has no sandbox");
-    }
+    assert!(support().is_enforced(), "this test needs a kernel with Landlock and seccomp");
     for abi in (1..=i32::from(support().landlock)).map(ABI::from) {
         let folder = tempfile::tempdir().unwrap();
         let home = folder.path().canonicalize().unwrap();

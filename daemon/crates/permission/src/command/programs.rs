@@ -26,7 +26,7 @@ const SUITES: &str = "apt apt-get brew bundle cargo conda docker dotnet gem gh g
 const HARMLESS_VARIABLES: &str = "CI CLICOLOR COLUMNS FORCE_COLOR LANG LC_ALL NO_COLOR NODE_ENV \
     PYTHONDONTWRITEBYTECODE PYTHONUNBUFFERED RUST_BACKTRACE RUST_LOG TERM TZ";
 /// Parts of the names of variables that choose which code runs, or where files go.
-const STEERING_VARIABLES: &str = "BASH BROWSER EDITOR ENV GIT_ GLOBIGNORE HOME IFS LD_ OPTIONS PAGER \
+const RISKY_VARIABLES: &str = "BASH BROWSER EDITOR ENV GIT_ GLOBIGNORE HOME IFS LD_ OPTIONS PAGER \
                                   PATH PS4 PWD RUNNER SHELL VISUAL WRAPPER";
 
 /// Why a command is not confined, whatever paths it names.
@@ -51,10 +51,13 @@ impl Hazard {
     }
 }
 
-/// For a command that is not read-only.
+/// Finds the hazard, if any, of a command that is not read-only.
 pub fn hazard(part: &Part) -> Option<Hazard> {
-    let exported = part.argv.iter().skip(1).filter(|_| part.argv[0] == "export");
-    if part.assignments.iter().chain(exported).any(|assignment| steers(assignment)) {
+    let exported: &[String] = match part.argv.split_first() {
+        Some((program, words)) if program == "export" => words,
+        _ => &[],
+    };
+    if part.assignments.iter().chain(exported).any(|assignment| changes_what_runs(assignment)) {
         return Some(Hazard::RunsText);
     }
     let words = part.argv.get(1..)?;
@@ -66,7 +69,7 @@ pub fn hazard(part: &Part) -> Option<Hazard> {
             .filter(|cluster| !cluster.starts_with('-'))
             .any(|cluster| cluster.contains(|letter| letters.contains(letter)))
     };
-    Some(match program(&part.argv) {
+    let hazard = match program(&part.argv) {
         "git" => return git_hazard(words),
         name if is_in(SENDERS, name) => Hazard::Sends,
         name if is_in(SCHEDULERS, name) => Hazard::RunsLater,
@@ -98,7 +101,8 @@ pub fn hazard(part: &Part) -> Option<Hazard> {
         name if is_in(SUITES, name) && has("config --config") => Hazard::RunsLater,
         "pre-commit" if has("install") => Hazard::RunsLater,
         _ => return None,
-    })
+    };
+    Some(hazard)
 }
 
 fn git_hazard(words: &[String]) -> Option<Hazard> {
@@ -112,7 +116,7 @@ fn git_hazard(words: &[String]) -> Option<Hazard> {
     {
         return Some(Hazard::RunsText);
     }
-    Some(match from_subcommand.first()?.as_str() {
+    let hazard = match from_subcommand.first()?.as_str() {
         "push" | "fetch" | "pull" | "clone" | "ls-remote" | "send-email" | "send-pack"
         | "daemon" => Hazard::Sends,
         "config" | "remote" | "maintenance" | "init" => Hazard::RunsLater,
@@ -122,7 +126,8 @@ fn git_hazard(words: &[String]) -> Option<Hazard> {
         "clean" => Hazard::DeletesRecursively,
         "rm" if has("-r -fr") => Hazard::DeletesRecursively,
         _ => return None,
-    })
+    };
+    Some(hazard)
 }
 
 /// Whether an interpreter takes its code from an argument or from stdin, and not from a file.
@@ -159,11 +164,12 @@ fn without_in_place(argv: &[String]) -> Vec<String> {
         .collect()
 }
 
-fn steers(assignment: &str) -> bool {
+/// Whether an assignment can choose which code runs, or where files go.
+fn changes_what_runs(assignment: &str) -> bool {
     let name = assignment.split('=').next().unwrap_or(assignment);
     let is_name = name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
-    let is_steering = STEERING_VARIABLES.split(' ').any(|piece| name.contains(piece));
-    !is_harmless(assignment) && (!is_name || is_steering)
+    let is_risky = RISKY_VARIABLES.split(' ').any(|piece| name.contains(piece));
+    !is_harmless(assignment) && (!is_name || is_risky)
 }
 
 pub fn is_harmless(assignment: &str) -> bool {
@@ -207,19 +213,22 @@ pub fn shows_no_content(argv: &[String]) -> bool {
     is_in(programs, program(argv))
 }
 
-/// The arguments and input that may be shell commands themselves.
-pub fn shell_texts(part: &Part) -> impl Iterator<Item = &String> {
-    let is_shell = |index: &usize| {
-        let name = program(&part.argv[*index..]);
+/// Lists the arguments and input that may be shell commands themselves.
+pub fn shell_texts(part: &Part) -> Vec<&String> {
+    let is_shell = |word: &String| {
+        let name = program(std::slice::from_ref(word));
         is_in(SHELLS, name) || is_in("eval su trap watch", name)
     };
-    let first =
-        (0..part.argv.len()).find(is_shell).filter(|_| hazard(part) == Some(Hazard::RunsText));
-    first.into_iter().flat_map(|index| part.argv[index + 1..].iter().chain(&part.input))
+    match part.argv.iter().position(is_shell) {
+        Some(shell) if hazard(part) == Some(Hazard::RunsText) => {
+            part.argv[shell + 1..].iter().chain(&part.input).collect()
+        }
+        _ => Vec::new(),
+    }
 }
 
-/// The commands that a part amounts to, for deny rules: also without the program's folder, git's
-/// options and any wrapper.
+/// Lists the commands that a part amounts to, for deny rules: also without the program's folder,
+/// git's options and any wrapper.
 pub fn spellings(part: &Part) -> Vec<Vec<&str>> {
     /// A wrapper's own arguments are few, and a glob's matches may be many.
     const MAX_SKIPPED: usize = 32;
@@ -231,13 +240,16 @@ pub fn spellings(part: &Part) -> Vec<Vec<&str>> {
         let words = &part.argv[index + 1..];
         let plain = if name == "git" { without_git_options(words) } else { words };
         for (name, words) in [(first.as_str(), words), (name, words), (name, plain)] {
-            spellings.push([name].into_iter().chain(words.iter().map(String::as_str)).collect());
+            let mut spelling = vec![name];
+            spelling.extend(words.iter().map(String::as_str));
+            spellings.push(spelling);
         }
     }
     spellings
 }
 
-/// How many of a command's first words a rule should fix, or `None` if it should fix them all.
+/// Says how many of a command's first words a proposed rule keeps before its `*`. `None` means that
+/// the rule is for the exact command.
 pub fn words_to_fix(part: &Part) -> Option<usize> {
     let name = program(&part.argv);
     let is_subcommand = |word: &&String| {
@@ -270,7 +282,7 @@ fn is_interpreter(name: &str) -> bool {
     is_in(SHELLS, name) || is_in(INTERPRETERS, name)
 }
 
-/// The program's name, without its folder and version: `python` for `/usr/bin/python3.13`.
+/// Gives the program's name, without its folder and version: `python` for `/usr/bin/python3.13`.
 fn program(argv: &[String]) -> &str {
     let name = argv.first().map_or("", |first| file_name(first));
     let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.');

@@ -2,10 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use cxagent_protocol::Variables;
 use serde::{Deserialize, Serialize};
-
-use super::walk::Walker;
 
 /// The words that bash gives a meaning at the start of a command.
 pub const RESERVED: [&str; 22] = [
@@ -20,7 +17,7 @@ pub struct Script {
     pub nested: Vec<Part>,
     /// Why `parts` is only a guess, which may refuse the command but never pass it.
     pub unclear: Option<String>,
-    /// It leaves something running, with `&`.
+    /// The command leaves something running, with `&`.
     pub detaches: bool,
 }
 
@@ -39,23 +36,18 @@ pub struct Part {
 }
 
 impl Script {
-    /// `variables` only improve the guess at words that are unclear anyway.
-    pub fn parse(line: &str, dir: &Path, variables: &Variables) -> Self {
-        let mut walker = Walker::new(variables);
-        walker.text(line, &[dir.into()].into());
-        walker.script
-    }
-
     /// Splits text that the parser can't explain at everything that might start a command.
     pub fn guess(text: &str, dir: &Path, reason: &str) -> Self {
-        let part = |piece: &str| {
+        let mut parts = Vec::new();
+        for piece in text.split(['\n', ';', '&', '|', '(', ')', '`']) {
             let unquoted = piece.replace(['\'', '"', '\\'], "").replace(['<', '>'], " ");
-            let words = (unquoted.split_whitespace())
-                .skip_while(|word| RESERVED.contains(word) || word.contains('='));
-            Part { dir: dir.into(), argv: words.map(Into::into).collect(), ..Part::default() }
-        };
-        let parts = text.split(['\n', ';', '&', '|', '(', ')', '`']).map(part);
-        let parts = parts.filter(|part| !part.argv.is_empty()).collect();
+            let words = unquoted.split_whitespace();
+            let words = words.skip_while(|word| RESERVED.contains(word) || word.contains('='));
+            let argv: Vec<String> = words.map(Into::into).collect();
+            if !argv.is_empty() {
+                parts.push(Part { dir: dir.into(), argv, ..Part::default() });
+            }
+        }
         Self { parts, unclear: Some(reason.into()), ..Self::default() }
     }
 }

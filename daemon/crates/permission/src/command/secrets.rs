@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use cxagent_os::Env;
 
-use super::read_only::{Reach, Sweep};
-use super::{Command, Named, Step, programs, read_only, sweep};
+use super::read_only::{Coverage, Search};
+use super::step::{NamedPath, Step};
+use super::{programs, read_only, search};
 use crate::boundary::{Boundary, Place};
 use crate::path::{real_path, repository_root};
 use crate::rule::{CommandPattern, READ_FILE};
@@ -22,48 +23,49 @@ const MAX_LEFT_OUT: usize = 200;
 const MAX_MENTIONED: usize = 5;
 const LISTING_TIMEOUT: Duration = Duration::from_secs(5);
 
-impl Command {
-    /// Sets `left_out`, and `secret` in each step that would still show such a file.
-    pub(super) fn find_secrets(&mut self, boundary: &Boundary) {
-        let takes_options = self.unclear.is_none() && self.steps.iter().all(takes_last_options);
-        for step in &mut self.steps {
-            step.secret = named(step, boundary);
-            let swept: Vec<_> = step.sweeps.iter().flat_map(|it| on_disk(it, boundary)).collect();
-            let can_leave_out = takes_options
-                && is_searcher(step)
-                && self.left_out.len() + swept.len() <= MAX_LEFT_OUT
-                && swept.iter().all(|file| plain_name(file).is_some());
-            if can_leave_out {
-                self.left_out.extend(swept);
-            } else if step.secret.is_none() {
-                step.secret = swept.into_iter().next();
-            }
+/// Gives the secret files that the steps' searches can be made to pass over, and sets `secret` in
+/// each step that would still show one. `is_clear` says that the steps are more than a guess.
+pub fn find(steps: &mut [Step], is_clear: bool, boundary: &Boundary) -> BTreeSet<PathBuf> {
+    let takes_options = is_clear && steps.iter().all(takes_last_options);
+    let mut left_out = BTreeSet::new();
+    for step in steps {
+        step.secret = named(step, boundary);
+        let found: Vec<_> =
+            step.searches.iter().flat_map(|search| on_disk(search, boundary)).collect();
+        let can_leave_out = takes_options
+            && is_searcher(step)
+            && left_out.len() + found.len() <= MAX_LEFT_OUT
+            && found.iter().all(|file| plain_name(file).is_some());
+        if can_leave_out {
+            left_out.extend(found);
+        } else if step.secret.is_none() {
+            step.secret = found.into_iter().next();
         }
     }
-
-    /// Shell text that makes the command's searches pass over `left_out`, and says so.
-    pub fn prelude_for_secrets(&self, cwd: &Path) -> String {
-        if self.left_out.is_empty() {
-            return String::new();
-        }
-        let show = |file: &PathBuf| file.strip_prefix(cwd).unwrap_or(file).display().to_string();
-        let note = left_out_note(&self.left_out.iter().map(show).collect::<Vec<_>>());
-        let mut prelude = format!("printf '%s\\n' {} >&2\n", CommandPattern::quote(&[note]));
-        let names: BTreeSet<_> = self.left_out.iter().filter_map(|file| plain_name(file)).collect();
-        for (program, option) in SEARCHERS {
-            let options: Vec<_> = names.iter().map(|name| format!("{option}{name}")).collect();
-            let options = CommandPattern::quote(&options);
-            // The options come last, where they outrank the command's own. With POSIXLY_CORRECT,
-            // grep would take them for files.
-            prelude += &format!(
-                "{program}() (unset POSIXLY_CORRECT; command {program} \"$@\" {options})\n"
-            );
-        }
-        prelude
-    }
+    left_out
 }
 
-/// What a search tells the model about the secret files that it passed over.
+/// Gives shell text that makes a command's searches pass over `left_out`, and says so.
+pub fn prelude(left_out: &BTreeSet<PathBuf>, cwd: &Path) -> String {
+    if left_out.is_empty() {
+        return String::new();
+    }
+    let show = |file: &PathBuf| file.strip_prefix(cwd).unwrap_or(file).display().to_string();
+    let note = left_out_note(&left_out.iter().map(show).collect::<Vec<_>>());
+    let mut prelude = format!("printf '%s\\n' {} >&2\n", CommandPattern::quote(&[note]));
+    let names: BTreeSet<_> = left_out.iter().filter_map(|file| plain_name(file)).collect();
+    for (program, option) in SEARCHERS {
+        let options: Vec<_> = names.iter().map(|name| format!("{option}{name}")).collect();
+        let options = CommandPattern::quote(&options);
+        // The options come last, where they outrank the command's own. With POSIXLY_CORRECT,
+        // grep would take them for files.
+        prelude +=
+            &format!("{program}() (unset POSIXLY_CORRECT; command {program} \"$@\" {options})\n");
+    }
+    prelude
+}
+
+/// Tells the model which secret files a search passed over.
 pub fn left_out_note(files: &[String]) -> String {
     let count = files.len();
     let mut list = files[..count.min(MAX_MENTIONED)].join(", ");
@@ -85,37 +87,38 @@ fn takes_last_options(step: &Step) -> bool {
     !is_searcher(step) || (step.only_reads && !step.part.argv.iter().any(|word| word == "--"))
 }
 
-/// The file's name, if it means itself as a glob.
+/// Gives the file's name, unless a glob would give some of its characters a meaning.
 fn plain_name(file: &Path) -> Option<&str> {
     let name = file.file_name()?.to_str()?;
     let is_plain = |letter: char| letter.is_alphanumeric() || "._-+@".contains(letter);
-    name.chars().all(is_plain).then_some(name)
+    if name.chars().all(is_plain) { Some(name) } else { None }
 }
 
+/// Finds a secret file that the step names, and whose content it would show.
 fn named(step: &Step, boundary: &Boundary) -> Option<PathBuf> {
     let shows_arguments = !(step.only_reads && programs::shows_no_content(&step.part.argv));
-    let arguments = step.arguments.iter().filter(|_| shows_arguments);
+    let arguments: &[NamedPath] = if shows_arguments { &step.arguments } else { &[] };
     let inputs = step.redirections.iter().filter(|named| !named.may_write());
-    let is_guarded = |named: &&Named| {
+    let is_guarded = |named: &&NamedPath| {
         // What another program names may be a file that it is about to make.
         let is_there = !named.may_write() || named.path.exists();
         let is_secret = boundary.is_secret(&named.path) || boundary.is_secret(&named.written);
         is_secret && is_there && !boundary.allows(READ_FILE, &named.path)
     };
-    arguments.chain(inputs).find(is_guarded).map(|named| named.path.clone())
+    arguments.iter().chain(inputs).find(is_guarded).map(|named| named.path.clone())
 }
 
-/// The secret files under the root of a search, each by the path at which the search meets it.
-fn on_disk(sweep: &Sweep<PathBuf>, boundary: &Boundary) -> Vec<PathBuf> {
+/// Lists the secret files under the root of a search, each by the path at which the search meets it.
+fn on_disk(search: &Search<PathBuf>, boundary: &Boundary) -> Vec<PathBuf> {
     // A search outside the working directory needs an approval anyway, and may be of the whole disk.
-    let is_inside = boundary.place(&sweep.root, false) == Place::Inside;
-    if sweep.reach == Reach::Tracked || !is_inside || !boundary.withholds_secrets() {
+    let is_inside = boundary.place(&search.root, false) == Place::Inside;
+    if search.coverage == Coverage::Tracked || !is_inside || !boundary.withholds_secrets() {
         return Vec::new();
     }
     let mut found = Vec::new();
     // The root is a path that the command names.
-    for entry in sweep::walk(sweep).filter(|entry| entry.depth() > 0) {
-        let leads_to_one = sweep.reach == Reach::Linked
+    for entry in search::walk(search).filter(|entry| entry.depth() > 0) {
+        let leads_to_one = search.coverage == Coverage::Linked
             && entry.path_is_symlink()
             && real_path(entry.path()).is_ok_and(|real| boundary.withholds(READ_FILE, &real));
         if leads_to_one || boundary.withholds(READ_FILE, entry.path()) {
@@ -129,19 +132,24 @@ fn on_disk(sweep: &Sweep<PathBuf>, boundary: &Boundary) -> Vec<PathBuf> {
     found
 }
 
-/// A secret file whose content a git command would show. Git itself is asked, so that a tracked
-/// secret file stands only in the way of the commands that touch it.
+/// Finds a secret file whose content a git command would show. Git itself is asked, so that a
+/// tracked secret file stands only in the way of the commands that touch it.
 pub async fn shown_by_git(step: &Step, env: &Env, boundary: &Boundary) -> Option<PathBuf> {
-    let sweep = step.sweeps.iter().find(|sweep| sweep.reach == Reach::Tracked)?;
+    let search = step.searches.iter().find(|search| search.coverage == Coverage::Tracked)?;
     let is_inside = |path: &Path| boundary.place(path, false) == Place::Inside;
     let stays_inside = step.arguments.iter().all(|named| is_inside(&named.path));
     if !stays_inside || !boundary.withholds_secrets() {
         return None;
     }
     let words = read_only::listing_of_git(&step.part.argv)?;
-    let root = repository_root(&sweep.root).unwrap_or(&sweep.root);
-    let listed =
-        cxagent_os::git_within(LISTING_TIMEOUT, &sweep.root, env, &words, sweep::MAX_LISTING);
+    let root = repository_root(&search.root).unwrap_or(&search.root);
+    let listed = cxagent_os::git_within(
+        LISTING_TIMEOUT,
+        &search.root,
+        env,
+        &words,
+        search::MAX_LISTING_BYTES,
+    );
     // If git ends with an error, the command itself will show nothing either.
     let listing = match listed.await {
         Ok(listed) if listed.dropped == 0 => listed.stdout,

@@ -66,8 +66,9 @@ fn what_is_understood_is_what_bash_runs() {
         let script = Script::parse(&line, &dir, &Variables::new());
         if script.unclear.is_none() {
             compared += 1;
-            faults
-                .extend(difference(&line, &script, &dir).map(|fault| format!("{line:?}: {fault}")));
+            if let Some(fault) = difference(&line, &script, &dir) {
+                faults.push(format!("{line:?}: {fault}"));
+            }
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
@@ -123,7 +124,7 @@ fn difference(line: &str, script: &Script, dir: &Path) -> Option<String> {
     Some(format!("bash ran {:?}, not {foreseen:?}", &call[1..]))
 }
 
-/// Each call's folder, followed by its words.
+/// Runs the line in bash, and gives each call's folder followed by its words.
 fn run_recorded(line: &str, dir: &Path) -> Vec<Vec<String>> {
     let calls = dir.with_file_name("calls");
     let mut bash = std::process::Command::new("/bin/bash");

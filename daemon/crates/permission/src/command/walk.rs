@@ -3,24 +3,34 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use brush_parser::Parser;
 use brush_parser::ast::{
     AndOr, AndOrList, AssignmentValue, Command, CommandPrefixOrSuffixItem as Item, CompoundCommand,
-    CompoundList, IoFileRedirectKind as Kind, IoFileRedirectTarget as Target, IoRedirect, Pipeline,
-    RedirectList, SeparatorOperator, SimpleCommand,
+    CompoundList, CompoundListItem, IoFileRedirectKind as Kind, IoFileRedirectTarget as Target,
+    IoRedirect, Pipeline, RedirectList, SeparatorOperator, SimpleCommand,
 };
-use brush_parser::{Parser, ParserOptions};
 use cxagent_protocol::Variables;
 
 use super::programs;
 use super::script::{Part, RESERVED, Script};
-use super::word::Word;
+use super::word::{Word, options};
 use crate::path::{real_path, without_dots};
 
 /// Each `cd` that may fail doubles the folders that the shell could be in.
 const MAX_DIRS: usize = 16;
 
-pub struct Walker<'a> {
-    pub script: Script,
+impl Script {
+    /// Takes apart a line that starts in `dir`. `variables` only improve the guess at words that are
+    /// unclear anyway.
+    pub fn parse(line: &str, dir: &Path, variables: &Variables) -> Self {
+        let mut walker = Walker { script: Self::default(), variables };
+        walker.text(line, &[dir.into()].into());
+        walker.script
+    }
+}
+
+struct Walker<'a> {
+    script: Script,
     variables: &'a Variables,
 }
 
@@ -44,17 +54,8 @@ impl After {
     }
 }
 
-/// As `bash -c` starts.
-pub fn options() -> ParserOptions {
-    ParserOptions { enable_extended_globbing: false, ..ParserOptions::default() }
-}
-
-impl<'a> Walker<'a> {
-    pub fn new(variables: &'a Variables) -> Self {
-        Self { script: Script::default(), variables }
-    }
-
-    pub fn text(&mut self, text: &str, dirs: &Dirs) {
+impl Walker<'_> {
+    fn text(&mut self, text: &str, dirs: &Dirs) {
         let Ok(program) = Parser::new(text.as_bytes(), &options()).parse_program() else {
             return self.guess(text, dirs, "it can't be parsed");
         };
@@ -77,10 +78,10 @@ impl<'a> Walker<'a> {
 
     fn list(&mut self, list: &CompoundList, dirs: &Dirs) -> After {
         let mut after = After::unchanged(dirs);
-        for item in &list.0 {
+        for CompoundListItem(commands, separator) in &list.0 {
             let before = after.either();
-            after = self.and_or(&item.0, &before);
-            if matches!(item.1, SeparatorOperator::Async) {
+            after = self.and_or(commands, &before);
+            if matches!(separator, SeparatorOperator::Async) {
                 self.script.detaches = true;
                 after = After::unchanged(&before);
             }
@@ -110,20 +111,23 @@ impl<'a> Walker<'a> {
             self.unclear("it changes folder too often to follow");
             return self.pipeline(pipeline, &dirs.iter().take(MAX_DIRS).cloned().collect());
         }
-        let mut stages: Vec<_> =
-            pipeline.seq.iter().map(|stage| self.command(stage, dirs)).collect();
-        // The stages of a real pipe run in subshells.
-        let only = stages.pop().filter(|_| stages.is_empty());
-        let after = only.unwrap_or_else(|| After::unchanged(dirs));
+        let after = if let [only] = pipeline.seq.as_slice() {
+            self.command(only, dirs)
+        } else {
+            // The stages of a pipe run in subshells, so they don't change the shell's folder.
+            for stage in &pipeline.seq {
+                self.command(stage, dirs);
+            }
+            After::unchanged(dirs)
+        };
         if pipeline.bang { After::unchanged(&after.either()) } else { after }
     }
 
     fn command(&mut self, command: &Command, dirs: &Dirs) -> After {
         match command {
             Command::Simple(simple) => {
-                let mut after = After { success: Dirs::new(), failure: dirs.clone() };
-                after.success.extend(dirs.iter().map(|dir| self.simple(simple, dir)));
-                after
+                let success = dirs.iter().map(|dir| self.simple(simple, dir)).collect();
+                After { success, failure: dirs.clone() }
             }
             Command::Compound(compound, redirects) => {
                 self.redirects(redirects.as_ref(), dirs);
@@ -161,7 +165,10 @@ impl<'a> Walker<'a> {
             CompoundCommand::IfClause(clause) => {
                 bodies.extend([&clause.condition, &clause.then]);
                 for other in clause.elses.iter().flatten() {
-                    bodies.extend(other.condition.iter().chain([&other.body]));
+                    if let Some(condition) = &other.condition {
+                        bodies.push(condition);
+                    }
+                    bodies.push(&other.body);
                 }
             }
             other => self.guess(&other.to_string(), dirs, "it uses `case`, `coproc` or arithmetic"),
@@ -172,8 +179,10 @@ impl<'a> Walker<'a> {
             argv.extend(words.iter().flat_map(|word| self.expand(&word.value, dir)));
             self.script.nested.push(Part { dir: dir.clone(), argv, ..Part::default() });
         }
-        let dirs =
-            bodies.into_iter().fold(dirs.clone(), |dirs, body| self.list(body, &dirs).either());
+        let mut dirs = dirs.clone();
+        for body in bodies {
+            dirs = self.list(body, &dirs).either();
+        }
         After::unchanged(&dirs)
     }
 
@@ -196,7 +205,7 @@ impl<'a> Walker<'a> {
             let program = Word::parse(&name.value, self.variables).text();
             if words != [program.as_str()]
                 || program.starts_with('-')
-                || RESERVED.contains(&&*program)
+                || RESERVED.contains(&program.as_str())
             {
                 self.unclear("it doesn't name its program plainly");
             }
@@ -260,7 +269,7 @@ impl<'a> Walker<'a> {
         let Some(redirects) = redirects else { return };
         for dir in dirs {
             let mut part = Part { dir: dir.clone(), ..Part::default() };
-            for redirect in redirects.0.iter() {
+            for redirect in &redirects.0 {
                 self.redirect(redirect, &mut part);
             }
             self.script.parts.push(part);
@@ -273,9 +282,11 @@ impl<'a> Walker<'a> {
             IoRedirect::File(_, kind, Target::Filename(word) | Target::Duplicate(word)) => {
                 let mut files = self.expand(&word.value, dir);
                 if matches!(kind, Kind::DuplicateInput | Kind::DuplicateOutput) {
-                    files.retain(|file| {
-                        file != "-" && file.parse::<u8>().is_err() || file.starts_with('+')
-                    });
+                    // In `2>&1` and `2>&-`, the word names no file.
+                    let is_descriptor = |word: &str| {
+                        word == "-" || (word.parse::<u8>().is_ok() && !word.starts_with('+'))
+                    };
+                    files.retain(|file| !is_descriptor(file));
                 }
                 if matches!(kind, Kind::Read | Kind::ReadAndWrite | Kind::DuplicateInput) {
                     part.reads.extend(files.clone());
@@ -302,26 +313,29 @@ impl<'a> Walker<'a> {
         }
     }
 
-    /// The arguments that a word becomes.
+    /// Gives the arguments that a word becomes.
     fn expand(&mut self, source: &str, dir: &Path) -> Vec<String> {
         let word = Word::parse(source, self.variables);
         let expanded = word.expand(dir);
         let text = self.word(word, dir);
-        expanded.unwrap_or_else(|reason| {
-            self.unclear(reason);
-            vec![text]
-        })
+        match expanded {
+            Ok(words) => words,
+            Err(reason) => {
+                self.unclear(&reason.to_string());
+                vec![text]
+            }
+        }
     }
 
-    /// The text of a word, after a look at the commands in it.
+    /// Walks the commands in a word, and gives its text.
     fn word(&mut self, word: Word, dir: &Path) -> String {
         let dirs = [dir.into()].into();
         if let Some(reason) = word.unclear {
             self.unclear(reason);
-            for command in word.commands.iter() {
+            for command in &word.commands {
                 self.text(command, &dirs);
             }
-            for text in word.unexplained.iter() {
+            for text in &word.unexplained {
                 self.guess(text, &dirs, reason);
             }
         }

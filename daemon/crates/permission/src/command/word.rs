@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
+use brush_parser::ParserOptions;
 use brush_parser::word::{
     self, Parameter, ParameterExpr, TildeExpr, WordPiece, WordPieceWithSource,
 };
 use cxagent_protocol::Variables;
 
 use super::expand::{Letter, Quoting, expand, text_of};
-use super::walk::options;
 
 const SUBSTITUTES: &str = "it uses the output of another command";
 const EXPANDS: &str = "it uses a variable or another expansion";
@@ -17,11 +17,11 @@ const TILDE: &str = "it uses `~`";
 #[derive(Default)]
 pub struct Word {
     letters: Vec<Letter>,
-    /// Why its text is only a guess.
+    /// Why the word's text is only a guess.
     pub unclear: Option<&'static str>,
-    /// The commands that it substitutes.
+    /// The commands whose output the word uses.
     pub commands: Vec<String>,
-    /// Text in it that may hold commands which the parser doesn't show.
+    /// Text in the word that may hold commands which the parser doesn't show.
     pub unexplained: Vec<String>,
 }
 
@@ -29,8 +29,8 @@ impl Word {
     pub fn parse(source: &str, variables: &Variables) -> Self {
         let pieces = word::parse(source, &options()).ok();
         let mut word = Self::from_pieces(source, pieces, Quoting::Bare, variables);
-        // Bash also expands it in an argument that looks like an assignment.
-        let follows_sign = |pair: &[Letter]| pair[1].is_bare('~') && "=:".contains(pair[0].0);
+        // Bash also expands `~` in an argument that looks like an assignment.
+        let follows_sign = |pair: &[Letter]| pair[1].is_bare('~') && "=:".contains(pair[0].value);
         if word.letters.windows(2).any(follows_sign) {
             word.unclear.get_or_insert(TILDE);
         }
@@ -46,8 +46,8 @@ impl Word {
         text_of(&self.letters)
     }
 
-    /// The arguments that it becomes, or why they aren't known.
-    pub fn expand(&self, dir: &Path) -> Result<Vec<String>, &'static str> {
+    /// Gives the arguments that the word becomes. An error says why they aren't known.
+    pub fn expand(&self, dir: &Path) -> anyhow::Result<Vec<String>> {
         expand(&self.letters, dir)
     }
 
@@ -82,7 +82,7 @@ impl Word {
             WordPiece::SingleQuotedText(text) => self.push(text, Quoting::Literal),
             WordPiece::EscapeSequence(escape) => self.push(&escape[1..], Quoting::Literal),
             WordPiece::DoubleQuotedSequence(pieces) => {
-                for piece in pieces.iter() {
+                for piece in pieces {
                     self.add(piece, source, Quoting::Double, variables);
                 }
             }
@@ -106,7 +106,7 @@ impl Word {
     }
 
     fn push(&mut self, text: &str, quoting: Quoting) {
-        self.letters.extend(text.chars().map(|letter| Letter(letter, quoting)));
+        self.letters.extend(text.chars().map(|value| Letter { value, quoting }));
     }
 
     fn guess(&mut self, text: &str, reason: &'static str) {
@@ -116,15 +116,20 @@ impl Word {
 
     /// The parser hands back as text what it fails to read, such as some substitutions.
     fn has_missed_expansion(&self) -> bool {
-        let is_live = |letter: &Letter| letter.1 != Quoting::Literal;
-        let starts_expansion = |pair: &[Letter]| match (pair[0].0, pair[1].0) {
+        let is_unquoted = |letter: &Letter| letter.quoting != Quoting::Literal;
+        let starts_expansion = |pair: &[Letter]| match (pair[0].value, pair[1].value) {
             ('$', next) => next.is_alphanumeric() || "({[_@*#?-$!".contains(next),
-            (first, next) => (first, next) == ('\\', '\n'),
+            ('\\', '\n') => true,
+            _ => false,
         };
-        self.letters.iter().any(|letter| is_live(letter) && letter.0 == '`')
-            || self
-                .letters
-                .windows(2)
-                .any(|pair| pair.iter().all(is_live) && starts_expansion(pair))
+        let has_backtick =
+            self.letters.iter().any(|letter| is_unquoted(letter) && letter.value == '`');
+        let mut pairs = self.letters.windows(2);
+        has_backtick || pairs.any(|pair| pair.iter().all(is_unquoted) && starts_expansion(pair))
     }
+}
+
+/// Gives the parser the options with which `bash -c` starts.
+pub fn options() -> ParserOptions {
+    ParserOptions { enable_extended_globbing: false, ..ParserOptions::default() }
 }

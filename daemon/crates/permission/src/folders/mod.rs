@@ -1,14 +1,13 @@
 //! The trust, the rules and the approved scripts that are stored for folders.
 
+mod entry;
 #[cfg(test)]
 mod tests;
 mod worktrees;
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 use cxagent_os::write_private;
@@ -16,7 +15,8 @@ use cxagent_protocol::Effect;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use self::worktrees::{Tie, home};
+use self::entry::{Entries, Entry, Identity};
+use self::worktrees::{WorktreeLink, storage_folder};
 use crate::rule::Rule;
 
 const VERSION: u32 = 1;
@@ -38,36 +38,10 @@ pub struct Stored {
     pub approved: BTreeMap<String, String>,
 }
 
-type Entries = BTreeMap<PathBuf, Entry>;
-
 #[derive(Serialize, Deserialize)]
 struct Document<Content> {
     version: u32,
     folders: Content,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-struct Entry {
-    identity: Identity,
-    trusted: Option<bool>,
-    allow: Vec<String>,
-    deny: Vec<String>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    approved: BTreeMap<String, String>,
-    /// For a session's worktree: the repository whose trust and rules it shares.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    repository: Option<PathBuf>,
-    /// For a copy in a worktree's place: the repository whose deny rules it keeps.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    former_repository: Option<PathBuf>,
-}
-
-/// Tells a folder from a later one at its path. Inode numbers alone are soon used again, and
-/// device numbers change at a reboot.
-#[derive(Default, PartialEq, Serialize, Deserialize)]
-struct Identity {
-    inode: u64,
-    born: Option<Duration>,
 }
 
 impl Folders {
@@ -76,26 +50,27 @@ impl Folders {
     }
 
     pub fn lookup(&self, real_dir: &Path) -> Result<Stored> {
-        self.lookups()?(real_dir)
+        let look_up = self.lookups()?;
+        look_up(real_dir)
     }
 
-    /// Looks up any number of folders, for one reading of the file.
+    /// Reads the file once, and gives a function that looks up any number of folders.
     pub fn lookups(&self) -> Result<impl Fn(&Path) -> Result<Stored>> {
         let entries = self.read()?;
         Ok(move |real_dir: &Path| {
-            let mut stored = self.gather_down_to(&entries, &home(&entries, real_dir))?;
-            if let Some(tie) = Tie::of(&entries, real_dir) {
-                tie.apply(&mut stored);
-            } else if let Some(tie) = Tie::lapsed(&entries, real_dir) {
-                let mut shared = self.gather_down_to(&entries, &tie.home_of(real_dir))?;
-                tie.apply(&mut shared);
+            let mut stored = self.gather_down_to(&entries, &storage_folder(&entries, real_dir))?;
+            if let Some(link) = WorktreeLink::of(&entries, real_dir) {
+                link.apply(&mut stored.allow, &mut stored.deny);
+            } else if let Some(link) = WorktreeLink::lapsed(&entries, real_dir) {
+                let mut shared = self.gather_down_to(&entries, &link.in_repository(real_dir))?;
+                link.apply(&mut shared.allow, &mut shared.deny);
                 stored.deny.extend(shared.deny);
             }
             Ok(stored)
         })
     }
 
-    /// The rules of all folders.
+    /// Gathers the rules of all folders.
     pub fn all(&self) -> Result<Stored> {
         self.gather(self.read()?.iter().filter(|(folder, _)| folder.exists()))
     }
@@ -128,32 +103,55 @@ impl Folders {
     pub fn remove(&self, real_dir: &Path, effects: &[Effect], rule: &Rule) -> Result<bool> {
         let rule = rule.to_string();
         self.edit(|entries| {
-            let real_dir = home(entries, real_dir);
-            let mut removed = 0;
-            for (_, entry) in entries.iter_mut().filter(|(folder, _)| real_dir.starts_with(folder))
-            {
+            let real_dir = storage_folder(entries, real_dir);
+            let mut removed = false;
+            for (folder, entry) in entries {
+                if !real_dir.starts_with(folder) {
+                    continue;
+                }
                 for &effect in effects {
-                    removed += entry.rules(effect).extract_if(.., |stored| *stored == rule).count();
+                    let rules = entry.rules(effect);
+                    removed |= rules.contains(&rule);
+                    rules.retain(|stored| *stored != rule);
                 }
             }
-            Ok(removed > 0)
+            Ok(removed)
         })
+    }
+
+    /// Gives the folder for which this one's trust and rules are stored.
+    pub fn home(&self, real_dir: &Path) -> Result<PathBuf> {
+        Ok(storage_folder(&self.read()?, real_dir))
+    }
+
+    /// Makes a session's worktree share the trust and rules of its repository.
+    pub fn tie(&self, worktree: &Path, repository: &Path) -> Result<()> {
+        self.edit(|entries| {
+            entries.remove(worktree);
+            entry(entries, worktree)?.repository = Some(repository.into());
+            Ok(())
+        })
+    }
+
+    pub fn untie(&self, worktree: &Path) -> Result<()> {
+        self.edit(|entries| Ok(entries.remove(worktree)))?;
+        Ok(())
     }
 
     fn gather_down_to(&self, entries: &Entries, real_dir: &Path) -> Result<Stored> {
         let upward = real_dir.ancestors().filter_map(|folder| entries.get_key_value(folder));
-        self.gather(Vec::from_iter(upward).into_iter().rev())
+        let upward: Vec<_> = upward.collect();
+        self.gather(upward.into_iter().rev())
     }
 
-    /// Parents come before their subfolders.
+    /// Merges entries, in which parents must come before their subfolders.
     fn gather<'a>(
         &self,
         entries: impl Iterator<Item = (&'a PathBuf, &'a Entry)>,
     ) -> Result<Stored> {
         let mut stored = Stored::default();
         for (folder, entry) in entries {
-            let lapsed = (!entry.is_for(folder)).then(|| entry.lapsed());
-            let entry = lapsed.as_ref().unwrap_or(entry);
+            let entry = if entry.is_for(folder) { entry } else { &entry.lapsed() };
             stored.trusted = entry.trusted.or(stored.trusted);
             stored.approved.extend(entry.approved.clone());
             for (texts, rules) in
@@ -201,9 +199,9 @@ impl Folders {
     }
 }
 
-/// The entry of a folder's [`home`], lapsed if it was made for an earlier folder at that path.
+/// Gives the entry of a folder's [`storage_folder`], lapsed if it was made for an earlier folder at that path.
 fn entry<'a>(entries: &'a mut Entries, folder: &Path) -> Result<&'a mut Entry> {
-    let folder = &home(entries, folder);
+    let folder = &storage_folder(entries, folder);
     let identity =
         Identity::of(folder).with_context(|| format!("can't find {}", folder.display()))?;
     let entry = entries.entry(folder.into()).or_default();
@@ -211,37 +209,4 @@ fn entry<'a>(entries: &'a mut Entries, folder: &Path) -> Result<&'a mut Entry> {
         *entry = Entry { identity, ..entry.lapsed() };
     }
     Ok(entry)
-}
-
-impl Entry {
-    fn is_for(&self, folder: &Path) -> bool {
-        Identity::of(folder).is_ok_and(|now| now == self.identity)
-    }
-
-    /// What holds for a later folder at the same path, such as a restored copy. Trust and allow
-    /// rules lapse. An approval stays, since it is for a script's exact bytes and may keep a guard on.
-    fn lapsed(&self) -> Self {
-        Self {
-            trusted: self.trusted.filter(|trusted| !trusted),
-            deny: self.deny.clone(),
-            approved: self.approved.clone(),
-            former_repository: self.repository.clone().or_else(|| self.former_repository.clone()),
-            ..Self::default()
-        }
-    }
-
-    fn rules(&mut self, effect: Effect) -> &mut Vec<String> {
-        match effect {
-            Effect::Allow => &mut self.allow,
-            Effect::Deny | Effect::Unknown => &mut self.deny,
-        }
-    }
-}
-
-impl Identity {
-    fn of(folder: &Path) -> std::io::Result<Self> {
-        let metadata = folder.metadata()?;
-        let born = metadata.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-        Ok(Self { inode: metadata.ino(), born })
-    }
 }

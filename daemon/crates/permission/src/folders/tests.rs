@@ -1,7 +1,7 @@
 //! Stored trust and rules, on folders that each test makes.
 
 use std::fs;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use cxagent_protocol::Effect;
@@ -122,6 +122,10 @@ fn an_unreadable_store_is_an_error_and_is_left_alone() {
 fn changes_at_the_same_time_are_all_kept() {
     let (folders, project, _root) = store();
     let add = |index| folders.add(&project, Effect::Deny, &rule(&format!("tool_{index}"))).unwrap();
-    std::thread::scope(|scope| (0..8).for_each(|index| _ = scope.spawn(move || add(index))));
+    std::thread::scope(|scope| {
+        for index in 0..8 {
+            scope.spawn(move || add(index));
+        }
+    });
     assert_eq!(folders.lookup(&project).unwrap().deny.len(), 8);
 }

@@ -5,10 +5,13 @@ use std::path::{Path, PathBuf};
 use cxagent_os::GitWrapper;
 use cxagent_protocol::{Approver, OnAsk, SandboxMode};
 
-use super::{Doubt, Finding, Needs, Verdict, conclude, denied_by, file, guarded, only_reads};
+use super::file;
+use super::verdict::{
+    Finding, Needs, RequiredApproval, Verdict, conclude, denied_by, guarded, only_reads,
+};
 use crate::access::Grant;
 use crate::boundary::{Boundary, Place};
-use crate::command::{Command, Named, Step, Usage, programs};
+use crate::command::{Command, NamedPath, Step, Usage, programs};
 use crate::rule::{CommandPattern, Pattern, READ_FILE, RUN_SHELL, Rule, WRITE_FILE};
 
 /// A glob can name thousands of paths, which nobody reads in an ask.
@@ -37,7 +40,11 @@ pub fn decide(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> 
         let is_sandboxed = is_sandboxed && policy.has_sandbox && !outside_sandbox;
         let for_git = git_prelude(command, policy.trusted, is_sandboxed);
         Grant {
-            sandbox: is_sandboxed.then(|| boundary.sandbox(is_read_only(boundary, command))),
+            sandbox: if is_sandboxed {
+                Some(boundary.sandbox(is_read_only(boundary, command)))
+            } else {
+                None
+            },
             can_ask_to_leave: policy.on_ask == OnAsk::Wait && !policy.read_only,
             prelude: command.prelude_for_secrets(&policy.cwd) + for_git.as_str(),
             ..Grant::plain(by)
@@ -46,7 +53,7 @@ pub fn decide(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> 
     conclude(policy, examine(boundary, command, outside_sandbox), grant)
 }
 
-/// Covers every git call that can pass without an approval of its own.
+/// Gives shell text that guards every git call which can pass without an approval of its own.
 fn git_prelude(command: &Command, trusted: bool, sandboxed: bool) -> String {
     let reads = command.git_steps().any(|step| step.only_reads);
     let mixed = command.git_steps().any(|step| !step.only_reads);
@@ -63,17 +70,24 @@ fn examine(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> Fin
     if boundary.policy.read_only && (outside_sandbox || !is_read_only(boundary, command)) {
         return Finding::Denied(only_reads(&boundary.policy));
     }
-    let guarded = (all_steps().flat_map(|step| places(boundary, step)))
-        .filter_map(|(place, path)| guarded(place, path))
-        .max_by_key(|doubt| doubt.needs);
+    let places = all_steps().flat_map(|step| places(boundary, step));
+    let guarded = places.filter_map(|(place, path)| guarded(place, path));
+    let guarded = guarded.max_by_key(|approval| approval.needs);
     if outside_sandbox {
-        let also = guarded.map_or(String::new(), |doubt| format!(" {}", doubt.reason));
-        let reason = format!("The command asks to run outside the sandbox.{also}");
+        let mut reason = "The command asks to run outside the sandbox.".to_owned();
+        if let Some(approval) = guarded {
+            reason += &format!(" {}", approval.reason);
+        }
         let needs = Needs::PersonOnly;
-        return Finding::Doubt(Doubt { reason, paths: paths(command), rules: Vec::new(), needs });
+        return Finding::NeedsApproval(RequiredApproval {
+            reason,
+            paths: paths(command),
+            rules: Vec::new(),
+            needs,
+        });
     }
-    if let Some(doubt) = guarded {
-        return Finding::Doubt(doubt);
+    if let Some(approval) = guarded {
+        return Finding::NeedsApproval(approval);
     }
     let shows_a_secret = command.steps.iter().any(|step| step.secret.is_some());
     if boundary.policy.trusted && !shows_a_secret && is_read_only(boundary, command) {
@@ -88,15 +102,12 @@ fn examine(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> Fin
 
 /// A command passes when each step and each redirection does, and a rule has a part in that.
 fn by_patterns(boundary: &Boundary, command: &Command) -> Finding {
-    let doubt = |needs, reason, rules| {
-        Finding::Doubt(Doubt { reason, paths: paths(command), rules, needs })
+    let needs_approval = |needs, reason, rules| {
+        Finding::NeedsApproval(RequiredApproval { reason, paths: paths(command), rules, needs })
     };
     if let Some(unclear) = &command.unclear {
-        return doubt(
-            Needs::Person,
-            format!("The command can't be checked in advance: {unclear}."),
-            Vec::new(),
-        );
+        let reason = format!("The command can't be checked in advance: {unclear}.");
+        return needs_approval(Needs::Person, reason, Vec::new());
     }
     let is_free = |step: &Step| {
         boundary.policy.trusted
@@ -104,60 +115,72 @@ fn by_patterns(boundary: &Boundary, command: &Command) -> Finding {
             && step.secret.is_none()
             && step_is_read_only(boundary, step)
     };
-    let is_open = |step: &&Step| !step.part.argv.is_empty() || !step.only_reads;
-    let open: Vec<_> = (command.steps.iter())
-        .filter(|step| is_open(step) && !is_free(step) && !is_allowed(boundary, step))
-        .collect();
-    let redirections: Vec<_> = (command.steps.iter().flat_map(|step| &step.redirections))
-        .filter_map(|named| redirection_doubt(boundary, named))
-        .collect();
-    if open.is_empty()
+    let mut unapproved = Vec::new();
+    let mut redirections = Vec::new();
+    for step in &command.steps {
+        let does_nothing = step.part.argv.is_empty() && step.only_reads;
+        if !does_nothing && !is_free(step) && !is_allowed(boundary, step) {
+            unapproved.push(step);
+        }
+        for named in &step.redirections {
+            if let Some(approval) = redirection_approval(boundary, named) {
+                redirections.push(approval);
+            }
+        }
+    }
+    if unapproved.is_empty()
         && redirections.is_empty()
         && command.steps.iter().any(|step| is_allowed(boundary, step))
     {
         return Finding::Passes(Approver::Rule);
     }
 
-    let mut rules: Vec<_> =
-        open.iter().map(|step| rule_for(step)).collect::<Option<_>>().unwrap_or_default();
-    if rules.len() == open.len() {
-        rules.extend(redirections.iter().flat_map(|doubt| doubt.rules.clone()));
+    // Rules are proposed only if together they would pass the whole command.
+    let for_steps: Option<Vec<Rule>> = unapproved.iter().map(|step| rule_for(step)).collect();
+    let mut rules = Vec::new();
+    if let Some(for_steps) = for_steps {
+        rules = for_steps;
+        rules.extend(redirections.iter().flat_map(|approval| approval.rules.clone()));
     }
     rules.sort_by_cached_key(Rule::to_string);
     rules.dedup_by_key(|rule| rule.to_string());
 
-    let unconfined =
-        open.iter().copied().chain(&command.steps).find_map(|step| why_unconfined(boundary, step));
-    let needs = if unconfined.is_some() { Needs::Person } else { Needs::Classifier };
-    let reason = unconfined.unwrap_or_else(|| match (open.first(), redirections.first()) {
+    let mut steps = unapproved.iter().copied().chain(&command.steps);
+    if let Some(reason) = steps.find_map(|step| why_unconfined(boundary, step)) {
+        return needs_approval(Needs::Person, reason, rules);
+    }
+    let reason = match (unapproved.first(), redirections.first()) {
         (None, Some(redirection)) => redirection.reason.clone(),
         (step, _) => why_not_free(boundary, command, step.copied()),
-    });
-    doubt(needs, reason, rules)
+    };
+    needs_approval(Needs::Classifier, reason, rules)
 }
 
+/// Finds a deny rule that matches the step's words, or a path that it names.
 fn denial<'a>(boundary: &'a Boundary, step: &Step) -> Option<&'a Rule> {
     let spellings = programs::spellings(&step.part);
     let names_it = |rule: &&Rule| match rule.pattern() {
         Pattern::Command(pattern) => spellings.iter().any(|words| pattern.matches_widely(words)),
         _ => false,
     };
-    let by_path = |named: &Named| {
-        let tools: &[&str] =
-            if named.may_write() { &[READ_FILE, WRITE_FILE] } else { &[READ_FILE] };
-        let rules = tools.iter().flat_map(|tool| {
-            let rules = [&named.path, &named.written].map(|path| boundary.denial(tool, path));
+    let by_words = boundary.policy.deny.iter().find(names_it);
+    by_words.or_else(|| step.named().find_map(|named| path_denial(boundary, named)))
+}
+
+fn path_denial<'a>(boundary: &'a Boundary, named: &NamedPath) -> Option<&'a Rule> {
+    for (tool, usage) in [(READ_FILE, Usage::Read), (WRITE_FILE, Usage::Write)] {
+        if usage == Usage::Write && !named.may_write() {
+            continue;
+        }
+        for path in [&named.path, &named.written] {
+            let Some(rule) = boundary.denial(tool, path) else { continue };
             // A rule against a whole tool stops a command only where it surely does the same.
-            let is_sure = (*tool, named.usage) == (READ_FILE, Usage::Read)
-                || (*tool, named.usage) == (WRITE_FILE, Usage::Write);
-            rules
-                .into_iter()
-                .flatten()
-                .filter(move |rule| is_sure || !matches!(rule.pattern(), Pattern::Any))
-        });
-        rules.into_iter().next()
-    };
-    boundary.policy.deny.iter().find(names_it).or_else(|| step.named().find_map(by_path))
+            if named.usage == usage || !matches!(rule.pattern(), Pattern::Any) {
+                return Some(rule);
+            }
+        }
+    }
+    None
 }
 
 fn matches(rule: &Rule, words: &[&str]) -> bool {
@@ -169,13 +192,14 @@ fn is_allowed(boundary: &Boundary, step: &Step) -> bool {
     boundary.policy.allow.iter().any(|rule| matches(rule, &words))
 }
 
-/// The words that an allow rule must match. Variables are among them, as they can change the program.
+/// Gives the words that an allow rule must match. Variables are among them, as they can change the
+/// program.
 fn rule_words(step: &Step) -> Vec<&str> {
     let variables = step.part.assignments.iter().filter(|word| !programs::is_harmless(word));
     variables.chain(&step.part.argv).map(String::as_str).collect()
 }
 
-/// What "always" proposes.
+/// Makes the rule that the answer "always" would store for a step.
 fn rule_for(step: &Step) -> Option<Rule> {
     if programs::runs_its_input(&step.part) {
         return None;
@@ -186,18 +210,20 @@ fn rule_for(step: &Step) -> Option<Rule> {
     let is_general = !step.part.argv.is_empty()
         && step.secret.is_none()
         && (!step.only_reads || step.part.argv[0] == "git");
-    let pattern = match programs::words_to_fix(&step.part).filter(|_| is_general) {
-        Some(count) => format!("{} *", CommandPattern::quote(&words[..variables + count])),
-        None => CommandPattern::quote(&words),
+    let pattern = match programs::words_to_fix(&step.part) {
+        Some(count) if is_general => {
+            format!("{} *", CommandPattern::quote(&words[..variables + count]))
+        }
+        _ => CommandPattern::quote(&words),
     };
     format!("{RUN_SHELL}({pattern})").parse().ok()
 }
 
-fn redirection_doubt(boundary: &Boundary, named: &Named) -> Option<Doubt> {
+fn redirection_approval(boundary: &Boundary, named: &NamedPath) -> Option<RequiredApproval> {
     let tool = if named.may_write() { WRITE_FILE } else { READ_FILE };
     let call = file::FileCall::new(tool, named.may_write(), !named.may_write());
     match file::examine(boundary, &call, &named.path) {
-        Finding::Doubt(doubt) => Some(doubt),
+        Finding::NeedsApproval(approval) => Some(approval),
         // Deny rules have had their say before.
         Finding::Passes(_) | Finding::Denied(_) => None,
     }
@@ -213,11 +239,11 @@ fn step_is_read_only(boundary: &Boundary, step: &Step) -> bool {
     step.only_reads
         && step.exposes.is_none()
         && step.part.input.is_none()
-        && !step.redirections.iter().any(Named::may_write)
+        && !step.redirections.iter().any(NamedPath::may_write)
         && places(boundary, step).all(|(place, _)| place == Place::Inside)
 }
 
-/// Where the step's folder and each path that it touches lie.
+/// Says where the step's folder, and each path that it touches, lie.
 fn places<'a>(boundary: &'a Boundary, step: &'a Step) -> impl Iterator<Item = (Place, &'a Path)> {
     let named = step.named().map(|named| (&named.path, named.may_write()));
     let others =
@@ -239,7 +265,9 @@ fn why_unconfined(boundary: &Boundary, step: &Step) -> Option<String> {
         }
         None => {}
     }
-    if let Some(hazard) = programs::hazard(&step.part).filter(|_| !step.only_reads) {
+    if !step.only_reads
+        && let Some(hazard) = programs::hazard(&step.part)
+    {
         return Some(format!("{name} {}.", hazard.phrase()));
     }
     if let Some((_, path)) = places(boundary, step).find(|(place, _)| *place != Place::Inside) {
@@ -268,7 +296,7 @@ fn why_not_free(boundary: &Boundary, command: &Command, step: Option<&Step>) -> 
     }
 }
 
-/// The start of a step, to tell it from the others.
+/// Gives the start of a step, to tell it from the others in a message.
 fn title(step: &Step) -> String {
     let words = step.part.assignments.iter().chain(&step.part.argv);
     let short = |word: &&String| word.len() <= 24 && !word.contains(char::is_whitespace);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cxagent_protocol::{Approver, EditMode};
 
-use super::{Doubt, Finding, Needs, Verdict, conclude, denied_by, guarded};
+use super::verdict::{Finding, Needs, RequiredApproval, Verdict, conclude, denied_by, guarded};
 use crate::access::Grant;
 use crate::boundary::{Boundary, Place};
 use crate::rule::{PathPattern, READ_FILE, Rule, WRITE_FILE};
@@ -70,25 +70,25 @@ fn examine_all(boundary: &Boundary, call: &FileCall, paths: &[PathBuf]) -> Findi
         return Finding::Denied("The call names no file, so it can't be checked.".into());
     }
     let mut approver = Approver::Boundary;
-    let mut doubts: Option<Doubt> = None;
+    let mut combined: Option<RequiredApproval> = None;
     for path in paths {
-        match (examine(boundary, call, path), &mut doubts) {
+        match (examine(boundary, call, path), &mut combined) {
             (Finding::Denied(reason), _) => return Finding::Denied(reason),
             (Finding::Passes(Approver::Boundary), _) => {}
             (Finding::Passes(by), _) => approver = by,
-            (Finding::Doubt(doubt), None) => doubts = Some(doubt),
-            (Finding::Doubt(doubt), Some(all)) => {
-                if !all.reason.contains(&doubt.reason) {
-                    all.reason = format!("{} {}", all.reason, doubt.reason);
+            (Finding::NeedsApproval(approval), None) => combined = Some(approval),
+            (Finding::NeedsApproval(approval), Some(all)) => {
+                if !all.reason.contains(&approval.reason) {
+                    all.reason = format!("{} {}", all.reason, approval.reason);
                 }
-                all.paths.extend(doubt.paths);
-                all.rules.extend(doubt.rules);
-                all.needs = all.needs.max(doubt.needs);
+                all.paths.extend(approval.paths);
+                all.rules.extend(approval.rules);
+                all.needs = all.needs.max(approval.needs);
             }
         }
     }
-    match doubts {
-        Some(doubt) => Finding::Doubt(doubt),
+    match combined {
+        Some(approval) => Finding::NeedsApproval(approval),
         None => Finding::Passes(approver),
     }
 }
@@ -104,8 +104,8 @@ pub(super) fn examine(boundary: &Boundary, call: &FileCall, path: &Path) -> Find
         return Finding::Denied(denied_by(rule));
     }
     let place = boundary.place(path, writes);
-    if let Some(doubt) = guarded(place, path) {
-        return Finding::Doubt(doubt);
+    if let Some(approval) = guarded(place, path) {
+        return Finding::NeedsApproval(approval);
     }
     let policy = &boundary.policy;
     // Every edit stores the old content, and its diff has the text around the change.
@@ -131,12 +131,11 @@ pub(super) fn examine(boundary: &Boundary, call: &FileCall, path: &Path) -> Find
         return Finding::Passes(Approver::Rule);
     }
     let is_reviewable = !is_secret && names.iter().any(|name| boundary.is_reviewable(name, path));
-    Finding::Doubt(Doubt {
+    let rule = rule_for(path.strip_prefix(&policy.cwd).unwrap_or(path), writes);
+    Finding::NeedsApproval(RequiredApproval {
         reason,
         paths: vec![path.into()],
-        rules: rule_for(path.strip_prefix(&policy.cwd).unwrap_or(path), writes)
-            .into_iter()
-            .collect(),
+        rules: rule.into_iter().collect(),
         needs: if is_reviewable { Needs::Classifier } else { Needs::Person },
     })
 }

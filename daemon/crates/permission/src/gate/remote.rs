@@ -3,7 +3,7 @@
 use cxagent_protocol::Approver;
 use reqwest::Url;
 
-use super::{Doubt, Finding, Needs, Verdict, conclude, denied_by};
+use super::verdict::{Finding, Needs, RequiredApproval, Verdict, conclude, denied_by};
 use crate::access::Grant;
 use crate::policy::Policy;
 use crate::rule::{OriginPattern, Pattern, Rule};
@@ -34,7 +34,7 @@ fn examine(policy: &Policy, tool: &str, url: Option<&Url>) -> Finding {
             (format!("{tool} belongs to an MCP server, and can do what that can."), tool.into())
         }
     };
-    Finding::Doubt(Doubt {
+    Finding::NeedsApproval(RequiredApproval {
         reason,
         paths: Vec::new(),
         rules: rule.parse().into_iter().collect(),

@@ -298,9 +298,14 @@ fn the_sandbox_follows_the_mode_and_who_approved() {
         ("sandbox off", "$ ls", None),
         ("sandbox missing", "$ ls", None),
     ] {
-        let folders = |names: &str| names.split_whitespace().map(|n| world.root.join(n)).collect();
+        let folders =
+            |names: &str| names.split_whitespace().map(|name| world.root.join(name)).collect();
         let sandbox = world.grant(settings, call).sandbox;
-        assert_eq!(sandbox.map(|it| it.writable), writable.map(folders), "{settings}: {call}");
+        assert_eq!(
+            sandbox.map(|sandbox| sandbox.writable),
+            writable.map(folders),
+            "{settings}: {call}"
+        );
     }
     let has_network = |call| world.grant("auto; network", call).sandbox.unwrap().network;
     assert_eq!(["$ make", "$ ls"].map(has_network), [true, false]);

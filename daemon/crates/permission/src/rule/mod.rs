@@ -27,7 +27,7 @@ pub struct Rule {
     /// The pattern as it was written.
     text: Option<String>,
     pattern: Pattern,
-    /// The folder that it is stored for, where its relative paths start.
+    /// The folder that the rule is stored for, where its relative paths start.
     folder: Option<PathBuf>,
 }
 
@@ -50,7 +50,7 @@ impl Rule {
         &self.pattern
     }
 
-    /// Why its pattern can never match. Such a deny rule would give a false sense of safety.
+    /// Says why the pattern can never match. Such a deny rule would give a false sense of safety.
     pub fn flaw(&self) -> Option<String> {
         let cause = match &self.pattern {
             Pattern::Command(pattern) => pattern.flaw(),

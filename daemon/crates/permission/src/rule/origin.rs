@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use anyhow::{Context, ensure};
+use anyhow::{bail, ensure};
 use reqwest::Url;
 
 /// A scheme, a host and a port.
@@ -14,7 +14,7 @@ impl OriginPattern {
         self.0.scheme() == url.scheme() && self.matches_site(url)
     }
 
-    /// The same whatever the scheme, so that a deny rule for `https` also stops `http`.
+    /// Matches whatever the scheme, so that a deny rule for `https` also stops `http`.
     pub fn matches_site(&self, url: &Url) -> bool {
         host(&self.0) == host(url) && self.0.port() == url.port()
     }
@@ -29,9 +29,10 @@ impl FromStr for OriginPattern {
     type Err = anyhow::Error;
 
     fn from_str(text: &str) -> anyhow::Result<Self> {
-        let is_web = |url: &Url| matches!(url.scheme(), "http" | "https");
-        let url = (Url::parse(text).ok().filter(is_web))
-            .context("its pattern is not an origin such as https://docs.rs")?;
+        let url = match Url::parse(text) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => url,
+            _ => bail!("its pattern is not an origin such as https://docs.rs"),
+        };
         let origin = url.origin().ascii_serialization();
         ensure!(!origin.contains('*'), "an origin has no wildcard");
         ensure!(url.as_str() == format!("{origin}/"), "it can only name a whole origin, {origin}");

@@ -15,17 +15,16 @@ pub struct PathPattern {
     /// The components before the first wildcard: absolute, or relative to the rule's folder.
     pub start: PathBuf,
     rest: Option<GlobMatcher>,
-    /// It is a name with no `/` in it.
+    /// Whether the pattern is a name with no `/` in it.
     is_bare: bool,
 }
 
 impl PathPattern {
     /// Whether it covers `path`, given the place that [`Self::start`] stands for.
     pub fn covers(&self, start: &Path, path: &Path) -> bool {
-        path.strip_prefix(start).is_ok_and(|below| {
-            let mut folders = below.ancestors().filter(|folder| !folder.as_os_str().is_empty());
-            self.rest.as_ref().is_none_or(|rest| folders.any(|folder| rest.is_match(folder)))
-        })
+        let Ok(below) = path.strip_prefix(start) else { return false };
+        let Some(rest) = &self.rest else { return true };
+        below.ancestors().any(|folder| !folder.as_os_str().is_empty() && rest.is_match(folder))
     }
 
     /// Whether it is a bare name, and matches this one.
@@ -33,12 +32,13 @@ impl PathPattern {
         self.is_bare && self.covers(&self.start, Path::new(name))
     }
 
-    /// Why the pattern with this text can match no path that was meant, and what to write instead.
+    /// Says why the pattern with this text can match no path that was meant, and what to write instead.
     pub fn flaw(text: &str) -> Option<&'static str> {
         let text = text.trim_matches(['"', '\'']);
         let first = text.split('/').next().unwrap_or(text);
         let is_variable = first.strip_prefix('$').is_some_and(|name| {
-            name.starts_with('{') || name.chars().all(|it| it.is_ascii_uppercase() || it == '_')
+            name.starts_with('{')
+                || name.chars().all(|letter| letter.is_ascii_uppercase() || letter == '_')
         });
         let after_wildcard = text.find(SPECIAL).map_or("", |start| &text[start..]);
         let has_dots = after_wildcard
@@ -65,7 +65,7 @@ impl PathPattern {
         }
     }
 
-    /// The text of a pattern that matches this path and no other.
+    /// Gives the text of a pattern that matches this path and no other.
     pub fn quote(path: &Path) -> Option<String> {
         let mut quoted = String::new();
         for letter in path.to_str()?.chars() {
@@ -86,10 +86,11 @@ impl FromStr for PathPattern {
             .iter()
             .find_map(|&quote| text.strip_prefix(quote).and_then(|text| text.strip_suffix(quote)));
         let text = unquoted.unwrap_or(text);
-        let text = text.strip_suffix('/').filter(|text| !text.is_empty()).unwrap_or(text);
-        let wildcard = text.find(SPECIAL);
-        let split =
-            wildcard.map_or(text.len(), |at| text[..at].rfind('/').map_or(0, |slash| slash + 1));
+        let text = if text == "/" { text } else { text.strip_suffix('/').unwrap_or(text) };
+        let split = match text.find(SPECIAL) {
+            Some(wildcard) => text[..wildcard].rfind('/').map_or(0, |slash| slash + 1),
+            None => text.len(),
+        };
         let (start, rest) = text.split_at(split);
         let start = match Path::new(start).strip_prefix("~") {
             Ok(below) => std::env::home_dir().context("there is no home folder")?.join(below),

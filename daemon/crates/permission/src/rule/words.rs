@@ -20,8 +20,8 @@ impl CommandPattern {
         wildcard(&self.0, words, |word| *word == [None], |pattern, word| is_same(pattern, word))
     }
 
-    /// For a deny rule, which also takes the pattern as other agents do: as one line of text, in
-    /// which a `*` may span words, and in which `:*` at the end stands for any further words.
+    /// Matches for a deny rule, which also takes the pattern as other agents do: as one line of text,
+    /// in which a `*` may span words, and in which `:*` at the end stands for any further words.
     pub fn matches_widely(&self, words: &[&str]) -> bool {
         let mut pattern = Self(self.0.iter().map(|word| with_home(word)).collect());
         let line: Vec<char> = words.join(" ").chars().collect();
@@ -42,7 +42,7 @@ impl CommandPattern {
         }
     }
 
-    /// Why no command can match it, and what to write instead.
+    /// Says why no command can match the pattern, and what to write instead.
     pub fn flaw(&self) -> Option<&'static str> {
         let program: String = self.0.first()?.iter().map(|letter| letter.unwrap_or('*')).collect();
         let is_quoted_whole = self.0.len() == 1 && program.contains(' ');
@@ -59,7 +59,7 @@ impl CommandPattern {
         }
     }
 
-    /// The text of a pattern that matches these words and no others.
+    /// Gives the text of a pattern that matches these words and no others.
     pub fn quote(words: &[impl AsRef<str>]) -> String {
         let is_plain = |letter: char| letter.is_alphanumeric() || "-_./=:,+@%".contains(letter);
         let quoted = words.iter().map(AsRef::as_ref).map(|word| {
@@ -122,7 +122,11 @@ impl FromStr for CommandPattern {
         let mut letters = text.chars();
         while let Some(letter) = letters.next() {
             match letter {
-                ' ' | '\t' => words.extend(word.take()),
+                ' ' | '\t' => {
+                    if let Some(word) = word.take() {
+                        words.push(word);
+                    }
+                }
                 '*' => word.get_or_insert_default().push(None),
                 '\\' => word.get_or_insert_default().push(letters.next().or(Some('\\'))),
                 '\'' | '"' => {
@@ -137,7 +141,9 @@ impl FromStr for CommandPattern {
                 _ => word.get_or_insert_default().push(Some(letter)),
             }
         }
-        words.extend(word);
+        if let Some(word) = word {
+            words.push(word);
+        }
         Ok(Self(words))
     }
 }

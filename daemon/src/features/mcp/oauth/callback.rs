@@ -19,31 +19,31 @@ pub struct Callback {
 }
 
 /// A browser's request, yet to be answered.
-pub struct Visit {
+pub struct BrowserRequest {
     pub url: Url,
     stream: TcpStream,
 }
 
 impl Callback {
-    /// Without a port, it takes a free one.
+    /// Listens on `port`, or else on a free one.
     pub async fn listen(port: Option<u16>) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port.unwrap_or(0))).await;
         let listener = listener.context("can't listen for the browser; see oauth.callbackPort")?;
         Ok(Self { url: format!("http://{}/callback", listener.local_addr()?), listener })
     }
 
-    /// Waits for the request that has this `state`. No other can end the login.
-    pub async fn visit_with(&self, state: &str) -> Result<Visit> {
+    /// Waits for the request that has this `state`. No other request can end the login.
+    pub async fn request_with(&self, state: &str) -> Result<BrowserRequest> {
         // Browsers open connections that they never use, so these are read side by side.
         let mut reading = JoinSet::new();
         loop {
             tokio::select! {
                 accepted = self.listener.accept() => {
-                    reading.spawn(timeout(REQUEST_TIMEOUT, Visit::read(accepted?.0)));
+                    reading.spawn(timeout(REQUEST_TIMEOUT, BrowserRequest::read(accepted?.0)));
                 }
                 Some(read) = reading.join_next() => match read {
-                    Ok(Ok(Some(visit))) if parameter(&visit.url, "state").as_deref() == Some(state) => {
-                        return Ok(visit);
+                    Ok(Ok(Some(request))) if parameter(&request.url, "state").as_deref() == Some(state) => {
+                        return Ok(request);
                     }
                     Ok(Ok(Some(stray))) => stray.answer("404 Not Found", "No such login.").await,
                     _ => {}
@@ -53,7 +53,7 @@ impl Callback {
     }
 }
 
-impl Visit {
+impl BrowserRequest {
     async fn read(mut stream: TcpStream) -> Option<Self> {
         let mut lines = BufReader::new((&mut stream).take(MAX_REQUEST_BYTES)).lines();
         let request = lines.next_line().await.ok()??;

@@ -9,14 +9,14 @@ use super::tokens::{Registration, Tokens, manager};
 use crate::features::mcp::server_spec::Endpoint;
 
 pub struct Flow {
-    /// For the browser.
+    /// The login page, which the user opens in a browser.
     pub url: Url,
     manager: AuthorizationManager,
     callback: Callback,
 }
 
 impl Flow {
-    /// Takes the `WWW-Authenticate` header of the server's last refusal.
+    /// `challenge` is the `WWW-Authenticate` header of the server's last refusal.
     pub async fn begin(
         endpoint: &Endpoint,
         challenge: Option<&str>,
@@ -60,20 +60,21 @@ impl Flow {
     /// Waits for the browser, and stores the tokens.
     pub async fn finish(self) -> Result<()> {
         let state = parameter(&self.url, "state").context("the login has no state")?;
-        let visit = self.callback.visit_with(&state).await?;
-        let outcome = self.redeem(&visit.url, &state).await;
+        let request = self.callback.request_with(&state).await?;
+        let outcome = self.exchange_code(&request.url, &state).await;
         let page = match outcome {
             Ok(()) => "cxagent is logged in. You can close this page.",
             Err(_) => "The login failed. cxagent shows why.",
         };
-        visit.answer("200 OK", page).await;
+        request.answer("200 OK", page).await;
         outcome
     }
 
-    async fn redeem(&self, redirect: &Url, state: &str) -> Result<()> {
+    async fn exchange_code(&self, redirect: &Url, state: &str) -> Result<()> {
         let Some(code) = parameter(redirect, "code") else {
             let said = ["error", "error_description"].map(|name| parameter(redirect, name));
-            bail!("the server answered {}", Vec::from_iter(said.into_iter().flatten()).join(": "));
+            let said: Vec<_> = said.into_iter().flatten().collect();
+            bail!("the server answered {}", said.join(": "));
         };
         let issuer = parameter(redirect, "iss");
         self.manager.exchange_code_for_token_with_issuer(&code, state, issuer.as_deref()).await?;
@@ -87,11 +88,15 @@ fn known_client(
     metadata: &AuthorizationMetadata,
     redirect: &str,
 ) -> Option<OAuthClientConfig> {
+    let oauth = &endpoint.oauth;
     let takes_documents = metadata.additional_fields.get("client_id_metadata_document_supported");
     let takes_documents = takes_documents.is_some_and(|value| *value == true);
-    let document = endpoint.oauth.client_metadata_url.as_ref().filter(|_| takes_documents);
-    let mut client =
-        OAuthClientConfig::new(endpoint.oauth.client_id.as_ref().or(document)?, redirect);
+    let client_id = match &oauth.client_id {
+        Some(client_id) => client_id,
+        None if takes_documents => oauth.client_metadata_url.as_ref()?,
+        None => return None,
+    };
+    let mut client = OAuthClientConfig::new(client_id, redirect);
     client.client_secret = endpoint.client_secret.clone();
     Some(client)
 }

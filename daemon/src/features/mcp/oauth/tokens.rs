@@ -53,7 +53,7 @@ impl Tokens {
         Self { folder: state_dir.join("mcp-tokens"), refreshing: Arc::default() }
     }
 
-    /// A client that sends and refreshes the server's token, if there is a login to it.
+    /// Gives a client that sends and refreshes the server's token, if there is a login to it.
     pub async fn authorize(
         &self,
         endpoint: &Endpoint,
@@ -75,12 +75,15 @@ impl Tokens {
         Ok(Some(AuthClient::new(client.clone(), manager)))
     }
 
-    /// Those of the stored login, if this authorization server gave it.
+    /// Gives the scopes of the stored login, if this authorization server granted it.
     pub fn granted_scopes(&self, url: &Url, metadata: &AuthorizationMetadata) -> Vec<String> {
-        // A login is how a file that can't be read is replaced.
-        let stored = read(&self.path(url)).ok().flatten();
-        let stored = stored.filter(|stored| stored.registration.metadata.issuer == metadata.issuer);
-        stored.map(|stored| stored.credentials.granted_scopes).unwrap_or_default()
+        match read(&self.path(url)) {
+            Ok(Some(stored)) if stored.registration.metadata.issuer == metadata.issuer => {
+                stored.credentials.granted_scopes
+            }
+            // A file that can't be read is no error here, since the new login replaces it.
+            _ => Vec::new(),
+        }
     }
 
     pub fn store(&self, url: &Url, registration: Registration) -> impl CredentialStore + use<> {
@@ -96,13 +99,13 @@ impl Tokens {
     }
 }
 
-/// Its requests may go to a private network, where a company's login server is.
+/// Makes a manager whose requests may go to a private network, where a company's login server is.
 pub async fn manager(resource: &Url, network: &Network) -> Result<AuthorizationManager> {
     // This comes first, since it also sets up TLS for the manager's own clients.
     let builder = network.client_builder(true)?.redirect(redirect::Policy::none());
     let mut manager =
         AuthorizationManager::new_allowing_private_addresses(resource.clone()).await?;
-    // Those would know only the daemon's proxy and certificates.
+    // The manager's own clients would know only the daemon's proxy and certificates.
     if is_loopback(resource) || *network != Network::default() {
         manager.with_client(builder.timeout(REQUEST_TIMEOUT).build()?)?;
     }
@@ -138,14 +141,14 @@ impl CredentialStore for TokenFile {
 
 fn read(path: &Path) -> Result<Option<Stored>> {
     let unreadable = || format!("can't read its login in {}; log in again", path.display());
-    match fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        // The parser's own error may quote a token.
-        bytes => {
-            let stored = serde_json::from_slice(&bytes.with_context(unreadable)?).ok();
-            stored.with_context(unreadable).map(Some)
-        }
-    }
+    let bytes = match fs::read(path) {
+        Ok(bytes) => bytes,
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        Err(error) => return Err(error).with_context(unreadable),
+    };
+    // The parser's error is dropped, since it may quote a token.
+    let stored = serde_json::from_slice(&bytes).ok().with_context(unreadable)?;
+    Ok(Some(stored))
 }
 
 fn write(path: &Path, stored: &Stored) -> Result<()> {

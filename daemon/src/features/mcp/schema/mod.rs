@@ -6,6 +6,7 @@
 #[cfg(test)]
 mod tests;
 
+use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value, json};
 
 use super::names;
@@ -17,7 +18,7 @@ const MAX_BYTES: usize = 100_000;
 const MAX_DEPTH: usize = 16;
 const TYPES: [&str; 7] = ["object", "array", "string", "integer", "number", "boolean", "null"];
 /// llama.cpp fails to make a grammar of some of these, and Ollama drops them all.
-const TOLD_IN_WORDS: [&str; 13] = [
+const MOVED_TO_DESCRIPTION: [&str; 13] = [
     "default",
     "format",
     "pattern",
@@ -39,16 +40,19 @@ pub struct Portable {
     pub renamed: Vec<(String, String)>,
 }
 
-/// An error finishes the sentence "the tool is left out, as".
-pub fn adapt(schema: &Value) -> Result<Portable, &'static str> {
+/// Makes a schema portable. An error finishes the sentence "the tool is left out, as".
+pub fn adapt(schema: &Value) -> Result<Portable> {
     if !(schema.is_null() || schema.is_object()) {
-        return Err("its inputSchema is not an object");
+        bail!("its inputSchema is not an object");
     }
     let mut rewriter = Rewriter { root: schema, references: vec!["#"], room: MAX_BYTES };
     let mut root = rewriter.rewrite(schema, 0)?;
     merge_alternatives(&mut root);
-    root.retain(|key, _| ["properties", "required", "additionalProperties"].contains(&&**key));
-    let mut portable = Object::from_iter([("type".into(), "object".into())]);
+    root.retain(|key, _| {
+        matches!(key.as_str(), "properties" | "required" | "additionalProperties")
+    });
+    let mut portable = Object::new();
+    portable.insert("type".into(), "object".into());
     merge(&mut portable, root);
     tidy(&mut portable);
     portable.entry("properties").or_insert(json!({}));
@@ -57,14 +61,14 @@ pub fn adapt(schema: &Value) -> Result<Portable, &'static str> {
 
 struct Rewriter<'a> {
     root: &'a Value,
-    /// Those that are being written out. One that recurs takes any value.
+    /// The references that are being written out. One that recurs takes any value.
     references: Vec<&'a str>,
-    /// References can make a small schema huge, so this also bounds the work.
+    /// The bytes that are left. References can make a small schema huge, so this also bounds the work.
     room: usize,
 }
 
 impl<'a> Rewriter<'a> {
-    fn rewrite(&mut self, schema: &'a Value, depth: usize) -> Result<Object, &'static str> {
+    fn rewrite(&mut self, schema: &'a Value, depth: usize) -> Result<Object> {
         let mut node = plain_keywords(schema);
         let size = Value::from(node.clone()).to_string().len();
         self.spend(size)?;
@@ -77,7 +81,8 @@ impl<'a> Rewriter<'a> {
         }
         // Only a reference within the schema is followed. Nothing is ever fetched.
         if let Some(reference) = schema["$ref"].as_str()
-            && let Some(target) = reference.strip_prefix('#').and_then(|it| self.root.pointer(it))
+            && let Some(pointer) = reference.strip_prefix('#')
+            && let Some(target) = self.root.pointer(pointer)
             && !self.references.contains(&reference)
         {
             self.references.push(reference);
@@ -87,12 +92,7 @@ impl<'a> Rewriter<'a> {
         Ok(node)
     }
 
-    fn add_children(
-        &mut self,
-        node: &mut Object,
-        schema: &'a Value,
-        depth: usize,
-    ) -> Result<(), &'static str> {
+    fn add_children(&mut self, node: &mut Object, schema: &'a Value, depth: usize) -> Result<()> {
         if let Some(properties) = schema["properties"].as_object() {
             let mut rewritten = Object::new();
             for (name, property) in properties.iter().filter(|(_, property)| **property != false) {
@@ -108,58 +108,66 @@ impl<'a> Rewriter<'a> {
                 node.insert(key.into(), self.child(&schema[key], depth)?);
             }
         }
-        let alternatives = list(&schema["anyOf"]).iter().chain(list(&schema["oneOf"]));
-        let alternatives = alternatives.map(|alternative| self.child(alternative, depth));
-        let alternatives = alternatives.collect::<Result<Vec<_>, _>>()?;
+        let mut alternatives = Vec::new();
+        for alternative in list(&schema["anyOf"]).iter().chain(list(&schema["oneOf"])) {
+            alternatives.push(self.child(alternative, depth)?);
+        }
         if !alternatives.is_empty() {
             node.insert("anyOf".into(), alternatives.into());
         }
         Ok(())
     }
 
-    fn child(&mut self, schema: &'a Value, depth: usize) -> Result<Value, &'static str> {
+    fn child(&mut self, schema: &'a Value, depth: usize) -> Result<Value> {
         let mut node = self.rewrite(schema, depth)?;
         tidy(&mut node);
         Ok(node.into())
     }
 
-    fn spend(&mut self, bytes: usize) -> Result<(), &'static str> {
-        self.room = self.room.checked_sub(bytes).ok_or("its schema is over 100 kB")?;
+    fn spend(&mut self, bytes: usize) -> Result<()> {
+        self.room = self.room.checked_sub(bytes).context("its schema is over 100 kB")?;
         Ok(())
     }
 }
 
-/// The keywords that hold no schemas.
+/// Copies the keywords that hold no schemas.
 fn plain_keywords(schema: &Value) -> Object {
+    let mut node = Object::new();
     let is_type = |name: &Value| name.as_str().is_some_and(|name| TYPES.contains(&name));
-    let is_filled = |value: &&Value| !list(value).is_empty();
-    let types = Some(&schema["type"])
-        .filter(|types| is_type(types) || (is_filled(types) && list(types).iter().all(is_type)));
-    let choices = schema.get("const").map(|only| json!([only]));
-    let is_open =
-        schema["additionalProperties"] == true || schema.get("patternProperties").is_some();
-    let keywords = [
-        ("type", types.cloned()),
-        ("description", description(schema).map(Value::from)),
-        ("enum", choices.or_else(|| schema.get("enum").filter(is_filled).cloned())),
-        ("required", schema.get("required").filter(is_filled).cloned()),
-        // llama.cpp allows no further properties unless it is told so.
-        ("additionalProperties", is_open.then_some(true.into())),
-    ];
-    keywords.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).collect()
+    let types = &schema["type"];
+    if is_type(types) || (!list(types).is_empty() && list(types).iter().all(is_type)) {
+        node.insert("type".into(), types.clone());
+    }
+    if let Some(description) = description(schema) {
+        node.insert("description".into(), description.into());
+    }
+    if let Some(only) = schema.get("const") {
+        node.insert("enum".into(), json!([only]));
+    } else if !list(&schema["enum"]).is_empty() {
+        node.insert("enum".into(), schema["enum"].clone());
+    }
+    if !list(&schema["required"]).is_empty() {
+        node.insert("required".into(), schema["required"].clone());
+    }
+    // llama.cpp allows no further properties unless it is told so.
+    if schema["additionalProperties"] == true || schema.get("patternProperties").is_some() {
+        node.insert("additionalProperties".into(), true.into());
+    }
+    node
 }
 
+/// Gives the schema's description, followed by the limits that the rewrite drops.
 fn description(schema: &Value) -> Option<String> {
-    // Generators put in the bounds of a number type, and a default of null.
-    let says_something = |value: &&Value| {
-        !value.is_null() && value.as_f64().is_none_or(|number| number.abs() < 1e15)
-    };
-    let limit = |key: &&str| {
-        let value = schema.get(key).filter(says_something)?;
-        let text = value.as_str().filter(|text| !text.is_empty());
-        Some(format!("{key}: {}", text.map_or_else(|| value.to_string(), Into::into)))
-    };
-    let limits: Vec<_> = TOLD_IN_WORDS.iter().filter_map(limit).collect();
+    let mut limits = Vec::new();
+    for key in MOVED_TO_DESCRIPTION {
+        match &schema[key] {
+            // Generators put in a default of null and the bounds of a number type, which say nothing.
+            Value::Null => {}
+            value if value.as_f64().is_some_and(|number| number.abs() >= 1e15) => {}
+            Value::String(text) if !text.is_empty() => limits.push(format!("{key}: {text}")),
+            value => limits.push(format!("{key}: {value}")),
+        }
+    }
     let text = schema["description"].as_str();
     if limits.is_empty() {
         return text.map(Into::into);
@@ -172,21 +180,26 @@ fn merge(node: &mut Object, part: Object) {
     for (key, value) in part {
         match (key.as_str(), node.get_mut(&key), value) {
             ("properties", Some(Value::Object(own)), Value::Object(more)) => {
-                more.into_iter().for_each(|(name, more)| _ = own.entry(name).or_insert(more));
+                for (name, property) in more {
+                    own.entry(name).or_insert(property);
+                }
             }
             ("required", Some(Value::Array(own)), Value::Array(more)) => own.extend(more),
-            (_, None, value) => _ = node.insert(key, value),
+            (_, None, value) => {
+                node.insert(key, value);
+            }
             _ => {}
         }
     }
 }
 
-/// No provider takes alternatives at the top. So it gets the properties of all, and requires
-/// those that all require.
+/// No provider takes alternatives at the top. So the root gets the properties of all alternatives,
+/// and requires those that all of them require.
 fn merge_alternatives(root: &mut Object) {
     let Some(Value::Array(alternatives)) = root.shift_remove("anyOf") else { return };
     let mut shapes = Object::new();
-    for properties in alternatives.iter().filter_map(|it| it["properties"].as_object()) {
+    for alternative in &alternatives {
+        let Some(properties) = alternative["properties"].as_object() else { continue };
         for (name, shape) in properties {
             if let Value::Array(known) = shapes.entry(name).or_insert(json!([]))
                 && !known.contains(shape)
@@ -198,14 +211,17 @@ fn merge_alternatives(root: &mut Object) {
     for shape in shapes.values_mut() {
         *shape = if let [only] = list(shape) { only.clone() } else { json!({"anyOf": shape}) };
     }
-    let all_require =
-        |name: &&Value| alternatives.iter().all(|it| list(&it["required"]).contains(name));
-    let candidates = alternatives.first().map(|first| list(&first["required"])).unwrap_or_default();
-    let required = candidates.iter().filter(all_require).cloned().collect();
-    merge(
-        root,
-        Object::from_iter([("properties".into(), shapes.into()), ("required".into(), required)]),
-    );
+    let mut required = match alternatives.first() {
+        Some(first) => list(&first["required"]).to_vec(),
+        None => Vec::new(),
+    };
+    for alternative in &alternatives {
+        required.retain(|name| list(&alternative["required"]).contains(name));
+    }
+    let mut merged = Object::new();
+    merged.insert("properties".into(), shapes.into());
+    merged.insert("required".into(), required.into());
+    merge(root, merged);
 }
 
 /// Gives an array the `items` that OpenAI insists on, and requires only known properties, once.
@@ -215,26 +231,31 @@ fn tidy(node: &mut Object) {
         node.entry("items").or_insert(json!({}));
     }
     let required = node.shift_remove("required").unwrap_or_default();
-    let known = node.get("properties").and_then(Value::as_object).into_iter().flat_map(Map::keys);
-    let is_required = |name: &&String| list(&required).iter().any(|it| it == name.as_str());
-    let required: Value = known.filter(is_required).cloned().collect();
-    if !list(&required).is_empty() {
-        node.insert("required".into(), required);
+    let Some(Value::Object(properties)) = node.get("properties") else { return };
+    let mut known: Vec<String> = properties.keys().cloned().collect();
+    known.retain(|name| list(&required).iter().any(|required| required == name.as_str()));
+    if !known.is_empty() {
+        node.insert("required".into(), known.into());
     }
 }
 
 fn rename_arguments(mut schema: Value) -> Portable {
     let is_taken_as_is =
         |name: &str| (1..=64).contains(&name.len()) && names::valid(name) == name.replace('.', "_");
-    let arguments = schema["properties"].as_object().into_iter().flat_map(Map::keys);
-    let renamed: Vec<_> = (arguments.filter(|name| !is_taken_as_is(name)))
-        .map(|name| (names::with_digest(&names::valid(name), name), name.clone()))
-        .collect();
+    let mut renamed = Vec::new();
+    if let Some(properties) = schema["properties"].as_object() {
+        for name in properties.keys() {
+            if !is_taken_as_is(name) {
+                renamed.push((names::with_digest(&names::valid(name), name), name.clone()));
+            }
+        }
+    }
     for (new, old) in &renamed {
         let property = schema["properties"].as_object_mut().and_then(|all| all.shift_remove(old));
         schema["properties"][new] = property.unwrap_or_default();
-        let required = schema.get_mut("required").and_then(Value::as_array_mut);
-        for name in required.into_iter().flatten().filter(|name| *name == old.as_str()) {
+        if let Some(Value::Array(required)) = schema.get_mut("required")
+            && let Some(name) = required.iter_mut().find(|name| *name == old.as_str())
+        {
             *name = new.as_str().into();
         }
     }

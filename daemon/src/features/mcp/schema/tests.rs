@@ -1,3 +1,5 @@
+//! Tests the rewriting of tools' schemas.
+
 use serde_json::{Value, json};
 
 use super::adapt;
@@ -68,5 +70,5 @@ fn references_that_multiply_are_refused_quickly() {
         (depth.to_string(), json!({"allOf": vec![next; 100]}))
     };
     let schema = json!({"$ref": "#/$defs/0", "$defs": (0..8).map(level).collect::<Value>()});
-    assert_eq!(adapt(&schema).err(), Some("its schema is over 100 kB"));
+    assert_eq!(adapt(&schema).err().unwrap().to_string(), "its schema is over 100 kB");
 }

@@ -3,52 +3,43 @@
 mod page;
 mod search;
 
-use std::sync::LazyLock;
-
+use anyhow::{Result, bail};
 use cxagent_protocol::{DocsPage, DocsText};
-use include_dir::{Dir, include_dir};
 
-use self::page::Page;
+pub use self::page::ROOT;
+use self::page::{PAGES, Page};
 pub use self::search::search;
 
-/// Addresses start with this.
-pub const ROOT: &str = "cxagent-docs";
-/// About 2,500 tokens.
-const MAX_CONTENTS: usize = 8750;
+/// The table of contents takes at most about 2,500 tokens.
+const MAX_CONTENTS_BYTES: usize = 8750;
 
-// Cargo watches the files that this finds, but not the folder. A new page is built in because it
-// needs a row in the index, which is such a file.
-static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/docs");
-static PAGES: LazyLock<Vec<Page>> = LazyLock::new(|| {
-    let text = |path: &str| FILES.get_file(path)?.contents_utf8();
-    let rows = text("README.md").unwrap_or_default().lines().filter_map(|row| {
-        let (name, summary) = row.split_once("](")?.1.split_once(".md) | ")?;
-        Some(Page::new(name, summary.trim_end_matches([' ', '|']), text(&format!("{name}.md"))?))
-    });
-    rows.collect()
-});
-
-/// The contents, a page, a section or a search, with or without [`ROOT`] before it. The contents
-/// and a long page are shortened to `room` bytes.
-pub fn read(address: &str, room: usize) -> Result<DocsText, String> {
+/// Reads the contents, a page, a section or a search, with or without [`ROOT`] before its address.
+/// The contents and a long page are shortened to `max_bytes` bytes.
+pub fn read(address: &str, max_bytes: usize) -> Result<DocsText> {
     let address = address.trim();
     let address = address.strip_prefix(ROOT).unwrap_or(address).trim_matches(['/', ' ']);
     let (place, query) = address.split_once('?').unwrap_or((address, ""));
     let (name, heading) = place.split_once('#').unwrap_or((place, ""));
-    let (address, text) = match find_page(name) {
-        _ if !query.trim().is_empty() => (format!("{ROOT}?{query}"), search::report(query)?),
-        _ if place.is_empty() => (ROOT.into(), contents(room)),
-        Some(page) => page.read(heading, room)?,
-        None if name.contains(' ') => (format!("{ROOT}?{place}"), search::report(place)?),
-        None => {
-            let names: Vec<_> = PAGES.iter().map(|page| page.name).collect();
-            return Err(format!(
-                "The manual has no page \"{name:.60}\". To search, use {ROOT}?{name:.60}\nThe pages are: {}.",
-                names.join(", ")
-            ));
-        }
+    let search = |query: &str| {
+        Ok(DocsText { address: format!("{ROOT}?{query}"), text: search::report(query)? })
     };
-    Ok(DocsText { address, text })
+    if !query.trim().is_empty() {
+        return search(query);
+    }
+    if place.is_empty() {
+        return Ok(DocsText { address: ROOT.into(), text: contents(max_bytes) });
+    }
+    if let Some(page) = find_page(name) {
+        return page.read(heading, max_bytes);
+    }
+    if name.contains(' ') {
+        return search(place);
+    }
+    let names: Vec<_> = PAGES.iter().map(|page| page.name).collect();
+    bail!(
+        "The manual has no page \"{name:.60}\". To search, use {ROOT}?{name:.60}\nThe pages are: {}.",
+        names.join(", ")
+    )
 }
 
 pub fn pages() -> Vec<DocsPage> {
@@ -67,18 +58,25 @@ fn find_page(name: &str) -> Option<&'static Page> {
     PAGES.iter().find(|page| page.name == name)
 }
 
-/// With as many levels of headings as fit.
-fn contents(room: usize) -> String {
-    let down_to = |level| {
-        let entries = PAGES.iter().map(|page| {
-            let Page { name, summary, .. } = page;
-            let size = page.text.len().div_ceil(1000);
-            let anchors: String = page.anchors(level).map(|it| format!(" #{it}")).collect();
-            let indent = if anchors.is_empty() { "" } else { "\n " };
-            format!("\n{ROOT}/{name} ({size} kB): {summary}{indent}{anchors}")
-        });
-        include_str!("usage.md").to_owned() + String::from_iter(entries).as_str()
-    };
-    let mut versions = [usize::MAX, 2].into_iter().map(down_to);
-    versions.find(|text| text.len() <= room.min(MAX_CONTENTS)).unwrap_or_else(|| down_to(1))
+/// Makes the table of contents, with as many levels of headings as fit.
+fn contents(max_bytes: usize) -> String {
+    for level in [usize::MAX, 2] {
+        let text = contents_down_to(level);
+        if text.len() <= max_bytes.min(MAX_CONTENTS_BYTES) {
+            return text;
+        }
+    }
+    contents_down_to(1)
+}
+
+fn contents_down_to(level: usize) -> String {
+    let mut text = include_str!("usage.md").to_owned();
+    for page in PAGES.iter() {
+        let Page { name, summary, .. } = page;
+        let size = page.text.len().div_ceil(1000);
+        let anchors: String = page.anchors(level).map(|anchor| format!(" #{anchor}")).collect();
+        let indent = if anchors.is_empty() { "" } else { "\n " };
+        text += &format!("\n{ROOT}/{name} ({size} kB): {summary}{indent}{anchors}");
+    }
+    text
 }

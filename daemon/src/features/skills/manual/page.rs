@@ -1,17 +1,37 @@
-//! One page of the manual, cut into sections.
+//! The pages of the manual, cut into sections.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
+use anyhow::{Result, bail};
+use cxagent_protocol::DocsText;
+use include_dir::{Dir, include_dir};
 use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd};
 
-use super::ROOT;
+/// Every address in the manual starts with this.
+pub const ROOT: &str = "cxagent-docs";
+
+// Cargo watches the files that this finds, but not the folder. A new page is built in because it
+// needs a row in the index, which is such a file.
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/docs");
+
+/// The pages in the order of the index, whose rows are `| [Title](name.md) | Summary |`.
+pub static PAGES: LazyLock<Vec<Page>> = LazyLock::new(|| {
+    let text = |path: &str| FILES.get_file(path)?.contents_utf8();
+    let rows = text("README.md").unwrap_or_default().lines().filter_map(|row| {
+        let (_, link) = row.split_once("](")?;
+        let (name, summary) = link.split_once(".md) | ")?;
+        Some(Page::new(name, summary.trim_end_matches([' ', '|']), text(&format!("{name}.md"))?))
+    });
+    rows.collect()
+});
 
 pub struct Page {
     pub name: &'static str,
     pub summary: &'static str,
-    /// Its links are addresses.
+    /// The page's Markdown, with addresses in the place of its links.
     pub text: String,
-    /// The first is the title's.
+    /// The first section is that of the title.
     pub sections: Vec<Section>,
 }
 
@@ -19,7 +39,7 @@ pub struct Section {
     pub heading: String,
     anchor: String,
     level: usize,
-    /// From its heading to the next of any level.
+    /// The section's bytes in the page, from its heading to the next heading of any level.
     pub span: Range<usize>,
 }
 
@@ -29,7 +49,7 @@ impl Page {
         Self { name, summary, sections: sections(&text), text }
     }
 
-    /// Those of the headings below the title, down to this level.
+    /// Gives the anchors of the headings below the title, down to this level.
     pub fn anchors(&self, level: usize) -> impl Iterator<Item = &str> {
         let sections = self.sections.iter().skip(1).filter(move |section| section.level <= level);
         sections.map(|section| section.anchor.as_str())
@@ -42,37 +62,40 @@ impl Page {
         }
     }
 
-    /// The address and text of a heading with its subsections, or of the page if it is empty.
-    /// Subsections that don't fit into `room` are named instead.
-    pub fn read(&self, heading: &str, room: usize) -> Result<(String, String), String> {
+    /// Reads a section with its subsections, or the whole page if `heading` is empty.
+    /// Subsections that don't fit into `max_bytes` are named instead.
+    pub fn read(&self, heading: &str, max_bytes: usize) -> Result<DocsText> {
         let wanted = anchor(heading);
-        let start = self.sections.iter().position(|it| wanted.is_empty() || it.anchor == wanted);
-        let Some((first, rest)) = start.and_then(|start| self.sections[start..].split_first())
-        else {
+        let is_wanted = |section: &Section| wanted.is_empty() || section.anchor == wanted;
+        let Some(start) = self.sections.iter().position(is_wanted) else {
             let name = self.name;
-            let anchors = Vec::from_iter(self.anchors(usize::MAX)).join(", #");
-            return Err(format!(
-                "{ROOT}/{name} has no heading \"{heading:.60}\". It has: #{anchors}"
-            ));
+            let anchors = self.anchors(usize::MAX).collect::<Vec<_>>().join(", #");
+            bail!("{ROOT}/{name} has no heading \"{heading:.60}\". It has: #{anchors}");
         };
-        let below = &rest[..rest.iter().take_while(|section| section.level > first.level).count()];
-        let showing = |count: usize| {
-            let (shown, left) = below.split_at(count);
-            let end = shown.last().unwrap_or(first).span.end;
-            let text = self.text[first.span.start..end].trim_end();
-            match left.iter().map(|section| self.address(section)).collect::<Vec<_>>().join(", ") {
-                left if left.is_empty() => text.to_owned(),
-                left => format!("{text}\n\n[The rest is in: {left}]"),
+        let first = &self.sections[start];
+        let rest = &self.sections[start + 1..];
+        let subsections = rest.iter().take_while(|section| section.level > first.level).count();
+        let mut shown = subsections;
+        loop {
+            let end = self.sections[start + shown].span.end;
+            let mut text = self.text[first.span.start..end].trim_end().to_owned();
+            let left_out = &rest[shown..subsections];
+            if !left_out.is_empty() {
+                let addresses: Vec<_> =
+                    left_out.iter().map(|section| self.address(section)).collect();
+                text += &format!("\n\n[The rest is in: {}]", addresses.join(", "));
             }
-        };
-        let fitting = (1..=below.len()).rev().map(showing).find(|text| text.len() <= room);
-        Ok((self.address(first), fitting.unwrap_or_else(|| showing(0))))
+            if text.len() <= max_bytes || shown == 0 {
+                return Ok(DocsText { address: self.address(first), text });
+            }
+            shown -= 1;
+        }
     }
 }
 
-/// What GitHub makes of a heading, so that a link works in both places.
+/// Makes a heading's anchor as GitHub does, so that a link works in both places.
 pub fn anchor(heading: &str) -> String {
-    let is_kept = |it: &char| it.is_alphanumeric() || "-_".contains(*it);
+    let is_kept = |letter: &char| letter.is_alphanumeric() || "-_".contains(*letter);
     heading.trim().to_lowercase().replace(' ', "-").chars().filter(is_kept).collect()
 }
 
@@ -116,10 +139,11 @@ fn sections(text: &str) -> Vec<Section> {
                     last.span.end = span.start;
                 }
                 let plain = anchor(&heading);
-                let anchor = match sections.iter().filter(|it| it.heading == heading).count() {
-                    0 => plain,
-                    earlier => format!("{plain}-{earlier}"),
-                };
+                let anchor =
+                    match sections.iter().filter(|section| section.heading == heading).count() {
+                        0 => plain,
+                        earlier => format!("{plain}-{earlier}"),
+                    };
                 let heading = heading.clone();
                 let span = span.start..text.len();
                 sections.push(Section { heading, anchor, level: level as usize, span });
@@ -154,10 +178,10 @@ mod tests {
             "# T\nTop\n## The `a.b` key\nA\n```sh\n# remark\n```\n### Use\n{long}\n## B\n### Use\nLast\n"
         );
         let page = Page::new("p", "", &markdown);
-        let text = |heading, room| page.read(heading, room).unwrap().1;
+        let text = |heading, max_bytes| page.read(heading, max_bytes).unwrap().text;
         let key = "## The `a.b` key\nA\n```sh\n# remark\n```";
 
-        assert_eq!(Vec::from_iter(page.anchors(6)), ["the-ab-key", "use", "b", "use-1"]);
+        assert_eq!(page.anchors(6).collect::<Vec<_>>(), ["the-ab-key", "use", "b", "use-1"]);
         assert_eq!(text("", 1000), markdown.trim_end());
         assert_eq!(text("The a.b key", 1000), format!("{key}\n### Use\n{}", long.trim_end()));
         assert_eq!(
@@ -165,6 +189,7 @@ mod tests {
             format!("{key}\n\n[The rest is in: cxagent-docs/p#use]")
         );
         assert_eq!(text("use-1", 1), "### Use\nLast");
-        assert!(page.read("remark", 1000).unwrap_err().ends_with("#the-ab-key, #use, #b, #use-1"));
+        let error = page.read("remark", 1000).unwrap_err().to_string();
+        assert!(error.ends_with("#the-ab-key, #use, #b, #use-1"));
     }
 }

@@ -16,7 +16,7 @@ pub struct Arguments<'a> {
 }
 
 impl Flags {
-    /// `None` if there is any other flag.
+    /// Sorts words into flags and operands. It gives `None` if a flag is not one of these.
     pub fn read<'a>(self, words: &[&'a str]) -> Option<Arguments<'a>> {
         let mut arguments = Arguments::default();
         let mut words = words.iter().copied();
@@ -24,18 +24,18 @@ impl Flags {
             if word == "--" {
                 arguments.operands.extend(&mut words);
             } else if let Some(flag) = word.strip_prefix("--") {
-                let (name, attached) = flag.split_once('=').unzip();
-                let name = name.unwrap_or(flag);
-                let known = self
-                    .long
-                    .split_whitespace()
-                    .find(|known| known.trim_end_matches('=') == name)?;
-                let takes_next = attached.is_none() && known.ends_with('=');
-                arguments
-                    .flags
-                    .push((name, if takes_next { Some(words.next()?) } else { attached }));
-            } else if let Some(cluster) =
-                word.strip_prefix('-').filter(|cluster| !cluster.is_empty())
+                let (name, mut value) = match flag.split_once('=') {
+                    Some((name, value)) => (name, Some(value)),
+                    None => (flag, None),
+                };
+                let mut long = self.long.split_whitespace();
+                let known = long.find(|known| known.trim_end_matches('=') == name)?;
+                if value.is_none() && known.ends_with('=') {
+                    value = Some(words.next()?);
+                }
+                arguments.flags.push((name, value));
+            } else if let Some(cluster) = word.strip_prefix('-')
+                && !cluster.is_empty()
             {
                 self.read_cluster(cluster, &mut words, &mut arguments)?;
             } else {
@@ -45,6 +45,7 @@ impl Flags {
         Some(arguments)
     }
 
+    /// Reads short flags that are written together, as in `-rn`.
     fn read_cluster<'a>(
         self,
         mut cluster: &'a str,
@@ -52,13 +53,16 @@ impl Flags {
         arguments: &mut Arguments<'a>,
     ) -> Option<()> {
         while !cluster.is_empty() {
-            let (letter, rest) =
-                cluster.split_at_checked(1).filter(|(letter, _)| *letter != ":")?;
+            let (letter, rest) = cluster.split_at_checked(1)?;
+            if letter == ":" {
+                return None;
+            }
             cluster = rest;
             if letter.parse::<u8>().is_ok() {
                 continue;
             }
-            if self.short.split_once(letter)?.1.starts_with(':') {
+            let (_, after_letter) = self.short.split_once(letter)?;
+            if after_letter.starts_with(':') {
                 let value = if rest.is_empty() { words.next()? } else { rest };
                 arguments.flags.push((letter, Some(value)));
                 break;

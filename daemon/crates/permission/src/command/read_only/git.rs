@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use super::flags::{Arguments, Flags};
-use super::{Reach, Reading, Sweep};
+use super::reading::{Coverage, Reading, Search};
 
-/// For the subcommands that show commits or differences.
+/// The harmless flags of the subcommands that show commits or differences.
 const HISTORY: Flags = Flags {
     short: "abCEFG:gimMn:pRrS:sUuwz",
     long: "abbrev abbrev-commit after= all ancestry-path author= before= boundary branches cached \
@@ -41,11 +41,12 @@ pub fn reading(words: &[&str]) -> Option<Reading> {
     let operands = operands.iter().filter(|operand| !excludes(operand));
     // In `HEAD:file`, the path follows the revision.
     let paths = operands.flat_map(|operand| operand.split(':').chain([*operand]));
-    let sweep = Sweep { root: in_dir("."), reach: Reach::Tracked };
-    Some(Reading {
-        paths: paths.chain(["."]).map(in_dir).collect(),
-        sweeps: shows_content(subcommand, &arguments).then_some(sweep).into_iter().collect(),
-    })
+    let mut reading =
+        Reading { paths: paths.chain(["."]).map(in_dir).collect(), searches: Vec::new() };
+    if shows_content(subcommand, &arguments) {
+        reading.searches.push(Search { root: in_dir("."), coverage: Coverage::Tracked });
+    }
+    Some(reading)
 }
 
 fn flags_of(subcommand: &str) -> Option<Flags> {
@@ -86,7 +87,7 @@ fn flags_of(subcommand: &str) -> Option<Flags> {
     Some(Flags { short, long })
 }
 
-/// The revisions and paths, or `None` if the operands make the subcommand change something.
+/// Gives the revisions and paths, or `None` if the operands make the subcommand change something.
 fn operands_of<'a>(subcommand: &str, arguments: &'a Arguments) -> Option<&'a [&'a str]> {
     let lists = arguments.has("l list contains merged no-merged points-at");
     match (subcommand, arguments.operands.as_slice()) {
@@ -114,8 +115,8 @@ fn shows_content(subcommand: &str, arguments: &Arguments) -> bool {
     }
 }
 
-/// For a read-only git command, the arguments that make git name the files that it would show,
-/// each followed by a NUL.
+/// For a read-only git command, gives the arguments that make git name the files that it would
+/// show, each followed by a NUL.
 pub fn listing_of_git(argv: &[String]) -> Option<Vec<&str>> {
     /// These flags would mix other text with the names, or change their form.
     const DROPPED: [&str; 7] =
@@ -134,14 +135,14 @@ pub fn listing_of_git(argv: &[String]) -> Option<Vec<&str>> {
     Some(listing)
 }
 
-/// The words of a git command from its subcommand on.
+/// Gives the words of a git command from its subcommand on.
 pub fn without_git_options(mut words: &[String]) -> &[String] {
     while let [option, rest @ ..] = words
         && option.starts_with('-')
     {
         let takes_value =
-            ["-C", "-c", "--git-dir", "--work-tree", "--namespace"].contains(&&**option);
-        words = rest.get(usize::from(takes_value)..).unwrap_or_default();
+            matches!(option.as_str(), "-C" | "-c" | "--git-dir" | "--work-tree" | "--namespace");
+        words = if takes_value { rest.get(1..).unwrap_or_default() } else { rest };
     }
     words
 }

@@ -1,6 +1,6 @@
 //! Programs whose arguments are a small language. Only its plainest uses count as reading.
 
-use super::Reading;
+use super::reading::Reading;
 
 const FIND_SWITCHES: &str = "! ( ) -a -and -depth -empty -executable -ls -not -o -or -print -print0 \
                              -prune -quit -readable -writable -xdev";
@@ -35,7 +35,7 @@ pub fn awk(words: &[&str]) -> Option<Reading> {
             let redirects =
                 program.split_once("print").is_some_and(|(_, rest)| rest.contains(['>', '|']));
             let is_plain = !redirects && !reaches_out.iter().any(|word| program.contains(word));
-            is_plain.then(|| Reading::of(files))
+            if is_plain { Some(Reading::of(files)) } else { None }
         }
         _ => None,
     }
@@ -57,32 +57,41 @@ pub fn is_plain_jq(filter: &str) -> bool {
 pub fn is_plain_sed(script: &str) -> bool {
     // A bracket can hide a delimiter, and with it the end of a command.
     let is_ambiguous = script.contains('\n') || (script.contains('[') && script.contains(';'));
-    !is_ambiguous && script.split(';').all(|command| is_plain_sed_command(command.trim()).is_some())
+    !is_ambiguous && script.split(';').all(|command| is_plain_sed_command(command.trim()))
 }
 
-fn is_plain_sed_command(command: &str) -> Option<()> {
+fn is_plain_sed_command(command: &str) -> bool {
     let is_line_address = |letter: char| letter.is_ascii_digit() || "$,+! ".contains(letter);
     let mut rest = command.trim_start_matches(is_line_address);
     if let Some(substitution) = rest.strip_prefix('s') {
-        let delimiter = substitution.chars().next().filter(|letter| "/|#,:@".contains(*letter))?;
-        let flags = after_field(after_field(&substitution[1..], delimiter)?, delimiter)?;
-        return flags
-            .chars()
-            .all(|flag| flag.is_ascii_digit() || "gIip".contains(flag))
-            .then_some(());
+        let Some(flags) = substitution_flags(substitution) else { return false };
+        return flags.chars().all(|flag| flag.is_ascii_digit() || "gIip".contains(flag));
     }
     while let Some(pattern) = rest.strip_prefix('/') {
-        rest = after_field(pattern, '/')?.trim_start_matches(is_line_address);
+        let Some(after) = after_field(pattern, '/') else { return false };
+        rest = after.trim_start_matches(is_line_address);
     }
-    matches!(rest, "" | "p" | "d" | "q" | "=").then_some(())
+    matches!(rest, "" | "p" | "d" | "q" | "=")
 }
 
-/// What follows the first delimiter that has no backslash before it.
+/// Gives the `g` of `/pattern/replacement/g`.
+fn substitution_flags(substitution: &str) -> Option<&str> {
+    let delimiter = substitution.chars().next()?;
+    if !"/|#,:@".contains(delimiter) {
+        return None;
+    }
+    let after_pattern = after_field(&substitution[1..], delimiter)?;
+    after_field(after_pattern, delimiter)
+}
+
+/// Gives what follows the first delimiter that has no backslash before it.
 fn after_field(text: &str, delimiter: char) -> Option<&str> {
     let mut letters = text.chars();
     loop {
         match letters.next()? {
-            '\\' => _ = letters.next(),
+            '\\' => {
+                letters.next();
+            }
             letter if letter == delimiter => return Some(letters.as_str()),
             _ => {}
         }

@@ -15,7 +15,7 @@ pub const VERSIONED: [&str; 14] = [
 #[derive(Clone, Copy)]
 pub enum Operands {
     Paths,
-    /// A second one would be written.
+    /// A second path would be written.
     OnePath,
     Text,
     /// A pattern or script, unless `-e` gives it, and then paths.

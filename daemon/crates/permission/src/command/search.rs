@@ -7,42 +7,51 @@ use std::path::{Path, PathBuf};
 use cxagent_os::Env;
 use ignore::{DirEntry, WalkBuilder};
 
-use super::read_only::{Reach, Sweep};
+use super::read_only::{Coverage, Search};
 use crate::boundary::{Boundary, Place};
 use crate::path::{real_path, repository_root};
 use crate::rule::READ_FILE;
 
 /// A larger tree is not searched to the end, and counts as exposing something.
 const MAX_ENTRIES: usize = 200_000;
-pub const MAX_LISTING: usize = 32 << 20;
+pub const MAX_LISTING_BYTES: usize = 32 << 20;
 
-pub fn exposed_on_disk(sweep: &Sweep<PathBuf>, boundary: &Boundary) -> Option<PathBuf> {
-    let Sweep { root, reach } = sweep;
-    if *reach == Reach::Tracked {
+pub fn exposed_on_disk(search: &Search<PathBuf>, boundary: &Boundary) -> Option<PathBuf> {
+    let Search { root, coverage } = search;
+    if *coverage == Coverage::Tracked {
         return None;
     }
     if let Some(private) = boundary.private_under(root) {
         return Some(private.clone());
     }
-    let follows_links = *reach == Reach::Linked;
+    let follows_links = *coverage == Coverage::Linked;
     if boundary.place(root, false) != Place::Inside || !(follows_links || denies_reads(boundary)) {
         return None;
     }
-    walk(sweep).enumerate().find_map(|(count, entry)| {
-        let real = if follows_links { real_path(entry.path()).ok()? } else { entry.path().into() };
-        let is_denied = [entry.path(), &real].iter().any(|path| is_denied(path, boundary));
-        let is_beyond = boundary.place(&real, false) != Place::Inside;
-        (is_denied || is_beyond)
-            .then_some(real)
-            .or_else(|| (count > MAX_ENTRIES).then(|| root.clone()))
-    })
+    for (count, entry) in walk(search).enumerate() {
+        let real = if follows_links {
+            let Ok(real) = real_path(entry.path()) else { continue };
+            real
+        } else {
+            entry.path().to_owned()
+        };
+        let is_outside = boundary.place(&real, false) != Place::Inside;
+        if is_outside || is_denied(entry.path(), boundary) || is_denied(&real, boundary) {
+            return Some(real);
+        }
+        if count > MAX_ENTRIES {
+            return Some(root.clone());
+        }
+    }
+    None
 }
 
-/// The files and folders that a search meets.
-pub fn walk(Sweep { root, reach }: &Sweep<PathBuf>) -> impl Iterator<Item = DirEntry> {
+/// Lists the files and folders that a search meets.
+pub fn walk(Search { root, coverage }: &Search<PathBuf>) -> impl Iterator<Item = DirEntry> {
     let mut walk = WalkBuilder::new(root);
-    walk.standard_filters(*reach == Reach::Visible).follow_links(*reach == Reach::Linked);
-    if *reach == Reach::Visible {
+    walk.standard_filters(*coverage == Coverage::Visible)
+        .follow_links(*coverage == Coverage::Linked);
+    if *coverage == Coverage::Visible {
         walk.add_custom_ignore_filename(".rgignore");
     }
     // What can't be listed can't be shown either.
@@ -50,14 +59,16 @@ pub fn walk(Sweep { root, reach }: &Sweep<PathBuf>) -> impl Iterator<Item = DirE
 }
 
 pub async fn exposed_by_git(
-    sweeps: &[Sweep<PathBuf>],
+    searches: &[Search<PathBuf>],
     env: &Env,
     boundary: &Boundary,
 ) -> Option<PathBuf> {
-    let sweep =
-        sweeps.iter().find(|sweep| sweep.reach == Reach::Tracked && denies_reads(boundary))?;
-    let root = repository_root(&sweep.root).unwrap_or(&sweep.root);
-    match cxagent_os::git(root, env, &["ls-files", "-z"], MAX_LISTING).await {
+    if !denies_reads(boundary) {
+        return None;
+    }
+    let search = searches.iter().find(|search| search.coverage == Coverage::Tracked)?;
+    let root = repository_root(&search.root).unwrap_or(&search.root);
+    match cxagent_os::git(root, env, &["ls-files", "-z"], MAX_LISTING_BYTES).await {
         Ok(listed) if listed.status.success() && listed.dropped == 0 => {
             let names = listed.stdout.split(|byte| *byte == 0).filter(|name| !name.is_empty());
             names

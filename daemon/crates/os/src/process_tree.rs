@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 /// The supervisors of the programs that act for an agent.
 static COMMANDS: Mutex<BTreeSet<i32>> = Mutex::new(BTreeSet::new());
 
-/// Whether this peer of the socket was started by an agent, at any remove.
+/// Whether this peer of the socket was started by an agent, directly or not.
 ///
 /// A peer that has exited can't be traced, so it counts while any command lives. Pid 0 stands for
 /// a process outside the daemon's pid namespace, where no child can go.
@@ -28,10 +28,13 @@ fn descends_from(
         ancestor = match parent_of(ancestor) {
             Some(parent) => parent,
             None if ancestor == pid => return true,
-            // It is still in the chain, so it lives but is hidden, as another user's can be.
-            None if unreadable.replace(ancestor) == Some(ancestor) => return false,
-            // It has just exited, and its children have a new parent.
-            None => pid,
+            // An ancestor that is unreadable twice lives but is hidden, as another user's can be.
+            None if unreadable == Some(ancestor) => return false,
+            // The ancestor has just exited and its children have a new parent, so start again.
+            None => {
+                unreadable = Some(ancestor);
+                pid
+            }
         };
     }
     ancestor > 1
@@ -53,7 +56,7 @@ impl Drop for CommandMark {
     }
 }
 
-/// All processes below `root`, parents first.
+/// Lists all processes below `root`, parents first.
 pub(super) fn descendants(root: i32) -> io::Result<Vec<i32>> {
     let mut children = HashMap::<i32, Vec<i32>>::new();
     for entry in fs::read_dir("/proc")?.flatten() {
@@ -77,7 +80,8 @@ fn parent_of(pid: i32) -> Option<i32> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The line is `pid (name) state parent …`, and a process can put anything in its name.
     let stat = String::from_utf8_lossy(&stat);
-    stat.rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()
+    let (_, fields) = stat.rsplit_once(')')?;
+    fields.split_whitespace().nth(1)?.parse().ok()
 }
 
 #[cfg(test)]

@@ -1,0 +1,74 @@
+//! Gives an agent the `skill` tool and the list of its skills.
+
+use std::sync::Arc;
+
+use cxagent_core::agent::{AgentContext, Toolset};
+use cxagent_core::config::Config;
+use cxagent_core::session::{Error, Result, Section};
+use cxagent_protocol::{SkillInfo, SkippedFile};
+
+use super::catalog::{Catalog, Finder};
+use super::load::Loaded;
+use super::tool::SkillTool;
+use crate::daemon::Daemon;
+use crate::features::files::file;
+use crate::features::instructions::Project;
+
+/// The name of the prompt's section on skills, and the start of the names of its entries.
+pub const SKILL_LIST: &str = "skill list";
+const MAX_WARNINGS: usize = 5;
+
+/// Adds the tool and the catalog. Each entry is a section, so a change costs a note of one line.
+pub async fn add_skills(
+    daemon: &Daemon,
+    agent: &AgentContext,
+    toolset: &mut Toolset,
+) -> Result<()> {
+    let finder = finder(daemon, Project::of(agent)?, &agent.snapshot.config);
+    let tool = SkillTool::new(finder.clone(), agent.session.clone());
+    if !toolset.offer(agent, Arc::new(tool)) {
+        return Ok(());
+    }
+    let catalog = scan(finder).await?;
+    if catalog.listed().next().is_some() {
+        toolset.sections.push(Section::new(SKILL_LIST, include_str!("prompts/heading.md")));
+    }
+    for SkillInfo { name, description, .. } in catalog.listed() {
+        let text = format!("- {name}: {description}");
+        toolset.sections.push(Section::new(format!("{SKILL_LIST}: {name}"), &text));
+    }
+    let edited = edited_skills(agent, &catalog);
+    if !edited.is_empty() {
+        let text = format!(include_str!("prompts/outdated.md"), names = edited.join(", "));
+        toolset.sections.push(Section::new("list of edited skills", &text));
+    }
+
+    for SkippedFile { path, reason } in catalog.missed.iter().take(MAX_WARNINGS) {
+        toolset.warnings.push(format!("{} is skipped: {reason}.", path.display()));
+    }
+    if catalog.missed.len() > MAX_WARNINGS {
+        toolset.warnings.push("More skills are skipped; `cxagent skills` lists them.".into());
+    }
+    Ok(())
+}
+
+pub fn finder(daemon: &Daemon, project: Project, config: &Arc<Config>) -> Finder {
+    let cache = daemon.skills.clone();
+    let config_dir = daemon.core.paths.config_dir.clone();
+    Finder { cache, project, config: config.clone(), config_dir }
+}
+
+pub async fn scan(finder: Finder) -> Result<Catalog> {
+    tokio::task::spawn_blocking(|| finder.scan()).await.map_err(Error::internal)
+}
+
+/// Names the skills in force whose files no longer say what the model was told.
+fn edited_skills(agent: &AgentContext, catalog: &Catalog) -> Vec<String> {
+    let mut names = agent.session.state().skills.clone();
+    names.retain(|name| {
+        let Ok(Loaded { path: Some(_), text, .. }) = catalog.load(name, 0) else { return false };
+        let content_hash = file::content_hash(text.as_bytes());
+        agent.session.state().skill_at(name).is_some_and(|load| load.content_hash != content_hash)
+    });
+    names
+}
