@@ -1,62 +1,48 @@
 //! Where an instance's requests go, from a `baseUrl` as people write it.
 
-use std::net::IpAddr;
+use url::{Host, Url};
 
-use reqwest::Url;
+use crate::wire::format::{WireFormat, api_url, root_url};
 
-use crate::codec::{Dialect, Format};
-
+/// A base URL, below which the routes of a wire format lie.
 #[derive(Clone, PartialEq)]
 pub struct Address {
-    /// Its path is the one that [`Format::path`] goes below.
     base: Url,
 }
 
 impl Address {
-    pub fn usual(format: Format) -> Option<&'static str> {
-        match format {
-            Format::Chat => None,
-            Format::Responses => Some("https://api.openai.com/v1"),
-            Format::Messages => Some("https://api.anthropic.com/v1"),
-            Format::Ollama => Some("http://127.0.0.1:11434"),
-        }
-    }
-
-    /// A scheme may be left out only for this machine, where plain HTTP gives no key away.
-    pub fn parse(text: &str, format: Format) -> Option<Self> {
+    /// Reads a `baseUrl`. The scheme may be left out only for this machine, where plain HTTP gives
+    /// no key away.
+    pub fn parse(text: &str, format: &dyn WireFormat) -> Option<Self> {
         let text = text.trim();
         let has_scheme = text.contains("://");
-        let base = if has_scheme { text.parse() } else { format!("http://{text}").parse() };
-        let mut address = Self { base: base.ok()? };
-        let path = address.base.path().trim_end_matches('/');
-        let path = path.strip_suffix(format.path()).unwrap_or(path).trim_end_matches('/');
-        let path = match format {
-            Format::Ollama => path.trim_end_matches("/v1").trim_end_matches("/api").to_owned(),
-            Format::Messages => format!("{}/v1", path.trim_end_matches("/v1")),
-            _ if path.is_empty() => "/v1".to_owned(),
-            _ => path.to_owned(),
-        };
-        address.base.set_path(&path);
-        let is_http = matches!(address.base.scheme(), "http" | "https");
-        (is_http && (has_scheme || address.is_loopback())).then_some(address)
+        let parsed = if has_scheme { text.parse() } else { format!("http://{text}").parse() };
+        let mut base: Url = parsed.ok()?;
+        if !matches!(base.scheme(), "http" | "https") {
+            return None;
+        }
+        if !has_scheme && !is_loopback(&base) {
+            return None;
+        }
+        // People often paste the whole URL of a chat request.
+        let path = base.path().trim_end_matches('/');
+        let path = path.strip_suffix(format.route()).unwrap_or(path);
+        let path = format.base_path(path.trim_end_matches('/'));
+        base.set_path(&path);
+        Some(Self { base })
     }
 
-    pub fn api(&self, path: &str) -> Url {
-        self.with_path(self.base.path().trim_end_matches('/'), path)
+    /// The URL of a route below the base URL.
+    pub fn api(&self, route: &str) -> Url {
+        api_url(&self.base, route)
     }
 
-    /// A path beside `/v1`, where local servers have their own routes.
-    pub fn root(&self, path: &str) -> Url {
-        self.with_path(self.base.path().trim_end_matches('/').trim_end_matches("/v1"), path)
+    /// The URL of a route beside `/v1`.
+    pub fn root(&self, route: &str) -> Url {
+        root_url(&self.base, route)
     }
 
-    fn with_path(&self, parent: &str, path: &str) -> Url {
-        let mut url = self.base.clone();
-        url.set_path(&format!("{parent}/{path}"));
-        url
-    }
-
-    /// Scheme, host and port: what makes two instances share a server.
+    /// The scheme, host and port. Instances with the same origin share a server.
     pub fn origin(&self) -> String {
         self.base.origin().ascii_serialization()
     }
@@ -65,46 +51,63 @@ impl Address {
         self.base.host_str().unwrap_or_default()
     }
 
-    pub fn dialect(&self) -> Dialect {
-        Dialect::of_host(self.host())
-    }
-
-    /// Whether it is one of the known services. Any other host may be the user's own server.
-    pub fn is_hosted(&self) -> bool {
-        self.dialect() != Dialect::Common
-    }
-
-    pub fn is_loopback(&self) -> bool {
-        is_loopback(&self.base)
-    }
-
     pub fn base(&self) -> &Url {
         &self.base
     }
 }
 
+/// Whether a URL leads to this machine.
 pub fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default();
-    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
-        Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
-        Err(_) => host.rsplit('.').next() == Some("localhost"),
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
+        Some(Host::Ipv6(address)) => {
+            address.to_canonical().is_loopback() || address.is_unspecified()
+        }
+        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
+        None => false,
     }
 }
 
 /// The parts of a URL that may be credentials.
 pub fn url_credentials(url: &Url) -> impl Iterator<Item = String> {
-    let password = url.password().map(String::from);
-    password.into_iter().chain(url.query_pairs().map(|(_, value)| value.into_owned()))
+    let mut credentials = Vec::new();
+    if let Some(password) = url.password() {
+        credentials.push(password.to_owned());
+    }
+    for (_, value) in url.query_pairs() {
+        credentials.push(value.into_owned());
+    }
+    credentials.into_iter()
 }
 
 /// A URL without the parts that may be credentials.
-pub fn shown(url: &Url) -> String {
+pub fn without_credentials(url: &Url) -> String {
     url.origin().ascii_serialization() + url.path()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_this_machine_is_loopback() {
+        for (host, expected) in [
+            ("localhost", true),
+            ("app.localhost", true),
+            ("127.0.0.2", true),
+            ("0.0.0.0", true),
+            ("[::1]", true),
+            ("[::]", true),
+            ("[::ffff:127.0.0.1]", true),
+            ("notlocalhost", false),
+            ("localhost.example", false),
+            ("192.0.2.1", false),
+            ("[2001:db8::1]", false),
+        ] {
+            let url = format!("http://{host}:1/").parse().unwrap();
+            assert_eq!(is_loopback(&url), expected, "{host}");
+        }
+    }
 
     #[test]
     fn base_urls_as_people_write_them_lead_to_the_right_route() {
@@ -126,7 +129,8 @@ mod tests {
             (Ollama, "http://h:1/v1", Some("http://h:1/api/chat")),
             (Ollama, "0.0.0.0:1/api/", Some("http://0.0.0.0:1/api/chat")),
         ] {
-            let url = Address::parse(written, format).map(|address| address.api(format.path()));
+            let format = format.wire();
+            let url = Address::parse(written, format).map(|address| format.url(address.base(), "m"));
             assert_eq!(url.as_ref().map(Url::as_str), expected, "{written}");
         }
     }

@@ -13,7 +13,7 @@ use crate::template::Template;
 pub struct ProviderConfig {
     pub name: String,
     pub kind: ProviderKind,
-    /// It may name variables, which [`ProviderConfig::model_in`] replaces.
+    /// The name of the model. It may name variables, which [`ProviderConfig::model_in`] replaces.
     pub model: String,
     pub base_url: Option<Template>,
     pub api_key: Option<Template>,
@@ -32,7 +32,12 @@ pub struct ProviderConfig {
 }
 
 impl ProviderConfig {
-    /// Fails with the name of a variable that is not set.
+    /// The full name of one of this instance's keys in the config file, for messages.
+    pub(crate) fn key_path(&self, key: &str) -> String {
+        format!("providers.{}.{key}", self.name)
+    }
+
+    /// The name of the model with its variables replaced. The error is a variable that is not set.
     pub fn model_in(&self, env: &Env) -> Result<String, String> {
         let template = Template(self.model.clone());
         let model = template.expand(env)?;
@@ -72,7 +77,7 @@ impl std::fmt::Display for ProviderKind {
     }
 }
 
-/// `maxConcurrentAgents`.
+/// The value of `maxConcurrentAgents`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Concurrency {
     #[default]
@@ -82,7 +87,7 @@ pub enum Concurrency {
     Limit(u32),
 }
 
-/// `reasoning`: a switch, an effort, or a token budget.
+/// The value of `reasoning`: a switch, an effort, or a token budget.
 #[derive(Clone, Debug, PartialEq)]
 pub enum ReasoningSetting {
     Off,

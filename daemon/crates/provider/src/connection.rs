@@ -3,23 +3,25 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use cxagent_os::{Capture, Env};
 use cxagent_protocol::Variables;
 use parking_lot::Mutex;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, Method, RequestBuilder, Url};
+use reqwest::{Client, RequestBuilder, Url};
 
-use crate::address;
-use crate::address::Address;
-use crate::codec::{Dialect, Format};
-use crate::config::{ProviderConfig, ProviderKind};
-use crate::error::{Failure, Fault, ProviderError, one_line};
+use crate::address::{self, Address};
+use crate::codec::Format;
+use crate::config::ProviderConfig;
+use crate::error::fault::Fault;
+use crate::error::{Failure, ProviderError, one_line};
 use crate::http::Clients;
 use crate::network::Network;
+use crate::profile::ModelProfile;
 use crate::secrets::{Secrets, names_a_secret};
 use crate::template::Template;
 
-/// Long enough for a person to unlock a password manager.
+/// This is long enough for a person to unlock a password manager.
 const KEY_COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 /// A shell changes these as it goes, and they have no bearing on a key.
 const SHELL_STATE: [&str; 6] = ["_", "COLUMNS", "LINES", "OLDPWD", "PWD", "SHLVL"];
@@ -30,6 +32,7 @@ pub struct Target {
     pub config: Arc<ProviderConfig>,
     pub format: Format,
     pub address: Address,
+    pub profile: ModelProfile,
     key: Option<HeaderValue>,
     headers: HeaderMap,
     network: Network,
@@ -37,39 +40,15 @@ pub struct Target {
     key_command_variables: Option<Variables>,
 }
 
+/// A target, with the HTTP client and the key that it takes to reach it.
 pub struct Connection {
     pub target: Target,
     client: Client,
     /// What `apiKeyCommand` last printed.
     printed_key: Mutex<Option<HeaderValue>>,
-    /// Held while that command runs, so that a person is asked only once.
-    key_command: tokio::sync::Mutex<()>,
+    /// This is held while that command runs, so that a person is asked only once.
+    key_command_lock: tokio::sync::Mutex<()>,
     secrets: Mutex<Secrets>,
-}
-
-/// The mock has none.
-pub fn format(config: &ProviderConfig) -> Option<Format> {
-    match config.kind {
-        ProviderKind::OpenAiCompatible => Some(Format::Chat),
-        ProviderKind::OpenAi => Some(Format::Responses),
-        ProviderKind::Anthropic => Some(Format::Messages),
-        ProviderKind::Ollama => Some(Format::Ollama),
-        ProviderKind::Mock => None,
-    }
-}
-
-pub fn address(
-    config: &ProviderConfig,
-    format: Format,
-    env: &Env,
-) -> Result<Address, ProviderError> {
-    let written = config.base_url.as_ref().map(|url| expand(config, "baseUrl", url, env));
-    let written = written.transpose()?;
-    let text = written.as_deref().or(Address::usual(format));
-    text.and_then(|text| Address::parse(text, format)).ok_or_else(|| {
-        let fix = format!("Set providers.{}.baseUrl, as in http://127.0.0.1:8080/v1.", config.name);
-        ProviderError::new(Failure::Config, config, "it has no http:// or https:// URL", &fix)
-    })
 }
 
 impl Target {
@@ -79,27 +58,16 @@ impl Target {
         env: &Env,
     ) -> Result<Self, ProviderError> {
         let config = with_model_replaced(config, env)?;
-        let value_of =
-            |key: &str, template| header_value(&config, key, &expand(&config, key, template, env)?);
-        let mut headers = HeaderMap::new();
-        for (name, template) in &config.headers {
-            let mut value = value_of(&format!("headers.{name}"), template)?;
-            value.set_sensitive(template.variables().next().is_some() || names_a_secret(name));
-            let name = HeaderName::try_from(name).map_err(|_| {
-                let fix = format!("Correct providers.{}.headers.", config.name);
-                let cause = format!("{name:?} is no header name");
-                ProviderError::new(Failure::Config, &config, &cause, &fix)
-            })?;
-            headers.insert(name, value);
-        }
-        let written_key = config.api_key.as_ref().filter(|_| config.api_key_command.is_none());
-        let key = written_key.map(|key| value_of("apiKey", key)).transpose()?;
-        let address = address(&config, format, env)?;
-        let key = key.filter(|key| !key.is_empty());
+        let headers = resolve_headers(&config, env)?;
+        let key = resolve_key(&config, env)?;
+        let address = resolve_address(&config, format, env)?;
+        let profile = ModelProfile::choose(address.host(), &config.model);
         let network = Network::of(env).towards(address.base());
-        let key_command_variables =
-            config.api_key_command.as_ref().map(|_| key_command_env(env).variables().clone());
-        Ok(Self { config, format, address, key, headers, network, key_command_variables })
+        let mut key_command_variables = None;
+        if config.api_key_command.is_some() {
+            key_command_variables = Some(key_command_env(env).variables().clone());
+        }
+        Ok(Self { config, format, address, profile, key, headers, network, key_command_variables })
     }
 }
 
@@ -114,28 +82,44 @@ impl Connection {
         for credential in address::url_credentials(target.address.base()) {
             secrets.add(&credential);
         }
-        for value in target.headers.values().filter(|value| value.is_sensitive()).chain(&target.key)
-        {
-            secrets.add(&String::from_utf8_lossy(value.as_bytes()));
+        for value in target.headers.values() {
+            if value.is_sensitive() {
+                secrets.add(&String::from_utf8_lossy(value.as_bytes()));
+            }
         }
-        let (printed_key, key_command) = Default::default();
-        Ok(Self { target, client, printed_key, key_command, secrets: secrets.into() })
+        if let Some(key) = &target.key {
+            secrets.add(&String::from_utf8_lossy(key.as_bytes()));
+        }
+        Ok(Self {
+            target,
+            client,
+            printed_key: Mutex::default(),
+            key_command_lock: Default::default(),
+            secrets: Mutex::new(secrets),
+        })
     }
 
-    pub fn request(&self, method: Method, url: Url) -> RequestBuilder {
-        let Target { format, address, headers, .. } = &self.target;
-        let mut request = self.client.request(method, url).header(CONTENT_TYPE, "application/json");
-        if *format == Format::Messages {
-            request = request.header("anthropic-version", "2023-06-01");
+    pub fn get(&self, url: Url) -> RequestBuilder {
+        self.with_headers(self.client.get(url))
+    }
+
+    pub fn post(&self, url: Url, body: Bytes) -> RequestBuilder {
+        self.with_headers(self.client.post(url).body(body))
+    }
+
+    /// Adds the wire format's headers, the key, and the headers from the config.
+    fn with_headers(&self, mut request: RequestBuilder) -> RequestBuilder {
+        let format = self.target.format.wire();
+        request = request.header(CONTENT_TYPE, "application/json");
+        for (name, value) in format.headers() {
+            request = request.header(*name, *value);
         }
-        request = match (self.key(), format, address.dialect()) {
-            (None, ..) => request,
-            (Some(key), Format::Messages, _) => request.header("x-api-key", key),
-            (Some(key), _, Dialect::Azure) => request.header("api-key", key),
-            (Some(key), ..) => request.bearer_auth(String::from_utf8_lossy(key.as_bytes())),
-        };
-        // These replace any of the same name.
-        request.headers(headers.clone())
+        if let Some(key) = self.key() {
+            let auth = format.auth().unwrap_or(self.target.profile.auth);
+            request = auth.apply(request, key);
+        }
+        // The config's headers replace any of the same name.
+        request.headers(self.target.headers.clone())
     }
 
     pub fn key(&self) -> Option<HeaderValue> {
@@ -154,12 +138,12 @@ impl Connection {
     ) -> Result<(), ProviderError> {
         let config = &self.target.config;
         let Some(argv) = &config.api_key_command else { return Ok(()) };
-        let _running = self.key_command.lock().await;
+        let _guard = self.key_command_lock.lock().await;
         if self.key().as_ref() != refused {
             return Ok(());
         }
         let key = run_key_command(argv, env).await.map_err(|error| {
-            let cause = format!("apiKeyCommand failed: {}", self.hide(&format!("{error:#}")));
+            let cause = format!("apiKeyCommand failed: {}", self.hide_secrets(&format!("{error:#}")));
             let fix = format!("Check that providers.{}.apiKeyCommand prints the key.", config.name);
             ProviderError::new(Failure::Auth, config, &one_line(&cause), &fix)
         })?;
@@ -168,13 +152,58 @@ impl Connection {
         Ok(())
     }
 
-    pub fn hide(&self, text: &str) -> String {
+    pub fn hide_secrets(&self, text: &str) -> String {
         self.secrets.lock().hide(text)
     }
 
     pub fn explain(&self, fault: Fault, url: &Url) -> ProviderError {
-        fault.explain(&self.target.config, &address::shown(url), &self.secrets.lock())
+        fault.explain(&self.target.config, &address::without_credentials(url), &self.secrets.lock())
     }
+}
+
+pub fn resolve_address(
+    config: &ProviderConfig,
+    format: Format,
+    env: &Env,
+) -> Result<Address, ProviderError> {
+    let format = format.wire();
+    let text = match &config.base_url {
+        Some(template) => expand(config, "baseUrl", template, env)?,
+        None => format.default_base_url().unwrap_or_default().to_owned(),
+    };
+    Address::parse(&text, format).ok_or_else(|| {
+        let fix = format!("Set providers.{}.baseUrl, as in http://127.0.0.1:8080/v1.", config.name);
+        ProviderError::new(Failure::Config, config, "it has no http:// or https:// URL", &fix)
+    })
+}
+
+fn resolve_headers(config: &ProviderConfig, env: &Env) -> Result<HeaderMap, ProviderError> {
+    let mut headers = HeaderMap::new();
+    for (name, template) in &config.headers {
+        let key = format!("headers.{name}");
+        let text = expand(config, &key, template, env)?;
+        let mut value = header_value(config, &key, &text)?;
+        let has_variable = template.variables().next().is_some();
+        value.set_sensitive(has_variable || names_a_secret(name));
+        let name = HeaderName::try_from(name).map_err(|_| {
+            let cause = format!("{name:?} is no header name");
+            let fix = format!("Correct providers.{}.headers.", config.name);
+            ProviderError::new(Failure::Config, config, &cause, &fix)
+        })?;
+        headers.insert(name, value);
+    }
+    Ok(headers)
+}
+
+/// The value of `apiKey`, unless it is empty or `apiKeyCommand` takes its place.
+fn resolve_key(config: &ProviderConfig, env: &Env) -> Result<Option<HeaderValue>, ProviderError> {
+    if config.api_key_command.is_some() {
+        return Ok(None);
+    }
+    let Some(template) = &config.api_key else { return Ok(None) };
+    let text = expand(config, "apiKey", template, env)?;
+    let key = header_value(config, "apiKey", &text)?;
+    Ok(if key.is_empty() { None } else { Some(key) })
 }
 
 fn key_command_env(env: &Env) -> Env {
@@ -185,7 +214,7 @@ fn with_model_replaced(
     config: Arc<ProviderConfig>,
     env: &Env,
 ) -> Result<Arc<ProviderConfig>, ProviderError> {
-    let model = config.model_in(env).map_err(|variable| unset(&config, "model", &variable))?;
+    let model = config.model_in(env).map_err(|variable| unset_variable_error(&config, "model", &variable))?;
     if model == config.model {
         return Ok(config);
     }
@@ -212,10 +241,10 @@ fn expand(
     template: &Template,
     env: &Env,
 ) -> Result<String, ProviderError> {
-    template.expand(env).map_err(|variable| unset(config, key, variable))
+    template.expand(env).map_err(|variable| unset_variable_error(config, key, variable))
 }
 
-fn unset(config: &ProviderConfig, key: &str, variable: &str) -> ProviderError {
+fn unset_variable_error(config: &ProviderConfig, key: &str, variable: &str) -> ProviderError {
     let name = &config.name;
     let cause = format!("the variable {variable}, which providers.{name}.{key} uses, is not set");
     let fix = format!("Export {variable} where you run cxagent, and try again.");

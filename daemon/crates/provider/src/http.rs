@@ -8,14 +8,14 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
 use parking_lot::Mutex;
-use reqwest::{Client, ClientBuilder, RequestBuilder, Response, StatusCode, Url, header, redirect};
+use reqwest::{Client, RequestBuilder, Response, StatusCode, Url, header, redirect};
 use tokio::time::timeout;
 
 use crate::address;
-use crate::error::{ErrorResponse, Fault};
+use crate::error::fault::Fault;
+use crate::error::response::ErrorResponse;
 use crate::network::Network;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// llama.cpp closes a connection after five idle seconds, and a request must not race with that.
 const LOOPBACK_KEEP_ALIVE: Duration = Duration::from_secs(4);
 const MAX_REDIRECTS: usize = 3;
@@ -29,6 +29,7 @@ const MAX_CLIENTS: usize = 16;
 #[derive(Default)]
 pub struct Clients(Mutex<VecDeque<(Route, Client)>>);
 
+/// What decides how an HTTP client is built.
 #[derive(PartialEq)]
 struct Route {
     is_loopback: bool,
@@ -37,6 +38,7 @@ struct Route {
 }
 
 impl Clients {
+    /// Returns a client that can reach `url`.
     pub fn reaching(&self, url: &Url, network: &Network) -> anyhow::Result<Client> {
         let route = Route {
             is_loopback: address::is_loopback(url),
@@ -59,20 +61,8 @@ impl Clients {
     }
 }
 
-/// What all of the daemon's HTTP clients have in common.
-pub(super) fn client_builder(uses_tls: bool) -> ClientBuilder {
-    // This fails only when a provider is installed already.
-    #[allow(deprecated, reason = "it lacks only post-quantum key exchange, and builds fast")]
-    rustls::crypto::ring::default_provider().install_default().ok();
-    let builder = Client::builder()
-        .user_agent(concat!("cxagent/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(CONNECT_TIMEOUT)
-        .referer(false);
-    // Loading the system's certificates is slow, and fails where there are none.
-    if uses_tls { builder } else { builder.tls_certs_only([]) }
-}
-
-/// Keys and conversations go only where the config says. Other statuses would drop the body.
+/// Follows a redirect only on the same server, so that keys and conversations go only where the
+/// config says. Redirects other than 307 and 308 would drop the body.
 fn follow_on_the_same_server(attempt: redirect::Attempt) -> redirect::Action {
     let keeps_body =
         matches!(attempt.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
@@ -86,17 +76,18 @@ fn follow_on_the_same_server(attempt: redirect::Attempt) -> redirect::Action {
 
 /// Sends a request. Any status other than success is a fault.
 pub async fn send(request: RequestBuilder, silence: Duration) -> Result<Response, Fault> {
-    let mut response =
-        timeout(silence, request.send()).await.map_err(|_| Fault::Silent(silence))??;
+    let sent = timeout(silence, request.send()).await.map_err(|_| Fault::Silent(silence))?;
+    let mut response = sent?;
     let status = response.status();
     if status.is_success() {
         return Ok(response);
     }
-    let location = response.headers().get(header::LOCATION).and_then(|value| value.to_str().ok());
     if status.is_redirection()
-        && let Some(target) = location.and_then(|location| response.url().join(location).ok())
+        && let Some(location) = response.headers().get(header::LOCATION)
+        && let Ok(location) = location.to_str()
+        && let Ok(target) = response.url().join(location)
     {
-        return Err(Fault::Redirected(address::shown(&target)));
+        return Err(Fault::Redirected(address::without_credentials(&target)));
     }
     // The status stands even if the body that explains it is cut, slow or endless.
     let mut body = Vec::new();
@@ -105,6 +96,7 @@ pub async fn send(request: RequestBuilder, silence: Duration) -> Result<Response
     Err(Fault::Reported(ErrorResponse::new(status.as_u16(), response.headers(), body)))
 }
 
+/// Appends a response to `body` until it ends, or until `body` has at least `limit` bytes.
 pub async fn read_up_to(
     limit: usize,
     response: &mut Response,

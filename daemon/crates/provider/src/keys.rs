@@ -12,11 +12,12 @@ use crate::secrets::{Secrets, names_a_secret};
 use crate::template::Template;
 
 /// A shorter key is a stand-in such as `ollama`, and hiding it would garble the files that are read.
-const SHORTEST_KEY: usize = 8;
+const MIN_KEY_BYTES: usize = 8;
 /// Longer stand-ins, which the manuals of local servers suggest.
 const PLACEHOLDERS: [&str; 6] =
     ["anything", "lm-studio", "lmstudio", "not-needed", "placeholder", "sk-no-key-required"];
 
+/// The keys of the providers, and the names of the variables that hold them.
 #[derive(Default)]
 pub struct Keys {
     variables: Vec<String>,
@@ -30,7 +31,7 @@ impl Providers {
         for provider in providers.values() {
             keys.add_instance(provider, env);
         }
-        for instance in self.instances.lock().iter() {
+        for instance in self.instances() {
             if let Some(key) = instance.connection.key() {
                 keys.add_value(&String::from_utf8_lossy(key.as_bytes()));
             }
@@ -73,9 +74,8 @@ impl Keys {
         for variable in template.variables().filter(|name| names_a_credential(name)) {
             self.add_variable(variable, env);
         }
-        let Some(url) = template.expand(env).ok().and_then(|url| Url::parse(&url).ok()) else {
-            return;
-        };
+        let Ok(text) = template.expand(env) else { return };
+        let Ok(url) = Url::parse(&text) else { return };
         self.add_value(url.password().unwrap_or_default());
         for (_, value) in url.query_pairs().filter(|(name, _)| names_a_secret(name)) {
             self.add_value(&value);
@@ -100,7 +100,7 @@ impl Keys {
     /// Of a value such as `Bearer abc`, the last word is the key.
     fn add_value(&mut self, value: &str) {
         let key = value.split_whitespace().next_back().unwrap_or_default();
-        if key.len() >= SHORTEST_KEY && !PLACEHOLDERS.contains(&key) {
+        if key.len() >= MIN_KEY_BYTES && !PLACEHOLDERS.contains(&key) {
             self.values.add(key);
         }
     }

@@ -3,6 +3,8 @@
 //! [`Providers`] turns a configured instance into a [`Model`], which answers a [`Request`].
 
 mod address;
+mod auth;
+mod call_id;
 #[cfg(test)]
 mod captures;
 mod codec;
@@ -11,6 +13,7 @@ mod connection;
 mod discover;
 mod error;
 mod http;
+mod http_model;
 mod instance;
 mod keys;
 mod local;
@@ -18,20 +21,27 @@ mod message;
 mod mock;
 mod model;
 mod network;
+mod profile;
 mod providers;
+mod responder;
 mod secrets;
+mod server;
 mod slots;
 mod template;
 mod trial;
+mod wire;
 
 pub use self::address::{is_loopback, url_credentials};
-pub use self::codec::{Format, read_reply};
+pub use self::codec::Format;
+pub use self::wire::stream::read_reply;
+pub use self::profile::ModelProfile;
+pub use self::responder::Responder;
 pub use self::config::{Concurrency, Pricing, ProviderConfig, ProviderKind, ReasoningSetting};
 pub use self::error::{Failure, ProviderError};
 pub use self::http::{Clients, read_up_to};
 pub use self::keys::Keys;
 pub use self::message::{
-    Caller, Image, Message, Progress, RawCall, Reasoning, Reply, Request, Stop, ToolSpec,
+    Caller, Image, Message, OnProgress, Progress, RawCall, Reasoning, Reply, Request, Stop, ToolSpec,
 };
 pub use self::model::Model;
 pub use self::network::Network;

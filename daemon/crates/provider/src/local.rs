@@ -12,8 +12,7 @@ use cxagent_os::{Env, Launch, Supervised};
 
 use crate::config::ProviderConfig;
 use crate::connection::Connection;
-use crate::discover;
-use crate::discover::Health;
+use crate::discover::{self, Health};
 use crate::error::{Failure, ProviderError, one_line};
 use crate::template::Template;
 
@@ -25,16 +24,16 @@ const LOG_TAIL_BYTES: u64 = 400;
 pub struct LocalServer {
     state_dir: PathBuf,
     /// A session that gives up waiting leaves the server here, loading, for the next one.
-    running: tokio::sync::Mutex<Option<Running>>,
+    running: tokio::sync::Mutex<Option<ServerProcess>>,
 }
 
-struct Running {
-    tree: Supervised,
+struct ServerProcess {
+    process: Supervised,
     instance: String,
     argv: Vec<String>,
     env: BTreeMap<String, String>,
     log: PathBuf,
-    /// Absent once it has answered.
+    /// When the server was started, until it has answered.
     loading_since: Option<Instant>,
 }
 
@@ -43,12 +42,13 @@ impl LocalServer {
         Self { state_dir: state_dir.into(), running: Default::default() }
     }
 
-    /// Starts the server if nothing answers, and waits until it is ready. True if it is new.
+    /// Starts the server if nothing answers, and waits until it is ready. Returns whether it
+    /// is new.
     pub async fn ensure(&self, connection: &Connection, env: &Env) -> Result<bool, ProviderError> {
         let config = &connection.target.config;
         let Some(argv) = &config.command else { return Ok(false) };
-        self.bring_up(argv, connection, env).await.map_err(|error| {
-            let cause = one_line(&connection.hide(&format!("its server did not start: {error:#}")));
+        self.start_if_down(argv, connection, env).await.map_err(|error| {
+            let cause = one_line(&connection.hide_secrets(&format!("its server did not start: {error:#}")));
             let fix =
                 format!("Check providers.{0}.command and providers.{0}.baseUrl.", config.name);
             ProviderError::new(Failure::Config, config, &cause, &fix)
@@ -57,39 +57,43 @@ impl LocalServer {
 
     pub async fn stop(&self) {
         if let Some(running) = self.running.lock().await.take() {
-            running.end().await;
+            running.stop().await;
         }
     }
 
-    async fn bring_up(&self, argv: &[String], connection: &Connection, env: &Env) -> Result<bool> {
+    async fn start_if_down(&self, argv: &[String], connection: &Connection, env: &Env) -> Result<bool> {
         let config = &connection.target.config;
-        let mut held = self.running.lock().await;
-        let was_edited = |running: &mut Running| {
+        let mut current = self.running.lock().await;
+        let was_edited = |running: &mut ServerProcess| {
             running.instance == config.name && (running.argv != argv || running.env != config.env)
         };
-        if let Some(outdated) = held.take_if(was_edited) {
-            outdated.end().await;
+        if let Some(outdated) = current.take_if(was_edited) {
+            outdated.stop().await;
         }
-        let is_alive = held.as_ref().is_some_and(|running| running.tree.exit().is_none());
+        let is_alive = current.as_ref().is_some_and(|running| running.process.exit().is_none());
         if !is_alive {
             if discover::health(connection).await != Health::Down {
                 return Ok(false);
             }
-            *held = Some(Running::start(argv, config, env, &self.state_dir).await?);
+            *current = Some(ServerProcess::start(argv, config, env, &self.state_dir).await?);
         }
-        let Some(running) = held.as_mut().filter(|running| running.loading_since.is_some()) else {
+        let Some(running) = current.as_mut() else { return Ok(false) };
+        if running.loading_since.is_none() {
             return Ok(false);
-        };
-        running.wait_until_ready(connection).await.inspect_err(|_| *held = None)?;
+        }
+        if let Err(error) = running.wait_until_ready(connection).await {
+            *current = None;
+            return Err(error);
+        }
         Ok(true)
     }
 }
 
-impl Running {
+impl ServerProcess {
     async fn start(
         argv: &[String],
         config: &ProviderConfig,
-        clients_env: &Env,
+        client_env: &Env,
         state_dir: &Path,
     ) -> Result<Self> {
         let name = config.name.replace(|character: char| !character.is_alphanumeric(), "-");
@@ -101,7 +105,7 @@ impl Running {
         let mut env = Env::of_daemon();
         for (name, value) in &config.env {
             let template = Template(value.clone());
-            match template.expand(clients_env) {
+            match template.expand(client_env) {
                 Ok(value) => env = env.with(name, &value),
                 Err(variable) => {
                     bail!("the variable {variable}, which env.{name} uses, is not set")
@@ -110,11 +114,11 @@ impl Running {
         }
         let stdout = output.try_clone()?.into();
         let stderr = output.into();
-        let tree =
+        let process =
             Supervised::spawn(Launch { stdout, stderr, ..Launch::new(argv.into(), env) }).await?;
-        tracing::info!("started the server of provider {} as process {}", config.name, tree.pid());
+        tracing::info!("started the server of provider {} as process {}", config.name, process.pid());
         Ok(Self {
-            tree,
+            process,
             instance: config.name.clone(),
             argv: argv.into(),
             env: config.env.clone(),
@@ -124,40 +128,37 @@ impl Running {
     }
 
     async fn wait_until_ready(&mut self, connection: &Connection) -> Result<()> {
-        let patience = connection.target.config.idle_timeout.unwrap_or(START_TIMEOUT);
+        let start_timeout = connection.target.config.idle_timeout.unwrap_or(START_TIMEOUT);
         while discover::health(connection).await != Health::Up {
             // A launcher script may leave the server running behind it.
-            let failed =
-                self.tree.exit().filter(|exit| !exit.status.success() || !exit.left_running);
-            let trouble = match failed {
-                Some(exit) => format!("it ended with {}", exit.status),
-                None if self.loading_since.is_some_and(|since| since.elapsed() > patience) => {
-                    format!(
-                        "nothing answered at {} in {patience:?}",
-                        connection.target.address.origin()
-                    )
-                }
-                None => {
-                    tokio::time::sleep(POLL_INTERVAL).await;
-                    continue;
-                }
+            let problem = if let Some(exit) = self.process.exit()
+                && (!exit.status.success() || !exit.left_running)
+            {
+                format!("it ended with {}", exit.status)
+            } else if self.loading_since.is_some_and(|since| since.elapsed() > start_timeout) {
+                let origin = connection.target.address.origin();
+                format!("nothing answered at {origin} in {start_timeout:?}")
+            } else {
+                tokio::time::sleep(POLL_INTERVAL).await;
+                continue;
             };
             let tail = tail(&self.log).unwrap_or_else(|error| error.to_string());
-            bail!("{trouble}; {} ends with: {tail}", self.log.display());
+            bail!("{problem}; {} ends with: {tail}", self.log.display());
         }
         self.loading_since = None;
         Ok(())
     }
 
-    async fn end(self) {
-        self.tree.stop();
-        self.tree.ended().await;
+    async fn stop(self) {
+        self.process.stop();
+        self.process.ended().await;
     }
 }
 
 fn tail(log: &Path) -> std::io::Result<String> {
     let mut file = File::open(log)?;
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(LOG_TAIL_BYTES)))?;
+    let start = file.metadata()?.len().saturating_sub(LOG_TAIL_BYTES);
+    file.seek(SeekFrom::Start(start))?;
     let mut bytes = Vec::new();
     file.take(LOG_TAIL_BYTES).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())

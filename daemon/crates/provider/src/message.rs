@@ -37,7 +37,7 @@ pub struct Caller {
     pub agent: Arc<str>,
 }
 
-/// This type is stored.
+/// A tool as the model is told of it. This type is stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolSpec {
     pub name: String,
@@ -46,7 +46,7 @@ pub struct ToolSpec {
     pub parameters: Value,
 }
 
-/// This type is stored.
+/// One message of a conversation. This type is stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Message {
@@ -93,19 +93,22 @@ pub struct Reasoning {
     pub opaque: Value,
 }
 
+/// The callback that hears of a request's progress.
+pub type OnProgress<'a> = &'a (dyn Fn(Progress) + Send + Sync);
+
 /// What happens while a request is under way.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Progress {
     Text(String),
     Reasoning(String),
-    /// Sent when the request has to queue, and when its place or the holders change.
+    /// The request has to queue, or its place or the holders of the slots have changed.
     Waiting {
         position: u32,
         holders: Vec<String>,
     },
-    /// It got its slot, after `Waiting`.
+    /// The request got its slot, after `Waiting`.
     Resumed,
-    /// The text and reasoning so far are void.
+    /// The request will be sent again, so the text and reasoning so far are to be discarded.
     Retrying {
         reason: String,
         delay: Duration,
@@ -118,19 +121,20 @@ pub struct Reply {
     pub reasoning: Option<Reasoning>,
     pub calls: Vec<RawCall>,
     pub stop: Stop,
-    /// With the cost, where it is known. `None` if the provider reported nothing.
+    /// The usage, if the provider reported any. It has the cost where that is known.
     pub usage: Option<Usage>,
 }
 
-/// A call as the model made it. The agent mends ids and parses the arguments.
+/// A call as the model made it. The agent repairs its id and parses the arguments.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RawCall {
-    /// Empty if there was none.
+    /// The id is empty if the model gave none.
     pub id: String,
     pub name: String,
     pub arguments: String,
 }
 
+/// Why a reply ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Stop {
     #[default]

@@ -2,73 +2,87 @@
 
 use std::time::Duration;
 
-use crate::message::{Message, Progress, RawCall, Reply, Request};
+use futures_util::future::BoxFuture;
+
+use crate::error::ProviderError;
+use crate::message::{Message, OnProgress, Progress, RawCall, Reply, Request};
+use crate::responder::Responder;
 
 const LABEL: &str = "[mock model]";
 const HELP: &str = include_str!("mock.md");
-const WORD_TIME: Duration = Duration::from_millis(4);
+const DELAY_PER_WORD: Duration = Duration::from_millis(4);
 /// The most characters of a prompt or a result that a reply repeats.
-const MAX_ECHO: usize = 200;
+const MAX_ECHO_CHARS: usize = 200;
 
-pub async fn complete(request: &Request<'_>, progress: &(dyn Fn(Progress) + Send + Sync)) -> Reply {
+/// Follows the lines `call NAME {ARGUMENTS}` and `sleep SECONDS` of a prompt, and echoes the rest.
+pub struct Mock;
+
+impl Responder for Mock {
+    fn respond<'a>(
+        &'a self,
+        request: &'a Request<'_>,
+        on_progress: OnProgress<'a>,
+    ) -> BoxFuture<'a, Result<Reply, ProviderError>> {
+        Box::pin(async move { Ok(reply_to(request, on_progress).await) })
+    }
+}
+
+async fn reply_to(request: &Request<'_>, on_progress: OnProgress<'_>) -> Reply {
     let prompt = match request.messages.last().map(AsRef::as_ref) {
         Some(Message::User { text, .. }) => text.as_str(),
         _ => "",
     };
     let may_act = !request.forbid_tools && !request.tools.is_empty();
-    let orders = |verb| {
-        let lines = prompt.lines().filter(move |_| may_act);
-        lines.filter_map(move |line| line.trim().strip_prefix(verb))
-    };
-    let calls: Vec<_> = orders("call ").filter_map(call).collect();
-    let text = match (results(request), &calls[..]) {
-        (_, [_, ..]) => {
-            let names: Vec<_> = calls.iter().map(|call| call.name.as_str()).collect();
-            format!("{LABEL} Calling {}.", excerpt(&names.join(", ")))
-        }
-        (results, _) if !results.is_empty() => format!("{LABEL} {}", results.join("\n")),
-        _ => format!("{LABEL} You said: {}\n\n{}", excerpt(prompt), HELP.trim_end()),
+    let script = if may_act { prompt } else { "" };
+    let calls: Vec<_> = script.lines().filter_map(parse_call).collect();
+    let results = describe_results(request);
+    let text = if !calls.is_empty() {
+        let names: Vec<_> = calls.iter().map(|call| call.name.as_str()).collect();
+        format!("{LABEL} Calling {}.", excerpt(&names.join(", ")))
+    } else if !results.is_empty() {
+        format!("{LABEL} {}", results.join("\n"))
+    } else {
+        format!("{LABEL} You said: {}\n\n{}", excerpt(prompt), HELP.trim_end())
     };
     for word in text.split_inclusive(' ') {
-        progress(Progress::Text(word.into()));
-        tokio::time::sleep(WORD_TIME).await;
+        on_progress(Progress::Text(word.into()));
+        tokio::time::sleep(DELAY_PER_WORD).await;
     }
-    let seconds = orders("sleep ").find_map(|seconds| seconds.trim().parse().ok());
-    if let Some(pause) = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()) {
+    if let Some(pause) = script.lines().find_map(parse_sleep) {
         tokio::time::sleep(pause).await;
     }
     Reply { text, calls, ..Reply::default() }
 }
 
-/// Reads `NAME {ARGUMENTS}`. Prose such as "call me later" is no call.
-fn call(order: &str) -> Option<RawCall> {
-    let (name, arguments) = order.split_at(order.find('{')?);
-    let name = name.trim();
-    let is_one_word = name.split_whitespace().count() == 1;
-    is_one_word.then(|| RawCall {
-        id: String::new(),
-        name: name.into(),
-        arguments: arguments.into(),
-    })
+/// Reads `call NAME {ARGUMENTS}`. Prose such as "call me later" is no call.
+fn parse_call(line: &str) -> Option<RawCall> {
+    let rest = line.trim().strip_prefix("call ")?;
+    let (name, arguments) = rest.split_at(rest.find('{')?);
+    if name.split_whitespace().count() != 1 {
+        return None;
+    }
+    Some(RawCall { id: String::new(), name: name.trim().into(), arguments: arguments.into() })
 }
 
-/// A sentence for each of the results that end the conversation.
-fn results(request: &Request) -> Vec<String> {
-    let mut results: Vec<_> = (request.messages.iter().rev())
-        .map_while(|message| match &**message {
-            Message::Tool { name, output, is_error, .. } => {
-                let verb = if *is_error { "failed" } else { "returned" };
-                Some(format!("{name} {verb}: {}", excerpt(output)))
-            }
-            _ => None,
-        })
-        .collect();
-    results.reverse();
-    results
+fn parse_sleep(line: &str) -> Option<Duration> {
+    let seconds = line.trim().strip_prefix("sleep ")?.trim().parse().ok()?;
+    Duration::try_from_secs_f64(seconds).ok()
+}
+
+/// Returns a sentence for each of the results that end the conversation.
+fn describe_results(request: &Request) -> Vec<String> {
+    let mut sentences = Vec::new();
+    for message in request.messages.iter().rev() {
+        let Message::Tool { name, output, is_error, .. } = &**message else { break };
+        let verb = if *is_error { "failed" } else { "returned" };
+        sentences.push(format!("{name} {verb}: {}", excerpt(output)));
+    }
+    sentences.reverse();
+    sentences
 }
 
 fn excerpt(text: &str) -> String {
-    match text.char_indices().nth(MAX_ECHO) {
+    match text.char_indices().nth(MAX_ECHO_CHARS) {
         Some((cut, _)) => format!("{}…", &text[..cut]),
         None => text.trim_end().into(),
     }

@@ -1,15 +1,17 @@
 //! The proxy and the CA certificates that an environment chooses for HTTP requests.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use cxagent_os::Env;
-use reqwest::{Certificate, ClientBuilder, NoProxy, Proxy, Url};
+use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, Url};
 
 use crate::address::is_loopback;
-use crate::http::client_builder;
 
-/// It has no `Debug`, because a proxy's URL may hold a password.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// How HTTP requests leave this machine. It has no `Debug`, because a proxy's URL may hold a password.
 #[derive(Clone, Default, PartialEq)]
 pub struct Network {
     http_proxy: Option<String>,
@@ -41,7 +43,7 @@ impl Network {
         Self { http_proxy: None, https_proxy: None, no_proxy: None, ..self }
     }
 
-    /// Loopback is never reached through a proxy.
+    /// The settings for reaching `url`. Loopback is never reached through a proxy.
     pub fn towards(self, url: &Url) -> Self {
         if is_loopback(url) { self.without_proxy() } else { self }
     }
@@ -53,7 +55,7 @@ impl Network {
     pub fn client_builder(&self, uses_tls: bool) -> Result<ClientBuilder> {
         let uses_tls =
             uses_tls || self.http_proxy.as_ref().is_some_and(|url| url.starts_with("https:"));
-        let mut builder = client_builder(uses_tls).no_proxy();
+        let mut builder = common_client_builder(uses_tls).no_proxy();
         let exempt = self.no_proxy.as_deref().and_then(NoProxy::from_string);
         // The library's error would quote the URL, and with it any password.
         if let Some(url) = &self.http_proxy {
@@ -90,14 +92,27 @@ impl Network {
     }
 }
 
-/// The name counts in either case. An empty value sets the daemon's aside.
+/// Applies the settings that all of the daemon's HTTP clients have in common.
+fn common_client_builder(uses_tls: bool) -> ClientBuilder {
+    // This fails only when a provider is installed already.
+    #[allow(deprecated, reason = "it lacks only post-quantum key exchange, and builds fast")]
+    rustls::crypto::ring::default_provider().install_default().ok();
+    let builder = Client::builder()
+        .user_agent(concat!("cxagent/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
+        .referer(false);
+    // Loading the system's certificates is slow, and fails where there are none.
+    if uses_tls { builder } else { builder.tls_certs_only([]) }
+}
+
+/// Reads a variable whose name may be in either case. An empty value in `env` hides the daemon's.
 fn proxy_variable(env: &Env, lowercase: &str) -> Option<String> {
     let uppercase = lowercase.to_uppercase();
     let names = [lowercase, uppercase.as_str()];
     let mut values: Vec<_> =
         names.iter().filter_map(|name| env.get(name)).map(String::from).collect();
     if values.is_empty() {
-        values.extend(names.iter().filter_map(|name| env.lookup(name)));
+        values = names.iter().filter_map(|name| env.lookup(name)).collect();
     }
     values.into_iter().find(|value| !value.is_empty())
 }

@@ -8,42 +8,41 @@ use cxagent_os::Env;
 use cxagent_protocol::Endpoint;
 use parking_lot::Mutex;
 
+use crate::codec::Format;
 use crate::config::{Concurrency, ProviderConfig};
-use crate::connection::{Connection, Target};
+use crate::connection::{Connection, Target, resolve_address};
+use crate::discover;
 use crate::error::ProviderError;
+use crate::http::Clients;
 use crate::instance::Instance;
 use crate::message::Caller;
+use crate::mock::Mock;
 use crate::model::Model;
-use crate::{connection, discover, http, local, slots};
+use crate::server::Server;
 
 /// Sessions can each bring a key of their own, so the oldest instances are forgotten.
 const MAX_INSTANCES: usize = 64;
 
 pub struct Providers {
-    pub state_dir: PathBuf,
-    pub clients: http::Clients,
-    /// By origin.
+    pub clients: Clients,
+    state_dir: PathBuf,
+    /// The servers, by their origin.
     servers: Mutex<BTreeMap<String, Arc<Server>>>,
-    pub instances: Mutex<VecDeque<Arc<Instance>>>,
-}
-
-/// What the instances on one scheme, host and port share.
-pub struct Server {
-    pub slots: slots::Slots,
-    pub process: local::LocalServer,
+    /// The instances in use, the newest first.
+    instances: Mutex<VecDeque<Arc<Instance>>>,
 }
 
 impl Providers {
     pub fn new(state_dir: &Path) -> Self {
         Self {
             state_dir: state_dir.into(),
-            clients: http::Clients::default(),
+            clients: Clients::default(),
             servers: Mutex::default(),
             instances: Mutex::default(),
         }
     }
 
-    /// Applies the limits at once, also to requests that already wait.
+    /// Adopts a new config. Its limits apply at once, also to requests that already wait.
     pub fn configure(&self, providers: &BTreeMap<String, Arc<ProviderConfig>>) {
         let is_current = |instance: &ProviderConfig| {
             let Some(current) = providers.get(&instance.name) else { return false };
@@ -54,18 +53,19 @@ impl Providers {
         self.instances.lock().retain(|instance| is_current(instance.config()));
         // An address that needs a session's variables is added when that session uses it.
         let env = Env::of_daemon();
-        let known: Vec<_> = (providers.values())
-            .filter_map(|config| {
-                let address =
-                    connection::address(config, connection::format(config)?, &env).ok()?;
-                Some(self.server(address.origin(), config))
-            })
-            .collect();
+        let mut configured_servers = Vec::new();
+        for config in providers.values() {
+            if let Some(format) = Format::of_kind(config.kind)
+                && let Ok(address) = resolve_address(config, format, &env)
+            {
+                configured_servers.push(self.server(address.origin(), config));
+            }
+        }
+        // A server stays while the list above, an instance or a running turn refers to it.
         self.servers.lock().retain(|_, server| {
             server.slots.retain_limits(is_current);
             Arc::strong_count(server) > 1
         });
-        drop(known);
     }
 
     /// Makes an instance ready for a turn. After the first time this is normally instant.
@@ -74,11 +74,14 @@ impl Providers {
         config: Arc<ProviderConfig>,
         env: &Env,
     ) -> Result<Model, ProviderError> {
-        let Some(instance) = self.instance(&config, env).await? else {
-            return Ok(Model::mock(config));
+        let Some(format) = Format::of_kind(config.kind) else {
+            return Ok(Model::in_process(config, Arc::new(Mock)));
         };
-        instance.learn().await;
-        Ok(Model::served(instance, env.clone()))
+        let instance = self.instance_for(Target::resolve(config, format, env)?)?;
+        instance.connection.ensure_key(env).await?;
+        instance.ensure_server(env).await?;
+        instance.refresh_server_info().await;
+        Ok(Model::over_http(instance, env.clone()))
     }
 
     /// The names of the models that a running server offers. It doesn't become an endpoint by this.
@@ -87,7 +90,7 @@ impl Providers {
         config: Arc<ProviderConfig>,
         env: &Env,
     ) -> Result<Vec<String>, ProviderError> {
-        let Some(format) = connection::format(&config) else { return Ok(Vec::new()) };
+        let Some(format) = Format::of_kind(config.kind) else { return Ok(Vec::new()) };
         let connection = Connection::new(Target::resolve(config, format, env)?, &self.clients)?;
         discover::models(&connection).await
     }
@@ -109,17 +112,8 @@ impl Providers {
         futures_util::future::join_all(servers.iter().map(|server| server.process.stop())).await;
     }
 
-    /// An instance with its key at hand and its server running, or nothing for the mock.
-    pub async fn instance(
-        &self,
-        config: &Arc<ProviderConfig>,
-        env: &Env,
-    ) -> Result<Option<Arc<Instance>>, ProviderError> {
-        let Some(format) = connection::format(config) else { return Ok(None) };
-        let instance = self.instance_for(Target::resolve(config.clone(), format, env)?)?;
-        instance.connection.ensure_key(env).await?;
-        instance.ensure_server(env).await?;
-        Ok(Some(instance))
+    pub(crate) fn instances(&self) -> Vec<Arc<Instance>> {
+        self.instances.lock().iter().cloned().collect()
     }
 
     fn instance_for(&self, target: Target) -> Result<Arc<Instance>, ProviderError> {
@@ -135,12 +129,9 @@ impl Providers {
     }
 
     /// The server at `origin`, with the limit of `config` added to it.
-    pub fn server(&self, origin: String, config: &Arc<ProviderConfig>) -> Arc<Server> {
-        let new = || {
-            let process = local::LocalServer::new(&self.state_dir);
-            Arc::new(Server { slots: slots::Slots::default(), process })
-        };
-        let server = self.servers.lock().entry(origin).or_insert_with(new).clone();
+    fn server(&self, origin: String, config: &Arc<ProviderConfig>) -> Arc<Server> {
+        let new_server = || Arc::new(Server::new(&self.state_dir));
+        let server = self.servers.lock().entry(origin).or_insert_with(new_server).clone();
         if let Concurrency::Limit(limit @ 1..) = config.concurrency {
             server.slots.set_limit(config, limit);
         }

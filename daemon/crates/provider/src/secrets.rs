@@ -1,7 +1,7 @@
 //! Keeps keys out of errors and dumps, even when a server repeats them.
 
 /// Shorter values are placeholders such as `none`, and hiding them would garble ordinary words.
-const SHORTEST_SECRET: usize = 6;
+const MIN_SECRET_BYTES: usize = 6;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Secrets(Vec<String>);
@@ -11,7 +11,7 @@ impl Secrets {
     pub fn add(&mut self, value: &str) {
         let secret = value.split_whitespace().next_back();
         if let Some(secret) = secret
-            && secret.len() >= SHORTEST_SECRET
+            && secret.len() >= MIN_SECRET_BYTES
             && !self.0.iter().any(|known| known == secret)
         {
             self.0.push(secret.into());
@@ -25,7 +25,11 @@ impl Secrets {
     }
 
     pub fn hide(&self, text: &str) -> String {
-        self.0.iter().fold(text.into(), |text, secret| text.replace(secret, "[hidden]"))
+        let mut text = text.to_owned();
+        for secret in &self.0 {
+            text = text.replace(secret, "[hidden]");
+        }
+        text
     }
 }
 

@@ -1,4 +1,4 @@
-//! `${NAME}` in a value.
+//! Config values in which `${NAME}` stands for an environment variable.
 
 use cxagent_os::Env;
 
@@ -7,7 +7,7 @@ use cxagent_os::Env;
 pub struct Template(pub String);
 
 impl Template {
-    /// Fails with the name of a variable that is not set.
+    /// Replaces the variables. The error is the name of one that is not set.
     pub fn expand(&self, env: &Env) -> Result<String, &str> {
         let mut expanded = String::new();
         let mut rest = self.0.as_str();
@@ -20,16 +20,19 @@ impl Template {
     }
 
     pub fn variables(&self) -> impl Iterator<Item = &str> {
-        let first = split_at_variable(&self.0);
-        std::iter::successors(first, |(_, _, after)| split_at_variable(after))
-            .map(|(_, name, _)| name)
+        let mut rest = self.0.as_str();
+        std::iter::from_fn(move || {
+            let (_, name, after) = split_at_variable(rest)?;
+            rest = after;
+            Some(name)
+        })
     }
 
     /// Whether each `${` opens a variable's name. Other text in braces may be a pasted key, which
     /// the error about a missing variable would show.
     pub fn is_well_formed(&self) -> bool {
-        self.variables().filter(|name| is_variable_name(name)).count()
-            == self.0.matches("${").count()
+        let valid_names = self.variables().filter(|name| is_variable_name(name)).count();
+        valid_names == self.0.matches("${").count()
     }
 }
 
@@ -38,6 +41,7 @@ pub fn is_variable_name(name: &str) -> bool {
         && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
 }
 
+/// Returns the text before the first variable, its name, and the text after it.
 fn split_at_variable(text: &str) -> Option<(&str, &str, &str)> {
     let (before, rest) = text.split_once("${")?;
     let (name, after) = rest.split_once('}')?;

@@ -13,12 +13,12 @@ use crate::model::Model;
 use crate::providers::Providers;
 
 const TOOL: &str = "confirm";
-/// Enough for a local server to load the model, and for the model to think a little.
+/// This is enough for a local server to load the model, and for the model to think a little.
 const DEADLINE: Duration = Duration::from_secs(300);
 const MAX_OUTPUT_TOKENS: u64 = 2048;
 
 impl Providers {
-    /// Makes one request, without retries, and gives the model if it called the tool.
+    /// Makes one request, without retries, and returns the model if it called the tool.
     pub async fn try_out(
         &self,
         config: Arc<ProviderConfig>,
@@ -28,7 +28,7 @@ impl Providers {
         let text = include_str!("trial.md").trim().into();
         let request = Request {
             system: "You are an agent that acts by calling tools.",
-            tools: &[tool()],
+            tools: &[confirm_tool()],
             messages: &[Arc::new(Message::User { text, images: Vec::new() })],
             max_output_tokens: Some(MAX_OUTPUT_TOKENS),
             deadline: Some(DEADLINE),
@@ -38,14 +38,14 @@ impl Providers {
         let reply = model.complete(&request, &caller, &|_| {}).await?;
         self.release(&caller);
         if !reply.calls.iter().any(|call| call.name == TOOL) {
-            return Err(no_call(model.config(), &reply));
+            return Err(no_call_error(model.config(), &reply));
         }
         model.discovered().await;
         Ok(model)
     }
 }
 
-fn tool() -> ToolSpec {
+fn confirm_tool() -> ToolSpec {
     let properties = json!({"word": {"type": "string"}});
     ToolSpec {
         name: TOOL.into(),
@@ -54,7 +54,7 @@ fn tool() -> ToolSpec {
     }
 }
 
-fn no_call(config: &ProviderConfig, reply: &Reply) -> ProviderError {
+fn no_call_error(config: &ProviderConfig, reply: &Reply) -> ProviderError {
     let said = one_line(&reply.text);
     let (instead, fix) = match reply.stop {
         Stop::Length if said.is_empty() => (

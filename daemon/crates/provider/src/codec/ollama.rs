@@ -1,15 +1,18 @@
 //! Ollama's own chat API, which unlike its `/v1` can set the window.
 
+use reqwest::Url;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::shared::{FunctionTool, arguments_of, non_empty, parse};
-use super::stream::{PartialReply, Tokens};
-use super::{Decoder, EncodeInput, Flow, shared};
 use crate::config::{ProviderKind, ReasoningSetting};
-use crate::error::Fault;
+use crate::error::fault::Fault;
 use crate::message::{Message, RawCall, Stop};
+use crate::wire::decoding::{arguments_of, parse};
+use crate::wire::encoding::{self, FunctionTool};
+use crate::wire::format::{Decoder, Flow, Framing, WireFormat, root_url};
+use crate::wire::input::EncodeInput;
+use crate::wire::partial_reply::{PartialReply, Tokens};
 
 /// Keys of the other formats, and the options that Ollama's `/v1` makes of them.
 const OPTIONS: [(&str, &str); 10] = [
@@ -25,39 +28,83 @@ const OPTIONS: [(&str, &str); 10] = [
     ("max_output_tokens", "num_predict"),
 ];
 
-pub fn encode(outgoing: &EncodeInput) -> serde_json::Result<Vec<u8>> {
-    let request = outgoing.request;
-    let options = [("num_ctx", outgoing.window), ("num_predict", outgoing.output_cap())];
-    let options = options.into_iter().filter_map(|(key, value)| Some((key, value?)));
+pub struct OllamaFormat;
+
+impl WireFormat for OllamaFormat {
+    fn route(&self) -> &'static str {
+        "api/chat"
+    }
+
+    fn default_base_url(&self) -> Option<&'static str> {
+        Some("http://127.0.0.1:11434")
+    }
+
+    fn base_path(&self, written: &str) -> String {
+        written.trim_end_matches("/v1").trim_end_matches("/api").to_owned()
+    }
+
+    /// The base URL ends in `/v1` when an instance of another kind turns out to be on Ollama.
+    fn url(&self, base: &Url, _model: &str) -> Url {
+        root_url(base, self.route())
+    }
+
+    fn encode(&self, input: &EncodeInput) -> serde_json::Result<Vec<u8>> {
+        encoding::body(input, settings(input), conversation(input))
+    }
+
+    fn framing(&self) -> Framing {
+        Framing::JsonLines
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::new(OllamaDecoder)
+    }
+}
+
+fn settings(input: &EncodeInput) -> Value {
+    let think = match input.reasoning_with_switch() {
+        None => Value::Null,
+        Some(ReasoningSetting::Off) => json!(false),
+        Some(ReasoningSetting::On | ReasoningSetting::Budget(_)) => json!(true),
+        Some(ReasoningSetting::Effort(effort)) => json!(effort),
+    };
     let mut settings = json!({
-        "model": outgoing.config.model,
+        "model": input.config.model,
         "stream": true,
         // Without these two, an overflow silently drops the start of the conversation.
         "truncate": false,
         "shift": false,
-        "think": outgoing.switched_reasoning().map(|reasoning| match reasoning {
-            ReasoningSetting::Effort(effort) => json!(effort),
-            other => json!(*other != ReasoningSetting::Off),
-        }),
-        "options": options.collect::<Value>(),
+        "think": think,
+        "options": {},
     });
-    if outgoing.config.kind != ProviderKind::Ollama {
-        translate(&outgoing.config.extra_body, &mut settings);
+    if let Some(window) = input.window {
+        settings["options"]["num_ctx"] = window.into();
     }
-    // There is no tool choice here.
-    let tools = shared::function_tools(if request.forbid_tools { &[] } else { request.tools });
-    let system = non_empty(request.system).map(|content| Entry {
-        role: "system",
-        content,
-        ..Entry::default()
-    });
-    let messages = request.messages.iter().map(|message| entry(outgoing, message));
-    let messages = system.into_iter().chain(messages).collect();
-    shared::body(outgoing, settings, Conversation { tools, messages })
+    if let Some(cap) = input.output_cap() {
+        settings["options"]["num_predict"] = cap.into();
+    }
+    if input.config.kind != ProviderKind::Ollama {
+        translate_extra_body(&input.config.extra_body, &mut settings);
+    }
+    settings
+}
+
+fn conversation<'a>(input: &EncodeInput<'a>) -> Conversation<'a> {
+    let request = input.request;
+    // This API has no tool choice, so calls are forbidden by leaving out the tools.
+    let tools = if request.forbid_tools { &[] } else { request.tools };
+    let mut messages = Vec::with_capacity(request.messages.len() + 1);
+    if !request.system.is_empty() {
+        messages.push(Entry { role: "system", content: request.system, ..Entry::default() });
+    }
+    for message in request.messages {
+        messages.push(entry(input, message));
+    }
+    Conversation { tools: encoding::function_tools(tools), messages }
 }
 
 /// Gives effect to an `extraBody` that was written for Ollama's `/v1`.
-fn translate(extra_body: &Map<String, Value>, settings: &mut Value) {
+fn translate_extra_body(extra_body: &Map<String, Value>, settings: &mut Value) {
     for (key, option) in OPTIONS {
         match extra_body.get(key) {
             None | Some(Value::Null) => {}
@@ -76,8 +123,8 @@ fn translate(extra_body: &Map<String, Value>, settings: &mut Value) {
     }
 }
 
-fn entry<'a>(outgoing: &EncodeInput<'a>, message: &'a Message) -> Entry<'a> {
-    let data_of = |images| outgoing.images(images).map(|image| image.data).collect();
+fn entry<'a>(input: &EncodeInput<'a>, message: &'a Message) -> Entry<'a> {
+    let data_of = |images| input.images(images).map(|image| image.data).collect();
     match message {
         Message::User { text, images } => {
             Entry { role: "user", content: text, images: data_of(images), ..Entry::default() }
@@ -85,8 +132,8 @@ fn entry<'a>(outgoing: &EncodeInput<'a>, message: &'a Message) -> Entry<'a> {
         Message::Assistant { text, calls, reasoning } => Entry {
             role: "assistant",
             content: text,
-            thinking: outgoing.own(reasoning).map(|reasoning| reasoning.text.as_str()),
-            tool_calls: (calls.iter())
+            thinking: input.own_reasoning(reasoning).map(|reasoning| reasoning.text.as_str()),
+            tool_calls: calls.iter()
                 .map(|call| Call {
                     id: &call.call_id,
                     function: Function { name: &call.name, arguments: &call.arguments },
@@ -140,28 +187,30 @@ struct Function<'a> {
     arguments: &'a Map<String, Value>,
 }
 
-pub struct OllamaDecoder;
+struct OllamaDecoder;
 
 impl Decoder for OllamaDecoder {
-    fn event(&mut self, data: &str, draft: &mut PartialReply) -> Result<Flow, Fault> {
+    fn event(&mut self, data: &str, reply: &mut PartialReply) -> Result<Flow, Fault> {
         let line: Line = parse(data)?;
         if line.error.is_some() {
             return Err(Fault::reported(data));
         }
         let delta = line.message.unwrap_or_default();
-        draft.reasoning.push_str(&delta.thinking.unwrap_or_default());
-        draft.text.push_str(&delta.content.unwrap_or_default());
-        draft.calls.extend(delta.tool_calls.into_iter().flatten().map(|call| RawCall {
-            id: call.id.unwrap_or_default(),
-            name: call.function.name,
-            arguments: arguments_of(call.function.arguments),
-        }));
+        reply.reasoning.push_str(&delta.thinking.unwrap_or_default());
+        reply.text.push_str(&delta.content.unwrap_or_default());
+        for call in delta.tool_calls.unwrap_or_default() {
+            reply.calls.push(RawCall {
+                id: call.id.unwrap_or_default(),
+                name: call.function.name,
+                arguments: arguments_of(call.function.arguments),
+            });
+        }
         if !line.done {
             return Ok(Flow::More);
         }
         let is_cut = line.done_reason.as_deref() == Some("length");
-        draft.stop = Some(if is_cut { Stop::Length } else { Stop::Finished });
-        draft.tokens = Some(Tokens {
+        reply.stop = Some(if is_cut { Stop::Length } else { Stop::Finished });
+        reply.tokens = Some(Tokens {
             input: line.prompt_eval_count.unwrap_or(0),
             output: line.eval_count.unwrap_or(0),
             ..Tokens::default()

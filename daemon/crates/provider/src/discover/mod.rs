@@ -5,27 +5,30 @@ mod tests;
 
 use std::time::Duration;
 
-use reqwest::{Method, Url};
+use reqwest::{RequestBuilder, Url};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use crate::codec::Format;
 use crate::connection::Connection;
-use crate::error::{Fault, ProviderError};
+use crate::error::ProviderError;
+use crate::error::fault::Fault;
 use crate::http;
+use crate::wire::decoding::items_of;
 
-const FACTS_TIMEOUT: Duration = Duration::from_secs(3);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(3);
 const LIST_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_ANSWER_BYTES: usize = 16 << 20;
 /// Ollama's own default is often 4,096, too little for an agent, and a model's maximum may not
 /// fit in memory.
-const OLLAMA_WINDOW: u64 = 16_384;
+const OLLAMA_WINDOW_TOKENS: u64 = 16_384;
 
+/// What a server has told about itself and the model.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Facts {
+pub struct ServerInfo {
     /// The most tokens that one request can get.
     pub window: Option<u64>,
-    /// For a server that lets the request choose.
+    /// The window to ask for, on a server that lets the request choose.
     pub window_to_ask_for: Option<u64>,
     pub slots: Option<u32>,
     pub calls_tools: Option<bool>,
@@ -33,97 +36,105 @@ pub struct Facts {
     pub is_ollama: bool,
 }
 
-/// What the server tells within three seconds. `None` if it is down or loading, and so is worth
-/// asking again.
-pub async fn facts(connection: &Connection) -> Option<Facts> {
-    let mut facts = Facts::default();
-    let asking = async {
+/// The server is down or lacks the model for now, so it is worth asking again.
+pub struct NotReady;
+
+/// Returns what the server tells within three seconds.
+pub async fn server_info(connection: &Connection) -> Result<ServerInfo, NotReady> {
+    let mut info = ServerInfo::default();
+    let query = async {
         match connection.target.format {
-            Format::Ollama => ask_ollama(connection, &mut facts).await,
-            _ => ask_any_server(connection, &mut facts).await,
+            Format::Ollama => query_ollama(connection, &mut info).await,
+            _ => query_any_server(connection, &mut info).await,
         }
     };
-    timeout(FACTS_TIMEOUT, asking).await.unwrap_or(Some(()))?;
-    Some(facts)
+    // After a timeout, what has been learned so far still counts.
+    if let Ok(result) = timeout(QUERY_TIMEOUT, query).await {
+        result?;
+    }
+    Ok(info)
 }
 
 /// Tries the routes of each known server in turn, until one gives the window.
-async fn ask_any_server(connection: &Connection, facts: &mut Facts) -> Option<()> {
+async fn query_any_server(connection: &Connection, info: &mut ServerInfo) -> Result<(), NotReady> {
     let address = &connection.target.address;
     let model = &connection.target.config.model;
-    let may_be_local = !address.is_hosted();
+    let may_be_local = !connection.target.profile.is_hosted;
     if may_be_local {
-        *facts = of_llama_cpp(&probe(connection, address.root("props")).await?);
+        let props = probe(connection, address.root("props")).await?;
+        *info = llama_cpp_info(&props);
     }
-    if facts.window.is_none() && connection.target.format == Format::Messages {
+    if info.window.is_none() && connection.target.format == Format::Messages {
         let entry = probe(connection, address.api(&format!("models/{model}"))).await?;
-        facts.window = window_of_entry(&entry);
+        info.window = window_of_entry(&entry);
     }
-    if facts.window.is_none() {
-        facts.window = window_in_list(&probe(connection, address.api("models")).await?, model);
+    if info.window.is_none() {
+        let list = probe(connection, address.api("models")).await?;
+        info.window = window_in_list(&list, model);
     }
-    if facts.window.is_none() && may_be_local {
+    if info.window.is_none() && may_be_local {
         let list = probe(connection, address.root("api/v1/models")).await?;
-        facts.window = window_in_lm_studio(&list, model);
+        info.window = window_in_lm_studio(&list, model);
     }
-    if facts.window.is_none() && may_be_local {
+    if info.window.is_none() && may_be_local {
         let running = probe(connection, address.root("api/ps")).await?;
-        facts.window = window_in_ollama(&running, model);
+        info.window = window_in_ollama(&running, model);
         if running["models"].is_array() {
-            let told = of_ollama(&show(connection).await?, facts.window);
-            if told.is_ollama {
-                *facts = told;
+            let details = ollama_model_details(connection).await?;
+            let found = ollama_info(&details, info.window);
+            if found.is_ollama {
+                *info = found;
             }
         }
     }
-    Some(())
+    Ok(())
 }
 
-async fn ask_ollama(connection: &Connection, facts: &mut Facts) -> Option<()> {
+async fn query_ollama(connection: &Connection, info: &mut ServerInfo) -> Result<(), NotReady> {
     let address = &connection.target.address;
     let model = &connection.target.config.model;
-    let shown = show(connection).await?;
-    *facts = of_ollama(&shown, None);
+    let details = ollama_model_details(connection).await?;
+    // This much is kept if the second request times out.
+    *info = ollama_info(&details, None);
     let running = probe(connection, address.api("api/ps")).await?;
-    *facts = of_ollama(&shown, window_in_ollama(&running, model));
-    Some(())
+    *info = ollama_info(&details, window_in_ollama(&running, model));
+    Ok(())
 }
 
-/// What Ollama tells about the model.
-async fn show(connection: &Connection) -> Option<Value> {
+async fn ollama_model_details(connection: &Connection) -> Result<Value, NotReady> {
     let model = &connection.target.config.model;
     let url = connection.target.address.root("api/show");
-    match fetch(connection, url, Some(json!({"model": model}))).await {
+    let body = json!({"model": model}).to_string();
+    match fetch(connection.post(url, body.into())).await {
         // The model may be pulled at any moment.
-        Err(Fault::Reported(error_response)) if error_response.body.contains(model.as_str()) => {
-            None
-        }
-        answer => or_nothing(answer),
+        Err(Fault::Reported(response)) if response.body.contains(model.as_str()) => Err(NotReady),
+        answer => null_if_unsupported(answer),
     }
 }
 
-fn of_llama_cpp(props: &Value) -> Facts {
-    Facts {
-        window: count(&props["default_generation_settings"]["n_ctx"]),
+fn llama_cpp_info(props: &Value) -> ServerInfo {
+    ServerInfo {
+        window: positive_number(&props["default_generation_settings"]["n_ctx"]),
         window_to_ask_for: None,
-        slots: count(&props["total_slots"]).and_then(|slots| slots.try_into().ok()),
+        slots: positive_number(&props["total_slots"]).and_then(|slots| slots.try_into().ok()),
         calls_tools: props["chat_template_caps"]["supports_tool_calls"].as_bool(),
         is_ollama: false,
     }
 }
 
 /// A larger window that is `loaded` already is kept, since a change would load the model again.
-fn of_ollama(shown: &Value, loaded: Option<u64>) -> Facts {
-    let info = &shown["model_info"];
-    let family = info["general.architecture"].as_str().unwrap_or_default();
-    let trained = count(&info[format!("{family}.context_length")]);
-    let mut parameters = shown["parameters"].as_str().unwrap_or_default().lines();
+fn ollama_info(details: &Value, loaded: Option<u64>) -> ServerInfo {
+    let model_info = &details["model_info"];
+    let family = model_info["general.architecture"].as_str().unwrap_or_default();
+    let trained = positive_number(&model_info[format!("{family}.context_length")]);
+    let mut parameters = details["parameters"].as_str().unwrap_or_default().lines();
     let in_modelfile =
         parameters.find_map(|line| line.strip_prefix("num_ctx")?.trim().parse().ok());
-    let capabilities = shown["capabilities"].as_array();
-    Facts {
+    let default_window = trained.map(|_| OLLAMA_WINDOW_TOKENS);
+    let capabilities = details["capabilities"].as_array();
+    ServerInfo {
         window: trained,
-        window_to_ask_for: in_modelfile.or(loaded.max(trained.and(Some(OLLAMA_WINDOW)))),
+        window_to_ask_for: in_modelfile.or(loaded.max(default_window)),
         slots: None,
         calls_tools: capabilities.map(|names| names.iter().any(|name| name == "tools")),
         is_ollama: trained.is_some(),
@@ -131,14 +142,17 @@ fn of_ollama(shown: &Value, loaded: Option<u64>) -> Facts {
 }
 
 fn window_in_list(list: &Value, model: &str) -> Option<u64> {
-    // A server that holds one model needs no name for it.
-    let is_ours =
-        |entry: &&Value| entry["id"] == model || (model.is_empty() && list["data"][1].is_null());
-    window_of_entry(entries(&list["data"]).find(is_ours)?)
+    let entries = items_of(&list["data"]);
+    let entry = match entries {
+        // A server that holds one model needs no name for it.
+        [only] if model.is_empty() => only,
+        _ => entries.iter().find(|entry| entry["id"] == model)?,
+    };
+    window_of_entry(entry)
 }
 
 fn window_of_entry(entry: &Value) -> Option<u64> {
-    // llama.cpp, vLLM, Anthropic, OpenRouter and Groq.
+    // These are the fields of llama.cpp, vLLM, Anthropic, OpenRouter and Groq.
     let paths = [
         "/meta/n_ctx",
         "/max_model_len",
@@ -146,41 +160,47 @@ fn window_of_entry(entry: &Value) -> Option<u64> {
         "/context_length",
         "/context_window",
     ];
-    // Mistral's name. LM Studio has it too, without `capabilities`, for a window that isn't in use.
-    let mistral = || entry.get("capabilities").and(count(&entry["max_context_length"]));
-    paths.into_iter().find_map(|path| count(entry.pointer(path)?)).or_else(mistral)
+    if let Some(window) = paths.into_iter().find_map(|path| positive_number(entry.pointer(path)?)) {
+        return Some(window);
+    }
+    // This is Mistral's field. LM Studio has it too, without `capabilities`, for a window that
+    // isn't in use.
+    if entry.get("capabilities").is_some() {
+        return positive_number(&entry["max_context_length"]);
+    }
+    None
 }
 
 fn window_in_lm_studio(list: &Value, model: &str) -> Option<u64> {
-    entries(&list["models"]).find_map(|entry| {
-        let is_ours = |loaded: &&Value| entry["key"] == model || loaded["id"] == model;
-        count(&entries(&entry["loaded_instances"]).find(is_ours)?["config"]["context_length"])
+    items_of(&list["models"]).iter().find_map(|entry| {
+        let mut instances = items_of(&entry["loaded_instances"]).iter();
+        let loaded = instances.find(|loaded| entry["key"] == model || loaded["id"] == model)?;
+        positive_number(&loaded["config"]["context_length"])
     })
 }
 
 fn window_in_ollama(running: &Value, model: &str) -> Option<u64> {
-    let is_ours =
-        |entry: &&Value| entry["name"] == model || entry["name"] == format!("{model}:latest");
-    count(&entries(&running["models"]).find(is_ours)?["context_length"])
+    let tagged = format!("{model}:latest");
+    let mut entries = items_of(&running["models"]).iter();
+    let entry = entries.find(|entry| entry["name"] == model || entry["name"] == tagged)?;
+    positive_number(&entry["context_length"])
 }
 
-fn entries(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
+fn positive_number(value: &Value) -> Option<u64> {
+    value.as_u64().filter(|number| *number > 0)
 }
 
-fn count(value: &Value) -> Option<u64> {
-    value.as_u64().filter(|count| *count > 0)
-}
-
+/// The names of the models that the server offers.
 pub async fn models(connection: &Connection) -> Result<Vec<String>, ProviderError> {
-    let (url, list, name) = match connection.target.format {
+    let (url, list_key, name_key) = match connection.target.format {
         Format::Ollama => (connection.target.address.api("api/tags"), "models", "name"),
         _ => (connection.target.address.api("models"), "data", "id"),
     };
-    let answer = timeout(LIST_TIMEOUT, fetch(connection, url.clone(), None)).await;
+    let answer = timeout(LIST_TIMEOUT, fetch(connection.get(url.clone()))).await;
     let answer = answer.unwrap_or(Err(Fault::Silent(LIST_TIMEOUT)));
     let answer = answer.map_err(|fault| connection.explain(fault, &url))?;
-    Ok(entries(&answer[list]).filter_map(|entry| Some(entry[name].as_str()?.into())).collect())
+    let names = items_of(&answer[list_key]).iter().filter_map(|entry| entry[name_key].as_str());
+    Ok(names.map(String::from).collect())
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -196,34 +216,29 @@ pub async fn health(connection: &Connection) -> Health {
         Format::Ollama => address.api("api/version"),
         _ => address.api("models"),
     };
-    match timeout(FACTS_TIMEOUT, fetch(connection, url, None)).await {
+    match timeout(QUERY_TIMEOUT, fetch(connection.get(url))).await {
         Ok(Err(Fault::Unreachable(_))) => Health::Down,
-        Ok(Err(Fault::Reported(error_response))) if error_response.status == Some(503) => {
-            Health::Loading
-        }
+        Ok(Err(fault)) if fault.is_loading() => Health::Loading,
         Err(_) => Health::Loading,
         _ => Health::Up,
     }
 }
 
-async fn probe(connection: &Connection, url: Url) -> Option<Value> {
-    or_nothing(fetch(connection, url, None).await)
+async fn probe(connection: &Connection, url: Url) -> Result<Value, NotReady> {
+    null_if_unsupported(fetch(connection.get(url)).await)
 }
 
-/// A route that the server lacks gives `null`, and a server that is not up gives `None`.
-fn or_nothing(answer: Result<Value, Fault>) -> Option<Value> {
+/// Turns the error for a route that the server lacks into `null`.
+fn null_if_unsupported(answer: Result<Value, Fault>) -> Result<Value, NotReady> {
     match answer {
-        Err(Fault::Unreachable(_)) => None,
-        Err(Fault::Reported(error_response)) if error_response.status == Some(503) => None,
-        answer => Some(answer.unwrap_or_default()),
+        Ok(value) => Ok(value),
+        Err(Fault::Unreachable(_)) => Err(NotReady),
+        Err(fault) if fault.is_loading() => Err(NotReady),
+        Err(_) => Ok(Value::Null),
     }
 }
 
-async fn fetch(connection: &Connection, url: Url, body: Option<Value>) -> Result<Value, Fault> {
-    let request = match body {
-        Some(body) => connection.request(Method::POST, url).json(&body),
-        None => connection.request(Method::GET, url),
-    };
+async fn fetch(request: RequestBuilder) -> Result<Value, Fault> {
     let mut response = http::send(request, LIST_TIMEOUT).await?;
     let mut answer = Vec::new();
     http::read_up_to(MAX_ANSWER_BYTES, &mut response, &mut answer).await?;

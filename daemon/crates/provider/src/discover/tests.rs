@@ -1,7 +1,9 @@
+//! What is made of the answers of real servers.
+
 use serde_json::{Value, json};
 
 use super::{
-    Facts, OLLAMA_WINDOW, of_llama_cpp, of_ollama, window_in_list, window_in_lm_studio,
+    ServerInfo, OLLAMA_WINDOW_TOKENS, llama_cpp_info, ollama_info, window_in_list, window_in_lm_studio,
     window_in_ollama,
 };
 use crate::captures;
@@ -12,9 +14,9 @@ fn captured(name: &str) -> Value {
 
 #[test]
 fn llama_cpp_tells_the_window_of_one_slot() {
-    let facts = of_llama_cpp(&captured("llama-props-np2"));
-    assert_eq!((facts.window, facts.slots, facts.calls_tools), (Some(1024), Some(2), Some(true)));
-    assert_eq!(of_llama_cpp(&json!({"default_generation_settings": {"n_ctx": 0}})).window, None);
+    let info = llama_cpp_info(&captured("llama-props-np2"));
+    assert_eq!((info.window, info.slots, info.calls_tools), (Some(1024), Some(2), Some(true)));
+    assert_eq!(llama_cpp_info(&json!({"default_generation_settings": {"n_ctx": 0}})).window, None);
 }
 
 #[test]
@@ -57,14 +59,14 @@ fn only_a_loaded_model_has_a_window() {
 #[test]
 fn ollama_is_asked_for_a_window_that_suits_an_agent() {
     for (parameters, loaded, expected) in [
-        ("", None, OLLAMA_WINDOW),
-        ("", Some(4096), OLLAMA_WINDOW),
+        ("", None, OLLAMA_WINDOW_TOKENS),
+        ("", Some(4096), OLLAMA_WINDOW_TOKENS),
         ("", Some(32_768), 32_768),
         ("stop  \"<|im_end|>\"\nnum_ctx    8192", Some(32_768), 8192),
     ] {
-        let info = json!({"general.architecture": "x", "x.context_length": 65_536});
-        let facts = of_ollama(&json!({"model_info": info, "parameters": parameters}), loaded);
-        assert_eq!((facts.window, facts.window_to_ask_for), (Some(65_536), Some(expected)));
+        let model_info = json!({"general.architecture": "x", "x.context_length": 65_536});
+        let info = ollama_info(&json!({"model_info": model_info, "parameters": parameters}), loaded);
+        assert_eq!((info.window, info.window_to_ask_for), (Some(65_536), Some(expected)));
     }
-    assert_eq!(of_ollama(&Value::Null, None), Facts::default());
+    assert_eq!(ollama_info(&Value::Null, None), ServerInfo::default());
 }

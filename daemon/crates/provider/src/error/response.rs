@@ -1,28 +1,28 @@
-//! Judges an error that a server reported: by its body first, since statuses mislead.
+//! Classifies an error that a server reported: by its body first, since statuses mislead.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
+use jiff::Timestamp;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use super::retry::Retry;
-use super::{Failure, retry};
+use super::Failure;
+use super::retry::{Retry, header, retry_after};
 use crate::config::{ProviderConfig, ProviderKind};
 
 #[derive(Debug, Default)]
 pub struct ErrorResponse {
-    /// Absent when the error came inside a successful response.
+    /// The status is absent when the error came inside a successful response.
     pub status: Option<u16>,
     pub body: String,
     pub retry_after: Option<Duration>,
     pub should_retry: Option<bool>,
 }
 
-pub(super) struct Verdict {
+pub(super) struct Diagnosis {
     pub kind: Failure,
     pub retry: Retry,
-    /// What the server said.
-    pub words: String,
+    pub server_message: String,
     pub fix: String,
 }
 
@@ -30,7 +30,7 @@ pub(super) struct Verdict {
 enum Cause {
     Quota,
     /// One request is over the limit for a whole minute, so waiting can't help.
-    OverRate,
+    OverRateLimit,
     Busy,
     Overflow,
     Key,
@@ -43,7 +43,7 @@ enum Cause {
     UnknownModel,
     WrongUrl,
     BadRequest,
-    Glitch,
+    ServerError,
 }
 
 /// The first row with a phrase in the error decides. Rate limits talk of tokens too, so they
@@ -86,16 +86,19 @@ const PHRASES: &[(Cause, &[&str])] = &[
 
 impl ErrorResponse {
     pub fn new(status: u16, headers: &HeaderMap, body: String) -> Self {
-        let should_retry = || headers.get("x-should-retry")?.to_str().ok()?.parse().ok();
-        let retry_after = retry::retry_after(headers, SystemTime::now());
-        Self { status: Some(status), body, retry_after, should_retry: should_retry() }
+        Self {
+            status: Some(status),
+            body,
+            retry_after: retry_after(headers, Timestamp::now()),
+            should_retry: header(headers, "x-should-retry").and_then(|text| text.parse().ok()),
+        }
     }
 
-    pub(super) fn judge(&self, config: &ProviderConfig) -> Verdict {
-        let report = Report::read(&self.body);
-        let cause = self.cause(&report);
+    pub(super) fn diagnose(&self, config: &ProviderConfig) -> Diagnosis {
+        let body = ErrorBody::parse(&self.body);
+        let cause = self.cause(&body);
         let (kind, retry) = match cause {
-            Cause::Quota | Cause::OverRate => (Failure::Quota, Retry::Never),
+            Cause::Quota | Cause::OverRateLimit => (Failure::Quota, Retry::Never),
             Cause::Overflow => (Failure::Overflow, Retry::Never),
             Cause::Key if self.status == Some(401) => (Failure::Auth, Retry::NewKey),
             Cause::Key => (Failure::Auth, Retry::Never),
@@ -105,50 +108,54 @@ impl ErrorResponse {
             Cause::StaleReasoning => (Failure::Rejected, Retry::WithoutReasoning),
             Cause::NoImages => (Failure::Rejected, Retry::WithoutImages),
             Cause::BadRequest if self.should_retry == Some(true) => {
-                (Failure::Transient, Retry::Glitch)
+                (Failure::Transient, Retry::ServerError)
             }
             Cause::BadRequest => (Failure::Rejected, Retry::Never),
             _ if self.should_retry == Some(false) => (Failure::Rejected, Retry::Never),
             Cause::Busy => (Failure::Transient, Retry::Busy),
-            Cause::SharedWindow | Cause::Glitch => (Failure::Transient, Retry::Glitch),
+            Cause::SharedWindow | Cause::ServerError => (Failure::Transient, Retry::ServerError),
         };
-        Verdict { kind, retry, words: report.words, fix: self.fix(cause, config) }
+        Diagnosis { kind, retry, server_message: body.message, fix: self.fix(cause, config) }
     }
 
-    fn cause(&self, report: &Report) -> Cause {
-        let mentions = |phrase: &&str| report.searchable.contains(phrase);
-        let by_body = PHRASES.iter().find(|(_, phrases)| phrases.iter().any(mentions));
-        match (by_body.map(|(cause, _)| *cause), self.status.or(report.code)) {
-            (Some(Cause::Busy), Some(413)) => Cause::OverRate,
-            (Some(Cause::Busy), _) if mentions(&"request too large") => Cause::OverRate,
+    fn cause(&self, body: &ErrorBody) -> Cause {
+        let mentions = |phrase: &str| body.searchable.contains(phrase);
+        let row = PHRASES.iter().find(|(_, phrases)| phrases.iter().any(|phrase| mentions(phrase)));
+        let cause_in_body = row.map(|(cause, _)| *cause);
+        match (cause_in_body, self.status.or(body.code)) {
+            (Some(Cause::Busy), Some(413)) => Cause::OverRateLimit,
+            (Some(Cause::Busy), _) if mentions("request too large") => Cause::OverRateLimit,
             (Some(Cause::Overflow), Some(429)) => Cause::Busy,
             (Some(cause), _) => cause,
             (None, Some(401 | 403)) => Cause::Key,
             (None, Some(402)) if self.retry_after.is_none() => Cause::Quota,
-            (None, Some(404)) if mentions(&"model") => Cause::UnknownModel,
+            (None, Some(404)) if mentions("model") => Cause::UnknownModel,
             (None, Some(404 | 405)) => Cause::WrongUrl,
             (None, Some(413)) => Cause::Overflow,
             (None, Some(402 | 429 | 503 | 529)) => Cause::Busy,
-            (None, Some(408 | 409 | 500..)) => Cause::Glitch,
+            (None, Some(408 | 409 | 500..)) => Cause::ServerError,
             (None, Some(_)) => Cause::BadRequest,
-            (None, None) if report.is_page => Cause::WrongUrl,
-            (None, None) if mentions(&"invalid_request") => Cause::BadRequest,
-            (None, None) => Cause::Glitch,
+            (None, None) if body.is_html => Cause::WrongUrl,
+            (None, None) if mentions("invalid_request") => Cause::BadRequest,
+            (None, None) => Cause::ServerError,
         }
     }
 
     fn fix(&self, cause: Cause, config: &ProviderConfig) -> String {
-        let key = |name: &str| format!("providers.{}.{name}", config.name);
+        let key = |name| config.key_path(name);
         let model = &config.model;
         match cause {
             Cause::Quota => {
                 "Add credit or raise the account's limit, or switch with /model.".into()
             }
-            Cause::OverRate => {
+            Cause::OverRateLimit => {
                 format!("Raise the account's limit, or lower {}.", key("contextWindow"))
             }
             Cause::Busy => {
-                let when = self.retry_after.map_or("later".into(), |wait| format!("in {wait:.0?}"));
+                let when = match self.retry_after {
+Some(wait) => format!("in {wait:.0?}"),
+None => "later".to_owned(),
+};
                 format!("Try again {when}. {} limits the load.", key("maxConcurrentAgents"))
             }
             Cause::Overflow => "Send less, use /compress or /clear, or use a larger window.".into(),
@@ -174,48 +181,69 @@ impl ErrorResponse {
             Cause::StaleReasoning | Cause::NoImages | Cause::BadRequest => {
                 "Set debug.dumpRequests to see the request that was refused.".into()
             }
-            Cause::Glitch => "Try again later, or look in the server's log.".into(),
+            Cause::ServerError => "Try again later, or look in the server's log.".into(),
         }
     }
 }
 
 /// The parts of an error body, whichever of the many shapes it has.
 #[derive(Default)]
-struct Report {
-    words: String,
+struct ErrorBody {
+    message: String,
     /// The message and the codes in lower case, without any echo of the request.
     searchable: String,
     /// An HTTP status given inside the body.
     code: Option<u16>,
-    is_page: bool,
+    is_html: bool,
 }
 
-impl Report {
-    fn read(body: &str) -> Self {
+impl ErrorBody {
+    fn parse(body: &str) -> Self {
         let body = body.trim();
         if body.starts_with('<') {
-            let title =
-                body.split_once("<title>").and_then(|(_, rest)| rest.split_once("</title>"));
-            let title = title.map(|(title, _)| format!(" titled \"{}\"", title.trim()));
-            let words = format!("an HTML page{}", title.unwrap_or_default());
-            return Self { words, is_page: true, ..Self::default() };
+            let message = match html_title(body) {
+                Some(title) => format!("an HTML page titled \"{title}\""),
+                None => "an HTML page".to_owned(),
+            };
+            return Self { message, is_html: true, ..Self::default() };
         }
         let json: Value = serde_json::from_str(body).unwrap_or_default();
+        // Gemini wraps its error in an array.
         let outer = json.get(0).unwrap_or(&json);
-        let error = outer.get("error").filter(|error| !error.is_null()).unwrap_or(outer);
+        let error = if outer["error"].is_null() { outer } else { &outer["error"] };
         let text_at = |path: &str| error.pointer(path)?.as_str();
-        let message = ["", "/message", "/detail"].into_iter().find_map(text_at);
-        let mut words = vec![message.unwrap_or(if body.is_empty() { "no details" } else { body })];
+
+        let own_message = ["", "/message", "/detail"].into_iter().find_map(text_at);
+        let fallback = if body.is_empty() { "no details" } else { body };
+        let mut parts = vec![own_message.unwrap_or(fallback)];
         // OpenRouter puts the words of the provider behind it here.
-        words.extend(text_at("/metadata/raw"));
-        words.extend(outer["message"].as_str().filter(|beside| Some(*beside) != message));
-        let words = words.join(": ");
-        let codes =
-            ["/type", "/code", "/status", "/details/error_code"].into_iter().filter_map(text_at);
+        if let Some(upstream_message) = text_at("/metadata/raw") {
+            parts.push(upstream_message);
+        }
+        if let Some(outer_message) = outer["message"].as_str()
+            && own_message != Some(outer_message)
+        {
+            parts.push(outer_message);
+        }
+        let message = parts.join(": ");
+
+        let code_paths = ["/type", "/code", "/status", "/details/error_code"];
+        let mut searchable: Vec<&str> = code_paths.into_iter().filter_map(text_at).collect();
         // JSON without a message is a validation report, which quotes the conversation.
-        let said = (message.is_some() || json.is_null()).then_some(words.as_str());
-        let searchable = codes.chain(said).collect::<Vec<_>>().join(" ").to_lowercase();
-        let code = error["code"].as_u64().filter(|code| (400..600).contains(code));
-        Self { words, searchable, code: code.map(|code| code as u16), is_page: false }
+        if own_message.is_some() || json.is_null() {
+            searchable.push(&message);
+        }
+        let searchable = searchable.join(" ").to_lowercase();
+        let code = match error["code"].as_u64() {
+            Some(code @ 400..600) => Some(code as u16),
+            _ => None,
+        };
+        Self { message, searchable, code, is_html: false }
     }
+}
+
+fn html_title(page: &str) -> Option<&str> {
+    let (_, rest) = page.split_once("<title>")?;
+    let (title, _) = rest.split_once("</title>")?;
+    Some(title.trim())
 }

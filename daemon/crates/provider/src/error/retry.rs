@@ -1,61 +1,80 @@
 //! How often and how soon a failed request is sent again.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
+use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::header::HeaderMap;
-
-use super::ProviderError;
 
 const FIRST_DELAY: Duration = Duration::from_millis(500);
 const LONGEST_DELAY: Duration = Duration::from_secs(8);
 /// A server that asks for more than this is reported, not waited for.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(120);
 
+/// Whether and why a failed request is worth sending again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Retry {
     Never,
     /// Once, with a fresh key from `apiKeyCommand`.
     NewKey,
-    /// Once, without the reasoning that the provider no longer accepts.
+    /// Once, without the reasoning that the provider refuses.
     WithoutReasoning,
     /// Once, without the images that the model can't take.
     WithoutImages,
     Silent,
     Unreachable,
-    Glitch,
+    /// An internal error of the server, or a reply that broke off.
+    ServerError,
     /// A rate limit or an overload, which pauses the whole endpoint.
     Busy,
 }
 
-impl ProviderError {
-    /// The wait before the next attempt, if there is to be one. `jitter` lies between 0 and 1.
-    pub(crate) fn delay(&self, retries_made: u32, jitter: f64) -> Option<Duration> {
-        let allowed = match self.retry {
-            Retry::Never | Retry::NewKey | Retry::WithoutReasoning | Retry::WithoutImages => 0,
-            Retry::Silent => 1,
-            Retry::Unreachable => 2,
-            Retry::Glitch => 4,
-            Retry::Busy => 7,
+impl Retry {
+    /// The wait before the same request is sent again, if it is to be.
+    pub fn delay(
+        self,
+        retries_made: u32,
+        retry_after: Option<Duration>,
+        jitter: f64,
+    ) -> Option<Duration> {
+        let allowed = match self {
+            Self::Never | Self::NewKey | Self::WithoutReasoning | Self::WithoutImages => 0,
+            Self::Silent => 1,
+            Self::Unreachable => 2,
+            Self::ServerError => 4,
+            Self::Busy => 7,
         };
         if retries_made >= allowed {
             return None;
         }
-        match self.retry_after {
-            Some(asked) => (asked <= LONGEST_RETRY_AFTER).then_some(asked),
+        match retry_after {
+            Some(asked) if asked > LONGEST_RETRY_AFTER => None,
+            Some(asked) => Some(asked),
             None => {
-                let doubled = (FIRST_DELAY * (1 << retries_made)).min(LONGEST_DELAY);
-                Some(doubled.mul_f64(1.0 - jitter / 2.0))
+                let doubled = FIRST_DELAY * 2_u32.pow(retries_made);
+                Some(doubled.min(LONGEST_DELAY).mul_f64(1.0 - jitter / 2.0))
             }
         }
     }
 }
 
-/// The wait that a response asks for.
-pub(super) fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
-    let header = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
-    let number = |name: &str, per_second: f64| {
-        Duration::try_from_secs_f64(header(name)?.parse::<f64>().ok()? / per_second).ok()
-    };
-    let date = || httpdate::parse_http_date(header("retry-after")?).ok()?.duration_since(now).ok();
-    number("retry-after-ms", 1000.0).or_else(|| number("retry-after", 1.0)).or_else(date)
+/// The wait that a response asks for, in milliseconds, in seconds or as a date.
+pub fn retry_after(headers: &HeaderMap, now: Timestamp) -> Option<Duration> {
+    if let Some(text) = header(headers, "retry-after-ms")
+        && let Ok(milliseconds) = text.parse::<f64>()
+        && let Ok(wait) = Duration::try_from_secs_f64(milliseconds / 1000.0)
+    {
+        return Some(wait);
+    }
+    let text = header(headers, "retry-after")?;
+    if let Ok(seconds) = text.parse() {
+        return Duration::try_from_secs_f64(seconds).ok();
+    }
+    let date = DateTimeParser::new().parse_timestamp(text).ok()?;
+    Duration::try_from(date.duration_since(now)).ok()
+}
+
+pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    let value = headers.get(name)?.to_str().ok()?;
+    Some(value.trim())
 }

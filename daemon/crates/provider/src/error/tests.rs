@@ -1,12 +1,14 @@
-use std::time::SystemTime;
+//! How errors are classified, worded and retried.
 
+use jiff::Timestamp;
 use reqwest::header::HeaderMap;
 use serde_json::json;
 
 use super::Failure::*;
 use super::response::ErrorResponse;
 use super::retry::Retry::*;
-use super::{Fault, ProviderError, retry};
+use super::fault::Fault;
+use super::{ProviderError, retry};
 use crate::captures;
 use crate::config::ProviderConfig;
 use crate::secrets::Secrets;
@@ -18,7 +20,7 @@ fn header_map(headers: &[(&'static str, &str)]) -> HeaderMap {
 }
 
 /// The status 200 stands for an error inside a stream.
-fn judge(status: u16, headers: &[(&'static str, &str)], body: &str) -> ProviderError {
+fn classify(status: u16, headers: &[(&'static str, &str)], body: &str) -> ProviderError {
     let fault = match status {
         200 => Fault::reported(body),
         _ => Fault::Reported(ErrorResponse::new(status, &header_map(headers), body.into())),
@@ -34,7 +36,7 @@ fn captured_errors_are_classified() {
         ("llama-503-loading", Transient, Busy, "Loading model"),
         ("llama-chat-error-overflow", Overflow, Never, "/compress"),
         ("llama-chat-error-bad-tool-args-in-history", Rejected, Never, "debug.dumpRequests"),
-        ("llama-chat-unified-kv-full-Dog", Transient, Glitch, "providers.p.maxConcurrentAgents"),
+        ("llama-chat-unified-kv-full-Dog", Transient, ServerError, "providers.p.maxConcurrentAgents"),
         ("llama-error-bad-json", Rejected, Never, "parse error"),
         ("llama-error-no-messages", Rejected, Never, "'messages' is required"),
         ("ollama-error-model-not-found", Config, Never, "providers.p.model"),
@@ -44,7 +46,7 @@ fn captured_errors_are_classified() {
         ("ollama-v1-error-model-not-found", Config, Never, "providers.p.model"),
     ] {
         let (status, body) = captures::response(name);
-        let error = judge(status, &[], &body);
+        let error = classify(status, &[], &body);
         assert_eq!((error.kind, error.retry), (kind, retry), "{name}");
         assert!(error.message.contains(advice), "{name}: {error}");
     }
@@ -75,7 +77,7 @@ fn the_body_decides_before_the_status() {
         (200, json!({"code": 429, "message": "Slow down"}), Transient, Busy),
         (200, json!({"code": 401, "message": "Who?"}), Auth, Never),
         (200, json!({"type": "invalid_request_error"}), Rejected, Never),
-        (200, json!({"code": null, "message": "Oops"}), Transient, Glitch),
+        (200, json!({"code": null, "message": "Oops"}), Transient, ServerError),
         (400, json!({"code": "context_length_exceeded"}), Overflow, Never),
         (400, json!("prompt is too long: 9 tokens > 8 maximum"), Overflow, Never),
         (413, json!({"type": "request_too_large"}), Overflow, Never),
@@ -107,7 +109,7 @@ fn the_body_decides_before_the_status() {
         ),
     ] {
         for body in [json!({"error": error}), json!([{"error": error}])] {
-            let error = judge(status, &[], &body.to_string());
+            let error = classify(status, &[], &body.to_string());
             assert_eq!((error.kind, error.retry), (kind, retry), "{status} {body}");
         }
     }
@@ -123,10 +125,10 @@ fn the_status_decides_where_the_body_says_nothing() {
         (&[404, 405], Config, Never),
         (&[413], Overflow, Never),
         (&[429, 503, 529], Transient, Busy),
-        (&[408, 409, 500, 502, 504], Transient, Glitch),
+        (&[408, 409, 500, 502, 504], Transient, ServerError),
     ] {
         for body in ["", "{}", "null", "<html>model rate limit</html>"] {
-            for error in statuses.iter().map(|status| judge(*status, &[], body)) {
+            for error in statuses.iter().map(|status| classify(*status, &[], body)) {
                 assert_eq!((error.kind, error.retry), (kind, retry), "{error}");
             }
         }
@@ -135,21 +137,21 @@ fn the_status_decides_where_the_body_says_nothing() {
 
 #[test]
 fn headers_can_overrule_the_status() {
-    assert_eq!(judge(500, &[("x-should-retry", "false")], "").retry, Never);
-    assert_eq!(judge(400, &[("x-should-retry", "true")], "").retry, Glitch);
-    assert_eq!(judge(402, &[("retry-after", "1")], "").retry, Busy);
+    assert_eq!(classify(500, &[("x-should-retry", "false")], "").retry, Never);
+    assert_eq!(classify(400, &[("x-should-retry", "true")], "").retry, ServerError);
+    assert_eq!(classify(402, &[("retry-after", "1")], "").retry, Busy);
 }
 
 #[test]
 fn a_message_is_one_short_line_without_secrets_or_markup() {
-    let page = judge(502, &[], "<html><title> Bad\ngateway </title><body>…</body></html>");
+    let page = classify(502, &[], "<html><title> Bad\ngateway </title><body>…</body></html>");
     let expected = format!(
         "Provider \"p\": {URL} answered 502: an HTML page titled \"Bad gateway\". \
          Try again later, or look in the server's log."
     );
     assert_eq!(page.message, expected);
 
-    let noisy = judge(400, &[], &format!("key sk-secret\x1b[2J\r\n{}", "é".repeat(9000))).message;
+    let noisy = classify(400, &[], &format!("key sk-secret\x1b[2J\r\n{}", "é".repeat(9000))).message;
     assert!(noisy.contains("key [hidden] [2J éé") && noisy.chars().count() < 800, "{noisy}");
 }
 
@@ -158,11 +160,11 @@ fn retries_back_off_with_jitter_and_end() {
     let delays = |error: ProviderError, jitter| -> Vec<_> {
         (0..).map_while(|made| error.delay(made, jitter)).map(|delay| delay.as_millis()).collect()
     };
-    assert_eq!(delays(judge(429, &[], ""), 0.0), [500, 1000, 2000, 4000, 8000, 8000, 8000]);
-    assert_eq!(delays(judge(500, &[], ""), 1.0), [250, 500, 1000, 2000]);
-    assert_eq!(delays(judge(500, &[("retry-after", "30")], ""), 1.0), [30_000; 4]);
-    assert!(delays(judge(429, &[("retry-after", "3600")], ""), 0.0).is_empty());
-    assert!(delays(judge(400, &[("retry-after", "1")], ""), 0.0).is_empty());
+    assert_eq!(delays(classify(429, &[], ""), 0.0), [500, 1000, 2000, 4000, 8000, 8000, 8000]);
+    assert_eq!(delays(classify(500, &[], ""), 1.0), [250, 500, 1000, 2000]);
+    assert_eq!(delays(classify(500, &[("retry-after", "30")], ""), 1.0), [30_000; 4]);
+    assert!(delays(classify(429, &[("retry-after", "3600")], ""), 0.0).is_empty());
+    assert!(delays(classify(400, &[("retry-after", "1")], ""), 0.0).is_empty());
 }
 
 #[test]
@@ -171,12 +173,13 @@ fn retry_after_is_read_in_all_its_forms() {
         (&[("retry-after", "1.5")][..], Some(1500)),
         (&[("retry-after", "9"), ("retry-after-ms", "250")], Some(250)),
         (&[("retry-after", "Thu, 01 Jan 1970 00:00:07 GMT")], Some(7000)),
+        (&[("retry-after", "Wed, 31 Dec 1969 23:59:53 GMT")], None),
         (&[("retry-after", "-1")], None),
         (&[("retry-after", "NaN")], None),
         (&[("retry-after", "1e300")], None),
         (&[("retry-after", "soon")], None),
     ] {
-        let wait = retry::retry_after(&header_map(headers), SystemTime::UNIX_EPOCH);
+        let wait = retry::retry_after(&header_map(headers), Timestamp::UNIX_EPOCH);
         assert_eq!(wait.map(|wait| wait.as_millis()), expected, "{headers:?}");
     }
 }

@@ -12,9 +12,9 @@ use cxagent_protocol::Endpoint;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use self::policy::{Claim, Ending, Policy, Ticket};
+use self::policy::{Claim, AfterRequest, Policy, Ticket};
 use crate::config::ProviderConfig;
-use crate::message::{Caller, Progress};
+use crate::message::{Caller, OnProgress, Progress};
 
 /// Each announcement is a stored event, and each grant moves every waiter, so a long queue that
 /// moves fast would otherwise fill the logs.
@@ -29,12 +29,12 @@ struct State {
     /// The limit of each instance that sets one. The smallest holds.
     limits: HashMap<String, (Arc<ProviderConfig>, u32)>,
     /// A sender is dropped when its request gets a slot.
-    waiters: HashMap<Ticket, watch::Sender<Standing>>,
+    waiters: HashMap<Ticket, watch::Sender<QueueStatus>>,
     last_ticket: Ticket,
 }
 
 #[derive(Clone, Default, PartialEq)]
-struct Standing {
+struct QueueStatus {
     position: u32,
     holders: Arc<[Arc<str>]>,
     /// The first in the queue keeps the time for all, so no timer runs while nobody waits.
@@ -46,38 +46,43 @@ impl Slots {
     pub async fn acquire(
         &self,
         caller: &Caller,
-        limited: bool,
-        progress: &(dyn Fn(Progress) + Send + Sync),
+        is_limited: bool,
+        on_progress: OnProgress<'_>,
     ) -> Slot<'_> {
-        let (sender, mut updates) = watch::channel(Standing::default());
+        let (sender, mut updates) = watch::channel(QueueStatus::default());
         let ticket = self.change(|state, now| {
             state.last_ticket += 1;
             let ticket = state.last_ticket;
             state.waiters.insert(ticket, sender);
-            state.policy.request(Claim { ticket, caller: caller.clone(), limited }, now);
+            state.policy.request(Claim { ticket, caller: caller.clone(), is_limited }, now);
             ticket
         });
-        let slot = Slot { slots: self, ticket, ending: Ending::Leaves };
+        let slot = Slot { slots: self, ticket, after: AfterRequest::Release };
         let mut announced = None;
         let mut quiet_until = now();
+        // The channel closes when the request gets its slot.
         while updates.has_changed().is_ok() {
-            let Standing { position, holders, wake_at } = updates.borrow_and_update().clone();
+            let QueueStatus { position, holders, wake_at } = updates.borrow_and_update().clone();
             let holders = holders.iter().map(ToString::to_string).collect();
             let waiting = Progress::Waiting { position, holders };
-            let mut has_news = announced.as_ref() != Some(&waiting);
-            if has_news && now() >= quiet_until {
-                progress(announced.insert(waiting).clone());
-                has_news = false;
-                quiet_until = now() + ANNOUNCEMENT_GAP;
+            let mut announce_at = None;
+            if announced.as_ref() != Some(&waiting) {
+                if now() >= quiet_until {
+                    on_progress(waiting.clone());
+                    announced = Some(waiting);
+                    quiet_until = now() + ANNOUNCEMENT_GAP;
+                } else {
+                    announce_at = Some(quiet_until);
+                }
             }
             tokio::select! {
                 _ = updates.changed() => {}
-                () = sleep_until(has_news.then_some(quiet_until)) => {}
-                () = sleep_until(wake_at) => self.change(|_, _| ()),
+                () = sleep_until(announce_at) => {}
+                () = sleep_until(wake_at) => self.advance(),
             }
         }
         if announced.is_some() {
-            progress(Progress::Resumed);
+            on_progress(Progress::Resumed);
         }
         slot
     }
@@ -98,7 +103,7 @@ impl Slots {
     }
 
     pub fn status(&self, url: &str) -> Endpoint {
-        self.change(|_, _| ());
+        self.advance();
         let state = self.0.lock();
         Endpoint {
             url: url.into(),
@@ -107,6 +112,11 @@ impl Slots {
             waiting: state.waiters.len() as u32,
             holders: state.policy.holders().iter().map(ToString::to_string).collect(),
         }
+    }
+
+    /// Hands out the slots that have become free with time.
+    fn advance(&self) {
+        self.change(|_, _| ());
     }
 
     /// Applies a change, hands out what has become free, and tells the waiters where they stand.
@@ -130,10 +140,11 @@ impl State {
         let holders: Arc<[_]> = self.policy.holders().into();
         for (position, ticket) in (1..).zip(self.policy.queue()) {
             let wake_at = if position == 1 { self.policy.next_change() } else { None };
-            let standing = Standing { position, holders: holders.clone(), wake_at };
-            if let Some(waiter) = self.waiters.get(&ticket).filter(|old| *old.borrow() != standing)
+            let status = QueueStatus { position, holders: holders.clone(), wake_at };
+            if let Some(waiter) = self.waiters.get(&ticket)
+ && *waiter.borrow() != status
             {
-                waiter.send_replace(standing);
+                waiter.send_replace(status);
             }
         }
     }
@@ -155,13 +166,13 @@ async fn sleep_until(time: Option<Instant>) {
 pub struct Slot<'a> {
     slots: &'a Slots,
     ticket: Ticket,
-    ending: Ending,
+    after: AfterRequest,
 }
 
 impl Slot<'_> {
     /// Frees the slot, but keeps it a moment for this agent's next request.
     pub fn linger(mut self, prefill: Duration) {
-        self.ending = Ending::Returns { prefill };
+        self.after = AfterRequest::Linger { prefill };
     }
 
     /// Frees the slot, and holds back every request to the server for a while.
@@ -174,7 +185,7 @@ impl Drop for Slot<'_> {
     fn drop(&mut self) {
         self.slots.change(|state, now| {
             state.waiters.remove(&self.ticket);
-            state.policy.finish(self.ticket, self.ending, now);
+            state.policy.finish(self.ticket, self.after, now);
         });
     }
 }

@@ -19,19 +19,21 @@ const PREFILLS_PER_RUN: u32 = 5;
 
 pub type Ticket = u64;
 
+/// A request's claim to a slot.
 pub struct Claim {
     pub ticket: Ticket,
     pub caller: Caller,
     /// Whether the limit applies. A request without one still counts towards it.
-    pub limited: bool,
+    pub is_limited: bool,
 }
 
+/// What becomes of a slot when its request ends.
 #[derive(Clone, Copy, Debug)]
-pub enum Ending {
+pub enum AfterRequest {
     /// The agent is done, or the request failed or was cancelled.
-    Leaves,
+    Release,
     /// The reply had tool calls. `prefill` is the time that it took to begin.
-    Returns { prefill: Duration },
+    Linger { prefill: Duration },
 }
 
 #[derive(Default)]
@@ -87,18 +89,18 @@ impl Policy {
     }
 
     /// Ends a request, whether it is in flight or still waits.
-    pub fn finish(&mut self, ticket: Ticket, ending: Ending, now: Instant) {
+    pub fn finish(&mut self, ticket: Ticket, after: AfterRequest, now: Instant) {
         let Some(position) = self.active.iter().position(|(claim, _)| claim.ticket == ticket)
         else {
-            for lane in self.lanes.iter_mut() {
+            for lane in &mut self.lanes {
                 lane.retain(|claim| claim.ticket != ticket);
             }
             self.lanes.retain(|lane| !lane.is_empty());
             return;
         };
         let (claim, mut run) = self.active.remove(position);
-        match ending {
-            Ending::Returns { prefill } if claim.limited => {
+        match after {
+            AfterRequest::Linger { prefill } if claim.is_limited => {
                 if run.steps == 0 {
                     self.cold_prefill = self.cold_prefill.max(prefill);
                 }
@@ -109,7 +111,7 @@ impl Policy {
         }
     }
 
-    /// The agent won't be back soon.
+    /// Frees a slot that lingers for an agent which won't be back soon.
     pub fn release(&mut self, caller: &Caller) {
         self.end_runs(|slot| slot.caller == *caller);
     }
@@ -159,22 +161,25 @@ impl Policy {
         let others_wait = !self.lanes.is_empty();
         let time = (self.cold_prefill * PREFILLS_PER_RUN).clamp(RUN_TIME, LONGEST_RUN_TIME);
         self.end_runs(|Lingering { run, until, .. }| {
-            let is_spent = run.steps >= RUN_STEPS || now >= run.started + time;
-            *until <= now || (others_wait && is_spent)
+            let is_used_up = run.steps >= RUN_STEPS || now >= run.started + time;
+            *until <= now || (others_wait && is_used_up)
         });
     }
 
     fn end_runs(&mut self, is_over: impl Fn(&Lingering) -> bool) {
         let ended: Vec<_> = self.lingering.extract_if(.., |slot| is_over(slot)).collect();
-        for slot in ended.iter() {
+        for slot in ended {
             self.send_to_the_back(&slot.caller);
         }
     }
 
-    /// A session that has just had its turn goes behind those that came in the meantime.
+    /// A session that has just had its turn goes behind agents_in that came in the meantime.
     fn send_to_the_back(&mut self, caller: &Caller) {
-        let lane = self.lane_of(caller).and_then(|lane| self.lanes.remove(lane));
-        self.lanes.extend(lane);
+        if let Some(position) = self.lane_of(caller)
+            && let Some(lane) = self.lanes.remove(position)
+        {
+            self.lanes.push_back(lane);
+        }
     }
 
     fn lane_of(&self, caller: &Caller) -> Option<usize> {
@@ -183,13 +188,14 @@ impl Policy {
 
     fn admits(&self, claim: &Claim, taken: usize) -> bool {
         let has_room = self.limit.is_none_or(|limit| taken < limit as usize);
-        self.paused_until.is_none() && (has_room || !claim.limited)
+        self.paused_until.is_none() && (has_room || !claim.is_limited)
     }
 
     fn take_next(&mut self) -> Option<Claim> {
         let taken = self.active.len() + self.lingering.len();
         let (lane, place) = self.lanes.iter().enumerate().find_map(|(lane, claims)| {
-            Some((lane, claims.iter().position(|claim| self.admits(claim, taken))?))
+            let place = claims.iter().position(|claim| self.admits(claim, taken))?;
+            Some((lane, place))
         })?;
         let mut claims = self.lanes.remove(lane)?;
         let claim = claims.remove(place);

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::codec::shared::{append, parse, text_of};
-use crate::codec::stream::{PartialReply, Tokens};
-use crate::codec::{Decoder, Flow};
-use crate::error::Fault;
+use crate::error::fault::Fault;
 use crate::message::{RawCall, Stop};
+use crate::wire::decoding::{append, parse, text_of};
+use crate::wire::format::{Decoder, Flow};
+use crate::wire::partial_reply::{PartialReply, Tokens};
 
 #[derive(Default)]
 pub struct MessagesDecoder {
@@ -25,19 +25,20 @@ enum Block {
 }
 
 impl Decoder for MessagesDecoder {
-    fn event(&mut self, data: &str, draft: &mut PartialReply) -> Result<Flow, Fault> {
+    fn event(&mut self, data: &str, reply: &mut PartialReply) -> Result<Flow, Fault> {
         let event: Event = parse(data)?;
+        if event.kind == "error" || !event.error.is_null() {
+            return Err(Fault::reported(data));
+        }
         match event.kind.as_str() {
-            _ if event.kind == "error" || !event.error.is_null() => {
-                return Err(Fault::reported(data));
-            }
-            "message_start" => self.count(&event.message["usage"]),
-            "content_block_start" => self.start(event.index, event.content_block, draft),
-            "content_block_delta" => self.extend(event.index, &event.delta, draft),
+            "message_start" => self.update_usage(&event.message["usage"]),
+            "content_block_start" => self.start_block(event.index, event.content_block, reply),
+            "content_block_delta" => self.extend_block(event.index, &event.delta, reply),
             "message_delta" => {
-                self.count(&event.usage);
-                draft.stop =
-                    event.delta.stop_reason.as_deref().map(stop).transpose()?.or(draft.stop);
+                self.update_usage(&event.usage);
+                if let Some(reason) = &event.delta.stop_reason {
+                    reply.stop = Some(parse_stop_reason(reason)?);
+                }
             }
             "message_stop" => return Ok(Flow::Done),
             _ => {}
@@ -45,80 +46,84 @@ impl Decoder for MessagesDecoder {
         Ok(Flow::More)
     }
 
-    fn finish(self: Box<Self>, draft: &mut PartialReply) {
+    fn finish(self: Box<Self>, reply: &mut PartialReply) {
         let count = |name: &str| self.usage.get(name).copied().unwrap_or(0);
         let cache_read = count("cache_read_input_tokens");
         let cache_write = count("cache_creation_input_tokens");
         let input = count("input_tokens").saturating_add(cache_read).saturating_add(cache_write);
         let output = count("output_tokens");
-        draft.tokens = Some(Tokens { input, cache_read, cache_write, output, cost: None });
+        reply.tokens = Some(Tokens { input, cache_read, cache_write, output, cost: None });
 
         let has_thinking = self.blocks.values().any(|block| matches!(block, Block::Thinking(_)));
         let mut layout = Vec::new();
         for block in self.blocks.into_values() {
-            layout.push(match block {
+            let stored = match block {
                 Block::Text { length } => json!({"type": "text", "length": length}),
                 Block::Thinking(block) => block.into(),
                 Block::Call { position, input } => {
                     // Some servers put the whole input in the block's start.
-                    let arguments = &mut draft.calls[position].arguments;
+                    let arguments = &mut reply.calls[position].arguments;
                     if arguments.is_empty() && input.as_object().is_some_and(|map| !map.is_empty())
                     {
                         *arguments = input.to_string();
                     }
                     json!({"type": "tool_use"})
                 }
-            });
+            };
+            layout.push(stored);
         }
         if has_thinking {
-            draft.opaque = layout.into();
+            reply.opaque = layout.into();
         }
     }
 }
 
 impl MessagesDecoder {
-    fn count(&mut self, usage: &Value) {
-        let counters = usage.as_object().into_iter().flatten();
-        self.usage
-            .extend(counters.filter_map(|(name, count)| Some((name.clone(), count.as_u64()?))));
+    fn update_usage(&mut self, usage: &Value) {
+        let Value::Object(counters) = usage else { return };
+        for (name, count) in counters {
+            if let Some(count) = count.as_u64() {
+                self.usage.insert(name.clone(), count);
+            }
+        }
     }
 
-    fn start(&mut self, index: u64, mut block: Map<String, Value>, draft: &mut PartialReply) {
+    fn start_block(&mut self, index: u64, mut block: Map<String, Value>, reply: &mut PartialReply) {
         let field = |key: &str| block.get(key).map_or("", text_of);
         let block = match field("type") {
             "text" => {
-                draft.text.push_str(field("text"));
+                reply.text.push_str(field("text"));
                 Block::Text { length: field("text").len() }
             }
             "tool_use" => {
                 let id = field("id").into();
                 let name = field("name").into();
-                draft.calls.push(RawCall { id, name, arguments: String::new() });
+                reply.calls.push(RawCall { id, name, arguments: String::new() });
                 let input = block.remove("input").unwrap_or_default();
-                Block::Call { position: draft.calls.len() - 1, input }
+                Block::Call { position: reply.calls.len() - 1, input }
             }
             "thinking" | "redacted_thinking" => {
-                draft.reasoning.push_str(field("thinking"));
+                reply.reasoning.push_str(field("thinking"));
                 Block::Thinking(block)
             }
             _ => return,
         };
-        draft.hidden_pieces += 1;
+        reply.hidden_pieces += 1;
         self.blocks.insert(index, block);
     }
 
-    fn extend(&mut self, index: u64, delta: &Delta, draft: &mut PartialReply) {
+    fn extend_block(&mut self, index: u64, delta: &Delta, reply: &mut PartialReply) {
         let text = delta.text.as_deref().unwrap_or_default();
-        draft.text.push_str(text);
+        reply.text.push_str(text);
         match self.blocks.get_mut(&index) {
             Some(Block::Text { length }) => *length += text.len(),
             Some(Block::Call { position, .. }) => {
                 let piece = delta.partial_json.as_deref().unwrap_or_default();
-                draft.calls[*position].arguments.push_str(piece);
+                reply.calls[*position].arguments.push_str(piece);
             }
             Some(Block::Thinking(block)) => {
                 if let Some(thought) = &delta.thinking {
-                    draft.reasoning.push_str(thought);
+                    reply.reasoning.push_str(thought);
                     append(block, "thinking", thought);
                 }
                 if let Some(signature) = &delta.signature {
@@ -130,7 +135,7 @@ impl MessagesDecoder {
     }
 }
 
-fn stop(reason: &str) -> Result<Stop, Fault> {
+fn parse_stop_reason(reason: &str) -> Result<Stop, Fault> {
     match reason {
         "max_tokens" | "model_context_window_exceeded" => Ok(Stop::Length),
         "refusal" => Ok(Stop::Refused),

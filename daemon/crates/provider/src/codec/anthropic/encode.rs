@@ -6,47 +6,50 @@ use cxagent_protocol::ToolCall;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::codec::shared::{Content, IdRule, Picture};
-use crate::codec::{EncodeInput, shared};
+use crate::call_id::CallIdRule;
 use crate::config::ReasoningSetting;
 use crate::message::{Message, Reasoning};
+use crate::wire::decoding::items_of;
+use crate::wire::encoding::{self, Content};
+use crate::wire::input::{EncodeInput, LoadedImage};
 
-const IDS: IdRule = IdRule::Word(64);
+const CALL_IDS: CallIdRule = CallIdRule::Word { max_length: 64 };
 /// The API requires an output cap. Every current Claude model allows this one.
-const CLAUDE_OUTPUT_CAP: u64 = 32_000;
-const OTHER_OUTPUT_CAP: u64 = 8_192;
-const SMALLEST_BUDGET: u64 = 1_024;
+const CLAUDE_OUTPUT_TOKENS: u64 = 32_000;
+const OTHER_OUTPUT_TOKENS: u64 = 8_192;
+const MIN_THINKING_TOKENS: u64 = 1_024;
 /// How many blocks before a cache mark are searched for an earlier request's end.
-const CACHE_LOOKBACK: usize = 20;
+const CACHE_LOOKBACK_BLOCKS: usize = 20;
 
-pub fn encode(outgoing: &EncodeInput) -> serde_json::Result<Vec<u8>> {
-    let request = outgoing.request;
+pub fn encode(input: &EncodeInput) -> serde_json::Result<Vec<u8>> {
+    let request = input.request;
     let tools = request.tools.iter().map(|tool| Tool {
         name: &tool.name,
         description: &tool.description,
         input_schema: &tool.parameters,
     });
     // A mark here lets new sessions share the tools and the system prompt.
-    let system = text_block(request.system).map(|block| [Marked { block, cache_control: MARK }]);
-    let conversation = Conversation { tools: tools.collect(), system, messages: turns(outgoing) };
-    shared::body(outgoing, settings(outgoing), conversation)
+    let system = text_block(request.system).map(|block| [CacheableBlock { block, cache_control: CACHE_MARK }]);
+    let conversation = Conversation { tools: tools.collect(), system, messages: turns(input) };
+    encoding::body(input, settings(input), conversation)
 }
 
-fn settings(outgoing: &EncodeInput) -> Value {
-    let config = outgoing.config;
-    let usual = if config.model.contains("claude") { CLAUDE_OUTPUT_CAP } else { OTHER_OUTPUT_CAP };
+fn settings(input: &EncodeInput) -> Value {
+    let config = input.config;
+    let default_cap = if config.model.contains("claude") { CLAUDE_OUTPUT_TOKENS } else { OTHER_OUTPUT_TOKENS };
     let budget = match config.reasoning {
-        Some(ReasoningSetting::Budget(tokens)) => tokens.max(SMALLEST_BUDGET),
+        Some(ReasoningSetting::Budget(tokens)) => tokens.max(MIN_THINKING_TOKENS),
         _ => 0,
     };
-    let cap = outgoing.output_cap().unwrap_or(usual.max(budget.saturating_add(OTHER_OUTPUT_CAP)));
+    let budget_and_answer = budget.saturating_add(OTHER_OUTPUT_TOKENS);
+    let cap = input.output_cap().unwrap_or(default_cap.max(budget_and_answer));
     // At the top level the mark follows the conversation's end, and no earlier byte changes.
     let mut settings =
-        json!({"model": config.model, "max_tokens": cap, "stream": true, "cache_control": MARK});
-    if outgoing.forbids_tools() {
+        json!({"model": config.model, "max_tokens": cap, "stream": true, "cache_control": CACHE_MARK});
+    if input.forbids_tools() {
         settings["tool_choice"] = json!({"type": "none"});
     }
-    settings["thinking"] = match outgoing.switched_reasoning() {
+    settings["thinking"] = match input.reasoning_with_switch() {
         None => Value::Null,
         Some(ReasoningSetting::Off) => json!({"type": "disabled"}),
         // The budget must lie below the cap.
@@ -54,86 +57,109 @@ fn settings(outgoing: &EncodeInput) -> Value {
         Some(ReasoningSetting::Budget(_)) => json!({"type": "enabled", "budget_tokens": budget}),
         Some(_) => json!({"type": "adaptive", "display": "summarized"}),
     };
-    if let Some(ReasoningSetting::Effort(effort)) = outgoing.switched_reasoning() {
+    if let Some(ReasoningSetting::Effort(effort)) = input.reasoning_with_switch() {
         settings["output_config"] = json!({"effort": effort});
     }
     settings
 }
 
 /// Results and the user's text after them share one turn.
-fn turns<'a>(outgoing: &EncodeInput<'a>) -> Vec<Turn<'a>> {
+fn turns<'a>(input: &EncodeInput<'a>) -> Vec<Turn<'a>> {
     let mut turns: Vec<Turn> = Vec::new();
-    for message in outgoing.request.messages {
-        let (role, blocks) = blocks(outgoing, message);
-        let mut content = blocks.into_iter().map(|block| Marked { block, cache_control: None });
+    for message in input.request.messages {
+        let (role, blocks) = blocks(input, message);
+        if blocks.is_empty() {
+            continue;
+        }
+        let content = blocks.into_iter().map(|block| CacheableBlock { block, cache_control: None });
         match turns.last_mut() {
-            Some(last) if last.role == role => last.content.extend(&mut content),
-            _ if content.len() == 0 => {}
+            Some(last) if last.role == role => last.content.extend(content),
             _ => turns.push(Turn { role, content: content.collect() }),
         }
     }
     // After a step with many calls, the last request's end is out of reach unless it is marked.
     if let [.., previous_end, reply, results] = &mut turns[..]
-        && reply.content.len() + results.content.len() >= CACHE_LOOKBACK
+        && reply.content.len() + results.content.len() >= CACHE_LOOKBACK_BLOCKS
         && let Some(block) = previous_end.content.last_mut()
     {
-        block.cache_control = MARK;
+        block.cache_control = CACHE_MARK;
     }
     turns
 }
 
-fn blocks<'a>(outgoing: &EncodeInput<'a>, message: &'a Message) -> (&'static str, Vec<Block<'a>>) {
+fn blocks<'a>(input: &EncodeInput<'a>, message: &'a Message) -> (&'static str, Vec<Block<'a>>) {
     match message {
         Message::User { text, images } => {
-            ("user", outgoing.images(images).map(image_block).chain(text_block(text)).collect())
+            let mut blocks: Vec<_> = input.images(images).map(image_block).collect();
+            push_text(&mut blocks, text);
+            ("user", blocks)
         }
         Message::Assistant { text, calls, reasoning } => {
-            ("assistant", reply_blocks(text, calls, outgoing.own(reasoning)))
+            ("assistant", reply_blocks(text, calls, input.own_reasoning(reasoning)))
         }
         Message::Tool { call_id, output, is_error, images, .. } => {
             // An error result may not hold images.
-            let images = outgoing.images(if *is_error { &[] } else { images }).map(image_block);
+            let images = if *is_error {
+                Vec::new()
+            } else {
+                input.images(images).map(image_block).collect()
+            };
             let content = Content::new(output, |text| Block::Text { text }, images);
-            let tool_use_id = IDS.fit(call_id);
+            let tool_use_id = CALL_IDS.fit(call_id);
             ("user", vec![Block::ToolResult { tool_use_id, content, is_error: *is_error }])
         }
     }
 }
 
+/// Rebuilds the blocks of a reply, in the order that its stored reasoning lists.
 fn reply_blocks<'a>(
     mut text: &'a str,
     calls: &'a [ToolCall],
     reasoning: Option<&'a Reasoning>,
 ) -> Vec<Block<'a>> {
     let mut calls = calls.iter().map(|call| Block::ToolUse {
-        id: IDS.fit(&call.call_id),
+        id: CALL_IDS.fit(&call.call_id),
         name: &call.name,
         input: &call.arguments,
     });
     let mut blocks = Vec::new();
-    let layout = reasoning.and_then(|reasoning| reasoning.opaque.as_array());
-    for stored in layout.into_iter().flatten() {
-        blocks.extend(match stored["type"].as_str() {
-            Some("tool_use") => calls.next(),
+    let layout = match reasoning {
+        Some(reasoning) => items_of(&reasoning.opaque),
+        None => &[],
+    };
+    for stored in layout {
+        match stored["type"].as_str() {
+            Some("tool_use") => {
+                if let Some(call) = calls.next() {
+                    blocks.push(call);
+                }
+            }
             Some("text") => {
                 let length = stored["length"].as_u64().unwrap_or(0) as usize;
                 let (piece, rest) = text.split_at_checked(length).unwrap_or((text, ""));
+                push_text(&mut blocks, piece);
                 text = rest;
-                text_block(piece)
             }
-            _ => Some(Block::Verbatim(stored)),
-        });
+            _ => blocks.push(Block::Verbatim(stored)),
+        }
     }
-    blocks.extend(text_block(text).into_iter().chain(calls));
+    push_text(&mut blocks, text);
+    blocks.extend(calls);
     blocks
+}
+
+fn push_text<'a>(blocks: &mut Vec<Block<'a>>, text: &'a str) {
+    if let Some(block) = text_block(text) {
+        blocks.push(block);
+    }
 }
 
 /// A text block with only white space is an error.
 fn text_block(text: &str) -> Option<Block<'_>> {
-    (!text.trim_start().is_empty()).then_some(Block::Text { text })
+    if text.trim_start().is_empty() { None } else { Some(Block::Text { text }) }
 }
 
-fn image_block(Picture { media_type, data }: Picture) -> Block {
+fn image_block(LoadedImage { media_type, data }: LoadedImage) -> Block {
     Block::Image { source: Source { media_type, data } }
 }
 
@@ -142,7 +168,7 @@ struct Conversation<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Tool<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    system: Option<[Marked<'a>; 1]>,
+    system: Option<[CacheableBlock<'a>; 1]>,
     messages: Vec<Turn<'a>>,
 }
 
@@ -156,11 +182,11 @@ struct Tool<'a> {
 #[derive(Serialize)]
 struct Turn<'a> {
     role: &'static str,
-    content: Vec<Marked<'a>>,
+    content: Vec<CacheableBlock<'a>>,
 }
 
 #[derive(Serialize)]
-struct Marked<'a> {
+struct CacheableBlock<'a> {
     #[serde(flatten)]
     block: Block<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -171,7 +197,7 @@ struct Marked<'a> {
 #[serde(tag = "type", rename = "ephemeral")]
 struct CacheMark {}
 
-const MARK: Option<CacheMark> = Some(CacheMark {});
+const CACHE_MARK: Option<CacheMark> = Some(CacheMark {});
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]

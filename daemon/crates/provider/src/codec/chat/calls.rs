@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::codec::shared::arguments_of;
 use crate::message::RawCall;
+use crate::wire::decoding::arguments_of;
 
 #[derive(Deserialize)]
 pub struct Fragment {
@@ -40,19 +40,20 @@ impl Assembler {
             name: function.name.unwrap_or_default(),
             arguments: arguments_of(function.arguments),
         };
-        let continued = if piece == RawCall::default() {
+        let position = if piece == RawCall::default() {
             // A signature alone, or nothing at all, never opens a call.
             let Some(latest) = calls.len().checked_sub(1) else { return };
-            Some(self.position_of(fragment.index, calls).unwrap_or(latest))
+            self.position_of(fragment.index, calls).unwrap_or(latest)
         } else {
-            let continued = self.continued_by(&piece, fragment.index, calls);
-            self.positions.extend(fragment.index.zip(continued.or(Some(calls.len()))));
-            continued
+            let position = self.continued_by(&piece, fragment.index, calls).unwrap_or(calls.len());
+            if let Some(index) = fragment.index {
+                self.positions.insert(index, position);
+            }
+            position
         };
-        let position = continued.unwrap_or_else(|| {
+        if position == calls.len() {
             calls.push(RawCall::default());
-            calls.len() - 1
-        });
+        }
         let call = &mut calls[position];
         if call.id.is_empty() {
             call.id = piece.id;
@@ -62,7 +63,9 @@ impl Assembler {
         }
         call.arguments.push_str(&piece.arguments);
         if let Some(extra) = fragment.extra_content {
-            self.extras.resize(self.extras.len().max(position + 1), Value::Null);
+            if self.extras.len() <= position {
+ self.extras.resize(position + 1, Value::Null);
+}
             self.extras[position] = extra;
         }
     }
@@ -84,18 +87,21 @@ impl Assembler {
         let current = self.position_of(index, calls);
         let position = match current {
             // A name under a fresh index opens a call, even with an id that was seen before.
-            None if !piece.name.is_empty() => None,
-            _ if piece.id.is_empty() => current,
-            Some(current) if calls[current].id == piece.id => Some(current),
-            _ => (calls.iter().rposition(|call| call.id == piece.id))
-                .or(current.filter(|&current| calls[current].id.is_empty())),
+            None if !piece.name.is_empty() => return None,
+            _ if piece.id.is_empty() => current?,
+            Some(current) if calls[current].id == piece.id => current,
+            _ => match calls.iter().rposition(|call| call.id == piece.id) {
+                Some(with_same_id) => with_same_id,
+                // The id of the current call may arrive late.
+                None => current.filter(|&current| calls[current].id.is_empty())?,
+            },
         };
-        position.filter(|&position| !starts_over(piece, &calls[position]))
+        if starts_another_call(piece, &calls[position]) { None } else { Some(position) }
     }
 }
 
 /// Tells whole calls apart where neither id nor index does.
-fn starts_over(piece: &RawCall, call: &RawCall) -> bool {
+fn starts_another_call(piece: &RawCall, call: &RawCall) -> bool {
     if piece.name.is_empty() || call.name.is_empty() {
         return false;
     }

@@ -7,11 +7,11 @@ use serde_json::{Map, Value};
 
 use super::calls::{Assembler, Fragment};
 use super::stored;
-use crate::codec::shared::{append, parse, text_of};
-use crate::codec::stream::{PartialReply, Tokens};
-use crate::codec::{Decoder, Flow};
-use crate::error::Fault;
+use crate::error::fault::Fault;
 use crate::message::Stop;
+use crate::wire::decoding::{append, items_of, parse, text_of};
+use crate::wire::format::{Decoder, Flow};
+use crate::wire::partial_reply::{PartialReply, Tokens};
 
 #[derive(Default)]
 pub struct ChatDecoder {
@@ -21,7 +21,7 @@ pub struct ChatDecoder {
 }
 
 impl Decoder for ChatDecoder {
-    fn event(&mut self, data: &str, draft: &mut PartialReply) -> Result<Flow, Fault> {
+    fn event(&mut self, data: &str, reply: &mut PartialReply) -> Result<Flow, Fault> {
         if data.trim() == "[DONE]" {
             return Ok(Flow::Done);
         }
@@ -33,41 +33,48 @@ impl Decoder for ChatDecoder {
         if let Some(error) = groq.error {
             return Err(Fault::reported(error.get()));
         }
-        let choice = chunk.choices.into_iter().flatten().next().unwrap_or_default();
+        let choice = chunk.choices.unwrap_or_default().into_iter().next().unwrap_or_default();
         if let Some(error) = choice.error {
             return Err(Fault::reported(error.get()));
         }
         if let Some(delta) = choice.delta.or(choice.message) {
-            self.delta(delta, draft)?;
+            self.add_delta(delta, reply)?;
         }
-        draft.hidden_pieces += usize::from(chunk.prompt_progress.is_some());
+        if chunk.prompt_progress.is_some() {
+ reply.hidden_pieces += 1;
+}
         if let Some(usage) = chunk.usage.or(choice.usage).or(groq.usage) {
-            draft.tokens = Some(usage.tokens());
+            reply.tokens = Some(usage.tokens());
         }
-        draft.stop = match choice.finish_reason.as_deref() {
-            None | Some("") => draft.stop,
-            // A gateway may close every stream with a stop reason of its own.
-            _ if draft.stop == Some(Stop::Refused) => draft.stop,
-            Some("length" | "model_length") => Some(Stop::Length),
-            Some(reason) if is_refusal(reason) => Some(Stop::Refused),
-            Some(reason @ ("error" | "insufficient_system_resource")) => {
-                return Err(Fault::Broken(format!("the reply stopped with \"{reason}\"")));
-            }
-            Some(_) => Some(Stop::Finished),
-        };
+        let reason = choice.finish_reason.unwrap_or_default();
+        // A gateway may follow a refusal with a stop reason of its own.
+        if !reason.is_empty() && reply.stop != Some(Stop::Refused) {
+            reply.stop = Some(parse_stop_reason(&reason)?);
+        }
         Ok(Flow::More)
     }
 
-    fn finish(self: Box<Self>, draft: &mut PartialReply) {
+    fn finish(self: Box<Self>, reply: &mut PartialReply) {
         if let Some(field) = self.reasoning_field {
-            draft.opaque[stored::FIELD] = field.into();
+            reply.opaque[stored::FIELD] = field.into();
         }
         if !self.details.is_empty() {
-            draft.opaque[stored::DETAILS] = self.details.into();
+            reply.opaque[stored::DETAILS] = self.details.into();
         }
         if !self.calls.extras.is_empty() {
-            draft.opaque[stored::EXTRAS] = self.calls.extras.into();
+            reply.opaque[stored::EXTRAS] = self.calls.extras.into();
         }
+    }
+}
+
+fn parse_stop_reason(reason: &str) -> Result<Stop, Fault> {
+    match reason {
+        "length" | "model_length" => Ok(Stop::Length),
+        "error" | "insufficient_system_resource" => {
+            Err(Fault::Broken(format!("the reply stopped with \"{reason}\"")))
+        }
+        _ if is_refusal(reason) => Ok(Stop::Refused),
+        _ => Ok(Stop::Finished),
     }
 }
 
@@ -79,52 +86,56 @@ fn is_refusal(reason: &str) -> bool {
 }
 
 impl ChatDecoder {
-    fn delta(&mut self, delta: Delta, draft: &mut PartialReply) -> Result<(), Fault> {
+    fn add_delta(&mut self, delta: Delta, reply: &mut PartialReply) -> Result<(), Fault> {
         if let Some(text) = delta.reasoning_content.filter(|text| !text.is_empty()) {
-            draft.reasoning.push_str(&text);
+            reply.reasoning.push_str(&text);
         } else if let Some(text) = delta.reasoning.filter(|text| !text.is_empty()) {
-            draft.reasoning.push_str(&text);
+            reply.reasoning.push_str(&text);
             self.reasoning_field = Some("reasoning");
         }
         match delta.content.map(RawValue::get) {
-            Some(parts) if parts.starts_with('[') => self.parts(parse(parts)?, draft),
-            Some(text) => draft.text.push_str(&parse::<String>(text)?),
+            Some(parts) if parts.starts_with('[') => self.add_parts(parse(parts)?, reply),
+            Some(text) => reply.text.push_str(&parse::<String>(text)?),
             None => {}
         }
-        draft.text.push_str(&delta.refusal.unwrap_or_default());
-        for detail in delta.reasoning_details.into_iter().flatten() {
-            draft.hidden_pieces += 1;
-            self.detail(detail);
+        reply.text.push_str(&delta.refusal.unwrap_or_default());
+        for detail in delta.reasoning_details.unwrap_or_default() {
+            reply.hidden_pieces += 1;
+            self.add_detail(detail);
         }
-        for fragment in delta.tool_calls.into_iter().flatten() {
-            self.calls.add(fragment, &mut draft.calls);
+        for fragment in delta.tool_calls.unwrap_or_default() {
+            self.calls.add(fragment, &mut reply.calls);
         }
         Ok(())
     }
 
     /// Mistral sends content as text and thinking parts.
-    fn parts(&mut self, parts: Vec<Value>, draft: &mut PartialReply) {
+    fn add_parts(&mut self, parts: Vec<Value>, reply: &mut PartialReply) {
         for part in parts {
-            draft.text.push_str(text_of(&part["text"]));
-            for thought in part["thinking"].as_array().into_iter().flatten() {
-                draft.reasoning.push_str(text_of(&thought["text"]));
+            reply.text.push_str(text_of(&part["text"]));
+            for thought in items_of(&part["thinking"]) {
+                reply.reasoning.push_str(text_of(&thought["text"]));
                 self.reasoning_field = Some("content");
             }
         }
     }
 
     /// Joins the pieces of one text or summary. Encrypted entries stay apart.
-    fn detail(&mut self, detail: Map<String, Value>) {
+    fn add_detail(&mut self, detail: Map<String, Value>) {
         let text_key = match detail.get("type").and_then(Value::as_str) {
             Some("reasoning.text") => "text",
             Some("reasoning.summary") => "summary",
-            _ => return self.details.push(detail),
+            _ => {
+self.details.push(detail);
+return;
+}
         };
         let is_same = |last: &&mut Map<String, Value>| {
             ["type", "index"].into_iter().all(|key| last.get(key) == detail.get(key))
         };
         let Some(last) = self.details.last_mut().filter(is_same) else {
-            return self.details.push(detail);
+self.details.push(detail);
+return;
         };
         for (key, value) in detail {
             if key == text_key {
@@ -159,7 +170,7 @@ struct Groq<'a> {
 struct Choice<'a> {
     #[serde(borrow)]
     delta: Option<Delta<'a>>,
-    /// In place of `delta`, from a server that does not stream.
+    /// A server that does not stream sends this in place of `delta`.
     message: Option<Delta<'a>>,
     finish_reason: Option<String>,
     usage: Option<Usage>,

@@ -1,4 +1,4 @@
-//! Writes a Chat Completions request in the dialect of its host.
+//! Writes a Chat Completions request in the form that the model's profile asks for.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -8,173 +8,180 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::stored;
-use crate::codec::dialect::Dialect;
-use crate::codec::shared::{Content, FunctionTool, IdRule, Picture, non_empty};
-use crate::codec::{EncodeInput, shared};
+use crate::call_id::CallIdRule;
 use crate::config::ReasoningSetting;
-use crate::message::{Message, Reasoning};
+use crate::message::{Image, Message, Reasoning};
+use crate::profile::{CacheHint, ModelProfile, ReasoningStyle};
+use crate::wire::encoding::{self, Content, FunctionTool, non_empty};
+use crate::wire::input::{EncodeInput, LoadedImage};
 
-const TOOL_IMAGES: &str = "These are the images from the tool results above.";
-const AFTER_TOOLS: &str = "I have the results.";
+const TOOL_IMAGES_CAPTION: &str = "These are the images from the tool results above.";
+const REPLY_AFTER_RESULTS: &str = "I have the results.";
+const CACHE_KEYS: CallIdRule = CallIdRule::Word { max_length: 64 };
 
 /// What Gemini accepts on a call that it did not sign: `skip_thought_signature_validator`.
-static UNSIGNED: LazyLock<Value> = LazyLock::new(
+static PLACEHOLDER_SIGNATURE: LazyLock<Value> = LazyLock::new(
     || json!({"google": {"thought_signature": "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I="}}),
 );
 
-pub fn encode(outgoing: &EncodeInput) -> serde_json::Result<Vec<u8>> {
-    let tools = shared::function_tools(outgoing.request.tools);
-    shared::body(outgoing, settings(outgoing), Conversation { tools, messages: messages(outgoing) })
+pub fn encode(input: &EncodeInput) -> serde_json::Result<Vec<u8>> {
+    let tools = encoding::function_tools(input.request.tools);
+    encoding::body(input, settings(input), Conversation { tools, messages: messages(input) })
 }
 
-fn settings(outgoing: &EncodeInput) -> Value {
-    let dialect = outgoing.dialect;
-    let config = outgoing.config;
+fn settings(input: &EncodeInput) -> Value {
+    let EncodeInput { config, profile, .. } = input;
     let mut settings = json!({"model": config.model, "stream": true});
-    if dialect != Dialect::Mistral {
+    if profile.accepts_stream_options {
         settings["stream_options"] = json!({"include_usage": true});
     }
-    let cap_key = match dialect {
-        Dialect::OpenAi | Dialect::Azure | Dialect::Groq | Dialect::OpenRouter => {
-            "max_completion_tokens"
-        }
-        _ => "max_tokens",
-    };
-    settings[cap_key] = outgoing.output_cap().into();
-    if outgoing.forbids_tools() {
+    settings[profile.output_cap_key] = input.output_cap().into();
+    if input.forbids_tools() {
         settings["tool_choice"] = "none".into();
     }
-    if dialect == Dialect::OpenAi {
-        settings["prompt_cache_key"] = IdRule::Word(64).fit(outgoing.conversation).into();
-    }
-    if dialect == Dialect::OpenRouter {
-        settings["session_id"] = outgoing.conversation.into();
-        if config.model.contains("anthropic/") {
-            settings["cache_control"] = json!({"type": "ephemeral"});
+    match profile.cache_hint {
+        CacheHint::None => {}
+        CacheHint::PromptCacheKey => {
+            settings["prompt_cache_key"] = CACHE_KEYS.fit(input.conversation_id).into();
+        }
+        CacheHint::SessionId => {
+            settings["session_id"] = input.conversation_id.into();
+            if config.model.contains("anthropic/") {
+                settings["cache_control"] = json!({"type": "ephemeral"});
+            }
         }
     }
     if let Some(reasoning) = &config.reasoning {
-        set_reasoning(&mut settings, dialect, reasoning);
+        set_reasoning(&mut settings, profile.reasoning_style, reasoning);
     }
     settings
 }
 
-fn set_reasoning(settings: &mut Value, dialect: Dialect, reasoning: &ReasoningSetting) {
-    use crate::config::ReasoningSetting::{Budget, Effort, Off, On};
-    let enabled = *reasoning != Off;
-    match (dialect, reasoning) {
-        (Dialect::OpenRouter, Effort(effort)) => settings["reasoning"]["effort"] = json!(effort),
-        (Dialect::OpenRouter, Budget(tokens)) => {
-            settings["reasoning"]["max_tokens"] = json!(tokens)
+fn set_reasoning(settings: &mut Value, style: ReasoningStyle, reasoning: &ReasoningSetting) {
+    use ReasoningSetting::{Budget, Effort, Off, On};
+    let is_enabled = *reasoning != Off;
+    match (style, reasoning) {
+        (ReasoningStyle::Object, Effort(effort)) => settings["reasoning"]["effort"] = json!(effort),
+        (ReasoningStyle::Object, Budget(tokens)) => {
+            settings["reasoning"]["max_tokens"] = json!(tokens);
         }
-        (Dialect::OpenRouter, On | Off) => settings["reasoning"]["enabled"] = enabled.into(),
+        (ReasoningStyle::Object, On | Off) => settings["reasoning"]["enabled"] = is_enabled.into(),
         (_, Effort(effort)) => settings["reasoning_effort"] = json!(effort),
-        (Dialect::DeepSeek, _) => {
-            settings["thinking"]["type"] = if enabled { "enabled" } else { "disabled" }.into();
+        (ReasoningStyle::ThinkingSwitch, _) => {
+            let switch = if is_enabled { "enabled" } else { "disabled" };
+            settings["thinking"]["type"] = switch.into();
         }
-        (Dialect::Common, _) => {
-            settings["chat_template_kwargs"]["enable_thinking"] = enabled.into();
+        (ReasoningStyle::ChatTemplate, _) => {
+            settings["chat_template_kwargs"]["enable_thinking"] = is_enabled.into();
             if let Budget(tokens) = reasoning {
                 settings["thinking_budget_tokens"] = json!(tokens);
             }
         }
-        _ => settings["reasoning_effort"] = if enabled { "medium" } else { "none" }.into(),
+        (ReasoningStyle::Effort, _) => {
+            let effort = if is_enabled { "medium" } else { "none" };
+            settings["reasoning_effort"] = effort.into();
+        }
     }
 }
 
-fn messages<'a>(outgoing: &EncodeInput<'a>) -> Vec<Entry<'a>> {
-    let request = outgoing.request;
-    let is_mistral = follows_mistral_rules(outgoing);
-    let ids = match outgoing.dialect {
-        _ if is_mistral => IdRule::NineAlphanumerics,
-        Dialect::OpenAi | Dialect::Azure => IdRule::Word(40),
-        _ => IdRule::Any,
-    };
-    let image_parts =
-        |images| outgoing.images(images).map(|url| Part::ImageUrl { image_url: ImageUrl { url } });
-    let push_user = |entries: &mut Vec<Entry<'a>>, text, images: Vec<Part<'a>>| {
-        if is_mistral && entries.last().is_some_and(|last| last.role == "tool") {
-            entries.push(Entry::new("assistant", Content::Text(AFTER_TOOLS)));
-        }
-        let content = Content::new(text, |text| Part::Text { text }, images.into_iter());
-        entries.push(Entry::new("user", content));
-    };
-
+fn messages<'a>(input: &EncodeInput<'a>) -> Vec<Entry<'a>> {
+    let EncodeInput { request, profile, .. } = *input;
     let mut entries = Vec::with_capacity(request.messages.len() + 1);
-    entries.extend(non_empty(request.system).map(|text| Entry::new("system", Content::Text(text))));
+    if !request.system.is_empty() {
+        entries.push(Entry::new("system", Content::Text(request.system)));
+    }
     // A tool message holds text only, so its images wait for the user message after the results.
-    let mut images_due = Vec::new();
+    let mut pending_images = Vec::new();
     for message in request.messages {
         match &**message {
             Message::User { text, images } => {
-                images_due.extend(image_parts(images));
-                push_user(&mut entries, text, std::mem::take(&mut images_due));
+                pending_images.extend(image_parts(input, images));
+                push_user(&mut entries, text, std::mem::take(&mut pending_images), profile);
             }
             Message::Assistant { text, calls, reasoning } => {
-                if !images_due.is_empty() {
-                    push_user(&mut entries, TOOL_IMAGES, std::mem::take(&mut images_due));
+                if !pending_images.is_empty() {
+                    let images = std::mem::take(&mut pending_images);
+                    push_user(&mut entries, TOOL_IMAGES_CAPTION, images, profile);
                 }
-                entries.push(assistant(
-                    text,
-                    calls,
-                    outgoing.own(reasoning),
-                    outgoing.dialect,
-                    ids,
-                ));
+                entries.push(assistant(text, calls, input.own_reasoning(reasoning), profile));
             }
             Message::Tool { call_id, output, images, .. } => {
-                let tool_call_id = Some(ids.fit(call_id));
+                let tool_call_id = Some(profile.call_ids.fit(call_id));
                 entries.push(Entry { tool_call_id, ..Entry::new("tool", Content::Text(output)) });
-                images_due.extend(image_parts(images));
+                pending_images.extend(image_parts(input, images));
             }
         }
     }
-    if !images_due.is_empty() {
-        push_user(&mut entries, TOOL_IMAGES, images_due);
+    if !pending_images.is_empty() {
+        push_user(&mut entries, TOOL_IMAGES_CAPTION, pending_images, profile);
     }
     entries
 }
 
-/// The rules are in the chat templates of these models, so they hold on any server.
-fn follows_mistral_rules(outgoing: &EncodeInput) -> bool {
-    let model = outgoing.config.model.to_lowercase();
-    let families = ["mistral", "mixtral", "ministral", "magistral", "codestral", "devstral"];
-    outgoing.dialect == Dialect::Mistral || families.iter().any(|family| model.contains(family))
+fn image_parts<'a>(input: &EncodeInput<'a>, images: &'a [Image]) -> Vec<Part<'a>> {
+    input.images(images).map(|url| Part::ImageUrl { image_url: ImageUrl { url } }).collect()
+}
+
+fn push_user<'a>(
+    entries: &mut Vec<Entry<'a>>,
+    text: &'a str,
+    images: Vec<Part<'a>>,
+    profile: &ModelProfile,
+) {
+    let follows_result = entries.last().is_some_and(|last| last.role == "tool");
+    if follows_result && profile.needs_reply_after_results {
+        entries.push(Entry::new("assistant", Content::Text(REPLY_AFTER_RESULTS)));
+    }
+    let content = Content::new(text, |text| Part::Text { text }, images);
+    entries.push(Entry::new("user", content));
 }
 
 fn assistant<'a>(
     text: &'a str,
     calls: &'a [ToolCall],
     reasoning: Option<&'a Reasoning>,
-    dialect: Dialect,
-    ids: IdRule,
+    profile: &ModelProfile,
 ) -> Entry<'a> {
-    let opaque = reasoning.map_or(&Value::Null, |reasoning| &reasoning.opaque);
-    let present = |value: &'a Value| Some(value).filter(|value| !value.is_null());
+    let (thought, opaque) = match reasoning {
+        Some(reasoning) => (non_empty(&reasoning.text), &reasoning.opaque),
+        None => (None, &Value::Null),
+    };
     let mut entry = Entry::new("assistant", Content::Text(text));
-    entry.tool_calls.extend(calls.iter().enumerate().map(|(position, call)| {
-        let needs_signature = dialect == Dialect::Gemini && position == 0;
-        Call {
-            id: ids.fit(&call.call_id),
-            function: Function { name: &call.name, arguments: &call.arguments },
-            extra_content: present(&opaque[stored::EXTRAS][position])
-                .or(needs_signature.then(|| &*UNSIGNED)),
+    for (position, call) in calls.iter().enumerate() {
+        let mut extra_content = non_null(&opaque[stored::EXTRAS][position]);
+        if extra_content.is_none() && position == 0 && profile.needs_thought_signature {
+            extra_content = Some(&*PLACEHOLDER_SIGNATURE);
         }
-    }));
-    entry.reasoning_details = present(&opaque[stored::DETAILS]);
-    let thought = reasoning.and_then(|reasoning| non_empty(&reasoning.text));
+        entry.tool_calls.push(Call {
+            id: profile.call_ids.fit(&call.call_id),
+            function: Function { name: &call.name, arguments: &call.arguments },
+            extra_content,
+        });
+    }
+
+    // Reasoning goes back in the field that it came in.
+    entry.reasoning_details = non_null(&opaque[stored::DETAILS]);
+    if entry.reasoning_details.is_some() {
+        return entry;
+    }
     match (thought, opaque[stored::FIELD].as_str()) {
-        _ if entry.reasoning_details.is_some() => {}
         (Some(thought), Some("content")) => {
-            let thinking = Part::Thinking { thinking: vec![Part::Text { text: thought }] };
-            let answer = non_empty(text).map(|text| Part::Text { text });
-            entry.content = Content::Parts([thinking].into_iter().chain(answer).collect());
+            let mut parts = vec![Part::Thinking { thinking: vec![Part::Text { text: thought }] }];
+            if !text.is_empty() {
+                parts.push(Part::Text { text });
+            }
+            entry.content = Content::Parts(parts);
         }
         (Some(_), Some("reasoning")) => entry.reasoning = thought,
-        // DeepSeek wants the field on every assistant message, whoever wrote it.
-        _ => entry.reasoning_content = thought.or((dialect == Dialect::DeepSeek).then_some("")),
+        (Some(_), _) => entry.reasoning_content = thought,
+        (None, _) if profile.needs_reasoning_on_every_reply => entry.reasoning_content = Some(""),
+        (None, _) => {}
     }
     entry
+}
+
+fn non_null(value: &Value) -> Option<&Value> {
+    if value.is_null() { None } else { Some(value) }
 }
 
 #[derive(Serialize)]
@@ -224,7 +231,7 @@ enum Part<'a> {
 
 #[derive(Serialize)]
 struct ImageUrl<'a> {
-    url: Picture<'a>,
+    url: LoadedImage<'a>,
 }
 
 #[derive(Serialize)]
@@ -239,6 +246,6 @@ struct Call<'a> {
 #[derive(Serialize)]
 struct Function<'a> {
     name: &'a str,
-    #[serde(serialize_with = "shared::as_json_text")]
+    #[serde(serialize_with = "encoding::as_json_text")]
     arguments: &'a Map<String, Value>,
 }

@@ -3,16 +3,27 @@
 mod calls;
 mod decode;
 mod encode;
+mod stored;
 
-pub use self::decode::ChatDecoder;
-pub use self::encode::encode;
+use crate::wire::format::{Decoder, Framing, WireFormat};
+use crate::wire::input::EncodeInput;
 
-/// The keys of the opaque reasoning data, which is stored.
-mod stored {
-    /// Which field the text came in, and goes back in. Absent for `reasoning_content`.
-    pub const FIELD: &str = "field";
-    /// OpenRouter's `reasoning_details`.
-    pub const DETAILS: &str = "details";
-    /// The `extra_content` of each call, by position. Gemini puts its signatures there.
-    pub const EXTRAS: &str = "extras";
+pub struct ChatFormat;
+
+impl WireFormat for ChatFormat {
+    fn route(&self) -> &'static str {
+        "chat/completions"
+    }
+
+    fn encode(&self, input: &EncodeInput) -> serde_json::Result<Vec<u8>> {
+        encode::encode(input)
+    }
+
+    fn framing(&self) -> Framing {
+        Framing::ServerSentEvents
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::new(decode::ChatDecoder::default())
+    }
 }

@@ -3,11 +3,11 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::codec::shared::{arguments_of, parse, text_of};
-use crate::codec::stream::{PartialReply, Tokens};
-use crate::codec::{Decoder, Flow};
-use crate::error::Fault;
+use crate::error::fault::Fault;
 use crate::message::{RawCall, Stop};
+use crate::wire::decoding::{arguments_of, items_of, parse, text_of};
+use crate::wire::format::{Decoder, Flow};
+use crate::wire::partial_reply::{PartialReply, Tokens};
 
 #[derive(Default)]
 pub struct ResponsesDecoder {
@@ -15,30 +15,30 @@ pub struct ResponsesDecoder {
 }
 
 impl Decoder for ResponsesDecoder {
-    fn event(&mut self, data: &str, draft: &mut PartialReply) -> Result<Flow, Fault> {
+    fn event(&mut self, data: &str, reply: &mut PartialReply) -> Result<Flow, Fault> {
         let event: Event = parse(data)?;
+        if event.kind == "error" || !event.error.is_null() {
+            return Err(Fault::reported(data));
+        }
         match event.kind.strip_prefix("response.").unwrap_or_default() {
-            _ if event.kind == "error" || !event.error.is_null() => {
-                return Err(Fault::reported(data));
-            }
             "failed" => return Err(Fault::reported(event.response["error"].to_string())),
-            "output_text.delta" | "refusal.delta" => draft.text.push_str(text_of(&event.delta)),
+            "output_text.delta" | "refusal.delta" => reply.text.push_str(text_of(&event.delta)),
             "reasoning_summary_text.delta" | "reasoning_text.delta" => {
-                draft.reasoning.push_str(text_of(&event.delta));
+                reply.reasoning.push_str(text_of(&event.delta));
             }
-            "reasoning_summary_part.added" if !draft.reasoning.is_empty() => {
-                draft.reasoning.push_str("\n\n");
+            "reasoning_summary_part.added" if !reply.reasoning.is_empty() => {
+                reply.reasoning.push_str("\n\n");
             }
-            "output_item.added" => draft.hidden_pieces += 1,
+            "output_item.added" => reply.hidden_pieces += 1,
             "output_item.done" => {
-                draft.hidden_pieces += 1;
+                reply.hidden_pieces += 1;
                 self.items.push(event.item);
             }
             "completed" | "incomplete" => {
-                self.complete(event.response, draft);
+                self.complete(event.response, reply);
                 return Ok(Flow::Done);
             }
-            _ if !text_of(&event.delta).is_empty() => draft.hidden_pieces += 1,
+            _ if !text_of(&event.delta).is_empty() => reply.hidden_pieces += 1,
             _ => {}
         }
         Ok(Flow::More)
@@ -46,8 +46,8 @@ impl Decoder for ResponsesDecoder {
 }
 
 impl ResponsesDecoder {
-    fn complete(&mut self, mut response: Value, draft: &mut PartialReply) {
-        draft.stop = Some(match response["incomplete_details"]["reason"].as_str() {
+    fn complete(&mut self, mut response: Value, reply: &mut PartialReply) {
+        reply.stop = Some(match response["incomplete_details"]["reason"].as_str() {
             Some("content_filter") => Stop::Refused,
             Some(_) => Stop::Length,
             None if response["status"] == "incomplete" => Stop::Length,
@@ -55,7 +55,7 @@ impl ResponsesDecoder {
         });
         let count =
             |path: &str| response["usage"].pointer(path).and_then(Value::as_u64).unwrap_or(0);
-        draft.tokens = Some(Tokens {
+        reply.tokens = Some(Tokens {
             input: count("/input_tokens"),
             cache_read: count("/input_tokens_details/cached_tokens"),
             cache_write: count("/input_tokens_details/cache_write_tokens"),
@@ -69,17 +69,22 @@ impl ResponsesDecoder {
             _ => std::mem::take(&mut self.items),
         };
         let of_type = |kind: &'static str| items.iter().filter(move |item| item["type"] == kind);
-        draft.calls.extend(of_type("function_call").map(|item| RawCall {
-            id: text_of(&item["call_id"]).into(),
-            name: text_of(&item["name"]).into(),
-            arguments: arguments_of(item["arguments"].clone()),
-        }));
-        if draft.text.is_empty() {
-            let parts = of_type("message").filter_map(|item| item["content"].as_array()).flatten();
-            draft.text.extend(parts.map(|part| text_of(&part["text"])));
+        for item in of_type("function_call") {
+            reply.calls.push(RawCall {
+                id: text_of(&item["call_id"]).into(),
+                name: text_of(&item["name"]).into(),
+                arguments: arguments_of(item["arguments"].clone()),
+            });
+        }
+        if reply.text.is_empty() {
+            for message in of_type("message") {
+                for part in items_of(&message["content"]) {
+                    reply.text.push_str(text_of(&part["text"]));
+                }
+            }
         }
         if items.iter().any(|item| item["type"] == "reasoning" || item["phase"].is_string()) {
-            draft.opaque = items.into();
+            reply.opaque = items.into();
         }
     }
 }

@@ -6,58 +6,64 @@ use cxagent_protocol::ToolCall;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::codec::shared::{Content, IdRule, Picture, non_empty};
-use crate::codec::{EncodeInput, shared};
+use crate::call_id::CallIdRule;
 use crate::config::ReasoningSetting;
-use crate::message::{Message, ToolSpec};
+use crate::message::{Image, Message, ToolSpec};
+use crate::wire::decoding::items_of;
+use crate::wire::encoding::{self, Content, non_empty};
+use crate::wire::input::{EncodeInput, LoadedImage};
 
-const IDS: IdRule = IdRule::Word(64);
-const SMALLEST_OUTPUT_CAP: u64 = 16;
+/// Call ids and cache keys follow the same rule.
+const IDS: CallIdRule = CallIdRule::Word { max_length: 64 };
+const MIN_OUTPUT_TOKENS: u64 = 16;
 
-pub fn encode(outgoing: &EncodeInput) -> serde_json::Result<Vec<u8>> {
-    let request = outgoing.request;
+pub fn encode(input: &EncodeInput) -> serde_json::Result<Vec<u8>> {
+    let request = input.request;
+    let tool_choice = if input.forbids_tools() { json!("none") } else { Value::Null };
+    let reasoning = match &input.config.reasoning {
+        None => Value::Null,
+        Some(ReasoningSetting::Off) => json!({"effort": "none"}),
+        Some(ReasoningSetting::Effort(effort)) => json!({"effort": effort, "summary": "auto"}),
+        Some(ReasoningSetting::On | ReasoningSetting::Budget(_)) => {
+            json!({"effort": "medium", "summary": "auto"})
+        }
+    };
     let settings = json!({
-        "model": outgoing.config.model,
+        "model": input.config.model,
         "stream": true,
         "store": false,
         "include": ["reasoning.encrypted_content"],
-        "prompt_cache_key": IDS.fit(outgoing.conversation),
-        "max_output_tokens": outgoing.output_cap().map(|cap| cap.max(SMALLEST_OUTPUT_CAP)),
-        "tool_choice": outgoing.forbids_tools().then_some("none"),
-        "reasoning": outgoing.config.reasoning.as_ref().map(|reasoning| match reasoning {
-            ReasoningSetting::Off => json!({"effort": "none"}),
-            ReasoningSetting::Effort(effort) => json!({"effort": effort, "summary": "auto"}),
-            _ => json!({"effort": "medium", "summary": "auto"}),
-        }),
+        "prompt_cache_key": IDS.fit(input.conversation_id),
+        "max_output_tokens": input.output_cap().map(|cap| cap.max(MIN_OUTPUT_TOKENS)),
+        "tool_choice": tool_choice,
+        "reasoning": reasoning,
     });
     let conversation = Conversation {
         // Strict mode would make every optional argument required.
         tools: request.tools.iter().map(|spec| Tool { spec, strict: false }).collect(),
         instructions: non_empty(request.system),
-        input: items(outgoing),
+        input: items(input),
     };
-    shared::body(outgoing, settings, conversation)
+    encoding::body(input, settings, conversation)
 }
 
-fn items<'a>(outgoing: &EncodeInput<'a>) -> Vec<Item<'a>> {
-    let image_parts = |images| {
-        outgoing.images(images).map(|image_url| Part::InputImage { image_url, detail: "auto" })
-    };
-    let content =
-        |text, images| Content::new(text, |text| Part::InputText { text }, image_parts(images));
-    let mut items = Vec::with_capacity(outgoing.request.messages.len());
-    for message in outgoing.request.messages {
+fn items<'a>(input: &EncodeInput<'a>) -> Vec<Item<'a>> {
+    let mut items = Vec::with_capacity(input.request.messages.len());
+    for message in input.request.messages {
         match &**message {
             Message::User { text, images } => {
-                items.push(Item::Message { role: "user", content: content(text, images) });
+                items.push(Item::Message { role: "user", content: content(input, text, images) });
             }
             Message::Assistant { text, calls, reasoning } => {
-                let stored = outgoing.own(reasoning).and_then(|own| own.opaque.as_array());
-                push_reply(&mut items, text, calls, stored.map_or(&[], Vec::as_slice));
+                let stored = match input.own_reasoning(reasoning) {
+                    Some(reasoning) => items_of(&reasoning.opaque),
+                    None => &[],
+                };
+                push_reply(&mut items, text, calls, stored);
             }
             Message::Tool { call_id, output, images, .. } => {
                 let call_id = IDS.fit(call_id);
-                let output = content(output, images);
+                let output = content(input, output, images);
                 items.push(Item::FunctionCallOutput { call_id, output });
             }
         }
@@ -65,6 +71,17 @@ fn items<'a>(outgoing: &EncodeInput<'a>) -> Vec<Item<'a>> {
     items
 }
 
+fn content<'a>(
+    input: &EncodeInput<'a>,
+    text: &'a str,
+    images: &'a [Image],
+) -> Content<'a, Part<'a>> {
+    let images =
+        input.images(images).map(|image_url| Part::InputImage { image_url, detail: "auto" });
+    Content::new(text, |text| Part::InputText { text }, images.collect())
+}
+
+/// Adds a reply as the `stored` items that it came in, and then whatever those lack.
 fn push_reply<'a>(
     items: &mut Vec<Item<'a>>,
     text: &'a str,
@@ -80,15 +97,18 @@ fn push_reply<'a>(
     };
     let mut calls = calls.iter();
     for item in stored {
-        items.extend(match item["type"].as_str() {
-            Some("function_call") => calls.next().map(|call| call_item(call, item)),
-            _ => Some(Item::Verbatim(item)),
-        });
+        if item["type"] != "function_call" {
+            items.push(Item::Verbatim(item));
+        } else if let Some(call) = calls.next() {
+            items.push(call_item(call, item));
+        }
     }
     // Reasoning without the item that followed it is an error.
-    let is_reasoning =
-        |item: &mut Item| matches!(item, Item::Verbatim(item) if item["type"] == "reasoning");
-    while items.pop_if(is_reasoning).is_some() {}
+    while let Some(Item::Verbatim(last)) = items.last()
+        && last["type"] == "reasoning"
+    {
+        items.pop();
+    }
     if !text.is_empty() && !stored.iter().any(|item| item["type"] == "message") {
         items.push(Item::Message { role: "assistant", content: Content::Text(text) });
     }
@@ -126,7 +146,7 @@ enum Item<'a> {
         status: Option<&'a str>,
         call_id: Cow<'a, str>,
         name: &'a str,
-        #[serde(serialize_with = "shared::as_json_text")]
+        #[serde(serialize_with = "encoding::as_json_text")]
         arguments: &'a Map<String, Value>,
     },
     FunctionCallOutput {
@@ -141,5 +161,5 @@ enum Item<'a> {
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Part<'a> {
     InputText { text: &'a str },
-    InputImage { image_url: Picture<'a>, detail: &'static str },
+    InputImage { image_url: LoadedImage<'a>, detail: &'static str },
 }

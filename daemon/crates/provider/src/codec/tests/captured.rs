@@ -1,12 +1,11 @@
 //! Streams that real servers sent.
 
-use futures_util::{FutureExt, StreamExt};
 use serde_json::{Value, json};
 
 use super::{check, read};
 use crate::captures::body;
 use crate::codec::Format;
-use crate::error::Fault;
+use crate::error::fault::Fault;
 use crate::message::Reply;
 
 fn cases() -> Vec<(Format, &'static str, Value)> {

@@ -1,15 +1,17 @@
+//! Tests of the wire formats, and the functions that they share.
+
 mod captured;
 mod requests;
 mod streams;
 
 use bytes::Bytes;
-use futures_util::{FutureExt, StreamExt, stream};
+use futures_util::{FutureExt, stream};
 use serde_json::{Value, json};
 
 use super::Format;
-use super::stream::read_reply;
-use crate::error::Fault;
+use crate::error::fault::Fault;
 use crate::message::{Progress, Reply, Stop};
+use crate::wire::stream::read_reply;
 
 const PRODUCER: &str = "this model";
 
@@ -17,7 +19,9 @@ const PRODUCER: &str = "this model";
 fn read<'a>(format: Format, pieces: impl IntoIterator<Item = &'a [u8]>) -> Result<Reply, Fault> {
     let pieces: Vec<_> = pieces.into_iter().map(Bytes::copy_from_slice).map(Ok).collect();
     let mut shown = Vec::new();
-    let reading = read_reply(format, stream::iter(pieces), |draft| shown.extend(draft.news()));
+    let reading = read_reply(format.wire(), stream::iter(pieces), |reply| {
+reply.report_progress(|progress| shown.push(progress));
+});
     let reply = reading.now_or_never().unwrap()?.into_reply(PRODUCER, None);
     let mut text = String::new();
     let mut thought = String::new();

@@ -1,16 +1,16 @@
-//! What each format and dialect is sent.
+//! What each format and host is sent.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use cxagent_protocol::ToolCall;
-use futures_util::{FutureExt, StreamExt};
 use serde_json::{Value, json};
 
 use super::{PRODUCER, chat_stream, read, sse, thinking_stream};
 use crate::codec::Format::*;
-use crate::codec::dialect::Dialect;
-use crate::codec::{EncodeInput, Format};
+use crate::codec::Format;
+use crate::profile::ModelProfile;
+use crate::wire::input::EncodeInput;
 use crate::config::ProviderConfig;
 use crate::message::{Image, Message, Reply, Request, ToolSpec};
 
@@ -19,7 +19,7 @@ const IMAGE_URL: &str = "data:image/png;base64,AAAA";
 
 struct Setup {
     format: Format,
-    dialect: Dialect,
+    host: &'static str,
     config: ProviderConfig,
     forbid_tools: bool,
     producer: &'static str,
@@ -28,11 +28,11 @@ struct Setup {
 impl Setup {
     fn new(format: Format) -> Self {
         let config = ProviderConfig { model: "m".into(), ..ProviderConfig::default() };
-        Self { format, dialect: Dialect::Common, config, forbid_tools: false, producer: PRODUCER }
+        Self { format, host: "localhost", config, forbid_tools: false, producer: PRODUCER }
     }
 
-    fn chat(host: &str) -> Self {
-        Self { dialect: Dialect::of_host(host), ..Self::new(Chat) }
+    fn chat(host: &'static str) -> Self {
+        Self { host, ..Self::new(Chat) }
     }
 
     fn bytes(&self, messages: &[Message]) -> String {
@@ -45,15 +45,15 @@ impl Setup {
             forbid_tools: self.forbid_tools,
             ..Request::default()
         };
-        let outgoing = EncodeInput {
+        let input = EncodeInput {
             request: &request,
             config: &self.config,
-            dialect: self.dialect,
+            profile: &ModelProfile::choose(self.host, &self.config.model),
             window: Some(8192),
-            conversation: "s1",
+            conversation_id: "s1",
             producer: Some(self.producer),
         };
-        String::from_utf8(self.format.encode(&outgoing).unwrap()).unwrap()
+        String::from_utf8(self.format.wire().encode(&input).unwrap()).unwrap()
     }
 
     fn body(&self, messages: &[Message]) -> Value {
@@ -192,7 +192,7 @@ fn a_body_extends_the_one_before_it_byte_for_byte() {
 }
 
 #[test]
-fn each_dialect_gets_only_the_settings_that_it_takes() {
+fn each_host_gets_only_the_settings_that_it_takes() {
     let usage = json!({"include_usage": true});
     for (host, expected) in [
         ("localhost", json!({"stream_options": usage, "max_tokens": 50})),

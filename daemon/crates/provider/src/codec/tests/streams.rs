@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::{PRODUCER, chat_stream, check, read, sse, thinking_stream};
 use crate::codec::Format::*;
-use crate::codec::stream::read_reply;
+use crate::wire::stream::read_reply;
 use crate::config::Pricing;
-use crate::error::Fault;
+use crate::error::fault::Fault;
 
 /// Each fragment is `[index, id, name, arguments]`, and comes in a chunk of its own.
 #[track_caller]
@@ -164,10 +164,10 @@ fn messages_add_up_their_three_kinds_of_input_and_price_each() {
         json!({"thought": "Hm.", "text": "Voilà.", "calls": calls, "tokens": [100, 70, 9]}),
     );
 
-    let draft = read_reply(Messages, stream::iter([Ok(body.into())]), |_| ()).now_or_never();
+    let reply = read_reply(Messages.wire(), stream::iter([Ok(body.into())]), |_| ()).now_or_never();
     let pricing =
         Pricing { input: 1e6, output: 1e9, cached_input: Some(0.0), cache_write: Some(2e6) };
-    let usage = draft.unwrap().unwrap().into_reply(PRODUCER, Some(pricing)).usage.unwrap();
+    let usage = reply.unwrap().unwrap().into_reply(PRODUCER, Some(pricing)).usage.unwrap();
     assert_eq!(usage.cost, Some(5.0 + 2.0 * 25.0 + 9000.0));
 }
 
@@ -245,7 +245,7 @@ fn an_endless_body_is_given_up() {
     ] {
         let pieces = stream::repeat(Bytes::from(repeated.clone()));
         let body = stream::iter([Bytes::from(start)]).chain(pieces).map(Ok);
-        let outcome = read_reply(format, body, |_| ()).now_or_never().unwrap();
+        let outcome = read_reply(format.wire(), body, |_| ()).now_or_never().unwrap();
         assert!(matches!(outcome, Err(Fault::Oversized(_))), "{format:?} after {start:?}");
     }
 }

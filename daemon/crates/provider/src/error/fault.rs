@@ -1,0 +1,137 @@
+//! A failed exchange with a server, and how it is explained to the user.
+
+use std::error::Error;
+use std::io;
+use std::time::Duration;
+
+use super::response::ErrorResponse;
+use super::retry::Retry;
+use super::{Failure, ProviderError, one_line};
+use crate::config::ProviderConfig;
+use crate::secrets::Secrets;
+
+/// A failed exchange, before it is classified. It may hold secrets.
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error("the server reported an error")]
+    Reported(ErrorResponse),
+    #[error("no connection: {0}")]
+    Unreachable(String),
+    #[error("a broken reply: {0}")]
+    Broken(String),
+    #[error("silence for {0:?}")]
+    Silent(Duration),
+    #[error("only keep-alives for {0:?}")]
+    Stalled(Duration),
+    #[error("{0} over the limit")]
+    Oversized(&'static str),
+    #[error("a redirect to {0}")]
+    Redirected(String),
+}
+
+impl Fault {
+    /// An error that came with the status 200.
+    pub fn reported(body: impl Into<String>) -> Self {
+        Self::Reported(ErrorResponse { body: body.into(), ..ErrorResponse::default() })
+    }
+
+    /// Whether the server is up, but not yet able to answer.
+    pub fn is_loading(&self) -> bool {
+        matches!(self, Self::Reported(response) if response.status == Some(503))
+    }
+
+    /// Classifies the fault, and words its cause and its fix without any of the secrets.
+    pub fn explain(self, config: &ProviderConfig, url: &str, secrets: &Secrets) -> ProviderError {
+        let quote = |text: &str| one_line(&secrets.hide(text));
+        let key = |name| config.key_path(name);
+        let raise_timeout = format!("If the model is just slow, raise {}.", key("idleTimeoutMs"));
+        let (kind, retry, cause, fix) = match &self {
+            Self::Reported(response) => {
+                let diagnosis = response.diagnose(config);
+                let message = quote(&diagnosis.server_message);
+                let cause = match response.status {
+                    Some(status) => format!("{url} answered {status}: {message}"),
+                    None => format!("{url} reported an error: {message}"),
+                };
+                (diagnosis.kind, diagnosis.retry, cause, diagnosis.fix)
+            }
+            Self::Unreachable(reason) => (
+                Failure::Transient,
+                Retry::Unreachable,
+                format!("can't connect to {url}: {}", quote(reason)),
+                format!("Start the server, or correct {}.", key("baseUrl")),
+            ),
+            Self::Broken(reason) => (
+                Failure::Transient,
+                Retry::ServerError,
+                format!("the reply from {url} broke off: {}", quote(reason)),
+                format!("Look in the server's log, and check {}.", key("kind")),
+            ),
+            Self::Silent(time) => (
+                Failure::Transient,
+                Retry::Silent,
+                format!("{url} sent nothing for {time:?}, so the request timed out"),
+                raise_timeout,
+            ),
+            Self::Stalled(time) => (
+                Failure::Transient,
+                Retry::Silent,
+                format!(
+                    "{url} sent nothing but keep-alives for {time:?}, so the request timed out"
+                ),
+                raise_timeout,
+            ),
+            Self::Oversized(what) => (
+                Failure::Rejected,
+                Retry::Never,
+                format!("{url} sent {what} that is too long (the limit is 16 MiB or 1,024 calls)"),
+                format!("Check {}, or set {}.", key("baseUrl"), key("maxOutputTokens")),
+            ),
+            Self::Redirected(target) => (
+                Failure::Config,
+                Retry::Never,
+                format!("{url} redirects to {}, and the request was not sent on", quote(target)),
+                format!("If you trust that address, put it in {}.", key("baseUrl")),
+            ),
+        };
+        let mut error = ProviderError::new(kind, config, &cause, &fix);
+        error.retry = retry;
+        error.symptom = self.symptom();
+        if let Self::Reported(response) = &self {
+            error.status = response.status;
+            error.retry_after = response.retry_after;
+        }
+        error
+    }
+
+    /// Says what happened in fixed words, which can't quote the request.
+    fn symptom(&self) -> &'static str {
+        match self {
+            Self::Reported(_) => "error response",
+            Self::Unreachable(_) => "no connection",
+            Self::Broken(_) => "broken reply",
+            Self::Silent(_) => "timeout",
+            Self::Stalled(_) => "only keep-alives",
+            Self::Oversized(_) => "oversized reply",
+            Self::Redirected(_) => "redirect",
+        }
+    }
+}
+
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        error.downcast().unwrap_or_else(|error| Self::Broken(error.to_string()))
+    }
+}
+
+impl From<reqwest::Error> for Fault {
+    fn from(error: reqwest::Error) -> Self {
+        let error = error.without_url();
+        let mut root_cause: &dyn Error = &error;
+        while let Some(source) = root_cause.source() {
+            root_cause = source;
+        }
+        let reason = root_cause.to_string();
+        if error.is_connect() { Self::Unreachable(reason) } else { Self::Broken(reason) }
+    }
+}

@@ -1,0 +1,250 @@
+//! A model behind an HTTP server: the slot, the request and its retries.
+
+use std::io;
+use std::path::Path;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use cxagent_os::Env;
+use futures_util::StreamExt;
+use parking_lot::Mutex;
+use reqwest::RequestBuilder;
+use tokio::time::{sleep, timeout};
+
+use crate::config::Concurrency;
+use crate::error::fault::Fault;
+use crate::error::retry::Retry;
+use crate::error::{Failure, ProviderError};
+use crate::http;
+use crate::instance::Instance;
+use crate::message::{Caller, Message, OnProgress, Progress, Reply, Request};
+use crate::wire::format::WireFormat;
+use crate::wire::input::EncodeInput;
+use crate::wire::partial_reply::PartialReply;
+use crate::wire::stream::read_reply;
+
+const HOSTED_SILENCE_TIMEOUT: Duration = Duration::from_secs(300);
+/// A local server says nothing during a prefill, which on a CPU takes many minutes.
+const LOCAL_SILENCE_TIMEOUT: Duration = Duration::from_secs(900);
+/// How long a server may send only keep-alives. It does so while a model thinks unseen, or writes
+/// a call that is sent whole.
+const STALL_TIMEOUT: Duration = Duration::from_secs(900);
+/// How long the usage and the end marker may lag behind the stop reason.
+const TIMEOUT_AFTER_STOP: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub struct HttpModel {
+    pub instance: Arc<Instance>,
+    /// The variables for `apiKeyCommand`, and for a local server's `env`.
+    pub env: Env,
+}
+
+/// A reply, and how long its first token took.
+struct TimedReply {
+    reply: Reply,
+    prefill: Duration,
+}
+
+impl HttpModel {
+    pub async fn complete(
+        &self,
+        request: &Request<'_>,
+        caller: &Caller,
+        on_progress: OnProgress<'_>,
+    ) -> Result<Reply, ProviderError> {
+        let Self { instance, env } = self;
+        let config = instance.config();
+        let is_limited = matches!(config.concurrency, Concurrency::Auto | Concurrency::Limit(1..));
+        let mut may_replace_key = config.api_key_command.is_some();
+        let mut sends_reasoning = true;
+        let mut retries_made = 0;
+        loop {
+            let slot = instance.server.slots.acquire(caller, is_limited, on_progress).await;
+            let key = instance.connection.key();
+            let sends_images = !instance.rejects_images.load(Relaxed);
+            let format = instance.format().wire();
+            // The body is made only with a slot in hand, so that a long queue holds no bodies.
+            let body = self.encode(format, request, caller, sends_reasoning, sends_images).await?;
+            let error = match self.attempt(format, body, request.deadline, on_progress).await {
+                Ok(TimedReply { reply, prefill }) => {
+                    if !reply.calls.is_empty() {
+                        slot.linger(prefill);
+                    }
+                    return Ok(reply);
+                }
+                Err(error) => error,
+            };
+
+            let delay = error.delay(retries_made, fastrand::f64());
+            match delay {
+                Some(delay) if error.retry == Retry::Busy => slot.pause(delay),
+                _ => drop(slot),
+            }
+            if error.kind == Failure::Overflow || error.retry == Retry::Unreachable {
+                instance.invalidate_server_info();
+            }
+
+            if error.retry == Retry::NewKey && may_replace_key {
+                may_replace_key = false;
+                tracing::warn!("retrying request with a new key: {}", error.log_summary());
+                instance.connection.replace_key(key.as_ref(), env).await?;
+            } else if request.deadline.is_some() {
+                return Err(error);
+            } else if error.retry == Retry::WithoutReasoning && sends_reasoning {
+                sends_reasoning = false;
+                announce_retry(&error, Duration::ZERO, on_progress);
+            } else if error.retry == Retry::WithoutImages && sends_images {
+                instance.rejects_images.store(true, Relaxed);
+                announce_retry(&error, Duration::ZERO, on_progress);
+            } else if let Some(delay) = delay {
+                retries_made += 1;
+                announce_retry(&error, delay, on_progress);
+                sleep(delay).await;
+                instance.ensure_server(env).await?;
+                instance.refresh_server_info().await;
+            } else {
+                return Err(error);
+            }
+        }
+    }
+
+    /// Writes the body of a request, and dumps it if the request says so.
+    async fn encode(
+        &self,
+        format: &dyn WireFormat,
+        request: &Request<'_>,
+        caller: &Caller,
+        sends_reasoning: bool,
+        sends_images: bool,
+    ) -> Result<Bytes, ProviderError> {
+        let instance = &self.instance;
+        let config = instance.config();
+        let text_only: Vec<_>;
+        let mut request = request.clone();
+        if !sends_images {
+            text_only = request.messages.iter().map(Message::without_images).collect();
+            request.messages = &text_only;
+        }
+        let input = EncodeInput {
+            request: &request,
+            config,
+            profile: &instance.connection.target.profile,
+            window: instance.window(),
+            conversation_id: &caller.agent,
+            producer: if sends_reasoning { Some(&instance.producer) } else { None },
+        };
+        let body = format.encode(&input).map_err(|error| {
+            let cause = format!("the request can't be written as JSON: {error}");
+            ProviderError::new(Failure::Rejected, config, &cause, "")
+        })?;
+        if let Some(path) = &request.dump_to {
+            let text = instance.connection.hide_secrets(&String::from_utf8_lossy(&body));
+            if let Err(error) = dump(path, text).await {
+                tracing::warn!("cannot dump a request to {}: {error}", path.display());
+            }
+        }
+        Ok(body.into())
+    }
+
+    /// Sends a body once.
+    async fn attempt(
+        &self,
+        format: &dyn WireFormat,
+        body: Bytes,
+        deadline: Option<Duration>,
+        on_progress: OnProgress<'_>,
+    ) -> Result<TimedReply, ProviderError> {
+        let connection = &self.instance.connection;
+        let url = format.url(connection.target.address.base(), &connection.target.config.model);
+        let request = connection.post(url.clone(), body);
+        let exchange = self.send_and_read(format, request, on_progress);
+        let result = match deadline {
+            Some(limit) => timeout(limit, exchange).await.unwrap_or(Err(Fault::Silent(limit))),
+            None => exchange.await,
+        };
+        result.map_err(|fault| connection.explain(fault, &url))
+    }
+
+    async fn send_and_read(
+        &self,
+        format: &dyn WireFormat,
+        request: RequestBuilder,
+        on_progress: OnProgress<'_>,
+    ) -> Result<TimedReply, Fault> {
+        let target = &self.instance.connection.target;
+        let default_silence =
+            if target.profile.is_hosted { HOSTED_SILENCE_TIMEOUT } else { LOCAL_SILENCE_TIMEOUT };
+        let silence_timeout = target.config.idle_timeout.unwrap_or(default_silence);
+        let stall_timeout = target.config.idle_timeout.unwrap_or(STALL_TIMEOUT);
+
+        let sent_at = Instant::now();
+        let mut response = http::send(request, silence_timeout).await?;
+        let activity = Mutex::new(LastActivity::now());
+        let mut prefill = None;
+        let partial = {
+            let chunks = http::chunks(&mut response, || activity.lock().timeout(silence_timeout));
+            let chunks = pin!(chunks.map(|chunk| {
+                if chunk.is_ok() && activity.lock().has_stalled(stall_timeout) {
+                    return Err(io::Error::other(Fault::Stalled(stall_timeout)));
+                }
+                chunk
+            }));
+            let reading = read_reply(format, chunks, |partial| {
+                if prefill.is_none() && partial.size() > 0 {
+                    prefill = Some(sent_at.elapsed());
+                }
+                activity.lock().observe(partial);
+                partial.report_progress(on_progress);
+            });
+            reading.await?
+        };
+        http::drain(response);
+        let reply = partial.into_reply(&self.instance.producer, target.config.pricing);
+        Ok(TimedReply { reply, prefill: prefill.unwrap_or_default() })
+    }
+}
+
+fn announce_retry(error: &ProviderError, delay: Duration, on_progress: OnProgress<'_>) {
+    tracing::warn!("retrying request in {} ms: {}", delay.as_millis(), error.log_summary());
+    on_progress(Progress::Retrying { reason: error.cause.clone(), delay });
+}
+
+/// When a reply last grew or stopped. Comments, pings and empty chunks don't count.
+struct LastActivity {
+    time: Instant,
+    work_done: usize,
+    has_stopped: bool,
+}
+
+impl LastActivity {
+    fn now() -> Self {
+        Self { time: Instant::now(), work_done: 0, has_stopped: false }
+    }
+
+    fn observe(&mut self, reply: &PartialReply) {
+        let work_done = reply.work_done();
+        let has_stopped = reply.has_stopped();
+        if work_done > self.work_done || has_stopped != self.has_stopped {
+            *self = Self { time: Instant::now(), work_done, has_stopped };
+        }
+    }
+
+    /// How long to wait for more. Once the reply has stopped, little is worth waiting for.
+    fn timeout(&self, before_stop: Duration) -> Duration {
+        if self.has_stopped { TIMEOUT_AFTER_STOP } else { before_stop }
+    }
+
+    fn has_stalled(&self, stall_timeout: Duration) -> bool {
+        self.time.elapsed() > self.timeout(stall_timeout)
+    }
+}
+
+async fn dump(path: &Path, body: String) -> io::Result<()> {
+    if let Some(folder) = path.parent() {
+        tokio::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).await?;
+    }
+    tokio::fs::write(path, body).await
+}

@@ -1,0 +1,177 @@
+//! The ways in which a model, or the service that hosts it, departs from the usual behaviour.
+
+use crate::auth::Auth;
+use crate::call_id::CallIdRule;
+
+/// What is particular to one model on one host. It is chosen from the config, without the network.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ModelProfile {
+    /// The model often writes a tool call as text, and gets it right once it is told so.
+    pub writes_calls_as_text: bool,
+    /// The host is a known service. Any other host may be the user's own server.
+    pub(crate) is_hosted: bool,
+    /// How the key is sent, unless the wire format has a way of its own.
+    pub(crate) auth: Auth,
+
+    // The remaining fields apply to Chat Completions, the format whose servers differ most.
+    pub(crate) output_cap_key: &'static str,
+    pub(crate) accepts_stream_options: bool,
+    pub(crate) cache_hint: CacheHint,
+    pub(crate) reasoning_style: ReasoningStyle,
+    pub(crate) call_ids: CallIdRule,
+    /// A user message may not directly follow a tool result.
+    pub(crate) needs_reply_after_results: bool,
+    /// Every assistant message needs `reasoning_content`, whichever model wrote it.
+    pub(crate) needs_reasoning_on_every_reply: bool,
+    /// The first call of every assistant message needs a thought signature.
+    pub(crate) needs_thought_signature: bool,
+}
+
+/// How a request tells the host's prompt cache which conversation it belongs to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CacheHint {
+    None,
+    /// The field `prompt_cache_key`.
+    PromptCacheKey,
+    /// The field `session_id`, along with `cache_control` for Anthropic's models.
+    SessionId,
+}
+
+/// Which fields of a request turn reasoning on and off.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ReasoningStyle {
+    /// The arguments of the chat template, as on local servers.
+    ChatTemplate,
+    /// The field `reasoning_effort` alone.
+    Effort,
+    /// The field `thinking`, which is enabled or disabled.
+    ThinkingSwitch,
+    /// The object `reasoning`, which takes an effort, a budget or a switch.
+    Object,
+}
+
+/// The profile of llama.cpp, vLLM, LM Studio, Ollama and any unknown host.
+const SELF_HOSTED: ModelProfile = ModelProfile {
+    writes_calls_as_text: false,
+    is_hosted: false,
+    auth: Auth::Bearer,
+    output_cap_key: "max_tokens",
+    accepts_stream_options: true,
+    cache_hint: CacheHint::None,
+    reasoning_style: ReasoningStyle::ChatTemplate,
+    call_ids: CallIdRule::Any,
+    needs_reply_after_results: false,
+    needs_reasoning_on_every_reply: false,
+    needs_thought_signature: false,
+};
+
+const HOSTED: ModelProfile =
+    ModelProfile { is_hosted: true, reasoning_style: ReasoningStyle::Effort, ..SELF_HOSTED };
+
+const AZURE: ModelProfile = ModelProfile {
+    auth: Auth::Header("api-key"),
+    output_cap_key: "max_completion_tokens",
+    call_ids: CallIdRule::Word { max_length: 40 },
+    ..HOSTED
+};
+
+const DEEPSEEK: ModelProfile = ModelProfile {
+    reasoning_style: ReasoningStyle::ThinkingSwitch,
+    needs_reasoning_on_every_reply: true,
+    ..HOSTED
+};
+
+const GEMINI: ModelProfile = ModelProfile { needs_thought_signature: true, ..HOSTED };
+
+const GROQ: ModelProfile = ModelProfile { output_cap_key: "max_completion_tokens", ..HOSTED };
+
+const MISTRAL: ModelProfile =
+    ModelProfile { accepts_stream_options: false, ..with_mistral_template(HOSTED) };
+
+const OPENAI: ModelProfile = ModelProfile {
+    output_cap_key: "max_completion_tokens",
+    cache_hint: CacheHint::PromptCacheKey,
+    call_ids: CallIdRule::Word { max_length: 40 },
+    ..HOSTED
+};
+
+const OPENROUTER: ModelProfile = ModelProfile {
+    output_cap_key: "max_completion_tokens",
+    cache_hint: CacheHint::SessionId,
+    reasoning_style: ReasoningStyle::Object,
+    ..HOSTED
+};
+
+/// The known services. A row also covers the subdomains of its domain.
+const SERVICES: &[(&str, ModelProfile)] = &[
+    ("anthropic.com", HOSTED),
+    ("openai.azure.com", AZURE),
+    ("cognitiveservices.azure.com", AZURE),
+    ("services.ai.azure.com", AZURE),
+    ("deepseek.com", DEEPSEEK),
+    ("generativelanguage.googleapis.com", GEMINI),
+    ("groq.com", GROQ),
+    ("mistral.ai", MISTRAL),
+    ("openai.com", OPENAI),
+    ("openrouter.ai", OPENROUTER),
+];
+
+const MISTRAL_FAMILIES: [&str; 6] =
+    ["mistral", "mixtral", "ministral", "magistral", "codestral", "devstral"];
+
+impl ModelProfile {
+    /// The profile of a model on a host. The host is empty for a model that has no server.
+    pub(crate) fn choose(host: &str, model: &str) -> Self {
+        let service = SERVICES.iter().find(|(domain, _)| is_in_domain(host, domain));
+        let mut profile = match service {
+            Some((_, profile)) => *profile,
+            None => SELF_HOSTED,
+        };
+        let model = model.to_lowercase();
+        if MISTRAL_FAMILIES.iter().any(|family| model.contains(family)) {
+            profile = with_mistral_template(profile);
+        }
+        if model.contains("smollm3") {
+            profile.writes_calls_as_text = true;
+        }
+        profile
+    }
+}
+
+/// The chat templates of Mistral's models enforce these rules, so they hold on any server.
+const fn with_mistral_template(profile: ModelProfile) -> ModelProfile {
+    ModelProfile {
+        call_ids: CallIdRule::NineAlphanumerics,
+        needs_reply_after_results: true,
+        ..profile
+    }
+}
+
+fn is_in_domain(host: &str, domain: &str) -> bool {
+    match host.strip_suffix(domain) {
+        Some(subdomain) => subdomain.is_empty() || subdomain.ends_with('.'),
+        None => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_host_and_the_name_of_the_model_choose_the_profile() {
+        let smollm3 = ModelProfile { writes_calls_as_text: true, ..SELF_HOSTED };
+        for (host, model, expected) in [
+            ("localhost", "qwen3.5:4b", SELF_HOSTED),
+            ("localhost", "smollm2", SELF_HOSTED),
+            ("localhost", "smollm3:latest", smollm3),
+            ("localhost", "HuggingFaceTB/SmolLM3-3B", smollm3),
+            ("api.deepseek.com", "deepseek-chat", DEEPSEEK),
+            ("notdeepseek.com", "deepseek-chat", SELF_HOSTED),
+            ("api.mistral.ai", "pixtral", MISTRAL),
+            ("openrouter.ai", "mistralai/Devstral", with_mistral_template(OPENROUTER)),
+        ] {
+            assert_eq!(ModelProfile::choose(host, model), expected, "{model} on {host}");
+        }
+    }
+}

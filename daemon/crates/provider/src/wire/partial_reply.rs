@@ -1,0 +1,121 @@
+//! A reply while it is being decoded.
+
+use cxagent_protocol::Usage;
+use serde_json::Value;
+
+use crate::config::Pricing;
+use crate::message::{Progress, RawCall, Reasoning, Reply, Stop};
+
+/// A reply as far as it has arrived.
+#[derive(Debug, Default)]
+pub struct PartialReply {
+    pub(crate) text: String,
+    pub(crate) reasoning: String,
+    /// This becomes [`Reasoning::opaque`].
+    pub(crate) opaque: Value,
+    pub(crate) calls: Vec<RawCall>,
+    pub(crate) stop: Option<Stop>,
+    pub(crate) tokens: Option<Tokens>,
+    /// Counts the pieces of work that a decoder holds back or drops, such as encrypted reasoning.
+    pub(crate) hidden_pieces: usize,
+    reported_text_bytes: usize,
+    reported_reasoning_bytes: usize,
+}
+
+impl PartialReply {
+    /// Reports the reasoning and the text that have come since the last call.
+    pub fn report_progress(&mut self, mut report: impl FnMut(Progress)) {
+        let reasoning = &self.reasoning[self.reported_reasoning_bytes..];
+        if !reasoning.is_empty() {
+            report(Progress::Reasoning(reasoning.to_owned()));
+        }
+        let text = &self.text[self.reported_text_bytes..];
+        if !text.is_empty() {
+            report(Progress::Text(text.to_owned()));
+        }
+        self.reported_reasoning_bytes = self.reasoning.len();
+        self.reported_text_bytes = self.text.len();
+    }
+
+    /// The bytes that the model has produced.
+    pub fn size(&self) -> usize {
+        let calls: usize =
+            self.calls.iter().map(|call| call.name.len() + call.arguments.len()).sum();
+        self.text.len() + self.reasoning.len() + calls
+    }
+
+    /// A number that grows whenever the model has done something.
+    pub fn work_done(&self) -> usize {
+        self.size() + self.hidden_pieces
+    }
+
+    pub fn has_stopped(&self) -> bool {
+        self.stop.is_some()
+    }
+
+    pub fn into_reply(mut self, producer: &str, pricing: Option<Pricing>) -> Reply {
+        let stop = self.stop.unwrap_or_default();
+        if stop == Stop::Refused {
+            // A filter may have cut or rejected any of the calls. The opaque part names them too.
+            self.calls.clear();
+            self.reasoning.clear();
+            self.opaque = Value::Null;
+        }
+        // A last call with no arguments may have been cut before them, and then must not run.
+        let mut whole_calls = self.calls.len();
+        if stop == Stop::Length {
+            whole_calls = whole_calls.saturating_sub(1);
+        }
+        for call in &mut self.calls[..whole_calls] {
+            if call.arguments.trim().is_empty() {
+                call.arguments = "{}".into();
+            }
+        }
+        let reasoning = if self.reasoning.is_empty() && self.opaque.is_null() {
+            None
+        } else {
+            Some(Reasoning { producer: producer.into(), text: self.reasoning, opaque: self.opaque })
+        };
+        let usage = self.tokens.and_then(|tokens| tokens.usage(pricing));
+        Reply { text: self.text, reasoning, calls: self.calls, stop, usage }
+    }
+}
+
+/// The token counts that a server reported for one request.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Tokens {
+    /// The whole prompt, including what was read from the cache or written to it.
+    pub input: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+    pub output: u64,
+    pub cost: Option<f64>,
+}
+
+impl Tokens {
+    fn usage(self, pricing: Option<Pricing>) -> Option<Usage> {
+        // Some servers send zeros where they have not counted.
+        if self.input == 0 && self.output == 0 {
+            return None;
+        }
+        let cost = match pricing {
+            Some(pricing) => Some(self.cost_at(pricing)),
+            None => self.cost,
+        };
+        Some(Usage {
+            input_tokens: self.input,
+            cached_tokens: self.cache_read,
+            output_tokens: self.output,
+            cost,
+        })
+    }
+
+    fn cost_at(self, pricing: Pricing) -> f64 {
+        let uncached = self.input.saturating_sub(self.cache_read).saturating_sub(self.cache_write);
+        let millionths = uncached as f64 * pricing.input
+            + self.cache_read as f64 * pricing.cached_input.unwrap_or(pricing.input)
+            + self.cache_write as f64 * pricing.cache_write.unwrap_or(pricing.input)
+            + self.output as f64 * pricing.output;
+        millionths / 1e6
+    }
+}
