@@ -13,7 +13,9 @@ pub fn stream(body: &[u8]) {
     for format in [Format::Chat, Format::Responses, Format::Messages, Format::Ollama] {
         let read = |size| {
             let pieces = body.chunks(size).map(Bytes::copy_from_slice).map(Ok);
-            let reading = read_reply(format, stream::iter(pieces), |it| it.news().for_each(drop));
+            let reading = read_reply(format.wire(), stream::iter(pieces), |reply| {
+                reply.report_progress(drop)
+            });
             let draft = reading.now_or_never().expect("nothing is waited for").ok()?;
             Some(format!("{:?}", draft.into_reply("", None)))
         };

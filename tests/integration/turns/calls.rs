@@ -158,7 +158,7 @@ fn a_call_that_was_cut_by_the_output_limit_never_runs() {
 }
 
 #[test]
-fn a_call_written_as_text_is_pointed_out_a_bounded_number_of_times() {
+fn a_call_that_smollm3_writes_as_text_is_pointed_out_a_bounded_number_of_times() {
     let call_as_json =
         r#"{"name": "write_file", "arguments": {"path": "new.txt", "content": "x"}}"#;
     for (text, correction) in [
@@ -168,7 +168,7 @@ fn a_call_written_as_text_is_pointed_out_a_bounded_number_of_times() {
         (format!("```json\n{call_as_json}\n```"), "lacks the XML tags"),
         ("<tool_response>\nCreated new.txt.\n</tool_response>".to_owned(), "a real tool call"),
     ] {
-        let daemon = Daemon::start();
+        let daemon = Daemon::start_with(json!({"providers": {"test": {"model": "smollm3"}}}));
         daemon.model.respond(move |_| say(&text));
 
         let ended = daemon.session().run("Write a file.");
@@ -182,7 +182,7 @@ fn a_call_written_as_text_is_pointed_out_a_bounded_number_of_times() {
 
 #[test]
 fn an_answer_that_merely_holds_json_is_an_answer() {
-    let daemon = Daemon::start();
+    let daemon = Daemon::start_with(json!({"providers": {"test": {"model": "smollm3"}}}));
     let answer = "```json\n{\"name\": \"left-pad\", \"version\": \"1.0.0\"}\n```";
     daemon.model.script([say(answer)]);
 
@@ -191,7 +191,7 @@ fn an_answer_that_merely_holds_json_is_an_answer() {
 
 #[test]
 fn an_answer_that_quotes_a_call_is_the_answer() {
-    let daemon = Daemon::start();
+    let daemon = Daemon::start_with(json!({"providers": {"test": {"model": "smollm3"}}}));
     for answer in [
         r#"The server got {"name": "grep", "arguments": {}} and refused it."#,
         "It sends:\n\n```json\n{\"name\": \"grep\", \"arguments\": {\"pattern\": \"a\"}}\n```",

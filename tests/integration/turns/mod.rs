@@ -3,6 +3,7 @@
 mod calls;
 mod cancel;
 mod limits;
+mod logging;
 mod output_schema;
 
 use crate::support::*;

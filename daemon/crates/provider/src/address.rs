@@ -130,7 +130,8 @@ mod tests {
             (Ollama, "0.0.0.0:1/api/", Some("http://0.0.0.0:1/api/chat")),
         ] {
             let format = format.wire();
-            let url = Address::parse(written, format).map(|address| format.url(address.base(), "m"));
+            let url =
+                Address::parse(written, format).map(|address| format.url(address.base(), "m"));
             assert_eq!(url.as_ref().map(Url::as_str), expected, "{written}");
         }
     }

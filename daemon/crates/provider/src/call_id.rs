@@ -12,7 +12,9 @@ const DIGEST_CHARS: usize = 24;
 pub enum CallIdRule {
     Any,
     /// Letters, digits, `_` and `-`.
-    Word { max_length: usize },
+    Word {
+        max_length: usize,
+    },
     NineAlphanumerics,
 }
 

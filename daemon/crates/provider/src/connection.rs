@@ -143,7 +143,8 @@ impl Connection {
             return Ok(());
         }
         let key = run_key_command(argv, env).await.map_err(|error| {
-            let cause = format!("apiKeyCommand failed: {}", self.hide_secrets(&format!("{error:#}")));
+            let cause =
+                format!("apiKeyCommand failed: {}", self.hide_secrets(&format!("{error:#}")));
             let fix = format!("Check that providers.{}.apiKeyCommand prints the key.", config.name);
             ProviderError::new(Failure::Auth, config, &one_line(&cause), &fix)
         })?;
@@ -214,7 +215,9 @@ fn with_model_replaced(
     config: Arc<ProviderConfig>,
     env: &Env,
 ) -> Result<Arc<ProviderConfig>, ProviderError> {
-    let model = config.model_in(env).map_err(|variable| unset_variable_error(&config, "model", &variable))?;
+    let model = config
+        .model_in(env)
+        .map_err(|variable| unset_variable_error(&config, "model", &variable))?;
     if model == config.model {
         return Ok(config);
     }

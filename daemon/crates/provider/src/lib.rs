@@ -33,18 +33,19 @@ mod wire;
 
 pub use self::address::{is_loopback, url_credentials};
 pub use self::codec::Format;
-pub use self::wire::stream::read_reply;
-pub use self::profile::ModelProfile;
-pub use self::responder::Responder;
 pub use self::config::{Concurrency, Pricing, ProviderConfig, ProviderKind, ReasoningSetting};
 pub use self::error::{Failure, ProviderError};
 pub use self::http::{Clients, read_up_to};
 pub use self::keys::Keys;
 pub use self::message::{
-    Caller, Image, Message, OnProgress, Progress, RawCall, Reasoning, Reply, Request, Stop, ToolSpec,
+    Caller, Image, Message, OnProgress, Progress, RawCall, Reasoning, Reply, Request, Stop,
+    ToolSpec,
 };
 pub use self::model::Model;
 pub use self::network::Network;
+pub use self::profile::ModelProfile;
 pub use self::providers::Providers;
+pub use self::responder::Responder;
 pub use self::secrets::{Secrets, names_a_secret};
 pub use self::template::{Template, is_variable_name};
+pub use self::wire::stream::read_reply;

@@ -48,7 +48,8 @@ impl LocalServer {
         let config = &connection.target.config;
         let Some(argv) = &config.command else { return Ok(false) };
         self.start_if_down(argv, connection, env).await.map_err(|error| {
-            let cause = one_line(&connection.hide_secrets(&format!("its server did not start: {error:#}")));
+            let cause =
+                one_line(&connection.hide_secrets(&format!("its server did not start: {error:#}")));
             let fix =
                 format!("Check providers.{0}.command and providers.{0}.baseUrl.", config.name);
             ProviderError::new(Failure::Config, config, &cause, &fix)
@@ -61,7 +62,12 @@ impl LocalServer {
         }
     }
 
-    async fn start_if_down(&self, argv: &[String], connection: &Connection, env: &Env) -> Result<bool> {
+    async fn start_if_down(
+        &self,
+        argv: &[String],
+        connection: &Connection,
+        env: &Env,
+    ) -> Result<bool> {
         let config = &connection.target.config;
         let mut current = self.running.lock().await;
         let was_edited = |running: &mut ServerProcess| {
@@ -116,7 +122,11 @@ impl ServerProcess {
         let stderr = output.into();
         let process =
             Supervised::spawn(Launch { stdout, stderr, ..Launch::new(argv.into(), env) }).await?;
-        tracing::info!("started the server of provider {} as process {}", config.name, process.pid());
+        tracing::info!(
+            "started the server of provider {} as process {}",
+            config.name,
+            process.pid()
+        );
         Ok(Self {
             process,
             instance: config.name.clone(),

@@ -8,7 +8,7 @@ use crate::session::TurnOutcome;
 
 #[derive(Debug)]
 pub enum TurnAbort {
-    /// By a cancel, by the daemon's end, or by the time budget.
+    /// The turn was cancelled, the daemon is stopping, or the time budget is spent.
     Stopped,
     Failed(TurnError),
 }

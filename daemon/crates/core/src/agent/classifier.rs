@@ -1,4 +1,4 @@
-//! The model that reviews an action in the edit mode `auto`. The gate decides what its word is worth.
+//! The model that reviews an action in the edit mode `auto`. The gate decides what its opinion counts for.
 
 use std::time::Duration;
 
@@ -8,18 +8,17 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::abort::TurnAbort;
-use super::compaction::clip_text;
+use super::completion::{Purpose, complete};
 use super::context::AgentContext;
-use super::request;
-use super::request::Purpose;
+use super::window::clip_text;
 use crate::session::{Conversation, Error, PrivateEntry};
 
 const DEADLINE: Duration = Duration::from_secs(10);
-/// They are never shortened, as the part left out could be the one that matters.
-const MAX_ARGUMENTS: usize = 8000;
-const MAX_REQUESTS: usize = 4;
-const MAX_REQUEST: usize = 1500;
-const MAX_SENTENCE: usize = 300;
+/// Arguments are never shortened, as the part left out could be the one that matters.
+const MAX_ARGUMENT_BYTES: usize = 8000;
+const MAX_PROMPTS: usize = 4;
+const MAX_PROMPT_BYTES: usize = 1500;
+const MAX_SENTENCE_BYTES: usize = 300;
 
 #[derive(Debug, PartialEq)]
 pub struct Opinion {
@@ -34,6 +33,7 @@ pub enum Decision {
     Ask,
 }
 
+/// Asks the classifier whether a call is routine for what the user has asked.
 pub async fn review(
     agent: &AgentContext,
     call: &ToolCall,
@@ -44,64 +44,72 @@ pub async fn review(
     let name = agent.config().classifier.as_deref();
     let name = name.ok_or_else(|| failed("the config no longer has the key classifier"))?;
     let arguments = json!(call.arguments);
-    if arguments.to_string().len() > MAX_ARGUMENTS {
+    if arguments.to_string().len() > MAX_ARGUMENT_BYTES {
         return Err(failed("the action is too long to review"));
     }
     // After a redirect, only the summary names the new address.
-    let summary = clipped(summary, MAX_SENTENCE);
+    let summary = clipped(summary, MAX_SENTENCE_BYTES);
     let action = json!({"tool": call.name, "arguments": arguments, "summary": summary});
-    let task = latest_requests(&agent.root().session.state().conversation);
+    let task = latest_prompts(&agent.root().session.state().conversation);
     let text = json!({"task": task, "folder": agent.session.cwd(), "action": action}).to_string();
 
-    let instance = agent.snapshot.provider(Some(name)).map_err(Error::config)?;
-    let model = cancel.run_until_cancelled(agent.core.providers.model(instance, &agent.env)).await;
+    let provider = agent.snapshot.provider(Some(name)).map_err(Error::config)?;
+    let preparing = agent.core.providers.model(provider, &agent.env);
+    let Some(model) = cancel.run_until_cancelled(preparing).await else {
+        return Err(TurnAbort::Stopped);
+    };
+    let model = model?;
     let request = Request {
         system: include_str!("prompts/classifier.md"),
         messages: &[Message::User { text, images: Vec::new() }.into()],
         deadline: Some(DEADLINE),
         ..Request::default()
     };
-    let model = model.ok_or(TurnAbort::Stopped)??;
-    let reply = request::complete(agent, &model, request, Purpose::Review, cancel).await?;
-    Opinion::read(&reply.text)
-        .filter(|_| reply.stop == Stop::Finished)
-        .ok_or_else(|| failed("its reply was not a clear ALLOW, DENY or ASK"))
+    let reply = complete(agent, &model, request, Purpose::Review, cancel).await?;
+    match Opinion::parse(&reply.text) {
+        Some(opinion) if reply.stop == Stop::Finished => Ok(opinion),
+        _ => Err(failed("its reply was not a clear ALLOW, DENY or ASK")),
+    }
 }
 
-/// Earlier turns count too, since this one's request may be no more than "go on".
-fn latest_requests(conversation: &Conversation) -> Vec<String> {
-    let Conversation { messages, turn_prompts: request, .. } = conversation;
-    let earlier = messages.iter().take(request.first().map_or(usize::MAX, |said| said.index));
-    let earlier = earlier.filter_map(|message| match &**message {
-        Message::User { text, .. } => Some(text),
-        _ => None,
-    });
-    let all: Vec<_> = earlier.chain(request.iter().map(|said| &said.text)).collect();
-    let latest = &all[all.len().saturating_sub(MAX_REQUESTS)..];
-    latest.iter().map(|text| clipped(PrivateEntry::trusted_start(text), MAX_REQUEST)).collect()
+/// The user's last prompts. Earlier turns count too, since this one may be no more than "go on".
+fn latest_prompts(conversation: &Conversation) -> Vec<String> {
+    let Conversation { messages, turn_prompts, .. } = conversation;
+    let turn_start = turn_prompts.first().map_or(messages.len(), |prompt| prompt.index);
+    let mut prompts = Vec::new();
+    for message in messages.iter().take(turn_start) {
+        if let Message::User { text, .. } = &**message {
+            prompts.push(text);
+        }
+    }
+    for prompt in turn_prompts {
+        prompts.push(&prompt.text);
+    }
+    let latest = &prompts[prompts.len().saturating_sub(MAX_PROMPTS)..];
+    latest.iter().map(|text| clipped(PrivateEntry::trusted_start(text), MAX_PROMPT_BYTES)).collect()
 }
 
 impl Opinion {
     /// Only capitals count, so that "Allow me to explain" is no verdict.
-    fn read(reply: &str) -> Option<Self> {
-        let is_mark = |letter: char| !letter.is_alphanumeric();
-        let reply = reply.trim_start_matches(is_mark);
-        let (first, rest) = reply.split_at(reply.find(is_mark).unwrap_or(reply.len()));
-        let wavers = || rest.split(is_mark).any(|word| ["DENY", "ASK"].contains(&word));
+    fn parse(reply: &str) -> Option<Self> {
+        let is_separator = |character: char| !character.is_alphanumeric();
+        let reply = reply.trim_start_matches(is_separator);
+        let (first, rest) = reply.split_at(reply.find(is_separator).unwrap_or(reply.len()));
+        let names_another = rest.split(is_separator).any(|word| ["DENY", "ASK"].contains(&word));
         let decision = match first {
-            "ALLOW" if !wavers() => Decision::Allow,
+            "ALLOW" if !names_another => Decision::Allow,
             "DENY" => Decision::Deny,
             "ASK" => Decision::Ask,
             _ => return None,
         };
-        let rest = rest.trim_start_matches(|letter: char| {
-            letter.is_whitespace() || "*\":.,-–—".contains(letter)
+        let rest = rest.trim_start_matches(|character: char| {
+            character.is_whitespace() || "*\":.,-–—".contains(character)
         });
         let reason = rest.split_whitespace().collect::<Vec<_>>().join(" ");
-        Some(Self { decision, reason: clipped(&reason, MAX_SENTENCE) })
+        Some(Self { decision, reason: clipped(&reason, MAX_SENTENCE_BYTES) })
     }
 
-    /// The sentence, followed by the reason if there is one.
+    /// Returns the sentence, followed by the reason if there is one.
     pub fn with_reason(&self, sentence: &str) -> String {
         match self.reason.as_str() {
             "" => format!("{sentence}."),
@@ -110,9 +118,9 @@ impl Opinion {
     }
 }
 
-fn clipped(text: &str, length: usize) -> String {
+fn clipped(text: &str, max_bytes: usize) -> String {
     let mut text = text.to_owned();
-    clip_text(&mut text, length);
+    clip_text(&mut text, max_bytes);
     text
 }
 
@@ -135,7 +143,7 @@ mod tests {
         ] {
             let expected =
                 expected.map(|(decision, reason)| Opinion { decision, reason: reason.into() });
-            assert_eq!(Opinion::read(reply), expected, "{reply:?}");
+            assert_eq!(Opinion::parse(reply), expected, "{reply:?}");
         }
     }
 }

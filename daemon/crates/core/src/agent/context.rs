@@ -6,9 +6,11 @@ use std::sync::Arc;
 use cxagent_os::Env;
 use cxagent_permission::{Stored, repository_root};
 use cxagent_protocol::{Settings, Usage, UsageAdded, code};
-use cxagent_provider::Caller;
+use cxagent_provider::{Caller, Model};
 use tokio_util::sync::CancellationToken;
+use tracing::Span;
 
+use super::abort::TurnAbort;
 use super::core::Core;
 use crate::config::{Config, Snapshot};
 use crate::session;
@@ -21,13 +23,13 @@ use crate::store::{Fact, MAIN_AGENT};
 pub struct AgentContext {
     pub core: Arc<Core>,
     pub session: Arc<SessionHandle>,
-    /// Without a turn, its id is empty.
+    /// What the turn was asked to do. Outside a turn, its id is empty.
     pub request: Arc<TurnRequest>,
-    /// Edits to the config apply from the next turn.
+    /// The config as it was when the turn started. Edits apply from the next turn.
     pub snapshot: Arc<Snapshot>,
     pub env: Env,
     pub cancel: CancellationToken,
-    /// Set for a sub-agent, which works under its parent's rules and budget.
+    /// The parent of a sub-agent, which works under that parent's rules and budget.
     pub parent: Option<Arc<AgentContext>>,
     pub role: Role,
 }
@@ -41,35 +43,33 @@ pub struct Role {
 }
 
 impl AgentContext {
-    pub fn new(core: Arc<Core>, session: Arc<SessionHandle>, run: StartedTurn) -> Self {
-        let StartedTurn { request, cancel, env } = run;
+    pub fn new(core: Arc<Core>, session: Arc<SessionHandle>, turn: StartedTurn) -> Self {
+        let StartedTurn { request, cancel, env } = turn;
         let env = env.unwrap_or_else(|| session.env());
         let snapshot = core.config();
         let role = Role::default();
         Self { snapshot, core, session, request, env, cancel, parent: None, role }
     }
 
-    /// For a sub-agent, which has its parent's config and environment.
+    /// Makes the context of a sub-agent, which has its parent's config and environment.
     pub fn for_subagent(
         parent: Arc<Self>,
         session: Arc<SessionHandle>,
-        run: StartedTurn,
+        turn: StartedTurn,
         role: Role,
     ) -> Self {
         let core = parent.core.clone();
         let snapshot = parent.snapshot.clone();
-        let StartedTurn { request, cancel, .. } = run;
+        let StartedTurn { request, cancel, .. } = turn;
         let env = parent.env.clone();
         Self { core, session, request, snapshot, env, cancel, parent: Some(parent), role }
     }
 
-    /// For work that belongs to no turn.
+    /// Makes the context of work that belongs to no turn.
     pub fn outside_turn(core: Arc<Core>, session: Arc<SessionHandle>) -> Self {
-        Self::new(
-            core,
-            session,
-            StartedTurn { request: Arc::default(), cancel: CancellationToken::new(), env: None },
-        )
+        let turn =
+            StartedTurn { request: Arc::default(), cancel: CancellationToken::new(), env: None };
+        Self::new(core, session, turn)
     }
 
     pub fn config(&self) -> &Config {
@@ -77,10 +77,27 @@ impl AgentContext {
     }
 
     pub fn turn_id(&self) -> Option<&str> {
-        Some(self.request.turn_id.as_str()).filter(|id| !id.is_empty())
+        let id = &self.request.turn_id;
+        if id.is_empty() { None } else { Some(id) }
     }
 
-    /// Appends events of this turn.
+    /// The span that marks lines in the daemon's log with this session and turn. Like all spans, it
+    /// has the highest level, so that it shows whichever level is logged.
+    pub(super) fn span(&self) -> Span {
+        let parent_id = self.session.parent_id.as_deref().map(tracing::field::display);
+        let session =
+            tracing::error_span!(parent: None, "session", id = %self.session.id, parent_id);
+        tracing::error_span!(parent: &session, "turn", id = %self.request.turn_id)
+    }
+
+    /// Makes the model that the settings choose ready for requests.
+    pub(super) async fn model(&self) -> Result<Model, TurnAbort> {
+        let provider = self.snapshot.provider(self.settings().provider.as_deref());
+        let provider = provider.map_err(Error::config)?;
+        Ok(self.core.providers.model(provider, &self.env).await?)
+    }
+
+    /// Opens a transaction whose events belong to this turn.
     pub fn transaction(&self) -> Result<Transaction<'_>> {
         Ok(self.session.transaction()?.in_turn(self.turn_id()))
     }
@@ -118,60 +135,88 @@ impl AgentContext {
 
     /// Counts a request for this agent and those above it.
     pub fn add_usage(&self, provider: &str, usage: Usage, is_estimate: bool) -> Result<()> {
-        let estimated = is_estimate.then_some(true);
-        let added = UsageAdded { provider: provider.into(), usage, estimated, child_id: None };
-        self.record_request(provider, usage);
+        let estimated = if is_estimate { Some(true) } else { None };
+        let mut added = UsageAdded { provider: provider.into(), usage, estimated, child_id: None };
+        self.record_in_history(provider, usage);
         self.transaction()?.emit(added.clone())?;
-        let mut passed_up = added;
-        passed_up.child_id = Some(self.session.id.to_string());
-        self.lineage()
-            .skip(1)
-            .try_for_each(|agent| agent.transaction()?.emit(passed_up.clone()).map(drop))
+        added.child_id = Some(self.session.id.to_string());
+        for ancestor in self.lineage().skip(1) {
+            ancestor.transaction()?.emit(added.clone())?;
+        }
+        Ok(())
     }
 
-    fn record_request(&self, provider: &str, usage: Usage) {
+    fn record_in_history(&self, provider: &str, usage: Usage) {
         let worktree = self.root().session.state().origin.worktree.clone();
-        let cwd = &worktree.map_or_else(|| self.session.cwd(), |worktree| worktree.source);
-        let instance = self.config().providers.get(provider);
-        let model = instance.and_then(|instance| instance.model_in(&self.env).ok());
-        self.core.history.record(Fact::Request {
-            project: repository_root(cwd).unwrap_or(cwd).display().to_string(),
-            model: model.filter(|model| !model.is_empty()).unwrap_or_else(|| provider.into()),
-            agent_type: self.agent_type(),
-            usage,
-        });
+        let folder = match worktree {
+            Some(worktree) => worktree.source,
+            None => self.session.cwd(),
+        };
+        let project = repository_root(&folder).unwrap_or(&folder).display().to_string();
+        let mut model = provider.to_owned();
+        if let Some(instance) = self.config().providers.get(provider)
+            && let Ok(name) = instance.model_in(&self.env)
+            && !name.is_empty()
+        {
+            model = name;
+        }
+        let agent_type = self.agent_type();
+        self.core.history.record(Fact::Request { project, model, agent_type, usage });
     }
 
     fn agent_type(&self) -> String {
         self.session.state().origin.agent_type.as_deref().unwrap_or(MAIN_AGENT).into()
     }
 
-    /// Ends the turn, and gives what must run next.
-    pub fn finish(&self, ending: TurnOutcome) -> Option<StartedTurn> {
-        let agent_type = self.agent_type();
-        let finished = self.session.transaction().and_then(|mut transaction| {
-            let next = transaction.finish(ending)?;
-            if let Some(past) = transaction.turns.past.get(&self.request.turn_id) {
-                self.core.history.record(Fact::Turn { agent_type, outcome: past.outcome });
+    /// Ends the turn, and returns the turn that must run next.
+    pub fn finish(&self, outcome: TurnOutcome) -> Option<StartedTurn> {
+        let _span = self.span().entered();
+        if let TurnOutcome::Failed(error) = &outcome {
+            // The message is only for the session, because it may quote a prompt or a reply.
+            tracing::warn!(kind = %error.kind, "turn failed");
+        }
+        match self.close_turn(outcome) {
+            Ok(next) => next,
+            Err(error) => {
+                // The registry closes the turn when it loads the session again.
+                self.session.abandon(&error);
+                None
             }
-            Ok(next)
-        });
-        // If the turn can't be closed now, the registry closes it when it loads the session again.
-        finished.inspect_err(|error| self.session.abandon(error)).ok().flatten()
+        }
+    }
+
+    fn close_turn(&self, outcome: TurnOutcome) -> Result<Option<StartedTurn>> {
+        let agent_type = self.agent_type();
+        let mut transaction = self.session.transaction()?;
+        let next = transaction.finish(outcome)?;
+        // A steering text that came in after the answer keeps the turn running.
+        let ended = transaction.turns.past.get(&self.request.turn_id);
+        if let Some(outcome) = ended.map(|turn| turn.outcome) {
+            // The line is written under the lock, so that it is there once a client sees the end.
+            tracing::info!(%outcome, "turn ended");
+            self.core.history.record(Fact::Turn { agent_type, outcome });
+        }
+        Ok(next)
     }
 
     /// Adds to what the turns of this agent and those above it report when they end.
     pub fn report(&self, entry: &PrivateEntry) -> Result<()> {
-        let mut turns = self.lineage().filter(|agent| agent.turn_id().is_some());
-        turns.try_for_each(|agent| agent.transaction()?.append_private(entry.clone()))
+        for agent in self.lineage() {
+            if agent.turn_id().is_some() {
+                agent.transaction()?.append_private(entry.clone())?;
+            }
+        }
+        Ok(())
     }
 
-    /// Whether the budget of this work, or of any above it, has no tokens left.
+    /// Whether the budget of this agent, or of any above it, has no tokens left.
     pub fn is_out_of_tokens(&self) -> bool {
-        self.lineage().any(|Self { session, request, .. }| {
-            request.budget.tokens.is_some_and(|budget| {
-                session.state().spent.get(request.budget_id()).copied().unwrap_or(0) >= budget
-            })
-        })
+        self.lineage().any(Self::has_spent_own_budget)
+    }
+
+    fn has_spent_own_budget(&self) -> bool {
+        let Some(budget) = self.request.budget.tokens else { return false };
+        let spent = self.session.state().spent.get(self.request.budget_id()).copied();
+        spent.unwrap_or(0) >= budget
     }
 }

@@ -25,6 +25,7 @@ pub struct Core {
     pub folders: Folders,
     pub history: History,
     config: ConfigFile,
+    /// The last config that the providers were given.
     applied: Mutex<Weak<Snapshot>>,
 }
 
@@ -35,6 +36,7 @@ impl Core {
             providers: Providers::new(&paths.state_dir),
             folders: Folders::new(&paths.state_dir),
             config: ConfigFile::new(&paths),
+            /// The last config that the providers were given.
             applied: Mutex::default(),
             paths,
         })
@@ -49,6 +51,7 @@ impl Core {
         self.apply(ConfigFile::reload)
     }
 
+    /// Reads the config, and passes it on to the providers if it has changed.
     fn apply(&self, read: fn(&ConfigFile) -> Arc<Snapshot>) -> Arc<Snapshot> {
         let mut applied = self.applied.lock();
         let snapshot = read(&self.config);
@@ -62,10 +65,13 @@ impl Core {
         snapshot
     }
 
-    /// Holds whole outputs and dumped requests. A sub-agent's folder is inside its parent's.
+    /// The folder for whole outputs and dumped requests. A sub-agent's folder is inside its parent's.
     pub fn log_dir(&self, id: &str, parent_id: Option<&str>) -> PathBuf {
         let mut dir = self.paths.state_dir.join("logs");
-        dir.extend(parent_id.into_iter().chain([id]));
+        if let Some(parent_id) = parent_id {
+            dir.push(parent_id);
+        }
+        dir.push(id);
         dir
     }
 
@@ -79,10 +85,13 @@ impl Core {
         let options = Capture { stdin, timeout: NOTIFY_TIMEOUT, ..Capture::new(env.over_daemon()) };
         tokio::spawn(async move {
             match capture(&argv, options).await {
-                Ok(ran) if ran.status.success() => {}
-                Ok(ran) => {
-                    let stderr = String::from_utf8_lossy(&ran.stderr);
-                    tracing::warn!("the notify command ended with {}: {stderr:.500}", ran.status);
+                Ok(output) if output.status.success() => {}
+                Ok(output) => {
+                    let stderr = String::from_utf8_lossy(&output.stderr);
+                    tracing::warn!(
+                        "the notify command ended with {}: {stderr:.500}",
+                        output.status
+                    );
                 }
                 Err(error) => tracing::warn!("the notify command failed: {error:#}"),
             }

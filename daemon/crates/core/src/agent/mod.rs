@@ -5,6 +5,7 @@ mod ask;
 mod calls;
 mod classifier;
 mod compaction;
+mod completion;
 mod context;
 mod core;
 mod deltas;
@@ -16,15 +17,18 @@ mod hooks;
 mod offer;
 pub mod plan;
 mod policy;
-pub mod prompt;
+mod prompt;
 mod repetition;
 mod reply;
 mod request;
 mod runner;
 pub mod schema;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod toolset;
 mod turn;
+mod window;
 mod written_call;
 
 pub use self::abort::TurnAbort;

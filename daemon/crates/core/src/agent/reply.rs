@@ -1,142 +1,161 @@
-//! Storing a reply, and deciding what one without calls means.
+//! Stores a reply, and decides what a reply without calls means.
 
 use cxagent_protocol::{AssistantMessage, ContextUse, ErrorKind, Level, SessionUpdated};
 use cxagent_provider::{Reply, Stop};
 use serde_json::Value;
 
 use super::abort::TurnAbort;
-use super::calls::ParsedCall;
+use super::calls::{ParsedCall, parse_calls};
+use super::schema::{self, CheckedAnswer};
 use super::turn::TurnLoop;
-use super::{calls, schema, written_call};
+use super::written_call;
 use crate::session::{Error, PrivateEntry, Result, Transaction, TurnOutcome};
 
 /// How often in a turn the model may correct one kind of mistake.
-const CHANCES: u32 = 2;
-
-/// The mistakes of a turn so far.
-#[derive(Default)]
-pub struct RetryCounts {
-    empty_replies: u32,
-    calls_as_text: u32,
-    schema_mismatches: u32,
-}
+const MAX_RETRIES: u32 = 2;
 
 impl TurnLoop {
-    /// Adds a reply to the log, and gives its calls.
-    pub(super) fn record(&self, reply: &Reply) -> Result<Vec<ParsedCall>, TurnAbort> {
+    /// Adds a reply to the log, and returns its calls.
+    pub(super) fn record_reply(&self, reply: &Reply) -> Result<Vec<ParsedCall>, TurnAbort> {
         let mut transaction = self.agent.transaction()?;
-        let wanted = calls::mend(reply, &transaction.conversation.call_ids);
+        let calls = parse_calls(reply, &transaction.conversation.call_ids);
         if let Some(reasoning) = &reply.reasoning {
             transaction.append_private(PrivateEntry::Reasoning(reasoning.clone()))?;
         }
         transaction.emit(AssistantMessage {
             text: reply.text.clone(),
-            tool_calls: wanted.iter().map(|wanted| wanted.call.clone()).collect(),
-            partial: (reply.stop != Stop::Finished).then_some(true),
+            tool_calls: calls.iter().map(|parsed| parsed.call.clone()).collect(),
+            partial: if reply.stop == Stop::Finished { None } else { Some(true) },
         })?;
-        let counted =
-            reply.usage.filter(|usage| usage.input_tokens > 0).map(|usage| usage.tokens());
-        self.report_context(&mut transaction, counted)?;
-        Ok(wanted)
+        let counted_tokens = match reply.usage {
+            Some(usage) if usage.input_tokens > 0 => Some(usage.tokens()),
+            _ => None,
+        };
+        self.report_context(&mut transaction, counted_tokens)?;
+        Ok(calls)
     }
 
-    /// Without a provider's count, it reports the estimate.
+    /// Tells clients how full the window is, by the provider's count or else by the estimate.
     pub(super) fn report_context(
         &self,
         transaction: &mut Transaction,
-        counted: Option<u64>,
+        counted_tokens: Option<u64>,
     ) -> Result<()> {
-        let used = counted.unwrap_or(transaction.conversation.tokens);
+        let used = counted_tokens.unwrap_or(transaction.conversation.tokens);
         let context = ContextUse { used, window: self.model.window() };
         transaction.emit(SessionUpdated { context: Some(context), ..Default::default() })?;
         Ok(())
     }
 
-    /// How a reply without calls ends the turn. Gives nothing if the model is to try again.
-    pub(super) async fn conclude(
-        &self,
+    /// Decides how a reply without calls ends the turn. Returns `None` if the model has been told
+    /// to try again.
+    pub(super) async fn check_answer(
+        &mut self,
         reply: &Reply,
-        patience: &mut RetryCounts,
     ) -> Result<Option<TurnOutcome>, TurnAbort> {
-        let has_chance = |mistakes: &mut u32| {
-            *mistakes += 1;
-            *mistakes <= CHANCES
-        };
         let text = reply.text.trim();
-        let provider = &self.model.config().name;
-        let failed = |message: String| Err(TurnAbort::failed(ErrorKind::Provider, message));
-        let cut = || {
-            format!(
-                "The reply reached the output limit. Raise providers.{provider}.maxOutputTokens, or the window."
-            )
-        };
-        let correction = match reply.stop {
+        match reply.stop {
+            Stop::Finished => {}
+            Stop::Length => return self.end_at_output_limit(text).map(Some),
             Stop::Refused => {
-                return failed(format!(
-                    "Provider \"{provider}\" refused to answer, or its content filter stopped the reply. \
-                     No call in the reply was run. Reword the request."
+                return Err(self.provider_error(
+                    "refused to answer, or its content filter stopped the reply. \
+                     No call in the reply was run. Reword the request.",
                 ));
             }
-            Stop::Length if text.is_empty() => return failed(cut()),
-            Stop::Length => {
-                self.agent.transaction()?.notice(Level::Warning, cut())?;
-                return Ok(Some(TurnOutcome::Capped));
-            }
-            // Ollama drops a call that it can't parse, which leaves an empty reply.
-            _ if text.is_empty() && has_chance(&mut patience.empty_replies) => {
-                include_str!("prompts/empty-reply.md").into()
-            }
-            _ if text.is_empty() => {
-                return failed(format!(
-                    "Provider \"{provider}\" sent only empty replies. Try again, or try another model."
-                ));
-            }
-            _ => match self.check_output(text).await? {
-                Some(Ok(output)) => return Ok(Some(TurnOutcome::Completed(Some(output)))),
-                _ if self.is_call_as_text(text) => {
-                    if !has_chance(&mut patience.calls_as_text) {
-                        return failed(format!(
-                            "Provider \"{provider}\" keeps writing its tool calls as text, so they didn't run. \
-                             Check that the server's chat template knows tools, or try another model."
-                        ));
-                    }
-                    correct_call(text).into()
+        }
+        if text.is_empty() {
+            self.retry_empty_reply()?;
+            return Ok(None);
+        }
+        let mut mismatch = None;
+        if let Some(schema) = &self.agent.request.output_schema {
+            match self.check_against_schema(schema, text).await? {
+                CheckedAnswer::Valid(value) => {
+                    return Ok(Some(TurnOutcome::Completed(Some(value))));
                 }
-                None => return Ok(Some(TurnOutcome::Completed(None))),
-                Some(Err(problem)) if has_chance(&mut patience.schema_mismatches) => {
-                    format!(include_str!("prompts/schema-mismatch.md"), problem = problem)
-                }
-                Some(Err(problem)) => {
-                    let message = format!("The answer doesn't fit outputSchema: {problem}");
-                    return Err(TurnAbort::failed(ErrorKind::Schema, message));
-                }
-            },
-        };
-        self.note(&correction).map(|()| None)
+                CheckedAnswer::Invalid(problem) => mismatch = Some(problem),
+            }
+        }
+        if self.model.profile().writes_calls_as_text
+            && written_call::is_call(text, &self.frozen_prefix()?.tools)
+        {
+            self.retry_call_as_text(text)?;
+            return Ok(None);
+        }
+        if let Some(problem) = mismatch {
+            self.retry_schema_mismatch(&problem)?;
+            return Ok(None);
+        }
+        Ok(Some(TurnOutcome::Completed(None)))
     }
 
-    /// The value in an answer or what is wrong with it, if the turn has a schema.
-    async fn check_output(&self, text: &str) -> Result<Option<Result<Value, String>>, TurnAbort> {
-        let Some(schema) = self.agent.request.output_schema.clone() else { return Ok(None) };
+    fn end_at_output_limit(&self, text: &str) -> Result<TurnOutcome, TurnAbort> {
+        let provider = &self.model.config().name;
+        let message = format!(
+            "The reply reached the output limit. Raise providers.{provider}.maxOutputTokens, or the window."
+        );
+        if text.is_empty() {
+            return Err(TurnAbort::failed(ErrorKind::Provider, message));
+        }
+        self.agent.transaction()?.notice(Level::Warning, message)?;
+        Ok(TurnOutcome::Capped)
+    }
+
+    /// Ollama drops a call that it can't parse, which leaves an empty reply.
+    fn retry_empty_reply(&mut self) -> Result<(), TurnAbort> {
+        if self.retries.empty_replies >= MAX_RETRIES {
+            let problem = "sent only empty replies. Try again, or try another model.";
+            return Err(self.provider_error(problem));
+        }
+        self.retries.empty_replies += 1;
+        tracing::info!("asking again after an empty reply");
+        self.add_note(include_str!("prompts/empty-reply.md"))
+    }
+
+    fn retry_call_as_text(&mut self, text: &str) -> Result<(), TurnAbort> {
+        if self.retries.calls_as_text >= MAX_RETRIES {
+            return Err(self.provider_error(
+                "keeps writing its tool calls as text, so they didn't run. \
+                 Check that the server's chat template knows tools, or try another model.",
+            ));
+        }
+        self.retries.calls_as_text += 1;
+        tracing::info!("asking again after a call written as text");
+        // A model that has dropped the tags around a call repeats itself unless it is told just that.
+        if text.contains("<tool_") || text.contains("<function") {
+            self.add_note(include_str!("prompts/call-as-text.md"))
+        } else {
+            self.add_note(include_str!("prompts/call-without-tags.md"))
+        }
+    }
+
+    fn retry_schema_mismatch(&mut self, problem: &str) -> Result<(), TurnAbort> {
+        if self.retries.schema_mismatches >= MAX_RETRIES {
+            let message = format!("The answer doesn't fit outputSchema: {problem}");
+            return Err(TurnAbort::failed(ErrorKind::Schema, message));
+        }
+        self.retries.schema_mismatches += 1;
+        tracing::info!("asking again after an answer that doesn't fit the schema");
+        self.add_note(&format!(include_str!("prompts/schema-mismatch.md"), problem = problem))
+    }
+
+    async fn check_against_schema(
+        &self,
+        schema: &Value,
+        text: &str,
+    ) -> Result<CheckedAnswer, TurnAbort> {
+        let schema = schema.clone();
         let text = text.to_owned();
-        let checking = tokio::task::spawn_blocking(move || schema::check(&schema, &text));
-        let checked =
-            self.agent.cancel.run_until_cancelled(checking).await.ok_or(TurnAbort::Stopped)?;
-        let checked = checked.map_err(Error::internal)?;
-        Ok(Some(checked.map_err(Error::internal)?))
+        let task = tokio::task::spawn_blocking(move || schema::check(&schema, &text));
+        let joined = self.agent.cancel.run_until_cancelled(task).await.ok_or(TurnAbort::Stopped)?;
+        let result = joined.map_err(Error::internal)?;
+        Ok(result.map_err(Error::internal)?)
     }
 
-    pub(super) fn is_call_as_text(&self, text: &str) -> bool {
-        let prefix = self.agent.session.state().conversation.prefix.clone();
-        prefix.is_some_and(|prefix| written_call::is_call(text, &prefix.tools))
-    }
-}
-
-/// Most local models mark a call with tags. One that has dropped them repeats itself unless it is told just that.
-fn correct_call(text: &str) -> &'static str {
-    if ["<tool_", "<function"].iter().any(|tag| text.contains(tag)) {
-        include_str!("prompts/call-as-text.md")
-    } else {
-        include_str!("prompts/call-without-tags.md")
+    /// Makes an error whose message is the provider's name followed by `problem`.
+    fn provider_error(&self, problem: &str) -> TurnAbort {
+        let name = &self.model.config().name;
+        TurnAbort::failed(ErrorKind::Provider, format!("Provider \"{name}\" {problem}"))
     }
 }

@@ -1,79 +1,66 @@
-//! Sending the conversation to the model.
+//! Sends the conversation to the model.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use cxagent_protocol::{
-    AssistantDelta, ErrorKind, ReasoningDelta, StepResumed, StepRetrying, StepWaiting, Usage,
-};
-use cxagent_provider::{Message, Model, Progress, Reply, Request};
-use tokio_util::sync::CancellationToken;
+use cxagent_protocol::ErrorKind;
+use cxagent_provider::{Message, Reply, Request};
 
 use super::abort::TurnAbort;
-use super::context::AgentContext;
-use super::deltas::DeltaBuffer;
+use super::completion::{Purpose, complete};
 use super::turn::TurnLoop;
-use crate::session::{Error, PrivateEntry, Result, tokens};
+use super::{window, written_call};
+use crate::session::{Error, Prefix, PrivateEntry, Result, tokens};
 
 /// No server has a window so small that it would cut a conversation of fewer words.
 const MIN_WORDS_TO_CUT: u64 = 2048;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Purpose {
-    Step,
-    /// The summary that ends a capped turn.
-    LastWords,
-    /// The summary that replaces old messages. Clients don't see it arrive.
-    Compaction,
-    /// The classifier's opinion. Clients don't see it arrive either.
-    Review,
-}
-
 impl TurnLoop {
-    /// The model's next reply. The context is compacted first if it is full, and once more if the
-    /// provider says that it is.
+    /// Requests the model's next reply.
     pub(super) async fn request_step(&mut self) -> Result<Reply, TurnAbort> {
-        let outcome = async {
-            self.make_room().await?;
-            match self.send(self.messages(), Purpose::Step).await {
-                Err(overflow) if overflow.is(ErrorKind::Context) => {
-                    self.shrink_after(overflow).await?;
-                    self.send(self.messages(), Purpose::Step).await
-                }
-                outcome => outcome,
-            }
-        };
-        let outcome = outcome.await;
-        if outcome.as_ref().is_err_and(|abort| abort.is(ErrorKind::Context)) {
+        let result = self.compact_and_send().await;
+        if let Err(abort) = &result
+            && abort.is(ErrorKind::Context)
+        {
             self.retract_oversized_prompt()?;
         }
-        outcome
+        result
     }
 
-    /// The note is stored only with its reply, or it would forbid the next turn's tools.
-    pub(super) async fn request_last_words(&mut self) -> Result<(), TurnAbort> {
+    /// The conversation is compacted first if it is full, and again if the provider says that it is.
+    async fn compact_and_send(&mut self) -> Result<Reply, TurnAbort> {
+        self.compact_if_full().await?;
+        match self.send(self.messages(), Purpose::Step).await {
+            Err(abort) if abort.is(ErrorKind::Context) => {
+                self.compact_after_overflow(abort).await?;
+                self.send(self.messages(), Purpose::Step).await
+            }
+            result => result,
+        }
+    }
+
+    /// Requests and stores the summary that ends a capped turn.
+    pub(super) async fn request_final_summary(&self) -> Result<(), TurnAbort> {
         let note = include_str!("prompts/capped.md");
-        let messages = self.fitted(self.messages(), self.summary_room(), note);
-        let mut reply = self.send(messages, Purpose::LastWords).await?;
+        let max_tokens = self.summary_request_limit().saturating_sub(self.prefix_tokens());
+        let messages = window::fit_with_note(self.messages(), note, max_tokens);
+        let mut reply = self.send(messages, Purpose::FinalSummary).await?;
         if !reply.calls.is_empty() {
             // Some providers' reasoning holds the calls too, and would be refused without results.
             reply.calls.clear();
             reply.reasoning = None;
         }
-        if self.is_call_as_text(&reply.text) {
+        if written_call::is_call(&reply.text, &self.frozen_prefix()?.tools) {
             reply.text.clear();
         }
         if reply.text.trim().is_empty() {
-            self.record(&reply)?;
+            self.record_reply(&reply)?;
             return Err(TurnAbort::failed(ErrorKind::Provider, "The model wrote none."));
         }
-        self.agent.transaction()?.append_private(PrivateEntry::note(note))?;
-        self.record(&reply)?;
+        // The note is stored only with its reply, or it would forbid the next turn's tools.
+        self.add_note(note)?;
+        self.record_reply(&reply)?;
         Ok(())
-    }
-
-    pub(super) fn messages(&self) -> Vec<Arc<Message>> {
-        self.agent.session.state().conversation.messages.clone()
     }
 
     /// Makes one request under the frozen prefix.
@@ -82,11 +69,9 @@ impl TurnLoop {
         messages: Vec<Arc<Message>>,
         purpose: Purpose,
     ) -> Result<Reply, TurnAbort> {
-        let Self { agent, model, cancel, .. } = self;
         // Nothing is spent on a conversation that can't be stored.
-        agent.session.committed().await?;
-        let prefix = agent.session.state().conversation.prefix.clone();
-        let prefix = prefix.ok_or_else(|| Error::internal("no prefix"))?;
+        self.agent.session.committed().await?;
+        let prefix = self.frozen_prefix()?;
         let request = Request {
             system: &prefix.system(),
             tools: &prefix.tools,
@@ -95,30 +80,34 @@ impl TurnLoop {
             forbid_tools: purpose != Purpose::Step,
             ..Request::default()
         };
-        let reply = complete(agent, model, request, purpose, cancel).await?;
+        let reply = complete(&self.agent, &self.model, request, purpose, &self.cancel).await?;
         if let Some(usage) = reply.usage {
-            self.warn_if_cut(&messages, usage.input_tokens)?;
+            self.warn_if_truncated(&messages, usage.input_tokens)?;
         }
         Ok(reply)
     }
 
+    pub(super) fn messages(&self) -> Vec<Arc<Message>> {
+        self.agent.session.state().conversation.messages.clone()
+    }
+
+    /// The system prompt and the tools that requests start with. A turn stores them when it starts.
+    pub(super) fn frozen_prefix(&self) -> Result<Arc<Prefix>> {
+        let prefix = self.agent.session.state().conversation.prefix.clone();
+        prefix.ok_or_else(|| Error::internal("the conversation has no prefix"))
+    }
+
     /// Some servers drop a part of a conversation that is too long, and answer as if it were whole.
     /// Each word takes a token at least, so a lower count gives that away.
-    fn warn_if_cut(&self, messages: &[Arc<Message>], counted: u64) -> Result<()> {
-        let texts = || {
-            messages.iter().map(|message| match &**message {
-                Message::User { text, .. }
-                | Message::Assistant { text, .. }
-                | Message::Tool { output: text, .. } => text,
-            })
-        };
+    fn warn_if_truncated(&self, messages: &[Arc<Message>], counted_tokens: u64) -> Result<()> {
+        let texts = || messages.iter().map(|message| text_of(message));
         // The usual count is near the estimate, which is much quicker to make than a word count.
-        let estimate: u64 = texts().map(|text| tokens::of_text(text)).sum();
-        if counted == 0 || counted >= estimate / 4 * 3 {
+        let estimate: u64 = texts().map(tokens::of_text).sum();
+        if counted_tokens == 0 || counted_tokens >= estimate / 4 * 3 {
             return Ok(());
         }
         let words: u64 = texts().map(|text| text.split_whitespace().count() as u64).sum();
-        if words <= counted.max(MIN_WORDS_TO_CUT) {
+        if words <= counted_tokens.max(MIN_WORDS_TO_CUT) {
             return Ok(());
         }
         let name = &self.model.config().name;
@@ -128,64 +117,26 @@ impl TurnLoop {
         ))
     }
 
+    /// Reads the base64 data of the messages' images, by key.
     fn load_images(&self, messages: &[Arc<Message>]) -> Result<HashMap<String, String>> {
-        let images = messages.iter().flat_map(|message| match &**message {
-            Message::User { images, .. } | Message::Tool { images, .. } => images.as_slice(),
-            Message::Assistant { .. } => &[],
-        });
-        let load = |key: &String| {
-            let base64 =
-                String::from_utf8(self.agent.session.blob(key)?).map_err(Error::internal)?;
-            Ok((key.clone(), base64))
-        };
-        images.map(|image| load(&image.key)).collect()
+        let mut loaded = HashMap::new();
+        for message in messages {
+            let (Message::User { images, .. } | Message::Tool { images, .. }) = &**message else {
+                continue;
+            };
+            for image in images {
+                let bytes = self.agent.session.blob(&image.key)?;
+                let base64 = String::from_utf8(bytes).map_err(Error::internal)?;
+                loaded.insert(image.key.clone(), base64);
+            }
+        }
+        Ok(loaded)
     }
 }
 
-/// Makes any request for an agent, shows its progress, and counts its usage.
-pub(super) async fn complete(
-    agent: &AgentContext,
-    model: &Model,
-    mut request: Request<'_>,
-    purpose: Purpose,
-    cancel: &CancellationToken,
-) -> Result<Reply, TurnAbort> {
-    request.dump_to = agent.config().dump_requests.then(|| {
-        let head = agent.session.state().head;
-        let now = jiff::Timestamp::now().as_microsecond();
-        agent.log_dir().join(format!("request-{head}-{now}.json"))
-    });
-    let live = DeltaBuffer::default();
-    let caller = agent.caller();
-    let show = |progress| show(&live, progress, purpose);
-    let completion = cancel.run_until_cancelled(model.complete(&request, &caller, &show));
-    let reply = live.during(agent, completion).await?.ok_or(TurnAbort::Stopped)??;
-
-    let estimate = || {
-        let fixed = tokens::of_text(request.system) + tokens::of_tools(request.tools);
-        let calls = reply.calls.iter().map(|call| tokens::of_text(&call.arguments));
-        Usage {
-            input_tokens: fixed + tokens::of_messages(request.messages),
-            output_tokens: tokens::of_text(&reply.text) + calls.sum::<u64>(),
-            cached_tokens: 0,
-            cost: None,
-        }
-    };
-    let usage = reply.usage.unwrap_or_else(estimate);
-    agent.add_usage(&model.config().name, usage, reply.usage.is_none())?;
-    Ok(reply)
-}
-
-fn show(live: &DeltaBuffer, progress: Progress, purpose: Purpose) {
-    let is_unseen = matches!(purpose, Purpose::Compaction | Purpose::Review);
-    match progress {
-        Progress::Text(_) | Progress::Reasoning(_) if is_unseen => {}
-        Progress::Text(text) => live.push(AssistantDelta { text }),
-        Progress::Reasoning(text) => live.push(ReasoningDelta { text }),
-        Progress::Waiting { position, holders } => live.push(StepWaiting { position, holders }),
-        Progress::Resumed => live.push(StepResumed::default()),
-        Progress::Retrying { reason, delay } => {
-            live.push(StepRetrying { reason, delay_ms: delay.as_millis() as u64 });
-        }
+fn text_of(message: &Message) -> &str {
+    match message {
+        Message::User { text, .. } | Message::Assistant { text, .. } => text,
+        Message::Tool { output, .. } => output,
     }
 }

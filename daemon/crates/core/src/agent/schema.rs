@@ -19,64 +19,73 @@ use crate::session::{Error, PrivateEntry, Result};
 pub const CHECK_SCHEMA: &str = "__check-schema";
 
 const MAX_PROBLEMS: usize = 5;
-const MAX_MEMORY: u64 = 256 << 20;
+const MAX_MEMORY_BYTES: u64 = 256 << 20;
 const MAX_CPU_SECONDS: u64 = 3;
 
 /// What the helper has found out. It prints one for each stage, and the last that arrives counts.
 #[derive(Serialize, Deserialize)]
 enum Finding {
     Started,
-    Unusable(String),
-    Usable,
-    Fits,
-    Misfit,
+    InvalidSchema(String),
+    ValidSchema,
+    Matches,
+    Mismatch,
     Problems(String),
+}
+
+/// The result of checking an answer against a schema.
+pub enum CheckedAnswer {
+    Valid(Value),
+    /// The text tells the model what is wrong.
+    Invalid(String),
 }
 
 /// What the model is told along with the prompt. It fails for a schema that can't be used.
 pub fn instructions(schema: &Value) -> Result<String> {
-    let finding = tokio::task::block_in_place(|| ask_helper(schema, None));
+    let finding = tokio::task::block_in_place(|| run_helper(schema, None));
     let cause = match finding.map_err(|error| Error::internal(format!("{error:#}")))? {
-        Finding::Usable => {
-            return Ok(PrivateEntry::framed(&format!(
-                include_str!("prompts/schema.md"),
-                schema = schema
-            )));
+        Finding::ValidSchema => {
+            let text = format!(include_str!("prompts/schema.md"), schema = schema);
+            return Ok(PrivateEntry::framed(&text));
         }
-        Finding::Unusable(cause) => cause,
+        Finding::InvalidSchema(cause) => cause,
         _ => "it takes too much time or memory; make it simpler".into(),
     };
     Err(Error::invalid(format!("outputSchema is no usable JSON Schema: {cause}")))
 }
 
-/// The value in an answer, or what is wrong with it.
-pub fn check(schema: &Value, answer: &str) -> anyhow::Result<Result<Value, String>> {
-    let parsed = serde_json::from_str(answer)
-        .or_else(|error| fenced(answer).map_or(Err(error), serde_json::from_str));
-    let value: Value = match parsed {
+/// Parses an answer, which may be in a code block, and checks it.
+pub fn check(schema: &Value, answer: &str) -> anyhow::Result<CheckedAnswer> {
+    let mut parsed = serde_json::from_str::<Value>(answer);
+    if parsed.is_err()
+        && let Some(code) = fenced(answer)
+    {
+        parsed = serde_json::from_str(code);
+    }
+    let value = match parsed {
         Ok(value) => value,
-        Err(error) => return Ok(Err(format!("it is not JSON ({error})."))),
+        Err(error) => return Ok(CheckedAnswer::Invalid(format!("it is not JSON ({error})."))),
     };
     if let Err(problem) = session::check_depth(&value) {
-        return Ok(Err(problem));
+        return Ok(CheckedAnswer::Invalid(problem.to_string()));
     }
     match problems(schema, &value)? {
-        None => Ok(Ok(value)),
-        Some(problems) => Ok(Err(problems)),
+        None => Ok(CheckedAnswer::Valid(value)),
+        Some(problems) => Ok(CheckedAnswer::Invalid(problems)),
     }
 }
 
 /// What is wrong with a value, if anything.
 pub fn problems(schema: &Value, value: &Value) -> anyhow::Result<Option<String>> {
-    Ok(match ask_helper(schema, Some(value))? {
-        Finding::Fits => None,
-        Finding::Problems(text) | Finding::Unusable(text) => Some(text),
-        Finding::Misfit => Some(
+    Ok(match run_helper(schema, Some(value))? {
+        Finding::Matches => None,
+        Finding::Problems(text) | Finding::InvalidSchema(text) => Some(text),
+        Finding::Mismatch => Some(
             "it doesn't fit the schema, and is nested too deeply to say where. \
              Check every level, the innermost first."
                 .into(),
         ),
-        Finding::Started | Finding::Usable => {
+        Finding::Started | Finding::ValidSchema => {
             Some("it is too large or too deeply nested to be checked against the schema.".into())
         }
     })
@@ -84,16 +93,20 @@ pub fn problems(schema: &Value, value: &Value) -> anyhow::Result<Option<String>>
 
 /// The text between the first and the last code fence.
 fn fenced(answer: &str) -> Option<&str> {
-    let (_language, rest) = answer.split_once("```")?.1.split_once('\n')?;
-    Some(rest.rsplit_once("```")?.0)
+    let (_, after_fence) = answer.split_once("```")?;
+    let (_language, rest) = after_fence.split_once('\n')?;
+    let (code, _) = rest.rsplit_once("```")?;
+    Some(code)
 }
 
-fn ask_helper(schema: &Value, value: Option<&Value>) -> anyhow::Result<Finding> {
+fn run_helper(schema: &Value, value: Option<&Value>) -> anyhow::Result<Finding> {
     let mut command = helper(CHECK_SCHEMA).into_std();
     command.env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut child = command.spawn().context("can't start the check of a schema")?;
     let mut input = format!("{schema}\n");
-    input.extend(value.map(Value::to_string));
+    if let Some(value) = value {
+        input.push_str(&value.to_string());
+    }
     let sent = child.stdin.as_mut().context("no pipe")?.write_all(input.as_bytes());
     let output = child.wait_with_output()?;
     sent.context("can't send a schema to its check")?;
@@ -104,38 +117,40 @@ fn ask_helper(schema: &Value, value: Option<&Value>) -> anyhow::Result<Finding> 
 
 /// The helper's `main`. It reads a line with a schema, and maybe one with a value.
 pub fn check_schema() -> ExitCode {
-    match examine() {
+    match run_checks() {
         Ok(()) => ExitCode::SUCCESS,
         Err(_) => ExitCode::FAILURE,
     }
 }
 
-fn examine() -> anyhow::Result<()> {
+fn run_checks() -> anyhow::Result<()> {
     let report = |finding: Finding| -> anyhow::Result<()> {
         Ok(writeln!(io::stdout(), "{}", serde_json::to_string(&finding)?)?)
     };
     let mut input = String::new();
     io::stdin().read_to_string(&mut input)?;
     limit(Resource::RLIMIT_CORE, 0)?;
-    limit(Resource::RLIMIT_DATA, MAX_MEMORY)?;
+    limit(Resource::RLIMIT_DATA, MAX_MEMORY_BYTES)?;
     limit(Resource::RLIMIT_CPU, MAX_CPU_SECONDS)?;
     report(Finding::Started)?;
 
     let (schema, value) = input.split_once('\n').context("no schema")?;
     let validator = match jsonschema::validator_for(&serde_json::from_str(schema)?) {
         Ok(validator) => validator,
-        Err(error) => return report(Finding::Unusable(format!("{:.1000}", error.to_string()))),
+        Err(error) => {
+            return report(Finding::InvalidSchema(format!("{:.1000}", error.to_string())));
+        }
     };
-    report(Finding::Usable)?;
+    report(Finding::ValidSchema)?;
     if value.is_empty() {
         return Ok(());
     }
     let value: Value = serde_json::from_str(value)?;
     if validator.is_valid(&value) {
-        return report(Finding::Fits);
+        return report(Finding::Matches);
     }
     // Saying what is wrong can cost far more than finding that something is.
-    report(Finding::Misfit)?;
+    report(Finding::Mismatch)?;
     let mut problems = Vec::new();
     for problem in validator.iter_errors(&value).take(MAX_PROBLEMS) {
         problems.push(format!("at \"{}\", {:.300}.", problem.instance_path(), problem.to_string()));

@@ -1,17 +1,17 @@
-//! Getting a summary from a model that would rather call a tool.
+//! Gets a summary from a model that would rather call a tool.
 
 use std::sync::Arc;
 
-use cxagent_provider::{Message, Reply, Request};
+use cxagent_provider::{Message, Reply, Request, ToolSpec};
 use serde_json::Value;
 
 use super::abort::TurnAbort;
-use super::request::{Purpose, complete};
+use super::completion::{Purpose, complete};
 use super::turn::TurnLoop;
 use super::written_call;
 
 impl TurnLoop {
-    /// The reply to messages that end in a request for a summary. It has no calls, and no text
+    /// Sends messages that end in a request for a summary. The reply has no calls, and no text
     /// either if the model would only make calls.
     ///
     /// The first request lists the tools, so that the server's cache fits. Not every server heeds
@@ -22,7 +22,8 @@ impl TurnLoop {
     ) -> Result<Reply, TurnAbort> {
         let purpose = Purpose::Compaction;
         let reply = self.send(messages.clone(), purpose).await?;
-        if !self.is_call(&reply) {
+        let tools = &self.frozen_prefix()?.tools;
+        if !is_call(&reply, tools) {
             return Ok(reply);
         }
         let transcript = Message::User { text: transcript(&messages), images: Vec::new() };
@@ -33,17 +34,16 @@ impl TurnLoop {
             ..Request::default()
         };
         let reply = complete(&self.agent, &self.model, request, purpose, &self.cancel).await?;
-        Ok(if self.is_call(&reply) { Reply::default() } else { reply })
-    }
-
-    fn is_call(&self, reply: &Reply) -> bool {
-        let prefix = self.agent.session.state().conversation.prefix.clone();
-        !reply.calls.is_empty()
-            || prefix.is_some_and(|prefix| written_call::ends_in_call(&reply.text, &prefix.tools))
+        Ok(if is_call(&reply, tools) { Reply::default() } else { reply })
     }
 }
 
-/// A conversation as text. Some APIs refuse calls in a request without tools, and a model goes on
+/// Any model can write a call as text where calls are forbidden, so no profile is asked here.
+fn is_call(reply: &Reply, tools: &[ToolSpec]) -> bool {
+    !reply.calls.is_empty() || written_call::ends_in_call(&reply.text, tools)
+}
+
+/// Writes a conversation as text. Some APIs refuse calls in a request without tools, and a model goes on
 /// making calls for as long as it sees them.
 fn transcript(messages: &[Arc<Message>]) -> String {
     let mut parts = Vec::new();

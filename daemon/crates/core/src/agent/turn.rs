@@ -1,4 +1,6 @@
-//! The loop.
+//! The turn loop: it alternates model requests and tool calls until the turn has an outcome.
+//!
+//! The parts of a step are methods of [`TurnLoop`] in the files beside this one.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -10,71 +12,91 @@ use futures_util::FutureExt;
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
 
 use super::abort::TurnAbort;
 use super::context::AgentContext;
 use super::hook_dispatch::{run_turn_end_hooks, run_turn_start_hooks};
-use super::repetition::{Repetition, Trend};
-use super::reply::RetryCounts;
+use super::repetition::{Repetition, RepetitionTracker};
 use super::toolset::Toolset;
 use crate::session::{Error, PrivateEntry, TurnKind, TurnOutcome};
+
+/// Runs a started turn until it is ready to be closed. Errors and panics become its outcome.
+pub async fn run_turn(
+    agent: Arc<AgentContext>,
+    toolset: impl Future<Output = Result<Toolset, TurnAbort>>,
+) -> TurnOutcome {
+    run_turn_with_model(&agent, agent.model(), toolset).await
+}
+
+/// The model and the toolset are futures, since getting them can take long, fail or be cancelled.
+pub(super) async fn run_turn_with_model(
+    agent: &Arc<AgentContext>,
+    model: impl Future<Output = Result<Model, TurnAbort>>,
+    toolset: impl Future<Output = Result<Toolset, TurnAbort>>,
+) -> TurnOutcome {
+    let work = async {
+        let starting = TurnLoop::start(agent.clone(), model, toolset);
+        match agent.cancel.run_until_cancelled(starting).await {
+            Some(turn) => turn?.run().await,
+            None => Err(TurnAbort::Stopped),
+        }
+    };
+    let work = AssertUnwindSafe(work.instrument(agent.span())).catch_unwind();
+    let result = tokio::select! {
+        biased;
+        caught = work => match caught {
+            Ok(result) => result,
+            Err(_) => Err(Error::internal("the turn panicked; see the daemon's log").into()),
+        },
+        storage_error = agent.session.failure() => Err(storage_error.into()),
+    };
+    agent.core.providers.release(&agent.caller());
+    result.unwrap_or_else(TurnOutcome::from)
+}
 
 /// An agent during one turn. What must outlast a crash is in the session, not here.
 pub(super) struct TurnLoop {
     pub agent: Arc<AgentContext>,
     pub model: Model,
     pub toolset: Arc<Toolset>,
-    /// Fires with the scope's token, and when the time budget is spent.
+    /// This fires with the agent's own token, and also when the time budget is spent.
     pub cancel: CancellationToken,
-    /// Compactions in a row that made no room.
+    pub retries: RetryCounts,
+    /// The number of compactions in a row that made no room.
     pub failed_compactions: u32,
 }
 
-/// Runs a started turn until it is ready to be closed. It returns whatever happens in it.
-pub async fn run_turn(
-    agent: Arc<AgentContext>,
-    toolset: impl Future<Output = Result<Toolset, TurnAbort>>,
-) -> TurnOutcome {
-    let work = async {
-        let started =
-            agent.cancel.run_until_cancelled(TurnLoop::start(agent.clone(), toolset)).await;
-        started.ok_or(TurnAbort::Stopped)??.run().await
-    };
-    let outcome = tokio::select! {
-        biased;
-        outcome = AssertUnwindSafe(work).catch_unwind() => {
-            outcome.unwrap_or_else(|_| Err(Error::internal("the turn panicked; see the daemon's log").into()))
-        }
-        error = agent.session.failure() => Err(error.into()),
-    };
-    agent.core.providers.release(&agent.caller());
-    outcome.unwrap_or_else(TurnOutcome::from)
+/// How often in this turn the model has been told to correct each kind of mistake.
+#[derive(Default)]
+pub(super) struct RetryCounts {
+    pub empty_replies: u32,
+    pub calls_as_text: u32,
+    pub schema_mismatches: u32,
 }
 
 impl TurnLoop {
     async fn start(
         agent: Arc<AgentContext>,
+        model: impl Future<Output = Result<Model, TurnAbort>>,
         toolset: impl Future<Output = Result<Toolset, TurnAbort>>,
     ) -> Result<Self, TurnAbort> {
-        if !agent.session.cwd().is_dir() {
-            let cwd = agent.session.cwd().display().to_string();
+        tracing::debug!("turn started");
+        let cwd = agent.session.cwd();
+        if !cwd.is_dir() {
             let message = format!(
-                "the session's folder {cwd} is gone; restore it, or move the session with `--resume ID --cwd DIR`"
+                "the session's folder {} is gone; restore it, or move the session with `--resume ID --cwd DIR`",
+                cwd.display()
             );
             return Err(TurnAbort::failed(ErrorKind::Config, message));
         }
-        let provider = agent.snapshot.provider(agent.settings().provider.as_deref());
-        let model =
-            agent.core.providers.model(provider.map_err(Error::config)?, &agent.env).await?;
-        let toolset = toolset.await?.into();
-        let turn = Self {
-            cancel: agent.cancel.child_token(),
-            agent,
-            model,
-            toolset,
-            failed_compactions: 0,
-        };
-        turn.brief()?;
+        let model = model.await?;
+        let toolset = Arc::new(toolset.await?);
+        let cancel = agent.cancel.child_token();
+        let retries = RetryCounts::default();
+        let turn = Self { agent, model, toolset, cancel, retries, failed_compactions: 0 };
+        turn.show_warnings()?;
+        turn.update_prefix()?;
         turn.warn_of_idle_denials()?;
         Ok(turn)
     }
@@ -84,40 +106,42 @@ impl TurnLoop {
             return self.compress().await;
         }
         run_turn_start_hooks(&self.agent, &self.toolset).await?;
-        let ending = self.answer().await.unwrap_or_else(TurnOutcome::from);
-        run_turn_end_hooks(&self.agent, &self.toolset, &ending).await?;
-        Ok(ending)
+        let outcome = self.answer().await.unwrap_or_else(TurnOutcome::from);
+        run_turn_end_hooks(&self.agent, &self.toolset, &outcome).await?;
+        Ok(outcome)
     }
 
     async fn answer(&mut self) -> Result<TurnOutcome, TurnAbort> {
-        let _timer = self.time_budget();
+        let _timer = self.start_budget_timer();
         match self.take_steps().await {
-            Err(TurnAbort::Stopped) if !self.agent.cancel.is_cancelled() => self.wrap_up().await,
-            Ok(None) => self.wrap_up().await,
-            Ok(Some(ending)) => Ok(ending),
+            Ok(Some(outcome)) => Ok(outcome),
+            Ok(None) => self.end_as_capped().await,
+            // Nobody cancelled the turn, so it was the timer that stopped it.
+            Err(TurnAbort::Stopped) if !self.agent.cancel.is_cancelled() => {
+                self.end_as_capped().await
+            }
             Err(abort) => Err(abort),
         }
     }
 
-    /// Gives no ending if the turn reaches its step cap or its token budget.
+    /// Returns `None` if the turn reaches its step cap or its token budget.
     async fn take_steps(&mut self) -> Result<Option<TurnOutcome>, TurnAbort> {
-        let mut patience = RetryCounts::default();
-        let mut repetition = Repetition::default();
-        while !self.is_capped() {
-            self.take_news()?;
+        let mut repetitions = RepetitionTracker::default();
+        while !self.has_reached_step_cap() && !self.agent.is_out_of_tokens() {
+            self.add_pending_input()?;
             let reply = self.request_step().await?;
-            let calls = self.record(&reply)?;
+            let calls = self.record_reply(&reply)?;
             if calls.is_empty() {
-                match self.conclude(&reply, &mut patience).await? {
-                    Some(ending) => return Ok(Some(ending)),
+                match self.check_answer(&reply).await? {
+                    Some(outcome) => return Ok(Some(outcome)),
                     None => continue,
                 }
             }
             let results = self.dispatch(&calls).await?;
-            match repetition.observe(&calls, &results) {
-                Trend::Moving => {}
-                Trend::Repeating => self.note(include_str!("prompts/repeating.md"))?,
-                Trend::Stuck => {
+            match repetitions.observe(&calls, &results) {
+                Repetition::None => {}
+                Repetition::Repeating => self.add_note(include_str!("prompts/repeating.md"))?,
+                Repetition::Stuck => {
                     let text = "The model made the same call six times with the same result.";
                     self.agent.transaction()?.notice(Level::Warning, text)?;
                     return Ok(Some(TurnOutcome::Stuck));
@@ -128,46 +152,53 @@ impl TurnLoop {
     }
 
     /// Adds what has come in since the last step: steering texts, and the ends of jobs.
-    fn take_news(&self) -> Result<(), TurnAbort> {
+    fn add_pending_input(&self) -> Result<(), TurnAbort> {
         let mut transaction = self.agent.transaction()?;
         transaction.deliver()?;
-        Ok(transaction.report_ended_jobs()?)
+        transaction.report_ended_jobs()?;
+        Ok(())
     }
 
-    /// One last request, for a summary of what was reached.
-    async fn wrap_up(&mut self) -> Result<TurnOutcome, TurnAbort> {
+    /// Makes one last request, for a summary of what was reached.
+    async fn end_as_capped(&mut self) -> Result<TurnOutcome, TurnAbort> {
+        // The time budget doesn't apply to this request.
         self.cancel = self.agent.cancel.clone();
         self.agent.transaction()?.close_step()?;
-        match self.request_last_words().await {
+        match self.request_final_summary().await {
+            Ok(()) => {}
+            Err(TurnAbort::Stopped) => return Err(TurnAbort::Stopped),
             Err(TurnAbort::Failed(error)) => {
                 let text =
                     format!("The turn reached its limit, and has no summary. {}", error.message);
                 self.agent.transaction()?.notice(Level::Warning, text)?;
             }
-            outcome => outcome?,
         }
         Ok(TurnOutcome::Capped)
     }
 
-    fn is_capped(&self) -> bool {
+    /// A cap of zero means that there is none.
+    fn has_reached_step_cap(&self) -> bool {
         let cap = self.agent.settings().max_turns.unwrap_or(self.agent.config().max_turns);
-        let steps = self.agent.session.state().turns.running.as_ref().map_or(0, |turn| turn.steps);
-        (1..=steps).contains(&cap) || self.agent.is_out_of_tokens()
+        let state = self.agent.session.state();
+        cap > 0 && state.turns.running.as_ref().is_some_and(|turn| turn.steps >= cap)
     }
 
-    fn time_budget(&self) -> Option<AbortOnDropHandle<()>> {
+    /// Starts a task that fires `self.cancel` when the time budget is spent, if the turn has one.
+    fn start_budget_timer(&self) -> Option<AbortOnDropHandle<()>> {
         let budget = Duration::try_from_secs_f64(self.agent.request.budget.seconds?).ok()?;
         let started_at = self.agent.session.state().turns.running.as_ref()?.started_at;
-        let left =
-            budget.saturating_sub(Timestamp::now().duration_since(started_at).unsigned_abs());
+        let elapsed = Timestamp::now().duration_since(started_at).unsigned_abs();
         let cancel = self.cancel.clone();
-        Some(AbortOnDropHandle::new(tokio::spawn(async move {
-            tokio::time::sleep(left).await;
+        let timer = tokio::spawn(async move {
+            tokio::time::sleep(budget.saturating_sub(elapsed)).await;
             cancel.cancel();
-        })))
+        });
+        Some(AbortOnDropHandle::new(timer))
     }
 
-    pub fn note(&self, text: &str) -> Result<(), TurnAbort> {
-        Ok(self.agent.transaction()?.append_private(PrivateEntry::note(text))?)
+    /// Adds a text for the model that clients don't see.
+    pub fn add_note(&self, text: &str) -> Result<(), TurnAbort> {
+        self.agent.transaction()?.append_private(PrivateEntry::note(text))?;
+        Ok(())
     }
 }

@@ -36,14 +36,15 @@ pub fn is_call(text: &str, tools: &[ToolSpec]) -> bool {
     ends_like_a_call && (is_loose_json || has_unquoted_opener(text))
 }
 
-/// A wider test, for where a second try costs little: a call in any form is the text's last word.
+/// Whether the text ends in a call of any form. This wider test suits a retry that costs little.
 pub fn ends_in_call(text: &str, tools: &[ToolSpec]) -> bool {
     let last_block = match text.trim_end().strip_suffix("```") {
         Some(rest) => rest.rsplit("```").next(),
         None => text.trim_end().rsplit("\n\n").next(),
     };
     let last_block = last_block.unwrap_or_default().trim_end();
-    is_call(text, tools) || last_block.ends_with(['}', ']', '>']) && names_a_tool(last_block, tools)
+    let ends_like_a_call = last_block.ends_with(['}', ']', '>']);
+    is_call(text, tools) || (ends_like_a_call && names_a_tool(last_block, tools))
 }
 
 /// The inside of a text that is one code block, or else the text.
@@ -60,13 +61,16 @@ fn is_json_call(value: &Value, tools: &[ToolSpec]) -> bool {
         return !items.is_empty() && items.iter().all(|item| is_json_call(item, tools));
     }
     for wrapper in ["tool_calls", "tool_call", "function"] {
-        if let Some(inner) = value.get(wrapper).filter(|inner| !inner.is_string()) {
+        if let Some(inner) = value.get(wrapper)
+            && !inner.is_string()
+        {
             return is_json_call(inner, tools);
         }
     }
-    let tool = tools.iter().find(|tool| value["name"] == tool.name.as_str());
-    let arguments = value.get("arguments").or(value.get("parameters"));
-    let (Some(tool), Some(arguments)) = (tool, arguments) else { return false };
+    let Some(tool) = tools.iter().find(|tool| value["name"] == tool.name.as_str()) else {
+        return false;
+    };
+    let Some(arguments) = value.get("arguments").or(value.get("parameters")) else { return false };
     // Without the arguments that the tool needs, it only shows the form of a call.
     let needs_arguments = tool.parameters["required"].get(0).is_some();
     let is_empty = arguments.as_object().is_some_and(|arguments| arguments.is_empty());
@@ -74,14 +78,16 @@ fn is_json_call(value: &Value, tools: &[ToolSpec]) -> bool {
 }
 
 fn names_a_tool(text: &str, tools: &[ToolSpec]) -> bool {
-    let dense = String::from_iter(text.split_whitespace()).replace('\'', "\"");
+    let dense: String = text.split_whitespace().collect();
+    let dense = dense.replace('\'', "\"");
     let has_arguments = dense.contains("\"arguments\":") || dense.contains("\"parameters\":");
     tools.iter().any(|ToolSpec { name, .. }| {
-        has_arguments && dense.contains(&format!("\"name\":\"{name}\""))
-            || dense.contains(&format!("<function={name}>"))
+        let is_named_in_json = has_arguments && dense.contains(&format!("\"name\":\"{name}\""));
+        is_named_in_json || dense.contains(&format!("<function={name}>"))
     })
 }
 
+/// Whether an opener stands outside of Markdown's code and quotes.
 fn has_unquoted_opener(text: &str) -> bool {
     let has_opener = |part: &str| OPENERS.iter().any(|opener| part.contains(opener));
     if !has_opener(text) {

@@ -133,7 +133,8 @@ fn entry<'a>(input: &EncodeInput<'a>, message: &'a Message) -> Entry<'a> {
             role: "assistant",
             content: text,
             thinking: input.own_reasoning(reasoning).map(|reasoning| reasoning.text.as_str()),
-            tool_calls: calls.iter()
+            tool_calls: calls
+                .iter()
                 .map(|call| Call {
                     id: &call.call_id,
                     function: Function { name: &call.name, arguments: &call.arguments },

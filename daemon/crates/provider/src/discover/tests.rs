@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    ServerInfo, OLLAMA_WINDOW_TOKENS, llama_cpp_info, ollama_info, window_in_list, window_in_lm_studio,
-    window_in_ollama,
+    OLLAMA_WINDOW_TOKENS, ServerInfo, llama_cpp_info, ollama_info, window_in_list,
+    window_in_lm_studio, window_in_ollama,
 };
 use crate::captures;
 
@@ -65,7 +65,8 @@ fn ollama_is_asked_for_a_window_that_suits_an_agent() {
         ("stop  \"<|im_end|>\"\nnum_ctx    8192", Some(32_768), 8192),
     ] {
         let model_info = json!({"general.architecture": "x", "x.context_length": 65_536});
-        let info = ollama_info(&json!({"model_info": model_info, "parameters": parameters}), loaded);
+        let info =
+            ollama_info(&json!({"model_info": model_info, "parameters": parameters}), loaded);
         assert_eq!((info.window, info.window_to_ask_for), (Some(65_536), Some(expected)));
     }
     assert_eq!(ollama_info(&Value::Null, None), ServerInfo::default());

@@ -153,9 +153,9 @@ impl ErrorResponse {
             }
             Cause::Busy => {
                 let when = match self.retry_after {
-Some(wait) => format!("in {wait:.0?}"),
-None => "later".to_owned(),
-};
+                    Some(wait) => format!("in {wait:.0?}"),
+                    None => "later".to_owned(),
+                };
                 format!("Try again {when}. {} limits the load.", key("maxConcurrentAgents"))
             }
             Cause::Overflow => "Send less, use /compress or /clear, or use a larger window.".into(),

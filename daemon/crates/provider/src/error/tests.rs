@@ -5,9 +5,9 @@ use reqwest::header::HeaderMap;
 use serde_json::json;
 
 use super::Failure::*;
+use super::fault::Fault;
 use super::response::ErrorResponse;
 use super::retry::Retry::*;
-use super::fault::Fault;
 use super::{ProviderError, retry};
 use crate::captures;
 use crate::config::ProviderConfig;
@@ -36,7 +36,12 @@ fn captured_errors_are_classified() {
         ("llama-503-loading", Transient, Busy, "Loading model"),
         ("llama-chat-error-overflow", Overflow, Never, "/compress"),
         ("llama-chat-error-bad-tool-args-in-history", Rejected, Never, "debug.dumpRequests"),
-        ("llama-chat-unified-kv-full-Dog", Transient, ServerError, "providers.p.maxConcurrentAgents"),
+        (
+            "llama-chat-unified-kv-full-Dog",
+            Transient,
+            ServerError,
+            "providers.p.maxConcurrentAgents",
+        ),
         ("llama-error-bad-json", Rejected, Never, "parse error"),
         ("llama-error-no-messages", Rejected, Never, "'messages' is required"),
         ("ollama-error-model-not-found", Config, Never, "providers.p.model"),
@@ -151,7 +156,8 @@ fn a_message_is_one_short_line_without_secrets_or_markup() {
     );
     assert_eq!(page.message, expected);
 
-    let noisy = classify(400, &[], &format!("key sk-secret\x1b[2J\r\n{}", "é".repeat(9000))).message;
+    let noisy =
+        classify(400, &[], &format!("key sk-secret\x1b[2J\r\n{}", "é".repeat(9000))).message;
     assert!(noisy.contains("key [hidden] [2J éé") && noisy.chars().count() < 800, "{noisy}");
 }
 

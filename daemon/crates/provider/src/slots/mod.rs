@@ -12,7 +12,7 @@ use cxagent_protocol::Endpoint;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use self::policy::{Claim, AfterRequest, Policy, Ticket};
+use self::policy::{AfterRequest, Claim, Policy, Ticket};
 use crate::config::ProviderConfig;
 use crate::message::{Caller, OnProgress, Progress};
 
@@ -142,7 +142,7 @@ impl State {
             let wake_at = if position == 1 { self.policy.next_change() } else { None };
             let status = QueueStatus { position, holders: holders.clone(), wake_at };
             if let Some(waiter) = self.waiters.get(&ticket)
- && *waiter.borrow() != status
+                && *waiter.borrow() != status
             {
                 waiter.send_replace(status);
             }

@@ -29,14 +29,16 @@ pub fn encode(input: &EncodeInput) -> serde_json::Result<Vec<u8>> {
         input_schema: &tool.parameters,
     });
     // A mark here lets new sessions share the tools and the system prompt.
-    let system = text_block(request.system).map(|block| [CacheableBlock { block, cache_control: CACHE_MARK }]);
+    let system = text_block(request.system)
+        .map(|block| [CacheableBlock { block, cache_control: CACHE_MARK }]);
     let conversation = Conversation { tools: tools.collect(), system, messages: turns(input) };
     encoding::body(input, settings(input), conversation)
 }
 
 fn settings(input: &EncodeInput) -> Value {
     let config = input.config;
-    let default_cap = if config.model.contains("claude") { CLAUDE_OUTPUT_TOKENS } else { OTHER_OUTPUT_TOKENS };
+    let default_cap =
+        if config.model.contains("claude") { CLAUDE_OUTPUT_TOKENS } else { OTHER_OUTPUT_TOKENS };
     let budget = match config.reasoning {
         Some(ReasoningSetting::Budget(tokens)) => tokens.max(MIN_THINKING_TOKENS),
         _ => 0,
@@ -44,8 +46,7 @@ fn settings(input: &EncodeInput) -> Value {
     let budget_and_answer = budget.saturating_add(OTHER_OUTPUT_TOKENS);
     let cap = input.output_cap().unwrap_or(default_cap.max(budget_and_answer));
     // At the top level the mark follows the conversation's end, and no earlier byte changes.
-    let mut settings =
-        json!({"model": config.model, "max_tokens": cap, "stream": true, "cache_control": CACHE_MARK});
+    let mut settings = json!({"model": config.model, "max_tokens": cap, "stream": true, "cache_control": CACHE_MARK});
     if input.forbids_tools() {
         settings["tool_choice"] = json!({"type": "none"});
     }

@@ -64,8 +64,8 @@ impl Assembler {
         call.arguments.push_str(&piece.arguments);
         if let Some(extra) = fragment.extra_content {
             if self.extras.len() <= position {
- self.extras.resize(position + 1, Value::Null);
-}
+                self.extras.resize(position + 1, Value::Null);
+            }
             self.extras[position] = extra;
         }
     }

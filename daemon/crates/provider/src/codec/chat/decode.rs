@@ -41,8 +41,8 @@ impl Decoder for ChatDecoder {
             self.add_delta(delta, reply)?;
         }
         if chunk.prompt_progress.is_some() {
- reply.hidden_pieces += 1;
-}
+            reply.hidden_pieces += 1;
+        }
         if let Some(usage) = chunk.usage.or(choice.usage).or(groq.usage) {
             reply.tokens = Some(usage.tokens());
         }
@@ -126,16 +126,16 @@ impl ChatDecoder {
             Some("reasoning.text") => "text",
             Some("reasoning.summary") => "summary",
             _ => {
-self.details.push(detail);
-return;
-}
+                self.details.push(detail);
+                return;
+            }
         };
         let is_same = |last: &&mut Map<String, Value>| {
             ["type", "index"].into_iter().all(|key| last.get(key) == detail.get(key))
         };
         let Some(last) = self.details.last_mut().filter(is_same) else {
-self.details.push(detail);
-return;
+            self.details.push(detail);
+            return;
         };
         for (key, value) in detail {
             if key == text_key {

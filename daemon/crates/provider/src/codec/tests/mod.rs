@@ -20,8 +20,8 @@ fn read<'a>(format: Format, pieces: impl IntoIterator<Item = &'a [u8]>) -> Resul
     let pieces: Vec<_> = pieces.into_iter().map(Bytes::copy_from_slice).map(Ok).collect();
     let mut shown = Vec::new();
     let reading = read_reply(format.wire(), stream::iter(pieces), |reply| {
-reply.report_progress(|progress| shown.push(progress));
-});
+        reply.report_progress(|progress| shown.push(progress));
+    });
     let reply = reading.now_or_never().unwrap()?.into_reply(PRODUCER, None);
     let mut text = String::new();
     let mut thought = String::new();

@@ -7,12 +7,12 @@ use cxagent_protocol::ToolCall;
 use serde_json::{Value, json};
 
 use super::{PRODUCER, chat_stream, read, sse, thinking_stream};
-use crate::codec::Format::*;
 use crate::codec::Format;
-use crate::profile::ModelProfile;
-use crate::wire::input::EncodeInput;
+use crate::codec::Format::*;
 use crate::config::ProviderConfig;
 use crate::message::{Image, Message, Reply, Request, ToolSpec};
+use crate::profile::ModelProfile;
+use crate::wire::input::EncodeInput;
 
 const FORMATS: [Format; 4] = [Chat, Responses, Messages, Ollama];
 const IMAGE_URL: &str = "data:image/png;base64,AAAA";

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::{PRODUCER, chat_stream, check, read, sse, thinking_stream};
 use crate::codec::Format::*;
-use crate::wire::stream::read_reply;
 use crate::config::Pricing;
 use crate::error::fault::Fault;
+use crate::wire::stream::read_reply;
 
 /// Each fragment is `[index, id, name, arguments]`, and comes in a chunk of its own.
 #[track_caller]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::{MILLISECOND, SECOND, caller};
-use crate::slots::policy::{Claim, AfterRequest, Policy, RUN_STEPS, Ticket};
+use crate::slots::policy::{AfterRequest, Claim, Policy, RUN_STEPS, Ticket};
 
 const AGENTS: [&str; 8] = ["a", "a1", "a2", "a3", "a4", "b", "b1", "c"];
 const SESSIONS: u32 = 3;
@@ -50,7 +50,9 @@ impl Simulation {
             }
             (AgentState::Idle, true) => self.policy.release(&caller),
             (AgentState::Waiting, false) => self.now += random.u32(..4) * MILLISECOND,
-            (AgentState::InFlight, false) => self.finish(agent, AfterRequest::Linger { prefill: SECOND }),
+            (AgentState::InFlight, false) => {
+                self.finish(agent, AfterRequest::Linger { prefill: SECOND })
+            }
             (state, true) => {
                 if state == AgentState::InFlight && random.bool() {
                     let until = self.now + random.u32(..50) * MILLISECOND;
@@ -79,8 +81,10 @@ impl Simulation {
             }
             self.passed_over.remove(&caller(AGENTS[agent]).session);
         }
-        let sessions =
-            self.agents_in(AgentState::Waiting).into_iter().map(|agent| caller(AGENTS[agent]).session);
+        let sessions = self
+            .agents_in(AgentState::Waiting)
+            .into_iter()
+            .map(|agent| caller(AGENTS[agent]).session);
         let grants = |session: &str| self.passed_over.get(session).copied().unwrap_or(0);
         self.passed_over = sessions.map(|session| (session.clone(), grants(&session))).collect();
         self.check();
