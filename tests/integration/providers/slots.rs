@@ -116,21 +116,6 @@ fn no_slot_is_held_during_an_ask_a_command_or_a_back_off() {
 }
 
 #[test]
-fn the_silence_timeout_does_not_run_in_the_queue() {
-    let (daemon, gate) = (one_slot(), Gate::default());
-    let _holder = holder(&daemon, &gate);
-    let (queued, turn, _) = {
-        daemon.configure(instance(json!({"idleTimeoutMs": 1500})));
-        waiter(&daemon, "Queued.")
-    };
-    std::thread::sleep(std::time::Duration::from_millis(1600));
-    daemon.model.script([say("Served.")]);
-    gate.open();
-    assert_eq!(queued.wait(&turn)["text"], "Served.");
-    assert_eq!(queued.events("step.retrying").len(), 0);
-}
-
-#[test]
 fn a_429_pauses_the_whole_endpoint_and_no_other() {
     let (daemon, other) = (Daemon::start(), Model::start());
     daemon.configure(json!({"providers": {"other": other.provider()}}));

@@ -248,3 +248,50 @@ async fn dump(path: &Path, body: String) -> io::Result<()> {
     }
     tokio::fs::write(path, body).await
 }
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+
+    use super::*;
+    use crate::codec::Format;
+    use crate::config::ProviderConfig;
+    use crate::connection::{Connection, Target};
+    use crate::http::Clients;
+    use crate::server::Server;
+    use crate::template::Template;
+
+    const SILENCE_TIMEOUT: Duration = Duration::from_secs(5);
+    const TIME_IN_QUEUE: Duration = Duration::from_secs(100);
+
+    #[tokio::test(start_paused = true)]
+    async fn the_silence_timeout_does_not_run_in_the_queue() {
+        let silent_server = TcpListener::bind("127.0.0.1:0").unwrap();
+        let config = Arc::new(ProviderConfig {
+            base_url: Some(Template(silent_server.local_addr().unwrap().to_string())),
+            concurrency: Concurrency::Limit(1),
+            idle_timeout: Some(SILENCE_TIMEOUT),
+            ..ProviderConfig::default()
+        });
+        let env = Env::of_daemon();
+        let server = Arc::new(Server::new(&std::env::temp_dir()));
+        server.slots.set_limit(&config, 1);
+        let target = Target::resolve(config, Format::Chat, &env).unwrap();
+        let connection = Connection::new(target, &Clients::default()).unwrap();
+        let model = HttpModel { instance: Instance::new(connection, server.clone()).into(), env };
+        let caller = Caller { session: "s".into(), agent: "s".into() };
+        // A request with a deadline is not retried.
+        let request = Request { deadline: Some(2 * SILENCE_TIMEOUT), ..Request::default() };
+
+        let start = tokio::time::Instant::now();
+        let slot = server.slots.acquire(&caller, true, &drop).await;
+        let hold_slot = async {
+            sleep(TIME_IN_QUEUE).await;
+            drop(slot);
+        };
+        let (result, ()) = tokio::join!(model.complete(&request, &caller, &drop), hold_slot);
+
+        assert_eq!(result.unwrap_err().retry, Retry::Silent);
+        assert_eq!(start.elapsed().as_secs(), (TIME_IN_QUEUE + SILENCE_TIMEOUT).as_secs());
+    }
+}

@@ -88,7 +88,7 @@ impl ToolRunner {
     fn prepare(&self, parsed: &ParsedCall) -> Result<Box<dyn PreparedCall>, ToolError> {
         let tool = self.tool(&parsed.call.name)?;
         if let Some(problem) = &parsed.problem {
-            return Err(problem.to_string().into());
+            return Err(problem.clone());
         }
         tool.prepare(&parsed.call.arguments, &self.workspace)
     }
