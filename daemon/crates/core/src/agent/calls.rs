@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use cxagent_protocol::ToolCall;
-use cxagent_provider::{RawCall, Reply, Stop};
+use cxagent_provider::{Reply, Stop};
 use serde_json::{Map, Value};
 
 use crate::session::new_short_id;

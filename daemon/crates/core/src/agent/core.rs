@@ -36,7 +36,6 @@ impl Core {
             providers: Providers::new(&paths.state_dir),
             folders: Folders::new(&paths.state_dir),
             config: ConfigFile::new(&paths),
-            /// The last config that the providers were given.
             applied: Mutex::default(),
             paths,
         })

@@ -10,7 +10,7 @@ use super::abort::TurnAbort;
 use super::completion::{Purpose, complete};
 use super::turn::TurnLoop;
 use super::{window, written_call};
-use crate::session::{Error, Prefix, PrivateEntry, Result, tokens};
+use crate::session::{Error, Prefix, Result, tokens};
 
 /// No server has a window so small that it would cut a conversation of fewer words.
 const MIN_WORDS_TO_CUT: u64 = 2048;

@@ -113,6 +113,7 @@ fn prompt(text: &str) -> TurnRequest {
 }
 
 /// What the fake model does with a request.
+#[expect(clippy::large_enum_variant, reason = "a test makes only a few")]
 enum Action {
     Reply(Reply),
     Fail(Failure),
