@@ -34,7 +34,7 @@ pub struct SessionFlags {
 impl SessionFlags {
     /// All of the request but its environment.
     pub fn create(&self, cwd: PathBuf, name: Option<String>) -> CreateSession {
-        let worktree = self.worktree.then_some(true);
+        let worktree = true_or_absent(self.worktree);
         CreateSession {
             cwd,
             name,
@@ -90,12 +90,14 @@ pub struct TurnFlags {
 impl TurnFlags {
     /// Adds these flags to the settings of a [`SessionFlags`].
     pub fn over(&self, mut settings: Settings) -> Result<Settings> {
-        let writable = (self.writable.as_ref())
-            .map(|folders| folders.iter().map(|folder| input::absolute(folder)).collect())
-            .transpose()?;
-        let network = self.network.then_some(true);
+        let mut writable = None;
+        if let Some(folders) = &self.writable {
+            let absolute = folders.iter().map(|folder| input::absolute(folder));
+            writable = Some(absolute.collect::<Result<_>>()?);
+        }
+        let network = true_or_absent(self.network);
         let sandbox = SandboxSettings { mode: self.sandbox, writable, network };
-        settings.sandbox = Some(sandbox).filter(|sandbox| *sandbox != SandboxSettings::default());
+        settings.sandbox = if sandbox == SandboxSettings::default() { None } else { Some(sandbox) };
         settings.tools = self.tools.as_ref().map(|terms| {
             terms
                 .iter()
@@ -103,7 +105,7 @@ impl TurnFlags {
                 .filter(|term| !term.is_empty())
                 .collect()
         });
-        settings.trust = self.trust.then_some(true);
+        settings.trust = true_or_absent(self.trust);
         settings.allow = self.allow.clone();
         settings.deny = self.deny.clone();
         settings.on_ask = if self.yes { Some(OnAsk::Allow) } else { self.on_ask };
@@ -118,4 +120,9 @@ where
     Word: FromStr<Err = serde::de::value::Error> + Clone + Send + Sync + 'static,
 {
     PossibleValuesParser::new(words).try_map(|word| word.parse::<Word>())
+}
+
+/// A switch that is not given must leave the setting as it is, rather than make it false.
+fn true_or_absent(is_given: bool) -> Option<bool> {
+    if is_given { Some(true) } else { None }
 }

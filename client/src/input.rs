@@ -35,9 +35,14 @@ pub fn text(path: &Path) -> Result<String> {
 /// A daemon reads its machine's files itself. Only this process can read its stdin or a shell's `<(…)`.
 pub fn attachment(path: &Path, daemon: &Daemon) -> Result<Attachment> {
     let file = path.canonicalize().ok().filter(|file| path != STDIN && file.is_file());
-    let content = (daemon.is_remote() || file.is_none()).then(|| bytes(path)).transpose()?;
-    let data = content.map(|content| BASE64_STANDARD.encode(content));
-    let path = file.map_or_else(|| Ok(name(path).into()), |file| absolute(&file))?;
+    let mut data = None;
+    if daemon.is_remote() || file.is_none() {
+        data = Some(BASE64_STANDARD.encode(bytes(path)?));
+    }
+    let path = match file {
+        Some(file) => absolute(&file)?,
+        None => name(path).into(),
+    };
     Ok(Attachment::File(FileAttachment { path, data }))
 }
 
@@ -128,5 +133,6 @@ pub fn folder(named: Option<&Path>) -> Result<PathBuf> {
 
 /// Parses a name or an id. An unset shell variable must not pass as the start of every id.
 pub fn id(text: &str) -> Result<String, &'static str> {
-    Some(text.trim().to_owned()).filter(|id| !id.is_empty()).ok_or("it is empty")
+    let id = text.trim();
+    if id.is_empty() { Err("it is empty") } else { Ok(id.to_owned()) }
 }

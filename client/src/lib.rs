@@ -89,7 +89,7 @@ fn execute(matches: &ArgMatches) -> Result<Exit> {
         .context("can't start a thread")?;
     let exit = runtime.block_on(async {
         match arguments.command {
-            Some(command) => command.execute(&daemon).await,
+            Some(command) => command.execute(&daemon, Arguments::command).await,
             None => arguments.start.execute(&daemon).await,
         }
     });
@@ -99,12 +99,15 @@ fn execute(matches: &ArgMatches) -> Result<Exit> {
 
 /// `--config-dir` and `--socket`, unless they come from variables, which are about this machine.
 fn typed_daemon_flags(matches: &ArgMatches) -> Vec<OsString> {
-    let typed = |(id, flag): (&str, &str)| {
-        let is_typed = matches.value_source(id) == Some(ValueSource::CommandLine);
-        Some([flag.into(), matches.get_one::<OsString>(id).filter(|_| is_typed)?.clone()])
-    };
-    let flags = [("config_dir", "--config-dir"), ("socket", "--socket")];
-    flags.into_iter().filter_map(typed).flatten().collect()
+    let mut flags = Vec::new();
+    for (id, flag) in [("config_dir", "--config-dir"), ("socket", "--socket")] {
+        if matches.value_source(id) == Some(ValueSource::CommandLine)
+            && let Some(value) = matches.get_one::<OsString>(id)
+        {
+            flags.extend([flag.into(), value.clone()]);
+        }
+    }
+    flags
 }
 
 #[cfg(test)]

@@ -3,8 +3,6 @@
 use cxagent_protocol::client::Error;
 use cxagent_protocol::{Event, EventBody, ReadOutput, SavedOutput};
 
-/// Part of the note that the daemon leaves at the cut.
-const CUT_NOTE: &str = " bytes are not shown. ";
 /// This much of the output's end is looked for in the excerpt.
 const END_BYTES: usize = 64;
 
@@ -15,13 +13,25 @@ pub async fn restore(
     read: impl AsyncFnOnce(ReadOutput) -> Result<SavedOutput, Error>,
 ) -> Result<(), Error> {
     let EventBody::ToolFinished(finished) = &mut event.body else { return Ok(()) };
-    let Some((_, note_and_tail)) = finished.output.split_once(CUT_NOTE) else { return Ok(()) };
+    let Some(tail) = after_cut(&finished.output, &finished.call_id) else { return Ok(()) };
     let request = ReadOutput { session_id: session_id.into(), call_id: finished.call_id.clone() };
     if let Some(saved) = read(request).await?.text {
-        let (_, tail) = note_and_tail.split_once('\n').unwrap_or_default();
         finished.output = with_footer(&saved, tail);
     }
     Ok(())
+}
+
+/// What follows the cut in an excerpt. The cut is a line in brackets that names the saved file,
+/// and that file is named after the call.
+fn after_cut<'a>(output: &'a str, call_id: &str) -> Option<&'a str> {
+    let mut offset = 0;
+    for line in output.split_inclusive('\n') {
+        offset += line.len();
+        if line.starts_with('[') && line.ends_with("]\n") && line.contains(call_id) {
+            return Some(&output[offset..]);
+        }
+    }
+    None
 }
 
 /// The excerpt's tail repeats the output's end, and then goes on with such things as the exit code.

@@ -4,49 +4,54 @@ use std::collections::HashMap;
 
 use agent_client_protocol::v1::schema::{self as acp, PermissionOption, PermissionOptionKind};
 use anyhow::{Result, bail};
-use cxagent_protocol::client::Error;
 use cxagent_protocol::{
     Answer, Ask, AskKind, Decision, Event, EventBody, GetFolder, Level, Resolution, Session,
-    TrustFolder, code,
+    TrustFolder,
 };
 use futures_util::future::{AbortHandle, Abortable, BoxFuture, abortable};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
-use super::editor::{Pane, notice};
+use super::editor::{SessionView, notice};
 use super::questions;
 use super::updates::Updates;
-use crate::daemon::DaemonClient;
+use crate::daemon::ReconnectingClient;
 use crate::render;
 
 const TRUST: &str = "trust";
 
 pub struct Asks {
-    pane: Pane,
-    /// Each with its turn. An ask in the history may have its answer further on, so they wait here.
+    view: SessionView,
+    /// The asks that have no request yet, each with its turn. One in the history may have its answer
+    /// further on, so they wait here.
     unasked: Vec<(Ask, String)>,
     /// Dropping a request makes the library tell the editor that it is cancelled.
     asked: HashMap<String, AbortHandle>,
-    verdicts: FuturesUnordered<Abortable<BoxFuture<'static, Verdict>>>,
+    responses: FuturesUnordered<Abortable<BoxFuture<'static, AskResponse>>>,
 }
 
 /// What the person in the editor made of an ask.
-pub enum Verdict {
+pub enum AskResponse {
     Answered { answer: Answer, trusts_folder: bool },
     Dismissed { turn_id: String },
     Failed { ask_id: String, cause: anyhow::Error },
 }
 
 impl Asks {
-    pub fn new(pane: Pane) -> Self {
-        Self { pane, unasked: Vec::new(), asked: HashMap::new(), verdicts: FuturesUnordered::new() }
+    pub fn new(view: SessionView) -> Self {
+        Self {
+            view,
+            unasked: Vec::new(),
+            asked: HashMap::new(),
+            responses: FuturesUnordered::new(),
+        }
     }
 
     /// Starts with those that are open in this session.
-    pub fn of(pane: Pane, session: &Session) -> Self {
+    pub fn of(view: SessionView, session: &Session) -> Self {
         let turn_id = session.turn_id.clone().unwrap_or_default();
         let unasked = session.asks.iter().map(|ask| (ask.clone(), turn_id.clone())).collect();
-        Self { unasked, ..Self::new(pane) }
+        Self { unasked, ..Self::new(view) }
     }
 
     pub fn observe(&mut self, event: &Event) {
@@ -60,7 +65,7 @@ impl Asks {
                 request.abort();
                 if closed.decision != Resolution::Withdrawn {
                     let text = format!("Answered in another client: {}", closed.decision);
-                    self.pane.show(notice(Level::Info, text));
+                    self.view.show(notice(Level::Info, text));
                 }
             }
             _ => {}
@@ -68,9 +73,9 @@ impl Asks {
     }
 
     /// Sends a request for each ask that has none yet.
-    pub async fn put(
+    pub async fn send_requests(
         &mut self,
-        link: &DaemonClient,
+        client: &ReconnectingClient,
         session: &Session,
         updates: &mut Updates,
     ) -> Result<()> {
@@ -78,37 +83,37 @@ impl Asks {
             return Ok(());
         }
         // An ask must reach the editor even if the stored trust can't be read.
-        let folder = link.call(GetFolder { path: session.cwd.clone() }).await;
+        let folder = client.call(GetFolder { path: session.cwd.clone() }).await;
         let is_undecided = folder.as_ref().is_ok_and(|folder| folder.trusted.is_none())
             && session.settings.trust.is_none()
             && !session.trusted;
         for (ask, turn_id) in self.unasked.drain(..) {
             let (update, card) = updates.calls.ask(&ask);
-            self.pane.show(update);
+            self.view.show(update);
             let ask_id = ask.ask_id.clone();
-            let asking = put(self.pane.clone(), ask, turn_id, card, is_undecided);
-            let (verdict, request) = abortable(asking.boxed());
-            self.verdicts.push(verdict);
+            let asking = ask_editor(self.view.clone(), ask, turn_id, card, is_undecided);
+            let (response, request) = abortable(asking.boxed());
+            self.responses.push(response);
             self.asked.insert(ask_id, request);
         }
         Ok(folder.map(drop)?)
     }
 
     /// Gives `None` when no request is open. It is safe in `select!`.
-    pub async fn next(&mut self) -> Option<Verdict> {
+    pub async fn next(&mut self) -> Option<AskResponse> {
         loop {
-            let Ok(verdict) = self.verdicts.next().await? else { continue };
-            if let Verdict::Answered { answer, .. } = &verdict {
+            let Ok(response) = self.responses.next().await? else { continue };
+            if let AskResponse::Answered { answer, .. } = &response {
                 self.asked.remove(&answer.ask_id);
             }
-            return Some(verdict);
+            return Some(response);
         }
     }
 }
 
-impl Verdict {
+impl AskResponse {
     /// Without an answer the ask stays open for the other clients.
-    pub async fn deliver(self, link: &DaemonClient, session: &Session) -> Result<()> {
+    pub async fn deliver(self, client: &ReconnectingClient, session: &Session) -> Result<()> {
         let (mut answer, trusts_folder) = match self {
             Self::Answered { answer, trusts_folder } => (answer, trusts_folder),
             Self::Dismissed { .. } => return Ok(()),
@@ -119,56 +124,60 @@ impl Verdict {
         };
         // Trust comes first, so that the turn's next call finds it.
         let trust = TrustFolder { path: session.cwd.clone(), trusted: true };
-        let trusted = if trusts_folder { link.call(trust).await.map(drop) } else { Ok(()) };
+        let trusted = if trusts_folder { client.call(trust).await.map(drop) } else { Ok(()) };
         answer.session_id = session.id.clone();
-        match link.call(answer).await {
-            Err(error) if error.code() == Some(code::ALREADY_ANSWERED) => {}
-            answered => _ = answered?,
-        }
-        trusted.map_err(Error::into)
+        client.answer(answer).await?;
+        Ok(trusted?)
     }
 }
 
-async fn put(
-    pane: Pane,
+async fn ask_editor(
+    view: SessionView,
     ask: Ask,
     turn_id: String,
     card: acp::ToolCallUpdate,
     is_undecided: bool,
-) -> Verdict {
+) -> AskResponse {
     let answered = match ask.kind {
-        AskKind::Question => (questions::put(&pane, &ask, card).await).map(|answers| {
-            answers.map(|answers| (Answer { answers: Some(answers), ..Default::default() }, false))
-        }),
-        _ => permit(&pane, &ask, card, is_undecided).await,
+        AskKind::Question => ask_questions(&view, &ask, card).await,
+        _ => ask_permission(&view, &ask, card, is_undecided).await,
     };
     match answered {
         Ok(Some((mut answer, trusts_folder))) => {
             answer.ask_id = ask.ask_id;
-            Verdict::Answered { answer, trusts_folder }
+            AskResponse::Answered { answer, trusts_folder }
         }
-        Ok(None) => Verdict::Dismissed { turn_id },
-        Err(cause) => Verdict::Failed { ask_id: ask.ask_id, cause },
+        Ok(None) => AskResponse::Dismissed { turn_id },
+        Err(cause) => AskResponse::Failed { ask_id: ask.ask_id, cause },
     }
 }
 
+async fn ask_questions(
+    view: &SessionView,
+    ask: &Ask,
+    card: acp::ToolCallUpdate,
+) -> Result<Option<(Answer, bool)>> {
+    let Some(answers) = questions::put(view, ask, card).await? else { return Ok(None) };
+    Ok(Some((Answer { answers: Some(answers), ..Default::default() }, false)))
+}
+
 /// Gives the answer, and whether the folder is to be trusted.
-async fn permit(
-    pane: &Pane,
+async fn ask_permission(
+    view: &SessionView,
     ask: &Ask,
     card: acp::ToolCallUpdate,
     is_undecided: bool,
 ) -> Result<Option<(Answer, bool)>> {
     use PermissionOptionKind::{AllowAlways, AllowOnce, RejectOnce};
-    let always = ask.rule.as_ref().map(|rule| format!("Always allow {rule}"));
-    let options = [
-        Some(PermissionOption::new("allow", "Allow", AllowOnce)),
-        always.map(|label| PermissionOption::new("always", label, AllowAlways)),
-        is_undecided
-            .then(|| PermissionOption::new(TRUST, "Allow, and trust this folder", AllowAlways)),
-        Some(PermissionOption::new("deny", "Deny", RejectOnce)),
-    ];
-    let Some(choice) = pane.choose(card, options.into_iter().flatten().collect()).await? else {
+    let mut options = vec![PermissionOption::new("allow", "Allow", AllowOnce)];
+    if let Some(rule) = &ask.rule {
+        options.push(PermissionOption::new("always", format!("Always allow {rule}"), AllowAlways));
+    }
+    if is_undecided {
+        options.push(PermissionOption::new(TRUST, "Allow, and trust this folder", AllowAlways));
+    }
+    options.push(PermissionOption::new("deny", "Deny", RejectOnce));
+    let Some(choice) = view.choose(card, options).await? else {
         return Ok(None);
     };
     let trusts_folder = choice == TRUST;

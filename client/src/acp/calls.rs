@@ -37,7 +37,7 @@ impl Calls {
         let card = acp::ToolCall::new(call.call_id.clone(), render::summarize(call).trim())
             .name(&call.name)
             .kind(kind(&call.name))
-            .locations(Vec::from_iter(self.location(&call.arguments)))
+            .locations(self.location(&call.arguments).into_iter().collect::<Vec<_>>())
             .raw_input(Value::from(call.arguments.clone()));
         SessionUpdate::ToolCall(card)
     }
@@ -68,9 +68,10 @@ impl Calls {
     ///
     /// A sub-agent's call is in another log, so its card is the ask's own and ends with it.
     pub fn ask(&mut self, ask: &Ask) -> (SessionUpdate, ToolCallUpdate) {
-        let call_id =
-            ask.call_id.as_ref().filter(|_| ask.child_id.is_none() && ask.plugin.is_none());
-        let id = call_id.unwrap_or(&ask.ask_id);
+        let id = match &ask.call_id {
+            Some(call_id) if ask.child_id.is_none() && ask.plugin.is_none() => call_id,
+            _ => &ask.ask_id,
+        };
         let paths = ask.paths.as_deref().unwrap_or_default();
         let mut fields = Fields::new()
             .title(&ask.summary)
@@ -81,11 +82,13 @@ impl Calls {
         if let (Some(diff), [path, ..]) = (&ask.diff, paths) {
             fields = with_diff(fields, path, diff);
         }
-        let command = ask.arguments.as_ref().and_then(|given| given.get("command")?.as_str());
-        let command = command.filter(|command| !ask.summary.contains(command));
         let content = fields.content.get_or_insert_default();
-        content.extend(command.map(|command| render::fenced("sh", command).into()));
-        content.extend(ask.reason.as_ref().map(|reason| format!("Why it asks: {reason}").into()));
+        if let Some(command) = render::unsummarized_command(ask) {
+            content.push(render::fenced("sh", command).into());
+        }
+        if let Some(reason) = &ask.reason {
+            content.push(format!("Why it asks: {reason}").into());
+        }
         (self.upsert(id, &ask.summary, fields.clone()), ToolCallUpdate::new(id.clone(), fields))
     }
 
@@ -155,7 +158,8 @@ fn with_diff(fields: Fields, path: &Path, unified: &str) -> Fields {
                 Line::Delete(text) => old.push(text),
                 Line::Insert(text) => new.push(text),
                 Line::Context(text) => {
-                    [&mut old, &mut new].into_iter().for_each(|side| side.push(text))
+                    old.push(text);
+                    new.push(text);
                 }
             }
         }
@@ -164,7 +168,7 @@ fn with_diff(fields: Fields, path: &Path, unified: &str) -> Fields {
         let context = hunk.lines().iter().take_while(|line| matches!(line, Line::Context(_)));
         u32::try_from(hunk.new_range().start().max(1) + context.count()).ok()
     });
-    let old = (patch.original() != Some("/dev/null")).then(|| old.concat());
+    let old = if patch.original() == Some("/dev/null") { None } else { Some(old.concat()) };
     fields
         .content(vec![acp::Diff::new(path, new.concat()).old_text(old).into()])
         .locations(vec![ToolCallLocation::new(path).line(first_change)])

@@ -18,7 +18,7 @@ pub struct Editor {
 
 /// Where the editor shows one session.
 #[derive(Clone)]
-pub struct Pane {
+pub struct SessionView {
     pub editor: Editor,
     /// As the editor calls the session, which may be by its name.
     pub id: SessionId,
@@ -29,8 +29,8 @@ impl Editor {
         Self { connection, capabilities: acp::ClientCapabilities::default() }
     }
 
-    pub fn pane(&self, id: SessionId) -> Pane {
-        Pane { editor: self.clone(), id }
+    pub fn view(&self, id: SessionId) -> SessionView {
+        SessionView { editor: self.clone(), id }
     }
 
     pub fn has_forms(&self) -> bool {
@@ -42,7 +42,7 @@ impl Editor {
     }
 }
 
-impl Pane {
+impl SessionView {
     pub fn show(&self, update: SessionUpdate) {
         let update = match update {
             SessionUpdate::Notice(notice) if !self.editor.has_notices() => as_text(notice),
@@ -53,7 +53,7 @@ impl Pane {
     }
 
     pub fn show_all(&self, updates: impl IntoIterator<Item = SessionUpdate>) {
-        for update in updates.into_iter() {
+        for update in updates {
             self.show(update);
         }
     }

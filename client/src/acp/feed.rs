@@ -1,38 +1,47 @@
-//! One session's connection to the daemon and its place in the log, across crashes and stops.
+//! One session's place in its log, across crashes and stops of the daemon.
 
 use std::collections::VecDeque;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use cxagent_protocol::client::{Error, Events};
-use cxagent_protocol::{ConfigureSession, Event, EventBody, McpServers, ReadEvents};
+use cxagent_protocol::{
+    ConfigureSession, Event, EventBody, GetSession, McpServers, ReadEvents, Session,
+};
 
-use crate::daemon::{Daemon, DaemonClient};
+use crate::daemon::ReconnectingClient;
 
 pub struct Feed {
-    pub link: DaemonClient,
-    daemon: Daemon,
+    client: ReconnectingClient,
     session_id: String,
     servers: McpServers,
-    /// None until the session is opened, and while the daemon is away.
+    /// This is `None` until the session is opened, and while the daemon is away.
     events: Option<Events>,
-    /// What has waited for the reply to a command.
+    /// The connection that `events` is on.
+    connection_number: Option<u64>,
+    /// The events that wait for the reply to a command.
     held: VecDeque<Event>,
-    /// The last event that was received.
+    /// The `seq` of the last event that was received.
     position: u64,
 }
 
 impl Feed {
-    pub fn new(daemon: Daemon, link: DaemonClient, session_id: String, position: u64) -> Self {
-        let servers = McpServers::new();
-        let held = VecDeque::new();
-        Self { link, daemon, session_id, servers, events: None, held, position }
+    pub fn new(client: ReconnectingClient, session: &Session) -> Self {
+        Self {
+            client,
+            session_id: session.id.clone(),
+            servers: McpServers::new(),
+            events: None,
+            connection_number: None,
+            held: VecDeque::new(),
+            position: session.head,
+        }
     }
 
     /// Starts the daemon if it was stopped, which only a request from the editor may do.
-    pub async fn connect(&mut self) -> Result<()> {
-        if let Err(Error::Disconnected) = self.link.session(&self.session_id).await {
-            self.events = None;
-            self.link = self.daemon.connect().await?;
+    pub async fn connect(&self) -> Result<()> {
+        let probe = GetSession { session_id: self.session_id.clone() };
+        if let Err(Error::Disconnected) = self.client.call_with_retry(probe).await {
+            self.client.start().await?;
         }
         Ok(())
     }
@@ -40,21 +49,14 @@ impl Feed {
     /// Makes sure that the log is followed, and that a new daemon has the servers before a prompt.
     pub async fn wake(&mut self) -> Result<()> {
         self.connect().await?;
-        if self.events.is_none() {
+        if !self.is_following() || self.connection_number != self.client.connection_number() {
             self.follow().await?;
         }
         Ok(())
     }
 
-    /// Whether it is worth looking for a daemon that another client has started.
-    pub fn awaits_daemon(&self) -> bool {
-        self.events.is_none() && !self.daemon.is_remote()
-    }
-
-    pub async fn wake_if_running(&mut self) -> Result<()> {
-        let Some(link) = self.daemon.connect_if_running().await? else { return Ok(()) };
-        self.link = link;
-        self.follow().await
+    pub fn is_following(&self) -> bool {
+        self.events.is_some()
     }
 
     pub fn rewind(&mut self) {
@@ -63,27 +65,33 @@ impl Feed {
         self.held.clear();
     }
 
-    /// The next page of the history, and whether it is the last.
+    /// Gives the next page of the history, and whether it is the last.
     pub async fn page(&mut self) -> Result<(Vec<Event>, bool)> {
-        let session_id = self.session_id.clone();
-        let after = Some(self.position);
-        let page = self.link.call(ReadEvents {
-            session_id,
-            after,
+        let request = ReadEvents {
+            session_id: self.session_id.clone(),
+            after: Some(self.position),
             skip_deltas: Some(true),
             before: None,
             limit: None,
-        });
-        let page = page.await?;
-        self.position = page.events.last().map_or(self.position, |last| last.seq);
+        };
+        let page = self.client.call(request).await?;
+        if let Some(last) = page.events.last() {
+            self.position = last.seq;
+        }
         let is_last = page.events.is_empty() || self.position >= page.head;
         Ok((page.events, is_last))
     }
 
-    /// Subscribes, and starts the daemon again first if it has crashed.
+    /// Subscribes, once a crashed daemon has been started again.
     pub async fn follow(&mut self) -> Result<()> {
         self.events = None;
-        let events = self.link.events(&self.session_id, self.position).await?;
+        let events = match self.client.subscribe(&self.session_id, self.position).await {
+            Err(Error::Disconnected) if let Some(reason) = self.client.outage() => {
+                return Err(anyhow!(reason));
+            }
+            subscribed => subscribed?,
+        };
+        self.connection_number = self.client.connection_number();
         // The daemon forgets a session's own servers when it ends, as they hold secrets.
         self.set_servers(self.servers.clone()).await?;
         self.events = Some(events);
@@ -95,7 +103,7 @@ impl Feed {
         if !servers.is_empty() || !self.servers.is_empty() {
             let session_id = self.session_id.clone();
             let mcp = Some(servers.clone());
-            self.link.call(ConfigureSession { session_id, mcp, ..Default::default() }).await?;
+            self.client.call(ConfigureSession { session_id, mcp, ..Default::default() }).await?;
         }
         self.servers = servers;
         Ok(())
@@ -104,23 +112,30 @@ impl Feed {
     /// Gives `None` while the log isn't followed, as after an error. It is safe in `select!`.
     ///
     /// While a command runs, all but its asks and notices waits, since only the command's reply
-    /// tells which turn is the editor's own.
-    pub async fn next(&mut self, is_command_running: bool) -> Option<Result<Event, Error>> {
+    /// tells which turn is the editor's own. `session` gets each event at once, and so in order.
+    pub async fn next(
+        &mut self,
+        session: &mut Session,
+        is_command_running: bool,
+    ) -> Option<Result<Event, Error>> {
         if !is_command_running && let Some(event) = self.held.pop_front() {
             return Some(Ok(event));
         }
         loop {
-            match self.receive().await? {
+            match self.receive(session).await? {
                 Ok(event) if is_command_running && !is_urgent(&event) => self.held.push_back(event),
                 received => return Some(received),
             }
         }
     }
 
-    async fn receive(&mut self) -> Option<Result<Event, Error>> {
+    async fn receive(&mut self, session: &mut Session) -> Option<Result<Event, Error>> {
         let received = self.events.as_mut()?.next().await;
         match &received {
-            Ok(event) => self.position = event.seq,
+            Ok(event) => {
+                self.position = event.seq;
+                session.apply(event);
+            }
             Err(_) => self.events = None,
         }
         Some(received)

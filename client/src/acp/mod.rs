@@ -29,12 +29,12 @@ use futures_util::future::join_all;
 use serde_json::{Value, to_value};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::daemon::{Daemon, DaemonClient};
+use crate::daemon::{Daemon, DaemonClient, ReconnectingClient, WhileOffline};
 use editor::{Editor, respond};
-use session::{Order, Thread};
+use session::{SessionTask, TaskMessage};
 
 /// How long the requests that came just before the end of stdin may take to reach the daemon.
-const GRACE: Duration = Duration::from_secs(5);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Serves an editor on stdin and stdout, until it closes stdin. That cancels nothing.
 pub async fn serve(daemon: &Daemon) -> Result<()> {
@@ -71,18 +71,18 @@ enum Message {
 struct Bridge<'a> {
     daemon: &'a Daemon,
     editor: Editor,
-    threads: HashMap<SessionId, UnboundedSender<Order>>,
+    tasks: HashMap<SessionId, UnboundedSender<TaskMessage>>,
 }
 
 /// Who answers a request.
 enum Route {
     Bridge(Value),
-    Thread(UnboundedSender<Order>),
+    SessionTask(UnboundedSender<TaskMessage>),
 }
 
 impl<'a> Bridge<'a> {
     fn new(daemon: &'a Daemon, connection: ConnectionTo<Client>) -> Self {
-        Self { daemon, editor: Editor::new(connection), threads: HashMap::new() }
+        Self { daemon, editor: Editor::new(connection), tasks: HashMap::new() }
     }
 
     async fn run(mut self, mut inbox: UnboundedReceiver<Message>) {
@@ -93,21 +93,28 @@ impl<'a> Bridge<'a> {
                 () = self.editor.connection.incoming_closed() => break,
             }
         }
-        let leaving = self.threads.values().filter(|thread| thread.send(Order::Leave).is_ok());
+        let leaving = self.tasks.values().filter(|task| task.send(TaskMessage::Leave).is_ok());
         // A session that takes longer has lost its daemon.
-        let _ = tokio::time::timeout(GRACE, join_all(leaving.map(UnboundedSender::closed))).await;
+        let _ =
+            tokio::time::timeout(SHUTDOWN_TIMEOUT, join_all(leaving.map(UnboundedSender::closed)))
+                .await;
     }
 
-    /// A task that has just ended drops its order, and the library answers a dropped request.
+    /// A task that has just ended drops its message, and the library answers a dropped request.
     async fn receive(&mut self, message: Message) {
         match message {
             Message::Request(request, responder) => match self.route(&request).await {
-                Ok(Route::Thread(thread)) => drop(thread.send(Order::Answer(request, responder))),
+                Ok(Route::SessionTask(task)) => {
+                    drop(task.send(TaskMessage::Request(request, responder)))
+                }
                 Ok(Route::Bridge(reply)) => respond(*responder, Ok(reply)),
                 Err(error) => respond(*responder, Err(error)),
             },
             Message::Cancel(id) => {
-                self.threads.get(&id).map(|thread| thread.send(Order::Cancel));
+                if let Some(task) = self.tasks.get(&id) {
+                    // A task that has ended has nothing to cancel.
+                    let _ = task.send(TaskMessage::Cancel);
+                }
             }
         }
     }
@@ -117,7 +124,7 @@ impl<'a> Bridge<'a> {
         Ok(match request {
             InitializeRequest(request) => {
                 self.editor.capabilities = request.client_capabilities.clone();
-                Route::Bridge(to_value(introduction())?)
+                Route::Bridge(to_value(initialize_response())?)
             }
             ListSessionsRequest(request) => Route::Bridge(to_value(self.list(request).await?)?),
             DeleteSessionRequest(request) => {
@@ -137,7 +144,7 @@ impl<'a> Bridge<'a> {
             SetSessionConfigOptionRequest(request) => self.find(&request.session_id)?,
             CloseSessionRequest(request) => {
                 let route = self.find(&request.session_id)?;
-                self.threads.remove(&request.session_id);
+                self.tasks.remove(&request.session_id);
                 route
             }
             _ => bail!(acp::Error::method_not_found()),
@@ -159,37 +166,38 @@ impl<'a> Bridge<'a> {
 
     async fn create(&mut self, request: &acp::NewSessionRequest) -> Result<Route> {
         let mcp = Some(servers::convert(&request.mcp_servers)?);
-        let link = self.daemon.connect().await?;
+        let client = self.daemon.connect().await?;
         let cwd = request.cwd.clone();
-        let env = link.environment();
-        let session = link.call(CreateSession { cwd, env, mcp, ..Default::default() }).await?;
-        self.start(session.id.clone().into(), link, session)
+        let env = client.environment();
+        let session = client.call(CreateSession { cwd, env, mcp, ..Default::default() }).await?;
+        self.start(session.id.clone().into(), client, session)
     }
 
     async fn open(&mut self, id: &SessionId) -> Result<Route> {
         if let Ok(route) = self.find(id) {
             return Ok(route);
         }
-        let link = self.daemon.connect().await?;
-        let session = link.session(&id.0).await?;
-        self.start(id.clone(), link, session)
+        let client = self.daemon.connect().await?;
+        let session = client.session(&id.0).await?;
+        self.start(id.clone(), client, session)
     }
 
-    fn start(&mut self, id: SessionId, link: DaemonClient, session: Session) -> Result<Route> {
-        let (sender, orders) = unbounded_channel();
-        let thread = Thread::new(self.editor.pane(id.clone()), self.daemon.clone(), link, session);
+    fn start(&mut self, id: SessionId, client: DaemonClient, session: Session) -> Result<Route> {
+        let (sender, inbox) = unbounded_channel();
+        let client = ReconnectingClient::new(client, WhileOffline::Fail);
+        let task = SessionTask::new(self.editor.view(id.clone()), client, session);
         self.editor.connection.spawn(async {
-            thread.run(orders).await;
+            task.run(inbox).await;
             Ok(())
         })?;
-        self.threads.insert(id, sender.clone());
-        Ok(Route::Thread(sender))
+        self.tasks.insert(id, sender.clone());
+        Ok(Route::SessionTask(sender))
     }
 
     fn find(&self, id: &SessionId) -> Result<Route> {
-        match self.threads.get(id).filter(|thread| !thread.is_closed()) {
-            Some(thread) => Ok(Route::Thread(thread.clone())),
-            None => bail!(acp::Error::new(
+        match self.tasks.get(id) {
+            Some(task) if !task.is_closed() => Ok(Route::SessionTask(task.clone())),
+            _ => bail!(acp::Error::new(
                 acp::ErrorCode::ResourceNotFound.into(),
                 format!("the session {id} is not open; load or resume it, or start a new one"),
             )),
@@ -198,7 +206,7 @@ impl<'a> Bridge<'a> {
 }
 
 /// It needs no daemon, so that the editor isn't kept waiting while one starts.
-fn introduction() -> acp::InitializeResponse {
+fn initialize_response() -> acp::InitializeResponse {
     let sessions = acp::SessionCapabilities::new()
         .list(acp::SessionListCapabilities::new())
         .resume(acp::SessionResumeCapabilities::new())

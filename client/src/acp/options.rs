@@ -27,12 +27,12 @@ pub fn describe(session: &Session, config: &ConfigReport) -> Vec<SessionConfigOp
     let settings = &session.settings;
     let mode = select(MODE, "Mode", settings.edits.unwrap_or_default(), &edit_modes(session));
     let delegation = settings.delegation.unwrap_or_default();
-    let options = [
-        Some(mode.category(SessionConfigOptionCategory::Mode)),
-        model(settings, config),
-        Some(select(DELEGATION, "Sub-agents", delegation, &DELEGATIONS)),
-    ];
-    options.into_iter().flatten().collect()
+    let mut options = vec![mode.category(SessionConfigOptionCategory::Mode)];
+    if let Some(model) = model(settings, config) {
+        options.push(model);
+    }
+    options.push(select(DELEGATION, "Sub-agents", delegation, &DELEGATIONS));
+    options
 }
 
 /// An editor shows only the mode's name, so that also tells which guards are lifted.
@@ -76,13 +76,15 @@ fn select<Word: ToString>(
     let choices = choices.iter().map(|(word, name, description)| {
         SessionConfigSelectOption::new(word.to_string(), name.as_ref()).description(*description)
     });
-    SessionConfigOption::select(id, name, current.to_string(), Vec::from_iter(choices))
+    SessionConfigOption::select(id, name, current.to_string(), choices.collect::<Vec<_>>())
 }
 
 fn model(settings: &Settings, config: &ConfigReport) -> Option<SessionConfigOption> {
     let current = settings.provider.as_deref().or(config.default_provider.as_deref())?;
-    let providers = config.providers.iter();
-    let mut choices = Vec::from_iter(providers.map(|it| (&*it.name, &*it.name, &*it.model)));
+    let mut choices = Vec::new();
+    for provider in &config.providers {
+        choices.push((provider.name.as_str(), provider.name.as_str(), provider.model.as_str()));
+    }
     if !choices.iter().any(|(name, ..)| *name == current) {
         choices.push((current, current, "Not in the config"));
     }

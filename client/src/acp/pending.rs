@@ -8,10 +8,10 @@ use anyhow::{Result, anyhow};
 use cxagent_protocol::{Outcome, TurnEnded};
 use serde_json::{Value, to_value};
 
-use super::editor::{Pane, respond};
+use super::editor::{SessionView, respond};
 use crate::render;
 
-/// By turn.
+/// The waiting prompts, by the id of their turn.
 #[derive(Default)]
 pub struct Pending(HashMap<String, Waiting>);
 
@@ -41,8 +41,8 @@ impl Pending {
         self.0.keys().cloned().collect()
     }
 
-    /// Answers the turn's prompt. An ending that no reply can tell is shown as a warning.
-    pub fn conclude(&mut self, turn_id: &str, ended: &TurnEnded, pane: &Pane) {
+    /// Answers the turn's prompt. An outcome that no reply can tell is shown as a warning.
+    pub fn finish(&mut self, turn_id: &str, ended: &TurnEnded, view: &SessionView) {
         let reason = match ended.outcome {
             Outcome::Completed => Ok(StopReason::EndTurn),
             Outcome::Cancelled => Ok(StopReason::Cancelled),
@@ -52,7 +52,7 @@ impl Pending {
         let waiting = self.0.remove(turn_id);
         let is_told = waiting.is_some() && !matches!(reason, Ok(StopReason::MaxTurnRequests));
         if ended.outcome != Outcome::Completed && !is_told {
-            pane.warn(describe(ended));
+            view.warn(describe(ended));
         }
         if let Some(waiting) = waiting {
             waiting.end(reason);

@@ -8,7 +8,7 @@ use url::Url;
 
 use super::editor::invalid;
 
-/// Editors cut the text at each mention, so a resource leaves its name in its place.
+/// Editors cut the text at each mention, so a resource leaves its name in its location.
 pub fn convert(blocks: Vec<ContentBlock>) -> Result<Prompt, acp::Error> {
     let mut text = String::new();
     let mut attachments = Vec::new();
@@ -19,11 +19,13 @@ pub fn convert(blocks: Vec<ContentBlock>) -> Result<Prompt, acp::Error> {
             text.push(' ');
         }
         text.push_str(&words);
-        attachments.extend(attachment);
+        if let Some(attachment) = attachment {
+            attachments.push(attachment);
+        }
     }
     Ok(Prompt {
         text,
-        attachments: Some(attachments).filter(|all| !all.is_empty()),
+        attachments: if attachments.is_empty() { None } else { Some(attachments) },
         ..Default::default()
     })
 }
@@ -37,24 +39,25 @@ fn split(block: ContentBlock) -> Result<(String, Option<Attachment>), acp::Error
     Ok(match block {
         ContentBlock::Text(block) => (block.text, None),
         // It may be a folder or a huge file, so the model reads what it needs.
-        ContentBlock::ResourceLink(link) => (Place::of(&link.uri).mention(), None),
+        ContentBlock::ResourceLink(link) => (Location::of(&link.uri).mention(), None),
         ContentBlock::Image(acp::ImageContent { mime_type: media_type, data, .. }) => {
             (String::new(), Some(Attachment::Image(ImageAttachment { media_type, data })))
         }
         ContentBlock::Resource(embedded) => match embedded.resource {
             EmbeddedResourceResource::TextResourceContents(resource) => {
-                let place = Place::of(&resource.uri);
+                let location = Location::of(&resource.uri);
                 let text = resource.text;
-                let path = Some(place.path.clone());
-                let (start_line, end_line) = place.lines.unzip();
+                let path = Some(location.path.clone());
+                let start_line = location.lines.map(|(first, _)| first);
+                let end_line = location.lines.map(|(_, last)| last);
                 let attachment = TextAttachment { text, path, start_line, end_line, unsaved: None };
-                (place.mention(), Some(Attachment::Text(attachment)))
+                (location.mention(), Some(Attachment::Text(attachment)))
             }
             EmbeddedResourceResource::BlobResourceContents(resource) => {
-                let place = Place::of(&resource.uri);
-                let path = place.path.clone();
+                let location = Location::of(&resource.uri);
+                let path = location.path.clone();
                 let data = Some(resource.blob);
-                (place.mention(), Some(Attachment::File(FileAttachment { path, data })))
+                (location.mention(), Some(Attachment::File(FileAttachment { path, data })))
             }
             _ => return Err(invalid("a resource must have a text or a blob")),
         },
@@ -63,12 +66,12 @@ fn split(block: ContentBlock) -> Result<(String, Option<Attachment>), acp::Error
 }
 
 /// What a URI points to. One that isn't a file's stands for itself.
-struct Place {
+struct Location {
     path: PathBuf,
     lines: Option<(u64, u64)>,
 }
 
-impl Place {
+impl Location {
     fn of(uri: &str) -> Self {
         let url = Url::parse(uri).ok().filter(|url| url.scheme() == "file");
         let path = url.as_ref().and_then(|url| url.to_file_path().ok());
@@ -88,7 +91,9 @@ impl Place {
 fn lines(fragment: &str) -> Option<(u64, u64)> {
     let range = fragment.strip_prefix('L')?;
     let (first, last) = range.split_once([':', '-']).unwrap_or((range, range));
-    first.parse().ok().zip(last.trim_start_matches('L').parse().ok())
+    let first = first.parse().ok()?;
+    let last = last.trim_start_matches('L').parse().ok()?;
+    Some((first, last))
 }
 
 #[cfg(test)]
@@ -108,7 +113,7 @@ mod tests {
             ("/no/scheme", "@/no/scheme"),
         ];
         for (uri, mention) in cases {
-            assert_eq!(Place::of(uri).mention(), mention);
+            assert_eq!(Location::of(uri).mention(), mention);
         }
     }
 }

@@ -7,27 +7,30 @@ use agent_client_protocol::v1::schema::{
 use anyhow::Result;
 use cxagent_protocol::{Ask, Question};
 
-use super::editor::Pane;
+use super::editor::SessionView;
 use crate::render::short_id;
 
 /// Gives a list for each question, or `None` if the person dismissed them.
 pub async fn put(
-    pane: &Pane,
+    view: &SessionView,
     ask: &Ask,
     card: acp::ToolCallUpdate,
 ) -> Result<Option<Vec<Vec<String>>>> {
     let questions = ask.questions.as_deref().unwrap_or_default();
-    if pane.editor.has_forms() {
-        return fill_in(pane, &ask.summary, questions).await.map(Some);
+    if view.editor.has_forms() {
+        return fill_in(view, &ask.summary, questions).await.map(Some);
     }
     let hint = format!("For your own words: `cxagent answer {} TEXT`", short_id(&ask.ask_id));
     let mut answers = Vec::new();
     for question in questions {
         let mut card = card.clone();
         card.fields = card.fields.title(&question.question).content(vec![hint.as_str().into()]);
-        let Some(choice) = pane.choose(card, buttons(question)).await? else { return Ok(None) };
+        let Some(choice) = view.choose(card, buttons(question)).await? else { return Ok(None) };
         let option = choice.parse().ok().and_then(|index: usize| question.options.get(index));
-        answers.push(Vec::from_iter(option.map(|option| option.label.clone())));
+        answers.push(match option {
+            Some(option) => vec![option.label.clone()],
+            None => Vec::new(),
+        });
     }
     Ok(Some(answers))
 }
@@ -42,12 +45,16 @@ fn buttons(question: &Question) -> Vec<PermissionOption> {
 }
 
 /// A form that is declined or closed skips every question.
-async fn fill_in(pane: &Pane, summary: &str, questions: &[Question]) -> Result<Vec<Vec<String>>> {
+async fn fill_in(
+    view: &SessionView,
+    summary: &str,
+    questions: &[Question],
+) -> Result<Vec<Vec<String>>> {
     let schema = questions.iter().enumerate().fold(acp::ElicitationSchema::new(), add_fields);
     let form =
-        acp::ElicitationFormMode::new(acp::ElicitationSessionScope::new(pane.id.clone()), schema);
+        acp::ElicitationFormMode::new(acp::ElicitationSessionScope::new(view.id.clone()), schema);
     let request =
-        pane.editor.connection.send_request(acp::CreateElicitationRequest::new(form, summary));
+        view.editor.connection.send_request(acp::CreateElicitationRequest::new(form, summary));
     let mut filled = match request.block_task().await?.action {
         ElicitationAction::Accept(accepted) => accepted.content.unwrap_or_default(),
         _ => Default::default(),

@@ -8,46 +8,52 @@ use anyhow::{Result, anyhow, bail};
 use cxagent_protocol::client::Error;
 use cxagent_protocol::{
     Cancel, CancelCommands, CloseSession, CommandInfo, CommandOutput, ConfigureSession, Event,
-    EventBody, GetConfig, ListCommands, McpServers, RunCommand, Session, Settings, Status, code,
+    EventBody, GetConfig, GetSession, ListCommands, McpServers, RunCommand, Session, Settings,
+    Status, code,
 };
 use futures_util::future::{BoxFuture, OptionFuture, try_join_all};
 use serde_json::{Value, to_value};
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::asks::{Asks, Verdict};
-use super::editor::{Pane, invalid, respond};
+use super::asks::{AskResponse, Asks};
+use super::editor::{SessionView, invalid, respond};
 use super::feed::Feed;
 use super::pending::{self, Pending};
 use super::updates::{self, Updates};
 use super::{options, prompt, servers};
-use crate::daemon::{Daemon, DaemonClient};
+use crate::daemon::ReconnectingClient;
 use crate::render::lifted_guards;
 
-/// How often a daemon that was stopped is looked for, since another client may start it.
-const LOOK_AGAIN: Duration = Duration::from_secs(2);
+/// The pause between attempts to follow the log again.
+const RESUBSCRIBE_DELAY: Duration = Duration::from_secs(2);
 
-pub enum Order {
-    Answer(Box<ClientRequest>, Box<Responder>),
+/// What the bridge sends to the task of a session.
+pub enum TaskMessage {
+    Request(Box<ClientRequest>, Box<Responder>),
     Cancel,
     /// The editor is gone, and the session goes on without it.
     Leave,
 }
 
-pub struct Thread {
-    pane: Pane,
+pub struct SessionTask {
+    view: SessionView,
+    client: ReconnectingClient,
     feed: Feed,
-    /// Kept up to date from the log, as far as the editor shows it.
+    /// The feed keeps this up to date.
     session: Session,
     updates: Updates,
     asks: Asks,
     pending: Pending,
-    /// As the editor was last told.
+    /// The slash commands that the editor was last told of.
     commands: Vec<CommandInfo>,
+    shown_lifted_guards: Vec<&'static str>,
+    /// Whether the editor shows settings that end with the running turn.
+    has_shown_overrides: bool,
     running: Option<RunningCommand>,
     is_over: bool,
 }
 
-/// A plugin's command can ask, so the thread goes on while one runs.
+/// A plugin's command can ask, so the task goes on while one runs.
 struct RunningCommand {
     output: BoxFuture<'static, Result<CommandOutput, Error>>,
     responder: Responder,
@@ -66,36 +72,40 @@ enum Reply {
 }
 
 /// What the editor asks.
-impl Thread {
-    pub fn new(pane: Pane, daemon: Daemon, link: DaemonClient, session: Session) -> Self {
+impl SessionTask {
+    pub fn new(view: SessionView, client: ReconnectingClient, session: Session) -> Self {
         Self {
-            feed: Feed::new(daemon, link, session.id.clone(), session.head),
+            feed: Feed::new(client.clone(), &session),
+            client,
+            shown_lifted_guards: Vec::new(),
+            has_shown_overrides: false,
             updates: Updates::new(session.cwd.clone()),
-            asks: Asks::of(pane.clone(), &session),
+            asks: Asks::of(view.clone(), &session),
             pending: Pending::default(),
             commands: Vec::new(),
             running: None,
             is_over: false,
-            pane,
+            view,
             session,
         }
     }
 
-    pub async fn run(mut self, mut orders: UnboundedReceiver<Order>) {
+    pub async fn run(mut self, mut inbox: UnboundedReceiver<TaskMessage>) {
         while !self.is_over {
-            let awaits_daemon = self.feed.awaits_daemon();
+            let is_following = self.feed.is_following();
             let is_command_running = self.running.is_some();
-            let output = OptionFuture::from(self.running.as_mut().map(|it| &mut it.output));
+            let output =
+                OptionFuture::from(self.running.as_mut().map(|command| &mut command.output));
             let done = tokio::select! {
                 biased;
                 Some(output) = output => self.end_command(output, StopReason::EndTurn).await,
-                order = orders.recv() => self.obey(order.unwrap_or(Order::Leave)).await,
-                Some(verdict) = self.asks.next() => self.pass_on(verdict).await,
-                Some(received) = self.feed.next(is_command_running) => self.receive(received).await,
-                () = tokio::time::sleep(LOOK_AGAIN), if awaits_daemon => self.look_again().await,
+                message = inbox.recv() => self.handle(message.unwrap_or(TaskMessage::Leave)).await,
+                Some(response) = self.asks.next() => self.deliver(response).await,
+                Some(received) = self.feed.next(&mut self.session, is_command_running) => self.receive(received).await,
+                () = tokio::time::sleep(RESUBSCRIBE_DELAY), if !is_following => self.resubscribe().await,
             };
             if let Err(error) = done {
-                self.pane.warn(format!("{error:#}"));
+                self.view.warn(format!("{error:#}"));
             }
         }
         self.pending.fail("the editor has left the session, and the turn goes on");
@@ -104,39 +114,38 @@ impl Thread {
         }
     }
 
-    async fn obey(&mut self, order: Order) -> Result<()> {
-        match order {
-            Order::Leave => self.is_over = true,
-            Order::Cancel => self.cancel().await?,
-            Order::Answer(request, responder) => {
+    async fn handle(&mut self, message: TaskMessage) -> Result<()> {
+        match message {
+            TaskMessage::Leave => self.is_over = true,
+            TaskMessage::Cancel => self.cancel().await?,
+            TaskMessage::Request(request, responder) => {
                 let reply = self.answer(*request).await;
-                self.settle(*responder, reply).await?;
+                self.send_reply(*responder, reply).await?;
             }
         }
         Ok(())
     }
 
-    async fn settle(&mut self, responder: Responder, reply: Result<Reply>) -> Result<()> {
+    async fn send_reply(&mut self, responder: Responder, reply: Result<Reply>) -> Result<()> {
         match reply {
             Ok(Reply::Now(reply)) => respond(responder, Ok(reply)),
             Ok(Reply::Opened(reply)) => {
                 respond(responder, Ok(reply));
-                self.introduce().await?;
+                self.show_initial_state().await?;
             }
             Ok(Reply::AtEndOf { turn_id }) => {
                 self.updates.expect_own(&turn_id);
                 self.pending.add(turn_id, responder);
             }
             Ok(Reply::OfCommand { line }) => {
-                let connection = self.feed.link.connection.clone();
-                let env = self.feed.link.environment();
                 let request = RunCommand {
                     session_id: self.session.id.clone(),
                     line,
-                    env,
+                    env: self.client.environment.clone(),
                     ..Default::default()
                 };
-                let output = Box::pin(async move { connection.call(request).await });
+                let client = self.client.clone();
+                let output = Box::pin(async move { client.call(request).await });
                 self.running = Some(RunningCommand { output, responder });
             }
             Err(error) => respond(responder, Err(error)),
@@ -149,7 +158,7 @@ impl Thread {
         Ok(match request {
             NewSessionRequest(request) => {
                 let (modes, options) = self.open(&request.mcp_servers, false).await?;
-                let reply = acp::NewSessionResponse::new(self.pane.id.clone());
+                let reply = acp::NewSessionResponse::new(self.view.id.clone());
                 Reply::Opened(to_value(reply.modes(modes).config_options(options))?)
             }
             LoadSessionRequest(request) => {
@@ -194,30 +203,31 @@ impl Thread {
         self.feed.follow().await?;
         self.feed.set_servers(servers::convert(servers)?).await?;
         let options = self.options().await?;
+        self.remember_shown_settings();
         self.is_over = false;
         Ok((options::modes(&self.session), options))
     }
 
-    async fn introduce(&mut self) -> Result<()> {
+    async fn show_initial_state(&mut self) -> Result<()> {
         self.commands.clear();
         self.refresh_commands().await?;
-        self.pane.show_all(updates::state(&self.session));
-        self.asks.put(&self.feed.link, &self.session, &mut self.updates).await
+        self.view.show_all(updates::state(&self.session));
+        self.asks.send_requests(&self.client, &self.session, &mut self.updates).await
     }
 
     /// No event tells that a skill was added or an experiment switched on, so each prompt looks.
     async fn refresh_commands(&mut self) -> Result<()> {
         let session_id = Some(self.session.id.clone());
-        let commands = self.feed.link.call_with_retry(ListCommands { session_id }).await?.commands;
+        let commands = self.client.call_with_retry(ListCommands { session_id }).await?.commands;
         if commands != self.commands {
-            self.pane.show(updates::commands(&commands));
+            self.view.show(updates::commands(&commands));
             self.commands = commands;
         }
         Ok(())
     }
 
     async fn options(&mut self) -> Result<Vec<acp::SessionConfigOption>> {
-        let config = self.feed.link.call_with_retry(GetConfig::default()).await?;
+        let config = self.client.call_with_retry(GetConfig::default()).await?;
         Ok(options::describe(&self.session, &config))
     }
 
@@ -225,12 +235,8 @@ impl Thread {
         let session_id = self.session.id.clone();
         let settings = options::parse(id, value)?;
         self.feed.wake().await?;
-        let changed = self.feed.link.call_with_retry(ConfigureSession {
-            session_id,
-            settings,
-            ..Default::default()
-        });
-        self.session.settings = changed.await?.settings;
+        let request = ConfigureSession { session_id, settings, ..Default::default() };
+        self.session.settings = self.client.call_with_retry(request).await?.settings;
         Ok(())
     }
 
@@ -246,14 +252,14 @@ impl Thread {
                 bail!(invalid("a command is still running; wait for it, or cancel it"));
             }
             if prompt.attachments.is_some() {
-                self.pane.warn("A command takes no attachments, so they were left out.");
+                self.view.warn("A command takes no attachments, so they were left out.");
             }
             return Ok(Reply::OfCommand { line: prompt.text });
         }
         prompt.session_id = self.session.id.clone();
-        prompt.env = self.feed.link.environment();
+        prompt.env = self.client.environment.clone();
         prompt.key = Some(format!("{:032x}", fastrand::u128(..)));
-        Ok(Reply::AtEndOf { turn_id: self.feed.link.call_with_retry(prompt).await?.turn_id })
+        Ok(Reply::AtEndOf { turn_id: self.client.call_with_retry(prompt).await?.turn_id })
     }
 
     async fn end_command(
@@ -263,7 +269,7 @@ impl Thread {
     ) -> Result<()> {
         let Some(RunningCommand { responder, .. }) = self.running.take() else { return Ok(()) };
         let reply = self.report(output, reason);
-        self.settle(responder, reply).await
+        self.send_reply(responder, reply).await
     }
 
     fn report(&self, output: Result<CommandOutput, Error>, reason: StopReason) -> Result<Reply> {
@@ -274,9 +280,9 @@ impl Thread {
             }
             output => output?,
         };
-        self.pane.show_all(updates::report(&output.text));
+        self.view.show_all(updates::report(&output.text));
         if output.data.is_some_and(|data| data["sessionId"].is_string()) {
-            self.pane.warn("This thread stays where it is. Open that session from the history.");
+            self.view.warn("This thread stays where it is. Open that session from the history.");
         }
         Ok(match output.turn_id {
             Some(turn_id) => Reply::AtEndOf { turn_id },
@@ -284,17 +290,17 @@ impl Thread {
         })
     }
 
-    /// Only the editor's own turns: a cancel that comes late must not hit a script's.
+    /// Cancels only the editor's own turns, since a cancel that comes late must not hit a script's.
     async fn cancel(&mut self) -> Result<()> {
         if let Some(running) = &mut self.running {
             let session_id = self.session.id.clone();
-            self.feed.link.call(CancelCommands { session_id }).await?;
+            self.client.call(CancelCommands { session_id }).await?;
             let output = (&mut running.output).await;
             self.end_command(output, StopReason::Cancelled).await?;
         }
-        let link = &self.feed.link;
+        let client = &self.client;
         let id = &self.session.id;
-        let cancel = |turn| link.call(Cancel { session_id: id.clone(), turn_id: Some(turn) });
+        let cancel = |turn| client.call(Cancel { session_id: id.clone(), turn_id: Some(turn) });
         // All at once, or the end of one would start the next.
         try_join_all(self.pending.cancel().into_iter().map(cancel)).await?;
         Ok(())
@@ -306,41 +312,42 @@ impl Thread {
         self.feed.wake().await?;
         self.cancel().await?;
         while !self.pending.is_empty()
-            && let Some(received) = self.feed.next(false).await
+            && let Some(received) = self.feed.next(&mut self.session, false).await
         {
             self.observe(&received?);
         }
         self.feed.set_servers(McpServers::new()).await?;
-        let session = self.feed.link.session(&self.session.id).await?;
+        let session = self.client.call(GetSession { session_id: self.session.id.clone() }).await?;
         let is_shared =
             session.clients > 1 || !session.automations.is_empty() || !session.workflows.is_empty();
         if session.status == Status::Idle && session.queue.is_empty() && !is_shared {
-            self.feed.link.call(CloseSession { session_id: session.id }).await?;
+            self.client.call(CloseSession { session_id: session.id }).await?;
         }
         Ok(())
     }
 
-    async fn pass_on(&mut self, verdict: Verdict) -> Result<()> {
-        match verdict {
+    async fn deliver(&mut self, response: AskResponse) -> Result<()> {
+        match response {
             // Nobody else may be there to answer, so the turn would wait for ever.
-            Verdict::Dismissed { turn_id } if self.pending.has(&turn_id) => self.cancel().await,
-            Verdict::Dismissed { turn_id } if turn_id.is_empty() && self.running.is_some() => {
+            AskResponse::Dismissed { turn_id } if self.pending.has(&turn_id) => self.cancel().await,
+            AskResponse::Dismissed { turn_id } if turn_id.is_empty() && self.running.is_some() => {
                 self.cancel().await
             }
-            verdict => verdict.deliver(&self.feed.link, &self.session).await,
+            response => response.deliver(&self.client, &self.session).await,
         }
     }
 }
 
 /// What the log tells.
-impl Thread {
+impl SessionTask {
     async fn replay(&mut self) -> Result<()> {
         self.feed.rewind();
         self.updates = Updates::new(self.session.cwd.clone());
-        self.asks = Asks::new(self.pane.clone());
+        self.asks = Asks::new(self.view.clone());
         loop {
             let (events, is_last) = self.feed.page().await?;
-            for event in events.iter() {
+            for event in &events {
+                self.session.apply(event);
                 self.observe(event);
             }
             if is_last {
@@ -355,40 +362,37 @@ impl Thread {
             Err(cause) => return self.recover(cause).await,
         };
         self.observe(&event);
+        self.view.show_all(updates::changed_state(&self.session, &event));
         let changes_settings = match &event.body {
             EventBody::SessionUpdated(change) => change.settings != Settings::default(),
             EventBody::TurnStarted(started) => started.overrides.is_some(),
-            EventBody::TurnEnded(_) => self.session.overrides.is_some(),
+            EventBody::TurnEnded(_) => self.has_shown_overrides,
             _ => false,
         };
         if changes_settings {
             self.show_settings().await?;
         }
-        self.asks.put(&self.feed.link, &self.session, &mut self.updates).await
+        self.asks.send_requests(&self.client, &self.session, &mut self.updates).await
     }
 
     fn observe(&mut self, event: &Event) {
         self.asks.observe(event);
-        self.pane.show_all(self.updates.of(event));
-        self.pane.show_all(updates::track(&mut self.session, event));
+        self.view.show_all(self.updates.of(event));
         if let (EventBody::TurnEnded(ended), Some(turn_id)) = (&event.body, &event.turn_id) {
-            self.pending.conclude(turn_id, ended, &self.pane);
+            self.pending.finish(turn_id, ended, &self.view);
         }
     }
 
     async fn show_settings(&mut self) -> Result<()> {
-        let lifted =
-            |session: &Session| lifted_guards(&session.settings, session.overrides.as_ref());
-        let current = self.feed.link.session(&self.session.id).await?;
-        let lifted_now = lifted(&current);
-        if !lifted_now.is_empty() && lifted_now != lifted(&self.session) {
-            self.pane.warn(format!("Another client has set: {}.", lifted_now.join(", ")));
+        let shown_before = std::mem::take(&mut self.shown_lifted_guards);
+        self.remember_shown_settings();
+        let lifted = &self.shown_lifted_guards;
+        if !lifted.is_empty() && *lifted != shown_before {
+            self.view.warn(format!("Another client has set: {}.", lifted.join(", ")));
         }
-        self.session.settings = current.settings;
-        self.session.overrides = current.overrides;
         let mode = options::modes(&self.session).current_mode_id;
         let options = self.options().await?;
-        self.pane.show_all([
+        self.view.show_all([
             SessionUpdate::CurrentModeUpdate(acp::CurrentModeUpdate::new(mode)),
             SessionUpdate::ConfigOptionUpdate(acp::ConfigOptionUpdate::new(options)),
         ]);
@@ -409,11 +413,20 @@ impl Thread {
         Ok(())
     }
 
-    /// The editor was told when the daemon went, and its next request names any new cause.
-    async fn look_again(&mut self) -> Result<()> {
-        let woken = self.feed.wake_if_running().await;
-        let code = woken.as_ref().err().and_then(|error| error.downcast_ref::<Error>()?.code());
-        self.is_over = code == Some(code::NOT_FOUND);
-        if self.is_over { woken } else { Ok(()) }
+    fn remember_shown_settings(&mut self) {
+        let overrides = self.session.overrides.as_ref();
+        self.shown_lifted_guards = lifted_guards(&self.session.settings, overrides);
+        self.has_shown_overrides = overrides.is_some();
+    }
+
+    /// Follows the log again once the daemon is back. A failure is shown only if the session is
+    /// gone: the editor knows of the outage, and its next request names any new cause.
+    async fn resubscribe(&mut self) -> Result<()> {
+        if self.client.outage().is_some() {
+            return Ok(());
+        }
+        let Err(error) = self.feed.follow().await else { return Ok(()) };
+        self.is_over = error.downcast_ref().and_then(Error::code) == Some(code::NOT_FOUND);
+        if self.is_over { Err(error) } else { Ok(()) }
     }
 }

@@ -55,14 +55,14 @@ impl Updates {
                 info(format!("Waiting for a model slot, in place {}", waiting.position))
             }
             EventBody::ToolStarted(started) => vec![self.calls.start(started)],
-            EventBody::ToolOutput(output) => Vec::from_iter(self.calls.stream(output)),
-            EventBody::ToolFinished(finished) => Vec::from_iter(self.calls.finish(finished)),
-            EventBody::AskClosed(closed) => Vec::from_iter(self.calls.resolve(closed)),
+            EventBody::ToolOutput(output) => self.calls.stream(output).into_iter().collect(),
+            EventBody::ToolFinished(finished) => self.calls.finish(finished).into_iter().collect(),
+            EventBody::AskClosed(closed) => self.calls.resolve(closed).into_iter().collect(),
             EventBody::ContextReset(reset) => info(format!("Context {}", reset.reason)),
             EventBody::SessionRewound(rewound) => {
                 vec![notice(Level::Warning, render::rewind(rewound, None))]
             }
-            EventBody::Notice(said) => vec![notice(said.level, &said.text)],
+            EventBody::Notice(event) => vec![notice(event.level, &event.text)],
             EventBody::TurnEnded(_) => {
                 self.take_own(event);
                 self.end_reply();
@@ -77,11 +77,17 @@ impl Updates {
     }
 
     fn reply(&mut self, message: &AssistantMessage, event: &Event) -> Vec<SessionUpdate> {
-        let rest = message.text.strip_prefix(&self.streamed).filter(|rest| !rest.is_empty());
-        let rest = rest.map(|text| self.chunk(text, "reply", event));
+        let mut updates = Vec::new();
+        if let Some(rest) = message.text.strip_prefix(&self.streamed)
+            && !rest.is_empty()
+        {
+            updates.push(SessionUpdate::AgentMessageChunk(self.chunk(rest, "reply", event)));
+        }
         self.end_reply();
-        let calls = message.tool_calls.iter().map(|call| self.calls.announce(call));
-        rest.map(SessionUpdate::AgentMessageChunk).into_iter().chain(calls).collect()
+        for call in &message.tool_calls {
+            updates.push(self.calls.announce(call));
+        }
+        updates
     }
 
     fn chunk(&mut self, text: &str, kind: &str, event: &Event) -> ContentChunk {
@@ -96,46 +102,46 @@ impl Updates {
 }
 
 fn prompt(message: &UserMessage, seq: u64) -> SessionUpdate {
-    let attached = message.attachments.iter().map(|label| format!("\n\nAttached: {label}"));
-    let text = message.text.clone() + &String::from_iter(attached);
+    let mut text = message.text.clone();
+    for label in &message.attachments {
+        text += &format!("\n\nAttached: {label}");
+    }
     let id = acp::MessageId::new(format!("prompt-{seq}"));
     SessionUpdate::UserMessageChunk(ContentChunk::new(text.into()).message_id(id))
 }
 
-/// Applies an event that is newer than `session`, and gives the parts of [`state`] that changed.
-pub fn track(session: &mut Session, event: &Event) -> Vec<SessionUpdate> {
-    let mut changes = Vec::new();
-    match &event.body {
-        _ if event.seq <= session.head => {}
-        EventBody::UsageAdded(added) => session.usage += added.usage,
-        EventBody::SessionUpdated(change) => {
-            if change.name.is_some() || change.title.is_some() {
-                session.name = change.name.clone().or(session.name.take());
-                session.title = change.title.as_ref().unwrap_or(&session.title).clone();
-                changes.extend(heading(session));
-            }
-            if let Some(context) = change.context {
-                session.context = context;
-                changes.extend(usage(session));
-            }
-            if let Some(todos) = &change.todos {
-                session.todos.clone_from(todos);
-                changes.push(plan(session));
-            }
-        }
-        _ => {}
+/// The parts of [`state`] that an event has changed. `session` includes the event.
+pub fn changed_state(session: &Session, event: &Event) -> Vec<SessionUpdate> {
+    let mut updates = Vec::new();
+    let EventBody::SessionUpdated(change) = &event.body else { return updates };
+    if (change.name.is_some() || change.title.is_some())
+        && let Some(heading) = heading(session)
+    {
+        updates.push(heading);
     }
-    changes
+    if change.context.is_some()
+        && let Some(usage) = usage(session)
+    {
+        updates.push(usage);
+    }
+    if change.todos.is_some() {
+        updates.push(plan(session));
+    }
+    updates
 }
 
 /// What an editor shows beside the conversation.
 pub fn state(session: &Session) -> Vec<SessionUpdate> {
-    let plan = (!session.todos.is_empty()).then(|| plan(session));
-    [heading(session), usage(session), plan].into_iter().flatten().collect()
+    let mut updates: Vec<_> = [heading(session), usage(session)].into_iter().flatten().collect();
+    if !session.todos.is_empty() {
+        updates.push(plan(session));
+    }
+    updates
 }
 
 pub fn title(session: &Session) -> Option<String> {
-    session.name.iter().chain([&session.title]).find(|text| !text.is_empty()).cloned()
+    let title = session.name.as_ref().unwrap_or(&session.title);
+    if title.is_empty() { None } else { Some(title.clone()) }
 }
 
 fn heading(session: &Session) -> Option<SessionUpdate> {
@@ -164,7 +170,7 @@ fn plan(session: &Session) -> SessionUpdate {
 
 pub fn commands(commands: &[CommandInfo]) -> SessionUpdate {
     let commands =
-        commands.iter().map(|CommandInfo { name, description, argument_hint, .. }| {
+        commands.iter().map(|CommandInfo { name, description, argument_hint, path: _ }| {
             let input = argument_hint.as_ref().map(acp::UnstructuredCommandInput::new);
             acp::AvailableCommand::new(name, description)
                 .input(input.map(acp::AvailableCommandInput::Unstructured))

@@ -22,13 +22,13 @@ pub struct Agents {
 
 impl Agents {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
-        let link = daemon.connect().await?;
+        let client = daemon.connect().await?;
         if let Some(name) = self.name {
-            let found = link.call(GetAgentType { name }).await?;
+            let found = client.call(GetAgentType { name }).await?;
             if self.json { output::json(&found.info) } else { output::text(&found.text) }?;
             return Ok(Exit::Success);
         }
-        let listed = link.call(ListAgentTypes::default()).await?;
+        let listed = client.call(ListAgentTypes::default()).await?;
         if self.json {
             output::json(&listed.types)?;
         } else {

@@ -114,8 +114,8 @@ async fn respond(
     id: &str,
     answer: impl FnOnce(&Ask) -> Result<protocol::Answer, String>,
 ) -> Result<Ask> {
-    let link = daemon.connect().await?;
-    let open = match <[_; 1]>::try_from(matching(&link, id).await?) {
+    let client = daemon.connect().await?;
+    let open = match <[_; 1]>::try_from(matching(&client, id).await?) {
         Ok([open]) => open,
         Err(asks) if asks.is_empty() => {
             return Err(Exit::Usage.because(format!("the session `{id}` has no open ask")));
@@ -133,6 +133,6 @@ async fn respond(
     let mut answer = answer(&open.ask).map_err(|misuse| Exit::Usage.because(misuse))?;
     answer.session_id = open.session_id;
     answer.ask_id = open.ask.ask_id.clone();
-    link.call(answer).await?;
+    client.call(answer).await?;
     Ok(open.ask)
 }

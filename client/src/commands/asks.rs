@@ -25,10 +25,10 @@ pub struct Asks {
 
 impl Asks {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
-        let link = daemon.connect().await?;
+        let client = daemon.connect().await?;
         let asks = match &self.id {
-            Some(id) => matching(&link, id).await?,
-            None => link.call(ListAsks::default()).await?.asks,
+            Some(id) => matching(&client, id).await?,
+            None => client.call(ListAsks::default()).await?.asks,
         };
         if self.json {
             output::json(&asks)?;
@@ -47,8 +47,8 @@ impl Asks {
 }
 
 /// The open asks that an id stands for: one ask, or those of a session or a sub-agent.
-pub(super) async fn matching(link: &DaemonClient, id: &str) -> Result<Vec<OpenAsk>> {
-    let mut asks = link.call(ListAsks::default()).await?.asks;
+pub(super) async fn matching(client: &DaemonClient, id: &str) -> Result<Vec<OpenAsk>> {
+    let mut asks = client.call(ListAsks::default()).await?.asks;
     let is_named = |open: &OpenAsk| {
         let start = open.ask.ask_id.get(..id.len().max(SHORTEST_PREFIX));
         start.is_some_and(|start| start.eq_ignore_ascii_case(id))
@@ -57,7 +57,7 @@ pub(super) async fn matching(link: &DaemonClient, id: &str) -> Result<Vec<OpenAs
         asks.retain(is_named);
         return Ok(asks);
     }
-    let session = link.session(id).await.map_err(|error| match error.code() {
+    let session = client.session(id).await.map_err(|error| match error.code() {
         Some(code::NOT_FOUND) => Exit::Usage
             .because(format!("`{id}` is neither an open ask nor a session; see `cxagent asks`")),
         _ => error.into(),

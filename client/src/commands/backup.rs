@@ -81,18 +81,18 @@ async fn while_stopped(daemon: &Daemon, task: &str, file: Option<&Path>) -> Resu
 
 /// Gives whether the daemon ran. It interrupts no turn.
 async fn stop(daemon: &Daemon) -> Result<bool> {
-    let Some(link) = daemon.connect_if_running().await? else { return Ok(false) };
+    let Some(client) = daemon.connect_if_running().await? else { return Ok(false) };
     ensure!(
-        link.call(GetStatus::default()).await?.running_turns == 0,
+        client.call(GetStatus::default()).await?.running_turns == 0,
         "the daemon has to stop for this, and a turn is running; \
          run `cxagent daemon stop --when-idle` first"
     );
-    match link.call(Shutdown { when_idle: Some(false), while_connected: None }).await {
+    match client.call(Shutdown { when_idle: Some(false), while_connected: None }).await {
         // It may exit before its reply is read.
         Ok(_) | Err(Error::Disconnected) => {}
         Err(error) => return Err(error.into()),
     }
-    daemon.wait_for_exit(link.info.pid).await?;
+    daemon.wait_for_exit(client.info.pid).await?;
     Ok(true)
 }
 

@@ -19,8 +19,8 @@ pub struct Close {
 
 impl Close {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
-        let link = daemon.connect().await?;
-        for_each(&link, self.ids, |session_id| CloseSession { session_id }, drop).await
+        let client = daemon.connect().await?;
+        call_for_each(&client, self.ids, |session_id| CloseSession { session_id }, drop).await
     }
 }
 
@@ -38,13 +38,13 @@ pub struct Rm {
 
 impl Rm {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
-        let link = daemon.connect().await?;
+        let client = daemon.connect().await?;
         if daemon.is_remote() {
-            forget_prompts(daemon, &link, &self.ids).await?;
+            forget_prompts(daemon, &client, &self.ids).await?;
         }
-        let force = self.force.then_some(true);
+        let force = if self.force { Some(true) } else { None };
         let request = |session_id| DeleteSession { session_id, force };
-        for_each(&link, self.ids, request, report_kept_worktree).await
+        call_for_each(&client, self.ids, request, report_kept_worktree).await
     }
 }
 
@@ -61,11 +61,11 @@ fn report_kept_worktree(deleted: Deleted) {
 }
 
 /// A daemon on another machine can't reach this machine's history of prompts.
-async fn forget_prompts(daemon: &Daemon, link: &DaemonClient, ids: &[String]) -> Result<()> {
+async fn forget_prompts(daemon: &Daemon, client: &DaemonClient, ids: &[String]) -> Result<()> {
     let history = PromptHistory::new(&daemon.paths);
     for id in ids {
         // The deletion reports a bad name.
-        if let Ok(session) = link.session(id).await {
+        if let Ok(session) = client.session(id).await {
             history.forget(&[&session.id], &[])?;
         }
     }
@@ -73,15 +73,15 @@ async fn forget_prompts(daemon: &Daemon, link: &DaemonClient, ids: &[String]) ->
 }
 
 /// As with `rm`, one bad name doesn't stop the others.
-async fn for_each<R: Request>(
-    link: &DaemonClient,
+async fn call_for_each<R: Request>(
+    client: &DaemonClient,
     ids: Vec<String>,
     request: impl Fn(String) -> R,
     report: impl Fn(R::Reply),
 ) -> Result<Exit> {
     let mut exit = Exit::Success;
     for id in ids {
-        if let Err(error) = link.call(request(id)).await.map(&report) {
+        if let Err(error) = client.call(request(id)).await.map(&report) {
             output::notes(render::error(&error.to_string()));
             exit = Exit::of(&error.into());
         }

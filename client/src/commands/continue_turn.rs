@@ -33,22 +33,22 @@ pub struct Continue {
 impl Continue {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
         let watchdog = Watchdog::start(self.timeout)?;
-        let mut link = daemon.connect().await?;
-        let session = link.session(&self.id).await?;
-        let events = turn::watch(&mut link, &session, self.detach).await?;
+        let mut client = daemon.connect().await?;
+        let session = client.session(&self.id).await?;
+        let events = turn::watch(&mut client, &session, self.detach).await?;
         watchdog.expect_turn();
         let session_id = session.id;
         let turn_id = self.turn;
-        let request = protocol::Continue { session_id, turn_id, env: link.environment() };
-        let protocol::Continued { turn_id, queued, .. } = link.call_with_retry(request).await?;
+        let request = protocol::Continue { session_id, turn_id, env: client.environment() };
+        let protocol::Continued { turn_id, queued, .. } = client.call_with_retry(request).await?;
         if !queued.is_empty() && !self.view.quiet {
             let prompts = render::count(queued.len(), "queued prompt");
             output::note(format!("{prompts} will follow; `cxagent wait` waits for the last."));
         }
-        let turn = Turn { is_ours: true, events, ..Turn::find(&link, &self.id, turn_id).await? };
+        let turn = Turn { is_ours: true, events, ..Turn::find(&client, &self.id, turn_id).await? };
         if self.detach {
             return turn.detach(self.view);
         }
-        turn.follow(&mut link, self.view, Dialog::open(false), &watchdog).await?.report(&watchdog)
+        turn.follow(&mut client, self.view, Dialog::open(false), &watchdog).await?.report(&watchdog)
     }
 }

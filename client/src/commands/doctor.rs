@@ -26,14 +26,14 @@ impl Doctor {
             return super::backup::repair(daemon).await;
         }
         let (checks, exit_on_failure) = match daemon.connect().await {
-            Ok(link) => {
+            Ok(client) => {
                 if output::has_status_line() {
                     output::status(&Line::new(DIM, "Asking each provider for a tool call…"));
                 }
-                let cwd = input::folder(None).ok().filter(|_| !daemon.is_remote());
+                let cwd = if daemon.is_remote() { None } else { input::folder(None).ok() };
                 let mut checks =
-                    link.call(RunDoctor { cwd, env: link.environment() }).await?.checks;
-                checks.insert(0, reached(&link));
+                    client.call(RunDoctor { cwd, env: client.environment() }).await?.checks;
+                checks.insert(0, reached(&client));
                 (checks, Exit::Failed)
             }
             Err(error) => (vec![unreached(&error)], Exit::NoDaemon),
@@ -48,12 +48,12 @@ impl Doctor {
     }
 }
 
-fn reached(link: &DaemonClient) -> Check {
-    let info = &link.info;
-    let fix = link.other_build();
+fn reached(client: &DaemonClient) -> Check {
+    let info = &client.info;
+    let fix = client.other_build();
     let result = if fix.is_some() { CheckResult::Warning } else { CheckResult::Ok };
     let detail =
-        format!("version {}, pid {}, on {}", info.version, info.pid, link.socket.display());
+        format!("version {}, pid {}, on {}", info.version, info.pid, client.socket.display());
     Check { name: "daemon".into(), result, detail, fix }
 }
 

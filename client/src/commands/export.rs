@@ -32,13 +32,14 @@ enum Format {
 
 impl Export {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
-        let mut link = daemon.connect().await?;
-        let session = link.session(&self.id).await?;
+        let mut client = daemon.connect().await?;
+        let session = client.session(&self.id).await?;
         let format = if self.json { Format::Jsonl } else { self.format };
-        if let Err(error) = link.connection.events(&session.id, session.head).await
+        if let Err(error) = client.connection.events(&session.id, session.head).await
             && error.code() == Some(cxagent_protocol::code::STORAGE)
         {
-            let written = super::salvage::export(&link, &session, format == Format::Jsonl).await?;
+            let written =
+                super::salvage::export(&client, &session, format == Format::Jsonl).await?;
             if written < session.head {
                 return Err(anyhow::Error::from(error).context("only what is whole was exported"));
             }
@@ -48,15 +49,18 @@ impl Export {
             output::text(&Markdown::heading(&session))?;
         }
         let mut markdown = Markdown::default();
-        link.replay(&session.id, 0, session.head, async |link, mut event, json| {
-            if format == Format::Jsonl {
-                return output::json_line(&with_session_id(json, &session.id));
-            }
-            whole_output::restore(&mut event, &session.id, async |read| link.call(read).await)
+        client
+            .replay(&session.id, 0, session.head, async |client, mut event, json| {
+                if format == Format::Jsonl {
+                    return output::json_line(&with_session_id(json, &session.id));
+                }
+                whole_output::restore(&mut event, &session.id, async |read| {
+                    client.call(read).await
+                })
                 .await?;
-            output::text(&markdown.render(&event))
-        })
-        .await?;
+                output::text(&markdown.render(&event))
+            })
+            .await?;
         output::text(&markdown.finish())?;
         Ok(Exit::Success)
     }

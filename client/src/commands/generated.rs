@@ -4,18 +4,33 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, Result};
-use clap::{Command, CommandFactory};
+use clap::Command;
 use clap_complete::Shell;
 use clap_mangen::roff::{Roff, roman};
 
-use crate::daemon::Daemon;
 use crate::exit::Exit;
-use crate::{Arguments, output};
+use crate::output;
 
 const EXAMPLES: &str = "\
 Examples:
   cxagent completions bash > ~/.local/share/bash-completion/completions/cxagent
   cxagent completions fish > ~/.config/fish/completions/cxagent.fish";
+
+#[derive(clap::Subcommand)]
+pub enum Generated {
+    Completions(Completions),
+    Man(Man),
+}
+
+impl Generated {
+    /// `command` describes the whole command line.
+    pub fn execute(self, command: Command) -> Result<Exit> {
+        match self {
+            Self::Completions(completions) => completions.execute(command),
+            Self::Man(man) => man.execute(command),
+        }
+    }
+}
 
 /// Print a shell's completion script
 #[derive(clap::Args)]
@@ -25,9 +40,9 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub async fn execute(self, _: &Daemon) -> Result<Exit> {
+    fn execute(self, mut command: Command) -> Result<Exit> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Arguments::command(), "cxagent", &mut script);
+        clap_complete::generate(self.shell, &mut command, "cxagent", &mut script);
         output::text(&String::from_utf8(script)?)?;
         Ok(Exit::Success)
     }
@@ -45,8 +60,8 @@ pub struct Man {
 }
 
 impl Man {
-    pub async fn execute(self, _: &Daemon) -> Result<Exit> {
-        let mut command = Arguments::command().disable_help_subcommand(true);
+    fn execute(self, command: Command) -> Result<Exit> {
+        let mut command = command.disable_help_subcommand(true);
         command.build();
         if let Some(dir) = self.dir {
             fs::create_dir_all(&dir)

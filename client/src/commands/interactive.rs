@@ -9,7 +9,7 @@ use cxagent_protocol::{
 };
 
 use super::setup::Setup;
-use crate::daemon::{Daemon, ReconnectingClient};
+use crate::daemon::{Daemon, ReconnectingClient, WhileOffline};
 use crate::exit::Exit;
 use crate::flags::SessionFlags;
 use crate::input;
@@ -36,36 +36,38 @@ impl Start {
         Tty::require("cxagent run PROMPT")?;
         let cwd = input::folder(self.cwd.as_deref())?;
         let settings = self.session.settings();
-        let link = daemon.connect().await?;
-        let config = link.call(GetConfig::default()).await?;
+        let client = daemon.connect().await?;
+        let config = client.call(GetConfig::default()).await?;
         self.theme.apply(&config);
         if !config.exists && self.resume.is_none() && settings.provider.is_none() {
             output::note(Line::new(BOLD, "Welcome to cxagent. First it needs a model."));
-            Setup::default().configure(&link).await?;
+            Setup::default().configure(&client).await?;
         }
-        let line = ReconnectingClient::new(daemon, link);
+        let client = ReconnectingClient::new(client, WhileOffline::Wait);
         Tty::with(async |tty| {
             let id = match self.resume.clone() {
-                None => self.create(tty, &line, cwd.clone()).await?,
-                Some(None) => terminal::pick_session(tty, &line, &cwd).await?,
+                None => self.create(tty, &client, cwd.clone()).await?,
+                Some(None) => terminal::pick_session(tty, &client, &cwd).await?,
                 Some(id) => id,
             };
             let Some(id) = id else { return Ok(Exit::Cancelled) };
             // Without an id, the folder only says whose sessions to offer.
             let moves = self.cwd.is_some() && matches!(self.resume, Some(Some(_)));
-            if moves || self.resume.is_some() && settings != Settings::default() {
-                let cwd = moves.then_some(cwd);
-                line.call_with_retry(ConfigureSession {
-                    session_id: id.clone(),
-                    cwd,
-                    settings,
-                    name: None,
-                    env: None,
-                    mcp: None,
-                })
-                .await?;
+            let changes_settings = self.resume.is_some() && settings != Settings::default();
+            if moves || changes_settings {
+                let cwd = if moves { Some(cwd) } else { None };
+                client
+                    .call_with_retry(ConfigureSession {
+                        session_id: id.clone(),
+                        cwd,
+                        settings,
+                        name: None,
+                        env: None,
+                        mcp: None,
+                    })
+                    .await?;
             }
-            terminal::attach(tty, daemon, &line, &id, false).await
+            terminal::attach(tty, daemon, &client, &id, false).await
         })
         .await
     }
@@ -74,19 +76,19 @@ impl Start {
     async fn create(
         &self,
         tty: &mut Tty,
-        line: &ReconnectingClient,
+        client: &ReconnectingClient,
         cwd: PathBuf,
     ) -> Result<Option<String>> {
-        let folder = line.call_with_retry(GetFolder { path: cwd.clone() }).await?;
+        let folder = client.call_with_retry(GetFolder { path: cwd.clone() }).await?;
         if folder.trusted.is_none() {
             let Some(trusted) = terminal::ask_for_trust(tty, &folder.path).await? else {
                 return Ok(None);
             };
-            line.call_with_retry(TrustFolder { path: folder.path, trusted }).await?;
+            client.call_with_retry(TrustFolder { path: folder.path, trusted }).await?;
         }
         let mut request = self.session.create(cwd, None);
-        request.env = line.environment.clone();
-        Ok(Some(line.call(request).await?.id))
+        request.env = client.environment.clone();
+        Ok(Some(client.call(request).await?.id))
     }
 }
 
@@ -106,12 +108,12 @@ pub struct Attach {
 impl Attach {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
         Tty::require("cxagent log --follow ID")?;
-        let line = connect(daemon, &self.theme).await?;
+        let client = connect(daemon, &self.theme).await?;
         let id = match self.id {
             Some(id) => id,
-            None => last_worked_in(&line, &input::folder(None)?).await?,
+            None => last_worked_in(&client, &input::folder(None)?).await?,
         };
-        Tty::with(async |tty| terminal::attach(tty, daemon, &line, &id, self.watch).await).await
+        Tty::with(async |tty| terminal::attach(tty, daemon, &client, &id, self.watch).await).await
     }
 }
 
@@ -125,16 +127,16 @@ pub struct Top {
 impl Top {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
         Tty::require("cxagent sessions all")?;
-        let line = connect(daemon, &self.theme).await?;
-        Tty::with(async |tty| terminal::top(tty, daemon, &line).await).await?;
+        let client = connect(daemon, &self.theme).await?;
+        Tty::with(async |tty| terminal::top(tty, daemon, &client).await).await?;
         Ok(Exit::Success)
     }
 }
 
 async fn connect(daemon: &Daemon, theme: &ThemeFlag) -> Result<ReconnectingClient> {
-    let link = daemon.connect().await?;
-    theme.apply(&link.call(GetConfig::default()).await?);
-    Ok(ReconnectingClient::new(daemon, link))
+    let client = daemon.connect().await?;
+    theme.apply(&client.call(GetConfig::default()).await?);
+    Ok(ReconnectingClient::new(client, WhileOffline::Wait))
 }
 
 /// How unlikely it is that a person means this session. One that they worked in has 0.
@@ -149,11 +151,11 @@ fn rank(session: &Session) -> u8 {
 }
 
 /// The folder's newest session of the best rank.
-async fn last_worked_in(line: &ReconnectingClient, folder: &Path) -> Result<String> {
+async fn last_worked_in(client: &ReconnectingClient, folder: &Path) -> Result<String> {
     let mut request = ListSessions { cwd: Some(folder.into()), cursor: None, limit: None };
     let mut best: Option<Session> = None;
     loop {
-        let page = line.call_with_retry(request.clone()).await?;
+        let page = client.call_with_retry(request.clone()).await?;
         best = best.into_iter().chain(page.sessions).min_by_key(rank);
         request.cursor = page.next_cursor;
         if request.cursor.is_none() || best.as_ref().is_some_and(|best| rank(best) == 0) {

@@ -31,24 +31,27 @@ pub struct Log {
 
 impl Log {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
-        let mut link = daemon.connect().await?;
-        let session = link.session(&self.id).await?;
+        let mut client = daemon.connect().await?;
+        let session = client.session(&self.id).await?;
         let detail = if self.full { Detail::Full } else { Detail::Conversation };
         let mut transcript = Transcript::new(&session, detail);
         output::exit_when_stdout_closes();
         let last = if self.follow { u64::MAX } else { session.head };
-        link.replay(&session.id, self.after, last, async |link, mut event, json| {
-            if self.full {
-                whole_output::restore(&mut event, &session.id, async |read| link.call(read).await)
+        client
+            .replay(&session.id, self.after, last, async |client, mut event, json| {
+                if self.full {
+                    whole_output::restore(&mut event, &session.id, async |read| {
+                        client.call(read).await
+                    })
                     .await?;
-            }
-            if self.json {
-                output::json_line(&with_session_id(json, &session.id))
-            } else {
-                output::print(transcript.render(&event))
-            }
-        })
-        .await?;
+                }
+                if self.json {
+                    output::json_line(&with_session_id(json, &session.id))
+                } else {
+                    output::print(transcript.render(&event))
+                }
+            })
+            .await?;
         output::print(transcript.finish())?;
         Ok(Exit::Success)
     }

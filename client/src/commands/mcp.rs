@@ -66,12 +66,12 @@ enum Action {
 
 impl Mcp {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
-        let link = daemon.connect().await?;
+        let client = daemon.connect().await?;
         let place = match self.session {
             Some(session) => McpPlace { session_id: Some(session), cwd: None, env: None },
             None => {
                 let cwd = Some(input::folder(self.cwd.as_deref())?);
-                McpPlace { cwd, env: link.environment(), session_id: None }
+                McpPlace { cwd, env: client.environment(), session_id: None }
             }
         };
         if output::has_status_line() {
@@ -80,22 +80,22 @@ impl Mcp {
         match self.action.unwrap_or(Action::List { name: self.name }) {
             Action::List { name } => {
                 let print = if name.is_some() { print_tools } else { print_servers };
-                let report = link.call(ListMcpServers { place, name, wait_ms: None }).await?;
+                let report = client.call(ListMcpServers { place, name, wait_ms: None }).await?;
                 show(&report, self.json, print)?;
             }
             Action::Reload { name } => {
-                let report = link.call(ReloadMcpServers { place, name, wait_ms: None }).await?;
+                let report = client.call(ReloadMcpServers { place, name, wait_ms: None }).await?;
                 show(&report, self.json, print_servers)?;
             }
             Action::Call { name, tool, arguments } => {
                 let arguments = arguments.as_deref().map(read_arguments).transpose()?;
-                let result = link.call(CallMcpTool { place, name, tool, arguments }).await?;
+                let result = client.call(CallMcpTool { place, name, tool, arguments }).await?;
                 if self.json { output::json(&result) } else { output::text(&result.text) }?;
                 return Ok(if result.is_error { Exit::Failed } else { Exit::Success });
             }
-            Action::Login { name } => log_in(&link, place, name).await?,
+            Action::Login { name } => log_in(&client, place, name).await?,
             Action::Logout { name } => {
-                link.call(EndMcpLogin { place, name: name.clone() }).await?;
+                client.call(EndMcpLogin { place, name: name.clone() }).await?;
                 output::note(format!("Logged out of {name}."));
             }
         }
@@ -111,12 +111,12 @@ fn read_arguments(given: &str) -> Result<Map<String, Value>> {
     }
 }
 
-async fn log_in(link: &DaemonClient, place: McpPlace, name: String) -> Result<()> {
-    let login = link.call(StartMcpLogin { place, name: name.clone() }).await?;
+async fn log_in(client: &DaemonClient, place: McpPlace, name: String) -> Result<()> {
+    let login = client.call(StartMcpLogin { place, name: name.clone() }).await?;
     output::note(format!("To log in to {name}, open this address:"));
     output::text(&login.url)?;
     open_browser(&login.url);
-    link.call(WaitForMcpLogin { login_id: login.login_id }).await?;
+    client.call(WaitForMcpLogin { login_id: login.login_id }).await?;
     output::note(Line::new(GREEN, format!("Logged in to {name}.")));
     Ok(())
 }
@@ -124,8 +124,11 @@ async fn log_in(link: &DaemonClient, place: McpPlace, name: String) -> Result<()
 /// `$BROWSER` is a list of commands, split by colons, in which `%s` may stand for the address.
 fn open_browser(url: &str) {
     let has_desktop = ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var(name).is_ok());
-    let usual = has_desktop.then(|| "xdg-open".into());
-    let Some(browsers) = std::env::var("BROWSER").ok().or(usual) else { return };
+    let browsers = match std::env::var("BROWSER") {
+        Ok(browsers) => browsers,
+        Err(_) if has_desktop => "xdg-open".to_owned(),
+        Err(_) => return,
+    };
     let open = |browser: &str| {
         let browser = if browser.contains("%s") { browser.into() } else { format!("{browser} %s") };
         let mut words = browser.split_whitespace().map(|word| word.replace("%s", url));
@@ -149,7 +152,9 @@ fn show(report: &McpReport, json: bool, print: fn(&[McpServerInfo]) -> Result<()
     print(&report.servers)?;
     for McpServerInfo { name, warnings, stderr, reason, .. } in &report.servers {
         output::notes(warnings.iter().flat_map(|text| render::warning(&format!("{name}: {text}"))));
-        if let Some(stderr) = stderr.as_ref().filter(|_| reason.is_some()) {
+        if let Some(stderr) = stderr
+            && reason.is_some()
+        {
             output::note(format!("The stderr of {name} ends:"));
             output::notes(render::labelled(DIM, "  ", stderr));
         }

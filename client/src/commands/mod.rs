@@ -42,12 +42,20 @@ macro_rules! subcommands {
         #[allow(clippy::large_enum_variant, reason = "only one is ever made")]
         pub enum Command {
             $($name($module::$name),)*
+            #[command(flatten)]
+            Generated(generated::Generated),
         }
 
         impl Command {
-            pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
+            /// `definition` builds the description of the whole command line.
+            pub async fn execute(
+                self,
+                daemon: &Daemon,
+                definition: fn() -> clap::Command,
+            ) -> Result<Exit> {
                 match self {
                     $(Self::$name(command) => command.execute(daemon).await,)*
+                    Self::Generated(command) => command.execute(definition()),
                 }
             }
         }
@@ -93,6 +101,4 @@ subcommands! {
     rpc::Rpc,
     proxy::Proxy,
     acp::Acp,
-    generated::Completions,
-    generated::Man,
 }

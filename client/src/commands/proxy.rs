@@ -25,13 +25,15 @@ impl Proxy {
         if let Some(host) = &daemon.host {
             return host.hand_over().await;
         }
-        let link = if self.no_start {
+        let client = if self.no_start {
             daemon.connect_if_running().await?
         } else {
             Some(daemon.connect().await?)
         };
-        let (socket, pid) = (link.map(|link| (link.socket, link.info.pid)))
-            .ok_or_else(|| Exit::NoDaemon.because("the daemon is not running"))?;
+        let client = client.ok_or_else(|| Exit::NoDaemon.because("the daemon is not running"))?;
+        let socket = client.socket.clone();
+        let pid = client.info.pid;
+        drop(client);
         let (mut replies, mut requests) = open_socket(socket).await?.into_split();
         output::exit_when_stdout_closes();
 

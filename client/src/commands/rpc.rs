@@ -31,8 +31,8 @@ impl Rpc {
         if !params.is_object() {
             return Err(Exit::Usage.because("the parameters must be an object: {\"name\": value}"));
         }
-        let link = daemon.connect().await?;
-        let result = link.connection.call_json(&self.method, &params).await.map_err(|error| {
+        let client = daemon.connect().await?;
+        let result = client.connection.call_json(&self.method, &params).await.map_err(|error| {
             let code = error.code().map(|code| format!(" with {code}")).unwrap_or_default();
             anyhow::Error::from(error).context(format!("{} failed{code}", self.method))
         })?;

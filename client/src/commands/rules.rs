@@ -55,17 +55,17 @@ enum Action {
 impl Rules {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
         let path = input::folder(self.cwd.as_deref())?;
-        let link = daemon.connect().await?;
+        let client = daemon.connect().await?;
         let listed = match self.action.unwrap_or(Action::List) {
             Action::List => {
-                let folder = link.call(GetFolder { path: path.clone() }).await?;
+                let folder = client.call(GetFolder { path: path.clone() }).await?;
                 let state = if folder.trusted == Some(true) { "trusted" } else { "not trusted" };
                 output::note(Line::new(DIM, format!("{} is {state}.", folder.path.display())));
-                link.call(ListRules { path: Some(path) }).await?
+                client.call(ListRules { path: Some(path) }).await?
             }
-            Action::All => link.call(ListRules::default()).await?,
-            Action::Add { effect, rule } => link.call(AddRule { path, effect, rule }).await?,
-            Action::Remove { rule } => link.call(RemoveRule { path, rule, effect: None }).await?,
+            Action::All => client.call(ListRules::default()).await?,
+            Action::Add { effect, rule } => client.call(AddRule { path, effect, rule }).await?,
+            Action::Remove { rule } => client.call(RemoveRule { path, rule, effect: None }).await?,
         };
         if self.json {
             output::json(&listed.rules)?;

@@ -10,18 +10,18 @@ use crate::output;
 use crate::render::Markdown;
 use crate::turn::with_session_id;
 
-const LONGEST_PAGE: u32 = 1000;
+const MAX_PAGE_EVENTS: u32 = 1000;
 
 /// Writes every event that can be read, and returns how many those are. Pages shrink around the
 /// damage, to lose no more than that.
-pub async fn export(link: &DaemonClient, session: &Session, as_json: bool) -> Result<u64> {
+pub async fn export(client: &DaemonClient, session: &Session, as_json: bool) -> Result<u64> {
     let mut markdown = Markdown::default();
     if !as_json {
         output::text(&Markdown::heading(session))?;
     }
     let mut written = 0;
     let mut after = 0;
-    let mut limit = LONGEST_PAGE;
+    let mut limit = MAX_PAGE_EVENTS;
     while after < session.head {
         let session_id = session.id.clone();
         let request = ReadEvents {
@@ -31,7 +31,7 @@ pub async fn export(link: &DaemonClient, session: &Session, as_json: bool) -> Re
             before: None,
             skip_deltas: None,
         };
-        let events = match link.call(request).await {
+        let events = match client.call(request).await {
             Ok(page) => page.events,
             Err(error) if !is_damage(&error) => return Err(error.into()),
             Err(_) if limit == 1 => {
@@ -52,7 +52,7 @@ pub async fn export(link: &DaemonClient, session: &Session, as_json: bool) -> Re
         }
         written += events.len() as u64;
         after = events.last().map_or(session.head, |last| last.seq.max(after + 1));
-        limit = LONGEST_PAGE.min(limit * 2);
+        limit = MAX_PAGE_EVENTS.min(limit * 2);
     }
     if !as_json {
         output::text(&markdown.finish())?;

@@ -32,11 +32,11 @@ pub struct Sessions {
 impl Sessions {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
         let cwd = if self.all.is_some() { None } else { Some(input::folder(None)?) };
-        let link = daemon.connect().await?;
+        let client = daemon.connect().await?;
         let mut request = ListSessions { cwd, limit: Some(1000), cursor: None };
         let mut sessions = Vec::new();
         loop {
-            let page = link.call(request.clone()).await?;
+            let page = client.call(request.clone()).await?;
             sessions.extend(page.sessions);
             request.cursor = page.next_cursor;
             if request.cursor.is_none() {

@@ -30,8 +30,8 @@ impl Setup {
         Ok(Exit::Success)
     }
 
-    pub(super) async fn configure(&self, link: &DaemonClient) -> Result<()> {
-        let mut found = link.call(FindProviders { env: link.environment() }).await?;
+    pub(super) async fn configure(&self, client: &DaemonClient) -> Result<()> {
+        let mut found = client.call(FindProviders { env: client.environment() }).await?;
         found.offers.retain(|offer| !offer.models.is_empty());
         if found.offers.is_empty() {
             let tried: String = found.missing.iter().map(|place| format!("\n  {place}")).collect();
@@ -41,17 +41,17 @@ impl Setup {
             )));
         }
         if self.auto {
-            take_first_that_works(link, &found.offers).await
+            take_first_that_works(client, &found.offers).await
         } else {
-            take_what_the_user_chooses(link, &found.offers).await
+            take_what_the_user_chooses(client, &found.offers).await
         }
     }
 }
 
-async fn take_first_that_works(link: &DaemonClient, offers: &[Offer]) -> Result<()> {
+async fn take_first_that_works(client: &DaemonClient, offers: &[Offer]) -> Result<()> {
     for offer in offers {
         for model in offer.models.iter().take(MODELS_TRIED) {
-            if apply(link, offer, model).await? {
+            if apply(client, offer, model).await? {
                 return Ok(());
             }
         }
@@ -59,24 +59,24 @@ async fn take_first_that_works(link: &DaemonClient, offers: &[Offer]) -> Result<
     Err(Exit::Usage.because("no model that was tried works; `cxagent setup` lets you pick another"))
 }
 
-async fn take_what_the_user_chooses(link: &DaemonClient, offers: &[Offer]) -> Result<()> {
+async fn take_what_the_user_chooses(client: &DaemonClient, offers: &[Offer]) -> Result<()> {
     let names: Vec<_> = offers.iter().map(|offer| (&*offer.name, &*offer.base_url)).collect();
     loop {
         let offer = &offers[if offers.len() == 1 { 0 } else { choose("Provider", &names)? }];
         let models: Vec<_> = offer.models.iter().map(|model| (&**model, "")).collect();
         output::note(format!("Models of {} at {}:", offer.name, offer.base_url));
-        if apply(link, offer, &offer.models[choose("Model", &models)?]).await? {
+        if apply(client, offer, &offer.models[choose("Model", &models)?]).await? {
             return Ok(());
         }
     }
 }
 
 /// Returns whether the model works, and so was written to the config.
-async fn apply(link: &DaemonClient, offer: &Offer, model: &str) -> Result<bool> {
+async fn apply(client: &DaemonClient, offer: &Offer, model: &str) -> Result<bool> {
     output::note(Line::new(DIM, format!("Trying {model} of {}…", offer.name)));
     let offer = offer.name.clone();
     let model = model.to_owned();
-    match link.call(ApplySetup { offer, model, env: link.environment() }).await {
+    match client.call(ApplySetup { offer, model, env: client.environment() }).await {
         Ok(report) => {
             output::notes(report.warnings.iter().flat_map(|warning| render::warning(warning)));
             output::note(Line::new(GREEN, format!("It works. Wrote {}.", report.path.display())));

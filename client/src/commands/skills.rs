@@ -34,13 +34,13 @@ pub struct Skills {
 impl Skills {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
         let cwd = Some(input::folder(self.cwd.as_deref())?);
-        let link = daemon.connect().await?;
+        let client = daemon.connect().await?;
         if let Some(name) = self.name {
-            let skill = link.call(GetSkill { name, cwd, session_id: None }).await?;
+            let skill = client.call(GetSkill { name, cwd, session_id: None }).await?;
             if self.json { output::json(&skill) } else { output::text(&skill.text) }?;
             return Ok(Exit::Success);
         }
-        let report = link.call(ListSkills { cwd, session_id: None }).await?;
+        let report = client.call(ListSkills { cwd, session_id: None }).await?;
         if self.json {
             output::json(&report.found)?;
         } else if self.names {

@@ -28,17 +28,17 @@ enum Period {
 
 impl Stats {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
-        let link = daemon.connect().await?;
+        let client = daemon.connect().await?;
         let days = match self.period {
             None => None,
             Some(Period::Days(days)) => Some(days),
             Some(Period::Clear) => {
-                link.call(ClearStats::default()).await?;
+                client.call(ClearStats::default()).await?;
                 output::note("The history of usage is empty.");
                 return Ok(Exit::Success);
             }
         };
-        let stats = link.call(GetStats { days }).await?;
+        let stats = client.call(GetStats { days }).await?;
         if self.json { output::json(&stats) } else { output::text(&stats.text) }?;
         Ok(Exit::Success)
     }

@@ -63,11 +63,13 @@ impl Rewind {
 
     fn report(&self, Rewound { turn_id, restored, conflicts, .. }: &Rewound) -> Result<()> {
         let groups = [(GREEN, "restored", restored), (YELLOW, "conflict", conflicts)];
-        let rows = groups.into_iter().flat_map(|(style, result, paths)| {
-            paths.iter().map(move |it| [Line::new(style, result), it.display().to_string().into()])
-        });
-        Table { heading: ["RESULT", "FILE"], rows: rows.collect(), when_empty: "No file changes." }
-            .print()?;
+        let mut rows = Vec::new();
+        for (style, result, paths) in groups {
+            for path in paths {
+                rows.push([Line::new(style, result), path.display().to_string().into()]);
+            }
+        }
+        Table { heading: ["RESULT", "FILE"], rows, when_empty: "No file changes." }.print()?;
         let went = if self.dry_run { "This would go" } else { "Went" };
         output::note(format!(
             "{went} back to before the turn {turn_id}. Shell commands are not undone."

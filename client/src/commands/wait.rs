@@ -30,21 +30,21 @@ pub struct Wait {
 impl Wait {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
         let watchdog = Watchdog::start(self.timeout)?;
-        let mut link = daemon.connect().await?;
+        let mut client = daemon.connect().await?;
         let turn_id = match self.turn {
             Some(turn_id) => turn_id,
-            None => newest_turn(&link, &self.id).await?,
+            None => newest_turn(&client, &self.id).await?,
         };
-        let turn = Turn::find(&link, &self.id, turn_id).await?;
-        turn.follow(&mut link, self.view, Dialog::open(false), &watchdog).await?.report(&watchdog)
+        let turn = Turn::find(&client, &self.id, turn_id).await?;
+        turn.follow(&mut client, self.view, Dialog::open(false), &watchdog).await?.report(&watchdog)
     }
 }
 
-async fn newest_turn(link: &DaemonClient, id: &str) -> Result<String> {
-    let mut session = link.session(id).await?;
+async fn newest_turn(client: &DaemonClient, id: &str) -> Result<String> {
+    let mut session = client.session(id).await?;
     if let Some(open) = session.queue.pop().map(|queued| queued.turn_id).or(session.turn_id) {
         return Ok(open);
     }
-    let ended = link.call(protocol::Wait { session_id: session.id, turn_id: None }).await?;
+    let ended = client.call(protocol::Wait { session_id: session.id, turn_id: None }).await?;
     Ok(ended.turn_id.unwrap_or_default())
 }

@@ -5,7 +5,6 @@ use std::io::{self, Read, Seek};
 use std::os::fd::RawFd;
 use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use cxagent_protocol::is_account_variable;
@@ -13,18 +12,10 @@ use nix::libc;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::stat::{Mode, umask};
 use tokio::process::{Child, Command};
-use tokio::time::{Instant, sleep};
 
-use super::{Daemon, DaemonClient, POLL};
-use crate::exit::Exit;
+use super::location::Daemon;
 
 const PROGRAM: &str = "cxagentd";
-
-/// The status with which a daemon exits when another holds the lock.
-const LOCK_IS_TAKEN: i32 = 3;
-
-/// The holder of the lock may be stopping rather than starting, so a loser tries again.
-const RELAUNCH_AFTER: Duration = Duration::from_millis(250);
 
 /// The limits that a job sets on itself, and that would end a daemon or fail its writes.
 const JOB_LIMITS: [Resource; 5] = [
@@ -36,36 +27,11 @@ const JOB_LIMITS: [Resource; 5] = [
 ];
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Start {
+pub(super) enum StartReason {
     /// The user asked for a daemon, so it gets this environment.
-    OnPurpose,
+    Explicit,
     /// A command needs one. It will serve other clients, so it gets nothing that is this job's.
-    InPassing,
-}
-
-/// Any number of clients may do this at once: the daemons that they start settle it by the lock.
-pub(super) async fn connect_or_start(daemon: &Daemon, start: Start) -> Result<DaemonClient> {
-    let mut launch: Option<Launch> = None;
-    let mut next_launch = Instant::now();
-    loop {
-        if let Some(link) = daemon.find().await? {
-            return Ok(link);
-        }
-        if launch.is_none() && Instant::now() >= next_launch {
-            launch =
-                Some(Launch::new(daemon, start).map_err(|error| Exit::NoDaemon.because(error))?);
-        }
-        if let Some(running) = &mut launch
-            && let Some(status) = running.child.try_wait()?
-        {
-            if status.code() != Some(LOCK_IS_TAKEN) {
-                return Err(Exit::NoDaemon.because(running.explain(status)?));
-            }
-            launch = None;
-            next_launch = Instant::now() + RELAUNCH_AFTER;
-        }
-        sleep(POLL).await;
-    }
+    Implicit,
 }
 
 /// The daemon's program: the one beside this program, else the first on `PATH`.
@@ -80,21 +46,22 @@ pub fn program() -> Result<PathBuf> {
     })
 }
 
-struct Launch {
-    child: Child,
-    /// A nameless file, because a pipe would break under the daemon when this client exits.
+/// A daemon process that was just spawned.
+pub(super) struct Launch {
+    pub(super) child: Child,
+    /// This is a nameless file, because a pipe would break under the daemon when this client exits.
     stderr: File,
 }
 
 impl Launch {
-    fn new(daemon: &Daemon, start: Start) -> Result<Self> {
+    pub(super) fn new(daemon: &Daemon, reason: StartReason) -> Result<Self> {
         let program = program()?;
         let stderr = tempfile::tempfile().context("can't make a temporary file; check TMPDIR")?;
         let mut command = Command::new(&program);
         command.args(daemon.flags()).current_dir("/");
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(stderr.try_clone()?);
-        if start == Start::InPassing {
-            leave_job_behind(&mut command);
+        if reason == StartReason::Implicit {
+            reset_inherited_state(&mut command);
         }
         // The flags replace the first two, and the rest is what systemd said to some other service.
         for variable in ["CXAGENT_CONFIG_DIR", "CXAGENT_SOCKET", "NOTIFY_SOCKET", "LISTEN_FDS"] {
@@ -105,7 +72,7 @@ impl Launch {
         Ok(Self { child, stderr })
     }
 
-    fn explain(&mut self, status: ExitStatus) -> io::Result<String> {
+    pub(super) fn explain(&mut self, status: ExitStatus) -> io::Result<String> {
         let mut cause = Vec::new();
         self.stderr.rewind()?;
         self.stderr.read_to_end(&mut cause)?;
@@ -116,7 +83,7 @@ impl Launch {
 
 /// Keeps this client's variables, umask and soft limits from the child.
 #[allow(unsafe_code)]
-fn leave_job_behind(command: &mut Command) {
+fn reset_inherited_state(command: &mut Command) {
     let is_kept = |name: &str| is_account_variable(name) || name == "CXAGENT_LOG";
     let kept = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_kept));
     command.env_clear().envs(kept);

@@ -31,7 +31,7 @@ const SSH_FAILED: i32 = 255;
 const NO_SUCH_PROGRAM: i32 = 127;
 
 /// How long ssh may take to exit once its connection is lost.
-const LAST_WORDS: Duration = Duration::from_secs(2);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct Host {
@@ -43,7 +43,7 @@ pub struct Host {
 /// A running `ssh`. It ends when the connection through it is dropped.
 pub(super) struct Tunnel {
     ssh: Child,
-    last_complaint: JoinHandle<String>,
+    last_stderr_line: JoinHandle<String>,
 }
 
 /// Why a tunnel is gone.
@@ -59,7 +59,10 @@ impl Host {
         let name = text.trim();
         let is_plain =
             !name.is_empty() && !name.starts_with('-') && !name.contains(char::is_whitespace);
-        is_plain.then(|| name.into()).ok_or("give [USER@]HOST; options belong in ~/.ssh/config")
+        if !is_plain {
+            return Err("give [USER@]HOST; options belong in ~/.ssh/config");
+        }
+        Ok(name.into())
     }
 
     /// Runs this program's own command line on the host, for commands that need that machine itself.
@@ -82,30 +85,36 @@ impl Host {
         }
     }
 
-    pub(super) fn dial(&self, may_start: bool) -> Result<(Connection, Tunnel)> {
+    pub(super) fn open_tunnel(&self, may_start: bool) -> Result<(Connection, Tunnel)> {
         let mut arguments = [&["proxy".into()], &self.flags[..]].concat();
-        arguments.extend((!may_start).then(|| "--no-start".into()));
+        if !may_start {
+            arguments.push("--no-start".into());
+        }
         let mut command = self.ssh("-T", &arguments);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        tie_to_this_program(&mut command);
+        ignore_signals_and_exit_with_parent(&mut command);
         let mut ssh = command.spawn().map_err(cannot_run)?;
-        let pipes = ssh.stdin.take().zip(ssh.stdout.take()).zip(ssh.stderr.take());
-        let ((requests, replies), complaints) = pipes.expect("all three are piped");
-        let last_complaint = tokio::spawn(pass_on(complaints));
-        Ok((Connection::over(replies, requests), Tunnel { ssh, last_complaint }))
+        let requests = ssh.stdin.take().expect("stdin is piped");
+        let replies = ssh.stdout.take().expect("stdout is piped");
+        let stderr = ssh.stderr.take().expect("stderr is piped");
+        let last_stderr_line = tokio::spawn(forward_stderr(stderr));
+        Ok((Connection::over(replies, requests), Tunnel { ssh, last_stderr_line }))
     }
 
     fn ssh(&self, terminal: &str, arguments: &[OsString]) -> Command {
-        let line =
-            arguments.iter().fold(PROGRAM.to_owned(), |line, word| line + " " + &quote(word));
+        let mut line = PROGRAM.to_owned();
+        for argument in arguments {
+            line.push(' ');
+            line.push_str(&quote(argument));
+        }
         let mut command = Command::new("ssh");
         command.arg(terminal).args(OPTIONS).arg("--").arg(&self.name).arg(line);
         command
     }
 
-    fn explain(&self, status: ExitStatus, complaint: &str) -> anyhow::Error {
+    fn explain(&self, status: ExitStatus, stderr: &str) -> anyhow::Error {
         let Self { name, .. } = self;
-        let cause = if complaint.is_empty() { status.to_string() } else { complaint.into() };
+        let cause = if stderr.is_empty() { status.to_string() } else { stderr.into() };
         Exit::NoDaemon.because(match status.code() {
             Some(NO_SUCH_PROGRAM) => format!("{name} has no cxagent on its PATH; install it there"),
             Some(SSH_FAILED) | None => {
@@ -117,15 +126,17 @@ impl Host {
 }
 
 impl Tunnel {
-    /// Call this once the connection is lost.
-    pub(super) async fn collapse(mut self, host: &Host) -> TunnelError {
-        let Ok(Ok(status)) = timeout(LAST_WORDS, self.ssh.wait()).await else {
+    /// Finds out why the connection was lost.
+    pub(super) async fn into_error(mut self, host: &Host) -> TunnelError {
+        let Ok(Ok(status)) = timeout(EXIT_TIMEOUT, self.ssh.wait()).await else {
             // It fails only if ssh has exited after all.
             let _ = self.ssh.kill().await;
             return TunnelError::Other(anyhow!("the connection to {} was lost", host.name));
         };
-        let complaint = timeout(LAST_WORDS, self.last_complaint).await;
-        let error = host.explain(status, &complaint.ok().and_then(Result::ok).unwrap_or_default());
+        let error = match timeout(EXIT_TIMEOUT, self.last_stderr_line).await {
+            Ok(Ok(stderr)) => host.explain(status, &stderr),
+            _ => host.explain(status, ""),
+        };
         match status.code() {
             Some(code) if code == Exit::NoDaemon as i32 => TunnelError::NoDaemon(error),
             _ => TunnelError::Other(error),
@@ -134,7 +145,7 @@ impl Tunnel {
 }
 
 /// Shows what ssh says as it comes, since that may be a request to log in, and gives the last line.
-async fn pass_on(stderr: ChildStderr) -> String {
+async fn forward_stderr(stderr: ChildStderr) -> String {
     let mut lines = BufReader::new(stderr).split(b'\n');
     let mut last = String::new();
     while let Ok(Some(line)) = lines.next_segment().await {
@@ -146,7 +157,7 @@ async fn pass_on(stderr: ChildStderr) -> String {
 
 /// Ctrl+C goes to the whole process group, and this program needs the connection to cancel its turn.
 #[allow(unsafe_code)]
-fn tie_to_this_program(command: &mut Command) {
+fn ignore_signals_and_exit_with_parent(command: &mut Command) {
     // SAFETY: between fork and exec this makes only async-signal-safe calls, and sets no handler.
     unsafe {
         command.pre_exec(|| {

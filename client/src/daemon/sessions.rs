@@ -4,7 +4,7 @@ use anyhow::Result;
 use cxagent_protocol::client::Error;
 use cxagent_protocol::{CreateSession, Session, Settings, code};
 
-use super::DaemonClient;
+use super::client::DaemonClient;
 
 impl DaemonClient {
     /// Makes a session, or gives the one that has the name.
@@ -20,8 +20,9 @@ impl DaemonClient {
             let Some(Error::Rpc(refusal)) = error.downcast_ref() else { return Err(error) };
             if refusal.code == code::NAME_TAKEN && request.settings != Settings::default() {
                 request.settings = Settings::default();
-            } else if refusal.message.contains("unknown field `kind`") && request.kind.is_some() {
-                // The daemon from before an upgrade runs on until its turns have ended.
+            } else if refusal.code == code::INVALID_PARAMS && request.kind.is_some() {
+                // The daemon from before an upgrade may not know `kind`. If something else is wrong,
+                // the next attempt gets the same refusal.
                 request.kind = None;
             } else {
                 return Err(error);

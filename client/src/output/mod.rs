@@ -19,13 +19,13 @@ use serde::Serialize;
 use tokio::sync::mpsc::UnboundedSender;
 
 pub use line::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW, is_unsafe};
-pub use table::Table;
+pub use table::{COLUMN_GAP, Table, table_row};
 
 static STDOUT_HAS_COLOR: LazyLock<bool> =
     LazyLock::new(|| AutoStream::choice(&io::stdout()) != ColorChoice::Never);
 static STDERR_HAS_COLOR: LazyLock<bool> =
     LazyLock::new(|| AutoStream::choice(&io::stderr()) != ColorChoice::Never);
-static DIVERSION: OnceLock<UnboundedSender<Line>> = OnceLock::new();
+static NOTE_SENDER: OnceLock<UnboundedSender<Line>> = OnceLock::new();
 static STATUS_IS_SHOWN: AtomicBool = AtomicBool::new(false);
 
 const ERASE_LINE: &str = "\r\x1b[K";
@@ -57,8 +57,8 @@ pub fn text(text: &str) -> Result<()> {
     if is_terminal() {
         return print(Line::each(PLAIN, text));
     }
-    let ending = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
-    write_stdout(&format!("{text}{ending}"))
+    let newline = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+    write_stdout(&format!("{text}{newline}"))
 }
 
 /// Prints a value indented for a terminal, and otherwise on one line.
@@ -90,15 +90,19 @@ pub fn note(line: impl Into<Line>) {
 }
 
 pub fn notes(lines: impl IntoIterator<Item = Line>) {
-    match DIVERSION.get().filter(|diversion| !diversion.is_closed()) {
-        Some(diversion) => lines.into_iter().for_each(|line| _ = diversion.send(line)),
-        None => write_stderr(&paint(lines, *STDERR_HAS_COLOR)),
+    match NOTE_SENDER.get() {
+        Some(sender) if !sender.is_closed() => {
+            for line in lines {
+                let _ = sender.send(line);
+            }
+        }
+        _ => write_stderr(&paint(lines, *STDERR_HAS_COLOR)),
     }
 }
 
 /// Hands notes to whoever draws on the terminal, for as long as that one listens.
-pub fn divert_notes(diversion: UnboundedSender<Line>) {
-    DIVERSION.get_or_init(|| diversion);
+pub fn redirect_notes(sender: UnboundedSender<Line>) {
+    NOTE_SENDER.get_or_init(|| sender);
 }
 
 /// Leaves the cursor after the question.

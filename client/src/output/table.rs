@@ -4,6 +4,9 @@ use anyhow::Result;
 
 use super::{BOLD, Line, PLAIN};
 
+/// The number of spaces between two columns.
+pub const COLUMN_GAP: usize = 2;
+
 pub struct Table<const COLUMNS: usize> {
     pub heading: [&'static str; COLUMNS],
     pub rows: Vec<[Line; COLUMNS]>,
@@ -25,24 +28,31 @@ impl<const COLUMNS: usize> Table<COLUMNS> {
 
     /// Columns that are empty in every row are left out.
     fn aligned(&self) -> Vec<Line> {
-        let widths: Vec<(usize, usize)> = (0..COLUMNS)
-            .filter_map(|column| {
-                let widest = self.rows.iter().map(|row| row[column].width()).max()?;
-                (widest > 0).then(|| (column, widest.max(self.heading[column].len())))
-            })
-            .collect();
-        let align = |row: &[Line; COLUMNS]| {
-            let mut line = Line::default();
-            let mut gap = 0;
-            for &(column, width) in &widths {
-                line = line.then(PLAIN, " ".repeat(gap)).join(row[column].clone());
-                gap = width - row[column].width() + 2;
+        let mut widths = Vec::new();
+        for (column, title) in self.heading.iter().enumerate() {
+            let widest = self.rows.iter().map(|row| row[column].width()).max().unwrap_or(0);
+            if widest > 0 {
+                widths.push((column, widest.max(title.len())));
             }
-            line
+        }
+        let align = |row: &[Line; COLUMNS]| {
+            table_row(widths.iter().map(|&(column, width)| (row[column].clone(), width)))
         };
         let heading = self.heading.map(|title| Line::new(BOLD, title));
         std::iter::once(&heading).chain(&self.rows).map(align).collect()
     }
+}
+
+/// Lays out one row of any table from its cells, each with the width of its column.
+pub fn table_row(cells: impl IntoIterator<Item = (Line, usize)>) -> Line {
+    let mut row = Line::default();
+    let mut padding = 0;
+    for (cell, width) in cells {
+        row = row.then(PLAIN, " ".repeat(padding));
+        padding = width.saturating_sub(cell.width()) + COLUMN_GAP;
+        row = row.join(cell);
+    }
+    row
 }
 
 fn tab_separated(row: &[Line]) -> Line {

@@ -1,4 +1,4 @@
-//! The one changing line that says what a turn is doing right now.
+//! The one changing line that says what a turn is label right now.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ const TAIL_BYTES: usize = 56;
 
 #[derive(Default)]
 pub struct Activity {
-    doing: Option<String>,
+    label: Option<String>,
     /// The end of whatever streams: an answer, reasoning, or a command's output.
     tail: String,
     running: Vec<ToolStarted>,
@@ -45,25 +45,25 @@ impl Activity {
     }
 
     pub fn line(&self, elapsed: Duration) -> Line {
-        let doing = match (&self.doing, self.running.first()) {
-            (Some(doing), _) => doing.clone(),
+        let label = match (&self.label, self.running.first()) {
+            (Some(label), _) => label.clone(),
             (None, Some(call)) => excerpt(&call.summary, 60),
             (None, None) => "Waiting for the model".into(),
         };
         let tail = anstream::adapter::strip_str(&self.tail).to_string();
         let tail = tail.split_whitespace().collect::<Vec<_>>().join(" ");
-        Line::new(CYAN, format!("{} {doing}", spinner(elapsed)))
+        Line::new(CYAN, format!("{} {label}", spinner(elapsed)))
             .then(DIM, format!(" · {} s  {tail}", elapsed.as_secs()))
     }
 
-    fn begin(&mut self, doing: Option<String>) {
-        self.doing = doing;
+    fn begin(&mut self, label: Option<String>) {
+        self.label = label;
         self.tail.clear();
     }
 
-    fn stream(&mut self, doing: &str, text: &str) {
-        if self.doing.as_deref() != Some(doing) {
-            self.begin(Some(doing.into()));
+    fn stream(&mut self, label: &str, text: &str) {
+        if self.label.as_deref() != Some(label) {
+            self.begin(Some(label.into()));
         }
         self.tail.push_str(text);
         let excess = self.tail.ceil_char_boundary(self.tail.len().saturating_sub(TAIL_BYTES));

@@ -7,22 +7,35 @@ use crate::output::{BOLD, DIM, Line, PLAIN, YELLOW};
 
 /// All that a person needs to decide on a permission, or the summary of a question.
 pub fn ask(ask: &Ask) -> Vec<Line> {
-    let child = ask.child_id.iter().map(|id| format!("from the sub-agent {}", short_id(id)));
-    let mut details: Vec<_> = child.map(|text| Line::new(DIM, text)).collect();
-    let command = ask.arguments.as_ref().and_then(|arguments| arguments.get("command")?.as_str());
-    if let Some(command) = command.filter(|command| !ask.summary.contains(command)) {
+    let mut details = Vec::new();
+    if let Some(child_id) = &ask.child_id {
+        details.push(Line::new(DIM, format!("from the sub-agent {}", short_id(child_id))));
+    }
+    if let Some(command) = unsummarized_command(ask) {
         details.extend(labelled(DIM, "$ ", command));
     }
-    details.extend(ask.diff.iter().flat_map(|text| diff(text)));
+    if let Some(text) = &ask.diff {
+        details.extend(diff(text));
+    }
     for path in ask.paths.iter().flatten() {
         details.extend(labelled(DIM, "path: ", &path.to_string_lossy()));
     }
-    details.extend(ask.reason.iter().flat_map(|reason| labelled(DIM, "why: ", reason)));
-    details.extend(ask.rule.iter().flat_map(|rule| labelled(DIM, "always allows: ", rule)));
+    if let Some(reason) = &ask.reason {
+        details.extend(labelled(DIM, "why: ", reason));
+    }
+    if let Some(rule) = &ask.rule {
+        details.extend(labelled(DIM, "always allows: ", rule));
+    }
 
     let mut lines = labelled(YELLOW.bold(), "? ", &ask.summary);
     lines.extend(details.into_iter().map(|line| Line::from("  ").join(line)));
     lines
+}
+
+/// The command that an ask is about, unless its summary shows that exactly.
+pub fn unsummarized_command(ask: &Ask) -> Option<&str> {
+    let command = ask.arguments.as_ref()?.get("command")?.as_str()?;
+    if ask.summary.contains(command) { None } else { Some(command) }
 }
 
 pub fn ask_and_questions(ask: &Ask) -> Vec<Line> {

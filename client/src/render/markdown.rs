@@ -30,10 +30,11 @@ impl Markdown {
     pub fn render(&mut self, event: &Event) -> String {
         let blocks = match &event.body {
             EventBody::UserMessage(message) => {
-                let attached =
-                    message.attachments.iter().map(|label| format!("Attached: {}", code(label)));
                 let mut blocks = vec!["## User".into(), contained(&message.text)];
-                blocks.extend(attached.chain(["## Assistant".into()]));
+                for label in &message.attachments {
+                    blocks.push(format!("Attached: {}", code(label)));
+                }
+                blocks.push("## Assistant".into());
                 blocks
             }
             EventBody::AssistantMessage(message) => {
@@ -59,10 +60,11 @@ impl Markdown {
             EventBody::ContextReset(reset) => vec![format!("*The context was {}.*", reset.reason)],
             EventBody::SessionRewound(rewound) => vec![format!("*{}.*", rewind(rewound, None))],
             EventBody::TurnEnded(ended) if ended.outcome != Outcome::Completed => {
-                let cause = ended.error.iter().map(|error| fenced("text", &error.message));
                 let mut blocks = self.take_reply();
                 blocks.push(format!("*{}.*", outcome(ended)));
-                blocks.extend(cause);
+                if let Some(error) = &ended.error {
+                    blocks.push(fenced("text", &error.message));
+                }
                 blocks
             }
             _ => Vec::new(),

@@ -12,7 +12,7 @@ use anstyle::Style;
 
 use crate::output::{DIM, GREEN, Line, PLAIN, RED, YELLOW};
 pub use activity::{Activity, spinner};
-pub use ask::{ask, ask_and_questions, how_to_answer, question};
+pub use ask::{ask, ask_and_questions, how_to_answer, question, unsummarized_command};
 pub use format::{
     count, duration, excerpt, home_as_tilde, name_or_id, short_id, tokens, usage, whole_seconds,
 };
@@ -41,11 +41,20 @@ pub fn labelled(style: Style, label: &str, text: &str) -> Vec<Line> {
 
 /// Colours a unified diff.
 fn diff(diff: &str) -> impl Iterator<Item = Line> {
-    // What comes before the first hunk only names the file, as the call's summary has done.
-    let hunks = diff.find("\n@@").filter(|_| !diff.starts_with("@@"));
-    diff[hunks.map_or(0, |start| start + 1)..].lines().map(|line| match line.chars().next() {
+    diff_body(diff).lines().map(|line| match line.chars().next() {
         Some('+') => Line::new(GREEN, line),
         Some('-') => Line::new(RED, line),
         _ => Line::new(DIM, line),
     })
+}
+
+/// The hunks of a unified diff. What comes before them only names the file.
+pub fn diff_body(diff: &str) -> &str {
+    if diff.starts_with("@@") {
+        return diff;
+    }
+    match diff.find("\n@@") {
+        Some(newline) => &diff[newline + 1..],
+        None => "",
+    }
 }

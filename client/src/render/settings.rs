@@ -2,12 +2,12 @@
 
 use cxagent_protocol::{OnAsk, SandboxMode, Settings};
 
-/// Names each in a few words. `overrides` are those of the running turn.
+/// Names each lifted guard in a few words. `overrides` are those of the running turn.
 pub fn lifted_guards(session: &Settings, overrides: Option<&Settings>) -> Vec<&'static str> {
-    let layers = || overrides.into_iter().chain([session]);
-    let sandboxes = || layers().filter_map(|settings| settings.sandbox.as_ref());
+    let by_precedence = || overrides.into_iter().chain([session]);
+    let sandboxes = || by_precedence().filter_map(|settings| settings.sandbox.as_ref());
     let mut lifted = Vec::new();
-    if layers().find_map(|settings| settings.on_ask) == Some(OnAsk::Allow) {
+    if by_precedence().find_map(|settings| settings.on_ask) == Some(OnAsk::Allow) {
         lifted.push("allows every ask");
     }
     if sandboxes().find_map(|sandbox| sandbox.mode) == Some(SandboxMode::Off) {
@@ -17,7 +17,9 @@ pub fn lifted_guards(session: &Settings, overrides: Option<&Settings>) -> Vec<&'
     if sandboxes().find_map(|sandbox| sandbox.network) == Some(true) {
         lifted.push("network open");
     }
-    if sandboxes().any(|sandbox| sandbox.writable.as_ref().is_some_and(|it| !it.is_empty())) {
+    if sandboxes()
+        .any(|sandbox| sandbox.writable.as_ref().is_some_and(|folders| !folders.is_empty()))
+    {
         lifted.push("more folders writable");
     }
     lifted

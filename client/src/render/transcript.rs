@@ -83,10 +83,13 @@ impl Transcript {
             EventBody::TurnStarted(started) => {
                 self.turn_start = Some(event.time);
                 self.queued.remove(&event.turn_id);
-                started.continues.iter().map(|_| aside("Continuing the interrupted turn")).collect()
+                match started.continues {
+                    Some(_) => vec![dimmed("Continuing the interrupted turn")],
+                    None => Vec::new(),
+                }
             }
             EventBody::TurnQueued(_) if self.detail == Detail::Progress => {
-                vec![aside("Queued behind another turn of this session")]
+                vec![dimmed("Queued behind another turn of this session")]
             }
             EventBody::TurnQueued(turn) => {
                 self.queued.insert(event.turn_id.clone(), excerpt(&turn.text, ROW_CHARACTERS));
@@ -101,7 +104,7 @@ impl Transcript {
                 let holders: Vec<_> = waiting.holders.iter().map(|id| short_id(id)).collect();
                 let place = waiting.position;
                 let holders = holders.join(", ");
-                vec![aside(format!(
+                vec![dimmed(format!(
                     "Waiting for a model slot, in place {place} (held by {holders})"
                 ))]
             }
@@ -123,15 +126,15 @@ impl Transcript {
             }
             EventBody::Ask(ask) => super::ask_and_questions(ask),
             EventBody::AskClosed(closed) => vec![resolution(closed)],
-            EventBody::ContextReset(reset) => vec![aside(format!("Context {}", reset.reason))],
-            EventBody::SessionRewound(rewound) => vec![aside(rewind(rewound, None))],
+            EventBody::ContextReset(reset) => vec![dimmed(format!("Context {}", reset.reason))],
+            EventBody::SessionRewound(rewound) => vec![dimmed(rewind(rewound, None))],
             EventBody::WorkflowUpdated(updated) => super::workflow_run(&updated.run),
             EventBody::WorkflowProgress(progress) => super::workflow::progress(progress),
             EventBody::WorkflowAgent(agent) => super::workflow_agent(agent),
             EventBody::Notice(notice) => self::notice(notice),
             EventBody::TurnEnded(ended) => match self.queued.remove(&event.turn_id) {
                 Some(text) => labelled(YELLOW, "Not sent: ", &text),
-                None => self.ending(ended, event.time),
+                None => self.turn_end(ended, event.time),
             },
             _ => Vec::new(),
         };
@@ -187,19 +190,25 @@ impl Transcript {
             None if finished.is_error || call.is_command => preview(&finished.output),
             None => return Vec::new(),
         };
-        let follows_heading = self.last_heading.as_ref() == Some(&finished.call_id);
-        let heading = (!follows_heading).then(|| call.heading(finished.is_error));
+        let mut lines = Vec::new();
+        if self.last_heading.as_ref() != Some(&finished.call_id) {
+            lines.push(call.heading(finished.is_error));
+        }
         let margin = Line::new(if finished.is_error { RED } else { DIM }, "  │ ");
-        heading.into_iter().chain(rows.into_iter().map(|row| margin.clone().join(row))).collect()
+        for row in rows {
+            lines.push(margin.clone().join(row));
+        }
+        lines
     }
 
-    fn ending(&mut self, ended: &TurnEnded, time: Timestamp) -> Vec<Line> {
+    fn turn_end(&mut self, ended: &TurnEnded, time: Timestamp) -> Vec<Line> {
         let mut lines = Vec::new();
         for denial in &ended.denials {
             lines.extend(labelled(YELLOW, "Denied, as nobody could be asked: ", denial));
         }
-        lines
-            .extend(changed_files(ended, &self.cwd).map(|files| aside(format!("Changed {files}"))));
+        if let Some(files) = changed_files(ended, &self.cwd) {
+            lines.push(dimmed(format!("Changed {files}")));
+        }
         let style = match ended.outcome {
             Outcome::Completed => GREEN,
             Outcome::Failed | Outcome::Interrupted => RED,
@@ -207,13 +216,17 @@ impl Transcript {
         };
         let mut line = Line::new(style, outcome(ended));
         // A turn that was cancelled in the queue has no time of its own, and used nothing.
-        if let Some(start) = self.turn_start.filter(|_| ended.usage.tokens() > 0) {
+        if let Some(start) = self.turn_start
+            && ended.usage.tokens() > 0
+        {
             let took = duration(time.duration_since(start));
             let usage = format::usage(&ended.usage);
             line = line.then(DIM, format!(" · {took} · {usage}"));
         }
         lines.push(line);
-        lines.extend(ended.error.iter().flat_map(|error| super::error(&error.message)));
+        if let Some(error) = &ended.error {
+            lines.extend(super::error(&error.message));
+        }
         lines
     }
 }
@@ -236,18 +249,19 @@ pub fn outcome(ended: &TurnEnded) -> &'static str {
         (Outcome::Interrupted, Some(Interruption::Stopped)) => {
             "Interrupted: the daemon was stopped"
         }
+        (Outcome::Interrupted, Some(Interruption::Unknown)) => "Interrupted",
         (Outcome::Interrupted, _) => "Interrupted: the daemon crashed",
         (Outcome::Capped, _) => "Capped: the turn ran out of steps or budget",
         (Outcome::Stuck, _) => "Stuck: the model kept repeating a call",
         (Outcome::Failed, _) => "Failed",
-        _ => "Ended",
+        (Outcome::Unknown, _) => "Ended",
     }
 }
 
 pub fn changed_files(ended: &TurnEnded, cwd: &Path) -> Option<String> {
     let paths = ended.changed_files.iter().map(|path| path.strip_prefix(cwd).unwrap_or(path));
     let files: Vec<_> = paths.map(Path::to_string_lossy).collect();
-    (!files.is_empty()).then(|| files.join(", "))
+    if files.is_empty() { None } else { Some(files.join(", ")) }
 }
 
 /// Names the turn by its prompt, if that is known.
@@ -263,14 +277,14 @@ pub fn rewind(rewound: &SessionRewound, prompt: Option<&str>) -> String {
     }
 }
 
-fn aside(text: impl Into<String>) -> Line {
+fn dimmed(text: impl Into<String>) -> Line {
     Line::new(DIM, text)
 }
 
 fn prompt(message: &UserMessage) -> Vec<Line> {
     let mut lines = vec![Line::default()];
     lines.extend(message.text.lines().map(|line| Line::new(CYAN, "> ").then(BOLD, line)));
-    lines.extend(message.attachments.iter().map(|label| aside(format!("  Attached: {label}"))));
+    lines.extend(message.attachments.iter().map(|label| dimmed(format!("  Attached: {label}"))));
     lines
 }
 
@@ -288,11 +302,12 @@ fn resolution(closed: &AskClosed) -> Line {
         Resolution::Always => "Allowed always",
         Resolution::Deny => "Denied",
         Resolution::Answered => "Answered",
-        _ => "Withdrawn",
+        Resolution::Withdrawn => "Withdrawn",
+        Resolution::Unknown => "Closed",
     };
     let answers = closed.answers.as_ref().map(|answers| answers.concat().join(", "));
     let said = answers.or(closed.reason.clone()).map(|text| format!(": {text}"));
-    aside(format!("  {done} by {}{}", closed.by, said.unwrap_or_default()))
+    dimmed(format!("  {done} by {}{}", closed.by, said.unwrap_or_default()))
 }
 
 /// The tool's name and its main argument.
@@ -312,7 +327,7 @@ pub fn as_drawn(output: &str) -> Vec<String> {
 
 fn preview(output: &str) -> Vec<Line> {
     let lines = as_drawn(output).into_iter().filter(|line| !line.trim().is_empty());
-    let rows = lines.map(|line| aside(line).fit(ROW_CHARACTERS));
+    let rows = lines.map(|line| dimmed(line).fit(ROW_CHARACTERS));
     shorten(rows.collect(), OUTPUT_ROWS)
 }
 
@@ -321,7 +336,7 @@ fn shorten(mut rows: Vec<Line>, limit: usize) -> Vec<Line> {
     if rows.len() > limit + 1 {
         let head = limit / 3;
         let hidden = rows.len() - limit;
-        rows.splice(head..head + hidden, [aside(format!("… {}", count(hidden, "more line")))]);
+        rows.splice(head..head + hidden, [dimmed(format!("… {}", count(hidden, "more line")))]);
     }
     rows
 }

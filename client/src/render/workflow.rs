@@ -36,13 +36,21 @@ pub fn workflow_facts(run: &WorkflowRun) -> String {
 pub fn workflow_run(run: &WorkflowRun) -> Vec<Line> {
     let heading = Line::new(CYAN, "◆ ").then(BOLD, format!("Workflow {} ", run.name));
     let mut lines = vec![heading.join(workflow_status(run.status)).then(DIM, workflow_facts(run))];
-    lines.extend(run.error.iter().flat_map(|error| super::error(error)));
+    if let Some(error) = &run.error {
+        lines.extend(super::error(error));
+    }
     lines
 }
 
 pub(super) fn progress(progress: &WorkflowProgress) -> Vec<Line> {
-    let phase = progress.phase.iter().map(|phase| Line::new(CYAN, "◇ ").then(BOLD, phase));
-    phase.chain(progress.text.iter().flat_map(|text| labelled(DIM, "  · ", text))).collect()
+    let mut lines = Vec::new();
+    if let Some(phase) = &progress.phase {
+        lines.push(Line::new(CYAN, "◇ ").then(BOLD, phase));
+    }
+    if let Some(text) = &progress.text {
+        lines.extend(labelled(DIM, "  · ", text));
+    }
+    lines
 }
 
 pub fn workflow_agent(agent: &WorkflowAgent) -> Vec<Line> {

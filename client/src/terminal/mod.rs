@@ -21,7 +21,7 @@ use crate::daemon::{Daemon, ReconnectingClient};
 use crate::exit::Exit;
 use crate::output::Line;
 use crate::render::name_or_id;
-use chat::{Farewell, Seat};
+use chat::{ChatContext, LeaveReason};
 pub use questions::{ask_for_trust, pick_session};
 pub use top::top;
 pub use tty::Tty;
@@ -44,15 +44,16 @@ impl ThemeFlag {
 pub async fn attach(
     tty: &mut Tty,
     daemon: &Daemon,
-    line: &ReconnectingClient,
+    client: &ReconnectingClient,
     id: &str,
     is_watching: bool,
 ) -> Result<Exit> {
     let history = PromptHistory::new(&daemon.paths);
-    let (session, farewell) = Seat { tty, line, history: &history, is_watching }.attach(id).await?;
-    let state = match farewell {
-        Farewell::Deleted => return Err(Exit::Failed.because("the session was deleted")),
-        Farewell::Closed => "The session is closed. To open it again: ",
+    let (session, leave_reason) =
+        ChatContext { tty, client, history: &history, is_watching }.attach(id).await?;
+    let state = match leave_reason {
+        LeaveReason::Deleted => return Err(Exit::Failed.because("the session was deleted")),
+        LeaveReason::Closed => "The session is closed. To open it again: ",
         _ if session.turn_id.is_some() => "Detached, and the turn goes on. To come back: ",
         _ if !session.workflows.is_empty() => "Detached, and the workflow goes on. To come back: ",
         _ => "Detached. To come back: ",

@@ -69,11 +69,11 @@ pub async fn ask_for_trust(tty: &mut Tty, folder: &Path) -> Result<Option<bool>>
 /// Offers the sessions of a folder, or of all if it has none. None if the user leaves instead.
 pub async fn pick_session(
     tty: &mut Tty,
-    line: &ReconnectingClient,
+    client: &ReconnectingClient,
     folder: &Path,
 ) -> Result<Option<String>> {
     let list = async |cwd| {
-        let page = line
+        let page = client
             .call_with_retry(ListSessions { cwd, limit: Some(SESSIONS_OFFERED), cursor: None })
             .await;
         page.map(|page| page.sessions)
@@ -103,7 +103,8 @@ pub async fn pick_session(
                 KeyCode::Enter => {}
                 KeyCode::Tab => {
                     picker.is_everywhere = !picker.is_everywhere;
-                    picker.sessions = list((!picker.is_everywhere).then(|| folder.into())).await?;
+                    let cwd = if picker.is_everywhere { None } else { Some(folder.into()) };
+                    picker.sessions = list(cwd).await?;
                 }
                 _ => picker.filter.key(key),
             }
@@ -156,7 +157,9 @@ impl Picker {
         let listing = Listing::new(columns, &matches, width.saturating_sub(2), Timestamp::now());
         let height = SESSIONS_SHOWN.min(size.height.saturating_sub(7)).max(1);
         rows.extend(self.menu.rows(matches.len(), height, |index| listing.row(matches[index])));
-        rows.extend(matches.is_empty().then(|| indented(muted("No session is found."))));
+        if matches.is_empty() {
+            rows.push(indented(muted("No session is found.")));
+        }
         rows.extend([
             Line::default(),
             hints(&[("Enter", "resumes"), ("Tab", other), ("Esc", "leaves")], width),

@@ -17,7 +17,7 @@ use super::screen::{ERASE_BELOW, Screen, Size};
 use crate::exit::Exit;
 use crate::output::{self, Line};
 
-/// No cursor; marked pastes; reports of focus; and, where it is known, a Shift+Enter of its own.
+/// This hides the cursor, and asks for marked pastes, focus reports and a distinct Shift+Enter.
 const MODES_ON: &str = "\x1b[?25l\x1b[?2004h\x1b[?1004h\x1b[>1u";
 const MODES_OFF: &str = "\x1b[<1u\x1b[?1004l\x1b[?2004l\x1b[?25h";
 const ENTER_FULL_SCREEN: &str = "\x1b[?1049h\x1b[H";
@@ -25,11 +25,11 @@ const LEAVE_FULL_SCREEN: &str = "\x1b[?1049l";
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
 /// So many characters at once were pasted, by a terminal that doesn't mark pastes.
-const BURST: usize = 64;
-const BACKLOG: usize = 16 * 1024;
+const MIN_PASTE_CHARACTERS: usize = 64;
+const MAX_QUEUED_EVENTS: usize = 16 * 1024;
 
 // A panic hook has to know these.
-static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+static IS_RAW: AtomicBool = AtomicBool::new(false);
 static IS_FULL_SCREEN: AtomicBool = AtomicBool::new(false);
 
 pub enum Input {
@@ -70,13 +70,18 @@ impl Tty {
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut quit = signal(SignalKind::quit())?;
         let mut terminate = signal(SignalKind::terminate())?;
-        guard_against_panics();
+        restore_on_panic();
         output::exit_when_stdout_closes();
-        take()?;
+        enter_raw_mode()?;
         let (sender, notes) = mpsc::unbounded_channel();
-        output::divert_notes(sender);
-        let (screen, unshown_notes) = Default::default();
-        let mut tty = Self { screen, events: None, has_focus: true, notes, unshown_notes };
+        output::redirect_notes(sender);
+        let mut tty = Self {
+            screen: Screen::default(),
+            events: None,
+            has_focus: true,
+            notes,
+            unshown_notes: Vec::new(),
+        };
         let name = tokio::select! {
             result = work(&mut tty) => return result,
             _ = hangup.recv() => "SIGHUP",
@@ -120,7 +125,7 @@ impl Tty {
     }
 
     /// Rings the bell if the user is in another window.
-    pub fn call_attention(&self) -> Result<()> {
+    pub fn ring_if_unfocused(&self) -> Result<()> {
         write(if self.has_focus { "" } else { "\x07" })
     }
 
@@ -133,21 +138,23 @@ impl Tty {
     pub async fn inputs(&mut self) -> Result<Vec<Input>> {
         let mut events = Vec::new();
         tokio::select! {
-            _ = self.events.get_or_insert_with(read_events).recv_many(&mut events, BACKLOG) => {}
-            _ = self.notes.recv_many(&mut self.unshown_notes, BACKLOG) => {
+            _ = self.events.get_or_insert_with(read_events).recv_many(&mut events, MAX_QUEUED_EVENTS) => {}
+            _ = self.notes.recv_many(&mut self.unshown_notes, MAX_QUEUED_EVENTS) => {
                 return Ok(vec![Input::Redraw]);
             }
         }
         let events: io::Result<Vec<_>> = events.into_iter().collect();
         let events = events.context("can't read the terminal")?;
         let mut inputs = Vec::new();
-        for run in events.chunk_by(|one, next| typed(one).and(typed(next)).is_some()) {
-            if run.len() >= BURST {
+        for run in events.chunk_by(|one, next| typed(one).is_some() && typed(next).is_some()) {
+            if run.len() >= MIN_PASTE_CHARACTERS {
                 inputs.push(Input::Paste(run.iter().filter_map(typed).collect()));
                 continue;
             }
             for event in run {
-                inputs.extend(self.translate(event.clone())?);
+                if let Some(input) = self.translate(event.clone())? {
+                    inputs.push(input);
+                }
             }
         }
         Ok(inputs)
@@ -159,7 +166,7 @@ impl Tty {
             Event::Key(key) if control(&key) == Some('z') => {
                 restore()?;
                 raise(Signal::SIGTSTP)?;
-                take()?;
+                enter_raw_mode()?;
                 self.screen = Screen::default();
                 Some(Input::Redraw)
             }
@@ -197,12 +204,13 @@ impl Drop for Tty {
 
 /// The letter of a key that was pressed with Ctrl.
 pub fn control(key: &KeyEvent) -> Option<char> {
-    key.code.as_char().filter(|_| key.modifiers == KeyModifiers::CONTROL)
+    if key.modifiers == KeyModifiers::CONTROL { key.code.as_char() } else { None }
 }
 
 /// The character of a key that types one.
 pub fn character(key: &KeyEvent) -> Option<char> {
-    key.code.as_char().filter(|_| (key.modifiers - KeyModifiers::SHIFT).is_empty())
+    let is_plain = (key.modifiers - KeyModifiers::SHIFT).is_empty();
+    if is_plain { key.code.as_char() } else { None }
 }
 
 /// Esc or Ctrl+C.
@@ -215,19 +223,19 @@ fn typed(event: &Event) -> Option<char> {
 }
 
 fn read_events() -> mpsc::Receiver<io::Result<Event>> {
-    let (sender, receiver) = mpsc::channel(BACKLOG);
+    let (sender, receiver) = mpsc::channel(MAX_QUEUED_EVENTS);
     std::thread::spawn(move || while sender.blocking_send(event::read()).is_ok() {});
     receiver
 }
 
-fn take() -> Result<()> {
+fn enter_raw_mode() -> Result<()> {
     terminal::enable_raw_mode().context("can't use the terminal")?;
-    IS_TAKEN.store(true, SeqCst);
+    IS_RAW.store(true, SeqCst);
     write(MODES_ON)
 }
 
 fn restore() -> Result<()> {
-    if !IS_TAKEN.swap(false, SeqCst) {
+    if !IS_RAW.swap(false, SeqCst) {
         return Ok(());
     }
     let leave = if IS_FULL_SCREEN.swap(false, SeqCst) { LEAVE_FULL_SCREEN } else { "" };
@@ -236,7 +244,7 @@ fn restore() -> Result<()> {
 }
 
 /// The terminal is restored first, so that the message can be read and is not erased.
-fn guard_against_panics() {
+fn restore_on_panic() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         let report = std::panic::take_hook();

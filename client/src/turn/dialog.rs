@@ -31,8 +31,10 @@ impl Dialog {
     pub fn open(stdin_was_input: bool) -> Self {
         let terminal = if io::stdin().is_terminal() {
             io::stdin().as_fd().try_clone_to_owned().ok().map(File::from)
+        } else if stdin_was_input {
+            File::open("/dev/tty").ok()
         } else {
-            stdin_was_input.then(|| File::open("/dev/tty").ok()).flatten()
+            None
         };
         // A background job that read the terminal would be stopped.
         let is_ours = |terminal: &File| !tcgetpgrp(terminal).is_ok_and(|group| group != getpgrp());
@@ -45,7 +47,7 @@ impl Dialog {
     }
 
     /// What becomes of asks unless a flag says. Those of detached work wait for any client.
-    pub fn usual_policy(&self, is_detached: bool) -> OnAsk {
+    pub fn default_policy(&self, is_detached: bool) -> OnAsk {
         if is_detached || self.is_attended() { OnAsk::Wait } else { OnAsk::Deny }
     }
 
@@ -114,21 +116,27 @@ async fn read_line(mut terminal: &File) -> io::Result<Option<String>> {
     readiness.readable().await?.retain_ready();
     let mut line = [0; LINE_BYTES];
     let length = terminal.read(&mut line)?;
-    Ok((length > 0).then(|| String::from_utf8_lossy(&line[..length]).trim().to_owned()))
+    if length == 0 {
+        return Ok(None);
+    }
+    Ok(Some(String::from_utf8_lossy(&line[..length]).trim().to_owned()))
 }
 
 /// The whole answer, or None if the user has more to say.
 fn interpret(ask: &Ask, answers: &mut Vec<Vec<String>>, line: Option<&str>) -> Option<Answer> {
     if let Some(questions) = &ask.questions {
-        let question = questions.get(answers.len());
-        answers.extend(question.map(|question| choices(question, line.unwrap_or_default())));
-        let is_complete = answers.len() == questions.len();
-        return is_complete
-            .then(|| Answer { answers: Some(answers.clone()), ..Default::default() });
+        if let Some(question) = questions.get(answers.len()) {
+            answers.push(choices(question, line.unwrap_or_default()));
+        }
+        if answers.len() < questions.len() {
+            return None;
+        }
+        return Some(Answer { answers: Some(answers.clone()), ..Default::default() });
     }
     let line = line.unwrap_or("no");
     let (word, reason) = line.split_once([' ', ',']).unwrap_or((line, ""));
-    let reason = Some(reason.trim().to_owned()).filter(|reason| !reason.is_empty());
+    let reason = reason.trim();
+    let reason = if reason.is_empty() { None } else { Some(reason.to_owned()) };
     // "yes, but only…" and "a bad idea" approve nothing.
     let decision = match (word.to_lowercase().as_str(), &reason) {
         ("y" | "yes", None) => Decision::Allow,

@@ -1,5 +1,6 @@
 //! Follows one turn to its end, for `run`, `wait` and `continue`, or one run of a workflow.
 
+mod answer;
 mod denials;
 mod dialog;
 mod view;
@@ -9,8 +10,8 @@ mod workflow;
 use anyhow::Result;
 use cxagent_protocol::client::{Error, Events};
 use cxagent_protocol::{
-    Answer, CommandOutput, Continue, Event, EventBody, Interruption, Outcome, ReadEvents,
-    RunCommand, Session, TurnEnded, code,
+    Cancel, CommandOutput, Continue, Event, EventBody, Interruption, Outcome, ReadEvents,
+    RunCommand, Session, TurnEnded,
 };
 use serde_json::json;
 use serde_json::value::RawValue;
@@ -29,19 +30,19 @@ pub use workflow::Workflow;
 const MAX_CONTINUATIONS: u32 = 3;
 
 pub struct Turn {
-    /// As it was before the turn was followed: events up to its `head` are history.
+    /// The session as it was before the turn was followed. Events up to its `head` are history.
     pub session: Session,
     pub id: String,
     /// A `seq` before the turn's first event.
     pub after: u64,
     /// Whether this client started it, and so cancels it on a signal or at the deadline.
     pub is_ours: bool,
-    /// Subscribed to before the turn began, so that even the quickest is not taken for unwatched.
+    /// A subscription from before the turn began, so that even the quickest turn counts as watched.
     pub events: Option<Events>,
 }
 
-/// How a turn ended. Nothing of that is printed until [`Ending::report`].
-pub struct Ending {
+/// How a turn ended. Nothing of that is printed until [`FinishedTurn::report`].
+pub struct FinishedTurn {
     pub ended: TurnEnded,
     event: Event,
     json: Box<RawValue>,
@@ -50,8 +51,8 @@ pub struct Ending {
 
 impl Turn {
     /// Finds where a turn begins, searching the log from its end. The turn counts as another's.
-    pub async fn find(link: &DaemonClient, session: &str, id: String) -> Result<Self> {
-        let session = link.session(session).await?;
+    pub async fn find(client: &DaemonClient, session: &str, id: String) -> Result<Self> {
+        let session = client.session(session).await?;
         let mut request = ReadEvents {
             session_id: session.id.clone(),
             before: Some(session.head + 1),
@@ -64,7 +65,7 @@ impl Turn {
                 && event.turn_id.as_ref() == Some(&id)
         };
         loop {
-            let events = link.call(request.clone()).await?.events;
+            let events = client.call(request.clone()).await?.events;
             if let Some(start) = events.iter().rfind(is_start) {
                 return Ok(Self {
                     session,
@@ -94,23 +95,23 @@ impl Turn {
     /// Shows the turn's progress and puts its asks to the user. It goes on across crashes.
     pub async fn follow(
         mut self,
-        link: &mut DaemonClient,
+        client: &mut DaemonClient,
         flags: ViewFlags,
         mut dialog: Dialog,
         watchdog: &Watchdog,
-    ) -> Result<Ending> {
+    ) -> Result<FinishedTurn> {
         let mut view = View::new(&self.session, flags, dialog.is_attended());
-        watchdog.guard(&self, &link.connection);
-        let mut events = match self.events.take().filter(|early| early.position() <= self.after) {
-            Some(early) => early,
-            None => link.events(&self.session.id, self.after).await?,
+        self.guard(client, watchdog);
+        let mut events = match self.events.take() {
+            Some(early) if early.position() <= self.after => early,
+            _ => client.events(&self.session.id, self.after).await?,
         };
         let mut continuations = 0;
         loop {
-            let (event, json) = match self.next(link, &mut events, &mut view, &mut dialog).await {
+            let (event, json) = match self.next(client, &mut events, &mut view, &mut dialog).await {
                 Err(error) if matches!(error.downcast_ref(), Some(Error::Disconnected)) => {
-                    events = link.events(&self.session.id, events.position()).await?;
-                    watchdog.guard(&self, &link.connection);
+                    events = client.events(&self.session.id, events.position()).await?;
+                    self.guard(client, watchdog);
                     continue;
                 }
                 received => received?,
@@ -124,18 +125,29 @@ impl Turn {
                 ended.reason == Some(Interruption::Crashed) && event.seq > self.session.head;
             if !has_just_crashed || continuations == MAX_CONTINUATIONS || watchdog.fired().is_some()
             {
-                return Ok(Ending { ended: ended.clone(), event, json, view });
+                return Ok(FinishedTurn { ended: ended.clone(), event, json, view });
             }
             continuations += 1;
-            self.take_up(link).await?;
-            watchdog.guard(&self, &link.connection);
+            self.continue_after_crash(client).await?;
+            self.guard(client, watchdog);
+        }
+    }
+
+    fn guard(&self, client: &DaemonClient, watchdog: &Watchdog) {
+        if self.is_ours {
+            let cancel =
+                Cancel { session_id: self.session.id.clone(), turn_id: Some(self.id.clone()) };
+            watchdog.guard_turn(cancel, &client.connection);
+        } else {
+            let id = render::short_id(&self.session.id);
+            watchdog.leave_running(format!("The turn goes on; see `cxagent wait {id}`."));
         }
     }
 
     /// Waits for an event of this turn or of the session as a whole, and serves the user meanwhile.
     async fn next(
         &self,
-        link: &DaemonClient,
+        client: &DaemonClient,
         events: &mut Events,
         view: &mut View,
         dialog: &mut Dialog,
@@ -153,40 +165,31 @@ impl Turn {
                         return Ok((event, json));
                     }
                 }
-                answer = dialog.answer(), if is_live => send(link, &self.session, answer?).await?,
+                answer = dialog.answer(), if is_live => answer::send(client, &self.session, answer?).await?,
             }
         }
     }
 
-    async fn take_up(&mut self, link: &mut DaemonClient) -> Result<()> {
+    async fn continue_after_crash(&mut self, client: &mut DaemonClient) -> Result<()> {
         let session_id = self.session.id.clone();
         let turn_id = Some(self.id.clone());
-        let request = Continue { session_id, turn_id, env: link.environment() };
-        self.id = link.call_with_retry(request).await?.turn_id;
+        let request = Continue { session_id, turn_id, env: client.environment() };
+        self.id = client.call_with_retry(request).await?.turn_id;
         Ok(())
-    }
-}
-
-async fn send(link: &DaemonClient, session: &Session, mut answer: Answer) -> Result<(), Error> {
-    answer.session_id = session.id.clone();
-    match link.call(answer).await {
-        // Another client was faster, and the log is about to say which.
-        Err(error) if error.code() == Some(code::ALREADY_ANSWERED) => Ok(()),
-        reply => reply.map(drop),
     }
 }
 
 /// Runs a slash command. A plugin's can ask outside any turn, so the user is served meanwhile.
 pub async fn await_command(
-    link: &mut DaemonClient,
+    client: &mut DaemonClient,
     session: &Session,
     request: RunCommand,
     dialog: &mut Dialog,
     watchdog: &Watchdog,
 ) -> Result<CommandOutput> {
-    let mut events = link.events(&session.id, session.head).await?;
-    watchdog.guard_command(&session.id, &link.connection);
-    let mut reply = std::pin::pin!(link.call(request));
+    let mut events = client.events(&session.id, session.head).await?;
+    watchdog.guard_command(&session.id, &client.connection);
+    let mut reply = std::pin::pin!(client.call(request));
     loop {
         tokio::select! {
             output = &mut reply => return Ok(output?),
@@ -198,25 +201,26 @@ pub async fn await_command(
                 }
                 event => dialog.observe(&event.body),
             },
-            answer = dialog.answer() => send(link, session, answer?).await?,
+            answer = dialog.answer() => answer::send(client, session, answer?).await?,
         }
     }
 }
 
 /// The events that are yet to come, unless this client is going to detach.
 pub async fn watch(
-    link: &mut DaemonClient,
+    client: &mut DaemonClient,
     session: &Session,
     detach: bool,
 ) -> Result<Option<Events>> {
-    Ok(if detach { None } else { Some(link.events(&session.id, session.head).await?) })
+    Ok(if detach { None } else { Some(client.events(&session.id, session.head).await?) })
 }
 
-impl Ending {
+impl FinishedTurn {
     /// Prints the answer and the outcome.
     pub fn report(self, watchdog: &Watchdog) -> Result<Exit> {
-        self.view.show_ending(&self.event, &self.json, &self.ended)?;
-        let cut_short = watchdog.fired().filter(|_| self.ended.outcome != Outcome::Completed);
+        self.view.show_end(&self.event, &self.json, &self.ended)?;
+        let cut_short =
+            if self.ended.outcome == Outcome::Completed { None } else { watchdog.fired() };
         if cut_short == Some(Exit::TimedOut) {
             output::note("Timed out. To give it longer, raise --timeout.");
         }

@@ -5,7 +5,7 @@ use cxagent_protocol::{Ask, Event, EventBody, OnAsk, Outcome, Session, TurnEnded
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep_until};
 
-use super::denials;
+use super::denials::{self, SandboxRefusals};
 use crate::output::{self, ClosedPipe, DIM, Line};
 use crate::render::{self, Activity, Detail, Transcript, short_id};
 
@@ -31,6 +31,7 @@ pub struct View {
     open_asks: Vec<String>,
     /// Whether stdout may hold only a value that satisfies the turn's schema.
     has_output_schema: bool,
+    sandbox_refusals: SandboxRefusals,
     transcript: Transcript,
     activity: Activity,
     start: Instant,
@@ -48,6 +49,7 @@ impl View {
             head: session.head,
             open_asks: session.asks.iter().map(|ask| ask.ask_id.clone()).collect(),
             has_output_schema: false,
+            sandbox_refusals: SandboxRefusals::default(),
             transcript: Transcript::new(session, Detail::Progress),
             activity: Activity::default(),
             start: Instant::now(),
@@ -57,11 +59,12 @@ impl View {
 
     pub fn show(&mut self, event: &Event, json: &RawValue) -> Result<()> {
         if self.flags.json && event.turn_id.is_some() {
-            read_or_not(output::json_line(&with_session_id(json, &self.session_id)))?;
+            ignore_closed_pipe(output::json_line(&with_session_id(json, &self.session_id)))?;
         }
         if let EventBody::TurnStarted(started) = &event.body {
             self.has_output_schema = started.has_output_schema == Some(true);
         }
+        self.sandbox_refusals.observe(&event.body);
         self.activity.observe(&event.body);
         let lines = self.transcript.render(event);
         let is_open = |ask: &Ask| event.seq > self.head || self.open_asks.contains(&ask.ask_id);
@@ -87,7 +90,7 @@ impl View {
         output::status(&self.activity.line(self.start.elapsed()));
     }
 
-    pub fn show_ending(mut self, event: &Event, json: &RawValue, ended: &TurnEnded) -> Result<()> {
+    pub fn show_end(mut self, event: &Event, json: &RawValue, ended: &TurnEnded) -> Result<()> {
         let printed = match &ended.output {
             _ if self.flags.json => output::json_line(&with_session_id(json, &self.session_id)),
             Some(value) => output::json(value),
@@ -100,22 +103,29 @@ impl View {
         let is_plain_success = ended.outcome == Outcome::Completed && ended.denials.is_empty();
         if self.shows_progress() || !is_plain_success {
             output::notes(self.transcript.render(event));
-            output::notes(self.advice(event, ended).map(|advice| Line::new(DIM, advice)));
+            if let Some(advice) = self.advice(event, ended) {
+                output::note(Line::new(DIM, advice));
+            }
         }
-        read_or_not(printed)
+        ignore_closed_pipe(printed)
     }
 
     fn advice(&self, event: &Event, ended: &TurnEnded) -> Option<String> {
         let id = short_id(&self.session_id);
         match ended.outcome {
             // A turn that waited in the queue is not the one that `continue` takes by default.
-            Outcome::Interrupted => (event.turn_id.as_ref())
-                .map(|turn| format!("Take it up with `cxagent continue {id} --turn {turn}`.")),
+            Outcome::Interrupted => {
+                let turn = event.turn_id.as_ref()?;
+                Some(format!("Take it up with `cxagent continue {id} --turn {turn}`."))
+            }
             Outcome::Capped | Outcome::Stuck => {
                 Some(format!("Go on with `cxagent run --resume {id} PROMPT`."))
             }
             _ if ended.denials.is_empty() => None,
-            _ => Some(denials::advice(self.trusted, self.on_ask, &ended.denials).into()),
+            _ if self.sandbox_refusals.count() >= ended.denials.len() => {
+                Some(denials::SANDBOX_ADVICE.into())
+            }
+            _ => Some(denials::advice(self.trusted, self.on_ask).into()),
         }
     }
 
@@ -125,8 +135,11 @@ impl View {
 }
 
 /// A turn keeps its deadline and its exit code also when nobody reads stdout any more.
-pub(super) fn read_or_not(printed: Result<()>) -> Result<()> {
-    printed.or_else(|error| if error.is::<ClosedPipe>() { Ok(()) } else { Err(error) })
+pub(super) fn ignore_closed_pipe(printed: Result<()>) -> Result<()> {
+    match printed {
+        Err(error) if error.is::<ClosedPipe>() => Ok(()),
+        other => other,
+    }
 }
 
 /// Adds the field to an event as it was sent, so that fields of later versions are passed on.

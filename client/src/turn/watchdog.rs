@@ -11,13 +11,11 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use super::{Turn, Workflow};
 use crate::exit::Exit;
 use crate::output::{self, Line, YELLOW};
-use crate::render::short_id;
 
 /// How long a cancelled turn gets to end and be reported.
-const GRACE: Duration = Duration::from_secs(5);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Watchdog {
     stage: watch::Sender<Stage>,
@@ -30,10 +28,10 @@ enum Stage {
     Preparing,
     /// A turn is being started, and can't be cancelled until its id is known.
     Starting,
-    Owning(Connection, Cancel),
+    OwningTurn(Connection, Cancel),
     OwningWorkflow(Connection, StopWorkflow),
     OwningCommand(Connection, CancelCommands),
-    /// It is another's, and this says how to find it again.
+    /// The work is another client's, and the text says how to find it again.
     Watching(String),
 }
 
@@ -50,12 +48,12 @@ impl Watchdog {
             };
             fired.get_or_init(|| exit);
             // Normally the command sees its turn end during this wait, and exits by itself.
-            let last_words = tokio::select! {
-                words = cancel_our_turn(stages) => words,
+            let message = tokio::select! {
+                message = cancel_our_turn(stages) => message,
                 () = signals.next() => "Left without waiting for the turn to end.".into(),
-                () = sleep(GRACE) => "The turn was told to cancel, but not seen to end.".into(),
+                () = sleep(CANCEL_TIMEOUT) => "The turn was told to cancel, but not seen to end.".into(),
             };
-            leave(exit, last_words).await;
+            leave(exit, message).await;
         });
         Ok(watchdog)
     }
@@ -70,16 +68,9 @@ impl Watchdog {
         self.stage.send_replace(Stage::Starting);
     }
 
-    /// Call this again whenever the turn's id or the connection changes.
-    pub(super) fn guard(&self, turn: &Turn, connection: &Connection) {
-        let session_id = turn.session.id.clone();
-        self.stage.send_replace(if turn.is_ours {
-            let cancel = Cancel { session_id, turn_id: Some(turn.id.clone()) };
-            Stage::Owning(connection.clone(), cancel)
-        } else {
-            let id = short_id(&session_id);
-            Stage::Watching(format!("The turn goes on; see `cxagent wait {id}`."))
-        });
+    /// Cancels this turn when the watchdog fires. Call it again when the id or the connection changes.
+    pub(super) fn guard_turn(&self, cancel: Cancel, connection: &Connection) {
+        self.stage.send_replace(Stage::OwningTurn(connection.clone(), cancel));
     }
 
     pub(super) fn guard_command(&self, session_id: &str, connection: &Connection) {
@@ -87,14 +78,13 @@ impl Watchdog {
         self.stage.send_replace(Stage::OwningCommand(connection.clone(), cancel));
     }
 
-    pub(super) fn guard_workflow(&self, workflow: &Workflow, connection: &Connection) {
-        let session_id = workflow.session.id.clone();
-        let run_id = Some(workflow.run.id.clone());
-        self.stage.send_replace(if workflow.is_ours {
-            Stage::OwningWorkflow(connection.clone(), StopWorkflow { session_id, run_id })
-        } else {
-            Stage::Watching(format!("The run goes on; see `{}`.", workflow.command("wait")))
-        });
+    pub(super) fn guard_workflow(&self, stop: StopWorkflow, connection: &Connection) {
+        self.stage.send_replace(Stage::OwningWorkflow(connection.clone(), stop));
+    }
+
+    /// Cancels nothing when the watchdog fires, and prints this advice instead.
+    pub(super) fn leave_running(&self, advice: String) {
+        self.stage.send_replace(Stage::Watching(advice));
     }
 }
 
@@ -106,12 +96,14 @@ async fn cancel_our_turn(mut stages: watch::Receiver<Stage>) -> String {
             Stage::Preparing => return "Nothing was started.".into(),
             Stage::Watching(advice) => return advice,
             Stage::Starting => Ok(()),
-            Stage::Owning(connection, cancel) => connection.call(cancel).await.map(drop),
+            Stage::OwningTurn(connection, cancel) => connection.call(cancel).await.map(drop),
             Stage::OwningWorkflow(connection, stop) => connection.call(stop).await.map(drop),
             Stage::OwningCommand(connection, cancel) => connection.call(cancel).await.map(drop),
         };
         // A lost connection is the command's to repair, after which the stage changes.
-        if let Some(error) = cancelled.err().filter(|error| error.code().is_some()) {
+        if let Err(error) = cancelled
+            && error.code().is_some()
+        {
             return format!("It could not be cancelled: {error}");
         }
         if stages.changed().await.is_err() {
@@ -120,9 +112,9 @@ async fn cancel_our_turn(mut stages: watch::Receiver<Stage>) -> String {
     }
 }
 
-async fn leave(exit: Exit, last_words: String) {
+async fn leave(exit: Exit, message: String) {
     let cause = if exit == Exit::TimedOut { "Timed out." } else { "Interrupted." };
-    let say = move || output::note(Line::new(YELLOW, format!("{cause} {last_words}")));
+    let say = move || output::note(Line::new(YELLOW, format!("{cause} {message}")));
     // The deadline holds also when nobody reads stderr.
     let _ = timeout(Duration::from_millis(500), tokio::task::spawn_blocking(say)).await;
     std::process::exit(exit as i32);
@@ -149,6 +141,8 @@ impl Signals {
 
 /// Reads the value of `--timeout`.
 pub fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.filter(|duration| !duration.is_zero()).ok_or("give a number of seconds above zero")
+    match text.parse().map(Duration::try_from_secs_f64) {
+        Ok(Ok(duration)) if !duration.is_zero() => Ok(duration),
+        _ => Err("give a number of seconds above zero"),
+    }
 }

@@ -2,17 +2,19 @@
 
 use anyhow::Result;
 use cxagent_protocol::client::Error;
-use cxagent_protocol::{Event, EventBody, Session, WorkflowRun, WorkflowStatus};
+use cxagent_protocol::{Event, EventBody, Session, StopWorkflow, WorkflowRun, WorkflowStatus};
 
-use super::view::read_or_not;
-use super::{Dialog, View, ViewFlags, Watchdog, denials, send, with_session_id};
+use super::dialog::Dialog;
+use super::view::{View, ViewFlags, ignore_closed_pipe, with_session_id};
+use super::watchdog::Watchdog;
+use super::{answer, denials};
 use crate::daemon::DaemonClient;
 use crate::exit::Exit;
 use crate::output::{self, DIM, Line};
 use crate::render::{self, short_id};
 
 pub struct Workflow {
-    /// As it was before the run was followed.
+    /// The session as it was before the run was followed.
     pub session: Session,
     pub run: WorkflowRun,
     /// Whether this client started it, and so stops it on a signal or at the deadline.
@@ -23,27 +25,30 @@ impl Workflow {
     /// Shows its progress and puts its asks to the user. It goes on across crashes.
     pub async fn follow(
         &mut self,
-        link: &mut DaemonClient,
+        client: &mut DaemonClient,
         flags: ViewFlags,
         mut dialog: Dialog,
         watchdog: &Watchdog,
     ) -> Result<()> {
         let mut view = View::new(&self.session, flags, dialog.is_attended());
-        watchdog.guard_workflow(self, &link.connection);
-        let mut events = link.events(&self.session.id, self.session.head).await?;
-        for ask in self.session.asks.iter() {
+        self.guard(client, watchdog);
+        let mut events = client.events(&self.session.id, self.session.head).await?;
+        for ask in &self.session.asks {
             dialog.observe(&ask.clone().into());
         }
         while self.run.status == WorkflowStatus::Running {
             let received = tokio::select! {
                 biased;
                 received = events.next_with_json() => received.map(Some),
-                answer = dialog.answer() => send(link, &self.session, answer?).await.map(|()| None),
+                answer = dialog.answer() => answer::send(client, &self.session, answer?).await.map(|()| None),
             };
             match received {
                 Ok(Some((event, json))) if self.is_concerned(&event) => {
                     if flags.json {
-                        read_or_not(output::json_line(&with_session_id(&json, &self.session.id)))?;
+                        ignore_closed_pipe(output::json_line(&with_session_id(
+                            &json,
+                            &self.session.id,
+                        )))?;
                     }
                     dialog.observe(&event.body);
                     view.show(&event, &json)?;
@@ -56,8 +61,8 @@ impl Workflow {
                 }
                 Ok(_) => {}
                 Err(Error::Disconnected) => {
-                    events = link.events(&self.session.id, events.position()).await?;
-                    watchdog.guard_workflow(self, &link.connection);
+                    events = client.events(&self.session.id, events.position()).await?;
+                    self.guard(client, watchdog);
                 }
                 Err(error) => return Err(error.into()),
             }
@@ -84,13 +89,15 @@ impl Workflow {
         }
         let advice = match exit {
             Exit::Success => None,
-            Exit::Denied => Some(
-                denials::advice(self.session.trusted, self.session.settings.on_ask, &[]).into(),
-            ),
+            Exit::Denied => {
+                Some(denials::advice(self.session.trusted, self.session.settings.on_ask).into())
+            }
             _ => Some(format!("Take it up with `{}`.", self.command("resume"))),
         };
-        output::notes(advice.map(|advice| Line::new(DIM, advice)));
-        read_or_not(match &run.result {
+        if let Some(advice) = advice {
+            output::note(Line::new(DIM, advice));
+        }
+        ignore_closed_pipe(match &run.result {
             _ if flags.json && was_followed => Ok(()),
             _ if flags.json => output::json(&serde_json::json!({
                 "type": "workflow.updated", "run": run, "sessionId": self.session.id,
@@ -104,6 +111,18 @@ impl Workflow {
 
     pub fn command(&self, verb: &str) -> String {
         format!("cxagent workflows {verb} {} --session {}", self.run.id, short_id(&self.session.id))
+    }
+
+    fn guard(&self, client: &DaemonClient, watchdog: &Watchdog) {
+        if self.is_ours {
+            let stop = StopWorkflow {
+                session_id: self.session.id.clone(),
+                run_id: Some(self.run.id.clone()),
+            };
+            watchdog.guard_workflow(stop, &client.connection);
+        } else {
+            watchdog.leave_running(format!("The run goes on; see `{}`.", self.command("wait")));
+        }
     }
 
     fn is_concerned(&self, event: &Event) -> bool {

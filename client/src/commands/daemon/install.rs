@@ -51,7 +51,9 @@ impl Install {
                 .with_context(|| format!("can't write {}", path.display()))?;
             output::note(format!("Wrote {}", path.display()));
         }
-        NEXT_STEPS.lines().for_each(output::note);
+        for line in NEXT_STEPS.lines() {
+            output::note(line);
+        }
         Ok(())
     }
 }

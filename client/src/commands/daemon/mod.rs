@@ -64,27 +64,27 @@ impl Daemon {
 }
 
 async fn start(daemon: &daemon::Daemon) -> Result<()> {
-    let link = daemon.start().await?;
-    output::note(format!("The daemon is running, as process {}.", link.info.pid));
+    let client = daemon.start().await?;
+    output::note(format!("The daemon is running, as process {}.", client.info.pid));
     Ok(())
 }
 
 impl Stop {
     async fn execute(self, daemon: &daemon::Daemon) -> Result<()> {
-        let Some(link) = daemon.connect_if_running().await? else {
+        let Some(client) = daemon.connect_if_running().await? else {
             output::note("The daemon is not running.");
             return Ok(());
         };
         let request = Shutdown { when_idle: Some(self.when_idle), while_connected: Some(true) };
-        match link.call(request).await {
+        match client.call(request).await {
             // It may exit before its reply is read, or someone else may have stopped it.
             Ok(_) | Err(Error::Disconnected) => {}
             Err(error) => return Err(error.into()),
         }
         if self.when_idle {
-            waiting::until_stopped(&link).await?;
+            waiting::until_stopped(&client).await?;
         }
-        daemon.wait_for_exit(link.info.pid).await?;
+        daemon.wait_for_exit(client.info.pid).await?;
         output::note("The daemon has stopped.");
         Ok(())
     }

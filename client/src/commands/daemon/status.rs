@@ -7,8 +7,10 @@ use serde_json::json;
 
 use crate::daemon::Daemon;
 use crate::exit::Exit;
-use crate::output::{self, DIM, Line, PLAIN};
+use crate::output::{self, DIM, Line, table_row};
 use crate::render;
+
+const NAME_COLUMNS: usize = 8;
 
 /// Describe the daemon, or exit with 5 if it doesn't run
 #[derive(clap::Args)]
@@ -20,16 +22,18 @@ pub struct Status {
 
 impl Status {
     pub async fn execute(self, daemon: &Daemon) -> Result<()> {
-        let link = daemon.connect_if_running().await?.ok_or_else(|| {
+        let client = daemon.connect_if_running().await?.ok_or_else(|| {
             Exit::NoDaemon.because("the daemon is not running; `cxagent daemon start` starts it")
         })?;
         if self.json {
             // A daemon of another version may say more than these types know.
-            return output::json(&link.connection.call_json(GetStatus::METHOD, &json!({})).await?);
+            return output::json(
+                &client.connection.call_json(GetStatus::METHOD, &json!({})).await?,
+            );
         }
-        let status = link.call(GetStatus::default()).await?;
+        let status = client.call(GetStatus::default()).await?;
         output::print(describe(&status))?;
-        let warnings = status.warnings.into_iter().chain(link.other_build());
+        let warnings = status.warnings.into_iter().chain(client.other_build());
         output::notes(warnings.flat_map(|warning| render::warning(&warning)));
         Ok(())
     }
@@ -49,7 +53,7 @@ fn describe(status: &DaemonStatus) -> impl Iterator<Item = Line> {
     ];
     let endpoints = status.endpoints.iter().map(|endpoint| ("endpoint", load(endpoint)));
     let facts = facts.into_iter().chain(endpoints);
-    facts.map(|(name, value)| Line::new(DIM, format!("{name:10}")).then(PLAIN, value))
+    facts.map(|(name, value)| table_row([(Line::new(DIM, name), NAME_COLUMNS), (value.into(), 0)]))
 }
 
 fn load(endpoint: &Endpoint) -> String {

@@ -12,11 +12,11 @@ use crate::render::{count, excerpt, name_or_id};
 
 const EXCERPT_CHARACTERS: usize = 80;
 
-pub async fn until_stopped(link: &DaemonClient) -> Result<()> {
+pub async fn until_stopped(client: &DaemonClient) -> Result<()> {
     // Under `--host`, Ctrl+C ends only ssh, and this process sees no more than its output closing.
     output::exit_when_stdout_closes();
     loop {
-        match report_work(link).await {
+        match report_work(client).await {
             Err(Error::Lagged) => {}
             Ok(()) | Err(Error::Disconnected) => return Ok(()),
             Err(error) => return Err(error.into()),
@@ -24,8 +24,8 @@ pub async fn until_stopped(link: &DaemonClient) -> Result<()> {
     }
 }
 
-async fn report_work(link: &DaemonClient) -> Result<(), Error> {
-    let mut changes = link.connection.subscribe(SubscribeDaemon::default()).await?;
+async fn report_work(client: &DaemonClient) -> Result<(), Error> {
+    let mut changes = client.connection.subscribe(SubscribeDaemon::default()).await?;
     let mut reported = HashMap::new();
     let mut report = |session: &Session| {
         let Some(work) = work_of(session) else { return };
@@ -39,7 +39,7 @@ async fn report_work(link: &DaemonClient) -> Result<(), Error> {
     };
     let mut request = ListSessions { limit: Some(1000), cwd: None, cursor: None };
     loop {
-        let page = link.call(request.clone()).await?;
+        let page = client.call(request.clone()).await?;
         for session in &page.sessions {
             report(session);
         }
@@ -72,5 +72,5 @@ fn work_of(session: &Session) -> Option<String> {
         let summary = excerpt(&ask.summary, EXCERPT_CHARACTERS);
         work.push(format!("an answer to \"{summary}\" (see `cxagent asks {}`)", ask.ask_id));
     }
-    (!work.is_empty()).then(|| work.join(", "))
+    if work.is_empty() { None } else { Some(work.join(", ")) }
 }

@@ -10,15 +10,15 @@ use crate::turn::{self, Dialog, ViewFlags, Watchdog};
 
 /// A text that only looks like a command, such as a path, is a prompt. A command whose file is
 /// skipped counts, so that running it gives the reason.
-pub async fn exists(link: &mut DaemonClient, session: &Session, name: &str) -> Result<bool> {
+pub async fn exists(client: &mut DaemonClient, session: &Session, name: &str) -> Result<bool> {
     let listed =
-        link.call_with_retry(ListCommands { session_id: Some(session.id.clone()) }).await?;
+        client.call_with_retry(ListCommands { session_id: Some(session.id.clone()) }).await?;
     Ok(listed.commands.iter().any(|command| command.name == name)
         || listed.skipped.iter().any(|file| file.path.file_stem() == Some(name.as_ref())))
 }
 
 pub async fn run(
-    link: &mut DaemonClient,
+    client: &mut DaemonClient,
     session: &Session,
     prompt: Prompt,
     dialog: &mut Dialog,
@@ -35,7 +35,7 @@ pub async fn run(
         budget: prompt.budget,
         key: prompt.key,
     };
-    turn::await_command(link, session, request, dialog, watchdog).await
+    turn::await_command(client, session, request, dialog, watchdog).await
 }
 
 /// Prints the output of a command that started no turn.

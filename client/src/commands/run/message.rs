@@ -55,12 +55,15 @@ impl Message {
         }
         let mut attachments: Vec<_> =
             self.files.iter().map(|path| input::attachment(path, daemon)).collect::<Result<_>>()?;
-        let output_schema = (self.output_schema.as_deref())
-            .map(|path| input::json(&input::text(path)?, &path.to_string_lossy()))
-            .transpose()?;
+        let output_schema = match &self.output_schema {
+            Some(path) => Some(input::json(&input::text(path)?, &path.to_string_lossy())?),
+            None => None,
+        };
         let piped = if self.no_stdin || names_stdin { None } else { input::piped()? };
         let has_read_stdin = names_stdin || piped.is_some();
-        attachments.extend(piped);
+        if let Some(piped) = piped {
+            attachments.push(piped);
+        }
         Ok((
             Prompt { text, attachments: Some(attachments), output_schema, ..Default::default() },
             has_read_stdin,

@@ -85,17 +85,17 @@ impl Run {
         let (mut prompt, has_read_stdin) = self.message.read(daemon)?;
         let mut dialog = Dialog::open(has_read_stdin);
         self.apply_flags(&mut prompt, &dialog)?;
-        let mut link = daemon.connect().await?;
+        let mut client = daemon.connect().await?;
 
         watchdog.expect_turn();
         let needs_answer = prompt.output_schema.is_some();
-        let session = self.open_session(&mut link).await?;
+        let session = self.open_session(&mut client).await?;
         let session_id = session.id.clone();
-        let turn = match self.start(&mut link, session, prompt, &mut dialog, &watchdog).await? {
+        let turn = match self.start(&mut client, session, prompt, &mut dialog, &watchdog).await? {
             Started::Turn(turn) => *turn,
             Started::NoTurn(output) => {
                 if self.is_one_off() {
-                    warn_on_failure("close", close_if_idle(&link, session_id).await);
+                    warn_on_failure("close", close_if_idle(&client, session_id).await);
                 }
                 return command::report(&output, self.view, needs_answer, &watchdog);
             }
@@ -103,11 +103,11 @@ impl Run {
         if self.detach {
             return turn.detach(self.view);
         }
-        let ending = turn.follow(&mut link, self.view, dialog, &watchdog).await?;
-        if self.is_one_off() && ending.ended.outcome != Outcome::Interrupted {
-            warn_on_failure("close", close_if_idle(&link, session_id).await);
+        let finished = turn.follow(&mut client, self.view, dialog, &watchdog).await?;
+        if self.is_one_off() && finished.ended.outcome != Outcome::Interrupted {
+            warn_on_failure("close", close_if_idle(&client, session_id).await);
         }
-        ending.report(&watchdog)
+        finished.report(&watchdog)
     }
 
     fn is_one_off(&self) -> bool {
@@ -116,14 +116,19 @@ impl Run {
 
     fn apply_flags(&self, prompt: &mut Prompt, dialog: &Dialog) -> Result<()> {
         let mut overrides = self.turn_flags.over(self.session_flags.settings())?;
-        overrides.on_ask.get_or_insert(dialog.usual_policy(self.detach));
+        overrides.on_ask.get_or_insert(dialog.default_policy(self.detach));
         // Nobody stays to cancel a detached turn, so the daemon keeps its time.
-        let seconds = self.timeout.filter(|_| self.detach).map(|limit| limit.as_secs_f64());
+        let seconds =
+            if self.detach { self.timeout.map(|limit| limit.as_secs_f64()) } else { None };
         let budget = Budget { tokens: self.max_tokens, seconds };
 
         prompt.overrides = Some(overrides);
-        prompt.budget = Some(budget).filter(|budget| *budget != Budget::default());
-        prompt.delivery = self.steer.then_some(Delivery::Steer);
+        if budget != Budget::default() {
+            prompt.budget = Some(budget);
+        }
+        if self.steer {
+            prompt.delivery = Some(Delivery::Steer);
+        }
         // With a key, a prompt that a crash left unanswered can be sent again.
         prompt.key = Some(format!("{:032x}", fastrand::u128(..)));
         Ok(())
@@ -131,23 +136,25 @@ impl Run {
 
     async fn start(
         &self,
-        link: &mut DaemonClient,
+        client: &mut DaemonClient,
         mut session: Session,
         mut prompt: Prompt,
         dialog: &mut Dialog,
         watchdog: &Watchdog,
     ) -> Result<Started> {
         turn::note_overrides(&mut session, prompt.overrides.as_ref());
-        let events = turn::watch(link, &session, self.detach).await?;
+        let events = turn::watch(client, &session, self.detach).await?;
         prompt.session_id = session.id.clone();
-        prompt.scripted = session.kind.is_some().then_some(true);
-        prompt.env = link.environment();
+        if session.kind.is_some() {
+            prompt.scripted = Some(true);
+        }
+        prompt.env = client.environment();
         let sent = match self.message.command_name() {
-            Some(name) if command::exists(link, &session, name).await? => {
-                command::run(link, &session, prompt, dialog, watchdog).await
+            Some(name) if command::exists(client, &session, name).await? => {
+                command::run(client, &session, prompt, dialog, watchdog).await
             }
             _ => {
-                let prompted = link.call_with_retry(prompt).await;
+                let prompted = client.call_with_retry(prompt).await;
                 prompted.map(|prompted| CommandOutput {
                     turn_id: Some(prompted.turn_id),
                     text: String::new(),
@@ -165,28 +172,28 @@ impl Run {
                     && matches!(refusal, Some(Error::Rpc(_) | Error::TooLarge { .. }))
                 {
                     let delete = DeleteSession { session_id: session.id, force: None };
-                    warn_on_failure("remove", link.call(delete).await.map(drop));
+                    warn_on_failure("remove", client.call(delete).await.map(drop));
                 }
                 return Err(error);
             }
         };
-        if self.steer && has_joined(link, &session, &id).await? {
+        if self.steer && has_joined(client, &session, &id).await? {
             if !self.view.quiet {
                 output::note("Joined the running turn, which keeps its own settings.");
             }
-            return Ok(Started::Turn(Turn::find(link, &session.id, id).await?.into()));
+            return Ok(Started::Turn(Turn::find(client, &session.id, id).await?.into()));
         }
         let turn = Turn { after: session.head, session, id, is_ours: true, events };
         Ok(Started::Turn(turn.into()))
     }
 
-    async fn open_session(&self, link: &mut DaemonClient) -> Result<Session> {
+    async fn open_session(&self, client: &mut DaemonClient) -> Result<Session> {
         if let Some(id) = &self.resume {
             if self.cwd.is_none() {
-                return Ok(link.session(id).await?);
+                return Ok(client.session(id).await?);
             }
             let cwd = Some(input::folder(self.cwd.as_deref())?);
-            return link
+            return client
                 .call_with_retry(ConfigureSession {
                     session_id: id.clone(),
                     cwd,
@@ -196,11 +203,13 @@ impl Run {
         }
         let cwd = input::folder(self.cwd.as_deref())?;
         let mut request = self.session_flags.create(cwd, self.session.clone());
-        request.env = link.environment();
+        request.env = client.environment();
         request.kind =
             Some(if self.is_one_off() { SessionKind::OneShot } else { SessionKind::Script });
-        let session = link.open_for_script(request).await?;
-        if let Some(worktree) = session.worktree.as_ref().filter(|_| !self.view.quiet) {
+        let session = client.open_for_script(request).await?;
+        if let Some(worktree) = &session.worktree
+            && !self.view.quiet
+        {
             let path = worktree.path.display();
             let branch = &worktree.branch;
             output::note(format!("Working in {path}, on the branch {branch}."));
@@ -210,10 +219,10 @@ impl Run {
 }
 
 /// Whether a steering text went to a running turn. Only the log knows, as turns come and go.
-async fn has_joined(link: &DaemonClient, before: &Session, turn_id: &str) -> Result<bool> {
+async fn has_joined(client: &DaemonClient, before: &Session, turn_id: &str) -> Result<bool> {
     let session_id = before.id.clone();
     let after = Some(before.head);
-    let page = link
+    let page = client
         .call(ReadEvents { session_id, after, skip_deltas: Some(true), before: None, limit: None })
         .await?;
     let mut of_turn = page.events.iter().filter(|event| event.turn_id.as_deref() == Some(turn_id));
@@ -221,8 +230,8 @@ async fn has_joined(link: &DaemonClient, before: &Session, turn_id: &str) -> Res
 }
 
 /// Closing would cancel a workflow, an automation, or another client's prompt.
-pub async fn close_if_idle(link: &DaemonClient, session_id: String) -> Result<(), Error> {
-    let session = link.session(&session_id).await?;
+pub async fn close_if_idle(client: &DaemonClient, session_id: String) -> Result<(), Error> {
+    let session = client.session(&session_id).await?;
     if !session.workflows.is_empty() {
         let id = render::short_id(&session_id);
         output::note(format!("A workflow goes on; see `cxagent workflows wait --session {id}`."));
@@ -230,7 +239,7 @@ pub async fn close_if_idle(link: &DaemonClient, session_id: String) -> Result<()
         && session.queue.is_empty()
         && session.automations.is_empty()
     {
-        link.call(CloseSession { session_id }).await?;
+        client.call(CloseSession { session_id }).await?;
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::{Map, Value};
 
-use super::venue::TargetSession;
+use super::target_session::TargetSession;
 use super::{Flags, Shared};
 use crate::daemon::{Daemon, DaemonClient};
 use crate::exit::Exit;
@@ -72,14 +72,16 @@ struct Arm {
     #[command(flatten)]
     automation: Named,
     #[command(flatten)]
-    venue: TargetSession,
+    target: TargetSession,
 }
 
 impl Automations {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
         let Self { action, flags } = self;
         match action.unwrap_or(Action::Shared(Shared::List)) {
-            Action::Shared(it) => return it.execute(daemon, ScriptKind::Automation, flags).await,
+            Action::Shared(shared) => {
+                return shared.execute(daemon, ScriptKind::Automation, flags).await;
+            }
             Action::Validate(named) => {
                 return validate(&daemon.connect().await?, named, flags).await;
             }
@@ -108,20 +110,24 @@ impl Automations {
 }
 
 impl Arm {
-    async fn execute(self, link: &mut DaemonClient, flags: Flags) -> Result<()> {
-        let overrides = Some(self.venue.overrides()?);
-        let env = link.environment();
+    async fn execute(self, client: &mut DaemonClient, flags: Flags) -> Result<()> {
+        let overrides = Some(self.target.overrides()?);
+        let env = client.environment();
         let Named { name, args } = self.automation;
         let request = |session_id| ArmAutomation { session_id, name, args, overrides, env };
-        let (_, armed) = self.venue.call(link, &flags, request).await?;
+        let (_, armed) = self.target.call(client, &flags, request).await?;
         output::note(format!("{} is armed, on: {}.", armed.name, armed.triggers.join(", ")));
         if flags.json { output::json(&armed) } else { output::print([armed.session_id.into()]) }
     }
 }
 
-async fn validate(link: &DaemonClient, Named { name, args }: Named, flags: Flags) -> Result<Exit> {
+async fn validate(
+    client: &DaemonClient,
+    Named { name, args }: Named,
+    flags: Flags,
+) -> Result<Exit> {
     let cwd = input::folder(flags.cwd.as_deref())?;
-    let validation = link.call(ValidateAutomation { cwd, name, args }).await?;
+    let validation = client.call(ValidateAutomation { cwd, name, args }).await?;
     if flags.json {
         output::json(&validation)?
     } else {
@@ -164,8 +170,9 @@ fn print_firings(firings: &[Firing]) -> Result<()> {
             FiringOutcome::Failed => RED,
             _ => YELLOW,
         };
-        let action =
-            |it: &FiringAction| format!("{} {}", it.function, render::excerpt(&it.text, 80));
+        let action = |action: &FiringAction| {
+            format!("{} {}", action.function, render::excerpt(&action.text, 80))
+        };
         let details = firing.actions.iter().map(action).chain(firing.reason.clone());
         let details: Vec<_> = details.map(|detail| detail.trim_end().replace('\n', " ")).collect();
         [

@@ -2,7 +2,7 @@
 
 mod automations;
 mod plugins;
-mod venue;
+mod target_session;
 mod workflows;
 
 use std::io::{self, IsTerminal};
@@ -49,10 +49,10 @@ enum Shared {
 impl Shared {
     async fn execute(self, daemon: &Daemon, kind: ScriptKind, flags: Flags) -> Result<Exit> {
         let cwd = input::folder(flags.cwd.as_deref())?;
-        let link = daemon.connect().await?;
+        let client = daemon.connect().await?;
         match self {
             Self::List => {
-                let scripts = link.call(ListScripts { kind, cwd }).await?.scripts;
+                let scripts = client.call(ListScripts { kind, cwd }).await?.scripts;
                 if flags.json {
                     output::json(&scripts)?;
                 } else {
@@ -62,16 +62,16 @@ impl Shared {
                 }
             }
             Self::Show { name } => {
-                let source = link.call(GetScript { kind, cwd, name }).await?;
+                let source = client.call(GetScript { kind, cwd, name }).await?;
                 if flags.json { output::json(&source)? } else { show(&source)? }
             }
             Self::Approve { name, digest } => {
                 let script = GetScript { kind, cwd: cwd.clone(), name: name.clone() };
                 let digest = match digest {
                     Some(digest) => digest,
-                    None => have_it_read(&link, script).await?,
+                    None => review_interactively(&client, script).await?,
                 };
-                let info = link.call(ApproveScript { kind, cwd, name, digest }).await?;
+                let info = client.call(ApproveScript { kind, cwd, name, digest }).await?;
                 output::note(format!("{} may run until it is edited.", info.name));
                 if flags.json {
                     output::json(&info)?;
@@ -83,8 +83,8 @@ impl Shared {
 }
 
 /// Gives the digest of what the person has seen and agreed to.
-async fn have_it_read(link: &DaemonClient, script: GetScript) -> Result<String> {
-    let source = link.call(script).await?;
+async fn review_interactively(client: &DaemonClient, script: GetScript) -> Result<String> {
+    let source = client.call(script).await?;
     if !io::stdin().is_terminal() {
         return Err(Exit::Usage.because("nobody is here to read it; `show` it, then add --digest"));
     }

@@ -37,11 +37,11 @@ impl Plugins {
             }
         };
         let cwd = input::folder(flags.cwd.as_deref())?;
-        let link = daemon.connect().await?;
+        let client = daemon.connect().await?;
         let plugins = if is_reload {
-            link.call(ReloadPlugins { cwd }).await?.plugins
+            client.call(ReloadPlugins { cwd }).await?.plugins
         } else {
-            link.call(ListPlugins { cwd }).await?.plugins
+            client.call(ListPlugins { cwd }).await?.plugins
         };
         if flags.json {
             output::json(&plugins)?;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use cxagent_protocol::*;
 use serde_json::Value;
 
-use super::venue::TargetSession;
+use super::target_session::TargetSession;
 use super::{Flags, Shared};
 use crate::commands::run::{close_if_idle, warn_on_failure};
 use crate::daemon::{Daemon, DaemonClient};
@@ -96,7 +96,7 @@ struct Start {
     #[command(flatten)]
     following: Following,
     #[command(flatten)]
-    venue: TargetSession,
+    target: TargetSession,
 }
 
 #[derive(clap::Args)]
@@ -113,7 +113,9 @@ impl Workflows {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
         let Self { action, flags } = self;
         match action.unwrap_or(Action::Shared(Shared::List)) {
-            Action::Shared(it) => return it.execute(daemon, ScriptKind::Workflow, flags).await,
+            Action::Shared(shared) => {
+                return shared.execute(daemon, ScriptKind::Workflow, flags).await;
+            }
             Action::Run(start) => return start.execute(daemon, flags).await,
             Action::Resume(resume) => return resume.execute(daemon, flags).await,
             Action::Wait { which, following } => {
@@ -154,13 +156,13 @@ impl Start {
     async fn execute(self, daemon: &Daemon, flags: Flags) -> Result<Exit> {
         let watchdog = Watchdog::start(self.following.timeout)?;
         let dialog = Dialog::open(false);
-        let mut overrides = self.venue.overrides()?;
-        overrides.on_ask.get_or_insert(dialog.usual_policy(self.detach));
-        let mut link = daemon.connect().await?;
+        let mut overrides = self.target.overrides()?;
+        overrides.on_ask.get_or_insert(dialog.default_policy(self.detach));
+        let mut client = daemon.connect().await?;
         let Named { name, args } = self.workflow;
-        let env = link.environment();
+        let env = client.environment();
         // A session of its own has no conversation that waits for the result.
-        let is_one_off = self.venue.session.is_none();
+        let is_one_off = self.target.session.is_none();
         let given = overrides.clone();
         let overrides = Some(overrides);
         let hand_over = Some(!is_one_off);
@@ -168,7 +170,7 @@ impl Start {
             |session_id| StartWorkflow { session_id, name, args, overrides, env, hand_over };
 
         watchdog.expect_turn();
-        let (mut session, run) = self.venue.call(&mut link, &flags, request).await?;
+        let (mut session, run) = self.target.call(&mut client, &flags, request).await?;
         note_overrides(&mut session, Some(&given));
         if self.detach {
             if flags.json {
@@ -180,9 +182,9 @@ impl Start {
         }
         let mut workflow = Workflow { session, run, is_ours: true };
         let view = self.following.view(&flags);
-        workflow.follow(&mut link, view, dialog, &watchdog).await?;
+        workflow.follow(&mut client, view, dialog, &watchdog).await?;
         if is_one_off && workflow.run.status != WorkflowStatus::Interrupted {
-            warn_on_failure("close", close_if_idle(&link, workflow.session.id.clone()).await);
+            warn_on_failure("close", close_if_idle(&client, workflow.session.id.clone()).await);
         }
         workflow.report(view, true, &watchdog)
     }
@@ -193,42 +195,42 @@ impl Resume {
         let watchdog = Watchdog::start(self.following.timeout)?;
         let dialog = Dialog::open(false);
         let mut overrides = self.turn_flags.over(Settings::default())?;
-        overrides.on_ask.get_or_insert(dialog.usual_policy(false));
-        let mut link = daemon.connect().await?;
-        let mut session = link.session(&self.which.session).await?;
+        overrides.on_ask.get_or_insert(dialog.default_policy(false));
+        let mut client = daemon.connect().await?;
+        let mut session = client.session(&self.which.session).await?;
         note_overrides(&mut session, Some(&overrides));
         let request = ResumeWorkflow {
             session_id: session.id.clone(),
             run_id: self.which.run,
             overrides: Some(overrides),
-            env: link.environment(),
+            env: client.environment(),
         };
 
         watchdog.expect_turn();
-        let run = link.call(request).await?;
+        let run = client.call(request).await?;
         let mut workflow = Workflow { session, run, is_ours: true };
         let view = self.following.view(&flags);
-        workflow.follow(&mut link, view, dialog, &watchdog).await?;
+        workflow.follow(&mut client, view, dialog, &watchdog).await?;
         workflow.report(view, true, &watchdog)
     }
 }
 
 async fn wait(daemon: &Daemon, which: Which, following: Following, flags: Flags) -> Result<Exit> {
     let watchdog = Watchdog::start(following.timeout)?;
-    let mut link = daemon.connect().await?;
+    let mut client = daemon.connect().await?;
     // In this order, the end of a run that is seen running comes after the session's head.
-    let session = link.session(&which.session).await?;
-    let run = which.report(&link).await?.run;
+    let session = client.session(&which.session).await?;
+    let run = which.report(&client).await?.run;
     let is_running = run.status == WorkflowStatus::Running;
     let mut workflow = Workflow { session, run, is_ours: false };
     let view = following.view(&flags);
-    workflow.follow(&mut link, view, Dialog::open(false), &watchdog).await?;
+    workflow.follow(&mut client, view, Dialog::open(false), &watchdog).await?;
     workflow.report(view, is_running, &watchdog)
 }
 
 impl Which {
-    async fn report(self, link: &DaemonClient) -> Result<WorkflowReport> {
-        Ok(link.call(GetWorkflowRun { session_id: self.session, run_id: self.run }).await?)
+    async fn report(self, client: &DaemonClient) -> Result<WorkflowReport> {
+        Ok(client.call(GetWorkflowRun { session_id: self.session, run_id: self.run }).await?)
     }
 }
 

@@ -7,8 +7,8 @@ use cxagent_protocol::client::Error;
 use cxagent_protocol::*;
 use tokio::sync::Mutex;
 
-use super::message::{Farewell, Order, Query, Update};
-use super::past::Past;
+use super::log_segment::LogSegment;
+use super::message::{Action, LeaveReason, Query, Update};
 use crate::daemon::ReconnectingClient;
 use crate::terminal::view::Panel;
 use crate::terminal::widget::Submission;
@@ -18,7 +18,7 @@ const FILES_OFFERED: u32 = 30;
 const MCP_WAIT_MS: u64 = 500;
 
 pub struct Caller {
-    line: ReconnectingClient,
+    client: ReconnectingClient,
     session_id: String,
     cwd: PathBuf,
     /// The turns that this terminal has queued. The lock is fair, so that prompts and cancels
@@ -31,50 +31,58 @@ pub struct Caller {
 type Updates = Result<Vec<Update>, Error>;
 
 impl Caller {
-    pub fn new(line: &ReconnectingClient, session: &Session) -> Self {
+    pub fn new(client: &ReconnectingClient, session: &Session) -> Self {
         let session_id = session.id.clone();
         let cwd = session.cwd.clone();
-        let (own_turns, open_commands) = Default::default();
-        Self { line: line.clone(), session_id, cwd, own_turns, open_commands }
+        Self {
+            client: client.clone(),
+            session_id,
+            cwd,
+            own_turns: Mutex::default(),
+            open_commands: Cell::new(0),
+        }
     }
 
-    pub async fn carry_out(&self, order: Order) -> Vec<Update> {
-        let done = match &order {
-            Order::Prompt(submission) => self.prompt(submission).await,
-            Order::Command(line) => self.command(line).await,
-            Order::Continue => self.take_up().await,
-            Order::Cancel(running) => self.cancel(running.clone()).await,
-            Order::Answer(answer) => self.line.answer(answer.clone()).await.map(|()| Vec::new()),
-            Order::SetEdits(mode) => self.set_edits(*mode).await,
+    pub async fn perform(&self, action: Action) -> Vec<Update> {
+        let done = match &action {
+            Action::Prompt(submission) => self.prompt(submission).await,
+            Action::Command(line) => self.command(line).await,
+            Action::Continue => self.continue_turn().await,
+            Action::Cancel(running) => self.cancel(running.clone()).await,
+            Action::Answer(answer) => self.client.answer(answer.clone()).await.map(|()| Vec::new()),
+            Action::SetEdits(mode) => self.set_edits(*mode).await,
         };
-        done.unwrap_or_else(|error| {
-            let repair = match order {
-                Order::Prompt(Submission { text, .. }) => Some(Update::Unsent(vec![text])),
-                Order::Command(line) => Some(Update::Output { line, text: String::new() }),
-                Order::Answer(_) => Some(Update::AnswerRefused),
-                _ => None,
-            };
-            repair.into_iter().chain([Update::Failed(error.to_string())]).collect()
-        })
+        let failure = match done {
+            Ok(updates) => return updates,
+            Err(error) => Update::Failed(error.to_string()),
+        };
+        match action {
+            Action::Prompt(submission) => vec![Update::Unsent(vec![submission.text]), failure],
+            Action::Command(line) => vec![Update::Output { line, text: String::new() }, failure],
+            Action::Answer(_) => vec![Update::AnswerRefused, failure],
+            _ => vec![failure],
+        }
     }
 
     pub async fn read(&self, query: Query) -> Vec<Update> {
-        let line = &self.line;
+        let client = &self.client;
         let session_id = Some(self.session_id.clone());
         let update = match query {
-            Query::Commands => (line.call_with_retry(ListCommands { session_id }).await)
-                .map(|listed| Update::Commands(listed.commands)),
-            Query::Config => line.call_with_retry(GetConfig::default()).await.map(Update::Config),
+            Query::Commands => {
+                let listed = client.call_with_retry(ListCommands { session_id }).await;
+                listed.map(|listed| Update::Commands(listed.commands))
+            }
+            Query::Config => client.call_with_retry(GetConfig::default()).await.map(Update::Config),
             Query::Files(query) => {
                 self.files(&query, FILES_OFFERED).await.map(|files| Update::Files(query, files))
             }
             Query::Panel => Ok(Update::Panel(self.panel().await)),
             Query::Before(seq) => {
-                let past = Past::read_whole(line, &self.session_id, seq).await;
-                past.map(|past| Update::Past(seq, past))
+                let segment = LogSegment::read_whole(client, &self.session_id, seq).await;
+                segment.map(|segment| Update::LogSegment(seq, segment))
             }
             Query::Session(session_id) => {
-                match line.call_with_retry(GetSession { session_id }).await {
+                match client.call_with_retry(GetSession { session_id }).await {
                     // What holds a slot need not be a session, and its id does as a name.
                     Err(error) if error.code() == Some(code::NOT_FOUND) => return Vec::new(),
                     session => session.map(|session| Update::Session(session.into())),
@@ -85,7 +93,7 @@ impl Caller {
     }
 
     async fn prompt(&self, submission: &Submission) -> Updates {
-        self.line.revive();
+        self.client.request_start();
         let mut own_turns = self.own_turns.lock().await;
         let mut attachments = Vec::new();
         for path in &submission.mentions {
@@ -97,14 +105,14 @@ impl Caller {
         let prompt = Prompt {
             session_id: self.session_id.clone(),
             text: submission.text.clone(),
-            delivery: submission.is_steering.then_some(Delivery::Steer),
+            delivery: if submission.is_steering { Some(Delivery::Steer) } else { None },
             attachments: Some(attachments),
-            env: self.line.environment.clone(),
+            env: self.client.environment.clone(),
             // With a key, a prompt that a crash left unanswered can be sent again.
             key: Some(format!("{:032x}", fastrand::u128(..))),
             ..Default::default()
         };
-        let prompted = self.line.call_with_retry(prompt).await?;
+        let prompted = self.client.call_with_retry(prompt).await?;
         if !prompted.queued && !submission.is_steering {
             own_turns.clear();
         }
@@ -113,34 +121,38 @@ impl Caller {
     }
 
     async fn command(&self, line: &str) -> Updates {
-        self.line.revive();
+        self.client.request_start();
         let request = RunCommand {
             session_id: self.session_id.clone(),
             line: line.into(),
-            env: self.line.environment.clone(),
+            env: self.client.environment.clone(),
             ..Default::default()
         };
         self.open_commands.update(|open| open + 1);
-        let output = self.line.call(request).await;
+        let output = self.client.call(request).await;
         self.open_commands.update(|open| open - 1);
         let output = output?;
-        self.own_turns.lock().await.extend(output.turn_id);
+        let mut own_turns = self.own_turns.lock().await;
+        if let Some(turn_id) = output.turn_id {
+            own_turns.push(turn_id);
+        }
         let target = output.data.as_ref().and_then(|data| data["sessionId"].as_str());
-        let farewell = match (line.split_whitespace().next(), target) {
-            (Some("/exit"), _) => return Ok(vec![Update::Leave(Farewell::Closed)]),
-            (Some("/sessions" | "/fork"), Some(id)) => Some(Farewell::GoTo(id.into())),
-            _ => None,
-        };
-        let output = Update::Output { line: line.into(), text: output.text };
-        Ok(std::iter::once(output).chain(farewell.map(Update::Leave)).collect())
+        let shown = Update::Output { line: line.into(), text: output.text };
+        Ok(match (line.split_whitespace().next(), target) {
+            (Some("/exit"), _) => vec![Update::Leave(LeaveReason::Closed)],
+            (Some("/sessions" | "/fork"), Some(id)) => {
+                vec![shown, Update::Leave(LeaveReason::GoTo(id.into()))]
+            }
+            _ => vec![shown],
+        })
     }
 
-    async fn take_up(&self) -> Updates {
-        self.line.revive();
+    async fn continue_turn(&self) -> Updates {
+        self.client.request_start();
         let session_id = self.session_id.clone();
-        let env = self.line.environment.clone();
+        let env = self.client.environment.clone();
         let continued =
-            self.line.call_with_retry(Continue { session_id, env, turn_id: None }).await?;
+            self.client.call_with_retry(Continue { session_id, env, turn_id: None }).await?;
         self.own_turns.lock().await.push(continued.turn_id);
         Ok(Vec::new())
     }
@@ -149,7 +161,7 @@ impl Caller {
     async fn cancel(&self, running: Option<String>) -> Updates {
         // A prompt that waits for a command holds the lock, so the command ends first.
         if self.open_commands.get() > 0 {
-            self.line
+            self.client
                 .call_with_retry(CancelCommands { session_id: self.session_id.clone() })
                 .await?;
         }
@@ -158,8 +170,8 @@ impl Caller {
         let mut unsent = Vec::new();
         for id in own_turns.drain(..).rev().chain(running) {
             let request = Cancel { session_id: self.session_id.clone(), turn_id: Some(id) };
-            match self.line.call_with_retry(request).await {
-                Ok(cancelled) => _ = unsent.splice(..0, cancelled.unsent),
+            match self.client.call_with_retry(request).await {
+                Ok(cancelled) => unsent = [cancelled.unsent, unsent].concat(),
                 Err(error) => {
                     return Ok(vec![Update::Unsent(unsent), Update::Failed(error.to_string())]);
                 }
@@ -173,8 +185,8 @@ impl Caller {
         let settings = Settings { edits: Some(mode), ..Default::default() };
         let request =
             ConfigureSession { session_id: session_id.clone(), settings, ..Default::default() };
-        let Err(error) = self.line.call_with_retry(request).await else { return Ok(Vec::new()) };
-        let session = self.line.call_with_retry(GetSession { session_id }).await?;
+        let Err(error) = self.client.call_with_retry(request).await else { return Ok(Vec::new()) };
+        let session = self.client.call_with_retry(GetSession { session_id }).await?;
         Ok(vec![Update::Failed(error.to_string()), Update::Edits(session.settings.edits)])
     }
 
@@ -182,18 +194,18 @@ impl Caller {
         let path = self.cwd.clone();
         let query = query.into();
         let limit = Some(limit);
-        Ok(self.line.call_with_retry(FindFiles { path, query, limit }).await?.files)
+        Ok(self.client.call_with_retry(FindFiles { path, query, limit }).await?.files)
     }
 
     async fn panel(&self) -> Panel {
         let mut panel = Panel::default();
-        match self.line.call_with_retry(ListRules { path: Some(self.cwd.clone()) }).await {
+        match self.client.call_with_retry(ListRules { path: Some(self.cwd.clone()) }).await {
             Ok(listed) => panel.rules = listed.rules,
             Err(error) => panel.failures.push(error.to_string()),
         }
         let place = McpPlace { session_id: Some(self.session_id.clone()), cwd: None, env: None };
         match self
-            .line
+            .client
             .call_with_retry(ListMcpServers { place, wait_ms: Some(MCP_WAIT_MS), name: None })
             .await
         {

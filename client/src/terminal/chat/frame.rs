@@ -90,25 +90,28 @@ impl Chat {
     }
 
     fn workflows(&self) -> Vec<Line> {
-        let runs = self.state.session.workflows.iter().filter(|_| self.outage.is_none());
+        if self.outage.is_some() {
+            return Vec::new();
+        }
+        let runs = self.state.session.workflows.iter();
         runs.map(|run| running_workflow(run, self.size.width)).collect()
     }
 
-    /// What the turn is doing, and the prompts that wait.
+    /// What the turn is activity, and the prompts that wait.
     fn progress(&self, now: Timestamp) -> Vec<Line> {
         let state = &self.state;
         if state.session.turn_id.is_none() || self.outage.is_some() {
             return Vec::new();
         }
         let elapsed = now.duration_since(state.turn_start.unwrap_or(state.session.updated_at));
-        let doing = match &state.waiting {
+        let activity = match &state.waiting {
             Some(waiting) => self.place_in_queue(waiting),
             None => Line::new(theme().accent, self.conversation.activity()),
         };
         let cancel = if self.is_watching { "" } else { " · Esc cancels" };
         let line = Line::new(theme().accent, format!("{} ", spinner(elapsed.unsigned_abs())));
         let mut rows =
-            vec![line.join(doing).join(muted(format!(" · {}{cancel}", whole_seconds(elapsed))))];
+            vec![line.join(activity).join(muted(format!(" · {}{cancel}", whole_seconds(elapsed))))];
 
         let steers = state.steers.iter().map(|text| ("steers", text));
         let queued = state.session.queue.iter().map(|queued| ("queued", &queued.text));
@@ -116,8 +119,10 @@ impl Chat {
         rows.extend(waiting.by_ref().take(WAITING_ROWS).map(|(how, text)| {
             muted(format!("  ↳ {how}: ")).then(PLAIN, excerpt(text, self.size.width))
         }));
-        let more = Some(waiting.count()).filter(|more| *more > 0);
-        rows.extend(more.map(|more| muted(format!("  ↳ and {more} more"))));
+        let more = waiting.count();
+        if more > 0 {
+            rows.push(muted(format!("  ↳ and {more} more")));
+        }
         rows
     }
 

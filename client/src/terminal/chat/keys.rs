@@ -5,7 +5,7 @@ use std::time::Instant;
 use crossterm::event::{KeyCode, KeyEvent};
 use cxagent_protocol::EditMode;
 
-use super::message::{Farewell, Intent, Order, Query};
+use super::message::{Action, Intent, LeaveReason, Query};
 use super::model::{Chat, Focus, GUARD};
 use crate::terminal::history::LONGEST_BYTES;
 use crate::terminal::tty::{character, control, is_escape};
@@ -48,7 +48,7 @@ impl Chat {
             _ if self.is_watching || self.pager.is_some() => {}
             Some((form, Focus::Form)) if form.takes_text() => form.paste(text),
             form => {
-                for (_, focus) in form.iter_mut() {
+                if let Some((_, focus)) = form {
                     *focus = Focus::Composer;
                 }
                 self.composer.paste(text);
@@ -72,7 +72,7 @@ impl Chat {
                 if let Some(answer) = form.key(key) {
                     self.form = None;
                     self.answered = Some(answer.ask_id.clone());
-                    self.order(Order::Answer(answer));
+                    self.perform(Action::Answer(answer));
                 }
             }
         }
@@ -113,16 +113,16 @@ impl Chat {
         let is_command = submission.text.starts_with('/') && !first_word[1..].contains('/');
         match submission.text.as_str() {
             "/detach" => self.detach(),
-            "/continue" => self.order(Order::Continue),
-            _ if is_command => self.order(Order::Command(submission.text)),
-            _ => self.order(Order::Prompt(submission)),
+            "/continue" => self.perform(Action::Continue),
+            _ if is_command => self.perform(Action::Command(submission.text)),
+            _ => self.perform(Action::Prompt(submission)),
         }
     }
 
     fn escape(&mut self) {
         let closes_words = self.form.as_mut().is_some_and(|(form, _)| form.close_words());
         if !closes_words && !self.composer.close_palette() && self.outage.is_none() {
-            self.order(Order::Cancel(self.state.session.turn_id.clone()));
+            self.perform(Action::Cancel(self.state.session.turn_id.clone()));
         }
     }
 
@@ -145,7 +145,7 @@ impl Chat {
             return;
         }
         self.intents.push(Intent::Remember(self.composer.take()));
-        self.intents.push(Intent::Leave(Farewell::Detached));
+        self.intents.push(Intent::Leave(LeaveReason::Detached));
     }
 
     /// The new mode shows at once, so that a quick second press goes on from it.
@@ -157,7 +157,7 @@ impl Chat {
             _ => EditMode::AlwaysAsk,
         };
         *edits = Some(next);
-        self.order(Order::SetEdits(next));
+        self.perform(Action::SetEdits(next));
     }
 
     fn toggle_panel(&mut self) {
@@ -171,13 +171,15 @@ impl Chat {
         let step =
             if key.code == KeyCode::PageUp { usize::saturating_sub } else { usize::saturating_add };
         match (&mut self.form, &mut self.panel) {
-            (Some((form, _)), _) => _ = form.key(key),
+            (Some((form, _)), _) => {
+                form.key(key);
+            }
             (_, Some((_, top))) => *top = step(*top, PANEL_STEP),
             _ => {}
         }
     }
 
-    fn order(&mut self, order: Order) {
-        self.intents.push(Intent::Do(order));
+    fn perform(&mut self, action: Action) {
+        self.intents.push(Intent::Do(action));
     }
 }

@@ -1,26 +1,26 @@
 //! What passes between a chat and its driver.
 
-use cxagent_protocol::{Answer, CommandInfo, ConfigReport, EditMode, Event, Session};
+use cxagent_protocol::{Answer, CommandInfo, ConfigReport, EditMode, Event, Outcome, Session};
 
-use super::past::Past;
+use super::log_segment::LogSegment;
 use crate::terminal::view::Panel;
 use crate::terminal::widget::Submission;
 
 /// What the chat wants done.
 #[derive(Debug, PartialEq)]
 pub enum Intent {
-    Do(Order),
+    Do(Action),
     Read(Query),
     Remember(String),
     Ring,
     /// Clears the screen, and draws the recent part again.
     Redraw,
-    Leave(Farewell),
+    Leave(LeaveReason),
 }
 
 /// What the user asks of the daemon. It has to arrive even if the user leaves at once.
 #[derive(Debug, PartialEq)]
-pub enum Order {
+pub enum Action {
     Prompt(Submission),
     Command(String),
     Continue,
@@ -43,7 +43,7 @@ pub enum Query {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Farewell {
+pub enum LeaveReason {
     Detached,
     Closed,
     Deleted,
@@ -54,6 +54,7 @@ pub enum Farewell {
 pub enum Update {
     Event(Event),
     ChildEvent(String, Event),
+    ChildEnded(String, Outcome),
     Session(Box<Session>),
     /// Changes to the session's description are reported from now on, and some may have been missed.
     Subscribed,
@@ -73,6 +74,6 @@ pub enum Update {
     Config(ConfigReport),
     Files(String, Vec<String>),
     Panel(Panel),
-    Past(u64, Past),
-    Leave(Farewell),
+    LogSegment(u64, LogSegment),
+    Leave(LeaveReason),
 }

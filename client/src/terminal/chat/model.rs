@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use cxagent_protocol::{CommandInfo, ConfigReport, Event, EventBody, Level, Session};
 use jiff::Timestamp;
 
+use super::log_segment::LogSegment;
 use super::message::{Intent, Query, Update};
-use super::past::Past;
 use crate::render::short_id;
 use crate::terminal::screen::Size;
 use crate::terminal::view::{self, Conversation, Panel, State};
@@ -31,7 +31,7 @@ pub struct Chat {
     pub form: Option<(AskForm, Focus)>,
     /// An ask that was answered here, until its end arrives.
     pub answered: Option<String>,
-    /// With the number of rows that are scrolled away.
+    /// The open panel, with the number of rows that are scrolled away.
     pub panel: Option<(Panel, usize)>,
     pub pager: Option<Pager>,
     /// Why there is no connection.
@@ -64,16 +64,16 @@ impl Chat {
     }
 
     /// Shows the heading and the recent part of the session.
-    pub fn begin(&mut self, past: &Past) {
+    pub fn begin(&mut self, segment: &LogSegment) {
         self.conversation.add(view::heading(&self.state.session, self.size.width));
         for problem in self.config.errors.iter().chain(&self.config.warnings) {
             let path = self.config.path.display();
             self.conversation.note(Level::Warning, &format!("{path}: {problem}"));
         }
-        if past.unread_before.is_some() {
+        if segment.unread_before.is_some() {
             self.conversation.note(Level::Info, "Earlier messages are left out; Ctrl+O shows them");
         }
-        for event in &past.events {
+        for event in &segment.events {
             self.state.apply(event);
             self.conversation.apply(event);
         }
@@ -84,6 +84,7 @@ impl Chat {
         match update {
             Update::Event(event) => self.apply(&event),
             Update::ChildEvent(id, event) => self.conversation.apply_of_child(&id, &event),
+            Update::ChildEnded(id, outcome) => self.conversation.set_child_outcome(&id, outcome),
             Update::Session(session) => self.describe(*session),
             Update::Subscribed => self.read(Query::Session(self.state.session.id.clone())),
             Update::Outage(outage) => self.outage = outage,
@@ -108,16 +109,22 @@ impl Chat {
                 self.composer.palette.files = (query, files);
             }
             Update::Files(..) => {}
-            Update::Panel(filled) => self.panel = self.panel.take().map(|(_, top)| (filled, top)),
-            Update::Past(before, past) => self.page(before, &past),
-            Update::Leave(farewell) => self.intents.push(Intent::Leave(farewell)),
+            Update::Panel(filled) => {
+                if let Some((panel, _)) = &mut self.panel {
+                    *panel = filled;
+                }
+            }
+            Update::LogSegment(before, segment) => self.page(before, &segment),
+            Update::Leave(leave_reason) => self.intents.push(Intent::Leave(leave_reason)),
         }
     }
 
     pub fn resize(&mut self, size: Size) {
         self.size = size;
         self.conversation.width = size.width;
-        if let Some(pager) = self.pager.as_mut().filter(|pager| pager.width != size.width) {
+        if let Some(pager) = &mut self.pager
+            && pager.width != size.width
+        {
             *pager = Pager::new(size.width);
         }
     }
@@ -131,7 +138,7 @@ impl Chat {
     pub fn follow_asks(&mut self, now: Instant) {
         let session = &self.state.session;
         let first = session.asks.iter().find(|ask| Some(&ask.ask_id) != self.answered.as_ref());
-        let first = first.filter(|_| self.pager.is_none());
+        let first = if self.pager.is_none() { first } else { None };
         if self.form.as_ref().map(|(form, _)| &form.ask.ask_id) != first.map(|ask| &ask.ask_id) {
             let focus = Focus::Undecided(now + GUARD);
             self.form = first.map(|ask| (AskForm::new(session, ask.clone()), focus));
@@ -166,8 +173,8 @@ impl Chat {
         if described.id == session.id {
             session.clients = described.clients;
             session.trusted = described.trusted;
-        } else {
-            self.names.extend(described.name.map(|name| (described.id, name)));
+        } else if let Some(name) = described.name {
+            self.names.insert(described.id, name);
         }
     }
 
@@ -180,15 +187,15 @@ impl Chat {
         }
     }
 
-    fn page(&mut self, before: u64, past: &Past) {
+    fn page(&mut self, before: u64, segment: &LogSegment) {
         let Some(pager) = &mut self.pager else { return };
         let mut whole = Conversation::new(&self.state.session.cwd, None, pager.width);
-        for event in past.events.iter() {
+        for event in &segment.events {
             whole.apply(event);
         }
         let mut rows = whole.take_settled();
         rows.extend(whole.live(Timestamp::now(), usize::MAX));
-        pager.prepend(before, rows, past.unread_before);
+        pager.prepend(before, rows, segment.unread_before);
     }
 }
 

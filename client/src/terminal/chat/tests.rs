@@ -7,7 +7,7 @@ use cxagent_protocol::{ConfigReport, Event, Session, UiConfig};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::message::{Intent, Order, Update};
+use super::message::{Action, Intent, Update};
 use super::model::{Chat, GUARD};
 use crate::terminal::screen::Size;
 
@@ -69,7 +69,7 @@ impl Scene {
             self.wait(Duration::ZERO);
         }
         let answers = self.chat.intents.drain(..).filter_map(|intent| match intent {
-            Intent::Do(Order::Answer(answer)) => Some(answer),
+            Intent::Do(Action::Answer(answer)) => Some(answer),
             _ => None,
         });
         answers

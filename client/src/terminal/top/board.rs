@@ -19,7 +19,7 @@ const COLUMNS: [Column; 8] = {
     use Column::*;
     [Name, Status, Context, Spend, Clients, Active, Folder, Title]
 };
-const MOST_SLOTS_DRAWN: u32 = 16;
+const MAX_SLOTS_DRAWN: u32 = 16;
 
 #[derive(Default)]
 pub struct Board {
@@ -47,8 +47,10 @@ impl Board {
             DaemonEvent::Changed(changed) => {
                 self.sessions.insert(changed.session.id.clone(), *changed.session);
             }
-            DaemonEvent::Deleted(deleted) => _ = self.sessions.remove(&deleted.session_id),
-            _ => {}
+            DaemonEvent::Deleted(deleted) => {
+                self.sessions.remove(&deleted.session_id);
+            }
+            DaemonEvent::Unknown => {}
         }
     }
 
@@ -61,7 +63,9 @@ impl Board {
     }
 
     pub fn paste(&mut self, text: &str) {
-        for form in self.form.iter_mut().filter(|form| form.takes_text()) {
+        if let Some(form) = &mut self.form
+            && form.takes_text()
+        {
             form.paste(text);
         }
     }
@@ -69,10 +73,13 @@ impl Board {
     pub fn key(&mut self, key: KeyEvent) -> Option<Action> {
         self.failure = None;
         if let Some(form) = &mut self.form {
-            if is_escape(&key) && !form.close_words() {
-                self.form = None;
+            if is_escape(&key) {
+                if !form.close_words() {
+                    self.form = None;
+                }
+                return None;
             }
-            let answer = self.form.as_mut().filter(|_| !is_escape(&key))?.key(key)?;
+            let answer = form.key(key)?;
             self.form = None;
             return Some(Action::Answer(answer));
         }
@@ -96,10 +103,10 @@ impl Board {
                 self.form = Some(form);
                 return None;
             }
-            (_, Some('j')) => _ = menu.navigate(&KeyCode::Down.into(), sessions.len()),
-            (_, Some('k')) => _ = menu.navigate(&KeyCode::Up.into(), sessions.len()),
-            _ => _ = menu.navigate(&key, sessions.len()),
-        }
+            (_, Some('j')) => menu.navigate(&KeyCode::Down.into(), sessions.len()),
+            (_, Some('k')) => menu.navigate(&KeyCode::Up.into(), sessions.len()),
+            _ => menu.navigate(&key, sessions.len()),
+        };
         self.selected = sessions.get(menu.selected).map(|session| session.id.clone());
         None
     }
@@ -116,7 +123,9 @@ impl Board {
             ),
             None => self.overview(size),
         };
-        lower.extend(self.failure.iter().map(|failure| indented(Line::new(theme().bad, failure))));
+        if let Some(failure) = &self.failure {
+            lower.push(indented(Line::new(theme().bad, failure)));
+        }
 
         let sessions = self.ordered();
         let listing = Listing::new(&COLUMNS, &sessions, width.saturating_sub(2), now);
@@ -125,9 +134,9 @@ impl Board {
         rows.extend(
             self.menu(&sessions).rows(sessions.len(), room, |index| listing.row(sessions[index])),
         );
-        rows.extend(
-            sessions.is_empty().then(|| indented(muted("There are none; `cxagent` starts one."))),
-        );
+        if sessions.is_empty() {
+            rows.push(indented(muted("There are none; `cxagent` starts one.")));
+        }
         rows.resize(height.saturating_sub(lower.len()), Line::default());
         rows.extend(lower);
         rows
@@ -172,22 +181,21 @@ impl Board {
 
     /// The open asks, the workflows, the endpoints and the keys.
     fn overview(&self, Size { width, height }: Size) -> Vec<Line> {
-        let asks: Vec<_> = (self.ordered().into_iter())
-            .flat_map(|session| session.asks.iter().map(move |ask| (session, ask)))
-            .map(|(session, ask)| {
-                Line::new(theme().warning, format!("  {}  ", name_or_id(session)))
-                    .then(PLAIN, excerpt(&ask.summary, width))
-            })
-            .collect();
-        let workflows = (self.ordered().into_iter())
-            .flat_map(|session| session.workflows.iter().map(move |run| (session, run)))
-            .map(|(session, run)| {
-                Line::new(theme().accent, format!("  {}  ", name_or_id(session)))
-                    .then(PLAIN, &run.name)
-                    .join(muted(format!(" · {}", workflow_progress(run))))
-                    .fit(width)
-            })
-            .collect();
+        let mut asks = Vec::new();
+        let mut workflows = Vec::new();
+        for session in self.ordered() {
+            let name = format!("  {}  ", name_or_id(session));
+            for ask in &session.asks {
+                asks.push(
+                    Line::new(theme().warning, &name).then(PLAIN, excerpt(&ask.summary, width)),
+                );
+            }
+            for run in &session.workflows {
+                let progress = muted(format!(" · {}", workflow_progress(run)));
+                let line = Line::new(theme().accent, &name).then(PLAIN, &run.name).join(progress);
+                workflows.push(line.fit(width));
+            }
+        }
         let mut keys =
             vec![("Enter", "attaches"), ("w", "watches"), ("↑↓", "select"), ("q", "leaves")];
         if !asks.is_empty() {
@@ -208,26 +216,24 @@ impl Board {
     }
 
     fn endpoint(&self, endpoint: &Endpoint) -> Line {
-        let Endpoint { url, limit, active, waiting, holders, .. } = endpoint;
-        let slots = |mark: &str, number: u32| mark.repeat(number.min(MOST_SLOTS_DRAWN) as usize);
+        let Endpoint { url, limit, active, waiting, holders } = endpoint;
+        let slots = |mark: &str, number: u32| mark.repeat(number.min(MAX_SLOTS_DRAWN) as usize);
         let load = match limit {
             0 => format!(" {active} active, no limit"),
             _ => format!(" {active} of {}", count(*limit as usize, "slot")),
         };
         let name = |id: &String| self.sessions.get(id).map_or(short_id(id), name_or_id).to_owned();
         let holders = holders.iter().map(name).collect::<Vec<_>>().join(", ");
-        Line::from(format!("  {url}  "))
+        let mut line = Line::from(format!("  {url}  "))
             .then(theme().accent, slots("■", *active))
             .then(theme().muted, slots("□", limit.saturating_sub(*active)))
-            .then(PLAIN, load)
-            .then(
-                theme().warning,
-                if *waiting == 0 { String::new() } else { format!(" · {waiting} waiting") },
-            )
-            .join(muted(if holders.is_empty() {
-                holders
-            } else {
-                format!(" · held by {holders}")
-            }))
+            .then(PLAIN, load);
+        if *waiting > 0 {
+            line = line.then(theme().warning, format!(" · {waiting} waiting"));
+        }
+        if !holders.is_empty() {
+            line = line.join(muted(format!(" · held by {holders}")));
+        }
+        line
     }
 }

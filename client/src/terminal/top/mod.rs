@@ -16,17 +16,17 @@ use futures_util::{FutureExt, StreamExt};
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep_until};
 
-use super::chat::Seat;
+use super::chat::ChatContext;
 use super::tty::{Input, Tty};
 use crate::daemon::{Daemon, ReconnectingClient};
 use board::{Action, Board};
 
-const MOST_SESSIONS: u32 = 1000;
+const MAX_SESSIONS: u32 = 1000;
 const FRAME: Duration = Duration::from_millis(100);
 /// Nothing announces how slots change hands among sub-agents, so they are polled during work.
-const WHILE_BUSY: Duration = Duration::from_secs(1);
-/// Keeps the ages of sessions right.
-const WHILE_IDLE: Duration = Duration::from_secs(60);
+const BUSY_POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// This keeps the ages of sessions right.
+const IDLE_POLL_INTERVAL: Duration = Duration::from_secs(60);
 
 enum Reply {
     Endpoints(Vec<Endpoint>),
@@ -39,11 +39,11 @@ enum Change {
 }
 
 /// Detaching from a session comes back here.
-pub async fn top(tty: &mut Tty, daemon: &Daemon, line: &ReconnectingClient) -> Result<()> {
+pub async fn top(tty: &mut Tty, daemon: &Daemon, client: &ReconnectingClient) -> Result<()> {
     let history = PromptHistory::new(&daemon.paths);
     let mut board = Board::default();
-    while let Some((id, is_watching)) = show(tty, line, &mut board).await? {
-        let visit = Seat { tty, line, history: &history, is_watching }.attach(&id).await;
+    while let Some((id, is_watching)) = show(tty, client, &mut board).await? {
+        let visit = ChatContext { tty, client, history: &history, is_watching }.attach(&id).await;
         board.failure = visit.err().map(|error| format!("{error:#}"));
     }
     Ok(())
@@ -52,15 +52,15 @@ pub async fn top(tty: &mut Tty, daemon: &Daemon, line: &ReconnectingClient) -> R
 /// Returns the session to attach to, and whether only to watch it.
 async fn show(
     tty: &mut Tty,
-    line: &ReconnectingClient,
+    client: &ReconnectingClient,
     board: &mut Board,
 ) -> Result<Option<(String, bool)>> {
-    let mut changes = pin!(line.changes().then(async |change| match change {
+    let mut changes = pin!(client.changes().then(async |change| match change {
         Some(change) => Change::One(change),
         None => {
-            let page = line
+            let page = client
                 .call_with_retry(ListSessions {
-                    limit: Some(MOST_SESSIONS),
+                    limit: Some(MAX_SESSIONS),
                     cwd: None,
                     cursor: None,
                 })
@@ -68,7 +68,7 @@ async fn show(
             Change::All(page.map(|page| page.sessions))
         }
     }));
-    let mut outages = pin!(line.outages());
+    let mut outages = pin!(client.outages());
     let mut calls = FuturesUnordered::<LocalBoxFuture<Result<Reply, Error>>>::new();
     let mut drawn = Instant::now() - FRAME;
     let mut due = Instant::now() + FRAME;
@@ -79,16 +79,16 @@ async fn show(
                 match act(board, input) {
                     Some(Action::Leave) => return Ok(None),
                     Some(Action::Attach { id, is_watching }) => return Ok(Some((id, is_watching))),
-                    Some(Action::Answer(answer)) => calls.push(send(line, answer).boxed_local()),
+                    Some(Action::Answer(answer)) => calls.push(send(client, answer).boxed_local()),
                     None => {}
                 }
             },
             () = sleep_until(due) => {
                 if calls.is_empty() {
-                    calls.push(endpoints(line).boxed_local());
+                    calls.push(endpoints(client).boxed_local());
                 }
                 drawn = Instant::now();
-                due = drawn + if board.is_busy() { WHILE_BUSY } else { WHILE_IDLE };
+                due = drawn + if board.is_busy() { BUSY_POLL_INTERVAL } else { IDLE_POLL_INTERVAL };
             }
             Some(reply) = calls.next() => match reply {
                 Ok(Reply::Endpoints(endpoints)) => board.endpoints = endpoints,
@@ -120,15 +120,18 @@ fn act(board: &mut Board, input: Input) -> Option<Action> {
         Input::Redraw => return None,
     };
     // Without the daemon there would be nothing to draw.
-    (board.outage.is_none() || !matches!(action, Action::Attach { .. })).then_some(action)
+    if board.outage.is_some() && matches!(action, Action::Attach { .. }) {
+        return None;
+    }
+    Some(action)
 }
 
-async fn send(line: &ReconnectingClient, answer: Answer) -> Result<Reply, Error> {
-    line.answer(answer).await.map(|()| Reply::Answered)
+async fn send(client: &ReconnectingClient, answer: Answer) -> Result<Reply, Error> {
+    client.answer(answer).await.map(|()| Reply::Answered)
 }
 
-async fn endpoints(line: &ReconnectingClient) -> Result<Reply, Error> {
-    Ok(Reply::Endpoints(line.call_with_retry(GetStatus::default()).await?.endpoints))
+async fn endpoints(client: &ReconnectingClient) -> Result<Reply, Error> {
+    Ok(Reply::Endpoints(client.call_with_retry(GetStatus::default()).await?.endpoints))
 }
 
 fn by_id(sessions: Vec<Session>) -> HashMap<String, Session> {

@@ -1,8 +1,8 @@
 //! One tool call: live while it runs, and settled with its result.
 
 use cxagent_protocol::{
-    Approver, AskClosed, Event, EventBody, Question, Resolution, Todo, ToolCall, ToolFinished,
-    ToolStarted,
+    Approver, AskClosed, Event, EventBody, Outcome, Question, Resolution, Todo, ToolCall,
+    ToolFinished, ToolStarted,
 };
 use jiff::Timestamp;
 
@@ -19,8 +19,6 @@ const LIVE_BYTES: usize = 8 * 1024;
 const DIFF_FACTOR: usize = 4;
 const HEADING_ROWS: usize = 3;
 const BAR: &str = "  │ ";
-/// How a sub-agent's result starts when the card's mark says it all.
-const COMPLETED: &str = "Status: completed.";
 
 pub struct Card {
     pub call_id: String,
@@ -48,7 +46,8 @@ enum Body {
 struct Child {
     calls: usize,
     tokens: u64,
-    doing: String,
+    activity: String,
+    outcome: Option<Outcome>,
 }
 
 impl Card {
@@ -92,6 +91,10 @@ impl Card {
         self.child.tokens += tokens;
     }
 
+    pub fn set_child_outcome(&mut self, outcome: Outcome) {
+        self.child.outcome = Some(outcome);
+    }
+
     pub fn decide(&mut self, closed: &AskClosed) {
         if let Body::Answers(_, answers) = &mut self.body {
             *answers = closed.answers.clone().unwrap_or_default();
@@ -125,14 +128,14 @@ impl Card {
         match &event.body {
             EventBody::ToolStarted(call) => {
                 child.calls += 1;
-                child.doing = excerpt(&call.summary, 200);
+                child.activity = excerpt(&call.summary, 200);
             }
-            EventBody::Ask(_) => child.doing = "waiting for an answer".into(),
-            EventBody::StepWaiting(_) => child.doing = "waiting for a slot".into(),
+            EventBody::Ask(_) => child.activity = "waiting for an answer".into(),
+            EventBody::StepWaiting(_) => child.activity = "waiting for a slot".into(),
             EventBody::StepResumed(_) | EventBody::ReasoningDelta(_) => {
-                child.doing = "thinking".into();
+                child.activity = "thinking".into();
             }
-            EventBody::AssistantDelta(_) => child.doing = "writing".into(),
+            EventBody::AssistantDelta(_) => child.activity = "writing".into(),
             _ => {}
         }
     }
@@ -142,8 +145,12 @@ impl Card {
         let elapsed = now.duration_since(self.started.unwrap_or(now));
         let mark = Line::new(theme().accent, format!("{} ", spinner(elapsed.unsigned_abs())));
         let mut notes = self.notes();
-        notes.extend((self.child.calls > 0).then(|| count(self.child.calls, "call")));
-        notes.extend(Some(self.child.doing.clone()).filter(|doing| !doing.is_empty()));
+        if self.child.calls > 0 {
+            notes.push(count(self.child.calls, "call"));
+        }
+        if !self.child.activity.is_empty() {
+            notes.push(self.child.activity.clone());
+        }
         let notes = dotted(&notes);
         let room = width.saturating_sub(mark.width() + notes.width()).max(width / 2);
         let heading = mark.join(self.title().fit(room)).join(notes);
@@ -182,11 +189,13 @@ impl Card {
                 Vec::new()
             }
             (_, "skill") => prose(&skill_text(&result.output), limit, room),
-            (_, "agent") => prose(result.output.trim_start_matches(COMPLETED).trim(), limit, room),
+            (_, "agent") => prose(self.child_report(&result.output), limit, room),
             _ => output(&result.output, limit, room),
         };
-        let took = self.started.map(|start| time.duration_since(start));
-        notes.extend(took.filter(|took| took.as_secs() >= 2).map(duration));
+        let took = time.duration_since(self.started.unwrap_or(time));
+        if took.as_secs() >= 2 {
+            notes.push(duration(took));
+        }
 
         let (style, mark) =
             if result.is_error { (theme().bad, '✗') } else { (theme().good, '✓') };
@@ -200,6 +209,16 @@ impl Card {
         rows
     }
 
+    /// The first line of a sub-agent's result gives its outcome, which the card's mark tells if it
+    /// has completed.
+    fn child_report<'a>(&self, output: &'a str) -> &'a str {
+        if self.child.outcome != Some(Outcome::Completed) {
+            return output;
+        }
+        let (_outcome, report) = output.split_once('\n').unwrap_or_default();
+        report.trim()
+    }
+
     /// The summary, whose first word says what is done.
     fn title(&self) -> Line {
         let (verb, rest) =
@@ -208,10 +227,17 @@ impl Card {
     }
 
     fn notes(&self) -> Vec<String> {
-        let id = self.child_id.as_deref().map(short_id);
-        let tokens = self.child.tokens;
-        let tokens = (tokens > 0).then(|| format!("{} tokens", render::tokens(tokens)));
-        [self.approval.clone(), id.map(String::from), tokens].into_iter().flatten().collect()
+        let mut notes = Vec::new();
+        if let Some(approval) = &self.approval {
+            notes.push(approval.clone());
+        }
+        if let Some(child_id) = &self.child_id {
+            notes.push(short_id(child_id).to_owned());
+        }
+        if self.child.tokens > 0 {
+            notes.push(format!("{} tokens", render::tokens(self.child.tokens)));
+        }
+        notes
     }
 }
 
@@ -238,8 +264,12 @@ fn output(text: &str, limit: Option<usize>, width: usize) -> Vec<Line> {
     let row = |line: &String| muted(line).fit(width);
     let hidden = lines.len().saturating_sub(limit);
     let (head, rest) = lines.split_at((limit / 3).min(lines.len()));
-    let omitted = (hidden > 0).then(|| omission(hidden).fit(width));
-    head.iter().map(row).chain(omitted).chain(rest[hidden..].iter().map(row)).collect()
+    let mut rows: Vec<_> = head.iter().map(row).collect();
+    if hidden > 0 {
+        rows.push(omission(hidden).fit(width));
+    }
+    rows.extend(rest[hidden..].iter().map(row));
+    rows
 }
 
 fn answered((question, answer): (&Question, &Vec<String>), width: usize) -> Vec<Line> {

@@ -19,7 +19,8 @@ use crate::output::{BOLD, Line, PLAIN};
 use crate::render::{self, duration};
 
 const PROMPT_ROWS: usize = 20;
-const PROMPT_EXCERPT: usize = 40;
+const GENERATED_PROMPT_ROWS: usize = 3;
+const PROMPT_EXCERPT_CHARACTERS: usize = 40;
 const REASONING_ROWS: usize = 3;
 const REASONING_BYTES: usize = 2048;
 
@@ -60,15 +61,15 @@ impl Conversation {
                 }
             }
             EventBody::UserMessage(message) => {
-                let start = || render::excerpt(&message.text, PROMPT_EXCERPT);
+                let start = || render::excerpt(&message.text, PROMPT_EXCERPT_CHARACTERS);
                 self.prompts.entry(event.turn_id.clone().unwrap_or_default()).or_insert_with(start);
                 self.add(self.prompt(message));
             }
             EventBody::ReasoningDelta(delta) => {
                 let (_, words) = self.reasoning.get_or_insert((time, String::new()));
                 words.push_str(&delta.text);
-                words
-                    .drain(..words.ceil_char_boundary(words.len().saturating_sub(REASONING_BYTES)));
+                let excess = words.len().saturating_sub(REASONING_BYTES);
+                words.drain(..words.ceil_char_boundary(excess));
             }
             EventBody::AssistantDelta(delta) => {
                 self.end_reasoning(time);
@@ -93,11 +94,10 @@ impl Conversation {
             EventBody::Ask(ask) => self.open_ask(ask),
             EventBody::AskClosed(closed) => {
                 let mut asked = self.asked.extract_if(.., |(ask_id, _)| *ask_id == closed.ask_id);
-                if let Some((_, call_id)) = asked.next() {
-                    let card = self.cards.iter_mut().find(|card| card.call_id == call_id);
-                    for card in card.into_iter() {
-                        card.decide(closed);
-                    }
+                if let Some((_, call_id)) = asked.next()
+                    && let Some(card) = self.cards.iter_mut().find(|card| card.call_id == call_id)
+                {
+                    card.decide(closed);
                 }
             }
             EventBody::SessionUpdated(update) if let Some(todos) = &update.todos => {
@@ -130,6 +130,13 @@ impl Conversation {
     pub fn apply_of_child(&mut self, child_id: &str, event: &Event) {
         for card in self.cards_of(child_id) {
             card.observe_child(event);
+        }
+    }
+
+    /// Call this before the `tool.finished` of the call that ran the sub-agent.
+    pub fn set_child_outcome(&mut self, child_id: &str, outcome: Outcome) {
+        for card in self.cards_of(child_id) {
+            card.set_child_outcome(outcome);
         }
     }
 
@@ -233,7 +240,10 @@ impl Conversation {
 
     fn open_ask(&mut self, ask: &Ask) {
         let card = self.cards.iter_mut().find(|card| ask.call_id.as_ref() == Some(&card.call_id));
-        let Some(card) = card.filter(|_| ask.child_id.is_none()) else { return };
+        let Some(card) = card else { return };
+        if ask.child_id.is_some() {
+            return;
+        }
         match &ask.questions {
             Some(questions) => card.ask(questions),
             None => card.describe(&ask.summary),
@@ -244,7 +254,11 @@ impl Conversation {
     fn prompt(&self, message: &UserMessage) -> Vec<Line> {
         let bar = Line::new(theme().accent, "▌ ");
         let is_typed = message.origin == "user";
-        let most = self.limit.map_or(usize::MAX, |_| if is_typed { PROMPT_ROWS } else { 3 });
+        let most = match self.limit {
+            None => usize::MAX,
+            Some(_) if is_typed => PROMPT_ROWS,
+            Some(_) => GENERATED_PROMPT_ROWS,
+        };
         let mut rows = Vec::new();
         let mut lines = message.text.lines();
         for line in lines.by_ref() {
@@ -259,16 +273,21 @@ impl Conversation {
             rows.truncate(most);
             rows.push(bar.clone().join(omission(1 + lines.count())).fit(self.width));
         }
-        let origin = (!is_typed).then(|| format!("sent by: {}", message.origin));
-        let attached = message.attachments.iter().map(|label| format!("attached {label}"));
-        let notes = origin.into_iter().chain(attached);
-        rows.extend(notes.flat_map(|note| muted(note).hang(&bar, &bar, self.width)));
+        let mut notes = Vec::new();
+        if !is_typed {
+            notes.push(format!("sent by: {}", message.origin));
+        }
+        notes.extend(message.attachments.iter().map(|label| format!("attached {label}")));
+        for note in notes {
+            rows.extend(muted(note).hang(&bar, &bar, self.width));
+        }
         rows
     }
 
     fn end_reasoning(&mut self, time: Timestamp) {
-        let took = self.reasoning.take().map(|(start, _)| time.duration_since(start));
-        if let Some(took) = took.filter(|took| took.as_secs() >= 2) {
+        let Some((start, _)) = self.reasoning.take() else { return };
+        let took = time.duration_since(start);
+        if took.as_secs() >= 2 {
             self.note(Level::Info, &format!("Thought for {}", duration(took)));
         }
     }
@@ -285,7 +304,7 @@ impl Conversation {
             ResetReason::Cleared => "The model's context was cleared",
             _ => "The model's context was summarised",
         };
-        let summary = reset.summary.as_deref().filter(|_| self.limit.is_none());
+        let summary = if self.limit.is_none() { reset.summary.as_deref() } else { None };
         let summary =
             markdown::render(summary.unwrap_or_default(), self.width.saturating_sub(INDENT.len()));
         let rule = rule(theme().border, muted(title), self.width);
@@ -298,25 +317,30 @@ impl Conversation {
             // It was only queued, and its row in the queue goes.
             return;
         }
-        (self.reply, self.reasoning) = Default::default();
+        self.reply = Reply::default();
+        self.reasoning = None;
         let style = match ended.outcome {
             Outcome::Completed => theme().muted,
             Outcome::Failed | Outcome::Interrupted => theme().bad,
             _ => theme().warning,
         };
-        let mut facts: Vec<_> =
-            turn.iter().map(|(_, start)| duration(event.time.duration_since(*start))).collect();
-        facts.extend((ended.usage.tokens() > 0).then(|| render::usage(&ended.usage)));
-        facts.extend(
-            render::changed_files(ended, &self.cwd).map(|files| format!("changed {files}")),
-        );
-        facts.extend(
-            (ended.outcome == Outcome::Interrupted).then(|| "/continue takes it up".into()),
-        );
+        let mut facts = Vec::new();
+        if let Some((_, start)) = turn {
+            facts.push(duration(event.time.duration_since(start)));
+        }
+        if ended.usage.tokens() > 0 {
+            facts.push(render::usage(&ended.usage));
+        }
+        if let Some(files) = render::changed_files(ended, &self.cwd) {
+            facts.push(format!("changed {files}"));
+        }
+        if ended.outcome == Outcome::Interrupted {
+            facts.push("/continue takes it up".to_owned());
+        }
         let mark = if ended.outcome == Outcome::Completed { ' ' } else { '■' };
         let mut rows = marked(style, mark, &Line::new(style, render::outcome(ended)), self.width);
         add_facts(&mut rows, &facts, self.width);
-        for error in ended.error.iter() {
+        if let Some(error) = &ended.error {
             rows.extend(paragraph((PLAIN, ' '), PLAIN, &error.message, self.width));
         }
         self.add(rows);

@@ -1,60 +1,147 @@
 //! A unified diff as coloured rows with line numbers.
 
+use anstyle::Style;
+use diffy::Patch;
+
 use super::{muted, theme};
 use crate::output::{Line, PLAIN};
+use crate::render;
 
 /// Below this width, the numbers would leave too little room for the text.
 const NARROWEST_WITH_NUMBERS: usize = 36;
 
-/// The rows of each line of the diff.
+/// Gives the rows of each line of the diff. They are wrapped lazily, since a card shows only a few.
 pub fn diff(diff: &str, width: usize) -> impl Iterator<Item = Vec<Line>> {
-    let digits = if width < NARROWEST_WITH_NUMBERS { 0 } else { digits(diff) };
-    let mut old = 0;
-    let mut new = 0;
-    let same = lines(diff).next().is_none().then(|| muted("No line changes.").wrap(width));
-    same.into_iter().chain(lines(diff).enumerate().filter_map(move |(index, line)| {
-        if let Some(starts) = hunk_starts(line) {
-            (old, new) = starts;
-            return (index > 0).then(|| vec![muted(format!("{:>digits$}", "⋮"))]);
-        }
-        let (sign, text) = line.split_at_checked(1).unwrap_or((" ", line));
-        let (style, number, steps) = match sign {
-            "+" => (theme().good, new, (0, 1)),
-            "-" => (theme().bad, old, (1, 0)),
-            " " => (PLAIN, new, (1, 1)),
-            _ => return Some(muted(line).wrap(width)),
-        };
-        old = old + steps.0;
-        new = new + steps.1;
-        let number = if digits == 0 { String::new() } else { format!("{number:>digits$} ") };
-        let margin = muted(number).then(style, format!("{sign} "));
-        Some(Line::new(style, text).hang(&margin, &" ".repeat(margin.width()).into(), width))
-    }))
+    let lines = parse(diff);
+    let highest_number = lines.iter().filter_map(DiffLine::number).max();
+    let digits = match highest_number {
+        Some(number) if width >= NARROWEST_WITH_NUMBERS => number.to_string().len(),
+        _ => 0,
+    };
+    lines.into_iter().map(move |line| line.rows(digits, width))
 }
 
-/// How many lines it adds and removes, such as `+3 -1`.
+/// How many lines the diff adds and removes, such as `+3 -1`.
 pub fn tally(diff: &str) -> Line {
-    let count = |sign| lines(diff).filter(|line| line.starts_with(sign)).count();
+    let count =
+        |sign| render::diff_body(diff).lines().filter(|line| line.starts_with(sign)).count();
     let added = Line::new(theme().good, format!("+{}", count('+')));
     added.then(theme().bad, format!(" -{}", count('-')))
 }
 
-/// What comes before the first hunk only names the file.
-fn lines(diff: &str) -> impl Iterator<Item = &str> {
-    diff.lines().skip_while(|line| hunk_starts(line).is_none())
+enum DiffLine {
+    Text {
+        sign: char,
+        number: Option<usize>,
+        text: String,
+    },
+    /// The unchanged lines between two hunks.
+    Gap,
+    Note(String),
 }
 
-/// Enough for the highest line number.
-fn digits(diff: &str) -> usize {
-    let last_hunk = diff.lines().rev().enumerate().find_map(|(length, line)| {
-        hunk_starts(line).map(|(old, new)| old.max(new) + length as u64)
-    });
-    last_hunk.unwrap_or(0).to_string().len()
+fn parse(diff: &str) -> Vec<DiffLine> {
+    let body = render::diff_body(diff);
+    let Ok(patch) = Patch::from_str(body) else {
+        // An abridged diff is no valid patch, so its lines have no numbers.
+        return body.lines().map(unnumbered).collect();
+    };
+    if patch.hunks().is_empty() {
+        return vec![DiffLine::Note("No line changes.".into())];
+    }
+    let mut lines = Vec::new();
+    for hunk in patch.hunks() {
+        if !lines.is_empty() {
+            lines.push(DiffLine::Gap);
+        }
+        let mut old = hunk.old_range().start();
+        let mut new = hunk.new_range().start();
+        for line in hunk.lines() {
+            let (sign, number, text) = match *line {
+                diffy::Line::Context(text) => (' ', new, text),
+                diffy::Line::Delete(text) => ('-', old, text),
+                diffy::Line::Insert(text) => ('+', new, text),
+            };
+            if sign != '+' {
+                old += 1;
+            }
+            if sign != '-' {
+                new += 1;
+            }
+            let without_newline = text.lines().next().unwrap_or_default().to_owned();
+            lines.push(DiffLine::Text { sign, number: Some(number), text: without_newline });
+            if !text.ends_with('\n') {
+                lines.push(DiffLine::Note("\\ No newline at end of file".into()));
+            }
+        }
+    }
+    lines
 }
 
-/// The two line numbers in `@@ -12,3 +14,5 @@`.
-fn hunk_starts(line: &str) -> Option<(u64, u64)> {
-    let (old, new) = line.strip_prefix("@@ -")?.split_once(" +")?;
-    let start = |range: &str| range.split([',', ' ']).next()?.parse::<u32>().ok().map(u64::from);
-    start(old).zip(start(new))
+fn unnumbered(line: &str) -> DiffLine {
+    match line.chars().next() {
+        Some(sign @ ('+' | '-' | ' ')) => {
+            DiffLine::Text { sign, number: None, text: line[1..].into() }
+        }
+        _ => DiffLine::Note(line.into()),
+    }
+}
+
+impl DiffLine {
+    fn number(&self) -> Option<usize> {
+        match self {
+            Self::Text { number, .. } => *number,
+            Self::Gap | Self::Note(_) => None,
+        }
+    }
+
+    fn rows(self, digits: usize, width: usize) -> Vec<Line> {
+        match self {
+            Self::Gap => vec![muted(format!("{:>digits$}", "⋮"))],
+            Self::Note(text) => muted(text).wrap(width),
+            Self::Text { sign, number, text } => {
+                let number = match number {
+                    Some(number) if digits > 0 => format!("{number:>digits$} "),
+                    _ => String::new(),
+                };
+                let margin = muted(number).then(style(sign), format!("{sign} "));
+                let indent = Line::from(" ".repeat(margin.width()));
+                Line::new(style(sign), text).hang(&margin, &indent, width)
+            }
+        }
+    }
+}
+
+fn style(sign: char) -> Style {
+    match sign {
+        '+' => theme().good,
+        '-' => theme().bad,
+        _ => PLAIN,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn whole_diffs_have_numbers_and_abridged_ones_keep_their_lines() {
+        let cases: [(&str, &[&str]); 4] = [
+            ("", &["No line changes."]),
+            (
+                "@@ -2 +2 @@\n-a\r\n+b\r\n@@ -5 +5,2 @@\n c\n+d\n",
+                &["2 - a", "2 + b", "⋮", "5   c", "6 + d"],
+            ),
+            (
+                "@@ -0,0 +1 @@\n+a\n\\ No newline at end of file\n",
+                &["1 + a", "\\ No newline at end of file"],
+            ),
+            ("@@ -0,0 +1,9 @@\n+a\n\\ Abridged\n", &["@@ -0,0 +1,9 @@", "+ a", "\\ Abridged"]),
+        ];
+        for (body, expected) in cases {
+            let text = format!("--- a/file\n+++ b/file\n{body}");
+            let rows: Vec<_> = diff(&text, 80).flatten().map(|row| row.paint(false)).collect();
+            assert_eq!(rows, expected);
+        }
+    }
 }

@@ -4,10 +4,9 @@ use cxagent_protocol::{Outcome, Session, Status};
 use jiff::Timestamp;
 
 use super::{context, muted, theme};
-use crate::output::{Line, PLAIN};
+use crate::output::{COLUMN_GAP, Line, table_row};
 use crate::render::{self, home_as_tilde, name_or_id, tokens};
 
-const GAP: usize = 2;
 const WIDEST_CELL: usize = 24;
 const NARROWEST_TITLE: usize = 16;
 
@@ -41,14 +40,14 @@ impl Listing {
         };
         let mut columns: Vec<_> = columns.iter().map(measure).collect();
         let needed = |columns: &[(Column, usize)]| {
-            columns.iter().map(|(_, width)| width + GAP).sum::<usize>()
+            columns.iter().map(|(_, width)| width + COLUMN_GAP).sum::<usize>()
         };
-        while needed(&columns) > width + GAP && columns.len() > 2 {
+        while needed(&columns) > width + COLUMN_GAP && columns.len() > 2 {
             let least = columns.iter().map(|(column, _)| *column).max();
             columns.retain(|(column, _)| Some(*column) != least);
         }
-        let spare = (width + GAP).saturating_sub(needed(&columns));
-        for (_, width) in columns.last_mut().into_iter() {
+        let spare = (width + COLUMN_GAP).saturating_sub(needed(&columns));
+        if let Some((_, width)) = columns.last_mut() {
             *width += spare;
         }
         Self { columns, now }
@@ -63,8 +62,7 @@ impl Listing {
     }
 
     fn line(&self, cell: impl Fn(Column) -> Line) -> Line {
-        let cells = self.columns.iter().map(|(column, width)| cell(*column).cell(*width));
-        cells.reduce(|line, cell| line.then(PLAIN, " ".repeat(GAP)).join(cell)).unwrap_or_default()
+        table_row(self.columns.iter().map(|&(column, width)| (cell(column).cell(width), width)))
     }
 }
 
@@ -99,8 +97,12 @@ impl Column {
             },
             Self::Folder => {
                 let path = home_as_tilde(&session.cwd);
-                let name = session.cwd.file_name().filter(|_| path.len() > WIDEST_CELL);
-                muted(name.map_or(path, |name| format!("…/{}", name.display())))
+                match session.cwd.file_name() {
+                    Some(name) if path.len() > WIDEST_CELL => {
+                        muted(format!("…/{}", name.display()))
+                    }
+                    _ => muted(path),
+                }
             }
             Self::Clients => muted(session.clients.to_string()),
         }
@@ -114,7 +116,6 @@ fn status(session: &Session) -> Line {
         Status::Waiting => theme().code,
         _ => theme().muted,
     };
-    let queued = Some(session.queue.len()).filter(|queued| *queued > 0);
     let mut status = Line::new(style, session.status.to_string());
     if session.turn_id.is_none()
         && let Some(outcome) = session.last_outcome
@@ -122,5 +123,8 @@ fn status(session: &Session) -> Line {
     {
         status = status.then(theme().warning, format!(", {outcome}"));
     }
-    status.join(muted(queued.map(|queued| format!(" +{queued}")).unwrap_or_default()))
+    if !session.queue.is_empty() {
+        status = status.join(muted(format!(" +{}", session.queue.len())));
+    }
+    status
 }

@@ -131,14 +131,10 @@ impl Writer<'_> {
         match (tag, &mut self.table) {
             (TagEnd::TableCell, Some(table)) => table.add_cell(std::mem::take(&mut self.line)),
             (TagEnd::Table, _) => {
-                for row in self
-                    .table
-                    .take()
-                    .iter()
-                    .flat_map(|table| table.rows(self.room()))
-                    .collect::<Vec<_>>()
-                {
-                    self.push(&row);
+                if let Some(table) = self.table.take() {
+                    for row in table.rows(self.room()) {
+                        self.push(&row);
+                    }
                 }
             }
             (TagEnd::Link | TagEnd::Image, _) => {
@@ -197,9 +193,11 @@ impl Writer<'_> {
     }
 
     fn push(&mut self, line: &Line) {
-        let first = self.margins.iter_mut().fold(Line::default(), |all, margin| {
-            all.join(margin.first.take().unwrap_or_else(|| margin.rest.clone()))
-        });
+        let mut first = Line::default();
+        for margin in &mut self.margins {
+            let part = margin.first.take().unwrap_or_else(|| margin.rest.clone());
+            first = first.join(part);
+        }
         // Wrapped code goes on deeper than it began, or it would read as a line of its own.
         let mut later = self.margin();
         if self.is_in_code {

@@ -1,11 +1,11 @@
 //! What a session looks like: pure functions from events to rows. Nothing here does I/O.
 
 mod card;
+mod command_output;
 mod conversation;
 mod diff;
 mod listing;
 mod markdown;
-mod own;
 mod panel;
 mod reply;
 mod request;
@@ -21,10 +21,10 @@ use anstyle::Style;
 use super::theme::theme;
 use crate::output::{Line, PLAIN};
 use crate::render::count;
+pub use command_output::{command, heading};
 pub use conversation::Conversation;
 use diff::diff;
 pub use listing::{Column, Listing};
-pub use own::{command, heading};
 pub use panel::Panel;
 pub use request::request;
 pub use state::State;

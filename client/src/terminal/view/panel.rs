@@ -27,7 +27,7 @@ impl Panel {
             spend.push(named("in all", &render::usage(&session.usage)));
         }
         let trust = if session.trusted { "trusted" } else { "not trusted" };
-        let skills = (!session.skills.is_empty()).then(|| session.skills.join(", ").into());
+        let skills = Line::each(PLAIN, &session.skills.join(", "));
         let room = width.saturating_sub(LABEL_COLUMNS);
         let sections: [(&str, Vec<Line>); 8] = [
             ("Id", vec![named(&session.id, session.name.as_deref().unwrap_or_default())]),
@@ -35,7 +35,7 @@ impl Panel {
             ("Context", vec![context(session.context)]),
             ("Spend", spend),
             ("Todos", session.todos.iter().flat_map(|item| todo(item, room)).collect()),
-            ("Skills", skills.into_iter().collect()),
+            ("Skills", skills),
             ("MCP", self.servers.iter().map(server).collect()),
             ("Rules", self.rules(session)),
         ];
@@ -47,12 +47,13 @@ impl Panel {
     fn rules(&self, session: &Session) -> Vec<Line> {
         let line = |effect: Effect, rule: &str, source: &str| {
             let style = if effect == Effect::Allow { theme().good } else { theme().bad };
-            Line::new(style, format!("{:6}", effect.to_string()))
+            Line::new(style, format!("{:5} ", effect.to_string()))
                 .then(PLAIN, rule)
                 .join(muted(format!("  {source}")))
         };
         let stored = self.rules.iter().map(|stored| {
-            line(stored.effect, &stored.rule, stored.folder.as_ref().map_or("config", |_| "folder"))
+            let source = if stored.folder.is_some() { "folder" } else { "config" };
+            line(stored.effect, &stored.rule, source)
         });
         let own =
             [(Effect::Allow, &session.settings.allow), (Effect::Deny, &session.settings.deny)];

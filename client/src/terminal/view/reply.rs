@@ -7,9 +7,9 @@ use super::{INDENT, indented, theme};
 use crate::output::Line;
 
 /// Emphasis may span the lines of a paragraph, so only one longer than this settles in parts.
-const LONG_PARAGRAPH: usize = 1024;
+const LONG_PARAGRAPH_BYTES: usize = 1024;
 /// The live part is parsed for every frame, so it settles at this size whatever it holds.
-const MOST_LIVE_BYTES: usize = 8 * 1024;
+const MAX_LIVE_BYTES: usize = 8 * 1024;
 
 #[derive(Default)]
 pub struct Reply {
@@ -29,7 +29,7 @@ impl Reply {
         } else {
             text
         });
-        let is_too_long = |reply: &Self| reply.streamed.len() - reply.settled > MOST_LIVE_BYTES;
+        let is_too_long = |reply: &Self| reply.streamed.len() - reply.settled > MAX_LIVE_BYTES;
         let mut rows = Vec::new();
         if text.contains('\n') {
             let source = self.live_source();
@@ -40,7 +40,7 @@ impl Reply {
         }
         if is_too_long(self) {
             let source = self.live_source();
-            let boundary = |mark| source.rfind(mark).filter(|at| *at > MOST_LIVE_BYTES / 2);
+            let boundary = |mark| source.rfind(mark).filter(|at| *at > MAX_LIVE_BYTES / 2);
             let cut = boundary('\n').or(boundary(' ')).map_or(source.len(), |at| at + 1);
             let cut = if cut > self.fence.len() { cut } else { source.len() };
             rows.extend(self.settle(&source[..cut], last_cut(&source).1, width));
@@ -123,7 +123,7 @@ fn last_cut(source: &str) -> (usize, &str) {
                 let first_line =
                     source[line_start(source, range.start)..].split_inclusive('\n').next();
                 let is_fenced = matches!(tag, Tag::CodeBlock(CodeBlockKind::Fenced(_)));
-                open_fence = first_line.filter(|_| is_fenced).unwrap_or_default();
+                open_fence = if is_fenced { first_line.unwrap_or_default() } else { "" };
             }
             Event::Start(Tag::Item) if depth == 1 && is_in_list => cut = before(range.start),
             Event::Text(_) if !open_fence.is_empty() && source[..range.end].ends_with('\n') => {
@@ -132,7 +132,7 @@ fn last_cut(source: &str) -> (usize, &str) {
             }
             Event::SoftBreak
                 if depth == 1
-                    && range.end > cut + LONG_PARAGRAPH
+                    && range.end > cut + LONG_PARAGRAPH_BYTES
                     && source[range.end..].starts_with(char::is_alphabetic) =>
             {
                 cut = range.end;

@@ -11,7 +11,9 @@ use crate::output::{BOLD, Line, PLAIN};
 
 pub fn request(ask: &Ask, cwd: &Path, width: usize) -> Vec<Line> {
     let mut rows = wrapped(BOLD, &ask.summary, width);
-    for (name, value) in ask.arguments.iter().flatten().filter(|_| ask.diff.is_none()) {
+    // A diff says all that the arguments would.
+    let arguments = if ask.diff.is_some() { None } else { ask.arguments.as_ref() };
+    for (name, value) in arguments.into_iter().flatten() {
         let text = if let Value::String(text) = value { text } else { &value.to_string() };
         if !ask.summary.contains(text.trim()) {
             rows.extend(field(name, theme().code, text, width));
@@ -23,9 +25,13 @@ pub fn request(ask: &Ask, cwd: &Path, width: usize) -> Vec<Line> {
             rows.extend(field("path", PLAIN, &short, width));
         }
     }
-    rows.extend(ask.reason.iter().flat_map(|reason| field("why", theme().muted, reason, width)));
+    if let Some(reason) = &ask.reason {
+        rows.extend(field("why", theme().muted, reason, width));
+    }
     // A diff comes last, or a long one would push the reason off the screen.
-    rows.extend(ask.diff.iter().flat_map(|text| diff(text, width).flatten()));
+    if let Some(text) = &ask.diff {
+        rows.extend(diff(text, width).flatten());
+    }
     rows
 }
 

@@ -7,7 +7,7 @@ use crate::output::{Line, PLAIN};
 use crate::render::{lifted_guards, tokens};
 
 /// From this share of the window on, compaction is near.
-const NEARLY_FULL: u64 = 75;
+const NEARLY_FULL_PERCENT: u64 = 75;
 
 /// A part of the line. When room is short, those with the highest rank go first.
 struct Part {
@@ -16,26 +16,26 @@ struct Part {
 }
 
 pub fn status_line(session: &Session, config: &ConfigReport, width: usize) -> Line {
-    let part = |rank, line| Some(Part { rank, line });
+    let part = |rank, line| Part { rank, line };
     let settings = &session.settings;
     let usage = &session.usage;
     let overrides = session.overrides.as_ref();
     let is_trusted = overrides.and_then(|turn| turn.trust).unwrap_or(session.trusted);
-    let left = [
+    let mut left = vec![
         part(1, Line::new(theme().accent, model(session, config)).fit(width / 2)),
         part(0, permissions(session)),
         part(6, muted(settings.delegation.unwrap_or_default().to_string())),
-        part(4, Line::new(theme().warning, "untrusted")).filter(|_| !is_trusted),
     ];
-    let cached = usage.cached_tokens.saturating_mul(100).checked_div(usage.input_tokens);
-    let right = [
-        part(2, muted("context ").join(context(session.context))),
-        cached.and_then(|share| part(5, muted(format!("cache {share}%")))),
-        part(3, Line::new(theme().accent, format!("{} clients", session.clients)))
-            .filter(|_| session.clients > 1),
-    ];
-    let left = left.into_iter().flatten().collect::<Vec<_>>();
-    let right = right.into_iter().flatten().collect::<Vec<_>>();
+    if !is_trusted {
+        left.push(part(4, Line::new(theme().warning, "untrusted")));
+    }
+    let mut right = vec![part(2, muted("context ").join(context(session.context)))];
+    if let Some(percent) = usage.cached_tokens.saturating_mul(100).checked_div(usage.input_tokens) {
+        right.push(part(5, muted(format!("cache {percent}%"))));
+    }
+    if session.clients > 1 {
+        right.push(part(3, Line::new(theme().accent, format!("{} clients", session.clients))));
+    }
     let compose = |rank| {
         let left = Line::from(INDENT).join(join(&left, rank));
         let right = join(&right, rank);
@@ -71,7 +71,7 @@ pub fn context(context: ContextUse) -> Line {
     match context.window.filter(|window| *window > 0) {
         Some(window) => {
             let share = context.used.saturating_mul(100) / window;
-            let style = if share >= NEARLY_FULL { theme().warning } else { theme().muted };
+            let style = if share >= NEARLY_FULL_PERCENT { theme().warning } else { theme().muted };
             Line::new(style, format!("{share}% of {}", tokens(window)))
         }
         None => muted(tokens(context.used)),

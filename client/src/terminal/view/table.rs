@@ -3,15 +3,14 @@
 use pulldown_cmark::Alignment;
 
 use super::{muted, theme};
-use crate::output::{Line, PLAIN};
+use crate::output::{COLUMN_GAP, Line, table_row};
 
-const GAP: &str = "  ";
 /// Narrower columns are hard to read, so each row becomes a list then.
 const NARROWEST_COLUMN: usize = 8;
 
 pub struct Table {
     alignments: Vec<Alignment>,
-    /// Row by row, from the heading on.
+    /// The cells are stored row by row, from the heading on.
     cells: Vec<Line>,
 }
 
@@ -32,7 +31,7 @@ impl Table {
         };
         let rules: Vec<_> = widths.iter().map(|width| "─".repeat(*width)).collect();
         let mut rows = self.record(heading, &widths);
-        rows.push(Line::new(theme().border, rules.join(GAP)));
+        rows.push(Line::new(theme().border, rules.join(&" ".repeat(COLUMN_GAP))));
         rows.extend(records.flat_map(|record| self.record(record, &widths)));
         rows
     }
@@ -43,7 +42,7 @@ impl Table {
         let widest =
             |column| self.cells.iter().skip(column).step_by(columns).map(Line::width).max();
         let wanted: Vec<_> = (0..columns).map(|column| widest(column).unwrap_or(0)).collect();
-        let room = (width + GAP.len()).checked_sub(columns * GAP.len())?;
+        let room = (width + COLUMN_GAP).checked_sub(columns * COLUMN_GAP)?;
         let capped = |cap: usize| wanted.iter().map(move |wanted| cap.min(*wanted));
         let cap = (NARROWEST_COLUMN..=room).rfind(|cap| capped(*cap).sum::<usize>() <= room)?;
         Some(capped(cap).collect())
@@ -52,23 +51,23 @@ impl Table {
     fn record(&self, cells: &[Line], widths: &[usize]) -> Vec<Line> {
         let cells: Vec<_> =
             cells.iter().zip(widths).map(|(cell, width)| cell.wrap(*width)).collect();
-        let row = |index: usize| {
-            let mut row = Line::default();
-            let mut owed = 0;
-            for ((cell, width), alignment) in cells.iter().zip(widths).zip(&self.alignments) {
+        let height = cells.iter().map(Vec::len).max().unwrap_or(0);
+        let mut rows = Vec::new();
+        for index in 0..height {
+            let mut parts = Vec::new();
+            for (column, cell) in cells.iter().enumerate() {
                 let part = cell.get(index).cloned().unwrap_or_default();
-                let spare = width.saturating_sub(part.width());
-                let before = match alignment {
+                let spare = widths[column].saturating_sub(part.width());
+                let indent = match self.alignments[column] {
                     Alignment::Right => spare,
                     Alignment::Center => spare / 2,
-                    _ => 0,
+                    Alignment::Left | Alignment::None => 0,
                 };
-                row = row.then(PLAIN, " ".repeat(owed + before)).join(part);
-                owed = spare - before + GAP.len();
+                parts.push((Line::from(" ".repeat(indent)).join(part), widths[column]));
             }
-            row
-        };
-        (0..cells.iter().map(Vec::len).max().unwrap_or(0)).map(row).collect()
+            rows.push(table_row(parts));
+        }
+        rows
     }
 }
 

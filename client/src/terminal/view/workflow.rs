@@ -13,14 +13,17 @@ pub(super) fn run(run: &WorkflowRun, width: usize) -> Vec<Line> {
         WorkflowStatus::Stopped => theme().warning,
         _ => theme().bad,
     };
-    let can_resume = !matches!(run.status, WorkflowStatus::Running | WorkflowStatus::Completed);
-    let advice = can_resume.then(|| format!(" · /workflows resume {} takes it up", run.id));
-    let line = Line::new(BOLD, format!("Workflow {} ", run.name))
+    let mut line = Line::new(BOLD, format!("Workflow {} ", run.name))
         .then(style, run.status.to_string())
-        .join(muted(workflow_facts(run)))
-        .join(muted(advice.unwrap_or_default()));
-    let error = run.error.iter().flat_map(|error| paragraph((PLAIN, ' '), PLAIN, error, width));
-    marked(style, '◆', &line, width).into_iter().chain(error).collect()
+        .join(muted(workflow_facts(run)));
+    if !matches!(run.status, WorkflowStatus::Running | WorkflowStatus::Completed) {
+        line = line.join(muted(format!(" · /workflows resume {} takes it up", run.id)));
+    }
+    let mut rows = marked(style, '◆', &line, width);
+    if let Some(error) = &run.error {
+        rows.extend(paragraph((PLAIN, ' '), PLAIN, error, width));
+    }
+    rows
 }
 
 pub(super) fn progress(progress: &WorkflowProgress, width: usize) -> Vec<Line> {

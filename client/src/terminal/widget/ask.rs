@@ -16,7 +16,7 @@ use crate::terminal::view::{INDENT, hints, indented, muted, request, rule, wrapp
 
 const WORDS_ROWS: usize = 4;
 /// From this height on, a blank row sets the keys apart.
-const ROOMY: usize = 22;
+const MIN_ROWS_FOR_SPACER: usize = 22;
 
 #[derive(Default)]
 pub struct AskForm {
@@ -84,7 +84,8 @@ impl AskForm {
             (KeyCode::PageDown, _) => self.body.top += self.body.page,
             (KeyCode::Enter, Some(words)) => {
                 let words = words.text().trim().to_owned();
-                return self.finish(Decision::Deny, Some(words).filter(|words| !words.is_empty()));
+                let words = if words.is_empty() { None } else { Some(words) };
+                return self.finish(Decision::Deny, words);
             }
             (_, Some(words)) => words.key(key),
             (KeyCode::Enter, None) => return self.choose(choices[self.menu.selected]),
@@ -99,7 +100,9 @@ impl AskForm {
         let Size { width, height } = size;
         let style = if has_focus { theme().accent } else { theme().border };
         let mut controls = self.controls(has_focus, width);
-        controls.extend((height >= ROOMY).then(Line::default));
+        if height >= MIN_ROWS_FOR_SPACER {
+            controls.push(Line::default());
+        }
         controls.push(hints(&[self.keys(has_focus), keys].concat(), width));
         if self.body.width != width {
             let room = width.saturating_sub(INDENT.len());
@@ -128,9 +131,12 @@ impl AskForm {
 
     fn choices(&self) -> Vec<Choice> {
         let Some(question) = self.question() else {
-            let always = self.ask.rule.as_ref().map(|_| Decision::Always);
-            let decisions = [Some(Decision::Allow), always, Some(Decision::Deny)].into_iter();
-            return decisions.flatten().map(Choice::Decide).chain([Choice::OwnWords]).collect();
+            let mut choices = vec![Choice::Decide(Decision::Allow)];
+            if self.ask.rule.is_some() {
+                choices.push(Choice::Decide(Decision::Always));
+            }
+            choices.extend([Choice::Decide(Decision::Deny), Choice::OwnWords]);
+            return choices;
         };
         let options = (0..question.options.len()).map(Choice::Option);
         options.chain([Choice::OwnWords, Choice::Skip]).collect()
@@ -149,13 +155,16 @@ impl AskForm {
             }
             digit => choices[numbered(digit, choices.len())?],
         };
-        choices.contains(&choice).then_some(choice)
+        if choices.contains(&choice) { Some(choice) } else { None }
     }
 
     fn typed(&mut self, typed: char) -> Option<Answer> {
         match self.choice_for(typed) {
             Some(Choice::Option(index)) if self.is_multiple() => {
-                self.ticked = &self.ticked ^ &BTreeSet::from([index]);
+                let was_ticked = self.ticked.remove(&index);
+                if !was_ticked {
+                    self.ticked.insert(index);
+                }
             }
             Some(choice) => return self.choose(choice),
             None if self.takes_text() => self.paste(&typed.to_string()),
@@ -171,7 +180,9 @@ impl AskForm {
                 self.words = Some(Editor::default());
                 return None;
             }
-            Choice::Option(index) if self.ticked.is_empty() => _ = self.ticked.insert(index),
+            Choice::Option(index) if self.ticked.is_empty() => {
+                self.ticked.insert(index);
+            }
             Choice::Option(_) => {}
             Choice::Skip => self.ticked.clear(),
         }
@@ -188,8 +199,14 @@ impl AskForm {
         };
         let labels = self.ticked.iter().map(|index| question.options[*index].label.clone());
         self.answers.push(labels.chain(words).collect());
-        (self.menu, self.ticked, self.words, self.body) = Default::default();
-        let answers = self.question().is_none().then(|| std::mem::take(&mut self.answers))?;
+        self.menu = Menu::default();
+        self.ticked.clear();
+        self.words = None;
+        self.body = Body::default();
+        if self.question().is_some() {
+            return None;
+        }
+        let answers = std::mem::take(&mut self.answers);
         Some(Answer { session_id, ask_id, answers: Some(answers), decision: None, reason: None })
     }
 
@@ -208,7 +225,11 @@ impl AskForm {
 
     fn controls(&self, has_focus: bool, width: usize) -> Vec<Line> {
         if let Some(words) = &self.words {
-            let hint = self.question().map_or("Why not, or what to do instead", |_| "Your answer");
+            let hint = if self.question().is_some() {
+                "Your answer"
+            } else {
+                "Why not, or what to do instead"
+            };
             return words.rows(hint, has_focus, width, WORDS_ROWS);
         }
         let labels = self.choices().into_iter().map(|choice| self.label(choice)).collect();

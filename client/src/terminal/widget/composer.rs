@@ -43,7 +43,11 @@ impl Composer {
         self.is_palette_closed = false;
         match (key.code, control(&key)) {
             (KeyCode::Enter, _) => return self.enter(key.modifiers, chosen),
-            (KeyCode::Tab, _) => chosen.iter().for_each(|chosen| self.complete(chosen)),
+            (KeyCode::Tab, _) => {
+                if let Some(chosen) = chosen {
+                    self.complete(&chosen);
+                }
+            }
             (KeyCode::Up, _) | (_, Some('p')) => self.go_vertically(true),
             (KeyCode::Down, _) | (_, Some('n')) => self.go_vertically(false),
             _ => self.editor.key(key),
@@ -78,7 +82,9 @@ impl Composer {
 
     /// Puts texts that were not sent before the draft.
     pub fn give_back(&mut self, mut texts: Vec<String>) {
-        texts.extend((!self.editor.is_empty()).then(|| self.editor.text()));
+        if !self.editor.is_empty() {
+            texts.push(self.editor.text());
+        }
         self.editor = Editor::with_text(&texts.join("\n"));
         self.is_palette_closed = true;
     }
@@ -119,7 +125,10 @@ impl Composer {
         }
         let is_stale = self.file_query().is_some_and(|query| query != self.palette.files.0);
         let is_typed = |chosen: &Completion| chosen.text == palette::word(&self.editor);
-        if let Some(chosen) = chosen.filter(|chosen| !is_stale && !is_typed(chosen)) {
+        if let Some(chosen) = chosen
+            && !is_stale
+            && !is_typed(&chosen)
+        {
             self.complete(&chosen);
             if !chosen.is_complete {
                 return None;
@@ -128,7 +137,7 @@ impl Composer {
         let mentions = palette::mentions(&self.editor.shown());
         let text = self.take();
         let is_steering = modifiers.contains(KeyModifiers::ALT);
-        (!text.is_empty()).then_some(Submission { text, mentions, is_steering })
+        if text.is_empty() { None } else { Some(Submission { text, mentions, is_steering }) }
     }
 
     fn complete(&mut self, completion: &Completion) {

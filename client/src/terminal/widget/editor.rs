@@ -47,13 +47,19 @@ impl Editor {
     pub fn key(&mut self, key: KeyEvent) {
         match (key.code, control(&key)) {
             (_, Some('j')) => self.area.insert_newline(),
-            (_, Some('u')) => _ = self.area.delete_line_by_head(),
+            (_, Some('u')) => {
+                self.area.delete_line_by_head();
+            }
             // Terminals send Ctrl+_ as Ctrl+7.
-            (_, Some('7' | '_' | '/')) => _ = self.area.undo(),
+            (_, Some('7' | '_' | '/')) => {
+                self.area.undo();
+            }
             (KeyCode::Backspace, _) if let Some(length) = self.label_before_cursor() => {
                 self.replace_before_cursor(length, "");
             }
-            _ => _ = self.area.input(key),
+            _ => {
+                self.area.input(key);
+            }
         }
     }
 
@@ -99,7 +105,9 @@ impl Editor {
 
     pub fn replace_before_cursor(&mut self, characters: usize, text: &str) {
         self.area.cancel_selection();
-        (0..characters).for_each(|_| self.area.move_cursor(CursorMove::Back));
+        for _ in 0..characters {
+            self.area.move_cursor(CursorMove::Back);
+        }
         self.area.delete_str(characters);
         self.area.insert_str(text);
     }

@@ -32,7 +32,10 @@ impl Pager {
     /// The `seq` to read back from, once the screen nears the oldest row. It is given only once.
     pub fn wanted(&mut self, height: usize) -> Option<u64> {
         let is_near = self.below + 2 * height > self.rows.len();
-        let before = self.unread_before.filter(|_| is_near && !self.is_loading)?;
+        if !is_near || self.is_loading {
+            return None;
+        }
+        let before = self.unread_before?;
         self.is_loading = true;
         Some(before)
     }

@@ -64,14 +64,23 @@ pub fn word(editor: &Editor) -> &str {
 
 /// The paths after `@` in a prompt. One with spaces is in double quotes.
 pub fn mentions(text: &str) -> Vec<String> {
-    let starts = text.match_indices('@').map(|(at, _)| at);
-    let starts = starts.filter(|at| *at == 0 || text[..*at].ends_with([' ', '\n', '\t', '(']));
-    let path = |at: usize| match text[at + 1..].strip_prefix('"') {
-        Some(quoted) => quoted.split_once('"').map(|(path, _)| path),
-        None => (text[at + 1..].split(char::is_whitespace).next())
-            .map(|word| word.trim_end_matches(['.', ',', ';', ':', '?', '!', ')'])),
-    };
-    starts.filter_map(path).filter(|path| !path.is_empty()).map(String::from).collect()
+    let mut paths = Vec::new();
+    for (at, _) in text.match_indices('@') {
+        if at > 0 && !text[..at].ends_with([' ', '\n', '\t', '(']) {
+            continue;
+        }
+        let rest = &text[at + 1..];
+        let path = if let Some(quoted) = rest.strip_prefix('"') {
+            quoted.split_once('"').map_or("", |(path, _)| path)
+        } else {
+            let word = rest.split(char::is_whitespace).next().unwrap_or_default();
+            word.trim_end_matches(['.', ',', ';', ':', '?', '!', ')'])
+        };
+        if !path.is_empty() {
+            paths.push(path.to_owned());
+        }
+    }
+    paths
 }
 
 fn file(path: &str) -> Completion {

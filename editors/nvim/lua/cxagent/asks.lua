@@ -58,8 +58,9 @@ local function input(prompt)
 end
 
 --- Gives the list of answers to one question, or nil if the person backs out.
-local function put(question)
-  local options, picked = vim.deepcopy(question.options or {}), {}
+local function ask_question(question)
+  local options = vim.deepcopy(question.options or {})
+  local picked = {}
   while #options > 0 do
     local choices = vim.deepcopy(options)
     table.insert(choices, { label = #picked > 0 and "(done)" or "(your own words)" })
@@ -102,7 +103,7 @@ local KEYS = {
     ["<CR>"] = function(ask)
       local answers = {}
       for index, question in ipairs(ask.questions) do
-        answers[index] = put(question)
+        answers[index] = ask_question(question)
         if not answers[index] then
           return nil
         end
@@ -131,12 +132,14 @@ function Asks:show()
   local ask = self.open[1]
   if ask ~= self.shown or not self:window() then
     self:hide()
-    self.shown, self.buffer = ask, ask and self:present(ask)
+    self.shown = ask
+    self.buffer = ask and self:present(ask)
   end
 end
 
 function Asks:present(ask)
-  local buffer, lines = api.nvim_create_buf(false, true), describe(ask)
+  local buffer = api.nvim_create_buf(false, true)
+  local lines = describe(ask)
   api.nvim_buf_set_lines(buffer, 0, -1, true, lines)
   api.nvim_buf_set_name(buffer, "cxagent://ask/" .. ask.askId)
   vim.bo[buffer].filetype = "diff"
@@ -163,7 +166,8 @@ function Asks:hide()
   if self.buffer and api.nvim_buf_is_valid(self.buffer) then
     api.nvim_buf_delete(self.buffer, { force = true })
   end
-  self.shown, self.buffer = nil, nil
+  self.shown = nil
+  self.buffer = nil
 end
 
 return Asks

@@ -5,7 +5,7 @@ local rpc = require("cxagent.rpc")
 
 local M = {}
 
-local PATIENCE_MS = 10000
+local TIMEOUT_MS = 10000
 
 --- The reporting functions moved in Neovim 0.8, and lost their prefix in 0.10.
 local function report(kind, ...)
@@ -42,7 +42,7 @@ function M.check()
     local ok, result = pcall(examine)
     findings = ok and result or { { "error", result.message or result } }
   end)
-  vim.wait(PATIENCE_MS, function()
+  vim.wait(TIMEOUT_MS, function()
     return findings ~= nil
   end)
   for _, finding in ipairs(findings or { { "error", "the daemon doesn't respond; see `cxagent daemon logs`" } }) do

@@ -36,19 +36,19 @@ function Session:leave()
   end
 end
 
-function Session:connect(dial)
+function Session:connect(open_connection)
   if self.connection then
     return
   end
   local connection
-  connection = dial(function()
+  connection = open_connection(function()
     if connection and connection == self.connection then
       self.connection = nil
       self.transcript:note("The daemon is gone. Waiting for it; a prompt starts it.")
       self:retry()
     end
   end)
-  -- A command and a retry may both have been dialling.
+  -- A command and a retry may both have been connecting.
   if connection and (self.connection or self.has_left) then
     connection:close()
   elseif connection then

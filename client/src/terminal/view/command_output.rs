@@ -3,7 +3,7 @@
 use cxagent_protocol::{CommandInfo, Session};
 
 use super::{INDENT, hints, indented, markdown, muted, theme};
-use crate::output::{BOLD, Line, PLAIN};
+use crate::output::{BOLD, Line, PLAIN, table_row};
 use crate::render::{home_as_tilde, name_or_id};
 
 const KEYS: [(&str, &str); 12] = [
@@ -82,7 +82,7 @@ fn help(commands: &str, own: &[CommandInfo]) -> Vec<Line> {
     let commands: Vec<_> =
         listed.map(|(name, text)| (name.to_owned(), text.trim())).chain(own).collect();
     let column = commands.iter().map(|(name, _)| name.len()).max().unwrap_or(0).min(32);
-    let row = |name: &str, text: &str| Line::from(format!("{name:column$}  ")).join(muted(text));
+    let row = |name: &str, text: &str| table_row([(Line::from(name), column), (muted(text), 0)]);
     let commands = commands.iter().map(|(name, text)| row(name, text));
     commands.chain([Line::default()]).chain(KEYS.map(|(key, text)| row(key, text))).collect()
 }

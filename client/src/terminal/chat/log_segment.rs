@@ -11,7 +11,7 @@ const PAGE_EVENTS: u32 = 150;
 const SEARCH_EVENTS: u32 = 2000;
 
 #[derive(Default)]
-pub struct Past {
+pub struct LogSegment {
     pub events: Vec<Event>,
     /// The `seq` of the session's newest event when these were read.
     pub head: u64,
@@ -19,24 +19,26 @@ pub struct Past {
     pub unread_before: Option<u64>,
 }
 
-impl Past {
-    /// The same as [`Past::read`], with no tool output cut.
+impl LogSegment {
+    /// The same as [`LogSegment::read`], with no tool output cut.
     pub async fn read_whole(
-        line: &ReconnectingClient,
+        client: &ReconnectingClient,
         session_id: &str,
         before: u64,
     ) -> Result<Self, Error> {
-        let mut past = Self::read(line, session_id, before).await?;
-        for event in &mut past.events {
-            whole_output::restore(event, session_id, async |read| line.call_with_retry(read).await)
-                .await?;
+        let mut segment = Self::read(client, session_id, before).await?;
+        for event in &mut segment.events {
+            whole_output::restore(event, session_id, async |read| {
+                client.call_with_retry(read).await
+            })
+            .await?;
         }
-        Ok(past)
+        Ok(segment)
     }
 
     /// The last events before `before`, from a point where no call is under way.
     pub async fn read(
-        line: &ReconnectingClient,
+        client: &ReconnectingClient,
         session_id: &str,
         before: u64,
     ) -> Result<Self, Error> {
@@ -44,7 +46,7 @@ impl Past {
             let session_id = session_id.into();
             let before = Some(before);
             let limit = Some(limit);
-            line.call_with_retry(ReadEvents {
+            client.call_with_retry(ReadEvents {
                 session_id,
                 before,
                 limit,

@@ -28,33 +28,33 @@ impl TargetSession {
     /// Gives the session as it was before the call. One that was made for a refused call is removed.
     pub(super) async fn call<R: Request>(
         &self,
-        link: &mut DaemonClient,
+        client: &mut DaemonClient,
         flags: &Flags,
         request: impl FnOnce(String) -> R,
     ) -> Result<(Session, R::Reply)> {
-        let (session, is_new) = match self.existing_session(link).await? {
+        let (session, is_new) = match self.existing_session(client).await? {
             Some(session) => (session, false),
             None => {
                 let cwd = input::folder(flags.cwd.as_deref())?;
                 let mut create = self.session_flags.create(cwd, self.session.clone());
-                create.env = link.environment();
+                create.env = client.environment();
                 create.kind = Some(SessionKind::Script);
-                let session = link.open_for_script(create).await?;
+                let session = client.open_for_script(create).await?;
                 // Another client may have taken the name meanwhile.
                 let is_new = session.created == Some(true);
                 (session, is_new)
             }
         };
-        let reply = link.call(request(session.id.clone())).await;
+        let reply = client.call(request(session.id.clone())).await;
         if is_new && matches!(reply, Err(Error::Rpc(_))) {
-            link.call(DeleteSession { session_id: session.id.clone(), force: None }).await?;
+            client.call(DeleteSession { session_id: session.id.clone(), force: None }).await?;
         }
         Ok((session, reply?))
     }
 
-    async fn existing_session(&self, link: &DaemonClient) -> Result<Option<Session>> {
+    async fn existing_session(&self, client: &DaemonClient) -> Result<Option<Session>> {
         let Some(name) = &self.session else { return Ok(None) };
-        match link.session(name).await {
+        match client.session(name).await {
             Err(Error::Rpc(refusal)) if refusal.code == code::NOT_FOUND => Ok(None),
             found => Ok(Some(found?)),
         }

@@ -1,0 +1,114 @@
+//! One connection to the daemon, after the handshake.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::Result;
+use cxagent_protocol::client::{Connection, Error};
+use cxagent_protocol::{
+    ClientInfo, DaemonInfo, GetSession, Initialize, Request, Session, VERSION, Variables,
+};
+
+use super::location::Daemon;
+use super::remote::{Host, Tunnel, TunnelError};
+use crate::exit::Exit;
+use crate::{output, render};
+
+const OUR_VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub struct DaemonClient {
+    pub connection: Connection,
+    pub info: DaemonInfo,
+    /// The daemon's socket, or the name of its host.
+    pub socket: PathBuf,
+    pub(super) daemon: Daemon,
+    pub(super) tunnel: Option<Tunnel>,
+    pub(super) opened: Instant,
+    /// How many connections in a row were lost soon after they were opened.
+    pub(super) restarts: u32,
+}
+
+impl DaemonClient {
+    pub(super) async fn open(daemon: &Daemon, socket: PathBuf) -> Result<Self, Error> {
+        let connection = Connection::connect(&socket).await?;
+        Self::initialize(daemon, connection, socket).await
+    }
+
+    pub(super) async fn open_remote(
+        daemon: &Daemon,
+        host: &Host,
+        may_start: bool,
+    ) -> Result<Option<Self>> {
+        let (connection, tunnel) = host.open_tunnel(may_start)?;
+        match Self::initialize(daemon, connection, host.name.clone().into()).await {
+            Ok(client) => Ok(Some(Self { tunnel: Some(tunnel), ..client })),
+            Err(Error::Disconnected) => match tunnel.into_error(host).await {
+                TunnelError::NoDaemon(_) if !may_start => Ok(None),
+                TunnelError::NoDaemon(error) | TunnelError::Other(error) => Err(error),
+            },
+            Err(Error::Malformed(cause)) => Err(Exit::NoDaemon.because(format!(
+                "{} answered with something else than the protocol ({cause}); \
+                 the start-up files of its shell must print nothing when ssh runs a command",
+                host.name
+            ))),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    async fn initialize(
+        daemon: &Daemon,
+        connection: Connection,
+        socket: PathBuf,
+    ) -> Result<Self, Error> {
+        let client = ClientInfo { name: "cxagent".into(), version: Some(OUR_VERSION.into()) };
+        let hello = Initialize { protocol_version: VERSION, client: Some(client) };
+        let info = connection.call(hello).await?.daemon;
+        let daemon = daemon.clone();
+        let opened = Instant::now();
+        Ok(Self { connection, info, socket, daemon, tunnel: None, opened, restarts: 0 })
+    }
+
+    /// This client's environment, for the shell commands and `${VAR}`s of a turn. It stays on this machine.
+    pub fn environment(&self) -> Option<Variables> {
+        if self.daemon.is_remote() {
+            return None;
+        }
+        // JSON can't carry what isn't UTF-8, and a mangled value would be worse than none.
+        let variables = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        Some(variables.collect())
+    }
+
+    pub async fn call<R: Request>(&self, request: R) -> Result<R::Reply, Error> {
+        self.connection.call(request).await
+    }
+
+    pub async fn session(&self, name_or_id: &str) -> Result<Session, Error> {
+        self.call(GetSession { session_id: name_or_id.into() }).await
+    }
+
+    /// Says how to restart a daemon that is of another build than this client.
+    pub fn other_build(&self) -> Option<String> {
+        let difference = match &self.info {
+            info if info.version != OUR_VERSION => {
+                format!("the daemon is version {}, and this client {OUR_VERSION}", info.version)
+            }
+            info if info.outdated => "the daemon's program was replaced since it started".into(),
+            _ => return None,
+        };
+        Some(format!("{difference}; run `cxagent daemon restart --when-idle`"))
+    }
+
+    pub(super) fn warn_once_of_other_build(&self) {
+        let Some(hint) = self.other_build() else { return };
+        let last_hint = self.daemon.paths.state_dir.join("daemon.hint");
+        let record = format!("{} {hint}\n", self.info.pid);
+        if fs::read_to_string(&last_hint).ok().as_ref() != Some(&record) {
+            output::notes(render::warning(&hint));
+            // The worst that a failure does is that the hint is given again.
+            let _ = fs::write(last_hint, record);
+        }
+    }
+}
