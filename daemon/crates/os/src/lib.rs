@@ -13,7 +13,6 @@ mod private_file;
 mod process_tree;
 pub mod requester;
 pub mod sandbox;
-mod script_process;
 mod supervised;
 mod supervisor;
 
@@ -29,6 +28,5 @@ pub use self::jobs::Jobs;
 pub use self::pipe::OutputPipe;
 pub use self::private_file::write_private;
 pub use self::process_tree::descends_from_command;
-pub use self::script_process::{Process, inside};
 pub use self::supervised::{Exit, Launch, Supervised};
 pub use self::supervisor::{SUPERVISE, supervise};

@@ -1,17 +1,18 @@
-//! `http`: requests to the listed origins, with secrets that the script never sees.
+//! The function `http`: requests to the listed origins, with secrets that the script never sees.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
+use anyhow::{Result, anyhow, bail};
 use cxagent_core::agent::AgentContext;
 use cxagent_core::tool::{Arguments, Kind, Parameter, ToolError, optional, required};
 use cxagent_os::Env;
-use cxagent_permission::{Access, Grant, OriginPattern, Verdict, judge};
+use cxagent_permission::{Access, Grant, Verdict, judge};
 use cxagent_protocol::Approver;
 use serde_json::{Map, Value, json};
 
 use super::header::Header;
-use super::untrusted;
-use super::untrusted::mark;
+use super::untrusted::{self, mark};
 use crate::features::web;
 
 const PARAMETERS: &[Parameter] = &[
@@ -22,48 +23,92 @@ const PARAMETERS: &[Parameter] = &[
     optional("body", Kind::Document),
 ];
 
-/// What `secret` gives. `http` puts the value in its place.
-pub fn placeholder(name: &str) -> String {
-    format!("{{{{secret:{name}}}}}")
-}
-
-pub fn look_up(name: &str, env: &Env) -> Result<String, String> {
-    let value = env.lookup(name).map(|value| value.trim().to_owned());
-    value.filter(|value| !value.is_empty()).ok_or_else(|| {
-        format!("the secret {name} is not set; export it where you arm this, or for the daemon")
-    })
-}
-
-/// Without a scope, nothing is sent and the reply is canned. An error is the script's fault. One of
-/// the network is part of the reply, since a server may have written it.
+/// Sends a request. Without an agent this is a dry run, which sends nothing and always succeeds.
+///
+/// An error is the script's fault. A failure of the network is part of the response, and is marked
+/// as untrusted, since a server may have written it.
 pub async fn send(
     options: &Value,
     header: &Header,
     agent: Option<&Arc<AgentContext>>,
-) -> Result<Value, String> {
+) -> Result<Value> {
     let secrets = Secrets::used_in(options, header, agent)?;
-    let request = request(options, &secrets).map_err(|fault| secrets.hide(&fault))?;
-    let origins: Vec<_> = header.network.iter().map(|(_, pattern)| pattern.clone()).collect();
-    let access = request.access();
-    admit(&origins, agent, &access).await.map_err(|refusal| secrets.hide(&refusal))?;
-    let Some(agent) = agent else { return Ok(reply(200, Map::new(), "{}", "")) };
+    let request = build_request(options, &secrets).map_err(|error| anyhow!(secrets.hide(error)))?;
+    let allowed = authorize(header, agent, request.access()).await;
+    allowed.map_err(|error| anyhow!(secrets.hide(error)))?;
+    let Some(agent) = agent else { return Ok(response(200, Map::new(), "{}", "")) };
 
-    let origins = &origins;
-    let authorize = |access: Access, _| async move {
-        admit(origins, Some(agent), &access).await.map_err(ToolError::new)
+    let authorize_redirect = |access, _summary| authorize(header, Some(agent), access);
+    let reply = match web::send(request, &agent.env, authorize_redirect).await {
+        Ok(reply) => reply,
+        Err(error) => return Ok(response(0, Map::new(), "", &secrets.hide(error))),
     };
-    Ok(match web::send(request, &agent.env, authorize).await {
-        Ok(web::Reply { status, headers, body, shortfall, .. }) => {
-            let text = |bytes: &[u8]| secrets.hide(&encoding_rs::UTF_8.decode(bytes).0);
-            let headers = headers.iter();
-            let headers = headers.map(|(name, it)| (name.to_string(), text(it.as_bytes()).into()));
-            reply(status.as_u16(), headers.collect(), &text(&body), &shortfall.unwrap_or_default())
-        }
-        Err(cause) => reply(0, Map::new(), "", &secrets.hide(&cause)),
-    })
+    let decode = |bytes: &[u8]| secrets.hide(encoding_rs::UTF_8.decode(bytes).0);
+    let mut headers = Map::new();
+    for (name, value) in &reply.headers {
+        headers.insert(name.to_string(), decode(value.as_bytes()).into());
+    }
+    let error = reply.shortfall.unwrap_or_default();
+    Ok(response(reply.status.as_u16(), headers, &decode(&reply.body), &error))
 }
 
-fn reply(status: u16, headers: Map<String, Value>, body: &str, error: &str) -> Value {
+/// Returns what the function `secret` gives. `http` puts the secret's value in its place.
+pub fn placeholder(name: &str) -> String {
+    format!("{{{{secret:{name}}}}}")
+}
+
+pub fn look_up_secret(name: &str, env: &Env) -> Result<String> {
+    match env.lookup(name) {
+        Some(value) if !value.trim().is_empty() => Ok(value.trim().to_owned()),
+        _ => bail!("the secret {name} is not set; export it where you arm this, or for the daemon"),
+    }
+}
+
+fn build_request(options: &Value, secrets: &Secrets) -> Result<web::Request> {
+    if let Value::Object(fields) = options {
+        for (name, value) in fields {
+            if name != "body" && name != "query" && untrusted::contains_untrusted(value) {
+                bail!("{name} can't hold untrusted text; put that in query or body");
+            }
+        }
+    }
+    // A placeholder in untrusted text stays as it is.
+    let filled = untrusted::rewrite(options, &|text| secrets.fill(text).into(), &Value::clone);
+    let fields = match filled {
+        Value::Object(fields) if untrusted::inner(options).is_none() => fields,
+        _ => bail!(r#"give it a map, like http(#{{ url: "https://…" }})"#),
+    };
+    let arguments = Arguments::check("http", PARAMETERS, &fields)?;
+    let mut request = web::Request::new(&arguments).map_err(|error| anyhow!(error))?;
+    for (name, value) in arguments.table("query") {
+        request.url.query_pairs_mut().append_pair(name, value);
+    }
+    Ok(request)
+}
+
+/// Arming is the approval of the listed origins, so the gate is never asked for one. It can still
+/// refuse.
+async fn authorize(
+    header: &Header,
+    agent: Option<&Arc<AgentContext>>,
+    access: Access,
+) -> Result<Grant, ToolError> {
+    if let Access::Web { url, .. } = &access
+        && !header.network.iter().any(|(_, pattern)| pattern.matches(url))
+    {
+        let origin = url.origin().ascii_serialization();
+        return Err(ToolError::new(format!("{origin} is not listed; add it to `network` in meta")));
+    }
+    if let Some(agent) = agent {
+        let verdict = judge(agent.policy()?, "http_request", &access, &agent.env).await;
+        if let Verdict::Refused(reason) = verdict {
+            return Err(ToolError::new(reason));
+        }
+    }
+    Ok(Grant::plain(Approver::Rule))
+}
+
+fn response(status: u16, headers: Map<String, Value>, body: &str, error: &str) -> Value {
     json!({
         "ok": (200..300).contains(&status) && error.is_empty(),
         "status": status,
@@ -73,72 +118,54 @@ fn reply(status: u16, headers: Map<String, Value>, body: &str, error: &str) -> V
     })
 }
 
-fn request(options: &Value, secrets: &Secrets) -> Result<web::Request, String> {
-    let is_data = |name: &str| matches!(name, "body" | "query");
-    let mut given = options.as_object().into_iter().flatten();
-    if let Some((name, _)) = given.find(|(name, it)| !is_data(name) && untrusted::is_within(it)) {
-        return Err(format!("{name} can't hold untrusted text; put that in query or body"));
-    }
-    let filled = untrusted::rewrite(options, &|text| secrets.fill(text).into(), &Value::clone);
-    let filled = filled.as_object().filter(|_| untrusted::marked(options).is_none());
-    let filled = filled.ok_or(r#"give it a map, like http(#{ url: "https://…" })"#)?;
-    let arguments = Arguments::check("http", PARAMETERS, filled)?;
-    let mut request = web::Request::new(&arguments)?;
-    for (name, value) in arguments.table("query") {
-        request.url.query_pairs_mut().append_pair(name, value);
-    }
-    Ok(request)
-}
+/// The secrets that one request uses.
+struct Secrets(Vec<Secret>);
 
-/// Arming is the approval of the listed origins, so of the gate only a refusal counts.
-async fn admit(
-    origins: &[OriginPattern],
-    agent: Option<&Arc<AgentContext>>,
-    access: &Access,
-) -> Result<Grant, String> {
-    if let Access::Web { url, .. } = access
-        && !origins.iter().any(|origin| origin.matches(url))
-    {
-        let origin = url.origin().ascii_serialization();
-        return Err(format!("{origin} is not listed; add it to `network` in meta"));
-    }
-    if let Some(agent) = agent {
-        let policy = agent.policy().map_err(|error| error.message)?;
-        if let Verdict::Refused(reason) = judge(policy, "http_request", access, &agent.env).await {
-            return Err(reason);
-        }
-    }
-    Ok(Grant::plain(Approver::Rule))
+struct Secret {
+    placeholder: String,
+    value: String,
 }
-
-/// Placeholders, with their values.
-struct Secrets(Vec<(String, String)>);
 
 impl Secrets {
     fn used_in(
         options: &Value,
         header: &Header,
         agent: Option<&Arc<AgentContext>>,
-    ) -> Result<Self, String> {
-        // A secret may be a whole URL, so the canned one is.
-        let canned =
-            || header.network.first().map_or("https://canned", |(origin, _)| origin).into();
-        let value = |name| agent.map_or_else(|| Ok(canned()), |agent| look_up(name, &agent.env));
+    ) -> Result<Self> {
+        // A secret may be a whole URL, so a dry run uses one that is allowed.
+        let sample = header.network.first().map_or("https://canned", |(origin, _)| origin);
         let options = options.to_string();
-        let used = header.secrets.iter().filter(|name| options.contains(&placeholder(name)));
-        used.map(|name| Ok((placeholder(name), value(name)?))).collect::<Result<_, _>>().map(Self)
+        let mut secrets = Vec::new();
+        for name in &header.secrets {
+            let placeholder = placeholder(name);
+            if options.contains(&placeholder) {
+                let value = match agent {
+                    Some(agent) => look_up_secret(name, &agent.env)?,
+                    None => sample.to_owned(),
+                };
+                secrets.push(Secret { placeholder, value });
+            }
+        }
+        Ok(Self(secrets))
     }
 
     fn fill(&self, text: &str) -> String {
-        self.0
-            .iter()
-            .fold(text.into(), |text, (placeholder, value)| text.replace(placeholder, value))
+        let mut text = text.to_owned();
+        for secret in &self.0 {
+            text = text.replace(&secret.placeholder, &secret.value);
+        }
+        text
     }
 
     /// A server may repeat what it was sent, also as a query or as JSON spells it.
-    fn hide(&self, text: &str) -> String {
-        let spellings = self.0.iter().flat_map(|(_, value)| spellings(value));
-        spellings.fold(text.into(), |text, spelling| text.replace(&spelling, "[hidden]"))
+    fn hide(&self, text: impl Display) -> String {
+        let mut text = text.to_string();
+        for secret in &self.0 {
+            for spelling in spellings(&secret.value) {
+                text = text.replace(&spelling, "[hidden]");
+            }
+        }
+        text
     }
 }
 

@@ -3,90 +3,83 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use anyhow::Context;
 use cxagent_core::session::{Error, Result, SessionHandle, Transaction};
 use cxagent_os::Env;
 use cxagent_protocol::{
     ArmAutomation, ArmedAutomation, ArmedAutomations, AutomationHistory, AutomationValidation,
-    DisarmAutomation, Disarmed, Firing, FiringOutcome, Level, ListAutomations,
-    ReadAutomationHistory, ScriptKind, Session, SessionUpdated, Status, ValidateAutomation, code,
+    DisarmAutomation, Disarmed, FiringOutcome, Level, ListAutomations, ReadAutomationHistory,
+    ScriptKind, Session, SessionUpdated, Status, ValidateAutomation, code,
 };
-use jiff::Timestamp;
 use serde_json::{Map, Value};
 
-use super::body::{Body, FiringReport, Variables};
-use super::event::Happening;
-use super::handle::{AutomationHandle, stored, tell};
-use super::header::Header;
-use super::http;
-use super::rate::TURNS_PER_HOUR;
-use super::state::{Arming, AutomationState};
+use super::dry_run::dry_run;
+use super::handle::{AutomationHandle, emit_notice};
+use super::header::{Header, compile};
+use super::state::{Automation, AutomationState};
+use super::{http, watcher};
 use crate::daemon::Daemon;
-use crate::features::scripts::{Catalog, Source, require_switch};
+use crate::features::scripts::{Catalog, Script, Source, invalid_script, require_switch};
 use crate::order::hold_order;
-use crate::params;
-use crate::params::{check_env, real_folder};
+use crate::params::{check_env, check_settings, real_folder};
 
-const KIND: ScriptKind = ScriptKind::Automation;
 const MAX_ARMED: usize = 16;
+const DEFAULT_HISTORY_LIMIT: u32 = 20;
 
 pub async fn arm(daemon: Arc<Daemon>, mut request: ArmAutomation) -> Result<ArmedAutomation> {
     let session = daemon.open_top_level(&request.session_id)?;
-    let env = request.env.take().map(check_env).transpose()?;
-    let env = env.or_else(|| session.requesters_env(&session.state()));
-    let mut arming =
-        prepare(&daemon, &session, request, &env.clone().unwrap_or_else(|| session.env())).await?;
-    arming.env = env;
-    let post = AutomationHandle::new(session.id.clone(), stored(&daemon, &session.id)?);
-    let post = daemon.automations.open(&daemon, post);
-    post.commit(&daemon, &session, |agenda, edit| {
-        let armed = enter(agenda, edit, arming)?;
-        Ok(describe(armed, &edit.describe()))
-    })
-    .await
+    let env = match request.env.take() {
+        Some(variables) => Some(check_env(variables)?),
+        None => session.requesters_env(&session.state()),
+    };
+    let automation = prepare(&daemon, &session, request, env).await?;
+    let store = daemon.sessions.store();
+    let handle =
+        watcher::ensure_watched(&daemon, AutomationHandle::load(store, session.id.clone())?);
+    handle
+        .commit(store, &session, |state, transaction| insert(state, transaction, automation))
+        .await
 }
 
-/// Finds now what would else make the first firing fail, when nobody is looking.
+/// Finds now what would otherwise make the first firing fail, when nobody is looking.
 async fn prepare(
     daemon: &Daemon,
     session: &SessionHandle,
     request: ArmAutomation,
-    env: &Env,
-) -> Result<Arming> {
+    env: Option<Env>,
+) -> Result<Automation> {
     let ArmAutomation { name, args, overrides, .. } = request;
-    let script = Catalog::of(&daemon.core, KIND, &session.cwd())?.find(&name)?;
-    let source = script.runnable()?;
-    let (header, args) = hold_order(read(&name, source, args)).await?;
+    let cwd = session.cwd();
+    let firing_env = env.clone().unwrap_or_else(|| session.env());
+    let script = find_script(daemon, ScriptKind::Automation, &cwd, &name)?;
+    let source = script.approved_source()?;
+    let (header, args) = hold_order(header_and_args(&name, source, args)).await?;
     for secret in &header.secrets {
-        http::look_up(secret, env).map_err(Error::invalid)?;
+        http::look_up_secret(secret, &firing_env).map_err(invalid_script)?;
     }
     for workflow in &header.workflows {
-        Catalog::of(&daemon.core, ScriptKind::Workflow, &session.cwd())?
-            .find(workflow)?
-            .runnable()?;
+        find_script(daemon, ScriptKind::Workflow, &cwd, workflow)?.approved_source()?;
     }
-    let overrides = params::check_settings(daemon, overrides.unwrap_or_default(), &session.cwd())?;
-    let Header { triggers, firings_per_hour, .. } = header;
-    let digest = source.digest();
-    Ok(Arming { name, digest, triggers, firings_per_hour, args, overrides, ..Arming::default() })
+    Ok(Automation {
+        name,
+        digest: source.digest(),
+        triggers: header.triggers,
+        firings_per_hour: header.firings_per_hour,
+        env,
+        args,
+        overrides: check_settings(daemon, overrides.unwrap_or_default(), &cwd)?,
+        ..Automation::default()
+    })
 }
 
-async fn read(
-    name: &str,
-    source: &Source,
-    args: Option<Map<String, Value>>,
-) -> Result<(Header, Map<String, Value>)> {
-    let (header, _) = Header::load(name, source).await.map_err(Error::invalid)?;
-    let args = header.arguments(args.unwrap_or_default());
-    Ok((header, args.map_err(|reason| Error::invalid(format!("{name}: {reason}")))?))
-}
-
-fn enter<'a>(
-    agenda: &'a mut AutomationState,
+/// Adds an automation to the state, in the place of any other of its name.
+fn insert(
+    state: &mut AutomationState,
     transaction: &mut Transaction,
-    mut arming: Arming,
-) -> Result<&'a Arming> {
-    agenda.armed.retain(|other| other.name != arming.name);
-    if agenda.armed.len() >= MAX_ARMED {
+    mut automation: Automation,
+) -> Result<ArmedAutomation> {
+    state.armed.retain(|other| other.name != automation.name);
+    if state.armed.len() >= MAX_ARMED {
         let message = format!("a session may have {MAX_ARMED} automations armed; disarm one");
         return Err(Error::new(code::OVER_LIMIT, message));
     }
@@ -94,75 +87,88 @@ fn enter<'a>(
         transaction.emit(SessionUpdated { status: Some(Status::Idle), ..Default::default() })?;
     }
     transaction.resume_automations()?;
-    let told = tell(transaction, Level::Info, &arming.name, "armed.")?;
-    arming.since = told.seq;
-    arming.armed_at = told.time;
-    arming.wake(told.time, false);
-    for open in transaction.asks.open.iter() {
-        arming.ask_opened(&open.ask.ask_id, told.time);
+    let notice = emit_notice(transaction, Level::Info, &automation.name, "armed.")?;
+    automation.armed_seq = notice.seq;
+    automation.armed_at = notice.time;
+    automation.on_armed(notice.time);
+    for open in &transaction.asks.open {
+        automation.on_ask(&open.ask.ask_id, notice.time);
     }
-    if agenda.armed.is_empty() {
-        agenda.seen = transaction.head;
-        agenda.running =
+    // While nothing is armed, the state doesn't follow the log.
+    if state.armed.is_empty() {
+        state.cursor = transaction.head;
+        state.running_turn =
             transaction.turns.running.as_ref().map(|turn| turn.request.turn_id.clone());
     }
-    Ok(agenda.armed.push_mut(arming))
+    let armed = describe(&automation, &transaction.describe());
+    state.armed.push(automation);
+    Ok(armed)
 }
 
-/// This works with the switch off too, so that nothing need fire when it is turned on again.
+/// This works while automations are switched off too, so that nothing need fire when they are
+/// switched on again.
 pub async fn disarm(daemon: Arc<Daemon>, request: DisarmAutomation) -> Result<Disarmed> {
     let session = daemon.open_top_level(&request.session_id)?;
-    let is_meant = |name: &String| request.name.as_ref().is_none_or(|meant| meant == name);
     let names = {
         let mut transaction = session.transaction()?;
-        let (names, rest): (Vec<_>, _) =
-            transaction.automations.iter().cloned().partition(is_meant);
-        if let (Some(name), []) = (&request.name, &names[..]) {
-            let message = format!("{name:?} is not armed in this session; `status` lists what is");
-            return Err(Error::not_found(message));
-        }
-        transaction.set_automations(rest)?;
+        let names = match request.name {
+            None => transaction.automations.clone(),
+            Some(name) if transaction.automations.contains(&name) => vec![name],
+            Some(name) => {
+                return Err(Error::not_found(format!(
+                    "{name:?} is not armed in this session; `status` lists what is"
+                )));
+            }
+        };
+        let mut remaining = transaction.automations.clone();
+        remaining.retain(|name| !names.contains(name));
+        transaction.set_automations(remaining)?;
         for name in &names {
-            tell(&mut transaction, Level::Info, name, "disarmed.")?;
+            emit_notice(&mut transaction, Level::Info, name, "disarmed.")?;
         }
         names
     };
-    session.committed().await.map(|()| Disarmed { names })
+    session.committed().await?;
+    Ok(Disarmed { names })
 }
 
 pub async fn list(daemon: Arc<Daemon>, request: ListAutomations) -> Result<ArmedAutomations> {
-    require_switch(&daemon.core, KIND)?;
-    let only = request.session_id.map(|text| daemon.sessions.resolve(&text)).transpose()?;
-    let mut automations = Vec::new();
-    for post in daemon.automations.all() {
-        if only.as_ref().is_some_and(|id| **id != *post.session_id) {
-            continue;
-        }
-        let session = match daemon.sessions.describe(&post.session_id).await {
-            Err(error) if error.code == code::NOT_FOUND => continue,
-            described => described?,
-        };
-        let agenda = post.agenda.lock();
-        let armed = agenda.armed.iter().filter(|it| session.automations.contains(&it.name));
-        automations.extend(armed.map(|arming| describe(arming, &session)));
+    require_switch(&daemon.core, ScriptKind::Automation)?;
+    let mut handles = daemon.automations.all();
+    if let Some(session) = &request.session_id {
+        let id = daemon.sessions.resolve(session)?;
+        handles.retain(|handle| *handle.session_id == *id);
     }
-    automations.sort_by_key(|armed| armed.armed_at);
+    let mut automations = Vec::new();
+    for handle in handles {
+        let session = match daemon.sessions.describe(&handle.session_id).await {
+            Ok(session) => session,
+            Err(error) if error.code == code::NOT_FOUND => continue,
+            Err(error) => return Err(error),
+        };
+        for automation in &handle.state.lock().armed {
+            if session.automations.contains(&automation.name) {
+                automations.push(describe(automation, &session));
+            }
+        }
+    }
+    automations.sort_by_key(|automation| automation.armed_at);
     Ok(ArmedAutomations { automations })
 }
 
-fn describe(arming: &Arming, session: &Session) -> ArmedAutomation {
+fn describe(automation: &Automation, session: &Session) -> ArmedAutomation {
     let paused = session.automations_paused == Some(true);
     ArmedAutomation {
         session_id: session.id.clone(),
         session_name: session.name.clone(),
-        name: arming.name.clone(),
-        args: arming.args.clone(),
-        state: arming.state.clone(),
-        triggers: arming.triggers.iter().map(ToString::to_string).collect(),
-        armed_at: arming.armed_at,
-        next_at: arming.next_at().filter(|_| !paused),
+        name: automation.name.clone(),
+        args: automation.args.clone(),
+        state: automation.state.clone(),
+        triggers: automation.triggers.iter().map(ToString::to_string).collect(),
+        armed_at: automation.armed_at,
+        next_at: if paused { None } else { automation.next_at() },
         paused,
-        failures: arming.failures,
+        failures: automation.failures,
     }
 }
 
@@ -170,63 +176,69 @@ pub async fn history(
     daemon: Arc<Daemon>,
     request: ReadAutomationHistory,
 ) -> Result<AutomationHistory> {
-    require_switch(&daemon.core, KIND)?;
+    require_switch(&daemon.core, ScriptKind::Automation)?;
     let id = daemon.sessions.resolve(&request.session_id)?;
-    let name = request.name.as_deref();
-    let limit = request.limit.unwrap_or(20);
-    let rows = daemon.sessions.store().firings(&id, name, limit)?;
-    let firings = rows.iter().rev().map(|json| serde_json::from_str(json).map_err(Error::internal));
-    Ok(AutomationHistory { firings: firings.collect::<Result<_>>()? })
+    let limit = request.limit.unwrap_or(DEFAULT_HISTORY_LIMIT);
+    let newest_first = daemon.sessions.store().firings(&id, request.name.as_deref(), limit)?;
+    let mut firings = Vec::new();
+    for json in newest_first.iter().rev() {
+        firings.push(serde_json::from_str(json).map_err(Error::internal)?);
+    }
+    Ok(AutomationHistory { firings })
 }
 
 pub async fn validate(
     daemon: Arc<Daemon>,
     request: ValidateAutomation,
 ) -> Result<AutomationValidation> {
-    let ValidateAutomation { cwd, name, args: given, .. } = request;
+    let ValidateAutomation { cwd, name, args: given } = request;
     let cwd = real_folder(&cwd)?;
-    let script = Catalog::of(&daemon.core, KIND, &cwd)?.find(&name)?;
-    let source = script.source.as_ref().map_err(Error::invalid)?;
-    let (header, args) = read(&name, source, given.clone()).await?;
-    let mut commands = approvals(&daemon, &cwd, &header)?;
-    commands.extend((!script.is_approved).then(|| format!("/automations approve {name}")));
-    let given = given.filter(|given| !given.is_empty()).map(|it| format!(" {}", Value::from(it)));
-    commands.push(format!("/automations arm {name}{}", given.unwrap_or_default()));
-
-    let firings = rehearse(&name, source, &header, &args).await?;
+    let script = find_script(&daemon, ScriptKind::Automation, &cwd, &name)?;
+    let source = script.source()?;
+    let (header, args) = header_and_args(&name, source, given.clone()).await?;
+    let commands = commands_to_arm(&daemon, &cwd, &script, &header, given)?;
+    let firings = dry_run(&name, source, &header, &args).await.map_err(invalid_script)?;
     let valid = firings.iter().all(|firing| firing.outcome != FiringOutcome::Failed);
-    commands.retain(|_| valid);
+    let commands = if valid { commands } else { Vec::new() };
     Ok(AutomationValidation { valid, firings, commands })
 }
 
-/// The commands that approve its workflows.
-fn approvals(daemon: &Daemon, cwd: &Path, header: &Header) -> Result<Vec<String>> {
+/// Returns the slash commands that approve an automation and its workflows, and then arm it.
+fn commands_to_arm(
+    daemon: &Daemon,
+    cwd: &Path,
+    script: &Script,
+    header: &Header,
+    args: Option<Map<String, Value>>,
+) -> Result<Vec<String>> {
     let mut commands = Vec::new();
-    for name in &header.workflows {
-        let workflow = Catalog::of(&daemon.core, ScriptKind::Workflow, cwd)?.find(name)?;
-        commands.extend((!workflow.is_approved).then(|| format!("/workflows approve {name}")));
+    for workflow in &header.workflows {
+        if !find_script(daemon, ScriptKind::Workflow, cwd, workflow)?.is_approved {
+            commands.push(format!("/workflows approve {workflow}"));
+        }
     }
+    let name = &script.name;
+    if !script.is_approved {
+        commands.push(format!("/automations approve {name}"));
+    }
+    commands.push(match args {
+        Some(args) if !args.is_empty() => format!("/automations arm {name} {}", Value::from(args)),
+        _ => format!("/automations arm {name}"),
+    });
     Ok(commands)
 }
 
-/// Each firing gets the state of the one before. It ends at the first failure.
-async fn rehearse(
+fn find_script(daemon: &Daemon, kind: ScriptKind, cwd: &Path, name: &str) -> Result<Script> {
+    Catalog::new(&daemon.core, kind, cwd)?.find(name)
+}
+
+/// Compiles an automation, and returns its header and its arguments with their defaults.
+async fn header_and_args(
     name: &str,
     source: &Source,
-    header: &Header,
-    args: &Map<String, Value>,
-) -> Result<Vec<Firing>> {
-    let mut firings = Vec::new();
-    let mut state = Map::new();
-    for happening in header.triggers.iter().flat_map(Happening::canned) {
-        let (_, program) = Header::load(name, source).await.map_err(Error::invalid)?;
-        let mut deeds = FiringReport::of(name, &happening);
-        let event = happening.into_value("canned", Timestamp::now());
-        let body = Body { header, stage: None, turns_left: TURNS_PER_HOUR, deeds: &mut deeds };
-        body.run(program, Variables { event, args, state: &state }).await;
-        firings.push(deeds.firing);
-        let Some(next) = deeds.wishes.state else { break };
-        state = next;
-    }
-    Ok(firings)
+    given: Option<Map<String, Value>>,
+) -> Result<(Header, Map<String, Value>)> {
+    let (header, _) = compile(name, source).await.map_err(invalid_script)?;
+    let args = header.resolve_args(given.unwrap_or_default()).with_context(|| name.to_owned());
+    Ok((header, args.map_err(invalid_script)?))
 }

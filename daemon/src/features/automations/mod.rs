@@ -1,9 +1,11 @@
-//! Automations: scripts that react to a session's events and to the clock.
+//! Automations: Rhai scripts that react to a session's events and to the clock, with no client
+//! attached.
 
 mod body;
 pub mod commands;
+mod dry_run;
 mod event;
-mod fire;
+mod firing;
 mod format;
 mod handle;
 mod header;
@@ -18,8 +20,10 @@ mod tests;
 mod tool;
 mod trigger;
 mod untrusted;
-mod watch;
+mod watcher;
 
+pub use self::header::{AutomationChecker, DIALECT};
 pub use self::methods::{arm, disarm, history, list, validate};
-pub use self::registry::{Automations, DIALECT, check, recover};
+pub use self::registry::Automations;
 pub use self::tool::AutomationTool;
+pub use self::watcher::recover;

@@ -1,42 +1,47 @@
-//! What makes loops end: counts over the last hour, and back-off.
+//! The limits that make loops end: counts over the last hour, and back-off after failures.
 
 use std::collections::VecDeque;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-/// For all automations of a session together. A workflow counts as one, since its result is.
-pub const TURNS_PER_HOUR: usize = 20;
-/// In a row. The automation is then disarmed.
+/// This limit is for all automations of a session together. A workflow counts as a turn, since its
+/// result starts one.
+pub const MAX_TURNS_PER_HOUR: usize = 20;
+/// After this many failures in a row, an automation is disarmed.
 pub const MAX_FAILURES: u32 = 10;
 const HOUR: SignedDuration = SignedDuration::from_hours(1);
 
-/// When something happened in the last hour, oldest first.
+/// The times at which something happened in the last hour, oldest first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct LastHour(VecDeque<Timestamp>);
 
 impl LastHour {
     pub fn add(&mut self, now: Timestamp) {
-        self.0.retain(|time| now < later(*time, HOUR));
+        self.0.retain(|time| now < time_after(*time, HOUR));
         self.0.push_back(now);
     }
 
-    /// How many more `limit` allows now.
-    pub fn left(&self, limit: usize, now: Timestamp) -> usize {
-        limit.saturating_sub(self.0.iter().filter(|time| now < later(**time, HOUR)).count())
+    /// Returns how many more `limit` allows now.
+    pub fn remaining(&self, limit: usize, now: Timestamp) -> usize {
+        let recent = self.0.iter().filter(|time| now < time_after(**time, HOUR));
+        limit.saturating_sub(recent.count())
     }
 
-    /// The time before which `limit` allows no more.
+    /// Returns the time before which `limit` allows no more, if it has been reached.
     pub fn full_until(&self, limit: usize) -> Option<Timestamp> {
-        self.0.get(self.0.len().checked_sub(limit)?).map(|time| later(*time, HOUR))
+        let index = self.0.len().checked_sub(limit)?;
+        let oldest_that_counts = self.0.get(index)?;
+        Some(time_after(*oldest_that_counts, HOUR))
     }
 }
 
-/// A minute after the first failure, doubling up to an hour.
+/// The wait is a minute after the first failure, and doubles up to an hour.
 pub fn back_off(failures: u32) -> SignedDuration {
-    SignedDuration::from_mins(1 << (failures.clamp(1, 7) - 1)).min(HOUR)
+    let doublings = failures.clamp(1, 7) - 1;
+    SignedDuration::from_mins(1 << doublings).min(HOUR)
 }
 
-pub fn later(time: Timestamp, wait: SignedDuration) -> Timestamp {
+pub fn time_after(time: Timestamp, wait: SignedDuration) -> Timestamp {
     time.checked_add(wait).unwrap_or(Timestamp::MAX)
 }

@@ -1,22 +1,23 @@
-//! `automation`. It can neither approve nor arm.
+//! The tool `automation`. It can neither approve nor arm.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use cxagent_core::session::{Result, SessionHandle};
 use cxagent_core::tool::{
-    self, Arguments, CallContext, Kind, Parameter, Prepared, PreparedCall, Tool, ToolFlags,
-    ToolResult, Workspace, optional,
+    self, Arguments, CallContext, Kind, Parameter, Prepared, PreparedCall, Tool, ToolError,
+    ToolFlags, ToolResult, Workspace, optional,
 };
 use cxagent_permission::Access;
-use cxagent_protocol::{ListAutomations, ReadAutomationHistory, ScriptKind, ValidateAutomation};
+use cxagent_protocol::{ListAutomations, ReadAutomationHistory, ValidateAutomation};
 use cxagent_provider::ToolSpec;
 use serde_json::{Map, Value};
 
 use super::format::{armed_text, history_text, validation_text};
-use super::methods::{history, list, validate};
+use super::header::AutomationChecker;
+use super::methods;
 use crate::daemon::Daemon;
-use crate::features::scripts::{listing, parse_args};
+use crate::features::scripts::{list_for_model, non_empty, parse_args};
 
 const NAME: &str = "automation";
 const PARAMETERS: &[Parameter] = &[
@@ -25,29 +26,17 @@ const PARAMETERS: &[Parameter] = &[
     optional("args", Kind::Document),
 ];
 
-#[derive(Clone)]
 pub struct AutomationTool {
-    pub daemon: Arc<Daemon>,
-    pub session: Arc<SessionHandle>,
-    spec: Arc<ToolSpec>,
+    daemon: Arc<Daemon>,
+    session: Arc<SessionHandle>,
+    spec: ToolSpec,
 }
 
 impl AutomationTool {
     pub fn new(daemon: Arc<Daemon>, session: Arc<SessionHandle>) -> Self {
         let spec = tool::spec(NAME, include_str!("prompts/automation.md"), PARAMETERS);
-        Self { daemon, session, spec: Arc::new(spec) }
+        Self { daemon, session, spec }
     }
-}
-
-struct Inquiry {
-    tool: AutomationTool,
-    about: About,
-}
-
-enum About {
-    All,
-    Validity(String, Option<Map<String, Value>>),
-    History(Option<String>),
 }
 
 impl Tool for AutomationTool {
@@ -61,27 +50,42 @@ impl Tool for AutomationTool {
 
     fn prepare(&self, arguments: &Map<String, Value>, _: &Workspace) -> Prepared {
         let arguments = Arguments::check(NAME, PARAMETERS, arguments)?;
-        let name = Some(arguments.text("name")).filter(|name| !name.is_empty());
+        let name = non_empty(arguments.text("name"));
         let name = name.map(|name| name.trim_end_matches(".rhai").to_owned());
-        let about = match arguments.text("action") {
+        let action = match arguments.text("action") {
             "validate" => {
-                let args = parse_args(arguments.text("args")).map_err(|error| error.message)?;
-                About::Validity(name.ok_or("Give the `name` of the automation.")?, args)
+                let args = parse_args(arguments.text("args"))?;
+                let name = name.ok_or(ToolError::new("Give the `name` of the automation."))?;
+                Action::Validate { name, args }
             }
-            "history" => About::History(name),
-            _ => About::All,
+            "history" => Action::History { name },
+            _ => Action::List,
         };
-        Ok(Box::new(Inquiry { tool: self.clone(), about }))
+        let call =
+            AutomationCall { daemon: self.daemon.clone(), session: self.session.clone(), action };
+        Ok(Box::new(call))
     }
 }
 
+struct AutomationCall {
+    daemon: Arc<Daemon>,
+    session: Arc<SessionHandle>,
+    action: Action,
+}
+
+enum Action {
+    List,
+    Validate { name: String, args: Option<Map<String, Value>> },
+    History { name: Option<String> },
+}
+
 #[async_trait]
-impl PreparedCall for Inquiry {
+impl PreparedCall for AutomationCall {
     fn summary(&self) -> String {
-        match &self.about {
-            About::All => "List the automations".into(),
-            About::Validity(name, _) => format!("Validate the automation {name}"),
-            About::History(_) => "Read the history of automations".into(),
+        match &self.action {
+            Action::List => "List the automations".into(),
+            Action::Validate { name, .. } => format!("Validate the automation {name}"),
+            Action::History { .. } => "Read the history of automations".into(),
         }
     }
 
@@ -90,9 +94,9 @@ impl PreparedCall for Inquiry {
     }
 
     async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
-        match call.cancel.run_until_cancelled(self.answer()).await {
-            Some(Ok(output)) => {
-                ToolResult { text: tool::cap(output.text, workspace, &call.id), ..output }
+        match call.cancel.run_until_cancelled(self.perform()).await {
+            Some(Ok(result)) => {
+                ToolResult { text: tool::cap(result.text, workspace, &call.id), ..result }
             }
             Some(Err(error)) => ToolResult::error(error.message),
             None => ToolResult::error("Cancelled."),
@@ -100,26 +104,29 @@ impl PreparedCall for Inquiry {
     }
 }
 
-impl Inquiry {
-    async fn answer(self) -> Result<ToolResult> {
-        let AutomationTool { daemon, session, .. } = self.tool;
+impl AutomationCall {
+    async fn perform(self) -> Result<ToolResult> {
+        let Self { daemon, session, action } = self;
         let cwd = session.cwd();
         let session_id = session.id.to_string();
-        Ok(match self.about {
-            About::All => {
-                let scripts = listing(&daemon, ScriptKind::Automation, &cwd).await?;
+        match action {
+            Action::List => {
+                let scripts = list_for_model(&daemon.core, &AutomationChecker, &cwd).await?;
                 let request = ListAutomations { session_id: Some(session_id) };
-                let armed = armed_text(&list(daemon, request).await?.automations);
-                ToolResult::text(format!("{scripts}\n{armed}"))
+                let armed = methods::list(daemon, request).await?;
+                Ok(ToolResult::text(format!("{scripts}\n{}", armed_text(&armed.automations))))
             }
-            About::Validity(name, args) => {
-                let it = validate(daemon, ValidateAutomation { cwd, name, args }).await?;
-                ToolResult { is_error: !it.valid, ..ToolResult::text(validation_text(&it)) }
+            Action::Validate { name, args } => {
+                let request = ValidateAutomation { cwd, name, args };
+                let validation = methods::validate(daemon, request).await?;
+                let result = ToolResult::text(validation_text(&validation));
+                Ok(ToolResult { is_error: !validation.valid, ..result })
             }
-            About::History(name) => {
+            Action::History { name } => {
                 let request = ReadAutomationHistory { session_id, name, limit: None };
-                ToolResult::text(history_text(&history(daemon, request).await?.firings))
+                let history = methods::history(daemon, request).await?;
+                Ok(ToolResult::text(history_text(&history.firings)))
             }
-        })
+        }
     }
 }

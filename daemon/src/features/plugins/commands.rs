@@ -1,30 +1,35 @@
-//! `/plugins`, and the commands that plugins add.
+//! The slash command `/plugins`.
 
 use cxagent_core::session::Result;
-use cxagent_protocol::{CommandOutput, ListPlugins, PluginInfo, ReloadPlugins, ScriptKind};
+use cxagent_protocol::{CommandOutput, ListPlugins, PluginList, ReloadPlugins};
 
-use super::methods;
-use crate::features::scripts::commands;
+use super::methods::{self, PluginChecker};
+use crate::features::scripts::commands::run_shared;
+use crate::features::scripts::row;
 use crate::invocation::{Invocation, columns, report};
 
 pub async fn plugins(invocation: Invocation) -> Result<CommandOutput> {
     let daemon = invocation.daemon.clone();
     let cwd = invocation.session.cwd();
-    let listed = match invocation.argument.as_str() {
+    let list = match invocation.argument.as_str() {
         "" | "list" => methods::list(daemon, ListPlugins { cwd }).await?,
         "reload" => methods::reload(daemon, ReloadPlugins { cwd }).await?,
-        _ => return commands::shared(invocation, ScriptKind::Plugin).await,
+        _ => return run_shared(invocation, &PluginChecker).await,
     };
-    let text = if listed.plugins.is_empty() {
-        "There are no plugins; `/docs plugins` says how to write one.".into()
-    } else {
-        columns(listed.plugins.iter().flat_map(rows))
-    };
-    report(text, &listed)
+    report(list_text(&list), &list)
 }
 
-fn rows(plugin: &PluginInfo) -> impl Iterator<Item = [String; 3]> {
-    let additions = Some(plugin.additions()).filter(|additions| !additions.is_empty());
-    let below = additions.map(|additions| [String::new(), String::new(), additions]);
-    [commands::row(&plugin.info)].into_iter().chain(below)
+fn list_text(list: &PluginList) -> String {
+    if list.plugins.is_empty() {
+        return "There are no plugins; `/docs plugins` says how to write one.".to_owned();
+    }
+    let mut rows = Vec::new();
+    for plugin in &list.plugins {
+        rows.push(row(&plugin.info));
+        let additions = plugin.additions();
+        if !additions.is_empty() {
+            rows.push([String::new(), String::new(), additions]);
+        }
+    }
+    columns(rows)
 }

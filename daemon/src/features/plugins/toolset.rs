@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use cxagent_core::agent::{AgentContext, HookEvent, HookHandler, HookOutcome, ToolRunner, Toolset};
+use cxagent_core::agent::{
+    AgentContext, HandlerContext, HookEvent, HookHandler, HookOutcome, Toolset,
+};
 use cxagent_core::session::Section;
 use cxagent_core::tool::{
     self, CallContext, Prepared, PreparedCall, Tool, ToolFlags, ToolResult, Workspace,
@@ -13,27 +15,28 @@ use cxagent_protocol::Hook;
 use cxagent_provider::ToolSpec;
 use serde_json::{Map, Value};
 
-use super::instance::{Context, Instance};
-use super::lua::{Answer, Job, ToolEntry};
+use super::instance::Instance;
+use super::lua::messages::{Answer, Job, ToolEntry};
 
-pub fn add(plugin: Arc<Instance>, agent: &Arc<AgentContext>, toolset: &mut Toolset) {
-    let Instance { name, manifest, .. } = &*plugin;
-    for entry in manifest.tools.iter().cloned() {
-        let tool = &entry.name;
-        if toolset.names().any(|taken| taken == tool) {
-            let warning =
-                format!("Plugin {name}: {tool} is left out, as another tool has that name.");
-            toolset.warnings.push(warning);
+const MAX_SUMMARY_ARGUMENT_CHARS: usize = 100;
+
+pub fn add_plugin(plugin: Arc<Instance>, agent: &Arc<AgentContext>, toolset: &mut Toolset) {
+    for ToolEntry { name, description, schema } in plugin.manifest.tools.iter().cloned() {
+        if toolset.names().any(|taken| taken == name) {
+            toolset.warnings.push(format!(
+                "Plugin {}: {name} is left out, as another tool has that name.",
+                plugin.name
+            ));
             continue;
         }
-        let plugin = plugin.clone();
-        let ToolEntry { name, description, schema } = entry;
         let spec = Arc::new(ToolSpec { name, description, parameters: schema });
-        toolset.offer(agent, Arc::new(PluginTool { plugin, spec, agent: agent.clone() }));
+        let tool = PluginTool { plugin: plugin.clone(), spec, agent: agent.clone() };
+        toolset.offer(agent, Arc::new(tool));
     }
-    if !manifest.hints.is_empty() {
-        let text = format!("From the plugin {name}:\n{}", manifest.hints.join("\n"));
-        toolset.sections.push(Section::new(format!("plugin {name}"), &text));
+    let hints = &plugin.manifest.hints;
+    if !hints.is_empty() {
+        let text = format!("From the plugin {}:\n{}", plugin.name, hints.join("\n"));
+        toolset.sections.push(Section::new(format!("plugin {}", plugin.name), &text));
     }
     toolset.hook_handlers.push(plugin);
 }
@@ -54,37 +57,38 @@ impl Tool for PluginTool {
         ToolFlags::NONE
     }
 
-    /// The schema is the plugin's and may be made to run away, so its process checks the arguments.
+    /// A check against the plugin's schema can take unbounded time, so its process does that.
     fn prepare(&self, arguments: &Map<String, Value>, _: &Workspace) -> Prepared {
-        Ok(Box::new(ToolRun { tool: self.clone(), arguments: arguments.clone() }))
+        Ok(Box::new(PluginCall { tool: self.clone(), arguments: arguments.clone() }))
     }
 }
 
-struct ToolRun {
+struct PluginCall {
     tool: PluginTool,
     arguments: Map<String, Value>,
 }
 
 #[async_trait]
-impl PreparedCall for ToolRun {
+impl PreparedCall for PluginCall {
     fn summary(&self) -> String {
         let arguments = Value::Object(self.arguments.clone()).to_string();
-        format!("{} {arguments:.100}", self.tool.spec.name)
+        format!("{} {arguments:.MAX_SUMMARY_ARGUMENT_CHARS$}", self.tool.spec.name)
     }
 
+    /// A plugin can act only through other tools, and those calls pass the gate.
     fn access(&self) -> Access {
         Access::Free
     }
 
     async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
-        let Self { tool: PluginTool { plugin, spec, agent }, arguments } = *self;
-        let job = Job::Tool { name: spec.name.clone(), input: arguments };
-        let context = Context { agent: &agent, cancel: &call.cancel, tools: &*call.host };
-        let (text, is_error) = match Instance::run(&plugin, job, context).await {
-            Ok(Answer { text, data, is_error, .. }) => {
-                (text.or(data.map(|data| data.to_string())).unwrap_or_default(), is_error)
-            }
-            Err(cause) => (format!("The plugin {} failed: {cause}", plugin.name), true),
+        let PluginTool { plugin, spec, agent } = self.tool;
+        let job = Job::Tool { name: spec.name.clone(), input: self.arguments };
+        let context = HandlerContext { agent: &agent, cancel: &call.cancel, tools: &*call.host };
+        let (text, is_error) = match plugin.run_job(job, context).await {
+            Ok(Answer { text: Some(text), is_error, .. }) => (text, is_error),
+            Ok(Answer { data: Some(data), is_error, .. }) => (data.to_string(), is_error),
+            Ok(Answer { is_error, .. }) => (String::new(), is_error),
+            Err(error) => (format!("The plugin {} failed: {error:#}", plugin.name), true),
         };
         ToolResult { is_error, ..ToolResult::text(tool::cap(text, workspace, &call.id)) }
     }
@@ -100,11 +104,15 @@ impl HookHandler for Instance {
         self.manifest.hooks.contains(&hook)
     }
 
-    async fn run(&self, event: &HookEvent, tools: Arc<ToolRunner>) -> anyhow::Result<HookOutcome> {
+    async fn run(
+        &self,
+        event: &HookEvent,
+        context: HandlerContext<'_>,
+    ) -> anyhow::Result<HookOutcome> {
         let hook = event.hook();
         let job = Job::Hook { name: hook, input: serde_json::to_value(event)? };
-        let answer = Instance::run(self, job, Context::of(&tools)).await;
-        Ok(match answer.map_err(anyhow::Error::msg)?.text {
+        let answer = self.run_job(job, context).await?;
+        Ok(match answer.text {
             None => HookOutcome::Continue,
             Some(reason) if hook == Hook::ToolBefore => HookOutcome::Block(reason),
             Some(text) => HookOutcome::AddContext(text),

@@ -1,7 +1,7 @@
-//! Which scripts of a kind a folder sees, and which of them may run.
+//! Finds the scripts that a working directory sees, and knows which of them may run.
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use cxagent_core::agent::Core;
@@ -12,16 +12,19 @@ use cxagent_protocol::{ScriptKind, ScriptPlace, code};
 
 use super::source::Source;
 
-const SHIPPED: &[(ScriptKind, &str, &str)] =
-    &[(ScriptKind::Workflow, "review-changes", include_str!("prompts/review-changes.rhai"))];
-/// The later one wins.
+/// The names and texts of the workflows that come with the program.
+const SHIPPED_WORKFLOWS: &[(&str, &str)] =
+    &[("review-changes", include_str!("prompts/review-changes.rhai"))];
+/// A script in a later place hides one of the same name in an earlier place.
 const PLACES: &[ScriptPlace] = &[ScriptPlace::Personal, ScriptPlace::Project];
-const SHORT_DIGEST: usize = 12;
+/// An approval must quote at least this much of the digest.
+const MIN_DIGEST_CHARS: usize = 12;
 
+/// The scripts of one kind.
 pub struct Catalog<'a> {
     core: &'a Core,
     kind: ScriptKind,
-    /// The repository's root, else the working directory.
+    /// The repository's root, or else the working directory.
     root: &'a Path,
 }
 
@@ -30,48 +33,52 @@ pub struct Script {
     pub name: String,
     pub place: ScriptPlace,
     pub path: Option<PathBuf>,
-    /// An error says why it can't be read.
-    pub source: Result<Source, String>,
+    /// A script that can't be read is listed too, with this error.
+    pub source: anyhow::Result<Source>,
     pub is_approved: bool,
 }
 
+enum Location {
+    Shipped { text: &'static str },
+    OnDisk { place: ScriptPlace, path: PathBuf },
+}
+
 impl<'a> Catalog<'a> {
-    /// Fails if this kind is switched off.
-    pub fn of(core: &'a Core, kind: ScriptKind, cwd: &'a Path) -> Result<Self> {
+    /// Fails if this kind of script is switched off.
+    pub fn new(core: &'a Core, kind: ScriptKind, cwd: &'a Path) -> Result<Self> {
         require_switch(core, kind)?;
         Ok(Self { core, kind, root: repository_root(cwd).unwrap_or(cwd) })
     }
 
     pub fn all(&self) -> Result<Vec<Script>> {
-        self.within(PLACES)
+        self.in_places(PLACES)
     }
 
-    /// As if the other places had no scripts.
-    pub fn within(&self, places: &[ScriptPlace]) -> Result<Vec<Script>> {
-        self.names(places)?.into_iter().map(|(name, found)| self.read(name, found)).collect()
+    /// Reads the scripts as if the other places had none.
+    pub fn in_places(&self, places: &[ScriptPlace]) -> Result<Vec<Script>> {
+        let locations = self.locate(places)?;
+        locations.into_iter().map(|(name, location)| self.read(name, location)).collect()
     }
 
     pub fn find(&self, name: &str) -> Result<Script> {
-        let mut names = self.names(PLACES)?;
-        let Some(found) = names.remove(name) else {
-            let kind = self.kind;
-            let folder = self.folder(ScriptPlace::Project);
-            let others = names.into_keys().collect::<Vec<_>>().join(", ");
-            let fix = if others.is_empty() {
-                format!("write one in {}", folder.display())
-            } else {
-                format!("there are: {others}")
-            };
-            return Err(Error::not_found(format!("there is no {kind} {name:?}; {fix}")));
+        let mut locations = self.locate(PLACES)?;
+        if let Some(location) = locations.remove(name) {
+            return self.read(name.to_owned(), location);
+        }
+        let others: Vec<String> = locations.into_keys().collect();
+        let fix = if others.is_empty() {
+            format!("write one in {}", self.folder(ScriptPlace::Project).display())
+        } else {
+            format!("there are: {}", others.join(", "))
         };
-        self.read(name.into(), found)
+        Err(Error::not_found(format!("there is no {} {name:?}; {fix}", self.kind)))
     }
 
-    /// Approves the script, if it still is what the person saw.
+    /// Approves a script, if it still is what the person saw.
     pub fn approve(&self, name: &str, seen_digest: &str) -> Result<Script> {
         let script = self.find(name)?;
-        let digest = script.source.as_ref().map_err(Error::invalid)?.digest();
-        if seen_digest.len() < SHORT_DIGEST || !digest.starts_with(seen_digest) {
+        let digest = script.source()?.digest();
+        if seen_digest.len() < MIN_DIGEST_CHARS || !digest.starts_with(seen_digest) {
             let kind = self.kind;
             return Err(Error::invalid(format!(
                 "that is not the digest of the {kind} {name} as it is now; read it again with \
@@ -79,99 +86,142 @@ impl<'a> Catalog<'a> {
             )));
         }
         if !script.is_approved {
-            self.core.folders.approve(self.root, self.key(name), digest).map_err(storage)?;
+            let key = self.approval_key(name);
+            self.core.folders.approve(self.root, key, digest).map_err(storage_error)?;
         }
         Ok(Script { is_approved: true, ..script })
     }
 
-    fn names(&self, places: &[ScriptPlace]) -> Result<BTreeMap<String, Found>> {
-        let shipped = SHIPPED.iter().filter(|(kind, ..)| *kind == self.kind);
-        let mut names: BTreeMap<_, _> =
-            shipped.map(|(_, name, text)| (name.to_string(), Found::Shipped(text))).collect();
+    pub fn folder(&self, place: ScriptPlace) -> PathBuf {
+        let name = format!("{}s", self.kind);
+        if place == ScriptPlace::Project {
+            self.root.join(".cxagent").join(name)
+        } else {
+            self.core.paths.config_dir.join(name)
+        }
+    }
+
+    /// Returns where each script is, by its name.
+    fn locate(&self, places: &[ScriptPlace]) -> Result<BTreeMap<String, Location>> {
+        let mut locations = BTreeMap::new();
+        if self.kind == ScriptKind::Workflow {
+            for &(name, text) in SHIPPED_WORKFLOWS {
+                locations.insert(name.to_owned(), Location::Shipped { text });
+            }
+        }
         for &place in places {
             let folder = self.folder(place);
-            let paths: Vec<_> = match folder.read_dir() {
-                Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                listed => listed.and_then(|entries| entries.map(|it| Ok(it?.path())).collect()),
+            let paths = list_folder(&folder).map_err(|error| {
+                Error::config(format!("can't read {}: {error}", folder.display()))
+            })?;
+            for path in paths {
+                if let Some(name) = self.script_name(&path) {
+                    locations.insert(name, Location::OnDisk { place, path });
+                }
             }
-            .map_err(|error| Error::config(format!("can't read {}: {error}", folder.display())))?;
-            let named = |path: PathBuf| Some((self.name_of(&path)?, Found::At(place, path)));
-            names.extend(paths.into_iter().filter_map(named));
         }
-        Ok(names)
+        Ok(locations)
     }
 
-    fn name_of(&self, path: &Path) -> Option<String> {
-        let name = path.file_name()?.to_str().filter(|name| !name.starts_with('.'))?;
-        match self.kind {
-            // A loose file is listed, so that its author learns why it does nothing.
-            ScriptKind::Plugin => (path.is_dir() || name.ends_with(".lua")).then(|| name.into()),
-            _ => name.strip_suffix(".rhai").map(Into::into),
+    /// Returns `None` for a path that is no script.
+    fn script_name(&self, path: &Path) -> Option<String> {
+        let name = path.file_name()?.to_str()?;
+        if name.starts_with('.') {
+            return None;
         }
+        if self.kind != ScriptKind::Plugin {
+            return name.strip_suffix(".rhai").map(str::to_owned);
+        }
+        // A loose Lua file is listed, so that its author learns why it does nothing.
+        if path.is_dir() || name.ends_with(".lua") { Some(name.to_owned()) } else { None }
     }
 
-    fn read(&self, name: String, found: Found) -> Result<Script> {
-        let (place, path, source) = match found {
-            Found::Shipped(text) => {
-                (ScriptPlace::Shipped, None, Ok(Source::of_text(&format!("{name}.rhai"), text)))
+    fn read(&self, name: String, location: Location) -> Result<Script> {
+        let kind = self.kind;
+        match location {
+            Location::Shipped { text } => {
+                let source = Ok(Source::from_text(&format!("{name}.rhai"), text));
+                let place = ScriptPlace::Shipped;
+                Ok(Script { kind, name, place, path: None, source, is_approved: true })
             }
-            Found::At(place, path) => {
-                let source = match self.kind {
-                    ScriptKind::Plugin => Source::of_plugin(&path),
-                    _ => Source::of_file(&path),
+            Location::OnDisk { place, path } => {
+                let source = if kind == ScriptKind::Plugin {
+                    Source::read_plugin(&path)
+                } else {
+                    Source::read_file(&path)
                 };
-                (place, Some(path), source.map_err(|error| format!("{error:#}")))
+                let mut is_approved = true;
+                if place == ScriptPlace::Project {
+                    let digest = self.approved_digest(&name)?;
+                    is_approved =
+                        source.as_ref().is_ok_and(|source| digest == Some(source.digest()));
+                }
+                Ok(Script { kind, name, place, path: Some(path), source, is_approved })
             }
-        };
-        let is_approved = place != ScriptPlace::Project || {
-            let stored = self.core.folders.lookup(self.root).map_err(storage)?;
-            let approved = stored.approved.get(&self.key(&name));
-            source.as_ref().is_ok_and(|source| approved == Some(&source.digest()))
-        };
-        Ok(Script { kind: self.kind, name, place, path, source, is_approved })
+        }
     }
 
-    pub fn folder(&self, place: ScriptPlace) -> PathBuf {
-        let base = match place {
-            ScriptPlace::Project => &self.root.join(".cxagent"),
-            _ => &self.core.paths.config_dir,
-        };
-        base.join(format!("{}s", self.kind))
+    fn approved_digest(&self, name: &str) -> Result<Option<String>> {
+        let folder = self.core.folders.lookup(self.root).map_err(storage_error)?;
+        Ok(folder.approved.get(&self.approval_key(name)).cloned())
     }
 
-    fn key(&self, name: &str) -> String {
+    fn approval_key(&self, name: &str) -> String {
         format!("{}s/{name}", self.kind)
     }
 }
 
-enum Found {
-    Shipped(&'static str),
-    At(ScriptPlace, PathBuf),
-}
-
 impl Script {
-    /// Its source, if that may run.
-    pub fn runnable(&self) -> Result<&Source> {
-        let Self { kind, name, .. } = self;
-        let source = self.source.as_ref().map_err(Error::invalid)?;
-        let refusal = format!(
-            "the {kind} {name} is new or was edited; a person must read and approve it with \
-             `/{kind}s approve {name}` or `cxagent {kind}s approve {name}`"
-        );
-        self.is_approved.then_some(source).ok_or_else(|| Error::new(code::FORBIDDEN, refusal))
+    /// Returns the source, if it could be read.
+    pub fn source(&self) -> Result<&Source> {
+        self.source.as_ref().map_err(|error| Error::invalid(format!("{error:#}")))
+    }
+
+    /// Returns the source, if it may run.
+    pub fn approved_source(&self) -> Result<&Source> {
+        let source = self.source()?;
+        if !self.is_approved {
+            let Self { kind, name, .. } = self;
+            let refusal = format!(
+                "the {kind} {name} is new or was edited; a person must read and approve it with \
+                 `/{kind}s approve {name}` or `cxagent {kind}s approve {name}`"
+            );
+            return Err(Error::new(code::FORBIDDEN, refusal));
+        }
+        Ok(source)
     }
 }
 
+/// Fails unless the config switches this kind of script on.
 pub fn require_switch(core: &Core, kind: ScriptKind) -> Result<()> {
     if core.config().config.experimental.contains(&kind) {
-        return Ok(());
+        Ok(())
+    } else {
+        Err(switched_off(core, kind))
     }
-    let switch = experimental_key(kind);
-    let file = core.paths.config_file();
-    let fix = format!("set experimental.{switch} to true in {}", file.display());
-    Err(Error::new(code::SWITCHED_OFF, format!("{kind}s are switched off; {fix}")))
 }
 
-fn storage(error: anyhow::Error) -> Error {
+pub fn switched_off(core: &Core, kind: ScriptKind) -> Error {
+    let key = experimental_key(kind);
+    let file = core.paths.config_file();
+    let fix = format!("set experimental.{key} to true in {}", file.display());
+    Error::new(code::SWITCHED_OFF, format!("{kind}s are switched off; {fix}"))
+}
+
+/// Turns a fault in a script into the error of a method.
+pub fn invalid_script(error: anyhow::Error) -> Error {
+    Error::invalid(format!("{error:#}"))
+}
+
+fn storage_error(error: anyhow::Error) -> Error {
     Error::new(code::STORAGE, format!("{error:#}"))
+}
+
+/// A folder that doesn't exist counts as empty.
+fn list_folder(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    match folder.read_dir() {
+        Ok(entries) => entries.map(|entry| Ok(entry?.path())).collect(),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        Err(error) => Err(error),
+    }
 }

@@ -1,58 +1,67 @@
-//! What `/workflows`, `/automations` and `/plugins` share: listing, reading and approving.
+//! What `/workflows`, `/automations` and `/plugins` share: `list`, `show` and `approve`.
 
 use cxagent_core::session::{Error, Result};
-use cxagent_protocol::{
-    ApproveScript, CommandOutput, GetScript, ListScripts, ScriptInfo, ScriptKind, ScriptSource,
-};
+use cxagent_protocol::{CommandOutput, ScriptInfo, ScriptKind, ScriptSource};
 
-use super::{format, methods};
+use super::format::row;
+use super::review::{self, ScriptChecker};
 use crate::invocation::{Invocation, columns, report};
+use crate::params::real_folder;
 
-/// Whether a command is that of a kind of script which is not among `switched_on`.
-pub fn is_switched_off(command: &str, switched_on: &[ScriptKind]) -> bool {
-    let is_its = |kind: &&ScriptKind| command == format!("{kind}s");
-    ScriptKind::ALL.iter().find(is_its).is_some_and(|kind| !switched_on.contains(kind))
-}
-
-pub async fn shared(invocation: Invocation, kind: ScriptKind) -> Result<CommandOutput> {
-    let Invocation { daemon, session, argument, .. } = invocation;
-    let cwd = session.cwd();
-    match argument.split_whitespace().collect::<Vec<_>>()[..] {
+/// Runs a subcommand that every kind of script has.
+pub async fn run_shared(
+    invocation: Invocation,
+    checker: &dyn ScriptChecker,
+) -> Result<CommandOutput> {
+    let kind = checker.kind();
+    let core = &invocation.daemon.core;
+    let cwd = real_folder(&invocation.session.cwd())?;
+    let words: Vec<&str> = invocation.argument.split_whitespace().collect();
+    match words[..] {
         [] | ["list"] => {
-            let listed = methods::list(daemon, ListScripts { kind, cwd }).await?;
-            let none = || format!("There are no {kind}s; `/docs {kind}s` says how to write one.");
-            let text = Some(columns(listed.scripts.iter().map(row))).filter(|it| !it.is_empty());
-            report(text.unwrap_or_else(none), &listed)
+            let list = review::list(core, checker, &cwd).await?;
+            let text = if list.scripts.is_empty() {
+                format!("There are no {kind}s; `/docs {kind}s` says how to write one.")
+            } else {
+                columns(list.scripts.iter().map(row))
+            };
+            report(text, &list)
         }
         ["show" | "approve", name] => {
-            let request = GetScript { kind, cwd, name: name.into() };
-            let source = methods::get(daemon, request).await?;
-            report(shown(&source), &source)
+            let source = review::get(core, checker, &cwd, name).await?;
+            report(source_text(&source), &source)
         }
         ["approve", name, digest] => {
-            let name = name.into();
-            let digest = digest.into();
-            let request = ApproveScript { kind, cwd, name, digest };
-            let approved = methods::approve(daemon, request).await?;
+            let approved = review::approve(core, checker, &cwd, name, digest).await?;
             report(format!("{} may run until it is edited.", approved.name), &approved)
         }
         _ => Err(Error::invalid(format!("/{kind}s can't do that; /help shows its forms"))),
     }
 }
 
-pub fn first_word(text: &str) -> (&str, &str) {
-    text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim()))
+/// Whether a slash command belongs to a kind of script that is not among `switched_on`.
+pub fn is_switched_off(command: &str, switched_on: &[ScriptKind]) -> bool {
+    ScriptKind::ALL.iter().any(|kind| command == format!("{kind}s") && !switched_on.contains(kind))
 }
 
-pub fn row(info: &ScriptInfo) -> [String; 3] {
-    let about = info.problem.as_ref().unwrap_or(&info.description);
-    [info.name.clone(), format::standing(info), about.clone()]
+pub fn split_first_word(text: &str) -> (&str, &str) {
+    match text.split_once(char::is_whitespace) {
+        Some((word, rest)) => (word, rest.trim()),
+        None => (text, ""),
+    }
 }
 
-fn shown(ScriptSource { info, files, .. }: &ScriptSource) -> String {
-    let ScriptInfo { kind, name, digest, .. } = info;
-    let files = files.iter().map(|file| format!("--- {}\n{}", file.name, file.text.trim_end()));
-    let offer = (!info.approved && !digest.is_empty())
-        .then(|| format!("To let exactly this run: /{kind}s approve {name} {digest:.12}"));
-    files.chain(info.problem.clone()).chain(offer).collect::<Vec<_>>().join("\n\n")
+fn source_text(source: &ScriptSource) -> String {
+    let ScriptInfo { kind, name, digest, approved, problem, .. } = &source.info;
+    let mut paragraphs = Vec::new();
+    for file in &source.files {
+        paragraphs.push(format!("--- {}\n{}", file.name, file.text.trim_end()));
+    }
+    if let Some(problem) = problem {
+        paragraphs.push(problem.clone());
+    }
+    if !approved && !digest.is_empty() {
+        paragraphs.push(format!("To let exactly this run: /{kind}s approve {name} {digest:.12}"));
+    }
+    paragraphs.join("\n\n")
 }

@@ -1,43 +1,67 @@
-//! What the tools and the slash commands of all kinds of script print and read alike.
+//! Text that the tools and the slash commands of all kinds of script print or read.
 
 use std::path::Path;
-use std::sync::Arc;
 
+use cxagent_core::agent::Core;
 use cxagent_core::session::{Error, Result};
-use cxagent_protocol::{ListScripts, ScriptInfo, ScriptKind, ScriptPlace};
+use cxagent_protocol::{ScriptInfo, ScriptPlace};
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::catalog::Catalog;
-use super::methods::list;
-use crate::daemon::Daemon;
+use super::review::{self, ScriptChecker};
 
-/// For a model: the scripts, and the folders in which it may write one.
-pub async fn listing(daemon: &Arc<Daemon>, kind: ScriptKind, cwd: &Path) -> Result<String> {
-    let scripts = list(daemon.clone(), ListScripts { kind, cwd: cwd.into() }).await?.scripts;
-    let lines = scripts.iter().map(|info| {
-        let about = info.problem.as_ref().unwrap_or(&info.description);
-        format!("{} ({}): {about}", info.name, standing(info))
-    });
-    let catalog = Catalog::of(&daemon.core, kind, cwd)?;
-    let folder = |place| format!("The {place} folder: {}", catalog.folder(place).display());
-    let folders = [ScriptPlace::Project, ScriptPlace::Personal].map(folder);
-    Ok(Vec::from_iter(lines.chain(folders)).join("\n"))
+/// Lists the scripts, and the folders in which a model may write one.
+pub async fn list_for_model(
+    core: &Core,
+    checker: &dyn ScriptChecker,
+    cwd: &Path,
+) -> Result<String> {
+    let mut lines = Vec::new();
+    for info in review::list(core, checker, cwd).await?.scripts {
+        let [name, status, about] = row(&info);
+        lines.push(format!("{name} ({status}): {about}"));
+    }
+    let catalog = Catalog::new(core, checker.kind(), cwd)?;
+    for place in [ScriptPlace::Project, ScriptPlace::Personal] {
+        lines.push(format!("The {place} folder: {}", catalog.folder(place).display()));
+    }
+    Ok(lines.join("\n"))
 }
 
-/// Where a script is from, and what keeps it from running.
-pub fn standing(info: &ScriptInfo) -> String {
-    let obstacle = match info {
-        ScriptInfo { problem: Some(_), .. } => ", invalid",
-        ScriptInfo { approved: false, .. } => ", not approved",
-        _ => "",
+/// A script's name, its place and status, and its problem or else its description.
+pub fn row(info: &ScriptInfo) -> [String; 3] {
+    let status = if info.problem.is_some() {
+        format!("{}, invalid", info.place)
+    } else if !info.approved {
+        format!("{}, not approved", info.place)
+    } else {
+        info.place.to_string()
     };
-    format!("{}{obstacle}", info.place)
+    let about = info.problem.as_ref().unwrap_or(&info.description);
+    [info.name.clone(), status, about.clone()]
+}
+
+/// Returns a string as it is, and any other value as JSON.
+pub fn plain_text(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
 }
 
 /// Reads the arguments that a person or a model typed.
 pub fn parse_args<T: DeserializeOwned>(text: &str) -> Result<Option<T>> {
-    let parsed = (!text.trim().is_empty()).then(|| serde_json::from_str(text)).transpose();
-    parsed.map_err(|error| {
+    if text.trim().is_empty() {
+        return Ok(None);
+    }
+    let args = serde_json::from_str(text).map_err(|error| {
         Error::invalid(format!(r#"args must be a JSON object, such as {{"tries": 3}}: {error}"#))
-    })
+    })?;
+    Ok(Some(args))
+}
+
+/// Reads an optional word, which is empty if it was left out.
+pub fn non_empty(word: &str) -> Option<String> {
+    if word.is_empty() { None } else { Some(word.to_owned()) }
 }

@@ -11,26 +11,26 @@ use sha2::{Digest, Sha256};
 use crate::features::files::file;
 
 pub const PLUGIN_MAIN: &str = "init.lua";
-/// For all files of one script together.
+/// This limit is for all files of one script together.
 const MAX_BYTES: usize = 1 << 20;
 const MAX_ENTRIES: usize = 1000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Source {
-    /// By name, which for a plugin is the path in its folder.
+    /// The text of each file by its name, which for a plugin is the path in its folder.
     pub files: BTreeMap<String, String>,
     hash: Sha256,
-    size: usize,
+    total_bytes: usize,
 }
 
 impl Source {
-    pub fn of_text(name: &str, text: &str) -> Self {
+    pub fn from_text(name: &str, text: &str) -> Self {
         let mut source = Self::default();
         source.add(name, DecodedText::new(text.as_bytes().to_vec()));
         source
     }
 
-    pub fn of_texts(files: &BTreeMap<String, String>) -> Self {
+    pub fn from_texts(files: &BTreeMap<String, String>) -> Self {
         let mut source = Self::default();
         for (name, text) in files {
             source.add(name, DecodedText::new(text.as_bytes().to_vec()));
@@ -38,14 +38,14 @@ impl Source {
         source
     }
 
-    pub fn of_file(path: &Path) -> Result<Self> {
+    pub fn read_file(path: &Path) -> Result<Self> {
         let mut source = Self::default();
-        source.read(path.file_name().unwrap_or_default().as_ref(), path)?;
+        source.add_file(path.file_name().unwrap_or_default().as_ref(), path)?;
         Ok(source)
     }
 
-    /// All Lua files in a folder.
-    pub fn of_plugin(folder: &Path) -> Result<Self> {
+    /// Reads all Lua files in a folder.
+    pub fn read_plugin(folder: &Path) -> Result<Self> {
         let main = folder.with_extension("").join(PLUGIN_MAIN);
         ensure!(folder.is_dir(), "a plugin is a folder; move this file to {}", main.display());
         let mut source = Self::default();
@@ -58,7 +58,7 @@ impl Source {
             if path.extension().is_some_and(|extension| extension == "lua") {
                 let is_inside = path.canonicalize()?.starts_with(folder.canonicalize()?);
                 ensure!(is_inside, "{} links out of its plugin; copy it in", path.display());
-                source.read(path.strip_prefix(folder)?, &path)?;
+                source.add_file(path.strip_prefix(folder)?, &path)?;
             }
         }
         ensure!(source.files.contains_key(PLUGIN_MAIN), "{} lacks {PLUGIN_MAIN}", folder.display());
@@ -69,18 +69,18 @@ impl Source {
         format!("{:x}", self.hash.clone().finalize())
     }
 
-    fn read(&mut self, name: &Path, path: &Path) -> Result<()> {
+    fn add_file(&mut self, name: &Path, path: &Path) -> Result<()> {
         let content = path
             .canonicalize()
             .and_then(|real| DecodedText::read(file::open(&real)?, MAX_BYTES + 1))
             .with_context(|| format!("can't read {}", path.display()))?;
         self.add(&name.to_string_lossy(), content);
-        ensure!(self.size <= MAX_BYTES, "{} takes the script over 1 MiB", path.display());
+        ensure!(self.total_bytes <= MAX_BYTES, "{} takes the script over 1 MiB", path.display());
         Ok(())
     }
 
     fn add(&mut self, name: &str, DecodedText { text, bytes, .. }: DecodedText) {
-        self.size += bytes.len();
+        self.total_bytes += bytes.len();
         self.hash.update(format!("{name}\0{}\0", bytes.len()));
         self.hash.update(bytes);
         self.files.insert(name.into(), text.replace("\r\n", "\n"));

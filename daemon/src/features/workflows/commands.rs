@@ -1,59 +1,60 @@
-//! `/workflows`.
+//! The slash command `/workflows`.
 
 use cxagent_core::session::Result;
 use cxagent_protocol::{
-    CommandOutput, GetWorkflowRun, ListWorkflowRuns, ResumeWorkflow, ScriptKind, StartWorkflow,
-    StopWorkflow, ValidateWorkflow,
+    CommandOutput, GetWorkflowRun, ListWorkflowRuns, ResumeWorkflow, StartWorkflow, StopWorkflow,
+    ValidateWorkflow,
 };
 
+use super::header::WorkflowChecker;
 use super::{format, methods};
-use crate::features::scripts::commands::first_word;
-use crate::features::scripts::{commands, parse_args};
+use crate::features::scripts::commands::{run_shared, split_first_word};
+use crate::features::scripts::{non_empty, parse_args};
 use crate::invocation::{Invocation, report};
 
 pub async fn workflows(invocation: Invocation) -> Result<CommandOutput> {
     let daemon = invocation.daemon.clone();
     let session_id = invocation.session_id();
-    let (action, rest) = first_word(&invocation.argument);
-    let (name, args) = first_word(rest);
-    let name = name.to_owned();
-    let run_id = Some(rest.to_owned()).filter(|id| !id.is_empty());
     let overrides = invocation.turn.overrides.clone();
-    let run = match action {
-        "validate" if !name.is_empty() => {
+    // What follows the action is either a run's id, or a workflow's name and its arguments.
+    let (action, rest) = split_first_word(&invocation.argument);
+    let run_id = non_empty(rest);
+    let (name, args) = split_first_word(rest);
+    match (action, non_empty(name)) {
+        ("validate", Some(name)) => {
             let cwd = invocation.session.cwd();
-            let args = parse_args(args)?;
-            let request = ValidateWorkflow { cwd, name, args };
+            let request = ValidateWorkflow { cwd, name, args: parse_args(args)? };
             let trial = methods::validate(daemon, request).await?;
-            return report(format::trial(&trial), &trial);
+            report(format::trial(&trial), &trial)
         }
-        "runs" => {
-            let listed = methods::list(daemon, ListWorkflowRuns { session_id }).await?;
-            let lines: Vec<_> = listed.runs.iter().map(format::line).collect();
-            let none = "No workflow has run in this session.";
-            return report(if lines.is_empty() { none.into() } else { lines.join("\n") }, &listed);
+        ("run", Some(name)) => {
+            let args = parse_args(args)?;
+            let request =
+                StartWorkflow { session_id, name, args, overrides, env: None, hand_over: None };
+            let run = methods::start(daemon, request).await?;
+            report(format::summary(&run), &run)
         }
-        "status" => {
-            let found = methods::get(daemon, GetWorkflowRun { session_id, run_id }).await?;
-            return report(format::report(&found), &found);
+        ("runs", _) => {
+            let list = methods::list(daemon, ListWorkflowRuns { session_id }).await?;
+            if list.runs.is_empty() {
+                return report("No workflow has run in this session.", &list);
+            }
+            let lines: Vec<String> = list.runs.iter().map(format::summary).collect();
+            report(lines.join("\n"), &list)
         }
-        "run" if !name.is_empty() => {
-            let request = StartWorkflow {
-                session_id,
-                name,
-                args: parse_args(args)?,
-                overrides,
-                env: None,
-                hand_over: None,
-            };
-            methods::start(daemon, request).await?
+        ("status", _) => {
+            let status = methods::get(daemon, GetWorkflowRun { session_id, run_id }).await?;
+            report(format::report(&status), &status)
         }
-        "stop" => methods::stop(daemon, StopWorkflow { session_id, run_id }).await?,
-        "resume" => {
-            methods::resume(daemon, ResumeWorkflow { session_id, run_id, overrides, env: None })
-                .await?
+        ("stop", _) => {
+            let run = methods::stop(daemon, StopWorkflow { session_id, run_id }).await?;
+            report(format::summary(&run), &run)
         }
-        _ => return commands::shared(invocation, ScriptKind::Workflow).await,
-    };
-    report(format::line(&run), &run)
+        ("resume", _) => {
+            let request = ResumeWorkflow { session_id, run_id, overrides, env: None };
+            let run = methods::resume(daemon, request).await?;
+            report(format::summary(&run), &run)
+        }
+        _ => run_shared(invocation, &WorkflowChecker).await,
+    }
 }

@@ -1,66 +1,70 @@
-//! Runs in words, for people and for models.
+//! Describes runs in words, for people and for models.
 
 use std::fs;
 
 use cxagent_core::agent::AgentContext;
 use cxagent_core::session::PrivateEntry;
 use cxagent_protocol::{WorkflowAgent, WorkflowReport, WorkflowRun, WorkflowTrial};
-use serde_json::Value;
 use tokio::task::block_in_place;
 
-use super::director::plain;
-use super::journal::folder;
+use super::journal::scratch_dir;
+use crate::features::scripts::plain_text;
 
-/// A small model's window must hold it.
-const MAX_HANDED_OVER: usize = 8000;
-const MAX_SHOWN_OF_TRIAL: usize = 1000;
+/// A small model's window must hold a run's result.
+const MAX_ATTACHED_BYTES: usize = 8000;
+const MAX_TRIAL_RESULT_CHARS: usize = 1000;
 
-pub fn line(run: &WorkflowRun) -> String {
+pub fn summary(run: &WorkflowRun) -> String {
     let WorkflowRun { id, name, status, agents_started, agents_ended, tokens, .. } = run;
     let phase = run.phase.as_ref().map(|phase| format!(" ({phase})")).unwrap_or_default();
     let work = format!("{agents_ended} of {agents_started} agents ended, {tokens} tokens");
     format!("Run {id} of {name}: {status}{phase}; {work}.")
 }
 
-pub fn report(WorkflowReport { run, agents, log, .. }: &WorkflowReport) -> String {
-    let agent = |WorkflowAgent { number, label, outcome, .. }: &WorkflowAgent| {
-        let state = outcome.map_or("started".into(), |outcome| outcome.to_string());
-        format!("Agent {number}, {state}: {label}")
-    };
-    let mut lines = vec![line(run)];
-    lines.extend(run.error.iter().map(|error| format!("Error: {error}")));
-    lines.extend(run.result.iter().map(|result| format!("Result: {}", plain(result))));
-    lines.extend(agents.iter().map(agent));
-    lines.extend(log.iter().map(|text| format!("Log: {text}")));
+pub fn report(report: &WorkflowReport) -> String {
+    let mut lines = vec![summary(&report.run)];
+    if let Some(error) = &report.run.error {
+        lines.push(format!("Error: {error}"));
+    }
+    if let Some(result) = &report.run.result {
+        lines.push(format!("Result: {}", plain_text(result)));
+    }
+    for WorkflowAgent { number, label, outcome, .. } in &report.agents {
+        lines.push(match outcome {
+            Some(outcome) => format!("Agent {number}, {outcome}: {label}"),
+            None => format!("Agent {number}, started: {label}"),
+        });
+    }
+    for text in &report.log {
+        lines.push(format!("Log: {text}"));
+    }
     lines.join("\n")
 }
 
-pub fn trial(WorkflowTrial { agents, phases, result, .. }: &WorkflowTrial) -> String {
-    let phases = if phases.is_empty() { "none".into() } else { phases.join(", ") };
-    let result = plain(result);
+pub fn trial(trial: &WorkflowTrial) -> String {
+    let agents = trial.agents;
+    let phases = if trial.phases.is_empty() { "none".into() } else { trial.phases.join(", ") };
+    let result = plain_text(&trial.result);
     format!(
         "It is valid. With canned answers:\nAgents: {agents}\nPhases: {phases}\n\
-         Result: {result:.MAX_SHOWN_OF_TRIAL$}"
+         Result: {result:.MAX_TRIAL_RESULT_CHARS$}"
     )
 }
 
-/// What the model gets with the news of a run's end. A long result is cut, and kept in a file.
-pub fn attachment(
-    agent: &AgentContext,
-    run_id: &str,
-    result: Option<&Value>,
-    error: Option<&str>,
-) -> String {
-    let whole = error.map(Into::into).or(result.map(plain)).unwrap_or_default();
-    let mut text = whole[..whole.floor_char_boundary(MAX_HANDED_OVER)].to_owned();
+/// Frames a run's result or error for the model. A long one is cut, and saved whole in a file.
+pub fn attachment(agent: &AgentContext, run_id: &str, whole: &str) -> String {
+    let mut text = whole[..whole.floor_char_boundary(MAX_ATTACHED_BYTES)].to_owned();
     if text.len() < whole.len() {
-        let folder = folder(agent, run_id);
-        let path = folder.with_extension("txt");
-        let keep = || fs::create_dir_all(&folder).and_then(|()| fs::write(&path, &whole));
-        text.push_str(&match block_in_place(keep) {
+        let dir = scratch_dir(agent, run_id);
+        let path = dir.with_extension("txt");
+        let saved = block_in_place(|| {
+            fs::create_dir_all(&dir)?;
+            fs::write(&path, whole)
+        });
+        text += &match saved {
             Ok(()) => format!("\n[Cut. The whole of it is in {}]", path.display()),
             Err(error) => format!("\n[Cut. The whole of it could not be kept: {error}]"),
-        });
+        };
     }
     let note = PrivateEntry::framed(include_str!("prompts/result.md"));
     format!("\n\n{note}\n{}", PrivateEntry::untrusted(&text))

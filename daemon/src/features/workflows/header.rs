@@ -1,10 +1,15 @@
-//! What a workflow's file is before it runs.
+//! Compiles a workflow and checks its header, which is the map `meta`.
 
+use anyhow::Result;
+use async_trait::async_trait;
 use cxagent_protocol::ScriptKind;
 use serde::Deserialize;
 
-use crate::features::scripts::Source;
 use crate::features::scripts::rhai::{Dialect, Program};
+use crate::features::scripts::{Script, ScriptChecker, Source};
+
+const DEFAULT_MAX_AGENTS: u32 = 128;
+const HIGHEST_MAX_AGENTS: u32 = 1024;
 
 pub const DIALECT: Dialect = Dialect {
     kind: ScriptKind::Workflow,
@@ -21,43 +26,51 @@ pub const DIALECT: Dialect = Dialect {
         ("complete", 0),
         ("complete", 1),
     ],
-    extend: |_| {},
-    own_to_json: |_| None,
-    own_from_json: |_| None,
+    register_types: |_| {},
+    custom_to_json: |_| None,
+    custom_from_json: |_| None,
 };
 
-const USUAL_AGENTS: u32 = 128;
-const MOST_AGENTS: u32 = 1024;
+pub struct CompiledWorkflow {
+    pub program: Program,
+    pub header: Header,
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Header {
     name: String,
-    pub description: String,
-    #[serde(default = "usual_agents")]
+    description: String,
+    #[serde(default = "default_max_agents")]
     pub max_agents: u32,
 }
 
-fn usual_agents() -> u32 {
-    USUAL_AGENTS
+fn default_max_agents() -> u32 {
+    DEFAULT_MAX_AGENTS
 }
 
-pub struct Loaded {
-    pub program: Program,
-    pub header: Header,
-}
-
-pub async fn load(name: &str, source: &Source) -> Result<Loaded, String> {
-    let program = Program::load(&DIALECT, source).await?;
+/// Compiles a workflow. None of it runs.
+pub async fn compile(name: &str, source: &Source) -> Result<CompiledWorkflow> {
+    let program = Program::compile(&DIALECT, source).await?;
     let header: Header = program.header()?;
     program.check_name(&header.name, name)?;
-    if !(1..=MOST_AGENTS).contains(&header.max_agents) {
-        return Err(program.header_fault(format!("max_agents must be from 1 to {MOST_AGENTS}")));
+    if !(1..=HIGHEST_MAX_AGENTS).contains(&header.max_agents) {
+        let problem = format!("max_agents must be from 1 to {HIGHEST_MAX_AGENTS}");
+        return Err(program.header_error(problem));
     }
-    Ok(Loaded { program, header })
+    Ok(CompiledWorkflow { program, header })
 }
 
-/// Gives the description.
-pub async fn check(name: &str, source: &Source) -> Result<String, String> {
-    load(name, source).await.map(|loaded| loaded.header.description)
+pub struct WorkflowChecker;
+
+#[async_trait]
+impl ScriptChecker for WorkflowChecker {
+    fn kind(&self) -> ScriptKind {
+        ScriptKind::Workflow
+    }
+
+    async fn check(&self, script: &Script) -> Result<String> {
+        let workflow = compile(&script.name, script.source()?).await?;
+        Ok(workflow.header.description)
+    }
 }

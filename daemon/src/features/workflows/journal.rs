@@ -1,130 +1,152 @@
-//! The real stage: runs agents, or replays what they answered before.
+//! The backend of a real run: it runs agents, or replays what they answered in an earlier attempt.
 //!
-//! The session's log says which sub-agent had which task, and the sub-agent's own log has its result.
-//! So no crash can come between an agent's end and the record of it.
+//! The session's log says which sub-agent had which task, and the sub-agent's own log has its
+//! result. So no crash can come between an agent's end and the record of it.
 
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use anyhow::{Context, Result, bail, ensure};
 use cxagent_core::agent::AgentContext;
 use cxagent_core::config::Config;
-use cxagent_core::session::{Error, Result};
 use cxagent_protocol::{ErrorKind, EventBody, Outcome, TurnEnded, WorkflowAgent, WorkflowProgress};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use serde_json::Value;
 use tokio::task::block_in_place;
 
-use super::director::Stage;
+use super::script::{Backend, Progress};
 use super::task::Task;
 use crate::daemon::Daemon;
 use crate::features::subagents::Child;
 
-const MAX_SIDE_BY_SIDE: usize = 32;
+const MAX_PARALLEL_AGENTS: usize = 32;
 
-pub struct Journalled {
+pub struct JournalBackend {
     pub daemon: Arc<Daemon>,
-    /// The run's own, above its agents.
+    /// The run's own context, which is the parent of its agents.
     pub agent: Arc<AgentContext>,
     pub run_id: String,
     /// The agents that earlier attempts started.
     pub journal: Vec<WorkflowAgent>,
-    /// How many agents the script has asked for.
-    pub asked: usize,
+    /// How many agents the script has asked for in this attempt.
+    pub requested_agents: usize,
 }
 
 /// Where a task's result comes from.
-enum Origin {
+enum ResultSource {
     Journal(TurnEnded),
-    Agent(Box<Child>, WorkflowAgent),
+    NewAgent(Box<Child>, WorkflowAgent),
 }
 
-/// The agents of a session may read it without asking.
-pub fn folder(agent: &AgentContext, run_id: &str) -> PathBuf {
+/// Returns the folder of a run's scratch files. The session's agents may read it without asking.
+pub fn scratch_dir(agent: &AgentContext, run_id: &str) -> PathBuf {
     agent.log_dir().join("workflows").join(run_id)
 }
 
-impl Stage for Journalled {
+impl Backend for JournalBackend {
     fn config(&self) -> &Config {
         self.agent.config()
     }
 
-    async fn agents(&mut self, tasks: &[Task]) -> Result<Vec<Value>, String> {
-        let first = self.asked;
-        self.asked += tasks.len();
-        self.run_all(first, tasks).await.map_err(|error| error.message)
+    async fn run_agents(&mut self, tasks: &[Task]) -> Result<Vec<Value>> {
+        let first_index = self.requested_agents;
+        self.requested_agents += tasks.len();
+        for (entry, task) in self.journal.iter().skip(first_index).zip(tasks) {
+            ensure!(
+                entry.digest == task.digest(),
+                "agent {} ({}) is asked for something else than in the journal; undo that change \
+                 to the script and resume, or start a new run",
+                entry.number,
+                entry.label
+            );
+        }
+        self.run_in_parallel(first_index, tasks).await
     }
 
-    fn progress(&mut self, mut progress: WorkflowProgress) -> Result<(), String> {
+    fn report(&mut self, progress: Progress) -> Result<()> {
         if self.is_replaying() {
             return Ok(());
         }
-        progress.run_id.clone_from(&self.run_id);
-        self.emit(progress).map_err(|error| error.message)
+        let run_id = self.run_id.clone();
+        self.emit(match progress {
+            Progress::Phase(phase) => WorkflowProgress { run_id, phase: Some(phase), text: None },
+            Progress::Log(text) => WorkflowProgress { run_id, phase: None, text: Some(text) },
+        })
     }
 
-    fn scratch(&self, name: &str, text: &str) -> Result<PathBuf, String> {
-        let folder = folder(&self.agent, &self.run_id);
-        let path = folder.join(name);
-        match block_in_place(|| fs::create_dir_all(&folder).and_then(|()| fs::write(&path, text))) {
-            Ok(()) => Ok(path),
-            Err(error) => Err(format!("can't write {}: {error}", path.display())),
-        }
+    fn write_scratch(&self, name: &str, text: &str) -> Result<PathBuf> {
+        let dir = scratch_dir(&self.agent, &self.run_id);
+        let path = dir.join(name);
+        let written = block_in_place(|| {
+            fs::create_dir_all(&dir)?;
+            fs::write(&path, text)
+        });
+        written.with_context(|| format!("can't write {}", path.display()))?;
+        Ok(path)
     }
 }
 
-impl Journalled {
+impl JournalBackend {
     fn is_replaying(&self) -> bool {
-        self.asked < self.journal.len()
+        self.requested_agents < self.journal.len()
     }
 
-    /// After an error no more agents start, but those at work finish, so that nothing paid is lost.
-    async fn run_all(&self, first: usize, tasks: &[Task]) -> Result<Vec<Value>> {
-        self.journal.iter().skip(first).zip(tasks).try_for_each(check_match)?;
+    /// After an error no more agents start. Those that are running finish, so that no work that was
+    /// paid for is lost.
+    async fn run_in_parallel(&self, first_index: usize, tasks: &[Task]) -> Result<Vec<Value>> {
         let mut waiting = tasks.iter().enumerate();
-        let mut at_work = FuturesUnordered::new();
+        let mut running = FuturesUnordered::new();
         let mut results = vec![Value::Null; tasks.len()];
-        let mut failure = None;
+        let mut first_error = None;
         loop {
-            // Agents begin one after another, since the journal can have no gap.
-            while at_work.len() < MAX_SIDE_BY_SIDE
-                && failure.is_none()
+            // Agents are created one after another, since the journal can have no gap.
+            while running.len() < MAX_PARALLEL_AGENTS
+                && first_error.is_none()
                 && !self.agent.cancel.is_cancelled()
-                && let Some((place, task)) = waiting.next()
+                && let Some((offset, task)) = waiting.next()
             {
-                match self.begin(first + place, task).await {
-                    Ok(origin) => at_work.push(async move { (place, self.finish(origin).await) }),
-                    Err(error) => failure = Some(error),
+                match self.begin(first_index + offset, task).await {
+                    Ok(source) => running.push(async move { (offset, self.finish(source).await) }),
+                    Err(error) => first_error = Some(error),
                 }
             }
-            match at_work.next().await {
-                Some((place, Ok(ended))) => results[place] = tasks[place].result(ended),
-                Some((_, Err(error))) => failure = failure.or(Some(error)),
-                None => return failure.map_or(Ok(results), Err),
+            match running.next().await {
+                Some((offset, Ok(ended))) => results[offset] = tasks[offset].result(ended),
+                Some((_, Err(error))) => first_error = first_error.or(Some(error)),
+                None => break,
             }
+        }
+        match first_error {
+            Some(error) => Err(error),
+            None => Ok(results),
         }
     }
 
-    async fn begin(&self, index: usize, task: &Task) -> Result<Origin> {
+    /// Finds a task's result in the journal, or else creates an agent for it.
+    async fn begin(&self, index: usize, task: &Task) -> Result<ResultSource> {
         if let Some(entry) = self.journal.get(index)
-            && let Some(ended) = self.recall(entry).await?
+            && let Some(ended) = self.stored_result(entry).await.with_context(|| {
+                format!("the journal is damaged at agent {}, so start a new run", entry.number)
+            })?
         {
             if entry.outcome.is_none() {
                 self.record_end(entry.clone(), &ended)?;
             }
-            // No later agent rests on the last call's results, so a mishap there gets another try.
-            let is_paid =
+            // No later agent depends on the results of the journal's last call, so an agent that
+            // failed or was stopped there gets another try.
+            let is_final =
                 matches!(ended.outcome, Outcome::Completed | Outcome::Capped | Outcome::Stuck);
-            if is_paid || self.is_replaying() {
-                return Ok(Origin::Journal(ended));
+            if is_final || self.is_replaying() {
+                return Ok(ResultSource::Journal(ended));
             }
         }
         if self.agent.is_out_of_tokens() {
-            return Err(Error::invalid(
+            bail!(
                 "the token budget of the turn that started this run is spent; a person can go on \
-                 with `/workflows resume`",
-            ));
+                 with `/workflows resume`"
+            );
         }
         let assignment = task.assignment();
         let label = assignment.shown_title();
@@ -139,43 +161,39 @@ impl Journalled {
             tokens: 0,
             denials: Vec::new(),
         };
-        self.emit(entry.clone()).map(|()| Origin::Agent(child.into(), entry))
+        self.emit(entry.clone())?;
+        Ok(ResultSource::NewAgent(Box::new(child), entry))
     }
 
-    async fn finish(&self, origin: Origin) -> Result<TurnEnded> {
+    async fn finish(&self, source: ResultSource) -> Result<TurnEnded> {
         use ErrorKind::{Auth, Config, Quota, Storage};
-        let (child, entry) = match origin {
-            Origin::Journal(ended) => return Ok(ended),
-            Origin::Agent(child, entry) => (child, entry),
+        let (child, entry) = match source {
+            ResultSource::Journal(ended) => return Ok(ended),
+            ResultSource::NewAgent(child, entry) => (child, entry),
         };
         let ended = child.run(&self.agent.cancel).await?.ended;
         self.record_end(entry, &ended)?;
-        match &ended.error {
-            // Every other agent would fail alike, and the script would complete with nothing.
-            Some(error) if matches!(error.kind, Auth | Config | Quota | Storage) => {
-                Err(Error::config(&error.message))
-            }
-            _ => Ok(ended),
+        // Every other agent would fail alike, and the script would complete with nothing.
+        if let Some(error) = &ended.error
+            && matches!(error.kind, Auth | Config | Quota | Storage)
+        {
+            bail!("{}", error.message);
         }
+        Ok(ended)
     }
 
-    /// Gives nothing for an agent that a crash kept from starting.
-    async fn recall(&self, entry: &WorkflowAgent) -> Result<Option<TurnEnded>> {
-        let read = async {
-            let child = self.daemon.sessions.load(&entry.child_id)?;
-            let Some(turn_id) = child.state().turns.newest.clone() else { return Ok(None) };
-            child.ended(&turn_id).await.map(|event| Some(event.body))
+    /// Reads how an agent ended from its log. Returns `None` if a crash kept it from starting.
+    async fn stored_result(&self, entry: &WorkflowAgent) -> Result<Option<TurnEnded>> {
+        let child = self.daemon.sessions.load(&entry.child_id)?;
+        let turn_id = child.state().turns.newest.clone();
+        let Some(turn_id) = turn_id else {
+            ensure!(entry.outcome.is_none(), "its end is missing");
+            return Ok(None);
         };
-        let cause = match read.await {
-            Ok(Some(EventBody::TurnEnded(ended))) => return Ok(Some(ended)),
-            Ok(None) if entry.outcome.is_none() => return Ok(None),
-            Ok(_) => "its end is missing".into(),
-            Err(Error { message, .. }) => message,
-        };
-        Err(Error::invalid(format!(
-            "the journal is damaged at agent {}, so start a new run: {cause}",
-            entry.number
-        )))
+        match child.ended(&turn_id).await?.body {
+            EventBody::TurnEnded(ended) => Ok(Some(ended)),
+            _ => bail!("its end is missing"),
+        }
     }
 
     fn record_end(&self, mut entry: WorkflowAgent, ended: &TurnEnded) -> Result<()> {
@@ -189,15 +207,4 @@ impl Journalled {
         self.agent.transaction()?.emit(event)?;
         Ok(())
     }
-}
-
-fn check_match((entry, task): (&WorkflowAgent, &Task)) -> Result<()> {
-    if entry.digest == task.digest() {
-        return Ok(());
-    }
-    Err(Error::invalid(format!(
-        "agent {} ({}) is asked for something else than in the journal; undo that change to the \
-         script and resume, or start a new run",
-        entry.number, entry.label
-    )))
 }

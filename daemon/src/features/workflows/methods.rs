@@ -1,4 +1,4 @@
-//! The methods on workflows. The tool and the slash command go through them too.
+//! The methods `workflow/…`. The tool and the slash command go through them too.
 
 use std::sync::Arc;
 
@@ -13,116 +13,127 @@ use cxagent_protocol::{
 };
 use serde_json::{Value, json};
 
-use super::director::MAX_VALUE_BYTES;
-use super::header::load;
-use super::run::Launch;
-use super::{journal, run, trial};
+use super::dry_run::dry_run;
+use super::header::compile;
+use super::journal::scratch_dir;
+use super::run::{self, Launch};
+use super::script::MAX_VALUE_BYTES;
 use crate::daemon::Daemon;
-use crate::features::scripts::Catalog;
+use crate::features::scripts::{Catalog, invalid_script, require_switch};
 use crate::order::hold_order;
-use crate::params;
-use crate::params::{check_env, real_folder};
+use crate::params::{check_env, check_settings, real_folder};
 
 pub async fn validate(daemon: Arc<Daemon>, request: ValidateWorkflow) -> Result<WorkflowTrial> {
-    let ValidateWorkflow { cwd, name, args, .. } = request;
+    let ValidateWorkflow { cwd, name, args } = request;
     let cwd = real_folder(&cwd)?;
     let args = check_args(args)?;
-    let script = Catalog::of(&daemon.core, ScriptKind::Workflow, &cwd)?.find(&name)?;
-    let tried = async {
-        let script = load(&name, &script.source?).await?;
-        trial::try_out(script, args, &daemon.core.config().config, &daemon.stopping).await
-    };
-    tried.await.map_err(Error::invalid)
+    let script = Catalog::new(&daemon.core, ScriptKind::Workflow, &cwd)?.find(&name)?;
+    let workflow = compile(&name, script.source()?).await.map_err(invalid_script)?;
+    let snapshot = daemon.core.config();
+    dry_run(workflow, args, &snapshot.config, &daemon.stopping).await.map_err(invalid_script)
 }
 
 pub async fn start(daemon: Arc<Daemon>, request: StartWorkflow) -> Result<WorkflowRun> {
-    launch(starting(daemon, request)?).await
+    launch(prepare_start(daemon, request)?).await
 }
 
 pub async fn resume(daemon: Arc<Daemon>, request: ResumeWorkflow) -> Result<WorkflowRun> {
-    launch(resuming(daemon, request)?).await
+    launch(prepare_resume(daemon, request)?).await
 }
 
-pub fn starting(daemon: Arc<Daemon>, request: StartWorkflow) -> Result<Launch> {
-    let StartWorkflow { session_id, name, args, overrides, env, hand_over, .. } = request;
-    let session = open(&daemon, &session_id)?;
-    let order = WorkflowRequest {
+pub fn prepare_start(daemon: Arc<Daemon>, request: StartWorkflow) -> Result<Launch> {
+    let StartWorkflow { session_id, name, args, overrides, env, hand_over } = request;
+    let session = open_session(&daemon, &session_id)?;
+    let request = WorkflowRequest {
         run_id: new_short_id(),
         args: check_args(args)?,
-        overrides: params::check_settings(&daemon, overrides.unwrap_or_default(), &session.cwd())?,
+        overrides: check_settings(&daemon, overrides.unwrap_or_default(), &session.cwd())?,
         reports_to_agent: hand_over.unwrap_or(true),
         ..WorkflowRequest::default()
     };
-    Ok(Launch { daemon, session, name, request: order, env: env.map(check_env).transpose()? })
+    let env = env.map(check_env).transpose()?;
+    Ok(Launch { daemon, session, name, request, env })
 }
 
-pub fn resuming(daemon: Arc<Daemon>, request: ResumeWorkflow) -> Result<Launch> {
-    let ResumeWorkflow { session_id, run_id, overrides, env, .. } = request;
-    let session = open(&daemon, &session_id)?;
-    let added = params::check_settings(&daemon, overrides.unwrap_or_default(), &session.cwd())?;
-    let (name, earlier) = (session.state().workflows.find(run_id.as_deref()))
-        .map(|workflow| (workflow.run.name.clone(), workflow.request.clone()))?;
+pub fn prepare_resume(daemon: Arc<Daemon>, request: ResumeWorkflow) -> Result<Launch> {
+    let ResumeWorkflow { session_id, run_id, overrides, env } = request;
+    let session = open_session(&daemon, &session_id)?;
+    let added = check_settings(&daemon, overrides.unwrap_or_default(), &session.cwd())?;
+    let (name, earlier) = {
+        let state = session.state();
+        let workflow = state.workflows.find(run_id.as_deref())?;
+        (workflow.run.name.clone(), workflow.request.clone())
+    };
     let overrides = overridden(earlier.overrides, added);
-    let order = WorkflowRequest { overrides, budget: None, generation: 0, crashes: 0, ..earlier };
-    Ok(Launch { daemon, session, name, request: order, env: env.map(check_env).transpose()? })
+    let request = WorkflowRequest { overrides, budget: None, generation: 0, crashes: 0, ..earlier };
+    let env = env.map(check_env).transpose()?;
+    Ok(Launch { daemon, session, name, request, env })
 }
 
+/// Starts a prepared run, and waits until its start is committed.
 pub async fn launch(launch: Launch) -> Result<WorkflowRun> {
     let session = launch.session.clone();
-    // A turn that is cancelled must not leave half a launch behind.
-    let launching = async { tokio::runtime::Handle::current().block_on(launch.go()) };
-    let run = hold_order(launching).await?;
-    session.committed().await.map(|()| run)
+    // Blocking leaves no point at which a cancelled turn could drop half a launch.
+    let spawn = async { tokio::runtime::Handle::current().block_on(launch.spawn()) };
+    let run = hold_order(spawn).await?;
+    session.committed().await?;
+    Ok(run)
 }
 
 pub async fn list(daemon: Arc<Daemon>, request: ListWorkflowRuns) -> Result<WorkflowRuns> {
-    let session = open(&daemon, &request.session_id)?;
-    let mut runs: Vec<_> =
-        session.state().workflows.all().iter().map(|it| it.run.clone()).collect();
-    for run in runs.iter_mut() {
-        run.result = None;
+    let session = open_session(&daemon, &request.session_id)?;
+    let mut runs = Vec::new();
+    for workflow in session.state().workflows.all() {
+        runs.push(WorkflowRun { result: None, ..workflow.run.clone() });
     }
-    session.committed().await.map(|()| WorkflowRuns { runs })
+    session.committed().await?;
+    Ok(WorkflowRuns { runs })
 }
 
 pub async fn get(daemon: Arc<Daemon>, request: GetWorkflowRun) -> Result<WorkflowReport> {
-    let session = open(&daemon, &request.session_id)?;
+    let session = open_session(&daemon, &request.session_id)?;
     let agent = AgentContext::outside_turn(daemon.core.clone(), session.clone());
-    let report = session.state().workflows.find(request.run_id.as_deref()).map(|workflow| {
+    let report = {
+        let state = session.state();
+        let workflow = state.workflows.find(request.run_id.as_deref())?;
         WorkflowReport {
             run: workflow.run.clone(),
             args: workflow.request.args.clone(),
             agents: workflow.agents.clone(),
             log: workflow.log.clone().into(),
-            folder: journal::folder(&agent, &workflow.run.id),
+            folder: scratch_dir(&agent, &workflow.run.id),
         }
-    })?;
-    session.committed().await.map(|()| report)
+    };
+    session.committed().await?;
+    Ok(report)
 }
 
 pub async fn wait(daemon: Arc<Daemon>, request: WaitForWorkflow) -> Result<WorkflowRun> {
-    let session = open(&daemon, &request.session_id)?;
+    let session = open_session(&daemon, &request.session_id)?;
     let run_id = session.state().workflows.find(request.run_id.as_deref())?.run.id.clone();
     run::until_ended(&session, &run_id).await
 }
 
-/// It works with the switch off too, since that may have been turned during a run.
+/// This works while workflows are switched off too, since that may have happened during a run.
 pub async fn stop(daemon: Arc<Daemon>, request: StopWorkflow) -> Result<WorkflowRun> {
     let session = daemon.open_top_level(&request.session_id)?;
     let run_id = session.state().workflows.find(request.run_id.as_deref())?.run.id.clone();
     run::stop(&daemon, &session, &run_id).await
 }
 
-fn open(daemon: &Daemon, session_id: &str) -> Result<Arc<SessionHandle>> {
+/// Fails if workflows are switched off.
+fn open_session(daemon: &Daemon, session_id: &str) -> Result<Arc<SessionHandle>> {
     let session = daemon.open_top_level(session_id)?;
-    Catalog::of(&daemon.core, ScriptKind::Workflow, &session.cwd())?;
+    require_switch(&daemon.core, ScriptKind::Workflow)?;
     Ok(session)
 }
 
 fn check_args(args: Option<Value>) -> Result<Value> {
-    let args = args.filter(|args| !args.is_null()).unwrap_or_else(|| json!({}));
-    if args.to_string().len() > MAX_VALUE_BYTES {
-        return Err(Error::new(code::OVER_LIMIT, "args is over 1 MiB; give the path of a file"));
+    match args {
+        None | Some(Value::Null) => Ok(json!({})),
+        Some(args) if args.to_string().len() > MAX_VALUE_BYTES => {
+            Err(Error::new(code::OVER_LIMIT, "args is over 1 MiB; give the path of a file"))
+        }
+        Some(args) => Ok(args),
     }
-    Ok(args)
 }

@@ -1,46 +1,31 @@
-//! The life of a run: from its start in the background to the hand-over of its result.
+//! The life of a run, from its start in the background to the turn that gets its result.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use cxagent_core::agent::AgentContext;
 use cxagent_core::session::{
-    Error, PendingMessage, Result, SessionHandle, StartedTurn, Transaction, TurnKind, TurnRequest,
-    Workflow, WorkflowRequest, new_short_id,
+    Error, PendingMessage, Result, SessionHandle, StartedTurn, State, Transaction, TurnKind,
+    TurnRequest, WorkflowRequest, new_short_id,
 };
 use cxagent_os::Env;
 use cxagent_protocol::{
     Level, ScriptKind, SessionUpdated, Status, WorkflowRun, WorkflowStatus, WorkflowUpdated, code,
 };
 use futures_util::future::join_all;
-use parking_lot::Mutex;
 use serde_json::Value;
-use tokio_util::sync::CancellationToken;
 
-use super::director::direct;
 use super::format;
-use super::header::{Loaded, load};
-use super::journal::Journalled;
+use super::header::{CompiledWorkflow, compile};
+use super::journal::JournalBackend;
+use super::script::run_script;
 use crate::daemon::Daemon;
-use crate::features::scripts::Catalog;
+use crate::features::scripts::{Catalog, invalid_script, plain_text};
 use crate::features::sessions;
 use crate::params;
 
-const MAX_RUNNING: usize = 8;
-/// A run that crashes the daemon every time must not be taken up for ever.
-const MAX_CRASHES: u32 = 3;
+const MAX_RUNS_PER_SESSION: usize = 8;
 
-/// What stops each run that is at work, by its id. It changes only under its session's lock.
-#[derive(Default)]
-pub struct Workflows(Mutex<HashMap<String, CancellationToken>>);
-
-impl Workflows {
-    fn of(daemon: &Daemon) -> parking_lot::MutexGuard<'_, HashMap<String, CancellationToken>> {
-        daemon.workflows.0.lock()
-    }
-}
-
-/// A run that is to start, or to be taken up.
+/// A run that is about to start or to resume.
 pub struct Launch {
     pub daemon: Arc<Daemon>,
     pub session: Arc<SessionHandle>,
@@ -50,199 +35,203 @@ pub struct Launch {
 }
 
 impl Launch {
-    /// The change is not yet committed when this returns.
-    pub async fn go(self) -> Result<WorkflowRun> {
-        let Self { daemon, session, name, request: order, env } = self;
-        params::check_provider(&daemon, &session, &order.overrides)?;
+    /// Starts the run in the background. Its record is not yet committed when this returns.
+    pub async fn spawn(self) -> Result<WorkflowRun> {
+        let Self { daemon, session, name, request, env } = self;
+        params::check_provider(&daemon, &session, &request.overrides)?;
         let script =
-            Catalog::of(&daemon.core, ScriptKind::Workflow, &session.cwd())?.find(&name)?;
-        let script = load(&name, script.runnable()?).await.map_err(Error::invalid)?;
+            Catalog::new(&daemon.core, ScriptKind::Workflow, &session.cwd())?.find(&name)?;
+        let workflow = compile(&name, script.approved_source()?).await.map_err(invalid_script)?;
+        let run_id = request.run_id.clone();
+        let args = request.args.clone();
+        let turn_request = turn_request_of(&request);
 
         let mut transaction = session.transaction()?;
-        let WorkflowRequest { run_id, args, overrides, budget, .. } = order.clone();
-        check_room(&daemon, &transaction, &order)?;
-        if transaction.is_closed || transaction.title.is_empty() {
-            let title = transaction.title.is_empty().then(|| format!("Workflow {name}"));
-            let status = transaction.is_closed.then_some(Status::Idle);
-            transaction.emit(SessionUpdated { title, status, ..Default::default() })?;
-        }
+        check_may_start(&daemon, &transaction, &request)?;
+        open_and_title(&mut transaction, &name)?;
         let env = env.or_else(|| session.requesters_env(&transaction));
-        let run = transaction.begin_workflow(&name, order)?;
+        let run = transaction.begin_workflow(&name, request)?;
         let journal = transaction.workflows.find(Some(&run_id))?.agents.clone();
         let cancel = daemon.stopping.child_token();
-        Workflows::of(&daemon).insert(run_id.clone(), cancel.clone());
+        daemon.workflows.insert(run_id.clone(), cancel.clone());
         drop(transaction);
 
-        let mut order = TurnRequest { overrides, ..TurnRequest::default() };
-        if let Some(shared) = budget {
-            order.budget.tokens = Some(shared.tokens);
-            order.budget_of = Some(shared.turn_id);
-        }
-        let order = order.into();
-        let agent = AgentContext::new(
-            daemon.core.clone(),
-            session,
-            StartedTurn { request: order, cancel, env: env.clone() },
-        );
-        let stage =
-            Journalled { daemon: daemon.clone(), agent: agent.into(), run_id, journal, asked: 0 };
-        daemon.background.spawn(work(stage, script, args, env));
+        let turn = StartedTurn { request: turn_request.into(), cancel, env: env.clone() };
+        let agent = Arc::new(AgentContext::new(daemon.core.clone(), session, turn));
+        let backend =
+            JournalBackend { daemon: daemon.clone(), agent, run_id, journal, requested_agents: 0 };
+        daemon.background.spawn(execute(backend, workflow, args, env));
         Ok(run)
     }
 }
 
-fn check_room(daemon: &Daemon, transaction: &Transaction, order: &WorkflowRequest) -> Result<()> {
-    let id = &order.run_id;
+/// A run is no turn, but its agents inherit their settings and budget as if it were one.
+fn turn_request_of(request: &WorkflowRequest) -> TurnRequest {
+    let mut turn = TurnRequest { overrides: request.overrides.clone(), ..TurnRequest::default() };
+    if let Some(shared) = &request.budget {
+        turn.budget.tokens = Some(shared.tokens);
+        turn.budget_of = Some(shared.turn_id.clone());
+    }
+    turn
+}
+
+fn check_may_start(
+    daemon: &Daemon,
+    transaction: &Transaction,
+    request: &WorkflowRequest,
+) -> Result<()> {
+    let id = &request.run_id;
     let status = transaction.workflows.find(Some(id)).map(|workflow| workflow.run.status);
-    if order.crashes > 0 && !matches!(status, Ok(WorkflowStatus::Running)) {
-        Err(Error::invalid(format!("the run {id} was stopped before it could be taken up")))
-    } else if matches!(status, Ok(WorkflowStatus::Completed)) {
-        Err(Error::invalid(format!("the run {id} has completed; start a new one")))
-    } else if Workflows::of(daemon).contains_key(id) {
-        Err(Error::invalid(format!("the run {id} is running")))
-    } else if transaction.workflows.running().filter(|it| it.run.id != *id).count() >= MAX_RUNNING {
-        let message = format!("{MAX_RUNNING} workflows run in this session; wait, or stop one");
-        Err(Error::new(code::OVER_LIMIT, message))
-    } else {
-        Ok(())
+    if request.crashes > 0 && !matches!(status, Ok(WorkflowStatus::Running)) {
+        return Err(Error::invalid(format!(
+            "the run {id} was stopped before it could be taken up"
+        )));
     }
+    if matches!(status, Ok(WorkflowStatus::Completed)) {
+        return Err(Error::invalid(format!("the run {id} has completed; start a new one")));
+    }
+    if daemon.workflows.contains(id) {
+        return Err(Error::invalid(format!("the run {id} is running")));
+    }
+    let others = transaction.workflows.running().filter(|workflow| workflow.run.id != *id);
+    if others.count() >= MAX_RUNS_PER_SESSION {
+        let message =
+            format!("{MAX_RUNS_PER_SESSION} workflows run in this session; wait, or stop one");
+        return Err(Error::new(code::OVER_LIMIT, message));
+    }
+    Ok(())
 }
 
-async fn work(mut stage: Journalled, script: Loaded, args: Value, env: Option<Env>) {
-    let agent = stage.agent.clone();
-    let directed = tokio::select! {
-        directed = direct(script, args, &mut stage, &agent.cancel) => directed,
-        error = agent.session.failure() => Err(error.message),
+/// Reopens a closed session, and gives a title to one that has none.
+fn open_and_title(transaction: &mut Transaction, workflow_name: &str) -> Result<()> {
+    let mut update = SessionUpdated::default();
+    if transaction.title.is_empty() {
+        update.title = Some(format!("Workflow {workflow_name}"));
+    }
+    if transaction.is_closed {
+        update.status = Some(Status::Idle);
+    }
+    if update != SessionUpdated::default() {
+        transaction.emit(update)?;
+    }
+    Ok(())
+}
+
+async fn execute(
+    mut backend: JournalBackend,
+    workflow: CompiledWorkflow,
+    args: Value,
+    env: Option<Env>,
+) {
+    let agent = backend.agent.clone();
+    let outcome = tokio::select! {
+        outcome = run_script(workflow, args, &mut backend, &agent.cancel) => outcome,
+        error = agent.session.failure() => Err(error.into()),
     };
-    if let Err(error) = conclude(&stage, directed, env) {
-        // The registry fails the run when it loads the session again.
+    if let Err(error) = finish(&backend, outcome, env) {
+        // The session registry fails the run when it loads the session again.
         agent.session.abandon(&error);
-        Workflows::of(&stage.daemon).remove(&stage.run_id);
+        backend.daemon.workflows.remove(&backend.run_id);
     }
 }
 
-/// The end and the hand-over are one commit, so a crash neither loses the result nor repeats it.
-fn conclude(stage: &Journalled, directed: Result<Value, String>, env: Option<Env>) -> Result<()> {
+/// Records the run's end, and starts the turn that gets its result. The two are one commit, so a
+/// crash neither loses the result nor repeats it.
+fn finish(
+    backend: &JournalBackend,
+    outcome: anyhow::Result<Value>,
+    env: Option<Env>,
+) -> Result<()> {
     use WorkflowStatus::{Completed, Failed, Interrupted, Stopped};
-    let Journalled { daemon, agent, run_id, .. } = stage;
-    let (status, result, error) = match directed {
+    let JournalBackend { daemon, agent, run_id, .. } = backend;
+    let (status, result, error) = match outcome {
         Ok(result) => (Completed, Some(result), None),
         Err(_) if daemon.stopping.is_cancelled() => {
-            (Interrupted, None, Some("the daemon was stopped".into()))
+            (Interrupted, None, Some("the daemon was stopped".to_owned()))
         }
         Err(_) if agent.cancel.is_cancelled() => (Stopped, None, None),
-        Err(error) => (Failed, None, Some(error)),
+        Err(error) => (Failed, None, Some(format!("{error:#}"))),
     };
-    let appendix = format::attachment(agent, run_id, result.as_ref(), error.as_deref());
+    let attached = match &result {
+        Some(result) => plain_text(result),
+        None => error.clone().unwrap_or_default(),
+    };
+    let appendix = format::attachment(agent, run_id, &attached);
 
     let mut transaction = agent.session.transaction()?;
     let workflow = transaction.workflows.find(Some(run_id))?;
     let mut run = workflow.ended(status, error);
     run.result = result.filter(|result| !result.is_null());
-    let is_handed_over = workflow.request.reports_to_agent
+    let starts_turn = workflow.request.reports_to_agent
         && matches!(status, Completed | Failed)
         && !transaction.is_closed;
-    let turn = is_handed_over.then(|| {
-        let text = format!("The workflow {} (run {run_id}) has {status}.", run.name);
-        let draft = PendingMessage {
-            text,
-            appendix,
-            origin: "workflow".into(),
-            ..PendingMessage::default()
-        };
-        let order =
-            TurnRequest { kind: TurnKind::Answer(draft), ..TurnRequest::clone(&agent.request) };
-        TurnRequest { turn_id: new_short_id(), ..order }
-    });
-    run.turn_id = turn.as_ref().map(|order| order.turn_id.clone());
-    transaction.emit(WorkflowUpdated { run })?;
-    if let Some(order) = turn
-        && let Err(error) =
-            sessions::submit_with_id(daemon, &agent.session, &mut transaction, order, env)
-    {
-        transaction.notice(
-            Level::Warning,
-            format!("The model was not told of the run {run_id}: {error}"),
-        )?;
+    if starts_turn {
+        let turn = result_turn(agent, &run, appendix);
+        run.turn_id = Some(turn.turn_id.clone());
+        transaction.emit(WorkflowUpdated { run })?;
+        let submitted =
+            sessions::submit_with_id(daemon, &agent.session, &mut transaction, turn, env);
+        if let Err(error) = submitted {
+            let warning = format!("The model was not told of the run {run_id}: {error}");
+            transaction.notice(Level::Warning, warning)?;
+        }
+    } else {
+        transaction.emit(WorkflowUpdated { run })?;
     }
-    Workflows::of(daemon).remove(run_id);
+    daemon.workflows.remove(run_id);
     Ok(())
 }
 
+/// Returns the turn that tells the model how a run ended.
+fn result_turn(agent: &AgentContext, run: &WorkflowRun, appendix: String) -> TurnRequest {
+    let message = PendingMessage {
+        text: format!("The workflow {} (run {}) has {}.", run.name, run.id, run.status),
+        appendix,
+        origin: "workflow".into(),
+        ..PendingMessage::default()
+    };
+    TurnRequest {
+        turn_id: new_short_id(),
+        kind: TurnKind::Answer(message),
+        ..TurnRequest::clone(&agent.request)
+    }
+}
+
+/// Stops a run, and waits for its end.
 pub async fn stop(daemon: &Daemon, session: &SessionHandle, run_id: &str) -> Result<WorkflowRun> {
     let cancel = {
         let mut transaction = session.transaction()?;
-        let cancel = Workflows::of(daemon).get(run_id).cloned();
+        let cancel = daemon.workflows.cancel_token(run_id);
         let workflow = transaction.workflows.find(Some(run_id))?;
-        // After a crash, nothing is at work on it until it has been taken up.
+        // After a crash, no task executes the run until it has been recovered.
         if cancel.is_none() && workflow.is_running() {
             let run = workflow.ended(WorkflowStatus::Stopped, None);
             transaction.emit(WorkflowUpdated { run })?;
         }
         cancel
     };
-    cancel.iter().for_each(CancellationToken::cancel);
+    if let Some(cancel) = cancel {
+        cancel.cancel();
+    }
     until_ended(session, run_id).await
-}
-
-pub async fn until_ended(session: &SessionHandle, run_id: &str) -> Result<WorkflowRun> {
-    let if_ended = |workflow: &Workflow| (!workflow.is_running()).then(|| workflow.run.clone());
-    session.until(|state| state.workflows.find(Some(run_id)).map(if_ended).transpose()).await?
 }
 
 pub async fn stop_all(daemon: &Daemon, session_id: &str) {
     let Some(session) = daemon.sessions.in_memory(session_id) else { return };
-    let ids: Vec<_> = session.state().workflows.running().map(|it| it.run.id.clone()).collect();
-    for stopped in join_all(ids.iter().map(|id| stop(daemon, &session, id))).await {
+    let run_ids: Vec<String> =
+        session.state().workflows.running().map(|workflow| workflow.run.id.clone()).collect();
+    for stopped in join_all(run_ids.iter().map(|id| stop(daemon, &session, id))).await {
         if let Err(error) = stopped {
             tracing::warn!("can't stop a workflow of the session {session_id}: {error}");
         }
     }
 }
 
-/// Takes up the runs that a crash cut short. Their sessions were busy, so they are loaded.
-pub fn recover(daemon: &Arc<Daemon>) {
-    for session in daemon.sessions.loaded() {
-        let launch = |workflow: &Workflow| Launch {
-            daemon: daemon.clone(),
-            session: session.clone(),
-            name: workflow.run.name.clone(),
-            request: WorkflowRequest {
-                crashes: workflow.request.crashes + 1,
-                ..workflow.request.clone()
-            },
-            env: None,
-        };
-        let launches: Vec<_> = session.state().workflows.running().map(launch).collect();
-        for launch in launches {
-            daemon.background.spawn(async move {
-                if let Err(error) = take_up(launch).await {
-                    tracing::error!("can't take up a workflow: {error}");
-                }
-            });
-        }
-    }
-}
-
-async fn take_up(launch: Launch) -> Result<()> {
-    let daemon = launch.daemon.clone();
-    let session = launch.session.clone();
-    let run_id = launch.request.run_id.clone();
-    let obstacle = if launch.request.crashes > MAX_CRASHES {
-        format!("this run was taken up {MAX_CRASHES} times already")
-    } else {
-        match launch.go().await {
-            Ok(_) => return Ok(()),
-            Err(error) => error.message,
-        }
+pub async fn until_ended(session: &SessionHandle, run_id: &str) -> Result<WorkflowRun> {
+    let ended_run = |state: &State| match state.workflows.find(Some(run_id)) {
+        Ok(workflow) if workflow.is_running() => None,
+        Ok(workflow) => Some(Ok(workflow.run.clone())),
+        Err(error) => Some(Err(error)),
     };
-    let mut transaction = session.transaction()?;
-    let workflow = transaction.workflows.find(Some(&run_id))?;
-    // A client may have stopped or resumed it meanwhile.
-    if workflow.is_running() && !Workflows::of(&daemon).contains_key(&run_id) {
-        let error = Some(format!("the daemon crashed, and {obstacle}"));
-        let run = workflow.ended(WorkflowStatus::Interrupted, error);
-        transaction.emit(WorkflowUpdated { run })?;
-    }
-    Ok(())
+    session.until(ended_run).await?
 }

@@ -1,5 +1,6 @@
 //! What a script asks of one agent, and what it gets back.
 
+use anyhow::{Result, anyhow, ensure};
 use cxagent_core::agent::schema;
 use cxagent_core::config::Config;
 use cxagent_protocol::{Outcome, TurnEnded};
@@ -22,26 +23,24 @@ pub struct Task {
 }
 
 impl Task {
-    /// Refuses all that would keep the agent from starting, so that a validation finds it too.
-    pub fn read(fields: Value, config: &Config) -> Result<Self, String> {
-        let task: Self = serde_path_to_error::deserialize(fields).map_err(|it| it.to_string())?;
-        if task.prompt.trim().is_empty() {
-            return Err("the prompt is empty".into());
+    /// Refuses all that would keep the agent from starting, so that a dry run finds it too.
+    pub fn parse(fields: Value, config: &Config) -> Result<Self> {
+        let task: Self =
+            serde_path_to_error::deserialize(fields).map_err(|error| anyhow!("{error}"))?;
+        ensure!(!task.prompt.trim().is_empty(), "the prompt is empty");
+        let agent_type = task.agent_type.as_deref().unwrap_or_default();
+        config.agent_type(agent_type).map_err(|error| anyhow!(error))?;
+        if let Some(output_schema) = &task.output_schema {
+            schema::instructions(output_schema)?;
         }
-        config.agent_type(task.agent_type.as_deref().unwrap_or_default())?;
-        task.output_schema
-            .as_ref()
-            .map(schema::instructions)
-            .transpose()
-            .map_err(|it| it.message)?;
         Ok(task)
     }
 
-    /// The label is left out, as the agent never sees it.
+    /// Identifies the task in the journal. The label is left out, as the agent never sees it.
     pub fn digest(&self) -> String {
         let Self { prompt, label: _, agent_type, context, output_schema, write } = self;
-        let asked = json!([prompt, agent_type, context, output_schema, *write == Some(true)]);
-        format!("{:.32x}", Sha256::digest(asked.to_string()))
+        let fields = json!([prompt, agent_type, context, output_schema, *write == Some(true)]);
+        format!("{:.32x}", Sha256::digest(fields.to_string()))
     }
 
     pub fn assignment(&self) -> Assignment {
@@ -55,12 +54,16 @@ impl Task {
         }
     }
 
+    /// Returns the map that the script gets when the agent has ended.
     pub fn result(&self, ended: TurnEnded) -> Value {
         let TurnEnded { outcome, text, output, error, usage, .. } = ended;
         let success = outcome == Outcome::Completed;
         let output = if self.output_schema.is_some() { output } else { Some(text.into()) };
-        let error = error.map(|error| error.message);
-        let error = error.or_else(|| (!success).then(|| format!("the agent was {outcome}")));
+        let error = match error {
+            Some(error) => Some(error.message),
+            None if success => None,
+            None => Some(format!("the agent was {outcome}")),
+        };
         json!({"success": success, "output": output, "tokens": usage.tokens(), "error": error})
     }
 }

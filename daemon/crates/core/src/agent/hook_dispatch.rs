@@ -6,7 +6,7 @@ use cxagent_permission::Access;
 use cxagent_protocol::{Ask, Hook, ToolCall};
 
 use super::context::AgentContext;
-use super::hooks::{CallInfo, CallTarget, HookEvent, HookHandler, HookOutcome};
+use super::hooks::{CallInfo, CallTarget, HandlerContext, HookEvent, HookHandler, HookOutcome};
 use super::runner::ToolRunner;
 use super::toolset::Toolset;
 use crate::session::{PrivateEntry, Result, TurnOutcome};
@@ -165,7 +165,8 @@ impl ToolRunner {
     ) -> anyhow::Result<HookOutcome> {
         let mut runner = self.clone();
         runner.suppressed_hooks.push(handler.name().to_owned());
-        handler.run(event, Arc::new(runner)).await
+        let context = HandlerContext { agent: &self.agent, cancel: &self.cancel, tools: &runner };
+        handler.run(event, context).await
     }
 
     /// Warns the user, unless their own cancel caused the failure. Returns the warning.

@@ -2,14 +2,15 @@
 //! call, and nothing that it says reaches the gate.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use async_trait::async_trait;
 use cxagent_protocol::{AskKind, Hook, Outcome};
 use serde::Serialize;
 use serde_json::{Map, Value};
+use tokio_util::sync::CancellationToken;
 
-use super::runner::ToolRunner;
+use super::context::AgentContext;
+use crate::tool::ToolCaller;
 
 /// A plugin, as the agent knows it.
 #[async_trait]
@@ -18,8 +19,19 @@ pub trait HookHandler: Send + Sync {
 
     fn handles(&self, hook: Hook) -> bool;
 
-    /// Handles an event. The handler may call `tools`, and gets no events for those calls.
-    async fn run(&self, event: &HookEvent, tools: Arc<ToolRunner>) -> anyhow::Result<HookOutcome>;
+    /// Handles an event. The handler may call tools, and gets no events for those calls.
+    async fn run(
+        &self,
+        event: &HookEvent,
+        context: HandlerContext<'_>,
+    ) -> anyhow::Result<HookOutcome>;
+}
+
+/// The agent for which a plugin's handler runs, and the means to call its tools.
+pub struct HandlerContext<'a> {
+    pub agent: &'a AgentContext,
+    pub cancel: &'a CancellationToken,
+    pub tools: &'a dyn ToolCaller,
 }
 
 /// What a handler wants done.

@@ -34,7 +34,7 @@ mod written_call;
 pub use self::abort::TurnAbort;
 pub use self::context::{AgentContext, Role};
 pub use self::core::Core;
-pub use self::hooks::{HookEvent, HookHandler, HookOutcome};
+pub use self::hooks::{HandlerContext, HookEvent, HookHandler, HookOutcome};
 pub use self::policy::{Listed, Source};
 pub use self::runner::ToolRunner;
 pub use self::toolset::Toolset;

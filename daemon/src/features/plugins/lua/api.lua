@@ -5,7 +5,7 @@
 ---
 --- Everything that a [plugin](plugins.md) can call. This page is generated from the API's source.
 
-local host, wait = ...
+local native, wait = ...
 
 local MAX_HINT_BYTES = 8000
 
@@ -35,7 +35,7 @@ local function entry_problem(kind, entry, own_field)
       return ("%s is no field; they are name, description, %s and handler"):format(field, own_field)
     end
   end
-  if type(entry.name) ~= "string" or not host.is_name(entry.name) then
+  if type(entry.name) ~= "string" or not native.is_name(entry.name) then
     return "name must be 1 to 64 letters, digits, _ or -"
   elseif registry[kind][entry.name] then
     return entry.name .. " is added twice"
@@ -69,14 +69,14 @@ end
 function cxagent.tool(tool)
   local problem = entry_problem("tools", tool, "schema")
   expect(not problem, "cxagent.tool: %s", problem)
-  expect(not host.is_reserved(tool.name), "cxagent.tool: the name %s is built in; choose another", tool.name)
+  expect(not native.is_reserved(tool.name), "cxagent.tool: the name %s is built in; choose another", tool.name)
   local schema = tool.schema or { type = "object" }
   expect(type(schema) == "table" and schema.type == "object", 'cxagent.tool: schema must have type = "object"')
   schema.properties = schema.properties or {}
   if type(schema.required) == "table" then
     cxagent.json.array(schema.required)
   end
-  problem = host.schema_problem(schema)
+  problem = native.schema_problem(schema)
   expect(not problem, "cxagent.tool: schema is no usable JSON Schema: %s", problem)
   registry.tools[tool.name] = { description = tool.description, schema = schema, handler = tool.handler }
 end
@@ -210,7 +210,7 @@ local function request(ctx, step)
   elseif not coroutine.isyieldable() then
     return nil, "it can't wait inside a callback of gsub, sort or the like; use a loop"
   end
-  local json, problem = host.encode(step)
+  local json, problem = native.encode(step)
   return json and coroutine.yield(wait.mark, json), problem
 end
 
@@ -238,7 +238,7 @@ function Context:notice(text, level)
   level = level or "info"
   expect(type(text) == "string", 'ctx:notice: write ctx:notice("text")')
   expect(level == "info" or level == "warning" or level == "error", "ctx:notice: the levels are info, warning, error")
-  local _, problem = request(self, { notice = { text = host.mend(text), level = level } })
+  local _, problem = request(self, { notice = { text = native.valid_utf8(text), level = level } })
   expect(not problem, "ctx:notice: %s", problem)
 end
 
@@ -254,7 +254,7 @@ cxagent.log = print
 --- Gives JSON text, with the keys sorted. An empty table is an object. It raises an error for a function, for a
 --- table that holds itself or mixes list and map, and for a string that is not UTF-8.
 function cxagent.json.encode(value)
-  local json, problem = host.encode(value)
+  local json, problem = native.encode(value)
   expect(json, "cxagent.json.encode: %s", problem)
   return json
 end
@@ -264,7 +264,7 @@ end
 --- Gives the value of JSON text, or raises an error.
 function cxagent.json.decode(text)
   expect(type(text) == "string", "cxagent.json.decode: it takes a string")
-  local value, problem = host.decode(text)
+  local value, problem = native.decode(text)
   expect(not problem, "cxagent.json.decode: %s", problem)
   return value
 end
@@ -275,13 +275,13 @@ end
 function cxagent.json.array(list)
   list = list or {}
   expect(type(list) == "table", "cxagent.json.array: it takes a table")
-  return getmetatable(list) == nil and setmetatable(list, host.array_metatable) or list
+  return getmetatable(list) == nil and setmetatable(list, native.array_metatable) or list
 end
 
 --- ### `cxagent.json.null`
 ---
 --- Stands for JSON's null in `encode` and `decode`.
-cxagent.json.null = host.null
+cxagent.json.null = native.null
 
 --- ## The standard library
 ---

@@ -1,7 +1,7 @@
 -- Shapes the standard library, so that a plugin has no way out of its process.
 -- It gives the means by which a handler waits for the daemon.
 
-local host, chunks = ...
+local native, chunks = ...
 local create, resume, yield, close = coroutine.create, coroutine.resume, coroutine.yield, coroutine.close
 
 _G.dofile, _G.loadfile, _G.load, _G.warn = nil, nil, nil, nil
@@ -12,7 +12,7 @@ function _G.print(...)
   for index = 1, words.n do
     words[index] = tostring(words[index])
   end
-  host.log(table.concat(words, " "))
+  native.log(table.concat(words, " "))
 end
 
 local modules, loading = {}, {}

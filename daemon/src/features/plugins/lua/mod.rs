@@ -1,130 +1,45 @@
-//! The helper process in which one plugin lives, and the messages that it exchanges.
+//! The helper process in which one plugin runs.
 //!
 //! Each handler runs as a coroutine. While one waits for a call, the process serves the others.
 
-mod host;
 mod limits;
+pub mod messages;
+mod native;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use cxagent_core::tool::Tool;
-use cxagent_os::inside;
-use cxagent_protocol::{Hook, Level};
+use cxagent_os::{receive_request, send_reply};
 use mlua::chunk::ChunkMode;
 use mlua::{Function, IntoLuaMulti, Lua, LuaOptions, ObjectLike, StdLib, Table, Thread};
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 
-use self::limits::Spent;
+use self::limits::{RUNTIME_CHUNK, Usage, die};
+use self::messages::{Manifest, Reply, Request};
+use crate::features::scripts::PROCESS_LIMITS;
 
-/// The first argument that makes this binary a plugin's process.
-pub const RUN_LUA: &str = "__run-lua";
-
-/// The first message to the process.
-#[derive(Serialize, Deserialize)]
-pub struct Load {
-    pub name: String,
-    pub files: BTreeMap<String, String>,
-    /// If not, the files are only compiled.
-    pub may_run: bool,
+/// A handler that has started and not yet ended.
+struct Handler {
+    thread: Thread,
+    usage: Usage,
 }
 
-#[derive(Serialize, Deserialize)]
-pub enum Order {
-    Start {
-        id: u64,
-        job: Job,
-        context: Value,
-    },
-    /// The handler that waits gets this.
-    Resume {
-        id: u64,
-        value: Value,
-    },
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Job {
-    Tool { name: String, input: Map<String, Value> },
-    Command { name: String, input: String },
-    Hook { name: Hook, input: Value },
-}
-
-/// Every order is answered with any number of `Log`, and then one of the others.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Step {
-    Log(String),
-    Loaded(Manifest),
-    Call {
-        tool: String,
-        args: Map<String, Value>,
-    },
-    Notice {
-        level: Level,
-        text: String,
-    },
-    Done(Answer),
-    /// The handler raised an error.
-    Failed(String),
-    /// The process ends.
-    Fatal(String),
-}
-
-/// What a plugin has registered.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Manifest {
-    pub tools: Vec<ToolEntry>,
-    pub commands: Vec<CommandEntry>,
-    pub hooks: Vec<Hook>,
-    pub hints: Vec<String>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct ToolEntry {
-    pub name: String,
-    pub description: String,
-    pub schema: Value,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct CommandEntry {
-    pub name: String,
-    pub description: String,
-    pub argument_hint: Option<String>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Answer {
-    pub text: Option<String>,
-    pub is_error: bool,
-    pub data: Option<Value>,
-    pub prompt: Option<String>,
-}
-
-/// The helper's `main`.
+/// The `main` of a plugin's process. A plugin's tool may not take the name of a built-in one.
 pub fn run_lua(built_in_tools: &[Arc<dyn Tool>]) -> ExitCode {
-    match serve(built_in_tools.iter().map(|tool| tool.name().to_owned()).collect()) {
-        Err(error) => die(error.to_string()),
+    let built_in_names = built_in_tools.iter().map(|tool| tool.name().to_owned()).collect();
+    match serve(built_in_names) {
         Ok(()) => ExitCode::SUCCESS,
+        Err(error) => die(error.to_string()),
     }
 }
 
-/// No script can catch this, and no finalizer runs after it.
-fn die(reason: String) -> ! {
-    // It fails only if the daemon is gone.
-    _ = inside::send(&Step::Fatal(reason));
-    std::process::exit(1)
-}
-
-fn serve(built_in: Vec<String>) -> Result<()> {
-    inside::confine()?;
-    let Load { name, files, may_run } = inside::receive()?;
+fn serve(built_in_names: Vec<String>) -> Result<()> {
+    PROCESS_LIMITS.impose()?;
+    let Some(Request::Load { name, files, may_run }) = receive_request()? else {
+        bail!("its process was given no plugin");
+    };
     let libraries = StdLib::COROUTINE
         | StdLib::MATH
         | StdLib::OS
@@ -135,37 +50,48 @@ fn serve(built_in: Vec<String>) -> Result<()> {
     limits::impose(&lua)?;
     let chunks = lua.create_table()?;
     for (file, text) in &files {
-        chunks.set(&**file, compile(&lua, &format!("@{name}/{file}"), text))?;
+        chunks.set(file.as_str(), compile(&lua, &format!("@{name}/{file}"), text))?;
     }
     if !may_run {
-        return inside::send(&Step::Loaded(Manifest::default()));
+        return Ok(send_reply(&Reply::Loaded(Manifest::default()))?);
     }
-    let runtime = runtime(&lua, chunks, built_in)?;
-    inside::send(&call(&runtime, "load", ())?)?;
-
-    let mut waiting = HashMap::new();
-    loop {
-        let (id, handler, input) = match inside::receive()? {
-            Order::Start { id, job, context } => {
-                let thread: Thread = runtime.call_function("spawn", ())?;
-                (id, Some((thread, Spent::default())), host::to_lua(&lua, &(job, context))?)
-            }
-            Order::Resume { id, value } => (id, waiting.remove(&id), host::to_lua(&lua, &value)?),
-        };
-        let Some((thread, mut spent)) = handler else {
-            let reason = format!("{name}: it was restarted while this handler waited for a call");
-            inside::send(&Step::Failed(reason))?;
-            continue;
-        };
-        let step = spent.on(|| call(&runtime, "advance", (&thread, input)))?;
-        if let Step::Call { .. } | Step::Notice { .. } = step {
-            waiting.insert(id, (thread, spent));
-        }
-        inside::send(&step)?;
-    }
+    let runtime = load_runtime(&lua, chunks, built_in_names)?;
+    send_reply(&call_runtime(&runtime, "load", ())?)?;
+    serve_handlers(&lua, &runtime, &name)
 }
 
-/// Compiled Lua can break the interpreter, so only text is taken.
+/// Starts and resumes handlers until the daemon is gone.
+fn serve_handlers(lua: &Lua, runtime: &Table, plugin: &str) -> Result<()> {
+    let mut waiting: HashMap<u64, Handler> = HashMap::new();
+    while let Some(request) = receive_request()? {
+        let (id, mut handler, input) = match request {
+            Request::Load { .. } => bail!("its process has a plugin already"),
+            Request::Start { id, job, context } => {
+                let thread = runtime.call_function("spawn", ())?;
+                let handler = Handler { thread, usage: Usage::default() };
+                (id, handler, native::to_lua(lua, &(job, context))?)
+            }
+            Request::Resume { id, value } => {
+                let Some(handler) = waiting.remove(&id) else {
+                    send_reply(&Reply::Failed(format!(
+                        "{plugin}: it was restarted while this handler waited for a call"
+                    )))?;
+                    continue;
+                };
+                (id, handler, native::to_lua(lua, &value)?)
+            }
+        };
+        let advance = || call_runtime(runtime, "advance", (&handler.thread, input));
+        let reply = handler.usage.measure(advance)?;
+        if matches!(reply, Reply::Call { .. } | Reply::Notice { .. }) {
+            waiting.insert(id, handler);
+        }
+        send_reply(&reply)?;
+    }
+    Ok(())
+}
+
+/// Precompiled Lua can break the interpreter, so only text is accepted.
 fn compile(lua: &Lua, name: &str, text: &str) -> Function {
     match lua.load(text).set_name(name).set_mode(ChunkMode::Text).into_function() {
         Ok(chunk) => chunk,
@@ -174,16 +100,16 @@ fn compile(lua: &Lua, name: &str, text: &str) -> Function {
     }
 }
 
-/// The part that is written in Lua.
-fn runtime(lua: &Lua, chunks: Table, built_in: Vec<String>) -> Result<Table> {
-    let host = host::table(lua, built_in)?;
-    let own = |text| compile(lua, &format!("={}", limits::OWN_CODE), text);
-    let wait: Table = own(include_str!("globals.lua")).call((&host, chunks))?;
-    let api: Table = own(include_str!("api.lua")).call((&host, &wait))?;
-    Ok(own(include_str!("runtime.lua")).call((host, wait, api))?)
+/// Loads the part of this process that is written in Lua.
+fn load_runtime(lua: &Lua, chunks: Table, built_in_names: Vec<String>) -> Result<Table> {
+    let native = native::functions(lua, built_in_names)?;
+    let chunk = |text| compile(lua, &format!("={RUNTIME_CHUNK}"), text);
+    let wait: Table = chunk(include_str!("globals.lua")).call((&native, chunks))?;
+    let api: Table = chunk(include_str!("api.lua")).call((&native, &wait))?;
+    Ok(chunk(include_str!("runtime.lua")).call((native, wait, api))?)
 }
 
-fn call(runtime: &Table, function: &str, arguments: impl IntoLuaMulti) -> Result<Step> {
+fn call_runtime(runtime: &Table, function: &str, arguments: impl IntoLuaMulti) -> Result<Reply> {
     let json: String = runtime.call_function(function, arguments)?;
     serde_json::from_str(&json).map_err(|error| anyhow!("it sent nonsense: {error}"))
 }

@@ -1,17 +1,17 @@
--- Loads the plugin and runs its handlers. `load` and `advance` give a `Step` of mod.rs, as JSON.
+-- Loads the plugin and runs its handlers. `load` and `advance` give a `Reply` of messages.rs, as JSON.
 
-local host, wait, api = ...
+local native, wait, api = ...
 local registry, array = api.registry, cxagent.json.array
 
 -- A plain table's address would tell nobody anything.
 local function text(value)
-  local json = type(value) == "table" and not getmetatable(value) and host.encode(value)
-  return json or host.mend(tostring(value))
+  local json = type(value) == "table" and not getmetatable(value) and native.encode(value)
+  return json or native.valid_utf8(tostring(value))
 end
 
 local function encode(step)
-  local json, problem = host.encode(step)
-  return json or host.encode({ failed = "its result is of no use: " .. problem })
+  local json, problem = native.encode(step)
+  return json or native.encode({ failed = "its result is of no use: " .. problem })
 end
 
 local function sorted_keys(map)
@@ -53,9 +53,9 @@ end
 
 function jobs.tool(name, args, ctx)
   local tool = find("tools", name)
-  local misfit = host.misfit(tool.schema, args)
-  if misfit then
-    return { is_error = true, text = "The arguments don't fit the tool's schema: " .. misfit }
+  local problems = native.argument_problems(tool.schema, args)
+  if problems then
+    return { is_error = true, text = "The arguments don't fit the tool's schema: " .. problems }
   end
   local value, reason = tool.handler(args, ctx)
   if not value and reason ~= nil then
@@ -82,7 +82,7 @@ function jobs.command(name, argument, ctx)
 end
 
 function jobs.hook(name, event, ctx)
-  local remarks = {}
+  local additions = {}
   for _, handler in ipairs(find("hooks", name)) do
     local value, reason = handler(event, ctx)
     if name == "tool_before" and (value ~= nil or reason ~= nil) and value ~= true then
@@ -91,10 +91,10 @@ function jobs.hook(name, event, ctx)
       end
       return { text = text(value or reason or "it gave no reason.") }
     elseif type(value) == "string" and value ~= "" then
-      table.insert(remarks, text(value))
+      table.insert(additions, text(value))
     end
   end
-  return { text = remarks[1] and table.concat(remarks, "\n") }
+  return { text = additions[1] and table.concat(additions, "\n") }
 end
 
 local contexts = setmetatable({}, { __mode = "k" })
