@@ -1,6 +1,7 @@
-//! How many clients and turns the daemon takes on.
+//! Limits how many clients and turns the daemon takes on.
 //!
-//! Each gets a share of the file descriptors, so that neither can leave the other, or the store, without.
+//! Each gets a share of the file descriptors, so that neither can use up those that the other
+//! or the store needs.
 
 use cxagent_core::session::{Error, Result};
 use cxagent_protocol::code;

@@ -30,17 +30,17 @@ pub struct Daemon {
     pub workflows: Workflows,
     pub automations: Automations,
     pub plugins: Plugins,
-    pub build_toolset: BuildToolset,
+    toolset_builder: BuildToolset,
     /// Fires when the daemon is to stop. Every running turn is then interrupted.
     pub stopping: CancellationToken,
-    /// Work beside turns. It ends once `stopping` fires, and the daemon waits for that.
+    /// Tracks the work that runs outside turns. That work ends once `stopping` fires, and the daemon waits for that.
     pub background: TaskTracker,
-    /// The open connections.
+    /// Tracks the open connections.
     pub connections: TaskTracker,
-    /// How many sessions are running a turn.
+    /// Counts the sessions that are running a turn.
     pub running: watch::Sender<u32>,
-    /// Held while a worktree is made or removed.
-    pub worktree_work: tokio::sync::Mutex<()>,
+    /// This is held while a worktree is made or removed.
+    pub worktree_lock: tokio::sync::Mutex<()>,
     pub started_at: Timestamp,
     pub start_warnings: Vec<String>,
 }
@@ -49,7 +49,7 @@ impl Daemon {
     pub fn new(
         core: Core,
         store: Store,
-        build_toolset: BuildToolset,
+        toolset_builder: BuildToolset,
         start_warnings: Vec<String>,
     ) -> Arc<Self> {
         let stopping = CancellationToken::new();
@@ -62,11 +62,11 @@ impl Daemon {
             workflows: Workflows::default(),
             automations: Automations::default(),
             plugins: Plugins::default(),
-            build_toolset,
+            toolset_builder,
             background: TaskTracker::new(),
             connections: TaskTracker::new(),
             running: watch::Sender::new(0),
-            worktree_work: Default::default(),
+            worktree_lock: Default::default(),
             started_at: Timestamp::now(),
             start_warnings,
         })
@@ -77,7 +77,7 @@ impl Daemon {
         self: &Arc<Self>,
         agent: &Arc<AgentContext>,
     ) -> Result<Toolset, TurnAbort> {
-        (self.build_toolset)(self.clone(), agent.clone()).await
+        (self.toolset_builder)(self.clone(), agent.clone()).await
     }
 
     /// Builds a toolset for a method or a slash command, which answers with an error if that fails.
@@ -97,14 +97,14 @@ impl Daemon {
         _ = self.running.subscribe().wait_for(|running| *running == 0).await;
     }
 
-    /// A session that clients may drive. A sub-agent's is its parent's to drive.
-    pub fn open_top_level(&self, text: &str) -> Result<Arc<SessionHandle>> {
-        let session = self.sessions.open(text)?;
+    /// Opens a session that clients may drive. Only its parent drives a sub-agent.
+    pub fn open_top_level(&self, id_or_name: &str) -> Result<Arc<SessionHandle>> {
+        let session = self.sessions.open(id_or_name)?;
         match &session.parent_id {
             None => Ok(session),
-            Some(parent) => {
-                Err(Error::invalid(format!("{text} is a sub-agent; use its parent, {parent}")))
-            }
+            Some(parent) => Err(Error::invalid(format!(
+                "{id_or_name} is a sub-agent; use its parent, {parent}"
+            ))),
         }
     }
 }

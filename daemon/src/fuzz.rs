@@ -16,8 +16,8 @@ pub fn stream(body: &[u8]) {
             let reading = read_reply(format.wire(), stream::iter(pieces), |reply| {
                 reply.report_progress(drop)
             });
-            let draft = reading.now_or_never().expect("nothing is waited for").ok()?;
-            Some(format!("{:?}", draft.into_reply("", None)))
+            let partial = reading.now_or_never().expect("nothing is waited for").ok()?;
+            Some(format!("{:?}", partial.into_reply("", None)))
         };
         assert_eq!(read(usize::MAX), read(3), "{format:?}");
     }

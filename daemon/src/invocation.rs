@@ -17,9 +17,9 @@ const MAX_COLUMN_CHARS: usize = 200;
 pub struct Invocation {
     pub daemon: Arc<Daemon>,
     pub session: Arc<SessionHandle>,
-    /// The rest of the line, trimmed.
+    /// The argument is the rest of the line, trimmed.
     pub argument: String,
-    /// All but the text of any turn that the command starts.
+    /// A command that starts a turn sends this prompt, once it has filled in the text.
     pub turn: Prompt,
 }
 
@@ -28,6 +28,7 @@ impl Invocation {
         self.session.id.to_string()
     }
 
+    /// Returns the context that a turn would have, with the command's overrides.
     pub fn agent(&self) -> Arc<AgentContext> {
         let mut agent = AgentContext::outside_turn(self.daemon.core.clone(), self.session.clone());
         let overrides = self.turn.overrides.clone().unwrap_or_default();
@@ -36,11 +37,12 @@ impl Invocation {
     }
 }
 
+/// Answers with text alone.
 pub fn say(text: impl Into<String>) -> Result<CommandOutput> {
     Ok(CommandOutput { text: text.into(), data: None, turn_id: None })
 }
 
-/// The same for people and for programs.
+/// Answers with text for people, and with the same facts as data for programs.
 pub fn report(text: impl Into<String>, data: &impl Serialize) -> Result<CommandOutput> {
     let data = Some(serde_json::to_value(data).map_err(Error::internal)?);
     Ok(CommandOutput { text: text.into(), data, turn_id: None })

@@ -14,16 +14,17 @@ use crate::daemon::Daemon;
 use crate::features::{automations, sessions, workflows};
 use crate::invocation::{Invocation, say};
 
+const MIN_TIDY_INTERVAL: Duration = Duration::from_millis(10);
 /// This also bounds how long a turn stays open after a full disk has room again.
-const LONGEST_TIDY_INTERVAL: Duration = Duration::from_secs(30);
+const MAX_TIDY_INTERVAL: Duration = Duration::from_secs(30);
 const EXPIRY_INTERVAL: Duration = Duration::from_hours(6);
 
 /// Closes what the last daemon left open. A damaged session doesn't keep the others from working.
 pub fn recover(daemon: &Daemon) -> Result<()> {
-    for stored in daemon.sessions.store().busy()? {
-        match daemon.sessions.load(&stored.id) {
+    for row in daemon.sessions.store().busy()? {
+        match daemon.sessions.load(&row.id) {
             Ok(_) => {
-                tracing::info!("closed the interrupted turns of the session {}", stored.id)
+                tracing::info!("closed the interrupted turns of the session {}", row.id)
             }
             Err(error) => tracing::error!("{error}"),
         }
@@ -31,7 +32,7 @@ pub fn recover(daemon: &Daemon) -> Result<()> {
     Ok(())
 }
 
-/// Takes up the workflows and automations that the last daemon left running.
+/// Resumes the workflows and automations that the last daemon left running.
 pub fn resume_scripts(daemon: &Arc<Daemon>) {
     workflows::recover(daemon);
     if let Err(error) = automations::recover(daemon) {
@@ -39,31 +40,30 @@ pub fn resume_scripts(daemon: &Arc<Daemon>) {
     }
 }
 
-/// Runs for ever. With no session in memory it wakes only a few times a day.
+/// Unloads idle sessions and deletes expired ones, for ever. With no session in memory it wakes
+/// only a few times a day.
 pub async fn maintain(daemon: Arc<Daemon>) {
-    let unload = async {
-        loop {
-            daemon.sessions.until_any_is_loaded().await;
-            let idle = daemon.core.config().config.idle_unload;
-            sleep((idle / 2).clamp(Duration::from_millis(10), LONGEST_TIDY_INTERVAL)).await;
-            unload_idle_sessions(&daemon, idle);
-        }
-    };
-    let expire = async {
-        loop {
-            if let Err(error) = sessions::delete_expired(&daemon).await {
-                tracing::warn!("can't delete expired sessions: {error}");
-            }
-            sleep(EXPIRY_INTERVAL).await;
-        }
-    };
-    tokio::join!(unload, expire);
+    tokio::join!(unload_idle_sessions(&daemon), delete_expired_sessions(&daemon));
 }
 
 /// Takes idle sessions out of memory, with what the features keep for them.
-fn unload_idle_sessions(daemon: &Daemon, idle: Duration) {
-    daemon.sessions.tidy(idle);
-    daemon.mcp.leases.release_unloaded(|id| daemon.sessions.in_memory(id).is_some());
+async fn unload_idle_sessions(daemon: &Daemon) {
+    loop {
+        daemon.sessions.until_any_is_loaded().await;
+        let idle_time = daemon.core.config().config.idle_unload;
+        sleep((idle_time / 2).clamp(MIN_TIDY_INTERVAL, MAX_TIDY_INTERVAL)).await;
+        daemon.sessions.tidy(idle_time);
+        daemon.mcp.leases.release_unloaded(|id| daemon.sessions.in_memory(id).is_some());
+    }
+}
+
+async fn delete_expired_sessions(daemon: &Daemon) {
+    loop {
+        if let Err(error) = sessions::delete_expired(daemon).await {
+            tracing::warn!("can't delete expired sessions: {error}");
+        }
+        sleep(EXPIRY_INTERVAL).await;
+    }
 }
 
 pub async fn close_session(daemon: Arc<Daemon>, request: CloseSession) -> Result<Done> {
@@ -97,19 +97,19 @@ pub async fn delete_session(daemon: Arc<Daemon>, request: DeleteSession) -> Resu
 
 /// Cancels the turns of a session, and tells each feature that holds something for it.
 async fn close(daemon: &Arc<Daemon>, session: &SessionHandle) -> Result<Done> {
-    let ending = {
+    let cancelled_turn = {
         let mut transaction = session.transaction()?;
-        let (_, ending) = transaction.cancel(None)?;
+        let (_, turn_id) = transaction.cancel(None)?;
         transaction.set_automations(Vec::new())?;
         if !transaction.is_closed {
             transaction
                 .emit(SessionUpdated { status: Some(Status::Closed), ..Default::default() })?;
         }
-        ending
+        turn_id
     };
     tokio::join!(session.jobs().end_all(), workflows::stop_all(daemon, &session.id));
     daemon.plugins.release(&session.id);
-    if let Some(turn_id) = ending {
+    if let Some(turn_id) = cancelled_turn {
         session.ended(&turn_id).await?;
     }
     // The turn may have left a job behind as it ended.
@@ -117,21 +117,25 @@ async fn close(daemon: &Arc<Daemon>, session: &SessionHandle) -> Result<Done> {
         daemon.mcp.leases.release(&session.id);
         session.jobs().end_all().await;
     }
-    session.committed().await.map(|()| Done::default())
+    session.committed().await?;
+    Ok(Done::default())
 }
 
 /// Waits for the interrupted turns to be stored, and ends every child process.
 pub async fn shut_down(daemon: &Daemon) {
     daemon.stopping.cancel();
-    let jobs = || {
-        join_all(daemon.sessions.all_jobs().iter().map(|jobs| jobs.end_all()).collect::<Vec<_>>())
-    };
     daemon.background.close();
-    tokio::join!(daemon.until_idle(), daemon.background.wait(), jobs());
-    tokio::join!(jobs(), daemon.core.providers.shutdown(), daemon.mcp.shutdown());
+    tokio::join!(daemon.until_idle(), daemon.background.wait(), end_all_jobs(daemon));
+    // A turn may have left a job behind as it ended.
+    tokio::join!(end_all_jobs(daemon), daemon.core.providers.shutdown(), daemon.mcp.shutdown());
     for session in daemon.sessions.loaded() {
         if let Err(error) = session.committed().await {
             tracing::error!("the session {} was not stored whole: {error}", session.id);
         }
     }
+}
+
+async fn end_all_jobs(daemon: &Daemon) {
+    let jobs_by_session = daemon.sessions.all_jobs();
+    join_all(jobs_by_session.iter().map(|jobs| jobs.end_all())).await;
 }

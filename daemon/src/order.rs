@@ -5,14 +5,14 @@ use std::cell::Cell;
 use std::future::poll_fn;
 use std::pin::pin;
 
-/// How far a method is, whenever it waits.
+/// A method that is waiting is at one of these stages.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stage {
     /// No later request for its session may start.
     Preparing,
-    /// It runs the user's code, which later requests may watch or stop.
+    /// The method runs the user's code, which later requests may watch or stop.
     Running,
-    /// It has made its change.
+    /// The method has made its change.
     Settled,
 }
 
@@ -20,7 +20,7 @@ tokio::task_local! {
     static STAGE: Cell<Stage>;
 }
 
-/// Polls a method by `poll`, and also tells its stage after that.
+/// Calls `poll`, which polls a method once, and also returns the stage that the method has reached.
 pub fn with_stage<T>(poll: impl FnOnce() -> T) -> (T, Stage) {
     STAGE.sync_scope(Cell::new(Stage::Settled), || {
         let outcome = poll();
@@ -29,15 +29,15 @@ pub fn with_stage<T>(poll: impl FnOnce() -> T) -> (T, Stage) {
 }
 
 /// Does `work`, which may block, before the connection's later requests for the same session.
-/// Its other requests go on.
+/// The connection's other requests go on.
 pub async fn hold_order<T>(work: impl Future<Output = T>) -> T {
     let mut work = pin!(work);
-    let apart = async {
+    let blocking_work = async {
         // The first poll is the connection's own, and must not block.
         tokio::task::yield_now().await;
         poll_fn(|context| tokio::task::block_in_place(|| work.as_mut().poll(context))).await
     };
-    at_stage(Stage::Preparing, apart).await
+    at_stage(Stage::Preparing, blocking_work).await
 }
 
 /// Does `work` before the connection's later changes to the same session.
@@ -50,7 +50,7 @@ async fn at_stage<T>(stage: Stage, work: impl Future<Output = T>) -> T {
     poll_fn(|context| {
         let outcome = work.as_mut().poll(context);
         if outcome.is_pending() {
-            // A caller that is no request has no order to keep.
+            // A caller that is not serving a request has no order to keep.
             _ = STAGE.try_with(|current| current.set(stage));
         }
         outcome

@@ -14,34 +14,39 @@ pub fn check_rule(text: &str) -> Result<Rule> {
     text.parse().map_err(|error| Error::invalid(format!("{error:#}")))
 }
 
+/// Checks that a turn with these overrides would have a provider.
 pub fn check_provider(
     daemon: &Daemon,
     session: &SessionHandle,
     overrides: &Settings,
 ) -> Result<()> {
     let name = overrides.provider.clone().or_else(|| session.state().settings.provider.clone());
-    daemon.core.config().provider(name.as_deref()).map(drop).map_err(Error::config)
+    daemon.core.config().provider(name.as_deref()).map_err(Error::config)?;
+    Ok(())
 }
 
-/// The real path of a folder that a client names.
+/// Returns the real path of a folder that a client names.
 pub fn real_folder(path: &Path) -> Result<PathBuf> {
-    let real = absolute(path)?.canonicalize().map_err(|error| bad_folder(path, error))?;
-    match real.to_str() {
-        _ if !real.is_dir() => Err(bad_folder(path, "it is a file")),
-        None => Err(bad_folder(path, "its real path is not UTF-8")),
-        Some(_) => Ok(real),
+    check_absolute(path)?;
+    let real = path.canonicalize().map_err(|error| bad_folder(path, error))?;
+    if !real.is_dir() {
+        return Err(bad_folder(path, "it is a file"));
     }
+    if real.to_str().is_none() {
+        return Err(bad_folder(path, "its real path is not UTF-8"));
+    }
+    Ok(real)
 }
 
-pub fn absolute(path: &Path) -> Result<&Path> {
-    if path.is_absolute() { Ok(path) } else { Err(bad_folder(path, "give an absolute path")) }
+pub fn check_absolute(path: &Path) -> Result<()> {
+    if path.is_absolute() { Ok(()) } else { Err(bad_folder(path, "give an absolute path")) }
 }
 
 pub fn bad_folder(path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::invalid(format!("can't use the folder {}: {cause}", path.display()))
 }
 
-/// Gives the settings with the provider's whole name, and with absolute paths.
+/// Checks settings, and returns them with the provider's whole name, and with absolute paths.
 pub fn check_settings(daemon: &Daemon, mut settings: Settings, cwd: &Path) -> Result<Settings> {
     let snapshot = daemon.core.config();
     if let Some(name) = &mut settings.provider {
@@ -62,36 +67,40 @@ pub fn check_settings(daemon: &Daemon, mut settings: Settings, cwd: &Path) -> Re
     for rule in settings.deny.iter().flatten() {
         check_denial(&check_rule(rule)?)?;
     }
-    for folder in settings.sandbox.iter_mut().flat_map(|sandbox| &mut sandbox.writable).flatten() {
-        *folder = cwd.join(&folder);
-        // The kernel can grant only what exists.
-        folder.metadata().map_err(|error| {
-            let folder = folder.display();
-            Error::invalid(format!("can't let commands write in {folder}: {error}"))
-        })?;
+    if let Some(sandbox) = &mut settings.sandbox {
+        for folder in sandbox.writable.iter_mut().flatten() {
+            *folder = cwd.join(&folder);
+            // The kernel can grant only what exists.
+            folder.metadata().map_err(|error| {
+                let folder = folder.display();
+                Error::invalid(format!("can't let commands write in {folder}: {error}"))
+            })?;
+        }
     }
     Ok(settings)
 }
 
-/// The variables that a client sent, or else its own.
+/// Returns the variables that a client sent, or else those of the client's process.
 pub fn env_or_own(variables: Option<Variables>) -> Result<Env> {
-    variables.map_or_else(|| Ok(Env::of_requester()), check_env)
-}
-
-/// Refuses what no process could be started with.
-pub fn check_env(variables: Variables) -> Result<Env> {
-    let is_bad = |(name, value): &(&String, &String)| {
-        name.is_empty() || name.contains(['=', '\0']) || value.contains('\0')
-    };
-    match variables.iter().find(is_bad) {
-        Some((name, _)) => Err(Error::invalid(format!(
-            "env can't hold {name:?}: a name has no \"=\", and nothing has a NUL"
-        ))),
-        None => Ok(Env::of_requester().with_sent(variables)),
+    match variables {
+        Some(variables) => check_env(variables),
+        None => Ok(Env::of_requester()),
     }
 }
 
-/// For a new deny rule. One that is stored already only gets a warning.
+/// Refuses variables that no process could be started with.
+pub fn check_env(variables: Variables) -> Result<Env> {
+    for (name, value) in &variables {
+        if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
+            return Err(Error::invalid(format!(
+                "env can't hold {name:?}: a name has no \"=\", and nothing has a NUL"
+            )));
+        }
+    }
+    Ok(Env::of_requester().with_sent(variables))
+}
+
+/// Refuses a new deny rule that has a flaw. A rule that is stored already only gets a warning.
 pub fn check_denial(rule: &Rule) -> Result<()> {
     match rule.flaw() {
         Some(flaw) => Err(Error::invalid(format!("the deny rule {flaw}"))),

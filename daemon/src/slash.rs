@@ -1,4 +1,4 @@
-//! Slash commands. They run in the daemon, so every client has them.
+//! The table of slash commands. They run in the daemon, so every client has them.
 
 use std::sync::Arc;
 
@@ -11,32 +11,30 @@ use cxagent_protocol::{
 use futures_util::future::BoxFuture;
 
 use crate::daemon::Daemon;
-use crate::features::skills::custom;
 use crate::features::{
     automations, context, git, instructions, mcp, permissions, plugins, scripts, sessions, shell,
     skills, stats, subagents, undo, workflows,
 };
 use crate::invocation::{Invocation, columns, report};
-use crate::params::check_env;
 use crate::{lifecycle, params};
 
 struct Command {
-    pub name: &'static str,
-    hint: &'static str,
-    pub description: &'static str,
-    pub run: fn(Invocation) -> BoxFuture<'static, Result<CommandOutput>>,
+    name: &'static str,
+    /// A command with an empty hint takes no argument.
+    argument_hint: &'static str,
+    description: &'static str,
+    run: fn(Invocation) -> BoxFuture<'static, Result<CommandOutput>>,
 }
 
+/// Defines `BUILT_IN`. Each handler is an `async fn(Invocation) -> Result<CommandOutput>`.
 macro_rules! commands {
     ($($name:literal, $hint:literal, $description:literal => $run:path;)*) => {
-        fn built_in() -> Vec<Command> {
-            vec![$(Command {
-                name: $name,
-                hint: $hint,
-                description: $description,
-                run: |invocation| Box::pin($run(invocation)),
-            }),*]
-        }
+        const BUILT_IN: &[Command] = &[$(Command {
+            name: $name,
+            argument_hint: $hint,
+            description: $description,
+            run: |invocation| Box::pin($run(invocation)),
+        }),*];
     };
 }
 
@@ -47,7 +45,7 @@ commands! {
     "permissions", "", "Show the trust, the sandbox and the rules" => permissions::commands::permissions;
     "clear", "", "Empty the model's context; the transcript stays" => context::commands::clear;
     "compress", "", "Have the model summarise its context" => context::commands::compress;
-    "context", "", "Show what fills the next request" => context::commands::report;
+    "context", "", "Show what fills the next request" => context::commands::context;
     "stats", "[DAYS|all|clear]", "Show the tokens, cost and tool calls of all sessions" => stats::commands::stats;
     "agents", "[NAME]", "List the types of sub-agent, or describe one" => subagents::commands::agents;
     "tools", "", "List the tools on offer, and those withheld" => subagents::commands::tools;
@@ -63,95 +61,100 @@ commands! {
     "undo", "[files|conversation]", "Take back the newest turn and its edits" => undo::commands::undo;
     "fork", "[NAME]", "Go on in a copy of this session" => undo::commands::fork;
     "rename", "NAME", "Name this session" => sessions::commands::rename;
-    "sessions", "[all|resume ID]", "List this folder's sessions or all, or go to one" => sessions::commands::list;
+    "sessions", "[all|resume ID]", "List this folder's sessions or all, or go to one" => sessions::commands::sessions;
     "exit", "", "Close this session" => lifecycle::exit;
 }
 
-fn built_in_names() -> Vec<&'static str> {
-    built_in().iter().map(|command| command.name).collect()
-}
-
+/// Runs a command line, in the environment that the client sent with it.
 pub async fn run(daemon: Arc<Daemon>, mut request: RunCommand) -> Result<CommandOutput> {
-    match request.env.take().map(check_env).transpose()? {
-        Some(env) => requester::serve(env, dispatch(daemon, request)).await,
-        None => dispatch(daemon, request).await,
-    }
+    let Some(variables) = request.env.take() else {
+        return dispatch(daemon, request).await;
+    };
+    let env = params::check_env(variables)?;
+    requester::serve(env, dispatch(daemon, request)).await
 }
 
 async fn dispatch(daemon: Arc<Daemon>, request: RunCommand) -> Result<CommandOutput> {
     let session = daemon.open_top_level(&request.session_id)?;
-    let RunCommand { line, overrides, attachments, delivery, output_schema, budget, key, .. } =
-        request;
-    let overrides =
-        overrides.map(|it| params::check_settings(&daemon, it, &session.cwd())).transpose()?;
+    let overrides = match request.overrides {
+        Some(settings) => Some(params::check_settings(&daemon, settings, &session.cwd())?),
+        None => None,
+    };
     let turn = Prompt {
         session_id: session.id.to_string(),
         overrides,
-        attachments,
-        delivery,
-        output_schema,
-        budget,
-        key,
+        attachments: request.attachments,
+        delivery: request.delivery,
+        output_schema: request.output_schema,
+        budget: request.budget,
+        key: request.key,
         text: String::new(),
         env: None,
         scripted: None,
     };
-    let line = line.trim();
+    let line = request.line.trim();
     let line = line.strip_prefix('/').unwrap_or(line);
     let (name, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
     let invocation = Invocation { daemon, session, argument: argument.trim().into(), turn };
-    let Some(command) = built_in().into_iter().find(|command| command.name == name) else {
-        return custom::run(name, invocation, &built_in_names()).await;
+    let Some(command) = BUILT_IN.iter().find(|command| command.name == name) else {
+        return skills::custom::run(name, invocation, &built_in_names()).await;
     };
-    if command.hint.is_empty() && !argument.is_empty() {
+    if command.argument_hint.is_empty() && !argument.is_empty() {
         return Err(Error::invalid(format!("/{name} takes no argument")));
     }
     (command.run)(invocation).await
 }
 
+/// Lists the built-in commands, then the user's own, and then those of plugins.
 pub async fn list(daemon: Arc<Daemon>, request: ListCommands) -> Result<Commands> {
     let session = request.session_id.map(|id| daemon.sessions.open(&id)).transpose()?;
     let agent = session.map(|session| AgentContext::outside_turn(daemon.core.clone(), session));
-    let custom = custom::find(&daemon, agent.as_ref(), &built_in_names())?;
-    let describe = |command: &Command| CommandInfo {
-        name: command.name.into(),
-        description: command.description.into(),
-        argument_hint: (!command.hint.is_empty()).then(|| command.hint.into()),
-        path: None,
-    };
-    let switched_on = &daemon.core.config().config.experimental;
-    let is_on = |command: &&Command| !scripts::commands::is_switched_off(command.name, switched_on);
-    let mut commands: Vec<_> = built_in().iter().filter(is_on).map(describe).collect();
+    let snapshot = daemon.core.config();
+    let mut commands = Vec::new();
+    for command in BUILT_IN {
+        if !scripts::commands::is_switched_off(command.name, &snapshot.config.experimental) {
+            commands.push(describe(command));
+        }
+    }
+    let reserved = built_in_names();
+    let custom = skills::custom::find(&daemon, agent.as_ref(), &reserved)?;
     commands.extend(custom.by_name.into_values().map(|command| command.info));
-    let mut listed = Commands { commands, skipped: custom.skipped };
-    add_commands(&daemon, agent.as_ref(), &mut listed).await;
-    Ok(listed)
+    let mut skipped = custom.skipped;
+    // A plugin's command loses to every other command of the same name.
+    for plugins::Command { info, .. } in plugins::commands(&daemon, agent.as_ref()).await {
+        let is_listed = commands.iter().any(|command| command.name == info.name);
+        if is_listed || reserved.contains(&info.name.as_str()) {
+            let reason = format!("/{} is taken; rename the plugin's command", info.name);
+            skipped.push(SkippedFile { path: info.path.unwrap_or_default(), reason });
+        } else {
+            commands.push(info);
+        }
+    }
+    Ok(Commands { commands, skipped })
 }
 
 async fn help(invocation: Invocation) -> Result<CommandOutput> {
     let request = ListCommands { session_id: Some(invocation.session_id()) };
     let listed = list(invocation.daemon, request).await?;
-    let rows =
-        listed.commands.iter().map(|CommandInfo { name, description, argument_hint, .. }| {
-            [
-                format!("/{name} {}", argument_hint.as_deref().unwrap_or_default()),
-                description.clone(),
-            ]
-        });
+    let rows = listed.commands.iter().map(|command| {
+        let hint = command.argument_hint.as_deref().unwrap_or_default();
+        [format!("/{} {hint}", command.name), command.description.clone()]
+    });
+    let table = columns(rows);
     let skipped = skills::report::files("\n\nSkipped", &listed.skipped).unwrap_or_default();
-    report(columns(rows) + skipped.as_str(), &listed)
+    report(format!("{table}{skipped}"), &listed)
 }
 
-/// They lose to every other command of the same name.
-pub async fn add_commands(daemon: &Daemon, agent: Option<&AgentContext>, listed: &mut Commands) {
-    for plugins::Command { info, .. } in plugins::commands(daemon, agent).await {
-        let is_taken = listed.commands.iter().any(|command| command.name == info.name)
-            || built_in_names().contains(&info.name.as_str());
-        if is_taken {
-            let reason = format!("/{} is taken; rename the plugin's command", info.name);
-            listed.skipped.push(SkippedFile { path: info.path.unwrap_or_default(), reason });
-        } else {
-            listed.commands.push(info);
-        }
+fn describe(command: &Command) -> CommandInfo {
+    let hint = command.argument_hint;
+    CommandInfo {
+        name: command.name.into(),
+        description: command.description.into(),
+        argument_hint: if hint.is_empty() { None } else { Some(hint.into()) },
+        path: None,
     }
+}
+
+fn built_in_names() -> Vec<&'static str> {
+    BUILT_IN.iter().map(|command| command.name).collect()
 }

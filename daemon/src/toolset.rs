@@ -1,11 +1,10 @@
-//! Assembles what an agent is given for a turn.
+//! Lists the features that give an agent its tools and its prompt.
 
 use std::sync::Arc;
 
 use cxagent_core::agent::{AgentContext, Toolset, TurnAbort};
 use cxagent_core::tool::{BuiltIn, Tool};
 use cxagent_protocol::ScriptKind;
-use futures_util::future::BoxFuture;
 
 use crate::daemon::Daemon;
 use crate::features::automations::AutomationTool;
@@ -13,44 +12,31 @@ use crate::features::files::{edit, read, search};
 use crate::features::workflows::WorkflowTool;
 use crate::features::{ask_user, instructions, mcp, shell, skills, subagents, todo, web};
 
-async fn build(daemon: &Arc<Daemon>, agent: &Arc<AgentContext>) -> Result<Toolset, TurnAbort> {
-    let mut toolset = Toolset::new(agent);
+/// Stored sessions compare their tools and prompt with these, so the order must not change.
+pub async fn build(daemon: Arc<Daemon>, agent: Arc<AgentContext>) -> Result<Toolset, TurnAbort> {
+    let is_on = |kind| agent.config().experimental.contains(&kind);
+    let mut toolset = Toolset::new(&agent);
     for tool in built_in_tools() {
-        toolset.offer(agent, tool);
+        toolset.offer(&agent, tool);
     }
-    subagents::add_tool(daemon, agent, &mut toolset)?;
-    skills::add_skills(daemon, agent, &mut toolset).await?;
-    mcp::add_mcp_servers(daemon, agent, &mut toolset).await?;
-    add_scripts(daemon, agent, &mut toolset).await;
-    instructions::add(agent, &mut toolset)?;
-    toolset.conclude(agent);
+    subagents::add_tool(&daemon, &agent, &mut toolset)?;
+    skills::add_skills(&daemon, &agent, &mut toolset).await?;
+    mcp::add_mcp_servers(&daemon, &agent, &mut toolset).await?;
+    if is_on(ScriptKind::Workflow) {
+        toolset.offer(&agent, Arc::new(WorkflowTool::new(daemon.clone(), agent.clone())));
+    }
+    if is_on(ScriptKind::Automation) {
+        toolset.offer(&agent, Arc::new(AutomationTool::new(daemon.clone(), agent.session.clone())));
+    }
+    if is_on(ScriptKind::Plugin) {
+        daemon.plugins.add_to_toolset(&agent, &mut toolset).await;
+    }
+    instructions::add(&agent, &mut toolset)?;
+    toolset.conclude(&agent);
     Ok(toolset)
 }
 
-/// [`build`] in the form in which the daemon keeps it.
-pub fn build_boxed(
-    daemon: Arc<Daemon>,
-    agent: Arc<AgentContext>,
-) -> BoxFuture<'static, Result<Toolset, TurnAbort>> {
-    Box::pin(async move { build(&daemon, &agent).await })
-}
-
-async fn add_scripts(daemon: &Arc<Daemon>, agent: &Arc<AgentContext>, toolset: &mut Toolset) {
-    let is_on = |kind| agent.config().experimental.contains(&kind);
-    if is_on(ScriptKind::Workflow) {
-        let tool = WorkflowTool::new(daemon.clone(), agent.clone());
-        toolset.offer(agent, Arc::new(tool));
-    }
-    if is_on(ScriptKind::Automation) {
-        let tool = AutomationTool::new(daemon.clone(), agent.session.clone());
-        toolset.offer(agent, Arc::new(tool));
-    }
-    if is_on(ScriptKind::Plugin) {
-        daemon.plugins.add_to_toolset(agent, toolset).await;
-    }
-}
-
-/// In the order in which a model sees them.
+/// Returns the tools that need no state, in the order in which a model sees them.
 pub fn built_in_tools() -> Vec<Arc<dyn Tool>> {
     [
         read::TOOL,
@@ -80,8 +66,11 @@ mod tests {
         assert!(size < 4300, "{size} bytes");
         for spec in &specs {
             let properties = spec.parameters["properties"].as_object().unwrap();
-            let notes = properties.values().filter_map(|schema| schema["description"].as_str());
-            let text = notes.fold(spec.description.clone(), |text, note| text + " " + note);
+            let mut text = spec.description.clone();
+            for schema in properties.values() {
+                text += " ";
+                text += schema["description"].as_str().unwrap_or_default();
+            }
             for other in specs.iter().filter(|other| other.name != spec.name) {
                 assert!(!text.contains(&other.name), "{} names {}", spec.name, other.name);
             }

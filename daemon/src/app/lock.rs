@@ -11,7 +11,7 @@ use cxagent_protocol::paths::{Instance, Paths};
 /// A client that checks whether a daemon runs holds the lock for a moment.
 const ATTEMPTS: u32 = 10;
 
-/// The kernel releases it however the process ends. A clean end also empties the file.
+/// The kernel releases the lock however the process ends. A clean end also empties the file.
 pub struct Lock {
     file: File,
     path: PathBuf,
@@ -48,14 +48,15 @@ impl Lock {
         let instance = Instance { pid: std::process::id(), socket: socket.into() };
         let record = serde_json::to_vec(&instance)?;
         let written = self.file.write_all_at(&record, 0);
-        match written.and_then(|()| self.file.set_len(record.len() as u64)) {
+        let written = written.and_then(|()| self.file.set_len(record.len() as u64));
+        match written {
             // Clients try the usual socket anyway, and they need a daemon to make room.
             Err(error) if error.kind() == std::io::ErrorKind::StorageFull => Ok(()),
             written => written.with_context(|| format!("can't write {}", self.path.display())),
         }
     }
 
-    /// Whether the file was deleted, so that clients can't learn of this daemon from it.
+    /// Tells whether the file was deleted, so that clients can't learn of this daemon from it.
     pub fn is_lost(&self) -> bool {
         self.file.metadata().is_ok_and(|metadata| metadata.nlink() == 0)
     }

@@ -67,13 +67,12 @@ fn run(options: Options) -> Result<String> {
             let _lock = lock()?;
             let kept = Replacement::from_backup(&paths.state_dir, &file)?.install("replaced")?;
             let restored = format!("The sessions are restored from {}.", file.display());
-            Ok(restored + kept_as("The database that it replaces", kept).as_str())
+            Ok(with_kept_file(restored, "The database that it replaces", kept))
         }
         Task::Repair => {
             let _lock = lock()?;
-            tokio::runtime::Builder::new_current_thread()
-                .build()?
-                .block_on(repair(&paths.state_dir))
+            let runtime = tokio::runtime::Builder::new_current_thread().build()?;
+            runtime.block_on(repair(&paths.state_dir))
         }
     }
 }
@@ -95,9 +94,12 @@ async fn repair(state_dir: &Path) -> Result<String> {
     if !repaired.is_empty() {
         report.push_str(&format!("\nThese may lack parts: {}.", repaired.join(", ")));
     }
-    Ok(report + kept_as("The damaged file", kept).as_str())
+    Ok(with_kept_file(report, "The damaged file", kept))
 }
 
-fn kept_as(what: &str, path: Option<PathBuf>) -> String {
-    path.map(|path| format!("\n{what} is kept as {}.", path.display())).unwrap_or_default()
+fn with_kept_file(report: String, what: &str, path: Option<PathBuf>) -> String {
+    match path {
+        Some(path) => format!("{report}\n{what} is kept as {}.", path.display()),
+        None => report,
+    }
 }

@@ -6,6 +6,7 @@ mod maintenance;
 mod socket;
 
 use std::ffi::OsString;
+use std::num::NonZero;
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -22,7 +23,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use self::lock::{AlreadyRunning, Lock};
 use self::socket::Socket;
 use crate::capacity::raise_descriptor_limit;
-use crate::daemon::Daemon;
+use crate::daemon::{BuildToolset, Daemon};
 use crate::features::{plugins, script_dispatch, web};
 use crate::rpc::Server;
 use crate::{lifecycle, toolset};
@@ -30,9 +31,9 @@ use crate::{lifecycle, toolset};
 /// Turns mostly wait, so more threads would only cost memory.
 const MAX_WORKERS: usize = 4;
 /// After this long the daemon exits anyway, and the next start closes what is still open.
-const WIND_DOWN: Duration = Duration::from_secs(15);
-/// How often the daemon looks whether its socket is still there, for clients that can't signal it.
-const REACH_CHECK: Duration = Duration::from_secs(5);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(15);
+/// The daemon checks this often that its socket is still there, for clients that can't signal it.
+const SOCKET_CHECK_INTERVAL: Duration = Duration::from_secs(5);
 
 /// The cxagent daemon. It runs in the foreground; `cxagent` starts it when none answers.
 #[derive(Parser)]
@@ -48,7 +49,9 @@ struct Options {
 
 /// Exits with 3 if another daemon has this config directory, and with 1 for any other failure.
 pub fn main() -> ExitCode {
-    match std::env::args_os().nth(1).as_ref().and_then(|role| role.to_str()) {
+    // The daemon starts its own program again as its helper processes.
+    let first_argument = std::env::args_os().nth(1).unwrap_or_default();
+    match first_argument.to_str() {
         Some(cxagent_os::SUPERVISE) => return cxagent_os::supervise(),
         Some(cxagent_permission::PARSE_COMMAND) => return cxagent_permission::parse_command(),
         Some(schema::CHECK_SCHEMA) => return schema::check_schema(),
@@ -65,10 +68,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run(options: &Options) -> Result<()> {
-    // A variable that is set to nothing counts as unset.
-    let [config_dir, socket] = [&options.config_dir, &options.socket]
-        .map(|given| given.as_ref().filter(|path| !path.is_empty()).map(Path::new));
-    let paths = Paths::resolve(config_dir, socket)?;
+    let paths = Paths::resolve(given_path(&options.config_dir), given_path(&options.socket))?;
     let warnings = config::secure_directories(&paths)?;
     let lock = Lock::acquire(&paths)?;
     logging::start(&paths.log_file());
@@ -76,13 +76,21 @@ fn run(options: &Options) -> Result<()> {
     std::env::set_current_dir("/")?;
     raise_descriptor_limit()?;
 
-    let workers =
-        std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_WORKERS));
+    let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+    let workers = cores.min(MAX_WORKERS);
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
     let outcome = runtime.block_on(serve(paths, warnings, &lock));
     runtime.shutdown_background();
     outcome
+}
+
+/// A variable that is set to nothing counts as unset.
+fn given_path(option: &Option<OsString>) -> Option<&Path> {
+    match option {
+        Some(path) if !path.is_empty() => Some(Path::new(path)),
+        _ => None,
+    }
 }
 
 async fn serve(mut paths: Paths, warnings: Vec<String>, lock: &Lock) -> Result<()> {
@@ -93,13 +101,14 @@ async fn serve(mut paths: Paths, warnings: Vec<String>, lock: &Lock) -> Result<(
     let _too_large = signal(SignalKind::from_raw(nix::libc::SIGXFSZ))?;
 
     let store = Store::open(&paths.state_dir)?;
-    let spare = paths.spare_socket();
-    let mut socket = Socket::open(&paths.socket, &spare)?;
+    let fallback_path = paths.spare_socket();
+    let mut socket = Socket::open(&paths.socket, &fallback_path)?;
     paths.socket.clone_from(&socket.path);
-    for warning in warnings.iter() {
+    for warning in &warnings {
         tracing::warn!("{warning}");
     }
-    let daemon = Daemon::new(Core::new(paths)?, store, toolset::build_boxed, warnings);
+    let build_toolset: BuildToolset = |daemon, agent| Box::pin(toolset::build(daemon, agent));
+    let daemon = Daemon::new(Core::new(paths)?, store, build_toolset, warnings);
     lifecycle::recover(&daemon).context("can't look for interrupted turns")?;
     lifecycle::resume_scripts(&daemon);
     let server = Server::new(daemon.clone())?;
@@ -107,20 +116,20 @@ async fn serve(mut paths: Paths, warnings: Vec<String>, lock: &Lock) -> Result<(
     tell_systemd(NotifyState::Ready);
     tracing::info!("cxagentd {} listens on {}", env!("CARGO_PKG_VERSION"), socket.path.display());
 
-    let upkeep = tokio::spawn(lifecycle::maintain(daemon.clone()));
+    let housekeeping = tokio::spawn(lifecycle::maintain(daemon.clone()));
     loop {
         tokio::select! {
             () = server.accept(&socket.listener) => {}
             _ = hangup.recv() => {
                 daemon.core.reload_config();
-                stay_in_reach(&mut socket, &spare, lock);
+                restore_socket(&mut socket, &fallback_path, lock);
             }
-            () = tokio::time::sleep(REACH_CHECK) => {
+            () = tokio::time::sleep(SOCKET_CHECK_INTERVAL) => {
                 if socket.is_lost() && lock.is_lost() && daemon.connections.is_empty() {
                     tracing::error!("stopping, because the socket and the lock file were deleted");
                     break;
                 }
-                stay_in_reach(&mut socket, &spare, lock);
+                restore_socket(&mut socket, &fallback_path, lock);
             }
             _ = terminate.recv() => break,
             _ = interrupt.recv() => break,
@@ -130,8 +139,8 @@ async fn serve(mut paths: Paths, warnings: Vec<String>, lock: &Lock) -> Result<(
 
     tell_systemd(NotifyState::Stopping);
     drop(socket);
-    upkeep.abort();
-    if tokio::time::timeout(WIND_DOWN, lifecycle::shut_down(&daemon)).await.is_err() {
+    housekeeping.abort();
+    if tokio::time::timeout(SHUTDOWN_TIMEOUT, lifecycle::shut_down(&daemon)).await.is_err() {
         tracing::error!("some work didn't stop in time");
     }
     server.close().await;
@@ -141,11 +150,11 @@ async fn serve(mut paths: Paths, warnings: Vec<String>, lock: &Lock) -> Result<(
 }
 
 /// Listens again if the socket's file is gone. Without the lock, its place is the next daemon's.
-fn stay_in_reach(socket: &mut Socket, spare: &Path, lock: &Lock) {
+fn restore_socket(socket: &mut Socket, fallback_path: &Path, lock: &Lock) {
     if !socket.is_lost() || lock.is_lost() {
         return;
     }
-    let published = socket.replacement(spare).and_then(|replacement| {
+    let published = socket.replacement(fallback_path).and_then(|replacement| {
         *socket = replacement;
         lock.publish(&socket.path)
     });

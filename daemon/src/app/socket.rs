@@ -14,16 +14,16 @@ use tokio::net::UnixListener;
 pub struct Socket {
     pub listener: UnixListener,
     pub path: PathBuf,
-    /// Tells its file from one that another daemon has put in its place.
+    /// The inode tells its file from one that another daemon has put in its place.
     inode: Option<u64>,
     is_own: bool,
 }
 
 impl Socket {
-    /// Listens at `spare` if `path` is in a runtime folder that a logout has removed.
-    pub fn open(path: &Path, spare: &Path) -> Result<Self> {
+    /// Listens at `fallback` if `path` is in a runtime folder that a logout has removed.
+    pub fn open(path: &Path, fallback: &Path) -> Result<Self> {
         let Some(descriptor) = sd_notify::listen_fds()?.next() else {
-            return Self::bind(if is_in_removed_runtime_dir(path) { spare } else { path });
+            return Self::bind(if is_in_removed_runtime_dir(path) { fallback } else { path });
         };
         // SAFETY: systemd opened this descriptor for this process, and nothing else here takes it.
         #[allow(unsafe_code)]
@@ -41,19 +41,19 @@ impl Socket {
         Ok(Self { listener, path: path.into(), inode: inode_at(path), is_own: true })
     }
 
-    /// Whether someone has removed its file.
+    /// Tells whether someone has removed its file.
     pub fn is_lost(&self) -> bool {
         inode_at(&self.path) != self.inode
     }
 
-    /// Listens again: at the same path if that can be had, and else at `spare`.
-    pub fn replacement(&self, spare: &Path) -> Result<Self> {
+    /// Listens again: at the same path if that can be had, and else at `fallback`.
+    pub fn replacement(&self, fallback: &Path) -> Result<Self> {
         if is_in_removed_runtime_dir(&self.path) {
-            return Self::bind(spare);
+            return Self::bind(fallback);
         }
         Self::bind(&self.path).or_else(|error| {
             tracing::warn!("{error:#}");
-            Self::bind(spare)
+            Self::bind(fallback)
         })
     }
 }
@@ -73,21 +73,21 @@ fn inode_at(path: &Path) -> Option<u64> {
     path.symlink_metadata().ok().map(|metadata| metadata.ino())
 }
 
-/// That folder is the login manager's to make, and a later login would mount another over it.
+/// Only the login manager may make that folder, and a later login would mount another over it.
 fn is_in_removed_runtime_dir(path: &Path) -> bool {
     let runtime_dir = std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from);
     runtime_dir.is_some_and(|dir| dir.is_absolute() && path.starts_with(&dir) && !dir.is_dir())
 }
 
 fn listen(path: &Path) -> Result<UnixListener> {
-    let bound = || {
+    let bind = || {
         make_folder(path.parent().context("it is no file's path")?)?;
         clear_stale(path)?;
         let listener = UnixListener::bind(path)?;
         fs::set_permissions(path, Permissions::from_mode(0o600))?;
         anyhow::Ok(listener)
     };
-    bound().with_context(|| format!("can't listen on {}", path.display()))
+    bind().with_context(|| format!("can't listen on {}", path.display()))
 }
 
 fn make_folder(folder: &Path) -> Result<()> {

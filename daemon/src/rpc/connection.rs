@@ -10,7 +10,7 @@ use std::time::Duration;
 use cxagent_os::{Env, descends_from_command};
 use cxagent_protocol::MAX_LINE_BYTES;
 use futures_util::FutureExt;
-use jsonrpsee::core::server::{MethodResponse, MethodSink};
+use jsonrpsee::core::server::{MethodResponse, MethodSink, Methods};
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Interest};
@@ -19,25 +19,31 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
-use super::Server;
 use super::dispatch::{Dispatcher, Outcome, Pending};
 use crate::capacity;
+use crate::daemon::Daemon;
 use crate::peer::Peer;
 
-/// The messages that wait for a client to read. Past that, its requests and events wait.
-const OUTBOX: usize = 32;
-/// The requests of one connection that may be unanswered before the next line waits.
+/// This many messages may wait for a client to read them. Past that, its requests and events wait.
+const OUTBOX_MESSAGES: usize = 32;
+/// This many requests of one connection may be unanswered before the next line waits.
 const MAX_PENDING: usize = 10_000;
 /// A long request counts once more for each time that it has this many bytes.
 const BYTES_PER_PENDING: usize = 16 * 1024;
 /// Short messages are written together, up to this size.
 const WRITE_BYTES: usize = 256 * 1024;
-/// How long a client that is one too many stays connected, so that a reply can tell it so.
+/// A client that is one too many stays connected this long, so that a reply can tell it so.
 const REFUSAL_TIME: Duration = Duration::from_secs(2);
 
 type Outbox = mpsc::Sender<Box<RawValue>>;
 
-pub async fn serve(server: Arc<Server>, stream: UnixStream) {
+/// Serves one client. `closing` ends the reading of its requests.
+pub async fn serve(
+    daemon: Arc<Daemon>,
+    methods: Methods,
+    closing: CancellationToken,
+    stream: UnixStream,
+) {
     let credentials = match stream.peer_cred() {
         Ok(credentials) if credentials.uid() == nix::unistd::geteuid().as_raw() => credentials,
         other => return tracing::warn!("refused a connection from another user: {other:?}"),
@@ -45,19 +51,22 @@ pub async fn serve(server: Arc<Server>, stream: UnixStream) {
     let pid = credentials.pid().unwrap_or(0);
     let is_agent = descends_from_command(pid);
     let env = Env::of_process(pid);
-    let admission = capacity::admit_client(&server.daemon);
+    let admission = capacity::admit_client(&daemon);
     let gone = CancellationToken::new();
     let peer = Arc::new(Peer { name: Mutex::default(), is_agent, env, admission, gone });
     let (reader, writer) = stream.into_split();
-    let (outbox, outgoing) = mpsc::channel(OUTBOX);
-    let dispatcher = Dispatcher::new(&server, MethodSink::new(outbox.clone()), peer.clone());
+    let (outbox, outgoing) = mpsc::channel(OUTBOX_MESSAGES);
+    let dispatcher =
+        Dispatcher::new(daemon, methods, MethodSink::new(outbox.clone()), peer.clone());
 
     // A client may close its write side and read on, so the end of input ends nothing by itself.
     let read = async {
         let mut reader = BufReader::new(reader);
-        server.closing.run_until_cancelled(read_requests(&mut reader, dispatcher, outbox)).await;
+        closing.run_until_cancelled(read_requests(&mut reader, dispatcher, outbox)).await;
         match reader.get_ref().as_ref().as_fd().try_clone_to_owned() {
-            Ok(socket) => _ = peer.gone.run_until_cancelled(hangup(socket)).await,
+            Ok(socket) => {
+                peer.gone.run_until_cancelled(until_hangup(socket)).await;
+            }
             Err(_) => peer.gone.cancelled().await,
         }
         peer.gone.cancel();
@@ -89,10 +98,11 @@ async fn read_requests(
             Line::TooLong => 1,
         };
         let Ok(permit) = pending.clone().acquire_many_owned(weight as u32).await else { return };
+        // A client that doesn't read its replies gets no further request started.
         _ = outbox.reserve().await;
         let outcome = match line {
-            Line::Whole(bytes) => dispatcher.line(&bytes),
-            Line::TooLong => dispatcher.too_long(),
+            Line::Whole(bytes) => dispatcher.start_line(&bytes),
+            Line::TooLong => dispatcher.refuse_long_line(),
         };
         if let Outcome::Done(reply) = outcome {
             send(&outbox, reply).await;
@@ -103,7 +113,7 @@ async fn read_requests(
             match outcome {
                 Outcome::Done(reply) => send(&outbox, reply).await,
                 Outcome::Pending(reply) => send(&outbox, reply.await).await,
-                Outcome::Bulky(reply) => send_bulky(&outbox, reply).await,
+                Outcome::Large(reply) => send_large(&outbox, reply).await,
             }
             drop(permit);
         });
@@ -119,7 +129,7 @@ async fn send(outbox: &Outbox, reply: Option<MethodResponse>) {
 }
 
 /// Polls a request only with a slot for its reply in hand, so that replies can't pile up.
-async fn send_bulky(outbox: &Outbox, mut reply: Pending) {
+async fn send_large(outbox: &Outbox, mut reply: Pending) {
     while let Ok(slot) = outbox.reserve().await {
         match poll_fn(|context| Poll::Ready(reply.poll_unpin(context))).await {
             Poll::Ready(Some(reply)) => return slot.send(reply.into_json()),
@@ -133,11 +143,13 @@ async fn send_bulky(outbox: &Outbox, mut reply: Pending) {
 /// Waits for a wake-up that another future of this task has arranged.
 async fn until_woken() {
     let mut has_waited = false;
-    poll_fn(
-        |_| {
-            if std::mem::replace(&mut has_waited, true) { Poll::Ready(()) } else { Poll::Pending }
-        },
-    )
+    poll_fn(|_| {
+        if has_waited {
+            return Poll::Ready(());
+        }
+        has_waited = true;
+        Poll::Pending
+    })
     .await;
 }
 
@@ -146,24 +158,32 @@ enum Line {
     TooLong,
 }
 
+/// Returns `None` at the end of the input.
 async fn read_line(reader: &mut BufReader<OwnedReadHalf>) -> io::Result<Option<Line>> {
     let mut line = Vec::new();
-    if reader.take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut line).await? == 0 {
+    reader.take(MAX_LINE_BYTES as u64 + 1).read_until(b'\n', &mut line).await?;
+    if line.is_empty() {
         return Ok(None);
     }
     if line.ends_with(b"\n") || line.len() <= MAX_LINE_BYTES {
         return Ok(Some(Line::Whole(line)));
     }
+    drop(line);
+    skip_rest_of_line(reader).await?;
+    Ok(Some(Line::TooLong))
+}
+
+async fn skip_rest_of_line(reader: &mut BufReader<OwnedReadHalf>) -> io::Result<()> {
     loop {
-        line = Vec::new();
-        if reader.take(64 * 1024).read_until(b'\n', &mut line).await? == 0 || line.ends_with(b"\n")
-        {
-            return Ok(Some(Line::TooLong));
+        let mut piece = Vec::new();
+        reader.take(64 * 1024).read_until(b'\n', &mut piece).await?;
+        if piece.is_empty() || piece.ends_with(b"\n") {
+            return Ok(());
         }
     }
 }
 
-/// Ends when nobody is left who could send a message.
+/// Writes messages until nobody is left who could send a message.
 async fn write_messages(
     mut writer: OwnedWriteHalf,
     mut outgoing: mpsc::Receiver<Box<RawValue>>,
@@ -189,7 +209,7 @@ async fn write_messages(
 
 /// Resolves when the other end is closed for reading too. It watches a copy of the socket, whose
 /// readiness it can clear without holding up the writer.
-async fn hangup(socket: OwnedFd) -> io::Result<()> {
+async fn until_hangup(socket: OwnedFd) -> io::Result<()> {
     let socket = UnixStream::from_std(socket.into())?;
     while !socket.ready(Interest::WRITABLE).await?.is_write_closed() {
         _ = socket.try_io(Interest::WRITABLE, || Err::<(), _>(io::ErrorKind::WouldBlock.into()));

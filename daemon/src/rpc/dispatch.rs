@@ -1,4 +1,4 @@
-//! From a line to its reply.
+//! Parses a line, and starts the handlers of its requests.
 
 use std::future::poll_fn;
 use std::panic::AssertUnwindSafe;
@@ -20,42 +20,43 @@ use jsonrpsee::types::{ErrorCode, Id, Notification, Params, Request, Subscriptio
 use serde_json::value::RawValue;
 use tokio::sync::Semaphore;
 
-use super::batch::{MAX_REQUESTS, Room};
-use super::lanes::{Lanes, Place};
-use super::method_groups::{BULKY, HARMLESS};
+use super::batch_budget::{BatchBudget, CONNECTION_BYTES, MAX_REQUESTS};
+use super::lanes::{Lanes, TicketGuard};
+use super::method_groups::{ALLOWED_FOR_AGENTS, LARGE_REPLY};
 use super::table::{parse, wire_error};
-use super::{Server, batch};
+use crate::daemon::Daemon;
 use crate::order::{Stage, with_stage};
 use crate::peer::Peer;
 
 const MAX_SUBSCRIPTIONS: u32 = 4096;
 
-/// It gives a reply, if one is due.
-pub type Pending = BoxFuture<'static, Option<MethodResponse>>;
-
-/// What has come of a line or a request so far.
-pub enum Outcome {
-    Done(Option<MethodResponse>),
-    Pending(Pending),
-    /// It only reads, and need not go on until its reply can be sent.
-    Bulky(Pending),
-}
-
+/// Each connection has one dispatcher.
 pub struct Dispatcher {
     methods: Methods,
     sink: MethodSink,
     peer: Arc<Peer>,
     id: ConnectionId,
     subscriptions: BoundedSubscriptions,
-    subscription_ids: Arc<Counter>,
+    subscription_ids: Arc<SubscriptionIds>,
     lanes: Lanes,
     batch_bytes: Arc<Semaphore>,
 }
 
-#[derive(Debug, Default)]
-struct Counter(AtomicU64);
+/// This future gives a reply, unless none is due.
+pub type Pending = BoxFuture<'static, Option<MethodResponse>>;
 
-impl IdProvider for Counter {
+/// What has come of a line or a request so far.
+pub enum Outcome {
+    Done(Option<MethodResponse>),
+    Pending(Pending),
+    /// The request only reads, and need not go on until its reply can be sent.
+    Large(Pending),
+}
+
+#[derive(Debug, Default)]
+struct SubscriptionIds(AtomicU64);
+
+impl IdProvider for SubscriptionIds {
     fn next_id(&self) -> SubscriptionId<'static> {
         SubscriptionId::Num(self.0.fetch_add(1, Relaxed) + 1)
     }
@@ -69,41 +70,41 @@ impl Outcome {
         match self {
             Self::Done(reply) => Self::Done(reply.and_then(change)),
             Self::Pending(reply) => Self::Pending(reply.map(|reply| change(reply?)).boxed()),
-            Self::Bulky(reply) => Self::Bulky(reply.map(|reply| change(reply?)).boxed()),
+            Self::Large(reply) => Self::Large(reply.map(|reply| change(reply?)).boxed()),
         }
     }
 }
 
 impl Dispatcher {
-    pub fn new(server: &Server, sink: MethodSink, peer: Arc<Peer>) -> Self {
+    pub fn new(daemon: Arc<Daemon>, methods: Methods, sink: MethodSink, peer: Arc<Peer>) -> Self {
         static CONNECTIONS: AtomicUsize = AtomicUsize::new(0);
         Self {
-            methods: server.methods.clone(),
+            methods,
             sink,
             peer,
             id: ConnectionId(CONNECTIONS.fetch_add(1, Relaxed)),
             subscriptions: BoundedSubscriptions::new(MAX_SUBSCRIPTIONS),
             subscription_ids: Arc::default(),
-            lanes: Lanes::new(server.daemon.clone()),
-            batch_bytes: Arc::new(Semaphore::new(batch::CONNECTION_BYTES)),
+            lanes: Lanes::new(daemon),
+            batch_bytes: Arc::new(Semaphore::new(CONNECTION_BYTES)),
         }
     }
 
     /// Starts the line's requests, in order.
-    pub fn line(&self, line: &[u8]) -> Outcome {
+    pub fn start_line(&self, line: &[u8]) -> Outcome {
         match line.trim_ascii() {
             [] => Outcome::Done(None),
-            line @ [b'[', ..] => self.batch(line),
-            line => self.message(line, None),
+            line @ [b'[', ..] => self.start_batch(line),
+            line => self.start_message(line, None),
         }
     }
 
-    pub fn too_long(&self) -> Outcome {
+    pub fn refuse_long_line(&self) -> Outcome {
         let message = "the line is over the limit of 32 MiB; attach large files by their path";
         refuse(Id::Null, Error::new(code::OVER_LIMIT, message))
     }
 
-    fn batch(&self, line: &[u8]) -> Outcome {
+    fn start_batch(&self, line: &[u8]) -> Outcome {
         let messages = match serde_json::from_slice::<Vec<&RawValue>>(line) {
             Ok(messages) if (1..=MAX_REQUESTS).contains(&messages.len()) => messages,
             Ok(messages) if messages.is_empty() => return malformed(line),
@@ -113,13 +114,13 @@ impl Dispatcher {
             }
             Err(_) => return malformed(line),
         };
-        let room = Room::new(self.batch_bytes.clone());
+        let budget = BatchBudget::new(self.batch_bytes.clone());
         let mut replies = Vec::new();
         let mut is_done = true;
         for message in messages {
-            match self.message(message.get().as_bytes(), Some(&room)) {
+            match self.start_message(message.get().as_bytes(), Some(&budget)) {
                 Outcome::Done(reply) => replies.push(ready(reply).boxed()),
-                Outcome::Pending(reply) | Outcome::Bulky(reply) => {
+                Outcome::Pending(reply) | Outcome::Large(reply) => {
                     is_done = false;
                     replies.push(reply);
                 }
@@ -127,15 +128,15 @@ impl Dispatcher {
         }
         if is_done {
             let replies = replies.into_iter().filter_map(FutureExt::now_or_never);
-            return Outcome::Done(room.close(replies.collect()));
+            return Outcome::Done(budget.finish(replies.collect()));
         }
-        Outcome::Pending(join_all(replies).map(|replies| room.close(replies)).boxed())
+        Outcome::Pending(join_all(replies).map(|replies| budget.finish(replies)).boxed())
     }
 
-    /// `batch` is the room of the batch that the message is in.
-    fn message(&self, bytes: &[u8], batch: Option<&Arc<Room>>) -> Outcome {
+    /// `batch` is the budget of the batch that the message is in.
+    fn start_message(&self, bytes: &[u8], batch: Option<&Arc<BatchBudget>>) -> Outcome {
         #[derive(serde::Deserialize)]
-        struct Numbered {
+        struct WithId {
             #[serde(rename = "id")]
             _id: serde::de::IgnoredAny,
         }
@@ -144,26 +145,27 @@ impl Dispatcher {
         }
         if let Ok(Request { id, method, params, .. }) = serde_json::from_slice(bytes) {
             let id = id.into_owned();
-            if batch.is_some_and(|room| room.is_full()) && BULKY.contains(&&*method) {
+            if batch.is_some_and(|budget| budget.is_full()) && LARGE_REPLY.contains(&&*method) {
                 let message = "the batch has no room for more replies; send fewer requests at once";
                 return refuse(id, Error::new(code::OVER_LIMIT, message));
             }
-            let outcome = match self.call(id.clone(), &method, params.as_deref(), batch.is_none()) {
-                Ok(reply) => self.start(id.clone(), &method, params.as_deref(), reply),
-                Err(error) => return refuse(id, error),
-            };
+            let outcome =
+                match self.handler(id.clone(), &method, params.as_deref(), batch.is_none()) {
+                    Ok(reply) => self.start_handler(id.clone(), &method, params.as_deref(), reply),
+                    Err(error) => return refuse(id, error),
+                };
             return match batch.cloned() {
-                Some(room) => outcome.map(move |reply| Some(room.admit(id, reply))),
+                Some(budget) => outcome.map(move |reply| Some(budget.admit(id, reply))),
                 None => outcome,
             };
         }
         // A request whose id is of a type that can't be echoed must not pass for a notification.
         match serde_json::from_slice::<Notification<Option<&RawValue>>>(bytes) {
-            Ok(note) if serde_json::from_slice::<Numbered>(bytes).is_err() => {
-                match self.call(Id::Null, &note.method, note.params, false) {
-                    Ok(reply) => {
-                        self.start(Id::Null, &note.method, note.params, reply).map(|_| None)
-                    }
+            Ok(notification) if serde_json::from_slice::<WithId>(bytes).is_err() => {
+                match self.handler(Id::Null, &notification.method, notification.params, false) {
+                    Ok(reply) => self
+                        .start_handler(Id::Null, &notification.method, notification.params, reply)
+                        .map(|_| None),
                     Err(_) => Outcome::Done(None),
                 }
             }
@@ -172,14 +174,14 @@ impl Dispatcher {
     }
 
     /// Runs a handler up to its first wait, unless an earlier request for its session must go first.
-    fn start(
+    fn start_handler(
         &self,
         id: Id<'static>,
         method: &str,
         params: Option<&RawValue>,
         reply: BoxFuture<'static, MethodResponse>,
     ) -> Outcome {
-        let mut reply = guarded(id, reply);
+        let mut reply = catch_panic(id, reply);
         let ahead = self.lanes.ahead_of(method, params);
         let mut stage = Stage::Preparing;
         if ahead.iter().all(|signal| signal.is_cancelled()) {
@@ -189,19 +191,19 @@ impl Dispatcher {
             }
         }
         if stage != Stage::Settled {
-            let place = self.lanes.join(method, params);
+            let ticket = self.lanes.join(method, params);
             reply = Box::pin(async move {
                 for signal in ahead {
                     signal.cancelled().await;
                 }
-                run_in(place, reply).await
+                run_in_lane(ticket, reply).await
             });
         }
-        if BULKY.contains(&method) { Outcome::Bulky(reply) } else { Outcome::Pending(reply) }
+        if LARGE_REPLY.contains(&method) { Outcome::Large(reply) } else { Outcome::Pending(reply) }
     }
 
-    /// The handler of a request. One that takes a session does nothing until it is polled.
-    fn call(
+    /// Looks up the handler of a request. A handler that takes a session does nothing until it is polled.
+    fn handler(
         &self,
         id: Id<'static>,
         method: &str,
@@ -209,7 +211,7 @@ impl Dispatcher {
         may_subscribe: bool,
     ) -> Result<BoxFuture<'static, MethodResponse>> {
         self.peer.admission.clone()?;
-        if self.peer.is_agent && !HARMLESS.contains(&method) {
+        if self.peer.is_agent && !ALLOWED_FOR_AGENTS.contains(&method) {
             let message = format!(
                 "a command that an agent runs may not call {method:.100}; run it from your own terminal"
             );
@@ -236,13 +238,11 @@ impl Dispatcher {
                 ));
             }
             Some(MethodCallback::Subscription(call)) => {
-                let over = || {
-                    Error::new(
-                        code::OVER_LIMIT,
-                        format!("a connection takes at most {MAX_SUBSCRIPTIONS} subscriptions"),
-                    )
+                let Some(subscription_permit) = self.subscriptions.acquire() else {
+                    let message =
+                        format!("a connection takes at most {MAX_SUBSCRIPTIONS} subscriptions");
+                    return Err(Error::new(code::OVER_LIMIT, message));
                 };
-                let subscription_permit = self.subscriptions.acquire().ok_or_else(over)?;
                 let call = call.clone();
                 let params = params.into_owned();
                 let sink = self.sink.clone();
@@ -256,9 +256,10 @@ impl Dispatcher {
             }
             Some(MethodCallback::Unsubscription(call)) => {
                 // jsonrpsee knows only the form `[1]`, which its own client sends.
-                let subscription = params
-                    .one()
-                    .or_else(|_| parse::<Unsubscribe>(&params).map(|named| named.subscription))?;
+                let subscription = match params.one() {
+                    Ok(subscription) => subscription,
+                    Err(_) => parse::<Unsubscribe>(&params)?.subscription,
+                };
                 let positional = format!("[{subscription}]");
                 ready(call(id, Params::new(Some(&positional)), self.id, usize::MAX, extensions))
                     .boxed()
@@ -269,20 +270,22 @@ impl Dispatcher {
 }
 
 /// Turns a handler's panic into an error.
-fn guarded(id: Id<'static>, reply: BoxFuture<'static, MethodResponse>) -> Pending {
-    let panicked =
-        || MethodResponse::error(id, wire_error(Error::internal("the request panicked")));
-    AssertUnwindSafe(reply)
-        .catch_unwind()
-        // A subscription has sent its own reply, ahead of its first event.
-        .map(|reply| {
-            Some(reply.unwrap_or_else(|_| panicked())).filter(|reply| !reply.is_subscription())
-        })
-        .boxed()
+fn catch_panic(id: Id<'static>, reply: BoxFuture<'static, MethodResponse>) -> Pending {
+    Box::pin(async move {
+        match AssertUnwindSafe(reply).catch_unwind().await {
+            // A subscription has sent its own reply, ahead of its first event.
+            Ok(reply) if reply.is_subscription() => None,
+            Ok(reply) => Some(reply),
+            Err(_) => {
+                let error = Error::internal("the request panicked");
+                Some(MethodResponse::error(id, wire_error(error)))
+            }
+        }
+    })
 }
 
 /// Lets the later requests go as soon as the handler is far enough.
-async fn run_in(place: Place, mut reply: Pending) -> Option<MethodResponse> {
+async fn run_in_lane(ticket: TicketGuard, mut reply: Pending) -> Option<MethodResponse> {
     let mut stage = Stage::Preparing;
     poll_fn(|context| {
         let (outcome, reached) = with_stage(|| {
@@ -294,7 +297,7 @@ async fn run_in(place: Place, mut reply: Pending) -> Option<MethodResponse> {
             }
         });
         stage = reached;
-        place.reach(stage);
+        ticket.reach(stage);
         outcome
     })
     .await

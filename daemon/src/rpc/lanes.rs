@@ -11,35 +11,35 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio_util::sync::CancellationToken;
 
-use super::method_groups::{INTERRUPTING, NAMING, PASSING};
+use super::method_groups::{INTERRUPTING, NAMES_A_SESSION, OVERTAKING};
 use crate::daemon::Daemon;
 use crate::order::Stage;
 
 pub struct Lanes {
     daemon: Arc<Daemon>,
-    /// By the name or id as a request wrote it, since the session may not exist yet.
+    /// The key is the name or id as a request wrote it, since the session may not exist yet.
     lanes: Mutex<HashMap<String, VecDeque<Ticket>>>,
 }
 
-/// A request that has not made its change.
+/// A ticket stands for a request that has not made its change yet.
 #[derive(Clone)]
 struct Ticket {
     /// Fires when the request is past [`Stage::Preparing`].
     prepared: CancellationToken,
     settled: CancellationToken,
-    /// It starts only when all before it have settled.
+    /// The request starts only when all before it have settled.
     waits_for_all: bool,
 }
 
-/// A request's place in its lanes. Dropping it lets the later requests go.
-pub struct Place(Ticket);
+/// Holds a request's place in its lanes. Dropping it lets the later requests go.
+pub struct TicketGuard(Ticket);
 
 impl Lanes {
     pub fn new(daemon: Arc<Daemon>) -> Self {
         Self { daemon, lanes: Mutex::default() }
     }
 
-    /// The signals that a request must wait for.
+    /// Returns the signals that a request must wait for.
     pub fn ahead_of(&self, method: &str, params: Option<&RawValue>) -> Vec<CancellationToken> {
         let mut lanes = self.lanes.lock();
         lanes.retain(|_, lane| {
@@ -53,16 +53,20 @@ impl Lanes {
             return signals;
         }
         let id_of = |key: &str| self.daemon.sessions.resolve(key).unwrap_or_else(|_| key.into());
-        let keys = keys(method, params);
+        let keys = session_keys(method, params);
         let ids: Vec<String> = keys.iter().map(|key| id_of(key)).collect();
         for (key, lane) in lanes.iter() {
             if !keys.contains(key) && !ids.contains(&id_of(key)) {
                 continue;
             }
             if INTERRUPTING.contains(&method) {
-                signals.extend(lane.front().map(|ticket| ticket.prepared.clone()));
-            } else if PASSING.contains(&method) {
-                signals.extend(lane.back().map(|ticket| ticket.prepared.clone()));
+                if let Some(first) = lane.front() {
+                    signals.push(first.prepared.clone());
+                }
+            } else if OVERTAKING.contains(&method) {
+                if let Some(last) = lane.back() {
+                    signals.push(last.prepared.clone());
+                }
             } else {
                 for ticket in lane.iter().rev() {
                     signals.push(ticket.settled.clone());
@@ -76,24 +80,24 @@ impl Lanes {
     }
 
     /// Makes later requests for the same session wait for this one.
-    pub fn join(&self, method: &str, params: Option<&RawValue>) -> Place {
+    pub fn join(&self, method: &str, params: Option<&RawValue>) -> TicketGuard {
         let ticket = Ticket {
             prepared: CancellationToken::new(),
             settled: CancellationToken::new(),
-            waits_for_all: !PASSING.contains(&method),
+            waits_for_all: !OVERTAKING.contains(&method),
         };
         // An interruption goes to the front, so it says nothing about the end of the lane.
         if !INTERRUPTING.contains(&method) {
             let mut lanes = self.lanes.lock();
-            for key in keys(method, params) {
+            for key in session_keys(method, params) {
                 lanes.entry(key).or_default().push_back(ticket.clone());
             }
         }
-        Place(ticket)
+        TicketGuard(ticket)
     }
 }
 
-impl Place {
+impl TicketGuard {
     pub fn reach(&self, stage: Stage) {
         if stage != Stage::Preparing {
             self.0.prepared.cancel();
@@ -104,14 +108,14 @@ impl Place {
     }
 }
 
-impl Drop for Place {
+impl Drop for TicketGuard {
     fn drop(&mut self) {
         self.reach(Stage::Settled);
     }
 }
 
-/// The sessions that a request names. Wrong parameters name none, and the method refuses them.
-fn keys(method: &str, params: Option<&RawValue>) -> Vec<String> {
+/// Returns the sessions that a request names. Wrong parameters name none, and the method refuses them.
+fn session_keys(method: &str, params: Option<&RawValue>) -> Vec<String> {
     #[derive(Default, Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Names {
@@ -120,9 +124,15 @@ fn keys(method: &str, params: Option<&RawValue>) -> Vec<String> {
     }
     let names = params.and_then(|params| serde_json::from_str(params.get()).ok());
     let Names { session_id, name } = names.unwrap_or_default();
-    let mut keys = Vec::from_iter(session_id);
-    if NAMING.contains(&method) {
-        keys.extend(name.filter(|name| !name.is_empty()));
+    let mut keys = Vec::new();
+    if let Some(id) = session_id {
+        keys.push(id);
+    }
+    if NAMES_A_SESSION.contains(&method)
+        && let Some(name) = name
+        && !name.is_empty()
+    {
+        keys.push(name);
     }
     keys
 }

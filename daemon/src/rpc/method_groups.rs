@@ -7,8 +7,8 @@ use cxagent_protocol::{
     SubscribeSession, Wait, WaitForWorkflow,
 };
 
-/// All that an agent's own commands may call. These change nothing.
-pub const HARMLESS: &[&str] = &[
+/// An agent's own commands may call only these, which change nothing.
+pub const ALLOWED_FOR_AGENTS: &[&str] = &[
     Initialize::METHOD,
     GetStatus::METHOD,
     Discover::METHOD,
@@ -19,7 +19,7 @@ pub const HARMLESS: &[&str] = &[
 
 /// These only read, and a short request can have a reply of megabytes. So they go on only while
 /// there is room for the reply.
-pub const BULKY: &[&str] = &[
+pub const LARGE_REPLY: &[&str] = &[
     ReadEvents::METHOD,
     ReadOutput::METHOD,
     Wait::METHOD,
@@ -30,11 +30,12 @@ pub const BULKY: &[&str] = &[
     WaitForWorkflow::METHOD,
 ];
 
-/// Their `name` is that of a session.
-pub const NAMING: &[&str] = &[CreateSession::METHOD, ConfigureSession::METHOD, Fork::METHOD];
+/// The parameter `name` of these is the name of a session.
+pub const NAMES_A_SESSION: &[&str] =
+    &[CreateSession::METHOD, ConfigureSession::METHOD, Fork::METHOD];
 
 /// These watch or stop a session, so they don't wait for the end of a plugin's command.
-pub const PASSING: &[&str] = &[
+pub const OVERTAKING: &[&str] = &[
     GetSession::METHOD,
     ReadEvents::METHOD,
     ReadOutput::METHOD,

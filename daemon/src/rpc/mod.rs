@@ -1,6 +1,6 @@
 //! JSON-RPC on a Unix socket, one message a line.
 
-mod batch;
+mod batch_budget;
 mod connection;
 mod dispatch;
 mod lanes;
@@ -18,8 +18,8 @@ use tokio_util::sync::CancellationToken;
 use self::table::Table;
 use crate::daemon::Daemon;
 
-/// How long the last replies and events may take to reach clients that read slowly.
-const FAREWELL: Duration = Duration::from_secs(1);
+/// The last replies and events may take this long to reach clients that read slowly.
+const FLUSH_TIME: Duration = Duration::from_secs(1);
 
 pub struct Server {
     daemon: Arc<Daemon>,
@@ -29,20 +29,26 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(daemon: Arc<Daemon>) -> anyhow::Result<Arc<Self>> {
+    pub fn new(daemon: Arc<Daemon>) -> anyhow::Result<Self> {
         let closing = CancellationToken::new();
         let mut table = Table::new(daemon.clone(), closing.clone());
         routes::add_all(&mut table)?;
         let methods = table.into_methods();
-        Ok(Arc::new(Self { daemon, methods, closing }))
+        Ok(Self { daemon, methods, closing })
     }
 
     /// Serves connections for ever. They go on when this future is dropped.
-    pub async fn accept(self: &Arc<Self>, listener: &UnixListener) {
+    pub async fn accept(&self, listener: &UnixListener) {
         loop {
             match listener.accept().await {
                 Ok((stream, _)) => {
-                    _ = self.daemon.connections.spawn(connection::serve(self.clone(), stream))
+                    let serving = connection::serve(
+                        self.daemon.clone(),
+                        self.methods.clone(),
+                        self.closing.clone(),
+                        stream,
+                    );
+                    self.daemon.connections.spawn(serving);
                 }
                 Err(error) => {
                     // The usual cause is a lack of descriptors, which trying again at once won't cure.
@@ -57,6 +63,6 @@ impl Server {
     pub async fn close(&self) {
         self.closing.cancel();
         self.daemon.connections.close();
-        _ = tokio::time::timeout(FAREWELL, self.daemon.connections.wait()).await;
+        _ = tokio::time::timeout(FLUSH_TIME, self.daemon.connections.wait()).await;
     }
 }

@@ -116,7 +116,7 @@ impl Table {
         Ok(())
     }
 
-    /// `open` gives the notifications in pages. An error is the last of them.
+    /// Adds a subscription. `open` returns the notifications in pages. An error is the last of them.
     pub fn subscription<S: Subscribe, Pages>(
         &mut self,
         open: impl Fn(Arc<Daemon>, S) -> Result<Pages> + Clone + Send + Sync + 'static,
@@ -125,7 +125,7 @@ impl Table {
         Pages: Stream<Item = Result<Vec<Box<RawValue>>>> + Send + 'static,
     {
         let closing = self.closing.clone();
-        let registered = self.module.register_subscription(
+        self.module.register_subscription(
             S::METHOD,
             S::NOTIFICATION,
             S::UNSUBSCRIBE,
@@ -145,8 +145,8 @@ impl Table {
                     Err(SubscriptionError::from_json(to_raw_value(&wire_error(error))?))
                 }
             },
-        );
-        registered.map(drop)
+        )?;
+        Ok(())
     }
 }
 

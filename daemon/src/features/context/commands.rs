@@ -1,4 +1,4 @@
-//! The commands about the model and what it is sent.
+//! `/clear`, `/compress` and `/context`.
 
 use cxagent_core::agent::TurnAbort;
 use cxagent_core::session::{Error, Result, Section, State, tokens};
@@ -10,10 +10,10 @@ use serde_json::json;
 
 use crate::features::sessions;
 use crate::features::skills::SKILL_LIST;
-use crate::invocation;
-use crate::invocation::{Invocation, columns, say};
+use crate::invocation::{Invocation, columns, report, say};
 
-pub async fn clear(Invocation { session, .. }: Invocation) -> Result<CommandOutput> {
+pub async fn clear(invocation: Invocation) -> Result<CommandOutput> {
+    let session = invocation.session;
     {
         let mut transaction = session.transaction()?;
         if transaction.turns.running.is_some() {
@@ -25,19 +25,20 @@ pub async fn clear(Invocation { session, .. }: Invocation) -> Result<CommandOutp
         transaction.emit(ContextReset { reason: ResetReason::Cleared, summary: None })?;
         transaction.report_skills()?;
         let context = Some(ContextUse { window: transaction.context.window, used: 0 });
-        let todos = (!transaction.todos.is_empty()).then(Vec::new);
+        let todos = if transaction.todos.is_empty() { None } else { Some(Vec::new()) };
         transaction.emit(SessionUpdated { context, todos, ..Default::default() })?;
     }
     session.committed().await?;
     say("The model's context is empty. The transcript stays.")
 }
 
-pub async fn compress(Invocation { daemon, session, .. }: Invocation) -> Result<CommandOutput> {
-    let turn_id = Some(sessions::compress(&daemon, &session).await?.turn_id);
+pub async fn compress(invocation: Invocation) -> Result<CommandOutput> {
+    let prompted = sessions::compress(&invocation.daemon, &invocation.session).await?;
+    let turn_id = Some(prompted.turn_id);
     Ok(CommandOutput { text: "Summarising the context.".into(), turn_id, data: None })
 }
 
-pub async fn report(invocation: Invocation) -> Result<CommandOutput> {
+pub async fn context(invocation: Invocation) -> Result<CommandOutput> {
     let Invocation { daemon, session, .. } = &invocation;
     let frozen = session.state().conversation.prefix.clone();
     let (sections, tools) = match frozen {
@@ -66,10 +67,10 @@ pub async fn report(invocation: Invocation) -> Result<CommandOutput> {
     );
     let sources: Vec<_> =
         sources.iter().map(|(name, tokens)| json!({ "name": name, "tokens": tokens })).collect();
-    invocation::report(text, &json!({ "used": used, "window": window, "sources": sources }))
+    report(text, &json!({ "used": used, "window": window, "sources": sources }))
 }
 
-/// The tokens of each, in the order of a request.
+/// Estimates the tokens of each part of the next request, in the order in which they are sent.
 fn sources(state: &State, sections: &[Section], tools: &[ToolSpec]) -> Vec<(String, u64)> {
     let mut sources: Vec<(String, u64)> = Vec::new();
     let mut add = |name: &str, tokens| match sources.iter_mut().find(|(known, _)| known == name) {
@@ -81,11 +82,11 @@ fn sources(state: &State, sections: &[Section], tools: &[ToolSpec]) -> Vec<(Stri
     }
     add(&format!("tools ({})", tools.len()), tokens::of_tools(tools));
     let messages = &state.conversation.messages;
-    let mut rest = tokens::of_messages(messages);
+    let mut other_messages = tokens::of_messages(messages);
     for (load, result) in state.skill_results() {
         add(&format!("skill {}", load.address), tokens::of_message(result));
-        rest = rest.saturating_sub(tokens::of_message(result));
+        other_messages = other_messages.saturating_sub(tokens::of_message(result));
     }
-    add(&format!("messages ({})", messages.len()), rest);
+    add(&format!("messages ({})", messages.len()), other_messages);
     sources
 }

@@ -44,7 +44,12 @@ pub async fn status(daemon: Arc<Daemon>, _: GetStatus) -> Result<DaemonStatus> {
     let paths = &daemon.core.paths;
     let snapshot = daemon.core.config();
     let mut warnings = [daemon.start_warnings.clone(), snapshot.problems()].concat();
-    warnings.extend(snapshot.provider(None).err().filter(|_| !snapshot.exists && !snapshot.usable));
+    if !snapshot.exists
+        && !snapshot.usable
+        && let Err(advice) = snapshot.provider(None)
+    {
+        warnings.push(advice);
+    }
     Ok(DaemonStatus {
         version: RELEASE.into(),
         pid: std::process::id(),
@@ -65,12 +70,11 @@ pub async fn shutdown(daemon: Arc<Daemon>, request: Shutdown, peer: Arc<Peer>) -
         daemon.stopping.cancel();
         return Ok(Done::default());
     }
-    let client_gone = peer.gone.clone();
     let can_be_withdrawn = request.while_connected == Some(true);
     tokio::spawn(async move {
         tokio::select! {
             biased;
-            () = client_gone.cancelled(), if can_be_withdrawn => {
+            () = peer.gone.cancelled(), if can_be_withdrawn => {
                 tracing::info!("a stop is withdrawn, since its client has left");
             }
             () = until_all_is_done(&daemon) => daemon.stopping.cancel(),
@@ -81,18 +85,24 @@ pub async fn shutdown(daemon: Arc<Daemon>, request: Shutdown, peer: Arc<Peer>) -
 
 /// Waits for turns and workflows, each of which can start the other.
 async fn until_all_is_done(daemon: &Daemon) {
-    let is_done = |state: &State| state.workflows.running().next().is_none();
     loop {
         daemon.until_idle().await;
-        let Some(session) = daemon.sessions.loaded().into_iter().find(|it| !is_done(&it.state()))
+        let sessions = daemon.sessions.loaded();
+        let Some(session) = sessions.into_iter().find(|session| runs_workflow(&session.state()))
         else {
+            // A workflow that has just ended may have started a turn.
             return daemon.until_idle().await;
         };
-        if session.until(|state| is_done(state).then_some(())).await.is_err() {
+        let ended = session.until(|state| if runs_workflow(state) { None } else { Some(()) });
+        if ended.await.is_err() {
             // The disk is full, and the run ends when the session is loaded again.
             sleep(Duration::from_secs(1)).await;
         }
     }
+}
+
+fn runs_workflow(state: &State) -> bool {
+    state.workflows.running().next().is_some()
 }
 
 pub async fn get_config(daemon: Arc<Daemon>, _: GetConfig) -> Result<ConfigReport> {

@@ -3,17 +3,17 @@
 use cxagent_protocol::{Check, CheckResult};
 
 pub fn ok(name: &str, detail: impl Into<String>) -> Check {
-    Check { name: name.into(), result: CheckResult::Ok, detail: detail.into(), fix: None }
+    without_fix(CheckResult::Ok, name, detail)
 }
 
 pub fn warning(name: &str, detail: impl Into<String>, fix: impl Into<String>) -> Check {
-    problem(CheckResult::Warning, name, detail.into(), fix.into())
+    Check { fix: Some(fix.into()), ..without_fix(CheckResult::Warning, name, detail) }
 }
 
 pub fn failed(name: &str, detail: impl Into<String>, fix: impl Into<String>) -> Check {
-    problem(CheckResult::Failed, name, detail.into(), fix.into())
+    Check { fix: Some(fix.into()), ..without_fix(CheckResult::Failed, name, detail) }
 }
 
-fn problem(result: CheckResult, name: &str, detail: String, fix: String) -> Check {
-    Check { name: name.into(), result, detail, fix: Some(fix) }
+pub fn without_fix(result: CheckResult, name: &str, detail: impl Into<String>) -> Check {
+    Check { name: name.into(), result, detail: detail.into(), fix: None }
 }

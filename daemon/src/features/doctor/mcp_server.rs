@@ -7,7 +7,6 @@ use super::check::{failed, ok, warning};
 pub fn checks(server: McpServerInfo) -> Vec<Check> {
     let McpServerInfo { name, status, reason, stderr, tools, warnings, .. } = server;
     let title = format!("mcp {name}");
-    let reason = reason.unwrap_or_else(|| status.to_string());
     let main = match status {
         McpStatus::Ready => ok(&title, format!("it answers; tools: {}", tools.len())),
         McpStatus::Disabled => ok(&title, "switched off"),
@@ -15,13 +14,19 @@ pub fn checks(server: McpServerInfo) -> Vec<Check> {
             failed(&title, "it needs a login", format!("Run `cxagent mcp login {name}`."))
         }
         _ => {
-            let stderr = stderr.map(|end| format!("\nIts stderr ends:\n{end}")).unwrap_or_default();
+            let mut detail = reason.unwrap_or_else(|| status.to_string());
+            if let Some(stderr) = stderr {
+                detail += &format!("\nIts stderr ends:\n{stderr}");
+            }
             let fix = format!(
                 "Mend the server or mcp.{name} in the config, or set its enabled to false."
             );
-            failed(&title, reason + stderr.as_str(), fix)
+            failed(&title, detail, fix)
         }
     };
-    let left_out = warnings.iter().map(|text| warning(&title, text, "Tell the server's makers."));
-    std::iter::once(main).chain(left_out).collect()
+    let mut checks = vec![main];
+    for text in warnings {
+        checks.push(warning(&title, text, "Tell the server's makers."));
+    }
+    checks
 }

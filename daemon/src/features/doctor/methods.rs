@@ -9,25 +9,24 @@ use cxagent_os::sandbox::{self, Support};
 use cxagent_protocol::{Check, CheckResult, Diagnosis, RunDoctor, SandboxMode};
 use cxagent_provider::{Concurrency, Model, ProviderConfig, ProviderKind};
 
-use super::check::{failed, ok, warning};
+use super::check::{failed, ok, warning, without_fix};
 use super::mcp_server;
 use crate::daemon::Daemon;
 use crate::features::mcp;
 use crate::params::env_or_own;
 
 /// Below this, the prompt and the tools leave little room for work.
-const SMALLEST_WINDOW: u64 = 8192;
+const MIN_WINDOW_TOKENS: u64 = 8192;
 
-/// Each part of the daemon adds its checks here, in the order in which they are shown.
+/// Runs the checks in the order in which they are shown.
 pub async fn doctor(daemon: Arc<Daemon>, request: RunDoctor) -> Result<Diagnosis> {
     let env = env_or_own(request.env)?;
     let snapshot = daemon.core.config();
     let mut checks = check_files(&daemon);
-    checks.extend(check_database(&daemon));
     checks.extend(check_config(&snapshot));
-    // One at a time, since local models may not fit in memory together.
-    for instance in snapshot.config.providers.values() {
-        checks.extend(check_instance(&daemon, instance, &env).await);
+    // Providers are tried one at a time, since local models may not fit in memory together.
+    for provider in snapshot.config.providers.values() {
+        checks.extend(check_provider(&daemon, provider, &env).await);
     }
     for server in mcp::check_mcp_servers(&daemon, &snapshot.config, request.cwd, env).await? {
         checks.extend(mcp_server::checks(server));
@@ -37,43 +36,44 @@ pub async fn doctor(daemon: Arc<Daemon>, request: RunDoctor) -> Result<Diagnosis
 }
 
 fn check_files(daemon: &Daemon) -> Vec<Check> {
-    let fix = "Correct that, then run `cxagent daemon restart`.";
-    let at_start = daemon.start_warnings.iter().map(|text| warning("start", text, fix));
-    let rules = daemon
-        .core
-        .folders
-        .all()
-        .err()
-        .map(|error| failed("rules", error.root_cause().to_string(), error.to_string()));
-    at_start.chain(rules).collect()
+    let mut checks = Vec::new();
+    for text in &daemon.start_warnings {
+        checks.push(warning("start", text, "Correct that, then run `cxagent daemon restart`."));
+    }
+    if let Err(error) = daemon.core.folders.all() {
+        // The error's outermost context says what to do.
+        checks.push(failed("rules", error.root_cause().to_string(), error.to_string()));
+    }
+    if let Err(error) = tokio::task::block_in_place(|| daemon.sessions.store().check()) {
+        checks.push(without_fix(CheckResult::Failed, "database", error.to_string()));
+    }
+    checks
 }
 
-fn check_database(daemon: &Daemon) -> Option<Check> {
-    let error = tokio::task::block_in_place(|| daemon.sessions.store().check()).err()?;
-    let result = CheckResult::Failed;
-    let detail = error.to_string();
-    Some(Check { name: "database".into(), result, detail, fix: None })
-}
-
-async fn check_instance(daemon: &Daemon, instance: &Arc<ProviderConfig>, env: &Env) -> Vec<Check> {
-    let name = format!("provider {}", instance.name);
-    if instance.kind == ProviderKind::Mock {
+async fn check_provider(daemon: &Daemon, provider: &Arc<ProviderConfig>, env: &Env) -> Vec<Check> {
+    let name = format!("provider {}", provider.name);
+    if provider.kind == ProviderKind::Mock {
         return vec![ok(&name, "a scripted stand-in, so there is nothing to try")];
     }
-    let model = match daemon.core.providers.try_out(instance.clone(), env).await {
+    let model = match daemon.core.providers.try_out(provider.clone(), env).await {
         Ok(model) => model,
         Err(error) => return vec![failed(&name, error.cause, error.fix)],
     };
-    let window = model.window().map(|tokens| format!(", and has a window of {tokens} tokens"));
-    let works = ok(&name, format!("the model calls tools{}", window.unwrap_or_default()));
-    let advice = model.warnings().into_iter().chain(window_advice(&model));
-    let advice = advice.chain(slot_advice(&model)).map(|detail| Check {
-        name: name.clone(),
-        result: CheckResult::Warning,
-        detail,
-        fix: None,
-    });
-    std::iter::once(works).chain(advice).collect()
+    let mut detail = "the model calls tools".to_owned();
+    if let Some(tokens) = model.window() {
+        detail += &format!(", and has a window of {tokens} tokens");
+    }
+    let mut checks = vec![ok(&name, detail)];
+    for text in model.warnings() {
+        checks.push(without_fix(CheckResult::Warning, &name, text));
+    }
+    if let Some(advice) = window_advice(&model) {
+        checks.push(without_fix(CheckResult::Warning, &name, advice));
+    }
+    if let Some(advice) = slot_advice(&model) {
+        checks.push(without_fix(CheckResult::Warning, &name, advice));
+    }
+    checks
 }
 
 fn check_config(snapshot: &Snapshot) -> Vec<Check> {
@@ -83,15 +83,19 @@ fn check_config(snapshot: &Snapshot) -> Vec<Check> {
     }
     let meanwhile = if snapshot.usable { " Until then, the last good config is used." } else { "" };
     let fix = format!("Edit {path}.");
-    let errors = snapshot.errors.iter().map(|text| failed("config", text, fix.clone() + meanwhile));
-    let warnings = snapshot.warnings.iter().map(|text| warning("config", text, &fix));
-    let mut checks: Vec<_> = errors.chain(warnings).collect();
+    let mut checks = Vec::new();
     if snapshot.errors.is_empty() {
-        checks.insert(0, ok("config", format!("{path} is valid")));
-        if snapshot.provider(None).is_err() {
-            let detail = "there are several providers, so every session must name one";
-            checks.push(warning("config", detail, format!("Set defaultProvider in {path}.")));
-        }
+        checks.push(ok("config", format!("{path} is valid")));
+    }
+    for text in &snapshot.errors {
+        checks.push(failed("config", text, format!("{fix}{meanwhile}")));
+    }
+    for text in &snapshot.warnings {
+        checks.push(warning("config", text, &fix));
+    }
+    if snapshot.errors.is_empty() && snapshot.provider(None).is_err() {
+        let detail = "there are several providers, so every session must name one";
+        checks.push(warning("config", detail, format!("Set defaultProvider in {path}.")));
     }
     checks
 }
@@ -103,17 +107,22 @@ pub fn window_advice(model: &Model) -> Option<String> {
              Set the instance's contextWindow."
                 .into(),
         ),
-        Some(tokens) => (tokens < SMALLEST_WINDOW).then(|| {
-            format!("A window of {tokens} tokens is small for an agent. Give it {SMALLEST_WINDOW} or more.")
-        }),
+        Some(tokens) if tokens < MIN_WINDOW_TOKENS => Some(format!(
+            "A window of {tokens} tokens is small for an agent. Give it {MIN_WINDOW_TOKENS} or more."
+        )),
+        Some(_) => None,
     }
 }
 
 fn slot_advice(model: &Model) -> Option<String> {
     let config = model.config();
-    let slots = model.slots().filter(|_| config.concurrency == Concurrency::Unlimited)?;
+    if config.concurrency != Concurrency::Unlimited {
+        return None;
+    }
+    let slots = model.slots()?;
     Some(format!(
-        "Requests are not limited to the server's slots ({slots}). Set providers.{}.maxConcurrentAgents to \"auto\".",
+        "Requests are not limited to the server's slots ({slots}). \
+         Set providers.{}.maxConcurrentAgents to \"auto\".",
         config.name
     ))
 }

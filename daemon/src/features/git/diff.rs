@@ -1,4 +1,4 @@
-//! `/diff`.
+//! `/diff`, which shows the changes that git sees.
 
 use anyhow::{bail, ensure};
 use cxagent_core::session::{Error, Result};
@@ -9,12 +9,13 @@ use serde::Serialize;
 
 use crate::invocation::{Invocation, report};
 
-const MAX_DIFF: usize = 1024 * 1024;
-const MAX_NAMES: usize = 16 * 1024;
+const MAX_DIFF_BYTES: usize = 1024 * 1024;
+const MAX_NAMES_BYTES: usize = 16 * 1024;
 /// Each new file takes a git call of its own. Further ones are only named.
 const MAX_NEW_FILES: usize = 50;
 const USAGE: &str = "use /diff [--staged] [REVISION] [PATH...]";
 
+/// What the command's arguments ask to compare.
 #[derive(Default)]
 struct Selection {
     staged: bool,
@@ -39,9 +40,9 @@ pub async fn run(invocation: Invocation) -> Result<CommandOutput> {
     let agent = invocation.agent();
     let trusted = agent.folder()?.trusted == Some(true);
     let git = Git::new(cwd, &invocation.session.env(), trusted);
-    let changes =
-        async { gather(&git, &Selection::parse(&git, &invocation.argument).await?).await };
-    let changes = changes.await.map_err(|error| Error::invalid(format!("{error:#}")))?;
+    let invalid = |error: anyhow::Error| Error::invalid(format!("{error:#}"));
+    let selection = Selection::parse(&git, &invocation.argument).await.map_err(invalid)?;
+    let changes = gather(&git, &selection).await.map_err(invalid)?;
     report(changes.text(), &changes)
 }
 
@@ -63,15 +64,15 @@ impl Selection {
             return Ok(selection);
         }
         let Some(words) = shlex::split(rest) else { bail!("a quote is not closed; {USAGE}") };
-        let mut halves = words.splitn(2, |word| word == "--");
-        let before = halves.next().unwrap_or_default();
-        let after = halves.next();
-        for word in before {
+        let mut parts = words.splitn(2, |word| word == "--");
+        let before_dashes = parts.next().unwrap_or_default();
+        let after_dashes = parts.next();
+        for word in before_dashes {
             if is_staged_flag(word) {
                 selection.staged = true;
             } else if word.starts_with('-') {
                 bail!("there is no option {word}; {USAGE}");
-            } else if after.is_none() && is_path(git, word).await? {
+            } else if after_dashes.is_none() && is_path(git, word).await? {
                 selection.paths.push(word.clone());
             } else if is_revision(git, word).await? {
                 selection.revisions.push(word.clone());
@@ -79,14 +80,14 @@ impl Selection {
                 bail!("`{word}` is neither a revision nor a path that git knows; {USAGE}");
             }
         }
-        selection.paths.extend_from_slice(after.unwrap_or_default());
+        selection.paths.extend_from_slice(after_dashes.unwrap_or_default());
         Ok(selection)
     }
 
-    /// Whether the files on disk are one side of the comparison.
+    /// Tells whether the files on disk are one side of the comparison.
     fn involves_files(&self) -> bool {
-        let is_range =
-            self.revisions.len() > 1 || self.revisions.iter().any(|it| it.contains(".."));
+        let is_range = self.revisions.len() > 1
+            || self.revisions.iter().any(|revision| revision.contains(".."));
         !self.staged && !is_range
     }
 }
@@ -95,13 +96,13 @@ fn is_staged_flag(word: &str) -> bool {
     word == "--staged" || word == "--cached"
 }
 
-/// A deleted file and a pattern such as `*.py` count too.
+/// Tells whether a word names a path. A deleted file and a pattern such as `*.py` count too.
 async fn is_path(git: &Git<'_>, word: &str) -> anyhow::Result<bool> {
     if git.cwd.join(word).symlink_metadata().is_ok() {
         return Ok(true);
     }
     let listed = ["ls-files", "--cached", "--others", "--exclude-standard", "--", word];
-    if !git.succeed(&listed, MAX_NAMES).await?.stdout.is_empty() {
+    if !git.succeed(&listed, MAX_NAMES_BYTES).await?.stdout.is_empty() {
         return Ok(true);
     }
     let removed = ["diff", "--staged", "--name-only", "--", word];
@@ -109,7 +110,7 @@ async fn is_path(git: &Git<'_>, word: &str) -> anyhow::Result<bool> {
 }
 
 async fn is_revision(git: &Git<'_>, word: &str) -> anyhow::Result<bool> {
-    Ok(git.run(&["rev-parse", word, "--"], MAX_NAMES).await?.status.success())
+    Ok(git.run(&["rev-parse", word, "--"], MAX_NAMES_BYTES).await?.status.success())
 }
 
 async fn gather(git: &Git<'_>, selection: &Selection) -> anyhow::Result<Changes> {
@@ -134,17 +135,17 @@ async fn gather(git: &Git<'_>, selection: &Selection) -> anyhow::Result<Changes>
     Ok(changes)
 }
 
-/// Before the first commit, this is the empty tree.
+/// Returns `HEAD`, or the empty tree if there is no commit yet.
 async fn last_commit(git: &Git<'_>) -> anyhow::Result<String> {
     if is_revision(git, "HEAD").await? {
         return Ok("HEAD".into());
     }
-    let empty = git.succeed(&["hash-object", "-t", "tree", "--stdin"], MAX_NAMES).await?;
+    let empty = git.succeed(&["hash-object", "-t", "tree", "--stdin"], MAX_NAMES_BYTES).await?;
     Ok(String::from_utf8_lossy(&empty.stdout).trim().into())
 }
 
 async fn tracked_diff(git: &Git<'_>, sides: &[&str], paths: &[&str]) -> anyhow::Result<Captured> {
-    git.succeed(&[&["diff", "--no-color"], sides, &["--"], paths].concat(), MAX_DIFF).await
+    git.succeed(&[&["diff", "--no-color"], sides, &["--"], paths].concat(), MAX_DIFF_BYTES).await
 }
 
 /// Names the untracked files, and shows the content of those under a path that was given.
@@ -156,7 +157,7 @@ async fn add_untracked(git: &Git<'_>, paths: &[&str], changes: &mut Changes) -> 
         query.push("--");
         query.extend(paths);
     }
-    let listed = git.succeed(&query, MAX_NAMES).await?;
+    let listed = git.succeed(&query, MAX_NAMES_BYTES).await?;
     let mut names = names_in(&listed);
     if listed.dropped > 0 {
         names.pop();
@@ -166,24 +167,20 @@ async fn add_untracked(git: &Git<'_>, paths: &[&str], changes: &mut Changes) -> 
         // A name that ends in a slash is a repository of its own.
         let files = names.iter().filter(|name| !name.ends_with('/'));
         for file in files.take(MAX_NEW_FILES) {
-            let room = MAX_DIFF.saturating_sub(changes.diff.len());
+            let room = MAX_DIFF_BYTES.saturating_sub(changes.diff.len());
             let query = ["diff", "--no-color", "--no-index", "--", "/dev/null", file];
-            let ran = git.run(&query, room.max(MAX_NAMES)).await?;
-            let error_response = String::from_utf8_lossy(&ran.stderr);
+            let output = git.run(&query, room.max(MAX_NAMES_BYTES)).await?;
+            let stderr = String::from_utf8_lossy(&output.stderr);
             // A difference gives the exit code 1.
-            ensure!(
-                matches!(ran.status.code(), Some(0 | 1)),
-                "git failed: {}",
-                error_response.trim()
-            );
-            changes.add(ran);
+            ensure!(matches!(output.status.code(), Some(0 | 1)), "git failed: {}", stderr.trim());
+            changes.add(output);
             if changes.cut {
                 break;
             }
         }
         if names.is_empty() && changes.diff.is_empty() {
             let query = [&["ls-files", "-z", "--others", "--directory", "--"], paths].concat();
-            for name in names_in(&git.succeed(&query, MAX_NAMES).await?) {
+            for name in names_in(&git.succeed(&query, MAX_NAMES_BYTES).await?) {
                 changes.notes.push(format!("Ignored by git: {name}"));
             }
         }
@@ -197,10 +194,10 @@ fn names_in(listed: &Captured) -> Vec<String> {
 }
 
 impl Changes {
-    fn add(&mut self, ran: Captured) {
-        self.diff += &String::from_utf8_lossy(&ran.stdout);
-        self.cut |= ran.dropped > 0;
-        for line in String::from_utf8_lossy(&ran.stderr).lines() {
+    fn add(&mut self, output: Captured) {
+        self.diff += &String::from_utf8_lossy(&output.stdout);
+        self.cut |= output.dropped > 0;
+        for line in String::from_utf8_lossy(&output.stderr).lines() {
             if !self.notes.iter().any(|note| note == line) {
                 self.notes.push(line.into());
             }

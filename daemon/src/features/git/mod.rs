@@ -4,4 +4,4 @@ mod contents;
 pub mod diff;
 mod worktrees;
 
-pub use self::worktrees::{Kept, add_worktree, release_worktree, release_worktrees};
+pub use self::worktrees::{KeptWorktree, add_worktree, release_worktree, release_worktrees};

@@ -19,18 +19,18 @@ use crate::daemon::Daemon;
 
 /// Checking out a large repository takes minutes.
 const TIME_LIMIT: Duration = Duration::from_mins(10);
-const MAX_OUTPUT: usize = 16 * 1024;
+const MAX_OUTPUT_BYTES: usize = 16 * 1024;
 
 /// A worktree that outlives its session.
-pub struct Kept {
+pub struct KeptWorktree {
     pub path: PathBuf,
     pub reason: String,
     /// The first of the ignored files that keep it.
     pub files: Vec<PathBuf>,
 }
 
-impl From<Kept> for Deleted {
-    fn from(kept: Kept) -> Self {
+impl From<KeptWorktree> for Deleted {
+    fn from(kept: KeptWorktree) -> Self {
         Deleted {
             kept_worktree: Some(kept.path),
             kept_reason: Some(kept.reason),
@@ -39,21 +39,24 @@ impl From<Kept> for Deleted {
     }
 }
 
-/// For the worktrees of deleted sessions. Gives those that stay.
+/// Removes the worktrees of deleted sessions, and returns those that stay.
 pub async fn release_worktrees(
     daemon: &Daemon,
     worktrees: Vec<Worktree>,
     force: bool,
-) -> Vec<Kept> {
+) -> Vec<KeptWorktree> {
     let mut kept = Vec::new();
     for worktree in worktrees {
-        let _working = daemon.worktree_work.lock().await;
-        kept.extend(release_worktree(daemon, &worktree, &Env::of_requester(), force).await);
+        let _guard = daemon.worktree_lock.lock().await;
+        if let Some(stays) = release_worktree(daemon, &worktree, &Env::of_requester(), force).await
+        {
+            kept.push(stays);
+        }
     }
     kept
 }
 
-/// Makes a worktree of the repository that holds the request's folder. Also gives the
+/// Makes a worktree of the repository that holds the request's folder. It also returns the
 /// corresponding folder in it.
 pub async fn add_worktree(
     daemon: &Daemon,
@@ -62,17 +65,17 @@ pub async fn add_worktree(
     env: &Env,
 ) -> Result<(Worktree, PathBuf)> {
     let source = request.cwd.as_path();
-    let refusal = |cause: &dyn Display| {
+    let cant_make = |cause: &dyn Display| {
         Error::invalid(format!("can't make a worktree for {}: {cause:#}", source.display()))
     };
     let root = repository_root(source).ok_or_else(|| {
-        refusal(&"it is not in a git repository; run `git init` and commit, or do without")
+        cant_make(&"it is not in a git repository; run `git init` and commit, or do without")
     })?;
     // A worktree of a worktree goes beside it.
-    let repository = daemon.core.folders.home(root).map_err(|error| refusal(&error))?;
-    let name = plain(name);
+    let repository = daemon.core.folders.home(root).map_err(|error| cant_make(&error))?;
+    let name = path_safe(name);
     let parent = real_path(&repository.with_added_extension("worktrees"));
-    let path = parent.map_err(|error| refusal(&error))?.join(&name);
+    let path = parent.map_err(|error| cant_make(&error))?.join(&name);
     if path.symlink_metadata().is_ok() {
         let path = path.display();
         let message = format!("{path} exists; choose another name, or start a session in it");
@@ -82,9 +85,9 @@ pub async fn add_worktree(
     let branch = format!("cxagent/{name}");
     let worktree = Worktree { path, branch, repository, source: source.into() };
 
-    let stored = daemon.core.folders.lookup(source).map_err(|error| refusal(&error))?;
+    let stored = daemon.core.folders.lookup(source).map_err(|error| cant_make(&error))?;
     let trusted = request.settings.trust.or(stored.trusted) == Some(true);
-    check_out(&worktree, env, trusted).await.map_err(|error| refusal(&error))?;
+    check_out(&worktree, env, trusted).await.map_err(|error| cant_make(&error))?;
     let prepare = || {
         // Git knows no folder that holds only untracked files.
         fs::create_dir_all(&cwd)?;
@@ -95,7 +98,7 @@ pub async fn add_worktree(
         Ok(cwd) => Ok((worktree, cwd)),
         Err(error) => {
             release_worktree(daemon, &worktree, env, false).await;
-            Err(refusal(&error))
+            Err(cant_make(&error))
         }
     }
 }
@@ -106,18 +109,24 @@ pub async fn release_worktree(
     worktree: &Worktree,
     env: &Env,
     force: bool,
-) -> Option<Kept> {
+) -> Option<KeptWorktree> {
     let path = &worktree.path;
     let removed = remove_worktree(daemon, worktree, env, force).await;
     if let Some(parent) = path.parent() {
-        // This fails unless it was the last.
+        // This fails unless the worktree was the last one in the folder.
         _ = fs::remove_dir(parent);
     }
-    let cause = removed.err()?;
+    let Err(cause) = removed else { return None };
     tracing::info!("the worktree {} stays: {cause:#}", path.display());
     let reason = format!("{cause:#}");
-    let files = cause.downcast().map(|IgnoredFiles(files)| files).unwrap_or_default();
-    path.exists().then(|| Kept { path: path.clone(), reason, files })
+    let files = match cause.downcast() {
+        Ok(IgnoredFiles(files)) => files,
+        Err(_) => Vec::new(),
+    };
+    if !path.exists() {
+        return None;
+    }
+    Some(KeptWorktree { path: path.clone(), reason, files })
 }
 
 async fn remove_worktree(
@@ -127,8 +136,8 @@ async fn remove_worktree(
     force: bool,
 ) -> anyhow::Result<()> {
     let Worktree { path, repository, .. } = worktree;
-    let text = path.to_string_lossy();
-    ensure!(!daemon.sessions.store().has_any_within(&text)?, "another session is in it");
+    let path_text = path.to_string_lossy();
+    ensure!(!daemon.sessions.store().has_any_within(&path_text)?, "another session is in it");
     let trusted = daemon.core.folders.lookup(repository)?.trusted == Some(true);
     // Git looks at the worktree under that worktree's config, so it has to start there too.
     let git = git_in(if path.exists() { path } else { repository }, env, trusted);
@@ -138,39 +147,39 @@ async fn remove_worktree(
             ensure_no_ignored_work(&git).await?;
         }
     }
-    git.succeed(&["worktree", "remove", &text], MAX_OUTPUT).await?;
+    git.succeed(&["worktree", "remove", &path_text], MAX_OUTPUT_BYTES).await?;
     daemon.core.folders.untie(path)
 }
 
-/// A session's name as one part of a path and of a branch.
-fn plain(name: &str) -> String {
-    name.replace(|char: char| !char.is_alphanumeric() && !"._".contains(char), "-")
-        .replace("..", "--")
+/// Makes a session's name fit as one part of a path and of a branch.
+fn path_safe(name: &str) -> String {
+    name.replace(|c: char| !c.is_alphanumeric() && c != '.' && c != '_', "-").replace("..", "--")
 }
 
-/// Takes up the branch if an earlier session has left it.
+/// Adds the worktree to git. It reuses the branch if an earlier session has left it.
 async fn check_out(worktree: &Worktree, env: &Env, trusted: bool) -> anyhow::Result<()> {
     let Worktree { path, branch, source, .. } = worktree;
     let git = git_in(source, env, trusted);
     let exists = async |revision: &str| {
         let query = ["rev-list", "--max-count=1", "--ignore-missing", revision, "--"];
-        git.succeed(&query, MAX_OUTPUT).await.map(|found| !found.stdout.is_empty())
+        git.succeed(&query, MAX_OUTPUT_BYTES).await.map(|found| !found.stdout.is_empty())
     };
-    let text = path.to_string_lossy();
+    let path_text = path.to_string_lossy();
     let mut add = vec!["worktree", "add", "--quiet", "--no-checkout"];
     if exists(&format!("refs/heads/{branch}")).await? {
-        add.extend([&*text, branch]);
+        add.extend([&*path_text, branch]);
     } else {
         ensure!(exists("HEAD").await?, "its repository has no commit yet; make one first");
-        add.extend(["-b", branch, &text, "HEAD"]);
+        add.extend(["-b", branch, &path_text, "HEAD"]);
     }
-    git.succeed(&add, MAX_OUTPUT).await?;
+    git.succeed(&add, MAX_OUTPUT_BYTES).await?;
 
     let filled = fill(path, env, trusted).await;
     if filled.is_err()
-        && let Err(error) = git.succeed(&["worktree", "remove", "--force", &text], MAX_OUTPUT).await
+        && let Err(error) =
+            git.succeed(&["worktree", "remove", "--force", &path_text], MAX_OUTPUT_BYTES).await
     {
-        tracing::warn!("the unfinished worktree {text} stays: {error:#}");
+        tracing::warn!("the unfinished worktree {path_text} stays: {error:#}");
     }
     filled
 }
@@ -183,13 +192,14 @@ async fn fill(path: &Path, env: &Env, trusted: bool) -> anyhow::Result<()> {
     git.env = git.env.with("GIT_WORK_TREE", &path.to_string_lossy());
 
     // git-crypt looks for its keys in the git directory of each worktree.
-    let found = git.succeed(&["rev-parse", "--absolute-git-dir"], MAX_OUTPUT).await?;
+    let found = git.succeed(&["rev-parse", "--absolute-git-dir"], MAX_OUTPUT_BYTES).await?;
     let git_dir = Path::new(OsStr::from_bytes(found.stdout.trim_ascii_end()));
     let keys = "../../git-crypt";
     if git_dir.join(keys).is_dir() {
         symlink(keys, git_dir.join("git-crypt"))?;
     }
-    git.succeed(&["reset", "--hard", "--quiet", "--no-recurse-submodules"], MAX_OUTPUT).await?;
+    git.succeed(&["reset", "--hard", "--quiet", "--no-recurse-submodules"], MAX_OUTPUT_BYTES)
+        .await?;
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-//! The commands about what the agent may do.
+//! `/mode` and `/permissions`, which show and set what the agent may do.
 
 use cxagent_core::agent::{Listed, Source};
 use cxagent_core::session::{Error, Result};
@@ -11,6 +11,7 @@ use serde_json::json;
 use crate::features::sessions;
 use crate::invocation::{Invocation, columns, report, say};
 
+const EDIT_MODES: [EditMode; 3] = [EditMode::AlwaysAsk, EditMode::AcceptEdits, EditMode::Auto];
 const DELEGATIONS: [Delegation; 2] = [Delegation::FanOut, Delegation::Single];
 const NO_PLAN_MODE: &str = "There is no plan mode. Ask for a plan from the planner, a sub-agent \
     that changes nothing; /agents planner describes it.";
@@ -18,36 +19,38 @@ const NO_PLAN_MODE: &str = "There is no plan mode. Ask for a plan from the plann
 pub async fn mode(invocation: Invocation) -> Result<CommandOutput> {
     let Invocation { daemon, session, argument, .. } = &invocation;
     let mut edit_modes = vec![EditMode::AlwaysAsk, EditMode::AcceptEdits];
-    edit_modes.extend(daemon.core.config().config.classifier.as_ref().map(|_| EditMode::Auto));
-    let [edit_choices, agent_choices] = [choices(&edit_modes), choices(&DELEGATIONS)];
-    let usage =
-        || Error::invalid(format!("use /mode edits {edit_choices} or /mode agent {agent_choices}"));
+    if daemon.core.config().config.classifier.is_some() {
+        edit_modes.push(EditMode::Auto);
+    }
+    let edits_usage = format!("/mode edits {}", choices(&edit_modes));
+    let agent_usage = format!("/mode agent {}", choices(&DELEGATIONS));
+    let usage = || Error::invalid(format!("use {edits_usage} or {agent_usage}"));
 
     let argument = argument.to_lowercase();
-    let mut change = Settings::default();
-    match argument.split_whitespace().collect::<Vec<_>>()[..] {
+    let words: Vec<&str> = argument.split_whitespace().collect();
+    let mut settings = Settings::default();
+    match words[..] {
         [] | ["edits" | "agent"] => {}
         // `auto` is read even where it is not offered, so that the refusal can name the fix.
-        ["edits", name] => change.edits = Some(word(name).ok_or_else(usage)?),
-        ["agent", name] => change.delegation = Some(word(name).ok_or_else(usage)?),
+        ["edits", name] => settings.edits = Some(parse_mode(name, &EDIT_MODES).ok_or_else(usage)?),
+        ["agent", name] => {
+            settings.delegation = Some(parse_mode(name, &DELEGATIONS).ok_or_else(usage)?)
+        }
         ["work", "plan"] | ["plan"] => return say(NO_PLAN_MODE),
         _ => return Err(usage()),
     }
-    if change != Settings::default() {
+    if settings != Settings::default() {
         let session_id = invocation.session_id();
-        sessions::configure(
-            daemon.clone(),
-            ConfigureSession { session_id, settings: change, ..Default::default() },
-        )
-        .await?;
+        let request = ConfigureSession { session_id, settings, ..Default::default() };
+        sessions::configure(daemon.clone(), request).await?;
     }
 
-    let Settings { edits, delegation, .. } = sessions::describe(daemon, session).await?.settings;
-    let edits = edits.unwrap_or_default();
-    let delegation = delegation.unwrap_or_default();
+    let current = sessions::describe(daemon, session).await?.settings;
+    let edits = current.edits.unwrap_or_default();
+    let delegation = current.delegation.unwrap_or_default();
     let text = columns([
-        ["edits".into(), edits.to_string(), format!("/mode edits {edit_choices}")],
-        ["agent".into(), delegation.to_string(), format!("/mode agent {agent_choices}")],
+        ["edits".into(), edits.to_string(), edits_usage],
+        ["agent".into(), delegation.to_string(), agent_usage],
     ]);
     report(text, &json!({ "edits": edits, "delegation": delegation, "editModes": edit_modes }))
 }
@@ -56,8 +59,8 @@ fn choices(words: &[impl ToString]) -> String {
     words.iter().map(ToString::to_string).collect::<Vec<_>>().join("|")
 }
 
-fn word<T: serde::de::DeserializeOwned>(name: &str) -> Option<T> {
-    serde_json::from_value(name.into()).ok()
+fn parse_mode<T: ToString + Copy>(name: &str, modes: &[T]) -> Option<T> {
+    modes.iter().copied().find(|mode| mode.to_string() == name)
 }
 
 pub async fn permissions(invocation: Invocation) -> Result<CommandOutput> {
@@ -75,22 +78,22 @@ pub async fn permissions(invocation: Invocation) -> Result<CommandOutput> {
         ["Folder".into(), format!("{} is {trust}", policy.cwd.display())],
         ["Edits".into(), policy.edits.to_string()],
         ["Asks".into(), on_ask.into()],
-        ["Sandbox".into(), sandbox(&policy)],
+        ["Sandbox".into(), describe_sandbox(&policy)],
     ]);
     let row = |listed: &Listed| {
         let state = if listed.holds(trusted) { "" } else { " (off without trust)" };
-        [listed.effect.to_string(), listed.rule.to_string(), source(listed) + state]
+        [listed.effect.to_string(), listed.rule.to_string(), describe_source(listed) + state]
     };
     let table = if rules.is_empty() {
         "There are no rules. `cxagent rules add` stores one.".into()
     } else {
         columns(rules.iter().map(row))
     };
-    let describe = |listed: &Listed| {
+    let to_json = |listed: &Listed| {
         let effect = listed.effect;
         let rule = listed.rule.to_string();
         let holds = listed.holds(trusted);
-        json!({ "effect": effect, "rule": rule, "source": source(listed), "holds": holds })
+        json!({ "effect": effect, "rule": rule, "source": describe_source(listed), "holds": holds })
     };
     let data = json!({
         "trusted": trusted,
@@ -102,12 +105,12 @@ pub async fn permissions(invocation: Invocation) -> Result<CommandOutput> {
             "network": policy.network,
             "enforced": policy.has_sandbox,
         },
-        "rules": rules.iter().map(describe).collect::<Vec<_>>(),
+        "rules": rules.iter().map(to_json).collect::<Vec<_>>(),
     });
     report(format!("{settings}\n\n{table}"), &data)
 }
 
-fn sandbox(policy: &Policy) -> String {
+fn describe_sandbox(policy: &Policy) -> String {
     let mode = policy.sandbox_mode;
     if mode == SandboxMode::Off {
         return mode.to_string();
@@ -116,11 +119,14 @@ fn sandbox(policy: &Policy) -> String {
         return format!("{mode}, but this kernel can't enforce it; see `cxagent doctor`");
     }
     let network = if policy.network { "with" } else { "no" };
-    let writable = policy.writable.iter().map(|folder| format!(", writes {}", folder.display()));
-    format!("{mode}, {network} network{}", String::from_iter(writable))
+    let mut text = format!("{mode}, {network} network");
+    for folder in &policy.writable {
+        text += &format!(", writes {}", folder.display());
+    }
+    text
 }
 
-fn source(listed: &Listed) -> String {
+fn describe_source(listed: &Listed) -> String {
     match (listed.rule.folder(), listed.source) {
         (Some(folder), _) => folder.display().to_string(),
         (None, Source::Session) => "session".into(),

@@ -20,27 +20,28 @@ pub async fn get_folder(daemon: Arc<Daemon>, request: GetFolder) -> Result<Folde
 /// Looks up the real path and the stored trust of a folder that a client names.
 pub fn folder(daemon: &Daemon, path: &Path) -> Result<Folder> {
     let path = real_folder(path)?;
-    let trusted = daemon.core.folders.lookup(&path).map_err(storage)?.trusted;
+    let trusted = daemon.core.folders.lookup(&path).map_err(storage_error)?.trusted;
     Ok(Folder { path, trusted })
 }
 
 pub async fn trust_folder(daemon: Arc<Daemon>, request: TrustFolder) -> Result<Folder> {
     let path = real_folder(&request.path)?;
     let folders = &daemon.core.folders;
-    let before = folders.lookups().map_err(storage)?;
-    folders.trust(&path, request.trusted).map_err(storage)?;
-    let after = folders.lookups().map_err(storage)?;
+    let before = folders.lookups().map_err(storage_error)?;
+    folders.trust(&path, request.trusted).map_err(storage_error)?;
+    let after = folders.lookups().map_err(storage_error)?;
     let new_trust = |cwd: &Path| {
         let was_trusted = before(cwd).ok()?.trusted == Some(true);
         let is_trusted = after(cwd).ok()?.trusted == Some(true);
-        (is_trusted != was_trusted).then_some(is_trusted)
+        if is_trusted == was_trusted { None } else { Some(is_trusted) }
     };
     sessions::report_trust(&daemon, new_trust).await?;
     Ok(Folder { path, trusted: Some(request.trusted) })
 }
 
 pub async fn list_rules(daemon: Arc<Daemon>, request: ListRules) -> Result<Rules> {
-    rules_of(&daemon, request.path.as_deref().map(real_folder).transpose()?.as_deref())
+    let path = request.path.as_deref().map(real_folder).transpose()?;
+    rules_of(&daemon, path.as_deref())
 }
 
 pub async fn add_rule(daemon: Arc<Daemon>, request: AddRule) -> Result<Rules> {
@@ -49,20 +50,24 @@ pub async fn add_rule(daemon: Arc<Daemon>, request: AddRule) -> Result<Rules> {
     if request.effect == Effect::Deny {
         check_denial(&rule)?;
     }
-    daemon.core.folders.add(&path, request.effect, &rule).map_err(storage)?;
+    daemon.core.folders.add(&path, request.effect, &rule).map_err(storage_error)?;
     rules_of(&daemon, Some(&path))
 }
 
 pub async fn remove_rule(daemon: Arc<Daemon>, request: RemoveRule) -> Result<Rules> {
     let path = real_folder(&request.path)?;
     let rule = check_rule(&request.rule)?;
-    let effects = request.effect.map_or(vec![Effect::Allow, Effect::Deny], |one| vec![one]);
-    let was_stored = daemon.core.folders.remove(&path, &effects, &rule).map_err(storage)?;
-    let left = rules_of(&daemon, Some(&path))?;
-    let is_it = |info: &RuleInfo| info.rule == rule.to_string() && effects.contains(&info.effect);
+    let effects = match request.effect {
+        Some(effect) => vec![effect],
+        None => vec![Effect::Allow, Effect::Deny],
+    };
+    let was_stored = daemon.core.folders.remove(&path, &effects, &rule).map_err(storage_error)?;
+    let remaining = rules_of(&daemon, Some(&path))?;
+    let is_same_rule =
+        |info: &RuleInfo| info.rule == rule.to_string() && effects.contains(&info.effect);
     if was_stored {
-        Ok(left)
-    } else if left.rules.iter().any(is_it) {
+        Ok(remaining)
+    } else if remaining.rules.iter().any(is_same_rule) {
         let file = daemon.core.paths.config_file();
         Err(Error::invalid(format!("{rule} is not stored; remove it from {}", file.display())))
     } else {
@@ -73,11 +78,14 @@ pub async fn remove_rule(daemon: Arc<Daemon>, request: RemoveRule) -> Result<Rul
     }
 }
 
-/// Those of the config, and those stored for one folder or for all.
+/// Returns the rules of the config, and those stored for one folder or for all.
 fn rules_of(daemon: &Daemon, folder: Option<&Path>) -> Result<Rules> {
     let folders = &daemon.core.folders;
-    let stored = folder.map_or_else(|| folders.all(), |folder| folders.lookup(folder));
-    let listed = Listed::lasting(&daemon.core.config().config, stored.map_err(storage)?)?;
+    let stored = match folder {
+        Some(folder) => folders.lookup(folder),
+        None => folders.all(),
+    };
+    let listed = Listed::lasting(&daemon.core.config().config, stored.map_err(storage_error)?)?;
     let describe = |Listed { effect, rule, .. }| RuleInfo {
         effect,
         rule: rule.to_string(),
@@ -86,6 +94,6 @@ fn rules_of(daemon: &Daemon, folder: Option<&Path>) -> Result<Rules> {
     Ok(Rules { rules: listed.into_iter().map(describe).collect() })
 }
 
-fn storage(error: anyhow::Error) -> Error {
+fn storage_error(error: anyhow::Error) -> Error {
     Error::new(code::STORAGE, format!("{error:#}"))
 }

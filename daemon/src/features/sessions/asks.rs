@@ -1,11 +1,10 @@
-//! Listing and answering asks.
+//! Lists and answers asks.
 
 use std::sync::Arc;
 
-use cxagent_core::session::{Error, Result};
+use cxagent_core::session::{Error, Result, Transaction};
 use cxagent_protocol::{
-    Answer, Ask, AskClosed, AskKind, Decision, Done, ListAsks, OpenAsk, OpenAsks, Resolution,
-    Session, code,
+    Answer, Ask, AskClosed, AskKind, Decision, Done, ListAsks, OpenAsk, OpenAsks, Resolution, code,
 };
 
 use crate::daemon::Daemon;
@@ -22,38 +21,44 @@ pub async fn list_asks(daemon: Arc<Daemon>, _: ListAsks) -> Result<OpenAsks> {
         }
     }
     sessions.sort_by_key(|session| session.updated_at);
-    let asks = sessions.into_iter().flat_map(|Session { id, name, asks, .. }| {
-        asks.into_iter().map(move |ask| OpenAsk {
-            session_id: id.clone(),
-            session_name: name.clone(),
-            ask,
-        })
-    });
-    Ok(OpenAsks { asks: asks.collect() })
+    let mut asks = Vec::new();
+    for session in sessions {
+        for ask in session.asks {
+            asks.push(OpenAsk {
+                session_id: session.id.clone(),
+                session_name: session.name.clone(),
+                ask,
+            });
+        }
+    }
+    Ok(OpenAsks { asks })
 }
 
-/// The first answer wins.
+/// Closes an ask. The first answer wins.
 pub async fn answer(daemon: Arc<Daemon>, request: Answer, peer: Arc<Peer>) -> Result<Done> {
-    let by = peer.name.lock().clone().unwrap_or_else(|| "client".into());
+    let client_name = peer.name.lock().clone().unwrap_or_else(|| "client".into());
     let session = daemon.sessions.open(&request.session_id)?;
-    {
-        let mut transaction = session.transaction()?;
-        let id = &request.ask_id;
-        if let Some(AskClosed { decision, by, .. }) = transaction.asks.closed.get(id) {
-            let message = format!("the ask {id} is closed already: {decision}, by {by}");
-            return Err(Error::new(code::ALREADY_ANSWERED, message));
-        }
-        let open = transaction.asks.find(id);
-        let open = open.ok_or_else(|| {
-            Error::not_found(format!("this session has no ask {id:?}; `cxagent asks` lists them"))
-        })?;
-        let turn_id = open.turn_id.clone();
-        let decision = resolution(&open.ask, &request)?;
-        let Answer { ask_id, reason, answers, .. } = request;
-        transaction
-            .emit_in(turn_id.as_deref(), AskClosed { ask_id, decision, by, reason, answers })?;
+    close_ask(&mut session.transaction()?, request, client_name)?;
+    session.committed().await?;
+    Ok(Done::default())
+}
+
+fn close_ask(transaction: &mut Transaction, answer: Answer, by: String) -> Result<()> {
+    let id = &answer.ask_id;
+    if let Some(closed) = transaction.asks.closed.get(id) {
+        let message =
+            format!("the ask {id} is closed already: {}, by {}", closed.decision, closed.by);
+        return Err(Error::new(code::ALREADY_ANSWERED, message));
     }
-    session.committed().await.map(|()| Done::default())
+    let Some(open) = transaction.asks.find(id) else {
+        let message = format!("this session has no ask {id:?}; `cxagent asks` lists them");
+        return Err(Error::not_found(message));
+    };
+    let turn_id = open.turn_id.clone();
+    let decision = resolution(&open.ask, &answer)?;
+    let Answer { ask_id, reason, answers, .. } = answer;
+    transaction.emit_in(turn_id.as_deref(), AskClosed { ask_id, decision, by, reason, answers })?;
+    Ok(())
 }
 
 fn resolution(ask: &Ask, answer: &Answer) -> Result<Resolution> {

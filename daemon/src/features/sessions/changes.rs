@@ -1,4 +1,4 @@
-//! Telling clients what has changed in sessions.
+//! Tells clients what has changed in sessions.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use cxagent_core::session::{Change, Error, Inbox, Result, Subscriber};
 use cxagent_protocol::{
-    DaemonEvent, Session, SessionChanged, SessionDeleted, SessionUpdated, SubscribeDaemon,
-    SubscribeSession,
+    DaemonEvent, EventPage, ReadEvents, Session, SessionChanged, SessionDeleted, SessionUpdated,
+    SubscribeDaemon, SubscribeSession,
 };
 use futures_util::{Stream, stream};
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::methods;
+use super::describe::describe_by_id;
 use crate::daemon::Daemon;
 
 /// A change to a session holds this much of each queued prompt.
@@ -21,9 +21,15 @@ const MAX_QUEUED_CHARS: usize = 500;
 const LARGE_CHANGE_BYTES: usize = 32 * 1024;
 const PAUSE_PER_BYTE: Duration = Duration::from_nanos(500);
 const MAX_PAUSE: Duration = Duration::from_millis(250);
+const PAGE_ROWS: u32 = 100;
 
 /// A page holds notifications as JSON.
 type Page = Vec<Box<RawValue>>;
+
+/// Returns one page of a session's events, as they are stored.
+pub async fn events(daemon: Arc<Daemon>, request: ReadEvents) -> Result<EventPage<Box<RawValue>>> {
+    daemon.sessions.events(&request).await
+}
 
 /// Streams a session's events after the client's cursor.
 pub fn subscribe_session(
@@ -89,8 +95,7 @@ async fn next_change(daemon: &Daemon, inbox: &Inbox) -> DaemonEvent {
             Change::Updated(id) if daemon.sessions.is_being_deleted(&id) => {}
             Change::Updated(id) => {
                 // After an error the session is gone, or the change was not stored.
-                if let Ok(session) = daemon.sessions.describe(&id).await {
-                    let mut session = methods::complete(daemon, vec![session]).remove(0);
+                if let Ok(mut session) = describe_by_id(daemon, &id).await {
                     shorten_queue(&mut session);
                     return DaemonEvent::Changed(SessionChanged { session: session.into() });
                 }
@@ -100,7 +105,7 @@ async fn next_change(daemon: &Daemon, inbox: &Inbox) -> DaemonEvent {
 }
 
 /// Reports the sessions that a decision about a folder has made trusted or untrusted.
-/// `new_trust` gives a folder's trust if that has changed.
+/// `new_trust` returns a folder's trust if that has changed.
 pub async fn report_trust(
     daemon: &Daemon,
     new_trust: impl Fn(&Path) -> Option<bool>,
@@ -126,10 +131,13 @@ pub async fn report_trust(
     // Nobody follows the log of a session that is not in memory, but `top` shows its row.
     let mut cursor = None;
     while daemon.sessions.feed().has_subscribers() {
-        let rows = daemon.sessions.store().list(None, cursor, 100)?;
+        let rows = daemon.sessions.store().list(None, cursor, PAGE_ROWS)?;
         let Some(last) = rows.last() else { break };
         cursor = Some(last.cursor);
-        for row in rows.iter().filter(|row| daemon.sessions.in_memory(&row.id).is_none()) {
+        for row in &rows {
+            if daemon.sessions.in_memory(&row.id).is_some() {
+                continue;
+            }
             let session = daemon.sessions.describe_row(row).await;
             if session.settings.trust.is_none() && new_trust(&session.cwd).is_some() {
                 daemon.sessions.feed().send(&Change::Updated(session.id.into()));

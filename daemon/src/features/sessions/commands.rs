@@ -1,15 +1,16 @@
-//! The commands about this session and the others.
+//! `/rename`, `/sessions` and `/model`.
 
 use cxagent_core::session::{Error, Result};
 use cxagent_protocol::{
-    CommandOutput, ConfigReport, ConfigureSession, GetSession, ListSessions, ProviderInfo, Settings,
+    CommandOutput, ConfigReport, ConfigureSession, GetSession, ListSessions, Session, Settings,
 };
 use serde_json::json;
 
-use super::methods;
+use super::configure::configure;
+use super::describe::{get, list};
 use crate::invocation::{Invocation, columns, report, say};
 
-const LISTED: u32 = 30;
+const MAX_LISTED_SESSIONS: u32 = 30;
 
 pub async fn rename(invocation: Invocation) -> Result<CommandOutput> {
     let name = invocation.argument.clone();
@@ -21,79 +22,76 @@ pub async fn rename(invocation: Invocation) -> Result<CommandOutput> {
         name: Some(name.clone()),
         ..Default::default()
     };
-    methods::configure(invocation.daemon, request).await?;
+    configure(invocation.daemon, request).await?;
     say(format!("This session is now called {name}."))
 }
 
-/// For `resume`, the data has the `sessionId` that the client is to go to.
-pub async fn list(
-    Invocation { daemon, session, argument, .. }: Invocation,
-) -> Result<CommandOutput> {
-    let cwd = match argument.split_once(char::is_whitespace) {
-        Some(("resume", target)) => {
-            let target =
-                methods::get(daemon, GetSession { session_id: target.trim().into() }).await?;
-            return report(
-                format!("Session {}: {}", target.id, target.title),
-                &json!({ "sessionId": target.id }),
-            );
-        }
-        None if argument.is_empty() => Some(session.cwd()),
-        None if argument == "all" => None,
+pub async fn sessions(invocation: Invocation) -> Result<CommandOutput> {
+    let Invocation { daemon, session, argument, .. } = invocation;
+    if let Some(("resume", id)) = argument.split_once(char::is_whitespace) {
+        let target = get(daemon, GetSession { session_id: id.trim().into() }).await?;
+        let text = format!("Session {}: {}", target.id, target.title);
+        // The client goes to the session that the data names.
+        return report(text, &json!({ "sessionId": target.id }));
+    }
+    let cwd = match argument.as_str() {
+        "" => Some(session.cwd()),
+        "all" => None,
         _ => return Err(Error::invalid("use /sessions, /sessions all or /sessions resume ID")),
     };
     let shows_folders = cwd.is_none();
-    let page =
-        methods::list(daemon, ListSessions { cwd, limit: Some(LISTED), cursor: None }).await?;
-    let rows = page.sessions.iter().map(|listed| {
-        let mark = if *listed.id == *session.id { '*' } else { ' ' };
-        let mut status = listed.status.to_string();
-        if let Some(outcome) = listed.last_outcome.filter(|_| listed.turn_id.is_none()) {
-            status += &format!(", {outcome}");
-        }
-        if let Some(time) = listed.expires_at {
-            status += &format!(", kept until {}", time.strftime("%F"));
-        }
-        let folder = if shows_folders { format!("{}  ", listed.cwd.display()) } else { "".into() };
-        [
-            format!("{mark} {:.6}", listed.id),
-            listed.name.clone().unwrap_or_default(),
-            status,
-            folder + listed.title.as_str(),
-        ]
-    });
-    let more =
-        if page.next_cursor.is_some() { "\n`cxagent sessions` lists the older ones." } else { "" };
-    report(columns(rows) + more, &page)
+    let request = ListSessions { cwd, limit: Some(MAX_LISTED_SESSIONS), cursor: None };
+    let page = list(daemon, request).await?;
+    let rows = page.sessions.iter().map(|listed| session_row(listed, &session.id, shows_folders));
+    let mut text = columns(rows);
+    if page.next_cursor.is_some() {
+        text += "\n`cxagent sessions` lists the older ones.";
+    }
+    report(text, &page)
+}
+
+fn session_row(session: &Session, current_id: &str, shows_folder: bool) -> [String; 4] {
+    let mark = if session.id == current_id { '*' } else { ' ' };
+    let mut status = session.status.to_string();
+    if session.turn_id.is_none()
+        && let Some(outcome) = session.last_outcome
+    {
+        status += &format!(", {outcome}");
+    }
+    if let Some(time) = session.expires_at {
+        status += &format!(", kept until {}", time.strftime("%F"));
+    }
+    let title = if shows_folder {
+        format!("{}  {}", session.cwd.display(), session.title)
+    } else {
+        session.title.clone()
+    };
+    [format!("{mark} {:.6}", session.id), session.name.clone().unwrap_or_default(), status, title]
 }
 
 pub async fn model(invocation: Invocation) -> Result<CommandOutput> {
-    let Invocation { daemon, session, argument, .. } = &invocation;
-    if !argument.is_empty() {
-        let settings = Settings { provider: Some(argument.clone()), ..Default::default() };
-        let session = methods::configure(
-            daemon.clone(),
-            ConfigureSession {
-                session_id: invocation.session_id(),
-                settings,
-                ..Default::default()
-            },
-        )
-        .await?;
-        return say(format!(
-            "This session now uses {}.",
-            session.settings.provider.unwrap_or_default()
-        ));
+    if invocation.argument.is_empty() {
+        return list_providers(&invocation);
     }
-    let snapshot = daemon.core.config();
+    let session_id = invocation.session_id();
+    let settings = Settings { provider: Some(invocation.argument), ..Default::default() };
+    let request = ConfigureSession { session_id, settings, ..Default::default() };
+    let session = configure(invocation.daemon, request).await?;
+    say(format!("This session now uses {}.", session.settings.provider.unwrap_or_default()))
+}
+
+fn list_providers(invocation: &Invocation) -> Result<CommandOutput> {
+    let snapshot = invocation.daemon.core.config();
     let ConfigReport { providers, default_provider, .. } = snapshot.report();
-    let current = session.state().settings.provider.clone().or(default_provider);
-    if providers.is_empty() {
-        return say(snapshot.provider(None).err().unwrap_or_default());
+    if providers.is_empty()
+        && let Err(advice) = snapshot.provider(None)
+    {
+        return say(advice);
     }
-    let rows = providers.iter().map(|ProviderInfo { name, kind, model, .. }| {
-        let mark = if current.as_ref() == Some(name) { '*' } else { ' ' };
-        [format!("{mark} {name}"), kind.clone(), model.clone()]
+    let current = invocation.session.state().settings.provider.clone().or(default_provider);
+    let rows = providers.iter().map(|provider| {
+        let mark = if current.as_ref() == Some(&provider.name) { '*' } else { ' ' };
+        [format!("{mark} {}", provider.name), provider.kind.clone(), provider.model.clone()]
     });
     report(columns(rows), &json!({ "current": current, "providers": providers }))
 }

@@ -4,19 +4,24 @@ mod asks;
 mod attachments;
 mod changes;
 pub mod commands;
-mod methods;
+mod configure;
+mod create;
+mod delegation;
+mod deletion;
+mod describe;
 mod output;
 mod prompt_history;
 mod prompts;
 mod retention;
-mod settings;
 mod strictness;
+mod turns;
 
 pub use self::asks::{answer, list_asks};
-pub use self::changes::{report_trust, subscribe_daemon, subscribe_session};
-pub use self::methods::{configure, create, describe, erase, events, get, list, name_taken};
+pub use self::changes::{events, report_trust, subscribe_daemon, subscribe_session};
+pub use self::configure::configure;
+pub use self::create::{create, name_taken};
+pub use self::deletion::{delete_expired, erase};
+pub use self::describe::{describe, get, list};
 pub use self::output::read_output;
-pub use self::prompts::{
-    cancel, compress, prompt, prompt_as, resume, start_command_turn, submit, submit_with_id, wait,
-};
-pub use self::retention::delete_expired;
+pub use self::prompts::{cancel, compress, prompt, prompt_as, resume, start_command_turn, wait};
+pub use self::turns::{submit, submit_with_id};

@@ -9,7 +9,7 @@ use cxagent_protocol::{ReadOutput, SavedOutput, code};
 use crate::daemon::Daemon;
 
 pub async fn read_output(daemon: Arc<Daemon>, request: ReadOutput) -> Result<SavedOutput> {
-    let ReadOutput { session_id, call_id, .. } = request;
+    let ReadOutput { session_id, call_id } = request;
     if call_id.contains(['/', '\0']) {
         return Err(Error::invalid("callId must be the id of a call in this session"));
     }
@@ -19,11 +19,9 @@ pub async fn read_output(daemon: Arc<Daemon>, request: ReadOutput) -> Result<Sav
     match tokio::fs::read(&path).await {
         Ok(bytes) => {
             let mut text = String::from_utf8_lossy(&bytes).into_owned();
-            daemon
-                .core
-                .providers
-                .keys(&daemon.core.config().config.providers, &session.env())
-                .hide(&mut text);
+            let snapshot = daemon.core.config();
+            let api_keys = daemon.core.providers.keys(&snapshot.config.providers, &session.env());
+            api_keys.hide(&mut text);
             Ok(SavedOutput { text: Some(text) })
         }
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(SavedOutput::default()),

@@ -7,7 +7,7 @@ use tokio::task::block_in_place;
 
 use crate::daemon::Daemon;
 
-/// Call this while the sessions' logs still exist.
+/// Removes the prompts of these sessions. Call it while the sessions' logs still exist.
 pub async fn forget_prompts(daemon: &Daemon, session_ids: &[&str]) -> Result<()> {
     let storage = |error: std::io::Error| Error::new(code::STORAGE, error.to_string());
     let history = PromptHistory::new(&daemon.core.paths);
@@ -45,7 +45,11 @@ async fn find_prompts(
                 EventBody::TurnQueued(queued) => queued.text,
                 _ => continue,
             };
-            found.extend(texts.iter().filter(|text| text.trim() == prompt.trim()).cloned());
+            for text in texts {
+                if text.trim() == prompt.trim() {
+                    found.push(text.clone());
+                }
+            }
         }
     }
 }

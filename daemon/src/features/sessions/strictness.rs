@@ -1,88 +1,87 @@
-//! Whether a session is as strict as a client asks it to be.
+//! Checks whether a session is as strict as a client asks it to be.
 
 use cxagent_core::config::{Config, selection};
 use cxagent_protocol::{Delegation, EditMode, OnAsk, SandboxMode, Settings};
 
-/// The names of the settings in which `asked` is stricter than `held`.
-pub fn stricter_settings(asked: &Settings, held: &Settings, config: &Config) -> Vec<&'static str> {
-    let sandbox = asked.sandbox.clone().unwrap_or_default();
-    let held_sandbox = held.sandbox.clone().unwrap_or_default();
-    let held_cap = held.max_turns.unwrap_or(config.max_turns);
-    let checks = [
-        (
-            "onAsk",
-            comes_first(
-                [OnAsk::Deny, OnAsk::Wait, OnAsk::Allow],
-                asked.on_ask,
-                held.on_ask.unwrap_or_default(),
-            ),
-        ),
-        (
-            "edits",
-            comes_first(
-                [EditMode::AlwaysAsk, EditMode::AcceptEdits, EditMode::Auto],
-                asked.edits,
-                held.edits.unwrap_or_default(),
-            ),
-        ),
-        (
-            "delegation",
-            comes_first(
-                [Delegation::Single, Delegation::FanOut],
-                asked.delegation,
-                held.delegation.unwrap_or_default(),
-            ),
-        ),
-        (
-            "sandbox.mode",
-            comes_first(
-                [SandboxMode::Always, SandboxMode::Unreviewed, SandboxMode::Off],
-                sandbox.mode,
-                held_sandbox.mode.unwrap_or(config.sandbox.mode),
-            ),
-        ),
-        (
-            "sandbox.network",
-            sandbox.network == Some(false)
-                && held_sandbox.network.unwrap_or(config.sandbox.network),
-        ),
-        (
-            "sandbox.writable",
-            sandbox.writable.is_some() && has_more(&held_sandbox.writable, &sandbox.writable),
-        ),
-        ("trust", asked.trust == Some(false) && held.trust != Some(false)),
-        ("allow", asked.allow.is_some() && has_more(&held.allow, &asked.allow)),
-        ("deny", has_more(&asked.deny, &held.deny)),
-        ("tools", asked.tools.is_some() && withholds_more(asked, held, config)),
-        (
-            "maxTurns",
-            asked.max_turns.is_some_and(|cap| cap != 0 && (held_cap == 0 || cap < held_cap)),
-        ),
-    ];
-    checks.into_iter().filter(|(_, is_stricter)| *is_stricter).map(|(name, _)| name).collect()
+// Each of these lists goes from the strictest value to the most lenient.
+const ON_ASK: &[OnAsk] = &[OnAsk::Deny, OnAsk::Wait, OnAsk::Allow];
+const EDITS: &[EditMode] = &[EditMode::AlwaysAsk, EditMode::AcceptEdits, EditMode::Auto];
+const DELEGATION: &[Delegation] = &[Delegation::Single, Delegation::FanOut];
+const SANDBOX: &[SandboxMode] = &[SandboxMode::Always, SandboxMode::Unreviewed, SandboxMode::Off];
+
+/// Returns the names of the settings in which `requested` is stricter than `current`.
+pub fn stricter_settings(
+    requested: &Settings,
+    current: &Settings,
+    config: &Config,
+) -> Vec<&'static str> {
+    let sandbox = requested.sandbox.clone().unwrap_or_default();
+    let current_sandbox = current.sandbox.clone().unwrap_or_default();
+    let mut names = Vec::new();
+    if comes_before(ON_ASK, requested.on_ask, current.on_ask.unwrap_or_default()) {
+        names.push("onAsk");
+    }
+    if comes_before(EDITS, requested.edits, current.edits.unwrap_or_default()) {
+        names.push("edits");
+    }
+    if comes_before(DELEGATION, requested.delegation, current.delegation.unwrap_or_default()) {
+        names.push("delegation");
+    }
+    if comes_before(SANDBOX, sandbox.mode, current_sandbox.mode.unwrap_or(config.sandbox.mode)) {
+        names.push("sandbox.mode");
+    }
+    if sandbox.network == Some(false) && current_sandbox.network.unwrap_or(config.sandbox.network) {
+        names.push("sandbox.network");
+    }
+    if sandbox.writable.is_some() && has_extra_item(&current_sandbox.writable, &sandbox.writable) {
+        names.push("sandbox.writable");
+    }
+    if requested.trust == Some(false) && current.trust != Some(false) {
+        names.push("trust");
+    }
+    if requested.allow.is_some() && has_extra_item(&current.allow, &requested.allow) {
+        names.push("allow");
+    }
+    if has_extra_item(&requested.deny, &current.deny) {
+        names.push("deny");
+    }
+    if requested.tools.is_some() && withholds_more(requested, current, config) {
+        names.push("tools");
+    }
+    // A cap of zero is no cap.
+    let current_cap = current.max_turns.unwrap_or(config.max_turns);
+    if requested.max_turns.is_some_and(|cap| cap != 0 && (current_cap == 0 || cap < current_cap)) {
+        names.push("maxTurns");
+    }
+    names
 }
 
-/// Whether the selections of the config and of a session leave a tool on offer.
+/// Tells whether the selections of the config and of a session leave a tool on offer.
 pub fn offers(config: &Config, settings: &Settings, tool: &str) -> bool {
-    let levels = [&config.tools, &settings.tools].into_iter().flatten();
-    levels.fold(true, |outer, terms| selection::offers(terms, tool, outer))
+    let mut is_offered = true;
+    for terms in [&config.tools, &settings.tools].into_iter().flatten() {
+        is_offered = selection::offers(terms, tool, is_offered);
+    }
+    is_offered
 }
 
-fn comes_first<T: PartialEq, const N: usize>(order: [T; N], asked: Option<T>, held: T) -> bool {
-    let Some(asked) = asked else { return false };
-    order.into_iter().take_while(|value| *value != held).any(|value| value == asked)
+fn comes_before<T: PartialEq>(values: &[T], requested: Option<T>, current: T) -> bool {
+    let Some(requested) = requested else { return false };
+    values.iter().take_while(|value| **value != current).any(|value| *value == requested)
 }
 
-/// Whether the first list has an item that the second lacks.
-fn has_more<T: PartialEq>(first: &Option<Vec<T>>, second: &Option<Vec<T>>) -> bool {
+/// Tells whether the first list has an item that the second lacks.
+fn has_extra_item<T: PartialEq>(first: &Option<Vec<T>>, second: &Option<Vec<T>>) -> bool {
+    let first = first.as_deref().unwrap_or_default();
     let second = second.as_deref().unwrap_or_default();
-    first.iter().flatten().any(|item| !second.contains(item))
+    first.iter().any(|item| !second.contains(item))
 }
 
-fn withholds_more(asked: &Settings, held: &Settings, config: &Config) -> bool {
-    // A selection treats all tools that it doesn't name alike, so one stands for them.
-    const UNNAMED_TOOL: &str = "any other tool";
-    let terms = [&config.tools, &asked.tools, &held.tools].into_iter().flatten().flatten();
-    let mut tools = terms.map(|term| term.trim_start_matches(['+', '-'])).chain([UNNAMED_TOOL]);
-    tools.any(|tool| offers(config, held, tool) && !offers(config, asked, tool))
+fn withholds_more(requested: &Settings, current: &Settings, config: &Config) -> bool {
+    // A selection treats all tools that it doesn't name alike, so one name stands for them.
+    let mut tools = vec!["any other tool"];
+    for terms in [&config.tools, &requested.tools, &current.tools].into_iter().flatten() {
+        tools.extend(terms.iter().map(|term| term.trim_start_matches(['+', '-'])));
+    }
+    tools.iter().any(|tool| offers(config, current, tool) && !offers(config, requested, tool))
 }

@@ -1,7 +1,8 @@
-//! Finding a provider, trying it, and writing it to the config.
+//! Finds a provider, tries it, and writes it to the config.
 
 use std::sync::Arc;
 
+use anyhow::{anyhow, ensure};
 use cxagent_core::session::{Error, Result};
 use cxagent_os::Env;
 use cxagent_protocol::{ApplySetup, ConfigReport, FindProviders, Offer, Offers, code};
@@ -26,13 +27,12 @@ pub async fn find_providers(daemon: Arc<Daemon>, request: FindProviders) -> Resu
     Ok(found)
 }
 
-async fn offer_of(daemon: &Daemon, source: &Source, env: &Env) -> Result<Offer, String> {
-    let instance = source.addition("any", env)?.instance()?;
+async fn offer_of(daemon: &Daemon, source: &Source, env: &Env) -> anyhow::Result<Offer> {
+    let instance = source.addition("any", env)?.instance().map_err(anyhow::Error::msg)?;
     let listed = daemon.core.providers.models(instance.clone(), env).await;
-    let models = ranking::best_first(listed.map_err(|error| error.cause)?, source.favourite);
-    if models.is_empty() {
-        return Err(format!("{} has no model", source.base_url(env)));
-    }
+    let listed = listed.map_err(|error| anyhow!(error.cause))?;
+    let models = ranking::best_first(listed, source.favourite);
+    ensure!(!models.is_empty(), "{} has no model", source.base_url(env));
     Ok(Offer {
         name: source.name.into(),
         kind: instance.kind.to_string(),
@@ -49,9 +49,10 @@ pub async fn apply_setup(daemon: Arc<Daemon>, request: ApplySetup) -> Result<Con
         let names = SOURCES.map(|source| source.name).join(", ");
         return Err(Error::not_found(format!("there is no offer {asked:?}; use one of {names}")));
     };
-    // Another model would fare no better, which the code tells a client.
+    // The error code tells a client that another model would fare no better.
     let unwritable = |error| Error::new(code::STORAGE, format!("{error:#}"));
-    let mut addition = source.addition(&request.model, &env).map_err(Error::config)?;
+    let mut addition =
+        source.addition(&request.model, &env).map_err(|error| Error::config(error.to_string()))?;
     let instance = addition.instance().map_err(Error::config)?;
     addition.check(&path).map_err(unwritable)?;
 
@@ -64,6 +65,8 @@ pub async fn apply_setup(daemon: Arc<Daemon>, request: ApplySetup) -> Result<Con
     addition.write(&path).map_err(unwritable)?;
 
     let mut report = daemon.core.reload_config().report();
-    report.warnings.extend(doctor::window_advice(&model));
+    if let Some(advice) = doctor::window_advice(&model) {
+        report.warnings.push(advice);
+    }
     Ok(report)
 }

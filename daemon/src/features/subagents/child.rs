@@ -18,12 +18,12 @@ use crate::daemon::Daemon;
 /// What a child is to do.
 #[derive(Clone, Default)]
 pub struct Assignment {
-    /// The name of a type. Empty is the default type.
+    /// An empty name stands for the default type.
     pub agent_type: String,
-    /// For people. Empty is the start of the prompt.
+    /// The title is for people. If it is empty, they see the start of the prompt.
     pub title: String,
     pub prompt: String,
-    /// Goes into the system prompt, where compaction can't remove it.
+    /// The context goes into the system prompt, where compaction can't remove it.
     pub context: String,
     pub output_schema: Option<Value>,
     /// Only reading tools and read-only commands work.
@@ -38,22 +38,23 @@ impl Assignment {
 
 /// A child whose session exists, so that clients can follow it from its first event.
 pub struct Child {
-    pub daemon: Arc<Daemon>,
-    pub parent: Arc<AgentContext>,
+    daemon: Arc<Daemon>,
+    parent: Arc<AgentContext>,
     pub session: Arc<SessionHandle>,
-    order: TurnRequest,
-    pub role: Role,
+    request: TurnRequest,
+    role: Role,
 }
 
 pub struct Report {
-    /// Has the outcome, the answer as `text` and as `output`, and the `usage`.
+    /// The turn's last event has the outcome, the answer as `text` and as `output`, and the `usage`.
     pub ended: TurnEnded,
-    /// Set for a planner that was given a path.
+    /// Only a planner that was given a path has a plan.
     pub plan: Option<Plan>,
 }
 
 impl Child {
-    /// The parent need not be in a turn. It fails for an unusable type, prompt or schema.
+    /// Creates the child's session, or fails for an unusable type, prompt or schema. The parent
+    /// need not be in a turn.
     pub fn create(
         daemon: Arc<Daemon>,
         parent: Arc<AgentContext>,
@@ -64,8 +65,8 @@ impl Child {
         let provider = own_provider(&agent_type, &parent.snapshot)?;
         let role = role(&agent_type, &assignment);
         let title = Some(assignment.shown_title());
-        let tools = tools(&agent_type, &assignment);
-        let order = order(assignment)?;
+        let tools = tool_selection(&agent_type, &assignment);
+        let request = turn_request(assignment)?;
         let inherited = parent.settings();
         let settings = Settings {
             provider: provider.or(inherited.provider),
@@ -83,7 +84,7 @@ impl Child {
         };
         let start = SessionUpdated { title, settings, ..Default::default() };
         let session = daemon.sessions.create(origin, start)?;
-        Ok(Self { daemon, parent, session, order, role })
+        Ok(Self { daemon, parent, session, request, role })
     }
 
     pub fn id(&self) -> &str {
@@ -96,14 +97,14 @@ impl Child {
         let cancel = cancel.child_token();
         let _stop_on_drop = cancel.clone().drop_guard();
         // In a task of its own the child closes its log, whatever becomes of the parent.
-        tokio::spawn(self.work(cancel)).await.map_err(Error::internal)?
+        tokio::spawn(self.run_to_end(cancel)).await.map_err(Error::internal)?
     }
 
-    async fn work(self, cancel: CancellationToken) -> Result<Report> {
-        let Self { daemon, parent, session, order, role } = self;
-        let (_, run) = session.transaction()?.submit(order, None)?;
-        let run = run.ok_or_else(|| Error::internal("a new sub-agent is busy"))?;
-        let mut agent = AgentContext::for_subagent(parent, session, run, role);
+    async fn run_to_end(self, cancel: CancellationToken) -> Result<Report> {
+        let Self { daemon, parent, session, request, role } = self;
+        let (_, turn) = session.transaction()?.submit(request, None)?;
+        let turn = turn.ok_or_else(|| Error::internal("a new sub-agent is busy"))?;
+        let mut agent = AgentContext::for_subagent(parent, session, turn, role);
         let mut plan = Plan::assign(&mut agent);
         if agent.role.is_read_only && plan.is_none() {
             let text = include_str!("prompts/read-only.md");
@@ -116,14 +117,16 @@ impl Child {
             agent.cancel.cancel();
             std::future::pending().await
         };
-        let ending = tokio::select! {
+        let outcome = tokio::select! {
             biased;
             never = pass_on_cancel => never,
-            ending = run_turn(agent.clone(), daemon.build_toolset(&agent)) => ending,
+            outcome = run_turn(agent.clone(), daemon.build_toolset(&agent)) => outcome,
         };
         // Nothing can queue or steer in a child, so no turn follows.
-        drop(agent.finish(ending));
-        plan.iter_mut().for_each(Plan::collect);
+        drop(agent.finish(outcome));
+        if let Some(plan) = &mut plan {
+            plan.check_written();
+        }
         match agent.session.ended(&agent.request.turn_id).await?.body {
             EventBody::TurnEnded(ended) => Ok(Report { ended, plan }),
             _ => Err(Error::internal("a sub-agent's turn has no end")),
@@ -131,7 +134,7 @@ impl Child {
     }
 }
 
-/// A missing one is refused before a child is made for it.
+/// Returns the provider that a type names. A missing one is refused before a child is made.
 fn own_provider(agent_type: &AgentType, snapshot: &Snapshot) -> Result<Option<String>> {
     match &agent_type.provider {
         Some(missing) if !snapshot.config.providers.contains_key(missing) => {
@@ -146,7 +149,7 @@ fn own_provider(agent_type: &AgentType, snapshot: &Snapshot) -> Result<Option<St
 }
 
 /// A planner whose assignment is read-only doesn't write even its plan, and answers with it.
-fn tools(agent_type: &AgentType, assignment: &Assignment) -> Option<Vec<String>> {
+fn tool_selection(agent_type: &AgentType, assignment: &Assignment) -> Option<Vec<String>> {
     let mut terms = agent_type.tools.clone();
     let offers_nothing = terms.as_ref().is_some_and(Vec::is_empty);
     if agent_type.name == AgentType::PLANNER && assignment.is_read_only && !offers_nothing {
@@ -155,23 +158,22 @@ fn tools(agent_type: &AgentType, assignment: &Assignment) -> Option<Vec<String>>
     terms
 }
 
-fn order(Assignment { prompt, output_schema, .. }: Assignment) -> Result<TurnRequest> {
+fn turn_request(assignment: Assignment) -> Result<TurnRequest> {
+    let Assignment { prompt, output_schema, .. } = assignment;
     if prompt.trim().is_empty() {
         return Err(Error::invalid("the prompt is empty; say what the sub-agent is to do"));
     }
-    let demand = output_schema.as_ref().map(schema::instructions).transpose()?;
-    let appendix = demand.map(|demand| format!("\n\n{demand}")).unwrap_or_default();
-    let draft = PendingMessage {
-        text: prompt,
-        origin: "agent".into(),
-        appendix,
-        ..PendingMessage::default()
-    };
-    let task = TurnKind::Answer(draft);
-    Ok(TurnRequest { turn_id: new_short_id(), kind: task, output_schema, ..TurnRequest::default() })
+    let mut message =
+        PendingMessage { text: prompt, origin: "agent".into(), ..PendingMessage::default() };
+    if let Some(output_schema) = &output_schema {
+        message.appendix = format!("\n\n{}", schema::instructions(output_schema)?);
+    }
+    let kind = TurnKind::Answer(message);
+    Ok(TurnRequest { turn_id: new_short_id(), kind, output_schema, ..TurnRequest::default() })
 }
 
-fn role(agent_type: &AgentType, Assignment { context, is_read_only, .. }: &Assignment) -> Role {
+fn role(agent_type: &AgentType, assignment: &Assignment) -> Role {
+    let Assignment { context, is_read_only, .. } = assignment;
     let mut sections = vec![Section::new("sub-agent", include_str!("prompts/child.md"))];
     if !context.trim().is_empty() {
         let text = format!(include_str!("prompts/context.md"), context = context);

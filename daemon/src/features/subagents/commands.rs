@@ -1,10 +1,9 @@
-//! The reports on the types of sub-agent and on the tools.
+//! `/agents` and `/tools`.
 
 use cxagent_core::session::{Result, title};
 use cxagent_protocol::{CommandOutput, GetAgentType, ListAgentTypes, ListTools, ToolInfo};
 
-use super::methods;
-use super::methods::{cause, get_type, list_types};
+use super::methods::{describe_withholder, get_type, list_tools, list_types};
 use crate::invocation::{Invocation, columns, report};
 
 pub async fn agents(invocation: Invocation) -> Result<CommandOutput> {
@@ -20,13 +19,15 @@ pub async fn agents(invocation: Invocation) -> Result<CommandOutput> {
 
 pub async fn tools(invocation: Invocation) -> Result<CommandOutput> {
     let request = ListTools { session_id: invocation.session_id(), tools: None };
-    let listed = methods::list_tools(invocation.daemon, request).await?;
-    let rows = listed.tools.iter().map(|ToolInfo { name, description, withheld_by, .. }| {
-        let first_sentence = description.iter().find_map(|text| text.split_inclusive(". ").next());
-        match withheld_by {
-            Some(by) => [name.clone(), format!("(withheld by {})", cause(*by))],
-            None => [name.clone(), title(first_sentence.unwrap_or_default())],
-        }
-    });
-    report(columns(rows), &listed)
+    let listed = list_tools(invocation.daemon, request).await?;
+    report(columns(listed.tools.iter().map(tool_row)), &listed)
+}
+
+fn tool_row(tool: &ToolInfo) -> [String; 2] {
+    if let Some(withholder) = tool.withheld_by {
+        return [tool.name.clone(), format!("(withheld by {})", describe_withholder(withholder))];
+    }
+    let description = tool.description.as_deref().unwrap_or_default();
+    let first_sentence = description.split_inclusive(". ").next().unwrap_or_default();
+    [tool.name.clone(), title(first_sentence)]
 }

@@ -26,24 +26,39 @@ pub async fn list_types(daemon: Arc<Daemon>, request: ListAgentTypes) -> Result<
         (None, Some(terms)) if !selection::offers(terms, AGENT, true) => Some(Withholder::Config),
         (None, _) => None,
     };
-    let row = |it: &Arc<AgentType>| [it.name.clone(), description(it).replace('\n', " ")];
-    let mut text = columns(config.agents.iter().map(row));
-    text.extend(withheld_by.map(|by| {
-        format!("\n\nNo sub-agent can be started: the tool {AGENT} is withheld by {}.", cause(by))
-    }));
+    let rows = config
+        .agents
+        .iter()
+        .map(|agent_type| [agent_type.name.clone(), description(agent_type).to_owned()]);
+    let mut text = columns(rows);
+    if let Some(withholder) = withheld_by {
+        let cause = describe_withholder(withholder);
+        text +=
+            &format!("\n\nNo sub-agent can be started: the tool {AGENT} is withheld by {cause}.");
+    }
     let types = config.agents.iter().map(|agent_type| info(agent_type)).collect();
     Ok(AgentTypes { types, withheld_by, text })
 }
 
 pub async fn get_type(daemon: Arc<Daemon>, request: GetAgentType) -> Result<AgentTypeReport> {
     let found = daemon.core.config().config.agent_type(&request.name).map_err(Error::not_found)?;
-    let steps = found.max_turns.map(|cap| if cap == 0 { "no cap".into() } else { cap.to_string() });
-    let tools = found.tools.as_ref().map(|terms| format!("[{}]", terms.join(", ")));
-    let read_only = Some(if found.is_read_only { "yes" } else { "no" }.to_owned());
-    let provider = found.provider.clone();
-    let settings =
-        [("Provider", provider), ("Steps", steps), ("Tools", tools), ("Read-only", read_only)];
-    let settings = settings.map(|(name, value)| [name.into(), value.unwrap_or("inherited".into())]);
+    let inherited = || "inherited".to_owned();
+    let steps = match found.max_turns {
+        None => inherited(),
+        Some(0) => "no cap".to_owned(),
+        Some(cap) => cap.to_string(),
+    };
+    let tools = match &found.tools {
+        None => inherited(),
+        Some(terms) => format!("[{}]", terms.join(", ")),
+    };
+    let read_only = if found.is_read_only { "yes" } else { "no" };
+    let settings = [
+        ["Provider".into(), found.provider.clone().unwrap_or_else(inherited)],
+        ["Steps".into(), steps],
+        ["Tools".into(), tools],
+        ["Read-only".into(), read_only.into()],
+    ];
     let text = format!(
         "{} ({})\n{}\n\n\
          Description. Only the parent reads it, to choose the type:\n{}\n\n\
@@ -58,26 +73,15 @@ pub async fn get_type(daemon: Arc<Daemon>, request: GetAgentType) -> Result<Agen
 }
 
 fn info(agent_type: &AgentType) -> AgentTypeInfo {
-    let AgentType {
-        name,
-        is_shipped,
-        description,
-        briefing,
-        provider,
-        max_turns,
-        tools,
-        is_read_only,
-    } = agent_type.clone();
-    let shipped = is_shipped;
     AgentTypeInfo {
-        name,
-        shipped,
-        description,
-        briefing,
-        provider,
-        max_turns,
-        tools,
-        read_only: is_read_only,
+        name: agent_type.name.clone(),
+        shipped: agent_type.is_shipped,
+        description: agent_type.description.clone(),
+        briefing: agent_type.briefing.clone(),
+        provider: agent_type.provider.clone(),
+        max_turns: agent_type.max_turns,
+        tools: agent_type.tools.clone(),
+        read_only: agent_type.is_read_only,
     }
 }
 
@@ -90,22 +94,21 @@ pub async fn list_tools(daemon: Arc<Daemon>, request: ListTools) -> Result<Tools
         ..AgentContext::outside_turn(daemon.core.clone(), session)
     });
     let toolset = daemon.build_toolset_outside_turn(&agent).await?;
-    let offered = toolset.specs().into_iter();
-    let offered = offered.map(|spec| ToolInfo {
-        name: spec.name,
-        description: Some(spec.description),
-        withheld_by: None,
-    });
-    let withheld = toolset.withheld.into_iter();
-    let withheld = withheld.map(|tool| ToolInfo {
-        withheld_by: Some(tool.by),
-        name: tool.name,
-        description: None,
-    });
-    Ok(Tools { tools: offered.chain(withheld).collect() })
+    let mut tools = Vec::new();
+    for spec in toolset.specs() {
+        tools.push(ToolInfo {
+            name: spec.name,
+            description: Some(spec.description),
+            withheld_by: None,
+        });
+    }
+    for tool in toolset.withheld {
+        tools.push(ToolInfo { name: tool.name, description: None, withheld_by: Some(tool.by) });
+    }
+    Ok(Tools { tools })
 }
 
-pub fn cause(withholder: Withholder) -> &'static str {
+pub fn describe_withholder(withholder: Withholder) -> &'static str {
     match withholder {
         Withholder::Config => "llmAgent.tools in the config",
         Withholder::Session => "this session's selection",

@@ -9,7 +9,7 @@ use cxagent_core::agent::plan::{FOLDER, PREFIX};
 use cxagent_core::session::Section;
 
 pub struct Plan {
-    /// Relative to the working directory.
+    /// The path is relative to the working directory.
     pub path: String,
     pub is_written: bool,
     cwd: PathBuf,
@@ -19,20 +19,20 @@ impl Plan {
     /// Tells a planner where its plan goes. Without a way to write, that is into its answer.
     pub fn assign(agent: &mut AgentContext) -> Option<Self> {
         let path = agent.plan_path()?;
-        let cwd = agent.session.cwd();
-        let plan = agent.selects("write_file").then_some(Self { path, is_written: false, cwd });
-        let text = match &plan {
-            Some(Self { path, .. }) => {
-                format!(include_str!("prompts/plan-in-file.md"), path = path)
-            }
-            None => include_str!("prompts/plan-in-answer.md").into(),
-        };
+        if !agent.selects("write_file") {
+            agent
+                .role
+                .sections
+                .push(Section::new("plan", include_str!("prompts/plan-in-answer.md")));
+            return None;
+        }
+        let text = format!(include_str!("prompts/plan-in-file.md"), path = path);
         agent.role.sections.push(Section::new("plan", &text));
-        plan
+        Some(Self { path, is_written: false, cwd: agent.session.cwd() })
     }
 
     /// Looks for the file. The folder is touched only once a write to it has passed the gate.
-    pub fn collect(&mut self) {
+    pub fn check_written(&mut self) {
         let found = fs::metadata(self.cwd.join(&self.path));
         self.is_written = found.is_ok_and(|file| file.is_file() && file.len() > 0);
         if self.is_written

@@ -1,4 +1,4 @@
-//! `agent`.
+//! The tool `agent`, which hands a task to a sub-agent.
 
 use std::sync::Arc;
 
@@ -52,14 +52,14 @@ pub fn add_tool(
 }
 
 #[derive(Clone)]
-pub struct AgentTool {
-    pub daemon: Arc<Daemon>,
-    pub parent: Arc<AgentContext>,
+struct AgentTool {
+    daemon: Arc<Daemon>,
+    parent: Arc<AgentContext>,
     spec: Arc<ToolSpec>,
 }
 
 impl AgentTool {
-    pub fn new(daemon: Arc<Daemon>, parent: Arc<AgentContext>) -> Self {
+    fn new(daemon: Arc<Daemon>, parent: Arc<AgentContext>) -> Self {
         let mut spec = tool::spec(AGENT, include_str!("prompts/agent.md"), PARAMETERS);
         for agent_type in parent.config().agents.iter() {
             spec.description += &format!("\n{}: {}", agent_type.name, description(agent_type));
@@ -90,7 +90,8 @@ impl Tool for AgentTool {
     }
 }
 
-/// What a parent is told of a type. The briefing never stands in, as it is written for the child.
+/// Returns what a parent is told of a type. The briefing is no substitute, as it is written for
+/// the child.
 pub fn description(agent_type: &AgentType) -> &str {
     agent_type.description.as_deref().unwrap_or("Has no special instructions.")
 }
@@ -115,7 +116,9 @@ impl PreparedCall for Delegate {
         let AgentTool { daemon, parent, .. } = self.tool.clone();
         let child = Child::create(daemon, parent, self.assignment.clone());
         let child = child.map_err(|error| format!("No sub-agent was started: {error}."))?;
-        Ok(Some(self.child.insert(child).id().into()))
+        let id = child.id().to_owned();
+        self.child = Some(child);
+        Ok(Some(id))
     }
 
     async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
@@ -123,16 +126,16 @@ impl PreparedCall for Delegate {
         match child.run(&call.cancel).await {
             Ok(report) => ToolResult {
                 is_error: !matches!(report.ended.outcome, Outcome::Completed | Outcome::Capped),
-                ..ToolResult::text(tool::cap(result(&report), workspace, &call.id))
+                ..ToolResult::text(tool::cap(result_text(&report), workspace, &call.id))
             },
             Err(error) => ToolResult::error(format!("Status: failed. {error}")),
         }
     }
 }
 
-/// The daemon's own findings come first, where no cut reaches them.
-fn result(Report { ended, plan }: &Report) -> String {
-    let TurnEnded { outcome, text, error, denials, .. } = ended;
+/// Writes what the parent reads. The daemon's own findings come first, where no cut reaches them.
+fn result_text(report: &Report) -> String {
+    let TurnEnded { outcome, text, error, denials, .. } = &report.ended;
     let detail = match (outcome, error) {
         (_, Some(error)) => &error.message,
         (Outcome::Capped, _) => "It reached its limit, so the work may be unfinished.",
@@ -140,17 +143,19 @@ fn result(Report { ended, plan }: &Report) -> String {
         _ => "",
     };
     let mut lines = vec![format!("Status: {outcome}. {detail}").trim_end().to_owned()];
-    lines.extend(plan.as_ref().map(|Plan { path, is_written, .. }| {
+    if let Some(Plan { path, is_written, .. }) = &report.plan {
         if *is_written {
-            format!("The plan was written to {path}")
+            lines.push(format!("The plan was written to {path}"));
         } else {
-            format!("No plan was written: {path} is missing or empty.")
+            lines.push(format!("No plan was written: {path} is missing or empty."));
         }
-    }));
-    lines.extend(denials.first().map(|first| {
+    }
+    if let Some(first) = denials.first() {
         let count = denials.len();
         let first = title(first);
-        format!("Calls refused as nobody could approve them: {count}. The first: {first}")
-    }));
+        lines.push(format!(
+            "Calls refused as nobody could approve them: {count}. The first: {first}"
+        ));
+    }
     format!("{}\n\n{text}", lines.join("\n")).trim_end().into()
 }

@@ -1,4 +1,4 @@
-//! The commands that go back.
+//! `/undo` and `/fork`.
 
 use cxagent_core::session::{Error, Result};
 use cxagent_protocol::{CommandOutput, Fork, Rewind};
@@ -23,23 +23,27 @@ pub async fn undo(invocation: Invocation) -> Result<CommandOutput> {
     };
     let rewound = methods::rewind(invocation.daemon.clone(), request).await?;
 
+    let cwd = invocation.session.cwd();
     let mut lines = vec![format!("{headline} Shell commands are not undone.")];
     for (label, paths) in [
         ("Restored", &rewound.restored),
         ("Left as it is, since someone else changed it", &rewound.conflicts),
     ] {
-        let shown = paths.iter().map(|it| it.strip_prefix(invocation.session.cwd()).unwrap_or(it));
-        lines.extend(shown.map(|path| format!("{label}: {}", path.display())));
+        for path in paths {
+            let shown = path.strip_prefix(&cwd).unwrap_or(path);
+            lines.push(format!("{label}: {}", shown.display()));
+        }
     }
     report(lines.join("\n"), &rewound)
 }
 
-/// The data has the `sessionId` that the client is to go to.
 pub async fn fork(invocation: Invocation) -> Result<CommandOutput> {
-    let name = Some(invocation.argument.clone()).filter(|name| !name.is_empty());
+    let name =
+        if invocation.argument.is_empty() { None } else { Some(invocation.argument.clone()) };
     let request = Fork { session_id: invocation.session_id(), name, turn_id: None };
-    let fork = methods::fork(invocation.daemon.clone(), request).await?;
+    let fork = methods::fork(invocation.daemon, request).await?;
     let called = fork.name.as_ref().unwrap_or(&fork.id);
     let text = format!("The session {called} is a fork of this one. Both work on the same files.");
+    // The client goes to the session that the data names.
     report(text, &json!({ "sessionId": fork.id }))
 }

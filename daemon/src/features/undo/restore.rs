@@ -5,6 +5,7 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
+use anyhow::anyhow;
 use cxagent_core::session::FileEdit;
 use cxagent_permission::real_path;
 use cxagent_protocol::Rewound;
@@ -17,20 +18,20 @@ pub fn undo(
     edits: &[FileEdit],
     is_dry_run: bool,
     load_blob: impl Fn(&str) -> io::Result<Vec<u8>>,
-) -> Result<Rewound, String> {
+) -> anyhow::Result<Rewound> {
     let mut files: BTreeMap<&Path, Vec<&FileEdit>> = BTreeMap::new();
-    for edit in edits.iter() {
+    for edit in edits {
         files.entry(&edit.path).or_default().push(edit);
     }
 
     let mut rewound = Rewound::default();
     for (path, edits) in files {
-        let failure = |error| format!("can't restore {}: {error}", path.display());
+        let failure = |error| anyhow!("can't restore {}: {error}", path.display());
         let _lock = edit::Lock::acquire(path);
         match examine(path, &edits).map_err(failure)? {
-            Found::Original => {}
-            Found::Foreign => rewound.conflicts.push(path.into()),
-            Found::Edited(content) => {
+            FileState::Original => {}
+            FileState::ChangedByOthers => rewound.conflicts.push(path.into()),
+            FileState::Edited(content) => {
                 if !is_dry_run {
                     restore(edits[0], &content, &load_blob).map_err(failure)?;
                 }
@@ -44,39 +45,49 @@ pub fn undo(
     Ok(rewound)
 }
 
-enum Found {
+enum FileState {
+    /// The file is as it was before the first edit.
     Original,
-    /// With this content, which the edits alone lead to.
+    /// The file has this content, which the edits alone lead to.
     Edited(Vec<u8>),
-    /// Someone else has changed it, after the edits or between them.
-    Foreign,
+    /// Someone else has changed the file, after the edits or between them.
+    ChangedByOthers,
 }
 
-fn examine(path: &Path, edits: &[&FileEdit]) -> io::Result<Found> {
-    if !is_as_named(path) {
-        return Ok(Found::Foreign);
+fn examine(path: &Path, edits: &[&FileEdit]) -> io::Result<FileState> {
+    if !has_no_links(path) {
+        return Ok(FileState::ChangedByOthers);
     }
     let content = match fs::metadata(path) {
         Ok(metadata) if metadata.is_file() => Some(file::load(&file::open(path)?)?),
         Err(error) if error.kind() == ErrorKind::NotFound => None,
-        Err(error) if error.kind() != ErrorKind::NotADirectory => return Err(error),
-        _ => return Ok(Found::Foreign),
+        Ok(_) => return Ok(FileState::ChangedByOthers),
+        Err(error) if error.kind() == ErrorKind::NotADirectory => {
+            return Ok(FileState::ChangedByOthers);
+        }
+        Err(error) => return Err(error),
     };
-    let now = content.as_deref().map(file::content_hash);
-    Ok(match content {
-        _ if now == edits[0].before => Found::Original,
-        Some(content) if leads_back(now.as_deref(), edits) => Found::Edited(content),
-        _ => Found::Foreign,
-    })
+    let hash = content.as_deref().map(file::content_hash);
+    if hash == edits[0].before {
+        return Ok(FileState::Original);
+    }
+    match content {
+        Some(content) if leads_back(hash.as_deref(), edits) => Ok(FileState::Edited(content)),
+        _ => Ok(FileState::ChangedByOthers),
+    }
 }
 
-/// Whether each version, from this one back, is the work of the edit before it.
-fn leads_back<'a>(mut version: Option<&'a str>, edits: &[&'a FileEdit]) -> bool {
-    edits.iter().rev().all(|edit| {
-        let found = std::mem::replace(&mut version, edit.before.as_deref());
+/// Tells whether each version, from the one with this hash back, is the work of the edit before it.
+fn leads_back<'a>(mut hash: Option<&'a str>, edits: &[&'a FileEdit]) -> bool {
+    for edit in edits.iter().rev() {
+        let before = edit.before.as_deref();
         // A write that failed, or that a crash prevented, left the old version.
-        found == Some(&edit.after) || found == version
-    })
+        if hash != Some(&edit.after) && hash != before {
+            return false;
+        }
+        hash = before;
+    }
+    true
 }
 
 fn restore(
@@ -93,13 +104,13 @@ fn restore(
 
 fn remove_new_folders(edits: &[FileEdit]) {
     let folders: BTreeSet<_> = edits.iter().flat_map(|edit| &edit.new_folders).collect();
-    for folder in folders.into_iter().rev().filter(|folder| is_as_named(folder)) {
-        // This fails for one that holds something, and that one is to stay.
+    for folder in folders.into_iter().rev().filter(|folder| has_no_links(folder)) {
+        // This fails for a folder that holds something, and such a folder is to stay.
         _ = fs::remove_dir(folder);
     }
 }
 
 /// A link that has taken the place of a file or folder must not lead a rewind elsewhere.
-fn is_as_named(real: &Path) -> bool {
+fn has_no_links(real: &Path) -> bool {
     real_path(real).is_ok_and(|now| now == real)
 }

@@ -12,59 +12,59 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use super::table::wire_error;
 
 pub const MAX_REQUESTS: usize = 1000;
-/// What all the unsent batches of a connection may hold.
+/// All the unsent batches of a connection may hold this much together.
 pub const CONNECTION_BYTES: usize = 4 * MAX_LINE_BYTES;
 /// A reply this short always gets through, so that a client learns what its changes came to.
-const SHORT_REPLY: usize = 2048;
-/// With the short replies, the whole stays within the limit of a line.
-const BATCH_BYTES: usize = MAX_LINE_BYTES - MAX_REQUESTS * (SHORT_REPLY + 1);
+const SHORT_REPLY_BYTES: usize = 2048;
+/// With the short replies, a batch stays within the limit of a line.
+const BATCH_BYTES: usize = MAX_LINE_BYTES - MAX_REQUESTS * (SHORT_REPLY_BYTES + 1);
 
-/// The room for one batch's replies.
-pub struct Room {
+/// Counts the bytes of one batch's replies, against its own limit and that of its connection.
+pub struct BatchBudget {
     connection: Arc<Semaphore>,
-    taken: Mutex<Taken>,
+    used: Mutex<Used>,
 }
 
 #[derive(Default)]
-struct Taken {
+struct Used {
     bytes: usize,
     permits: Vec<OwnedSemaphorePermit>,
     is_full: bool,
 }
 
-impl Room {
+impl BatchBudget {
     pub fn new(connection: Arc<Semaphore>) -> Arc<Self> {
-        Arc::new(Self { connection, taken: Mutex::default() })
+        Arc::new(Self { connection, used: Mutex::default() })
     }
 
     pub fn is_full(&self) -> bool {
-        self.taken.lock().is_full
+        self.used.lock().is_full
     }
 
-    /// The reply, or an error in its place if it doesn't fit.
+    /// Returns the reply, or an error in its place if it doesn't fit.
     pub fn admit(&self, id: Id<'static>, reply: MethodResponse) -> MethodResponse {
         let size = reply.as_json().get().len();
-        if size <= SHORT_REPLY {
+        if size <= SHORT_REPLY_BYTES {
             return reply;
         }
-        let mut taken = self.taken.lock();
-        if taken.bytes + size <= BATCH_BYTES
+        let mut used = self.used.lock();
+        if used.bytes + size <= BATCH_BYTES
             && let Ok(permit) = self.connection.clone().try_acquire_many_owned(size as u32)
         {
-            taken.bytes += size;
-            taken.permits.push(permit);
+            used.bytes += size;
+            used.permits.push(permit);
             return reply;
         }
-        taken.is_full = true;
-        let fate = if reply.is_success() { "was carried out" } else { "failed" };
+        used.is_full = true;
+        let result = if reply.is_success() { "was carried out" } else { "failed" };
         let message = format!(
-            "the request {fate}, but the batch has no room for its reply; send fewer requests at once"
+            "the request {result}, but the batch has no room for its reply; send fewer requests at once"
         );
         MethodResponse::error(id, wire_error(Error::new(code::OVER_LIMIT, message)))
     }
 
-    /// The batch's reply. The room stays taken for as long as that exists.
-    pub fn close(self: Arc<Self>, replies: Vec<Option<MethodResponse>>) -> Option<MethodResponse> {
+    /// Joins the replies into the batch's reply. Their bytes stay counted until that is dropped.
+    pub fn finish(self: Arc<Self>, replies: Vec<Option<MethodResponse>>) -> Option<MethodResponse> {
         let mut batch = BatchResponseBuilder::new_with_limit(usize::MAX);
         for reply in replies.into_iter().flatten() {
             if let Err(too_large) = batch.append(reply) {

@@ -1,0 +1,67 @@
+//! Submits turns to a session, and runs them one after another.
+
+use std::sync::Arc;
+
+use cxagent_core::agent::{AgentContext, run_turn};
+use cxagent_core::session::{
+    Result, SessionHandle, StartedTurn, Transaction, TurnRequest, new_short_id,
+};
+use cxagent_os::Env;
+use cxagent_protocol::Prompted;
+
+use super::delegation::report_delegation;
+use crate::capacity;
+use crate::daemon::Daemon;
+
+/// Starts a turn, or queues it behind the one that is running.
+pub fn submit(
+    daemon: &Arc<Daemon>,
+    session: &Arc<SessionHandle>,
+    transaction: &mut Transaction,
+    mut request: TurnRequest,
+    env: Option<Env>,
+) -> Result<Prompted> {
+    request.turn_id = new_short_id();
+    submit_with_id(daemon, session, transaction, request, env)
+}
+
+/// Submits a turn whose id the caller has chosen, because it must be announced beforehand.
+pub fn submit_with_id(
+    daemon: &Arc<Daemon>,
+    session: &Arc<SessionHandle>,
+    transaction: &mut Transaction,
+    request: TurnRequest,
+    env: Option<Env>,
+) -> Result<Prompted> {
+    if transaction.turns.running.is_none() {
+        capacity::admit_turn(daemon)?;
+    }
+    report_delegation(transaction, &daemon.core.config().config)?;
+    let (reply, started) = transaction.submit(request, env)?;
+    if let Some(turn) = started {
+        daemon.running.send_modify(|running| *running += 1);
+        tokio::spawn(run_turns(daemon.clone(), session.clone(), turn));
+    }
+    Ok(reply)
+}
+
+/// Runs a session's turns until its queue is empty.
+async fn run_turns(daemon: Arc<Daemon>, session: Arc<SessionHandle>, first: StartedTurn) {
+    let mut next = Some(first);
+    while let Some(turn) = next {
+        let agent = Arc::new(AgentContext::new(daemon.core.clone(), session.clone(), turn));
+        let outcome = run_turn(agent.clone(), daemon.build_toolset(&agent)).await;
+        // A client may leave as soon as it sees the turn end, so the clients are counted first.
+        let should_notify = session.clients() == 0 && agent.config().notify.is_some();
+        next = agent.finish(outcome);
+        let turn_id = &agent.request.turn_id;
+        let has_ended = session.state().turns.past.contains_key(turn_id);
+        if should_notify
+            && has_ended
+            && let Ok(ended) = session.ended(turn_id).await
+        {
+            daemon.core.notify(&session, &agent.env, &ended);
+        }
+    }
+    daemon.running.send_modify(|running| *running -= 1);
+}
