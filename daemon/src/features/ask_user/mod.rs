@@ -1,4 +1,4 @@
-//! `ask_user`.
+//! The tool `ask_user`, which puts questions to the user and waits for the answers.
 
 use async_trait::async_trait;
 use cxagent_core::session::title;
@@ -24,38 +24,45 @@ const QUESTION: &[Parameter] = &[
 ];
 const MAX_QUESTIONS: usize = 10;
 const MAX_OPTIONS: usize = 20;
-const DECIDE: &str = "Decide yourself, and say what you chose.";
+const DECIDE_YOURSELF: &str = "Decide yourself, and say what you chose.";
 
 fn prepare(arguments: &Arguments, _: &Workspace) -> Prepared {
     let questions: Vec<_> = arguments.items("questions").map(question).collect();
-    let fits = |it: &Question| !it.question.is_empty() && it.options.len() <= MAX_OPTIONS;
+    let fits = |asked: &Question| !asked.question.is_empty() && asked.options.len() <= MAX_OPTIONS;
     if !(1..=MAX_QUESTIONS).contains(&questions.len()) || !questions.iter().all(fits) {
         return Err(format!(
             "Give 1 to {MAX_QUESTIONS} questions, each with a text and up to {MAX_OPTIONS} options."
         )
         .into());
     }
-    Ok(Box::new(AskUser(questions)))
+    Ok(Box::new(AskUser { questions }))
 }
 
 fn question(item: Arguments) -> Question {
-    let option = |item: Arguments| {
-        let description = Some(item.text("description").to_owned()).filter(|it| !it.is_empty());
-        QuestionOption { label: item.text("label").into(), description }
-    };
     Question {
         question: item.text("question").trim().into(),
         options: item.items("options").map(option).collect(),
-        multiple: item.flag("multiple").then_some(true),
+        multiple: if item.flag("multiple") { Some(true) } else { None },
     }
 }
 
-struct AskUser(Vec<Question>);
+fn option(item: Arguments) -> QuestionOption {
+    let description = match item.text("description") {
+        "" => None,
+        text => Some(text.to_owned()),
+    };
+    QuestionOption { label: item.text("label").into(), description }
+}
+
+struct AskUser {
+    questions: Vec<Question>,
+}
 
 #[async_trait]
 impl PreparedCall for AskUser {
     fn summary(&self) -> String {
-        let questions: Vec<_> = self.0.iter().map(|it| it.question.as_str()).collect();
+        let questions: Vec<_> =
+            self.questions.iter().map(|asked| asked.question.as_str()).collect();
         format!("Ask: {}", title(&questions.join(" ")))
     }
 
@@ -68,7 +75,7 @@ impl PreparedCall for AskUser {
             kind: AskKind::Question,
             summary: self.summary(),
             call_id: Some(call.id.clone()),
-            questions: Some(self.0.clone()),
+            questions: Some(self.questions.clone()),
             ask_id: String::new(),
             child_id: None,
             tool: None,
@@ -81,29 +88,30 @@ impl PreparedCall for AskUser {
         };
         let text = match call.host.ask(ask).await {
             Err(error) => return ToolResult::error(error.message),
-            Ok(None) => format!("Nobody is there to answer. {DECIDE}"),
+            Ok(None) => format!("Nobody is there to answer. {DECIDE_YOURSELF}"),
             Ok(Some(AskClosed { decision: Resolution::Withdrawn, .. })) => {
                 return ToolResult::error("The turn was stopped before the user answered.");
             }
-            Ok(Some(AskClosed { answers: Some(answers), .. })) => self.with_answers(&answers),
-            Ok(Some(AskClosed { reason, .. })) => {
-                let reason = reason.map(|reason| format!("\nThe user said: {reason}"));
-                format!("The user skipped this. {DECIDE}{}", reason.unwrap_or_default())
+            Ok(Some(AskClosed { answers: Some(answers), .. })) => self.describe_answers(&answers),
+            Ok(Some(AskClosed { reason: Some(reason), .. })) => {
+                format!("The user skipped this. {DECIDE_YOURSELF}\nThe user said: {reason}")
             }
+            Ok(Some(_)) => format!("The user skipped this. {DECIDE_YOURSELF}"),
         };
         ToolResult::text(cap(text, workspace, &call.id))
     }
 }
 
 impl AskUser {
-    fn with_answers(&self, answers: &[Vec<String>]) -> String {
-        let pairs = self.0.iter().zip(answers).map(|(Question { question, .. }, answer)| {
+    fn describe_answers(&self, answers: &[Vec<String>]) -> String {
+        let mut paragraphs = Vec::new();
+        for (Question { question, .. }, answer) in self.questions.iter().zip(answers) {
             if answer.iter().all(|text| text.trim().is_empty()) {
-                format!("{question}\nThe user skipped this. {DECIDE}")
+                paragraphs.push(format!("{question}\nThe user skipped this. {DECIDE_YOURSELF}"));
             } else {
-                format!("{question}\nThe user answered: {}", answer.join("; "))
+                paragraphs.push(format!("{question}\nThe user answered: {}", answer.join("; ")));
             }
-        });
-        pairs.collect::<Vec<_>>().join("\n\n")
+        }
+        paragraphs.join("\n\n")
     }
 }

@@ -79,7 +79,7 @@ fn build_request(options: &Value, secrets: &Secrets) -> Result<web::Request> {
         _ => bail!(r#"give it a map, like http(#{{ url: "https://…" }})"#),
     };
     let arguments = Arguments::check("http", PARAMETERS, &fields)?;
-    let mut request = web::Request::new(&arguments).map_err(|error| anyhow!(error))?;
+    let mut request = web::Request::new(&arguments)?;
     for (name, value) in arguments.table("query") {
         request.url.query_pairs_mut().append_pair(name, value);
     }

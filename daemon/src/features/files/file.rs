@@ -10,44 +10,50 @@ use nix::fcntl::OFlag;
 use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 
-/// The largest file that is held in memory, as an edit must do.
+/// The size in bytes of the largest file that is held in memory, as an edit must do.
 pub const MAX_LOADED: usize = 10 * 1024 * 1024;
+pub const TOO_LARGE: &str = "An edit is limited to files of 10 MiB.";
 pub const BOM: &str = "\u{feff}";
+/// This much of the start of a file decides whether it is binary.
+const SNIFFED_BYTES: usize = 8000;
 
 /// Opens a regular file by its real path. Opening a FIFO would hang, and a device may act on it.
 pub fn open(real: &Path) -> io::Result<File> {
     let kind = fs::metadata(real)?.file_type();
-    let other = match kind {
-        _ if kind.is_file() => {
-            // The flags hold if something else has taken the file's place since that look.
-            let flags = OFlag::O_NONBLOCK | OFlag::O_NOFOLLOW;
-            return File::options().read(true).custom_flags(flags.bits()).open(real);
-        }
-        _ if kind.is_dir() => "folder",
-        _ if kind.is_fifo() => "FIFO",
-        _ if kind.is_socket() => "socket",
-        _ => "device",
+    if kind.is_file() {
+        // The flags hold if something else has taken the file's place since the check.
+        let flags = OFlag::O_NONBLOCK | OFlag::O_NOFOLLOW;
+        return File::options().read(true).custom_flags(flags.bits()).open(real);
+    }
+    let name = if kind.is_dir() {
+        "folder"
+    } else if kind.is_fifo() {
+        "FIFO"
+    } else if kind.is_socket() {
+        "socket"
+    } else {
+        "device"
     };
-    Err(io::Error::other(format!("it is a {other}, not a file")))
+    Err(io::Error::other(format!("it is a {name}, not a file")))
 }
 
-/// The whole file, or more than [`MAX_LOADED`] bytes of it.
+/// Reads the whole file. Of a file that is too large, it reads one byte more than [`MAX_LOADED`].
 pub fn load(file: &File) -> io::Result<Vec<u8>> {
-    let most = MAX_LOADED as u64 + 1;
-    let mut bytes = Vec::with_capacity(file.metadata()?.len().min(most) as usize);
-    file.take(most).read_to_end(&mut bytes)?;
+    let limit = MAX_LOADED as u64 + 1;
+    let mut bytes = Vec::with_capacity(file.metadata()?.len().min(limit) as usize);
+    file.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
-/// See [`super::Output::stamp`].
+/// Identifies the content of a file, so that a later change to it is noticed.
 pub fn content_hash(content: &[u8]) -> String {
     format!("{:.32x}", Sha256::digest(content))
 }
 
-/// What the content is, unless it is text. Like git, it goes by a NUL near the start, and it also
+/// Describes content that is not text. Like git, it goes by a NUL near the start, and it also
 /// knows formats that need have none. A BOM is honoured, so UTF-16 is text.
 pub fn binary_kind(content: &[u8]) -> Option<String> {
-    let (start, ..) = encoding_rs::UTF_8.decode(&content[..content.len().min(8000)]);
+    let (start, ..) = encoding_rs::UTF_8.decode(&content[..content.len().min(SNIFFED_BYTES)]);
     let format = infer::get(content).filter(|format| format.matcher_type() != MatcherType::Text);
     // Some signatures are so short that a text can start with one, so they alone prove nothing.
     let has_control_codes = || start.contains(|character| character < '\u{7}');
@@ -61,10 +67,16 @@ pub fn binary_kind(content: &[u8]) -> Option<String> {
 }
 
 /// A reader that fails once its call is cancelled, so that no thread goes on through a huge file.
-pub struct Cancellable<'a>(pub File, pub &'a CancellationToken);
+pub struct Cancellable<'a> {
+    pub file: File,
+    pub cancel: &'a CancellationToken,
+}
 
 impl Read for Cancellable<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.1.is_cancelled() { Err(io::Error::other("cancelled")) } else { self.0.read(buffer) }
+        if self.cancel.is_cancelled() {
+            return Err(io::Error::other("cancelled"));
+        }
+        self.file.read(buffer)
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use unicode_normalization::UnicodeNormalization;
 
-/// A name as a model would type it.
+/// Gives a name as a model would type it.
 pub fn plain(name: &str) -> String {
     let plain_character = |character| match character {
         '\u{a0}' | '\u{2000}'..='\u{200a}' | '\u{202f}' | '\u{205f}' | '\u{3000}' => Some(' '),
@@ -20,7 +20,7 @@ pub fn plain(name: &str) -> String {
     name.nfc().filter_map(plain_character).collect()
 }
 
-/// The path with the look-alikes on the disk in place of its missing parts, if there are any.
+/// Replaces the parts of a path that are missing on the disk by look-alikes, if there are any.
 pub fn find(path: &Path) -> Option<PathBuf> {
     let mut found = PathBuf::new();
     for name in path {
@@ -47,14 +47,14 @@ fn entry_like(folder: &Path, name: &str) -> Option<PathBuf> {
     None
 }
 
-/// A name in JSON's escapes, which show what sets it apart and which a call can repeat.
-pub fn spelled(name: &str) -> String {
-    let mut spelled = String::new();
+/// Writes a name with JSON's escapes, which show what sets it apart and which a call can repeat.
+pub fn json_escaped(name: &str) -> String {
+    let mut escaped = String::new();
     for unit in serde_json::Value::from(name).to_string().encode_utf16() {
         match u8::try_from(unit) {
-            Ok(byte) if byte.is_ascii() => spelled.push(byte.into()),
-            _ => spelled += &format!("\\u{unit:04x}"),
+            Ok(byte) if byte.is_ascii() => escaped.push(byte.into()),
+            _ => escaped += &format!("\\u{unit:04x}"),
         }
     }
-    spelled
+    escaped
 }

@@ -9,9 +9,7 @@ pub mod read;
 pub mod search;
 mod target;
 #[cfg(test)]
-mod testing;
+pub mod testing;
 
 pub use self::methods::find_files;
 pub use self::target::Target;
-#[cfg(test)]
-pub use self::testing::Bench;

@@ -12,18 +12,20 @@ use cxagent_core::tool::{
 };
 use cxagent_permission::{Access, Grant};
 use cxagent_protocol::{Approver, Ask, AskClosed, Variables};
+use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
-use crate::toolset::built_in_tools;
+use super::{edit, read, search};
 
-pub struct Bench {
+/// An empty project in a temporary home folder.
+pub struct Fixture {
     pub workspace: Workspace,
     _root: TempDir,
 }
 
-impl Bench {
+impl Fixture {
     pub fn new() -> Self {
         let root = TempDir::new().unwrap();
         let real = root.path().canonicalize().unwrap();
@@ -54,8 +56,9 @@ impl Bench {
     }
 
     pub fn prepare(&self, tool: &str, arguments: Value) -> Prepared {
-        let tool = built_in_tools().into_iter().find(|it| it.spec().name == tool).unwrap();
-        tool.prepare(arguments.as_object().unwrap(), &self.workspace)
+        let tools = [read::TOOL, edit::WRITE, edit::REPLACE, search::GLOB, search::GREP];
+        let declaration = tools.into_iter().find(|declaration| declaration.name == tool).unwrap();
+        declaration.into_tool().prepare(arguments.as_object().unwrap(), &self.workspace)
     }
 
     pub async fn run(&self, tool: &str, arguments: Value) -> ToolResult {
@@ -64,13 +67,13 @@ impl Bench {
 
     pub async fn run_as(&self, call: CallContext, tool: &str, arguments: Value) -> ToolResult {
         match self.prepare(tool, arguments) {
-            Ok(action) => action.run(&self.workspace, call).await,
-            Err(fault) => ToolResult::error(fault),
+            Ok(prepared) => prepared.run(&self.workspace, call).await,
+            Err(error) => ToolResult::error(error),
         }
     }
 }
 
-/// Its grant hides everything named `private`.
+/// The context of a call whose grant hides everything named `private`.
 pub fn call() -> CallContext {
     let hides = Arc::new(|path: &std::path::Path| path.ends_with("private"));
     CallContext {
@@ -79,12 +82,18 @@ pub fn call() -> CallContext {
         is_from_model: false,
         seen_hashes: Default::default(),
         cancel: CancellationToken::new(),
-        host: Arc::new(FakeHost),
+        host: Arc::new(FakeHost::default()),
     }
 }
 
-/// A host that stores nothing, has nobody to ask, and refuses every further access.
-struct FakeHost;
+/// A host that has nobody to ask and refuses every further access.
+#[derive(Default)]
+pub struct FakeHost {
+    /// The edits that were stored for undo, each with the old content.
+    pub checkpoints: Mutex<Vec<(FileEdit, Option<Vec<u8>>)>>,
+    /// Whether storing an edit fails, as it does on a full disk.
+    pub is_disk_full: bool,
+}
 
 #[async_trait]
 impl ToolHost for FakeHost {
@@ -94,7 +103,11 @@ impl ToolHost for FakeHost {
         Err("Refused.".into())
     }
 
-    fn checkpoint(&self, _: FileEdit, _: Option<&[u8]>) -> Result<(), ToolError> {
+    fn checkpoint(&self, edit: FileEdit, old_content: Option<&[u8]>) -> Result<(), ToolError> {
+        if self.is_disk_full {
+            return Err("The disk is full.".into());
+        }
+        self.checkpoints.lock().push((edit, old_content.map(Vec::from)));
         Ok(())
     }
 
@@ -110,7 +123,7 @@ impl ToolCaller for FakeHost {
     }
 }
 
-/// Seeded, so that a failure repeats.
+/// The seed is fixed, so that a failure repeats.
 pub fn property_config() -> proptest::test_runner::Config {
     proptest::test_runner::Config {
         rng_seed: proptest::test_runner::RngSeed::Fixed(1),

@@ -107,7 +107,7 @@ impl ResultBuilder {
         let unwrapped: String = base64.split_whitespace().collect();
         let bytes = BASE64_STANDARD.decode(unwrapped).context("is not valid base64")?;
         let image = image::image_of(&bytes).context("is no PNG, JPEG, GIF or WebP image")?;
-        image::check_size(&bytes).map_err(|cause| anyhow!("{cause}"))?;
+        image::check_size(&bytes)?;
         if self.output.images.len() == MAX_IMAGES {
             bail!("is past the limit of {MAX_IMAGES} images");
         }

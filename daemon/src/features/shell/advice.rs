@@ -32,7 +32,7 @@ const SYMPTOMS: &[&str] = &[
     "network is unreachable",
 ];
 
-/// The note for a sandboxed command that failed with this output.
+/// Gives the note for a sandboxed command that failed with this output, if the sandbox may be why.
 pub fn sandbox_note(output: &str, can_ask_to_leave: bool) -> Option<String> {
     let output = output.to_ascii_lowercase();
     if !SYMPTOMS.iter().any(|symptom| output.contains(symptom)) {

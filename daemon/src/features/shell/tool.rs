@@ -1,11 +1,11 @@
-//! `run_shell`.
+//! The tool `run_shell`.
 
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use async_trait::async_trait;
 use cxagent_core::tool::{
     Arguments, BuiltIn, CallContext, Kind, Prepared, PreparedCall, Spool, ToolFlags, ToolResult,
@@ -14,6 +14,7 @@ use cxagent_core::tool::{
 use cxagent_os::{Env, Exit, Launch, OutputPipe, Supervised};
 use cxagent_permission::Access;
 use nix::sys::signal::Signal;
+use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
 use super::advice;
@@ -39,11 +40,11 @@ const MAX_COMMAND_BYTES: usize = 127 * 1024;
 /// The command is not among the shell's arguments, where its own `pgrep -f` or `pkill -f` would
 /// find it. The space keeps `eval` from reading a leading `-` as an option.
 const BOOTSTRAP: &str = r#"_p=$_CX_P _c=$_CX_C; unset _CX_P _CX_C; eval "$_p"; eval " $_c""#;
-/// What ends this soon after the shell, as a process substitution does, makes no job.
-const STRAGGLERS: Duration = Duration::from_millis(100);
+/// A process that ends this soon after the shell, as a process substitution does, becomes no job.
+const EXIT_GRACE: Duration = Duration::from_millis(100);
 
-/// Nobody is there to page, edit or type a password.
-const UNATTENDED: [(&str, &str); 13] = [
+/// These variables tell programs that nobody is there to page, edit or type a password.
+const NON_INTERACTIVE_ENV: [(&str, &str); 13] = [
     ("TERM", "dumb"),
     ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),
@@ -68,11 +69,14 @@ fn prepare(arguments: &Arguments, workspace: &Workspace) -> Prepared {
     if command.len() > MAX_COMMAND_BYTES || command.contains('\0') {
         return Err("A command must be at most 127 KiB, with no NUL. Put it in a script.".into());
     }
-    let seconds = arguments.count("timeout_seconds");
+    let timeout = match arguments.count("timeout_seconds") {
+        Some(seconds) => Duration::from_secs(seconds as u64),
+        None => workspace.shell_timeout,
+    };
     Ok(Box::new(RunShell {
         command: command.into(),
         folder: Target::new(arguments.text("working_dir"), workspace)?,
-        timeout: seconds.map_or(workspace.shell_timeout, |count| Duration::from_secs(count as u64)),
+        timeout,
         background: arguments.flag("background"),
         outside_sandbox: arguments.flag("outside_sandbox"),
     }))
@@ -84,6 +88,13 @@ struct RunShell {
     timeout: Duration,
     background: bool,
     outside_sandbox: bool,
+}
+
+/// How the wait for a command in the foreground ended.
+enum Outcome {
+    Exited(Exit),
+    Cancelled,
+    TimedOut,
 }
 
 #[async_trait]
@@ -105,8 +116,10 @@ impl PreparedCall for RunShell {
     }
 
     async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
-        let output = self.execute(workspace, &call).await;
-        output.unwrap_or_else(|error| ToolResult::error(format!("{error:#}")))
+        match self.execute(workspace, &call).await {
+            Ok(result) => result,
+            Err(error) => ToolResult::error(format!("{error:#}")),
+        }
     }
 }
 
@@ -119,20 +132,27 @@ impl RunShell {
             return Ok(ToolResult::text(format!("Started {job}")));
         }
 
-        let ending =
-            transcript.stream_until(self.wait(&tree, call), &|text| call.host.stream(text)).await;
-        let is_error = !ending.as_ref().is_ok_and(|exit| exit.status.success());
-        let left_running = ending.as_ref().is_ok_and(|exit| exit.left_running);
-        let mut footer = match ending {
-            Err(interruption) => interruption,
-            Ok(exit) if is_error => format!("[{}]", describe(exit.status)),
-            Ok(_) if transcript.is_empty() => "[exit code 0, no output]".into(),
-            Ok(_) => String::new(),
+        let outcome = transcript.stream_until(self.wait(&tree, call), &*call.host).await;
+        let (is_error, left_running) = match &outcome {
+            Outcome::Exited(exit) => (!exit.status.success(), exit.left_running),
+            Outcome::Cancelled | Outcome::TimedOut => (true, false),
+        };
+        let mut footer = match outcome {
+            Outcome::Cancelled => "[Cancelled.]".into(),
+            Outcome::TimedOut => format!(
+                "[Timed out after {} s and was ended. If it needs longer, raise timeout_seconds \
+                 or set background to true.]",
+                self.timeout.as_secs()
+            ),
+            Outcome::Exited(exit) if is_error => format!("[{}]", describe(exit.status)),
+            Outcome::Exited(_) if transcript.is_empty() => "[exit code 0, no output]".into(),
+            Outcome::Exited(_) => String::new(),
         };
         let spool = transcript.spool();
         if is_error && call.grant.sandbox.is_some() && !call.cancel.is_cancelled() {
             let can_ask = call.grant.can_ask_to_leave;
-            let note = spool.lock().parts().iter().find_map(|it| advice::sandbox_note(it, can_ask));
+            let note =
+                spool.lock().parts().iter().find_map(|part| advice::sandbox_note(part, can_ask));
             if let Some(note) = note {
                 footer = format!("{footer}\n{note}");
             }
@@ -141,8 +161,8 @@ impl RunShell {
             let job = self.make_job(tree, transcript, workspace).await;
             footer = format!("{footer}\n[What it left running is now {job}]");
         }
-        let excerpt = move || spool.lock().excerpt(footer.trim_start());
-        Ok(ToolResult { is_error, ..ToolResult::text(tokio::task::spawn_blocking(excerpt).await?) })
+        let text = spawn_blocking(move || spool.lock().excerpt(footer.trim_start())).await?;
+        Ok(ToolResult { is_error, ..ToolResult::text(text) })
     }
 
     async fn start(
@@ -150,10 +170,12 @@ impl RunShell {
         workspace: &Workspace,
         call: &CallContext,
     ) -> Result<(Supervised, OutputPipe)> {
-        self.folder.verify().map_err(|fault| anyhow!(fault))?;
-        let set = |env: Env, (name, value): &(&str, &str)| env.with(name, value);
+        self.folder.verify()?;
         // The gate takes `cd sub` to mean `./sub`.
-        let env = UNATTENDED.iter().fold(workspace.env.clone(), set).with("CDPATH", "");
+        let mut env = workspace.env.clone().with("CDPATH", "");
+        for (name, value) in NON_INTERACTIVE_ENV {
+            env = env.with(name, value);
+        }
         let mut argv = shell(&env);
         argv.extend(["-c".into(), BOOTSTRAP.into()]);
         let env = env.with("_CX_P", &call.grant.prelude).with("_CX_C", &self.command);
@@ -174,26 +196,22 @@ impl RunShell {
         Ok((Supervised::spawn(launch).await?, pipe))
     }
 
-    /// Waits for the shell. If it has to be ended instead, the error says why.
-    async fn wait(&self, tree: &Supervised, call: &CallContext) -> Result<Exit, String> {
-        let interruption = tokio::select! {
+    /// Waits for the shell. A cancel or the timeout ends its whole process tree.
+    async fn wait(&self, tree: &Supervised, call: &CallContext) -> Outcome {
+        let outcome = tokio::select! {
             exit = tree.exited() => {
-                let lingers = timeout(STRAGGLERS, tree.ended()).await.is_err();
-                return Ok(Exit { left_running: exit.left_running && lingers, ..exit });
+                let lingers = timeout(EXIT_GRACE, tree.ended()).await.is_err();
+                return Outcome::Exited(Exit { left_running: exit.left_running && lingers, ..exit });
             }
-            () = call.cancel.cancelled() => "[Cancelled.]".into(),
-            () = sleep(self.timeout) => format!(
-                "[Timed out after {} s and was ended. If it needs longer, raise timeout_seconds \
-                 or set background to true.]",
-                self.timeout.as_secs()
-            ),
+            () = call.cancel.cancelled() => Outcome::Cancelled,
+            () = sleep(self.timeout) => Outcome::TimedOut,
         };
         tree.stop();
         tree.ended().await;
-        Err(interruption)
+        outcome
     }
 
-    /// Hands the tree to the session, and describes the job to the model.
+    /// Hands the process tree to the session, and describes the job to the model.
     async fn make_job(
         &self,
         tree: Supervised,
@@ -207,16 +225,17 @@ impl RunShell {
         };
         let ended = tree.ended();
         let is_leftover = !self.background;
-        let ending = async move {
+        let description_of_end = async move {
             let exit = transcript.record_until(ended).await;
             if is_leftover { "nothing of it is left".into() } else { describe(exit.status) }
         };
-        let job = workspace.jobs.adopt(tree, self.command.clone(), file, ending);
+        let job = workspace.jobs.adopt(tree, self.command.clone(), file, description_of_end);
         format!("job {}, which `kill {}` stops. {place}", job.id, job.pid)
     }
 }
 
-/// The start of the command line. A relative entry of `PATH` could name the project's own `bash`.
+/// Gives the shell's program and first arguments. Relative entries of `PATH` are skipped, since
+/// they could name the project's own `bash`.
 fn shell(env: &Env) -> Vec<String> {
     let folders = env.get("PATH").unwrap_or_default().split(':').chain(["/bin"]);
     let mut candidates = folders.map(|folder| Path::new(folder).join("bash"));

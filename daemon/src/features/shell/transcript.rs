@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cxagent_core::tool::Spool;
+use cxagent_core::tool::{Spool, ToolHost};
 use cxagent_os::OutputPipe;
 use encoding_rs::{Decoder, UTF_8};
 use futures_util::FutureExt;
@@ -14,16 +14,17 @@ use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
 /// Clients are sent this much of one call as it comes. All of that is stored.
-const MAX_LIVE: usize = 256 * 1024;
-const LIVE_CUT: &str = "\n[The rest is not streamed. The result will show its end.]\n";
+const MAX_STREAMED_BYTES: usize = 256 * 1024;
+const STREAM_CUT: &str = "\n[The rest is not streamed. The result will show its end.]\n";
 /// A job's file is written no more often than this, so that a flood does not reach the disk.
 const SAVE_INTERVAL: Duration = Duration::from_millis(200);
 
 pub struct Transcript {
     pipe: OutputPipe,
-    /// Joins a character that arrives in two reads.
+    /// The decoder joins a character that arrives in two reads.
     decoder: Decoder,
     spool: Arc<Mutex<Spool>>,
+    /// How many bytes were read from the pipe.
     length: usize,
 }
 
@@ -41,43 +42,43 @@ impl Transcript {
         self.length == 0
     }
 
-    /// For a call: the start of the output goes to `live`.
+    /// Reads until `end` is ready, and streams the start of the output to clients.
     pub async fn stream_until<T>(
         &mut self,
         end: impl Future<Output = T>,
-        live: &(dyn Fn(&str) + Sync),
+        host: &dyn ToolHost,
     ) -> T {
-        let mut room = Some(MAX_LIVE);
+        let mut room = Some(MAX_STREAMED_BYTES);
         self.read_until(end, |text| {
             let Some(left) = room else { return };
-            live(&text[..text.floor_char_boundary(left)]);
+            host.stream(&text[..text.floor_char_boundary(left)]);
             room = left.checked_sub(text.len());
             if room.is_none() {
-                live(LIVE_CUT);
+                host.stream(STREAM_CUT);
             }
         })
         .await
     }
 
-    /// For a job: the file follows the output. It is saved between spells of reading.
+    /// Reads a job's output until `end` is ready, and saves the file soon after each new output.
     pub async fn record_until<T>(&mut self, end: impl Future<Output = T>) -> T {
         tokio::pin!(end);
         loop {
             let grown = Notify::new();
-            let spell = async {
+            let end_or_save_due = async {
                 tokio::select! {
-                    ending = &mut end => Some(ending),
+                    outcome = &mut end => Some(outcome),
                     () = grown.notified().then(|()| sleep(SAVE_INTERVAL)) => None,
                 }
             };
-            let ending = self.read_until(spell, |_| grown.notify_one()).await;
-            match (self.save().await, ending) {
-                (_, None) => continue,
-                (Ok(()), Some(ending)) => return ending,
-                (Err(error), Some(ending)) => {
+            let outcome = self.read_until(end_or_save_due, |_| grown.notify_one()).await;
+            let saved = self.save().await;
+            // Only the last failure matters, since each save makes up for those before it.
+            if let Some(outcome) = outcome {
+                if let Err(error) = saved {
                     tracing::warn!("cannot save a job's output: {error}");
-                    return ending;
                 }
+                return outcome;
             }
         }
     }
@@ -94,7 +95,7 @@ impl Transcript {
     ) -> T {
         let Self { pipe, decoder, spool, length } = self;
         let mut text = String::new();
-        let take = |bytes: &[u8]| {
+        let receive = |bytes: &[u8]| {
             text.clear();
             text.reserve(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
             _ = decoder.decode_to_string(bytes, &mut text, false);
@@ -104,6 +105,6 @@ impl Transcript {
                 observe(&text);
             }
         };
-        pipe.read_until(end, take).await
+        pipe.read_until(end, receive).await
     }
 }

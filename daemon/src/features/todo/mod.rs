@@ -1,4 +1,4 @@
-//! `todowrite`.
+//! The tool `todowrite`, which replaces the session's todo list.
 
 use async_trait::async_trait;
 use cxagent_core::tool::{
@@ -19,33 +19,36 @@ pub const TOOL: BuiltIn = BuiltIn {
 const STATUS: Kind = Kind::Choice(&["pending", "in_progress", "completed", "cancelled"]);
 /// The list is repeated after every compaction, so it must stay small.
 const MAX_TODOS: usize = 50;
-const MAX_TEXT: usize = 500;
+const MAX_TEXT_CHARS: usize = 500;
 
 fn prepare(arguments: &Arguments, _: &Workspace) -> Prepared {
-    let todo = |item: Arguments| {
+    let mut todos = Vec::new();
+    for item in arguments.items("todos") {
         let status = item.text("status").parse().unwrap_or_default();
-        Todo { text: item.text("text").trim().into(), status }
-    };
-    let todos: Vec<_> = arguments.items("todos").map(todo).collect();
-    let fits = |todo: &Todo| (1..=MAX_TEXT).contains(&todo.text.chars().count());
-    if todos.len() > MAX_TODOS || !todos.iter().all(fits) {
-        return Err(
-            format!("Give up to {MAX_TODOS} todos, each of 1 to {MAX_TEXT} characters.").into()
-        );
+        todos.push(Todo { text: item.text("text").trim().into(), status });
     }
-    Ok(Box::new(WriteTodos(todos)))
+    let fits = |todo: &Todo| (1..=MAX_TEXT_CHARS).contains(&todo.text.chars().count());
+    if todos.len() > MAX_TODOS || !todos.iter().all(fits) {
+        return Err(format!(
+            "Give up to {MAX_TODOS} todos, each of 1 to {MAX_TEXT_CHARS} characters."
+        )
+        .into());
+    }
+    Ok(Box::new(WriteTodos { todos }))
 }
 
-struct WriteTodos(Vec<Todo>);
+struct WriteTodos {
+    todos: Vec<Todo>,
+}
 
 impl WriteTodos {
-    fn with(&self, status: TodoStatus) -> impl Iterator<Item = &Todo> {
-        self.0.iter().filter(move |todo| todo.status == status)
+    fn with_status(&self, status: TodoStatus) -> impl Iterator<Item = &Todo> {
+        self.todos.iter().filter(move |todo| todo.status == status)
     }
 
     fn progress(&self) -> String {
-        let wanted = self.0.len() - self.with(TodoStatus::Cancelled).count();
-        format!("{} of {wanted} done", self.with(TodoStatus::Completed).count())
+        let total = self.todos.len() - self.with_status(TodoStatus::Cancelled).count();
+        format!("{} of {total} done", self.with_status(TodoStatus::Completed).count())
     }
 }
 
@@ -60,9 +63,11 @@ impl PreparedCall for WriteTodos {
     }
 
     async fn run(self: Box<Self>, _: &Workspace, _: CallContext) -> ToolResult {
-        let next = self.with(TodoStatus::InProgress).chain(self.with(TodoStatus::Pending)).next();
-        let next = next.map(|todo| format!(" Next: {:.200}", todo.text)).unwrap_or_default();
-        let text = format!("Saved, with {}.{next}", self.progress());
-        ToolResult::text(text).with_effect(ToolEffect::Todos(self.0))
+        let mut text = format!("Saved, with {}.", self.progress());
+        let in_progress = self.with_status(TodoStatus::InProgress).next();
+        if let Some(next) = in_progress.or_else(|| self.with_status(TodoStatus::Pending).next()) {
+            text += &format!(" Next: {:.200}", next.text);
+        }
+        ToolResult::text(text).with_effect(ToolEffect::Todos(self.todos))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+use cxagent_core::tool::ToolError;
 use reqwest::Url;
 
 /// The addresses that a URL spells out itself, so that a person sees where it leads.
@@ -10,16 +11,19 @@ pub fn named_by(url: &Url) -> Option<Vec<IpAddr>> {
     if host.trim_end_matches('.').rsplit('.').next() == Some("localhost") {
         return Some(vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()]);
     }
-    Some(vec![host.trim_matches(['[', ']']).parse().ok()?])
+    // A URL has an IPv6 address in brackets.
+    let address = host.trim_matches(['[', ']']).parse().ok()?;
+    Some(vec![address])
 }
 
-/// Judges what a name resolved to.
-pub fn check_resolved(name: &str, addresses: &[IpAddr]) -> Result<(), String> {
+/// Refuses a name that resolved to a private address.
+pub fn check_resolved(name: &str, addresses: &[IpAddr]) -> Result<(), ToolError> {
     match addresses.iter().find(|address| is_private(**address)) {
         Some(address) => Err(format!(
             "{name} resolves to the private address {address}, so nothing was sent. If the user \
              means that machine, put its address in the URL."
-        )),
+        )
+        .into()),
         None => Ok(()),
     }
 }
@@ -28,8 +32,8 @@ pub fn check_resolved(name: &str, addresses: &[IpAddr]) -> Result<(), String> {
 pub fn is_private(address: IpAddr) -> bool {
     match address {
         IpAddr::V4(address) => {
-            // This network, the shared range of carriers and VPNs, protocol assignments, and all
-            // from multicast up.
+            // The special ranges are "this network", all from multicast up, the range that carriers
+            // and VPNs share, and protocol assignments.
             let is_special =
                 matches!(address.octets(), [0 | 224.., ..] | [100, 64..128, ..] | [192, 0, 0, _]);
             is_special || address.is_private() || address.is_loopback() || address.is_link_local()

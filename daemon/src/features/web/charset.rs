@@ -6,14 +6,14 @@ use markup5ever_rcdom::RcDom;
 use mime::Mime;
 
 /// The standard wants `<meta>` within 1,024 bytes, but many pages have it later.
-const SCANNED: usize = 16 * 1024;
+const SCANNED_BYTES: usize = 16 * 1024;
 
 pub fn is_html(media_type: &Mime) -> bool {
     matches!(media_type.subtype().as_str(), "html" | "xhtml")
 }
 
-/// The header wins over the page, as in a browser.
-pub fn of(media_type: Option<&Mime>, body: &[u8]) -> &'static Encoding {
+/// Gives the encoding that the reply declares. The header wins over the page, as in a browser.
+pub fn declared(media_type: Option<&Mime>, body: &[u8]) -> &'static Encoding {
     let Some(media_type) = media_type else { return UTF_8 };
     let label = media_type.get_param(mime::CHARSET);
     match label.and_then(|label| Encoding::for_label(label.as_str().as_bytes())) {
@@ -24,7 +24,7 @@ pub fn of(media_type: Option<&Mime>, body: &[u8]) -> &'static Encoding {
 }
 
 fn in_meta(page: &[u8]) -> Option<&'static Encoding> {
-    let start = String::from_utf8_lossy(&page[..page.len().min(SCANNED)]);
+    let start = String::from_utf8_lossy(&page[..page.len().min(SCANNED_BYTES)]);
     let parser = parse_document(RcDom::default(), ParseOpts::default());
     parser.input_buffer.push_back(start.as_ref().into());
     loop {

@@ -15,9 +15,9 @@ use tokio::time::{Instant, timeout_at};
 use super::address;
 use super::request::Request;
 
-/// For a call with all its redirects. A wait for approval doesn't count.
+/// This limit is for a call with all its redirects. A wait for approval doesn't count.
 const TIME_LIMIT: Duration = Duration::from_secs(30);
-const MAX_BODY: usize = 5 * 1024 * 1024;
+const MAX_BODY_BYTES: usize = 5 * 1024 * 1024;
 const MAX_REDIRECTS: usize = 10;
 
 pub struct Reply {
@@ -25,7 +25,7 @@ pub struct Reply {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: Vec<u8>,
-    /// Why the body is not whole.
+    /// A note that says why the body is not whole, if it is not.
     pub shortfall: Option<String>,
 }
 
@@ -34,35 +34,35 @@ pub async fn send<Decision>(
     mut request: Request,
     env: &Env,
     authorize: impl Fn(Access, String) -> Decision,
-) -> Result<Reply, String>
+) -> Result<Reply, ToolError>
 where
     Decision: Future<Output = Result<Grant, ToolError>>,
 {
     let mut approved = vec![request.url.origin()];
     let mut deadline = Instant::now() + TIME_LIMIT;
     for _ in 0..=MAX_REDIRECTS {
-        let response = timeout_at(deadline, send_once(&request, env, resolve)).await;
-        let response = response.map_err(|_| {
-            format!("{} did not answer within {TIME_LIMIT:?}.", origin(&request.url))
-        })??;
-        let Some(location) = redirection(&response) else {
+        let Ok(response) = timeout_at(deadline, send_once(&request, env, resolve)).await else {
+            let origin = origin(&request.url);
+            return Err(format!("{origin} did not answer within {TIME_LIMIT:?}.").into());
+        };
+        let response = response?;
+        let Some(location) = redirect_location(&response) else {
             return Ok(read(request.url, response, deadline).await);
         };
-        let unfollowed =
-            |reason: String| format!("The redirect to {location:.300} was not followed. {reason}");
+        let unfollowed = |reason: ToolError| {
+            format!("The redirect to {location:.300} was not followed. {reason}")
+        };
         request = request.redirected(response.status(), &location).map_err(unfollowed)?;
         drop(response);
         if !approved.contains(&request.url.origin()) {
             let asked = Instant::now();
             let summary = format!("Follow a redirect: {} {}", request.method, request.url);
-            authorize(request.access(), summary)
-                .await
-                .map_err(|refusal| unfollowed(refusal.to_string()))?;
+            authorize(request.access(), summary).await.map_err(unfollowed)?;
             deadline += asked.elapsed();
             approved.push(request.url.origin());
         }
     }
-    Err(format!("Gave up after {MAX_REDIRECTS} redirects, at {:.300}", request.url.as_str()))
+    Err(format!("Gave up after {MAX_REDIRECTS} redirects, at {:.300}", request.url.as_str()).into())
 }
 
 /// A name is resolved once, so the connection goes to the very addresses that were judged.
@@ -70,14 +70,15 @@ pub async fn send_once(
     request: &Request,
     env: &Env,
     resolve: impl AsyncFnOnce(&str) -> io::Result<Vec<IpAddr>>,
-) -> Result<Response, String> {
+) -> Result<Response, ToolError> {
     let Request { method, url, headers, body, .. } = request.clone();
     let host = url.host_str().unwrap_or_default();
     let (addresses, lookup_error) = match address::named_by(&url) {
         Some(addresses) => (addresses, None),
         None => match resolve(host).await {
             Ok(addresses) => {
-                address::check_resolved(host, &addresses).map(|()| (addresses, None))?
+                address::check_resolved(host, &addresses)?;
+                (addresses, None)
             }
             // A proxy may know a name that this machine doesn't.
             Err(error) => (Vec::new(), Some(error)),
@@ -90,9 +91,9 @@ pub async fn send_once(
     let sending = client.request(method, url.clone()).headers(headers).body(body).send();
     sending.await.map_err(|error| match lookup_error {
         Some(cause) if error.is_connect() && !has_proxy => {
-            format!("Cannot find the host {host}: {cause}.")
+            format!("Cannot find the host {host}: {cause}.").into()
         }
-        _ => format!("The request to {} failed: {}.", origin(&url), causes(error)),
+        _ => format!("The request to {} failed: {}.", origin(&url), causes(error)).into(),
     })
 }
 
@@ -112,22 +113,27 @@ fn client(url: &Url, addresses: &[IpAddr], mut network: Network) -> anyhow::Resu
     Ok(builder.build()?)
 }
 
-fn redirection(response: &Response) -> Option<String> {
+fn redirect_location(response: &Response) -> Option<String> {
+    if !matches!(response.status().as_u16(), 301..=303 | 307 | 308) {
+        return None;
+    }
     let location = response.headers().get(header::LOCATION)?;
-    matches!(response.status().as_u16(), 301..=303 | 307 | 308)
-        .then(|| String::from_utf8_lossy(location.as_bytes()).into())
+    Some(String::from_utf8_lossy(location.as_bytes()).into())
 }
 
-/// Keeps what arrives, even if the rest doesn't.
+/// Reads the body, and keeps what arrives even if the rest doesn't.
 async fn read(url: Url, mut response: Response, deadline: Instant) -> Reply {
     let mut body = Vec::new();
-    let reading = cxagent_provider::read_up_to(MAX_BODY + 1, &mut response, &mut body);
+    let reading = cxagent_provider::read_up_to(MAX_BODY_BYTES + 1, &mut response, &mut body);
     let shortfall = match timeout_at(deadline, reading).await {
         Err(_) => Some(format!("[The body had not ended after {TIME_LIMIT:?}.]")),
         Ok(Err(error)) => Some(format!("[The body broke off: {}.]", causes(error))),
-        Ok(Ok(())) => (body.len() > MAX_BODY).then(|| "[Only the first 5 MiB were read.]".into()),
+        Ok(Ok(())) if body.len() > MAX_BODY_BYTES => {
+            Some("[Only the first 5 MiB were read.]".into())
+        }
+        Ok(Ok(())) => None,
     };
-    body.truncate(MAX_BODY);
+    body.truncate(MAX_BODY_BYTES);
     let headers = std::mem::take(response.headers_mut());
     Reply { url, status: response.status(), headers, body, shortfall }
 }
@@ -136,7 +142,7 @@ fn origin(url: &Url) -> String {
     url.origin().ascii_serialization()
 }
 
-/// The library's own message names no cause.
+/// Gives the error with its causes, since the library's own message names none.
 fn causes(error: reqwest::Error) -> String {
     format!("{:#}", anyhow::Error::from(error.without_url()))
 }

@@ -1,7 +1,7 @@
 //! What a web call sends, and what becomes of it at a redirect.
 
 use bytes::Bytes;
-use cxagent_core::tool::Arguments;
+use cxagent_core::tool::{Arguments, ToolError};
 use cxagent_permission::Access;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, StatusCode, Url};
@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 
 use super::address;
 
-const MAX_URL: usize = 8192;
+const MAX_URL_BYTES: usize = 8192;
 const MAX_HEADERS: usize = 100;
 
 #[derive(Clone)]
@@ -23,8 +23,8 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn new(arguments: &Arguments) -> Result<Self, String> {
-        let url = typed_url(arguments.text("url"))?;
+    pub fn new(arguments: &Arguments) -> Result<Self, ToolError> {
+        let url = parse_url(arguments.text("url"))?;
         let method = match arguments.text("method").trim().to_uppercase().as_str() {
             "" => Method::GET,
             name @ ("GET" | "HEAD" | "POST" | "PUT" | "PATCH" | "DELETE" | "OPTIONS") => {
@@ -49,8 +49,8 @@ impl Request {
         Access::Web { url: self.url.clone(), read_only: self.read_only }
     }
 
-    /// Some sites answer in Markdown when asked to.
-    pub fn page(arguments: &Arguments) -> Result<Self, String> {
+    /// Builds the request for a page. It asks for Markdown, in which some sites can answer.
+    pub fn page(arguments: &Arguments) -> Result<Self, ToolError> {
         let mut request = Self::new(arguments)?;
         let wanted = HeaderValue::from_static("text/markdown, text/html;q=0.9, */*;q=0.8");
         request.headers.insert(header::ACCEPT, wanted);
@@ -58,10 +58,10 @@ impl Request {
         Ok(request)
     }
 
-    /// The request that a redirect asks for, by the rules of browsers.
-    pub fn redirected(mut self, status: StatusCode, location: &str) -> Result<Self, String> {
+    /// Gives the request that a redirect asks for, by the rules of browsers.
+    pub fn redirected(mut self, status: StatusCode, location: &str) -> Result<Self, ToolError> {
         let url = self.url.join(location).map_err(|error| format!("It is not a URL: {error}."))?;
-        let url = checked(url)?;
+        let url = require_usable(url)?;
         let becomes_get = match status {
             StatusCode::SEE_OTHER => self.method != Method::HEAD,
             StatusCode::MOVED_PERMANENTLY | StatusCode::FOUND => self.method == Method::POST,
@@ -74,30 +74,37 @@ impl Request {
         }
         if url.origin() != self.url.origin() {
             // Any other header may hold a key that was meant for the first origin.
-            let kept = [header::ACCEPT, header::CONTENT_TYPE].into_iter();
-            let kept = kept.filter_map(|name| Some((name.clone(), self.headers.remove(name)?)));
-            self.headers = kept.collect();
+            let mut kept = HeaderMap::new();
+            for name in [header::ACCEPT, header::CONTENT_TYPE] {
+                if let Some(value) = self.headers.remove(&name) {
+                    kept.insert(name, value);
+                }
+            }
+            self.headers = kept;
         }
         Ok(Self { url, ..self })
     }
 }
 
-/// Without a scheme, an address means plain HTTP and a name means HTTPS.
-fn typed_url(text: &str) -> Result<Url, String> {
+/// Parses a URL as people type it. Without a scheme,
+/// an address means plain HTTP and a name means HTTPS.
+fn parse_url(text: &str) -> Result<Url, ToolError> {
     let text = text.trim();
     let parse = |text: &str| {
         let advice = "Write it like https://example.com/page";
         Url::parse(text).map_err(|error| format!("`url` is not a URL: {error}. {advice}"))
     };
     if text.contains("://") || text.starts_with('/') {
-        return checked(parse(text)?);
+        return require_usable(parse(text)?);
     }
     let plain = parse(&format!("http://{text}"))?;
-    let is_address = address::named_by(&plain).is_some();
-    checked(if is_address { plain } else { parse(&format!("https://{text}"))? })
+    if address::named_by(&plain).is_some() {
+        return require_usable(plain);
+    }
+    require_usable(parse(&format!("https://{text}"))?)
 }
 
-fn checked(url: Url) -> Result<Url, String> {
+fn require_usable(url: Url) -> Result<Url, ToolError> {
     if !matches!(url.scheme(), "http" | "https") {
         return Err("Only http and https URLs can be used.".into());
     }
@@ -105,13 +112,13 @@ fn checked(url: Url) -> Result<Url, String> {
     if !url.username().is_empty() || url.password().is_some() {
         return Err("A URL can't hold a user name or a password.".into());
     }
-    if url.as_str().len() > MAX_URL {
-        return Err(format!("A URL has at most {MAX_URL} bytes."));
+    if url.as_str().len() > MAX_URL_BYTES {
+        return Err(format!("A URL has at most {MAX_URL_BYTES} bytes.").into());
     }
     Ok(url)
 }
 
-fn headers(arguments: &Arguments) -> Result<HeaderMap, String> {
+fn headers(arguments: &Arguments) -> Result<HeaderMap, ToolError> {
     let mut headers = HeaderMap::new();
     for (name, value) in arguments.table("headers") {
         let (Ok(parsed), Ok(value)) = (name.trim().parse::<HeaderName>(), value.trim().parse())
@@ -119,10 +126,11 @@ fn headers(arguments: &Arguments) -> Result<HeaderMap, String> {
             return Err(format!(
                 "The header {:?} is not valid. A name is one word, and a value is one line.",
                 &name[..name.floor_char_boundary(60)]
-            ));
+            )
+            .into());
         };
         if headers.len() == MAX_HEADERS {
-            return Err(format!("A request has at most {MAX_HEADERS} headers."));
+            return Err(format!("A request has at most {MAX_HEADERS} headers.").into());
         }
         headers.append(parsed, value);
     }

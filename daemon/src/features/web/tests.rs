@@ -9,12 +9,13 @@ use reqwest::StatusCode;
 use serde_json::{Value, json};
 
 use super::request::Request;
-use super::tools::REQUEST;
+use super::tools::{FETCH, REQUEST};
 use super::{address, exchange, markdown};
-use crate::features::files::Bench;
+use crate::features::files::testing::{Fixture, call};
 
 fn request(arguments: Value) -> Result<Request, String> {
-    Request::new(&Arguments::check("tool", REQUEST.parameters, arguments.as_object().unwrap())?)
+    let arguments = Arguments::check("tool", REQUEST.parameters, arguments.as_object().unwrap())?;
+    Ok(Request::new(&arguments)?)
 }
 
 #[test]
@@ -30,7 +31,10 @@ fn urls_as_models_write_them() {
         ("/notes", "`url` is not a URL"),
         ("", "`url` is not a URL"),
     ] {
-        let found = request(json!({"url": written})).map_or_else(|it| it, |it| it.url.into());
+        let found = match request(json!({"url": written})) {
+            Ok(request) => request.url.to_string(),
+            Err(error) => error,
+        };
         assert!(found.contains(expected), "{written}: {found}");
     }
 }
@@ -72,7 +76,7 @@ fn a_redirect_keeps_the_body_where_it_must_and_keys_at_their_origin() {
             let names: Vec<_> = headers.keys().map(|name| name.as_str()).collect();
             format!("{method} {url} {} {}", names.join(","), body.len())
         };
-        assert_eq!(next.map_or_else(|fault| fault, shown), expected);
+        assert_eq!(next.map_or_else(|error| error.to_string(), shown), expected);
     }
 }
 
@@ -104,7 +108,7 @@ async fn a_name_that_leads_home_or_nowhere_gets_no_connection() {
     ] {
         let env = Variables::new().into();
         let error = exchange::send_once(&request, &env, async |_| answer).await.unwrap_err();
-        assert!(error.starts_with(fault), "{error}");
+        assert!(error.to_string().starts_with(fault), "{error}");
     }
     assert_eq!(listener.accept().unwrap_err().kind(), io::ErrorKind::WouldBlock);
 }
@@ -133,7 +137,10 @@ async fn a_proxy_of_the_session_gets_a_name_that_this_machine_does_not_know() {
 async fn a_silent_server_is_given_up_on() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = listener.local_addr().unwrap().to_string();
-    let output = Bench::new().run("web_fetch", json!({"url": url})).await;
+    let fixture = Fixture::new();
+    let arguments = json!({"url": url});
+    let prepared = FETCH.into_tool().prepare(arguments.as_object().unwrap(), &fixture.workspace);
+    let output = prepared.unwrap().run(&fixture.workspace, call()).await;
     assert_eq!(output.text, format!("http://{url} did not answer within 30s."));
 }
 

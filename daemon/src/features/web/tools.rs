@@ -1,4 +1,5 @@
-//! `web_fetch` and `http_request`. They differ in what they send and in how they show the reply.
+//! The tools `web_fetch` and `http_request`, which differ in what they send and in how they show
+//! the reply.
 
 use async_trait::async_trait;
 use cxagent_core::tool::{
@@ -19,7 +20,9 @@ pub const FETCH: BuiltIn = BuiltIn {
     description: include_str!("prompts/web_fetch.md"),
     parameters: &[required("url")],
     flags: ToolFlags::CONCURRENT,
-    prepare: |arguments, _| Ok(Box::new(Web { request: Request::page(arguments)?, is_page: true })),
+    prepare: |arguments, _| {
+        Ok(Box::new(WebCall { request: Request::page(arguments)?, is_page: true }))
+    },
 };
 
 pub const REQUEST: BuiltIn = BuiltIn {
@@ -32,10 +35,12 @@ pub const REQUEST: BuiltIn = BuiltIn {
         optional("body", Kind::Document),
     ],
     flags: ToolFlags { writes_remotely: true, ..ToolFlags::NONE },
-    prepare: |arguments, _| Ok(Box::new(Web { request: Request::new(arguments)?, is_page: false })),
+    prepare: |arguments, _| {
+        Ok(Box::new(WebCall { request: Request::new(arguments)?, is_page: false }))
+    },
 };
 
-/// Headers that only a browser or the transport cares about. A cookie is also a secret.
+/// Only a browser or the transport cares about these headers. A cookie is also a secret.
 const UNSHOWN_HEADERS: [&str; 13] = [
     "accept-ranges",
     "alt-svc",
@@ -52,20 +57,22 @@ const UNSHOWN_HEADERS: [&str; 13] = [
     "via",
 ];
 
-struct Web {
-    pub request: Request,
+struct WebCall {
+    request: Request,
     /// The reply is for reading: HTML becomes Markdown, and headers are left out.
     is_page: bool,
 }
 
 #[async_trait]
-impl PreparedCall for Web {
+impl PreparedCall for WebCall {
     fn summary(&self) -> String {
         let Request { method, url, body, .. } = &self.request;
-        match body.len() {
-            _ if self.is_page => format!("Fetch {url}"),
-            0 => format!("{method} {url}"),
-            size => format!("{method} {url} with a body of {size} bytes"),
+        if self.is_page {
+            format!("Fetch {url}")
+        } else if body.is_empty() {
+            format!("{method} {url}")
+        } else {
+            format!("{method} {url} with a body of {} bytes", body.len())
         }
     }
 
@@ -79,12 +86,12 @@ impl PreparedCall for Web {
     }
 }
 
-impl Web {
+impl WebCall {
     async fn perform(&self, workspace: &Workspace, call: &CallContext) -> ToolResult {
         let authorize = |access, summary| call.host.authorize(access, summary);
         let reply = match send(self.request.clone(), &workspace.env, authorize).await {
             Ok(reply) => reply,
-            Err(fault) => return ToolResult::error(fault),
+            Err(error) => return ToolResult::error(error),
         };
         let body = self.body(&reply).await;
         let text = self.head(&reply) + body.text.as_str();
@@ -92,14 +99,20 @@ impl Web {
         let mut spool = Spool::new(workspace, &call.id);
         let width = line_cap(workspace.output_cap);
         off_thread(move || {
-            let was_wrapped = push_wrapped(&mut spool, &text, width);
-            let notes = [was_wrapped.then(|| "[Long lines were wrapped.]".into()), reply.shortfall];
-            let text = spool.excerpt(&notes.into_iter().flatten().collect::<Vec<_>>().join("\n"));
+            let mut notes = Vec::new();
+            if push_wrapped(&mut spool, &text, width) {
+                notes.push("[Long lines were wrapped.]");
+            }
+            if let Some(note) = &reply.shortfall {
+                notes.push(note);
+            }
+            let text = spool.excerpt(&notes.join("\n"));
             Ok(ToolResult { text, is_error, ..body })
         })
         .await
     }
 
+    /// Gives the lines that come before the body.
     fn head(&self, reply: &Reply) -> String {
         let mut head = String::new();
         if reply.url != self.request.url {
@@ -120,7 +133,7 @@ impl Web {
         head
     }
 
-    pub async fn body(&self, reply: &Reply) -> ToolResult {
+    async fn body(&self, reply: &Reply) -> ToolResult {
         if let Some(image) = image::image_of(&reply.body)
             && reply.shortfall.is_none()
             && image::check_size(&reply.body).is_ok()
@@ -132,7 +145,8 @@ impl Web {
         }
         let media_type = reply.headers.get(header::CONTENT_TYPE);
         let media_type = media_type.and_then(|value| value.to_str().ok()?.parse::<Mime>().ok());
-        let (mut text, ..) = charset::of(media_type.as_ref(), &reply.body).decode(&reply.body);
+        let (mut text, ..) =
+            charset::declared(media_type.as_ref(), &reply.body).decode(&reply.body);
         if self.is_page && media_type.as_ref().is_some_and(charset::is_html) {
             text = match markdown::of(&text).await {
                 Ok(markdown) => markdown.into(),
@@ -153,8 +167,11 @@ fn push_wrapped(spool: &mut Spool, text: &str, width: usize) -> bool {
     for mut line in text.split_inclusive('\n') {
         while line.len() > width {
             let fitting = &line[..line.floor_char_boundary(width - 1)];
-            let gap = fitting.rfind([' ', ',']).filter(|gap| *gap > width / 2);
-            let (piece, rest) = line.split_at(gap.map_or(fitting.len(), |gap| gap + 1));
+            let end = match fitting.rfind([' ', ',']) {
+                Some(separator) if separator > width / 2 => separator + 1,
+                _ => fitting.len(),
+            };
+            let (piece, rest) = line.split_at(end);
             spool.push(piece);
             spool.push("\n");
             line = rest;

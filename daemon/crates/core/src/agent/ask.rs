@@ -1,4 +1,4 @@
-//! Asking a person. An ask is session state, so any client may answer, however late it comes.
+//! Asks a person. An ask is session state, so any client may answer, however late it comes.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use super::runner::ToolRunner;
 use crate::session::{Result, State, new_short_id};
 
 /// After this long an attached client counts as unattended, and `notify` is run.
-const PATIENCE: Duration = Duration::from_secs(30);
+const NOTIFY_DELAY: Duration = Duration::from_secs(30);
 
 impl ToolRunner {
     /// Opens an ask in the top-level session, and waits until it is answered or a cancel withdraws
@@ -18,16 +18,19 @@ impl ToolRunner {
         let root = agent.root();
         let id = new_short_id();
         ask.ask_id.clone_from(&id);
-        ask.child_id = agent.parent.is_some().then(|| agent.session.id.to_string());
+        if agent.parent.is_some() {
+            ask.child_id = Some(agent.session.id.to_string());
+        }
         ask.plugin = self.callers.last().cloned();
+        // The wait may be long, so other agents get this one's place at the provider.
         agent.core.providers.release(&agent.caller());
         let opened = root.transaction()?.emit(ask.clone())?;
         root.session.committed().await?;
 
         let closed = || root.session.until(|state: &State| state.asks.closed.get(&id).cloned());
-        let remind = async {
+        let notify = async {
             if root.session.clients() > 0 {
-                tokio::time::sleep(PATIENCE).await;
+                tokio::time::sleep(NOTIFY_DELAY).await;
             }
             agent.core.notify(&root.session, &agent.env, &opened);
             std::future::pending().await
@@ -35,11 +38,12 @@ impl ToolRunner {
         let wait = async {
             tokio::select! {
                 closed = closed() => return closed,
-                () = remind => {}
+                () = notify => {}
                 () = cancel.cancelled() => root.transaction()?.withdraw(&id)?,
             }
             closed().await
         };
-        Ok(tokio::try_join!(wait, self.run_ask_hooks(&ask))?.0)
+        let (closed, ()) = tokio::try_join!(wait, self.run_ask_hooks(&ask))?;
+        Ok(closed)
     }
 }

@@ -1,66 +1,78 @@
-//! Running the calls of one reply.
+//! Runs the calls of one reply, and stores their results.
 
 use std::sync::Arc;
 
 use cxagent_protocol::{SessionUpdated, ToolCall, ToolFinished};
 use cxagent_provider::Image;
-use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::abort::TurnAbort;
 use super::calls::ParsedCall;
 use super::gate::Gate;
-use super::runner::{MAX_OUTPUT, ToolRunner};
+use super::runner::{MAX_OUTPUT_BYTES, ToolRunner};
 use super::turn::TurnLoop;
 use crate::session::{PrivateEntry, Result, tokens};
 use crate::store::Fact;
-use crate::tool::{PreparedCall, ToolEffect, ToolError, ToolResult};
+use crate::tool::{Prepared, ToolEffect, ToolResult};
 
-const MAX_SIDE_BY_SIDE: usize = 32;
-const MIN_OUTPUT: usize = 1000;
+const MAX_CONCURRENT_CALLS: usize = 32;
+/// A result may be this long, however small the context window is.
+const MIN_OUTPUT_BYTES: usize = 1000;
 
 impl TurnLoop {
-    /// Runs the calls, and gives what the model is told of each.
+    /// Runs the calls, and gives the text of each result in the order of the calls.
     pub(super) async fn dispatch(&self, calls: &[ParsedCall]) -> Result<Vec<String>, TurnAbort> {
-        let runner = &self.runner(calls.len());
+        let runner = self.runner(calls.len());
         let mut results = Vec::new();
-        while let rest @ [_, ..] = &calls[results.len()..] {
-            let mut together = 0;
-            while rest.len() > 1
-                && together < rest.len()
-                && runner.is_concurrent(&rest[together]).await
-            {
-                together += 1;
-            }
-            let group = rest[..together.max(1)].iter().enumerate();
-            let group: Vec<_> = group
-                .map(|(place, wanted)| {
-                    runner.answer(wanted).map(move |result| Ok((place, result?)))
-                })
-                .collect();
-            let group: Result<Vec<_>> =
-                stream::iter(group).buffer_unordered(MAX_SIDE_BY_SIDE).try_collect().await;
-            let mut group = group?;
+        let mut remaining = calls;
+        while !remaining.is_empty() {
+            let (batch, rest) = remaining.split_at(runner.batch_size(remaining).await);
+            results.extend(runner.answer_concurrently(batch).await?);
             if self.cancel.is_cancelled() {
                 return Err(TurnAbort::Stopped);
             }
-            group.sort_unstable_by_key(|(place, _)| *place);
-            results.extend(group.into_iter().map(|(_, result)| result));
+            remaining = rest;
         }
         Ok(results)
     }
 
-    /// One result may take a seventh of the window, and those of one step a third.
-    fn runner(&self, calls: usize) -> Arc<ToolRunner> {
+    /// One result may take a seventh of the context window, and all results of one step a third.
+    fn runner(&self, call_count: usize) -> Arc<ToolRunner> {
+        let window_bytes = self.model.window().map_or(usize::MAX, tokens::to_bytes);
+        let share = usize::min(window_bytes / 7, window_bytes / 3 / call_count);
         let mut runner =
             ToolRunner::new(self.agent.clone(), self.toolset.clone(), self.cancel.clone());
-        let window = self.model.window().map_or(usize::MAX, tokens::to_bytes);
-        runner.workspace.output_cap =
-            (window / 7).min(window / 3 / calls).clamp(MIN_OUTPUT, MAX_OUTPUT);
-        runner.into()
+        runner.workspace.output_cap = share.clamp(MIN_OUTPUT_BYTES, MAX_OUTPUT_BYTES);
+        Arc::new(runner)
     }
 }
 
 impl ToolRunner {
+    /// How many calls at the start of the list run together. It is at least one.
+    async fn batch_size(&self, calls: &[ParsedCall]) -> usize {
+        // Judging a command costs a process, which a lone call can do without.
+        if calls.len() == 1 {
+            return 1;
+        }
+        let mut size = 0;
+        while size < calls.len() && self.is_concurrent(&calls[size]).await {
+            size += 1;
+        }
+        size.max(1)
+    }
+
+    async fn answer_concurrently(self: &Arc<Self>, calls: &[ParsedCall]) -> Result<Vec<String>> {
+        let mut answers = Vec::new();
+        for (index, call) in calls.iter().enumerate() {
+            answers.push(async move { self.answer(call).await.map(|text| (index, text)) });
+        }
+        // An ordered buffer would let one slow call keep later ones from starting.
+        let running = stream::iter(answers).buffer_unordered(MAX_CONCURRENT_CALLS);
+        let mut results: Vec<_> = running.try_collect().await?;
+        results.sort_unstable_by_key(|(index, _)| *index);
+        Ok(results.into_iter().map(|(_, text)| text).collect())
+    }
+
     /// Whether a call may run beside others. A call that will only get an error may.
     async fn is_concurrent(&self, call: &ParsedCall) -> bool {
         let call = &call.call;
@@ -85,7 +97,7 @@ impl ToolRunner {
         }
     }
 
-    fn prepare(&self, parsed: &ParsedCall) -> Result<Box<dyn PreparedCall>, ToolError> {
+    fn prepare(&self, parsed: &ParsedCall) -> Prepared {
         let tool = self.tool(&parsed.call.name)?;
         if let Some(problem) = &parsed.problem {
             return Err(problem.clone());

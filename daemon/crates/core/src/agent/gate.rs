@@ -1,4 +1,4 @@
-//! The gate as a turn uses it: acting on the verdict, with the classifier and the person.
+//! Acts on the verdict of the permission crate, which may call for the classifier or a person.
 
 use cxagent_os::sandbox;
 use cxagent_permission::{Access, Grant, Request, Rule, Verdict, judge};
@@ -24,11 +24,12 @@ pub struct Gate<'a> {
     pub call: &'a ToolCall,
 }
 
-/// The terms of a call, or its refusal for the model.
+/// The terms on which a call may run, or the refusal that the model reads.
 type Admission = Result<Grant, ToolError>;
 
 impl Gate<'_> {
-    /// `preview` gives the diff, and is awaited only if a person is asked.
+    /// Decides whether the call may have this access. `preview` gives the diff,
+    /// and is awaited only if a person is asked.
     pub async fn admit(
         &self,
         access: &Access,
@@ -55,20 +56,21 @@ impl Gate<'_> {
         }
     }
 
-    /// Whether it is a command that passes as read-only.
+    /// Whether the access is that of a command which is known to only read.
     pub async fn is_read_only(&self, access: &Access) -> bool {
-        matches!(access, Access::Command { .. })
-            && matches!(
-                self.judge(access).await,
-                Ok(Verdict::Allowed(Grant { by: Approver::Boundary, .. }))
-            )
+        if !matches!(access, Access::Command { .. }) {
+            return false;
+        }
+        let verdict = self.judge(access).await;
+        matches!(verdict, Ok(Verdict::Allowed(Grant { by: Approver::Boundary, .. })))
     }
 
     async fn judge(&self, access: &Access) -> Result<Verdict> {
-        Ok(judge(self.runner.agent.policy()?, &self.call.name, access, &self.runner.workspace.env)
-            .await)
+        let policy = self.runner.agent.policy()?;
+        Ok(judge(policy, &self.call.name, access, &self.runner.workspace.env).await)
     }
 
+    /// Asks the classifier. If it neither allows nor denies the call, `otherwise` stands.
     async fn review(
         &self,
         summary: &str,
@@ -80,7 +82,8 @@ impl Gate<'_> {
             Ok(opinion) => opinion,
             Err(TurnAbort::Stopped) => return Ok(Verdict::Refused("The turn was stopped.".into())),
             Err(TurnAbort::Failed(error)) => {
-                return self.warn_of_no_classifier(&error.message).map(|()| otherwise);
+                self.warn_of_no_classifier(&error.message)?;
+                return Ok(otherwise);
             }
         };
         let note = match (opinion.decision, if_allowed) {
@@ -98,15 +101,16 @@ impl Gate<'_> {
         Ok(otherwise)
     }
 
-    /// Once in a turn, whatever the causes.
+    /// Warns once in a turn, even if later failures have other causes.
     fn warn_of_no_classifier(&self, cause: &str) -> Result<()> {
         let mut transaction = self.runner.agent.root().transaction()?;
-        let mut given = transaction.turns.running.iter().flat_map(|turn| &turn.notices);
-        if given.any(|text| text.starts_with(NO_CLASSIFIER)) {
+        if let Some(turn) = &transaction.turns.running
+            && turn.notices.iter().any(|text| text.starts_with(NO_CLASSIFIER))
+        {
             return Ok(());
         }
-        transaction
-            .notice(Level::Warning, format!("{NO_CLASSIFIER}: {}.", cause.trim_end_matches('.')))
+        let cause = cause.trim_end_matches('.');
+        transaction.notice(Level::Warning, format!("{NO_CLASSIFIER}: {cause}."))
     }
 
     fn warn_of_no_sandbox(&self, access: &Access, grant: &Grant) -> Result<()> {
@@ -128,7 +132,8 @@ impl Gate<'_> {
     ) -> Result<Admission> {
         let Request { reason, paths, rules, grant } = request;
         // An ask is stored even if it is denied, and a diff has the lines around the change.
-        let diff = diff.filter(|_| !paths.iter().any(|path| (grant.withholds)(path)));
+        let has_secret_file = paths.iter().any(|path| (grant.withholds)(path));
+        let diff = if has_secret_file { None } else { diff };
         let reason = match self.runner.callers.last() {
             Some(plugin) => format!("The plugin {plugin} makes this call. {reason}"),
             None => reason,
@@ -143,7 +148,7 @@ impl Gate<'_> {
             // JSON has no form for a path that is not UTF-8.
             paths: Some(paths.iter().map(|path| path.display().to_string().into()).collect()),
             reason: Some(reason),
-            rule: (!rules.is_empty()).then(|| rule_texts.join(", ")),
+            rule: if rules.is_empty() { None } else { Some(rule_texts.join(", ")) },
             diff,
             ask_id: String::new(),
             child_id: None,
@@ -153,18 +158,23 @@ impl Gate<'_> {
         let closed = self.runner.ask(ask).await?;
         match (closed.decision, closed.reason) {
             (Resolution::Allow, _) => Ok(Ok(grant)),
-            (Resolution::Always, _) => self.remember(&rules).map(|()| Ok(grant)),
+            (Resolution::Always, _) => {
+                self.remember(&rules)?;
+                Ok(Ok(grant))
+            }
             (_, Some(reason)) => Ok(Err(format!("The user denied this: {reason}").into())),
             (_, None) => Ok(Err("The user denied this. Don't try to get around it.".into())),
         }
     }
 
-    /// In an untrusted folder, "always" lasts only for the session.
+    /// Stores the rules of an "always". In an untrusted folder, they last only for the session.
     fn remember(&self, rules: &[Rule]) -> Result<()> {
         let root = self.runner.agent.root();
         if root.folder()?.trusted == Some(true) {
-            let store = |rule| root.core.folders.add(&root.session.cwd(), Effect::Allow, rule);
-            let Err(error) = rules.iter().try_for_each(store) else { return Ok(()) };
+            let cwd = root.session.cwd();
+            let stored =
+                rules.iter().try_for_each(|rule| root.core.folders.add(&cwd, Effect::Allow, rule));
+            let Err(error) = stored else { return Ok(()) };
             root.transaction()?.notice(
                 Level::Warning,
                 format!("The rule holds for this session only: {error:#}"),

@@ -1,4 +1,4 @@
-//! Which tools an agent is offered. The gate still judges every call of them.
+//! Decides which tools an agent is offered. The gate still judges every call of them.
 
 use std::sync::Arc;
 
@@ -51,17 +51,30 @@ impl AgentContext {
 
     /// The level of selection that removed a tool, unless a later one added it again.
     fn withholding_level(&self, tool: &str) -> Option<Withholder> {
-        let narrow = |outer: Option<Withholder>, terms: &Option<Vec<String>>, level| match terms {
-            Some(terms) if selection::offers(terms, tool, outer.is_none()) => None,
-            Some(_) => outer.or(Some(level)),
-            None => outer,
-        };
-        // A child's session has its type's selection as its own.
-        let (outer, level) = match &self.parent {
+        // A sub-agent's session has the selection of its agent type as its own.
+        let (mut withholder, session_level) = match &self.parent {
             Some(parent) => (parent.withholding_level(tool), Withholder::AgentType),
-            None => (narrow(None, &self.config().tools, Withholder::Config), Withholder::Session),
+            None => {
+                let by_config = apply_level(tool, None, &self.config().tools, Withholder::Config);
+                (by_config, Withholder::Session)
+            }
         };
-        let of_session = narrow(outer, &self.session.state().settings.tools, level);
-        narrow(of_session, &self.request.overrides.tools, Withholder::Prompt)
+        withholder =
+            apply_level(tool, withholder, &self.session.state().settings.tools, session_level);
+        apply_level(tool, withholder, &self.request.overrides.tools, Withholder::Prompt)
     }
+}
+
+/// Applies the selection of one level to a tool, which the `earlier` level may have withheld.
+fn apply_level(
+    tool: &str,
+    earlier: Option<Withholder>,
+    terms: &Option<Vec<String>>,
+    level: Withholder,
+) -> Option<Withholder> {
+    let Some(terms) = terms else { return earlier };
+    if selection::offers(terms, tool, earlier.is_none()) {
+        return None;
+    }
+    Some(earlier.unwrap_or(level))
 }

@@ -5,10 +5,10 @@ use crate::config::AgentType;
 
 pub const FOLDER: &str = "plans";
 pub const PREFIX: &str = "plan-";
-const MAX_SLUG: usize = 30;
+const MAX_SLUG_BYTES: usize = 30;
 
 impl AgentContext {
-    /// The path is relative to the working directory. Only a planner has one.
+    /// The path of the plan, relative to the working directory. Only a planner has one.
     pub fn plan_path(&self) -> Option<String> {
         let state = self.session.state();
         if state.origin.agent_type.as_deref() != Some(AgentType::PLANNER) {
@@ -23,10 +23,11 @@ fn slug(title: &str) -> String {
     let words = title.split(|letter: char| !letter.is_ascii_alphanumeric());
     let mut slug = String::new();
     for word in words.filter(|word| !word.is_empty()) {
-        if slug.len() + word.len() > MAX_SLUG {
+        if slug.len() + word.len() > MAX_SLUG_BYTES {
             break;
         }
-        slug.extend([&word.to_lowercase(), "-"]);
+        slug.push_str(&word.to_lowercase());
+        slug.push('-');
     }
     slug
 }

@@ -1,4 +1,4 @@
-//! Gathering what the gate decides by, from the config, the folder and the session.
+//! Gathers what the gate decides by, from the config, the folder and the session.
 
 use cxagent_os::sandbox;
 use cxagent_permission::{Policy, Rule, Stored, real_path};
@@ -32,10 +32,13 @@ impl AgentContext {
         let paths = &root.core.paths;
         let (trusted, rules) = root.trust_and_rules()?;
         let in_force = |effect| {
-            let rules = rules.iter().filter(|it| it.effect == effect && it.holds(trusted));
+            let rules =
+                rules.iter().filter(|listed| listed.effect == effect && listed.holds(trusted));
             rules.map(|listed| listed.rule.clone()).collect()
         };
         let sandbox = settings.sandbox.unwrap_or_default();
+        let mut writable = config.sandbox.writable.clone();
+        writable.extend(sandbox.writable.unwrap_or_default());
         Ok(Policy {
             cwd: root.session.cwd(),
             trusted: trusted == Some(true),
@@ -47,8 +50,7 @@ impl AgentContext {
             deny: in_force(Effect::Deny),
             reviewable: parse(&config.permissions.reviewable)?,
             sandbox_mode: sandbox.mode.unwrap_or(config.sandbox.mode),
-            writable: [config.sandbox.writable.clone(), sandbox.writable.unwrap_or_default()]
-                .concat(),
+            writable,
             network: sandbox.network.unwrap_or(config.sandbox.network),
             has_sandbox: sandbox::support().is_enforced(),
             config_dir: paths.config_dir.clone(),
@@ -58,26 +60,28 @@ impl AgentContext {
         })
     }
 
-    /// The rules include those that the lack of trust switches off.
+    /// Whether the folder is trusted, and all rules, including those that need trust to hold.
     pub fn trust_and_rules(&self) -> Result<(Option<bool>, Vec<Listed>)> {
         let settings = self.settings();
         let folder = self.folder()?;
         let trusted = folder.trusted;
         let mut rules = Listed::lasting(self.config(), folder)?;
-        let [allow, deny] = [settings.allow, settings.deny].map(Option::unwrap_or_default);
-        rules.extend(Listed::all(Source::Session, parse(&allow)?, parse(&deny)?));
+        let allow = parse(&settings.allow.unwrap_or_default())?;
+        let deny = parse(&settings.deny.unwrap_or_default())?;
+        rules.extend(Listed::all(Source::Session, allow, deny));
         Ok((trusted, rules))
     }
 }
 
 impl TurnLoop {
-    /// A rule may name a tool of a server that is added later, so a wrong name can't be refused.
-    /// But whoever wrote `Bash` for `run_shell` must not go on feeling safe.
+    /// Warns of deny rules that can stop nothing, so that a misspelt name gives no false sense of
+    /// safety. Such a rule is not refused, since it may name a tool of a server that is added later.
     pub(super) fn warn_of_idle_denials(&self) -> Result<()> {
         if self.agent.parent.is_some() {
             return Ok(());
         }
-        for Listed { effect, rule, source } in self.agent.trust_and_rules()?.1 {
+        let (_, rules) = self.agent.trust_and_rules()?;
+        for Listed { effect, rule, source } in rules {
             if effect != Effect::Deny {
                 continue;
             }
@@ -103,11 +107,13 @@ impl Listed {
     pub fn lasting(config: &Config, folder: Stored) -> Result<Vec<Self>> {
         let allow = parse(&config.permissions.allow)?;
         let deny = parse(&config.permissions.deny)?;
-        let stored = Self::all(Source::Folder, folder.allow, folder.deny);
-        Ok(Self::all(Source::Config, allow, deny).chain(stored).collect())
+        let mut rules = Self::all(Source::Config, allow, deny);
+        rules.extend(Self::all(Source::Folder, folder.allow, folder.deny));
+        Ok(rules)
     }
 
-    /// A rule that was stored for this very folder needs no trust, but distrust outweighs it.
+    /// Whether the rule is in force. An allow rule that was stored for this very folder needs no
+    /// trust, but distrust outweighs it.
     pub fn holds(&self, trusted: Option<bool>) -> bool {
         match (self.effect, self.source) {
             (Effect::Allow, Source::Config) => trusted == Some(true),
@@ -116,16 +122,17 @@ impl Listed {
         }
     }
 
-    fn all(source: Source, allow: Vec<Rule>, deny: Vec<Rule>) -> impl Iterator<Item = Self> {
-        [(Effect::Deny, deny), (Effect::Allow, allow)].into_iter().flat_map(
-            move |(effect, rules)| rules.into_iter().map(move |rule| Self { effect, rule, source }),
-        )
+    fn all(source: Source, allow: Vec<Rule>, deny: Vec<Rule>) -> Vec<Self> {
+        let denying = deny.into_iter().map(|rule| Self { effect: Effect::Deny, rule, source });
+        let allowing = allow.into_iter().map(|rule| Self { effect: Effect::Allow, rule, source });
+        denying.chain(allowing).collect()
     }
 }
 
-fn parse(rules: &[String]) -> Result<Vec<Rule>> {
-    rules
-        .iter()
-        .map(|rule| rule.parse().map_err(|error| Error::config(format!("{error:#}"))))
-        .collect()
+fn parse(texts: &[String]) -> Result<Vec<Rule>> {
+    let mut rules = Vec::new();
+    for text in texts {
+        rules.push(text.parse().map_err(|error| Error::config(format!("{error:#}")))?);
+    }
+    Ok(rules)
 }

@@ -10,7 +10,8 @@ use super::context::AgentContext;
 use super::toolset::Toolset;
 use crate::tool::{Tool, ToolError, Workspace};
 
-pub(super) const MAX_OUTPUT: usize = 50_000;
+/// The text of a result is never longer than this, however large the context window is.
+pub(super) const MAX_OUTPUT_BYTES: usize = 50_000;
 
 /// An agent's tools, with all that it takes to call them.
 #[derive(Clone)]
@@ -19,25 +20,29 @@ pub struct ToolRunner {
     pub cancel: CancellationToken,
     pub(super) toolset: Arc<Toolset>,
     pub(super) workspace: Workspace,
+    /// The API keys, which are hidden in all output.
     pub(super) keys: Arc<Keys>,
     /// The plugins whose calls led here, the innermost last. The model's own calls have none.
     pub(super) callers: Vec<String>,
-    /// The plugins whose hooks led here. They don't hear of what they cause.
+    /// The plugins whose hooks led here. Their hooks don't run for the calls that they cause.
     pub(super) suppressed_hooks: Vec<String>,
 }
 
 impl ToolRunner {
     pub fn new(agent: Arc<AgentContext>, toolset: Arc<Toolset>, cancel: CancellationToken) -> Self {
         let root = agent.root();
-        let unsaved = root.session.state().turns.running.as_ref().map(|turn| turn.unsaved.clone());
+        let unsaved = match &root.session.state().turns.running {
+            Some(turn) => turn.unsaved.clone(),
+            None => Vec::new(),
+        };
         let keys = Arc::new(agent.core.providers.keys(&agent.config().providers, &agent.env));
         let workspace = Workspace {
             cwd: agent.session.cwd(),
             env: keys.remove_from(agent.env.clone()),
-            output_cap: MAX_OUTPUT,
+            output_cap: MAX_OUTPUT_BYTES,
             output_dir: agent.log_dir(),
             shell_timeout: agent.config().shell_timeout,
-            unsaved: unsaved.unwrap_or_default(),
+            unsaved,
             jobs: root.session.jobs().clone(),
         };
         Self {

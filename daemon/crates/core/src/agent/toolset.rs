@@ -13,20 +13,22 @@ use super::hooks::HookHandler;
 use crate::session::Section;
 use crate::tool::Tool;
 
+/// The name of the first section of the system prompt.
 pub const BASE: &str = "prompt";
 
 /// What an agent is given for one turn.
 #[derive(Default)]
 pub struct Toolset {
-    /// The system prompt, the most specific part last.
+    /// The parts of the system prompt, of which the most specific comes last.
     pub sections: Vec<Section>,
+    /// The tools that the model is offered.
     pub tools: Vec<Arc<dyn Tool>>,
     /// The tools that exist but are not on offer.
     pub withheld: Vec<WithheldTool>,
     /// The withheld tools that only a selection leaves out. Plugins may still call them.
     pub deselected: Vec<Arc<dyn Tool>>,
     pub hook_handlers: Vec<Arc<dyn HookHandler>>,
-    /// For the user, who gets each once in a session.
+    /// The user gets each of these once in a session.
     pub warnings: Vec<String>,
 }
 
@@ -36,20 +38,19 @@ pub struct WithheldTool {
 }
 
 impl Toolset {
-    /// What every agent is told, and no tools.
+    /// Starts with the sections that every agent gets, and with no tools.
     pub fn new(agent: &AgentContext) -> Self {
         let cwd = &agent.session.cwd();
         let git = if repository_root(cwd).is_some() { ", in a git repository" } else { "" };
         let system = std::env::consts::OS;
         let today = TimeZone::system().to_datetime(Timestamp::now()).date();
+        let place = format!("Working directory: {}{git}, on {system}.", cwd.display());
+        let edit_mode = agent.root().settings().edits.unwrap_or_default();
         let sections = vec![
             Section::new(BASE, include_str!("prompts/system.md")),
-            Section::new(
-                "place",
-                &format!("Working directory: {}{git}, on {system}.", cwd.display()),
-            ),
+            Section::new("place", &place),
             Section::new("date", &format!("Today is {today}.")),
-            Section::new("edit mode", edit_mode(agent.root().settings().edits.unwrap_or_default())),
+            Section::new("edit mode", describe_edit_mode(edit_mode)),
         ];
         Self { sections, ..Self::default() }
     }
@@ -62,7 +63,7 @@ impl Toolset {
         self.sections.extend_from_slice(&agent.role.sections);
     }
 
-    /// Of all tools, on offer or not.
+    /// The names of all tools, whether they are on offer or not.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         let offered = self.tools.iter().map(|tool| tool.name());
         offered.chain(self.withheld.iter().map(|tool| tool.name.as_str()))
@@ -73,7 +74,7 @@ impl Toolset {
     }
 }
 
-fn edit_mode(mode: EditMode) -> &'static str {
+fn describe_edit_mode(mode: EditMode) -> &'static str {
     match mode {
         EditMode::AlwaysAsk | EditMode::Unknown => {
             "Edit mode always-ask: the user approves each change."

@@ -1,51 +1,12 @@
 //! Checks a call's arguments. What is sloppy but clear is accepted; what is not gets an example.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::error::ToolError;
+use super::parameter::{Kind, Parameter};
 
 /// Arguments of the declared kinds, with all the required ones present.
 pub struct Arguments(Map<String, Value>);
-
-pub struct Parameter {
-    pub name: &'static str,
-    pub kind: Kind,
-    pub is_required: bool,
-}
-
-#[derive(Clone, Copy)]
-pub enum Kind {
-    Text,
-    Count,
-    Flag,
-    /// Names with a text each.
-    Table,
-    /// A text, for which JSON itself may stand.
-    Document,
-    /// One of these words.
-    Choice(&'static [&'static str]),
-    /// Objects with these fields. A bare text stands for the first field.
-    List(&'static [Parameter]),
-}
-
-pub const fn required(name: &'static str) -> Parameter {
-    Parameter { name, kind: Kind::Text, is_required: true }
-}
-
-pub const fn required_list(name: &'static str, fields: &'static [Parameter]) -> Parameter {
-    Parameter { name, kind: Kind::List(fields), is_required: true }
-}
-
-pub const fn optional(name: &'static str, kind: Kind) -> Parameter {
-    Parameter { name, kind, is_required: false }
-}
-
-pub fn schema(parameters: &[Parameter]) -> Value {
-    let properties = parameters.iter().map(|it| (it.name.to_owned(), it.kind.schema()));
-    let required: Vec<_> =
-        parameters.iter().filter(|it| it.is_required).map(|it| it.name).collect();
-    json!({ "type": "object", "properties": Map::from_iter(properties), "required": required })
-}
 
 /// Names that models have learnt elsewhere for the same thing.
 const ALIASES: [(&str, &[&str]); 11] = [
@@ -62,62 +23,76 @@ const ALIASES: [(&str, &[&str]); 11] = [
     ("multiple", &["multi_select"]),
 ];
 
-/// Remarks that models add. Any other unknown argument may have been meant to change the outcome.
-const REMARKS: [&str; 5] = ["description", "explanation", "id", "priority", "activeForm"];
+/// Models add these arguments as remarks. Any other unknown argument is an error, since it may have
+/// been meant to change the outcome.
+const IGNORED: [&str; 5] = ["description", "explanation", "id", "priority", "activeForm"];
+
+/// What is wrong with a call's arguments.
+#[derive(Debug, thiserror::Error)]
+enum ArgumentError {
+    #[error("There is no argument `{0:.60}`")]
+    Unknown(String),
+    #[error("`{name}` must be {expected}")]
+    Invalid { name: &'static str, expected: String },
+    #[error("`{0}` is given twice")]
+    Repeated(&'static str),
+    #[error("`{0}` is missing")]
+    Missing(&'static str),
+}
 
 impl Arguments {
+    /// Checks what a call gives against the parameters. An error ends with an example of a call.
     pub fn check(
         tool: &str,
         parameters: &[Parameter],
         given: &Map<String, Value>,
     ) -> Result<Self, ToolError> {
-        Self::gather(parameters, given).map_err(|fault| {
-            let optional = parameters.iter().filter(|it| !it.is_required).map(|it| it.name);
-            let optional: Vec<_> = optional.collect();
-            let mut message = format!("{fault}. Call {tool} like this: {}", example(parameters));
-            if !optional.is_empty() {
-                message += &format!(" Optional: {}.", optional.join(", "));
-            }
-            ToolError::new(message)
-        })
+        Self::parse(parameters, given)
+            .map_err(|error| ToolError::new(format!("{error}. {}", usage(tool, parameters))))
     }
 
-    fn gather(parameters: &[Parameter], given: &Map<String, Value>) -> Result<Self, String> {
+    fn parse(parameters: &[Parameter], given: &Map<String, Value>) -> Result<Self, ArgumentError> {
         let mut values = Map::new();
         for (key, value) in given {
-            let parameter = parameters.iter().find(|parameter| parameter.answers_to(key));
-            if value.is_null() || parameter.is_none() && REMARKS.contains(&key.as_str()) {
+            if value.is_null() {
                 continue;
             }
-            let Parameter { name, kind, is_required } =
-                parameter.ok_or_else(|| format!("There is no argument `{key:.60}`"))?;
+            let Some(parameter) = parameters.iter().find(|parameter| is_name_of(key, parameter))
+            else {
+                if IGNORED.contains(&key.as_str()) {
+                    continue;
+                }
+                return Err(ArgumentError::Unknown(key.clone()));
+            };
             // Some models fill in every parameter, with an empty string where they mean nothing.
-            if !is_required && value == "" {
+            if !parameter.is_required && value == "" {
                 continue;
             }
-            let value =
-                kind.accept(value).map_err(|wanted| format!("`{name}` must be {wanted}"))?;
-            if values
-                .insert(name.to_string(), value.clone())
-                .is_some_and(|earlier| earlier != value)
-            {
-                return Err(format!("`{name}` is given twice"));
+            let value = coerce(parameter, value)?;
+            if values.get(parameter.name).is_some_and(|earlier| *earlier != value) {
+                return Err(ArgumentError::Repeated(parameter.name));
+            }
+            values.insert(parameter.name.to_owned(), value);
+        }
+        for parameter in parameters {
+            if parameter.is_required && !values.contains_key(parameter.name) {
+                return Err(ArgumentError::Missing(parameter.name));
             }
         }
-        match parameters.iter().find(|it| it.is_required && !values.contains_key(it.name)) {
-            Some(missing) => Err(format!("`{}` is missing", missing.name)),
-            None => Ok(Self(values)),
-        }
+        Ok(Self(values))
     }
 
-    /// Empty if it was left out.
+    /// A text that was left out is empty.
     pub fn text(&self, name: &str) -> &str {
         self.0.get(name).and_then(Value::as_str).unwrap_or_default()
     }
 
-    /// Zero counts as left out.
+    /// A count of zero is taken as left out.
     pub fn count(&self, name: &str) -> Option<usize> {
-        self.0.get(name)?.as_u64()?.try_into().ok().filter(|count| *count > 0)
+        match self.0.get(name)?.as_u64()? {
+            0 => None,
+            count => count.try_into().ok(),
+        }
     }
 
     pub fn table(&self, name: &str) -> impl Iterator<Item = (&str, &str)> {
@@ -127,7 +102,7 @@ impl Arguments {
 
     pub fn items(&self, name: &str) -> impl Iterator<Item = Self> {
         let items = self.0.get(name).and_then(Value::as_array).into_iter().flatten();
-        items.filter_map(|item| item.as_object().cloned().map(Self))
+        items.filter_map(Value::as_object).map(|fields| Self(fields.clone()))
     }
 
     pub fn flag(&self, name: &str) -> bool {
@@ -135,95 +110,135 @@ impl Arguments {
     }
 }
 
+fn usage(tool: &str, parameters: &[Parameter]) -> String {
+    let mut usage = format!("Call {tool} like this: {}", example(parameters));
+    let optional = parameters.iter().filter(|parameter| !parameter.is_required);
+    let names: Vec<_> = optional.map(|parameter| parameter.name).collect();
+    if !names.is_empty() {
+        usage += &format!(" Optional: {}.", names.join(", "));
+    }
+    usage
+}
+
 /// The required parameters, as a call would give them.
 fn example(parameters: &[Parameter]) -> String {
-    let fields = parameters.iter().filter(|it| it.is_required).map(|it| match it.kind {
-        Kind::List(fields) => format!("\"{}\": [{}]", it.name, example(fields)),
-        _ => format!("\"{}\": \"...\"", it.name),
-    });
-    format!("{{{}}}", fields.collect::<Vec<_>>().join(", "))
+    let mut fields = Vec::new();
+    for parameter in parameters.iter().filter(|parameter| parameter.is_required) {
+        let value = match parameter.kind {
+            Kind::List(fields) => format!("[{}]", example(fields)),
+            _ => r#""...""#.to_owned(),
+        };
+        fields.push(format!(r#""{}": {value}"#, parameter.name));
+    }
+    format!("{{{}}}", fields.join(", "))
 }
 
-/// Also takes a list that was sent as JSON text, and one item without its list.
-fn list(fields: &[Parameter], value: &Value) -> Result<Value, String> {
-    let parsed = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
-    let value = parsed.as_ref().unwrap_or(value);
-    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-    let item = |item: &Value| {
-        let bare =
-            || fields.iter().take(1).map(|first| (first.name.into(), item.clone())).collect();
-        let given = item.as_object().cloned().unwrap_or_else(bare);
-        Arguments::gather(fields, &given).map(|item| Value::Object(item.0))
+/// Whether a key of a call means this parameter, in any spelling or by an alias.
+fn is_name_of(key: &str, parameter: &Parameter) -> bool {
+    let key = normalize(key);
+    if key == normalize(parameter.name) {
+        return true;
+    }
+    let Some((_, aliases)) = ALIASES.iter().find(|(name, _)| *name == parameter.name) else {
+        return false;
     };
-    let items: Result<_, _> = items.iter().map(item).collect();
-    items.map_err(|fault| format!("a list of good items. In one: {fault}"))
+    aliases.iter().any(|alias| key == normalize(alias))
 }
 
-/// A name without what models vary in it.
-fn plain(name: &str) -> String {
+/// Removes the case and the separators from a name, since models vary them.
+fn normalize(name: &str) -> String {
     name.replace(['_', '-', ' '], "").to_lowercase()
 }
 
-impl Parameter {
-    fn answers_to(&self, key: &str) -> bool {
-        let aliases = ALIASES.iter().filter(|(name, _)| *name == self.name);
-        let mut names = aliases.flat_map(|(_, aliases)| *aliases).chain([&self.name]);
-        names.any(|name| plain(name) == plain(key))
+/// Converts a value to the kind of its parameter.
+fn coerce(parameter: &Parameter, value: &Value) -> Result<Value, ArgumentError> {
+    let invalid = |expected: &str| ArgumentError::Invalid {
+        name: parameter.name,
+        expected: expected.to_owned(),
+    };
+    match parameter.kind {
+        Kind::Text => as_text(value).map(Value::from).ok_or_else(|| invalid("a string")),
+        Kind::Count => {
+            as_count(value).ok_or_else(|| invalid("a whole number that is not negative"))
+        }
+        Kind::Flag => as_flag(value).ok_or_else(|| invalid("true or false")),
+        Kind::Table => {
+            as_table(value).ok_or_else(|| invalid(r#"an object such as {"name": "value"}"#))
+        }
+        Kind::Document => Ok(as_text(value).unwrap_or_else(|| value.to_string()).into()),
+        Kind::Choice(words) => {
+            as_choice(value, words).ok_or_else(|| invalid(&format!("one of {}", words.join(", "))))
+        }
+        Kind::List(fields) => as_list(value, fields)
+            .map_err(|error| invalid(&format!("a list of good items. In one: {error}"))),
     }
 }
 
-impl Kind {
-    fn schema(self) -> Value {
-        match self {
-            Self::Text | Self::Document => json!({ "type": "string" }),
-            Self::Table => json!({ "type": "object" }),
-            Self::Count => json!({ "type": "integer" }),
-            Self::Flag => json!({ "type": "boolean" }),
-            Self::Choice(words) => json!({ "type": "string", "enum": words }),
-            Self::List(fields) => json!({ "type": "array", "items": schema(fields) }),
-        }
+fn as_text(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        Value::Null | Value::Array(_) | Value::Object(_) => None,
     }
+}
 
-    /// The error says what is wanted.
-    fn accept(self, value: &Value) -> Result<Value, String> {
-        const TABLE: &str = r#"an object such as {"name": "value"}"#;
-        let text = match value {
-            Value::String(text) => Some(text.clone()),
-            Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
-            _ => None,
-        };
-        match self {
-            Self::Text => text.map(Value::from).ok_or("a string".into()),
-            Self::List(fields) => list(fields, value),
-            Self::Choice(words) => {
-                let given = plain(&text.unwrap_or_default());
-                let chosen = words.iter().find(|word| plain(word) == given);
-                chosen.map(|word| json!(word)).ok_or_else(|| format!("one of {}", words.join(", ")))
-            }
-            Self::Document => Ok(text.unwrap_or_else(|| value.to_string()).into()),
-            Self::Table => {
-                let parsed = text.and_then(|text| serde_json::from_str::<Value>(&text).ok());
-                let entries = parsed.as_ref().unwrap_or(value).as_object().ok_or(TABLE)?.iter();
-                let entry =
-                    |(name, value): (&String, _)| Ok((name.clone(), Self::Text.accept(value)?));
-                entries
-                    .map(entry)
-                    .collect::<Result<_, String>>()
-                    .map(Value::Object)
-                    .or(Err(TABLE.into()))
-            }
-            Self::Count => text
-                .and_then(|text| text.trim().parse::<f64>().ok())
-                .filter(|number| *number >= 0.0 && number.fract() == 0.0)
-                .map(|number| Value::from(number as u32))
-                .ok_or("a whole number that is not negative".into()),
-            Self::Flag => match text.unwrap_or_default().trim().to_lowercase().as_str() {
-                "true" | "yes" | "1" => Ok(true.into()),
-                "false" | "no" | "0" => Ok(false.into()),
-                _ => Err("true or false".into()),
-            },
-        }
+fn as_count(value: &Value) -> Option<Value> {
+    let number: f64 = as_text(value)?.trim().parse().ok()?;
+    if number >= 0.0 && number.fract() == 0.0 { Some(Value::from(number as u32)) } else { None }
+}
+
+fn as_flag(value: &Value) -> Option<Value> {
+    match as_text(value)?.trim().to_lowercase().as_str() {
+        "true" | "yes" | "1" => Some(true.into()),
+        "false" | "no" | "0" => Some(false.into()),
+        _ => None,
     }
+}
+
+fn as_choice(value: &Value, words: &[&str]) -> Option<Value> {
+    let given = normalize(&as_text(value)?);
+    let word = words.iter().find(|word| normalize(word) == given)?;
+    Some(Value::from(*word))
+}
+
+fn as_table(value: &Value) -> Option<Value> {
+    let mut table = Map::new();
+    for (name, entry) in unquote_json(value).as_object()? {
+        table.insert(name.clone(), as_text(entry)?.into());
+    }
+    Some(Value::Object(table))
+}
+
+/// A single item may come without its list.
+fn as_list(value: &Value, fields: &[Parameter]) -> Result<Value, ArgumentError> {
+    let items = match unquote_json(value) {
+        Value::Array(items) => items,
+        item => vec![item],
+    };
+    let mut list = Vec::new();
+    for item in items {
+        let mut given = Map::new();
+        match (item, fields.first()) {
+            (Value::Object(object), _) => given = object,
+            (bare, Some(first)) => {
+                given.insert(first.name.to_owned(), bare);
+            }
+            (_, None) => {}
+        }
+        let Arguments(checked) = Arguments::parse(fields, &given)?;
+        list.push(Value::Object(checked));
+    }
+    Ok(Value::Array(list))
+}
+
+/// Models may send an object or a list as a string that holds its JSON.
+fn unquote_json(value: &Value) -> Value {
+    if let Value::String(text) = value
+        && let Ok(parsed) = serde_json::from_str(text)
+    {
+        return parsed;
+    }
+    value.clone()
 }
 
 #[cfg(test)]
@@ -231,6 +246,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::tool::parameter::{optional, required};
 
     fn check(given: &Value) -> Result<(String, Option<usize>, bool), String> {
         let parameters =

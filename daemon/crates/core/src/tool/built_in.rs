@@ -7,9 +7,10 @@ use cxagent_provider::ToolSpec;
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
-use super::arguments::{Arguments, Parameter, schema};
+use super::arguments::Arguments;
 use super::error::ToolError;
 use super::interface::{Prepared, Tool, ToolFlags};
+use super::parameter::{Parameter, schema};
 use super::result::ToolResult;
 use super::workspace::Workspace;
 

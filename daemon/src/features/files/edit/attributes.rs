@@ -1,4 +1,4 @@
-//! Extended attributes, which is also where Linux keeps ACLs and security labels.
+//! Copies extended attributes, in which Linux also keeps ACLs and security labels.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -8,9 +8,9 @@ use rustix::fs::{XattrFlags, getxattr, listxattr, removexattr, setxattr};
 use rustix::io::Errno;
 
 /// Linux allows this many bytes for a value, and for the list of a file's names.
-const MAX_SIZE: usize = 64 * 1024;
-/// These vouch for a file's content, so they must not pass to other content.
-const OF_CONTENT: [&[u8]; 3] = [b"security.capability", b"security.evm", b"security.ima"];
+const MAX_BYTES: usize = 64 * 1024;
+/// These attributes vouch for a file's content, so they must not pass to other content.
+const CONTENT_ATTRIBUTES: [&[u8]; 3] = [b"security.capability", b"security.evm", b"security.ima"];
 
 /// Gives `to` exactly the attributes of `from`.
 pub fn copy(from: &Path, to: &Path) -> io::Result<()> {
@@ -31,15 +31,15 @@ pub fn copy(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 fn read(path: &Path) -> io::Result<BTreeMap<Vec<u8>, Vec<u8>>> {
-    let mut names = vec![0; MAX_SIZE];
+    let mut names = vec![0; MAX_BYTES];
     let length = match listxattr(path, &mut names[..]) {
         Err(Errno::NOTSUP) => 0,
         listed => listed?,
     };
     let mut attributes = BTreeMap::new();
     for name in names[..length].split(|byte| *byte == 0) {
-        if !name.is_empty() && !OF_CONTENT.contains(&name) {
-            let mut value = vec![0; MAX_SIZE];
+        if !name.is_empty() && !CONTENT_ATTRIBUTES.contains(&name) {
+            let mut value = vec![0; MAX_BYTES];
             let length = getxattr(path, name, &mut value[..])?;
             value.truncate(length);
             attributes.insert(name.to_vec(), value);

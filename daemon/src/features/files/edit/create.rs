@@ -5,34 +5,34 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 
-use super::disk::draft;
+use super::disk::write_temp_file;
 
 const FILE_MODE: u32 = 0o666;
 const FOLDER_MODE: u32 = 0o777;
 
-/// Makes the missing folders too. Without a client's `umask`, the daemon's applies.
+/// Creates the file and its missing folders. Without a client's `umask`, the daemon's applies.
 pub fn create(path: &Path, content: &[u8], umask: Option<u32>) -> io::Result<()> {
     let folder = path.parent().ok_or(ErrorKind::IsADirectory)?;
     let missing: Vec<_> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
     let nearest = folder.ancestors().nth(missing.len()).unwrap_or(folder);
     // A default ACL takes the place of any umask, and new folders inherit it.
-    let umask = umask.filter(|_| !has_default_acl(nearest));
+    let umask = if has_default_acl(nearest) { None } else { umask };
     let denied = umask.unwrap_or(0);
 
     DirBuilder::new().recursive(true).mode(FOLDER_MODE & !denied).create(folder)?;
-    let draft = draft(folder, FILE_MODE & !denied, content)?;
+    let temp = write_temp_file(folder, FILE_MODE & !denied, content)?;
     if umask.is_some() {
         for folder in missing {
-            grant(folder, FOLDER_MODE & !denied)?;
+            add_mode(folder, FOLDER_MODE & !denied)?;
         }
-        grant(draft.path(), FILE_MODE & !denied)?;
+        add_mode(temp.path(), FILE_MODE & !denied)?;
     }
-    draft.persist_noclobber(path)?;
+    temp.persist_noclobber(path)?;
     Ok(())
 }
 
 /// Adds what the daemon's own umask has taken away from `mode`.
-fn grant(path: &Path, mode: u32) -> io::Result<()> {
+fn add_mode(path: &Path, mode: u32) -> io::Result<()> {
     let present = fs::metadata(path)?.permissions().mode();
     if present | mode == present {
         return Ok(());

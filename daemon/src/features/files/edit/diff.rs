@@ -1,21 +1,19 @@
-//! Line diffs.
+//! Writes the unified diff of an edit.
 
 use std::fmt::Display;
-use std::time::{Duration, Instant};
 
 use similar::udiff::UnifiedHunkHeader;
-use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline, group_diff_ops};
+use similar::{DiffOp, DiffTag, group_diff_ops};
 
-use super::{excerpt, wide};
+use super::{excerpt, lines, utf16};
 use crate::features::files::file::binary_kind;
 
-/// After this long the diff is still right, but no longer the shortest.
-const PATIENCE: Duration = Duration::from_millis(500);
 /// The most bytes in a whole diff. A longer one is abridged, with this much room for the new
 /// lines and as much again for the others.
-const MAX_WHOLE: usize = 512 * 1024;
+const MAX_WHOLE_BYTES: usize = 512 * 1024;
+const CONTEXT_LINES: usize = 3;
 
-/// A unified diff that `git apply` takes, provided that the file is UTF-8 and the diff is whole.
+/// Gives a diff that `git apply` takes, provided that the file is UTF-8 and the diff is whole.
 pub fn unified(path: &impl Display, old: Option<&[u8]>, new: &[u8]) -> String {
     let path = path.to_string();
     let path = path.trim_start_matches('/');
@@ -26,23 +24,23 @@ pub fn unified(path: &impl Display, old: Option<&[u8]>, new: &[u8]) -> String {
         // Whoever approves must still see what will be written.
         return unified(&path, Some(b"[binary content]\n"), new);
     }
-    let [old, new] = [old, new].map(|content| wide::narrow(content).unwrap_or(content.into()));
+    let [old, new] = [old, new].map(|content| utf16::to_utf8(content).unwrap_or(content.into()));
     let old = String::from_utf8_lossy(&old);
     let new = String::from_utf8_lossy(&new);
-    let old = lines(&old);
-    let new = lines(&new);
-    let hunks = group_diff_ops(compare(&old, &new), 3);
+    let old = lines::split(&old);
+    let new = lines::split(&new);
+    let hunks = group_diff_ops(lines::compare(&old, &new), CONTEXT_LINES);
     let body = whole(&hunks, &old, &new).unwrap_or_else(|| abridged(&hunks, &old, &new));
     format!("--- {from}\n+++ {to}\n{body}")
 }
 
-/// `None` if it is too long.
+/// Gives `None` if the diff is too long.
 fn whole(hunks: &[Vec<DiffOp>], old: &[&str], new: &[&str]) -> Option<String> {
     let mut diff = String::new();
     for hunk in hunks {
         diff += &format!("{}\n", UnifiedHunkHeader::new(hunk));
         for change in hunk.iter().flat_map(|operation| operation.iter_changes(old, new)) {
-            if diff.len() + change.value().len() > MAX_WHOLE {
+            if diff.len() + change.value().len() > MAX_WHOLE_BYTES {
                 return None;
             }
             diff += &format!("{}{}", change.tag(), change.value());
@@ -57,8 +55,8 @@ fn whole(hunks: &[Vec<DiffOp>], old: &[&str], new: &[&str]) -> Option<String> {
 /// The new lines have room of their own, so that no long deletion can push them out of sight.
 fn abridged(hunks: &[Vec<DiffOp>], old: &[&str], new: &[&str]) -> String {
     let mut diff = String::new();
-    let mut old_room = MAX_WHOLE;
-    let mut new_room = MAX_WHOLE;
+    let mut old_room = MAX_WHOLE_BYTES;
+    let mut new_room = MAX_WHOLE_BYTES;
     let mut unshown = 0;
     for hunk in hunks {
         let mut body = String::new();
@@ -103,17 +101,8 @@ fn push_lines(
     0
 }
 
-/// A name can't pass for a line of the diff.
+/// A name with control characters is quoted, so that it can't pass for a line of the diff.
 fn label(side: &str, path: &str) -> String {
     let label = format!("{side}/{path}");
     if label.contains(char::is_control) { format!("{label:?}") } else { label }
-}
-
-/// With their ends. The diff library's own split would also end a line at a lone CR.
-pub fn lines(text: &str) -> Vec<&str> {
-    text.split_inclusive('\n').collect()
-}
-
-pub fn compare(old: &[&str], new: &[&str]) -> Vec<DiffOp> {
-    capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + PATIENCE))
 }

@@ -18,49 +18,57 @@ pub fn replace(path: &Path, old: &[u8], new: &[u8]) -> io::Result<()> {
     // A rename would get past a file's own write protection.
     access(path, AccessFlags::W_OK)?;
     let metadata = fs::metadata(path)?;
+    // A rename would part the file from its other hard links.
     if metadata.nlink() == 1 {
-        match swap(path, draft(folder, 0o600, new), &metadata) {
-            // The folder or the file is another user's, the file is a mount point, or it has
-            // an attribute that can't be given to another file.
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    ErrorKind::PermissionDenied
-                        | ErrorKind::ResourceBusy
-                        | ErrorKind::ReadOnlyFilesystem
-                        | ErrorKind::Unsupported
-                        | ErrorKind::InvalidInput
-                ) => {}
+        match rename_over(path, folder, new, &metadata) {
+            Err(error) if needs_write_in_place(&error) => {}
             result => return result,
         }
     }
     let file = File::options().write(true).open(path)?;
-    // If the disk fills half-way, the old content still fits where it was.
-    fill(&file, new).or_else(|error| fill(&file, old).and(Err(error)))
-}
-
-/// A crash leaves the old file or the new one.
-fn swap(path: &Path, draft: io::Result<NamedTempFile>, like: &Metadata) -> io::Result<()> {
-    let draft = draft?;
-    fchown(&draft, Some(like.uid()), Some(like.gid()))?;
-    attributes::copy(path, draft.path())?;
-    draft.as_file().set_permissions(like.permissions())?;
-    draft.persist(path)?;
+    if let Err(error) = write_in_place(&file, new) {
+        // If the disk has filled half-way, the old content still fits where it was.
+        write_in_place(&file, old)?;
+        return Err(error);
+    }
     Ok(())
 }
 
-/// The umask applies to `mode`.
-pub fn draft(folder: &Path, mode: u32, content: &[u8]) -> io::Result<NamedTempFile> {
-    let mut draft = tempfile::Builder::new()
+/// Whether the folder or the file is another user's, the file is a mount point, or it has an
+/// attribute that can't be given to another file.
+fn needs_write_in_place(error: &io::Error) -> bool {
+    matches!(
+        error.kind(),
+        ErrorKind::PermissionDenied
+            | ErrorKind::ResourceBusy
+            | ErrorKind::ReadOnlyFilesystem
+            | ErrorKind::Unsupported
+            | ErrorKind::InvalidInput
+    )
+}
+
+/// Replaces the file by a new one with the same metadata. A crash leaves one or the other.
+fn rename_over(path: &Path, folder: &Path, content: &[u8], metadata: &Metadata) -> io::Result<()> {
+    let temp = write_temp_file(folder, 0o600, content)?;
+    fchown(&temp, Some(metadata.uid()), Some(metadata.gid()))?;
+    attributes::copy(path, temp.path())?;
+    temp.as_file().set_permissions(metadata.permissions())?;
+    temp.persist(path)?;
+    Ok(())
+}
+
+/// The daemon's umask applies to `mode`.
+pub fn write_temp_file(folder: &Path, mode: u32, content: &[u8]) -> io::Result<NamedTempFile> {
+    let mut temp = tempfile::Builder::new()
         .prefix(".cxagent-")
         .permissions(Permissions::from_mode(mode))
         .tempfile_in(folder)?;
-    draft.write_all(content)?;
-    draft.as_file().sync_data()?;
-    Ok(draft)
+    temp.write_all(content)?;
+    temp.as_file().sync_data()?;
+    Ok(temp)
 }
 
-fn fill(file: &File, content: &[u8]) -> io::Result<()> {
+fn write_in_place(file: &File, content: &[u8]) -> io::Result<()> {
     file.write_all_at(content, 0)?;
     file.set_len(content.len() as u64)?;
     file.sync_data()
@@ -73,9 +81,13 @@ static LOCKED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 static RELEASED: Condvar = Condvar::new();
 
 impl Lock {
-    /// It blocks.
+    /// Blocks the thread until no other edit holds the path.
     pub fn acquire(path: &Path) -> Self {
-        RELEASED.wait_while(&mut LOCKED.lock(), |locked| !locked.insert(path.into()));
+        let mut locked = LOCKED.lock();
+        while locked.contains(path) {
+            RELEASED.wait(&mut locked);
+        }
+        locked.insert(path.into());
         Self(path.into())
     }
 }

@@ -1,19 +1,19 @@
 //! Shows changed lines in little room, however long they are.
 
-use super::diff;
+use super::lines;
 
 /// How many unchanged bytes are kept on each side of a change in a long line.
-const MARGIN: usize = 100;
+const MARGIN_BYTES: usize = 100;
 /// A line up to this long is shown whole.
-const LONG_LINE: usize = 400;
+const LONG_LINE_BYTES: usize = 400;
 
-/// The lines of `new` that `old` lacks, with their numbers, to follow a sentence in a result.
+/// Gives the lines of `new` that `old` lacks, with their numbers, to follow a sentence in a result.
 pub fn changed_lines(old: &str, new: &str, cap: usize) -> String {
-    let old = diff::lines(old);
-    let new = diff::lines(new);
+    let old = lines::split(old);
+    let new = lines::split(new);
     let mut shown = String::new();
     let mut unshown = 0;
-    for run in diff::compare(&old, &new) {
+    for run in lines::compare(&old, &new) {
         if run.tag() == similar::DiffTag::Equal {
             continue;
         }
@@ -25,7 +25,7 @@ pub fn changed_lines(old: &str, new: &str, cap: usize) -> String {
             }
             let line = around_change(added, index, &old[run.old_range()]);
             let number = run.new_range().start + index + 1;
-            shown += &format!("\n{number}\t{}", cut(&line, 2 * LONG_LINE));
+            shown += &format!("\n{number}\t{}", cut(&line, 2 * LONG_LINE_BYTES));
         }
     }
     if shown.is_empty() {
@@ -37,11 +37,11 @@ pub fn changed_lines(old: &str, new: &str, cap: usize) -> String {
     format!(" The changed lines:{shown}")
 }
 
-/// One of `lines`, without its LF. A long one loses the start and the end that it shares with
+/// Gives one of `lines`, without its LF. A long one loses the start and the end that it shares with
 /// `others`, which are the lines on the other side of the change.
 pub fn around_change(lines: &[&str], index: usize, others: &[&str]) -> String {
     let line = without_lf(lines[index]);
-    if line.len() <= LONG_LINE {
+    if line.len() <= LONG_LINE_BYTES {
         return line.into();
     }
     // A line may have been split or joined, so its start and its end have a counterpart each.
@@ -50,22 +50,23 @@ pub fn around_change(lines: &[&str], index: usize, others: &[&str]) -> String {
     let from_end = from_end.map_or("", |other| without_lf(other));
     let prefix = shared_bytes(line.chars(), from_start.chars());
     let suffix = shared_bytes(line[prefix..].chars().rev(), from_end.chars().rev());
-    let start = line.floor_char_boundary(prefix.saturating_sub(MARGIN));
-    let end = line.ceil_char_boundary(line.len() - suffix + MARGIN);
-    format!("{}{}{}", gap(start), &line[start..end], gap(line.len() - end))
+    let start = line.floor_char_boundary(prefix.saturating_sub(MARGIN_BYTES));
+    let end = line.ceil_char_boundary(line.len() - suffix + MARGIN_BYTES);
+    format!("{}{}{}", omission(start), &line[start..end], omission(line.len() - end))
 }
 
-/// The start of a line, and a note of how much follows.
+/// Gives the start of a line, and a note of how much follows.
 pub fn cut(line: &str, bytes: usize) -> String {
     let end = line.floor_char_boundary(bytes);
-    format!("{}{}", &line[..end], gap(line.len() - end))
+    format!("{}{}", &line[..end], omission(line.len() - end))
 }
 
+/// The length of what two texts have in common, from the end at which the iterators start.
 pub fn shared_bytes(old: impl Iterator<Item = char>, new: impl Iterator<Item = char>) -> usize {
     old.zip(new).take_while(|(old, new)| old == new).map(|(old, _)| old.len_utf8()).sum()
 }
 
-fn gap(bytes: usize) -> String {
+fn omission(bytes: usize) -> String {
     if bytes == 0 { String::new() } else { format!("[… {bytes} bytes …]") }
 }
 

@@ -1,11 +1,11 @@
-//! Exact matches that leave out some of their line's indentation.
+//! Handles exact matches that leave out some of their line's indentation.
 //!
 //! The first line of the replacement keeps what was left out, and its other lines would lack it.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::loose::{BLANKS, has_content, indent};
+use super::blanks::{BLANKS, has_content, indent};
 
 /// What to put in the place of a range of the text.
 pub struct Patch<'a> {
@@ -13,7 +13,7 @@ pub struct Patch<'a> {
     pub text: Cow<'a, str>,
 }
 
-/// The patch for the match at `found`. `None` if the indentation that was meant is unclear.
+/// Gives the patch for the match at `found`, or `None` if the indentation that was meant is unclear.
 pub fn fit<'a>(text: &str, found: Range<usize>, replacement: &'a str) -> Option<Patch<'a>> {
     let pattern = &text[found.clone()];
     let literal = Patch { range: found.clone(), text: replacement.into() };

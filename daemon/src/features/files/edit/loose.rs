@@ -5,29 +5,30 @@ use std::ops::Range;
 
 use similar::DiffTag;
 
-use super::diff;
-use super::replace::occurrences;
+use super::blanks::{BLANKS, has_content, indent};
+use super::lines::compare;
+use super::occurrences::occurrences;
 
-pub const BLANKS: [char; 2] = [' ', '\t'];
 /// How many spaces a model writes for a tab, where the match doesn't show it.
 const TAB_WIDTH: usize = 4;
 
-/// The places that equal `pattern` but for the blanks at the start and the end of lines.
+/// Finds the places that equal `pattern` but for the blanks at the start and the end of lines.
 /// A place that starts a line includes that line's indentation.
 pub fn find(text: &str, pattern: &str) -> Vec<Range<usize>> {
-    // For each line: where it starts in `bare`, where it starts in `text`, and its indentation.
+    // The search runs in `bare`, which is the text without the blanks around its lines.
     let mut lines = Vec::new();
     let mut bare = String::new();
     let mut start = 0;
     for line in text.split('\n') {
         bare.push('\n');
-        lines.push((bare.len(), start, indent(line).len()));
+        lines.push(LineStart { in_bare: bare.len(), in_text: start, indent: indent(line).len() });
         bare += line.trim_matches(BLANKS);
         start += line.len() + 1;
     }
     let locate = |offset: usize| {
-        let (bare_start, start, indent) = lines[lines.partition_point(|at| at.0 <= offset) - 1];
-        if offset == bare_start { start } else { start + indent + offset - bare_start }
+        let line = &lines[lines.partition_point(|line| line.in_bare <= offset) - 1];
+        let column = offset - line.in_bare;
+        if column == 0 { line.in_text } else { line.in_text + line.indent + column }
     };
 
     let wanted: Vec<_> = pattern.split('\n').map(|line| line.trim_matches(BLANKS)).collect();
@@ -48,13 +49,21 @@ pub fn find(text: &str, pattern: &str) -> Vec<Range<usize>> {
     places.map(|start| locate(start)..locate(start + wanted.len())).collect()
 }
 
-/// `replacement` as it would read had `pattern` been indented like the text at `found`.
+/// Where a line starts in the bare text and in the real one, and the width of its indentation.
+struct LineStart {
+    in_bare: usize,
+    in_text: usize,
+    indent: usize,
+}
+
+/// Gives `replacement` as it would read had `pattern` been indented like the text at `found`.
 pub fn reindent(text: &str, found: Range<usize>, pattern: &str, replacement: &str) -> String {
-    let [actual, old, new] =
-        [&text[found], pattern, replacement].map(|text| text.split('\n').collect::<Vec<_>>());
+    let actual: Vec<_> = text[found].split('\n').collect();
+    let old: Vec<_> = pattern.split('\n').collect();
+    let new: Vec<_> = replacement.split('\n').collect();
     let levels = Levels::new(&old, &actual, text);
     let mut lines = Vec::new();
-    for (tag, from, to) in diff::compare(&old, &new).iter().map(|run| run.as_tag_tuple()) {
+    for (tag, from, to) in compare(&old, &new).iter().map(|run| run.as_tag_tuple()) {
         for (step, line) in new[to].iter().enumerate() {
             let (own, content) = line.split_at(indent(line).len());
             // The line of the pattern that this one takes the place of, or comes before.
@@ -88,41 +97,41 @@ impl<'a> Levels<'a> {
         Self { known, blank: lines.find_map(|line| indent(line).chars().next()) }
     }
 
-    /// A width that the pattern doesn't use is reckoned from the nearest one that it does.
+    /// Gives the file's indentation for one of the replacement's. A width that the pattern doesn't
+    /// use is worked out from the nearest one that it does.
     fn translate(&self, own: &str) -> String {
         let below = self.known.range(..=own.len()).next_back();
         let Some((&base, &actual)) = below.or(self.known.first_key_value()) else {
             return own.into();
         };
         let blank = self.blank.or(own.chars().next()).unwrap_or(' ');
-        let (theirs, ours) = self.scale(own, blank);
-        let shift = (own.len().abs_diff(base) * ours / theirs).min(own.len().max(base) * 8);
+        let (pattern_step, file_step) = self.scale(own, blank);
+        let shift =
+            (own.len().abs_diff(base) * file_step / pattern_step).min(own.len().max(base) * 8);
         if own.len() < base {
             return actual[..actual.len().saturating_sub(shift)].into();
         }
-        let alignment = (own.len() - base) * ours % theirs / ours;
+        let alignment = (own.len() - base) * file_step % pattern_step / file_step;
         [actual, &blank.to_string().repeat(shift), &" ".repeat(alignment)].concat()
     }
 
-    /// So many blanks in the pattern stand for so many in the file.
+    /// Gives a number of blanks in the pattern, and the number in the file that it stands for.
     fn scale(&self, own: &str, blank: char) -> (usize, usize) {
-        let width = |(own, actual): (&usize, &&str)| (*own, actual.len());
-        let least = self.known.first_key_value().map(width).unwrap_or_default();
-        let most = self.known.last_key_value().map(width).unwrap_or_default();
-        match (own.starts_with('\t'), blank == '\t') {
-            _ if most.0 > least.0 && most.1 > least.1 => (most.0 - least.0, most.1 - least.1),
-            (true, true) | (false, false) => (1, 1),
-            _ if most.0 > 0 && most.1 > 0 => most,
-            (true, false) => (1, TAB_WIDTH),
-            (false, true) => (TAB_WIDTH, 1),
+        let widths = |(own, actual): (&usize, &&str)| (*own, actual.len());
+        let (pattern_min, file_min) = self.known.first_key_value().map(widths).unwrap_or_default();
+        let (pattern_max, file_max) = self.known.last_key_value().map(widths).unwrap_or_default();
+        let pattern_has_tabs = own.starts_with('\t');
+        let file_has_tabs = blank == '\t';
+        if pattern_max > pattern_min && file_max > file_min {
+            (pattern_max - pattern_min, file_max - file_min)
+        } else if pattern_has_tabs == file_has_tabs {
+            (1, 1)
+        } else if pattern_max > 0 && file_max > 0 {
+            (pattern_max, file_max)
+        } else if pattern_has_tabs {
+            (1, TAB_WIDTH)
+        } else {
+            (TAB_WIDTH, 1)
         }
     }
-}
-
-pub fn indent(line: &str) -> &str {
-    &line[..line.len() - line.trim_start_matches(BLANKS).len()]
-}
-
-pub fn has_content(line: &str) -> bool {
-    indent(line).len() < line.len()
 }

@@ -2,14 +2,16 @@
 
 use std::ops::Range;
 
+use cxagent_core::tool::ToolError;
 use memchr::memmem;
 
 use super::indentation::Patch;
+use super::occurrences::{MAX_LISTED_PLACES, occurrences};
 use super::view::{View, normalize};
 use super::{indentation, loose};
 
-/// How many places an error lists.
-pub const MAX_LISTED: usize = 10;
+/// Lines are compared by this much of their start.
+const SAMPLE_BYTES: usize = 200;
 
 pub struct Replacement {
     pattern: String,
@@ -26,7 +28,7 @@ pub struct Applied {
 }
 
 impl Replacement {
-    pub fn new(pattern: &str, text: &str, all: bool) -> Result<Self, String> {
+    pub fn new(pattern: &str, text: &str, all: bool) -> Result<Self, ToolError> {
         let pattern = normalize(pattern);
         let text = normalize(text);
         if pattern.is_empty() {
@@ -44,17 +46,17 @@ impl Replacement {
         Ok(Self { pattern, text, all })
     }
 
-    pub fn apply(&self, view: &View, excerpt_cap: usize) -> Result<Applied, String> {
+    pub fn apply(&self, view: &View, excerpt_cap: usize) -> Result<Applied, ToolError> {
         let exact = self.exact_matches(&view.text);
         if exact.len() > 1 && !self.all {
-            return Err(ambiguity(view, &exact, true));
+            return Err(ambiguity(view, &exact, "set all to true"));
         }
         if !exact.is_empty() {
             return self.replace_exact(view, &exact);
         }
         let found = loose::find(&view.text, &self.pattern);
         match found.as_slice() {
-            [] => Err(self.miss(&view.text, excerpt_cap)),
+            [] => Err(self.explain_miss(&view.text, excerpt_cap).into()),
             [only] => {
                 let line = view.line_number(only.start);
                 let text = loose::reindent(&view.text, only.clone(), &self.pattern, &self.text);
@@ -66,11 +68,11 @@ impl Replacement {
                     may_surprise: true,
                 })
             }
-            _ => Err(ambiguity(view, &found, false)),
+            _ => Err(ambiguity(view, &found, "give its exact indentation")),
         }
     }
 
-    fn replace_exact(&self, view: &View, found: &[Range<usize>]) -> Result<Applied, String> {
+    fn replace_exact(&self, view: &View, found: &[Range<usize>]) -> Result<Applied, ToolError> {
         let mut is_reindented = false;
         let content = view.splice(found.iter().map(|range| {
             let Some(patch) = indentation::fit(&view.text, range.clone(), &self.text) else {
@@ -79,7 +81,8 @@ impl Replacement {
                      new lines, and nothing changed. Start `pattern` and each line of \
                      `replacement` with its whole indentation.",
                     view.line_number(range.start)
-                ));
+                )
+                .into());
             };
             is_reindented |= patch.text != self.text;
             Ok(patch)
@@ -105,27 +108,41 @@ impl Replacement {
         starts.into_iter().map(|start| start..start + self.pattern.len()).collect()
     }
 
-    /// Shows the place that is most like the pattern's longest line.
-    fn miss(&self, text: &str, excerpt_cap: usize) -> String {
+    /// Says that the pattern is not there, and shows the place that is most like
+    /// the pattern's longest line.
+    fn explain_miss(&self, text: &str, excerpt_cap: usize) -> String {
         let advice = "`pattern` is not in the file, so nothing changed. It must be the file's \
             exact text, without line numbers.";
         let wanted: Vec<_> = self.pattern.lines().map(sample).collect();
         let longest = wanted.iter().enumerate().max_by_key(|(_, line)| line.len());
         let (above, longest) = longest.unwrap_or((0, &""));
-        // Reversed, so that the first of equally good lines wins.
         let lines: Vec<_> = text.lines().collect();
-        let likeness = |index| (index, strsim::sorensen_dice(sample(lines[index]), longest));
-        let best = (0..lines.len()).rev().map(likeness).max_by(|one, two| one.1.total_cmp(&two.1));
-        let Some((index, _)) = best.filter(|(_, likeness)| *likeness > 0.0 && excerpt_cap > 0)
-        else {
+        let Some(index) = most_similar(&lines, longest) else {
             return format!("{advice} Read the file again.");
         };
+        if excerpt_cap == 0 {
+            return format!("{advice} Read the file again.");
+        }
         let first = index.saturating_sub(above);
         let nearest = lines[first..lines.len().min(first + wanted.len())].join("\n");
         let shown = &nearest[..nearest.floor_char_boundary(excerpt_cap)];
         let cut = if shown.len() < nearest.len() { " [cut]" } else { "" };
         format!("{advice} The nearest text starts at line {}:\n{shown}{cut}", first + 1)
     }
+}
+
+/// The index of the first line that is most like `wanted`, if any line is like it at all.
+fn most_similar(lines: &[&str], wanted: &str) -> Option<usize> {
+    let mut best = None;
+    let mut best_score = 0.0;
+    for (index, line) in lines.iter().enumerate() {
+        let score = strsim::sorensen_dice(sample(line), wanted);
+        if score > best_score {
+            best = Some(index);
+            best_score = score;
+        }
+    }
+    best
 }
 
 /// Whether either end of the range splits a word.
@@ -135,29 +152,21 @@ fn is_in_word(text: &str, range: &Range<usize>) -> bool {
     splits(range.start) || splits(range.end)
 }
 
-/// Enough of a line to compare it by.
+/// Gives enough of a line to compare it by.
 fn sample(line: &str) -> &str {
     let line = line.trim();
-    &line[..line.floor_char_boundary(200)]
+    &line[..line.floor_char_boundary(SAMPLE_BYTES)]
 }
 
-/// Where `needle` starts, up to one more place than is listed. Overlapping places count.
-pub fn occurrences(haystack: &str, needle: &str) -> Vec<usize> {
-    let find = |from: usize| {
-        let rest = haystack.as_bytes().get(from..)?;
-        Some(from + memmem::find(rest, needle.as_bytes())?)
-    };
-    std::iter::successors(find(0), |previous| find(previous + 1)).take(MAX_LISTED + 1).collect()
-}
-
-fn ambiguity(view: &View, found: &[Range<usize>], is_exact: bool) -> String {
-    let listed = found.iter().take(MAX_LISTED);
+/// The error for a pattern that matches more than once.
+fn ambiguity(view: &View, found: &[Range<usize>], other_way: &str) -> ToolError {
+    let listed = found.iter().take(MAX_LISTED_PLACES);
     let lines: Vec<_> = listed.map(|range| view.line_number(range.start).to_string()).collect();
-    let more = if found.len() > MAX_LISTED { " and more" } else { "" };
-    let other_way = if is_exact { "set all to true" } else { "give its exact indentation" };
+    let more = if found.len() > MAX_LISTED_PLACES { " and more" } else { "" };
     format!(
         "`pattern` matches at lines {}{more}, so nothing changed. Add neighbouring lines to it \
          until it matches once, or {other_way}.",
         lines.join(", ")
     )
+    .into()
 }

@@ -2,18 +2,19 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::sync::Arc;
 
-use cxagent_core::tool::{ToolEffect, ToolResult};
+use cxagent_core::tool::{CallContext, ToolEffect, ToolResult};
 use futures_util::future::join_all;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
+use super::diff;
 use super::replace::Replacement;
 use super::view::View;
-use super::{TOO_LARGE, diff};
 use crate::features::files::file;
-use crate::features::files::file::MAX_LOADED;
-use crate::features::files::testing::{Bench, call, property_config};
+use crate::features::files::file::{MAX_LOADED, TOO_LARGE};
+use crate::features::files::testing::{FakeHost, Fixture, call, property_config};
 
 fn replacing(pattern: &str, replacement: &str) -> Value {
     json!({"path": "file", "pattern": pattern, "replacement": replacement})
@@ -143,58 +144,77 @@ async fn an_overwrite_keeps_the_conventions_of_the_file() {
         (b"a\n", "a\r\n", b"a\r\n"),
         (b"\0\r\n", "a\n", b"a\n"),
     ];
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     for (old, content, expected) in cases {
-        bench.write("file", old);
-        bench.run("write_file", writing(content)).await;
-        assert_eq!(bench.read("file"), expected, "{content:?}");
+        fixture.write("file", old);
+        fixture.run("write_file", writing(content)).await;
+        assert_eq!(fixture.read("file"), expected, "{content:?}");
     }
 }
 
 #[tokio::test]
 async fn utf_16_stays_utf_16_and_its_diff_is_text() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     for bytes in [u16::to_le_bytes, u16::to_be_bytes] {
         let wide = |text: &str| text.encode_utf16().flat_map(bytes).collect::<Vec<_>>();
-        bench.write("file", wide("\u{feff}😀\r\none\r\n"));
-        let output = bench.run("replace_in_file", replacing("one", "two\n€")).await;
+        fixture.write("file", wide("\u{feff}😀\r\none\r\n"));
+        let output = fixture.run("replace_in_file", replacing("one", "two\n€")).await;
         assert!(output.diff().unwrap().ends_with("-one\r\n+two\r\n+€\r\n"));
-        assert_eq!(bench.read("file"), wide("\u{feff}😀\r\ntwo\r\n€\r\n"));
-        bench.run("write_file", writing("three\n")).await;
-        assert_eq!(bench.read("file"), wide("\u{feff}three\r\n"));
+        assert_eq!(fixture.read("file"), wide("\u{feff}😀\r\ntwo\r\n€\r\n"));
+        fixture.run("write_file", writing("three\n")).await;
+        assert_eq!(fixture.read("file"), wide("\u{feff}three\r\n"));
     }
-    bench.write("file", b"\xFF\xFEa\0b");
+    fixture.write("file", b"\xFF\xFEa\0b");
     assert_eq!(
-        bench.run("replace_in_file", replacing("a", "c")).await.text,
+        fixture.run("replace_in_file", replacing("a", "c")).await.text,
         "file is damaged UTF-16."
     );
 }
 
 #[tokio::test]
 async fn a_new_file_gets_its_folders_and_a_diff() {
-    let bench = Bench::new();
-    let output = bench.run("write_file", json!({"path": "a/b/c", "content": "x\n"})).await;
+    let fixture = Fixture::new();
+    let output = fixture.run("write_file", json!({"path": "a/b/c", "content": "x\n"})).await;
     assert_eq!(output.text, "Created a/b/c.");
     assert_eq!(output.diff().unwrap(), "--- /dev/null\n+++ b/a/b/c\n@@ -0,0 +1 @@\n+x\n");
-    bench.write("usual", "");
-    let mode = |name| bench.path(name).metadata().unwrap().mode();
-    assert_eq!((bench.read("a/b/c"), mode("a/b/c")), (b"x\n".into(), mode("usual")));
+    fixture.write("usual", "");
+    let mode = |name| fixture.path(name).metadata().unwrap().mode();
+    assert_eq!((fixture.read("a/b/c"), mode("a/b/c")), (b"x\n".into(), mode("usual")));
+}
+
+#[tokio::test]
+async fn the_old_content_is_stored_for_undo_or_nothing_is_written() {
+    let fixture = Fixture::new();
+    fixture.write("file", "old\n");
+    let host = Arc::new(FakeHost { is_disk_full: true, ..FakeHost::default() });
+    let result =
+        fixture.run_as(CallContext { host, ..call() }, "write_file", writing("new\n")).await;
+    assert_eq!(result.text, "The disk is full.");
+    assert_eq!(fixture.read("file"), b"old\n");
+
+    let host = Arc::new(FakeHost::default());
+    let context = CallContext { host: host.clone(), ..call() };
+    fixture.run_as(context, "write_file", writing("new\n")).await;
+    let (edit, old_content) = host.checkpoints.lock().pop().unwrap();
+    assert_eq!(edit.path, fixture.path("file"));
+    assert_eq!(edit.after, file::content_hash(&fixture.read("file")));
+    assert_eq!(old_content.unwrap(), b"old\n");
 }
 
 #[tokio::test]
 async fn modes_and_links_survive() {
     for (mode, is_hard_linked) in [(0o755, false), (0o600, false), (0o640, true)] {
-        let bench = Bench::new();
-        bench.write("real", "a long line\n");
-        fs::set_permissions(bench.path("real"), Permissions::from_mode(mode)).unwrap();
-        symlink("real", bench.path("file")).unwrap();
+        let fixture = Fixture::new();
+        fixture.write("real", "a long line\n");
+        fs::set_permissions(fixture.path("real"), Permissions::from_mode(mode)).unwrap();
+        symlink("real", fixture.path("file")).unwrap();
         if is_hard_linked {
-            fs::hard_link(bench.path("real"), bench.path("twin")).unwrap();
+            fs::hard_link(fixture.path("real"), fixture.path("twin")).unwrap();
         }
-        bench.run("replace_in_file", replacing("long ", "")).await;
-        assert!(bench.path("file").is_symlink());
-        assert_eq!(bench.path("real").metadata().unwrap().mode() & 0o777, mode);
-        for entry in fs::read_dir(&bench.workspace.cwd).unwrap() {
+        fixture.run("replace_in_file", replacing("long ", "")).await;
+        assert!(fixture.path("file").is_symlink());
+        assert_eq!(fixture.path("real").metadata().unwrap().mode() & 0o777, mode);
+        for entry in fs::read_dir(&fixture.workspace.cwd).unwrap() {
             assert_eq!(fs::read(entry.unwrap().path()).unwrap(), b"a line\n");
         }
     }
@@ -202,19 +222,19 @@ async fn modes_and_links_survive() {
 
 #[tokio::test]
 async fn simultaneous_replacements_all_land() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     let lines = |word| (0..30).map(|number| format!("{word}{number};\n")).collect::<Vec<_>>();
     let old = lines("old");
     let new = lines("new");
-    bench.write("file", old.concat());
+    fixture.write("file", old.concat());
     let edits = old.iter().zip(&new).map(|(old, new)| replacing(old, new));
-    join_all(edits.map(|arguments| bench.run("replace_in_file", arguments))).await;
-    assert_eq!(bench.read("file"), new.concat().as_bytes());
+    join_all(edits.map(|arguments| fixture.run("replace_in_file", arguments))).await;
+    assert_eq!(fixture.read("file"), new.concat().as_bytes());
 }
 
 #[tokio::test]
 async fn what_the_user_saved_after_a_read_is_not_overwritten() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     let after = |result: ToolResult| {
         let mut call = call();
         for effect in result.effects {
@@ -224,19 +244,19 @@ async fn what_the_user_saved_after_a_read_is_not_overwritten() {
         }
         call
     };
-    let read = || bench.run("read_file", json!({"path": "file"}));
-    bench.write("file", "one\n");
+    let read = || fixture.run("read_file", json!({"path": "file"}));
+    fixture.write("file", "one\n");
     let seen = read().await;
-    bench.write("file", "one\nmine\n");
+    fixture.write("file", "one\nmine\n");
     // A replacement lands, but must not make the file count as read.
-    let replaced = bench.run_as(after(seen), "replace_in_file", replacing("one", "two")).await;
-    let refused = bench.run_as(after(replaced), "write_file", writing("lost\n")).await;
+    let replaced = fixture.run_as(after(seen), "replace_in_file", replacing("one", "two")).await;
+    let refused = fixture.run_as(after(replaced), "write_file", writing("lost\n")).await;
     assert!(refused.is_error && refused.text.ends_with("Read it again."));
-    assert_eq!(bench.read("file"), b"two\nmine\n");
+    assert_eq!(fixture.read("file"), b"two\nmine\n");
 
-    let written = bench.run_as(after(read().await), "write_file", writing("three\n")).await;
-    bench.run_as(after(written), "write_file", writing("four\n")).await;
-    assert_eq!(bench.read("file"), b"four\n");
+    let written = fixture.run_as(after(read().await), "write_file", writing("three\n")).await;
+    fixture.run_as(after(written), "write_file", writing("four\n")).await;
+    assert_eq!(fixture.read("file"), b"four\n");
 }
 
 #[tokio::test]
@@ -246,33 +266,36 @@ async fn an_approval_covers_only_the_file_that_was_shown() {
         ("write_file", writing("two\n"), Some("one\n")),
         ("write_file", writing("two\n"), None),
     ] {
-        let bench = Bench::new();
-        before.inspect(|content| bench.write("file", content));
-        let mut action = bench.prepare(tool, arguments).unwrap();
-        assert!(action.preview(&bench.workspace).await.unwrap().ends_with("+two\n"));
-        bench.write("file", "one\nmine\n");
-        let output = action.run(&bench.workspace, call()).await;
+        let fixture = Fixture::new();
+        if let Some(content) = before {
+            fixture.write("file", content);
+        }
+        let mut prepared = fixture.prepare(tool, arguments).unwrap();
+        assert!(prepared.preview(&fixture.workspace).await.unwrap().ends_with("+two\n"));
+        fixture.write("file", "one\nmine\n");
+        let output = prepared.run(&fixture.workspace, call()).await;
         assert!(output.is_error && output.text.ends_with("Read it again."));
-        assert_eq!(bench.read("file"), b"one\nmine\n");
+        assert_eq!(fixture.read("file"), b"one\nmine\n");
     }
 }
 
 #[tokio::test]
 async fn a_link_made_after_the_gate_is_not_followed() {
-    let bench = Bench::new();
-    let action = bench.prepare("write_file", json!({"path": "out/new", "content": ""})).unwrap();
-    symlink("..", bench.path("out")).unwrap();
-    assert!(action.run(&bench.workspace, call()).await.text.contains("leads somewhere else"));
-    assert!(!bench.path("../new").exists());
+    let fixture = Fixture::new();
+    let prepared =
+        fixture.prepare("write_file", json!({"path": "out/new", "content": ""})).unwrap();
+    symlink("..", fixture.path("out")).unwrap();
+    assert!(prepared.run(&fixture.workspace, call()).await.text.contains("leads somewhere else"));
+    assert!(!fixture.path("../new").exists());
 }
 
 #[tokio::test]
 async fn refuses_what_it_must_not_edit() {
-    let mut bench = Bench::new();
-    bench.workspace.unsaved = vec![bench.path("open")];
-    bench.write("folder/huge", vec![b'a'; MAX_LOADED + 1]);
-    bench.write("binary", "secre\0");
-    bench.write("private", "secret");
+    let mut fixture = Fixture::new();
+    fixture.workspace.unsaved = vec![fixture.path("open")];
+    fixture.write("folder/huge", vec![b'a'; MAX_LOADED + 1]);
+    fixture.write("binary", "secre\0");
+    fixture.write("private", "secret");
     for (path, expected) in [
         ("open", "unsaved changes"),
         ("folder", "it is a folder"),
@@ -282,7 +305,7 @@ async fn refuses_what_it_must_not_edit() {
         ("private", "Read the file again."),
     ] {
         let arguments = json!({"path": path, "pattern": "secrex", "replacement": ""});
-        let output = bench.run("replace_in_file", arguments).await;
+        let output = fixture.run("replace_in_file", arguments).await;
         assert!(output.is_error && output.text.contains(expected), "{}", output.text);
     }
 }

@@ -5,25 +5,32 @@
 
 use std::ops::Range;
 
+use cxagent_core::tool::ToolError;
 use similar::DiffTag;
 
 use super::excerpt::shared_bytes;
 use super::indentation::Patch;
-use super::{TOO_LARGE, diff};
-use crate::features::files::file::{BOM, MAX_LOADED};
+use super::lines;
+use crate::features::files::file::{BOM, MAX_LOADED, TOO_LARGE};
 
 pub struct View<'a> {
     pub text: String,
     bytes: &'a [u8],
-    /// Pairs of an offset in `text` and in `bytes`: the start, and after each place they differ.
-    anchors: Vec<(usize, usize)>,
+    /// There is an anchor at the start, and after each place where `text` and `bytes` differ.
+    anchors: Vec<Anchor>,
     /// The offset of each LF in `text`.
     newlines: Vec<usize>,
     /// Whether the file is in an encoding that nothing names, such as Windows-1252.
     has_unknown_encoding: bool,
 }
 
-/// What the model would see of a text.
+/// One position, as an offset in the text and as an offset in the file's bytes.
+struct Anchor {
+    text: usize,
+    bytes: usize,
+}
+
+/// Gives what the model would see of a text.
 pub fn normalize(text: &str) -> String {
     text.strip_prefix(BOM).unwrap_or(text).replace("\r\n", "\n")
 }
@@ -31,7 +38,7 @@ pub fn normalize(text: &str) -> String {
 impl<'a> View<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
         let mut offset = if bytes.starts_with(BOM.as_bytes()) { BOM.len() } else { 0 };
-        let mut anchors = vec![(0, offset)];
+        let mut anchors = vec![Anchor { text: 0, bytes: offset }];
         let mut text = String::with_capacity(bytes.len());
         for chunk in bytes[offset..].utf8_chunks() {
             for piece in chunk.valid().split_inclusive("\r\n") {
@@ -39,7 +46,7 @@ impl<'a> View<'a> {
                 match piece.strip_suffix("\r\n") {
                     Some(line) => {
                         text.extend([line, "\n"]);
-                        anchors.push((text.len(), offset));
+                        anchors.push(Anchor { text: text.len(), bytes: offset });
                     }
                     None => text += piece,
                 }
@@ -47,7 +54,7 @@ impl<'a> View<'a> {
             if !chunk.invalid().is_empty() {
                 offset += chunk.invalid().len();
                 text.push(char::REPLACEMENT_CHARACTER);
-                anchors.push((text.len(), offset));
+                anchors.push(Anchor { text: text.len(), bytes: offset });
             }
         }
         let newlines = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
@@ -56,13 +63,13 @@ impl<'a> View<'a> {
         Self { text, bytes, anchors, newlines, has_unknown_encoding }
     }
 
-    /// Counts from 1.
+    /// The number of the line that has this offset of the text. The first line is 1.
     pub fn line_number(&self, offset: usize) -> usize {
         self.newlines.partition_point(|newline| *newline < offset) + 1
     }
 
-    /// The bytes of the file with `content` as its text. CRLF in `content` is meant, and stays.
-    pub fn overwrite(&self, content: &str) -> Result<Vec<u8>, String> {
+    /// Gives the bytes of the file with `content` as its text. CRLF in `content` is meant, and stays.
+    pub fn overwrite(&self, content: &str) -> Result<Vec<u8>, ToolError> {
         let has_bom = self.byte_offset(0) > 0 || content.starts_with(BOM);
         if content.starts_with(BOM) || content.contains("\r\n") {
             self.check_encoding(content)?;
@@ -77,11 +84,11 @@ impl<'a> View<'a> {
         Ok(output)
     }
 
-    /// The bytes of the file with these patches, which are in order. The first error ends it.
+    /// Gives the bytes of the file with these patches, which are in order. The first error ends it.
     pub fn splice<'p>(
         &self,
-        patches: impl IntoIterator<Item = Result<Patch<'p>, String>>,
-    ) -> Result<Vec<u8>, String> {
+        patches: impl IntoIterator<Item = Result<Patch<'p>, ToolError>>,
+    ) -> Result<Vec<u8>, ToolError> {
         let mut output = self.bytes[..self.byte_offset(0)].to_vec();
         let mut copied = 0;
         for patch in patches {
@@ -97,16 +104,21 @@ impl<'a> View<'a> {
         Ok(output)
     }
 
-    /// Lines that stay the same keep their bytes.
-    fn rewrite(&self, range: Range<usize>, new: &str, output: &mut Vec<u8>) -> Result<(), String> {
+    /// Writes `new` in the place of a range of the text. Lines that stay the same keep their bytes.
+    fn rewrite(
+        &self,
+        range: Range<usize>,
+        new: &str,
+        output: &mut Vec<u8>,
+    ) -> Result<(), ToolError> {
         let old = &self.text[range.clone()];
         if old.as_bytes() == self.bytes_of(range.clone()) {
             return self.rewrite_run(range, new, output);
         }
-        let old = diff::lines(old);
-        let new = diff::lines(new);
+        let old = lines::split(old);
+        let new = lines::split(new);
         let mut start = range.start;
-        for (tag, from, to) in diff::compare(&old, &new).iter().map(|run| run.as_tag_tuple()) {
+        for (tag, from, to) in lines::compare(&old, &new).iter().map(|run| run.as_tag_tuple()) {
             let end = start + old[from].iter().map(|line| line.len()).sum::<usize>();
             match tag {
                 DiffTag::Equal => output.extend(self.bytes_of(start..end)),
@@ -117,13 +129,14 @@ impl<'a> View<'a> {
         Ok(())
     }
 
-    /// What stays the same at either end keeps its bytes. New lines end as the line there does.
+    /// Rewrites one run of changed lines. What stays the same at either end keeps its bytes, and
+    /// new lines end as the line there does.
     fn rewrite_run(
         &self,
         run: Range<usize>,
         new: &str,
         output: &mut Vec<u8>,
-    ) -> Result<(), String> {
+    ) -> Result<(), ToolError> {
         let old = &self.text[run.clone()];
         let prefix = shared_bytes(old.chars(), new.chars());
         let suffix = shared_bytes(old[prefix..].chars().rev(), new[prefix..].chars().rev());
@@ -144,13 +157,14 @@ impl<'a> View<'a> {
     }
 
     /// ASCII is all that an unknown encoding is likely to share with UTF-8.
-    fn check_encoding(&self, new: &str) -> Result<(), String> {
+    fn check_encoding(&self, new: &str) -> Result<(), ToolError> {
         match new.chars().find(|character| !character.is_ascii()) {
             Some(character) if self.has_unknown_encoding => Err(format!(
                 "The file is not UTF-8, and its encoding is unknown, so {character:?} can't be \
                  written to it. Nothing changed. Add only ASCII, or convert the file with iconv \
                  if the user agrees."
-            )),
+            )
+            .into()),
             _ => Ok(()),
         }
     }
@@ -167,7 +181,8 @@ impl<'a> View<'a> {
     }
 
     fn byte_offset(&self, offset: usize) -> usize {
-        let (text, bytes) = self.anchors[self.anchors.partition_point(|at| at.0 <= offset) - 1];
-        bytes + (offset - text)
+        let following = self.anchors.partition_point(|anchor| anchor.text <= offset);
+        let anchor = &self.anchors[following - 1];
+        anchor.bytes + (offset - anchor.text)
     }
 }

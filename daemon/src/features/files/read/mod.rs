@@ -1,4 +1,4 @@
-//! `read_file`.
+//! The tool `read_file`, which shows a page of a text, an image, or the names in a folder.
 
 #[cfg(test)]
 mod tests;
@@ -9,7 +9,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use async_trait::async_trait;
 use cxagent_core::tool::{
-    Arguments, BuiltIn, CallContext, Kind, NOTE_ROOM, Prepared, PreparedCall, ToolEffect,
+    Arguments, BuiltIn, CallContext, Kind, NOTE_BYTES, Prepared, PreparedCall, ToolEffect,
     ToolFlags, ToolResult, Workspace, line_cap, optional, required, until_cancelled,
 };
 use cxagent_permission::Access;
@@ -31,14 +31,14 @@ pub const TOOL: BuiltIn = BuiltIn {
     prepare,
 };
 
-const DEFAULT_LIMIT: usize = 2000;
-const MAX_LISTED: usize = 200;
+const DEFAULT_LINES: usize = 2000;
+const MAX_LISTED_NAMES: usize = 200;
 
 fn prepare(arguments: &Arguments, workspace: &Workspace) -> Prepared {
     Ok(Box::new(ReadFile {
         target: Target::new(arguments.text("path"), workspace)?,
         offset: arguments.count("offset").unwrap_or(1),
-        limit: arguments.count("limit").unwrap_or(DEFAULT_LIMIT),
+        limit: arguments.count("limit").unwrap_or(DEFAULT_LINES),
     }))
 }
 
@@ -63,8 +63,8 @@ impl PreparedCall for ReadFile {
         until_cancelled(call.cancel.clone(), move || {
             self.target.verify()?;
             let is_folder = self.target.real.is_dir();
-            let output = if is_folder { self.list(cap, &call) } else { self.read(cap, &call) };
-            output.map_err(|error| self.target.cannot("read", &error).into())
+            let result = if is_folder { self.list(cap, &call) } else { self.read(cap, &call) };
+            result.map_err(|error| self.target.io_error("read", &error))
         })
         .await
     }
@@ -75,19 +75,20 @@ impl ReadFile {
         let target = &self.target;
         let opened = file::open(&target.real)?;
         let start = file::load(&opened)?;
-        let output = if let Some(image) = image::image_of(&start) {
+        let result = if let Some(image) = image::image_of(&start) {
             match image::check_size(&start) {
                 Ok(()) => ToolResult {
                     images: vec![image],
                     ..ToolResult::text(format!("Image {target}"))
                 },
-                Err(fault) => ToolResult::error(format!("{target} {fault}.")),
+                Err(error) => ToolResult::error(format!("{target} {error}.")),
             }
         } else if let Some(kind) = file::binary_kind(&start) {
             let size = opened.metadata()?.len();
             ToolResult::error(format!("{target} is {kind}. Its {size} bytes are not shown."))
         } else {
-            let content = start.as_slice().chain(Cancellable(opened, &call.cancel));
+            let content =
+                start.as_slice().chain(Cancellable { file: opened, cancel: &call.cancel });
             let page = self.page(BufReader::new(DecodeReaderBytes::new(content)), cap)?;
             if page.is_error {
                 // The model saw none of the text, so the file doesn't count as read.
@@ -97,13 +98,14 @@ impl ReadFile {
         };
         let is_editable = start.len() <= MAX_LOADED && target.is_recordable();
         if !is_editable {
-            return Ok(output);
+            return Ok(result);
         }
         let content_hash = file::content_hash(&start);
-        Ok(output.with_effect(ToolEffect::FileSeen { path: target.real.clone(), content_hash }))
+        Ok(result.with_effect(ToolEffect::FileSeen { path: target.real.clone(), content_hash }))
     }
 
-    /// A page ends at a whole line, and the file itself holds the rest.
+    /// Numbers the lines of one page, which ends at a whole line. No output is saved, since the file
+    /// itself holds the rest.
     fn page(&self, mut reader: impl BufRead, cap: usize) -> io::Result<ToolResult> {
         let skipped = skip_lines(&mut reader, self.offset - 1)?;
         let mut text = String::new();
@@ -113,7 +115,7 @@ impl ReadFile {
             && let Some(line) = next_line(&mut reader, line_cap(cap))?
         {
             let numbered = format!("{}\t{line}\n", self.offset + shown);
-            if shown > 0 && text.len() + numbered.len() + NOTE_ROOM > cap {
+            if shown > 0 && text.len() + numbered.len() + NOTE_BYTES > cap {
                 unshown = 1;
                 break;
             }
@@ -122,22 +124,22 @@ impl ReadFile {
         }
         let remaining = unshown + skip_lines(&mut reader, usize::MAX)?;
         let next = self.offset + shown;
-        Ok(match (skipped, shown, remaining) {
-            (0, 0, _) => ToolResult::text("[The file is empty.]"),
-            (_, 0, _) => {
-                ToolResult::error(format!("Offset {next} is past the last line, {skipped}."))
-            }
-            (_, _, 0) => ToolResult::text(text),
-            (_, _, 1) => {
-                ToolResult::text(format!("{text}[1 more line. Continue at offset {next}.]"))
-            }
-            _ => ToolResult::text(format!(
-                "{text}[{remaining} more lines. Continue at offset {next}.]"
-            )),
-        })
+        if shown == 0 && skipped == 0 {
+            return Ok(ToolResult::text("[The file is empty.]"));
+        }
+        if shown == 0 {
+            return Ok(ToolResult::error(format!(
+                "Offset {next} is past the last line, {skipped}."
+            )));
+        }
+        if remaining > 0 {
+            let lines = if remaining == 1 { "line" } else { "lines" };
+            text += &format!("[{remaining} more {lines}. Continue at offset {next}.]");
+        }
+        Ok(ToolResult::text(text))
     }
 
-    /// Whoever reads a folder wants to know what is in it.
+    /// Lists a folder, since whoever reads one wants to know what is in it.
     fn list(&self, cap: usize, call: &CallContext) -> io::Result<ToolResult> {
         let mut names = BTreeSet::new();
         let mut total = 0;
@@ -148,13 +150,13 @@ impl ReadFile {
                 names.insert(format!("{}{slash}\n", entry.file_name().display()));
                 total += 1;
             }
-            if names.len() > MAX_LISTED {
+            if names.len() > MAX_LISTED_NAMES {
                 names.pop_last();
             }
         }
         let mut text = format!("This is a folder. Entries: {total}\n");
         for name in &names {
-            if text.len() + name.len() + NOTE_ROOM > cap {
+            if text.len() + name.len() + NOTE_BYTES > cap {
                 break;
             }
             text += name;
@@ -167,16 +169,16 @@ impl ReadFile {
     }
 }
 
-/// Returns how many there were.
-fn skip_lines(reader: &mut impl BufRead, most: usize) -> io::Result<usize> {
+/// Skips up to `limit` lines, and returns how many there were.
+fn skip_lines(reader: &mut impl BufRead, limit: usize) -> io::Result<usize> {
     let mut count = 0;
-    while count < most && reader.skip_until(b'\n')? > 0 {
+    while count < limit && reader.skip_until(b'\n')? > 0 {
         count += 1;
     }
     Ok(count)
 }
 
-/// A line without its end. Little more than `cap` bytes of it are ever in memory.
+/// Reads a line without its line end. Little more than `cap` bytes of it are ever in memory.
 fn next_line(reader: &mut impl BufRead, cap: usize) -> io::Result<Option<String>> {
     // The extra bytes complete a character or a line end that the cap would split.
     let mut bytes = Vec::new();
@@ -190,6 +192,8 @@ fn next_line(reader: &mut impl BufRead, cap: usize) -> io::Result<Option<String>
     let text = String::from_utf8_lossy(&bytes);
     let line = text.lines().next().unwrap_or_default();
     let kept = &line[..line.floor_char_boundary(cap)];
-    let is_cut = kept.len() < line.len();
-    Ok(Some(if is_cut { format!("{kept} [line cut; it has {length} bytes]") } else { line.into() }))
+    if kept.len() < line.len() {
+        return Ok(Some(format!("{kept} [line cut; it has {length} bytes]")));
+    }
+    Ok(Some(line.into()))
 }

@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use nix::sys::stat::Mode;
 use serde_json::json;
 
-use crate::features::files::testing::{Bench, call};
+use crate::features::files::testing::{Fixture, call};
 
 const PNG: &str =
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==";
@@ -30,22 +30,22 @@ async fn numbers_lines_and_says_what_remains() {
         (b"", 0, 0, "[The file is empty.]"),
         (b"a\0b", 0, 0, "file is a binary file. Its 3 bytes are not shown."),
     ];
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     for (content, offset, limit, expected) in cases {
-        bench.write("file", content);
+        fixture.write("file", content);
         let arguments = json!({"path": "file", "offset": offset, "limit": limit});
-        assert_eq!(bench.run("read_file", arguments).await.text, expected);
+        assert_eq!(fixture.run("read_file", arguments).await.text, expected);
     }
 }
 
 #[tokio::test]
 async fn pages_within_the_cap_and_skips_no_line() {
-    let mut bench = Bench::new();
-    bench.workspace.output_cap = 1000;
-    bench.write("file", "a line of text\n".repeat(500));
+    let mut fixture = Fixture::new();
+    fixture.workspace.output_cap = 1000;
+    fixture.write("file", "a line of text\n".repeat(500));
     let mut offset = 1;
     while offset <= 500 {
-        let page = bench.run("read_file", json!({"path": "file", "offset": offset})).await.text;
+        let page = fixture.run("read_file", json!({"path": "file", "offset": offset})).await.text;
         assert!(page.len() <= 1000 && page.starts_with(&format!("{offset}\t")));
         offset += page.matches("a line").count();
         assert!(offset > 500 || page.contains(&format!("[{} more line", 501 - offset)), "{page}");
@@ -55,59 +55,59 @@ async fn pages_within_the_cap_and_skips_no_line() {
 
 #[tokio::test]
 async fn cuts_a_long_line_between_characters_even_in_a_file_too_large_to_load() {
-    let bench = Bench::new();
-    bench.write("file", "€".repeat(4_000_000) + "\nnext\n");
+    let fixture = Fixture::new();
+    fixture.write("file", "€".repeat(4_000_000) + "\nnext\n");
     let expected = "€".repeat(1333) + " [line cut; it has 12000001 bytes]";
-    let output = bench.run("read_file", json!({"path": "file"})).await;
+    let output = fixture.run("read_file", json!({"path": "file"})).await;
     assert_eq!(output.text, format!("1\t{expected}\n2\tnext\n"));
 }
 
 #[tokio::test]
 async fn sends_an_image_unless_a_provider_would_refuse_it() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     let png = BASE64_STANDARD.decode(PNG).unwrap();
-    bench.write("dot", &png);
-    let images = bench.run("read_file", json!({"path": "dot"})).await.images;
+    fixture.write("dot", &png);
+    let images = fixture.run("read_file", json!({"path": "dot"})).await.images;
     assert_eq!((images[0].media_type.as_str(), images[0].base64.as_str()), ("image/png", PNG));
 
     let wide = [&png[..16], &9000u32.to_be_bytes(), &png[20..]].concat();
     let heavy = [png.as_slice(), &vec![0; 4_000_000]].concat();
     for (content, fault) in [(&wide[..], "smaller"), (&heavy, "smaller"), (&png[..12], "damaged")] {
-        bench.write("bad", content);
-        let output = bench.run("read_file", json!({"path": "bad"})).await;
+        fixture.write("bad", content);
+        let output = fixture.run("read_file", json!({"path": "bad"})).await;
         assert!(output.images.is_empty() && output.text.contains(fault), "{}", output.text);
     }
 }
 
 #[tokio::test]
 async fn names_what_it_does_not_read() {
-    let bench = Bench::new();
-    nix::unistd::mkfifo(&bench.path("fifo"), Mode::S_IRWXU).unwrap();
+    let fixture = Fixture::new();
+    nix::unistd::mkfifo(&fixture.path("fifo"), Mode::S_IRWXU).unwrap();
     for (path, expected) in [
         ("fifo", "it is a FIFO"),
         ("/dev/zero", "it is a device"),
         ("absent", "absent does not exist"),
     ] {
-        let output = bench.run("read_file", json!({"path": path})).await;
+        let output = fixture.run("read_file", json!({"path": path})).await;
         assert!(output.is_error && output.text.contains(expected), "{}", output.text);
     }
 }
 
 #[tokio::test]
 async fn lists_a_folder_without_what_is_hidden() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     for name in ["b", "a/inner", "private"] {
-        bench.write(name, "");
+        fixture.write(name, "");
     }
-    let output = bench.run("read_file", json!({"path": "~/project"})).await;
+    let output = fixture.run("read_file", json!({"path": "~/project"})).await;
     assert_eq!(output.text, "This is a folder. Entries: 2\na/\nb\n");
 }
 
 #[tokio::test]
 async fn a_cancelled_read_shows_nothing() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     let call = call();
-    bench.write("file", "text");
+    fixture.write("file", "text");
     call.cancel.cancel();
-    assert_eq!(bench.run_as(call, "read_file", json!({"path": "file"})).await.text, "Cancelled.");
+    assert_eq!(fixture.run_as(call, "read_file", json!({"path": "file"})).await.text, "Cancelled.");
 }

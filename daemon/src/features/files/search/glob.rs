@@ -1,15 +1,18 @@
-//! `glob`.
+//! The tool `glob`, which finds files by their names.
+
+use std::path::Path;
 
 use async_trait::async_trait;
 use cxagent_core::tool::{
-    Arguments, BuiltIn, CallContext, Kind, Prepared, PreparedCall, Spool, ToolFlags, ToolResult,
-    Workspace, optional, required, until_cancelled,
+    Arguments, BuiltIn, CallContext, Kind, Prepared, PreparedCall, Spool, ToolError, ToolFlags,
+    ToolResult, Workspace, optional, required, until_cancelled,
 };
 use cxagent_permission::Access;
 
 use super::links::leads_to_folder;
 use super::pattern::Pattern;
-use super::{Tally, relative, walk};
+use super::tally::Tally;
+use super::walk::{relative, walk};
 use crate::features::files::target::Target;
 
 pub const GLOB: BuiltIn = BuiltIn {
@@ -24,17 +27,17 @@ pub const GLOB: BuiltIn = BuiltIn {
     prepare,
 };
 
-const DEFAULT_LIMIT: usize = 200;
+const DEFAULT_FILES: usize = 200;
 
 fn prepare(arguments: &Arguments, workspace: &Workspace) -> Prepared {
     let (folders, pattern) = split(arguments.text("pattern"));
-    let root = std::path::Path::new(arguments.text("path")).join(folders);
+    let root = Path::new(arguments.text("path")).join(folders);
     let is_shallow = pattern.starts_with("./") && !pattern.contains("**");
     Ok(Box::new(Glob {
         root: Target::new(&root.to_string_lossy(), workspace)?,
         matcher: Pattern::new(&pattern)?,
-        depth: is_shallow.then(|| pattern.matches('/').count()),
-        limit: arguments.count("limit").unwrap_or(DEFAULT_LIMIT),
+        depth: if is_shallow { Some(pattern.matches('/').count()) } else { None },
+        limit: arguments.count("limit").unwrap_or(DEFAULT_FILES),
         pattern,
     }))
 }
@@ -42,7 +45,8 @@ fn prepare(arguments: &Arguments, workspace: &Workspace) -> Prepared {
 /// Takes the literal folders off the front. They belong to the root, where the gate sees them.
 fn split(pattern: &str) -> (&str, String) {
     let literal = pattern.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default();
-    match pattern.split_at(literal.rfind('/').map_or(0, |slash| slash + 1)) {
+    let folders_end = literal.rfind('/').map_or(0, |slash| slash + 1);
+    match pattern.split_at(folders_end) {
         (folders, "") => (folders, "*".into()),
         ("", pattern) => ("", pattern.into()),
         (folders, rest) => (folders, format!("./{rest}")),
@@ -53,6 +57,7 @@ struct Glob {
     root: Target,
     pattern: String,
     matcher: Pattern,
+    /// How deep a match can lie, if the pattern limits that.
     depth: Option<usize>,
     limit: usize,
 }
@@ -68,25 +73,34 @@ impl PreparedCall for Glob {
     }
 
     async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
-        let mut spool = Spool::new(workspace, &call.id);
-        until_cancelled(call.cancel.clone(), move || {
-            let mut tally = Tally::new(self.limit);
-            for entry in walk(&self.root, self.depth, &call)? {
-                if let Ok(entry) = &entry
-                    && self.depth.is_none_or(|depth| entry.depth() < depth)
-                    && leads_to_folder(entry)
-                {
-                    tally.links.note(entry, &self.root);
+        let spool = Spool::new(workspace, &call.id);
+        until_cancelled(call.cancel.clone(), move || self.search(spool, &call)).await
+    }
+}
+
+impl Glob {
+    fn search(&self, mut spool: Spool, call: &CallContext) -> Result<ToolResult, ToolError> {
+        let mut tally = Tally::new(self.limit);
+        for entry in walk(&self.root, self.depth, call)? {
+            let entry = match entry {
+                Ok(entry) => entry,
+                Err(error) => {
+                    tally.skip(error);
+                    continue;
                 }
-                match entry {
-                    Err(error) => tally.skip(error),
-                    Ok(file) if !self.matcher.matches(relative(&file, &self.root)) => {}
-                    Ok(_) if !tally.admit() => break,
-                    Ok(file) => spool.push(&format!("{}\n", self.root.show(file.path()))),
-                }
+            };
+            let could_hold_matches = self.depth.is_none_or(|depth| entry.depth() < depth);
+            if could_hold_matches && leads_to_folder(&entry) {
+                tally.links.add(&entry, &self.root);
             }
-            Ok(ToolResult::text(spool.excerpt(&tally.footer("No files match."))))
-        })
-        .await
+            if !self.matcher.matches(relative(&entry, &self.root)) {
+                continue;
+            }
+            if !tally.count_match() {
+                break;
+            }
+            spool.push(&format!("{}\n", self.root.show(entry.path())));
+        }
+        Ok(ToolResult::text(spool.excerpt(&tally.footer("No files match."))))
     }
 }

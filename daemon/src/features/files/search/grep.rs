@@ -1,4 +1,4 @@
-//! `grep`.
+//! The tool `grep`, which finds lines in files.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,8 @@ use ignore::DirEntry;
 
 use super::links::leads_to_folder;
 use super::pattern::Pattern;
-use super::{Tally, relative, walk};
+use super::tally::Tally;
+use super::walk::{relative, walk};
 use crate::features::files::file;
 use crate::features::files::file::Cancellable;
 use crate::features::files::target::Target;
@@ -37,32 +38,32 @@ pub const GREP: BuiltIn = BuiltIn {
     prepare,
 };
 
-const DEFAULT_LIMIT: usize = 100;
-const MAX_PATTERN: usize = 10_000;
-const MAX_CONTEXT: usize = 100;
-/// How much is shown of a long line.
-const WINDOW: usize = 400;
+const DEFAULT_MATCHES: usize = 100;
+const MAX_PATTERN_BYTES: usize = 10_000;
+const MAX_CONTEXT_LINES: usize = 100;
+/// This much is shown of a long line.
+const WINDOW_BYTES: usize = 400;
 /// A line and its context must fit in this much memory.
-const MAX_BUFFER: usize = 32 * 1024 * 1024;
+const MAX_BUFFER_BYTES: usize = 32 * 1024 * 1024;
+const MAX_REGEX_BYTES: usize = 10 * 1024 * 1024;
 
 fn prepare(arguments: &Arguments, workspace: &Workspace) -> Prepared {
     let pattern = arguments.text("pattern");
-    if pattern.is_empty() || pattern.len() > MAX_PATTERN || pattern.contains(['\n', '\r']) {
-        return Err(
-            format!("`pattern` must be one line of text, of 1 to {MAX_PATTERN} bytes.").into()
-        );
+    if pattern.is_empty() || pattern.len() > MAX_PATTERN_BYTES || pattern.contains(['\n', '\r']) {
+        return Err(format!(
+            "`pattern` must be one line of text, of 1 to {MAX_PATTERN_BYTES} bytes."
+        )
+        .into());
     }
-    let glob = arguments.text("glob");
-    let (wanted, glob) = glob.strip_prefix('!').map_or((true, glob), |rest| (false, rest));
     Ok(Box::new(Grep {
         root: Target::new(arguments.text("path"), workspace)?,
         named_root: arguments.text("path").trim_start_matches("./").into(),
         pattern: pattern.into(),
         is_regex: arguments.flag("regex"),
         ignore_case: arguments.flag("ignore_case"),
-        filter: if glob.is_empty() { None } else { Some((Pattern::new(glob)?, wanted)) },
-        context: arguments.count("context").unwrap_or(0).min(MAX_CONTEXT),
-        limit: arguments.count("limit").unwrap_or(DEFAULT_LIMIT),
+        filter: Filter::parse(arguments.text("glob"))?,
+        context: arguments.count("context").unwrap_or(0).min(MAX_CONTEXT_LINES),
+        limit: arguments.count("limit").unwrap_or(DEFAULT_MATCHES),
     }))
 }
 
@@ -73,10 +74,25 @@ struct Grep {
     pattern: String,
     is_regex: bool,
     ignore_case: bool,
-    /// A glob, and whether the files that it matches are the ones to search.
-    filter: Option<(Pattern, bool)>,
+    filter: Option<Filter>,
     context: usize,
     limit: usize,
+}
+
+/// A glob that selects the files to search or, after a `!`, those to leave out.
+struct Filter {
+    glob: Pattern,
+    is_negated: bool,
+}
+
+impl Filter {
+    fn parse(text: &str) -> Result<Option<Self>, ToolError> {
+        let glob = text.strip_prefix('!').unwrap_or(text);
+        if glob.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(Self { glob: Pattern::new(glob)?, is_negated: text.starts_with('!') }))
+    }
 }
 
 #[async_trait]
@@ -103,77 +119,83 @@ impl Grep {
             .binary_detection(BinaryDetection::quit(0))
             .before_context(self.context)
             .after_context(self.context)
-            .heap_limit(Some(MAX_BUFFER))
+            .heap_limit(Some(MAX_BUFFER_BYTES))
             .build();
         let tally = Tally::new(self.limit);
-        let mut lines = Lines { regex: &regex, spool, tally, path: String::new(), is_named: false };
+        let mut printer =
+            Printer { regex: &regex, spool, tally, path: String::new(), is_named: false };
         let mut secrets = Vec::new();
         // The gate has decided on a file that the call names.
         let is_secret =
             |entry: &DirEntry| entry.depth() > 0 && (call.grant.withholds)(entry.path());
         for entry in walk(&self.root, None, call)? {
             match entry {
-                Err(error) => lines.tally.skip(error),
+                Err(error) => printer.tally.skip(error),
                 Ok(entry) if entry.path_is_symlink() => {
                     if leads_to_folder(&entry) || self.passes_filter(&entry) {
-                        lines.tally.links.note(&entry, &self.root);
+                        printer.tally.links.add(&entry, &self.root);
                     }
                 }
-                Ok(entry) if is_secret(&entry) && self.wants(&entry) => {
+                Ok(entry) if is_secret(&entry) && self.should_search(&entry) => {
                     secrets.push(self.root.show(entry.path()).to_string());
                 }
-                Ok(entry) if self.wants(&entry) => {
-                    lines.path = self.root.show(entry.path()).to_string();
-                    lines.is_named = entry.depth() == 0;
+                Ok(entry) if self.should_search(&entry) => {
+                    printer.path = self.root.show(entry.path()).to_string();
+                    printer.is_named = entry.depth() == 0;
                     let searched = file::open(entry.path()).and_then(|file| {
-                        searcher.search_reader(&regex, Cancellable(file, &call.cancel), &mut lines)
+                        searcher.search_reader(
+                            &regex,
+                            Cancellable { file, cancel: &call.cancel },
+                            &mut printer,
+                        )
                     });
                     if let Err(error) = searched {
-                        lines.tally.skip(format!("{}: {error}", lines.path));
+                        printer.tally.skip(format!("{}: {error}", printer.path));
                     }
                 }
                 Ok(_) => {}
             }
-            if lines.tally.is_over() {
+            if printer.tally.is_over_limit() {
                 break;
             }
         }
-        let mut footer = lines.tally.footer(self.no_matches());
+        let mut footer = printer.tally.footer(self.no_matches());
         if !secrets.is_empty() {
             footer = format!("{footer}\n{}", left_out_note(&secrets));
         }
-        Ok(ToolResult::text(lines.spool.excerpt(footer.trim_start())))
+        Ok(ToolResult::text(printer.spool.excerpt(footer.trim_start())))
     }
 
-    fn regex(&self) -> Result<RegexMatcher, String> {
+    fn regex(&self) -> Result<RegexMatcher, ToolError> {
         RegexMatcherBuilder::new()
             .fixed_strings(!self.is_regex)
             .case_insensitive(self.ignore_case)
             .multi_line(true)
             .crlf(true)
-            .size_limit(10 * 1024 * 1024)
-            .dfa_size_limit(10 * 1024 * 1024)
+            .size_limit(MAX_REGEX_BYTES)
+            .dfa_size_limit(MAX_REGEX_BYTES)
             .build(&self.pattern)
             .map_err(|error| {
                 let error = error.to_string();
                 let reason = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
                 format!("Bad regex: {reason}. To find the text as it is, set regex to false.")
+                    .into()
             })
     }
 
-    fn wants(&self, entry: &DirEntry) -> bool {
+    fn should_search(&self, entry: &DirEntry) -> bool {
         let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
         (is_file || entry.depth() == 0) && self.passes_filter(entry)
     }
 
     /// Models write a glob from the root of the search, or from the working directory.
     fn passes_filter(&self, entry: &DirEntry) -> bool {
-        let Some((glob, wanted)) = &self.filter else { return true };
+        let Some(Filter { glob, is_negated }) = &self.filter else { return true };
         let relative = relative(entry, &self.root);
         let matches = glob.matches(relative)
             || glob.matches(Path::new(&self.root.show(entry.path()).to_string()))
             || glob.matches(&self.named_root.join(relative));
-        matches == *wanted
+        matches != *is_negated
     }
 
     fn no_matches(&self) -> &'static str {
@@ -186,7 +208,7 @@ impl Grep {
 }
 
 /// Prints as grep does: `path:line:text` for a match and `path-line-text` for context.
-struct Lines<'a> {
+struct Printer<'a> {
     regex: &'a RegexMatcher,
     spool: Spool,
     tally: Tally,
@@ -195,7 +217,7 @@ struct Lines<'a> {
     is_named: bool,
 }
 
-impl Lines<'_> {
+impl Printer<'_> {
     fn print(&mut self, separator: char, number: Option<u64>, line: &[u8]) {
         let line = String::from_utf8_lossy(line);
         let text = self.window(line.lines().next().unwrap_or_default());
@@ -203,27 +225,28 @@ impl Lines<'_> {
         self.spool.push(&format!("{}{separator}{number}{separator}{text}\n", self.path));
     }
 
+    /// Cuts a long line down to the part around its first match.
     fn window(&self, line: &str) -> String {
-        if line.len() <= WINDOW {
+        if line.len() <= WINDOW_BYTES {
             return line.into();
         }
         let found = self.regex.find(line.as_bytes()).ok().flatten();
-        let start = found.map_or(0, |found| found.start().saturating_sub(WINDOW / 4));
+        let start = found.map_or(0, |found| found.start().saturating_sub(WINDOW_BYTES / 4));
         let start = line.ceil_char_boundary(start);
-        let end = line.floor_char_boundary(start + WINDOW);
+        let end = line.floor_char_boundary(start + WINDOW_BYTES);
         format!("{} [line cut; bytes {start} to {end} of {}]", &line[start..end], line.len())
     }
 }
 
-impl Sink for Lines<'_> {
+impl Sink for Printer<'_> {
     type Error = io::Error;
 
     fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
-        let admitted = self.tally.admit();
-        if admitted {
+        let is_shown = self.tally.count_match();
+        if is_shown {
             self.print(':', found.line_number(), found.bytes());
         }
-        Ok(admitted)
+        Ok(is_shown)
     }
 
     fn context(&mut self, _: &Searcher, context: &SinkContext<'_>) -> io::Result<bool> {

@@ -4,37 +4,37 @@ use ignore::DirEntry;
 
 use crate::features::files::target::Target;
 
-const MAX_NAMED: usize = 5;
+const MAX_NAMED_LINKS: usize = 5;
 
 #[derive(Default)]
 pub struct Links {
-    /// What these lead to was not searched.
+    /// These links lead out of the searched folder, so what they lead to was not searched.
     outward: Vec<String>,
-    /// These lead to a place that the search covers under its real name.
+    /// These links lead to a place that the search covers under its real name.
     inward: Vec<String>,
 }
 
 impl Links {
-    /// A dangling link hides nothing, and is not noted.
-    pub fn note(&mut self, link: &DirEntry, root: &Target) {
+    /// A dangling link hides nothing, and is left out.
+    pub fn add(&mut self, link: &DirEntry, root: &Target) {
         let Ok(real) = link.path().canonicalize() else { return };
         let names = if real.starts_with(&root.real) { &mut self.inward } else { &mut self.outward };
-        if names.len() <= MAX_NAMED {
+        if names.len() <= MAX_NAMED_LINKS {
             names.push(format!("{:.200}", root.show(link.path()).to_string()));
         }
     }
 
     /// Inward links are named only if nothing was found, as a glob may have meant their names.
-    pub fn remark(&self, is_fruitless: bool) -> Option<String> {
+    pub fn note(&self, found_nothing: bool) -> Option<String> {
         let mut names = self.outward.clone();
-        if is_fruitless {
+        if found_nothing {
             names.extend_from_slice(&self.inward);
         }
         if names.is_empty() {
             return None;
         }
-        let more = if names.len() > MAX_NAMED { " and more" } else { "" };
-        names.truncate(MAX_NAMED);
+        let more = if names.len() > MAX_NAMED_LINKS { " and more" } else { "" };
+        names.truncate(MAX_NAMED_LINKS);
         Some(format!(
             "[Links not followed: {}{more}. To search one, give it as path.]",
             names.join(", ")

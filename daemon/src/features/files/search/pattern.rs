@@ -1,24 +1,27 @@
-//! Globs, as models write them.
+//! Matches paths against globs as models write them.
 
 use std::fmt::Display;
 use std::path::Path;
 
+use cxagent_core::tool::ToolError;
 use globset::{ErrorKind, Glob, GlobBuilder, GlobSet};
 
 use crate::features::files::look_alike;
 
-const MAX_GLOB: usize = 4096;
+const MAX_GLOB_BYTES: usize = 4096;
 const MAX_BRACES: usize = 32;
 
-/// It takes names that look alike for the same.
+/// A compiled glob. It treats names that look alike as the same.
 pub struct Pattern(GlobSet);
 
 impl Pattern {
     /// As in an ignore file, a pattern without a slash matches a name at any depth.
-    pub fn new(pattern: &str) -> Result<Self, String> {
-        let bad = |reason: &dyn Display| format!("Bad glob: {reason}. Write it like src/**/*.py");
+    pub fn new(pattern: &str) -> Result<Self, ToolError> {
+        let bad = |reason: &dyn Display| {
+            ToolError::new(format!("Bad glob: {reason}. Write it like src/**/*.py"))
+        };
         // Braces nest, and the library follows them down the stack.
-        if pattern.len() > MAX_GLOB || pattern.matches('{').count() > MAX_BRACES {
+        if pattern.len() > MAX_GLOB_BYTES || pattern.matches('{').count() > MAX_BRACES {
             return Err(bad(&"it is too long"));
         }
         let anchored = match pattern.strip_prefix("./") {
@@ -28,7 +31,10 @@ impl Pattern {
         };
         let parts: Vec<_> = look_alike::plain(&anchored).split('/').map(or_literal).collect();
         let glob = GlobBuilder::new(&parts.join("/")).literal_separator(true).build();
-        glob.and_then(|glob| GlobSet::new([glob])).map(Self).map_err(|error| bad(error.kind()))
+        match glob.and_then(|glob| GlobSet::new([glob])) {
+            Ok(set) => Ok(Self(set)),
+            Err(error) => Err(bad(error.kind())),
+        }
     }
 
     pub fn matches(&self, path: &Path) -> bool {

@@ -5,28 +5,28 @@ use std::os::unix::fs::symlink;
 use cxagent_permission::Access;
 use serde_json::json;
 
-use crate::features::files::testing::Bench;
+use crate::features::files::testing::Fixture;
 
 /// Every file holds `needle`, but only four are to be found.
-fn tree() -> Bench {
-    let bench = Bench::new();
+fn tree() -> Fixture {
+    let fixture = Fixture::new();
     let found = ["z.rs", "src/b.rs", "src/deep/a.rs", ".ci/run"];
     let passed_over = ["out/x.rs", ".git/x.rs", "private/x.rs", "src/private", "../other/x.rs"];
     for name in found.iter().chain(&passed_over) {
-        bench.write(name, "needle\n");
+        fixture.write(name, "needle\n");
     }
-    bench.write(".gitignore", "out/\n");
+    fixture.write(".gitignore", "out/\n");
     // An ignore file above the repository has no say in it.
-    bench.write("../.gitignore", "z.rs\n");
-    symlink("../other", bench.path("folder-link")).unwrap();
-    symlink("../other/x.rs", bench.path("file-link")).unwrap();
-    bench
+    fixture.write("../.gitignore", "z.rs\n");
+    symlink("../other", fixture.path("folder-link")).unwrap();
+    symlink("../other/x.rs", fixture.path("file-link")).unwrap();
+    fixture
 }
 
 #[tokio::test]
 async fn glob_finds_files_in_a_stable_order() {
-    let bench = tree();
-    let absolute = bench.path("src/*.rs");
+    let fixture = tree();
+    let absolute = fixture.path("src/*.rs");
     for (arguments, expected) in [
         (json!({"pattern": "*.rs"}), "src/b.rs\nsrc/deep/a.rs\nz.rs\n"),
         (json!({"pattern": "**/{a,z}.rs"}), "src/deep/a.rs\nz.rs\n"),
@@ -44,7 +44,7 @@ async fn glob_finds_files_in_a_stable_order() {
             "src/b.rs\n[Stopped at 1. Narrow the search or raise limit.]",
         ),
     ] {
-        let text = bench.run("glob", arguments.clone()).await.text;
+        let text = fixture.run("glob", arguments.clone()).await.text;
         assert_eq!(without_links(&text), expected.trim_end(), "{arguments}");
     }
 }
@@ -55,7 +55,7 @@ fn without_links(text: &str) -> &str {
 
 #[tokio::test]
 async fn brackets_braces_and_plain_forms_match_real_names() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     for (name, pattern) in [
         ("app/[lang]/a/page.tsx", "app/[lang]/**/*.tsx"),
         ("app/[post-id]/page.js", "**/[post-id]/*.[jt]s"),
@@ -65,21 +65,24 @@ async fn brackets_braces_and_plain_forms_match_real_names() {
         ("Shot 1\u{202f}PM.png", "Shot * PM.png"),
         ("cafe\u{301}.c", "café.*"),
     ] {
-        bench.write(name, "needle");
-        assert_eq!(bench.run("glob", json!({"pattern": pattern})).await.text, format!("{name}\n"));
-        let found = bench.run("grep", json!({"pattern": "needle", "glob": pattern})).await;
+        fixture.write(name, "needle");
+        assert_eq!(
+            fixture.run("glob", json!({"pattern": pattern})).await.text,
+            format!("{name}\n")
+        );
+        let found = fixture.run("grep", json!({"pattern": "needle", "glob": pattern})).await;
         assert_eq!(found.text, format!("{name}:1:needle\n"));
     }
 }
 
 #[test]
 fn the_gate_sees_where_a_pattern_leads() {
-    let bench = tree();
-    let other = bench.workspace.cwd.with_file_name("other");
+    let fixture = tree();
+    let other = fixture.workspace.cwd.with_file_name("other");
     for pattern in ["../other/*.rs", "folder-link/**", "~/other/*"] {
-        let action = bench.prepare("glob", json!({"pattern": pattern})).unwrap();
+        let prepared = fixture.prepare("glob", json!({"pattern": pattern})).unwrap();
         assert_eq!(
-            action.access(),
+            prepared.access(),
             Access::Read { path: other.clone(), shows_content: false },
             "{pattern}"
         );
@@ -88,7 +91,7 @@ fn the_gate_sees_where_a_pattern_leads() {
 
 #[tokio::test]
 async fn grep_searches_what_is_neither_ignored_nor_hidden_nor_behind_a_link() {
-    let bench = tree();
+    let fixture = tree();
     for (path, glob, expected) in [
         ("", "", ".ci/run src/b.rs src/deep/a.rs z.rs"),
         ("", "!*.rs", ".ci/run"),
@@ -99,7 +102,7 @@ async fn grep_searches_what_is_neither_ignored_nor_hidden_nor_behind_a_link() {
         let arguments = json!({"pattern": "needle", "path": path, "glob": glob});
         let expected: String =
             expected.split(' ').map(|name| format!("{name}:1:needle\n")).collect();
-        assert_eq!(without_links(&bench.run("grep", arguments).await.text), expected.trim_end());
+        assert_eq!(without_links(&fixture.run("grep", arguments).await.text), expected.trim_end());
     }
 }
 
@@ -130,28 +133,28 @@ async fn grep_matches_lines() {
             "Bad regex: unclosed group. To find the text as it is, set regex to false.",
         ),
     ];
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     for (content, arguments, expected) in cases {
-        bench.write("f", content);
-        assert_eq!(bench.run("grep", arguments.clone()).await.text, expected, "{arguments}");
+        fixture.write("f", content);
+        assert_eq!(fixture.run("grep", arguments.clone()).await.text, expected, "{arguments}");
     }
 }
 
 #[tokio::test]
 async fn grep_shows_a_window_around_a_match_in_a_long_line() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     let half = "€".repeat(850_000);
-    bench.write("f", format!("{half}NEEDLE{half}"));
+    fixture.write("f", format!("{half}NEEDLE{half}"));
     let window = format!("{}NEEDLE{}", "€".repeat(33), "€".repeat(98));
     assert_eq!(
-        bench.run("grep", json!({"pattern": "NEEDLE"})).await.text,
+        fixture.run("grep", json!({"pattern": "NEEDLE"})).await.text,
         format!("f:1:{window} [line cut; bytes 2549901 to 2550300 of 5100006]\n")
     );
 }
 
 #[tokio::test]
 async fn bad_arguments_name_their_cause() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     for (tool, arguments, expected) in [
         ("glob", json!({"pattern": "[a"}), "Bad glob"),
         ("glob", json!({"pattern": "{".repeat(900) + "}".repeat(900).as_str()}), "Bad glob"),
@@ -159,7 +162,7 @@ async fn bad_arguments_name_their_cause() {
         ("grep", json!({"pattern": "a", "path": "absent"}), "absent does not exist"),
         ("grep", json!({"pattern": "a\nb"}), "must be one line"),
     ] {
-        let output = bench.run(tool, arguments).await;
+        let output = fixture.run(tool, arguments).await;
         assert!(output.is_error && output.text.contains(expected), "{}", output.text);
     }
 }

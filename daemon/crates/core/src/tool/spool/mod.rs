@@ -10,10 +10,11 @@ use std::path::{Path, PathBuf};
 
 use super::workspace::Workspace;
 
-/// How much of the start, and of the end, a spool and its file keep.
-const KEPT: usize = 2 * 1024 * 1024;
-/// Enough for a note that names no path.
-pub const NOTE_ROOM: usize = 100;
+/// A spool and its file keep this much of the start of an output, and as much of its end.
+const KEPT_BYTES: usize = 2 * 1024 * 1024;
+/// A result leaves this much room for a closing note, apart from any path in that note.
+pub const NOTE_BYTES: usize = 100;
+const LINE_CUT: &str = " [line cut] ";
 
 /// Fits a text into a result. If that takes a cut, it writes a file of at most 4 MiB.
 pub fn cap(text: String, workspace: &Workspace, call_id: &str) -> String {
@@ -27,15 +28,17 @@ pub fn line_cap(output_cap: usize) -> usize {
     (output_cap / 4).min(4000)
 }
 
+/// Collects an output in bounded memory, by dropping its middle.
 pub struct Spool {
     head: String,
     /// The count of bytes between head and tail.
     dropped: u64,
-    /// Trimmed only when it has doubled, so that pushing stays linear.
+    /// The tail is trimmed only when it has doubled, so that pushing takes linear time.
     tail: String,
     path: PathBuf,
-    /// The file is right up to here.
+    /// How many bytes of the head are in the file.
     saved: usize,
+    /// The most bytes in an excerpt.
     cap: usize,
 }
 
@@ -61,17 +64,18 @@ impl Spool {
     }
 
     pub fn push(&mut self, text: &str) {
-        let room = if self.tail.is_empty() { KEPT - self.head.len() } else { 0 };
+        // Once the tail has begun, nothing more may go to the head.
+        let room = if self.tail.is_empty() { KEPT_BYTES - self.head.len() } else { 0 };
         let (head, tail) = text.split_at(text.floor_char_boundary(room));
         self.head += head;
         self.tail += tail;
-        if self.tail.len() > 2 * KEPT {
+        if self.tail.len() > 2 * KEPT_BYTES {
             self.trim();
         }
     }
 
     fn trim(&mut self) {
-        let excess = self.tail.len() - last(&self.tail, KEPT).len();
+        let excess = self.tail.len() - last_bytes(&self.tail, KEPT_BYTES).len();
         self.tail.drain(..excess);
         self.dropped += excess as u64;
     }
@@ -99,7 +103,7 @@ impl Spool {
         file.set_len(end)
     }
 
-    /// The text and then `footer`, within the cap. It blocks, since a cut saves the file.
+    /// Gives the text and then `footer`, within the cap. It blocks, since a cut saves the file.
     pub fn excerpt(&mut self, footer: &str) -> String {
         let room = self.cap.saturating_sub(footer.len() + 1);
         let total = (self.head.len() + self.tail.len()) as u64 + self.dropped;
@@ -115,6 +119,7 @@ impl Spool {
         line.len() <= line_cap(self.cap)
     }
 
+    /// Saves the file, and gives the first and last lines around a note that names the file.
     fn cut(&mut self, room: usize, total: u64) -> String {
         let place = match self.save() {
             Ok(()) if self.dropped == 0 => {
@@ -123,7 +128,7 @@ impl Spool {
             Ok(()) => format!("The first and last 2 MiB are in {}", self.path.display()),
             Err(error) => format!("They could not be saved: {error}"),
         };
-        let room = room.saturating_sub(place.len() + NOTE_ROOM);
+        let room = room.saturating_sub(place.len() + NOTE_BYTES);
         let kept = [self.head.as_str(), &self.tail].concat();
         let mut lines = kept.split_inclusive('\n');
         let (head, head_bytes) = self.take_lines(&mut lines, room / 2);
@@ -136,7 +141,7 @@ impl Spool {
         format!("{head}{newline}[{missing} of {total} bytes are not shown. {place}]\n{tail}")
     }
 
-    /// The lines that fit, and how many bytes of the output they show.
+    /// Gives the lines that fit, and how many bytes of the output they show.
     fn take_lines<'a>(
         &self,
         lines: &mut impl Iterator<Item = &'a str>,
@@ -146,15 +151,17 @@ impl Spool {
         let mut taken = Vec::new();
         let mut shown = 0;
         for line in lines {
-            let parts = if self.is_short(line) {
-                [line, "", ""]
+            let (line, marker_bytes) = if self.is_short(line) {
+                (line.to_owned(), 0)
             } else {
-                [&line[..line.floor_char_boundary(half)], " [line cut] ", last(line, half)]
+                let start = &line[..line.floor_char_boundary(half)];
+                (format!("{start}{LINE_CUT}{}", last_bytes(line, half)), LINE_CUT.len())
             };
-            let line = parts.concat();
-            let Some(left) = room.checked_sub(line.len()) else { break };
-            room = left;
-            shown += line.len() - parts[1].len();
+            if line.len() > room {
+                break;
+            }
+            room -= line.len();
+            shown += line.len() - marker_bytes;
             taken.push(line);
         }
         (taken, shown)
@@ -162,6 +169,6 @@ impl Spool {
 }
 
 /// The last whole characters that fit in `bytes`.
-fn last(text: &str, bytes: usize) -> &str {
+fn last_bytes(text: &str, bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }

@@ -1,6 +1,6 @@
-//! Cuts and spill files.
+//! Excerpts, and the files that hold whole outputs.
 
-use std::fs::{self};
+use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,15 +8,15 @@ use cxagent_protocol::Variables;
 use proptest::prelude::*;
 use tempfile::TempDir;
 
-use super::{KEPT, Spool, cap, line_cap};
+use super::{KEPT_BYTES, Spool, cap, line_cap};
 use crate::tool::workspace::Workspace;
 
-struct Bench {
+struct Fixture {
     workspace: Workspace,
     _root: TempDir,
 }
 
-impl Bench {
+impl Fixture {
     fn new() -> Self {
         let root = TempDir::new().unwrap();
         let real = root.path().canonicalize().unwrap();
@@ -34,7 +34,7 @@ impl Bench {
     }
 }
 
-/// Seeded, so that a failure repeats.
+/// The seed is fixed, so that a failure repeats.
 fn property_config() -> proptest::test_runner::Config {
     proptest::test_runner::Config {
         rng_seed: proptest::test_runner::RngSeed::Fixed(1),
@@ -45,17 +45,17 @@ fn property_config() -> proptest::test_runner::Config {
 
 #[test]
 fn a_text_that_fits_makes_no_file() {
-    let bench = Bench::new();
-    assert_eq!(cap("one\ntwo".into(), &bench.workspace, "call"), "one\ntwo");
-    assert!(!bench.workspace.output_dir.exists());
+    let fixture = Fixture::new();
+    assert_eq!(cap("one\ntwo".into(), &fixture.workspace, "call"), "one\ntwo");
+    assert!(!fixture.workspace.output_dir.exists());
 }
 
 #[test]
 fn a_cut_keeps_both_ends_counts_the_rest_and_names_the_file() {
-    let bench = Bench::new();
+    let fixture = Fixture::new();
     let text: String = (0..50_000).map(|number| format!("{number}\n")).collect();
-    let result = cap(text.clone(), &bench.workspace, "call");
-    let file = bench.workspace.output_dir.join("call.txt");
+    let result = cap(text.clone(), &fixture.workspace, "call");
+    let file = fixture.workspace.output_dir.join("call.txt");
     let (head, rest) = result.split_once('[').unwrap();
     let (note, tail) = rest.split_once("]\n").unwrap();
     assert!(text.starts_with(head) && text.ends_with(tail) && head.len().min(tail.len()) > 24_000);
@@ -68,12 +68,12 @@ fn a_cut_keeps_both_ends_counts_the_rest_and_names_the_file() {
 
 #[test]
 fn a_flood_is_bounded_in_memory_and_on_disk() {
-    let bench = Bench::new();
-    let mut spool = Spool::new(&bench.workspace, "call");
+    let fixture = Fixture::new();
+    let mut spool = Spool::new(&fixture.workspace, "call");
     spool.push("first\n");
     for round in 0..100 {
         spool.push(&"€\n".repeat(50_000));
-        assert!(spool.head.len() + spool.tail.len() <= 3 * KEPT);
+        assert!(spool.head.len() + spool.tail.len() <= 3 * KEPT_BYTES);
         if round % 9 == 0 {
             spool.save().unwrap();
         }
@@ -84,15 +84,15 @@ fn a_flood_is_bounded_in_memory_and_on_disk() {
     let (head, rest) = saved.split_once("\n[").unwrap();
     let (dropped, tail) = rest.split_once(" bytes were dropped here.]\n").unwrap();
     assert!(head.starts_with("first\n€") && tail.ends_with("€\nlast\n"));
-    assert!(head.len() + tail.len() <= 2 * KEPT);
+    assert!(head.len() + tail.len() <= 2 * KEPT_BYTES);
     assert_eq!(head.len() + dropped.parse::<usize>().unwrap() + tail.len(), 20_000_011);
 }
 
 #[test]
 fn a_file_that_cannot_be_written_is_not_named() {
-    let bench = Bench::new();
-    fs::write(&bench.workspace.output_dir, "").unwrap();
-    let result = cap("x".repeat(60_000), &bench.workspace, "call");
+    let fixture = Fixture::new();
+    fs::write(&fixture.workspace.output_dir, "").unwrap();
+    let result = cap("x".repeat(60_000), &fixture.workspace, "call");
     assert!(result.contains("could not be saved") && !result.contains("call.txt"), "{result}");
 }
 
@@ -104,8 +104,8 @@ proptest! {
         runs in prop::collection::vec(("[a€😀\n]{1,3}", 0..900usize), 0..6),
         output_cap in 1000..4000usize,
     ) {
-        let bench = Bench::new();
-        let workspace = Workspace { output_cap, ..bench.workspace.clone() };
+        let fixture = Fixture::new();
+        let workspace = Workspace { output_cap, ..fixture.workspace.clone() };
         let text: String = runs.iter().map(|(piece, count)| piece.repeat(*count)).collect();
         let result = cap(text.clone(), &workspace, "call");
         prop_assert!(result.len() <= output_cap);

@@ -1,5 +1,8 @@
 //! Carries out one call, for the model or for a plugin. Every call passes the gate here.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,7 +17,7 @@ use serde_json::{Map, Value};
 
 use super::deltas::DeltaBuffer;
 use super::gate::Gate;
-use super::runner::{MAX_OUTPUT, ToolRunner};
+use super::runner::{MAX_OUTPUT_BYTES, ToolRunner};
 use crate::session::{FileEdit, PrivateEntry, Result, new_short_id};
 use crate::tool::{
     CallContext, PreparedCall, ToolCaller, ToolEffect, ToolError, ToolHost, ToolResult, Workspace,
@@ -201,7 +204,7 @@ impl ToolCaller for ToolRunner {
     ) -> ToolResult {
         let mut runner = self.clone();
         runner.callers.push(plugin.to_owned());
-        runner.workspace.output_cap = MAX_OUTPUT;
+        runner.workspace.output_cap = MAX_OUTPUT_BYTES;
         let call = ToolCall { call_id: new_short_id(), name: tool.to_owned(), arguments };
         Arc::new(runner).execute_for_plugin(call).await.unwrap_or_else(ToolResult::error)
     }

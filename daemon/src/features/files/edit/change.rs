@@ -1,0 +1,90 @@
+//! Works out the new content of a file, without writing it.
+
+use std::io;
+
+use cxagent_core::tool::ToolError;
+
+use super::replace::Replacement;
+use super::view::View;
+use super::{excerpt, utf16};
+use crate::features::files::file::{self, MAX_LOADED, TOO_LARGE};
+use crate::features::files::target::Target;
+
+pub enum Change {
+    /// This text becomes the whole content.
+    Write(String),
+    Replace(Replacement),
+}
+
+pub struct Changed {
+    pub content: Vec<u8>,
+    /// What the model is told once the content is written.
+    pub report: String,
+}
+
+impl Change {
+    /// Applies the change to `old`, which is `None` if there is no such file. A report or an error
+    /// quotes at most `excerpt_cap` bytes of the file.
+    pub fn apply(
+        &self,
+        target: &Target,
+        old: Option<&[u8]>,
+        excerpt_cap: usize,
+    ) -> Result<Changed, ToolError> {
+        let changed = match (self, old) {
+            (Self::Write(text), None) => create(target, text)?,
+            (Self::Write(text), Some(old)) => overwrite(target, old, text)?,
+            (Self::Replace(_), None) => {
+                return Err(target.io_error("edit", &io::ErrorKind::NotFound.into()));
+            }
+            (Self::Replace(replacement), Some(old)) => {
+                replace(target, old, replacement, excerpt_cap)?
+            }
+        };
+        if changed.content.len() > MAX_LOADED {
+            return Err(TOO_LARGE.into());
+        }
+        Ok(changed)
+    }
+}
+
+fn create(target: &Target, text: &str) -> Result<Changed, ToolError> {
+    if let Some(suggestion) = target.suggest_look_alike() {
+        return Err(format!("{target} was not created. {suggestion}").into());
+    }
+    Ok(Changed { content: text.into(), report: format!("Created {target}.") })
+}
+
+/// A text file keeps its encoding, its BOM and its line ends.
+fn overwrite(target: &Target, old: &[u8], text: &str) -> Result<Changed, ToolError> {
+    let content = if file::binary_kind(old).is_none()
+        && let Some(old_text) = utf16::to_utf8(old)
+    {
+        utf16::from_utf8(View::new(&old_text).overwrite(text)?, old)
+    } else {
+        text.into()
+    };
+    Ok(Changed { content, report: format!("Overwrote {target}.") })
+}
+
+fn replace(
+    target: &Target,
+    old: &[u8],
+    replacement: &Replacement,
+    excerpt_cap: usize,
+) -> Result<Changed, ToolError> {
+    if let Some(kind) = file::binary_kind(old) {
+        return Err(format!("{target} is {kind}.").into());
+    }
+    let Some(old_text) = utf16::to_utf8(old) else {
+        return Err(format!("{target} is damaged UTF-16.").into());
+    };
+    let view = View::new(&old_text);
+    let applied = replacement.apply(&view, excerpt_cap)?;
+    let mut report = format!("{} {target}.", applied.report);
+    if applied.may_surprise && excerpt_cap > 0 {
+        let new_text = View::new(&applied.content).text;
+        report += &excerpt::changed_lines(&view.text, &new_text, excerpt_cap);
+    }
+    Ok(Changed { content: utf16::from_utf8(applied.content, old), report })
+}
