@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 
 /// The size in bytes of the largest file that is held in memory, as an edit must do.
-pub const MAX_LOADED: usize = 10 * 1024 * 1024;
+pub const MAX_LOADED_BYTES: usize = 10 * 1024 * 1024;
 pub const TOO_LARGE: &str = "An edit is limited to files of 10 MiB.";
 pub const BOM: &str = "\u{feff}";
 /// This much of the start of a file decides whether it is binary.
@@ -37,9 +37,9 @@ pub fn open(real: &Path) -> io::Result<File> {
     Err(io::Error::other(format!("it is a {name}, not a file")))
 }
 
-/// Reads the whole file. Of a file that is too large, it reads one byte more than [`MAX_LOADED`].
+/// Reads the whole file. Of a file that is too large, it reads one byte more than [`MAX_LOADED_BYTES`].
 pub fn load(file: &File) -> io::Result<Vec<u8>> {
-    let limit = MAX_LOADED as u64 + 1;
+    let limit = MAX_LOADED_BYTES as u64 + 1;
     let mut bytes = Vec::with_capacity(file.metadata()?.len().min(limit) as usize);
     file.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)

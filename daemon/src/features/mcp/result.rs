@@ -1,6 +1,6 @@
 //! A tool's result, as text and images.
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use cxagent_core::tool::ToolResult;
 use cxagent_protocol::McpResult;

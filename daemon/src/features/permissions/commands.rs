@@ -1,6 +1,6 @@
 //! `/mode` and `/permissions`, which show and set what the agent may do.
 
-use cxagent_core::agent::{Listed, Source};
+use cxagent_core::agent::{ListedRule, RuleSource};
 use cxagent_core::session::{Error, Result};
 use cxagent_permission::Policy;
 use cxagent_protocol::{
@@ -80,7 +80,7 @@ pub async fn permissions(invocation: Invocation) -> Result<CommandOutput> {
         ["Asks".into(), on_ask.into()],
         ["Sandbox".into(), describe_sandbox(&policy)],
     ]);
-    let row = |listed: &Listed| {
+    let row = |listed: &ListedRule| {
         let state = if listed.holds(trusted) { "" } else { " (off without trust)" };
         [listed.effect.to_string(), listed.rule.to_string(), describe_source(listed) + state]
     };
@@ -89,7 +89,7 @@ pub async fn permissions(invocation: Invocation) -> Result<CommandOutput> {
     } else {
         columns(rules.iter().map(row))
     };
-    let to_json = |listed: &Listed| {
+    let to_json = |listed: &ListedRule| {
         let effect = listed.effect;
         let rule = listed.rule.to_string();
         let holds = listed.holds(trusted);
@@ -126,10 +126,10 @@ fn describe_sandbox(policy: &Policy) -> String {
     text
 }
 
-fn describe_source(listed: &Listed) -> String {
+fn describe_source(listed: &ListedRule) -> String {
     match (listed.rule.folder(), listed.source) {
         (Some(folder), _) => folder.display().to_string(),
-        (None, Source::Session) => "session".into(),
+        (None, RuleSource::Session) => "session".into(),
         (None, _) => "config".into(),
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use cxagent_core::agent::Listed;
+use cxagent_core::agent::ListedRule;
 use cxagent_core::session::{Error, Result};
 use cxagent_protocol::{
     AddRule, Effect, Folder, GetFolder, ListRules, RemoveRule, RuleInfo, Rules, TrustFolder, code,
@@ -85,8 +85,8 @@ fn rules_of(daemon: &Daemon, folder: Option<&Path>) -> Result<Rules> {
         Some(folder) => folders.lookup(folder),
         None => folders.all(),
     };
-    let listed = Listed::lasting(&daemon.core.config().config, stored.map_err(storage_error)?)?;
-    let describe = |Listed { effect, rule, .. }| RuleInfo {
+    let listed = ListedRule::lasting(&daemon.core.config().config, stored.map_err(storage_error)?)?;
+    let describe = |ListedRule { effect, rule, .. }| RuleInfo {
         effect,
         rule: rule.to_string(),
         folder: rule.folder().map(Into::into),

@@ -86,7 +86,7 @@ impl Attachments {
                 .map_err(|error| unusable(&label, format!("its data is not base64: {error}")))?,
             None => read_file(&cwd.join(&path)).map_err(|error| unusable(&label, error))?,
         };
-        if bytes.len() > file::MAX_LOADED {
+        if bytes.len() > file::MAX_LOADED_BYTES {
             let message = format!(
                 "can't attach {label}: it is over the limit of 10 MiB; name it in the prompt instead"
             );

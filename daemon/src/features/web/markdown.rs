@@ -27,7 +27,7 @@ const LIMITS: HelperLimits = HelperLimits {
 };
 
 /// Converts a page. The message of an error can follow the word "since".
-pub async fn of(html: &str) -> Result<String> {
+pub async fn from_html(html: &str) -> Result<String> {
     let mut converter: Helper<&str, String> =
         Helper::start(CONVERT_HTML, LIMITS).context("it could not be converted")?;
     match tokio::time::timeout(TIMEOUT, converter.call(&html)).await {

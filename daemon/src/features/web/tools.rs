@@ -148,7 +148,7 @@ impl WebCall {
         let (mut text, ..) =
             charset::declared(media_type.as_ref(), &reply.body).decode(&reply.body);
         if self.is_page && media_type.as_ref().is_some_and(charset::is_html) {
-            text = match markdown::of(&text).await {
+            text = match markdown::from_html(&text).await {
                 Ok(markdown) => markdown.into(),
                 Err(error) => format!("[This is the page's HTML, since {error:#}.]\n{text}").into(),
             };

@@ -35,7 +35,7 @@ pub use self::abort::TurnAbort;
 pub use self::context::{AgentContext, Role};
 pub use self::core::Core;
 pub use self::hooks::{HandlerContext, HookEvent, HookHandler, HookOutcome};
-pub use self::policy::{Listed, Source};
+pub use self::policy::{ListedRule, RuleSource};
 pub use self::runner::ToolRunner;
 pub use self::toolset::Toolset;
 pub use self::turn::run_turn;

@@ -10,14 +10,14 @@ use crate::config::Config;
 use crate::session::{Error, Result};
 
 /// A rule, and where it comes from.
-pub struct Listed {
+pub struct ListedRule {
     pub effect: Effect,
     pub rule: Rule,
-    pub source: Source,
+    pub source: RuleSource,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Source {
+pub enum RuleSource {
     Config,
     Folder,
     Session,
@@ -61,14 +61,14 @@ impl AgentContext {
     }
 
     /// Whether the folder is trusted, and all rules, including those that need trust to hold.
-    pub fn trust_and_rules(&self) -> Result<(Option<bool>, Vec<Listed>)> {
+    pub fn trust_and_rules(&self) -> Result<(Option<bool>, Vec<ListedRule>)> {
         let settings = self.settings();
         let folder = self.folder()?;
         let trusted = folder.trusted;
-        let mut rules = Listed::lasting(self.config(), folder)?;
+        let mut rules = ListedRule::lasting(self.config(), folder)?;
         let allow = parse(&settings.allow.unwrap_or_default())?;
         let deny = parse(&settings.deny.unwrap_or_default())?;
-        rules.extend(Listed::all(Source::Session, allow, deny));
+        rules.extend(ListedRule::all(RuleSource::Session, allow, deny));
         Ok((trusted, rules))
     }
 }
@@ -81,12 +81,12 @@ impl TurnLoop {
             return Ok(());
         }
         let (_, rules) = self.agent.trust_and_rules()?;
-        for Listed { effect, rule, source } in rules {
+        for ListedRule { effect, rule, source } in rules {
             if effect != Effect::Deny {
                 continue;
             }
             // The config warns of its own rules.
-            if source != Source::Config
+            if source != RuleSource::Config
                 && let Some(flaw) = rule.flaw()
             {
                 self.agent.transaction()?.warn_once(&format!("The deny rule {flaw}."))?;
@@ -102,13 +102,13 @@ impl TurnLoop {
     }
 }
 
-impl Listed {
+impl ListedRule {
     /// The rules that belong to no session.
     pub fn lasting(config: &Config, folder: Stored) -> Result<Vec<Self>> {
         let allow = parse(&config.permissions.allow)?;
         let deny = parse(&config.permissions.deny)?;
-        let mut rules = Self::all(Source::Config, allow, deny);
-        rules.extend(Self::all(Source::Folder, folder.allow, folder.deny));
+        let mut rules = Self::all(RuleSource::Config, allow, deny);
+        rules.extend(Self::all(RuleSource::Folder, folder.allow, folder.deny));
         Ok(rules)
     }
 
@@ -116,13 +116,13 @@ impl Listed {
     /// trust, but distrust outweighs it.
     pub fn holds(&self, trusted: Option<bool>) -> bool {
         match (self.effect, self.source) {
-            (Effect::Allow, Source::Config) => trusted == Some(true),
-            (Effect::Allow, Source::Folder) => trusted != Some(false),
+            (Effect::Allow, RuleSource::Config) => trusted == Some(true),
+            (Effect::Allow, RuleSource::Folder) => trusted != Some(false),
             _ => true,
         }
     }
 
-    fn all(source: Source, allow: Vec<Rule>, deny: Vec<Rule>) -> Vec<Self> {
+    fn all(source: RuleSource, allow: Vec<Rule>, deny: Vec<Rule>) -> Vec<Self> {
         let denying = deny.into_iter().map(|rule| Self { effect: Effect::Deny, rule, source });
         let allowing = allow.into_iter().map(|rule| Self { effect: Effect::Allow, rule, source });
         denying.chain(allowing).collect()

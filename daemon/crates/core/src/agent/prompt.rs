@@ -1,6 +1,6 @@
 //! The system prompt and the tool list. Both are frozen, and changes reach the model as notes.
 
-use super::toolset::BASE;
+use super::toolset::BASE_SECTION;
 use super::turn::TurnLoop;
 use crate::session::{Prefix, PrivateEntry, Result, Section, Transaction};
 
@@ -53,7 +53,7 @@ fn add_change_notes(transaction: &mut Transaction, sections: Vec<Section>) -> Re
     }
     for new in sections {
         // The base text changes only with an upgrade, and the old one serves until the next rebuild.
-        if new.name != BASE && !known.contains(&new) {
+        if new.name != BASE_SECTION && !known.contains(&new) {
             changes.push(new);
         }
     }

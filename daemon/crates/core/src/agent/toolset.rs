@@ -14,7 +14,7 @@ use crate::session::Section;
 use crate::tool::Tool;
 
 /// The name of the first section of the system prompt.
-pub const BASE: &str = "prompt";
+pub const BASE_SECTION: &str = "prompt";
 
 /// What an agent is given for one turn.
 #[derive(Default)]
@@ -47,7 +47,7 @@ impl Toolset {
         let place = format!("Working directory: {}{git}, on {system}.", cwd.display());
         let edit_mode = agent.root().settings().edits.unwrap_or_default();
         let sections = vec![
-            Section::new(BASE, include_str!("prompts/system.md")),
+            Section::new(BASE_SECTION, include_str!("prompts/system.md")),
             Section::new("place", &place),
             Section::new("date", &format!("Today is {today}.")),
             Section::new("edit mode", describe_edit_mode(edit_mode)),

@@ -7,7 +7,7 @@ use cxagent_core::tool::ToolError;
 use super::replace::Replacement;
 use super::view::View;
 use super::{excerpt, utf16};
-use crate::features::files::file::{self, MAX_LOADED, TOO_LARGE};
+use crate::features::files::file::{self, MAX_LOADED_BYTES, TOO_LARGE};
 use crate::features::files::target::Target;
 
 pub enum Change {
@@ -41,7 +41,7 @@ impl Change {
                 replace(target, old, replacement, excerpt_cap)?
             }
         };
-        if changed.content.len() > MAX_LOADED {
+        if changed.content.len() > MAX_LOADED_BYTES {
             return Err(TOO_LARGE.into());
         }
         Ok(changed)

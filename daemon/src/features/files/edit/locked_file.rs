@@ -7,7 +7,7 @@ use cxagent_core::tool::{CallContext, ToolEffect, ToolError, Workspace};
 
 use super::disk::{self, Lock};
 use super::{create, diff};
-use crate::features::files::file::{self, MAX_LOADED, TOO_LARGE};
+use crate::features::files::file::{self, MAX_LOADED_BYTES, TOO_LARGE};
 use crate::features::files::target::Target;
 
 /// A file and its present content. No other edit in the daemon touches the file while this exists.
@@ -81,7 +81,7 @@ impl<'a> LockedFile<'a> {
 /// Reads a file for an edit, without the lock. It gives `None` if there is no such file.
 pub fn load(target: &Target) -> Result<Option<Vec<u8>>, ToolError> {
     match file::open(&target.real).and_then(|opened| file::load(&opened)) {
-        Ok(content) if content.len() > MAX_LOADED => Err(TOO_LARGE.into()),
+        Ok(content) if content.len() > MAX_LOADED_BYTES => Err(TOO_LARGE.into()),
         Ok(content) => Ok(Some(content)),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(error) => Err(target.io_error("edit", &error)),

@@ -13,7 +13,7 @@ use super::diff;
 use super::replace::Replacement;
 use super::view::View;
 use crate::features::files::file;
-use crate::features::files::file::{MAX_LOADED, TOO_LARGE};
+use crate::features::files::file::{MAX_LOADED_BYTES, TOO_LARGE};
 use crate::features::files::testing::{FakeHost, Fixture, call, property_config};
 
 fn replacing(pattern: &str, replacement: &str) -> Value {
@@ -293,7 +293,7 @@ async fn a_link_made_after_the_gate_is_not_followed() {
 async fn refuses_what_it_must_not_edit() {
     let mut fixture = Fixture::new();
     fixture.workspace.unsaved = vec![fixture.path("open")];
-    fixture.write("folder/huge", vec![b'a'; MAX_LOADED + 1]);
+    fixture.write("folder/huge", vec![b'a'; MAX_LOADED_BYTES + 1]);
     fixture.write("binary", "secre\0");
     fixture.write("private", "secret");
     for (path, expected) in [

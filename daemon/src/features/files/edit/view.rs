@@ -11,7 +11,7 @@ use similar::DiffTag;
 use super::excerpt::shared_bytes;
 use super::indentation::Patch;
 use super::lines;
-use crate::features::files::file::{BOM, MAX_LOADED, TOO_LARGE};
+use crate::features::files::file::{BOM, MAX_LOADED_BYTES, TOO_LARGE};
 
 pub struct View<'a> {
     pub text: String,
@@ -96,7 +96,7 @@ impl<'a> View<'a> {
             output.extend(self.bytes_of(copied..range.start));
             self.rewrite(range.clone(), &text, &mut output)?;
             copied = range.end;
-            if output.len() > MAX_LOADED {
+            if output.len() > MAX_LOADED_BYTES {
                 return Err(TOO_LARGE.into());
             }
         }

@@ -15,7 +15,7 @@ use cxagent_core::tool::{
 use cxagent_permission::Access;
 use encoding_rs_io::DecodeReaderBytes;
 
-use super::file::{Cancellable, MAX_LOADED};
+use super::file::{Cancellable, MAX_LOADED_BYTES};
 use super::target::Target;
 use super::{file, image};
 
@@ -96,7 +96,7 @@ impl ReadFile {
             }
             page
         };
-        let is_editable = start.len() <= MAX_LOADED && target.is_recordable();
+        let is_editable = start.len() <= MAX_LOADED_BYTES && target.is_recordable();
         if !is_editable {
             return Ok(result);
         }

@@ -1,6 +1,7 @@
 //! Runs the turn loop on a fake model and a fake tool, with a real session in a temporary folder.
 
 mod compaction;
+mod gate;
 mod outcomes;
 mod window;
 

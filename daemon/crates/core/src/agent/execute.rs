@@ -1,8 +1,5 @@
 //! Carries out one call, for the model or for a plugin. Every call passes the gate here.
 
-#[cfg(test)]
-mod tests;
-
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
