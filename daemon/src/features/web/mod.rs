@@ -9,7 +9,7 @@ mod request;
 mod tests;
 mod tools;
 
-pub use self::exchange::{Reply, send};
+pub use self::exchange::send;
 pub use self::markdown::{CONVERT_HTML, convert_html};
 pub use self::request::Request;
 pub use self::tools::{FETCH, REQUEST};
