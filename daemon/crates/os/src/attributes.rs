@@ -60,8 +60,8 @@ impl Attributes {
         Some(Self { umask, niceness, limits })
     }
 
-    /// Applies the attributes to this process, as far as it may take them. Only a privileged process
-    /// can raise its priority or a hard limit.
+    /// Applies the attributes to this process, as far as it may take them. Only a privileged
+    /// process can raise its priority or a hard limit.
     pub fn apply(&self) -> nix::Result<()> {
         umask(Mode::from_bits_truncate(self.umask));
         for ((resource, _), limit) in RESOURCES.into_iter().zip(&self.limits) {

@@ -1,4 +1,5 @@
-//! What the daemon and a supervisor say over their socket: one request, then reports, as JSON lines.
+//! What the daemon and a supervisor say over their socket: one request, then reports, as JSON
+//! lines.
 //! The end of the daemon's side, however it comes about, tells the supervisor to end its tree.
 
 use std::io::{self, IoSlice, IoSliceMut};

@@ -25,7 +25,8 @@ const CREDENTIAL_ENDINGS: [&str; 11] = [
     "SECRETKEY",
     "TOKEN",
 ];
-/// Words that mark a credential only as a whole part, since `MONKEY` and `GIT_AUTHOR_NAME` are none.
+/// Words that mark a credential only as a whole part, since `MONKEY` and `GIT_AUTHOR_NAME` are
+/// none.
 const CREDENTIAL_WORDS: [&str; 11] = [
     "AUTH",
     "AUTHORIZATION",
@@ -71,8 +72,8 @@ impl Env {
         REQUESTER.try_with(Self::clone).unwrap_or_else(|_| Self::of_account())
     }
 
-    /// Gives the environment with which another process was started. Where the kernel hides that, as
-    /// for a process in another container, it gives the account's.
+    /// Gives the environment with which another process was started. Where the kernel hides that,
+    /// as for a process in another container, it gives the account's.
     pub fn of_process(pid: i32) -> Self {
         let attributes = Attributes::of_process(pid).map(Arc::new);
         let Ok(block) = std::fs::read(format!("/proc/{pid}/environ")) else {

@@ -51,7 +51,8 @@ pub struct Grant {
     pub prelude: String,
     /// Whether a search must leave out the file or folder at this real path.
     pub hides: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
-    /// Whether this is a secret file, which may be named, but whose content a search must leave out.
+    /// Whether this is a secret file, which may be named, but whose content a search must leave
+    /// out.
     pub withholds: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
 }
 

@@ -21,7 +21,8 @@ const TEMPLATE_WORDS: [&str; 8] =
 /// This much of a file is searched for the signs of a secret.
 const MAX_INSPECTED_BYTES: u64 = 64 * 1024;
 
-/// Whether the file at this path usually holds secrets. It need not exist, as git may still have it.
+/// Whether the file at this path usually holds secrets. It need not exist, as git may still have
+/// it.
 pub fn is_secret(path: &Path) -> bool {
     let Some(name) = path.file_name() else { return false };
     let name = name.to_string_lossy().to_ascii_lowercase();

@@ -107,7 +107,8 @@ impl Server {
         });
     }
 
-    /// Starts the server again if it is down and its back-off is over, and renews an outdated catalog.
+    /// Starts the server again if it is down and its back-off is over, and renews an outdated
+    /// catalog.
     pub fn wake(self: &Arc<Self>) {
         self.state.send_modify(|state| match state.phase.clone() {
             Phase::Down { retry_at, .. } if retry_at <= Instant::now() => self.begin(state),

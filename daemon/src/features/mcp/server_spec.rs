@@ -19,7 +19,8 @@ use super::untrusted;
 const BASE_VARIABLES: [&str; 5] = ["PATH", "HOME", "USER", "LANG", "TMPDIR"];
 /// These are passed on in upper and in lower case.
 const PROXY_VARIABLES: [&str; 4] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
-/// A proxy that inspects TLS is of no use without its certificate, which each runtime finds its own way.
+/// A proxy that inspects TLS is of no use without its certificate, which each runtime finds its own
+/// way.
 const CA_VARIABLES: [&str; 7] = [
     "CURL_CA_BUNDLE",
     "DENO_CERT",

@@ -45,7 +45,8 @@ pub struct Process {
 }
 
 impl Process {
-    /// Starts the process, and also gives its stdout and stdin. It runs until `closing` is cancelled.
+    /// Starts the process, and also gives its stdout and stdin. It runs until `closing` is
+    /// cancelled.
     pub async fn start(
         program: &Program,
         stderr_tail: &StderrTail,

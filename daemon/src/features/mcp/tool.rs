@@ -81,7 +81,8 @@ impl PreparedCall for Request {
             Some(Err(failure)) => ToolResult::error(tool.explain(&failure)),
             None => ToolResult::error("Cancelled. The server may have acted on the call."),
         };
-        // A result that fits stays whole, however long its lines, since servers send JSON on one line.
+        // A result that fits stays whole, however long its lines, since servers send JSON on one
+        // line.
         if output.text.len() > workspace.output_cap {
             output.text = tokio::task::block_in_place(|| cap(output.text, workspace, &call.id));
         }

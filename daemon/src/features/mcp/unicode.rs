@@ -1,5 +1,5 @@
-//! Repairs a message whose text is not valid Unicode, as when a server cuts a result in the middle of
-//! a character. `rmcp` would drop the message, and the call would wait in vain.
+//! Repairs a message whose text is not valid Unicode, as when a server cuts a result in the middle
+//! of a character. `rmcp` would drop the message, and the call would wait in vain.
 
 use std::io;
 

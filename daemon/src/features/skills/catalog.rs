@@ -36,7 +36,8 @@ pub struct Finder {
 
 pub struct Catalog {
     pub found: Skills,
-    /// The skipped files that would have counted, since no other directory was chosen before theirs.
+    /// The skipped files that would have counted, since no other directory was chosen before
+    /// theirs.
     pub missed: Vec<SkippedFile>,
     pub finder: Finder,
 }

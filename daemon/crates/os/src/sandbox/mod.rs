@@ -19,7 +19,8 @@ pub use self::support::{Support, support};
 use crate::env::Env;
 
 impl Sandbox {
-    /// Hides the user's credential stores, except one in which the user has put the command to work.
+    /// Hides the user's credential stores, except one in which the user has put the command to
+    /// work.
     pub fn hide_credentials(&mut self, env: &Env, working_directory: &Path) {
         for store in credentials::stores(env) {
             let is_opened = working_directory.starts_with(&store)

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 pub struct Sandbox {
     /// The only folders in which the command can write.
     pub writable: Vec<PathBuf>,
-    /// What the command can neither read nor connect to, such as the state directory and the socket.
+    /// What the command can neither read nor connect to, such as the state directory and the
+    /// socket.
     pub hidden: Vec<PathBuf>,
     /// Folders that the command can read although they lie in a hidden one.
     pub readable: Vec<PathBuf>,

@@ -31,7 +31,8 @@ use crate::boundary::Boundary;
 #[derive(Debug, Default)]
 pub struct Command {
     pub steps: Vec<Step>,
-    /// The commands in text that is handed to a shell. They can refuse the whole, but never pass it.
+    /// The commands in text that is handed to a shell. They can refuse the whole, but never pass
+    /// it.
     pub nested: Vec<Step>,
     /// Why the steps are only a guess.
     pub unclear: Option<String>,

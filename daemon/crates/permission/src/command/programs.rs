@@ -6,7 +6,8 @@ use super::script::Part;
 const SHELLS: &str = "ash bash csh dash fish ksh sh tcsh zsh";
 const INTERPRETERS: &str = "Rscript bun deno julia lua node nodejs osascript perl php pwsh pypy python \
                             ruby sqlite tclsh ts-node tsx";
-/// Programs that run their arguments, and builtins that evaluate them or change what later words mean.
+/// Programs that run their arguments, and builtins that evaluate them or change what later words
+/// mean.
 const WRAPPERS: &str = ". alias awk bunx builtin busybox bwrap chroot chrt command compgen declare doas \
     enable entr env eval ex exec fc flock gawk gdb getopts hash ionice let local ltrace mapfile mawk \
     nice nohup nsenter npx nvim parallel pipx pkexec printf read readarray readonly runuser screen \

@@ -108,9 +108,11 @@ fn named(step: &Step, boundary: &Boundary) -> Option<PathBuf> {
     arguments.iter().chain(inputs).find(is_guarded).map(|named| named.path.clone())
 }
 
-/// Lists the secret files under the root of a search, each by the path at which the search meets it.
+/// Lists the secret files under the root of a search, each by the path at which the search meets
+/// it.
 fn on_disk(search: &Search<PathBuf>, boundary: &Boundary) -> Vec<PathBuf> {
-    // A search outside the working directory needs an approval anyway, and may be of the whole disk.
+    // A search outside the working directory needs an approval anyway, and may be of the whole
+    // disk.
     let is_inside = boundary.place(&search.root, false) == Place::Inside;
     if search.coverage == Coverage::Tracked || !is_inside || !boundary.withholds_secrets() {
         return Vec::new();

@@ -10,7 +10,8 @@ use fastrand::Rng;
 
 use super::script::{Part, Script};
 
-/// No command that is made of these can do harm: they spell no program, and each `/` follows a name.
+/// No command that is made of these can do harm: they spell no program, and each `/` follows a
+/// name.
 const PLAIN: &[&str] = &[
     "a", "b", "x", "-x", "a.x", "d+/", "é", "'a b'", "\"a b\"", "''", "\"\"", "\\ ", "\\;", "\\\\",
     "'\\'", "\"\\\"\"", "\"\\a\"", "\"\\$\"", "'$a'", "\"'\"", "'*'", "\\*", "*", "?", "[ab]",

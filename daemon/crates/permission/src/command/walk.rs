@@ -20,8 +20,8 @@ use crate::path::{real_path, without_dots};
 const MAX_DIRS: usize = 16;
 
 impl Script {
-    /// Takes apart a line that starts in `dir`. `variables` only improve the guess at words that are
-    /// unclear anyway.
+    /// Takes apart a line that starts in `dir`. `variables` only improve the guess at words that
+    /// are unclear anyway.
     pub fn parse(line: &str, dir: &Path, variables: &Variables) -> Self {
         let mut walker = Walker { script: Self::default(), variables };
         walker.text(line, &[dir.into()].into());

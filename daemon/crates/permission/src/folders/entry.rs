@@ -39,8 +39,9 @@ impl Entry {
         Identity::of(folder).is_ok_and(|now| now == self.identity)
     }
 
-    /// Gives what holds for a later folder at the same path, such as a restored copy. Trust and allow
-    /// rules lapse. An approval stays, since it is for a script's exact bytes and may keep a guard on.
+    /// Gives what holds for a later folder at the same path, such as a restored copy. Trust and
+    /// allow rules lapse. An approval stays, since it is for a script's exact bytes and may keep a
+    /// guard on.
     pub fn lapsed(&self) -> Self {
         Self {
             trusted: self.trusted.filter(|trusted| !trusted),

@@ -199,7 +199,8 @@ impl Folders {
     }
 }
 
-/// Gives the entry of a folder's [`storage_folder`], lapsed if it was made for an earlier folder at that path.
+/// Gives the entry of a folder's [`storage_folder`], lapsed if it was made for an earlier folder at
+/// that path.
 fn entry<'a>(entries: &'a mut Entries, folder: &Path) -> Result<&'a mut Entry> {
     let folder = &storage_folder(entries, folder);
     let identity =

@@ -32,7 +32,8 @@ impl PathPattern {
         self.is_bare && self.covers(&self.start, Path::new(name))
     }
 
-    /// Says why the pattern with this text can match no path that was meant, and what to write instead.
+    /// Says why the pattern with this text can match no path that was meant, and what to write
+    /// instead.
     pub fn flaw(text: &str) -> Option<&'static str> {
         let text = text.trim_matches(['"', '\'']);
         let first = text.split('/').next().unwrap_or(text);

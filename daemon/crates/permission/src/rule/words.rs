@@ -4,7 +4,8 @@ use std::str::FromStr;
 
 use anyhow::{Context, bail};
 
-/// Words, quoted as in a shell. A `*` alone stands for any words, and inside a word for any letters.
+/// Words, quoted as in a shell. A `*` alone stands for any words, and inside a word for any
+/// letters.
 #[derive(Clone, Debug)]
 pub struct CommandPattern(Vec<Word>);
 
@@ -20,8 +21,9 @@ impl CommandPattern {
         wildcard(&self.0, words, |word| *word == [None], |pattern, word| is_same(pattern, word))
     }
 
-    /// Matches for a deny rule, which also takes the pattern as other agents do: as one line of text,
-    /// in which a `*` may span words, and in which `:*` at the end stands for any further words.
+    /// Matches for a deny rule, which also takes the pattern as other agents do: as one line of
+    /// text, in which a `*` may span words, and in which `:*` at the end stands for any further
+    /// words.
     pub fn matches_widely(&self, words: &[&str]) -> bool {
         let mut pattern = Self(self.0.iter().map(|word| with_home(word)).collect());
         let line: Vec<char> = words.join(" ").chars().collect();

@@ -63,7 +63,8 @@ struct Rewriter<'a> {
     root: &'a Value,
     /// The references that are being written out. One that recurs takes any value.
     references: Vec<&'a str>,
-    /// The bytes that are left. References can make a small schema huge, so this also bounds the work.
+    /// The bytes that are left. References can make a small schema huge, so this also bounds the
+    /// work.
     room: usize,
 }
 
@@ -161,7 +162,8 @@ fn description(schema: &Value) -> Option<String> {
     let mut limits = Vec::new();
     for key in MOVED_TO_DESCRIPTION {
         match &schema[key] {
-            // Generators put in a default of null and the bounds of a number type, which say nothing.
+            // Generators put in a default of null and the bounds of a number type, which say
+            // nothing.
             Value::Null => {}
             value if value.as_f64().is_some_and(|number| number.abs() >= 1e15) => {}
             Value::String(text) if !text.is_empty() => limits.push(format!("{key}: {text}")),

@@ -187,7 +187,8 @@ impl Entry {
         terms.iter().map(of_term).sum::<f64>() + self.best_line(terms).1
     }
 
-    /// Finds the line below the heading that has the most of the query, and gives its index and weight.
+    /// Finds the line below the heading that has the most of the query, and gives its index and
+    /// weight.
     fn best_line(&self, terms: &[Term]) -> (usize, f64) {
         let sum = |text| {
             terms.iter().filter(|term| term.is_in(text)).map(|term| term.weight).sum::<f64>()

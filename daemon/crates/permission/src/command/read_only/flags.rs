@@ -5,7 +5,8 @@
 pub struct Flags {
     /// As for `getopt`: a `:` follows a letter that takes a value. Digits always pass.
     pub short: &'static str,
-    /// Names between spaces. One that ends in `=` takes the next word, unless it has a value attached.
+    /// Names between spaces. One that ends in `=` takes the next word, unless it has a value
+    /// attached.
     pub long: &'static str,
 }
 

@@ -1,4 +1,5 @@
-//! Recognises the commands that only read: known programs, with flags that are known to be harmless.
+//! Recognises the commands that only read: known programs, with flags that are known to be
+//! harmless.
 
 mod flags;
 mod git;
