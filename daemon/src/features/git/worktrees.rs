@@ -72,7 +72,7 @@ pub async fn add_worktree(
         cant_make(&"it is not in a git repository; run `git init` and commit, or do without")
     })?;
     // A worktree of a worktree goes beside it.
-    let repository = daemon.core.folders.home(root).map_err(|error| cant_make(&error))?;
+    let repository = daemon.core.folders.storage_folder(root).map_err(|error| cant_make(&error))?;
     let name = path_safe(name);
     let parent = real_path(&repository.with_added_extension("worktrees"));
     let path = parent.map_err(|error| cant_make(&error))?.join(&name);
@@ -91,7 +91,7 @@ pub async fn add_worktree(
     let prepare = || {
         // Git knows no folder that holds only untracked files.
         fs::create_dir_all(&cwd)?;
-        daemon.core.folders.tie(&worktree.path, &worktree.repository)?;
+        daemon.core.folders.link_worktree(&worktree.path, &worktree.repository)?;
         anyhow::Ok(real_path(&cwd)?)
     };
     match prepare() {
@@ -148,7 +148,7 @@ async fn remove_worktree(
         }
     }
     git.succeed(&["worktree", "remove", &path_text], MAX_OUTPUT_BYTES).await?;
-    daemon.core.folders.untie(path)
+    daemon.core.folders.unlink_worktree(path)
 }
 
 /// Makes a session's name fit as one part of a path and of a branch.

@@ -120,12 +120,12 @@ impl Folders {
     }
 
     /// Gives the folder for which this one's trust and rules are stored.
-    pub fn home(&self, real_dir: &Path) -> Result<PathBuf> {
+    pub fn storage_folder(&self, real_dir: &Path) -> Result<PathBuf> {
         Ok(storage_folder(&self.read()?, real_dir))
     }
 
     /// Makes a session's worktree share the trust and rules of its repository.
-    pub fn tie(&self, worktree: &Path, repository: &Path) -> Result<()> {
+    pub fn link_worktree(&self, worktree: &Path, repository: &Path) -> Result<()> {
         self.edit(|entries| {
             entries.remove(worktree);
             entry(entries, worktree)?.repository = Some(repository.into());
@@ -133,7 +133,7 @@ impl Folders {
         })
     }
 
-    pub fn untie(&self, worktree: &Path) -> Result<()> {
+    pub fn unlink_worktree(&self, worktree: &Path) -> Result<()> {
         self.edit(|entries| Ok(entries.remove(worktree)))?;
         Ok(())
     }

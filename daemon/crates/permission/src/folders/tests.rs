@@ -82,7 +82,7 @@ fn what_restricts_outlasts_the_folder() {
     folders.trust(&sub, false).unwrap();
     folders.add(&sub, Effect::Deny, &rule("web_fetch")).unwrap();
     folders.add(&project, Effect::Deny, &rule("read_file(notes)")).unwrap();
-    folders.tie(&worktree, &project).unwrap();
+    folders.link_worktree(&worktree, &project).unwrap();
     for folder in [&sub, &worktree] {
         fs::rename(folder, folder.with_extension("old")).unwrap();
         fs::create_dir(folder).unwrap();
