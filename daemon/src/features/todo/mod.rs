@@ -24,7 +24,11 @@ const MAX_TEXT_CHARS: usize = 500;
 fn prepare(arguments: &Arguments, _: &Workspace) -> Prepared {
     let mut todos = Vec::new();
     for item in arguments.items("todos") {
-        let status = item.text("status").parse().unwrap_or_default();
+        let status = match item.text("status").parse() {
+            // The arguments are checked, so this is an item without a status.
+            Ok(TodoStatus::Unknown) | Err(_) => TodoStatus::Pending,
+            Ok(status) => status,
+        };
         todos.push(Todo { text: item.text("text").trim().into(), status });
     }
     let fits = |todo: &Todo| (1..=MAX_TEXT_CHARS).contains(&todo.text.chars().count());

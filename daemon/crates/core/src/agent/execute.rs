@@ -11,6 +11,8 @@ use cxagent_protocol::{
     ToolStarted,
 };
 use serde_json::{Map, Value};
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
 
 use super::deltas::DeltaBuffer;
 use super::gate::Gate;
@@ -203,7 +205,12 @@ impl ToolCaller for ToolRunner {
         runner.callers.push(plugin.to_owned());
         runner.workspace.output_cap = MAX_OUTPUT_BYTES;
         let call = ToolCall { call_id: new_short_id(), name: tool.to_owned(), arguments };
-        Arc::new(runner).execute_for_plugin(call).await.unwrap_or_else(ToolResult::error)
+        // The call gets a task of its own, so that nested calls don't pile up on one stack.
+        let execution = Arc::new(runner).execute_for_plugin(call).in_current_span();
+        match AbortOnDropHandle::new(tokio::spawn(execution)).await {
+            Ok(result) => result.unwrap_or_else(ToolResult::error),
+            Err(error) => ToolResult::error(format!("The tool failed: {error}")),
+        }
     }
 }
 
