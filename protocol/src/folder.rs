@@ -75,7 +75,7 @@ pub enum Effect {
     Allow,
     #[default]
     Deny,
-    /// A word from a later version. It is read only as part of what the daemon sends.
+    // This stands for a word from a later version, and is read only in what the daemon sends.
     #[serde(skip_deserializing)]
     #[schemars(skip)]
     Unknown,

@@ -12,7 +12,7 @@ pub enum ScriptKind {
     Workflow,
     Automation,
     Plugin,
-    /// A word from a later version. It is read only as part of what the daemon sends.
+    // This stands for a word from a later version, and is read only in what the daemon sends.
     #[serde(skip_deserializing)]
     #[schemars(skip)]
     Unknown,

@@ -31,7 +31,7 @@ pub enum EditMode {
     #[default]
     AcceptEdits,
     Auto,
-    /// A word from a later version. It is read only as part of what the daemon sends.
+    // This stands for a word from a later version, and is read only in what the daemon sends.
     #[serde(skip_deserializing)]
     #[schemars(skip)]
     Unknown,
@@ -43,7 +43,7 @@ pub enum Delegation {
     #[default]
     FanOut,
     Single,
-    /// A word from a later version. It is read only as part of what the daemon sends.
+    // This stands for a word from a later version, and is read only in what the daemon sends.
     #[serde(skip_deserializing)]
     #[schemars(skip)]
     Unknown,
@@ -57,7 +57,7 @@ pub enum OnAsk {
     Wait,
     Deny,
     Allow,
-    /// A word from a later version. It is read only as part of what the daemon sends.
+    // This stands for a word from a later version, and is read only in what the daemon sends.
     #[serde(skip_deserializing)]
     #[schemars(skip)]
     Unknown,
@@ -80,7 +80,7 @@ pub enum SandboxMode {
     Unreviewed,
     Always,
     Off,
-    /// A word from a later version. It is read only as part of what the daemon sends.
+    // This stands for a word from a later version, and is read only in what the daemon sends.
     #[serde(skip_deserializing)]
     #[schemars(skip)]
     Unknown,
