@@ -8,6 +8,7 @@ mod moving;
 mod names;
 mod prompts;
 mod retention;
+mod steering;
 
 use crate::support::*;
 

@@ -53,3 +53,40 @@ fn a_move_needs_a_folder_and_an_idle_session_and_takes_no_trust_along() {
     assert_has(&moved, json!({"cwd": other, "trusted": false}));
     assert_eq!(session.call("session/fork", json!({}))["cwd"], json!(other));
 }
+
+#[test]
+fn deny_rules_and_distrust_follow_a_rename_but_trust_and_allow_rules_do_not() {
+    let daemon = Daemon::start();
+    let old = daemon.workspace.join("old");
+    let new = daemon.workspace.join("new");
+    let files = ["relative.txt", "absolute.txt", "sub/below.txt"];
+    for file in files {
+        daemon.write(old.join(file), "hush\n");
+    }
+    let absolute = format!("read_file({}/absolute.txt)", old.display());
+    for args in [
+        &["trust", "old"][..],
+        &["untrust", "old/sub"],
+        &["rules", "add", "allow", "run_shell(make *)", "--cwd", "old"],
+        &["rules", "add", "deny", "read_file(relative.txt)", "--cwd", "old"],
+        &["rules", "add", "deny", &absolute, "--cwd", "old"],
+        &["rules", "add", "deny", "read_file(below.txt)", "--cwd", "old/sub"],
+    ] {
+        daemon.cxagent(args).exits(0);
+    }
+    let session = daemon.session_with(json!({"cwd": old.join("sub"), "onAsk": "allow"}));
+    fs::rename(&old, &new).unwrap();
+
+    session.call("session/configure", json!({"cwd": new.join("sub")}));
+
+    daemon.model.script(files.map(|file| call("read_file", json!({"path": new.join(file)}))));
+    daemon.model.script([say("Refused.")]);
+    session.run("Read them.");
+    for step in 1..=files.len() {
+        assert_contains(daemon.model.request(step).last_text(), "The deny rule");
+    }
+    assert_lacks(daemon.cxagent(&["rules", "list", "--cwd", "new"]).exits(0).stdout, "make");
+    assert_eq!(daemon.session_with(json!({"cwd": new})).get()["trusted"], false);
+    daemon.cxagent(&["trust", "new"]).exits(0);
+    assert_eq!(session.get()["trusted"], false);
+}

@@ -2,6 +2,7 @@
 
 mod command;
 mod message;
+mod steering;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -10,7 +11,7 @@ use anyhow::Result;
 use cxagent_protocol::client::Error;
 use cxagent_protocol::{
     Budget, CloseSession, CommandOutput, ConfigureSession, DeleteSession, Delivery, EventBody,
-    Outcome, Prompt, ReadEvents, Session, SessionKind, Status,
+    Outcome, Prompt, ReadEvents, Session, SessionKind, Settings, Status,
 };
 
 use crate::daemon::{Daemon, DaemonClient};
@@ -149,19 +150,17 @@ impl Run {
             prompt.scripted = Some(true);
         }
         prompt.env = client.environment();
-        let sent = match self.message.command_name() {
-            Some(name) if command::exists(client, &session, name).await? => {
-                command::run(client, &session, prompt, dialog, watchdog).await
-            }
-            _ => {
-                let prompted = client.call_with_retry(prompt).await;
-                prompted.map(|prompted| CommandOutput {
-                    turn_id: Some(prompted.turn_id),
-                    text: String::new(),
-                    data: None,
-                })
-            }
-        };
+        // The default policy for asks is meant for a new turn, and must not keep a text from joining one.
+        let mut second_try = None;
+        if self.steer && self.turn_flags.over(Settings::default())?.on_ask.is_none() {
+            second_try = Some(steering::without_on_ask(&prompt));
+        }
+        let mut sent = self.send(client, &session, prompt, dialog, watchdog).await;
+        if let Some(prompt) = second_try
+            && steering::is_refused_for_on_ask(&sent)
+        {
+            sent = self.send(client, &session, prompt, dialog, watchdog).await;
+        }
         let id = match sent {
             Ok(CommandOutput { turn_id: Some(id), .. }) => id,
             Ok(output) => return Ok(Started::NoTurn(output)),
@@ -185,6 +184,29 @@ impl Run {
         }
         let turn = Turn { after: session.head, session, id, is_ours: true, events };
         Ok(Started::Turn(turn.into()))
+    }
+
+    async fn send(
+        &self,
+        client: &mut DaemonClient,
+        session: &Session,
+        prompt: Prompt,
+        dialog: &mut Dialog,
+        watchdog: &Watchdog,
+    ) -> Result<CommandOutput> {
+        match self.message.command_name() {
+            Some(name) if command::exists(client, session, name).await? => {
+                command::run(client, session, prompt, dialog, watchdog).await
+            }
+            _ => {
+                let prompted = client.call_with_retry(prompt).await;
+                prompted.map(|prompted| CommandOutput {
+                    turn_id: Some(prompted.turn_id),
+                    text: String::new(),
+                    data: None,
+                })
+            }
+        }
     }
 
     async fn open_session(&self, client: &mut DaemonClient) -> Result<Session> {

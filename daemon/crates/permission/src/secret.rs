@@ -9,7 +9,7 @@ use memchr::memmem;
 const NAMES: &str = ".dev.vars .envrc .git-credentials .htpasswd .netrc .pgpass .pypirc \
     .vault-token credentials.json credentials.toml id_dsa id_ecdsa id_ecdsa_sk id_ed25519 \
     id_ed25519_sk id_rsa kubeconfig secrets.json secrets.toml secrets.yaml secrets.yml \
-    service-account.json terraform.tfstate.backup";
+    service-account.json";
 const SUFFIXES: [&str; 8] =
     [".env", ".jks", ".key", ".keystore", ".p12", ".pfx", ".ppk", ".tfstate"];
 /// The names of these files say nothing without their folders.
@@ -26,6 +26,7 @@ const MAX_INSPECTED_BYTES: u64 = 64 * 1024;
 pub fn is_secret(path: &Path) -> bool {
     let Some(name) = path.file_name() else { return false };
     let name = name.to_string_lossy().to_ascii_lowercase();
+    let name = without_backup_suffix(&name);
     // Most files of these two kinds hold only certificates or settings.
     if name.ends_with(".pem") {
         return holds_any(path, &["PRIVATE KEY"]);
@@ -33,12 +34,18 @@ pub fn is_secret(path: &Path) -> bool {
     if name == ".npmrc" {
         return holds_any(path, &["_auth", "_password"]);
     }
-    let is_known = name.starts_with(".env.")
+    let is_known = [".env.", ".env-", ".env_"].iter().any(|start| name.starts_with(start))
         || NAMES.split(' ').any(|known| known == name)
         || SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
         || PLACES.iter().any(|place| path.ends_with(place));
     // A Python environment is often a folder named `.env`.
-    is_known && !is_template(&name) && !path.is_dir()
+    is_known && !is_template(name) && !path.is_dir()
+}
+
+/// A backup holds what its original held.
+fn without_backup_suffix(name: &str) -> &str {
+    let suffixes = ["~", ".backup", ".bak", ".old", ".orig", ".save"];
+    suffixes.iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name)
 }
 
 /// A key such as `example.com.key` is no template, so the words count only for environment files.
@@ -78,6 +85,14 @@ mod tests {
             (".aws/credentials", "", true),
             ("server.pem", "-----BEGIN EC PRIVATE KEY-----", true),
             (".npmrc", "//example.com/:_authToken=abc", true),
+            (".env~", "", true),
+            (".env-prod", "", true),
+            (".env_local", "", true),
+            ("id_rsa.bak", "", true),
+            ("terraform.tfstate.backup", "", true),
+            (".env-example", "", false),
+            (".env.example~", "", false),
+            (".environment", "", false),
             (".env.example", "", false),
             (".env.local.sample", "", false),
             ("example.env", "", false),

@@ -52,6 +52,33 @@ impl Keys {
         }
     }
 
+    pub fn occur_in(&self, text: &str) -> bool {
+        self.values.occur_in(text)
+    }
+
+    /// Whether `new` has lost a key that `old` has, and holds the word that hides keys.
+    pub fn are_overwritten(&self, old: &str, new: &str) -> bool {
+        let is_lost = |key: &str| new.matches(key).count() < old.matches(key).count();
+        new.contains("[hidden]") && self.values.iter().any(is_lost)
+    }
+
+    /// The length of the part of `text` that no further text can turn into a part of a key.
+    pub(crate) fn settled_length(&self, text: &str) -> usize {
+        let longest = self.values.iter().map(str::len).max().unwrap_or(0);
+        let starts_key = |start: &usize| {
+            let Some(end) = text.get(*start..) else { return false };
+            self.values.iter().any(|key| key.starts_with(end))
+        };
+        let Some(length) = (text.len().saturating_sub(longest)..text.len()).find(starts_key) else {
+            return text.len();
+        };
+        // The cut must not fall within a whole key, whose end may look like the start of another.
+        let whole_keys = self.values.iter().flat_map(|key| text.match_indices(key));
+        let cut_keys =
+            whole_keys.filter(|(start, key)| *start < length && length < start + key.len());
+        cut_keys.map(|(start, _)| start).min().unwrap_or(length)
+    }
+
     fn add_instance(&mut self, provider: &ProviderConfig, env: &Env) {
         if let Some(key) = &provider.api_key {
             self.add_template(key, env);
@@ -98,7 +125,7 @@ impl Keys {
     }
 
     /// Of a value such as `Bearer abc`, the last word is the key.
-    fn add_value(&mut self, value: &str) {
+    pub(crate) fn add_value(&mut self, value: &str) {
         let key = value.split_whitespace().next_back().unwrap_or_default();
         if key.len() >= MIN_KEY_BYTES && !PLACEHOLDERS.contains(&key) {
             self.values.add(key);

@@ -15,6 +15,7 @@ mod error;
 mod http;
 mod http_model;
 mod instance;
+mod key_filter;
 mod keys;
 mod local;
 mod message;
@@ -36,6 +37,7 @@ pub use self::codec::Format;
 pub use self::config::{Concurrency, Pricing, ProviderConfig, ProviderKind, ReasoningSetting};
 pub use self::error::{Failure, ProviderError};
 pub use self::http::{Clients, read_up_to};
+pub use self::key_filter::KeyFilter;
 pub use self::keys::Keys;
 pub use self::message::{
     Caller, Image, Message, OnProgress, Progress, RawCall, Reasoning, Reply, Request, Stop,

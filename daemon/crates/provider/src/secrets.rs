@@ -20,6 +20,10 @@ impl Secrets {
         }
     }
 
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str)
+    }
+
     pub fn occur_in(&self, text: &str) -> bool {
         self.0.iter().any(|secret| text.contains(secret))
     }

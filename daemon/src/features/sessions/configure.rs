@@ -48,6 +48,12 @@ fn apply(daemon: &Daemon, session: &SessionHandle, request: ConfigureSession) ->
         None => None,
     };
 
+    // The rules are in place first, so that no crash leaves the moved session without them.
+    if is_move && let Some((from, to)) = session::find_rename(&old_cwd, &cwd) {
+        let carried = daemon.core.folders.follow_rename(&from, &to);
+        carried.map_err(|error| Error::new(code::STORAGE, format!("{error:#}")))?;
+    }
+
     let mut transaction = session.transaction()?;
     let old = transaction.settings.clone();
     // The trust that the session was given is not for another folder.

@@ -13,6 +13,7 @@ mod output;
 mod prompt_history;
 mod prompts;
 mod retention;
+mod steering;
 mod strictness;
 mod turns;
 

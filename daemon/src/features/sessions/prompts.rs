@@ -13,6 +13,7 @@ use cxagent_protocol::{
 };
 
 use super::attachments::Attachments;
+use super::steering;
 use super::turns::submit;
 use crate::daemon::Daemon;
 use crate::invocation::Invocation;
@@ -76,6 +77,11 @@ fn accept(
     {
         return Ok(reply.clone());
     }
+    let is_steering = prompt.delivery == Some(Delivery::Steer) && transaction.can_steer();
+    if is_steering {
+        let config = &daemon.core.config().config;
+        steering::require_as_strict(&transaction, config, overrides.clone(), &budget)?;
+    }
     transaction.resume_automations()?;
     // What a person has written in a script's session is theirs to find again, and to keep.
     let is_from_person = origin == USER_ORIGIN && prompt.scripted != Some(true);
@@ -86,7 +92,7 @@ fn accept(
     let mut message = attachments.store(&mut transaction);
     message.text = prompt.text;
     message.origin = origin.into();
-    let reply = if prompt.delivery == Some(Delivery::Steer) && transaction.can_steer() {
+    let reply = if is_steering {
         transaction.steer(message)?
     } else {
         if let Some(instructions) = schema_instructions {

@@ -53,7 +53,7 @@ impl Transaction<'_> {
 
 /// A folder that is gone counts as renamed. Returns the old and the new path of the outermost such
 /// folder, since a session can be in a subfolder of the project.
-fn find_rename(old: &Path, new: &Path) -> Option<(PathBuf, PathBuf)> {
+pub fn find_rename(old: &Path, new: &Path) -> Option<(PathBuf, PathBuf)> {
     let mut rename = None;
     for (from, to) in old.ancestors().zip(new.ancestors()) {
         // A link that was left at the old place doesn't make it a folder.

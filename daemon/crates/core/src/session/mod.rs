@@ -36,6 +36,7 @@ mod workflows;
 pub use self::closing::TurnOutcome;
 pub use self::error::{Error, Result};
 pub use self::feed::{Change, Inbox};
+pub use self::folder::find_rename;
 pub use self::handle::SessionHandle;
 pub use self::id::{new_id, new_short_id};
 pub use self::json::check_depth;

@@ -1,6 +1,7 @@
 //! The trust, the rules and the approved scripts that are stored for folders.
 
 mod entry;
+mod rename;
 #[cfg(test)]
 mod tests;
 mod worktrees;

@@ -55,6 +55,12 @@ impl Fault {
                 };
                 (diagnosis.kind, diagnosis.retry, cause, diagnosis.fix)
             }
+            Self::Unreachable(reason) if reason.contains("UnknownIssuer") => (
+                Failure::Transient,
+                Retry::Unreachable,
+                format!("can't connect to {url}: {}", quote(reason)),
+                "If a private CA signed its certificate, name that CA in SSL_CERT_FILE.".into(),
+            ),
             Self::Unreachable(reason) => (
                 Failure::Transient,
                 Retry::Unreachable,

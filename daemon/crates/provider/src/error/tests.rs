@@ -189,3 +189,10 @@ fn retry_after_is_read_in_all_its_forms() {
         assert_eq!(wait.map(|wait| wait.as_millis()), expected, "{headers:?}");
     }
 }
+
+#[test]
+fn an_unknown_certificate_authority_is_not_taken_for_a_stopped_server() {
+    let fault = Fault::Unreachable("invalid peer certificate: UnknownIssuer".into());
+    let error = fault.explain(&ProviderConfig::default(), URL, &Secrets::default());
+    assert!(error.message.contains("SSL_CERT_FILE"), "{}", error.message);
+}
