@@ -1,6 +1,7 @@
 //! Nothing of one client reaches the work of another, and no key reaches a command or the model.
 
 mod clients;
+mod hidden_keys;
 mod keys;
 mod reach;
 

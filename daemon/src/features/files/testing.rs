@@ -33,6 +33,7 @@ impl Fixture {
         let workspace = Workspace {
             cwd: real.join("project"),
             env: Variables::from([("HOME".into(), real.display().to_string())]).into(),
+            keys: Arc::default(),
             output_cap: 50_000,
             output_dir: real.join("outputs"),
             shell_timeout: Duration::from_secs(120),

@@ -126,7 +126,8 @@ impl PreparedCall for RunShell {
 impl RunShell {
     async fn execute(&self, workspace: &Workspace, call: &CallContext) -> Result<ToolResult> {
         let (tree, pipe) = self.start(workspace, call).await?;
-        let mut transcript = Transcript::new(pipe, Spool::new(workspace, &call.id));
+        let spool = Spool::new(workspace, &call.id);
+        let mut transcript = Transcript::new(pipe, spool, workspace.keys.clone());
         if self.background {
             let job = self.make_job(tree, transcript, workspace).await;
             return Ok(ToolResult::text(format!("Started {job}")));
@@ -179,15 +180,11 @@ impl RunShell {
         let mut argv = shell(&env);
         argv.extend(["-c".into(), BOOTSTRAP.into()]);
         let env = env.with("_CX_P", &call.grant.prelude).with("_CX_C", &self.command);
-        let mut sandbox = call.grant.sandbox.clone();
-        if let Some(sandbox) = &mut sandbox {
-            sandbox.hide_credentials(&workspace.env, &workspace.cwd);
-        }
         // One pipe for both streams keeps their order.
         let (pipe, child_end) = OutputPipe::new()?;
         let launch = Launch {
             cwd: Some(self.folder.real.clone()),
-            sandbox,
+            sandbox: call.grant.sandbox.clone(),
             acts_for_agent: true,
             stdout: child_end.try_clone()?.into(),
             stderr: child_end.into(),

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use cxagent_core::tool::{Spool, ToolHost};
 use cxagent_os::OutputPipe;
+use cxagent_provider::{KeyFilter, Keys};
 use encoding_rs::{Decoder, UTF_8};
 use futures_util::FutureExt;
 use parking_lot::Mutex;
@@ -23,15 +24,18 @@ pub struct Transcript {
     pipe: OutputPipe,
     /// The decoder joins a character that arrives in two reads.
     decoder: Decoder,
+    /// The filter hides a key that arrives in two reads.
+    filter: KeyFilter,
     spool: Arc<Mutex<Spool>>,
     /// How many bytes were read from the pipe.
     length: usize,
 }
 
 impl Transcript {
-    pub fn new(pipe: OutputPipe, spool: Spool) -> Self {
+    pub fn new(pipe: OutputPipe, spool: Spool, keys: Arc<Keys>) -> Self {
+        let filter = KeyFilter::new(keys);
         let decoder = UTF_8.new_decoder_without_bom_handling();
-        Self { pipe, decoder, spool: Arc::new(Mutex::new(spool)), length: 0 }
+        Self { pipe, decoder, filter, spool: Arc::new(Mutex::new(spool)), length: 0 }
     }
 
     pub fn spool(&self) -> Arc<Mutex<Spool>> {
@@ -49,15 +53,17 @@ impl Transcript {
         host: &dyn ToolHost,
     ) -> T {
         let mut room = Some(MAX_STREAMED_BYTES);
-        self.read_until(end, |text| {
+        let mut stream = |text: &str| {
             let Some(left) = room else { return };
             host.stream(&text[..text.floor_char_boundary(left)]);
             room = left.checked_sub(text.len());
             if room.is_none() {
                 host.stream(STREAM_CUT);
             }
-        })
-        .await
+        };
+        let outcome = self.read_until(end, &mut stream).await;
+        self.flush(stream);
+        outcome
     }
 
     /// Reads a job's output until `end` is ready, and saves the file soon after each new output.
@@ -72,6 +78,9 @@ impl Transcript {
                 }
             };
             let outcome = self.read_until(end_or_save_due, |_| grown.notify_one()).await;
+            if outcome.is_some() {
+                self.flush(|_| {});
+            }
             let saved = self.save().await;
             // Only the last failure matters, since each save makes up for those before it.
             if let Some(outcome) = outcome {
@@ -88,21 +97,31 @@ impl Transcript {
         spawn_blocking(move || spool.lock().save()).await?
     }
 
+    /// Passes on the end of the output, which the filter may have taken for the start of a key.
+    fn flush(&mut self, observe: impl FnOnce(&str)) {
+        let text = self.filter.flush();
+        if !text.is_empty() {
+            self.spool.lock().push(&text);
+            observe(&text);
+        }
+    }
+
     async fn read_until<T>(
         &mut self,
         end: impl Future<Output = T>,
         mut observe: impl FnMut(&str),
     ) -> T {
-        let Self { pipe, decoder, spool, length } = self;
+        let Self { pipe, decoder, filter, spool, length } = self;
         let mut text = String::new();
         let receive = |bytes: &[u8]| {
             text.clear();
             text.reserve(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
             _ = decoder.decode_to_string(bytes, &mut text, false);
             *length = length.saturating_add(bytes.len());
-            if !text.is_empty() {
-                spool.lock().push(&text);
-                observe(&text);
+            let shown = filter.push(&text);
+            if !shown.is_empty() {
+                spool.lock().push(&shown);
+                observe(&shown);
             }
         };
         pipe.read_until(end, receive).await

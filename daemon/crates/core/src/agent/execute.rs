@@ -97,8 +97,12 @@ impl ToolRunner {
         call: &ToolCall,
         prepared: Box<dyn PreparedCall>,
         access: &Access,
-        grant: Grant,
+        mut grant: Grant,
     ) -> Result<ToolResult> {
+        if let Some(sandbox) = &mut grant.sandbox {
+            // The command's own environment may lack the variables that name credential files.
+            sandbox.hide_credentials(&self.agent.env, &self.workspace.cwd);
+        }
         let workspace = self.workspace_for(access, grant.by);
         let host = Arc::new(CallHost {
             runner: self.clone(),
@@ -114,10 +118,10 @@ impl ToolRunner {
             host: host.clone(),
         };
         let mut result = host.output.during(&self.agent, prepared.run(&workspace, context)).await?;
-        self.keys.hide(&mut result.text);
+        self.workspace.keys.hide(&mut result.text);
         for effect in &mut result.effects {
             if let ToolEffect::FileChanged { diff, .. } = effect {
-                self.keys.hide(diff);
+                self.workspace.keys.hide(diff);
             }
         }
         Ok(result)
@@ -226,7 +230,7 @@ impl ToolHost for CallHost {
     fn stream(&self, text: &str) {
         if self.runner.is_for_model() {
             let mut text = text.to_owned();
-            self.runner.keys.hide(&mut text);
+            self.runner.workspace.keys.hide(&mut text);
             self.output.push(ToolOutput { call_id: self.call.call_id.clone(), text });
         }
     }

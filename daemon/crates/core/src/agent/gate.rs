@@ -133,7 +133,10 @@ impl Gate<'_> {
         let Request { reason, paths, rules, grant } = request;
         // An ask is stored even if it is denied, and a diff has the lines around the change.
         let has_secret_file = paths.iter().any(|path| (grant.withholds)(path));
-        let diff = if has_secret_file { None } else { diff };
+        let mut diff = if has_secret_file { None } else { diff };
+        if let Some(diff) = &mut diff {
+            self.runner.workspace.keys.hide(diff);
+        }
         let reason = match self.runner.callers.last() {
             Some(plugin) => format!("The plugin {plugin} makes this call. {reason}"),
             None => reason,

@@ -3,7 +3,6 @@
 
 use std::sync::Arc;
 
-use cxagent_provider::Keys;
 use tokio_util::sync::CancellationToken;
 
 use super::context::AgentContext;
@@ -20,8 +19,6 @@ pub struct ToolRunner {
     pub cancel: CancellationToken,
     pub(super) toolset: Arc<Toolset>,
     pub(super) workspace: Workspace,
-    /// The API keys, which are hidden in all output.
-    pub(super) keys: Arc<Keys>,
     /// The plugins whose calls led here, the innermost last. The model's own calls have none.
     pub(super) callers: Vec<String>,
     /// The plugins whose hooks led here. Their hooks don't run for the calls that they cause.
@@ -39,6 +36,7 @@ impl ToolRunner {
         let workspace = Workspace {
             cwd: agent.session.cwd(),
             env: keys.remove_from(agent.env.clone()),
+            keys,
             output_cap: MAX_OUTPUT_BYTES,
             output_dir: agent.log_dir(),
             shell_timeout: agent.config().shell_timeout,
@@ -50,7 +48,6 @@ impl ToolRunner {
             cancel,
             toolset,
             workspace,
-            keys,
             callers: Vec::new(),
             suppressed_hooks: Vec::new(),
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cxagent_os::{Env, Jobs};
+use cxagent_provider::Keys;
 
 /// The folder, environment and limits that the calls of one turn share.
 #[derive(Clone)]
@@ -13,6 +14,8 @@ pub struct Workspace {
     pub cwd: PathBuf,
     /// The environment of shell commands, from which API keys are removed.
     pub env: Env,
+    /// The providers' keys, which no output may show.
+    pub keys: Arc<Keys>,
     /// The most bytes in the text of a result.
     pub output_cap: usize,
     /// The folder for outputs that don't fit a result. It is made on first use, and the agent

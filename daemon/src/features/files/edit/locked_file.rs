@@ -6,7 +6,7 @@ use cxagent_core::session::FileEdit;
 use cxagent_core::tool::{CallContext, ToolEffect, ToolError, Workspace};
 
 use super::disk::{self, Lock};
-use super::{create, diff};
+use super::{create, diff, hidden_keys};
 use crate::features::files::file::{self, MAX_LOADED_BYTES, TOO_LARGE};
 use crate::features::files::target::Target;
 
@@ -55,6 +55,7 @@ impl<'a> LockedFile<'a> {
         if call.cancel.is_cancelled() {
             return Err("Cancelled. Nothing was written.".into());
         }
+        hidden_keys::require_kept(&workspace.keys, self.content().unwrap_or_default(), new)?;
         let path = &self.target.real;
         let content_hash = file::content_hash(new);
         let missing_folders = path.ancestors().skip(1).take_while(|folder| !folder.exists());

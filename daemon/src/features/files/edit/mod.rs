@@ -7,6 +7,7 @@ mod create;
 mod diff;
 mod disk;
 mod excerpt;
+mod hidden_keys;
 mod indentation;
 mod lines;
 pub mod locked_file;

@@ -10,9 +10,9 @@ use cxagent_core::tool::{
 use cxagent_permission::Access;
 
 use super::change::{Change, Changed};
-use super::diff;
 use super::locked_file::{self, LockedFile};
 use super::replace::Replacement;
+use super::{diff, hidden_keys};
 use crate::features::files::file;
 use crate::features::files::target::Target;
 
@@ -135,8 +135,9 @@ impl Edit {
             )));
         }
 
+        let changed = self.change.apply(target, file.content(), self.excerpt_cap);
         let Changed { content, report } =
-            self.change.apply(target, file.content(), self.excerpt_cap)?;
+            changed.map_err(|error| hidden_keys::explain(&workspace.keys, error))?;
         if file.content() == Some(content.as_slice()) {
             let text = format!("{target} already has this content. Nothing changed.");
             let mut result = ToolResult::text(text);

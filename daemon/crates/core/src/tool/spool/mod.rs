@@ -7,6 +7,9 @@ use std::fs::{DirBuilder, File};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use cxagent_provider::Keys;
 
 use super::workspace::Workspace;
 
@@ -40,6 +43,7 @@ pub struct Spool {
     saved: usize,
     /// The most bytes in an excerpt.
     cap: usize,
+    keys: Arc<Keys>,
 }
 
 impl Spool {
@@ -51,6 +55,7 @@ impl Spool {
             path: workspace.output_dir.join(format!("{call_id}.txt")),
             saved: 0,
             cap: workspace.output_cap,
+            keys: workspace.keys.clone(),
         }
     }
 
@@ -63,7 +68,10 @@ impl Spool {
         [&self.head, &self.tail]
     }
 
+    /// Adds a text. Keys in it are hidden here, before a cut can split one or the file can get it.
     pub fn push(&mut self, text: &str) {
+        let mut text = text.to_owned();
+        self.keys.hide(&mut text);
         // Once the tail has begun, nothing more may go to the head.
         let room = if self.tail.is_empty() { KEPT_BYTES - self.head.len() } else { 0 };
         let (head, tail) = text.split_at(text.floor_char_boundary(room));
