@@ -48,7 +48,7 @@ pub async fn status(daemon: Arc<Daemon>, _: GetStatus) -> Result<DaemonStatus> {
         && !snapshot.usable
         && let Err(advice) = snapshot.provider(None)
     {
-        warnings.push(advice);
+        warnings.push(advice.to_string());
     }
     Ok(DaemonStatus {
         version: RELEASE.into(),

@@ -86,7 +86,7 @@ fn list_providers(invocation: &Invocation) -> Result<CommandOutput> {
     if providers.is_empty()
         && let Err(advice) = snapshot.provider(None)
     {
-        return say(advice);
+        return say(advice.to_string());
     }
     let current = invocation.session.state().settings.provider.clone().or(default_provider);
     let rows = providers.iter().map(|provider| {

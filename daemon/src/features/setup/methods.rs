@@ -28,7 +28,7 @@ pub async fn find_providers(daemon: Arc<Daemon>, request: FindProviders) -> Resu
 }
 
 async fn offer_of(daemon: &Daemon, source: &Source, env: &Env) -> anyhow::Result<Offer> {
-    let instance = source.addition("any", env)?.instance().map_err(anyhow::Error::msg)?;
+    let instance = source.addition("any", env)?.instance()?;
     let listed = daemon.core.providers.models(instance.clone(), env).await;
     let listed = listed.map_err(|error| anyhow!(error.cause))?;
     let models = ranking::best_first(listed, source.favourite);
@@ -51,8 +51,7 @@ pub async fn apply_setup(daemon: Arc<Daemon>, request: ApplySetup) -> Result<Con
     };
     // The error code tells a client that another model would fare no better.
     let unwritable = |error| Error::new(code::STORAGE, format!("{error:#}"));
-    let mut addition =
-        source.addition(&request.model, &env).map_err(|error| Error::config(error.to_string()))?;
+    let mut addition = source.addition(&request.model, &env).map_err(Error::config)?;
     let instance = addition.instance().map_err(Error::config)?;
     addition.check(&path).map_err(unwritable)?;
 

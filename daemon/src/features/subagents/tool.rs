@@ -79,8 +79,9 @@ impl Tool for AgentTool {
 
     fn prepare(&self, arguments: &Map<String, Value>, _: &Workspace) -> Prepared {
         let arguments = Arguments::check(AGENT, PARAMETERS, arguments)?;
+        let agent_type = self.parent.config().agent_type(arguments.text("type"));
         let assignment = Assignment {
-            agent_type: self.parent.config().agent_type(arguments.text("type"))?.name.clone(),
+            agent_type: agent_type.map_err(|error| error.to_string())?.name.clone(),
             title: arguments.text("description").into(),
             prompt: arguments.text("prompt").into(),
             context: arguments.text("context").into(),

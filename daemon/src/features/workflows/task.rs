@@ -29,7 +29,7 @@ impl Task {
             serde_path_to_error::deserialize(fields).map_err(|error| anyhow!("{error}"))?;
         ensure!(!task.prompt.trim().is_empty(), "the prompt is empty");
         let agent_type = task.agent_type.as_deref().unwrap_or_default();
-        config.agent_type(agent_type).map_err(|error| anyhow!(error))?;
+        config.agent_type(agent_type)?;
         if let Some(output_schema) = &task.output_schema {
             schema::instructions(output_schema)?;
         }

@@ -26,11 +26,11 @@ pub struct Addition {
 
 impl Addition {
     /// The instance by itself, or what is wrong with it.
-    pub fn instance(&self) -> Result<Arc<ProviderConfig>, String> {
+    pub fn instance(&self) -> Result<Arc<ProviderConfig>> {
         let file = serde_json::json!({"providers": {&self.name: self.keys}});
         let (config, findings) = parse(&file.to_string());
         let instance = config.and_then(|config| config.providers.into_values().next());
-        instance.ok_or_else(|| findings.errors.join("; "))
+        instance.with_context(|| findings.errors.join("; "))
     }
 
     /// Fails if the file would have errors even with this instance in it.

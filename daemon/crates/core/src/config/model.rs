@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::{Result, bail};
 use cxagent_protocol::{SandboxMode, ScriptKind, UiConfig};
 use cxagent_provider::ProviderConfig;
 
@@ -43,7 +44,7 @@ pub struct Config {
 
 impl Config {
     /// Finds a type of sub-agent. An empty name stands for the default type.
-    pub fn agent_type(&self, name: &str) -> Result<Arc<AgentType>, String> {
+    pub fn agent_type(&self, name: &str) -> Result<Arc<AgentType>> {
         let name = match name.trim() {
             "" => AgentType::DEFAULT,
             name => name,
@@ -55,7 +56,7 @@ impl Config {
             return Ok(found.clone());
         }
         let names: Vec<_> = self.agents.iter().map(|agent| agent.name.as_str()).collect();
-        Err(format!("there is no agent type `{name:.80}`; the types are {}", names.join(", ")))
+        bail!("there is no agent type `{name:.80}`; the types are {}", names.join(", "))
     }
 
     /// The built-in skills that are switched on, and whose kind of script is too.

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use anyhow::{Result, bail};
 use cxagent_protocol::{ConfigReport, ProviderInfo};
 use cxagent_provider::{ProviderConfig, ProviderKind};
 
@@ -27,7 +28,7 @@ pub struct Snapshot {
 
 impl Snapshot {
     /// The instance that a person means by a name, or by the start of one.
-    pub fn provider_starting(&self, prefix: &str) -> Result<Arc<ProviderConfig>, String> {
+    pub fn provider_starting(&self, prefix: &str) -> Result<Arc<ProviderConfig>> {
         if let Ok(exact) = self.provider(Some(prefix)) {
             return Ok(exact);
         }
@@ -35,13 +36,13 @@ impl Snapshot {
         matching.retain(|name| name.starts_with(prefix));
         match matching[..] {
             [only] => self.provider(Some(only)),
-            _ => Err(self.why_no_provider(Some(prefix), &matching)),
+            _ => bail!(self.why_no_provider(Some(prefix), &matching)),
         }
     }
 
     /// The instance with this whole name, or the default one. A removed instance must not give way
     /// to one that starts alike, which may be on another server.
-    pub fn provider(&self, name: Option<&str>) -> Result<Arc<ProviderConfig>, String> {
+    pub fn provider(&self, name: Option<&str>) -> Result<Arc<ProviderConfig>> {
         let providers = &self.config.providers;
         let name = name.or(self.config.default_provider.as_deref());
         if let Some(provider) = name.and_then(|name| providers.get(name)) {
@@ -59,7 +60,7 @@ impl Snapshot {
         {
             return Ok(only.clone());
         }
-        Err(self.why_no_provider(name, &[]))
+        bail!(self.why_no_provider(name, &[]))
     }
 
     fn provider_names(&self) -> Vec<&str> {

@@ -282,8 +282,8 @@ fn only_a_good_edit_replaces_the_config() {
         fs::write(paths.config_file(), bytes).unwrap();
         file.current()
     };
-    assert!(file.current().provider(None).unwrap_err().contains("run `cxagent setup`"));
-    assert!(save(b"{").provider(None).unwrap_err().contains("line 1, column 1"));
+    assert!(file.current().provider(None).unwrap_err().to_string().contains("run `cxagent setup`"));
+    assert!(save(b"{").provider(None).unwrap_err().to_string().contains("line 1, column 1"));
     assert_eq!(save(steps(1).as_bytes()).config.max_turns, 1);
     assert_eq!(save(steps(2).as_bytes()).config.max_turns, 2);
     assert!(Arc::ptr_eq(&file.current(), &file.current()));
@@ -311,14 +311,14 @@ fn a_provider_is_chosen_by_name_or_unique_prefix() {
         chosen.map(|provider| provider.name.clone())
     };
     for (name, chosen) in [("local", "local"), ("local-", "local-big"), ("mock", "mock")] {
-        assert_eq!(choose(Some(name)), Ok(chosen.into()));
+        assert_eq!(choose(Some(name)).unwrap(), chosen);
     }
     for (name, error) in [
         (Some("lo"), "any of local, local-big;"),
         (Some("x"), "choose one of local, local-big, mockingbird"),
         (None, "set defaultProvider"),
     ] {
-        assert!(choose(name).unwrap_err().contains(error), "{:?}", choose(name));
+        assert!(choose(name).unwrap_err().to_string().contains(error), "{:?}", choose(name));
     }
 }
 

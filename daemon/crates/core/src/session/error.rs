@@ -1,5 +1,7 @@
 //! Why a request about a session failed, or why its log refused an entry.
 
+use std::fmt::Display;
+
 use cxagent_protocol::code;
 use serde_json::Value;
 
@@ -18,24 +20,24 @@ pub struct Error {
 }
 
 impl Error {
-    pub fn new(code: i32, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), data: None }
+    pub fn new(code: i32, message: impl Display) -> Self {
+        Self { code, message: message.to_string(), data: None }
     }
 
-    pub fn invalid(message: impl Into<String>) -> Self {
+    pub fn invalid(message: impl Display) -> Self {
         Self::new(code::INVALID_PARAMS, message)
     }
 
-    pub fn not_found(message: impl Into<String>) -> Self {
+    pub fn not_found(message: impl Display) -> Self {
         Self::new(code::NOT_FOUND, message)
     }
 
-    pub fn config(message: impl Into<String>) -> Self {
+    pub fn config(message: impl Display) -> Self {
         Self::new(code::CONFIG, message)
     }
 
     /// Logs and reports a bug in the daemon, for which the caller is not to blame.
-    pub fn internal(cause: impl std::fmt::Display) -> Self {
+    pub fn internal(cause: impl Display) -> Self {
         tracing::error!("{cause}");
         Self::new(code::INTERNAL, format!("internal error: {cause}. This is a bug in cxagent"))
     }

@@ -1,5 +1,6 @@
 //! Limits the nesting of stored JSON, since `serde_json` can't read back more than 128 levels.
 
+use anyhow::bail;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -11,9 +12,9 @@ const MAX_VALUE_DEPTH: usize = 100;
 const MAX_ENTRY_DEPTH: usize = 116;
 
 /// Says why a value couldn't be stored as part of an entry.
-pub fn check_depth(value: &Value) -> Result<(), String> {
+pub fn check_depth(value: &Value) -> anyhow::Result<()> {
     if depth(&value.to_string()) > MAX_VALUE_DEPTH {
-        return Err(format!("it is nested more than {MAX_VALUE_DEPTH} levels deep."));
+        bail!("it is nested more than {MAX_VALUE_DEPTH} levels deep.");
     }
     Ok(())
 }
