@@ -237,7 +237,11 @@ impl ToolHost for CallHost {
 
     async fn authorize(&self, access: Access, summary: String) -> Result<Grant, ToolError> {
         let gate = Gate { runner: &self.runner, call: &self.call };
-        gate.admit(&access, &summary, async { None }).await?
+        let admitted = gate.admit(&access, &summary, async { None }).await?;
+        if admitted.is_err() {
+            tracing::info!("further access refused");
+        }
+        admitted
     }
 
     fn checkpoint(&self, edit: FileEdit, old_content: Option<&[u8]>) -> Result<(), ToolError> {
