@@ -15,6 +15,7 @@ pub mod tool;
 mod toolset;
 mod walk;
 
+#[cfg(any(test, fuzzing))]
 pub use self::document::Document;
 pub use self::methods::{get_docs, get_skill, list_docs, search_docs};
 pub use self::report::list_skills;
