@@ -43,7 +43,7 @@ fn no_diff_shows_a_key() {
     daemon.model.script([replace("port = 1", "port = 2"), say("Done.")]);
 
     let turn = session.prompt("Change the port.");
-    let ask = watch.until_match(|event| event["type"] == "ask");
+    let ask = watch.until_match(|event| event["type"] == "ask.opened");
     session.answer(&ask, "allow");
     session.wait(&turn);
 

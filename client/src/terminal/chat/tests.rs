@@ -244,9 +244,9 @@ fn a_long_diff_hides_neither_the_reason_nor_the_choices() {
 ─ Allow this? ──────────────────────────
   Write a
   why: it is an edit
-   1 + new
-   2 + new
-   3 + new
+  1 + new
+  2 + new
+  3 + new
   ↓ 6 more rows (PgDn)
 
 › 1. Yes (y)

@@ -250,8 +250,9 @@ async fn what_the_user_saved_after_a_read_is_not_overwritten() {
     fixture.write("file", "one\nmine\n");
     // A replacement lands, but must not make the file count as read.
     let replaced = fixture.run_as(after(seen), "replace_in_file", replacing("one", "two")).await;
+    assert!(replaced.text.ends_with("Read it again."));
     let refused = fixture.run_as(after(replaced), "write_file", writing("lost\n")).await;
-    assert!(refused.is_error && refused.text.ends_with("Read it again."));
+    assert!(refused.is_error && refused.text.ends_with("Read it first."));
     assert_eq!(fixture.read("file"), b"two\nmine\n");
 
     let written = fixture.run_as(after(read().await), "write_file", writing("three\n")).await;
