@@ -32,7 +32,7 @@ pub struct SessionFlags {
 }
 
 impl SessionFlags {
-    /// All of the request but its environment.
+    /// Builds the request that creates a session. The caller adds the environment.
     pub fn create(&self, cwd: PathBuf, name: Option<String>) -> CreateSession {
         let worktree = true_or_absent(self.worktree);
         CreateSession {
@@ -89,7 +89,7 @@ pub struct TurnFlags {
 
 impl TurnFlags {
     /// Adds these flags to the settings of a [`SessionFlags`].
-    pub fn over(&self, mut settings: Settings) -> Result<Settings> {
+    pub fn add_to(&self, mut settings: Settings) -> Result<Settings> {
         let mut writable = None;
         if let Some(folders) = &self.writable {
             let absolute = folders.iter().map(|folder| input::absolute(folder));
@@ -114,7 +114,7 @@ impl TurnFlags {
     }
 }
 
-/// Parses a word of the protocol, and names the choices in help, errors and completions.
+/// Parses a value of one of the protocol's enums, and names the choices in help, errors and completions.
 pub fn one_of<Word>(words: &'static [&'static str]) -> impl TypedValueParser<Value = Word>
 where
     Word: FromStr<Err = serde::de::value::Error> + Clone + Send + Sync + 'static,

@@ -37,8 +37,9 @@ fn after_cut<'a>(output: &'a str, call_id: &str) -> Option<&'a str> {
 /// The excerpt's tail repeats the output's end, and then goes on with such things as the exit code.
 fn with_footer(saved: &str, tail: &str) -> String {
     let saved = saved.trim_end();
-    let end = &saved[saved.floor_char_boundary(saved.len().saturating_sub(END_BYTES))..];
-    match tail.rsplit_once(end) {
+    let ending_offset = saved.floor_char_boundary(saved.len().saturating_sub(END_BYTES));
+    let ending = &saved[ending_offset..];
+    match tail.rsplit_once(ending) {
         Some((_, footer)) => format!("{saved}{footer}"),
         None => format!("{saved}\n{tail}"),
     }

@@ -50,7 +50,7 @@ pub fn bad_folder(path: &Path, cause: impl std::fmt::Display) -> Error {
 pub fn check_settings(daemon: &Daemon, mut settings: Settings, cwd: &Path) -> Result<Settings> {
     let snapshot = daemon.core.config();
     if let Some(name) = &mut settings.provider {
-        *name = snapshot.provider_starting(name).map_err(Error::config)?.name.clone();
+        *name = snapshot.provider_by_prefix(name).map_err(Error::config)?.name.clone();
     }
     if settings.edits == Some(EditMode::Auto) && snapshot.config.classifier.is_none() {
         let path = snapshot.path.display();

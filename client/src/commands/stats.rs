@@ -21,7 +21,7 @@ pub struct Stats {
 
 #[derive(Clone, Copy)]
 enum Period {
-    /// Zero is all.
+    /// Zero days stands for the whole history.
     Days(u32),
     Clear,
 }
@@ -39,7 +39,11 @@ impl Stats {
             }
         };
         let stats = client.call(GetStats { days }).await?;
-        if self.json { output::json(&stats) } else { output::text(&stats.text) }?;
+        if self.json {
+            output::json(&stats)?;
+        } else {
+            output::text(&stats.text)?;
+        }
         Ok(Exit::Success)
     }
 }

@@ -81,7 +81,7 @@ impl Launch {
     }
 }
 
-/// Keeps this client's variables, umask and soft limits from the child.
+/// Stops the child from inheriting this client's variables, umask and soft limits.
 #[allow(unsafe_code)]
 fn reset_inherited_state(command: &mut Command) {
     let is_kept = |name: &str| is_account_variable(name) || name == "CXAGENT_LOG";

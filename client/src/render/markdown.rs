@@ -108,8 +108,9 @@ fn joined(blocks: &[String]) -> String {
     blocks.map(|block| format!("\n{block}\n")).collect()
 }
 
-/// A message in a form that can't change the document around it. Most need no change. The end of a
-/// block quote also ends an open fence, but raw HTML would reach past it, so that is shown as source.
+/// Returns a message in a form that can't change the document around it. Most need no change, and
+/// the others become a block quote, whose end also ends an open fence. Raw HTML would reach past
+/// the quote, so a message with HTML becomes a code block.
 fn contained(text: &str) -> String {
     // Markdown ends a line at a lone carriage return too.
     let text = text.trim_end().replace("\r\n", "\n").replace('\r', "\n");

@@ -23,7 +23,7 @@ const TRUST: &str = "In a trusted folder the agent may edit files and run read-o
 const SESSIONS_OFFERED: u32 = 1000;
 const SESSIONS_SHOWN: usize = 12;
 
-/// None if the user leaves instead.
+/// Asks whether to trust a folder. Returns `None` if the user leaves without answering.
 pub async fn ask_for_trust(tty: &mut Tty, folder: &Path) -> Result<Option<bool>> {
     tty.discard_typeahead()?;
     let mut menu = Menu::default();
@@ -66,7 +66,8 @@ pub async fn ask_for_trust(tty: &mut Tty, folder: &Path) -> Result<Option<bool>>
     }
 }
 
-/// Offers the sessions of a folder, or of all if it has none. None if the user leaves instead.
+/// Offers the sessions of a folder, or of all folders if it has none. Returns the chosen session's
+/// id, or `None` if the user leaves.
 pub async fn pick_session(
     tty: &mut Tty,
     client: &ReconnectingClient,

@@ -28,11 +28,11 @@ use crate::peer::Peer;
 const OUTBOX_MESSAGES: usize = 32;
 /// This many requests of one connection may be unanswered before the next line waits.
 const MAX_PENDING: usize = 10_000;
-/// A long request counts once more for each time that it has this many bytes.
+/// A long request counts as one more pending request for every this many bytes.
 const BYTES_PER_PENDING: usize = 16 * 1024;
 /// Short messages are written together, up to this size.
 const WRITE_BYTES: usize = 256 * 1024;
-/// A client that is one too many stays connected this long, so that a reply can tell it so.
+/// A client over the connection limit stays connected this long, so that a reply can tell it so.
 const REFUSAL_TIME: Duration = Duration::from_secs(2);
 
 type Outbox = mpsc::Sender<Box<RawValue>>;

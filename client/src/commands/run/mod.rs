@@ -116,7 +116,7 @@ impl Run {
     }
 
     fn apply_flags(&self, prompt: &mut Prompt, dialog: &Dialog) -> Result<()> {
-        let mut overrides = self.turn_flags.over(self.session_flags.settings())?;
+        let mut overrides = self.turn_flags.add_to(self.session_flags.settings())?;
         overrides.on_ask.get_or_insert(dialog.default_policy(self.detach));
         // Nobody stays to cancel a detached turn, so the daemon keeps its time.
         let seconds =
@@ -152,7 +152,7 @@ impl Run {
         prompt.env = client.environment();
         // The default policy for asks is meant for a new turn, and must not keep a text from joining one.
         let mut second_try = None;
-        if self.steer && self.turn_flags.over(Settings::default())?.on_ask.is_none() {
+        if self.steer && self.turn_flags.add_to(Settings::default())?.on_ask.is_none() {
             second_try = Some(steering::without_on_ask(&prompt));
         }
         let mut sent = self.send(client, &session, prompt, dialog, watchdog).await;

@@ -22,7 +22,7 @@ pub struct TargetSession {
 
 impl TargetSession {
     pub fn overrides(&self) -> Result<Settings> {
-        self.turn_flags.over(self.session_flags.settings())
+        self.turn_flags.add_to(self.session_flags.settings())
     }
 
     /// Gives the session as it was before the call. One that was made for a refused call is removed.

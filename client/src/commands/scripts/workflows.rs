@@ -194,7 +194,7 @@ impl Resume {
     async fn execute(self, daemon: &Daemon, flags: Flags) -> Result<Exit> {
         let watchdog = Watchdog::start(self.following.timeout)?;
         let dialog = Dialog::open(false);
-        let mut overrides = self.turn_flags.over(Settings::default())?;
+        let mut overrides = self.turn_flags.add_to(Settings::default())?;
         overrides.on_ask.get_or_insert(dialog.default_policy(false));
         let mut client = daemon.connect().await?;
         let mut session = client.session(&self.which.session).await?;

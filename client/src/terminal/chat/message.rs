@@ -11,7 +11,9 @@ use crate::terminal::widget::Submission;
 pub enum Intent {
     Do(Action),
     Read(Query),
+    /// Adds a text to the input history.
     Remember(String),
+    /// Rings the terminal's bell, unless the terminal has the focus.
     Ring,
     /// Clears the screen, and draws the recent part again.
     Redraw,
@@ -37,8 +39,9 @@ pub enum Query {
     Config,
     Files(String),
     Panel,
+    /// Reads the part of the log before the event with this `seq`.
     Before(u64),
-    /// This session, or another.
+    /// Reads the description of the session with this id, which need not be the chat's own.
     Session(String),
 }
 

@@ -18,7 +18,7 @@ use crate::terminal::view::{INDENT, muted};
 /// A longer paste is shown as a label, which keeps the field small and quick.
 const PASTE_LINES: usize = 12;
 const PASTE_BYTES: usize = 1000;
-/// The same for a text that was in the field before, and for all that the field holds.
+/// Any inserted text becomes a label if the field would otherwise show more than this.
 const SHOWN_BYTES: usize = 4096;
 
 pub struct Editor {
@@ -54,7 +54,7 @@ impl Editor {
             (_, Some('7' | '_' | '/')) => {
                 self.area.undo();
             }
-            (KeyCode::Backspace, _) if let Some(length) = self.label_before_cursor() => {
+            (KeyCode::Backspace, _) if let Some(length) = self.label_length_before_cursor() => {
                 self.replace_before_cursor(length, "");
             }
             _ => {
@@ -74,7 +74,7 @@ impl Editor {
         self.area.lines().join("\n")
     }
 
-    /// What it holds, with each paste in place of its label.
+    /// Returns the field's text, with each paste in place of its label.
     pub fn text(&self) -> String {
         self.pastes.iter().fold(self.shown(), |text, (label, paste)| text.replace(label, paste))
     }
@@ -144,8 +144,9 @@ impl Editor {
         let buffer = self.render(width.saturating_sub(1).max(2));
         let cursor_row = self.area.screen_cursor().row;
         let mut rows: Vec<_> = buffer.content.chunks(buffer.area.width.into()).collect();
-        let used = rows.iter().rposition(|row| row.iter().any(is_used)).unwrap_or(0);
-        rows.truncate((used.max(cursor_row) + 1).max(self.area.lines().len()));
+        let last_used_row = rows.iter().rposition(|row| row.iter().any(is_used)).unwrap_or(0);
+        let last_row = last_used_row.max(cursor_row);
+        rows.truncate(usize::max(last_row + 1, self.area.lines().len()));
 
         let row = |(index, cells): (usize, &[Cell])| {
             let lacks_cursor = index == cursor_row && !cells.iter().any(is_marked);
@@ -181,8 +182,8 @@ impl Editor {
         self.pastes.push((label, text.into()));
     }
 
-    /// Its length.
-    fn label_before_cursor(&self) -> Option<usize> {
+    /// Returns the length of the paste label that ends at the cursor, if there is one.
+    fn label_length_before_cursor(&self) -> Option<usize> {
         let mut labels = self.pastes.iter().map(|(label, _)| label);
         labels.find(|label| self.before_cursor().ends_with(*label)).map(String::len)
     }
@@ -190,7 +191,8 @@ impl Editor {
 
 /// `marked` is the style of the cursor and the selection.
 fn line(cells: &[Cell], marked: Style) -> Line {
-    let cells = &cells[..cells.iter().rposition(is_used).map_or(0, |last| last + 1)];
+    let used_length = cells.iter().rposition(is_used).map_or(0, |last| last + 1);
+    let cells = &cells[..used_length];
     let mut line = Line::default();
     let mut column = 0;
     while let Some(cell) = cells.get(column) {

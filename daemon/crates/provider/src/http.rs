@@ -22,7 +22,7 @@ const MAX_REDIRECTS: usize = 3;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(3);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
-/// Clients can each bring a proxy of their own, so the oldest HTTP clients are forgotten.
+/// Each of the daemon's clients can name its own proxy, so only this many HTTP clients are cached.
 const MAX_CLIENTS: usize = 16;
 
 /// One client for each route, built on first use.

@@ -78,7 +78,8 @@ fn sources(state: &State, sections: &[Section], tools: &[ToolSpec]) -> Vec<(Stri
         None => sources.push((name.into(), tokens)),
     };
     for Section { name, text } in sections {
-        add(if name.starts_with(SKILL_LIST) { SKILL_LIST } else { name }, tokens::of_text(text));
+        let source = if name.starts_with(SKILL_LIST) { SKILL_LIST } else { name };
+        add(source, tokens::of_text(text));
     }
     add(&format!("tools ({})", tools.len()), tokens::of_tools(tools));
     let messages = &state.conversation.messages;

@@ -10,7 +10,7 @@ use crate::invocation::Invocation;
 /// `CLAUDE.md` belongs to another agent, so a project that has only that gets a file of our own.
 pub async fn init(invocation: Invocation) -> Result<CommandOutput> {
     let cwd = invocation.session.cwd();
-    let path = match files::governing(&invocation.agent())? {
+    let path = match files::nearest(&invocation.agent())? {
         Some(path) if !path.ends_with("CLAUDE.md") => path,
         _ => cwd.join(files::OWN_NAME),
     };

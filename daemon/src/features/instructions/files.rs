@@ -42,7 +42,7 @@ pub fn add(agent: &AgentContext, toolset: &mut Toolset) -> Result<()> {
 }
 
 /// Gives the project's instruction file that is nearest to the working directory.
-pub fn governing(agent: &AgentContext) -> Result<Option<PathBuf>> {
+pub fn nearest(agent: &AgentContext) -> Result<Option<PathBuf>> {
     Ok(of_project(agent, &mut Vec::new())?.pop().map(|file| file.path))
 }
 
@@ -80,7 +80,7 @@ fn read(path: PathBuf, link_boundary: &LinkBoundary, warnings: &mut Vec<String>)
 
 fn start_of(path: &Path, link_boundary: &LinkBoundary) -> io::Result<String> {
     let real = link_boundary.resolve(path)?;
-    // This is enough to see a cut, whatever the characters.
+    // A character takes at most four bytes, so this is enough to tell that a file is too long.
     let start = DecodedText::read(file::open(&real)?, MAX_CHARS * 5)?;
     Ok(start.text.trim().replace("\r\n", "\n"))
 }

@@ -15,7 +15,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::describe::describe_by_id;
 use crate::daemon::Daemon;
 
-/// A change to a session holds this much of each queued prompt.
+/// A notification of a session's change includes this many characters of each queued prompt.
 const MAX_QUEUED_CHARS: usize = 500;
 /// A change of this size or more is followed by a pause, in which further ones merge.
 const LARGE_CHANGE_BYTES: usize = 32 * 1024;

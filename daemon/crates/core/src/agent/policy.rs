@@ -76,7 +76,7 @@ impl AgentContext {
 impl TurnLoop {
     /// Warns of deny rules that can stop nothing, so that a misspelt name gives no false sense of
     /// safety. Such a rule is not refused, since it may name a tool of a server that is added later.
-    pub(super) fn warn_of_idle_denials(&self) -> Result<()> {
+    pub(super) fn warn_of_ineffective_deny_rules(&self) -> Result<()> {
         if self.agent.parent.is_some() {
             return Ok(());
         }

@@ -97,7 +97,7 @@ impl TurnLoop {
         let turn = Self { agent, model, toolset, cancel, retries, failed_compactions: 0 };
         turn.show_warnings()?;
         turn.update_prefix()?;
-        turn.warn_of_idle_denials()?;
+        turn.warn_of_ineffective_deny_rules()?;
         Ok(turn)
     }
 

@@ -28,7 +28,7 @@ pub struct Snapshot {
 
 impl Snapshot {
     /// The instance that a person means by a name, or by the start of one.
-    pub fn provider_starting(&self, prefix: &str) -> Result<Arc<ProviderConfig>> {
+    pub fn provider_by_prefix(&self, prefix: &str) -> Result<Arc<ProviderConfig>> {
         if let Ok(exact) = self.provider(Some(prefix)) {
             return Ok(exact);
         }

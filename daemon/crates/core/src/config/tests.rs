@@ -307,7 +307,7 @@ fn a_provider_is_chosen_by_name_or_unique_prefix() {
     fs::write(paths.config_file(), json!({"providers": providers}).to_string()).unwrap();
     let snapshot = file.current();
     let choose = |name: Option<&str>| {
-        let chosen = name.map_or(snapshot.provider(None), |name| snapshot.provider_starting(name));
+        let chosen = name.map_or(snapshot.provider(None), |name| snapshot.provider_by_prefix(name));
         chosen.map(|provider| provider.name.clone())
     };
     for (name, chosen) in [("local", "local"), ("local-", "local-big"), ("mock", "mock")] {

@@ -1,4 +1,4 @@
-//! Starting, steering, stopping and outcome turns.
+//! Starting, steering, cancelling and ending turns.
 //!
 //! A turn ends and the next one starts under one lock, so a session with a queue is never idle.
 

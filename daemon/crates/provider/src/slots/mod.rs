@@ -37,7 +37,7 @@ struct State {
 struct QueueStatus {
     position: u32,
     holders: Arc<[Arc<str>]>,
-    /// The first in the queue keeps the time for all, so no timer runs while nobody waits.
+    /// Only the first waiter sets a timer for the policy, so no timer runs while nobody waits.
     wake_at: Option<Instant>,
 }
 
@@ -87,6 +87,7 @@ impl Slots {
         slot
     }
 
+    /// Gives up the slot that is being kept for this agent's next request.
     pub fn release(&self, caller: &Caller) {
         self.change(|state, _| state.policy.release(caller));
     }

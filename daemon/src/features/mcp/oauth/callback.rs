@@ -1,4 +1,4 @@
-//! Where the browser comes back to: a port on loopback, open for one login.
+//! Receives the browser's OAuth redirect on a loopback port, which is open for one login.
 
 use std::net::Ipv4Addr;
 use std::time::Duration;
@@ -56,10 +56,12 @@ impl Callback {
 impl BrowserRequest {
     async fn read(mut stream: TcpStream) -> Option<Self> {
         let mut lines = BufReader::new((&mut stream).take(MAX_REQUEST_BYTES)).lines();
-        let request = lines.next_line().await.ok()??;
+        let request_line = lines.next_line().await.ok()??;
         // Closing with the headers unread would reset the connection, and lose the answer.
         while !lines.next_line().await.ok()??.is_empty() {}
-        let url = Url::parse("http://localhost").ok()?.join(request.split(' ').nth(1)?).ok()?;
+        let target = request_line.split(' ').nth(1)?;
+        let base = Url::parse("http://localhost").ok()?;
+        let url = base.join(target).ok()?;
         Some(Self { url, stream })
     }
 

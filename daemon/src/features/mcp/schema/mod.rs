@@ -34,6 +34,7 @@ const MOVED_TO_DESCRIPTION: [&str; 13] = [
     "uniqueItems",
 ];
 
+/// A tool's input schema, adapted so that providers accept it.
 pub struct Portable {
     pub schema: Value,
     /// Arguments whose names Anthropic would refuse: the name in `schema`, and the server's.
