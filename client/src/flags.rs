@@ -27,7 +27,7 @@ pub struct SessionFlags {
     mode: Option<Delegation>,
     /// What may be done without asking
     #[arg(long, value_name = "MODE")]
-    #[arg(value_parser = one_of::<EditMode>(&["always-ask", "accept-edits", "auto"]))]
+    #[arg(value_parser = one_of::<EditMode>(&["always-ask", "accept-edits", "auto", "contained"]))]
     edits: Option<EditMode>,
 }
 

@@ -88,6 +88,8 @@ pub enum Approver {
     Person,
     /// The setting `onAsk`.
     Policy,
+    /// The edit mode `contained`, in which the sandbox takes the place of an approval.
+    Sandbox,
     #[serde(other)]
     #[schemars(skip)]
     Unknown,

@@ -31,6 +31,7 @@ pub enum EditMode {
     #[default]
     AcceptEdits,
     Auto,
+    Contained,
     // This stands for a word from a later version, and is read only in what the daemon sends.
     #[serde(skip_deserializing)]
     #[schemars(skip)]

@@ -16,7 +16,7 @@ fn an_unknown_word_or_field_is_refused_with_the_choices() {
     let cases = [
         (
             create(json!({"edits": "unknown", "cwd": "/"})),
-            "one of `always-ask`, `accept-edits`, `auto`",
+            "one of `always-ask`, `accept-edits`, `auto`, `contained`",
         ),
         (create(json!({"delegation": "x", "cwd": "/"})), "expected `fan-out` or `single`"),
         (

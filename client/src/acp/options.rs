@@ -12,10 +12,11 @@ pub const MODE: &str = "mode";
 const MODEL: &str = "model";
 const DELEGATION: &str = "delegation";
 
-const EDIT_MODES: [(EditMode, &str, &str); 3] = [
+const EDIT_MODES: [(EditMode, &str, &str); 4] = [
     (EditMode::AlwaysAsk, "Always ask", "Asks before every edit"),
     (EditMode::AcceptEdits, "Accept edits", "Edits a trusted folder without asking"),
     (EditMode::Auto, "Auto", "A classifier decides on most commands too"),
+    (EditMode::Contained, "Contained", "Does all that stays in the project and can be undone"),
 ];
 
 const DELEGATIONS: [(Delegation, &str, &str); 2] = [

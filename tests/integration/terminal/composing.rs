@@ -56,7 +56,7 @@ fn shift_tab_changes_the_mode_for_every_client_and_f3_shows_the_rules() {
     let _session = session(&daemon);
     let (one, two) = (attach(&daemon), attach(&daemon));
     one.keys("\x1b[Z");
-    two.shows("always-ask").keys(F3).shows("deny  read_file(.env)");
+    two.shows("contained").keys(F3).shows("deny  read_file(.env)");
     two.keys(ESC).lacks("read_file");
 }
 

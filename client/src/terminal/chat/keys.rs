@@ -153,7 +153,8 @@ impl Chat {
         let edits = &mut self.state.session.settings.edits;
         let next = match edits.unwrap_or_default() {
             EditMode::AlwaysAsk => EditMode::AcceptEdits,
-            EditMode::AcceptEdits if self.config.classifier.is_some() => EditMode::Auto,
+            EditMode::AcceptEdits => EditMode::Contained,
+            EditMode::Contained if self.config.classifier.is_some() => EditMode::Auto,
             _ => EditMode::AlwaysAsk,
         };
         *edits = Some(next);

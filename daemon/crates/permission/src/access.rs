@@ -45,6 +45,8 @@ pub struct Grant {
     pub by: Approver,
     /// A command runs in this sandbox. The runner adds a private temp folder to it.
     pub sandbox: Option<Sandbox>,
+    /// Whether a command runs on the terms of the edit mode `contained`.
+    pub is_contained: bool,
     /// Whether a request to leave the sandbox would reach a person.
     pub can_ask_to_leave: bool,
     /// Shell text that runs right before a command, in the same shell.
@@ -63,6 +65,7 @@ impl Grant {
         Self {
             by,
             sandbox: None,
+            is_contained: false,
             can_ask_to_leave: false,
             prelude: String::new(),
             hides: nothing.clone(),

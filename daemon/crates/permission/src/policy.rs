@@ -29,10 +29,23 @@ pub struct Policy {
     pub network: bool,
     /// Whether this kernel can enforce the sandbox.
     pub has_sandbox: bool,
+    /// Why the edit mode `contained` can't keep its promises here, and how to mend that.
+    pub obstacle: Option<String>,
 
     pub config_dir: PathBuf,
     pub state_dir: PathBuf,
     pub socket: PathBuf,
     /// This folder holds the whole outputs of calls, which are free to read.
     pub output_dir: PathBuf,
+}
+
+impl Policy {
+    /// Whether the edit mode `contained` is chosen, and in force.
+    pub fn is_contained(&self) -> bool {
+        self.edits == EditMode::Contained
+            && self.trusted
+            && self.has_sandbox
+            && self.sandbox_mode != SandboxMode::Off
+            && self.obstacle.is_none()
+    }
 }

@@ -11,14 +11,15 @@ use serde_json::json;
 use crate::features::sessions;
 use crate::invocation::{Invocation, columns, report, say};
 
-const EDIT_MODES: [EditMode; 3] = [EditMode::AlwaysAsk, EditMode::AcceptEdits, EditMode::Auto];
+const EDIT_MODES: [EditMode; 4] =
+    [EditMode::AlwaysAsk, EditMode::AcceptEdits, EditMode::Contained, EditMode::Auto];
 const DELEGATIONS: [Delegation; 2] = [Delegation::FanOut, Delegation::Single];
 const NO_PLAN_MODE: &str = "There is no plan mode. Ask for a plan from the planner, a sub-agent \
     that changes nothing; /agents planner describes it.";
 
 pub async fn mode(invocation: Invocation) -> Result<CommandOutput> {
     let Invocation { daemon, session, argument, .. } = &invocation;
-    let mut edit_modes = vec![EditMode::AlwaysAsk, EditMode::AcceptEdits];
+    let mut edit_modes = vec![EditMode::AlwaysAsk, EditMode::AcceptEdits, EditMode::Contained];
     if daemon.core.config().config.classifier.is_some() {
         edit_modes.push(EditMode::Auto);
     }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use cxagent_core::session::{self, Error, Origin, Result, SessionHandle, new_id};
 use cxagent_protocol::{
-    ContextUse, CreateSession, Delegation, EditMode, OnAsk, Session, SessionKind, SessionUpdated,
-    Settings, code,
+    ContextUse, CreateSession, Delegation, OnAsk, Session, SessionKind, SessionUpdated, Settings,
+    code,
 };
 
 use super::delegation::{keep_chosen_delegation, shown_settings};
@@ -93,7 +93,7 @@ fn create_new(
     let provider = snapshot.provider(settings.provider.as_deref()).ok();
     let defaults = Settings {
         provider: provider.as_ref().map(|provider| provider.name.clone()),
-        edits: Some(EditMode::default()),
+        edits: Some(snapshot.config.permissions.edits),
         delegation: Some(Delegation::default()),
         on_ask: Some(OnAsk::default()),
         ..Default::default()

@@ -5,7 +5,8 @@ use cxagent_protocol::{Delegation, EditMode, OnAsk, SandboxMode, Settings};
 
 // Each of these lists goes from the strictest value to the most lenient.
 const ON_ASK: &[OnAsk] = &[OnAsk::Deny, OnAsk::Wait, OnAsk::Allow];
-const EDITS: &[EditMode] = &[EditMode::AlwaysAsk, EditMode::AcceptEdits, EditMode::Auto];
+const EDITS: &[EditMode] =
+    &[EditMode::AlwaysAsk, EditMode::AcceptEdits, EditMode::Auto, EditMode::Contained];
 const DELEGATION: &[Delegation] = &[Delegation::Single, Delegation::FanOut];
 const SANDBOX: &[SandboxMode] = &[SandboxMode::Always, SandboxMode::Unreviewed, SandboxMode::Off];
 

@@ -130,7 +130,8 @@ impl ToolRunner {
     /// A command that nobody approved gets no credentials, unless the config lists them.
     fn workspace_for(&self, access: &Access, approved_by: Approver) -> Workspace {
         let mut workspace = self.workspace.clone();
-        let is_unapproved = matches!(approved_by, Approver::Boundary | Approver::Classifier);
+        let is_unapproved =
+            matches!(approved_by, Approver::Boundary | Approver::Classifier | Approver::Sandbox);
         if is_unapproved && matches!(access, Access::Command { .. }) {
             workspace.env = workspace.env.without_credentials(&self.agent.config().sandbox.env);
         }

@@ -53,6 +53,7 @@ impl AgentContext {
             writable,
             network: sandbox.network.unwrap_or(config.sandbox.network),
             has_sandbox: sandbox::support().is_enforced(),
+            obstacle: None,
             config_dir: paths.config_dir.clone(),
             state_dir: paths.state_dir.clone(),
             socket: paths.socket.clone(),

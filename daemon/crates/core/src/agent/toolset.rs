@@ -81,5 +81,6 @@ fn describe_edit_mode(mode: EditMode) -> &'static str {
         }
         EditMode::AcceptEdits => "Edit mode accept-edits: the user is asked where needed.",
         EditMode::Auto => "Edit mode auto: a reviewer approves routine commands.",
+        EditMode::Contained => include_str!("prompts/contained.md"),
     }
 }

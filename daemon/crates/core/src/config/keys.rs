@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cxagent_permission::Rule;
-use cxagent_protocol::{SandboxMode, ScriptKind, UiConfig};
+use cxagent_protocol::{EditMode, SandboxMode, ScriptKind, UiConfig};
 use cxagent_provider::{Pricing, ProviderConfig, ProviderKind};
 
 use super::model::{Config, Permissions, SandboxConfig, experimental_key};
@@ -49,6 +49,10 @@ fn config(root: &mut Section) -> Config {
         let mcp_idle = section.get("mcpIdleSeconds", value::duration(SECOND));
         (retention, idle_unload.unwrap_or(60 * SECOND), mcp_idle.unwrap_or(300 * SECOND))
     });
+    let permissions = root.section("permissions", permissions);
+    if permissions.edits == EditMode::Auto && !root.has("classifier") {
+        root.error("classifier", "is missing, and permissions.edits is `auto`, which needs one");
+    }
     Config {
         providers: providers.into_iter().collect(),
         default_provider: root.get("defaultProvider", instance_name),
@@ -57,7 +61,7 @@ fn config(root: &mut Section) -> Config {
         compress_threshold,
         tools: root.section("llmAgent", selection::read),
         agents: agents::read(root, &names),
-        permissions: root.section("permissions", permissions),
+        permissions,
         sandbox: root.section("sandbox", sandbox),
         skills: root.section("skills", skills::read),
         notify: root.get("notify", value::argv),
@@ -144,13 +148,17 @@ fn permissions(section: &mut Section) -> Permissions {
             section.warn("deny", format!("has a rule that stops nothing. {flaw}"));
         }
     }
-    Permissions { allow, deny, reviewable: section.list("reviewable", value::rule) }
+    let modes = [EditMode::AlwaysAsk, EditMode::AcceptEdits, EditMode::Auto, EditMode::Contained];
+    let edits = section.get("edits", value::one_of(&modes)).unwrap_or_default();
+    Permissions { edits, allow, deny, reviewable: section.list("reviewable", value::rule) }
 }
 
 fn sandbox(section: &mut Section) -> SandboxConfig {
     let modes = [SandboxMode::Unreviewed, SandboxMode::Always, SandboxMode::Off];
     SandboxConfig {
         mode: section.get("mode", value::one_of(&modes)).unwrap_or_default(),
+        in_container: section.get("boundary", value::one_of(&["kernel", "container"]))
+            == Some("container"),
         writable: section.list("writable", value::folder),
         network: section.get("network", value::boolean).unwrap_or(false),
         env: section.list("env", value::variable_name),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use cxagent_protocol::{SandboxMode, ScriptKind, UiConfig};
+use cxagent_protocol::{EditMode, SandboxMode, ScriptKind, UiConfig};
 use cxagent_provider::ProviderConfig;
 
 use super::agents::AgentType;
@@ -78,6 +78,8 @@ pub fn experimental_key(kind: ScriptKind) -> &'static str {
 /// Rules for every folder. Each is known to parse.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Permissions {
+    /// The edit mode of a new session.
+    pub edits: EditMode,
     pub allow: Vec<String>,
     pub deny: Vec<String>,
     pub reviewable: Vec<String>,
@@ -86,6 +88,8 @@ pub struct Permissions {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct SandboxConfig {
     pub mode: SandboxMode,
+    /// The user vouches that a container holds commands, where the kernel's sandbox can't.
+    pub in_container: bool,
     pub writable: Vec<PathBuf>,
     pub network: bool,
     /// Variables that an unapproved command gets although they are named like credentials.

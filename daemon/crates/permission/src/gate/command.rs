@@ -32,7 +32,9 @@ pub fn decide(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> 
     let grant = |by| {
         let is_sandboxed = match policy.sandbox_mode {
             SandboxMode::Unreviewed => {
-                policy.read_only || matches!(by, Approver::Boundary | Approver::Classifier)
+                policy.read_only
+                    || policy.is_contained()
+                    || matches!(by, Approver::Boundary | Approver::Classifier)
             }
             SandboxMode::Always | SandboxMode::Unknown => true,
             SandboxMode::Off => false,
@@ -45,6 +47,7 @@ pub fn decide(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> 
             } else {
                 None
             },
+            is_contained: policy.is_contained() && !outside_sandbox,
             can_ask_to_leave: policy.on_ask == OnAsk::Wait && !policy.read_only,
             prelude: command.prelude_for_secrets(&policy.cwd) + for_git.as_str(),
             ..Grant::plain(by)
@@ -92,6 +95,9 @@ fn examine(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> Fin
     let shows_a_secret = command.steps.iter().any(|step| step.secret.is_some());
     if boundary.policy.trusted && !shows_a_secret && is_read_only(boundary, command) {
         return Finding::Passes(Approver::Boundary);
+    }
+    if boundary.policy.is_contained() {
+        return Finding::Passes(Approver::Sandbox);
     }
     let allows_all = |rule: &Rule| rule.covers(RUN_SHELL) && matches!(rule.pattern(), Pattern::Any);
     if boundary.policy.allow.iter().any(allows_all) {
