@@ -8,6 +8,7 @@ use cxagent_protocol::{
     CloseSession, CommandOutput, DeleteSession, Deleted, Done, SessionUpdated, Status, code,
 };
 use futures_util::future::join_all;
+use tokio::task::block_in_place;
 use tokio::time::sleep;
 
 use crate::daemon::Daemon;
@@ -21,6 +22,7 @@ const EXPIRY_INTERVAL: Duration = Duration::from_hours(6);
 
 /// Closes what the last daemon left open. A damaged session doesn't keep the others from working.
 pub fn recover(daemon: &Daemon) -> Result<()> {
+    daemon.core.scratch.remove_temp_dirs();
     for row in daemon.sessions.store().busy()? {
         match daemon.sessions.load(&row.id) {
             Ok(_) => {
@@ -116,6 +118,8 @@ async fn close(daemon: &Arc<Daemon>, session: &SessionHandle) -> Result<Done> {
     if session.state().is_closed {
         daemon.mcp.leases.release(&session.id);
         session.jobs().end_all().await;
+        session.enclosure().release();
+        block_in_place(|| daemon.core.scratch.remove_temp_dir(&session.id));
     }
     session.committed().await?;
     Ok(Done::default())
@@ -128,6 +132,7 @@ pub async fn shut_down(daemon: &Daemon) {
     tokio::join!(daemon.until_idle(), daemon.background.wait(), end_all_jobs(daemon));
     // A turn may have left a job behind as it ended.
     tokio::join!(end_all_jobs(daemon), daemon.core.providers.shutdown(), daemon.mcp.shutdown());
+    block_in_place(|| daemon.core.scratch.remove_temp_dirs());
     for session in daemon.sessions.loaded() {
         if let Err(error) = session.committed().await {
             tracing::error!("the session {} was not stored whole: {error}", session.id);

@@ -16,6 +16,7 @@ use clap::Parser;
 use cxagent_core::agent::{Core, schema};
 use cxagent_core::config;
 use cxagent_core::store::Store;
+use cxagent_os::sandbox;
 use cxagent_protocol::paths::Paths;
 use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
@@ -53,6 +54,8 @@ pub fn main() -> ExitCode {
     let first_argument = std::env::args_os().nth(1).unwrap_or_default();
     match first_argument.to_str() {
         Some(cxagent_os::SUPERVISE) => return cxagent_os::supervise(),
+        Some(sandbox::KEEP_NETWORK) => return sandbox::keep_network(),
+        Some(sandbox::TRY_CONTAINMENT) => return sandbox::try_containment(),
         Some(cxagent_permission::PARSE_COMMAND) => return cxagent_permission::parse_command(),
         Some(schema::CHECK_SCHEMA) => return schema::check_schema(),
         Some(web::CONVERT_HTML) => return web::convert_html(),

@@ -110,7 +110,8 @@ fn a_script_cannot_reach_out() {
     ] {
         daemon.write("a.py", format!("import socket\n{script}\n"));
         let output = shell(&unattended(&daemon, json!({})), "python3 a.py").fails();
-        assert_contains(&output, "PermissionError");
+        let refusals = ["Permission denied", "Read-only file system", "Connection refused"];
+        assert!(refusals.iter().any(|refusal| output.contains(refusal)), "{output}");
         assert_contains(&output, "outside_sandbox");
         shell(&daemon.session(), "python3 a.py").succeeds();
     }
@@ -147,7 +148,7 @@ fn a_script_cannot_read_a_terminal() {
     daemon.write("a.sh", format!("head -n 1 {}", ptsname_r(&terminal).unwrap()));
     let session = unattended(&daemon, json!({}));
 
-    assert_contains(shell(&session, "sh a.sh").fails(), "Permission denied");
+    assert_contains(shell(&session, "sh a.sh").fails(), "cannot open");
     shell(&session, "head -c 1 /dev/urandom /dev/zero /dev/null <(echo a) /dev/stdin").succeeds();
     assert_eq!(shell(&daemon.session(), "sh a.sh").succeeds(), "typed\n");
 }
@@ -255,23 +256,10 @@ fn git_can_commit_from_a_subfolder_of_a_worktree() {
     shell(&session, "touch ../../workspace/b").fails();
 }
 
-/// Runs its arguments as on a kernel without Landlock: call 444 fails with `ENOSYS`.
-const WITHOUT_LANDLOCK: &str = r#"
-import ctypes, os, struct, sys
-steps = [(0x20, 0, 0, 0), (0x15, 0, 1, 444), (6, 0, 0, 0x50026), (6, 0, 0, 0x7FFF0000)]
-code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
-prctl = ctypes.CDLL(None).prctl
-no_new_privileges, seccomp = 38, 22
-assert prctl(no_new_privileges, 1, 0, 0, 0) == 0
-assert prctl(seccomp, 2, struct.pack("HP", len(steps), ctypes.addressof(code)), 0, 0) == 0
-os.execv(sys.argv[1], sys.argv[1:])
-"#;
-
 #[test]
 fn without_a_sandbox_always_refuses_and_unreviewed_warns_once() {
     let daemon = Daemon::prepare();
-    let arguments = ["-c", WITHOUT_LANDLOCK, env!("CARGO_BIN_EXE_cxagentd")];
-    daemon.launch_with(daemon.command("python3").args(arguments));
+    daemon.launch_without_landlock();
     assert_contains(shell(&unattended(&daemon, json!({})), "ls").is("refused").fails(), "doctor");
 
     let session = trusted(&daemon);
@@ -279,4 +267,18 @@ fn without_a_sandbox_always_refuses_and_unreviewed_warns_once() {
     shell(&session, "pwd").is("boundary").succeeds();
     let notices = session.events("notice");
     assert_eq!(notices.iter().filter(|it| it["text"].text().contains("sandbox")).count(), 1);
+}
+
+#[test]
+fn commands_of_a_session_share_a_loopback_where_namespaces_work() {
+    for_each_user(|daemon| {
+        let daemon = daemon.started();
+        daemon.write("a.py", "import socket\nsocket.create_server(('127.0.0.1', 3000))\n");
+        let served = shell(&unattended(&daemon, json!({})), "python3 a.py");
+        assert_eq!(served.is_error, !can_contain(), "{}", served.output);
+    });
+    let daemon = Daemon::prepare();
+    daemon.launch_without_namespaces();
+    let refused = shell(&unattended(&daemon, json!({})), ": </dev/tcp/127.0.0.1/3000");
+    assert_contains(refused.fails(), "Permission denied");
 }

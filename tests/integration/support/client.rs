@@ -24,7 +24,7 @@ pub struct RpcError {
 
 impl Client {
     pub fn connect(socket: &Path) -> io::Result<Self> {
-        Self::over(UnixStream::connect(socket)?)
+        Self::over(super::users::connect_as_owner(socket)?)
     }
 
     pub fn over(stream: UnixStream) -> io::Result<Self> {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -38,6 +39,8 @@ pub struct Daemon {
     /// The ids of the sessions that were given an `env`.
     sessions_with_env: Mutex<BTreeSet<String>>,
     process: Mutex<Option<Program>>,
+    /// The user who runs all programs, if that is not the one who runs the tests.
+    user: Option<u32>,
     _folder: TempDir,
 }
 
@@ -78,6 +81,7 @@ impl Daemon {
             env,
             sessions_with_env: Mutex::default(),
             process: Mutex::default(),
+            user: None,
             _folder: folder,
         };
         let providers = json!({"test": daemon.model.provider()});
@@ -89,6 +93,21 @@ impl Daemon {
     pub fn with_env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.env.insert(name.into(), value.as_ref().into());
         self
+    }
+
+    pub(super) fn for_user(mut self, user: u32) -> Self {
+        self.user = Some(user);
+        self.hand_over();
+        self
+    }
+
+    /// Gives the daemon's user the files that the test has made.
+    pub fn hand_over(&self) {
+        let Some(user) = self.user else { return };
+        let mut chown = Command::new("chown");
+        chown.args(["-Rh", "--from=0", &format!("{user}:{user}")]).arg(&self.root);
+        // It fails if the daemon removes a file meanwhile.
+        chown.output().unwrap();
     }
 
     /// Moves the config directory to another name under the root.
@@ -112,6 +131,7 @@ impl Daemon {
         let draft = self.root.join("config.draft");
         fs::write(&draft, format!("{config:#}")).unwrap();
         fs::rename(draft, self.paths.config_file()).unwrap();
+        self.hand_over();
     }
 
     /// Writes a file and makes its folders. A relative path starts at the workspace.
@@ -119,6 +139,7 @@ impl Daemon {
         let path = self.workspace.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, content).unwrap();
+        self.hand_over();
         path
     }
 
@@ -290,6 +311,9 @@ impl Daemon {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.workspace).env_clear().envs(&self.env);
+        if let Some(user) = self.user {
+            command.uid(user).gid(user);
+        }
         command
     }
 }

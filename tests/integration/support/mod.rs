@@ -23,6 +23,7 @@ mod program;
 mod reply;
 mod request;
 mod session;
+mod users;
 
 use std::time::{Duration, Instant};
 
@@ -37,6 +38,7 @@ pub use reply::{Gate, Reply, call, say, shell, think};
 pub use request::Request;
 pub use serde_json::{Value, json};
 pub use session::Session;
+pub use users::{can_contain, for_each_user};
 
 /// Long enough that only a fault reaches it, even on a loaded machine.
 pub const DEADLINE: Duration = Duration::from_secs(60);

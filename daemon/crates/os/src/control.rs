@@ -42,9 +42,9 @@ pub fn line(message: &impl Serialize) -> io::Result<Vec<u8>> {
     Ok(line)
 }
 
-/// Passes the program's stdin, ahead of the request. The supervisor's own stdin is this socket.
-pub fn send_stdin(socket: &UnixStream, stdin: &OwnedFd) -> io::Result<()> {
-    let descriptors = [stdin.as_fd()];
+/// A supervisor gets the program's stdin so, ahead of the request. Its own stdin is this socket.
+pub fn send_descriptor(socket: &UnixStream, descriptor: &OwnedFd) -> io::Result<()> {
+    let descriptors = [descriptor.as_fd()];
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut attached = SendAncillaryBuffer::new(&mut space);
     attached.push(SendAncillaryMessage::ScmRights(&descriptors));
@@ -52,13 +52,13 @@ pub fn send_stdin(socket: &UnixStream, stdin: &OwnedFd) -> io::Result<()> {
     Ok(())
 }
 
-pub fn receive_stdin(socket: &UnixStream) -> io::Result<OwnedFd> {
+pub fn receive_descriptor(socket: &UnixStream) -> io::Result<OwnedFd> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut attached = RecvAncillaryBuffer::new(&mut space);
     recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut attached, RecvFlags::CMSG_CLOEXEC)?;
-    let stdin = attached.drain().find_map(|message| match message {
+    let descriptor = attached.drain().find_map(|message| match message {
         RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
         _ => None,
     });
-    stdin.ok_or(io::ErrorKind::UnexpectedEof.into())
+    descriptor.ok_or(io::ErrorKind::UnexpectedEof.into())
 }

@@ -13,6 +13,7 @@ mod private_file;
 mod process_tree;
 pub mod requester;
 pub mod sandbox;
+mod scratch;
 mod supervised;
 mod supervisor;
 
@@ -28,5 +29,6 @@ pub use self::jobs::Jobs;
 pub use self::pipe::OutputPipe;
 pub use self::private_file::write_private;
 pub use self::process_tree::descends_from_command;
+pub use self::scratch::{Scratch, make_private_dir};
 pub use self::supervised::{Exit, Launch, Supervised};
 pub use self::supervisor::{SUPERVISE, supervise};

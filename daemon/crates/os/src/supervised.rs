@@ -153,7 +153,7 @@ impl Supervisor {
             Some(stdin) => stdin,
             None => File::open("/dev/null")?.into(),
         };
-        control::send_stdin(&ours, &stdin)?;
+        control::send_descriptor(&ours, &stdin)?;
         ours.set_nonblocking(true)?;
         let (reports, mut control_socket) = UnixStream::from_std(ours)?.into_split();
         let process = helper(SUPERVISE)

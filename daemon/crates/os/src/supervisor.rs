@@ -5,14 +5,12 @@
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::prctl;
@@ -20,7 +18,6 @@ use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{Pid, getpid, setsid};
 use rustix::process::{WaitOptions, wait};
-use tempfile::TempDir;
 
 use crate::control::{self, Report, StartRequest};
 use crate::process_tree;
@@ -60,11 +57,11 @@ fn run() -> Result<()> {
     let signals = SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
 
     let daemon = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let stdin = control::receive_stdin(&daemon)?;
+    let stdin = control::receive_descriptor(&daemon)?;
     let mut request = String::new();
     BufReader::new(&daemon).read_line(&mut request)?;
-    let (pid, _temp_dir) = match start(serde_json::from_str(&request)?, stdin, &daemon) {
-        Ok(started) => started,
+    let pid = match start(serde_json::from_str(&request)?, stdin, &daemon) {
+        Ok(pid) => pid,
         Err(error) => {
             report(&daemon, &Report::Failed { reason: format!("{error:#}") });
             return Ok(());
@@ -79,25 +76,13 @@ fn run() -> Result<()> {
     watched
 }
 
-fn start(
-    mut request: StartRequest,
-    stdin: OwnedFd,
-    daemon: &UnixStream,
-) -> Result<(i32, Option<TempDir>)> {
+fn start(request: StartRequest, stdin: OwnedFd, daemon: &UnixStream) -> Result<i32> {
     let mut command = Command::new(&request.program);
     // In a group of its own, the program's `kill 0` spares the supervisor.
     command.args(request.arguments).env_clear().envs(&request.env).stdin(stdin).process_group(0);
     if let Some(cwd) = request.cwd {
         ensure!(cwd.is_dir(), "the folder {} does not exist", cwd.display());
         command.current_dir(cwd);
-    }
-    let mut temp_dir = None;
-    if let Some(sandbox) = &mut request.sandbox {
-        let made = private_temp_dir(request.env.get("TMPDIR"))?;
-        let private = made.path().canonicalize()?;
-        temp_dir = Some(made);
-        command.env("TMPDIR", &private);
-        sandbox.writable.push(private);
     }
     let daemon = daemon.try_clone()?;
     let prepare = move || {
@@ -119,20 +104,7 @@ fn start(
     // the sandbox there means that the program never shares it with any part of the supervisor.
     #[allow(unsafe_code)]
     let child = unsafe { command.pre_exec(prepare) }.spawn()?;
-    Ok((child.id().cast_signed(), temp_dir))
-}
-
-/// Makes a temp folder in the client's `TMPDIR`, unless that has gone with the client's terminal.
-fn private_temp_dir(client_tmpdir: Option<&String>) -> Result<TempDir> {
-    let parent = match client_tmpdir.map(Path::new) {
-        Some(folder) if folder.is_absolute() && folder.is_dir() => folder,
-        _ => Path::new("/tmp"),
-    };
-    tempfile::Builder::new()
-        .prefix("cxagent-")
-        .permissions(PermissionsExt::from_mode(0o700))
-        .tempdir_in(parent)
-        .with_context(|| format!("cannot make a temp folder in {}", parent.display()))
+    Ok(child.id().cast_signed())
 }
 
 /// A report that fails is no error: the daemon has gone, and `watch` is about to notice.

@@ -43,7 +43,7 @@ pub enum Access {
 #[derive(Clone)]
 pub struct Grant {
     pub by: Approver,
-    /// A command runs in this sandbox. The runner adds a private temp folder to it.
+    /// A command runs in this sandbox. The runner adds the session's temp folder to it.
     pub sandbox: Option<Sandbox>,
     /// Whether a command runs on the terms of the edit mode `contained`.
     pub is_contained: bool,

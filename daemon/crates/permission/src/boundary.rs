@@ -98,7 +98,7 @@ impl Boundary {
     }
 
     pub fn place(&self, path: &Path, writes: bool) -> Place {
-        if !writes && path.starts_with(&self.outputs) {
+        if self.is_temporary(path) || (!writes && path.starts_with(&self.outputs)) {
             return Place::Inside;
         }
         let is_skill = !writes && path.starts_with(&self.skills);
@@ -114,6 +114,11 @@ impl Boundary {
             _ if path.starts_with(&self.policy.cwd) => Place::Inside,
             _ => Place::Outside,
         }
+    }
+
+    /// Whether this lies in the session's temp folder.
+    pub fn is_temporary(&self, path: &Path) -> bool {
+        self.policy.temp_dir.as_ref().is_some_and(|folder| path.starts_with(folder))
     }
 
     fn protected_folder(&self, path: &Path) -> Option<&'static str> {
@@ -168,6 +173,8 @@ impl Boundary {
             hidden: self.private.clone(),
             readable: vec![self.outputs.clone(), self.skills.clone()],
             network: self.policy.network && !read_only,
+            loopback: !read_only,
+            ..Sandbox::default()
         }
     }
 }

@@ -37,6 +37,8 @@ pub struct Policy {
     pub socket: PathBuf,
     /// This folder holds the whole outputs of calls, which are free to read.
     pub output_dir: PathBuf,
+    /// The real path of the session's temp folder, which is free to read and write.
+    pub temp_dir: Option<PathBuf>,
 }
 
 impl Policy {

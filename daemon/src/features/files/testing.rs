@@ -39,6 +39,8 @@ impl Fixture {
             shell_timeout: Duration::from_secs(120),
             unsaved: Vec::new(),
             jobs: Arc::default(),
+            enclosure: Arc::default(),
+            temp_dir: real.join("tmp"),
         };
         Self { workspace, _root: root }
     }

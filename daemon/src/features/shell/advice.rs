@@ -30,6 +30,8 @@ const SYMPTOMS: &[&str] = &[
     "failed to connect",
     "unable to connect",
     "network is unreachable",
+    "connection refused",
+    "econnrefused",
 ];
 
 /// Gives the note for a sandboxed command that failed with this output, if the sandbox may be why.

@@ -2,6 +2,7 @@
 
 mod advice;
 pub mod commands;
+mod confinement;
 mod tool;
 mod transcript;
 

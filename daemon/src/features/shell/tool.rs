@@ -18,6 +18,7 @@ use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
 use super::advice;
+use super::confinement::confine;
 use super::transcript::Transcript;
 use crate::features::files::Target;
 
@@ -177,6 +178,10 @@ impl RunShell {
         for (name, value) in NON_INTERACTIVE_ENV {
             env = env.with(name, value);
         }
+        let mut sandbox = call.grant.sandbox.clone();
+        if let Some(sandbox) = &mut sandbox {
+            env = confine(sandbox, env, workspace).await?;
+        }
         let mut argv = shell(&env);
         argv.extend(["-c".into(), BOOTSTRAP.into()]);
         let env = env.with("_CX_P", &call.grant.prelude).with("_CX_C", &self.command);
@@ -184,7 +189,7 @@ impl RunShell {
         let (pipe, child_end) = OutputPipe::new()?;
         let launch = Launch {
             cwd: Some(self.folder.real.clone()),
-            sandbox: call.grant.sandbox.clone(),
+            sandbox,
             acts_for_agent: true,
             stdout: child_end.try_clone()?.into(),
             stderr: child_end.into(),

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use cxagent_os::{Capture, Env, capture};
-use cxagent_permission::Folders;
+use cxagent_os::{Capture, Env, Scratch, capture};
+use cxagent_permission::{Folders, real_path};
 use cxagent_protocol::Event;
 use cxagent_protocol::paths::Paths;
 use cxagent_provider::Providers;
@@ -21,6 +21,7 @@ const NOTIFY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Core {
     pub paths: Paths,
+    pub scratch: Scratch,
     pub providers: Providers,
     pub folders: Folders,
     pub history: History,
@@ -35,6 +36,7 @@ impl Core {
             history: History::start(&paths.state_dir)?,
             providers: Providers::new(&paths.state_dir),
             folders: Folders::new(&paths.state_dir),
+            scratch: Scratch::new(&real_path(&paths.state_dir)?),
             config: ConfigFile::new(&paths),
             applied: Mutex::default(),
             paths,

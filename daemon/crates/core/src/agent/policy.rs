@@ -58,6 +58,7 @@ impl AgentContext {
             state_dir: paths.state_dir.clone(),
             socket: paths.socket.clone(),
             output_dir: root.log_dir(),
+            temp_dir: Some(root.core.scratch.temp_dir(&root.session.id)),
         })
     }
 

@@ -42,6 +42,8 @@ impl ToolRunner {
             shell_timeout: agent.config().shell_timeout,
             unsaved,
             jobs: root.session.jobs().clone(),
+            enclosure: root.session.enclosure().clone(),
+            temp_dir: agent.core.scratch.temp_dir(&root.session.id),
         };
         Self {
             agent,

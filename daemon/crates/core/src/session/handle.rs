@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, Instant};
 
+use cxagent_os::sandbox::Enclosure;
 use cxagent_os::{Env, Jobs, requester};
 use cxagent_protocol::Session;
 use parking_lot::{Mutex, MutexGuard};
@@ -58,6 +59,7 @@ pub(super) struct Common {
 pub(super) struct Unstored {
     pub env: Mutex<Option<Env>>,
     pub jobs: Arc<Jobs>,
+    pub enclosure: Arc<Enclosure>,
     pub mcp: Mutex<BTreeMap<String, Arc<McpConfig>>>,
 }
 
@@ -138,6 +140,11 @@ impl SessionHandle {
 
     pub fn jobs(&self) -> &Arc<Jobs> {
         &self.unstored.jobs
+    }
+
+    /// Holds the private network of the session's commands. A sub-agent uses its parent's.
+    pub fn enclosure(&self) -> &Arc<Enclosure> {
+        &self.unstored.enclosure
     }
 
     /// The environment for work that was not given one.

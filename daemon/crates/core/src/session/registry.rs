@@ -239,6 +239,11 @@ impl Registry {
                 unstored.remove(&id);
             }
         }
+        for (id, kept) in unstored.iter() {
+            if !loaded.contains_key(id) && kept.jobs.list().is_empty() {
+                kept.enclosure.release();
+            }
+        }
         names.retain(|_, id| loaded.contains_key(id));
     }
 

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use cxagent_os::sandbox::Enclosure;
 use cxagent_os::{Env, Jobs};
 use cxagent_provider::Keys;
 
@@ -25,4 +26,7 @@ pub struct Workspace {
     /// The real paths of files that have unsaved changes in an editor.
     pub unsaved: Vec<PathBuf>,
     pub jobs: Arc<Jobs>,
+    pub enclosure: Arc<Enclosure>,
+    /// The real path of the session's temp folder. It is made on first use.
+    pub temp_dir: PathBuf,
 }

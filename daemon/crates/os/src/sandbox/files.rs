@@ -8,12 +8,14 @@ use landlock::{
     path_beneath_rules,
 };
 
-use super::rules::Sandbox;
+use super::rules::{Namespaces, Sandbox};
 
 const SINKS: [&str; 3] = ["/dev/null", "/dev/zero", "/dev/full"];
 /// All that can be read in `/dev`, which also has the user's terminals, keyboard and disks.
 /// `/dev/tty` leads nowhere, because a command has no controlling terminal.
 const READABLE_DEVICES: [&str; 4] = ["/dev/random", "/dev/urandom", "/dev/tty", "/dev/shm"];
+/// A command with mounts of its own has these to itself.
+const OWN_DEVICES: [&str; 4] = ["/dev/shm", "/dev/pts", "/dev/ptmx", "/dev/tty"];
 
 pub fn restrict(sandbox: &Sandbox, abi: ABI) -> anyhow::Result<()> {
     ensure!(abi != ABI::Unsupported, "this kernel doesn't have it");
@@ -32,7 +34,11 @@ pub fn restrict(sandbox: &Sandbox, abi: ABI) -> anyhow::Result<()> {
     for device in READABLE_DEVICES {
         readable.extend(without_hidden(Path::new(device), &hidden));
     }
-    let writable = sandbox.writable.iter().flat_map(|root| without_hidden(root, &hidden));
+    let mut writable: Vec<_> =
+        sandbox.writable.iter().flat_map(|root| without_hidden(root, &hidden)).collect();
+    if sandbox.namespaces != Namespaces::Daemons {
+        writable.extend(OWN_DEVICES.map(PathBuf::from));
+    }
     // A device node would give a way to the disk behind the rules.
     let write = AccessFs::from_all(abi) & !(AccessFs::MakeBlock | AccessFs::MakeChar);
     let status = ruleset

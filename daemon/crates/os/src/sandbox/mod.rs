@@ -1,21 +1,26 @@
-//! The kernel sandbox: Landlock for files, seccomp for sockets.
+//! The kernel sandbox: Landlock for files, seccomp for sockets, and namespaces for the mounts and
+//! the network.
 
 mod credentials;
+mod enclosure;
+mod enforce;
 mod files;
+mod mounts;
+mod namespaces;
 mod rules;
 mod sockets;
 mod support;
+mod syscalls;
 #[cfg(test)]
 mod tests;
+mod trial;
 
 use std::path::Path;
 
-use anyhow::Context;
-use landlock::ABI;
-use rustix::thread::CapabilitySet;
-
-pub use self::rules::Sandbox;
+pub use self::enclosure::{Enclosure, KEEP_NETWORK, PrivateNetwork, keep_network};
+pub use self::rules::{Limits, Namespaces, OwnTmp, Sandbox};
 pub use self::support::{Support, support};
+pub use self::trial::{Obstacle, TRY_CONTAINMENT, containment, try_containment};
 use crate::env::Env;
 
 impl Sandbox {
@@ -30,27 +35,4 @@ impl Sandbox {
             }
         }
     }
-
-    /// Restricts the calling thread, and all that it then spawns, for good.
-    pub fn enforce(&self) -> anyhow::Result<()> {
-        self.enforce_with(support::landlock_abi())
-    }
-
-    /// Uses only what that version of Landlock has, so that tests can stand in for older kernels.
-    fn enforce_with(&self, abi: ABI) -> anyhow::Result<()> {
-        files::restrict(self, abi).context("can't set up Landlock")?;
-        sockets::restrict(self.network, abi).context("can't set up seccomp")?;
-        drop_capabilities().context("can't drop capabilities")
-    }
-}
-
-/// Root could otherwise read the daemon's environment, or load a kernel module. It keeps what it
-/// needs to work in a folder of another user, as is usual in containers.
-fn drop_capabilities() -> rustix::io::Result<()> {
-    let mut sets = rustix::thread::capabilities(None)?;
-    let kept = CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER;
-    sets.effective &= kept;
-    sets.permitted &= kept;
-    sets.inheritable &= kept;
-    rustix::thread::set_capabilities(None, sets)
 }

@@ -4,15 +4,69 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-/// What one command may reach. Paths are real ones.
+/// What one command may reach. Paths are real ones, and those that don't exist are skipped.
+///
+/// `read_only`, `masked`, `pinned` and `loopback` hold only where [`super::containment`] does.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sandbox {
-    /// The only folders in which the command can write.
+    /// The only folders in which the command can write. The project comes first.
     pub writable: Vec<PathBuf>,
+    /// What the command can't change although it lies in a writable folder. Of the paths here and
+    /// in `writable`, the deepest decides.
+    pub read_only: Vec<PathBuf>,
+    /// Files that can't be opened, and folders that look empty, even in a writable folder.
+    pub masked: Vec<PathBuf>,
+    /// What can be neither renamed nor removed. That says nothing about what is in it.
+    pub pinned: Vec<PathBuf>,
     /// What the command can neither read nor connect to, such as the state directory and the
     /// socket.
     pub hidden: Vec<PathBuf>,
     /// Folders that the command can read although they lie in a hidden one.
     pub readable: Vec<PathBuf>,
+    /// The command has the machine's whole network.
     pub network: bool,
+    /// Without `network`, the command joins its session's private network.
+    pub loopback: bool,
+    /// The session is in the edit mode `contained`, so the command gets the project's package
+    /// caches and a `/tmp` of the session's own.
+    pub contained: bool,
+    /// The rest is filled in when the command starts.
+    pub namespaces: Namespaces,
+    pub own_tmp: Option<OwnTmp>,
+    pub limits: Limits,
+}
+
+/// The namespaces in which a command runs. In all but the daemon's, it has mounts of its own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Namespaces {
+    #[default]
+    Daemons,
+    Own,
+    /// Those of the process that keeps the session's private network.
+    Sessions {
+        keeper: i32,
+    },
+}
+
+/// A folder that takes the place of `/tmp`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OwnTmp {
+    pub folder: PathBuf,
+    /// The entries of the machine's `/tmp` that stay in sight.
+    pub kept: Vec<PathBuf>,
+}
+
+/// What a command may use, with all that it starts.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Limits {
+    /// Each thread counts as a process, as it does for the kernel.
+    pub processes: u64,
+    pub memory_mib: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let machine_mib = nix::sys::sysinfo::sysinfo().map_or(0, |info| info.ram_total() >> 20);
+        Self { processes: 4096, memory_mib: (machine_mib / 2).max(1024) }
+    }
 }

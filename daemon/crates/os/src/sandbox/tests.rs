@@ -30,7 +30,7 @@ fn in_sandbox(adjust: fn(&mut Sandbox, &Path), check: impl Fn(&Path, ABI) + Sync
             writable: vec![home.join("work")],
             hidden: vec![home.join("config")],
             readable: vec![home.join("config/outputs")],
-            network: false,
+            ..Sandbox::default()
         };
         adjust(&mut sandbox, &home);
         std::thread::scope(|scope| {

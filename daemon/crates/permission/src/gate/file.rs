@@ -115,6 +115,7 @@ pub(super) fn examine(boundary: &Boundary, call: &FileCall, path: &Path) -> Find
         _ if is_secret && !(writes && boundary.allows(READ_FILE, path)) => {
             format!("{} usually holds secrets.", path.display())
         }
+        _ if boundary.is_temporary(path) => return Finding::Passes(Approver::Boundary),
         Place::Inside if writes && !policy.trusted => {
             "This folder is not trusted, so every edit asks.".into()
         }
