@@ -17,6 +17,9 @@ pub struct GetFolder {
 pub struct TrustFolder {
     pub path: PathBuf,
     pub trusted: bool,
+    /// Whether the terminal starts its sessions there in the edit mode `contained`. Left out, that
+    /// stays as it is while the folder is trusted.
+    pub contained: Option<bool>,
 }
 
 #[apply(shape)]
@@ -26,6 +29,8 @@ pub struct Folder {
     /// Null until someone has decided.
     #[serialize_always]
     pub trusted: Option<bool>,
+    /// The answer to the terminal's offer of the edit mode `contained`, if there is one.
+    pub contained: Option<bool>,
 }
 
 /// Finds files by a part of their path, for completion. What git ignores is left out.

@@ -123,7 +123,7 @@ impl AskResponse {
             }
         };
         // Trust comes first, so that the turn's next call finds it.
-        let trust = TrustFolder { path: session.cwd.clone(), trusted: true };
+        let trust = TrustFolder { path: session.cwd.clone(), trusted: true, contained: None };
         let trusted = if trusts_folder { client.call(trust).await.map(drop) } else { Ok(()) };
         answer.session_id = session.id.clone();
         client.answer(answer).await?;

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use cxagent_protocol::{
-    ConfigureSession, GetConfig, GetFolder, ListSessions, Session, SessionKind, Settings,
-    TrustFolder,
+    ConfigureSession, EditMode, GetConfig, GetFolder, ListSessions, Session, SessionKind, Settings,
 };
 
 use super::setup::Setup;
@@ -79,14 +78,17 @@ impl Start {
         client: &ReconnectingClient,
         cwd: PathBuf,
     ) -> Result<Option<String>> {
-        let folder = client.call_with_retry(GetFolder { path: cwd.clone() }).await?;
+        let mut folder = client.call_with_retry(GetFolder { path: cwd.clone() }).await?;
         if folder.trusted.is_none() {
-            let Some(trusted) = terminal::ask_for_trust(tty, &folder.path).await? else {
+            let Some(answer) = terminal::ask_for_trust(tty, &folder.path).await? else {
                 return Ok(None);
             };
-            client.call_with_retry(TrustFolder { path: folder.path, trusted }).await?;
+            folder = client.call_with_retry(answer).await?;
         }
         let mut request = self.session.create(cwd, None);
+        if folder.contained == Some(true) {
+            request.settings.edits.get_or_insert(EditMode::Contained);
+        }
         request.env = client.environment.clone();
         Ok(Some(client.call(request).await?.id))
     }

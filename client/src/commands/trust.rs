@@ -39,7 +39,8 @@ impl Untrust {
 
 async fn store(daemon: &Daemon, dir: Option<PathBuf>, trusted: bool) -> Result<Exit> {
     let path = input::folder(dir.as_deref())?;
-    let folder = daemon.connect().await?.call(TrustFolder { path, trusted }).await?;
+    let folder =
+        daemon.connect().await?.call(TrustFolder { path, trusted, contained: None }).await?;
     let state = if trusted { "trusted" } else { "not trusted" };
     output::note(format!("{} is {state}.", folder.path.display()));
     Ok(Exit::Success)

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use crossterm::event::KeyCode;
-use cxagent_protocol::{ListSessions, Session};
+use cxagent_protocol::{ListSessions, Session, TrustFolder};
 use jiff::Timestamp;
 
 use super::screen::Size;
@@ -17,21 +17,23 @@ use crate::daemon::ReconnectingClient;
 use crate::output::{BOLD, Line, PLAIN};
 use crate::render::{home_as_tilde, name_or_id};
 
-const TRUST: &str = "In a trusted folder the agent may edit files and run read-only commands without \
-    asking. Trust only code that you know: its files can steer the agent.";
+const TRUST: &str = "In a trusted folder and its subfolders, the agent may edit files and run read-only commands without \
+    asking. Contained, it runs any command, in a sandbox that holds it to what you can undo. \
+    Trust only code that you know: its files can steer the agent.";
 
 const SESSIONS_OFFERED: u32 = 1000;
 const SESSIONS_SHOWN: usize = 12;
 
-/// Asks whether to trust a folder. Returns `None` if the user leaves without answering.
-pub async fn ask_for_trust(tty: &mut Tty, folder: &Path) -> Result<Option<bool>> {
+/// Gives the request that stores the answer, or none if the user leaves instead.
+pub async fn ask_for_trust(tty: &mut Tty, folder: &Path) -> Result<Option<TrustFolder>> {
     tty.discard_typeahead()?;
     let mut menu = Menu::default();
     loop {
         let width = tty.size().width;
         let title = Line::new(theme().accent.bold(), "Trust this folder?");
         let choices = vec![
-            Line::from("Yes, with its subfolders").join(muted(" (y)")),
+            Line::from("Yes, and work contained, without asking").join(muted(" (c)")),
+            Line::from("Yes, but ask me before commands").join(muted(" (y)")),
             Line::from("No, ask me before each change and command").join(muted(" (n)")),
         ];
         let rows = [
@@ -53,14 +55,20 @@ pub async fn ask_for_trust(tty: &mut Tty, folder: &Path) -> Result<Option<bool>>
             let Input::Key(key) = input else { continue };
             let chosen = match character(&key) {
                 _ if is_escape(&key) || control(&key) == Some('d') => return Ok(None),
-                _ if menu.navigate(&key, 2) => None,
+                _ if menu.navigate(&key, 3) => None,
                 _ if key.code == KeyCode::Enter => Some(menu.selected),
-                Some('y') => Some(0),
-                Some('n') => Some(1),
-                typed => typed.and_then(|digit| numbered(digit, 2)),
+                Some('c') => Some(0),
+                Some('y') => Some(1),
+                Some('n') => Some(2),
+                typed => typed.and_then(|digit| numbered(digit, 3)),
             };
             if let Some(chosen) = chosen {
-                return Ok(Some(chosen == 0));
+                let contained = if chosen == 0 { Some(true) } else { None };
+                return Ok(Some(TrustFolder {
+                    path: folder.into(),
+                    trusted: chosen < 2,
+                    contained,
+                }));
             }
         }
     }

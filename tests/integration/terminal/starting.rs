@@ -22,11 +22,33 @@ fn trust_is_asked_once_and_leaving_there_makes_no_session() {
     left.exits(130);
     assert_eq!(daemon.call("session/list", json!({}))["sessions"], json!([]));
 
-    Terminal::open(&daemon, &[]).shows("Trust this folder?").keys(DOWN).send("").shows("untrusted");
+    Terminal::open(&daemon, &[])
+        .shows("Trust this folder?")
+        .keys(DOWN)
+        .keys(DOWN)
+        .send("")
+        .shows("untrusted");
     assert_eq!(daemon.call("folder/get", json!({"path": daemon.workspace}))["trusted"], false);
 
     let flags = ["--mock", "--edits", "always-ask", "--mode", "single"];
     Terminal::open(&daemon, &flags).shows("always-ask · single").send("hello").shows("Completed");
+}
+
+#[test]
+fn the_first_answer_about_trust_makes_the_terminal_work_contained_but_not_run() {
+    let daemon = Daemon::start();
+    Terminal::open(&daemon, &[]).shows("Trust this folder?").send("").shows("· contained");
+    daemon.restart();
+    Terminal::open(&daemon, &[]).shows("· contained");
+    Terminal::open(&daemon, &["--edits", "always-ask"]).shows("· always-ask");
+
+    daemon.model.script([shell("tee made"), say("Done.")]);
+    daemon.cxagent(&["run", "go"]).exits(3);
+    assert!(!daemon.exists("made"));
+
+    daemon.cxagent(&["untrust"]).exits(0);
+    daemon.cxagent(&["trust"]).exits(0);
+    Terminal::open(&daemon, &[]).shows("· accept-edits");
 }
 
 #[test]

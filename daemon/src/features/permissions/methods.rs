@@ -20,15 +20,21 @@ pub async fn get_folder(daemon: Arc<Daemon>, request: GetFolder) -> Result<Folde
 /// Looks up the real path and the stored trust of a folder that a client names.
 pub fn folder(daemon: &Daemon, path: &Path) -> Result<Folder> {
     let path = real_folder(path)?;
-    let trusted = daemon.core.folders.lookup(&path).map_err(storage_error)?.trusted;
-    Ok(Folder { path, trusted })
+    let stored = daemon.core.folders.lookup(&path).map_err(storage_error)?;
+    Ok(Folder { path, trusted: stored.trusted, contained: stored.contained })
 }
 
 pub async fn trust_folder(daemon: Arc<Daemon>, request: TrustFolder) -> Result<Folder> {
     let path = real_folder(&request.path)?;
+    if request.contained == Some(true) && !request.trusted {
+        return Err(Error::invalid("the edit mode contained needs a trusted folder"));
+    }
     let folders = &daemon.core.folders;
     let before = folders.lookups().map_err(storage_error)?;
     folders.trust(&path, request.trusted).map_err(storage_error)?;
+    if let Some(contained) = request.contained {
+        folders.set_contained(&path, contained).map_err(storage_error)?;
+    }
     let after = folders.lookups().map_err(storage_error)?;
     let new_trust = |cwd: &Path| {
         let was_trusted = before(cwd).ok()?.trusted == Some(true);
@@ -36,7 +42,7 @@ pub async fn trust_folder(daemon: Arc<Daemon>, request: TrustFolder) -> Result<F
         if is_trusted == was_trusted { None } else { Some(is_trusted) }
     };
     sessions::report_trust(&daemon, new_trust).await?;
-    Ok(Folder { path, trusted: Some(request.trusted) })
+    folder(&daemon, &path)
 }
 
 pub async fn list_rules(daemon: Arc<Daemon>, request: ListRules) -> Result<Rules> {

@@ -14,6 +14,9 @@ pub type Entries = BTreeMap<PathBuf, Entry>;
 pub struct Entry {
     pub identity: Identity,
     pub trusted: Option<bool>,
+    /// The answer to the terminal's offer of the edit mode `contained`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub contained: Option<bool>,
     pub allow: Vec<String>,
     pub deny: Vec<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]

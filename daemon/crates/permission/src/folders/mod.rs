@@ -33,6 +33,8 @@ pub struct Folders {
 pub struct Stored {
     /// The decision for the nearest folder that has one.
     pub trusted: Option<bool>,
+    /// What was said of the edit mode `contained` along with that decision.
+    pub contained: Option<bool>,
     pub allow: Vec<Rule>,
     pub deny: Vec<Rule>,
     /// The digest that a person approved, by script.
@@ -78,7 +80,18 @@ impl Folders {
 
     pub fn trust(&self, real_dir: &Path, trusted: bool) -> Result<()> {
         self.edit(|entries| {
-            entry(entries, real_dir)?.trusted = Some(trusted);
+            let entry = entry(entries, real_dir)?;
+            entry.trusted = Some(trusted);
+            if !trusted {
+                entry.contained = None;
+            }
+            Ok(())
+        })
+    }
+
+    pub fn set_contained(&self, real_dir: &Path, contained: bool) -> Result<()> {
+        self.edit(|entries| {
+            entry(entries, real_dir)?.contained = Some(contained);
             Ok(())
         })
     }
@@ -153,7 +166,10 @@ impl Folders {
         let mut stored = Stored::default();
         for (folder, entry) in entries {
             let entry = if entry.is_for(folder) { entry } else { &entry.lapsed() };
-            stored.trusted = entry.trusted.or(stored.trusted);
+            if entry.trusted.is_some() {
+                stored.trusted = entry.trusted;
+                stored.contained = entry.contained;
+            }
             stored.approved.extend(entry.approved.clone());
             for (texts, rules) in
                 [(&entry.allow, &mut stored.allow), (&entry.deny, &mut stored.deny)]
