@@ -65,6 +65,35 @@ commands! {
     "exit", "", "Close this session" => lifecycle::exit;
 }
 
+/// The commands of the first release. A later one gives way to a user's own command of its name, so
+/// that no upgrade takes a name away. This list never grows.
+const RELEASED: &[&str] = &[
+    "agents",
+    "automations",
+    "clear",
+    "compress",
+    "context",
+    "diff",
+    "docs",
+    "exit",
+    "fork",
+    "help",
+    "init",
+    "jobs",
+    "mcp",
+    "mode",
+    "model",
+    "permissions",
+    "plugins",
+    "rename",
+    "sessions",
+    "skills",
+    "stats",
+    "tools",
+    "undo",
+    "workflows",
+];
+
 /// Runs a command line, in the environment that the client sent with it.
 pub async fn run(daemon: Arc<Daemon>, mut request: RunCommand) -> Result<CommandOutput> {
     let Some(variables) = request.env.take() else {
@@ -96,8 +125,13 @@ async fn dispatch(daemon: Arc<Daemon>, request: RunCommand) -> Result<CommandOut
     let line = line.strip_prefix('/').unwrap_or(line);
     let (name, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
     let invocation = Invocation { daemon, session, argument: argument.trim().into(), turn };
+    if !RELEASED.contains(&name)
+        && let Some(own) = skills::custom::named(name, &invocation, RELEASED).await?
+    {
+        return own.run(invocation).await;
+    }
     let Some(command) = BUILT_IN.iter().find(|command| command.name == name) else {
-        return skills::custom::run(name, invocation, &built_in_names()).await;
+        return Err(skills::custom::explain_missing(name, &invocation, RELEASED));
     };
     if command.argument_hint.is_empty() && !argument.is_empty() {
         return Err(Error::invalid(format!("/{name} takes no argument")));
@@ -109,27 +143,30 @@ async fn dispatch(daemon: Arc<Daemon>, request: RunCommand) -> Result<CommandOut
 pub async fn list(daemon: Arc<Daemon>, request: ListCommands) -> Result<Commands> {
     let session = request.session_id.map(|id| daemon.sessions.open(&id)).transpose()?;
     let agent = session.map(|session| AgentContext::outside_turn(daemon.core.clone(), session));
-    let snapshot = daemon.core.config();
-    let mut commands = Vec::new();
-    for command in BUILT_IN {
-        if !scripts::commands::is_switched_off(command.name, &snapshot.config.experimental) {
-            commands.push(describe(command));
-        }
-    }
-    let reserved = built_in_names();
-    let custom = skills::custom::find(&daemon, agent.as_ref(), &reserved)?;
-    commands.extend(custom.by_name.into_values().map(|command| command.info));
+    let custom = skills::custom::find(&daemon, agent.as_ref(), RELEASED)?;
+    let mut own: Vec<_> = custom.by_name.into_values().map(|command| command.info).collect();
     let mut skipped = custom.skipped;
-    // A plugin's command loses to every other command of the same name.
+    // A plugin's command loses to a custom command of the same name.
     for plugins::Command { info, .. } in plugins::commands(&daemon, agent.as_ref()).await {
-        let is_listed = commands.iter().any(|command| command.name == info.name);
-        if is_listed || reserved.contains(&info.name.as_str()) {
+        let is_listed = own.iter().any(|command| command.name == info.name);
+        if is_listed || RELEASED.contains(&info.name.as_str()) {
             let reason = format!("/{} is taken; rename the plugin's command", info.name);
             skipped.push(SkippedFile { path: info.path.unwrap_or_default(), reason });
         } else {
-            commands.push(info);
+            own.push(info);
         }
     }
+    let snapshot = daemon.core.config();
+    let mut commands = Vec::new();
+    for command in BUILT_IN {
+        let is_replaced = own.iter().any(|own| own.name == command.name);
+        let is_off =
+            scripts::commands::is_switched_off(command.name, &snapshot.config.experimental);
+        if !is_replaced && !is_off {
+            commands.push(describe(command));
+        }
+    }
+    commands.extend(own);
     Ok(Commands { commands, skipped })
 }
 
@@ -153,8 +190,4 @@ fn describe(command: &Command) -> CommandInfo {
         argument_hint: if hint.is_empty() { None } else { Some(hint.into()) },
         path: None,
     }
-}
-
-fn built_in_names() -> Vec<&'static str> {
-    BUILT_IN.iter().map(|command| command.name).collect()
 }

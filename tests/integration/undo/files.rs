@@ -170,7 +170,7 @@ fn a_rewind_that_a_full_disk_stops_loses_nothing_and_can_be_repeated() {
 }
 
 #[test]
-fn old_content_is_kept_once_a_turn_and_goes_with_the_session() {
+fn each_content_is_kept_once_and_goes_with_the_session() {
     let daemon = Daemon::start();
     let session = daemon.session();
     daemon.write("file", "old");
@@ -180,7 +180,7 @@ fn old_content_is_kept_once_a_turn_and_goes_with_the_session() {
         let query = "SELECT group_concat(CAST(data AS TEXT)) FROM blobs";
         database.query_row(query, [], |row| row.get::<_, Option<String>>(0)).unwrap()
     };
-    assert_eq!(kept().as_deref(), Some("old"));
+    assert_eq!(kept().as_deref(), Some("old,1,2,3"));
 
     session.call("session/delete", json!({}));
 

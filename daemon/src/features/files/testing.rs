@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use cxagent_core::session::{self, FileEdit};
+use cxagent_core::session::{self, FileChange};
 use cxagent_core::tool::{
     CallContext, Prepared, ToolCaller, ToolError, ToolHost, ToolResult, Workspace,
 };
@@ -92,8 +92,9 @@ pub fn call() -> CallContext {
 /// A host that has nobody to ask and refuses every further access.
 #[derive(Default)]
 pub struct FakeHost {
-    /// The edits that were stored for undo, each with the old content.
-    pub checkpoints: Mutex<Vec<(FileEdit, Option<Vec<u8>>)>>,
+    /// The changes that were stored for undo.
+    pub changes: Mutex<Vec<FileChange>>,
+    pub contents: Mutex<Vec<Vec<u8>>>,
     /// Whether storing an edit fails, as it does on a full disk.
     pub is_disk_full: bool,
 }
@@ -106,11 +107,12 @@ impl ToolHost for FakeHost {
         Err("Refused.".into())
     }
 
-    fn checkpoint(&self, edit: FileEdit, old_content: Option<&[u8]>) -> Result<(), ToolError> {
+    fn checkpoint(&self, changes: Vec<FileChange>, contents: &[&[u8]]) -> Result<(), ToolError> {
         if self.is_disk_full {
             return Err("The disk is full.".into());
         }
-        self.checkpoints.lock().push((edit, old_content.map(Vec::from)));
+        self.changes.lock().extend(changes);
+        self.contents.lock().extend(contents.iter().map(|content| content.to_vec()));
         Ok(())
     }
 

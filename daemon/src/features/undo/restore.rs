@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use anyhow::anyhow;
-use cxagent_core::session::FileEdit;
+use cxagent_core::session::{FileChange, Version};
 use cxagent_permission::real_path;
 use cxagent_protocol::Rewound;
 
@@ -15,12 +15,12 @@ use crate::features::files::{edit, file};
 /// Undoes edits, which are given oldest first. It blocks. After an error it can be run again,
 /// since a file that has its old content is left alone.
 pub fn undo(
-    edits: &[FileEdit],
+    edits: &[FileChange],
     is_dry_run: bool,
     load_blob: impl Fn(&str) -> io::Result<Vec<u8>>,
 ) -> anyhow::Result<Rewound> {
-    let mut files: BTreeMap<&Path, Vec<&FileEdit>> = BTreeMap::new();
-    for edit in edits {
+    let mut files: BTreeMap<&Path, Vec<&FileChange>> = BTreeMap::new();
+    for edit in edits.iter().filter(|edit| edit.before.is_file() || edit.after.is_file()) {
         files.entry(&edit.path).or_default().push(edit);
     }
 
@@ -54,7 +54,7 @@ enum FileState {
     ChangedByOthers,
 }
 
-fn examine(path: &Path, edits: &[&FileEdit]) -> io::Result<FileState> {
+fn examine(path: &Path, edits: &[&FileChange]) -> io::Result<FileState> {
     if !has_no_links(path) {
         return Ok(FileState::ChangedByOthers);
     }
@@ -67,43 +67,47 @@ fn examine(path: &Path, edits: &[&FileEdit]) -> io::Result<FileState> {
         }
         Err(error) => return Err(error),
     };
-    let hash = content.as_deref().map(file::content_hash);
-    if hash == edits[0].before {
+    let now = content.as_deref().map_or(Version::Absent, |content| Version::file(content, None));
+    if now.has_content_of(&edits[0].before) {
         return Ok(FileState::Original);
     }
     match content {
-        Some(content) if leads_back(hash.as_deref(), edits) => Ok(FileState::Edited(content)),
+        Some(content) if leads_back(&now, edits) => Ok(FileState::Edited(content)),
         _ => Ok(FileState::ChangedByOthers),
     }
 }
 
 /// Tells whether each version, from the one with this hash back, is the work of the edit before it.
-fn leads_back<'a>(mut hash: Option<&'a str>, edits: &[&'a FileEdit]) -> bool {
+fn leads_back<'a>(mut now: &'a Version, edits: &[&'a FileChange]) -> bool {
     for edit in edits.iter().rev() {
-        let before = edit.before.as_deref();
+        let before = &edit.before;
         // A write that failed, or that a crash prevented, left the old version.
-        if hash != Some(&edit.after) && hash != before {
+        if !now.has_content_of(&edit.after) && !now.has_content_of(before) {
             return false;
         }
-        hash = before;
+        now = before;
     }
     true
 }
 
 fn restore(
-    first: &FileEdit,
+    first: &FileChange,
     content: &[u8],
     load_blob: impl Fn(&str) -> io::Result<Vec<u8>>,
 ) -> io::Result<()> {
-    match (&first.before, &first.blob) {
-        (None, _) => fs::remove_file(&first.path),
+    match (&first.before, first.before.blob()) {
+        (Version::Absent, _) => fs::remove_file(&first.path),
         (_, Some(key)) => edit::replace(&first.path, content, &load_blob(key)?),
         (_, None) => Err(io::Error::other("its old content was not kept")),
     }
 }
 
-fn remove_new_folders(edits: &[FileEdit]) {
-    let folders: BTreeSet<_> = edits.iter().flat_map(|edit| &edit.new_folders).collect();
+fn remove_new_folders(edits: &[FileChange]) {
+    let folders: BTreeSet<_> = edits
+        .iter()
+        .filter(|edit| edit.before == Version::Absent && !edit.after.is_file())
+        .map(|edit| &edit.path)
+        .collect();
     for folder in folders.into_iter().rev().filter(|folder| has_no_links(folder)) {
         // This fails for a folder that holds something, and such a folder is to stay.
         _ = fs::remove_dir(folder);

@@ -15,8 +15,8 @@ use super::core::Core;
 use crate::config::{Config, Snapshot};
 use crate::session;
 use crate::session::{
-    Error, PrivateEntry, Result, Section, SessionHandle, StartedTurn, Transaction, TurnOutcome,
-    TurnRequest,
+    ChangeSet, Error, PrivateEntry, Result, Section, SessionHandle, StartedTurn, Transaction,
+    TurnOutcome, TurnRequest,
 };
 use crate::store::{Fact, MAIN_AGENT};
 
@@ -207,6 +207,23 @@ impl AgentContext {
             }
         }
         Ok(())
+    }
+
+    /// Adds changes to the record of this agent and those above it. The top-level session undoes
+    /// them, so their contents must have been stored there.
+    pub fn record_changes(&self, set: ChangeSet) -> Result<()> {
+        let set = ChangeSet { run_id: self.run_id(), ..set };
+        for agent in self.lineage() {
+            agent.transaction()?.record_changes(set.clone())?;
+        }
+        Ok(())
+    }
+
+    /// The run of a workflow that this agent works for.
+    pub fn run_id(&self) -> Option<String> {
+        let outermost = self.lineage().filter(|agent| agent.parent.is_some()).last()?;
+        let state = self.root().session.state();
+        Some(state.workflows.run_of(&outermost.session.id)?.run.id.clone())
     }
 
     /// Whether the budget of this agent, or of any above it, has no tokens left.

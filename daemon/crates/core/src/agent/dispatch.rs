@@ -117,7 +117,6 @@ impl ToolRunner {
             let characters = text.chars().count();
             self.agent.core.history.record(Fact::Call { tool, is_error, characters });
         }
-        self.report_changes_to_parent(&effects)?;
 
         let mut transaction = self.agent.transaction()?;
         let mut paths: Option<Vec<_>> = None;
@@ -156,16 +155,5 @@ impl ToolRunner {
         // A sub-agent's jobs belong to the top-level session.
         self.agent.root().session.transaction()?.record_jobs()?;
         Ok(text)
-    }
-
-    /// The files that a sub-agent changes count as changed by the turns above it too.
-    fn report_changes_to_parent(&self, effects: &[ToolEffect]) -> Result<()> {
-        let Some(parent) = &self.agent.parent else { return Ok(()) };
-        for effect in effects {
-            if let ToolEffect::FileChanged { path, .. } = effect {
-                parent.report(&PrivateEntry::Changed { path: path.clone() })?;
-            }
-        }
-        Ok(())
     }
 }

@@ -17,7 +17,7 @@ use tracing::Instrument;
 use super::deltas::DeltaBuffer;
 use super::gate::Gate;
 use super::runner::{MAX_OUTPUT_BYTES, ToolRunner};
-use crate::session::{FileEdit, PrivateEntry, Result, new_short_id};
+use crate::session::{ChangeSet, FileChange, Result, new_short_id};
 use crate::tool::{
     CallContext, PreparedCall, ToolCaller, ToolEffect, ToolError, ToolHost, ToolResult, Workspace,
 };
@@ -174,9 +174,6 @@ impl ToolRunner {
         };
         for effect in &result.effects {
             match effect {
-                ToolEffect::FileChanged { path, .. } => {
-                    self.agent.report(&PrivateEntry::Changed { path: path.clone() })?;
-                }
                 ToolEffect::Todos(todos) => {
                     let update =
                         SessionUpdated { todos: Some(todos.clone()), ..Default::default() };
@@ -184,6 +181,8 @@ impl ToolRunner {
                 }
                 // The model doesn't see the result, so no file counts as read, nor a skill as loaded.
                 ToolEffect::FileSeen { .. } | ToolEffect::SkillLoaded(_) => {}
+                // The record of changes has this already.
+                ToolEffect::FileChanged { .. } => {}
             }
         }
         Ok(result)
@@ -245,11 +244,18 @@ impl ToolHost for CallHost {
         admitted
     }
 
-    fn checkpoint(&self, edit: FileEdit, old_content: Option<&[u8]>) -> Result<(), ToolError> {
-        // A sub-agent's edits are undone with the top-level turn, so they go to that session's log.
-        let session = &self.runner.agent.root().session;
+    fn checkpoint(&self, changes: Vec<FileChange>, contents: &[&[u8]]) -> Result<(), ToolError> {
+        let agent = &self.runner.agent;
+        let session = &agent.root().session;
         let store = || -> Result<()> {
-            session.transaction()?.keep_for_undo(edit, old_content)?;
+            let mut transaction = session.transaction()?;
+            for content in contents {
+                transaction.blob(content.to_vec());
+            }
+            // A power cut must not keep a file's new content and lose the way back.
+            transaction.require_sync();
+            drop(transaction);
+            agent.record_changes(ChangeSet { changes, ..ChangeSet::default() })?;
             tokio::runtime::Handle::current().block_on(session.committed())
         };
         store().map_err(|error| format!("Nothing was written: {error}").into())

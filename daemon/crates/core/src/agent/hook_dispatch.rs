@@ -46,7 +46,7 @@ pub(super) async fn run_turn_end_hooks(
             outcome: ended.outcome,
             text: turn.map(|turn| turn.answer.clone()),
             error: ended.error.map(|error| error.message),
-            changed_files: turn.map(|turn| turn.changed_files.clone()),
+            changed_files: turn.map(|_| state.checkpoints.changed_files()),
             tokens: turn.map(|turn| turn.usage.tokens()),
         }
     };

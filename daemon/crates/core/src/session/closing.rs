@@ -75,7 +75,7 @@ pub fn close_running(state: &State, outcome: &TurnOutcome) -> Vec<Entry> {
         text: text.clone(),
         usage: turn.usage,
         denials: turn.denials.clone(),
-        changed_files: turn.changed_files.clone(),
+        changed_files: state.checkpoints.changed_files(),
         ..outcome.event()
     };
     entries.push(Entry::event(id, ended));

@@ -211,6 +211,8 @@ fn inherit_private<'a>(entry: &'a PrivateEntry, copied_turns: &HashSet<String>) 
         // The source's jobs, prompt keys, edits and runs stay its own.
         PrivateEntry::Jobs(_)
         | PrivateEntry::Key { .. }
+        | PrivateEntry::Changes(_)
+        | PrivateEntry::Unrecorded { .. }
         | PrivateEntry::Edited(_)
         | PrivateEntry::Workflow(_) => Inherit::No,
         // The images in a restored conversation came with earlier entries.

@@ -5,10 +5,12 @@
 //! session, and the [`Registry`] finds, loads and unloads the handles.
 
 mod automations;
+mod changes;
 mod clock;
 mod closing;
 mod error;
 mod feed;
+mod file_change;
 mod folder;
 mod fork;
 mod handle;
@@ -33,16 +35,18 @@ pub mod tokens;
 mod transaction;
 mod workflows;
 
+pub use self::changes::ContentWriter;
 pub use self::closing::TurnOutcome;
 pub use self::error::{Error, Result};
 pub use self::feed::{Change, Inbox};
+pub use self::file_change::{ChangeSet, FileChange, Version, digest};
 pub use self::folder::find_rename;
 pub use self::handle::SessionHandle;
 pub use self::id::{new_id, new_short_id};
 pub use self::json::check_depth;
 pub use self::private::{
-    FileEdit, Origin, PendingMessage, Prefix, PrivateEntry, Section, SharedBudget, SkillLoad,
-    TurnKind, TurnRequest, WorkflowRequest,
+    Origin, PendingMessage, Prefix, PrivateEntry, Section, SharedBudget, SkillLoad, TurnKind,
+    TurnRequest, WorkflowRequest,
 };
 pub use self::queue::{StartedTurn, title};
 pub use self::reading::Subscriber;

@@ -12,6 +12,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::file_change::{ChangeSet, FileEdit};
+
 const UNTRUSTED_TAG: &str = "<untrusted>";
 /// The tags with which the daemon frames text for the model.
 const RESERVED_TAGS: [&str; 3] = ["untrusted", "note", "attachment"];
@@ -45,10 +47,14 @@ pub enum PrivateEntry {
     Workflow(Box<WorkflowRequest>),
     /// A call was refused because nobody could be asked.
     Denied { summary: String },
-    /// A sub-agent changed a file.
-    Changed { path: PathBuf },
-    /// The agent or a sub-agent is about to change a file.
+    /// The agent or a sub-agent changed these paths, or is about to.
+    Changes(ChangeSet),
+    /// The newest turn did something that the record of changes lacks.
+    Unrecorded { text: String },
+    /// The first release stored this in the place of `Changes`.
     Edited(FileEdit),
+    /// The first release stored this for a sub-agent's edit, which `Edited` tells of too.
+    Changed { path: PathBuf },
 
     /// Requests start with this from now on.
     Prefix(Prefix),
@@ -238,23 +244,6 @@ impl Section {
     pub fn new(name: impl Into<String>, text: &str) -> Self {
         Self { name: name.into(), text: text.trim().into() }
     }
-}
-
-/// One edit of a file. It is stored before the file is written, so it may never have landed.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct FileEdit {
-    /// The real path of the file.
-    pub path: PathBuf,
-    /// The hash of the old content, if there was a file.
-    pub before: Option<String>,
-    /// The hash of the new content.
-    pub after: String,
-    /// The key of the old content. No rewind stops inside a turn, so only a turn's first edit of
-    /// a file has one.
-    pub blob: Option<String>,
-    /// The folders that had to be made.
-    pub new_folders: Vec<PathBuf>,
 }
 
 /// A job whose end the model has not been told of.

@@ -3,9 +3,10 @@
 use cxagent_protocol::{ContextUse, Rewind, Rewound, SessionRewound, SessionUpdated, code};
 
 use super::error::{Error, Result};
+use super::file_change::FileChange;
 use super::handle::SessionHandle;
 use super::load;
-use super::private::{ConversationSnapshot, FileEdit, PrivateEntry};
+use super::private::{ConversationSnapshot, PrivateEntry};
 use super::state::State;
 use super::state::checkpoints::Checkpoint;
 use super::transaction::Transaction;
@@ -16,7 +17,7 @@ pub struct Rewinding<'a> {
     /// The first turn to undo.
     pub turn_id: String,
     /// The edits to undo, oldest first.
-    pub edits: Vec<FileEdit>,
+    pub edits: Vec<FileChange>,
     undoes_files: bool,
     /// The session as it was, if the conversation goes back.
     earlier: Option<State>,
@@ -50,7 +51,8 @@ impl SessionHandle {
             let undone = transaction.checkpoints.since(&turn_id);
             let mut edits = Vec::new();
             if undoes_files {
-                edits.extend(undone.iter().flat_map(|turn| turn.edits.clone()));
+                let changes = transaction.checkpoints.changes_since(&undone[0]);
+                edits.extend(changes.map(|recorded| FileChange::clone(&recorded.change)));
             }
             if edits.is_empty() && !undone.iter().any(can_undo) {
                 return Err(Error::invalid(format!("the turn {turn_id} is undone already")));
@@ -97,15 +99,6 @@ impl Drop for Rewinding<'_> {
 }
 
 impl Transaction<'_> {
-    /// Stores an edit that is about to be made, with the content that it replaces.
-    pub fn keep_for_undo(&mut self, edit: FileEdit, old: Option<&[u8]>) -> Result<()> {
-        let blob = match old {
-            Some(old) if self.checkpoints.need_content(&edit.path) => Some(self.blob(old.into())),
-            _ => None,
-        };
-        self.append_private(PrivateEntry::Edited(FileEdit { blob, ..edit }))
-    }
-
     pub(super) fn require_no_rewind(&self) -> Result<()> {
         if self.guarded.is_rewinding {
             Err(Error::new(code::TURN_RUNNING, "a rewind is under way; try again"))

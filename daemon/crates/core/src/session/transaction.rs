@@ -7,12 +7,12 @@ use std::sync::Arc;
 use cxagent_os::Env;
 use cxagent_protocol::{Event, EventBody, Level, Notice};
 use parking_lot::MutexGuard;
-use sha2::{Digest, Sha256};
 
 use super::clock::now;
 use super::closing;
 use super::closing::Entry;
 use super::error::{Error, InvalidEntry, Result};
+use super::file_change::digest;
 use super::handle::{Guarded, SessionHandle};
 use super::json::to_stored_json;
 use super::private::PrivateEntry;
@@ -85,8 +85,6 @@ impl<'a> Transaction<'a> {
 
     pub fn append_private(&mut self, private: PrivateEntry) -> Result<()> {
         let json = to_stored_json(&private)?;
-        // A power cut must not keep a file's new content and lose the way back.
-        self.needs_sync |= matches!(private, PrivateEntry::Edited(_));
         self.guarded
             .state
             .apply_private(private)
@@ -95,9 +93,14 @@ impl<'a> Transaction<'a> {
         Ok(())
     }
 
+    /// Makes this commit count only once it would survive a power cut.
+    pub fn require_sync(&mut self) {
+        self.needs_sync = true;
+    }
+
     /// Stores a large value, and returns the key for [`SessionHandle::blob`].
     pub fn blob(&mut self, data: Vec<u8>) -> String {
-        let digest = format!("{:x}", Sha256::digest(&data));
+        let digest = digest(&data);
         self.records.push(Record::Blob { digest: digest.clone(), data });
         digest
     }

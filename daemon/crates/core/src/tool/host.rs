@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::error::ToolError;
 use super::result::ToolResult;
-use crate::session::{self, FileEdit};
+use crate::session::{self, FileChange};
 
 /// The agent, as one running call sees it.
 #[async_trait]
@@ -19,9 +19,9 @@ pub trait ToolHost: ToolCaller {
     /// person who may be asked. An error is the refusal.
     async fn authorize(&self, access: Access, summary: String) -> Result<Grant, ToolError>;
 
-    /// Stores an edit and the content that it will replace, so that it can be undone. This comes
-    /// before the write, and blocks the thread until the record is committed.
-    fn checkpoint(&self, edit: FileEdit, old_content: Option<&[u8]>) -> Result<(), ToolError>;
+    /// Records changes with their old and new contents, so that they can be undone. This comes
+    /// before the write, and blocks the thread until the record is on the disk.
+    fn checkpoint(&self, changes: Vec<FileChange>, contents: &[&[u8]]) -> Result<(), ToolError>;
 
     /// Opens an ask and waits until it is closed. It gives `None` if nobody can be asked.
     async fn ask(&self, ask: Ask) -> session::Result<Option<AskClosed>>;

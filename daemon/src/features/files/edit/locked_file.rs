@@ -1,8 +1,9 @@
 //! The one way in which a tool writes a file, which makes the write atomic and lets it be undone.
 
-use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::{fs, io};
 
-use cxagent_core::session::FileEdit;
+use cxagent_core::session::{FileChange, Version};
 use cxagent_core::tool::{CallContext, ToolEffect, ToolError, Workspace};
 
 use super::disk::{self, Lock};
@@ -58,24 +59,37 @@ impl<'a> LockedFile<'a> {
         hidden_keys::require_kept(&workspace.keys, self.content().unwrap_or_default(), new)?;
         let path = &self.target.real;
         let content_hash = file::content_hash(new);
-        let missing_folders = path.ancestors().skip(1).take_while(|folder| !folder.exists());
-        let edit = FileEdit {
-            path: path.clone(),
-            before: self.content_hash.clone(),
-            after: content_hash.clone(),
-            new_folders: missing_folders.map(Into::into).collect(),
-            blob: None,
-        };
-        call.host.checkpoint(edit, self.content())?;
+        let changes = self.changes(new);
+        let contents: Vec<&[u8]> = self.content().into_iter().chain([new]).collect();
+        call.host.checkpoint(changes.clone(), &contents)?;
 
         let umask = workspace.env.attributes().map(|attributes| attributes.umask);
         let written = match self.content() {
             Some(old) => disk::replace(path, old, new),
             None => create::create(path, new, umask),
         };
-        written.map_err(|error| self.target.io_error("write", &error))?;
+        if let Err(error) = written {
+            // The record must not claim a write that failed.
+            call.host
+                .checkpoint(changes.last().map(FileChange::reversed).into_iter().collect(), &[])?;
+            return Err(self.target.io_error("write", &error));
+        }
         let diff = diff::unified(self.target, self.content(), new);
         Ok(Written { effect: ToolEffect::FileChanged { path: path.clone(), diff }, content_hash })
+    }
+
+    /// The changes that a write makes: first the missing folders, and last the file.
+    fn changes(&self, new: &[u8]) -> Vec<FileChange> {
+        let path = &self.target.real;
+        let mut changes = Vec::new();
+        for folder in path.ancestors().skip(1).take_while(|folder| !folder.exists()) {
+            let after = Version::Folder { mode: None };
+            changes.push(FileChange { path: folder.into(), before: Version::Absent, after });
+        }
+        let mode = fs::metadata(path).ok().map(|metadata| metadata.mode() & 0o7777);
+        let before = self.content().map_or(Version::Absent, |old| Version::file(old, mode));
+        changes.push(FileChange { path: path.clone(), before, after: Version::file(new, mode) });
+        changes
     }
 }
 

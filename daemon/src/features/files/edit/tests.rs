@@ -195,10 +195,8 @@ async fn the_old_content_is_stored_for_undo_or_nothing_is_written() {
     let host = Arc::new(FakeHost::default());
     let context = CallContext { host: host.clone(), ..call() };
     fixture.run_as(context, "write_file", writing("new\n")).await;
-    let (edit, old_content) = host.checkpoints.lock().pop().unwrap();
-    assert_eq!(edit.path, fixture.path("file"));
-    assert_eq!(edit.after, file::content_hash(&fixture.read("file")));
-    assert_eq!(old_content.unwrap(), b"old\n");
+    assert_eq!(host.changes.lock()[0].path, fixture.path("file"));
+    assert_eq!(*host.contents.lock(), [b"old\n", b"new\n"]);
 }
 
 #[tokio::test]

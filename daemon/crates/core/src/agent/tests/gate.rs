@@ -17,7 +17,9 @@ use crate::agent::context::AgentContext;
 use crate::agent::core::Core;
 use crate::agent::runner::ToolRunner;
 use crate::agent::toolset::Toolset;
-use crate::session::{FileEdit, Origin, PendingMessage, Registry, TurnKind, TurnRequest, new_id};
+use crate::session::{
+    FileChange, Origin, PendingMessage, Registry, TurnKind, TurnRequest, Version, new_id,
+};
 use crate::store::Store;
 use crate::tool::{
     BuiltIn, CallContext, PreparedCall, ToolEffect, ToolFlags, ToolResult, Workspace, off_thread,
@@ -53,8 +55,9 @@ impl PreparedCall for Touch {
         off_thread(move || {
             let mut result = ToolResult::text("Touched.");
             for path in self.paths {
-                call.host
-                    .checkpoint(FileEdit { path: path.clone(), ..FileEdit::default() }, None)?;
+                let after = Version::file(b"", None);
+                let change = FileChange { path: path.clone(), before: Version::Absent, after };
+                call.host.checkpoint(vec![change], &[b""])?;
                 fs::write(&path, "").unwrap();
                 result.effects.push(ToolEffect::FileChanged { path, diff: String::new() });
             }
@@ -73,9 +76,7 @@ async fn its_writes_are_reported_and_can_be_undone() {
     assert_eq!(turn.files(), ["a", "b"]);
     let paths = ["a", "b"].map(|name| turn.project.join(name));
     let state = turn.agent.session.state();
-    assert_eq!(state.turns.running.as_ref().unwrap().changed_files, paths);
-    let edits = &state.checkpoints.all()[0].edits;
-    assert_eq!(edits.iter().map(|edit| edit.path.clone()).collect::<Vec<_>>(), paths);
+    assert_eq!(state.checkpoints.changed_files(), paths);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -1,62 +1,114 @@
-//! The places that a session can go back to: the start of each turn, and the edits made since.
+//! The places that a session can go back to: the start of each turn, and the changes made since.
 
-use std::path::Path;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use cxagent_protocol::SessionRewound;
 
 use crate::session::error::InvalidEntry;
-use crate::session::private::FileEdit;
+use crate::session::file_change::{ChangeSet, FileChange};
 
-/// One checkpoint for each turn that has started, oldest first.
 #[derive(Default)]
-pub struct Checkpoints(Vec<Checkpoint>);
+pub struct Checkpoints {
+    /// Each turn that has started has one, oldest first.
+    turns: Vec<Checkpoint>,
+    /// The record of changes, oldest first. It includes those of sub-agents.
+    changes: Vec<Recorded>,
+}
 
 pub struct Checkpoint {
     pub turn_id: String,
     /// The `seq` of the turn's `turn.started`.
     pub seq: u64,
-    /// The edits up to the next turn that no rewind has undone, sub-agents' included.
-    pub edits: Vec<FileEdit>,
+    /// The turn's changes begin at this index of the record, and end where the next turn's begin.
+    first_change: usize,
+    /// Sentences about what the record lacks.
+    pub remarks: Vec<String>,
     pub has_rewound_files: bool,
     pub has_rewound_conversation: bool,
 }
 
+#[derive(Clone)]
+pub struct Recorded {
+    pub change: Arc<FileChange>,
+    pub is_uncertain: bool,
+    pub run_id: Option<Arc<str>>,
+    pub is_undone: bool,
+}
+
 impl Checkpoints {
     pub fn all(&self) -> &[Checkpoint] {
-        &self.0
+        &self.turns
     }
 
     /// The checkpoint of a turn and the later ones. There are none for a turn that never started.
     pub fn since(&self, turn_id: &str) -> &[Checkpoint] {
         match self.index_of(turn_id) {
-            Some(first) => &self.0[first..],
+            Some(first) => &self.turns[first..],
             None => &[],
         }
     }
 
-    pub(super) fn edits_mut(&mut self) -> impl Iterator<Item = &mut FileEdit> {
-        self.0.iter_mut().flat_map(|checkpoint| &mut checkpoint.edits)
+    /// The changes from the start of a turn on that no rewind has undone.
+    pub fn changes_since(&self, turn: &Checkpoint) -> impl Iterator<Item = &Recorded> {
+        self.changes[turn.first_change..].iter().filter(|recorded| !recorded.is_undone)
     }
 
-    /// Whether going back would need the content that this file has now.
-    pub fn need_content(&self, path: &Path) -> bool {
-        self.0.last().is_some_and(|newest| newest.edits.iter().all(|edit| edit.path != path))
+    /// The files that differ from what they were at the start of the newest turn.
+    pub fn changed_files(&self) -> Vec<PathBuf> {
+        let Some(newest) = self.turns.last() else { return Vec::new() };
+        let mut net: Vec<(&FileChange, &FileChange)> = Vec::new();
+        let mut places: HashMap<&Path, usize> = HashMap::new();
+        for Recorded { change, .. } in self.changes_since(newest) {
+            let place = *places.entry(&change.path).or_insert(net.len());
+            match net.get_mut(place) {
+                Some((_, last)) => *last = change,
+                None => net.push((change, change)),
+            }
+        }
+        let mut files = Vec::new();
+        for (first, last) in net {
+            let is_file = first.before.is_file() || last.after.is_file();
+            if is_file && !first.before.is_like(&last.after) {
+                files.push(first.path.to_string_lossy().into_owned().into());
+            }
+        }
+        files
+    }
+
+    pub(super) fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        self.changes.iter_mut().map(|recorded| &mut Arc::make_mut(&mut recorded.change).path)
     }
 
     pub(super) fn begin(&mut self, turn_id: &str, seq: u64) {
-        self.0.push(Checkpoint {
+        self.turns.push(Checkpoint {
             turn_id: turn_id.into(),
             seq,
-            edits: Vec::new(),
+            first_change: self.changes.len(),
+            remarks: Vec::new(),
             has_rewound_files: false,
             has_rewound_conversation: false,
         });
     }
 
-    /// An edit that precedes every turn is dropped, since no rewind can reach it.
-    pub(super) fn add(&mut self, edit: FileEdit) {
-        if let Some(newest) = self.0.last_mut() {
-            newest.edits.push(edit);
+    pub(super) fn add(&mut self, set: ChangeSet) {
+        let run_id: Option<Arc<str>> = set.run_id.map(Into::into);
+        self.changes.extend(set.changes.into_iter().map(|change| Recorded {
+            change: change.into(),
+            is_uncertain: set.is_uncertain,
+            run_id: run_id.clone(),
+            is_undone: false,
+        }));
+    }
+
+    pub(in crate::session) fn lacks_remark(&self, text: &str) -> bool {
+        self.turns.last().is_none_or(|newest| newest.remarks.iter().all(|other| other != text))
+    }
+
+    pub(super) fn add_remark(&mut self, text: String) {
+        if let Some(newest) = self.turns.last_mut() {
+            newest.remarks.push(text);
         }
     }
 
@@ -67,18 +119,20 @@ impl Checkpoints {
     ) -> Result<&[Checkpoint], InvalidEntry> {
         let first =
             self.index_of(&rewound.to_turn_id).ok_or(InvalidEntry("no such turn has started"))?;
-        for checkpoint in &mut self.0[first..] {
+        for checkpoint in &mut self.turns[first..] {
             checkpoint.has_rewound_conversation |= rewound.conversation;
-            if rewound.files {
-                checkpoint.has_rewound_files = true;
-                // Conflicting edits can still be undone once the other change is out of the way.
-                checkpoint.edits.retain(|edit| rewound.conflicts.contains(&edit.path));
+            checkpoint.has_rewound_files |= rewound.files;
+        }
+        if rewound.files {
+            for recorded in &mut self.changes[self.turns[first].first_change..] {
+                // A conflict can still be undone once the other change is out of the way.
+                recorded.is_undone |= !rewound.conflicts.contains(&recorded.change.path);
             }
         }
-        Ok(&self.0[first..])
+        Ok(&self.turns[first..])
     }
 
     fn index_of(&self, turn_id: &str) -> Option<usize> {
-        self.0.iter().rposition(|checkpoint| checkpoint.turn_id == turn_id)
+        self.turns.iter().rposition(|checkpoint| checkpoint.turn_id == turn_id)
     }
 }

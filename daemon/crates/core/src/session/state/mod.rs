@@ -174,8 +174,10 @@ impl State {
             }
             PrivateEntry::Workflow(request) => self.workflows.set_request(*request),
             PrivateEntry::Denied { summary } => turns.running_mut()?.denials.push(summary),
-            PrivateEntry::Changed { path } => turns.running_mut()?.add_changed_file(&path),
-            PrivateEntry::Edited(edit) => self.checkpoints.add(edit),
+            PrivateEntry::Changes(set) => self.checkpoints.add(set),
+            PrivateEntry::Unrecorded { text } => self.checkpoints.add_remark(text),
+            PrivateEntry::Edited(edit) => self.checkpoints.add(edit.into()),
+            PrivateEntry::Changed { .. } => {}
             PrivateEntry::Prefix(prefix) => conversation.set_prefix(prefix),
             PrivateEntry::SectionChanged(section) => conversation.update_section(section),
             PrivateEntry::Note(text) => conversation.add_user(text, Vec::new())?,
@@ -234,11 +236,8 @@ impl State {
     }
 
     fn finish_call(&mut self, finished: &ToolFinished) -> Result<(), InvalidEntry> {
-        let turn = self.turns.running_mut()?;
+        self.turns.require_running()?;
         self.conversation.finish_call(finished)?;
-        for path in finished.paths.iter().flatten() {
-            turn.add_changed_file(path);
-        }
         let calls = &self.conversation.open_calls;
         let is_any_running = calls.iter().any(|call| call.has_started && call.result.is_none());
         if !is_any_running {
@@ -281,13 +280,10 @@ impl State {
         Ok(())
     }
 
-    /// Makes the stored edits, and the record of what the agent has read, follow a renamed folder.
+    /// Makes the stored changes, and the record of what the agent has read, follow a renamed folder.
     fn rename_paths(&mut self, from: &Path, to: &Path) {
-        for edit in self.checkpoints.edits_mut() {
-            follow_rename(&mut edit.path, from, to);
-            for folder in &mut edit.new_folders {
-                follow_rename(folder, from, to);
-            }
+        for path in self.checkpoints.paths_mut() {
+            follow_rename(path, from, to);
         }
         for (mut path, hash) in std::mem::take(&mut self.file_hashes) {
             follow_rename(&mut path, from, to);

@@ -1,7 +1,7 @@
 //! A session's turns: the running one, those that wait, and what is kept of the past ones.
 
 use std::collections::{HashMap, VecDeque};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use cxagent_protocol::{Outcome, Prompted, Usage};
@@ -44,7 +44,6 @@ pub struct Turn {
     pub answer: String,
     pub denials: Vec<String>,
     pub notices: Vec<String>,
-    pub changed_files: Vec<PathBuf>,
     /// The files that have unsaved changes in an editor.
     pub unsaved: Vec<PathBuf>,
 }
@@ -153,12 +152,6 @@ impl Turns {
 }
 
 impl Turn {
-    pub(super) fn add_changed_file(&mut self, path: &Path) {
-        if !self.changed_files.iter().any(|changed| changed == path) {
-            self.changed_files.push(path.to_owned());
-        }
-    }
-
     /// The request that continues this turn where it stopped.
     fn into_remainder(self) -> TurnRequest {
         let mut request = Arc::unwrap_or_clone(self.request);

@@ -46,6 +46,11 @@ impl Workflows {
         })
     }
 
+    /// The run that started this sub-agent.
+    pub fn run_of(&self, child_id: &str) -> Option<&Workflow> {
+        self.0.iter().rfind(|run| run.agents.iter().any(|agent| agent.child_id == child_id))
+    }
+
     /// The budget that this sub-agent draws on, if a run with a budget started it.
     pub(super) fn budget_of(&self, child_id: &str) -> Option<&SharedBudget> {
         for workflow in self.running() {
