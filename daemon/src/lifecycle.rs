@@ -8,7 +8,7 @@ use cxagent_protocol::{
     CloseSession, CommandOutput, DeleteSession, Deleted, Done, SessionUpdated, Status, code,
 };
 use futures_util::future::join_all;
-use tokio::task::block_in_place;
+use tokio::task::{block_in_place, spawn_blocking};
 use tokio::time::sleep;
 
 use crate::daemon::Daemon;
@@ -64,6 +64,8 @@ async fn delete_expired_sessions(daemon: &Daemon) {
         if let Err(error) = sessions::delete_expired(daemon).await {
             tracing::warn!("can't delete expired sessions: {error}");
         }
+        let scratch = daemon.core.scratch.clone();
+        spawn_blocking(move || scratch.remove_stale_caches());
         sleep(EXPIRY_INTERVAL).await;
     }
 }

@@ -4,8 +4,11 @@ mod asks;
 mod auto;
 mod git;
 mod guard;
+mod limits;
+mod namespaces;
 mod rules;
 mod sandbox;
+mod scratch;
 mod secrets;
 mod settings;
 

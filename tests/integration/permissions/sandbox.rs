@@ -9,7 +9,7 @@ use nix::pty::{grantpt, posix_openpt, ptsname_r, unlockpt};
 
 use super::*;
 
-fn unattended<'a>(daemon: &'a Daemon, sandbox: Value) -> Session<'a> {
+pub fn unattended<'a>(daemon: &'a Daemon, sandbox: Value) -> Session<'a> {
     let mut params = json!({"trust": true, "onAsk": "allow", "sandbox": sandbox});
     params["sandbox"]["mode"] = "always".into();
     daemon.session_with(params)
@@ -267,18 +267,4 @@ fn without_a_sandbox_always_refuses_and_unreviewed_warns_once() {
     shell(&session, "pwd").is("boundary").succeeds();
     let notices = session.events("notice");
     assert_eq!(notices.iter().filter(|it| it["text"].text().contains("sandbox")).count(), 1);
-}
-
-#[test]
-fn commands_of_a_session_share_a_loopback_where_namespaces_work() {
-    for_each_user(|daemon| {
-        let daemon = daemon.started();
-        daemon.write("a.py", "import socket\nsocket.create_server(('127.0.0.1', 3000))\n");
-        let served = shell(&unattended(&daemon, json!({})), "python3 a.py");
-        assert_eq!(served.is_error, !can_contain(), "{}", served.output);
-    });
-    let daemon = Daemon::prepare();
-    daemon.launch_without_namespaces();
-    let refused = shell(&unattended(&daemon, json!({})), ": </dev/tcp/127.0.0.1/3000");
-    assert_contains(refused.fails(), "Permission denied");
 }

@@ -61,7 +61,11 @@ impl Daemon {
 
     /// Makes the folders and the config, but starts no daemon.
     pub fn prepare() -> Self {
-        let folder = tempfile::Builder::new().prefix("cxagent-test-").tempdir().unwrap();
+        Self::prepare_in(&std::env::temp_dir())
+    }
+
+    pub fn prepare_in(parent: &Path) -> Self {
+        let folder = tempfile::Builder::new().prefix("cxagent-test-").tempdir_in(parent).unwrap();
         let root = folder.path().canonicalize().unwrap();
         for name in ["config", "home", "workspace"] {
             fs::create_dir(root.join(name)).unwrap();

@@ -38,7 +38,7 @@ pub use reply::{Gate, Reply, call, say, shell, think};
 pub use request::Request;
 pub use serde_json::{Value, json};
 pub use session::Session;
-pub use users::{can_contain, for_each_user};
+pub use users::{can_contain, for_each_user, for_each_user_in};
 
 /// Long enough that only a fault reaches it, even on a loaded machine.
 pub const DEADLINE: Duration = Duration::from_secs(60);

@@ -31,9 +31,14 @@ os.execv(sys.argv[3], sys.argv[3:])
 /// Runs the test with a daemon that is prepared but not started: as the user of the tests, and if
 /// that is root, once more as an ordinary user.
 pub fn for_each_user(test: impl Fn(Daemon)) {
-    test(Daemon::prepare());
+    for_each_user_in(&std::env::temp_dir(), test);
+}
+
+/// The same, with the daemon's folders in this one.
+pub fn for_each_user_in(parent: &Path, test: impl Fn(Daemon)) {
+    test(Daemon::prepare_in(parent));
     if geteuid().is_root() {
-        let daemon = Daemon::prepare().for_user(NOBODY);
+        let daemon = Daemon::prepare_in(parent).for_user(NOBODY);
         // The programs may lie in root's home folder.
         if daemon.command(env!("CARGO_BIN_EXE_cxagent")).arg("--version").output().is_ok() {
             eprintln!("--- as an ordinary user ---");

@@ -41,6 +41,9 @@ const CREDENTIAL_WORDS: [&str; 11] = [
     "SECRETS",
 ];
 
+/// Parts of the names of variables that hold the address of a package registry.
+const REGISTRY_WORDS: [&str; 4] = ["INDEX", "REGISTRY", "FIND_LINKS", "GOPROXY"];
+
 /// Variables and process attributes. It is cheap to clone, and is never stored.
 #[derive(Clone, PartialEq)]
 pub struct Env {
@@ -134,9 +137,19 @@ impl Env {
         self.retain(|name, _| !names.iter().any(|unwanted| unwanted == name))
     }
 
-    /// Drops the variables that are named like credentials, except those in `allowed`.
+    /// Drops the variables that are named like credentials, and the logins in the addresses of
+    /// package registries. The variables in `allowed` stay as they are.
     pub fn without_credentials(self, allowed: &[String]) -> Self {
-        self.retain(|name, _| !names_a_credential(name) || allowed.iter().any(|kept| kept == name))
+        let is_allowed = |name: &str| allowed.iter().any(|kept| kept == name);
+        let mut env = self.clone().retain(|name, _| !names_a_credential(name) || is_allowed(name));
+        for (name, value) in self.iter().filter(|(_, value)| value.contains('@')) {
+            let upper = name.to_ascii_uppercase();
+            let is_registry = REGISTRY_WORDS.iter().any(|word| upper.contains(word));
+            if is_registry && !is_allowed(name) && !names_a_credential(name) {
+                env = env.with(name, &without_logins(value));
+            }
+        }
+        env
     }
 
     pub fn retain(mut self, keep: impl Fn(&str, &str) -> bool) -> Self {
@@ -176,6 +189,20 @@ pub fn names_a_credential(name: &str) -> bool {
         CREDENTIAL_WORDS.contains(&part)
             || CREDENTIAL_ENDINGS.iter().any(|ending| part.ends_with(ending))
     })
+}
+
+/// Removes `user:password@` from each web address in the text.
+pub fn without_logins(text: &str) -> String {
+    let mut clean = String::new();
+    for part in text.split_inclusive("://") {
+        let follows_scheme = clean.ends_with("http://") || clean.ends_with("https://");
+        let authority = part.split(['/', ' ', '\n', '"', ',']).next().unwrap_or_default();
+        match authority.rfind('@') {
+            Some(at) if follows_scheme => clean.push_str(&part[at + 1..]),
+            _ => clean.push_str(part),
+        }
+    }
+    clean
 }
 
 #[cfg(test)]

@@ -16,10 +16,11 @@ pub mod sandbox;
 mod scratch;
 mod supervised;
 mod supervisor;
+mod watchdog;
 
 pub use self::alarm::sleep_until;
 pub use self::capture::{Capture, Captured, capture};
-pub use self::env::{Env, names_a_credential};
+pub use self::env::{Env, names_a_credential, without_logins};
 pub use self::git::{Git, GitWrapper, git, git_within};
 pub use self::helper::{
     Helper, HelperError, HelperLimits, OWN_BINARY, cpu_time, helper, limit, receive_request,

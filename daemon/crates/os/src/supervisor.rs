@@ -3,6 +3,7 @@
 //! It is a subreaper, so whatever the program starts stays below it, `setsid` or not. It has one
 //! thread, sleeps in `poll`, and exits when nothing is left below it.
 
+use std::collections::HashSet;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -21,6 +22,7 @@ use rustix::process::{WaitOptions, wait};
 
 use crate::control::{self, Report, StartRequest};
 use crate::process_tree;
+use crate::watchdog::{self, CHECK_INTERVAL, Excess, Watchdog};
 
 /// The first argument that makes this binary a supervisor.
 pub const SUPERVISE: &str = "--supervise";
@@ -60,7 +62,9 @@ fn run() -> Result<()> {
     let stdin = control::receive_descriptor(&daemon)?;
     let mut request = String::new();
     BufReader::new(&daemon).read_line(&mut request)?;
-    let pid = match start(serde_json::from_str(&request)?, stdin, &daemon) {
+    let request: StartRequest = serde_json::from_str(&request)?;
+    let watchdog = request.sandbox.as_ref().map(|sandbox| Watchdog::new(sandbox.limits));
+    let pid = match start(request, stdin, &daemon) {
         Ok(pid) => pid,
         Err(error) => {
             report(&daemon, &Report::Failed { reason: format!("{error:#}") });
@@ -71,7 +75,7 @@ fn run() -> Result<()> {
 
     let tree = Tree { pid, daemon, signals };
     // The tree is ended even if watching it has failed.
-    let watched = tree.watch();
+    let watched = tree.watch(watchdog.map(|watchdog| watchdog.watching(pid)));
     tree.end()?;
     watched
 }
@@ -87,6 +91,9 @@ fn start(request: StartRequest, stdin: OwnedFd, daemon: &UnixStream) -> Result<i
     let daemon = daemon.try_clone()?;
     let prepare = move || {
         SigSet::empty().thread_set_mask()?;
+        if request.sandbox.is_some() {
+            watchdog::offer_to_oom_killer();
+        }
         if let Some(sandbox) = &request.sandbox
             && let Err(error) = sandbox.enforce()
         {
@@ -97,6 +104,9 @@ fn start(request: StartRequest, stdin: OwnedFd, daemon: &UnixStream) -> Result<i
         // The limits come last, so that they don't hinder the steps above.
         if let Some(attributes) = &request.attributes {
             attributes.apply()?;
+        }
+        if let Some(sandbox) = &request.sandbox {
+            watchdog::cap_processes(sandbox)?;
         }
         Ok(())
     };
@@ -121,10 +131,12 @@ struct Tree {
 
 impl Tree {
     /// Returns when the tree is gone or has to go.
-    fn watch(&self) -> Result<()> {
+    fn watch(&self, mut watchdog: Option<Watchdog>) -> Result<()> {
+        let timeout =
+            if watchdog.is_some() { CHECK_INTERVAL.try_into()? } else { PollTimeout::NONE };
         while self.reap()? {
             let mut sources = [self.daemon.as_fd(), self.signals.as_fd()].map(readable);
-            sleep_on(&mut sources, PollTimeout::NONE)?;
+            sleep_on(&mut sources, timeout)?;
             let signal = self.signals.read_signal()?.map(|info| info.ssi_signo);
             let told_to_end = signal.is_some_and(|number| number != Signal::SIGCHLD as u32);
             // The daemon sends nothing more, so its socket is readable only once it is closed.
@@ -132,8 +144,34 @@ impl Tree {
             if told_to_end || daemon_has_gone {
                 break;
             }
+            if let Some(watchdog) = &mut watchdog
+                && let Some(excess) = watchdog.check()?
+            {
+                return self.kill_for(&excess, watchdog);
+            }
         }
         Ok(())
+    }
+
+    /// Kills the tree without grace, and says why in its output.
+    fn kill_for(&self, excess: &Excess, watchdog: &Watchdog) -> Result<()> {
+        // Each process that is killed makes room for another, so all are stopped first.
+        watchdog.signal_group(Signal::SIGSTOP);
+        let mut stopped = HashSet::new();
+        for _ in 0..KILL_ROUNDS {
+            let mut found = process_tree::descendants(getpid().as_raw())?;
+            found.retain(|pid| stopped.insert(*pid));
+            if found.is_empty() {
+                break;
+            }
+            for pid in found {
+                _ = kill(Pid::from_raw(pid), Signal::SIGSTOP);
+            }
+        }
+        // The note comes before the end is reported, or the daemon might not read it.
+        _ = writeln!(io::stderr(), "\n{excess}");
+        watchdog.signal_group(Signal::SIGKILL);
+        self.signal_and_wait(&[Signal::SIGKILL], KILL_WAIT)
     }
 
     fn end(&self) -> Result<()> {

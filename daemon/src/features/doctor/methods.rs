@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use cxagent_core::config::Snapshot;
+use cxagent_core::config::{Config, Snapshot};
 use cxagent_core::session::Result;
 use cxagent_os::Env;
-use cxagent_os::sandbox::{self, Support};
+use cxagent_os::sandbox::{self, Limits, Obstacle, Support};
 use cxagent_protocol::{Check, CheckResult, Diagnosis, RunDoctor, SandboxMode};
 use cxagent_provider::{Concurrency, Model, ProviderConfig, ProviderKind};
 
@@ -32,6 +32,7 @@ pub async fn doctor(daemon: Arc<Daemon>, request: RunDoctor) -> Result<Diagnosis
         checks.extend(mcp_server::checks(server));
     }
     checks.push(check_sandbox(snapshot.config.sandbox.mode, sandbox::support()));
+    checks.extend(check_containment(&snapshot.config));
     Ok(Diagnosis { checks })
 }
 
@@ -143,6 +144,29 @@ fn check_sandbox(mode: SandboxMode, support: Support) -> Check {
         ),
         _ => warning("sandbox", format!("{gaps} Commands run without it."), format!("{fix}.")),
     }
+}
+
+/// Tries what the edit mode `contained` needs of the kernel.
+fn check_containment(config: &Config) -> Option<Check> {
+    const NAME: &str = "containment";
+    if config.sandbox.mode == SandboxMode::Off {
+        return None;
+    }
+    let Limits { processes, memory_mib } = config.sandbox.limits;
+    Some(match sandbox::containment() {
+        Ok(()) => ok(
+            NAME,
+            format!(
+                "namespaces work; a command may have {processes} processes and {memory_mib} MiB"
+            ),
+        ),
+        Err(_) if config.sandbox.in_container => {
+            ok(NAME, "left to the container by sandbox.boundary")
+        }
+        Err(Obstacle { reason, fix }) => {
+            warning(NAME, format!("{reason} So commands ask in the edit mode contained."), fix)
+        }
+    })
 }
 
 #[cfg(test)]

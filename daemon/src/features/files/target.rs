@@ -31,6 +31,10 @@ impl Target {
             (Ok(rest), Some(home)) => workspace.cwd.join(home).join(rest),
             _ => workspace.cwd.join(path),
         };
+        let named = match Path::new(path).strip_prefix("$TMPDIR") {
+            Ok(rest) => workspace.temp_dir.join(rest),
+            Err(_) => workspace.in_own_tmp(&named).unwrap_or(named),
+        };
         let real = real_path(&named).map_err(|error| format!("Cannot resolve {path}: {error}."))?;
         Ok(Self { real, named, cwd: workspace.cwd.clone() })
     }

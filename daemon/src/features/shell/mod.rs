@@ -1,8 +1,10 @@
 //! The shell tool and its background jobs.
 
 mod advice;
+mod caches;
 pub mod commands;
 mod confinement;
+mod package_settings;
 mod tool;
 mod transcript;
 

@@ -18,7 +18,7 @@ use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
 use super::advice;
-use super::confinement::confine;
+use super::confinement::{confine, equip};
 use super::transcript::Transcript;
 use crate::features::files::Target;
 
@@ -151,10 +151,9 @@ impl RunShell {
             Outcome::Exited(_) => String::new(),
         };
         let spool = transcript.spool();
-        if is_error && call.grant.sandbox.is_some() && !call.cancel.is_cancelled() {
-            let can_ask = call.grant.can_ask_to_leave;
-            let note =
-                spool.lock().parts().iter().find_map(|part| advice::sandbox_note(part, can_ask));
+        if !call.cancel.is_cancelled() {
+            let explain = |part: &str| advice::sandbox_note(part, is_error, &call.grant);
+            let note = spool.lock().parts().iter().find_map(|part| explain(part));
             if let Some(note) = note {
                 footer = format!("{footer}\n{note}");
             }
@@ -180,6 +179,9 @@ impl RunShell {
         }
         let mut sandbox = call.grant.sandbox.clone();
         if let Some(sandbox) = &mut sandbox {
+            if call.grant.is_contained {
+                env = equip(sandbox, env, &self.command, &self.folder.real, workspace)?;
+            }
             env = confine(sandbox, env, workspace).await?;
         }
         let mut argv = shell(&env);

@@ -1,8 +1,10 @@
 //! Gathers what the gate decides by, from the config, the folder and the session.
 
+use std::path::Path;
+
 use cxagent_os::sandbox;
 use cxagent_permission::{Policy, Rule, Stored, real_path};
-use cxagent_protocol::Effect;
+use cxagent_protocol::{EditMode, Effect};
 
 use super::context::AgentContext;
 use super::turn::TurnLoop;
@@ -60,6 +62,21 @@ impl AgentContext {
             output_dir: root.log_dir(),
             temp_dir: Some(root.core.scratch.temp_dir(&root.session.id)),
         })
+    }
+
+    /// Whether the session's temp folder takes the place of `/tmp`. It would hide what lies there.
+    pub(super) fn has_own_tmp(&self) -> bool {
+        if self.root().settings().edits != Some(EditMode::Contained) {
+            return false;
+        }
+        let Ok(policy) = self.policy() else { return false };
+        let mut needed = vec![policy.cwd.as_path(), &policy.state_dir];
+        needed.extend(policy.writable.iter().map(AsRef::<Path>::as_ref));
+        needed.extend(self.env.get("HOME").map(Path::new));
+        policy.is_contained()
+            && sandbox::containment().is_ok()
+            && !Path::new("/tmp").is_symlink()
+            && !needed.iter().any(|path| path.starts_with("/tmp"))
     }
 
     /// Whether the folder is trusted, and all rules, including those that need trust to hold.

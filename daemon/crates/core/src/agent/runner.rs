@@ -44,6 +44,9 @@ impl ToolRunner {
             jobs: root.session.jobs().clone(),
             enclosure: root.session.enclosure().clone(),
             temp_dir: agent.core.scratch.temp_dir(&root.session.id),
+            has_own_tmp: agent.has_own_tmp(),
+            scratch: agent.core.scratch.clone(),
+            limits: agent.config().sandbox.limits,
         };
         Self {
             agent,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use cxagent_os::sandbox::Limits;
 use cxagent_permission::Rule;
 use cxagent_protocol::{EditMode, SandboxMode, ScriptKind, UiConfig};
 use cxagent_provider::{Pricing, ProviderConfig, ProviderKind};
@@ -162,5 +163,14 @@ fn sandbox(section: &mut Section) -> SandboxConfig {
         writable: section.list("writable", value::folder),
         network: section.get("network", value::boolean).unwrap_or(false),
         env: section.list("env", value::variable_name),
+        limits: limits(section),
+    }
+}
+
+fn limits(section: &mut Section) -> Limits {
+    let usual = Limits::default();
+    Limits {
+        processes: section.get("maxProcesses", value::count(16)).unwrap_or(usual.processes),
+        memory_mib: section.get("maxMemoryMiB", value::count(16)).unwrap_or(usual.memory_mib),
     }
 }

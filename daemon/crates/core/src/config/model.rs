@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use cxagent_os::sandbox::Limits;
 use cxagent_protocol::{EditMode, SandboxMode, ScriptKind, UiConfig};
 use cxagent_provider::ProviderConfig;
 
@@ -94,4 +95,5 @@ pub struct SandboxConfig {
     pub network: bool,
     /// Variables that an unapproved command gets although they are named like credentials.
     pub env: Vec<String>,
+    pub limits: Limits,
 }

@@ -98,6 +98,7 @@ fn each_key_reaches_its_field() {
             reviewable: vec!["glob".into()],
         },
         sandbox: SandboxConfig {
+            limits: Default::default(),
             mode: cxagent_protocol::SandboxMode::Always,
             writable: vec!["/cache".into()],
             network: true,

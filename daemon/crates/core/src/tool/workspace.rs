@@ -1,11 +1,11 @@
 //! The place in which tools work.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use cxagent_os::sandbox::Enclosure;
-use cxagent_os::{Env, Jobs};
+use cxagent_os::sandbox::{Enclosure, Limits};
+use cxagent_os::{Env, Jobs, Scratch};
 use cxagent_provider::Keys;
 
 /// The folder, environment and limits that the calls of one turn share.
@@ -29,4 +29,20 @@ pub struct Workspace {
     pub enclosure: Arc<Enclosure>,
     /// The real path of the session's temp folder. It is made on first use.
     pub temp_dir: PathBuf,
+    /// Whether the temp folder takes the place of `/tmp`.
+    pub has_own_tmp: bool,
+    pub scratch: Scratch,
+    pub limits: Limits,
+}
+
+impl Workspace {
+    /// Gives the place in the temp folder that a path in `/tmp` stands for. A name that only the
+    /// machine's `/tmp` has keeps its meaning, since the user may have pointed to it.
+    pub fn in_own_tmp(&self, path: &Path) -> Option<PathBuf> {
+        let rest = path.strip_prefix("/tmp").ok().filter(|_| self.has_own_tmp)?;
+        let Some(name) = rest.iter().next() else { return Some(self.temp_dir.clone()) };
+        let is_in = |folder: &Path| folder.join(name).symlink_metadata().is_ok();
+        let is_machines = name == ".." || (is_in(Path::new("/tmp")) && !is_in(&self.temp_dir));
+        if is_machines { None } else { Some(self.temp_dir.join(rest)) }
+    }
 }

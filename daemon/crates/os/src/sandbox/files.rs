@@ -31,6 +31,7 @@ pub fn restrict(sandbox: &Sandbox, abi: ABI) -> anyhow::Result<()> {
     }
     let mut readable = without_hidden(Path::new("/"), &hidden);
     readable.extend_from_slice(&sandbox.readable);
+    readable.extend(sandbox.stand_ins.iter().map(|(_, stand_in)| stand_in.clone()));
     for device in READABLE_DEVICES {
         readable.extend(without_hidden(Path::new(device), &hidden));
     }

@@ -18,7 +18,7 @@ mod trial;
 use std::path::Path;
 
 pub use self::enclosure::{Enclosure, KEEP_NETWORK, PrivateNetwork, keep_network};
-pub use self::rules::{Limits, Namespaces, OwnTmp, Sandbox};
+pub use self::rules::{Limits, Namespaces, Sandbox};
 pub use self::support::{Support, support};
 pub use self::trial::{Obstacle, TRY_CONTAINMENT, containment, try_containment};
 use crate::env::Env;

@@ -3,17 +3,16 @@
 
 use std::ffi::CString;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{env, io};
 
 use anyhow::{Context, Result};
 use nix::libc::{
     CLONE_NEWNS, MOUNT_ATTR_NODEV, MOUNT_ATTR_RDONLY, MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_RDONLY,
 };
-use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, mkdirat, mknodat, openat2};
-use rustix::io::Errno;
+use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat2};
 
-use super::rules::{OwnTmp, Sandbox};
+use super::rules::Sandbox;
 use super::syscalls::{attach, copy_tree, mount_new, restrict_tree, unshare};
 
 /// What is mounted at one path.
@@ -21,6 +20,7 @@ enum Layer {
     /// A copy of the path from before all became read-only.
     Writable(OwnedFd),
     ReadOnly,
+    StandIn(OwnedFd),
     Mask,
 }
 
@@ -32,10 +32,6 @@ pub fn arrange(sandbox: &Sandbox) -> Result<()> {
     restrict_tree(&root, 0).context("can't make the mounts private")?;
 
     let layers = layers(sandbox)?;
-    let own_tmp = match &sandbox.own_tmp {
-        Some(own) => Some((own, copy_tree(&open(&own.folder)?)?)),
-        None => None,
-    };
     // The root of a process can't be mounted over.
     if !sandbox.writable.iter().any(|folder| folder == Path::new("/")) {
         restrict_tree(&root, MOUNT_ATTR_RDONLY).context("can't make the mounts read-only")?;
@@ -44,9 +40,6 @@ pub fn arrange(sandbox: &Sandbox) -> Result<()> {
     // end up under the writable copies, so files still move in and out of a pinned folder.
     for path in &sandbox.pinned {
         at(path, |place| attach(&copy_tree(place)?, place))?;
-    }
-    if let Some((own, tree)) = own_tmp {
-        replace_tmp(own, &tree).context("can't mount the session's /tmp")?;
     }
     replace_devices(sandbox.limits.memory_mib).context("can't mount /dev/shm and /dev/pts")?;
     for (path, layer) in layers {
@@ -58,15 +51,22 @@ pub fn arrange(sandbox: &Sandbox) -> Result<()> {
 }
 
 /// Lists the layers, each after those above it. At the same path, the strictest comes last.
-fn layers(sandbox: &Sandbox) -> Result<Vec<(&PathBuf, Layer)>> {
+fn layers(sandbox: &Sandbox) -> Result<Vec<(&Path, Layer)>> {
     let mut layers = Vec::new();
     for path in sandbox.writable.iter().filter(|path| *path != Path::new("/")) {
         if let Some(tree) = at(path, copy_tree)? {
-            layers.push((path, Layer::Writable(tree)));
+            layers.push((path.as_path(), Layer::Writable(tree)));
         }
     }
-    layers.extend(sandbox.read_only.iter().map(|path| (path, Layer::ReadOnly)));
-    layers.extend(sandbox.masked.iter().map(|path| (path, Layer::Mask)));
+    if let Some(folder) = &sandbox.tmp {
+        layers
+            .extend(at(folder, copy_tree)?.map(|tree| (Path::new("/tmp"), Layer::Writable(tree))));
+    }
+    for (path, stand_in) in &sandbox.stand_ins {
+        layers.extend(at(stand_in, copy_tree)?.map(|tree| (path.as_path(), Layer::StandIn(tree))));
+    }
+    layers.extend(sandbox.read_only.iter().map(|path| (path.as_path(), Layer::ReadOnly)));
+    layers.extend(sandbox.masked.iter().map(|path| (path.as_path(), Layer::Mask)));
     layers.sort_by_key(|(path, _)| *path);
     Ok(layers)
 }
@@ -76,6 +76,7 @@ impl Layer {
         let (tree, flags) = match self {
             Self::Writable(tree) => return attach(tree, place),
             Self::ReadOnly => (copy_tree(place)?, MOUNT_ATTR_RDONLY),
+            Self::StandIn(tree) => (tree.try_clone()?, MOUNT_ATTR_RDONLY),
             Self::Mask if is_folder(place)? => {
                 let place = CString::new(format!("/proc/self/fd/{}", place.as_raw_fd()))?;
                 return mount_new(c"tmpfs", &place, MS_RDONLY, c"mode=000");
@@ -91,28 +92,7 @@ impl Layer {
     }
 }
 
-fn replace_tmp(own: &OwnTmp, tree: &OwnedFd) -> Result<()> {
-    let mut kept = Vec::new();
-    for path in &own.kept {
-        kept.extend(at(path, copy_tree)?.map(|entry| (path, entry)));
-    }
-    attach(tree, &open(Path::new("/tmp"))?)?;
-    for (path, entry) in kept {
-        // A mount needs something of its own kind to cover.
-        let made = if is_folder(&entry)? {
-            mkdirat(CWD, path, Mode::RWXU)
-        } else {
-            mknodat(CWD, path, FileType::RegularFile, Mode::RUSR | Mode::WUSR, 0)
-        };
-        if made != Err(Errno::EXIST) {
-            made?;
-        }
-        at(path, |place| attach(&entry, place))?;
-    }
-    Ok(())
-}
-
-/// The machine's own hold the user's terminals, and the shared memory of other programs.
+/// The machine's `/dev/pts` and `/dev/shm` hold the user's terminals, and the shared memory of other programs.
 fn replace_devices(memory_mib: u64) -> Result<()> {
     if Path::new("/dev/shm").is_dir() {
         let options = CString::new(format!("size={memory_mib}m"))?;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// What one command may reach. Paths are real ones, and those that don't exist are skipped.
 ///
-/// `read_only`, `masked`, `pinned` and `loopback` hold only where [`super::containment`] does.
+/// In the daemon's namespaces, only `writable`, `hidden`, `readable`, `network` and `limits` hold.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sandbox {
     /// The only folders in which the command can write. The project comes first.
@@ -27,12 +27,11 @@ pub struct Sandbox {
     pub network: bool,
     /// Without `network`, the command joins its session's private network.
     pub loopback: bool,
-    /// The session is in the edit mode `contained`, so the command gets the project's package
-    /// caches and a `/tmp` of the session's own.
-    pub contained: bool,
-    /// The rest is filled in when the command starts.
+    /// Files that the command sees in another version, each with the file that it sees instead.
+    pub stand_ins: Vec<(PathBuf, PathBuf)>,
+    /// A writable folder that takes the place of `/tmp`.
+    pub tmp: Option<PathBuf>,
     pub namespaces: Namespaces,
-    pub own_tmp: Option<OwnTmp>,
     pub limits: Limits,
 }
 
@@ -46,14 +45,6 @@ pub enum Namespaces {
     Sessions {
         keeper: i32,
     },
-}
-
-/// A folder that takes the place of `/tmp`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct OwnTmp {
-    pub folder: PathBuf,
-    /// The entries of the machine's `/tmp` that stay in sight.
-    pub kept: Vec<PathBuf>,
 }
 
 /// What a command may use, with all that it starts.

@@ -32,6 +32,9 @@ impl Fixture {
             jobs: Arc::default(),
             enclosure: Arc::default(),
             temp_dir: real.join("tmp"),
+            has_own_tmp: false,
+            scratch: cxagent_os::Scratch::new(&real),
+            limits: Default::default(),
         };
         Self { workspace, _root: root }
     }
