@@ -34,7 +34,7 @@ fn start_server(session: &Session) {
 }
 
 fn containment_check(daemon: &Daemon) -> Value {
-    daemon.configure(json!({"providers": null, "defaultProvider": null}));
+    daemon.model.script([call("confirm", json!({"word": "ready"}))]);
     let checks: Value =
         serde_json::from_str(&daemon.cxagent(&["doctor", "--json"]).stdout).unwrap();
     checks.list().iter().find(|check| check["name"] == "containment").unwrap().clone()
