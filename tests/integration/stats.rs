@@ -63,7 +63,7 @@ fn the_figures_add_up_and_outlive_their_sessions() {
     let tool = |name| stats["tools"].list().iter().find(|tool| tool["name"] == name);
     assert_has(
         tool("grep").unwrap(),
-        json!({"calls": 1, "errors": 0, "characters": "a.txt:1:äö\n".chars().count()}),
+        json!({"calls": 1, "errors": 0, "characters": "a.txt\n1:äö\n".chars().count()}),
     );
     assert_has(tool("read_file").unwrap(), json!({"calls": 1, "errors": 1}));
     assert_eq!(tool("teleport"), None);

@@ -25,7 +25,7 @@ use self::lock::{AlreadyRunning, Lock};
 use self::socket::Socket;
 use crate::capacity::raise_descriptor_limit;
 use crate::daemon::{BuildToolset, Daemon};
-use crate::features::{plugins, script_dispatch, web};
+use crate::features::{files, plugins, script_dispatch, web};
 use crate::rpc::Server;
 use crate::{lifecycle, toolset};
 
@@ -58,6 +58,7 @@ pub fn main() -> ExitCode {
         Some(sandbox::TRY_CONTAINMENT) => return sandbox::try_containment(),
         Some(cxagent_permission::PARSE_COMMAND) => return cxagent_permission::parse_command(),
         Some(schema::CHECK_SCHEMA) => return schema::check_schema(),
+        Some(files::CONVERT_PDF) => return files::convert_pdf(),
         Some(web::CONVERT_HTML) => return web::convert_html(),
         Some(plugins::RUN_LUA) => return plugins::run_lua(&toolset::built_in_tools()),
         Some(script_dispatch::RUN_RHAI) => return script_dispatch::run_rhai(),

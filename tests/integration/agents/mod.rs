@@ -1,5 +1,6 @@
 //! Sub-agents, tool selection, todos and questions.
 
+mod follow_up;
 mod planner;
 mod questions;
 mod read_only;
@@ -27,9 +28,14 @@ fn children<'a>(parent: &Session<'a>) -> Vec<Session<'a>> {
     ids.map(|id| Session { daemon: parent.daemon, id: id.into() }).collect()
 }
 
-/// What the model was told of each call.
+/// What the model was told of each call, apart from a child's id.
 fn results(session: &Session) -> Vec<String> {
-    session.events("tool.finished").iter().map(|event| event["output"].text().into()).collect()
+    session.events("tool.finished").iter().map(|event| without_id(event["output"].text())).collect()
+}
+
+fn without_id(result: impl AsRef<str>) -> String {
+    let lines = result.as_ref().split('\n').filter(|line| !line.starts_with("Id: "));
+    lines.collect::<Vec<_>>().join("\n")
 }
 
 #[test]
@@ -52,7 +58,7 @@ fn a_child_works_in_a_context_and_a_log_of_its_own() {
     assert_eq!(first.texts("user"), ["What is in a.txt?"]);
     assert_contains(first.system(), "It is jam.");
     assert_lacks(first.all_text(), "secret");
-    assert_eq!(last.last_text(), "Status: completed.\n\nAn orange spread.");
+    assert_eq!(without_id(last.last_text()), "Status: completed.\n\nAn orange spread.");
     assert_lacks(last.all_text(), "marmalade");
 
     let child = children(&parent).remove(0);
@@ -92,7 +98,10 @@ fn children_run_side_by_side_and_answer_in_call_order() {
     parent.wait(&turn);
 
     let told = daemon.model.last_request().texts("tool");
-    assert_eq!(told, ["Status: completed.\n\nTortoise.", "Status: completed.\n\nHare."]);
+    assert_eq!(
+        Vec::from_iter(told.iter().map(without_id)),
+        ["Status: completed.\n\nTortoise.", "Status: completed.\n\nHare."]
+    );
 }
 
 #[test]

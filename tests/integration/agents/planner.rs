@@ -67,6 +67,25 @@ fn a_projects_own_plans_stay_visible_to_git() {
 }
 
 #[test]
+fn searches_find_a_plan_that_git_ignores() {
+    let daemon = Daemon::start();
+    git(&daemon, &["init", "-q"]);
+    daemon.write("plans/.gitignore", "*\n");
+    for name in ["plan-a.md", "plan-denied.md", "draft.md"] {
+        daemon.write(format!("plans/{name}"), "step\n");
+    }
+    let session = daemon.session_with(json!({"deny": ["read_file(plans/plan-denied.md)"]}));
+    let searches = call("glob", json!({"pattern": "**/*.md"}))
+        .call("glob", json!({"pattern": "plans/*"}))
+        .call("grep", json!({"pattern": "step", "files_only": true}));
+    daemon.model.script([searches, say("Done.")]);
+
+    session.run("Go");
+
+    assert_eq!(results(&session), ["plans/plan-a.md\n"; 3]);
+}
+
+#[test]
 fn the_parent_is_told_when_no_plan_appeared() {
     let daemon = Daemon::start();
     daemon.model.script([delegate("planner", "Plan"), say("I wrote the plan."), say("Done.")]);
@@ -86,5 +105,5 @@ fn a_planner_that_cannot_write_gets_no_path() {
     daemon.session().run("Go");
 
     assert_eq!(plan_path(&daemon.model.request(1).system()), None);
-    assert_eq!(daemon.model.request(2).last_text(), "Status: completed.\n\n1. Do it.");
+    assert_eq!(without_id(daemon.model.request(2).last_text()), "Status: completed.\n\n1. Do it.");
 }

@@ -168,7 +168,7 @@ fn a_deny_rule_of_the_turn_hides_a_file_from_a_childs_search() {
     daemon.session().run_with("Go", json!({"overrides": {"deny": ["read_file(private.txt)"]}}));
 
     let found = daemon.model.request(2).last_text();
-    assert_contains(&found, "public.txt:1:needle");
+    assert_contains(&found, "public.txt\n1:needle");
     assert_lacks(found, "secret");
 }
 

@@ -20,7 +20,10 @@ fn a_bom_is_never_seen_and_stays_single() {
     daemon.write("file", "\u{feff}one\n");
 
     assert_eq!(output(&session, "read_file", json!({"path": "file"})), "1\tone\n");
-    assert_eq!(output(&session, "grep", json!({"pattern": "^one", "regex": true})), "file:1:one\n");
+    assert_eq!(
+        output(&session, "grep", json!({"pattern": "^one", "regex": true})),
+        "file\n1:one\n"
+    );
     output(&session, "replace_in_file", replacing("one", "two"));
     assert_eq!(daemon.read("file"), "\u{feff}two\n");
     output(&session, "write_file", writing("three\n"));

@@ -1,9 +1,12 @@
 //! The built-in tools, called by a scripted model.
 
+mod documents;
 mod files;
 mod jobs;
 mod names;
+mod outside_changes;
 mod safe_edits;
+mod saved_steps;
 mod shell;
 mod web;
 

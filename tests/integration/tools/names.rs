@@ -39,7 +39,7 @@ fn a_search_finds_names_with_brackets_and_names_the_links_that_it_left() {
         assert_contains(text, "[Links not followed: src.");
     }
     let arguments = json!({"pattern": "needle", "path": "src", "glob": "src/*.rs"});
-    assert_contains(output(&session, "grep", arguments), "a.rs:1:needle");
+    assert_contains(output(&session, "grep", arguments), "a.rs\n1:needle");
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn every_call_through_a_link_to_a_latin_1_name_has_a_result() {
     symlink(file.parent().unwrap(), daemon.workspace.join("link")).unwrap();
 
     assert_eq!(output(&session, "read_file", json!({"path": "link/file"})), "1\ttext\n");
-    assert_contains(output(&session, "grep", json!({"pattern": "text", "path": "link"})), ":1:");
+    assert_contains(output(&session, "grep", json!({"pattern": "text", "path": "link"})), "\n1:");
     assert_contains(bash(&session, "cat link/file"), "text");
     let inside = json!({"command": "cat file", "working_dir": "link"});
     assert_contains(output(&session, "run_shell", inside), "UTF-8");

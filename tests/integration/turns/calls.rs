@@ -55,7 +55,7 @@ fn other_calls_run_one_at_a_time_in_order() {
     assert_eq!(each(&log, "type"), json!(["tool.started", "tool.finished"].repeat(4)));
     let results = daemon.model.request(1).texts("tool");
     assert_lacks(&results[0], "second");
-    assert_contains(&results[3], "a.txt:2:third");
+    assert_contains(&results[3], "a.txt\n2:third");
 }
 
 #[test]

@@ -5,9 +5,9 @@ use std::io::{self, Read};
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::Path;
 
+pub use cxagent_core::session::content_hash;
 use infer::MatcherType;
 use nix::fcntl::OFlag;
-use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 
 /// The size in bytes of the largest file that is held in memory, as an edit must do.
@@ -43,11 +43,6 @@ pub fn load(file: &File) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(file.metadata()?.len().min(limit) as usize);
     file.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)
-}
-
-/// Identifies the content of a file, so that a later change to it is noticed.
-pub fn content_hash(content: &[u8]) -> String {
-    format!("{:.32x}", Sha256::digest(content))
 }
 
 /// Describes content that is not text. Like git, it goes by a NUL near the start, and it also

@@ -5,6 +5,9 @@ pub mod file;
 pub mod image;
 mod look_alike;
 mod methods;
+mod near_name;
+mod notebook;
+mod pdf;
 pub mod read;
 pub mod search;
 mod target;
@@ -12,4 +15,5 @@ mod target;
 pub mod testing;
 
 pub use self::methods::find_files;
+pub use self::pdf::{CONVERT_PDF, convert_pdf};
 pub use self::target::Target;

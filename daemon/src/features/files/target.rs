@@ -79,6 +79,10 @@ impl Target {
         }
     }
 
+    pub fn cwd(&self) -> &Path {
+        &self.cwd
+    }
+
     /// Whether the log can hold the path. JSON has no form for one that is not UTF-8.
     pub fn is_recordable(&self) -> bool {
         self.real.to_str().is_some()

@@ -1,14 +1,15 @@
-//! Sub-agents. Each is a session of its own that runs one turn, under its parent's gate and budget.
+//! Sub-agents. Each is a session of its own that runs one turn at a time, under its parent's gate and
+//! budget.
 
 use std::sync::Arc;
 
 use cxagent_core::agent::{AgentContext, Role, run_turn, schema};
 use cxagent_core::config::{AgentType, Snapshot};
 use cxagent_core::session::{
-    Error, Origin, PendingMessage, Result, Section, SessionHandle, TurnKind, TurnRequest, new_id,
-    new_short_id, title,
+    Error, Origin, PendingMessage, Result, Resumable, Section, SessionHandle, StartedTurn,
+    TurnKind, TurnRequest, new_id, new_short_id, title,
 };
-use cxagent_protocol::{Delegation, EventBody, SessionUpdated, Settings, TurnEnded};
+use cxagent_protocol::{Delegation, EventBody, SessionUpdated, Settings, TurnEnded, code};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
@@ -28,6 +29,9 @@ pub struct Assignment {
     pub output_schema: Option<Value>,
     /// Only reading tools and read-only commands work.
     pub is_read_only: bool,
+    /// The parent may give the child a follow-up. A workflow's agents take none, since their one
+    /// answer is the workflow's record.
+    pub is_resumable: bool,
 }
 
 impl Assignment {
@@ -66,6 +70,10 @@ impl Child {
         let role = role(&agent_type, &assignment);
         let title = Some(assignment.shown_title());
         let tools = tool_selection(&agent_type, &assignment);
+        let resumable = assignment.is_resumable.then(|| Resumable {
+            context: assignment.context.clone(),
+            is_read_only: role.is_read_only,
+        });
         let request = turn_request(assignment)?;
         let inherited = parent.settings();
         let settings = Settings {
@@ -80,10 +88,48 @@ impl Child {
             cwd: parent.session.cwd(),
             parent_id: Some(parent.session.id.to_string()),
             agent_type: Some(agent_type.name.clone()),
+            resumable,
             ..Origin::default()
         };
         let start = SessionUpdated { title, settings, ..Default::default() };
         let session = daemon.sessions.create(origin, start)?;
+        Ok(Self { daemon, parent, session, request, role })
+    }
+
+    /// Takes up one of the parent's own children again, with the type and the limits that it had.
+    pub fn resume(
+        daemon: Arc<Daemon>,
+        parent: Arc<AgentContext>,
+        id: &str,
+        follow_up: Assignment,
+    ) -> Result<Self> {
+        let unknown =
+            || Error::invalid(format!("this session has started no sub-agent `{id:.60}`"));
+        let session = match daemon.sessions.load(id) {
+            Err(error) if error.code == code::NOT_FOUND => return Err(unknown()),
+            loaded => loaded?,
+        };
+        let origin = session.state().origin.clone();
+        let is_own = origin.parent_id.as_deref() == Some(&*parent.session.id);
+        let (true, Some(first), Some(type_name)) = (is_own, origin.resumable, origin.agent_type)
+        else {
+            return Err(unknown());
+        };
+        if !follow_up.agent_type.is_empty() && follow_up.agent_type != type_name {
+            return Err(Error::invalid(format!(
+                "{id} keeps its type {type_name}; leave out `type`"
+            )));
+        }
+        if origin.cwd != parent.session.cwd() {
+            return Err(Error::invalid(format!("{id} worked in another folder; start a new one")));
+        }
+        let agent_type = parent.config().agent_type(&type_name).map_err(Error::invalid)?;
+        let Resumable { context, is_read_only } = first;
+        let role =
+            role(&agent_type, &Assignment { context, is_read_only, ..Assignment::default() });
+        // The system prompt stays as it is, so new context comes with the message.
+        let prompt = format!("{}\n\n{}", follow_up.prompt, follow_up.context).trim().to_owned();
+        let request = turn_request(Assignment { prompt, ..follow_up })?;
         Ok(Self { daemon, parent, session, request, role })
     }
 
@@ -102,8 +148,7 @@ impl Child {
 
     async fn run_to_end(self, cancel: CancellationToken) -> Result<Report> {
         let Self { daemon, parent, session, request, role } = self;
-        let (_, turn) = session.transaction()?.submit(request, None)?;
-        let turn = turn.ok_or_else(|| Error::internal("a new sub-agent is busy"))?;
+        let turn = start_turn(&session, request)?;
         let mut agent = AgentContext::for_subagent(parent, session, turn, role);
         let mut plan = Plan::assign(&mut agent);
         if agent.role.is_read_only && plan.is_none() {
@@ -132,6 +177,16 @@ impl Child {
             _ => Err(Error::internal("a sub-agent's turn has no end")),
         }
     }
+}
+
+/// A busy child is refused, since nobody would run a turn that waited in its queue.
+fn start_turn(session: &SessionHandle, request: TurnRequest) -> Result<StartedTurn> {
+    let mut transaction = session.transaction()?;
+    if transaction.turns.running.is_some() {
+        return Err(Error::invalid("the sub-agent is still at work; wait for its answer"));
+    }
+    let (_, turn) = transaction.submit(request, None)?;
+    turn.ok_or_else(|| Error::internal("the sub-agent's turn did not start"))
 }
 
 /// Returns the provider that a type names. A missing one is refused before a child is made.

@@ -1,5 +1,6 @@
 //! The tool `agent`, which hands a task to a sub-agent.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -27,7 +28,17 @@ const PARAMETERS: &[Parameter] = &[
     required("prompt"),
     optional("context", Kind::Text),
     optional("type", Kind::Text),
+    optional("resume", Kind::Text),
 ];
+/// A follow-up needs no title.
+const FOLLOW_UP_PARAMETERS: &[Parameter] = &[
+    optional("description", Kind::Text),
+    required("prompt"),
+    optional("context", Kind::Text),
+    optional("type", Kind::Text),
+    required("resume"),
+];
+const MAX_NAMED_FILES: usize = 30;
 
 const NO_FAN_OUT: &str = "The tool agent is withheld, so the mode is single: no sub-agents start.";
 
@@ -78,16 +89,25 @@ impl Tool for AgentTool {
     }
 
     fn prepare(&self, arguments: &Map<String, Value>, _: &Workspace) -> Prepared {
-        let arguments = Arguments::check(AGENT, PARAMETERS, arguments)?;
-        let agent_type = self.parent.config().agent_type(arguments.text("type"));
+        let arguments = match Arguments::check(AGENT, FOLLOW_UP_PARAMETERS, arguments) {
+            Ok(follow_up) if !follow_up.text("resume").is_empty() => follow_up,
+            _ => Arguments::check(AGENT, PARAMETERS, arguments)?,
+        };
+        let resumed_id = arguments.text("resume").trim().to_owned();
+        let mut agent_type = arguments.text("type").to_owned();
+        if resumed_id.is_empty() {
+            let found = self.parent.config().agent_type(&agent_type);
+            agent_type = found.map_err(|error| error.to_string())?.name.clone();
+        }
         let assignment = Assignment {
-            agent_type: agent_type.map_err(|error| error.to_string())?.name.clone(),
+            agent_type,
             title: arguments.text("description").into(),
             prompt: arguments.text("prompt").into(),
             context: arguments.text("context").into(),
+            is_resumable: true,
             ..Assignment::default()
         };
-        Ok(Box::new(Delegate { tool: self.clone(), assignment, child: None }))
+        Ok(Box::new(Delegate { tool: self.clone(), assignment, resumed_id, child: None }))
     }
 }
 
@@ -100,13 +120,20 @@ pub fn description(agent_type: &AgentType) -> &str {
 struct Delegate {
     tool: AgentTool,
     assignment: Assignment,
+    /// The child that gets a follow-up. It is empty if a new one is to start.
+    resumed_id: String,
     child: Option<Child>,
 }
 
 #[async_trait]
 impl PreparedCall for Delegate {
     fn summary(&self) -> String {
-        format!("Delegate to {}: {}", self.assignment.agent_type, self.assignment.shown_title())
+        let title = self.assignment.shown_title();
+        if self.resumed_id.is_empty() {
+            format!("Delegate to {}: {title}", self.assignment.agent_type)
+        } else {
+            format!("Follow up with {:.8}: {title}", self.resumed_id)
+        }
     }
 
     fn access(&self) -> Access {
@@ -115,7 +142,12 @@ impl PreparedCall for Delegate {
 
     fn create_child(&mut self) -> Result<Option<String>, ToolError> {
         let AgentTool { daemon, parent, .. } = self.tool.clone();
-        let child = Child::create(daemon, parent, self.assignment.clone());
+        let assignment = self.assignment.clone();
+        let child = if self.resumed_id.is_empty() {
+            Child::create(daemon, parent, assignment)
+        } else {
+            Child::resume(daemon, parent, &self.resumed_id, assignment)
+        };
         let child = child.map_err(|error| format!("No sub-agent was started: {error}."))?;
         let id = child.id().to_owned();
         self.child = Some(child);
@@ -124,18 +156,37 @@ impl PreparedCall for Delegate {
 
     async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
         let Some(child) = self.child else { return ToolResult::error("No sub-agent was started.") };
-        match child.run(&call.cancel).await {
-            Ok(report) => ToolResult {
-                is_error: !matches!(report.ended.outcome, Outcome::Completed | Outcome::Capped),
-                ..ToolResult::text(tool::cap(result_text(&report), workspace, &call.id))
-            },
-            Err(error) => ToolResult::error(format!("Status: failed. {error}")),
+        let id = child.id().to_owned();
+        let report = match child.run(&call.cancel).await {
+            Ok(report) => report,
+            Err(error) => return ToolResult::error(format!("Status: failed. {error}")),
+        };
+        // A plugin may parse the result, so only the model gets these lines.
+        let mut details = Vec::new();
+        if call.is_from_model {
+            details.push(format!("Id: {id}"));
+            details.extend(changed_files(&report.ended.changed_files, &workspace.cwd));
+        }
+        ToolResult {
+            is_error: !matches!(report.ended.outcome, Outcome::Completed | Outcome::Capped),
+            ..ToolResult::text(tool::cap(result_text(&report, details), workspace, &call.id))
         }
     }
 }
 
+fn changed_files(paths: &[PathBuf], cwd: &Path) -> Option<String> {
+    let mut names = Vec::new();
+    for path in paths.iter().take(MAX_NAMED_FILES) {
+        names.push(path.strip_prefix(cwd).unwrap_or(path).display().to_string());
+    }
+    if paths.len() > MAX_NAMED_FILES {
+        names.push(format!("and {} more", paths.len() - MAX_NAMED_FILES));
+    }
+    if names.is_empty() { None } else { Some(format!("Changed files: {}", names.join(", "))) }
+}
+
 /// Writes what the parent reads. The daemon's own findings come first, where no cut reaches them.
-fn result_text(report: &Report) -> String {
+fn result_text(report: &Report, details: Vec<String>) -> String {
     let TurnEnded { outcome, text, error, denials, .. } = &report.ended;
     let detail = match (outcome, error) {
         (_, Some(error)) => &error.message,
@@ -144,6 +195,7 @@ fn result_text(report: &Report) -> String {
         _ => "",
     };
     let mut lines = vec![format!("Status: {outcome}. {detail}").trim_end().to_owned()];
+    lines.extend(details);
     if let Some(Plan { path, is_written, .. }) = &report.plan {
         if *is_written {
             lines.push(format!("The plan was written to {path}"));

@@ -51,6 +51,7 @@ impl Task {
             context: self.context.clone().unwrap_or_default(),
             output_schema: self.output_schema.clone(),
             is_read_only: self.write != Some(true),
+            is_resumable: false,
         }
     }
 

@@ -17,7 +17,7 @@ use tracing::Instrument;
 use super::deltas::DeltaBuffer;
 use super::gate::Gate;
 use super::runner::{MAX_OUTPUT_BYTES, ToolRunner};
-use crate::session::{ChangeSet, FileChange, Result, new_short_id};
+use crate::session::{Author, ChangeSet, FileChange, Result, new_short_id};
 use crate::tool::{
     CallContext, PreparedCall, ToolCaller, ToolEffect, ToolError, ToolHost, ToolResult, Workspace,
 };
@@ -35,6 +35,7 @@ impl ToolRunner {
         mut prepared: Box<dyn PreparedCall>,
     ) -> Result<Option<ToolResult>> {
         let agent = &self.agent;
+        let call = &self.normalized(call);
         let access = prepared.access();
         let summary = prepared.summary();
         let admission = self.admit(call, &access, &summary, &mut *prepared).await?;
@@ -67,7 +68,16 @@ impl ToolRunner {
         if !matches!(access, Access::Read { .. }) {
             agent.session.committed().await?;
         }
+        // The model needs no telling of what its own command or server changes.
+        let may_change_files =
+            self.is_for_model() && matches!(access, Access::Command { .. } | Access::External);
+        if may_change_files {
+            agent.look_at_files(Author::Other).await?;
+        }
         let mut result = self.run(call, prepared, &access, grant).await?;
+        if may_change_files {
+            agent.look_at_files(Author::Agent).await?;
+        }
         for access in one_per_file(&access) {
             result = self.run_after_hooks(call, &access, result).await?;
         }
@@ -88,7 +98,7 @@ impl ToolRunner {
             }
         }
         let gate = Gate { runner: self, call };
-        gate.admit(access, summary, prepared.preview(&self.workspace)).await
+        gate.admit(access, summary, prepared.preview(self.is_for_model())).await
     }
 
     /// Runs a call that the gate has allowed, and hides API keys in its result.

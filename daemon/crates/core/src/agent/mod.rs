@@ -15,6 +15,7 @@ mod gate;
 mod hook_dispatch;
 mod hooks;
 mod offer;
+mod outside_changes;
 pub mod plan;
 mod policy;
 mod prompt;

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use cxagent_protocol::ToolCall;
 use tokio_util::sync::CancellationToken;
 
 use super::context::AgentContext;
@@ -60,6 +61,16 @@ impl ToolRunner {
 
     pub(super) fn is_for_model(&self) -> bool {
         self.callers.is_empty()
+    }
+
+    /// The call as its tool understands it. The log keeps the model's own spelling.
+    pub(super) fn normalized(&self, call: &ToolCall) -> ToolCall {
+        let arguments = self.tool(&call.name).ok().and_then(|tool| tool.normalize(&call.arguments));
+        ToolCall {
+            call_id: call.call_id.clone(),
+            name: call.name.clone(),
+            arguments: arguments.unwrap_or_else(|| call.arguments.clone()),
+        }
     }
 
     /// Finds a tool by its name. A selection narrows only what the model is offered, so a plugin

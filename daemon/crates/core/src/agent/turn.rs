@@ -128,6 +128,7 @@ impl TurnLoop {
     async fn take_steps(&mut self) -> Result<Option<TurnOutcome>, TurnAbort> {
         let mut repetitions = RepetitionTracker::default();
         while !self.has_reached_step_cap() && !self.agent.is_out_of_tokens() {
+            self.agent.report_outside_changes().await?;
             self.add_pending_input()?;
             let reply = self.request_step().await?;
             let calls = self.record_reply(&reply)?;

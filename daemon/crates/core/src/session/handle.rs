@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::error::{Error, Result};
 use super::feed::{Change, Feed};
+use super::file_watch::FileWatch;
 use super::state::{MCP_SERVERS_LOST, State};
 use crate::config::McpConfig;
 use crate::store::{Log, Store, StoreError};
@@ -60,6 +61,7 @@ pub(super) struct Unstored {
     pub env: Mutex<Option<Env>>,
     pub jobs: Arc<Jobs>,
     pub enclosure: Arc<Enclosure>,
+    pub file_watch: Mutex<FileWatch>,
     pub mcp: Mutex<BTreeMap<String, Arc<McpConfig>>>,
 }
 
@@ -145,6 +147,10 @@ impl SessionHandle {
     /// Holds the private network of the session's commands. A sub-agent uses its parent's.
     pub fn enclosure(&self) -> &Arc<Enclosure> {
         &self.unstored.enclosure
+    }
+
+    pub(crate) fn file_watch(&self) -> &Mutex<FileWatch> {
+        &self.unstored.file_watch
     }
 
     /// The environment for work that was not given one.

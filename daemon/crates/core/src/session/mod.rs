@@ -11,6 +11,7 @@ mod closing;
 mod error;
 mod feed;
 mod file_change;
+mod file_watch;
 mod folder;
 mod fork;
 mod handle;
@@ -40,13 +41,14 @@ pub use self::closing::TurnOutcome;
 pub use self::error::{Error, Result};
 pub use self::feed::{Change, Inbox};
 pub use self::file_change::{ChangeSet, FileChange, Version, digest};
+pub use self::file_watch::{Author, content_hash};
 pub use self::folder::find_rename;
 pub use self::handle::SessionHandle;
 pub use self::id::{new_id, new_short_id};
 pub use self::json::check_depth;
 pub use self::private::{
-    Origin, PendingMessage, Prefix, PrivateEntry, Section, SharedBudget, SkillLoad, TurnKind,
-    TurnRequest, WorkflowRequest,
+    Origin, PendingMessage, Prefix, PrivateEntry, Resumable, Section, SharedBudget, SkillLoad,
+    TurnKind, TurnRequest, WorkflowRequest,
 };
 pub use self::queue::{StartedTurn, title};
 pub use self::reading::Subscriber;

@@ -130,7 +130,18 @@ pub struct Origin {
     pub worktree: Option<Worktree>,
     pub parent_id: Option<String>,
     pub agent_type: Option<String>,
+    /// Only a sub-agent that may be given a follow-up has this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resumable: Option<Resumable>,
     pub created_at: Timestamp,
+}
+
+/// What a sub-agent was started with, and keeps for a follow-up.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Resumable {
+    pub context: String,
+    pub is_read_only: bool,
 }
 
 /// All that a turn was asked to do.

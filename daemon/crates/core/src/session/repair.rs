@@ -142,7 +142,7 @@ fn recover_origin(entries: &[Logged], summary: Option<&Session>) -> Origin {
     }
     match summary.cloned() {
         Some(Session { id, cwd, worktree, parent_id, agent_type, created_at, .. }) => {
-            Origin { id, cwd, worktree, parent_id, agent_type, created_at }
+            Origin { id, cwd, worktree, parent_id, agent_type, resumable: None, created_at }
         }
         None => Origin { id: new_id(), cwd: "/".into(), created_at: now(), ..Origin::default() },
     }

@@ -2,30 +2,12 @@
 
 use serde_json::{Map, Value};
 
+use super::aliases::{Form, IGNORED, form_of, normalize};
 use super::error::ToolError;
 use super::parameter::{Kind, Parameter};
 
 /// Arguments of the declared kinds, with all the required ones present.
 pub struct Arguments(Map<String, Value>);
-
-/// Names that models have learnt elsewhere for the same thing.
-const ALIASES: [(&str, &[&str]); 11] = [
-    ("name", &["skill", "skill_name"]),
-    ("path", &["file_path", "file", "filename"]),
-    ("pattern", &["old_string", "old_str", "old_text"]),
-    ("replacement", &["new_string", "new_str", "new_text"]),
-    ("all", &["replace_all"]),
-    ("command", &["cmd"]),
-    ("working_dir", &["cwd", "workdir"]),
-    ("background", &["run_in_background"]),
-    ("type", &["subagent_type", "agent_type"]),
-    ("text", &["content", "task"]),
-    ("multiple", &["multi_select"]),
-];
-
-/// Models add these arguments as remarks. Any other unknown argument is an error, since it may have
-/// been meant to change the outcome.
-const IGNORED: [&str; 5] = ["description", "explanation", "id", "priority", "activeForm"];
 
 /// What is wrong with a call's arguments.
 #[derive(Debug, thiserror::Error)]
@@ -38,6 +20,8 @@ enum ArgumentError {
     Repeated(&'static str),
     #[error("`{0}` is missing")]
     Missing(&'static str),
+    #[error("The last line comes before the first")]
+    EndsBeforeStart,
 }
 
 impl Arguments {
@@ -57,8 +41,7 @@ impl Arguments {
             if value.is_null() {
                 continue;
             }
-            let Some(parameter) = parameters.iter().find(|parameter| is_name_of(key, parameter))
-            else {
+            let Some((parameter, form)) = find(key, parameters) else {
                 if IGNORED.contains(&key.as_str()) {
                     continue;
                 }
@@ -68,7 +51,10 @@ impl Arguments {
             if !parameter.is_required && value == "" {
                 continue;
             }
-            let value = coerce(parameter, value)?;
+            let value = coerce(parameter, &form.before_check(value))?;
+            let Some(value) = form.after_check(value, first_line(given)) else {
+                return Err(ArgumentError::EndsBeforeStart);
+            };
             if values.get(parameter.name).is_some_and(|earlier| *earlier != value) {
                 return Err(ArgumentError::Repeated(parameter.name));
             }
@@ -80,6 +66,11 @@ impl Arguments {
             }
         }
         Ok(Self(values))
+    }
+
+    /// The arguments under their parameters' own names.
+    pub fn into_map(self) -> Map<String, Value> {
+        self.0
     }
 
     /// A text that was left out is empty.
@@ -133,21 +124,16 @@ fn example(parameters: &[Parameter]) -> String {
     format!("{{{}}}", fields.join(", "))
 }
 
-/// Whether a key of a call means this parameter, in any spelling or by an alias.
-fn is_name_of(key: &str, parameter: &Parameter) -> bool {
-    let key = normalize(key);
-    if key == normalize(parameter.name) {
-        return true;
-    }
-    let Some((_, aliases)) = ALIASES.iter().find(|(name, _)| *name == parameter.name) else {
-        return false;
-    };
-    aliases.iter().any(|alias| key == normalize(alias))
+/// The parameter that a key of a call means. A parameter's own name outranks another's alias.
+fn find<'a>(key: &str, parameters: &'a [Parameter]) -> Option<(&'a Parameter, Form)> {
+    let own = parameters.iter().filter(|parameter| normalize(parameter.name) == normalize(key));
+    own.chain(parameters).find_map(|parameter| Some((parameter, form_of(key, parameter.name)?)))
 }
 
-/// Removes the case and the separators from a name, since models vary them.
-fn normalize(name: &str) -> String {
-    name.replace(['_', '-', ' '], "").to_lowercase()
+/// The line at which a call starts to read.
+fn first_line(given: &Map<String, Value>) -> u64 {
+    let offsets = given.iter().filter(|(key, _)| form_of(key, "offset").is_some());
+    offsets.filter_map(|(_, value)| as_count(value)?.as_u64()).fold(1, u64::max)
 }
 
 /// Converts a value to the kind of its parameter.
@@ -265,6 +251,39 @@ mod tests {
             (json!({"path": "a", "limit": 1e30}), ("a", Some(u32::MAX as usize), false)),
         ] {
             assert_eq!(check(&given), Ok((path.into(), limit, flag)), "{given}");
+        }
+    }
+
+    #[test]
+    fn takes_the_names_and_forms_of_other_agents() {
+        let parameters = [
+            optional("command", Kind::Text),
+            optional("timeout_seconds", Kind::Count),
+            optional("offset", Kind::Count),
+            optional("limit", Kind::Count),
+            optional("glob", Kind::Text),
+            optional("ignore_case", Kind::Flag),
+            optional("files_only", Kind::Flag),
+        ];
+        for (given, expected) in [
+            (json!({"timeout_ms": 1500}), json!({"timeout_seconds": 2})),
+            (json!({"timeout": 600}), json!({"timeout_seconds": 600})),
+            (json!({"timeout": "120000"}), json!({"timeout_seconds": 120})),
+            (json!({"end_line": 12, "startLine": 10}), json!({"offset": 10, "limit": 3})),
+            (json!({"end_line": 5}), json!({"limit": 5})),
+            (json!({"end_line": 5, "start_line": 6}), Value::Null),
+            (json!({"include": "*.rs", "-n": true}), json!({"glob": "*.rs"})),
+            (json!({"case_sensitive": "false"}), json!({"ignore_case": true})),
+            (json!({"output_mode": "files_with_matches"}), json!({"files_only": true})),
+            (json!({"output_mode": "count"}), Value::Null),
+            (json!({"command": ["bash", "-lc", "ls | wc"]}), json!({"command": "ls | wc"})),
+            (json!({"cmd": ["echo", "a; b", "$x", ""]}), json!({"command": "echo 'a; b' '$x' ''"})),
+            (json!({"command": ["A=b", "ls"]}), json!({"command": "'A=b' ls"})),
+            (json!({"command": ["ls", ["a"]]}), Value::Null),
+        ] {
+            let checked = Arguments::check("tool", &parameters, given.as_object().unwrap());
+            let found = checked.map_or(Value::Null, |checked| checked.into_map().into());
+            assert_eq!(found, expected, "{given}");
         }
     }
 

@@ -51,6 +51,11 @@ impl Tool for BuiltInTool {
         let arguments = Arguments::check(name, parameters, arguments)?;
         prepare(&arguments, workspace)
     }
+
+    fn normalize(&self, arguments: &Map<String, Value>) -> Option<Map<String, Value>> {
+        let BuiltIn { name, parameters, .. } = self.declaration;
+        Some(Arguments::check(name, parameters, arguments).ok()?.into_map())
+    }
 }
 
 /// Builds a tool's spec from Markdown in the form of [`BuiltIn::description`].

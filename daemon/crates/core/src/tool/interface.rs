@@ -27,6 +27,12 @@ pub trait Tool: Send + Sync {
     /// gate has yet to see the call. An error tells the model how to get the arguments right.
     fn prepare(&self, arguments: &Map<String, Value>, workspace: &Workspace) -> Prepared;
 
+    /// The arguments as the tool understands them, which is how hooks, the classifier and people
+    /// are shown them. It gives `None` if the tool takes them as they are.
+    fn normalize(&self, _arguments: &Map<String, Value>) -> Option<Map<String, Value>> {
+        None
+    }
+
     fn name(&self) -> &str {
         &self.spec().name
     }
@@ -77,7 +83,7 @@ pub trait PreparedCall: Send + Sync {
     }
 
     /// The diff that a person is asked to approve. `run` refuses if a file changes after this.
-    async fn preview(&mut self, _workspace: &Workspace) -> Option<String> {
+    async fn preview(&mut self, _is_from_model: bool) -> Option<String> {
         None
     }
 

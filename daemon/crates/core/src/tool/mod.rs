@@ -1,5 +1,6 @@
 //! What a tool is, and the parts that tools share. The tools themselves live in the features.
 
+mod aliases;
 mod arguments;
 mod built_in;
 mod error;

@@ -19,6 +19,9 @@ pub(super) fn decide(boundary: &Arc<Boundary>, call: FileCall, paths: &[PathBuf]
         let call = call.clone();
         move |found: &Path| {
             call.denial(&boundary, found).is_some()
+                || (call.writes
+                    && call.shows_content
+                    && boundary.denial(READ_FILE, found).is_some())
                 || (hides_private && boundary.place(found, false) == Place::Private)
         }
     });
@@ -34,7 +37,9 @@ pub(super) fn decide(boundary: &Arc<Boundary>, call: FileCall, paths: &[PathBuf]
             Grant { hides: hides.clone(), withholds: withholds.clone(), ..Grant::plain(by) };
         // A rule that allows writes doesn't let an edit's result show a secret file's text.
         if call.writes && by == Approver::Rule && paths.iter().any(|path| withholds(path)) {
-            grant.hides = withholds.clone();
+            let hides = hides.clone();
+            let withholds = withholds.clone();
+            grant.hides = Arc::new(move |found| hides(found) || withholds(found));
         }
         grant
     };

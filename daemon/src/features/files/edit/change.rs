@@ -4,9 +4,10 @@ use std::io;
 
 use cxagent_core::tool::ToolError;
 
+use super::changed::Changed;
 use super::replace::Replacement;
 use super::view::View;
-use super::{excerpt, utf16};
+use super::{cells, excerpt, utf16};
 use crate::features::files::file::{self, MAX_LOADED_BYTES, TOO_LARGE};
 use crate::features::files::target::Target;
 
@@ -16,29 +17,30 @@ pub enum Change {
     Replace(Replacement),
 }
 
-pub struct Changed {
-    pub content: Vec<u8>,
-    /// What the model is told once the content is written.
-    pub report: String,
-}
-
 impl Change {
     /// Applies the change to `old`, which is `None` if there is no such file. A report or an error
-    /// quotes at most `excerpt_cap` bytes of the file.
+    /// quotes at most `excerpt_cap` bytes of the file. Only the model sees a notebook as cells.
     pub fn apply(
         &self,
         target: &Target,
         old: Option<&[u8]>,
         excerpt_cap: usize,
+        is_from_model: bool,
     ) -> Result<Changed, ToolError> {
         let changed = match (self, old) {
             (Self::Write(text), None) => create(target, text)?,
-            (Self::Write(text), Some(old)) => overwrite(target, old, text)?,
+            (Self::Write(text), Some(old)) => {
+                if is_from_model {
+                    cells::require_intact(target, old, text.as_bytes())?;
+                }
+                overwrite(target, old, text)?
+            }
             (Self::Replace(_), None) => {
                 return Err(target.io_error("edit", &io::ErrorKind::NotFound.into()));
             }
             (Self::Replace(replacement), Some(old)) => {
-                replace(target, old, replacement, excerpt_cap)?
+                let apply = |old: &[u8]| replace(target, old, replacement, excerpt_cap);
+                if is_from_model { cells::edit(target, old, apply)? } else { apply(old)? }
             }
         };
         if changed.content.len() > MAX_LOADED_BYTES {

@@ -2,7 +2,9 @@
 
 mod attributes;
 mod blanks;
+mod cells;
 mod change;
+mod changed;
 mod create;
 mod diff;
 mod disk;

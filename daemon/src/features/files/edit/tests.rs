@@ -270,7 +270,7 @@ async fn an_approval_covers_only_the_file_that_was_shown() {
             fixture.write("file", content);
         }
         let mut prepared = fixture.prepare(tool, arguments).unwrap();
-        assert!(prepared.preview(&fixture.workspace).await.unwrap().ends_with("+two\n"));
+        assert!(prepared.preview(true).await.unwrap().ends_with("+two\n"));
         fixture.write("file", "one\nmine\n");
         let output = prepared.run(&fixture.workspace, call()).await;
         assert!(output.is_error && output.text.ends_with("Read it again."));

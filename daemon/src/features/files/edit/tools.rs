@@ -9,12 +9,13 @@ use cxagent_core::tool::{
 };
 use cxagent_permission::Access;
 
-use super::change::{Change, Changed};
+use super::change::Change;
+use super::changed::Changed;
 use super::locked_file::{self, LockedFile};
 use super::replace::Replacement;
 use super::{diff, hidden_keys};
-use crate::features::files::file;
 use crate::features::files::target::Target;
+use crate::features::files::{file, near_name};
 
 pub const WRITE: BuiltIn = BuiltIn {
     name: "write_file",
@@ -86,9 +87,9 @@ impl PreparedCall for Edit {
         Access::Write { paths: vec![self.target.real.clone()], shows_content }
     }
 
-    async fn preview(&mut self, _workspace: &Workspace) -> Option<String> {
+    async fn preview(&mut self, is_from_model: bool) -> Option<String> {
         let edit = self.clone();
-        let preview = tokio::task::spawn_blocking(move || edit.make_preview()).await;
+        let preview = tokio::task::spawn_blocking(move || edit.make_preview(is_from_model)).await;
         let preview = preview.unwrap_or_default();
         self.was_previewed = true;
         self.previewed_hash = preview.content_hash;
@@ -107,10 +108,10 @@ impl PreparedCall for Edit {
 
 impl Edit {
     /// Errors are dropped here, since what can't be previewed fails again in `run`, which says why.
-    fn make_preview(&self) -> Preview {
+    fn make_preview(&self, is_from_model: bool) -> Preview {
         let Ok(old) = locked_file::load(&self.target) else { return Preview::default() };
         let old = old.as_deref();
-        let changed = self.change.apply(&self.target, old, self.excerpt_cap).ok();
+        let changed = self.change.apply(&self.target, old, self.excerpt_cap, is_from_model).ok();
         Preview {
             content_hash: old.map(file::content_hash),
             diff: changed.map(|changed| diff::unified(&self.target, old, &changed.content)),
@@ -135,9 +136,12 @@ impl Edit {
             )));
         }
 
-        let changed = self.change.apply(target, file.content(), self.excerpt_cap);
-        let Changed { content, report } =
-            changed.map_err(|error| hidden_keys::explain(&workspace.keys, error))?;
+        let changed =
+            self.change.apply(target, file.content(), self.excerpt_cap, call.is_from_model);
+        let Changed { content, report } = changed.map_err(|error| match hash {
+            None if !is_whole_file => near_name::add_to(error, target, call),
+            _ => hidden_keys::explain(&workspace.keys, error),
+        })?;
         if file.content() == Some(content.as_slice()) {
             let text = format!("{target} already has this content. Nothing changed.");
             let mut result = ToolResult::text(text);

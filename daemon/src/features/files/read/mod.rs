@@ -1,10 +1,11 @@
-//! The tool `read_file`, which shows a page of a text, an image, or the names in a folder.
+//! The tool `read_file`, which shows a page of a text, a notebook or a PDF, an image, or the names
+//! in a folder.
 
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
 
 use async_trait::async_trait;
@@ -16,8 +17,9 @@ use cxagent_permission::Access;
 use encoding_rs_io::DecodeReaderBytes;
 
 use super::file::{Cancellable, MAX_LOADED_BYTES};
+use super::notebook::Notebook;
 use super::target::Target;
-use super::{file, image};
+use super::{file, image, near_name, pdf};
 
 pub const TOOL: BuiltIn = BuiltIn {
     name: "read_file",
@@ -64,7 +66,7 @@ impl PreparedCall for ReadFile {
             self.target.verify()?;
             let is_folder = self.target.real.is_dir();
             let result = if is_folder { self.list(cap, &call) } else { self.read(cap, &call) };
-            result.map_err(|error| self.target.io_error("read", &error))
+            result.map_err(|error| near_name::explain(&self.target, "read", &error, &call))
         })
         .await
     }
@@ -83,6 +85,12 @@ impl ReadFile {
                 },
                 Err(error) => ToolResult::error(format!("{target} {error}.")),
             }
+        } else if let Some(text) = self.converted(&start, &opened, call)? {
+            let page = self.page(text.as_bytes(), cap)?;
+            if page.is_error {
+                return Ok(page);
+            }
+            page
         } else if let Some(kind) = file::binary_kind(&start) {
             let size = opened.metadata()?.len();
             ToolResult::error(format!("{target} is {kind}. Its {size} bytes are not shown."))
@@ -102,6 +110,32 @@ impl ReadFile {
         }
         let content_hash = file::content_hash(&start);
         Ok(result.with_effect(ToolEffect::FileSeen { path: target.real.clone(), content_hash }))
+    }
+
+    /// The text of a notebook or a PDF. A plugin gets such a file as it is.
+    fn converted(
+        &self,
+        start: &[u8],
+        rest: &File,
+        call: &CallContext,
+    ) -> io::Result<Option<String>> {
+        if !call.is_from_model {
+            return Ok(None);
+        }
+        if !start.starts_with(pdf::SIGNATURE) {
+            let notebook = Notebook::parse(&self.target.real, start).filter(Notebook::has_cells);
+            return Ok(notebook.map(|notebook| notebook.text()));
+        }
+        let mut content = Vec::new();
+        start.chain(rest).take(pdf::MAX_BYTES as u64 + 1).read_to_end(&mut content)?;
+        let conversion = call.cancel.run_until_cancelled(pdf::to_text(&content));
+        match tokio::runtime::Handle::current().block_on(conversion) {
+            Some(Ok(text)) => Ok(Some(text)),
+            Some(Err(error)) => {
+                Err(io::Error::other(format!("it is a PDF that gives no text, since {error}")))
+            }
+            None => Err(io::Error::other("cancelled")),
+        }
     }
 
     /// Numbers the lines of one page, which ends at a whole line. No output is saved, since the file

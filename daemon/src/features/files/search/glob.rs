@@ -101,6 +101,6 @@ impl Glob {
             }
             spool.push(&format!("{}\n", self.root.show(entry.path())));
         }
-        Ok(ToolResult::text(spool.excerpt(&tally.footer("No files match."))))
+        Ok(ToolResult::text(spool.excerpt(&tally.footer("No files match.", ""))))
     }
 }

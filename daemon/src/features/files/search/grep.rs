@@ -1,6 +1,5 @@
 //! The tool `grep`, which finds lines in files.
 
-use std::io;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
@@ -9,14 +8,14 @@ use cxagent_core::tool::{
     ToolResult, Workspace, optional, required, until_cancelled,
 };
 use cxagent_permission::{Access, left_out_note};
-use grep_matcher::{LineTerminator, Matcher};
+use grep_matcher::LineTerminator;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use grep_searcher::{BinaryDetection, SearcherBuilder};
 use ignore::DirEntry;
 
 use super::links::leads_to_folder;
 use super::pattern::Pattern;
-use super::tally::Tally;
+use super::printer::{Layout, Printer};
 use super::walk::{relative, walk};
 use crate::features::files::file;
 use crate::features::files::file::Cancellable;
@@ -33,6 +32,7 @@ pub const GREP: BuiltIn = BuiltIn {
         optional("ignore_case", Kind::Flag),
         optional("context", Kind::Count),
         optional("limit", Kind::Count),
+        optional("files_only", Kind::Flag),
     ],
     flags: ToolFlags::CONCURRENT,
     prepare,
@@ -41,11 +41,10 @@ pub const GREP: BuiltIn = BuiltIn {
 const DEFAULT_MATCHES: usize = 100;
 const MAX_PATTERN_BYTES: usize = 10_000;
 const MAX_CONTEXT_LINES: usize = 100;
-/// This much is shown of a long line.
-const WINDOW_BYTES: usize = 400;
 /// A line and its context must fit in this much memory.
 const MAX_BUFFER_BYTES: usize = 32 * 1024 * 1024;
 const MAX_REGEX_BYTES: usize = 10 * 1024 * 1024;
+const TAKEN_LITERALLY: &str = "The pattern was taken literally; for a regex, set regex to true.";
 
 fn prepare(arguments: &Arguments, workspace: &Workspace) -> Prepared {
     let pattern = arguments.text("pattern");
@@ -64,6 +63,7 @@ fn prepare(arguments: &Arguments, workspace: &Workspace) -> Prepared {
         filter: Filter::parse(arguments.text("glob"))?,
         context: arguments.count("context").unwrap_or(0).min(MAX_CONTEXT_LINES),
         limit: arguments.count("limit").unwrap_or(DEFAULT_MATCHES),
+        files_only: arguments.flag("files_only"),
     }))
 }
 
@@ -77,6 +77,7 @@ struct Grep {
     filter: Option<Filter>,
     context: usize,
     limit: usize,
+    files_only: bool,
 }
 
 /// A glob that selects the files to search or, after a `!`, those to leave out.
@@ -121,9 +122,7 @@ impl Grep {
             .after_context(self.context)
             .heap_limit(Some(MAX_BUFFER_BYTES))
             .build();
-        let tally = Tally::new(self.limit);
-        let mut printer =
-            Printer { regex: &regex, spool, tally, path: String::new(), is_named: false };
+        let mut printer = Printer::new(&regex, spool, self.layout(call), self.limit);
         let mut secrets = Vec::new();
         // The gate has decided on a file that the call names.
         let is_secret =
@@ -140,8 +139,8 @@ impl Grep {
                     secrets.push(self.root.show(entry.path()).to_string());
                 }
                 Ok(entry) if self.should_search(&entry) => {
-                    printer.path = self.root.show(entry.path()).to_string();
-                    printer.is_named = entry.depth() == 0;
+                    let path = self.root.show(entry.path());
+                    printer.start_file(path.to_string(), entry.depth() == 0);
                     let searched = file::open(entry.path()).and_then(|file| {
                         searcher.search_reader(
                             &regex,
@@ -150,16 +149,19 @@ impl Grep {
                         )
                     });
                     if let Err(error) = searched {
-                        printer.tally.skip(format!("{}: {error}", printer.path));
+                        printer.tally.skip(format!("{path}: {error}"));
                     }
                 }
                 Ok(_) => {}
             }
-            if printer.tally.is_over_limit() {
+            if printer.should_stop() {
                 break;
             }
         }
-        let mut footer = printer.tally.footer(self.no_matches());
+        let mut footer = printer.footer(&self.no_matches());
+        if call.is_from_model && printer.tally.found() > 0 && self.has_regex_syntax() {
+            footer = format!("{footer}\n[{TAKEN_LITERALLY}]");
+        }
         if !secrets.is_empty() {
             footer = format!("{footer}\n{}", left_out_note(&secrets));
         }
@@ -198,63 +200,32 @@ impl Grep {
         matches != *is_negated
     }
 
-    fn no_matches(&self) -> &'static str {
-        if !self.is_regex && self.pattern.contains(['|', '*', '\\', '^', '$', '[', '+']) {
-            "No matches. The pattern was taken literally; for a regex, set regex to true."
+    fn layout(&self, call: &CallContext) -> Layout {
+        if self.files_only {
+            Layout::Files
+        } else if call.is_from_model {
+            Layout::Grouped { has_context: self.context > 0 }
         } else {
-            "No matches."
+            Layout::Flat
         }
     }
-}
 
-/// Prints as grep does: `path:line:text` for a match and `path-line-text` for context.
-struct Printer<'a> {
-    regex: &'a RegexMatcher,
-    spool: Spool,
-    tally: Tally,
-    path: String,
-    /// The call named this very file, so it is told if the file is passed over.
-    is_named: bool,
-}
-
-impl Printer<'_> {
-    fn print(&mut self, separator: char, number: Option<u64>, line: &[u8]) {
-        let line = String::from_utf8_lossy(line);
-        let text = self.window(line.lines().next().unwrap_or_default());
-        let number = number.unwrap_or_default();
-        self.spool.push(&format!("{}{separator}{number}{separator}{text}\n", self.path));
-    }
-
-    /// Cuts a long line down to the part around its first match.
-    fn window(&self, line: &str) -> String {
-        if line.len() <= WINDOW_BYTES {
-            return line.into();
+    fn no_matches(&self) -> String {
+        let has_operator = self.pattern.contains(['|', '*', '\\', '^', '$', '[', '+']);
+        if (!self.is_regex && has_operator) || self.has_regex_syntax() {
+            format!("No matches. {TAKEN_LITERALLY}")
+        } else {
+            "No matches.".into()
         }
-        let found = self.regex.find(line.as_bytes()).ok().flatten();
-        let start = found.map_or(0, |found| found.start().saturating_sub(WINDOW_BYTES / 4));
-        let start = line.ceil_char_boundary(start);
-        let end = line.floor_char_boundary(start + WINDOW_BYTES);
-        format!("{} [line cut; bytes {start} to {end} of {}]", &line[start..end], line.len())
-    }
-}
-
-impl Sink for Printer<'_> {
-    type Error = io::Error;
-
-    fn matched(&mut self, _: &Searcher, found: &SinkMatch<'_>) -> io::Result<bool> {
-        let is_shown = self.tally.count_match();
-        if is_shown {
-            self.print(':', found.line_number(), found.bytes());
-        }
-        Ok(is_shown)
     }
 
-    fn context(&mut self, _: &Searcher, context: &SinkContext<'_>) -> io::Result<bool> {
-        self.print('-', context.line_number(), context.bytes());
-        Ok(true)
-    }
-
-    fn binary_data(&mut self, _: &Searcher, _offset: u64) -> io::Result<bool> {
-        if self.is_named { Err(io::Error::other("it is a binary file")) } else { Ok(false) }
+    /// Whether a literal pattern was so likely meant as a regex that even its matches may mislead.
+    fn has_regex_syntax(&self) -> bool {
+        let signs = [".*", ".+", r"\b", r"\d", r"\s", r"\w", r"\(", r"\.", "(?"];
+        let is_word = |part: &str| {
+            part.starts_with(char::is_alphanumeric) && part.ends_with(char::is_alphanumeric)
+        };
+        let has_alternatives = self.pattern.contains('|') && self.pattern.split('|').all(is_word);
+        !self.is_regex && (has_alternatives || signs.iter().any(|sign| self.pattern.contains(sign)))
     }
 }

@@ -4,6 +4,7 @@ mod glob;
 mod grep;
 mod links;
 mod pattern;
+mod printer;
 mod tally;
 #[cfg(test)]
 mod tests;

@@ -5,7 +5,7 @@ use super::links::Links;
 #[derive(Default)]
 pub struct Tally {
     limit: usize,
-    /// The count goes one past the limit, which shows that there are more matches.
+    /// The count goes past the limit, which shows that there are more matches.
     found: usize,
     skipped: usize,
     first_skipped: String,
@@ -23,6 +23,15 @@ impl Tally {
         !self.is_over_limit()
     }
 
+    pub fn found(&self) -> usize {
+        self.found
+    }
+
+    /// Whether one more match would be shown.
+    pub fn has_room(&self) -> bool {
+        self.found < self.limit
+    }
+
     pub fn is_over_limit(&self) -> bool {
         self.found > self.limit
     }
@@ -35,14 +44,15 @@ impl Tally {
         self.skipped += 1;
     }
 
-    pub fn footer(&self, if_none: &str) -> String {
+    /// `total` follows the limit in the note that the search has stopped.
+    pub fn footer(&self, if_none: &str, total: &str) -> String {
         let Self { limit, found, skipped, first_skipped, links } = self;
         let mut notes = Vec::new();
         if *found == 0 {
             notes.push(if_none.to_owned());
         }
         if self.is_over_limit() {
-            notes.push(format!("[Stopped at {limit}. Narrow the search or raise limit.]"));
+            notes.push(format!("[Stopped at {limit}{total}. Narrow the search or raise limit.]"));
         }
         if *skipped > 0 {
             notes.push(format!("[{skipped} skipped, such as {first_skipped:.200}]"));
