@@ -67,9 +67,10 @@ class CodexClient(Client):
         self.call("initialize", clientInfo={"name": "bench", "version": "1"})
         self._write(method="initialized")
 
-    def new_session(self) -> str:
+    def new_session(self, **settings: Any) -> str:
         policy = "untrusted" if self._setup.ask else "never"
-        result = self.call("thread/start", cwd=str(self._setup.work), approvalPolicy=policy)
+        cwd = str(self._setup.work)
+        result = self.call("thread/start", cwd=cwd, approvalPolicy=policy, **settings)
         return str(result["thread"]["id"])
 
     def send(self, session: str, text: str) -> None:

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use cxagent_core::agent::finish_records;
 use cxagent_core::session::{Result, SessionHandle};
 use cxagent_protocol::{
     CloseSession, CommandOutput, DeleteSession, Deleted, Done, SessionUpdated, Status, code,
@@ -23,6 +24,7 @@ const EXPIRY_INTERVAL: Duration = Duration::from_hours(6);
 /// Closes what the last daemon left open. A damaged session doesn't keep the others from working.
 pub fn recover(daemon: &Daemon) -> Result<()> {
     daemon.core.scratch.remove_temp_dirs();
+    finish_records(&daemon.core, &daemon.sessions);
     for row in daemon.sessions.store().busy()? {
         match daemon.sessions.load(&row.id) {
             Ok(_) => {
@@ -55,6 +57,7 @@ async fn unload_idle_sessions(daemon: &Daemon) {
         let idle_time = daemon.core.config().config.idle_unload;
         sleep((idle_time / 2).clamp(MIN_TIDY_INTERVAL, MAX_TIDY_INTERVAL)).await;
         daemon.sessions.tidy(idle_time);
+        daemon.core.recorder.unload_unused(&daemon.sessions);
         daemon.mcp.leases.release_unloaded(|id| daemon.sessions.in_memory(id).is_some());
     }
 }
@@ -66,6 +69,8 @@ async fn delete_expired_sessions(daemon: &Daemon) {
         }
         let scratch = daemon.core.scratch.clone();
         spawn_blocking(move || scratch.remove_stale_caches());
+        // A crash can fall between a session's deletion and that of its copies.
+        daemon.core.recorder.remove_unused(&daemon.sessions);
         sleep(EXPIRY_INTERVAL).await;
     }
 }

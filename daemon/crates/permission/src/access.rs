@@ -49,6 +49,8 @@ pub struct Grant {
     pub is_contained: bool,
     /// Whether a request to leave the sandbox would reach a person.
     pub can_ask_to_leave: bool,
+    /// Whether a command is known to change nothing, so that it needs no record of changes.
+    pub only_reads: bool,
     /// Shell text that runs right before a command, in the same shell.
     pub prelude: String,
     /// Whether a search must leave out the file or folder at this real path.
@@ -67,6 +69,7 @@ impl Grant {
             sandbox: None,
             is_contained: false,
             can_ask_to_leave: false,
+            only_reads: false,
             prelude: String::new(),
             hides: nothing.clone(),
             withholds: nothing,

@@ -20,7 +20,7 @@ const PROTECTED: [&str; 7] =
 pub struct Boundary {
     pub policy: Policy,
     /// The root of the repository, or the working directory outside one.
-    project: PathBuf,
+    pub(crate) project: PathBuf,
     /// The config and state directories, and the socket.
     private: Vec<PathBuf>,
     outputs: PathBuf,
@@ -28,7 +28,7 @@ pub struct Boundary {
     /// The real paths of those protected folders of the project that are links, by their names.
     linked: Vec<(&'static str, PathBuf)>,
     /// Where the working directory's `.env` really is, if it is a link.
-    linked_secret: Option<PathBuf>,
+    pub(crate) linked_secret: Option<PathBuf>,
     writable: Vec<PathBuf>,
     allow: Vec<Anchored>,
     deny: Vec<Anchored>,
@@ -247,7 +247,7 @@ fn linked_secret(link: &Path) -> Option<PathBuf> {
 }
 
 /// Finds the `.git` folder of the repository of which `root` is a linked worktree.
-fn shared_git_dir(root: &Path) -> Option<PathBuf> {
+pub(crate) fn shared_git_dir(root: &Path) -> Option<PathBuf> {
     let pointer = root.join(".git");
     let read = |file: &Path| if file.is_file() { fs::read_to_string(file).ok() } else { None };
     let pointer_text = read(&pointer)?;

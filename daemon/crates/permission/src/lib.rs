@@ -9,6 +9,7 @@ mod path;
 mod policy;
 mod rule;
 mod secret;
+mod visibility;
 
 pub use self::access::{Access, Grant};
 pub use self::command::{PARSE_COMMAND, left_out_note, parse_command};
@@ -18,3 +19,4 @@ pub use self::path::{real_path, repository_root, transplant};
 pub use self::policy::Policy;
 pub use self::rule::{CommandPattern, OriginPattern, Rule};
 pub use self::secret::is_secret;
+pub use self::visibility::Visibility;

@@ -104,6 +104,8 @@ pub struct FakeHost {
 
 #[async_trait]
 impl ToolHost for FakeHost {
+    fn leave_running(&self, _: futures_util::future::BoxFuture<'static, ()>) {}
+
     fn stream(&self, _: &str) {}
 
     async fn authorize(&self, _: Access, _: String) -> Result<Grant, ToolError> {

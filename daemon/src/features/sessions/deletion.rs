@@ -33,6 +33,7 @@ pub async fn erase(
     }
     prompt_history::forget_prompts(daemon, &ids).await?;
     daemon.sessions.delete(guards).await?;
+    daemon.core.recorder.remove_unused(&daemon.sessions);
     let kept = git::release_worktrees(daemon, worktrees, force).await;
     for id in ids {
         let dir = daemon.core.log_dir(id, None);

@@ -13,6 +13,7 @@ use cxagent_core::tool::{
 };
 use cxagent_os::{Env, Exit, Launch, OutputPipe, Supervised};
 use cxagent_permission::Access;
+use futures_util::FutureExt;
 use nix::sys::signal::Signal;
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
@@ -130,7 +131,7 @@ impl RunShell {
         let spool = Spool::new(workspace, &call.id);
         let mut transcript = Transcript::new(pipe, spool, workspace.keys.clone());
         if self.background {
-            let job = self.make_job(tree, transcript, workspace).await;
+            let job = self.make_job(tree, transcript, workspace, call).await;
             return Ok(ToolResult::text(format!("Started {job}")));
         }
 
@@ -159,7 +160,7 @@ impl RunShell {
             }
         }
         if left_running {
-            let job = self.make_job(tree, transcript, workspace).await;
+            let job = self.make_job(tree, transcript, workspace, call).await;
             footer = format!("{footer}\n[What it left running is now {job}]");
         }
         let text = spawn_blocking(move || spool.lock().excerpt(footer.trim_start())).await?;
@@ -221,7 +222,9 @@ impl RunShell {
         tree: Supervised,
         mut transcript: Transcript,
         workspace: &Workspace,
+        call: &CallContext,
     ) -> String {
+        call.host.leave_running(tree.ended().map(drop).boxed());
         let file = transcript.spool().lock().path().to_owned();
         let place = match transcript.save().await {
             Ok(()) => format!("Its output goes to {}", file.display()),

@@ -13,6 +13,7 @@ use cxagent_provider::Providers;
 use parking_lot::Mutex;
 use serde_json::json;
 
+use super::recorder::Recorder;
 use crate::config::{ConfigFile, Snapshot};
 use crate::session::SessionHandle;
 use crate::store::History;
@@ -25,6 +26,7 @@ pub struct Core {
     pub providers: Providers,
     pub folders: Folders,
     pub history: History,
+    pub recorder: Recorder,
     config: ConfigFile,
     /// The last config that the providers were given.
     applied: Mutex<Weak<Snapshot>>,
@@ -37,6 +39,7 @@ impl Core {
             providers: Providers::new(&paths.state_dir),
             folders: Folders::new(&paths.state_dir),
             scratch: Scratch::new(&real_path(&paths.state_dir)?),
+            recorder: Recorder::new(&paths)?,
             config: ConfigFile::new(&paths),
             applied: Mutex::default(),
             paths,

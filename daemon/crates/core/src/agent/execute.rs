@@ -10,6 +10,8 @@ use cxagent_protocol::{
     Approver, Ask, AskClosed, OnAsk, PluginCalled, SessionUpdated, ToolCall, ToolOutput,
     ToolStarted,
 };
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
@@ -113,11 +115,16 @@ impl ToolRunner {
             // The command's own environment may lack the variables that name credential files.
             sandbox.hide_credentials(&self.agent.env, &self.workspace.cwd);
         }
+        let recording = match self.begin_recording(access, &grant).await? {
+            Ok(recording) => recording,
+            Err(refusal) => return Ok(ToolResult::error(refusal)),
+        };
         let workspace = self.workspace_for(access, grant.by);
         let host = Arc::new(CallHost {
             runner: self.clone(),
             call: call.clone(),
             output: DeltaBuffer::default(),
+            job_end: Mutex::default(),
         });
         let context = CallContext {
             id: call.call_id.clone(),
@@ -128,6 +135,8 @@ impl ToolRunner {
             host: host.clone(),
         };
         let mut result = host.output.during(&self.agent, prepared.run(&workspace, context)).await?;
+        let job_end = host.job_end.lock().take();
+        recording.finish(&self.agent, job_end).await?;
         self.workspace.keys.hide(&mut result.text);
         for effect in &mut result.effects {
             if let ToolEffect::FileChanged { diff, .. } = effect {
@@ -233,6 +242,8 @@ struct CallHost {
     runner: Arc<ToolRunner>,
     call: ToolCall,
     output: DeltaBuffer,
+    /// Resolves when what the call has left running is gone.
+    job_end: Mutex<Option<BoxFuture<'static, ()>>>,
 }
 
 #[async_trait]
@@ -269,6 +280,10 @@ impl ToolHost for CallHost {
             tokio::runtime::Handle::current().block_on(session.committed())
         };
         store().map_err(|error| format!("Nothing was written: {error}").into())
+    }
+
+    fn leave_running(&self, ended: BoxFuture<'static, ()>) {
+        *self.job_end.lock() = Some(ended);
     }
 
     async fn ask(&self, ask: Ask) -> Result<Option<AskClosed>> {

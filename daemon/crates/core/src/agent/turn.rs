@@ -107,6 +107,7 @@ impl TurnLoop {
         }
         run_turn_start_hooks(&self.agent, &self.toolset).await?;
         let outcome = self.answer().await.unwrap_or_else(TurnOutcome::from);
+        self.agent.core.recorder.collect(&self.agent.session).await?;
         run_turn_end_hooks(&self.agent, &self.toolset, &outcome).await?;
         Ok(outcome)
     }

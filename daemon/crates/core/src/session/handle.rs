@@ -35,6 +35,7 @@ pub struct SessionHandle {
     pub(super) clients: AtomicU32,
     is_deleted: AtomicBool,
     used_at: Mutex<Instant>,
+    delivery: Mutex<()>,
 }
 
 /// What changes together. The lock on it is never held across an await.
@@ -90,6 +91,7 @@ impl SessionHandle {
             clients: AtomicU32::new(0),
             is_deleted: AtomicBool::new(false),
             used_at: Mutex::new(Instant::now()),
+            delivery: Mutex::default(),
         }
     }
 
@@ -134,6 +136,11 @@ impl SessionHandle {
         session.clients = self.clients();
         self.committed().await?;
         Ok(session)
+    }
+
+    /// Keeps the changes that commands made in order, when several calls store them at once.
+    pub(crate) fn lock_delivery(&self) -> MutexGuard<'_, ()> {
+        self.delivery.lock()
     }
 
     pub fn clients(&self) -> u32 {

@@ -142,10 +142,7 @@ impl Registry {
             self.forget(id);
             return Err(no_such_session(id));
         };
-        let state = load::fold(self.store(), &row)?;
-        let log = self.store().log(row.key, state.head);
-        let unstored = self.table.lock().unstored.get(id).cloned().unwrap_or_default();
-        let session = Arc::new(SessionHandle::new(state, log, self.common.clone(), unstored));
+        let session = self.fold(&row)?;
         session.transaction()?.close_all(&outcome)?;
         // After a crash, workflows stay running and are resumed.
         if let TurnOutcome::Failed(error) = &outcome {
@@ -153,6 +150,19 @@ impl Registry {
         }
         self.insert(&session);
         Ok(session)
+    }
+
+    /// Opens a session as a crash has left it. This is only for the daemon's start, since the
+    /// handle is not in the table, and must be committed and dropped before the session is loaded.
+    pub fn open_unclosed(&self, id: &str) -> Result<Arc<SessionHandle>> {
+        self.fold(&self.row(id)?)
+    }
+
+    fn fold(&self, row: &SessionRow) -> Result<Arc<SessionHandle>> {
+        let state = load::fold(self.store(), row)?;
+        let log = self.store().log(row.key, state.head);
+        let unstored = self.table.lock().unstored.get(&*row.id).cloned().unwrap_or_default();
+        Ok(Arc::new(SessionHandle::new(state, log, self.common.clone(), unstored)))
     }
 
     /// The session, if it is in memory. Otherwise its row says all.

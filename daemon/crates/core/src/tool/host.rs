@@ -3,6 +3,7 @@
 use async_trait::async_trait;
 use cxagent_permission::{Access, Grant};
 use cxagent_protocol::{Ask, AskClosed};
+use futures_util::future::BoxFuture;
 use serde_json::{Map, Value};
 
 use super::error::ToolError;
@@ -22,6 +23,9 @@ pub trait ToolHost: ToolCaller {
     /// Records changes with their old and new contents, so that they can be undone. This comes
     /// before the write, and blocks the thread until the record is on the disk.
     fn checkpoint(&self, changes: Vec<FileChange>, contents: &[&[u8]]) -> Result<(), ToolError>;
+
+    /// Says that what the call started runs on until `ended`, so that its changes are still recorded.
+    fn leave_running(&self, ended: BoxFuture<'static, ()>);
 
     /// Opens an ask and waits until it is closed. It gives `None` if nobody can be asked.
     async fn ask(&self, ask: Ask) -> session::Result<Option<AskClosed>>;

@@ -50,6 +50,7 @@ pub fn decide(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> 
             is_contained: policy.is_contained() && !outside_sandbox,
             can_ask_to_leave: policy.on_ask == OnAsk::Wait && !policy.read_only,
             prelude: command.prelude_for_secrets(&policy.cwd) + for_git.as_str(),
+            only_reads: is_read_only(boundary, command),
             ..Grant::plain(by)
         }
     };

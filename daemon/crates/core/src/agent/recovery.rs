@@ -1,0 +1,72 @@
+//! Finishes the record of the commands that a crash cut short.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use cxagent_tracker::{PathTest, Recovered};
+
+use super::context::AgentContext;
+use super::core::Core;
+use super::delivery::{Delivery, Source, mark_incomplete};
+use crate::session::{Error, Registry, Result, SessionHandle};
+
+/// This must come before any session is loaded, since that ends the interrupted turns.
+pub fn finish_records(core: &Arc<Core>, registry: &Registry) {
+    tokio::task::block_in_place(|| {
+        let mut sessions = Unclosed { core, registry, opened: HashMap::new() };
+        // Nothing is copied for a session whose rules can't be had.
+        let hides = |id: &str| {
+            sessions.get(id).map_or(Arc::new(|_: &_| true) as PathTest, |(_, hides)| hides)
+        };
+        for Recovered { project, owed, failure } in core.recorder.tracker.recover(hides) {
+            for id in owed {
+                let finished = sessions.get(&id).and_then(|(session, hides)| {
+                    let source =
+                        Source { project: project.clone(), session_id: session.id.clone(), hides };
+                    finish(&source, &session, failure.as_ref())
+                });
+                if let Err(error) = finished {
+                    tracing::error!("can't finish the record of the session {id}: {error}");
+                }
+            }
+        }
+    });
+}
+
+fn finish(
+    source: &Source,
+    session: &SessionHandle,
+    failure: Option<&cxagent_tracker::Error>,
+) -> Result<()> {
+    if let Some(failure) = failure {
+        mark_incomplete(session, &failure.to_string())?;
+    }
+    if let Err(error) = (Delivery { source, session, subagents: &[], skips_known: true }).run() {
+        mark_incomplete(session, &error.message)?;
+    }
+    tokio::runtime::Handle::current().block_on(session.committed())
+}
+
+/// The sessions as the crash has left them, each with what it may not read.
+struct Unclosed<'a> {
+    core: &'a Arc<Core>,
+    registry: &'a Registry,
+    opened: HashMap<String, (Arc<SessionHandle>, PathTest)>,
+}
+
+impl Unclosed<'_> {
+    fn get(&mut self, id: &str) -> Result<(Arc<SessionHandle>, PathTest)> {
+        if let Some(opened) = self.opened.get(id) {
+            return Ok(opened.clone());
+        }
+        let session = self.registry.open_unclosed(id)?;
+        let mut agent = AgentContext::outside_turn(self.core.clone(), session.clone());
+        // The turn may have had rules of its own.
+        if let Some(turn) = &session.state().turns.running {
+            agent.request = turn.request.clone();
+        }
+        let (_, viewer) = agent.view_of_project().map_err(Error::internal)?;
+        self.opened.insert(id.into(), (session.clone(), viewer.hides.clone()));
+        Ok((session, viewer.hides))
+    }
+}
