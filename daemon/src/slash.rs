@@ -58,7 +58,9 @@ commands! {
     "workflows", "[show|approve|validate|run|runs|status|stop|resume]", "List, approve and run workflows" => workflows::commands::workflows;
     "automations", "[show|approve|validate|arm|disarm|status|history]", "List, approve and arm automations" => automations::commands::automations;
     "plugins", "[reload|show NAME|approve NAME]", "List, reload or approve plugins" => plugins::commands::plugins;
-    "undo", "[files|conversation]", "Take back the newest turn and its edits" => undo::commands::undo;
+    "changes", "[PATH]", "Show what this session has changed" => undo::commands::changes;
+    "undo", "[files [PATH]|conversation]", "Take back the newest turn and its changes" => undo::commands::undo;
+    "redo", "", "Take back the last undo" => undo::commands::redo;
     "fork", "[NAME]", "Go on in a copy of this session" => undo::commands::fork;
     "rename", "NAME", "Name this session" => sessions::commands::rename;
     "sessions", "[all|resume ID]", "List this folder's sessions or all, or go to one" => sessions::commands::sessions;

@@ -81,6 +81,7 @@ event_types! {
     "ask.closed" => AskClosed,
     "session.updated" => SessionUpdated,
     "session.rewound" => SessionRewound,
+    "session.redone" => SessionRedone,
     "context.reset" => ContextReset,
     "workflow.updated" => WorkflowUpdated,
     "workflow.progress" => WorkflowProgress,
@@ -235,11 +236,37 @@ pub struct SessionUpdated {
 #[apply(shape)]
 pub struct SessionRewound {
     pub to_turn_id: String,
-    /// Whether their edits were undone.
+    /// Whether their changes were undone.
     pub files: bool,
     /// Whether the model has forgotten them.
     pub conversation: bool,
     pub restored: Vec<PathBuf>,
+    pub conflicts: Vec<PathBuf>,
+    /// Only these paths were undone, and the turns stay.
+    pub paths: Option<Vec<PathBuf>>,
+    /// Only the changes of this run were undone, and the turns stay.
+    pub run_id: Option<String>,
+    /// Those of `restored` that are gone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub removed: Vec<PathBuf>,
+    /// The files that stay, because the change may be someone else's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uncertain: Vec<PathBuf>,
+    /// Sentences about whatever else stays, such as a commit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remarks: Vec<String>,
+}
+
+/// The last rewind was taken back.
+#[apply(shape)]
+pub struct SessionRedone {
+    /// Whether the model knows the undone turns again.
+    pub conversation: bool,
+    /// The files that are again as they were before the rewind.
+    pub restored: Vec<PathBuf>,
+    /// Those of `restored` that are gone.
+    pub removed: Vec<PathBuf>,
+    /// The files that were left as they are, because someone has changed them since.
     pub conflicts: Vec<PathBuf>,
 }
 
@@ -292,6 +319,9 @@ pub struct TurnEnded {
     pub usage: Usage,
     /// The calls that were refused because nobody could be asked.
     pub denials: Vec<String>,
-    /// The files that the file tools changed. Changes by shell commands are not tracked.
+    /// The files and links that differ from what they were when the turn started.
     pub changed_files: Vec<PathBuf>,
+    /// Those of `changedFiles` that are gone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub removed_files: Vec<PathBuf>,
 }

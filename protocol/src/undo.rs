@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use macro_rules_attribute::apply;
 
-/// Takes files, the conversation or both back to before a turn. What commands did stays.
+/// Takes files, the conversation or both back to before a turn.
 #[apply(params)]
 pub struct Rewind {
     pub session_id: String,
@@ -12,7 +12,13 @@ pub struct Rewind {
     pub turn_id: Option<String>,
     /// True by default.
     pub files: Option<bool>,
-    /// True by default.
+    /// Undoes only what this run of a workflow changed.
+    pub run_id: Option<String>,
+    /// Undoes only these files, and all under these folders, even if the origin of their change is
+    /// uncertain. A relative path starts at the session's folder. The turn is by default the newest
+    /// that changed one of them.
+    pub paths: Option<Vec<PathBuf>>,
+    /// True by default. With `paths` or `runId` the conversation stays.
     pub conversation: Option<bool>,
     /// Gives the result, and changes nothing.
     pub dry_run: Option<bool>,
@@ -20,12 +26,27 @@ pub struct Rewind {
 
 #[apply(shape)]
 pub struct Rewound {
-    /// The first turn that was undone.
+    /// The first turn that was undone. It is empty for a run that came before every turn.
     pub turn_id: String,
     /// The files that have their old content again, or are gone again.
     pub restored: Vec<PathBuf>,
     /// The files that were left as they are, because someone else has changed them.
     pub conflicts: Vec<PathBuf>,
+    /// Those of `restored` that are gone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub removed: Vec<PathBuf>,
+    /// The files that were left as they are, because the change may be someone else's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uncertain: Vec<PathBuf>,
+    /// Sentences about whatever else stays, such as a commit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remarks: Vec<String>,
+}
+
+/// Takes the last rewind back. After a newer turn, only its files come back.
+#[apply(params)]
+pub struct Redo {
+    pub session_id: String,
 }
 
 /// Makes a session with a copy of another's conversation and settings, in the same folder.

@@ -62,6 +62,7 @@ impl Updates {
             EventBody::SessionRewound(rewound) => {
                 vec![notice(Level::Warning, render::rewind(rewound, None))]
             }
+            EventBody::SessionRedone(redone) => vec![notice(Level::Warning, render::redo(redone))],
             EventBody::Notice(event) => vec![notice(event.level, &event.text)],
             EventBody::TurnEnded(_) => {
                 self.take_own(event);

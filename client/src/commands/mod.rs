@@ -6,6 +6,7 @@ mod answers;
 mod asks;
 mod backup;
 mod cancel;
+mod changes;
 mod close;
 mod config;
 mod continue_turn;
@@ -74,7 +75,9 @@ subcommands! {
     log::Log,
     export::Export,
     undo::Fork,
+    changes::Changes,
     undo::Rewind,
+    undo::Redo,
     close::Close,
     close::Rm,
     asks::Asks,

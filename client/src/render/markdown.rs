@@ -6,7 +6,8 @@ use std::mem::take;
 use cxagent_protocol::{Event, EventBody, Outcome, Session, ToolCall, ToolFinished};
 use pulldown_cmark::{Event as Part, Parser, Tag};
 
-use super::transcript::{outcome, rewind};
+use super::changes::{redo, rewind};
+use super::transcript::outcome;
 
 #[derive(Default)]
 pub struct Markdown {
@@ -58,6 +59,7 @@ impl Markdown {
             }
             EventBody::ToolFinished(finished) => self.call(finished),
             EventBody::ContextReset(reset) => vec![format!("*The context was {}.*", reset.reason)],
+            EventBody::SessionRedone(redone) => vec![format!("*{}.*", redo(redone))],
             EventBody::SessionRewound(rewound) => vec![format!("*{}.*", rewind(rewound, None))],
             EventBody::TurnEnded(ended) if ended.outcome != Outcome::Completed => {
                 let mut blocks = self.take_reply();

@@ -2,6 +2,7 @@
 
 mod activity;
 mod ask;
+mod changes;
 mod format;
 mod markdown;
 mod settings;
@@ -13,12 +14,13 @@ use anstyle::Style;
 use crate::output::{DIM, GREEN, Line, PLAIN, RED, YELLOW};
 pub use activity::{Activity, spinner};
 pub use ask::{ask, ask_and_questions, how_to_answer, question, unsummarized_command};
+pub use changes::{changed_files, redo, rewind};
 pub use format::{
     count, duration, excerpt, home_as_tilde, name_or_id, short_id, tokens, usage, whole_seconds,
 };
 pub use markdown::{Markdown, fenced};
 pub use settings::lifted_guards;
-pub use transcript::{Detail, Transcript, as_drawn, changed_files, outcome, rewind, summarize};
+pub use transcript::{Detail, Transcript, as_drawn, outcome, summarize};
 pub use workflow::{
     workflow_agent, workflow_facts, workflow_progress, workflow_run, workflow_status,
 };

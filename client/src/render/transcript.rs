@@ -1,14 +1,15 @@
 //! A session's events as lines that are printed once and stay.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use cxagent_protocol::{
     AskClosed, AssistantMessage, Event, EventBody, Interruption, Level, Notice, Outcome,
-    Resolution, Session, SessionRewound, ToolCall, ToolFinished, TurnEnded, UserMessage,
+    Resolution, Session, ToolCall, ToolFinished, TurnEnded, UserMessage,
 };
 use jiff::{SignedDuration, Timestamp};
 
+use super::changes::{changed_files, redo, rewind};
 use super::{count, duration, excerpt, format, labelled, short_id};
 use crate::output::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW};
 
@@ -127,7 +128,12 @@ impl Transcript {
             EventBody::Ask(ask) => super::ask_and_questions(ask),
             EventBody::AskClosed(closed) => vec![resolution(closed)],
             EventBody::ContextReset(reset) => vec![dimmed(format!("Context {}", reset.reason))],
-            EventBody::SessionRewound(rewound) => vec![dimmed(rewind(rewound, None))],
+            EventBody::SessionRewound(rewound) => {
+                let mut lines = vec![dimmed(rewind(rewound, None))];
+                lines.extend(rewound.remarks.iter().map(dimmed));
+                lines
+            }
+            EventBody::SessionRedone(redone) => vec![dimmed(redo(redone))],
             EventBody::WorkflowUpdated(updated) => super::workflow_run(&updated.run),
             EventBody::WorkflowProgress(progress) => super::workflow::progress(progress),
             EventBody::WorkflowAgent(agent) => super::workflow_agent(agent),
@@ -207,7 +213,7 @@ impl Transcript {
             lines.extend(labelled(YELLOW, "Denied, as nobody could be asked: ", denial));
         }
         if let Some(files) = changed_files(ended, &self.cwd) {
-            lines.push(dimmed(format!("Changed {files}")));
+            lines.push(dimmed(files[..1].to_uppercase() + &files[1..]));
         }
         let style = match ended.outcome {
             Outcome::Completed => GREEN,
@@ -255,25 +261,6 @@ pub fn outcome(ended: &TurnEnded) -> &'static str {
         (Outcome::Stuck, _) => "Stuck: the model kept repeating a call",
         (Outcome::Failed, _) => "Failed",
         (Outcome::Unknown, _) => "Ended",
-    }
-}
-
-pub fn changed_files(ended: &TurnEnded, cwd: &Path) -> Option<String> {
-    let paths = ended.changed_files.iter().map(|path| path.strip_prefix(cwd).unwrap_or(path));
-    let files: Vec<_> = paths.map(Path::to_string_lossy).collect();
-    if files.is_empty() { None } else { Some(files.join(", ")) }
-}
-
-/// Names the turn by its prompt, if that is known.
-pub fn rewind(rewound: &SessionRewound, prompt: Option<&str>) -> String {
-    let part = match (rewound.files, rewound.conversation) {
-        (true, true) => "files and conversation",
-        (true, false) => "files",
-        (false, _) => "conversation",
-    };
-    match prompt {
-        Some(prompt) => format!("Took the {part} back to before \"{prompt}\""),
-        None => format!("Took the {part} back to before the turn {}", rewound.to_turn_id),
     }
 }
 

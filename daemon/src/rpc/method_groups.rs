@@ -2,9 +2,9 @@
 
 use cxagent_protocol::{
     Answer, Cancel, CancelCommands, CloseSession, ConfigureSession, CreateSession, DeleteSession,
-    Discover, Fork, GetDocs, GetSession, GetStatus, GetWorkflowRun, Initialize, ListAsks,
-    ListCommands, ListDocs, ListSessions, ReadEvents, ReadOutput, Request, SearchDocs, Subscribe,
-    SubscribeSession, Wait, WaitForWorkflow,
+    Discover, Fork, GetChanges, GetDocs, GetSession, GetStatus, GetWorkflowRun, Initialize,
+    ListAsks, ListCommands, ListDocs, ListSessions, ReadEvents, ReadOutput, Request, SearchDocs,
+    Subscribe, SubscribeSession, Wait, WaitForWorkflow,
 };
 
 /// An agent's own commands may call only these, which change nothing.
@@ -22,6 +22,7 @@ pub const ALLOWED_FOR_AGENTS: &[&str] = &[
 pub const LARGE_REPLY: &[&str] = &[
     ReadEvents::METHOD,
     ReadOutput::METHOD,
+    GetChanges::METHOD,
     Wait::METHOD,
     GetSession::METHOD,
     ListSessions::METHOD,

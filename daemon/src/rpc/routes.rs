@@ -35,7 +35,9 @@ pub fn add_all(table: &mut Table) -> Registered {
     table.subscription(sessions::subscribe_session)?;
     table.subscription(sessions::subscribe_daemon)?;
     table.method(undo::fork)?;
+    table.method(undo::changes)?;
     table.method(undo::rewind)?;
+    table.method(undo::redo)?;
     table.method(lifecycle::close_session)?;
     table.method(lifecycle::delete_session)?;
 

@@ -129,8 +129,13 @@ pub fn work_on(daemon: &Daemon) {
     until_counted(daemon, 2);
 
     let first_turn = &session("edits").events("turn.started")[0]["turnId"];
+    let edited = daemon.read(NOTES);
+    let changes = session("edits").call("session/changes", json!({}));
+    assert_contains(changes["files"][0]["diff"].text(), "\n-one\n");
     session("edits").call("session/rewind", json!({"turnId": first_turn}));
     assert_eq!(daemon.read(NOTES), "one\n");
+    session("edits").call("session/redo", json!({}));
+    assert_eq!(daemon.read(NOTES), edited);
 }
 
 fn until_counted(daemon: &Daemon, turns: u64) {

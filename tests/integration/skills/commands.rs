@@ -92,3 +92,18 @@ fn a_file_that_is_not_used_says_why() {
     }
     assert_eq!(sent(&session, "/good"), "Text.");
 }
+
+#[test]
+fn a_command_of_the_users_wins_over_a_built_in_one_that_came_after_the_release() {
+    let daemon = Daemon::start();
+    daemon.write(".cxagent/commands/changes.md", "Write the changelog.\n");
+    daemon.write(".cxagent/commands/undo.md", "Never sent.\n");
+    let session = daemon.session();
+
+    assert_eq!(sent(&session, "/changes"), "Write the changelog.");
+
+    assert_contains(session.command("/undo")["text"].text(), "The turn is undone.");
+    let listed = session.call("command/list", json!({}));
+    let named = listed["commands"].list().iter().filter(|command| command["name"] == "changes");
+    assert_eq!(Vec::from_iter(named.map(|command| command["path"].is_string())), [true]);
+}

@@ -103,3 +103,18 @@ fn a_refused_prompt_returns_to_the_composer() {
     daemon.write("a.bin", [0, 1, 2, 0]);
     attach(&daemon).send("see @a.bin now").shows("can't attach a.bin").shows("› see @a.bin now");
 }
+
+#[test]
+fn undo_returns_the_prompt_to_the_composer() {
+    let daemon = Daemon::start();
+    let session = session(&daemon);
+    daemon.model.script([say("First answer."), say("Second answer.")]);
+    session.run("port the parser");
+    let terminal = attach(&daemon);
+
+    terminal.send("/undo").shows("The turn is undone.").lacks(IDLE);
+    daemon.model.expect_rebuild();
+    terminal.send(" with care").shows("Second answer.");
+
+    assert_eq!(daemon.model.last_request().texts("user"), ["port the parser with care"]);
+}

@@ -116,14 +116,14 @@ fn files_and_conversation_go_back_separately() {
     let daemon = Daemon::start();
     let session = daemon.session();
     write(&session, &[("a", "1")]);
-    assert_contains(session.command("/undo files")["text"].text(), "\nRestored: a");
+    assert_contains(session.command("/undo files")["text"].text(), "\nRemoved: a");
     assert!(!daemon.exists("a"));
     let heard_then = heard(&session);
     assert_eq!(heard_then[0], "Write.");
     assert_contains(&heard_then[1], "The user undid your edits");
 
     let turn = write(&session, &[("b", "2")]);
-    assert_contains(session.command("/undo conversation")["text"].text(), "Shell commands are not");
+    assert_contains(session.command("/undo conversation")["text"].text(), "Its changes stay");
     daemon.model.expect_rebuild();
     assert!(daemon.exists("b"));
     assert_eq!(heard(&session)[2..], ["next"]);
@@ -199,8 +199,7 @@ fn the_command_line_lists_the_files_and_fails_on_a_conflict() {
     assert_eq!(tried.json()["restored"], paths(&daemon, &["a"]));
     let ran = daemon.cxagent(&["rewind", &session.id, "--only", "files"]).exits(1);
 
-    assert_eq!(ran.stdout, format!("restored\t{folder}/a\nconflict\t{folder}/b\n"));
-    assert_contains(&ran.stderr, "Shell commands are not undone.");
+    assert_eq!(ran.stdout, format!("removed\t{folder}/a\nconflict\t{folder}/b\n"));
     assert_contains(&ran.stderr, &format!("--turn {turn}"));
     daemon.write("b", "2");
     daemon.cxagent(&["rewind", &session.id, "--turn", &turn]).exits(0);

@@ -1,9 +1,5 @@
 //! Any series of edits, and then a rewind, gives the original bytes.
 
-use std::collections::BTreeMap;
-use std::fs;
-use std::path::{Path, PathBuf};
-
 use fastrand::Rng;
 
 use super::*;
@@ -26,7 +22,7 @@ fn a_rewind_gives_the_bytes_from_before_its_turn() {
         let session = daemon.session_with(json!({"cwd": cwd, "trust": true}));
         let mut turns = Vec::new();
         for round in 0..8 {
-            let before = tree(&cwd);
+            let before = snapshot(&cwd);
             let edits = (0..rng.usize(1..6)).fold(Reply::chat(), |reply, _| edit(reply, &mut rng));
             daemon.model.script([edits, say("Done.")]);
             turns.push((session.run("Edit.")["turnId"].clone(), before));
@@ -34,8 +30,13 @@ fn a_rewind_gives_the_bytes_from_before_its_turn() {
             if round == 7 || rng.u8(..3) == 0 {
                 let first = if round == 7 { 0 } else { rng.usize(..turns.len()) };
                 let (turn, expected) = turns.split_off(first).remove(0);
-                let rewound = rewind(&session, json!({"turnId": turn, "conversation": rng.bool()}));
-                assert_eq!(tree(&cwd), expected, "seed {seed}, round {round}: {rewound}");
+                let result = snapshot(&cwd);
+                let request = json!({"turnId": turn, "conversation": rng.bool()});
+                rewind(&session, request.clone());
+                redo(&session);
+                assert_eq!(snapshot(&cwd), result, "seed {seed}, round {round}");
+                let rewound = rewind(&session, request);
+                assert_eq!(snapshot(&cwd), expected, "seed {seed}, round {round}: {rewound}");
                 restored += rewound["restored"].list().len();
             }
         }
@@ -58,16 +59,4 @@ fn edit(reply: Reply, rng: &mut Rng) -> Reply {
     let pattern = rng.choice(["x", "y", "\n"]);
     let arguments = json!({"path": path, "pattern": pattern, "replacement": text, "all": true});
     reply.call("replace_in_file", arguments)
-}
-
-/// Every file with its content, and every folder.
-fn tree(folder: &Path) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
-    let mut found = BTreeMap::new();
-    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
-        if path.is_dir() {
-            found.extend(tree(&path));
-        }
-        found.insert(path.clone(), fs::read(path).ok());
-    }
-    found
 }

@@ -146,3 +146,27 @@ fn a_stop_when_idle_waits_for_the_run_and_for_the_turn_with_its_result() {
     daemon.launch();
     assert_eq!(session.wait(ended(&session)["turnId"].text())["text"], "Told.");
 }
+
+#[test]
+fn the_changes_of_one_run_are_shown_and_undone_alone() {
+    let daemon = start();
+    let session = daemon.session_with(json!({"trust": true, "edits": "accept-edits"}));
+    let mut runs = Vec::new();
+    for name in ["first", "second"] {
+        let writing = call("write_file", json!({"path": name, "content": "x"}));
+        daemon.model.script([writing, say("Done.")]);
+        let body = format!("agent(\"Write {name}.\", #{{ write: true }});");
+        runs.push(begin(&session, &body)["id"].clone());
+        ended(&session);
+    }
+    let first = json!([daemon.workspace.join("first")]);
+
+    let changes = session.call("session/changes", json!({"runId": runs[0]}));
+    let rewound = session.call("session/rewind", json!({"runId": runs[0]}));
+
+    assert_eq!(each(changes["files"].list(), "path"), first);
+    assert_eq!(rewound["removed"], first);
+    assert_eq!([daemon.exists("first"), daemon.exists("second")], [false, true]);
+    session.call("session/redo", json!({}));
+    assert!(daemon.exists("first"));
+}

@@ -143,6 +143,10 @@ impl Caller {
             (Some("/sessions" | "/fork"), Some(id)) => {
                 vec![shown, Update::Leave(LeaveReason::GoTo(id.into()))]
             }
+            (Some("/undo"), _) => {
+                let prompt = output.data.as_ref().and_then(|data| data["prompt"].as_str());
+                vec![shown, Update::Unsent(Vec::from_iter(prompt.map(String::from)))]
+            }
             _ => vec![shown],
         })
     }

@@ -42,7 +42,9 @@ pub fn command(line: &str, output: &str, own: &[CommandInfo], width: usize) -> V
     let room = width.saturating_sub(INDENT.len());
     let report = |lines: Vec<Line>| lines.iter().flat_map(|line| report_rows(line, room)).collect();
     let body: Vec<_> = match line.split(' ').next() {
-        Some("/diff") => output.lines().flat_map(|line| diff_line(line).wrap(room)).collect(),
+        Some("/diff" | "/changes") => {
+            output.lines().flat_map(|line| diff_line(line).wrap(room)).collect()
+        }
         Some("/docs") => markdown::render(output, room),
         Some("/help") => report(help(output, own)),
         _ => report(Line::each(PLAIN, output)),

@@ -114,6 +114,7 @@ impl Conversation {
                 let prompt = self.prompts.get(&rewound.to_turn_id);
                 self.note(Level::Info, &render::rewind(rewound, prompt.map(String::as_str)));
             }
+            EventBody::SessionRedone(redone) => self.note(Level::Info, &render::redo(redone)),
             EventBody::ContextReset(reset) => self.add(self.reset(reset)),
             EventBody::WorkflowUpdated(updated) => self.add(workflow::run(&updated.run, width)),
             EventBody::WorkflowProgress(step) => self.add_card(workflow::progress(step, width)),
@@ -332,7 +333,7 @@ impl Conversation {
             facts.push(render::usage(&ended.usage));
         }
         if let Some(files) = render::changed_files(ended, &self.cwd) {
-            facts.push(format!("changed {files}"));
+            facts.push(files);
         }
         if ended.outcome == Outcome::Interrupted {
             facts.push("/continue takes it up".to_owned());

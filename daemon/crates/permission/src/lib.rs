@@ -18,5 +18,5 @@ pub use self::gate::{Request, Verdict, judge};
 pub use self::path::{real_path, repository_root, transplant};
 pub use self::policy::Policy;
 pub use self::rule::{CommandPattern, OriginPattern, Rule};
-pub use self::secret::is_secret;
+pub use self::secret::{holds_secret, is_secret};
 pub use self::visibility::Visibility;

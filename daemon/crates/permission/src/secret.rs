@@ -24,22 +24,31 @@ const MAX_INSPECTED_BYTES: u64 = 64 * 1024;
 /// Whether the file at this path usually holds secrets. It need not exist, as git may still have
 /// it.
 pub fn is_secret(path: &Path) -> bool {
+    // A Python environment is often a folder named `.env`.
+    is_secret_by(path, |signs| holds_any(path, signs)) && !path.is_dir()
+}
+
+/// The same for a file that has, or once had, this content.
+pub fn holds_secret(path: &Path, content: &[u8]) -> bool {
+    is_secret_by(path, |signs| has_any(content, signs))
+}
+
+fn is_secret_by(path: &Path, holds_any: impl Fn(&[&str]) -> bool) -> bool {
     let Some(name) = path.file_name() else { return false };
     let name = name.to_string_lossy().to_ascii_lowercase();
     let name = without_backup_suffix(&name);
     // Most files of these two kinds hold only certificates or settings.
     if name.ends_with(".pem") {
-        return holds_any(path, &["PRIVATE KEY"]);
+        return holds_any(&["PRIVATE KEY"]);
     }
     if name == ".npmrc" {
-        return holds_any(path, &["_auth", "_password"]);
+        return holds_any(&["_auth", "_password"]);
     }
     let is_known = [".env.", ".env-", ".env_"].iter().any(|start| name.starts_with(start))
         || NAMES.split(' ').any(|known| known == name)
         || SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
         || PLACES.iter().any(|place| path.ends_with(place));
-    // A Python environment is often a folder named `.env`.
-    is_known && !is_template(name) && !path.is_dir()
+    is_known && !is_template(name)
 }
 
 /// A backup holds what its original held.
@@ -64,7 +73,11 @@ fn holds_any(path: &Path, signs: &[&str]) -> bool {
     let mut start = Vec::new();
     let read =
         File::open(path).and_then(|file| file.take(MAX_INSPECTED_BYTES).read_to_end(&mut start));
-    read.is_ok() && signs.iter().any(|sign| memmem::find(&start, sign.as_bytes()).is_some())
+    read.is_ok() && has_any(&start, signs)
+}
+
+fn has_any(content: &[u8], signs: &[&str]) -> bool {
+    signs.iter().any(|sign| memmem::find(content, sign.as_bytes()).is_some())
 }
 
 #[cfg(test)]

@@ -24,5 +24,7 @@ pub use self::create::{create, name_taken};
 pub use self::deletion::{delete_expired, erase};
 pub use self::describe::{describe, get, list};
 pub use self::output::read_output;
-pub use self::prompts::{cancel, compress, prompt, prompt_as, resume, start_command_turn, wait};
+pub use self::prompts::{
+    USER_ORIGIN, cancel, compress, prompt, prompt_as, resume, start_command_turn, wait,
+};
 pub use self::turns::{submit, submit_with_id};

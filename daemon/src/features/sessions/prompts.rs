@@ -20,7 +20,7 @@ use crate::invocation::Invocation;
 use crate::params;
 
 /// This origin marks a prompt that a client sent, as opposed to a command or a script of the daemon.
-const USER_ORIGIN: &str = "user";
+pub const USER_ORIGIN: &str = "user";
 
 pub async fn prompt(daemon: Arc<Daemon>, request: Prompt) -> Result<Prompted> {
     prompt_as(&daemon, USER_ORIGIN, request).await

@@ -1,7 +1,13 @@
-//! Taking turns and their edits back, and forking a session.
+//! Showing what a session changed, taking turns back and bringing them back, and forking a session.
 
+mod changes;
 pub mod commands;
+mod disk;
 mod methods;
+mod patch;
+mod plan;
 mod restore;
+mod telling;
 
-pub use self::methods::{fork, rewind};
+pub use self::changes::changes;
+pub use self::methods::{fork, redo, rewind};

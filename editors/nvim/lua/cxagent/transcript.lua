@@ -105,6 +105,13 @@ local function lifted_guards(settings)
   return table.concat(lifted, ", ")
 end
 
+--- Says what a rewind or a redo did to the files.
+local function file_counts(event)
+  local removed = #(event.removed or {})
+  local left = #event.conflicts + #(event.uncertain or {})
+  return ("%d restored, %d removed, %d left as they are"):format(#event.restored - removed, removed, left)
+end
+
 --- What each type of event adds. Types that aren't here are ignored, as the protocol asks.
 local handlers = {
   ["session.updated"] = function(self, event)
@@ -168,7 +175,13 @@ local handlers = {
     self:note("Context " .. event.reason)
   end,
   ["session.rewound"] = function(self, event)
-    self:note(("Rewound: %d restored, %d left as they are"):format(#event.restored, #event.conflicts))
+    self:note("Rewound: " .. file_counts(event))
+    for _, remark in ipairs(event.remarks or {}) do
+      self:note(remark)
+    end
+  end,
+  ["session.redone"] = function(self, event)
+    self:note("Redone: " .. file_counts(event))
   end,
   ["notice"] = function(self, event)
     self:note(event.text)

@@ -89,7 +89,7 @@ impl Delivery<'_> {
     fn last_changes(&self) -> HashMap<PathBuf, Arc<FileChange>> {
         let state = self.session.state();
         let Some(newest) = state.checkpoints.all().last() else { return HashMap::new() };
-        let changes = state.checkpoints.changes_since(newest);
+        let changes = state.checkpoints.record.since(newest.first_change);
         changes.map(|recorded| (recorded.change.path.clone(), recorded.change.clone())).collect()
     }
 

@@ -276,7 +276,7 @@ impl ToolHost for CallHost {
             // A power cut must not keep a file's new content and lose the way back.
             transaction.require_sync();
             drop(transaction);
-            agent.record_changes(ChangeSet { changes, ..ChangeSet::default() })?;
+            agent.record_changes(ChangeSet { changes, is_edit: true, ..ChangeSet::default() })?;
             tokio::runtime::Handle::current().block_on(session.committed())
         };
         store().map_err(|error| format!("Nothing was written: {error}").into())

@@ -46,7 +46,7 @@ pub(super) async fn run_turn_end_hooks(
             outcome: ended.outcome,
             text: turn.map(|turn| turn.answer.clone()),
             error: ended.error.map(|error| error.message),
-            changed_files: turn.map(|_| state.checkpoints.changed_files()),
+            changed_files: turn.map(|_| state.checkpoints.changed_files().all),
             tokens: turn.map(|turn| turn.usage.tokens()),
         }
     };

@@ -16,6 +16,7 @@ use tracing::Instrument;
 
 use super::abort::TurnAbort;
 use super::context::AgentContext;
+use super::git_head::git_head;
 use super::hook_dispatch::{run_turn_end_hooks, run_turn_start_hooks};
 use super::repetition::{Repetition, RepetitionTracker};
 use super::toolset::Toolset;
@@ -89,6 +90,10 @@ impl TurnLoop {
                 cwd.display()
             );
             return Err(TurnAbort::failed(ErrorKind::Config, message));
+        }
+        if agent.parent.is_none() {
+            let head = git_head(&cwd);
+            agent.transaction()?.record_git_head(head)?;
         }
         let model = model.await?;
         let toolset = Arc::new(toolset.await?);

@@ -19,12 +19,19 @@ const BYTES_PER_ROW: usize = 256;
 impl Transaction<'_> {
     /// Adds changes to the newest turn's record. Their contents must have been stored before.
     pub fn record_changes(&mut self, set: ChangeSet) -> Result<()> {
-        let ChangeSet { changes, is_uncertain, run_id } = set;
+        let ChangeSet { changes, is_uncertain, is_edit, run_id } = set;
         for part in changes.chunks(CHANGES_PER_ENTRY) {
-            let part = ChangeSet { changes: part.to_vec(), is_uncertain, run_id: run_id.clone() };
+            let part =
+                ChangeSet { changes: part.to_vec(), is_uncertain, is_edit, run_id: run_id.clone() };
             self.append_private(PrivateEntry::Changes(part))?;
         }
         Ok(())
+    }
+
+    /// Stores where git's `HEAD` is at the start of the newest turn.
+    pub fn record_git_head(&mut self, head: Option<String>) -> Result<()> {
+        let known = self.checkpoints.all().last().map(|newest| &newest.git_head);
+        if known == Some(&head) { Ok(()) } else { self.append_private(PrivateEntry::GitHead(head)) }
     }
 
     /// Warns that the newest turn's record may lack changes, and keeps that for a rewind to tell.

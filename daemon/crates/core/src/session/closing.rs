@@ -71,11 +71,13 @@ pub fn close_running(state: &State, outcome: &TurnOutcome) -> Vec<Entry> {
         entries.push(Entry::Private(PrivateEntry::note(CANCELLED)));
     }
     let text = if turn.streamed.is_empty() { &turn.answer } else { &turn.streamed };
+    let changed = state.checkpoints.changed_files();
     let ended = TurnEnded {
         text: text.clone(),
         usage: turn.usage,
         denials: turn.denials.clone(),
-        changed_files: state.checkpoints.changed_files(),
+        changed_files: changed.all,
+        removed_files: changed.removed,
         ..outcome.event()
     };
     entries.push(Entry::event(id, ended));

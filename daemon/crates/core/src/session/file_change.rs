@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-/// The first release identified content by this many digits of its digest.
-const SHORT_DIGEST_DIGITS: usize = 32;
+/// A list for clients has at most this many paths, so that its message stays within the limit.
+const MAX_LISTED_PATHS: usize = 50_000;
 
 /// Changes that have one origin.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -15,6 +15,8 @@ pub struct ChangeSet {
     pub changes: Vec<FileChange>,
     /// Whether someone other than this session may have made them.
     pub is_uncertain: bool,
+    /// Whether a file tool made them.
+    pub is_edit: bool,
     /// The run of a workflow whose agent made them.
     pub run_id: Option<String>,
 }
@@ -34,7 +36,8 @@ pub struct FileChange {
 #[serde(rename_all = "camelCase")]
 pub enum Version {
     Absent,
-    /// The digest is the key of the content among the top-level session's blobs.
+    /// The digest is the key of the content among the top-level session's blobs. The first release
+    /// stored only its first half.
     File {
         digest: String,
         mode: Option<u32>,
@@ -57,6 +60,12 @@ pub fn digest(content: &[u8]) -> String {
     format!("{:x}", Sha256::digest(content))
 }
 
+/// Makes a list of paths fit for JSON, which takes only UTF-8.
+pub fn for_clients<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<PathBuf> {
+    let listed = paths.into_iter().take(MAX_LISTED_PATHS);
+    listed.map(|path| path.to_string_lossy().into_owned().into()).collect()
+}
+
 impl FileChange {
     pub fn reversed(&self) -> Self {
         Self { path: self.path.clone(), before: self.after.clone(), after: self.before.clone() }
@@ -73,6 +82,10 @@ impl Version {
         !matches!(self, Self::Absent | Self::Folder { .. })
     }
 
+    pub fn is_folder(&self) -> bool {
+        matches!(self, Self::Folder { .. })
+    }
+
     pub fn mode(&self) -> Option<u32> {
         match self {
             Self::File { mode, .. } | Self::Folder { mode } => *mode,
@@ -80,10 +93,10 @@ impl Version {
         }
     }
 
-    /// The key of a file's content, if that was stored.
+    /// The key of a file's content.
     pub fn blob(&self) -> Option<&str> {
         match self {
-            Self::File { digest, .. } if digest.len() > SHORT_DIGEST_DIGITS => Some(digest),
+            Self::File { digest, .. } => Some(digest),
             _ => None,
         }
     }
@@ -129,7 +142,7 @@ impl From<FileEdit> for ChangeSet {
         }
         let before = edit.blob.or(edit.before).map_or(Version::Absent, file);
         changes.push(FileChange { path: edit.path, before, after: file(edit.after) });
-        Self { changes, ..Self::default() }
+        Self { changes, is_edit: true, ..Self::default() }
     }
 }
 

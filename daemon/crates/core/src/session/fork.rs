@@ -117,7 +117,7 @@ fn end_of_copy(state: &State, last_turn: Option<&str>) -> Result<u64> {
             _ => state.head + 1,
         });
     };
-    state.require_started(turn_id)?;
+    state.started_since(turn_id)?;
     let past = state.turns.past.get(turn_id).ok_or_else(|| {
         let message = format!("the turn {turn_id} is running; wait for it, or name an earlier one");
         Error::new(code::TURN_RUNNING, message)
@@ -161,6 +161,7 @@ fn inherited_event(mut event: Box<Event>, copied_turns: &HashSet<String>) -> Opt
         | EventBody::Ask(_)
         | EventBody::AskClosed(_)
         | EventBody::SessionRewound(_)
+        | EventBody::SessionRedone(_)
         | EventBody::ContextReset(_)
         | EventBody::Notice(_)
         | EventBody::Unknown => Some(event),
@@ -213,6 +214,10 @@ fn inherit_private<'a>(entry: &'a PrivateEntry, copied_turns: &HashSet<String>) 
         | PrivateEntry::Key { .. }
         | PrivateEntry::Changes(_)
         | PrivateEntry::Unrecorded { .. }
+        | PrivateEntry::GitHead(_)
+        | PrivateEntry::Reverting { .. }
+        | PrivateEntry::Undone { .. }
+        | PrivateEntry::Redone { .. }
         | PrivateEntry::Edited(_)
         | PrivateEntry::Workflow(_) => Inherit::No,
         // The images in a restored conversation came with earlier entries.

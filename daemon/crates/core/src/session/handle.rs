@@ -201,6 +201,10 @@ impl SessionHandle {
         Ok(self.common.store.blob(self.log.key(), digest)?)
     }
 
+    pub fn has_blob(&self, digest: &str) -> Result<bool> {
+        Ok(self.common.store.has_blob(self.log.key(), digest)?)
+    }
+
     /// Fails once memory and disk may differ. The registry then loads the session again.
     pub(super) fn check(&self) -> Result<()> {
         match self.log.failure() {

@@ -51,6 +51,14 @@ pub enum PrivateEntry {
     Changes(ChangeSet),
     /// The newest turn did something that the record of changes lacks.
     Unrecorded { text: String },
+    /// Git's `HEAD` is here at the start of the newest turn.
+    GitHead(Option<String>),
+    /// A rewind is about to take these changes off the disk. The numbers are indexes of the record.
+    Reverting { changes: Vec<usize> },
+    /// The `session.rewound` before this entry undid these changes.
+    Undone { changes: Vec<usize> },
+    /// The `session.redone` after this entry brings these changes back.
+    Redone { changes: Vec<usize> },
     /// The first release stored this in the place of `Changes`.
     Edited(FileEdit),
     /// The first release stored this for a sub-agent's edit, which `Edited` tells of too.

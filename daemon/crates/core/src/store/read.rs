@@ -10,6 +10,9 @@ use super::error::StoreError;
 use super::records::{Key, Record};
 use super::sessions::Store;
 
+/// The letter `g` sorts after every digit of a digest.
+const BLOB_BY_DIGEST: &str = "blobs WHERE session = ?1 AND digest >= ?2 AND digest < ?2 || 'g'";
+
 /// A session's row.
 pub struct SessionRow {
     pub key: Key,
@@ -167,11 +170,20 @@ impl Store {
         })
     }
 
+    /// The start of a digest is enough, since the first release stored only that of some contents.
     pub fn blob(&self, key: Key, digest: &str) -> Result<Vec<u8>, StoreError> {
         self.read(|reader| {
             reader
-                .prepare_cached("SELECT data FROM blobs WHERE session = ? AND digest = ?")?
+                .prepare_cached(&format!("SELECT data FROM {BLOB_BY_DIGEST}"))?
                 .query_row(params![key, digest], |row| row.get(0))
+        })
+    }
+
+    pub fn has_blob(&self, key: Key, digest: &str) -> Result<bool, StoreError> {
+        self.read(|reader| {
+            reader
+                .prepare_cached(&format!("SELECT 1 FROM {BLOB_BY_DIGEST}"))?
+                .exists(params![key, digest])
         })
     }
 

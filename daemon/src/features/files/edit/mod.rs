@@ -11,7 +11,7 @@ mod disk;
 mod excerpt;
 mod hidden_keys;
 mod indentation;
-mod lines;
+pub mod lines;
 pub mod locked_file;
 mod loose;
 mod occurrences;
@@ -19,7 +19,7 @@ mod replace;
 #[cfg(test)]
 mod tests;
 mod tools;
-mod utf16;
+pub mod utf16;
 mod view;
 
 pub use self::disk::{Lock, replace};

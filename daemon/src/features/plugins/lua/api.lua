@@ -151,7 +151,7 @@ end
 --- | `outcome` | `completed`, `cancelled`, `capped`, `stuck` or `failed` |
 --- | `text` | The final answer |
 --- | `error` | Why it failed |
---- | `changed_files` | A list of the real paths that the file tools changed |
+--- | `changed_files` | A list of the real paths that the turn changed |
 --- | `tokens` | What it used, sub-agents included |
 ---
 --- ### `tool_before`

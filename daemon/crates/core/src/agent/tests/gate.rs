@@ -76,7 +76,7 @@ async fn its_writes_are_reported_and_can_be_undone() {
     assert_eq!(turn.files(), ["a", "b"]);
     let paths = ["a", "b"].map(|name| turn.project.join(name));
     let state = turn.agent.session.state();
-    assert_eq!(state.checkpoints.changed_files(), paths);
+    assert_eq!(state.checkpoints.changed_files().all, paths);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -3,6 +3,7 @@
 pub mod asks;
 pub mod checkpoints;
 pub mod conversation;
+pub mod record;
 pub mod turns;
 pub mod workflows;
 
@@ -129,12 +130,13 @@ impl State {
                 }
             }
             EventBody::SessionRewound(rewound) => {
-                for undone in self.checkpoints.rewind(rewound)? {
+                for undone in self.checkpoints.rewind(rewound, event.seq)? {
                     if undone.has_rewound_conversation {
                         self.turns.forget_remainder(&undone.turn_id);
                     }
                 }
             }
+            EventBody::SessionRedone(_) => self.checkpoints.redo(),
             EventBody::UsageAdded(added) => self.add_usage(event, added),
             EventBody::WorkflowUpdated(updated) => self.workflows.update(&updated.run)?,
             EventBody::WorkflowProgress(progress) => self.workflows.add_progress(progress)?,
@@ -174,9 +176,13 @@ impl State {
             }
             PrivateEntry::Workflow(request) => self.workflows.set_request(*request),
             PrivateEntry::Denied { summary } => turns.running_mut()?.denials.push(summary),
-            PrivateEntry::Changes(set) => self.checkpoints.add(set),
+            PrivateEntry::Changes(set) => self.checkpoints.record.add(set),
             PrivateEntry::Unrecorded { text } => self.checkpoints.add_remark(text),
-            PrivateEntry::Edited(edit) => self.checkpoints.add(edit.into()),
+            PrivateEntry::GitHead(head) => self.checkpoints.set_git_head(head),
+            PrivateEntry::Reverting { changes } => self.checkpoints.set_reverted(&changes)?,
+            PrivateEntry::Undone { changes } => self.checkpoints.set_undone(changes)?,
+            PrivateEntry::Redone { changes } => self.checkpoints.set_redone(&changes)?,
+            PrivateEntry::Edited(edit) => self.checkpoints.record.add(edit.into()),
             PrivateEntry::Changed { .. } => {}
             PrivateEntry::Prefix(prefix) => conversation.set_prefix(prefix),
             PrivateEntry::SectionChanged(section) => conversation.update_section(section),
@@ -282,7 +288,7 @@ impl State {
 
     /// Makes the stored changes, and the record of what the agent has read, follow a renamed folder.
     fn rename_paths(&mut self, from: &Path, to: &Path) {
-        for path in self.checkpoints.paths_mut() {
+        for path in self.checkpoints.record.paths_mut() {
             follow_rename(path, from, to);
         }
         for (mut path, hash) in std::mem::take(&mut self.file_hashes) {
