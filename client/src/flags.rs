@@ -79,6 +79,9 @@ pub struct TurnFlags {
     /// Let sandboxed commands use the network
     #[arg(long)]
     network: bool,
+    /// Let contained commands reach this host: HOST, *.HOST or HOST:PORT; may be repeated
+    #[arg(long, value_name = "HOST")]
+    domain: Option<Vec<String>>,
     /// Select tools: `name` keeps one, `-name` removes it, `+name` adds it, and '' offers none
     #[arg(long, value_name = "TERM,TERM", value_delimiter = ',', allow_hyphen_values = true)]
     tools: Option<Vec<String>>,
@@ -96,7 +99,8 @@ impl TurnFlags {
             writable = Some(absolute.collect::<Result<_>>()?);
         }
         let network = true_or_absent(self.network);
-        let sandbox = SandboxSettings { mode: self.sandbox, writable, network };
+        let domains = self.domain.clone();
+        let sandbox = SandboxSettings { mode: self.sandbox, writable, network, domains };
         settings.sandbox = if sandbox == SandboxSettings::default() { None } else { Some(sandbox) };
         settings.tools = self.tools.as_ref().map(|terms| {
             terms

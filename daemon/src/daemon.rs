@@ -13,6 +13,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::features::automations::Automations;
 use crate::features::mcp::McpPool;
+use crate::features::network::Forwards;
 use crate::features::plugins::Plugins;
 use crate::features::skills::SummaryCache;
 use crate::features::workflows::Workflows;
@@ -30,6 +31,7 @@ pub struct Daemon {
     pub workflows: Workflows,
     pub automations: Automations,
     pub plugins: Plugins,
+    pub forwards: Forwards,
     toolset_builder: BuildToolset,
     /// Fires when the daemon is to stop. Every running turn is then interrupted.
     pub stopping: CancellationToken,
@@ -62,6 +64,7 @@ impl Daemon {
             workflows: Workflows::default(),
             automations: Automations::default(),
             plugins: Plugins::default(),
+            forwards: Forwards::default(),
             toolset_builder,
             background: TaskTracker::new(),
             connections: TaskTracker::new(),

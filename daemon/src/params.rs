@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use cxagent_core::config::selection;
 use cxagent_core::session::{Error, Result, SessionHandle};
 use cxagent_os::Env;
-use cxagent_permission::Rule;
+use cxagent_permission::{Domain, Rule};
 use cxagent_protocol::{EditMode, Settings, Variables};
 
 use crate::daemon::Daemon;
@@ -68,6 +68,9 @@ pub fn check_settings(daemon: &Daemon, mut settings: Settings, cwd: &Path) -> Re
         check_denial(&check_rule(rule)?)?;
     }
     if let Some(sandbox) = &mut settings.sandbox {
+        for text in sandbox.domains.iter_mut().flatten() {
+            *text = check_domain(text)?.to_string();
+        }
         for folder in sandbox.writable.iter_mut().flatten() {
             *folder = cwd.join(&folder);
             // The kernel can grant only what exists.
@@ -78,6 +81,17 @@ pub fn check_settings(daemon: &Daemon, mut settings: Settings, cwd: &Path) -> Re
         }
     }
     Ok(settings)
+}
+
+fn check_domain(text: &str) -> Result<Domain> {
+    text.parse().map_err(|error| {
+        // What comes before an `@` may be a password.
+        let shown = text.rsplit('@').next().unwrap_or_default();
+        Error::invalid(format!(
+            "{shown:?} is not a domain: {error}. The forms are example.com, *.example.com and \
+             example.com:8080"
+        ))
+    })
 }
 
 /// Returns the variables that a client sent, or else those of the client's process.

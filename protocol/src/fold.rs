@@ -184,6 +184,7 @@ fn update_settings(settings: &mut Settings, change: Settings) {
         set_option(&mut sandbox.mode, change.mode);
         set_option(&mut sandbox.writable, change.writable);
         set_option(&mut sandbox.network, change.network);
+        set_option(&mut sandbox.domains, change.domains);
     }
 }
 

@@ -45,6 +45,8 @@ methods! {
         "session/changes": GetChanges -> Changes,
         "session/rewind": Rewind -> Rewound,
         "session/redo": Redo -> SessionRedone,
+        "session/forward": Forward -> Forwarded,
+        "session/unforward": Unforward -> Done,
         "session/close": CloseSession -> Done,
         "session/delete": DeleteSession -> Deleted,
         "agent/list": ListAgentTypes -> AgentTypes,

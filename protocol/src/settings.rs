@@ -70,6 +70,8 @@ pub struct SandboxSettings {
     /// Further folders in which sandboxed commands may write.
     pub writable: Option<Vec<PathBuf>>,
     pub network: Option<bool>,
+    /// Further hosts that contained commands may reach: `host`, `*.host` or `host:port`.
+    pub domains: Option<Vec<String>>,
 }
 
 /// Which commands run in the kernel sandbox.
@@ -122,6 +124,7 @@ struct LenientSandbox {
     mode: Option<String>,
     writable: Option<Vec<PathBuf>>,
     network: Option<bool>,
+    domains: Option<Vec<String>>,
 }
 
 impl From<LenientSettings> for Settings {
@@ -147,6 +150,7 @@ impl From<LenientSandbox> for SandboxSettings {
             mode: sent.mode.map(|word| word.parse().unwrap_or(SandboxMode::Unknown)),
             writable: sent.writable,
             network: sent.network,
+            domains: sent.domains,
         }
     }
 }

@@ -23,7 +23,10 @@ fn an_unknown_word_or_field_is_refused_with_the_choices() {
             create(json!({"sandbox": {"mode": "x"}, "cwd": "/"})),
             "one of `unreviewed`, `always`, `off`",
         ),
-        (create(json!({"sandbox": {"x": 1}, "cwd": "/"})), "one of `mode`, `writable`, `network`"),
+        (
+            create(json!({"sandbox": {"x": 1}, "cwd": "/"})),
+            "one of `mode`, `writable`, `network`, `domains`",
+        ),
         (refusal::<Prompt>(json!({"overrides": {"onAsk": "x"}})), "one of `wait`, `deny`, `allow`"),
         (refusal::<AddRule>(json!({"effect": "x"})), "expected `allow` or `deny`"),
         (refusal::<ListScripts>(json!({"kind": "x"})), "one of `workflow`, `automation`, `plugin`"),

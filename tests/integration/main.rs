@@ -14,6 +14,7 @@ mod isolation;
 mod lifecycle;
 mod manual;
 mod mcp;
+mod network;
 mod newer_daemon;
 mod permissions;
 mod plugins;

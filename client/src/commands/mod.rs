@@ -13,6 +13,7 @@ mod continue_turn;
 mod daemon;
 mod doctor;
 mod export;
+mod forward;
 mod generated;
 mod interactive;
 mod log;
@@ -78,6 +79,7 @@ subcommands! {
     changes::Changes,
     undo::Rewind,
     undo::Redo,
+    forward::Forward,
     close::Close,
     close::Rm,
     asks::Asks,

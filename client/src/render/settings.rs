@@ -16,6 +16,8 @@ pub fn lifted_guards(session: &Settings, overrides: Option<&Settings>) -> Vec<&'
     }
     if sandboxes().find_map(|sandbox| sandbox.network) == Some(true) {
         lifted.push("network open");
+    } else if sandboxes().any(|sandbox| sandbox.domains.iter().flatten().next().is_some()) {
+        lifted.push("more hosts reachable");
     }
     if sandboxes()
         .any(|sandbox| sandbox.writable.as_ref().is_some_and(|folders| !folders.is_empty()))

@@ -8,6 +8,14 @@ use serde_json::Value;
 pub const SANDBOX_ADVICE: &str =
     "Only a person can let a command out of the sandbox. To be asked, pass --on-ask wait.";
 
+pub const DOMAIN_ADVICE: &str =
+    "To let commands reach a host, pass --domain HOST. To open the whole network, pass --network.";
+
+/// Whether a denial is that of a command's connection to a host.
+pub fn is_connection(denial: &str) -> bool {
+    denial.starts_with("Connect to ")
+}
+
 /// Names only the flags that were not given and that could help.
 pub fn advice(trusted: bool, on_ask: Option<OnAsk>) -> &'static str {
     if on_ask == Some(OnAsk::Allow) {

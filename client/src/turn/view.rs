@@ -122,6 +122,9 @@ impl View {
                 Some(format!("Go on with `cxagent run --resume {id} PROMPT`."))
             }
             _ if ended.denials.is_empty() => None,
+            _ if ended.denials.iter().all(|denial| denials::is_connection(denial)) => {
+                Some(denials::DOMAIN_ADVICE.into())
+            }
             _ if self.sandbox_refusals.count() >= ended.denials.len() => {
                 Some(denials::SANDBOX_ADVICE.into())
             }

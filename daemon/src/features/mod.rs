@@ -9,6 +9,7 @@ pub mod files;
 pub mod git;
 pub mod instructions;
 pub mod mcp;
+pub mod network;
 pub mod permissions;
 pub mod plugins;
 pub mod script_dispatch;

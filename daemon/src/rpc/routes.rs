@@ -2,8 +2,8 @@
 
 use super::table::{Registered, Table};
 use crate::features::{
-    automations, control, doctor, files, mcp, permissions, plugins, script_dispatch, sessions,
-    setup, skills, stats, subagents, undo, workflows,
+    automations, control, doctor, files, mcp, network, permissions, plugins, script_dispatch,
+    sessions, setup, skills, stats, subagents, undo, workflows,
 };
 use crate::{lifecycle, slash};
 
@@ -38,6 +38,8 @@ pub fn add_all(table: &mut Table) -> Registered {
     table.method(undo::changes)?;
     table.method(undo::rewind)?;
     table.method(undo::redo)?;
+    table.method(network::forward)?;
+    table.method(network::unforward)?;
     table.method(lifecycle::close_session)?;
     table.method(lifecycle::delete_session)?;
 

@@ -20,6 +20,8 @@ struct State {
     running: BTreeMap<u32, (JobInfo, Supervised)>,
     /// The jobs whose end the model has not been told of, each with its outcome.
     ended: Vec<(JobInfo, String)>,
+    /// What else the model has yet to be told about jobs.
+    notes: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -70,6 +72,15 @@ impl Jobs {
         if let Some((info, _)) = state.running.remove(&id) {
             state.ended.push((info, outcome.into()));
         }
+    }
+
+    /// Keeps a sentence about a job for the model's next step.
+    pub fn add_note(&self, note: String) {
+        self.0.lock().notes.push(note);
+    }
+
+    pub fn take_notes(&self) -> Vec<String> {
+        std::mem::take(&mut self.0.lock().notes)
     }
 
     /// Lists the running jobs, oldest first.

@@ -7,6 +7,8 @@ use cxagent_os::sandbox::Sandbox;
 use cxagent_protocol::Approver;
 use reqwest::Url;
 
+use crate::network::Endpoint;
+
 /// What a call touches. Paths are real ones.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Access {
@@ -33,6 +35,8 @@ pub enum Access {
         /// Whether the request only fetches, which a read-only agent may do.
         read_only: bool,
     },
+    /// A connection that a sandboxed command makes through its proxy.
+    Connect(Endpoint),
     /// Whatever an MCP server does.
     External,
     /// Nothing by itself: what it goes on to do passes the gate again.
@@ -45,7 +49,8 @@ pub struct Grant {
     pub by: Approver,
     /// A command runs in this sandbox. The runner adds the session's temp folder to it.
     pub sandbox: Option<Sandbox>,
-    /// Whether a command runs on the terms of the edit mode `contained`.
+    /// Whether a command runs on the terms of the edit mode `contained`. For a web request, whether
+    /// `localhost` means the session's own loopback.
     pub is_contained: bool,
     /// Whether a request to leave the sandbox would reach a person.
     pub can_ask_to_leave: bool,

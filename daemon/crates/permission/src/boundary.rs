@@ -220,7 +220,7 @@ impl Anchored {
                 Pattern::Path(pattern) => {
                     self.starts.iter().any(|start| pattern.covers(start, path))
                 }
-                Pattern::Command(_) | Pattern::Origin(_) => false,
+                Pattern::Command(_) | Pattern::Origin(_) | Pattern::Domain(_) => false,
             }
     }
 

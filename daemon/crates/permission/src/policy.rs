@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use cxagent_protocol::{EditMode, OnAsk, SandboxMode};
 
+use crate::network::Domain;
 use crate::rule::Rule;
 
 /// The settings in force for one call, gathered from the config, the folder and the session.
@@ -27,8 +28,12 @@ pub struct Policy {
     /// Further folders in which sandboxed commands may write.
     pub writable: Vec<PathBuf>,
     pub network: bool,
+    /// The hosts that sandboxed commands may reach through their proxy.
+    pub domains: Vec<Domain>,
     /// Whether this kernel can enforce the sandbox.
     pub has_sandbox: bool,
+    /// Whether this machine lets a session have a network of its own.
+    pub has_private_network: bool,
     /// Why the edit mode `contained` can't keep its promises here, and how to mend that.
     pub obstacle: Option<String>,
 
@@ -42,6 +47,11 @@ pub struct Policy {
 }
 
 impl Policy {
+    /// Whether `localhost` is the session's own, and its commands reach other hosts through a proxy.
+    pub fn has_own_loopback(&self) -> bool {
+        self.is_contained() && self.has_private_network && !self.network
+    }
+
     /// Whether the edit mode `contained` is chosen, and in force.
     pub fn is_contained(&self) -> bool {
         self.edits == EditMode::Contained

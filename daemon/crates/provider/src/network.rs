@@ -48,8 +48,17 @@ impl Network {
         if is_loopback(url) { self.without_proxy() } else { self }
     }
 
+    /// The URL of the proxy for `https`, or else for `http`. It may hold a password.
+    pub fn proxy(&self, uses_tls: bool) -> Option<&str> {
+        if uses_tls { self.https_proxy.as_deref() } else { self.http_proxy.as_deref() }
+    }
+
+    pub fn no_proxy(&self) -> &str {
+        self.no_proxy.as_deref().unwrap_or_default()
+    }
+
     pub fn has_proxy_for(&self, url: &Url) -> bool {
-        if url.scheme() == "https" { self.https_proxy.is_some() } else { self.http_proxy.is_some() }
+        self.proxy(url.scheme() == "https").is_some()
     }
 
     pub fn client_builder(&self, uses_tls: bool) -> Result<ClientBuilder> {

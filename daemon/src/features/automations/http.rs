@@ -39,7 +39,7 @@ pub async fn send(
     let Some(agent) = agent else { return Ok(response(200, Map::new(), "{}", "")) };
 
     let authorize_redirect = |access, _summary| authorize(header, Some(agent), access);
-    let reply = match web::send(request, &agent.env, authorize_redirect).await {
+    let reply = match web::send(request, &agent.env, None, authorize_redirect).await {
         Ok(reply) => reply,
         Err(error) => return Ok(response(0, Map::new(), "", &secrets.hide(error))),
     };

@@ -8,7 +8,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use cxagent_core::session::{self, FileChange};
 use cxagent_core::tool::{
-    CallContext, Prepared, ToolCaller, ToolError, ToolHost, ToolResult, Workspace,
+    CallContext, ConnectionGate, Prepared, ToolCaller, ToolError, ToolHost, ToolResult, Workspace,
 };
 use cxagent_permission::{Access, Grant};
 use cxagent_protocol::{Approver, Ask, AskClosed, Variables};
@@ -110,6 +110,10 @@ impl ToolHost for FakeHost {
 
     async fn authorize(&self, _: Access, _: String) -> Result<Grant, ToolError> {
         Err("Refused.".into())
+    }
+
+    fn connection_gate(&self, _: CancellationToken) -> Arc<dyn ConnectionGate> {
+        unreachable!("no call is contained here")
     }
 
     fn checkpoint(&self, changes: Vec<FileChange>, contents: &[&[u8]]) -> Result<(), ToolError> {

@@ -104,6 +104,7 @@ pub async fn permissions(invocation: Invocation) -> Result<CommandOutput> {
             "mode": policy.sandbox_mode,
             "writable": policy.writable,
             "network": policy.network,
+            "domains": policy.domains.iter().map(ToString::to_string).collect::<Vec<_>>(),
             "enforced": policy.has_sandbox,
         },
         "rules": rules.iter().map(to_json).collect::<Vec<_>>(),
@@ -121,6 +122,9 @@ fn describe_sandbox(policy: &Policy) -> String {
     }
     let network = if policy.network { "with" } else { "no" };
     let mut text = format!("{mode}, {network} network");
+    for domain in &policy.domains {
+        text += &format!(", reaches {domain}");
+    }
     for folder in &policy.writable {
         text += &format!(", writes {}", folder.display());
     }

@@ -21,6 +21,7 @@ pub fn require_as_strict(
     asked.allow = None;
     if let Some(sandbox) = &mut asked.sandbox {
         sandbox.writable = None;
+        sandbox.domains = None;
     }
     let held = overridden(state.settings.clone(), running.overrides.clone());
     let mut stricter = stricter_settings(&asked, &shown_settings(config, held), config);

@@ -37,6 +37,9 @@ pub fn stricter_settings(
     if sandbox.writable.is_some() && has_extra_item(&current_sandbox.writable, &sandbox.writable) {
         names.push("sandbox.writable");
     }
+    if sandbox.domains.is_some() && has_extra_item(&current_sandbox.domains, &sandbox.domains) {
+        names.push("sandbox.domains");
+    }
     if requested.trust == Some(false) && current.trust != Some(false) {
         names.push("trust");
     }

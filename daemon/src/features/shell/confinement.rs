@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use cxagent_core::tool::Workspace;
+use cxagent_core::tool::{CallContext, Workspace};
 use cxagent_os::sandbox::{Namespaces, Sandbox, containment};
 use cxagent_os::{Env, make_private_dir};
 use tokio::task::block_in_place;
 
 use super::{caches, package_settings};
+use crate::features::network::{Proxy, without_proxy_variables};
 
 /// Gives the command its temp folder, limits and namespaces, and returns its environment.
 pub async fn confine(sandbox: &mut Sandbox, env: Env, workspace: &Workspace) -> Result<Env> {
@@ -27,6 +28,25 @@ pub async fn confine(sandbox: &mut Sandbox, env: Env, workspace: &Workspace) -> 
         sandbox.namespaces = Namespaces::Sessions { keeper: network.pid() };
     }
     Ok(env)
+}
+
+/// Gives a confined command its way out of the session's network, and returns its environment.
+pub async fn add_proxy(
+    sandbox: Option<&Sandbox>,
+    env: Env,
+    workspace: &Workspace,
+    call: &CallContext,
+) -> Result<(Env, Option<Proxy>)> {
+    let Some(sandbox) = sandbox.filter(|sandbox| !sandbox.network) else { return Ok((env, None)) };
+    let mut env = without_proxy_variables(env);
+    let mut proxy = None;
+    if matches!(sandbox.namespaces, Namespaces::Sessions { .. }) {
+        proxy = Proxy::start(workspace.enclosure.network().await?, workspace, call).await?;
+    }
+    if let Some(proxy) = &proxy {
+        env = proxy.set_variables(env)?;
+    }
+    Ok((env, proxy))
 }
 
 /// Gives a command of the edit mode `contained` what builds need, and returns its environment.

@@ -19,9 +19,10 @@ use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
 use super::advice;
-use super::confinement::{confine, equip};
+use super::confinement::{add_proxy, confine, equip};
 use super::transcript::Transcript;
 use crate::features::files::Target;
+use crate::features::network::Proxy;
 
 pub const TOOL: BuiltIn = BuiltIn {
     name: "run_shell",
@@ -127,15 +128,16 @@ impl PreparedCall for RunShell {
 
 impl RunShell {
     async fn execute(&self, workspace: &Workspace, call: &CallContext) -> Result<ToolResult> {
-        let (tree, pipe) = self.start(workspace, call).await?;
+        let (tree, pipe, proxy) = self.start(workspace, call).await?;
         let spool = Spool::new(workspace, &call.id);
         let mut transcript = Transcript::new(pipe, spool, workspace.keys.clone());
         if self.background {
-            let job = self.make_job(tree, transcript, workspace, call).await;
+            let job = self.make_job(tree, transcript, proxy, workspace, call).await;
             return Ok(ToolResult::text(format!("Started {job}")));
         }
 
-        let outcome = transcript.stream_until(self.wait(&tree, call), &*call.host).await;
+        let outcome =
+            transcript.stream_until(self.wait(&tree, proxy.as_ref(), call), &*call.host).await;
         let (is_error, left_running) = match &outcome {
             Outcome::Exited(exit) => (!exit.status.success(), exit.left_running),
             Outcome::Cancelled | Outcome::TimedOut => (true, false),
@@ -160,8 +162,12 @@ impl RunShell {
             }
         }
         if left_running {
-            let job = self.make_job(tree, transcript, workspace, call).await;
+            let job = self.make_job(tree, transcript, proxy, workspace, call).await;
             footer = format!("{footer}\n[What it left running is now {job}]");
+        } else if let Some(proxy) = proxy {
+            for note in proxy.finish().await {
+                footer = format!("{footer}\n[{note}]");
+            }
         }
         let text = spawn_blocking(move || spool.lock().excerpt(footer.trim_start())).await?;
         Ok(ToolResult { is_error, ..ToolResult::text(text) })
@@ -171,7 +177,7 @@ impl RunShell {
         &self,
         workspace: &Workspace,
         call: &CallContext,
-    ) -> Result<(Supervised, OutputPipe)> {
+    ) -> Result<(Supervised, OutputPipe, Option<Proxy>)> {
         self.folder.verify()?;
         // The gate takes `cd sub` to mean `./sub`.
         let mut env = workspace.env.clone().with("CDPATH", "");
@@ -185,6 +191,7 @@ impl RunShell {
             }
             env = confine(sandbox, env, workspace).await?;
         }
+        let (env, proxy) = add_proxy(sandbox.as_ref(), env, workspace, call).await?;
         let mut argv = shell(&env);
         argv.extend(["-c".into(), BOOTSTRAP.into()]);
         let env = env.with("_CX_P", &call.grant.prelude).with("_CX_C", &self.command);
@@ -198,18 +205,24 @@ impl RunShell {
             stderr: child_end.into(),
             ..Launch::new(argv, env)
         };
-        Ok((Supervised::spawn(launch).await?, pipe))
+        Ok((Supervised::spawn(launch).await?, pipe, proxy))
     }
 
     /// Waits for the shell. A cancel or the timeout ends its whole process tree.
-    async fn wait(&self, tree: &Supervised, call: &CallContext) -> Outcome {
+    async fn wait(&self, tree: &Supervised, proxy: Option<&Proxy>, call: &CallContext) -> Outcome {
+        let time_is_up = async {
+            match proxy {
+                Some(proxy) => proxy.sleep(self.timeout).await,
+                None => sleep(self.timeout).await,
+            }
+        };
         let outcome = tokio::select! {
             exit = tree.exited() => {
                 let lingers = timeout(EXIT_GRACE, tree.ended()).await.is_err();
                 return Outcome::Exited(Exit { left_running: exit.left_running && lingers, ..exit });
             }
             () = call.cancel.cancelled() => Outcome::Cancelled,
-            () = sleep(self.timeout) => Outcome::TimedOut,
+            () = time_is_up => Outcome::TimedOut,
         };
         tree.stop();
         tree.ended().await;
@@ -221,6 +234,7 @@ impl RunShell {
         &self,
         tree: Supervised,
         mut transcript: Transcript,
+        proxy: Option<Proxy>,
         workspace: &Workspace,
         call: &CallContext,
     ) -> String {
@@ -231,12 +245,16 @@ impl RunShell {
             Err(error) => format!("Its output cannot be saved: {error}"),
         };
         let ended = tree.ended();
+        let proxy_needed_until = tree.ended();
         let is_leftover = !self.background;
         let description_of_end = async move {
             let exit = transcript.record_until(ended).await;
             if is_leftover { "nothing of it is left".into() } else { describe(exit.status) }
         };
         let job = workspace.jobs.adopt(tree, self.command.clone(), file, description_of_end);
+        if let Some(proxy) = proxy {
+            proxy.serve_job(job.label(), workspace.jobs.clone(), proxy_needed_until);
+        }
         format!("job {}, which `kill {}` stops. {place}", job.id, job.pid)
     }
 }

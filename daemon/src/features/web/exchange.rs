@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use cxagent_core::tool::ToolError;
 use cxagent_os::Env;
-use cxagent_permission::{Access, Grant};
+use cxagent_permission::{Access, Endpoint, Grant};
 use cxagent_provider::Network;
 use reqwest::header::{self, HeaderMap};
 use reqwest::{Client, Response, StatusCode, Url, redirect};
@@ -14,6 +14,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::address;
 use super::request::Request;
+use crate::features::network::{Dialer, Passage};
 
 /// This limit is for a call with all its redirects. A wait for approval doesn't count.
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -30,9 +31,11 @@ pub struct Reply {
 }
 
 /// `authorize` decides on each redirect to another origin, which it is given with a summary.
+/// With a `dialer`, a URL for the loopback means the session's own.
 pub async fn send<Decision>(
     mut request: Request,
     env: &Env,
+    dialer: Option<&Dialer>,
     authorize: impl Fn(Access, String) -> Decision,
 ) -> Result<Reply, ToolError>
 where
@@ -41,7 +44,9 @@ where
     let mut approved = vec![request.url.origin()];
     let mut deadline = Instant::now() + TIME_LIMIT;
     for _ in 0..=MAX_REDIRECTS {
-        let Ok(response) = timeout_at(deadline, send_once(&request, env, resolve)).await else {
+        let passage = passage_to(&request.url, dialer).await?;
+        let sending = send_once(&request, env, passage.as_ref(), resolve);
+        let Ok(response) = timeout_at(deadline, sending).await else {
             let origin = origin(&request.url);
             return Err(format!("{origin} did not answer within {TIME_LIMIT:?}.").into());
         };
@@ -57,7 +62,11 @@ where
         if !approved.contains(&request.url.origin()) {
             let asked = Instant::now();
             let summary = format!("Follow a redirect: {} {}", request.method, request.url);
-            authorize(request.access(), summary).await.map_err(unfollowed)?;
+            let grant = authorize(request.access(), summary).await.map_err(unfollowed)?;
+            // The gate and this call must mean the same loopback.
+            if grant.is_contained != dialer.is_some() {
+                return Err(unfollowed("The edit mode has changed. Try again.".into()).into());
+            }
             deadline += asked.elapsed();
             approved.push(request.url.origin());
         }
@@ -65,10 +74,21 @@ where
     Err(format!("Gave up after {MAX_REDIRECTS} redirects, at {:.300}", request.url.as_str()).into())
 }
 
+async fn passage_to(url: &Url, dialer: Option<&Dialer>) -> Result<Option<Passage>, ToolError> {
+    let (Some(dialer), Some(endpoint)) = (dialer, Endpoint::of_url(url)) else { return Ok(None) };
+    let Some(addresses) = endpoint.host.loopback() else { return Ok(None) };
+    let stream =
+        dialer.dial_loopback(&endpoint, &addresses).await.map_err(|error| error.to_string())?;
+    let passage = Passage::to(stream)
+        .map_err(|error| format!("The request to {} failed: {error}.", origin(url)))?;
+    Ok(Some(passage))
+}
+
 /// A name is resolved once, so the connection goes to the very addresses that were judged.
 pub async fn send_once(
     request: &Request,
     env: &Env,
+    passage: Option<&Passage>,
     resolve: impl AsyncFnOnce(&str) -> io::Result<Vec<IpAddr>>,
 ) -> Result<Response, ToolError> {
     let Request { method, url, headers, body, .. } = request.clone();
@@ -86,7 +106,7 @@ pub async fn send_once(
     };
     let network = Network::of(env);
     let has_proxy = network.has_proxy_for(&url);
-    let client = client(&url, &addresses, network)
+    let client = client(&url, &addresses, network, passage)
         .map_err(|error| format!("The request to {} failed: {error:#}.", origin(&url)))?;
     let sending = client.request(method, url.clone()).headers(headers).body(body).send();
     sending.await.map_err(|error| match lookup_error {
@@ -101,15 +121,23 @@ async fn resolve(name: &str) -> io::Result<Vec<IpAddr>> {
     Ok(tokio::net::lookup_host((name, 0)).await?.map(|address| address.ip()).collect())
 }
 
-fn client(url: &Url, addresses: &[IpAddr], mut network: Network) -> anyhow::Result<Client> {
+fn client(
+    url: &Url,
+    addresses: &[IpAddr],
+    mut network: Network,
+    passage: Option<&Passage>,
+) -> anyhow::Result<Client> {
     if addresses.iter().any(|address| address::is_private(*address)) {
         network = network.without_proxy();
     }
     let pinned: Vec<_> = addresses.iter().map(|address| SocketAddr::new(*address, 0)).collect();
-    let builder = network
+    let mut builder = network
         .client_builder(url.scheme() == "https")?
         .redirect(redirect::Policy::none())
         .resolve_to_addrs(url.host_str().unwrap_or_default(), &pinned);
+    if let Some(passage) = passage {
+        builder = builder.unix_socket(passage.socket.clone());
+    }
     Ok(builder.build()?)
 }
 

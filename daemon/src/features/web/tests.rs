@@ -107,7 +107,7 @@ async fn a_name_that_leads_home_or_nowhere_gets_no_connection() {
         (Err(io::Error::other("no such name")), "Cannot find the host a.test: no such name."),
     ] {
         let env = Variables::new().into();
-        let error = exchange::send_once(&request, &env, async |_| answer).await.unwrap_err();
+        let error = exchange::send_once(&request, &env, None, async |_| answer).await.unwrap_err();
         assert!(error.to_string().starts_with(fault), "{error}");
     }
     assert_eq!(listener.accept().unwrap_err().kind(), io::ErrorKind::WouldBlock);
@@ -128,7 +128,7 @@ async fn a_proxy_of_the_session_gets_a_name_that_this_machine_does_not_know() {
         line
     };
     let unknown = async |_: &str| Err(io::ErrorKind::NotFound.into());
-    let (line, response) = tokio::join!(serve, exchange::send_once(&request, &env, unknown));
+    let (line, response) = tokio::join!(serve, exchange::send_once(&request, &env, None, unknown));
     assert_eq!(line, "GET http://a.test/page HTTP/1.1\r\n");
     assert_eq!(response.unwrap().status(), 204);
 }

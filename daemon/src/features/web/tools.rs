@@ -3,8 +3,8 @@
 
 use async_trait::async_trait;
 use cxagent_core::tool::{
-    BuiltIn, CallContext, Kind, PreparedCall, Spool, ToolFlags, ToolResult, Workspace, line_cap,
-    off_thread, optional, required,
+    BuiltIn, CallContext, Kind, PreparedCall, Spool, ToolError, ToolFlags, ToolResult, Workspace,
+    line_cap, off_thread, optional, required,
 };
 use cxagent_permission::Access;
 use mime::Mime;
@@ -14,6 +14,7 @@ use super::exchange::{Reply, send};
 use super::request::Request;
 use super::{charset, markdown};
 use crate::features::files::{file, image};
+use crate::features::network::Dialer;
 
 pub const FETCH: BuiltIn = BuiltIn {
     name: "web_fetch",
@@ -88,8 +89,7 @@ impl PreparedCall for WebCall {
 
 impl WebCall {
     async fn perform(&self, workspace: &Workspace, call: &CallContext) -> ToolResult {
-        let authorize = |access, summary| call.host.authorize(access, summary);
-        let reply = match send(self.request.clone(), &workspace.env, authorize).await {
+        let reply = match self.send(workspace, call).await {
             Ok(reply) => reply,
             Err(error) => return ToolResult::error(error),
         };
@@ -110,6 +110,17 @@ impl WebCall {
             Ok(ToolResult { text, is_error, ..body })
         })
         .await
+    }
+
+    async fn send(&self, workspace: &Workspace, call: &CallContext) -> Result<Reply, ToolError> {
+        let mut dialer = None;
+        if call.grant.is_contained {
+            let inside =
+                workspace.enclosure.network().await.map_err(|error| format!("{error:#}"))?;
+            dialer = Some(Dialer::new(inside, &*call.host, &workspace.env, call.cancel.clone()));
+        }
+        let authorize = |access, summary| call.host.authorize(access, summary);
+        send(self.request.clone(), &workspace.env, dialer.as_ref(), authorize).await
     }
 
     /// Gives the lines that come before the body.

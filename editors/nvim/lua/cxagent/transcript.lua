@@ -98,6 +98,8 @@ local function lifted_guards(settings)
   end
   if sandbox.network then
     table.insert(lifted, "network open")
+  elseif #(sandbox.domains or {}) > 0 then
+    table.insert(lifted, "more hosts reachable")
   end
   if #(sandbox.writable or {}) > 0 then
     table.insert(lifted, "more folders writable")

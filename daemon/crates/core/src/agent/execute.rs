@@ -13,15 +13,18 @@ use cxagent_protocol::{
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
+use super::connections::CommandConnections;
 use super::deltas::DeltaBuffer;
 use super::gate::Gate;
 use super::runner::{MAX_OUTPUT_BYTES, ToolRunner};
 use crate::session::{Author, ChangeSet, FileChange, Result, new_short_id};
 use crate::tool::{
-    CallContext, PreparedCall, ToolCaller, ToolEffect, ToolError, ToolHost, ToolResult, Workspace,
+    CallContext, ConnectionGate, PreparedCall, ToolCaller, ToolEffect, ToolError, ToolHost,
+    ToolResult, Workspace,
 };
 
 /// How deep plugins may call each other's tools.
@@ -263,6 +266,11 @@ impl ToolHost for CallHost {
             tracing::info!("further access refused");
         }
         admitted
+    }
+
+    fn connection_gate(&self, ended: CancellationToken) -> Arc<dyn ConnectionGate> {
+        let runner = ToolRunner { cancel: ended, ..(*self.runner).clone() };
+        Arc::new(CommandConnections::new(runner, self.call.clone()))
     }
 
     fn checkpoint(&self, changes: Vec<FileChange>, contents: &[&[u8]]) -> Result<(), ToolError> {

@@ -65,7 +65,7 @@ impl Gate<'_> {
         matches!(verdict, Ok(Verdict::Allowed(Grant { by: Approver::Boundary, .. })))
     }
 
-    async fn judge(&self, access: &Access) -> Result<Verdict> {
+    pub(super) async fn judge(&self, access: &Access) -> Result<Verdict> {
         let policy = self.runner.agent.policy()?;
         Ok(judge(policy, &self.call.name, access, &self.runner.workspace.env).await)
     }
@@ -124,7 +124,7 @@ impl Gate<'_> {
         Ok(())
     }
 
-    async fn ask(
+    pub(super) async fn ask(
         &self,
         request: Request,
         summary: &str,

@@ -193,7 +193,7 @@ impl ToolRunner {
             },
             Access::Command { line, .. } => CallTarget::Command { command: line.clone() },
             Access::Web { url, .. } => CallTarget::Web { url: url.to_string() },
-            Access::External | Access::Free => CallTarget::Other,
+            Access::Connect(_) | Access::External | Access::Free => CallTarget::Other,
         };
         CallInfo {
             tool: call.name.clone(),

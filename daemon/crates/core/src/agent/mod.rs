@@ -6,6 +6,7 @@ mod calls;
 mod classifier;
 mod compaction;
 mod completion;
+mod connections;
 mod context;
 mod core;
 mod delivery;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use cxagent_os::sandbox;
-use cxagent_permission::{Policy, Rule, Stored, real_path};
+use cxagent_permission::{DOMAIN, Policy, Rule, Stored, real_path};
 use cxagent_protocol::{EditMode, Effect};
 
 use super::context::AgentContext;
@@ -41,6 +41,10 @@ impl AgentContext {
         let sandbox = settings.sandbox.unwrap_or_default();
         let mut writable = config.sandbox.writable.clone();
         writable.extend(sandbox.writable.unwrap_or_default());
+        let mut domains = config.sandbox.domains.clone();
+        for text in sandbox.domains.iter().flatten() {
+            domains.push(text.parse().map_err(|error| Error::config(format!("{error:#}")))?);
+        }
         Ok(Policy {
             cwd: root.session.cwd(),
             trusted: trusted == Some(true),
@@ -53,6 +57,8 @@ impl AgentContext {
             reviewable: parse(&config.permissions.reviewable)?,
             sandbox_mode: sandbox.mode.unwrap_or(config.sandbox.mode),
             writable,
+            domains,
+            has_private_network: sandbox::containment().is_ok(),
             network: sandbox.network.unwrap_or(config.sandbox.network),
             has_sandbox: sandbox::support().is_enforced(),
             obstacle: None,
@@ -110,7 +116,7 @@ impl TurnLoop {
             {
                 self.agent.transaction()?.warn_once(&format!("The deny rule {flaw}."))?;
             }
-            if !self.toolset.names().any(|name| rule.covers(name)) {
+            if !rule.covers(DOMAIN) && !self.toolset.names().any(|name| rule.covers(name)) {
                 self.agent.transaction()?.warn_once(&format!(
                     "The deny rule {rule} names no tool of this session, so it stops nothing. \
                      /tools lists the names."

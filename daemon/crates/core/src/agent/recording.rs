@@ -101,7 +101,11 @@ impl ToolRunner {
             }
             Access::Command { .. } if !grant.only_reads => {}
             Access::External => {}
-            Access::Command { .. } | Access::Read { .. } | Access::Web { .. } | Access::Free => {
+            Access::Command { .. }
+            | Access::Read { .. }
+            | Access::Web { .. }
+            | Access::Connect(_)
+            | Access::Free => {
                 return Ok(Ok(Recording::Needless));
             }
         }

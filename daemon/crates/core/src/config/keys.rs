@@ -162,6 +162,7 @@ fn sandbox(section: &mut Section) -> SandboxConfig {
             == Some("container"),
         writable: section.list("writable", value::folder),
         network: section.get("network", value::boolean).unwrap_or(false),
+        domains: section.list("domains", value::domain),
         env: section.list("env", value::variable_name),
         limits: limits(section),
     }

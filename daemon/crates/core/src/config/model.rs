@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use cxagent_os::sandbox::Limits;
+use cxagent_permission::Domain;
 use cxagent_protocol::{EditMode, SandboxMode, ScriptKind, UiConfig};
 use cxagent_provider::ProviderConfig;
 
@@ -93,6 +94,7 @@ pub struct SandboxConfig {
     pub in_container: bool,
     pub writable: Vec<PathBuf>,
     pub network: bool,
+    pub domains: Vec<Domain>,
     /// Variables that an unapproved command gets although they are named like credentials.
     pub env: Vec<String>,
     pub limits: Limits,

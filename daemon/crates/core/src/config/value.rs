@@ -5,7 +5,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use cxagent_permission::Rule;
+use cxagent_permission::{Domain, Rule};
 use cxagent_provider::{Concurrency, ReasoningSetting, Template, is_variable_name};
 use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
@@ -179,6 +179,10 @@ pub fn rule(value: &Value) -> Checked<String> {
     let rule = text(value)?;
     rule.parse::<Rule>().map_err(|error| format!("is not valid: {error}"))?;
     Ok(rule)
+}
+
+pub fn domain(value: &Value) -> Checked<Domain> {
+    Ok(text(value)?.parse().map_err(|error| format!("is not valid: {error}"))?)
 }
 
 pub fn concurrency(value: &Value) -> Checked<Concurrency> {

@@ -33,7 +33,8 @@ impl Transaction<'_> {
                 self.notice(Level::Warning, text)?;
             }
         }
-        for text in self.session.jobs().take_ended() {
+        let jobs = self.session.jobs();
+        for text in [jobs.take_notes(), jobs.take_ended()].concat() {
             self.append_private(PrivateEntry::note(&text))?;
         }
         self.set_jobs(self.jobs_in_memory())

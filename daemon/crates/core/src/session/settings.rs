@@ -8,6 +8,7 @@ pub fn updated(old: Settings, change: Settings) -> Settings {
         mode: change.mode.or(old.mode),
         writable: change.writable.or(old.writable),
         network: change.network.or(old.network),
+        domains: change.domains.or(old.domains),
     });
     Settings {
         provider: change.provider.or(old.provider),
@@ -42,12 +43,13 @@ pub fn difference(old: &Settings, new: Settings) -> Settings {
     }
 }
 
-/// The settings during a turn. Its rules and writable folders add to the session's.
+/// The settings during a turn. Its rules, writable folders and domains add to the session's.
 pub fn overridden(mut session: Settings, mut turn: Settings) -> Settings {
     turn.allow = joined(session.allow.take(), turn.allow);
     turn.deny = joined(session.deny.take(), turn.deny);
     if let (Some(session), Some(turn)) = (&mut session.sandbox, &mut turn.sandbox) {
         turn.writable = joined(session.writable.take(), turn.writable.take());
+        turn.domains = joined(session.domains.take(), turn.domains.take());
     }
     updated(session, turn)
 }

@@ -1,6 +1,7 @@
 //! The gate. [`judge`] gathers the facts, and all that follows is a pure function of them.
 
 mod command;
+mod connection;
 mod file;
 mod remote;
 #[cfg(test)]
@@ -20,7 +21,7 @@ use crate::access::{Access, Grant};
 use crate::boundary::Boundary;
 use crate::command::Command;
 use crate::policy::Policy;
-use crate::rule::{Pattern, READ_FILE, RUN_SHELL, Rule, WRITE_FILE};
+use crate::rule::{DOMAIN, Pattern, READ_FILE, RUN_SHELL, Rule, WRITE_FILE};
 
 /// Decides whether a call may run, is refused, or needs an approval.
 pub async fn judge(policy: Policy, tool: &str, access: &Access, env: &Env) -> Verdict {
@@ -29,7 +30,7 @@ pub async fn judge(policy: Policy, tool: &str, access: &Access, env: &Env) -> Ve
     }
     let may_change = match access {
         Access::Write { paths, .. } => paths.iter().any(|path| policy.plan.as_ref() != Some(path)),
-        Access::External => true,
+        Access::Connect(_) | Access::External => true,
         Access::Web { read_only, .. } => !read_only,
         Access::Read { .. } | Access::Command { .. } | Access::Free => false,
     };
@@ -47,6 +48,7 @@ async fn decide(policy: Policy, tool: &str, access: &Access, env: &Env) -> io::R
     let verdict = match access {
         Access::Free => Verdict::Allowed(Grant::plain(Approver::Boundary)),
         Access::Web { url, .. } => remote::decide(&policy, tool, Some(url)),
+        Access::Connect(endpoint) => connection::decide(&policy, endpoint),
         Access::External => remote::decide(&policy, tool, None),
         Access::Read { path, shows_content } => {
             let call = FileCall::new(tool, false, *shows_content);
@@ -72,6 +74,7 @@ fn total_denial<'a>(policy: &'a Policy, tool: &str, access: &Access) -> Option<&
         Access::Read { .. } => READ_FILE,
         Access::Write { .. } => WRITE_FILE,
         Access::Command { .. } => RUN_SHELL,
+        Access::Connect(_) => DOMAIN,
         Access::Web { .. } | Access::External | Access::Free => tool,
     };
     policy.deny.iter().find(|rule| {

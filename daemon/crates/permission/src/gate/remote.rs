@@ -3,14 +3,19 @@
 use cxagent_protocol::Approver;
 use reqwest::Url;
 
+use super::connection;
 use super::verdict::{Finding, Needs, RequiredApproval, Verdict, conclude, denied_by};
 use crate::access::Grant;
+use crate::network::Endpoint;
 use crate::policy::Policy;
 use crate::rule::{OriginPattern, Pattern, Rule};
 
 /// Only the web tools have a `url`.
 pub fn decide(policy: &Policy, tool: &str, url: Option<&Url>) -> Verdict {
-    conclude(policy, examine(policy, tool, url), Grant::plain)
+    conclude(policy, examine(policy, tool, url), |by| Grant {
+        is_contained: policy.has_own_loopback(),
+        ..Grant::plain(by)
+    })
 }
 
 fn examine(policy: &Policy, tool: &str, url: Option<&Url>) -> Finding {
@@ -23,6 +28,11 @@ fn examine(policy: &Policy, tool: &str, url: Option<&Url>) -> Finding {
     };
     if let Some(rule) = policy.deny.iter().find(|rule| covers(rule, OriginPattern::matches_site)) {
         return Finding::Denied(denied_by(rule));
+    }
+    if let Some(endpoint) = url.and_then(Endpoint::of_url)
+        && let Some(finding) = connection::examine_for_web_tool(policy, &endpoint)
+    {
+        return finding;
     }
     let is_in = |rules: &[Rule]| rules.iter().any(|rule| covers(rule, OriginPattern::matches));
     if is_in(&policy.allow) {

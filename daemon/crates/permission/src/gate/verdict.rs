@@ -24,6 +24,7 @@ pub enum Verdict {
 }
 
 /// What a person is asked.
+#[derive(Clone)]
 pub struct Request {
     pub reason: String,
     pub paths: Vec<PathBuf>,

@@ -15,10 +15,13 @@ use anyhow::{anyhow, bail, ensure};
 pub use self::origin::OriginPattern;
 pub use self::paths::PathPattern;
 pub use self::words::CommandPattern;
+use crate::network::{Domain, Endpoint};
 
 pub const RUN_SHELL: &str = "run_shell";
 pub const READ_FILE: &str = "read_file";
 pub const WRITE_FILE: &str = "write_file";
+/// The rules of this name are about no tool, but about the hosts that commands connect to.
+pub const DOMAIN: &str = "domain";
 
 /// The calls that an allow or deny rule is about.
 #[derive(Clone, Debug)]
@@ -38,6 +41,7 @@ pub enum Pattern {
     Command(CommandPattern),
     Path(PathPattern),
     Origin(OriginPattern),
+    Domain(Domain),
 }
 
 impl Rule {
@@ -50,12 +54,17 @@ impl Rule {
         &self.pattern
     }
 
+    /// Whether this is a `domain` rule whose pattern matches.
+    pub fn names_endpoint(&self, endpoint: &Endpoint) -> bool {
+        matches!(&self.pattern, Pattern::Domain(domain) if domain.matches(endpoint))
+    }
+
     /// Says why the pattern can never match. Such a deny rule would give a false sense of safety.
     pub fn flaw(&self) -> Option<String> {
         let cause = match &self.pattern {
             Pattern::Command(pattern) => pattern.flaw(),
             Pattern::Path(_) => PathPattern::flaw(self.text.as_deref()?),
-            Pattern::Any | Pattern::Origin(_) => None,
+            Pattern::Any | Pattern::Origin(_) | Pattern::Domain(_) => None,
         };
         cause.map(|cause| format!("{self} can never match: {cause}"))
     }
@@ -98,6 +107,7 @@ fn parse_pattern(tool: &str, text: &str) -> anyhow::Result<Pattern> {
             Pattern::Path(text.parse()?)
         }
         "web_fetch" | "http_request" => Pattern::Origin(text.parse()?),
+        DOMAIN => Pattern::Domain(text.parse()?),
         _ => bail!("`{tool}` is not a tool that takes a pattern"),
     })
 }

@@ -5,6 +5,8 @@ use std::str::FromStr;
 use anyhow::{bail, ensure};
 use reqwest::Url;
 
+use crate::network::Endpoint;
+
 /// A scheme, a host and a port.
 #[derive(Clone, Debug)]
 pub struct OriginPattern(Url);
@@ -17,6 +19,13 @@ impl OriginPattern {
     /// Matches whatever the scheme, so that a deny rule for `https` also stops `http`.
     pub fn matches_site(&self, url: &Url) -> bool {
         host(&self.0) == host(url) && self.0.port() == url.port()
+    }
+
+    /// Does for a connection what [`Self::matches_site`] does for a request.
+    pub fn matches_endpoint(&self, endpoint: &Endpoint) -> bool {
+        let Some(own) = Endpoint::of_url(&self.0) else { return false };
+        own == *endpoint
+            || (own.host == endpoint.host && own.has_web_port() && endpoint.has_web_port())
     }
 }
 

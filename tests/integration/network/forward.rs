@@ -1,0 +1,70 @@
+//! `cxagent forward`.
+
+use super::*;
+
+fn get(url: &str) -> std::io::Result<String> {
+    let mut stream = TcpStream::connect(url.trim().trim_start_matches("http://"))?;
+    stream.write_all(b"GET / HTTP/1.0\r\n\r\n")?;
+    std::io::read_to_string(stream)
+}
+
+#[test]
+fn a_forward_can_come_before_its_server_and_ends_with_the_session() {
+    if !can_contain() {
+        return;
+    }
+    for_each_user(|daemon| {
+        let daemon = daemon.started();
+        let session = contained(&daemon, None, json!({}));
+        let early = daemon.cxagent(&["forward", &session.id, "3000"]).exits(0);
+        assert!(early.stdout.starts_with("http://127.0.0.1:"), "{}", early.stdout);
+        assert_contains(&early.stderr, "Nothing listens");
+
+        start_dev_server(&session, "127.0.0.1", "page");
+        assert_contains(get(&early.stdout).unwrap(), "page");
+        let again = daemon.cxagent(&["forward", &session.id, "3000"]).exits(0);
+        assert_eq!((&again.stdout, again.stderr.as_str()), (&early.stdout, ""));
+
+        session.call("session/close", json!({}));
+        let address = early.stdout.trim().trim_start_matches("http://");
+        eventually("the port is closed", || TcpStream::connect(address).is_err());
+        let closed = daemon.cxagent(&["forward", &session.id, "3000"]).exits(2);
+        assert_contains(closed.stderr, "is closed");
+    });
+}
+
+#[test]
+fn a_forward_finds_a_server_on_ipv6_and_can_be_stopped() {
+    if !can_contain() {
+        return;
+    }
+    let daemon = Daemon::start();
+    let session = contained(&daemon, None, json!({}));
+    let address = if TcpListener::bind("[::1]:0").is_ok() { "::1" } else { "127.0.0.1" };
+    start_dev_server(&session, address, "page");
+    let forwarded = session.call("session/forward", json!({"port": 3000}));
+    assert_eq!(forwarded["listening"], true);
+    let url = forwarded["url"].text();
+    assert_contains(get(url).unwrap(), "page");
+
+    daemon.cxagent(&["forward", &session.id, "3000", "--stop"]).exits(0);
+    assert!(get(url).is_err());
+    let twice = daemon.cxagent(&["forward", &session.id, "3000", "--stop"]).exits(2);
+    assert_contains(twice.stderr, "is not forwarded");
+}
+
+#[test]
+fn what_cannot_be_forwarded_is_explained() {
+    if !can_contain() {
+        return;
+    }
+    let (daemon, taken) = (Daemon::start(), Server::start());
+    let plain = daemon.cxagent(&["forward", &daemon.session().id, "3000"]).exits(2);
+    assert_contains(plain.stderr, "its server is at http://localhost:3000");
+
+    let session = contained(&daemon, None, json!({}));
+    let refusal =
+        session.refused("session/forward", json!({"port": 3000, "localPort": taken.port}));
+    assert_contains(refusal.message, "choose another");
+    assert_contains(session.refused("session/forward", json!({"port": 0})).message, "1 to 65535");
+}
