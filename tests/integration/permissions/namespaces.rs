@@ -93,7 +93,8 @@ fn root_works_in_the_folder_of_another_user() {
     let daemon = Daemon::start();
     chown(daemon.write("a", "old"), Some(1234), Some(1234)).unwrap();
     chown(&daemon.workspace, Some(1234), Some(1234)).unwrap();
-    let edit = shell(&unattended(&daemon, json!({})), "echo new >a && touch b && stat -c %u a");
+    let command = "echo new >a && touch b && tar c a | tar x -C $TMPDIR && stat -c %u a";
+    let edit = shell(&unattended(&daemon, json!({})), command);
     assert_eq!(edit.succeeds(), "1234\n");
 }
 

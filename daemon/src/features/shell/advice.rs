@@ -8,6 +8,7 @@ use cxagent_permission::Grant;
 enum Cause {
     Write,
     Rename,
+    Signal,
     Access,
     Lookup,
     Connection,
@@ -16,9 +17,10 @@ enum Cause {
 
 /// What programs print for each cause, in lower case. The more telling ones come first.
 #[rustfmt::skip]
-const SYMPTOMS: [(Cause, &[&str]); 6] = [
+const SYMPTOMS: [(Cause, &[&str]); 7] = [
     (Cause::Write, &["read-only file system", "erofs", "readonly database", "not writable"]),
     (Cause::Rename, &["resource busy", "ebusy", "cross-device link", "exdev"]),
+    (Cause::Signal, &["- operation not permitted", "pkill: killing pid", "kill eperm"]),
     (Cause::Access, &[
         "permission denied", "operation not permitted", "unable to open database", "eacces",
         "eperm", "errno 13", "os error 13", "accessdenied", "out of pty", "no new privileges",
@@ -47,6 +49,7 @@ pub fn sandbox_note(output: &str, has_failed: bool, grant: &Grant) -> Option<Str
         }
         Cause::Write => include_str!("prompts/sandbox_write.md"),
         Cause::Rename => include_str!("prompts/sandbox_rename.md"),
+        Cause::Signal => include_str!("prompts/sandbox_signal.md"),
         Cause::Access => include_str!("prompts/sandbox_access.md"),
         Cause::Lookup | Cause::Connection if sandbox.network => return None,
         Cause::Lookup if has_own_network && grant.is_contained => {
@@ -101,6 +104,7 @@ mod tests {
             ("ModuleNotFoundError: No module named 'a'", None),
             ("touch: cannot touch '../a': Read-only file system", Some(Cause::Write)),
             ("mv: cannot move 'a' to 'b': Device or resource busy", Some(Cause::Rename)),
+            ("bash: kill: (7358) - Operation not permitted", Some(Cause::Signal)),
             ("cat: .env: Permission denied", Some(Cause::Access)),
             ("curl: (6) Could not resolve host: example.com", Some(Cause::Lookup)),
             ("npm error code EAI_AGAIN", Some(Cause::Lookup)),

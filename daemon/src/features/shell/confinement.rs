@@ -18,6 +18,9 @@ pub async fn confine(sandbox: &mut Sandbox, env: Env, workspace: &Workspace) -> 
     sandbox.writable.push(temp_dir.clone());
     sandbox.limits = workspace.limits;
     let env = env.with("TMPDIR", &temp_dir.to_string_lossy());
+    // Root's tar would try to give files to their owners in the archive, and fail.
+    let tar_options = format!("--no-same-owner {}", env.get("TAR_OPTIONS").unwrap_or_default());
+    let env = env.with("TAR_OPTIONS", tar_options.trim_end());
 
     if containment().is_err() {
         return Ok(env);
