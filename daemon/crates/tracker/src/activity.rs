@@ -1,6 +1,6 @@
 //! Who is at work in which folder, and so whose a change is.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
@@ -44,8 +44,8 @@ pub struct OpenMark {
     pub root: PathBuf,
     /// Says which files the session may not read.
     pub hides: PathTest,
-    /// The paths that have changed while only jobs ran.
-    pub job_paths: HashSet<PathBuf>,
+    /// How often each path was found changed while only jobs ran.
+    pub job_paths: HashMap<PathBuf, u32>,
     /// Why some of its changes may be missing.
     pub failure: Option<Error>,
 }
@@ -86,6 +86,12 @@ impl Activity {
         self.marks.lock().values().any(|mark| mark.root == root)
     }
 
+    /// Whether a job keeps writing this path, as a server does with its log.
+    pub fn is_churned(&self, path: &Path) -> bool {
+        let marks = self.marks.lock();
+        marks.values().any(|mark| mark.job_paths.get(path).is_some_and(|times| *times >= 3))
+    }
+
     /// Names the sessions of the project at `root` that may have changed a path just now.
     pub fn blame(&self, root: &Path, path: &Path) -> Vec<Blame> {
         if self.claims.lock().values().any(|claimed| claimed.contains(path)) {
@@ -101,11 +107,12 @@ impl Activity {
                 let session = &job.stored.author.session;
                 let is_own = commands.iter().any(|mark| mark.stored.author.session == *session);
                 !is_own
-                    && (started - job.stored.started < YOUNG_JOB || job.job_paths.contains(path))
+                    && (started - job.stored.started < YOUNG_JOB
+                        || job.job_paths.contains_key(path))
             }),
             None => {
                 for job in &mut jobs {
-                    job.job_paths.insert(path.into());
+                    *job.job_paths.entry(path.into()).or_default() += 1;
                 }
             }
         }

@@ -20,6 +20,8 @@ use crate::watch::Watch;
 /// One commit has at most this many paths and about this much content.
 const BATCH_PATHS: usize = 1024;
 const BATCH_BYTES: usize = 2 * 1024 * 1024;
+/// A larger file that a job keeps writing gets no more copies, since each command would store one.
+const MAX_CHURNED_BYTES: u64 = 1024 * 1024;
 /// A project that was too large is not walked again this soon, unless its `.gitignore` changes.
 const REFUSAL_LIFETIME: Duration = Duration::from_secs(60);
 const QUIET_TIME: Duration = Duration::from_millis(100);
@@ -126,6 +128,9 @@ impl Index {
         for mark in marks.values_mut().filter(|mark| mark.root == self.tree.root) {
             mark.stored.has_gap = true;
             mark.failure = Some(error.clone());
+            if let Err(error) = self.tree.save_mark(&mark.stored) {
+                tracing::warn!("{error}");
+            }
         }
         Err(error)
     }
@@ -256,7 +261,10 @@ impl Index {
         for Difference { path, old, new, is_silent } in differences {
             let old = old.map(|old| *old);
             let mut update = Update { path, old, new, content: None, blamed: Vec::new() };
-            copy(&mut update, &readers)?;
+            let is_bulky = update.new.as_ref().is_some_and(|new| new.size > MAX_CHURNED_BYTES);
+            if !(is_bulky && self.activity.is_churned(&update.path)) {
+                copy(&mut update, &readers)?;
+            }
             if !is_silent && is_change(&update) {
                 self.changes_seen += 1;
                 update.blamed = self.activity.blame(&self.tree.root, &update.path);

@@ -46,7 +46,7 @@ impl Project {
     /// Journals what has changed for the marks that are open. A failure is kept in those marks.
     pub fn update(&self) {
         let updated = self.with_index(|index| {
-            if self.activity.has_marks_in(self.root()) {
+            if self.activity.has_marks_in(self.root()) && !self.tree.store.is_damaged() {
                 index.update(&Pass::default())
             } else {
                 Ok(())

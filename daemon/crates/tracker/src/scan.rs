@@ -197,6 +197,13 @@ impl Scan<'_> {
         {
             return true;
         }
+        // Reading the rules from a FIFO or a device would never end.
+        let mut parents = folder.ancestors().skip(1).take_while(|parent| parent.starts_with(root));
+        if parents
+            .any(|parent| parent.join(".gitignore").metadata().is_ok_and(|rules| !rules.is_file()))
+        {
+            return false;
+        }
         if self.ignore_rules.is_none() {
             let mut builder = WalkBuilder::new(root);
             builder.hidden(false).ignore(false).parents(false).require_git(is_repository);

@@ -141,6 +141,7 @@ fn each_kind_of_change_is_found_with_its_old_content() {
         (ignoring, "rm -r out", "out Ignored>"),
         (ignoring, ": >.gitignore", ".gitignore out/\n*.log>"),
         (tree, "echo d >.gitignore; echo 3 >d/b", ".gitignore >d, d/b 2>3"),
+        (tree, "mkfifo .gitignore; mkdir e", "e >Folder"),
         ("echo 1 >secret", "echo 22 >secret", "secret File>File"),
         ("truncate -s 5G big", "echo 1 >>big", "big File>File"),
     ] {
@@ -194,6 +195,20 @@ fn a_change_is_certain_only_while_one_sessions_commands_run() {
     first.become_job().unwrap();
     bench.sh("echo 5 >a");
     assert_eq!(bench.run("echo 6 >a"), "a 4>5?, a 5>6");
+}
+
+#[test]
+fn a_long_log_that_a_job_keeps_writing_is_not_copied_for_each_command() {
+    let bench = Bench::new("truncate -s 2M log");
+    let job = bench.begin("a");
+    job.become_job().unwrap();
+    for _ in 0..5 {
+        bench.sh("echo line >>log");
+        job.update().unwrap();
+    }
+    let rows = bench.project_at(&bench.root, "a").journal("a", 10).unwrap();
+    let is_copied = |row: &Journaled| row.change.after.as_ref().unwrap().digest.is_some();
+    assert_eq!(Vec::from_iter(rows.iter().map(is_copied)), [true, true, true, false, false]);
 }
 
 #[test]

@@ -102,6 +102,8 @@ impl Tracker {
 
     fn load(&self, store: &Arc<Store>, root: &Path) -> Result<Arc<Project>> {
         let project = Arc::new(Project::new(store.tree(root)?, self.activity.clone(), self.limits));
+        // The marks of a damaged index would take all that the new one finds for their own work.
+        self.activity.marks.lock().retain(|_, mark| mark.root != root);
         self.projects.lock().insert(root.into(), project.clone());
         Ok(project)
     }
@@ -130,7 +132,7 @@ impl Tracker {
     }
 
     fn open(&self, stored: StoredMark, root: &Path, hides: PathTest) {
-        let job_paths = HashSet::new();
+        let job_paths = HashMap::new();
         let mark = OpenMark { stored, root: root.into(), hides, job_paths, failure: None };
         self.activity.marks.lock().insert(mark.stored.id, mark);
     }
@@ -278,7 +280,8 @@ impl Mark {
         self.tracker.update_around(&self.project);
         self.project.update();
         let mut marks = self.tracker.activity.marks.lock();
-        marks.get_mut(&self.id).and_then(|mark| mark.failure.take()).map_or(Ok(()), Err)
+        let mark = marks.get_mut(&self.id).ok_or(Error::Damaged)?;
+        mark.failure.take().map_or(Ok(()), Err)
     }
 
     /// Notes that the call is over, and that what it started runs on.
