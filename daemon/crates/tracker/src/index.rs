@@ -24,6 +24,7 @@ const BATCH_BYTES: usize = 2 * 1024 * 1024;
 const MAX_CHURNED_BYTES: u64 = 1024 * 1024;
 /// A project that was too large is not walked again this soon, unless its `.gitignore` changes.
 const REFUSAL_LIFETIME: Duration = Duration::from_secs(60);
+const LONG_SCAN: Duration = Duration::from_millis(10);
 const QUIET_TIME: Duration = Duration::from_millis(100);
 
 /// The size of the largest project that gets an index.
@@ -85,7 +86,12 @@ impl Index {
 
     /// Makes the index ready for a session's command.
     pub fn prepare_for(&mut self, viewer: &Viewer) -> Result<()> {
+        let began = Instant::now();
         self.catch_up(viewer)?;
+        // What others did during a long scan must not be left for the command's mark.
+        if began.elapsed() > LONG_SCAN && self.watch.works() {
+            self.update(&Pass { viewer: Some(viewer), ..Pass::default() })?;
+        }
         match self.summary.ignored_folder_around(&viewer.cwd) {
             Some(folder) => Err(Error::Ignored(folder.into())),
             None => Ok(()),

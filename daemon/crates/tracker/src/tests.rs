@@ -212,6 +212,25 @@ fn a_long_log_that_a_job_keeps_writing_is_not_copied_for_each_command() {
 }
 
 #[test]
+fn what_others_change_during_the_first_copy_is_not_the_commands() {
+    let bench = Bench::new("echo 1 >a; echo 1 >z");
+    let file = bench.root.join("a");
+    let is_done = std::sync::atomic::AtomicBool::new(false);
+    // The rules are asked about `z` after `a` has been read.
+    let hides: PathTest = Arc::new(move |path| {
+        if path.ends_with("z") && !is_done.swap(true, std::sync::atomic::Ordering::Relaxed) {
+            fs::write(&file, "2").unwrap();
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        false
+    });
+    let mark = bench.begin_at(&bench.root, &Viewer { hides, ..bench.viewer("a") }).unwrap();
+    bench.sh("echo 3 >a");
+    mark.update().unwrap();
+    assert_eq!(bench.take("a"), "a 2>3");
+}
+
+#[test]
 fn a_claimed_path_is_nobodys_change() {
     let bench = Bench::new("echo 1 >a");
     let mark = bench.begin("a");

@@ -54,6 +54,10 @@ impl Watch {
         Self { inotify, folders: HashMap::new(), local_devices: HashSet::new() }
     }
 
+    pub fn works(&self) -> bool {
+        self.inotify.is_some()
+    }
+
     /// Watches a folder. This must come before the folder is listed, or a change could be missed.
     pub fn add(&mut self, folder: &Path, device: u64) {
         let Some(inotify) = &self.inotify else { return };
