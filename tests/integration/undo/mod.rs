@@ -5,6 +5,8 @@ mod commands;
 mod conversation;
 mod files;
 mod fork;
+mod random;
+mod recording;
 mod redo;
 mod series;
 mod worktree;

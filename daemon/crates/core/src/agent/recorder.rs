@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::task::{block_in_place, spawn_blocking};
 
 use super::delivery::{Delivery, Source, mark_incomplete};
-use crate::session::{Error, Registry, Result, SessionHandle};
+use crate::session::{Error, PrivateEntry, Registry, Result, SessionHandle};
 
 pub struct Recorder {
     pub(super) tracker: Arc<Tracker>,
@@ -54,6 +54,18 @@ impl Recorder {
         self.sources
             .lock()
             .retain(|source| source.session_id != id || Arc::strong_count(source) > 1);
+        Ok(())
+    }
+
+    /// Collects at the start of a turn. What changed beside a job since the last turn is often the
+    /// user's own work, which must not make this turn's changes uncertain.
+    pub(super) async fn collect_before_turn(&self, session: &Arc<SessionHandle>) -> Result<()> {
+        let count = || session.state().checkpoints.record.all().len();
+        let known = count();
+        self.collect(session).await?;
+        if count() > known {
+            session.transaction()?.append_private(PrivateEntry::EarlierChanges)?;
+        }
         Ok(())
     }
 

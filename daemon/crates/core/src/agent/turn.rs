@@ -110,6 +110,7 @@ impl TurnLoop {
         if let TurnKind::Compress = self.agent.request.kind {
             return self.compress().await;
         }
+        self.agent.core.recorder.collect_before_turn(&self.agent.session).await?;
         run_turn_start_hooks(&self.agent, &self.toolset).await?;
         let outcome = self.answer().await.unwrap_or_else(TurnOutcome::from);
         self.agent.core.recorder.collect(&self.agent.session).await?;

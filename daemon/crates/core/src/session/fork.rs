@@ -213,6 +213,7 @@ fn inherit_private<'a>(entry: &'a PrivateEntry, copied_turns: &HashSet<String>) 
         PrivateEntry::Jobs(_)
         | PrivateEntry::Key { .. }
         | PrivateEntry::Changes(_)
+        | PrivateEntry::EarlierChanges
         | PrivateEntry::Unrecorded { .. }
         | PrivateEntry::GitHead(_)
         | PrivateEntry::Reverting { .. }

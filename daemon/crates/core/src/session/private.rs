@@ -49,6 +49,8 @@ pub enum PrivateEntry {
     Denied { summary: String },
     /// The agent or a sub-agent changed these paths, or is about to.
     Changes(ChangeSet),
+    /// The changes so far were made before the newest turn, though they were found after its start.
+    EarlierChanges,
     /// The newest turn did something that the record of changes lacks.
     Unrecorded { text: String },
     /// Git's `HEAD` is here at the start of the newest turn.

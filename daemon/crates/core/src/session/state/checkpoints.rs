@@ -97,6 +97,12 @@ impl Checkpoints {
         }
     }
 
+    pub(super) fn begin_changes_here(&mut self) {
+        if let Some(newest) = self.turns.last_mut() {
+            newest.first_change = self.record.all().len();
+        }
+    }
+
     pub(in crate::session) fn lacks_remark(&self, text: &str) -> bool {
         self.turns.last().is_none_or(|newest| newest.remarks.iter().all(|other| other != text))
     }

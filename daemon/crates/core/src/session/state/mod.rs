@@ -176,6 +176,7 @@ impl State {
             }
             PrivateEntry::Workflow(request) => self.workflows.set_request(*request),
             PrivateEntry::Denied { summary } => turns.running_mut()?.denials.push(summary),
+            PrivateEntry::EarlierChanges => self.checkpoints.begin_changes_here(),
             PrivateEntry::Changes(set) => self.checkpoints.record.add(set),
             PrivateEntry::Unrecorded { text } => self.checkpoints.add_remark(text),
             PrivateEntry::GitHead(head) => self.checkpoints.set_git_head(head),
