@@ -56,10 +56,12 @@ pub struct QuestionOption {
 pub struct AskClosed {
     pub ask_id: String,
     pub decision: Resolution,
-    /// The name that the answering client gave in `initialize`, else `client`; or `daemon`.
+    /// The name that the answering client gave in `initialize`, else `client`; `daemon`; or `rule`.
     pub by: String,
     pub reason: Option<String>,
     pub answers: Option<Vec<Vec<String>>>,
+    /// What `always` stores, if the answer changed the ask's `rule`.
+    pub rule: Option<String>,
 }
 
 /// How an ask ended.

@@ -156,6 +156,8 @@ pub struct Answer {
     pub reason: Option<String>,
     /// One list for each question. An empty list skips it.
     pub answers: Option<Vec<Vec<String>>>,
+    /// With `always`: what to store in place of the ask's `rule`. Commas separate several rules.
+    pub rule: Option<String>,
 }
 
 #[apply(word)]

@@ -20,15 +20,22 @@ pub struct Approve {
     /// Also store the ask's rule, so that such calls need no approval again
     #[arg(long)]
     always: bool,
+    /// Store this rule in place of the ask's
+    #[arg(long, value_name = "RULE")]
+    rule: Option<String>,
 }
 
 impl Approve {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
-        let decision = if self.always { Decision::Always } else { Decision::Allow };
-        let ask = respond(daemon, &self.id, |ask| decide(ask, decision, None)).await?;
+        let always = self.always || self.rule.is_some();
+        let decision = if always { Decision::Always } else { Decision::Allow };
+        let answer = |ask: &Ask| {
+            Ok(protocol::Answer { rule: self.rule.clone(), ..decide(ask, decision, None)? })
+        };
+        let ask = respond(daemon, &self.id, answer).await?;
         output::notes(render::labelled(DIM, "Allowed: ", &ask.summary));
-        output::notes(match &ask.rule {
-            _ if !self.always => Vec::new(),
+        output::notes(match self.rule.as_ref().or(ask.rule.as_ref()) {
+            _ if !always => Vec::new(),
             Some(rule) => render::labelled(DIM, "From now on: ", rule),
             None => render::warning("no rule can cover this call, so it is allowed only once"),
         });
@@ -99,13 +106,7 @@ fn decide(
         let id = short_id(&ask.ask_id);
         return Err(format!("this is a question; use `cxagent answer {id} TEXT`"));
     }
-    Ok(protocol::Answer {
-        decision: Some(decision),
-        reason,
-        session_id: String::new(),
-        ask_id: String::new(),
-        answers: None,
-    })
+    Ok(protocol::Answer { decision: Some(decision), reason, ..Default::default() })
 }
 
 /// Answers the one ask that the id stands for, and returns it.

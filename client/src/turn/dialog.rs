@@ -24,6 +24,8 @@ pub struct Dialog {
     asks: VecDeque<Ask>,
     /// What is answered so far of the first ask. None until that ask is on the screen.
     answers: Option<Vec<Vec<String>>>,
+    /// The ask that was answered last.
+    answered: Option<Ask>,
 }
 
 impl Dialog {
@@ -91,8 +93,15 @@ impl Dialog {
         };
         answer.ask_id = ask.ask_id.clone();
         self.answers = None;
-        self.asks.pop_front();
+        self.answered = self.asks.pop_front();
         Ok(answer)
+    }
+
+    /// Puts the last ask again, since the daemon refused its answer.
+    pub(super) fn repeat(&mut self) {
+        if let Some(ask) = self.answered.take() {
+            self.asks.push_front(ask);
+        }
     }
 }
 
@@ -102,7 +111,9 @@ fn prompt(ask: &Ask, answered: usize) {
             output::notes(render::question(question));
             output::prompt("  Your answer (Enter skips):");
         }
-        None if ask.rule.is_some() => output::prompt("  Allow? [y]es, [a]lways, [n]o [reason]:"),
+        None if ask.rule.is_some() => {
+            output::prompt("  Allow? [y]es, [a]lways [rule], [n]o [reason]:")
+        }
         None => output::prompt("  Allow? [y]es, [n]o [reason]:"),
     }
 }
@@ -141,16 +152,14 @@ fn interpret(ask: &Ask, answers: &mut Vec<Vec<String>>, line: Option<&str>) -> O
     let decision = match (word.to_lowercase().as_str(), &reason) {
         ("y" | "yes", None) => Decision::Allow,
         ("a" | "always", None) if ask.rule.is_some() => Decision::Always,
+        ("a" | "always", Some(rule)) if ask.rule.is_some() && rule.ends_with(')') => {
+            let decision = Some(Decision::Always);
+            return Some(Answer { decision, rule: Some(rule.clone()), ..Default::default() });
+        }
         ("n" | "no", _) => Decision::Deny,
         _ => return None,
     };
-    Some(Answer {
-        decision: Some(decision),
-        reason,
-        session_id: String::new(),
-        ask_id: String::new(),
-        answers: None,
-    })
+    Some(Answer { decision: Some(decision), reason, ..Default::default() })
 }
 
 /// Numbers stand for options, and anything else is an answer in the user's own words.

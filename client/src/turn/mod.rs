@@ -165,7 +165,7 @@ impl Turn {
                         return Ok((event, json));
                     }
                 }
-                answer = dialog.answer(), if is_live => answer::send(client, &self.session, answer?).await?,
+                answer = dialog.answer(), if is_live => answer::send(client, &self.session, dialog, answer?).await?,
             }
         }
     }
@@ -201,7 +201,7 @@ pub async fn await_command(
                 }
                 event => dialog.observe(&event.body),
             },
-            answer = dialog.answer() => answer::send(client, session, answer?).await?,
+            answer = dialog.answer() => answer::send(client, session, dialog, answer?).await?,
         }
     }
 }

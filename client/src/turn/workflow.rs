@@ -40,7 +40,7 @@ impl Workflow {
             let received = tokio::select! {
                 biased;
                 received = events.next_with_json() => received.map(Some),
-                answer = dialog.answer() => answer::send(client, &self.session, answer?).await.map(|()| None),
+                answer = dialog.answer() => answer::send(client, &self.session, &mut dialog, answer?).await.map(|()| None),
             };
             match received {
                 Ok(Some((event, json))) if self.is_concerned(&event) => {

@@ -30,8 +30,8 @@ fn an_ask_is_answered_by_its_id_or_its_session() {
 fn always_stores_the_rule() {
     let daemon = Daemon::start();
     daemon.cxagent(&["trust"]).exits(0);
-    daemon.model.script([call("run_shell", json!({"command": "touch a"})), say("Done.")]);
-    let session = detach(&daemon, &["touch"]);
+    daemon.model.script([call("run_shell", json!({"command": "tee a"})), say("Done.")]);
+    let session = detach(&daemon, &["tee"]);
     let ask = session.watch().until("ask.opened");
 
     daemon.cxagent(&["approve", &session.id, "--always"]).exits(0);

@@ -11,7 +11,7 @@ fn options(request: &Value) -> Vec<&str> {
 #[test]
 fn a_request_shows_the_diff_and_offers_trust_while_the_folder_is_undecided() {
     let daemon = Daemon::start();
-    daemon.model.script([write("a.txt"), write("b.txt"), shell("touch c.txt"), say("Done.")]);
+    daemon.model.script([write("a.txt"), write("b.txt"), shell("tee c.txt"), say("Done.")]);
     let mut editor = Editor::start(&daemon);
     editor.new_session();
     let prompt = editor.prompt("Write");
@@ -26,7 +26,7 @@ fn a_request_shows_the_diff_and_offers_trust_while_the_folder_is_undecided() {
 
     let request = editor.until_method(REQUEST);
     assert_eq!(options(&request), ["allow", "always", "deny"]);
-    assert_contains(request["params"]["toolCall"]["title"].text(), "touch c.txt");
+    assert_contains(request["params"]["toolCall"]["title"].text(), "tee c.txt");
     editor.choose(&request, "deny");
 
     assert_eq!(editor.result(prompt)["stopReason"], "end_turn");

@@ -11,11 +11,11 @@ fn commands_that_do_more_than_read_ask() {
     let daemon = Daemon::start();
     let session = trusted(&daemon);
     for command in [
-        "ls\ntouch m",
-        "ls & touch m",
+        "ls\ntee m",
+        "ls & tee m",
         "ls > m",
-        "cat <(touch m)",
-        "env touch m",
+        "cat <(tee m)",
+        "env tee m",
         "git branch -D x",
         "rg --pre ./x a",
         "cat $HOME/x",
@@ -100,11 +100,11 @@ fn a_path_outside_asks_with_its_real_name() {
 fn allow_holds_once_and_a_denial_gives_its_reason() {
     let daemon = Daemon::start();
     let session = trusted(&daemon);
-    attempt(&session, "run_shell", json!({"command": "touch a"}), "allow").is("person");
+    attempt(&session, "run_shell", json!({"command": "tee a"}), "allow").is("person");
     assert!(daemon.exists("a"));
 
     let session = trusted(&daemon);
-    daemon.model.script([call("run_shell", json!({"command": "touch a"})), say("Done.")]);
+    daemon.model.script([call("run_shell", json!({"command": "tee a"})), say("Done.")]);
     let turn = session.prompt("Again.");
     let ask = session.watch().until("ask.opened");
     let answer = json!({"askId": ask["askId"], "decision": "deny", "reason": "Use make."});
@@ -117,41 +117,41 @@ fn allow_holds_once_and_a_denial_gives_its_reason() {
 fn always_is_stored_for_a_trusted_folder() {
     let daemon = Daemon::start();
     daemon.call("folder/trust", json!({"path": daemon.workspace, "trusted": true}));
-    let command = json!({"command": "mkdir a && touch a/b"});
+    let command = json!({"command": "install -d a && tee a/b"});
     let ask = attempt(&daemon.session_with(json!({})), "run_shell", command, "always").ask;
-    assert_contains(ask["rule"].text(), "run_shell(mkdir *)");
-    assert_contains(ask["rule"].text(), "run_shell(touch *)");
+    assert_contains(ask["rule"].text(), "run_shell(install *)");
+    assert_contains(ask["rule"].text(), "run_shell(tee *)");
 
     daemon.restart();
     let below = daemon.session_with(json!({"cwd": daemon.workspace.join("a")}));
-    shell(&below, "touch c; mkdir d").is("rule").succeeds();
+    shell(&below, "tee c; install -d d").is("rule").succeeds();
     shell(&below, "rm c").is("asked");
 }
 
 #[test]
 fn always_lasts_for_the_session_in_an_untrusted_folder() {
-    let daemon = Daemon::start_with(json!({"permissions": {"allow": ["run_shell(touch *)"]}}));
+    let daemon = Daemon::start_with(json!({"permissions": {"allow": ["run_shell(tee *)"]}}));
     let session = daemon.session_with(json!({}));
-    attempt(&session, "run_shell", json!({"command": "touch a"}), "always").is("person");
+    attempt(&session, "run_shell", json!({"command": "tee a"}), "always").is("person");
 
-    shell(&session, "touch b").is("rule");
-    shell(&daemon.session_with(json!({})), "touch c").is("asked");
-    shell(&trusted(&daemon), "touch d").is("rule");
+    shell(&session, "tee b").is("rule");
+    shell(&daemon.session_with(json!({})), "tee c").is("asked");
+    shell(&trusted(&daemon), "tee d").is("rule");
 }
 
 #[test]
 fn on_ask_answers_in_place_of_a_person() {
     let daemon = Daemon::start();
     let no = daemon.session_with(json!({"trust": true, "onAsk": "deny"}));
-    assert_contains(shell(&no, "touch a").is("refused").fails(), "nobody can be asked");
-    assert_contains(no.events("turn.ended")[0]["denials"][0].text(), "touch a");
+    assert_contains(shell(&no, "tee a").is("refused").fails(), "nobody can be asked");
+    assert_contains(no.events("turn.ended")[0]["denials"][0].text(), "tee a");
 
     let yes = daemon.session();
-    shell(&yes, "touch a").is("policy");
+    shell(&yes, "tee a").is("policy");
     let protected = json!({"path": ".vscode/settings.json", "content": "{}"});
     attempt(&yes, "write_file", protected, "deny").is("policy");
     attempt(&yes, "read_file", json!({"path": daemon.paths.config_file()}), "deny").is("refused");
     shell(&yes, "cat ../config/config.json").is("refused");
-    let outside = json!({"command": "touch b", "outside_sandbox": true});
+    let outside = json!({"command": "tee b", "outside_sandbox": true});
     attempt(&yes, "run_shell", outside, "deny").is("refused");
 }

@@ -31,7 +31,7 @@ fn replies(output: &str) -> Vec<Value> {
 fn a_command_cannot_answer_an_ask_or_change_anything() {
     let daemon = Daemon::start();
     let waiting = trusted(&daemon);
-    daemon.model.script([call("run_shell", json!({"command": "touch m"}))]);
+    daemon.model.script([call("run_shell", json!({"command": "tee m"}))]);
     waiting.prompt("Go.");
     let ask = waiting.watch().until("ask.opened");
     let answer = waiting.params(json!({"askId": ask["askId"], "decision": "allow"}));

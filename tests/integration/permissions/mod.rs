@@ -11,6 +11,7 @@ mod sandbox;
 mod scratch;
 mod secrets;
 mod settings;
+mod spared;
 
 use crate::support::*;
 

@@ -60,13 +60,13 @@ fn a_folder_that_is_restored_from_a_copy_keeps_its_deny_rules() {
     daemon.write("sub/notes.txt", "private\n");
     daemon.cxagent(&["trust"]).exits(0);
     daemon.cxagent(&["rules", "add", "deny", "read_file(notes.txt)", "--cwd", "sub"]).exits(0);
-    daemon.cxagent(&["rules", "add", "allow", "run_shell(touch *)", "--cwd", "sub"]).exits(0);
+    daemon.cxagent(&["rules", "add", "allow", "run_shell(tee *)", "--cwd", "sub"]).exits(0);
 
     as_user(&daemon, "cp -a sub copy && rm -r sub && mv copy sub");
 
     let session = daemon.session_with(json!({"cwd": daemon.workspace.join("sub")}));
     attempt(&session, "read_file", json!({"path": "notes.txt"}), "allow").is("refused");
-    shell(&session, "touch a").is("asked");
+    shell(&session, "tee a").is("asked");
 }
 
 #[test]
@@ -122,27 +122,27 @@ fn trust_covers_subfolders_and_applies_at_once() {
 fn distrust_switches_stored_allow_rules_off() {
     let daemon = Daemon::start();
     let (path, session) = (&daemon.workspace, daemon.session_with(json!({})));
-    daemon.call("rule/add", json!({"path": path, "effect": "allow", "rule": "run_shell(touch *)"}));
-    shell(&session, "touch a").is("rule");
+    daemon.call("rule/add", json!({"path": path, "effect": "allow", "rule": "run_shell(tee *)"}));
+    shell(&session, "tee a").is("rule");
     daemon.call("folder/trust", json!({"path": path, "trusted": false}));
-    shell(&session, "touch b").is("asked");
+    shell(&session, "tee b").is("asked");
 }
 
 #[test]
 fn rules_are_added_listed_and_removed() {
     let daemon = Daemon::start_with(json!({"permissions": {"deny": ["web_fetch"]}}));
     let (path, session) = (&daemon.workspace, daemon.session());
-    let rule = json!({"path": path, "effect": "deny", "rule": " run_shell( touch * )"});
+    let rule = json!({"path": path, "effect": "deny", "rule": " run_shell( tee * )"});
     let expected = json!({"rules": [
         {"effect": "deny", "rule": "web_fetch", "folder": null},
-        {"effect": "deny", "rule": "run_shell(touch *)", "folder": path},
+        {"effect": "deny", "rule": "run_shell(tee *)", "folder": path},
     ]});
     assert_has(&daemon.call("rule/add", rule.clone()), expected.clone());
     assert_has(&daemon.call("rule/list", json!({})), expected);
-    shell(&session, "touch a").is("refused");
+    shell(&session, "tee a").is("refused");
 
     assert_eq!(daemon.call("rule/remove", rule.clone())["rules"].list().len(), 1);
-    shell(&session, "touch a").is("policy");
+    shell(&session, "tee a").is("policy");
     assert_eq!(daemon.refused("rule/remove", rule).code, -32001);
     let of_config = daemon.refused("rule/remove", json!({"path": path, "rule": "web_fetch"}));
     assert_contains(of_config.message, "config.json");
@@ -168,7 +168,7 @@ fn bad_rules_and_folders_are_errors() {
 fn an_unreadable_rule_store_fails_the_turn() {
     let daemon = Daemon::start();
     let session = daemon.session();
-    let (gate, touch) = (Gate::default(), json!({"command": "touch a"}));
+    let (gate, touch) = (Gate::default(), json!({"command": "tee a"}));
     daemon.model.script([call("run_shell", touch).after(&gate)]);
     let turn = session.prompt("Go.");
     daemon.model.request(0);

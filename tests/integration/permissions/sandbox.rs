@@ -169,8 +169,8 @@ fn advice_about_the_sandbox_appears_only_where_it_fits() {
 #[test]
 fn run_advises_only_flags_that_could_help() {
     let daemon = Daemon::start();
-    let plain = json!({"command": "touch a"});
-    let outside = json!({"command": "touch a", "outside_sandbox": true});
+    let plain = json!({"command": "tee a"});
+    let outside = json!({"command": "tee a", "outside_sandbox": true});
     let private = json!({"command": "cat ../config/config.json"});
     for (flags, arguments, advised, left_out) in [
         (&[][..], &plain, "pass --trust, --allow RULE or --yes", "--on-ask"),

@@ -37,15 +37,15 @@ fn a_change_of_mode_reaches_a_running_turn() {
 #[test]
 fn overrides_add_to_the_session_for_one_turn() {
     let daemon = Daemon::start();
-    let settings = json!({"trust": true, "onAsk": "deny", "deny": ["run_shell(touch a)"]});
+    let settings = json!({"trust": true, "onAsk": "deny", "deny": ["run_shell(tee a)"]});
     let session = daemon.session_with(settings);
-    let touch = |name| call("run_shell", json!({"command": format!("touch {name}")}));
+    let touch = |name| call("run_shell", json!({"command": format!("tee {name}")}));
     daemon.model.script([touch("a"), touch("b"), touch("c"), say("Done.")]);
-    let overrides = json!({"allow": ["run_shell(touch *)"], "deny": ["run_shell(touch b)"]});
+    let overrides = json!({"allow": ["run_shell(tee *)"], "deny": ["run_shell(tee b)"]});
     session.run_with("Go.", json!({"overrides": overrides}));
 
     assert_eq!(["a", "b", "c"].map(|name| daemon.exists(name)), [false, false, true]);
-    shell(&session, "touch d").is("refused");
+    shell(&session, "tee d").is("refused");
 }
 
 #[test]

@@ -223,6 +223,7 @@ fn a_permission_request() {
   2. Yes, and always allow run_shell(make *) (a)
   3. No (n)
   4. No, and say why
+  5. Always, but edit the rule first (e)
   Enter confirms · Esc cancels the turn
 ────────────────────────────────────────────────────────────────
   local · accept-edits · fan-out                      context 0

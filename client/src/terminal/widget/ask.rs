@@ -29,6 +29,8 @@ pub struct AskForm {
     ticked: BTreeSet<usize>,
     /// The user's own words: a reason for a refusal, or an answer.
     words: Option<Editor>,
+    /// Whether those words are the rule that "always" stores.
+    edits_rule: bool,
     body: Body,
 }
 
@@ -46,6 +48,7 @@ enum Choice {
     Decide(Decision),
     Option(usize),
     OwnWords,
+    EditRule,
     Skip,
 }
 
@@ -69,6 +72,7 @@ impl AskForm {
 
     /// Goes back from the user's own words to the choices. Returns whether there were any.
     pub fn close_words(&mut self) -> bool {
+        self.edits_rule = false;
         self.words.take().is_some()
     }
 
@@ -82,6 +86,10 @@ impl AskForm {
         match (key.code, &mut self.words) {
             (KeyCode::PageUp, _) => self.body.top = self.body.top.saturating_sub(self.body.page),
             (KeyCode::PageDown, _) => self.body.top += self.body.page,
+            (KeyCode::Enter, Some(words)) if self.edits_rule => {
+                let rule = Some(words.text().trim().to_owned());
+                return Some(Answer { rule, ..self.finish(Decision::Always, None)? });
+            }
             (KeyCode::Enter, Some(words)) => {
                 let words = words.text().trim().to_owned();
                 let words = if words.is_empty() { None } else { Some(words) };
@@ -136,6 +144,9 @@ impl AskForm {
                 choices.push(Choice::Decide(Decision::Always));
             }
             choices.extend([Choice::Decide(Decision::Deny), Choice::OwnWords]);
+            if self.ask.rule.is_some() {
+                choices.push(Choice::EditRule);
+            }
             return choices;
         };
         let options = (0..question.options.len()).map(Choice::Option);
@@ -147,6 +158,7 @@ impl AskForm {
         let choice = match typed {
             'y' => Choice::Decide(Decision::Allow),
             'a' => Choice::Decide(Decision::Always),
+            'e' => Choice::EditRule,
             'n' => Choice::Decide(Decision::Deny),
             ' ' if self.is_multiple() => choices[self.menu.selected],
             // With no options, a number is most likely the start of the answer.
@@ -180,6 +192,11 @@ impl AskForm {
                 self.words = Some(Editor::default());
                 return None;
             }
+            Choice::EditRule => {
+                self.words = Some(Editor::with_text(self.ask.rule.as_deref()?));
+                self.edits_rule = true;
+                return None;
+            }
             Choice::Option(index) if self.ticked.is_empty() => {
                 self.ticked.insert(index);
             }
@@ -195,7 +212,13 @@ impl AskForm {
         let ask_id = self.ask.ask_id.clone();
         let Some(question) = self.question() else {
             let decision = Some(decision);
-            return Some(Answer { session_id, ask_id, decision, reason: words, answers: None });
+            return Some(Answer {
+                session_id,
+                ask_id,
+                decision,
+                reason: words,
+                ..Answer::default()
+            });
         };
         let labels = self.ticked.iter().map(|index| question.options[*index].label.clone());
         self.answers.push(labels.chain(words).collect());
@@ -207,7 +230,7 @@ impl AskForm {
             return None;
         }
         let answers = std::mem::take(&mut self.answers);
-        Some(Answer { session_id, ask_id, answers: Some(answers), decision: None, reason: None })
+        Some(Answer { session_id, ask_id, answers: Some(answers), ..Answer::default() })
     }
 
     fn title(&self) -> String {
@@ -227,6 +250,8 @@ impl AskForm {
         if let Some(words) = &self.words {
             let hint = if self.question().is_some() {
                 "Your answer"
+            } else if self.edits_rule {
+                "The rule to store"
             } else {
                 "Why not, or what to do instead"
             };
@@ -254,6 +279,7 @@ impl AskForm {
                     .then(PLAIN, &option.label)
                     .join(muted(description.unwrap_or_default()))
             }
+            (Choice::EditRule, _) => keyed("Always, but edit the rule first".into(), 'e'),
             (Choice::Skip, _) => "Skip".into(),
             (_, Some(_)) => "Type an answer".into(),
             (_, None) => "No, and say why".into(),
@@ -263,6 +289,7 @@ impl AskForm {
     fn keys(&self, has_focus: bool) -> &'static [(&'static str, &'static str)] {
         match (has_focus, self.is_writing()) {
             (false, _) => &[],
+            (_, true) if self.edits_rule => &[("Enter", "allows, and stores this rule")],
             (_, true) => &[("Enter", "sends")],
             _ if self.is_multiple() => &[("Space", "ticks"), ("Enter", "confirms")],
             _ => &[("Enter", "confirms")],

@@ -88,6 +88,24 @@ impl Jobs {
         self.0.lock().running.values().map(|(info, _)| info.clone()).collect()
     }
 
+    /// Lists the process ids by which the running jobs are known.
+    pub fn pids(&self) -> Vec<i32> {
+        self.0.lock().running.values().map(|(info, _)| info.pid).collect()
+    }
+
+    /// Ends the job with this process id, if it still runs, and waits until it is gone.
+    pub async fn stop(&self, pid: i32) {
+        let ended = {
+            let state = self.0.lock();
+            let Some((_, tree)) = state.running.values().find(|(info, _)| info.pid == pid) else {
+                return;
+            };
+            tree.stop();
+            tree.ended()
+        };
+        ended.await;
+    }
+
     /// Gives sentences for the model about the jobs that ended since the last call.
     pub fn take_ended(&self) -> Vec<String> {
         let ended = std::mem::take(&mut self.0.lock().ended);

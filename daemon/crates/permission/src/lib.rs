@@ -13,7 +13,7 @@ mod secret;
 mod visibility;
 
 pub use self::access::{Access, Grant};
-pub use self::command::{PARSE_COMMAND, left_out_note, parse_command};
+pub use self::command::{PARSE_COMMAND, left_out_note, parse_command, stopped_jobs};
 pub use self::folders::{Folders, Stored};
 pub use self::gate::{Request, Verdict, judge};
 pub use self::network::{Domain, Endpoint, Host, Reach};

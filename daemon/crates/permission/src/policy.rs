@@ -23,6 +23,8 @@ pub struct Policy {
     pub deny: Vec<Rule>,
     /// Calls of other tools than `run_shell` that the classifier may allow.
     pub reviewable: Vec<Rule>,
+    /// The process ids of the session's jobs, which the agent may stop.
+    pub jobs: Vec<i32>,
 
     pub sandbox_mode: SandboxMode,
     /// Further folders in which sandboxed commands may write.

@@ -57,6 +57,7 @@ pub async fn add_rule(daemon: Arc<Daemon>, request: AddRule) -> Result<Rules> {
         check_denial(&rule)?;
     }
     daemon.core.folders.add(&path, request.effect, &rule).map_err(storage_error)?;
+    daemon.core.rules_changed();
     rules_of(&daemon, Some(&path))
 }
 

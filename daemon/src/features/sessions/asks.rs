@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use cxagent_core::session::{Error, Result, Transaction};
+use cxagent_permission::Rule;
 use cxagent_protocol::{
     Answer, Ask, AskClosed, AskKind, Decision, Done, ListAsks, OpenAsk, OpenAsks, Resolution, code,
 };
@@ -56,8 +57,34 @@ fn close_ask(transaction: &mut Transaction, answer: Answer, by: String) -> Resul
     };
     let turn_id = open.turn_id.clone();
     let decision = resolution(&open.ask, &answer)?;
-    let Answer { ask_id, reason, answers, .. } = answer;
-    transaction.emit_in(turn_id.as_deref(), AskClosed { ask_id, decision, by, reason, answers })?;
+    if let Some(edited) = &answer.rule {
+        check_edited_rule(&open.ask, decision, edited)?;
+    }
+    let Answer { ask_id, reason, answers, rule, .. } = answer;
+    let closed = AskClosed { ask_id, decision, by, reason, answers, rule };
+    transaction.emit_in(turn_id.as_deref(), closed)?;
+    Ok(())
+}
+
+fn check_edited_rule(ask: &Ask, decision: Resolution, edited: &str) -> Result<()> {
+    let (Some(proposed), Resolution::Always) = (&ask.rule, decision) else {
+        return Err(Error::invalid(
+            "`rule` goes with the decision always, on an ask that proposes a rule",
+        ));
+    };
+    for rule in Rule::parse_list(edited).map_err(|error| Error::invalid(format!("{error:#}")))? {
+        if let Some(flaw) = rule.flaw() {
+            return Err(Error::invalid(flaw));
+        }
+        // A bare word is a rule too, so a slip such as `pytest` would be stored unnoticed.
+        let is_for_this_call = ask.tool.as_deref() == Some(rule.tool())
+            || proposed.contains(&format!("{}(", rule.tool()));
+        if !is_for_this_call {
+            return Err(Error::invalid(format!(
+                "{rule} is about another tool than this call; write a rule like {proposed}"
+            )));
+        }
+    }
     Ok(())
 }
 

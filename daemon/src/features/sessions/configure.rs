@@ -17,6 +17,7 @@ pub async fn configure(daemon: Arc<Daemon>, mut request: ConfigureSession) -> Re
     let session = daemon.open_top_level(&request.session_id)?;
     let mcp_servers = OwnServers::check(request.mcp.take())?;
     let new_name = request.name.clone();
+    let changes_rules = request.settings.allow.is_some();
     let change = || {
         apply(&daemon, &session, request)?;
         mcp_servers.give_to(session.clone())
@@ -29,6 +30,9 @@ pub async fn configure(daemon: Arc<Daemon>, mut request: ConfigureSession) -> Re
             _ => change(),
         })?,
     };
+    if changes_rules {
+        daemon.core.rules_changed();
+    }
     describe(&daemon, &session).await
 }
 

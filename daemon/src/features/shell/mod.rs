@@ -5,6 +5,7 @@ mod caches;
 pub mod commands;
 mod confinement;
 mod package_settings;
+mod stop;
 mod tool;
 mod transcript;
 

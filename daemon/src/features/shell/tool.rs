@@ -12,7 +12,7 @@ use cxagent_core::tool::{
     Workspace, optional, required,
 };
 use cxagent_os::{Env, Exit, Launch, OutputPipe, Supervised};
-use cxagent_permission::Access;
+use cxagent_permission::{Access, stopped_jobs};
 use futures_util::FutureExt;
 use nix::sys::signal::Signal;
 use tokio::task::spawn_blocking;
@@ -20,6 +20,7 @@ use tokio::time::{sleep, timeout};
 
 use super::advice;
 use super::confinement::{add_proxy, confine, equip};
+use super::stop::StopJobs;
 use super::transcript::Transcript;
 use crate::features::files::Target;
 use crate::features::network::Proxy;
@@ -76,13 +77,17 @@ fn prepare(arguments: &Arguments, workspace: &Workspace) -> Prepared {
         Some(seconds) => Duration::from_secs(seconds as u64),
         None => workspace.shell_timeout,
     };
-    Ok(Box::new(RunShell {
+    let run = Box::new(RunShell {
         command: command.into(),
         folder: Target::new(arguments.text("working_dir"), workspace)?,
         timeout,
         background: arguments.flag("background"),
         outside_sandbox: arguments.flag("outside_sandbox"),
-    }))
+    });
+    match stopped_jobs(command, &workspace.jobs.pids()) {
+        Some(pids) => Ok(Box::new(StopJobs { pids, command: run })),
+        None => Ok(run),
+    }
 }
 
 struct RunShell {

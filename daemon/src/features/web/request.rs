@@ -42,7 +42,11 @@ impl Request {
             let json = HeaderValue::from_static("application/json");
             headers.entry(header::CONTENT_TYPE).or_insert(json);
         }
-        Ok(Self { method, url, headers, body: body.to_owned().into(), read_only: false })
+        // Another header, such as `X-HTTP-Method-Override`, could make it more than a fetch.
+        let read_only = matches!(method, Method::GET | Method::HEAD)
+            && body.is_empty()
+            && headers.keys().all(|name| name == header::ACCEPT);
+        Ok(Self { method, url, headers, body: body.to_owned().into(), read_only })
     }
 
     pub fn access(&self) -> Access {
@@ -54,7 +58,6 @@ impl Request {
         let mut request = Self::new(arguments)?;
         let wanted = HeaderValue::from_static("text/markdown, text/html;q=0.9, */*;q=0.8");
         request.headers.insert(header::ACCEPT, wanted);
-        request.read_only = true;
         Ok(request)
     }
 

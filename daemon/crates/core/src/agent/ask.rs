@@ -13,7 +13,16 @@ const NOTIFY_DELAY: Duration = Duration::from_secs(30);
 impl ToolRunner {
     /// Opens an ask in the top-level session, and waits until it is answered or a cancel withdraws
     /// it. This sets `ask_id`, `child_id` and `plugin`.
-    pub(super) async fn ask(&self, mut ask: Ask) -> Result<AskClosed> {
+    pub(super) async fn ask(&self, ask: Ask) -> Result<AskClosed> {
+        self.ask_until(ask, std::future::pending()).await
+    }
+
+    /// Does what [`Self::ask`] does, but allows the call itself once a rule does.
+    pub(super) async fn ask_until(
+        &self,
+        mut ask: Ask,
+        allowed_by_rule: impl Future<Output = ()>,
+    ) -> Result<AskClosed> {
         let Self { agent, cancel, .. } = self;
         let root = agent.root();
         let id = new_short_id();
@@ -39,6 +48,7 @@ impl ToolRunner {
             tokio::select! {
                 closed = closed() => return closed,
                 () = notify => {}
+                () = allowed_by_rule => root.transaction()?.allow_by_rule(&id)?,
                 () = cancel.cancelled() => root.transaction()?.withdraw(&id)?,
             }
             closed().await

@@ -45,7 +45,9 @@ impl ConnectionGate for CommandConnections {
             return answer;
         }
         let answer = match verdict {
-            Verdict::Ask(request) => self.ask(request, summary).await,
+            Verdict::Ask(request) => {
+                self.ask(request, &Access::Connect(endpoint.clone()), summary).await
+            }
             Verdict::Unattended(reason) => {
                 self.report_denial(summary)?;
                 let domain = endpoint.as_domain();
@@ -97,13 +99,13 @@ impl CommandConnections {
 
     /// A job can outlive the turn in which it asks. That turn's end withdraws the ask, so it is
     /// then opened again.
-    async fn ask(&self, request: Request, summary: &str) -> Answer {
+    async fn ask(&self, request: Request, access: &Access, summary: &str) -> Answer {
         let session = &self.runner.agent.root().session;
         loop {
             let runner = self.asking_runner();
             let gate = Gate { runner: &runner, call: &self.call };
             self.is_asking.send_replace(true);
-            let admission = gate.ask(request.clone(), summary, None).await;
+            let admission = gate.ask(request.clone(), access, summary, None).await;
             self.is_asking.send_replace(false);
             if self.runner.cancel.is_cancelled() {
                 return Err("The command ended before the user answered the ask for it.".into());

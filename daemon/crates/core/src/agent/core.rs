@@ -12,6 +12,7 @@ use cxagent_protocol::paths::Paths;
 use cxagent_provider::Providers;
 use parking_lot::Mutex;
 use serde_json::json;
+use tokio::sync::watch;
 
 use super::recorder::Recorder;
 use crate::config::{ConfigFile, Snapshot};
@@ -30,6 +31,8 @@ pub struct Core {
     config: ConfigFile,
     /// The last config that the providers were given.
     applied: Mutex<Weak<Snapshot>>,
+    /// The asks that wait listen here for new rules.
+    pub(super) rule_changes: watch::Sender<()>,
 }
 
 impl Core {
@@ -42,6 +45,7 @@ impl Core {
             recorder: Recorder::new(&paths)?,
             config: ConfigFile::new(&paths),
             applied: Mutex::default(),
+            rule_changes: watch::Sender::default(),
             paths,
         })
     }
@@ -49,6 +53,11 @@ impl Core {
     /// The config as its file is now.
     pub fn config(&self) -> Arc<Snapshot> {
         self.apply(ConfigFile::current)
+    }
+
+    /// Has the calls that wait for a person judged again, since a new rule may allow them.
+    pub fn rules_changed(&self) {
+        self.rule_changes.send_replace(());
     }
 
     pub fn reload_config(&self) -> Arc<Snapshot> {

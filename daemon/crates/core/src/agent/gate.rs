@@ -1,7 +1,7 @@
 //! Acts on the verdict of the permission crate, which may call for the classifier or a person.
 
 use cxagent_os::sandbox;
-use cxagent_permission::{Access, Grant, Request, Rule, Verdict, judge};
+use cxagent_permission::{Access, Grant, Policy, Request, Rule, Verdict, judge};
 use cxagent_protocol::{
     Approver, Ask, AskKind, Effect, Level, Resolution, SandboxMode, SessionUpdated, Settings,
     ToolCall,
@@ -11,7 +11,7 @@ use super::abort::TurnAbort;
 use super::classifier;
 use super::classifier::Decision;
 use super::runner::ToolRunner;
-use crate::session::{PrivateEntry, Result};
+use crate::session::{Error, PrivateEntry, Result};
 use crate::tool::ToolError;
 
 const NO_CLASSIFIER: &str = "The classifier could not be used";
@@ -48,7 +48,9 @@ impl Gate<'_> {
                     self.runner.agent.report(&PrivateEntry::Denied { summary: summary.into() })?;
                     return Ok(Err(reason.into()));
                 }
-                Verdict::Ask(request) => return self.ask(request, summary, preview.await).await,
+                Verdict::Ask(request) => {
+                    return self.ask(request, access, summary, preview.await).await;
+                }
                 Verdict::Review { if_allowed, otherwise } => {
                     self.review(summary, if_allowed, *otherwise).await?
                 }
@@ -61,8 +63,10 @@ impl Gate<'_> {
         if !matches!(access, Access::Command { .. }) {
             return false;
         }
-        let verdict = self.judge(access).await;
-        matches!(verdict, Ok(Verdict::Allowed(Grant { by: Approver::Boundary, .. })))
+        let Ok(policy) = self.runner.agent.policy() else { return false };
+        let policy = Policy { read_only: true, ..policy };
+        let verdict = judge(policy, &self.call.name, access, &self.runner.workspace.env).await;
+        matches!(verdict, Verdict::Allowed(Grant { by: Approver::Boundary, .. }))
     }
 
     pub(super) async fn judge(&self, access: &Access) -> Result<Verdict> {
@@ -124,12 +128,7 @@ impl Gate<'_> {
         Ok(())
     }
 
-    pub(super) async fn ask(
-        &self,
-        request: Request,
-        summary: &str,
-        diff: Option<String>,
-    ) -> Result<Admission> {
+    fn describe(&self, request: &Request, summary: &str, diff: Option<String>) -> Ask {
         let Request { reason, paths, rules, grant } = request;
         // An ask is stored even if it is denied, and a diff has the lines around the change.
         let has_secret_file = paths.iter().any(|path| (grant.withholds)(path));
@@ -139,10 +138,10 @@ impl Gate<'_> {
         }
         let reason = match self.runner.callers.last() {
             Some(plugin) => format!("The plugin {plugin} makes this call. {reason}"),
-            None => reason,
+            None => reason.clone(),
         };
         let rule_texts: Vec<_> = rules.iter().map(Rule::to_string).collect();
-        let ask = Ask {
+        Ask {
             kind: AskKind::Permission,
             summary: summary.into(),
             call_id: Some(self.call.call_id.clone()),
@@ -153,21 +152,60 @@ impl Gate<'_> {
             reason: Some(reason),
             rule: if rules.is_empty() { None } else { Some(rule_texts.join(", ")) },
             diff,
-            ask_id: String::new(),
-            child_id: None,
-            questions: None,
-            plugin: None,
-        };
-        let closed = self.runner.ask(ask).await?;
+            ..Ask::default()
+        }
+    }
+
+    pub(super) async fn ask(
+        &self,
+        request: Request,
+        access: &Access,
+        summary: &str,
+        diff: Option<String>,
+    ) -> Result<Admission> {
+        let ask = self.describe(&request, summary, diff);
+        let Request { rules, mut grant, .. } = request;
+        let allowed_by_rule = async { grant = self.wait_for_rule(access).await };
+        let closed = self.runner.ask_until(ask, allowed_by_rule).await?;
         match (closed.decision, closed.reason) {
             (Resolution::Allow, _) => Ok(Ok(grant)),
             (Resolution::Always, _) => {
-                self.remember(&rules)?;
+                match closed.rule {
+                    Some(edited) => self.remember_edited(&edited, access).await?,
+                    None => self.remember(&rules)?,
+                }
+                self.runner.agent.core.rules_changed();
                 Ok(Ok(grant))
             }
             (_, Some(reason)) => Ok(Err(format!("The user denied this: {reason}").into())),
             (_, None) => Ok(Err("The user denied this. Don't try to get around it.".into())),
         }
+    }
+
+    /// Waits until a rule that was added meanwhile allows the call.
+    async fn wait_for_rule(&self, access: &Access) -> Grant {
+        let mut changes = self.runner.agent.core.rule_changes.subscribe();
+        // A rule may have come between the verdict and the ask.
+        changes.mark_changed();
+        while changes.changed().await.is_ok() {
+            // If the rules can't be read just now, the person can still answer.
+            if let Ok(Verdict::Allowed(grant)) = self.judge(access).await
+                && grant.by == Approver::Rule
+            {
+                return grant;
+            }
+        }
+        std::future::pending().await
+    }
+
+    async fn remember_edited(&self, edited: &str, access: &Access) -> Result<()> {
+        self.remember(&Rule::parse_list(edited).map_err(Error::internal)?)?;
+        if !matches!(self.judge(access).await?, Verdict::Allowed(_)) {
+            let text =
+                format!("{edited} is stored, but doesn't cover this call, which will ask again.");
+            self.runner.agent.root().transaction()?.notice(Level::Warning, text)?;
+        }
+        Ok(())
     }
 
     /// Stores the rules of an "always". In an untrusted folder, they last only for the session.

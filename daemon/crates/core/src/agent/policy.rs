@@ -55,6 +55,7 @@ impl AgentContext {
             allow: in_force(Effect::Allow),
             deny: in_force(Effect::Deny),
             reviewable: parse(&config.permissions.reviewable)?,
+            jobs: root.session.jobs().pids(),
             sandbox_mode: sandbox.mode.unwrap_or(config.sandbox.mode),
             writable,
             domains,

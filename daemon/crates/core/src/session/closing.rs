@@ -118,14 +118,16 @@ pub fn close_step(state: &State) -> Vec<Entry> {
 }
 
 pub fn withdraw(open: &OpenAsk) -> Entry {
+    close_ask(open, Resolution::Withdrawn, "daemon")
+}
+
+pub fn allow_by_rule(open: &OpenAsk) -> Entry {
+    close_ask(open, Resolution::Allow, "rule")
+}
+
+fn close_ask(open: &OpenAsk, decision: Resolution, by: &str) -> Entry {
     let ask_id = open.ask.ask_id.clone();
-    let closed = AskClosed {
-        ask_id,
-        decision: Resolution::Withdrawn,
-        by: "daemon".into(),
-        reason: None,
-        answers: None,
-    };
+    let closed = AskClosed { ask_id, decision, by: by.into(), ..AskClosed::default() };
     Entry::event(open.turn_id.as_deref(), closed)
 }
 

@@ -138,6 +138,12 @@ impl<'a> Transaction<'a> {
         self.extend([closing::withdraw(open)])
     }
 
+    /// Closes an ask whose call a new rule allows, unless it has been answered.
+    pub fn allow_by_rule(&mut self, ask_id: &str) -> Result<()> {
+        let Some(open) = self.asks.find(ask_id) else { return Ok(()) };
+        self.extend([closing::allow_by_rule(open)])
+    }
+
     /// Closes what a step that was stopped left open, so that the turn can take another.
     pub fn close_step(&mut self) -> Result<()> {
         self.extend(closing::close_step(self))

@@ -70,7 +70,7 @@ fn find(letters: &[Letter], bare: char) -> Option<usize> {
     letters.iter().position(|letter| letter.is_bare(bare))
 }
 
-fn is_glob(letters: &[Letter]) -> bool {
+pub fn is_glob(letters: &[Letter]) -> bool {
     let has_class = find(letters, '[').is_some_and(|open| find(&letters[open..], ']').is_some());
     has_class || find(letters, '*').is_some() || find(letters, '?').is_some()
 }

@@ -1,9 +1,15 @@
 //! What a shell command would do, as far as its text and the disk tell.
 
 mod expand;
+mod feeds;
+mod foresight;
+mod found;
 mod helper;
+mod here_text;
+mod jobs;
 pub mod programs;
 mod read_only;
+mod runners;
 mod script;
 mod search;
 mod secrets;
@@ -21,6 +27,7 @@ use std::sync::Arc;
 use cxagent_os::Env;
 
 pub use self::helper::{PARSE_COMMAND, parse_command};
+pub use self::jobs::stopped_jobs;
 use self::script::Part;
 pub use self::script::Script;
 pub use self::secrets::left_out_note;
@@ -37,6 +44,11 @@ pub struct Command {
     /// Why the steps are only a guess.
     pub unclear: Option<String>,
     pub detaches: bool,
+    pub has_glob: bool,
+    /// The command only stops jobs of its session, which the daemon does without a shell.
+    pub stops_jobs: bool,
+    /// The same command with the arguments that it gets from others, if all of them are known.
+    pub foreseen: Option<Box<Self>>,
     /// The secret files that the command's searches are made to pass over.
     left_out: BTreeSet<PathBuf>,
 }
@@ -49,6 +61,32 @@ impl Command {
         boundary: &Arc<Boundary>,
     ) -> io::Result<Self> {
         let script = helper::parse(line, dir, env).await;
+        let foreseen = Self::foresee(&script, dir, env, boundary).await?;
+        let stops_jobs = stopped_jobs(line, &boundary.policy.jobs).is_some();
+        Ok(Self { foreseen, stops_jobs, ..Self::look_up(script, dir, env, boundary).await? })
+    }
+
+    pub async fn foresee(
+        script: &Script,
+        dir: &Path,
+        env: &Env,
+        boundary: &Arc<Boundary>,
+    ) -> io::Result<Option<Box<Self>>> {
+        if !boundary.policy.trusted {
+            return Ok(None);
+        }
+        let Some(filled) = foresight::foresee(script, env, boundary).await else { return Ok(None) };
+        let command = Self::look_up(filled, dir, env, boundary).await?;
+        // The prelude can't reach a search that `xargs` or `find` starts.
+        Ok(if command.left_out.is_empty() { Some(Box::new(command)) } else { None })
+    }
+
+    async fn look_up(
+        script: Script,
+        dir: &Path,
+        env: &Env,
+        boundary: &Arc<Boundary>,
+    ) -> io::Result<Self> {
         let dir = dir.to_owned();
         let shared = boundary.clone();
         let mut command =
@@ -66,6 +104,9 @@ impl Command {
 
     /// Looks up the paths of a script that starts in `dir`.
     pub fn new(mut script: Script, dir: &Path, boundary: &Boundary) -> Self {
+        if script.substitutes {
+            script.unclear.get_or_insert_with(|| word::SUBSTITUTES.into());
+        }
         // Starting elsewhere is judged like going there.
         let cwd = &boundary.policy.cwd;
         if dir != cwd {
@@ -81,6 +122,9 @@ impl Command {
             nested: steps(script.nested),
             unclear: script.unclear,
             detaches: script.detaches,
+            has_glob: script.has_glob,
+            stops_jobs: false,
+            foreseen: None,
             left_out,
         }
     }

@@ -1,6 +1,7 @@
 //! What is known about programs that do more than read.
 
 use super::read_only::{reading, without_git_options};
+use super::runners::{self, is_in};
 use super::script::Part;
 
 const SHELLS: &str = "ash bash csh dash fish ksh sh tcsh zsh";
@@ -94,7 +95,10 @@ pub fn hazard(part: &Part) -> Option<Hazard> {
         }
         "make" if has("--eval") || has_letter("E") => Hazard::RunsText,
         "sed" if reading(&without_in_place(&part.argv)).is_none() => Hazard::RunsText,
-        "bundle" | "conda" | "pipenv" | "poetry" | "rustup" | "uv" if has("exec run") => {
+        "bundle" | "conda" | "hatch" | "pdm" | "pipenv" | "pixi" | "poetry" | "rustup" | "rye"
+        | "uv"
+            if has("exec run") =>
+        {
             Hazard::RunsText
         }
         "npm" | "pnpm" | "yarn" if has("dlx exec x") => Hazard::RunsText,
@@ -253,14 +257,37 @@ pub fn spellings(part: &Part) -> Vec<Vec<&str>> {
 /// the rule is for the exact command.
 pub fn words_to_fix(part: &Part) -> Option<usize> {
     let name = program(&part.argv);
+    if part.assignments.iter().any(|assignment| changes_what_runs(assignment)) {
+        return None;
+    }
+    let mut tool = part.argv.as_slice();
+    while let Some(started) = runners::started(program(tool), tool) {
+        tool = started;
+    }
+    let before_tool = part.argv.len() - tool.len();
+    if let Some(count) = runners::words_of_tool(program(tool), tool) {
+        return Some(before_tool + count);
+    }
+    if before_tool > 0 {
+        return None;
+    }
     let is_subcommand = |word: &&String| {
         word.starts_with(|letter: char| letter.is_ascii_lowercase())
             && word.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_:".contains(letter))
     };
     let subcommands = part.argv.iter().skip(1).take_while(is_subcommand).count();
     let can_do_anything = is_interpreter(name) || is_in("cd export find rg rm sed sort tar", name);
+    let second = part.argv.get(1).map_or("", String::as_str);
+    let has_target = part.argv.get(2).is_some_and(|word| !word.starts_with('-'));
     match hazard(part) {
+        None if (name, second) == ("node", "--test") => Some(2),
+        None if is_in("bun deno", name) && second == "test" => Some(2),
         Some(hazard) if hazard != Hazard::Sends => None,
+        // The word after `run` chooses the program, except for cargo, which runs the project's own.
+        None if is_in("bun go npm pnpm yarn", name) && second == "run" => {
+            if has_target && !is_interpreter(program(&part.argv[2..])) { Some(3) } else { None }
+        }
+        None if name == "cargo" && second.starts_with('+') && has_target => Some(3),
         _ if can_do_anything || is_in(WRAPPERS, name) => None,
         None if changes_files(&part.argv) => Some(1),
         // These take a second subcommand, as in `npm run build` and `gh pr view`.
@@ -292,8 +319,4 @@ fn program(argv: &[String]) -> &str {
 
 fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
-}
-
-fn is_in(list: &str, name: &str) -> bool {
-    list.split(' ').any(|listed| listed == name)
 }

@@ -10,7 +10,7 @@ pub const RESERVED: [&str; 22] = [
     "function", "if", "in", "select", "then", "time", "until", "while",
 ];
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Script {
     pub parts: Vec<Part>,
     /// The commands in text that a part hands to a shell. Only deny rules look at them.
@@ -19,6 +19,10 @@ pub struct Script {
     pub unclear: Option<String>,
     /// The command leaves something running, with `&`.
     pub detaches: bool,
+    /// A word has a plain `$(…)`. The command is unclear until that output is foreseen.
+    pub substitutes: bool,
+    /// A word is a glob, which was expanded as the disk is before the command starts.
+    pub has_glob: bool,
 }
 
 /// One simple command. One that can run in several folders is listed once for each.
@@ -33,6 +37,23 @@ pub struct Part {
     pub writes: Vec<String>,
     /// The text of a here-document or here-string.
     pub input: Option<String>,
+    /// The arguments that are not in `argv` yet, because another command prints them.
+    pub feeds: Vec<Feed>,
+}
+
+/// A command whose output becomes arguments of another.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Feed {
+    pub source: Vec<String>,
+    pub way: Way,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Way {
+    /// The output takes the place of `$()` in the word at this index.
+    Substitution { index: usize, is_quoted: bool },
+    /// The output is piped into `xargs`, perhaps through filters that drop or sort its lines.
+    Pipe { is_filtered: bool },
 }
 
 impl Script {

@@ -65,7 +65,7 @@ fn what_is_understood_is_what_bash_runs() {
             continue;
         }
         let script = Script::parse(&line, &dir, &Variables::new());
-        if script.unclear.is_none() {
+        if script.unclear.is_none() && !script.substitutes {
             compared += 1;
             if let Some(fault) = difference(&line, &script, &dir) {
                 faults.push(format!("{line:?}: {fault}"));

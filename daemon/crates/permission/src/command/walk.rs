@@ -11,9 +11,10 @@ use brush_parser::ast::{
 };
 use cxagent_protocol::Variables;
 
-use super::programs;
+use super::feeds::Substitution;
 use super::script::{Part, RESERVED, Script};
-use super::word::{Word, options};
+use super::word::{SUBSTITUTES, Word, options};
+use super::{feeds, here_text, programs};
 use crate::path::{real_path, without_dots};
 
 /// Each `cd` that may fail doubles the folders that the shell could be in.
@@ -24,7 +25,7 @@ impl Script {
     /// are unclear anyway.
     pub fn parse(line: &str, dir: &Path, variables: &Variables) -> Self {
         let mut walker = Walker { script: Self::default(), variables };
-        walker.text(line, &[dir.into()].into());
+        walker.text(&here_text::inline(line), &[dir.into()].into());
         walker.script
     }
 }
@@ -115,8 +116,14 @@ impl Walker<'_> {
             self.command(only, dirs)
         } else {
             // The stages of a pipe run in subshells, so they don't change the shell's folder.
-            for stage in &pipeline.seq {
+            for (index, stage) in pipeline.seq.iter().enumerate() {
+                let first_part = self.script.parts.len();
                 self.command(stage, dirs);
+                if let Some(feed) = feeds::of_pipe(&pipeline.seq[..=index]) {
+                    for part in &mut self.script.parts[first_part..] {
+                        part.feeds.push(feed.clone());
+                    }
+                }
             }
             After::unchanged(dirs)
         };
@@ -252,15 +259,38 @@ impl Walker<'_> {
     fn item(&mut self, item: &Item, part: &mut Part) {
         match item {
             Item::Word(word) | Item::AssignmentWord(_, word) => {
-                part.argv.extend(self.expand(&word.value, &part.dir));
+                self.argument(&word.value, part);
             }
             Item::IoRedirect(redirect) => self.redirect(redirect, part),
             Item::ProcessSubstitution(_, subshell) => self.substitution(&subshell.list, &part.dir),
         }
     }
 
+    fn argument(&mut self, source: &str, part: &mut Part) {
+        let program = part.argv.first().map(String::as_str);
+        // `echo` only prints a status or an output, so any stands for all.
+        let is_echo = program == Some("echo");
+        if !matches!(program, None | Some("cd"))
+            && let Some(substitution) = Substitution::of(source)
+            && let feed = substitution.feed(part.argv.len())
+            && (is_echo || feed.is_some())
+        {
+            self.text(substitution.command, &[part.dir.clone()].into());
+            self.script.substitutes = true;
+            if !is_echo {
+                part.feeds.extend(feed);
+            }
+            part.argv.push(substitution.text);
+        } else if is_echo {
+            let source = source.replace("$?", "0").replace("${PIPESTATUS[0]}", "0");
+            part.argv.extend(self.expand(&source, &part.dir));
+        } else {
+            part.argv.extend(self.expand(source, &part.dir));
+        }
+    }
+
     fn substitution(&mut self, list: &CompoundList, dir: &Path) {
-        self.unclear("it uses the output of another command");
+        self.unclear(SUBSTITUTES);
         self.list(list, &[dir.into()].into());
     }
 
@@ -316,6 +346,7 @@ impl Walker<'_> {
     /// Gives the arguments that a word becomes.
     fn expand(&mut self, source: &str, dir: &Path) -> Vec<String> {
         let word = Word::parse(source, self.variables);
+        self.script.has_glob |= word.is_glob();
         let expanded = word.expand(dir);
         let text = self.word(word, dir);
         match expanded {

@@ -8,9 +8,9 @@ use brush_parser::word::{
 };
 use cxagent_protocol::Variables;
 
-use super::expand::{Letter, Quoting, expand, text_of};
+use super::expand::{Letter, Quoting, expand, is_glob, text_of};
 
-const SUBSTITUTES: &str = "it uses the output of another command";
+pub const SUBSTITUTES: &str = "it uses the output of another command";
 const EXPANDS: &str = "it uses a variable or another expansion";
 const TILDE: &str = "it uses `~`";
 
@@ -44,6 +44,20 @@ impl Word {
 
     pub fn text(&self) -> String {
         text_of(&self.letters)
+    }
+
+    pub fn is_glob(&self) -> bool {
+        is_glob(&self.letters)
+    }
+
+    /// Gives the word's text, if the shell expands nothing in it.
+    pub fn literal(&self) -> Option<String> {
+        let has_braces = self.letters.iter().any(|letter| letter.is_bare('{'));
+        if self.unclear.is_some() || has_braces || self.is_glob() {
+            None
+        } else {
+            Some(self.text())
+        }
     }
 
     /// Gives the arguments that the word becomes. An error says why they aren't known.

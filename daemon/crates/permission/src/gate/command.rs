@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use cxagent_os::GitWrapper;
 use cxagent_protocol::{Approver, OnAsk, SandboxMode};
 
-use super::file;
 use super::verdict::{
     Finding, Needs, RequiredApproval, Verdict, conclude, denied_by, guarded, only_reads,
 };
+use super::{file, tidying};
 use crate::access::Grant;
 use crate::boundary::{Boundary, Place};
 use crate::command::{Command, NamedPath, Step, Usage, programs};
@@ -18,6 +18,14 @@ use crate::rule::{CommandPattern, Pattern, READ_FILE, RUN_SHELL, Rule, WRITE_FIL
 const MAX_PATHS: usize = 20;
 
 pub fn decide(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> Verdict {
+    if let Some(foreseen) = &command.foreseen
+        && is_read_only(boundary, foreseen)
+        && command.steps.iter().all(|step| denial(boundary, step).is_none())
+        && let verdict @ Verdict::Allowed(Grant { by: Approver::Boundary, sandbox: Some(_), .. }) =
+            decide(boundary, foreseen, outside_sandbox)
+    {
+        return verdict;
+    }
     let policy = &boundary.policy;
     if matches!(policy.sandbox_mode, SandboxMode::Always | SandboxMode::Unknown)
         && !policy.has_sandbox
@@ -93,6 +101,9 @@ fn examine(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> Fin
     if let Some(approval) = guarded {
         return Finding::NeedsApproval(approval);
     }
+    if command.stops_jobs {
+        return Finding::Passes(Approver::Boundary);
+    }
     let shows_a_secret = command.steps.iter().any(|step| step.secret.is_some());
     if boundary.policy.trusted && !shows_a_secret && is_read_only(boundary, command) {
         return Finding::Passes(Approver::Boundary);
@@ -126,7 +137,9 @@ fn by_patterns(boundary: &Boundary, command: &Command) -> Finding {
     let mut redirections = Vec::new();
     for step in &command.steps {
         let does_nothing = step.part.argv.is_empty() && step.only_reads;
-        if !does_nothing && !is_free(step) && !is_allowed(boundary, step) {
+        let passes =
+            is_free(step) || is_allowed(boundary, step) || tidying::only_creates(boundary, step);
+        if !does_nothing && !passes {
             unapproved.push(step);
         }
         for named in &step.redirections {
@@ -140,6 +153,9 @@ fn by_patterns(boundary: &Boundary, command: &Command) -> Finding {
         && command.steps.iter().any(|step| is_allowed(boundary, step))
     {
         return Finding::Passes(Approver::Rule);
+    }
+    if tidying::is_all_edits(boundary, command, is_free) {
+        return Finding::Passes(Approver::Boundary);
     }
 
     // Rules are proposed only if together they would pass the whole command.
@@ -299,6 +315,9 @@ fn why_not_free(boundary: &Boundary, command: &Command, step: Option<&Step>) -> 
         }
         (_, Some(written)) => format!("The command writes to {}.", written.path.display()),
         _ if command.detaches => "The command leaves something running.".into(),
+        _ if command.steps.iter().any(|step| !step.only_reads) => {
+            "The command changes files that its later parts may use.".into()
+        }
         _ => "The command has a here-document.".into(),
     }
 }

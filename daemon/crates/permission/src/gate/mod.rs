@@ -6,6 +6,7 @@ mod file;
 mod remote;
 #[cfg(test)]
 mod tests;
+mod tidying;
 mod verdict;
 
 use std::io;
@@ -47,9 +48,9 @@ async fn decide(policy: Policy, tool: &str, access: &Access, env: &Env) -> io::R
     let boundary = |policy| Boundary::new(policy).map(Arc::new);
     let verdict = match access {
         Access::Free => Verdict::Allowed(Grant::plain(Approver::Boundary)),
-        Access::Web { url, .. } => remote::decide(&policy, tool, Some(url)),
+        Access::Web { url, read_only } => remote::decide(&policy, tool, Some(url), *read_only),
+        Access::External => remote::decide(&policy, tool, None, false),
         Access::Connect(endpoint) => connection::decide(&policy, endpoint),
-        Access::External => remote::decide(&policy, tool, None),
         Access::Read { path, shows_content } => {
             let call = FileCall::new(tool, false, *shows_content);
             file::decide(&boundary(policy)?, call, std::slice::from_ref(path))

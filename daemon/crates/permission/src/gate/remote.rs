@@ -10,9 +10,20 @@ use crate::network::Endpoint;
 use crate::policy::Policy;
 use crate::rule::{OriginPattern, Pattern, Rule};
 
+const WEB_TOOLS: [&str; 2] = ["web_fetch", "http_request"];
+
 /// Only the web tools have a `url`.
-pub fn decide(policy: &Policy, tool: &str, url: Option<&Url>) -> Verdict {
-    conclude(policy, examine(policy, tool, url), |by| Grant {
+pub fn decide(policy: &Policy, tool: &str, url: Option<&Url>, only_fetches: bool) -> Verdict {
+    let mut finding = examine(policy, tool, url);
+    // Either tool can fetch from an origin that is approved for the other. A rule for fetching
+    // still lets no request change anything.
+    if only_fetches
+        && matches!(finding, Finding::NeedsApproval(_))
+        && WEB_TOOLS.iter().any(|tool| matches!(examine(policy, tool, url), Finding::Passes(_)))
+    {
+        finding = Finding::Passes(Approver::Rule);
+    }
+    conclude(policy, finding, |by| Grant {
         is_contained: policy.has_own_loopback(),
         ..Grant::plain(by)
     })

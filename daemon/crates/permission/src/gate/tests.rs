@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use cxagent_protocol::{EditMode, OnAsk, SandboxMode, Variables};
 use futures_util::FutureExt;
@@ -98,6 +99,11 @@ impl World {
             "web_fetch" | "http_request" => {
                 Access::Web { url: argument.parse().unwrap(), read_only: tool == "web_fetch" }
             }
+            "http_get" => {
+                let access = Access::Web { url: argument.parse().unwrap(), read_only: true };
+                let env = Variables::new().into();
+                return judge(policy, "http_request", &access, &env).now_or_never().unwrap();
+            }
             "docs_query" => Access::External,
             _ => Access::Free,
         };
@@ -107,10 +113,15 @@ impl World {
     /// A test binary can't be its own helper, so the parser runs in this process.
     fn judge_command(&self, policy: Policy, line: &str, outside_sandbox: bool) -> Verdict {
         let home = Variables::from([("HOME".into(), self.root.join("home").display().to_string())]);
-        let boundary = Boundary::new(policy).unwrap();
+        let boundary = Arc::new(Boundary::new(policy).unwrap());
         let cwd = &boundary.policy.cwd;
         let script = Script::parse(&line.replace('⏎', "\n"), cwd, &home);
-        command::decide(&boundary, &Command::new(script, cwd, &boundary), outside_sandbox)
+        let mut command = Command::new(script.clone(), cwd, &boundary);
+        let env = Variables::new().into();
+        let foreseen = Command::foresee(&script, cwd, &env, &boundary);
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        command.foreseen = runtime.block_on(foreseen).unwrap();
+        command::decide(&boundary, &command, outside_sandbox)
     }
 
     fn ask(&self, settings: &str, call: &str) -> Request {
@@ -156,6 +167,17 @@ fn calls_get_their_verdicts() {
 #[test]
 fn secret_files_need_an_approval() {
     assert_verdicts(&World::with_secrets(), include_str!("secrets.txt"));
+}
+
+#[test]
+fn needless_asks_are_spared_and_no_others() {
+    let world = World::with_secrets();
+    for file in ["work/odd/a ../outside/secret", "work/tools/.claude/x", "work/docs/a.md"] {
+        let file = world.root.join(file);
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(file, "text").unwrap();
+    }
+    assert_verdicts(&world, include_str!("spared.txt"));
 }
 
 #[test]
@@ -237,6 +259,25 @@ fn always_proposes_rules_that_pass_the_call_and_little_else() {
         ("$ env make", "run_shell(env make)"),
         ("$ rm -r sub", "run_shell(rm -r sub)"),
         ("$ curl example.com", "run_shell(curl example.com)"),
+        ("$ python -m pytest -q", "run_shell(python -m pytest *)"),
+        ("$ uv run pytest x", "run_shell(uv run pytest *)"),
+        ("$ uv run --frozen python3 -m mypy a", "run_shell(uv run --frozen python3 -m mypy *)"),
+        ("$ npx vitest", "run_shell(npx vitest *)"),
+        ("$ npx -y playwright test a", "run_shell(npx -y playwright test *)"),
+        ("$ pnpm exec tsc --noEmit", "run_shell(pnpm exec tsc *)"),
+        ("$ poetry run ruff check .", "run_shell(poetry run ruff check *)"),
+        ("$ bunx jest a", "run_shell(bunx jest *)"),
+        ("$ bun test a", "run_shell(bun test *)"),
+        ("$ pytest tests", "run_shell(pytest *)"),
+        ("$ cargo +nightly test a", "run_shell(cargo +nightly test *)"),
+        ("$ go run ./cmd -v", "run_shell(go run ./cmd *)"),
+        ("$ npm run --silent a", "run_shell(npm run --silent a)"),
+        ("$ npm exec vitest", "run_shell(npm exec vitest)"),
+        ("$ npx cross-env jest", "run_shell(npx cross-env jest)"),
+        ("$ pdm run python -c 1", "run_shell(pdm run python -c 1)"),
+        ("$ uv run --with pytest sh", "run_shell(uv run --with pytest sh)"),
+        ("$ uv run --project pytest sh", "run_shell(uv run --project pytest sh)"),
+        ("$ python -m timeit 1", "run_shell(python -m timeit 1)"),
         ("$ echo ls | sh", ""),
         ("$ make $TARGET", ""),
         ("$ touch .git/x", ""),

@@ -22,6 +22,8 @@ pub const READ_FILE: &str = "read_file";
 pub const WRITE_FILE: &str = "write_file";
 /// The rules of this name are about no tool, but about the hosts that commands connect to.
 pub const DOMAIN: &str = "domain";
+/// Each comma in a list costs one attempt to parse all before it.
+const MAX_COMMAS: usize = 100;
 
 /// The calls that an allow or deny rule is about.
 #[derive(Clone, Debug)]
@@ -67,6 +69,27 @@ impl Rule {
             Pattern::Any | Pattern::Origin(_) | Pattern::Domain(_) => None,
         };
         cause.map(|cause| format!("{self} can never match: {cause}"))
+    }
+
+    /// Reads rules that are joined by commas, as in an ask. A pattern may have commas of its own.
+    pub fn parse_list(mut text: &str) -> anyhow::Result<Vec<Self>> {
+        let mut rules = Vec::new();
+        loop {
+            let split = text
+                .match_indices(',')
+                .take(MAX_COMMAS)
+                .find_map(|(index, _)| Some((text[..index].parse().ok()?, &text[index + 1..])));
+            let Some((rule, rest)) = split else {
+                rules.push(text.parse()?);
+                return Ok(rules);
+            };
+            rules.push(rule);
+            text = rest;
+        }
+    }
+
+    pub fn tool(&self) -> &str {
+        &self.tool
     }
 
     pub fn folder(&self) -> Option<&Path> {

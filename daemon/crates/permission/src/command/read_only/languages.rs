@@ -7,9 +7,19 @@ const FIND_SWITCHES: &str = "! ( ) -a -and -depth -empty -executable -ls -not -o
 const FIND_TESTS: &str = "-group -iname -ipath -iregex -links -maxdepth -mindepth -mmin -mtime -name \
                           -newermt -path -perm -printf -regex -regextype -size -type -user -wholename";
 
-pub fn find(words: &[&str]) -> Option<Reading> {
+/// Splits the arguments of `find` into its roots and its expression.
+pub fn find_roots<'a, 'b>(words: &'a [&'b str]) -> (&'a [&'b str], &'a [&'b str]) {
     let is_root = |word: &&&str| !word.starts_with('-') && !matches!(**word, "!" | "(");
-    let (roots, expression) = words.split_at(words.iter().take_while(is_root).count());
+    words.split_at(words.iter().take_while(is_root).count())
+}
+
+/// Whether this word of an expression takes the next as its value.
+pub fn is_find_test(word: &str) -> bool {
+    word == "-newer" || FIND_TESTS.split(' ').any(|known| known == word)
+}
+
+pub fn find(words: &[&str]) -> Option<Reading> {
+    let (roots, expression) = find_roots(words);
     let mut reading = Reading::of(roots);
     let mut expression = expression.iter();
     while let Some(&word) = expression.next() {

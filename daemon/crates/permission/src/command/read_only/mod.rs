@@ -9,6 +9,7 @@ mod table;
 
 use self::flags::Arguments;
 pub use self::git::{listing_of_git, without_git_options};
+pub use self::languages::{find_roots, is_find_test};
 pub use self::reading::{Coverage, Reading, Search};
 use self::table::Operands;
 
