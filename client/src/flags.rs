@@ -6,7 +6,7 @@ use std::str::FromStr;
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use cxagent_protocol::{
-    CreateSession, Delegation, EditMode, OnAsk, SandboxMode, SandboxSettings, Settings,
+    CreateSession, Delegation, EditMode, OnAsk, SandboxMode, SandboxSettings, Settings, Work,
 };
 
 use crate::input;
@@ -29,6 +29,9 @@ pub struct SessionFlags {
     #[arg(long, value_name = "MODE")]
     #[arg(value_parser = one_of::<EditMode>(&["always-ask", "accept-edits", "auto", "contained"]))]
     edits: Option<EditMode>,
+    /// Only read and make a plan, until you approve it
+    #[arg(long)]
+    plan: bool,
 }
 
 impl SessionFlags {
@@ -48,7 +51,8 @@ impl SessionFlags {
 
     pub fn settings(&self) -> Settings {
         let provider = if self.mock { Some("mock".into()) } else { self.model.clone() };
-        Settings { provider, delegation: self.mode, edits: self.edits, ..Default::default() }
+        let work = if self.plan { Some(Work::Plan) } else { None };
+        Settings { provider, delegation: self.mode, edits: self.edits, work, ..Default::default() }
     }
 }
 

@@ -41,7 +41,7 @@ macro_rules! commands {
 commands! {
     "help", "", "List the commands" => help;
     "model", "[NAME]", "List the providers, or switch to one" => sessions::commands::model;
-    "mode", "[edits MODE|agent MODE]", "Show or set the edit mode and the delegation" => permissions::commands::mode;
+    "mode", "[edits|agent|work MODE]", "Show or set the edit mode, the delegation and plan mode" => permissions::commands::mode;
     "permissions", "", "Show the trust, the sandbox and the rules" => permissions::commands::permissions;
     "clear", "", "Empty the model's context; the transcript stays" => context::commands::clear;
     "compress", "", "Have the model summarise its context" => context::commands::compress;

@@ -1,11 +1,11 @@
-//! Asks: permission requests and questions, and who settles them.
+//! Asks: permission requests, questions and plans, and who settles them.
 
 use std::path::PathBuf;
 
 use macro_rules_attribute::apply;
 use serde_json::{Map, Value};
 
-/// A permission request or a question that waits for a person.
+/// A permission request, a question or a plan that waits for a person.
 #[apply(shape)]
 pub struct Ask {
     pub ask_id: String,
@@ -23,6 +23,10 @@ pub struct Ask {
     pub rule: Option<String>,
     pub diff: Option<String>,
     pub questions: Option<Vec<Question>>,
+    /// The whole plan, in Markdown.
+    pub plan: Option<String>,
+    /// The edit modes to which the approval of a plan can change.
+    pub edit_modes: Option<Vec<String>>,
     /// The plugin that makes the call. No `tool.started` or `tool.finished` then has its `callId`.
     pub plugin: Option<String>,
 }
@@ -33,6 +37,7 @@ pub enum AskKind {
     #[default]
     Permission,
     Question,
+    Plan,
     #[serde(other)]
     #[schemars(skip)]
     Unknown,
@@ -62,6 +67,16 @@ pub struct AskClosed {
     pub answers: Option<Vec<Vec<String>>>,
     /// What `always` stores, if the answer changed the ask's `rule`.
     pub rule: Option<String>,
+    /// The edit mode that was chosen along with a plan.
+    pub edits: Option<String>,
+}
+
+impl AskClosed {
+    /// Gives the plan of this ask, if this is its approval.
+    pub fn approved_plan<'a>(&self, ask: &'a Ask) -> Option<&'a str> {
+        let approves = self.ask_id == ask.ask_id && self.decision == Resolution::Allow;
+        if approves { ask.plan.as_deref() } else { None }
+    }
 }
 
 /// How an ask ended.

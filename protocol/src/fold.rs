@@ -50,6 +50,12 @@ impl Session {
                 self.refresh_status();
             }
             EventBody::AskClosed(closed) => {
+                if self.asks.iter().any(|ask| closed.approved_plan(ask).is_some())
+                    && let Some(overrides) = &mut self.overrides
+                {
+                    overrides.leave_planning(closed.edits.is_some());
+                    self.overrides.take_if(|overrides| *overrides == Settings::default());
+                }
                 self.asks.retain(|ask| ask.ask_id != closed.ask_id);
                 self.refresh_status();
             }
@@ -161,6 +167,7 @@ fn update_settings(settings: &mut Settings, change: Settings) {
     let Settings {
         provider,
         edits,
+        work,
         delegation,
         tools,
         max_turns,
@@ -172,6 +179,7 @@ fn update_settings(settings: &mut Settings, change: Settings) {
     } = change;
     set_option(&mut settings.provider, provider);
     set_option(&mut settings.edits, edits);
+    set_option(&mut settings.work, work);
     set_option(&mut settings.delegation, delegation);
     set_option(&mut settings.tools, tools);
     set_option(&mut settings.max_turns, max_turns);

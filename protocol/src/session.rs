@@ -146,7 +146,7 @@ pub struct Continued {
     pub queued: Vec<String>,
 }
 
-/// Answers an ask: a permission with `decision`, a question with `answers`.
+/// Answers an ask: a permission or a plan with `decision`, a question with `answers`.
 #[apply(params)]
 pub struct Answer {
     pub session_id: String,
@@ -158,6 +158,8 @@ pub struct Answer {
     pub answers: Option<Vec<Vec<String>>>,
     /// With `always`: what to store in place of the ask's `rule`. Commas separate several rules.
     pub rule: Option<String>,
+    /// With `allow` for a plan: the edit mode in which to carry it out.
+    pub edits: Option<crate::EditMode>,
 }
 
 #[apply(word)]

@@ -11,6 +11,7 @@ pub struct Settings {
     /// The name of a provider instance, or an unambiguous start of one.
     pub provider: Option<String>,
     pub edits: Option<EditMode>,
+    pub work: Option<Work>,
     pub delegation: Option<Delegation>,
     /// A tool selection.
     pub tools: Option<Vec<String>>,
@@ -22,6 +23,16 @@ pub struct Settings {
     pub deny: Option<Vec<String>>,
     pub sandbox: Option<SandboxSettings>,
     pub on_ask: Option<OnAsk>,
+}
+
+impl Settings {
+    /// Takes from a turn's overrides what the approval of a plan replaces.
+    pub fn leave_planning(&mut self, has_chosen_edits: bool) {
+        self.work = None;
+        if has_chosen_edits {
+            self.edits = None;
+        }
+    }
 }
 
 #[apply(word)]
@@ -44,6 +55,20 @@ pub enum Delegation {
     #[default]
     FanOut,
     Single,
+    // This stands for a word from a later version, and is read only in what the daemon sends.
+    #[serde(skip_deserializing)]
+    #[schemars(skip)]
+    Unknown,
+}
+
+/// Whether the agent may change anything.
+#[apply(word)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
+pub enum Work {
+    #[default]
+    Build,
+    /// The agent only reads, until the user approves its plan.
+    Plan,
     // This stands for a word from a later version, and is read only in what the daemon sends.
     #[serde(skip_deserializing)]
     #[schemars(skip)]
@@ -109,6 +134,7 @@ pub(crate) fn lenient_option<'de, D: Deserializer<'de>>(
 struct LenientSettings {
     provider: Option<String>,
     edits: Option<String>,
+    work: Option<String>,
     delegation: Option<String>,
     tools: Option<Vec<String>>,
     max_turns: Option<u32>,
@@ -132,6 +158,7 @@ impl From<LenientSettings> for Settings {
         Self {
             provider: sent.provider,
             edits: sent.edits.map(|word| word.parse().unwrap_or(EditMode::Unknown)),
+            work: sent.work.map(|word| word.parse().unwrap_or(Work::Unknown)),
             delegation: sent.delegation.map(|word| word.parse().unwrap_or(Delegation::Unknown)),
             tools: sent.tools,
             max_turns: sent.max_turns,

@@ -140,6 +140,7 @@ async fn ask_editor(
 ) -> AskResponse {
     let answered = match ask.kind {
         AskKind::Question => ask_questions(&view, &ask, card).await,
+        AskKind::Plan => ask_for_approval(&view, &ask, card).await,
         _ => ask_permission(&view, &ask, card, is_undecided).await,
     };
     match answered {
@@ -159,6 +160,27 @@ async fn ask_questions(
 ) -> Result<Option<(Answer, bool)>> {
     let Some(answers) = questions::put(view, ask, card).await? else { return Ok(None) };
     Ok(Some((Answer { answers: Some(answers), ..Default::default() }, false)))
+}
+
+/// ACP's request takes no text, so a remark on the plan comes as the next prompt.
+async fn ask_for_approval(
+    view: &SessionView,
+    ask: &Ask,
+    card: acp::ToolCallUpdate,
+) -> Result<Option<(Answer, bool)>> {
+    use PermissionOptionKind::{AllowOnce, RejectOnce};
+    let mut options = vec![PermissionOption::new("allow", "Approve", AllowOnce)];
+    for mode in ask.edit_modes.iter().flatten() {
+        let name = format!("Approve, in the edit mode {mode}");
+        options.push(PermissionOption::new(mode.clone(), name, AllowOnce));
+    }
+    options.push(PermissionOption::new("deny", "Keep planning", RejectOnce));
+    let Some(choice) = view.choose(card, options).await? else { return Ok(None) };
+    let (decision, edits) = match choice.parse() {
+        Ok(decision) => (decision, None),
+        Err(_) => (Decision::Allow, Some(choice.parse()?)),
+    };
+    Ok(Some((Answer { decision: Some(decision), edits, ..Default::default() }, false)))
 }
 
 /// Gives the answer, and whether the folder is to be trusted.

@@ -86,6 +86,9 @@ impl Calls {
         if let Some(command) = render::unsummarized_command(ask) {
             content.push(render::fenced("sh", command).into());
         }
+        if let Some(plan) = &ask.plan {
+            content.push(plan.clone().into());
+        }
         if let Some(reason) = &ask.reason {
             content.push(format!("Why it asks: {reason}").into());
         }

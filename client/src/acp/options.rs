@@ -3,7 +3,7 @@
 use agent_client_protocol::v1::schema::{
     self as acp, SessionConfigOption, SessionConfigOptionCategory, SessionConfigSelectOption,
 };
-use cxagent_protocol::{ConfigReport, Delegation, EditMode, Session, Settings};
+use cxagent_protocol::{ConfigReport, Delegation, EditMode, Session, Settings, Work};
 
 use super::editor::invalid;
 use crate::render::lifted_guards;
@@ -11,6 +11,7 @@ use crate::render::lifted_guards;
 pub const MODE: &str = "mode";
 const MODEL: &str = "model";
 const DELEGATION: &str = "delegation";
+const WORK: &str = "work";
 
 const EDIT_MODES: [(EditMode, &str, &str); 4] = [
     (EditMode::AlwaysAsk, "Always ask", "Asks before every edit"),
@@ -24,6 +25,11 @@ const DELEGATIONS: [(Delegation, &str, &str); 2] = [
     (Delegation::Single, "Single", "Works alone"),
 ];
 
+const WORKS: [(Work, &str, &str); 2] = [
+    (Work::Build, "Build", "Changes what the edit mode allows"),
+    (Work::Plan, "Plan", "Only reads, until you approve its plan"),
+];
+
 pub fn describe(session: &Session, config: &ConfigReport) -> Vec<SessionConfigOption> {
     let settings = &session.settings;
     let mode = select(MODE, "Mode", settings.edits.unwrap_or_default(), &edit_modes(session));
@@ -33,6 +39,7 @@ pub fn describe(session: &Session, config: &ConfigReport) -> Vec<SessionConfigOp
         options.push(model);
     }
     options.push(select(DELEGATION, "Sub-agents", delegation, &DELEGATIONS));
+    options.push(select(WORK, "Work", settings.work.unwrap_or_default(), &WORKS));
     options
 }
 
@@ -64,7 +71,10 @@ pub fn parse(id: &str, value: &acp::SessionConfigOptionValue) -> Result<Settings
         DELEGATION => {
             Settings { delegation: Some(value.0.parse().map_err(unknown)?), ..Default::default() }
         }
-        _ => Err(invalid(format!("there is no option {id}; use {MODE}, {MODEL} or {DELEGATION}")))?,
+        WORK => Settings { work: Some(value.0.parse().map_err(unknown)?), ..Default::default() },
+        _ => Err(invalid(format!(
+            "there is no option {id}; use {MODE}, {MODEL}, {DELEGATION} or {WORK}"
+        )))?,
     })
 }
 

@@ -1,11 +1,12 @@
 //! `cxagent approve`, `cxagent deny` and `cxagent answer`.
 
 use anyhow::Result;
-use cxagent_protocol::{self as protocol, Ask, AskKind, Decision};
+use cxagent_protocol::{self as protocol, Ask, AskKind, Decision, EditMode};
 
 use super::asks::matching;
 use crate::daemon::Daemon;
 use crate::exit::Exit;
+use crate::flags::one_of;
 use crate::output::{self, DIM};
 use crate::render::{self, short_id};
 use crate::{input, turn};
@@ -23,6 +24,10 @@ pub struct Approve {
     /// Store this rule in place of the ask's
     #[arg(long, value_name = "RULE")]
     rule: Option<String>,
+    /// Carry out a plan in this edit mode
+    #[arg(long, value_name = "MODE")]
+    #[arg(value_parser = one_of::<EditMode>(&["always-ask", "accept-edits", "auto", "contained"]))]
+    edits: Option<EditMode>,
 }
 
 impl Approve {
@@ -30,7 +35,11 @@ impl Approve {
         let always = self.always || self.rule.is_some();
         let decision = if always { Decision::Always } else { Decision::Allow };
         let answer = |ask: &Ask| {
-            Ok(protocol::Answer { rule: self.rule.clone(), ..decide(ask, decision, None)? })
+            Ok(protocol::Answer {
+                rule: self.rule.clone(),
+                edits: self.edits,
+                ..decide(ask, decision, None)?
+            })
         };
         let ask = respond(daemon, &self.id, answer).await?;
         output::notes(render::labelled(DIM, "Allowed: ", &ask.summary));
@@ -63,7 +72,7 @@ impl Deny {
     }
 }
 
-/// Answer the agent's questions
+/// Answer the agent's questions, or send its plan back with a remark
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cxagent answer review 2 'only the parser'")]
 pub struct Answer {
@@ -84,6 +93,9 @@ impl Answer {
 
     fn answers(&self, ask: &Ask) -> Result<protocol::Answer, String> {
         let id = short_id(&ask.ask_id);
+        if ask.kind == AskKind::Plan {
+            return decide(ask, Decision::Deny, Some(self.texts.join(" ")));
+        }
         let Some(questions) = &ask.questions else {
             return Err(format!("this asks for permission; use `cxagent approve {id}` or `deny`"));
         };

@@ -14,6 +14,9 @@ pub fn ask(ask: &Ask) -> Vec<Line> {
     if let Some(command) = unsummarized_command(ask) {
         details.extend(labelled(DIM, "$ ", command));
     }
+    if let Some(plan) = &ask.plan {
+        details.extend(Line::each(PLAIN, plan));
+    }
     if let Some(text) = &ask.diff {
         details.extend(diff(text));
     }
@@ -59,6 +62,7 @@ pub fn how_to_answer(ask: &Ask) -> Line {
     let id = short_id(&ask.ask_id);
     let commands = match ask.kind {
         AskKind::Question => format!("`cxagent answer {id} TEXT`"),
+        AskKind::Plan => format!("`cxagent approve {id}`, or `cxagent answer {id} REMARK`"),
         _ => format!("`cxagent approve {id}` or `cxagent deny {id}`"),
     };
     Line::new(DIM, format!("  Waiting for {commands}"))

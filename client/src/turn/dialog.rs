@@ -111,6 +111,10 @@ fn prompt(ask: &Ask, answered: usize) {
             output::notes(render::question(question));
             output::prompt("  Your answer (Enter skips):");
         }
+        None if ask.plan.is_some() => {
+            let modes = ask.edit_modes.as_deref().unwrap_or_default().join("|");
+            output::prompt(&format!("  Approve? [y]es [{modes}], [n]o [what to change]:"));
+        }
         None if ask.rule.is_some() => {
             output::prompt("  Allow? [y]es, [a]lways [rule], [n]o [reason]:")
         }
@@ -151,6 +155,10 @@ fn interpret(ask: &Ask, answers: &mut Vec<Vec<String>>, line: Option<&str>) -> O
     // "yes, but only…" and "a bad idea" approve nothing.
     let decision = match (word.to_lowercase().as_str(), &reason) {
         ("y" | "yes", None) => Decision::Allow,
+        ("y" | "yes", Some(mode)) if ask.plan.is_some() => {
+            let edits = Some(mode.parse().ok()?);
+            return Some(Answer { decision: Some(Decision::Allow), edits, ..Default::default() });
+        }
         ("a" | "always", None) if ask.rule.is_some() => Decision::Always,
         ("a" | "always", Some(rule)) if ask.rule.is_some() && rule.ends_with(')') => {
             let decision = Some(Decision::Always);
@@ -211,6 +219,16 @@ mod tests {
             assert_eq!(typed(json!({"rule": "run_shell(ls *)"}), &[line]), sent, "{line:?}");
         }
         assert_eq!(typed(json!({}), &[Some("a")]), Value::Null);
+    }
+
+    #[test]
+    fn a_rule_or_an_edit_mode_may_follow_the_word() {
+        let answer = |ask: &Ask, line| interpret(ask, &mut Vec::new(), Some(line));
+        let ask = Ask { rule: Some("run_shell(ls *)".into()), ..Ask::default() };
+        assert_eq!(answer(&ask, "a run_shell(ls -l)").unwrap().rule.unwrap(), "run_shell(ls -l)");
+        let ask = Ask { plan: Some("Do it.".into()), ..Ask::default() };
+        assert_eq!(json!(answer(&ask, "y contained").unwrap().edits), "contained");
+        assert_eq!(answer(&ask, "yes but slowly"), None);
     }
 
     #[test]

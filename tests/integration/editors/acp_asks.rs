@@ -163,3 +163,21 @@ fn a_plugins_command_can_be_answered_and_cancelled() {
     assert_eq!(each(&session.events("ask.closed"), "decision"), json!(["allow", "withdrawn"]));
     assert_eq!(["a.txt", "b.txt"].map(|file| daemon.exists(file)), [true, false]);
 }
+
+#[test]
+fn a_plan_is_shown_and_approved_in_an_edit_mode() {
+    let daemon = Daemon::start();
+    daemon.model.script([say("1. Greet."), say("Done.")]);
+    let mut editor = Editor::start(&daemon);
+    let session = editor.new_session();
+    session.command("/mode work plan");
+    let prompt = editor.prompt("Plan");
+
+    let request = editor.until_method(REQUEST);
+    assert_eq!(options(&request), ["allow", "always-ask", "deny"]);
+    assert_contains(request["params"]["toolCall"]["content"].to_string(), "1. Greet.");
+    editor.choose(&request, "always-ask");
+
+    assert_eq!(editor.result(prompt)["stopReason"], "end_turn");
+    assert_has(&session.get(), json!({"work": "build", "edits": "always-ask"}));
+}

@@ -6,6 +6,7 @@ mod git;
 mod guard;
 mod limits;
 mod namespaces;
+mod plan;
 mod rules;
 mod sandbox;
 mod scratch;

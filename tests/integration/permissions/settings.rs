@@ -15,7 +15,6 @@ fn mode_shows_and_sets_both_axes() {
     let write = json!({"path": "a", "content": "new\n"});
     assert_contains(attempt(&session, "write_file", write, "deny").ask["diff"].text(), "+new");
 
-    assert_contains(session.command("/mode work plan")["text"].text(), "planner");
     let error = session.refused("session/command", json!({"line": "/mode edits yolo"}));
     assert_contains(error.message, "always-ask");
 }

@@ -10,6 +10,10 @@ use super::{INDENT, diff, muted, theme, wrapped};
 use crate::output::{BOLD, Line, PLAIN};
 
 pub fn request(ask: &Ask, cwd: &Path, width: usize) -> Vec<Line> {
+    if let Some(plan) = &ask.plan {
+        // The plan is shown as it was written, since Markdown can hide text from the reader.
+        return wrapped(PLAIN, plan, width);
+    }
     let mut rows = wrapped(BOLD, &ask.summary, width);
     // A diff says all that the arguments would.
     let arguments = if ask.diff.is_some() { None } else { ask.arguments.as_ref() };

@@ -1,6 +1,6 @@
 //! The line under the composer.
 
-use cxagent_protocol::{ConfigReport, ContextUse, EditMode, OnAsk, Session};
+use cxagent_protocol::{ConfigReport, ContextUse, EditMode, OnAsk, Session, Work};
 
 use super::{INDENT, muted, theme};
 use crate::output::{Line, PLAIN};
@@ -52,6 +52,9 @@ fn permissions(session: &Session) -> Line {
     let edits = overrides.and_then(|turn| turn.edits).or(settings.edits).unwrap_or_default();
     let on_ask = overrides.and_then(|turn| turn.on_ask).or(settings.on_ask).unwrap_or_default();
     let mut parts = Vec::new();
+    if overrides.and_then(|turn| turn.work).or(settings.work) == Some(Work::Plan) {
+        parts.push(Line::new(theme().accent, "plan mode"));
+    }
     // The edit mode says what asks, which means nothing while every ask is allowed.
     if on_ask != OnAsk::Allow {
         let style = if edits == EditMode::Auto { theme().warning } else { theme().muted };

@@ -1,10 +1,10 @@
-//! A permission request or a series of questions, as a form.
+//! A permission request, a plan or a series of questions, as a form.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use crossterm::event::{KeyCode, KeyEvent};
-use cxagent_protocol::{Answer, Ask, Decision, Question, Session};
+use cxagent_protocol::{Answer, Ask, Decision, EditMode, Question, Session};
 
 use super::{Editor, Menu, numbered};
 use crate::output::{BOLD, Line, PLAIN};
@@ -49,6 +49,8 @@ enum Choice {
     Option(usize),
     OwnWords,
     EditRule,
+    /// Approves a plan, and changes to this edit mode.
+    Build(EditMode),
     Skip,
 }
 
@@ -140,6 +142,8 @@ impl AskForm {
     fn choices(&self) -> Vec<Choice> {
         let Some(question) = self.question() else {
             let mut choices = vec![Choice::Decide(Decision::Allow)];
+            let modes = self.ask.edit_modes.iter().flatten();
+            choices.extend(modes.filter_map(|mode| mode.parse().ok()).map(Choice::Build));
             if self.ask.rule.is_some() {
                 choices.push(Choice::Decide(Decision::Always));
             }
@@ -192,6 +196,9 @@ impl AskForm {
                 self.words = Some(Editor::default());
                 return None;
             }
+            Choice::Build(mode) => {
+                return Some(Answer { edits: Some(mode), ..self.finish(Decision::Allow, None)? });
+            }
             Choice::EditRule => {
                 self.words = Some(Editor::with_text(self.ask.rule.as_deref()?));
                 self.edits_rule = true;
@@ -235,6 +242,7 @@ impl AskForm {
 
     fn title(&self) -> String {
         let title = match self.ask.questions.as_ref().map(Vec::len) {
+            None if self.ask.plan.is_some() => "Approve this plan?".into(),
             None => "Allow this?".into(),
             Some(..2) => "Question".into(),
             Some(all) => format!("Question {} of {all}", self.answers.len() + 1),
@@ -250,6 +258,8 @@ impl AskForm {
         if let Some(words) = &self.words {
             let hint = if self.question().is_some() {
                 "Your answer"
+            } else if self.ask.plan.is_some() {
+                "What to change in the plan"
             } else if self.edits_rule {
                 "The rule to store"
             } else {
@@ -280,6 +290,8 @@ impl AskForm {
                     .join(muted(description.unwrap_or_default()))
             }
             (Choice::EditRule, _) => keyed("Always, but edit the rule first".into(), 'e'),
+            (Choice::Build(mode), _) => format!("Yes, in the edit mode {mode}").as_str().into(),
+            (Choice::OwnWords, _) if self.ask.plan.is_some() => "No, and say what to change".into(),
             (Choice::Skip, _) => "Skip".into(),
             (_, Some(_)) => "Type an answer".into(),
             (_, None) => "No, and say why".into(),
@@ -309,5 +321,39 @@ impl Body {
             below => format!("↓ {} (PgDn)", count(below, "more row")),
         };
         [&self.rows[self.top..][..self.page], &[Line::new(theme().warning, note)]].concat()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Presses the keys, with a line break for Enter, and gives what the last one sends.
+    fn pressed(ask: Ask, keys: &str) -> Answer {
+        let mut form = AskForm { ask, ..AskForm::default() };
+        let mut answer = None;
+        for key in keys.chars() {
+            answer = form.key(if key == '\n' { KeyCode::Enter } else { KeyCode::Char(key) }.into());
+        }
+        answer.unwrap()
+    }
+
+    #[test]
+    fn the_rule_can_be_edited() {
+        let answer = pressed(Ask { rule: Some("a".into()), ..Ask::default() }, "e, b\n");
+        assert_eq!((answer.decision, answer.rule), (Some(Decision::Always), Some("a, b".into())));
+    }
+
+    #[test]
+    fn a_plan_is_approved_in_a_mode_or_sent_back() {
+        let edit_modes = Some(vec!["later".into(), "contained".into()]);
+        let ask = Ask { plan: Some("Do it.".into()), edit_modes, ..Ask::default() };
+        let answer = pressed(ask.clone(), "2");
+        assert_eq!(
+            (answer.decision, answer.edits),
+            (Some(Decision::Allow), Some(EditMode::Contained))
+        );
+        let answer = pressed(ask, "4Less\n");
+        assert_eq!((answer.decision, answer.reason), (Some(Decision::Deny), Some("Less".into())));
     }
 }

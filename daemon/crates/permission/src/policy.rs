@@ -17,6 +17,8 @@ pub struct Policy {
     pub on_ask: OnAsk,
     /// The agent may only read, and nobody can approve more.
     pub read_only: bool,
+    /// The session is in plan mode, which is why the agent may only read.
+    pub is_planning: bool,
     /// The real path of the one file that such an agent may write all the same.
     pub plan: Option<PathBuf>,
     pub allow: Vec<Rule>,

@@ -76,15 +76,7 @@ impl PreparedCall for AskUser {
             summary: self.summary(),
             call_id: Some(call.id.clone()),
             questions: Some(self.questions.clone()),
-            ask_id: String::new(),
-            child_id: None,
-            tool: None,
-            arguments: None,
-            paths: None,
-            reason: None,
-            rule: None,
-            diff: None,
-            plugin: None,
+            ..Ask::default()
         };
         let text = match call.host.ask(ask).await {
             Err(error) => return ToolResult::error(error.message),

@@ -4,18 +4,17 @@ use cxagent_core::agent::{ListedRule, RuleSource};
 use cxagent_core::session::{Error, Result};
 use cxagent_permission::Policy;
 use cxagent_protocol::{
-    CommandOutput, ConfigureSession, Delegation, EditMode, OnAsk, SandboxMode, Settings,
+    CommandOutput, ConfigureSession, Delegation, EditMode, OnAsk, SandboxMode, Settings, Work,
 };
 use serde_json::json;
 
 use crate::features::sessions;
-use crate::invocation::{Invocation, columns, report, say};
+use crate::invocation::{Invocation, columns, report};
 
 const EDIT_MODES: [EditMode; 4] =
     [EditMode::AlwaysAsk, EditMode::AcceptEdits, EditMode::Contained, EditMode::Auto];
 const DELEGATIONS: [Delegation; 2] = [Delegation::FanOut, Delegation::Single];
-const NO_PLAN_MODE: &str = "There is no plan mode. Ask for a plan from the planner, a sub-agent \
-    that changes nothing; /agents planner describes it.";
+const WORKS: [Work; 2] = [Work::Build, Work::Plan];
 
 pub async fn mode(invocation: Invocation) -> Result<CommandOutput> {
     let Invocation { daemon, session, argument, .. } = &invocation;
@@ -25,19 +24,22 @@ pub async fn mode(invocation: Invocation) -> Result<CommandOutput> {
     }
     let edits_usage = format!("/mode edits {}", choices(&edit_modes));
     let agent_usage = format!("/mode agent {}", choices(&DELEGATIONS));
-    let usage = || Error::invalid(format!("use {edits_usage} or {agent_usage}"));
+    let work_usage = format!("/mode work {}", choices(&WORKS));
+    let usage = || Error::invalid(format!("use {edits_usage}, {agent_usage} or {work_usage}"));
 
     let argument = argument.to_lowercase();
     let words: Vec<&str> = argument.split_whitespace().collect();
     let mut settings = Settings::default();
     match words[..] {
-        [] | ["edits" | "agent"] => {}
+        [] | ["edits" | "agent" | "work"] => {}
         // `auto` is read even where it is not offered, so that the refusal can name the fix.
         ["edits", name] => settings.edits = Some(parse_mode(name, &EDIT_MODES).ok_or_else(usage)?),
         ["agent", name] => {
             settings.delegation = Some(parse_mode(name, &DELEGATIONS).ok_or_else(usage)?)
         }
-        ["work", "plan"] | ["plan"] => return say(NO_PLAN_MODE),
+        ["work", name] | [name @ ("plan" | "build")] => {
+            settings.work = Some(parse_mode(name, &WORKS).ok_or_else(usage)?)
+        }
         _ => return Err(usage()),
     }
     if settings != Settings::default() {
@@ -49,11 +51,15 @@ pub async fn mode(invocation: Invocation) -> Result<CommandOutput> {
     let current = sessions::describe(daemon, session).await?.settings;
     let edits = current.edits.unwrap_or_default();
     let delegation = current.delegation.unwrap_or_default();
+    let work = current.work.unwrap_or_default();
     let text = columns([
         ["edits".into(), edits.to_string(), edits_usage],
         ["agent".into(), delegation.to_string(), agent_usage],
+        ["work".into(), work.to_string(), work_usage],
     ]);
-    report(text, &json!({ "edits": edits, "delegation": delegation, "editModes": edit_modes }))
+    let data =
+        json!({ "edits": edits, "delegation": delegation, "work": work, "editModes": edit_modes });
+    report(text, &data)
 }
 
 fn choices(words: &[impl ToString]) -> String {

@@ -5,10 +5,12 @@ use std::sync::Arc;
 use cxagent_core::session::{Error, Result, Transaction};
 use cxagent_permission::Rule;
 use cxagent_protocol::{
-    Answer, Ask, AskClosed, AskKind, Decision, Done, ListAsks, OpenAsk, OpenAsks, Resolution, code,
+    Answer, Ask, AskClosed, AskKind, Decision, Done, ListAsks, OpenAsk, OpenAsks, Resolution,
+    SessionUpdated, Settings, Work, code,
 };
 
 use crate::daemon::Daemon;
+use crate::params;
 use crate::peer::Peer;
 
 pub async fn list_asks(daemon: Arc<Daemon>, _: ListAsks) -> Result<OpenAsks> {
@@ -39,6 +41,8 @@ pub async fn list_asks(daemon: Arc<Daemon>, _: ListAsks) -> Result<OpenAsks> {
 pub async fn answer(daemon: Arc<Daemon>, request: Answer, peer: Arc<Peer>) -> Result<Done> {
     let client_name = peer.name.lock().clone().unwrap_or_else(|| "client".into());
     let session = daemon.sessions.open(&request.session_id)?;
+    let chosen = Settings { edits: request.edits, ..Settings::default() };
+    params::check_settings(&daemon, chosen, &session.cwd())?;
     close_ask(&mut session.transaction()?, request, client_name)?;
     session.committed().await?;
     Ok(Done::default())
@@ -60,8 +64,18 @@ fn close_ask(transaction: &mut Transaction, answer: Answer, by: String) -> Resul
     if let Some(edited) = &answer.rule {
         check_edited_rule(&open.ask, decision, edited)?;
     }
+    let approves_plan = open.ask.kind == AskKind::Plan && decision == Resolution::Allow;
+    if answer.edits.is_some() && !approves_plan {
+        return Err(Error::invalid("`edits` goes with the decision allow, on an ask for a plan"));
+    }
+    if approves_plan {
+        let settings =
+            Settings { work: Some(Work::Build), edits: answer.edits, ..Settings::default() };
+        transaction.emit(SessionUpdated { settings, ..SessionUpdated::default() })?;
+    }
+    let edits = answer.edits.map(|mode| mode.to_string());
     let Answer { ask_id, reason, answers, rule, .. } = answer;
-    let closed = AskClosed { ask_id, decision, by, reason, answers, rule };
+    let closed = AskClosed { ask_id, decision, by, reason, answers, rule, edits };
     transaction.emit_in(turn_id.as_deref(), closed)?;
     Ok(())
 }
@@ -92,7 +106,10 @@ fn resolution(ask: &Ask, answer: &Answer) -> Result<Resolution> {
     let questions = ask.questions.as_ref().map_or(0, Vec::len);
     match (ask.kind, answer.decision, &answer.answers) {
         (_, Some(Decision::Deny), None) => Ok(Resolution::Deny),
-        (AskKind::Permission, Some(Decision::Allow), None) => Ok(Resolution::Allow),
+        (AskKind::Permission | AskKind::Plan, Some(Decision::Allow), None) => Ok(Resolution::Allow),
+        (AskKind::Plan, ..) => Err(Error::invalid(
+            "this ask is for a plan; give the decision allow, or deny with a reason to send it back",
+        )),
         (AskKind::Permission, Some(Decision::Always), None) => Ok(Resolution::Always),
         (AskKind::Permission, ..) => Err(Error::invalid(
             "this ask is for a permission; give a decision: allow, always or deny",

@@ -1,12 +1,13 @@
 //! Checks whether a session is as strict as a client asks it to be.
 
 use cxagent_core::config::{Config, selection};
-use cxagent_protocol::{Delegation, EditMode, OnAsk, SandboxMode, Settings};
+use cxagent_protocol::{Delegation, EditMode, OnAsk, SandboxMode, Settings, Work};
 
 // Each of these lists goes from the strictest value to the most lenient.
 const ON_ASK: &[OnAsk] = &[OnAsk::Deny, OnAsk::Wait, OnAsk::Allow];
 const EDITS: &[EditMode] =
     &[EditMode::AlwaysAsk, EditMode::AcceptEdits, EditMode::Auto, EditMode::Contained];
+const WORK: &[Work] = &[Work::Plan, Work::Build];
 const DELEGATION: &[Delegation] = &[Delegation::Single, Delegation::FanOut];
 const SANDBOX: &[SandboxMode] = &[SandboxMode::Always, SandboxMode::Unreviewed, SandboxMode::Off];
 
@@ -24,6 +25,9 @@ pub fn stricter_settings(
     }
     if comes_before(EDITS, requested.edits, current.edits.unwrap_or_default()) {
         names.push("edits");
+    }
+    if comes_before(WORK, requested.work, current.work.unwrap_or_default()) {
+        names.push("work");
     }
     if comes_before(DELEGATION, requested.delegation, current.delegation.unwrap_or_default()) {
         names.push("delegation");

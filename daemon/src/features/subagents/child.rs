@@ -151,7 +151,7 @@ impl Child {
         let turn = start_turn(&session, request)?;
         let mut agent = AgentContext::for_subagent(parent, session, turn, role);
         let mut plan = Plan::assign(&mut agent);
-        if agent.role.is_read_only && plan.is_none() {
+        if (agent.role.is_read_only || agent.is_planning()) && plan.is_none() {
             let text = include_str!("prompts/read-only.md");
             agent.role.sections.push(Section::new("read-only", text));
         }

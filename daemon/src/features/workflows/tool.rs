@@ -154,7 +154,7 @@ impl WorkflowCall {
         let turn = &self.agent.request;
         launch.request.generation = self.generation()?;
         // By resuming a run, a model must not get what another turn or a command was allowed.
-        launch.request.overrides = turn.overrides.clone();
+        launch.request.overrides = self.agent.overrides();
         launch.request.budget = turn
             .budget
             .tokens

@@ -8,6 +8,7 @@ local ALREADY_ANSWERED = -32004
 
 local HINTS = {
   permission = "After :CxagentAnswer: [y] allow  [a] always  [n] deny  [r] deny with a reason",
+  plan = "After :CxagentAnswer: [y] approve  [m] approve in another edit mode  [r] send back  [n] keep planning",
   question = "After :CxagentAnswer: [Enter] answer  [n] skip",
 }
 
@@ -48,6 +49,7 @@ local function describe(ask)
   add("Always allows: ", ask.rule)
   add("", HINTS[ask.kind])
   add("\n", ask.diff)
+  add("\n", ask.plan)
   return vim.split(table.concat(parts, "\n"), "\n", { plain = true })
 end
 
@@ -98,6 +100,20 @@ local KEYS = {
       return reason and { decision = "deny", reason = reason }
     end,
   },
+  plan = {
+    y = { decision = "allow" },
+    m = function(ask)
+      local mode = rpc.await(function(done)
+        vim.ui.select(ask.editModes, { prompt = "Edit mode" }, done)
+      end)
+      return mode and { decision = "allow", edits = mode }
+    end,
+    n = { decision = "deny" },
+    r = function()
+      local remark = input("What to change in the plan:")
+      return remark and { decision = "deny", reason = remark }
+    end,
+  },
   question = {
     n = { decision = "deny" },
     ["<CR>"] = function(ask)
@@ -142,7 +158,7 @@ function Asks:present(ask)
   local lines = describe(ask)
   api.nvim_buf_set_lines(buffer, 0, -1, true, lines)
   api.nvim_buf_set_name(buffer, "cxagent://ask/" .. ask.askId)
-  vim.bo[buffer].filetype = "diff"
+  vim.bo[buffer].filetype = ask.plan and "markdown" or "diff"
   vim.bo[buffer].bufhidden = "wipe"
   vim.bo[buffer].modifiable = false
   for key, answer in pairs(KEYS[ask.kind] or {}) do

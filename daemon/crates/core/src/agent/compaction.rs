@@ -95,10 +95,11 @@ impl TurnLoop {
     /// most `request_limit` tokens.
     async fn compact(&self, cut: usize, request_limit: u64) -> Result<(), TurnAbort> {
         let summary = self.summarise(cut, request_limit).await?;
+        let prefix = self.build_prefix();
         let mut transaction = self.agent.transaction()?;
         let opening = opening_message(&transaction, cut, &summary);
         transaction.append_private(PrivateEntry::Compacted { cut, opening })?;
-        transaction.append_private(PrivateEntry::Prefix(self.build_prefix()))?;
+        transaction.append_private(PrivateEntry::Prefix(prefix))?;
         transaction
             .emit(ContextReset { reason: ResetReason::Compacted, summary: Some(summary) })?;
         transaction.report_skills()?;
@@ -169,6 +170,12 @@ impl TurnLoop {
 fn opening_message(state: &State, cut: usize, summary: &str) -> String {
     let summary = format!(include_str!("prompts/summary.md"), summary = summary);
     let mut parts = vec![PrivateEntry::framed(&summary)];
+    if let Some(plan) = &state.plan {
+        parts.push(PrivateEntry::framed(&format!(
+            include_str!("prompts/plan-kept.md"),
+            plan = plan
+        )));
+    }
     if !state.todos.is_empty() {
         let mut list = "Your todo list:".to_owned();
         for todo in &state.todos {

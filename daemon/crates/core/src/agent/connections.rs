@@ -45,9 +45,7 @@ impl ConnectionGate for CommandConnections {
             return answer;
         }
         let answer = match verdict {
-            Verdict::Ask(request) => {
-                self.ask(request, &Access::Connect(endpoint.clone()), summary).await
-            }
+            Verdict::Ask(request) => self.ask(request, &access, summary).await,
             Verdict::Unattended(reason) => {
                 self.report_denial(summary)?;
                 let domain = endpoint.as_domain();
@@ -125,8 +123,7 @@ impl CommandConnections {
             return self.runner.clone();
         }
         let root = self.runner.agent.root();
-        let mut request =
-            TurnRequest { overrides: root.request.overrides.clone(), ..Default::default() };
+        let mut request = TurnRequest { overrides: root.overrides(), ..Default::default() };
         if let Some(turn) = &root.session.state().turns.running {
             request.turn_id.clone_from(&turn.request.turn_id);
         }

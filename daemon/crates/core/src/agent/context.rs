@@ -104,7 +104,15 @@ impl AgentContext {
 
     /// The session's settings as they are now, under the turn's overrides.
     pub fn settings(&self) -> Settings {
-        session::overridden(self.session.state().settings.clone(), self.request.overrides.clone())
+        let overrides = self.overrides();
+        session::overridden(self.session.state().settings.clone(), overrides)
+    }
+
+    /// The turn's overrides as they are now, since the approval of a plan takes some away.
+    pub fn overrides(&self) -> Settings {
+        let state = self.session.state();
+        let changed = state.turns.overrides_after_plan.get(&self.request.turn_id);
+        changed.unwrap_or(&self.request.overrides).clone()
     }
 
     /// The top-level agent. Its settings are the gate's, and asks go to its session.

@@ -20,6 +20,7 @@ mod hooks;
 mod offer;
 mod outside_changes;
 pub mod plan;
+mod plan_mode;
 mod policy;
 mod prompt;
 mod recorder;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use cxagent_os::sandbox;
-use cxagent_permission::{DOMAIN, Policy, Rule, Stored, real_path};
+use cxagent_permission::{DOMAIN, Policy, Rule, Stored};
 use cxagent_protocol::{EditMode, Effect};
 
 use super::context::AgentContext;
@@ -50,8 +50,9 @@ impl AgentContext {
             trusted: trusted == Some(true),
             edits: settings.edits.unwrap_or_default(),
             on_ask: settings.on_ask.unwrap_or_default(),
-            read_only: self.role.is_read_only,
-            plan: self.plan_path().and_then(|plan| real_path(&self.session.cwd().join(plan)).ok()),
+            read_only: self.role.is_read_only || self.is_planning(),
+            is_planning: self.is_planning(),
+            plan: self.plan_file(),
             allow: in_force(Effect::Allow),
             deny: in_force(Effect::Deny),
             reviewable: parse(&config.permissions.reviewable)?,

@@ -1,6 +1,6 @@
 //! The system prompt and the tool list. Both are frozen, and changes reach the model as notes.
 
-use super::toolset::BASE_SECTION;
+use super::toolset::{BASE_SECTION, PLAN_SECTION};
 use super::turn::TurnLoop;
 use crate::session::{Prefix, PrivateEntry, Result, Section, Transaction};
 
@@ -8,13 +8,23 @@ impl TurnLoop {
     /// Freezes a new prefix if the model or the tools have changed. Otherwise the old one stays, so
     /// that the server's cache holds, and notes tell the model of changed sections.
     pub(super) fn update_prefix(&self) -> Result<()> {
-        let mut transaction = self.agent.transaction()?;
         let fresh = self.build_prefix();
+        let mut transaction = self.agent.transaction()?;
         match &transaction.conversation.prefix {
             Some(frozen) if frozen.model == fresh.model && frozen.tools == fresh.tools => {
                 add_change_notes(&mut transaction, fresh.sections)?;
             }
             _ => transaction.append_private(PrivateEntry::Prefix(fresh))?,
+        }
+        Ok(())
+    }
+
+    /// Tells the model if plan mode was switched on or off during the turn.
+    pub(super) fn follow_plan_mode(&self) -> Result<()> {
+        let is_plan = |section: &Section| section.name == PLAN_SECTION;
+        let is_told = self.agent.session.state().conversation.known_sections.iter().any(is_plan);
+        if self.agent.parent.is_none() && is_told != self.agent.is_planning() {
+            self.update_prefix()?;
         }
         Ok(())
     }
@@ -37,7 +47,7 @@ impl TurnLoop {
         let config = self.model.config();
         Prefix {
             model: format!("{}/{}/{}", config.name, config.kind, config.model),
-            sections: self.toolset.sections.clone(),
+            sections: self.toolset.sections_now(&self.agent),
             tools: self.toolset.specs(),
         }
     }

@@ -15,6 +15,7 @@ use crate::tool::Tool;
 
 /// The name of the first section of the system prompt.
 pub const BASE_SECTION: &str = "prompt";
+pub const PLAN_SECTION: &str = "plan mode";
 
 /// What an agent is given for one turn.
 #[derive(Default)]
@@ -61,6 +62,21 @@ impl Toolset {
             self.sections.push(Section::new("no tools", include_str!("prompts/no-tools.md")));
         }
         self.sections.extend_from_slice(&agent.role.sections);
+    }
+
+    /// The sections, with the modes as they are now. Approving a plan changes them within a turn.
+    pub(super) fn sections_now(&self, agent: &AgentContext) -> Vec<Section> {
+        let mut sections = self.sections.clone();
+        if let Some(section) = sections.iter_mut().find(|section| section.name == "edit mode") {
+            let edit_mode = agent.root().settings().edits.unwrap_or_default();
+            *section = Section::new("edit mode", describe_edit_mode(edit_mode));
+        }
+        if agent.parent.is_none() && agent.is_planning() {
+            let text =
+                format!(include_str!("prompts/plan-mode.md"), path = agent.session_plan_path());
+            sections.push(Section::new(PLAN_SECTION, &text));
+        }
+        sections
     }
 
     /// The names of all tools, whether they are on offer or not.

@@ -66,6 +66,8 @@ pub(super) struct TurnLoop {
     pub retries: RetryCounts,
     /// The number of compactions in a row that made no room.
     pub failed_compactions: u32,
+    /// What the plan's file held when the turn started.
+    pub earlier_plan: Option<String>,
 }
 
 /// How often in this turn the model has been told to correct each kind of mistake.
@@ -99,7 +101,9 @@ impl TurnLoop {
         let toolset = Arc::new(toolset.await?);
         let cancel = agent.cancel.child_token();
         let retries = RetryCounts::default();
-        let turn = Self { agent, model, toolset, cancel, retries, failed_compactions: 0 };
+        let earlier_plan = agent.read_plan_file();
+        let turn =
+            Self { earlier_plan, agent, model, toolset, cancel, retries, failed_compactions: 0 };
         turn.show_warnings()?;
         turn.update_prefix()?;
         turn.warn_of_ineffective_deny_rules()?;
@@ -137,10 +141,14 @@ impl TurnLoop {
         while !self.has_reached_step_cap() && !self.agent.is_out_of_tokens() {
             self.agent.report_outside_changes().await?;
             self.add_pending_input()?;
+            self.follow_plan_mode()?;
             let reply = self.request_step().await?;
             let calls = self.record_reply(&reply)?;
             if calls.is_empty() {
                 match self.check_answer(&reply).await? {
+                    Some(TurnOutcome::Completed(_)) if self.offer_plan(&reply.text).await? => {
+                        continue;
+                    }
                     Some(outcome) => return Ok(Some(outcome)),
                     None => continue,
                 }

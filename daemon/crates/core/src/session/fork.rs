@@ -224,6 +224,7 @@ fn inherit_private<'a>(entry: &'a PrivateEntry, copied_turns: &HashSet<String>) 
         // The images in a restored conversation came with earlier entries.
         PrivateEntry::Restored(_)
         | PrivateEntry::Renamed { .. }
+        | PrivateEntry::Answer(_)
         | PrivateEntry::Denied { .. }
         | PrivateEntry::Changed { .. }
         | PrivateEntry::Prefix(_)

@@ -45,6 +45,8 @@ pub enum PrivateEntry {
     Key { key: String, reply: Prompted },
     /// A workflow is started or resumed.
     Workflow(Box<WorkflowRequest>),
+    /// The turn answers with this text in place of its last reply.
+    Answer(String),
     /// A call was refused because nobody could be asked.
     Denied { summary: String },
     /// The agent or a sub-agent changed these paths, or is about to.
@@ -235,6 +237,8 @@ pub struct ConversationSnapshot {
     pub messages: Vec<Arc<Message>>,
     #[serde(rename = "stamps")]
     pub file_hashes: HashMap<PathBuf, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<String>,
 }
 
 /// What every request starts with. Servers reuse their work on it only while it stays the same.

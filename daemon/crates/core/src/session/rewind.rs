@@ -260,6 +260,7 @@ impl Transaction<'_> {
             conversation,
             file_hashes,
             todos,
+            plan,
             skills,
             // What the user has set stays.
             origin: _,
@@ -300,6 +301,7 @@ impl Transaction<'_> {
             known_sections: conversation.known_sections,
             messages: conversation.messages,
             file_hashes,
+            plan,
         }))?;
         let mut change = SessionUpdated { context: Some(context), ..Default::default() };
         if todos != self.todos {

@@ -13,6 +13,7 @@ pub fn updated(old: Settings, change: Settings) -> Settings {
     Settings {
         provider: change.provider.or(old.provider),
         edits: change.edits.or(old.edits),
+        work: change.work.or(old.work),
         delegation: change.delegation.or(old.delegation),
         tools: change.tools.or(old.tools),
         max_turns: change.max_turns.or(old.max_turns),
@@ -32,6 +33,7 @@ pub fn difference(old: &Settings, new: Settings) -> Settings {
     Settings {
         provider: changed(&old.provider, new.provider),
         edits: changed(&old.edits, new.edits),
+        work: changed(&old.work, new.work),
         delegation: changed(&old.delegation, new.delegation),
         tools: changed(&old.tools, new.tools),
         max_turns: changed(&old.max_turns, new.max_turns),

@@ -121,6 +121,9 @@ pub(super) fn examine(boundary: &Boundary, call: &FileCall, path: &Path) -> Find
             format!("{} usually holds secrets.", path.display())
         }
         _ if boundary.is_temporary(path) => return Finding::Passes(Approver::Boundary),
+        Place::Inside if policy.is_planning && policy.plan.as_deref() == Some(path) => {
+            return Finding::Passes(Approver::Boundary);
+        }
         Place::Inside if writes && !policy.trusted => {
             "This folder is not trusted, so every edit asks.".into()
         }

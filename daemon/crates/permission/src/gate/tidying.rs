@@ -22,10 +22,6 @@ pub fn is_all_edits(
     command: &Command,
     is_free: impl Fn(&Step) -> bool,
 ) -> bool {
-    // The sandbox bounds a path that is swapped for a link after it was judged.
-    if !boundary.policy.has_sandbox || boundary.policy.sandbox_mode == SandboxMode::Off {
-        return false;
-    }
     // The disk is looked at before the first step, which may change what a glob or a search finds.
     let acting =
         command.steps.iter().filter(|step| step.part.argv.first().is_none_or(|name| name != "cd"));
@@ -151,6 +147,10 @@ fn unlinked(dir: &Path, word: &str) -> Option<PathBuf> {
 
 /// Whether a file tool could read this path, or also write it, without a rule or an ask.
 fn is_free(boundary: &Boundary, path: &Path, writes: bool) -> bool {
+    // The sandbox bounds a path that is swapped for a link after it was judged.
+    if !boundary.policy.has_sandbox || boundary.policy.sandbox_mode == SandboxMode::Off {
+        return false;
+    }
     let call = FileCall::new(if writes { WRITE_FILE } else { READ_FILE }, writes, true);
     matches!(file::examine(boundary, &call, path), Finding::Passes(Approver::Boundary))
 }

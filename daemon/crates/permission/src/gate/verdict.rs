@@ -90,8 +90,9 @@ pub fn only_reads(policy: &Policy) -> String {
         Some(plan) => format!(" Only the plan, {}, may be written.", plan.display()),
         None => String::new(),
     };
+    let cause = if policy.is_planning { "Plan mode is on. " } else { "" };
     format!(
-        "You may only read, and this is not known to change nothing. Use tools and commands that \
+        "{cause}You may only read, and this is not known to change nothing. Use tools and commands that \
          only read, inside the working directory.{exception}"
     )
 }

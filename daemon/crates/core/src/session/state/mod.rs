@@ -9,11 +9,13 @@ pub mod workflows;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use cxagent_permission::transplant;
 use cxagent_protocol::{
-    AssistantMessage, ContextUse, Delegation, Event, EventBody, Outcome, QueuedPrompt, ResetReason,
-    Session, SessionKind, SessionUpdated, Settings, Status, Todo, ToolFinished, Usage, UsageAdded,
+    AskClosed, AssistantMessage, ContextUse, Delegation, Event, EventBody, Outcome, QueuedPrompt,
+    ResetReason, Session, SessionKind, SessionUpdated, Settings, Status, Todo, ToolFinished, Usage,
+    UsageAdded,
 };
 use jiff::Timestamp;
 
@@ -53,6 +55,8 @@ pub struct State {
     pub automations: Vec<String>,
     pub automations_paused: bool,
     pub todos: Vec<Todo>,
+    /// The plan that the user approved last. A compaction keeps it word for word.
+    pub plan: Option<String>,
     pub skills: Vec<String>,
 
     pub turns: Turns,
@@ -113,7 +117,7 @@ impl State {
             EventBody::Ask(ask) => {
                 self.asks.open.push(OpenAsk { ask: ask.clone(), turn_id: event.turn_id.clone() });
             }
-            EventBody::AskClosed(closed) => self.asks.close(closed)?,
+            EventBody::AskClosed(closed) => self.close_ask(closed)?,
             EventBody::SessionUpdated(change) => self.update(change.clone()),
             EventBody::Notice(notice) => {
                 self.notices.insert(notice.text.clone());
@@ -127,6 +131,7 @@ impl State {
                     self.conversation.clear()?;
                     // The model has forgotten the files that it read.
                     self.file_hashes.clear();
+                    self.plan = None;
                 }
             }
             EventBody::SessionRewound(rewound) => {
@@ -175,6 +180,7 @@ impl State {
                 turns.keys.insert(key, reply);
             }
             PrivateEntry::Workflow(request) => self.workflows.set_request(*request),
+            PrivateEntry::Answer(text) => turns.running_mut()?.answer = text,
             PrivateEntry::Denied { summary } => turns.running_mut()?.denials.push(summary),
             PrivateEntry::EarlierChanges => self.checkpoints.begin_changes_here(),
             PrivateEntry::Changes(set) => self.checkpoints.record.add(set),
@@ -253,6 +259,21 @@ impl State {
         Ok(())
     }
 
+    fn close_ask(&mut self, closed: &AskClosed) -> Result<(), InvalidEntry> {
+        if let Some(open) = self.asks.find(&closed.ask_id)
+            && let Some(plan) = closed.approved_plan(&open.ask)
+        {
+            self.plan = Some(plan.into());
+            if let Some(turn) = &mut self.turns.running {
+                Arc::make_mut(&mut turn.request).overrides.leave_planning(closed.edits.is_some());
+                let request = &turn.request;
+                let changed = &mut self.turns.overrides_after_plan;
+                changed.insert(request.turn_id.clone(), request.overrides.clone());
+            }
+        }
+        self.asks.close(closed)
+    }
+
     fn add_usage(&mut self, event: &Event, added: &UsageAdded) {
         self.usage += added.usage;
         *self.usage_by_provider.entry(added.provider.clone()).or_default() += added.usage;
@@ -278,12 +299,13 @@ impl State {
     }
 
     fn restore(&mut self, snapshot: ConversationSnapshot) -> Result<(), InvalidEntry> {
-        let ConversationSnapshot { prefix, known_sections, messages, file_hashes } = snapshot;
+        let ConversationSnapshot { prefix, plan, known_sections, messages, file_hashes } = snapshot;
         self.conversation.clear()?;
         self.conversation.prefix = prefix;
         self.conversation.known_sections = known_sections;
         self.conversation.messages = messages;
         self.file_hashes = file_hashes;
+        self.plan = plan;
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use cxagent_protocol::{Outcome, Prompted, Usage};
+use cxagent_protocol::{Outcome, Prompted, Settings, Usage};
 use jiff::Timestamp;
 
 use crate::session::error::InvalidEntry;
@@ -23,6 +23,8 @@ pub struct Turns {
     pub last_outcome: Option<Outcome>,
     /// The replies to prompts that came with an idempotency key.
     pub keys: HashMap<String, Prompted>,
+    /// The overrides of the turns in which a plan was approved. Their jobs outlast them.
+    pub overrides_after_plan: HashMap<String, Settings>,
 }
 
 #[derive(Default)]
