@@ -16,7 +16,7 @@ pub enum Exit {
     Usage = 2,
     /// Completed, but something was denied because nobody could be asked.
     Denied = 3,
-    /// Capped, stuck, or out of budget.
+    /// Capped, stuck, out of budget, or the check still fails.
     Unfinished = 4,
     NoDaemon = 5,
     TimedOut = 124,

@@ -43,8 +43,9 @@ commands! {
     "model", "[NAME]", "List the providers, or switch to one" => sessions::commands::model;
     "mode", "[edits|agent|work MODE]", "Show or set the edit mode, the delegation and plan mode" => permissions::commands::mode;
     "permissions", "", "Show the trust, the sandbox and the rules" => permissions::commands::permissions;
+    "until", "[COMMAND|off]", "Show or set the check that must pass before a turn is done" => sessions::until::command;
     "clear", "", "Empty the model's context; the transcript stays" => context::commands::clear;
-    "compress", "", "Have the model summarise its context" => context::commands::compress;
+    "compress", "[FOCUS]", "Have the model summarise its context" => context::commands::compress;
     "context", "", "Show what fills the next request" => context::commands::context;
     "stats", "[DAYS|all|clear]", "Show the tokens, cost and tool calls of all sessions" => stats::commands::stats;
     "agents", "[NAME]", "List the types of sub-agent, or describe one" => subagents::commands::agents;
@@ -118,6 +119,7 @@ async fn dispatch(daemon: Arc<Daemon>, request: RunCommand) -> Result<CommandOut
         delivery: request.delivery,
         output_schema: request.output_schema,
         budget: request.budget,
+        until: request.until,
         key: request.key,
         text: String::new(),
         env: None,

@@ -8,6 +8,7 @@ use cxagent_protocol::ScriptKind;
 
 use crate::daemon::Daemon;
 use crate::features::automations::AutomationTool;
+use crate::features::context::RecallTool;
 use crate::features::files::{edit, read, search};
 use crate::features::workflows::WorkflowTool;
 use crate::features::{ask_user, instructions, mcp, shell, skills, subagents, todo, web};
@@ -31,6 +32,8 @@ pub async fn build(daemon: Arc<Daemon>, agent: Arc<AgentContext>) -> Result<Tool
     if is_on(ScriptKind::Plugin) {
         daemon.plugins.add_to_toolset(&agent, &mut toolset).await;
     }
+    toolset.offer_recall(&agent, Arc::new(RecallTool::new(agent.session.clone())));
+    toolset.check_tool = Some(shell::CHECK.into_tool());
     instructions::add(&agent, &mut toolset)?;
     toolset.conclude(&agent);
     Ok(toolset)

@@ -54,6 +54,8 @@ pub struct Session {
     pub todos: Vec<Todo>,
     /// The skills in force.
     pub skills: Vec<String>,
+    /// The check of every turn whose prompt names none.
+    pub until: Option<String>,
     /// The runs of workflows that are under way.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub workflows: Vec<WorkflowRun>,

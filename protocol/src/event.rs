@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::ask::{Approver, Ask, AskClosed};
-use crate::outcome::{Interruption, Outcome, TurnError};
+use crate::outcome::{Interruption, Limit, Outcome, TurnError};
 use crate::plugin::PluginCalled;
 use crate::settings::Settings;
 use crate::shape::{ContextUse, SessionKind, Status, Todo, Usage};
+use crate::until::{CheckFinished, CheckStarted};
 use crate::workflow::{WorkflowAgent, WorkflowProgress, WorkflowUpdated};
 
 /// One numbered entry in a session's log.
@@ -77,6 +78,8 @@ event_types! {
     "tool.output" => ToolOutput,
     "tool.finished" => ToolFinished,
     "plugin.called" => PluginCalled,
+    "check.started" => CheckStarted,
+    "check.finished" => CheckFinished,
     "ask.opened" => Ask,
     "ask.closed" => AskClosed,
     "session.updated" => SessionUpdated,
@@ -98,7 +101,7 @@ pub struct TurnQueued {
 
 #[apply(shape)]
 pub struct TurnStarted {
-    /// The interrupted turn that this one takes up.
+    /// The interrupted or failed turn that this one takes up.
     pub continues: Option<String>,
     /// The settings that hold for this turn only.
     #[serde(default, deserialize_with = "crate::settings::lenient_option")]
@@ -230,6 +233,8 @@ pub struct SessionUpdated {
     pub automations_paused: Option<bool>,
     pub todos: Option<Vec<Todo>>,
     pub skills: Option<Vec<String>>,
+    /// Empty when the session has lost its check.
+    pub until: Option<String>,
 }
 
 /// A turn and all later ones were undone. Their events stay in the log.
@@ -270,7 +275,7 @@ pub struct SessionRedone {
     pub conflicts: Vec<PathBuf>,
 }
 
-/// The model's context was summarised or emptied. The log keeps everything.
+/// The model's context was shortened or emptied. The log keeps everything.
 #[apply(shape)]
 pub struct ContextReset {
     pub reason: ResetReason,
@@ -283,6 +288,8 @@ pub enum ResetReason {
     #[default]
     Compacted,
     Cleared,
+    /// Old tool output was dropped.
+    Trimmed,
     #[serde(other)]
     #[schemars(skip)]
     Unknown,
@@ -311,6 +318,10 @@ pub struct TurnEnded {
     pub outcome: Outcome,
     /// Why the turn was `interrupted`.
     pub reason: Option<Interruption>,
+    /// Why the turn was `capped`.
+    pub limit: Option<Limit>,
+    /// The last run of the turn's check.
+    pub check: Option<CheckFinished>,
     /// The final answer.
     pub text: String,
     /// The answer as a value, when the prompt had an `outputSchema`.

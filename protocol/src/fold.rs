@@ -118,7 +118,11 @@ impl Session {
             automations_paused,
             todos,
             skills,
+            until,
         } = change;
+        if let Some(command) = until {
+            self.until = if command.is_empty() { None } else { Some(command) };
+        }
         if let Some(name) = name {
             self.name = if name.is_empty() { None } else { Some(name) };
         }

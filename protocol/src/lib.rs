@@ -45,6 +45,7 @@ mod shape;
 mod skill;
 mod stats;
 mod undo;
+mod until;
 mod workflow;
 
 pub use agent::*;
@@ -69,6 +70,7 @@ pub use shape::*;
 pub use skill::*;
 pub use stats::*;
 pub use undo::*;
+pub use until::*;
 pub use workflow::*;
 
 /// The protocol version that these types describe.

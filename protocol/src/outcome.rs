@@ -9,10 +9,27 @@ pub enum Outcome {
     Completed,
     Cancelled,
     Interrupted,
-    /// The step cap or the budget was reached.
+    /// A limit was reached, which `limit` names.
     Capped,
     Stuck,
     Failed,
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
+}
+
+/// The limit that ended a `capped` turn.
+#[apply(word)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
+pub enum Limit {
+    #[default]
+    Steps,
+    Tokens,
+    Seconds,
+    /// The model's output limit cut the answer again and again.
+    Output,
+    /// The check failed at its last try.
+    Until,
     #[serde(other)]
     #[schemars(skip)]
     Unknown,

@@ -83,6 +83,8 @@ pub struct Prompt {
     /// A JSON Schema that the final answer must satisfy.
     pub output_schema: Option<Value>,
     pub budget: Option<Budget>,
+    /// The turn is completed only if this check passes. By default it is the session's.
+    pub until: Option<crate::Until>,
     /// A script sends this prompt, so the session keeps its `kind`.
     pub scripted: Option<bool>,
     /// A repeated key returns the first reply and sends nothing.
@@ -252,6 +254,7 @@ pub struct RunCommand {
     pub delivery: Option<Delivery>,
     pub output_schema: Option<Value>,
     pub budget: Option<Budget>,
+    pub until: Option<crate::Until>,
     pub key: Option<String>,
 }
 

@@ -57,6 +57,12 @@ impl Updates {
             EventBody::ToolStarted(started) => vec![self.calls.start(started)],
             EventBody::ToolOutput(output) => self.calls.stream(output).into_iter().collect(),
             EventBody::ToolFinished(finished) => self.calls.finish(finished).into_iter().collect(),
+            EventBody::CheckStarted(check) => {
+                vec![self.calls.start(&render::check::started(check))]
+            }
+            EventBody::CheckFinished(check) => {
+                self.calls.finish(&render::check::finished(check)).into_iter().collect()
+            }
             EventBody::AskClosed(closed) => self.calls.resolve(closed).into_iter().collect(),
             EventBody::ContextReset(reset) => info(format!("Context {}", reset.reason)),
             EventBody::SessionRewound(rewound) => {

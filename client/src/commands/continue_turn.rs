@@ -10,14 +10,14 @@ use crate::exit::Exit;
 use crate::turn::{self, Dialog, Turn, ViewFlags, Watchdog, parse_seconds};
 use crate::{input, output, render};
 
-/// Take up a turn that a stop or a crash of the daemon interrupted, and the prompts behind it
+/// Take up a turn that failed, or that the daemon's end interrupted, with the prompts behind it
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cxagent daemon restart && cxagent continue review")]
 pub struct Continue {
     /// A session's name, its id, or the start of its id
     #[arg(value_parser = input::id)]
     id: String,
-    /// Take up only this turn [default: all that the last interruption ended]
+    /// Take up only this turn [default: the one that has just failed, or all that the last interruption ended]
     #[arg(long, value_name = "TURN_ID", value_parser = input::id)]
     turn: Option<String>,
     /// Print the session's id and return at once

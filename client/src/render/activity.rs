@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use cxagent_protocol::{EventBody, ToolStarted};
 
-use super::excerpt;
+use super::{check, excerpt};
 use crate::output::{CYAN, DIM, Line};
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
@@ -40,6 +40,8 @@ impl Activity {
                 self.running.retain(|call| call.call_id != finished.call_id);
                 self.begin(None);
             }
+            EventBody::CheckStarted(started) => self.observe(&check::started(started).into()),
+            EventBody::CheckFinished(finished) => self.observe(&check::finished(finished).into()),
             _ => self.begin(None),
         }
     }

@@ -7,6 +7,7 @@ use cxagent_protocol::{Event, EventBody, Outcome, Session, ToolCall, ToolFinishe
 use pulldown_cmark::{Event as Part, Parser, Tag};
 
 use super::changes::{redo, rewind};
+use super::check;
 use super::transcript::outcome;
 
 #[derive(Default)]
@@ -58,6 +59,10 @@ impl Markdown {
                 Vec::new()
             }
             EventBody::ToolFinished(finished) => self.call(finished),
+            EventBody::CheckFinished(finished) => vec![
+                format!("### Check {}", code(&finished.command.replace('\n', " "))),
+                fenced("text", &check::finished(finished).output),
+            ],
             EventBody::ContextReset(reset) => vec![format!("*The context was {}.*", reset.reason)],
             EventBody::SessionRedone(redone) => vec![format!("*{}.*", redo(redone))],
             EventBody::SessionRewound(rewound) => vec![format!("*{}.*", rewind(rewound, None))],

@@ -3,6 +3,7 @@
 mod activity;
 mod ask;
 mod changes;
+pub mod check;
 mod format;
 mod markdown;
 mod settings;
@@ -20,7 +21,7 @@ pub use format::{
 };
 pub use markdown::{Markdown, fenced};
 pub use settings::lifted_guards;
-pub use transcript::{Detail, Transcript, as_drawn, outcome, summarize};
+pub use transcript::{Detail, Transcript, as_drawn, is_worth_continuing, outcome, summarize};
 pub use workflow::{
     workflow_agent, workflow_facts, workflow_progress, workflow_run, workflow_status,
 };

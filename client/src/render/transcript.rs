@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use cxagent_protocol::{
-    AskClosed, AssistantMessage, Event, EventBody, Interruption, Level, Notice, Outcome,
-    Resolution, Session, ToolCall, ToolFinished, TurnEnded, UserMessage,
+    AskClosed, AssistantMessage, ErrorKind, Event, EventBody, Interruption, Level, Limit, Notice,
+    Outcome, Resolution, Session, ToolCall, ToolFinished, ToolStarted, TurnEnded, UserMessage,
 };
 use jiff::{SignedDuration, Timestamp};
 
 use super::changes::{changed_files, redo, rewind};
-use super::{count, duration, excerpt, format, labelled, short_id};
+use super::{check, count, duration, excerpt, format, labelled, short_id};
 use crate::output::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW};
 
 const OUTPUT_ROWS: usize = 6;
@@ -85,7 +85,7 @@ impl Transcript {
                 self.turn_start = Some(event.time);
                 self.queued.remove(&event.turn_id);
                 match started.continues {
-                    Some(_) => vec![dimmed("Continuing the interrupted turn")],
+                    Some(_) => vec![dimmed("Continuing the unfinished turn")],
                     None => Vec::new(),
                 }
             }
@@ -114,13 +114,9 @@ impl Transcript {
                 let delay = duration(SignedDuration::from_millis(retry.delay_ms as i64));
                 labelled(YELLOW, "↻ ", &format!("Trying again in {delay}: {}", retry.reason))
             }
-            EventBody::ToolStarted(started) => {
-                let call = Call::new(&started.name, &started.summary);
-                let heading = call.heading(false);
-                self.calls.insert(started.call_id.clone(), call);
-                self.last_heading = Some(started.call_id.clone());
-                return vec![heading];
-            }
+            EventBody::ToolStarted(started) => return self.start_call(started),
+            EventBody::CheckStarted(started) => return self.start_call(&check::started(started)),
+            EventBody::CheckFinished(finished) => self.result(&check::finished(finished)),
             EventBody::ToolFinished(finished) => self.result(finished),
             EventBody::PluginCalled(called) => {
                 labelled(DIM, "· ", &format!("{}: {}", called.plugin, called.summary))
@@ -186,6 +182,14 @@ impl Transcript {
         Line::each(PLAIN, rest.trim_end())
     }
 
+    fn start_call(&mut self, started: &ToolStarted) -> Vec<Line> {
+        let call = Call::new(&started.name, &started.summary);
+        let heading = call.heading(false);
+        self.calls.insert(started.call_id.clone(), call);
+        self.last_heading = Some(started.call_id.clone());
+        vec![heading]
+    }
+
     fn result(&mut self, finished: &ToolFinished) -> Vec<Line> {
         let Some(call) = self.calls.remove(&finished.call_id) else { return Vec::new() };
         let is_full = self.detail == Detail::Full;
@@ -249,7 +253,9 @@ impl Call {
 }
 
 pub fn outcome(ended: &TurnEnded) -> &'static str {
+    let has_passed_check = ended.check.as_ref().is_some_and(|check| check.has_passed());
     match (ended.outcome, ended.reason) {
+        (Outcome::Completed, _) if has_passed_check => "Completed, and the check passed",
         (Outcome::Completed, _) => "Completed",
         (Outcome::Cancelled, _) => "Cancelled",
         (Outcome::Interrupted, Some(Interruption::Stopped)) => {
@@ -257,11 +263,25 @@ pub fn outcome(ended: &TurnEnded) -> &'static str {
         }
         (Outcome::Interrupted, Some(Interruption::Unknown)) => "Interrupted",
         (Outcome::Interrupted, _) => "Interrupted: the daemon crashed",
-        (Outcome::Capped, _) => "Capped: the turn ran out of steps or budget",
-        (Outcome::Stuck, _) => "Stuck: the model kept repeating a call",
+        (Outcome::Capped, _) => match ended.limit {
+            Some(Limit::Steps) => "Capped: the turn ran out of steps",
+            Some(Limit::Tokens) => "Capped: the turn ran out of tokens",
+            Some(Limit::Seconds) => "Capped: the turn ran out of time",
+            Some(Limit::Output) => "Capped: the output limit cut the answer",
+            Some(Limit::Until) => "Capped: the check still fails",
+            Some(Limit::Unknown) | None => "Capped: the turn reached a limit",
+        },
+        (Outcome::Stuck, _) => "Stuck: the model kept repeating its calls",
         (Outcome::Failed, _) => "Failed",
         (Outcome::Unknown, _) => "Ended",
     }
+}
+
+/// Whether the turn was ended by something that may have passed, such as a crash or an outage.
+pub fn is_worth_continuing(ended: &TurnEnded) -> bool {
+    let kind = ended.error.as_ref().map(|error| error.kind);
+    ended.outcome == Outcome::Interrupted
+        || matches!(kind, Some(ErrorKind::Auth | ErrorKind::Quota | ErrorKind::Provider))
 }
 
 fn dimmed(text: impl Into<String>) -> Line {

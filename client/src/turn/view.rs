@@ -114,7 +114,7 @@ impl View {
         let id = short_id(&self.session_id);
         match ended.outcome {
             // A turn that waited in the queue is not the one that `continue` takes by default.
-            Outcome::Interrupted => {
+            _ if render::is_worth_continuing(ended) => {
                 let turn = event.turn_id.as_ref()?;
                 Some(format!("Take it up with `cxagent continue {id} --turn {turn}`."))
             }

@@ -5,8 +5,11 @@ use crate::support::*;
 const TASK: &str = "Read all parts, and then say the word PELICAN.";
 const SUMMARY: &str = "Summary: some parts were read.";
 
+/// Without `recall` no output is dropped, so only summaries make room.
 fn daemon_with_window(window: u64) -> Daemon {
-    let daemon = Daemon::start_with(json!({"providers": {"test": {"contextWindow": window}}}));
+    let providers = json!({"test": {"contextWindow": window}});
+    let agent = json!({"tools": ["-recall"]});
+    let daemon = Daemon::start_with(json!({"providers": providers, "llmAgent": agent}));
     daemon.model.expect_rebuilds(100);
     daemon
 }

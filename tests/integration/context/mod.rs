@@ -2,6 +2,7 @@
 
 mod compaction;
 mod instructions;
+mod recall;
 
 use crate::support::*;
 

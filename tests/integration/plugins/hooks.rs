@@ -112,6 +112,24 @@ fn turn_end_hears_every_outcome_once_and_before_the_clients() {
 }
 
 #[test]
+fn neither_a_late_steering_text_nor_the_check_fires_further_hooks() {
+    let names = ["turn_start", "tool_before", "tool_after", "turn_end"];
+    let daemon =
+        with_plugin(&names.map(|name| hook(name, &format!("ctx:notice('{name}')"))).concat());
+    let session = daemon.session();
+    session.command("/until true");
+    let gate = Gate::default();
+    let turn = session.start_held("Walk.", &gate);
+    daemon.model.script([say("Left it is.")]);
+
+    session.prompt_with("Go left.", json!({"delivery": "steer"}));
+    gate.open();
+
+    assert_has(&session.wait(&turn), json!({"text": "Left it is.", "check": {"exitCode": 0}}));
+    assert_eq!(notices(&session), "demo: turn_start\ndemo: turn_end");
+}
+
+#[test]
 fn ask_fires_while_the_ask_is_open_and_cannot_answer() {
     let lua = hook("ask", "ctx:notice(event.kind .. ' ' .. event.id) return 'allow'")
         + &tool("save", "return ctx:call('write_file', { path = 'a.txt', content = 'a' }).output");

@@ -246,3 +246,32 @@ fn a_sub_agent_loads_skills_into_its_own_context() {
     assert_eq!(child["skills"], json!(["cxagent-docs", "release"]));
     assert_eq!(session.get()["skills"], json!(["release"]));
 }
+
+#[test]
+fn the_list_takes_a_tenth_of_the_window_and_every_skill_can_be_found() {
+    let daemon = Daemon::start();
+    daemon.model.respond(|_| say("Hello."));
+    daemon.session().run("hello");
+    let bare = daemon.model.last_request().system().len();
+    for number in 0..181 {
+        let description =
+            format!("{} Knows topic{number}x.", "Use it when that is due. ".repeat(8));
+        write_skill(&daemon, format!("{OWN}/a-long-skill-name-{number}"), &description, "Do it.");
+    }
+
+    for (window, last_listed) in
+        [(200_000, "topic99x"), (64_000, "name-99: Use it"), (8192, " more.")]
+    {
+        daemon.configure(json!({"providers": {"test": {"contextWindow": window}}}));
+        let session = daemon.session();
+
+        assert_eq!(session.run("hello")["outcome"], "completed");
+
+        let system = daemon.model.last_request().system();
+        assert!((system.len() - bare) * 2 / 7 <= window / 10, "{} bytes in {window}", system.len());
+        assert_contains(system, last_listed);
+        let found = load(&session, "?Topic99x, knows");
+        assert!(found.lines().nth(1).unwrap().starts_with("- a-long-skill-name-99:"), "{found}");
+        assert_contains(load(&session, "a-long-skill-name-99"), "Do it.");
+    }
+}

@@ -2,9 +2,11 @@
 
 mod calls;
 mod cancel;
+mod going_on;
 mod limits;
 mod logging;
 mod output_schema;
+mod until;
 
 use crate::support::*;
 

@@ -33,6 +33,7 @@ pub async fn run(
         delivery: prompt.delivery,
         output_schema: prompt.output_schema,
         budget: prompt.budget,
+        until: prompt.until,
         key: prompt.key,
     };
     turn::await_command(client, session, request, dialog, watchdog).await

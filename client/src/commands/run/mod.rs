@@ -11,7 +11,7 @@ use anyhow::Result;
 use cxagent_protocol::client::Error;
 use cxagent_protocol::{
     Budget, CloseSession, CommandOutput, ConfigureSession, DeleteSession, Delivery, EventBody,
-    Outcome, Prompt, ReadEvents, Session, SessionKind, Settings, Status,
+    Outcome, Prompt, ReadEvents, Session, SessionKind, Settings, Status, Until,
 };
 
 use crate::daemon::{Daemon, DaemonClient};
@@ -24,12 +24,13 @@ use message::Message;
 const EXAMPLES: &str = "\
 Examples:
   cxagent run --trust 'fix the failing test'
+  cxagent run --trust --until 'cargo test' 'port the parser'
   git diff | cxagent run 'review this'
   cxagent run --session docs --allow 'run_shell(make *)' 'rebuild the manual'
   id=$(cxagent run --detach 'port the parser') && cxagent wait \"$id\"
 
 Exit codes:
-  0  completed                      4    capped, stuck or out of budget
+  0  completed                      4    capped, stuck, or the check fails
   1  failed or interrupted          5    no daemon
   2  bad usage, config or session   124  timed out
   3  completed, with a call denied  130  cancelled";
@@ -72,6 +73,13 @@ pub struct Run {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     #[arg(help_heading = "For this turn only")]
     max_tokens: Option<u64>,
+    /// Run this command when the model has answered, and have it go on until the command passes
+    #[arg(long, value_name = "COMMAND", help_heading = "For this turn only")]
+    until: Option<String>,
+    /// Run the command of --until at most this often [default: 5]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(requires = "until", help_heading = "For this turn only")]
+    tries: Option<u32>,
 }
 
 enum Started {
@@ -90,6 +98,7 @@ impl Run {
 
         watchdog.expect_turn();
         let needs_answer = prompt.output_schema.is_some();
+        let needs_check = prompt.until.is_some();
         let session = self.open_session(&mut client).await?;
         let session_id = session.id.clone();
         let turn = match self.start(&mut client, session, prompt, &mut dialog, &watchdog).await? {
@@ -97,6 +106,11 @@ impl Run {
             Started::NoTurn(output) => {
                 if self.is_one_off() {
                     warn_on_failure("close", close_if_idle(&client, session_id).await);
+                }
+                if needs_check && watchdog.fired().is_none() {
+                    return Err(Exit::Usage.because(
+                        "the command started no turn, so the check didn't run; leave --until out",
+                    ));
                 }
                 return command::report(&output, self.view, needs_answer, &watchdog);
             }
@@ -127,6 +141,7 @@ impl Run {
         if budget != Budget::default() {
             prompt.budget = Some(budget);
         }
+        prompt.until = self.until.clone().map(|command| Until { command, tries: self.tries });
         if self.steer {
             prompt.delivery = Some(Delivery::Steer);
         }

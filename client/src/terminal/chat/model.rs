@@ -17,8 +17,10 @@ use crate::terminal::widget::{AskForm, Composer, Pager};
 pub const GUARD: Duration = Duration::from_millis(400);
 
 /// The commands that the daemon doesn't know.
-const OWN_COMMANDS: [(&str, &str); 2] =
-    [("continue", "Take up the interrupted turn"), ("detach", "Leave; the session goes on")];
+const OWN_COMMANDS: [(&str, &str); 2] = [
+    ("continue", "Take up an interrupted or failed turn"),
+    ("detach", "Leave; the session goes on"),
+];
 
 #[derive(Default)]
 pub struct Chat {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use cxagent_protocol::{
     Ask, AssistantMessage, ContextReset, Event, EventBody, Level, Outcome, ResetReason, ToolCall,
-    TurnEnded, UserMessage,
+    ToolFinished, TurnEnded, UserMessage,
 };
 use jiff::{SignedDuration, Timestamp};
 
@@ -57,7 +57,7 @@ impl Conversation {
             EventBody::TurnStarted(started) => {
                 self.turn = Some((event.turn_id.clone(), time));
                 if started.continues.is_some() {
-                    self.note(Level::Info, "Continuing the interrupted turn");
+                    self.note(Level::Info, "Continuing the unfinished turn");
                 }
             }
             EventBody::UserMessage(message) => {
@@ -86,10 +86,12 @@ impl Conversation {
             }
             EventBody::ToolStarted(started) => self.card(&started.call_id).start(started, time),
             EventBody::ToolOutput(output) => self.card(&output.call_id).add_output(&output.text),
-            EventBody::ToolFinished(result) => {
-                let index = self.card_index(&result.call_id);
-                let rows = self.cards.remove(index).finish(result, time, self.limit, width);
-                self.add_card(rows);
+            EventBody::ToolFinished(result) => self.finish_card(result, time),
+            EventBody::CheckStarted(check) => {
+                self.card(&check.call_id).start(&render::check::started(check), time);
+            }
+            EventBody::CheckFinished(check) => {
+                self.finish_card(&render::check::finished(check), time)
             }
             EventBody::Ask(ask) => self.open_ask(ask),
             EventBody::AskClosed(closed) => {
@@ -218,6 +220,12 @@ impl Conversation {
         self.ends_in_short_card = is_short;
     }
 
+    fn finish_card(&mut self, result: &ToolFinished, time: Timestamp) {
+        let index = self.card_index(&result.call_id);
+        let rows = self.cards.remove(index).finish(result, time, self.limit, self.width);
+        self.add_card(rows);
+    }
+
     fn card(&mut self, call_id: &str) -> &mut Card {
         let index = self.card_index(call_id);
         &mut self.cards[index]
@@ -303,6 +311,7 @@ impl Conversation {
     fn reset(&self, reset: &ContextReset) -> Vec<Line> {
         let title = match reset.reason {
             ResetReason::Cleared => "The model's context was cleared",
+            ResetReason::Trimmed => "Old output was dropped from the model's context",
             _ => "The model's context was summarised",
         };
         let summary = if self.limit.is_none() { reset.summary.as_deref() } else { None };
@@ -335,7 +344,7 @@ impl Conversation {
         if let Some(files) = render::changed_files(ended, &self.cwd) {
             facts.push(files);
         }
-        if ended.outcome == Outcome::Interrupted {
+        if render::is_worth_continuing(ended) {
             facts.push("/continue takes it up".to_owned());
         }
         let mark = if ended.outcome == Outcome::Completed { ' ' } else { '■' };

@@ -12,6 +12,9 @@ use crate::features::sessions;
 use crate::features::skills::SKILL_LIST;
 use crate::invocation::{Invocation, columns, report, say};
 
+/// The focus joins a request that is nearly as large as the window.
+const MAX_FOCUS_CHARS: usize = 2000;
+
 pub async fn clear(invocation: Invocation) -> Result<CommandOutput> {
     let session = invocation.session;
     {
@@ -33,7 +36,12 @@ pub async fn clear(invocation: Invocation) -> Result<CommandOutput> {
 }
 
 pub async fn compress(invocation: Invocation) -> Result<CommandOutput> {
-    let prompted = sessions::compress(&invocation.daemon, &invocation.session).await?;
+    let Invocation { daemon, session, argument, .. } = invocation;
+    if argument.chars().count() > MAX_FOCUS_CHARS {
+        return Err(Error::invalid(format!("a focus has at most {MAX_FOCUS_CHARS} characters")));
+    }
+    let focus = if argument.is_empty() { None } else { Some(argument) };
+    let prompted = sessions::compress(&daemon, &session, focus).await?;
     let turn_id = Some(prompted.turn_id);
     Ok(CommandOutput { text: "Summarising the context.".into(), turn_id, data: None })
 }

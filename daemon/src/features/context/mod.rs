@@ -1,3 +1,6 @@
-//! Showing, clearing and summarising what the model is sent.
+//! Showing, clearing and summarising what the model is sent, and recalling what has left it.
 
 pub mod commands;
+mod recall;
+
+pub use self::recall::RecallTool;

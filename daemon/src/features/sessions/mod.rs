@@ -16,6 +16,7 @@ mod retention;
 mod steering;
 mod strictness;
 mod turns;
+pub mod until;
 
 pub use self::asks::{answer, list_asks};
 pub use self::changes::{events, report_trust, subscribe_daemon, subscribe_session};

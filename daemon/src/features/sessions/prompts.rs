@@ -13,8 +13,8 @@ use cxagent_protocol::{
 };
 
 use super::attachments::Attachments;
-use super::steering;
 use super::turns::submit;
+use super::{steering, until};
 use crate::daemon::Daemon;
 use crate::invocation::Invocation;
 use crate::params;
@@ -62,6 +62,9 @@ fn accept(
     if budget.seconds.is_some_and(|seconds| seconds < 0.0) {
         return Err(Error::invalid("budget.seconds must not be negative"));
     }
+    if let Some(check) = &prompt.until {
+        until::validate(check)?;
+    }
     let cwd = session.cwd();
     let overrides = params::check_settings(daemon, prompt.overrides.unwrap_or_default(), &cwd)?;
     params::check_provider(daemon, session, &overrides)?;
@@ -80,7 +83,8 @@ fn accept(
     let is_steering = prompt.delivery == Some(Delivery::Steer) && transaction.can_steer();
     if is_steering {
         let config = &daemon.core.config().config;
-        steering::require_as_strict(&transaction, config, overrides.clone(), &budget)?;
+        let until = prompt.until.as_ref();
+        steering::require_as_strict(&transaction, config, overrides.clone(), &budget, until)?;
     }
     transaction.resume_automations()?;
     // What a person has written in a script's session is theirs to find again, and to keep.
@@ -103,6 +107,7 @@ fn accept(
             overrides,
             output_schema: prompt.output_schema,
             budget,
+            until: prompt.until,
             ..TurnRequest::default()
         };
         submit(daemon, session, &mut transaction, request, env)?
@@ -114,38 +119,44 @@ fn accept(
 }
 
 /// Submits a turn that summarises the context.
-pub async fn compress(daemon: &Arc<Daemon>, session: &Arc<SessionHandle>) -> Result<Prompted> {
+pub async fn compress(
+    daemon: &Arc<Daemon>,
+    session: &Arc<SessionHandle>,
+    focus: Option<String>,
+) -> Result<Prompted> {
     params::check_provider(daemon, session, &Settings::default())?;
-    let request = TurnRequest { kind: TurnKind::Compress, ..TurnRequest::default() };
+    let request = TurnRequest { kind: TurnKind::Compress, focus, ..TurnRequest::default() };
     let reply = submit(daemon, session, &mut session.transaction()?, request, None)?;
     session.committed().await?;
     Ok(reply)
 }
 
-/// Continues one interrupted turn, or all of them.
+/// Continues one interrupted or failed turn, or all that are left unfinished.
 pub async fn resume(daemon: Arc<Daemon>, request: Continue) -> Result<Continued> {
     let session = daemon.open_top_level(&request.session_id)?;
     let env = request.env.map(params::check_env).transpose()?;
     let mut turn_ids = Vec::new();
     {
         let mut transaction = session.transaction()?;
-        let interrupted = match request.turn_id {
+        let unfinished = match request.turn_id {
             Some(id) => vec![id],
-            None => transaction.turns.interrupted.clone(),
+            None => transaction.turns.unfinished.clone(),
         };
-        for id in interrupted {
+        for id in unfinished {
             turn_ids.push(continue_turn(&daemon, &session, &mut transaction, id, env.clone())?);
         }
     }
     if turn_ids.is_empty() {
-        return Err(Error::not_found("no turn of this session was interrupted"));
+        return Err(Error::not_found(
+            "no turn of this session was interrupted, or has just failed; send a prompt instead",
+        ));
     }
     let turn_id = turn_ids.remove(0);
     session.committed().await?;
     Ok(Continued { turn_id, queued: turn_ids })
 }
 
-/// Returns the id of the turn that continues an interrupted one, and submits it if there is none.
+/// Returns the id of the turn that continues another, and submits it if there is none.
 fn continue_turn(
     daemon: &Arc<Daemon>,
     session: &Arc<SessionHandle>,
@@ -161,7 +172,9 @@ fn continue_turn(
         if !transaction.turns.knows(&id) {
             return Err(no_such_turn(&id));
         }
-        let message = format!("the turn {id} was not interrupted; send a prompt instead");
+        let message = format!(
+            "the turn {id} was not interrupted, and left nothing to take up; send a prompt instead"
+        );
         return Err(Error::invalid(message));
     };
     transaction.resume_automations()?;

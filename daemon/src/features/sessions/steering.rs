@@ -2,7 +2,7 @@
 
 use cxagent_core::config::Config;
 use cxagent_core::session::{Error, Result, State, overridden};
-use cxagent_protocol::{Budget, Settings, code};
+use cxagent_protocol::{Budget, Settings, Until, code};
 use serde_json::json;
 
 use super::delegation::shown_settings;
@@ -14,6 +14,7 @@ pub fn require_as_strict(
     config: &Config,
     mut asked: Settings,
     budget: &Budget,
+    until: Option<&Until>,
 ) -> Result<()> {
     let Some(turn) = &state.turns.running else { return Ok(()) };
     let running = &turn.request;
@@ -30,6 +31,10 @@ pub fn require_as_strict(
     }
     if is_lower(budget.seconds, running.budget.seconds) {
         stricter.push("budget.seconds");
+    }
+    let held_check = running.until.as_ref().map(|held| &held.command).or(state.until.as_ref());
+    if until.is_some_and(|asked| Some(&asked.command) != held_check) {
+        stricter.push("until");
     }
     if stricter.is_empty() {
         return Ok(());

@@ -54,12 +54,7 @@ async fn run_turns(daemon: Arc<Daemon>, session: Arc<SessionHandle>, first: Star
         // A client may leave as soon as it sees the turn end, so the clients are counted first.
         let should_notify = session.clients() == 0 && agent.config().notify.is_some();
         next = agent.finish(outcome);
-        let turn_id = &agent.request.turn_id;
-        let has_ended = session.state().turns.past.contains_key(turn_id);
-        if should_notify
-            && has_ended
-            && let Ok(ended) = session.ended(turn_id).await
-        {
+        if should_notify && let Ok(ended) = session.ended(&agent.request.turn_id).await {
             daemon.core.notify(&session, &agent.env, &ended);
         }
     }

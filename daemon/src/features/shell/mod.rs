@@ -9,4 +9,4 @@ mod stop;
 mod tool;
 mod transcript;
 
-pub use self::tool::TOOL;
+pub use self::tool::{CHECK, TOOL};

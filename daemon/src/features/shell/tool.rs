@@ -8,8 +8,8 @@ use std::time::Duration;
 use anyhow::Result;
 use async_trait::async_trait;
 use cxagent_core::tool::{
-    Arguments, BuiltIn, CallContext, Kind, Prepared, PreparedCall, Spool, ToolFlags, ToolResult,
-    Workspace, optional, required,
+    Arguments, BuiltIn, CallContext, Kind, Prepared, PreparedCall, Spool, ToolError, ToolFlags,
+    ToolResult, Workspace, optional, required,
 };
 use cxagent_os::{Env, Exit, Launch, OutputPipe, Supervised};
 use cxagent_permission::{Access, stopped_jobs};
@@ -39,6 +39,11 @@ pub const TOOL: BuiltIn = BuiltIn {
     prepare,
 };
 
+/// Runs the user's check as it would run the model's command. No model is offered this.
+pub const CHECK: BuiltIn = BuiltIn { prepare: prepare_check, ..TOOL };
+
+/// A check is often a whole test suite, so it gets this many times the time of a command.
+const CHECK_TIMEOUT_FACTOR: u32 = 5;
 /// The shell gets the command in a variable, and Linux limits one to 128 KiB with its name.
 const MAX_COMMAND_BYTES: usize = 127 * 1024;
 /// The command is not among the shell's arguments, where its own `pgrep -f` or `pkill -f` would
@@ -66,6 +71,19 @@ const NON_INTERACTIVE_ENV: [(&str, &str); 13] = [
 ];
 
 fn prepare(arguments: &Arguments, workspace: &Workspace) -> Prepared {
+    let run = Box::new(parse(arguments, workspace)?);
+    match stopped_jobs(&run.command, &workspace.jobs.pids()) {
+        Some(pids) => Ok(Box::new(StopJobs { pids, command: run })),
+        None => Ok(run),
+    }
+}
+
+fn prepare_check(arguments: &Arguments, workspace: &Workspace) -> Prepared {
+    let timeout = workspace.shell_timeout.saturating_mul(CHECK_TIMEOUT_FACTOR);
+    Ok(Box::new(RunShell { timeout, is_check: true, ..parse(arguments, workspace)? }))
+}
+
+fn parse(arguments: &Arguments, workspace: &Workspace) -> Result<RunShell, ToolError> {
     let command = arguments.text("command");
     if command.trim().is_empty() {
         return Err("`command` is empty. Give a command line, such as `ls -l`.".into());
@@ -77,17 +95,14 @@ fn prepare(arguments: &Arguments, workspace: &Workspace) -> Prepared {
         Some(seconds) => Duration::from_secs(seconds as u64),
         None => workspace.shell_timeout,
     };
-    let run = Box::new(RunShell {
+    Ok(RunShell {
         command: command.into(),
         folder: Target::new(arguments.text("working_dir"), workspace)?,
         timeout,
         background: arguments.flag("background"),
         outside_sandbox: arguments.flag("outside_sandbox"),
-    });
-    match stopped_jobs(command, &workspace.jobs.pids()) {
-        Some(pids) => Ok(Box::new(StopJobs { pids, command: run })),
-        None => Ok(run),
-    }
+        is_check: false,
+    })
 }
 
 struct RunShell {
@@ -96,6 +111,7 @@ struct RunShell {
     timeout: Duration,
     background: bool,
     outside_sandbox: bool,
+    is_check: bool,
 }
 
 /// How the wait for a command in the foreground ended.
@@ -134,7 +150,8 @@ impl PreparedCall for RunShell {
 impl RunShell {
     async fn execute(&self, workspace: &Workspace, call: &CallContext) -> Result<ToolResult> {
         let (tree, pipe, proxy) = self.start(workspace, call).await?;
-        let spool = Spool::new(workspace, &call.id);
+        let mut spool = Spool::new(workspace, &call.id);
+        spool.shows_only_end = self.is_check;
         let mut transcript = Transcript::new(pipe, spool, workspace.keys.clone());
         if self.background {
             let job = self.make_job(tree, transcript, proxy, workspace, call).await;
@@ -147,7 +164,17 @@ impl RunShell {
             Outcome::Exited(exit) => (!exit.status.success(), exit.left_running),
             Outcome::Cancelled | Outcome::TimedOut => (true, false),
         };
+        let exit_code = match &outcome {
+            Outcome::Exited(exit) => exit.status.code(),
+            Outcome::Cancelled | Outcome::TimedOut => None,
+        };
         let mut footer = match outcome {
+            // A check's exit code has a field of its own.
+            Outcome::Exited(_) if self.is_check && exit_code.is_some() => String::new(),
+            Outcome::TimedOut if self.is_check => format!(
+                "[Timed out after {} s and was ended. A check gets five times shell.timeoutSeconds.]",
+                self.timeout.as_secs()
+            ),
             Outcome::Cancelled => "[Cancelled.]".into(),
             Outcome::TimedOut => format!(
                 "[Timed out after {} s and was ended. If it needs longer, raise timeout_seconds \
@@ -175,7 +202,7 @@ impl RunShell {
             }
         }
         let text = spawn_blocking(move || spool.lock().excerpt(footer.trim_start())).await?;
-        Ok(ToolResult { is_error, ..ToolResult::text(text) })
+        Ok(ToolResult { is_error, exit_code, ..ToolResult::text(text) })
     }
 
     async fn start(

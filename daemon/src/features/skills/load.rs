@@ -8,11 +8,13 @@ use ignore::WalkBuilder;
 
 use super::catalog::Catalog;
 use super::document::Document;
-use super::manual;
 use super::walk::{MAX_ENTRIES, is_generated};
+use super::{listing, manual};
 use crate::features::instructions::LinkBoundary;
 
 const MAX_RESOURCES: usize = 20;
+/// With more skills than this, an error names only those that are near the wrong name.
+const MAX_NAMES: usize = 30;
 
 pub struct Loaded {
     pub skill: String,
@@ -88,7 +90,11 @@ impl Catalog {
             Some(file) => format!("{} is not used: {}.", file.path.display(), file.reason),
             None => format!("There is no skill called \"{name:.100}\"."),
         };
-        let names: Vec<_> = self.listed().map(|skill| skill.name.as_str()).collect();
+        let skills: Vec<_> = self.listed().collect();
+        if skills.len() > MAX_NAMES {
+            return format!("{cause} {}", listing::search(&skills, name));
+        }
+        let names: Vec<_> = skills.iter().map(|skill| skill.name.as_str()).collect();
         if names.is_empty() {
             format!("{cause} There are no skills.")
         } else {

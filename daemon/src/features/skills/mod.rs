@@ -5,6 +5,7 @@ pub mod commands;
 pub mod custom;
 mod custom_command;
 mod document;
+mod listing;
 mod load;
 pub mod manual;
 mod methods;
@@ -17,7 +18,8 @@ mod walk;
 
 #[cfg(any(test, fuzzing))]
 pub use self::document::Document;
+pub use self::listing::SKILL_LIST;
 pub use self::methods::{get_docs, get_skill, list_docs, search_docs};
 pub use self::report::list_skills;
 pub use self::summary_cache::SummaryCache;
-pub use self::toolset::{SKILL_LIST, add_skills};
+pub use self::toolset::add_skills;

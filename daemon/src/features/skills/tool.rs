@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 
 use super::catalog::Finder;
 use super::load::Loaded;
-use super::manual;
+use super::{listing, manual};
 use crate::features::files::file;
 
 pub const NAME: &str = "skill";
@@ -60,7 +60,10 @@ struct Load {
 #[async_trait]
 impl PreparedCall for Load {
     fn summary(&self) -> String {
-        format!("Load the skill {:.100}", self.name)
+        match self.name.trim().strip_prefix('?') {
+            Some(query) => format!("Search the skills for {query:.100}"),
+            None => format!("Load the skill {:.100}", self.name),
+        }
     }
 
     fn access(&self) -> Access {
@@ -82,9 +85,14 @@ impl Load {
     /// Scans anew, so that a skill which the agent has just written is found.
     fn load(self, workspace: &Workspace) -> anyhow::Result<ToolResult> {
         let SkillTool { finder, session, .. } = self.tool;
+        let catalog = finder.scan();
+        if let Some(query) = self.name.trim().strip_prefix('?') {
+            let skills: Vec<_> = catalog.listed().collect();
+            return Ok(ToolResult::text(listing::search(&skills, query)));
+        }
         let max_bytes = workspace.output_cap.saturating_sub(SPARE_BYTES);
         let Loaded { skill, address, mut text, references, .. } =
-            finder.scan().load(&self.name, max_bytes)?;
+            catalog.load(&self.name, max_bytes)?;
         for page in references {
             let mut copy = Spool::new(workspace, page);
             copy.push(&manual::read(page, usize::MAX)?.text);

@@ -2,41 +2,41 @@
 
 use std::sync::Arc;
 
-use cxagent_core::agent::{AgentContext, Toolset};
+use cxagent_core::agent::{AgentContext, Toolset, TurnAbort};
 use cxagent_core::config::Config;
 use cxagent_core::session::{Error, Result, Section};
-use cxagent_protocol::{SkillInfo, SkippedFile};
+use cxagent_protocol::SkippedFile;
 
 use super::catalog::{Catalog, Finder};
+use super::listing;
 use super::load::Loaded;
 use super::tool::SkillTool;
 use crate::daemon::Daemon;
 use crate::features::files::file;
 use crate::features::instructions::Project;
 
-/// The name of the prompt's section on skills, and the start of the names of its entries.
-pub const SKILL_LIST: &str = "skill list";
+/// A list of this size fits any window that an agent can work in, so the window isn't looked up.
+const SHORT_LIST_BYTES: usize = 700;
 const MAX_WARNINGS: usize = 5;
 
-/// Adds the tool and the catalog. Each entry is a section, so a change costs a note of one line.
+/// Adds the tool and the catalog.
 pub async fn add_skills(
     daemon: &Daemon,
     agent: &AgentContext,
     toolset: &mut Toolset,
-) -> Result<()> {
+) -> Result<(), TurnAbort> {
     let finder = finder(daemon, Project::of(agent)?, &agent.snapshot.config);
     let tool = SkillTool::new(finder.clone(), agent.session.clone());
     if !toolset.offer(agent, Arc::new(tool)) {
         return Ok(());
     }
     let catalog = scan(finder).await?;
-    if catalog.listed().next().is_some() {
-        toolset.sections.push(Section::new(SKILL_LIST, include_str!("prompts/heading.md")));
+    let skills: Vec<_> = catalog.listed().collect();
+    let mut sections = listing::whole(&skills);
+    if listing::size(&sections) > SHORT_LIST_BYTES {
+        sections = listing::within_window(&skills, agent.window().await?);
     }
-    for SkillInfo { name, description, .. } in catalog.listed() {
-        let text = format!("- {name}: {description}");
-        toolset.sections.push(Section::new(format!("{SKILL_LIST}: {name}"), &text));
-    }
+    toolset.sections.extend(sections);
     let edited = edited_skills(agent, &catalog);
     if !edited.is_empty() {
         let text = format!(include_str!("prompts/outdated.md"), names = edited.join(", "));

@@ -167,6 +167,15 @@ local handlers = {
     end
     self.calls[event.callId] = nil
   end,
+  ["check.started"] = function(self, event)
+    self:paragraph("● Check " .. event.command:gsub("\n", " "))
+  end,
+  ["check.finished"] = function(self, event)
+    if vim.trim(event.output) ~= "" then
+      self:verbatim(tail(event.output))
+    end
+    self:note(event.exitCode == 0 and "The check passed" or "The check did not pass")
+  end,
   ["ask.opened"] = function(self, event)
     self:paragraph("? " .. event.summary)
   end,

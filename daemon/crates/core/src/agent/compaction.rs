@@ -1,22 +1,29 @@
 //! Keeps a conversation inside the window, by having the model summarise its older part.
 
-use cxagent_protocol::{ContextReset, ErrorKind, Level, ResetReason};
+use cxagent_protocol::{ErrorKind, Level, ResetReason};
 use cxagent_provider::{Message, Stop};
 
 use super::abort::TurnAbort;
+use super::kept::Kept;
 use super::turn::TurnLoop;
 use super::window;
-use crate::session::{PrivateEntry, State, TurnOutcome, tokens};
+use crate::session::{PrivateEntry, TurnOutcome, tokens};
+
+/// The most that the user's earlier messages take after a compaction, however large the window is.
+const MAX_PROMPT_TOKENS: u64 = 20_000;
 
 impl TurnLoop {
-    /// Compacts the conversation if it has reached the threshold.
+    /// Makes room if the conversation has reached the threshold: by dropping old output if that
+    /// is enough, and otherwise by a summary.
     pub(super) async fn compact_if_full(&mut self) -> Result<(), TurnAbort> {
         if self.used_tokens() < self.threshold() {
             return Ok(());
         }
-        let free_tokens = self.threshold().saturating_sub(self.prefix_tokens());
-        let cut = window::find_cut(&self.messages(), free_tokens);
-        if let Some(cut) = cut {
+        // Each dropping costs the server's cache, so one that frees less than half isn't worth it.
+        let needed_tokens = self.used_tokens() - self.threshold() + self.free_tokens() / 2;
+        if let Some(cut) = self.usual_cut()
+            && !self.drop_old_output(cut, needed_tokens)?
+        {
             self.compact_to_make_room(cut, self.summary_request_limit()).await?;
         }
         // Some servers would cut a request that is far too large short, without a word.
@@ -27,6 +34,11 @@ impl TurnLoop {
             return Err(self.too_full_error(&format!("it needs about {used} tokens of {window}")));
         }
         Ok(())
+    }
+
+    /// Whether the next step will begin by making room.
+    pub(super) fn will_compact(&self) -> bool {
+        self.used_tokens() >= self.threshold() && self.usual_cut().is_some()
     }
 
     /// Compacts after the provider refused a request as too large. The window is then smaller than
@@ -41,7 +53,7 @@ impl TurnLoop {
     }
 
     /// Runs the turn that `/compress` asks for.
-    pub(super) async fn compress(&self) -> Result<TurnOutcome, TurnAbort> {
+    pub(super) async fn compress(&mut self) -> Result<TurnOutcome, TurnAbort> {
         if let Some(cut) = self.forced_cut() {
             self.compact(cut, self.summary_request_limit()).await?;
         } else {
@@ -93,23 +105,51 @@ impl TurnLoop {
 
     /// Replaces the messages before `cut` with their summary. The request for that summary takes at
     /// most `request_limit` tokens.
-    async fn compact(&self, cut: usize, request_limit: u64) -> Result<(), TurnAbort> {
-        let summary = self.summarise(cut, request_limit).await?;
-        let prefix = self.build_prefix();
-        let mut transaction = self.agent.transaction()?;
-        let opening = opening_message(&transaction, cut, &summary);
-        transaction.append_private(PrivateEntry::Compacted { cut, opening })?;
-        transaction.append_private(PrivateEntry::Prefix(prefix))?;
-        transaction
-            .emit(ContextReset { reason: ResetReason::Compacted, summary: Some(summary) })?;
-        transaction.report_skills()?;
-        self.report_context(&mut transaction, None)?;
-        Ok(())
+    async fn compact(&mut self, cut: usize, request_limit: u64) -> Result<(), TurnAbort> {
+        // After an overflow, the request's limit is all that is known of the real window.
+        let prompt_tokens = (self.free_tokens().min(request_limit) / 8).min(MAX_PROMPT_TOKENS);
+        let kept = self.gather_kept(cut, tokens::to_bytes(prompt_tokens)).await?;
+        let summary = self.summarise(cut, request_limit, &kept).await?;
+        let opening = self.opening_message(&summary, kept);
+        self.shorten(
+            PrivateEntry::Compacted { cut, opening },
+            ResetReason::Compacted,
+            Some(summary),
+        )
     }
 
-    async fn summarise(&self, cut: usize, request_limit: u64) -> Result<String, TurnAbort> {
+    /// Builds the text that replaces the older messages.
+    fn opening_message(&self, summary: &str, kept: Vec<Kept>) -> String {
+        let mut summary = format!(include_str!("prompts/summary.md"), summary = summary);
+        if let Some(tool) = &self.toolset.recall_tool {
+            summary.push('\n');
+            summary += &format!(include_str!("prompts/recall.md"), tool = tool.name());
+        }
+        let mut parts = vec![PrivateEntry::framed(&summary)];
+        parts.extend(kept.into_iter().map(|part| part.text));
+        parts.join("\n\n")
+    }
+
+    fn summary_instructions(&self, kept: &[Kept]) -> String {
         let words = (self.threshold() / 25).clamp(150, 1500);
-        let note = format!(include_str!("prompts/summarise.md"), words = words);
+        let mut parts = vec![format!(include_str!("prompts/summarise.md"), words = words)];
+        if !kept.is_empty() {
+            let names: Vec<_> = kept.iter().map(|part| part.name).collect();
+            parts.push(format!(include_str!("prompts/summary-kept.md"), kept = names.join(", ")));
+        }
+        if let Some(focus) = &self.agent.request.focus {
+            parts.push(format!(include_str!("prompts/summary-focus.md"), focus = focus));
+        }
+        parts.join("\n")
+    }
+
+    async fn summarise(
+        &self,
+        cut: usize,
+        request_limit: u64,
+        kept: &[Kept],
+    ) -> Result<String, TurnAbort> {
+        let note = self.summary_instructions(kept);
         let request_within = |limit: u64| {
             let older = self.messages()[..cut].to_vec();
             let max_tokens = limit.saturating_sub(self.prefix_tokens());
@@ -129,6 +169,15 @@ impl TurnLoop {
         };
         let message = format!("The summary came back {problem}, so nothing was changed.");
         Err(TurnAbort::failed(ErrorKind::Context, message))
+    }
+
+    fn usual_cut(&self) -> Option<usize> {
+        window::find_cut(&self.messages(), self.free_tokens())
+    }
+
+    /// What the messages may take below the threshold.
+    fn free_tokens(&self) -> u64 {
+        self.threshold().saturating_sub(self.prefix_tokens())
     }
 
     /// Finds a cut that keeps little, or failing that, one that keeps only an unanswered prompt.
@@ -164,34 +213,4 @@ impl TurnLoop {
         );
         TurnAbort::failed(ErrorKind::Context, message)
     }
-}
-
-/// Builds the text that replaces the older messages: their summary, and all that must survive them.
-fn opening_message(state: &State, cut: usize, summary: &str) -> String {
-    let summary = format!(include_str!("prompts/summary.md"), summary = summary);
-    let mut parts = vec![PrivateEntry::framed(&summary)];
-    if let Some(plan) = &state.plan {
-        parts.push(PrivateEntry::framed(&format!(
-            include_str!("prompts/plan-kept.md"),
-            plan = plan
-        )));
-    }
-    if !state.todos.is_empty() {
-        let mut list = "Your todo list:".to_owned();
-        for todo in &state.todos {
-            list.push_str(&format!("\n- [{}] {}", todo.status, todo.text));
-        }
-        parts.push(PrivateEntry::framed(&list));
-    }
-    let names = state.skills_dropped_by(cut).join(", ");
-    if !names.is_empty() {
-        let note = format!(include_str!("prompts/skills-dropped.md"), names = names);
-        parts.push(PrivateEntry::framed(&note));
-    }
-    for prompt in &state.conversation.turn_prompts {
-        if prompt.index < cut {
-            parts.push(prompt.text.clone());
-        }
-    }
-    parts.join("\n\n")
 }

@@ -142,6 +142,10 @@ impl CommandConnections {
 
     fn is_call_open(&self) -> bool {
         let state = self.runner.agent.session.state();
+        let check = state.turns.running.as_ref().and_then(|turn| turn.running_check.as_ref());
+        if check.is_some_and(|check| check.call_id == self.call.call_id) {
+            return true;
+        }
         let mut calls = state.conversation.open_calls.iter();
         calls.any(|call| call.id == self.call.call_id && call.result.is_none())
     }

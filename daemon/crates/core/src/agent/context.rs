@@ -97,6 +97,16 @@ impl AgentContext {
         Ok(self.core.providers.model(provider, &self.env).await?)
     }
 
+    /// The model's context window in tokens, if that is known. Only a turn asks the server.
+    pub async fn window(&self) -> Result<Option<u64>, TurnAbort> {
+        if self.turn_id().is_some() {
+            return Ok(self.model().await?.window());
+        }
+        let provider = self.snapshot.provider(self.settings().provider.as_deref());
+        let configured = provider.ok().and_then(|provider| provider.context_window);
+        Ok(configured.or(self.session.state().context.window))
+    }
+
     /// Opens a transaction whose events belong to this turn.
     pub fn transaction(&self) -> Result<Transaction<'_>> {
         Ok(self.session.transaction()?.in_turn(self.turn_id()))
@@ -197,7 +207,6 @@ impl AgentContext {
         let agent_type = self.agent_type();
         let mut transaction = self.session.transaction()?;
         let next = transaction.finish(outcome)?;
-        // A steering text that came in after the answer keeps the turn running.
         let ended = transaction.turns.past.get(&self.request.turn_id);
         if let Some(outcome) = ended.map(|turn| turn.outcome) {
             // The line is written under the lock, so that it is there once a client sees the end.

@@ -22,7 +22,7 @@ const MIN_OUTPUT_BYTES: usize = 1000;
 impl TurnLoop {
     /// Runs the calls, and gives the text of each result in the order of the calls.
     pub(super) async fn dispatch(&self, calls: &[ParsedCall]) -> Result<Vec<String>, TurnAbort> {
-        let runner = self.runner(calls.len());
+        let runner = Arc::new(self.runner(calls.len()));
         let mut results = Vec::new();
         let mut remaining = calls;
         while !remaining.is_empty() {
@@ -37,13 +37,13 @@ impl TurnLoop {
     }
 
     /// One result may take a seventh of the context window, and all results of one step a third.
-    fn runner(&self, call_count: usize) -> Arc<ToolRunner> {
+    pub(super) fn runner(&self, call_count: usize) -> ToolRunner {
         let window_bytes = self.model.window().map_or(usize::MAX, tokens::to_bytes);
         let share = usize::min(window_bytes / 7, window_bytes / 3 / call_count);
         let mut runner =
             ToolRunner::new(self.agent.clone(), self.toolset.clone(), self.cancel.clone());
         runner.workspace.output_cap = share.clamp(MIN_OUTPUT_BYTES, MAX_OUTPUT_BYTES);
-        Arc::new(runner)
+        runner
     }
 }
 
@@ -108,7 +108,7 @@ impl ToolRunner {
     /// Commits a result together with its effects, and gives its text.
     fn store_result(&self, call: &ToolCall, result: ToolResult) -> Result<String> {
         let diff = result.diff();
-        let ToolResult { mut text, is_error, images, effects } = result;
+        let ToolResult { mut text, is_error, images, effects, exit_code: _ } = result;
         if text.trim().is_empty() {
             text = "(no output)".into();
         }

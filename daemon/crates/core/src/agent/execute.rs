@@ -103,6 +103,9 @@ impl ToolRunner {
             }
         }
         let gate = Gate { runner: self, call };
+        if self.check.is_some() {
+            return gate.admit_for_user(access).await;
+        }
         gate.admit(access, summary, prepared.preview(self.is_for_model())).await
     }
 
@@ -177,6 +180,10 @@ impl ToolRunner {
 
     fn report_start(&self, started: ToolStarted) -> Result<()> {
         let mut transaction = self.agent.transaction()?;
+        if let Some(check) = &self.check {
+            transaction.emit(check.clone())?;
+            return Ok(());
+        }
         let Some(plugin) = self.callers.last().cloned() else {
             transaction.emit(started)?;
             return Ok(());
@@ -252,7 +259,7 @@ struct CallHost {
 #[async_trait]
 impl ToolHost for CallHost {
     fn stream(&self, text: &str) {
-        if self.runner.is_for_model() {
+        if self.runner.callers.is_empty() {
             let mut text = text.to_owned();
             self.runner.workspace.keys.hide(&mut text);
             self.output.push(ToolOutput { call_id: self.call.call_id.clone(), text });

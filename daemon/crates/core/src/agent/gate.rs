@@ -3,8 +3,8 @@
 use cxagent_os::sandbox;
 use cxagent_permission::{Access, Grant, Policy, Request, Rule, Verdict, judge};
 use cxagent_protocol::{
-    Approver, Ask, AskKind, Effect, Level, Resolution, SandboxMode, SessionUpdated, Settings,
-    ToolCall,
+    Approver, Ask, AskKind, Effect, Level, OnAsk, Resolution, SandboxMode, SessionUpdated,
+    Settings, ToolCall,
 };
 
 use super::abort::TurnAbort;
@@ -54,6 +54,30 @@ impl Gate<'_> {
                 Verdict::Review { if_allowed, otherwise } => {
                     self.review(summary, if_allowed, *otherwise).await?
                 }
+            }
+        }
+    }
+
+    /// Admits a command that the user wrote, on the terms that the agent's own would get once it
+    /// was approved. Nobody is asked, but what the gate refuses stays refused.
+    pub async fn admit_for_user(&self, access: &Access) -> Result<Admission> {
+        let mut policy = self.runner.agent.policy()?;
+        let can_ask = policy.on_ask == OnAsk::Wait;
+        policy.on_ask = OnAsk::Wait;
+        let mut verdict = judge(policy, &self.call.name, access, &self.runner.workspace.env).await;
+        loop {
+            verdict = match verdict {
+                Verdict::Allowed(mut grant)
+                | Verdict::Ask(Request { mut grant, .. })
+                | Verdict::Review { if_allowed: Some(mut grant), .. } => {
+                    grant.can_ask_to_leave &= can_ask;
+                    self.warn_of_no_sandbox(access, &grant)?;
+                    return Ok(Ok(grant));
+                }
+                Verdict::Refused(reason) | Verdict::Unattended(reason) => {
+                    return Ok(Err(reason.into()));
+                }
+                Verdict::Review { if_allowed: None, otherwise } => *otherwise,
             }
         }
     }

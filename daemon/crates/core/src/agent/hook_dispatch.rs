@@ -148,10 +148,12 @@ impl ToolRunner {
     }
 
     fn handlers_of(&self, hook: Hook) -> Vec<&dyn HookHandler> {
+        let is_about_check =
+            self.check.is_some() && matches!(hook, Hook::ToolBefore | Hook::ToolAfter);
         let mut handlers = Vec::new();
         for handler in &self.toolset.hook_handlers {
             let is_suppressed = self.suppressed_hooks.iter().any(|name| name == handler.name());
-            if handler.handles(hook) && !is_suppressed {
+            if handler.handles(hook) && !is_suppressed && !is_about_check {
                 handlers.push(handler.as_ref());
             }
         }
@@ -165,6 +167,8 @@ impl ToolRunner {
     ) -> anyhow::Result<HookOutcome> {
         let mut runner = self.clone();
         runner.suppressed_hooks.push(handler.name().to_owned());
+        // A handler's own calls are never the user's.
+        runner.check = None;
         let context = HandlerContext { agent: &self.agent, cancel: &self.cancel, tools: &runner };
         handler.run(event, context).await
     }

@@ -3,6 +3,7 @@
 mod abort;
 mod ask;
 mod calls;
+mod check;
 mod classifier;
 mod compaction;
 mod completion;
@@ -17,6 +18,7 @@ mod gate;
 mod git_head;
 mod hook_dispatch;
 mod hooks;
+mod kept;
 mod offer;
 mod outside_changes;
 pub mod plan;
@@ -35,6 +37,7 @@ mod summary;
 #[cfg(test)]
 mod tests;
 mod toolset;
+mod trimming;
 mod turn;
 mod window;
 mod written_call;

@@ -22,6 +22,30 @@ impl Toolset {
         }
         false
     }
+
+    /// Sets the tool that reads the session's log. It must be the last one offered, since it can
+    /// join the list in the middle of a turn. A tool that has its name already keeps that name.
+    pub fn offer_recall(&mut self, agent: &AgentContext, tool: Arc<dyn Tool>) {
+        if self.names().any(|name| name == tool.name()) {
+            return;
+        }
+        if agent.withholder(tool.name(), tool.flags()).is_none() {
+            self.recall_tool = Some(tool.clone());
+        }
+        let is_needed = agent.session.state().conversation.is_shortened;
+        if is_needed {
+            self.offer(agent, tool);
+        }
+    }
+
+    /// Puts the tool that reads the session's log on offer, if the agent may have it.
+    pub(super) fn reveal_recall(&mut self) {
+        if let Some(recall) = &self.recall_tool
+            && self.tools.iter().all(|tool| tool.name() != recall.name())
+        {
+            self.tools.push(recall.clone());
+        }
+    }
 }
 
 impl AgentContext {

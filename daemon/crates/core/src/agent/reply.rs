@@ -1,6 +1,6 @@
 //! Stores a reply, and decides what a reply without calls means.
 
-use cxagent_protocol::{AssistantMessage, ContextUse, ErrorKind, Level, SessionUpdated};
+use cxagent_protocol::{AssistantMessage, ContextUse, ErrorKind, Level, Limit, SessionUpdated};
 use cxagent_provider::{Reply, Stop};
 use serde_json::Value;
 
@@ -13,6 +13,10 @@ use crate::session::{Error, PrivateEntry, Result, Transaction, TurnOutcome};
 
 /// How often in a turn the model may correct one kind of mistake.
 const MAX_RETRIES: u32 = 2;
+/// How often one answer goes on after the output limit has cut it.
+const MAX_CUTS: u32 = 4;
+/// The model is shown this much of the end of a cut reply, since a compaction may take the reply away.
+const QUOTED_END_BYTES: usize = 200;
 
 impl TurnLoop {
     /// Adds a reply to the log, and returns its calls.
@@ -49,14 +53,15 @@ impl TurnLoop {
 
     /// Decides how a reply without calls ends the turn. Returns `None` if the model has been told
     /// to try again.
-    pub(super) async fn check_answer(
+    pub(super) async fn examine_answer(
         &mut self,
-        reply: &Reply,
+        stop: Stop,
     ) -> Result<Option<TurnOutcome>, TurnAbort> {
-        let text = reply.text.trim();
-        match reply.stop {
-            Stop::Finished => {}
-            Stop::Length => return self.end_at_output_limit(text).map(Some),
+        let answer = self.read_turn(|turn| turn.answer.clone())?;
+        let text = answer.trim();
+        match stop {
+            Stop::Finished => self.retries.cut_replies = 0,
+            Stop::Length => return self.go_on_after_cut(&answer),
             Stop::Refused => {
                 return Err(self.provider_error(
                     "refused to answer, or its content filter stopped the reply. \
@@ -90,6 +95,33 @@ impl TurnLoop {
         Ok(Some(TurnOutcome::Completed(None)))
     }
 
+    /// Has the model write the rest of an answer. If it was the window that cut the answer, the next
+    /// step begins with a compaction.
+    fn go_on_after_cut(&mut self, answer: &str) -> Result<Option<TurnOutcome>, TurnAbort> {
+        let is_empty = answer.trim().is_empty();
+        // A model that only reasoned would do the same again, unless it gets more room.
+        if self.retries.cut_replies >= MAX_CUTS || (is_empty && !self.will_compact()) {
+            return self.end_at_output_limit(answer.trim()).map(Some);
+        }
+        self.retries.cut_replies += 1;
+        tracing::info!("going on after a cut reply");
+        if is_empty {
+            return Ok(None);
+        }
+        // The start of an answer is worth more than a summary that would replace it.
+        if let Some(limit) = self.reached_limit() {
+            return Ok(Some(TurnOutcome::Capped(limit)));
+        }
+        let end =
+            &answer[answer.ceil_char_boundary(answer.len().saturating_sub(QUOTED_END_BYTES))..];
+        let note =
+            format!(include_str!("prompts/cut-reply.md"), end = PrivateEntry::untrusted(end));
+        let mut transaction = self.agent.transaction()?;
+        transaction.append_private(PrivateEntry::AnswerGoesOn)?;
+        transaction.append_private(PrivateEntry::note(&note))?;
+        Ok(None)
+    }
+
     fn end_at_output_limit(&self, text: &str) -> Result<TurnOutcome, TurnAbort> {
         let provider = &self.model.config().name;
         let message = format!(
@@ -99,7 +131,7 @@ impl TurnLoop {
             return Err(TurnAbort::failed(ErrorKind::Provider, message));
         }
         self.agent.transaction()?.notice(Level::Warning, message)?;
-        Ok(TurnOutcome::Capped)
+        Ok(TurnOutcome::Capped(Limit::Output))
     }
 
     /// Ollama drops a call that it can't parse, which leaves an empty reply.

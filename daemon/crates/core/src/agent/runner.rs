@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use cxagent_protocol::ToolCall;
+use cxagent_protocol::{CheckStarted, ToolCall};
 use tokio_util::sync::CancellationToken;
 
 use super::context::AgentContext;
@@ -24,6 +24,8 @@ pub struct ToolRunner {
     pub(super) callers: Vec<String>,
     /// The plugins whose hooks led here. Their hooks don't run for the calls that they cause.
     pub(super) suppressed_hooks: Vec<String>,
+    /// The check that this runner runs. It is the user's command, so no hook or ask comes before it.
+    pub(super) check: Option<CheckStarted>,
 }
 
 impl ToolRunner {
@@ -56,11 +58,12 @@ impl ToolRunner {
             workspace,
             callers: Vec::new(),
             suppressed_hooks: Vec::new(),
+            check: None,
         }
     }
 
     pub(super) fn is_for_model(&self) -> bool {
-        self.callers.is_empty()
+        self.callers.is_empty() && self.check.is_none()
     }
 
     /// The call as its tool understands it. The log keeps the model's own spelling.

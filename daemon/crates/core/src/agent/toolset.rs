@@ -18,7 +18,7 @@ pub const BASE_SECTION: &str = "prompt";
 pub const PLAN_SECTION: &str = "plan mode";
 
 /// What an agent is given for one turn.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Toolset {
     /// The parts of the system prompt, of which the most specific comes last.
     pub sections: Vec<Section>,
@@ -28,11 +28,16 @@ pub struct Toolset {
     pub withheld: Vec<WithheldTool>,
     /// The withheld tools that only a selection leaves out. Plugins may still call them.
     pub deselected: Vec<Arc<dyn Tool>>,
+    /// The tool that runs the user's check, which it gets as the argument `command`.
+    pub check_tool: Option<Arc<dyn Tool>>,
+    /// The tool that reads the session's log. It joins `tools` once the context has lost something.
+    pub recall_tool: Option<Arc<dyn Tool>>,
     pub hook_handlers: Vec<Arc<dyn HookHandler>>,
     /// The user gets each of these once in a session.
     pub warnings: Vec<String>,
 }
 
+#[derive(Clone)]
 pub struct WithheldTool {
     pub name: String,
     pub by: Withholder,
@@ -81,7 +86,7 @@ impl Toolset {
 
     /// The names of all tools, whether they are on offer or not.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        let offered = self.tools.iter().map(|tool| tool.name());
+        let offered = self.tools.iter().chain(&self.recall_tool).map(|tool| tool.name());
         offered.chain(self.withheld.iter().map(|tool| tool.name.as_str()))
     }
 

@@ -6,8 +6,8 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cxagent_protocol::{ErrorKind, Level};
-use cxagent_provider::Model;
+use cxagent_protocol::{ErrorKind, Level, Limit};
+use cxagent_provider::{Model, Stop};
 use futures_util::FutureExt;
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
@@ -20,7 +20,7 @@ use super::git_head::git_head;
 use super::hook_dispatch::{run_turn_end_hooks, run_turn_start_hooks};
 use super::repetition::{Repetition, RepetitionTracker};
 use super::toolset::Toolset;
-use crate::session::{Error, PrivateEntry, TurnKind, TurnOutcome};
+use crate::session::{Error, PrivateEntry, Turn, TurnKind, TurnOutcome};
 
 /// Runs a started turn until it is ready to be closed. Errors and panics become its outcome.
 pub async fn run_turn(
@@ -76,6 +76,8 @@ pub(super) struct RetryCounts {
     pub empty_replies: u32,
     pub calls_as_text: u32,
     pub schema_mismatches: u32,
+    /// This counts only the cuts of the answer that is under way.
+    pub cut_replies: u32,
 }
 
 impl TurnLoop {
@@ -117,6 +119,7 @@ impl TurnLoop {
         self.agent.core.recorder.collect_before_turn(&self.agent.session).await?;
         run_turn_start_hooks(&self.agent, &self.toolset).await?;
         let outcome = self.answer().await.unwrap_or_else(TurnOutcome::from);
+        self.agent.transaction()?.seal();
         self.agent.core.recorder.collect(&self.agent.session).await?;
         run_turn_end_hooks(&self.agent, &self.toolset, &outcome).await?;
         Ok(outcome)
@@ -125,46 +128,72 @@ impl TurnLoop {
     async fn answer(&mut self) -> Result<TurnOutcome, TurnAbort> {
         let _timer = self.start_budget_timer();
         match self.take_steps().await {
-            Ok(Some(outcome)) => Ok(outcome),
-            Ok(None) => self.end_as_capped().await,
             // Nobody cancelled the turn, so it was the timer that stopped it.
             Err(TurnAbort::Stopped) if !self.agent.cancel.is_cancelled() => {
-                self.end_as_capped().await
+                self.end_as_capped(Limit::Seconds).await
             }
-            Err(abort) => Err(abort),
+            result => result,
         }
     }
 
-    /// Returns `None` if the turn reaches its step cap or its token budget.
-    async fn take_steps(&mut self) -> Result<Option<TurnOutcome>, TurnAbort> {
+    async fn take_steps(&mut self) -> Result<TurnOutcome, TurnAbort> {
+        self.announce_check().await?;
+        if let TurnKind::Recheck(_) = self.agent.request.kind
+            && let Some(outcome) = self.conclude(Stop::Finished).await?
+        {
+            return Ok(outcome);
+        }
         let mut repetitions = RepetitionTracker::default();
-        while !self.has_reached_step_cap() && !self.agent.is_out_of_tokens() {
+        loop {
+            if let Some(limit) = self.reached_limit() {
+                return self.end_as_capped(limit).await;
+            }
             self.agent.report_outside_changes().await?;
             self.add_pending_input()?;
             self.follow_plan_mode()?;
             let reply = self.request_step().await?;
             let calls = self.record_reply(&reply)?;
             if calls.is_empty() {
-                match self.check_answer(&reply).await? {
-                    Some(TurnOutcome::Completed(_)) if self.offer_plan(&reply.text).await? => {
-                        continue;
-                    }
-                    Some(outcome) => return Ok(Some(outcome)),
+                match self.conclude(reply.stop).await? {
+                    Some(outcome) => return Ok(outcome),
                     None => continue,
                 }
             }
+            self.retries.cut_replies = 0;
             let results = self.dispatch(&calls).await?;
             match repetitions.observe(&calls, &results) {
                 Repetition::None => {}
                 Repetition::Repeating => self.add_note(include_str!("prompts/repeating.md"))?,
                 Repetition::Stuck => {
-                    let text = "The model made the same call six times with the same result.";
+                    let text = "The model made the same calls six times with the same results.";
                     self.agent.transaction()?.notice(Level::Warning, text)?;
-                    return Ok(Some(TurnOutcome::Stuck));
+                    return Ok(TurnOutcome::Stuck);
                 }
             }
         }
-        Ok(None)
+    }
+
+    /// Decides whether a reply without calls ends the turn. It doesn't if it is no whole answer, if
+    /// its plan was put to the user, if the check fails, or if a steering text has come in.
+    async fn conclude(&mut self, stop: Stop) -> Result<Option<TurnOutcome>, TurnAbort> {
+        let completed = match self.examine_answer(stop).await? {
+            Some(completed @ TurnOutcome::Completed(_)) => completed,
+            other => return Ok(other),
+        };
+        let answer = self.read_turn(|turn| turn.answer.clone())?;
+        if self.offer_plan(&answer).await? || self.read_turn(|turn| !turn.unsent.is_empty())? {
+            return Ok(None);
+        }
+        let outcome = self.run_check(completed).await?;
+        if let Some(TurnOutcome::Completed(_)) = outcome {
+            // Under one lock, so that a steering text either gets its step or is a turn of its own.
+            let mut transaction = self.agent.transaction()?;
+            if transaction.turns.running.as_ref().is_some_and(|turn| !turn.unsent.is_empty()) {
+                return Ok(None);
+            }
+            transaction.seal();
+        }
+        Ok(outcome)
     }
 
     /// Adds what has come in since the last step: steering texts, and the ends of jobs.
@@ -176,7 +205,7 @@ impl TurnLoop {
     }
 
     /// Makes one last request, for a summary of what was reached.
-    async fn end_as_capped(&mut self) -> Result<TurnOutcome, TurnAbort> {
+    async fn end_as_capped(&mut self, limit: Limit) -> Result<TurnOutcome, TurnAbort> {
         // The time budget doesn't apply to this request.
         self.cancel = self.agent.cancel.clone();
         self.agent.transaction()?.close_step()?;
@@ -189,7 +218,18 @@ impl TurnLoop {
                 self.agent.transaction()?.notice(Level::Warning, text)?;
             }
         }
-        Ok(TurnOutcome::Capped)
+        Ok(TurnOutcome::Capped(limit))
+    }
+
+    /// The limit that forbids another step, if one does.
+    pub fn reached_limit(&self) -> Option<Limit> {
+        if self.has_reached_step_cap() {
+            Some(Limit::Steps)
+        } else if self.agent.is_out_of_tokens() {
+            Some(Limit::Tokens)
+        } else {
+            None
+        }
     }
 
     /// A cap of zero means that there is none.
@@ -210,6 +250,12 @@ impl TurnLoop {
             cancel.cancel();
         });
         Some(AbortOnDropHandle::new(timer))
+    }
+
+    /// Reads from what the session knows of this turn.
+    pub fn read_turn<T>(&self, read: impl FnOnce(&Turn) -> T) -> Result<T, TurnAbort> {
+        let state = self.agent.session.state();
+        Ok(read(state.turns.require_running().map_err(Error::internal)?))
     }
 
     /// Adds a text for the model that clients don't see.

@@ -2,8 +2,8 @@
 //! crash, so every turn exercises the recovery code.
 
 use cxagent_protocol::{
-    AskClosed, AssistantMessage, EventBody, Interruption, Outcome, Resolution, ToolFinished,
-    TurnEnded, TurnError, UserMessage,
+    AskClosed, AssistantMessage, CheckFinished, EventBody, Interruption, Limit, Outcome,
+    Resolution, ToolFinished, TurnEnded, TurnError, UserMessage,
 };
 use serde_json::Value;
 
@@ -22,7 +22,7 @@ pub enum TurnOutcome {
     Completed(Option<Value>),
     Cancelled,
     Interrupted(Interruption),
-    Capped,
+    Capped(Limit),
     Stuck,
     Failed(TurnError),
 }
@@ -70,10 +70,10 @@ pub fn close_running(state: &State, outcome: &TurnOutcome) -> Vec<Entry> {
     } else if !matches!(turn.request.kind, TurnKind::Compress) {
         entries.push(Entry::Private(PrivateEntry::note(CANCELLED)));
     }
-    let text = if turn.streamed.is_empty() { &turn.answer } else { &turn.streamed };
     let changed = state.checkpoints.changed_files();
     let ended = TurnEnded {
-        text: text.clone(),
+        text: turn.answer_so_far(),
+        check: stopped_check(turn).or_else(|| turn.last_check.clone()),
         usage: turn.usage,
         denials: turn.denials.clone(),
         changed_files: changed.all,
@@ -89,9 +89,11 @@ pub fn close_queued(turn_id: &str, outcome: &TurnOutcome) -> Entry {
     Entry::event(Some(turn_id), outcome.event())
 }
 
-/// Keeps streamed text as a partial message, withdraws the turn's asks and answers open calls.
+/// Keeps streamed text as a partial message, withdraws the turn's asks, and ends open calls and a
+/// running check.
 pub fn close_step(state: &State) -> Vec<Entry> {
-    let Some(Turn { request, streamed, .. }) = &state.turns.running else { return Vec::new() };
+    let Some(turn) = &state.turns.running else { return Vec::new() };
+    let Turn { request, streamed, .. } = turn;
     let id = Some(request.turn_id.as_str());
     let asks = state.asks.open.iter().filter(|open| open.turn_id.as_deref() == id);
     let mut entries: Vec<_> = asks.map(withdraw).collect();
@@ -114,7 +116,21 @@ pub fn close_step(state: &State) -> Vec<Entry> {
         };
         entries.push(Entry::event(id, finished));
     }
+    if let Some(finished) = stopped_check(turn) {
+        entries.push(Entry::event(id, finished));
+    }
     entries
+}
+
+fn stopped_check(turn: &Turn) -> Option<CheckFinished> {
+    let started = turn.running_check.as_ref()?;
+    Some(CheckFinished {
+        call_id: started.call_id.clone(),
+        command: started.command.clone(),
+        exit_code: None,
+        output: "[The check was stopped before it ended.]".into(),
+        stopped: Some(true),
+    })
 }
 
 pub fn withdraw(open: &OpenAsk) -> Entry {
@@ -150,7 +166,7 @@ impl TurnOutcome {
             Self::Interrupted(reason) => {
                 TurnEnded { reason: Some(reason), ..ended(Outcome::Interrupted) }
             }
-            Self::Capped => ended(Outcome::Capped),
+            Self::Capped(limit) => TurnEnded { limit: Some(limit), ..ended(Outcome::Capped) },
             Self::Stuck => ended(Outcome::Stuck),
             Self::Failed(error) => TurnEnded { error: Some(error), ..ended(Outcome::Failed) },
         }

@@ -74,9 +74,10 @@ impl Registry {
         let had_env = state.had_env;
         let stored_path = state.stored_path.clone();
         let mcp_names = state.mcp_names.clone();
+        let until = state.until.clone();
         drop(state);
 
-        let start = SessionUpdated { name, settings, ..Default::default() };
+        let start = SessionUpdated { name, settings, until, ..Default::default() };
         self.create_with(origin, start, |transaction| {
             for image in images {
                 transaction.blob(image);
@@ -158,6 +159,8 @@ fn inherited_event(mut event: Box<Event>, copied_turns: &HashSet<String>) -> Opt
         | EventBody::ToolOutput(_)
         | EventBody::ToolFinished(_)
         | EventBody::PluginCalled(_)
+        | EventBody::CheckStarted(_)
+        | EventBody::CheckFinished(_)
         | EventBody::Ask(_)
         | EventBody::AskClosed(_)
         | EventBody::SessionRewound(_)
@@ -183,6 +186,7 @@ fn inherited_change(change: SessionUpdated) -> SessionUpdated {
         settings: Settings::default(),
         automations: None,
         automations_paused: None,
+        until: None,
     }
 }
 
@@ -234,6 +238,8 @@ fn inherit_private<'a>(entry: &'a PrivateEntry, copied_turns: &HashSet<String>) 
         | PrivateEntry::FileSeen { .. }
         | PrivateEntry::Skill { .. }
         | PrivateEntry::Compacted { .. }
+        | PrivateEntry::OutputDropped { .. }
+        | PrivateEntry::AnswerGoesOn
         | PrivateEntry::Retracted => Inherit::Yes { images: &[] },
     }
 }

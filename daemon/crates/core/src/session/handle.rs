@@ -46,6 +46,8 @@ pub(super) struct Guarded {
     /// The environments that came with prompts, by turn.
     pub envs: HashMap<String, Env>,
     pub is_rewinding: bool,
+    /// Whether the running turn has taken its last step.
+    pub is_sealed: bool,
 }
 
 /// What all sessions share.
@@ -79,6 +81,7 @@ impl SessionHandle {
             cancel: CancellationToken::new(),
             envs: HashMap::new(),
             is_rewinding: false,
+            is_sealed: false,
         };
         Self {
             id: origin.id.into(),

@@ -15,6 +15,7 @@ mod file_watch;
 mod folder;
 mod fork;
 mod handle;
+mod history;
 mod id;
 mod jobs;
 mod json;
@@ -45,6 +46,7 @@ pub use self::file_change::{ChangeSet, FileChange, Version, digest, for_clients}
 pub use self::file_watch::{Author, content_hash};
 pub use self::folder::find_rename;
 pub use self::handle::SessionHandle;
+pub use self::history::{Passage, Source};
 pub use self::id::{new_id, new_short_id};
 pub use self::json::check_depth;
 pub use self::private::{
@@ -60,5 +62,6 @@ pub use self::settings::{difference, overridden, updated};
 pub use self::state::State;
 pub use self::state::conversation::Conversation;
 pub use self::state::record::Recorded;
+pub use self::state::turns::Turn;
 pub use self::state::workflows::Workflow;
 pub use self::transaction::Transaction;

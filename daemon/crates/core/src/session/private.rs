@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use cxagent_protocol::{Budget, Delegation, Prompted, Settings, Worktree};
+use cxagent_protocol::{Budget, Delegation, Prompted, Settings, Until, Worktree};
 use cxagent_provider::{Image, Message, Reasoning, ToolSpec};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -90,6 +90,10 @@ pub enum PrivateEntry {
     Skill { call_id: String, load: SkillLoad },
     /// The messages before `cut` are replaced by `opening`.
     Compacted { cut: usize, opening: String },
+    /// The results of these calls lose their output.
+    OutputDropped { call_ids: Vec<String> },
+    /// The output limit cut the last reply, and the next one is the rest of the same answer.
+    AnswerGoesOn,
     /// The last user message can never fit the window, so it is taken out.
     Retracted,
     /// A rewind takes the conversation back to this.
@@ -169,8 +173,13 @@ pub struct TurnRequest {
     /// The earlier turn whose budget of tokens this work draws on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub budget_of: Option<String>,
-    /// The interrupted turn that this one continues.
+    /// The interrupted or failed turn that this one continues.
     pub continues: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<Until>,
+    /// What the summary of a `Compress` turn should attend to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub focus: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -181,6 +190,8 @@ pub enum TurnKind {
     /// The turn goes on with a request that is in the conversation already.
     #[default]
     Resume,
+    /// The turn goes on with the check of this answer, which was cut off.
+    Recheck(String),
     /// The turn only compacts the conversation.
     Compress,
 }
@@ -213,7 +224,7 @@ impl TurnRequest {
     pub fn message(&self) -> Option<&PendingMessage> {
         match &self.kind {
             TurnKind::Answer(message) => Some(message),
-            TurnKind::Resume | TurnKind::Compress => None,
+            TurnKind::Resume | TurnKind::Recheck(_) | TurnKind::Compress => None,
         }
     }
 
@@ -221,7 +232,7 @@ impl TurnRequest {
     pub fn text(&self) -> &str {
         match &self.kind {
             TurnKind::Answer(message) => &message.text,
-            TurnKind::Resume => "(continue)",
+            TurnKind::Resume | TurnKind::Recheck(_) => "(continue)",
             TurnKind::Compress => "/compress",
         }
     }
@@ -239,6 +250,10 @@ pub struct ConversationSnapshot {
     pub file_hashes: HashMap<PathBuf, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<String>,
+    #[serde(default, rename = "firstTurn", skip_serializing_if = "Option::is_none")]
+    pub first_turn: Option<String>,
+    #[serde(default, rename = "shortened", skip_serializing_if = "std::ops::Not::not")]
+    pub is_shortened: bool,
 }
 
 /// What every request starts with. Servers reuse their work on it only while it stays the same.

@@ -66,7 +66,14 @@ impl Transaction<'_> {
     /// Whether a turn is running that will take another step for a steering text.
     pub fn can_steer(&self) -> bool {
         let Some(turn) = &self.turns.running else { return false };
-        !matches!(turn.request.kind, TurnKind::Compress) && !self.guarded.cancel.is_cancelled()
+        !matches!(turn.request.kind, TurnKind::Compress)
+            && !self.guarded.is_sealed
+            && !self.guarded.cancel.is_cancelled()
+    }
+
+    /// Makes the running turn take no more steering texts. A later one is a turn of its own.
+    pub fn seal(&mut self) {
+        self.guarded.is_sealed = true;
     }
 
     /// Gives the running turn a message, which joins the conversation after the current step.
@@ -118,23 +125,17 @@ impl Transaction<'_> {
         Ok((unsent, stopping_turn))
     }
 
-    /// Ends the running turn, and returns what must run next. That is the same turn again if a
-    /// steering message came in after its answer.
+    /// Ends the running turn, and starts the next one that waits.
     pub fn finish(&mut self, mut outcome: TurnOutcome) -> Result<Option<StartedTurn>> {
-        let turn = self.turns.require_running().map_err(Error::internal)?;
-        let request = turn.request.clone();
-        let is_completed = matches!(outcome, TurnOutcome::Completed(_));
+        let request = self.turns.require_running().map_err(Error::internal)?.request.clone();
         // A turn that has done all its work counts as completed, whatever came in meanwhile.
-        let has_work_left = !is_completed || !turn.unsent.is_empty();
-        if has_work_left {
+        if !matches!(outcome, TurnOutcome::Completed(_)) {
             if self.session.common.stopping.is_cancelled() {
                 self.close_all(&TurnOutcome::Interrupted(Interruption::Stopped))?;
                 return Ok(None);
             }
             if self.guarded.cancel.is_cancelled() {
                 outcome = TurnOutcome::Cancelled;
-            } else if is_completed {
-                return Ok(Some(self.started_turn(request)));
             }
         }
         self.guarded.envs.remove(&request.turn_id);
@@ -154,6 +155,7 @@ impl Transaction<'_> {
         let Some(request) = self.turns.queue.front().cloned() else { return Ok(None) };
         let id = Some(request.turn_id.as_str());
         self.guarded.cancel = self.session.common.stopping.child_token();
+        self.guarded.is_sealed = false;
         let started = TurnStarted {
             continues: request.continues.clone(),
             overrides: request.overrides_if_any(),

@@ -105,6 +105,8 @@ impl Transaction<'_> {
             | EventBody::ToolStarted(_)
             | EventBody::ToolOutput(_)
             | EventBody::ToolFinished(_)
+            | EventBody::CheckStarted(_)
+            | EventBody::CheckFinished(_)
                 if !self.turns.is_running(turn_id) =>
             {
                 return Ok(());

@@ -268,6 +268,7 @@ impl Transaction<'_> {
             title: _,
             kind: _,
             settings: _,
+            until: _,
             shown_delegation: _,
             is_closed: _,
             automations: _,
@@ -300,6 +301,8 @@ impl Transaction<'_> {
             prefix: conversation.prefix,
             known_sections: conversation.known_sections,
             messages: conversation.messages,
+            first_turn: conversation.first_turn,
+            is_shortened: conversation.is_shortened,
             file_hashes,
             plan,
         }))?;

@@ -140,7 +140,7 @@ impl Log {
             (2, ..) => {
                 let outcomes = [
                     TurnOutcome::Cancelled,
-                    TurnOutcome::Capped,
+                    TurnOutcome::Capped(Default::default()),
                     TurnOutcome::Failed(TurnError::default()),
                 ];
                 self.extend(closing::close_running(&self.state, &random.choice(outcomes).unwrap()));

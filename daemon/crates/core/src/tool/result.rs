@@ -12,6 +12,8 @@ pub struct ToolResult {
     /// What the model reads. The tool keeps it within the workspace's `output_cap`.
     pub text: String,
     pub is_error: bool,
+    /// The exit code of the command that the call ran, if that exited by itself.
+    pub exit_code: Option<i32>,
     pub images: Vec<ImageData>,
     pub effects: Vec<ToolEffect>,
 }

@@ -1,9 +1,10 @@
 //! When the loop compacts, and what it does when that goes wrong.
 
 use cxagent_protocol::{ErrorKind, Outcome, Usage};
-use cxagent_provider::{Failure, Reply};
+use cxagent_provider::{Failure, Reply, Stop};
 
 use super::{Action, Fixture, SeenRequest, call_echo, prompt, say};
+use crate::agent::kept::quote_prompts;
 
 const OLD_ANSWER: &str = "An old answer. ";
 const SUMMARY: &str = "A short summary.";
@@ -95,4 +96,38 @@ async fn a_prompt_far_over_the_window_is_never_sent_and_is_taken_out() {
     assert_eq!((ended.error.unwrap().kind, fixture.requests.len()), (ErrorKind::Context, 0));
     fixture.run(prompt("Small."), summarise_or_answer).await;
     assert_eq!(fixture.requests[0].texts, ["Small."]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_reply_that_a_full_window_cut_goes_on_after_a_compaction() {
+    for start in ["It begins", ""] {
+        let mut fixture = after_one_turn(5000).await;
+        let usage = Some(Usage { input_tokens: 7000, output_tokens: 3000, ..Usage::default() });
+        let reply = Reply { text: start.into(), stop: Stop::Length, usage, ..Reply::default() };
+
+        let ended = fixture
+            .run(prompt("Second."), move |step, request| match step {
+                0 => Action::Reply(reply.clone()),
+                _ if request.wants_summary => say(SUMMARY),
+                _ => say(" and ends."),
+            })
+            .await;
+
+        assert_eq!(ended.text, format!("{start} and ends."));
+        assert!(fixture.requests[2].mentions(SUMMARY) && fixture.requests[2].mentions(start));
+    }
+}
+
+#[test]
+fn the_first_and_the_newest_prompts_are_quoted_within_the_budget() {
+    let mut prompts: Vec<_> = (0..50).map(|number| format!("Rule {number:02}.")).collect();
+    prompts[48] = format!("Start {} end", "é".repeat(5000));
+
+    let quoted = quote_prompts(prompts, 150).unwrap();
+
+    let places =
+        ["Rule 00.", "Rule 47.", "Start é", "é end", "Rule 49."].map(|part| quoted.find(part));
+    assert!(places[0].is_some() && places.is_sorted(), "{quoted}");
+    assert!(!quoted.contains("Rule 01.") && quoted.contains("left out"), "{quoted}");
+    assert!(quoted.len() < 400, "{quoted}");
 }

@@ -14,7 +14,7 @@ use cxagent_protocol::paths::Paths;
 use cxagent_protocol::{EventBody, SessionUpdated, TurnEnded};
 use cxagent_provider::{
     Failure, Message, Model, OnProgress, ProviderConfig, ProviderError, RawCall, Reply, Request,
-    Responder, ToolSpec,
+    Responder, Stop, ToolSpec,
 };
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -125,6 +125,11 @@ enum Action {
 
 fn say(text: &str) -> Action {
     Action::Reply(Reply { text: text.into(), ..Reply::default() })
+}
+
+/// A reply that the output limit cuts.
+fn cut(text: &str) -> Action {
+    Action::Reply(Reply { text: text.into(), stop: Stop::Length, ..Reply::default() })
 }
 
 fn call_echo(text: &str) -> Action {

@@ -74,9 +74,13 @@ impl Checkpoints {
     /// What has changed since the start of the newest turn.
     pub fn changed_files(&self) -> ChangedFiles {
         match self.turns.last() {
-            Some(newest) => self.record.changed_files(newest.first_change),
+            Some(newest) => self.changed_files_since(newest),
             None => ChangedFiles::default(),
         }
+    }
+
+    pub fn changed_files_since(&self, turn: &Checkpoint) -> ChangedFiles {
+        self.record.changed_files(turn.first_change)
     }
 
     pub fn next_redo(&self) -> Option<&PastRewind> {

@@ -1,6 +1,6 @@
 //! What the model is sent. It is valid wherever no call is open.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use cxagent_protocol::{AssistantMessage, ToolCall, ToolFinished};
@@ -25,6 +25,12 @@ pub struct Conversation {
     pub turn_prompts: Vec<TurnPrompt>,
     /// Every call id that the session has used.
     pub call_ids: HashSet<String>,
+    /// The `seq` of each call's `tool.finished`.
+    result_seqs: HashMap<String, u64>,
+    /// The turn with which the conversation began: the session's first, or the first after `/clear`.
+    pub first_turn: Option<String>,
+    /// Whether a compaction or a dropping of output has taken something out.
+    pub is_shortened: bool,
     /// The reasoning that the next reply will carry.
     pub(super) next_reasoning: Option<Reasoning>,
     /// The images that the next tool result will carry.
@@ -111,7 +117,11 @@ impl Conversation {
         Ok(())
     }
 
-    pub(super) fn finish_call(&mut self, finished: &ToolFinished) -> Result<(), InvalidEntry> {
+    pub(super) fn finish_call(
+        &mut self,
+        finished: &ToolFinished,
+        seq: u64,
+    ) -> Result<(), InvalidEntry> {
         let images = std::mem::take(&mut self.next_images);
         let call = self.open_call(&finished.call_id)?;
         call.result = Some(Message::Tool {
@@ -121,6 +131,7 @@ impl Conversation {
             is_error: finished.is_error,
             images,
         });
+        self.result_seqs.insert(finished.call_id.clone(), seq);
         // The model gets the results in call order, whichever finished first.
         if self.open_calls.iter().all(|call| call.result.is_some()) {
             let results = std::mem::take(&mut self.open_calls).into_iter();
@@ -150,8 +161,25 @@ impl Conversation {
         for prompt in &mut self.turn_prompts {
             prompt.index = if prompt.index < cut { 0 } else { first_kept + prompt.index - cut };
         }
+        self.is_shortened = true;
         self.estimate_tokens();
         Ok(())
+    }
+
+    /// Replaces the output of these calls with the place in the log that has it.
+    pub(super) fn drop_output(&mut self, call_ids: &[String]) {
+        let dropped: HashSet<_> = call_ids.iter().collect();
+        for message in &mut self.messages {
+            if let Message::Tool { call_id, output, images, .. } = Arc::make_mut(message)
+                && dropped.contains(call_id)
+                && let Some(seq) = self.result_seqs.get(call_id)
+            {
+                *output = format!("[Dropped to make room. To see it again, recall seq {seq}.]");
+                images.clear();
+            }
+        }
+        self.is_shortened = true;
+        self.estimate_tokens();
     }
 
     /// Whether a cut before this message would separate a call from its result.
@@ -170,7 +198,8 @@ impl Conversation {
 
     pub(super) fn clear(&mut self) -> Result<(), InvalidEntry> {
         self.require_no_open_call()?;
-        *self = Self { call_ids: std::mem::take(&mut self.call_ids), ..Self::default() };
+        let Self { call_ids, result_seqs, .. } = std::mem::take(self);
+        *self = Self { call_ids, result_seqs, ..Self::default() };
         Ok(())
     }
 

@@ -41,6 +41,8 @@ pub struct State {
     pub title: String,
     pub kind: SessionKind,
     pub settings: Settings,
+    /// The check of every turn whose prompt names none.
+    pub until: Option<String>,
     /// The delegation that clients see, which is `single` while the tool `agent` is withheld.
     pub shown_delegation: Option<Delegation>,
     pub is_closed: bool,
@@ -113,7 +115,12 @@ impl State {
                 self.live_from = None;
             }
             EventBody::ToolStarted(started) => self.conversation.start_call(&started.call_id)?,
-            EventBody::ToolFinished(finished) => self.finish_call(finished)?,
+            EventBody::ToolFinished(finished) => self.finish_call(finished, event.seq)?,
+            EventBody::CheckStarted(started) => self.turns.running_mut()?.start_check(started),
+            EventBody::CheckFinished(finished) => {
+                self.turns.running_mut()?.finish_check(finished);
+                self.live_from = None;
+            }
             EventBody::Ask(ask) => {
                 self.asks.open.push(OpenAsk { ask: ask.clone(), turn_id: event.turn_id.clone() });
             }
@@ -203,7 +210,14 @@ impl State {
                 self.skill_loads.insert(call_id, load);
             }
             PrivateEntry::Compacted { cut, opening } => conversation.compact(cut, opening)?,
-            PrivateEntry::Retracted => conversation.retract(),
+            PrivateEntry::OutputDropped { call_ids } => conversation.drop_output(&call_ids),
+            PrivateEntry::AnswerGoesOn => turns.running_mut()?.is_answer_open = true,
+            PrivateEntry::Retracted => {
+                conversation.retract();
+                if let Some(turn) = &mut turns.running {
+                    turn.has_lost_prompt = true;
+                }
+            }
             PrivateEntry::Restored(snapshot) => self.restore(snapshot)?,
         }
         Ok(())
@@ -212,9 +226,10 @@ impl State {
     fn start_turn(&mut self, event: &Event) -> Result<(), InvalidEntry> {
         let id = turn_id_of(event)?;
         let turn = self.turns.start(id, event.time)?;
-        if !matches!(turn.request.kind, TurnKind::Resume) {
+        if !matches!(turn.request.kind, TurnKind::Resume | TurnKind::Recheck(_)) {
             self.conversation.turn_prompts.clear();
         }
+        self.conversation.first_turn.get_or_insert_with(|| id.into());
         self.checkpoints.begin(id, event.seq);
         Ok(())
     }
@@ -234,23 +249,22 @@ impl State {
         self.conversation.require_no_open_call()?;
         let message = turn.unsent.pop_front().ok_or(InvalidEntry("no message is waiting"))?;
         turn.unsaved.extend(message.unsaved);
+        turn.is_answer_open = false;
+        turn.awaits_check = false;
         self.conversation.add_prompt(message.text + message.appendix.as_str(), message.images)
     }
 
     fn add_reply(&mut self, reply: &AssistantMessage) -> Result<(), InvalidEntry> {
         let turn = self.turns.running_mut()?;
         self.conversation.add_reply(reply)?;
-        turn.steps += 1;
-        turn.answer = if reply.tool_calls.is_empty() { reply.text.clone() } else { String::new() };
-        turn.streamed = String::new();
-        turn.is_waiting = false;
+        turn.add_reply(reply);
         self.live_from = None;
         Ok(())
     }
 
-    fn finish_call(&mut self, finished: &ToolFinished) -> Result<(), InvalidEntry> {
+    fn finish_call(&mut self, finished: &ToolFinished, seq: u64) -> Result<(), InvalidEntry> {
         self.turns.require_running()?;
-        self.conversation.finish_call(finished)?;
+        self.conversation.finish_call(finished, seq)?;
         let calls = &self.conversation.open_calls;
         let is_any_running = calls.iter().any(|call| call.has_started && call.result.is_none());
         if !is_any_running {
@@ -299,11 +313,21 @@ impl State {
     }
 
     fn restore(&mut self, snapshot: ConversationSnapshot) -> Result<(), InvalidEntry> {
-        let ConversationSnapshot { prefix, plan, known_sections, messages, file_hashes } = snapshot;
+        let ConversationSnapshot {
+            prefix,
+            plan,
+            known_sections,
+            messages,
+            file_hashes,
+            first_turn,
+            is_shortened,
+        } = snapshot;
         self.conversation.clear()?;
         self.conversation.prefix = prefix;
         self.conversation.known_sections = known_sections;
         self.conversation.messages = messages;
+        self.conversation.first_turn = first_turn;
+        self.conversation.is_shortened = is_shortened;
         self.file_hashes = file_hashes;
         self.plan = plan;
         Ok(())
@@ -356,6 +380,9 @@ impl State {
         }
         if let Some(skills) = change.skills {
             self.skills = skills;
+        }
+        if let Some(command) = change.until {
+            self.until = if command.is_empty() { None } else { Some(command) };
         }
         if let Some(delegation) = change.settings.delegation {
             self.shown_delegation = Some(delegation);
@@ -416,6 +443,7 @@ impl State {
             automations_paused: if self.automations_paused { Some(true) } else { None },
             todos: self.todos.clone(),
             skills: self.skills.clone(),
+            until: self.until.clone(),
             created_at: self.origin.created_at,
             updated_at: self.updated_at,
             created: None,

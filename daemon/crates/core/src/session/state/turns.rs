@@ -4,7 +4,9 @@ use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use cxagent_protocol::{Outcome, Prompted, Settings, Usage};
+use cxagent_protocol::{
+    AssistantMessage, CheckFinished, CheckStarted, Outcome, Prompted, Settings, Usage,
+};
 use jiff::Timestamp;
 
 use crate::session::error::InvalidEntry;
@@ -17,8 +19,9 @@ pub struct Turns {
     pub past: HashMap<String, PastTurn>,
     /// The id of the turn that was requested last.
     pub newest: Option<String>,
-    /// The turns that the last interruption ended: the one that ran, and then those that waited.
-    pub interrupted: Vec<String>,
+    /// The turns that `continue` takes up: the one that was interrupted or has just failed, and
+    /// then those that an interruption left waiting.
+    pub unfinished: Vec<String>,
     /// The outcome of the last turn that ran.
     pub last_outcome: Option<Outcome>,
     /// The replies to prompts that came with an idempotency key.
@@ -42,8 +45,20 @@ pub struct Turn {
     pub is_waiting: bool,
     /// The text of a reply that is under way.
     pub streamed: String,
-    /// The text of the last reply, unless that asked for tools.
+    /// The text of the last reply, with the pieces before it that the output limit cut. It is
+    /// empty if that reply asked for tools.
     pub answer: String,
+    /// Whether the next reply is the rest of `answer`.
+    pub is_answer_open: bool,
+    pub running_check: Option<CheckStarted>,
+    pub last_check: Option<CheckFinished>,
+    pub failed_checks: u32,
+    /// Whether the check of `answer` was begun, and has not come to its end.
+    pub(super) awaits_check: bool,
+    /// How many more times the check could run when it was last begun, that run included.
+    tries_left: Option<u32>,
+    /// Whether a prompt was too large, and was taken out of the conversation.
+    pub(super) has_lost_prompt: bool,
     pub denials: Vec<String>,
     pub notices: Vec<String>,
     /// The files that have unsaved changes in an editor.
@@ -54,7 +69,7 @@ pub struct PastTurn {
     /// The `seq` of its `turn.ended`.
     pub ended_seq: u64,
     pub outcome: Outcome,
-    /// What an interrupted turn left undone.
+    /// What an interrupted or failed turn left undone.
     pub remainder: Option<Box<TurnRequest>>,
     pub continued_as: Option<String>,
 }
@@ -98,7 +113,17 @@ impl Turns {
             Some(message) => VecDeque::from([message.clone()]),
             None => VecDeque::new(),
         };
-        let turn = Turn { request, unsent, started_at: time, active_at: time, ..Turn::default() };
+        if request.continues.is_none() {
+            // Other work follows the failed turn, so `continue` takes that up only by its id.
+            let has_failed = |past: &PastTurn| past.outcome == Outcome::Failed;
+            self.unfinished.retain(|id| !self.past.get(id).is_some_and(has_failed));
+        }
+        let mut turn = Turn { unsent, started_at: time, active_at: time, ..Turn::default() };
+        if let TurnKind::Recheck(answer) = &request.kind {
+            turn.answer.clone_from(answer);
+            turn.awaits_check = true;
+        }
+        turn.request = request;
         Ok(self.running.insert(turn))
     }
 
@@ -107,14 +132,14 @@ impl Turns {
         let mut remainder = None;
         if let Some(turn) = self.running.take_if(|turn| turn.request.turn_id == id) {
             self.last_outcome = Some(outcome);
-            if is_interrupted {
-                self.begin_interruption(&turn.request);
+            if is_interrupted || (outcome == Outcome::Failed && !turn.has_lost_prompt) {
+                self.mark_unfinished(&turn.request);
                 remainder = Some(turn.into_remainder());
             }
         } else {
             let request = self.dequeue(id)?;
             if is_interrupted {
-                self.interrupted.push(id.into());
+                self.unfinished.push(id.into());
                 remainder = Some(Arc::unwrap_or_clone(request));
             }
         }
@@ -129,17 +154,17 @@ impl Turns {
     }
 
     /// Prompts that an earlier interruption left waiting stay, unless other work was begun since.
-    fn begin_interruption(&mut self, request: &TurnRequest) {
-        let mut waiting = std::mem::replace(&mut self.interrupted, vec![request.turn_id.clone()]);
+    fn mark_unfinished(&mut self, request: &TurnRequest) {
+        let mut waiting = std::mem::replace(&mut self.unfinished, vec![request.turn_id.clone()]);
         if request.continues.is_some() {
             waiting.retain(|id| self.past.get(id).is_some_and(|past| past.remainder.is_some()));
-            self.interrupted.extend(waiting);
+            self.unfinished.extend(waiting);
         }
     }
 
     /// A turn that is out of the conversation can't be continued.
     pub(super) fn forget_remainder(&mut self, id: &str) {
-        self.interrupted.retain(|other| other != id);
+        self.unfinished.retain(|other| other != id);
         if let Some(past) = self.past.get_mut(id) {
             past.remainder = None;
         }
@@ -154,13 +179,62 @@ impl Turns {
 }
 
 impl Turn {
+    /// The answer as far as it has come, with a reply that is under way.
+    pub fn answer_so_far(&self) -> String {
+        if self.streamed.is_empty() || self.is_answer_open {
+            format!("{}{}", self.answer, self.streamed)
+        } else {
+            self.streamed.clone()
+        }
+    }
+
+    pub(super) fn add_reply(&mut self, reply: &AssistantMessage) {
+        if !self.is_answer_open || !reply.tool_calls.is_empty() {
+            self.answer = String::new();
+        }
+        if reply.tool_calls.is_empty() {
+            self.answer.push_str(&reply.text);
+        }
+        self.steps += 1;
+        self.streamed = String::new();
+        self.is_waiting = false;
+        self.is_answer_open = false;
+        self.awaits_check = false;
+    }
+
+    pub(super) fn start_check(&mut self, started: &CheckStarted) {
+        self.running_check = Some(started.clone());
+        self.awaits_check = true;
+        self.tries_left = Some(started.tries.saturating_sub(self.failed_checks));
+    }
+
+    pub(super) fn finish_check(&mut self, finished: &CheckFinished) {
+        self.running_check = None;
+        self.last_check = Some(finished.clone());
+        if finished.stopped == Some(true) {
+            return;
+        }
+        self.awaits_check = false;
+        if !finished.has_passed() {
+            self.failed_checks += 1;
+            self.tries_left = self.tries_left.map(|tries| tries.saturating_sub(1));
+        }
+    }
+
     /// The request that continues this turn where it stopped.
     fn into_remainder(self) -> TurnRequest {
         let mut request = Arc::unwrap_or_clone(self.request);
         let spent = self.active_at.duration_since(self.started_at).as_secs_f64();
         request.budget.seconds = request.budget.seconds.map(|seconds| (seconds - spent).max(0.0));
         request.budget_of = Some(request.budget_id().into());
-        if request.message().is_some() {
+        if let Some(until) = &mut request.until
+            && let Some(tries) = self.tries_left
+        {
+            until.tries = Some(tries.max(1));
+        }
+        if self.awaits_check {
+            request.kind = TurnKind::Recheck(self.answer);
+        } else if !matches!(request.kind, TurnKind::Compress) {
             request.kind = TurnKind::Resume;
         }
         request

@@ -43,6 +43,8 @@ pub struct Spool {
     saved: usize,
     /// The most bytes in an excerpt.
     cap: usize,
+    /// Whether an excerpt that doesn't fit has only the end.
+    pub shows_only_end: bool,
     keys: Arc<Keys>,
 }
 
@@ -55,6 +57,7 @@ impl Spool {
             path: workspace.output_dir.join(format!("{call_id}.txt")),
             saved: 0,
             cap: workspace.output_cap,
+            shows_only_end: false,
             keys: workspace.keys.clone(),
         }
     }
@@ -139,8 +142,10 @@ impl Spool {
         let room = room.saturating_sub(place.len() + NOTE_BYTES);
         let kept = [self.head.as_str(), &self.tail].concat();
         let mut lines = kept.split_inclusive('\n');
-        let (head, head_bytes) = self.take_lines(&mut lines, room / 2);
-        let (mut tail, tail_bytes) = self.take_lines(&mut lines.rev(), room / 2);
+        let (head_room, tail_room) =
+            if self.shows_only_end { (0, room) } else { (room / 2, room / 2) };
+        let (head, head_bytes) = self.take_lines(&mut lines, head_room);
+        let (mut tail, tail_bytes) = self.take_lines(&mut lines.rev(), tail_room);
         tail.reverse();
         let head = head.concat();
         let tail = tail.concat();

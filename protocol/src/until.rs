@@ -1,0 +1,42 @@
+//! The check: a command of the user's that must pass before a turn is completed.
+
+use macro_rules_attribute::apply;
+
+/// Names the check of one turn.
+#[apply(params)]
+pub struct Until {
+    /// A shell command. It passes if its exit code is 0.
+    pub command: String,
+    /// How often it may run, 5 by default. The model goes on after each failure but the last.
+    pub tries: Option<u32>,
+}
+
+/// The model has given its answer, and the check runs.
+#[apply(shape)]
+pub struct CheckStarted {
+    /// The `tool.output` events with this id are its live output.
+    pub call_id: String,
+    pub command: String,
+    /// Which try this is, from 1.
+    pub attempt: u32,
+    pub tries: u32,
+}
+
+/// How one run of the check ended.
+#[apply(shape)]
+pub struct CheckFinished {
+    pub call_id: String,
+    pub command: String,
+    /// Absent if the command didn't exit by itself.
+    pub exit_code: Option<i32>,
+    /// The end of its output. It replaces the live output.
+    pub output: String,
+    /// True if a cancel, the time budget or the daemon's end stopped it. That counts as no try.
+    pub stopped: Option<bool>,
+}
+
+impl CheckFinished {
+    pub fn has_passed(&self) -> bool {
+        self.exit_code == Some(0)
+    }
+}
