@@ -2,6 +2,8 @@
 
 mod asks;
 mod auto;
+mod contained;
+mod contained_git;
 mod git;
 mod guard;
 mod limits;

@@ -8,6 +8,7 @@ use cxagent_protocol::Approver;
 use reqwest::Url;
 
 use crate::network::Endpoint;
+use crate::protection::{GitAccess, Protection};
 
 /// What a call touches. Paths are real ones.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,6 +50,10 @@ pub struct Grant {
     pub by: Approver,
     /// A command runs in this sandbox. The runner adds the session's temp folder to it.
     pub sandbox: Option<Sandbox>,
+    /// What the runner adds to that sandbox, once it has looked at the project.
+    pub protection: Option<Protection>,
+    /// The runner sets this if the command may write in `.git`.
+    pub git_access: Option<GitAccess>,
     /// Whether a command runs on the terms of the edit mode `contained`. For a web request, whether
     /// `localhost` means the session's own loopback.
     pub is_contained: bool,
@@ -66,12 +71,19 @@ pub struct Grant {
 }
 
 impl Grant {
+    /// Whether nobody has vouched for the call, so that it gets no more than the sandbox gives.
+    pub fn is_unreviewed(&self) -> bool {
+        self.is_contained || matches!(self.by, Approver::Boundary | Approver::Classifier)
+    }
+
     /// Makes a grant with no sandbox, no prelude and nothing hidden.
     pub fn plain(by: Approver) -> Self {
         let nothing = Arc::new(|_: &Path| false);
         Self {
             by,
             sandbox: None,
+            protection: None,
+            git_access: None,
             is_contained: false,
             can_ask_to_leave: false,
             only_reads: false,

@@ -8,13 +8,13 @@ use std::{fs, io};
 use cxagent_os::sandbox::Sandbox;
 use cxagent_protocol::OnAsk;
 
-use crate::path::{real_path, repository_root, without_dots};
+use crate::path::{project_root, real_path, without_dots};
 use crate::policy::Policy;
 use crate::rule::{Pattern, Rule};
 use crate::secret;
 
 /// Folders whose files other programs run or obey.
-const PROTECTED: [&str; 7] =
+pub const PROTECTED: [&str; 7] =
     [".git", ".cxagent", ".agents", ".claude", ".opencode", ".vscode", ".idea"];
 
 pub struct Boundary {
@@ -25,7 +25,7 @@ pub struct Boundary {
     private: Vec<PathBuf>,
     outputs: PathBuf,
     skills: PathBuf,
-    /// The real paths of those protected folders of the project that are links, by their names.
+    /// Further protected paths, such as the targets of protected links, each with its name.
     linked: Vec<(&'static str, PathBuf)>,
     /// Where the working directory's `.env` really is, if it is a link.
     pub(crate) linked_secret: Option<PathBuf>,
@@ -54,9 +54,7 @@ struct Anchored {
 impl Boundary {
     pub fn new(policy: Policy) -> io::Result<Self> {
         let cwd = &policy.cwd;
-        // A home folder that is kept in git is no project.
-        let is_project = |root: &&Path| std::env::home_dir().is_none_or(|home| home != *root);
-        let project = repository_root(cwd).filter(is_project).unwrap_or(cwd);
+        let project = project_root(cwd);
 
         let config_file = policy.config_dir.join("config.json");
         let private = [&policy.config_dir, &config_file, &policy.state_dir, &policy.socket];
@@ -112,6 +110,7 @@ impl Boundary {
         match self.protected_folder(path) {
             Some(name) if writes => Place::Protected(name),
             _ if path.starts_with(&self.policy.cwd) => Place::Inside,
+            _ if self.policy.is_contained() && path.starts_with(&self.project) => Place::Inside,
             _ => Place::Outside,
         }
     }
@@ -119,6 +118,23 @@ impl Boundary {
     /// Whether this lies in the session's temp folder.
     pub fn is_temporary(&self, path: &Path) -> bool {
         self.policy.temp_dir.as_ref().is_some_and(|folder| path.starts_with(folder))
+    }
+
+    pub fn project(&self) -> &Path {
+        &self.project
+    }
+
+    /// Protects one more path. The name completes "is under".
+    pub fn protect(&mut self, name: &'static str, path: &Path) -> io::Result<()> {
+        self.linked.push((name, real_path(path)?));
+        Ok(())
+    }
+
+    /// Whether `sandbox.writable` names this path, or a folder of its own above it.
+    pub fn is_opened(&self, path: &Path) -> bool {
+        let opens =
+            |folder: &PathBuf| path.starts_with(folder) && !self.project.starts_with(folder);
+        self.writable.iter().any(opens)
     }
 
     fn protected_folder(&self, path: &Path) -> Option<&'static str> {
@@ -145,6 +161,22 @@ impl Boundary {
         found.map(|deny| &deny.rule)
     }
 
+    /// Does the same, but passes over a rule against the whole tool, which says nothing of paths.
+    pub fn path_denial(&self, tool: &str, path: &Path) -> Option<&Rule> {
+        let mut denying = self.path_denials(tool);
+        let found = denying.find(|deny| deny.covers(tool, path) || deny.matches_a_name(path));
+        found.map(|deny| &deny.rule)
+    }
+
+    /// Lists the places at which the patterns of this tool's deny rules start.
+    pub fn denied_starts(&self, tool: &str) -> Vec<PathBuf> {
+        self.path_denials(tool).flat_map(|deny| deny.starts.clone()).collect()
+    }
+
+    fn path_denials(&self, tool: &str) -> impl Iterator<Item = &Anchored> {
+        self.deny.iter().filter(move |deny| deny.rule.covers(tool) && !deny.starts.is_empty())
+    }
+
     pub fn allows(&self, tool: &str, path: &Path) -> bool {
         self.allow.iter().any(|allow| allow.covers(tool, path))
     }
@@ -154,8 +186,9 @@ impl Boundary {
     }
 
     /// With `--yes`, every ask for a secret file would be granted, so searches leave none out.
+    /// The edit mode `contained` keeps its promise all the same.
     pub fn withholds_secrets(&self) -> bool {
-        self.policy.on_ask != OnAsk::Allow
+        self.policy.on_ask != OnAsk::Allow || self.policy.is_contained()
     }
 
     /// Whether this is a secret file that the tool may not show without an approval.
@@ -168,11 +201,14 @@ impl Boundary {
     }
 
     pub fn sandbox(&self, read_only: bool) -> Sandbox {
+        let contained = self.policy.is_contained();
         Sandbox {
             writable: if read_only { Vec::new() } else { self.writable.clone() },
             hidden: self.private.clone(),
             readable: vec![self.outputs.clone(), self.skills.clone()],
-            network: self.policy.network && !read_only,
+            // Where a container is the boundary, its network takes the place of the session's own.
+            network: !read_only
+                && (self.policy.network || (contained && !self.policy.has_namespaces)),
             loopback: !read_only,
             ..Sandbox::default()
         }

@@ -8,6 +8,7 @@ mod gate;
 mod network;
 mod path;
 mod policy;
+mod protection;
 mod rule;
 mod secret;
 mod visibility;
@@ -17,8 +18,9 @@ pub use self::command::{PARSE_COMMAND, left_out_note, parse_command, stopped_job
 pub use self::folders::{Folders, Stored};
 pub use self::gate::{Request, Verdict, judge};
 pub use self::network::{Domain, Endpoint, Host, Reach};
-pub use self::path::{real_path, repository_root, transplant};
+pub use self::path::{project_root, real_path, repository_root, transplant};
 pub use self::policy::Policy;
+pub use self::protection::{GitAccess, Inventory, Protection};
 pub use self::rule::{CommandPattern, DOMAIN, OriginPattern, Rule};
 pub use self::secret::{holds_secret, is_secret};
 pub use self::visibility::Visibility;

@@ -40,6 +40,13 @@ pub fn repository_root(dir: &Path) -> Option<&Path> {
     dir.ancestors().find(|folder| folder.join(".git").exists())
 }
 
+/// Gives the root of the repository, or the working directory outside one.
+pub fn project_root(cwd: &Path) -> &Path {
+    // A home folder that is kept in git is no project.
+    let is_project = |root: &&Path| std::env::home_dir().is_none_or(|home| home != *root);
+    repository_root(cwd).filter(is_project).unwrap_or(cwd)
+}
+
 /// Gives the place under `to` that corresponds to a path under `from`.
 pub fn transplant(path: &Path, from: &Path, to: &Path) -> Option<PathBuf> {
     let below = path.strip_prefix(from).ok()?;

@@ -36,8 +36,8 @@ pub struct Policy {
     pub domains: Vec<Domain>,
     /// Whether this kernel can enforce the sandbox.
     pub has_sandbox: bool,
-    /// Whether this machine lets a session have a network of its own.
-    pub has_private_network: bool,
+    /// Whether it gives namespaces, for a session's own network and to guard paths in the project.
+    pub has_namespaces: bool,
     /// Why the edit mode `contained` can't keep its promises here, and how to mend that.
     pub obstacle: Option<String>,
 
@@ -53,15 +53,25 @@ pub struct Policy {
 impl Policy {
     /// Whether `localhost` is the session's own, and its commands reach other hosts through a proxy.
     pub fn has_own_loopback(&self) -> bool {
-        self.is_contained() && self.has_private_network && !self.network
+        self.is_contained() && self.has_namespaces && !self.network
     }
 
     /// Whether the edit mode `contained` is chosen, and in force.
     pub fn is_contained(&self) -> bool {
-        self.edits == EditMode::Contained
-            && self.trusted
-            && self.has_sandbox
-            && self.sandbox_mode != SandboxMode::Off
-            && self.obstacle.is_none()
+        self.edits == EditMode::Contained && self.why_not_contained().is_none()
+    }
+
+    /// Says why the edit mode `contained` is not in force although it is chosen, and what to do.
+    pub fn why_not_contained(&self) -> Option<String> {
+        let cause = if self.edits != EditMode::Contained {
+            return None;
+        } else if !self.trusted {
+            "This folder is not trusted; `cxagent trust` or --trust changes that."
+        } else if self.sandbox_mode == SandboxMode::Off {
+            "The sandbox is off; set sandbox.mode to `unreviewed`."
+        } else {
+            self.obstacle.as_deref()?
+        };
+        Some(format!("The edit mode contained is not in force, so commands ask. {cause}"))
     }
 }

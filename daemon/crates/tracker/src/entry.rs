@@ -41,6 +41,9 @@ pub struct Entry {
     pub(crate) is_racy: bool,
     /// The session whose command made this folder or large file.
     pub(crate) maker: Option<Box<str>>,
+    /// Whether this ignored folder was once looked into, before a rule came to ignore it.
+    #[serde(default)]
+    pub(crate) was_listed: bool,
 }
 
 /// How one path has changed. A side that is `None` had nothing there.
@@ -66,6 +69,7 @@ impl Entry {
             is_linked: false,
             is_racy: false,
             maker: None,
+            was_listed: false,
         };
         if entry.has_content() {
             entry.size = metadata.len();

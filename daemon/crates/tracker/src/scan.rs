@@ -127,7 +127,9 @@ impl Scan<'_> {
         }
         let Some(names) = names else {
             self.remove_children(&path, old.as_ref(), true)?;
-            self.note(path, old, Entry::new(Kind::Ignored, metadata), is_silent || was_listed);
+            let mut new = Entry::new(Kind::Ignored, metadata);
+            new.was_listed = was_listed || old.as_ref().is_some_and(|old| old.was_listed);
+            self.note(path, old, new, is_silent || was_listed);
             return Ok(());
         };
         let is_silent = is_silent || was_ignored;

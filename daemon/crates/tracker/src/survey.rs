@@ -48,6 +48,8 @@ pub struct IgnoredFolder {
     pub path: PathBuf,
     /// Whether a command of the viewer's session made it.
     pub is_own: bool,
+    /// Whether it was an ordinary folder first, and no session made it.
+    pub was_users: bool,
 }
 
 /// What is known of all entries together.
@@ -135,7 +137,8 @@ impl Summary {
                 Kind::Repository => survey.repositories.push(path.clone()),
                 Kind::File if entry.is_large() && !is_own => survey.large.push(path.clone()),
                 Kind::Ignored => {
-                    survey.ignored.push(IgnoredFolder { path: path.clone(), is_own });
+                    let was_users = entry.was_listed && entry.maker.is_none();
+                    survey.ignored.push(IgnoredFolder { path: path.clone(), is_own, was_users });
                 }
                 Kind::File | Kind::Link | Kind::Folder => {}
             }

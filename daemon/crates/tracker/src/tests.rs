@@ -301,7 +301,7 @@ fn the_survey_follows_the_tree() {
     let path = |name: &str| bench.root.join(name);
     let survey =
         |session| bench.project_at(&bench.root, session).survey(&bench.viewer(session)).unwrap();
-    let ignored = |name, is_own| IgnoredFolder { path: path(name), is_own };
+    let ignored = |name, is_own| IgnoredFolder { path: path(name), is_own, was_users: false };
     let expected = Survey {
         hidden: vec![path("d/secret")],
         protected: vec![path("d/.vscode")],

@@ -52,11 +52,14 @@ pub async fn mode(invocation: Invocation) -> Result<CommandOutput> {
     let edits = current.edits.unwrap_or_default();
     let delegation = current.delegation.unwrap_or_default();
     let work = current.work.unwrap_or_default();
-    let text = columns([
+    let mut text = columns([
         ["edits".into(), edits.to_string(), edits_usage],
         ["agent".into(), delegation.to_string(), agent_usage],
         ["work".into(), work.to_string(), work_usage],
     ]);
+    if let Some(why) = invocation.agent().policy()?.why_not_contained() {
+        text += &format!("\n\n{why}");
+    }
     let data =
         json!({ "edits": edits, "delegation": delegation, "work": work, "editModes": edit_modes });
     report(text, &data)
@@ -83,7 +86,7 @@ pub async fn permissions(invocation: Invocation) -> Result<CommandOutput> {
     };
     let settings = columns([
         ["Folder".into(), format!("{} is {trust}", policy.cwd.display())],
-        ["Edits".into(), policy.edits.to_string()],
+        ["Edits".into(), policy.why_not_contained().unwrap_or(policy.edits.to_string())],
         ["Asks".into(), on_ask.into()],
         ["Sandbox".into(), describe_sandbox(&policy)],
     ]);

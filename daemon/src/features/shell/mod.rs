@@ -4,6 +4,7 @@ mod advice;
 mod caches;
 pub mod commands;
 mod confinement;
+mod git_hooks;
 mod package_settings;
 mod stop;
 mod tool;

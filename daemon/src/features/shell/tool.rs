@@ -20,6 +20,7 @@ use tokio::time::{sleep, timeout};
 
 use super::advice;
 use super::confinement::{add_proxy, confine, equip};
+use super::git_hooks::{self, Hooks};
 use super::stop::StopJobs;
 use super::transcript::Transcript;
 use crate::features::files::Target;
@@ -149,7 +150,8 @@ impl PreparedCall for RunShell {
 
 impl RunShell {
     async fn execute(&self, workspace: &Workspace, call: &CallContext) -> Result<ToolResult> {
-        let (tree, pipe, proxy) = self.start(workspace, call).await?;
+        let (tree, pipe, proxy, hooks) = self.start(workspace, call).await?;
+        let hooks_ended = hooks.end_after(&tree);
         let mut spool = Spool::new(workspace, &call.id);
         spool.shows_only_end = self.is_check;
         let mut transcript = Transcript::new(pipe, spool, workspace.keys.clone());
@@ -168,6 +170,9 @@ impl RunShell {
             Outcome::Exited(exit) => exit.status.code(),
             Outcome::Cancelled | Outcome::TimedOut => None,
         };
+        if !left_running && let Some(hooks_ended) = hooks_ended {
+            hooks_ended.await?;
+        }
         let mut footer = match outcome {
             // A check's exit code has a field of its own.
             Outcome::Exited(_) if self.is_check && exit_code.is_some() => String::new(),
@@ -209,7 +214,7 @@ impl RunShell {
         &self,
         workspace: &Workspace,
         call: &CallContext,
-    ) -> Result<(Supervised, OutputPipe, Option<Proxy>)> {
+    ) -> Result<(Supervised, OutputPipe, Option<Proxy>, Hooks)> {
         self.folder.verify()?;
         // The gate takes `cd sub` to mean `./sub`.
         let mut env = workspace.env.clone().with("CDPATH", "");
@@ -224,20 +229,22 @@ impl RunShell {
             env = confine(sandbox, env, workspace).await?;
         }
         let (env, proxy) = add_proxy(sandbox.as_ref(), env, workspace, call).await?;
-        let mut argv = shell(&env);
-        argv.extend(["-c".into(), BOOTSTRAP.into()]);
-        let env = env.with("_CX_P", &call.grant.prelude).with("_CX_C", &self.command);
         // One pipe for both streams keeps their order.
         let (pipe, child_end) = OutputPipe::new()?;
-        let launch = Launch {
+        let mut launch = Launch {
             cwd: Some(self.folder.real.clone()),
             sandbox,
             acts_for_agent: true,
             stdout: child_end.try_clone()?.into(),
-            stderr: child_end.into(),
-            ..Launch::new(argv, env)
+            stderr: child_end.try_clone()?.into(),
+            ..Launch::new(Vec::new(), env)
         };
-        Ok((Supervised::spawn(launch).await?, pipe, proxy))
+        let hooks = git_hooks::guard(&mut launch, &call.grant, child_end, workspace).await?;
+        launch.argv = shell(&launch.env);
+        launch.argv.extend(["-c".into(), BOOTSTRAP.into()]);
+        let prelude = format!("{}{}", hooks.prelude(), call.grant.prelude);
+        launch.env = launch.env.with("_CX_P", &prelude).with("_CX_C", &self.command);
+        Ok((Supervised::spawn(launch).await?, pipe, proxy, hooks))
     }
 
     /// Waits for the shell. A cancel or the timeout ends its whole process tree.

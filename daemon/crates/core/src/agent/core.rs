@@ -15,6 +15,7 @@ use serde_json::json;
 use tokio::sync::watch;
 
 use super::recorder::Recorder;
+use super::watches::Watches;
 use crate::config::{ConfigFile, Snapshot};
 use crate::session::SessionHandle;
 use crate::store::History;
@@ -28,6 +29,7 @@ pub struct Core {
     pub folders: Folders,
     pub history: History,
     pub recorder: Recorder,
+    pub(super) watches: Watches,
     config: ConfigFile,
     /// The last config that the providers were given.
     applied: Mutex<Weak<Snapshot>>,
@@ -46,6 +48,7 @@ impl Core {
             config: ConfigFile::new(&paths),
             applied: Mutex::default(),
             rule_changes: watch::Sender::default(),
+            watches: Watches::default(),
             paths,
         })
     }

@@ -7,8 +7,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use cxagent_permission::{Access, Grant};
 use cxagent_protocol::{
-    Approver, Ask, AskClosed, OnAsk, PluginCalled, SessionUpdated, ToolCall, ToolOutput,
-    ToolStarted,
+    Ask, AskClosed, OnAsk, PluginCalled, SessionUpdated, ToolCall, ToolOutput, ToolStarted,
 };
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -121,11 +120,20 @@ impl ToolRunner {
             // The command's own environment may lack the variables that name credential files.
             sandbox.hide_credentials(&self.agent.env, &self.workspace.cwd);
         }
-        let recording = match self.begin_recording(access, &grant).await? {
-            Ok(recording) => recording,
-            Err(refusal) => return Ok(ToolResult::error(refusal)),
+        // Both may wait for the project's index, and their waits must not add up.
+        let terms = grant.clone();
+        let (recording, follow_up) = tokio::join!(
+            self.begin_recording(access, &terms),
+            self.agent.contain(access, &mut grant, &self.cancel)
+        );
+        let (recording, follow_up) = match (recording?, follow_up) {
+            (Ok(recording), Ok(follow_up)) => (recording, follow_up),
+            (Err(refusal), _) => return Ok(ToolResult::error(refusal)),
+            (_, Err(error)) => {
+                return Ok(ToolResult::error(format!("Nothing was run: {error:#}.")));
+            }
         };
-        let workspace = self.workspace_for(access, grant.by);
+        let workspace = self.workspace_for(access, &grant);
         let host = Arc::new(CallHost {
             runner: self.clone(),
             call: call.clone(),
@@ -141,6 +149,9 @@ impl ToolRunner {
             host: host.clone(),
         };
         let mut result = host.output.during(&self.agent, prepared.run(&workspace, context)).await?;
+        for report in self.agent.follow_up(follow_up).await? {
+            result.text += &format!("\n[{report}]");
+        }
         let job_end = host.job_end.lock().take();
         recording.finish(&self.agent, job_end).await?;
         self.workspace.keys.hide(&mut result.text);
@@ -153,10 +164,9 @@ impl ToolRunner {
     }
 
     /// A command that nobody approved gets no credentials, unless the config lists them.
-    fn workspace_for(&self, access: &Access, approved_by: Approver) -> Workspace {
+    fn workspace_for(&self, access: &Access, grant: &Grant) -> Workspace {
         let mut workspace = self.workspace.clone();
-        let is_unapproved =
-            matches!(approved_by, Approver::Boundary | Approver::Classifier | Approver::Sandbox);
+        let is_unapproved = grant.is_unreviewed();
         if is_unapproved && matches!(access, Access::Command { .. }) {
             workspace.env = workspace.env.without_credentials(&self.agent.config().sandbox.env);
         }

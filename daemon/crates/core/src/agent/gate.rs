@@ -94,7 +94,20 @@ impl Gate<'_> {
     }
 
     pub(super) async fn judge(&self, access: &Access) -> Result<Verdict> {
-        let policy = self.runner.agent.policy()?;
+        let ToolRunner { agent, cancel, .. } = self.runner;
+        let mut policy = agent.policy()?;
+        // Without a record of its changes, a command could not be undone.
+        if policy.is_contained()
+            && matches!(access, Access::Command { .. })
+            && let Err(unavailable) = agent.survey(cancel).await
+        {
+            policy.obstacle = Some(format!("Changes can't be recorded, because {unavailable}."));
+            if let Some(why) = policy.why_not_contained()
+                && !cancel.is_cancelled()
+            {
+                agent.root().transaction()?.warn_once(&why)?;
+            }
+        }
         Ok(judge(policy, &self.call.name, access, &self.runner.workspace.env).await)
     }
 

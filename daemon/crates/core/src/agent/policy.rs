@@ -45,6 +45,13 @@ impl AgentContext {
         for text in sandbox.domains.iter().flatten() {
             domains.push(text.parse().map_err(|error| Error::config(format!("{error:#}")))?);
         }
+        let lack = sandbox::containment().err();
+        let mut obstacle = None;
+        if let Some(lack) = lack
+            && !config.sandbox.in_container
+        {
+            obstacle = Some(format!("{} {}", lack.reason, lack.fix));
+        }
         Ok(Policy {
             cwd: root.session.cwd(),
             trusted: trusted == Some(true),
@@ -60,10 +67,10 @@ impl AgentContext {
             sandbox_mode: sandbox.mode.unwrap_or(config.sandbox.mode),
             writable,
             domains,
-            has_private_network: sandbox::containment().is_ok(),
             network: sandbox.network.unwrap_or(config.sandbox.network),
             has_sandbox: sandbox::support().is_enforced(),
-            obstacle: None,
+            has_namespaces: lack.is_none(),
+            obstacle,
             config_dir: paths.config_dir.clone(),
             state_dir: paths.state_dir.clone(),
             socket: paths.socket.clone(),
@@ -101,6 +108,13 @@ impl AgentContext {
 }
 
 impl TurnLoop {
+    pub(super) fn warn_if_not_contained(&self) -> Result<()> {
+        match self.agent.policy()?.why_not_contained() {
+            Some(why) => self.agent.root().transaction()?.warn_once(&why),
+            None => Ok(()),
+        }
+    }
+
     /// Warns of deny rules that can stop nothing, so that a misspelt name gives no false sense of
     /// safety. Such a rule is not refused, since it may name a tool of a server that is added later.
     pub(super) fn warn_of_ineffective_deny_rules(&self) -> Result<()> {

@@ -51,7 +51,10 @@ impl Toolset {
         let system = std::env::consts::OS;
         let today = TimeZone::system().to_datetime(Timestamp::now()).date();
         let place = format!("Working directory: {}{git}, on {system}.", cwd.display());
-        let edit_mode = agent.root().settings().edits.unwrap_or_default();
+        let mut edit_mode = agent.root().settings().edits.unwrap_or_default();
+        if agent.policy().is_ok_and(|policy| policy.why_not_contained().is_some()) {
+            edit_mode = EditMode::AcceptEdits;
+        }
         let sections = vec![
             Section::new(BASE_SECTION, include_str!("prompts/system.md")),
             Section::new("place", &place),

@@ -109,6 +109,7 @@ impl TurnLoop {
         turn.show_warnings()?;
         turn.update_prefix()?;
         turn.warn_of_ineffective_deny_rules()?;
+        turn.warn_if_not_contained()?;
         Ok(turn)
     }
 

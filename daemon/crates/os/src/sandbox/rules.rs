@@ -13,10 +13,13 @@ pub struct Sandbox {
     pub writable: Vec<PathBuf>,
     /// What the command can't change although it lies in a writable folder. Of the paths here and
     /// in `writable`, the deepest decides.
+    #[serde(with = "any_bytes")]
     pub read_only: Vec<PathBuf>,
     /// Files that can't be opened, and folders that look empty, even in a writable folder.
+    #[serde(with = "any_bytes")]
     pub masked: Vec<PathBuf>,
     /// What can be neither renamed nor removed. That says nothing about what is in it.
+    #[serde(with = "any_bytes")]
     pub pinned: Vec<PathBuf>,
     /// What the command can neither read nor connect to, such as the state directory and the
     /// socket.
@@ -59,5 +62,21 @@ impl Default for Limits {
     fn default() -> Self {
         let machine_mib = nix::sys::sysinfo::sysinfo().map_or(0, |info| info.ram_total() >> 20);
         Self { processes: 4096, memory_mib: (machine_mib / 2).max(1024) }
+    }
+}
+
+/// A project's paths may have any bytes, and serde takes a path only if it is UTF-8.
+mod any_bytes {
+    use std::ffi::OsString;
+    use std::path::PathBuf;
+
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(paths: &[PathBuf], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(paths.iter().map(|path| path.as_os_str()))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<PathBuf>, D::Error> {
+        Ok(Vec::<OsString>::deserialize(from)?.into_iter().map(PathBuf::from).collect())
     }
 }

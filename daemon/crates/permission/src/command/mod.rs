@@ -4,6 +4,7 @@ mod expand;
 mod feeds;
 mod foresight;
 mod found;
+mod git_calls;
 mod helper;
 mod here_text;
 mod jobs;

@@ -1,10 +1,12 @@
 //! The decision on a shell command.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use cxagent_os::GitWrapper;
 use cxagent_protocol::{Approver, OnAsk, SandboxMode};
 
+use super::contained;
 use super::verdict::{
     Finding, Needs, RequiredApproval, Verdict, conclude, denied_by, guarded, only_reads,
 };
@@ -17,7 +19,7 @@ use crate::rule::{CommandPattern, Pattern, READ_FILE, RUN_SHELL, Rule, WRITE_FIL
 /// A glob can name thousands of paths, which nobody reads in an ask.
 const MAX_PATHS: usize = 20;
 
-pub fn decide(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> Verdict {
+pub fn decide(boundary: &Arc<Boundary>, command: &Command, outside_sandbox: bool) -> Verdict {
     if let Some(foreseen) = &command.foreseen
         && is_read_only(boundary, foreseen)
         && command.steps.iter().all(|step| denial(boundary, step).is_none())
@@ -52,6 +54,11 @@ pub fn decide(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> 
         Grant {
             sandbox: if is_sandboxed {
                 Some(boundary.sandbox(is_read_only(boundary, command)))
+            } else {
+                None
+            },
+            protection: if is_sandboxed {
+                Some(contained::protection(boundary, command, by))
             } else {
                 None
             },
@@ -98,7 +105,9 @@ fn examine(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> Fin
             needs,
         });
     }
-    if let Some(approval) = guarded {
+    // In `contained`, the kernel guards these paths, and a command that only names one is harmless.
+    let is_kernel_enough = boundary.policy.is_contained() && boundary.policy.has_namespaces;
+    if let Some(approval) = guarded.filter(|_| !is_kernel_enough) {
         return Finding::NeedsApproval(approval);
     }
     if command.stops_jobs {
@@ -108,14 +117,31 @@ fn examine(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> Fin
     if boundary.policy.trusted && !shows_a_secret && is_read_only(boundary, command) {
         return Finding::Passes(Approver::Boundary);
     }
-    if boundary.policy.is_contained() {
-        return Finding::Passes(Approver::Sandbox);
+    if boundary.policy.is_contained() && (is_kernel_enough || !shows_a_secret) {
+        return in_containment(boundary, command);
     }
     let allows_all = |rule: &Rule| rule.covers(RUN_SHELL) && matches!(rule.pattern(), Pattern::Any);
     if boundary.policy.allow.iter().any(allows_all) {
         return Finding::Passes(Approver::Rule);
     }
     by_patterns(boundary, command)
+}
+
+/// In `contained`, only a risky git call needs an approval. A rule gives it by naming that call.
+fn in_containment(boundary: &Boundary, command: &Command) -> Finding {
+    let steps = command.steps.iter().chain(&command.nested);
+    let mut risky = steps.filter(|step| !is_allowed(boundary, step));
+    let Some((step, reason)) = risky.find_map(|step| Some((step, step.git_risk()?))) else {
+        return Finding::Passes(Approver::Sandbox);
+    };
+    let exact = format!("{RUN_SHELL}({})", CommandPattern::quote(&rule_words(step)));
+    let rules = exact.parse().into_iter().collect();
+    Finding::NeedsApproval(RequiredApproval {
+        reason,
+        paths: Vec::new(),
+        rules,
+        needs: Needs::Person,
+    })
 }
 
 /// A command passes when each step and each redirection does, and a rule has a part in that.

@@ -2,6 +2,7 @@
 
 mod command;
 mod connection;
+mod contained;
 mod file;
 mod remote;
 #[cfg(test)]
@@ -57,7 +58,11 @@ async fn decide(policy: Policy, tool: &str, access: &Access, env: &Env) -> io::R
         }
         Access::Write { paths, shows_content } => {
             let call = FileCall::new(tool, true, *shows_content);
-            file::decide(&boundary(policy)?, call, paths)
+            let mut boundary = Boundary::new(policy)?;
+            if boundary.policy.is_contained() {
+                contained::protect_git(&mut boundary, paths, env).await?;
+            }
+            file::decide(&Arc::new(boundary), call, paths)
         }
         Access::Command { line, dir, outside_sandbox } => {
             let boundary = boundary(policy)?;

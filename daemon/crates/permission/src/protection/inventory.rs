@@ -1,0 +1,63 @@
+//! What a project holds that a command must not read, change or add to.
+
+use std::path::{Path, PathBuf};
+
+use super::build_output::{has_telling_name, is_build_output};
+use super::repository::is_git_dir;
+use crate::boundary::PROTECTED;
+
+/// All paths are absolute.
+#[derive(Clone, Debug, Default)]
+pub struct Inventory {
+    /// Whether the whole project was looked at. Otherwise only its top level is known.
+    pub is_whole: bool,
+    /// Denied paths and secret files.
+    pub hidden: Vec<PathBuf>,
+    /// Protected folders, and paths that a rule denies for writing.
+    pub protected: Vec<PathBuf>,
+    /// Every `.git`.
+    pub repositories: Vec<PathBuf>,
+    /// The files named `HEAD`, each of which may make its folder a bare repository.
+    pub heads: Vec<PathBuf>,
+    /// The files of which no copy is kept.
+    pub large: Vec<PathBuf>,
+    /// The ignored folders that were there before the session.
+    pub ignored: Vec<PathBuf>,
+}
+
+impl Inventory {
+    /// Adds what lies directly in a folder that no index covers.
+    pub fn look_into(&mut self, folder: &Path) {
+        for name in PROTECTED.into_iter().chain(["HEAD"]) {
+            let list = match name {
+                ".git" => &mut self.repositories,
+                "HEAD" => &mut self.heads,
+                _ => &mut self.protected,
+            };
+            let path = folder.join(name);
+            if path.symlink_metadata().is_ok() && !list.contains(&path) {
+                list.push(path);
+            }
+        }
+    }
+
+    /// Adds an ignored folder, unless a build fills it. `is_own` says that the session made it,
+    /// and `was_users` that it was an ordinary folder of the user's before it was ignored.
+    pub fn add_ignored(&mut self, folder: PathBuf, is_own: bool, was_users: bool) {
+        // A command could dress up any folder as a cache, and then add it to `.gitignore`.
+        let is_made_again =
+            if was_users { has_telling_name(&folder) } else { is_build_output(&folder) };
+        if is_made_again {
+            return;
+        }
+        self.look_into(&folder);
+        if !is_own {
+            self.ignored.push(folder);
+        }
+    }
+
+    /// Lists the `HEAD` of each bare repository.
+    pub fn bare_heads(&self) -> impl Iterator<Item = &PathBuf> {
+        self.heads.iter().filter(|head| head.parent().is_some_and(is_git_dir))
+    }
+}
