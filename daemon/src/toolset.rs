@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use cxagent_core::agent::{AgentContext, Toolset, TurnAbort};
 use cxagent_core::tool::{BuiltIn, Tool};
-use cxagent_protocol::ScriptKind;
+use cxagent_protocol::{ScriptKind, Withholder};
+use cxagent_provider::PromptProfile;
 
 use crate::daemon::Daemon;
 use crate::features::automations::AutomationTool;
@@ -16,9 +17,17 @@ use crate::features::{ask_user, instructions, mcp, shell, skills, subagents, tod
 /// Stored sessions compare their tools and prompt with these, so the order must not change.
 pub async fn build(daemon: Arc<Daemon>, agent: Arc<AgentContext>) -> Result<Toolset, TurnAbort> {
     let is_on = |kind| agent.config().experimental.contains(&kind);
-    let mut toolset = Toolset::new(&agent);
-    for tool in built_in_tools() {
-        toolset.offer(&agent, tool);
+    let profile = agent.profile().await?;
+    let mut toolset = Toolset::new(&agent, profile);
+    for tool in built_in_tools(profile) {
+        let is_for_nobody = tool.name() == ask_user::TOOL.name
+            && agent.withholder(tool.name(), tool.flags()).is_none()
+            && agent.began_unattended(tool.name());
+        if is_for_nobody {
+            toolset.withhold(tool, Withholder::Unattended);
+        } else {
+            toolset.offer(&agent, tool);
+        }
     }
     subagents::add_tool(&daemon, &agent, &mut toolset)?;
     skills::add_skills(&daemon, &agent, &mut toolset).await?;
@@ -32,6 +41,7 @@ pub async fn build(daemon: Arc<Daemon>, agent: Arc<AgentContext>) -> Result<Tool
     if is_on(ScriptKind::Plugin) {
         daemon.plugins.add_to_toolset(&agent, &mut toolset).await;
     }
+    add_job_tool(&agent, profile, &mut toolset);
     toolset.offer_recall(&agent, Arc::new(RecallTool::new(agent.session.clone())));
     toolset.check_tool = Some(shell::CHECK.into_tool());
     instructions::add(&agent, &mut toolset)?;
@@ -40,22 +50,42 @@ pub async fn build(daemon: Arc<Daemon>, agent: Arc<AgentContext>) -> Result<Tool
 }
 
 /// Returns the tools that need no state, in the order in which a model sees them.
-pub fn built_in_tools() -> Vec<Arc<dyn Tool>> {
+pub fn built_in_tools(profile: PromptProfile) -> Vec<Arc<dyn Tool>> {
     [
-        read::TOOL,
-        edit::WRITE,
-        edit::REPLACE,
-        search::GLOB,
-        search::GREP,
-        shell::TOOL,
-        web::FETCH,
-        web::REQUEST,
-        todo::TOOL,
-        ask_user::TOOL,
+        (read::TOOL, include_str!("features/files/prompts/full/read_file.md")),
+        (edit::WRITE, include_str!("features/files/prompts/full/write_file.md")),
+        (edit::REPLACE, include_str!("features/files/prompts/full/replace_in_file.md")),
+        (search::GLOB, include_str!("features/files/prompts/full/glob.md")),
+        (search::GREP, include_str!("features/files/prompts/full/grep.md")),
+        (shell::TOOL, include_str!("features/shell/prompts/full/run_shell.md")),
+        (web::FETCH, include_str!("features/web/prompts/full/web_fetch.md")),
+        (web::REQUEST, include_str!("features/web/prompts/full/http_request.md")),
+        (todo::TOOL, include_str!("features/todo/prompts/full/todowrite.md")),
+        (ask_user::TOOL, include_str!("features/ask_user/prompts/full/ask_user.md")),
     ]
     .into_iter()
-    .map(BuiltIn::into_tool)
+    .map(|(tool, full_description)| described(tool, full_description, profile))
     .collect()
+}
+
+/// This comes after the plugins, since one that has a tool of this name keeps it. A model that
+/// can't run commands has no use for it.
+fn add_job_tool(agent: &AgentContext, profile: PromptProfile, toolset: &mut Toolset) {
+    if toolset.names().any(|name| name == shell::JOB.name) {
+        return;
+    }
+    let tool = described(shell::JOB, include_str!("features/shell/prompts/full/job.md"), profile);
+    match agent.withholder(shell::TOOL.name, shell::TOOL.flags) {
+        Some(by) => toolset.withhold(tool, by),
+        None => _ = toolset.offer(agent, tool),
+    }
+}
+
+fn described(tool: BuiltIn, full: &'static str, profile: PromptProfile) -> Arc<dyn Tool> {
+    match profile {
+        PromptProfile::Small => tool.into_tool(),
+        PromptProfile::Full => BuiltIn { description: full, ..tool }.into_tool(),
+    }
 }
 
 #[cfg(test)]
@@ -64,7 +94,8 @@ mod tests {
 
     #[test]
     fn the_specs_are_small_and_stand_alone() {
-        let specs: Vec<_> = built_in_tools().iter().map(|tool| tool.spec().clone()).collect();
+        let specs: Vec<_> =
+            built_in_tools(PromptProfile::Small).iter().map(|tool| tool.spec().clone()).collect();
         let size = serde_json::to_string(&specs).unwrap().len();
         assert!(size < 4300, "{size} bytes");
         for spec in &specs {

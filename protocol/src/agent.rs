@@ -86,6 +86,8 @@ pub enum Withholder {
     AgentType,
     /// The delegation `single`.
     Mode,
+    /// The conversation began with nobody there to answer.
+    Unattended,
     #[serde(other)]
     #[schemars(skip)]
     Unknown,

@@ -60,7 +60,11 @@ pub fn main() -> ExitCode {
         Some(schema::CHECK_SCHEMA) => return schema::check_schema(),
         Some(files::CONVERT_PDF) => return files::convert_pdf(),
         Some(web::CONVERT_HTML) => return web::convert_html(),
-        Some(plugins::RUN_LUA) => return plugins::run_lua(&toolset::built_in_tools()),
+        Some(plugins::RUN_LUA) => {
+            return plugins::run_lua(&toolset::built_in_tools(
+                cxagent_provider::PromptProfile::Small,
+            ));
+        }
         Some(script_dispatch::RUN_RHAI) => return script_dispatch::run_rhai(),
         Some(maintenance::MAINTAIN) => return maintenance::main(),
         _ => {}

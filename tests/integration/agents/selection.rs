@@ -48,7 +48,7 @@ fn no_request_mentions_a_withheld_tool() {
         }
         _ => say("Done."),
     });
-    daemon.session().run("Go");
+    daemon.session_with(json!({})).run("Go");
     let full = daemon.model.request(0);
     assert!(full.tools().join(" ").starts_with(BUILT_IN), "{:?}", full.tools());
 
@@ -58,7 +58,8 @@ fn no_request_mentions_a_withheld_tool() {
 
         let requests = daemon.model.requests().split_off(before);
         assert_eq!(requests.len(), if tool == "agent" { 1 } else { 8 });
-        assert_eq!(requests[0].tools().len(), full.tools().len() - 1);
+        let withheld = if tool == "run_shell" { 2 } else { 1 };
+        assert_eq!(requests[0].tools().len(), full.tools().len() - withheld);
         assert!(words(&full).contains(&tool.into()));
         for request in requests {
             assert!(!words(&request).contains(&tool.into()), "{tool} is in {}", request.body);

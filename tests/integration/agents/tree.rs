@@ -150,7 +150,7 @@ fn a_run_with_nobody_attached_waits_for_no_ask_or_question() {
         daemon.model.request(4).last_text(),
         "nobody could approve them: 1. The first: Run touch m",
     );
-    assert_contains(daemon.model.request(5).last_text(), "Decide yourself");
+    assert_contains(daemon.model.request(5).last_text(), "ask_user is not available");
 }
 
 #[test]

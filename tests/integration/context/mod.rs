@@ -2,6 +2,7 @@
 
 mod compaction;
 mod instructions;
+mod profiles;
 mod recall;
 
 use crate::support::*;
@@ -10,22 +11,6 @@ fn chatty_daemon() -> Daemon {
     let daemon = Daemon::start();
     daemon.model.respond(|_| say("Done."));
     daemon
-}
-
-#[test]
-fn a_bare_session_spends_under_7000_bytes_on_prompt_and_tools() {
-    let daemon = chatty_daemon();
-
-    daemon.session().run("Hello.");
-
-    let request = daemon.model.request(0);
-    let (system, tools) = (request.system().len(), &request.body["tools"]);
-    let size = system + tools.to_string().len();
-    let sizes = tools.list().iter().map(|tool| tool.to_string().len());
-    let sizes: Vec<_> = request.tools().into_iter().zip(sizes).collect();
-    assert_eq!(sizes.len(), 12, "{sizes:?}");
-    assert!(size < 7000, "{size} bytes; shorten the prompt ({system}) or a tool: {sizes:?}");
-    assert_contains(request.all_text(), daemon.workspace.to_str().unwrap());
 }
 
 #[test]

@@ -146,3 +146,15 @@ fn ask_fires_while_the_ask_is_open_and_cannot_answer() {
     session.wait(&turn);
     assert!(!daemon.exists("a.txt"));
 }
+
+#[test]
+fn tool_before_sees_what_is_typed_into_a_job_as_a_command() {
+    let guard = hook("tool_before", "if (event.command or ''):find('tee') then return 'no' end");
+    let daemon = with_plugin(&guard);
+    let session = daemon.session();
+    use_tool(&session, "run_shell", json!({"command": "bash", "stdin": true}));
+
+    let typed = use_tool(&session, "job", json!({"action": "write", "input": "tee a\n"}));
+
+    assert_contains(typed["output"].text(), "The plugin demo refused this: no");
+}

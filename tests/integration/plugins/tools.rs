@@ -173,3 +173,17 @@ fn deep_wrong_arguments_for_a_recursive_schema_get_a_correction() {
 
     assert_contains(finished["output"].text(), "don't fit the tool's schema");
 }
+
+#[test]
+fn a_plugin_keeps_the_name_job_the_timeout_and_the_raw_output() {
+    for name in ["job", "via"] {
+        let daemon = with_plugin(&tool(name, PASS_ON));
+        daemon.configure(json!({"shell": {"timeoutSeconds": 2}}));
+        let command = json!({"command": r"printf '1\r2\n'; sleep 600"});
+
+        let result =
+            use_tool(&daemon.session(), name, json!({"tool": "run_shell", "args": command}));
+
+        assert_contains(result["output"].text(), "1\r2\n[Timed out after 2 s and was ended.");
+    }
+}

@@ -2,6 +2,7 @@
 
 mod documents;
 mod files;
+mod job_input;
 mod jobs;
 mod names;
 mod outside_changes;
@@ -29,6 +30,14 @@ fn output(session: &Session, tool: &str, arguments: Value) -> String {
 fn bash(session: &Session, command: &str) -> String {
     output(session, "run_shell", json!({"command": command}))
 }
+
+#[track_caller]
+fn job(session: &Session, action: &str, arguments: Value) -> String {
+    output(session, "job", patched(json!({"action": action}), arguments))
+}
+
+/// Shell text that waits until the test writes the file `go`.
+const UNTIL_GO: &str = "until [ -e go ]; do sleep 0.01; done";
 
 /// Three processes that list themselves in `pids`: a plain one, one that ignores TERM, and one
 /// that has left its parent and its session. The script ends without waiting for them.

@@ -49,6 +49,9 @@ pub struct Run {
     /// Cancel the turn after this long, and exit with 124
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     timeout: Option<Duration>,
+    /// Leave the session open, so that its jobs, such as servers, run on
+    #[arg(long)]
+    keep_jobs: bool,
 
     /// Continue the session of this name, or create it
     #[arg(long, value_name = "NAME", value_parser = input::id, group = "kept")]
@@ -121,12 +124,16 @@ impl Run {
         let finished = turn.follow(&mut client, self.view, dialog, &watchdog).await?;
         if self.is_one_off() && finished.ended.outcome != Outcome::Interrupted {
             warn_on_failure("close", close_if_idle(&client, session_id).await);
+        } else if self.keep_jobs && !self.view.quiet {
+            let id = render::short_id(&session_id);
+            output::note(format!("Any jobs run on; `cxagent close {id}` ends them."));
         }
         finished.report(&watchdog)
     }
 
+    /// Whether the session is closed after the turn, and expires later.
     fn is_one_off(&self) -> bool {
-        self.session.is_none() && self.resume.is_none()
+        self.session.is_none() && self.resume.is_none() && !self.keep_jobs
     }
 
     fn apply_flags(&self, prompt: &mut Prompt, dialog: &Dialog) -> Result<()> {
@@ -182,7 +189,8 @@ impl Run {
             Err(error) => {
                 // After any other error the prompt may have been stored.
                 let refusal = error.downcast_ref::<Error>();
-                if self.is_one_off()
+                if self.session.is_none()
+                    && self.resume.is_none()
                     && matches!(refusal, Some(Error::Rpc(_) | Error::TooLarge { .. }))
                 {
                     let delete = DeleteSession { session_id: session.id, force: None };

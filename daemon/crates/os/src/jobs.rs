@@ -1,14 +1,14 @@
-//! The commands of one session that run on after their call.
+//! The jobs of one session, and which agent is to be told of each one's end.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
-use serde::Serialize;
 
-use crate::supervised::Supervised;
+use crate::job::{Job, JobInfo, NewJob};
+
+/// An agent can still ask for the outcome of this many jobs whose end was told.
+const REMEMBERED_JOBS: usize = 20;
 
 /// A session's background jobs. Dropping this ends them.
 #[derive(Default)]
@@ -17,61 +17,45 @@ pub struct Jobs(Mutex<State>);
 #[derive(Default)]
 struct State {
     last_id: u32,
-    running: BTreeMap<u32, (JobInfo, Supervised)>,
-    /// The jobs whose end the model has not been told of, each with its outcome.
-    ended: Vec<(JobInfo, String)>,
+    /// The oldest comes first.
+    entries: Vec<Entry>,
     /// What else the model has yet to be told about jobs.
     notes: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct JobInfo {
-    pub id: u32,
-    /// The process whose TERM ends the whole job.
-    pub pid: i32,
-    pub command: String,
-    /// The file that holds its output.
-    pub output: PathBuf,
+struct Entry {
+    job: Arc<Job>,
+    /// The session of the agent that is told of the job's end. There is none once it has been told.
+    owner: Option<String>,
 }
 
-impl JobInfo {
-    /// Gives the words by which a sentence names the job.
-    pub fn label(&self) -> String {
-        let name = self.command.trim().lines().next().unwrap_or_default();
-        format!("Job {} (`{name:.80}`)", self.id)
+impl Entry {
+    fn belongs_to(&self, agent: &str) -> bool {
+        self.owner.as_deref() == Some(agent)
     }
 }
 
 impl Jobs {
-    /// Makes `tree` a job until `outcome` is ready, which says how it ended, such as "exit code 0".
+    /// Adds a job. It runs until `outcome` is ready, which says how it ended, such as "exit code 0".
     pub fn adopt(
-        self: &Arc<Self>,
-        tree: Supervised,
-        command: String,
-        output: PathBuf,
+        &self,
+        owner: &str,
+        new: NewJob,
         outcome: impl Future<Output = String> + Send + 'static,
-    ) -> JobInfo {
+    ) -> Arc<Job> {
         let mut state = self.0.lock();
-        state.last_id += 1;
-        let id = state.last_id;
-        let info = JobInfo { id, pid: tree.supervisor_pid(), command, output };
-        state.running.insert(id, (info.clone(), tree));
-        let jobs = Arc::downgrade(self);
-        tokio::spawn(async move {
-            let outcome = outcome.await;
-            if let Some(jobs) = jobs.upgrade() {
-                jobs.record_end(id, &outcome);
-            }
-        });
-        info
-    }
-
-    fn record_end(&self, id: u32, outcome: &str) {
-        let mut state = self.0.lock();
-        if let Some((info, _)) = state.running.remove(&id) {
-            state.ended.push((info, outcome.into()));
+        let told = state.entries.iter().filter(|entry| entry.owner.is_none()).count();
+        if told >= REMEMBERED_JOBS
+            && let Some(oldest) = state.entries.iter().position(|entry| entry.owner.is_none())
+        {
+            state.entries.remove(oldest);
         }
+        state.last_id += 1;
+        let job = Arc::new(Job::new(state.last_id, new));
+        state.entries.push(Entry { job: job.clone(), owner: Some(owner.into()) });
+        let followed = job.clone();
+        tokio::spawn(async move { followed.set_outcome(outcome.await) });
+        job
     }
 
     /// Keeps a sentence about a job for the model's next step.
@@ -83,51 +67,90 @@ impl Jobs {
         std::mem::take(&mut self.0.lock().notes)
     }
 
+    /// Gives the jobs that run and those that are remembered, oldest first.
+    pub fn all(&self) -> Vec<Arc<Job>> {
+        self.0.lock().entries.iter().map(|entry| entry.job.clone()).collect()
+    }
+
     /// Lists the running jobs, oldest first.
     pub fn list(&self) -> Vec<JobInfo> {
-        self.0.lock().running.values().map(|(info, _)| info.clone()).collect()
+        self.infos(|entry| entry.job.is_running())
     }
 
     /// Lists the process ids by which the running jobs are known.
     pub fn pids(&self) -> Vec<i32> {
-        self.0.lock().running.values().map(|(info, _)| info.pid).collect()
+        self.list().iter().map(|info| info.pid).collect()
+    }
+
+    /// Lists the jobs that run, and those whose end has yet to be told.
+    pub fn unreported(&self) -> Vec<JobInfo> {
+        self.infos(|entry| entry.owner.is_some())
+    }
+
+    /// Lists the jobs whose end was told.
+    pub fn reported(&self) -> Vec<JobInfo> {
+        self.infos(|entry| entry.owner.is_none())
+    }
+
+    fn infos(&self, is_wanted: impl Fn(&Entry) -> bool) -> Vec<JobInfo> {
+        let state = self.0.lock();
+        let wanted = state.entries.iter().filter(|entry| is_wanted(entry));
+        wanted.map(|entry| entry.job.info.clone()).collect()
+    }
+
+    pub fn is_owner(&self, agent: &str, id: u32) -> bool {
+        self.0.lock().entries.iter().any(|entry| entry.job.info.id == id && entry.belongs_to(agent))
     }
 
     /// Ends the job with this process id, if it still runs, and waits until it is gone.
     pub async fn stop(&self, pid: i32) {
-        let ended = {
-            let state = self.0.lock();
-            let Some((_, tree)) = state.running.values().find(|(info, _)| info.pid == pid) else {
-                return;
-            };
-            tree.stop();
-            tree.ended()
-        };
-        ended.await;
+        for job in self.all() {
+            if job.info.pid == pid {
+                job.stop();
+                job.ended().await;
+            }
+        }
     }
 
-    /// Gives sentences for the model about the jobs that ended since the last call.
-    pub fn take_ended(&self) -> Vec<String> {
-        let ended = std::mem::take(&mut self.0.lock().ended);
-        let describe = |(job, outcome): (JobInfo, String)| {
-            format!("{} ended: {outcome}. Output: {}", job.label(), job.output.display())
-        };
-        ended.into_iter().map(describe).collect()
+    /// Gives the ended jobs of an agent that are wanted. The caller must tell the agent of them.
+    pub fn take_ended(&self, agent: &str, is_wanted: impl Fn(&Job) -> bool) -> Vec<Arc<Job>> {
+        let mut ended = Vec::new();
+        for entry in &mut self.0.lock().entries {
+            if entry.belongs_to(agent) && !entry.job.is_running() && is_wanted(&entry.job) {
+                entry.owner = None;
+                ended.push(entry.job.clone());
+            }
+        }
+        ended
     }
 
-    /// Lists the jobs that run, and those that [`Self::take_ended`] has yet to report.
-    pub fn unreported(&self) -> Vec<JobInfo> {
-        let state = self.0.lock();
-        let running = state.running.values().map(|(info, _)| info);
-        running.chain(state.ended.iter().map(|(info, _)| info)).cloned().collect()
+    /// Gives the jobs of an agent that has finished to another.
+    pub fn hand_over(&self, from: &str, to: &str) {
+        for entry in &mut self.0.lock().entries {
+            if entry.belongs_to(from) {
+                entry.owner = Some(to.into());
+            }
+        }
     }
 
-    /// Signals all jobs at once. The future waits until they are gone.
+    /// Signals all jobs at once, and forgets them. The future waits until they are gone.
     pub fn end_all(&self) -> impl Future<Output = ()> + Send + use<> {
-        let running = std::mem::take(&mut self.0.lock().running);
-        let all_ended = join_all(running.into_values().map(|(_, tree)| tree.ended()));
+        let mut state = self.0.lock();
+        let mut ends = Vec::new();
+        for Entry { job, .. } in state.entries.extract_if(.., |entry| entry.job.is_running()) {
+            job.stop();
+            ends.push(async move { job.ended().await });
+        }
         async move {
-            all_ended.await;
+            join_all(ends).await;
+        }
+    }
+}
+
+impl Drop for Jobs {
+    fn drop(&mut self) {
+        for entry in &self.0.get_mut().entries {
+            entry.job.stop();
         }
     }
 }

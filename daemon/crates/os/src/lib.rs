@@ -3,29 +3,35 @@
 mod alarm;
 mod attributes;
 mod capture;
+mod console;
 mod control;
 mod env;
 mod git;
 mod helper;
+mod job;
 mod jobs;
 mod pipe;
+mod plain_text;
 mod private_file;
 mod process_tree;
 pub mod requester;
 pub mod sandbox;
 mod scratch;
+mod screen;
 mod supervised;
 mod supervisor;
 mod watchdog;
 
 pub use self::alarm::sleep_until;
 pub use self::capture::{Capture, Captured, capture};
+pub use self::console::{CTRL_C, CTRL_D, Console, Input};
 pub use self::env::{Env, names_a_credential, without_logins};
 pub use self::git::{Git, GitWrapper, git, git_within};
 pub use self::helper::{
     Helper, HelperError, HelperLimits, OWN_BINARY, cpu_time, helper, limit, receive_request,
     send_reply,
 };
+pub use self::job::{Confinement, Job, JobInfo, NewJob};
 pub use self::jobs::Jobs;
 pub use self::pipe::OutputPipe;
 pub use self::private_file::write_private;

@@ -20,7 +20,11 @@ impl OutputPipe {
     /// Makes a pipe, and also gives the end that the child writes to.
     pub fn new() -> io::Result<(Self, OwnedFd)> {
         let (sender, receiver) = pipe::pipe()?;
-        Ok((Self { receiver, buffer: Vec::with_capacity(CHUNK_BYTES) }, sender.into_blocking_fd()?))
+        Ok((Self::over(receiver), sender.into_blocking_fd()?))
+    }
+
+    pub(super) fn over(receiver: Receiver) -> Self {
+        Self { receiver, buffer: Vec::with_capacity(CHUNK_BYTES) }
     }
 
     /// Hands on the output as it comes, until `end` is ready and all written before it is read.

@@ -41,6 +41,7 @@ pub struct Launch {
     pub sandbox: Option<Sandbox>,
     /// The program acts for an agent, so [`super::descends_from_command`] holds for its tree.
     pub acts_for_agent: bool,
+    /// If this is a terminal, it becomes the program's controlling one.
     pub stdin: Option<OwnedFd>,
     /// The supervisor holds these two open as well, until the tree is gone.
     pub stdout: Stdio,

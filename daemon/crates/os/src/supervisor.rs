@@ -4,7 +4,7 @@
 //! thread, sleeps in `poll`, and exits when nothing is left below it.
 
 use std::collections::HashSet;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -18,7 +18,7 @@ use nix::sys::prctl;
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{Pid, getpid, setsid};
-use rustix::process::{WaitOptions, wait};
+use rustix::process::{WaitOptions, ioctl_tiocsctty, wait};
 
 use crate::control::{self, Report, StartRequest};
 use crate::process_tree;
@@ -82,8 +82,12 @@ fn run() -> Result<()> {
 
 fn start(request: StartRequest, stdin: OwnedFd, daemon: &UnixStream) -> Result<i32> {
     let mut command = Command::new(&request.program);
-    // In a group of its own, the program's `kill 0` spares the supervisor.
-    command.args(request.arguments).env_clear().envs(&request.env).stdin(stdin).process_group(0);
+    let has_terminal = stdin.is_terminal();
+    command.args(request.arguments).env_clear().envs(&request.env).stdin(stdin);
+    // In a group of its own, the program's `kill 0` spares the supervisor. `setsid` makes one too.
+    if !has_terminal {
+        command.process_group(0);
+    }
     if let Some(cwd) = request.cwd {
         ensure!(cwd.is_dir(), "the folder {} does not exist", cwd.display());
         command.current_dir(cwd);
@@ -91,6 +95,10 @@ fn start(request: StartRequest, stdin: OwnedFd, daemon: &UnixStream) -> Result<i
     let daemon = daemon.try_clone()?;
     let prepare = move || {
         SigSet::empty().thread_set_mask()?;
+        if has_terminal {
+            setsid()?;
+            ioctl_tiocsctty(io::stdin())?;
+        }
         if request.sandbox.is_some() {
             watchdog::offer_to_oom_killer();
         }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use cxagent_os::Confinement;
 use cxagent_os::sandbox::Sandbox;
 use cxagent_protocol::Approver;
 use reqwest::Url;
@@ -29,6 +30,12 @@ pub enum Access {
         line: String,
         dir: PathBuf,
         outside_sandbox: bool,
+    },
+    /// Types into a job, which was started in `dir`.
+    Input {
+        lines: String,
+        dir: PathBuf,
+        confinement: Confinement,
     },
     /// A request, which is approved by its origin. A redirect to another origin is a new call.
     Web {

@@ -8,6 +8,9 @@ use serde_json::{Map, Value};
 
 use crate::template::Template;
 
+/// From this many tokens on, a window has room for the full prompt.
+const FULL_PROFILE_WINDOW: u64 = 64_000;
+
 /// A named instance: one endpoint and one model.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ProviderConfig {
@@ -20,6 +23,7 @@ pub struct ProviderConfig {
     pub api_key_command: Option<Vec<String>>,
     pub headers: Vec<(String, Template)>,
     pub context_window: Option<u64>,
+    pub profile: Option<PromptProfile>,
     pub concurrency: Concurrency,
     /// Starts a local server, with `env` added to the daemon's environment.
     pub command: Option<Vec<String>>,
@@ -35,6 +39,15 @@ impl ProviderConfig {
     /// The full name of one of this instance's keys in the config file, for messages.
     pub(crate) fn key_path(&self, key: &str) -> String {
         format!("providers.{}.{key}", self.name)
+    }
+
+    /// The profile for a model with this window. OpenAI and Anthropic have only large windows.
+    pub fn profile_for(&self, window: Option<u64>) -> PromptProfile {
+        let is_large = match window {
+            Some(tokens) => tokens >= FULL_PROFILE_WINDOW,
+            None => matches!(self.kind, ProviderKind::OpenAi | ProviderKind::Anthropic),
+        };
+        self.profile.unwrap_or(if is_large { PromptProfile::Full } else { PromptProfile::Small })
     }
 
     /// The name of the model with its variables replaced. The error is a variable that is not set.
@@ -74,6 +87,22 @@ impl ProviderKind {
 impl std::fmt::Display for ProviderKind {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.write_str(self.name())
+    }
+}
+
+/// The value of `profile`: how much the system prompt and the tools' descriptions say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PromptProfile {
+    Small,
+    Full,
+}
+
+impl std::fmt::Display for PromptProfile {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(match self {
+            Self::Small => "small",
+            Self::Full => "full",
+        })
     }
 }
 

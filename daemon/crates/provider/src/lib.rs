@@ -34,7 +34,9 @@ mod wire;
 
 pub use self::address::{is_loopback, url_credentials};
 pub use self::codec::Format;
-pub use self::config::{Concurrency, Pricing, ProviderConfig, ProviderKind, ReasoningSetting};
+pub use self::config::{
+    Concurrency, Pricing, PromptProfile, ProviderConfig, ProviderKind, ReasoningSetting,
+};
 pub use self::error::{Failure, ProviderError};
 pub use self::http::{Clients, read_up_to};
 pub use self::key_filter::KeyFilter;

@@ -39,6 +39,9 @@ impl Fixture {
             shell_timeout: Duration::from_secs(120),
             unsaved: Vec::new(),
             jobs: Arc::default(),
+            agent: "test".into(),
+            has_job_tool: false,
+            jobs_end_with_run: false,
             enclosure: Arc::default(),
             temp_dir: real.join("tmp"),
             has_own_tmp: false,
@@ -107,6 +110,8 @@ impl ToolHost for FakeHost {
     fn leave_running(&self, _: futures_util::future::BoxFuture<'static, ()>) {}
 
     fn stream(&self, _: &str) {}
+
+    async fn steered(&self) {}
 
     async fn authorize(&self, _: Access, _: String) -> Result<Grant, ToolError> {
         Err("Refused.".into())

@@ -5,9 +5,13 @@ mod caches;
 pub mod commands;
 mod confinement;
 mod git_hooks;
+mod job_report;
+mod job_tool;
+mod launch;
 mod package_settings;
 mod stop;
 mod tool;
 mod transcript;
 
+pub use self::job_tool::JOB;
 pub use self::tool::{CHECK, TOOL};

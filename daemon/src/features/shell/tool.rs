@@ -1,28 +1,22 @@
 //! The tool `run_shell`.
 
-use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
-use std::process::ExitStatus;
 use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
 use cxagent_core::tool::{
-    Arguments, BuiltIn, CallContext, Kind, Prepared, PreparedCall, Spool, ToolError, ToolFlags,
+    Arguments, BuiltIn, CallContext, Kind, Prepared, PreparedCall, ToolError, ToolFlags,
     ToolResult, Workspace, optional, required,
 };
-use cxagent_os::{Env, Exit, Launch, OutputPipe, Supervised};
+use cxagent_os::{Exit, Input, Supervised};
 use cxagent_permission::{Access, stopped_jobs};
-use futures_util::FutureExt;
-use nix::sys::signal::Signal;
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
 use super::advice;
-use super::confinement::{add_proxy, confine, equip};
-use super::git_hooks::{self, Hooks};
+use super::job_report::{glance_at, introduce, look_at, next_output, stay_with};
+use super::launch::{ShellCommand, describe};
 use super::stop::StopJobs;
-use super::transcript::Transcript;
 use crate::features::files::Target;
 use crate::features::network::Proxy;
 
@@ -34,6 +28,8 @@ pub const TOOL: BuiltIn = BuiltIn {
         optional("working_dir", Kind::Text),
         optional("timeout_seconds", Kind::Count),
         optional("background", Kind::Flag),
+        optional("tty", Kind::Flag),
+        optional("stdin", Kind::Flag),
         optional("outside_sandbox", Kind::Flag),
     ],
     flags: ToolFlags::NONE,
@@ -47,41 +43,26 @@ pub const CHECK: BuiltIn = BuiltIn { prepare: prepare_check, ..TOOL };
 const CHECK_TIMEOUT_FACTOR: u32 = 5;
 /// The shell gets the command in a variable, and Linux limits one to 128 KiB with its name.
 const MAX_COMMAND_BYTES: usize = 127 * 1024;
-/// The command is not among the shell's arguments, where its own `pgrep -f` or `pkill -f` would
-/// find it. The space keeps `eval` from reading a leading `-` as an option.
-const BOOTSTRAP: &str = r#"_p=$_CX_P _c=$_CX_C; unset _CX_P _CX_C; eval "$_p"; eval " $_c""#;
 /// A process that ends this soon after the shell, as a process substitution does, becomes no job.
 const EXIT_GRACE: Duration = Duration::from_millis(100);
-
-/// These variables tell programs that nobody is there to page, edit or type a password.
-const NON_INTERACTIVE_ENV: [(&str, &str); 13] = [
-    ("TERM", "dumb"),
-    ("PAGER", "cat"),
-    ("GIT_PAGER", "cat"),
-    ("GH_PAGER", "cat"),
-    ("MANPAGER", "cat"),
-    ("EDITOR", "false"),
-    ("VISUAL", "false"),
-    // Git then takes the message that it proposed, as `rebase --continue` needs.
-    ("GIT_EDITOR", "true"),
-    ("GIT_SEQUENCE_EDITOR", "true"),
-    ("GIT_TERMINAL_PROMPT", "0"),
-    ("GIT_ASKPASS", ""),
-    ("GCM_INTERACTIVE", "never"),
-    ("SSH_ASKPASS_REQUIRE", "never"),
-];
+/// A command in the background is watched this long for its first output.
+const FIRST_OUTPUT: Duration = Duration::from_secs(1);
+/// A program on a terminal nearly always shows something, but it may take a while to start.
+const FIRST_SCREEN: Duration = Duration::from_secs(10);
 
 fn prepare(arguments: &Arguments, workspace: &Workspace) -> Prepared {
     let run = Box::new(parse(arguments, workspace)?);
-    match stopped_jobs(&run.command, &workspace.jobs.pids()) {
+    match stopped_jobs(&run.command.line, &workspace.jobs.pids()) {
         Some(pids) => Ok(Box::new(StopJobs { pids, command: run })),
         None => Ok(run),
     }
 }
 
 fn prepare_check(arguments: &Arguments, workspace: &Workspace) -> Prepared {
-    let timeout = workspace.shell_timeout.saturating_mul(CHECK_TIMEOUT_FACTOR);
-    Ok(Box::new(RunShell { timeout, is_check: true, ..parse(arguments, workspace)? }))
+    let mut check = parse(arguments, workspace)?;
+    check.time_limit = Some(workspace.shell_timeout.saturating_mul(CHECK_TIMEOUT_FACTOR));
+    check.command.is_check = true;
+    Ok(Box::new(check))
 }
 
 fn parse(arguments: &Arguments, workspace: &Workspace) -> Result<RunShell, ToolError> {
@@ -92,167 +73,168 @@ fn parse(arguments: &Arguments, workspace: &Workspace) -> Result<RunShell, ToolE
     if command.len() > MAX_COMMAND_BYTES || command.contains('\0') {
         return Err("A command must be at most 127 KiB, with no NUL. Put it in a script.".into());
     }
-    let timeout = match arguments.count("timeout_seconds") {
-        Some(seconds) => Duration::from_secs(seconds as u64),
-        None => workspace.shell_timeout,
+    let input = match (arguments.flag("tty"), arguments.flag("stdin")) {
+        (true, _) => Input::Terminal,
+        (false, true) => Input::Pipe,
+        (false, false) => Input::None,
     };
-    Ok(RunShell {
-        command: command.into(),
+    let command = ShellCommand {
+        line: command.into(),
         folder: Target::new(arguments.text("working_dir"), workspace)?,
-        timeout,
-        background: arguments.flag("background"),
+        input,
         outside_sandbox: arguments.flag("outside_sandbox"),
         is_check: false,
-    })
+    };
+    let seconds = arguments.count("timeout_seconds");
+    let time_limit = seconds.map(|seconds| Duration::from_secs(seconds as u64));
+    Ok(RunShell { command, time_limit, background: arguments.flag("background") })
 }
 
 struct RunShell {
-    command: String,
-    folder: Target,
-    timeout: Duration,
+    command: ShellCommand,
+    /// A limit that came with the call. It always ends the command.
+    time_limit: Option<Duration>,
     background: bool,
-    outside_sandbox: bool,
-    is_check: bool,
 }
 
 /// How the wait for a command in the foreground ended.
 enum Outcome {
     Exited(Exit),
     Cancelled,
-    TimedOut,
+    TimedOut(Duration),
+    StillRunning(Duration),
 }
 
 #[async_trait]
 impl PreparedCall for RunShell {
     fn summary(&self) -> String {
-        let folder = self.folder.to_string();
+        let ShellCommand { line, folder, input, outside_sandbox, .. } = &self.command;
+        let line = line.trim().replace('\n', " ⏎ ");
+        let folder = folder.to_string();
         let place = if folder == "." { String::new() } else { format!(" in {folder}") };
+        let terminal = if *input == Input::Terminal { " on a terminal" } else { "" };
         let background = if self.background { " in the background" } else { "" };
-        let outside = if self.outside_sandbox { " outside the sandbox" } else { "" };
-        format!("Run {}{place}{background}{outside}", self.command.trim().replace('\n', " ⏎ "))
+        let outside = if *outside_sandbox { " outside the sandbox" } else { "" };
+        format!("Run {line}{place}{terminal}{background}{outside}")
     }
 
     fn access(&self) -> Access {
         Access::Command {
-            line: self.command.clone(),
-            dir: self.folder.real.clone(),
-            outside_sandbox: self.outside_sandbox,
+            line: self.command.line.clone(),
+            dir: self.command.folder.real.clone(),
+            outside_sandbox: self.command.outside_sandbox,
         }
     }
 
     async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
-        match self.execute(workspace, &call).await {
-            Ok(result) => result,
-            Err(error) => ToolResult::error(format!("{error:#}")),
-        }
+        let result = if self.background || self.command.input != Input::None {
+            self.run_as_job(workspace, &call).await
+        } else {
+            self.run_in_foreground(workspace, &call).await
+        };
+        result.unwrap_or_else(|error| ToolResult::error(format!("{error:#}")))
     }
 }
 
 impl RunShell {
-    async fn execute(&self, workspace: &Workspace, call: &CallContext) -> Result<ToolResult> {
-        let (tree, pipe, proxy, hooks) = self.start(workspace, call).await?;
-        let hooks_ended = hooks.end_after(&tree);
-        let mut spool = Spool::new(workspace, &call.id);
-        spool.shows_only_end = self.is_check;
-        let mut transcript = Transcript::new(pipe, spool, workspace.keys.clone());
-        if self.background {
-            let job = self.make_job(tree, transcript, proxy, workspace, call).await;
-            return Ok(ToolResult::text(format!("Started {job}")));
+    async fn run_as_job(&self, workspace: &Workspace, call: &CallContext) -> Result<ToolResult> {
+        let running = self.command.start(workspace, call).await?;
+        let (job, place) = running.into_job(&self.command, workspace, call).await;
+        let started = format!("Started {}", introduce(&job, &place, workspace, call));
+        let has_terminal = self.command.input == Input::Terminal;
+        if !call.is_from_model && !has_terminal {
+            return Ok(ToolResult::text(started));
         }
-
-        let outcome =
-            transcript.stream_until(self.wait(&tree, proxy.as_ref(), call), &*call.host).await;
-        let (is_error, left_running) = match &outcome {
-            Outcome::Exited(exit) => (!exit.status.success(), exit.left_running),
-            Outcome::Cancelled | Outcome::TimedOut => (true, false),
-        };
-        let exit_code = match &outcome {
-            Outcome::Exited(exit) => exit.status.code(),
-            Outcome::Cancelled | Outcome::TimedOut => None,
-        };
-        if !left_running && let Some(hooks_ended) = hooks_ended {
-            hooks_ended.await?;
+        if let Some(limit) = self.time_limit.filter(|_| !self.background) {
+            let job = job.clone();
+            tokio::spawn(async move {
+                if timeout(limit, job.ended()).await.is_err() {
+                    job.stop();
+                }
+            });
         }
-        let mut footer = match outcome {
-            // A check's exit code has a field of its own.
-            Outcome::Exited(_) if self.is_check && exit_code.is_some() => String::new(),
-            Outcome::TimedOut if self.is_check => format!(
-                "[Timed out after {} s and was ended. A check gets five times shell.timeoutSeconds.]",
-                self.timeout.as_secs()
-            ),
-            Outcome::Cancelled => "[Cancelled.]".into(),
-            Outcome::TimedOut => format!(
-                "[Timed out after {} s and was ended. If it needs longer, raise timeout_seconds \
-                 or set background to true.]",
-                self.timeout.as_secs()
-            ),
-            Outcome::Exited(exit) if is_error => format!("[{}]", describe(exit.status)),
-            Outcome::Exited(_) if transcript.is_empty() => "[exit code 0, no output]".into(),
-            Outcome::Exited(_) => String::new(),
-        };
-        let spool = transcript.spool();
-        if !call.cancel.is_cancelled() {
-            let explain = |part: &str| advice::sandbox_note(part, is_error, &call.grant);
-            let note = spool.lock().parts().iter().find_map(|part| explain(part));
-            if let Some(note) = note {
-                footer = format!("{footer}\n{note}");
-            }
-        }
-        if left_running {
-            let job = self.make_job(tree, transcript, proxy, workspace, call).await;
-            footer = format!("{footer}\n[What it left running is now {job}]");
-        } else if let Some(proxy) = proxy {
-            for note in proxy.finish().await {
-                footer = format!("{footer}\n[{note}]");
-            }
-        }
-        let text = spawn_blocking(move || spool.lock().excerpt(footer.trim_start())).await?;
-        Ok(ToolResult { is_error, exit_code, ..ToolResult::text(text) })
+        let patience = if has_terminal { FIRST_SCREEN } else { FIRST_OUTPUT };
+        stay_with(&job, call, next_output(&job, patience)).await;
+        let is_error = !job.is_running() && job.has_failed();
+        let look = if has_terminal { look_at } else { glance_at };
+        let text = format!("{started}\n{}", look(&job, workspace, call));
+        Ok(ToolResult { is_error, ..ToolResult::text(text) })
     }
 
-    async fn start(
+    async fn run_in_foreground(
         &self,
         workspace: &Workspace,
         call: &CallContext,
-    ) -> Result<(Supervised, OutputPipe, Option<Proxy>, Hooks)> {
-        self.folder.verify()?;
-        // The gate takes `cd sub` to mean `./sub`.
-        let mut env = workspace.env.clone().with("CDPATH", "");
-        for (name, value) in NON_INTERACTIVE_ENV {
-            env = env.with(name, value);
-        }
-        let mut sandbox = call.grant.sandbox.clone();
-        if let Some(sandbox) = &mut sandbox {
-            if call.grant.is_contained {
-                env = equip(sandbox, env, &self.command, &self.folder.real, workspace)?;
-            }
-            env = confine(sandbox, env, workspace).await?;
-        }
-        let (env, proxy) = add_proxy(sandbox.as_ref(), env, workspace, call).await?;
-        // One pipe for both streams keeps their order.
-        let (pipe, child_end) = OutputPipe::new()?;
-        let mut launch = Launch {
-            cwd: Some(self.folder.real.clone()),
-            sandbox,
-            acts_for_agent: true,
-            stdout: child_end.try_clone()?.into(),
-            stderr: child_end.try_clone()?.into(),
-            ..Launch::new(Vec::new(), env)
+    ) -> Result<ToolResult> {
+        let mut running = self.command.start(workspace, call).await?;
+        let waiting = self.wait(&running.tree, running.proxy.as_ref(), workspace, call);
+        let outcome = running.transcript.stream_until(waiting, &*call.host).await;
+        let (is_error, exit_code) = match &outcome {
+            Outcome::Exited(exit) => (!exit.status.success(), exit.status.code()),
+            Outcome::Cancelled | Outcome::TimedOut(_) => (true, None),
+            Outcome::StillRunning(_) => (false, None),
         };
-        let hooks = git_hooks::guard(&mut launch, &call.grant, child_end, workspace).await?;
-        launch.argv = shell(&launch.env);
-        launch.argv.extend(["-c".into(), BOOTSTRAP.into()]);
-        let prelude = format!("{}{}", hooks.prelude(), call.grant.prelude);
-        launch.env = launch.env.with("_CX_P", &prelude).with("_CX_C", &self.command);
-        Ok((Supervised::spawn(launch).await?, pipe, proxy, hooks))
+        let mut notes = Vec::from_iter(self.describe_end(&outcome, running.transcript.is_empty()));
+        let spool = running.transcript.spool();
+        if !call.cancel.is_cancelled() {
+            let explain = |part: &str| advice::sandbox_note(part, is_error, &call.grant);
+            notes.extend(spool.lock().parts().iter().find_map(|part| explain(part)));
+        }
+        let what_goes_on = match outcome {
+            Outcome::StillRunning(time) => {
+                Some(format!("Still running after {} s. It is", time.as_secs()))
+            }
+            Outcome::Exited(exit) if exit.left_running => Some("What it left running is".into()),
+            Outcome::Exited(_) | Outcome::Cancelled | Outcome::TimedOut(_) => None,
+        };
+        if let Some(subject) = what_goes_on {
+            running.is_leftover = matches!(outcome, Outcome::Exited(_));
+            let (job, place) = running.into_job(&self.command, workspace, call).await;
+            notes.push(format!("[{subject} now {}]", introduce(&job, &place, workspace, call)));
+        } else {
+            notes.extend(running.finish().await?.iter().map(|note| format!("[{note}]")));
+        }
+        let text = spawn_blocking(move || spool.lock().excerpt(&notes.join("\n"))).await?;
+        Ok(ToolResult { is_error, exit_code, ..ToolResult::text(text) })
     }
 
-    /// Waits for the shell. A cancel or the timeout ends its whole process tree.
-    async fn wait(&self, tree: &Supervised, proxy: Option<&Proxy>, call: &CallContext) -> Outcome {
+    fn describe_end(&self, outcome: &Outcome, is_silent: bool) -> Option<String> {
+        let is_check = self.command.is_check;
+        match outcome {
+            // A check's exit code has a field of its own.
+            Outcome::Exited(exit) if is_check && exit.status.code().is_some() => None,
+            Outcome::Exited(exit) if !exit.status.success() => {
+                Some(format!("[{}]", describe(exit.status)))
+            }
+            Outcome::Exited(_) if is_silent => Some("[exit code 0, no output]".into()),
+            Outcome::Exited(_) | Outcome::StillRunning(_) => None,
+            Outcome::Cancelled => Some("[Cancelled.]".into()),
+            Outcome::TimedOut(limit) => {
+                let remedy = if is_check {
+                    "A check gets five times shell.timeoutSeconds."
+                } else {
+                    "If it needs longer, raise timeout_seconds or set background to true."
+                };
+                Some(format!("[Timed out after {} s and was ended. {remedy}]", limit.as_secs()))
+            }
+        }
+    }
+
+    /// Waits for the shell. A cancel ends its whole process tree, and so does the timeout, unless
+    /// the model can go on waiting for it as a job.
+    async fn wait(
+        &self,
+        tree: &Supervised,
+        proxy: Option<&Proxy>,
+        workspace: &Workspace,
+        call: &CallContext,
+    ) -> Outcome {
+        let may_go_on = self.time_limit.is_none() && call.is_from_model && workspace.has_job_tool;
+        let limit = self.time_limit.unwrap_or(workspace.shell_timeout);
         let time_is_up = async {
             match proxy {
-                Some(proxy) => proxy.sleep(self.timeout).await,
-                None => sleep(self.timeout).await,
+                Some(proxy) => proxy.sleep(limit).await,
+                None => sleep(limit).await,
             }
         };
         let outcome = tokio::select! {
@@ -261,59 +243,15 @@ impl RunShell {
                 return Outcome::Exited(Exit { left_running: exit.left_running && lingers, ..exit });
             }
             () = call.cancel.cancelled() => Outcome::Cancelled,
-            () = time_is_up => Outcome::TimedOut,
+            () = time_is_up => {
+                if may_go_on {
+                    return Outcome::StillRunning(limit);
+                }
+                Outcome::TimedOut(limit)
+            }
         };
         tree.stop();
         tree.ended().await;
         outcome
-    }
-
-    /// Hands the process tree to the session, and describes the job to the model.
-    async fn make_job(
-        &self,
-        tree: Supervised,
-        mut transcript: Transcript,
-        proxy: Option<Proxy>,
-        workspace: &Workspace,
-        call: &CallContext,
-    ) -> String {
-        call.host.leave_running(tree.ended().map(drop).boxed());
-        let file = transcript.spool().lock().path().to_owned();
-        let place = match transcript.save().await {
-            Ok(()) => format!("Its output goes to {}", file.display()),
-            Err(error) => format!("Its output cannot be saved: {error}"),
-        };
-        let ended = tree.ended();
-        let proxy_needed_until = tree.ended();
-        let is_leftover = !self.background;
-        let description_of_end = async move {
-            let exit = transcript.record_until(ended).await;
-            if is_leftover { "nothing of it is left".into() } else { describe(exit.status) }
-        };
-        let job = workspace.jobs.adopt(tree, self.command.clone(), file, description_of_end);
-        if let Some(proxy) = proxy {
-            proxy.serve_job(job.label(), workspace.jobs.clone(), proxy_needed_until);
-        }
-        format!("job {}, which `kill {}` stops. {place}", job.id, job.pid)
-    }
-}
-
-/// Gives the shell's program and first arguments. Relative entries of `PATH` are skipped, since
-/// they could name the project's own `bash`.
-fn shell(env: &Env) -> Vec<String> {
-    let folders = env.get("PATH").unwrap_or_default().split(':').chain(["/bin"]);
-    let mut candidates = folders.map(|folder| Path::new(folder).join("bash"));
-    match candidates.find(|bash| bash.is_absolute() && bash.is_file()) {
-        // Under ssh, bash would otherwise read `.bashrc` even for `-c`.
-        Some(bash) => vec![bash.display().to_string(), "--norc".into()],
-        None => vec!["/bin/sh".into()],
-    }
-}
-
-fn describe(status: ExitStatus) -> String {
-    match (status.code(), status.signal().map(Signal::try_from)) {
-        (Some(code), _) => format!("exit code {code}"),
-        (_, Some(Ok(signal))) => format!("killed by {signal}"),
-        _ => status.to_string(),
     }
 }

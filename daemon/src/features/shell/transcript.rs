@@ -1,11 +1,11 @@
-//! Carries a command's output from its pipe to its spool, and on to clients or a file.
+//! Carries a command's output from its pipe to its console and spool, and on to clients or a file.
 
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use cxagent_core::tool::{Spool, ToolHost};
-use cxagent_os::OutputPipe;
+use cxagent_os::{Console, OutputPipe};
 use cxagent_provider::{KeyFilter, Keys};
 use encoding_rs::{Decoder, UTF_8};
 use futures_util::FutureExt;
@@ -21,6 +21,9 @@ const STREAM_CUT: &str = "\n[The rest is not streamed. The result will show its 
 const SAVE_INTERVAL: Duration = Duration::from_millis(200);
 
 pub struct Transcript {
+    pub console: Arc<Console>,
+    /// Whether the spool keeps colour codes and progress frames.
+    pub is_raw: bool,
     pipe: OutputPipe,
     /// The decoder joins a character that arrives in two reads.
     decoder: Decoder,
@@ -32,10 +35,11 @@ pub struct Transcript {
 }
 
 impl Transcript {
-    pub fn new(pipe: OutputPipe, spool: Spool, keys: Arc<Keys>) -> Self {
+    pub fn new(pipe: OutputPipe, console: Console, spool: Spool, keys: Arc<Keys>) -> Self {
         let filter = KeyFilter::new(keys);
         let decoder = UTF_8.new_decoder_without_bom_handling();
-        Self { pipe, decoder, filter, spool: Arc::new(Mutex::new(spool)), length: 0 }
+        let (console, spool) = (Arc::new(console), Arc::new(Mutex::new(spool)));
+        Self { console, is_raw: false, pipe, decoder, filter, spool, length: 0 }
     }
 
     pub fn spool(&self) -> Arc<Mutex<Spool>> {
@@ -63,6 +67,8 @@ impl Transcript {
         };
         let outcome = self.read_until(end, &mut stream).await;
         self.flush(stream);
+        // The call's result shows the spool, so a job's news start from here.
+        self.console.take_news();
         outcome
     }
 
@@ -97,11 +103,12 @@ impl Transcript {
         spawn_blocking(move || spool.lock().save()).await?
     }
 
-    /// Passes on the end of the output, which the filter may have taken for the start of a key.
+    /// Passes on what was held back: the last line, and what may have been the start of a key.
     fn flush(&mut self, observe: impl FnOnce(&str)) {
         let text = self.filter.flush();
+        let plain = self.console.push(&text) + self.console.flush().as_str();
+        self.spool.lock().push(if self.is_raw { &text } else { &plain });
         if !text.is_empty() {
-            self.spool.lock().push(&text);
             observe(&text);
         }
     }
@@ -111,7 +118,7 @@ impl Transcript {
         end: impl Future<Output = T>,
         mut observe: impl FnMut(&str),
     ) -> T {
-        let Self { pipe, decoder, filter, spool, length } = self;
+        let Self { console, is_raw, pipe, decoder, filter, spool, length } = self;
         let mut text = String::new();
         let receive = |bytes: &[u8]| {
             text.clear();
@@ -120,7 +127,8 @@ impl Transcript {
             *length = length.saturating_add(bytes.len());
             let shown = filter.push(&text);
             if !shown.is_empty() {
-                spool.lock().push(&shown);
+                let plain = console.push(&shown);
+                spool.lock().push(if *is_raw { &shown } else { &plain });
                 observe(&shown);
             }
         };

@@ -113,6 +113,7 @@ pub fn describe_withholder(withholder: Withholder) -> &'static str {
         Withholder::Config => "llmAgent.tools in the config",
         Withholder::Session => "this session's selection",
         Withholder::Mode => "the mode single",
+        Withholder::Unattended => "a start with nobody there to answer",
         _ => "a selection",
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cxagent_os::Env;
 use cxagent_permission::{Stored, repository_root};
 use cxagent_protocol::{Settings, Usage, UsageAdded, code};
-use cxagent_provider::{Caller, Model};
+use cxagent_provider::{Caller, Model, PromptProfile};
 use tokio_util::sync::CancellationToken;
 use tracing::Span;
 
@@ -107,6 +107,13 @@ impl AgentContext {
         Ok(configured.or(self.session.state().context.window))
     }
 
+    /// How much the system prompt and the tools' descriptions say to this agent's model.
+    pub async fn profile(&self) -> Result<PromptProfile, TurnAbort> {
+        let window = self.window().await?;
+        let provider = self.snapshot.provider(self.settings().provider.as_deref());
+        Ok(provider.map_or(PromptProfile::Small, |provider| provider.profile_for(window)))
+    }
+
     /// Opens a transaction whose events belong to this turn.
     pub fn transaction(&self) -> Result<Transaction<'_>> {
         Ok(self.session.transaction()?.in_turn(self.turn_id()))
@@ -192,6 +199,12 @@ impl AgentContext {
         if let TurnOutcome::Failed(error) = &outcome {
             // The message is only for the session, because it may quote a prompt or a reply.
             tracing::warn!(kind = %error.kind, "turn failed");
+        }
+        if let Some(parent) = &self.parent {
+            // A workflow's agent may outlast its parent, but never the top-level session.
+            let is_working = |agent: &&Self| agent.session.state().turns.running.is_some();
+            let heir = parent.lineage().find(is_working).unwrap_or(self.root());
+            self.root().session.jobs().hand_over(&self.session.id, &heir.session.id);
         }
         match self.close_turn(outcome) {
             Ok(next) => next,

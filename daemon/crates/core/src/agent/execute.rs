@@ -311,6 +311,16 @@ impl ToolHost for CallHost {
         *self.job_end.lock() = Some(ended);
     }
 
+    async fn steered(&self) {
+        // A plugin that waits in a loop would spin, since no step takes the message meanwhile.
+        if !self.runner.is_for_model() {
+            std::future::pending::<()>().await;
+        }
+        let session = &self.runner.agent.session;
+        // A failure of the store ends the turn, and so the call too.
+        _ = session.until(|state| state.turns.running.as_ref()?.unsent.front().map(|_| ())).await;
+    }
+
     async fn ask(&self, ask: Ask) -> Result<Option<AskClosed>> {
         match self.runner.agent.root().settings().on_ask.unwrap_or_default() {
             OnAsk::Wait => Ok(Some(self.runner.ask(ask).await?)),

@@ -27,6 +27,17 @@ pub fn git_head(folder: &Path) -> Option<String> {
     Some(format!("{commit} on {branch:.100}"))
 }
 
+/// The name of the branch that a folder's repository is on.
+pub fn git_branch(folder: &Path) -> Option<String> {
+    let head = first_line(&git_dir(repository_root(folder)?)?.join("HEAD"))?;
+    let Some(branch) = head.strip_prefix("ref: refs/heads/") else {
+        return Some("none, HEAD is detached".into());
+    };
+    // A repository that keeps its references in a table has this stand-in in the file.
+    let branch = branch.split_whitespace().next().filter(|name| *name != ".invalid")?;
+    Some(format!("{branch:.100}"))
+}
+
 fn git_dir(root: &Path) -> Option<PathBuf> {
     let dot_git = root.join(".git");
     if dot_git.is_dir() {

@@ -196,6 +196,7 @@ impl ToolRunner {
                 None => CallTarget::Other,
             },
             Access::Command { line, .. } => CallTarget::Command { command: line.clone() },
+            Access::Input { lines, .. } => CallTarget::Command { command: lines.clone() },
             Access::Web { url, .. } => CallTarget::Web { url: url.to_string() },
             Access::Connect(_) | Access::External | Access::Free => CallTarget::Other,
         };

@@ -91,11 +91,11 @@ impl TurnLoop {
     fn running_jobs(&self) -> Option<String> {
         let mut lines = Vec::new();
         for job in self.agent.root().session.jobs().list() {
-            let output = job.output.display();
             lines.push(format!(
-                "{}, which `kill {}` stops. Output: {output}",
+                "{}, pid {}. Output: {}",
                 job.label(),
-                job.pid
+                job.pid,
+                job.output.display()
             ));
         }
         list("These jobs are running:", lines)

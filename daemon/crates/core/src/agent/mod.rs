@@ -35,6 +35,7 @@ mod reply;
 mod request;
 mod runner;
 pub mod schema;
+mod situation;
 mod summary;
 #[cfg(test)]
 mod tests;

@@ -23,6 +23,12 @@ impl Toolset {
         false
     }
 
+    /// Keeps a tool from the model, whatever the selections say. Plugins may still call it.
+    pub fn withhold(&mut self, tool: Arc<dyn Tool>, by: Withholder) {
+        self.withheld.push(WithheldTool { name: tool.name().into(), by });
+        self.deselected.push(tool);
+    }
+
     /// Sets the tool that reads the session's log. It must be the last one offered, since it can
     /// join the list in the middle of a turn. A tool that has its name already keeps that name.
     pub fn offer_recall(&mut self, agent: &AgentContext, tool: Arc<dyn Tool>) {

@@ -1,5 +1,6 @@
 //! The system prompt and the tool list. Both are frozen, and changes reach the model as notes.
 
+use super::situation::UNCOMMITTED_SECTION;
 use super::toolset::{BASE_SECTION, PLAN_SECTION};
 use super::turn::TurnLoop;
 use crate::session::{Prefix, PrivateEntry, Result, Section, Transaction};
@@ -57,7 +58,7 @@ fn add_change_notes(transaction: &mut Transaction, sections: Vec<Section>) -> Re
     let known = &transaction.conversation.known_sections;
     let mut changes = Vec::new();
     for old in known {
-        if !sections.iter().any(|new| new.name == old.name) {
+        if old.name != UNCOMMITTED_SECTION && !sections.iter().any(|new| new.name == old.name) {
             changes.push(Section::new(&old.name, ""));
         }
     }

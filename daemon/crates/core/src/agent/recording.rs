@@ -105,6 +105,7 @@ impl ToolRunner {
             | Access::Read { .. }
             | Access::Web { .. }
             | Access::Connect(_)
+            | Access::Input { .. }
             | Access::Free => {
                 return Ok(Ok(Recording::Needless));
             }

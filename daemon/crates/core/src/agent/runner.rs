@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use cxagent_protocol::{CheckStarted, ToolCall};
+use cxagent_protocol::{CheckStarted, SessionKind, ToolCall};
 use tokio_util::sync::CancellationToken;
 
 use super::context::AgentContext;
@@ -36,6 +36,7 @@ impl ToolRunner {
             None => Vec::new(),
         };
         let keys = Arc::new(agent.core.providers.keys(&agent.config().providers, &agent.env));
+        let is_one_shot = root.session.state().kind == SessionKind::OneShot;
         let workspace = Workspace {
             cwd: agent.session.cwd(),
             env: keys.remove_from(agent.env.clone()),
@@ -45,6 +46,10 @@ impl ToolRunner {
             shell_timeout: agent.config().shell_timeout,
             unsaved,
             jobs: root.session.jobs().clone(),
+            agent: agent.session.id.clone(),
+            has_job_tool: toolset.tools.iter().any(|tool| tool.flags().manages_jobs),
+            // The client of a one-shot run closes the session, unless it has detached.
+            jobs_end_with_run: is_one_shot && root.session.clients() > 0,
             enclosure: root.session.enclosure().clone(),
             temp_dir: agent.core.scratch.temp_dir(&root.session.id),
             has_own_tmp: agent.has_own_tmp(),

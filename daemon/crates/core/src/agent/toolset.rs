@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cxagent_permission::repository_root;
 use cxagent_protocol::{EditMode, Withholder};
-use cxagent_provider::ToolSpec;
+use cxagent_provider::{PromptProfile, ToolSpec};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -45,7 +45,11 @@ pub struct WithheldTool {
 
 impl Toolset {
     /// Starts with the sections that every agent gets, and with no tools.
-    pub fn new(agent: &AgentContext) -> Self {
+    pub fn new(agent: &AgentContext, profile: PromptProfile) -> Self {
+        let base = match profile {
+            PromptProfile::Small => include_str!("prompts/system.md"),
+            PromptProfile::Full => include_str!("prompts/system-full.md"),
+        };
         let cwd = &agent.session.cwd();
         let git = if repository_root(cwd).is_some() { ", in a git repository" } else { "" };
         let system = std::env::consts::OS;
@@ -55,12 +59,13 @@ impl Toolset {
         if agent.policy().is_ok_and(|policy| policy.why_not_contained().is_some()) {
             edit_mode = EditMode::AcceptEdits;
         }
-        let sections = vec![
-            Section::new(BASE_SECTION, include_str!("prompts/system.md")),
+        let mut sections = vec![
+            Section::new(BASE_SECTION, base),
             Section::new("place", &place),
             Section::new("date", &format!("Today is {today}.")),
             Section::new("edit mode", describe_edit_mode(edit_mode)),
         ];
+        sections.extend(agent.situation_sections());
         Self { sections, ..Self::default() }
     }
 
@@ -103,7 +108,9 @@ fn describe_edit_mode(mode: EditMode) -> &'static str {
         EditMode::AlwaysAsk | EditMode::Unknown => {
             "Edit mode always-ask: the user approves each change."
         }
-        EditMode::AcceptEdits => "Edit mode accept-edits: the user is asked where needed.",
+        EditMode::AcceptEdits => {
+            "Edit mode accept-edits: only project edits and reading need no approval."
+        }
         EditMode::Auto => "Edit mode auto: a reviewer approves routine commands.",
         EditMode::Contained => include_str!("prompts/contained.md"),
     }

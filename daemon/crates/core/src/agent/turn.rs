@@ -19,6 +19,7 @@ use super::context::AgentContext;
 use super::git_head::git_head;
 use super::hook_dispatch::{run_turn_end_hooks, run_turn_start_hooks};
 use super::repetition::{Repetition, RepetitionTracker};
+use super::situation::GitStatus;
 use super::toolset::Toolset;
 use crate::session::{Error, PrivateEntry, Turn, TurnKind, TurnOutcome};
 
@@ -138,11 +139,15 @@ impl TurnLoop {
     }
 
     async fn take_steps(&mut self) -> Result<TurnOutcome, TurnAbort> {
+        let mut git_status = GitStatus::start(&self.agent);
         self.announce_check().await?;
         if let TurnKind::Recheck(_) = self.agent.request.kind
             && let Some(outcome) = self.conclude(Stop::Finished).await?
         {
             return Ok(outcome);
+        }
+        if let Some(status) = &mut git_status {
+            status.wait_briefly().await;
         }
         let mut repetitions = RepetitionTracker::default();
         loop {
@@ -152,6 +157,11 @@ impl TurnLoop {
             self.agent.report_outside_changes().await?;
             self.add_pending_input()?;
             self.follow_plan_mode()?;
+            if let Some(status) = &git_status
+                && status.report(&self.agent)?
+            {
+                git_status = None;
+            }
             let reply = self.request_step().await?;
             let calls = self.record_reply(&reply)?;
             if calls.is_empty() {
@@ -201,7 +211,7 @@ impl TurnLoop {
     fn add_pending_input(&self) -> Result<(), TurnAbort> {
         let mut transaction = self.agent.transaction()?;
         transaction.deliver()?;
-        transaction.report_ended_jobs()?;
+        transaction.report_ended_jobs(self.agent.root().session.jobs())?;
         Ok(())
     }
 

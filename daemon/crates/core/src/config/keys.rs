@@ -6,7 +6,7 @@ use std::time::Duration;
 use cxagent_os::sandbox::Limits;
 use cxagent_permission::Rule;
 use cxagent_protocol::{EditMode, SandboxMode, ScriptKind, UiConfig};
-use cxagent_provider::{Pricing, ProviderConfig, ProviderKind};
+use cxagent_provider::{Pricing, PromptProfile, ProviderConfig, ProviderKind};
 
 use super::model::{Config, Permissions, SandboxConfig, experimental_key};
 use super::section::{Findings, Section};
@@ -118,6 +118,8 @@ fn provider(name: &str, section: &mut Section) -> Arc<ProviderConfig> {
         api_key_command: section.get("apiKeyCommand", value::argv),
         headers: section.map("headers", value::header),
         context_window: section.get("contextWindow", value::count(1)),
+        profile: section
+            .get("profile", value::one_of(&[PromptProfile::Small, PromptProfile::Full])),
         concurrency: section.get("maxConcurrentAgents", value::concurrency).unwrap_or_default(),
         command: section.get("command", value::argv),
         env: section.map("env", value::variable).into_iter().collect(),

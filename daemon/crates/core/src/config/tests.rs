@@ -138,6 +138,7 @@ fn each_key_of_an_instance_reaches_its_field() {
         api_key_command: None,
         headers: vec![("X-Team".into(), Template("t".into()))],
         context_window: Some(8192),
+        profile: None,
         concurrency: Concurrency::Limit(2),
         command: Some(vec!["serve".into()]),
         env: [("N".into(), "1".into())].into(),

@@ -35,6 +35,9 @@ pub trait ToolHost: ToolCaller {
     /// Says that what the call started runs on until `ended`, so that its changes are still recorded.
     fn leave_running(&self, ended: BoxFuture<'static, ()>);
 
+    /// Resolves once the user has sent a message that the model reads after this call.
+    async fn steered(&self);
+
     /// Opens an ask and waits until it is closed. It gives `None` if nobody can be asked.
     async fn ask(&self, ask: Ask) -> session::Result<Option<AskClosed>>;
 }

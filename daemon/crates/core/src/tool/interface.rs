@@ -54,6 +54,8 @@ pub struct ToolFlags {
     pub top_level_only: bool,
     /// The tool starts sub-agents, so it is withheld while the delegation mode is `single`.
     pub delegating: bool,
+    /// The tool waits for jobs, so a command that takes long can be left to run.
+    pub manages_jobs: bool,
 }
 
 impl ToolFlags {
@@ -63,6 +65,7 @@ impl ToolFlags {
         writes_remotely: false,
         top_level_only: false,
         delegating: false,
+        manages_jobs: false,
     };
     pub const CONCURRENT: Self = Self { concurrent: true, ..Self::NONE };
     pub const WRITES_FILES: Self = Self { writes_files: true, ..Self::NONE };

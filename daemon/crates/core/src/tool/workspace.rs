@@ -26,6 +26,12 @@ pub struct Workspace {
     /// The real paths of files that have unsaved changes in an editor.
     pub unsaved: Vec<PathBuf>,
     pub jobs: Arc<Jobs>,
+    /// The session of the agent that makes the calls, which is told when its jobs end.
+    pub agent: Arc<str>,
+    /// Whether the model is offered a tool that waits for jobs.
+    pub has_job_tool: bool,
+    /// Whether the session is closed once it has answered, which ends its jobs.
+    pub jobs_end_with_run: bool,
     pub enclosure: Arc<Enclosure>,
     /// The real path of the session's temp folder. It is made on first use.
     pub temp_dir: PathBuf,

@@ -1,5 +1,6 @@
 //! The Landlock half of the sandbox.
 
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
@@ -12,7 +13,7 @@ use super::rules::{Namespaces, Sandbox};
 
 const SINKS: [&str; 3] = ["/dev/null", "/dev/zero", "/dev/full"];
 /// All that can be read in `/dev`, which also has the user's terminals, keyboard and disks.
-/// `/dev/tty` leads nowhere, because a command has no controlling terminal.
+/// `/dev/tty` leads only to the command's own terminal, if it was given one.
 const READABLE_DEVICES: [&str; 4] = ["/dev/random", "/dev/urandom", "/dev/tty", "/dev/shm"];
 /// A command with mounts of its own has these to itself.
 const OWN_DEVICES: [&str; 4] = ["/dev/shm", "/dev/pts", "/dev/ptmx", "/dev/tty"];
@@ -39,6 +40,10 @@ pub fn restrict(sandbox: &Sandbox, abi: ABI) -> anyhow::Result<()> {
         sandbox.writable.iter().flat_map(|root| without_hidden(root, &hidden)).collect();
     if sandbox.namespaces != Namespaces::Daemons {
         writable.extend(OWN_DEVICES.map(PathBuf::from));
+    }
+    if io::stdin().is_terminal() {
+        // Programs open their own terminal again, as `/dev/tty` or `/dev/stderr`.
+        writable.extend(["/proc/self/fd/0", "/dev/tty"].map(PathBuf::from));
     }
     // A device node would give a way to the disk behind the rules.
     let write = AccessFs::from_all(abi) & !(AccessFs::MakeBlock | AccessFs::MakeChar);

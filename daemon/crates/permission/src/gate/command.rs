@@ -81,7 +81,7 @@ fn git_prelude(command: &Command, trusted: bool, sandboxed: bool) -> String {
     if applies { GitWrapper { trusted, mixed, sandboxed }.script() } else { String::new() }
 }
 
-fn examine(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> Finding {
+pub(super) fn examine(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> Finding {
     let all_steps = || command.steps.iter().chain(&command.nested);
     if let Some(rule) = all_steps().find_map(|step| denial(boundary, step)) {
         return Finding::Denied(denied_by(rule));

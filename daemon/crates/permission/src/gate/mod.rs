@@ -4,6 +4,7 @@ mod command;
 mod connection;
 mod contained;
 mod file;
+mod input;
 mod remote;
 #[cfg(test)]
 mod tests;
@@ -32,7 +33,7 @@ pub async fn judge(policy: Policy, tool: &str, access: &Access, env: &Env) -> Ve
     }
     let may_change = match access {
         Access::Write { paths, .. } => paths.iter().any(|path| policy.plan.as_ref() != Some(path)),
-        Access::Connect(_) | Access::External => true,
+        Access::Connect(_) | Access::External | Access::Input { .. } => true,
         Access::Web { read_only, .. } => !read_only,
         Access::Read { .. } | Access::Command { .. } | Access::Free => false,
     };
@@ -64,6 +65,11 @@ async fn decide(policy: Policy, tool: &str, access: &Access, env: &Env) -> io::R
             }
             file::decide(&Arc::new(boundary), call, paths)
         }
+        Access::Input { lines, dir, confinement } => {
+            let boundary = boundary(policy)?;
+            let typed = Command::analyse(lines, dir, env, &boundary).await?;
+            input::decide(&boundary, &typed, *confinement)
+        }
         Access::Command { line, dir, outside_sandbox } => {
             let boundary = boundary(policy)?;
             let command = Command::analyse(line, dir, env, &boundary).await?;
@@ -79,7 +85,7 @@ fn total_denial<'a>(policy: &'a Policy, tool: &str, access: &Access) -> Option<&
     let general_name = match access {
         Access::Read { .. } => READ_FILE,
         Access::Write { .. } => WRITE_FILE,
-        Access::Command { .. } => RUN_SHELL,
+        Access::Command { .. } | Access::Input { .. } => RUN_SHELL,
         Access::Connect(_) => DOMAIN,
         Access::Web { .. } | Access::External | Access::Free => tool,
     };

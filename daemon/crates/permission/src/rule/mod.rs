@@ -18,6 +18,7 @@ pub use self::words::CommandPattern;
 use crate::network::{Domain, Endpoint};
 
 pub const RUN_SHELL: &str = "run_shell";
+pub const JOB: &str = "job";
 pub const READ_FILE: &str = "read_file";
 pub const WRITE_FILE: &str = "write_file";
 /// The rules of this name are about no tool, but about the hosts that commands connect to.

@@ -1,0 +1,136 @@
+//! Tells the model where it works: the branch, the user's uncommitted changes, and who can answer.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use cxagent_os::Git;
+use cxagent_permission::{Visibility, repository_root};
+use cxagent_protocol::OnAsk;
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::context::AgentContext;
+use super::git_head::git_branch;
+use crate::session::{Error, PrivateEntry, Result, Section};
+
+/// The list of changes is remembered as a section of this name, but it is never in the prefix.
+pub const UNCOMMITTED_SECTION: &str = "uncommitted changes";
+const PRESENCE_SECTION: &str = "who can answer";
+const SOMEBODY: &str = "The user can answer and approve.";
+
+/// The first request waits this long for git. A slower answer joins a later step.
+const STATUS_PATIENCE: Duration = Duration::from_millis(50);
+const MAX_STATUS_BYTES: usize = 64 * 1024;
+const MAX_LISTED_PATHS: usize = 20;
+
+impl AgentContext {
+    pub(super) fn situation_sections(&self) -> Vec<Section> {
+        let presence = match self.root().settings().on_ask.unwrap_or_default() {
+            OnAsk::Wait => SOMEBODY,
+            OnAsk::Allow => "Nobody can answer, so decide yourself. Approval is given in advance.",
+            OnAsk::Deny | OnAsk::Unknown => {
+                "Nobody can answer, so decide yourself. What needs approval is refused."
+            }
+        };
+        let mut sections = vec![Section::new(PRESENCE_SECTION, presence)];
+        if self.folder().is_ok_and(|folder| folder.trusted != Some(true)) {
+            let text = "The folder is not trusted, so edits and commands need approval.";
+            sections.push(Section::new("trust", text));
+        }
+        if let Some(branch) = git_branch(&self.session.cwd()) {
+            sections.push(Section::new("branch", &format!("Git branch: {branch}")));
+        }
+        sections
+    }
+
+    /// Whether a tool that asks the user is left out, because the conversation began with nobody
+    /// there. A person who comes or goes later doesn't change the list, so that the cache holds.
+    pub fn began_unattended(&self, tool: &str) -> bool {
+        let is_unattended = self.root().settings().on_ask.unwrap_or_default() != OnAsk::Wait;
+        let state = self.session.state();
+        let Some(prefix) = &state.conversation.prefix else { return is_unattended };
+        let mut sections = prefix.sections.iter();
+        let was_unattended = sections.any(|it| it.name == PRESENCE_SECTION && it.text != SOMEBODY);
+        (is_unattended || was_unattended) && prefix.tools.iter().all(|spec| spec.name != tool)
+    }
+}
+
+/// A `git status` that runs beside the start of a turn.
+pub(super) struct GitStatus {
+    root: PathBuf,
+    output: watch::Receiver<Option<String>>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl GitStatus {
+    /// Only a top-level agent that works in a repository has one.
+    pub fn start(agent: &AgentContext) -> Option<Self> {
+        if agent.parent.is_some() {
+            return None;
+        }
+        let root = repository_root(&agent.session.cwd())?.to_owned();
+        let env = agent.env.clone();
+        let (sender, output) = watch::channel(None);
+        let folder = root.clone();
+        let task = tokio::spawn(async move {
+            // Nobody asked for this call, so even a trusted repository's programs don't run.
+            let git = Git::new(&folder, &env, false);
+            let arguments = ["status", "--porcelain", "-z", "--no-renames"];
+            match git.run(&arguments, MAX_STATUS_BYTES).await {
+                Ok(ran) => _ = sender.send(Some(String::from_utf8_lossy(&ran.stdout).into_owned())),
+                Err(error) => tracing::debug!("git status failed: {error:#}"),
+            }
+        });
+        Some(Self { root, output, _task: AbortOnDropHandle::new(task) })
+    }
+
+    pub async fn wait_briefly(&mut self) {
+        _ = tokio::time::timeout(STATUS_PATIENCE, self.output.changed()).await;
+    }
+
+    /// Adds a note if there are changes that are new to the model. It says whether git has answered.
+    pub fn report(&self, agent: &AgentContext) -> Result<bool> {
+        let Some(output) = self.output.borrow().clone() else { return Ok(false) };
+        if output.is_empty() {
+            return Ok(true);
+        }
+        let mut lines = self.changes_of_others(&output, agent)?;
+        let unlisted = lines.len().saturating_sub(MAX_LISTED_PATHS);
+        lines.truncate(MAX_LISTED_PATHS);
+
+        let mut transaction = agent.transaction()?;
+        let sections = &transaction.conversation.known_sections;
+        let known = sections.iter().find(|section| section.name == UNCOMMITTED_SECTION);
+        let known = known.map_or("", |section| section.text.as_str());
+        if lines.iter().all(|line| known.lines().any(|told| told.trim() == line.trim())) {
+            return Ok(true);
+        }
+        let list = lines.join("\n");
+        let more = if unlisted > 0 { "\nThere are more." } else { "" };
+        let heading = include_str!("prompts/uncommitted.md");
+        let note = format!("{heading}{}{more}", PrivateEntry::untrusted(&list));
+        transaction.append_private(PrivateEntry::note(&note))?;
+        let section = Section::new(UNCOMMITTED_SECTION, &list);
+        transaction.append_private(PrivateEntry::SectionChanged(section))?;
+        Ok(true)
+    }
+
+    /// Leaves out what the session itself has changed, and what a deny rule hides.
+    fn changes_of_others(&self, output: &str, agent: &AgentContext) -> Result<Vec<String>> {
+        let visibility = Visibility::new(agent.policy()?).map_err(Error::internal)?;
+        let state = agent.session.state();
+        let own: HashSet<&Path> =
+            state.checkpoints.record.since(0).map(|it| it.change.path.as_path()).collect();
+        let mut lines = Vec::new();
+        // An entry that the limit on the output has cut lacks its NUL.
+        for entry in output.split_inclusive('\0').filter_map(|entry| entry.strip_suffix('\0')) {
+            let Some((status, name)) = entry.split_at_checked(3) else { continue };
+            let path = self.root.join(name);
+            if !own.contains(path.as_path()) && !visibility.hides(&path) {
+                lines.push(format!("{status}{:.200}", name.replace(char::is_control, "?")));
+            }
+        }
+        Ok(lines)
+    }
+}

@@ -1,0 +1,102 @@
+//! A terminal for a program: the device, and the screen that the program draws on it.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::OpenOptionsExt;
+
+use nix::fcntl::OFlag;
+use nix::pty::{grantpt, posix_openpt, ptsname_r, unlockpt};
+use rustix::termios::{Winsize, tcsetwinsize};
+
+const ROWS: u16 = 40;
+const COLUMNS: u16 = 160;
+/// More highlighted rows than this are decoration rather than a selection.
+const MAX_HIGHLIGHTS: usize = 5;
+
+/// Opens a terminal, and gives the daemon's end, which never blocks, and then the program's.
+pub fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
+    let ours =
+        posix_openpt(OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC | OFlag::O_NONBLOCK)?;
+    grantpt(&ours)?;
+    unlockpt(&ours)?;
+    tcsetwinsize(&ours, Winsize { ws_row: ROWS, ws_col: COLUMNS, ws_xpixel: 0, ws_ypixel: 0 })?;
+    let mut options = File::options();
+    options.read(true).write(true).custom_flags(OFlag::O_NOCTTY.bits());
+    let theirs = options.open(ptsname_r(&ours)?)?;
+    Ok((ours.into(), theirs.into()))
+}
+
+pub struct Screen(vt100::Parser<Replies>);
+
+/// What a terminal would answer. A program that asks where the cursor is waits until it is told.
+#[derive(Default)]
+struct Replies(String);
+
+impl vt100::Callbacks for Replies {
+    fn unhandled_csi(
+        &mut self,
+        screen: &mut vt100::Screen,
+        prefix: Option<u8>,
+        _: Option<u8>,
+        params: &[&[u16]],
+        action: char,
+    ) {
+        let (row, column) = screen.cursor_position();
+        match (prefix, params, action) {
+            (None, [[6]], 'n') => self.0 += &format!("\x1b[{};{}R", row + 1, column + 1),
+            (None, _, 'c') => self.0 += "\x1b[?1;2c",
+            _ => {}
+        }
+    }
+}
+
+impl Screen {
+    pub fn blank() -> Self {
+        // One row of history is enough to tell that the screen has scrolled.
+        Self(vt100::Parser::new_with_callbacks(ROWS, COLUMNS, 1, Replies::default()))
+    }
+
+    /// Draws output, and gives the replies to the questions in it.
+    pub fn draw(&mut self, output: &str) -> String {
+        self.0.process(output.as_bytes());
+        std::mem::take(&mut self.0.callbacks_mut().0)
+    }
+
+    pub fn has_scrolled(&mut self) -> bool {
+        let screen = self.0.screen_mut();
+        screen.set_scrollback(1);
+        let has_scrolled = screen.scrollback() > 0;
+        screen.set_scrollback(0);
+        has_scrolled
+    }
+
+    /// The text on the screen. A menu often shows its selection only by swapping the colours.
+    pub fn text(&self) -> String {
+        let mut text = self.0.screen().contents();
+        let rows = (0..ROWS).map(|row| self.highlighted(row));
+        let highlights: Vec<_> = rows.filter(|words| !words.is_empty()).collect();
+        if (1..=MAX_HIGHLIGHTS).contains(&highlights.len()) {
+            text += &format!("\n[Highlighted: {}]", highlights.join(" | "));
+        }
+        text
+    }
+
+    fn highlighted(&self, row: u16) -> String {
+        let cells = (0..COLUMNS).filter_map(|column| self.0.screen().cell(row, column));
+        let words: String =
+            cells.filter(|cell| cell.inverse()).map(vt100::Cell::contents).collect();
+        words.trim().into()
+    }
+
+    /// Gives what a keyboard would send for Enter and the arrows, in the program's current mode.
+    pub fn keys(&self, text: &str) -> String {
+        let mut keys = text.replace("\r\n", "\r").replace('\n', "\r");
+        if self.0.screen().application_cursor() {
+            for arrow in ['A', 'B', 'C', 'D'] {
+                keys = keys.replace(&format!("\x1b[{arrow}"), &format!("\x1bO{arrow}"));
+            }
+        }
+        keys
+    }
+}

@@ -1,0 +1,83 @@
+//! The two sizes of the prompt, and what both say about the situation.
+
+use super::*;
+
+fn as_user(daemon: &Daemon, script: &str) {
+    Program::spawn(daemon.command("bash").args(["-ec", script])).finish().exits(0);
+}
+
+#[test]
+fn the_window_or_the_config_chooses_a_profile_and_each_keeps_its_size() {
+    for (instance, is_full) in [
+        (json!({"contextWindow": 63_999}), false),
+        (json!({"contextWindow": 64_000}), true),
+        (json!({"contextWindow": null}), false),
+        (json!({"profile": "small"}), false),
+        (json!({"contextWindow": 32_000, "profile": "full"}), true),
+    ] {
+        let daemon = chatty_daemon();
+        daemon.configure(json!({"providers": {"test": instance}}));
+        as_user(&daemon, "git init -qb main");
+
+        daemon.session_with(json!({})).run("Hello.");
+
+        let request = daemon.model.request(0);
+        let (system, tools) = (request.system(), request.body["tools"].to_string());
+        let size = system.len() + tools.len();
+        assert_eq!(request.tools().len(), 13, "{:?}", request.tools());
+        assert!(size < if is_full { 14_000 } else { 7000 }, "{size} bytes: {system}\n{tools}");
+        assert_eq!(system.contains("Never weaken"), is_full);
+        assert_eq!(tools.contains("a debugger"), is_full);
+        assert_contains(system, daemon.workspace.to_str().unwrap());
+    }
+}
+
+#[test]
+fn the_branch_and_the_users_changes_are_told_and_no_program_of_the_repository_runs() {
+    let daemon = Daemon::start();
+    as_user(
+        &daemon,
+        "git init -qb trunk; echo a > tracked; echo '* filter=spy' > .gitattributes; git add -A
+         git -c user.name=A -c user.email=a@example.com commit -qm all
+         git config core.fsmonitor 'touch ran'; git config filter.spy.clean 'touch ran; cat'
+         echo b > tracked; echo c > hidden",
+    );
+    // A slow git joins a later step, so the model takes steps until it has been told.
+    let mut step = 0;
+    daemon.model.respond(move |request| {
+        step += 1;
+        let text = request.all_text();
+        let wanted = if text.contains("Second.") { "?? later" } else { "M tracked" };
+        if text.contains(wanted) { say("Done.") } else { shell(&format!("echo {step}")) }
+    });
+    let session = daemon.session_with(json!({"onAsk": "allow", "deny": ["read_file(hidden)"]}));
+
+    assert_eq!(session.run("First.")["text"], "Done.");
+    assert_contains(daemon.model.request(0).system(), "Git branch: trunk");
+    as_user(&daemon, "git symbolic-ref HEAD refs/heads/other; echo d > later");
+    assert_eq!(session.run("Second.")["text"], "Done.");
+
+    let last = daemon.model.last_request();
+    assert_eq!(last.system(), daemon.model.request(0).system());
+    assert_contains(last.all_text(), "Git branch: other");
+    assert_lacks(last.all_text(), "?? hidden");
+    assert!(!daemon.exists("ran"));
+}
+
+#[test]
+fn who_is_there_at_the_start_decides_on_ask_user_and_a_change_is_a_note() {
+    for (first, second, note) in
+        [("deny", "wait", "The user can answer"), ("wait", "deny", "Nobody can answer")]
+    {
+        let daemon = chatty_daemon();
+        let session = daemon.session_with(json!({"onAsk": first}));
+
+        session.run("First.");
+        session.run_with("Second.", json!({"overrides": {"onAsk": second}}));
+
+        let requests = daemon.model.requests();
+        assert_eq!(requests[0].tools().contains(&"ask_user"), first == "wait");
+        assert_eq!(requests[1].tools(), requests[0].tools());
+        assert_contains(requests[1].last_text(), note);
+    }
+}
