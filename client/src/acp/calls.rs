@@ -128,7 +128,7 @@ fn kind(tool: &str) -> ToolKind {
         "read_file" | "skill" => ToolKind::Read,
         "write_file" | "replace_in_file" => ToolKind::Edit,
         "glob" | "grep" => ToolKind::Search,
-        "run_shell" => ToolKind::Execute,
+        "run_shell" | "job" => ToolKind::Execute,
         "web_fetch" | "http_request" => ToolKind::Fetch,
         "todowrite" | "agent" => ToolKind::Think,
         _ => ToolKind::Other,

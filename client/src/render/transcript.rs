@@ -243,7 +243,10 @@ impl Transcript {
 
 impl Call {
     fn new(tool: &str, summary: &str) -> Self {
-        Self { summary: excerpt(summary, ROW_CHARACTERS), is_command: tool == "run_shell" }
+        Self {
+            summary: excerpt(summary, ROW_CHARACTERS),
+            is_command: matches!(tool, "run_shell" | "job"),
+        }
     }
 
     fn heading(&self, has_failed: bool) -> Line {

@@ -55,15 +55,11 @@ impl Toolset {
         let system = std::env::consts::OS;
         let today = TimeZone::system().to_datetime(Timestamp::now()).date();
         let place = format!("Working directory: {}{git}, on {system}.", cwd.display());
-        let mut edit_mode = agent.root().settings().edits.unwrap_or_default();
-        if agent.policy().is_ok_and(|policy| policy.why_not_contained().is_some()) {
-            edit_mode = EditMode::AcceptEdits;
-        }
         let mut sections = vec![
             Section::new(BASE_SECTION, base),
             Section::new("place", &place),
             Section::new("date", &format!("Today is {today}.")),
-            Section::new("edit mode", describe_edit_mode(edit_mode)),
+            Section::new("edit mode", describe_edit_mode(agent)),
         ];
         sections.extend(agent.situation_sections());
         Self { sections, ..Self::default() }
@@ -81,8 +77,7 @@ impl Toolset {
     pub(super) fn sections_now(&self, agent: &AgentContext) -> Vec<Section> {
         let mut sections = self.sections.clone();
         if let Some(section) = sections.iter_mut().find(|section| section.name == "edit mode") {
-            let edit_mode = agent.root().settings().edits.unwrap_or_default();
-            *section = Section::new("edit mode", describe_edit_mode(edit_mode));
+            *section = Section::new("edit mode", describe_edit_mode(agent));
         }
         if agent.parent.is_none() && agent.is_planning() {
             let text =
@@ -103,7 +98,12 @@ impl Toolset {
     }
 }
 
-fn describe_edit_mode(mode: EditMode) -> &'static str {
+/// Describes the mode that is in force, which is `accept-edits` where `contained` can't hold.
+fn describe_edit_mode(agent: &AgentContext) -> &'static str {
+    let mut mode = agent.root().settings().edits.unwrap_or_default();
+    if mode == EditMode::Contained && agent.policy().is_ok_and(|policy| !policy.is_contained()) {
+        mode = EditMode::AcceptEdits;
+    }
     match mode {
         EditMode::AlwaysAsk | EditMode::Unknown => {
             "Edit mode always-ask: the user approves each change."
