@@ -6,6 +6,8 @@ use cxagent_permission::{CommandPattern, Rule};
 use cxagent_provider::{Format, read_reply};
 use futures_util::{FutureExt, stream};
 
+use crate::features::files::edit::patch::hunks;
+use crate::features::files::edit::patch::parse::{Action, Line, parse};
 use crate::features::skills::Document;
 
 /// How the network cuts a body changes nothing.
@@ -53,10 +55,29 @@ pub fn selection(text: &str) {
     assert!(!offers(&terms, "grep", true));
 }
 
+/// A patch's line endings change nothing, and a hunk that applies adds and removes just its lines.
+pub fn patch(text: &str) {
+    let text = text.replace('\r', "");
+    let (file, body) = text.split_once('\0').unwrap_or(("", &text));
+    let file = format!("{file}\n");
+    let patch = format!("*** Begin Patch\n*** Update File: a\n{body}\n*** End Patch");
+    assert_eq!(parse(&patch), parse(&patch.replace('\n', "\r\n")));
+    for section in parse(&patch).unwrap_or_default() {
+        let Action::Update { hunks, .. } = section.action else { continue };
+        let Ok(patched) = hunks::apply(&file, &hunks) else { continue };
+        let lines = || hunks.iter().flat_map(|hunk| &hunk.lines);
+        assert_eq!(
+            file.lines().count() + lines().filter_map(Line::after).count(),
+            patched.text.lines().count() + lines().filter_map(Line::before).count()
+        );
+    }
+}
+
 #[test]
 fn the_checks_hold_for_usual_input() {
     stream(b"data: {\"choices\":[{\"delta\":{\"content\":\"a\"},\"finish_reason\":\"stop\"}]}\n\n");
     rule("run_shell(git 'a b' *)");
     frontmatter("---\ndescription: Use for: releases\n---\nText\n");
+    patch("a\nb\0@@ a\n-b\n+c\n+d");
     selection("inherited,grep,-glob");
 }

@@ -29,6 +29,7 @@ pub async fn build(daemon: Arc<Daemon>, agent: Arc<AgentContext>) -> Result<Tool
             toolset.offer(&agent, tool);
         }
     }
+    edit::patch::offer_patch_tool(&agent, &mut toolset);
     subagents::add_tool(&daemon, &agent, &mut toolset)?;
     skills::add_skills(&daemon, &agent, &mut toolset).await?;
     mcp::add_mcp_servers(&daemon, &agent, &mut toolset).await?;

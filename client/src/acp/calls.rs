@@ -126,7 +126,7 @@ fn update(id: &str, fields: Fields) -> SessionUpdate {
 fn kind(tool: &str) -> ToolKind {
     match tool {
         "read_file" | "skill" => ToolKind::Read,
-        "write_file" | "replace_in_file" => ToolKind::Edit,
+        "write_file" | "replace_in_file" | "apply_patch" => ToolKind::Edit,
         "glob" | "grep" => ToolKind::Search,
         "run_shell" | "job" => ToolKind::Execute,
         "web_fetch" | "http_request" => ToolKind::Fetch,
@@ -146,7 +146,7 @@ fn verbatim(output: &str) -> ToolCallContent {
 
 /// ACP wants the text before and after. All hunks go in one pair, as some editors show only one.
 fn with_diff(fields: Fields, path: &Path, unified: &str) -> Fields {
-    let Ok(patch) = Patch::from_str(unified) else {
+    let (1, Ok(patch)) = (render::diff_files(unified).len(), Patch::from_str(unified)) else {
         return fields.content(vec![render::fenced("diff", unified).into()]);
     };
     let mut old = Vec::new();

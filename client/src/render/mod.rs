@@ -44,11 +44,29 @@ pub fn labelled(style: Style, label: &str, text: &str) -> Vec<Line> {
 
 /// Colours a unified diff.
 fn diff(diff: &str) -> impl Iterator<Item = Line> {
-    diff_body(diff).lines().map(|line| match line.chars().next() {
+    let shown = if diff_files(diff).len() > 1 { diff } else { diff_body(diff) };
+    shown.lines().map(|line| match line.chars().next() {
         Some('+') => Line::new(GREEN, line),
         Some('-') => Line::new(RED, line),
         _ => Line::new(DIM, line),
     })
+}
+
+/// Splits a diff into those of its files, each of which starts with two lines that name it.
+pub fn diff_files(diff: &str) -> Vec<&str> {
+    let mut files = Vec::new();
+    let mut start = 0;
+    for (newline, _) in diff.match_indices("\n--- ") {
+        let mut lines = diff[newline + 1..].lines().skip(1);
+        let is_header = lines.next().is_some_and(|line| line.starts_with("+++ "))
+            && lines.next().is_none_or(|line| line.starts_with("@@") || line.starts_with("--- "));
+        if is_header {
+            files.push(&diff[start..=newline]);
+            start = newline + 1;
+        }
+    }
+    files.push(&diff[start..]);
+    files
 }
 
 /// The hunks of a unified diff. What comes before them only names the file.

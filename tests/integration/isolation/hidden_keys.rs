@@ -38,7 +38,7 @@ fn a_hidden_key_is_not_written_back() {
 #[test]
 fn no_diff_shows_a_key() {
     let daemon = daemon_with_key_in_file();
-    let session = daemon.session();
+    let session = daemon.session_with(json!({"edits": "always-ask"}));
     let mut watch = session.watch();
     daemon.model.script([replace("port = 1", "port = 2"), say("Done.")]);
 

@@ -6,6 +6,7 @@ mod job_input;
 mod jobs;
 mod names;
 mod outside_changes;
+mod patches;
 mod safe_edits;
 mod saved_steps;
 mod shell;

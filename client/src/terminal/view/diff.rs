@@ -12,7 +12,14 @@ const NARROWEST_WITH_NUMBERS: usize = 36;
 
 /// Gives the rows of each line of the diff. They are wrapped lazily, since a card shows only a few.
 pub fn diff(diff: &str, width: usize) -> impl Iterator<Item = Vec<Line>> {
-    let lines = parse(diff);
+    let files = render::diff_files(diff);
+    let mut lines = Vec::new();
+    for file in &files {
+        if files.len() > 1 {
+            lines.extend(file.lines().take(2).map(|name| DiffLine::Note(name.into())));
+        }
+        lines.extend(parse(file));
+    }
     let highest_number = lines.iter().filter_map(DiffLine::number).max();
     let digits = match highest_number {
         Some(number) if width >= NARROWEST_WITH_NUMBERS => number.to_string().len(),
@@ -23,8 +30,9 @@ pub fn diff(diff: &str, width: usize) -> impl Iterator<Item = Vec<Line>> {
 
 /// How many lines the diff adds and removes, such as `+3 -1`.
 pub fn tally(diff: &str) -> Line {
-    let count =
-        |sign| render::diff_body(diff).lines().filter(|line| line.starts_with(sign)).count();
+    let files = render::diff_files(diff);
+    let lines = || files.iter().flat_map(|file| render::diff_body(file).lines());
+    let count = |sign| lines().filter(|line| line.starts_with(sign)).count();
     let added = Line::new(theme().good, format!("+{}", count('+')));
     added.then(theme().bad, format!(" -{}", count('-')))
 }
@@ -123,6 +131,17 @@ fn style(sign: char) -> Style {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_diff_of_several_files_names_each() {
+        let text =
+            "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-x\n+y\n--- /dev/null\n+++ b/b\n@@ -0,0 +1 @@\n+z\n";
+        let rows: Vec<_> = diff(text, 80).flatten().map(|row| row.paint(false)).collect();
+        let expected =
+            ["--- a/a", "+++ b/a", "1 - x", "1 + y", "--- /dev/null", "+++ b/b", "1 + z"];
+        assert_eq!(rows, expected);
+        assert_eq!(tally(text).paint(false), "+2 -1");
+    }
 
     #[test]
     fn whole_diffs_have_numbers_and_abridged_ones_keep_their_lines() {

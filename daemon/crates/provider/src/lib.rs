@@ -47,7 +47,7 @@ pub use self::message::{
 };
 pub use self::model::Model;
 pub use self::network::Network;
-pub use self::profile::ModelProfile;
+pub use self::profile::{ModelProfile, is_trained_on_patches};
 pub use self::providers::Providers;
 pub use self::responder::Responder;
 pub use self::secrets::{Secrets, names_a_secret};

@@ -44,6 +44,10 @@ pub struct ToolSpec {
     pub description: String,
     /// A JSON Schema of type `object`.
     pub parameters: Value,
+    /// A Lark grammar for the tool's one parameter, `input`. Where a model can be held to it, the
+    /// model writes that text bare, without JSON's escapes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grammar: Option<String>,
 }
 
 /// One message of a conversation. This type is stored.

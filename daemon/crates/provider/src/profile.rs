@@ -13,6 +13,9 @@ pub struct ModelProfile {
     /// How the key is sent, unless the wire format has a way of its own.
     pub(crate) auth: Auth,
 
+    /// The Responses API can hold the model to a tool's grammar.
+    pub(crate) takes_grammars: bool,
+
     // The remaining fields apply to Chat Completions, the format whose servers differ most.
     pub(crate) output_cap_key: &'static str,
     pub(crate) accepts_stream_options: bool,
@@ -55,6 +58,7 @@ const SELF_HOSTED: ModelProfile = ModelProfile {
     writes_calls_as_text: false,
     is_hosted: false,
     auth: Auth::Bearer,
+    takes_grammars: false,
     output_cap_key: "max_tokens",
     accepts_stream_options: true,
     cache_hint: CacheHint::None,
@@ -134,8 +138,29 @@ impl ModelProfile {
         if model.contains("smollm3") {
             profile.writes_calls_as_text = true;
         }
+        profile.takes_grammars = gpt_version(&model).is_some_and(|version| version >= (5, 0));
         profile
     }
+}
+
+/// Whether the model has learnt to edit files with `apply_patch`, as OpenAI's have since GPT-4.1.
+pub fn is_trained_on_patches(model: &str) -> bool {
+    let model = model.to_lowercase();
+    model.contains("codex")
+        || model.contains("gpt-oss")
+        || gpt_version(&model).is_some_and(|version| version >= (4, 1))
+}
+
+/// The major and the minor number in a name such as `openai/gpt-5.1-mini`.
+fn gpt_version(model: &str) -> Option<(u32, u32)> {
+    let (_, rest) = model.split_once("gpt-")?;
+    let version = rest.split(|letter: char| !letter.is_ascii_digit() && letter != '.').next()?;
+    // Azure leaves out the dot of 3.5.
+    let (major, minor) = match version {
+        "35" => ("3", "5"),
+        _ => version.split_once('.').unwrap_or((version, "0")),
+    };
+    Some((major.parse().ok()?, minor.parse().unwrap_or(0)))
 }
 
 /// The chat templates of Mistral's models enforce these rules, so they hold on any server.
@@ -157,6 +182,23 @@ fn is_in_domain(host: &str, domain: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_name_tells_whether_a_model_knows_patches_and_grammars() {
+        for (model, expected) in [
+            ("gpt-5", (true, true)),
+            ("openai/GPT-5.1-codex", (true, true)),
+            ("gpt-4.1-mini", (true, false)),
+            ("gpt-oss:20b", (true, false)),
+            ("gpt-4o", (false, false)),
+            ("gpt-35-turbo", (false, false)),
+            ("gpt-neox-20b", (false, false)),
+            ("claude-sonnet-5", (false, false)),
+        ] {
+            let takes_grammars = ModelProfile::choose("", model).takes_grammars;
+            assert_eq!((is_trained_on_patches(model), takes_grammars), expected, "{model}");
+        }
+    }
 
     #[test]
     fn the_host_and_the_name_of_the_model_choose_the_profile() {

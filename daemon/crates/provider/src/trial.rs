@@ -51,6 +51,7 @@ fn confirm_tool() -> ToolSpec {
         name: TOOL.into(),
         description: "Confirms that the connection works.".into(),
         parameters: json!({"type": "object", "properties": properties, "required": ["word"]}),
+        grammar: None,
     }
 }
 

@@ -83,6 +83,11 @@ impl Target {
         &self.cwd
     }
 
+    /// Whether the call named a link, and not the file that it leads to.
+    pub fn is_link(&self) -> bool {
+        self.named.is_symlink()
+    }
+
     /// Whether the log can hold the path. JSON has no form for one that is not UTF-8.
     pub fn is_recordable(&self) -> bool {
         self.real.to_str().is_some()

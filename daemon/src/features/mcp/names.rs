@@ -10,7 +10,8 @@ use sha2::{Digest, Sha256};
 const MAX_NAME_BYTES: usize = 64;
 const DIGEST_LENGTH: usize = 8;
 /// The built-in names that a server's name and a tool's could add up to.
-const BUILT_IN: [&str; 7] = [
+const BUILT_IN: [&str; 8] = [
+    "apply_patch",
     "ask_user",
     "http_request",
     "read_file",

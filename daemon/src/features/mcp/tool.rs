@@ -30,6 +30,7 @@ impl McpTool {
             name: offered_as.clone(),
             description: listed.description.clone(),
             parameters: listed.portable.schema.clone(),
+            grammar: None,
         };
         Self { server, offered_as, listed, spec: Arc::new(spec) }
     }

@@ -114,6 +114,12 @@ impl AgentContext {
         Ok(provider.map_or(PromptProfile::Small, |provider| provider.profile_for(window)))
     }
 
+    /// The name of the model that the settings choose, as far as the config tells it.
+    pub fn model_name(&self) -> Option<String> {
+        let provider = self.snapshot.provider(self.settings().provider.as_deref()).ok()?;
+        provider.model_in(&self.env).ok()
+    }
+
     /// Opens a transaction whose events belong to this turn.
     pub fn transaction(&self) -> Result<Transaction<'_>> {
         Ok(self.session.transaction()?.in_turn(self.turn_id()))

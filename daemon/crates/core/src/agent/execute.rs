@@ -22,8 +22,8 @@ use super::gate::Gate;
 use super::runner::{MAX_OUTPUT_BYTES, ToolRunner};
 use crate::session::{Author, ChangeSet, FileChange, Result, new_short_id};
 use crate::tool::{
-    CallContext, ConnectionGate, PreparedCall, ToolCaller, ToolEffect, ToolError, ToolHost,
-    ToolResult, Workspace,
+    CallContext, ConnectionGate, PreparedCall, SingleEdit, ToolCaller, ToolEffect, ToolError,
+    ToolHost, ToolResult, Workspace,
 };
 
 /// How deep plugins may call each other's tools.
@@ -72,9 +72,10 @@ impl ToolRunner {
         if !matches!(access, Access::Read { .. }) {
             agent.session.committed().await?;
         }
-        // The model needs no telling of what its own command or server changes.
-        let may_change_files =
-            self.is_for_model() && matches!(access, Access::Command { .. } | Access::External);
+        let hooked_calls = calls_for_hooks(call, &*prepared);
+        // The model needs no telling of what its own calls change.
+        let may_change_files = self.is_for_model()
+            && matches!(access, Access::Write { .. } | Access::Command { .. } | Access::External);
         if may_change_files {
             agent.look_at_files(Author::Other).await?;
         }
@@ -82,8 +83,8 @@ impl ToolRunner {
         if may_change_files {
             agent.look_at_files(Author::Agent).await?;
         }
-        for access in one_per_file(&access) {
-            result = self.run_after_hooks(call, &access, result).await?;
+        for (call, access) in hooked_calls {
+            result = self.run_after_hooks(&call, &access, result).await?;
         }
         Ok(Some(result))
     }
@@ -96,8 +97,8 @@ impl ToolRunner {
         summary: &str,
         prepared: &mut dyn PreparedCall,
     ) -> Result<Result<Grant, ToolError>> {
-        for access in one_per_file(access) {
-            if let Some(refusal) = self.run_before_hooks(call, &access).await? {
+        for (call, access) in calls_for_hooks(call, prepared) {
+            if let Some(refusal) = self.run_before_hooks(&call, &access).await? {
                 return Ok(Err(refusal.into()));
             }
         }
@@ -229,11 +230,21 @@ impl ToolRunner {
 }
 
 /// A hook's event names one path, so hooks are told of a write of several files once for each.
-fn one_per_file(access: &Access) -> Vec<Access> {
-    let Access::Write { paths, shows_content } = access else { return vec![access.clone()] };
-    let single =
-        |path: &PathBuf| Access::Write { paths: vec![path.clone()], shows_content: *shows_content };
-    paths.iter().map(single).collect()
+fn calls_for_hooks(call: &ToolCall, prepared: &dyn PreparedCall) -> Vec<(ToolCall, Access)> {
+    let access = prepared.access();
+    let Access::Write { paths, shows_content } = access else {
+        return vec![(call.clone(), access)];
+    };
+    let single = |path| Access::Write { paths: vec![path], shows_content };
+    let mut calls = Vec::new();
+    for SingleEdit { tool, arguments, path } in prepared.single_edits() {
+        let call = ToolCall { call_id: call.call_id.clone(), name: tool.into(), arguments };
+        calls.push((call, single(path)));
+    }
+    if calls.is_empty() {
+        calls.extend(paths.into_iter().map(|path| (call.clone(), single(path))));
+    }
+    calls
 }
 
 #[async_trait]

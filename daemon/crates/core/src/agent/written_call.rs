@@ -116,7 +116,12 @@ mod tests {
     #[test]
     fn a_quoted_call_is_no_call() {
         let parameters = json!({"type": "object", "required": ["pattern"]});
-        let tools = [ToolSpec { name: "grep".into(), description: String::new(), parameters }];
+        let tools = [ToolSpec {
+            name: "grep".into(),
+            description: String::new(),
+            parameters,
+            grammar: None,
+        }];
         for (text, expected) in [
             ("$", true),
             ("[$, $]", true),

@@ -2,6 +2,8 @@
 //!
 //! A selection is judged for one name at a time, so it needs no list of the tools that exist.
 
+use cxagent_permission::is_same_tool;
+
 use super::section::Section;
 use super::value;
 use super::value::Checked;
@@ -22,12 +24,10 @@ pub fn offers(terms: &[String], tool: &str, outer_offers: bool) -> bool {
                 is_offered |= outer_offers;
                 has_inherited = true;
             }
-            term => match term.strip_suffix(tool) {
-                Some("") => is_offered |= outer_offers,
-                Some("+") => is_offered = true,
-                Some("-") => is_offered = false,
-                _ => {}
-            },
+            term if !is_same_tool(term.strip_prefix(['+', '-']).unwrap_or(term), tool) => {}
+            term if term.starts_with('+') => is_offered = true,
+            term if term.starts_with('-') => is_offered = false,
+            _ => is_offered |= outer_offers,
         }
     }
     is_offered

@@ -79,6 +79,12 @@ pub trait PreparedCall: Send + Sync {
 
     fn access(&self) -> Access;
 
+    /// A call that edits several files gives the calls of the one-file tools that amount to it.
+    /// Hooks are told of those, so that a guard which knows only these tools holds.
+    fn single_edits(&self) -> Vec<SingleEdit> {
+        Vec::new()
+    }
+
     /// Creates the session of the sub-agent that the call starts, and gives its id. This comes
     /// after the gate and before `tool.started`, so a client that sees the id finds the session.
     fn create_child(&mut self) -> Result<Option<String>, ToolError> {
@@ -92,6 +98,13 @@ pub trait PreparedCall: Send + Sync {
 
     /// Runs the call to its end, which must come promptly once `call.cancel` fires.
     async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult;
+}
+
+/// The part of a call that concerns the file at one real path.
+pub struct SingleEdit {
+    pub tool: &'static str,
+    pub arguments: Map<String, Value>,
+    pub path: PathBuf,
 }
 
 /// What one call is given once the gate has allowed it.

@@ -25,6 +25,14 @@ pub const WRITE_FILE: &str = "write_file";
 pub const DOMAIN: &str = "domain";
 /// Each comma in a list costs one attempt to parse all before it.
 const MAX_COMMAS: usize = 100;
+pub const APPLY_PATCH: &str = "apply_patch";
+const REPLACE_IN_FILE: &str = "replace_in_file";
+
+/// A model gets either of the two tools for edits, so rules and selections take them as one.
+pub fn is_same_tool(name: &str, other: &str) -> bool {
+    let edits = [REPLACE_IN_FILE, APPLY_PATCH];
+    name == other || (edits.contains(&name) && edits.contains(&other))
+}
 
 /// The calls that an allow or deny rule is about.
 #[derive(Clone, Debug)]
@@ -50,7 +58,7 @@ pub enum Pattern {
 impl Rule {
     /// Whether the rule names this tool.
     pub fn covers(&self, tool: &str) -> bool {
-        self.tool == tool
+        is_same_tool(&self.tool, tool)
     }
 
     pub fn pattern(&self) -> &Pattern {
@@ -127,7 +135,7 @@ fn parse_pattern(tool: &str, text: &str) -> anyhow::Result<Pattern> {
     ensure!(!text.is_empty(), "its pattern is empty");
     Ok(match tool {
         RUN_SHELL => Pattern::Command(text.parse()?),
-        READ_FILE | "grep" | "glob" | WRITE_FILE | "replace_in_file" => {
+        READ_FILE | "grep" | "glob" | WRITE_FILE | REPLACE_IN_FILE | APPLY_PATCH => {
             Pattern::Path(text.parse()?)
         }
         "web_fetch" | "http_request" => Pattern::Origin(text.parse()?),

@@ -50,11 +50,25 @@ fn merge(target: &mut Map<String, Value>, patch: &Map<String, Value>) {
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
 pub struct FunctionTool<'a> {
-    function: &'a ToolSpec,
+    function: Function<'a>,
+}
+
+/// What every format that calls it a function says of a tool.
+#[derive(Serialize)]
+pub struct Function<'a> {
+    name: &'a str,
+    description: &'a str,
+    parameters: &'a Value,
+}
+
+impl<'a> Function<'a> {
+    pub fn new(spec: &'a ToolSpec) -> Self {
+        Self { name: &spec.name, description: &spec.description, parameters: &spec.parameters }
+    }
 }
 
 pub fn function_tools(tools: &[ToolSpec]) -> Vec<FunctionTool<'_>> {
-    tools.iter().map(|function| FunctionTool { function }).collect()
+    tools.iter().map(|spec| FunctionTool { function: Function::new(spec) }).collect()
 }
 
 /// The content of a message. It is plain text where possible, since not every server takes parts.

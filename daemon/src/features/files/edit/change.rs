@@ -1,5 +1,6 @@
 //! Works out the new content of a file, without writing it.
 
+use std::borrow::Cow;
 use std::io;
 
 use cxagent_core::tool::ToolError;
@@ -75,12 +76,7 @@ fn replace(
     replacement: &Replacement,
     excerpt_cap: usize,
 ) -> Result<Changed, ToolError> {
-    if let Some(kind) = file::binary_kind(old) {
-        return Err(format!("{target} is {kind}.").into());
-    }
-    let Some(old_text) = utf16::to_utf8(old) else {
-        return Err(format!("{target} is damaged UTF-16.").into());
-    };
+    let old_text = text_of(target, old)?;
     let view = View::new(&old_text);
     let applied = replacement.apply(&view, excerpt_cap)?;
     let mut report = format!("{} {target}.", applied.report);
@@ -89,4 +85,12 @@ fn replace(
         report += &excerpt::changed_lines(&view.text, &new_text, excerpt_cap);
     }
     Ok(Changed { content: utf16::from_utf8(applied.content, old), report })
+}
+
+/// The content of a file in the form that a [`View`] takes, if the file is text.
+pub fn text_of<'a>(target: &Target, content: &'a [u8]) -> Result<Cow<'a, [u8]>, ToolError> {
+    if let Some(kind) = file::binary_kind(content) {
+        return Err(format!("{target} is {kind}.").into());
+    }
+    utf16::to_utf8(content).ok_or_else(|| format!("{target} is damaged UTF-16.").into())
 }

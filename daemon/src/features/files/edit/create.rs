@@ -5,13 +5,20 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 
+use super::attributes;
 use super::disk::write_temp_file;
 
 const FILE_MODE: u32 = 0o666;
 const FOLDER_MODE: u32 = 0o777;
 
 /// Creates the file and its missing folders. Without a client's `umask`, the daemon's applies.
-pub fn create(path: &Path, content: &[u8], umask: Option<u32>) -> io::Result<()> {
+/// The file gets the mode and the attributes of `model`, if there is one.
+pub fn create_like(
+    path: &Path,
+    content: &[u8],
+    umask: Option<u32>,
+    model: Option<&Path>,
+) -> io::Result<()> {
     let folder = path.parent().ok_or(ErrorKind::IsADirectory)?;
     let missing: Vec<_> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
     let nearest = folder.ancestors().nth(missing.len()).unwrap_or(folder);
@@ -20,12 +27,17 @@ pub fn create(path: &Path, content: &[u8], umask: Option<u32>) -> io::Result<()>
     let denied = umask.unwrap_or(0);
 
     DirBuilder::new().recursive(true).mode(FOLDER_MODE & !denied).create(folder)?;
-    let temp = write_temp_file(folder, FILE_MODE & !denied, content)?;
+    let mode = if model.is_some() { 0o600 } else { FILE_MODE & !denied };
+    let temp = write_temp_file(folder, mode, content)?;
     if umask.is_some() {
         for folder in missing {
             add_mode(folder, FOLDER_MODE & !denied)?;
         }
-        add_mode(temp.path(), FILE_MODE & !denied)?;
+        add_mode(temp.path(), mode)?;
+    }
+    if let Some(model) = model {
+        attributes::copy(model, temp.path())?;
+        temp.as_file().set_permissions(fs::metadata(model)?.permissions())?;
     }
     temp.persist_noclobber(path)?;
     Ok(())

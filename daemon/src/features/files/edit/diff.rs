@@ -34,6 +34,16 @@ pub fn unified(path: &impl Display, old: Option<&[u8]>, new: &[u8]) -> String {
     format!("--- {from}\n+++ {to}\n{body}")
 }
 
+/// Like [`unified`], for a change that may also delete the file.
+pub fn of_change(path: &impl Display, old: Option<&[u8]>, new: Option<&[u8]>) -> String {
+    let diff = unified(path, old, new.unwrap_or_default());
+    if new.is_some() {
+        return diff;
+    }
+    let to = label("b", path.to_string().trim_start_matches('/'));
+    diff.replacen(&format!("\n+++ {to}\n"), "\n+++ /dev/null\n", 1)
+}
+
 /// Gives `None` if the diff is too long.
 fn whole(hunks: &[Vec<DiffOp>], old: &[&str], new: &[&str]) -> Option<String> {
     let mut diff = String::new();

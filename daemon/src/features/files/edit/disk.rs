@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 use parking_lot::{Condvar, Mutex};
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
 use super::attributes;
 
@@ -32,6 +32,16 @@ pub fn replace(path: &Path, old: &[u8], new: &[u8]) -> io::Result<()> {
         return Err(error);
     }
     Ok(())
+}
+
+/// Gives a file a temporary name. Dropping that deletes the file, and persisting it brings it back.
+pub fn set_aside(path: &Path) -> io::Result<TempPath> {
+    let folder = path.parent().ok_or(ErrorKind::IsADirectory)?;
+    // A rename would get past a file's own write protection.
+    access(path, AccessFlags::W_OK)?;
+    let aside = write_temp_file(folder, 0o600, b"")?.into_temp_path();
+    fs::rename(path, &aside)?;
+    Ok(aside)
 }
 
 /// Whether the folder or the file is another user's, the file is a mount point, or it has an

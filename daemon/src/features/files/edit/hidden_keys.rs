@@ -5,8 +5,8 @@ use cxagent_provider::Keys;
 
 use super::utf16;
 
-const ADVICE: &str = "The file holds an API key, for which you are shown `[hidden]`. Use \
-    replace_in_file, with patterns that leave that word out.";
+const ADVICE: &str = "The file holds an API key, for which you are shown `[hidden]`. Edit \
+    only parts of it, with patterns that leave that word out.";
 
 /// Refuses new content that has `[hidden]` in the place of a key.
 pub fn require_kept(keys: &Keys, old: &[u8], new: &[u8]) -> Result<(), ToolError> {

@@ -1,10 +1,11 @@
-//! The tools that write files. Each writes through [`locked_file::LockedFile`].
+//! The tools that write files. Each writes through [`commit::commit`].
 
 mod attributes;
 mod blanks;
 mod cells;
 mod change;
 mod changed;
+mod commit;
 mod create;
 mod diff;
 mod disk;
@@ -15,6 +16,7 @@ pub mod lines;
 pub mod locked_file;
 mod loose;
 mod occurrences;
+pub mod patch;
 mod replace;
 #[cfg(test)]
 mod tests;

@@ -235,6 +235,7 @@ async fn what_the_user_saved_after_a_read_is_not_overwritten() {
     let fixture = Fixture::new();
     let after = |result: ToolResult| {
         let mut call = call();
+        call.is_from_model = true;
         for effect in result.effects {
             if let ToolEffect::FileSeen { path, content_hash } = effect {
                 call.seen_hashes.insert(path, content_hash);

@@ -11,6 +11,7 @@ use cxagent_permission::Access;
 
 use super::change::Change;
 use super::changed::Changed;
+use super::commit::{Write, commit};
 use super::locked_file::{self, LockedFile};
 use super::replace::Replacement;
 use super::{diff, hidden_keys};
@@ -158,14 +159,15 @@ impl Edit {
             )));
         }
 
-        let written = file.write(&content, workspace, call)?;
-        let mut result = ToolResult::text(report).with_effect(written.effect);
+        let write = Write { file: &file, new: Some(&content), moved_from: None };
+        let effects = commit(&[write], workspace, call)?;
+        let mut result = ToolResult { effects, ..ToolResult::text(report) };
         // A replacement in a stale or unread file loses nothing, but the model still hasn't seen
         // the rest of that file.
         if is_stale {
             result.text += "\nThe file has other changes since you read it. Read it again.";
         } else if !is_unread {
-            result.effects.push(self.seen(written.content_hash));
+            result.effects.push(self.seen(file::content_hash(&content)));
         }
         Ok(result)
     }

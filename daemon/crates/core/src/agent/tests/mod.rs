@@ -212,7 +212,12 @@ struct EchoTool {
 impl EchoTool {
     fn new() -> Self {
         let parameters = json!({"type": "object"});
-        let spec = ToolSpec { name: "echo".into(), description: "Echoes.".into(), parameters };
+        let spec = ToolSpec {
+            name: "echo".into(),
+            description: "Echoes.".into(),
+            parameters,
+            grammar: None,
+        };
         Self { spec, runs: Arc::default() }
     }
 }

@@ -1,7 +1,7 @@
 //! Reads a Responses stream. Text comes from the deltas, and all else from the finished items.
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::error::fault::Fault;
 use crate::message::{RawCall, Stop};
@@ -69,11 +69,16 @@ impl ResponsesDecoder {
             _ => std::mem::take(&mut self.items),
         };
         let of_type = |kind: &'static str| items.iter().filter(move |item| item["type"] == kind);
-        for item in of_type("function_call") {
+        for item in &items {
+            let arguments = match text_of(&item["type"]) {
+                "function_call" => arguments_of(item["arguments"].clone()),
+                "custom_tool_call" => json!({"input": text_of(&item["input"])}).to_string(),
+                _ => continue,
+            };
             reply.calls.push(RawCall {
                 id: text_of(&item["call_id"]).into(),
                 name: text_of(&item["name"]).into(),
-                arguments: arguments_of(item["arguments"].clone()),
+                arguments,
             });
         }
         if reply.text.is_empty() {

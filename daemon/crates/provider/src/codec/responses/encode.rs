@@ -1,6 +1,7 @@
 //! Writes a Responses request.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use cxagent_protocol::ToolCall;
 use serde::Serialize;
@@ -10,7 +11,7 @@ use crate::call_id::CallIdRule;
 use crate::config::ReasoningSetting;
 use crate::message::{Image, Message, ToolSpec};
 use crate::wire::decoding::items_of;
-use crate::wire::encoding::{self, Content, non_empty};
+use crate::wire::encoding::{self, Content, Function, non_empty};
 use crate::wire::input::{EncodeInput, LoadedImage};
 
 /// Call ids and cache keys follow the same rule.
@@ -39,15 +40,28 @@ pub fn encode(input: &EncodeInput) -> serde_json::Result<Vec<u8>> {
         "reasoning": reasoning,
     });
     let conversation = Conversation {
-        // Strict mode would make every optional argument required.
-        tools: request.tools.iter().map(|spec| Tool { spec, strict: false }).collect(),
+        tools: request.tools.iter().map(|spec| tool(input, spec)).collect(),
         instructions: non_empty(request.system),
         input: items(input),
     };
     encoding::body(input, settings, conversation)
 }
 
+fn tool<'a>(input: &EncodeInput, spec: &'a ToolSpec) -> Tool<'a> {
+    match &spec.grammar {
+        Some(grammar) if input.profile.takes_grammars => Tool::Custom {
+            name: &spec.name,
+            description: &spec.description,
+            format: json!({"type": "grammar", "syntax": "lark", "definition": grammar}),
+        },
+        // Strict mode would make every optional argument required.
+        _ => Tool::Function { function: Function::new(spec), strict: false },
+    }
+}
+
 fn items<'a>(input: &EncodeInput<'a>) -> Vec<Item<'a>> {
+    // A result must be of the kind that its call was sent as.
+    let mut custom_call_ids = HashSet::new();
     let mut items = Vec::with_capacity(input.request.messages.len());
     for message in input.request.messages {
         match &**message {
@@ -59,12 +73,22 @@ fn items<'a>(input: &EncodeInput<'a>) -> Vec<Item<'a>> {
                     Some(reasoning) => items_of(&reasoning.opaque),
                     None => &[],
                 };
-                push_reply(&mut items, text, calls, stored);
+                let start = items.len();
+                push_reply(&mut items, input, text, calls, stored);
+                for item in &items[start..] {
+                    if let Item::CustomToolCall { call_id, .. } = item {
+                        custom_call_ids.insert(call_id.clone());
+                    }
+                }
             }
             Message::Tool { call_id, output, images, .. } => {
                 let call_id = IDS.fit(call_id);
                 let output = content(input, output, images);
-                items.push(Item::FunctionCallOutput { call_id, output });
+                items.push(if custom_call_ids.remove(&call_id) {
+                    Item::CustomToolCallOutput { call_id, output }
+                } else {
+                    Item::FunctionCallOutput { call_id, output }
+                });
             }
         }
     }
@@ -84,23 +108,17 @@ fn content<'a>(
 /// Adds a reply as the `stored` items that it came in, and then whatever those lack.
 fn push_reply<'a>(
     items: &mut Vec<Item<'a>>,
+    input: &EncodeInput,
     text: &'a str,
     calls: &'a [ToolCall],
     stored: &'a [Value],
 ) {
-    let call_item = |call: &'a ToolCall, stored: &'a Value| Item::FunctionCall {
-        id: stored["id"].as_str(),
-        status: stored["status"].as_str(),
-        call_id: IDS.fit(&call.call_id),
-        name: &call.name,
-        arguments: &call.arguments,
-    };
     let mut calls = calls.iter();
     for item in stored {
-        if item["type"] != "function_call" {
+        if item["type"] != "function_call" && item["type"] != "custom_tool_call" {
             items.push(Item::Verbatim(item));
         } else if let Some(call) = calls.next() {
-            items.push(call_item(call, item));
+            items.push(call_item(input, call, item));
         }
     }
     // Reasoning without the item that followed it is an error.
@@ -112,7 +130,28 @@ fn push_reply<'a>(
     if !text.is_empty() && !stored.iter().any(|item| item["type"] == "message") {
         items.push(Item::Message { role: "assistant", content: Content::Text(text) });
     }
-    items.extend(calls.map(|call| call_item(call, &Value::Null)));
+    items.extend(calls.map(|call| call_item(input, call, &Value::Null)));
+}
+
+/// A call goes back as the kind of item that it came in. One that has no `stored` item, such as
+/// another model's, takes the kind that its tool has now.
+fn call_item<'a>(input: &EncodeInput, call: &'a ToolCall, stored: &'a Value) -> Item<'a> {
+    let has_grammar = |spec: &ToolSpec| spec.name == call.name && spec.grammar.is_some();
+    let is_custom = match stored["type"].as_str() {
+        Some(kind) => kind == "custom_tool_call",
+        None => input.profile.takes_grammars && input.request.tools.iter().any(has_grammar),
+    };
+    let id = stored["id"].as_str();
+    let status = stored["status"].as_str();
+    let call_id = IDS.fit(&call.call_id);
+    let name = &call.name;
+    if is_custom {
+        let text = call.arguments.get("input").or(call.arguments.values().next());
+        let input = text.and_then(Value::as_str).unwrap_or_default();
+        Item::CustomToolCall { id, call_id, name, input }
+    } else {
+        Item::FunctionCall { id, status, call_id, name, arguments: &call.arguments }
+    }
 }
 
 #[derive(Serialize)]
@@ -125,11 +164,18 @@ struct Conversation<'a> {
 }
 
 #[derive(Serialize)]
-#[serde(tag = "type", rename = "function")]
-struct Tool<'a> {
-    #[serde(flatten)]
-    spec: &'a ToolSpec,
-    strict: bool,
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Tool<'a> {
+    Function {
+        #[serde(flatten)]
+        function: Function<'a>,
+        strict: bool,
+    },
+    Custom {
+        name: &'a str,
+        description: &'a str,
+        format: Value,
+    },
 }
 
 #[derive(Serialize)]
@@ -150,6 +196,17 @@ enum Item<'a> {
         arguments: &'a Map<String, Value>,
     },
     FunctionCallOutput {
+        call_id: Cow<'a, str>,
+        output: Content<'a, Part<'a>>,
+    },
+    CustomToolCall {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        id: Option<&'a str>,
+        call_id: Cow<'a, str>,
+        name: &'a str,
+        input: &'a str,
+    },
+    CustomToolCallOutput {
         call_id: Cow<'a, str>,
         output: Content<'a, Part<'a>>,
     },

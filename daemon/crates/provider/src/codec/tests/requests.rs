@@ -39,7 +39,12 @@ impl Setup {
         let parameters = json!({"type": "object"});
         let request = Request {
             system: "Be brief.",
-            tools: &[ToolSpec { name: "f".into(), description: "Does.".into(), parameters }],
+            tools: &[ToolSpec {
+                name: "f".into(),
+                description: "Does.".into(),
+                parameters,
+                grammar: None,
+            }],
             messages: &messages.iter().cloned().map(Arc::new).collect::<Vec<_>>(),
             images: Some(&HashMap::from([("k".into(), "AAAA".into())])),
             forbid_tools: self.forbid_tools,
