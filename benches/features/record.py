@@ -39,7 +39,9 @@ def record_overhead() -> Rows:
             rig.begin(client, client.new_session(**CONTAINED), first, Reply())[1].wait(300)
             rows[f"{size} files: first copy (s)"] = time.monotonic() - began
 
-            bare, recorded, contained = [], [], []
+            bare: list[float] = []
+            recorded: list[float] = []
+            contained: list[float] = []
             home = rig.setup.home
             for _ in range(ROUNDS):
                 bare.append(step_ms(rig, client, client.new_session(cwd=str(home)), home))
