@@ -58,7 +58,7 @@ impl Calls {
         self.open.remove(&finished.call_id)?;
         let fields = Fields::new().status(outcome(!finished.is_error));
         let fields = match (&finished.diff, finished.paths.as_deref()) {
-            (Some(diff), Some([path])) => with_diff(fields, path, diff),
+            (Some(diff), Some(paths)) => with_diff(fields, paths, diff),
             _ => fields.content(vec![verbatim(&finished.output)]),
         };
         Some(update(&finished.call_id, fields))
@@ -79,8 +79,8 @@ impl Calls {
             .status(ToolCallStatus::Pending)
             .locations(paths.iter().map(ToolCallLocation::new).collect::<Vec<_>>())
             .raw_input(ask.arguments.clone().map(Value::from));
-        if let (Some(diff), [path, ..]) = (&ask.diff, paths) {
-            fields = with_diff(fields, path, diff);
+        if let Some(diff) = &ask.diff {
+            fields = with_diff(fields, paths, diff);
         }
         let content = fields.content.get_or_insert_default();
         if let Some(command) = render::unsummarized_command(ask) {
@@ -144,10 +144,22 @@ fn verbatim(output: &str) -> ToolCallContent {
     render::fenced("", &anstream::adapter::strip_str(output).to_string()).into()
 }
 
-/// ACP wants the text before and after. All hunks go in one pair, as some editors show only one.
-fn with_diff(fields: Fields, path: &Path, unified: &str) -> Fields {
-    let (1, Ok(patch)) = (render::diff_files(unified).len(), Patch::from_str(unified)) else {
+/// Shows a diff for each path. One that doesn't have exactly these files is shown as text.
+fn with_diff(fields: Fields, paths: &[PathBuf], unified: &str) -> Fields {
+    let files = render::diff_files(unified);
+    if files.len() != paths.len() {
         return fields.content(vec![render::fenced("diff", unified).into()]);
+    }
+    let (content, locations): (Vec<_>, Vec<_>) =
+        paths.iter().zip(files).map(|(path, file)| file_diff(path, file)).unzip();
+    fields.content(content).locations(locations)
+}
+
+/// ACP wants the text before and after. All hunks go in one pair, as some editors show only one.
+fn file_diff(path: &Path, unified: &str) -> (ToolCallContent, ToolCallLocation) {
+    let location = ToolCallLocation::new(path);
+    let Ok(patch) = Patch::from_str(unified) else {
+        return (render::fenced("diff", unified).into(), location);
     };
     let mut old = Vec::new();
     let mut new = Vec::new();
@@ -172,9 +184,7 @@ fn with_diff(fields: Fields, path: &Path, unified: &str) -> Fields {
         u32::try_from(hunk.new_range().start().max(1) + context.count()).ok()
     });
     let old = if patch.original() == Some("/dev/null") { None } else { Some(old.concat()) };
-    fields
-        .content(vec![acp::Diff::new(path, new.concat()).old_text(old).into()])
-        .locations(vec![ToolCallLocation::new(path).line(first_change)])
+    (acp::Diff::new(path, new.concat()).old_text(old).into(), location.line(first_change))
 }
 
 #[cfg(test)]
@@ -203,7 +213,7 @@ mod tests {
             ),
         ];
         for (unified, old, new, line) in cases {
-            let card = json!(with_diff(Fields::new(), Path::new("/f"), unified));
+            let card = json!(with_diff(Fields::new(), &["/f".into()], unified));
             let diff = &card["content"][0];
             let place = &card["locations"][0];
             let found = [&diff["oldText"], &diff["newText"], &place["line"]];

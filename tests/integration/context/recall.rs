@@ -122,3 +122,27 @@ fn what_was_cleared_undone_or_said_elsewhere_is_not_recalled() {
     );
     assert_contains(recall(&session, json!({"query": "the code"})), "KEPT");
 }
+
+#[test]
+fn a_fork_of_a_rewound_session_names_its_own_place_of_dropped_output() {
+    let daemon = start();
+    for part in 0..20 {
+        daemon.write(part.to_string(), format!("Part {part:02} has this line.\n").repeat(100));
+        daemon.model.script([call("read_file", json!({"path": part.to_string()}))]);
+    }
+    let session = daemon.session();
+    session.run("Read all parts.");
+    session.run("A mistake.");
+    session.command("/undo");
+
+    let fork = session.call("session/fork", json!({}));
+    let fork = Session { daemon: &daemon, id: fork["id"].text().into() };
+
+    let seqs = [&session, &fork].map(|session| {
+        session.run("Go on.");
+        let seq = session.events("tool.finished")[1]["seq"].number();
+        assert_contains(&daemon.model.last_request().texts("tool")[1], &format!("seq {seq}."));
+        seq
+    });
+    assert_ne!(seqs[0], seqs[1]);
+}

@@ -60,6 +60,28 @@ fn a_turn_streams_text_thoughts_calls_diffs_and_usage() {
 }
 
 #[test]
+fn a_patch_shows_a_diff_for_each_of_its_files() {
+    let daemon = Daemon::start_with(json!({"providers": {"test": {"model": "gpt-5.1"}}}));
+    let (changed, deleted) = (daemon.write("a", "one\n"), daemon.write("c", "gone\n"));
+    daemon.cxagent(&["trust"]).exits(0);
+    let patch = "*** Begin Patch\n*** Delete File: c\n*** Update File: a\n-one\n+two\n\
+                 *** Add File: b\n+new\n*** End Patch";
+    daemon.model.script([call("apply_patch", json!({"input": patch})), say("Done.")]);
+    let mut editor = Editor::start(&daemon);
+    editor.new_session();
+
+    assert_eq!(editor.run("Edit them"), "end_turn");
+
+    let diffs = json!([
+        {"type": "diff", "path": changed, "oldText": "one\n", "newText": "two\n"},
+        {"type": "diff", "path": daemon.workspace.join("b"), "oldText": null, "newText": "new\n"},
+        {"type": "diff", "path": deleted, "oldText": "gone\n", "newText": ""},
+    ]);
+    let finished = json!({"status": "completed", "content": diffs});
+    assert_has(editor.updates("tool_call_update").last().unwrap(), finished);
+}
+
+#[test]
 fn images_and_context_reach_the_model() {
     let daemon = Daemon::start();
     daemon.model.script([say("Seen.")]);

@@ -227,3 +227,15 @@ fn a_silent_call_times_out_but_one_that_reports_progress_does_not() {
     daemon.write("enough", "");
     toiling.finish().exits(0);
 }
+
+#[test]
+fn in_plan_mode_no_call_reaches_the_server() {
+    let daemon = daemon_with(server("s", &[]));
+    let session =
+        daemon.session_with(json!({"work": "plan", "onAsk": "allow", "allow": ["s_echo"]}));
+
+    let [refused] = results(&session, [("s_echo", json!({"a": 1}))]);
+
+    assert_contains(refused["output"].text(), "Plan mode is on");
+    assert!(noted(&daemon, "s", "tools/call").is_empty());
+}

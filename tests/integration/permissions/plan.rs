@@ -172,3 +172,35 @@ fn an_approved_plan_outlasts_a_restart_a_fork_and_a_compaction_but_not_a_rewind(
     session.call("session/rewind", json!({"turnId": turn}));
     assert!(!after_compaction(&session).contains("approved this plan"));
 }
+
+#[test]
+fn a_check_is_refused_if_nobody_can_approve_the_plan() {
+    let daemon = Daemon::start();
+    for flags in [&[][..], &["--yes"]] {
+        let arguments = [&["run", "--plan", "--until", "false", "Greet."], flags].concat();
+        assert_contains(daemon.cxagent(&arguments).exits(2).stderr, "the check would never run");
+    }
+    let session = daemon.session_with(json!({"work": "plan"}));
+    let prompt =
+        json!({"text": "Go.", "until": {"command": "false"}, "outputSchema": {"type": "object"}});
+    assert_contains(session.refused("session/prompt", prompt).message, "output schema");
+    assert!(daemon.model.requests().is_empty());
+}
+
+#[test]
+fn a_turn_with_a_check_is_completed_only_after_an_approval_and_a_pass() {
+    let daemon = Daemon::start();
+    let session = trusted(&daemon);
+    let params = json!({"overrides": {"work": "plan"}, "until": {"command": "grep hello a.txt"}});
+    let (turn, ask) = offered(&session, params.clone());
+    session.answer(&ask, "deny");
+    assert_has(&session.wait(&turn), json!({"outcome": "failed", "text": PLAN, "check": null}));
+
+    let (turn, ask) = offered(&session, params);
+    daemon.model.script([say("Done."), write("a.txt", "hello"), say("Now it is.")]);
+    session.answer(&ask, "allow");
+
+    assert_has(&session.wait(&turn), json!({"outcome": "completed", "check": {"exitCode": 0}}));
+    assert_contains(daemon.model.request(2).last_text(), "grep hello a.txt");
+    assert_eq!(each(&session.events("check.finished"), "exitCode"), json!([2, 0]));
+}

@@ -187,3 +187,20 @@ fn a_plugin_keeps_the_name_job_the_timeout_and_the_raw_output() {
         assert_contains(result["output"].text(), "1\r2\n[Timed out after 2 s and was ended.");
     }
 }
+
+#[test]
+fn in_plan_mode_a_plugin_reads_and_changes_nothing() {
+    let write = "return ctx:call('write_file', { path = 'm', content = 'x' }).output";
+    let lua = [tool("pass", PASS_ON), command("make", write), hook("turn_end", write)];
+    let daemon = with_plugin(&lua.concat());
+    daemon.write("a.txt", "one\n");
+    let session = daemon.session_with(json!({"work": "plan", "trust": true, "onAsk": "allow"}));
+    let pass = |tool: &str, args: Value| {
+        use_tool(&session, "pass", json!({"tool": tool, "args": args}))["output"].take()
+    };
+
+    assert_contains(pass("read_file", json!({"path": "a.txt"})).text(), "one");
+    assert_contains(pass("run_shell", json!({"command": "touch m"})).text(), "Plan mode is on");
+    assert_contains(session.command("/make")["text"].text(), "Plan mode is on");
+    assert!(!daemon.exists("m"));
+}

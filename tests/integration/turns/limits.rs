@@ -126,6 +126,30 @@ fn the_same_call_and_result_earns_a_nudge_at_three_and_ends_the_turn_at_six() {
 }
 
 #[test]
+fn a_new_id_or_output_file_does_not_make_a_result_new() {
+    let cases = [
+        ("agent", json!({"description": "Look", "prompt": "Look around."})),
+        ("run_shell", json!({"command": "seq 100000"})),
+        ("run_shell", json!({"command": "exit 1", "background": true})),
+        ("run_shell", json!({"command": "sleep 600 &"})),
+    ];
+    for (tool, arguments) in cases {
+        let daemon = Daemon::start_with(json!({"orchestrator": {"maxTurns": 20}}));
+        let repeated = arguments.clone();
+        daemon.model.respond(move |request| {
+            if request.tools().contains(&"agent") {
+                call(tool, repeated.clone())
+            } else {
+                say("No.")
+            }
+        });
+        let session = daemon.session_with(json!({"onAsk": "allow"}));
+
+        assert_eq!(session.run("Go.")["outcome"], "stuck", "{arguments}");
+    }
+}
+
+#[test]
 fn polling_that_makes_progress_is_not_stuck() {
     let daemon = Daemon::start();
     daemon.model.script((0..7).map(|_| shell("echo >> count; wc -l count")).chain([say("Seven.")]));

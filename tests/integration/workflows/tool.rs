@@ -141,3 +141,15 @@ fn the_agents_of_a_run_draw_on_the_budget_of_the_turn_that_started_it() {
     daemon.restart();
     assert_has(&resume(&session), json!({"status": "completed", "agentsEnded": 4}));
 }
+
+#[test]
+fn in_plan_mode_an_agent_of_a_workflow_writes_nothing() {
+    let daemon = start();
+    let session = daemon.session_with(json!({"work": "plan", "trust": true, "onAsk": "allow"}));
+    daemon.model.script([call("write_file", json!({"path": "m", "content": "x"})), say("No.")]);
+
+    run(&session, r#"agent("a", #{ write: true }).output"#);
+
+    assert_contains(daemon.model.request(1).last_text(), "Plan mode is on");
+    assert!(!daemon.exists("m"));
+}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cxagent_core::agent::schema;
 use cxagent_core::session::{
-    Error, PrivateEntry, Result, SessionHandle, Transaction, TurnKind, TurnRequest,
+    Error, PrivateEntry, Result, SessionHandle, Transaction, TurnKind, TurnRequest, overridden,
 };
 use cxagent_os::Env;
 use cxagent_protocol::{
@@ -85,6 +85,9 @@ fn accept(
         let config = &daemon.core.config().config;
         let until = prompt.until.as_ref();
         steering::require_as_strict(&transaction, config, overrides.clone(), &budget, until)?;
+    } else if prompt.until.is_some() {
+        let settings = overridden(transaction.settings.clone(), overrides.clone());
+        until::require_approver(&settings, prompt.output_schema.is_some())?;
     }
     transaction.resume_automations()?;
     // What a person has written in a script's session is theirs to find again, and to keep.

@@ -1,7 +1,7 @@
 //! Naming the check: `/until` for a session, and `until` on a prompt.
 
 use cxagent_core::session::{Error, Result};
-use cxagent_protocol::{CommandOutput, SessionUpdated, Until};
+use cxagent_protocol::{CommandOutput, OnAsk, SessionUpdated, Settings, Until, Work};
 use serde_json::json;
 
 use crate::invocation::{Invocation, report};
@@ -32,6 +32,24 @@ pub fn validate(until: &Until) -> Result<()> {
         return Err(Error::invalid("until.tries must be at least 1"));
     }
     validate_command(&until.command)
+}
+
+/// A check runs only after the plan is approved, so it is refused for a turn that asks nobody to.
+pub fn require_approver(settings: &Settings, has_output_schema: bool) -> Result<()> {
+    if settings.work != Some(Work::Plan) {
+        return Ok(());
+    }
+    let (cause, fix) = if has_output_schema {
+        ("an answer with an output schema is no plan", "leave the schema out")
+    } else if settings.on_ask.unwrap_or_default() != OnAsk::Wait {
+        ("nobody is there to approve the plan", "wait for an approval with `--on-ask wait`")
+    } else {
+        return Ok(());
+    };
+    Err(Error::invalid(format!(
+        "the check would never run, since plan mode is on and {cause}; leave out `--until` or \
+         `--plan`, end plan mode with `/mode work build`, or {fix}"
+    )))
 }
 
 fn validate_command(command: &str) -> Result<()> {

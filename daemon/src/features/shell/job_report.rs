@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cxagent_core::tool::{CallContext, Workspace};
+use cxagent_core::tool::{CallContext, Gist, Workspace};
 use cxagent_os::Job;
 use tokio::time::timeout;
 
@@ -13,6 +13,14 @@ const MAX_BURST: Duration = Duration::from_secs(3);
 /// A result leaves this much room for the lines around a job's output, which name two files.
 const FRAME_BYTES: usize = 600;
 const GLANCE_BYTES: usize = 4000;
+
+/// What a call has seen of a job.
+pub struct Look {
+    pub text: String,
+    /// The new output and the outcome, without the job's id and age.
+    pub gist: Gist,
+    pub has_ended: bool,
+}
 
 /// Waits until `enough` is ready, the job ends, or the user cancels or steers the turn.
 pub async fn stay_with(job: &Job, call: &CallContext, enough: impl Future<Output = ()>) {
@@ -34,16 +42,16 @@ pub async fn next_output(job: &Job, patience: Duration) {
 }
 
 /// Gives what is new of a job, and then its state. An end that is told here is not told again.
-pub fn look_at(job: &Job, workspace: &Workspace, call: &CallContext) -> String {
+pub fn look_at(job: &Job, workspace: &Workspace, call: &CallContext) -> Look {
     describe(job, workspace.output_cap, workspace, call)
 }
 
 /// Does the same with less of the output, as befits a command that was sent to the background.
-pub fn glance_at(job: &Job, workspace: &Workspace, call: &CallContext) -> String {
+pub fn glance_at(job: &Job, workspace: &Workspace, call: &CallContext) -> Look {
     describe(job, workspace.output_cap.min(GLANCE_BYTES), workspace, call)
 }
 
-fn describe(job: &Job, bytes: usize, workspace: &Workspace, call: &CallContext) -> String {
+fn describe(job: &Job, bytes: usize, workspace: &Workspace, call: &CallContext) -> Look {
     // The outcome comes first, so that an ended job has no output left.
     let outcome = job.outcome();
     let news = job.take_news(bytes.saturating_sub(FRAME_BYTES));
@@ -51,12 +59,17 @@ fn describe(job: &Job, bytes: usize, workspace: &Workspace, call: &CallContext) 
     if outcome.is_some() && call.is_from_model {
         workspace.jobs.take_ended(&workspace.agent, |ended| ended.info.id == id);
     }
-    // With the age in it, no two waits have the same result, so waiting never counts as a circle.
-    let state = match outcome {
+    let gist = Gist::Only(format!("{outcome:?} {news}"));
+    let state = match &outcome {
         Some(outcome) => format!("Job {id} ended: {outcome}."),
         None => format!("Job {id} has run for {} s and goes on.", job.age().as_secs()),
     };
-    if news.is_empty() { format!("[{state} No new output.]") } else { format!("{news}\n[{state}]") }
+    let text = if news.is_empty() {
+        format!("[{state} No new output.]")
+    } else {
+        format!("{news}\n[{state}]")
+    };
+    Look { text, gist, has_ended: outcome.is_some() }
 }
 
 /// Finishes a sentence that announces a new job. `place` says where its output goes.

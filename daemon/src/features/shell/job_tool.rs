@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use cxagent_core::tool::{
-    Arguments, BuiltIn, CallContext, Kind, Parameter, Prepared, PreparedCall, ToolError, ToolFlags,
-    ToolResult, Workspace, cap, optional,
+    Arguments, BuiltIn, CallContext, Gist, Kind, Parameter, Prepared, PreparedCall, ToolError,
+    ToolFlags, ToolResult, Workspace, cap, optional,
 };
 use cxagent_os::{CTRL_C, CTRL_D, Input, Job};
 use cxagent_permission::Access;
 use tokio::time::{sleep, timeout};
 
-use super::job_report::{look_at, next_output, stay_with};
+use super::job_report::{Look, look_at, next_output, stay_with};
 
 pub const JOB: BuiltIn = BuiltIn {
     name: "job",
@@ -171,8 +171,8 @@ impl PreparedCall for UseJob {
             Action::Wait => stay_with(job, &call, sleep(self.limit.unwrap_or(DEFAULT_WAIT))).await,
             Action::Write(keys) => {
                 if let Err(problem) = self.write(keys, &call).await {
-                    let state = look_at(job, workspace, &call);
-                    return ToolResult::error(format!("{problem}\n{state}"));
+                    let Look { text, gist, .. } = look_at(job, workspace, &call);
+                    return ToolResult::error(format!("{problem}\n{text}")).with_gist(gist);
                 }
             }
             Action::Stop => {
@@ -180,7 +180,8 @@ impl PreparedCall for UseJob {
                 job.ended().await;
             }
         }
-        ToolResult::text(look_at(job, workspace, &call))
+        let Look { text, gist, has_ended } = look_at(job, workspace, &call);
+        ToolResult::text(text).with_gist(if has_ended { gist } else { Gist::Progress })
     }
 }
 

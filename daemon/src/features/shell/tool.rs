@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use async_trait::async_trait;
 use cxagent_core::tool::{
-    Arguments, BuiltIn, CallContext, Kind, Prepared, PreparedCall, ToolError, ToolFlags,
+    Arguments, BuiltIn, CallContext, Gist, Kind, Prepared, PreparedCall, ToolError, ToolFlags,
     ToolResult, Workspace, optional, required,
 };
 use cxagent_os::{Exit, Input, Supervised};
@@ -14,7 +14,7 @@ use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
 use super::advice;
-use super::job_report::{glance_at, introduce, look_at, next_output, stay_with};
+use super::job_report::{Look, glance_at, introduce, look_at, next_output, stay_with};
 use super::launch::{ShellCommand, describe};
 use super::stop::StopJobs;
 use crate::features::files::Target;
@@ -157,8 +157,8 @@ impl RunShell {
         stay_with(&job, call, next_output(&job, patience)).await;
         let is_error = !job.is_running() && job.has_failed();
         let look = if has_terminal { look_at } else { glance_at };
-        let text = format!("{started}\n{}", look(&job, workspace, call));
-        Ok(ToolResult { is_error, ..ToolResult::text(text) })
+        let Look { text, gist, .. } = look(&job, workspace, call);
+        Ok(ToolResult { is_error, gist, ..ToolResult::text(format!("{started}\n{text}")) })
     }
 
     async fn run_in_foreground(
@@ -187,7 +187,10 @@ impl RunShell {
             Outcome::Exited(exit) if exit.left_running => Some("What it left running is".into()),
             Outcome::Exited(_) | Outcome::Cancelled | Outcome::TimedOut(_) => None,
         };
+        let mut gist = Gist::Text;
         if let Some(subject) = what_goes_on {
+            // The note below names a new job each time.
+            gist = Gist::Only(spool.lock().parts().concat() + &notes.concat());
             running.is_leftover = matches!(outcome, Outcome::Exited(_));
             let (job, place) = running.into_job(&self.command, workspace, call).await;
             notes.push(format!("[{subject} now {}]", introduce(&job, &place, workspace, call)));
@@ -195,7 +198,7 @@ impl RunShell {
             notes.extend(running.finish().await?.iter().map(|note| format!("[{note}]")));
         }
         let text = spawn_blocking(move || spool.lock().excerpt(&notes.join("\n"))).await?;
-        Ok(ToolResult { is_error, exit_code, ..ToolResult::text(text) })
+        Ok(ToolResult { is_error, exit_code, gist, ..ToolResult::text(text) })
     }
 
     fn describe_end(&self, outcome: &Outcome, is_silent: bool) -> Option<String> {

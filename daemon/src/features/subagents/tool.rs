@@ -8,7 +8,7 @@ use cxagent_core::agent::{AgentContext, Toolset};
 use cxagent_core::config::AgentType;
 use cxagent_core::session::{Result, title};
 use cxagent_core::tool::{
-    self, Arguments, CallContext, Kind, Parameter, Prepared, PreparedCall, Tool, ToolError,
+    self, Arguments, CallContext, Gist, Kind, Parameter, Prepared, PreparedCall, Tool, ToolError,
     ToolFlags, ToolResult, Workspace, optional, required,
 };
 use cxagent_permission::Access;
@@ -167,8 +167,10 @@ impl PreparedCall for Delegate {
             details.push(format!("Id: {id}"));
             details.extend(changed_files(&report.ended.changed_files, &workspace.cwd));
         }
+        let TurnEnded { outcome, text, changed_files: files, .. } = &report.ended;
         ToolResult {
-            is_error: !matches!(report.ended.outcome, Outcome::Completed | Outcome::Capped),
+            is_error: !matches!(outcome, Outcome::Completed | Outcome::Capped),
+            gist: Gist::Only(format!("{outcome} {files:?} {text}")),
             ..ToolResult::text(tool::cap(result_text(&report, details), workspace, &call.id))
         }
     }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use cxagent_core::agent::AgentContext;
 use cxagent_core::session::{Error, Result, SharedBudget};
 use cxagent_core::tool::{
-    self, Arguments, CallContext, Kind, Parameter, Prepared, PreparedCall, Tool, ToolError,
+    self, Arguments, CallContext, Gist, Kind, Parameter, Prepared, PreparedCall, Tool, ToolError,
     ToolFlags, ToolResult, Workspace, optional,
 };
 use cxagent_permission::Access;
@@ -100,6 +100,10 @@ impl PreparedCall for WorkflowCall {
 
     async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
         match self.perform(&call).await {
+            // Only the id of the new run tells one start from another.
+            Ok(text) if self.action == "start" => {
+                ToolResult::text(text).with_gist(Gist::Only(String::new()))
+            }
             Ok(text) => ToolResult::text(tool::cap(text, workspace, &call.id)),
             Err(error) => ToolResult::error(tool::cap(error.message, workspace, &call.id)),
         }

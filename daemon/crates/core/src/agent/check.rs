@@ -26,7 +26,7 @@ struct PreparedCheck {
 impl TurnLoop {
     /// Tells the model of the check. One that could never run fails the turn before any work is done.
     pub(super) async fn announce_check(&self) -> Result<(), TurnAbort> {
-        let Some(until) = self.until()? else { return Ok(()) };
+        let Some(until) = self.until() else { return Ok(()) };
         let PreparedCheck { runner, call, prepared } = self.prepare_check(&until, 1)?;
         let gate = Gate { runner: &runner, call: &call };
         gate.admit_for_user(&prepared.access()).await?.map_err(cannot_run)?;
@@ -41,7 +41,13 @@ impl TurnLoop {
         &self,
         if_passed: TurnOutcome,
     ) -> Result<Option<TurnOutcome>, TurnAbort> {
-        let Some(until) = self.until()? else { return Ok(Some(if_passed)) };
+        let Some(until) = self.until() else {
+            // Whoever named a check with the prompt takes `completed` to mean that it passed.
+            if self.agent.request.until.is_some() {
+                return Err(cannot_run("Plan mode is on, and no plan was approved.".into()));
+            }
+            return Ok(Some(if_passed));
+        };
         let attempt = self.read_turn(|turn| turn.failed_checks)? + 1;
         let PreparedCheck { runner, call, prepared } = self.prepare_check(&until, attempt)?;
         let result = runner.execute(&call, prepared).await?;
@@ -76,15 +82,12 @@ impl TurnLoop {
         Ok(None)
     }
 
-    /// The check of this turn. An agent that may only read could mend nothing, so it has none.
-    pub(super) fn until(&self) -> Result<Option<Until>, TurnAbort> {
+    /// The check of this turn. An agent that plans could mend nothing, so it has none yet.
+    pub(super) fn until(&self) -> Option<Until> {
         let of_session = self.agent.session.state().until.clone();
         let of_session = of_session.map(|command| Until { command, tries: None });
         let until = self.agent.request.until.clone().or(of_session);
-        if until.is_some() && self.agent.policy()?.read_only {
-            return Ok(None);
-        }
-        Ok(until)
+        if self.agent.is_planning() { None } else { until }
     }
 
     fn prepare_check(&self, until: &Until, attempt: u32) -> Result<PreparedCheck, TurnAbort> {

@@ -13,15 +13,18 @@ use super::runner::{MAX_OUTPUT_BYTES, ToolRunner};
 use super::turn::TurnLoop;
 use crate::session::{PrivateEntry, Result, tokens};
 use crate::store::Fact;
-use crate::tool::{Prepared, ToolEffect, ToolResult};
+use crate::tool::{Gist, Prepared, ToolEffect, ToolResult};
 
 const MAX_CONCURRENT_CALLS: usize = 32;
 /// A result may be this long, however small the context window is.
 const MIN_OUTPUT_BYTES: usize = 1000;
 
 impl TurnLoop {
-    /// Runs the calls, and gives the text of each result in the order of the calls.
-    pub(super) async fn dispatch(&self, calls: &[ParsedCall]) -> Result<Vec<String>, TurnAbort> {
+    /// Runs the calls, and gives the gist of each result in the order of the calls.
+    pub(super) async fn dispatch(
+        &self,
+        calls: &[ParsedCall],
+    ) -> Result<Vec<Option<String>>, TurnAbort> {
         let runner = Arc::new(self.runner(calls.len()));
         let mut results = Vec::new();
         let mut remaining = calls;
@@ -61,16 +64,19 @@ impl ToolRunner {
         size.max(1)
     }
 
-    async fn answer_concurrently(self: &Arc<Self>, calls: &[ParsedCall]) -> Result<Vec<String>> {
+    async fn answer_concurrently(
+        self: &Arc<Self>,
+        calls: &[ParsedCall],
+    ) -> Result<Vec<Option<String>>> {
         let mut answers = Vec::new();
         for (index, call) in calls.iter().enumerate() {
-            answers.push(async move { self.answer(call).await.map(|text| (index, text)) });
+            answers.push(async move { self.answer(call).await.map(|gist| (index, gist)) });
         }
         // An ordered buffer would let one slow call keep later ones from starting.
         let running = stream::iter(answers).buffer_unordered(MAX_CONCURRENT_CALLS);
         let mut results: Vec<_> = running.try_collect().await?;
         results.sort_unstable_by_key(|(index, _)| *index);
-        Ok(results.into_iter().map(|(_, text)| text).collect())
+        Ok(results.into_iter().map(|(_, gist)| gist).collect())
     }
 
     /// Whether a call may run beside others. A call that will only get an error may.
@@ -84,17 +90,26 @@ impl ToolRunner {
         Gate { runner: self, call }.is_read_only(&prepared.access()).await
     }
 
-    /// Runs a call of the model's, stores its result, and gives the result's text. If a cancel keeps
-    /// the call from starting, it gets its result when the turn is closed.
-    pub(super) async fn answer(self: &Arc<Self>, parsed: &ParsedCall) -> Result<String> {
+    /// Runs a call of the model's, stores its result, and gives its gist unless it is progress. If a
+    /// cancel keeps the call from starting, it gets its result when the turn is closed.
+    pub(super) async fn answer(self: &Arc<Self>, parsed: &ParsedCall) -> Result<Option<String>> {
         let result = match self.prepare(parsed) {
             Ok(prepared) => self.execute(&parsed.call, prepared).await?,
             Err(error) => Some(ToolResult::error(error)),
         };
-        match result {
-            Some(result) => self.store_result(&parsed.call, result),
-            None => Ok(String::new()),
-        }
+        let Some(result) = result else { return Ok(None) };
+        let gist = self.gist(&parsed.call, &result);
+        self.store_result(&parsed.call, result)?;
+        Ok(gist)
+    }
+
+    fn gist(&self, call: &ToolCall, result: &ToolResult) -> Option<String> {
+        let text = match &result.gist {
+            Gist::Text => &result.text,
+            Gist::Only(text) => text,
+            Gist::Progress => return None,
+        };
+        Some(text.replace(&*self.workspace.output_file(&call.call_id).to_string_lossy(), ""))
     }
 
     fn prepare(&self, parsed: &ParsedCall) -> Prepared {
@@ -105,10 +120,10 @@ impl ToolRunner {
         tool.prepare(&parsed.call.arguments, &self.workspace)
     }
 
-    /// Commits a result together with its effects, and gives its text.
-    fn store_result(&self, call: &ToolCall, result: ToolResult) -> Result<String> {
+    /// Commits a result together with its effects.
+    fn store_result(&self, call: &ToolCall, result: ToolResult) -> Result<()> {
         let diff = result.diff();
-        let ToolResult { mut text, is_error, images, effects, exit_code: _ } = result;
+        let ToolResult { mut text, is_error, images, effects, exit_code: _, gist: _ } = result;
         if text.trim().is_empty() {
             text = "(no output)".into();
         }
@@ -143,7 +158,7 @@ impl ToolRunner {
             transaction.append_private(PrivateEntry::Images(stored))?;
         }
         let call_id = call.call_id.clone();
-        transaction.emit(ToolFinished { call_id, output: text.clone(), is_error, diff, paths })?;
+        transaction.emit(ToolFinished { call_id, output: text, is_error, diff, paths })?;
         // A skill's entry points to the result that holds its text, so it comes after the result.
         for load in skills {
             let call_id = call.call_id.clone();
@@ -154,6 +169,6 @@ impl ToolRunner {
 
         // A sub-agent's jobs belong to the top-level session.
         self.agent.root().session.transaction()?.record_jobs()?;
-        Ok(text)
+        Ok(())
     }
 }

@@ -30,7 +30,7 @@ impl TurnLoop {
         max_prompt_bytes: usize,
     ) -> Result<Vec<Kept>, TurnAbort> {
         let prompts = self.earlier_prompts(cut).await?;
-        let check = self.until()?.as_ref().map(describe_check);
+        let check = self.until().as_ref().map(describe_check);
         let jobs = self.running_jobs();
         let cwd = self.agent.session.cwd();
         let state = self.agent.session.state();

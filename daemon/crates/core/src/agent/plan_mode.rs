@@ -54,6 +54,7 @@ impl TurnLoop {
             (Resolution::Allow, _) => {
                 self.update_prefix()?;
                 self.add_note(include_str!("prompts/plan-approved.md"))?;
+                self.announce_check().await?;
             }
             (Resolution::Deny, Some(remark)) if !remark.trim().is_empty() => {
                 self.add_note(&format!(

@@ -28,11 +28,16 @@ pub enum Repetition {
 }
 
 impl RepetitionTracker {
-    /// Takes in the calls of one step with their results.
-    pub fn observe(&mut self, calls: &[ParsedCall], results: &[String]) -> Repetition {
+    /// Takes in the calls of one step with the gists of their results. A result without one is
+    /// progress, which no circle has.
+    pub fn observe(&mut self, calls: &[ParsedCall], gists: &[Option<String>]) -> Repetition {
         let mut keys = Vec::new();
-        for (ParsedCall { call, .. }, result) in calls.iter().zip(results) {
-            keys.push(hash((&call.name, &call.arguments, result)));
+        for (ParsedCall { call, .. }, gist) in calls.iter().zip(gists) {
+            let Some(gist) = gist else {
+                *self = Self::default();
+                return Repetition::None;
+            };
+            keys.push(hash((&call.name, &call.arguments, gist)));
         }
         keys.sort_unstable();
         self.count_calls(&keys).max(self.count_laps(hash(&keys)))

@@ -171,8 +171,8 @@ impl TurnLoop {
                 }
             }
             self.retries.cut_replies = 0;
-            let results = self.dispatch(&calls).await?;
-            match repetitions.observe(&calls, &results) {
+            let gists = self.dispatch(&calls).await?;
+            match repetitions.observe(&calls, &gists) {
                 Repetition::None => {}
                 Repetition::Repeating => self.add_note(include_str!("prompts/repeating.md"))?,
                 Repetition::Stuck => {

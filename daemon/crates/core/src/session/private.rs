@@ -254,6 +254,8 @@ pub struct ConversationSnapshot {
     pub first_turn: Option<String>,
     #[serde(default, rename = "shortened", skip_serializing_if = "std::ops::Not::not")]
     pub is_shortened: bool,
+    #[serde(default, rename = "dropped", skip_serializing_if = "Vec::is_empty")]
+    pub dropped_calls: Vec<String>,
 }
 
 /// What every request starts with. Servers reuse their work on it only while it stays the same.

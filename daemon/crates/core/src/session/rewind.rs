@@ -303,6 +303,7 @@ impl Transaction<'_> {
             messages: conversation.messages,
             first_turn: conversation.first_turn,
             is_shortened: conversation.is_shortened,
+            dropped_calls: conversation.dropped_calls,
             file_hashes,
             plan,
         }))?;

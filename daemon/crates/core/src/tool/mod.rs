@@ -17,6 +17,6 @@ pub use self::error::ToolError;
 pub use self::host::{ConnectionGate, ToolCaller, ToolHost};
 pub use self::interface::{CallContext, Prepared, PreparedCall, SingleEdit, Tool, ToolFlags};
 pub use self::parameter::{Kind, Parameter, optional, required, required_list};
-pub use self::result::{ImageData, ToolEffect, ToolResult};
+pub use self::result::{Gist, ImageData, ToolEffect, ToolResult};
 pub use self::spool::{NOTE_BYTES, Spool, cap, line_cap};
 pub use self::workspace::Workspace;

@@ -16,6 +16,19 @@ pub struct ToolResult {
     pub exit_code: Option<i32>,
     pub images: Vec<ImageData>,
     pub effects: Vec<ToolEffect>,
+    pub gist: Gist,
+}
+
+/// What is compared with earlier results, to notice a model that goes in circles.
+#[derive(Clone, Debug, Default)]
+pub enum Gist {
+    /// The result's text, without the name of the call's output file.
+    #[default]
+    Text,
+    /// This stands for a text that has parts which are new each time, such as an id.
+    Only(String),
+    /// The result never repeats another, because the work goes on while the model waits.
+    Progress,
 }
 
 /// A change to the session's state, which the session commits together with the result.
@@ -44,6 +57,10 @@ impl ToolResult {
 
     pub fn error(text: impl Into<String>) -> Self {
         Self { is_error: true, ..Self::text(text) }
+    }
+
+    pub fn with_gist(self, gist: Gist) -> Self {
+        Self { gist, ..self }
     }
 
     pub fn with_effect(mut self, effect: ToolEffect) -> Self {

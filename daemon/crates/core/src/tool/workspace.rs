@@ -42,6 +42,11 @@ pub struct Workspace {
 }
 
 impl Workspace {
+    /// The file that takes a call's output if that doesn't fit its result.
+    pub fn output_file(&self, call_id: &str) -> PathBuf {
+        self.output_dir.join(format!("{call_id}.txt"))
+    }
+
     /// Gives the place in the temp folder that a path in `/tmp` stands for. A name that only the
     /// machine's `/tmp` has keeps its meaning, since the user may have pointed to it.
     pub fn in_own_tmp(&self, path: &Path) -> Option<PathBuf> {

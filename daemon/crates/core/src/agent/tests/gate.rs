@@ -175,7 +175,7 @@ impl Turn {
         toolset.offer(&self.agent, tool.into_tool());
         let runner =
             ToolRunner::new(self.agent.clone(), Arc::new(toolset), CancellationToken::new());
-        Arc::new(runner).answer(&ParsedCall { call, problem: None }).await.unwrap()
+        Arc::new(runner).answer(&ParsedCall { call, problem: None }).await.unwrap().unwrap()
     }
 
     fn files(&self) -> Vec<String> {

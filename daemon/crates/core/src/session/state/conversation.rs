@@ -27,6 +27,8 @@ pub struct Conversation {
     pub call_ids: HashSet<String>,
     /// The `seq` of each call's `tool.finished`.
     result_seqs: HashMap<String, u64>,
+    /// The calls whose results have lost their output.
+    pub dropped_calls: Vec<String>,
     /// The turn with which the conversation began: the session's first, or the first after `/clear`.
     pub first_turn: Option<String>,
     /// Whether a compaction or a dropping of output has taken something out.
@@ -168,6 +170,7 @@ impl Conversation {
 
     /// Replaces the output of these calls with the place in the log that has it.
     pub(super) fn drop_output(&mut self, call_ids: &[String]) {
+        self.dropped_calls.extend_from_slice(call_ids);
         let dropped: HashSet<_> = call_ids.iter().collect();
         for message in &mut self.messages {
             if let Message::Tool { call_id, output, images, .. } = Arc::make_mut(message)

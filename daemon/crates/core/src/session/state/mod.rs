@@ -321,6 +321,7 @@ impl State {
             file_hashes,
             first_turn,
             is_shortened,
+            dropped_calls,
         } = snapshot;
         self.conversation.clear()?;
         self.conversation.prefix = prefix;
@@ -328,6 +329,10 @@ impl State {
         self.conversation.messages = messages;
         self.conversation.first_turn = first_turn;
         self.conversation.is_shortened = is_shortened;
+        // A fork numbers its log anew, so what stands for dropped output is written again.
+        if !dropped_calls.is_empty() {
+            self.conversation.drop_output(&dropped_calls);
+        }
         self.file_hashes = file_hashes;
         self.plan = plan;
         Ok(())

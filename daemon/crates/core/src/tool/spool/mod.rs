@@ -54,7 +54,7 @@ impl Spool {
             head: String::new(),
             dropped: 0,
             tail: String::new(),
-            path: workspace.output_dir.join(format!("{call_id}.txt")),
+            path: workspace.output_file(call_id),
             saved: 0,
             cap: workspace.output_cap,
             shows_only_end: false,
