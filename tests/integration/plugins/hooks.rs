@@ -149,12 +149,14 @@ fn ask_fires_while_the_ask_is_open_and_cannot_answer() {
 
 #[test]
 fn tool_before_sees_what_is_typed_into_a_job_as_a_command() {
-    let guard = hook("tool_before", "if (event.command or ''):find('tee') then return 'no' end");
-    let daemon = with_plugin(&guard);
-    let session = daemon.session();
-    use_tool(&session, "run_shell", json!({"command": "bash", "stdin": true}));
+    for command in ["event.command", "event.tool == 'run_shell' and event.args.command"] {
+        let guard = format!("if ({command} or ''):find('tee') then return 'no' end");
+        let daemon = with_plugin(&hook("tool_before", &guard));
+        let session = daemon.session();
+        use_tool(&session, "run_shell", json!({"command": "bash", "stdin": true}));
 
-    let typed = use_tool(&session, "job", json!({"action": "write", "input": "tee a\n"}));
+        let typed = use_tool(&session, "job", json!({"action": "write", "input": "tee a\n"}));
 
-    assert_contains(typed["output"].text(), "The plugin demo refused this: no");
+        assert_contains(typed["output"].text(), "The plugin demo refused this: no");
+    }
 }

@@ -39,6 +39,24 @@ fn a_question_closes_everywhere_and_leaves_its_answer() {
 }
 
 #[test]
+fn a_plan_leaves_its_text_and_its_decisions_and_then_the_check_shows() {
+    let daemon = Daemon::start();
+    let session = daemon.session_with(json!({"name": "s", "trust": true, "work": "plan"}));
+    session.command("/until echo fine");
+    let path = format!("plans/plan-{:.8}.md", session.id);
+    daemon.write(&path, "Greet politely.");
+    daemon.model.script([say("Just greet."), say(&format!("See {path}")), say("Done.")]);
+    let terminal = Terminal::with_size(&daemon, &["attach", "s"], 100, 50);
+
+    terminal.shows("plan mode").send("go").shows("Approve this plan?").shows(ARMED).keys("5");
+    terminal.shows("What to change").send("Be nice").shows("The plan was sent back: Be nice");
+    terminal.shows("Greet politely.").shows(ARMED).keys("2");
+
+    terminal.shows("the check passed").shows("Check echo fine").lacks("plan mode");
+    assert_once(&terminal, &["Just greet.", "Greet politely.", "approved, in the edit mode"]);
+}
+
+#[test]
 fn todos_and_skills_have_cards_and_stay_in_the_panel() {
     let server = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/integration/mcp/server.py");
     let daemon =

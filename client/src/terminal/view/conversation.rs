@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use cxagent_protocol::{
-    Ask, AssistantMessage, ContextReset, Event, EventBody, Level, Outcome, ResetReason, ToolCall,
-    ToolFinished, TurnEnded, UserMessage,
+    Ask, AskClosed, AssistantMessage, ContextReset, Event, EventBody, Level, Outcome, ResetReason,
+    Resolution, ToolCall, ToolFinished, TurnEnded, UserMessage,
 };
 use jiff::{SignedDuration, Timestamp};
 
@@ -39,6 +39,9 @@ pub struct Conversation {
     cards: Vec<Card>,
     /// The call that each open ask is about.
     asked: Vec<(String, String)>,
+    /// The ask for a plan, while it is open.
+    plan_ask: Option<Ask>,
+    last_reply: String,
     /// How each turn's prompt began, since a person knows no turn by its id.
     prompts: HashMap<String, String>,
     /// The running turn, and when it began.
@@ -95,6 +98,7 @@ impl Conversation {
             }
             EventBody::Ask(ask) => self.open_ask(ask),
             EventBody::AskClosed(closed) => {
+                self.close_plan(closed);
                 let mut asked = self.asked.extract_if(.., |(ask_id, _)| *ask_id == closed.ask_id);
                 if let Some((_, call_id)) = asked.next()
                     && let Some(card) = self.cards.iter_mut().find(|card| card.call_id == call_id)
@@ -247,7 +251,28 @@ impl Conversation {
         })
     }
 
+    /// A plan has no card, so what became of it is noted. One from a file is not on the screen yet.
+    fn close_plan(&mut self, closed: &AskClosed) {
+        let Some(ask) = self.plan_ask.take_if(|ask| ask.ask_id == closed.ask_id) else { return };
+        if let Some(plan) = ask.plan.filter(|plan| plan != self.last_reply.trim()) {
+            let rows = markdown::render(&plan, self.width.saturating_sub(INDENT.len()));
+            self.add(rows.into_iter().map(indented).collect());
+        }
+        let text = match (closed.decision, &closed.edits, &closed.reason) {
+            (Resolution::Allow, Some(mode), _) => {
+                format!("The plan was approved, in the edit mode {mode}")
+            }
+            (Resolution::Allow, None, _) => "The plan was approved".to_owned(),
+            (Resolution::Deny, _, Some(remark)) => format!("The plan was sent back: {remark}"),
+            _ => "The plan was not approved".to_owned(),
+        };
+        self.note(Level::Info, &text);
+    }
+
     fn open_ask(&mut self, ask: &Ask) {
+        if ask.plan.is_some() {
+            self.plan_ask = Some(ask.clone());
+        }
         let card = self.cards.iter_mut().find(|card| ask.call_id.as_ref() == Some(&card.call_id));
         let Some(card) = card else { return };
         if ask.child_id.is_some() {
@@ -305,6 +330,7 @@ impl Conversation {
         self.end_reasoning(time);
         let rows = std::mem::take(&mut self.reply).finish(&message.text, self.width);
         self.extend(rows);
+        self.last_reply.clone_from(&message.text);
         self.cards.extend(message.tool_calls.iter().map(Card::new));
     }
 

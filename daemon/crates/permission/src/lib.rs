@@ -21,6 +21,8 @@ pub use self::network::{Domain, Endpoint, Host, Reach};
 pub use self::path::{project_root, real_path, repository_root, transplant};
 pub use self::policy::Policy;
 pub use self::protection::{GitAccess, Inventory, Protection};
-pub use self::rule::{APPLY_PATCH, CommandPattern, DOMAIN, OriginPattern, Rule, is_same_tool};
+pub use self::rule::{
+    APPLY_PATCH, CommandPattern, DOMAIN, OriginPattern, RUN_SHELL, Rule, is_same_tool,
+};
 pub use self::secret::{holds_secret, is_secret};
 pub use self::visibility::Visibility;

@@ -190,7 +190,7 @@ impl RunShell {
         let mut gist = Gist::Text;
         if let Some(subject) = what_goes_on {
             // The note below names a new job each time.
-            gist = Gist::Only(spool.lock().parts().concat() + &notes.concat());
+            gist = Gist::Only([spool.lock().parts().concat(), notes.concat()].concat());
             running.is_leftover = matches!(outcome, Outcome::Exited(_));
             let (job, place) = running.into_job(&self.command, workspace, call).await;
             notes.push(format!("[{subject} now {}]", introduce(&job, &place, workspace, call)));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use cxagent_permission::{Access, Grant};
+use cxagent_permission::{Access, Grant, RUN_SHELL};
 use cxagent_protocol::{
     Ask, AskClosed, OnAsk, PluginCalled, SessionUpdated, ToolCall, ToolOutput, ToolStarted,
 };
@@ -230,8 +230,14 @@ impl ToolRunner {
 }
 
 /// A hook's event names one path, so hooks are told of a write of several files once for each.
+/// What is typed into a job comes as a command, so that a guard on commands holds as a rule does.
 fn calls_for_hooks(call: &ToolCall, prepared: &dyn PreparedCall) -> Vec<(ToolCall, Access)> {
     let access = prepared.access();
+    if let Access::Input { lines, .. } = &access {
+        let arguments = Map::from_iter([("command".to_owned(), Value::from(lines.as_str()))]);
+        let call = ToolCall { call_id: call.call_id.clone(), name: RUN_SHELL.into(), arguments };
+        return vec![(call, access)];
+    }
     let Access::Write { paths, shows_content } = access else {
         return vec![(call.clone(), access)];
     };
