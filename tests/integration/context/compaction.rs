@@ -100,6 +100,27 @@ fn thirty_steps_fit_an_8k_window_and_the_task_is_never_forgotten() {
 }
 
 #[test]
+fn a_compaction_keeps_the_results_that_the_model_has_yet_to_see() {
+    let daemon = daemon_with_window(10_000);
+    daemon.configure(json!({"providers": {"test": {"profile": "full"}}}));
+    daemon.write("long", "A line of some thirty-two bytes\n".repeat(1000));
+    let mut steps = 1..=4;
+    daemon.model.respond(move |request| match request.allows_tools().then(|| steps.next()) {
+        None => say(SUMMARY),
+        Some(Some(step)) => call("read_file", json!({"path": "long", "offset": step}))
+            .call("read_file", json!({"path": "long", "offset": 500 + step})),
+        Some(None) => say("PELICAN"),
+    });
+
+    assert_eq!(daemon.session().run(TASK)["text"], "PELICAN");
+
+    assert!(summary_requests(&daemon) > 0 && largest_request(&daemon) < 10_000);
+    for request in daemon.model.requests()[1..].iter().filter(|request| request.allows_tools()) {
+        assert!(request.texts("tool").len() >= 2, "{}", request.last_text());
+    }
+}
+
+#[test]
 fn large_results_are_capped_to_fit_a_small_window() {
     let daemon = daemon_with_window(8192);
     read_parts(&daemon, 6, 200_000, say(SUMMARY), true);

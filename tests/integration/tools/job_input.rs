@@ -54,9 +54,9 @@ fn the_model_steps_through_pdb_unasked_inside_the_sandbox() {
         let session = daemon.session_with(settings);
 
         let command = "echo a > /dev/tty && echo b > /dev/stderr && python3 -m pdb sum.py";
-        on_terminal(&session, command, "(Pdb)");
+        assert_contains(on_terminal(&session, command, "(Pdb)"), "to write to it");
         type_in(&session, "n\n", "-> print('done')");
-        type_in(&session, "p total\n", "\n42\n");
+        assert_lacks(type_in(&session, "p total\n", "\n42\n"), "total = 6 * 7");
         type_in(&session, "!open('../outside', 'w')\n", "Error");
         type_in(&session, "q\n", "Job 1 ended: exit code 0");
     });

@@ -85,3 +85,20 @@ fn a_missing_file_suggests_near_names_but_no_denied_one() {
         }
     }
 }
+
+#[test]
+fn a_read_gets_the_room_that_earlier_calls_left() {
+    let daemon = Daemon::start_with(json!({"providers": {"test": {"contextWindow": 16_384}}}));
+    daemon.write("long", "This is one of the lines.\n".repeat(150) + "The end.\n");
+    let mut reply = Reply::chat();
+    for name in 0..9 {
+        reply = reply.call("write_file", json!({"path": name.to_string(), "content": "a"}));
+    }
+    let reply = reply.call("read_file", json!({"path": "long"}));
+    daemon.model.script([reply, say("Done.")]);
+    let session = daemon.session();
+
+    session.run("Write, and then read.");
+
+    assert_contains(session.events("tool.finished")[9]["output"].text(), "The end.");
+}

@@ -45,7 +45,7 @@ struct State {
     typed: String,
 }
 
-/// What a command has shown since the last look, or its whole screen.
+/// What a command has shown since the last look, or the screen that it has drawn.
 #[derive(Default)]
 pub struct News {
     pub text: String,
@@ -123,7 +123,8 @@ impl Console {
         let mut news = mem::take(&mut state.unseen);
         let has_news = mem::take(&mut state.has_news);
         if let Some(screen) = &mut state.screen {
-            return News { text: screen.text(), is_cut: screen.has_scrolled() };
+            let (text, is_cut) = screen.look();
+            return News { text, is_cut };
         }
         if has_news {
             news.text += &state.plain.unfinished();

@@ -27,7 +27,11 @@ pub fn open_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
     Ok((ours.into(), theirs.into()))
 }
 
-pub struct Screen(vt100::Parser<Replies>);
+pub struct Screen {
+    parser: vt100::Parser<Replies>,
+    /// The text at the last look.
+    seen: String,
+}
 
 /// What a terminal would answer. A program that asks where the cursor is waits until it is told.
 #[derive(Default)]
@@ -54,17 +58,30 @@ impl vt100::Callbacks for Replies {
 impl Screen {
     pub fn blank() -> Self {
         // One row of history is enough to tell that the screen has scrolled.
-        Self(vt100::Parser::new_with_callbacks(ROWS, COLUMNS, 1, Replies::default()))
+        let parser = vt100::Parser::new_with_callbacks(ROWS, COLUMNS, 1, Replies::default());
+        Self { parser, seen: String::new() }
     }
 
     /// Draws output, and gives the replies to the questions in it.
     pub fn draw(&mut self, output: &str) -> String {
-        self.0.process(output.as_bytes());
-        std::mem::take(&mut self.0.callbacks_mut().0)
+        self.parser.process(output.as_bytes());
+        std::mem::take(&mut self.parser.callbacks_mut().0)
     }
 
-    pub fn has_scrolled(&mut self) -> bool {
-        let screen = self.0.screen_mut();
+    /// Gives the text, and whether output has scrolled away unseen. A debugger or a REPL only adds
+    /// to the screen, so the lines that the last look showed are left out.
+    pub fn look(&mut self) -> (String, bool) {
+        let text = self.text();
+        let seen = std::mem::replace(&mut self.seen, text);
+        let is_drawn = self.parser.screen().alternate_screen();
+        match addition(&seen, &self.seen).filter(|_| !is_drawn) {
+            Some(added) => (added.to_owned(), false),
+            None => (self.seen.clone(), self.has_scrolled()),
+        }
+    }
+
+    fn has_scrolled(&mut self) -> bool {
+        let screen = self.parser.screen_mut();
         screen.set_scrollback(1);
         let has_scrolled = screen.scrollback() > 0;
         screen.set_scrollback(0);
@@ -72,8 +89,8 @@ impl Screen {
     }
 
     /// The text on the screen. A menu often shows its selection only by swapping the colours.
-    pub fn text(&self) -> String {
-        let mut text = self.0.screen().contents();
+    fn text(&self) -> String {
+        let mut text = self.parser.screen().contents();
         let rows = (0..ROWS).map(|row| self.highlighted(row));
         let highlights: Vec<_> = rows.filter(|words| !words.is_empty()).collect();
         if (1..=MAX_HIGHLIGHTS).contains(&highlights.len()) {
@@ -83,7 +100,7 @@ impl Screen {
     }
 
     fn highlighted(&self, row: u16) -> String {
-        let cells = (0..COLUMNS).filter_map(|column| self.0.screen().cell(row, column));
+        let cells = (0..COLUMNS).filter_map(|column| self.parser.screen().cell(row, column));
         let words: String =
             cells.filter(|cell| cell.inverse()).map(vt100::Cell::contents).collect();
         words.trim().into()
@@ -92,11 +109,42 @@ impl Screen {
     /// Gives what a keyboard would send for Enter and the arrows, in the program's current mode.
     pub fn keys(&self, text: &str) -> String {
         let mut keys = text.replace("\r\n", "\r").replace('\n', "\r");
-        if self.0.screen().application_cursor() {
+        if self.parser.screen().application_cursor() {
             for arrow in ['A', 'B', 'C', 'D'] {
                 keys = keys.replace(&format!("\x1b[{arrow}"), &format!("\x1bO{arrow}"));
             }
         }
         keys
+    }
+}
+
+/// If `now` goes on from the end of `before`, gives what was added. That starts with the last line
+/// of `before`, which is often a prompt.
+fn addition<'a>(before: &str, now: &'a str) -> Option<&'a str> {
+    let mut kept = before.trim_end();
+    // Lines may have scrolled off the top. One line in common is too little to go by.
+    while !now.starts_with(kept) {
+        kept = kept.split_once('\n')?.1;
+    }
+    let last_line = kept.rfind('\n')? + 1;
+    (now.trim_end() != kept).then(|| &now[last_line..])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_screen_that_goes_on_has_an_addition() {
+        for (before, now, expected) in [
+            ("a\n> ", "a\n> n\nb\n> ", Some("> n\nb\n> ")),
+            ("a\nb\n> ", "b\n> n\nc\n> ", Some("> n\nc\n> ")),
+            ("a\n> ", "a\n> ", None),
+            ("a\n> ", "> far\nlater\n> ", None),
+            ("* a\n  b", "  a\n* b", None),
+            ("", "a\nb", None),
+        ] {
+            assert_eq!(addition(before, now), expected, "{before:?} to {now:?}");
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use cxagent_core::tool::{CallContext, Gist, Workspace};
-use cxagent_os::Job;
+use cxagent_os::{Input, Job};
 use tokio::time::timeout;
 
 /// A program that has been silent for this long is taken to have said what it has to say.
@@ -76,7 +76,8 @@ fn describe(job: &Job, bytes: usize, workspace: &Workspace, call: &CallContext) 
 pub fn introduce(job: &Job, place: &str, workspace: &Workspace, call: &CallContext) -> String {
     let (id, pid) = (job.info.id, job.info.pid);
     let mut text = if call.is_from_model && workspace.has_job_tool {
-        format!("job {id}. Use the tool `job` to wait for it or stop it.")
+        let action = if job.console.input == Input::None { "wait for" } else { "write to" };
+        format!("job {id}. Use the tool `job` to {action} it or stop it.")
     } else {
         format!("job {id}, which `kill {pid}` stops.")
     };

@@ -98,7 +98,7 @@ impl TurnLoop {
         let arguments = Map::from_iter([("command".to_owned(), command.as_str().into())]);
         let call = ToolCall { call_id: new_short_id(), name: tool.name().into(), arguments };
         let tries = until.tries.unwrap_or(DEFAULT_TRIES);
-        let mut runner = self.runner(1);
+        let mut runner = self.runner();
         runner.check =
             Some(CheckStarted { call_id: call.call_id.clone(), command, attempt, tries });
         runner.workspace.output_cap = runner.workspace.output_cap.min(MAX_OUTPUT_BYTES);

@@ -25,10 +25,11 @@ impl TurnLoop {
         &self,
         calls: &[ParsedCall],
     ) -> Result<Vec<Option<String>>, TurnAbort> {
-        let runner = Arc::new(self.runner(calls.len()));
+        let mut runner = Arc::new(self.runner());
         let mut results = Vec::new();
         let mut remaining = calls;
         while !remaining.is_empty() {
+            Arc::make_mut(&mut runner).workspace.output_cap = self.share(remaining.len());
             let (batch, rest) = remaining.split_at(runner.batch_size(remaining).await);
             results.extend(runner.answer_concurrently(batch).await?);
             if self.cancel.is_cancelled() {
@@ -39,14 +40,24 @@ impl TurnLoop {
         Ok(results)
     }
 
-    /// One result may take a seventh of the context window, and all results of one step a third.
-    pub(super) fn runner(&self, call_count: usize) -> ToolRunner {
-        let window_bytes = self.model.window().map_or(usize::MAX, tokens::to_bytes);
-        let share = usize::min(window_bytes / 7, window_bytes / 3 / call_count);
+    pub(super) fn runner(&self) -> ToolRunner {
         let mut runner =
             ToolRunner::new(self.agent.clone(), self.toolset.clone(), self.cancel.clone());
-        runner.workspace.output_cap = share.clamp(MIN_OUTPUT_BYTES, MAX_OUTPUT_BYTES);
+        runner.workspace.output_cap = self.share(1);
         runner
+    }
+
+    /// One result may take a seventh of the context window, and all results of one step a third.
+    /// The calls that are left share what the earlier ones have not used.
+    fn share(&self, calls_left: usize) -> usize {
+        let used_tokens: u64 = {
+            let state = self.agent.session.state();
+            let calls = state.conversation.open_calls.iter();
+            calls.filter_map(|call| call.result.as_ref()).map(tokens::of_message).sum()
+        };
+        let window_bytes = self.model.window().map_or(usize::MAX, tokens::to_bytes);
+        let left = (window_bytes / 3).saturating_sub(tokens::to_bytes(used_tokens));
+        usize::min(window_bytes / 7, left / calls_left).clamp(MIN_OUTPUT_BYTES, MAX_OUTPUT_BYTES)
     }
 }
 

@@ -43,10 +43,13 @@ pub fn has_made_room(before: u64, after: u64, threshold: u64) -> bool {
 /// would be left to summarise.
 ///
 /// The kept part takes a quarter of `free_tokens`, or up to half for the newest exchange alone. An
-/// unanswered prompt is always kept.
+/// unanswered prompt is always kept. Results that the model has yet to see may take three
+/// quarters, since it would have to ask for them again.
 pub fn find_cut(messages: &[Arc<Message>], free_tokens: u64) -> Option<usize> {
     // The provider may count far more tokens than are estimated here.
     let free_tokens = free_tokens.min(tokens::of_messages(messages));
+    let has_unseen_results = matches!(**messages.last()?, Message::Tool { .. });
+    let newest_limit = if has_unseen_results { free_tokens / 4 * 3 } else { free_tokens / 2 };
     let mut cut = messages.len();
     let mut kept_tokens = 0;
     for (index, message) in messages.iter().enumerate().rev() {
@@ -55,7 +58,7 @@ pub fn find_cut(messages: &[Arc<Message>], free_tokens: u64) -> Option<usize> {
         let limit = if is_last && matches!(**message, Message::User { .. }) {
             u64::MAX
         } else if cut == messages.len() {
-            free_tokens / 2
+            newest_limit
         } else {
             (free_tokens / 4).min(MAX_KEPT_TOKENS)
         };

@@ -83,8 +83,11 @@ fn the_cut_keeps_the_newest_messages_and_parts_no_call_from_its_result() {
         ("uauauauauaua", 100_000, Some(9)),
         ("uatatatatata", 800, Some(11)),
         // The newest exchange may take half.
-        ("uatatat", 400, Some(5)),
-        ("uatatat", 399, Some(7)),
+        ("uauaua", 200, Some(5)),
+        ("uauaua", 199, Some(6)),
+        // With results that the model has yet to see, it may take three quarters.
+        ("uatatat", 268, Some(5)),
+        ("uatatat", 267, Some(7)),
         // An unanswered prompt is kept whatever its size.
         ("uau", 0, Some(2)),
         // There is no cut without a reply before it.
