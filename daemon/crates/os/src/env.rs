@@ -1,5 +1,6 @@
 //! The environment in which work is done for one client.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cxagent_protocol::{Variables, is_account_variable};
@@ -118,6 +119,25 @@ impl Env {
 
     pub fn get(&self, name: &str) -> Option<&str> {
         self.variables.get(name).map(String::as_str)
+    }
+
+    /// Takes out of `PATH` the folders that lie in one of `roots`, by name or through a link.
+    pub fn without_programs_in(self, roots: &[PathBuf]) -> Self {
+        let is_outside = |path: &Path| !roots.iter().any(|root| path.starts_with(root));
+        let is_kept = |folder: &&str| {
+            let folder = Path::new(folder);
+            folder.is_absolute()
+                && is_outside(folder)
+                && folder.canonicalize().is_ok_and(|real| is_outside(&real))
+        };
+        let mut kept: Vec<_> =
+            self.get("PATH").unwrap_or_default().split(':').filter(is_kept).collect();
+        // An empty `PATH` stands for the working directory.
+        if kept.is_empty() {
+            kept = vec!["/usr/bin", "/bin"];
+        }
+        let path = kept.join(":");
+        self.with("PATH", &path)
     }
 
     pub fn variables(&self) -> &Variables {

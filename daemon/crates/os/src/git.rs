@@ -1,6 +1,6 @@
 //! Runs git so that a repository's config runs no program unless the repository is trusted.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
@@ -59,7 +59,7 @@ impl<'a> Git<'a> {
             cwd: Some(self.cwd.into()),
             limit,
             timeout: self.timeout,
-            ..Capture::new(self.env.clone())
+            ..Capture::new(self.env.clone().without_programs_in(&projects_around(self.cwd)))
         };
         let ran = capture(&argv, options).await?;
         if ran.status.code() == Some(REFUSED) {
@@ -78,6 +78,21 @@ impl<'a> Git<'a> {
         );
         Ok(ran)
     }
+}
+
+/// Lists the folders around `cwd` in which an agent may write. These calls run outside the sandbox,
+/// so they must take no program from there, although `PATH` often has a project's `.venv/bin`.
+fn projects_around(cwd: &Path) -> Vec<PathBuf> {
+    let home = std::env::home_dir();
+    let mut projects = Vec::new();
+    for folder in cwd.ancestors() {
+        // A home folder that is kept in git is no project.
+        let is_repository = folder.join(".git").exists() && home.as_deref() != Some(folder);
+        if folder == cwd || is_repository {
+            projects.push(folder.to_owned());
+        }
+    }
+    projects
 }
 
 /// Asks git what a command would see, and runs none of the repository's programs for that.

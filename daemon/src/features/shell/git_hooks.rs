@@ -12,9 +12,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use cxagent_core::tool::Workspace;
-use cxagent_os::sandbox::Sandbox;
-use cxagent_os::{Env, Launch, Supervised, make_private_dir};
-use cxagent_permission::{Grant, real_path};
+use cxagent_os::{Launch, Supervised, make_private_dir};
+use cxagent_permission::Grant;
 use tempfile::TempDir;
 use tokio::task::JoinHandle;
 
@@ -54,7 +53,8 @@ pub async fn guard(
         launch.stdin = Some(for_git.into());
     }
     let folder = hooks.as_ref().map_or(Path::new("/dev/null"), |(_, folder)| folder.path());
-    let env = launch.env.clone().with("PATH", &safe_path(&launch.env, sandbox));
+    // An earlier command could have put a `git` of its own there.
+    let env = launch.env.clone().without_programs_in(&sandbox.writable);
     launch.env = env.with("GIT_CONFIG_PARAMETERS", &settings(folder));
     Ok(Hooks(hooks))
 }
@@ -99,17 +99,4 @@ fn settings(hooks: &Path) -> String {
     let settings = SETTINGS.into_iter().chain([hooks_path.as_str()]);
     let quoted = settings.map(|text| format!("'{}'", text.replace('\'', r"'\''")));
     quoted.collect::<Vec<_>>().join(" ")
-}
-
-/// Gives `PATH` without the folders in which a command could have put a `git` of its own.
-fn safe_path(env: &Env, sandbox: &Sandbox) -> String {
-    let is_writable = |path: &Path| sandbox.writable.iter().any(|root| path.starts_with(root));
-    let is_safe = |folder: &&str| {
-        let folder = Path::new(folder);
-        folder.is_absolute()
-            && !is_writable(folder)
-            && real_path(folder).is_ok_and(|real| !is_writable(&real))
-    };
-    let folders = env.get("PATH").unwrap_or_default().split(':').filter(is_safe);
-    folders.chain(["/usr/bin", "/bin"]).collect::<Vec<_>>().join(":")
 }
