@@ -6,12 +6,13 @@ use cxagent_protocol::{
 };
 use jiff::Timestamp;
 
-use super::{
-    INDENT, add_facts, diff, indented, markdown, marked, muted, omission, panel, paragraph, tail,
-    theme, wrapped,
-};
+use super::diff;
+use super::markdown;
+use super::panel;
+use super::rows::{INDENT, add_facts, indented, marked, muted, omission, paragraph, tail, wrapped};
 use crate::output::{BOLD, Line, PLAIN};
 use crate::render::{self, count, duration, excerpt, short_id, spinner};
+use crate::terminal::theme::theme;
 
 /// How much of a running command's output is kept.
 const LIVE_BYTES: usize = 8 * 1024;

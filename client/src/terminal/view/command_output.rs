@@ -2,9 +2,11 @@
 
 use cxagent_protocol::{CommandInfo, Session};
 
-use super::{INDENT, hints, indented, markdown, muted, theme};
+use super::markdown;
+use super::rows::{INDENT, hints, indented, marked, muted};
 use crate::output::{BOLD, Line, PLAIN, table_row};
 use crate::render::{home_as_tilde, name_or_id};
+use crate::terminal::theme::theme;
 
 const KEYS: [(&str, &str); 12] = [
     ("Enter", "Send, or queue during a turn"),
@@ -30,7 +32,7 @@ pub fn heading(session: &Session, width: usize) -> Vec<Line> {
         .join(muted(format!(" · session {}", name_or_id(session))));
     let keys =
         [("/help", "keys and commands"), ("@", "files"), ("F3", "session"), ("Ctrl+D", "detach")];
-    let mut rows = super::marked(theme().accent, '◆', &title, width);
+    let mut rows = marked(theme().accent, '◆', &title, width);
     rows.push(hints(&keys, width).fit(width));
     rows
 }

@@ -10,13 +10,13 @@ use cxagent_protocol::{
 use jiff::{SignedDuration, Timestamp};
 
 use super::card::Card;
+use super::markdown;
 use super::reply::Reply;
-use super::{
-    INDENT, add_facts, indented, markdown, marked, muted, omission, paragraph, rule, tail, theme,
-    workflow,
-};
+use super::rows::{INDENT, add_facts, indented, marked, muted, omission, paragraph, rule, tail};
+use super::workflow;
 use crate::output::{BOLD, Line, PLAIN};
 use crate::render::{self, duration};
+use crate::terminal::theme::theme;
 
 const PROMPT_ROWS: usize = 20;
 const GENERATED_PROMPT_ROWS: usize = 3;

@@ -3,9 +3,10 @@
 use anstyle::Style;
 use diffy::Patch;
 
-use super::{muted, theme};
+use super::rows::muted;
 use crate::output::{Line, PLAIN};
 use crate::render;
+use crate::terminal::theme::theme;
 
 /// Below this width, the numbers would leave too little room for the text.
 const NARROWEST_WITH_NUMBERS: usize = 36;

@@ -3,9 +3,11 @@
 use cxagent_protocol::{Outcome, Session, Status};
 use jiff::Timestamp;
 
-use super::{context, muted, theme};
+use super::rows::muted;
+use super::status::context;
 use crate::output::{COLUMN_GAP, Line, table_row};
 use crate::render::{self, home_as_tilde, name_or_id, tokens};
+use crate::terminal::theme::theme;
 
 const WIDEST_CELL: usize = 24;
 const NARROWEST_TITLE: usize = 16;

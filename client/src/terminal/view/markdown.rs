@@ -6,9 +6,10 @@
 use anstyle::Style;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
+use super::rows::{INDENT, muted};
 use super::table::Table;
-use super::{INDENT, muted, theme};
 use crate::output::{Line, PLAIN};
+use crate::terminal::theme::theme;
 
 /// Deeper margins are not drawn, so that the text keeps some room.
 const NARROWEST_TEXT: usize = 8;

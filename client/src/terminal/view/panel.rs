@@ -2,9 +2,11 @@
 
 use cxagent_protocol::{Effect, McpServerInfo, McpStatus, RuleInfo, Session, Todo, TodoStatus};
 
-use super::{context, marked, muted, theme};
+use super::rows::{marked, muted};
+use super::status::context;
 use crate::output::{BOLD, Line, PLAIN};
 use crate::render;
+use crate::terminal::theme::theme;
 
 const LABEL_COLUMNS: usize = 11;
 

@@ -3,8 +3,9 @@
 use pulldown_cmark::{CodeBlockKind, Event, Tag};
 
 use super::markdown::{self, line_start};
-use super::{INDENT, indented, theme};
+use super::rows::{INDENT, indented};
 use crate::output::Line;
+use crate::terminal::theme::theme;
 
 /// Emphasis may span the lines of a paragraph, so only one longer than this settles in parts.
 const LONG_PARAGRAPH_BYTES: usize = 1024;

@@ -6,8 +6,10 @@ use anstyle::Style;
 use cxagent_protocol::Ask;
 use serde_json::Value;
 
-use super::{INDENT, diff, muted, theme, wrapped};
+use super::diff::diff;
+use super::rows::{INDENT, muted, wrapped};
 use crate::output::{BOLD, Line, PLAIN};
+use crate::terminal::theme::theme;
 
 pub fn request(ask: &Ask, cwd: &Path, width: usize) -> Vec<Line> {
     if let Some(plan) = &ask.plan {

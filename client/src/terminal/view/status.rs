@@ -2,9 +2,10 @@
 
 use cxagent_protocol::{ConfigReport, ContextUse, EditMode, OnAsk, Session, Work};
 
-use super::{INDENT, muted, theme};
+use super::rows::{INDENT, muted};
 use crate::output::{Line, PLAIN};
 use crate::render::{lifted_guards, tokens};
+use crate::terminal::theme::theme;
 
 /// From this share of the window on, compaction is near.
 const NEARLY_FULL_PERCENT: u64 = 75;

@@ -2,8 +2,9 @@
 
 use pulldown_cmark::Alignment;
 
-use super::{muted, theme};
+use super::rows::muted;
 use crate::output::{COLUMN_GAP, Line, table_row};
+use crate::terminal::theme::theme;
 
 /// Narrower columns are hard to read, so each row becomes a list then.
 const NARROWEST_COLUMN: usize = 8;

@@ -2,9 +2,10 @@
 
 use cxagent_protocol::{Outcome, WorkflowAgent, WorkflowProgress, WorkflowRun, WorkflowStatus};
 
-use super::{marked, muted, paragraph, theme};
+use super::rows::{marked, muted, paragraph};
 use crate::output::{BOLD, Line, PLAIN};
 use crate::render::{count, workflow_facts};
+use crate::terminal::theme::theme;
 
 pub(super) fn run(run: &WorkflowRun, width: usize) -> Vec<Line> {
     let style = match run.status {

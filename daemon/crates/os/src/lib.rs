@@ -5,6 +5,7 @@ mod attributes;
 mod capture;
 mod console;
 mod control;
+mod descriptor;
 mod env;
 mod git;
 mod helper;

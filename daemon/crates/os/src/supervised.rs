@@ -17,6 +17,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::control::{self, Report, StartRequest};
+use crate::descriptor;
 use crate::env::Env;
 use crate::helper::{SERVICE_VARIABLES, helper};
 use crate::process_tree::CommandMark;
@@ -154,7 +155,7 @@ impl Supervisor {
             Some(stdin) => stdin,
             None => File::open("/dev/null")?.into(),
         };
-        control::send_descriptor(&ours, &stdin)?;
+        descriptor::send(&ours, &stdin)?;
         ours.set_nonblocking(true)?;
         let (reports, mut control_socket) = UnixStream::from_std(ours)?.into_split();
         let process = helper(SUPERVISE)

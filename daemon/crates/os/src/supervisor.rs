@@ -21,6 +21,7 @@ use nix::unistd::{Pid, getpid, setsid};
 use rustix::process::{WaitOptions, ioctl_tiocsctty, wait};
 
 use crate::control::{self, Report, StartRequest};
+use crate::descriptor;
 use crate::process_tree;
 use crate::watchdog::{self, CHECK_INTERVAL, Excess, Watchdog};
 
@@ -59,7 +60,7 @@ fn run() -> Result<()> {
     let signals = SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
 
     let daemon = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let stdin = control::receive_descriptor(&daemon)?;
+    let stdin = descriptor::receive(&daemon)?;
     let mut request = String::new();
     BufReader::new(&daemon).read_line(&mut request)?;
     let request: StartRequest = serde_json::from_str(&request)?;

@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::entry::since_epoch;
 use crate::error::Error;
-use crate::survey::PathTest;
+
+pub type PathTest = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
 
 /// A job that is older than this, in nanoseconds, is taken for a server. It is then suspected only
 /// of the paths that have changed while no command ran.

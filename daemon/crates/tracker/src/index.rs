@@ -7,14 +7,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::activity::Activity;
+use crate::activity::{Activity, PathTest};
 use crate::content;
 use crate::entry::{Entry, Kind, since_epoch};
 use crate::error::{Error, Result};
 use crate::origin::Origins;
 use crate::scan::{Difference, Scan};
 use crate::store::{Tree, Update};
-use crate::survey::{PathTest, Summary, Survey, Viewer};
+use crate::survey::{Summary, Survey, Viewer};
 use crate::watch::Watch;
 
 /// One commit has at most this many paths and about this much content.

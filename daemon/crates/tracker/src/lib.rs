@@ -22,11 +22,11 @@ mod tests;
 mod tracker;
 mod watch;
 
-pub use self::activity::Author;
+pub use self::activity::{Author, PathTest};
 pub use self::entry::{Change, Entry, Kind, MAX_COPIED_BYTES};
 pub use self::error::Error;
 pub use self::index::Limits;
 pub use self::project::Project;
 pub use self::store::Journaled;
-pub use self::survey::{IgnoredFolder, PathTest, Survey, Viewer};
+pub use self::survey::{IgnoredFolder, Survey, Viewer};
 pub use self::tracker::{Claim, Mark, Place, Recovered, Tracker};

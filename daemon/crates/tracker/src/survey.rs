@@ -3,16 +3,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
+use crate::activity::PathTest;
 use crate::entry::{Entry, Kind};
 use crate::error::Result;
 use crate::store::Tree;
 
 /// The results of this many sets of rules are kept.
 const MAX_VIEWS: usize = 16;
-
-pub type PathTest = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
 
 /// A session, with its rules about paths.
 #[derive(Clone)]

@@ -11,14 +11,14 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
-use crate::activity::{Activity, Author, OpenMark, StoredMark};
+use crate::activity::{Activity, Author, OpenMark, PathTest, StoredMark};
 use crate::content;
 use crate::entry::since_epoch;
 use crate::error::{Error, Result};
 use crate::index::Limits;
 use crate::project::Project;
 use crate::store::{self, Store};
-use crate::survey::{PathTest, Viewer};
+use crate::survey::Viewer;
 
 /// A command has ended this many nanoseconds after the last heartbeat of a daemon that crashed.
 const LAST_BREATH: i64 = 5_000_000_000;

@@ -19,7 +19,7 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::namespaces;
-use crate::control::{receive_descriptor, send_descriptor};
+use crate::descriptor;
 use crate::helper::helper;
 
 /// The first argument that makes this binary the keeper of a network.
@@ -119,7 +119,7 @@ impl PrivateNetwork {
         let exchange = move || {
             let mut keeper = keeper.lock();
             keeper.write_all(&[version])?;
-            receive_descriptor(&keeper)
+            descriptor::receive(&keeper)
         };
         spawn_blocking(exchange).await?
     }
@@ -152,7 +152,7 @@ fn serve_sockets() -> Result<()> {
     while daemon.read(&mut version)? > 0 {
         let family = if version == [IPV6] { AddressFamily::INET6 } else { AddressFamily::INET };
         match socket_with(family, SocketType::STREAM, SocketFlags::NONBLOCK, None) {
-            Ok(socket) => send_descriptor(&daemon, &socket)?,
+            Ok(socket) => descriptor::send(&daemon, &socket)?,
             // A kernel may lack IPv6. A reply without a descriptor fails only that request.
             Err(_) => daemon.write_all(&[0])?,
         }
