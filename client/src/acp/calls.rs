@@ -146,7 +146,8 @@ fn verbatim(output: &str) -> ToolCallContent {
 
 /// Shows a diff for each path. One that doesn't have exactly these files is shown as text.
 fn with_diff(fields: Fields, paths: &[PathBuf], unified: &str) -> Fields {
-    let files = render::diff_files(unified);
+    // A changed line can look like a file's header, so the diff of one file is never split.
+    let files = if paths.len() == 1 { vec![unified] } else { render::diff_files(unified) };
     if files.len() != paths.len() {
         return fields.content(vec![render::fenced("diff", unified).into()]);
     }

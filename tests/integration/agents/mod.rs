@@ -57,7 +57,7 @@ fn a_child_works_in_a_context_and_a_log_of_its_own() {
     let [first, last] = [1, 3].map(|index| daemon.model.request(index));
     assert_eq!(first.texts("user"), ["What is in a.txt?"]);
     assert_contains(first.system(), "It is jam.");
-    assert_lacks(first.all_text(), "secret");
+    assert_lacks(first.all_text(), "of the parent");
     assert_eq!(without_id(last.last_text()), "Status: completed.\n\nAn orange spread.");
     assert_lacks(last.all_text(), "marmalade");
 

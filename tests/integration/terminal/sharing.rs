@@ -62,9 +62,9 @@ fn escape_takes_back_a_prompt_that_was_queued_before_a_redraw() {
     let terminal = attach(&daemon);
     daemon.model.script([say("Thinking hard").hang()]);
     terminal.send("first").shows("Thinking hard").send("mine").shows("queued: mine");
-    terminal.send("/tools").shows("▌ /tools");
+    terminal.send("/mode").shows("▌ /mode");
 
-    terminal.keys("\x0c").lacks("▌ /tools").shows("queued: mine").keys(ESC);
+    terminal.keys("\x0c").lacks("▌ /mode").shows("queued: mine").keys(ESC);
 
     terminal.shows("› mine").shows("Cancelled");
 }

@@ -182,7 +182,7 @@ pub fn rule(value: &Value) -> Checked<String> {
 }
 
 pub fn domain(value: &Value) -> Checked<Domain> {
-    Ok(text(value)?.parse().map_err(|error| format!("is not valid: {error}"))?)
+    text(value)?.parse().map_err(|error| format!("is not valid: {error}"))
 }
 
 pub fn concurrency(value: &Value) -> Checked<Concurrency> {

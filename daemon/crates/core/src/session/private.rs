@@ -22,7 +22,7 @@ const RESERVED_TAGS: [&str; 3] = ["untrusted", "note", "attachment"];
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum PrivateEntry {
     /// The session was made. This is the first entry of every log.
-    Origin(Origin),
+    Origin(Box<Origin>),
     /// The session was given an environment. Only `PATH` is stored, as the rest may hold secrets.
     Environment { path: Option<String> },
     /// The session was given MCP servers of its own. Only their names are stored, as the rest may

@@ -71,7 +71,7 @@ impl Registry {
         let session = self.blank(&origin, self.store().new_log());
         let mut transaction = session.transaction()?;
         self.insert(&session);
-        transaction.append_private(PrivateEntry::Origin(origin))?;
+        transaction.append_private(PrivateEntry::Origin(Box::new(origin)))?;
         transaction.emit(start)?;
         drop(transaction);
         Ok(session)
@@ -89,7 +89,7 @@ impl Registry {
         let session = self.blank(&origin, self.store().new_log());
         let mut transaction = session.transaction()?;
         let filled = transaction
-            .append_private(PrivateEntry::Origin(origin))
+            .append_private(PrivateEntry::Origin(Box::new(origin)))
             .and_then(|()| transaction.emit(start))
             .and_then(|_| fill(&mut transaction));
         // The records are taken after a failure too, or dropping the transaction would commit them.

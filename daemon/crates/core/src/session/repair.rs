@@ -59,7 +59,7 @@ impl Registry {
         let session = self.blank(&origin, self.store().log(key, 0));
         {
             let mut transaction = session.transaction()?;
-            transaction.append_private(PrivateEntry::Origin(origin))?;
+            transaction.append_private(PrivateEntry::Origin(Box::new(origin)))?;
             for (index, entry) in entries.iter().enumerate() {
                 match entry {
                     Logged::Event(event) => transaction.salvage(event, &entries[index + 1..])?,
@@ -140,7 +140,7 @@ fn parse(record: Record) -> Option<Logged> {
 /// Takes the origin from the log, or else from the session's row. With neither, the session gets a new id.
 fn recover_origin(entries: &[Logged], summary: Option<&Session>) -> Origin {
     if let Some(Logged::Private(PrivateEntry::Origin(origin))) = entries.first() {
-        return origin.clone();
+        return Origin::clone(origin);
     }
     match summary.cloned() {
         Some(Session { id, cwd, worktree, parent_id, agent_type, created_at, .. }) => {

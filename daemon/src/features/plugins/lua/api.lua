@@ -135,7 +135,7 @@ end
 ---
 --- Before the first request of a turn. A string that the handler returns reaches the model as a note. Neither this
 --- nor `turn_end` fires for a sub-agent, for `/compress`, or for a turn that fails before it has a model.
---- Both fire again if a steering text arrives after the answer.
+--- A steering text fires neither again. No hook fires for the run of a [check](scripting.md#done-means-checked).
 ---
 --- | Field | Is |
 --- |---|---|
@@ -163,12 +163,17 @@ end
 --- | Field | Is |
 --- |---|---|
 --- | `tool` | The tool's name |
---- | `args` | The arguments, as they were sent |
+--- | `args` | The arguments. For the file, shell and web tools, they have the [names and types that the tool declares](tools.md), however the model spelt them |
 --- | `access` | `read`, `write`, `command`, `web` or `other` |
 --- | `path` | For `read` and `write`: the real path of the file or folder |
---- | `command` | For `command`: the command line |
+--- | `command` | For `command`: the command line, or the lines that are typed into a job |
 --- | `url` | For `web`: the first address, before any redirect |
 --- | `plugin` | The plugin that makes the call. `nil` for the model |
+---
+--- A call of `apply_patch` fires the hooks once for each file. An update comes as `replace_in_file`, with the old and the new lines of all its hunks. A new file comes
+--- as `write_file`, and so does a deleted one, with empty `content`. A move is an update and a new file. To refuse one file is to refuse the patch.
+---
+--- What is typed into a job comes as a call of `run_shell`, with those lines as its `command`.
 ---
 --- ### `tool_after`
 ---
@@ -187,7 +192,7 @@ end
 --- | Field | Is |
 --- |---|---|
 --- | `id` | The ask's id, as `cxagent asks` shows it |
---- | `kind` | `permission` or `question` |
+--- | `kind` | `permission`, `question` or `plan` |
 --- | `summary` | One line for people |
 --- | `tool` | The tool that it is about |
 --- | `reason` | Why the gate asks |

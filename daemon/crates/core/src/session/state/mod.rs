@@ -167,7 +167,7 @@ impl State {
     pub(super) fn apply_private(&mut self, entry: PrivateEntry) -> Result<(), InvalidEntry> {
         let Self { turns, conversation, .. } = self;
         match entry {
-            PrivateEntry::Origin(origin) => self.origin = origin,
+            PrivateEntry::Origin(origin) => self.origin = *origin,
             PrivateEntry::Environment { path } => {
                 self.had_env = true;
                 self.stored_path = path;
