@@ -149,6 +149,23 @@ fn what_undo_could_not_bring_back_is_read_only_but_builds_work() {
 }
 
 #[test]
+fn a_file_that_the_user_cannot_read_is_not_lost() {
+    in_repository(
+        "echo closed > .gitignore; echo mine > closed; chmod 0 closed",
+        |daemon, session| {
+            unasked(session, "rm -f closed");
+            // Root can read it, and so has a copy to bring back.
+            daemon.model.expect_rebuild();
+            session.call("session/rewind", json!({}));
+            assert_eq!(as_user(daemon, "chmod 600 closed; cat closed"), "mine\n");
+
+            unasked(session, "touch own; chmod 0 own").succeeds();
+            unasked(session, "rm -f own").succeeds();
+        },
+    );
+}
+
+#[test]
 fn a_folder_that_is_dressed_up_as_a_cache_stays_guarded() {
     in_repository(
         &format!("mkdir conf; touch conf/a; echo {SECRET} > conf/.env"),

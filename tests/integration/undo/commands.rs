@@ -129,6 +129,68 @@ fn a_file_without_a_copy_is_never_removed() {
 }
 
 #[test]
+fn the_old_content_returns_once_a_new_one_without_a_copy_is_moved_away() {
+    let daemon = Daemon::start();
+    by_hand(&daemon, "echo notes >notes; echo certificate >c.pem");
+    let before = snapshot(&daemon.workspace);
+    let session = daemon.session_with(json!({"onAsk": "deny", "allow": ["run_shell"]}));
+    command(&session, "truncate -s 11M notes; echo PRIVATE KEY >c.pem");
+
+    let remarks = rewind(&session, json!({}))["remarks"].to_string();
+
+    assert_contains(&remarks, "move the file away and undo its path: notes");
+    assert_contains(&remarks, "move the file away and undo its path: c.pem");
+    assert_eq!(daemon.read("c.pem"), "PRIVATE KEY\n");
+    by_hand(&daemon, "mv notes c.pem ..");
+    rewind(&session, json!({"paths": ["notes", "c.pem"]}));
+    assert_eq!(snapshot(&daemon.workspace), before);
+}
+
+#[test]
+fn an_ignored_folder_that_stays_is_named_to_the_user_and_the_model() {
+    let daemon = Daemon::start();
+    by_hand(&daemon, "git init -q; echo data >.gitignore; mkdir -p old/data; touch old/data/a");
+    let session = daemon.session();
+    command(&session, "mv old new");
+
+    let undone = session.command("/undo");
+
+    assert_contains(undone["text"].text(), "moved, and don't come back: old/data");
+    assert_contains(undone["text"].text(), "moved here, and stay: new/data");
+    daemon.model.expect_rebuild();
+    assert_contains(heard(&session).join("\n"), "moved here, and stay: new/data");
+}
+
+#[test]
+fn a_folder_that_a_command_closes_is_named() {
+    let daemon = Daemon::start();
+    daemon.write("folder/file", "");
+    let session = daemon.session();
+    command(&session, "chmod 644 folder");
+
+    let remarks = rewind(&session, json!({}))["remarks"].to_string();
+
+    assert_contains(remarks, "changes in them may be missing: folder");
+    assert!(daemon.exists("folder/file"));
+}
+
+#[test]
+fn what_root_brings_back_belongs_to_the_owner_of_its_folder() {
+    if !nix::unistd::geteuid().is_root() {
+        return;
+    }
+    let daemon = Daemon::start();
+    by_hand(&daemon, "mkdir -p a/b; touch a/b/file; ln -s file a/b/link; chown -R 1234:1234 a");
+    let session = daemon.session();
+    command(&session, "rm -r a/b");
+
+    rewind(&session, json!({}));
+
+    let owners = by_hand(&daemon, "stat -c %u:%g a/b a/b/file a/b/link");
+    assert_eq!(owners, "1234:1234\n".repeat(3));
+}
+
+#[test]
 fn a_rewind_that_a_crash_stops_is_finished_by_the_next_and_can_be_redone() {
     let daemon = Daemon::start();
     by_hand(&daemon, "mkdir d; cd d; for name in $(seq 1000 2000); do echo $name >$name; done");

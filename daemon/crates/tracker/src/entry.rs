@@ -39,7 +39,7 @@ pub struct Entry {
     pub(crate) is_linked: bool,
     /// Whether the file was read so soon after a write that its times may miss the next one.
     pub(crate) is_racy: bool,
-    /// The session whose command made this folder or large file.
+    /// The session whose command made this folder, or this file that has no copy.
     pub(crate) maker: Option<Box<str>>,
     /// Whether this ignored folder was once looked into, before a rule came to ignore it.
     #[serde(default)]

@@ -346,7 +346,7 @@ fn copy(update: &mut Update, readers: &[PathTest]) -> Result<()> {
 
 fn note_maker(update: &mut Update) {
     let Some(new) = &mut update.new else { return };
-    if !matches!(new.kind, Kind::Folder | Kind::Ignored) && !new.is_large() {
+    if new.digest.is_some() {
         return;
     }
     // What has a copy loses nothing by being replaced.

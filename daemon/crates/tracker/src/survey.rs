@@ -36,8 +36,9 @@ pub struct Survey {
     pub repositories: Vec<PathBuf>,
     /// All that is named `HEAD`, which can make git take its folder for a repository.
     pub heads: Vec<PathBuf>,
-    /// The files that are too large for a copy, unless a command of the viewer's session made them.
-    pub large: Vec<PathBuf>,
+    /// The files that have no copy, such as large and unreadable ones. It leaves out those that a
+    /// command of the viewer's session made, and small ones that the viewer hides.
+    pub uncopied: Vec<PathBuf>,
     pub ignored: Vec<IgnoredFolder>,
 }
 
@@ -133,7 +134,11 @@ impl Summary {
             let is_own = entry.maker.as_deref() == Some(viewer.session.as_str());
             match entry.kind {
                 Kind::Repository => survey.repositories.push(path.clone()),
-                Kind::File if entry.is_large() && !is_own => survey.large.push(path.clone()),
+                Kind::File if entry.digest.is_none() && !is_own => {
+                    if entry.is_large() || !view.hidden_files.contains(path) {
+                        survey.uncopied.push(path.clone());
+                    }
+                }
                 Kind::Ignored => {
                     let was_users = entry.was_listed && entry.maker.is_none();
                     survey.ignored.push(IgnoredFolder { path: path.clone(), is_own, was_users });

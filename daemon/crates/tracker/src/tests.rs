@@ -307,11 +307,11 @@ fn the_survey_follows_the_tree() {
         protected: vec![path("d/.vscode")],
         repositories: vec![path(".git"), path("d/.git")],
         heads: vec![path("d/HEAD")],
-        large: vec![path("big")],
+        uncopied: vec![path("big")],
         ignored: vec![ignored("new", true), ignored("old", false)],
     };
     assert_eq!(survey("a"), expected);
-    assert_eq!(survey("b").large, [path("big"), path("built")]);
+    assert_eq!(survey("b").uncopied, [path("big"), path("built")]);
 
     bench.sh("rm -r d big new old .git");
     assert_eq!(survey("a"), Survey::default());

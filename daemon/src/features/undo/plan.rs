@@ -114,6 +114,8 @@ pub enum Verdict {
     Uncertain,
     /// One of the two contents was not kept, so a write would lose it.
     Unkept,
+    /// The old content was kept, but what would have to make way for it was not.
+    InTheWay,
     /// A folder stays, because it holds something that does.
     NotEmpty,
 }
@@ -140,15 +142,27 @@ impl<'a> Plan<'a> {
     }
 
     fn judge(&self, path: &Path, chain: &Chain, is_requested: bool) -> io::Result<Verdict> {
-        let ends = [chain.start(), chain.end()];
         if chain.start().is_like(chain.end()) {
             return Ok(Verdict::Settled);
         }
-        if ends.iter().any(|version| matches!(version, Version::Unkept { .. })) {
+        if matches!(chain.end(), Version::Unkept { .. }) {
             return Ok(Verdict::Unkept);
         }
-        let now = version_at(path)?;
-        Ok(match chain.follow(&now) {
+        let (now, target) = if matches!(chain.start(), Version::Unkept { .. }) {
+            // What has no copy is never replaced, but its place can be filled once it is free.
+            let is_free =
+                path.symlink_metadata().is_err_and(|error| error.kind() == io::ErrorKind::NotFound);
+            match chain.follow(chain.start()) {
+                Some(target) if is_free => (Version::Absent, Some(target)),
+                None | Some(Version::Absent) => return Ok(Verdict::Unkept),
+                Some(_) => return Ok(Verdict::InTheWay),
+            }
+        } else {
+            let now = version_at(path)?;
+            let target = chain.follow(&now);
+            (now, target)
+        };
+        Ok(match target {
             None | Some(Version::Unkept { .. }) => Verdict::Conflict,
             Some(target) if target.is_like(&now) => Verdict::Settled,
             Some(_) if chain.is_uncertain && !is_requested => Verdict::Uncertain,

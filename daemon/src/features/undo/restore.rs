@@ -5,7 +5,7 @@ use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{
-    DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown, symlink,
+    DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown, lchown, symlink,
 };
 use std::path::Path;
 
@@ -117,10 +117,17 @@ impl Writer<'_> {
                     fs::remove_file(place)?;
                 }
                 let mode = mode.unwrap_or(0o777 & !self.umask);
+                let (user, group) = owner_for(place)?;
                 DirBuilder::new().mode(mode).create(place)?;
+                _ = lchown(place, Some(user), Some(group));
                 set_mode(&Pinned::new(place)?, mode)
             }
-            Version::Link { target } => move_in(place, now, |temp| symlink(target, temp)),
+            Version::Link { target } => move_in(place, now, |temp| {
+                let (user, group) = owner_for(place)?;
+                symlink(target, temp)?;
+                _ = lchown(temp, Some(user), Some(group));
+                Ok(())
+            }),
             Version::File { digest, mode } => {
                 let content = self.session.blob(digest).map_err(io::Error::other)?;
                 // An edit kept the file's hard links and attributes, and so does its undoing. A
@@ -179,12 +186,17 @@ fn move_in(
     moved
 }
 
-/// The new file gets the owner of the one that it will replace, or else of the folder.
+/// What is made gets the owner of what it replaces, or else of the folder. Only root may give a
+/// file away, so setting this may fail, and the file then stays ours.
+fn owner_for(place: &Path) -> io::Result<(u32, u32)> {
+    let model = fs::symlink_metadata(place).or_else(|_| fs::metadata(place.with_file_name("")))?;
+    Ok((model.uid(), model.gid()))
+}
+
 fn create_file(path: &Path, content: &[u8], mode: u32, place: &Path) -> io::Result<()> {
     let mut file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
     file.write_all(content)?;
-    let model = fs::symlink_metadata(place).or_else(|_| fs::metadata(place.with_file_name("")))?;
-    // Only root may give a file away, and otherwise it stays ours.
-    _ = fchown(&file, Some(model.uid()), Some(model.gid()));
+    let (user, group) = owner_for(place)?;
+    _ = fchown(&file, Some(user), Some(group));
     file.set_permissions(Permissions::from_mode(mode))
 }

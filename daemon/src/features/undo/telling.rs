@@ -11,17 +11,22 @@ use super::plan::{Plan, Verdict};
 
 /// A text names this many files of each kind, and counts the others.
 const MAX_NAMED_FILES: usize = 50;
+const IN_THE_WAY: &str = "Not undone, since its new content has no copy. To get the old content, \
+    move the file away and undo its path";
 
 /// What became of the files. The remarks name those that have no copy.
 pub fn outcome(plan: &Plan, cwd: &Path) -> Rewound {
     let unkept = plan.files(|verdict| matches!(verdict, Verdict::Unkept));
+    let in_the_way = plan.files(|verdict| matches!(verdict, Verdict::InTheWay));
+    let mut remarks = lines("Not undone, since no copy of it was kept", &unkept, cwd);
+    remarks.extend(lines(IN_THE_WAY, &in_the_way, cwd));
     Rewound {
         turn_id: String::new(),
         restored: for_clients(&plan.files(Verdict::is_write)),
         removed: for_clients(&plan.files(Verdict::is_removal)),
         conflicts: for_clients(&plan.files(|verdict| matches!(verdict, Verdict::Conflict))),
         uncertain: for_clients(&plan.files(|verdict| matches!(verdict, Verdict::Uncertain))),
-        remarks: lines("Not undone, since no copy of it was kept", &unkept, cwd),
+        remarks,
     }
 }
 

@@ -193,7 +193,7 @@ impl AgentContext {
                 protected: survey.protected,
                 repositories: survey.repositories,
                 heads: survey.heads,
-                large: survey.large,
+                uncopied: survey.uncopied,
                 ignored: Vec::new(),
             };
             for folder in survey.ignored {

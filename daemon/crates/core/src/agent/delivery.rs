@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use cxagent_permission::{holds_secret, is_secret};
 use cxagent_protocol::code;
 use cxagent_tracker::{Change, Entry, Journaled, Kind, PathTest, Project};
 
@@ -13,6 +14,8 @@ use crate::session::{ChangeSet, ContentWriter, Error, FileChange, Result, Sessio
 
 const CHANGES_PER_COMMIT: u32 = 1000;
 const MAX_NAMED_PATHS: usize = 5;
+/// The owner needs these rights on a folder to see what is in it.
+const READ_AND_SEARCH: u32 = 0o500;
 
 /// A project that may have changes for a session.
 pub struct Source {
@@ -121,41 +124,65 @@ impl Delivery<'_> {
             (Kind::Link, Some(digest)) => {
                 Version::Link { target: OsString::from_vec(content(digest)?).into() }
             }
-            (Kind::File, Some(digest)) if !(self.source.hides)(path) => {
-                Version::File { digest: contents.add(content(digest)?)?, mode }
+            (Kind::File, Some(digest)) => {
+                let content = content(digest)?;
+                if self.hides(path, &content) {
+                    return Ok(Version::Unkept { stamp: entry.stamp() });
+                }
+                Version::File { digest: contents.add(content)?, mode }
             }
             _ => Version::Unkept { stamp: entry.stamp() },
         })
     }
+
+    /// A file such as `.npmrc` is secret by what it holds, so an earlier content may not be.
+    fn hides(&self, path: &Path, content: &[u8]) -> bool {
+        (self.source.hides)(path) && (holds_secret(path, content) || !is_secret(path))
+    }
 }
 
-/// Names what was made or removed, but is outside the record.
+/// Names what has changed, but is outside the record.
 fn remarks(rows: &[Journaled], root: &Path) -> Vec<String> {
     let kinds = [
-        (Some(Kind::Ignored), None, "Ignored folders were removed, and can't be brought back"),
+        (Some(Kind::Ignored), None, "Ignored folders were removed or moved, and don't come back"),
+        (None, Some(Kind::Ignored), "Ignored folders were made or moved here, and stay"),
         (Some(Kind::Repository), None, "Repositories were removed, and can't be brought back"),
         (None, Some(Kind::Repository), "Repositories were made, and stay"),
     ];
     let kind_of = |entry: &Option<Entry>| entry.as_ref().map(|entry| entry.kind);
     let mut remarks = Vec::new();
     for (before, after, text) in kinds {
-        let mut names = Vec::new();
-        for Journaled { change, .. } in rows {
-            if (kind_of(&change.before), kind_of(&change.after)) == (before, after) {
-                names.push(
-                    change.path.strip_prefix(root).unwrap_or(&change.path).display().to_string(),
-                );
-            }
-        }
-        if names.len() > MAX_NAMED_PATHS {
-            let rest = names.drain(MAX_NAMED_PATHS..).count();
-            names.push(format!("and {rest} more"));
-        }
-        if !names.is_empty() {
-            remarks.push(format!("{text}: {}.", names.join(", ")));
-        }
+        let is_meant =
+            |change: &Change| (kind_of(&change.before), kind_of(&change.after)) == (before, after);
+        remarks.extend(remark(text, rows, root, is_meant));
     }
+    let text = "Folders were made unreadable, so changes in them may be missing";
+    remarks.extend(remark(text, rows, root, closes_folder));
     remarks
+}
+
+fn closes_folder(change: &Change) -> bool {
+    let (Some(before), Some(after)) = (&change.before, &change.after) else { return false };
+    after.kind == Kind::Folder
+        && before.kind == Kind::Folder
+        && before.mode & !after.mode & READ_AND_SEARCH != 0
+}
+
+fn remark(
+    text: &str,
+    rows: &[Journaled],
+    root: &Path,
+    is_meant: impl Fn(&Change) -> bool,
+) -> Option<String> {
+    let mut names = Vec::new();
+    for Journaled { change, .. } in rows.iter().filter(|row| is_meant(&row.change)) {
+        names.push(change.path.strip_prefix(root).unwrap_or(&change.path).display().to_string());
+    }
+    if names.len() > MAX_NAMED_PATHS {
+        let rest = names.drain(MAX_NAMED_PATHS..).count();
+        names.push(format!("and {rest} more"));
+    }
+    if names.is_empty() { None } else { Some(format!("{text}: {}.", names.join(", "))) }
 }
 
 /// Warns that the newest turn's record may lack changes. The cause follows "because".

@@ -20,7 +20,7 @@ pub struct Inventory {
     /// The files named `HEAD`, each of which may make its folder a bare repository.
     pub heads: Vec<PathBuf>,
     /// The files of which no copy is kept.
-    pub large: Vec<PathBuf>,
+    pub uncopied: Vec<PathBuf>,
     /// The ignored folders that were there before the session.
     pub ignored: Vec<PathBuf>,
 }

@@ -136,7 +136,7 @@ impl Protection {
         sandbox: &Sandbox,
     ) -> Vec<PathBuf> {
         let boundary = &self.boundary;
-        let mut named = [&inventory.large[..], &inventory.ignored].concat();
+        let mut named = [&inventory.uncopied[..], &inventory.ignored].concat();
         named.retain(|path| !boundary.is_opened(path));
         named.extend_from_slice(&inventory.protected);
         named.extend_from_slice(&inventory.repositories);
