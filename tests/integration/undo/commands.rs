@@ -119,7 +119,7 @@ fn a_change_of_uncertain_origin_is_listed_and_undone_only_by_its_name() {
 fn a_file_without_a_copy_is_never_removed() {
     let daemon = Daemon::start();
     by_hand(&daemon, "truncate -s 20M large");
-    let session = daemon.session();
+    let session = daemon.session_with(json!({"onAsk": "allow", "sandbox": {"mode": "off"}}));
     command(&session, "mv large moved");
 
     let undone = session.command("/undo");
@@ -150,7 +150,7 @@ fn the_old_content_returns_once_a_new_one_without_a_copy_is_moved_away() {
 fn an_ignored_folder_that_stays_is_named_to_the_user_and_the_model() {
     let daemon = Daemon::start();
     by_hand(&daemon, "git init -q; echo data >.gitignore; mkdir -p old/data; touch old/data/a");
-    let session = daemon.session();
+    let session = daemon.session_with(json!({"onAsk": "allow", "sandbox": {"mode": "off"}}));
     command(&session, "mv old new");
 
     let undone = session.command("/undo");
