@@ -131,7 +131,7 @@ impl Config {
             }
         }
         // Git leaves out the config of another user's repository, unless it is led there.
-        let env = env.clone().with("GIT_DIR", &*root.join(".git").to_string_lossy());
+        let env = env.clone().with("GIT_DIR", &root.join(".git").to_string_lossy());
         let arguments = ["config", "--list", "--show-origin", "-z"];
         // If git is missing or can't read the config, the user's own git obeys none of it either.
         let listed = cxagent_os::git(root, &env, &arguments, MAX_CONFIG_BYTES).await?;
