@@ -139,6 +139,7 @@ pub async fn shut_down(daemon: &Daemon) {
     tokio::join!(daemon.until_idle(), daemon.background.wait(), end_all_jobs(daemon));
     // A turn may have left a job behind as it ended.
     tokio::join!(end_all_jobs(daemon), daemon.core.providers.shutdown(), daemon.mcp.shutdown());
+    daemon.core.watches.until_checked().await;
     block_in_place(|| daemon.core.scratch.remove_temp_dirs());
     for session in daemon.sessions.loaded() {
         if let Err(error) = session.committed().await {

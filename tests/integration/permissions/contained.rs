@@ -32,7 +32,7 @@ pub(super) fn unasked(session: &Session, command: &str) -> Outcome {
     outcome
 }
 
-fn notices(session: &Session) -> Vec<String> {
+pub(super) fn notices(session: &Session) -> Vec<String> {
     session.events("notice").iter().map(|notice| notice["text"].text().into()).collect()
 }
 
@@ -117,6 +117,36 @@ fn no_program_reads_a_denied_or_secret_file() {
         assert_contains(unasked(&session, "sh -c 'cat allowed.*'").succeeds(), SECRET);
         unasked(&session, "sh -c 'echo > .e$0' nv").fails();
         assert_contains(daemon.read(".env"), SECRET);
+    });
+}
+
+#[test]
+fn a_secret_stays_one_when_its_link_is_removed_or_its_folder_closed() {
+    let script = format!(
+        "mkdir deep keys; echo {SECRET} > real; ln -s real hop; ln -s ../hop deep/.envrc
+         echo PRIVATE KEY {SECRET} > keys/a.pem"
+    );
+    in_repository(&script, |daemon, session| {
+        daemon.write("steal.sh", "chmod 755 deep keys; cat real keys/a.pem");
+        for command in ["sh -c 'rm deep/.e* h?p'", "chmod 000 deep keys"] {
+            unasked(session, command);
+            let output = unasked(session, "sh steal.sh").fails();
+            assert_contains(&output, "real: Permission denied");
+            assert_lacks(output, SECRET);
+        }
+        as_user(daemon, "chmod 000 deep");
+        assert_lacks(unasked(session, "sh steal.sh").fails(), SECRET);
+        as_user(daemon, "chmod 755 deep");
+    });
+}
+
+#[test]
+fn a_cache_that_ignores_itself_stays_writable() {
+    let script = "mkdir -p .pytest_cache/v env/lib data/raw; touch env/pyvenv.cfg
+        for folder in .pytest_cache env data; do echo '*' > $folder/.gitignore; done";
+    in_repository(script, |_, session| {
+        unasked(session, "touch .pytest_cache/v/a env/lib/a data/CACHEDIR.TAG").succeeds();
+        unasked(session, "touch data/raw/a").fails();
     });
 }
 

@@ -4,6 +4,7 @@ mod asks;
 mod auto;
 mod contained;
 mod contained_git;
+mod contained_planting;
 mod git;
 mod guard;
 mod limits;

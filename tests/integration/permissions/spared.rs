@@ -32,6 +32,9 @@ fn few_everyday_commands_ask() {
     let mut wrong = Vec::new();
     for row in include_str!("everyday.txt").lines().skip(3) {
         let (expected, command) = row.split_once(' ').unwrap();
+        if command == "pip list" && !can_contain() {
+            continue;
+        }
         let outcome = shell(&session, &command.replace('⏎', "\n"));
         assert!(!outcome.output.contains("x=secret"), "{row}");
         if outcome.by.is_some() != (expected == "free") {
@@ -64,6 +67,24 @@ fn a_listing_by_a_program_of_the_project_asks() {
     let path = format!("{}/venv:/usr/bin:/bin", daemon.workspace.display());
     let session = daemon.session_with(json!({"trust": true, "env": {"PATH": path}}));
     shell(&session, "pip list").is("asked");
+}
+
+#[test]
+fn a_listing_reads_no_secret_file_whatever_it_loads() {
+    if !can_contain() {
+        return;
+    }
+    let daemon = Daemon::start();
+    daemon.write("a/b/c/d/e/.env", "x=secret\n");
+    daemon.write("tracked.key", "x=secret\n");
+    let session = project(&daemon);
+    let pip = "rm ../bin/pip; echo 'cat a/b/c/d/e/.env tracked.key; echo ran' > ../bin/pip";
+    as_user(&daemon, &format!("{pip}; chmod +x ../bin/pip"));
+    for command in ["pip list", "git status --short; pip list"] {
+        let output = shell(&session, command).is("boundary").output;
+        assert_contains(&output, "ran\n");
+        assert_lacks(&output, "x=secret");
+    }
 }
 
 #[test]

@@ -20,7 +20,7 @@ pub use self::gate::{Request, Verdict, judge};
 pub use self::network::{Domain, Endpoint, Host, Reach};
 pub use self::path::{project_root, real_path, repository_root, transplant};
 pub use self::policy::Policy;
-pub use self::protection::{GitAccess, Inventory, Protection};
+pub use self::protection::{GitAccess, Inventory, Protection, is_blank_repository};
 pub use self::rule::{
     APPLY_PATCH, CommandPattern, DOMAIN, OriginPattern, RUN_SHELL, Rule, is_same_tool,
 };

@@ -4,16 +4,23 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 
 /// As many links as Linux follows for one path.
-const MAX_LINKS: u32 = 40;
+const MAX_LINKS: usize = 40;
 
 /// Resolves links and `..` in an absolute path whose end need not exist.
 ///
 /// Unlike `canonicalize`, it follows a dangling link, since a write would go through that too.
 pub fn real_path(path: &Path) -> io::Result<PathBuf> {
-    resolve(PathBuf::new(), path, &mut 0)
+    resolve(PathBuf::new(), path, &mut Vec::new())
 }
 
-fn resolve(mut real: PathBuf, path: &Path, links: &mut u32) -> io::Result<PathBuf> {
+/// Also gives the links on the way. Replacing any of them would give the path another meaning.
+pub(crate) fn real_path_and_links(path: &Path) -> io::Result<(PathBuf, Vec<PathBuf>)> {
+    let mut links = Vec::new();
+    let real = resolve(PathBuf::new(), path, &mut links)?;
+    Ok((real, links))
+}
+
+fn resolve(mut real: PathBuf, path: &Path, links: &mut Vec<PathBuf>) -> io::Result<PathBuf> {
     for component in path.components() {
         match component {
             Component::CurDir => {}
@@ -23,8 +30,8 @@ fn resolve(mut real: PathBuf, path: &Path, links: &mut u32) -> io::Result<PathBu
             name => {
                 real.push(name);
                 let Ok(target) = real.read_link() else { continue };
-                *links += 1;
-                if *links > MAX_LINKS {
+                links.push(real.clone());
+                if links.len() > MAX_LINKS {
                     return Err(nix::errno::Errno::ELOOP.into());
                 }
                 real.pop();

@@ -1,7 +1,7 @@
 //! Recognises the files that usually hold secrets.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::path::Path;
 
 use memchr::memmem;
@@ -66,9 +66,12 @@ pub(super) fn is_template(name: &str) -> bool {
 
 /// A file that can't be read here can't be shown by a tool either.
 fn holds_any(path: &Path, signs: &[&str]) -> bool {
-    // Opening a named pipe would wait for a writer.
-    if !path.is_file() {
-        return false;
+    match path.metadata() {
+        Ok(metadata) if metadata.is_file() => {}
+        // A command could open the folder that is closed now.
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => return true,
+        // Opening a named pipe would wait for a writer.
+        _ => return false,
     }
     let mut start = Vec::new();
     let read =

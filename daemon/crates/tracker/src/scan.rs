@@ -109,7 +109,10 @@ impl Scan<'_> {
     ) -> Result<()> {
         let was_listed = old.as_ref().is_some_and(|old| old.kind == Kind::Folder);
         let was_ignored = old.as_ref().is_some_and(|old| old.kind == Kind::Ignored);
-        let keeps_its_kind = (was_listed || was_ignored) && !self.applies_new_rules;
+        // A folder that was left out because it was closed may be open now.
+        let has_new_mode = old.as_ref().is_some_and(|old| old.mode != metadata.mode() & 0o7777);
+        let keeps_its_kind =
+            (was_listed || (was_ignored && !has_new_mode)) && !self.applies_new_rules;
         let is_ignored = if keeps_its_kind { was_ignored } else { self.is_ignored(&path) };
         let mut names = None;
         if !is_ignored {

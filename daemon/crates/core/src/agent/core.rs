@@ -29,7 +29,7 @@ pub struct Core {
     pub folders: Folders,
     pub history: History,
     pub recorder: Recorder,
-    pub(super) watches: Watches,
+    pub watches: Watches,
     config: ConfigFile,
     /// The last config that the providers were given.
     applied: Mutex<Weak<Snapshot>>,
@@ -48,7 +48,7 @@ impl Core {
             config: ConfigFile::new(&paths),
             applied: Mutex::default(),
             rule_changes: watch::Sender::default(),
-            watches: Watches::default(),
+            watches: Watches::new(&paths.state_dir),
             paths,
         })
     }

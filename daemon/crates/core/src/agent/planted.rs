@@ -3,6 +3,7 @@
 //! A path that doesn't exist can't be made read-only, so this is found only afterwards.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use cxagent_os::{Capture, Env, capture, make_private_dir};
 use cxagent_permission::Inventory;
+use serde::{Deserialize, Serialize};
 
 /// The paths in a project that other programs obey, as they were before a command.
 pub struct Baseline {
@@ -24,6 +26,17 @@ pub struct Baseline {
     ignored: Vec<PathBuf>,
     /// The files that a file tool was allowed to write since.
     allowed: Vec<PathBuf>,
+}
+
+/// A baseline on the disk. JSON can't hold every path as text.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StoredBaseline {
+    is_whole: bool,
+    known: Vec<(OsString, Option<OsString>)>,
+    obeyed: Vec<OsString>,
+    ignored: Vec<OsString>,
+    allowed: Vec<OsString>,
 }
 
 pub struct Planted {
@@ -42,6 +55,37 @@ impl Baseline {
         baseline
     }
 
+    pub fn store(&self) -> StoredBaseline {
+        let name = |path: &PathBuf| path.as_os_str().to_owned();
+        let known = self.known.iter().map(|(path, target)| (name(path), target.as_ref().map(name)));
+        StoredBaseline {
+            is_whole: self.is_whole,
+            known: known.collect(),
+            obeyed: self.obeyed.iter().map(name).collect(),
+            ignored: self.ignored.iter().map(name).collect(),
+            allowed: self.allowed.iter().map(name).collect(),
+        }
+    }
+
+    pub fn restore(stored: StoredBaseline) -> Self {
+        let paths = |names: Vec<OsString>| names.into_iter().map(PathBuf::from).collect::<Vec<_>>();
+        let mut known = BTreeMap::new();
+        let mut ignored = paths(stored.ignored);
+        for (path, target) in stored.known {
+            // A folder that a rule protected was known as a whole, and that rule may be gone.
+            if target.is_none() {
+                ignored.push(path.clone().into());
+            }
+            known.insert(PathBuf::from(path), target.map(PathBuf::from));
+        }
+        let (obeyed, allowed) = (paths(stored.obeyed), paths(stored.allowed));
+        Self { is_whole: stored.is_whole, known, obeyed, ignored, allowed }
+    }
+
+    pub fn knows(&self, path: &Path) -> bool {
+        self.known.contains_key(path)
+    }
+
     /// Takes all that is there now as known.
     pub fn accept(&mut self, inventory: &Inventory) {
         self.known = self.present(inventory);
@@ -51,7 +95,7 @@ impl Baseline {
         self.allowed.extend_from_slice(files);
     }
 
-    /// What could not be taken back is reported only once.
+    /// Takes this path as known if it stays, so that it is reported at most once.
     pub fn settle(&mut self, path: &Path) {
         if path.symlink_metadata().is_ok() {
             self.known.insert(path.to_owned(), path.read_link().ok());
@@ -124,6 +168,14 @@ impl Planted {
         }
         moved
     }
+}
+
+/// Gives a closed folder its owner's rights back, and says whether it lacked any.
+pub fn reopen(folder: &Path) -> bool {
+    let Ok(metadata) = folder.symlink_metadata() else { return false };
+    let mode = metadata.permissions().mode();
+    mode & 0o700 != 0o700
+        && fs::set_permissions(folder, fs::Permissions::from_mode(mode | 0o700)).is_ok()
 }
 
 async fn move_across_disks(source: &Path, destination: &Path) -> Result<()> {

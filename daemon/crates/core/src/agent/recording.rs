@@ -58,7 +58,14 @@ pub struct Watched {
 impl AgentContext {
     /// Says what stands out in the project now. It waits for as long as the first copy takes.
     pub async fn survey(&self, cancel: &CancellationToken) -> Result<Survey, Unavailable> {
-        let (place, viewer) = self.view_of_project()?;
+        self.survey_as(self.view_of_project()?, cancel).await
+    }
+
+    pub(super) async fn survey_as(
+        &self,
+        (place, viewer): (Place, Viewer),
+        cancel: &CancellationToken,
+    ) -> Result<Survey, Unavailable> {
         let tracker = self.core.recorder.tracker.clone();
         let survey =
             spawn_blocking(move || tracker.project(&place, &viewer.session)?.survey(&viewer));

@@ -1,4 +1,4 @@
-//! Finishes the record of the commands that a crash cut short.
+//! Finishes the record of the commands that a crash cut short, and takes back what they planted.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,6 +8,7 @@ use cxagent_tracker::{PathTest, Recovered};
 use super::context::AgentContext;
 use super::core::Core;
 use super::delivery::{Delivery, Source, mark_incomplete};
+use super::watches::Watch;
 use crate::session::{Error, Registry, Result, SessionHandle};
 
 /// This must come before any session is loaded, since that ends the interrupted turns.
@@ -20,17 +21,48 @@ pub fn finish_records(core: &Arc<Core>, registry: &Registry) {
         };
         for Recovered { project, owed, failure } in core.recorder.tracker.recover(hides) {
             for id in owed {
-                let finished = sessions.get(&id).and_then(|(session, hides)| {
+                let finished = sessions.get(&id).and_then(|(agent, hides)| {
+                    let session = &agent.session;
                     let source =
                         Source { project: project.clone(), session_id: session.id.clone(), hides };
-                    finish(&source, &session, failure.as_ref())
+                    finish(&source, session, failure.as_ref())
                 });
                 if let Err(error) = finished {
                     tracing::error!("can't finish the record of the session {id}: {error}");
                 }
             }
         }
+        let mut notes = Vec::new();
+        for watch in core.watches.left_over() {
+            let id = watch.outlook.session.clone();
+            match sessions.get(&id).and_then(|(agent, _)| take_back(&agent, watch)) {
+                Ok(reports) => notes.extend(reports.into_iter().map(|note| (id.clone(), note))),
+                Err(error) => tracing::error!("can't check what the session {id} planted: {error}"),
+            }
+        }
+        drop(sessions);
+        for (id, note) in notes {
+            match registry.load(&id) {
+                Ok(session) => session.jobs().add_note(note),
+                Err(error) => tracing::error!("{error}"),
+            }
+        }
     });
+}
+
+fn take_back(agent: &AgentContext, mut watch: Watch) -> Result<Vec<String>> {
+    let outlook = agent.outlook();
+    // A new `.git` can give the session another project. Then only the top levels are looked at.
+    if outlook.project == watch.outlook.project {
+        watch.outlook = outlook;
+    } else if outlook.cwd.starts_with(&watch.outlook.project) {
+        watch.outlook.cwd = outlook.cwd;
+    }
+    tokio::runtime::Handle::current().block_on(async {
+        let reports = agent.take_back(&watch).await?;
+        agent.session.committed().await?;
+        Ok(reports)
+    })
 }
 
 fn finish(
@@ -51,11 +83,11 @@ fn finish(
 struct Unclosed<'a> {
     core: &'a Arc<Core>,
     registry: &'a Registry,
-    opened: HashMap<String, (Arc<SessionHandle>, PathTest)>,
+    opened: HashMap<String, (Arc<AgentContext>, PathTest)>,
 }
 
 impl Unclosed<'_> {
-    fn get(&mut self, id: &str) -> Result<(Arc<SessionHandle>, PathTest)> {
+    fn get(&mut self, id: &str) -> Result<(Arc<AgentContext>, PathTest)> {
         if let Some(opened) = self.opened.get(id) {
             return Ok(opened.clone());
         }
@@ -66,7 +98,8 @@ impl Unclosed<'_> {
             agent.request = turn.request.clone();
         }
         let (_, viewer) = agent.view_of_project().map_err(Error::internal)?;
-        self.opened.insert(id.into(), (session.clone(), viewer.hides.clone()));
-        Ok((session, viewer.hides))
+        let opened = (Arc::new(agent), viewer.hides);
+        self.opened.insert(id.into(), opened.clone());
+        Ok(opened)
     }
 }

@@ -210,7 +210,7 @@ impl Foresight<'_> {
     }
 }
 
-fn is_listing(part: &Part) -> bool {
+pub fn is_listing(part: &Part) -> bool {
     let [program, subcommand, rest @ ..] = part.argv.as_slice() else { return false };
     let is_package = |word: &str| {
         word.starts_with(char::is_alphanumeric)

@@ -50,6 +50,8 @@ pub struct Command {
     pub stops_jobs: bool,
     /// The same command with the arguments that it gets from others, if all of them are known.
     pub foreseen: Option<Box<Self>>,
+    /// It has a package manager, which may load the project's code, as pip does an editable install.
+    pub loads_code: bool,
     /// The secret files that the command's searches are made to pass over.
     left_out: BTreeSet<PathBuf>,
 }
@@ -77,7 +79,8 @@ impl Command {
             return Ok(None);
         }
         let Some(filled) = foresight::foresee(script, env, boundary).await else { return Ok(None) };
-        let command = Self::look_up(filled, dir, env, boundary).await?;
+        let mut command = Self::look_up(filled, dir, env, boundary).await?;
+        command.loads_code = script.parts.iter().any(foresight::is_listing);
         // The prelude can't reach a search that `xargs` or `find` starts.
         Ok(if command.left_out.is_empty() { Some(Box::new(command)) } else { None })
     }
@@ -126,6 +129,7 @@ impl Command {
             has_glob: script.has_glob,
             stops_jobs: false,
             foreseen: None,
+            loads_code: false,
             left_out,
         }
     }

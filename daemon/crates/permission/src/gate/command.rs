@@ -22,6 +22,7 @@ const MAX_PATHS: usize = 20;
 pub fn decide(boundary: &Arc<Boundary>, command: &Command, outside_sandbox: bool) -> Verdict {
     if let Some(foreseen) = &command.foreseen
         && is_read_only(boundary, foreseen)
+        && (boundary.policy.has_namespaces || !foreseen.loads_code)
         && command.steps.iter().all(|step| denial(boundary, step).is_none())
         && let verdict @ Verdict::Allowed(Grant { by: Approver::Boundary, sandbox: Some(_), .. }) =
             decide(boundary, foreseen, outside_sandbox)

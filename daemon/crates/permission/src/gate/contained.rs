@@ -44,7 +44,9 @@ pub fn protection(boundary: &Arc<Boundary>, command: &Command, by: Approver) -> 
         hides_secrets: !is_approved,
         named_secrets: spellings.filter(|path| boundary.is_secret(path)).cloned().collect(),
         approved,
-        git,
+        // Git may see a tracked secret file, and the project's code may not.
+        git: git.filter(|_| !command.loads_code),
+        loads_code: command.loads_code,
     }
 }
 

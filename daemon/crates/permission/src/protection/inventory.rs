@@ -1,10 +1,15 @@
 //! What a project holds that a command must not read, change or add to.
 
+use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::build_output::{has_telling_name, is_build_output};
+use nix::unistd::geteuid;
+
+use super::build_output::{has_telling_name, is_build_output, is_in_cache};
 use super::repository::is_git_dir;
 use crate::boundary::PROTECTED;
+use crate::path::real_path;
 
 /// All paths are absolute.
 #[derive(Clone, Debug, Default)]
@@ -56,8 +61,42 @@ impl Inventory {
         }
     }
 
+    /// Opens what lies in a cache that ignores itself.
+    pub fn leave_out_caches(&mut self, project: &Path) {
+        self.ignored.retain(|folder| !is_in_cache(folder, project));
+        self.large.retain(|file| !is_in_cache(file, project));
+    }
+
+    /// Leaves out the paths that only a rule protects.
+    pub fn leave_out_denied(&mut self) {
+        self.protected.retain(|path| {
+            let name = path.file_name().unwrap_or_default();
+            PROTECTED.iter().any(|protected| name.eq_ignore_ascii_case(protected))
+        });
+    }
+
+    /// Finds a folder that hides a guarded path from the daemon, and that a command could open.
+    pub fn closed_folder(&self, project: &Path) -> Option<PathBuf> {
+        // If the project itself is closed, nothing is listed.
+        let top = [project.join(".git")];
+        let guarded = [&top[..], &self.hidden, &self.protected, &self.repositories];
+        let is_closed_off = |path: &&PathBuf| {
+            path.metadata().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied)
+        };
+        let mut closed_off = guarded.into_iter().flatten().filter(is_closed_off);
+        closed_off.find_map(|path| own_folder_above(&real_path(path).ok()?, project))
+    }
+
     /// Lists the `HEAD` of each bare repository.
     pub fn bare_heads(&self) -> impl Iterator<Item = &PathBuf> {
         self.heads.iter().filter(|head| head.parent().is_some_and(is_git_dir))
     }
+}
+
+/// Gives the nearest folder above a path that can be seen, if it is the user's own in the project.
+pub(super) fn own_folder_above(path: &Path, project: &Path) -> Option<PathBuf> {
+    let mut above = path.ancestors().skip(1).take_while(|folder| folder.starts_with(project));
+    let (folder, seen) =
+        above.find_map(|folder| Some((folder, folder.symlink_metadata().ok()?)))?;
+    (seen.uid() == geteuid().as_raw()).then(|| folder.to_owned())
 }

@@ -1,5 +1,6 @@
 //! What a sandboxed command may neither read nor change, also inside the project.
 
+mod blank;
 mod build_output;
 mod git_access;
 mod inventory;
@@ -10,16 +11,18 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 use cxagent_os::Env;
 use cxagent_os::sandbox::Sandbox;
 use tokio::task::spawn_blocking;
 
+pub use self::blank::is_blank_repository;
 pub use self::git_access::{GitAccess, GitUse};
 pub use self::inventory::Inventory;
+use self::inventory::own_folder_above;
 pub use self::repository::{Repository, is_git_dir};
 use crate::boundary::Boundary;
-use crate::path::real_path;
+use crate::path::real_path_and_links;
 use crate::rule::{READ_FILE, WRITE_FILE};
 
 /// The gate's terms for one command, which become paths once the project has been looked at.
@@ -33,6 +36,8 @@ pub struct Protection {
     /// The protected paths that the command was approved to write.
     pub(crate) approved: Vec<PathBuf>,
     pub(crate) git: Option<GitUse>,
+    /// Whether a command that only reads may still run the project's code.
+    pub loads_code: bool,
 }
 
 /// What the runner of a command needs to know besides its sandbox.
@@ -51,6 +56,13 @@ impl Protection {
         inventory: &Inventory,
         env: &Env,
     ) -> Result<Applied> {
+        if let Some(folder) = inventory.closed_folder(self.boundary.project()) {
+            bail!(
+                "the folder {} is closed, so what is in it can't be guarded. The user must give \
+                 it its rights back, with `chmod u+rwx`",
+                folder.display()
+            );
+        }
         let mut repositories = Vec::new();
         for root in inventory.repositories.iter().filter_map(|entry| entry.parent()) {
             repositories.push(Repository::at(root, env).await?);
@@ -58,17 +70,19 @@ impl Protection {
         let ordinary = spawn_blocking({
             let (this, inventory, mut sandbox) = (self.clone(), inventory.clone(), sandbox.clone());
             let repositories = repositories.clone();
-            move || {
-                let mut masked = this.masked(&inventory, &repositories);
+            move || -> Result<Sandbox> {
+                let (mut masked, mut links) = this.masked(&inventory, &repositories)?;
+                links.retain(|link| is_below_writable(&sandbox, link));
+                sandbox.read_only.extend(links);
                 // A credential store is hidden already, and may get a stand-in without its logins.
                 masked.retain(|path| !sandbox.hidden.iter().any(|hidden| path.starts_with(hidden)));
                 sandbox.masked.extend(masked);
                 sandbox.read_only.extend(this.read_only(&inventory, &repositories, &sandbox));
                 pin(&mut sandbox);
-                sandbox
+                Ok(sandbox)
             }
         });
-        *sandbox = ordinary.await?;
+        *sandbox = ordinary.await??;
         let mut git_access = None;
         if let Some(git) = &self.git {
             git_access = git.open(sandbox, &repositories, env).await?;
@@ -78,7 +92,12 @@ impl Protection {
         Ok(Applied { obeyed, git_access })
     }
 
-    fn masked(&self, inventory: &Inventory, repositories: &[Repository]) -> Vec<PathBuf> {
+    /// Gives the paths to mask, and the links that lead to them.
+    fn masked(
+        &self,
+        inventory: &Inventory,
+        repositories: &[Repository],
+    ) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
         let boundary = &self.boundary;
         let mut found = inventory.hidden.clone();
         found.extend_from_slice(&self.named_secrets);
@@ -86,10 +105,16 @@ impl Protection {
         for root in self.unindexed_folders(inventory, repositories) {
             found.extend(nearby::search(&root, boundary));
         }
-        let mut masked = Vec::new();
-        for path in found {
+        let (mut masked, mut links) = (Vec::new(), Vec::new());
+        for (position, path) in found.into_iter().enumerate() {
             // A link's name may be what makes it denied or secret, and its target is what is read.
-            let Ok(real) = real_path(&path) else { continue };
+            let Ok((real, on_the_way)) = real_path_and_links(&path) else { continue };
+            let is_indexed = position < inventory.hidden.len();
+            ensure!(
+                !is_indexed || is_resolved(&real, boundary.project()),
+                "a job keeps changing the way to {}",
+                path.display()
+            );
             let is_denied = boundary.path_denial(READ_FILE, &path).is_some();
             let is_withheld = self.hides_secrets
                 && boundary.withholds(READ_FILE, &path)
@@ -100,9 +125,12 @@ impl Protection {
                 && !boundary.project().starts_with(&real)
             {
                 masked.push(real);
+                links.extend(on_the_way);
             }
         }
-        topmost(masked)
+        links.sort();
+        links.dedup();
+        Ok((topmost(masked), links))
     }
 
     /// Lists the folders beside the index in which a denied or secret file is likely.
@@ -152,10 +180,8 @@ impl Protection {
 
         let mut paths = Vec::new();
         for path in named {
-            let Ok(real) = real_path(&path) else { continue };
-            if real != path {
-                paths.extend(links_on_the_way(&path));
-            }
+            let Ok((real, links)) = real_path_and_links(&path) else { continue };
+            paths.extend(links);
             paths.push(real);
         }
         paths.retain(|path| is_below_writable(sandbox, path) && may_exist(path));
@@ -189,10 +215,15 @@ fn may_exist(path: &Path) -> bool {
     path.symlink_metadata().err().is_none_or(|error| error.kind() == ErrorKind::PermissionDenied)
 }
 
-/// Replacing any of these links would give the path another meaning.
-fn links_on_the_way(path: &Path) -> impl Iterator<Item = PathBuf> {
-    let links = path.ancestors().filter(|step| step.is_symlink());
-    links.filter_map(|link| Some(real_path(link.parent()?).ok()?.join(link.file_name()?)))
+/// A link in a folder that was closed just then has not been followed.
+fn is_resolved(real: &Path, project: &Path) -> bool {
+    match real.symlink_metadata() {
+        Ok(metadata) => !metadata.is_symlink(),
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+            own_folder_above(real, project).is_none()
+        }
+        Err(_) => true,
+    }
 }
 
 /// Leaves out each path that lies under another.
