@@ -121,6 +121,10 @@ fn a_git_of_the_projects_own_gets_no_rights() {
             contained(daemon, json!({"env": {"PATH": path, "HOME": daemon.root.join("home")}}));
         unasked(&session, "echo 'touch .git/planted' > bin/git; chmod +x bin/git").succeeds();
         unasked(&session, "git add -A").succeeds();
+        // These make the daemon call git itself.
+        unasked(&session, "git switch -qc other").succeeds();
+        unasked(&session, "git ls-files | xargs cat");
+        session.command("/diff");
         assert!(!daemon.exists(".git/planted"));
     });
 }

@@ -5,6 +5,7 @@
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
+use cxagent_os::Env;
 use cxagent_os::sandbox::Sandbox;
 use cxagent_protocol::OnAsk;
 
@@ -122,6 +123,11 @@ impl Boundary {
 
     pub fn project(&self) -> &Path {
         &self.project
+    }
+
+    /// Gives an environment for the daemon's own calls, which finds no program that a command wrote.
+    pub fn safe_env(&self, env: &Env) -> Env {
+        env.clone().without_programs_in(&self.writable)
     }
 
     /// Protects one more path. The name completes "is under".

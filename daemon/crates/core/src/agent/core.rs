@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use cxagent_os::{Capture, Env, Scratch, capture};
-use cxagent_permission::{Folders, real_path};
+use cxagent_permission::{Folders, project_root, real_path};
 use cxagent_protocol::Event;
 use cxagent_protocol::paths::Paths;
 use cxagent_provider::Providers;
@@ -98,7 +98,8 @@ impl Core {
         message["sessionId"] = json!(session.id);
         message["sessionName"] = json!(session.state().name);
         let stdin = format!("{message}\n").into();
-        let options = Capture { stdin, timeout: NOTIFY_TIMEOUT, ..Capture::new(env.over_daemon()) };
+        let env = env.over_daemon().without_programs_in(&[project_root(&session.cwd()).to_owned()]);
+        let options = Capture { stdin, timeout: NOTIFY_TIMEOUT, ..Capture::new(env) };
         tokio::spawn(async move {
             match capture(&argv, options).await {
                 Ok(output) if output.status.success() => {}

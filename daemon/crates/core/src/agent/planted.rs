@@ -183,7 +183,9 @@ async fn move_across_disks(source: &Path, destination: &Path) -> Result<()> {
     let script = r#"[ -L "$1" ] || chmod -R u+rwX -- "$1"; exec mv -- "$1" "$2""#;
     let paths = [source, destination].map(|path| path.to_string_lossy().into_owned());
     let argv = [&["/bin/sh", "-c", script, "sh"].map(String::from)[..], &paths].concat();
-    let ran = capture(&argv, Capture::new(Env::of_daemon())).await?;
+    // The daemon's own `PATH` may start in a project, if it was started from there.
+    let path = format!("/usr/bin:/bin:{}", std::env::var("PATH").unwrap_or_default());
+    let ran = capture(&argv, Capture::new(Env::of_daemon().with("PATH", &path))).await?;
     ensure!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr).trim());
     Ok(())
 }

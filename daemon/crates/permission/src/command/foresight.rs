@@ -178,7 +178,8 @@ impl Foresight<'_> {
     }
 
     async fn ask_git(&self, words: &[&str], dir: &Path, has_nuls: bool) -> Option<Output> {
-        let ran = cxagent_os::git(dir, self.env, words, search::MAX_LISTING_BYTES).await.ok()?;
+        let env = self.boundary.safe_env(self.env);
+        let ran = cxagent_os::git(dir, &env, words, search::MAX_LISTING_BYTES).await.ok()?;
         if ran.dropped > 0 {
             return None;
         }

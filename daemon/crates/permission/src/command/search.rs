@@ -68,7 +68,8 @@ pub async fn exposed_by_git(
     }
     let search = searches.iter().find(|search| search.coverage == Coverage::Tracked)?;
     let root = repository_root(&search.root).unwrap_or(&search.root);
-    match cxagent_os::git(root, env, &["ls-files", "-z"], MAX_LISTING_BYTES).await {
+    let env = boundary.safe_env(env);
+    match cxagent_os::git(root, &env, &["ls-files", "-z"], MAX_LISTING_BYTES).await {
         Ok(listed) if listed.status.success() && listed.dropped == 0 => {
             let names = listed.stdout.split(|byte| *byte == 0).filter(|name| !name.is_empty());
             names

@@ -145,6 +145,7 @@ pub async fn shown_by_git(step: &Step, env: &Env, boundary: &Boundary) -> Option
     }
     let words = read_only::listing_of_git(&step.part.argv)?;
     let root = repository_root(&search.root).unwrap_or(&search.root);
+    let env = &boundary.safe_env(env);
     let listed = cxagent_os::git_within(
         LISTING_TIMEOUT,
         &search.root,

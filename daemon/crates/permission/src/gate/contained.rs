@@ -54,6 +54,7 @@ pub fn protection(boundary: &Arc<Boundary>, command: &Command, by: Approver) -> 
 /// a command can't.
 pub async fn protect_git(boundary: &mut Boundary, paths: &[PathBuf], env: &Env) -> io::Result<()> {
     let project = boundary.project().to_owned();
+    let env = &boundary.safe_env(env);
     for path in paths {
         for folder in path.ancestors().skip(1).take_while(|folder| folder.starts_with(&project)) {
             let has_head = path.ends_with("HEAD") || folder.join("HEAD").is_file();

@@ -63,6 +63,7 @@ impl Protection {
                 folder.display()
             );
         }
+        let env = &self.boundary.safe_env(env);
         let mut repositories = Vec::new();
         for root in inventory.repositories.iter().filter_map(|entry| entry.parent()) {
             repositories.push(Repository::at(root, env).await?);
