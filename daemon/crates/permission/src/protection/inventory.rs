@@ -64,7 +64,7 @@ impl Inventory {
     /// Opens what lies in a cache that ignores itself.
     pub fn leave_out_caches(&mut self, project: &Path) {
         self.ignored.retain(|folder| !is_in_cache(folder, project));
-        self.large.retain(|file| !is_in_cache(file, project));
+        self.uncopied.retain(|file| !is_in_cache(file, project));
     }
 
     /// Leaves out the paths that only a rule protects.

@@ -163,15 +163,19 @@ end
 --- | Field | Is |
 --- |---|---|
 --- | `tool` | The tool's name |
---- | `args` | The arguments. For the file, shell and web tools, they have the [names and types that the tool declares](tools.md), however the model spelt them |
+--- | `args` | The arguments |
 --- | `access` | `read`, `write`, `command`, `web` or `other` |
 --- | `path` | For `read` and `write`: the real path of the file or folder |
 --- | `command` | For `command`: the command line, or the lines that are typed into a job |
 --- | `url` | For `web`: the first address, before any redirect |
 --- | `plugin` | The plugin that makes the call. `nil` for the model |
 ---
---- A call of `apply_patch` fires the hooks once for each file. An update comes as `replace_in_file`, with the old and the new lines of all its hunks. A new file comes
---- as `write_file`, and so does a deleted one, with empty `content`. A move is an update and a new file. To refuse one file is to refuse the patch.
+--- For the file, shell and web tools, `args` has the [names and types that the tool declares](tools.md), however the
+--- model spelt them.
+---
+--- A call of `apply_patch` fires the hooks once for each file. An update comes as `replace_in_file`, with the old and
+--- the new lines of all its hunks. A new file comes as `write_file`, and so does a deleted one, with empty `content`.
+--- A move is an update and a new file. To refuse one file is to refuse the patch.
 ---
 --- What is typed into a job comes as a call of `run_shell`, with those lines as its `command`.
 ---
