@@ -129,6 +129,54 @@ fn what_a_gitignore_hides_or_shows_is_neither_removed_nor_brought_back() {
 }
 
 #[test]
+fn what_git_tracks_in_an_ignored_folder_is_undone_and_the_rest_stays_build_output() {
+    let daemon = Daemon::start();
+    sh(
+        &daemon,
+        "git init -q; mkdir -p src/build/deep target/debug; echo 'build/\ntarget/' >.gitignore
+         echo 1 | tee src/build/mod.py src/build/deep/x.c target/.gitkeep target/later target/debug/a
+         git add -f src target/.gitkeep; git config core.fsmonitor 'touch ran'",
+    );
+    let session = daemon.session_with(json!({"trust": true, "edits": "contained"}));
+
+    let first = run(&session, "echo 2 | tee src/build/deep/x.c target/later target/debug/a");
+    assert_eq!(first["changedFiles"], paths(&daemon, &["src/build/deep/x.c"]));
+    sh(&daemon, "git -c core.fsmonitor= add -f target/later");
+    let second = run(&session, "rm -r src/build; echo 3 >target/later");
+    let changed = paths(&daemon, &["src/build/deep/x.c", "src/build/mod.py", "target/later"]);
+    assert_eq!(second["changedFiles"], changed);
+
+    rewind(&session, json!({"turnId": first["turnId"]}));
+    let files = "cat src/build/mod.py src/build/deep/x.c target/later target/debug/a";
+    assert_eq!(sh(&daemon, files), "1\n1\n2\n2\n");
+    let third = run(&session, "echo 4 >src/build/deep/x.c");
+    assert_eq!(third["changedFiles"], paths(&daemon, &["src/build/deep/x.c"]));
+    assert!(!daemon.exists("ran"));
+}
+
+#[test]
+fn git_is_asked_what_it_tracks_only_when_its_index_has_changed() {
+    let daemon = Daemon::start();
+    sh(
+        &daemon,
+        r#"git init -q; touch a b; git add a; mkdir ../spy
+           printf '#!/bin/sh\necho "$*" >>../asked; exec %s "$@"' "$(command -v git)" >../spy/git
+           chmod +x ../spy/git"#,
+    );
+    let path = format!("{}:/usr/bin:/bin", daemon.workspace.with_file_name("spy").display());
+    let session = daemon.session_with(json!({"onAsk": "allow", "env": {"PATH": path}}));
+    let asked =
+        || daemon.read("../asked").lines().filter(|call| call.ends_with("ls-files -z")).count();
+
+    run(&session, "echo 1 >a");
+    run(&session, "echo 2 >a");
+    assert_eq!(asked(), 1);
+    sh(&daemon, "git add b");
+    run(&session, "echo 3 >a");
+    assert_eq!(asked(), 2);
+}
+
+#[test]
 fn another_sessions_edit_during_a_command_is_not_the_commands() {
     let daemon = Daemon::start();
     let session = daemon.session();

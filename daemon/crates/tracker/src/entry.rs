@@ -17,9 +17,9 @@ pub enum Kind {
     File,
     Link,
     Folder,
-    /// A folder whose inside is not looked at, as it is ignored or can't be read.
+    /// A folder that is ignored or can't be read. Only what git tracks in it is looked at.
     Ignored,
-    /// Anything that is named `.git`. Its inside is not looked at either.
+    /// Anything that is named `.git`. Its inside is not looked at.
     Repository,
 }
 
@@ -44,6 +44,9 @@ pub struct Entry {
     /// Whether this ignored folder was once looked into, before a rule came to ignore it.
     #[serde(default)]
     pub(crate) was_listed: bool,
+    /// Whether git tracks a file in this ignored folder.
+    #[serde(default)]
+    pub holds_tracked: bool,
 }
 
 /// How one path has changed. A side that is `None` had nothing there.
@@ -70,6 +73,7 @@ impl Entry {
             is_racy: false,
             maker: None,
             was_listed: false,
+            holds_tracked: false,
         };
         if entry.has_content() {
             entry.size = metadata.len();
@@ -102,8 +106,8 @@ impl Entry {
     /// Whether the metadata alone shows no difference.
     pub(crate) fn looks_like(&self, other: &Self) -> bool {
         self.looks_unwritten_since(other)
-            && (self.mode, self.changed, self.is_linked)
-                == (other.mode, other.changed, other.is_linked)
+            && (self.mode, self.changed, self.is_linked, self.holds_tracked)
+                == (other.mode, other.changed, other.is_linked, other.holds_tracked)
     }
 
     pub(crate) fn looks_unwritten_since(&self, other: &Self) -> bool {

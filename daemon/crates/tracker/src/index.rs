@@ -15,6 +15,7 @@ use crate::origin::Origins;
 use crate::scan::{Difference, Scan};
 use crate::store::{Tree, Update};
 use crate::survey::{Summary, Survey, Viewer};
+use crate::tracked::Tracked;
 use crate::watch::Watch;
 
 /// One commit has at most this many paths and about this much content.
@@ -46,6 +47,7 @@ pub struct Index {
     limits: Limits,
     watch: Watch,
     summary: Summary,
+    tracked: Tracked,
     /// The root's inode at the last update, if that succeeded. Otherwise the watch is not enough.
     scanned_root: Option<u64>,
     has_new_rules: bool,
@@ -77,6 +79,7 @@ impl Index {
             activity,
             limits,
             watch: Watch::new(),
+            tracked: Tracked::default(),
             scanned_root: None,
             has_new_rules: true,
             refusal: None,
@@ -98,7 +101,7 @@ impl Index {
         }
     }
 
-    /// New ignore rules take effect only here.
+    /// New ignore rules take effect only here, and so does a change in what git tracks.
     fn catch_up(&mut self, viewer: &Viewer) -> Result<()> {
         if let Some(refusal) = self.refusal.take()
             && refusal.at.elapsed() < REFUSAL_LIFETIME
@@ -106,15 +109,21 @@ impl Index {
         {
             return Err(self.refusal.insert(refusal).error.clone());
         }
-        let viewer = Some(viewer);
+        let pass = Pass { viewer: Some(viewer), ..Pass::default() };
+        let mut updated = Ok(());
         // The marks that are open get their changes under the old rules.
         if !self.has_new_rules || self.activity.has_marks_in(&self.tree.root) {
-            let updated = self.update(&Pass { viewer, ..Pass::default() });
-            if !self.has_new_rules {
-                return updated;
-            }
+            updated = self.update(&pass);
         }
-        self.update(&Pass { viewer, applies_new_rules: true, cut_off: None })
+        if let Some(git) = &viewer.git {
+            let changed = self.tracked.refresh(&self.tree.root, git);
+            self.has_new_rules |=
+                changed.iter().any(|file| self.summary.is_in_ignored_folder(file));
+        }
+        if !self.has_new_rules {
+            return updated;
+        }
+        self.update(&Pass { applies_new_rules: true, ..pass })
     }
 
     pub fn survey(&mut self, viewer: &Viewer) -> Result<Survey> {
@@ -202,6 +211,7 @@ impl Index {
             tree: &self.tree,
             watch: &mut self.watch,
             excluded: &self.activity.excluded,
+            tracked: &self.tracked,
             touched,
             applies_new_rules: pass.applies_new_rules,
             room: self.limits.paths + 1,
@@ -293,12 +303,13 @@ impl Index {
 
     fn commit(&mut self, updates: &[Update]) -> Result<()> {
         self.tree.apply(updates)?;
-        let is_folder =
-            |entry: &Option<Entry>| matches!(entry, Some(Entry { kind: Kind::Folder, .. }));
+        let is_watched = |entry: &Option<Entry>| {
+            entry.as_ref().is_some_and(|entry| entry.kind == Kind::Folder || entry.holds_tracked)
+        };
         let mut unlisted = HashSet::new();
         for Update { path, old, new, .. } in updates {
             self.summary.update(path, old.as_ref(), new.as_ref());
-            if is_folder(old) && !is_folder(new) {
+            if is_watched(old) && !is_watched(new) {
                 unlisted.insert(path.as_path());
             }
         }

@@ -5,7 +5,7 @@
 //! *mark* is open, each difference from the index goes into a *journal* for the mark's session, in
 //! the same commit that updates the index. The journal keeps it until the session has stored it.
 //!
-//! All of this is disposable, needs no git, and knows sessions only by their ids. Every call blocks.
+//! All of this is disposable, works without git, and knows sessions only by their ids. Every call blocks.
 
 mod activity;
 mod content;
@@ -19,6 +19,7 @@ mod store;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod tracked;
 mod tracker;
 mod watch;
 
@@ -29,4 +30,5 @@ pub use self::index::Limits;
 pub use self::project::Project;
 pub use self::store::Journaled;
 pub use self::survey::{IgnoredFolder, Survey, Viewer};
+pub use self::tracked::GitFiles;
 pub use self::tracker::{Claim, Mark, Place, Recovered, Tracker};

@@ -12,6 +12,7 @@ use ignore::{IncrementalIgnore, WalkBuilder};
 use crate::entry::{Entry, Kind};
 use crate::error::{Error, Result};
 use crate::store::Tree;
+use crate::tracked::Tracked;
 use crate::watch::Watch;
 
 /// Outside a repository, a folder that holds one of these is taken as ignored.
@@ -31,6 +32,7 @@ pub struct Scan<'a> {
     pub watch: &'a mut Watch,
     /// These folders are taken as ignored.
     pub excluded: &'a [PathBuf],
+    pub tracked: &'a Tracked,
     /// These files are read again even if their metadata is as it was.
     pub touched: &'a BTreeSet<PathBuf>,
     /// Whether known folders are matched against the ignore rules again. Otherwise each stays what
@@ -55,20 +57,31 @@ impl Scan<'_> {
     pub fn touched_paths(&mut self) -> Result<()> {
         let mut last: Option<&Path> = None;
         for path in self.touched {
-            if last.is_some_and(|last| path.starts_with(last)) || !self.is_in_known_folder(path)? {
+            if last.is_some_and(|last| path.starts_with(last)) {
                 continue;
             }
-            self.compare(path.clone(), self.tree.entry(path)?, false)?;
+            match self.kind_of_parent(path)? {
+                Some(Kind::Folder) => self.compare(path.clone(), self.tree.entry(path)?, false)?,
+                Some(Kind::Ignored) => {
+                    let old = self.tree.entry(path)?;
+                    if old.is_some() || self.tracked.includes(path) {
+                        self.compare_tracked(path.clone(), old, false)?;
+                    }
+                }
+                // An event can come from a folder that has left the index since.
+                _ => continue,
+            }
             last = Some(path);
         }
         Ok(())
     }
 
-    /// An event can come from a folder that has left the index since.
-    fn is_in_known_folder(&self, path: &Path) -> Result<bool> {
-        let Some(folder) = path.parent() else { return Ok(false) };
-        Ok(folder == self.tree.root
-            || self.tree.entry(folder)?.is_some_and(|entry| entry.kind == Kind::Folder))
+    fn kind_of_parent(&self, path: &Path) -> Result<Option<Kind>> {
+        let Some(folder) = path.parent() else { return Ok(None) };
+        if folder == self.tree.root {
+            return Ok(Some(Kind::Folder));
+        }
+        Ok(self.tree.entry(folder)?.map(|entry| entry.kind))
     }
 
     fn compare(&mut self, path: PathBuf, old: Option<Entry>, is_silent: bool) -> Result<()> {
@@ -129,16 +142,73 @@ impl Scan<'_> {
             }
         }
         let Some(names) = names else {
-            self.remove_children(&path, old.as_ref(), true)?;
-            let mut new = Entry::new(Kind::Ignored, metadata);
-            new.was_listed = was_listed || old.as_ref().is_some_and(|old| old.was_listed);
-            self.note(path, old, new, is_silent || was_listed);
-            return Ok(());
+            return self.compare_ignored(path, old, metadata, is_silent);
         };
         let is_silent = is_silent || was_ignored;
-        let known = if was_listed { self.tree.children(&path)? } else { BTreeMap::new() };
+        let known = self.known_children(&path, old.as_ref())?;
         self.note(path.clone(), old, Entry::new(Kind::Folder, metadata), is_silent);
         self.compare_children(&path, names, known, is_silent)
+    }
+
+    /// Looks at an ignored folder, and at what git tracks in it.
+    fn compare_ignored(
+        &mut self,
+        path: PathBuf,
+        old: Option<Entry>,
+        metadata: &Metadata,
+        is_silent: bool,
+    ) -> Result<()> {
+        let was_listed = old.as_ref().is_some_and(|old| old.kind == Kind::Folder);
+        let mut known = self.known_children(&path, old.as_ref())?;
+        let mut names = BTreeSet::new();
+        if !self.excluded.contains(&path) {
+            names = self.tracked.names_in(&path);
+        }
+        // After a crash git has not been asked yet, and the index alone knows the tracked files.
+        if !self.applies_new_rules && !was_listed {
+            names.extend(known.keys().cloned());
+        }
+        let mut new = Entry::new(Kind::Ignored, metadata);
+        new.was_listed = was_listed || old.as_ref().is_some_and(|old| old.was_listed);
+        new.holds_tracked = !names.is_empty();
+        if new.holds_tracked {
+            self.watch.add(&path, metadata.dev());
+        }
+        self.note(path.clone(), old, new, is_silent || was_listed);
+        for name in names {
+            let old = known.remove(&name);
+            // A file that git has only begun to track is not new.
+            let is_silent = old.is_none() && (is_silent || self.applies_new_rules);
+            self.compare_tracked(path.join(name), old, is_silent)?;
+        }
+        for (name, untracked) in known {
+            self.remove(path.join(name), Some(untracked), true)?;
+        }
+        Ok(())
+    }
+
+    /// Looks at a path in an ignored folder, where every folder is ignored too.
+    fn compare_tracked(
+        &mut self,
+        path: PathBuf,
+        old: Option<Entry>,
+        is_silent: bool,
+    ) -> Result<()> {
+        match fs::symlink_metadata(&path) {
+            Ok(folder) if folder.is_dir() => self.compare_ignored(path, old, &folder, is_silent),
+            _ => self.compare(path, old, is_silent),
+        }
+    }
+
+    fn known_children(
+        &self,
+        path: &Path,
+        old: Option<&Entry>,
+    ) -> Result<BTreeMap<OsString, Entry>> {
+        match old.map(|old| old.kind) {
+            Some(Kind::Folder | Kind::Ignored) => self.tree.children(path),
+            _ => Ok(BTreeMap::new()),
+        }
     }
 
     fn compare_children(
@@ -151,7 +221,9 @@ impl Scan<'_> {
         // A listing can miss a name that is being replaced, so the known ones are looked up too.
         names.extend(known.keys().cloned());
         for name in names {
-            self.compare(folder.join(&name), known.remove(&name), is_silent)?;
+            let old = known.remove(&name);
+            let is_silent = is_silent && old.is_none();
+            self.compare(folder.join(&name), old, is_silent)?;
         }
         Ok(())
     }
@@ -181,10 +253,8 @@ impl Scan<'_> {
     }
 
     fn remove_children(&mut self, path: &Path, old: Option<&Entry>, is_silent: bool) -> Result<()> {
-        if old.is_some_and(|old| old.kind == Kind::Folder) {
-            for (name, child) in self.tree.children(path)? {
-                self.remove(path.join(name), Some(child), is_silent)?;
-            }
+        for (name, child) in self.known_children(path, old)? {
+            self.remove(path.join(name), Some(child), is_silent)?;
         }
         Ok(())
     }

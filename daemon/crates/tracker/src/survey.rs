@@ -8,6 +8,7 @@ use crate::activity::PathTest;
 use crate::entry::{Entry, Kind};
 use crate::error::Result;
 use crate::store::Tree;
+use crate::tracked::GitFiles;
 
 /// The results of this many sets of rules are kept.
 const MAX_VIEWS: usize = 16;
@@ -23,9 +24,12 @@ pub struct Viewer {
     pub hides: PathTest,
     /// Says what the session's commands may not write.
     pub protects: PathTest,
+    /// This is `None` outside a repository.
+    pub git: Option<GitFiles>,
 }
 
-/// What stands out in a project. Nothing inside an ignored folder or a `.git` is listed.
+/// What stands out in a project. Nothing inside a `.git` is listed. Inside an ignored folder, only
+/// what git tracks is listed, and only as hidden or uncopied.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Survey {
     /// The topmost paths that the viewer hides.
@@ -98,7 +102,11 @@ impl Summary {
 
     pub fn ignored_folder_around<'a>(&self, path: &'a Path) -> Option<&'a Path> {
         let is_ignored = |entry: &Entry| entry.kind == Kind::Ignored;
-        path.ancestors().find(|folder| self.notable.get(*folder).is_some_and(is_ignored))
+        path.ancestors().filter(|folder| self.notable.get(*folder).is_some_and(is_ignored)).last()
+    }
+
+    pub fn is_in_ignored_folder(&self, path: &Path) -> bool {
+        path.parent().is_some_and(|folder| self.ignored_folder_around(folder).is_some())
     }
 
     /// The files with more than one name.
@@ -146,6 +154,10 @@ impl Summary {
                 Kind::File | Kind::Link | Kind::Folder => {}
             }
         }
+        // The outermost ignored folder alone decides what a command may do in it.
+        survey.ignored.retain(|folder| !self.is_in_ignored_folder(&folder.path));
+        survey.protected.retain(|path| !self.is_in_ignored_folder(path));
+        survey.heads.retain(|path| !self.is_in_ignored_folder(path));
         Ok(survey)
     }
 

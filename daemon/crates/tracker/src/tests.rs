@@ -47,6 +47,7 @@ impl Bench {
             rules_key: String::new(),
             hides: Arc::new(|path| path.ends_with("secret")),
             protects: Arc::new(|path| path.iter().any(|name| name == ".vscode")),
+            git: None,
         }
     }
 

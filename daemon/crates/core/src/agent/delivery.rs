@@ -100,7 +100,10 @@ impl Delivery<'_> {
     fn convert(&self, change: &Change, contents: &mut ContentWriter) -> Result<Option<FileChange>> {
         let Change { path, before, after, .. } = change;
         let mut entries = before.iter().chain(after);
-        if entries.all(|entry| matches!(entry.kind, Kind::Ignored | Kind::Repository)) {
+        // A tracked file can't come back without its folder.
+        if entries.all(|entry| {
+            matches!(entry.kind, Kind::Ignored | Kind::Repository) && !entry.holds_tracked
+        }) {
             return Ok(None);
         }
         Ok(Some(FileChange {
@@ -152,13 +155,21 @@ fn remarks(rows: &[Journaled], root: &Path) -> Vec<String> {
     let kind_of = |entry: &Option<Entry>| entry.as_ref().map(|entry| entry.kind);
     let mut remarks = Vec::new();
     for (before, after, text) in kinds {
-        let is_meant =
-            |change: &Change| (kind_of(&change.before), kind_of(&change.after)) == (before, after);
+        let is_meant = |change: &Change| {
+            (kind_of(&change.before), kind_of(&change.after)) == (before, after)
+                && !removes_folder_of_tracked(change)
+        };
         remarks.extend(remark(text, rows, root, is_meant));
     }
+    let text = "Ignored folders were removed or moved, and only what git tracks in them comes back";
+    remarks.extend(remark(text, rows, root, removes_folder_of_tracked));
     let text = "Folders were made unreadable, so changes in them may be missing";
     remarks.extend(remark(text, rows, root, closes_folder));
     remarks
+}
+
+fn removes_folder_of_tracked(change: &Change) -> bool {
+    change.after.is_none() && change.before.as_ref().is_some_and(|before| before.holds_tracked)
 }
 
 fn closes_folder(change: &Change) -> bool {

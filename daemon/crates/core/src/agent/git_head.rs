@@ -38,7 +38,7 @@ pub fn git_branch(folder: &Path) -> Option<String> {
     Some(format!("{branch:.100}"))
 }
 
-fn git_dir(root: &Path) -> Option<PathBuf> {
+pub(super) fn git_dir(root: &Path) -> Option<PathBuf> {
     let dot_git = root.join(".git");
     if dot_git.is_dir() {
         return Some(dot_git);

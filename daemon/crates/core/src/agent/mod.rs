@@ -40,6 +40,7 @@ mod summary;
 #[cfg(test)]
 mod tests;
 mod toolset;
+mod tracked;
 mod trimming;
 mod turn;
 mod watches;

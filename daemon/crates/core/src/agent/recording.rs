@@ -20,6 +20,7 @@ use super::core::Core;
 use super::delivery::{Source, mark_incomplete};
 use super::recorder::{Claim, deliver};
 use super::runner::ToolRunner;
+use super::tracked::git_files;
 use crate::session::{Error, Result, SessionHandle};
 use crate::tool::ToolError;
 
@@ -87,6 +88,7 @@ impl AgentContext {
                 move |path| rules.hides(path)
             }),
             protects: Arc::new(move |path| rules.protects(path)),
+            git: git_files(&place.root, self.root().session.env()),
         };
         Ok((place, viewer))
     }
