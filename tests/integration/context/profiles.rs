@@ -33,6 +33,27 @@ fn the_window_or_the_config_chooses_a_profile_and_each_keeps_its_size() {
 }
 
 #[test]
+fn the_small_profile_keeps_its_size_when_contained_and_planning_with_a_gpt_model() {
+    let daemon = chatty_daemon();
+    daemon.configure(json!({"providers": {"test": {"profile": "small", "model": "gpt-5.1"}}}));
+    as_user(&daemon, "git init -qb main");
+    let settings = json!({"trust": true, "edits": "contained", "work": "plan", "onAsk": "wait"});
+
+    // The turn goes on to wait for the approval of its plan.
+    daemon.session_with(settings).prompt("Hello.");
+    eventually("the model is asked", || !daemon.model.requests().is_empty());
+
+    let request = daemon.model.request(0);
+    let system = request.system().replace(daemon.workspace.to_str().unwrap(), &"x".repeat(60));
+    let tools = request.body["tools"].to_string();
+    assert_contains(&system, "Edit mode contained");
+    assert_contains(&system, "Plan mode is on");
+    assert!(request.tools().contains(&"apply_patch") && request.tools().contains(&"ask_user"));
+    let size = system.len() + tools.len();
+    assert!(size < 7000, "{size} bytes: {system}\n{tools}");
+}
+
+#[test]
 fn the_branch_and_the_users_changes_are_told_and_no_program_of_the_repository_runs() {
     let daemon = Daemon::start();
     as_user(
