@@ -1,7 +1,10 @@
 //! `cxagent export`.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use cxagent_protocol::Event;
+use serde_json::value::RawValue;
 
+use super::salvage;
 use crate::daemon::Daemon;
 use crate::exit::Exit;
 use crate::render::Markdown;
@@ -35,33 +38,37 @@ impl Export {
         let mut client = daemon.connect().await?;
         let session = client.session(&self.id).await?;
         let format = if self.json { Format::Jsonl } else { self.format };
-        if let Err(error) = client.connection.events(&session.id, session.head).await
-            && error.code() == Some(cxagent_protocol::code::STORAGE)
-        {
-            let written =
-                super::salvage::export(&client, &session, format == Format::Jsonl).await?;
-            if written < session.head {
-                return Err(anyhow::Error::from(error).context("only what is whole was exported"));
-            }
-            return Ok(Exit::Success);
-        }
         if format == Format::Markdown {
             output::text(&Markdown::heading(&session))?;
         }
         let mut markdown = Markdown::default();
-        client
+        let mut write = |event: &Event, json: &RawValue| match format {
+            Format::Markdown => output::text(&markdown.render(event)),
+            Format::Jsonl => output::json_line(&with_session_id(json, &session.id)),
+        };
+        let mut written = 0;
+        let mut outcome = client
             .replay(&session.id, 0, session.head, async |client, mut event, json| {
-                if format == Format::Jsonl {
-                    return output::json_line(&with_session_id(json, &session.id));
+                if format == Format::Markdown {
+                    let read_output = async |read| client.call(read).await;
+                    whole_output::restore(&mut event, &session.id, read_output).await?;
                 }
-                whole_output::restore(&mut event, &session.id, async |read| {
-                    client.call(read).await
-                })
-                .await?;
-                output::text(&markdown.render(&event))
+                written = event.seq;
+                write(&event, json)
             })
-            .await?;
+            .await;
+        if let Err(error) = &outcome
+            && error.downcast_ref().is_some_and(salvage::is_damage)
+        {
+            let salvaged = salvage::read(&client, &session, written, write).await?;
+            if written + salvaged < session.head {
+                outcome = outcome.context("only what is whole was exported");
+            } else {
+                outcome = Ok(());
+            }
+        }
         output::text(&markdown.finish())?;
+        outcome?;
         Ok(Exit::Success)
     }
 }

@@ -1,26 +1,23 @@
-//! Exporting a session that can't be followed, because it is damaged or the disk is full.
+//! Reads a session that can't be followed, because it is damaged or the disk is full.
 
 use anyhow::Result;
 use cxagent_protocol::client::Error;
-use cxagent_protocol::{ReadEvents, Session, code};
-use serde_json::value::to_raw_value;
+use cxagent_protocol::{Event, ReadEvents, Session, code};
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::daemon::DaemonClient;
-use crate::output;
-use crate::render::Markdown;
-use crate::turn::with_session_id;
 
 const MAX_PAGE_EVENTS: u32 = 1000;
 
-/// Writes every event that can be read, and returns how many those are. Pages shrink around the
-/// damage, to lose no more than that.
-pub async fn export(client: &DaemonClient, session: &Session, as_json: bool) -> Result<u64> {
-    let mut markdown = Markdown::default();
-    if !as_json {
-        output::text(&Markdown::heading(session))?;
-    }
-    let mut written = 0;
-    let mut after = 0;
+/// Visits every event after `after` that can be read, and returns how many those are. Pages shrink
+/// around the damage, to lose no more than that.
+pub async fn read(
+    client: &DaemonClient,
+    session: &Session,
+    mut after: u64,
+    mut visit: impl FnMut(&Event, &RawValue) -> Result<()>,
+) -> Result<u64> {
+    let mut visited = 0;
     let mut limit = MAX_PAGE_EVENTS;
     while after < session.head {
         let session_id = session.id.clone();
@@ -44,22 +41,15 @@ pub async fn export(client: &DaemonClient, session: &Session, as_json: bool) -> 
             }
         };
         for event in &events {
-            if as_json {
-                output::json_line(&with_session_id(&to_raw_value(event)?, &session.id))?;
-            } else {
-                output::text(&markdown.render(event))?;
-            }
+            visit(event, &to_raw_value(event)?)?;
         }
-        written += events.len() as u64;
+        visited += events.len() as u64;
         after = events.last().map_or(session.head, |last| last.seq.max(after + 1));
         limit = MAX_PAGE_EVENTS.min(limit * 2);
     }
-    if !as_json {
-        output::text(&markdown.finish())?;
-    }
-    Ok(written)
+    Ok(visited)
 }
 
-fn is_damage(error: &Error) -> bool {
+pub fn is_damage(error: &Error) -> bool {
     error.code() == Some(code::STORAGE) || matches!(error, Error::Malformed(_))
 }
