@@ -102,3 +102,43 @@ fn who_is_there_at_the_start_decides_on_ask_user_and_a_change_is_a_note() {
         assert_contains(requests[1].last_text(), note);
     }
 }
+
+#[test]
+fn git_runs_again_only_when_the_checkout_has_changed() {
+    let daemon = Daemon::start();
+    let calls = daemon.root.join("calls");
+    // This git numbers its runs, and gives that number as the name of a new file.
+    as_user(
+        &daemon,
+        &format!(
+            "git init -q; echo build/ > .gitignore; mkdir build ../spy
+             echo '#!/bin/sh
+case \"$*\" in *--porcelain*) echo >> {0}; printf \"?? run-%s\\\\0\" $(wc -l < {0}) ;; esac' > ../spy/git
+             chmod +x ../spy/git",
+            calls.display()
+        ),
+    );
+    let path = format!("{}/spy:/usr/bin:/bin", daemon.root.display());
+
+    for (change, run) in [
+        ("true", 1),
+        ("touch build/ignored", 1),
+        ("mkdir -p new/deep", 2),
+        ("touch new/deep/file", 3),
+        ("git add new", 4),
+        ("true", 4),
+    ] {
+        as_user(&daemon, change);
+        // A slow git joins a later step, so the model takes steps until it has been told.
+        let mut step = 0;
+        daemon.model.respond(move |request| {
+            step += 1;
+            let is_told = request.all_text().contains("?? run-");
+            if is_told { say("Done.") } else { call("glob", json!({"pattern": format!("{step}")})) }
+        });
+
+        daemon.session_with(json!({"env": {"PATH": path}})).run(change);
+
+        assert_contains(daemon.model.last_request().all_text(), &format!("?? run-{run}"));
+    }
+}

@@ -8,6 +8,7 @@
 //! All of this is disposable, works without git, and knows sessions only by their ids. Every call blocks.
 
 mod activity;
+mod checkout_watch;
 mod content;
 mod entry;
 mod error;
@@ -24,6 +25,7 @@ mod tracker;
 mod watch;
 
 pub use self::activity::{Author, PathTest};
+pub use self::checkout_watch::CheckoutWatch;
 pub use self::entry::{Change, Entry, Kind, MAX_COPIED_BYTES};
 pub use self::error::Error;
 pub use self::index::Limits;

@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::watch;
 
+use super::git_statuses::GitStatuses;
 use super::recorder::Recorder;
 use super::watches::Watches;
 use crate::config::{ConfigFile, Snapshot};
@@ -30,6 +31,7 @@ pub struct Core {
     pub history: History,
     pub recorder: Recorder,
     pub watches: Watches,
+    pub(super) git_statuses: GitStatuses,
     config: ConfigFile,
     /// The last config that the providers were given.
     applied: Mutex<Weak<Snapshot>>,
@@ -45,6 +47,7 @@ impl Core {
             folders: Folders::new(&paths.state_dir),
             scratch: Scratch::new(&real_path(&paths.state_dir)?),
             recorder: Recorder::new(&paths)?,
+            git_statuses: GitStatuses::default(),
             config: ConfigFile::new(&paths),
             applied: Mutex::default(),
             rule_changes: watch::Sender::default(),

@@ -17,6 +17,7 @@ mod dispatch;
 mod execute;
 mod gate;
 mod git_head;
+mod git_statuses;
 mod hook_dispatch;
 mod hooks;
 mod kept;

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use cxagent_os::Git;
 use cxagent_permission::{Visibility, repository_root};
 use cxagent_protocol::OnAsk;
 use tokio::sync::watch;
@@ -21,7 +20,6 @@ const SOMEBODY: &str = "The user can answer and approve.";
 
 /// The first request waits this long for git. A slower answer joins a later step.
 const STATUS_PATIENCE: Duration = Duration::from_millis(50);
-const MAX_STATUS_BYTES: usize = 64 * 1024;
 const MAX_LISTED_PATHS: usize = 20;
 
 impl AgentContext {
@@ -70,15 +68,13 @@ impl GitStatus {
             return None;
         }
         let root = repository_root(&agent.session.cwd())?.to_owned();
+        let core = agent.core.clone();
         let env = agent.env.clone();
         let (sender, output) = watch::channel(None);
         let folder = root.clone();
         let task = tokio::spawn(async move {
-            // Nobody asked for this call, so even a trusted repository's programs don't run.
-            let git = Git::new(&folder, &env, false);
-            let arguments = ["status", "--porcelain", "-z", "--no-renames"];
-            match git.run(&arguments, MAX_STATUS_BYTES).await {
-                Ok(ran) => _ = sender.send(Some(String::from_utf8_lossy(&ran.stdout).into_owned())),
+            match core.git_statuses.get(&folder, &env).await {
+                Ok(output) => _ = sender.send(Some(output)),
                 Err(error) => tracing::debug!("git status failed: {error:#}"),
             }
         });
