@@ -1,4 +1,5 @@
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use super::*;
@@ -65,6 +66,21 @@ fn the_key_command_runs_once_and_again_after_a_401() {
     assert_failed(&session.run("C."), "auth", &["expired", "providers.test.apiKeyCommand"]);
 
     assert_eq!(keys_sent(&daemon), ["key-1", "key-1", "key-2", "key-2", "key-3"]);
+}
+
+#[test]
+fn the_key_command_takes_no_program_from_the_project() {
+    let daemon = Daemon::start();
+    daemon.configure(instance(json!({"apiKeyCommand": ["echo", "real-key"]})));
+    daemon.write("bin/echo", "#!/bin/sh\necho planted");
+    fs::set_permissions(daemon.workspace.join("bin/echo"), PermissionsExt::from_mode(0o755))
+        .unwrap();
+    let path = format!("{}/bin:/usr/bin:/bin", daemon.workspace.display());
+    daemon.model.script([say("Hello.")]);
+
+    daemon.session().run_with("Hi.", json!({"env": {"PATH": path}}));
+
+    assert_eq!(keys_sent(&daemon), ["real-key"]);
 }
 
 #[test]

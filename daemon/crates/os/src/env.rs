@@ -123,7 +123,10 @@ impl Env {
 
     /// Takes out of `PATH` the folders that lie in one of `roots`, by name or through a link.
     pub fn without_programs_in(self, roots: &[PathBuf]) -> Self {
-        let is_outside = |path: &Path| !roots.iter().any(|root| path.starts_with(root));
+        // In a session in the home folder, the user's own programs must still be found.
+        let home = std::env::home_dir();
+        let roots = roots.iter().filter(|root| home.as_ref() != Some(root));
+        let is_outside = |path: &Path| !roots.clone().any(|root| path.starts_with(root));
         let is_kept = |folder: &&str| {
             let folder = Path::new(folder);
             folder.is_absolute()

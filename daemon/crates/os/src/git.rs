@@ -83,12 +83,9 @@ impl<'a> Git<'a> {
 /// Lists the folders around `cwd` in which an agent may write. These calls run outside the sandbox,
 /// so they must take no program from there, although `PATH` often has a project's `.venv/bin`.
 fn projects_around(cwd: &Path) -> Vec<PathBuf> {
-    let home = std::env::home_dir();
     let mut projects = Vec::new();
     for folder in cwd.ancestors() {
-        // A home folder that is kept in git is no project.
-        let is_repository = folder.join(".git").exists() && home.as_deref() != Some(folder);
-        if folder == cwd || is_repository {
+        if folder == cwd || folder.join(".git").exists() {
             projects.push(folder.to_owned());
         }
     }

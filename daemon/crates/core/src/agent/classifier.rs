@@ -54,7 +54,8 @@ pub async fn review(
     let text = json!({"task": task, "folder": agent.session.cwd(), "action": action}).to_string();
 
     let provider = agent.snapshot.provider(Some(name)).map_err(Error::config)?;
-    let preparing = agent.core.providers.model(provider, &agent.env);
+    let env = agent.env_for(&provider);
+    let preparing = agent.core.providers.model(provider, &env);
     let Some(model) = cancel.run_until_cancelled(preparing).await else {
         return Err(TurnAbort::Stopped);
     };

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use cxagent_os::Env;
-use cxagent_permission::{Stored, repository_root};
+use cxagent_permission::{Stored, project_root, repository_root};
 use cxagent_protocol::{Settings, Usage, UsageAdded, code};
-use cxagent_provider::{Caller, Model, PromptProfile};
+use cxagent_provider::{Caller, Model, PromptProfile, ProviderConfig};
 use tokio_util::sync::CancellationToken;
 use tracing::Span;
 
@@ -94,7 +94,16 @@ impl AgentContext {
     pub(super) async fn model(&self) -> Result<Model, TurnAbort> {
         let provider = self.snapshot.provider(self.settings().provider.as_deref());
         let provider = provider.map_err(Error::config)?;
-        Ok(self.core.providers.model(provider, &self.env).await?)
+        let env = self.env_for(&provider);
+        Ok(self.core.providers.model(provider, &env).await?)
+    }
+
+    /// A key's command runs outside the sandbox, so it takes no program from the project.
+    pub(super) fn env_for(&self, provider: &ProviderConfig) -> Env {
+        if provider.api_key_command.is_none() {
+            return self.env.clone();
+        }
+        self.env.clone().without_programs_in(&[project_root(&self.session.cwd()).to_owned()])
     }
 
     /// The model's context window in tokens, if that is known. Only a turn asks the server.
