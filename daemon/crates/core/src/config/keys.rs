@@ -10,7 +10,7 @@ use cxagent_provider::{Pricing, PromptProfile, ProviderConfig, ProviderKind};
 
 use super::model::{Config, Permissions, SandboxConfig, experimental_key};
 use super::section::{Findings, Section};
-use super::{agents, mcp, selection, skills, syntax, value};
+use super::{agents, hooks, mcp, selection, skills, syntax, value};
 
 const MILLISECOND: Duration = Duration::from_millis(1);
 const SECOND: Duration = Duration::from_secs(1);
@@ -65,6 +65,7 @@ fn config(root: &mut Section) -> Config {
         permissions,
         sandbox: root.section("sandbox", sandbox),
         skills: root.section("skills", skills::read),
+        hooks: hooks::read(root),
         notify: root.get("notify", value::argv),
         shell_timeout: root.section("shell", |section| {
             section.get("timeoutSeconds", value::timeout(SECOND)).unwrap_or(120 * SECOND)

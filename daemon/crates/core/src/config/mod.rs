@@ -10,6 +10,7 @@ mod directories;
 #[cfg(test)]
 mod examples;
 mod file;
+mod hooks;
 mod keys;
 mod mcp;
 mod model;
@@ -27,6 +28,7 @@ pub use self::addition::Addition;
 pub use self::agents::AgentType;
 pub use self::directories::secure_directories;
 pub use self::file::ConfigFile;
+pub use self::hooks::{CommandHook, HookName, HookSource, Hooks, Matcher};
 pub use self::mcp::{McpConfig, McpTransport, OAuthConfig};
 pub use self::model::{Config, experimental_key};
 pub use self::skills::Discovery;

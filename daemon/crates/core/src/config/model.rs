@@ -12,6 +12,7 @@ use cxagent_protocol::{EditMode, SandboxMode, ScriptKind, UiConfig};
 use cxagent_provider::ProviderConfig;
 
 use super::agents::AgentType;
+use super::hooks::Hooks;
 use super::mcp::McpConfig;
 use super::skills::{BuiltInSkill, SkillsConfig};
 
@@ -29,6 +30,7 @@ pub struct Config {
     pub permissions: Permissions,
     pub sandbox: SandboxConfig,
     pub skills: SkillsConfig,
+    pub hooks: Hooks,
     pub notify: Option<Vec<String>>,
     pub shell_timeout: Duration,
     /// How long an unused session is kept, if the user has chosen a time.

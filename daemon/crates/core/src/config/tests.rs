@@ -92,6 +92,7 @@ fn each_key_reaches_its_field() {
         compress_threshold: Some(9000),
         tools: Some(vec!["-grep".into()]),
         agents: Config::default().agents,
+        hooks: Default::default(),
         permissions: Permissions {
             allow: vec!["grep".into()],
             deny: vec!["read_file(.env)".into()],
