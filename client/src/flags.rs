@@ -134,3 +134,10 @@ where
 fn true_or_absent(is_given: bool) -> Option<bool> {
     if is_given { Some(true) } else { None }
 }
+
+pub fn parse_cost(text: &str) -> Result<f64, &'static str> {
+    match text.parse::<f64>() {
+        Ok(amount) if amount.is_finite() && amount >= 0.0 => Ok(amount),
+        _ => Err("give an amount without a currency, such as 2.50"),
+    }
+}

@@ -89,8 +89,8 @@ impl Daemon {
         agent: &Arc<AgentContext>,
     ) -> Result<Toolset> {
         self.build_toolset(agent).await.map_err(|abort| match abort {
-            TurnAbort::Failed(error) => Error::config(error.message),
             TurnAbort::Stopped => Error::config("the daemon is stopping; start it again"),
+            abort => Error::config(abort.into_message()),
         })
     }
 

@@ -6,7 +6,7 @@ use cxagent_core::config::selection;
 use cxagent_core::session::{Error, Result, SessionHandle};
 use cxagent_os::Env;
 use cxagent_permission::{Domain, Rule};
-use cxagent_protocol::{EditMode, Settings, Variables};
+use cxagent_protocol::{Budget, EditMode, Settings, Variables};
 
 use crate::daemon::Daemon;
 
@@ -120,4 +120,13 @@ pub fn check_denial(rule: &Rule) -> Result<()> {
         Some(flaw) => Err(Error::invalid(format!("the deny rule {flaw}"))),
         None => Ok(()),
     }
+}
+
+pub fn check_budget(budget: &Budget) -> Result<()> {
+    for (name, amount) in [("seconds", budget.seconds), ("cost", budget.cost)] {
+        if amount.is_some_and(|amount| amount < 0.0) {
+            return Err(Error::invalid(format!("budget.{name} must not be negative")));
+        }
+    }
+    Ok(())
 }

@@ -9,7 +9,7 @@ use macro_rules_attribute::apply;
 use crate::ask::Ask;
 use crate::outcome::Outcome;
 use crate::settings::Settings;
-use crate::shape::{ContextUse, SessionKind, Status, Todo, Usage};
+use crate::shape::{ContextUse, Parked, SessionKind, Status, Todo, Usage};
 use crate::workflow::WorkflowRun;
 
 /// One conversation, bound to a folder.
@@ -22,6 +22,8 @@ pub struct Session {
     pub cwd: PathBuf,
     pub worktree: Option<Worktree>,
     pub status: Status,
+    /// Set while the running turn waits for its provider.
+    pub parked: Option<Parked>,
     /// How the last turn that ran has ended.
     pub last_outcome: Option<Outcome>,
     /// Absent means `interactive`.

@@ -12,7 +12,7 @@ use crate::ask::{Approver, Ask, AskClosed};
 use crate::outcome::{Interruption, Limit, Outcome, TurnError};
 use crate::plugin::PluginCalled;
 use crate::settings::Settings;
-use crate::shape::{ContextUse, SessionKind, Status, Todo, Usage};
+use crate::shape::{ContextUse, Parked, SessionKind, Status, Todo, Usage};
 use crate::until::{CheckFinished, CheckStarted};
 use crate::workflow::{WorkflowAgent, WorkflowProgress, WorkflowUpdated};
 
@@ -162,7 +162,7 @@ pub struct StepWaiting {
     pub holders: Vec<String>,
 }
 
-/// The request that was waiting has got its slot.
+/// The request that was waiting has got its slot, or the provider of a parked one answers.
 #[apply(shape)]
 pub struct StepResumed {}
 
@@ -171,6 +171,8 @@ pub struct StepResumed {}
 pub struct StepRetrying {
     pub reason: String,
     pub delay_ms: u64,
+    /// Set for a long wait. The session is `parked` until the next `step.*` event or reply.
+    pub parked: Option<Parked>,
 }
 
 /// What one model request cost. A session's `usage` is the sum of these.

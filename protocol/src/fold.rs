@@ -33,14 +33,25 @@ impl Session {
             EventBody::TurnEnded(ended) if self.turn_id == event.turn_id => {
                 self.turn_id = None;
                 self.overrides = None;
+                self.parked = None;
                 self.last_outcome = Some(ended.outcome);
                 self.refresh_status();
             }
             EventBody::TurnEnded(_) => self.dequeue(event),
-            EventBody::StepWaiting(_) if self.status == Status::Running => {
-                self.status = Status::Waiting;
+            EventBody::StepWaiting(_) => {
+                self.parked = None;
+                if matches!(self.status, Status::Running | Status::Parked) {
+                    self.status = Status::Waiting;
+                }
             }
-            EventBody::StepResumed(_) | EventBody::AssistantMessage(_) => self.refresh_status(),
+            EventBody::StepRetrying(retry) => {
+                self.parked.clone_from(&retry.parked);
+                self.refresh_status();
+            }
+            EventBody::StepResumed(_) | EventBody::AssistantMessage(_) => {
+                self.parked = None;
+                self.refresh_status();
+            }
             EventBody::UsageAdded(added) => {
                 self.usage += added.usage;
                 *self.usage_by_provider.entry(added.provider.clone()).or_default() += added.usage;
@@ -96,6 +107,8 @@ impl Session {
         }
         self.status = if !self.asks.is_empty() {
             Status::Asking
+        } else if self.parked.is_some() {
+            Status::Parked
         } else if self.turn_id.is_some() {
             Status::Running
         } else {

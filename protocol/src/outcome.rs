@@ -30,6 +30,8 @@ pub enum Limit {
     Output,
     /// The check failed at its last try.
     Until,
+    /// The next request could have passed `budget.cost` or the config's `limits.costPerDay`.
+    Cost,
     #[serde(other)]
     #[schemars(skip)]
     Unknown,

@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use macro_rules_attribute::apply;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::currency::Currency;
 
 /// Environment variables, by name.
 pub type Variables = BTreeMap<String, String>;
@@ -40,9 +43,26 @@ pub enum Status {
     Running,
     Asking,
     Closed,
+    /// Waiting for a provider to come back, or for its rate limit to pass.
+    Parked,
     #[serde(other)]
     #[schemars(skip)]
     Unknown,
+}
+
+/// Why a turn waits for its provider, and for how long.
+#[apply(shape)]
+pub struct Parked {
+    /// How the last attempt failed.
+    pub reason: String,
+    /// When the request is sent again.
+    #[schemars(with = "String")]
+    #[serde(serialize_with = "crate::wire::time")]
+    pub retry_at: Timestamp,
+    /// When the waiting ends at the latest.
+    #[schemars(with = "String")]
+    #[serde(serialize_with = "crate::wire::time")]
+    pub give_up_at: Timestamp,
 }
 
 /// The size of the model's context, in tokens.
@@ -61,8 +81,11 @@ pub struct Usage {
     pub input_tokens: u64,
     pub cached_tokens: u64,
     pub output_tokens: u64,
-    /// In the currency of the provider or of its `pricing`.
     pub cost: Option<f64>,
+    /// The currency of `cost`. Absent means `USD`, and `XXX` marks a sum of several.
+    #[serde(default, skip_serializing_if = "Currency::is_usd")]
+    #[schemars(with = "String")]
+    pub currency: Currency,
 }
 
 impl Usage {
@@ -78,7 +101,13 @@ impl std::ops::AddAssign for Usage {
         self.cached_tokens = self.cached_tokens.saturating_add(more.cached_tokens);
         self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
         if let Some(cost) = more.cost {
-            self.cost = Some(self.cost.unwrap_or_default() + cost);
+            let so_far = self.cost.unwrap_or_default();
+            if so_far == 0.0 {
+                self.currency = more.currency;
+            } else if cost != 0.0 && more.currency != self.currency {
+                self.currency = Currency::MIXED;
+            }
+            self.cost = Some(so_far + cost);
         }
     }
 }
@@ -155,4 +184,6 @@ pub struct Budget {
     /// Input plus output.
     pub tokens: Option<u64>,
     pub seconds: Option<f64>,
+    /// In the currency of the prices. No request is sent that could cost more than is left.
+    pub cost: Option<f64>,
 }

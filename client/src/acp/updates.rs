@@ -21,12 +21,14 @@ pub struct Updates {
     streamed: String,
     /// The `seq` at which the current reply began, which names it.
     reply: Option<u64>,
+    retries: render::Retries,
 }
 
 impl Updates {
     pub fn new(cwd: PathBuf) -> Self {
         let calls = Calls::new(cwd);
-        Self { calls, own_turns: HashSet::new(), streamed: String::new(), reply: None }
+        let retries = render::Retries::default();
+        Self { calls, own_turns: HashSet::new(), streamed: String::new(), reply: None, retries }
     }
 
     pub fn expect_own(&mut self, turn_id: &str) {
@@ -35,6 +37,7 @@ impl Updates {
 
     pub fn of(&mut self, event: &Event) -> Vec<SessionUpdate> {
         let info = |text| vec![notice(Level::Info, text)];
+        let retry_news = self.retries.observe(event);
         match &event.body {
             EventBody::UserMessage(_) if self.take_own(event) => Vec::new(),
             EventBody::UserMessage(message) => vec![prompt(message, event.seq)],
@@ -49,7 +52,11 @@ impl Updates {
             EventBody::StepRetrying(retry) => {
                 // ACP can't take text back, so the new attempt is a new message.
                 let level = if self.end_reply().is_empty() { Level::Info } else { Level::Warning };
-                vec![notice(level, format!("Trying again: {}", retry.reason))]
+                match (&retry.parked, retry_news) {
+                    (None, _) => vec![notice(level, format!("Trying again: {}", retry.reason))],
+                    (Some(_), Some(text)) => vec![notice(Level::Warning, text)],
+                    (Some(_), None) => Vec::new(),
+                }
             }
             EventBody::StepWaiting(waiting) => {
                 info(format!("Waiting for a model slot, in place {}", waiting.position))
@@ -155,9 +162,10 @@ fn heading(session: &Session) -> Option<SessionUpdate> {
     Some(SessionUpdate::SessionInfoUpdate(acp::SessionInfoUpdate::new().title(title(session)?)))
 }
 
-/// ACP has no way to say that the window is unknown, or the currency.
+/// ACP has no way to say that the window is unknown.
 fn usage(session: &Session) -> Option<SessionUpdate> {
-    let cost = session.usage.cost.map(|amount| acp::Cost::new(amount, "USD"));
+    let currency = String::from(session.usage.currency);
+    let cost = session.usage.cost.map(|amount| acp::Cost::new(amount, currency));
     let usage = acp::UsageUpdate::new(session.context.used, session.context.window?);
     Some(SessionUpdate::UsageUpdate(usage.cost(cost)))
 }

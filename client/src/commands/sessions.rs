@@ -47,6 +47,12 @@ impl Sessions {
             output::json(&sessions)?;
         } else {
             self.table(&sessions).print()?;
+            for session in &sessions {
+                if let Some(parked) = &session.parked {
+                    let why = render::parked(parked, Timestamp::now());
+                    output::note(format!("{} is parked, {why}", render::name_or_id(session)));
+                }
+            }
         }
         Ok(Exit::Success)
     }
@@ -68,7 +74,7 @@ impl Sessions {
         let now = Timestamp::now();
         let style = match session.status {
             Status::Running | Status::Waiting => GREEN,
-            Status::Asking => YELLOW,
+            Status::Asking | Status::Parked => YELLOW,
             Status::Closed => DIM,
             _ => PLAIN,
         };

@@ -32,6 +32,9 @@ impl Activity {
             EventBody::StepWaiting(waiting) => {
                 self.begin(Some(format!("Waiting for a slot, in place {}", waiting.position)));
             }
+            EventBody::StepRetrying(retry) if retry.parked.is_some() => {
+                self.begin(Some("Parked until the provider answers".into()));
+            }
             EventBody::ToolStarted(call) => {
                 self.running.push(call.clone());
                 self.begin(None);

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use cxagent_protocol::{Session, Usage};
-use jiff::SignedDuration;
+use cxagent_protocol::{Parked, Session, Usage};
+use jiff::{SignedDuration, Timestamp};
 
 /// The start of an id, which every method takes in its place.
 pub fn short_id(id: &str) -> &str {
@@ -54,12 +54,27 @@ pub fn whole_seconds(duration: SignedDuration) -> String {
     }
 }
 
+/// When a parked turn tries again and when it gives up, as seen at `now`.
+pub fn parked_times(parked: &Parked, now: Timestamp) -> String {
+    let next = match parked.retry_at.duration_since(now) {
+        time if time.as_secs() > 0 => format!("next try in {}", whole_seconds(time)),
+        _ => "trying again".to_owned(),
+    };
+    format!("{next}, gives up in {}", duration(parked.give_up_at.duration_since(now)))
+}
+
+/// The same with the reason.
+pub fn parked(parked: &Parked, now: Timestamp) -> String {
+    format!("{}: {}", parked_times(parked, now), parked.reason)
+}
+
 pub fn usage(usage: &Usage) -> String {
     let cached = match usage.cached_tokens {
         0 => String::new(),
         cached => format!(" ({} cached)", tokens(cached)),
     };
-    let cost = usage.cost.map(|cost| format!(", cost {cost:.4}")).unwrap_or_default();
+    let cost = usage.cost.map(|cost| format!(", cost {cost:.4} {}", usage.currency));
+    let cost = cost.unwrap_or_default();
     let input = tokens(usage.input_tokens);
     let output = tokens(usage.output_tokens);
     format!("{input} tokens in{cached}, {output} out{cost}")

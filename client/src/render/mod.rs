@@ -6,6 +6,7 @@ mod changes;
 pub mod check;
 mod format;
 mod markdown;
+mod retries;
 mod settings;
 mod transcript;
 mod workflow;
@@ -17,9 +18,11 @@ pub use activity::{Activity, spinner};
 pub use ask::{ask, ask_and_questions, how_to_answer, question, unsummarized_command};
 pub use changes::{changed_files, redo, rewind};
 pub use format::{
-    count, duration, excerpt, home_as_tilde, name_or_id, short_id, tokens, usage, whole_seconds,
+    count, duration, excerpt, home_as_tilde, name_or_id, parked, parked_times, short_id, tokens,
+    usage, whole_seconds,
 };
 pub use markdown::{Markdown, fenced};
+pub use retries::Retries;
 pub use settings::lifted_guards;
 pub use transcript::{Detail, Transcript, as_drawn, is_worth_continuing, outcome, summarize};
 pub use workflow::{

@@ -7,10 +7,10 @@ use cxagent_protocol::{
     AskClosed, AssistantMessage, ErrorKind, Event, EventBody, Interruption, Level, Limit, Notice,
     Outcome, Resolution, Session, ToolCall, ToolFinished, ToolStarted, TurnEnded, UserMessage,
 };
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::changes::{changed_files, redo, rewind};
-use super::{check, count, duration, excerpt, format, labelled, short_id};
+use super::{Retries, check, count, duration, excerpt, format, labelled, short_id};
 use crate::output::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW};
 
 const OUTPUT_ROWS: usize = 6;
@@ -30,6 +30,7 @@ pub struct Transcript {
     detail: Detail,
     cwd: PathBuf,
     turn_start: Option<Timestamp>,
+    retries: Retries,
     /// The prompts that wait, by turn. One can end in the midst of another turn's lines.
     queued: HashMap<Option<String>, String>,
     /// What has streamed of the current reply, and how many of its bytes are printed.
@@ -54,6 +55,7 @@ impl Transcript {
             detail,
             cwd: session.cwd.clone(),
             turn_start: None,
+            retries: Retries::default(),
             queued: HashMap::new(),
             streamed: String::new(),
             printed: 0,
@@ -80,6 +82,7 @@ impl Transcript {
     }
 
     fn lines_of(&mut self, event: &Event) -> Vec<Line> {
+        let retry = self.retries.observe(event);
         let lines = match &event.body {
             EventBody::TurnStarted(started) => {
                 self.turn_start = Some(event.time);
@@ -109,10 +112,9 @@ impl Transcript {
                     "Waiting for a model slot, in place {place} (held by {holders})"
                 ))]
             }
-            EventBody::StepRetrying(retry) => {
+            EventBody::StepRetrying(_) => {
                 self.take_streamed();
-                let delay = duration(SignedDuration::from_millis(retry.delay_ms as i64));
-                labelled(YELLOW, "↻ ", &format!("Trying again in {delay}: {}", retry.reason))
+                retry.map(|text| labelled(YELLOW, "↻ ", &text)).unwrap_or_default()
             }
             EventBody::ToolStarted(started) => return self.start_call(started),
             EventBody::CheckStarted(started) => return self.start_call(&check::started(started)),
@@ -270,6 +272,7 @@ pub fn outcome(ended: &TurnEnded) -> &'static str {
             Some(Limit::Steps) => "Capped: the turn ran out of steps",
             Some(Limit::Tokens) => "Capped: the turn ran out of tokens",
             Some(Limit::Seconds) => "Capped: the turn ran out of time",
+            Some(Limit::Cost) => "Capped: the turn reached a cap on cost",
             Some(Limit::Output) => "Capped: the output limit cut the answer",
             Some(Limit::Until) => "Capped: the check still fails",
             Some(Limit::Unknown) | None => "Capped: the turn reached a limit",

@@ -1,9 +1,12 @@
 //! Providers: the four kinds, failures, credentials, discovery, local servers and slots.
 
+mod costs;
 mod credentials;
 mod discovery;
 mod failures;
+mod fallback;
 mod kinds;
+mod outages;
 mod server;
 mod slots;
 mod unfinished;

@@ -120,6 +120,25 @@ fn runs_that_start_each_other_come_to_an_end() {
 }
 
 #[test]
+fn a_run_stops_at_the_cap_on_cost_of_its_command_and_can_be_resumed() {
+    let daemon = start();
+    let pricing = json!({"input": 0, "output": 1000});
+    daemon.configure(json!({"providers": {"test": {"pricing": pricing, "maxOutputTokens": 1000}}}));
+    write_demo(&daemon, r#"for task in ["a", "b", "c", "d"] { agent(task); }"#);
+    daemon.model.respond(|_| say("Fine.").usage(900, 1000));
+    let session = daemon.session();
+
+    session.call("session/command", json!({"line": "/workflows run demo", "budget": {"cost": 2}}));
+
+    let run = ended(&session);
+    assert_contains(run["error"].text(), "cap on cost");
+    assert_eq!(session.wait(run["turnId"].text())["limit"], "cost");
+    assert_eq!(daemon.model.requests().len(), 2);
+    assert_has(&resume(&session), json!({"status": "completed"}));
+    assert!(daemon.model.requests().len() >= 4);
+}
+
+#[test]
 fn the_agents_of_a_run_draw_on_the_budget_of_the_turn_that_started_it() {
     let daemon = start();
     let (session, gate) = (daemon.session(), Gate::default());

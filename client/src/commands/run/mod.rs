@@ -16,7 +16,7 @@ use cxagent_protocol::{
 
 use crate::daemon::{Daemon, DaemonClient};
 use crate::exit::Exit;
-use crate::flags::{SessionFlags, TurnFlags};
+use crate::flags::{SessionFlags, TurnFlags, parse_cost};
 use crate::turn::{self, Dialog, Turn, ViewFlags, Watchdog, parse_seconds};
 use crate::{input, output, render};
 use message::Message;
@@ -76,6 +76,10 @@ pub struct Run {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     #[arg(help_heading = "For this turn only")]
     max_tokens: Option<u64>,
+    /// Stop before more than this is spent, in the currency of the prices (USD by default)
+    #[arg(long, value_name = "AMOUNT", value_parser = parse_cost)]
+    #[arg(help_heading = "For this turn only")]
+    max_cost: Option<f64>,
     /// Run this command when the model has answered, and have it go on until the command passes
     #[arg(long, value_name = "COMMAND", help_heading = "For this turn only")]
     until: Option<String>,
@@ -142,7 +146,7 @@ impl Run {
         // Nobody stays to cancel a detached turn, so the daemon keeps its time.
         let seconds =
             if self.detach { self.timeout.map(|limit| limit.as_secs_f64()) } else { None };
-        let budget = Budget { tokens: self.max_tokens, seconds };
+        let budget = Budget { tokens: self.max_tokens, seconds, cost: self.max_cost };
 
         prompt.overrides = Some(overrides);
         if budget != Budget::default() {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::model::{Chat, Focus};
 use crate::output::{BOLD, Line, PLAIN};
-use crate::render::{count, excerpt, short_id, spinner, whole_seconds};
+use crate::render::{count, excerpt, parked_times, short_id, spinner, whole_seconds};
 use crate::terminal::screen::Size;
 use crate::terminal::theme::theme;
 use crate::terminal::view::{hints, indented, muted, rule, running_workflow, status_line, tail};
@@ -104,9 +104,12 @@ impl Chat {
             return Vec::new();
         }
         let elapsed = now.duration_since(state.turn_start.unwrap_or(state.session.updated_at));
-        let activity = match &state.waiting {
-            Some(waiting) => self.place_in_queue(waiting),
-            None => Line::new(theme().accent, self.conversation.activity()),
+        let activity = match (&state.session.parked, &state.waiting) {
+            (Some(parked), _) => {
+                Line::new(theme().warning, format!("Parked, {}", parked_times(parked, now)))
+            }
+            (None, Some(waiting)) => self.place_in_queue(waiting),
+            (None, None) => Line::new(theme().accent, self.conversation.activity()),
         };
         let cancel = if self.is_watching { "" } else { " · Esc cancels" };
         let line = Line::new(theme().accent, format!("{} ", spinner(elapsed.unsigned_abs())));

@@ -8,7 +8,7 @@ use cxagent_protocol::{Answer, DaemonEvent, Endpoint, Session, Status};
 use jiff::Timestamp;
 
 use crate::output::{BOLD, Line, PLAIN};
-use crate::render::{count, excerpt, name_or_id, short_id, workflow_progress};
+use crate::render::{self, count, excerpt, name_or_id, short_id, workflow_progress};
 use crate::terminal::screen::Size;
 use crate::terminal::theme::theme;
 use crate::terminal::tty::{character, control, is_escape};
@@ -56,7 +56,7 @@ impl Board {
 
     pub fn is_busy(&self) -> bool {
         let is_busy = |session: &Session| {
-            matches!(session.status, Status::Running | Status::Waiting)
+            matches!(session.status, Status::Running | Status::Waiting | Status::Parked)
                 || !session.workflows.is_empty()
         };
         self.outage.is_none() && self.sessions.values().any(is_busy)
@@ -121,7 +121,7 @@ impl Board {
                 &[("Esc", "goes back")],
                 Size { width, height: height.saturating_sub(6) },
             ),
-            None => self.overview(size),
+            None => self.overview(size, now),
         };
         if let Some(failure) = &self.failure {
             lower.push(indented(Line::new(theme().bad, failure)));
@@ -148,7 +148,7 @@ impl Board {
         sessions.sort_by_key(|session| {
             let (rank, time) = match session.status {
                 Status::Asking => (0, session.created_at),
-                Status::Running | Status::Waiting => (1, session.created_at),
+                Status::Running | Status::Waiting | Status::Parked => (1, session.created_at),
                 _ if !session.workflows.is_empty() => (1, session.created_at),
                 Status::Closed => (3, session.updated_at),
                 _ => (2, session.updated_at),
@@ -170,7 +170,7 @@ impl Board {
             return title.then(theme().bad, format!("  Offline: {reason}"));
         }
         let mut facts = format!(" · {}", count(self.sessions.len(), "session"));
-        for status in [Status::Asking, Status::Running, Status::Waiting] {
+        for status in [Status::Asking, Status::Running, Status::Waiting, Status::Parked] {
             match self.sessions.values().filter(|session| session.status == status).count() {
                 0 => {}
                 number => facts += &format!(" · {number} {status}"),
@@ -179,9 +179,10 @@ impl Board {
         title.join(muted(facts))
     }
 
-    /// The open asks, the workflows, the endpoints and the keys.
-    fn overview(&self, Size { width, height }: Size) -> Vec<Line> {
+    /// The open asks, the parked turns, the workflows, the endpoints and the keys.
+    fn overview(&self, Size { width, height }: Size, now: Timestamp) -> Vec<Line> {
         let mut asks = Vec::new();
+        let mut parked = Vec::new();
         let mut workflows = Vec::new();
         for session in self.ordered() {
             let name = format!("  {}  ", name_or_id(session));
@@ -189,6 +190,10 @@ impl Board {
                 asks.push(
                     Line::new(theme().warning, &name).then(PLAIN, excerpt(&ask.summary, width)),
                 );
+            }
+            if let Some(parking) = &session.parked {
+                let text = render::parked(parking, now);
+                parked.push(Line::new(theme().warning, &name).then(PLAIN, text).fit(width));
             }
             for run in &session.workflows {
                 let progress = muted(format!(" · {}", workflow_progress(run)));
@@ -203,7 +208,9 @@ impl Board {
         }
         let endpoints = self.endpoints.iter().map(|endpoint| self.endpoint(endpoint)).collect();
         let mut rows = Vec::new();
-        for (title, lines) in [("Asks", asks), ("Workflows", workflows), ("Endpoints", endpoints)] {
+        for (title, lines) in
+            [("Asks", asks), ("Parked", parked), ("Workflows", workflows), ("Endpoints", endpoints)]
+        {
             let hidden = lines.len().saturating_sub(height / 5);
             let more = if hidden == 0 { String::new() } else { format!(" · {hidden} more") };
             if !lines.is_empty() {

@@ -133,6 +133,9 @@ impl Card {
             }
             EventBody::Ask(_) => child.activity = "waiting for an answer".into(),
             EventBody::StepWaiting(_) => child.activity = "waiting for a slot".into(),
+            EventBody::StepRetrying(retry) if retry.parked.is_some() => {
+                child.activity = format!("parked: {}", excerpt(&retry.reason, 200));
+            }
             EventBody::StepResumed(_) | EventBody::ReasoningDelta(_) => {
                 child.activity = "thinking".into();
             }

@@ -7,7 +7,7 @@ use cxagent_protocol::{
     Ask, AskClosed, AssistantMessage, ContextReset, Event, EventBody, Level, Outcome, ResetReason,
     Resolution, ToolCall, ToolFinished, TurnEnded, UserMessage,
 };
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::card::Card;
 use super::markdown;
@@ -15,7 +15,7 @@ use super::reply::Reply;
 use super::rows::{INDENT, add_facts, indented, marked, muted, omission, paragraph, rule, tail};
 use super::workflow;
 use crate::output::{BOLD, Line, PLAIN};
-use crate::render::{self, duration};
+use crate::render::{self, Retries, duration};
 use crate::terminal::theme::theme;
 
 const PROMPT_ROWS: usize = 20;
@@ -46,6 +46,7 @@ pub struct Conversation {
     prompts: HashMap<String, String>,
     /// The running turn, and when it began.
     turn: Option<(Option<String>, Timestamp)>,
+    retries: Retries,
 }
 
 impl Conversation {
@@ -56,6 +57,7 @@ impl Conversation {
     pub fn apply(&mut self, event: &Event) {
         let time = event.time;
         let width = self.width;
+        let retry = self.retries.observe(event);
         match &event.body {
             EventBody::TurnStarted(started) => {
                 self.turn = Some((event.turn_id.clone(), time));
@@ -80,12 +82,13 @@ impl Conversation {
                 self.extend(rows);
             }
             EventBody::AssistantMessage(message) => self.end_reply(message, time),
-            EventBody::StepRetrying(retry) => {
+            EventBody::StepRetrying(_) => {
                 self.reasoning = None;
                 let is_shown = std::mem::take(&mut self.reply).has_settled_rows();
-                let start = if is_shown { "That reply was dropped. Trying" } else { "Trying" };
-                let delay = duration(SignedDuration::from_millis(retry.delay_ms as i64));
-                self.note(Level::Warning, &format!("{start} again in {delay}: {}", retry.reason));
+                let start = if is_shown { "That reply was dropped. " } else { "" };
+                if let Some(text) = retry {
+                    self.note(Level::Warning, &format!("{start}{text}"));
+                }
             }
             EventBody::ToolStarted(started) => self.card(&started.call_id).start(started, time),
             EventBody::ToolOutput(output) => self.card(&output.call_id).add_output(&output.text),

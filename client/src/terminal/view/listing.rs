@@ -90,7 +90,8 @@ impl Column {
             Self::Title => session.title.as_str().into(),
             Self::Context => context(session.context),
             Self::Spend => {
-                let cost = session.usage.cost.map(|cost| format!(" · {cost:.2}"));
+                let currency = session.usage.currency;
+                let cost = session.usage.cost.map(|cost| format!(" · {cost:.2} {currency}"));
                 muted(tokens(session.usage.tokens()) + &cost.unwrap_or_default())
             }
             Self::Active => match now.duration_since(session.updated_at) {
@@ -116,6 +117,7 @@ fn status(session: &Session) -> Line {
         Status::Asking => theme().warning.bold(),
         Status::Running => theme().good,
         Status::Waiting => theme().code,
+        Status::Parked => theme().warning,
         _ => theme().muted,
     };
     let mut status = Line::new(style, session.status.to_string());

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use cxagent_os::Env;
+use cxagent_protocol::Currency;
 use serde_json::{Map, Value};
 
 use crate::template::Template;
@@ -33,6 +34,8 @@ pub struct ProviderConfig {
     pub extra_body: Map<String, Value>,
     pub idle_timeout: Option<Duration>,
     pub pricing: Option<Pricing>,
+    /// The instances that take over a turn, in this order, when this one is down or out of quota.
+    pub fallback: Vec<String>,
 }
 
 impl ProviderConfig {
@@ -126,10 +129,11 @@ pub enum ReasoningSetting {
 }
 
 /// Prices per million tokens. The two cache prices default to `input`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Pricing {
     pub input: f64,
     pub output: f64,
     pub cached_input: Option<f64>,
     pub cache_write: Option<f64>,
+    pub currency: Currency,
 }

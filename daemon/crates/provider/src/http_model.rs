@@ -12,7 +12,7 @@ use cxagent_os::Env;
 use futures_util::StreamExt;
 use parking_lot::Mutex;
 use reqwest::RequestBuilder;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use crate::config::Concurrency;
 use crate::error::fault::Fault;
@@ -20,7 +20,8 @@ use crate::error::retry::Retry;
 use crate::error::{Failure, ProviderError};
 use crate::http;
 use crate::instance::Instance;
-use crate::message::{Caller, Message, OnProgress, Progress, Reply, Request};
+use crate::message::{Caller, Message, OnProgress, Reply, Request};
+use crate::waiting::{Waiting, announce_retry};
 use crate::wire::format::WireFormat;
 use crate::wire::input::EncodeInput;
 use crate::wire::partial_reply::PartialReply;
@@ -34,6 +35,8 @@ const LOCAL_SILENCE_TIMEOUT: Duration = Duration::from_secs(900);
 const STALL_TIMEOUT: Duration = Duration::from_secs(900);
 /// How long the usage and the end marker may lag behind the stop reason.
 const TIMEOUT_AFTER_STOP: Duration = Duration::from_secs(2);
+/// One request's rate limit holds up the others no longer, since they may be for another model.
+const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 
 #[derive(Clone)]
 pub struct HttpModel {
@@ -60,7 +63,7 @@ impl HttpModel {
         let is_limited = matches!(config.concurrency, Concurrency::Auto | Concurrency::Limit(1..));
         let mut may_replace_key = config.api_key_command.is_some();
         let mut sends_reasoning = true;
-        let mut retries_made = 0;
+        let mut waiting = Waiting::default();
         loop {
             let slot = instance.server.slots.acquire(caller, is_limited, on_progress).await;
             let key = instance.connection.key();
@@ -68,19 +71,21 @@ impl HttpModel {
             let format = instance.format().wire();
             // The body is made only with a slot in hand, so that a long queue holds no bodies.
             let body = self.encode(format, request, caller, sends_reasoning, sends_images).await?;
-            let error = match self.attempt(format, body, request.deadline, on_progress).await {
-                Ok(TimedReply { reply, prefill }) => {
-                    if !reply.calls.is_empty() {
-                        slot.linger(prefill);
+            let mut error =
+                match self.attempt(format, body, request.deadline, &waiting, on_progress).await {
+                    Ok(TimedReply { reply, prefill }) => {
+                        instance.server.record_answer();
+                        if !reply.calls.is_empty() {
+                            slot.linger(prefill);
+                        }
+                        return Ok(reply);
                     }
-                    return Ok(reply);
-                }
-                Err(error) => error,
-            };
+                    Err(error) => error,
+                };
 
-            let delay = error.delay(retries_made, fastrand::f64());
-            match delay {
-                Some(delay) if error.retry == Retry::Busy => slot.pause(delay),
+            let next = waiting.after(&mut error, instance, request.patience);
+            match next.delay() {
+                Some(delay) if error.retry == Retry::Busy => slot.pause(delay.min(LONGEST_PAUSE)),
                 _ => drop(slot),
             }
             if error.kind == Failure::Overflow || error.retry == Retry::Unreachable {
@@ -99,14 +104,10 @@ impl HttpModel {
             } else if error.retry == Retry::WithoutImages && sends_images {
                 instance.rejects_images.store(true, Relaxed);
                 announce_retry(&error, Duration::ZERO, on_progress);
-            } else if let Some(delay) = delay {
-                retries_made += 1;
-                announce_retry(&error, delay, on_progress);
-                sleep(delay).await;
+            } else {
+                waiting.wait(next, error, &instance.server, on_progress).await?;
                 instance.ensure_server(env).await?;
                 instance.refresh_server_info().await;
-            } else {
-                return Err(error);
             }
         }
     }
@@ -155,12 +156,13 @@ impl HttpModel {
         format: &dyn WireFormat,
         body: Bytes,
         deadline: Option<Duration>,
+        waiting: &Waiting,
         on_progress: OnProgress<'_>,
     ) -> Result<TimedReply, ProviderError> {
         let connection = &self.instance.connection;
         let url = format.url(connection.target.address.base(), &connection.target.config.model);
         let request = connection.post(url.clone(), body);
-        let exchange = self.send_and_read(format, request, on_progress);
+        let exchange = self.send_and_read(format, request, waiting, on_progress);
         let result = match deadline {
             Some(limit) => timeout(limit, exchange).await.unwrap_or(Err(Fault::Silent(limit))),
             None => exchange.await,
@@ -172,6 +174,7 @@ impl HttpModel {
         &self,
         format: &dyn WireFormat,
         request: RequestBuilder,
+        waiting: &Waiting,
         on_progress: OnProgress<'_>,
     ) -> Result<TimedReply, Fault> {
         let target = &self.instance.connection.target;
@@ -182,6 +185,7 @@ impl HttpModel {
 
         let sent_at = Instant::now();
         let mut response = http::send(request, silence_timeout).await?;
+        waiting.unpark(on_progress);
         let activity = Mutex::new(LastActivity::now());
         let mut prefill = None;
         let partial = {
@@ -205,11 +209,6 @@ impl HttpModel {
         let reply = partial.into_reply(&self.instance.producer, target.config.pricing);
         Ok(TimedReply { reply, prefill: prefill.unwrap_or_default() })
     }
-}
-
-fn announce_retry(error: &ProviderError, delay: Duration, on_progress: OnProgress<'_>) {
-    tracing::warn!("retrying request in {} ms: {}", delay.as_millis(), error.log_summary());
-    on_progress(Progress::Retrying { reason: error.cause.clone(), delay });
 }
 
 /// When a reply last grew or stopped. Comments, pings and empty chunks don't count.
@@ -253,6 +252,8 @@ async fn dump(path: &Path, body: String) -> io::Result<()> {
 mod tests {
     use std::net::TcpListener;
 
+    use tokio::time::sleep;
+
     use super::*;
     use crate::codec::Format;
     use crate::config::ProviderConfig;
@@ -274,7 +275,7 @@ mod tests {
             ..ProviderConfig::default()
         });
         let env = Env::of_daemon();
-        let server = Arc::new(Server::new(&std::env::temp_dir()));
+        let server = Arc::new(Server::new(&std::env::temp_dir(), "silent"));
         server.slots.set_limit(&config, 1);
         let target = Target::resolve(config, Format::Chat, &env).unwrap();
         let connection = Connection::new(target, &Clients::default()).unwrap();

@@ -4,6 +4,7 @@
 
 mod address;
 mod auth;
+mod backoff;
 mod call_id;
 #[cfg(test)]
 mod captures;
@@ -30,6 +31,7 @@ mod server;
 mod slots;
 mod template;
 mod trial;
+mod waiting;
 mod wire;
 
 pub use self::address::{is_loopback, url_credentials};
@@ -37,13 +39,13 @@ pub use self::codec::Format;
 pub use self::config::{
     Concurrency, Pricing, PromptProfile, ProviderConfig, ProviderKind, ReasoningSetting,
 };
-pub use self::error::{Failure, ProviderError};
+pub use self::error::{Failure, Outage, ProviderError};
 pub use self::http::{Clients, read_up_to};
 pub use self::key_filter::KeyFilter;
 pub use self::keys::Keys;
 pub use self::message::{
-    Caller, Image, Message, OnProgress, Progress, RawCall, Reasoning, Reply, Request, Stop,
-    ToolSpec,
+    Caller, Image, Message, OnProgress, Patience, Progress, RawCall, Reasoning, Reply, Request,
+    Stop, ToolSpec,
 };
 pub use self::model::Model;
 pub use self::network::Network;

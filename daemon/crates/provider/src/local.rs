@@ -13,7 +13,7 @@ use cxagent_os::{Env, Launch, Supervised};
 use crate::config::ProviderConfig;
 use crate::connection::Connection;
 use crate::discover::{self, Health};
-use crate::error::{Failure, ProviderError, one_line};
+use crate::error::{Failure, Outage, ProviderError, one_line};
 use crate::template::Template;
 
 /// A large model takes minutes to load.
@@ -52,7 +52,9 @@ impl LocalServer {
                 one_line(&connection.hide_secrets(&format!("its server did not start: {error:#}")));
             let fix =
                 format!("Check providers.{0}.command and providers.{0}.baseUrl.", config.name);
-            ProviderError::new(Failure::Config, config, &cause, &fix)
+            let mut error = ProviderError::new(Failure::Config, config, &cause, &fix);
+            error.outage = Some(Outage::Lasting);
+            error
         })
     }
 

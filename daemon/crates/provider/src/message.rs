@@ -26,6 +26,16 @@ pub struct Request<'a> {
     pub deadline: Option<Duration>,
     /// Where to write the request body.
     pub dump_to: Option<PathBuf>,
+    pub patience: Patience,
+}
+
+/// How a request deals with an outage. By default it gets a few quick retries.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Patience {
+    /// How long to go on trying after the first failure.
+    pub max_wait: Duration,
+    /// Another model can take the request, so that long waits are left out.
+    pub has_fallback: bool,
 }
 
 /// Whose request it is. Slots are shared fairly between sessions, and linger for an agent.
@@ -110,12 +120,14 @@ pub enum Progress {
         position: u32,
         holders: Vec<String>,
     },
-    /// The request got its slot, after `Waiting`.
+    /// The request got its slot after `Waiting`, or its server answers after a long wait.
     Resumed,
     /// The request will be sent again, so the text and reasoning so far are to be discarded.
     Retrying {
         reason: String,
         delay: Duration,
+        /// For a long wait, the time until the request gives up.
+        time_left: Option<Duration>,
     },
 }
 

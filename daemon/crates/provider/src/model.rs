@@ -76,6 +76,20 @@ impl Model {
         }
     }
 
+    pub fn pricing(&self) -> Option<crate::Pricing> {
+        self.config.pricing
+    }
+
+    pub fn is_hosted(&self) -> bool {
+        let is_remote =
+            |instance: &Instance| !crate::is_loopback(instance.connection.target.address.base());
+        self.instance().is_some_and(is_remote)
+    }
+
+    pub fn output_limit(&self) -> Option<u64> {
+        self.config.max_output_tokens
+    }
+
     /// How many requests the server takes at once, if it says.
     pub fn slots(&self) -> Option<u32> {
         self.instance()?.slots()

@@ -130,8 +130,8 @@ impl Providers {
 
     /// The server at `origin`, with the limit of `config` added to it.
     fn server(&self, origin: String, config: &Arc<ProviderConfig>) -> Arc<Server> {
-        let new_server = || Arc::new(Server::new(&self.state_dir));
-        let server = self.servers.lock().entry(origin).or_insert_with(new_server).clone();
+        let new_server = || Arc::new(Server::new(&self.state_dir, &origin));
+        let server = self.servers.lock().entry(origin.clone()).or_insert_with(new_server).clone();
         if let Concurrency::Limit(limit @ 1..) = config.concurrency {
             server.slots.set_limit(config, limit);
         }

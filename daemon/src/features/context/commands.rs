@@ -53,8 +53,8 @@ pub async fn context(invocation: Invocation) -> Result<CommandOutput> {
         Some(prefix) => (prefix.sections.clone(), prefix.tools.clone()),
         None => match daemon.build_toolset(&invocation.agent()).await {
             Ok(toolset) => (toolset.sections.clone(), toolset.specs()),
-            Err(TurnAbort::Failed(error)) => return Err(Error::config(error.message)),
             Err(TurnAbort::Stopped) => return say("Stopped."),
+            Err(abort) => return Err(Error::config(abort.into_message())),
         },
     };
     let state = session.state();

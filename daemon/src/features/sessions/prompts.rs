@@ -59,9 +59,7 @@ fn accept(
     if prompt.text.trim().is_empty() && attachments.is_empty() {
         return Err(Error::invalid("the prompt is empty; give a text or an attachment"));
     }
-    if budget.seconds.is_some_and(|seconds| seconds < 0.0) {
-        return Err(Error::invalid("budget.seconds must not be negative"));
-    }
+    params::check_budget(&budget)?;
     if let Some(check) = &prompt.until {
         until::validate(check)?;
     }

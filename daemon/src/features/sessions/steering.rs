@@ -32,6 +32,9 @@ pub fn require_as_strict(
     if is_lower(budget.seconds, running.budget.seconds) {
         stricter.push("budget.seconds");
     }
+    if is_lower(budget.cost, running.budget.cost) {
+        stricter.push("budget.cost");
+    }
     let held_check = running.until.as_ref().map(|held| &held.command).or(state.until.as_ref());
     if until.is_some_and(|asked| Some(&asked.command) != held_check) {
         stricter.push("until");

@@ -38,7 +38,7 @@ fn headline(stats: &Stats) -> String {
     let mut text =
         format!("{period}: {requests} {noun}, {input} tokens in ({cached} cached), {output} out");
     if let Some(cost) = usage.cost {
-        text += &format!(", cost {}", money(cost));
+        text += &format!(", cost {} {}", money(cost), usage.currency);
     }
     let share = percent(stats.sub_agents.usage.tokens(), usage.tokens());
     format!("{text}\nSub-agents spent {share} of the tokens.")
@@ -62,13 +62,14 @@ fn spend_table(stats: &Stats) -> String {
         rows.push(spend_row([heading, "", "tokens", "requests", "cached", cost_heading]));
         for NamedSpend { name, spend } in group.iter().take(MAX_ROWS) {
             let usage = &spend.usage;
+            let cost = usage.cost.map(|cost| format!("{} {}", money(cost), usage.currency));
             rows.push(spend_row([
                 &label(name),
                 &bar(usage.tokens(), most),
                 &short(usage.tokens()),
                 &short(spend.requests),
                 &percent(usage.cached_tokens, usage.input_tokens),
-                &usage.cost.map(money).unwrap_or_default(),
+                &cost.unwrap_or_default(),
             ]));
         }
         if group.len() > MAX_ROWS {
@@ -86,7 +87,7 @@ fn spend_row([name, bar, tokens, requests, cached, cost]: [&str; 6]) -> [String;
         format!("{tokens:>6}"),
         format!("{requests:>8}"),
         format!("{cached:>6}"),
-        format!("{cost:>8}"),
+        format!("{cost:>12}"),
     ]
 }
 

@@ -1,16 +1,18 @@
 //! The slash command `/workflows`.
 
-use cxagent_core::session::Result;
+use cxagent_core::session::{Result, SharedBudget, new_short_id};
 use cxagent_protocol::{
     CommandOutput, GetWorkflowRun, ListWorkflowRuns, ResumeWorkflow, StartWorkflow, StopWorkflow,
-    ValidateWorkflow,
+    ValidateWorkflow, WorkflowRun,
 };
 
 use super::header::WorkflowChecker;
+use super::run::Launch;
 use super::{format, methods};
 use crate::features::scripts::commands::{run_shared, split_first_word};
 use crate::features::scripts::{non_empty, parse_args};
 use crate::invocation::{Invocation, report};
+use crate::params::check_budget;
 
 pub async fn workflows(invocation: Invocation) -> Result<CommandOutput> {
     let daemon = invocation.daemon.clone();
@@ -31,7 +33,7 @@ pub async fn workflows(invocation: Invocation) -> Result<CommandOutput> {
             let args = parse_args(args)?;
             let request =
                 StartWorkflow { session_id, name, args, overrides, env: None, hand_over: None };
-            let run = methods::start(daemon, request).await?;
+            let run = launch(methods::prepare_start(daemon, request)?, &invocation).await?;
             report(format::summary(&run), &run)
         }
         ("runs", _) => {
@@ -52,9 +54,17 @@ pub async fn workflows(invocation: Invocation) -> Result<CommandOutput> {
         }
         ("resume", _) => {
             let request = ResumeWorkflow { session_id, run_id, overrides, env: None };
-            let run = methods::resume(daemon, request).await?;
+            let run = launch(methods::prepare_resume(daemon, request)?, &invocation).await?;
             report(format::summary(&run), &run)
         }
         _ => run_shared(invocation, &WorkflowChecker).await,
     }
+}
+
+/// Starts a run that draws on the tokens and the cost that came with the command.
+async fn launch(mut launch: Launch, invocation: &Invocation) -> Result<WorkflowRun> {
+    let budget = invocation.turn.budget.unwrap_or_default();
+    check_budget(&budget)?;
+    launch.request.budget = SharedBudget::of(budget, &new_short_id());
+    methods::launch(launch).await
 }

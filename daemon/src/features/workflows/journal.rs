@@ -10,7 +10,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use cxagent_core::agent::AgentContext;
 use cxagent_core::config::Config;
-use cxagent_protocol::{ErrorKind, EventBody, Outcome, TurnEnded, WorkflowAgent, WorkflowProgress};
+use cxagent_protocol::{
+    ErrorKind, EventBody, Limit, Outcome, TurnEnded, WorkflowAgent, WorkflowProgress,
+};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use serde_json::Value;
@@ -137,7 +139,8 @@ impl JournalBackend {
             // No later agent depends on the results of the journal's last call, so an agent that
             // failed or was stopped there gets another try.
             let is_final =
-                matches!(ended.outcome, Outcome::Completed | Outcome::Capped | Outcome::Stuck);
+                matches!(ended.outcome, Outcome::Completed | Outcome::Capped | Outcome::Stuck)
+                    && ended.limit != Some(Limit::Cost);
             if is_final || self.is_replaying() {
                 return Ok(ResultSource::Journal(ended));
             }
@@ -178,6 +181,12 @@ impl JournalBackend {
             && matches!(error.kind, Auth | Config | Quota | Storage)
         {
             bail!("{}", error.message);
+        }
+        if ended.limit == Some(Limit::Cost) {
+            bail!(
+                "the cap on cost of this run or of the day is reached; a person can go on with \
+                 `/workflows resume`"
+            );
         }
         Ok(ended)
     }

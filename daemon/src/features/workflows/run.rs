@@ -69,7 +69,8 @@ impl Launch {
 fn turn_request_of(request: &WorkflowRequest) -> TurnRequest {
     let mut turn = TurnRequest { overrides: request.overrides.clone(), ..TurnRequest::default() };
     if let Some(shared) = &request.budget {
-        turn.budget.tokens = Some(shared.tokens);
+        turn.budget.tokens = shared.tokens;
+        turn.budget.cost = shared.cost;
         turn.budget_of = Some(shared.turn_id.clone());
     }
     turn

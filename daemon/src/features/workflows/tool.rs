@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use cxagent_core::agent::AgentContext;
-use cxagent_core::session::{Error, Result, SharedBudget};
+use cxagent_core::session::{Error, Result};
 use cxagent_core::tool::{
     self, Arguments, CallContext, Gist, Kind, Parameter, Prepared, PreparedCall, Tool, ToolError,
     ToolFlags, ToolResult, Workspace, optional,
@@ -159,10 +159,7 @@ impl WorkflowCall {
         launch.request.generation = self.generation()?;
         // By resuming a run, a model must not get what another turn or a command was allowed.
         launch.request.overrides = self.agent.overrides();
-        launch.request.budget = turn
-            .budget
-            .tokens
-            .map(|tokens| SharedBudget { turn_id: turn.budget_id().into(), tokens });
+        launch.request.budget = turn.shared_budget();
         launch.request.reports_to_agent = true;
         launch.env = Some(self.agent.env.clone());
         self.ask_for_approval(&launch.name, call).await?;

@@ -147,7 +147,13 @@ local handlers = {
   end,
   ["step.retrying"] = function(self, event)
     self:drop_deltas()
-    self:note("Trying again: " .. event.reason)
+    -- An outage is told once, and not at each attempt.
+    if not event.parked then
+      self:note("Trying again: " .. event.reason)
+    elseif self.parked_seq ~= event.seq - 1 then
+      self:note("Parked: " .. event.reason)
+    end
+    self.parked_seq = event.parked and event.seq
   end,
   ["step.waiting"] = function(self, event)
     self:note(("Waiting for a model slot, in place %d"):format(event.position))

@@ -1,7 +1,7 @@
 //! What ends a turn early.
 
-use cxagent_protocol::{ErrorKind, TurnError, code};
-use cxagent_provider::{Failure, ProviderError};
+use cxagent_protocol::{ErrorKind, Limit, TurnError, code};
+use cxagent_provider::{Failure, Outage, ProviderError};
 
 use crate::session;
 use crate::session::TurnOutcome;
@@ -11,11 +11,24 @@ pub enum TurnAbort {
     /// The turn was cancelled, the daemon is stopping, or the time budget is spent.
     Stopped,
     Failed(TurnError),
+    /// The provider is down or out of quota. The turn fails unless a fallback takes over.
+    Unavailable(TurnError, Outage),
+    /// A cap on cost leaves no room for the next request.
+    OverCost,
 }
 
 impl TurnAbort {
     pub fn failed(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self::Failed(TurnError { kind, message: message.into() })
+    }
+
+    /// Says what happened, for work that goes on without the model's reply.
+    pub fn into_message(self) -> String {
+        match self {
+            Self::Stopped => "The turn was stopped.".into(),
+            Self::Failed(error) | Self::Unavailable(error, _) => error.message,
+            Self::OverCost => "The cap on cost is reached.".into(),
+        }
     }
 
     pub(super) fn is(&self, kind: ErrorKind) -> bool {
@@ -27,7 +40,8 @@ impl From<TurnAbort> for TurnOutcome {
     fn from(abort: TurnAbort) -> Self {
         match abort {
             TurnAbort::Stopped => Self::Cancelled,
-            TurnAbort::Failed(error) => Self::Failed(error),
+            TurnAbort::Failed(error) | TurnAbort::Unavailable(error, _) => Self::Failed(error),
+            TurnAbort::OverCost => Self::Capped(Limit::Cost),
         }
     }
 }
@@ -52,6 +66,9 @@ impl From<ProviderError> for TurnAbort {
             Failure::Config => ErrorKind::Config,
             Failure::Rejected | Failure::Transient => ErrorKind::Provider,
         };
-        Self::failed(kind, error.message)
+        match error.outage {
+            Some(outage) => Self::Unavailable(TurnError { kind, message: error.message }, outage),
+            None => Self::failed(kind, error.message),
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! Keeps a conversation inside the window, by having the model summarise its older part.
 
+use std::sync::Arc;
+
 use cxagent_protocol::{ErrorKind, Level, ResetReason};
 use cxagent_provider::{Message, Stop};
 
@@ -55,7 +57,9 @@ impl TurnLoop {
     /// Runs the turn that `/compress` asks for.
     pub(super) async fn compress(&mut self) -> Result<TurnOutcome, TurnAbort> {
         if let Some(cut) = self.forced_cut() {
-            self.compact(cut, self.summary_request_limit()).await?;
+            while let Err(abort) = self.compact(cut, self.summary_request_limit()).await {
+                self.fall_back(abort).await?;
+            }
         } else {
             self.agent.transaction()?.notice(Level::Info, "There is nothing to summarise yet.")?;
         }
@@ -143,6 +147,8 @@ impl TurnLoop {
         parts.join("\n")
     }
 
+    /// After a change to a model with a smaller window, the older messages may be several times too
+    /// large for it. They are then read in pieces, each after the summary of those before it.
     async fn summarise(
         &self,
         cut: usize,
@@ -150,10 +156,29 @@ impl TurnLoop {
         kept: &[Kept],
     ) -> Result<String, TurnAbort> {
         let note = self.summary_instructions(kept);
+        let mut older = self.messages()[..cut].to_vec();
+        if self.model.window().is_some_and(|window| tokens::of_messages(&older) > window) {
+            let room = request_limit.saturating_sub(self.prefix_tokens() + tokens::of_text(&note));
+            while let Some(end) = window::end_of_piece(&older, room) {
+                let summary = self.summarise_piece(&older[..end], request_limit, &note).await?;
+                let text = format!(include_str!("prompts/summary.md"), summary = summary);
+                let opening =
+                    Message::User { text: PrivateEntry::framed(&text), images: Vec::new() };
+                older.splice(..end, [Arc::new(opening)]);
+            }
+        }
+        self.summarise_piece(&older, request_limit, &note).await
+    }
+
+    async fn summarise_piece(
+        &self,
+        piece: &[Arc<Message>],
+        request_limit: u64,
+        note: &str,
+    ) -> Result<String, TurnAbort> {
         let request_within = |limit: u64| {
-            let older = self.messages()[..cut].to_vec();
             let max_tokens = limit.saturating_sub(self.prefix_tokens());
-            self.request_summary(window::fit_with_note(older, &note, max_tokens))
+            self.request_summary(window::fit_with_note(piece.to_vec(), note, max_tokens))
         };
         let reply = match request_within(request_limit).await {
             Err(abort) if abort.is(ErrorKind::Context) => {

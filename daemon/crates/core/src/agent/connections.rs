@@ -136,6 +136,7 @@ impl CommandConnections {
             cancel: self.runner.cancel.clone(),
             parent: None,
             role: Role::default(),
+            stand_in: root.stand_in.clone(),
         };
         ToolRunner { agent: Arc::new(agent), ..self.runner.clone() }
     }

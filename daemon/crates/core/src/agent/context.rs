@@ -1,7 +1,7 @@
 //! One agent at work: its session, its turn, and the agent that started it.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cxagent_os::Env;
 use cxagent_permission::{Stored, project_root, repository_root};
@@ -32,6 +32,8 @@ pub struct AgentContext {
     /// The parent of a sub-agent, which works under that parent's rules and budget.
     pub parent: Option<Arc<AgentContext>>,
     pub role: Role,
+    /// The fallback that the turn began with, because the server of its own model did not start.
+    pub stand_in: OnceLock<Model>,
 }
 
 /// What sets a sub-agent apart.
@@ -48,7 +50,8 @@ impl AgentContext {
         let env = env.unwrap_or_else(|| session.env());
         let snapshot = core.config();
         let role = Role::default();
-        Self { snapshot, core, session, request, env, cancel, parent: None, role }
+        let stand_in = OnceLock::new();
+        Self { snapshot, core, session, request, env, cancel, parent: None, role, stand_in }
     }
 
     /// Makes the context of a sub-agent, which has its parent's config and environment.
@@ -62,7 +65,8 @@ impl AgentContext {
         let snapshot = parent.snapshot.clone();
         let StartedTurn { request, cancel, .. } = turn;
         let env = parent.env.clone();
-        Self { core, session, request, snapshot, env, cancel, parent: Some(parent), role }
+        let stand_in = OnceLock::new();
+        Self { core, session, request, snapshot, env, cancel, parent: Some(parent), role, stand_in }
     }
 
     /// Makes the context of work that belongs to no turn.
@@ -92,6 +96,9 @@ impl AgentContext {
 
     /// Makes the model that the settings choose ready for requests.
     pub(super) async fn model(&self) -> Result<Model, TurnAbort> {
+        if let Some(model) = self.stand_in.get() {
+            return Ok(model.clone());
+        }
         let provider = self.snapshot.provider(self.settings().provider.as_deref());
         let provider = provider.map_err(Error::config)?;
         let env = self.env_for(&provider);
@@ -277,8 +284,10 @@ impl AgentContext {
     }
 
     fn has_spent_own_budget(&self) -> bool {
-        let Some(budget) = self.request.budget.tokens else { return false };
-        let spent = self.session.state().spent.get(self.request.budget_id()).copied();
-        spent.unwrap_or(0) >= budget
+        self.request.budget.tokens.is_some_and(|budget| self.spent_of_budget().tokens() >= budget)
+    }
+
+    pub(super) fn spent_of_budget(&self) -> Usage {
+        self.session.state().spent.get(self.request.budget_id()).copied().unwrap_or_default()
     }
 }

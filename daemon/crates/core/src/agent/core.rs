@@ -15,6 +15,7 @@ use serde_json::json;
 use tokio::sync::watch;
 
 use super::git_statuses::GitStatuses;
+use super::ledger::Ledger;
 use super::recorder::Recorder;
 use super::watches::Watches;
 use crate::config::{ConfigFile, Snapshot};
@@ -32,6 +33,7 @@ pub struct Core {
     pub recorder: Recorder,
     pub watches: Watches,
     pub(super) git_statuses: GitStatuses,
+    pub(super) ledger: Ledger,
     config: ConfigFile,
     /// The last config that the providers were given.
     applied: Mutex<Weak<Snapshot>>,
@@ -48,6 +50,7 @@ impl Core {
             scratch: Scratch::new(&real_path(&paths.state_dir)?),
             recorder: Recorder::new(&paths)?,
             git_statuses: GitStatuses::default(),
+            ledger: Ledger::default(),
             config: ConfigFile::new(&paths),
             applied: Mutex::default(),
             rule_changes: watch::Sender::default(),

@@ -122,8 +122,8 @@ impl Gate<'_> {
         let opinion = match classifier::review(agent, self.call, summary, cancel).await {
             Ok(opinion) => opinion,
             Err(TurnAbort::Stopped) => return Ok(Verdict::Refused("The turn was stopped.".into())),
-            Err(TurnAbort::Failed(error)) => {
-                self.warn_of_no_classifier(&error.message)?;
+            Err(abort) => {
+                self.warn_of_no_classifier(&abort.into_message())?;
                 return Ok(otherwise);
             }
         };

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use cxagent_protocol::ErrorKind;
-use cxagent_provider::{Message, Reply, Request};
+use cxagent_provider::{Message, Patience, Reply, Request};
 
 use super::abort::TurnAbort;
 use super::completion::{Purpose, complete};
@@ -18,13 +18,27 @@ const MIN_WORDS_TO_CUT: u64 = 2048;
 impl TurnLoop {
     /// Requests the model's next reply.
     pub(super) async fn request_step(&mut self) -> Result<Reply, TurnAbort> {
-        let result = self.compact_and_send().await;
-        if let Err(abort) = &result
-            && abort.is(ErrorKind::Context)
-        {
-            self.retract_oversized_prompt()?;
+        loop {
+            match self.compact_and_send().await {
+                Ok(reply) => return Ok(reply),
+                Err(abort) if abort.is(ErrorKind::Context) => {
+                    self.retract_oversized_prompt()?;
+                    return Err(abort);
+                }
+                Err(abort) => self.fall_back(abort).await?,
+            }
         }
-        result
+    }
+
+    /// Changes to the next model if `abort` calls for that and there is one, and else returns it.
+    pub(super) async fn fall_back(&mut self, abort: TurnAbort) -> Result<(), TurnAbort> {
+        if !matches!(abort, TurnAbort::Unavailable(..)) {
+            return Err(abort);
+        }
+        let taking_over = self.fallbacks.take_over(&self.agent, Some(&self.model), abort);
+        let model = self.cancel.run_until_cancelled(taking_over).await;
+        self.model = model.ok_or(TurnAbort::Stopped)??;
+        Ok(self.show_warnings()?)
     }
 
     /// The conversation is compacted first if it is full, and again if the provider says that it is.
@@ -72,7 +86,13 @@ impl TurnLoop {
         // Nothing is spent on a conversation that can't be stored.
         self.agent.session.committed().await?;
         let prefix = self.frozen_prefix()?;
+        let patience = match purpose {
+            // A turn that has reached its limit doesn't wait through an outage for its summary.
+            Purpose::FinalSummary => Patience::default(),
+            _ => self.fallbacks.patience(&self.agent),
+        };
         let request = Request {
+            patience,
             system: &prefix.system(),
             tools: &prefix.tools,
             messages: &messages,

@@ -31,6 +31,7 @@ impl TurnLoop {
             system: include_str!("prompts/transcript-reader.md"),
             messages: &[transcript.into()],
             forbid_tools: true,
+            patience: self.fallbacks.patience(&self.agent),
             ..Request::default()
         };
         let reply = complete(&self.agent, &self.model, request, purpose, &self.cancel).await?;

@@ -16,6 +16,7 @@ use tracing::Instrument;
 
 use super::abort::TurnAbort;
 use super::context::AgentContext;
+use super::fallback::Fallbacks;
 use super::git_head::git_head;
 use super::hook_dispatch::{run_turn_end_hooks, run_turn_start_hooks};
 use super::repetition::{Repetition, RepetitionTracker};
@@ -61,6 +62,7 @@ pub(super) async fn run_turn_with_model(
 pub(super) struct TurnLoop {
     pub agent: Arc<AgentContext>,
     pub model: Model,
+    pub fallbacks: Fallbacks,
     pub toolset: Arc<Toolset>,
     /// This fires with the agent's own token, and also when the time budget is spent.
     pub cancel: CancellationToken,
@@ -100,13 +102,28 @@ impl TurnLoop {
             let head = git_head(&cwd);
             agent.transaction()?.record_git_head(head)?;
         }
-        let model = model.await?;
+        let mut fallbacks = Fallbacks::of(&agent);
+        let model = match model.await {
+            Ok(model) => model,
+            Err(abort) => {
+                let model = fallbacks.take_over(&agent, None, abort).await?;
+                agent.stand_in.get_or_init(|| model).clone()
+            }
+        };
         let toolset = Arc::new(toolset.await?);
         let cancel = agent.cancel.child_token();
         let retries = RetryCounts::default();
         let earlier_plan = agent.read_plan_file();
-        let turn =
-            Self { earlier_plan, agent, model, toolset, cancel, retries, failed_compactions: 0 };
+        let turn = Self {
+            earlier_plan,
+            agent,
+            model,
+            fallbacks,
+            toolset,
+            cancel,
+            retries,
+            failed_compactions: 0,
+        };
         turn.show_warnings()?;
         turn.update_prefix()?;
         turn.warn_of_ineffective_deny_rules()?;
@@ -223,9 +240,9 @@ impl TurnLoop {
         match self.request_final_summary().await {
             Ok(()) => {}
             Err(TurnAbort::Stopped) => return Err(TurnAbort::Stopped),
-            Err(TurnAbort::Failed(error)) => {
-                let text =
-                    format!("The turn reached its limit, and has no summary. {}", error.message);
+            Err(abort) => {
+                let cause = abort.into_message();
+                let text = format!("The turn reached its limit, and has no summary. {cause}");
                 self.agent.transaction()?.notice(Level::Warning, text)?;
             }
         }

@@ -73,6 +73,25 @@ pub fn find_cut(messages: &[Arc<Message>], free_tokens: u64) -> Option<usize> {
     if messages[..cut].iter().any(|message| is_reply(message)) { Some(cut) } else { None }
 }
 
+/// Returns where the first piece of messages that don't fit `max_tokens` ends, or `None` if they
+/// fit or can't be split. A piece has at least one reply, even if that makes it too large, and the
+/// rest begins with a reply.
+pub fn end_of_piece(messages: &[Arc<Message>], max_tokens: u64) -> Option<usize> {
+    let first_reply = messages.iter().position(|message| is_reply(message))?;
+    let mut size = 0;
+    let mut end = None;
+    for (index, message) in messages.iter().enumerate() {
+        if index > first_reply && is_reply(message) {
+            end = Some(index);
+        }
+        size += tokens::of_message(message);
+        if size > max_tokens && end.is_some() {
+            return end;
+        }
+    }
+    None
+}
+
 /// Returns the messages followed by a note, shortened if they would take more than `max_tokens`.
 /// Long texts are clipped first, and then the oldest exchanges are dropped.
 pub fn fit_with_note(

@@ -39,10 +39,12 @@ fn config(root: &mut Section) -> Config {
     // Without any instance, the error above says enough.
     let instance_name =
         |name: &_| if names.is_empty() { value::text(name) } else { value::one_of(&names)(name) };
-    let (max_turns, compress_threshold) = root.section("orchestrator", |section| {
+    check_fallbacks(root, &providers, &names);
+    let (max_turns, compress_threshold, max_wait) = root.section("orchestrator", |section| {
         let max_turns = section.get("maxTurns", value::count(0)).unwrap_or(300);
         let compress_threshold = section.get("contextCompressThreshold", value::count(1));
-        (max_turns, compress_threshold)
+        let max_wait = section.get("maxWaitSeconds", value::duration(SECOND));
+        (max_turns, compress_threshold, max_wait.unwrap_or(900 * SECOND))
     });
     let (retention, idle_unload, mcp_idle) = root.section("sessions", |section| {
         let retention = section.get("retentionDays", value::duration(DAY));
@@ -60,6 +62,8 @@ fn config(root: &mut Section) -> Config {
         classifier: root.get("classifier", instance_name),
         max_turns,
         compress_threshold,
+        max_wait,
+        cost_per_day: root.section("limits", |section| section.get("costPerDay", value::amount)),
         tools: root.section("llmAgent", selection::read),
         agents: agents::read(root, &names),
         permissions,
@@ -129,7 +133,26 @@ fn provider(name: &str, section: &mut Section) -> Arc<ProviderConfig> {
         extra_body: section.get("extraBody", value::object).unwrap_or_default(),
         idle_timeout: section.get("idleTimeoutMs", value::timeout(MILLISECOND)),
         pricing: section.optional_section("pricing", pricing),
+        fallback: section.list("fallback", value::text),
     })
+}
+
+/// A fallback may name an instance that comes later in the file, so it is checked after all are read.
+fn check_fallbacks(
+    root: &mut Section,
+    providers: &[(String, Arc<ProviderConfig>)],
+    names: &[String],
+) {
+    for (name, provider) in providers {
+        let key = format!("providers.{name}.fallback");
+        for fallback in &provider.fallback {
+            if fallback == name {
+                root.warn(&key, "names the instance itself, which is ignored");
+            } else if let Err(problem) = value::one_of(names)(&fallback.as_str().into()) {
+                root.error(&key, problem);
+            }
+        }
+    }
 }
 
 fn pricing(section: &mut Section) -> Pricing {
@@ -138,6 +161,7 @@ fn pricing(section: &mut Section) -> Pricing {
         output: section.require("output", value::amount).unwrap_or_default(),
         cached_input: section.get("cachedInput", value::amount),
         cache_write: section.get("cacheWrite", value::amount),
+        currency: section.get("currency", value::currency).unwrap_or_default(),
     }
 }
 

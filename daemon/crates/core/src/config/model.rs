@@ -24,6 +24,10 @@ pub struct Config {
     /// The most steps in one turn, or 0 for no cap.
     pub max_turns: u32,
     pub compress_threshold: Option<u64>,
+    /// How long a request waits for a provider that has answered before.
+    pub max_wait: Duration,
+    /// What all sessions together may spend on one calendar day.
+    pub cost_per_day: Option<f64>,
     /// The outermost tool selection. Each term is well-formed.
     pub tools: Option<Vec<String>>,
     pub agents: Vec<Arc<AgentType>>,

@@ -90,6 +90,8 @@ fn each_key_reaches_its_field() {
         classifier: Some("a".into()),
         max_turns: 0,
         compress_threshold: Some(9000),
+        max_wait: Duration::from_secs(900),
+        cost_per_day: None,
         tools: Some(vec!["-grep".into()]),
         agents: Config::default().agents,
         hooks: Default::default(),
@@ -152,7 +154,9 @@ fn each_key_of_an_instance_reaches_its_field() {
             output: 2.,
             cached_input: None,
             cache_write: Some(0.5),
+            ..Pricing::default()
         }),
+        fallback: Vec::new(),
     };
     assert_eq!(*config.providers["a"], expected);
 }

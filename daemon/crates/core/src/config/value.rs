@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use cxagent_permission::{Domain, Rule};
+use cxagent_protocol::Currency;
 use cxagent_provider::{Concurrency, ReasoningSetting, Template, is_variable_name};
 use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
@@ -72,6 +73,11 @@ pub fn amount(value: &Value) -> Checked<f64> {
         Some(number) if number >= 0.0 => Ok(number),
         _ => Err(format!("must be a number, 0 or more{}", quotes_hint(value))),
     }
+}
+
+pub fn currency(value: &Value) -> Checked<Currency> {
+    let currency = value.as_str().and_then(Currency::from_code);
+    currency.ok_or_else(|| "must be a code of three capital letters, such as \"EUR\"".into())
 }
 
 fn quotes_hint(value: &Value) -> &'static str {

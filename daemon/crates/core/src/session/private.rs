@@ -170,7 +170,7 @@ pub struct TurnRequest {
     pub overrides: Settings,
     pub output_schema: Option<Value>,
     pub budget: Budget,
-    /// The earlier turn whose budget of tokens this work draws on.
+    /// The earlier turn whose budget of tokens and cost this work draws on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub budget_of: Option<String>,
     /// The interrupted or failed turn that this one continues.
@@ -215,6 +215,10 @@ impl TurnRequest {
     /// The turn that was given the budget of tokens.
     pub fn budget_id(&self) -> &str {
         self.budget_of.as_deref().unwrap_or(&self.turn_id)
+    }
+
+    pub fn shared_budget(&self) -> Option<SharedBudget> {
+        SharedBudget::of(self.budget, self.budget_id())
     }
 
     pub fn overrides_if_any(&self) -> Option<Settings> {
@@ -326,11 +330,25 @@ pub struct WorkflowRequest {
     pub crashes: u32,
 }
 
-/// A budget of tokens that a turn shares with the workflows that it starts.
+/// The budget that a turn shares with the workflows that it starts.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SharedBudget {
     /// The turn that was given the budget.
     pub turn_id: String,
-    pub tokens: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
+}
+
+impl SharedBudget {
+    /// The part of a budget that other work can draw on, if there is one.
+    pub fn of(budget: Budget, turn_id: &str) -> Option<Self> {
+        let Budget { tokens, cost, seconds: _ } = budget;
+        if tokens.is_none() && cost.is_none() {
+            return None;
+        }
+        Some(Self { turn_id: turn_id.into(), tokens, cost })
+    }
 }

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use super::response::ErrorResponse;
 use super::retry::Retry;
-use super::{Failure, ProviderError, one_line};
+use super::told_wait::told_wait;
+use super::{Failure, Outage, ProviderError, one_line};
 use crate::config::ProviderConfig;
 use crate::secrets::Secrets;
 
@@ -32,7 +33,9 @@ pub enum Fault {
 impl Fault {
     /// An error that came with the status 200.
     pub fn reported(body: impl Into<String>) -> Self {
-        Self::Reported(ErrorResponse { body: body.into(), ..ErrorResponse::default() })
+        let body = body.into();
+        let retry_after = told_wait(&body);
+        Self::Reported(ErrorResponse { body, retry_after, ..ErrorResponse::default() })
     }
 
     /// Whether the server is up, but not yet able to answer.
@@ -107,7 +110,21 @@ impl Fault {
             error.status = response.status;
             error.retry_after = response.retry_after;
         }
+        let lacks_model = kind == Failure::Config && error.status.is_some();
+        if lacks_model || matches!(kind, Failure::Transient | Failure::Quota) {
+            error.outage = Some(Outage::Lasting);
+        }
+        error.may_pass = kind == Failure::Transient && (retry == Retry::Busy || self.is_gap());
         error
+    }
+
+    /// Whether the way to the model is broken. An error of the server itself may be its answer to
+    /// this very request, and then would never pass.
+    fn is_gap(&self) -> bool {
+        match self {
+            Self::Reported(response) => matches!(response.status, Some(408 | 502..)),
+            _ => true,
+        }
     }
 
     /// Says what happened in fixed words, which can't quote the request.

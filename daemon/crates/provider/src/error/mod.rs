@@ -5,6 +5,7 @@ pub mod response;
 pub mod retry;
 #[cfg(test)]
 mod tests;
+mod told_wait;
 
 use std::time::Duration;
 
@@ -22,9 +23,13 @@ pub struct ProviderError {
     pub message: String,
     pub cause: String,
     pub fix: String,
+    /// Set if the provider is down, lacks the model or is out of quota, so that another may serve.
+    pub outage: Option<Outage>,
     pub(crate) retry: Retry,
+    /// Whether this is a network gap, an overload or a rate limit, which time alone can mend.
+    pub(crate) may_pass: bool,
     /// How long the server asked us to wait.
-    retry_after: Option<Duration>,
+    pub(crate) retry_after: Option<Duration>,
     /// What happened, in fixed words for the daemon's log.
     symptom: &'static str,
     /// The HTTP status, if it showed the failure.
@@ -44,6 +49,17 @@ pub enum Failure {
     Transient,
 }
 
+/// What waiting can do about a provider that doesn't serve.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outage {
+    /// Waiting would not help.
+    Lasting,
+    /// The request would have waited, if it had had no fallback.
+    Passing,
+    /// The request has waited as long as it may.
+    Outlasted,
+}
+
 impl ProviderError {
     /// Makes an error after which the request is not sent again.
     pub fn new(kind: Failure, config: &ProviderConfig, cause: &str, fix: &str) -> Self {
@@ -54,16 +70,24 @@ impl ProviderError {
             message: message.trim_end().into(),
             cause: cause.into(),
             fix: fix.into(),
+            outage: None,
             retry: Retry::Never,
+            may_pass: false,
             retry_after: None,
             symptom: "not sent",
             status: None,
         }
     }
 
-    /// The wait before the next attempt, if there is to be one. `jitter` lies between 0 and 1.
-    pub(crate) fn delay(&self, retries_made: u32, jitter: f64) -> Option<Duration> {
-        self.retry.delay(retries_made, self.retry_after, jitter)
+    /// The same error as the end of a request's retries.
+    pub(crate) fn given_up(mut self, outage: Option<Outage>, waited: Duration) -> Self {
+        self.outage = outage;
+        if outage == Some(Outage::Outlasted) {
+            self.message += &format!(
+                " The turn has waited {waited:.0?}, which is all that orchestrator.maxWaitSeconds allows."
+            );
+        }
+        self
     }
 
     /// Describes the error for the daemon's log. The server's words are left out, because they may

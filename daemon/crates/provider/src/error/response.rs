@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::Failure;
 use super::retry::{Retry, header, retry_after};
+use super::told_wait::told_wait;
 use crate::config::{ProviderConfig, ProviderKind};
 
 #[derive(Debug, Default)]
@@ -51,6 +52,8 @@ enum Cause {
 const PHRASES: &[(Cause, &[&str])] = &[
     (Cause::Quota, &["insufficient_quota", "credit_balance", "credit balance", "spend_limit"]),
     (Cause::Quota, &["usage_limit_exceeded", "api usage limits", "billing_error"]),
+    (Cause::Quota, &["exceeded_current_quota", "insufficient balance", "usage_limit_reached"]),
+    (Cause::Busy, &["too many tokens, please wait", "throttlingexception"]),
     (Cause::Busy, &["rate limit", "rate_limit", "too many requests", "resource_exhausted"]),
     (Cause::Busy, &["overloaded", "loading model"]),
     (Cause::Overflow, &["context_length_exceeded", "exceed_context_size", "request_too_large"]),
@@ -88,8 +91,8 @@ impl ErrorResponse {
     pub fn new(status: u16, headers: &HeaderMap, body: String) -> Self {
         Self {
             status: Some(status),
+            retry_after: retry_after(headers, Timestamp::now()).or_else(|| told_wait(&body)),
             body,
-            retry_after: retry_after(headers, Timestamp::now()),
             should_retry: header(headers, "x-should-retry").and_then(|text| text.parse().ok()),
         }
     }
@@ -123,6 +126,8 @@ impl ErrorResponse {
         let row = PHRASES.iter().find(|(_, phrases)| phrases.iter().any(|phrase| mentions(phrase)));
         let cause_in_body = row.map(|(cause, _)| *cause);
         match (cause_in_body, self.status.or(body.code)) {
+            // Google words a day's quota like a minute's, and only the quota's id tells them apart.
+            (Some(Cause::Busy), _) if self.body.contains("PerDay") => Cause::Quota,
             (Some(Cause::Busy), Some(413)) => Cause::OverRateLimit,
             (Some(Cause::Busy), _) if mentions("request too large") => Cause::OverRateLimit,
             (Some(Cause::Overflow), Some(429)) => Cause::Busy,
@@ -137,6 +142,7 @@ impl ErrorResponse {
             (None, Some(_)) => Cause::BadRequest,
             (None, None) if body.is_html => Cause::WrongUrl,
             (None, None) if mentions("invalid_request") => Cause::BadRequest,
+            (None, None) if self.retry_after.is_some() => Cause::Busy,
             (None, None) => Cause::ServerError,
         }
     }

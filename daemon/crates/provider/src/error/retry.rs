@@ -1,15 +1,10 @@
-//! How often and how soon a failed request is sent again.
+//! Whether a failed request is sent again, and the wait that its headers ask for.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::header::HeaderMap;
-
-const FIRST_DELAY: Duration = Duration::from_millis(500);
-const LONGEST_DELAY: Duration = Duration::from_secs(8);
-/// A server that asks for more than this is reported, not waited for.
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(120);
 
 /// Whether and why a failed request is worth sending again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,30 +25,14 @@ pub enum Retry {
 }
 
 impl Retry {
-    /// The wait before the same request is sent again, if it is to be.
-    pub fn delay(
-        self,
-        retries_made: u32,
-        retry_after: Option<Duration>,
-        jitter: f64,
-    ) -> Option<Duration> {
-        let allowed = match self {
+    /// How often the same request is sent again where no outage is waited for.
+    pub fn quick_retries(self) -> u32 {
+        match self {
             Self::Never | Self::NewKey | Self::WithoutReasoning | Self::WithoutImages => 0,
             Self::Silent => 1,
             Self::Unreachable => 2,
             Self::ServerError => 4,
             Self::Busy => 7,
-        };
-        if retries_made >= allowed {
-            return None;
-        }
-        match retry_after {
-            Some(asked) if asked > LONGEST_RETRY_AFTER => None,
-            Some(asked) => Some(asked),
-            None => {
-                let doubled = FIRST_DELAY * 2_u32.pow(retries_made);
-                Some(doubled.min(LONGEST_DELAY).mul_f64(1.0 - jitter / 2.0))
-            }
         }
     }
 }

@@ -1,5 +1,7 @@
 //! How errors are classified, worded and retried.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use reqwest::header::HeaderMap;
 use serde_json::json;
@@ -8,9 +10,11 @@ use super::Failure::*;
 use super::fault::Fault;
 use super::response::ErrorResponse;
 use super::retry::Retry::*;
-use super::{ProviderError, retry};
+use super::{Outage, ProviderError, retry};
+use crate::backoff::{Next, Setback};
 use crate::captures;
 use crate::config::ProviderConfig;
+use crate::message::Patience;
 use crate::secrets::Secrets;
 
 const URL: &str = "http://h/v1/chat/completions";
@@ -161,16 +165,84 @@ fn a_message_is_one_short_line_without_secrets_or_markup() {
     assert!(noisy.contains("key [hidden] [2J éé") && noisy.chars().count() < 800, "{noisy}");
 }
 
+/// The delays in milliseconds until a request gives up, and what it then says of the outage.
+fn retries(setback: Setback, jitter: f64) -> (Vec<u128>, Option<Outage>) {
+    let mut setback = setback;
+    let mut delays = Vec::new();
+    loop {
+        match setback.next(jitter) {
+            Next::Retry(delay) | Next::Park { delay, .. } => {
+                delays.push(delay.as_millis());
+                setback.retries_made += 1;
+                setback.waited += delay;
+            }
+            Next::GiveUp(outage) => return (delays, outage),
+        }
+    }
+}
+
+fn first_setback(error: &ProviderError, has_answered: bool, max_seconds: u64) -> Setback<'_> {
+    let patience = Patience { max_wait: Duration::from_secs(max_seconds), has_fallback: false };
+    Setback { error, patience, has_answered, retries_made: 0, waited: Duration::ZERO }
+}
+
 #[test]
-fn retries_back_off_with_jitter_and_end() {
-    let delays = |error: ProviderError, jitter| -> Vec<_> {
-        (0..).map_while(|made| error.delay(made, jitter)).map(|delay| delay.as_millis()).collect()
-    };
+fn a_server_that_never_answered_gets_a_few_retries_with_jitter() {
+    let delays =
+        |error: ProviderError, jitter| retries(first_setback(&error, false, 900), jitter).0;
     assert_eq!(delays(classify(429, &[], ""), 0.0), [500, 1000, 2000, 4000, 8000, 8000, 8000]);
     assert_eq!(delays(classify(500, &[], ""), 1.0), [250, 500, 1000, 2000]);
     assert_eq!(delays(classify(500, &[("retry-after", "30")], ""), 1.0), [30_000; 4]);
     assert!(delays(classify(429, &[("retry-after", "3600")], ""), 0.0).is_empty());
     assert!(delays(classify(400, &[("retry-after", "1")], ""), 0.0).is_empty());
+}
+
+#[test]
+fn only_what_may_pass_is_waited_for_and_no_longer_than_allowed() {
+    let refused = Fault::Unreachable("refused".into());
+    let refused = refused.explain(&ProviderConfig::default(), URL, &Secrets::default());
+    for (error, milliseconds, outage) in [
+        (refused, 900_000, Some(Outage::Outlasted)),
+        (classify(502, &[], ""), 900_000, Some(Outage::Outlasted)),
+        (classify(529, &[], ""), 900_000, Some(Outage::Outlasted)),
+        (classify(429, &[("retry-after", "0")], ""), 900_000, Some(Outage::Outlasted)),
+        (classify(200, &[], "Please try again in 7m12s."), 864_000, Some(Outage::Lasting)),
+        (classify(500, &[], ""), 7500, Some(Outage::Lasting)),
+        (classify(429, &[], "insufficient_quota"), 0, Some(Outage::Lasting)),
+        (classify(404, &[], "no such model"), 0, Some(Outage::Lasting)),
+        (classify(401, &[], ""), 0, None),
+        (classify(400, &[], ""), 0, None),
+    ] {
+        let (delays, found) = retries(first_setback(&error, true, 900), 0.0);
+        assert_eq!((delays.iter().sum(), found), (milliseconds, outage), "{error}");
+        assert!(delays.len() < 70, "{error}");
+    }
+    assert_eq!(retries(first_setback(&classify(502, &[], ""), true, 0), 0.0).0.len(), 4);
+}
+
+#[test]
+fn with_a_fallback_only_short_retries_come_first() {
+    for (error, expected) in [
+        (classify(429, &[], ""), &[500, 1000][..]),
+        (classify(429, &[("retry-after", "60")], ""), &[]),
+    ] {
+        let mut setback = first_setback(&error, true, 900);
+        setback.patience.has_fallback = true;
+        assert_eq!(retries(setback, 0.0), (expected.to_vec(), Some(Outage::Passing)));
+    }
+}
+
+#[test]
+fn googles_daily_quota_is_told_from_its_rate_limit() {
+    let error = |quota_id: &str| {
+        let details = json!([{"violations": [{"quotaId": quota_id}]}, {"retryDelay": "36s"}]);
+        let message = "You exceeded your current quota";
+        let error = json!({"message": message, "status": "RESOURCE_EXHAUSTED", "details": details});
+        classify(429, &[], &json!({"error": error}).to_string())
+    };
+    let minute = error("GenerateRequestsPerMinutePerProjectPerModel");
+    assert_eq!((minute.retry, minute.retry_after), (Busy, Some(Duration::from_secs(36))));
+    assert_eq!(error("GenerateRequestsPerDayPerProjectPerModel").kind, Quota);
 }
 
 #[test]

@@ -87,6 +87,14 @@ impl Slots {
         slot
     }
 
+    /// Waits for the end of the pause that holds now, without a place in the queue.
+    pub async fn wait_out_pause(&self) {
+        let until = self.0.lock().policy.paused_until();
+        if until.is_some() {
+            sleep_until(until).await;
+        }
+    }
+
     /// Gives up the slot that is being kept for this agent's next request.
     pub fn release(&self, caller: &Caller) {
         self.change(|state, _| state.policy.release(caller));

@@ -72,6 +72,10 @@ impl Policy {
         self.paused_until = self.paused_until.max(Some(until));
     }
 
+    pub fn paused_until(&self) -> Option<Instant> {
+        self.paused_until
+    }
+
     pub fn request(&mut self, claim: Claim, now: Instant) {
         self.expire(now);
         if self.active.is_empty() && self.lingering.is_empty() && self.lanes.is_empty() {

@@ -107,6 +107,7 @@ impl Tokens {
             cached_tokens: self.cache_read,
             output_tokens: self.output,
             cost,
+            currency: pricing.map(|pricing| pricing.currency).unwrap_or_default(),
         })
     }
 

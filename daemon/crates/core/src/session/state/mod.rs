@@ -52,8 +52,8 @@ pub struct State {
     pub context: ContextUse,
     pub usage: Usage,
     pub usage_by_provider: BTreeMap<String, Usage>,
-    /// The tokens spent of each budget, by the turn that was given it.
-    pub spent: HashMap<String, u64>,
+    /// What is spent of each budget, by the turn that was given it.
+    pub spent: HashMap<String, Usage>,
     pub automations: Vec<String>,
     pub automations_paused: bool,
     pub todos: Vec<Todo>,
@@ -108,10 +108,13 @@ impl State {
                 turn.active_at = event.time;
             }
             EventBody::AssistantMessage(reply) => self.add_reply(reply)?,
-            EventBody::StepWaiting(_) => self.turns.running_mut()?.is_waiting = true,
-            EventBody::StepResumed(_) => self.turns.running_mut()?.is_waiting = false,
-            EventBody::StepRetrying(_) => {
-                self.turns.running_mut()?.streamed.clear();
+            EventBody::StepWaiting(_) => self.turns.running_mut()?.wait_for_slot(true),
+            EventBody::StepResumed(_) => self.turns.running_mut()?.wait_for_slot(false),
+            EventBody::StepRetrying(retry) => {
+                let turn = self.turns.running_mut()?;
+                turn.streamed.clear();
+                turn.is_waiting = false;
+                turn.parked.clone_from(&retry.parked);
                 self.live_from = None;
             }
             EventBody::ToolStarted(started) => self.conversation.start_call(&started.call_id)?,
@@ -298,7 +301,7 @@ impl State {
         {
             turn.usage += added.usage;
             turn.active_at = event.time;
-            if turn.request.budget.tokens.is_some() {
+            if turn.request.shared_budget().is_some() {
                 budget_id = Some(turn.request.budget_id());
             }
         } else if let Some(child_id) = &added.child_id
@@ -307,8 +310,7 @@ impl State {
             budget_id = Some(budget.turn_id.as_str());
         }
         if let Some(id) = budget_id {
-            let spent = self.spent.entry(id.into()).or_default();
-            *spent = spent.saturating_add(added.usage.tokens());
+            *self.spent.entry(id.into()).or_default() += added.usage;
         }
     }
 
@@ -411,6 +413,7 @@ impl State {
             return Status::Asking;
         }
         match &self.turns.running {
+            Some(turn) if turn.parked.is_some() => Status::Parked,
             Some(turn) if turn.is_waiting => Status::Waiting,
             Some(_) => Status::Running,
             None => Status::Idle,
@@ -430,6 +433,7 @@ impl State {
             cwd: self.origin.cwd.clone(),
             worktree: self.origin.worktree.clone(),
             status: self.status(),
+            parked: self.turns.running.as_ref().and_then(|turn| turn.parked.clone()),
             last_outcome: self.turns.last_outcome,
             kind: if self.kind == SessionKind::Interactive { None } else { Some(self.kind) },
             parent_id: self.origin.parent_id.clone(),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use cxagent_protocol::{
-    AssistantMessage, CheckFinished, CheckStarted, Outcome, Prompted, Settings, Usage,
+    AssistantMessage, CheckFinished, CheckStarted, Outcome, Parked, Prompted, Settings, Usage,
 };
 use jiff::Timestamp;
 
@@ -43,6 +43,8 @@ pub struct Turn {
     pub usage: Usage,
     /// Whether the turn waits for a slot of its provider.
     pub is_waiting: bool,
+    /// Set while the turn waits for its provider to come back.
+    pub parked: Option<Parked>,
     /// The text of a reply that is under way.
     pub streamed: String,
     /// The text of the last reply, with the pieces before it that the output limit cut. It is
@@ -197,9 +199,14 @@ impl Turn {
         }
         self.steps += 1;
         self.streamed = String::new();
-        self.is_waiting = false;
+        self.wait_for_slot(false);
         self.is_answer_open = false;
         self.awaits_check = false;
+    }
+
+    pub(super) fn wait_for_slot(&mut self, is_waiting: bool) {
+        self.is_waiting = is_waiting;
+        self.parked = None;
     }
 
     pub(super) fn start_check(&mut self, started: &CheckStarted) {

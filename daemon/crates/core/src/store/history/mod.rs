@@ -21,7 +21,7 @@ use super::sqlite;
 use super::sqlite::{OpenFiles, Presence};
 
 /// A released migration never changes.
-const MIGRATIONS: &[M] = &[M::up(include_str!("1.sql"))];
+const MIGRATIONS: &[M] = &[M::up(include_str!("1.sql")), M::up(include_str!("2.sql"))];
 /// Facts wait this long for others, unless a report needs them, so a burst costs one commit.
 const BATCH_DELAY: Duration = Duration::from_millis(200);
 /// A longer period starts before any history.

@@ -8,10 +8,12 @@ use rusqlite::{Connection, Result, Row, TransactionBehavior, params};
 
 use super::fact::{Fact, MAIN_AGENT};
 
-const ADD_REQUEST: &str = "INSERT INTO requests VALUES (?1, ?2, ?3, ?4, 1, ?5, ?6, ?7, ?8)
+const ADD_REQUEST: &str = "INSERT INTO requests VALUES (?1, ?2, ?3, ?4, 1, ?5, ?6, ?7, ?8, ?9)
     ON CONFLICT DO UPDATE SET count = count + 1, input_tokens = input_tokens + ?5,
         cached_tokens = cached_tokens + ?6, output_tokens = output_tokens + ?7,
-        cost = coalesce(cost + ?8, cost, ?8)";
+        cost = coalesce(cost + ?8, cost, ?8),
+        currency = CASE WHEN coalesce(cost, 0) = 0 THEN ?9
+            WHEN coalesce(?8, 0) = 0 OR currency = ?9 THEN currency ELSE 'XXX' END";
 const ADD_CALL: &str = "INSERT INTO calls VALUES (?1, ?2, 1, ?3, ?4) ON CONFLICT DO UPDATE
     SET count = count + 1, errors = errors + ?3, characters = characters + ?4";
 const ADD_TURN: &str =
@@ -26,8 +28,10 @@ pub fn add(connection: &mut Connection, day: &str, facts: &[Fact]) -> Result<()>
                 let [input, cached, output] =
                     [usage.input_tokens, usage.cached_tokens, usage.output_tokens]
                         .map(|tokens| tokens.min(u32::MAX.into()));
+                let cost = usage.cost;
+                let currency = String::from(usage.currency);
                 let values =
-                    params![day, project, model, agent_type, input, cached, output, usage.cost];
+                    params![day, project, model, agent_type, input, cached, output, cost, currency];
                 transaction.prepare_cached(ADD_REQUEST)?.execute(values)?
             }
             Fact::Call { tool, is_error, characters } => transaction
@@ -93,6 +97,7 @@ fn spend(connection: &Connection, first_day: &str) -> Result<[Vec<NamedSpend>; 4
             cached_tokens: row.get(6)?,
             output_tokens: row.get(7)?,
             cost: row.get(8)?,
+            currency: row.get::<_, String>(9)?.into(),
         };
         let spend = Spend { requests: row.get(4)?, usage };
         for (column, group) in groups.iter_mut().enumerate() {

@@ -165,8 +165,13 @@ fn messages_add_up_their_three_kinds_of_input_and_price_each() {
     );
 
     let reply = read_reply(Messages.wire(), stream::iter([Ok(body.into())]), |_| ()).now_or_never();
-    let pricing =
-        Pricing { input: 1e6, output: 1e9, cached_input: Some(0.0), cache_write: Some(2e6) };
+    let pricing = Pricing {
+        input: 1e6,
+        output: 1e9,
+        cached_input: Some(0.0),
+        cache_write: Some(2e6),
+        ..Pricing::default()
+    };
     let usage = reply.unwrap().unwrap().into_reply(PRODUCER, Some(pricing)).usage.unwrap();
     assert_eq!(usage.cost, Some(5.0 + 2.0 * 25.0 + 9000.0));
 }

@@ -1,0 +1,2 @@
+-- The currency of `cost`. XXX marks a sum of several.
+ALTER TABLE requests ADD COLUMN currency TEXT NOT NULL DEFAULT 'USD';
