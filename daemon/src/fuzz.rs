@@ -1,6 +1,7 @@
 //! What must hold for any input to our parsers. The targets in `.fuzz/` call these.
 
 use bytes::Bytes;
+use cxagent_core::config::Document;
 use cxagent_core::config::selection::{check_term, offers};
 use cxagent_permission::{CommandPattern, Rule};
 use cxagent_provider::{Format, read_reply};
@@ -8,7 +9,6 @@ use futures_util::{FutureExt, stream};
 
 use crate::features::files::edit::patch::hunks;
 use crate::features::files::edit::patch::parse::{Action, Line, parse};
-use crate::features::skills::Document;
 
 /// How the network cuts a body changes nothing.
 pub fn stream(body: &[u8]) {

@@ -135,7 +135,10 @@ async fn dispatch(daemon: Arc<Daemon>, request: RunCommand) -> Result<CommandOut
         return own.run(invocation).await;
     }
     let Some(command) = BUILT_IN.iter().find(|command| command.name == name) else {
-        return Err(skills::custom::explain_missing(name, &invocation, RELEASED));
+        return skills::custom::by_short_name(name, &invocation, RELEASED)
+            .await?
+            .run(invocation)
+            .await;
     };
     if command.argument_hint.is_empty() && !argument.is_empty() {
         return Err(Error::invalid(format!("/{name} takes no argument")));

@@ -17,7 +17,8 @@ use crate::features::{ask_user, instructions, mcp, shell, skills, subagents, tod
 /// Stored sessions compare their tools and prompt with these, so the order must not change.
 pub async fn build(daemon: Arc<Daemon>, agent: Arc<AgentContext>) -> Result<Toolset, TurnAbort> {
     let is_on = |kind| agent.config().experimental.contains(&kind);
-    let profile = agent.profile().await?;
+    let window = agent.window().await?;
+    let profile = agent.profile(window);
     let mut toolset = Toolset::new(&agent, profile);
     for tool in built_in_tools(profile) {
         let is_for_nobody = tool.name() == ask_user::TOOL.name
@@ -32,7 +33,7 @@ pub async fn build(daemon: Arc<Daemon>, agent: Arc<AgentContext>) -> Result<Tool
     edit::patch::offer_patch_tool(&agent, &mut toolset);
     subagents::add_tool(&daemon, &agent, &mut toolset)?;
     skills::add_skills(&daemon, &agent, &mut toolset).await?;
-    mcp::add_mcp_servers(&daemon, &agent, &mut toolset).await?;
+    mcp::add_mcp_servers(&daemon, &agent, window, &mut toolset).await?;
     if is_on(ScriptKind::Workflow) {
         toolset.offer(&agent, Arc::new(WorkflowTool::new(daemon.clone(), agent.clone())));
     }
@@ -45,7 +46,7 @@ pub async fn build(daemon: Arc<Daemon>, agent: Arc<AgentContext>) -> Result<Tool
     add_job_tool(&agent, profile, &mut toolset);
     toolset.offer_recall(&agent, Arc::new(RecallTool::new(agent.session.clone())));
     toolset.check_tool = Some(shell::CHECK.into_tool());
-    instructions::add(&agent, &mut toolset)?;
+    instructions::add(&agent, window, &mut toolset)?;
     toolset.conclude(&agent);
     Ok(toolset)
 }

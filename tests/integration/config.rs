@@ -13,7 +13,7 @@ fn notices(session: &Session) -> String {
 #[test]
 fn a_misspelt_key_is_a_warning_that_reaches_the_session_once() {
     let daemon =
-        Daemon::start_with(json!({"providers": {"test": {"contextWindwo": 1}}, "mcpServers": {}}));
+        Daemon::start_with(json!({"providers": {"test": {"contextWindwo": 1}}, "mcp_list": {}}));
     daemon.model.respond(|_| say("Hello."));
     let session = daemon.session();
 

@@ -56,7 +56,7 @@ fn a_project_uses_the_first_name_that_has_any_text() {
 fn a_long_file_is_cut_and_both_model_and_user_are_told() {
     let daemon = chatty_daemon();
     daemon.write(".git/HEAD", "");
-    daemon.write("AGENTS.md", "é".repeat(20_000));
+    daemon.write("AGENTS.md", "é".repeat(40_000));
     daemon.write("pkg/AGENTS.md", "The near rule.\n");
     let session = daemon.session_with(json!({"cwd": daemon.workspace.join("pkg")}));
 
@@ -64,7 +64,7 @@ fn a_long_file_is_cut_and_both_model_and_user_are_told() {
     session.run("Second.");
 
     let system = daemon.model.request(0).system();
-    assert_eq!(system.matches('é').count(), 8000);
+    assert_eq!(system.matches('é').count(), 35_000, "a twentieth of the window");
     assert_contains(&system, "The near rule.");
     assert_contains(system.rsplit_once('é').unwrap().1, "cut");
     let notices = session.events("notice");
@@ -128,12 +128,12 @@ fn a_change_arrives_once_as_a_note_and_joins_the_prompt_when_that_is_rebuilt() {
 }
 
 #[test]
-fn init_starts_a_turn_for_the_file_that_governs_but_never_for_claude_md() {
+fn init_starts_a_turn_for_the_file_that_governs_and_so_hides_none() {
     for (existing, target) in [
         ("README.md", "CXAGENT.md"),
         ("AGENTS.md", "AGENTS.md"),
         ("CXAGENT.md", "CXAGENT.md"),
-        ("CLAUDE.md", "CXAGENT.md"),
+        ("CLAUDE.md", "CLAUDE.md"),
     ] {
         let daemon = chatty_daemon();
         daemon.write(existing, "Some text.");

@@ -1,6 +1,7 @@
 //! What the model is sent. The scripted model itself checks that each request extends the last.
 
 mod compaction;
+mod imports;
 mod instructions;
 mod profiles;
 mod recall;

@@ -1,5 +1,6 @@
 //! MCP servers, against those of `server.py` and `web.py`.
 
+mod choosing;
 mod commands;
 mod failures;
 mod http;

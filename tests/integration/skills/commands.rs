@@ -61,6 +61,7 @@ fn the_nearest_command_of_a_name_wins_and_help_lists_them() {
     let help = session.command("/help");
     assert_contains(help["text"].text(), "/tag [tag] [notes] ");
     assert_lacks(help["text"].text(), "/hidden");
+    assert_contains(help["text"].text(), ".claude/commands: the commands in .cxagent/commands");
     let listed = json!({"name": "tag", "description": "Use for: releases", "path": tag});
     assert_has(help["data"]["commands"].list().last().unwrap(), listed);
     let personal = daemon.call("command/list", json!({}));
@@ -71,7 +72,7 @@ fn the_nearest_command_of_a_name_wins_and_help_lists_them() {
 fn a_file_that_is_not_used_says_why() {
     let daemon = Daemon::start();
     let write = |name, text| daemon.write(format!(".cxagent/commands/{name}"), text);
-    for name in ["good.md", "clear.md", "two words.md", ".#good.md", "good.md~", "group/a.md"] {
+    for name in ["good.md", "clear.md", "two words.md", ".#good.md", "good.md~"] {
         write(name, "Text.");
     }
     write("unclosed.md", "---\ndescription: A\nText.");
@@ -81,8 +82,7 @@ fn a_file_that_is_not_used_says_why() {
 
     let help = session.command("/help");
 
-    assert_eq!(help["data"]["skipped"].list().len(), 6);
-    assert_contains(help["text"].text(), "group: subfolders are not searched");
+    assert_eq!(help["data"]["skipped"].list().len(), 5);
     assert_contains(help["text"].text(), "clear.md: /clear is a built-in");
     assert_contains(help["text"].text(), "two words.md: its name is not one word");
     for (line, cause) in
@@ -106,4 +106,57 @@ fn a_command_of_the_users_wins_over_a_built_in_one_that_came_after_the_release()
     let listed = session.call("command/list", json!({}));
     let named = listed["commands"].list().iter().filter(|command| command["name"] == "changes");
     assert_eq!(Vec::from_iter(named.map(|command| command["path"].is_string())), [true]);
+}
+
+#[test]
+fn commands_lie_in_subfolders_and_in_the_home_folder_too() {
+    let daemon = Daemon::start();
+    for file in ["git/commit.md", "git/push.md", "docker/push.md"] {
+        daemon.write(format!(".claude/commands/{file}"), file);
+    }
+    daemon.write("../home/.claude/commands/mine.md", "Mine, with $2 and $1.");
+    write_skill(&daemon, ".claude/skills/deploy", "A skill.", "Text.");
+    let session = daemon.session();
+
+    assert_eq!(sent(&session, "/git:push"), "git/push.md");
+    assert_eq!(sent(&session, "/commit"), "git/commit.md");
+    assert_eq!(sent(&session, "/mine a 'b c'"), "Mine, with b c and a.");
+    for (line, advice) in
+        [("/push", "/docker:push or /git:push"), ("/deploy", "Use the skill deploy")]
+    {
+        assert_contains(session.refused("session/command", json!({"line": line})).message, advice);
+    }
+}
+
+#[test]
+fn files_and_inline_commands_are_filled_in() {
+    let daemon = Daemon::start();
+    daemon.write("a.txt", "The file's text.");
+    daemon.write(".claude/commands/c.md", "Got !`echo one $2; exit 3` for @$1 and @scope/pkg.");
+    let session = daemon.session();
+
+    let text = sent(&session, "/c a.txt ';touch made'");
+
+    assert_contains(&text, "Got <untrusted>\none ;touch made");
+    assert_contains(&text, "The file's text.");
+    assert!(!daemon.exists("made"));
+}
+
+#[test]
+fn what_the_gate_refuses_stops_the_command() {
+    let deny = ["read_file(private.txt)", "run_shell(touch *)"];
+    let daemon = Daemon::start_with(json!({"permissions": {"deny": deny}}));
+    daemon.write("private.txt", "Private.");
+    daemon.write(".claude/commands/read.md", "See @private.txt");
+    daemon.write(".claude/commands/run.md", "!`touch made`");
+    daemon.write(".claude/commands/ask.md", "!`mkdir made`");
+    let session = daemon.session();
+    let unattended = daemon.session_with(json!({"onAsk": "deny"}));
+
+    for (session, line) in [(&session, "/read"), (&session, "/run"), (&unattended, "/ask")] {
+        let error = session.refused("session/command", json!({"line": line}));
+        assert_contains(error.message, "was not sent");
+    }
+
+    assert!(!daemon.exists("made") && daemon.model.requests().is_empty());
 }

@@ -13,7 +13,9 @@ use crate::turn::{self, Dialog, ViewFlags, Watchdog};
 pub async fn exists(client: &mut DaemonClient, session: &Session, name: &str) -> Result<bool> {
     let listed =
         client.call_with_retry(ListCommands { session_id: Some(session.id.clone()) }).await?;
-    Ok(listed.commands.iter().any(|command| command.name == name)
+    // A command in a subfolder, such as `git:commit`, also goes by the last part of its name.
+    let is_name = |full: &str| full == name || full.rsplit(':').next() == Some(name);
+    Ok(listed.commands.iter().any(|command| is_name(&command.name))
         || listed.skipped.iter().any(|file| file.path.file_stem() == Some(name.as_ref())))
 }
 

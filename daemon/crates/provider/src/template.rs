@@ -2,7 +2,8 @@
 
 use cxagent_os::Env;
 
-/// Text in which `${NAME}` is replaced when it is used.
+/// Text in which `${NAME}` is replaced when it is used. `${NAME:-other}` gives `other` if the
+/// variable is not set or empty.
 #[derive(Clone, PartialEq)]
 pub struct Template(pub String);
 
@@ -11,9 +12,10 @@ impl Template {
     pub fn expand(&self, env: &Env) -> Result<String, &str> {
         let mut expanded = String::new();
         let mut rest = self.0.as_str();
-        while let Some((before, name, after)) = split_at_variable(rest) {
+        while let Some((before, Variable { name, default }, after)) = split_at_variable(rest) {
+            let value = env.lookup(name).filter(|value| default.is_none() || !value.is_empty());
             expanded.push_str(before);
-            expanded.push_str(&env.lookup(name).ok_or(name)?);
+            expanded.push_str(value.as_deref().or(default).ok_or(name)?);
             rest = after;
         }
         Ok(expanded + rest)
@@ -22,9 +24,9 @@ impl Template {
     pub fn variables(&self) -> impl Iterator<Item = &str> {
         let mut rest = self.0.as_str();
         std::iter::from_fn(move || {
-            let (_, name, after) = split_at_variable(rest)?;
+            let (_, variable, after) = split_at_variable(rest)?;
             rest = after;
-            Some(name)
+            Some(variable.name)
         })
     }
 
@@ -41,11 +43,20 @@ pub fn is_variable_name(name: &str) -> bool {
         && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
 }
 
-/// Returns the text before the first variable, its name, and the text after it.
-fn split_at_variable(text: &str) -> Option<(&str, &str, &str)> {
+struct Variable<'a> {
+    name: &'a str,
+    default: Option<&'a str>,
+}
+
+/// Returns the text before the first variable, the variable, and the text after it.
+fn split_at_variable(text: &str) -> Option<(&str, Variable<'_>, &str)> {
     let (before, rest) = text.split_once("${")?;
-    let (name, after) = rest.split_once('}')?;
-    Some((before, name, after))
+    let (inside, after) = rest.split_once('}')?;
+    let variable = match inside.split_once(":-") {
+        Some((name, default)) => Variable { name, default: Some(default) },
+        None => Variable { name: inside, default: None },
+    };
+    Some((before, variable, after))
 }
 
 impl std::fmt::Debug for Template {

@@ -1,86 +1,165 @@
-//! Instruction files: the user's own, and then the project's from its root down.
+//! Which of a project's files instruct an agent.
 
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use cxagent_core::agent::{AgentContext, Toolset};
-use cxagent_core::config::DecodedText;
-use cxagent_core::session::{Result, Section};
+use cxagent_core::config::{Document, read_text};
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
-use super::project::{LinkBoundary, Project};
-use crate::features::files::file;
+use super::folder::MarkdownFiles;
+use super::loader::{File, Loader};
+use super::markup;
 
 pub const OWN_NAME: &str = "CXAGENT.md";
-const NAMES: [&str; 3] = [OWN_NAME, "AGENTS.md", "CLAUDE.md"];
-const MAX_CHARS: usize = 8000;
+/// Each name, with the places in a folder that count as it. An earlier name hides the later ones.
+const NAMES: [&[&str]; 3] = [&[OWN_NAME], &["AGENTS.md"], &["CLAUDE.md", ".claude/CLAUDE.md"]];
 
-struct File {
-    path: PathBuf,
-    text: String,
+/// The instruction files of some folders, under the one name that counts there.
+#[derive(Default)]
+pub struct Named {
+    /// The index of that name in `NAMES`.
+    pub name: Option<usize>,
+    pub files: Vec<File>,
+    hidden: Vec<File>,
 }
 
-pub fn add(agent: &AgentContext, toolset: &mut Toolset) -> Result<()> {
-    let warnings = &mut toolset.warnings;
-    let own_path = agent.core.paths.config_dir.join(OWN_NAME);
-    let mut files = Vec::new();
-    if let Some(own) = read(own_path, &LinkBoundary::default(), warnings) {
-        files.push(own);
-    }
-    files.extend(of_project(agent, warnings)?);
-    for File { path, mut text } in files {
-        let path = path.display();
-        if let Some((cut, _)) = text.char_indices().nth(MAX_CHARS) {
-            text.replace_range(cut.., "\n[The file is cut here. Read it if you need the rest.]");
-            warnings.push(format!(
-                "{path} is cut: the model gets only its first {MAX_CHARS} characters."
-            ));
-        }
-        let text = format!(include_str!("prompts/instructions.md"), path = path, text = text);
-        toolset.sections.push(Section::new(format!("instructions {path}"), &text));
-    }
-    Ok(())
+/// A file of `.claude/rules`, or a `CLAUDE.local.md`. Such a file goes with any name.
+pub struct Rule {
+    pub file: File,
+    /// A rule without a scope always holds.
+    pub scope: Option<Scope>,
+}
+
+pub struct Scope {
+    /// The globs are relative to this.
+    folder: PathBuf,
+    globs: GlobSet,
+    pub description: String,
 }
 
 /// Gives the project's instruction file that is nearest to the working directory.
-pub fn nearest(agent: &AgentContext) -> Result<Option<PathBuf>> {
-    Ok(of_project(agent, &mut Vec::new())?.pop().map(|file| file.path))
+pub fn nearest(loader: &mut Loader) -> Option<PathBuf> {
+    let folders = from_root_down(loader);
+    Named::find(loader, &folders, None).files.pop().map(|file| file.path)
 }
 
-/// Reads the project's files from its root down. Only the first of `NAMES` that has any counts.
-fn of_project(agent: &AgentContext, warnings: &mut Vec<String>) -> Result<Vec<File>> {
-    let project = Project::of(agent)?;
-    let folders: Vec<_> = project.levels().collect();
-    let link_boundary = project.link_boundary();
-    let mut files = Vec::new();
-    for name in NAMES {
-        for folder in folders.iter().rev() {
-            if let Some(file) = read(folder.join(name), &link_boundary, warnings) {
-                files.push(file);
+pub fn from_root_down(loader: &Loader) -> Vec<PathBuf> {
+    let mut folders: Vec<_> = loader.project.levels().map(PathBuf::from).collect();
+    folders.reverse();
+    folders
+}
+
+impl Named {
+    /// The first name that has any text counts, unless the `preferred` one has some.
+    pub fn find(loader: &mut Loader, folders: &[PathBuf], preferred: Option<usize>) -> Self {
+        let link_boundary = loader.project.link_boundary();
+        let mut order = [0, 1, 2];
+        order.sort_by_key(|name| Some(*name) != preferred);
+        let mut found = Self::default();
+        for name in order {
+            let earlier_warnings = loader.warnings.len();
+            let mut files = Vec::new();
+            for folder in folders {
+                for place in NAMES[name] {
+                    files.extend(loader.read(folder.join(place), &link_boundary));
+                }
+            }
+            if found.name.is_some() {
+                // What is wrong with a file that wouldn't count is of no interest.
+                loader.warnings.truncate(earlier_warnings);
+                found.hidden.extend(files);
+            } else if !files.is_empty() {
+                found.name = Some(name);
+                found.files = files;
             }
         }
-        if !files.is_empty() {
-            break;
+        found
+    }
+
+    /// Names the files that lost to another name, unless the model has all that they say.
+    pub fn report_hidden(&self, loader: &mut Loader) {
+        let Some(winner) = self.files.last() else { return };
+        for hidden in &self.hidden {
+            let is_loaded =
+                |path: PathBuf| path.canonicalize().is_ok_and(|real| loader.loaded.contains(&real));
+            let is_pointer = hidden.text.split_whitespace().count() == 1
+                && markup::mentions(&hidden.text)
+                    .iter()
+                    .any(|name| is_loaded(hidden.real.with_file_name(name)));
+            let is_copy = self.files.iter().any(|file| file.text == hidden.text);
+            if !(is_pointer || is_copy || loader.loaded.contains(&hidden.real)) {
+                loader.warnings.push(format!(
+                    "{} is not read, as a project uses one name and {} comes first. \
+                     To have both, import it there with @ and its path.",
+                    hidden.path.display(),
+                    winner.path.display()
+                ));
+            }
         }
     }
-    Ok(files)
 }
 
-/// Gives nothing for a file that is missing or blank, or that links out of `link_boundary`.
-fn read(path: PathBuf, link_boundary: &LinkBoundary, warnings: &mut Vec<String>) -> Option<File> {
-    match start_of(&path, link_boundary) {
-        Ok(text) if text.is_empty() => None,
-        Ok(text) => Some(File { path, text }),
-        Err(error) if error.kind() == ErrorKind::NotFound => None,
-        Err(error) => {
-            warnings.push(format!("{} is skipped: {error}.", path.display()));
-            None
+impl Rule {
+    /// Reads the rules of one folder.
+    pub fn find(loader: &mut Loader, folder: &Path) -> Vec<Self> {
+        let link_boundary = loader.project.link_boundary();
+        let mut rules = Vec::new();
+        let rules_folder = folder.join(".claude/rules");
+        match MarkdownFiles::under(&rules_folder, &link_boundary) {
+            Ok(found) => {
+                for (path, error) in found.skipped {
+                    loader.skip(&path, error);
+                }
+                for path in found.paths {
+                    match Self::read(&path, folder, loader) {
+                        Ok(rule) => rules.extend(rule),
+                        Err(reason) => loader.skip(&path, reason),
+                    }
+                }
+            }
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => loader.skip(&rules_folder, error),
         }
+        if let Some(file) = loader.read(folder.join("CLAUDE.local.md"), &link_boundary) {
+            rules.push(Self { file, scope: None });
+        }
+        rules.retain(|rule| loader.may_show(&rule.file));
+        rules
+    }
+
+    /// Gives nothing for a blank file.
+    fn read(path: &Path, folder: &Path, loader: &Loader) -> anyhow::Result<Option<Self>> {
+        let real = loader.project.link_boundary().resolve(path)?;
+        let text = read_text(&real)?;
+        if text.trim().is_empty() {
+            return Ok(None);
+        }
+        let Document { header, body, .. } = Document::parse(&text)?;
+        let patterns = header.paths();
+        let scope = if patterns.is_empty() { None } else { Some(Scope::new(folder, &patterns)?) };
+        Ok(Some(Self { file: File { path: path.into(), real, text: body }, scope }))
     }
 }
 
-fn start_of(path: &Path, link_boundary: &LinkBoundary) -> io::Result<String> {
-    let real = link_boundary.resolve(path)?;
-    // A character takes at most four bytes, so this is enough to tell that a file is too long.
-    let start = DecodedText::read(file::open(&real)?, MAX_CHARS * 5)?;
-    Ok(start.text.trim().replace("\r\n", "\n"))
+impl Scope {
+    /// As in `.gitignore`, a pattern without a slash fits at any depth.
+    fn new(folder: &Path, patterns: &[String]) -> Result<Self, globset::Error> {
+        let mut globs = GlobSetBuilder::new();
+        for pattern in patterns {
+            let pattern = pattern.trim_end_matches('/');
+            let anchored = if pattern.contains('/') {
+                pattern.trim_start_matches("./").trim_start_matches('/').to_owned()
+            } else {
+                format!("**/{pattern}")
+            };
+            globs.add(GlobBuilder::new(&anchored).literal_separator(true).build()?);
+        }
+        Ok(Self { folder: folder.into(), globs: globs.build()?, description: patterns.join(", ") })
+    }
+
+    /// A glob that fits a folder covers all that is in it.
+    pub fn covers(&self, path: &Path) -> bool {
+        let Ok(relative) = path.strip_prefix(&self.folder) else { return false };
+        relative.ancestors().any(|part| self.globs.is_match(part))
+    }
 }

@@ -29,6 +29,10 @@ impl Project {
         Ok(Self::new(&agent.session.cwd(), agent.folder()?.trusted == Some(true)))
     }
 
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
     /// Gives each folder from the working directory up to the root.
     pub fn levels(&self) -> impl Iterator<Item = &Path> {
         self.cwd.ancestors().take_while(|folder| folder.starts_with(&self.root))

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod catalog;
+mod choice;
 pub mod commands;
 mod connection;
 mod doctor;
@@ -13,6 +14,7 @@ mod meter;
 mod methods;
 mod names;
 mod oauth;
+mod on_demand;
 mod own;
 mod place;
 mod pool;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use cxagent_core::config::{McpConfig, McpTransport, OAuthConfig};
+use cxagent_permission::repository_root;
 use cxagent_protocol::Variables;
 use cxagent_provider::{Network, Secrets, Template, names_a_secret, url_credentials};
 use reqwest::Url;
@@ -30,6 +31,9 @@ const CA_VARIABLES: [&str; 7] = [
     "SSL_CERT_DIR",
     "SSL_CERT_FILE",
 ];
+
+/// Entries that were written for Claude Code name the project's root by this variable.
+const PROJECT_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
 
 #[derive(PartialEq)]
 pub struct ServerSpec {
@@ -113,14 +117,30 @@ impl Expander<'_> {
         let base = offered.iter().filter(|(name, _)| is_base_variable(name));
         let mut env: Variables = base.map(|(name, value)| (name.clone(), value.clone())).collect();
         for (name, value) in added {
-            env.insert(name.clone(), self.expand_named(name, value)?);
+            let value = self.expand_named(name, value)?;
+            env.insert(name.clone(), self.with_home(value));
         }
-        let argv = command.iter().map(|word| self.expand(word)).collect::<Result<_, _>>()?;
+        let mut argv = Vec::new();
+        for word in command {
+            let word = self.expand(word)?;
+            argv.push(self.with_home(word));
+        }
         let cwd = match cwd {
             Some(cwd) => self.place.cwd.join(cwd),
             None => self.place.cwd.clone(),
         };
         Ok(Program { argv, cwd, env, is_moved: false })
+    }
+
+    /// Replaces a leading `~/`, as the shell that the line was first tried in did.
+    fn with_home(&self, word: String) -> String {
+        if !self.is_literal
+            && let Some(below) = word.strip_prefix("~/")
+            && let Some(home) = self.place.env.lookup("HOME")
+        {
+            return format!("{home}/{below}");
+        }
+        word
     }
 
     fn endpoint(
@@ -174,7 +194,15 @@ impl Expander<'_> {
                 self.secrets.add(&value);
             }
         }
-        text.expand(env).map_err(|name| anyhow!("its config uses ${{{name}}}, which is not set"))
+        let mut env = env.clone();
+        if text.variables().any(|name| name == PROJECT_VARIABLE) {
+            if !self.place.is_trusted {
+                bail!("it needs this folder, which is not trusted; run `cxagent trust`");
+            }
+            let root = repository_root(&self.place.cwd).unwrap_or(&self.place.cwd);
+            env = env.with(PROJECT_VARIABLE, &root.to_string_lossy());
+        }
+        text.expand(&env).map_err(|name| anyhow!("its config uses ${{{name}}}, which is not set"))
     }
 }
 

@@ -13,13 +13,15 @@ use super::place::Place;
 use super::server::{Lease, Phase, State};
 use super::server_spec::Transport;
 use super::tool::McpTool;
-use super::{names, result, untrusted};
+use super::{choice, names, result, untrusted};
 
 /// The server keeps running for as long as this lives.
 pub struct SessionServer {
     pub name: String,
     /// The names of the session's other servers, whose tools share a namespace with its own.
     other_servers: Vec<String>,
+    /// The config's choice among the server's tools.
+    chosen: Option<Vec<String>>,
     availability: Availability,
 }
 
@@ -36,7 +38,8 @@ pub enum Availability {
 impl SessionServer {
     pub fn new(name: &str, place: &Place, availability: Availability) -> Self {
         let other_servers = place.servers.keys().filter(|other| *other != name).cloned().collect();
-        Self { name: name.into(), other_servers, availability }
+        let chosen = place.servers.get(name).and_then(|config| config.tools.clone());
+        Self { name: name.into(), other_servers, chosen, availability }
     }
 
     pub fn is_awaited(&self) -> bool {
@@ -109,7 +112,7 @@ impl SessionServer {
             pid: connection.and_then(|connection| connection.pid()),
             instructions: catalog.instructions.clone(),
             tools: self.named(&catalog).map(describe).collect(),
-            warnings: catalog.warnings.clone(),
+            warnings: self.warnings_about(&catalog),
         }
     }
 
@@ -118,7 +121,10 @@ impl SessionServer {
         let catalog = self.catalog();
         let mut tools: Vec<Arc<dyn Tool>> = Vec::new();
         for (offered_as, listed) in self.named(&catalog) {
-            tools.push(Arc::new(McpTool::new(server.clone(), offered_as, listed.clone())));
+            let names = [listed.name.as_str(), offered_as.as_str()];
+            if self.chosen.as_ref().is_none_or(|terms| choice::offers(terms, names)) {
+                tools.push(Arc::new(McpTool::new(server.clone(), offered_as, listed.clone())));
+            }
         }
         tools
     }
@@ -128,7 +134,7 @@ impl SessionServer {
         let name = &self.name;
         let catalog = self.catalog();
         let text = format!(
-            include_str!("instructions.md"),
+            include_str!("prompts/instructions.md"),
             name = name,
             prefix = names::prefix(name),
             instructions = catalog.instructions.as_ref()?
@@ -147,8 +153,24 @@ impl SessionServer {
             (_, Some(reason)) => warnings.push(reason),
             (_, None) => {}
         }
-        warnings.extend_from_slice(&self.catalog().warnings);
+        warnings.extend(self.warnings_about(&self.catalog()));
         warnings.iter().map(|warning| format!("MCP server {name}: {warning}.")).collect()
+    }
+
+    /// A misspelt name in `tools` would leave a tool out, or in, without a word.
+    fn warnings_about(&self, catalog: &Catalog) -> Vec<String> {
+        let mut warnings = catalog.warnings.clone();
+        let Some(terms) = &self.chosen else { return warnings };
+        let tools: Vec<_> = self.named(catalog).collect();
+        for term in terms {
+            let is_used = tools.iter().any(|(offered_as, listed)| {
+                choice::matches(term, [listed.name.as_str(), offered_as.as_str()])
+            });
+            if !is_used && !tools.is_empty() {
+                warnings.push(format!("{term:?} in its key tools names none of its tools"));
+            }
+        }
+        warnings
     }
 
     /// Calls a tool for a client, by the server's name for it or by the one that models see.

@@ -9,8 +9,9 @@ use cxagent_protocol::Level;
 use futures_util::future::join_all;
 use tokio::time::timeout;
 
-use super::methods;
+use super::place::Place;
 use super::session_server::SessionServer;
+use super::{methods, on_demand};
 use crate::daemon::Daemon;
 
 /// A shorter wait is not worth a notice.
@@ -19,6 +20,7 @@ const UNNOTICED_WAIT: Duration = Duration::from_millis(500);
 pub async fn add_mcp_servers(
     daemon: &Daemon,
     agent: &AgentContext,
+    window: Option<u64>,
     toolset: &mut Toolset,
 ) -> Result<()> {
     if agent.role.is_read_only {
@@ -28,11 +30,14 @@ pub async fn add_mcp_servers(
     let cwd = agent.session.cwd();
     let is_trusted = agent.folder()?.trusted == Some(true);
     let place = methods::place(agent.config(), Some(owner), cwd, is_trusted, agent.env.clone());
-    let servers = daemon.mcp.session_servers(&place);
+    let names = server_names(agent, &place, &mut toolset.warnings);
+    let servers: Vec<_> =
+        names.iter().filter_map(|name| daemon.mcp.session_server(&place, name)).collect();
     wait_for(&servers, agent).await?;
     if let Some(warning) = owner.mcp_warning() {
         toolset.warnings.push(warning.into());
     }
+    let first_tool = toolset.tools.len();
     for server in &servers {
         add_tools(server, toolset);
         if let Some(section) = server.section() {
@@ -40,11 +45,32 @@ pub async fn add_mcp_servers(
         }
         toolset.warnings.extend(server.warnings());
     }
+    on_demand::defer_if_large(toolset, first_tool, window);
     // A sub-agent's tools keep their servers for as long as it runs, which is enough.
     if agent.parent.is_none() {
         daemon.mcp.leases.keep(agent.session.id.clone(), servers);
     }
     Ok(())
+}
+
+/// A sub-agent gets the servers that its type chooses, and none that an agent above it lacks.
+fn server_names<'a>(
+    agent: &AgentContext,
+    place: &'a Place,
+    warnings: &mut Vec<String>,
+) -> Vec<&'a String> {
+    for name in agent.role.mcp_servers.iter().flatten() {
+        if !place.servers.contains_key(name) {
+            warnings.push(format!(
+                "A type of sub-agent names the MCP server {name:?}, which doesn't exist."
+            ));
+        }
+    }
+    let mut names: Vec<_> = place.servers.keys().collect();
+    for chosen in agent.lineage().filter_map(|agent| agent.role.mcp_servers.as_ref()) {
+        names.retain(|name| chosen.contains(name));
+    }
+    names
 }
 
 /// Adds a server's tools, except one whose name is taken, as it can be by a plugin's tool.

@@ -92,6 +92,12 @@ impl Plugins {
         Some(sessions.get(session_id)?.cancel_commands.clone())
     }
 
+    /// The same for a command that is no plugin's, in a session that may have none.
+    pub fn custom_command_token(&self, session_id: &Arc<str>) -> CancellationToken {
+        let mut sessions = self.sessions.lock();
+        sessions.entry(session_id.clone()).or_default().cancel_commands.clone()
+    }
+
     /// Cancels the slash commands that are running. Later ones get a new token.
     pub(super) fn cancel_commands(&self, session_id: &str) {
         if let Some(session) = self.sessions.lock().get_mut(session_id) {

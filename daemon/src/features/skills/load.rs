@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
+use cxagent_core::config::Document;
 use cxagent_protocol::{DocsText, SkillInfo};
 use ignore::WalkBuilder;
 
 use super::catalog::Catalog;
-use super::document::Document;
 use super::walk::{MAX_ENTRIES, is_generated};
 use super::{listing, manual};
 use crate::features::instructions::LinkBoundary;

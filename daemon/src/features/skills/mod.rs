@@ -4,7 +4,7 @@ mod catalog;
 pub mod commands;
 pub mod custom;
 mod custom_command;
-mod document;
+mod filling;
 mod listing;
 mod load;
 pub mod manual;
@@ -12,12 +12,11 @@ mod methods;
 pub mod report;
 mod skipped;
 mod summary_cache;
+mod template;
 pub mod tool;
 mod toolset;
 mod walk;
 
-#[cfg(any(test, fuzzing))]
-pub use self::document::Document;
 pub use self::listing::SKILL_LIST;
 pub use self::methods::{get_docs, get_skill, list_docs, search_docs};
 pub use self::report::list_skills;

@@ -7,10 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
+use cxagent_core::config::{Document, Header};
 use jiff::Timestamp;
 use parking_lot::Mutex;
-
-use super::document::{Document, Header};
 
 const MAX_ENTRIES: usize = 10_000;
 /// Timestamps are coarse, so a file this young may change again and look the same.

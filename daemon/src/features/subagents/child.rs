@@ -238,5 +238,9 @@ fn role(agent_type: &AgentType, assignment: &Assignment) -> Role {
         let text = format!(include_str!("prompts/briefing.md"), briefing = briefing);
         sections.push(Section::new("briefing", &text));
     }
-    Role { sections, is_read_only: *is_read_only || agent_type.is_read_only }
+    Role {
+        sections,
+        is_read_only: *is_read_only || agent_type.is_read_only,
+        mcp_servers: agent_type.mcp.clone(),
+    }
 }

@@ -95,7 +95,8 @@ pub async fn list_tools(daemon: Arc<Daemon>, request: ListTools) -> Result<Tools
     });
     let toolset = daemon.build_toolset_outside_turn(&agent).await?;
     let mut tools = Vec::new();
-    for spec in toolset.specs() {
+    let on_demand = toolset.on_demand.iter().map(|tool| tool.spec().clone());
+    for spec in toolset.specs().into_iter().chain(on_demand) {
         tools.push(ToolInfo {
             name: spec.name,
             description: Some(spec.description),

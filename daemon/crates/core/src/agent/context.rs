@@ -42,6 +42,8 @@ pub struct Role {
     /// The end of its system prompt.
     pub sections: Vec<Section>,
     pub is_read_only: bool,
+    /// The names of the MCP servers that it may have, if its type chooses.
+    pub mcp_servers: Option<Vec<String>>,
 }
 
 impl AgentContext {
@@ -124,10 +126,9 @@ impl AgentContext {
     }
 
     /// How much the system prompt and the tools' descriptions say to this agent's model.
-    pub async fn profile(&self) -> Result<PromptProfile, TurnAbort> {
-        let window = self.window().await?;
+    pub fn profile(&self, window: Option<u64>) -> PromptProfile {
         let provider = self.snapshot.provider(self.settings().provider.as_deref());
-        Ok(provider.map_or(PromptProfile::Small, |provider| provider.profile_for(window)))
+        provider.map_or(PromptProfile::Small, |provider| provider.profile_for(window))
     }
 
     /// The name of the model that the settings choose, as far as the config tells it.

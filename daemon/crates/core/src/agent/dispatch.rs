@@ -92,7 +92,8 @@ impl ToolRunner {
 
     /// Whether a call may run beside others. A call that will only get an error may.
     async fn is_concurrent(&self, call: &ParsedCall) -> bool {
-        let call = &call.call;
+        let forwarded = self.forwarded(call);
+        let call = &forwarded.as_ref().unwrap_or(call).call;
         let Ok(tool) = self.tool(&call.name) else { return true };
         if tool.flags().concurrent {
             return true;
@@ -104,6 +105,8 @@ impl ToolRunner {
     /// Runs a call of the model's, stores its result, and gives its gist unless it is progress. If a
     /// cancel keeps the call from starting, it gets its result when the turn is closed.
     pub(super) async fn answer(self: &Arc<Self>, parsed: &ParsedCall) -> Result<Option<String>> {
+        let forwarded = self.forwarded(parsed);
+        let parsed = forwarded.as_ref().unwrap_or(parsed);
         let result = match self.prepare(parsed) {
             Ok(prepared) => self.execute(&parsed.call, prepared).await?,
             Err(error) => Some(ToolResult::error(error)),
@@ -112,6 +115,14 @@ impl ToolRunner {
         let gist = self.gist(&parsed.call, &result);
         self.store_result(&parsed.call, result)?;
         Ok(gist)
+    }
+
+    /// The call that this one stands for, if its tool forwards it.
+    fn forwarded(&self, parsed: &ParsedCall) -> Option<ParsedCall> {
+        let call = &parsed.call;
+        let (name, arguments) = self.tool(&call.name).ok()?.forward(&call.arguments)?;
+        let call = ToolCall { call_id: call.call_id.clone(), name, arguments };
+        Some(ParsedCall { call, problem: None })
     }
 
     fn gist(&self, call: &ToolCall, result: &ToolResult) -> Option<String> {

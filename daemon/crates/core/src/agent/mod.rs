@@ -60,5 +60,5 @@ pub use self::policy::{ListedRule, RuleSource};
 pub use self::recorder::Recorder;
 pub use self::recovery::finish_records;
 pub use self::runner::ToolRunner;
-pub use self::toolset::Toolset;
+pub use self::toolset::{NoteSource, Toolset};
 pub use self::turn::run_turn;

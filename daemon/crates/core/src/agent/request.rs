@@ -44,13 +44,24 @@ impl TurnLoop {
     /// The conversation is compacted first if it is full, and again if the provider says that it is.
     async fn compact_and_send(&mut self) -> Result<Reply, TurnAbort> {
         self.compact_if_full().await?;
+        self.add_missing_notes()?;
         match self.send(self.messages(), Purpose::Step).await {
             Err(abort) if abort.is(ErrorKind::Context) => {
                 self.compact_after_overflow(abort).await?;
+                self.add_missing_notes()?;
                 self.send(self.messages(), Purpose::Step).await
             }
             result => result,
         }
+    }
+
+    fn add_missing_notes(&self) -> Result<(), TurnAbort> {
+        for source in &self.toolset.note_sources {
+            for note in source.missing_notes(&self.agent)? {
+                self.add_note(&note)?;
+            }
+        }
+        Ok(())
     }
 
     /// Requests and stores the summary that ends a capped turn.

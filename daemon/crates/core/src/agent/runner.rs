@@ -87,7 +87,7 @@ impl ToolRunner {
         let toolset = &self.toolset;
         let deselected = if self.is_for_model() { &[] } else { toolset.deselected.as_slice() };
         let callable = || toolset.tools.iter().chain(deselected);
-        if let Some(tool) = callable().find(|tool| tool.name() == name) {
+        if let Some(tool) = callable().chain(&toolset.on_demand).find(|tool| tool.name() == name) {
             return Ok(tool);
         }
         if toolset.withheld.iter().any(|tool| tool.name == name) {

@@ -10,7 +10,7 @@ use jiff::tz::TimeZone;
 
 use super::context::AgentContext;
 use super::hooks::HookHandler;
-use crate::session::Section;
+use crate::session::{Result, Section};
 use crate::tool::Tool;
 
 /// The name of the first section of the system prompt.
@@ -24,6 +24,8 @@ pub struct Toolset {
     pub sections: Vec<Section>,
     /// The tools that the model is offered.
     pub tools: Vec<Arc<dyn Tool>>,
+    /// The tools that the model may call, but whose definitions it must ask for.
+    pub on_demand: Vec<Arc<dyn Tool>>,
     /// The tools that exist but are not on offer.
     pub withheld: Vec<WithheldTool>,
     /// The withheld tools that only a selection leaves out. Plugins may still call them.
@@ -33,8 +35,16 @@ pub struct Toolset {
     /// The tool that reads the session's log. It joins `tools` once the context has lost something.
     pub recall_tool: Option<Arc<dyn Tool>>,
     pub hook_handlers: Vec<Arc<dyn HookHandler>>,
+    pub note_sources: Vec<Arc<dyn NoteSource>>,
     /// The user gets each of these once in a session.
     pub warnings: Vec<String>,
+}
+
+/// Has things to tell the model that depend on what it does during the turn.
+pub trait NoteSource: Send + Sync {
+    /// Gives the notes that the conversation lacks. This is asked before each step's request, once
+    /// a compaction has taken out what it will.
+    fn missing_notes(&self, agent: &AgentContext) -> Result<Vec<String>>;
 }
 
 #[derive(Clone)]
@@ -89,8 +99,8 @@ impl Toolset {
 
     /// The names of all tools, whether they are on offer or not.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        let offered = self.tools.iter().chain(&self.recall_tool).map(|tool| tool.name());
-        offered.chain(self.withheld.iter().map(|tool| tool.name.as_str()))
+        let offered = self.tools.iter().chain(&self.on_demand).chain(&self.recall_tool);
+        offered.map(|tool| tool.name()).chain(self.withheld.iter().map(|tool| tool.name.as_str()))
     }
 
     pub fn specs(&self) -> Vec<ToolSpec> {

@@ -76,7 +76,7 @@ fn config(root: &mut Section) -> Config {
         }),
         retention,
         idle_unload,
-        mcp: root.sections("mcp", mcp::server).into_iter().collect(),
+        mcp: mcp::servers(root),
         mcp_idle,
         experimental: root.section("experimental", |section| {
             let is_on =

@@ -1,5 +1,6 @@
 //! The keys of an MCP server.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,8 +9,8 @@ use cxagent_provider::Template;
 use serde_json::Value;
 
 use super::section::Section;
-use super::value;
 use super::value::Checked;
+use super::{mcp_dialects, value};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct McpConfig {
@@ -17,6 +18,8 @@ pub struct McpConfig {
     pub transport: Option<McpTransport>,
     /// The limit for the server's start, and for each request.
     pub timeout: Duration,
+    /// The names of the tools to offer, or with a leading `-` to leave out. The default is all.
+    pub tools: Option<Vec<String>>,
     /// Whether a client gave the server for one session, so that its texts hold no variables.
     pub is_literal: bool,
 }
@@ -42,7 +45,19 @@ impl McpConfig {
     pub const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
 }
 
+/// Reads the servers under `mcp`, and under `mcpServers`, which is where other agents have them.
+pub fn servers(root: &mut Section) -> BTreeMap<String, Arc<McpConfig>> {
+    let mut servers = BTreeMap::from_iter(root.sections("mcpServers", server));
+    for (name, server) in root.sections("mcp", server) {
+        if servers.insert(name.clone(), server).is_some() {
+            root.warn("mcpServers", format!("has a server {name:?} as mcp has, which is ignored"));
+        }
+    }
+    servers
+}
+
 pub fn server(name: &str, section: &mut Section) -> Arc<McpConfig> {
+    mcp_dialects::translate(section);
     let is_enabled = section.get("enabled", value::boolean).unwrap_or(true);
     match (section.has("command"), section.has("url")) {
         (true, true) => section.error("url", "can't go with command; remove one of them"),
@@ -57,7 +72,10 @@ pub fn server(name: &str, section: &mut Section) -> Arc<McpConfig> {
     let stdio = stdio(section);
     let http = http(section);
     let timeout = section.get("timeoutMs", value::timeout(Duration::from_millis(1)));
+    let has_selection = section.has("tools");
+    let tools = section.list("tools", value::text);
     Arc::new(McpConfig {
+        tools: has_selection.then_some(tools),
         transport: if is_enabled { stdio.or(http) } else { None },
         timeout: timeout.unwrap_or(McpConfig::USUAL_TIMEOUT),
         is_literal: false,

@@ -45,6 +45,11 @@ impl Section<'_> {
         result
     }
 
+    /// The fields that are yet to be read, for giving them the names that are asked for.
+    pub fn fields_mut(&mut self) -> &mut Map<String, Value> {
+        &mut self.fields
+    }
+
     pub fn has(&self, key: &str) -> bool {
         self.fields.get(key).is_some_and(|value| !value.is_null())
     }

@@ -211,7 +211,7 @@ fn a_wrong_value_is_an_error_with_its_path_and_the_choices() {
         (with_root(r#""shell": {"timeoutSeconds": 0}"#), "must be a number above 0"),
         (with_root(r#""mcp": {"a": {}}"#), "mcp.a.command is missing; give it, or url"),
         (with_root(r#""mcp": {"a": {"command": ["a"], "url": "${A}"}}"#), "a.url can't go with"),
-        (with_root(r#""mcp": {"a": {"command": ["${A:-b}"]}}"#), "must name a variable as ${NAME}"),
+        (with_root(r#""mcp": {"a": {"command": ["${A-b}"]}}"#), "must name a variable as ${NAME}"),
         (with_root(r#""shell": 5"#), "shell must be an object"),
         (with_root(r#""permissions": {"deny": "grep"}"#), "permissions.deny must be a list"),
         (with_root(r#""permissions": {"deny": ["grep("]}"#), "permissions.deny[0] is not valid"),
@@ -237,7 +237,7 @@ fn an_unknown_key_is_a_warning_with_the_likely_spelling() {
             with_root(r#""mcp": {"a": {"command": ["a"], "headers": {}}}"#),
             "mcp.a.headers is ignored, because the server has no url",
         ),
-        (with_root(r#""mcpServers": {}"#), "did you mean mcp?"),
+        (with_root(r#""mcp_list": {}"#), "did you mean mcp?"),
         (with_root(r#""maxTurns": 1"#), "did you mean orchestrator.maxTurns?"),
         (with_root(r#""permissions": {"denny": []}"#), "did you mean permissions.deny?"),
         (with_root(r#""debug.dumpRequests": true"#), "as one object inside another"),
@@ -276,6 +276,8 @@ fn variables_are_replaced_once() {
     let env = Variables::from([("A".into(), "${B}".into()), ("B".into(), "2".into())]).into();
     assert_eq!(Template("x${A}$y${B}".into()).expand(&env), Ok("x${B}$y2".into()));
     assert_eq!(Template("${A}${CXAGENT_UNSET}".into()).expand(&env), Err("CXAGENT_UNSET"));
+    let defaults = Template("${B:-x} ${CXAGENT_UNSET:-a:-b} ${CXAGENT_UNSET:-}.".into());
+    assert_eq!(defaults.expand(&env), Ok("2 a:-b .".into()));
 }
 
 fn temporary_config() -> (tempfile::TempDir, Paths, ConfigFile) {

@@ -33,6 +33,12 @@ pub trait Tool: Send + Sync {
         None
     }
 
+    /// The name and the arguments of another tool's call, if this call only stands for that one.
+    /// The hooks and the gate then see that call alone.
+    fn forward(&self, _arguments: &Map<String, Value>) -> Option<(String, Map<String, Value>)> {
+        None
+    }
+
     fn name(&self) -> &str {
         &self.spec().name
     }

@@ -31,6 +31,8 @@ pub struct AgentType {
     pub provider: Option<String>,
     pub max_turns: Option<u32>,
     pub tools: Option<Vec<String>>,
+    /// The names of the MCP servers that it gets.
+    pub mcp: Option<Vec<String>>,
     /// The gate lets it change nothing, other than a planner's plan.
     pub is_read_only: bool,
 }
@@ -99,11 +101,18 @@ fn read_type(name: &str, keys: &mut Section, providers: &[String]) -> AgentType 
         let names = providers.join(", ");
         keys.warn("provider", format!("names no instance, so this type fails; use one of {names}"));
     }
+    let is_read_only = keys.get("readOnly", value::boolean).unwrap_or(base.is_read_only);
+    let chooses_servers = keys.has("mcp");
+    let servers = keys.list("mcp", value::text);
+    if is_read_only && !servers.is_empty() {
+        keys.warn("mcp", "is ignored, as a read-only type gets no MCP tools");
+    }
     AgentType {
         provider,
+        mcp: chooses_servers.then_some(servers),
         max_turns: keys.get("maxTurns", value::count(0)).or(base.max_turns),
         tools: selection::read(keys),
-        is_read_only: keys.get("readOnly", value::boolean).unwrap_or(base.is_read_only),
+        is_read_only,
         ..base
     }
 }

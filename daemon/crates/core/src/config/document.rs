@@ -3,9 +3,11 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use cxagent_core::config::read_text;
 use serde::Deserialize;
+use serde_json::Value;
 use serde_saphyr::DuplicateKeyPolicy;
+
+use super::text::read_text;
 
 const MAX_HEADER_BYTES: usize = 64 * 1024;
 
@@ -25,6 +27,7 @@ pub struct Header {
     pub description: Option<String>,
     pub argument_hint: Option<String>,
     disable_model_invocation: Option<String>,
+    paths: Option<Value>,
 }
 
 impl Document {
@@ -74,6 +77,7 @@ impl Header {
             bail!("its frontmatter is larger than the limit of 64 KiB");
         }
         let yaml = yaml.replacen("---", "", 1);
+        let yaml: String = entries(&yaml).into_iter().map(keep_hashes).collect();
         let repaired = || entries(&yaml).into_iter().map(repair).collect::<String>();
         let header = Self::strict(&yaml).or_else(|_| Self::strict(&repaired()))?;
         let tidy = |text: Option<String>| {
@@ -101,6 +105,30 @@ impl Header {
         let value = self.disable_model_invocation.as_deref().unwrap_or_default();
         ["true", "yes", "on"].iter().any(|word| value.eq_ignore_ascii_case(word))
     }
+
+    /// The globs of the files that a rule is about. Without any, it is about all files.
+    pub fn paths(&self) -> Vec<String> {
+        match &self.paths {
+            Some(Value::Array(items)) => {
+                items.iter().filter_map(Value::as_str).map(String::from).collect()
+            }
+            Some(Value::String(text)) => split_globs(text),
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// Splits at the commas and blanks outside braces. A list of unquoted globs is no YAML, so it
+/// arrives here as text too.
+fn split_globs(text: &str) -> Vec<String> {
+    let text = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
+    let mut depth = 0;
+    let pieces = text.split(|letter| {
+        depth += i32::from(letter == '{') - i32::from(letter == '}');
+        depth == 0 && matches!(letter, ',' | ' ')
+    });
+    let globs = pieces.map(|piece| piece.trim_matches(['"', '\'']));
+    globs.filter(|glob| !matches!(*glob, "" | "-")).map(String::from).collect()
 }
 
 /// Cuts YAML before each top-level key.
@@ -124,17 +152,39 @@ fn key_and_value(entry: &str) -> Option<(&str, &str)> {
 /// Quotes a value that YAML refuses and people mean as text, such as `Use for: releases`.
 /// One that opens a bracket or a quote and never closes it is left to fail.
 fn repair(entry: String) -> String {
-    let Some((key, value)) = key_and_value(&entry) else { return entry };
-    let lines = value.lines().filter(|line| !line.starts_with('#'));
-    let value = one_line(&lines.collect::<Vec<_>>().join(" "));
+    let Some((key, value)) = key_and_text(&entry) else { return entry };
     let is_open =
         |(open, close)| value.strip_prefix(open).is_some_and(|rest| !rest.contains(close));
     let pairs = [('[', ']'), ('{', '}'), ('"', '"'), ('\'', '\'')];
     if pairs.into_iter().any(is_open) || Header::strict(&entry).is_ok() {
         return entry;
     }
-    // The line breaks keep the line numbers of later errors right.
-    format!("{key}: {}{}", serde_json::Value::from(value), "\n".repeat(entry.lines().count()))
+    quoted(key, value, &entry)
+}
+
+/// Quotes a text such as `Posts to #general`, whose end YAML would take for a comment. A real
+/// comment has a blank after its `#`.
+fn keep_hashes(entry: String) -> String {
+    let Some((key, value)) = key_and_text(&entry) else { return entry };
+    let is_plain_text =
+        matches!(key, "description" | "argument-hint") && !value.starts_with(['"', '\'', '|', '>']);
+    let first_hash = value.split(' ').find(|word| word.starts_with('#'));
+    if is_plain_text && first_hash.is_some_and(|word| word != "#") {
+        return quoted(key, value, &entry);
+    }
+    entry
+}
+
+/// Gives an entry's key, and its value on one line.
+fn key_and_text(entry: &str) -> Option<(&str, String)> {
+    let (key, value) = key_and_value(entry)?;
+    let lines = value.lines().filter(|line| !line.starts_with('#'));
+    Some((key, one_line(&lines.collect::<Vec<_>>().join(" "))))
+}
+
+/// The line breaks keep the line numbers of later errors right.
+fn quoted(key: &str, value: String, entry: &str) -> String {
+    format!("{key}: {}{}", Value::from(value), "\n".repeat(entry.lines().count()))
 }
 
 fn one_line(text: &str) -> String {
@@ -156,6 +206,9 @@ mod tests {
     fn a_description_is_read_as_its_author_meant_it() {
         for (yaml, expected) in [
             ("description: Plain. # A remark", "Plain."),
+            ("description: Posts to #general now", "Posts to #general now"),
+            ("description: #1 of all\n  and #2\n# A remark", "#1 of all and #2"),
+            ("description: 'To #a' #remark", "To #a"),
             ("description: >-\n  Folded\n  text: here\n", "Folded text: here"),
             ("description: |\n  Block\n  ---\n  # text", "Block --- # text"),
             ("description: Goes\n  on", "Goes on"),
@@ -180,6 +233,19 @@ mod tests {
         }
         for yaml in ["", "# A remark", "description:", "description: ' '", "license: MIT"] {
             assert_eq!(header(yaml).unwrap(), Header::default(), "{yaml}");
+        }
+    }
+
+    #[test]
+    fn paths_are_a_list_or_a_text_with_or_without_quotes() {
+        for yaml in [
+            "paths:\n  - \"**/*.{a,b}\"\n  - src/**",
+            "paths:\n  - **/*.{a,b}\n  - src/**",
+            "paths: **/*.{a,b}, src/**",
+            "paths: '**/*.{a,b},src/**'",
+            "paths: [**/*.{a,b}, 'src/**']",
+        ] {
+            assert_eq!(header(yaml).unwrap().paths(), ["**/*.{a,b}", "src/**"], "{yaml}");
         }
     }
 

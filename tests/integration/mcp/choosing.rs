@@ -1,0 +1,89 @@
+//! Pasted entries, choosing among tools and servers, and tools that are loaded on demand.
+
+use super::*;
+
+#[test]
+fn an_entry_of_claude_codes_works_as_it_is() {
+    let pasted = json!({
+        "type": "stdio",
+        "command": "${CXAGENT_UNSET:-python3}",
+        "args": ["~/server.py", "${CLAUDE_PROJECT_DIR}/s.log"],
+        "env": {"COLOUR": "${CXAGENT_UNSET:-red}"},
+    });
+    let unset = json!({"command": "python3", "args": ["${CXAGENT_UNSET}"]});
+    let daemon = trusting(json!({"mcpServers": {"s": pasted, "t": unset}}));
+    daemon.write("../home/server.py", std::fs::read(format!("{FOLDER}/server.py")).unwrap());
+    let session = daemon.session();
+
+    let [env] = results(&session, [("s_env", json!({}))]);
+
+    assert_contains(env["output"].text(), r#""COLOUR": "red""#);
+    assert_eq!(pids(&daemon, "s").len(), 1);
+    assert_contains(notices(&session), "${CXAGENT_UNSET}, which is not set");
+}
+
+#[test]
+fn the_key_tools_chooses_among_a_servers_tools() {
+    let daemon = daemon_with(with(server("s", &[]), "tools", json!(["e*", "-exit", "ecko"])));
+    let session = daemon.session();
+
+    assert_eq!(offered(&session), ["s_echo", "s_env"]);
+    let [left_out] = results(&session, [("s_exit", json!({}))]);
+    assert_contains(left_out["output"].text(), "no such tool");
+    assert_contains(notices(&session), "\"ecko\" in its key tools");
+}
+
+#[test]
+fn a_type_of_sub_agent_chooses_its_servers() {
+    let daemon = trusting(json!({
+        "mcp": {"s": server("s", &[]), "t": server("t", &[])},
+        "agents": {"narrow": {"briefing": "Work.", "mcp": ["t"]}},
+    }));
+    let task = json!({"type": "narrow", "description": "Look", "prompt": "Look."});
+    daemon.model.script([call("agent", task), say("Seen."), say("Done.")]);
+
+    daemon.session().run("Go.");
+
+    let has = |request, tool| daemon.model.request(request).tools().contains(&tool);
+    assert_eq!([has(0, "s_echo"), has(1, "s_echo"), has(1, "t_echo")], [true, false, true]);
+}
+
+#[test]
+fn many_tools_are_loaded_on_demand_and_pass_the_gate_under_their_own_names() {
+    let tool = |number| {
+        let schema = json!({"type": "object", "properties": {"count": {"type": "integer"}}});
+        let description = format!("Does job{number}x. {}", "Words. ".repeat(40));
+        json!({"name": format!("t{number}"), "description": description, "inputSchema": schema})
+    };
+    let tools = Value::from_iter((0..80).map(tool)).to_string();
+    let daemon = trusting(json!({
+        "mcp": {"s": with(server("s", &[]), "env", json!({"TOOLS": tools}))},
+        "providers": {"test": {"contextWindow": 64_000}},
+        "permissions": {"deny": ["s_t2"]},
+    }));
+    let session = daemon.session();
+
+    // The scripted model refuses a request that doesn't extend the one before.
+    let [found, loaded, used, direct, denied, built_in] = results(
+        &session,
+        [
+            ("load_tool", json!({"name": "job7x"})),
+            ("load_tool", json!({"name": "s_t7"})),
+            ("use_tool", json!({"name": "s_t7", "arguments": {"count": "5"}})),
+            ("s_t8", json!({"count": 6})),
+            ("use_tool", json!({"name": "s_t2"})),
+            ("use_tool", json!({"name": "run_shell", "arguments": {"command": "true"}})),
+        ],
+    );
+
+    assert_contains(found["output"].text(), "s_t7: Does job7x.");
+    assert_contains(loaded["output"].text(), r#""count":{"type":"integer"}"#);
+    assert_eq!([&used["output"], &direct["output"]], [r#"{"count": 5}"#, r#"{"count": 6}"#]);
+    assert_contains(denied["output"].text(), "s_t2");
+    assert_eq!([&denied["isError"], &built_in["isError"]], [true, true]);
+    assert_eq!(noted(&daemon, "s", "tools/call").len(), 2);
+    assert_eq!(session.events("tool.started")[2]["name"], "s_t7");
+    assert!(offered(&session).is_empty());
+    assert_contains(daemon.model.request(0).system(), "s_t79");
+    assert_eq!(notices(&session), "");
+}
