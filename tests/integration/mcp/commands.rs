@@ -86,7 +86,7 @@ fn a_reload_applies_the_config_and_leaves_the_rest_running() {
     assert_eq!(listed["servers"][0]["pid"], pids(&daemon, "s")[1]);
     eventually("the first is gone", || !is_running(pids(&daemon, "s")[0]));
 
-    daemon.configure(json!({"mcp": {"new": {"command": "npx -y server"}}}));
+    daemon.configure(json!({"mcp": {"new": {"command": 5}}}));
     let refused = daemon.cxagent(&["mcp", "reload"]).exits(2);
     assert_contains(refused.stderr, "mcp.new.command must be a list of a program");
 }
