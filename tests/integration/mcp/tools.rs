@@ -239,3 +239,21 @@ fn in_plan_mode_no_call_reaches_the_server() {
     assert_contains(refused["output"].text(), "Plan mode is on");
     assert!(noted(&daemon, "s", "tools/call").is_empty());
 }
+
+#[test]
+fn tools_past_what_a_service_takes_are_loaded_on_demand() {
+    let tool = |number| json!({"name": format!("t{number:03}"), "inputSchema": {"type": "object"}});
+    let tools: Value = (0..200).map(tool).collect();
+    let daemon = daemon_with(with(server("s", &[]), "env", json!({"TOOLS": tools.to_string()})));
+    daemon.configure(json!({"providers": {"test": {"model": "gpt-4.1"}}}));
+    let session = daemon.session();
+
+    assert!(offered(&session).is_empty());
+
+    let request = daemon.model.last_request();
+    assert!(request.tools().contains(&"use_tool"));
+    assert_contains(request.system(), "s_t199");
+
+    daemon.configure(json!({"providers": {"test": {"model": "claude-sonnet-5"}}}));
+    assert_eq!(offered(&daemon.session()).len(), 200);
+}

@@ -1,12 +1,15 @@
 //! Providers: the four kinds, failures, credentials, discovery, local servers and slots.
 
+mod caching;
 mod costs;
 mod credentials;
 mod discovery;
 mod failures;
 mod fallback;
+mod images;
 mod kinds;
 mod outages;
+mod quirks;
 mod server;
 mod slots;
 mod unfinished;
@@ -25,6 +28,13 @@ fn assert_failed(ended: &Value, kind: &str, parts: &[&str]) {
     for part in parts {
         assert_contains(ended["error"]["message"].text(), part);
     }
+}
+
+#[track_caller]
+fn compress(session: &Session) {
+    let turn = session.command("/compress");
+    assert_has(&session.wait(turn["turnId"].text()), json!({"outcome": "completed"}));
+    assert!(!session.events("context.reset").is_empty());
 }
 
 /// Checks that the next turn of a session works.

@@ -162,7 +162,6 @@ fn a_call_that_smollm3_writes_as_text_is_pointed_out_a_bounded_number_of_times()
     let call_as_json =
         r#"{"name": "write_file", "arguments": {"path": "new.txt", "content": "x"}}"#;
     for (text, correction) in [
-        (call_as_json.to_owned(), "lacks the XML tags"),
         (call_as_json.replace('"', "'"), "lacks the XML tags"),
         (format!("<tool_call>\n{call_as_json}\n</tool_call>"), "a real tool call"),
         (format!("```json\n{call_as_json}\n```"), "lacks the XML tags"),
@@ -177,6 +176,20 @@ fn a_call_that_smollm3_writes_as_text_is_pointed_out_a_bounded_number_of_times()
         assert!((2..=4).contains(&daemon.model.requests().len()));
         assert_contains(daemon.model.request(1).last_text(), correction);
         assert!(!daemon.exists("new.txt"));
+    }
+}
+
+#[test]
+fn a_reply_that_is_one_bare_call_runs_for_smollm3_alone() {
+    let bare = r#"{"name": "read_file", "arguments": {"path": "a.txt"}}"#;
+    for (model, answer) in [("smollm3", "Read."), ("qwen3", bare)] {
+        let daemon = Daemon::start_with(json!({"providers": {"test": {"model": model}}}));
+        daemon.write("a.txt", "alpha\n");
+        daemon.model.script([say(bare), say("Read.")]);
+
+        assert_eq!(daemon.session().run("Read a.txt.")["text"], answer);
+
+        assert_eq!(daemon.model.last_request().last_text().contains("alpha"), model == "smollm3");
     }
 }
 

@@ -31,6 +31,7 @@ pub struct ProviderConfig {
     pub env: BTreeMap<String, String>,
     pub max_output_tokens: Option<u64>,
     pub reasoning: Option<ReasoningSetting>,
+    pub cache_ttl: Option<CacheTtl>,
     pub extra_body: Map<String, Value>,
     pub idle_timeout: Option<Duration>,
     pub pricing: Option<Pricing>,
@@ -106,6 +107,29 @@ impl std::fmt::Display for PromptProfile {
             Self::Small => "small",
             Self::Full => "full",
         })
+    }
+}
+
+/// The value of `cacheTtl`: how long Claude keeps a prompt in its cache.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CacheTtl {
+    FiveMinutes,
+    OneHour,
+}
+
+impl CacheTtl {
+    /// The value in the file, and in a request.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::FiveMinutes => "5m",
+            Self::OneHour => "1h",
+        }
+    }
+}
+
+impl std::fmt::Display for CacheTtl {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(self.name())
     }
 }
 

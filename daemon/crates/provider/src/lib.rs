@@ -13,6 +13,7 @@ mod config;
 mod connection;
 mod discover;
 mod error;
+mod family;
 mod http;
 mod http_model;
 mod instance;
@@ -37,7 +38,7 @@ mod wire;
 pub use self::address::{is_loopback, url_credentials};
 pub use self::codec::Format;
 pub use self::config::{
-    Concurrency, Pricing, PromptProfile, ProviderConfig, ProviderKind, ReasoningSetting,
+    CacheTtl, Concurrency, Pricing, PromptProfile, ProviderConfig, ProviderKind, ReasoningSetting,
 };
 pub use self::error::{Failure, Outage, ProviderError};
 pub use self::http::{Clients, read_up_to};

@@ -9,6 +9,8 @@ use cxagent_protocol::{ToolCall, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::family::Family;
+
 /// One model request. Its messages are valid: none is empty, no two user messages are neighbours,
 /// and each call is followed by its result.
 #[derive(Clone, Default)]
@@ -105,6 +107,15 @@ pub struct Reasoning {
     /// Signatures and the like, which only the codec that made them understands.
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub opaque: Value,
+}
+
+impl Reasoning {
+    /// Whether its model wants it back even after what came before it has changed. Claude and GPT
+    /// refuse it then, and other models do without it.
+    pub fn is_required(&self) -> bool {
+        let (_endpoint, model) = self.producer.split_once(' ').unwrap_or_default();
+        matches!(Family::of(model), Family::DeepSeek | Family::Gemini | Family::Kimi)
+    }
 }
 
 /// The callback that hears of a request's progress.

@@ -2,12 +2,24 @@
 
 use crate::auth::Auth;
 use crate::call_id::CallIdRule;
+use crate::family::Family;
+
+/// OpenAI, Azure, DeepSeek and Groq take this many tools, and no service is known to take fewer.
+const USUAL_MAX_TOOLS: usize = 128;
 
 /// What is particular to one model on one host. It is chosen from the config, without the network.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ModelProfile {
     /// The model often writes a tool call as text, and gets it right once it is told so.
     pub writes_calls_as_text: bool,
+    /// The model's cache holds only what a request marks, and misses once `tool_choice` changes.
+    pub is_claude: bool,
+    /// A request with more tools than this is refused.
+    pub max_tools: Option<usize>,
+    /// What stands in for the reasoning of a reply that has none, where the model demands some.
+    pub(crate) reasoning_placeholder: Option<&'static str>,
+    /// The Responses API refuses to be asked for this model's reasoning.
+    pub(crate) never_reasons: bool,
     /// The host is a known service. Any other host may be the user's own server.
     pub(crate) is_hosted: bool,
     /// How the key is sent, unless the wire format has a way of its own.
@@ -24,8 +36,8 @@ pub struct ModelProfile {
     pub(crate) call_ids: CallIdRule,
     /// A user message may not directly follow a tool result.
     pub(crate) needs_reply_after_results: bool,
-    /// Every assistant message needs `reasoning_content`, whichever model wrote it.
-    pub(crate) needs_reasoning_on_every_reply: bool,
+    /// The host refuses a message that has `reasoning_content`.
+    pub(crate) refuses_reasoning_content: bool,
     /// The first call of every assistant message needs a thought signature.
     pub(crate) needs_thought_signature: bool,
 }
@@ -36,7 +48,7 @@ pub enum CacheHint {
     None,
     /// The field `prompt_cache_key`.
     PromptCacheKey,
-    /// The field `session_id`, along with `cache_control` for Anthropic's models.
+    /// The field `session_id`.
     SessionId,
 }
 
@@ -56,6 +68,10 @@ pub enum ReasoningStyle {
 /// The profile of llama.cpp, vLLM, LM Studio, Ollama and any unknown host.
 const SELF_HOSTED: ModelProfile = ModelProfile {
     writes_calls_as_text: false,
+    is_claude: false,
+    max_tools: None,
+    reasoning_placeholder: None,
+    never_reasons: false,
     is_hosted: false,
     auth: Auth::Bearer,
     takes_grammars: false,
@@ -65,7 +81,7 @@ const SELF_HOSTED: ModelProfile = ModelProfile {
     reasoning_style: ReasoningStyle::ChatTemplate,
     call_ids: CallIdRule::Any,
     needs_reply_after_results: false,
-    needs_reasoning_on_every_reply: false,
+    refuses_reasoning_content: false,
     needs_thought_signature: false,
 };
 
@@ -81,13 +97,17 @@ const AZURE: ModelProfile = ModelProfile {
 
 const DEEPSEEK: ModelProfile = ModelProfile {
     reasoning_style: ReasoningStyle::ThinkingSwitch,
-    needs_reasoning_on_every_reply: true,
+    reasoning_placeholder: Some(""),
     ..HOSTED
 };
 
 const GEMINI: ModelProfile = ModelProfile { needs_thought_signature: true, ..HOSTED };
 
-const GROQ: ModelProfile = ModelProfile { output_cap_key: "max_completion_tokens", ..HOSTED };
+const GROQ: ModelProfile = ModelProfile {
+    output_cap_key: "max_completion_tokens",
+    refuses_reasoning_content: true,
+    ..HOSTED
+};
 
 const MISTRAL: ModelProfile =
     ModelProfile { accepts_stream_options: false, ..with_mistral_template(HOSTED) };
@@ -139,7 +159,28 @@ impl ModelProfile {
             profile.writes_calls_as_text = true;
         }
         profile.takes_grammars = gpt_version(&model).is_some_and(|version| version >= (5, 0));
-        profile
+        profile.never_reasons = gpt_version(&model).is_some_and(|version| version < (5, 0))
+            || model.contains("gpt-5-chat");
+        profile.with_family(Family::of(&model))
+    }
+
+    fn with_family(mut self, family: Family) -> Self {
+        match family {
+            Family::Claude => self.is_claude = true,
+            Family::DeepSeek => self.reasoning_placeholder = Some(""),
+            // Kimi takes an empty text for a missing one.
+            Family::Kimi => self.reasoning_placeholder = Some(" "),
+            Family::Gemini => self.needs_thought_signature = true,
+            Family::Gpt | Family::Other => {}
+        }
+        if self.refuses_reasoning_content {
+            self.reasoning_placeholder = None;
+        }
+        // A model of a known family on an unknown host is most likely behind a gateway.
+        if family != Family::Claude && (self.is_hosted || family != Family::Other) {
+            self.max_tools = Some(USUAL_MAX_TOOLS);
+        }
+        self
     }
 }
 
@@ -202,16 +243,18 @@ mod tests {
 
     #[test]
     fn the_host_and_the_name_of_the_model_choose_the_profile() {
+        let capped = |profile| ModelProfile { max_tools: Some(USUAL_MAX_TOOLS), ..profile };
         let smollm3 = ModelProfile { writes_calls_as_text: true, ..SELF_HOSTED };
         for (host, model, expected) in [
             ("localhost", "qwen3.5:4b", SELF_HOSTED),
             ("localhost", "smollm2", SELF_HOSTED),
             ("localhost", "smollm3:latest", smollm3),
             ("localhost", "HuggingFaceTB/SmolLM3-3B", smollm3),
-            ("api.deepseek.com", "deepseek-chat", DEEPSEEK),
-            ("notdeepseek.com", "deepseek-chat", SELF_HOSTED),
-            ("api.mistral.ai", "pixtral", MISTRAL),
-            ("openrouter.ai", "mistralai/Devstral", with_mistral_template(OPENROUTER)),
+            ("api.deepseek.com", "chat", capped(DEEPSEEK)),
+            ("notdeepseek.com", "chat", SELF_HOSTED),
+            ("api.groq.com", "moonshotai/kimi-k3", capped(GROQ)),
+            ("api.mistral.ai", "pixtral", capped(MISTRAL)),
+            ("openrouter.ai", "mistralai/Devstral", capped(with_mistral_template(OPENROUTER))),
         ] {
             assert_eq!(ModelProfile::choose(host, model), expected, "{model} on {host}");
         }

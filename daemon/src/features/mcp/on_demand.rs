@@ -20,19 +20,31 @@ const LOAD: &str = "load_tool";
 const LOAD_PARAMETERS: &[Parameter] = &[required("name")];
 const USE_PARAMETERS: &[Parameter] = &[required("name"), optional("arguments", Kind::Table)];
 const MAX_MATCHES: usize = 20;
+/// The places that stay free for the tools that are listed after these, such as those of plugins.
+const LATER_TOOLS: usize = 16;
+/// The most that the list of names takes where the window is unknown.
+const NAMES_BYTES: usize = 16_000;
 
 type Tools = Arc<[Arc<dyn Tool>]>;
 
-/// Takes the tools from `first` on off the list, if they would fill over a tenth of the window.
-pub fn defer_if_large(toolset: &mut Toolset, first: usize, window: Option<u64>) {
-    let Some(window) = window else { return };
+/// Takes the tools from `first` on off the list, if they would fill over a tenth of the window or
+/// the model's service would refuse so many.
+pub fn defer_if_large(
+    toolset: &mut Toolset,
+    first: usize,
+    window: Option<u64>,
+    max_tools: Option<usize>,
+) {
     let specs: Vec<_> = toolset.tools[first..].iter().map(|tool| tool.spec().clone()).collect();
-    if tokens::of_tools(&specs) <= window / 10 {
+    let is_large = window.is_some_and(|window| tokens::of_tools(&specs) > window / 10);
+    let is_long = max_tools.is_some_and(|max| toolset.tools.len() + LATER_TOOLS > max);
+    if !is_large && !is_long {
         return;
     }
     toolset.on_demand = toolset.tools.split_off(first);
     let tools = Tools::from(toolset.on_demand.as_slice());
-    let names = list_names(&tools, tokens::to_bytes(window / 10));
+    let names =
+        list_names(&tools, window.map_or(NAMES_BYTES, |window| tokens::to_bytes(window / 10)));
     let text = format!(include_str!("prompts/on-demand.md"), names = names);
     toolset.sections.push(Section::new("MCP tools on demand", &text));
 

@@ -96,22 +96,21 @@ impl ResultBuilder {
 
     fn add_data(&mut self, label: &str, base64: &str) {
         let line = match self.add_image(base64) {
-            Ok(()) => format!("[Image: {label}]"),
+            Ok(remark) => format!("[Image: {label}{remark}]"),
             Err(cause) => format!("[Not shown: {label}, which {cause}]"),
         };
         self.lines.push(line);
     }
 
-    /// The bytes decide the image's type, since a provider refuses one whose stated type is wrong.
-    fn add_image(&mut self, base64: &str) -> anyhow::Result<()> {
-        let unwrapped: String = base64.split_whitespace().collect();
-        let bytes = BASE64_STANDARD.decode(unwrapped).context("is not valid base64")?;
-        let image = image::image_of(&bytes).context("is no PNG, JPEG, GIF or WebP image")?;
-        image::check_size(&bytes)?;
+    /// Returns the remark on the image's scale.
+    fn add_image(&mut self, base64: &str) -> anyhow::Result<String> {
         if self.output.images.len() == MAX_IMAGES {
             bail!("is past the limit of {MAX_IMAGES} images");
         }
-        self.output.images.push(image);
-        Ok(())
+        let unwrapped: String = base64.split_whitespace().collect();
+        let bytes = BASE64_STANDARD.decode(unwrapped).context("is not valid base64")?;
+        let image = image::prepare(&bytes)?;
+        self.output.images.push(image.data);
+        Ok(image.remark)
     }
 }

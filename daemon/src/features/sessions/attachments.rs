@@ -92,7 +92,7 @@ impl Attachments {
             );
             return Err(Error::new(code::OVER_LIMIT, message));
         }
-        if image::image_of(&bytes).is_some() {
+        if image::is_image(&bytes) {
             return self.add_image(label, &bytes);
         }
         if let Some(kind) = file::binary_kind(&bytes) {
@@ -134,15 +134,15 @@ impl Attachments {
         Ok(())
     }
 
-    /// The type comes from the bytes, since a provider refuses an image that is labelled wrongly.
     fn add_image(&mut self, label: String, bytes: &[u8]) -> Result<()> {
-        let Some(image) = image::image_of(bytes) else {
+        if !image::is_image(bytes) {
             return Err(unusable(&label, "it is not a PNG, JPEG, GIF or WebP image"));
-        };
-        image::check_size(bytes).map_err(|problem| unusable(&label, format!("it {problem}")))?;
-        self.message.appendix += &format!("\n\n<attachment image={label:?}/>");
+        }
+        let image =
+            image::prepare(bytes).map_err(|problem| unusable(&label, format!("it {problem}")))?;
+        self.message.appendix += &format!("\n\n<attachment image={label:?}/>{}", image.remark);
         self.message.labels.push(label);
-        self.images.push(image);
+        self.images.push(image.data);
         Ok(())
     }
 }

@@ -145,11 +145,11 @@ impl WebCall {
     }
 
     async fn body(&self, reply: &Reply) -> ToolResult {
-        if let Some(image) = image::image_of(&reply.body)
-            && reply.shortfall.is_none()
-            && image::check_size(&reply.body).is_ok()
+        if reply.shortfall.is_none()
+            && let Ok(image) = image::prepare(&reply.body)
         {
-            return ToolResult { images: vec![image], ..ToolResult::text("[An image.]") };
+            let text = format!("[An image{}.]", image.remark);
+            return ToolResult { images: vec![image.data], ..ToolResult::text(text) };
         }
         if let Some(kind) = file::binary_kind(&reply.body) {
             return ToolResult::text(format!("[The body is {kind}, and is not shown.]"));

@@ -15,6 +15,12 @@ pub enum TurnAbort {
     Unavailable(TurnError, Outage),
     /// A cap on cost leaves no room for the next request.
     OverCost,
+    /// The provider refused an image or a call. The turn fails only if nothing mends that.
+    Mendable {
+        failure: Failure,
+        cause: String,
+        error: TurnError,
+    },
 }
 
 impl TurnAbort {
@@ -26,7 +32,9 @@ impl TurnAbort {
     pub fn into_message(self) -> String {
         match self {
             Self::Stopped => "The turn was stopped.".into(),
-            Self::Failed(error) | Self::Unavailable(error, _) => error.message,
+            Self::Failed(error) | Self::Unavailable(error, _) | Self::Mendable { error, .. } => {
+                error.message
+            }
             Self::OverCost => "The cap on cost is reached.".into(),
         }
     }
@@ -40,7 +48,9 @@ impl From<TurnAbort> for TurnOutcome {
     fn from(abort: TurnAbort) -> Self {
         match abort {
             TurnAbort::Stopped => Self::Cancelled,
-            TurnAbort::Failed(error) | TurnAbort::Unavailable(error, _) => Self::Failed(error),
+            TurnAbort::Failed(error)
+            | TurnAbort::Unavailable(error, _)
+            | TurnAbort::Mendable { error, .. } => Self::Failed(error),
             TurnAbort::OverCost => Self::Capped(Limit::Cost),
         }
     }
@@ -65,6 +75,11 @@ impl From<ProviderError> for TurnAbort {
             Failure::Overflow => ErrorKind::Context,
             Failure::Config => ErrorKind::Config,
             Failure::Rejected | Failure::Transient => ErrorKind::Provider,
+            failure @ (Failure::BadImage | Failure::TooManyImages | Failure::BadCall) => {
+                let ProviderError { message, cause, .. } = error;
+                let error = TurnError { kind: ErrorKind::Provider, message };
+                return Self::Mendable { failure, cause, error };
+            }
         };
         match error.outage {
             Some(outage) => Self::Unavailable(TurnError { kind, message: error.message }, outage),

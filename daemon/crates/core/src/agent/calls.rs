@@ -50,7 +50,13 @@ fn is_word_character(character: char) -> bool {
     character.is_ascii_alphanumeric() || "_-".contains(character)
 }
 
+/// Servers let parts of a chat template into a name, as in `functions.grep<|channel|>commentary`
+/// or `functions.grep:0`.
 fn sanitise_name(name: &str) -> String {
+    let mut name = name.split_once("<|").map_or(name, |(name, _tokens)| name);
+    if let Some(rest) = name.trim_start().strip_prefix("functions.") {
+        name = rest.split_once(':').map_or(rest, |(name, _number)| name);
+    }
     let characters = name.trim().chars().take(MAX_NAME_CHARS);
     let name: String = characters
         .map(|character| if is_word_character(character) { character } else { '_' })

@@ -156,9 +156,9 @@ impl TurnLoop {
         kept: &[Kept],
     ) -> Result<String, TurnAbort> {
         let note = self.summary_instructions(kept);
-        let mut older = self.messages()[..cut].to_vec();
+        let room = request_limit.saturating_sub(self.prefix_tokens() + tokens::of_text(&note));
+        let mut older = self.messages()[..self.summary_end(cut, room)].to_vec();
         if self.model.window().is_some_and(|window| tokens::of_messages(&older) > window) {
-            let room = request_limit.saturating_sub(self.prefix_tokens() + tokens::of_text(&note));
             while let Some(end) = window::end_of_piece(&older, room) {
                 let summary = self.summarise_piece(&older[..end], request_limit, &note).await?;
                 let text = format!(include_str!("prompts/summary.md"), summary = summary);
@@ -194,6 +194,17 @@ impl TurnLoop {
         };
         let message = format!("The summary came back {problem}, so nothing was changed.");
         Err(TurnAbort::failed(ErrorKind::Context, message))
+    }
+
+    /// How many messages a request for a summary has. Claude's cache holds only whole requests, and
+    /// forgets those that go unused, so it gets all but an unanswered prompt if there is room.
+    fn summary_end(&self, cut: usize, max_tokens: u64) -> usize {
+        if !self.model.profile().is_claude {
+            return cut;
+        }
+        let mut messages = self.messages();
+        messages.pop_if(|last| matches!(**last, Message::User { .. }));
+        if tokens::of_messages(&messages) <= max_tokens { messages.len().max(cut) } else { cut }
     }
 
     fn usual_cut(&self) -> Option<usize> {

@@ -125,6 +125,14 @@ impl AgentContext {
         Ok(configured.or(self.session.state().context.window))
     }
 
+    /// The most tools that the model's service takes in a request. Only a turn knows that.
+    pub async fn max_tools(&self) -> Result<Option<usize>, TurnAbort> {
+        if self.turn_id().is_none() {
+            return Ok(None);
+        }
+        Ok(self.model().await?.profile().max_tools)
+    }
+
     /// How much the system prompt and the tools' descriptions say to this agent's model.
     pub fn profile(&self, window: Option<u64>) -> PromptProfile {
         let provider = self.snapshot.provider(self.settings().provider.as_deref());

@@ -21,6 +21,7 @@ mod git_head;
 mod git_statuses;
 mod hook_dispatch;
 mod hooks;
+mod images;
 mod kept;
 mod ledger;
 mod offer;

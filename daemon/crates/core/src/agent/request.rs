@@ -3,27 +3,41 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use cxagent_protocol::ErrorKind;
-use cxagent_provider::{Message, Patience, Reply, Request};
+use cxagent_protocol::{ErrorKind, StepRetrying};
+use cxagent_provider::{Failure, Message, Patience, Reply, Request, Stop};
 
 use super::abort::TurnAbort;
 use super::completion::{Purpose, complete};
 use super::turn::TurnLoop;
 use super::{window, written_call};
-use crate::session::{Error, Prefix, Result, tokens};
+use crate::session::{Error, Prefix, PrivateEntry, Result, tokens};
 
 /// No server has a window so small that it would cut a conversation of fewer words.
 const MIN_WORDS_TO_CUT: u64 = 2048;
+/// How often in a row the model may correct a call that the server refused.
+const MAX_BAD_CALLS: u32 = 3;
 
 impl TurnLoop {
-    /// Requests the model's next reply.
-    pub(super) async fn request_step(&mut self) -> Result<Reply, TurnAbort> {
+    /// Requests the model's next reply. Returns `None` if the model has been told to try again.
+    pub(super) async fn request_step(&mut self) -> Result<Option<Reply>, TurnAbort> {
         loop {
             match self.compact_and_send().await {
-                Ok(reply) => return Ok(reply),
+                Ok(reply) => {
+                    self.retries.bad_calls = 0;
+                    return Ok(Some(self.with_bare_call(reply)?));
+                }
                 Err(abort) if abort.is(ErrorKind::Context) => {
                     self.retract_oversized_prompt()?;
                     return Err(abort);
+                }
+                Err(TurnAbort::Mendable { failure: Failure::BadCall, cause, .. })
+                    if self.retries.bad_calls < MAX_BAD_CALLS =>
+                {
+                    self.retries.bad_calls += 1;
+                    self.announce_retry(&cause)?;
+                    let cause = PrivateEntry::untrusted(&cause);
+                    self.add_note(&format!(include_str!("prompts/bad-call.md"), cause = cause))?;
+                    return Ok(None);
                 }
                 Err(abort) => self.fall_back(abort).await?,
             }
@@ -39,6 +53,28 @@ impl TurnLoop {
         let model = self.cancel.run_until_cancelled(taking_over).await;
         self.model = model.ok_or(TurnAbort::Stopped)??;
         Ok(self.show_warnings()?)
+    }
+
+    /// Makes a call of a reply that is nothing but one, for a model that is known to drop the tags.
+    fn with_bare_call(&self, mut reply: Reply) -> Result<Reply> {
+        let may_be_call = self.model.profile().writes_calls_as_text
+            && self.agent.request.output_schema.is_none()
+            && reply.stop == Stop::Finished
+            && reply.calls.is_empty();
+        if may_be_call
+            && let Some(call) = written_call::bare_call(&reply.text, &self.frozen_prefix()?.tools)
+        {
+            reply.text.clear();
+            reply.calls.push(call);
+        }
+        Ok(reply)
+    }
+
+    /// Tells clients to discard what has been streamed of this step.
+    fn announce_retry(&self, reason: &str) -> Result<()> {
+        let retrying = StepRetrying { reason: reason.into(), ..StepRetrying::default() };
+        self.agent.transaction()?.emit(retrying)?;
+        Ok(())
     }
 
     /// The conversation is compacted first if it is full, and again if the provider says that it is.
@@ -88,14 +124,32 @@ impl TurnLoop {
         Ok(())
     }
 
-    /// Makes one request under the frozen prefix.
-    pub(super) async fn send(
+    /// Requests a reply under the frozen prefix. Only a step's reply may have calls, but forbidding
+    /// them would cost Claude its cache. So Claude is forbidden them only once it has made one.
+    pub(super) async fn send_for(
         &self,
-        messages: Vec<Arc<Message>>,
         purpose: Purpose,
+        messages: &[Arc<Message>],
+        images: &HashMap<String, String>,
     ) -> Result<Reply, TurnAbort> {
-        // Nothing is spent on a conversation that can't be stored.
-        self.agent.session.committed().await?;
+        let wants_text = purpose != Purpose::Step;
+        if wants_text && self.model.profile().is_claude {
+            let reply = self.send_once(purpose, messages, images, false).await?;
+            if reply.calls.is_empty() {
+                return Ok(reply);
+            }
+            self.announce_retry("the model called a tool in place of writing a summary")?;
+        }
+        self.send_once(purpose, messages, images, wants_text).await
+    }
+
+    async fn send_once(
+        &self,
+        purpose: Purpose,
+        messages: &[Arc<Message>],
+        images: &HashMap<String, String>,
+        forbid_tools: bool,
+    ) -> Result<Reply, TurnAbort> {
         let prefix = self.frozen_prefix()?;
         let patience = match purpose {
             // A turn that has reached its limit doesn't wait through an outage for its summary.
@@ -106,14 +160,14 @@ impl TurnLoop {
             patience,
             system: &prefix.system(),
             tools: &prefix.tools,
-            messages: &messages,
-            images: Some(&self.load_images(&messages)?),
-            forbid_tools: purpose != Purpose::Step,
+            messages,
+            images: Some(images),
+            forbid_tools,
             ..Request::default()
         };
         let reply = complete(&self.agent, &self.model, request, purpose, &self.cancel).await?;
         if let Some(usage) = reply.usage {
-            self.warn_if_truncated(&messages, usage.input_tokens)?;
+            self.warn_if_truncated(messages, usage.input_tokens)?;
         }
         Ok(reply)
     }
@@ -146,22 +200,6 @@ impl TurnLoop {
             "Provider \"{name}\" counted fewer tokens than the conversation has words, so it has \
              probably dropped a part of it. Set providers.{name}.contextWindow to the server's real window."
         ))
-    }
-
-    /// Reads the base64 data of the messages' images, by key.
-    fn load_images(&self, messages: &[Arc<Message>]) -> Result<HashMap<String, String>> {
-        let mut loaded = HashMap::new();
-        for message in messages {
-            let (Message::User { images, .. } | Message::Tool { images, .. }) = &**message else {
-                continue;
-            };
-            for image in images {
-                let bytes = self.agent.session.blob(&image.key)?;
-                let base64 = String::from_utf8(bytes).map_err(Error::internal)?;
-                loaded.insert(image.key.clone(), base64);
-            }
-        }
-        Ok(loaded)
     }
 }
 

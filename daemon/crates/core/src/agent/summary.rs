@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cxagent_provider::{Message, Reply, Request, ToolSpec};
+use cxagent_provider::{Failure, Message, Reply, Request, ToolSpec};
 use serde_json::Value;
 
 use super::abort::TurnAbort;
@@ -21,10 +21,11 @@ impl TurnLoop {
         messages: Vec<Arc<Message>>,
     ) -> Result<Reply, TurnAbort> {
         let purpose = Purpose::Compaction;
-        let reply = self.send(messages.clone(), purpose).await?;
         let tools = &self.frozen_prefix()?.tools;
-        if !is_call(&reply, tools) {
-            return Ok(reply);
+        match self.send(messages.clone(), purpose).await {
+            Ok(reply) if is_call(&reply, tools) => {}
+            Err(TurnAbort::Mendable { failure: Failure::BadCall, .. }) => {}
+            result => return result,
         }
         let transcript = Message::User { text: transcript(&messages), images: Vec::new() };
         let request = Request {

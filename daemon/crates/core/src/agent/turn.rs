@@ -79,6 +79,8 @@ pub(super) struct RetryCounts {
     pub empty_replies: u32,
     pub calls_as_text: u32,
     pub schema_mismatches: u32,
+    /// This counts only the calls in a row that the server refused.
+    pub bad_calls: u32,
     /// This counts only the cuts of the answer that is under way.
     pub cut_replies: u32,
 }
@@ -179,7 +181,7 @@ impl TurnLoop {
             {
                 git_status = None;
             }
-            let reply = self.request_step().await?;
+            let Some(reply) = self.request_step().await? else { continue };
             let calls = self.record_reply(&reply)?;
             if calls.is_empty() {
                 match self.conclude(reply.stop).await? {

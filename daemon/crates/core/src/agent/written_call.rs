@@ -1,6 +1,6 @@
 //! Tells a call that the server failed to recognise from an answer that quotes one.
 
-use cxagent_provider::ToolSpec;
+use cxagent_provider::{RawCall, ToolSpec};
 use pulldown_cmark::{Event, Parser, Tag};
 use serde_json::Value;
 
@@ -34,6 +34,17 @@ pub fn is_call(text: &str, tools: &[ToolSpec]) -> bool {
     // Small models also write Python's quotes, or several objects in a row.
     let is_loose_json = body.starts_with(['{', '[']) && names_a_tool(body, tools);
     ends_like_a_call && (is_loose_json || has_unquoted_opener(text))
+}
+
+/// The call of an offered tool that the text is, if it is one JSON object and nothing else.
+pub fn bare_call(text: &str, tools: &[ToolSpec]) -> Option<RawCall> {
+    let value: Value = serde_json::from_str(text).ok()?;
+    let name = value["name"].as_str()?;
+    let arguments = &value["arguments"];
+    if value.as_object()?.len() != 2 || !arguments.is_object() || !is_json_call(&value, tools) {
+        return None;
+    }
+    Some(RawCall { id: String::new(), name: name.into(), arguments: arguments.to_string() })
 }
 
 /// Whether the text ends in a call of any form. This wider test suits a retry that costs little.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use cxagent_os::sandbox::Limits;
 use cxagent_permission::Rule;
 use cxagent_protocol::{EditMode, SandboxMode, ScriptKind, UiConfig};
-use cxagent_provider::{Pricing, PromptProfile, ProviderConfig, ProviderKind};
+use cxagent_provider::{CacheTtl, Pricing, PromptProfile, ProviderConfig, ProviderKind};
 
 use super::model::{Config, Permissions, SandboxConfig, experimental_key};
 use super::section::{Findings, Section};
@@ -130,6 +130,8 @@ fn provider(name: &str, section: &mut Section) -> Arc<ProviderConfig> {
         env: section.map("env", value::variable).into_iter().collect(),
         max_output_tokens: section.get("maxOutputTokens", value::count(1)),
         reasoning: section.get("reasoning", value::reasoning),
+        cache_ttl: section
+            .get("cacheTtl", value::one_of(&[CacheTtl::FiveMinutes, CacheTtl::OneHour])),
         extra_body: section.get("extraBody", value::object).unwrap_or_default(),
         idle_timeout: section.get("idleTimeoutMs", value::timeout(MILLISECOND)),
         pricing: section.optional_section("pricing", pricing),

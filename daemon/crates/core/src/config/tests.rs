@@ -147,6 +147,7 @@ fn each_key_of_an_instance_reaches_its_field() {
         env: [("N".into(), "1".into())].into(),
         max_output_tokens: Some(100),
         reasoning: Some(ReasoningSetting::Budget(2048)),
+        cache_ttl: None,
         extra_body: [("top".into(), json!({}))].into_iter().collect(),
         idle_timeout: Some(Duration::from_millis(1500)),
         pricing: Some(Pricing {

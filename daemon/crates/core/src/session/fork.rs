@@ -239,6 +239,7 @@ fn inherit_private<'a>(entry: &'a PrivateEntry, copied_turns: &HashSet<String>) 
         | PrivateEntry::Skill { .. }
         | PrivateEntry::Compacted { .. }
         | PrivateEntry::OutputDropped { .. }
+        | PrivateEntry::ImagesDropped { .. }
         | PrivateEntry::AnswerGoesOn
         | PrivateEntry::Retracted => Inherit::Yes { images: &[] },
     }

@@ -21,6 +21,7 @@ mod jobs;
 mod json;
 mod load;
 mod locks;
+pub(crate) mod messages;
 mod naming;
 mod private;
 mod queue;

@@ -92,6 +92,9 @@ pub enum PrivateEntry {
     Compacted { cut: usize, opening: String },
     /// The results of these calls lose their output.
     OutputDropped { call_ids: Vec<String> },
+    /// These images are taken out, and `note` stands in their place. The numbers count all images
+    /// of the conversation.
+    ImagesDropped { positions: Vec<usize>, note: String },
     /// The output limit cut the last reply, and the next one is the rest of the same answer.
     AnswerGoesOn,
     /// The last user message can never fit the window, so it is taken out.

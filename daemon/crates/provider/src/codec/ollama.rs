@@ -7,12 +7,14 @@ use serde_json::{Map, Value, json};
 
 use crate::config::{ProviderKind, ReasoningSetting};
 use crate::error::fault::Fault;
-use crate::message::{Message, RawCall, Stop};
+use crate::message::{Message, RawCall};
 use crate::wire::decoding::{arguments_of, parse};
 use crate::wire::encoding::{self, FunctionTool};
 use crate::wire::format::{Decoder, Flow, Framing, WireFormat, root_url};
 use crate::wire::input::EncodeInput;
 use crate::wire::partial_reply::{PartialReply, Tokens};
+use crate::wire::stop::record_stop;
+use crate::wire::think_tags::ThinkTags;
 
 /// Keys of the other formats, and the options that Ollama's `/v1` makes of them.
 const OPTIONS: [(&str, &str); 10] = [
@@ -57,7 +59,7 @@ impl WireFormat for OllamaFormat {
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
-        Box::new(OllamaDecoder)
+        Box::new(OllamaDecoder::default())
     }
 }
 
@@ -188,7 +190,10 @@ struct Function<'a> {
     arguments: &'a Map<String, Value>,
 }
 
-struct OllamaDecoder;
+#[derive(Default)]
+struct OllamaDecoder {
+    think_tags: ThinkTags,
+}
 
 impl Decoder for OllamaDecoder {
     fn event(&mut self, data: &str, reply: &mut PartialReply) -> Result<Flow, Fault> {
@@ -198,7 +203,7 @@ impl Decoder for OllamaDecoder {
         }
         let delta = line.message.unwrap_or_default();
         reply.reasoning.push_str(&delta.thinking.unwrap_or_default());
-        reply.text.push_str(&delta.content.unwrap_or_default());
+        self.think_tags.push(&delta.content.unwrap_or_default(), reply);
         for call in delta.tool_calls.unwrap_or_default() {
             reply.calls.push(RawCall {
                 id: call.id.unwrap_or_default(),
@@ -209,8 +214,8 @@ impl Decoder for OllamaDecoder {
         if !line.done {
             return Ok(Flow::More);
         }
-        let is_cut = line.done_reason.as_deref() == Some("length");
-        reply.stop = Some(if is_cut { Stop::Length } else { Stop::Finished });
+        self.think_tags.flush(reply);
+        record_stop(&line.done_reason.unwrap_or_default(), reply)?;
         reply.tokens = Some(Tokens {
             input: line.prompt_eval_count.unwrap_or(0),
             output: line.eval_count.unwrap_or(0),

@@ -45,6 +45,12 @@ pub enum Failure {
     Config,
     /// The same request would fail again.
     Rejected,
+    /// The server can't use one of the images.
+    BadImage,
+    /// The server takes fewer images in a request, or only smaller ones when there are so many.
+    TooManyImages,
+    /// The model wrote a call that the server could not accept.
+    BadCall,
     /// The request may work later.
     Transient,
 }

@@ -38,6 +38,9 @@ enum Cause {
     /// llama.cpp's slots share one cache, and together they have filled it.
     SharedWindow,
     StaleReasoning,
+    BadCall,
+    BadImage,
+    TooManyImages,
     NoImages,
     NoTools,
     NoThinking,
@@ -50,6 +53,8 @@ enum Cause {
 /// The first row with a phrase in the error decides. Rate limits talk of tokens too, so they
 /// come before overflows.
 const PHRASES: &[(Cause, &[&str])] = &[
+    // This error quotes the model, which may have said anything.
+    (Cause::BadCall, &["tool_use_failed", "output_parse_failed"]),
     (Cause::Quota, &["insufficient_quota", "credit_balance", "credit balance", "spend_limit"]),
     (Cause::Quota, &["usage_limit_exceeded", "api usage limits", "billing_error"]),
     (Cause::Quota, &["exceeded_current_quota", "insufficient balance", "usage_limit_reached"]),
@@ -67,10 +72,24 @@ const PHRASES: &[(Cause, &[&str])] = &[
     ),
     (Cause::Overflow, &["too large for model with", "reduce the length of the messages"]),
     (Cause::Overflow, &["exceeds the maximum number of tokens", "input token count"]),
+    (Cause::Overflow, &["maximum prompt length", "exceeded model token limit", "prompt too long"]),
+    (Cause::Overflow, &["prompt exceeds max length", "input is too long", "prompt token count of"]),
+    (Cause::Overflow, &["context window exceed", "context length exceed", "max context length"]),
+    (Cause::Overflow, &["model's context length", "maximum model length"]),
+    (Cause::Overflow, &["range of input length", "maximum allowed input length"]),
     (Cause::Key, &["invalid_api_key", "authentication_error", "api key not valid"]),
     (Cause::SharedWindow, &["context size has been exceeded"]),
     (Cause::StaleReasoning, &["bound to a different conversation", "invalid_encrypted_content"]),
     (Cause::StaleReasoning, &["invalid `signature` in `thinking`"]),
+    (
+        Cause::TooManyImages,
+        &["many-image", "too many images", "too much media", "number of images"],
+    ),
+    (Cause::TooManyImages, &["image(s) may be provided", "images per request"]),
+    (Cause::BadImage, &["process image", "process input image", "load image", "decode image"]),
+    (Cause::BadImage, &["unsupported image", "valid image", "invalid_image", "image_parse_error"]),
+    (Cause::BadImage, &["image exceeds", "image dimensions", "image does not match"]),
+    (Cause::BadImage, &["image is not valid", "identify image", "image: unknown format"]),
     (Cause::NoImages, &["image input", "support image", "not a multimodal", "support multimodal"]),
     (Cause::NoImages, &["image_url is only supported", "unknown variant `image_url`"]),
     // llama.cpp's Responses API takes no image in a result.
@@ -109,6 +128,9 @@ impl ErrorResponse {
                 (Failure::Config, Retry::Never)
             }
             Cause::StaleReasoning => (Failure::Rejected, Retry::WithoutReasoning),
+            Cause::BadCall => (Failure::BadCall, Retry::Never),
+            Cause::BadImage => (Failure::BadImage, Retry::Never),
+            Cause::TooManyImages => (Failure::TooManyImages, Retry::Never),
             Cause::NoImages => (Failure::Rejected, Retry::WithoutImages),
             Cause::BadRequest if self.should_retry == Some(true) => {
                 (Failure::Transient, Retry::ServerError)
@@ -174,6 +196,8 @@ impl ErrorResponse {
                 "The server's slots share one window: start it with -np, or lower {}.",
                 key("maxConcurrentAgents")
             ),
+            Cause::BadCall => "Try again, or switch with /model.".into(),
+            Cause::BadImage | Cause::TooManyImages => "Use /compress or /clear.".into(),
             Cause::NoTools => format!(
                 "An agent needs tool calls: turn them on in the server, or change {}.",
                 key("model")

@@ -76,6 +76,8 @@ pub fn function_tools(tools: &[ToolSpec]) -> Vec<FunctionTool<'_>> {
 #[serde(untagged)]
 pub enum Content<'a, Part> {
     Text(&'a str),
+    /// A text that was put together for this request.
+    Joined(String),
     Parts(Vec<Part>),
 }
 

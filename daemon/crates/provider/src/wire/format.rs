@@ -40,7 +40,7 @@ pub trait WireFormat: Sync {
     }
 
     /// Writes the body of a request. The conversation comes last, so that each body extends the
-    /// one before it.
+    /// one before it, but for its cache marks.
     fn encode(&self, input: &EncodeInput) -> serde_json::Result<Vec<u8>>;
 
     fn framing(&self) -> Framing;

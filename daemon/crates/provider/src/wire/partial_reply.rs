@@ -29,7 +29,8 @@ impl PartialReply {
         if !reasoning.is_empty() {
             report(Progress::Reasoning(reasoning.to_owned()));
         }
-        let text = &self.text[self.reported_text_bytes..];
+        // A decoder may take text back at the end.
+        let text = self.text.get(self.reported_text_bytes..).unwrap_or_default();
         if !text.is_empty() {
             report(Progress::Text(text.to_owned()));
         }

@@ -66,6 +66,7 @@ pub async fn read_reply(
         }
     }
     decoder.finish(&mut reply);
+    on_event(&mut reply);
     Ok(reply)
 }
 

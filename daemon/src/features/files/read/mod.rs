@@ -77,11 +77,11 @@ impl ReadFile {
         let target = &self.target;
         let opened = file::open(&target.real)?;
         let start = file::load(&opened)?;
-        let result = if let Some(image) = image::image_of(&start) {
-            match image::check_size(&start) {
-                Ok(()) => ToolResult {
-                    images: vec![image],
-                    ..ToolResult::text(format!("Image {target}"))
+        let result = if image::is_image(&start) {
+            match image::prepare(&start) {
+                Ok(image) => ToolResult {
+                    images: vec![image.data],
+                    ..ToolResult::text(format!("Image {target}{}", image.remark))
                 },
                 Err(error) => ToolResult::error(format!("{target} {error}.")),
             }

@@ -70,8 +70,8 @@ async fn sends_an_image_unless_a_provider_would_refuse_it() {
     let images = fixture.run("read_file", json!({"path": "dot"})).await.images;
     assert_eq!((images[0].media_type.as_str(), images[0].base64.as_str()), ("image/png", PNG));
 
-    let wide = [&png[..16], &9000u32.to_be_bytes(), &png[20..]].concat();
-    let heavy = [png.as_slice(), &vec![0; 4_000_000]].concat();
+    let wide = [&png[..16], &90_000_000u32.to_be_bytes(), &png[20..]].concat();
+    let heavy = [png.as_slice(), &vec![0; 11_000_000]].concat();
     for (content, fault) in [(&wide[..], "smaller"), (&heavy, "smaller"), (&png[..12], "damaged")] {
         fixture.write("bad", content);
         let output = fixture.run("read_file", json!({"path": "bad"})).await;

@@ -5,7 +5,7 @@ use cxagent_provider::{Failure, Reply, Stop};
 
 use super::{Action, Fixture, call_echo, cut, echo_reply, prompt, say};
 
-const CALL_AS_TEXT: &str = r#"{"name": "echo", "arguments": {"text": "a"}}"#;
+const CALL_AS_TEXT: &str = r#"<tool_call>{"name": "echo", "arguments": {"text": "a"}}"#;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_reply_without_calls_completes_the_turn() {

@@ -8,7 +8,7 @@ use cxagent_provider::{Image, Message, Reasoning};
 
 use crate::session::error::InvalidEntry;
 use crate::session::private::{Prefix, Section};
-use crate::session::tokens;
+use crate::session::{messages, tokens};
 
 #[derive(Default)]
 pub struct Conversation {
@@ -56,12 +56,7 @@ pub struct TurnPrompt {
 
 impl Conversation {
     pub(super) fn set_prefix(&mut self, prefix: Prefix) {
-        // Providers refuse reasoning that was made under another prefix.
-        for message in &mut self.messages {
-            if let Message::Assistant { reasoning, .. } = Arc::make_mut(message) {
-                *reasoning = None;
-            }
-        }
+        messages::drop_stale_reasoning(&mut self.messages);
         self.known_sections.clone_from(&prefix.sections);
         self.prefix = Some(prefix.into());
         self.estimate_tokens();
@@ -182,6 +177,16 @@ impl Conversation {
             }
         }
         self.is_shortened = true;
+        self.estimate_tokens();
+    }
+
+    pub(super) fn drop_images(&mut self, positions: &[usize], note: &str) {
+        messages::drop_images(&mut self.messages, positions, note);
+        // A compaction would bring the images of this turn's prompts back.
+        let kept: Vec<_> = messages::images(&self.messages).collect();
+        for prompt in &mut self.turn_prompts {
+            prompt.images.retain(|image| kept.contains(&image));
+        }
         self.estimate_tokens();
     }
 

@@ -214,6 +214,9 @@ impl State {
             }
             PrivateEntry::Compacted { cut, opening } => conversation.compact(cut, opening)?,
             PrivateEntry::OutputDropped { call_ids } => conversation.drop_output(&call_ids),
+            PrivateEntry::ImagesDropped { positions, note } => {
+                conversation.drop_images(&positions, &note);
+            }
             PrivateEntry::AnswerGoesOn => turns.running_mut()?.is_answer_open = true,
             PrivateEntry::Retracted => {
                 conversation.retract();

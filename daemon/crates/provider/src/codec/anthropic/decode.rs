@@ -6,10 +6,11 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::error::fault::Fault;
-use crate::message::{RawCall, Stop};
+use crate::message::RawCall;
 use crate::wire::decoding::{append, parse, text_of};
 use crate::wire::format::{Decoder, Flow};
 use crate::wire::partial_reply::{PartialReply, Tokens};
+use crate::wire::stop::record_stop;
 
 #[derive(Default)]
 pub struct MessagesDecoder {
@@ -37,7 +38,7 @@ impl Decoder for MessagesDecoder {
             "message_delta" => {
                 self.update_usage(&event.usage);
                 if let Some(reason) = &event.delta.stop_reason {
-                    reply.stop = Some(parse_stop_reason(reason)?);
+                    record_stop(reason, reply)?;
                 }
             }
             "message_stop" => return Ok(Flow::Done),
@@ -132,17 +133,6 @@ impl MessagesDecoder {
             }
             None => {}
         }
-    }
-}
-
-fn parse_stop_reason(reason: &str) -> Result<Stop, Fault> {
-    match reason {
-        "max_tokens" | "model_context_window_exceeded" => Ok(Stop::Length),
-        "refusal" => Ok(Stop::Refused),
-        "schema_enforcement_failed" => {
-            Err(Fault::Broken(format!("the reply stopped with \"{reason}\"")))
-        }
-        _ => Ok(Stop::Finished),
     }
 }
 

@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 use crate::call_id::CallIdRule;
 use crate::config::ReasoningSetting;
 use crate::message::{Message, Reasoning};
+use crate::wire::cache_mark::CacheMark;
 use crate::wire::decoding::items_of;
 use crate::wire::encoding::{self, Content};
 use crate::wire::input::{EncodeInput, LoadedImage};
@@ -28,10 +29,12 @@ pub fn encode(input: &EncodeInput) -> serde_json::Result<Vec<u8>> {
         description: &tool.description,
         input_schema: &tool.parameters,
     });
+    let mark = Some(CacheMark::new(input.config));
     // A mark here lets new sessions share the tools and the system prompt.
-    let system = text_block(request.system)
-        .map(|block| [CacheableBlock { block, cache_control: CACHE_MARK }]);
-    let conversation = Conversation { tools: tools.collect(), system, messages: turns(input) };
+    let system =
+        text_block(request.system).map(|block| [CacheableBlock { block, cache_control: mark }]);
+    let conversation =
+        Conversation { tools: tools.collect(), system, messages: turns(input, mark) };
     encoding::body(input, settings(input), conversation)
 }
 
@@ -45,8 +48,7 @@ fn settings(input: &EncodeInput) -> Value {
     };
     let budget_and_answer = budget.saturating_add(OTHER_OUTPUT_TOKENS);
     let cap = input.output_cap().unwrap_or(default_cap.max(budget_and_answer));
-    // At the top level the mark follows the conversation's end, and no earlier byte changes.
-    let mut settings = json!({"model": config.model, "max_tokens": cap, "stream": true, "cache_control": CACHE_MARK});
+    let mut settings = json!({"model": config.model, "max_tokens": cap, "stream": true});
     if input.forbids_tools() {
         settings["tool_choice"] = json!({"type": "none"});
     }
@@ -65,7 +67,7 @@ fn settings(input: &EncodeInput) -> Value {
 }
 
 /// Results and the user's text after them share one turn.
-fn turns<'a>(input: &EncodeInput<'a>) -> Vec<Turn<'a>> {
+fn turns<'a>(input: &EncodeInput<'a>, mark: Option<CacheMark<'a>>) -> Vec<Turn<'a>> {
     let mut turns: Vec<Turn> = Vec::new();
     for message in input.request.messages {
         let (role, blocks) = blocks(input, message);
@@ -83,7 +85,13 @@ fn turns<'a>(input: &EncodeInput<'a>) -> Vec<Turn<'a>> {
         && reply.content.len() + results.content.len() >= CACHE_LOOKBACK_BLOCKS
         && let Some(block) = previous_end.content.last_mut()
     {
-        block.cache_control = CACHE_MARK;
+        block.cache_control = mark;
+    }
+    // A mark at the top level would do the same, but not every cloud or gateway takes one.
+    if let Some(Turn { role: "user", content }) = turns.last_mut()
+        && let Some(block) = content.last_mut()
+    {
+        block.cache_control = mark;
     }
     turns
 }
@@ -96,7 +104,14 @@ fn blocks<'a>(input: &EncodeInput<'a>, message: &'a Message) -> (&'static str, V
             ("user", blocks)
         }
         Message::Assistant { text, calls, reasoning } => {
-            ("assistant", reply_blocks(text, calls, input.own_reasoning(reasoning)))
+            let mut blocks = reply_blocks(text, calls, input.own_reasoning(reasoning));
+            if let Some(thinking) = input.profile.reasoning_placeholder
+                && !calls.is_empty()
+                && !blocks.iter().any(|block| matches!(block, Block::Verbatim(_)))
+            {
+                blocks.insert(0, Block::Thinking { thinking, signature: "" });
+            }
+            ("assistant", blocks)
         }
         Message::Tool { call_id, output, is_error, images, .. } => {
             // An error result may not hold images.
@@ -191,20 +206,18 @@ struct CacheableBlock<'a> {
     #[serde(flatten)]
     block: Block<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    cache_control: Option<CacheMark>,
+    cache_control: Option<CacheMark<'a>>,
 }
-
-#[derive(Serialize)]
-#[serde(tag = "type", rename = "ephemeral")]
-struct CacheMark {}
-
-const CACHE_MARK: Option<CacheMark> = Some(CacheMark {});
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Block<'a> {
     Text {
         text: &'a str,
+    },
+    Thinking {
+        thinking: &'static str,
+        signature: &'static str,
     },
     Image {
         source: Source<'a>,

@@ -8,14 +8,16 @@ use serde_json::{Map, Value};
 use super::calls::{Assembler, Fragment};
 use super::stored;
 use crate::error::fault::Fault;
-use crate::message::Stop;
 use crate::wire::decoding::{append, items_of, parse, text_of};
 use crate::wire::format::{Decoder, Flow};
 use crate::wire::partial_reply::{PartialReply, Tokens};
+use crate::wire::stop::record_stop;
+use crate::wire::think_tags::ThinkTags;
 
 #[derive(Default)]
 pub struct ChatDecoder {
     calls: Assembler,
+    think_tags: ThinkTags,
     reasoning_field: Option<&'static str>,
     details: Vec<Map<String, Value>>,
 }
@@ -46,15 +48,17 @@ impl Decoder for ChatDecoder {
         if let Some(usage) = chunk.usage.or(choice.usage).or(groq.usage) {
             reply.tokens = Some(usage.tokens());
         }
-        let reason = choice.finish_reason.unwrap_or_default();
-        // A gateway may follow a refusal with a stop reason of its own.
-        if !reason.is_empty() && reply.stop != Some(Stop::Refused) {
-            reply.stop = Some(parse_stop_reason(&reason)?);
+        // OpenRouter says `stop` or `tool_calls` even where the service behind it failed or was cut.
+        for reason in [choice.finish_reason, choice.native_finish_reason].into_iter().flatten() {
+            if !reason.is_empty() {
+                record_stop(&reason, reply)?;
+            }
         }
         Ok(Flow::More)
     }
 
-    fn finish(self: Box<Self>, reply: &mut PartialReply) {
+    fn finish(mut self: Box<Self>, reply: &mut PartialReply) {
+        self.think_tags.flush(reply);
         if let Some(field) = self.reasoning_field {
             reply.opaque[stored::FIELD] = field.into();
         }
@@ -67,24 +71,6 @@ impl Decoder for ChatDecoder {
     }
 }
 
-fn parse_stop_reason(reason: &str) -> Result<Stop, Fault> {
-    match reason {
-        "length" | "model_length" => Ok(Stop::Length),
-        "error" | "insufficient_system_resource" => {
-            Err(Fault::Broken(format!("the reply stopped with \"{reason}\"")))
-        }
-        _ if is_refusal(reason) => Ok(Stop::Refused),
-        _ => Ok(Stop::Finished),
-    }
-}
-
-/// Gemini adds a cause to the usual word, and gateways pass on the word of the service behind them.
-fn is_refusal(reason: &str) -> bool {
-    let others = ["refusal", "safety", "sensitive", "prohibited_content", "guardrail_intervened"];
-    reason.starts_with("content_filter")
-        || others.iter().any(|other| reason.eq_ignore_ascii_case(other))
-}
-
 impl ChatDecoder {
     fn add_delta(&mut self, delta: Delta, reply: &mut PartialReply) -> Result<(), Fault> {
         if let Some(text) = delta.reasoning_content.filter(|text| !text.is_empty()) {
@@ -95,7 +81,13 @@ impl ChatDecoder {
         }
         match delta.content.map(RawValue::get) {
             Some(parts) if parts.starts_with('[') => self.add_parts(parse(parts)?, reply),
-            Some(text) => reply.text.push_str(&parse::<String>(text)?),
+            Some(text) => {
+                let had_reasoning = !reply.reasoning.is_empty();
+                self.think_tags.push(&parse::<String>(text)?, reply);
+                if !had_reasoning && !reply.reasoning.is_empty() {
+                    self.reasoning_field = Some(stored::IN_TAGS);
+                }
+            }
             None => {}
         }
         reply.text.push_str(&delta.refusal.unwrap_or_default());
@@ -173,6 +165,7 @@ struct Choice<'a> {
     /// A server that does not stream sends this in place of `delta`.
     message: Option<Delta<'a>>,
     finish_reason: Option<String>,
+    native_finish_reason: Option<String>,
     usage: Option<Usage>,
     error: Option<&'a RawValue>,
 }
@@ -192,26 +185,48 @@ struct Delta<'a> {
 struct Usage {
     prompt_tokens: Option<u64>,
     completion_tokens: Option<u64>,
-    prompt_tokens_details: Option<CacheUse>,
+    total_tokens: Option<u64>,
+    prompt_tokens_details: Option<Details>,
+    completion_tokens_details: Option<Details>,
+    /// DeepSeek counts what it read from the cache here.
     prompt_cache_hit_tokens: Option<u64>,
+    /// Kimi counts what it read from the cache here.
+    cached_tokens: Option<u64>,
+    /// LiteLLM counts what Claude wrote to the cache here.
+    cache_creation_input_tokens: Option<u64>,
     #[serde(default)]
     cost: Value,
 }
 
 #[derive(Default, Deserialize)]
-struct CacheUse {
+struct Details {
     cached_tokens: Option<u64>,
     cache_write_tokens: Option<u64>,
+    audio_tokens: Option<u64>,
+    reasoning_tokens: Option<u64>,
 }
 
 impl Usage {
     fn tokens(self) -> Tokens {
-        let cache = self.prompt_tokens_details.unwrap_or_default();
+        let prompt = self.prompt_tokens_details.unwrap_or_default();
+        let completion = self.completion_tokens_details.unwrap_or_default();
+        let input = self.prompt_tokens.unwrap_or(0);
+        let output = self.completion_tokens.unwrap_or(0);
+        // xAI and Gemini count reasoning only in the total, and Mistral does so with audio.
+        let gap = self.total_tokens.unwrap_or(0).saturating_sub(input).saturating_sub(output);
+        let reasoning = match completion.reasoning_tokens {
+            Some(reasoning) => gap.min(reasoning),
+            None => gap.saturating_sub(prompt.audio_tokens.unwrap_or(0)),
+        };
+        let cache_reads = [prompt.cached_tokens, self.prompt_cache_hit_tokens, self.cached_tokens];
         Tokens {
-            input: self.prompt_tokens.unwrap_or(0),
-            cache_read: cache.cached_tokens.or(self.prompt_cache_hit_tokens).unwrap_or(0),
-            cache_write: cache.cache_write_tokens.unwrap_or(0),
-            output: self.completion_tokens.unwrap_or(0),
+            input,
+            cache_read: cache_reads.into_iter().flatten().max().unwrap_or(0),
+            cache_write: prompt
+                .cache_write_tokens
+                .or(self.cache_creation_input_tokens)
+                .unwrap_or(0),
+            output: output + reasoning,
             cost: self.cost.as_f64(),
         }
     }

@@ -12,8 +12,10 @@ use crate::call_id::CallIdRule;
 use crate::config::ReasoningSetting;
 use crate::message::{Image, Message, Reasoning};
 use crate::profile::{CacheHint, ModelProfile, ReasoningStyle};
+use crate::wire::cache_mark::CacheMark;
 use crate::wire::encoding::{self, Content, FunctionTool, non_empty};
 use crate::wire::input::{EncodeInput, LoadedImage};
+use crate::wire::think_tags::{CLOSER, OPENER};
 
 const TOOL_IMAGES_CAPTION: &str = "These are the images from the tool results above.";
 const REPLY_AFTER_RESULTS: &str = "I have the results.";
@@ -26,7 +28,11 @@ static PLACEHOLDER_SIGNATURE: LazyLock<Value> = LazyLock::new(
 
 pub fn encode(input: &EncodeInput) -> serde_json::Result<Vec<u8>> {
     let tools = encoding::function_tools(input.request.tools);
-    encoding::body(input, settings(input), Conversation { tools, messages: messages(input) })
+    let mut messages = messages(input);
+    if input.profile.is_claude {
+        mark_for_cache(&mut messages, CacheMark::new(input.config));
+    }
+    encoding::body(input, settings(input), Conversation { tools, messages })
 }
 
 fn settings(input: &EncodeInput) -> Value {
@@ -44,12 +50,7 @@ fn settings(input: &EncodeInput) -> Value {
         CacheHint::PromptCacheKey => {
             settings["prompt_cache_key"] = CACHE_KEYS.fit(input.conversation_id).into();
         }
-        CacheHint::SessionId => {
-            settings["session_id"] = input.conversation_id.into();
-            if config.model.contains("anthropic/") {
-                settings["cache_control"] = json!({"type": "ephemeral"});
-            }
-        }
+        CacheHint::SessionId => settings["session_id"] = input.conversation_id.into(),
     }
     if let Some(reasoning) = &config.reasoning {
         set_reasoning(&mut settings, profile.reasoning_style, reasoning);
@@ -132,7 +133,7 @@ fn push_user<'a>(
     if follows_result && profile.needs_reply_after_results {
         entries.push(Entry::new("assistant", Content::Text(REPLY_AFTER_RESULTS)));
     }
-    let content = Content::new(text, |text| Part::Text { text }, images);
+    let content = Content::new(text, Part::text, images);
     entries.push(Entry::new("user", content));
 }
 
@@ -148,36 +149,75 @@ fn assistant<'a>(
     };
     let mut entry = Entry::new("assistant", Content::Text(text));
     for (position, call) in calls.iter().enumerate() {
-        let mut extra_content = non_null(&opaque[stored::EXTRAS][position]);
-        if extra_content.is_none() && position == 0 && profile.needs_thought_signature {
-            extra_content = Some(&*PLACEHOLDER_SIGNATURE);
-        }
         entry.tool_calls.push(Call {
             id: profile.call_ids.fit(&call.call_id),
             function: Function { name: &call.name, arguments: &call.arguments },
-            extra_content,
+            extra_content: non_null(&opaque[stored::EXTRAS][position]),
         });
     }
 
     // Reasoning goes back in the field that it came in.
-    entry.reasoning_details = non_null(&opaque[stored::DETAILS]);
-    if entry.reasoning_details.is_some() {
+    if let Some(details) = non_null(&opaque[stored::DETAILS]) {
+        entry.reasoning_details = Some(Cow::Borrowed(details));
         return entry;
+    }
+    if profile.needs_thought_signature {
+        sign_first_call(&mut entry, profile);
     }
     match (thought, opaque[stored::FIELD].as_str()) {
         (Some(thought), Some("content")) => {
-            let mut parts = vec![Part::Thinking { thinking: vec![Part::Text { text: thought }] }];
+            let mut parts = vec![Part::Thinking { thinking: vec![Part::text(thought)] }];
             if !text.is_empty() {
-                parts.push(Part::Text { text });
+                parts.push(Part::text(text));
             }
             entry.content = Content::Parts(parts);
         }
+        (Some(thought), Some(stored::IN_TAGS)) => {
+            entry.content = Content::Joined(format!("{OPENER}{thought}{CLOSER}\n\n{text}"));
+        }
         (Some(_), Some("reasoning")) => entry.reasoning = thought,
         (Some(_), _) => entry.reasoning_content = thought,
-        (None, _) if profile.needs_reasoning_on_every_reply => entry.reasoning_content = Some(""),
-        (None, _) => {}
+        (None, _) => entry.reasoning_content = profile.reasoning_placeholder,
     }
     entry
+}
+
+/// Gives the first call what Gemini accepts for a signature, unless it has a real one.
+fn sign_first_call(entry: &mut Entry, profile: &ModelProfile) {
+    let Some(call) = entry.tool_calls.first_mut() else { return };
+    // OpenRouter has all reasoning in a form of its own.
+    if profile.reasoning_style == ReasoningStyle::Object {
+        let detail = json!({
+            "type": "reasoning.encrypted",
+            "format": "google-gemini-v1",
+            "index": 0,
+            "id": call.id,
+            "data": "skip_thought_signature_validator",
+        });
+        entry.reasoning_details = Some(Cow::Owned(json!([detail])));
+    } else if call.extra_content.is_none() {
+        call.extra_content = Some(&*PLACEHOLDER_SIGNATURE);
+    }
+}
+
+/// Marks the system prompt, the end of the request before this one, and this one's end. Only a part
+/// can have a mark, so every text that may get one is a part from the start.
+fn mark_for_cache<'a>(entries: &mut [Entry<'a>], mark: CacheMark<'a>) {
+    for entry in entries.iter_mut() {
+        if let Content::Text(text) = entry.content
+            && entry.role != "assistant"
+            && !text.trim().is_empty()
+        {
+            entry.content = Content::Parts(vec![Part::text(text)]);
+        }
+    }
+    let system_end = entries.iter().take_while(|entry| entry.role == "system").count();
+    let previous_end = entries.iter().rposition(|entry| entry.role == "assistant").unwrap_or(0);
+    for end in [system_end, previous_end, entries.len()] {
+        if let Some(slot) = entries[..end].iter_mut().rev().find_map(Entry::place_for_mark) {
+            *slot = Some(mark);
+        }
+    }
 }
 
 fn non_null(value: &Value) -> Option<&Value> {
@@ -200,7 +240,7 @@ struct Entry<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    reasoning_details: Option<&'a Value>,
+    reasoning_details: Option<Cow<'a, Value>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tool_calls: Vec<Call<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -219,14 +259,37 @@ impl<'a> Entry<'a> {
             tool_call_id: None,
         }
     }
+
+    /// The mark of the last text part, if there is such a part.
+    fn place_for_mark(&mut self) -> Option<&mut Option<CacheMark<'a>>> {
+        let Content::Parts(parts) = &mut self.content else { return None };
+        parts.iter_mut().rev().find_map(|part| match part {
+            Part::Text { cache_control, .. } => Some(cache_control),
+            Part::ImageUrl { .. } | Part::Thinking { .. } => None,
+        })
+    }
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Part<'a> {
-    Text { text: &'a str },
-    ImageUrl { image_url: ImageUrl<'a> },
-    Thinking { thinking: Vec<Part<'a>> },
+    Text {
+        text: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        cache_control: Option<CacheMark<'a>>,
+    },
+    ImageUrl {
+        image_url: ImageUrl<'a>,
+    },
+    Thinking {
+        thinking: Vec<Part<'a>>,
+    },
+}
+
+impl<'a> Part<'a> {
+    fn text(text: &'a str) -> Self {
+        Self::Text { text, cache_control: None }
+    }
 }
 
 #[derive(Serialize)]

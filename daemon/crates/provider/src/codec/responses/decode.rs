@@ -12,6 +12,8 @@ use crate::wire::partial_reply::{PartialReply, Tokens};
 #[derive(Default)]
 pub struct ResponsesDecoder {
     items: Vec<Value>,
+    /// What the model says of its work, until it is clear whether the answer follows.
+    commentary: Option<String>,
 }
 
 impl Decoder for ResponsesDecoder {
@@ -22,20 +24,30 @@ impl Decoder for ResponsesDecoder {
         }
         match event.kind.strip_prefix("response.").unwrap_or_default() {
             "failed" => return Err(Fault::reported(event.response["error"].to_string())),
-            "output_text.delta" | "refusal.delta" => reply.text.push_str(text_of(&event.delta)),
+            "output_text.delta" | "refusal.delta" => match &mut self.commentary {
+                Some(commentary) => {
+                    commentary.push_str(text_of(&event.delta));
+                    reply.hidden_pieces += text_of(&event.delta).len();
+                }
+                None => reply.text.push_str(text_of(&event.delta)),
+            },
             "reasoning_summary_text.delta" | "reasoning_text.delta" => {
                 reply.reasoning.push_str(text_of(&event.delta));
             }
             "reasoning_summary_part.added" if !reply.reasoning.is_empty() => {
                 reply.reasoning.push_str("\n\n");
             }
-            "output_item.added" => reply.hidden_pieces += 1,
+            "output_item.added" => {
+                reply.hidden_pieces += 1;
+                self.start_item(&event.item, reply);
+            }
             "output_item.done" => {
                 reply.hidden_pieces += 1;
                 self.items.push(event.item);
             }
             "completed" | "incomplete" => {
-                self.complete(event.response, reply);
+                reply.text.push_str(&self.commentary.take().unwrap_or_default());
+                self.complete(event.response, reply)?;
                 return Ok(Flow::Done);
             }
             _ if !text_of(&event.delta).is_empty() => reply.hidden_pieces += 1,
@@ -46,7 +58,29 @@ impl Decoder for ResponsesDecoder {
 }
 
 impl ResponsesDecoder {
-    fn complete(&mut self, mut response: Value, reply: &mut PartialReply) {
+    /// Commentary before a call is the reply's text. Before the answer, it counts as reasoning.
+    fn start_item(&mut self, item: &Value, reply: &mut PartialReply) {
+        if is_commentary(item) {
+            match &mut self.commentary {
+                Some(earlier) => earlier.push_str("\n\n"),
+                None => self.commentary = Some(String::new()),
+            }
+        } else if item["type"] != "reasoning"
+            && let Some(commentary) = self.commentary.take()
+        {
+            let is_answer = item["type"] == "message";
+            let target = if is_answer { &mut reply.reasoning } else { &mut reply.text };
+            if !target.is_empty() {
+                target.push_str("\n\n");
+            }
+            target.push_str(&commentary);
+        }
+    }
+
+    fn complete(&mut self, mut response: Value, reply: &mut PartialReply) -> Result<(), Fault> {
+        if let status @ ("failed" | "cancelled") = text_of(&response["status"]) {
+            return Err(Fault::Broken(format!("the reply stopped with \"{status}\"")));
+        }
         reply.stop = Some(match response["incomplete_details"]["reason"].as_str() {
             Some("content_filter") => Stop::Refused,
             Some(_) => Stop::Length,
@@ -68,7 +102,6 @@ impl ResponsesDecoder {
             Some(Value::Array(output)) if output.len() >= self.items.len() => output,
             _ => std::mem::take(&mut self.items),
         };
-        let of_type = |kind: &'static str| items.iter().filter(move |item| item["type"] == kind);
         for item in &items {
             let arguments = match text_of(&item["type"]) {
                 "function_call" => arguments_of(item["arguments"].clone()),
@@ -81,17 +114,31 @@ impl ResponsesDecoder {
                 arguments,
             });
         }
-        if reply.text.is_empty() {
-            for message in of_type("message") {
-                for part in items_of(&message["content"]) {
-                    reply.text.push_str(text_of(&part["text"]));
-                }
-            }
+        // Some servers send no deltas, or tell a message's phase only here.
+        let (comments, answers): (Vec<&Value>, Vec<&Value>) = items
+            .iter()
+            .filter(|item| item["type"] == "message")
+            .partition(|item| is_commentary(item));
+        let answer = text_of_messages(&answers);
+        if !answer.is_empty() && (reply.text.is_empty() || !comments.is_empty()) {
+            reply.text = answer;
+        } else if reply.text.is_empty() {
+            reply.text = text_of_messages(&comments);
         }
         if items.iter().any(|item| item["type"] == "reasoning" || item["phase"].is_string()) {
             reply.opaque = items.into();
         }
+        Ok(())
     }
+}
+
+fn is_commentary(item: &Value) -> bool {
+    item["phase"] == "commentary"
+}
+
+fn text_of_messages(messages: &[&Value]) -> String {
+    let parts = messages.iter().flat_map(|message| items_of(&message["content"]));
+    parts.map(|part| text_of(&part["text"])).collect()
 }
 
 #[derive(Default, Deserialize)]

@@ -29,7 +29,7 @@ pub fn encode(input: &EncodeInput) -> serde_json::Result<Vec<u8>> {
             json!({"effort": "medium", "summary": "auto"})
         }
     };
-    let settings = json!({
+    let mut settings = json!({
         "model": input.config.model,
         "stream": true,
         "store": false,
@@ -39,6 +39,10 @@ pub fn encode(input: &EncodeInput) -> serde_json::Result<Vec<u8>> {
         "tool_choice": tool_choice,
         "reasoning": reasoning,
     });
+    if input.profile.never_reasons {
+        settings["include"] = Value::Null;
+        settings["reasoning"] = Value::Null;
+    }
     let conversation = Conversation {
         tools: request.tools.iter().map(|spec| tool(input, spec)).collect(),
         instructions: non_empty(request.system),

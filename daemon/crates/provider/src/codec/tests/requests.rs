@@ -144,13 +144,13 @@ fn messages_are_marked_for_caching_and_results_lead_their_turn() {
     let text = |text: &str| json!({"type": "text", "text": text});
     let result = json!({"type": "tool_result", "tool_use_id": "a", "content": [text("ok"), image], "is_error": false});
     let expected = json!({
-        "model": "m", "max_tokens": 8192, "stream": true, "cache_control": {"type": "ephemeral"},
+        "model": "m", "max_tokens": 8192, "stream": true,
         "tools": [{"name": "f", "description": "Does.", "input_schema": {"type": "object"}}],
         "system": [{"type": "text", "text": "Be brief.", "cache_control": {"type": "ephemeral"}}],
         "messages": [
             {"role": "user", "content": [image, text("Go.")]},
             {"role": "assistant", "content": [text("On it."), {"type": "tool_use", "id": "a", "name": "f", "input": {"x": 1}}]},
-            {"role": "user", "content": [result, text("Go.")]},
+            {"role": "user", "content": [result, {"type": "text", "text": "Go.", "cache_control": {"type": "ephemeral"}}]},
         ],
     });
     assert_eq!(Setup::new(Messages).body(&[exchange("a"), vec![user()]].concat()), expected);
@@ -188,8 +188,9 @@ fn ollama_gets_its_window_and_never_truncates() {
 #[test]
 fn a_body_extends_the_one_before_it_byte_for_byte() {
     let messages = [exchange("a"), exchange("b").split_off(1), exchange("c").split_off(1)].concat();
+    let mark = r#","cache_control":{"type":"ephemeral"}"#;
     for setup in FORMATS.map(Setup::new) {
-        let bodies = [1, 3, 5, 7].map(|length| setup.bytes(&messages[..length]));
+        let bodies = [1, 3, 5, 7].map(|length| setup.bytes(&messages[..length]).replace(mark, ""));
         for pair in bodies.windows(2) {
             assert!(pair[1].starts_with(pair[0].strip_suffix("]}").unwrap()), "{pair:#?}");
         }
@@ -213,9 +214,7 @@ fn each_host_gets_only_the_settings_that_it_takes() {
         ),
         (
             "openrouter.ai",
-            json!({
-                "stream_options": usage, "max_completion_tokens": 50, "session_id": "s1", "cache_control": {"type": "ephemeral"},
-            }),
+            json!({"stream_options": usage, "max_completion_tokens": 50, "session_id": "s1"}),
         ),
     ] {
         let mut setup = Setup::chat(host);
@@ -322,6 +321,7 @@ fn chat_reasoning_goes_back_as_it_came_and_to_no_other_model() {
     let sealed = json!({"type": "reasoning.encrypted", "index": 0, "data": "x"});
     for (delta, expected) in [
         (json!({"reasoning_content": "Hm"}), json!({"content": "Hi", "reasoning_content": "Hm"})),
+        (json!({"content": "<think>Hm</think>"}), json!({"content": "<think>Hm</think>\n\nHi"})),
         (json!({"reasoning": "Hm"}), json!({"content": "Hi", "reasoning": "Hm"})),
         (
             json!({"content": [thinking]}),
@@ -356,6 +356,19 @@ fn deepseek_and_gemini_get_their_fields_also_on_a_foreign_reply() {
         json!({"tool_calls": [{"extra_content": {"google": {"thought_signature": "sig"}}}]}),
     ]);
     assert_eq!(signature(&gemini.echo(&stream)[0]), "sig");
+
+    let mut routed = Setup::chat("openrouter.ai");
+    routed.config.model = "google/gemini-3-pro".into();
+    let detail = &routed.body(&exchange("a"))["messages"][2]["reasoning_details"][0];
+    assert_eq!(
+        json!([detail["id"], detail["data"]]),
+        json!(["a", "skip_thought_signature_validator"])
+    );
+
+    let mut over_messages = Setup::new(Messages);
+    over_messages.config.model = "deepseek-v4-pro".into();
+    let block = &over_messages.body(&exchange("a"))["messages"][1]["content"][0];
+    assert_eq!(*block, json!({"type": "thinking", "thinking": "", "signature": ""}));
 }
 
 #[test]

@@ -185,7 +185,7 @@ fn each_format_tells_a_cut_reply_from_a_refused_one() {
         (Chat, chat("content_filter"), "Refused"),
         (Chat, chat("model_length"), "Length"),
         (Messages, message("refusal"), "Refused"),
-        (Messages, message("model_context_window_exceeded"), "Length"),
+        (Messages, message("max_tokens"), "Length"),
         (Responses, response("content_filter"), "Refused"),
         (Responses, response("max_output_tokens"), "Length"),
     ] {
@@ -252,5 +252,22 @@ fn an_endless_body_is_given_up() {
         let body = stream::iter([Bytes::from(start)]).chain(pieces).map(Ok);
         let outcome = read_reply(format.wire(), body, |_| ()).now_or_never().unwrap();
         assert!(matches!(outcome, Err(Fault::Oversized(_))), "{format:?} after {start:?}");
+    }
+}
+
+#[test]
+fn only_think_tags_at_the_start_hold_reasoning_however_the_text_is_split() {
+    for (content, expected) in [
+        ("\n<think>é < b</think>\n\nSo.", json!({"thought": "é < b", "text": "So."})),
+        ("<think></think>A </think> tag.", json!({"text": "A </think> tag."})),
+        ("<think>Cut off </thi", json!({"thought": "Cut off </thi"})),
+        ("Use <think>a</think>.", json!({"text": "Use <think>a</think>."})),
+        (" <thin", json!({"text": " <thin"})),
+    ] {
+        let letters = content.chars().map(|letter| json!({"content": letter}));
+        check(Chat, &chat_stream(letters), expected.clone());
+        check(Chat, &chat_stream([json!({"content": content})]), expected.clone());
+        let line = json!({"message": {"content": content}, "done": true});
+        check(Ollama, &format!("{line}\n"), expected);
     }
 }
