@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use cxagent_core::agent::finish_records;
-use cxagent_core::session::{Result, SessionHandle};
+use cxagent_core::agent::{AgentContext, HookEvent, ToolRunner, finish_records};
+use cxagent_core::session::{Result, SessionHandle, StartedTurn, TurnRequest};
 use cxagent_protocol::{
-    CloseSession, CommandOutput, DeleteSession, Deleted, Done, SessionUpdated, Status, code,
+    CloseSession, CommandOutput, DeleteSession, Deleted, Done, OnAsk, SessionUpdated, Status, code,
 };
 use futures_util::future::join_all;
 use tokio::task::{block_in_place, spawn_blocking};
@@ -15,7 +15,10 @@ use tokio::time::sleep;
 use crate::daemon::Daemon;
 use crate::features::{automations, sessions, workflows};
 use crate::invocation::{Invocation, say};
+use crate::toolset;
 
+/// Hooks are given this reason for a session's end, unless the user typed `/exit`.
+const OTHER_REASON: &str = "other";
 const MIN_TIDY_INTERVAL: Duration = Duration::from_millis(10);
 /// This also bounds how long a turn stays open after a full disk has room again.
 const MAX_TIDY_INTERVAL: Duration = Duration::from_secs(30);
@@ -77,12 +80,12 @@ async fn delete_expired_sessions(daemon: &Daemon) {
 
 pub async fn close_session(daemon: Arc<Daemon>, request: CloseSession) -> Result<Done> {
     let session = daemon.open_top_level(&request.session_id)?;
-    close(&daemon, &session).await
+    close(&daemon, &session, OTHER_REASON).await
 }
 
 /// Runs `/exit`.
 pub async fn exit(invocation: Invocation) -> Result<CommandOutput> {
-    close(&invocation.daemon, &invocation.session).await?;
+    close(&invocation.daemon, &invocation.session, "prompt_input_exit").await?;
     say("The session is closed. A prompt opens it again.")
 }
 
@@ -91,7 +94,7 @@ pub async fn delete_session(daemon: Arc<Daemon>, request: DeleteSession) -> Resu
     let loaded = daemon.open_top_level(&id);
     let guard = daemon.sessions.guard_deletion(&id);
     let closed = match loaded {
-        Ok(session) => close(&daemon, &session).await,
+        Ok(session) => close(&daemon, &session, OTHER_REASON).await,
         Err(error) => Err(error),
     };
     // A damaged session can't be loaded, and on a full disk its closing can't be stored.
@@ -105,7 +108,11 @@ pub async fn delete_session(daemon: Arc<Daemon>, request: DeleteSession) -> Resu
 }
 
 /// Cancels the turns of a session, and tells each feature that holds something for it.
-async fn close(daemon: &Arc<Daemon>, session: &SessionHandle) -> Result<Done> {
+async fn close(
+    daemon: &Arc<Daemon>,
+    session: &Arc<SessionHandle>,
+    reason: &'static str,
+) -> Result<Done> {
     let cancelled_turn = {
         let mut transaction = session.transaction()?;
         let (_, turn_id) = transaction.cancel(None)?;
@@ -116,11 +123,14 @@ async fn close(daemon: &Arc<Daemon>, session: &SessionHandle) -> Result<Done> {
         }
         turn_id
     };
+    daemon.plugins.cancel_commands(&session.id);
     tokio::join!(session.jobs().end_all(), workflows::stop_all(daemon, &session.id));
-    daemon.plugins.release(&session.id);
     if let Some(turn_id) = cancelled_turn {
         session.ended(&turn_id).await?;
     }
+    let hooks_ran = run_end_hooks(daemon, session, reason).await;
+    daemon.plugins.release(&session.id);
+    hooks_ran?;
     // The turn may have left a job behind as it ended.
     if session.state().is_closed {
         daemon.mcp.leases.release(&session.id);
@@ -130,6 +140,25 @@ async fn close(daemon: &Arc<Daemon>, session: &SessionHandle) -> Result<Done> {
     }
     session.committed().await?;
     Ok(Done::default())
+}
+
+/// Hooks that were told of a session's start are told of its end, on the terms of its last turn.
+async fn run_end_hooks(
+    daemon: &Daemon,
+    session: &Arc<SessionHandle>,
+    reason: &'static str,
+) -> Result<()> {
+    let last_turn = session.hook_memory().lock().last_turn.take();
+    let Some((mut overrides, env)) = last_turn else { return Ok(()) };
+    // Nobody stays to answer an ask.
+    overrides.on_ask = Some(OnAsk::Deny);
+    let request = TurnRequest { overrides, ..TurnRequest::default() }.into();
+    let cancel = daemon.stopping.child_token();
+    let turn = StartedTurn { request, cancel: cancel.clone(), env: Some(env) };
+    let agent = Arc::new(AgentContext::new(daemon.core.clone(), session.clone(), turn));
+    let toolset = Arc::new(toolset::build_for_end(daemon, &agent).await);
+    ToolRunner::new(agent, toolset, cancel).fire(&HookEvent::SessionEnd { reason }).await?;
+    Ok(())
 }
 
 /// Waits for the interrupted turns to be stored, and ends every child process.

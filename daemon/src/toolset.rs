@@ -12,7 +12,7 @@ use crate::features::automations::AutomationTool;
 use crate::features::context::RecallTool;
 use crate::features::files::{edit, read, search};
 use crate::features::workflows::WorkflowTool;
-use crate::features::{ask_user, instructions, mcp, shell, skills, subagents, todo, web};
+use crate::features::{ask_user, hooks, instructions, mcp, shell, skills, subagents, todo, web};
 
 /// Stored sessions compare their tools and prompt with these, so the order must not change.
 pub async fn build(daemon: Arc<Daemon>, agent: Arc<AgentContext>) -> Result<Toolset, TurnAbort> {
@@ -41,15 +41,27 @@ pub async fn build(daemon: Arc<Daemon>, agent: Arc<AgentContext>) -> Result<Tool
     if is_on(ScriptKind::Automation) {
         toolset.offer(&agent, Arc::new(AutomationTool::new(daemon.clone(), agent.session.clone())));
     }
-    if is_on(ScriptKind::Plugin) {
-        daemon.plugins.add_to_toolset(&agent, &mut toolset).await;
-    }
+    add_hooks_and_plugins(&daemon, &agent, &mut toolset).await;
     add_job_tool(&agent, profile, &mut toolset);
     toolset.offer_recall(&agent, Arc::new(RecallTool::new(agent.session.clone())));
     toolset.check_tool = Some(shell::CHECK.into_tool());
     instructions::add(&agent, window, &mut toolset)?;
     toolset.conclude(&agent);
     Ok(toolset)
+}
+
+/// Builds what the hooks of a session's end need. No MCP server is started for them.
+pub async fn build_for_end(daemon: &Daemon, agent: &Arc<AgentContext>) -> Toolset {
+    let mut toolset = Toolset { tools: built_in_tools(PromptProfile::Small), ..Toolset::default() };
+    add_hooks_and_plugins(daemon, agent, &mut toolset).await;
+    toolset
+}
+
+async fn add_hooks_and_plugins(daemon: &Daemon, agent: &Arc<AgentContext>, toolset: &mut Toolset) {
+    hooks::add_to_toolset(daemon, agent, toolset);
+    if agent.config().experimental.contains(&ScriptKind::Plugin) {
+        daemon.plugins.add_to_toolset(agent, toolset).await;
+    }
 }
 
 /// Returns the tools that need no state, in the order in which a model sees them.

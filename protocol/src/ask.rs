@@ -107,6 +107,8 @@ pub enum Approver {
     Policy,
     /// The edit mode `contained`, in which the sandbox takes the place of an approval.
     Sandbox,
+    /// A hook of the config's or of a plugin's.
+    Hook,
     #[serde(other)]
     #[schemars(skip)]
     Unknown,

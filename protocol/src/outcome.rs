@@ -68,6 +68,7 @@ pub enum ErrorKind {
     Storage,
     #[default]
     Internal,
+    Hook,
     #[serde(other)]
     #[schemars(skip)]
     Unknown,

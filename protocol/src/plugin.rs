@@ -64,6 +64,17 @@ pub enum Hook {
     #[serde(rename = "tool_after")]
     ToolAfter,
     Ask,
+    #[serde(rename = "session_start")]
+    SessionStart,
+    #[serde(rename = "session_end")]
+    SessionEnd,
+    Prompt,
+    Permission,
+    Stop,
+    #[serde(rename = "compact_before")]
+    CompactBefore,
+    #[serde(rename = "compact_after")]
+    CompactAfter,
     #[serde(other)]
     #[schemars(skip)]
     Unknown,

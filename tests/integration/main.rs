@@ -10,6 +10,7 @@ mod config;
 mod context;
 mod doctor;
 mod editors;
+mod hooks;
 mod isolation;
 mod lifecycle;
 mod manual;

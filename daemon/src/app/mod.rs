@@ -29,6 +29,9 @@ use crate::features::{files, plugins, script_dispatch, web};
 use crate::rpc::Server;
 use crate::{lifecycle, toolset};
 
+/// In a debug build, the nested futures of a turn outgrow the usual 2 MiB. Only what is used takes memory.
+const STACK_BYTES: usize = 8 << 20;
+
 /// Turns mostly wait, so more threads would only cost memory.
 const MAX_WORKERS: usize = 4;
 /// After this long the daemon exits anyway, and the next start closes what is still open.
@@ -86,8 +89,11 @@ fn run(options: &Options) -> Result<()> {
 
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
     let workers = cores.min(MAX_WORKERS);
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(workers)
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build()?;
     let outcome = runtime.block_on(serve(paths, warnings, &lock));
     runtime.shutdown_background();
     outcome

@@ -7,6 +7,7 @@ pub mod control;
 pub mod doctor;
 pub mod files;
 pub mod git;
+pub mod hooks;
 pub mod instructions;
 pub mod mcp;
 pub mod network;

@@ -213,7 +213,8 @@ impl Dispatcher {
         self.peer.admission.clone()?;
         if self.peer.is_agent && !ALLOWED_FOR_AGENTS.contains(&method) {
             let message = format!(
-                "a command that an agent runs may not call {method:.100}; run it from your own terminal"
+                "a command that an agent runs may not call {method:.100}; run it from your own terminal, \
+                 and have a git hook skip it where CXAGENT is set"
             );
             return Err(Error::new(code::FORBIDDEN, message));
         }

@@ -1,5 +1,6 @@
 //! Automations. Their schedules are tested on an injected clock, beside the daemon's code.
 
+mod calling;
 mod commands;
 mod faults;
 mod guide;

@@ -110,7 +110,10 @@ fn the_reference_names_exactly_the_functions_and_fields_that_a_plugin_meets() {
           for name in pairs(fields) do seen[prefix .. name] = true end
         end
         note('cxagent.', cxagent) note('cxagent.json.', cxagent.json) seen['cxagent.json'] = nil
-        for _, name in ipairs { 'turn_start', 'turn_end', 'tool_before', 'tool_after', 'ask' } do
+        for _, name in ipairs {
+          'session_start', 'prompt', 'turn_start', 'tool_before', 'permission', 'ask', 'tool_after',
+          'stop', 'turn_end',
+        } do
           cxagent.on(name, function(event, ctx)
             seen[name] = true
             note('', event) note('', ctx) note('ctx:', getmetatable(ctx).__index)
@@ -140,6 +143,8 @@ fn the_reference_names_exactly_the_functions_and_fields_that_a_plugin_meets() {
         registering.lines().chain(rest.lines()).filter_map(|it| it.strip_prefix("### `"));
     let fields = rest.lines().filter_map(|line| line.strip_prefix("| `"));
     let named = headings.chain(fields).map(|text| text.split(['`', '(', '{']).next().unwrap());
+    // This session is neither compacted nor closed.
+    let named = named.filter(|name| !["compact_before", "session_end"].contains(name));
     let seen = seen.as_object().unwrap().keys().map(String::as_str);
     assert_eq!(BTreeSet::from_iter(named), BTreeSet::from_iter(seen));
 }

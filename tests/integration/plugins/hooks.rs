@@ -1,4 +1,4 @@
-//! The five hooks.
+//! The hooks of plugins.
 
 use super::*;
 
@@ -26,7 +26,7 @@ fn tool_before_refuses_by_its_answer_and_by_failing() {
 }
 
 #[test]
-fn tool_before_neither_allows_nor_changes_a_call() {
+fn true_neither_allows_nor_changes_a_call() {
     let daemon = with_plugin(&hook("tool_before", "event.args.path = 'other.txt' return true"));
     let write = json!({"path": "a.txt", "content": "a"});
     let with = |on_ask| daemon.session_with(json!({"edits": "always-ask", "onAsk": on_ask}));

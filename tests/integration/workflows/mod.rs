@@ -1,5 +1,6 @@
 //! Workflows.
 
+mod calling;
 mod commands;
 mod faults;
 mod guide;

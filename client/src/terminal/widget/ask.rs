@@ -248,6 +248,8 @@ impl AskForm {
             Some(all) => format!("Question {} of {all}", self.answers.len() + 1),
         };
         match (&self.ask.plugin, &self.ask.child_id) {
+            // A caller that is no plugin has its kind in its name.
+            (Some(caller), _) if caller.contains(' ') => format!("{title} From the {caller}"),
             (Some(plugin), _) => format!("{title} From the plugin {plugin}"),
             (_, Some(id)) => format!("{title} From sub-agent {}", short_id(id)),
             _ => title,

@@ -7,20 +7,25 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
+use tokio_util::sync::CancellationToken;
 
 use crate::env::Env;
 use crate::pipe::OutputPipe;
+use crate::sandbox::Sandbox;
 use crate::supervised::{Launch, Supervised};
 
 /// Runs a program to its exit. A status other than success is no error, but a timeout is.
 ///
 /// A process that the program leaves behind, such as a password manager's agent, may live as long
-/// as the daemon does.
+/// as the daemon does. In a sandbox it is ended, as nothing would watch it.
 pub async fn capture(argv: &[String], options: Capture) -> Result<Captured> {
     let (mut input, stdin) = pipe::pipe()?;
     let (stdout, stdout_end) = OutputPipe::new()?;
     let (stderr, stderr_end) = OutputPipe::new()?;
+    let is_sandboxed = options.sandbox.is_some();
     let tree = Supervised::spawn(Launch {
+        sandbox: options.sandbox,
+        acts_for_agent: options.acts_for_agent,
         cwd: options.cwd,
         stdin: Some(stdin.into_blocking_fd()?),
         stdout: stdout_end.into(),
@@ -34,13 +39,26 @@ pub async fn capture(argv: &[String], options: Capture) -> Result<Captured> {
     let stdout = keep(stdout, &tree, options.limit);
     let stderr = keep(stderr, &tree, options.limit);
     let outputs = tokio::time::timeout(options.timeout, async { tokio::join!(stdout, stderr) });
-    let Ok(((stdout, dropped_out), (stderr, dropped_err))) = outputs.await else {
-        bail!("{} did not finish within {:?}", argv[0], options.timeout);
+    let outputs = options.cancel.run_until_cancelled(outputs).await;
+    if is_sandboxed {
+        tree.stop();
+        tree.ended().await;
+    }
+    let Some(outputs) = outputs else { bail!("{} was cancelled", argv[0]) };
+    let Ok(((stdout, dropped_out), (stderr, dropped_err))) = outputs else {
+        return Err(TimedOut { program: argv[0].clone(), limit: options.timeout }.into());
     };
     let status = tree.exited().await.status;
     // Dropping `tree` here would end what the program left behind.
     tokio::spawn(async move { tree.ended().await });
     Ok(Captured { status, stdout, stderr, dropped: dropped_out + dropped_err })
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{program} did not finish within {limit:?}")]
+pub struct TimedOut {
+    program: String,
+    pub limit: Duration,
 }
 
 pub struct Capture {
@@ -50,12 +68,24 @@ pub struct Capture {
     pub timeout: Duration,
     /// The most bytes kept of stdout, and of stderr.
     pub limit: usize,
+    pub sandbox: Option<Sandbox>,
+    pub acts_for_agent: bool,
+    pub cancel: CancellationToken,
 }
 
 impl Capture {
     pub fn new(env: Env) -> Self {
         let timeout = Duration::from_secs(30);
-        Self { cwd: None, env, stdin: Vec::new(), timeout, limit: 64 * 1024 }
+        Self {
+            cwd: None,
+            env,
+            stdin: Vec::new(),
+            timeout,
+            limit: 64 * 1024,
+            sandbox: None,
+            acts_for_agent: false,
+            cancel: CancellationToken::new(),
+        }
     }
 }
 

@@ -156,6 +156,13 @@ impl Env {
         self
     }
 
+    pub fn with_all(mut self, variables: &Variables) -> Self {
+        for (name, value) in variables {
+            self = self.with(name, value);
+        }
+        self
+    }
+
     pub fn without(self, names: &[String]) -> Self {
         self.retain(|name, _| !names.iter().any(|unwanted| unwanted == name))
     }

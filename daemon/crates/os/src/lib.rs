@@ -24,7 +24,7 @@ mod supervisor;
 mod watchdog;
 
 pub use self::alarm::sleep_until;
-pub use self::capture::{Capture, Captured, capture};
+pub use self::capture::{Capture, Captured, TimedOut, capture};
 pub use self::console::{CTRL_C, CTRL_D, Console, Input};
 pub use self::env::{Env, names_a_credential, without_logins};
 pub use self::git::{Git, GitWrapper, git, git_within};

@@ -16,7 +16,7 @@ mod visibility;
 pub use self::access::{Access, Grant};
 pub use self::command::{PARSE_COMMAND, left_out_note, parse_command, stopped_jobs};
 pub use self::folders::{Folders, Stored};
-pub use self::gate::{Request, Verdict, judge};
+pub use self::gate::{Request, Verdict, contained_grant, covers, judge};
 pub use self::network::{Domain, Endpoint, Host, Reach};
 pub use self::path::{project_root, real_path, repository_root, transplant};
 pub use self::policy::Policy;

@@ -11,7 +11,7 @@ use cxagent_core::agent::AgentContext;
 use cxagent_core::session::{PendingMessage, PrivateEntry};
 use cxagent_protocol::{Firing, FiringAction, FiringOutcome, StartWorkflow};
 use jiff::Timestamp;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::header::{Header, check_storable};
 use super::rate::MAX_TURNS_PER_HOUR;
@@ -19,6 +19,7 @@ use super::untrusted::{self, display};
 use super::{http, message};
 use crate::daemon::Daemon;
 use crate::features::scripts::rhai::{Call, Program, Request, Step};
+use crate::features::scripts::{ToolOutcome, ToolRequest};
 use crate::features::workflows;
 
 /// A dry run has this in the place of every id and name.
@@ -156,6 +157,7 @@ impl Body<'_> {
                 Value::Null
             }
             "http" => self.http(first).await?,
+            "tool" => self.tool(&call.arguments).await?,
             "start_workflow" => self.start_workflow(first, second).await?.into(),
             _ => bail!("there is no such function"),
         };
@@ -182,6 +184,23 @@ impl Body<'_> {
         let error = display(&response["error"]);
         self.report.add_action("http", &format!("{method} {url}: {status} {error}"));
         Ok(response)
+    }
+
+    async fn tool(&mut self, given: &[Value]) -> Result<Value> {
+        if given.iter().any(untrusted::contains_untrusted) {
+            bail!("untrusted text can't go into a call, where it could become a command or a path");
+        }
+        let request = ToolRequest::parse(given)?;
+        let name = check_listed(&given[0], &self.header.tools, "tools")?;
+        let ToolOutcome { ok, output, exit_code } = match &self.live {
+            Some(LiveContext { daemon, agent }) => {
+                let caller = format!("automation {}", self.report.firing.name);
+                request.send(daemon, agent, caller).await?
+            }
+            None => request.sample(),
+        };
+        self.report.add_action("tool", &format!("{name}: {}", if ok { "ok" } else { "failed" }));
+        Ok(json!({"ok": ok, "output": untrusted::mark(output), "exit_code": exit_code}))
     }
 
     /// Returns the run's id.

@@ -116,6 +116,7 @@ impl FiringContext<'_> {
         let overrides = self.automation.overrides.clone();
         agent.request = TurnRequest { overrides, ..TurnRequest::default() }.into();
         agent.env = self.env();
+        agent.cancel = self.daemon.stopping.child_token();
         agent
     }
 

@@ -37,6 +37,8 @@ pub const DIALECT: Dialect = Dialect {
         ("skip", 1),
         ("start_workflow", 1),
         ("start_workflow", 2),
+        ("tool", 1),
+        ("tool", 2),
     ],
     register_types: untrusted::register,
     custom_to_json: untrusted::to_json,
@@ -53,6 +55,7 @@ pub struct Header {
     pub network: Vec<(String, OriginPattern)>,
     pub secrets: Vec<String>,
     pub workflows: Vec<String>,
+    pub tools: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -71,6 +74,8 @@ struct RawHeader {
     secrets: Vec<String>,
     #[serde(default)]
     workflows: Vec<String>,
+    #[serde(default)]
+    tools: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -113,8 +118,17 @@ impl Header {
             let pattern = text.parse().map_err(|error| anyhow!("network: {text:?}: {error}"))?;
             network.push((text, pattern));
         }
-        let RawHeader { description, args, secrets, workflows, .. } = raw;
-        Ok(Self { description, triggers, args, firings_per_hour, network, secrets, workflows })
+        let RawHeader { description, args, secrets, workflows, tools, .. } = raw;
+        Ok(Self {
+            description,
+            triggers,
+            args,
+            firings_per_hour,
+            network,
+            secrets,
+            workflows,
+            tools,
+        })
     }
 
     /// Checks given arguments against the declared ones, and fills in the defaults.

@@ -46,6 +46,10 @@ impl Tool for McpTool {
         ToolFlags::NONE
     }
 
+    fn server_and_tool(&self) -> Option<(String, String)> {
+        Some((self.server.spec.name.to_string(), self.listed.name.to_string()))
+    }
+
     fn prepare(&self, arguments: &Map<String, Value>, _: &Workspace) -> Prepared {
         let mut arguments = arguments.clone();
         conform(&mut arguments, &self.listed.portable.schema);

@@ -8,9 +8,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use cxagent_core::agent::{AgentContext, HandlerContext};
+use cxagent_core::agent::AgentContext;
+use cxagent_core::tool::ToolCaller;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
+use tokio_util::sync::CancellationToken;
 
 use super::lua::messages::{Answer, Job, Manifest, Reply, Request};
 use super::process::{MAX_TEXT_CHARS, PluginProcess, error_of};
@@ -23,6 +25,13 @@ const CANCEL_GRACE: Duration = Duration::from_secs(2);
 const CANCELLED: &str = "it was cancelled";
 
 static NEXT_JOB_ID: AtomicU64 = AtomicU64::new(0);
+
+/// The agent for which a handler runs, and the means to call its tools.
+pub struct HandlerContext<'a> {
+    pub agent: &'a AgentContext,
+    pub cancel: &'a CancellationToken,
+    pub tools: &'a dyn ToolCaller,
+}
 
 pub struct Instance {
     pub name: String,
@@ -65,7 +74,7 @@ impl Instance {
                 Reply::Call { .. } if context.cancel.is_cancelled() => bail!(CANCELLED),
                 Reply::Call { tool, args } => {
                     let result = context.tools.call_tool(&self.name, &tool, args).await;
-                    json!({"ok": !result.is_error, "output": result.text})
+                    json!({"ok": !result.is_error, "output": result.text, "exit_code": result.exit_code})
                 }
                 Reply::Notice { level, text } => {
                     let text = format!("{}: {text:.MAX_TEXT_CHARS$}", self.name);

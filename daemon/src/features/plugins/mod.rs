@@ -2,6 +2,7 @@
 
 pub mod commands;
 mod guards;
+mod hooks;
 mod instance;
 mod loading;
 mod lua;

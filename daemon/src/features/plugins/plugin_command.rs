@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use cxagent_core::agent::{AgentContext, HandlerContext, ToolRunner};
+use cxagent_core::agent::{AgentContext, ToolRunner};
 use cxagent_core::session::{Error, Result};
 use cxagent_protocol::{CancelCommands, CommandInfo, CommandOutput, Done, Prompt, ScriptKind};
 
-use super::instance::Instance;
+use super::instance::{HandlerContext, Instance};
 use super::lua::messages::{Answer, Job};
 use crate::daemon::Daemon;
 use crate::features::sessions;

@@ -99,7 +99,7 @@ impl Plugins {
     }
 
     /// Cancels the slash commands that are running. Later ones get a new token.
-    pub(super) fn cancel_commands(&self, session_id: &str) {
+    pub fn cancel_commands(&self, session_id: &str) {
         if let Some(session) = self.sessions.lock().get_mut(session_id) {
             session.cancel_commands.cancel();
             session.cancel_commands = CancellationToken::new();

@@ -3,19 +3,16 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use cxagent_core::agent::{
-    AgentContext, HandlerContext, HookEvent, HookHandler, HookOutcome, Toolset,
-};
+use cxagent_core::agent::{AgentContext, Toolset};
 use cxagent_core::session::Section;
 use cxagent_core::tool::{
     self, CallContext, Prepared, PreparedCall, Tool, ToolFlags, ToolResult, Workspace,
 };
 use cxagent_permission::Access;
-use cxagent_protocol::Hook;
 use cxagent_provider::ToolSpec;
 use serde_json::{Map, Value};
 
-use super::instance::Instance;
+use super::instance::{HandlerContext, Instance};
 use super::lua::messages::{Answer, Job, ToolEntry};
 
 const MAX_SUMMARY_ARGUMENT_CHARS: usize = 100;
@@ -91,31 +88,5 @@ impl PreparedCall for PluginCall {
             Err(error) => (format!("The plugin {} failed: {error:#}", plugin.name), true),
         };
         ToolResult { is_error, ..ToolResult::text(tool::cap(text, workspace, &call.id)) }
-    }
-}
-
-#[async_trait]
-impl HookHandler for Instance {
-    fn name(&self) -> &str {
-        &self.name
-    }
-
-    fn handles(&self, hook: Hook) -> bool {
-        self.manifest.hooks.contains(&hook)
-    }
-
-    async fn run(
-        &self,
-        event: &HookEvent,
-        context: HandlerContext<'_>,
-    ) -> anyhow::Result<HookOutcome> {
-        let hook = event.hook();
-        let job = Job::Hook { name: hook, input: serde_json::to_value(event)? };
-        let answer = self.run_job(job, context).await?;
-        Ok(match answer.text {
-            None => HookOutcome::Continue,
-            Some(reason) if hook == Hook::ToolBefore => HookOutcome::Block(reason),
-            Some(text) => HookOutcome::AddContext(text),
-        })
     }
 }

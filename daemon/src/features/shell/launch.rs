@@ -23,6 +23,9 @@ use crate::features::network::Proxy;
 /// find it. The space keeps `eval` from reading a leading `-` as an option.
 const BOOTSTRAP: &str = r#"_p=$_CX_P _c=$_CX_C; unset _CX_P _CX_C; eval "$_p"; eval " $_c""#;
 
+/// This variable tells a script, such as a git hook, that it runs under an agent.
+pub const UNDER_AGENT: &str = "CXAGENT";
+
 /// These variables tell programs that nobody is there to page, edit or type a password.
 const NON_INTERACTIVE_ENV: [(&str, &str); 13] = [
     ("TERM", "dumb"),
@@ -111,7 +114,7 @@ impl ShellCommand {
 
     fn environment(&self, workspace: &Workspace) -> Env {
         // The gate takes `cd sub` to mean `./sub`.
-        let mut env = workspace.env.clone().with("CDPATH", "");
+        let mut env = workspace.env.clone().with("CDPATH", "").with(UNDER_AGENT, "1");
         for (name, value) in NON_INTERACTIVE_ENV {
             env = env.with(name, value);
         }
@@ -191,7 +194,7 @@ impl Running {
 
 /// Gives the shell's program and first arguments. Relative entries of `PATH` are skipped, since
 /// they could name the project's own `bash`.
-fn shell(env: &Env) -> Vec<String> {
+pub fn shell(env: &Env) -> Vec<String> {
     let folders = env.get("PATH").unwrap_or_default().split(':').chain(["/bin"]);
     let mut candidates = folders.map(|folder| Path::new(folder).join("bash"));
     match candidates.find(|bash| bash.is_absolute() && bash.is_file()) {

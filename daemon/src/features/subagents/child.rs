@@ -242,5 +242,6 @@ fn role(agent_type: &AgentType, assignment: &Assignment) -> Role {
         sections,
         is_read_only: *is_read_only || agent_type.is_read_only,
         mcp_servers: agent_type.mcp.clone(),
+        run_id: None,
     }
 }

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::header::CompiledWorkflow;
 use super::script::{Backend, Progress, run_script};
 use super::task::Task;
+use crate::features::scripts::{ToolOutcome, ToolRequest};
 
 const SAMPLE_ANSWER: &str = "A canned answer.";
 // A schema may refer to itself, so a sample needs limits.
@@ -44,6 +45,10 @@ impl Backend for DryRunBackend<'_> {
     async fn run_agents(&mut self, tasks: &[Task]) -> Result<Vec<Value>> {
         self.agents += tasks.len() as u32;
         Ok(tasks.iter().map(sample_result).collect())
+    }
+
+    async fn call_tool(&mut self, request: ToolRequest) -> Result<ToolOutcome> {
+        Ok(request.sample())
     }
 
     fn report(&mut self, progress: Progress) -> Result<()> {

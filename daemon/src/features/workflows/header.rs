@@ -18,6 +18,8 @@ pub const DIALECT: Dialect = Dialect {
         ("agent", 1),
         ("agent", 2),
         ("parallel", 1),
+        ("tool", 1),
+        ("tool", 2),
         ("phase", 1),
         ("log", 1),
         ("scratch", 2),

@@ -10,17 +10,19 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use cxagent_core::agent::AgentContext;
 use cxagent_core::config::Config;
+use cxagent_core::session::{PrivateEntry, WorkflowCall, content_hash};
 use cxagent_protocol::{
     ErrorKind, EventBody, Limit, Outcome, TurnEnded, WorkflowAgent, WorkflowProgress,
 };
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::task::block_in_place;
 
 use super::script::{Backend, Progress};
 use super::task::Task;
 use crate::daemon::Daemon;
+use crate::features::scripts::{ToolOutcome, ToolRequest};
 use crate::features::subagents::Child;
 
 const MAX_PARALLEL_AGENTS: usize = 32;
@@ -34,6 +36,10 @@ pub struct JournalBackend {
     pub journal: Vec<WorkflowAgent>,
     /// How many agents the script has asked for in this attempt.
     pub requested_agents: usize,
+    /// The tools that earlier attempts called, as far as their results still count.
+    pub calls: Vec<WorkflowCall>,
+    /// How many tools the script has called in this attempt.
+    pub requested_calls: usize,
 }
 
 /// Where a task's result comes from.
@@ -67,6 +73,31 @@ impl Backend for JournalBackend {
         self.run_in_parallel(first_index, tasks).await
     }
 
+    async fn call_tool(&mut self, request: ToolRequest) -> Result<ToolOutcome> {
+        let index = self.requested_calls;
+        self.requested_calls += 1;
+        let (name, digest) = self.name_and_digest(&request)?;
+        if let Some(call) = self.calls.get(index).filter(|call| call.digest == digest) {
+            let stored = self.agent.session.blob(&call.result)?;
+            let outcome: ToolOutcome = serde_json::from_slice(&stored)?;
+            // A call that failed, and that nothing in the journal follows, gets another try.
+            if outcome.ok || self.is_replaying() {
+                return Ok(outcome);
+            }
+        }
+        ensure!(
+            self.requested_agents >= self.journal.len(),
+            "it is asked for something else than in the journal; undo that change to the script \
+             and resume, or start a new run"
+        );
+        self.calls.truncate(index);
+        let outcome = request.send(&self.daemon, &self.agent, format!("workflow {name}")).await?;
+        ensure!(outcome.ok || !self.agent.cancel.is_cancelled(), "it was stopped");
+        self.record_call(index, digest, &outcome)?;
+        self.agent.session.committed().await?;
+        Ok(outcome)
+    }
+
     fn report(&mut self, progress: Progress) -> Result<()> {
         if self.is_replaying() {
             return Ok(());
@@ -92,7 +123,26 @@ impl Backend for JournalBackend {
 
 impl JournalBackend {
     fn is_replaying(&self) -> bool {
-        self.requested_agents < self.journal.len()
+        self.requested_agents < self.journal.len() || self.requested_calls < self.calls.len()
+    }
+
+    /// The digest covers the agents so far, since a result is stale once one of them has run again.
+    fn name_and_digest(&self, request: &ToolRequest) -> Result<(String, String)> {
+        let state = self.agent.session.state();
+        let workflow = state.workflows.find(Some(&self.run_id))?;
+        let agents = workflow.agents.iter().take(self.requested_agents);
+        let agents: Vec<_> = agents.map(|agent| &agent.child_id).collect();
+        let digest = content_hash(json!([request, agents]).to_string().as_bytes());
+        Ok((workflow.run.name.clone(), digest))
+    }
+
+    fn record_call(&self, index: usize, digest: String, outcome: &ToolOutcome) -> Result<()> {
+        let mut transaction = self.agent.transaction()?;
+        let result = transaction.blob(serde_json::to_vec(outcome)?);
+        let call = WorkflowCall { run_id: self.run_id.clone(), index, digest, result };
+        transaction.append_private(PrivateEntry::WorkflowCall(call))?;
+        // A command may have left a job.
+        Ok(transaction.record_jobs()?)
     }
 
     /// After an error no more agents start. Those that are running finish, so that no work that was
@@ -141,7 +191,7 @@ impl JournalBackend {
             let is_final =
                 matches!(ended.outcome, Outcome::Completed | Outcome::Capped | Outcome::Stuck)
                     && ended.limit != Some(Limit::Cost);
-            if is_final || self.is_replaying() {
+            if is_final || self.requested_agents < self.journal.len() {
                 return Ok(ResultSource::Journal(ended));
             }
         }

@@ -52,14 +52,23 @@ impl Launch {
         let env = env.or_else(|| session.requesters_env(&transaction));
         let run = transaction.begin_workflow(&name, request)?;
         let journal = transaction.workflows.find(Some(&run_id))?.agents.clone();
+        let calls = transaction.workflows.find(Some(&run_id))?.calls.clone();
         let cancel = daemon.stopping.child_token();
         daemon.workflows.insert(run_id.clone(), cancel.clone());
         drop(transaction);
 
         let turn = StartedTurn { request: turn_request.into(), cancel, env: env.clone() };
-        let agent = Arc::new(AgentContext::new(daemon.core.clone(), session, turn));
-        let backend =
-            JournalBackend { daemon: daemon.clone(), agent, run_id, journal, requested_agents: 0 };
+        let mut agent = AgentContext::new(daemon.core.clone(), session, turn);
+        agent.role.run_id = Some(run_id.clone());
+        let backend = JournalBackend {
+            daemon: daemon.clone(),
+            agent: Arc::new(agent),
+            run_id,
+            journal,
+            requested_agents: 0,
+            calls,
+            requested_calls: 0,
+        };
         daemon.background.spawn(execute(backend, workflow, args, env));
         Ok(run)
     }

@@ -10,12 +10,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::header::CompiledWorkflow;
 use super::task::Task;
-use crate::features::scripts::plain_text;
 use crate::features::scripts::rhai::{Call, Request, Step};
+use crate::features::scripts::{ToolOutcome, ToolRequest, plain_text};
 
 /// This limit is for a run's arguments and for its result, as JSON.
 pub const MAX_VALUE_BYTES: usize = 1 << 20;
 const MAX_PROGRESS_CALLS: usize = 5000;
+const MAX_TOOL_CALLS: usize = 1000;
 const MAX_LOG_LINE_CHARS: usize = 2000;
 const MAX_SCRATCH_WRITES: usize = 1000;
 const MAX_SCRATCH_MIB: usize = 64;
@@ -27,6 +28,11 @@ pub trait Backend: Send {
 
     /// Returns the results in the order of the tasks.
     fn run_agents(&mut self, tasks: &[Task]) -> impl Future<Output = Result<Vec<Value>>> + Send;
+
+    fn call_tool(
+        &mut self,
+        request: ToolRequest,
+    ) -> impl Future<Output = Result<ToolOutcome>> + Send;
 
     fn report(&mut self, progress: Progress) -> Result<()>;
 
@@ -50,6 +56,7 @@ pub async fn run_script(
         backend,
         max_agents: header.max_agents as usize,
         agents: 0,
+        tool_calls: 0,
         progress_calls: 0,
         scratch_writes: 0,
         scratch_bytes: 0,
@@ -80,6 +87,7 @@ struct Functions<'a, B> {
     backend: &'a mut B,
     max_agents: usize,
     agents: usize,
+    tool_calls: usize,
     progress_calls: usize,
     scratch_writes: usize,
     scratch_bytes: usize,
@@ -95,6 +103,14 @@ impl<B: Backend> Functions<'_, B> {
             ("agent", _) => bail!("give a text, and any options as a map"),
             ("parallel", [Value::Array(tasks)]) => self.parallel(tasks).await?.into(),
             ("parallel", _) => bail!("give an array of maps, each with a prompt"),
+            ("tool", _) => {
+                self.tool_calls += 1;
+                ensure!(
+                    self.tool_calls <= MAX_TOOL_CALLS,
+                    "a run may call it {MAX_TOOL_CALLS} times"
+                );
+                json!(self.backend.call_tool(ToolRequest::parse(arguments)?).await?)
+            }
             ("phase", [text]) => {
                 self.report(Progress::Phase(title(&plain_text(text))))?;
                 Value::Null

@@ -57,6 +57,9 @@ impl TurnLoop {
     /// Runs the turn that `/compress` asks for.
     pub(super) async fn compress(&mut self) -> Result<TurnOutcome, TurnAbort> {
         if let Some(cut) = self.forced_cut() {
+            if !self.may_compact().await? {
+                return Ok(TurnOutcome::Completed(None));
+            }
             while let Err(abort) = self.compact(cut, self.summary_request_limit()).await {
                 self.fall_back(abort).await?;
             }
@@ -88,6 +91,9 @@ impl TurnLoop {
         cut: usize,
         request_limit: u64,
     ) -> Result<(), TurnAbort> {
+        if !self.may_compact().await? {
+            return Ok(());
+        }
         let before = self.used_tokens();
         let problem = match self.compact(cut, request_limit).await {
             Ok(()) if window::has_made_room(before, self.used_tokens(), self.threshold()) => {
@@ -118,8 +124,9 @@ impl TurnLoop {
         self.shorten(
             PrivateEntry::Compacted { cut, opening },
             ResetReason::Compacted,
-            Some(summary),
-        )
+            Some(summary.clone()),
+        )?;
+        self.run_compacted_hooks(summary).await
     }
 
     /// Builds the text that replaces the older messages.

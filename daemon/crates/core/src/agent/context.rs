@@ -44,6 +44,8 @@ pub struct Role {
     pub is_read_only: bool,
     /// The names of the MCP servers that it may have, if its type chooses.
     pub mcp_servers: Option<Vec<String>>,
+    /// A workflow's own context has its run here, since its script can call tools.
+    pub run_id: Option<String>,
 }
 
 impl AgentContext {
@@ -282,6 +284,9 @@ impl AgentContext {
 
     /// The run of a workflow that this agent works for.
     pub fn run_id(&self) -> Option<String> {
+        if self.role.run_id.is_some() {
+            return self.role.run_id.clone();
+        }
         let outermost = self.lineage().filter(|agent| agent.parent.is_some()).last()?;
         let state = self.root().session.state();
         Some(state.workflows.run_of(&outermost.session.id)?.run.id.clone())

@@ -35,6 +35,7 @@ impl TurnLoop {
             if self.cancel.is_cancelled() {
                 return Err(TurnAbort::Stopped);
             }
+            self.heed_halt()?;
             remaining = rest;
         }
         Ok(results)

@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 
 use async_trait::async_trait;
-use cxagent_permission::{Access, Grant, RUN_SHELL};
+use cxagent_permission::{Access, Grant, RUN_SHELL, contained_grant};
 use cxagent_protocol::{
-    Ask, AskClosed, OnAsk, PluginCalled, SessionUpdated, ToolCall, ToolOutput, ToolStarted,
+    Approver, Ask, AskClosed, OnAsk, PluginCalled, SessionUpdated, ToolCall, ToolOutput,
+    ToolStarted,
 };
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -16,18 +18,22 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
+use super::admission::Candidate;
 use super::connections::CommandConnections;
 use super::deltas::DeltaBuffer;
 use super::gate::Gate;
+use super::hooks::{CommandTerms, HookHost};
 use super::runner::{MAX_OUTPUT_BYTES, ToolRunner};
-use crate::session::{Author, ChangeSet, FileChange, Result, new_short_id};
+use crate::session::{Author, ChangeSet, Error, FileChange, Result, new_short_id};
 use crate::tool::{
-    CallContext, ConnectionGate, PreparedCall, SingleEdit, ToolCaller, ToolEffect, ToolError,
-    ToolHost, ToolResult, Workspace,
+    CallContext, ConnectionGate, PreparedCall, ToolCaller, ToolEffect, ToolError, ToolHost,
+    ToolResult, Workspace,
 };
 
 /// How deep plugins may call each other's tools.
 const MAX_NESTING: usize = 8;
+/// An ask for a connection that a hook's command makes names this as its caller.
+const HOOK_CALLER: &str = "project's hook";
 
 impl ToolRunner {
     /// Takes a call through the hooks and the gate, and runs it if they allow it. It gives `None`
@@ -36,22 +42,31 @@ impl ToolRunner {
     pub(super) async fn execute(
         self: &Arc<Self>,
         call: &ToolCall,
-        mut prepared: Box<dyn PreparedCall>,
+        prepared: Box<dyn PreparedCall>,
     ) -> Result<Option<ToolResult>> {
         let agent = &self.agent;
-        let call = &self.normalized(call);
-        let access = prepared.access();
-        let summary = prepared.summary();
-        let admission = self.admit(call, &access, &summary, &mut *prepared).await?;
+        let mut candidate = Candidate::new(self.normalized(call), prepared);
+        let admission = Box::pin(self.admit(&mut candidate)).await?;
         if self.cancel.is_cancelled() {
             return Ok(None);
+        }
+        let Candidate { call, mut prepared, is_rewritten, mut context, .. } = candidate;
+        let call = &call;
+        let access = prepared.access();
+        let summary = prepared.summary();
+        if is_rewritten {
+            context.insert(0, format!("[A hook changed the call to: {summary:.500}]"));
+        }
+        // A plugin may parse the result of its call, so only the model gets the additions.
+        if !self.is_for_model() {
+            context.clear();
         }
         let grant = match admission {
             Ok(grant) => grant,
             Err(refusal) => {
                 // The reason stays out of the daemon's log, because it may quote the arguments.
                 tracing::info!("call refused");
-                return Ok(Some(ToolResult::error(refusal)));
+                return Ok(Some(ToolResult::error(refusal).with_additions(context)));
             }
         };
         let child_id = match prepared.create_child() {
@@ -72,41 +87,21 @@ impl ToolRunner {
         if !matches!(access, Access::Read { .. }) {
             agent.session.committed().await?;
         }
-        let hooked_calls = calls_for_hooks(call, &*prepared);
+        let hooked_calls = self.calls_for_hooks(call, &*prepared);
         // The model needs no telling of what its own calls change.
         let may_change_files = self.is_for_model()
             && matches!(access, Access::Write { .. } | Access::Command { .. } | Access::External);
         if may_change_files {
             agent.look_at_files(Author::Other).await?;
         }
-        let mut result = self.run(call, prepared, &access, grant).await?;
+        let started = Instant::now();
+        let result = self.run(call, prepared, &access, grant).await?;
+        let duration = started.elapsed();
         if may_change_files {
             agent.look_at_files(Author::Agent).await?;
         }
-        for (call, access) in hooked_calls {
-            result = self.run_after_hooks(&call, &access, result).await?;
-        }
-        Ok(Some(result))
-    }
-
-    /// Asks the hooks, which can only refuse a call, and then the gate.
-    async fn admit(
-        &self,
-        call: &ToolCall,
-        access: &Access,
-        summary: &str,
-        prepared: &mut dyn PreparedCall,
-    ) -> Result<Result<Grant, ToolError>> {
-        for (call, access) in calls_for_hooks(call, prepared) {
-            if let Some(refusal) = self.run_before_hooks(&call, &access).await? {
-                return Ok(Err(refusal.into()));
-            }
-        }
-        let gate = Gate { runner: self, call };
-        if self.check.is_some() {
-            return gate.admit_for_user(access).await;
-        }
-        gate.admit(access, summary, prepared.preview(self.is_for_model())).await
+        let result = Box::pin(self.run_after_hooks(hooked_calls, result, duration)).await?;
+        Ok(Some(result.with_additions(context)))
     }
 
     /// Runs a call that the gate has allowed, and hides API keys in its result.
@@ -167,6 +162,11 @@ impl ToolRunner {
     /// A command that nobody approved gets no credentials, unless the config lists them.
     fn workspace_for(&self, access: &Access, grant: &Grant) -> Workspace {
         let mut workspace = self.workspace.clone();
+        // What a hook in the sandbox exports must not reach a command that has more rights.
+        if grant.is_contained && grant.git_access.is_none() {
+            let memory = self.agent.root().session.hook_memory().lock();
+            workspace.env = workspace.env.with_all(&memory.confined_exports);
+        }
         let is_unapproved = grant.is_unreviewed();
         if is_unapproved && matches!(access, Access::Command { .. }) {
             workspace.env = workspace.env.without_credentials(&self.agent.config().sandbox.env);
@@ -229,28 +229,28 @@ impl ToolRunner {
     }
 }
 
-/// A hook's event names one path, so hooks are told of a write of several files once for each.
-/// What is typed into a job comes as a command, so that a guard on commands holds as a rule does.
-fn calls_for_hooks(call: &ToolCall, prepared: &dyn PreparedCall) -> Vec<(ToolCall, Access)> {
-    let access = prepared.access();
-    if let Access::Input { lines, .. } = &access {
-        let arguments = Map::from_iter([("command".to_owned(), Value::from(lines.as_str()))]);
-        let call = ToolCall { call_id: call.call_id.clone(), name: RUN_SHELL.into(), arguments };
-        return vec![(call, access)];
+#[async_trait]
+impl HookHost for ToolRunner {
+    async fn run_command(
+        &self,
+        command: Box<dyn PreparedCall>,
+        terms: CommandTerms,
+        cancel: CancellationToken,
+    ) -> Result<ToolResult> {
+        let plain = Grant::plain(Approver::Person);
+        let (access, grant) = match terms {
+            CommandTerms::Plain => (Access::Free, plain),
+            CommandTerms::Recorded => (Access::External, plain),
+            CommandTerms::Contained => {
+                (command.access(), contained_grant(self.agent.policy()?).map_err(Error::internal)?)
+            }
+        };
+        let mut runner = Self { cancel, ..self.clone() };
+        runner.callers.push(HOOK_CALLER.to_owned());
+        let arguments = Map::from_iter([("command".to_owned(), command.summary().into())]);
+        let call = ToolCall { call_id: new_short_id(), name: RUN_SHELL.into(), arguments };
+        Box::pin(Arc::new(runner).run(&call, command, &access, grant)).await
     }
-    let Access::Write { paths, shows_content } = access else {
-        return vec![(call.clone(), access)];
-    };
-    let single = |path| Access::Write { paths: vec![path], shows_content };
-    let mut calls = Vec::new();
-    for SingleEdit { tool, arguments, path } in prepared.single_edits() {
-        let call = ToolCall { call_id: call.call_id.clone(), name: tool.into(), arguments };
-        calls.push((call, single(path)));
-    }
-    if calls.is_empty() {
-        calls.extend(paths.into_iter().map(|path| (call.clone(), single(path))));
-    }
-    calls
 }
 
 #[async_trait]

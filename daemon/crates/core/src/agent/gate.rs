@@ -36,7 +36,17 @@ impl Gate<'_> {
         summary: &str,
         preview: impl Future<Output = Option<String>>,
     ) -> Result<Admission> {
-        let mut verdict = self.judge(access).await?;
+        self.act_on(self.judge(access).await?, access, summary, preview).await
+    }
+
+    /// Does the same for a call that has been judged.
+    pub async fn act_on(
+        &self,
+        mut verdict: Verdict,
+        access: &Access,
+        summary: &str,
+        preview: impl Future<Output = Option<String>>,
+    ) -> Result<Admission> {
         loop {
             verdict = match verdict {
                 Verdict::Allowed(grant) => {
@@ -94,8 +104,11 @@ impl Gate<'_> {
     }
 
     pub(super) async fn judge(&self, access: &Access) -> Result<Verdict> {
-        let ToolRunner { agent, cancel, .. } = self.runner;
+        let ToolRunner { agent, cancel, ruling, .. } = self.runner;
         let mut policy = agent.policy()?;
+        // A hook's approval is like an allow rule of the config, which holds only with trust.
+        policy.hook_allows = ruling.allows && policy.trusted;
+        policy.must_ask.clone_from(&ruling.must_ask);
         // Without a record of its changes, a command could not be undone.
         if policy.is_contained()
             && matches!(access, Access::Command { .. })
@@ -111,8 +124,14 @@ impl Gate<'_> {
         Ok(judge(policy, &self.call.name, access, &self.runner.workspace.env).await)
     }
 
+    /// Gives what stands against a call even if a hook allows it: a refusal, or the need for a person.
+    pub(super) async fn judge_beyond_hooks(&self, access: &Access) -> Result<Verdict> {
+        let policy = Policy { hook_allows: true, ..self.runner.agent.policy()? };
+        Ok(judge(policy, &self.call.name, access, &self.runner.workspace.env).await)
+    }
+
     /// Asks the classifier. If it neither allows nor denies the call, `otherwise` stands.
-    async fn review(
+    pub(super) async fn review(
         &self,
         summary: &str,
         if_allowed: Option<Grant>,
@@ -174,6 +193,10 @@ impl Gate<'_> {
             self.runner.workspace.keys.hide(diff);
         }
         let reason = match self.runner.callers.last() {
+            // A caller that is no plugin has its kind in its name, as in `workflow release`.
+            Some(caller) if caller.contains(' ') => {
+                format!("The {caller} makes this call. {reason}")
+            }
             Some(plugin) => format!("The plugin {plugin} makes this call. {reason}"),
             None => reason.clone(),
         };

@@ -1,210 +1,144 @@
-//! Runs the hook handlers around turns, calls and asks, and acts on what they say.
+//! Gives an event to the hook handlers, and gathers what they say. `admission.rs` and `aftermath.rs`
+//! act on that for a call, and `turn_hooks.rs` for a turn.
 
 use std::sync::Arc;
 
-use cxagent_permission::Access;
+use cxagent_permission::{Access, RUN_SHELL};
 use cxagent_protocol::{Ask, Hook, ToolCall};
+use serde_json::{Map, Value};
 
-use super::context::AgentContext;
-use super::hooks::{CallInfo, CallTarget, HandlerContext, HookEvent, HookHandler, HookOutcome};
+use super::hooks::{CallInfo, HookAnswer, HookContext, HookEvent, HookHandler};
 use super::runner::ToolRunner;
-use super::toolset::Toolset;
-use crate::session::{PrivateEntry, Result, TurnOutcome};
-use crate::tool::ToolResult;
+use crate::session::{Result, new_short_id};
+use crate::tool::{PreparedCall, SingleEdit, Workspace, cap};
 
-/// One handler can add this much text at one hook.
-const MAX_TEXT_CHARS: usize = 4000;
-
-/// Runs the `turn_start` hooks, and gives the model what they add as notes.
-pub(super) async fn run_turn_start_hooks(
-    agent: &Arc<AgentContext>,
-    toolset: &Arc<Toolset>,
-) -> Result<()> {
-    let Some(runner) = runner_for_turn_hook(Hook::TurnStart, agent, toolset) else { return Ok(()) };
-    let message = agent.request.message();
-    let event = || HookEvent::TurnStart {
-        prompt: message.map(|message| message.text.clone()),
-        origin: message.map(|message| message.origin.clone()),
-    };
-    for text in runner.run_hooks(Hook::TurnStart, event).await? {
-        agent.transaction()?.append_private(PrivateEntry::note(&text))?;
-    }
-    Ok(())
-}
-
-pub(super) async fn run_turn_end_hooks(
-    agent: &Arc<AgentContext>,
-    toolset: &Arc<Toolset>,
-    outcome: &TurnOutcome,
-) -> Result<()> {
-    let Some(runner) = runner_for_turn_hook(Hook::TurnEnd, agent, toolset) else { return Ok(()) };
-    let event = || {
-        let ended = outcome.event();
-        let state = agent.session.state();
-        let turn = state.turns.running.as_ref();
-        HookEvent::TurnEnd {
-            outcome: ended.outcome,
-            text: turn.map(|turn| turn.answer.clone()),
-            error: ended.error.map(|error| error.message),
-            changed_files: turn.map(|_| state.checkpoints.changed_files().all),
-            tokens: turn.map(|turn| turn.usage.tokens()),
-        }
-    };
-    runner.run_hooks(Hook::TurnEnd, event).await?;
-    Ok(())
-}
-
-/// A sub-agent's turn is a part of its parent's, so it has no hooks of its own.
-fn runner_for_turn_hook(
-    hook: Hook,
-    agent: &Arc<AgentContext>,
-    toolset: &Arc<Toolset>,
-) -> Option<ToolRunner> {
-    let is_handled = toolset.hook_handlers.iter().any(|handler| handler.handles(hook));
-    if !is_handled || agent.parent.is_some() {
-        return None;
-    }
-    Some(ToolRunner::new(agent.clone(), toolset.clone(), agent.cancel.clone()))
-}
+/// A longer text for the model is cut, and saved whole in a file.
+const MAX_TEXT_BYTES: usize = 10_000;
 
 impl ToolRunner {
-    /// Returns the refusal, if a handler blocks the call. A handler that fails blocks it too.
-    pub(super) async fn run_before_hooks(
-        &self,
-        call: &ToolCall,
-        access: &Access,
-    ) -> Result<Option<String>> {
-        for handler in self.handlers_of(Hook::ToolBefore) {
-            let event = HookEvent::ToolBefore(self.call_info(call, access));
-            match self.run_handler(handler, &event).await {
-                Ok(HookOutcome::Continue | HookOutcome::AddContext(_)) => {}
-                Ok(HookOutcome::Block(reason)) => {
-                    let name = handler.name();
-                    let refusal =
-                        format!("The plugin {name} refused this: {reason:.MAX_TEXT_CHARS$}");
-                    return Ok(Some(refusal));
-                }
-                Err(error) => {
-                    let warning = self.warn_of_failure(handler, Hook::ToolBefore, &error)?;
-                    return Ok(Some(format!("The call was refused. {warning}")));
-                }
+    /// Gives the event to each handler of its hook in turn, until one blocks it.
+    pub async fn fire(&self, event: &HookEvent) -> Result<HookAnswer> {
+        let mut all = HookAnswer::default();
+        for handler in self.handlers_of(event.hook()) {
+            all.merge(self.run_handler(handler, event).await?);
+            if all.block.is_some() {
+                break;
             }
         }
-        Ok(None)
-    }
-
-    /// Returns the result with the text that the handlers add.
-    pub(super) async fn run_after_hooks(
-        &self,
-        call: &ToolCall,
-        access: &Access,
-        mut result: ToolResult,
-    ) -> Result<ToolResult> {
-        let event = || HookEvent::ToolAfter {
-            call: self.call_info(call, access),
-            ok: !result.is_error,
-            output: result.text.clone(),
-        };
-        let additions = self.run_hooks(Hook::ToolAfter, event).await?;
-        // A plugin may parse the result of its call, so only the model gets the additions.
-        if self.callers.is_empty() {
-            for text in additions {
-                result.text.push_str("\n\n");
-                result.text.push_str(&text);
-            }
-        }
-        Ok(result)
+        Ok(all)
     }
 
     pub(super) async fn run_ask_hooks(&self, ask: &Ask) -> Result<()> {
-        let event = || HookEvent::Ask {
+        let event = HookEvent::Ask {
             id: ask.ask_id.clone(),
             kind: ask.kind,
             summary: ask.summary.clone(),
             tool: ask.tool.clone(),
             reason: ask.reason.clone(),
         };
-        self.run_hooks(Hook::Ask, event).await?;
+        self.fire(&event).await?;
         Ok(())
     }
 
-    /// Returns the texts that the handlers add, each under its plugin's name. The event is built
-    /// only if there is a handler.
-    async fn run_hooks(&self, hook: Hook, event: impl Fn() -> HookEvent) -> Result<Vec<String>> {
-        let mut additions = Vec::new();
-        for handler in self.handlers_of(hook) {
-            match self.run_handler(handler, &event()).await {
-                Ok(HookOutcome::Continue | HookOutcome::Block(_)) => {}
-                Ok(HookOutcome::AddContext(text)) => {
-                    let name = handler.name();
-                    additions.push(format!("From the plugin {name}: {text:.MAX_TEXT_CHARS$}"));
-                }
-                Err(error) => {
-                    self.warn_of_failure(handler, hook, &error)?;
-                }
-            }
-        }
-        Ok(additions)
-    }
-
-    fn handlers_of(&self, hook: Hook) -> Vec<&dyn HookHandler> {
-        let is_about_check =
-            self.check.is_some() && matches!(hook, Hook::ToolBefore | Hook::ToolAfter);
+    pub(super) fn handlers_of(&self, hook: Hook) -> Vec<&dyn HookHandler> {
+        let is_about_check = self.check.is_some() && hook != Hook::Ask;
         let mut handlers = Vec::new();
         for handler in &self.toolset.hook_handlers {
-            let is_suppressed = self.suppressed_hooks.iter().any(|name| name == handler.name());
-            if handler.handles(hook) && !is_suppressed && !is_about_check {
+            if handler.handles(hook)
+                && !is_about_check
+                && !self.suppressed_hooks.contains(&handler.title())
+            {
                 handlers.push(handler.as_ref());
             }
         }
         handlers
     }
 
-    async fn run_handler(
+    /// A handler that fails gives the user a warning. Before a call, it also blocks that call.
+    pub(super) async fn run_handler(
         &self,
         handler: &dyn HookHandler,
         event: &HookEvent,
-    ) -> anyhow::Result<HookOutcome> {
+    ) -> Result<HookAnswer> {
         let mut runner = self.clone();
-        runner.suppressed_hooks.push(handler.name().to_owned());
-        // A handler's own calls are never the user's.
+        runner.suppressed_hooks.push(handler.title());
+        // A handler's own calls are never the user's, and what a hook said of one call is not for them.
         runner.check = None;
-        let context = HandlerContext { agent: &self.agent, cancel: &self.cancel, tools: &runner };
-        handler.run(event, context).await
-    }
-
-    /// Warns the user, unless their own cancel caused the failure. Returns the warning.
-    fn warn_of_failure(
-        &self,
-        handler: &dyn HookHandler,
-        hook: Hook,
-        error: &anyhow::Error,
-    ) -> Result<String> {
-        let warning = format!("The {hook} hook of the plugin {} failed: {error:#}", handler.name());
-        if !self.cancel.is_cancelled() {
-            self.agent.root().transaction()?.warn_once(&warning)?;
-        }
-        Ok(warning)
-    }
-
-    fn call_info(&self, call: &ToolCall, access: &Access) -> CallInfo {
-        let target = match access {
-            Access::Read { path, .. } => CallTarget::Read { path: path.to_string_lossy().into() },
-            // A write of several files comes here once for each file.
-            Access::Write { paths, .. } => match paths.first() {
-                Some(path) => CallTarget::Write { path: path.to_string_lossy().into() },
-                None => CallTarget::Other,
-            },
-            Access::Command { line, .. } => CallTarget::Command { command: line.clone() },
-            Access::Input { lines, .. } => CallTarget::Command { command: lines.clone() },
-            Access::Web { url, .. } => CallTarget::Web { url: url.to_string() },
-            Access::Connect(_) | Access::External | Access::Free => CallTarget::Other,
+        runner.ruling = Default::default();
+        let context =
+            HookContext { agent: &self.agent, cancel: &self.cancel, host: Arc::new(runner) };
+        let hook = event.hook();
+        let mut answer = match handler.run(event, context).await {
+            Ok(answer) => answer,
+            Err(error) => {
+                let warning = format!("The {hook} hook of {} failed: {error:#}", handler.title());
+                if !self.cancel.is_cancelled() {
+                    self.agent.root().transaction()?.warn_once(&warning)?;
+                }
+                let mut answer = HookAnswer::default();
+                if hook == Hook::ToolBefore {
+                    answer.block = Some(format!("The call was refused. {warning}"));
+                }
+                answer
+            }
         };
-        CallInfo {
-            tool: call.name.clone(),
-            args: call.arguments.clone(),
-            plugin: self.callers.last().cloned(),
-            target,
+        for text in answer.context.iter_mut().chain(&mut answer.block) {
+            self.fit(text, MAX_TEXT_BYTES.min(self.workspace.output_cap));
         }
+        if let Some(output) = &mut answer.output {
+            self.fit(output, self.workspace.output_cap);
+        }
+        if let Some(reason) = &answer.halt {
+            self.toolset.halt.get_or_init(|| reason.clone());
+        }
+        Ok(answer)
+    }
+
+    fn fit(&self, text: &mut String, output_cap: usize) {
+        self.workspace.keys.hide(text);
+        if text.len() > output_cap {
+            let workspace = Workspace { output_cap, ..self.workspace.clone() };
+            *text = cap(std::mem::take(text), &workspace, &new_short_id());
+        }
+    }
+
+    /// A hook's event names one path, so hooks are told of a write of several files once for each.
+    /// What is typed into a job comes as a command, so that a guard on commands holds as a rule does.
+    pub(super) fn calls_for_hooks(
+        &self,
+        call: &ToolCall,
+        prepared: &dyn PreparedCall,
+    ) -> Vec<CallInfo> {
+        if self.toolset.hook_handlers.is_empty() {
+            return Vec::new();
+        }
+        let info = |tool: &str, args: Map<String, Value>, access: Access| CallInfo {
+            tool: tool.to_owned(),
+            args,
+            plugin: self.callers.last().cloned(),
+            target: (&access).into(),
+            call_id: call.call_id.clone(),
+            server_and_tool: self.tool(tool).ok().and_then(|tool| tool.server_and_tool()),
+            access,
+        };
+        let access = prepared.access();
+        if let Access::Input { lines, .. } = &access {
+            let arguments = Map::from_iter([("command".to_owned(), Value::from(lines.as_str()))]);
+            return vec![info(RUN_SHELL, arguments, access)];
+        }
+        let Access::Write { paths, shows_content } = access else {
+            return vec![info(&call.name, call.arguments.clone(), access)];
+        };
+        let single = |path| Access::Write { paths: vec![path], shows_content };
+        let mut calls = Vec::new();
+        for SingleEdit { tool, arguments, path } in prepared.single_edits() {
+            calls.push(info(tool, arguments, single(path)));
+        }
+        if calls.is_empty() {
+            for path in paths {
+                calls.push(info(&call.name, call.arguments.clone(), single(path)));
+            }
+        }
+        calls
     }
 }

@@ -1,6 +1,8 @@
 //! The turn loop: model requests and tool calls, until a reply asks for no tool.
 
 mod abort;
+mod admission;
+mod aftermath;
 mod ask;
 mod calls;
 mod check;
@@ -48,6 +50,7 @@ mod toolset;
 mod tracked;
 mod trimming;
 mod turn;
+mod turn_hooks;
 mod watches;
 mod window;
 mod written_call;
@@ -56,7 +59,9 @@ pub use self::abort::TurnAbort;
 pub use self::context::{AgentContext, Role};
 pub use self::core::Core;
 pub use self::git_head::git_head;
-pub use self::hooks::{HandlerContext, HookEvent, HookHandler, HookOutcome};
+pub use self::hooks::{
+    CallInfo, CallTarget, CommandTerms, HookAnswer, HookContext, HookEvent, HookHandler, HookHost,
+};
 pub use self::policy::{ListedRule, RuleSource};
 pub use self::recorder::Recorder;
 pub use self::recovery::finish_records;

@@ -63,6 +63,8 @@ impl AgentContext {
             allow: in_force(Effect::Allow),
             deny: in_force(Effect::Deny),
             reviewable: parse(&config.permissions.reviewable)?,
+            hook_allows: false,
+            must_ask: None,
             jobs: root.session.jobs().pids(),
             sandbox_mode: sandbox.mode.unwrap_or(config.sandbox.mode),
             writable,

@@ -20,12 +20,21 @@ pub struct ToolRunner {
     pub cancel: CancellationToken,
     pub(super) toolset: Arc<Toolset>,
     pub(super) workspace: Workspace,
-    /// The plugins whose calls led here, the innermost last. The model's own calls have none.
+    /// The plugins and scripts whose calls led here, the innermost last. The model's own calls have none.
     pub(super) callers: Vec<String>,
-    /// The plugins whose hooks led here. Their hooks don't run for the calls that they cause.
+    /// The handlers whose hooks led here. Their hooks don't run for the calls that they cause.
     pub(super) suppressed_hooks: Vec<String>,
     /// The check that this runner runs. It is the user's command, so no hook or ask comes before it.
     pub(super) check: Option<CheckStarted>,
+    /// What the hooks have said of the one call that this runner takes to the gate.
+    pub(super) ruling: Ruling,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Ruling {
+    pub allows: bool,
+    /// Why only a person may approve the call.
+    pub must_ask: Option<String>,
 }
 
 impl ToolRunner {
@@ -37,9 +46,10 @@ impl ToolRunner {
         };
         let keys = Arc::new(agent.core.providers.keys(&agent.config().providers, &agent.env));
         let is_one_shot = root.session.state().kind == SessionKind::OneShot;
+        let env = agent.env.clone().with_all(&root.session.hook_memory().lock().exports);
         let workspace = Workspace {
             cwd: agent.session.cwd(),
-            env: keys.remove_from(agent.env.clone()),
+            env: keys.remove_from(env),
             keys,
             output_cap: MAX_OUTPUT_BYTES,
             output_dir: agent.log_dir(),
@@ -64,6 +74,7 @@ impl ToolRunner {
             callers: Vec::new(),
             suppressed_hooks: Vec::new(),
             check: None,
+            ruling: Ruling::default(),
         }
     }
 

@@ -1,6 +1,6 @@
 //! The tools and the system prompt that an agent has for one turn.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use cxagent_permission::repository_root;
 use cxagent_protocol::{EditMode, Withholder};
@@ -36,6 +36,8 @@ pub struct Toolset {
     pub recall_tool: Option<Arc<dyn Tool>>,
     pub hook_handlers: Vec<Arc<dyn HookHandler>>,
     pub note_sources: Vec<Arc<dyn NoteSource>>,
+    /// Why a hook has asked for the turn to end, once one has.
+    pub halt: Arc<OnceLock<String>>,
     /// The user gets each of these once in a session.
     pub warnings: Vec<String>,
 }

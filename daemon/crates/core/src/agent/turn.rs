@@ -18,7 +18,6 @@ use super::abort::TurnAbort;
 use super::context::AgentContext;
 use super::fallback::Fallbacks;
 use super::git_head::git_head;
-use super::hook_dispatch::{run_turn_end_hooks, run_turn_start_hooks};
 use super::repetition::{Repetition, RepetitionTracker};
 use super::situation::GitStatus;
 use super::toolset::Toolset;
@@ -83,6 +82,8 @@ pub(super) struct RetryCounts {
     pub bad_calls: u32,
     /// This counts only the cuts of the answer that is under way.
     pub cut_replies: u32,
+    /// How often a hook has refused to let the model stop.
+    pub send_backs: u32,
 }
 
 impl TurnLoop {
@@ -138,15 +139,17 @@ impl TurnLoop {
             return self.compress().await;
         }
         self.agent.core.recorder.collect_before_turn(&self.agent.session).await?;
-        run_turn_start_hooks(&self.agent, &self.toolset).await?;
         let outcome = self.answer().await.unwrap_or_else(TurnOutcome::from);
         self.agent.transaction()?.seal();
         self.agent.core.recorder.collect(&self.agent.session).await?;
-        run_turn_end_hooks(&self.agent, &self.toolset, &outcome).await?;
+        // The time budget doesn't apply to these.
+        self.cancel = self.agent.cancel.clone();
+        self.run_end_hooks(&outcome).await?;
         Ok(outcome)
     }
 
     async fn answer(&mut self) -> Result<TurnOutcome, TurnAbort> {
+        self.run_start_hooks().await?;
         let _timer = self.start_budget_timer();
         match self.take_steps().await {
             // Nobody cancelled the turn, so it was the timer that stopped it.
@@ -174,7 +177,8 @@ impl TurnLoop {
                 return self.end_as_capped(limit).await;
             }
             self.agent.report_outside_changes().await?;
-            self.add_pending_input()?;
+            self.add_pending_input().await?;
+            self.heed_halt()?;
             self.follow_plan_mode()?;
             if let Some(status) = &git_status
                 && status.report(&self.agent)?
@@ -204,7 +208,8 @@ impl TurnLoop {
     }
 
     /// Decides whether a reply without calls ends the turn. It doesn't if it is no whole answer, if
-    /// its plan was put to the user, if the check fails, or if a steering text has come in.
+    /// its plan was put to the user, if a hook objects, if the check fails, or if a steering text has
+    /// come in.
     async fn conclude(&mut self, stop: Stop) -> Result<Option<TurnOutcome>, TurnAbort> {
         let completed = match self.examine_answer(stop).await? {
             Some(completed @ TurnOutcome::Completed(_)) => completed,
@@ -212,6 +217,10 @@ impl TurnLoop {
         };
         let answer = self.read_turn(|turn| turn.answer.clone())?;
         if self.offer_plan(&answer).await? || self.read_turn(|turn| !turn.unsent.is_empty())? {
+            return Ok(None);
+        }
+        // The check comes last, so that it also covers what a hook changes.
+        if self.run_stop_hooks(answer).await? {
             return Ok(None);
         }
         let outcome = self.run_check(completed).await?;
@@ -227,10 +236,9 @@ impl TurnLoop {
     }
 
     /// Adds what has come in since the last step: steering texts, and the ends of jobs.
-    fn add_pending_input(&self) -> Result<(), TurnAbort> {
-        let mut transaction = self.agent.transaction()?;
-        transaction.deliver()?;
-        transaction.report_ended_jobs(self.agent.root().session.jobs())?;
+    async fn add_pending_input(&self) -> Result<(), TurnAbort> {
+        self.deliver_steering().await?;
+        self.agent.transaction()?.report_ended_jobs(self.agent.root().session.jobs())?;
         Ok(())
     }
 

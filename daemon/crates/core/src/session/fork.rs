@@ -224,6 +224,7 @@ fn inherit_private<'a>(entry: &'a PrivateEntry, copied_turns: &HashSet<String>) 
         | PrivateEntry::Undone { .. }
         | PrivateEntry::Redone { .. }
         | PrivateEntry::Edited(_)
+        | PrivateEntry::WorkflowCall(_)
         | PrivateEntry::Workflow(_) => Inherit::No,
         // The images in a restored conversation came with earlier entries.
         PrivateEntry::Restored(_)
@@ -241,6 +242,7 @@ fn inherit_private<'a>(entry: &'a PrivateEntry, copied_turns: &HashSet<String>) 
         | PrivateEntry::OutputDropped { .. }
         | PrivateEntry::ImagesDropped { .. }
         | PrivateEntry::AnswerGoesOn
+        | PrivateEntry::PromptRefused
         | PrivateEntry::Retracted => Inherit::Yes { images: &[] },
     }
 }

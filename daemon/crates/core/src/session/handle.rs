@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use super::error::{Error, Result};
 use super::feed::{Change, Feed};
 use super::file_watch::FileWatch;
+use super::hook_memory::HookMemory;
 use super::state::{MCP_SERVERS_LOST, State};
 use crate::config::McpConfig;
 use crate::store::{Log, Store, StoreError};
@@ -65,6 +66,7 @@ pub(super) struct Unstored {
     pub jobs: Arc<Jobs>,
     pub enclosure: Arc<Enclosure>,
     pub file_watch: Mutex<FileWatch>,
+    pub hooks: Mutex<HookMemory>,
     pub mcp: Mutex<BTreeMap<String, Arc<McpConfig>>>,
 }
 
@@ -157,6 +159,10 @@ impl SessionHandle {
     /// Holds the private network of the session's commands. A sub-agent uses its parent's.
     pub fn enclosure(&self) -> &Arc<Enclosure> {
         &self.unstored.enclosure
+    }
+
+    pub fn hook_memory(&self) -> &Mutex<HookMemory> {
+        &self.unstored.hooks
     }
 
     pub(crate) fn file_watch(&self) -> &Mutex<FileWatch> {

@@ -43,7 +43,7 @@ impl SessionHandle {
         let mut newest: Option<Passage> = None;
         load::visit_before(self, head + 1, |entry| {
             match entry {
-                Logged::Private(PrivateEntry::Retracted) => {
+                Logged::Private(PrivateEntry::Retracted | PrivateEntry::PromptRefused) => {
                     newest.take_if(|passage| matches!(passage.source, Source::Prompt { .. }));
                 }
                 Logged::Private(private) => reader.read_private(private),

@@ -16,6 +16,7 @@ mod folder;
 mod fork;
 mod handle;
 mod history;
+mod hook_memory;
 mod id;
 mod jobs;
 mod json;
@@ -48,11 +49,12 @@ pub use self::file_watch::{Author, content_hash};
 pub use self::folder::find_rename;
 pub use self::handle::SessionHandle;
 pub use self::history::{Passage, Source};
+pub use self::hook_memory::HookMemory;
 pub use self::id::{new_id, new_short_id};
 pub use self::json::check_depth;
 pub use self::private::{
     Origin, PendingMessage, Prefix, PrivateEntry, Resumable, Section, SharedBudget, SkillLoad,
-    TurnKind, TurnRequest, WorkflowRequest,
+    TurnKind, TurnRequest, WorkflowCall, WorkflowRequest,
 };
 pub use self::queue::{StartedTurn, title};
 pub use self::reading::Subscriber;

@@ -45,6 +45,8 @@ pub enum PrivateEntry {
     Key { key: String, reply: Prompted },
     /// A workflow is started or resumed.
     Workflow(Box<WorkflowRequest>),
+    /// A workflow's script called a tool. This replaces the run's calls from that place on.
+    WorkflowCall(WorkflowCall),
     /// The turn answers with this text in place of its last reply.
     Answer(String),
     /// A call was refused because nobody could be asked.
@@ -99,6 +101,8 @@ pub enum PrivateEntry {
     AnswerGoesOn,
     /// The last user message can never fit the window, so it is taken out.
     Retracted,
+    /// A hook refused the newest prompt, so it is taken out. The notes around it stay.
+    PromptRefused,
     /// A rewind takes the conversation back to this.
     #[serde(rename = "recalled")]
     Restored(ConversationSnapshot),
@@ -354,4 +358,17 @@ impl SharedBudget {
         }
         Some(Self { turn_id: turn_id.into(), tokens, cost })
     }
+}
+
+/// A call of a tool by a workflow's script, which a resumed run doesn't repeat.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct WorkflowCall {
+    pub run_id: String,
+    /// Counts a run's calls from 0.
+    pub index: usize,
+    /// Stands for what the script asked, and for the agents that had worked before.
+    pub digest: String,
+    /// The key of the blob that has the result as JSON.
+    pub result: String,
 }

@@ -88,14 +88,21 @@ impl Transaction<'_> {
 
     /// Puts the running turn's unsent texts into the conversation, unless a cancel has claimed them.
     pub fn deliver(&mut self) -> Result<()> {
-        while let Some(turn) = &self.turns.running
-            && let Some(message) = turn.unsent.front()
+        while self.deliver_next()?.is_some() {}
+        Ok(())
+    }
+
+    /// Does that for the oldest text alone, and returns it.
+    pub fn deliver_next(&mut self) -> Result<Option<PendingMessage>> {
+        if let Some(turn) = &self.turns.running
+            && let Some(message) = turn.unsent.front().cloned()
             && !self.guarded.cancel.is_cancelled()
         {
             let turn_id = turn.request.turn_id.clone();
-            self.emit_in(Some(&turn_id), closing::user_message(message))?;
+            self.emit_in(Some(&turn_id), closing::user_message(&message))?;
+            return Ok(Some(message));
         }
-        Ok(())
+        Ok(None)
     }
 
     /// Cancels one turn, or all. Returns the texts that the model never saw, and the id of the

@@ -39,6 +39,11 @@ pub trait Tool: Send + Sync {
         None
     }
 
+    /// For a tool of an MCP server, the server's name and the name that the tool has there.
+    fn server_and_tool(&self) -> Option<(String, String)> {
+        None
+    }
+
     fn name(&self) -> &str {
         &self.spec().name
     }

@@ -59,6 +59,15 @@ impl ToolResult {
         Self { is_error: true, ..Self::text(text) }
     }
 
+    /// Adds paragraphs to the text.
+    pub fn with_additions(mut self, additions: Vec<String>) -> Self {
+        for addition in additions {
+            self.text.push_str("\n\n");
+            self.text.push_str(&addition);
+        }
+        self
+    }
+
     pub fn with_gist(self, gist: Gist) -> Self {
         Self { gist, ..self }
     }

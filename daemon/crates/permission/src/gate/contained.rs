@@ -7,16 +7,37 @@ use std::sync::Arc;
 use cxagent_os::Env;
 use cxagent_protocol::Approver;
 
+use crate::access::Grant;
 use crate::boundary::{Boundary, Place};
 use crate::command::{Command, Step};
+use crate::policy::Policy;
 use crate::protection::{GitUse, Protection, Repository, is_git_dir};
+
+/// Gives the terms of `contained` for a program of the project's, such as a hook, whatever it runs.
+pub fn contained_grant(policy: Policy) -> io::Result<Grant> {
+    let mut grant = Grant { is_contained: true, ..Grant::plain(Approver::Sandbox) };
+    // Without the kernel's sandbox, the user has vouched for a container.
+    if policy.has_sandbox {
+        let boundary = Arc::new(Boundary::new(policy)?);
+        grant.sandbox = Some(boundary.sandbox(false));
+        grant.protection = Some(Protection {
+            boundary,
+            hides_secrets: true,
+            named_secrets: Vec::new(),
+            approved: Vec::new(),
+            git: None,
+            loads_code: true,
+        });
+    }
+    Ok(grant)
+}
 
 /// Gives the terms on which the sandbox guards the project from this command.
 pub fn protection(boundary: &Arc<Boundary>, command: &Command, by: Approver) -> Protection {
     let steps = || command.steps.iter().chain(&command.nested);
     let named = || steps().flat_map(Step::named);
     let is_approved = !boundary.policy.is_contained()
-        && matches!(by, Approver::Rule | Approver::Person | Approver::Policy);
+        && matches!(by, Approver::Rule | Approver::Hook | Approver::Person | Approver::Policy);
     let mut approved = Vec::new();
     if is_approved {
         let written = named().filter(|named| named.may_write()).map(|named| named.path.clone());

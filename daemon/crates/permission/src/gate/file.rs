@@ -36,7 +36,8 @@ pub(super) fn decide(boundary: &Arc<Boundary>, call: FileCall, paths: &[PathBuf]
         let mut grant =
             Grant { hides: hides.clone(), withholds: withholds.clone(), ..Grant::plain(by) };
         // A rule that allows writes doesn't let an edit's result show a secret file's text.
-        if call.writes && by == Approver::Rule && paths.iter().any(|path| withholds(path)) {
+        let is_by_rule = matches!(by, Approver::Rule | Approver::Hook);
+        if call.writes && is_by_rule && paths.iter().any(|path| withholds(path)) {
             let hides = hides.clone();
             let withholds = withholds.clone();
             grant.hides = Arc::new(move |found| hides(found) || withholds(found));

@@ -17,9 +17,10 @@ use std::sync::Arc;
 use cxagent_os::Env;
 use cxagent_protocol::Approver;
 
+pub use self::contained::contained_grant;
 use self::file::FileCall;
+use self::verdict::{Finding, conclude, denied_by, only_reads};
 pub use self::verdict::{Request, Verdict};
-use self::verdict::{denied_by, only_reads};
 use crate::access::{Access, Grant};
 use crate::boundary::Boundary;
 use crate::command::Command;
@@ -46,10 +47,24 @@ pub async fn judge(policy: Policy, tool: &str, access: &Access, env: &Env) -> Ve
     }
 }
 
+/// Whether a rule covers a call, as widely as a deny rule would. A command that can't be analysed
+/// counts as covered.
+pub async fn covers(rule: Rule, policy: Policy, tool: &str, access: &Access, env: &Env) -> bool {
+    let policy = Policy { deny: vec![rule], read_only: false, ..policy };
+    let (Access::Command { line, dir, .. } | Access::Input { lines: line, dir, .. }) = access
+    else {
+        return matches!(judge(policy, tool, access, env).await, Verdict::Refused(_));
+    };
+    let Ok(boundary) = Boundary::new(policy).map(Arc::new) else { return true };
+    let Ok(command) = Command::analyse(line, dir, env, &boundary).await else { return true };
+    command.unclear.is_some()
+        || matches!(command::examine(&boundary, &command, false), Finding::Denied(_))
+}
+
 async fn decide(policy: Policy, tool: &str, access: &Access, env: &Env) -> io::Result<Verdict> {
     let boundary = |policy| Boundary::new(policy).map(Arc::new);
     let verdict = match access {
-        Access::Free => Verdict::Allowed(Grant::plain(Approver::Boundary)),
+        Access::Free => conclude(&policy, Finding::Passes(Approver::Boundary), Grant::plain),
         Access::Web { url, read_only } => remote::decide(&policy, tool, Some(url), *read_only),
         Access::External => remote::decide(&policy, tool, None, false),
         Access::Connect(endpoint) => connection::decide(&policy, endpoint),

@@ -48,6 +48,17 @@ pub struct RequiredApproval {
     pub needs: Needs,
 }
 
+impl RequiredApproval {
+    /// Gives an approval that no rule can spare. The person also learns what the gate has found.
+    fn of_person(reason: &str, finding: Finding) -> Self {
+        let (reason, paths) = match finding {
+            Finding::NeedsApproval(found) => (format!("{reason} {}", found.reason), found.paths),
+            Finding::Passes(_) | Finding::Denied(_) => (reason.to_owned(), Vec::new()),
+        };
+        Self { reason, paths, rules: Vec::new(), needs: Needs::PersonOnly }
+    }
+}
+
 /// The least approval that will do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Needs {
@@ -62,11 +73,15 @@ pub enum Needs {
 
 /// Turns a finding into a verdict, by deciding who is asked: the classifier, `onAsk` or a person.
 pub fn conclude(policy: &Policy, finding: Finding, grant: impl Fn(Approver) -> Grant) -> Verdict {
-    let RequiredApproval { reason, paths, rules, needs } = match finding {
-        Finding::Denied(reason) => return Verdict::Refused(reason),
-        Finding::Passes(by) => return Verdict::Allowed(grant(by)),
-        Finding::NeedsApproval(approval) => approval,
+    let RequiredApproval { reason, paths, rules, needs } = match (finding, &policy.must_ask) {
+        (Finding::Denied(reason), _) => return Verdict::Refused(reason),
+        (finding, Some(reason)) => RequiredApproval::of_person(reason, finding),
+        (Finding::Passes(by), None) => return Verdict::Allowed(grant(by)),
+        (Finding::NeedsApproval(approval), None) => approval,
     };
+    if policy.hook_allows && needs <= Needs::Person {
+        return Verdict::Allowed(grant(Approver::Hook));
+    }
     let answer = match policy.on_ask {
         OnAsk::Wait => {
             Verdict::Ask(Request { reason, paths, rules, grant: grant(Approver::Person) })

@@ -112,15 +112,32 @@ function cxagent.hint(text)
   table.insert(registry.hints, text)
 end
 
-local HOOKS = { turn_start = true, turn_end = true, tool_before = true, tool_after = true, ask = true }
+local EVENTS = "session_start, prompt, turn_start, tool_before, permission, ask, tool_after, compact_before, "
+  .. "compact_after, stop, turn_end, session_end"
+local HOOKS = {}
+for name in EVENTS:gmatch("[%a_]+") do
+  HOOKS[name] = true
+end
 
 --- ### `cxagent.on(event, handler)`
 ---
 --- Calls `handler(event, ctx)` at one of the [events](#events). Plugins take turns in the order of their names,
---- and a plugin's handlers in the order in which it added them.
+--- after the [config's hooks](hooks.md), and a plugin's handlers in the order in which it added them.
+---
+--- In place of a string, a handler can return a table with any of these fields:
+---
+--- | Field | At | Does |
+--- |---|---|---|
+--- | `decision = "block"`, `reason` | `prompt`, `tool_before`, `permission`, `compact_before`, `stop` | What a string does there |
+--- | `decision = "ask"`, `reason` | `tool_before`, `permission` | A person must approve the call, and `--yes` can't |
+--- | `decision = "allow"` | `tool_before`, `permission` | Spares the ask, [as far as a hook can](hooks.md#hooks-and-the-gate) |
+--- | `args` | `tool_before`, `permission` | The call runs with these arguments. Earlier plugins are asked again |
+--- | `replace` | `tool_after` | The model gets this text in place of the result |
+--- | `context` | All but `ask`, `compact_before`, `turn_end` and `session_end` | Text for the model. At `stop` it makes the model go on |
+--- | `stop` | All but `turn_end` and `session_end` | Ends the turn, and tells the user this reason |
 function cxagent.on(event, handler)
   expect(registry.is_open, "cxagent.on: it works only while init.lua runs")
-  expect(HOOKS[event], "cxagent.on: %s is no event; use turn_start, turn_end, tool_before, tool_after or ask", event)
+  expect(HOOKS[event], "cxagent.on: %s is no event; use one of %s", event, EVENTS)
   expect(type(handler) == "function", "cxagent.on: the handler must be a function")
   registry.hooks[event] = registry.hooks[event] or {}
   table.insert(registry.hooks[event], handler)
@@ -130,6 +147,20 @@ end
 ---
 --- The agent waits for each handler. One that fails gives the user a warning. A plugin's hooks don't fire for
 --- the calls that its own hooks make. A text that a hook returns is cut at 4,000 characters.
+---
+--- ### `session_start`
+---
+--- Before a session's first turn, after a compaction, and before each turn of a sub-agent. A string that the handler
+--- returns reaches the model as a note.
+---
+--- | Field | Is |
+--- |---|---|
+--- | `source` | `startup`, `clear`, `compact` or `resume` |
+---
+--- ### `prompt`
+---
+--- For each prompt and each steering text. To keep it from the model, return the reason as a string, or `false`.
+--- The fields are those of `turn_start`.
 ---
 --- ### `turn_start`
 ---
@@ -151,14 +182,15 @@ end
 --- | `outcome` | `completed`, `cancelled`, `capped`, `stuck` or `failed` |
 --- | `text` | The final answer |
 --- | `error` | Why it failed |
+--- | `error_kind` | The same as one word, such as `auth` |
 --- | `changed_files` | A list of the real paths that the turn changed |
 --- | `tokens` | What it used, sub-agents included |
 ---
 --- ### `tool_before`
 ---
 --- Before the gate, for each valid call of the agent, a sub-agent or a plugin. To refuse the call, return the reason
---- as a string, or `false`. With `nil` or `true` the gate decides, so a hook never allows a call. If the handler
---- fails or returns anything else, the call is refused. Changing `args` has no effect.
+--- as a string, or `false`. With `nil` or `true` the gate decides. If the handler fails, or returns neither
+--- these nor a table that `cxagent.on` describes, the call is refused. Changing the event's `args` has no effect unless you return them.
 ---
 --- | Field | Is |
 --- |---|---|
@@ -168,7 +200,7 @@ end
 --- | `path` | For `read` and `write`: the real path of the file or folder |
 --- | `command` | For `command`: the command line, or the lines that are typed into a job |
 --- | `url` | For `web`: the first address, before any redirect |
---- | `plugin` | The plugin that makes the call. `nil` for the model |
+--- | `plugin` | The plugin that makes the call, or a script such as `workflow release`. `nil` for the model |
 ---
 --- For the file, shell and web tools, `args` has the [names and types that the tool declares](tools.md), however the
 --- model spelt them.
@@ -179,6 +211,11 @@ end
 ---
 --- What is typed into a job comes as a call of `run_shell`, with those lines as its `command`.
 ---
+--- ### `permission`
+---
+--- When a call needs a person's approval, before anybody is asked. It has the fields and the answers of `tool_before`,
+--- but if the handler fails, the person is asked.
+---
 --- ### `tool_after`
 ---
 --- After each call that ran. A string that the handler returns is added to the result that the model gets. The event
@@ -188,6 +225,7 @@ end
 --- |---|---|
 --- | `ok` | Whether the call succeeded |
 --- | `output` | Its result |
+--- | `duration_ms`, `exit_code` | How long it ran, and the exit code if it was a command that exited by itself |
 ---
 --- ### `ask`
 ---
@@ -200,6 +238,26 @@ end
 --- | `summary` | One line for people |
 --- | `tool` | The tool that it is about |
 --- | `reason` | Why the gate asks |
+---
+--- ### `compact_before`, `compact_after`
+---
+--- Around the summary of a conversation. `trigger` is `manual` or `auto`. The first has the user's `focus`, and a
+--- string prevents the compaction. The second has the `summary`, and a string reaches the model as a note.
+---
+--- ### `stop`
+---
+--- When the agent or a sub-agent has answered. A string sends the model back to work with that instruction, at most
+--- eight times in a turn.
+---
+--- | Field | Is |
+--- |---|---|
+--- | `text` | The answer |
+--- | `was_sent_back` | Whether a hook has sent the model back in this turn |
+---
+--- ### `session_end`
+---
+--- When a session is closed after a turn. `reason` is `prompt_input_exit` for `/exit`, and otherwise `other`. The
+--- handler can call the file, shell and web tools, but nobody is asked.
 
 --- ## The context
 ---
@@ -229,8 +287,8 @@ end
 --- The call passes the hooks and the [gate](permissions.md) as the agent's own would, so a person may be asked.
 --- A selection doesn't limit it, but a sub-agent's lack of `agent` and `ask_user` does.
 ---
---- It returns `{ok, output}`. `output` is the text that the model would get, of up to 50,000 bytes. A call that is
---- refused or fails has `ok = false`, with the reason as `output`.
+--- It returns `{ok, output, exit_code}`. `output` is the text that the model would get, of up to 50,000 bytes. A call
+--- that is refused or fails has `ok = false`, with the reason as `output`. Only a command that exited has an `exit_code`.
 function Context:call(tool, args)
   local is_map = args == nil or type(args) == "table" and args[1] == nil
   expect(type(tool) == "string" and is_map, 'ctx:call: write ctx:call("tool", { name = value })')

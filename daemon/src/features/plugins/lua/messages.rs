@@ -84,3 +84,16 @@ pub struct Answer {
     pub data: Option<Value>,
     pub prompt: Option<String>,
 }
+
+/// What a plugin's handlers for one event returned, taken together. It is the `data` of an [`Answer`].
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct HookReply {
+    pub block: Option<String>,
+    pub ask: Option<String>,
+    pub allow: bool,
+    pub args: Option<Map<String, Value>>,
+    pub replace: Option<String>,
+    pub context: Option<String>,
+    pub stop: Option<String>,
+}

@@ -81,20 +81,61 @@ function jobs.command(name, argument, ctx)
   return { text = value.text and text(value.text), data = value.data, prompt = value.prompt and text(value.prompt) }
 end
 
-function jobs.hook(name, event, ctx)
-  local additions = {}
-  for _, handler in ipairs(find("hooks", name)) do
-    local value, reason = handler(event, ctx)
-    if name == "tool_before" and (value ~= nil or reason ~= nil) and value ~= true then
-      if value and type(value) ~= "string" then
-        error(("it returned a %s; return a string to refuse a call, or nothing"):format(type(value)), 0)
-      end
-      return { text = text(value or reason or "it gave no reason.") }
-    elseif type(value) == "string" and value ~= "" then
-      table.insert(additions, text(value))
+-- At these events a string or `false` blocks. At the others a string is text for the model.
+local BLOCKING = { tool_before = true, permission = true, prompt = true, stop = true, compact_before = true }
+local FIELDS = { decision = true, reason = true, args = true, replace = true, context = true, stop = true }
+local DECISIONS = { allow = true, ask = true, block = true }
+local NO_REASON = "it gave no reason."
+
+-- A slip in what a guard returns must not pass for consent.
+local function check_decision(value)
+  if type(value) ~= "table" or next(value) == nil then
+    error(("it returned a %s that says nothing; return a string to block, or nothing"):format(type(value)), 0)
+  end
+  for field in pairs(value) do
+    if not FIELDS[field] then
+      error(("it returned a table with %s; the fields are %s"):format(field, table.concat(sorted_keys(FIELDS), ", ")), 0)
     end
   end
-  return { text = additions[1] and table.concat(additions, "\n") }
+  if value.decision ~= nil and not DECISIONS[value.decision] then
+    error(("%s is no decision; use allow, ask or block"):format(value.decision), 0)
+  end
+end
+
+-- Gives what a handler returned in the form of a table.
+local function as_table(name, value, reason)
+  if not BLOCKING[name] then
+    return type(value) == "table" and value or { context = type(value) == "string" and value or nil }
+  elseif value == true or (value == nil and reason == nil) then
+    return {}
+  elseif not value or type(value) == "string" then
+    return { decision = "block", reason = value or reason }
+  end
+  check_decision(value)
+  return value
+end
+
+function jobs.hook(name, event, ctx)
+  local reply, additions = {}, {}
+  for _, handler in ipairs(find("hooks", name)) do
+    local said = as_table(name, handler(event, ctx))
+    if said.context and said.context ~= "" then
+      table.insert(additions, text(said.context))
+    end
+    reply.args = said.args or reply.args
+    reply.replace = said.replace and text(said.replace) or reply.replace
+    reply.stop = said.stop and text(said.stop == true and NO_REASON or said.stop) or reply.stop
+    if said.decision == "allow" then
+      reply.allow = true
+    elseif said.decision == "ask" then
+      reply.ask = text(said.reason or NO_REASON)
+    elseif said.decision == "block" and BLOCKING[name] then
+      reply.block = text(said.reason or NO_REASON)
+      break
+    end
+  end
+  reply.context = additions[1] and table.concat(additions, "\n")
+  return { data = reply }
 end
 
 local contexts = setmetatable({}, { __mode = "k" })

@@ -204,6 +204,21 @@ impl Conversation {
         self.estimate_tokens();
     }
 
+    /// Takes the newest prompt out of the last message, into which other texts may have been merged.
+    pub(super) fn take_out_prompt(&mut self) {
+        let Some(prompt) = self.turn_prompts.pop() else { return };
+        if let Some(Message::User { text, images }) = self.messages.last_mut().map(Arc::make_mut) {
+            if let Some((before, after)) = text.rsplit_once(&prompt.text) {
+                *text = format!("{}{after}", before.strip_suffix("\n\n").unwrap_or(before));
+            }
+            images.truncate(images.len().saturating_sub(prompt.images.len()));
+            if text.trim().is_empty() && images.is_empty() {
+                self.messages.pop();
+            }
+        }
+        self.estimate_tokens();
+    }
+
     pub(super) fn clear(&mut self) -> Result<(), InvalidEntry> {
         self.require_no_open_call()?;
         let Self { call_ids, result_seqs, .. } = std::mem::take(self);

@@ -190,6 +190,7 @@ impl State {
                 turns.keys.insert(key, reply);
             }
             PrivateEntry::Workflow(request) => self.workflows.set_request(*request),
+            PrivateEntry::WorkflowCall(call) => self.workflows.add_call(call)?,
             PrivateEntry::Answer(text) => turns.running_mut()?.answer = text,
             PrivateEntry::Denied { summary } => turns.running_mut()?.denials.push(summary),
             PrivateEntry::EarlierChanges => self.checkpoints.begin_changes_here(),
@@ -222,6 +223,12 @@ impl State {
                 conversation.retract();
                 if let Some(turn) = &mut turns.running {
                     turn.has_lost_prompt = true;
+                }
+            }
+            PrivateEntry::PromptRefused => {
+                conversation.take_out_prompt();
+                if let Some(turn) = &mut turns.running {
+                    turn.has_lost_prompt |= conversation.turn_prompts.is_empty();
                 }
             }
             PrivateEntry::Restored(snapshot) => self.restore(snapshot)?,

@@ -59,7 +59,7 @@ pub struct Turn {
     pub(super) awaits_check: bool,
     /// How many more times the check could run when it was last begun, that run included.
     tries_left: Option<u32>,
-    /// Whether a prompt was too large, and was taken out of the conversation.
+    /// Whether a prompt was too large or refused, and was taken out of the conversation.
     pub(super) has_lost_prompt: bool,
     pub denials: Vec<String>,
     pub notices: Vec<String>,

@@ -6,7 +6,7 @@ use cxagent_protocol::{WorkflowAgent, WorkflowProgress, WorkflowRun, WorkflowSta
 
 use crate::session::clock::now;
 use crate::session::error::{Error, InvalidEntry, Result};
-use crate::session::private::{SharedBudget, WorkflowRequest};
+use crate::session::private::{SharedBudget, WorkflowCall, WorkflowRequest};
 
 const MAX_LOG_LINES: usize = 20;
 
@@ -20,6 +20,8 @@ pub struct Workflow {
     pub request: WorkflowRequest,
     /// The run's sub-agents, in the order of their numbers, which count from 1.
     pub agents: Vec<WorkflowAgent>,
+    /// The tools that the script has called, in order.
+    pub calls: Vec<WorkflowCall>,
     /// The last lines that the script has logged.
     pub log: VecDeque<String>,
 }
@@ -104,6 +106,13 @@ impl Workflows {
         run.agents_ended = agents.iter().filter(|agent| agent.outcome.is_some()).count() as u32;
         run.tokens += agent.tokens;
         run.denial_count += agent.denials.len() as u32;
+        Ok(())
+    }
+
+    pub(super) fn add_call(&mut self, call: WorkflowCall) -> Result<(), InvalidEntry> {
+        let calls = &mut self.get_mut(&call.run_id)?.calls;
+        calls.truncate(call.index);
+        calls.push(call);
         Ok(())
     }
 

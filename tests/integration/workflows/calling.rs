@@ -1,0 +1,34 @@
+//! A script's own calls of tools.
+
+use super::*;
+
+#[test]
+fn a_script_reads_an_exit_code_and_passes_the_gate() {
+    let daemon = start();
+    let session =
+        daemon.session_with(json!({"trust": true, "onAsk": "allow", "deny": ["run_shell(rm *)"]}));
+    let body =
+        r#"[tool("run_shell", #{ command: "exit 3" }), tool("run_shell", #{ command: "rm x" })]"#;
+
+    let results = run(&session, body)["result"].clone();
+
+    assert_has(&results[0], json!({"ok": false, "exit_code": 3}));
+    assert_contains(results[1]["output"].text(), "The deny rule");
+    assert_eq!(session.events("plugin.called")[0]["plugin"], "workflow demo");
+}
+
+#[test]
+fn a_resumed_run_repeats_only_the_call_that_failed_last() {
+    let daemon = start();
+    let session = daemon.session();
+    let body = r#"let first = tool("run_shell", #{ command: "echo once | tee -a count" });
+if !tool("run_shell", #{ command: "test -e mended" }).ok { throw "broken"; }
+first.output"#;
+    assert_eq!(run(&session, body)["status"], "failed");
+
+    daemon.write("mended", "");
+    daemon.crash_and_restart();
+
+    assert_contains(resume(&session)["result"].text(), "once");
+    assert_eq!(daemon.read("count"), "once\n");
+}
