@@ -6,22 +6,31 @@ use std::str::FromStr;
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use cxagent_protocol::{
-    CreateSession, Delegation, EditMode, OnAsk, SandboxMode, SandboxSettings, Settings, Work,
+    CreateSession, Delegation, EditMode, Effort, OnAsk, SandboxMode, SandboxSettings, Settings,
+    Work,
 };
 
 use crate::input;
+
+const EFFORTS: &[&str] = &["none", "minimal", "low", "medium", "high", "xhigh", "max", "default"];
 
 #[derive(clap::Args, Default, PartialEq)]
 pub struct SessionFlags {
     /// Work in a new git worktree of the repository, on a branch of its own
     #[arg(long)]
     worktree: bool,
-    /// Use this provider instance of the config
+    /// Use this instance of the config, or INSTANCE/MODEL; `cxagent models` lists them
     #[arg(long, value_name = "NAME", value_parser = input::id)]
     model: Option<String>,
+    /// Use the server at this address, with the model of --model and the key in CXAGENT_API_KEY
+    #[arg(long, value_name = "URL", value_parser = base_url)]
+    base_url: Option<String>,
     /// Use a scripted stand-in for a model, to try things out
-    #[arg(long, conflicts_with = "model")]
+    #[arg(long, conflicts_with_all = ["model", "base_url"])]
     mock: bool,
+    /// How much the model reasons; it gets the nearest level that it takes
+    #[arg(long, value_name = "LEVEL", value_parser = one_of::<Effort>(EFFORTS))]
+    effort: Option<Effort>,
     /// Whether the agent may start sub-agents
     #[arg(long, value_parser = one_of::<Delegation>(&["single", "fan-out"]))]
     mode: Option<Delegation>,
@@ -50,9 +59,20 @@ impl SessionFlags {
     }
 
     pub fn settings(&self) -> Settings {
-        let provider = if self.mock { Some("mock".into()) } else { self.model.clone() };
+        let provider = match &self.base_url {
+            Some(url) => Some(format!("{url}#{}", self.model.as_deref().unwrap_or_default())),
+            None if self.mock => Some("mock".into()),
+            None => self.model.clone(),
+        };
         let work = if self.plan { Some(Work::Plan) } else { None };
-        Settings { provider, delegation: self.mode, edits: self.edits, work, ..Default::default() }
+        Settings {
+            provider,
+            effort: self.effort,
+            delegation: self.mode,
+            edits: self.edits,
+            work,
+            ..Default::default()
+        }
     }
 }
 
@@ -128,6 +148,14 @@ where
     Word: FromStr<Err = serde::de::value::Error> + Clone + Send + Sync + 'static,
 {
     PossibleValuesParser::new(words).try_map(|word| word.parse::<Word>())
+}
+
+/// The daemon knows an address from a name by its scheme, and the model follows a `#`.
+fn base_url(text: &str) -> Result<String, &'static str> {
+    if !text.contains("://") || text.contains('#') {
+        return Err("give a whole URL without a #, such as http://127.0.0.1:8080/v1");
+    }
+    Ok(text.trim().into())
 }
 
 /// A switch that is not given must leave the setting as it is, rather than make it false.

@@ -12,8 +12,8 @@ use futures_util::future::BoxFuture;
 
 use crate::daemon::Daemon;
 use crate::features::{
-    automations, context, git, instructions, mcp, permissions, plugins, scripts, sessions, shell,
-    skills, stats, subagents, undo, workflows,
+    automations, context, git, instructions, mcp, models, permissions, plugins, scripts, sessions,
+    shell, skills, stats, subagents, undo, workflows,
 };
 use crate::invocation::{Invocation, columns, report};
 use crate::{lifecycle, params};
@@ -40,7 +40,8 @@ macro_rules! commands {
 
 commands! {
     "help", "", "List the commands" => help;
-    "model", "[NAME]", "List the providers, or switch to one" => sessions::commands::model;
+    "model", "[NAME]", "List the models, or switch to one" => models::commands::model;
+    "effort", "[LEVEL]", "Show or set how much the model reasons" => models::commands::effort;
     "mode", "[edits|agent|work MODE]", "Show or set the edit mode, the delegation and plan mode" => permissions::commands::mode;
     "permissions", "", "Show the trust, the sandbox and the rules" => permissions::commands::permissions;
     "until", "[COMMAND|off]", "Show or set the check that must pass before a turn is done" => sessions::until::command;

@@ -183,6 +183,7 @@ fn count_agent(run: &mut WorkflowRun, agent: &WorkflowAgent) {
 fn update_settings(settings: &mut Settings, change: Settings) {
     let Settings {
         provider,
+        effort,
         edits,
         work,
         delegation,
@@ -195,6 +196,7 @@ fn update_settings(settings: &mut Settings, change: Settings) {
         on_ask,
     } = change;
     set_option(&mut settings.provider, provider);
+    set_option(&mut settings.effort, effort);
     set_option(&mut settings.edits, edits);
     set_option(&mut settings.work, work);
     set_option(&mut settings.delegation, delegation);

@@ -12,6 +12,7 @@ methods! {
         "config/reload": ReloadConfig -> ConfigReport,
         "setup/find": FindProviders -> Offers,
         "setup/apply": ApplySetup -> ConfigReport,
+        "model/list": ListModels -> Models,
         "folder/get": GetFolder -> Folder,
         "folder/trust": TrustFolder -> Folder,
         "folder/files": FindFiles -> Files,

@@ -8,8 +8,11 @@ use serde::{Deserialize, Deserializer};
 /// How a session works. A field that is left out keeps its value.
 #[apply(params)]
 pub struct Settings {
-    /// The name of a provider instance, or an unambiguous start of one.
+    /// The name of a provider instance, or an unambiguous start of one. `INSTANCE/MODEL` is another
+    /// model of that instance, and `URL#MODEL` a model at an address that the config needn't have.
     pub provider: Option<String>,
+    /// How much the model reasons. It gets the nearest effort that it takes.
+    pub effort: Option<Effort>,
     pub edits: Option<EditMode>,
     pub work: Option<Work>,
     pub delegation: Option<Delegation>,
@@ -55,6 +58,26 @@ pub enum Delegation {
     #[default]
     FanOut,
     Single,
+    // This stands for a word from a later version, and is read only in what the daemon sends.
+    #[serde(skip_deserializing)]
+    #[schemars(skip)]
+    Unknown,
+}
+
+#[apply(word)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
+pub enum Effort {
+    /// The instance's `reasoning`, or else the model's own.
+    #[default]
+    Default,
+    #[serde(alias = "off")]
+    None,
+    Minimal,
+    Low,
+    Medium,
+    High,
+    Xhigh,
+    Max,
     // This stands for a word from a later version, and is read only in what the daemon sends.
     #[serde(skip_deserializing)]
     #[schemars(skip)]
@@ -133,6 +156,7 @@ pub(crate) fn lenient_option<'de, D: Deserializer<'de>>(
 #[serde(rename_all = "camelCase")]
 struct LenientSettings {
     provider: Option<String>,
+    effort: Option<String>,
     edits: Option<String>,
     work: Option<String>,
     delegation: Option<String>,
@@ -157,6 +181,7 @@ impl From<LenientSettings> for Settings {
     fn from(sent: LenientSettings) -> Self {
         Self {
             provider: sent.provider,
+            effort: sent.effort.map(|word| word.parse().unwrap_or(Effort::Unknown)),
             edits: sent.edits.map(|word| word.parse().unwrap_or(EditMode::Unknown)),
             work: sent.work.map(|word| word.parse().unwrap_or(Work::Unknown)),
             delegation: sent.delegation.map(|word| word.parse().unwrap_or(Delegation::Unknown)),

@@ -3,13 +3,14 @@
 use agent_client_protocol::v1::schema::{
     self as acp, SessionConfigOption, SessionConfigOptionCategory, SessionConfigSelectOption,
 };
-use cxagent_protocol::{ConfigReport, Delegation, EditMode, Session, Settings, Work};
+use cxagent_protocol::{ConfigReport, Delegation, EditMode, Effort, Session, Settings, Work};
 
 use super::editor::invalid;
 use crate::render::lifted_guards;
 
 pub const MODE: &str = "mode";
 const MODEL: &str = "model";
+const EFFORT: &str = "effort";
 const DELEGATION: &str = "delegation";
 const WORK: &str = "work";
 
@@ -30,6 +31,17 @@ const WORKS: [(Work, &str, &str); 2] = [
     (Work::Plan, "Plan", "Only reads, until you approve its plan"),
 ];
 
+const EFFORTS: [(Effort, &str, &str); 8] = [
+    (Effort::Default, "Default", "What the config or the model chooses"),
+    (Effort::None, "None", "No reasoning, or the least that the model allows"),
+    (Effort::Minimal, "Minimal", "Hardly any reasoning"),
+    (Effort::Low, "Low", "Quick and cheap"),
+    (Effort::Medium, "Medium", "For everyday work"),
+    (Effort::High, "High", "For hard problems"),
+    (Effort::Xhigh, "Extra high", "For long and hard work"),
+    (Effort::Max, "Max", "The most that the model allows"),
+];
+
 pub fn describe(session: &Session, config: &ConfigReport) -> Vec<SessionConfigOption> {
     let settings = &session.settings;
     let mode = select(MODE, "Mode", settings.edits.unwrap_or_default(), &edit_modes(session));
@@ -40,6 +52,8 @@ pub fn describe(session: &Session, config: &ConfigReport) -> Vec<SessionConfigOp
     }
     options.push(select(DELEGATION, "Sub-agents", delegation, &DELEGATIONS));
     options.push(select(WORK, "Work", settings.work.unwrap_or_default(), &WORKS));
+    let effort = select(EFFORT, "Effort", settings.effort.unwrap_or_default(), &EFFORTS);
+    options.push(effort.category(SessionConfigOptionCategory::ThoughtLevel));
     options
 }
 
@@ -71,9 +85,12 @@ pub fn parse(id: &str, value: &acp::SessionConfigOptionValue) -> Result<Settings
         DELEGATION => {
             Settings { delegation: Some(value.0.parse().map_err(unknown)?), ..Default::default() }
         }
+        EFFORT => {
+            Settings { effort: Some(value.0.parse().map_err(unknown)?), ..Default::default() }
+        }
         WORK => Settings { work: Some(value.0.parse().map_err(unknown)?), ..Default::default() },
         _ => Err(invalid(format!(
-            "there is no option {id}; use {MODE}, {MODEL}, {DELEGATION} or {WORK}"
+            "there is no option {id}; use {MODE}, {MODEL}, {EFFORT}, {DELEGATION} or {WORK}"
         )))?,
     })
 }

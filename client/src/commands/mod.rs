@@ -18,6 +18,7 @@ mod generated;
 mod interactive;
 mod log;
 mod mcp;
+mod models;
 mod proxy;
 mod rpc;
 mod rules;
@@ -97,6 +98,7 @@ subcommands! {
     skills::Skills,
     skills::Docs,
     mcp::Mcp,
+    models::Models,
     setup::Setup,
     config::Config,
     doctor::Doctor,

@@ -10,6 +10,7 @@ pub mod git;
 pub mod hooks;
 pub mod instructions;
 pub mod mcp;
+pub mod models;
 pub mod network;
 pub mod permissions;
 pub mod plugins;

@@ -2,8 +2,8 @@
 
 use super::table::{Registered, Table};
 use crate::features::{
-    automations, control, doctor, files, mcp, network, permissions, plugins, script_dispatch,
-    sessions, setup, skills, stats, subagents, undo, workflows,
+    automations, control, doctor, files, mcp, models, network, permissions, plugins,
+    script_dispatch, sessions, setup, skills, stats, subagents, undo, workflows,
 };
 use crate::{lifecycle, slash};
 
@@ -16,6 +16,7 @@ pub fn add_all(table: &mut Table) -> Registered {
     table.method(setup::find_providers)?;
     table.method_while_connected(setup::apply_setup)?;
     table.method_while_connected(doctor::doctor)?;
+    table.method(models::list)?;
     table.method(stats::get)?;
     table.method(stats::clear)?;
 

@@ -223,7 +223,8 @@ fn modes_and_models_stay_in_step_with_other_clients() {
     daemon.configure(json!({"providers": {"other": daemon.model.provider()}}));
     let mut editor = Editor::start(&daemon);
     let session = editor.new_session();
-    let current = |mode, model| json!([{"currentValue": mode}, {"currentValue": model}, {}, {}]);
+    let current =
+        |mode, model| json!([{"currentValue": mode}, {"currentValue": model}, {}, {}, {}]);
     assert_has(&editor.seen[1]["result"]["configOptions"], current("accept-edits", "test"));
 
     let set =

@@ -8,6 +8,7 @@ mod failures;
 mod fallback;
 mod images;
 mod kinds;
+mod models;
 mod outages;
 mod quirks;
 mod server;

@@ -14,6 +14,7 @@ use cxagent_protocol::{
     Outcome, Prompt, ReadEvents, Session, SessionKind, Settings, Status, Until,
 };
 
+use super::models::note_unconfigured;
 use crate::daemon::{Daemon, DaemonClient};
 use crate::exit::Exit;
 use crate::flags::{SessionFlags, TurnFlags, parse_cost};
@@ -108,6 +109,7 @@ impl Run {
         let needs_check = prompt.until.is_some();
         let session = self.open_session(&mut client).await?;
         let session_id = session.id.clone();
+        self.note_model(&client, &session).await?;
         let turn = match self.start(&mut client, session, prompt, &mut dialog, &watchdog).await? {
             Started::Turn(turn) => *turn,
             Started::NoTurn(output) => {
@@ -133,6 +135,15 @@ impl Run {
             output::note(format!("Any jobs run on; `cxagent close {id}` ends them."));
         }
         finished.report(&watchdog)
+    }
+
+    async fn note_model(&self, client: &DaemonClient, session: &Session) -> Result<()> {
+        // A new session has the whole name, of which the flag may give only a part.
+        let flag = self.session_flags.settings().provider.filter(|_| session.created != Some(true));
+        match flag.as_ref().or(session.settings.provider.as_ref()) {
+            Some(provider) if !self.view.quiet => note_unconfigured(client, provider).await,
+            _ => Ok(()),
+        }
     }
 
     /// Whether the session is closed after the turn, and expires later.

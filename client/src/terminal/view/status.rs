@@ -1,6 +1,6 @@
 //! The line under the composer.
 
-use cxagent_protocol::{ConfigReport, ContextUse, EditMode, OnAsk, Session, Work};
+use cxagent_protocol::{ConfigReport, ContextUse, EditMode, Effort, OnAsk, Session, Work};
 
 use super::rows::{INDENT, muted};
 use crate::output::{Line, PLAIN};
@@ -83,6 +83,7 @@ pub fn context(context: ContextUse) -> Line {
 }
 
 /// The model's own name, without the folder or the maker before it, or else the instance's.
+/// An effort that the session sets follows it.
 fn model(session: &Session, config: &ConfigReport) -> String {
     let of_turn = session.overrides.as_ref().and_then(|turn| turn.provider.as_ref());
     let Some(name) =
@@ -91,8 +92,13 @@ fn model(session: &Session, config: &ConfigReport) -> String {
         return "no model".into();
     };
     let provider = config.providers.iter().find(|provider| provider.name == *name);
-    let model = provider.and_then(|provider| provider.model.rsplit('/').next());
-    model.filter(|model| !model.is_empty()).unwrap_or(name).into()
+    let model = provider.map_or(name, |provider| &provider.model).rsplit(['/', '#']).next();
+    let model = model.filter(|model| !model.is_empty()).unwrap_or(name);
+    let of_turn = session.overrides.as_ref().and_then(|turn| turn.effort);
+    match of_turn.or(session.settings.effort) {
+        None | Some(Effort::Default) => model.into(),
+        Some(effort) => format!("{model} ({effort})"),
+    }
 }
 
 fn join(parts: &[Part], highest_rank: u8) -> Line {

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use cxagent_os::Env;
-use cxagent_protocol::Currency;
+use cxagent_protocol::Effort;
 use serde_json::{Map, Value};
 
+use crate::pricing::Pricing;
 use crate::template::Template;
 
 /// From this many tokens on, a window has room for the full prompt.
@@ -16,6 +17,7 @@ const FULL_PROFILE_WINDOW: u64 = 64_000;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ProviderConfig {
     pub name: String,
+    pub origin: Origin,
     pub kind: ProviderKind,
     /// The name of the model. It may name variables, which [`ProviderConfig::model_in`] replaces.
     pub model: String,
@@ -39,10 +41,75 @@ pub struct ProviderConfig {
     pub fallback: Vec<String>,
 }
 
+/// Where an instance comes from.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Origin {
+    #[default]
+    Config,
+    /// Another model of the config's instance with this name.
+    Instance(String),
+    /// The service of this name, whose key is in the environment.
+    Service(&'static str),
+    /// An address that was given in place of a name.
+    Address,
+}
+
 impl ProviderConfig {
-    /// The full name of one of this instance's keys in the config file, for messages.
+    /// The instance `INSTANCE/MODEL`. It has all but what belongs to this instance's own model.
+    pub fn with_model(&self, model: &str) -> Self {
+        let instance = self.instance_name();
+        let origin = match &self.origin {
+            Origin::Config => Origin::Instance(instance.into()),
+            origin => origin.clone(),
+        };
+        let separator = if origin == Origin::Address { '#' } else { '/' };
+        Self {
+            name: format!("{instance}{separator}{model}"),
+            origin,
+            model: model.into(),
+            context_window: None,
+            max_output_tokens: None,
+            reasoning: None,
+            pricing: None,
+            ..self.clone()
+        }
+    }
+
+    /// The name without the model that it may end in.
+    pub fn instance_name(&self) -> &str {
+        match &self.origin {
+            Origin::Config => &self.name,
+            Origin::Instance(name) => name,
+            Origin::Service(name) => name,
+            Origin::Address => self.name.split('#').next().unwrap_or_default(),
+        }
+    }
+
+    /// Says, for messages, where one of this instance's keys is set. Mostly that is the config file.
     pub(crate) fn key_path(&self, key: &str) -> String {
-        format!("providers.{}.{key}", self.name)
+        match (&self.origin, key) {
+            (Origin::Instance(_) | Origin::Service(_) | Origin::Address, "model") => {
+                "the model's name".into()
+            }
+            (Origin::Address, "apiKey") => "CXAGENT_API_KEY".into(),
+            (Origin::Address, "baseUrl") => "--base-url".into(),
+            (Origin::Service(name), "baseUrl") => format!("{}_BASE_URL", name.to_uppercase()),
+            (Origin::Service(_), "apiKey") => {
+                let mut templates =
+                    self.api_key.iter().chain(self.headers.iter().map(|(_, value)| value));
+                templates.find_map(|key| key.variables().next()).unwrap_or("the key").into()
+            }
+            (Origin::Address, _) => format!("{key} of an instance in the config"),
+            _ => format!("providers.{}.{key}", self.instance_name()),
+        }
+    }
+
+    /// The reasoning that is asked for. A session's effort takes the place of the instance's setting.
+    pub fn reasoning_at(&self, effort: Option<Effort>) -> Option<ReasoningSetting> {
+        match effort {
+            None | Some(Effort::Default | Effort::Unknown) => self.reasoning.clone(),
+            Some(effort) => Some(ReasoningSetting::Effort(effort.to_string())),
+        }
     }
 
     /// The profile for a model with this window. OpenAI and Anthropic have only large windows.
@@ -150,14 +217,4 @@ pub enum ReasoningSetting {
     On,
     Effort(String),
     Budget(u64),
-}
-
-/// Prices per million tokens. The two cache prices default to `input`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Pricing {
-    pub input: f64,
-    pub output: f64,
-    pub cached_input: Option<f64>,
-    pub cache_write: Option<f64>,
-    pub currency: Currency,
 }

@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use reqwest::RequestBuilder;
 use tokio::time::timeout;
 
+use crate::adaptation::Adaptation;
 use crate::config::Concurrency;
 use crate::error::fault::Fault;
 use crate::error::retry::Retry;
@@ -62,7 +63,7 @@ impl HttpModel {
         let config = instance.config();
         let is_limited = matches!(config.concurrency, Concurrency::Auto | Concurrency::Limit(1..));
         let mut may_replace_key = config.api_key_command.is_some();
-        let mut sends_reasoning = true;
+        let mut adaptation = Adaptation::new(instance, request);
         let mut waiting = Waiting::default();
         loop {
             let slot = instance.server.slots.acquire(caller, is_limited, on_progress).await;
@@ -70,10 +71,11 @@ impl HttpModel {
             let sends_images = !instance.rejects_images.load(Relaxed);
             let format = instance.format().wire();
             // The body is made only with a slot in hand, so that a long queue holds no bodies.
-            let body = self.encode(format, request, caller, sends_reasoning, sends_images).await?;
+            let body = self.encode(format, request, caller, &adaptation, sends_images).await?;
             let mut error =
                 match self.attempt(format, body, request.deadline, &waiting, on_progress).await {
-                    Ok(TimedReply { reply, prefill }) => {
+                    Ok(TimedReply { mut reply, prefill }) => {
+                        adaptation.confirm(&mut reply);
                         instance.server.record_answer();
                         if !reply.calls.is_empty() {
                             slot.linger(prefill);
@@ -96,11 +98,10 @@ impl HttpModel {
                 may_replace_key = false;
                 tracing::warn!("retrying request with a new key: {}", error.log_summary());
                 instance.connection.replace_key(key.as_ref(), env).await?;
+            } else if adaptation.adapt_to(&error) {
+                announce_retry(&error, Duration::ZERO, on_progress);
             } else if request.deadline.is_some() {
                 return Err(error);
-            } else if error.retry == Retry::WithoutReasoning && sends_reasoning {
-                sends_reasoning = false;
-                announce_retry(&error, Duration::ZERO, on_progress);
             } else if error.retry == Retry::WithoutImages && sends_images {
                 instance.rejects_images.store(true, Relaxed);
                 announce_retry(&error, Duration::ZERO, on_progress);
@@ -118,7 +119,7 @@ impl HttpModel {
         format: &dyn WireFormat,
         request: &Request<'_>,
         caller: &Caller,
-        sends_reasoning: bool,
+        adaptation: &Adaptation<'_>,
         sends_images: bool,
     ) -> Result<Bytes, ProviderError> {
         let instance = &self.instance;
@@ -133,9 +134,10 @@ impl HttpModel {
             request: &request,
             config,
             profile: &instance.connection.target.profile,
+            facts: &adaptation.facts(),
             window: instance.window(),
             conversation_id: &caller.agent,
-            producer: if sends_reasoning { Some(&instance.producer) } else { None },
+            producer: Some(&adaptation.producer()),
         };
         let body = format.encode(&input).map_err(|error| {
             let cause = format!("the request can't be written as JSON: {error}");
@@ -206,7 +208,10 @@ impl HttpModel {
             reading.await?
         };
         http::drain(response);
-        let reply = partial.into_reply(&self.instance.producer, target.config.pricing);
+        // A cost that the server reports is better than any price but the config's.
+        let pricing =
+            if partial.has_cost() { target.config.pricing } else { self.instance.facts().pricing };
+        let reply = partial.into_reply(&self.instance.producer, pricing);
         Ok(TimedReply { reply, prefill: prefill.unwrap_or_default() })
     }
 }

@@ -13,6 +13,8 @@ use crate::config::{Concurrency, ProviderConfig};
 use crate::connection::Connection;
 use crate::discover::{self, ServerInfo};
 use crate::error::ProviderError;
+use crate::facts::ModelFacts;
+use crate::lessons::{self, Lesson, Lessons};
 use crate::server::Server;
 use crate::wire::encoding::RESERVED_KEYS;
 
@@ -26,6 +28,7 @@ pub struct Instance {
     pub producer: String,
     /// This is set once the server has refused an image, which would fail every later request.
     pub rejects_images: AtomicBool,
+    pub lessons: Lessons,
     info: Mutex<ServerInfo>,
     /// When the server last answered, unless there is reason to doubt that answer.
     queried_at: Mutex<Option<Instant>>,
@@ -38,7 +41,9 @@ impl Instance {
         let target = &connection.target;
         let route = target.format.wire().route();
         let producer = format!("{}/{route} {}", target.address.host(), target.config.model);
+        let subject = format!("{} {producer}", target.address.origin());
         Self {
+            lessons: Lessons::load(&server.state_dir, &subject),
             connection,
             server,
             producer,
@@ -103,7 +108,7 @@ impl Instance {
 
     fn has_fresh_info(&self) -> bool {
         // A hosted model keeps its window, and the list that tells it can be megabytes long.
-        if self.connection.target.profile.is_hosted && self.info.lock().window.is_some() {
+        if self.connection.target.profile.is_hosted && self.info.lock().model.window.is_some() {
             return true;
         }
         self.queried_at.lock().is_some_and(|time| time.elapsed() < SERVER_INFO_LIFETIME)
@@ -117,9 +122,22 @@ impl Instance {
 
     /// The window that a request really gets.
     pub fn window(&self) -> Option<u64> {
+        self.facts().window
+    }
+
+    /// All that is known of the model by now.
+    pub fn facts(&self) -> ModelFacts {
         let info = *self.info.lock();
+        let mut told = info.model;
+        told.is_self_run |= self.format() == Format::Ollama;
+        let host = self.connection.target.address.host();
+        let mut facts = ModelFacts::gather(self.config(), host, told);
         let wanted = self.configured_window().or(info.window_to_ask_for);
-        [wanted, info.window].into_iter().flatten().min()
+        let learnt = self.lessons.window().filter(|_| facts.is_hosted);
+        let windows = [wanted, told.window, learnt];
+        facts.window = windows.into_iter().flatten().min().or(facts.window);
+        lessons::apply(&self.lessons.all(), &mut facts);
+        self.format().narrow(facts)
     }
 
     fn configured_window(&self) -> Option<u64> {
@@ -142,7 +160,7 @@ impl Instance {
         let info = *self.info.lock();
         let mut warnings = Vec::new();
         if let Some(configured) = self.configured_window()
-            && let Some(real) = info.window
+            && let Some(real) = self.window()
             && configured > real
         {
             warnings.push(format!(
@@ -163,6 +181,10 @@ impl Instance {
                 config.model,
                 config.key_path("model")
             ));
+        }
+        if config.reasoning.is_some() && self.lessons.all().contains(&Lesson::NoReasoning) {
+            let key = config.key_path("reasoning");
+            warnings.push(format!("{key} is ignored, because the server refuses it."));
         }
         for key in RESERVED_KEYS {
             if config.extra_body.contains_key(key) {

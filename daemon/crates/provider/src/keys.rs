@@ -9,6 +9,7 @@ use reqwest::Url;
 use crate::config::ProviderConfig;
 use crate::providers::Providers;
 use crate::secrets::{Secrets, names_a_secret};
+use crate::services;
 use crate::template::Template;
 
 /// A shorter key is a stand-in such as `ollama`, and hiding it would garble the files that are read.
@@ -30,6 +31,9 @@ impl Providers {
         let mut keys = Keys::default();
         for provider in providers.values() {
             keys.add_instance(provider, env);
+        }
+        for variable in services::key_variables(!providers.is_empty()) {
+            keys.add_variable(variable, env);
         }
         for instance in self.instances() {
             if let Some(key) = instance.connection.key() {

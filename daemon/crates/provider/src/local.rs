@@ -50,8 +50,10 @@ impl LocalServer {
         self.start_if_down(argv, connection, env).await.map_err(|error| {
             let cause =
                 one_line(&connection.hide_secrets(&format!("its server did not start: {error:#}")));
-            let fix =
-                format!("Check providers.{0}.command and providers.{0}.baseUrl.", config.name);
+            let fix = format!(
+                "Check providers.{0}.command and providers.{0}.baseUrl.",
+                config.instance_name()
+            );
             let mut error = ProviderError::new(Failure::Config, config, &cause, &fix);
             error.outage = Some(Outage::Lasting);
             error
@@ -73,7 +75,8 @@ impl LocalServer {
         let config = &connection.target.config;
         let mut current = self.running.lock().await;
         let was_edited = |running: &mut ServerProcess| {
-            running.instance == config.name && (running.argv != argv || running.env != config.env)
+            running.instance == config.instance_name()
+                && (running.argv != argv || running.env != config.env)
         };
         if let Some(outdated) = current.take_if(was_edited) {
             outdated.stop().await;
@@ -104,7 +107,8 @@ impl ServerProcess {
         client_env: &Env,
         state_dir: &Path,
     ) -> Result<Self> {
-        let name = config.name.replace(|character: char| !character.is_alphanumeric(), "-");
+        let name =
+            config.instance_name().replace(|character: char| !character.is_alphanumeric(), "-");
         let log = state_dir.join(format!("server-{name}.log"));
         let mut options = fs::OpenOptions::new();
         let output = options.write(true).create(true).truncate(true).mode(0o600).open(&log);
@@ -131,7 +135,7 @@ impl ServerProcess {
         );
         Ok(Self {
             process,
-            instance: config.name.clone(),
+            instance: config.instance_name().into(),
             argv: argv.into(),
             env: config.env.clone(),
             log,

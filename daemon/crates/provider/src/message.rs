@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cxagent_protocol::{ToolCall, Usage};
+use cxagent_protocol::{Effort, ToolCall, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -24,6 +24,8 @@ pub struct Request<'a> {
     pub forbid_tools: bool,
     /// Lowers the instance's output cap.
     pub max_output_tokens: Option<u64>,
+    /// Takes the place of the instance's `reasoning`.
+    pub effort: Option<Effort>,
     /// Makes one attempt only, which fails this long after it got its slot.
     pub deadline: Option<Duration>,
     /// Where to write the request body.

@@ -6,9 +6,11 @@ use cxagent_os::Env;
 
 use crate::config::ProviderConfig;
 use crate::error::ProviderError;
+use crate::facts::ModelFacts;
 use crate::http_model::HttpModel;
 use crate::instance::Instance;
 use crate::message::{Caller, OnProgress, Reply, Request};
+use crate::pricing::Pricing;
 use crate::profile::ModelProfile;
 use crate::responder::Responder;
 
@@ -70,24 +72,22 @@ impl Model {
 
     /// The tokens that a request really gets, if that is known.
     pub fn window(&self) -> Option<u64> {
-        match self.instance() {
-            Some(instance) => instance.window(),
-            None => self.config.context_window,
-        }
+        self.facts().window
     }
 
-    pub fn pricing(&self) -> Option<crate::Pricing> {
-        self.config.pricing
-    }
-
-    pub fn is_hosted(&self) -> bool {
-        let is_remote =
-            |instance: &Instance| !crate::is_loopback(instance.connection.target.address.base());
-        self.instance().is_some_and(is_remote)
-    }
-
+    /// The most tokens that a reply can have, if that is known.
     pub fn output_limit(&self) -> Option<u64> {
-        self.config.max_output_tokens
+        self.config.max_output_tokens.or(self.facts().max_output)
+    }
+
+    /// The prices from the config, or else the server's, or else the catalogue's.
+    pub fn pricing(&self) -> Option<Pricing> {
+        self.facts().pricing
+    }
+
+    /// Whether the model has a server that was not found to run it itself.
+    pub fn is_hosted(&self) -> bool {
+        self.facts().is_hosted
     }
 
     /// How many requests the server takes at once, if it says.
@@ -106,6 +106,10 @@ impl Model {
         if let Some(instance) = self.instance() {
             instance.query_server().await;
         }
+    }
+
+    fn facts(&self) -> ModelFacts {
+        self.instance().map_or_else(|| ModelFacts::of_config(&self.config), Instance::facts)
     }
 
     fn instance(&self) -> Option<&Instance> {

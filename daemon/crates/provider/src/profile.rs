@@ -2,6 +2,7 @@
 
 use crate::auth::Auth;
 use crate::call_id::CallIdRule;
+use crate::catalogue::{self, is_in_domain};
 use crate::family::Family;
 
 /// OpenAI, Azure, DeepSeek and Groq take this many tools, and no service is known to take fewer.
@@ -149,7 +150,8 @@ impl ModelProfile {
         let service = SERVICES.iter().find(|(domain, _)| is_in_domain(host, domain));
         let mut profile = match service {
             Some((_, profile)) => *profile,
-            None => SELF_HOSTED,
+            None if catalogue::models_at(host).is_empty() => SELF_HOSTED,
+            None => HOSTED,
         };
         let model = model.to_lowercase();
         if MISTRAL_FAMILIES.iter().any(|family| model.contains(family)) {
@@ -210,13 +212,6 @@ const fn with_mistral_template(profile: ModelProfile) -> ModelProfile {
         call_ids: CallIdRule::NineAlphanumerics,
         needs_reply_after_results: true,
         ..profile
-    }
-}
-
-fn is_in_domain(host: &str, domain: &str) -> bool {
-    match host.strip_suffix(domain) {
-        Some(subdomain) => subdomain.is_empty() || subdomain.ends_with('.'),
-        None => false,
     }
 }
 

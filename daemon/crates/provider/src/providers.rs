@@ -9,7 +9,7 @@ use cxagent_protocol::Endpoint;
 use parking_lot::Mutex;
 
 use crate::codec::Format;
-use crate::config::{Concurrency, ProviderConfig};
+use crate::config::{Concurrency, Origin, ProviderConfig};
 use crate::connection::{Connection, Target, resolve_address};
 use crate::discover;
 use crate::error::ProviderError;
@@ -19,6 +19,7 @@ use crate::message::Caller;
 use crate::mock::Mock;
 use crate::model::Model;
 use crate::server::Server;
+use crate::services;
 
 /// Sessions can each bring a key of their own, so the oldest instances are forgotten.
 const MAX_INSTANCES: usize = 64;
@@ -45,7 +46,10 @@ impl Providers {
     /// Adopts a new config. Its limits apply at once, also to requests that already wait.
     pub fn configure(&self, providers: &BTreeMap<String, Arc<ProviderConfig>>) {
         let is_current = |instance: &ProviderConfig| {
-            let Some(current) = providers.get(&instance.name) else { return false };
+            let Some(current) = providers.get(instance.instance_name()) else { return false };
+            if instance.origin != Origin::Config {
+                return current.with_model(&instance.model) == *instance;
+            }
             // An instance in use has the variables in its model's name replaced.
             let model = if current.model.contains("${") { &current.model } else { &instance.model };
             **current == ProviderConfig { model: model.clone(), ..instance.clone() }
@@ -74,10 +78,9 @@ impl Providers {
         config: Arc<ProviderConfig>,
         env: &Env,
     ) -> Result<Model, ProviderError> {
-        let Some(format) = Format::of_kind(config.kind) else {
+        let Some(instance) = self.idle_instance(config.clone(), env)? else {
             return Ok(Model::in_process(config, Arc::new(Mock)));
         };
-        let instance = self.instance_for(Target::resolve(config, format, env)?)?;
         instance.connection.ensure_key(env).await?;
         instance.ensure_server(env).await?;
         instance.refresh_server_info().await;
@@ -92,7 +95,8 @@ impl Providers {
     ) -> Result<Vec<String>, ProviderError> {
         let Some(format) = Format::of_kind(config.kind) else { return Ok(Vec::new()) };
         let connection = Connection::new(Target::resolve(config, format, env)?, &self.clients)?;
-        discover::models(&connection).await
+        let models = discover::models(&connection).await?;
+        Ok(models.into_iter().map(|(name, _)| name).collect())
     }
 
     pub fn endpoints(&self) -> Vec<Endpoint> {
@@ -114,6 +118,17 @@ impl Providers {
 
     pub(crate) fn instances(&self) -> Vec<Arc<Instance>> {
         self.instances.lock().iter().cloned().collect()
+    }
+
+    /// The instance, without a key's command being run or a server started. The mock has none.
+    pub(crate) fn idle_instance(
+        &self,
+        config: Arc<ProviderConfig>,
+        env: &Env,
+    ) -> Result<Option<Arc<Instance>>, ProviderError> {
+        let config = services::completed(config, env)?;
+        let Some(format) = Format::of_kind(config.kind) else { return Ok(None) };
+        self.instance_for(Target::resolve(config, format, env)?).map(Some)
     }
 
     fn instance_for(&self, target: Target) -> Result<Arc<Instance>, ProviderError> {

@@ -11,6 +11,7 @@ use crate::local::LocalServer;
 use crate::slots::Slots;
 
 pub struct Server {
+    pub state_dir: PathBuf,
     pub slots: Slots,
     /// The process of the server, for when the daemon has to start it.
     pub process: LocalServer,
@@ -24,6 +25,7 @@ impl Server {
         let digest = Sha256::digest(origin);
         let name: String = digest.iter().take(16).map(|byte| format!("{byte:02x}")).collect();
         Self {
+            state_dir: state_dir.into(),
             slots: Slots::default(),
             process: LocalServer::new(state_dir),
             has_answered: AtomicBool::new(false),

@@ -1,9 +1,7 @@
-//! `/rename`, `/sessions` and `/model`.
+//! `/rename` and `/sessions`.
 
 use cxagent_core::session::{Error, Result};
-use cxagent_protocol::{
-    CommandOutput, ConfigReport, ConfigureSession, GetSession, ListSessions, Session, Settings,
-};
+use cxagent_protocol::{CommandOutput, ConfigureSession, GetSession, ListSessions, Session};
 use serde_json::json;
 
 use super::configure::configure;
@@ -67,31 +65,4 @@ fn session_row(session: &Session, current_id: &str, shows_folder: bool) -> [Stri
         session.title.clone()
     };
     [format!("{mark} {:.6}", session.id), session.name.clone().unwrap_or_default(), status, title]
-}
-
-pub async fn model(invocation: Invocation) -> Result<CommandOutput> {
-    if invocation.argument.is_empty() {
-        return list_providers(&invocation);
-    }
-    let session_id = invocation.session_id();
-    let settings = Settings { provider: Some(invocation.argument), ..Default::default() };
-    let request = ConfigureSession { session_id, settings, ..Default::default() };
-    let session = configure(invocation.daemon, request).await?;
-    say(format!("This session now uses {}.", session.settings.provider.unwrap_or_default()))
-}
-
-fn list_providers(invocation: &Invocation) -> Result<CommandOutput> {
-    let snapshot = invocation.daemon.core.config();
-    let ConfigReport { providers, default_provider, .. } = snapshot.report();
-    if providers.is_empty()
-        && let Err(advice) = snapshot.provider(None)
-    {
-        return say(advice.to_string());
-    }
-    let current = invocation.session.state().settings.provider.clone().or(default_provider);
-    let rows = providers.iter().map(|provider| {
-        let mark = if current.as_ref() == Some(&provider.name) { '*' } else { ' ' };
-        [format!("{mark} {}", provider.name), provider.kind.clone(), provider.model.clone()]
-    });
-    report(columns(rows), &json!({ "current": current, "providers": providers }))
 }

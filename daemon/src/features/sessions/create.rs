@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use cxagent_core::session::{self, Error, Origin, Result, SessionHandle, new_id};
+use cxagent_os::Env;
 use cxagent_protocol::{
     ContextUse, CreateSession, Delegation, OnAsk, Session, SessionKind, SessionUpdated, Settings,
     code,
@@ -90,7 +91,10 @@ fn create_new(
     let env = env.map(params::check_env).transpose()?;
     let snapshot = daemon.core.config();
     // A session may start without a provider. Its first prompt then gets the error.
-    let provider = snapshot.provider(settings.provider.as_deref()).ok();
+    let provider = match &settings.provider {
+        Some(name) => snapshot.provider(Some(name)).ok(),
+        None => snapshot.default_provider(&env.clone().unwrap_or_else(Env::of_requester)),
+    };
     let defaults = Settings {
         provider: provider.as_ref().map(|provider| provider.name.clone()),
         edits: Some(snapshot.config.permissions.edits),

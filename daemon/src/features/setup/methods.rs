@@ -8,20 +8,20 @@ use cxagent_os::Env;
 use cxagent_protocol::{ApplySetup, ConfigReport, FindProviders, Offer, Offers, code};
 use futures_util::future::join_all;
 
-use super::ranking;
-use super::sources::{SOURCES, Source};
+use super::sources::Source;
 use crate::daemon::Daemon;
 use crate::features::doctor;
 use crate::params::env_or_own;
 
 pub async fn find_providers(daemon: Arc<Daemon>, request: FindProviders) -> Result<Offers> {
     let env = env_or_own(request.env)?;
-    let outcomes = join_all(SOURCES.iter().map(|source| offer_of(&daemon, source, &env))).await;
+    let sources: Vec<_> = Source::all().collect();
+    let outcomes = join_all(sources.iter().map(|source| offer_of(&daemon, source, &env))).await;
     let mut found = Offers::default();
-    for (source, outcome) in SOURCES.iter().zip(outcomes) {
+    for (source, outcome) in sources.iter().zip(outcomes) {
         match outcome {
             Ok(offer) => found.offers.push(offer),
-            Err(reason) => found.missing.push(format!("{}: {reason}", source.name)),
+            Err(reason) => found.missing.push(format!("{}: {reason}", source.name())),
         }
     }
     Ok(found)
@@ -30,23 +30,19 @@ pub async fn find_providers(daemon: Arc<Daemon>, request: FindProviders) -> Resu
 async fn offer_of(daemon: &Daemon, source: &Source, env: &Env) -> anyhow::Result<Offer> {
     let instance = source.addition("any", env)?.instance()?;
     let listed = daemon.core.providers.models(instance.clone(), env).await;
-    let listed = listed.map_err(|error| anyhow!(error.cause))?;
-    let models = ranking::best_first(listed, source.favourite);
-    ensure!(!models.is_empty(), "{} has no model", source.base_url(env));
-    Ok(Offer {
-        name: source.name.into(),
-        kind: instance.kind.to_string(),
-        base_url: source.base_url(env),
-        models,
-    })
+    let mut models = listed.map_err(|error| anyhow!(error.cause))?;
+    source.sort_best_first(&mut models);
+    let base_url = instance.base_url.clone().map(|url| url.0).unwrap_or_default();
+    ensure!(!models.is_empty(), "{base_url} has no model");
+    Ok(Offer { name: source.name().into(), kind: instance.kind.to_string(), base_url, models })
 }
 
 pub async fn apply_setup(daemon: Arc<Daemon>, request: ApplySetup) -> Result<ConfigReport> {
     let env = env_or_own(request.env)?;
     let path = daemon.core.paths.config_file();
-    let Some(source) = SOURCES.iter().find(|source| source.name == request.offer) else {
+    let Some(source) = Source::all().find(|source| source.name() == request.offer) else {
         let asked = request.offer;
-        let names = SOURCES.map(|source| source.name).join(", ");
+        let names = Source::all().map(|source| source.name()).collect::<Vec<_>>().join(", ");
         return Err(Error::not_found(format!("there is no offer {asked:?}; use one of {names}")));
     };
     // The error code tells a client that another model would fare no better.
@@ -56,7 +52,12 @@ pub async fn apply_setup(daemon: Arc<Daemon>, request: ApplySetup) -> Result<Con
     addition.check(&path).map_err(unwritable)?;
 
     let model = daemon.core.providers.try_out(instance, &env).await.map_err(|error| {
-        Error::config(format!("{} of {} doesn't work: {}", request.model, source.name, error.cause))
+        Error::config(format!(
+            "{} of {} doesn't work: {}",
+            request.model,
+            source.name(),
+            error.cause
+        ))
     })?;
     if let Some(slots) = source.slots(&model, &env) {
         addition.keys.insert("maxConcurrentAgents".into(), slots.into());

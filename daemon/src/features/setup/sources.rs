@@ -1,128 +1,103 @@
 //! The places where `setup` looks for a model.
 
-use anyhow::ensure;
+use anyhow::anyhow;
 use cxagent_core::config::Addition;
 use cxagent_os::Env;
-use cxagent_provider::{Model, ProviderKind};
+use cxagent_provider::{Model, ProviderKind, SERVICES, Service, sort_best_first, variable};
 use serde_json::Map;
 
-/// The sources are offered in this order.
-pub const SOURCES: [Source; 6] = [
-    Source {
-        name: "anthropic",
-        kind: ProviderKind::Anthropic,
-        location: Location::Hosted {
-            url: "https://api.anthropic.com/v1",
-            key: "ANTHROPIC_API_KEY",
-        },
-        address_variable: "ANTHROPIC_BASE_URL",
-        favourite: Some("claude-sonnet-"),
-    },
-    Source {
-        name: "openai",
-        kind: ProviderKind::OpenAi,
-        location: Location::Hosted { url: "https://api.openai.com/v1", key: "OPENAI_API_KEY" },
-        address_variable: "OPENAI_BASE_URL",
-        favourite: Some("gpt-"),
-    },
-    Source {
-        name: "openrouter",
-        kind: ProviderKind::OpenAiCompatible,
-        location: Location::Hosted {
-            url: "https://openrouter.ai/api/v1",
-            key: "OPENROUTER_API_KEY",
-        },
-        address_variable: "OPENROUTER_BASE_URL",
-        favourite: Some("anthropic/claude-sonnet-"),
-    },
-    Source {
+static LOCAL_SERVERS: [LocalServer; 3] = [
+    LocalServer {
         name: "ollama",
         kind: ProviderKind::Ollama,
-        location: Location::Local { port: 11434 },
+        port: 11434,
         address_variable: "OLLAMA_HOST",
-        favourite: None,
     },
-    Source {
+    LocalServer {
         name: "llama-cpp",
         kind: ProviderKind::OpenAiCompatible,
-        location: Location::Local { port: 8080 },
+        port: 8080,
         address_variable: "LLAMA_CPP_HOST",
-        favourite: None,
     },
-    Source {
+    LocalServer {
         name: "lm-studio",
         kind: ProviderKind::OpenAiCompatible,
-        location: Location::Local { port: 1234 },
+        port: 1234,
         address_variable: "LM_STUDIO_HOST",
-        favourite: None,
     },
 ];
 
-pub struct Source {
-    pub name: &'static str,
-    kind: ProviderKind,
-    location: Location,
-    /// The variable that gives another address.
-    address_variable: &'static str,
-    /// How the names of its best models for an agent start, before their version.
-    pub favourite: Option<&'static str>,
+pub enum Source {
+    Hosted(&'static Service),
+    Local(&'static LocalServer),
 }
 
-enum Location {
-    Hosted { url: &'static str, key: &'static str },
-    Local { port: u16 },
+pub struct LocalServer {
+    name: &'static str,
+    kind: ProviderKind,
+    port: u16,
+    /// The variable that gives another address.
+    address_variable: &'static str,
 }
 
 impl Source {
+    /// The sources in the order in which they are offered.
+    pub fn all() -> impl Iterator<Item = Self> {
+        SERVICES.iter().map(Self::Hosted).chain(LOCAL_SERVERS.iter().map(Self::Local))
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Hosted(service) => service.name,
+            Self::Local(server) => server.name,
+        }
+    }
+
     /// Returns the entry that the config needs for one of its models.
     pub fn addition(&self, model: &str, env: &Env) -> anyhow::Result<Addition> {
         let mut keys = Map::new();
-        keys.insert("kind".into(), self.kind(env).name().into());
-        keys.insert("model".into(), model.into());
-        keys.insert("baseUrl".into(), self.base_url(env).into());
-        if let Location::Hosted { key, .. } = self.location {
-            ensure!(variable(env, key).is_some(), "{key} is not set");
-            keys.insert("apiKey".into(), format!("${{{key}}}").into());
+        match self {
+            Self::Hosted(service) => {
+                let instance = service.connect(service.instance(Some(model)), env);
+                let instance = instance.map_err(|cause| anyhow!(cause))?;
+                keys.insert("kind".into(), instance.kind.name().into());
+                keys.insert("model".into(), model.into());
+                keys.insert("baseUrl".into(), instance.base_url.map(|url| url.0).into());
+                if let Some(key) = instance.api_key {
+                    keys.insert("apiKey".into(), key.0.into());
+                }
+                if !instance.headers.is_empty() {
+                    let headers = instance.headers.into_iter().map(|(name, value)| (name, value.0));
+                    keys.insert("headers".into(), headers.collect());
+                }
+            }
+            Self::Local(server) => {
+                let address = variable(env, server.address_variable).unwrap_or_default();
+                keys.insert("kind".into(), server.kind.name().into());
+                keys.insert("model".into(), model.into());
+                keys.insert("baseUrl".into(), local_url(&address, server.port).into());
+            }
         }
-        Ok(Addition { name: self.name.into(), keys })
+        Ok(Addition { name: self.name().into(), keys })
     }
 
-    pub fn base_url(&self, env: &Env) -> String {
-        match (&self.location, variable(env, self.address_variable)) {
-            // The address stays a variable like its key, so that the two change together.
-            (Location::Hosted { .. }, Some(_)) => format!("${{{}}}", self.address_variable),
-            (Location::Hosted { url, .. }, None) => (*url).into(),
-            (Location::Local { port }, host) => local_url(&host.unwrap_or_default(), *port),
-        }
+    pub fn sort_best_first(&self, models: &mut [String]) {
+        let host = match self {
+            Self::Hosted(service) => service.host(),
+            Self::Local(_) => "",
+        };
+        sort_best_first(models, host, |name| name);
     }
 
     /// Returns how many requests a local server takes at once.
     pub fn slots(&self, model: &Model, env: &Env) -> Option<u32> {
-        let Location::Local { .. } = self.location else { return None };
+        let Self::Local(server) = self else { return None };
         let mut slots = model.slots();
-        if slots.is_none() && self.kind == ProviderKind::Ollama {
+        if slots.is_none() && server.kind == ProviderKind::Ollama {
             slots = variable(env, "OLLAMA_NUM_PARALLEL").and_then(|count| count.parse().ok());
         }
         Some(slots.unwrap_or(1).max(1))
     }
-
-    /// Most servers that stand in for OpenAI lack its Responses API.
-    fn kind(&self, env: &Env) -> ProviderKind {
-        let is_elsewhere = |url: String| !url.starts_with("https://api.openai.com");
-        match self.kind {
-            ProviderKind::OpenAi
-                if variable(env, self.address_variable).is_some_and(is_elsewhere) =>
-            {
-                ProviderKind::OpenAiCompatible
-            }
-            kind => kind,
-        }
-    }
-}
-
-fn variable(env: &Env, name: &str) -> Option<String> {
-    let value = env.lookup(name)?.trim().to_owned();
-    if value.is_empty() { None } else { Some(value) }
 }
 
 /// Reads an address as Ollama reads `OLLAMA_HOST`: a URL, or a host, a port or both.

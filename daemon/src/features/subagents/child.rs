@@ -76,8 +76,11 @@ impl Child {
         });
         let request = turn_request(assignment)?;
         let inherited = parent.settings();
+        // A session's effort is meant for its own model.
+        let inherited_effort = if provider.is_none() { inherited.effort } else { None };
         let settings = Settings {
             provider: provider.or(inherited.provider),
+            effort: agent_type.effort.or(inherited_effort),
             max_turns: agent_type.max_turns.or(inherited.max_turns),
             tools,
             delegation: Some(Delegation::Single),
@@ -191,8 +194,13 @@ fn start_turn(session: &SessionHandle, request: TurnRequest) -> Result<StartedTu
 
 /// Returns the provider that a type names. A missing one is refused before a child is made.
 fn own_provider(agent_type: &AgentType, snapshot: &Snapshot) -> Result<Option<String>> {
+    // A type can't bring an address of its own.
+    let is_configured = |name: &str| {
+        let instance = snapshot.provider(Some(name));
+        instance.is_ok_and(|found| snapshot.config.providers.contains_key(found.instance_name()))
+    };
     match &agent_type.provider {
-        Some(missing) if !snapshot.config.providers.contains_key(missing) => {
+        Some(missing) if !is_configured(missing) => {
             let name = &agent_type.name;
             let path = snapshot.path.display();
             Err(Error::config(format!(

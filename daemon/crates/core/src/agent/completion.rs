@@ -52,6 +52,10 @@ pub async fn complete(
         request.max_output_tokens = caps.into_iter().flatten().min();
     }
 
+    // The classifier is another model, with a task of its own.
+    if purpose != Purpose::Review {
+        request.effort = agent.settings().effort;
+    }
     let deltas = DeltaBuffer::default();
     let caller = agent.caller();
     let on_progress = |progress| show_progress(&deltas, progress, purpose);

@@ -212,7 +212,7 @@ impl AgentContext {
         };
         let project = repository_root(&folder).unwrap_or(&folder).display().to_string();
         let mut model = provider.to_owned();
-        if let Some(instance) = self.config().providers.get(provider)
+        if let Ok(instance) = self.snapshot.provider(Some(provider))
             && let Ok(name) = instance.model_in(&self.env)
             && !name.is_empty()
         {

@@ -91,6 +91,7 @@ pub async fn reserve<'a>(
 /// Adds the cost to figures that the provider did not report.
 pub fn priced(usage: Usage, model: &Model) -> Usage {
     let Some(pricing) = model.pricing() else { return usage };
+    let pricing = pricing.for_input(usage.input_tokens);
     let millionths =
         usage.input_tokens as f64 * pricing.input + usage.output_tokens as f64 * pricing.output;
     Usage { cost: Some(millionths / 1e6), currency: pricing.currency, ..usage }
@@ -116,7 +117,8 @@ fn no_price(model: &Model, cap: &Cap) -> TurnAbort {
     let name = &model.config().name;
     let message = format!(
         "Provider \"{name}\" has no known price, so {} can't be kept. Give its instance a `pricing` \
-         with `input` and `output` per million tokens, or with zeros if it is free.",
+         with `input` and `output` per million tokens, or with zeros if it is free. An INSTANCE/MODEL \
+         needs an instance of its own for that.",
         cap.name()
     );
     TurnAbort::failed(ErrorKind::Config, message)
@@ -186,6 +188,7 @@ async fn spent_today(agent: &AgentContext) -> Result<Usage, TurnAbort> {
 
 impl Quote {
     fn new(pricing: Pricing, input_tokens: u64, output_limit: Option<u64>) -> Self {
+        let pricing = pricing.for_input(input_tokens);
         // The cache may have expired, and writing to it can be dearer than plain input.
         let input_price = pricing.input.max(pricing.cache_write.unwrap_or_default());
         Self {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use cxagent_os::sandbox::Limits;
 use cxagent_permission::Rule;
 use cxagent_protocol::{EditMode, SandboxMode, ScriptKind, UiConfig};
-use cxagent_provider::{CacheTtl, Pricing, PromptProfile, ProviderConfig, ProviderKind};
+use cxagent_provider::{CacheTtl, Origin, Pricing, PromptProfile, ProviderConfig, ProviderKind};
 
 use super::model::{Config, Permissions, SandboxConfig, experimental_key};
 use super::section::{Findings, Section};
@@ -37,8 +37,9 @@ fn config(root: &mut Section) -> Config {
     }
     let names: Vec<_> = providers.iter().map(|(name, _)| name.clone()).collect();
     // Without any instance, the error above says enough.
-    let instance_name =
-        |name: &_| if names.is_empty() { value::text(name) } else { value::one_of(&names)(name) };
+    let instance_name = |name: &_| {
+        if names.is_empty() { value::text(name) } else { value::instance_name(&names)(name) }
+    };
     check_fallbacks(root, &providers, &names);
     let (max_turns, compress_threshold, max_wait) = root.section("orchestrator", |section| {
         let max_turns = section.get("maxTurns", value::count(0)).unwrap_or(300);
@@ -116,6 +117,7 @@ fn provider(name: &str, section: &mut Section) -> Arc<ProviderConfig> {
     }
     Arc::new(ProviderConfig {
         name: name.into(),
+        origin: Origin::Config,
         kind,
         model: model.map(|template| template.0).unwrap_or_default(),
         base_url: section.get("baseUrl", value::url),
@@ -150,7 +152,7 @@ fn check_fallbacks(
         for fallback in &provider.fallback {
             if fallback == name {
                 root.warn(&key, "names the instance itself, which is ignored");
-            } else if let Err(problem) = value::one_of(names)(&fallback.as_str().into()) {
+            } else if let Err(problem) = value::instance_name(names)(&fallback.as_str().into()) {
                 root.error(&key, problem);
             }
         }
@@ -164,6 +166,7 @@ fn pricing(section: &mut Section) -> Pricing {
         cached_input: section.get("cachedInput", value::amount),
         cache_write: section.get("cacheWrite", value::amount),
         currency: section.get("currency", value::currency).unwrap_or_default(),
+        long_context: None,
     }
 }
 

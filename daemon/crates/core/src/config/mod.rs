@@ -16,6 +16,7 @@ mod keys;
 mod mcp;
 mod mcp_dialects;
 mod model;
+mod model_name;
 mod section;
 pub mod selection;
 mod skills;

@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail, ensure};
+use cxagent_os::Env;
 use cxagent_protocol::{ConfigReport, ProviderInfo};
-use cxagent_provider::{ProviderConfig, ProviderKind};
+use cxagent_provider::{ProviderConfig, ProviderKind, SERVICES, Service, instance_at};
 
 use super::contents::FileContents;
 use super::keys::parse;
 use super::model::Config;
+use super::model_name;
 
 const MOCK: &str = "mock";
 
@@ -29,13 +31,16 @@ pub struct Snapshot {
 impl Snapshot {
     /// The instance that a person means by a name, or by the start of one.
     pub fn provider_by_prefix(&self, prefix: &str) -> Result<Arc<ProviderConfig>> {
-        if let Ok(exact) = self.provider(Some(prefix)) {
-            return Ok(exact);
+        let whole = self.provider(Some(prefix));
+        if whole.is_ok() || !self.usable || prefix.contains("://") {
+            return whole;
         }
+        let (start, model) = prefix.split_at(prefix.find('/').unwrap_or(prefix.len()));
         let mut matching = self.provider_names();
-        matching.retain(|name| name.starts_with(prefix));
+        matching.retain(|name| name.starts_with(start));
         match matching[..] {
-            [only] => self.provider(Some(only)),
+            _ if matching.contains(&start) => whole,
+            [only] => self.provider(Some(&format!("{only}{model}"))),
             _ => bail!(self.why_no_provider(Some(prefix), &matching)),
         }
     }
@@ -47,6 +52,11 @@ impl Snapshot {
         let name = name.or(self.config.default_provider.as_deref());
         if let Some(provider) = name.and_then(|name| providers.get(name)) {
             return Ok(provider.clone());
+        }
+        if let Some(name) = name
+            && let Some(instance) = self.instance_with_model(name)?
+        {
+            return Ok(Arc::new(instance));
         }
         if name == Some(MOCK) {
             let name = MOCK.into();
@@ -63,6 +73,57 @@ impl Snapshot {
         bail!(self.why_no_provider(name, &[]))
     }
 
+    /// The instances to choose from. Without a config, these are the services whose keys are set.
+    pub fn instances(&self, env: &Env) -> Vec<Arc<ProviderConfig>> {
+        if !self.is_absent() {
+            return self.config.providers.values().cloned().collect();
+        }
+        let services = SERVICES.iter().filter(|service| service.has_key(env));
+        services.map(|service| Arc::new(service.instance(None))).collect()
+    }
+
+    /// The instance that a new session gets if it names none.
+    pub fn default_provider(&self, env: &Env) -> Option<Arc<ProviderConfig>> {
+        if self.is_absent() {
+            self.instances(env).into_iter().next()
+        } else {
+            self.provider(None).ok()
+        }
+    }
+
+    /// Whether there is no config at all. A file with errors is not passed over, as it may hold rules.
+    fn is_absent(&self) -> bool {
+        !self.exists && !self.usable
+    }
+
+    /// The instance for a name that also gives a model: `INSTANCE/MODEL` or `URL#MODEL`.
+    fn instance_with_model(&self, name: &str) -> Result<Option<ProviderConfig>> {
+        let providers = &self.config.providers;
+        if let Some((instance, model)) = model_name::split(name, providers.keys()) {
+            return Ok(Some(providers[instance].with_model(checked(model)?)));
+        }
+        if name.contains("://") && (self.usable || self.is_absent()) {
+            let (url, model) = name.split_once('#').unwrap_or((name, ""));
+            // A server that holds one model takes requests that name none.
+            let model = if model.is_empty() { model } else { checked(model)? };
+            return instance_at(url, model)
+                .map(Some)
+                .map_err(|fault| anyhow!("the address {fault}"));
+        }
+        if !self.is_absent() {
+            return Ok(None);
+        }
+        if let Some((service, model)) = name.split_once('/')
+            && let Some(service) = Service::named(service)
+        {
+            return Ok(Some(service.instance(Some(checked(model)?))));
+        }
+        Ok(match Service::named(name) {
+            Some(service) => Some(service.instance(None)),
+            None => Service::offering(name).map(|service| service.instance(Some(name))),
+        })
+    }
+
     fn provider_names(&self) -> Vec<&str> {
         self.config.providers.keys().map(String::as_str).collect()
     }
@@ -70,8 +131,14 @@ impl Snapshot {
     fn why_no_provider(&self, name: Option<&str>, matching: &[&str]) -> String {
         let path = self.path.display();
         let errors: String = self.errors.iter().map(|error| format!("\n  {error}")).collect();
-        if !self.usable && !self.exists {
-            return format!("no provider is set up, as {path} doesn't exist; run `cxagent setup`");
+        if self.is_absent() {
+            let other_way = match name {
+                None => "set a key such as ANTHROPIC_API_KEY",
+                Some(_) => "name a service with the model, as in openai/MODEL, or give --base-url",
+            };
+            return format!(
+                "no provider is set up, as {path} doesn't exist; run `cxagent setup`, or {other_way}"
+            );
         }
         if !self.usable {
             return format!("{path} has errors; fix them and try again:{errors}");
@@ -84,7 +151,8 @@ impl Snapshot {
             ),
             Some(name) if matching.is_empty() => {
                 format!(
-                    "there is no provider named {name:?}; choose one of {all}, or add it to {path}"
+                    "there is no provider named {name:?}; choose one of {all}, or add it to {path}. \
+                     INSTANCE/MODEL names another model of an instance"
                 )
             }
             Some(name) => {
@@ -158,4 +226,13 @@ impl Snapshot {
         }
         next
     }
+}
+
+fn checked(model: &str) -> Result<&str> {
+    ensure!(
+        model_name::is_valid(model),
+        "a model's name can't be empty or very long, or hold a variable or a control character; \
+         `cxagent models` lists the names"
+    );
+    Ok(model)
 }

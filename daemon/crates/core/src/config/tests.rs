@@ -134,6 +134,7 @@ fn each_key_of_an_instance_reaches_its_field() {
     ));
     let expected = ProviderConfig {
         name: "a".into(),
+        origin: Default::default(),
         kind: ProviderKind::Mock,
         model: "m".into(),
         base_url: Some(Template("${URL}".into())),
@@ -324,12 +325,24 @@ fn a_provider_is_chosen_by_name_or_unique_prefix() {
         let chosen = name.map_or(snapshot.provider(None), |name| snapshot.provider_by_prefix(name));
         chosen.map(|provider| provider.name.clone())
     };
-    for (name, chosen) in [("local", "local"), ("local-", "local-big"), ("mock", "mock")] {
+    for (name, chosen) in [
+        ("local", "local"),
+        ("local-", "local-big"),
+        ("mock", "mock"),
+        ("local/a/b:c", "local/a/b:c"),
+        ("local-/m", "local-big/m"),
+        ("http://127.0.0.1:1/v1#a/b", "http://127.0.0.1:1/v1#a/b"),
+    ] {
         assert_eq!(choose(Some(name)).unwrap(), chosen);
     }
     for (name, error) in [
         (Some("lo"), "any of local, local-big;"),
         (Some("x"), "choose one of local, local-big, mockingbird"),
+        (Some("x/m"), "choose one of local, local-big, mockingbird"),
+        (Some("local/"), "a model's name"),
+        (Some("local/${HOME}"), "a model's name"),
+        (Some("http://me:hush@127.0.0.1:1#m"), "put the key in CXAGENT_API_KEY"),
+        (Some("file:///etc#m"), "must be an http://"),
         (None, "set defaultProvider"),
     ] {
         assert!(choose(name).unwrap_err().to_string().contains(error), "{:?}", choose(name));

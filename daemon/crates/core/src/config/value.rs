@@ -6,11 +6,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use cxagent_permission::{Domain, Rule};
-use cxagent_protocol::Currency;
+use cxagent_protocol::{Currency, Effort};
 use cxagent_provider::{Concurrency, ReasoningSetting, Template, is_variable_name};
 use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
 use serde_json::{Map, Value};
+
+use super::model_name;
 
 /// A valid value, or the end of a sentence that says what is wrong with it.
 pub type Checked<T> = Result<T, String>;
@@ -55,6 +57,21 @@ pub fn one_of<T: Clone + ToString>(choices: &[T]) -> impl Fn(&Value) -> Checked<
             _ => Err(format!("must be one of {names}")),
         }
     }
+}
+
+/// The name of one of these instances, which `/MODEL` may follow.
+pub fn instance_name(instances: &[String]) -> impl Fn(&Value) -> Checked<String> {
+    move |value| {
+        let name = text(value)?;
+        match model_name::split(&name, instances.iter()) {
+            Some((_, model)) if model_name::is_valid(model) => Ok(name),
+            _ => one_of(instances)(value),
+        }
+    }
+}
+
+pub fn effort(value: &Value) -> Checked<Effort> {
+    one_of(&EFFORTS)(value)?.parse::<Effort>().map_err(|error| error.to_string())
 }
 
 /// A whole number, `least` or more.

@@ -12,6 +12,7 @@ pub fn updated(old: Settings, change: Settings) -> Settings {
     });
     Settings {
         provider: change.provider.or(old.provider),
+        effort: change.effort.or(old.effort),
         edits: change.edits.or(old.edits),
         work: change.work.or(old.work),
         delegation: change.delegation.or(old.delegation),
@@ -32,6 +33,7 @@ pub fn difference(old: &Settings, new: Settings) -> Settings {
     }
     Settings {
         provider: changed(&old.provider, new.provider),
+        effort: changed(&old.effort, new.effort),
         edits: changed(&old.edits, new.edits),
         work: changed(&old.work, new.work),
         delegation: changed(&old.delegation, new.delegation),

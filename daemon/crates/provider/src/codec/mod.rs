@@ -8,6 +8,8 @@ mod responses;
 mod tests;
 
 use crate::config::ProviderKind;
+use crate::facts::ModelFacts;
+use crate::thinking::Efforts;
 use crate::wire::format::WireFormat;
 
 /// Names a wire format.
@@ -29,6 +31,18 @@ impl Format {
             ProviderKind::Ollama => Some(Self::Ollama),
             ProviderKind::Mock => None,
         }
+    }
+
+    /// Takes out of a model's facts the forms of reasoning that this format can't ask for.
+    pub(crate) fn narrow(self, mut facts: ModelFacts) -> ModelFacts {
+        if self != Self::Messages {
+            facts.thinking.stops_between_tools = false;
+            facts.thinking.is_on_by_default = false;
+        }
+        if self == Self::Ollama && facts.thinking.efforts != Efforts::NONE {
+            facts.thinking.efforts = Efforts::USUAL;
+        }
+        facts
     }
 
     pub fn wire(self) -> &'static dyn WireFormat {

@@ -64,7 +64,7 @@ impl WireFormat for OllamaFormat {
 }
 
 fn settings(input: &EncodeInput) -> Value {
-    let think = match input.reasoning_with_switch() {
+    let think = match input.reasoning() {
         None => Value::Null,
         Some(ReasoningSetting::Off) => json!(false),
         Some(ReasoningSetting::On | ReasoningSetting::Budget(_)) => json!(true),

@@ -1,5 +1,6 @@
 //! Asks a server for its window, its slots and its models.
 
+mod entry;
 #[cfg(test)]
 mod tests;
 
@@ -9,10 +10,12 @@ use reqwest::{RequestBuilder, Url};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
+use self::entry::{cannot_call_tools, name_of, positive_number, told_by};
 use crate::codec::Format;
 use crate::connection::Connection;
 use crate::error::ProviderError;
 use crate::error::fault::Fault;
+use crate::facts::Told;
 use crate::http;
 use crate::wire::decoding::items_of;
 
@@ -26,8 +29,7 @@ const OLLAMA_WINDOW_TOKENS: u64 = 16_384;
 /// What a server has told about itself and the model.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct ServerInfo {
-    /// The most tokens that one request can get.
-    pub window: Option<u64>,
+    pub model: Told,
     /// The window to ask for, on a server that lets the request choose.
     pub window_to_ask_for: Option<u64>,
     pub slots: Option<u32>,
@@ -64,24 +66,32 @@ async fn query_any_server(connection: &Connection, info: &mut ServerInfo) -> Res
         let props = probe(connection, address.root("props")).await?;
         *info = llama_cpp_info(&props);
     }
-    if info.window.is_none() && connection.target.format == Format::Messages {
+    // A server that was found to run the model does so whatever its other routes say.
+    let merge = |info: &mut ServerInfo, told: Told| {
+        info.model = Told { is_self_run: info.model.is_self_run || told.is_self_run, ..told };
+    };
+    if info.model.window.is_none() && connection.target.format == Format::Messages {
         let entry = probe(connection, address.api(&format!("models/{model}"))).await?;
-        info.window = window_of_entry(&entry);
+        merge(info, told_by(&entry));
     }
-    if info.window.is_none() {
-        let list = probe(connection, address.api("models")).await?;
-        info.window = window_in_list(&list, model);
+    if info.model.window.is_none() {
+        let list = probe(connection, list_url(connection)).await?;
+        if let Some(told) = told_in_list(&list, model) {
+            merge(info, told);
+        }
     }
-    if info.window.is_none() && may_be_local {
+    if info.model.window.is_none() && may_be_local {
         let list = probe(connection, address.root("api/v1/models")).await?;
-        info.window = window_in_lm_studio(&list, model);
+        info.model.window = window_in_lm_studio(&list, model);
+        info.model.is_self_run |= list["models"][0]["loaded_instances"].is_array();
     }
-    if info.window.is_none() && may_be_local {
+    if info.model.window.is_none() && may_be_local {
         let running = probe(connection, address.root("api/ps")).await?;
-        info.window = window_in_ollama(&running, model);
+        info.model.window = window_in_ollama(&running, model);
         if running["models"].is_array() {
+            info.model.is_self_run = true;
             let details = ollama_model_details(connection).await?;
-            let found = ollama_info(&details, info.window);
+            let found = ollama_info(&details, info.model.window);
             if found.is_ollama {
                 *info = found;
             }
@@ -113,8 +123,10 @@ async fn ollama_model_details(connection: &Connection) -> Result<Value, NotReady
 }
 
 fn llama_cpp_info(props: &Value) -> ServerInfo {
+    let settings = &props["default_generation_settings"];
+    let window = positive_number(&settings["n_ctx"]);
     ServerInfo {
-        window: positive_number(&props["default_generation_settings"]["n_ctx"]),
+        model: Told { window, is_self_run: settings.is_object(), ..Told::default() },
         window_to_ask_for: None,
         slots: positive_number(&props["total_slots"]).and_then(|slots| slots.try_into().ok()),
         calls_tools: props["chat_template_caps"]["supports_tool_calls"].as_bool(),
@@ -133,7 +145,7 @@ fn ollama_info(details: &Value, loaded: Option<u64>) -> ServerInfo {
     let default_window = trained.map(|_| OLLAMA_WINDOW_TOKENS);
     let capabilities = details["capabilities"].as_array();
     ServerInfo {
-        window: trained,
+        model: Told { window: trained, is_self_run: trained.is_some(), ..Told::default() },
         window_to_ask_for: in_modelfile.or(loaded.max(default_window)),
         slots: None,
         calls_tools: capabilities.map(|names| names.iter().any(|name| name == "tools")),
@@ -141,34 +153,26 @@ fn ollama_info(details: &Value, loaded: Option<u64>) -> ServerInfo {
     }
 }
 
-fn window_in_list(list: &Value, model: &str) -> Option<u64> {
-    let entries = items_of(&list["data"]);
-    let entry = match entries {
+fn told_in_list(list: &Value, model: &str) -> Option<Told> {
+    let entries = entries_of(list);
+    let named = |name: &str| entries.iter().find(|entry| name_of(entry) == Some(name));
+    // OpenRouter lists a model without the ending that picks its route, such as `:nitro`.
+    let routed = || named(model.rsplit_once(':')?.0);
+    if let Some(entry) = named(model).or_else(routed) {
+        return Some(told_by(entry));
+    }
+    match entries {
         // A server that holds one model needs no name for it.
-        [only] if model.is_empty() => only,
-        _ => entries.iter().find(|entry| entry["id"] == model)?,
-    };
-    window_of_entry(entry)
+        [only] if model.is_empty() => Some(told_by(only)),
+        [first, ..] if told_by(first).is_self_run => {
+            Some(Told { is_self_run: true, ..Told::default() })
+        }
+        _ => None,
+    }
 }
 
-fn window_of_entry(entry: &Value) -> Option<u64> {
-    // These are the fields of llama.cpp, vLLM, Anthropic, OpenRouter and Groq.
-    let paths = [
-        "/meta/n_ctx",
-        "/max_model_len",
-        "/max_input_tokens",
-        "/context_length",
-        "/context_window",
-    ];
-    if let Some(window) = paths.into_iter().find_map(|path| positive_number(entry.pointer(path)?)) {
-        return Some(window);
-    }
-    // This is Mistral's field. LM Studio has it too, without `capabilities`, for a window that
-    // isn't in use.
-    if entry.get("capabilities").is_some() {
-        return positive_number(&entry["max_context_length"]);
-    }
-    None
+fn entries_of(list: &Value) -> &[Value] {
+    items_of(list.get("data").unwrap_or(&list["models"]))
 }
 
 fn window_in_lm_studio(list: &Value, model: &str) -> Option<u64> {
@@ -186,21 +190,25 @@ fn window_in_ollama(running: &Value, model: &str) -> Option<u64> {
     positive_number(&entry["context_length"])
 }
 
-fn positive_number(value: &Value) -> Option<u64> {
-    value.as_u64().filter(|number| *number > 0)
-}
-
-/// The names of the models that the server offers.
-pub async fn models(connection: &Connection) -> Result<Vec<String>, ProviderError> {
-    let (url, list_key, name_key) = match connection.target.format {
-        Format::Ollama => (connection.target.address.api("api/tags"), "models", "name"),
-        _ => (connection.target.address.api("models"), "data", "id"),
-    };
+/// The models that the server offers, without those that it says can't call tools.
+pub async fn models(connection: &Connection) -> Result<Vec<(String, Told)>, ProviderError> {
+    let url = list_url(connection);
     let answer = timeout(LIST_TIMEOUT, fetch(connection.get(url.clone()))).await;
     let answer = answer.unwrap_or(Err(Fault::Silent(LIST_TIMEOUT)));
     let answer = answer.map_err(|fault| connection.explain(fault, &url))?;
-    let names = items_of(&answer[list_key]).iter().filter_map(|entry| entry[name_key].as_str());
-    Ok(names.map(String::from).collect())
+    let usable = entries_of(&answer).iter().filter(|entry| !cannot_call_tools(entry));
+    Ok(usable.filter_map(|entry| Some((name_of(entry)?.into(), told_by(entry)))).collect())
+}
+
+fn list_url(connection: &Connection) -> Url {
+    let format = connection.target.format;
+    let route = if format == Format::Ollama { "api/tags" } else { "models" };
+    let mut url = connection.target.address.api(route);
+    if format == Format::Messages {
+        // A page has 20 models by default.
+        url.query_pairs_mut().append_pair("limit", "1000");
+    }
+    url
 }
 
 #[derive(Clone, Copy, PartialEq)]

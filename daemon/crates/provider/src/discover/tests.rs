@@ -3,10 +3,15 @@
 use serde_json::{Value, json};
 
 use super::{
-    OLLAMA_WINDOW_TOKENS, ServerInfo, llama_cpp_info, ollama_info, window_in_list,
+    OLLAMA_WINDOW_TOKENS, ServerInfo, llama_cpp_info, ollama_info, told_by, told_in_list,
     window_in_lm_studio, window_in_ollama,
 };
 use crate::captures;
+use crate::config::ReasoningSetting;
+
+fn window_in_list(list: &Value, model: &str) -> Option<u64> {
+    told_in_list(list, model)?.window
+}
 
 fn captured(name: &str) -> Value {
     serde_json::from_str(&captures::body(name)).unwrap()
@@ -15,8 +20,14 @@ fn captured(name: &str) -> Value {
 #[test]
 fn llama_cpp_tells_the_window_of_one_slot() {
     let info = llama_cpp_info(&captured("llama-props-np2"));
-    assert_eq!((info.window, info.slots, info.calls_tools), (Some(1024), Some(2), Some(true)));
-    assert_eq!(llama_cpp_info(&json!({"default_generation_settings": {"n_ctx": 0}})).window, None);
+    assert_eq!(
+        (info.model.window, info.slots, info.calls_tools),
+        (Some(1024), Some(2), Some(true))
+    );
+    assert_eq!(
+        llama_cpp_info(&json!({"default_generation_settings": {"n_ctx": 0}})).model.window,
+        None
+    );
 }
 
 #[test]
@@ -39,6 +50,23 @@ fn a_list_gives_the_window_of_the_right_model() {
         assert_eq!(window_in_list(&list, "m"), expected, "{entry}");
         assert_eq!(window_in_list(&list, ""), None);
     }
+}
+
+#[test]
+fn a_gateway_tells_prices_and_efforts_also_for_a_routed_name() {
+    let higher = json!([{"min_prompt_tokens": 100, "prompt": "0.00001", "completion": "0.00002"}]);
+    let list = json!({"data": [{
+        "id": "a/m",
+        "pricing": {"prompt": "0.0000032", "completion": "0.000005", "overrides": higher},
+        "reasoning": {"mandatory": true, "supported_efforts": ["xhigh", "low"]},
+        "top_provider": {"max_completion_tokens": 7},
+    }]});
+    let told = told_in_list(&list, "a/m:nitro").unwrap();
+    let prices = [100, 101].map(|tokens| told.pricing.unwrap().for_input(tokens).input);
+    assert_eq!((prices, told.max_output, told.is_self_run), ([3.2, 10.0], Some(7), false));
+    let off = told.thinking.unwrap().fit(Some(&ReasoningSetting::Off));
+    assert_eq!(off, Some(ReasoningSetting::Effort("low".into())));
+    assert_eq!(told_by(&json!({"pricing": {"prompt": "-1", "completion": "-1"}})).pricing, None);
 }
 
 #[test]
@@ -67,7 +95,7 @@ fn ollama_is_asked_for_a_window_that_suits_an_agent() {
         let model_info = json!({"general.architecture": "x", "x.context_length": 65_536});
         let info =
             ollama_info(&json!({"model_info": model_info, "parameters": parameters}), loaded);
-        assert_eq!((info.window, info.window_to_ask_for), (Some(65_536), Some(expected)));
+        assert_eq!((info.model.window, info.window_to_ask_for), (Some(65_536), Some(expected)));
     }
     assert_eq!(ollama_info(&Value::Null, None), ServerInfo::default());
 }

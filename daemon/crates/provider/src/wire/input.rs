@@ -3,6 +3,7 @@
 use serde::{Serialize, Serializer};
 
 use crate::config::{ProviderConfig, ReasoningSetting};
+use crate::facts::ModelFacts;
 use crate::message::{Image, Reasoning, Request};
 use crate::profile::ModelProfile;
 
@@ -12,6 +13,7 @@ pub struct EncodeInput<'a> {
     pub request: &'a Request<'a>,
     pub config: &'a ProviderConfig,
     pub profile: &'a ModelProfile,
+    pub facts: &'a ModelFacts,
     pub window: Option<u64>,
     /// Tells the provider's cache which conversation this is.
     pub conversation_id: &'a str,
@@ -23,17 +25,13 @@ impl<'a> EncodeInput<'a> {
     /// The lower of the instance's and the request's limit on output tokens.
     pub fn output_cap(&self) -> Option<u64> {
         let caps = [self.config.max_output_tokens, self.request.max_output_tokens];
-        caps.into_iter().flatten().min()
+        let cap = caps.into_iter().flatten().min()?;
+        Some(cap.min(self.facts.highest_cap.unwrap_or(cap)))
     }
 
-    /// The reasoning setting for a format that has a switch, and no effort called `none`.
-    pub fn reasoning_with_switch(&self) -> Option<&'a ReasoningSetting> {
-        match &self.config.reasoning {
-            Some(ReasoningSetting::Effort(effort)) if effort == "none" => {
-                Some(&ReasoningSetting::Off)
-            }
-            setting => setting.as_ref(),
-        }
+    /// The reasoning to ask for, in a form that the model takes. The effort `none` comes as `Off`.
+    pub fn reasoning(&self) -> Option<ReasoningSetting> {
+        self.facts.thinking.fit(self.config.reasoning_at(self.request.effort).as_ref())
     }
 
     /// Whether the request must forbid calls. A tool choice is an error where there are no tools.

@@ -3,8 +3,8 @@
 use cxagent_protocol::Usage;
 use serde_json::Value;
 
-use crate::config::Pricing;
 use crate::message::{Progress, RawCall, Reasoning, Reply, Stop};
+use crate::pricing::Pricing;
 
 /// A reply as far as it has arrived.
 #[derive(Debug, Default)]
@@ -54,6 +54,11 @@ impl PartialReply {
         self.stop.is_some()
     }
 
+    /// Whether the server has said what the request cost.
+    pub fn has_cost(&self) -> bool {
+        self.tokens.is_some_and(|tokens| tokens.cost.is_some())
+    }
+
     pub fn into_reply(mut self, producer: &str, pricing: Option<Pricing>) -> Reply {
         let stop = self.stop.unwrap_or_default();
         if stop == Stop::Refused {
@@ -100,7 +105,7 @@ impl Tokens {
             return None;
         }
         let cost = match pricing {
-            Some(pricing) => Some(self.cost_at(pricing)),
+            Some(pricing) => Some(self.cost_at(pricing.for_input(self.input))),
             None => self.cost,
         };
         Some(Usage {

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use cxagent_protocol::Effort;
+
 use super::section::Section;
 use super::{selection, value};
 
@@ -29,6 +31,7 @@ pub struct AgentType {
     /// Only the child reads this.
     pub briefing: Option<String>,
     pub provider: Option<String>,
+    pub effort: Option<Effort>,
     pub max_turns: Option<u32>,
     pub tools: Option<Vec<String>>,
     /// The names of the MCP servers that it gets.
@@ -97,7 +100,10 @@ fn read_type(name: &str, keys: &mut Section, providers: &[String]) -> AgentType 
     };
     // An error would put the whole config out of use, for a type that may never be called.
     let provider = keys.get("provider", value::text);
-    if provider.as_ref().is_some_and(|name| !providers.contains(name)) {
+    if provider
+        .as_ref()
+        .is_some_and(|name| value::instance_name(providers)(&name.as_str().into()).is_err())
+    {
         let names = providers.join(", ");
         keys.warn("provider", format!("names no instance, so this type fails; use one of {names}"));
     }
@@ -109,6 +115,7 @@ fn read_type(name: &str, keys: &mut Section, providers: &[String]) -> AgentType 
     }
     AgentType {
         provider,
+        effort: keys.get("effort", value::effort),
         mcp: chooses_servers.then_some(servers),
         max_turns: keys.get("maxTurns", value::count(0)).or(base.max_turns),
         tools: selection::read(keys),

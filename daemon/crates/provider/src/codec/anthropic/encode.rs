@@ -6,8 +6,8 @@ use cxagent_protocol::ToolCall;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use super::thinking;
 use crate::call_id::CallIdRule;
-use crate::config::ReasoningSetting;
 use crate::message::{Message, Reasoning};
 use crate::wire::cache_mark::CacheMark;
 use crate::wire::decoding::items_of;
@@ -15,10 +15,6 @@ use crate::wire::encoding::{self, Content};
 use crate::wire::input::{EncodeInput, LoadedImage};
 
 const CALL_IDS: CallIdRule = CallIdRule::Word { max_length: 64 };
-/// The API requires an output cap. Every current Claude model allows this one.
-const CLAUDE_OUTPUT_TOKENS: u64 = 32_000;
-const OTHER_OUTPUT_TOKENS: u64 = 8_192;
-const MIN_THINKING_TOKENS: u64 = 1_024;
 /// How many blocks before a cache mark are searched for an earlier request's end.
 const CACHE_LOOKBACK_BLOCKS: usize = 20;
 
@@ -28,6 +24,8 @@ pub fn encode(input: &EncodeInput) -> serde_json::Result<Vec<u8>> {
         name: &tool.name,
         description: &tool.description,
         input_schema: &tool.parameters,
+        // Without this, nothing arrives while the model writes a long file.
+        eager_input_streaming: input.facts.streams_arguments.then_some(true),
     });
     let mark = Some(CacheMark::new(input.config));
     // A mark here lets new sessions share the tools and the system prompt.
@@ -40,29 +38,12 @@ pub fn encode(input: &EncodeInput) -> serde_json::Result<Vec<u8>> {
 
 fn settings(input: &EncodeInput) -> Value {
     let config = input.config;
-    let default_cap =
-        if config.model.contains("claude") { CLAUDE_OUTPUT_TOKENS } else { OTHER_OUTPUT_TOKENS };
-    let budget = match config.reasoning {
-        Some(ReasoningSetting::Budget(tokens)) => tokens.max(MIN_THINKING_TOKENS),
-        _ => 0,
-    };
-    let budget_and_answer = budget.saturating_add(OTHER_OUTPUT_TOKENS);
-    let cap = input.output_cap().unwrap_or(default_cap.max(budget_and_answer));
+    let cap = thinking::output_cap(input);
     let mut settings = json!({"model": config.model, "max_tokens": cap, "stream": true});
     if input.forbids_tools() {
         settings["tool_choice"] = json!({"type": "none"});
     }
-    settings["thinking"] = match input.reasoning_with_switch() {
-        None => Value::Null,
-        Some(ReasoningSetting::Off) => json!({"type": "disabled"}),
-        // The budget must lie below the cap.
-        Some(ReasoningSetting::Budget(_)) if budget >= cap => Value::Null,
-        Some(ReasoningSetting::Budget(_)) => json!({"type": "enabled", "budget_tokens": budget}),
-        Some(_) => json!({"type": "adaptive", "display": "summarized"}),
-    };
-    if let Some(ReasoningSetting::Effort(effort)) = input.reasoning_with_switch() {
-        settings["output_config"] = json!({"effort": effort});
-    }
+    thinking::set(&mut settings, input, cap);
     settings
 }
 
@@ -193,6 +174,8 @@ struct Tool<'a> {
     name: &'a str,
     description: &'a str,
     input_schema: &'a Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    eager_input_streaming: Option<bool>,
 }
 
 #[derive(Serialize)]

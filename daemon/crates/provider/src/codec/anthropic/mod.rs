@@ -5,6 +5,7 @@
 
 mod decode;
 mod encode;
+mod thinking;
 
 use crate::auth::Auth;
 use crate::wire::format::{Decoder, Framing, WireFormat};

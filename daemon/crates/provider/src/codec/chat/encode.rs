@@ -12,6 +12,7 @@ use crate::call_id::CallIdRule;
 use crate::config::ReasoningSetting;
 use crate::message::{Image, Message, Reasoning};
 use crate::profile::{CacheHint, ModelProfile, ReasoningStyle};
+use crate::thinking::usual_effort_for;
 use crate::wire::cache_mark::CacheMark;
 use crate::wire::encoding::{self, Content, FunctionTool, non_empty};
 use crate::wire::input::{EncodeInput, LoadedImage};
@@ -52,10 +53,25 @@ fn settings(input: &EncodeInput) -> Value {
         }
         CacheHint::SessionId => settings["session_id"] = input.conversation_id.into(),
     }
-    if let Some(reasoning) = &config.reasoning {
-        set_reasoning(&mut settings, profile.reasoning_style, reasoning);
+    if let Some(reasoning) = input.reasoning() {
+        set_reasoning(&mut settings, reasoning_style(input), &reasoning);
     }
     settings
+}
+
+/// Behind a gateway the host says nothing, so there the model decides on the fields.
+fn reasoning_style(input: &EncodeInput) -> ReasoningStyle {
+    let facts = input.facts;
+    let wanted = input.config.reasoning_at(input.request.effort);
+    let names_effort = matches!(wanted, Some(ReasoningSetting::Effort(_)));
+    match input.profile.reasoning_style {
+        ReasoningStyle::Object => ReasoningStyle::Object,
+        _ if facts.thinking.has_chat_switch => ReasoningStyle::ThinkingSwitch,
+        ReasoningStyle::ChatTemplate if facts.is_known || (facts.is_hosted && names_effort) => {
+            ReasoningStyle::Effort
+        }
+        style => style,
+    }
 }
 
 fn set_reasoning(settings: &mut Value, style: ReasoningStyle, reasoning: &ReasoningSetting) {
@@ -77,6 +93,9 @@ fn set_reasoning(settings: &mut Value, style: ReasoningStyle, reasoning: &Reason
             if let Budget(tokens) = reasoning {
                 settings["thinking_budget_tokens"] = json!(tokens);
             }
+        }
+        (ReasoningStyle::Effort, Budget(tokens)) => {
+            settings["reasoning_effort"] = json!(usual_effort_for(*tokens));
         }
         (ReasoningStyle::Effort, _) => {
             let effort = if is_enabled { "medium" } else { "none" };

@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 use crate::call_id::CallIdRule;
 use crate::config::ReasoningSetting;
 use crate::message::{Image, Message, ToolSpec};
+use crate::thinking::usual_effort_for;
 use crate::wire::decoding::items_of;
 use crate::wire::encoding::{self, Content, Function, non_empty};
 use crate::wire::input::{EncodeInput, LoadedImage};
@@ -21,12 +22,13 @@ const MIN_OUTPUT_TOKENS: u64 = 16;
 pub fn encode(input: &EncodeInput) -> serde_json::Result<Vec<u8>> {
     let request = input.request;
     let tool_choice = if input.forbids_tools() { json!("none") } else { Value::Null };
-    let reasoning = match &input.config.reasoning {
+    let reasoning = match input.reasoning() {
         None => Value::Null,
         Some(ReasoningSetting::Off) => json!({"effort": "none"}),
         Some(ReasoningSetting::Effort(effort)) => json!({"effort": effort, "summary": "auto"}),
-        Some(ReasoningSetting::On | ReasoningSetting::Budget(_)) => {
-            json!({"effort": "medium", "summary": "auto"})
+        Some(ReasoningSetting::On) => json!({"effort": "medium", "summary": "auto"}),
+        Some(ReasoningSetting::Budget(tokens)) => {
+            json!({"effort": usual_effort_for(tokens), "summary": "auto"})
         }
     };
     let mut settings = json!({

@@ -10,6 +10,7 @@ use super::{PRODUCER, chat_stream, read, sse, thinking_stream};
 use crate::codec::Format;
 use crate::codec::Format::*;
 use crate::config::ProviderConfig;
+use crate::facts::ModelFacts;
 use crate::message::{Image, Message, Reply, Request, ToolSpec};
 use crate::profile::ModelProfile;
 use crate::wire::input::EncodeInput;
@@ -54,6 +55,7 @@ impl Setup {
             request: &request,
             config: &self.config,
             profile: &ModelProfile::choose(self.host, &self.config.model),
+            facts: &ModelFacts::UNKNOWN,
             window: Some(8192),
             conversation_id: "s1",
             producer: Some(self.producer),

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::{PRODUCER, chat_stream, check, read, sse, thinking_stream};
 use crate::codec::Format::*;
-use crate::config::Pricing;
 use crate::error::fault::Fault;
+use crate::pricing::Pricing;
 use crate::wire::stream::read_reply;
 
 /// Each fragment is `[index, id, name, arguments]`, and comes in a chunk of its own.
