@@ -74,6 +74,10 @@ impl ModelFacts {
             facts.max_output = facts.max_output.or(Some(entry.max_output));
             facts.pricing = facts.pricing.or(entry.pricing);
         }
+        // A service may still offer a model that the catalogue has only for others.
+        if facts.window.is_none() && !catalogue::models_at(host).is_empty() {
+            facts.window = catalogue::namesake(model).map(|entry| entry.window);
+        }
         let is_claude = Family::of(model) == Family::Claude;
         if is_claude && config.pricing.is_none() && config.cache_ttl == Some(CacheTtl::OneHour) {
             facts.pricing = facts.pricing.map(Pricing::for_hour_long_cache);

@@ -64,7 +64,9 @@ pub fn sort_best_first<Item>(models: &mut [Item], host: &str, name_of: impl Fn(&
         let name = name_of(item).to_lowercase();
         let rank = find(ranked.iter(), &name)
             .and_then(|found| ranked.iter().position(|entry| entry.name == found.name));
-        (NOT_FOR_CHAT.iter().any(|word| name.contains(word)), rank.unwrap_or(usize::MAX))
+        // Of the names for one model, that without a date or a variant is the shortest.
+        let rank = rank.map_or((usize::MAX, 0), |rank| (rank, name.len()));
+        (NOT_FOR_CHAT.iter().any(|word| name.contains(word)), rank)
     });
 }
 

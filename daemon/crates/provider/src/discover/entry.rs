@@ -48,6 +48,7 @@ pub fn cannot_call_tools(entry: &Value) -> bool {
         entry[list].as_array().is_some_and(|words| !words.iter().any(|listed| listed == word))
     };
     entry["capabilities"]["function_calling"] == false
+        || name_of(entry).is_some_and(|name| name.ends_with(":batch"))
         || lacks("supported_parameters", "tools")
         || lacks("supportedGenerationMethods", "generateContent")
         || lacks("output_modalities", "text")
