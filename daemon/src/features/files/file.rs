@@ -21,9 +21,7 @@ const SNIFFED_BYTES: usize = 8000;
 pub fn open(real: &Path) -> io::Result<File> {
     let kind = fs::metadata(real)?.file_type();
     if kind.is_file() {
-        // The flags hold if something else has taken the file's place since the check.
-        let flags = OFlag::O_NONBLOCK | OFlag::O_NOFOLLOW;
-        return File::options().read(true).custom_flags(flags.bits()).open(real);
+        return open_regular(real);
     }
     let name = if kind.is_dir() {
         "folder"
@@ -35,6 +33,12 @@ pub fn open(real: &Path) -> io::Result<File> {
         "device"
     };
     Err(io::Error::other(format!("it is a {name}, not a file")))
+}
+
+/// Opens what was seen to be a regular file. The flags hold if something has taken its place since.
+pub fn open_regular(real: &Path) -> io::Result<File> {
+    let flags = OFlag::O_NONBLOCK | OFlag::O_NOFOLLOW;
+    File::options().read(true).custom_flags(flags.bits()).open(real)
 }
 
 /// Reads the whole file. Of a file that is too large, it reads one byte more than [`MAX_LOADED_BYTES`].

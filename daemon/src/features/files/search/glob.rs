@@ -1,6 +1,7 @@
 //! The tool `glob`, which finds files by their names.
 
 use std::path::Path;
+use std::time::Instant;
 
 use async_trait::async_trait;
 use cxagent_core::tool::{
@@ -8,11 +9,12 @@ use cxagent_core::tool::{
     ToolResult, Workspace, optional, required, until_cancelled,
 };
 use cxagent_permission::Access;
+use ignore::DirEntry;
 
 use super::links::leads_to_folder;
 use super::pattern::Pattern;
 use super::tally::Tally;
-use super::walk::{relative, walk};
+use super::walk::{Walk, Worth, relative};
 use crate::features::files::target::Target;
 
 pub const GLOB: BuiltIn = BuiltIn {
@@ -81,7 +83,9 @@ impl PreparedCall for Glob {
 impl Glob {
     fn search(&self, mut spool: Spool, call: &CallContext) -> Result<ToolResult, ToolError> {
         let mut tally = Tally::new(self.limit);
-        for entry in walk(&self.root, self.depth, call)? {
+        let Self { ref root, depth, limit, .. } = *self;
+        let walk = Walk { root, depth, limit, counting_ends: Instant::now(), call };
+        for entry in walk.run(|| |entry: &DirEntry| self.examine(entry))?.in_order() {
             let entry = match entry {
                 Ok(entry) => entry,
                 Err(error) => {
@@ -89,8 +93,7 @@ impl Glob {
                     continue;
                 }
             };
-            let could_hold_matches = self.depth.is_none_or(|depth| entry.depth() < depth);
-            if could_hold_matches && leads_to_folder(&entry) {
+            if self.is_unfollowed_link(&entry) {
                 tally.links.add(&entry, &self.root);
             }
             if !self.matcher.matches(relative(&entry, &self.root)) {
@@ -102,5 +105,20 @@ impl Glob {
             spool.push(&format!("{}\n", self.root.show(entry.path())));
         }
         Ok(ToolResult::text(spool.excerpt(&tally.footer("No files match.", ""))))
+    }
+
+    fn examine(&self, entry: &DirEntry) -> Worth {
+        if self.matcher.matches(relative(entry, &self.root)) {
+            Worth::Matches(1)
+        } else if self.is_unfollowed_link(entry) {
+            Worth::Note
+        } else {
+            Worth::Nothing
+        }
+    }
+
+    /// Whether this is a link to a folder that could hold matches.
+    fn is_unfollowed_link(&self, entry: &DirEntry) -> bool {
+        self.depth.is_none_or(|depth| entry.depth() < depth) && leads_to_folder(entry)
     }
 }

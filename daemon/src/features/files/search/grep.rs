@@ -1,6 +1,7 @@
 //! The tool `grep`, which finds lines in files.
 
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use async_trait::async_trait;
 use cxagent_core::tool::{
@@ -13,10 +14,11 @@ use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, SearcherBuilder};
 use ignore::DirEntry;
 
+use super::count::count_matches;
 use super::links::leads_to_folder;
 use super::pattern::Pattern;
 use super::printer::{Layout, Printer};
-use super::walk::{relative, walk};
+use super::walk::{Walk, Worth, relative};
 use crate::features::files::file;
 use crate::features::files::file::Cancellable;
 use crate::features::files::target::Target;
@@ -80,6 +82,13 @@ struct Grep {
     files_only: bool,
 }
 
+enum Treatment {
+    Pass,
+    NameLink,
+    NameSecret,
+    Search,
+}
+
 /// A glob that selects the files to search or, after a `!`, those to leave out.
 struct Filter {
     glob: Pattern,
@@ -115,49 +124,56 @@ impl PreparedCall for Grep {
 impl Grep {
     fn search(&self, spool: Spool, call: &CallContext) -> Result<ToolResult, ToolError> {
         let regex = self.regex()?;
-        let mut searcher = SearcherBuilder::new()
-            .line_terminator(LineTerminator::crlf())
-            .binary_detection(BinaryDetection::quit(0))
-            .before_context(self.context)
-            .after_context(self.context)
-            .heap_limit(Some(MAX_BUFFER_BYTES))
-            .build();
-        let mut printer = Printer::new(&regex, spool, self.layout(call), self.limit);
+        let layout = self.layout(call);
+        let counting_ends = Instant::now() + layout.counting_time();
+        let walk = Walk { root: &self.root, depth: None, limit: self.limit, counting_ends, call };
+        // The threads only count. The few files that get shown are then searched again, in order.
+        let findings = walk.run(|| {
+            let mut searcher = searcher_builder().line_number(false).build();
+            let (regex, walk) = (regex.clone(), &walk);
+            move |entry: &DirEntry| match self.treatment(entry, call) {
+                Treatment::Pass => Worth::Nothing,
+                Treatment::Search if entry.depth() > 0 => {
+                    count_matches(entry, &regex, &mut searcher, layout, walk)
+                }
+                _ => Worth::Note,
+            }
+        })?;
+
+        let mut searcher =
+            searcher_builder().before_context(self.context).after_context(self.context).build();
+        let mut printer = Printer::new(&regex, spool, layout, self.limit, counting_ends);
         let mut secrets = Vec::new();
-        // The gate has decided on a file that the call names.
-        let is_secret =
-            |entry: &DirEntry| entry.depth() > 0 && (call.grant.withholds)(entry.path());
-        for entry in walk(&self.root, None, call)? {
-            match entry {
-                Err(error) => printer.tally.skip(error),
-                Ok(entry) if entry.path_is_symlink() => {
-                    if leads_to_folder(&entry) || self.passes_filter(&entry) {
-                        printer.tally.links.add(&entry, &self.root);
-                    }
+        let rest = findings.rest;
+        for entry in findings.in_order() {
+            let entry = match entry {
+                Ok(entry) => entry,
+                Err(error) => {
+                    printer.tally.skip(error);
+                    continue;
                 }
-                Ok(entry) if is_secret(&entry) && self.should_search(&entry) => {
-                    secrets.push(self.root.show(entry.path()).to_string());
-                }
-                Ok(entry) if self.should_search(&entry) => {
-                    let path = self.root.show(entry.path());
+            };
+            let path = self.root.show(entry.path());
+            match self.treatment(&entry, call) {
+                Treatment::Pass => {}
+                Treatment::NameLink => printer.tally.links.add(&entry, &self.root),
+                Treatment::NameSecret => secrets.push(path.to_string()),
+                Treatment::Search => {
                     printer.start_file(path.to_string(), entry.depth() == 0);
                     let searched = file::open(entry.path()).and_then(|file| {
-                        searcher.search_reader(
-                            &regex,
-                            Cancellable { file, cancel: &call.cancel },
-                            &mut printer,
-                        )
+                        let reader = Cancellable { file, cancel: &call.cancel };
+                        searcher.search_reader(&regex, reader, &mut printer)
                     });
                     if let Err(error) = searched {
                         printer.tally.skip(format!("{path}: {error}"));
                     }
                 }
-                Ok(_) => {}
             }
             if printer.should_stop() {
                 break;
             }
         }
+        printer.count(rest);
         let mut footer = printer.footer(&self.no_matches());
         if call.is_from_model && printer.tally.found() > 0 && self.has_regex_syntax() {
             footer = format!("{footer}\n[{TAKEN_LITERALLY}]");
@@ -185,9 +201,21 @@ impl Grep {
             })
     }
 
-    fn should_search(&self, entry: &DirEntry) -> bool {
+    fn treatment(&self, entry: &DirEntry, call: &CallContext) -> Treatment {
+        if entry.path_is_symlink() {
+            let is_of_interest = leads_to_folder(entry) || self.passes_filter(entry);
+            return if is_of_interest { Treatment::NameLink } else { Treatment::Pass };
+        }
+        // The gate has decided on a file that the call names.
+        let is_named = entry.depth() == 0;
         let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
-        (is_file || entry.depth() == 0) && self.passes_filter(entry)
+        if !(is_file || is_named) || !self.passes_filter(entry) {
+            Treatment::Pass
+        } else if !is_named && (call.grant.withholds)(entry.path()) {
+            Treatment::NameSecret
+        } else {
+            Treatment::Search
+        }
     }
 
     /// Models write a glob from the root of the search, or from the working directory.
@@ -228,4 +256,13 @@ impl Grep {
         let has_alternatives = self.pattern.contains('|') && self.pattern.split('|').all(is_word);
         !self.is_regex && (has_alternatives || signs.iter().any(|sign| self.pattern.contains(sign)))
     }
+}
+
+fn searcher_builder() -> SearcherBuilder {
+    let mut builder = SearcherBuilder::new();
+    builder
+        .line_terminator(LineTerminator::crlf())
+        .binary_detection(BinaryDetection::quit(0))
+        .heap_limit(Some(MAX_BUFFER_BYTES));
+    builder
 }

@@ -1,5 +1,7 @@
 //! The tools `glob` and `grep`, and the parts that they share.
 
+mod count;
+mod findings;
 mod glob;
 mod grep;
 mod links;

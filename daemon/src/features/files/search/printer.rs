@@ -8,11 +8,12 @@ use grep_matcher::Matcher;
 use grep_regex::RegexMatcher;
 use grep_searcher::{Searcher, Sink, SinkContext, SinkContextKind, SinkMatch};
 
+use super::findings::Rest;
 use super::tally::Tally;
 
 /// This much is shown of a long line.
 const WINDOW_BYTES: usize = 400;
-/// A search goes on for this long after its limit, only to count.
+/// A search that has passed its limit goes on counting until it has taken this long.
 const COUNTING_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,15 +26,20 @@ pub enum Layout {
     Flat,
 }
 
+impl Layout {
+    pub fn counting_time(self) -> Duration {
+        // The flat layout shows no total.
+        if self == Self::Flat { Duration::ZERO } else { COUNTING_TIME }
+    }
+}
+
 pub struct Printer<'a> {
     pub spool: Spool,
     pub tally: Tally,
     regex: &'a RegexMatcher,
     layout: Layout,
     files_with_matches: usize,
-    /// When counting must end. It is set by the first match that is not shown.
-    deadline: Option<Instant>,
-    is_count_partial: bool,
+    counting_ends: Instant,
     file: CurrentFile,
 }
 
@@ -47,15 +53,20 @@ struct CurrentFile {
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(regex: &'a RegexMatcher, spool: Spool, layout: Layout, limit: usize) -> Self {
+    pub fn new(
+        regex: &'a RegexMatcher,
+        spool: Spool,
+        layout: Layout,
+        limit: usize,
+        counting_ends: Instant,
+    ) -> Self {
         Self {
             spool,
             tally: Tally::new(limit),
             regex,
             layout,
             files_with_matches: 0,
-            deadline: None,
-            is_count_partial: false,
+            counting_ends,
             file: CurrentFile::default(),
         }
     }
@@ -64,16 +75,19 @@ impl<'a> Printer<'a> {
         self.file = CurrentFile { path, is_named, ..CurrentFile::default() };
     }
 
-    pub fn should_stop(&mut self) -> bool {
-        let Some(deadline) = self.deadline else { return false };
-        self.is_count_partial = self.layout == Layout::Flat || Instant::now() > deadline;
-        self.is_count_partial
+    pub fn should_stop(&self) -> bool {
+        self.tally.is_over_limit() && Instant::now() >= self.counting_ends
+    }
+
+    pub fn count(&mut self, rest: Rest) {
+        self.files_with_matches += rest.files;
+        self.tally.count_unshown(rest.matches);
     }
 
     pub fn footer(&self, if_none: &str) -> String {
         let found = self.tally.found();
         let files = self.files_with_matches;
-        let about = if self.is_count_partial { "at least " } else { "" };
+        let about = if self.should_stop() { "at least " } else { "" };
         let total = match self.layout {
             Layout::Flat => String::new(),
             Layout::Files => format!(" of {about}{files} files"),
@@ -122,12 +136,10 @@ impl Sink for Printer<'_> {
             self.file.has_match = true;
             self.files_with_matches += 1;
         }
-        if !self.tally.count_match() {
-            self.deadline.get_or_insert_with(|| Instant::now() + COUNTING_TIME);
-        } else if self.layout == Layout::Files {
-            self.spool.push(&format!("{}\n", self.file.path));
-        } else {
-            self.print(':', found.line_number(), found.bytes());
+        match (self.tally.count_match(), self.layout) {
+            (false, _) => {}
+            (true, Layout::Files) => self.spool.push(&format!("{}\n", self.file.path)),
+            (true, _) => self.print(':', found.line_number(), found.bytes()),
         }
         Ok(self.layout != Layout::Files && !self.should_stop())
     }

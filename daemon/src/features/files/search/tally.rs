@@ -23,6 +23,10 @@ impl Tally {
         !self.is_over_limit()
     }
 
+    pub fn count_unshown(&mut self, matches: usize) {
+        self.found += matches;
+    }
+
     pub fn found(&self) -> usize {
         self.found
     }
