@@ -56,7 +56,7 @@ pub fn main() -> ExitCode {
     // The daemon starts its own program again as its helper processes.
     let first_argument = std::env::args_os().nth(1).unwrap_or_default();
     match first_argument.to_str() {
-        Some(cxagent_os::SUPERVISE) => return cxagent_os::supervise(),
+        Some(cxagent_os::FORK_SUPERVISORS) => return cxagent_os::fork_supervisors(),
         Some(sandbox::KEEP_NETWORK) => return sandbox::keep_network(),
         Some(sandbox::TRY_CONTAINMENT) => return sandbox::try_containment(),
         Some(cxagent_permission::PARSE_COMMAND) => return cxagent_permission::parse_command(),

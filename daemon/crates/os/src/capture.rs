@@ -28,8 +28,8 @@ pub async fn capture(argv: &[String], options: Capture) -> Result<Captured> {
         acts_for_agent: options.acts_for_agent,
         cwd: options.cwd,
         stdin: Some(stdin.into_blocking_fd()?),
-        stdout: stdout_end.into(),
-        stderr: stderr_end.into(),
+        stdout: Some(stdout_end),
+        stderr: Some(stderr_end),
         ..Launch::new(argv.to_vec(), options.env)
     })
     .await?;

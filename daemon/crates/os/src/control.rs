@@ -1,5 +1,5 @@
-//! What the daemon and a supervisor say over their socket, which is the supervisor's stdin. After
-//! the descriptor of the program's own stdin come one request and then reports, as JSON lines.
+//! What the daemon and a supervisor say over their socket, as JSON lines. The supervisor reports
+//! that it is there, gets one request, and reports what becomes of it.
 //! The end of the daemon's side, however it comes about, tells the supervisor to end its tree.
 
 use std::io;
@@ -24,9 +24,21 @@ pub struct StartRequest {
 
 #[derive(Serialize, Deserialize)]
 pub enum Report {
-    Started { pid: i32 },
-    Failed { reason: String },
-    Exited { wait_status: i32, left_running: bool },
+    Forked {
+        supervisor_pid: i32,
+    },
+    Started {
+        pid: i32,
+    },
+    Failed {
+        reason: String,
+    },
+    Exited {
+        wait_status: i32,
+        left_running: bool,
+    },
+    /// Nothing is left of the tree, and the supervisor is about to exit.
+    Done,
 }
 
 pub fn line(message: &impl Serialize) -> io::Result<Vec<u8>> {

@@ -7,6 +7,7 @@ mod console;
 mod control;
 mod descriptor;
 mod env;
+mod fork_server;
 mod git;
 mod helper;
 mod job;
@@ -27,6 +28,7 @@ pub use self::alarm::sleep_until;
 pub use self::capture::{Capture, Captured, TimedOut, capture};
 pub use self::console::{CTRL_C, CTRL_D, Console, Input};
 pub use self::env::{Env, names_a_credential, without_logins};
+pub use self::fork_server::{FORK_SUPERVISORS, fork_supervisors};
 pub use self::git::{Git, GitWrapper, git, git_within};
 pub use self::helper::{
     Helper, HelperError, HelperLimits, OWN_BINARY, cpu_time, helper, limit, receive_request,
@@ -39,4 +41,3 @@ pub use self::private_file::write_private;
 pub use self::process_tree::descends_from_command;
 pub use self::scratch::{Scratch, make_private_dir};
 pub use self::supervised::{Exit, Launch, Supervised};
-pub use self::supervisor::{SUPERVISE, supervise};

@@ -1,10 +1,11 @@
 //! The daemon's side of a supervised process tree.
 
 use std::fs::File;
-use std::os::fd::OwnedFd;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::{ExitStatus, Stdio};
+use std::process::ExitStatus;
 
 use anyhow::{Context, Result, bail};
 use nix::sys::signal::{Signal, killpg};
@@ -12,17 +13,17 @@ use nix::unistd::Pid;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
-use tokio::process::Child;
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::control::{self, Report, StartRequest};
-use crate::descriptor;
 use crate::env::Env;
-use crate::helper::{SERVICE_VARIABLES, helper};
+use crate::fork_server::ForkServer;
+use crate::helper::SERVICE_VARIABLES;
 use crate::process_tree::CommandMark;
 use crate::sandbox::Sandbox;
-use crate::supervisor::SUPERVISE;
+
+static FORK_SERVER: Mutex<ForkServer> = Mutex::const_new(ForkServer::new());
 
 /// A program and all that it starts. None of it outlives this value, or the daemon.
 pub struct Supervised {
@@ -45,8 +46,8 @@ pub struct Launch {
     /// If this is a terminal, it becomes the program's controlling one.
     pub stdin: Option<OwnedFd>,
     /// The supervisor holds these two open as well, until the tree is gone.
-    pub stdout: Stdio,
-    pub stderr: Stdio,
+    pub stdout: Option<OwnedFd>,
+    pub stderr: Option<OwnedFd>,
 }
 
 /// How the program itself ended.
@@ -67,8 +68,8 @@ impl Launch {
             sandbox: None,
             acts_for_agent: false,
             stdin: None,
-            stdout: Stdio::null(),
-            stderr: Stdio::null(),
+            stdout: None,
+            stderr: None,
         }
     }
 }
@@ -86,7 +87,7 @@ impl Supervised {
         let program = launch.argv.first().context("the command is empty")?.clone();
         let (supervisor, pid) =
             Supervisor::start(launch).await.with_context(|| format!("cannot start {program}"))?;
-        let supervisor_pid = supervisor.process.id().unwrap_or_default().cast_signed();
+        let supervisor_pid = supervisor.pid;
         let stop = CancellationToken::new();
         let (sender, exit) = watch::channel(None);
         tokio::spawn(supervisor.follow(pid, stop.clone(), sender));
@@ -141,7 +142,7 @@ impl Drop for Supervised {
 }
 
 struct Supervisor {
-    process: Child,
+    pid: i32,
     reports: Lines<BufReader<OwnedReadHalf>>,
     /// The supervisor ends its tree when this is dropped.
     control_socket: Option<OwnedWriteHalf>,
@@ -151,23 +152,25 @@ struct Supervisor {
 impl Supervisor {
     async fn start(launch: Launch) -> Result<(Self, i32)> {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-        let stdin = match launch.stdin {
-            Some(stdin) => stdin,
-            None => File::open("/dev/null")?.into(),
-        };
-        descriptor::send(&ours, &stdin)?;
         ours.set_nonblocking(true)?;
         let (reports, mut control_socket) = UnixStream::from_std(ours)?.into_split();
-        let process = helper(SUPERVISE)
-            .stdin(OwnedFd::from(theirs))
-            .stdout(launch.stdout)
-            .stderr(launch.stderr)
-            .spawn()?;
-        // The mark comes before the request, so that no command ever runs unmarked.
-        let _mark = match process.id() {
-            Some(pid) if launch.acts_for_agent => Some(CommandMark::new(pid.cast_signed())),
-            _ => None,
+        let mut reports = BufReader::new(reports).lines();
+
+        // The lock is held until the answer, so that the blocking socket never fills up.
+        let mut fork_server = FORK_SERVER.lock().await;
+        fork_server.request([
+            theirs.as_fd(),
+            or_null(launch.stdin)?.as_fd(),
+            or_null(launch.stdout)?.as_fd(),
+            or_null(launch.stderr)?.as_fd(),
+        ])?;
+        drop(theirs);
+        let Report::Forked { supervisor_pid } = report_of_start(&mut reports).await? else {
+            bail!("its supervisor did not report");
         };
+        drop(fork_server);
+        // The mark comes before the request, so that no command ever runs unmarked.
+        let _mark = launch.acts_for_agent.then(|| CommandMark::new(supervisor_pid));
 
         let mut argv = launch.argv.into_iter();
         let env = launch.env.iter().filter(|(name, _)| !SERVICE_VARIABLES.contains(&name.as_str()));
@@ -181,13 +184,13 @@ impl Supervisor {
         };
         control_socket.write_all(&control::line(&request)?).await?;
 
-        let reports = BufReader::new(reports).lines();
-        let mut supervisor = Self { process, reports, control_socket: Some(control_socket), _mark };
-        match next_report(&mut supervisor.reports).await {
-            Some(Report::Started { pid }) => Ok((supervisor, pid)),
-            Some(Report::Failed { reason }) => bail!(reason),
-            _ => bail!("its supervisor ended early"),
-        }
+        let Report::Started { pid } = report_of_start(&mut reports).await? else {
+            bail!("its supervisor did not report");
+        };
+        Ok((
+            Self { pid: supervisor_pid, reports, control_socket: Some(control_socket), _mark },
+            pid,
+        ))
     }
 
     async fn follow(
@@ -196,21 +199,39 @@ impl Supervisor {
         stop: CancellationToken,
         exit: watch::Sender<Option<Exit>>,
     ) {
+        let mut is_done = false;
         loop {
             tokio::select! {
                 () = stop.cancelled(), if self.control_socket.is_some() => self.control_socket = None,
-                report = next_report(&mut self.reports) => {
-                    let Some(Report::Exited { wait_status, left_running }) = report else { break };
-                    let status = ExitStatus::from_raw(wait_status);
-                    exit.send_replace(Some(Exit { status, left_running }));
+                report = next_report(&mut self.reports) => match report {
+                    Some(Report::Exited { wait_status, left_running }) => {
+                        let status = ExitStatus::from_raw(wait_status);
+                        exit.send_replace(Some(Exit { status, left_running }));
+                    }
+                    Some(Report::Done) => is_done = true,
+                    _ => break,
                 }
             }
         }
-        if !self.process.wait().await.is_ok_and(|status| status.success()) {
+        if !is_done {
             tracing::warn!("the supervisor of process {pid} died; killing that process group");
             // The group may be gone already.
             _ = killpg(Pid::from_raw(pid), Signal::SIGKILL);
         }
+    }
+}
+
+fn or_null(stream: Option<OwnedFd>) -> io::Result<OwnedFd> {
+    match stream {
+        Some(stream) => Ok(stream),
+        None => Ok(File::options().read(true).write(true).open("/dev/null")?.into()),
+    }
+}
+
+async fn report_of_start(reports: &mut Lines<BufReader<OwnedReadHalf>>) -> Result<Report> {
+    match next_report(reports).await {
+        Some(Report::Failed { reason }) => bail!(reason),
+        report => report.context("its supervisor ended early"),
     }
 }
 

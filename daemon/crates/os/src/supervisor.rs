@@ -8,7 +8,7 @@ use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitCode};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -21,12 +21,8 @@ use nix::unistd::{Pid, getpid, setsid};
 use rustix::process::{WaitOptions, ioctl_tiocsctty, wait};
 
 use crate::control::{self, Report, StartRequest};
-use crate::descriptor;
 use crate::process_tree;
 use crate::watchdog::{self, CHECK_INTERVAL, Excess, Watchdog};
-
-/// The first argument that makes this binary a supervisor.
-pub const SUPERVISE: &str = "--supervise";
 
 /// How long a tree has to end after TERM.
 const GRACE: Duration = Duration::from_secs(2);
@@ -35,23 +31,11 @@ const GRACE: Duration = Duration::from_secs(2);
 const KILL_ROUNDS: usize = 20;
 const KILL_WAIT: Duration = Duration::from_millis(100);
 
-/// The main function of a supervisor.
-pub fn supervise() -> ExitCode {
-    match run() {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            // Stderr is the program's, and nobody may be left to read it.
-            _ = writeln!(io::stderr(), "cxagent: supervising a command failed: {error:#}");
-            ExitCode::FAILURE
-        }
-    }
-}
-
-fn run() -> Result<()> {
+/// Starts the program that the daemon asks for, and returns when its whole tree is gone.
+pub fn supervise(daemon: UnixStream, stdin: OwnedFd) -> Result<()> {
     // A session of its own takes the tree away from the daemon's terminal and its signals.
     setsid()?;
     prctl::set_child_subreaper(true)?;
-    prctl::set_name(c"cxagent-helper")?;
     let mut watched = SigSet::empty();
     for signal in [Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP] {
         watched.add(signal);
@@ -59,8 +43,7 @@ fn run() -> Result<()> {
     watched.thread_block()?;
     let signals = SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
 
-    let daemon = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let stdin = descriptor::receive(&daemon)?;
+    report(&daemon, &Report::Forked { supervisor_pid: getpid().as_raw() });
     let mut request = String::new();
     BufReader::new(&daemon).read_line(&mut request)?;
     let request: StartRequest = serde_json::from_str(&request)?;
@@ -78,6 +61,7 @@ fn run() -> Result<()> {
     // The tree is ended even if watching it has failed.
     let watched = tree.watch(watchdog.map(|watchdog| watchdog.watching(pid)));
     tree.end()?;
+    report(&tree.daemon, &Report::Done);
     watched
 }
 
@@ -127,7 +111,7 @@ fn start(request: StartRequest, stdin: OwnedFd, daemon: &UnixStream) -> Result<i
 }
 
 /// A report that fails is no error: the daemon has gone, and `watch` is about to notice.
-fn report(mut daemon: &UnixStream, report: &Report) {
+pub fn report(mut daemon: &UnixStream, report: &Report) {
     _ = control::line(report).and_then(|line| daemon.write_all(&line));
 }
 
@@ -231,11 +215,11 @@ impl Tree {
     }
 }
 
-fn readable(source: std::os::fd::BorrowedFd<'_>) -> PollFd<'_> {
+pub fn readable(source: std::os::fd::BorrowedFd<'_>) -> PollFd<'_> {
     PollFd::new(source, PollFlags::POLLIN)
 }
 
-fn sleep_on(sources: &mut [PollFd<'_>], timeout: PollTimeout) -> Result<()> {
+pub fn sleep_on(sources: &mut [PollFd<'_>], timeout: PollTimeout) -> Result<()> {
     match poll(sources, timeout) {
         Ok(_) | Err(Errno::EINTR) => Ok(()),
         Err(error) => Err(error.into()),

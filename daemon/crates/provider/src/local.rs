@@ -124,8 +124,8 @@ impl ServerProcess {
                 }
             }
         }
-        let stdout = output.try_clone()?.into();
-        let stderr = output.into();
+        let stdout = Some(output.try_clone()?.into());
+        let stderr = Some(output.into());
         let process =
             Supervised::spawn(Launch { stdout, stderr, ..Launch::new(argv.into(), env) }).await?;
         tracing::info!(

@@ -62,8 +62,8 @@ impl Process {
             cwd: Some(program.cwd.clone()),
             acts_for_agent: true,
             stdin: Some(their_stdin.into_blocking_fd()?),
-            stdout: their_stdout.into_blocking_fd()?.into(),
-            stderr: their_stderr.into(),
+            stdout: Some(their_stdout.into_blocking_fd()?),
+            stderr: Some(their_stderr),
             ..Launch::new(program.argv.clone(), program.env.clone().into())
         })
         .await?;

@@ -45,8 +45,8 @@ pub async fn guard(
             sandbox: Some(access.withdraw(sandbox.clone())),
             acts_for_agent: true,
             stdin: Some(for_shell.into()),
-            stdout: output.try_clone()?.into(),
-            stderr: output.into(),
+            stdout: Some(output.try_clone()?),
+            stderr: Some(output),
             ..Launch::new(vec!["/bin/sh".into(), "-s".into()], launch.env.clone())
         });
         hooks = Some((shell.await.context("cannot start git's hooks")?, stand_ins));

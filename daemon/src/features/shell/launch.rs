@@ -81,8 +81,8 @@ impl ShellCommand {
             cwd: Some(self.folder.real.clone()),
             sandbox,
             acts_for_agent: true,
-            stdout: ends.output.try_clone()?.into(),
-            stderr: ends.output.try_clone()?.into(),
+            stdout: Some(ends.output.try_clone()?),
+            stderr: Some(ends.output.try_clone()?),
             ..Launch::new(Vec::new(), env)
         };
         let hooks = git_hooks::guard(&mut launch, &call.grant, ends.output, workspace).await?;

@@ -119,7 +119,7 @@ impl PrivateNetwork {
         let exchange = move || {
             let mut keeper = keeper.lock();
             keeper.write_all(&[version])?;
-            descriptor::receive(&keeper)
+            descriptor::receive(&keeper).map(|[socket]| socket)
         };
         spawn_blocking(exchange).await?
     }
@@ -152,7 +152,7 @@ fn serve_sockets() -> Result<()> {
     while daemon.read(&mut version)? > 0 {
         let family = if version == [IPV6] { AddressFamily::INET6 } else { AddressFamily::INET };
         match socket_with(family, SocketType::STREAM, SocketFlags::NONBLOCK, None) {
-            Ok(socket) => descriptor::send(&daemon, &socket)?,
+            Ok(socket) => descriptor::send(&daemon, &[socket.as_fd()])?,
             // A kernel may lack IPv6. A reply without a descriptor fails only that request.
             Err(_) => daemon.write_all(&[0])?,
         }
