@@ -16,7 +16,12 @@ use super::{space, sqlite};
 
 pub const FILE_NAME: &str = "cxagent.db";
 /// A released migration never changes.
-pub const MIGRATIONS: &[M] = &[M::up(include_str!("migrations/1.sql"))];
+pub const MIGRATIONS: &[M] =
+    &[M::up(include_str!("migrations/1.sql")), M::up(include_str!("migrations/2.sql"))];
+
+/// A commit that finds the write-ahead log this long empties it, and so waits for the disk. Usually
+/// the syncer has done that long before.
+const MAX_LOG_PAGES: u32 = 4000;
 
 pub struct Database {
     pub path: PathBuf,
@@ -51,9 +56,11 @@ impl Connections {
             if is_exclusive {
                 writer = sqlite::open_exclusively(path, MIGRATIONS);
             }
+            let writer = writer?;
+            writer.pragma_update(None, "wal_autocheckpoint", MAX_LOG_PAGES)?;
             Ok(Self {
                 readers: Mutex::default(),
-                writer: Mutex::new(writer?),
+                writer: Mutex::new(writer),
                 is_exclusive,
                 files: OpenFiles::of(path)?,
                 log: File::open(with_suffix(path, "-wal"))?,
@@ -134,6 +141,13 @@ impl Database {
             sqlite::connect(&self.path).and_then(|own| own.execute_batch(sql))
         };
         done.map_err(|error| StoreError::of("write to", &self.path, error))
+    }
+
+    /// SQLite cuts the log back to this size whenever it starts again at its beginning.
+    pub fn has_long_log(&self) -> Result<bool, StoreError> {
+        let log = self.connections()?.log.metadata();
+        let log = log.map_err(|error| StoreError::of("read", &self.path, error))?;
+        Ok(log.len() > sqlite::KEPT_LOG_BYTES)
     }
 
     /// Cuts the write-ahead log to nothing. It returns false at once if a reader still needs the log.

@@ -18,8 +18,11 @@ pub const ROW_BYTES: usize = 256;
 
 /// Each table that can be large, its content, and an order that its index gives. The newest rows
 /// go first, as they lie nearest to the end of the file.
-const LARGE_TABLES: [(&str, &str, &str); 3] =
-    [("events", "json", "seq"), ("asides", "json", "number"), ("blobs", "data", "digest")];
+const LARGE_TABLES: [(&str, &str, &str); 3] = [
+    ("events", "ifnull(earlier, json)", "seq"),
+    ("asides", "json", "number"),
+    ("blobs", "data", "digest"),
+];
 
 pub struct Deletion {
     pub database: Arc<Database>,

@@ -11,6 +11,7 @@ mod deletion;
 mod error;
 mod history;
 mod log;
+mod packs;
 mod pages;
 mod progress;
 mod read;

@@ -1,5 +1,6 @@
 //! The queries for sessions' rows, events and blobs.
 
+use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
@@ -7,6 +8,7 @@ use jiff::Timestamp;
 use rusqlite::{Params, Row, params};
 
 use super::error::StoreError;
+use super::packs::{EVENT_COLUMNS, StoredEvent, unpack};
 use super::records::{Key, Record};
 use super::sessions::Store;
 
@@ -94,25 +96,33 @@ impl Store {
 
     /// The `seq` and the JSON of some events, oldest first.
     pub fn events(&self, key: Key, page: &Page) -> Result<Vec<(u64, String)>, StoreError> {
-        let order = if page.is_backward { "DESC" } else { "ASC" };
-        let sql = format!(
-            "SELECT seq, json FROM events WHERE session = ? AND seq BETWEEN ? AND ?
-             AND (NOT transient OR seq >= ?) ORDER BY seq {order}"
-        );
         let bounds = [*page.seqs.start(), *page.seqs.end(), page.live_from];
         let [first, last, live_from] = bounds.map(|seq| i64::try_from(seq).unwrap_or(i64::MAX));
+        let order = if page.is_backward { "DESC" } else { "ASC" };
+        // The last events of the range may be packed into a row after it.
+        let sql = format!(
+            "SELECT {EVENT_COLUMNS} FROM events WHERE session = ?1 AND seq BETWEEN ?2
+             AND ifnull((SELECT min(seq) FROM events WHERE session = ?1 AND seq >= ?3), ?3)
+             AND (NOT transient OR seq >= ?4) ORDER BY seq {order}"
+        );
         self.read(|reader| {
             let mut statement = reader.prepare_cached(&sql)?;
-            let mut rows = statement.query([key, first, last, live_from])?;
             let mut events = Vec::new();
             let mut bytes = 0;
-            while events.len() < page.max_events
-                && bytes < page.max_bytes
-                && let Some(row) = rows.next()?
-            {
-                let json: String = row.get(1)?;
-                bytes += json.len();
-                events.push((row.get(0)?, json));
+            'rows: for row in statement.query_map([key, first, last, live_from], unpack)? {
+                let mut row = row?;
+                if page.is_backward {
+                    row.reverse();
+                }
+                for StoredEvent { seq, is_transient, json } in row {
+                    if events.len() >= page.max_events || bytes >= page.max_bytes {
+                        break 'rows;
+                    }
+                    if page.seqs.contains(&seq) && (!is_transient || seq >= page.live_from) {
+                        bytes += json.len();
+                        events.push((seq, json));
+                    }
+                }
             }
             if page.is_backward {
                 events.reverse();
@@ -132,36 +142,34 @@ impl Store {
     ) -> Result<Result<(), E>, StoreError> {
         let before = before.unwrap_or(i64::MAX.unsigned_abs());
         self.read(|reader| {
-            let mut events = reader.prepare_cached(
-                "SELECT seq, transient, json FROM events
-                 WHERE session = ? AND seq < ? AND (NOT transient OR ?) ORDER BY seq",
-            )?;
+            let mut rows = reader.prepare_cached(&format!(
+                "SELECT {EVENT_COLUMNS} FROM events
+                 WHERE session = ? AND seq < ? AND (NOT transient OR ?) ORDER BY seq"
+            ))?;
             let mut entries = reader.prepare_cached(
                 "SELECT after_seq, json FROM asides
                  WHERE session = ? AND after_seq < ? ORDER BY number",
             )?;
-            let mut events = events.query(params![key, before, with_transient])?;
-            let mut entries = entries.query(params![key, before])?;
-            let mut event = events.next()?;
-            let mut entry = entries.next()?;
+            let mut rows = rows.query_map(params![key, before, with_transient], unpack)?;
+            let mut entries =
+                entries.query_map(params![key, before], |row| <(u64, String)>::try_from(row))?;
+            let mut events = VecDeque::new();
+            let mut entry = entries.next().transpose()?;
             loop {
+                if events.is_empty() {
+                    events = rows.next().transpose()?.unwrap_or_default().into();
+                }
                 // A private entry comes after the event whose `seq` it carries.
-                let is_event_next = match (event, entry) {
-                    (Some(event), Some(entry)) => event.get::<_, u64>(0)? <= entry.get(0)?,
-                    _ => event.is_some(),
-                };
-                let record = match (event, entry) {
-                    (Some(row), _) if is_event_next => {
-                        let (seq, is_transient, json) = row.try_into()?;
-                        event = events.next()?;
-                        Record::Event { seq, is_transient, json }
-                    }
-                    (_, Some(row)) => {
-                        let (after_seq, json) = row.try_into()?;
-                        entry = entries.next()?;
-                        Record::Private { after_seq, json }
-                    }
-                    _ => return Ok(Ok(())),
+                let next_seq = events.front().map_or(u64::MAX, |event| event.seq);
+                let record = if let Some((after_seq, json)) =
+                    entry.take_if(|(after_seq, _)| *after_seq < next_seq)
+                {
+                    entry = entries.next().transpose()?;
+                    Record::Private { after_seq, json }
+                } else if let Some(StoredEvent { seq, is_transient, json }) = events.pop_front() {
+                    Record::Event { seq, is_transient, json }
+                } else {
+                    return Ok(Ok(()));
                 };
                 if let Err(error) = visit(record) {
                     return Ok(Err(error));

@@ -70,7 +70,7 @@ impl Record {
         };
         match self {
             Self::Event { seq, is_transient, json } => execute(
-                "INSERT INTO events VALUES (?, ?, ?, ?)",
+                "INSERT INTO events VALUES (?, ?, ?, ?, NULL)",
                 params![key, seq, is_transient, json],
             ),
             Self::Private { after_seq, json } => {

@@ -8,6 +8,7 @@ use rusqlite::{Connection, params_from_iter};
 use sha2::{Digest, Sha256};
 
 use super::error::StoreError;
+use super::packs;
 use super::pages::{Pages, Row};
 use super::read::SessionRow;
 use super::records::Key;
@@ -22,7 +23,17 @@ pub fn copy_rows(damaged: &Path, target: &mut Connection) -> Result<()> {
         for Row { id, mut values } in pages.rows(number) {
             // A page doesn't name its table, but no two tables have the same types of columns.
             let table = match &values[..] {
-                [Integer(_), Integer(_), Integer(_), Text(_)] => "events",
+                [Integer(_), Integer(_), Integer(_), Text(_), Blob(packed)]
+                    if packs::decompress(packed).is_ok() =>
+                {
+                    "events"
+                }
+                // The row's pack is damaged, or it has none.
+                [Integer(_), Integer(_), Integer(_), Text(_), ..] => {
+                    values.truncate(4);
+                    values.push(Null);
+                    "events"
+                }
                 [Null, Integer(_), Integer(_), Text(_)] => "asides",
                 [Null, Integer(_), Text(_), Text(_)] => "firings",
                 [Null, Text(_)] => "agendas",

@@ -13,6 +13,8 @@ use tempfile::TempPath;
 
 /// How long another program may hold a lock on the file.
 pub const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
+/// The size to which the write-ahead log is cut back.
+pub const KEPT_LOG_BYTES: u64 = 4_000_000;
 /// SQLite's own cache can be small, since the kernel caches the file anyway.
 const SMALL_CACHE: &str = "PRAGMA cache_size = -512";
 
@@ -36,11 +38,11 @@ fn prepare(mut connection: Connection, migrations: &[M]) -> Result<Connection> {
         connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
     }
     connection.execute_batch(SMALL_CACHE)?;
+    connection.pragma_update(None, "journal_size_limit", KEPT_LOG_BYTES)?;
     // The empty transaction finds out now whether the file is locked.
     connection.execute_batch(
         "PRAGMA synchronous = NORMAL;
          PRAGMA journal_mode = WAL;
-         PRAGMA journal_size_limit = 8000000;
          PRAGMA secure_delete = ON;
          BEGIN IMMEDIATE; COMMIT;",
     )?;

@@ -1,13 +1,16 @@
-//! The thread that waits for the disk after commits, so that no session has to.
+//! The thread that waits for the disk after commits and tidies the file, so that no session has to.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
-use std::{io, thread};
+use std::{io, mem, thread};
+
+use parking_lot::Mutex;
 
 use super::database::Database;
-use super::error::Cause;
+use super::error::{Cause, StoreError};
+use super::packs::Run;
 use super::space;
 
 /// Commits gather this long for one sync.
@@ -16,16 +19,22 @@ const SYNC_DELAY: Duration = Duration::from_millis(400);
 #[derive(Clone)]
 pub struct Syncer {
     wakes: mpsc::SyncSender<()>,
-    log_has_deleted_text: Arc<AtomicBool>,
+    chores: Arc<Chores>,
+}
+
+#[derive(Default)]
+struct Chores {
+    log_has_deleted_text: AtomicBool,
+    unpacked: Mutex<Vec<Run>>,
 }
 
 impl Syncer {
     pub fn start(database: Arc<Database>) -> io::Result<Self> {
         let (wakes, woken) = mpsc::sync_channel(1);
-        let log_has_deleted_text = Arc::new(AtomicBool::new(false));
-        let syncer = Self { wakes, log_has_deleted_text: log_has_deleted_text.clone() };
+        let chores = Arc::new(Chores::default());
+        let syncer = Self { wakes, chores: chores.clone() };
         thread::Builder::new().name("sync".into()).spawn(move || {
-            while log_has_deleted_text.load(Relaxed) || woken.recv().is_ok() {
+            while chores.log_has_deleted_text.load(Relaxed) || woken.recv().is_ok() {
                 thread::sleep(SYNC_DELAY);
                 // This sync covers the commits that came meanwhile.
                 _ = woken.try_recv();
@@ -34,11 +43,10 @@ impl Syncer {
                     Err(error) if error.cause == Cause::Closed => return,
                     Err(error) => tracing::error!("{error}"),
                 }
-                if log_has_deleted_text.swap(false, Relaxed) {
-                    match database.empty_log() {
-                        Ok(true) => {}
-                        Ok(false) => log_has_deleted_text.store(true, Relaxed),
-                        Err(error) => tracing::warn!("{error}"),
+                for done in [chores.pack(&database), chores.shorten_log(&database)] {
+                    match done {
+                        Err(error) if error.cause != Cause::Closed => tracing::warn!("{error}"),
+                        _ => {}
                     }
                 }
                 database.share_again();
@@ -58,7 +66,30 @@ impl Syncer {
 
     /// Asks the thread to empty the write-ahead log as soon as no reader needs it.
     pub fn empty_log_later(&self) {
-        self.log_has_deleted_text.store(true, Relaxed);
+        self.chores.log_has_deleted_text.store(true, Relaxed);
         self.wake();
+    }
+
+    /// Asks the thread to pack these runs after its next sync.
+    pub fn pack_later(&self, runs: Vec<Run>) {
+        self.chores.unpacked.lock().extend(runs);
+    }
+}
+
+impl Chores {
+    fn pack(&self, database: &Database) -> Result<(), StoreError> {
+        let runs = mem::take(&mut *self.unpacked.lock());
+        runs.iter().try_for_each(|run| run.pack(database))
+    }
+
+    fn shorten_log(&self, database: &Database) -> Result<(), StoreError> {
+        if self.log_has_deleted_text.swap(false, Relaxed) {
+            if !database.empty_log()? {
+                self.log_has_deleted_text.store(true, Relaxed);
+            }
+        } else if database.has_long_log()? {
+            database.checkpoint()?;
+        }
+        Ok(())
     }
 }

@@ -8,6 +8,7 @@ use tokio::sync::{oneshot, watch};
 
 use super::database::Database;
 use super::error::StoreError;
+use super::packs::OpenRuns;
 use super::progress::Progress;
 use super::records::{Batch, Key};
 use super::syncer::Syncer;
@@ -39,7 +40,7 @@ impl Append {
 impl Writer {
     pub fn start(database: Arc<Database>, syncer: Syncer) -> io::Result<Self> {
         let (sender, jobs) = mpsc::channel();
-        let committer = Committer { database: database.clone(), syncer };
+        let committer = Committer { database: database.clone(), syncer, runs: OpenRuns::default() };
         thread::Builder::new().name("store".into()).spawn(move || committer.serve(&jobs))?;
         Ok(Self { jobs: sender, database })
     }
@@ -68,10 +69,11 @@ impl Writer {
 struct Committer {
     database: Arc<Database>,
     syncer: Syncer,
+    runs: OpenRuns,
 }
 
 impl Committer {
-    fn serve(self, jobs: &mpsc::Receiver<Job>) {
+    fn serve(mut self, jobs: &mpsc::Receiver<Job>) {
         while let Ok(first) = jobs.recv() {
             let mut appends = Vec::new();
             for job in iter::once(first).chain(jobs.try_iter()) {
@@ -89,7 +91,7 @@ impl Committer {
         }
     }
 
-    fn commit(&self, appends: &[Append]) {
+    fn commit(&mut self, appends: &[Append]) {
         let mut written = Vec::new();
         let stored = self.database.write(|transaction| {
             // Failure is tested inside the transaction, so that no commit follows a session's deletion.
@@ -103,6 +105,7 @@ impl Committer {
             (Ok(()), _) => {
                 for append in written {
                     append.progress.send_modify(|progress| progress.add(&append.batch));
+                    self.syncer.pack_later(self.runs.follow(append.key, &append.batch));
                 }
             }
             (Err(error), [only]) => {
