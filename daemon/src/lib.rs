@@ -1,4 +1,6 @@
 //! The cxagent daemon. `docs/architecture.md` describes its parts.
+// A sub-agent's turn is a deeply nested future.
+#![recursion_limit = "256"]
 
 mod app;
 mod capacity;

@@ -12,8 +12,8 @@ use futures_util::future::BoxFuture;
 
 use crate::daemon::Daemon;
 use crate::features::{
-    automations, context, git, instructions, mcp, models, permissions, plugins, scripts, sessions,
-    shell, skills, stats, subagents, undo, workflows,
+    automations, context, git, instructions, mcp, models, permissions, plugins, project, scripts,
+    sessions, shell, skills, stats, subagents, undo, workflows,
 };
 use crate::invocation::{Invocation, columns, report};
 use crate::{lifecycle, params};
@@ -44,6 +44,7 @@ commands! {
     "effort", "[LEVEL]", "Show or set how much the model reasons" => models::commands::effort;
     "mode", "[edits|agent|work MODE]", "Show or set the edit mode, the delegation and plan mode" => permissions::commands::mode;
     "permissions", "", "Show the trust, the sandbox and the rules" => permissions::commands::permissions;
+    "project", "[show|approve DIGEST]", "List or approve the project's settings" => project::command;
     "until", "[COMMAND|off]", "Show or set the check that must pass before a turn is done" => sessions::until::command;
     "clear", "", "Empty the model's context; the transcript stays" => context::commands::clear;
     "compress", "[FOCUS]", "Have the model summarise its context" => context::commands::compress;

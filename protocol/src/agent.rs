@@ -5,8 +5,10 @@ use macro_rules_attribute::apply;
 /// Lists the types of sub-agent: the shipped ones, and then the user's own.
 #[apply(params)]
 pub struct ListAgentTypes {
-    /// Asks whether this session can start them.
+    /// Asks whether this session can start them, and adds the types of its project.
     pub session_id: Option<String>,
+    /// Without a session, adds the types of this folder's project.
+    pub cwd: Option<std::path::PathBuf>,
 }
 
 #[apply(shape)]
@@ -22,6 +24,8 @@ pub struct AgentTypes {
 #[apply(params)]
 pub struct GetAgentType {
     pub name: String,
+    /// Also looks among the types of this folder's project.
+    pub cwd: Option<std::path::PathBuf>,
 }
 
 #[apply(shape)]

@@ -50,7 +50,8 @@ pub struct Files {
     pub files: Vec<String>,
 }
 
-/// Lists the rules of the config, and those stored for a folder and its parents.
+/// Lists the rules of the config and of the folder's project, and those stored for the folder and
+/// its parents.
 #[apply(params)]
 pub struct ListRules {
     /// Without it, the stored rules of all folders.
@@ -80,6 +81,8 @@ pub enum Effect {
     Allow,
     #[default]
     Deny,
+    // Only the config and a project's files hold such rules, so no request takes this word.
+    Ask,
     // This stands for a word from a later version, and is read only in what the daemon sends.
     #[serde(skip_deserializing)]
     #[schemars(skip)]
@@ -98,6 +101,8 @@ pub struct RuleInfo {
     pub rule: String,
     /// The folder that it is stored for. A rule from the config has none.
     pub folder: Option<PathBuf>,
+    /// The file that has it, if that is a project's or another agent's.
+    pub file: Option<String>,
 }
 
 fn read_effect<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Effect, D::Error> {

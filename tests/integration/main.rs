@@ -19,6 +19,7 @@ mod network;
 mod newer_daemon;
 mod permissions;
 mod plugins;
+mod projects;
 mod promises;
 mod providers;
 mod recovery;

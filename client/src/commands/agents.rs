@@ -22,13 +22,14 @@ pub struct Agents {
 
 impl Agents {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
+        let cwd = Some(input::folder(None)?);
         let client = daemon.connect().await?;
         if let Some(name) = self.name {
-            let found = client.call(GetAgentType { name }).await?;
+            let found = client.call(GetAgentType { name, cwd }).await?;
             if self.json { output::json(&found.info) } else { output::text(&found.text) }?;
             return Ok(Exit::Success);
         }
-        let listed = client.call(ListAgentTypes::default()).await?;
+        let listed = client.call(ListAgentTypes { session_id: None, cwd }).await?;
         if self.json {
             output::json(&listed.types)?;
         } else {

@@ -71,7 +71,7 @@ impl Start {
         .await
     }
 
-    /// Gives no session if the user leaves at the question of trust.
+    /// Gives no session if the user leaves at a question.
     async fn create(
         &self,
         tty: &mut Tty,
@@ -84,6 +84,9 @@ impl Start {
                 return Ok(None);
             };
             folder = client.call_with_retry(answer).await?;
+        }
+        if !terminal::ask_for_approval(tty, client, &cwd).await? {
+            return Ok(None);
         }
         let mut request = self.session.create(cwd, None);
         if folder.contained == Some(true) {

@@ -19,6 +19,7 @@ mod interactive;
 mod log;
 mod mcp;
 mod models;
+mod project;
 mod proxy;
 mod rpc;
 mod rules;
@@ -90,6 +91,7 @@ subcommands! {
     trust::Trust,
     trust::Untrust,
     rules::Rules,
+    project::Project,
     agents::Agents,
     stats::Stats,
     scripts::Workflows,

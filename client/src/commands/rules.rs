@@ -80,6 +80,10 @@ impl Rules {
 
 fn row(info: &RuleInfo) -> [Line; 3] {
     let style = if info.effect == Effect::Allow { GREEN } else { RED };
-    let source = info.folder.as_ref().map_or("config".into(), |folder| folder.to_string_lossy());
+    let source = match (&info.file, &info.folder) {
+        (Some(file), _) => file.clone(),
+        (None, Some(folder)) => folder.display().to_string(),
+        (None, None) => "config".into(),
+    };
     [Line::new(style, info.effect.to_string()), Line::from(&info.rule), Line::new(DIM, source)]
 }

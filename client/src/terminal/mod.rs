@@ -5,6 +5,7 @@
 
 mod chat;
 mod history;
+mod project_question;
 mod questions;
 mod screen;
 mod theme;
@@ -22,6 +23,7 @@ use crate::exit::Exit;
 use crate::output::Line;
 use crate::render::name_or_id;
 use chat::{ChatContext, LeaveReason};
+pub use project_question::ask_for_approval;
 pub use questions::{ask_for_trust, pick_session};
 pub use top::top;
 pub use tty::Tty;

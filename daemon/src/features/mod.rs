@@ -14,6 +14,7 @@ pub mod models;
 pub mod network;
 pub mod permissions;
 pub mod plugins;
+pub mod project;
 pub mod script_dispatch;
 pub mod scripts;
 pub mod sessions;

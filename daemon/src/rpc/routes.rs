@@ -2,7 +2,7 @@
 
 use super::table::{Registered, Table};
 use crate::features::{
-    automations, control, doctor, files, mcp, models, network, permissions, plugins,
+    automations, control, doctor, files, mcp, models, network, permissions, plugins, project,
     script_dispatch, sessions, setup, skills, stats, subagents, undo, workflows,
 };
 use crate::{lifecycle, slash};
@@ -26,6 +26,9 @@ pub fn add_all(table: &mut Table) -> Registered {
     table.method(permissions::add_rule)?;
     table.method(permissions::remove_rule)?;
     table.method(files::find_files)?;
+    table.method(project::get)?;
+    table.method(project::approve)?;
+    table.method(project::decline)?;
 
     table.method(sessions::create)?;
     table.method(sessions::get)?;

@@ -128,3 +128,21 @@ fn a_session_that_is_not_there_is_named() {
     Terminal::open(&daemon, &["attach"]).exits(2).shows("this folder has no session");
     Terminal::open(&daemon, &["--resume", "gone"]).exits(2).shows("gone");
 }
+
+#[test]
+fn a_projects_settings_are_asked_about_once_for_each_content() {
+    let daemon = Daemon::start();
+    daemon.cxagent(&["trust"]).exits(0);
+    let question = "Approve this project's settings?";
+    let waits =
+        || daemon.call("project/get", json!({"cwd": daemon.workspace}))["needsApproval"] == true;
+
+    daemon.write(".claude/settings.json", r#"{"permissions": {"allow": ["Bash(make:*)"]}}"#);
+    Terminal::open(&daemon, &[]).shows("run_shell(make *)").shows(question).send("").shows(IDLE);
+    Terminal::open(&daemon, &[]).shows(IDLE).lacks(question);
+    assert!(waits());
+
+    daemon.write(".claude/settings.json", r#"{"permissions": {"allow": ["Bash(make test)"]}}"#);
+    Terminal::open(&daemon, &[]).shows(question).keys("y").shows(IDLE);
+    assert!(!waits());
+}

@@ -55,7 +55,7 @@ impl Panel {
         };
         let stored = self.rules.iter().map(|stored| {
             let source = if stored.folder.is_some() { "folder" } else { "config" };
-            line(stored.effect, &stored.rule, source)
+            line(stored.effect, &stored.rule, stored.file.as_deref().unwrap_or(source))
         });
         let own =
             [(Effect::Allow, &session.settings.allow), (Effect::Deny, &session.settings.deny)];

@@ -11,12 +11,21 @@ use cxagent_protocol::OnAsk;
 
 use crate::path::{project_root, real_path, without_dots};
 use crate::policy::Policy;
-use crate::rule::{Pattern, Rule};
+use crate::rule::{Pattern, READ_FILE, Rule};
 use crate::secret;
 
-/// Folders whose files other programs run or obey.
-pub const PROTECTED: [&str; 7] =
-    [".git", ".cxagent", ".agents", ".claude", ".opencode", ".vscode", ".idea"];
+/// Folders and files that other programs run or obey.
+pub const PROTECTED: [&str; 9] = [
+    ".git",
+    ".cxagent",
+    ".agents",
+    ".claude",
+    ".codex",
+    ".mcp.json",
+    ".opencode",
+    ".vscode",
+    ".idea",
+];
 
 pub struct Boundary {
     pub policy: Policy,
@@ -33,6 +42,7 @@ pub struct Boundary {
     writable: Vec<PathBuf>,
     allow: Vec<Anchored>,
     deny: Vec<Anchored>,
+    ask: Vec<Anchored>,
     reviewable: Vec<Anchored>,
 }
 
@@ -91,6 +101,7 @@ impl Boundary {
             writable,
             allow: narrowly(&policy.allow),
             deny: policy.deny.iter().map(|rule| Anchored::widely(rule, cwd, project)).collect(),
+            ask: policy.ask.iter().map(|rule| Anchored::widely(rule, cwd, project)).collect(),
             reviewable: narrowly(&policy.reviewable),
             policy,
         })
@@ -183,6 +194,13 @@ impl Boundary {
         self.deny.iter().filter(move |deny| deny.rule.covers(tool) && !deny.starts.is_empty())
     }
 
+    /// Whether an ask rule singles out this path for reading.
+    pub fn asks_to_read(&self, path: &Path) -> bool {
+        let mut asking =
+            self.ask.iter().filter(|ask| ask.rule.covers(READ_FILE) && !ask.starts.is_empty());
+        asking.any(|ask| ask.covers(READ_FILE, path) || ask.matches_a_name(path))
+    }
+
     pub fn allows(&self, tool: &str, path: &Path) -> bool {
         self.allow.iter().any(|allow| allow.covers(tool, path))
     }
@@ -262,7 +280,10 @@ impl Anchored {
                 Pattern::Path(pattern) => {
                     self.starts.iter().any(|start| pattern.covers(start, path))
                 }
-                Pattern::Command(_) | Pattern::Origin(_) | Pattern::Domain(_) => false,
+                Pattern::Command(_)
+                | Pattern::Origin(_)
+                | Pattern::Domain(_)
+                | Pattern::AgentType(_) => false,
             }
     }
 
@@ -289,7 +310,7 @@ fn linked_secret(link: &Path) -> Option<PathBuf> {
 }
 
 /// Finds the `.git` folder of the repository of which `root` is a linked worktree.
-pub(crate) fn shared_git_dir(root: &Path) -> Option<PathBuf> {
+pub fn shared_git_dir(root: &Path) -> Option<PathBuf> {
     let pointer = root.join(".git");
     let read = |file: &Path| if file.is_file() { fs::read_to_string(file).ok() } else { None };
     let pointer_text = read(&pointer)?;

@@ -14,6 +14,7 @@ mod secret;
 mod visibility;
 
 pub use self::access::{Access, Grant};
+pub use self::boundary::shared_git_dir;
 pub use self::command::{PARSE_COMMAND, left_out_note, parse_command, stopped_jobs};
 pub use self::folders::{Folders, Stored};
 pub use self::gate::{Request, Verdict, contained_grant, covers, judge};
@@ -22,7 +23,8 @@ pub use self::path::{project_root, real_path, repository_root, transplant};
 pub use self::policy::Policy;
 pub use self::protection::{GitAccess, Inventory, Protection, is_blank_repository};
 pub use self::rule::{
-    APPLY_PATCH, CommandPattern, DOMAIN, OriginPattern, RUN_SHELL, Rule, is_same_tool,
+    APPLY_PATCH, COMPOUND_NAMES, CommandPattern, DOMAIN, OriginPattern, PathPattern, RUN_SHELL,
+    Rule, is_same_tool,
 };
 pub use self::secret::{holds_secret, is_secret};
 pub use self::visibility::Visibility;

@@ -23,12 +23,16 @@ pub struct Policy {
     pub plan: Option<PathBuf>,
     pub allow: Vec<Rule>,
     pub deny: Vec<Rule>,
+    /// Calls that a person must approve each time, whatever else allows them.
+    pub ask: Vec<Rule>,
     /// Calls of other tools than `run_shell` that the classifier may allow.
     pub reviewable: Vec<Rule>,
     /// A hook has approved this call, which counts as much as an allow rule for it would.
     pub hook_allows: bool,
     /// Why only a person may approve this call, whatever else would let it pass.
     pub must_ask: Option<String>,
+    /// Why rules that guard may be missing, so that no call may run.
+    pub blocker: Option<String>,
     /// The process ids of the session's jobs, which the agent may stop.
     pub jobs: Vec<i32>,
 

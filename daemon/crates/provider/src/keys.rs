@@ -45,6 +45,16 @@ impl Providers {
 }
 
 impl Keys {
+    /// The names of the variables from which any instance may take its key.
+    pub fn variables_of(providers: &BTreeMap<String, Arc<ProviderConfig>>) -> Vec<String> {
+        let mut keys = Self::default();
+        for provider in providers.values() {
+            keys.add_instance(provider, &Env::of_daemon());
+        }
+        keys.variables.extend(services::key_variables(!providers.is_empty()).map(String::from));
+        keys.variables
+    }
+
     /// Drops the variables that the config names for keys, and any other that holds one of them.
     pub fn remove_from(&self, env: Env) -> Env {
         env.without(&self.variables).retain(|_, value| !self.values.occur_in(value))

@@ -10,10 +10,10 @@ use cxagent_protocol::{Check, CheckResult, Diagnosis, RunDoctor, SandboxMode};
 use cxagent_provider::{Concurrency, Model, ProviderConfig, ProviderKind};
 
 use super::check::{failed, ok, warning, without_fix};
-use super::mcp_server;
+use super::{mcp_server, project};
 use crate::daemon::Daemon;
 use crate::features::mcp;
-use crate::params::env_or_own;
+use crate::params::{env_or_own, real_folder};
 
 /// Below this, the prompt and the tools leave little room for work.
 const MIN_WINDOW_TOKENS: u64 = 8192;
@@ -21,9 +21,14 @@ const MIN_WINDOW_TOKENS: u64 = 8192;
 /// Runs the checks in the order in which they are shown.
 pub async fn doctor(daemon: Arc<Daemon>, request: RunDoctor) -> Result<Diagnosis> {
     let env = env_or_own(request.env)?;
-    let snapshot = daemon.core.config();
+    let mut snapshot = daemon.core.config();
     let mut checks = check_files(&daemon);
     checks.extend(check_config(&snapshot));
+    if let Some(cwd) = &request.cwd {
+        let review = daemon.core.projects.review(snapshot, &real_folder(cwd)?);
+        checks.extend(project::checks(&review));
+        snapshot = review.snapshot.clone();
+    }
     // Providers are tried one at a time, since local models may not fit in memory together.
     for provider in snapshot.config.providers.values() {
         checks.extend(check_provider(&daemon, provider, &env).await);

@@ -3,5 +3,6 @@
 mod check;
 mod mcp_server;
 mod methods;
+mod project;
 
 pub use self::methods::{doctor, window_advice};

@@ -185,7 +185,10 @@ impl<'a> Loader<'a> {
             self.check_visible(&real)?;
         }
         if author == Author::Project && !real.starts_with(self.project.root()) {
-            bail!("it lies outside the project");
+            let cwd = self.agent.session.cwd();
+            if !self.agent.core.projects.allows_import(&cwd, &importer.real, &real)? {
+                bail!("it lies outside the project, and waits for `cxagent project approve`");
+            }
         }
         let text = self.start_of(&real)?;
         if text.contains('\0') {

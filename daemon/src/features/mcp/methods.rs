@@ -94,7 +94,7 @@ fn resolve_place(daemon: &Daemon, requested: McpPlace) -> Result<Place> {
         _ => return Err(Error::invalid("give either sessionId or cwd")),
     };
     let is_trusted = trusts(daemon, &cwd, session.as_deref())?;
-    Ok(place(&snapshot.config, session.as_deref(), cwd, is_trusted, env))
+    Ok(place(&daemon.core.config_in(&cwd).config, session.as_deref(), cwd, is_trusted, env))
 }
 
 pub fn trusts(daemon: &Daemon, folder: &Path, session: Option<&SessionHandle>) -> Result<bool> {

@@ -5,21 +5,11 @@
 
 use std::collections::HashSet;
 
+use cxagent_permission::COMPOUND_NAMES;
 use sha2::{Digest, Sha256};
 
 const MAX_NAME_BYTES: usize = 64;
 const DIGEST_LENGTH: usize = 8;
-/// The built-in names that a server's name and a tool's could add up to.
-const BUILT_IN: [&str; 8] = [
-    "apply_patch",
-    "ask_user",
-    "http_request",
-    "read_file",
-    "replace_in_file",
-    "run_shell",
-    "web_fetch",
-    "write_file",
-];
 
 /// Gives one name for each of a server's tools, in their order.
 pub fn offered(server: &str, other_servers: &[String], tools: &[&str]) -> Vec<String> {
@@ -38,7 +28,7 @@ pub fn offered(server: &str, other_servers: &[String], tools: &[&str]) -> Vec<St
     for tool in tools {
         let plain = format!("{own}{}", valid(tool));
         let is_free = plain.len() <= MAX_NAME_BYTES
-            && !BUILT_IN.contains(&plain.as_str())
+            && !COMPOUND_NAMES.contains(&plain.as_str())
             && !reserved.iter().any(|prefix| plain.starts_with(prefix))
             && (is_valid(tool) || taken.insert(plain.clone()));
         if is_free {

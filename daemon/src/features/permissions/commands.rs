@@ -141,7 +141,8 @@ fn describe_sandbox(policy: &Policy) -> String {
 }
 
 fn describe_source(listed: &ListedRule) -> String {
-    match (listed.rule.folder(), listed.source) {
+    match (listed.rule.folder(), &listed.source) {
+        (_, RuleSource::File(file)) => file.clone(),
         (Some(folder), _) => folder.display().to_string(),
         (None, RuleSource::Session) => "session".into(),
         (None, _) => "config".into(),

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use cxagent_core::agent::ListedRule;
+use cxagent_core::agent::{ListedRule, RuleSource};
 use cxagent_core::session::{Error, Result};
 use cxagent_protocol::{
     AddRule, Effect, Folder, GetFolder, ListRules, RemoveRule, RuleInfo, Rules, TrustFolder, code,
@@ -53,6 +53,7 @@ pub async fn list_rules(daemon: Arc<Daemon>, request: ListRules) -> Result<Rules
 pub async fn add_rule(daemon: Arc<Daemon>, request: AddRule) -> Result<Rules> {
     let path = real_folder(&request.path)?;
     let rule = check_rule(&request.rule)?;
+    refuse_ask(Some(request.effect))?;
     if request.effect == Effect::Deny {
         check_denial(&rule)?;
     }
@@ -64,19 +65,22 @@ pub async fn add_rule(daemon: Arc<Daemon>, request: AddRule) -> Result<Rules> {
 pub async fn remove_rule(daemon: Arc<Daemon>, request: RemoveRule) -> Result<Rules> {
     let path = real_folder(&request.path)?;
     let rule = check_rule(&request.rule)?;
+    refuse_ask(request.effect)?;
     let effects = match request.effect {
         Some(effect) => vec![effect],
         None => vec![Effect::Allow, Effect::Deny],
     };
     let was_stored = daemon.core.folders.remove(&path, &effects, &rule).map_err(storage_error)?;
     let remaining = rules_of(&daemon, Some(&path))?;
-    let is_same_rule =
-        |info: &RuleInfo| info.rule == rule.to_string() && effects.contains(&info.effect);
+    let is_same_rule = |info: &&RuleInfo| {
+        info.rule == rule.to_string() && request.effect.is_none_or(|effect| effect == info.effect)
+    };
     if was_stored {
         Ok(remaining)
-    } else if remaining.rules.iter().any(is_same_rule) {
-        let file = daemon.core.paths.config_file();
-        Err(Error::invalid(format!("{rule} is not stored; remove it from {}", file.display())))
+    } else if let Some(found) = remaining.rules.iter().find(is_same_rule) {
+        let config = daemon.core.paths.config_file().display().to_string();
+        let file = found.file.as_ref().unwrap_or(&config);
+        Err(Error::invalid(format!("{rule} is not stored; remove it from {file}")))
     } else {
         Err(Error::not_found(format!(
             "{} has no such rule as {rule}; `cxagent rules` lists them",
@@ -85,18 +89,28 @@ pub async fn remove_rule(daemon: Arc<Daemon>, request: RemoveRule) -> Result<Rul
     }
 }
 
-/// Returns the rules of the config, and those stored for one folder or for all.
+fn refuse_ask(effect: Option<Effect>) -> Result<()> {
+    if effect == Some(Effect::Ask) {
+        return Err(Error::invalid(
+            "an ask rule is not stored; edit permissions.ask in the config",
+        ));
+    }
+    Ok(())
+}
+
+/// Returns the rules of the config and the project, and those stored for one folder or for all.
 fn rules_of(daemon: &Daemon, folder: Option<&Path>) -> Result<Rules> {
     let folders = &daemon.core.folders;
-    let stored = match folder {
-        Some(folder) => folders.lookup(folder),
-        None => folders.all(),
+    let (snapshot, stored) = match folder {
+        Some(folder) => (daemon.core.config_in(folder), folders.lookup(folder)),
+        None => (daemon.core.config(), folders.all()),
     };
-    let listed = ListedRule::lasting(&daemon.core.config().config, stored.map_err(storage_error)?)?;
-    let describe = |ListedRule { effect, rule, .. }| RuleInfo {
+    let listed = ListedRule::lasting(&snapshot, stored.map_err(storage_error)?)?;
+    let describe = |ListedRule { effect, rule, source }| RuleInfo {
         effect,
         rule: rule.to_string(),
         folder: rule.folder().map(Into::into),
+        file: if let RuleSource::File(file) = source { Some(file) } else { None },
     };
     Ok(Rules { rules: listed.into_iter().map(describe).collect() })
 }

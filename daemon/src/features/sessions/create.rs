@@ -89,7 +89,7 @@ fn create_new(
     let mcp_servers = OwnServers::check(mcp)?;
     let settings = params::check_settings(daemon, settings, &origin.cwd)?;
     let env = env.map(params::check_env).transpose()?;
-    let snapshot = daemon.core.config();
+    let snapshot = daemon.core.config_in(&origin.cwd);
     // A session may start without a provider. Its first prompt then gets the error.
     let provider = match &settings.provider {
         Some(name) => snapshot.provider(Some(name)).ok(),

@@ -64,8 +64,7 @@ impl Child {
         parent: Arc<AgentContext>,
         assignment: Assignment,
     ) -> Result<Self> {
-        let agent_type = parent.config().agent_type(&assignment.agent_type);
-        let agent_type = agent_type.map_err(Error::invalid)?;
+        let agent_type = permitted_type(&parent, &assignment.agent_type)?;
         let provider = own_provider(&agent_type, &parent.snapshot)?;
         let role = role(&agent_type, &assignment);
         let title = Some(assignment.shown_title());
@@ -126,7 +125,7 @@ impl Child {
         if origin.cwd != parent.session.cwd() {
             return Err(Error::invalid(format!("{id} worked in another folder; start a new one")));
         }
-        let agent_type = parent.config().agent_type(&type_name).map_err(Error::invalid)?;
+        let agent_type = permitted_type(&parent, &type_name)?;
         let Resumable { context, is_read_only } = first;
         let role =
             role(&agent_type, &Assignment { context, is_read_only, ..Assignment::default() });
@@ -219,6 +218,14 @@ fn tool_selection(agent_type: &AgentType, assignment: &Assignment) -> Option<Vec
         terms.get_or_insert_default().extend(["-write_file", "-replace_in_file"].map(String::from));
     }
     terms
+}
+
+fn permitted_type(parent: &AgentContext, name: &str) -> Result<Arc<AgentType>> {
+    let agent_type = parent.config().agent_type(name).map_err(Error::invalid)?;
+    match parent.policy()?.deny.iter().find(|rule| rule.names_agent_type(&agent_type.name)) {
+        Some(rule) => Err(Error::invalid(format!("the deny rule {rule} refuses this type"))),
+        None => Ok(agent_type),
+    }
 }
 
 fn turn_request(assignment: Assignment) -> Result<TurnRequest> {

@@ -8,12 +8,12 @@ use crate::invocation::{Invocation, columns, report};
 
 pub async fn agents(invocation: Invocation) -> Result<CommandOutput> {
     let session_id = Some(invocation.session_id());
-    let Invocation { daemon, argument: name, .. } = invocation;
+    let Invocation { daemon, session, argument: name, .. } = invocation;
     if name.is_empty() {
-        let listed = list_types(daemon, ListAgentTypes { session_id }).await?;
+        let listed = list_types(daemon, ListAgentTypes { session_id, cwd: None }).await?;
         return report(&listed.text, &listed);
     }
-    let found = get_type(daemon, GetAgentType { name }).await?;
+    let found = get_type(daemon, GetAgentType { name, cwd: Some(session.cwd()) }).await?;
     report(&found.text, &found)
 }
 

@@ -1,9 +1,10 @@
 //! The methods that list the types of agent, and the list of a session's tools.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use cxagent_core::agent::AgentContext;
-use cxagent_core::config::{AgentType, selection};
+use cxagent_core::config::{AgentType, Config, selection};
 use cxagent_core::session::{Error, Result, TurnRequest};
 use cxagent_protocol::{
     AgentTypeInfo, AgentTypeReport, AgentTypes, GetAgentType, ListAgentTypes, ListTools, Settings,
@@ -17,12 +18,14 @@ use crate::params;
 use crate::tool_names::AGENT;
 
 pub async fn list_types(daemon: Arc<Daemon>, request: ListAgentTypes) -> Result<AgentTypes> {
-    let config = daemon.core.config().config.clone();
-    let withheld_by = match (request.session_id, &config.tools) {
-        (Some(id), _) => {
-            AgentContext::outside_turn(daemon.core.clone(), daemon.open_top_level(&id)?)
-                .withholder(AGENT, AGENT_FLAGS)
-        }
+    let session = request.session_id.map(|id| daemon.open_top_level(&id)).transpose()?;
+    let agent = session.map(|session| AgentContext::outside_turn(daemon.core.clone(), session));
+    let config = match &agent {
+        Some(agent) => agent.snapshot.config.clone(),
+        None => config_in(&daemon, request.cwd.as_deref())?,
+    };
+    let withheld_by = match (agent, &config.tools) {
+        (Some(agent), _) => agent.withholder(AGENT, AGENT_FLAGS),
         (None, Some(terms)) if !selection::offers(terms, AGENT, true) => Some(Withholder::Config),
         (None, _) => None,
     };
@@ -40,8 +43,17 @@ pub async fn list_types(daemon: Arc<Daemon>, request: ListAgentTypes) -> Result<
     Ok(AgentTypes { types, withheld_by, text })
 }
 
+fn config_in(daemon: &Daemon, cwd: Option<&Path>) -> Result<Arc<Config>> {
+    let snapshot = match cwd {
+        Some(cwd) => daemon.core.config_in(&params::real_folder(cwd)?),
+        None => daemon.core.config(),
+    };
+    Ok(snapshot.config.clone())
+}
+
 pub async fn get_type(daemon: Arc<Daemon>, request: GetAgentType) -> Result<AgentTypeReport> {
-    let found = daemon.core.config().config.agent_type(&request.name).map_err(Error::not_found)?;
+    let config = config_in(&daemon, request.cwd.as_deref())?;
+    let found = config.agent_type(&request.name).map_err(Error::not_found)?;
     let inherited = || "inherited".to_owned();
     let steps = match found.max_turns {
         None => inherited(),

@@ -25,7 +25,7 @@ pub struct AgentContext {
     pub session: Arc<SessionHandle>,
     /// What the turn was asked to do. Outside a turn, its id is empty.
     pub request: Arc<TurnRequest>,
-    /// The config as it was when the turn started. Edits apply from the next turn.
+    /// The config, with the project's settings, as it was when the turn started.
     pub snapshot: Arc<Snapshot>,
     pub env: Env,
     pub cancel: CancellationToken,
@@ -52,7 +52,7 @@ impl AgentContext {
     pub fn new(core: Arc<Core>, session: Arc<SessionHandle>, turn: StartedTurn) -> Self {
         let StartedTurn { request, cancel, env } = turn;
         let env = env.unwrap_or_else(|| session.env());
-        let snapshot = core.config();
+        let snapshot = core.config_in(&session.cwd());
         let role = Role::default();
         let stand_in = OnceLock::new();
         Self { snapshot, core, session, request, env, cancel, parent: None, role, stand_in }

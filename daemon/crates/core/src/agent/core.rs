@@ -1,7 +1,7 @@
 //! What all agents of a daemon share.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -18,6 +18,7 @@ use super::git_statuses::GitStatuses;
 use super::ledger::Ledger;
 use super::recorder::Recorder;
 use super::watches::Watches;
+use crate::config::project::Projects;
 use crate::config::{ConfigFile, Snapshot};
 use crate::session::SessionHandle;
 use crate::store::History;
@@ -28,7 +29,8 @@ pub struct Core {
     pub paths: Paths,
     pub scratch: Scratch,
     pub providers: Providers,
-    pub folders: Folders,
+    pub folders: Arc<Folders>,
+    pub projects: Projects,
     pub history: History,
     pub recorder: Recorder,
     pub watches: Watches,
@@ -43,10 +45,12 @@ pub struct Core {
 
 impl Core {
     pub fn new(paths: Paths) -> io::Result<Self> {
+        let folders = Arc::new(Folders::new(&paths.state_dir));
         Ok(Self {
             history: History::start(&paths.state_dir)?,
             providers: Providers::new(&paths.state_dir),
-            folders: Folders::new(&paths.state_dir),
+            projects: Projects::new(&paths.state_dir, folders.clone()),
+            folders,
             scratch: Scratch::new(&real_path(&paths.state_dir)?),
             recorder: Recorder::new(&paths)?,
             git_statuses: GitStatuses::default(),
@@ -62,6 +66,11 @@ impl Core {
     /// The config as its file is now.
     pub fn config(&self) -> Arc<Snapshot> {
         self.apply(ConfigFile::current)
+    }
+
+    /// The config with the settings of a folder's project, as far as they are in force.
+    pub fn config_in(&self, cwd: &Path) -> Arc<Snapshot> {
+        self.projects.review(self.config(), cwd).snapshot.clone()
     }
 
     /// Has the calls that wait for a person judged again, since a new rule may allow them.

@@ -85,7 +85,10 @@ impl AgentContext {
         let (mut withholder, session_level) = match &self.parent {
             Some(parent) => (parent.withholding_level(tool), Withholder::AgentType),
             None => {
-                let by_config = apply_level(tool, None, &self.config().tools, Withholder::Config);
+                let levels = [&self.config().tools].into_iter().chain(&self.snapshot.project.tools);
+                let by_config = levels.fold(None, |earlier, terms| {
+                    apply_level(tool, earlier, terms, Withholder::Config)
+                });
                 (by_config, Withholder::Session)
             }
         };

@@ -8,7 +8,7 @@ use cxagent_protocol::{EditMode, Effect};
 
 use super::context::AgentContext;
 use super::turn::TurnLoop;
-use crate::config::Config;
+use crate::config::{ProjectRule, Snapshot};
 use crate::session::{Error, Result};
 
 /// A rule, and where it comes from.
@@ -18,9 +18,11 @@ pub struct ListedRule {
     pub source: RuleSource,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub enum RuleSource {
     Config,
+    /// The file of this name, which is a project's or another agent's.
+    File(String),
     Folder,
     Session,
 }
@@ -62,6 +64,8 @@ impl AgentContext {
             plan: self.plan_file(),
             allow: in_force(Effect::Allow),
             deny: in_force(Effect::Deny),
+            ask: in_force(Effect::Ask),
+            blocker: root.snapshot.project.blocker.clone(),
             reviewable: parse(&config.permissions.reviewable)?,
             hook_allows: false,
             must_ask: None,
@@ -79,6 +83,20 @@ impl AgentContext {
             output_dir: root.log_dir(),
             temp_dir: Some(root.core.scratch.temp_dir(&root.session.id)),
         })
+    }
+
+    /// Starts a turn under the project's settings. Its restrictions are stored before the agent can
+    /// edit the files that have them.
+    pub(super) fn enter_project(&self) -> Result<()> {
+        let project = &self.snapshot.project;
+        if let Some(why) = &project.blocker {
+            return Err(Error::config(why));
+        }
+        let stored = self.core.projects.store_observations(project);
+        stored.map_err(|error| Error::config(format!("{error:#}")))?;
+        let Some((level, text)) = &project.notice else { return Ok(()) };
+        let mut transaction = self.root().transaction()?;
+        if transaction.notices.contains(text) { Ok(()) } else { transaction.notice(*level, text) }
     }
 
     /// Whether the session's temp folder takes the place of `/tmp`. It would hide what lies there.
@@ -101,7 +119,7 @@ impl AgentContext {
         let settings = self.settings();
         let folder = self.folder()?;
         let trusted = folder.trusted;
-        let mut rules = ListedRule::lasting(self.config(), folder)?;
+        let mut rules = ListedRule::lasting(&self.snapshot, folder)?;
         let allow = parse(&settings.allow.unwrap_or_default())?;
         let deny = parse(&settings.deny.unwrap_or_default())?;
         rules.extend(ListedRule::all(RuleSource::Session, allow, deny));
@@ -125,7 +143,8 @@ impl TurnLoop {
         }
         let (_, rules) = self.agent.trust_and_rules()?;
         for ListedRule { effect, rule, source } in rules {
-            if effect != Effect::Deny {
+            // Such a file is shared or written for another agent, and has a notice of its own.
+            if effect != Effect::Deny || matches!(source, RuleSource::File(_)) {
                 continue;
             }
             // The config warns of its own rules.
@@ -147,27 +166,35 @@ impl TurnLoop {
 
 impl ListedRule {
     /// The rules that belong to no session.
-    pub fn lasting(config: &Config, folder: Stored) -> Result<Vec<Self>> {
+    pub fn lasting(snapshot: &Snapshot, folder: Stored) -> Result<Vec<Self>> {
+        let config = &snapshot.config;
         let allow = parse(&config.permissions.allow)?;
         let deny = parse(&config.permissions.deny)?;
         let mut rules = Self::all(RuleSource::Config, allow, deny);
+        for rule in parse(&config.permissions.ask)? {
+            rules.push(Self { effect: Effect::Ask, rule, source: RuleSource::Config });
+        }
+        for ProjectRule { effect, rule, file } in snapshot.project.rules.iter().cloned() {
+            rules.push(Self { effect, rule, source: RuleSource::File(file) });
+        }
         rules.extend(Self::all(RuleSource::Folder, folder.allow, folder.deny));
         Ok(rules)
     }
 
-    /// Whether the rule is in force. An allow rule that was stored for this very folder needs no
-    /// trust, but distrust outweighs it.
+    /// Whether the rule is in force. An allow rule that was stored or approved for this very folder
+    /// needs no trust, but distrust outweighs it.
     pub fn holds(&self, trusted: Option<bool>) -> bool {
-        match (self.effect, self.source) {
+        match (self.effect, &self.source) {
             (Effect::Allow, RuleSource::Config) => trusted == Some(true),
-            (Effect::Allow, RuleSource::Folder) => trusted != Some(false),
+            (Effect::Allow, RuleSource::Folder | RuleSource::File(_)) => trusted != Some(false),
             _ => true,
         }
     }
 
     fn all(source: RuleSource, allow: Vec<Rule>, deny: Vec<Rule>) -> Vec<Self> {
-        let denying = deny.into_iter().map(|rule| Self { effect: Effect::Deny, rule, source });
-        let allowing = allow.into_iter().map(|rule| Self { effect: Effect::Allow, rule, source });
+        let listed = |effect, rule| Self { effect, rule, source: source.clone() };
+        let denying = deny.into_iter().map(|rule| listed(Effect::Deny, rule));
+        let allowing = allow.into_iter().map(|rule| listed(Effect::Allow, rule));
         denying.chain(allowing).collect()
     }
 }

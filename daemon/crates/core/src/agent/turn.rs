@@ -101,6 +101,7 @@ impl TurnLoop {
             );
             return Err(TurnAbort::failed(ErrorKind::Config, message));
         }
+        agent.enter_project()?;
         if agent.parent.is_none() {
             let head = git_head(&cwd);
             agent.transaction()?.record_git_head(head)?;

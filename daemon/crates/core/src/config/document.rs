@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use serde_saphyr::DuplicateKeyPolicy;
 
 use super::text::read_text;
@@ -46,6 +46,21 @@ impl Document {
         }
         let first_line = 1 + text[..text.len() - body.len()].matches('\n').count();
         Ok(Self { header, body: body.trim_end().into(), first_line })
+    }
+
+    /// Gives every field of the frontmatter. One that is not YAML counts as text.
+    pub fn fields(text: &str) -> Result<Map<String, Value>> {
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let mut fields = Map::new();
+        for entry in entries(split(&text)?.0) {
+            let Some((key, written)) = key_and_value(&entry) else { continue };
+            match serde_saphyr::from_str::<Map<String, Value>>(&entry) {
+                Ok(parsed) => fields.extend(parsed),
+                Err(_) => _ = fields.insert(key.into(), one_line(written).into()),
+            }
+        }
+        fields.retain(|_, value| !value.is_null());
+        Ok(fields)
     }
 
     /// Gives the body's first line, which stands in for a missing description.

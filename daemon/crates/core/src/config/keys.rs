@@ -30,7 +30,7 @@ impl Default for Config {
     }
 }
 
-fn config(root: &mut Section) -> Config {
+pub(super) fn config(root: &mut Section) -> Config {
     let providers = root.sections("providers", provider);
     if providers.is_empty() {
         root.error("providers", "must hold at least one instance; `cxagent setup` adds one");
@@ -172,18 +172,28 @@ fn pricing(section: &mut Section) -> Pricing {
 
 fn permissions(section: &mut Section) -> Permissions {
     let allow = section.list("allow", value::rule);
-    let deny = section.list("deny", value::rule);
-    // An error would put the whole config out of use, with its other deny rules.
-    for rule in &deny {
+    let deny = guarding_rules(section, "deny");
+    let ask = guarding_rules(section, "ask");
+    let reviewable = section.list("reviewable", value::rule);
+    let imported = section.list("imported", value::one_of(&["claude", "codex", "opencode"]));
+    let modes = [EditMode::AlwaysAsk, EditMode::AcceptEdits, EditMode::Auto, EditMode::Contained];
+    let edits = section.get("edits", value::one_of(&modes)).unwrap_or_default();
+    Permissions { edits, allow, deny, ask, reviewable, imported }
+}
+
+fn guarding_rules(section: &mut Section, key: &'static str) -> Vec<String> {
+    let rules = section.list(key, value::rule);
+    // An error would put the whole config out of use, with its other rules.
+    for rule in &rules {
         if let Ok(rule) = rule.parse::<Rule>()
             && let Some(flaw) = rule.flaw()
         {
-            section.warn("deny", format!("has a rule that stops nothing. {flaw}"));
+            section.warn(key, format!("has a rule that stops nothing. {flaw}"));
+        } else if key == "ask" && rule.starts_with("agent(") {
+            section.warn(key, format!("has {rule}, but only a deny rule can name a type"));
         }
     }
-    let modes = [EditMode::AlwaysAsk, EditMode::AcceptEdits, EditMode::Auto, EditMode::Contained];
-    let edits = section.get("edits", value::one_of(&modes)).unwrap_or_default();
-    Permissions { edits, allow, deny, reviewable: section.list("reviewable", value::rule) }
+    rules
 }
 
 fn sandbox(section: &mut Section) -> SandboxConfig {

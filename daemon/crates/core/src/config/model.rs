@@ -90,7 +90,10 @@ pub struct Permissions {
     pub edits: EditMode,
     pub allow: Vec<String>,
     pub deny: Vec<String>,
+    pub ask: Vec<String>,
     pub reviewable: Vec<String>,
+    /// The other agents whose personal deny rules are no longer read from their own files.
+    pub imported: Vec<&'static str>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

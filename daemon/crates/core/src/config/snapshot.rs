@@ -12,6 +12,7 @@ use super::contents::FileContents;
 use super::keys::parse;
 use super::model::Config;
 use super::model_name;
+use super::project_layer::ProjectLayer;
 
 const MOCK: &str = "mock";
 
@@ -26,6 +27,8 @@ pub struct Snapshot {
     pub errors: Vec<String>,
     pub warnings: Vec<String>,
     pub path: PathBuf,
+    /// What a project adds beyond its part of `config`. It is empty in the person's own snapshot.
+    pub project: Arc<ProjectLayer>,
 }
 
 impl Snapshot {
@@ -195,7 +198,15 @@ impl Snapshot {
     pub(super) fn without_file(path: PathBuf) -> Self {
         let errors = Vec::new();
         let warnings = Vec::new();
-        Self { config: Arc::default(), exists: false, usable: false, errors, warnings, path }
+        Self {
+            config: Arc::default(),
+            exists: false,
+            usable: false,
+            errors,
+            warnings,
+            path,
+            project: Arc::default(),
+        }
     }
 
     /// The snapshot after the file changed to `contents`. Only a good file replaces the config.
@@ -207,6 +218,7 @@ impl Snapshot {
             errors: Vec::new(),
             warnings: Vec::new(),
             path: self.path.clone(),
+            project: Arc::default(),
         };
         match contents {
             FileContents::Text(text) => {

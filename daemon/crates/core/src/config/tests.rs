@@ -99,7 +99,7 @@ fn each_key_reaches_its_field() {
             allow: vec!["grep".into()],
             deny: vec!["read_file(.env)".into()],
             reviewable: vec!["glob".into()],
-            edits: Default::default(),
+            ..Permissions::default()
         },
         sandbox: SandboxConfig {
             limits: Default::default(),

@@ -58,7 +58,7 @@ impl Entry {
     pub fn rules(&mut self, effect: Effect) -> &mut Vec<String> {
         match effect {
             Effect::Allow => &mut self.allow,
-            Effect::Deny | Effect::Unknown => &mut self.deny,
+            Effect::Deny | Effect::Ask | Effect::Unknown => &mut self.deny,
         }
     }
 }

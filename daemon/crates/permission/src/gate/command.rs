@@ -207,7 +207,7 @@ fn by_patterns(boundary: &Boundary, command: &Command) -> Finding {
 }
 
 /// Finds a deny rule that matches the step's words, or a path that it names.
-fn denial<'a>(boundary: &'a Boundary, step: &Step) -> Option<&'a Rule> {
+pub(super) fn denial<'a>(boundary: &'a Boundary, step: &Step) -> Option<&'a Rule> {
     let spellings = programs::spellings(&step.part);
     let names_it = |rule: &&Rule| match rule.pattern() {
         Pattern::Command(pattern) => spellings.iter().any(|words| pattern.matches_widely(words)),

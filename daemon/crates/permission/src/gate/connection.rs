@@ -12,12 +12,16 @@ pub fn decide(policy: &Policy, endpoint: &Endpoint) -> Verdict {
     conclude(policy, examine(policy, endpoint), Grant::plain)
 }
 
-fn examine(policy: &Policy, endpoint: &Endpoint) -> Finding {
+pub(super) fn denial<'a>(policy: &'a Policy, endpoint: &Endpoint) -> Option<&'a Rule> {
     let is_denied_by = |rule: &&Rule| match rule.pattern() {
         Pattern::Origin(origin) => origin.matches_endpoint(endpoint),
         _ => rule.names_endpoint(endpoint),
     };
-    if let Some(rule) = policy.deny.iter().find(is_denied_by) {
+    policy.deny.iter().find(is_denied_by)
+}
+
+fn examine(policy: &Policy, endpoint: &Endpoint) -> Finding {
+    if let Some(rule) = denial(policy, endpoint) {
         return Finding::Denied(denied_by(rule));
     }
     if is_allowed(policy, endpoint) {

@@ -29,7 +29,8 @@ pub(super) fn decide(boundary: &Arc<Boundary>, call: FileCall, paths: &[PathBuf]
         let boundary = boundary.clone();
         let reader = if call.writes { READ_FILE.to_owned() } else { call.tool.clone() };
         move |found: &Path| {
-            boundary.withholds(READ_FILE, found) && boundary.withholds(&reader, found)
+            (boundary.withholds(READ_FILE, found) && boundary.withholds(&reader, found))
+                || (boundary.policy.must_ask.is_none() && boundary.asks_to_read(found))
         }
     });
     let grant = |by| {
@@ -65,7 +66,7 @@ impl FileCall {
         [if self.writes { WRITE_FILE } else { READ_FILE }, &self.tool]
     }
 
-    fn denial<'a>(&self, boundary: &'a Boundary, path: &Path) -> Option<&'a Rule> {
+    pub(super) fn denial<'a>(&self, boundary: &'a Boundary, path: &Path) -> Option<&'a Rule> {
         self.rule_names().iter().find_map(|name| boundary.denial(name, path))
     }
 }

@@ -1,5 +1,6 @@
 //! The gate. [`judge`] gathers the facts, and all that follows is a pure function of them.
 
+mod ask_rules;
 mod command;
 mod connection;
 mod contained;
@@ -29,6 +30,9 @@ use crate::rule::{DOMAIN, Pattern, READ_FILE, RUN_SHELL, Rule, WRITE_FILE};
 
 /// Decides whether a call may run, is refused, or needs an approval.
 pub async fn judge(policy: Policy, tool: &str, access: &Access, env: &Env) -> Verdict {
+    if let Some(why) = policy.blocker {
+        return Verdict::Refused(why);
+    }
     if let Some(rule) = total_denial(&policy, tool, access) {
         return Verdict::Refused(denied_by(rule));
     }
@@ -61,7 +65,18 @@ pub async fn covers(rule: Rule, policy: Policy, tool: &str, access: &Access, env
         || matches!(command::examine(&boundary, &command, false), Finding::Denied(_))
 }
 
-async fn decide(policy: Policy, tool: &str, access: &Access, env: &Env) -> io::Result<Verdict> {
+async fn decide(mut policy: Policy, tool: &str, access: &Access, env: &Env) -> io::Result<Verdict> {
+    if !policy.ask.is_empty() {
+        let as_denials = Policy { deny: policy.ask.clone(), ..policy.clone() };
+        let rule = match total_denial(&as_denials, tool, access) {
+            Some(rule) => Some(rule.clone()),
+            // Unboxed, a turn's future would nest deeper than the compiler allows.
+            None => Box::pin(ask_rules::covering(as_denials, tool, access, env)).await?,
+        };
+        if let Some(rule) = rule {
+            policy.must_ask = Some(format!("The ask rule {rule} leaves this to a person."));
+        }
+    }
     let boundary = |policy| Boundary::new(policy).map(Arc::new);
     let verdict = match access {
         Access::Free => conclude(&policy, Finding::Passes(Approver::Boundary), Grant::plain),

@@ -78,6 +78,7 @@ impl World {
                 ("writable", folder) => policy.writable.push(folder.into()),
                 ("allow", rule) => policy.allow.push(rule.parse().unwrap()),
                 ("deny", rule) => policy.deny.push(rule.parse().unwrap()),
+                ("ask", rule) => policy.ask.push(rule.parse().unwrap()),
                 ("review", rule) => policy.reviewable.push(rule.parse().unwrap()),
                 _ => panic!("unknown setting: {setting}"),
             }

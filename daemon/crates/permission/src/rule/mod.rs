@@ -27,6 +27,18 @@ pub const DOMAIN: &str = "domain";
 const MAX_COMMAS: usize = 100;
 pub const APPLY_PATCH: &str = "apply_patch";
 const REPLACE_IN_FILE: &str = "replace_in_file";
+const AGENT: &str = "agent";
+/// The built-in names that an MCP server's name and a tool's could add up to.
+pub const COMPOUND_NAMES: [&str; 8] = [
+    APPLY_PATCH,
+    "ask_user",
+    "http_request",
+    READ_FILE,
+    REPLACE_IN_FILE,
+    RUN_SHELL,
+    "web_fetch",
+    WRITE_FILE,
+];
 
 /// A model gets either of the two tools for edits, so rules and selections take them as one.
 pub fn is_same_tool(name: &str, other: &str) -> bool {
@@ -53,12 +65,28 @@ pub enum Pattern {
     Path(PathPattern),
     Origin(OriginPattern),
     Domain(Domain),
+    /// The name of a type of sub-agent.
+    AgentType(String),
 }
 
 impl Rule {
-    /// Whether the rule names this tool.
+    /// Whether the rule names this tool. `SERVER_*` names a server's tools, and `*_*` those of all.
     pub fn covers(&self, tool: &str) -> bool {
-        is_same_tool(&self.tool, tool)
+        match self.tool.strip_suffix('*') {
+            None => is_same_tool(&self.tool, tool),
+            Some(_) if COMPOUND_NAMES.contains(&tool) => false,
+            Some("*_") => tool.contains('_'),
+            Some(prefix) => tool.starts_with(prefix),
+        }
+    }
+
+    pub fn has_relative_path(&self) -> bool {
+        matches!(&self.pattern, Pattern::Path(pattern) if pattern.start.is_relative())
+    }
+
+    /// Whether this is an `agent` rule for this type of sub-agent.
+    pub fn names_agent_type(&self, name: &str) -> bool {
+        matches!(&self.pattern, Pattern::AgentType(own) if own.eq_ignore_ascii_case(name))
     }
 
     pub fn pattern(&self) -> &Pattern {
@@ -75,7 +103,7 @@ impl Rule {
         let cause = match &self.pattern {
             Pattern::Command(pattern) => pattern.flaw(),
             Pattern::Path(_) => PathPattern::flaw(self.text.as_deref()?),
-            Pattern::Any | Pattern::Origin(_) | Pattern::Domain(_) => None,
+            Pattern::Any | Pattern::Origin(_) | Pattern::Domain(_) | Pattern::AgentType(_) => None,
         };
         cause.map(|cause| format!("{self} can never match: {cause}"))
     }
@@ -105,7 +133,8 @@ impl Rule {
         self.folder.as_deref()
     }
 
-    pub(super) fn stored_for(self, folder: &Path) -> Self {
+    /// Makes the rule's relative path start at this folder.
+    pub fn stored_for(self, folder: &Path) -> Self {
         Self { folder: Some(folder.into()), ..self }
     }
 
@@ -118,8 +147,9 @@ impl Rule {
             None => (rule, None),
         };
         let is_name = |letter: char| letter.is_ascii_alphanumeric() || "_-".contains(letter);
+        let name = tool.strip_suffix("_*").unwrap_or(tool);
         ensure!(
-            !tool.is_empty() && tool.chars().all(is_name),
+            tool == "*_*" || (!name.is_empty() && name.chars().all(is_name)),
             "it doesn't start with a tool's name"
         );
         let pattern = match text {
@@ -140,6 +170,7 @@ fn parse_pattern(tool: &str, text: &str) -> anyhow::Result<Pattern> {
         }
         "web_fetch" | "http_request" => Pattern::Origin(text.parse()?),
         DOMAIN => Pattern::Domain(text.parse()?),
+        AGENT => Pattern::AgentType(text.into()),
         _ => bail!("`{tool}` is not a tool that takes a pattern"),
     })
 }

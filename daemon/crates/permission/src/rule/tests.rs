@@ -40,6 +40,20 @@ fn a_malformed_rule_names_its_fault_and_the_right_form() {
 }
 
 #[test]
+fn a_star_names_a_servers_tools_and_no_built_in_one() {
+    for (rule, tool, expected) in [
+        ("docs_*", "docs_search", true),
+        ("docs_*", "docsearch_find", false),
+        ("web_*", "web_fetch", false),
+        ("*_*", "docs_search", true),
+        ("*_*", "run_shell", false),
+        ("*_*", "grep", false),
+    ] {
+        assert_eq!(rule.parse::<Rule>().unwrap().covers(tool), expected, "{rule} on {tool}");
+    }
+}
+
+#[test]
 fn command_patterns_match_whole_words() {
     for (pattern, command, expected) in [
         ("ls *", "ls", true),

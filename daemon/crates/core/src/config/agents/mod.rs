@@ -44,6 +44,10 @@ impl AgentType {
     pub const DEFAULT: &str = "general";
     pub const PLANNER: &str = "planner";
 
+    pub(super) fn is_shipped_name(name: &str) -> bool {
+        SHIPPED.iter().any(|(shipped, ..)| *shipped == name)
+    }
+
     fn shipped() -> impl Iterator<Item = Self> {
         SHIPPED.into_iter().map(|(name, max_turns, text)| {
             let mut parts = text.splitn(2, "\n\n").map(|part| part.trim().to_owned());
