@@ -1,6 +1,7 @@
 //! The `cxagent` program. It holds no agent logic: all that it does goes through the protocol.
 
 mod acp;
+mod browser;
 mod commands;
 mod daemon;
 mod exit;

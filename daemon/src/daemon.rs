@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::features::automations::Automations;
+use crate::features::login::NewestLogin;
 use crate::features::mcp::McpPool;
 use crate::features::network::Forwards;
 use crate::features::plugins::Plugins;
@@ -27,6 +28,7 @@ pub struct Daemon {
     pub core: Arc<Core>,
     pub sessions: Registry,
     pub mcp: McpPool,
+    pub login: NewestLogin,
     pub skills: SummaryCache,
     pub workflows: Workflows,
     pub automations: Automations,
@@ -60,6 +62,7 @@ impl Daemon {
             core: core.into(),
             sessions: Registry::new(store, stopping.clone()),
             stopping,
+            login: NewestLogin::default(),
             skills: SummaryCache::default(),
             workflows: Workflows::default(),
             automations: Automations::default(),

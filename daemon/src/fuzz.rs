@@ -12,7 +12,9 @@ use crate::features::files::edit::patch::parse::{Action, Line, parse};
 
 /// How the network cuts a body changes nothing.
 pub fn stream(body: &[u8]) {
-    for format in [Format::Chat, Format::Responses, Format::Messages, Format::Ollama] {
+    for format in
+        [Format::Chat, Format::Responses, Format::Messages, Format::Gemini, Format::Ollama]
+    {
         let read = |size| {
             let pieces = body.chunks(size).map(Bytes::copy_from_slice).map(Ok);
             let reading = read_reply(format.wire(), stream::iter(pieces), |reply| {

@@ -1,7 +1,6 @@
 //! `cxagent mcp`.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use anyhow::Result;
 use cxagent_protocol::{
@@ -13,7 +12,7 @@ use serde_json::{Map, Value};
 use crate::daemon::{Daemon, DaemonClient};
 use crate::exit::Exit;
 use crate::output::{self, DIM, GREEN, Line, RED, Table, YELLOW};
-use crate::{input, render};
+use crate::{browser, input, render};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -115,34 +114,10 @@ async fn log_in(client: &DaemonClient, place: McpPlace, name: String) -> Result<
     let login = client.call(StartMcpLogin { place, name: name.clone() }).await?;
     output::note(format!("To log in to {name}, open this address:"));
     output::text(&login.url)?;
-    open_browser(&login.url);
+    browser::open(&login.url);
     client.call(WaitForMcpLogin { login_id: login.login_id }).await?;
     output::note(Line::new(GREEN, format!("Logged in to {name}.")));
     Ok(())
-}
-
-/// `$BROWSER` is a list of commands, split by colons, in which `%s` may stand for the address.
-fn open_browser(url: &str) {
-    let has_desktop = ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var(name).is_ok());
-    let browsers = match std::env::var("BROWSER") {
-        Ok(browsers) => browsers,
-        Err(_) if has_desktop => "xdg-open".to_owned(),
-        Err(_) => return,
-    };
-    let open = |browser: &str| {
-        let browser = if browser.contains("%s") { browser.into() } else { format!("{browser} %s") };
-        let mut words = browser.split_whitespace().map(|word| word.replace("%s", url));
-        Command::new(words.next()?)
-            .args(words)
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .spawn()
-            .ok()
-    };
-    let mut browsers = browsers.split(':').filter(|browser| !browser.trim().is_empty()).peekable();
-    if browsers.peek().is_some() && browsers.find_map(open).is_none() {
-        output::notes(render::warning("can't start a browser; open the address yourself"));
-    }
 }
 
 fn show(report: &McpReport, json: bool, print: fn(&[McpServerInfo]) -> Result<()>) -> Result<()> {

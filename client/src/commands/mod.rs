@@ -17,6 +17,7 @@ mod forward;
 mod generated;
 mod interactive;
 mod log;
+mod login;
 mod mcp;
 mod models;
 mod project;
@@ -102,6 +103,8 @@ subcommands! {
     mcp::Mcp,
     models::Models,
     setup::Setup,
+    login::Login,
+    login::Logout,
     config::Config,
     doctor::Doctor,
     backup::Backup,

@@ -9,6 +9,7 @@ pub mod files;
 pub mod git;
 pub mod hooks;
 pub mod instructions;
+pub mod login;
 pub mod mcp;
 pub mod models;
 pub mod network;

@@ -2,8 +2,8 @@
 
 use super::table::{Registered, Table};
 use crate::features::{
-    automations, control, doctor, files, mcp, models, network, permissions, plugins, project,
-    script_dispatch, sessions, setup, skills, stats, subagents, undo, workflows,
+    automations, control, doctor, files, login, mcp, models, network, permissions, plugins,
+    project, script_dispatch, sessions, setup, skills, stats, subagents, undo, workflows,
 };
 use crate::{lifecycle, slash};
 
@@ -15,6 +15,9 @@ pub fn add_all(table: &mut Table) -> Registered {
     table.method_with_peer(control::shutdown)?;
     table.method(setup::find_providers)?;
     table.method_while_connected(setup::apply_setup)?;
+    table.method(login::start_login)?;
+    table.method_while_connected(login::wait_for_login)?;
+    table.method(login::log_out)?;
     table.method_while_connected(doctor::doctor)?;
     table.method(models::list)?;
     table.method(stats::get)?;

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::*;
 
 /// All that the files below a folder hold.
-fn contents(path: &Path) -> String {
+pub fn contents(path: &Path) -> String {
     match fs::read_dir(path) {
         Ok(entries) => entries.map(|entry| contents(&entry.unwrap().path())).collect(),
         Err(_) if path.is_file() => String::from_utf8_lossy(&fs::read(path).unwrap()).into(),

@@ -7,7 +7,7 @@ const KINDS: [(&str, &str); 4] = [
     ("ollama", "/api/chat"),
 ];
 /// The first bytes of a PNG file, in base64 and plain.
-const PNG: (&str, &[u8]) =
+pub const PNG: (&str, &[u8]) =
     ("iVBORw0KGgoAAAANSUhEUgAAAAEAAAAB", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01");
 
 /// A daemon with an instance named after each kind.
@@ -26,7 +26,7 @@ fn daemon_of_all_kinds() -> Daemon {
 }
 
 /// A reply that thinks, speaks and may read a file. It uses 100 tokens, 40 of them cached, and 10.
-fn reply(kind: &str, text: &str, path: Option<&str>) -> Reply {
+pub fn reply(kind: &str, text: &str, path: Option<&str>) -> Reply {
     let thought = format!("thought of {kind}.");
     let id = format!("call_{}", fastrand::u64(..));
     let arguments = path.map(|path| json!({"path": path}));

@@ -1,11 +1,15 @@
-//! Providers: the four kinds, failures, credentials, discovery, local servers and slots.
+//! Providers: the kinds, clouds, failures, credentials, discovery, local servers and slots.
 
 mod caching;
+mod chatgpt;
+mod clouds;
 mod costs;
 mod credentials;
 mod discovery;
 mod failures;
 mod fallback;
+mod front;
+mod gemini;
 mod images;
 mod kinds;
 mod models;
@@ -13,6 +17,7 @@ mod outages;
 mod quirks;
 mod server;
 mod slots;
+mod tls;
 mod unfinished;
 
 use crate::support::*;

@@ -169,6 +169,7 @@ async fn serve(State(stage): State<Arc<Mutex<Stage>>>, http: axum::extract::Requ
         query: head.uri.query().unwrap_or_default().into(),
         headers: head.headers,
         body: serde_json::from_slice(&body).unwrap_or_default(),
+        bytes: body,
         closed: Arc::default(),
     };
     let closing = CloseOnDrop(Arc::clone(&request.closed));

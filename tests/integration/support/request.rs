@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use axum::body::Bytes;
 use axum::http::HeaderMap;
 
 use super::{Json, Value, eventually};
@@ -15,6 +16,8 @@ pub struct Request {
     pub headers: HeaderMap,
     /// Null unless the body is JSON.
     pub body: Value,
+    /// The body as it was sent.
+    pub bytes: Bytes,
     pub(super) closed: Arc<AtomicBool>,
 }
 

@@ -2,7 +2,9 @@
 
 use url::{Host, Url};
 
-use crate::wire::format::{WireFormat, api_url, root_url};
+use crate::cloud::Cloud;
+use crate::codec::Format;
+use crate::wire::format::{api_url, root_url};
 
 /// A base URL, below which the routes of a wire format lie.
 #[derive(Clone, PartialEq)]
@@ -13,7 +15,7 @@ pub struct Address {
 impl Address {
     /// Reads a `baseUrl`. The scheme may be left out only for this machine, where plain HTTP gives
     /// no key away.
-    pub fn parse(text: &str, format: &dyn WireFormat) -> Option<Self> {
+    pub fn parse(text: &str, format: Format) -> Option<Self> {
         let text = text.trim();
         let has_scheme = text.contains("://");
         let parsed = if has_scheme { text.parse() } else { format!("http://{text}").parse() };
@@ -26,10 +28,18 @@ impl Address {
         }
         // People often paste the whole URL of a chat request.
         let path = base.path().trim_end_matches('/');
-        let path = path.strip_suffix(format.route()).unwrap_or(path);
-        let path = format.base_path(path.trim_end_matches('/'));
+        let path = path.strip_suffix(format.wire().route()).unwrap_or(path).trim_end_matches('/');
+        let path = cloud_path(&base, path, format).unwrap_or_else(|| format.wire().base_path(path));
         base.set_path(&path);
         Some(Self { base })
+    }
+
+    /// The URL of a chat request.
+    pub fn chat(&self, format: Format, model: &str) -> Url {
+        if format == Format::Messages && Cloud::of(self.host()) == Some(Cloud::Vertex) {
+            return self.api(&format!("models/{model}:streamRawPredict"));
+        }
+        format.wire().url(&self.base, model)
     }
 
     /// The URL of a route below the base URL.
@@ -53,6 +63,27 @@ impl Address {
 
     pub fn base(&self) -> &Url {
         &self.base
+    }
+}
+
+/// The path below which a cloud serves a format, where the one that was `written` stops short of it.
+fn cloud_path(base: &Url, written: &str, format: Format) -> Option<String> {
+    match (Cloud::of(base.host_str()?)?, format, written) {
+        (Cloud::Azure | Cloud::Bedrock, Format::Messages, "") => Some("/anthropic/v1".into()),
+        (Cloud::Azure | Cloud::Bedrock, _, "") => Some("/openai/v1".into()),
+        // With an `api-version` in the query, this is Azure's older API.
+        (Cloud::Azure, _, "/openai") if base.query().is_none() => Some("/openai/v1".into()),
+        (Cloud::Azure | Cloud::Bedrock, ..) => None,
+        (Cloud::Vertex, ..) => {
+            let ends_with_location = written.rsplit('/').nth(1) == Some("locations");
+            let rest = match format {
+                _ if !ends_with_location => "",
+                Format::Gemini => "/publishers/google",
+                Format::Messages => "/publishers/anthropic",
+                _ => "/endpoints/openapi",
+            };
+            Some(format!("{written}{rest}"))
+        }
     }
 }
 
@@ -126,12 +157,26 @@ mod tests {
             (Responses, "https://h/", Some("https://h/v1/responses")),
             (Messages, "https://h/anthropic", Some("https://h/anthropic/v1/messages")),
             (Messages, "https://h/v1/messages", Some("https://h/v1/messages")),
+            (Gemini, "https://h", Some("https://h/v1beta/models/m:streamGenerateContent?alt=sse")),
+            (
+                Gemini,
+                "https://h/v1beta/openai/",
+                Some("https://h/v1beta/models/m:streamGenerateContent?alt=sse"),
+            ),
+            (
+                Chat,
+                "https://a.openai.azure.com/",
+                Some("https://a.openai.azure.com/openai/v1/chat/completions"),
+            ),
+            (
+                Responses,
+                "https://a.openai.azure.com/openai/responses?api-version=1",
+                Some("https://a.openai.azure.com/openai/responses?api-version=1"),
+            ),
             (Ollama, "http://h:1/v1", Some("http://h:1/api/chat")),
             (Ollama, "0.0.0.0:1/api/", Some("http://0.0.0.0:1/api/chat")),
         ] {
-            let format = format.wire();
-            let url =
-                Address::parse(written, format).map(|address| format.url(address.base(), "m"));
+            let url = Address::parse(written, format).map(|address| address.chat(format, "m"));
             assert_eq!(url.as_ref().map(Url::as_str), expected, "{written}");
         }
     }

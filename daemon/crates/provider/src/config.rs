@@ -24,6 +24,7 @@ pub struct ProviderConfig {
     pub base_url: Option<Template>,
     pub api_key: Option<Template>,
     pub api_key_command: Option<Vec<String>>,
+    pub auth: Option<AuthSetting>,
     pub headers: Vec<(String, Template)>,
     pub context_window: Option<u64>,
     pub profile: Option<PromptProfile>,
@@ -112,11 +113,19 @@ impl ProviderConfig {
         }
     }
 
-    /// The profile for a model with this window. OpenAI and Anthropic have only large windows.
+    /// Whether getting the key may run a program.
+    pub fn may_run_key_command(&self) -> bool {
+        self.api_key_command.is_some() || self.auth == Some(AuthSetting::Aws)
+    }
+
+    /// The profile for a model with this window. OpenAI, Anthropic and Google have only large windows.
     pub fn profile_for(&self, window: Option<u64>) -> PromptProfile {
         let is_large = match window {
             Some(tokens) => tokens >= FULL_PROFILE_WINDOW,
-            None => matches!(self.kind, ProviderKind::OpenAi | ProviderKind::Anthropic),
+            None => matches!(
+                self.kind,
+                ProviderKind::OpenAi | ProviderKind::Anthropic | ProviderKind::Gemini
+            ),
         };
         self.profile.unwrap_or(if is_large { PromptProfile::Full } else { PromptProfile::Small })
     }
@@ -135,13 +144,20 @@ pub enum ProviderKind {
     OpenAiCompatible,
     OpenAi,
     Anthropic,
+    Gemini,
     Ollama,
     Mock,
 }
 
 impl ProviderKind {
-    pub const ALL: [Self; 5] =
-        [Self::OpenAiCompatible, Self::OpenAi, Self::Anthropic, Self::Ollama, Self::Mock];
+    pub const ALL: [Self; 6] = [
+        Self::OpenAiCompatible,
+        Self::OpenAi,
+        Self::Anthropic,
+        Self::Gemini,
+        Self::Ollama,
+        Self::Mock,
+    ];
 
     /// The value of `kind` in the file.
     pub fn name(self) -> &'static str {
@@ -149,6 +165,7 @@ impl ProviderKind {
             Self::OpenAiCompatible => "openai-compatible",
             Self::OpenAi => "openai",
             Self::Anthropic => "anthropic",
+            Self::Gemini => "gemini",
             Self::Ollama => "ollama",
             Self::Mock => "mock",
         }
@@ -158,6 +175,24 @@ impl ProviderKind {
 impl std::fmt::Display for ProviderKind {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.write_str(self.name())
+    }
+}
+
+/// The value of `auth`: what an instance uses in place of a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AuthSetting {
+    /// AWS credentials, which sign each request.
+    Aws,
+    /// The tokens that `cxagent login chatgpt` stored.
+    ChatGpt,
+}
+
+impl std::fmt::Display for AuthSetting {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(match self {
+            Self::Aws => "aws",
+            Self::ChatGpt => "chatgpt",
+        })
     }
 }
 

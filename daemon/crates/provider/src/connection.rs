@@ -1,18 +1,20 @@
 //! An instance's address and credentials, with variables replaced.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::SystemTime;
 
 use bytes::Bytes;
-use cxagent_os::{Capture, Env};
-use cxagent_protocol::Variables;
+use cxagent_os::Env;
 use parking_lot::Mutex;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, RequestBuilder, Url};
+use reqwest::{Client, Method, RequestBuilder, Url};
 
 use crate::address::{self, Address};
+use crate::cloud::Cloud;
 use crate::codec::Format;
-use crate::config::ProviderConfig;
+use crate::config::{AuthSetting, ProviderConfig};
+use crate::credentials::chatgpt::{self, ChatGpt, TokenError};
+use crate::credentials::source::{Credential, KeyCommand, Source};
 use crate::error::fault::Fault;
 use crate::error::{Failure, ProviderError, one_line};
 use crate::http::Clients;
@@ -21,10 +23,8 @@ use crate::profile::ModelProfile;
 use crate::secrets::{Secrets, names_a_secret};
 use crate::template::Template;
 
-/// This is long enough for a person to unlock a password manager.
-const KEY_COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
-/// A shell changes these as it goes, and they have no bearing on a key.
-const SHELL_STATE: [&str; 6] = ["_", "COLUMNS", "LINES", "OLDPWD", "PWD", "SHLVL"];
+const AWS_ADVICE: &str = "Export AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or install version 2 \
+    of the AWS CLI and log in with it, as with `aws sso login`.";
 
 /// Everything that an instance's config and a session's variables decide.
 #[derive(PartialEq)]
@@ -33,21 +33,22 @@ pub struct Target {
     pub format: Format,
     pub address: Address,
     pub profile: ModelProfile,
-    key: Option<HeaderValue>,
+    source: Source,
     headers: HeaderMap,
     network: Network,
-    /// What `apiKeyCommand` prints depends on its variables, so its key is shared only where these agree.
-    key_command_variables: Option<Variables>,
 }
 
-/// A target, with the HTTP client and the key that it takes to reach it.
+/// A target, with the HTTP client and the credential that it takes to reach it.
 pub struct Connection {
     pub target: Target,
     client: Client,
-    /// What `apiKeyCommand` last printed.
-    printed_key: Mutex<Option<HeaderValue>>,
-    /// This is held while that command runs, so that a person is asked only once.
+    chatgpt: ChatGpt,
+    credential: Mutex<Option<Credential>>,
+    /// This is held while the key's command runs, so that a person is asked only once.
     key_command_lock: tokio::sync::Mutex<()>,
+    /// The secrets of every credential so far, since one that was replaced may still work.
+    keys: Mutex<Secrets>,
+    /// Those, and whatever else in the URL and the headers may be a secret.
     secrets: Mutex<Secrets>,
 }
 
@@ -59,20 +60,30 @@ impl Target {
     ) -> Result<Self, ProviderError> {
         let config = with_model_replaced(config, env)?;
         let headers = resolve_headers(&config, env)?;
-        let key = resolve_key(&config, env)?;
+        let source = match Source::other_than_api_key(&config, env) {
+            Some(source) => source,
+            None => Source::Given(resolve_key(&config, env)?),
+        };
         let address = resolve_address(&config, format, env)?;
         let profile = ModelProfile::choose(address.host(), &config.model);
-        let network = Network::of(env).towards(address.base());
-        let mut key_command_variables = None;
-        if config.api_key_command.is_some() {
-            key_command_variables = Some(key_command_env(env).variables().clone());
+        if config.auth == Some(AuthSetting::Aws) && profile.cloud != Some(Cloud::Bedrock) {
+            let cause = "AWS credentials sign only requests to Bedrock";
+            let example = "https://bedrock-mantle.us-east-1.api.aws";
+            let fix =
+                format!("Set {} to an address such as {example}.", config.key_path("baseUrl"));
+            return Err(ProviderError::new(Failure::Config, &config, cause, &fix));
         }
-        Ok(Self { config, format, address, profile, key, headers, network, key_command_variables })
+        let network = Network::of(env).towards(address.base());
+        Ok(Self { config, format, address, profile, source, headers, network })
     }
 }
 
 impl Connection {
-    pub fn new(target: Target, clients: &Clients) -> Result<Self, ProviderError> {
+    pub fn new(
+        target: Target,
+        clients: &Clients,
+        chatgpt: &ChatGpt,
+    ) -> Result<Self, ProviderError> {
         let client = clients.reaching(target.address.base(), &target.network).map_err(|error| {
             let cause = format!("its connection can't be set up: {error:#}");
             let fix = "Install the system's CA certificates, or correct SSL_CERT_FILE and the proxy variables.";
@@ -87,70 +98,134 @@ impl Connection {
                 secrets.add(&String::from_utf8_lossy(value.as_bytes()));
             }
         }
-        if let Some(key) = &target.key {
-            secrets.add(&String::from_utf8_lossy(key.as_bytes()));
-        }
-        Ok(Self {
+        let connection = Self {
             target,
             client,
-            printed_key: Mutex::default(),
+            chatgpt: chatgpt.clone(),
+            credential: Mutex::default(),
             key_command_lock: Default::default(),
+            keys: Mutex::default(),
             secrets: Mutex::new(secrets),
-        })
+        };
+        if let Source::Given(Some(credential)) = &connection.target.source {
+            connection.adopt(credential.clone());
+        }
+        Ok(connection)
     }
 
     pub fn get(&self, url: Url) -> RequestBuilder {
-        self.with_headers(self.client.get(url))
+        self.request(self.key(), Method::GET, url, &Bytes::new())
     }
 
     pub fn post(&self, url: Url, body: Bytes) -> RequestBuilder {
-        self.with_headers(self.client.post(url).body(body))
+        self.post_as(self.key(), url, body)
     }
 
-    /// Adds the wire format's headers, the key, and the headers from the config.
-    fn with_headers(&self, mut request: RequestBuilder) -> RequestBuilder {
-        let format = self.target.format.wire();
+    /// Posts with this very credential, so that a refusal is known to be about it.
+    pub fn post_as(&self, key: Option<Credential>, url: Url, body: Bytes) -> RequestBuilder {
+        self.request(key, Method::POST, url, &body).body(body)
+    }
+
+    /// A request with the wire format's headers, the credential, and the headers from the config.
+    fn request(
+        &self,
+        key: Option<Credential>,
+        method: Method,
+        url: Url,
+        body: &Bytes,
+    ) -> RequestBuilder {
+        let Target { format, profile, headers, .. } = &self.target;
+        let format = format.wire();
+        let mut request = self.client.request(method.clone(), url.clone());
         request = request.header(CONTENT_TYPE, "application/json");
         for (name, value) in format.headers() {
             request = request.header(*name, *value);
         }
-        if let Some(key) = self.key() {
-            let auth = format.auth().unwrap_or(self.target.profile.auth);
-            request = auth.apply(request, key);
+        match key {
+            Some(Credential::Key(key)) => {
+                let clouds_way = profile.cloud.and_then(|cloud| cloud.auth(key.as_bytes()));
+                request = clouds_way.or(format.auth()).unwrap_or(profile.auth).apply(request, key);
+            }
+            Some(Credential::Aws(aws)) => match aws.sign(&method, &url, body, SystemTime::now()) {
+                Ok(signature) => request = request.headers(signature),
+                // Bedrock then refuses the request, and the user is sent to the credentials.
+                Err(error) => tracing::warn!("cannot sign a request: {error:#}"),
+            },
+            None => {}
         }
         // The config's headers replace any of the same name.
-        request.headers(self.target.headers.clone())
+        request.headers(headers.clone())
     }
 
-    pub fn key(&self) -> Option<HeaderValue> {
-        self.printed_key.lock().clone().or_else(|| self.target.key.clone())
+    pub fn key(&self) -> Option<Credential> {
+        self.credential.lock().clone()
     }
 
-    pub async fn ensure_key(&self, env: &Env) -> Result<(), ProviderError> {
-        if self.key().is_some() { Ok(()) } else { self.replace_key(None, env).await }
+    /// Whether a credential that the server refuses can be replaced by a new one.
+    pub fn can_renew_key(&self) -> bool {
+        !matches!(self.target.source, Source::Given(_))
     }
 
-    /// Runs `apiKeyCommand`, unless another request has replaced the `refused` key already.
-    pub async fn replace_key(
+    /// Makes the credential ready for a request, and returns it. It is renewed if it is running
+    /// out, or if it is still the one that the server `refused`.
+    pub async fn ensure_key(
         &self,
-        refused: Option<&HeaderValue>,
+        refused: Option<&Credential>,
+        env: &Env,
+    ) -> Result<Option<Credential>, ProviderError> {
+        match &self.target.source {
+            Source::Given(_) => {}
+            Source::Command(command) => self.run_if_due(command, refused, env).await?,
+            Source::ChatGpt => {
+                let token = self.chatgpt.token(&self.client, refused).await;
+                let token = token.map_err(|error| self.explain_login(error))?;
+                self.adopt(token.clone());
+                return Ok(Some(token));
+            }
+        }
+        Ok(self.key())
+    }
+
+    async fn run_if_due(
+        &self,
+        command: &KeyCommand,
+        refused: Option<&Credential>,
         env: &Env,
     ) -> Result<(), ProviderError> {
-        let config = &self.target.config;
-        let Some(argv) = &config.api_key_command else { return Ok(()) };
         let _guard = self.key_command_lock.lock().await;
-        if self.key().as_ref() != refused {
+        if let Some(key) = self.key()
+            && Some(&key) != refused
+            && !key.is_running_out()
+        {
             return Ok(());
         }
-        let key = run_key_command(argv, env).await.map_err(|error| {
-            let cause =
-                format!("apiKeyCommand failed: {}", self.hide_secrets(&format!("{error:#}")));
-            let fix = format!("Check that providers.{}.apiKeyCommand prints the key.", config.name);
+        let credential = command.run(env).await.map_err(|error| {
+            let config = &self.target.config;
+            let (what, fix) = if config.api_key_command.is_some() {
+                (
+                    "apiKeyCommand",
+                    format!("Check that {} prints the key.", config.key_path("apiKeyCommand")),
+                )
+            } else {
+                ("`aws configure export-credentials`", AWS_ADVICE.to_owned())
+            };
+            let cause = format!("{what} failed: {}", self.hide_secrets(&format!("{error:#}")));
             ProviderError::new(Failure::Auth, config, &one_line(&cause), &fix)
         })?;
-        self.secrets.lock().add(&key);
-        *self.printed_key.lock() = Some(header_value(config, "apiKeyCommand", &key)?);
+        self.adopt(credential);
         Ok(())
+    }
+
+    fn adopt(&self, credential: Credential) {
+        for secret in credential.secrets() {
+            self.keys.lock().add(&secret);
+            self.secrets.lock().add(&secret);
+        }
+        *self.credential.lock() = Some(credential);
+    }
+
+    pub fn keys(&self) -> Secrets {
+        self.keys.lock().clone()
     }
 
     pub fn hide_secrets(&self, text: &str) -> String {
@@ -158,7 +233,25 @@ impl Connection {
     }
 
     pub fn explain(&self, fault: Fault, url: &Url) -> ProviderError {
+        let fault =
+            if self.target.network.has_proxy_for(url) { fault.behind_proxy() } else { fault };
         fault.explain(&self.target.config, &address::without_credentials(url), &self.secrets.lock())
+    }
+
+    fn explain_login(&self, error: TokenError) -> ProviderError {
+        let config = &self.target.config;
+        // OpenAI's answer may repeat the refresh token.
+        let mut secrets = self.secrets.lock().clone();
+        for token in self.chatgpt.secrets() {
+            secrets.add(&token);
+        }
+        match error {
+            TokenError::Unavailable(fault) => fault.explain(config, chatgpt::TOKEN_URL, &secrets),
+            TokenError::NeedsLogin(error) => {
+                let cause = secrets.hide(&format!("{error:#}"));
+                ProviderError::new(Failure::Auth, config, &cause, "Run `cxagent login chatgpt`.")
+            }
+        }
     }
 }
 
@@ -167,10 +260,9 @@ pub fn resolve_address(
     format: Format,
     env: &Env,
 ) -> Result<Address, ProviderError> {
-    let format = format.wire();
     let text = match &config.base_url {
         Some(template) => expand(config, "baseUrl", template, env)?,
-        None => format.default_base_url().unwrap_or_default().to_owned(),
+        None => format.wire().default_base_url().unwrap_or_default().to_owned(),
     };
     Address::parse(&text, format).ok_or_else(|| {
         let fix = format!("Set providers.{}.baseUrl, as in http://127.0.0.1:8080/v1.", config.name);
@@ -196,19 +288,12 @@ fn resolve_headers(config: &ProviderConfig, env: &Env) -> Result<HeaderMap, Prov
     Ok(headers)
 }
 
-/// The value of `apiKey`, unless it is empty or `apiKeyCommand` takes its place.
-fn resolve_key(config: &ProviderConfig, env: &Env) -> Result<Option<HeaderValue>, ProviderError> {
-    if config.api_key_command.is_some() {
-        return Ok(None);
-    }
+/// The value of `apiKey`, unless it is empty.
+fn resolve_key(config: &ProviderConfig, env: &Env) -> Result<Option<Credential>, ProviderError> {
     let Some(template) = &config.api_key else { return Ok(None) };
     let text = expand(config, "apiKey", template, env)?;
     let key = header_value(config, "apiKey", &text)?;
-    Ok(if key.is_empty() { None } else { Some(key) })
-}
-
-fn key_command_env(env: &Env) -> Env {
-    env.over_daemon().retain(|name, _| !SHELL_STATE.contains(&name))
+    Ok(if key.is_empty() { None } else { Some(Credential::Key(key)) })
 }
 
 fn with_model_replaced(
@@ -222,20 +307,6 @@ fn with_model_replaced(
         return Ok(config);
     }
     Ok(Arc::new(ProviderConfig { model, ..ProviderConfig::clone(&config) }))
-}
-
-/// The key is the first line: a password manager may print notes after it.
-async fn run_key_command(argv: &[String], env: &Env) -> anyhow::Result<String> {
-    let options = Capture { timeout: KEY_COMMAND_TIMEOUT, ..Capture::new(key_command_env(env)) };
-    let run = cxagent_os::capture(argv, options).await?;
-    let stdout = String::from_utf8_lossy(&run.stdout);
-    let stderr = String::from_utf8_lossy(&run.stderr);
-    let key = stdout.trim_start().lines().next().unwrap_or_default();
-    let mut secrets = Secrets::default();
-    secrets.add(key);
-    anyhow::ensure!(run.status.success(), "{} {}", run.status, secrets.hide(&stderr));
-    anyhow::ensure!(!key.is_empty(), "it printed nothing");
-    Ok(key.into())
 }
 
 fn expand(

@@ -1,7 +1,7 @@
 //! What is known of one model at one host: from the config, the server and the catalogue, in that order.
 
 use crate::catalogue;
-use crate::config::{CacheTtl, ProviderConfig};
+use crate::config::{AuthSetting, CacheTtl, ProviderConfig};
 use crate::family::Family;
 use crate::pricing::Pricing;
 use crate::thinking::{Efforts, Thinking};
@@ -60,6 +60,10 @@ impl ModelFacts {
             pricing: config.pricing.or(told.pricing),
             ..Self::UNKNOWN
         };
+        // A plan is not paid for by the token.
+        if config.auth == Some(AuthSetting::ChatGpt) {
+            facts.pricing = Some(config.pricing.unwrap_or_default());
+        }
         if told.is_self_run {
             // The server switches and limits the reasoning, but a chat template may check the effort.
             if let Some(entry) = catalogue::namesake(model)

@@ -15,7 +15,9 @@ use reqwest::RequestBuilder;
 use tokio::time::timeout;
 
 use crate::adaptation::Adaptation;
+use crate::codec::Format;
 use crate::config::Concurrency;
+use crate::credentials::source::Credential;
 use crate::error::fault::Fault;
 use crate::error::retry::Retry;
 use crate::error::{Failure, ProviderError};
@@ -62,28 +64,39 @@ impl HttpModel {
         let Self { instance, env } = self;
         let config = instance.config();
         let is_limited = matches!(config.concurrency, Concurrency::Auto | Concurrency::Limit(1..));
-        let mut may_replace_key = config.api_key_command.is_some();
+        let mut may_replace_key = instance.connection.can_renew_key();
+        let mut refused_key = None;
         let mut adaptation = Adaptation::new(instance, request);
         let mut waiting = Waiting::default();
         loop {
             let slot = instance.server.slots.acquire(caller, is_limited, on_progress).await;
-            let key = instance.connection.key();
+            let key = instance.connection.ensure_key(refused_key.as_ref(), env).await;
+            if key.is_ok() {
+                refused_key = None;
+            }
             let sends_images = !instance.rejects_images.load(Relaxed);
-            let format = instance.format().wire();
+            let format = instance.format();
             // The body is made only with a slot in hand, so that a long queue holds no bodies.
-            let body = self.encode(format, request, caller, &adaptation, sends_images).await?;
-            let mut error =
-                match self.attempt(format, body, request.deadline, &waiting, on_progress).await {
-                    Ok(TimedReply { mut reply, prefill }) => {
-                        adaptation.confirm(&mut reply);
-                        instance.server.record_answer();
-                        if !reply.calls.is_empty() {
-                            slot.linger(prefill);
-                        }
-                        return Ok(reply);
+            let body =
+                self.encode(format.wire(), request, caller, &adaptation, sends_images).await?;
+            let attempt = match &key {
+                Ok(key) => {
+                    self.attempt(format, key.clone(), body, request.deadline, &waiting, on_progress)
+                        .await
+                }
+                Err(error) => Err(error.clone()),
+            };
+            let mut error = match attempt {
+                Ok(TimedReply { mut reply, prefill }) => {
+                    adaptation.confirm(&mut reply);
+                    instance.server.record_answer();
+                    if !reply.calls.is_empty() {
+                        slot.linger(prefill);
                     }
-                    Err(error) => error,
-                };
+                    return Ok(reply);
+                }
+                Err(error) => error,
+            };
 
             let next = waiting.after(&mut error, instance, request.patience);
             match next.delay() {
@@ -97,7 +110,7 @@ impl HttpModel {
             if error.retry == Retry::NewKey && may_replace_key {
                 may_replace_key = false;
                 tracing::warn!("retrying request with a new key: {}", error.log_summary());
-                instance.connection.replace_key(key.as_ref(), env).await?;
+                refused_key = key?;
             } else if adaptation.adapt_to(&error) {
                 announce_retry(&error, Duration::ZERO, on_progress);
             } else if request.deadline.is_some() {
@@ -155,16 +168,17 @@ impl HttpModel {
     /// Sends a body once.
     async fn attempt(
         &self,
-        format: &dyn WireFormat,
+        format: Format,
+        key: Option<Credential>,
         body: Bytes,
         deadline: Option<Duration>,
         waiting: &Waiting,
         on_progress: OnProgress<'_>,
     ) -> Result<TimedReply, ProviderError> {
         let connection = &self.instance.connection;
-        let url = format.url(connection.target.address.base(), &connection.target.config.model);
-        let request = connection.post(url.clone(), body);
-        let exchange = self.send_and_read(format, request, waiting, on_progress);
+        let url = connection.target.address.chat(format, &connection.target.config.model);
+        let request = connection.post_as(key, url.clone(), body);
+        let exchange = self.send_and_read(format.wire(), request, waiting, on_progress);
         let result = match deadline {
             Some(limit) => timeout(limit, exchange).await.unwrap_or(Err(Fault::Silent(limit))),
             None => exchange.await,
@@ -260,9 +274,9 @@ mod tests {
     use tokio::time::sleep;
 
     use super::*;
-    use crate::codec::Format;
     use crate::config::ProviderConfig;
     use crate::connection::{Connection, Target};
+    use crate::credentials::chatgpt::ChatGpt;
     use crate::http::Clients;
     use crate::server::Server;
     use crate::template::Template;
@@ -283,7 +297,8 @@ mod tests {
         let server = Arc::new(Server::new(&std::env::temp_dir(), "silent"));
         server.slots.set_limit(&config, 1);
         let target = Target::resolve(config, Format::Chat, &env).unwrap();
-        let connection = Connection::new(target, &Clients::default()).unwrap();
+        let chatgpt = ChatGpt::new(&std::env::temp_dir());
+        let connection = Connection::new(target, &Clients::default(), &chatgpt).unwrap();
         let model = HttpModel { instance: Instance::new(connection, server.clone()).into(), env };
         let caller = Caller { session: "s".into(), agent: "s".into() };
         // A request with a deadline is not retried.

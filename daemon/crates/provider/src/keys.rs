@@ -6,7 +6,8 @@ use std::sync::Arc;
 use cxagent_os::{Env, names_a_credential};
 use reqwest::Url;
 
-use crate::config::ProviderConfig;
+use crate::config::{AuthSetting, ProviderConfig};
+use crate::credentials::aws;
 use crate::providers::Providers;
 use crate::secrets::{Secrets, names_a_secret};
 use crate::services;
@@ -36,9 +37,12 @@ impl Providers {
             keys.add_variable(variable, env);
         }
         for instance in self.instances() {
-            if let Some(key) = instance.connection.key() {
-                keys.add_value(&String::from_utf8_lossy(key.as_bytes()));
+            for key in instance.connection.keys().iter() {
+                keys.add_value(key);
             }
+        }
+        for token in self.chatgpt.secrets() {
+            keys.add_value(&token);
         }
         keys
     }
@@ -96,6 +100,11 @@ impl Keys {
     fn add_instance(&mut self, provider: &ProviderConfig, env: &Env) {
         if let Some(key) = &provider.api_key {
             self.add_template(key, env);
+        }
+        if provider.auth == Some(AuthSetting::Aws) {
+            for variable in aws::VARIABLES {
+                self.add_variable(variable, env);
+            }
         }
         for (name, value) in &provider.headers {
             if names_a_secret(name) {

@@ -10,9 +10,11 @@ mod call_id;
 #[cfg(test)]
 mod captures;
 mod catalogue;
+mod cloud;
 mod codec;
 mod config;
 mod connection;
+mod credentials;
 mod discover;
 mod error;
 mod facts;
@@ -39,6 +41,7 @@ mod services;
 mod slots;
 mod template;
 mod thinking;
+mod tls;
 mod trial;
 mod waiting;
 mod wire;
@@ -47,8 +50,10 @@ pub use self::address::{is_loopback, url_credentials};
 pub use self::catalogue::sort_best_first;
 pub use self::codec::Format;
 pub use self::config::{
-    CacheTtl, Concurrency, Origin, PromptProfile, ProviderConfig, ProviderKind, ReasoningSetting,
+    AuthSetting, CacheTtl, Concurrency, Origin, PromptProfile, ProviderConfig, ProviderKind,
+    ReasoningSetting,
 };
+pub use self::credentials::chatgpt::{ChatGpt, PendingLogin};
 pub use self::error::{Failure, Outage, ProviderError};
 pub use self::http::{Clients, read_up_to};
 pub use self::key_filter::KeyFilter;

@@ -64,7 +64,7 @@ impl Providers {
 
 /// A look at the models must not make a password manager ask.
 fn has_key_at_hand(instance: &Instance) -> bool {
-    instance.config().api_key_command.is_none() || instance.connection.key().is_some()
+    !instance.connection.can_renew_key() || instance.connection.key().is_some()
 }
 
 fn other_models(instance: &Instance, mut listed: Vec<(String, Told)>) -> Vec<ModelInfo> {

@@ -150,6 +150,8 @@ pub struct Reply {
     pub reasoning: Option<Reasoning>,
     pub calls: Vec<RawCall>,
     pub stop: Stop,
+    /// Why the provider refused, in its own words, if it said.
+    pub refusal: Option<String>,
     /// The usage, if the provider reported any. It has the cost where that is known.
     pub usage: Option<Usage>,
 }

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use cxagent_os::Env;
-use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, Url};
+use reqwest::{Client, ClientBuilder, NoProxy, Proxy, Url};
+use rustls::pki_types::CertificateDer;
 
 use crate::address::is_loopback;
+use crate::tls;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -24,7 +26,14 @@ pub struct Network {
 impl Network {
     /// Each variable comes from `env`, or else from the daemon's environment.
     pub fn of(env: &Env) -> Self {
-        let proxy = |name| proxy_variable(env, name).or_else(|| proxy_variable(env, "all_proxy"));
+        let proxy = |name| {
+            let url = proxy_variable(env, name).or_else(|| proxy_variable(env, "all_proxy"))?;
+            // GNOME writes this scheme, which the library would ignore and so go round the proxy.
+            Some(match url.strip_prefix("socks://") {
+                Some(address) => format!("socks5h://{address}"),
+                None => url,
+            })
+        };
         let paths = |name| env.lookup(name).filter(|paths| !paths.is_empty());
         // A relative path starts where the client is, and the daemon is in `/`.
         let folder = Path::new(env.get("PWD").unwrap_or("/"));
@@ -64,7 +73,7 @@ impl Network {
     pub fn client_builder(&self, uses_tls: bool) -> Result<ClientBuilder> {
         let uses_tls =
             uses_tls || self.http_proxy.as_ref().is_some_and(|url| url.starts_with("https:"));
-        let mut builder = common_client_builder(uses_tls).no_proxy();
+        let mut builder = common_client_builder().no_proxy();
         let exempt = self.no_proxy.as_deref().and_then(NoProxy::from_string);
         // The library's error would quote the URL, and with it any password.
         if let Some(url) = &self.http_proxy {
@@ -75,43 +84,43 @@ impl Network {
             let proxy = Proxy::https(url).ok().context("https_proxy or all_proxy is no URL")?;
             builder = builder.proxy(proxy.no_proxy(exempt));
         }
-        if uses_tls && (self.cert_file.is_some() || !self.cert_dirs.is_empty()) {
-            builder = builder.tls_certs_only(self.certificates()?);
+        // Loading the system's certificates is slow, and fails where there are none.
+        if !uses_tls {
+            return Ok(builder.tls_certs_only([]));
         }
-        Ok(builder)
+        Ok(builder.tls_backend_preconfigured(tls::trusting(self.certificates()?)?))
     }
 
-    fn certificates(&self) -> Result<Vec<Certificate>> {
-        let mut loaded =
-            rustls_native_certs::load_certs_from_paths(self.cert_file.as_deref(), None);
+    fn certificates(&self) -> Result<Vec<CertificateDer<'static>>> {
+        let uses_system = self.cert_file.is_none() && self.cert_dirs.is_empty();
+        let mut loaded = if uses_system {
+            rustls_native_certs::load_native_certs()
+        } else {
+            rustls_native_certs::load_certs_from_paths(self.cert_file.as_deref(), None)
+        };
         for dir in &self.cert_dirs {
             let more = rustls_native_certs::load_certs_from_paths(None, Some(dir));
             loaded.certs.extend(more.certs);
             loaded.errors.extend(more.errors);
         }
-        // A bundle may hold old certificates that the library can't use, and those must not fail it.
-        let mut roots = rustls::RootCertStore::empty();
-        loaded.certs.retain(|certificate| roots.add(certificate.clone()).is_ok());
         if loaded.certs.is_empty() {
+            let source =
+                if uses_system { "the system has" } else { "SSL_CERT_FILE and SSL_CERT_DIR give" };
             let cause = loaded.errors.first().map(|error| format!(": {error}")).unwrap_or_default();
-            bail!("SSL_CERT_FILE and SSL_CERT_DIR give no certificate{cause}");
+            bail!("{source} no certificate{cause}");
         }
-        let certificates = loaded.certs.iter().map(|der| Certificate::from_der(der));
-        Ok(certificates.collect::<Result<_, _>>()?)
+        Ok(loaded.certs)
     }
 }
 
 /// Applies the settings that all of the daemon's HTTP clients have in common.
-fn common_client_builder(uses_tls: bool) -> ClientBuilder {
+fn common_client_builder() -> ClientBuilder {
     // This fails only when a provider is installed already.
-    #[allow(deprecated, reason = "it lacks only post-quantum key exchange, and builds fast")]
-    rustls::crypto::ring::default_provider().install_default().ok();
-    let builder = Client::builder()
+    tls::crypto().install_default().ok();
+    Client::builder()
         .user_agent(concat!("cxagent/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
-        .referer(false);
-    // Loading the system's certificates is slow, and fails where there are none.
-    if uses_tls { builder } else { builder.tls_certs_only([]) }
+        .referer(false)
 }
 
 /// Reads a variable whose name may be in either case. An empty value in `env` hides the daemon's.

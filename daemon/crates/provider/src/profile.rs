@@ -2,7 +2,8 @@
 
 use crate::auth::Auth;
 use crate::call_id::CallIdRule;
-use crate::catalogue::{self, is_in_domain};
+use crate::catalogue;
+use crate::cloud::{Cloud, is_in_domain};
 use crate::family::Family;
 
 /// OpenAI, Azure, DeepSeek and Groq take this many tools, and no service is known to take fewer.
@@ -23,6 +24,7 @@ pub struct ModelProfile {
     pub(crate) never_reasons: bool,
     /// The host is a known service. Any other host may be the user's own server.
     pub(crate) is_hosted: bool,
+    pub(crate) cloud: Option<Cloud>,
     /// How the key is sent, unless the wire format has a way of its own.
     pub(crate) auth: Auth,
 
@@ -74,6 +76,7 @@ const SELF_HOSTED: ModelProfile = ModelProfile {
     reasoning_placeholder: None,
     never_reasons: false,
     is_hosted: false,
+    cloud: None,
     auth: Auth::Bearer,
     takes_grammars: false,
     output_cap_key: "max_tokens",
@@ -130,9 +133,6 @@ const OPENROUTER: ModelProfile = ModelProfile {
 /// The known services. A row also covers the subdomains of its domain.
 const SERVICES: &[(&str, ModelProfile)] = &[
     ("anthropic.com", HOSTED),
-    ("openai.azure.com", AZURE),
-    ("cognitiveservices.azure.com", AZURE),
-    ("services.ai.azure.com", AZURE),
     ("deepseek.com", DEEPSEEK),
     ("generativelanguage.googleapis.com", GEMINI),
     ("groq.com", GROQ),
@@ -148,10 +148,13 @@ impl ModelProfile {
     /// The profile of a model on a host. The host is empty for a model that has no server.
     pub(crate) fn choose(host: &str, model: &str) -> Self {
         let service = SERVICES.iter().find(|(domain, _)| is_in_domain(host, domain));
-        let mut profile = match service {
-            Some((_, profile)) => *profile,
-            None if catalogue::models_at(host).is_empty() => SELF_HOSTED,
-            None => HOSTED,
+        let cloud = Cloud::of(host);
+        let mut profile = match (service, cloud) {
+            (Some((_, profile)), _) => *profile,
+            (None, Some(Cloud::Azure)) => ModelProfile { cloud, ..AZURE },
+            (None, Some(_)) => ModelProfile { cloud, ..HOSTED },
+            (None, None) if catalogue::models_at(host).is_empty() => SELF_HOSTED,
+            (None, None) => HOSTED,
         };
         let model = model.to_lowercase();
         if MISTRAL_FAMILIES.iter().any(|family| model.contains(family)) {

@@ -11,8 +11,9 @@ use parking_lot::Mutex;
 use crate::codec::Format;
 use crate::config::{Concurrency, Origin, ProviderConfig};
 use crate::connection::{Connection, Target, resolve_address};
+use crate::credentials::chatgpt::ChatGpt;
 use crate::discover;
-use crate::error::ProviderError;
+use crate::error::{Failure, ProviderError};
 use crate::http::Clients;
 use crate::instance::Instance;
 use crate::message::Caller;
@@ -26,6 +27,7 @@ const MAX_INSTANCES: usize = 64;
 
 pub struct Providers {
     pub clients: Clients,
+    pub chatgpt: ChatGpt,
     state_dir: PathBuf,
     /// The servers, by their origin.
     servers: Mutex<BTreeMap<String, Arc<Server>>>,
@@ -38,6 +40,7 @@ impl Providers {
         Self {
             state_dir: state_dir.into(),
             clients: Clients::default(),
+            chatgpt: ChatGpt::new(state_dir),
             servers: Mutex::default(),
             instances: Mutex::default(),
         }
@@ -81,7 +84,12 @@ impl Providers {
         let Some(instance) = self.idle_instance(config.clone(), env)? else {
             return Ok(Model::in_process(config, Arc::new(Mock)));
         };
-        instance.connection.ensure_key(env).await?;
+        // A failure that may pass is left to the request, which tries again and can wait.
+        if let Err(error) = instance.connection.ensure_key(None, env).await
+            && error.kind != Failure::Transient
+        {
+            return Err(error);
+        }
         instance.ensure_server(env).await?;
         instance.refresh_server_info().await;
         Ok(Model::over_http(instance, env.clone()))
@@ -94,7 +102,7 @@ impl Providers {
         env: &Env,
     ) -> Result<Vec<String>, ProviderError> {
         let Some(format) = Format::of_kind(config.kind) else { return Ok(Vec::new()) };
-        let connection = Connection::new(Target::resolve(config, format, env)?, &self.clients)?;
+        let connection = self.connect(Target::resolve(config, format, env)?)?;
         let models = discover::models(&connection).await?;
         Ok(models.into_iter().map(|(name, _)| name).collect())
     }
@@ -131,13 +139,17 @@ impl Providers {
         self.instance_for(Target::resolve(config, format, env)?).map(Some)
     }
 
+    fn connect(&self, target: Target) -> Result<Connection, ProviderError> {
+        Connection::new(target, &self.clients, &self.chatgpt)
+    }
+
     fn instance_for(&self, target: Target) -> Result<Arc<Instance>, ProviderError> {
         let mut instances = self.instances.lock();
         if let Some(known) = instances.iter().find(|known| known.connection.target == target) {
             return Ok(known.clone());
         }
         let server = self.server(target.address.origin(), &target.config);
-        let instance = Arc::new(Instance::new(Connection::new(target, &self.clients)?, server));
+        let instance = Arc::new(Instance::new(self.connect(target)?, server));
         instances.truncate(MAX_INSTANCES - 1);
         instances.push_front(instance.clone());
         Ok(instance)

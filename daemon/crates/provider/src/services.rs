@@ -38,11 +38,12 @@ pub static SERVICES: [Service; 9] = [
         key_variables: &["OPENAI_API_KEY"],
     },
     Service::chat("openrouter", "https://openrouter.ai/api/v1", &["OPENROUTER_API_KEY"]),
-    Service::chat(
-        "gemini",
-        "https://generativelanguage.googleapis.com/v1beta/openai",
-        &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
-    ),
+    Service {
+        name: "gemini",
+        kind: ProviderKind::Gemini,
+        url: "https://generativelanguage.googleapis.com/v1beta",
+        key_variables: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
+    },
     Service::chat("deepseek", "https://api.deepseek.com/v1", &["DEEPSEEK_API_KEY"]),
     Service::chat("mistral", "https://api.mistral.ai/v1", &["MISTRAL_API_KEY"]),
     Service::chat("groq", "https://api.groq.com/openai/v1", &["GROQ_API_KEY"]),

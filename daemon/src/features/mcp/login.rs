@@ -1,22 +1,15 @@
 //! Logs in to the pool's servers, and out of them.
 
-use std::time::Duration;
-
-use anyhow::{Context, anyhow};
-use cxagent_core::session::{Error, Result, new_id};
+use cxagent_core::session::{Error, Result};
 use cxagent_protocol::code;
-use futures_util::FutureExt;
 use reqwest::Url;
-use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
 
-use super::oauth::{Flow, Login};
+use super::oauth::Flow;
 use super::pool::McpPool;
 use super::server::Lease;
 use super::server_spec::Endpoint;
 use super::session_server::SessionServer;
-
-const LOGIN_TIMEOUT: Duration = Duration::from_mins(10);
+use crate::features::login::Login;
 
 impl McpPool {
     pub async fn log_in(&self, session_server: &SessionServer) -> Result<Login> {
@@ -24,8 +17,7 @@ impl McpPool {
         // An earlier login may hold the port.
         let earlier = self.logins.lock().remove(&endpoint.url);
         if let Some(earlier) = earlier {
-            earlier.replaced.cancel();
-            _ = earlier.outcome.await;
+            earlier.give_way().await;
         }
         server.settled().await;
         let challenge = server.state().challenge.filter(|challenge| !challenge.is_empty());
@@ -33,22 +25,15 @@ impl McpPool {
         let flow = flow.map_err(|error| failed(server, &error))?;
 
         let url = flow.url.to_string();
-        let replaced = CancellationToken::new();
-        let outcome = self.clone().finish(flow, server.clone(), replaced.clone()).boxed().shared();
-        tokio::spawn(outcome.clone());
-        let login = Login { id: new_id(), url, outcome, replaced };
+        let finishing = self.clone().finish(flow, server.clone());
+        let server = server.clone();
+        let login = Login::start(url, finishing, move |error| failed(&server, &error));
         self.logins.lock().insert(endpoint.url.clone(), login.clone());
         Ok(login)
     }
 
-    async fn finish(self, flow: Flow, server: Lease, replaced: CancellationToken) -> Result<()> {
-        let outcome = tokio::select! {
-            () = replaced.cancelled() => Err(anyhow!("a newer one took its place")),
-            finished = timeout(LOGIN_TIMEOUT, flow.finish()) => {
-                finished.context("the browser did not come back within ten minutes").flatten()
-            }
-        };
-        outcome.map_err(|error| failed(&server, &error))?;
+    async fn finish(self, flow: Flow, server: Lease) -> anyhow::Result<()> {
+        flow.finish().await?;
         if let Some(endpoint) = server.spec.endpoint() {
             self.reconnect(&endpoint.url);
         }

@@ -14,10 +14,10 @@ use cxagent_protocol::{
 use futures_util::future::join_all;
 use tokio::time::timeout;
 
-use super::oauth::Login;
 use super::place::Place;
 use super::session_server::SessionServer;
 use crate::daemon::Daemon;
+use crate::features::login::Login;
 use crate::params::{check_env, real_folder};
 
 pub async fn list_mcp_servers(daemon: Arc<Daemon>, request: ListMcpServers) -> Result<McpReport> {

@@ -26,6 +26,7 @@ fn request(words: &str) -> Request {
         path: "/chat/completions".into(),
         headers: Default::default(),
         body: json!({"messages": messages, "tools": [{"name": "tool"}]}),
+        bytes: Default::default(),
         closed: Default::default(),
     }
 }

@@ -111,7 +111,7 @@ impl AgentContext {
 
     /// A key's command runs outside the sandbox, so it takes no program from the project.
     pub(super) fn env_for(&self, provider: &ProviderConfig) -> Env {
-        if provider.api_key_command.is_none() {
+        if !provider.may_run_key_command() {
             return self.env.clone();
         }
         self.env.clone().without_programs_in(&[project_root(&self.session.cwd()).to_owned()])

@@ -55,18 +55,20 @@ impl TurnLoop {
     /// to try again.
     pub(super) async fn examine_answer(
         &mut self,
-        stop: Stop,
+        reply: &Reply,
     ) -> Result<Option<TurnOutcome>, TurnAbort> {
         let answer = self.read_turn(|turn| turn.answer.clone())?;
         let text = answer.trim();
-        match stop {
+        match reply.stop {
             Stop::Finished => self.retries.cut_replies = 0,
             Stop::Length => return self.go_on_after_cut(&answer),
             Stop::Refused => {
-                return Err(self.provider_error(
-                    "refused to answer, or its content filter stopped the reply. \
-                     No call in the reply was run. Reword the request.",
-                ));
+                let reason =
+                    reply.refusal.as_ref().map(|why| format!(" ({why})")).unwrap_or_default();
+                return Err(self.provider_error(&format!(
+                    "refused to answer, or its content filter stopped the reply{reason}. \
+                     No call in the reply was run. Reword the request."
+                )));
             }
         }
         if text.is_empty() {

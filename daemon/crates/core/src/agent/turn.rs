@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cxagent_protocol::{ErrorKind, Level, Limit};
-use cxagent_provider::{Model, Stop};
+use cxagent_provider::{Model, Reply};
 use futures_util::FutureExt;
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
@@ -165,7 +165,7 @@ impl TurnLoop {
         let mut git_status = GitStatus::start(&self.agent);
         self.announce_check().await?;
         if let TurnKind::Recheck(_) = self.agent.request.kind
-            && let Some(outcome) = self.conclude(Stop::Finished).await?
+            && let Some(outcome) = self.conclude(&Reply::default()).await?
         {
             return Ok(outcome);
         }
@@ -189,7 +189,7 @@ impl TurnLoop {
             let Some(reply) = self.request_step().await? else { continue };
             let calls = self.record_reply(&reply)?;
             if calls.is_empty() {
-                match self.conclude(reply.stop).await? {
+                match self.conclude(&reply).await? {
                     Some(outcome) => return Ok(outcome),
                     None => continue,
                 }
@@ -211,8 +211,8 @@ impl TurnLoop {
     /// Decides whether a reply without calls ends the turn. It doesn't if it is no whole answer, if
     /// its plan was put to the user, if a hook objects, if the check fails, or if a steering text has
     /// come in.
-    async fn conclude(&mut self, stop: Stop) -> Result<Option<TurnOutcome>, TurnAbort> {
-        let completed = match self.examine_answer(stop).await? {
+    async fn conclude(&mut self, reply: &Reply) -> Result<Option<TurnOutcome>, TurnAbort> {
+        let completed = match self.examine_answer(reply).await? {
             Some(completed @ TurnOutcome::Completed(_)) => completed,
             other => return Ok(other),
         };

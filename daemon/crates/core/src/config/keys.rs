@@ -6,7 +6,9 @@ use std::time::Duration;
 use cxagent_os::sandbox::Limits;
 use cxagent_permission::Rule;
 use cxagent_protocol::{EditMode, SandboxMode, ScriptKind, UiConfig};
-use cxagent_provider::{CacheTtl, Origin, Pricing, PromptProfile, ProviderConfig, ProviderKind};
+use cxagent_provider::{
+    AuthSetting, CacheTtl, Origin, Pricing, PromptProfile, ProviderConfig, ProviderKind,
+};
 
 use super::model::{Config, Permissions, SandboxConfig, experimental_key};
 use super::section::{Findings, Section};
@@ -123,6 +125,7 @@ fn provider(name: &str, section: &mut Section) -> Arc<ProviderConfig> {
         base_url: section.get("baseUrl", value::url),
         api_key: section.get("apiKey", value::header_value),
         api_key_command: section.get("apiKeyCommand", value::argv),
+        auth: auth(kind, section),
         headers: section.map("headers", value::header),
         context_window: section.get("contextWindow", value::count(1)),
         profile: section
@@ -157,6 +160,24 @@ fn check_fallbacks(
             }
         }
     }
+}
+
+fn auth(kind: ProviderKind, section: &mut Section) -> Option<AuthSetting> {
+    let auth = section.get("auth", value::one_of(&[AuthSetting::Aws, AuthSetting::ChatGpt]))?;
+    if section.has("apiKey") {
+        section.warn("apiKey", "is ignored, because auth is set");
+    }
+    if auth == AuthSetting::ChatGpt {
+        if kind != ProviderKind::OpenAi || section.has("baseUrl") {
+            section.error("auth", "is `chatgpt`, which needs the kind `openai` and no baseUrl, since its tokens go only to OpenAI");
+        }
+        for key in ["apiKeyCommand", "maxOutputTokens"] {
+            if section.has(key) {
+                section.warn(key, "is ignored, because auth is `chatgpt`");
+            }
+        }
+    }
+    Some(auth)
 }
 
 fn pricing(section: &mut Section) -> Pricing {

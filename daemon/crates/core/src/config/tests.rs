@@ -140,6 +140,7 @@ fn each_key_of_an_instance_reaches_its_field() {
         base_url: Some(Template("${URL}".into())),
         api_key: Some(Template("${A}.${B}".into())),
         api_key_command: None,
+        auth: None,
         headers: vec![("X-Team".into(), Template("t".into()))],
         context_window: Some(8192),
         profile: None,

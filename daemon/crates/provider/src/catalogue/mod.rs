@@ -7,6 +7,7 @@ mod tests;
 
 use std::sync::LazyLock;
 
+use crate::cloud::is_in_domain;
 use crate::pricing::{LongContext, Pricing};
 use crate::thinking::{Efforts, Thinking};
 
@@ -82,13 +83,6 @@ pub fn plain_name(model: &str) -> String {
         name = rest.strip_suffix("-v1").unwrap_or(rest);
     }
     name.replace('.', "-")
-}
-
-pub fn is_in_domain(host: &str, domain: &str) -> bool {
-    match host.strip_suffix(domain) {
-        Some(subdomain) => subdomain.is_empty() || subdomain.ends_with('.'),
-        None => false,
-    }
 }
 
 fn all_entries() -> impl Iterator<Item = &'static Entry> + Clone {

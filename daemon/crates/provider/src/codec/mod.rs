@@ -2,10 +2,13 @@
 
 mod anthropic;
 mod chat;
+mod gemini;
 mod ollama;
 mod responses;
 #[cfg(test)]
 mod tests;
+
+use cxagent_protocol::Effort;
 
 use crate::config::ProviderKind;
 use crate::facts::ModelFacts;
@@ -18,6 +21,7 @@ pub enum Format {
     Chat,
     Responses,
     Messages,
+    Gemini,
     Ollama,
 }
 
@@ -28,6 +32,7 @@ impl Format {
             ProviderKind::OpenAiCompatible => Some(Self::Chat),
             ProviderKind::OpenAi => Some(Self::Responses),
             ProviderKind::Anthropic => Some(Self::Messages),
+            ProviderKind::Gemini => Some(Self::Gemini),
             ProviderKind::Ollama => Some(Self::Ollama),
             ProviderKind::Mock => None,
         }
@@ -42,6 +47,10 @@ impl Format {
         if self == Self::Ollama && facts.thinking.efforts != Efforts::NONE {
             facts.thinking.efforts = Efforts::USUAL;
         }
+        if self == Self::Gemini {
+            let efforts = facts.thinking.efforts;
+            facts.thinking.efforts = efforts.with(Effort::Xhigh, false).with(Effort::Max, false);
+        }
         facts
     }
 
@@ -50,6 +59,7 @@ impl Format {
             Self::Chat => &chat::ChatFormat,
             Self::Responses => &responses::ResponsesFormat,
             Self::Messages => &anthropic::MessagesFormat,
+            Self::Gemini => &gemini::GeminiFormat,
             Self::Ollama => &ollama::OllamaFormat,
         }
     }

@@ -207,6 +207,8 @@ fn list_url(connection: &Connection) -> Url {
     if format == Format::Messages {
         // A page has 20 models by default.
         url.query_pairs_mut().append_pair("limit", "1000");
+    } else if format == Format::Gemini {
+        url.query_pairs_mut().append_pair("pageSize", "1000");
     }
     url
 }

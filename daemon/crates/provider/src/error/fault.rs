@@ -11,6 +11,8 @@ use super::{Failure, Outage, ProviderError, one_line};
 use crate::config::ProviderConfig;
 use crate::secrets::Secrets;
 
+const PROXY_NOTE: &str = "(a proxy is set)";
+
 /// A failed exchange, before it is classified. It may hold secrets.
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
@@ -43,6 +45,14 @@ impl Fault {
         matches!(self, Self::Reported(response) if response.status == Some(503))
     }
 
+    /// The same fault, on a connection that a proxy may have been chosen for.
+    pub fn behind_proxy(self) -> Self {
+        match self {
+            Self::Unreachable(reason) => Self::Unreachable(format!("{reason} {PROXY_NOTE}")),
+            other => other,
+        }
+    }
+
     /// Classifies the fault, and words its cause and its fix without any of the secrets.
     pub fn explain(self, config: &ProviderConfig, url: &str, secrets: &Secrets) -> ProviderError {
         let quote = |text: &str| one_line(&secrets.hide(text));
@@ -58,17 +68,11 @@ impl Fault {
                 };
                 (diagnosis.kind, diagnosis.retry, cause, diagnosis.fix)
             }
-            Self::Unreachable(reason) if reason.contains("UnknownIssuer") => (
-                Failure::Transient,
-                Retry::Unreachable,
-                format!("can't connect to {url}: {}", quote(reason)),
-                "If a private CA signed its certificate, name that CA in SSL_CERT_FILE.".into(),
-            ),
             Self::Unreachable(reason) => (
                 Failure::Transient,
                 Retry::Unreachable,
                 format!("can't connect to {url}: {}", quote(reason)),
-                format!("Start the server, or correct {}.", key("baseUrl")),
+                connection_advice(reason, config),
             ),
             Self::Broken(reason) => (
                 Failure::Transient,
@@ -138,6 +142,24 @@ impl Fault {
             Self::Oversized(_) => "oversized reply",
             Self::Redirected(_) => "redirect",
         }
+    }
+}
+
+fn connection_advice(reason: &str, config: &ProviderConfig) -> String {
+    let base_url = config.key_path("baseUrl");
+    // A signature is bad where a trusted CA has the name of the real one, but another key.
+    if reason.contains("UnknownIssuer") || reason.contains("BadSignature") {
+        "No trusted CA signed its certificate. Name the file of your company's CA in \
+         SSL_CERT_FILE, or the certificate itself if it signs itself."
+            .into()
+    } else if reason.contains("not valid for name") || reason.contains("NotValidForName") {
+        format!("The host in {base_url} must be in the certificate's subjectAltName.")
+    } else if reason.contains("invalid peer certificate") {
+        "Check this machine's clock, or have the server's certificate replaced.".into()
+    } else if reason.ends_with(PROXY_NOTE) {
+        format!("Check the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY, and {base_url}.")
+    } else {
+        format!("Start the server, or correct {base_url}.")
     }
 }
 

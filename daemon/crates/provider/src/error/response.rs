@@ -9,7 +9,8 @@ use serde_json::Value;
 use super::Failure;
 use super::retry::{Retry, header, retry_after};
 use super::told_wait::told_wait;
-use crate::config::{ProviderConfig, ProviderKind};
+use crate::config::{AuthSetting, ProviderConfig, ProviderKind};
+use crate::secrets::names_a_secret;
 
 #[derive(Debug, Default)]
 pub struct ErrorResponse {
@@ -35,6 +36,11 @@ enum Cause {
     Busy,
     Overflow,
     Key,
+    ExpiredKey,
+    /// The key is known, but may not do this.
+    Denied,
+    /// The provider's policy or content filter refuses the request.
+    Filtered,
     /// llama.cpp's slots share one cache, and together they have filled it.
     SharedWindow,
     StaleReasoning,
@@ -77,10 +83,31 @@ const PHRASES: &[(Cause, &[&str])] = &[
     (Cause::Overflow, &["context window exceed", "context length exceed", "max context length"]),
     (Cause::Overflow, &["model's context length", "maximum model length"]),
     (Cause::Overflow, &["range of input length", "maximum allowed input length"]),
+    (
+        Cause::ExpiredKey,
+        &["token has expired", "token is expired", "request is expired", "expiredtoken"],
+    ),
     (Cause::Key, &["invalid_api_key", "authentication_error", "api key not valid"]),
+    (
+        Cause::Key,
+        &["incorrect api key", "invalid api key", "api key expired", "unregistered callers"],
+    ),
+    (Cause::Key, &["token included in the request is invalid", "signature we calculated"]),
+    (Cause::Denied, &["permission_denied", "permission_error", "not authorized to perform"]),
+    (
+        Cause::Denied,
+        &["don't have access to the model", "location is not supported", "unsupported_country"],
+    ),
+    (Cause::Filtered, &["content_filter", "content_policy", "content management policy"]),
+    (Cause::Filtered, &["violating our usage policy", "cyber_policy", "input was flagged"]),
+    (
+        Cause::Filtered,
+        &["content filtering policy", "data_inspection_failed", "content exists risk"],
+    ),
     (Cause::SharedWindow, &["context size has been exceeded"]),
     (Cause::StaleReasoning, &["bound to a different conversation", "invalid_encrypted_content"]),
     (Cause::StaleReasoning, &["invalid `signature` in `thinking`"]),
+    (Cause::StaleReasoning, &["corrupted thought signature", "thought signature is not valid"]),
     (
         Cause::TooManyImages,
         &["many-image", "too many images", "too much media", "number of images"],
@@ -98,6 +125,16 @@ const PHRASES: &[(Cause, &[&str])] = &[
     (Cause::NoTools, &["requires --jinja"]),
     (Cause::NoThinking, &["does not support thinking"]),
     (Cause::UnknownModel, &["model_not_found", "not a valid model", "invalid_model"]),
+    (Cause::UnknownModel, &["model not found", "unknown model", "supported api model names"]),
+    (
+        Cause::UnknownModel,
+        &["is not found for api version", "deploymentnotfound", "model not exist"],
+    ),
+    (
+        Cause::UnknownModel,
+        &["model identifier is invalid", "with on-demand throughput", "end of its life"],
+    ),
+    (Cause::UnknownModel, &["model is not supported", "model_decommissioned"]),
     // llama.cpp reports these as 500.
     (
         Cause::BadRequest,
@@ -123,7 +160,9 @@ impl ErrorResponse {
             Cause::Quota | Cause::OverRateLimit => (Failure::Quota, Retry::Never),
             Cause::Overflow => (Failure::Overflow, Retry::Never),
             Cause::Key if self.status == Some(401) => (Failure::Auth, Retry::NewKey),
-            Cause::Key => (Failure::Auth, Retry::Never),
+            Cause::ExpiredKey => (Failure::Auth, Retry::NewKey),
+            Cause::Key | Cause::Denied => (Failure::Auth, Retry::Never),
+            Cause::Filtered => (Failure::Rejected, Retry::Never),
             Cause::NoTools | Cause::NoThinking | Cause::UnknownModel | Cause::WrongUrl => {
                 (Failure::Config, Retry::Never)
             }
@@ -187,11 +226,14 @@ impl ErrorResponse {
                 format!("Try again {when}. {} limits the load.", key("maxConcurrentAgents"))
             }
             Cause::Overflow => "Send less, use /compress or /clear, or use a larger window.".into(),
-            Cause::Key if config.api_key_command.is_some() => {
-                format!("Check the key that {} prints.", key("apiKeyCommand"))
+            Cause::Key | Cause::ExpiredKey => key_advice(config),
+            Cause::Denied => format!(
+                "The account may not use \"{model}\" here. Give it access, or change {}.",
+                key("model")
+            ),
+            Cause::Filtered => {
+                "The provider's content filter refused it. Reword the request, or use /rewind or /clear.".into()
             }
-            Cause::Key if config.api_key.is_some() => format!("Check {}.", key("apiKey")),
-            Cause::Key => format!("No key is configured: set {}.", key("apiKey")),
             Cause::SharedWindow => format!(
                 "The server's slots share one window: start it with -np, or lower {}.",
                 key("maxConcurrentAgents")
@@ -213,6 +255,24 @@ impl ErrorResponse {
             }
             Cause::ServerError => "Try again later, or look in the server's log.".into(),
         }
+    }
+}
+
+fn key_advice(config: &ProviderConfig) -> String {
+    let key = |name| config.key_path(name);
+    match config.auth {
+        Some(AuthSetting::ChatGpt) => "Run `cxagent login chatgpt`.".into(),
+        _ if config.api_key_command.is_some() => {
+            format!("Check the key that {} prints.", key("apiKeyCommand"))
+        }
+        Some(AuthSetting::Aws) => {
+            "Check the AWS credentials with `aws sts get-caller-identity`.".into()
+        }
+        None if config.api_key.is_some() => format!("Check {}.", key("apiKey")),
+        None if config.headers.iter().any(|(name, _)| names_a_secret(name)) => {
+            format!("Check the key in {}.", key("headers"))
+        }
+        None => format!("No key is configured: set {}.", key("apiKey")),
     }
 }
 
@@ -243,7 +303,7 @@ impl ErrorBody {
         let error = if outer["error"].is_null() { outer } else { &outer["error"] };
         let text_at = |path: &str| error.pointer(path)?.as_str();
 
-        let own_message = ["", "/message", "/detail"].into_iter().find_map(text_at);
+        let own_message = ["", "/message", "/Message", "/detail"].into_iter().find_map(text_at);
         let fallback = if body.is_empty() { "no details" } else { body };
         let mut parts = vec![own_message.unwrap_or(fallback)];
         // OpenRouter puts the words of the provider behind it here.

@@ -10,7 +10,7 @@ use reqwest::header::HeaderMap;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Retry {
     Never,
-    /// Once, with a fresh key from `apiKeyCommand`.
+    /// Once, with a renewed key, token or AWS credentials.
     NewKey,
     /// Once, without the reasoning that the provider refuses.
     WithoutReasoning,

@@ -125,6 +125,28 @@ fn the_body_decides_before_the_status() {
 }
 
 #[test]
+fn a_wrong_key_a_wrong_model_and_a_refusal_are_named_in_any_words() {
+    let (key, model) = ("providers.p.apiKey", "providers.p.model");
+    for (status, words, kind, retry, advice) in [
+        (400, "Incorrect API key provided", Auth, Never, key),
+        (403, "The security token included in the request is invalid", Auth, Never, key),
+        (403, "The security token included in the request is expired", Auth, NewKey, key),
+        (403, "User: u is not authorized to perform: bedrock:InvokeModel", Auth, Never, "access"),
+        (400, "Model not found: m", Config, Never, model),
+        (400, "The supported API model names are a or b", Config, Never, model),
+        (404, "m is not found for API version v1, or is not supported", Config, Never, model),
+        (404, "DeploymentNotFound", Config, Never, model),
+        (400, "The provided model identifier is invalid", Config, Never, model),
+        (400, "The prompt triggered the content management policy", Rejected, Never, "Reword"),
+        (403, "m requires moderation. Your input was flagged", Rejected, Never, "Reword"),
+    ] {
+        let error = classify(status, &[], &json!({"error": words}).to_string());
+        assert_eq!((error.kind, error.retry), (kind, retry), "{words}");
+        assert!(error.fix.contains(advice), "{error}");
+    }
+}
+
+#[test]
 fn the_status_decides_where_the_body_says_nothing() {
     for (statuses, kind, retry) in [
         (&[400, 422][..], Rejected, Never),

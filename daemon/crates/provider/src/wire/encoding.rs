@@ -7,7 +7,11 @@ use super::input::EncodeInput;
 use crate::message::ToolSpec;
 
 /// The keys that hold the conversation, which `extraBody` can't replace.
-pub const RESERVED_KEYS: [&str; 5] = ["system", "instructions", "tools", "messages", "input"];
+pub const RESERVED_KEYS: [&str; 7] =
+    ["system", "instructions", "systemInstruction", "tools", "messages", "input", "contents"];
+
+/// What Gemini accepts on a call that it did not sign: `skip_thought_signature_validator` in base64.
+pub const PLACEHOLDER_SIGNATURE: &str = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I=";
 
 /// Serialises a body: the settings with `extraBody` merged in, and then the conversation.
 /// A setting that is `null` is left out.

@@ -3,6 +3,7 @@
 use cxagent_protocol::Usage;
 use serde_json::Value;
 
+use crate::error::one_line;
 use crate::message::{Progress, RawCall, Reasoning, Reply, Stop};
 use crate::pricing::Pricing;
 
@@ -15,6 +16,7 @@ pub struct PartialReply {
     pub(crate) opaque: Value,
     pub(crate) calls: Vec<RawCall>,
     pub(crate) stop: Option<Stop>,
+    refusal: Option<String>,
     pub(crate) tokens: Option<Tokens>,
     /// Counts the pieces of work that a decoder holds back or drops, such as encrypted reasoning.
     pub(crate) hidden_pieces: usize,
@@ -50,6 +52,15 @@ impl PartialReply {
         self.size() + self.hidden_pieces
     }
 
+    /// Ends the reply as refused. Any of the provider's `reasons` may be empty.
+    pub(crate) fn refuse(&mut self, reasons: &[&str]) {
+        let given: Vec<_> = reasons.iter().copied().filter(|reason| !reason.is_empty()).collect();
+        self.stop = Some(Stop::Refused);
+        if !given.is_empty() {
+            self.refusal = Some(one_line(&given.join(": ")));
+        }
+    }
+
     pub fn has_stopped(&self) -> bool {
         self.stop.is_some()
     }
@@ -83,7 +94,7 @@ impl PartialReply {
             Some(Reasoning { producer: producer.into(), text: self.reasoning, opaque: self.opaque })
         };
         let usage = self.tokens.and_then(|tokens| tokens.usage(pricing));
-        Reply { text: self.text, reasoning, calls: self.calls, stop, usage }
+        Reply { text: self.text, reasoning, calls: self.calls, stop, refusal: self.refusal, usage }
     }
 }
 

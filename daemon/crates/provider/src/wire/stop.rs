@@ -32,7 +32,7 @@ pub fn record_stop(reason: &str, reply: &mut PartialReply) -> Result<(), Fault> 
         return Err(Fault::reported("the context window exceeded its limit before any answer"));
     }
     if mentions(&REFUSALS) {
-        reply.stop = Some(Stop::Refused);
+        reply.refuse(&[&reason]);
     } else if mentions(&FAILURES) {
         return Err(Fault::Broken(format!("the reply stopped with \"{reason}\"")));
     } else if matches!(reply.stop, None | Some(Stop::Finished)) {

@@ -1,11 +1,11 @@
 //! One login: discovery, registration, and the authorization code flow with PKCE.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use reqwest::Url;
 use rmcp::transport::auth::{AuthorizationManager, AuthorizationMetadata, OAuthClientConfig};
 
-use super::callback::{Callback, parameter};
 use super::tokens::{Registration, Tokens, manager};
+use crate::features::login::{Callback, parameter};
 use crate::features::mcp::server_spec::Endpoint;
 
 pub struct Flow {
@@ -39,7 +39,9 @@ impl Flow {
         }
         let scopes: Vec<_> = scopes.iter().map(String::as_str).collect();
 
-        let callback = Callback::listen(endpoint.oauth.callback_port).await?;
+        let callback =
+            Callback::listen(endpoint.oauth.callback_port.unwrap_or(0), "/callback").await;
+        let callback = callback.context("can't listen for the browser; see oauth.callbackPort")?;
         let client = match known_client(endpoint, &metadata, &callback.url) {
             Some(client) => client,
             None => manager.register_client("cxagent", &callback.url, &scopes).await.context(
@@ -60,25 +62,13 @@ impl Flow {
     /// Waits for the browser, and stores the tokens.
     pub async fn finish(self) -> Result<()> {
         let state = parameter(&self.url, "state").context("the login has no state")?;
-        let request = self.callback.request_with(&state).await?;
-        let outcome = self.exchange_code(&request.url, &state).await;
-        let page = match outcome {
-            Ok(()) => "cxagent is logged in. You can close this page.",
-            Err(_) => "The login failed. cxagent shows why.",
+        let (manager, state) = (&self.manager, state.as_str());
+        let exchange = |code: String, redirect: Url| async move {
+            let issuer = parameter(&redirect, "iss");
+            manager.exchange_code_for_token_with_issuer(&code, state, issuer.as_deref()).await?;
+            anyhow::Ok(())
         };
-        request.answer("200 OK", page).await;
-        outcome
-    }
-
-    async fn exchange_code(&self, redirect: &Url, state: &str) -> Result<()> {
-        let Some(code) = parameter(redirect, "code") else {
-            let said = ["error", "error_description"].map(|name| parameter(redirect, name));
-            let said: Vec<_> = said.into_iter().flatten().collect();
-            bail!("the server answered {}", said.join(": "));
-        };
-        let issuer = parameter(redirect, "iss");
-        self.manager.exchange_code_for_token_with_issuer(&code, state, issuer.as_deref()).await?;
-        Ok(())
+        self.callback.receive(state, exchange).await
     }
 }
 

@@ -39,6 +39,11 @@ impl Decoder for MessagesDecoder {
                 self.update_usage(&event.usage);
                 if let Some(reason) = &event.delta.stop_reason {
                     record_stop(reason, reply)?;
+                    if reason == "refusal" {
+                        let why = ["category", "explanation"]
+                            .map(|key| text_of(&event.delta.stop_details[key]));
+                        reply.refuse(&why);
+                    }
                 }
             }
             "message_stop" => return Ok(Flow::Done),
@@ -156,4 +161,6 @@ struct Delta {
     signature: Option<String>,
     partial_json: Option<String>,
     stop_reason: Option<String>,
+    #[serde(default)]
+    stop_details: Value,
 }

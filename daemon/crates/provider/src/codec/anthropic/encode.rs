@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::thinking;
 use crate::call_id::CallIdRule;
+use crate::cloud::Cloud;
 use crate::message::{Message, Reasoning};
 use crate::wire::cache_mark::CacheMark;
 use crate::wire::decoding::items_of;
@@ -33,7 +34,13 @@ pub fn encode(input: &EncodeInput) -> serde_json::Result<Vec<u8>> {
         text_block(request.system).map(|block| [CacheableBlock { block, cache_control: mark }]);
     let conversation =
         Conversation { tools: tools.collect(), system, messages: turns(input, mark) };
-    encoding::body(input, settings(input), conversation)
+    let mut settings = settings(input);
+    // Vertex has the model in the URL, and the version in the body.
+    if input.profile.cloud == Some(Cloud::Vertex) {
+        settings["model"] = Value::Null;
+        settings["anthropic_version"] = "vertex-2023-10-16".into();
+    }
+    encoding::body(input, settings, conversation)
 }
 
 fn settings(input: &EncodeInput) -> Value {

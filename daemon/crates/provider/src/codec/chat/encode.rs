@@ -22,10 +22,9 @@ const TOOL_IMAGES_CAPTION: &str = "These are the images from the tool results ab
 const REPLY_AFTER_RESULTS: &str = "I have the results.";
 const CACHE_KEYS: CallIdRule = CallIdRule::Word { max_length: 64 };
 
-/// What Gemini accepts on a call that it did not sign: `skip_thought_signature_validator`.
-static PLACEHOLDER_SIGNATURE: LazyLock<Value> = LazyLock::new(
-    || json!({"google": {"thought_signature": "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I="}}),
-);
+/// The `extra_content` of a call that Gemini did not sign.
+static PLACEHOLDER_SIGNATURE: LazyLock<Value> =
+    LazyLock::new(|| json!({"google": {"thought_signature": encoding::PLACEHOLDER_SIGNATURE}}));
 
 pub fn encode(input: &EncodeInput) -> serde_json::Result<Vec<u8>> {
     let tools = encoding::function_tools(input.request.tools);

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::call_id::CallIdRule;
-use crate::config::ReasoningSetting;
+use crate::config::{AuthSetting, ReasoningSetting};
 use crate::message::{Image, Message, ToolSpec};
 use crate::thinking::usual_effort_for;
 use crate::wire::decoding::items_of;
@@ -18,6 +18,7 @@ use crate::wire::input::{EncodeInput, LoadedImage};
 /// Call ids and cache keys follow the same rule.
 const IDS: CallIdRule = CallIdRule::Word { max_length: 64 };
 const MIN_OUTPUT_TOKENS: u64 = 16;
+const NAMESPACE: &str = "cxagent";
 
 pub fn encode(input: &EncodeInput) -> serde_json::Result<Vec<u8>> {
     let request = input.request;
@@ -37,7 +38,7 @@ pub fn encode(input: &EncodeInput) -> serde_json::Result<Vec<u8>> {
         "store": false,
         "include": ["reasoning.encrypted_content"],
         "prompt_cache_key": IDS.fit(input.conversation_id),
-        "max_output_tokens": input.output_cap().map(|cap| cap.max(MIN_OUTPUT_TOKENS)),
+        "max_output_tokens": output_cap(input),
         "tool_choice": tool_choice,
         "reasoning": reasoning,
     });
@@ -46,11 +47,28 @@ pub fn encode(input: &EncodeInput) -> serde_json::Result<Vec<u8>> {
         settings["reasoning"] = Value::Null;
     }
     let conversation = Conversation {
-        tools: request.tools.iter().map(|spec| tool(input, spec)).collect(),
+        tools: tools(input),
         instructions: non_empty(request.system),
         input: items(input),
     };
     encoding::body(input, settings, conversation)
+}
+
+/// A ChatGPT plan takes no output cap, and takes tools only inside a namespace.
+fn is_on_plan(input: &EncodeInput) -> bool {
+    input.config.auth == Some(AuthSetting::ChatGpt)
+}
+
+fn output_cap(input: &EncodeInput) -> Option<u64> {
+    if is_on_plan(input) { None } else { Some(input.output_cap()?.max(MIN_OUTPUT_TOKENS)) }
+}
+
+fn tools<'a>(input: &EncodeInput<'a>) -> Vec<Tool<'a>> {
+    let tools: Vec<_> = input.request.tools.iter().map(|spec| tool(input, spec)).collect();
+    if tools.is_empty() || !is_on_plan(input) {
+        return tools;
+    }
+    vec![Tool::Namespace { name: NAMESPACE, description: "The agent's tools.", tools }]
 }
 
 fn tool<'a>(input: &EncodeInput, spec: &'a ToolSpec) -> Tool<'a> {
@@ -151,12 +169,13 @@ fn call_item<'a>(input: &EncodeInput, call: &'a ToolCall, stored: &'a Value) -> 
     let status = stored["status"].as_str();
     let call_id = IDS.fit(&call.call_id);
     let name = &call.name;
+    let namespace = if is_on_plan(input) { Some(NAMESPACE) } else { None };
     if is_custom {
         let text = call.arguments.get("input").or(call.arguments.values().next());
         let input = text.and_then(Value::as_str).unwrap_or_default();
-        Item::CustomToolCall { id, call_id, name, input }
+        Item::CustomToolCall { id, call_id, namespace, name, input }
     } else {
-        Item::FunctionCall { id, status, call_id, name, arguments: &call.arguments }
+        Item::FunctionCall { id, status, call_id, namespace, name, arguments: &call.arguments }
     }
 }
 
@@ -182,6 +201,11 @@ enum Tool<'a> {
         description: &'a str,
         format: Value,
     },
+    Namespace {
+        name: &'static str,
+        description: &'static str,
+        tools: Vec<Tool<'a>>,
+    },
 }
 
 #[derive(Serialize)]
@@ -197,6 +221,8 @@ enum Item<'a> {
         #[serde(skip_serializing_if = "Option::is_none")]
         status: Option<&'a str>,
         call_id: Cow<'a, str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        namespace: Option<&'static str>,
         name: &'a str,
         #[serde(serialize_with = "encoding::as_json_text")]
         arguments: &'a Map<String, Value>,
@@ -209,6 +235,8 @@ enum Item<'a> {
         #[serde(skip_serializing_if = "Option::is_none")]
         id: Option<&'a str>,
         call_id: Cow<'a, str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        namespace: Option<&'static str>,
         name: &'a str,
         input: &'a str,
     },

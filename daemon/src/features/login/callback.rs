@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
 use reqwest::Url;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
@@ -19,21 +19,39 @@ pub struct Callback {
 }
 
 /// A browser's request, yet to be answered.
-pub struct BrowserRequest {
-    pub url: Url,
+struct BrowserRequest {
+    url: Url,
     stream: TcpStream,
 }
 
 impl Callback {
-    /// Listens on `port`, or else on a free one.
-    pub async fn listen(port: Option<u16>) -> Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port.unwrap_or(0))).await;
-        let listener = listener.context("can't listen for the browser; see oauth.callbackPort")?;
-        Ok(Self { url: format!("http://{}/callback", listener.local_addr()?), listener })
+    /// Listens on `port`, or on a free one if that is 0.
+    pub async fn listen(port: u16, path: &str) -> std::io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
+        Ok(Self { url: format!("http://{}{path}", listener.local_addr()?), listener })
+    }
+
+    /// Waits for the browser, hands its code and its address to `exchange`, and shows it the outcome.
+    pub async fn receive<Exchange: Future<Output = Result<()>>>(
+        &self,
+        state: &str,
+        exchange: impl FnOnce(String, Url) -> Exchange,
+    ) -> Result<()> {
+        let request = self.request_with(state).await?;
+        let outcome = match parameter(&request.url, "code") {
+            Some(code) => exchange(code, request.url.clone()).await,
+            None => Err(refusal_in(&request.url)),
+        };
+        let page = match outcome {
+            Ok(()) => "cxagent is logged in. You can close this page.",
+            Err(_) => "The login failed. cxagent shows why.",
+        };
+        request.answer("200 OK", page).await;
+        outcome
     }
 
     /// Waits for the request that has this `state`. No other request can end the login.
-    pub async fn request_with(&self, state: &str) -> Result<BrowserRequest> {
+    async fn request_with(&self, state: &str) -> Result<BrowserRequest> {
         // Browsers open connections that they never use, so these are read side by side.
         let mut reading = JoinSet::new();
         loop {
@@ -65,7 +83,7 @@ impl BrowserRequest {
         Some(Self { url, stream })
     }
 
-    pub async fn answer(mut self, status: &str, text: &str) {
+    async fn answer(mut self, status: &str, text: &str) {
         let length = text.len() + 1;
         let response = format!(
             "HTTP/1.1 {status}\r\nContent-Type: text/plain\r\nContent-Length: {length}\r\n\
@@ -74,6 +92,12 @@ impl BrowserRequest {
         // The login stands even if the page was closed.
         _ = self.stream.write_all(response.as_bytes()).await;
     }
+}
+
+fn refusal_in(redirect: &Url) -> anyhow::Error {
+    let said = ["error", "error_description"].map(|name| parameter(redirect, name));
+    let said: Vec<_> = said.into_iter().flatten().collect();
+    anyhow!("the server answered {}", said.join(": "))
 }
 
 pub fn parameter(url: &Url, name: &str) -> Option<String> {
