@@ -1,0 +1,2 @@
+#!/bin/sh
+sed -i 's/wc -l /wc -w </' /app/count.sh
