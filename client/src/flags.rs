@@ -6,8 +6,8 @@ use std::str::FromStr;
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use cxagent_protocol::{
-    CreateSession, Delegation, EditMode, Effort, OnAsk, SandboxMode, SandboxSettings, Settings,
-    Work,
+    CreateSession, Delegation, EditMode, Effort, Labels, OnAsk, SandboxMode, SandboxSettings,
+    Settings, Work,
 };
 
 use crate::input;
@@ -41,21 +41,16 @@ pub struct SessionFlags {
     /// Only read and make a plan, until you approve it
     #[arg(long)]
     plan: bool,
+    /// Give the agent these instructions, after those of the instruction files
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    instructions: Option<String>,
 }
 
 impl SessionFlags {
     /// Builds the request that creates a session. The caller adds the environment.
     pub fn create(&self, cwd: PathBuf, name: Option<String>) -> CreateSession {
         let worktree = true_or_absent(self.worktree);
-        CreateSession {
-            cwd,
-            name,
-            worktree,
-            settings: self.settings(),
-            env: None,
-            kind: None,
-            mcp: None,
-        }
+        CreateSession { cwd, name, worktree, settings: self.settings(), ..Default::default() }
     }
 
     pub fn settings(&self) -> Settings {
@@ -71,6 +66,7 @@ impl SessionFlags {
             delegation: self.mode,
             edits: self.edits,
             work,
+            instructions: self.instructions.clone(),
             ..Default::default()
         }
     }
@@ -140,6 +136,19 @@ impl TurnFlags {
         settings.max_turns = self.max_turns;
         Ok(settings)
     }
+}
+
+/// Parses the value of `--label`.
+pub fn label(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((key, value)) if !key.is_empty() => Ok((key.into(), value.into())),
+        _ => Err("write a label as KEY=VALUE"),
+    }
+}
+
+/// Gives nothing for no labels, so that a daemon from before an upgrade takes the request.
+pub fn labels(given: &[(String, String)]) -> Option<Labels> {
+    if given.is_empty() { None } else { Some(given.iter().cloned().collect()) }
 }
 
 /// Parses a value of one of the protocol's enums, and names the choices in help, errors and completions.

@@ -42,6 +42,10 @@ struct Arguments {
     #[arg(long, global = true, env = "CXAGENT_CONFIG_DIR", value_name = "DIR")]
     #[arg(help_heading = "Daemon", hide_env_values = true)]
     config_dir: Option<OsString>,
+    /// Keep the sessions and all other state here, so that the config can be read-only
+    #[arg(long, global = true, env = "CXAGENT_STATE_DIR", value_name = "DIR")]
+    #[arg(help_heading = "Daemon", hide_env_values = true)]
+    state_dir: Option<OsString>,
     /// Use this path for the daemon's socket
     #[arg(long, global = true, env = "CXAGENT_SOCKET", value_name = "PATH")]
     #[arg(help_heading = "Daemon", hide_env_values = true)]
@@ -78,7 +82,11 @@ fn execute(matches: &ArgMatches) -> Result<Exit> {
     let path = |given: Option<OsString>| given.filter(|path| !path.is_empty()).map(PathBuf::from);
     let daemon = match arguments.host {
         Some(name) => Daemon::on(Host { name, flags: typed_daemon_flags(matches) })?,
-        None => Daemon::locate(path(arguments.config_dir), path(arguments.socket))?,
+        None => Daemon::locate(
+            path(arguments.config_dir),
+            path(arguments.state_dir),
+            path(arguments.socket),
+        )?,
     };
 
     // A command blocks this thread on stdin and stdout. The connection, signals and deadlines
@@ -98,10 +106,12 @@ fn execute(matches: &ArgMatches) -> Result<Exit> {
     exit
 }
 
-/// `--config-dir` and `--socket`, unless they come from variables, which are about this machine.
+/// The flags for paths, unless they come from variables, which are about this machine.
 fn typed_daemon_flags(matches: &ArgMatches) -> Vec<OsString> {
     let mut flags = Vec::new();
-    for (id, flag) in [("config_dir", "--config-dir"), ("socket", "--socket")] {
+    for (id, flag) in
+        [("config_dir", "--config-dir"), ("state_dir", "--state-dir"), ("socket", "--socket")]
+    {
         if matches.value_source(id) == Some(ValueSource::CommandLine)
             && let Some(value) = matches.get_one::<OsString>(id)
         {

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::features::automations::Automations;
+use crate::features::client_tools::OpenCalls;
 use crate::features::login::NewestLogin;
 use crate::features::mcp::McpPool;
 use crate::features::network::Forwards;
@@ -34,6 +35,7 @@ pub struct Daemon {
     pub automations: Automations,
     pub plugins: Plugins,
     pub forwards: Forwards,
+    pub client_calls: Arc<OpenCalls>,
     toolset_builder: BuildToolset,
     /// Fires when the daemon is to stop. Every running turn is then interrupted.
     pub stopping: CancellationToken,
@@ -68,6 +70,7 @@ impl Daemon {
             automations: Automations::default(),
             plugins: Plugins::default(),
             forwards: Forwards::default(),
+            client_calls: Arc::default(),
             toolset_builder,
             background: TaskTracker::new(),
             connections: TaskTracker::new(),

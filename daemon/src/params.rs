@@ -6,9 +6,11 @@ use cxagent_core::config::selection;
 use cxagent_core::session::{Error, Result, SessionHandle};
 use cxagent_os::Env;
 use cxagent_permission::{Domain, Rule};
-use cxagent_protocol::{Budget, EditMode, Settings, Variables};
+use cxagent_protocol::{Budget, EditMode, Settings, Variables, code};
 
 use crate::daemon::Daemon;
+
+const MAX_INSTRUCTIONS_BYTES: usize = 64 * 1024;
 
 pub fn check_rule(text: &str) -> Result<Rule> {
     text.parse().map_err(|error| Error::invalid(format!("{error:#}")))
@@ -57,6 +59,10 @@ pub fn check_settings(daemon: &Daemon, mut settings: Settings, cwd: &Path) -> Re
         return Err(Error::config(format!(
             "the edit mode auto needs a reviewer; set classifier in {path}"
         )));
+    }
+    if settings.instructions.as_ref().is_some_and(|text| text.len() > MAX_INSTRUCTIONS_BYTES) {
+        let message = "instructions are over the limit of 64 KiB; attach the rest to a prompt";
+        return Err(Error::new(code::OVER_LIMIT, message));
     }
     for term in settings.tools.iter().flatten() {
         selection::check_term(term).map_err(|fault| Error::invalid(format!("tools {fault}")))?;

@@ -1,13 +1,14 @@
 //! The client at the other end of a connection.
 
-use cxagent_core::session::Result;
+use std::sync::Arc;
+
+use cxagent_core::session::{Client, Result};
 use cxagent_os::Env;
-use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 pub struct Peer {
-    /// The name that the client gave in `initialize`.
-    pub name: Mutex<Option<String>>,
+    /// The client as sessions know it.
+    pub client: Arc<Client>,
     /// Whether the client descends from a command or a server that acts for an agent.
     pub is_agent: bool,
     /// The environment is read as the client connects, since the process may not outlast its requests.

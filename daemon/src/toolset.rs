@@ -12,7 +12,9 @@ use crate::features::automations::AutomationTool;
 use crate::features::context::RecallTool;
 use crate::features::files::{edit, read, search};
 use crate::features::workflows::WorkflowTool;
-use crate::features::{ask_user, hooks, instructions, mcp, shell, skills, subagents, todo, web};
+use crate::features::{
+    ask_user, client_tools, hooks, instructions, mcp, shell, skills, subagents, todo, web,
+};
 
 /// Stored sessions compare their tools and prompt with these, so the order must not change.
 pub async fn build(daemon: Arc<Daemon>, agent: Arc<AgentContext>) -> Result<Toolset, TurnAbort> {
@@ -42,10 +44,12 @@ pub async fn build(daemon: Arc<Daemon>, agent: Arc<AgentContext>) -> Result<Tool
         toolset.offer(&agent, Arc::new(AutomationTool::new(daemon.clone(), agent.session.clone())));
     }
     add_hooks_and_plugins(&daemon, &agent, &mut toolset).await;
+    client_tools::add(&daemon.client_calls, &agent, &mut toolset);
     add_job_tool(&agent, profile, &mut toolset);
     toolset.offer_recall(&agent, Arc::new(RecallTool::new(agent.session.clone())));
     toolset.check_tool = Some(shell::CHECK.into_tool());
     instructions::add(&agent, window, &mut toolset)?;
+    instructions::add_given(&agent, &mut toolset);
     toolset.conclude(&agent);
     Ok(toolset)
 }

@@ -69,6 +69,8 @@ pub struct AskClosed {
     pub rule: Option<String>,
     /// The edit mode that was chosen along with a plan.
     pub edits: Option<String>,
+    /// The answer has replaced the content that the edit writes.
+    pub amended: Option<bool>,
 }
 
 impl AskClosed {
@@ -108,6 +110,23 @@ pub enum Approver {
     /// The edit mode `contained`, in which the sandbox takes the place of an approval.
     Sandbox,
     /// A hook of the config's or of a plugin's.
+    Hook,
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
+}
+
+/// Who or what kept a call from running.
+#[apply(word)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
+pub enum Refuser {
+    /// A deny rule, or a limit that works like one, such as plan mode.
+    #[default]
+    Rule,
+    Classifier,
+    Person,
+    /// The call needed a person, and by the setting `onAsk` nobody could be asked.
+    Policy,
     Hook,
     #[serde(other)]
     #[schemars(skip)]

@@ -9,6 +9,7 @@ pub const NOT_FOUND: i32 = -32001;
 /// `data.candidates` lists what matched.
 pub const AMBIGUOUS: i32 = -32002;
 pub const TURN_RUNNING: i32 = -32003;
+/// An ask is closed already, or a call has ended.
 pub const ALREADY_ANSWERED: i32 = -32004;
 /// No usable provider, or an invalid config.
 pub const CONFIG: i32 = -32005;

@@ -7,7 +7,7 @@ use macro_rules_attribute::apply;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Session;
+use crate::{ConfigReport, Session};
 
 /// Agrees on a protocol version. A client that skips it speaks version 1.
 #[apply(shape)]
@@ -21,12 +21,17 @@ pub struct Initialize {
 pub struct ClientInfo {
     pub name: String,
     pub version: Option<String>,
+    /// Tells this client from others of its name, as a window's title or a job's number does.
+    pub label: Option<String>,
 }
 
 #[apply(shape)]
 pub struct Initialized {
     pub protocol_version: u32,
     pub daemon: DaemonInfo,
+    /// Stands for this connection in events. No other connection ever has it.
+    #[serde(default)]
+    pub client_id: String,
     /// The methods that this daemon serves.
     pub capabilities: Vec<String>,
 }
@@ -84,7 +89,7 @@ pub struct Shutdown {
     pub while_connected: Option<bool>,
 }
 
-/// Reports changes to any session, as `daemon/event` notifications.
+/// Reports changes to any session and to the config, as `daemon/event` notifications.
 #[apply(params)]
 pub struct SubscribeDaemon {}
 
@@ -95,6 +100,7 @@ pub struct SubscribeDaemon {}
 pub enum DaemonEvent {
     Changed(SessionChanged),
     Deleted(SessionDeleted),
+    Config(ConfigChanged),
     /// A type from a later version.
     #[serde(other)]
     #[schemars(skip)]
@@ -109,6 +115,12 @@ pub struct SessionChanged {
 #[apply(shape)]
 pub struct SessionDeleted {
     pub session_id: String,
+}
+
+/// The config's file has changed, or was read again.
+#[apply(shape)]
+pub struct ConfigChanged {
+    pub config: Box<ConfigReport>,
 }
 
 /// Returns the OpenRPC document of this protocol.

@@ -9,7 +9,7 @@ use macro_rules_attribute::apply;
 use crate::ask::Ask;
 use crate::outcome::Outcome;
 use crate::settings::Settings;
-use crate::shape::{ContextUse, Parked, SessionKind, Status, Todo, Usage};
+use crate::shape::{ContextUse, Labels, Parked, SessionKind, Status, Todo, Usage};
 use crate::workflow::WorkflowRun;
 
 /// One conversation, bound to a folder.
@@ -17,8 +17,10 @@ use crate::workflow::WorkflowRun;
 pub struct Session {
     pub id: String,
     pub name: Option<String>,
-    /// The start of the first prompt.
+    /// The start of the first prompt, unless a client has set it.
     pub title: String,
+    #[serde(default)]
+    pub labels: Labels,
     pub cwd: PathBuf,
     pub worktree: Option<Worktree>,
     pub status: Status,
@@ -68,6 +70,12 @@ pub struct Session {
     pub automations_paused: Option<bool>,
     /// How many subscriptions follow this session.
     pub clients: u32,
+    /// The connections that have those subscriptions.
+    #[serde(default)]
+    pub attached: Vec<AttachedClient>,
+    /// Only in a `session/list` with a `query`.
+    #[serde(rename = "match")]
+    pub matched: Option<Match>,
     #[schemars(with = "String")]
     #[serde(serialize_with = "crate::wire::time")]
     pub created_at: Timestamp,
@@ -94,4 +102,20 @@ pub struct Worktree {
 pub struct QueuedPrompt {
     pub turn_id: String,
     pub text: String,
+}
+
+#[apply(shape)]
+pub struct AttachedClient {
+    pub client_id: String,
+    /// The name that the client gave in `initialize`, else `client`.
+    pub name: String,
+    pub label: Option<String>,
+}
+
+/// A session's newest message that has all the words of a query.
+#[apply(shape)]
+pub struct Match {
+    pub seq: u64,
+    /// One line of the text around the first word.
+    pub snippet: String,
 }

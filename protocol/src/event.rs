@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use macro_rules_attribute::apply;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
-use crate::ask::{Approver, Ask, AskClosed};
+use crate::ask::{Approver, Ask, AskClosed, Refuser};
 use crate::outcome::{Interruption, Limit, Outcome, TurnError};
 use crate::plugin::PluginCalled;
 use crate::settings::Settings;
-use crate::shape::{ContextUse, Parked, SessionKind, Status, Todo, Usage};
+use crate::shape::{ContextUse, Labels, Parked, SessionKind, Status, Todo, Usage};
 use crate::until::{CheckFinished, CheckStarted};
 use crate::workflow::{WorkflowAgent, WorkflowProgress, WorkflowUpdated};
 
@@ -28,6 +28,30 @@ pub struct Event {
     pub body: EventBody,
     /// The turn that the event belongs to.
     pub turn_id: Option<String>,
+    // This must follow `body`, since reading it takes its fields away from the others.
+    #[serde(flatten, deserialize_with = "cause_beside_body")]
+    pub cause: Cause,
+}
+
+/// The client that caused an event, if one did.
+#[apply(shape)]
+pub struct Cause {
+    /// The name that the client gave in `initialize`, else `client`.
+    pub by: Option<String>,
+    pub by_client_id: Option<String>,
+}
+
+/// The `by` of `ask.closed` belongs to its body, and must not be written twice.
+fn cause_beside_body<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Cause, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Fields {
+        r#type: String,
+        by: Option<String>,
+        by_client_id: Option<String>,
+    }
+    let Fields { r#type, by, by_client_id } = Fields::deserialize(deserializer)?;
+    Ok(Cause { by: if r#type == "ask.closed" { None } else { by }, by_client_id })
 }
 
 macro_rules! event_types {
@@ -143,6 +167,8 @@ pub struct AssistantMessage {
     pub tool_calls: Vec<ToolCall>,
     /// True when the reply was cut short.
     pub partial: Option<bool>,
+    /// What the model showed of its reasoning. It replaces the `reasoning.delta`s before it.
+    pub reasoning: Option<String>,
 }
 
 #[apply(shape)]
@@ -195,6 +221,10 @@ pub struct ToolStarted {
     pub summary: String,
     pub approved_by: Approver,
     pub child_id: Option<String>,
+    /// The connection that must run the call, and then send `tool/result`.
+    pub client_id: Option<String>,
+    /// The arguments for that connection.
+    pub arguments: Option<Map<String, Value>>,
 }
 
 /// Live output of a running command.
@@ -214,6 +244,9 @@ pub struct ToolFinished {
     pub diff: Option<String>,
     /// The real paths of the files that the call changed.
     pub paths: Option<Vec<PathBuf>>,
+    /// The exit code of the call's command, if that exited by itself.
+    pub exit_code: Option<i32>,
+    pub refused_by: Option<Refuser>,
 }
 
 /// The fields of the session that changed.
@@ -222,6 +255,10 @@ pub struct SessionUpdated {
     /// Empty when the session has lost its name.
     pub name: Option<String>,
     pub title: Option<String>,
+    /// All the labels that the session has now.
+    pub labels: Option<Labels>,
+    /// These settings lose their values, before this event's own are applied.
+    pub reset: Option<Vec<String>>,
     /// The folder that the session has moved to. It loses a worktree that doesn't hold this folder.
     pub cwd: Option<PathBuf>,
     pub kind: Option<SessionKind>,

@@ -9,8 +9,8 @@ use crate::workflow::{WorkflowAgent, WorkflowRun, WorkflowStatus};
 impl Session {
     /// Brings the description up to date with the next event of its log.
     ///
-    /// An event that the description already includes changes nothing, and gives false. `clients`
-    /// and `expires_at` don't follow from events, so they stay as they were.
+    /// An event that the description already includes changes nothing, and gives false. `clients`,
+    /// `attached` and `expires_at` don't follow from events, so they stay as they were.
     pub fn apply(&mut self, event: &Event) -> bool {
         if event.seq <= self.head {
             return false;
@@ -121,6 +121,8 @@ impl Session {
         let SessionUpdated {
             name,
             title,
+            labels,
+            reset,
             cwd,
             kind,
             trusted,
@@ -155,11 +157,15 @@ impl Session {
             self.refresh_status();
         }
         set(&mut self.title, title);
+        set(&mut self.labels, labels);
         set(&mut self.trusted, trusted);
         set(&mut self.context, context);
         set(&mut self.automations, automations);
         set(&mut self.todos, todos);
         set(&mut self.skills, skills);
+        if let Some(names) = reset {
+            self.settings = self.settings.without(&names);
+        }
         update_settings(&mut self.settings, settings);
     }
 }
@@ -194,6 +200,7 @@ fn update_settings(settings: &mut Settings, change: Settings) {
         deny,
         sandbox,
         on_ask,
+        instructions,
     } = change;
     set_option(&mut settings.provider, provider);
     set_option(&mut settings.effort, effort);
@@ -206,6 +213,7 @@ fn update_settings(settings: &mut Settings, change: Settings) {
     set_option(&mut settings.allow, allow);
     set_option(&mut settings.deny, deny);
     set_option(&mut settings.on_ask, on_ask);
+    set_option(&mut settings.instructions, instructions);
     if let Some(change) = sandbox {
         let sandbox = settings.sandbox.get_or_insert_default();
         set_option(&mut sandbox.mode, change.mode);

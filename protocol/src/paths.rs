@@ -18,6 +18,8 @@ pub struct Paths {
     pub state_dir: PathBuf,
     /// Where a daemon that starts now would listen. For one that runs, see [`Paths::live_socket`].
     pub socket: PathBuf,
+    /// For the daemon of `run --ephemeral`, the places of the daemon that it stands in for.
+    pub lasting: Option<Box<Paths>>,
 }
 
 /// What a running daemon writes into its lock file, as JSON.
@@ -30,13 +32,22 @@ pub struct Instance {
 impl Paths {
     /// Applies the values of `--config-dir` and `--socket`, or else the XDG directories.
     pub fn resolve(config_dir: Option<&Path>, socket: Option<&Path>) -> io::Result<Self> {
+        Self::resolve_with_state(config_dir, None, socket)
+    }
+
+    /// The same as [`Paths::resolve`], with the value of `--state-dir`.
+    pub fn resolve_with_state(
+        config_dir: Option<&Path>,
+        own_state_dir: Option<&Path>,
+        socket: Option<&Path>,
+    ) -> io::Result<Self> {
         let usual = ProjectDirs::from("", "", "cxagent");
         let mut own_dir = config_dir.map(path::absolute).transpose()?;
         // Naming the usual directory must not give it a second daemon.
         if own_dir.as_deref() == usual.as_ref().map(ProjectDirs::config_dir) {
             own_dir = None;
         }
-        let (config_dir, state_dir, socket_dir) = match (own_dir, usual) {
+        let (config_dir, mut state_dir, mut socket_dir) = match (own_dir, usual) {
             (Some(dir), _) => (dir.clone(), dir.join("state"), dir.join("state")),
             (None, Some(usual)) => {
                 let state_dir = usual.state_dir().unwrap_or(usual.data_local_dir());
@@ -48,17 +59,28 @@ impl Paths {
                 return Err(io::Error::other(problem));
             }
         };
+        if let Some(own) = own_state_dir.map(path::absolute).transpose()?
+            && own != state_dir
+        {
+            require_no_other_use(&own)?;
+            socket_dir.clone_from(&own);
+            state_dir = own;
+        }
         let socket = match socket {
             Some(socket) => path::absolute(socket)?,
             None => socket_dir.join("daemon.sock"),
         };
-        Ok(Self { config_dir, state_dir, socket: short_enough(socket) })
+        Ok(Self { config_dir, state_dir, socket: short_enough(socket), lasting: None })
     }
 
-    /// The same as [`Paths::resolve`], from `CXAGENT_CONFIG_DIR` and `CXAGENT_SOCKET`.
+    /// Applies `CXAGENT_CONFIG_DIR`, `CXAGENT_STATE_DIR` and `CXAGENT_SOCKET`.
     pub fn from_env() -> io::Result<Self> {
         let path = |name| std::env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
-        Self::resolve(path("CXAGENT_CONFIG_DIR").as_deref(), path("CXAGENT_SOCKET").as_deref())
+        Self::resolve_with_state(
+            path("CXAGENT_CONFIG_DIR").as_deref(),
+            path("CXAGENT_STATE_DIR").as_deref(),
+            path("CXAGENT_SOCKET").as_deref(),
+        )
     }
 
     pub fn config_file(&self) -> PathBuf {
@@ -92,6 +114,21 @@ impl Paths {
             None => self.socket.clone(),
         }
     }
+}
+
+/// A daemon changes the modes in its state directory and empties some of the folders there.
+fn require_no_other_use(state_dir: &Path) -> io::Result<()> {
+    // The daemon makes a directory that is missing, and reports one that it can't read.
+    let Ok(entries) = state_dir.read_dir() else { return Ok(()) };
+    let is_empty = entries.flatten().all(|entry| entry.file_name() == "lost+found");
+    let own_files = ["daemon.lock", "cxagent.db", "folders.json"];
+    if is_empty || own_files.iter().any(|name| state_dir.join(name).exists()) {
+        return Ok(());
+    }
+    Err(io::Error::other(format!(
+        "{} has files that are not cxagent's; give --state-dir a new or empty folder",
+        state_dir.display()
+    )))
 }
 
 /// A path that is too long for a socket stands for a short one in a private folder.

@@ -1,5 +1,6 @@
 //! The methods on sessions, their turns, asks and slash commands.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use macro_rules_attribute::apply;
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Ask, Attachment, Budget, Event, McpServers, Session, SessionKind, Settings, Variables,
+    Ask, Attachment, Budget, Event, Labels, McpServers, Session, SessionKind, Settings, Variables,
 };
 
 /// Makes a session. An existing `name` gives that session unchanged, if its folder is the same and
@@ -18,6 +19,9 @@ pub struct CreateSession {
     /// An absolute path.
     pub cwd: PathBuf,
     pub name: Option<String>,
+    /// By default the start of the first prompt.
+    pub title: Option<String>,
+    pub labels: Option<Labels>,
     /// The environment of shell commands, and the first place where `${VAR}` is looked up.
     pub env: Option<Variables>,
     /// Runs the session in a new git worktree of the repository that holds `cwd`.
@@ -42,7 +46,14 @@ pub struct GetSession {
 pub struct ListSessions {
     /// Only the sessions of this folder.
     pub cwd: Option<PathBuf>,
-    /// The `nextCursor` of the page before.
+    /// Only those of this folder, of its subfolders, and of the worktrees made from any of them.
+    pub under: Option<PathBuf>,
+    /// Only those that have all these labels.
+    pub labels: Option<Labels>,
+    /// Only those in which one message has all these words, in upper or lower case.
+    pub query: Option<String>,
+    /// The `nextCursor` of the page before. A session that is used between two pages is never
+    /// missed, but may come twice.
     pub cursor: Option<String>,
     /// 100 by default, and at most 1,000.
     pub limit: Option<u32>,
@@ -54,12 +65,17 @@ pub struct SessionPage {
     pub next_cursor: Option<String>,
 }
 
-/// Changes a session's name, folder, environment, MCP servers or settings.
+/// Changes a session's name, title, labels, folder, environment, MCP servers or settings.
 #[apply(params)]
 pub struct ConfigureSession {
     pub session_id: String,
     /// An empty one removes the name.
     pub name: Option<String>,
+    pub title: Option<String>,
+    /// Sets these labels, removes those that are null, and leaves the others.
+    pub labels: Option<BTreeMap<String, Option<String>>>,
+    /// Gives these settings, such as `allow` or `sandbox.mode`, what a new session would have.
+    pub reset: Option<Vec<String>>,
     /// Moves the session to this folder, an absolute path.
     pub cwd: Option<PathBuf>,
     pub env: Option<Variables>,
@@ -154,7 +170,7 @@ pub struct Answer {
     pub session_id: String,
     pub ask_id: String,
     pub decision: Option<Decision>,
-    /// Told to the model along with a `deny`.
+    /// Told to the model along with a `deny`, or with `content`.
     pub reason: Option<String>,
     /// One list for each question. An empty list skips it.
     pub answers: Option<Vec<Vec<String>>>,
@@ -162,6 +178,8 @@ pub struct Answer {
     pub rule: Option<String>,
     /// With `allow` for a plan: the edit mode in which to carry it out.
     pub edits: Option<crate::EditMode>,
+    /// With `allow` for an edit: what to write in place of the `after` of `ask/get`.
+    pub content: Option<String>,
 }
 
 #[apply(word)]
@@ -188,6 +206,23 @@ pub struct OpenAsk {
     pub session_name: Option<String>,
     #[serde(flatten)]
     pub ask: Ask,
+}
+
+/// Reads an open ask, with the whole texts if it is for an edit of one text file.
+#[apply(params)]
+pub struct GetAsk {
+    pub session_id: String,
+    pub ask_id: String,
+}
+
+#[apply(shape)]
+pub struct AskDetail {
+    #[serde(flatten)]
+    pub ask: Ask,
+    /// The file's text now. It is null if the file is new, and absent if `after` is.
+    pub before: Option<Option<String>>,
+    /// The text that the edit would write.
+    pub after: Option<String>,
 }
 
 /// Sends every event after `after`, and then the live ones, as `session/event` notifications.

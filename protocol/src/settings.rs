@@ -26,9 +26,25 @@ pub struct Settings {
     pub deny: Option<Vec<String>>,
     pub sandbox: Option<SandboxSettings>,
     pub on_ask: Option<OnAsk>,
+    /// Text for the model, after the instruction files. In a prompt's `overrides` it goes along
+    /// with the message, and adds to the session's.
+    pub instructions: Option<String>,
 }
 
 impl Settings {
+    /// These settings, less those of the given names, such as `maxTurns` or `sandbox.mode`.
+    pub fn without(&self, names: &[String]) -> Self {
+        let mut json = serde_json::json!(self);
+        for name in names {
+            if let Some(field) = json.pointer_mut(&format!("/{}", name.replace('.', "/"))) {
+                field.take();
+            }
+        }
+        let mut rest = lenient(json).unwrap_or_else(|_| self.clone());
+        rest.sandbox.take_if(|sandbox| *sandbox == SandboxSettings::default());
+        rest
+    }
+
     /// Takes from a turn's overrides what the approval of a plan replaces.
     pub fn leave_planning(&mut self, has_chosen_edits: bool) {
         self.work = None;
@@ -167,6 +183,7 @@ struct LenientSettings {
     deny: Option<Vec<String>>,
     sandbox: Option<LenientSandbox>,
     on_ask: Option<String>,
+    instructions: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -192,6 +209,7 @@ impl From<LenientSettings> for Settings {
             deny: sent.deny,
             sandbox: sent.sandbox.map(SandboxSettings::from),
             on_ask: sent.on_ask.map(|word| word.parse().unwrap_or(OnAsk::Unknown)),
+            instructions: sent.instructions,
         }
     }
 }

@@ -13,6 +13,9 @@ use crate::currency::Currency;
 /// Environment variables, by name.
 pub type Variables = BTreeMap<String, String>;
 
+/// What programs note on a session, to find it again.
+pub type Labels = BTreeMap<String, String>;
+
 /// The result of a method that has nothing to report.
 #[apply(shape)]
 pub struct Done {}

@@ -37,3 +37,20 @@ fn every_method_is_described_and_every_reference_resolves() {
         assert!(method["description"].is_string(), "{} needs a doc comment", method["name"]);
     }
 }
+
+#[test]
+fn the_schemas_have_the_forms_that_generators_need() {
+    let document = cxagent_protocol::openrpc();
+    let schemas = &document["components"]["schemas"];
+    for (name, schema) in schemas.as_object().unwrap() {
+        assert_eq!(schema["title"], *name);
+        assert_ne!(schema["enum"], serde_json::json!([]), "{name} allows no word");
+        for variant in schema["oneOf"].as_array().into_iter().flatten() {
+            let variant = document.pointer(&variant["$ref"].as_str().unwrap()[1..]).unwrap();
+            assert!(variant["properties"]["type"]["const"].is_string(), "{name} needs a tag");
+        }
+    }
+    let ended = &schemas["TurnEndedEvent"]["properties"];
+    assert!(ended["seq"].is_object());
+    assert_eq!(ended["output"]["type"].as_array().unwrap().len(), 6);
+}

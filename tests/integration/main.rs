@@ -5,6 +5,7 @@ mod agents;
 mod automations;
 mod backups;
 mod cli;
+mod clients;
 mod compatibility;
 mod config;
 mod context;

@@ -177,12 +177,16 @@ fn samples(schema: &Value) -> Vec<Value> {
     if let Some(tag) = schema.get("const") {
         return vec![tag.clone()];
     }
-    if schema.get("enum").is_some() || schema["oneOf"][0]["type"] == "string" {
+    if schema.get("enum").is_some() {
         return vec![json!(NEW_WORD)];
     }
     // The first of these is the value, and a second is null.
     if let Some(choices) = schema.get("anyOf") {
         return samples(&choices[0]);
+    }
+    // A second type is null, and a value with more can be anything.
+    if schema["type"].get(2).is_some() {
+        return vec![json!(TEXT)];
     }
     let json_type = schema["type"].as_str().or(schema["type"][0].as_str());
     match json_type {
@@ -191,7 +195,11 @@ fn samples(schema: &Value) -> Vec<Value> {
         Some("boolean") => vec![json!(true)],
         Some("array") => vec![json!(samples(&schema["items"]))],
         Some("object") => object_samples(schema),
-        _ if schema.get("oneOf").is_some() => object_samples(schema),
+        _ if let Some(variants) = schema["oneOf"].as_array() => {
+            let mut all: Vec<_> = variants.iter().flat_map(samples).collect();
+            all.push(patched(all[0].clone(), json!({"type": NEW_WORD})));
+            all
+        }
         _ if let Some(parts) = schema.get("allOf") => samples(&parts[0]),
         _ => vec![json!(TEXT)],
     }
@@ -207,14 +215,6 @@ fn object_samples(schema: &Value) -> Vec<Value> {
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
         let fields = samples(field).into_iter().map(|value| json!({name: value})).collect();
         objects = merged(objects, fields);
-    }
-    for part in schema["allOf"].as_array().into_iter().flatten() {
-        objects = merged(objects, samples(part));
-    }
-    if let Some(variants) = schema["oneOf"].as_array() {
-        let mut bodies: Vec<_> = variants.iter().flat_map(samples).collect();
-        bodies.push(json!({"type": NEW_WORD}));
-        objects = merged(objects, bodies);
     }
     objects
 }

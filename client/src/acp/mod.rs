@@ -154,8 +154,12 @@ impl<'a> Bridge<'a> {
     async fn list(&self, request: &acp::ListSessionsRequest) -> Result<acp::ListSessionsResponse> {
         let cwd = request.cwd.clone();
         let cursor = request.cursor.clone();
-        let page =
-            self.daemon.connect().await?.call(ListSessions { cwd, cursor, limit: None }).await?;
+        let page = self
+            .daemon
+            .connect()
+            .await?
+            .call(ListSessions { cwd, cursor, ..Default::default() })
+            .await?;
         let sessions = page.sessions.iter().map(|session| {
             acp::SessionInfo::new(session.id.clone(), &session.cwd)
                 .title(updates::title(session))

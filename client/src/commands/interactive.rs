@@ -60,9 +60,7 @@ impl Start {
                         session_id: id.clone(),
                         cwd,
                         settings,
-                        name: None,
-                        env: None,
-                        mcp: None,
+                        ..Default::default()
                     })
                     .await?;
             }
@@ -157,7 +155,7 @@ fn rank(session: &Session) -> u8 {
 
 /// The folder's newest session of the best rank.
 async fn last_worked_in(client: &ReconnectingClient, folder: &Path) -> Result<String> {
-    let mut request = ListSessions { cwd: Some(folder.into()), cursor: None, limit: None };
+    let mut request = ListSessions { cwd: Some(folder.into()), ..Default::default() };
     let mut best: Option<Session> = None;
     loop {
         let page = client.call_with_retry(request.clone()).await?;

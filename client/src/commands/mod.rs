@@ -27,6 +27,7 @@ mod rules;
 mod run;
 mod salvage;
 mod scripts;
+mod search;
 mod sessions;
 mod setup;
 mod skills;
@@ -73,6 +74,7 @@ subcommands! {
     interactive::Top,
     run::Run,
     sessions::Sessions,
+    search::Search,
     wait::Wait,
     cancel::Cancel,
     continue_turn::Continue,

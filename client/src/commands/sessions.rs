@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use crate::daemon::Daemon;
 use crate::exit::Exit;
 use crate::output::{self, DIM, GREEN, Line, PLAIN, Table, YELLOW};
-use crate::{input, render};
+use crate::{flags, input, render};
 
 const EXAMPLES: &str = "\
 Piped, the rows are tab-separated: id, name, status, last activity, title, folder, time of deletion,
@@ -24,6 +24,9 @@ pub struct Sessions {
     /// List those of every folder
     #[arg(value_name = "all", value_parser = ["all"], hide_possible_values = true)]
     all: Option<String>,
+    /// List only those with this label; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = flags::label)]
+    label: Vec<(String, String)>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -33,16 +36,9 @@ impl Sessions {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
         let cwd = if self.all.is_some() { None } else { Some(input::folder(None)?) };
         let client = daemon.connect().await?;
-        let mut request = ListSessions { cwd, limit: Some(1000), cursor: None };
-        let mut sessions = Vec::new();
-        loop {
-            let page = client.call(request.clone()).await?;
-            sessions.extend(page.sessions);
-            request.cursor = page.next_cursor;
-            if request.cursor.is_none() {
-                break;
-            }
-        }
+        let labels = flags::labels(&self.label);
+        let sessions =
+            client.all_sessions(ListSessions { cwd, labels, ..Default::default() }).await?;
         if self.json {
             output::json(&sessions)?;
         } else {
@@ -64,6 +60,9 @@ impl Sessions {
             heading: ["ID", "NAME", "STATUS", "LAST TURN", "ACTIVE", "TITLE", "FOLDER", "DELETED"],
             rows: sessions.iter().map(row).collect(),
             when_empty: match self.all {
+                _ if !self.label.is_empty() => {
+                    "No session here has those labels; `all` looks in every folder."
+                }
                 Some(_) => "There are no sessions.",
                 None => "This folder has no sessions; `cxagent sessions all` lists the others.",
             },

@@ -61,7 +61,8 @@ impl DaemonClient {
         connection: Connection,
         socket: PathBuf,
     ) -> Result<Self, Error> {
-        let client = ClientInfo { name: "cxagent".into(), version: Some(OUR_VERSION.into()) };
+        let client =
+            ClientInfo { name: "cxagent".into(), version: Some(OUR_VERSION.into()), label: None };
         let hello = Initialize { protocol_version: VERSION, client: Some(client) };
         let info = connection.call(hello).await?.daemon;
         let daemon = daemon.clone();

@@ -60,11 +60,20 @@ impl Launch {
         let mut command = Command::new(&program);
         command.args(daemon.flags()).current_dir("/");
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(stderr.try_clone()?);
+        if let Some(ephemeral) = &daemon.ephemeral {
+            command.stdin(ephemeral.stdin.try_clone()?);
+        }
         if reason == StartReason::Implicit {
             reset_inherited_state(&mut command);
         }
-        // The flags replace the first two, and the rest is what systemd said to some other service.
-        for variable in ["CXAGENT_CONFIG_DIR", "CXAGENT_SOCKET", "NOTIFY_SOCKET", "LISTEN_FDS"] {
+        // The flags replace the first three, and the rest is what systemd said to some other service.
+        for variable in [
+            "CXAGENT_CONFIG_DIR",
+            "CXAGENT_STATE_DIR",
+            "CXAGENT_SOCKET",
+            "NOTIFY_SOCKET",
+            "LISTEN_FDS",
+        ] {
             command.env_remove(variable);
         }
         detach(&mut command).context("can't list this program's open files")?;

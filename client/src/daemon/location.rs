@@ -1,12 +1,15 @@
 //! Where a daemon's files are, and what they say about its process.
 
 use std::fs::{File, TryLockError};
+use std::io::{self, PipeReader, PipeWriter};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use cxagent_protocol::paths::Paths;
 use nix::unistd::Pid;
+use tempfile::TempDir;
 use tokio::time::{sleep, timeout};
 
 use super::remote::Host;
@@ -24,24 +27,61 @@ pub struct Daemon {
     /// The paths on this machine, even when there is a `host`.
     pub paths: Paths,
     pub host: Option<Host>,
-    has_own_config_dir: bool,
-    has_own_socket: bool,
+    flags: Vec<PathBuf>,
+    pub(super) ephemeral: Option<Arc<Ephemeral>>,
+}
+
+/// What ties a private daemon to this process.
+pub(super) struct Ephemeral {
+    /// The daemon stops when this pipe ends, which it does even if this process is killed.
+    pub stdin: PipeReader,
+    _writer: PipeWriter,
+    _state: TempDir,
 }
 
 impl Daemon {
-    pub fn locate(config_dir: Option<PathBuf>, socket: Option<PathBuf>) -> Result<Self> {
-        let paths = Paths::resolve(config_dir.as_deref(), socket.as_deref())
-            .map_err(|error| Exit::Usage.because(error))?;
-        Ok(Self {
-            paths,
-            host: None,
-            has_own_config_dir: config_dir.is_some(),
-            has_own_socket: socket.is_some(),
-        })
+    pub fn locate(
+        config_dir: Option<PathBuf>,
+        state_dir: Option<PathBuf>,
+        socket: Option<PathBuf>,
+    ) -> Result<Self> {
+        let paths = Paths::resolve_with_state(
+            config_dir.as_deref(),
+            state_dir.as_deref(),
+            socket.as_deref(),
+        )
+        .map_err(|error| Exit::Usage.because(error))?;
+        let mut flags = Vec::new();
+        for (flag, given, path) in [
+            ("--config-dir", config_dir, &paths.config_dir),
+            ("--state-dir", state_dir, &paths.state_dir),
+            ("--socket", socket, &paths.socket),
+        ] {
+            if given.is_some() {
+                flags.extend([flag.into(), path.clone()]);
+            }
+        }
+        Ok(Self { paths, host: None, flags, ephemeral: None })
+    }
+
+    /// A private daemon with this one's config and decisions, whose state ends with this process.
+    pub fn ephemeral(&self) -> Result<Self> {
+        if self.is_remote() {
+            return Err(Exit::Usage.because("--ephemeral runs on this machine; leave --host out"));
+        }
+        let state = TempDir::with_prefix("cxagent-run-")
+            .context("can't make a temporary folder; check TMPDIR")?;
+        let paths =
+            Paths::resolve_with_state(Some(&self.paths.config_dir), Some(state.path()), None)?;
+        let mut flags = self.flags();
+        flags.extend(["--ephemeral".into(), paths.state_dir.clone()]);
+        let (stdin, writer) = io::pipe()?;
+        let ephemeral = Ephemeral { stdin, _writer: writer, _state: state };
+        Ok(Self { paths, host: None, flags, ephemeral: Some(Arc::new(ephemeral)) })
     }
 
     pub fn on(host: Host) -> Result<Self> {
-        Ok(Self { host: Some(host), ..Self::locate(None, None)? })
+        Ok(Self { host: Some(host), ..Self::locate(None, None, None)? })
     }
 
     /// Whether the daemon's paths and files are those of another machine.
@@ -70,14 +110,7 @@ impl Daemon {
 
     /// The flags that give a daemon the same paths as this client has.
     pub fn flags(&self) -> Vec<PathBuf> {
-        let mut flags = Vec::new();
-        if self.has_own_config_dir {
-            flags.extend(["--config-dir".into(), self.paths.config_dir.clone()]);
-        }
-        if self.has_own_socket {
-            flags.extend(["--socket".into(), self.paths.socket.clone()]);
-        }
-        flags
+        self.flags.clone()
     }
 
     /// The process of a daemon that runs, although its socket file is gone.

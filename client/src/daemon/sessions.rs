@@ -1,12 +1,30 @@
-//! Getting the session that a script works in.
+//! Finding sessions, and getting the one that a script works in.
+
+use std::collections::HashSet;
 
 use anyhow::Result;
 use cxagent_protocol::client::Error;
-use cxagent_protocol::{CreateSession, Session, Settings, code};
+use cxagent_protocol::{CreateSession, ListSessions, Session, Settings, code};
 
 use super::client::DaemonClient;
 
 impl DaemonClient {
+    /// Reads all the pages of a listing.
+    pub async fn all_sessions(&self, mut request: ListSessions) -> Result<Vec<Session>, Error> {
+        request.limit = Some(1000);
+        let mut sessions = Vec::new();
+        // A session that is used between two pages can come twice.
+        let mut seen = HashSet::new();
+        loop {
+            let page = self.call(request.clone()).await?;
+            sessions.extend(page.sessions.into_iter().filter(|one| seen.insert(one.id.clone())));
+            request.cursor = page.next_cursor;
+            if request.cursor.is_none() {
+                return Ok(sessions);
+            }
+        }
+    }
+
     /// Makes a session, or gives the one that has the name.
     ///
     /// The request's settings are for a new session. The caller must also send them as overrides,

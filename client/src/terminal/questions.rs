@@ -83,7 +83,11 @@ pub async fn pick_session(
 ) -> Result<Option<String>> {
     let list = async |cwd| {
         let page = client
-            .call_with_retry(ListSessions { cwd, limit: Some(SESSIONS_OFFERED), cursor: None })
+            .call_with_retry(ListSessions {
+                cwd,
+                limit: Some(SESSIONS_OFFERED),
+                ..Default::default()
+            })
             .await;
         page.map(|page| page.sessions)
     };

@@ -17,6 +17,9 @@ pub struct ViewFlags {
     /// Show no progress: only warnings, asks, and why a turn did not complete
     #[arg(long, short)]
     pub quiet: bool,
+    /// Whether the session ends with this command, so that nobody can go on with it.
+    #[arg(skip)]
+    pub is_ephemeral: bool,
 }
 
 pub struct View {
@@ -113,6 +116,7 @@ impl View {
     fn advice(&self, event: &Event, ended: &TurnEnded) -> Option<String> {
         let id = short_id(&self.session_id);
         match ended.outcome {
+            outcome if self.flags.is_ephemeral && outcome != Outcome::Completed => None,
             // A turn that waited in the queue is not the one that `continue` takes by default.
             _ if render::is_worth_continuing(ended) => {
                 let turn = event.turn_id.as_ref()?;

@@ -21,6 +21,8 @@ struct Options {
     #[arg(long)]
     config_dir: Option<PathBuf>,
     #[arg(long)]
+    state_dir: Option<PathBuf>,
+    #[arg(long)]
     socket: Option<PathBuf>,
     #[command(subcommand)]
     task: Task,
@@ -49,7 +51,11 @@ pub fn main() -> ExitCode {
 }
 
 fn run(options: Options) -> Result<String> {
-    let paths = Paths::resolve(options.config_dir.as_deref(), options.socket.as_deref())?;
+    let paths = Paths::resolve_with_state(
+        options.config_dir.as_deref(),
+        options.state_dir.as_deref(),
+        options.socket.as_deref(),
+    )?;
     let lock = || {
         config::secure_directories(&paths)?;
         Lock::acquire(&paths)

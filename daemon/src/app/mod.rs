@@ -1,5 +1,6 @@
 //! The program `cxagentd`: its start, its signals and its end.
 
+mod ephemeral;
 mod lock;
 mod logging;
 mod maintenance;
@@ -7,7 +8,7 @@ mod socket;
 
 use std::ffi::OsString;
 use std::num::NonZero;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -46,6 +47,12 @@ struct Options {
     /// Keep the config and the state in this folder
     #[arg(long, env = "CXAGENT_CONFIG_DIR", value_name = "DIR")]
     config_dir: Option<OsString>,
+    /// Keep the state in this folder instead, so that the config can be read-only
+    #[arg(long, env = "CXAGENT_STATE_DIR", value_name = "DIR")]
+    state_dir: Option<OsString>,
+    /// Keep a private state in this folder, and stop and remove it when stdin ends
+    #[arg(long, hide = true)]
+    ephemeral: Option<PathBuf>,
     /// Listen on this socket
     #[arg(long, env = "CXAGENT_SOCKET", value_name = "PATH")]
     socket: Option<OsString>,
@@ -79,9 +86,19 @@ pub fn main() -> ExitCode {
 }
 
 fn run(options: &Options) -> Result<()> {
-    let paths = Paths::resolve(given_path(&options.config_dir), given_path(&options.socket))?;
+    let mut paths = Paths::resolve_with_state(
+        given_path(&options.config_dir),
+        given_path(&options.state_dir),
+        given_path(&options.socket),
+    )?;
+    if let Some(folder) = &options.ephemeral {
+        paths = ephemeral::paths(paths, folder)?;
+    }
     let warnings = config::secure_directories(&paths)?;
     let lock = Lock::acquire(&paths)?;
+    if let Some(lasting) = &paths.lasting {
+        ephemeral::inherit(&lasting.state_dir, &paths.state_dir)?;
+    }
     logging::start(&paths.log_file());
     // A daemon must not keep its starter's folder from being unmounted.
     std::env::set_current_dir("/")?;
@@ -96,7 +113,11 @@ fn run(options: &Options) -> Result<()> {
         .build()?;
     let outcome = runtime.block_on(serve(paths, warnings, &lock));
     runtime.shutdown_background();
-    outcome
+    outcome?;
+    if let Some(folder) = &options.ephemeral {
+        std::fs::remove_dir_all(folder).context("can't remove the ephemeral state")?;
+    }
+    Ok(())
 }
 
 /// A variable that is set to nothing counts as unset.
@@ -123,6 +144,9 @@ async fn serve(mut paths: Paths, warnings: Vec<String>, lock: &Lock) -> Result<(
     }
     let build_toolset: BuildToolset = |daemon, agent| Box::pin(toolset::build(daemon, agent));
     let daemon = Daemon::new(Core::new(paths)?, store, build_toolset, warnings);
+    if daemon.core.paths.lasting.is_some() {
+        ephemeral::stop_with_client(daemon.stopping.clone());
+    }
     lifecycle::recover(&daemon).context("can't look for interrupted turns")?;
     lifecycle::resume_scripts(&daemon);
     let server = Server::new(daemon.clone())?;
@@ -144,6 +168,10 @@ async fn serve(mut paths: Paths, warnings: Vec<String>, lock: &Lock) -> Result<(
                     break;
                 }
                 restore_socket(&mut socket, &fallback_path, lock);
+                // Subscribers learn of an edit of the config even if nothing else reads it.
+                if daemon.core.config_changes.receiver_count() > 0 {
+                    daemon.core.config();
+                }
             }
             _ = terminate.recv() => break,
             _ = interrupt.recv() => break,

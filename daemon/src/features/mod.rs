@@ -2,6 +2,7 @@
 
 pub mod ask_user;
 pub mod automations;
+pub mod client_tools;
 pub mod context;
 pub mod control;
 pub mod doctor;

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
+use cxagent_core::session::Client;
 use cxagent_os::{Env, descends_from_command};
 use cxagent_protocol::MAX_LINE_BYTES;
 use futures_util::FutureExt;
 use jsonrpsee::core::server::{MethodResponse, MethodSink, Methods};
-use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Interest};
 use tokio::net::UnixStream;
@@ -53,7 +53,8 @@ pub async fn serve(
     let env = Env::of_process(pid);
     let admission = capacity::admit_client(&daemon);
     let gone = CancellationToken::new();
-    let peer = Arc::new(Peer { name: Mutex::default(), is_agent, env, admission, gone });
+    let client = Client::new(gone.clone());
+    let peer = Arc::new(Peer { client, is_agent, env, admission, gone });
     let (reader, writer) = stream.into_split();
     let (outbox, outgoing) = mpsc::channel(OUTBOX_MESSAGES);
     let dispatcher =

@@ -2,9 +2,10 @@
 
 use cxagent_protocol::{
     Answer, Cancel, CancelCommands, CloseSession, ConfigureSession, CreateSession, DeleteSession,
-    Discover, Fork, GetChanges, GetDocs, GetSession, GetStatus, GetWorkflowRun, Initialize,
-    ListAsks, ListCommands, ListDocs, ListSessions, ReadEvents, ReadOutput, Request, SearchDocs,
-    Subscribe, SubscribeSession, Wait, WaitForWorkflow,
+    Discover, Fork, GetAsk, GetAttachment, GetChanges, GetDocs, GetSession, GetStatus,
+    GetWorkflowRun, Initialize, ListAsks, ListCommands, ListDocs, ListSessions, Provide,
+    ReadEvents, ReadOutput, Request, SearchDocs, SendToolResult, Subscribe, SubscribeSession, Wait,
+    WaitForWorkflow,
 };
 
 /// An agent's own commands may call only these, which change nothing.
@@ -27,6 +28,8 @@ pub const LARGE_REPLY: &[&str] = &[
     GetSession::METHOD,
     ListSessions::METHOD,
     ListAsks::METHOD,
+    GetAsk::METHOD,
+    GetAttachment::METHOD,
     GetWorkflowRun::METHOD,
     WaitForWorkflow::METHOD,
 ];
@@ -42,10 +45,12 @@ pub const OVERTAKING: &[&str] = &[
     ReadOutput::METHOD,
     <SubscribeSession as Subscribe>::METHOD,
     ListCommands::METHOD,
+    Provide::METHOD,
     Cancel::METHOD,
     CloseSession::METHOD,
     DeleteSession::METHOD,
 ];
 
 /// A plugin's command may need these to end, so they also pass the requests that wait for it.
-pub const INTERRUPTING: &[&str] = &[Answer::METHOD, CancelCommands::METHOD];
+pub const INTERRUPTING: &[&str] =
+    &[Answer::METHOD, GetAsk::METHOD, SendToolResult::METHOD, CancelCommands::METHOD];

@@ -2,8 +2,8 @@
 
 use super::table::{Registered, Table};
 use crate::features::{
-    automations, control, doctor, files, login, mcp, models, network, permissions, plugins,
-    project, script_dispatch, sessions, setup, skills, stats, subagents, undo, workflows,
+    automations, client_tools, control, doctor, files, login, mcp, models, network, permissions,
+    plugins, project, script_dispatch, sessions, setup, skills, stats, subagents, undo, workflows,
 };
 use crate::{lifecycle, slash};
 
@@ -39,6 +39,7 @@ pub fn add_all(table: &mut Table) -> Registered {
     table.method(sessions::configure)?;
     table.method_with_raw_reply(sessions::events)?;
     table.method(sessions::read_output)?;
+    table.method(sessions::read_attachment)?;
     table.subscription(sessions::subscribe_session)?;
     table.subscription(sessions::subscribe_daemon)?;
     table.method(undo::fork)?;
@@ -55,7 +56,10 @@ pub fn add_all(table: &mut Table) -> Registered {
     table.method(sessions::resume)?;
     table.method_while_connected(sessions::wait)?;
     table.method(sessions::list_asks)?;
+    table.method(sessions::get_ask)?;
     table.method_with_peer(sessions::answer)?;
+    table.method_with_peer(client_tools::provide)?;
+    table.method_with_peer(client_tools::accept_result)?;
     table.method(slash::run)?;
     table.method(slash::list)?;
     table.method(subagents::list_tools)?;

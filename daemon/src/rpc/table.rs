@@ -6,7 +6,7 @@ use cxagent_core::session::{Error, Result};
 use cxagent_os::requester;
 use cxagent_protocol::{Initialize, Initialized, Request, Subscribe};
 use futures_util::{Stream, StreamExt};
-use jsonrpsee::core::server::{Methods, RpcModule, SubscriptionSink};
+use jsonrpsee::core::server::{Extensions, Methods, RpcModule, SubscriptionSink};
 use jsonrpsee::core::{RegisterMethodError, SubscriptionError};
 use jsonrpsee::types::{ErrorObject, ErrorObjectOwned, Params};
 use serde::Serialize;
@@ -102,10 +102,9 @@ impl Table {
     {
         self.module.register_async_method(R::METHOD, move |params, daemon, extensions| {
             let started = parse(&params).and_then(|request| {
-                let Some(peer) = extensions.get::<Arc<Peer>>() else {
-                    return Err(Error::internal("no peer"));
-                };
-                Ok(requester::serve(peer.env.clone(), handler(daemon, request, peer.clone())))
+                let peer = peer_of(&extensions)?;
+                let serving = peer.client.clone().serve(handler(daemon, request, peer.clone()));
+                Ok(requester::serve(peer.env.clone(), serving))
             });
             async move {
                 let running = started.map_err(wire_error)?;
@@ -119,7 +118,7 @@ impl Table {
     /// Adds a subscription. `open` returns the notifications in pages. An error is the last of them.
     pub fn subscription<S: Subscribe, Pages>(
         &mut self,
-        open: impl Fn(Arc<Daemon>, S) -> Result<Pages> + Clone + Send + Sync + 'static,
+        open: impl Fn(Arc<Daemon>, S, Arc<Peer>) -> Result<Pages> + Clone + Send + Sync + 'static,
     ) -> Registered
     where
         Pages: Stream<Item = Result<Vec<Box<RawValue>>>> + Send + 'static,
@@ -129,8 +128,9 @@ impl Table {
             S::METHOD,
             S::NOTIFICATION,
             S::UNSUBSCRIBE,
-            move |params, pending, daemon, _| {
-                let pages = parse(&params).and_then(|request| open(daemon, request));
+            move |params, pending, daemon, extensions| {
+                let pages =
+                    parse(&params).and_then(|request| open(daemon, request, peer_of(&extensions)?));
                 let closing = closing.clone();
                 async move {
                     let pages = match pages {
@@ -148,6 +148,10 @@ impl Table {
         )?;
         Ok(())
     }
+}
+
+fn peer_of(extensions: &Extensions) -> Result<Arc<Peer>> {
+    extensions.get().cloned().ok_or_else(|| Error::internal("no peer"))
 }
 
 async fn forward(

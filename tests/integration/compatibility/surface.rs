@@ -14,7 +14,11 @@ pub fn of(daemon: &Daemon) -> BTreeSet<String> {
         names.insert(line);
     }
     for (name, schema) in protocol["components"]["schemas"].as_object().unwrap() {
-        names.extend(members(schema).iter().map(|member| format!("type {name} {member}")));
+        let mut all = members(schema);
+        for variant in schema["oneOf"].as_array().into_iter().flatten() {
+            all.extend(members(protocol.pointer(&variant["$ref"].text()[1..]).unwrap()));
+        }
+        names.extend(all.iter().map(|member| format!("type {name} {member}")));
     }
     for (words, flags) in subcommands(daemon) {
         let line = [&["cxagent".to_owned()], &words[..]].concat().join(" ");

@@ -37,16 +37,8 @@ async fn report_work(client: &DaemonClient) -> Result<(), Error> {
             reported.insert(session.id.clone(), work);
         }
     };
-    let mut request = ListSessions { limit: Some(1000), cwd: None, cursor: None };
-    loop {
-        let page = client.call(request.clone()).await?;
-        for session in &page.sessions {
-            report(session);
-        }
-        request.cursor = page.next_cursor;
-        if request.cursor.is_none() {
-            break;
-        }
+    for session in client.all_sessions(ListSessions::default()).await? {
+        report(&session);
     }
     loop {
         if let DaemonEvent::Changed(changed) = changes.next().await?

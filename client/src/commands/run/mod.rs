@@ -11,13 +11,13 @@ use anyhow::Result;
 use cxagent_protocol::client::Error;
 use cxagent_protocol::{
     Budget, CloseSession, CommandOutput, ConfigureSession, DeleteSession, Delivery, EventBody,
-    Outcome, Prompt, ReadEvents, Session, SessionKind, Settings, Status, Until,
+    Outcome, Prompt, ReadEvents, Session, SessionKind, Settings, Shutdown, Status, Until,
 };
 
 use super::models::note_unconfigured;
 use crate::daemon::{Daemon, DaemonClient};
 use crate::exit::Exit;
-use crate::flags::{SessionFlags, TurnFlags, parse_cost};
+use crate::flags::{self, SessionFlags, TurnFlags, parse_cost};
 use crate::turn::{self, Dialog, Turn, ViewFlags, Watchdog, parse_seconds};
 use crate::{input, output, render};
 use message::Message;
@@ -53,6 +53,9 @@ pub struct Run {
     /// Leave the session open, so that its jobs, such as servers, run on
     #[arg(long)]
     keep_jobs: bool,
+    /// Use a private daemon and state, which end with this command
+    #[arg(long, conflicts_with_all = ["detach", "keep_jobs", "kept"])]
+    ephemeral: bool,
 
     /// Continue the session of this name, or create it
     #[arg(long, value_name = "NAME", value_parser = input::id, group = "kept")]
@@ -68,6 +71,9 @@ pub struct Run {
     /// Work in this folder; with --resume, move the session there [default: the current one]
     #[arg(long, value_name = "DIR", help_heading = "Session")]
     cwd: Option<PathBuf>,
+    /// Give the session this label, by which `sessions` finds it; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = flags::label, help_heading = "Session")]
+    label: Vec<(String, String)>,
     #[command(flatten, next_help_heading = "Session")]
     session_flags: SessionFlags,
 
@@ -97,9 +103,28 @@ enum Started {
 }
 
 impl Run {
-    pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
+    pub async fn execute(mut self, daemon: &Daemon) -> Result<Exit> {
         let watchdog = Watchdog::start(self.timeout)?;
-        let (mut prompt, has_read_stdin) = self.message.read(daemon)?;
+        let (prompt, has_read_stdin) = self.message.read(daemon)?;
+        if !self.ephemeral {
+            return self.run(daemon, prompt, has_read_stdin, watchdog).await;
+        }
+        self.view.is_ephemeral = true;
+        let private = daemon.ephemeral()?;
+        let exit = self.run(&private, prompt, has_read_stdin, watchdog).await;
+        if let Err(error) = stop(&private).await {
+            output::notes(render::warning(&format!("can't stop the private daemon: {error:#}")));
+        }
+        exit
+    }
+
+    async fn run(
+        &self,
+        daemon: &Daemon,
+        mut prompt: Prompt,
+        has_read_stdin: bool,
+        watchdog: Watchdog,
+    ) -> Result<Exit> {
         let mut dialog = Dialog::open(has_read_stdin);
         self.apply_flags(&mut prompt, &dialog)?;
         let mut client = daemon.connect().await?;
@@ -108,6 +133,7 @@ impl Run {
         let needs_answer = prompt.output_schema.is_some();
         let needs_check = prompt.until.is_some();
         let session = self.open_session(&mut client).await?;
+        self.add_labels(&mut client, &session).await?;
         let session_id = session.id.clone();
         self.note_model(&client, &session).await?;
         let turn = match self.start(&mut client, session, prompt, &mut dialog, &watchdog).await? {
@@ -247,6 +273,19 @@ impl Run {
         }
     }
 
+    /// A new session has its labels from the start, and an existing one gets them here.
+    async fn add_labels(&self, client: &mut DaemonClient, session: &Session) -> Result<()> {
+        let labels = flags::labels(&self.label).unwrap_or_default();
+        if labels.iter().any(|(key, value)| session.labels.get(key) != Some(value)) {
+            let labels = labels.into_iter().map(|(key, value)| (key, Some(value))).collect();
+            let session_id = session.id.clone();
+            let request =
+                ConfigureSession { session_id, labels: Some(labels), ..Default::default() };
+            client.call_with_retry(request).await?;
+        }
+        Ok(())
+    }
+
     async fn open_session(&self, client: &mut DaemonClient) -> Result<Session> {
         if let Some(id) = &self.resume {
             if self.cwd.is_none() {
@@ -264,6 +303,7 @@ impl Run {
         let cwd = input::folder(self.cwd.as_deref())?;
         let mut request = self.session_flags.create(cwd, self.session.clone());
         request.env = client.environment();
+        request.labels = flags::labels(&self.label);
         request.kind =
             Some(if self.is_one_off() { SessionKind::OneShot } else { SessionKind::Script });
         let session = client.open_for_script(request).await?;
@@ -276,6 +316,13 @@ impl Run {
         }
         Ok(session)
     }
+}
+
+/// Returns once the daemon has ended its commands and removed its state.
+async fn stop(daemon: &Daemon) -> Result<()> {
+    let Some(client) = daemon.connect_if_running().await? else { return Ok(()) };
+    client.call(Shutdown::default()).await?;
+    daemon.wait_for_exit(client.info.pid).await
 }
 
 /// Whether a steering text went to a running turn. Only the log knows, as turns come and go.

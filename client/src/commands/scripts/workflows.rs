@@ -236,7 +236,7 @@ impl Which {
 
 impl Following {
     fn view(&self, flags: &Flags) -> ViewFlags {
-        ViewFlags { json: flags.json, quiet: self.quiet }
+        ViewFlags { json: flags.json, quiet: self.quiet, is_ephemeral: false }
     }
 }
 

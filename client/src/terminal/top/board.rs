@@ -50,7 +50,7 @@ impl Board {
             DaemonEvent::Deleted(deleted) => {
                 self.sessions.remove(&deleted.session_id);
             }
-            DaemonEvent::Unknown => {}
+            DaemonEvent::Config(_) | DaemonEvent::Unknown => {}
         }
     }
 

@@ -59,11 +59,7 @@ async fn show(
         Some(change) => Change::One(change),
         None => {
             let page = client
-                .call_with_retry(ListSessions {
-                    limit: Some(MAX_SESSIONS),
-                    cwd: None,
-                    cursor: None,
-                })
+                .call_with_retry(ListSessions { limit: Some(MAX_SESSIONS), ..Default::default() })
                 .await;
             Change::All(page.map(|page| page.sessions))
         }

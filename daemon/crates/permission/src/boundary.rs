@@ -69,8 +69,11 @@ impl Boundary {
 
         let config_file = policy.config_dir.join("config.json");
         let private = [&policy.config_dir, &config_file, &policy.state_dir, &policy.socket];
-        let private: Vec<_> =
-            private.into_iter().map(|path| real_path(path)).collect::<Result<_, _>>()?;
+        let private: Vec<_> = private
+            .into_iter()
+            .chain(&policy.also_private)
+            .map(|path| real_path(path))
+            .collect::<Result<_, _>>()?;
 
         let mut writable = vec![project.to_owned()];
         writable.extend(shared_git_dir(project));

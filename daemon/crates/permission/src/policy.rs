@@ -52,6 +52,8 @@ pub struct Policy {
     pub config_dir: PathBuf,
     pub state_dir: PathBuf,
     pub socket: PathBuf,
+    /// An ephemeral daemon guards the state and the socket of the lasting one like its own.
+    pub also_private: Vec<PathBuf>,
     /// This folder holds the whole outputs of calls, which are free to read.
     pub output_dir: PathBuf,
     /// The real path of the session's temp folder, which is free to read and write.

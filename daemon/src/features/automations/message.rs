@@ -2,7 +2,7 @@
 //! data.
 
 use anyhow::{Result, bail};
-use cxagent_core::session::{PendingMessage, PrivateEntry};
+use cxagent_core::session::{AttachmentPlace, PendingMessage, PrivateEntry};
 use serde_json::Value;
 
 use super::untrusted;
@@ -22,19 +22,31 @@ pub fn build(name: &str, text: &Value, options: &Value) -> Result<PendingMessage
         note += include_str!("prompts/attached.md");
     }
     let mut appendix = format!("\n\n{}", PrivateEntry::framed(&note));
+    let mut places = Vec::new();
     for attachment in attachments {
         let mut text = untrusted::display(attachment);
         if text.len() > MAX_ATTACHMENT_BYTES {
             text.truncate(text.floor_char_boundary(MAX_ATTACHMENT_BYTES));
             text += "\n[The rest was cut.]";
         }
-        appendix += &format!("\n\n{}", PrivateEntry::untrusted(&text));
+        appendix += "\n\n";
+        let start = appendix.len();
+        appendix += &PrivateEntry::untrusted(&text);
+        places.push(AttachmentPlace::Text {
+            range: start..appendix.len(),
+            ending: String::new(),
+            path: None,
+            start_line: None,
+            end_line: None,
+            unsaved: None,
+        });
     }
     Ok(PendingMessage {
         text: text.to_owned(),
         origin: "automation".into(),
         appendix,
         labels: vec!["text".into(); attachments.len()],
+        places,
         ..PendingMessage::default()
     })
 }

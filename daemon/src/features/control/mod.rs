@@ -21,7 +21,9 @@ pub fn initialize(
     peer: &Peer,
     capabilities: Vec<String>,
 ) -> Result<Initialized> {
-    *peer.name.lock() = request.client.map(|client| client.name);
+    if let Some(client) = &request.client {
+        peer.client.introduce(&client.name, client.label.as_deref());
+    }
     if request.protocol_version != VERSION {
         let asked = request.protocol_version;
         let message = format!(
@@ -33,7 +35,8 @@ pub fn initialize(
     // The kernel adds " (deleted)" to the path of a program that was replaced.
     let outdated = std::env::current_exe().is_ok_and(|program| !program.exists());
     let daemon = DaemonInfo { version: RELEASE.into(), pid: std::process::id(), outdated };
-    Ok(Initialized { protocol_version: VERSION, daemon, capabilities })
+    let client_id = peer.client.id.clone();
+    Ok(Initialized { protocol_version: VERSION, daemon, client_id, capabilities })
 }
 
 pub async fn discover(_: Arc<Daemon>, _: Discover) -> Result<serde_json::Value> {

@@ -53,10 +53,7 @@ impl Target {
             )));
         }
         if workspace.unsaved.contains(&target.real) {
-            return Err(ToolError::new(format!(
-                "{target} has unsaved changes in the user's editor, so it can't be edited in this \
-                 turn. Tell the user what to change, or ask them to save it."
-            )));
+            return Err(ToolError::unsaved(&target));
         }
         Ok(target)
     }

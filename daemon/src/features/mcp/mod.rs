@@ -34,6 +34,8 @@ pub use self::methods::{
     call_mcp_tool, end_mcp_login, list_mcp_servers, reload_mcp_servers, start_mcp_login,
     wait_for_mcp_login,
 };
+pub use self::names::is_tool_name;
 pub use self::own::OwnServers;
 pub use self::pool::McpPool;
+pub use self::schema::{Portable, adapt as adapt_schema};
 pub use self::toolset::add_mcp_servers;

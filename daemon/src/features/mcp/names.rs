@@ -59,6 +59,11 @@ fn is_valid(name: &str) -> bool {
     name.chars().all(is_allowed)
 }
 
+/// Whether every provider takes this as the name of a tool.
+pub fn is_tool_name(name: &str) -> bool {
+    (1..=MAX_NAME_BYTES).contains(&name.len()) && is_valid(name)
+}
+
 fn is_allowed(letter: char) -> bool {
     letter.is_ascii_alphanumeric() || letter == '_' || letter == '-'
 }

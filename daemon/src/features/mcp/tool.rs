@@ -10,7 +10,6 @@ use cxagent_permission::Access;
 use cxagent_provider::ToolSpec;
 use serde_json::{Map, Value};
 
-use super::arguments::conform;
 use super::catalog::ListedTool;
 use super::failure::Failure;
 use super::result;
@@ -51,13 +50,7 @@ impl Tool for McpTool {
     }
 
     fn prepare(&self, arguments: &Map<String, Value>, _: &Workspace) -> Prepared {
-        let mut arguments = arguments.clone();
-        conform(&mut arguments, &self.listed.portable.schema);
-        for (offered, original) in &self.listed.portable.renamed {
-            if let Some(value) = arguments.shift_remove(offered) {
-                arguments.insert(original.clone(), value);
-            }
-        }
+        let arguments = self.listed.portable.for_owner(arguments);
         Ok(Box::new(Request { tool: self.clone(), arguments }))
     }
 }

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use cxagent_core::session::{Error, Result, Transaction};
+use cxagent_core::session::{Amendment, Error, Proposal, Result, State, Transaction};
 use cxagent_permission::Rule;
 use cxagent_protocol::{
-    Answer, Ask, AskClosed, AskKind, Decision, Done, ListAsks, OpenAsk, OpenAsks, Resolution,
-    SessionUpdated, Settings, Work, code,
+    Answer, Ask, AskClosed, AskDetail, AskKind, Decision, Done, GetAsk, ListAsks, OpenAsk,
+    OpenAsks, Resolution, SessionUpdated, Settings, Work, code,
 };
 
 use crate::daemon::Daemon;
+use crate::features::files::file::MAX_LOADED_BYTES;
 use crate::params;
 use crate::peer::Peer;
 
@@ -37,9 +38,25 @@ pub async fn list_asks(daemon: Arc<Daemon>, _: ListAsks) -> Result<OpenAsks> {
     Ok(OpenAsks { asks })
 }
 
+pub async fn get_ask(daemon: Arc<Daemon>, request: GetAsk) -> Result<AskDetail> {
+    let session = daemon.sessions.open(&request.session_id)?;
+    let detail = {
+        let transaction = session.transaction()?;
+        let (ask, _) = find_open(&transaction, &request.ask_id)?;
+        let proposal = transaction.proposal(&request.ask_id);
+        AskDetail {
+            ask: ask.clone(),
+            before: proposal.map(|proposal| proposal.before.clone()),
+            after: proposal.map(|proposal| proposal.after.clone()),
+        }
+    };
+    session.committed().await?;
+    Ok(detail)
+}
+
 /// Closes an ask. The first answer wins.
 pub async fn answer(daemon: Arc<Daemon>, request: Answer, peer: Arc<Peer>) -> Result<Done> {
-    let client_name = peer.name.lock().clone().unwrap_or_else(|| "client".into());
+    let client_name = peer.client.describe().name;
     let session = daemon.sessions.open(&request.session_id)?;
     let chosen = Settings { edits: request.edits, ..Settings::default() };
     params::check_settings(&daemon, chosen, &session.cwd())?;
@@ -48,25 +65,38 @@ pub async fn answer(daemon: Arc<Daemon>, request: Answer, peer: Arc<Peer>) -> Re
     Ok(Done::default())
 }
 
-fn close_ask(transaction: &mut Transaction, answer: Answer, by: String) -> Result<()> {
-    let id = &answer.ask_id;
-    if let Some(closed) = transaction.asks.closed.get(id) {
+/// Gives an open ask, and the turn that it belongs to.
+fn find_open<'a>(state: &'a State, id: &str) -> Result<(&'a Ask, Option<String>)> {
+    if let Some(closed) = state.asks.closed.get(id) {
         let message =
             format!("the ask {id} is closed already: {}, by {}", closed.decision, closed.by);
         return Err(Error::new(code::ALREADY_ANSWERED, message));
     }
-    let Some(open) = transaction.asks.find(id) else {
+    let Some(open) = state.asks.find(id) else {
         let message = format!("this session has no ask {id:?}; `cxagent asks` lists them");
         return Err(Error::not_found(message));
     };
-    let turn_id = open.turn_id.clone();
-    let decision = resolution(&open.ask, &answer)?;
+    Ok((&open.ask, open.turn_id.clone()))
+}
+
+fn close_ask(transaction: &mut Transaction, answer: Answer, by: String) -> Result<()> {
+    let (ask, turn_id) = find_open(transaction, &answer.ask_id)?;
+    let decision = resolution(ask, &answer)?;
     if let Some(edited) = &answer.rule {
-        check_edited_rule(&open.ask, decision, edited)?;
+        check_edited_rule(ask, decision, edited)?;
     }
-    let approves_plan = open.ask.kind == AskKind::Plan && decision == Resolution::Allow;
+    let approves_plan = ask.kind == AskKind::Plan && decision == Resolution::Allow;
     if answer.edits.is_some() && !approves_plan {
         return Err(Error::invalid("`edits` goes with the decision allow, on an ask for a plan"));
+    }
+    let mut amended = None;
+    if let Some(content) = &answer.content {
+        let proposal = check_content(transaction.proposal(&answer.ask_id), decision, content)?;
+        amended = if *content == proposal.after { None } else { Some(true) };
+        if amended.is_some() || answer.reason.is_some() {
+            let reason = answer.reason.clone();
+            proposal.amendment.get_or_init(|| Amendment { content: content.clone(), reason });
+        }
     }
     if approves_plan {
         let settings =
@@ -75,9 +105,25 @@ fn close_ask(transaction: &mut Transaction, answer: Answer, by: String) -> Resul
     }
     let edits = answer.edits.map(|mode| mode.to_string());
     let Answer { ask_id, reason, answers, rule, .. } = answer;
-    let closed = AskClosed { ask_id, decision, by, reason, answers, rule, edits };
+    let closed = AskClosed { ask_id, decision, by, reason, answers, rule, edits, amended };
     transaction.emit_in(turn_id.as_deref(), closed)?;
     Ok(())
+}
+
+fn check_content<'a>(
+    proposal: Option<&'a Proposal>,
+    decision: Resolution,
+    content: &str,
+) -> Result<&'a Proposal> {
+    if content.len() > MAX_LOADED_BYTES {
+        return Err(Error::new(code::OVER_LIMIT, "`content` is over the limit of 10 MiB"));
+    }
+    match proposal {
+        Some(proposal) if decision == Resolution::Allow => Ok(proposal),
+        _ => Err(Error::invalid(
+            "`content` goes with the decision allow, on an ask for which ask/get gives `after`",
+        )),
+    }
 }
 
 fn check_edited_rule(ask: &Ask, decision: Resolution, edited: &str) -> Result<()> {

@@ -1,19 +1,43 @@
-//! Reads the files, texts and images that go along with a prompt.
+//! Reads the files, texts and images that go along with a prompt, and gives them back later.
 
 use std::fmt::Display;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use cxagent_core::session::{Error, PendingMessage, Result, Transaction};
+use cxagent_core::session::{AttachmentPlace, Error, PendingMessage, Result, Transaction};
 use cxagent_core::tool::ImageData;
 use cxagent_permission::real_path;
-use cxagent_protocol::{Attachment, FileAttachment, MAX_LINE_BYTES, TextAttachment, code};
+use cxagent_protocol::{
+    Attachment, Event, EventBody, FileAttachment, GetAttachment, MAX_LINE_BYTES, ReadEvents,
+    StoredAttachment, TextAttachment, code,
+};
 use cxagent_provider::Image;
-use tokio::task::block_in_place;
+use tokio::task::{block_in_place, spawn_blocking};
 
+use crate::daemon::Daemon;
 use crate::features::files::{file, image};
 
 const MAX_ATTACHMENTS: usize = 100;
+
+pub async fn read_attachment(
+    daemon: Arc<Daemon>,
+    request: GetAttachment,
+) -> Result<StoredAttachment> {
+    let GetAttachment { session_id, seq, index } = request;
+    let session = daemon.sessions.open(&session_id)?;
+    let after = Some(seq.saturating_sub(1));
+    let before = Some(seq.saturating_add(1));
+    let one_event = ReadEvents { session_id, after, before, ..Default::default() };
+    let page = daemon.sessions.events(&one_event).await?;
+    let event = page.events.first().map(|json| serde_json::from_str(json.get()));
+    if !matches!(event, Some(Ok(Event { body: EventBody::UserMessage(_), .. }))) {
+        return Err(Error::not_found(format!("this session has no user.message with seq {seq}")));
+    }
+    spawn_blocking(move || session.attachment(seq, index as usize))
+        .await
+        .map_err(Error::internal)?
+}
 
 /// Attachments that are read and checked, but not yet stored.
 #[derive(Default)]
@@ -69,7 +93,7 @@ impl Attachments {
                 Ok(())
             }
             Attachment::Image(image) => match BASE64_STANDARD.decode(image.data) {
-                Ok(bytes) => self.add_image("image".into(), &bytes),
+                Ok(bytes) => self.add_image(None, &bytes),
                 Err(error) => {
                     Err(Error::invalid(format!("an image's data is not base64: {error}")))
                 }
@@ -93,7 +117,7 @@ impl Attachments {
             return Err(Error::new(code::OVER_LIMIT, message));
         }
         if image::is_image(&bytes) {
-            return self.add_image(label, &bytes);
+            return self.add_image(Some(path), &bytes);
         }
         if let Some(kind) = file::binary_kind(&bytes) {
             return Err(unusable(&label, format!("it is {kind}")));
@@ -128,13 +152,20 @@ impl Attachments {
             let real = real_path(&cwd.join(path)).map_err(|error| unusable(&label, error))?;
             self.message.unsaved.push(real);
         }
-        let text = text.trim_end_matches(['\r', '\n']);
-        self.message.appendix += &format!("\n\n<attachment{attributes}>\n{text}\n</attachment>");
+        let (text, ending) = text.split_at(text.trim_end_matches(['\r', '\n']).len());
+        let appendix = &mut self.message.appendix;
+        *appendix += &format!("\n\n<attachment{attributes}>\n");
+        let range = appendix.len()..appendix.len() + text.len();
+        *appendix += &format!("{text}\n</attachment>");
+        let ending = ending.to_owned();
+        let place = AttachmentPlace::Text { range, ending, path, start_line, end_line, unsaved };
+        self.message.places.push(place);
         self.message.labels.push(label);
         Ok(())
     }
 
-    fn add_image(&mut self, label: String, bytes: &[u8]) -> Result<()> {
+    fn add_image(&mut self, path: Option<PathBuf>, bytes: &[u8]) -> Result<()> {
+        let label = path.as_ref().map_or("image".into(), |path| path.display().to_string());
         if !image::is_image(bytes) {
             return Err(unusable(&label, "it is not a PNG, JPEG, GIF or WebP image"));
         }
@@ -142,6 +173,7 @@ impl Attachments {
             image::prepare(bytes).map_err(|problem| unusable(&label, format!("it {problem}")))?;
         self.message.appendix += &format!("\n\n<attachment image={label:?}/>{}", image.remark);
         self.message.labels.push(label);
+        self.message.places.push(AttachmentPlace::Image { index: self.images.len(), path });
         self.images.push(image.data);
         Ok(())
     }

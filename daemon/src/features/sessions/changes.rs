@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use cxagent_core::session::{Change, Error, Inbox, Result, Subscriber};
 use cxagent_protocol::{
-    DaemonEvent, EventPage, ReadEvents, Session, SessionChanged, SessionDeleted, SessionUpdated,
-    SubscribeDaemon, SubscribeSession,
+    ConfigChanged, DaemonEvent, EventPage, ReadEvents, Session, SessionChanged, SessionDeleted,
+    SessionUpdated, SubscribeDaemon, SubscribeSession,
 };
 use futures_util::{Stream, stream};
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::describe::describe_by_id;
 use crate::daemon::Daemon;
+use crate::peer::Peer;
 
 /// A notification of a session's change includes this many characters of each queued prompt.
 const MAX_QUEUED_CHARS: usize = 500;
@@ -35,6 +36,7 @@ pub async fn events(daemon: Arc<Daemon>, request: ReadEvents) -> Result<EventPag
 pub fn subscribe_session(
     daemon: Arc<Daemon>,
     request: SubscribeSession,
+    peer: Arc<Peer>,
 ) -> Result<impl Stream<Item = Result<Page>>> {
     let session = daemon.sessions.open(&request.session_id)?;
     let after = request.after.unwrap_or(0);
@@ -46,19 +48,39 @@ pub fn subscribe_session(
         );
         return Err(Error::invalid(message).with_data(serde_json::json!({ "head": head })));
     }
-    Ok(stream::unfold(Subscriber::new(session, after), |mut subscriber| async {
-        let page = subscriber.next().await;
-        Some((page, subscriber))
-    }))
+    Ok(stream::unfold(
+        Subscriber::new(session, peer.client.clone(), after),
+        |mut subscriber| async {
+            let page = subscriber.next().await;
+            Some((page, subscriber))
+        },
+    ))
 }
 
-/// Streams the changes to all sessions.
+/// Streams the changes to all sessions and to the config.
 pub fn subscribe_daemon(
     daemon: Arc<Daemon>,
     _: SubscribeDaemon,
+    _: Arc<Peer>,
 ) -> Result<impl Stream<Item = Result<Page>>> {
+    Ok(stream::select(session_changes(daemon.clone()), config_changes(daemon)))
+}
+
+fn config_changes(daemon: Arc<Daemon>) -> impl Stream<Item = Result<Page>> {
+    // An edit from before the subscription is no news, so it is applied first.
+    daemon.core.config();
+    let changes = daemon.core.config_changes.subscribe();
+    stream::unfold((daemon, changes), |(daemon, mut changes)| async move {
+        changes.changed().await.ok()?;
+        let config = Box::new(daemon.core.config().report());
+        let json = to_raw_value(&DaemonEvent::Config(ConfigChanged { config }));
+        Some((json.map(|json| vec![json]).map_err(Error::internal), (daemon, changes)))
+    })
+}
+
+fn session_changes(daemon: Arc<Daemon>) -> impl Stream<Item = Result<Page>> {
     let inbox = daemon.sessions.subscribe();
-    Ok(stream::unfold((daemon, inbox, 0), |(daemon, inbox, last_size)| async move {
+    stream::unfold((daemon, inbox, 0), |(daemon, inbox, last_size)| async move {
         if last_size >= LARGE_CHANGE_BYTES {
             tokio::time::sleep(MAX_PAUSE.min(PAUSE_PER_BYTE * last_size as u32)).await;
         }
@@ -71,7 +93,7 @@ pub fn subscribe_daemon(
             Err(error) => (Err(Error::internal(error)), 0),
         };
         Some((page, (daemon, inbox, size)))
-    }))
+    })
 }
 
 /// The whole queue goes out with every change to a session, so its texts must be short.

@@ -5,7 +5,8 @@ use cxagent_protocol::{CommandOutput, ConfigureSession, GetSession, ListSessions
 use serde_json::json;
 
 use super::configure::configure;
-use super::describe::{get, list};
+use super::describe::get;
+use super::listing::list;
 use crate::invocation::{Invocation, columns, report, say};
 
 const MAX_LISTED_SESSIONS: u32 = 30;
@@ -38,7 +39,7 @@ pub async fn sessions(invocation: Invocation) -> Result<CommandOutput> {
         _ => return Err(Error::invalid("use /sessions, /sessions all or /sessions resume ID")),
     };
     let shows_folders = cwd.is_none();
-    let request = ListSessions { cwd, limit: Some(MAX_LISTED_SESSIONS), cursor: None };
+    let request = ListSessions { cwd, limit: Some(MAX_LISTED_SESSIONS), ..Default::default() };
     let page = list(daemon, request).await?;
     let rows = page.sessions.iter().map(|listed| session_row(listed, &session.id, shows_folders));
     let mut text = columns(rows);

@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
+use cxagent_core::config::Snapshot;
 use cxagent_core::session::{self, Error, Origin, Result, SessionHandle, new_id};
 use cxagent_os::Env;
 use cxagent_protocol::{
     ContextUse, CreateSession, Delegation, OnAsk, Session, SessionKind, SessionUpdated, Settings,
     code,
 };
+use cxagent_provider::ProviderConfig;
 
 use super::delegation::{keep_chosen_delegation, shown_settings};
 use super::describe::describe;
+use super::labels::{check_labels, check_title};
 use super::strictness::stricter_settings;
 use crate::daemon::Daemon;
 use crate::features::git;
@@ -26,6 +29,8 @@ pub async fn create(daemon: Arc<Daemon>, mut request: CreateSession) -> Result<S
     if request.kind == Some(SessionKind::Unknown) {
         return Err(Error::invalid("kind must be interactive, script or one-shot"));
     }
+    request.title.as_deref().map(check_title).transpose()?;
+    request.labels.as_ref().map(check_labels).transpose()?;
     let id = new_id();
     let origin = Origin { id: id.clone(), cwd: request.cwd.clone(), ..Origin::default() };
     let session = if request.worktree == Some(true) {
@@ -85,7 +90,7 @@ fn create_new(
     origin: Origin,
     request: CreateSession,
 ) -> Result<Arc<SessionHandle>> {
-    let CreateSession { name, kind, env, mcp, settings, .. } = request;
+    let CreateSession { name, title, labels, kind, env, mcp, settings, .. } = request;
     let mcp_servers = OwnServers::check(mcp)?;
     let settings = params::check_settings(daemon, settings, &origin.cwd)?;
     let env = env.map(params::check_env).transpose()?;
@@ -95,17 +100,12 @@ fn create_new(
         Some(name) => snapshot.provider(Some(name)).ok(),
         None => snapshot.default_provider(&env.clone().unwrap_or_else(Env::of_requester)),
     };
-    let defaults = Settings {
-        provider: provider.as_ref().map(|provider| provider.name.clone()),
-        edits: Some(snapshot.config.permissions.edits),
-        delegation: Some(Delegation::default()),
-        on_ask: Some(OnAsk::default()),
-        ..Default::default()
-    };
-    let chosen = session::updated(defaults, settings);
+    let chosen = session::updated(default_settings(&snapshot, provider.as_deref()), settings);
     let window = provider.and_then(|provider| provider.context_window);
     let first_event = SessionUpdated {
         name,
+        title,
+        labels,
         kind,
         settings: shown_settings(&snapshot.config, chosen.clone()),
         context: Some(ContextUse { window, used: 0 }),
@@ -117,6 +117,17 @@ fn create_new(
         session.transaction()?.set_env(env)?;
     }
     mcp_servers.give_to(session)
+}
+
+/// The settings of a session that was given none.
+pub fn default_settings(snapshot: &Snapshot, provider: Option<&ProviderConfig>) -> Settings {
+    Settings {
+        provider: provider.map(|provider| provider.name.clone()),
+        edits: Some(snapshot.config.permissions.edits),
+        delegation: Some(Delegation::default()),
+        on_ask: Some(OnAsk::default()),
+        ..Default::default()
+    }
 }
 
 /// The session that already has the name serves a request for the same folder.

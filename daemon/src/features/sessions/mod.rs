@@ -9,6 +9,8 @@ mod create;
 mod delegation;
 mod deletion;
 mod describe;
+mod labels;
+mod listing;
 mod output;
 mod prompt_history;
 mod prompts;
@@ -18,12 +20,14 @@ mod strictness;
 mod turns;
 pub mod until;
 
-pub use self::asks::{answer, list_asks};
+pub use self::asks::{answer, get_ask, list_asks};
+pub use self::attachments::read_attachment;
 pub use self::changes::{events, report_trust, subscribe_daemon, subscribe_session};
 pub use self::configure::configure;
 pub use self::create::{create, name_taken};
 pub use self::deletion::{delete_expired, erase};
-pub use self::describe::{describe, get, list};
+pub use self::describe::{describe, get};
+pub use self::listing::list;
 pub use self::output::read_output;
 pub use self::prompts::{
     USER_ORIGIN, cancel, compress, prompt, prompt_as, resume, start_command_turn, wait,

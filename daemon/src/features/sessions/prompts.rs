@@ -16,6 +16,7 @@ use super::attachments::Attachments;
 use super::turns::submit;
 use super::{steering, until};
 use crate::daemon::Daemon;
+use crate::features::instructions::note_for_turn;
 use crate::invocation::Invocation;
 use crate::params;
 
@@ -97,6 +98,9 @@ fn accept(
     let mut message = attachments.store(&mut transaction);
     message.text = prompt.text;
     message.origin = origin.into();
+    if let Some(note) = note_for_turn(&transaction.settings, &overrides) {
+        message.appendix += &format!("\n\n{note}");
+    }
     let reply = if is_steering {
         transaction.steer(message)?
     } else {

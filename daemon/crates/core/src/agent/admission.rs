@@ -1,10 +1,10 @@
 //! Decides whether a call runs, and in which form. The hooks speak first, and then the gate.
 
-use cxagent_permission::{Grant, Request, Verdict};
-use cxagent_protocol::{Hook, ToolCall};
+use cxagent_permission::{Request, Verdict};
+use cxagent_protocol::{Hook, Refuser, ToolCall};
 use serde_json::{Map, Value};
 
-use super::gate::Gate;
+use super::gate::{Admission, Gate, Preview, Refusal};
 use super::hooks::{HookAnswer, HookEvent, HookHandler};
 use super::runner::{Ruling, ToolRunner};
 use crate::session::Result;
@@ -34,42 +34,51 @@ impl Candidate {
 type Passage<T> = Result<Result<T, ToolError>>;
 
 impl ToolRunner {
-    pub(super) async fn admit(&self, candidate: &mut Candidate) -> Passage<Grant> {
+    pub(super) async fn admit(&self, candidate: &mut Candidate) -> Result<Admission> {
         if self.check.is_some() {
             let access = candidate.prepared.access();
             return Gate { runner: self, call: &candidate.call }.admit_for_user(&access).await;
         }
         if let Err(refusal) = self.consult(Hook::ToolBefore, candidate).await? {
-            return Ok(Err(refusal));
+            return Ok(Err(Refusal::new(Refuser::Hook, refusal)));
         }
-        let mut verdict = self.verdict_on(candidate).await?;
+        let mut verdict = match self.verdict_on(candidate).await? {
+            Ok(verdict) => verdict,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
         if matches!(verdict, Verdict::Ask(_) | Verdict::Unattended(_))
             && !self.handlers_of(Hook::Permission).is_empty()
         {
             let before = (candidate.ruling.clone(), candidate.call.arguments.clone());
             if let Err(refusal) = self.consult(Hook::Permission, candidate).await? {
-                return Ok(Err(refusal));
+                return Ok(Err(Refusal::new(Refuser::Hook, refusal)));
             }
             if before.0 != candidate.ruling || before.1 != candidate.call.arguments {
-                verdict = self.verdict_on(candidate).await?;
+                verdict = match self.verdict_on(candidate).await? {
+                    Ok(verdict) => verdict,
+                    Err(refusal) => return Ok(Err(refusal)),
+                };
             }
         }
         let runner = self.under(candidate.ruling.clone());
         let Candidate { call, prepared, .. } = candidate;
         let (access, summary) = (prepared.access(), prepared.summary());
-        let preview = prepared.preview(self.is_for_model());
+        let preview = async {
+            let diff = prepared.preview(self.is_for_model()).await;
+            Preview { diff, proposal: prepared.proposal() }
+        };
         Gate { runner: &runner, call }.act_on(verdict, &access, &summary, preview).await
     }
 
-    /// Gives the verdict that stands once the classifier has had its say.
-    async fn verdict_on(&self, candidate: &Candidate) -> Result<Verdict> {
+    /// Gives the verdict that stands once the classifier has had its say, or its refusal.
+    async fn verdict_on(&self, candidate: &Candidate) -> Result<Result<Verdict, Refusal>> {
         let runner = self.under(candidate.ruling.clone());
         let gate = Gate { runner: &runner, call: &candidate.call };
         match gate.judge(&candidate.prepared.access()).await? {
             Verdict::Review { if_allowed, otherwise } => {
                 gate.review(&candidate.prepared.summary(), if_allowed, *otherwise).await
             }
-            verdict => Ok(verdict),
+            verdict => Ok(Ok(verdict)),
         }
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use cxagent_protocol::{Ask, AskClosed};
 
 use super::runner::ToolRunner;
-use crate::session::{Result, State, new_short_id};
+use crate::session::{Proposal, Result, State, new_short_id};
 
 /// After this long an attached client counts as unattended, and `notify` is run.
 const NOTIFY_DELAY: Duration = Duration::from_secs(30);
@@ -14,13 +14,14 @@ impl ToolRunner {
     /// Opens an ask in the top-level session, and waits until it is answered or a cancel withdraws
     /// it. This sets `ask_id`, `child_id` and `plugin`.
     pub(super) async fn ask(&self, ask: Ask) -> Result<AskClosed> {
-        self.ask_until(ask, std::future::pending()).await
+        self.ask_until(ask, None, std::future::pending()).await
     }
 
     /// Does what [`Self::ask`] does, but allows the call itself once a rule does.
     pub(super) async fn ask_until(
         &self,
         mut ask: Ask,
+        proposal: Option<Proposal>,
         allowed_by_rule: impl Future<Output = ()>,
     ) -> Result<AskClosed> {
         let Self { agent, cancel, .. } = self;
@@ -33,7 +34,7 @@ impl ToolRunner {
         ask.plugin = self.callers.last().cloned();
         // The wait may be long, so other agents get this one's place at the provider.
         agent.core.providers.release(&agent.caller());
-        let opened = root.transaction()?.emit(ask.clone())?;
+        let opened = root.transaction()?.open_ask(ask.clone(), proposal)?;
         root.session.committed().await?;
 
         let closed = || root.session.until(|state: &State| state.asks.closed.get(&id).cloned());

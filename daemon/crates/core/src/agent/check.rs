@@ -29,7 +29,9 @@ impl TurnLoop {
         let Some(until) = self.until() else { return Ok(()) };
         let PreparedCheck { runner, call, prepared } = self.prepare_check(&until, 1)?;
         let gate = Gate { runner: &runner, call: &call };
-        gate.admit_for_user(&prepared.access()).await?.map_err(cannot_run)?;
+        gate.admit_for_user(&prepared.access())
+            .await?
+            .map_err(|refusal| cannot_run(refusal.into()))?;
         if let TurnKind::Answer(_) = self.agent.request.kind {
             self.add_note(&describe_check(&until))?;
         }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::context::{AgentContext, Role};
-use super::gate::Gate;
+use super::gate::{Gate, Preview};
 use super::runner::ToolRunner;
 use crate::session::{PrivateEntry, TurnRequest};
 use crate::tool::{ConnectionGate, ToolError};
@@ -103,7 +103,7 @@ impl CommandConnections {
             let runner = self.asking_runner();
             let gate = Gate { runner: &runner, call: &self.call };
             self.is_asking.send_replace(true);
-            let admission = gate.ask(request.clone(), access, summary, None).await;
+            let admission = gate.ask(request.clone(), access, summary, Preview::default()).await;
             self.is_asking.send_replace(false);
             if self.runner.cancel.is_cancelled() {
                 return Err("The command ended before the user answered the ask for it.".into());
@@ -112,7 +112,7 @@ impl CommandConnections {
             let has_turn_ended = turn_id.is_some_and(|id| !session.state().turns.is_running(id));
             let admission = admission?;
             if admission.is_ok() || !has_turn_ended {
-                return admission.map(drop);
+                return admission.map(drop).map_err(ToolError::from);
             }
         }
     }

@@ -39,6 +39,8 @@ pub struct Core {
     config: ConfigFile,
     /// The last config that the providers were given.
     applied: Mutex<Weak<Snapshot>>,
+    /// This is told of each config that is applied.
+    pub config_changes: watch::Sender<()>,
     /// The asks that wait listen here for new rules.
     pub(super) rule_changes: watch::Sender<()>,
 }
@@ -57,6 +59,7 @@ impl Core {
             ledger: Ledger::default(),
             config: ConfigFile::new(&paths),
             applied: Mutex::default(),
+            config_changes: watch::Sender::default(),
             rule_changes: watch::Sender::default(),
             watches: Watches::new(&paths.state_dir),
             paths,
@@ -89,6 +92,7 @@ impl Core {
         if applied.as_ptr() != Arc::as_ptr(&snapshot) {
             *applied = Arc::downgrade(&snapshot);
             self.providers.configure(&snapshot.config.providers);
+            self.config_changes.send_replace(());
             for problem in snapshot.problems().iter() {
                 tracing::warn!("{problem}");
             }

@@ -146,7 +146,8 @@ impl ToolRunner {
     /// Commits a result together with its effects.
     fn store_result(&self, call: &ToolCall, result: ToolResult) -> Result<()> {
         let diff = result.diff();
-        let ToolResult { mut text, is_error, images, effects, exit_code: _, gist: _ } = result;
+        let ToolResult { mut text, is_error, images, effects, exit_code, refused_by, gist: _ } =
+            result;
         if text.trim().is_empty() {
             text = "(no output)".into();
         }
@@ -181,7 +182,15 @@ impl ToolRunner {
             transaction.append_private(PrivateEntry::Images(stored))?;
         }
         let call_id = call.call_id.clone();
-        transaction.emit(ToolFinished { call_id, output: text, is_error, diff, paths })?;
+        transaction.emit(ToolFinished {
+            call_id,
+            output: text,
+            is_error,
+            diff,
+            paths,
+            exit_code,
+            refused_by,
+        })?;
         // A skill's entry points to the result that holds its text, so it comes after the result.
         for load in skills {
             let call_id = call.call_id.clone();

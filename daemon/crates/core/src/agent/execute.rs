@@ -21,13 +21,13 @@ use tracing::Instrument;
 use super::admission::Candidate;
 use super::connections::CommandConnections;
 use super::deltas::DeltaBuffer;
-use super::gate::Gate;
+use super::gate::{Gate, Preview};
 use super::hooks::{CommandTerms, HookHost};
 use super::runner::{MAX_OUTPUT_BYTES, ToolRunner};
 use crate::session::{Author, ChangeSet, Error, FileChange, Result, new_short_id};
 use crate::tool::{
-    CallContext, ConnectionGate, PreparedCall, ToolCaller, ToolEffect, ToolError, ToolHost,
-    ToolResult, Workspace,
+    CallContext, ConnectionGate, Handover, PreparedCall, ToolCaller, ToolEffect, ToolError,
+    ToolHost, ToolResult, Workspace,
 };
 
 /// How deep plugins may call each other's tools.
@@ -66,9 +66,18 @@ impl ToolRunner {
             Err(refusal) => {
                 // The reason stays out of the daemon's log, because it may quote the arguments.
                 tracing::info!("call refused");
-                return Ok(Some(ToolResult::error(refusal).with_additions(context)));
+                return Ok(Some(ToolResult::from(refusal).with_additions(context)));
             }
         };
+        if let Err(error) = self.require_saved(&access) {
+            return Ok(Some(ToolResult::error(error)));
+        }
+        let handover =
+            match self.cancel.run_until_cancelled(self.find_client(call, &mut *prepared)).await {
+                Some(Ok(handover)) => handover,
+                Some(Err(error)) => return Ok(Some(ToolResult::error(error))),
+                None => return Ok(None),
+            };
         let child_id = match prepared.create_child() {
             Ok(child_id) => child_id,
             Err(error) => return Ok(Some(ToolResult::error(error))),
@@ -76,16 +85,26 @@ impl ToolRunner {
         if child_id.is_some() {
             agent.core.providers.release(&agent.caller());
         }
-        self.report_start(ToolStarted {
+        let mut started = ToolStarted {
             call_id: call.call_id.clone(),
             name: call.name.clone(),
             summary,
             approved_by: grant.by,
             child_id,
-        })?;
-        // After a crash the log must show every call that may have had an effect.
-        if !matches!(access, Access::Read { .. }) {
-            agent.session.committed().await?;
+            ..ToolStarted::default()
+        };
+        // A client begins as soon as it sees the event, so that waits until changes are recorded.
+        let mut late_start = None;
+        if let Some(Handover { client_id, arguments }) = handover {
+            started.client_id = Some(client_id);
+            started.arguments = Some(arguments);
+            late_start = Some(started);
+        } else {
+            self.report_start(started)?;
+            // After a crash the log must show every call that may have had an effect.
+            if !matches!(access, Access::Read { .. }) {
+                agent.session.committed().await?;
+            }
         }
         let hooked_calls = self.calls_for_hooks(call, &*prepared);
         // The model needs no telling of what its own calls change.
@@ -95,13 +114,35 @@ impl ToolRunner {
             agent.look_at_files(Author::Other).await?;
         }
         let started = Instant::now();
-        let result = self.run(call, prepared, &access, grant).await?;
+        let result = self.run(call, prepared, &access, grant, late_start).await?;
         let duration = started.elapsed();
         if may_change_files {
             agent.look_at_files(Author::Agent).await?;
         }
         let result = Box::pin(self.run_after_hooks(hooked_calls, result, duration)).await?;
         Ok(Some(result.with_additions(context)))
+    }
+
+    /// A file may have got unsaved changes since the call was checked, as while an ask waited.
+    fn require_saved(&self, access: &Access) -> Result<(), ToolError> {
+        let Access::Write { paths, .. } = access else { return Ok(()) };
+        match self.agent.root().session.unsaved().iter().find(|path| paths.contains(path)) {
+            Some(path) => Err(ToolError::unsaved(path.display())),
+            None => Ok(()),
+        }
+    }
+
+    async fn find_client(
+        &self,
+        call: &ToolCall,
+        prepared: &mut dyn PreparedCall,
+    ) -> Result<Option<Handover>, ToolError> {
+        let handover = prepared.find_client(&call.call_id).await?;
+        // A plugin's call has no `tool.started`, so the client would never learn of it.
+        if handover.is_some() && !self.is_for_model() {
+            return Err(format!("Only the model can call {}, a client's tool.", call.name).into());
+        }
+        Ok(handover)
     }
 
     /// Runs a call that the gate has allowed, and hides API keys in its result.
@@ -111,6 +152,7 @@ impl ToolRunner {
         prepared: Box<dyn PreparedCall>,
         access: &Access,
         mut grant: Grant,
+        late_start: Option<ToolStarted>,
     ) -> Result<ToolResult> {
         if let Some(sandbox) = &mut grant.sandbox {
             // The command's own environment may lack the variables that name credential files.
@@ -129,6 +171,9 @@ impl ToolRunner {
                 return Ok(ToolResult::error(format!("Nothing was run: {error:#}.")));
             }
         };
+        if let Some(started) = late_start {
+            self.report_start(started)?;
+        }
         let workspace = self.workspace_for(access, &grant);
         let host = Arc::new(CallHost {
             runner: self.clone(),
@@ -199,7 +244,7 @@ impl ToolRunner {
             transaction.emit(started)?;
             return Ok(());
         };
-        let ToolStarted { call_id, name, summary, approved_by, child_id } = started;
+        let ToolStarted { call_id, name, summary, approved_by, child_id, .. } = started;
         transaction.emit(PluginCalled { plugin, call_id, name, summary, approved_by, child_id })?;
         Ok(())
     }
@@ -249,7 +294,7 @@ impl HookHost for ToolRunner {
         runner.callers.push(HOOK_CALLER.to_owned());
         let arguments = Map::from_iter([("command".to_owned(), command.summary().into())]);
         let call = ToolCall { call_id: new_short_id(), name: RUN_SHELL.into(), arguments };
-        Box::pin(Arc::new(runner).run(&call, command, &access, grant)).await
+        Box::pin(Arc::new(runner).run(&call, command, &access, grant, None)).await
     }
 }
 
@@ -295,11 +340,11 @@ impl ToolHost for CallHost {
 
     async fn authorize(&self, access: Access, summary: String) -> Result<Grant, ToolError> {
         let gate = Gate { runner: &self.runner, call: &self.call };
-        let admitted = gate.admit(&access, &summary, async { None }).await?;
+        let admitted = gate.admit(&access, &summary, async { Preview::default() }).await?;
         if admitted.is_err() {
             tracing::info!("further access refused");
         }
-        admitted
+        Ok(admitted?)
     }
 
     fn connection_gate(&self, ended: CancellationToken) -> Arc<dyn ConnectionGate> {

@@ -3,7 +3,7 @@
 use cxagent_os::sandbox;
 use cxagent_permission::{Access, Grant, Policy, Request, Rule, Verdict, judge};
 use cxagent_protocol::{
-    Approver, Ask, AskKind, Effect, Level, OnAsk, Resolution, SandboxMode, SessionUpdated,
+    Approver, Ask, AskKind, Effect, Level, OnAsk, Refuser, Resolution, SandboxMode, SessionUpdated,
     Settings, ToolCall,
 };
 
@@ -11,8 +11,8 @@ use super::abort::TurnAbort;
 use super::classifier;
 use super::classifier::Decision;
 use super::runner::ToolRunner;
-use crate::session::{Error, PrivateEntry, Result};
-use crate::tool::ToolError;
+use crate::session::{Error, PrivateEntry, Proposal, Result};
+use crate::tool::{ToolError, ToolResult};
 
 const NO_CLASSIFIER: &str = "The classifier could not be used";
 const NO_SANDBOX: &str = "This kernel can't enforce the sandbox, so commands that nobody approved \
@@ -24,28 +24,58 @@ pub struct Gate<'a> {
     pub call: &'a ToolCall,
 }
 
-/// The terms on which a call may run, or the refusal that the model reads.
-type Admission = Result<Grant, ToolError>;
+/// The terms on which a call may run, or its refusal.
+pub(super) type Admission = Result<Grant, Refusal>;
+
+pub(super) struct Refusal {
+    by: Refuser,
+    /// What the model reads.
+    text: String,
+}
+
+/// What a person who is asked is shown of a change.
+#[derive(Default)]
+pub(super) struct Preview {
+    pub diff: Option<String>,
+    pub proposal: Option<Proposal>,
+}
+
+impl Refusal {
+    pub fn new(by: Refuser, text: impl Into<String>) -> Self {
+        Self { by, text: text.into() }
+    }
+}
+
+impl From<Refusal> for ToolError {
+    fn from(refusal: Refusal) -> Self {
+        refusal.text.into()
+    }
+}
+
+impl From<Refusal> for ToolResult {
+    fn from(refusal: Refusal) -> Self {
+        Self { refused_by: Some(refusal.by), ..Self::error(refusal.text) }
+    }
+}
 
 impl Gate<'_> {
-    /// Decides whether the call may have this access. `preview` gives the diff,
-    /// and is awaited only if a person is asked.
-    pub async fn admit(
+    /// Decides whether the call may have this access. `preview` is awaited only if a person is asked.
+    pub(super) async fn admit(
         &self,
         access: &Access,
         summary: &str,
-        preview: impl Future<Output = Option<String>>,
+        preview: impl Future<Output = Preview>,
     ) -> Result<Admission> {
         self.act_on(self.judge(access).await?, access, summary, preview).await
     }
 
     /// Does the same for a call that has been judged.
-    pub async fn act_on(
+    pub(super) async fn act_on(
         &self,
         mut verdict: Verdict,
         access: &Access,
         summary: &str,
-        preview: impl Future<Output = Option<String>>,
+        preview: impl Future<Output = Preview>,
     ) -> Result<Admission> {
         loop {
             verdict = match verdict {
@@ -53,16 +83,19 @@ impl Gate<'_> {
                     self.warn_of_no_sandbox(access, &grant)?;
                     return Ok(Ok(grant));
                 }
-                Verdict::Refused(reason) => return Ok(Err(reason.into())),
+                Verdict::Refused(reason) => return Ok(Err(Refusal::new(Refuser::Rule, reason))),
                 Verdict::Unattended(reason) => {
                     self.runner.agent.report(&PrivateEntry::Denied { summary: summary.into() })?;
-                    return Ok(Err(reason.into()));
+                    return Ok(Err(Refusal::new(Refuser::Policy, reason)));
                 }
                 Verdict::Ask(request) => {
                     return self.ask(request, access, summary, preview.await).await;
                 }
                 Verdict::Review { if_allowed, otherwise } => {
-                    self.review(summary, if_allowed, *otherwise).await?
+                    match self.review(summary, if_allowed, *otherwise).await? {
+                        Ok(verdict) => verdict,
+                        Err(refusal) => return Ok(Err(refusal)),
+                    }
                 }
             }
         }
@@ -70,7 +103,7 @@ impl Gate<'_> {
 
     /// Admits a command that the user wrote, on the terms that the agent's own would get once it
     /// was approved. Nobody is asked, but what the gate refuses stays refused.
-    pub async fn admit_for_user(&self, access: &Access) -> Result<Admission> {
+    pub(super) async fn admit_for_user(&self, access: &Access) -> Result<Admission> {
         let mut policy = self.runner.agent.policy()?;
         let can_ask = policy.on_ask == OnAsk::Wait;
         policy.on_ask = OnAsk::Wait;
@@ -85,7 +118,7 @@ impl Gate<'_> {
                     return Ok(Ok(grant));
                 }
                 Verdict::Refused(reason) | Verdict::Unattended(reason) => {
-                    return Ok(Err(reason.into()));
+                    return Ok(Err(Refusal::new(Refuser::Rule, reason)));
                 }
                 Verdict::Review { if_allowed: None, otherwise } => *otherwise,
             }
@@ -136,21 +169,22 @@ impl Gate<'_> {
         summary: &str,
         if_allowed: Option<Grant>,
         mut otherwise: Verdict,
-    ) -> Result<Verdict> {
+    ) -> Result<Result<Verdict, Refusal>> {
+        let refused = |text: &str| Ok(Err(Refusal::new(Refuser::Classifier, text)));
         let ToolRunner { agent, cancel, .. } = self.runner;
         let opinion = match classifier::review(agent, self.call, summary, cancel).await {
             Ok(opinion) => opinion,
-            Err(TurnAbort::Stopped) => return Ok(Verdict::Refused("The turn was stopped.".into())),
+            Err(TurnAbort::Stopped) => return refused("The turn was stopped."),
             Err(abort) => {
                 self.warn_of_no_classifier(&abort.into_message())?;
-                return Ok(otherwise);
+                return Ok(Ok(otherwise));
             }
         };
         let note = match (opinion.decision, if_allowed) {
-            (Decision::Allow, Some(grant)) => return Ok(Verdict::Allowed(grant)),
+            (Decision::Allow, Some(grant)) => return Ok(Ok(Verdict::Allowed(grant))),
             (Decision::Deny, _) => {
                 let refusal = opinion.with_reason("The classifier refused this");
-                return Ok(Verdict::Refused(format!("{refusal} Don't try to get around it.")));
+                return refused(&format!("{refusal} Don't try to get around it."));
             }
             (Decision::Allow, None) => "The classifier finds it routine, but may not approve it",
             (Decision::Ask, _) => "The classifier leaves it to a person",
@@ -158,7 +192,7 @@ impl Gate<'_> {
         if let Verdict::Ask(Request { reason, .. }) | Verdict::Unattended(reason) = &mut otherwise {
             *reason = format!("{reason} {}", opinion.with_reason(note));
         }
-        Ok(otherwise)
+        Ok(Ok(otherwise))
     }
 
     /// Warns once in a turn, even if later failures have other causes.
@@ -184,14 +218,24 @@ impl Gate<'_> {
         Ok(())
     }
 
-    fn describe(&self, request: &Request, summary: &str, diff: Option<String>) -> Ask {
-        let Request { reason, paths, rules, grant } = request;
+    fn without_secrets(&self, request: &Request, mut preview: Preview) -> Preview {
         // An ask is stored even if it is denied, and a diff has the lines around the change.
-        let has_secret_file = paths.iter().any(|path| (grant.withholds)(path));
-        let mut diff = if has_secret_file { None } else { diff };
-        if let Some(diff) = &mut diff {
-            self.runner.workspace.keys.hide(diff);
+        if request.paths.iter().any(|path| (request.grant.withholds)(path)) {
+            return Preview::default();
         }
+        let mut texts = Vec::from_iter(&mut preview.diff);
+        if let Some(proposal) = &mut preview.proposal {
+            texts.extend(&mut proposal.before);
+            texts.push(&mut proposal.after);
+        }
+        for text in texts {
+            self.runner.workspace.keys.hide(text);
+        }
+        preview
+    }
+
+    fn describe(&self, request: &Request, summary: &str, diff: Option<String>) -> Ask {
+        let Request { reason, paths, rules, .. } = request;
         let reason = match self.runner.callers.last() {
             // A caller that is no plugin has its kind in its name, as in `workflow release`.
             Some(caller) if caller.contains(' ') => {
@@ -221,12 +265,14 @@ impl Gate<'_> {
         request: Request,
         access: &Access,
         summary: &str,
-        diff: Option<String>,
+        preview: Preview,
     ) -> Result<Admission> {
+        let Preview { diff, proposal } = self.without_secrets(&request, preview);
         let ask = self.describe(&request, summary, diff);
         let Request { rules, mut grant, .. } = request;
         let allowed_by_rule = async { grant = self.wait_for_rule(access).await };
-        let closed = self.runner.ask_until(ask, allowed_by_rule).await?;
+        let closed = self.runner.ask_until(ask, proposal, allowed_by_rule).await?;
+        let denied = |text: &str| Ok(Err(Refusal::new(Refuser::Person, text)));
         match (closed.decision, closed.reason) {
             (Resolution::Allow, _) => Ok(Ok(grant)),
             (Resolution::Always, _) => {
@@ -237,8 +283,8 @@ impl Gate<'_> {
                 self.runner.agent.core.rules_changed();
                 Ok(Ok(grant))
             }
-            (_, Some(reason)) => Ok(Err(format!("The user denied this: {reason}").into())),
-            (_, None) => Ok(Err("The user denied this. Don't try to get around it.".into())),
+            (_, Some(reason)) => denied(&format!("The user denied this: {reason}")),
+            (_, None) => denied("The user denied this. Don't try to get around it."),
         }
     }
 

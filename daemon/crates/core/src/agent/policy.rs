@@ -80,6 +80,10 @@ impl AgentContext {
             config_dir: paths.config_dir.clone(),
             state_dir: paths.state_dir.clone(),
             socket: paths.socket.clone(),
+            also_private: match &paths.lasting {
+                Some(lasting) => vec![lasting.state_dir.clone(), lasting.live_socket()],
+                None => Vec::new(),
+            },
             output_dir: root.log_dir(),
             temp_dir: Some(root.core.scratch.temp_dir(&root.session.id)),
         })

@@ -9,7 +9,7 @@ use super::calls::{ParsedCall, parse_calls};
 use super::schema::{self, CheckedAnswer};
 use super::turn::TurnLoop;
 use super::written_call;
-use crate::session::{Error, PrivateEntry, Result, Transaction, TurnOutcome};
+use crate::session::{Error, PrivateEntry, Result, Transaction, Turn, TurnOutcome};
 
 /// How often in a turn the model may correct one kind of mistake.
 const MAX_RETRIES: u32 = 2;
@@ -26,7 +26,9 @@ impl TurnLoop {
         if let Some(reasoning) = &reply.reasoning {
             transaction.append_private(PrivateEntry::Reasoning(reasoning.clone()))?;
         }
+        let reasoning = transaction.turns.running.as_ref().and_then(Turn::reasoning);
         transaction.emit(AssistantMessage {
+            reasoning,
             text: reply.text.clone(),
             tool_calls: calls.iter().map(|parsed| parsed.call.clone()).collect(),
             partial: if reply.stop == Stop::Finished { None } else { Some(true) },

@@ -40,10 +40,7 @@ pub(super) struct Ruling {
 impl ToolRunner {
     pub fn new(agent: Arc<AgentContext>, toolset: Arc<Toolset>, cancel: CancellationToken) -> Self {
         let root = agent.root();
-        let unsaved = match &root.session.state().turns.running {
-            Some(turn) => turn.unsaved.clone(),
-            None => Vec::new(),
-        };
+        let unsaved = root.session.unsaved();
         let keys = Arc::new(agent.core.providers.keys(&agent.config().providers, &agent.env));
         let is_one_shot = root.session.state().kind == SessionKind::OneShot;
         let env = agent.env.clone().with_all(&root.session.hook_memory().lock().exports);

@@ -15,7 +15,10 @@ pub fn secure_directories(paths: &Paths) -> anyhow::Result<Vec<String>> {
     let mut warnings = Vec::new();
     for directory in [&paths.config_dir, &paths.state_dir] {
         let created = DirBuilder::new().recursive(true).mode(0o700).create(directory);
-        created.with_context(|| format!("can't make the directory {}", directory.display()))?;
+        // A daemon can do without a config, and its place may be read-only.
+        if paths.state_dir.starts_with(directory) {
+            created.with_context(|| format!("can't make the directory {}", directory.display()))?;
+        }
         force_mode(directory, 0o700, &mut warnings);
     }
     let unreadable = || format!("can't list {}", paths.state_dir.display());

@@ -102,6 +102,7 @@ pub fn close_step(state: &State) -> Vec<Entry> {
             text: streamed.clone(),
             partial: Some(true),
             tool_calls: Vec::new(),
+            reasoning: turn.reasoning(),
         };
         entries.push(Entry::event(id, partial));
     }
@@ -111,8 +112,7 @@ pub fn close_step(state: &State) -> Vec<Entry> {
             call_id: call.id.clone(),
             output: output.into(),
             is_error: true,
-            diff: None,
-            paths: None,
+            ..ToolFinished::default()
         };
         entries.push(Entry::event(id, finished));
     }

@@ -58,7 +58,7 @@ impl SessionHandle {
 }
 
 impl Registry {
-    /// The fork has the settings, the environment and the MCP servers that its source has now.
+    /// The fork has the settings, the labels, the environment and the MCP servers that its source has now.
     pub fn fork(
         &self,
         fork_source: ForkSource,
@@ -75,9 +75,10 @@ impl Registry {
         let stored_path = state.stored_path.clone();
         let mcp_names = state.mcp_names.clone();
         let until = state.until.clone();
+        let labels = if state.labels.is_empty() { None } else { Some(state.labels.clone()) };
         drop(state);
 
-        let start = SessionUpdated { name, settings, until, ..Default::default() };
+        let start = SessionUpdated { name, labels, settings, until, ..Default::default() };
         self.create_with(origin, start, |transaction| {
             for image in images {
                 transaction.blob(image);
@@ -179,6 +180,8 @@ fn inherited_change(change: SessionUpdated) -> SessionUpdated {
         todos: change.todos,
         skills: change.skills,
         name: None,
+        labels: None,
+        reset: None,
         cwd: None,
         kind: None,
         trusted: None,
@@ -228,6 +231,7 @@ fn inherit_private<'a>(entry: &'a PrivateEntry, copied_turns: &HashSet<String>) 
         | PrivateEntry::Workflow(_) => Inherit::No,
         // The images in a restored conversation came with earlier entries.
         PrivateEntry::Restored(_)
+        | PrivateEntry::ClientTools(_)
         | PrivateEntry::Renamed { .. }
         | PrivateEntry::Answer(_)
         | PrivateEntry::Denied { .. }

@@ -5,20 +5,23 @@ use std::convert::Infallible;
 use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, Instant};
 
 use cxagent_os::sandbox::Enclosure;
 use cxagent_os::{Env, Jobs, requester};
-use cxagent_protocol::Session;
+use cxagent_protocol::{Cause, Session};
 use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
+use super::client::Client;
 use super::error::{Error, Result};
 use super::feed::{Change, Feed};
 use super::file_watch::FileWatch;
 use super::hook_memory::HookMemory;
+use super::proposal::Proposal;
+use super::provisions::Provisions;
 use super::state::{MCP_SERVERS_LOST, State};
 use crate::config::McpConfig;
 use crate::store::{Log, Store, StoreError};
@@ -32,8 +35,8 @@ pub struct SessionHandle {
     pub(super) log: Log,
     pub(super) common: Arc<Common>,
     pub(super) unstored: Arc<Unstored>,
-    /// The number of subscribers.
-    pub(super) clients: AtomicU32,
+    /// The connections that follow the session, by id, each with the number of its subscriptions.
+    pub(super) subscribers: Mutex<BTreeMap<String, (Arc<Client>, u32)>>,
     is_deleted: AtomicBool,
     used_at: Mutex<Instant>,
     delivery: Mutex<()>,
@@ -44,6 +47,10 @@ pub(super) struct Guarded {
     pub state: State,
     /// This token stops the running turn.
     pub cancel: CancellationToken,
+    /// The client that cancelled the running turn.
+    pub cancelled_by: Cause,
+    /// The edits that wait for a person, by ask.
+    pub proposals: HashMap<String, Proposal>,
     /// The environments that came with prompts, by turn.
     pub envs: HashMap<String, Env>,
     pub is_rewinding: bool,
@@ -55,6 +62,7 @@ pub(super) struct Guarded {
 pub(super) struct Common {
     pub store: Store,
     pub feed: Feed,
+    pub provisions: Provisions,
     /// This token is cancelled when the daemon stops.
     pub stopping: CancellationToken,
 }
@@ -81,6 +89,8 @@ impl SessionHandle {
         let guarded = Guarded {
             state,
             cancel: CancellationToken::new(),
+            cancelled_by: Cause::default(),
+            proposals: HashMap::new(),
             envs: HashMap::new(),
             is_rewinding: false,
             is_sealed: false,
@@ -93,7 +103,7 @@ impl SessionHandle {
             log,
             common,
             unstored,
-            clients: AtomicU32::new(0),
+            subscribers: Mutex::default(),
             is_deleted: AtomicBool::new(false),
             used_at: Mutex::new(Instant::now()),
             delivery: Mutex::default(),
@@ -138,7 +148,10 @@ impl SessionHandle {
 
     pub async fn describe(&self) -> Result<Session> {
         let mut session = self.state().describe();
-        session.clients = self.clients();
+        for (client, subscriptions) in self.subscribers.lock().values() {
+            session.clients += subscriptions;
+            session.attached.push(client.describe());
+        }
         self.committed().await?;
         Ok(session)
     }
@@ -148,8 +161,26 @@ impl SessionHandle {
         self.delivery.lock()
     }
 
-    pub fn clients(&self) -> u32 {
-        self.clients.load(Relaxed)
+    /// The number of connections that follow the session.
+    pub fn clients(&self) -> usize {
+        self.subscribers.lock().len()
+    }
+
+    pub fn provisions(&self) -> &Provisions {
+        &self.common.provisions
+    }
+
+    /// The real paths of the files that have unsaved changes in an editor, by what the running
+    /// turn's prompts said and by what the clients say now.
+    pub fn unsaved(&self) -> Vec<PathBuf> {
+        let mut paths = match &self.state().turns.running {
+            Some(turn) => turn.unsaved.clone(),
+            None => Vec::new(),
+        };
+        for provision in self.provisions().of(&self.id) {
+            paths.extend(provision.unsaved);
+        }
+        paths
     }
 
     pub fn jobs(&self) -> &Arc<Jobs> {

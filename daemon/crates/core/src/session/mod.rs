@@ -4,8 +4,10 @@
 //! a [`Transaction`] is the only way to change either. A [`SessionHandle`] holds both for one
 //! session, and the [`Registry`] finds, loads and unloads the handles.
 
+mod attachment;
 mod automations;
 mod changes;
+mod client;
 mod clock;
 mod closing;
 mod error;
@@ -25,11 +27,14 @@ mod locks;
 pub(crate) mod messages;
 mod naming;
 mod private;
+mod proposal;
+mod provisions;
 mod queue;
 mod reading;
 mod registry;
 mod repair;
 mod rewind;
+mod search;
 mod selection;
 mod settings;
 mod skills;
@@ -41,6 +46,7 @@ mod transaction;
 mod workflows;
 
 pub use self::changes::ContentWriter;
+pub use self::client::Client;
 pub use self::closing::TurnOutcome;
 pub use self::error::{Error, Result};
 pub use self::feed::{Change, Inbox};
@@ -53,13 +59,16 @@ pub use self::hook_memory::HookMemory;
 pub use self::id::{new_id, new_short_id};
 pub use self::json::check_depth;
 pub use self::private::{
-    Origin, PendingMessage, Prefix, PrivateEntry, Resumable, Section, SharedBudget, SkillLoad,
-    TurnKind, TurnRequest, WorkflowCall, WorkflowRequest,
+    AttachmentPlace, Origin, PendingMessage, Prefix, PrivateEntry, ProvidedTool, Resumable,
+    Section, SharedBudget, SkillLoad, TurnKind, TurnRequest, WorkflowCall, WorkflowRequest,
 };
+pub use self::proposal::{Amendment, Proposal};
+pub use self::provisions::{Provision, Provisions};
 pub use self::queue::{StartedTurn, title};
 pub use self::reading::Subscriber;
 pub use self::registry::{DeletionGuard, Registry};
 pub use self::rewind::Rewinding;
+pub use self::search::Query;
 pub use self::selection::Selection;
 pub use self::settings::{difference, overridden, updated};
 pub use self::state::State;

@@ -3,10 +3,13 @@
 //! Old logs must load, so a stored name never changes and a new field needs a default.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use cxagent_protocol::{Budget, Delegation, Prompted, Settings, Until, Worktree};
+use cxagent_protocol::{
+    Budget, Cause, ClientTool, Delegation, Prompted, Settings, Until, Worktree,
+};
 use cxagent_provider::{Image, Message, Reasoning, ToolSpec};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -28,6 +31,8 @@ pub enum PrivateEntry {
     /// The session was given MCP servers of its own. Only their names are stored, as the rest may
     /// hold secrets.
     McpServers { names: Vec<String> },
+    /// These are all the tools that clients have given the session, in the order of their names.
+    ClientTools(Vec<ProvidedTool>),
     /// The user chose this delegation, but the last event says `single` because the tool `agent`
     /// is withheld. The choice holds again when the tool comes back.
     Delegation(Delegation),
@@ -187,6 +192,8 @@ pub struct TurnRequest {
     /// What the summary of a `Compress` turn should attend to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub focus: Option<String>,
+    /// The client that asked for the turn.
+    pub cause: Cause,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -216,6 +223,40 @@ pub struct PendingMessage {
     pub images: Vec<Image>,
     /// Real paths that have unsaved changes in an editor.
     pub unsaved: Vec<PathBuf>,
+    /// Where the attachment of each label is.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub places: Vec<AttachmentPlace>,
+    /// The client that sent it.
+    pub cause: Cause,
+}
+
+/// Where a message holds one of its attachments.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum AttachmentPlace {
+    Text {
+        /// The bytes of the appendix.
+        range: Range<usize>,
+        /// The line breaks at the end of the text, which the appendix lacks.
+        ending: String,
+        path: Option<PathBuf>,
+        start_line: Option<u64>,
+        end_line: Option<u64>,
+        unsaved: Option<bool>,
+    },
+    Image {
+        index: usize,
+        path: Option<PathBuf>,
+    },
+}
+
+/// The definition of a client's tool. It stays when the client leaves, so that the prompt does too.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ProvidedTool {
+    pub definition: ClientTool,
+    /// The name of the client that gave it.
+    pub client_name: String,
 }
 
 impl TurnRequest {

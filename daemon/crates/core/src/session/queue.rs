@@ -6,10 +6,12 @@ use std::sync::Arc;
 
 use cxagent_os::Env;
 use cxagent_protocol::{
-    Interruption, Prompted, SessionUpdated, Status, TurnQueued, TurnStarted, TurnSteered, code,
+    Cause, Interruption, Prompted, SessionUpdated, Status, TurnQueued, TurnStarted, TurnSteered,
+    code,
 };
 use tokio_util::sync::CancellationToken;
 
+use super::client::current_cause;
 use super::closing;
 use super::closing::TurnOutcome;
 use super::error::{Error, Result};
@@ -33,11 +35,15 @@ impl Transaction<'_> {
     /// Adds a turn. It starts at once, unless another is running.
     pub fn submit(
         &mut self,
-        request: TurnRequest,
+        mut request: TurnRequest,
         env: Option<Env>,
     ) -> Result<(Prompted, Option<StartedTurn>)> {
         self.require_no_rewind()?;
         check_room(self.turns.queue.len())?;
+        request.cause = current_cause();
+        if let TurnKind::Answer(message) = &mut request.kind {
+            message.cause = current_cause();
+        }
         let mut change = SessionUpdated::default();
         if self.title.is_empty()
             && let Some(message) = request.message()
@@ -82,7 +88,10 @@ impl Transaction<'_> {
         check_room(turn.unsent.len())?;
         let turn_id = turn.request.turn_id.clone();
         self.emit_in(Some(&turn_id), TurnSteered { text: message.text.clone() })?;
-        self.append_private(PrivateEntry::Steer(message))?;
+        self.append_private(PrivateEntry::Steer(PendingMessage {
+            cause: current_cause(),
+            ..message
+        }))?;
         Ok(Prompted { turn_id, queued: false })
     }
 
@@ -114,11 +123,12 @@ impl Transaction<'_> {
         if let Some(turn) = &self.turns.running
             && is_chosen(&turn.request)
         {
+            stopping_turn = Some(turn.request.turn_id.clone());
             if !self.guarded.cancel.is_cancelled() {
                 unsent.extend(turn.unsent.iter().map(|message| message.text.clone()));
+                self.guarded.cancelled_by = current_cause();
             }
             self.guarded.cancel.cancel();
-            stopping_turn = Some(turn.request.turn_id.clone());
         }
         let queued: Vec<_> =
             self.turns.queue.iter().filter(|request| is_chosen(request)).cloned().collect();
@@ -162,6 +172,7 @@ impl Transaction<'_> {
         let Some(request) = self.turns.queue.front().cloned() else { return Ok(None) };
         let id = Some(request.turn_id.as_str());
         self.guarded.cancel = self.session.common.stopping.child_token();
+        self.guarded.cancelled_by = Cause::default();
         self.guarded.is_sealed = false;
         let started = TurnStarted {
             continues: request.continues.clone(),

@@ -1,12 +1,13 @@
 //! Reading a log by cursor. Replay and live events take one path, so nothing can fall between them.
 
+use std::collections::btree_map::Entry;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use cxagent_protocol::{Event, EventBody, EventPage, Outcome, ReadEvents, Session, code};
 use serde_json::value::RawValue;
 
+use super::client::Client;
 use super::error::{Error, Result};
 use super::handle::SessionHandle;
 use super::load::damaged;
@@ -22,15 +23,17 @@ const MAX_PAGE_EVENTS: u32 = 10_000;
 /// One subscriber's place in a log. It counts as a client of the session.
 pub struct Subscriber {
     session: Arc<SessionHandle>,
+    client_id: String,
     /// The `seq` of the last event that the subscriber got.
     seen: u64,
 }
 
 impl Subscriber {
-    pub fn new(session: Arc<SessionHandle>, after: u64) -> Self {
-        session.clients.fetch_add(1, Relaxed);
+    pub fn new(session: Arc<SessionHandle>, client: Arc<Client>, after: u64) -> Self {
+        let client_id = client.id.clone();
+        session.subscribers.lock().entry(client_id.clone()).or_insert((client, 0)).1 += 1;
         session.announce();
-        Self { session, seen: after }
+        Self { session, client_id, seen: after }
     }
 
     /// Waits for the next committed events, and gives them as they are stored.
@@ -53,7 +56,15 @@ impl Subscriber {
 
 impl Drop for Subscriber {
     fn drop(&mut self) {
-        self.session.clients.fetch_sub(1, Relaxed);
+        if let Entry::Occupied(mut entry) =
+            self.session.subscribers.lock().entry(self.client_id.clone())
+        {
+            let (_, subscriptions) = entry.get_mut();
+            *subscriptions -= 1;
+            if *subscriptions == 0 {
+                entry.remove();
+            }
+        }
         self.session.touch();
         self.session.announce();
     }

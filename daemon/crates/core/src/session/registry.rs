@@ -45,7 +45,12 @@ pub(super) struct Table {
 impl Registry {
     pub fn new(store: Store, stopping: CancellationToken) -> Self {
         Self {
-            common: Arc::new(Common { store, feed: Default::default(), stopping }),
+            common: Arc::new(Common {
+                store,
+                feed: Default::default(),
+                provisions: Default::default(),
+                stopping,
+            }),
             table: Mutex::default(),
             loading: Locks::default(),
             naming: Locks::default(),
@@ -229,6 +234,7 @@ impl Registry {
     /// Drops the sessions that nobody has used for `idle`, and tries again to close the turns that
     /// a full disk stopped.
     pub fn tidy(&self, idle: Duration) {
+        self.common.provisions.forget_departed();
         for failed in self.loaded().iter().filter(|session| session.check().is_err()) {
             if let Err(error) = self.load(&failed.id)
                 && error.code != code::NOT_FOUND

@@ -266,6 +266,7 @@ impl Transaction<'_> {
             origin: _,
             name: _,
             title: _,
+            labels: _,
             kind: _,
             settings: _,
             until: _,
@@ -276,6 +277,7 @@ impl Transaction<'_> {
             had_env: _,
             stored_path: _,
             mcp_names: _,
+            client_tools: _,
             // What was spent stays spent.
             usage: _,
             usage_by_provider: _,

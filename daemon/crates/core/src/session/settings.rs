@@ -23,6 +23,7 @@ pub fn updated(old: Settings, change: Settings) -> Settings {
         deny: change.deny.or(old.deny),
         sandbox,
         on_ask: change.on_ask.or(old.on_ask),
+        instructions: change.instructions.or(old.instructions),
     }
 }
 
@@ -44,6 +45,7 @@ pub fn difference(old: &Settings, new: Settings) -> Settings {
         deny: changed(&old.deny, new.deny),
         sandbox: changed(&old.sandbox, new.sandbox),
         on_ask: changed(&old.on_ask, new.on_ask),
+        instructions: changed(&old.instructions, new.instructions),
     }
 }
 

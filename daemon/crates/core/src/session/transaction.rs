@@ -5,9 +5,10 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use cxagent_os::Env;
-use cxagent_protocol::{Event, EventBody, Level, Notice};
+use cxagent_protocol::{Ask, Cause, Event, EventBody, Level, Notice, Outcome, Resolution};
 use parking_lot::MutexGuard;
 
+use super::client::current_cause;
 use super::clock::now;
 use super::closing;
 use super::closing::Entry;
@@ -16,6 +17,7 @@ use super::file_change::digest;
 use super::handle::{Guarded, SessionHandle};
 use super::json::to_stored_json;
 use super::private::PrivateEntry;
+use super::proposal::Proposal;
 use super::state::{State, is_transient};
 use crate::config::McpConfig;
 use crate::store::{AutomationRecord, Batch, Listing, Record};
@@ -28,7 +30,8 @@ pub struct Transaction<'a> {
     turn_id: Option<&'a str>,
     records: Vec<Record>,
     was_busy: bool,
-    old_name: Option<String>,
+    /// Whether something has changed by which sessions are looked up in the store.
+    needs_listing: bool,
     /// Whether an event other than a delta or live output was appended.
     needs_announcing: bool,
     needs_sync: bool,
@@ -45,7 +48,7 @@ impl SessionHandle {
             turn_id: None,
             records: Vec::new(),
             was_busy: guarded.state.is_busy(),
-            old_name: guarded.state.name.clone(),
+            needs_listing: false,
             needs_announcing: false,
             needs_sync: false,
             guarded,
@@ -65,8 +68,39 @@ impl<'a> Transaction<'a> {
     }
 
     pub fn emit_in(&mut self, turn_id: Option<&str>, body: impl Into<EventBody>) -> Result<Event> {
+        let body = body.into();
+        let cause = self.cause_of(turn_id, &body);
         let turn_id = turn_id.map(Into::into);
-        self.append(Event { time: now(), body: body.into(), turn_id, seq: 0 })
+        self.append(Event { time: now(), body, turn_id, cause, seq: 0 })
+    }
+
+    /// The client that caused an event. Some events come long after the request that did.
+    fn cause_of(&self, turn_id: Option<&str>, body: &EventBody) -> Cause {
+        match body {
+            EventBody::TurnStarted(_) => {
+                self.turns.queue.front().map(|request| request.cause.clone()).unwrap_or_default()
+            }
+            EventBody::UserMessage(_) => {
+                let message = self.turns.running.as_ref().and_then(|turn| turn.unsent.front());
+                message.map(|message| message.cause.clone()).unwrap_or_default()
+            }
+            EventBody::TurnEnded(ended) if ended.outcome == Outcome::Cancelled => {
+                let is_running = turn_id.is_some_and(|id| self.turns.is_running(id));
+                if is_running { self.guarded.cancelled_by.clone() } else { current_cause() }
+            }
+            // This body has a `by` of its own.
+            EventBody::AskClosed(closed) if closed.decision != Resolution::Withdrawn => {
+                Cause { by: None, ..current_cause() }
+            }
+            EventBody::TurnQueued(_)
+            | EventBody::TurnSteered(_)
+            | EventBody::SessionUpdated(_)
+            | EventBody::SessionRewound(_)
+            | EventBody::SessionRedone(_)
+            | EventBody::ContextReset(_)
+            | EventBody::WorkflowUpdated(_) => current_cause(),
+            _ => Cause::default(),
+        }
     }
 
     /// Appends an event with the next `seq`.
@@ -77,8 +111,14 @@ impl<'a> Transaction<'a> {
             .state
             .apply(&event)
             .map_err(|reason| refused(event.body.type_name(), reason))?;
+        if let EventBody::AskClosed(closed) = &event.body {
+            self.guarded.proposals.remove(&closed.ask_id);
+        }
         let is_transient = is_transient(&event.body);
         self.needs_announcing |= !is_transient;
+        if let EventBody::SessionUpdated(change) = &event.body {
+            self.needs_listing |= change.name.is_some() || change.labels.is_some();
+        }
         self.records.push(Record::Event { seq: event.seq, is_transient, json });
         Ok(event)
     }
@@ -132,6 +172,18 @@ impl<'a> Transaction<'a> {
         Ok(())
     }
 
+    pub fn open_ask(&mut self, ask: Ask, proposal: Option<Proposal>) -> Result<Event> {
+        if let Some(proposal) = proposal {
+            self.guarded.proposals.insert(ask.ask_id.clone(), proposal);
+        }
+        self.emit(ask)
+    }
+
+    /// The edit that an open ask is for.
+    pub fn proposal(&self, ask_id: &str) -> Option<&Proposal> {
+        self.guarded.proposals.get(ask_id)
+    }
+
     /// Closes an ask that nobody waits for any more, unless it has been answered.
     pub fn withdraw(&mut self, ask_id: &str) -> Result<()> {
         let Some(open) = self.asks.find(ask_id) else { return Ok(()) };
@@ -176,7 +228,7 @@ impl<'a> Transaction<'a> {
             self.records.iter().all(|record| matches!(record, Record::Automation(_)));
         // A session that stays busy stays loaded, and is listed from memory.
         let stays_busy = self.was_busy && self.is_busy();
-        if is_unchanged || (stays_busy && self.name == self.old_name) {
+        if is_unchanged || (stays_busy && !self.needs_listing) {
             return Ok(None);
         }
         Ok(Some(Listing {

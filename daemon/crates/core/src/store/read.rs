@@ -88,6 +88,33 @@ impl Store {
         self.sessions(&filter, params![cwd, active_at, key, limit])
     }
 
+    /// The top-level sessions that were active after a place in the list. They come by falling key
+    /// from `below`, since that order never changes.
+    pub fn list_active_after(
+        &self,
+        cwd: Option<&str>,
+        place: Cursor,
+        below: Key,
+        limit: u32,
+    ) -> Result<Vec<SessionRow>, StoreError> {
+        let filter = "parent_id IS NULL AND (?1 IS NULL OR cwd = ?1) AND active_at > ?2
+            AND key < ?3 ORDER BY key DESC LIMIT ?4";
+        self.sessions(filter, params![cwd, place.active_at, below, limit])
+    }
+
+    /// Visits the events of all logs that are not transient, each log's newest first.
+    pub fn scan_events(&self, mut visit: impl FnMut(Key, &str)) -> Result<(), StoreError> {
+        self.read(|reader| {
+            let sql = "SELECT session, json FROM events WHERE NOT transient ORDER BY rowid DESC";
+            let mut statement = reader.prepare_cached(sql)?;
+            let mut rows = statement.query([])?;
+            while let Some(row) = rows.next()? {
+                visit(row.get(0)?, row.get_ref(1)?.as_str()?);
+            }
+            Ok(())
+        })
+    }
+
     /// The `seq` of the newest event that is stored.
     pub fn head(&self, key: Key) -> Result<u64, StoreError> {
         let sql = "SELECT ifnull(max(seq), 0) FROM events WHERE session = ?";

@@ -11,6 +11,14 @@ impl ToolError {
     pub fn new(message: impl Into<String>) -> Self {
         Self(message.into())
     }
+
+    /// The refusal of an edit that would collide with the user's.
+    pub fn unsaved(file: impl std::fmt::Display) -> Self {
+        Self(format!(
+            "{file} has unsaved changes in the user's editor, so it can't be edited in this \
+             turn. Tell the user what to change, or ask them to save it."
+        ))
+    }
 }
 
 impl From<String> for ToolError {

@@ -15,6 +15,7 @@ use super::error::ToolError;
 use super::host::ToolHost;
 use super::result::ToolResult;
 use super::workspace::Workspace;
+use crate::session::Proposal;
 
 pub trait Tool: Send + Sync {
     /// What the model is told about the tool. It is built with the toolset, so that reading it
@@ -102,13 +103,31 @@ pub trait PreparedCall: Send + Sync {
         Ok(None)
     }
 
+    /// Finds the client that is to run the call, if the tool is a client's. This comes after the
+    /// gate, and `tool.started` then tells that client to begin.
+    async fn find_client(&mut self, _call_id: &str) -> Result<Option<Handover>, ToolError> {
+        Ok(None)
+    }
+
     /// The diff that a person is asked to approve. `run` refuses if a file changes after this.
     async fn preview(&mut self, _is_from_model: bool) -> Option<String> {
         None
     }
 
+    /// The whole texts behind the preview, if the call edits one text file. `run` writes the
+    /// proposal's amendment if that has been set.
+    fn proposal(&self) -> Option<Proposal> {
+        None
+    }
+
     /// Runs the call to its end, which must come promptly once `call.cancel` fires.
     async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult;
+}
+
+/// A call as its client gets it.
+pub struct Handover {
+    pub client_id: String,
+    pub arguments: Map<String, Value>,
 }
 
 /// The part of a call that concerns the file at one real path.

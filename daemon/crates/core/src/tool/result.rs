@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use cxagent_protocol::Todo;
+use cxagent_protocol::{Refuser, Todo};
 
 use crate::session::SkillLoad;
 
@@ -14,6 +14,8 @@ pub struct ToolResult {
     pub is_error: bool,
     /// The exit code of the command that the call ran, if that exited by itself.
     pub exit_code: Option<i32>,
+    /// Who or what kept the call from running.
+    pub refused_by: Option<Refuser>,
     pub images: Vec<ImageData>,
     pub effects: Vec<ToolEffect>,
     pub gist: Gist,

@@ -51,9 +51,10 @@ fn examine(policy: &Policy, tool: &str, url: Option<&Url>) -> Finding {
     }
     let (reason, rule) = match url.map(|url| url.origin().ascii_serialization()) {
         Some(origin) => (format!("It sends a request to {origin}."), format!("{tool}({origin})")),
-        None => {
-            (format!("{tool} belongs to an MCP server, and can do what that can."), tool.into())
-        }
+        None => (
+            format!("{tool} belongs to an MCP server or a client, and can do what that can."),
+            tool.into(),
+        ),
     };
     Finding::NeedsApproval(RequiredApproval {
         reason,

@@ -58,6 +58,7 @@ impl World {
             config_dir: self.root.join("config"),
             state_dir: self.root.join("config/state"),
             socket: self.root.join("socket"),
+            also_private: Vec::new(),
             output_dir: self.root.join("config/state/outputs"),
             ..Policy::default()
         };

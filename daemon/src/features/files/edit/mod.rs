@@ -1,5 +1,6 @@
 //! The tools that write files. Each writes through [`commit::commit`].
 
+mod amend;
 mod attributes;
 mod blanks;
 mod cells;

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use cxagent_core::session::Proposal;
 use cxagent_core::tool::{
     Arguments, BuiltIn, CallContext, Kind, Prepared, PreparedCall, ToolEffect, ToolError,
     ToolFlags, ToolResult, Workspace, line_cap, off_thread, optional, required,
 };
 use cxagent_permission::Access;
 
+use super::amend::Proposed;
 use super::change::Change;
 use super::changed::Changed;
 use super::commit::{Write, commit};
@@ -53,6 +55,7 @@ fn prepare(arguments: &Arguments, workspace: &Workspace, change: Change) -> Prep
         excerpt_cap: line_cap(workspace.output_cap),
         was_previewed: false,
         previewed_hash: None,
+        proposed: None,
     }))
 }
 
@@ -65,12 +68,14 @@ struct Edit {
     was_previewed: bool,
     /// The hash of the content that the preview was made from, if there was a file.
     previewed_hash: Option<String>,
+    proposed: Option<Arc<Proposed>>,
 }
 
 #[derive(Default)]
 struct Preview {
     content_hash: Option<String>,
     diff: Option<String>,
+    proposed: Option<Proposed>,
 }
 
 #[async_trait]
@@ -94,7 +99,12 @@ impl PreparedCall for Edit {
         let preview = preview.unwrap_or_default();
         self.was_previewed = true;
         self.previewed_hash = preview.content_hash;
+        self.proposed = preview.proposed.map(Arc::new);
         preview.diff
+    }
+
+    fn proposal(&self) -> Option<Proposal> {
+        Some(self.proposed.as_ref()?.proposal.clone())
     }
 
     async fn run(mut self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
@@ -113,13 +123,20 @@ impl Edit {
         let Ok(old) = locked_file::load(&self.target) else { return Preview::default() };
         let old = old.as_deref();
         let changed = self.change.apply(&self.target, old, self.excerpt_cap, is_from_model).ok();
+        let new = changed.as_ref().map(|changed| changed.content.as_slice());
         Preview {
             content_hash: old.map(file::content_hash),
-            diff: changed.map(|changed| diff::unified(&self.target, old, &changed.content)),
+            diff: new.map(|new| diff::unified(&self.target, old, new)),
+            proposed: new.and_then(|new| Proposed::new(&self.target, old, new)),
         }
     }
 
     fn write(&self, workspace: &Workspace, call: &CallContext) -> Result<ToolResult, ToolError> {
+        if let Some(proposed) = &self.proposed
+            && let Some(result) = proposed.write_if_amended(workspace, call)?
+        {
+            return Ok(result);
+        }
         let target = &self.target;
         let file = LockedFile::open(target)?;
         let hash = file.content_hash();

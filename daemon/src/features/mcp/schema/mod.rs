@@ -9,6 +9,7 @@ mod tests;
 use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value, json};
 
+use super::arguments::conform;
 use super::names;
 
 type Object = Map<String, Value>;
@@ -39,6 +40,20 @@ pub struct Portable {
     pub schema: Value,
     /// Arguments whose names Anthropic would refuse: the name in `schema`, and the server's.
     pub renamed: Vec<(String, String)>,
+}
+
+impl Portable {
+    /// A model's arguments, with the types and the names that the tool's own schema has.
+    pub fn for_owner(&self, arguments: &Object) -> Object {
+        let mut arguments = arguments.clone();
+        conform(&mut arguments, &self.schema);
+        for (offered, original) in &self.renamed {
+            if let Some(value) = arguments.shift_remove(offered) {
+                arguments.insert(original.clone(), value);
+            }
+        }
+        arguments
+    }
 }
 
 /// Makes a schema portable. An error finishes the sentence "the tool is left out, as".

@@ -146,7 +146,7 @@ impl Turn {
         });
         let sessions = Registry::new(Store::open(&state_dir).unwrap(), CancellationToken::new());
         let socket = state_dir.join("socket");
-        let core = Core::new(Paths { config_dir, state_dir, socket }).unwrap();
+        let core = Core::new(Paths { config_dir, state_dir, socket, lasting: None }).unwrap();
 
         settings.trust = Some(true);
         settings.on_ask = Some(OnAsk::Deny);

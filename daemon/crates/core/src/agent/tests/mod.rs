@@ -52,6 +52,7 @@ impl Fixture {
             config_dir: root.join("config"),
             state_dir: root.join("state"),
             socket: root.join("unused.sock"),
+            lasting: None,
         };
         let cwd = root.join("work");
         for dir in [&paths.config_dir, &paths.state_dir, &cwd] {

@@ -13,9 +13,9 @@ use std::sync::Arc;
 
 use cxagent_permission::transplant;
 use cxagent_protocol::{
-    AskClosed, AssistantMessage, ContextUse, Delegation, Event, EventBody, Outcome, QueuedPrompt,
-    ResetReason, Session, SessionKind, SessionUpdated, Settings, Status, Todo, ToolFinished, Usage,
-    UsageAdded,
+    AskClosed, AssistantMessage, ContextUse, Delegation, Event, EventBody, Labels, Outcome,
+    QueuedPrompt, ResetReason, Session, SessionKind, SessionUpdated, Settings, Status, Todo,
+    ToolFinished, Usage, UsageAdded,
 };
 use jiff::Timestamp;
 
@@ -25,7 +25,9 @@ use self::conversation::Conversation;
 use self::turns::Turns;
 use self::workflows::Workflows;
 use super::error::InvalidEntry;
-use super::private::{ConversationSnapshot, OpenJob, Origin, PrivateEntry, SkillLoad, TurnKind};
+use super::private::{
+    ConversationSnapshot, OpenJob, Origin, PrivateEntry, ProvidedTool, SkillLoad, TurnKind,
+};
 use super::settings;
 
 pub const ENVIRONMENT_LOST: &str = "This session's environment is no longer in memory, so its \
@@ -39,6 +41,7 @@ pub struct State {
     pub origin: Origin,
     pub name: Option<String>,
     pub title: String,
+    pub labels: Labels,
     pub kind: SessionKind,
     pub settings: Settings,
     /// The check of every turn whose prompt names none.
@@ -78,6 +81,7 @@ pub struct State {
     pub stored_path: Option<String>,
     /// The names of the session's own MCP servers.
     pub mcp_names: Vec<String>,
+    pub client_tools: Vec<ProvidedTool>,
     /// The texts of notices, so that a standing warning is given once.
     pub notices: HashSet<String>,
     /// The `seq` of the first transient event that nothing has replaced yet.
@@ -107,12 +111,18 @@ impl State {
                 turn.streamed.push_str(&delta.text);
                 turn.active_at = event.time;
             }
+            EventBody::ReasoningDelta(delta) => {
+                if let Some(turn) = &mut self.turns.running {
+                    turn.reasoned.push_str(&delta.text);
+                }
+            }
             EventBody::AssistantMessage(reply) => self.add_reply(reply)?,
             EventBody::StepWaiting(_) => self.turns.running_mut()?.wait_for_slot(true),
             EventBody::StepResumed(_) => self.turns.running_mut()?.wait_for_slot(false),
             EventBody::StepRetrying(retry) => {
                 let turn = self.turns.running_mut()?;
                 turn.streamed.clear();
+                turn.reasoned.clear();
                 turn.is_waiting = false;
                 turn.parked.clone_from(&retry.parked);
                 self.live_from = None;
@@ -159,7 +169,6 @@ impl State {
             // These events are only for clients.
             EventBody::TurnQueued(_)
             | EventBody::TurnSteered(_)
-            | EventBody::ReasoningDelta(_)
             | EventBody::ToolOutput(_)
             | EventBody::PluginCalled(_)
             | EventBody::Unknown => {}
@@ -181,6 +190,7 @@ impl State {
                 self.mcp_names = names;
                 self.notices.remove(MCP_SERVERS_LOST);
             }
+            PrivateEntry::ClientTools(tools) => self.client_tools = tools,
             PrivateEntry::Delegation(chosen) => self.settings.delegation = Some(chosen),
             PrivateEntry::Renamed { from, to } => self.rename_paths(&from, &to),
             PrivateEntry::Jobs(jobs) => self.jobs = jobs,
@@ -368,6 +378,12 @@ impl State {
         if let Some(title) = change.title {
             self.title = title;
         }
+        if let Some(labels) = change.labels {
+            self.labels = labels;
+        }
+        if let Some(names) = change.reset {
+            self.settings = self.settings.without(&names);
+        }
         if let Some(cwd) = change.cwd {
             if let Some(worktree) = &self.origin.worktree
                 && !cwd.starts_with(&worktree.path)
@@ -440,6 +456,7 @@ impl State {
             id: self.origin.id.clone(),
             name: self.name.clone(),
             title: self.title.clone(),
+            labels: self.labels.clone(),
             cwd: self.origin.cwd.clone(),
             worktree: self.origin.worktree.clone(),
             status: self.status(),
@@ -468,6 +485,8 @@ impl State {
             created: None,
             trusted: false,
             clients: 0,
+            attached: Vec::new(),
+            matched: None,
             expires_at: None,
         }
     }

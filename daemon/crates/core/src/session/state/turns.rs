@@ -47,6 +47,8 @@ pub struct Turn {
     pub parked: Option<Parked>,
     /// The text of a reply that is under way.
     pub streamed: String,
+    /// The reasoning of that reply.
+    pub reasoned: String,
     /// The text of the last reply, with the pieces before it that the output limit cut. It is
     /// empty if that reply asked for tools.
     pub answer: String,
@@ -181,6 +183,11 @@ impl Turns {
 }
 
 impl Turn {
+    /// The reasoning of the reply that is under way, if it has any.
+    pub fn reasoning(&self) -> Option<String> {
+        if self.reasoned.is_empty() { None } else { Some(self.reasoned.clone()) }
+    }
+
     /// The answer as far as it has come, with a reply that is under way.
     pub fn answer_so_far(&self) -> String {
         if self.streamed.is_empty() || self.is_answer_open {
@@ -199,6 +206,7 @@ impl Turn {
         }
         self.steps += 1;
         self.streamed = String::new();
+        self.reasoned = String::new();
         self.wait_for_slot(false);
         self.is_answer_open = false;
         self.awaits_check = false;

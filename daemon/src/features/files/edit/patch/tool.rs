@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use cxagent_core::agent::{AgentContext, Toolset};
+use cxagent_core::session::Proposal;
 use cxagent_core::tool::{
     self, Arguments, CallContext, Parameter, Prepared, PreparedCall, SingleEdit, Tool, ToolEffect,
     ToolError, ToolFlags, ToolResult, Workspace, line_cap, off_thread, required,
@@ -16,6 +17,7 @@ use serde_json::{Map, Value};
 
 use super::draft::{Draft, Step};
 use super::parse::{Action, Line, Section, parse};
+use crate::features::files::edit::amend::Proposed;
 use crate::features::files::edit::commit::{Write, commit};
 use crate::features::files::edit::locked_file::{self, LockedFile};
 use crate::features::files::edit::tools::{REPLACE, WRITE};
@@ -93,7 +95,7 @@ impl Tool for PatchTool {
             }
             steps.push(step);
         }
-        Ok(Box::new(ApplyPatch { steps: steps.into(), targets, previewed: None }))
+        Ok(Box::new(ApplyPatch { steps: steps.into(), targets, previewed: None, proposed: None }))
     }
 }
 
@@ -108,6 +110,15 @@ struct ApplyPatch {
     targets: BTreeMap<PathBuf, Target>,
     /// The hashes of the contents that the preview was made from, if there was one.
     previewed: Option<Vec<Option<String>>>,
+    /// Only a patch that writes one file can be amended.
+    proposed: Option<Arc<Proposed>>,
+}
+
+#[derive(Default)]
+struct Preview {
+    hashes: Vec<Option<String>>,
+    diff: Option<String>,
+    proposed: Option<Proposed>,
 }
 
 #[async_trait]
@@ -156,9 +167,14 @@ impl PreparedCall for ApplyPatch {
     async fn preview(&mut self, _is_from_model: bool) -> Option<String> {
         let patch = self.clone();
         let preview = tokio::task::spawn_blocking(move || patch.make_preview()).await;
-        let (hashes, diff) = preview.ok().flatten().unwrap_or_default();
+        let Preview { hashes, diff, proposed } = preview.ok().flatten().unwrap_or_default();
         self.previewed = Some(hashes);
+        self.proposed = proposed.map(Arc::new);
         diff
+    }
+
+    fn proposal(&self) -> Option<Proposal> {
+        Some(self.proposed.as_ref()?.proposal.clone())
     }
 
     async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
@@ -181,7 +197,7 @@ fn single_edit<const N: usize>(
 
 impl ApplyPatch {
     /// Errors are dropped here, since what can't be previewed fails again in `run`, which says why.
-    fn make_preview(&self) -> Option<(Vec<Option<String>>, Option<String>)> {
+    fn make_preview(&self) -> Option<Preview> {
         let mut draft = Draft::default();
         let mut contents = Vec::new();
         for (path, target) in &self.targets {
@@ -191,7 +207,7 @@ impl ApplyPatch {
         }
         let hashes = contents.iter().map(|old| old.as_deref().map(file::content_hash)).collect();
         if self.steps.iter().any(|step| draft.apply(step, 0).is_err()) {
-            return Some((hashes, None));
+            return Some(Preview { hashes, ..Preview::default() });
         }
         let mut diffs = String::new();
         for (target, old) in self.targets.values().zip(&contents) {
@@ -199,10 +215,22 @@ impl ApplyPatch {
                 diffs += &diff::of_change(target, old.as_deref(), draft.content(target));
             }
         }
-        Some((hashes, Some(diffs)))
+        let mut proposed = None;
+        if let [old] = contents.as_slice()
+            && let Some(target) = self.targets.values().next()
+            && let Some(new) = draft.content(target)
+        {
+            proposed = Proposed::new(target, old.as_deref(), new);
+        }
+        Some(Preview { hashes, diff: Some(diffs), proposed })
     }
 
     fn write(&self, workspace: &Workspace, call: &CallContext) -> Result<ToolResult, ToolError> {
+        if let Some(proposed) = &self.proposed
+            && let Some(result) = proposed.write_if_amended(workspace, call)?
+        {
+            return Ok(result);
+        }
         let files: Result<Vec<_>, _> = self.targets.values().map(LockedFile::open).collect();
         let files = files.map_err(unchanged)?;
         let mut draft = self.draft(&files, workspace, call).map_err(unchanged)?;

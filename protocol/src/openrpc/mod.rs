@@ -1,5 +1,8 @@
 //! The OpenRPC document, generated from the types.
 
+mod errors;
+mod plain;
+
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Value, json};
@@ -21,11 +24,12 @@ impl Document {
     }
 
     pub(crate) fn finish(mut self) -> Value {
+        let schemas = plain::components(self.types.take_definitions(true));
         json!({
             "openrpc": "1.3.2",
             "info": { "title": "cxagent", "version": VERSION.to_string() },
             "methods": self.methods,
-            "components": { "schemas": self.types.take_definitions(true) },
+            "components": { "schemas": schemas, "errors": errors::all() },
         })
     }
 
@@ -44,7 +48,8 @@ impl Document {
     }
 
     fn method<Params: JsonSchema, Reply: JsonSchema>(&mut self, name: &str) -> Value {
-        let schema = Params::json_schema(&mut self.types).to_value();
+        let mut schema = Params::json_schema(&mut self.types).to_value();
+        plain::simplify(&mut schema);
         let required = schema["required"].as_array().map(Vec::as_slice).unwrap_or_default();
         let mut params = Vec::new();
         if let Some(properties) = schema["properties"].as_object() {
@@ -55,12 +60,18 @@ impl Document {
         }
         // OpenRPC wants the required parameters first.
         params.sort_by_key(|param| param["required"] != true);
+        let mut result = self.types.subschema_for::<Reply>().to_value();
+        plain::simplify(&mut result);
+        let takes_session = params.iter().any(|param| param["name"] == "sessionId");
         json!({
             "name": name,
             "description": schema["description"],
             "paramStructure": "by-name",
             "params": params,
-            "result": { "name": "result", "schema": self.types.subschema_for::<Reply>() },
+            // Generators need the one object as a type of its own.
+            "x-params": self.types.subschema_for::<Params>(),
+            "result": { "name": "result", "schema": result },
+            "errors": errors::of_method(name, takes_session),
         })
     }
 }
