@@ -74,7 +74,7 @@ const ERRORS: &[Error] = &[
         code: code::CONFIG,
         message: "There is no usable provider, or the config is invalid",
         is_about_session: true,
-        methods: &["login/", "mcp/", "model/", "project/", "rule/", "session/create", "setup/"],
+        methods: &["account/", "mcp/", "model/", "project/", "rule/", "session/create", "setup/"],
     },
     Error {
         name: "UnsupportedVersion",
