@@ -14,12 +14,14 @@ import typing as _typing
 from . import _wire
 
 
-Approver: _typing.TypeAlias = _typing.Literal["rule", "classifier", "person", "boundary", "policy", "sandbox"]
+Approver: _typing.TypeAlias = _typing.Literal["rule", "classifier", "person", "boundary", "policy", "sandbox", "hook"]
 """`boundary`: The call needs no approval in this folder and mode.
 
 `policy`: The setting `onAsk`.
 
-`sandbox`: The edit mode `contained`, in which the sandbox takes the place of an approval."""
+`sandbox`: The edit mode `contained`, in which the sandbox takes the place of an approval.
+
+`hook`: A hook of the config's or of a plugin's."""
 
 
 AskKind: _typing.TypeAlias = _typing.Literal["permission", "question", "plan"]
@@ -55,10 +57,14 @@ DirectoryState: _typing.TypeAlias = _typing.Literal["selected", "missing", "supe
 EditMode: _typing.TypeAlias = _typing.Literal["always-ask", "accept-edits", "auto", "contained"]
 
 
-Effect: _typing.TypeAlias = _typing.Literal["allow", "deny"]
+Effect: _typing.TypeAlias = _typing.Literal["allow", "deny", "ask"]
 
 
-ErrorKind: _typing.TypeAlias = _typing.Literal["auth", "quota", "provider", "context", "config", "schema", "storage", "internal"]
+Effort: _typing.TypeAlias = _typing.Literal["none", "minimal", "low", "medium", "high", "xhigh", "max", "default"]
+"""`default`: The instance's `reasoning`, or else the model's own."""
+
+
+ErrorKind: _typing.TypeAlias = _typing.Literal["auth", "quota", "provider", "context", "config", "schema", "storage", "internal", "hook"]
 
 
 FileStatus: _typing.TypeAlias = _typing.Literal["added", "modified", "removed"]
@@ -70,7 +76,7 @@ FiringOutcome: _typing.TypeAlias = _typing.Literal["completed", "skipped", "fail
 `cancelled`: The session was cancelled, or the automation disarmed, while it ran."""
 
 
-Hook: _typing.TypeAlias = _typing.Literal["turn_start", "turn_end", "tool_before", "tool_after", "ask"]
+Hook: _typing.TypeAlias = _typing.Literal["turn_start", "turn_end", "tool_before", "tool_after", "ask", "session_start", "session_end", "prompt", "permission", "stop", "compact_before", "compact_after"]
 """A moment at which a plugin can act."""
 
 
@@ -139,6 +145,9 @@ SessionKind: _typing.TypeAlias = _typing.Literal["interactive", "script", "one-s
 `script`: A script works in it, so an editor doesn't take it up unasked.
 
 `one-shot`: A script made it for one turn. It expires unless it has a name."""
+
+
+SettingState: _typing.TypeAlias = _typing.Literal["in-force", "waiting", "kept"]
 
 
 SkillScope: _typing.TypeAlias = _typing.Literal["project", "personal", "builtin"]
@@ -833,6 +842,12 @@ class Initialized(_wire.Shape):
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
+class LoggedOut(_wire.Shape):
+    warning: str | None = None
+    """Why the tokens could not be revoked. They are deleted all the same."""
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
 class Match(_wire.Shape):
     """A session's newest message that has all the words of a query."""
     seq: int
@@ -906,6 +921,41 @@ class McpToolInfo(_wire.Shape):
     description: str
     input_schema: _typing.Any
     """As the server sent it."""
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
+class ModelInfo(_wire.Shape):
+    """A figure that is not known is left out."""
+    name: str
+    """What the setting `provider` takes for this model: `INSTANCE` or `INSTANCE/MODEL`."""
+    provider: str
+    """The name of the instance."""
+    model: str
+    window: int | None = None
+    max_output_tokens: int | None = None
+    pricing: ModelPrices | None = None
+    efforts: list[str] | None = None
+    """The values of the setting `effort` that make a difference to it, from the lowest."""
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
+class ModelPrices(_wire.Shape):
+    """Prices for a million tokens. The two cache prices default to `input`."""
+    input: float
+    output: float
+    cached_input: float | None = None
+    cache_write: float | None = None
+    currency: str
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
+class Models(_wire.Shape):
+    models: list[ModelInfo]
+    """Each instance's own model comes first, and then its others, the most suitable first."""
+    default: str | None = None
+    """The name of the model that a new session gets."""
+    warnings: list[str]
+    """Why a server's own list is missing."""
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
@@ -1047,6 +1097,44 @@ class PluginList(_wire.Shape):
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
+class ProjectFile(_wire.Shape):
+    path: str
+    """Relative to the root, unless the file lies outside the project."""
+    problem: str | None = None
+    """Why it can't be read, with the line."""
+    settings: list[ProjectSetting]
+    unsupported: list[str]
+    """A sentence for each part of the file that has no effect."""
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
+class ProjectReport(_wire.Shape):
+    root: str
+    digest: str
+    """Stands for the exact settings in the project's files."""
+    needs_approval: bool
+    """Whether a setting is `waiting` or `kept`."""
+    declined: bool
+    """Whether a person said no to this digest."""
+    problem: str | None = None
+    """Why no turn can run in the project, and why it can't be approved."""
+    files: list[ProjectFile]
+    text: str
+    """The files and their settings, for people."""
+    diff: str
+    """What an approval would change, as a diff. If that is nothing, all settings in full."""
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
+class ProjectSetting(_wire.Shape):
+    """One rule, server, type of agent, group of hooks or single value, in the terms of the config."""
+    key: str
+    """Such as `permissions.deny` or `mcp.docs`."""
+    value: _typing.Any
+    state: SettingState | str
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
 class Prompted(_wire.Shape):
     turn_id: str
     queued: bool
@@ -1115,6 +1203,8 @@ class RuleInfo(_wire.Shape):
     rule: str
     folder: str | None = None
     """The folder that it is stored for. A rule from the config has none."""
+    file: str | None = None
+    """The file that has it, if that is a project's or another agent's."""
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
@@ -1209,7 +1299,10 @@ class Session(_wire.Shape):
     trusted: bool
     """Whether the folder counts as trusted, by a stored decision or by the `trust` setting."""
     provider: str | None = None
-    """The name of a provider instance, or an unambiguous start of one."""
+    """The name of a provider instance, or an unambiguous start of one. `INSTANCE/MODEL` is another
+    model of that instance, and `URL#MODEL` a model at an address that the config needn't have."""
+    effort: Effort | str | None = None
+    """How much the model reasons. It gets the nearest effort that it takes."""
     edits: EditMode | str | None = None
     work: Work | str | None = None
     delegation: Delegation | str | None = None
@@ -1361,7 +1454,10 @@ class SessionUpdatedEvent(_wire.Shape):
     status: Status | str | None = None
     """Only `closed` and `idle`: the others follow from the events of a turn."""
     provider: str | None = None
-    """The name of a provider instance, or an unambiguous start of one."""
+    """The name of a provider instance, or an unambiguous start of one. `INSTANCE/MODEL` is another
+    model of that instance, and `URL#MODEL` a model at an address that the config needn't have."""
+    effort: Effort | str | None = None
+    """How much the model reasons. It gets the nearest effort that it takes."""
     edits: EditMode | str | None = None
     work: Work | str | None = None
     delegation: Delegation | str | None = None
@@ -1391,7 +1487,10 @@ class SessionUpdatedEvent(_wire.Shape):
 class Settings(_wire.Shape):
     """How a session works. A field that is left out keeps its value."""
     provider: str | None = None
-    """The name of a provider instance, or an unambiguous start of one."""
+    """The name of a provider instance, or an unambiguous start of one. `INSTANCE/MODEL` is another
+    model of that instance, and `URL#MODEL` a model at an address that the config needn't have."""
+    effort: Effort | str | None = None
+    """How much the model reasons. It gets the nearest effort that it takes."""
     edits: EditMode | str | None = None
     work: Work | str | None = None
     delegation: Delegation | str | None = None
@@ -1469,6 +1568,13 @@ class Spend(_wire.Shape):
     cost: float | None = None
     currency: str | None = None
     """The currency of `cost`. Absent means `USD`, and `XXX` marks a sum of several."""
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
+class StartedLogin(_wire.Shape):
+    login_id: str
+    url: str
+    """For the user to open in a browser."""
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
@@ -2086,6 +2192,15 @@ class ApplySetup(_wire.Request[ConfigReport]):
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
+class ApproveProject(_wire.Request[ProjectReport]):
+    """Puts the project's settings in force as they are now."""
+    METHOD = "project/approve"
+    cwd: str
+    digest: str
+    """The digest that the person saw, or at least its first 12 characters. Another is refused."""
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
 class ApproveScript(_wire.Request[ScriptInfo]):
     """Lets a project's script run until it is edited."""
     METHOD = "script/approve"
@@ -2172,7 +2287,10 @@ class ConfigureSession(_wire.Request[Session]):
     mcp: dict[str, McpServer] | None = None
     """Replaces the session's own MCP servers, from its next turn."""
     provider: str | None = None
-    """The name of a provider instance, or an unambiguous start of one."""
+    """The name of a provider instance, or an unambiguous start of one. `INSTANCE/MODEL` is another
+    model of that instance, and `URL#MODEL` a model at an address that the config needn't have."""
+    effort: Effort | str | None = None
+    """How much the model reasons. It gets the nearest effort that it takes."""
     edits: EditMode | str | None = None
     work: Work | str | None = None
     delegation: Delegation | str | None = None
@@ -2221,7 +2339,10 @@ class CreateSession(_wire.Request[Session]):
     mcp: dict[str, McpServer] | None = None
     """MCP servers for this session alone. Like `env`, they are kept in memory only."""
     provider: str | None = None
-    """The name of a provider instance, or an unambiguous start of one."""
+    """The name of a provider instance, or an unambiguous start of one. `INSTANCE/MODEL` is another
+    model of that instance, and `URL#MODEL` a model at an address that the config needn't have."""
+    effort: Effort | str | None = None
+    """How much the model reasons. It gets the nearest effort that it takes."""
     edits: EditMode | str | None = None
     work: Work | str | None = None
     delegation: Delegation | str | None = None
@@ -2238,6 +2359,14 @@ class CreateSession(_wire.Request[Session]):
     instructions: str | None = None
     """Text for the model, after the instruction files. In a prompt's `overrides` it goes along
     with the message, and adds to the session's."""
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
+class DeclineProject(_wire.Request[Done]):
+    """Stores that a person said no to these settings, so that no terminal asks again until they change."""
+    METHOD = "project/decline"
+    cwd: str
+    digest: str
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
@@ -2322,6 +2451,8 @@ class GetAgentType(_wire.Request[AgentTypeReport]):
     """Describes one type of sub-agent."""
     METHOD = "agent/get"
     name: str
+    cwd: str | None = None
+    """Also looks among the types of this folder's project."""
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
@@ -2377,6 +2508,14 @@ class GetFolder(_wire.Request[Folder]):
     """Says whether a folder is trusted."""
     METHOD = "folder/get"
     path: str
+    """An absolute path."""
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
+class GetProject(_wire.Request[ProjectReport]):
+    """Lists the settings files of a folder's project, and what of each is in force."""
+    METHOD = "project/get"
+    cwd: str
     """An absolute path."""
 
 
@@ -2443,7 +2582,9 @@ class ListAgentTypes(_wire.Request[AgentTypes]):
     """Lists the types of sub-agent: the shipped ones, and then the user's own."""
     METHOD = "agent/list"
     session_id: str | None = None
-    """Asks whether this session can start them."""
+    """Asks whether this session can start them, and adds the types of its project."""
+    cwd: str | None = None
+    """Without a session, adds the types of this folder's project."""
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
@@ -2490,6 +2631,16 @@ class ListMcpServers(_wire.Request[McpReport]):
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
+class ListModels(_wire.Request[Models]):
+    """Lists each instance's own model and the others that its server offers. Without a config, the
+    instances are the services whose keys are in the environment."""
+    METHOD = "model/list"
+    provider: str | None = None
+    """Lists only this instance's models."""
+    env: dict[str, str] | None = None
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
 class ListPlugins(_wire.Request[PluginList]):
     """Lists the plugins that a folder sees, with what each adds."""
     METHOD = "plugin/list"
@@ -2498,7 +2649,8 @@ class ListPlugins(_wire.Request[PluginList]):
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
 class ListRules(_wire.Request[Rules]):
-    """Lists the rules of the config, and those stored for a folder and its parents."""
+    """Lists the rules of the config and of the folder's project, and those stored for the folder and
+    its parents."""
     METHOD = "rule/list"
     path: str | None = None
     """Without it, the stored rules of all folders."""
@@ -2553,6 +2705,14 @@ class ListWorkflowRuns(_wire.Request[WorkflowRuns]):
     """Lists a session's runs, oldest first, without their results."""
     METHOD = "workflow/list"
     session_id: str
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
+class LogOut(_wire.Request[LoggedOut]):
+    """Deletes the stored tokens of a model service, and asks the service to revoke them."""
+    METHOD = "account/logout"
+    service: str
+    env: dict[str, str] | None = None
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
@@ -2757,6 +2917,15 @@ class Shutdown(_wire.Request[Done]):
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
+class StartLogin(_wire.Request[StartedLogin]):
+    """Begins a login to a model service. The daemon completes it when the browser comes back."""
+    METHOD = "account/login"
+    service: str
+    """The only service is `chatgpt`."""
+    env: dict[str, str] | None = None
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
 class StartMcpLogin(_wire.Request[McpLogin]):
     """Begins an OAuth login to an MCP server. The daemon completes it when the browser comes back."""
     METHOD = "mcp/login"
@@ -2841,6 +3010,13 @@ class Wait(_wire.Request[Event]):
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
+class WaitForLogin(_wire.Request[Done]):
+    """Waits for the end of a login, which comes within ten minutes. A failed login is an error."""
+    METHOD = "account/wait"
+    login_id: str
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
 class WaitForMcpLogin(_wire.Request[Done]):
     """Waits for the end of a login, which comes within ten minutes. A failed login is an error."""
     METHOD = "mcp/wait"
@@ -2858,7 +3034,10 @@ class WaitForWorkflow(_wire.Request[WorkflowRun]):
 class SettingKeywords(_typing.TypedDict, total=False):
     """`Settings` as keyword arguments, which take only the known words."""
     provider: str | None
-    """The name of a provider instance, or an unambiguous start of one."""
+    """The name of a provider instance, or an unambiguous start of one. `INSTANCE/MODEL` is another
+    model of that instance, and `URL#MODEL` a model at an address that the config needn't have."""
+    effort: Effort | None
+    """How much the model reasons. It gets the nearest effort that it takes."""
     edits: EditMode | None
     work: Work | None
     delegation: Delegation | None
