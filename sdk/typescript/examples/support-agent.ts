@@ -3,7 +3,7 @@
 //
 // If the script ends in mid-turn, run it again: it gives the turn its tools back and follows it.
 
-import { assertOk, Client, tool } from "@cxagent/sdk";
+import { assertOk, Client, tool, ToolError } from "@cxagent/sdk";
 import { z } from "zod";
 
 const tickets = new Map([[41, "Order 7001 has not arrived."]]);
@@ -15,7 +15,7 @@ const ticket = tool({
   input: z.object({ id: z.int() }),
   run({ id }) {
     const text = tickets.get(id);
-    if (text === undefined) throw new Error(`There is no ticket ${id}.`);
+    if (text === undefined) throw new ToolError(`There is no ticket ${id}.`);
     return text;
   },
 });

@@ -1,7 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 
 import path from "node:path";
-import { isDeepStrictEqual } from "node:util";
 import { type Abortable, unlessAborted } from "./abort.js";
 import type { AskPolicy } from "./asks.js";
 import { CxagentError } from "./errors.js";
@@ -10,7 +9,7 @@ import type * as protocol from "./generated/protocol.js";
 import { type ClientOptions, Link, type State, type StateListener } from "./link.js";
 import type { Method, Params, Reply } from "./methods.js";
 import { type Provision, Provisions } from "./provisions.js";
-import { type FollowOptions, Session } from "./session.js";
+import { type FollowOptions, Session, type SessionSetup } from "./session.js";
 import {
   daemonEvents,
   type EventOptions,
@@ -46,33 +45,33 @@ export class Client implements AsyncDisposable {
     this.#provisions = new Provisions(this.#link);
   }
 
-  /** Makes a session in a folder. With a known `name` it gives that session, configured as you ask. */
+  /**
+   * Makes a session in a folder. A known `name` gives that session, and stores only your title, labels,
+   * instructions and MCP servers in it. Your other settings then hold for your turns alone.
+   */
   async session(cwd: string, options: SessionOptions = {}): Promise<Session> {
-    const { clientTools, onAsk, name, worktree, kind = "script", ...settings } = options;
+    const { clientTools, onAsk, name, worktree, kind = "script", ...rest } = options;
+    const { title, labels, instructions, mcp, ...settings } = rest;
     const identity = { cwd: path.resolve(cwd), name, worktree, kind };
     let info: protocol.Session;
     try {
-      info = await this.call("session/create", { ...identity, ...settings });
+      info = await this.call("session/create", { ...identity, ...rest });
     } catch (error) {
       // A known name is refused if we ask for stricter settings than the session has.
       if (!(error instanceof NameTakenError)) throw error;
       info = await this.call("session/create", identity);
     }
-    // Some settings can't be set while a turn runs, so those that hold already are left out.
-    const known = new Map(Object.entries(info));
-    const changes = Object.entries(settings).filter(
-      ([key, value]) => !isDeepStrictEqual(value, known.get(key)),
-    );
-    if (!info.created && changes.length > 0) {
-      const params = { ...Object.fromEntries(changes), sessionId: info.id };
-      info = await this.#link.call("session/configure", params, { isRepeatable: true });
-    }
-    return this.#adopt(info, { clientTools, onAsk, mcp: settings.mcp });
+    if (info.created) return this.#adopt(info, clientTools, { onAsk, mcp });
+    const stored = { sessionId: info.id, title, labels, instructions, mcp };
+    info = await this.#link.call("session/configure", stored, { isRepeatable: true });
+    return this.#adopt(info, clientTools, { onAsk, mcp, settings });
   }
 
   /** Gives an existing session by its id or name. */
   async open(sessionId: string, options: OpenOptions = {}): Promise<Session> {
-    return this.#adopt(await this.call("session/get", { sessionId }), options);
+    return this.#adopt(await this.call("session/get", { sessionId }), options.clientTools, {
+      onAsk: options.onAsk,
+    });
   }
 
   /** Gives a turn by its `id`, whichever process started it. */
@@ -162,17 +161,16 @@ export class Client implements AsyncDisposable {
 
   async #adopt(
     info: protocol.Session,
-    options: Pick<SessionOptions, keyof OpenOptions | "mcp">,
+    tools: OpenOptions["clientTools"],
+    setup: Pick<SessionSetup, "onAsk" | "mcp" | "settings">,
   ): Promise<Session> {
-    const { clientTools, onAsk, mcp } = options;
     const mcpKnownTo = this.info?.daemon.pid;
-    if (clientTools) await this.provide(info.id, { tools: clientTools });
+    if (tools) await this.provide(info.id, { tools });
     return new Session(info, {
+      ...setup,
+      mcpKnownTo,
       link: this.#link,
       provisions: this.#provisions,
-      onAsk,
-      mcp,
-      mcpKnownTo,
     });
   }
 }

@@ -37,12 +37,17 @@ export class ConnectionLostError extends CxagentError {
 }
 
 /** The client was closed. Its turns go on in the daemon. */
-export class ClosedError extends CxagentError {
-  override name = "ClosedError";
+export class ClientClosedError extends CxagentError {
+  override name = "ClientClosedError";
 
   constructor() {
     super("the client is closed");
   }
+}
+
+/** A tool throws this for a failure that it expects. The model gets the message, and `onError` nothing. */
+export class ToolError extends CxagentError {
+  override name = "ToolError";
 }
 
 /** Gives the text of whatever was thrown. */

@@ -2,13 +2,14 @@ export type { Abortable } from "./abort.js";
 export type { AskAnswer, AskContext, AskHandler, AskPolicy } from "./asks.js";
 export { Client, type OpenOptions, type SessionOptions } from "./client.js";
 export {
-  ClosedError,
+  ClientClosedError,
   ConnectionLostError,
   CxagentError,
   DaemonStoppedError,
   DaemonUnavailableError,
   ProgramNotFoundError,
   RpcError,
+  ToolError,
 } from "./errors.js";
 export * from "./generated/errors.js";
 export type * as protocol from "./generated/protocol.js";

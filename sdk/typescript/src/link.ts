@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Abortable, unlessAborted } from "./abort.js";
 import {
-  ClosedError,
+  ClientClosedError,
   ConnectionLostError,
   DaemonStoppedError,
   DaemonUnavailableError,
@@ -123,9 +123,9 @@ export class Link {
   }
 
   close(): void {
-    this.#closing.abort(new ClosedError());
+    this.#closing.abort(new ClientClosedError());
     this.connection = undefined;
-    this.#newestWire?.end(new ClosedError());
+    this.#newestWire?.end(new ClientClosedError());
     this.#setState("closed");
   }
 
@@ -138,7 +138,7 @@ export class Link {
 
   /** Hands on an error that no caller waits for. */
   readonly report = (thrown: unknown): void => {
-    if (thrown instanceof ClosedError) return;
+    if (thrown instanceof ClientClosedError) return;
     const error = thrown instanceof Error ? thrown : new Error(String(thrown));
     if (this.#options.onError) this.#options.onError(error);
     else process.emitWarning(error);
@@ -210,7 +210,7 @@ export class Link {
       return { wire, info: await wire.request("initialize", { protocolVersion: 1, client }) };
     } catch (cause) {
       wire?.end(cause as Error);
-      if (cause instanceof RpcError || cause instanceof ClosedError) throw cause;
+      if (cause instanceof RpcError || cause instanceof ClientClosedError) throw cause;
       if (codeOf(cause) === "ENOENT") {
         throw new DaemonStoppedError(`no daemon runs at ${socket}; run \`cxagent daemon start\``, {
           cause,

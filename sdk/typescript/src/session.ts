@@ -1,3 +1,4 @@
+import path from "node:path";
 import { type Abortable, unlessAborted } from "./abort.js";
 import type { AskPolicy } from "./asks.js";
 import { NotFoundError } from "./generated/errors.js";
@@ -7,6 +8,7 @@ import type { Method, Params, Reply } from "./methods.js";
 import type { Provision, Provisions } from "./provisions.js";
 import type { Result } from "./result.js";
 import { type JsonSchema, type Schema, toJsonSchema } from "./schema.js";
+import { joinSettings } from "./settings.js";
 import { type EventOptions, sessionEvents, untilClosed } from "./streams.js";
 import { Turn } from "./turn.js";
 
@@ -22,10 +24,9 @@ export interface FollowOptions<Output> {
 
 /** The settings among these hold for this turn alone. */
 export interface PromptOptions<Output>
-  extends
-    FollowOptions<Output>,
-    Omit<protocol.Settings, "onAsk">,
-    Pick<protocol.Prompt, "attachments" | "budget"> {
+  extends FollowOptions<Output>, Omit<protocol.Settings, "onAsk">, Pick<protocol.Prompt, "budget"> {
+  /** A string is the path of a file, from this process's folder. */
+  attachments?: readonly (string | protocol.Attachment)[] | undefined;
   /** A command that must pass before the turn is done. */
   until?: string | protocol.Until | undefined;
   /** A key that the session knows gives that prompt's turn and sends nothing, so a script can run again. */
@@ -42,6 +43,8 @@ export interface SessionSetup {
   link: Link;
   provisions: Provisions;
   onAsk?: AskPolicy | undefined;
+  /** Settings for each of our turns that the session does not store. */
+  settings?: protocol.Settings | undefined;
   mcp?: protocol.CreateSession["mcp"];
   /** The process id of the daemon that has those servers. */
   mcpKnownTo?: number | undefined;
@@ -51,9 +54,9 @@ export interface SessionSetup {
 export class Session {
   readonly id: string;
   readonly #setup: SessionSetup;
+  readonly #openTurns = new Set<Turn>();
   #info: protocol.Session;
   #lastPrompt: Promise<unknown> | undefined;
-  #earlierTurns: Promise<unknown> = Promise.resolve();
 
   /** @internal */
   constructor(info: protocol.Session, setup: SessionSetup) {
@@ -171,9 +174,10 @@ export class Session {
     return this.#call("session/cancel", {});
   }
 
-  /** Cancels the session's turns and ends its jobs. A prompt opens it again. */
+  /** Cancels the session's turns and ends its jobs, and detaches. A prompt opens it again. */
   async close(): Promise<void> {
     await this.#call("session/close", {});
+    await this.detach();
   }
 
   async delete(fields: Fields<"session/delete"> = {}): Promise<protocol.Deleted> {
@@ -223,16 +227,14 @@ export class Session {
       ...settings
     } = options;
     const tools = this.#setup.provisions.toolsOf(this.id).map((tool) => tool.definition.name);
-    const allow = [...(settings.allow ?? []), ...tools];
-    const overrides: protocol.Settings = {
-      ...settings,
-      allow: allow.length > 0 ? allow : undefined,
+    const overrides = joinSettings(this.#setup.settings ?? {}, settings, {
+      allow: tools.length > 0 ? tools : undefined,
       onAsk: typeof onAsk === "function" ? "wait" : (onAsk ?? "deny"),
-    };
+    });
     return {
       overrides,
       key,
-      attachments,
+      attachments: attachments?.map(toAttachment),
       budget,
       until: typeof until === "string" ? { command: until } : until,
       outputSchema: output && toJsonSchema(output),
@@ -245,18 +247,16 @@ export class Session {
     overrides: protocol.Settings,
     { output, onAsk = this.#setup.onAsk }: FollowOptions<Output>,
   ): Turn<Output> {
-    const turn = new Turn(turnId, {
+    return new Turn(turnId, {
       link: this.#setup.link,
       sessionId: this.id,
       after,
       overrides,
       output,
       onAsk: typeof onAsk === "function" ? onAsk : undefined,
-      earlierTurns: this.#earlierTurns,
+      openTurns: this.#openTurns,
       restore: () => this.#restoreServers(),
     });
-    this.#earlierTurns = Promise.allSettled([this.#earlierTurns, turn.wait()]).then(() => {});
-    return turn;
   }
 
   /** The daemon stores no MCP servers of a client, as they may hold secrets. */
@@ -269,4 +269,8 @@ export class Session {
       this.#setup.mcpKnownTo = info.daemon.pid;
     });
   }
+}
+
+function toAttachment(given: string | protocol.Attachment): protocol.Attachment {
+  return typeof given === "string" ? { type: "file", path: path.resolve(given) } : given;
 }

@@ -1,5 +1,5 @@
 import { type Abortable, unlessAborted } from "./abort.js";
-import { ClosedError, ConnectionLostError } from "./errors.js";
+import { ClientClosedError, ConnectionLostError } from "./errors.js";
 import type { DaemonEvent, Event } from "./generated/protocol.js";
 import type { Link } from "./link.js";
 import type { Receiver, Wire } from "./wire.js";
@@ -57,7 +57,7 @@ export async function* untilClosed<T>(items: AsyncIterable<T>): AsyncGenerator<T
   try {
     yield* items;
   } catch (error) {
-    if (!(error instanceof ClosedError)) throw error;
+    if (!(error instanceof ClientClosedError)) throw error;
   }
 }
 

@@ -1,4 +1,4 @@
-import { messageOf } from "./errors.js";
+import { messageOf, ToolError } from "./errors.js";
 import { AlreadyAnsweredError, NotFoundError } from "./generated/errors.js";
 import type { Event, ToolStartedEvent } from "./generated/protocol.js";
 import type { Connection } from "./link.js";
@@ -50,6 +50,7 @@ export class ToolRunner implements Receiver<Event> {
       await this.#send(callId, output === undefined ? "" : output, false);
     } catch (error) {
       this.#running.delete(callId);
+      if (!(error instanceof ToolError) && !call.signal.aborted) this.report(error);
       await this.#send(callId, messageOf(error), true);
     }
   }

@@ -1,3 +1,4 @@
+import { messageOf, ToolError } from "./errors.js";
 import type { ClientTool } from "./generated/protocol.js";
 import { type JsonSchema, parse, type Schema, toJsonSchema } from "./schema.js";
 
@@ -30,6 +31,11 @@ export function tool<Input = Record<string, unknown>>(options: ToolOptions<Input
   const { name, description, input = { type: "object", properties: {} }, run } = options;
   return {
     definition: { name, description, inputSchema: toJsonSchema(input) },
-    call: async (given, context) => run(await parse<Input>(input, given, "arguments"), context),
+    async call(given, context) {
+      const checked = await parse<Input>(input, given, "arguments").catch((cause: unknown) => {
+        throw new ToolError(messageOf(cause), { cause });
+      });
+      return run(checked, context);
+    },
   };
 }

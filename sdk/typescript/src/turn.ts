@@ -19,8 +19,8 @@ export interface TurnSetup<Output> {
   overrides: Settings;
   output?: Schema<Output> | JsonSchema | undefined;
   onAsk?: AskHandler | undefined;
-  /** Settles when the turns that were started before this one have ended. */
-  earlierTurns: Promise<unknown>;
+  /** The session's turns that have not ended, in the order in which they were started. */
+  openTurns: Set<Turn>;
   /** Gives a restarted daemon what it had kept only in memory. */
   restore(): Promise<void>;
 }
@@ -32,10 +32,12 @@ export class Turn<Output = unknown> implements AsyncIterable<Event> {
   readonly #setup: TurnSetup<Output>;
   readonly #firstPart: string;
   readonly #result: Promise<Result<Output>>;
-  readonly #cancelling = new AbortController();
   /** After a crash, a turn goes on under a new id. This maps each part to the next. */
   readonly #nextParts = new Map<string, Promise<string>>();
   #currentPart: string;
+  /** Settles when the current part has ended, and any next part has begun. */
+  #partDone: Promise<unknown> | undefined;
+  #isCancelled = false;
 
   /** @internal */
   constructor(turnId: string, setup: TurnSetup<Output>) {
@@ -43,7 +45,8 @@ export class Turn<Output = unknown> implements AsyncIterable<Event> {
     this.#setup = setup;
     this.#firstPart = turnId;
     this.#currentPart = turnId;
-    this.#result = this.#seeThrough();
+    setup.openTurns.add(this);
+    this.#result = this.#seeThrough().finally(() => setup.openTurns.delete(this));
     // Whoever waits gets the error, and nobody has to wait.
     this.#result.catch(() => {});
     const { link, sessionId, onAsk } = setup;
@@ -72,18 +75,22 @@ export class Turn<Output = unknown> implements AsyncIterable<Event> {
     return this.events();
   }
 
-  /** Adds a text to the session's running turn, or starts a turn if none runs. It gives the turn that has the text. */
+  /** Gives the model a text after its current step. If this turn has ended, it gives a new one that has the text. */
   async steer(text: string): Promise<Turn> {
     const { link, sessionId, overrides } = this.#setup;
-    const prompt = { sessionId, text, overrides, delivery: "steer", scripted: true } as const;
+    // The daemon steers whichever turn runs, so the text must not go before this one does.
+    for await (const event of this) if (event.type === "turn.started") break;
+    const { turnId: running } = await link.call("session/get", { sessionId });
+    const delivery = running === this.#currentPart ? "steer" : "queue";
+    const prompt = { sessionId, text, overrides, delivery, scripted: true } as const;
     const { turnId } = await link.call("session/prompt", prompt);
     if (turnId === this.#currentPart) return this;
-    return new Turn(turnId, { ...this.#setup, output: undefined, earlierTurns: this.#result });
+    return new Turn(turnId, { ...this.#setup, output: undefined });
   }
 
   /** Cancels the turn, and gives its result. A turn that has ended stays as it is. */
   async cancel(): Promise<Result<Output>> {
-    this.#cancelling.abort();
+    this.#isCancelled = true;
     await this.#cancelPart(this.#currentPart);
     return this.#result;
   }
@@ -95,33 +102,50 @@ export class Turn<Output = unknown> implements AsyncIterable<Event> {
   }
 
   async #seeThrough(): Promise<Result<Output>> {
-    const { link, sessionId, output } = this.#setup;
     const earlier: TurnEndedEvent[] = [];
     for (;;) {
-      const turnId = this.#currentPart;
-      const end = (await link.call("session/wait", { sessionId, turnId })) as TurnEndedEvent;
-      const next = await this.#partAfter(turnId, end);
-      if (next === undefined) return toResult(earlier, end, output);
+      const done = this.#finishPart(this.#currentPart);
+      this.#partDone = done;
+      const { end, next } = await done;
+      if (next === undefined) return toResult(earlier, end, this.#setup.output);
       earlier.push(end);
-      this.#currentPart = next;
-      if (this.#cancelling.signal.aborted) await this.#cancelPart(next);
+      if (this.#isCancelled) await this.#cancelPart(next);
     }
+  }
+
+  async #finishPart(turnId: string): Promise<{ end: TurnEndedEvent; next: string | undefined }> {
+    const { link, sessionId } = this.#setup;
+    const end = (await link.call("session/wait", { sessionId, turnId })) as TurnEndedEvent;
+    const next = await this.#partAfter(turnId, end);
+    this.#currentPart = next ?? turnId;
+    return { end, next };
   }
 
   /** Gives the part that follows one that has ended, which it does only after a crash. */
   async #partAfter(part: string, end: TurnEndedEvent): Promise<string | undefined> {
     const hasCrashed = end.outcome === "interrupted" && end.reason === "crashed";
     if (hasCrashed && !this.#nextParts.has(part) && this.#nextParts.size < MAX_CONTINUATIONS) {
-      // Prompts that were queued must run in their order.
-      const ready = Promise.allSettled([
-        unlessAborted(this.#setup.earlierTurns, this.#cancelling.signal),
-      ]);
       this.#nextParts.set(
         part,
-        ready.then(() => this.#continue(part)),
+        this.#letEarlierTurnsGoOn().then(() => this.#continue(part)),
       );
     }
     return this.#nextParts.get(part);
+  }
+
+  /** Waits until the turns before this one are taken up, so that the queue keeps its order. */
+  async #letEarlierTurnsGoOn(): Promise<void> {
+    const { link, sessionId, openTurns } = this.#setup;
+    const turns = [...openTurns];
+    const earlier = turns
+      .slice(0, turns.indexOf(this))
+      .map((turn) => ({ part: turn.#currentPart, done: turn.#partDone }));
+    if (earlier.length === 0) return;
+    const session = await link.call("session/get", { sessionId });
+    const underWay = [session.turnId, ...session.queue.map((prompt) => prompt.turnId)];
+    for (const { part, done } of earlier) {
+      if (!underWay.includes(part)) await Promise.allSettled([done]);
+    }
   }
 
   async #continue(turnId: string): Promise<string> {

@@ -70,3 +70,17 @@ test("a callback is told when someone else answers, and a replay asks nothing", 
   await session.refresh();
   assert.equal(calls, 1);
 });
+
+test("a callback gets the asks of a sub-agent", async (t) => {
+  const world = await World.make(t);
+  const delegate = calling(["agent", { description: "Write", prompt: "child's task" }]);
+  world.model.script = (request) =>
+    (request.prompt.includes("child's task") ? WRITE : delegate)(request);
+  const session = await world
+    .client()
+    .session(world.project, { onAsk: (ask) => Boolean(ask.childId) });
+
+  await session.run("Delegate");
+
+  assert.equal(await readFile(path.join(world.project, "a.txt"), "utf8"), "theirs\n");
+});

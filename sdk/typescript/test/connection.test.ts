@@ -3,7 +3,7 @@ import { readFile } from "node:fs/promises";
 import path from "node:path";
 import { test } from "node:test";
 import {
-  ClosedError,
+  ClientClosedError,
   ConnectionLostError,
   DaemonStoppedError,
   InvalidParamsError,
@@ -15,7 +15,7 @@ import {
 } from "@cxagent/sdk";
 import { type Call, calling, never } from "./support/model.js";
 import { Relay } from "./support/relay.js";
-import { becomes, collect, signal, stored, World } from "./support/world.js";
+import { becomes, collect, PACKAGE, PROGRAM, signal, stored, World } from "./support/world.js";
 
 test("errors are typed", async (t) => {
   const world = await World.make(t);
@@ -33,7 +33,7 @@ test("errors are typed", async (t) => {
   await session.delete();
   await assert.rejects(collect(events), NotFoundError);
   await cx.close();
-  await assert.rejects(cx.call("daemon/status"), ClosedError);
+  await assert.rejects(cx.call("daemon/status"), ClientClosedError);
 });
 
 test("a daemon that a client starts has none of its variables", async (t) => {
@@ -181,6 +181,38 @@ test("after a crash the turns go on in their order, and a call is not run twice"
   );
 });
 
+test("after a crash, cancelling the session also cancels the prompts that waited", async (t) => {
+  const world = await World.make(t);
+  world.model.script = never;
+  const session = await world.client().session(world.project);
+  const turns = [await session.start("one"), await session.start("two")];
+  await world.model.received(1);
+  const { head } = await session.refresh();
+
+  await world.killDaemon();
+  for await (const event of session.events({ after: head }))
+    if (event.type === "turn.queued") break;
+  await session.cancel();
+
+  for (const turn of turns) assert.equal((await turn.wait()).outcome, "cancelled");
+});
+
+test("after a crash a turn has its session's MCP servers again", async (t) => {
+  const world = await World.make(t);
+  const mcp = {
+    shop: { command: [process.execPath, path.join(PACKAGE, "build/test/support/mcp-server.js")] },
+  };
+  world.model.script = () =>
+    world.model.requests.length === 1 ? world.killDaemon().then(never) : "Done.";
+
+  await (await world.client().session(world.project, { mcp })).run("go");
+
+  assert.deepEqual(
+    world.model.requests.map(({ text }) => text.includes("count_stock")),
+    [true, true],
+  );
+});
+
 test("a turn is taken up after three crashes, and no more", async (t) => {
   const world = await World.make(t);
   world.model.script = () => world.killDaemon().then(never);
@@ -196,7 +228,8 @@ test("a turn is taken up after three crashes, and no more", async (t) => {
 test("a daemon that was stopped stays stopped until a new call", async (t) => {
   const world = await World.make(t);
   world.model.script = never;
-  const cx = world.client();
+  const launches = path.join(world.folder, "launches");
+  const cx = world.client({ command: ["sh", "-c", 'echo launch >> "$0"; exec "$@"', launches, PROGRAM] });
   const watched = cx.daemonEvents();
   assert.equal((await watched.next()).value?.type, "subscribed");
   const session = await cx.session(world.project);
@@ -212,6 +245,7 @@ test("a daemon that was stopped stays stopped until a new call", async (t) => {
   assert.equal((await events).at(-1)?.type, "turn.ended");
   await assert.rejects(world.cxagent("daemon", "status"), { code: 5 });
   assert.equal(cx.state, "disconnected");
+  assert.equal(await readFile(launches, "utf8"), "launch\n");
 
   world.model.script = () => "Back.";
   assert.equal((await (await turn.resume()).wait()).text, "Back.");

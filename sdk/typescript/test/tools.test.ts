@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { test } from "node:test";
-import { NameTakenError, tool } from "@cxagent/sdk";
+import { NameTakenError, tool, ToolError } from "@cxagent/sdk";
 import { z } from "zod";
 import { calling } from "./support/model.js";
 import { signal, stored, World } from "./support/world.js";
@@ -40,7 +40,7 @@ test("whatever goes wrong in a tool is a failed call", async (t) => {
   const cx = world.client();
   const input = z.object({ id: z.int().positive() });
   const clientTools = [
-    plain("throws", () => Promise.reject(new Error("no such ticket"))),
+    plain("throws", () => Promise.reject(new ToolError("no such ticket"))),
     plain("no_json", () => 1n),
     plain("huge", () => "x".repeat(33 * 1024 * 1024)),
     tool({ name: "strict", description: "A test.", input, run: () => "ran" }),
@@ -56,6 +56,14 @@ test("whatever goes wrong in a tool is a failed call", async (t) => {
   const { text } = await session.run("go");
 
   assert.match(text, /no such ticket.*BigInt.*32 MiB.*invalid arguments: id: /s);
+  // The program hears only of its own faults.
+  assert.deepEqual(
+    world.errors
+      .splice(0)
+      .map((error) => error.name)
+      .sort(),
+    ["OverLimitError", "TypeError"],
+  );
   const finished = await stored(cx, session.id, "tool.finished");
   assert.deepEqual(
     finished.map((call) => call.isError),
@@ -109,6 +117,9 @@ test("a client that takes a turn up answers the call that waits, once", async (t
   const { id } = await session.start("go");
   await assert.rejects(second.open(session.id, { clientTools }), NameTakenError);
   await first.close();
+  // The call must not start until the daemon has seen its owner leave.
+  const observed = await second.open(session.id);
+  while (observed.info.clients > 0) await observed.refresh();
   gate.resolve();
   for await (const event of second.events(session.id))
     if (event.type === "assistant.message") break;

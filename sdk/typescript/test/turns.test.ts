@@ -1,8 +1,14 @@
 import assert from "node:assert/strict";
-import { readFile } from "node:fs/promises";
+import { readFile, writeFile } from "node:fs/promises";
 import path from "node:path";
 import { test } from "node:test";
-import { assertOk, ClosedError, NotFoundError, OutputError, TurnFailedError } from "@cxagent/sdk";
+import {
+  assertOk,
+  ClientClosedError,
+  NotFoundError,
+  OutputError,
+  TurnFailedError,
+} from "@cxagent/sdk";
 import { z } from "zod";
 import { calling, never } from "./support/model.js";
 import { collect, signal, stored, World } from "./support/world.js";
@@ -102,7 +108,7 @@ test("another client steers and waits for a turn by its id, after the first has 
   await world.model.received(1);
   await assert.rejects(started.wait({ signal: AbortSignal.abort() }), { name: "AbortError" });
   await first.close();
-  await assert.rejects(started.wait(), ClosedError);
+  await assert.rejects(started.wait(), ClientClosedError);
 
   const second = world.client();
   const turn = await second.turn(started.id);
@@ -118,7 +124,7 @@ test("another client steers and waits for a turn by its id, after the first has 
   await assert.rejects(second.turn("nonsense"), /SESSION\/TURN/);
 });
 
-test("a known name is configured to match, and sessions are found by label and words", async (t) => {
+test("a known name takes the labels, and sessions are found by label and words", async (t) => {
   const world = await World.make(t);
   const cx = world.client();
   const before = await cx.session(world.project, { name: "bot", edits: "contained", trust: true });
@@ -127,15 +133,11 @@ test("a known name is configured to match, and sessions are found by label and w
 
   const after = await cx.session(world.project, {
     name: "bot",
-    deny: ["run_shell"],
     labels: { job: "1" },
   });
 
   assert.equal(after.id, before.id);
-  assert.deepEqual(
-    [after.info.deny, after.info.labels, after.info.kind],
-    [["run_shell"], { job: "1" }, "script"],
-  );
+  assert.deepEqual([after.info.labels, after.info.kind], [{ job: "1" }, "script"]);
   for (const filter of [{ labels: { job: "1" } }, { query: "walrus" }]) {
     assert.deepEqual(
       (await collect(cx.sessions(filter))).map((found) => found.id),
@@ -167,4 +169,54 @@ test("a script never hangs at an ask by default", async (t) => {
 
   assert.equal(result.denials.length, 1);
   assert.deepEqual(result.changedFiles, []);
+});
+
+test("settings for a known name hold for our turns, and are not stored", async (t) => {
+  const world = await World.make(t);
+  const cx = world.client();
+  await cx.session(world.project, { name: "shared" });
+  const ours = {
+    trust: true,
+    edits: "contained",
+    deny: ["run_shell"],
+    sandbox: { network: false },
+  } as const;
+  const session = await cx.session(world.project, {
+    name: "shared",
+    ...ours,
+    deny: [...ours.deny],
+  });
+
+  await session.run("go", { deny: ["web_fetch"], sandbox: { mode: "always" } });
+
+  const { overrides } = (await stored(cx, session.id, "turn.started"))[0] ?? {};
+  assert.deepEqual(overrides, {
+    ...ours,
+    deny: ["run_shell", "web_fetch"],
+    sandbox: { network: false, mode: "always" },
+    onAsk: "deny",
+  });
+  assert.equal((await session.refresh()).trusted, false);
+});
+
+test("a text for a queued turn waits for that turn", async (t) => {
+  const world = await World.make(t);
+  await writeFile(path.join(world.project, "notes.md"), "walruses");
+  const gates = [signal<string>(), signal<string>()] as const;
+  world.model.script = () => gates[world.model.requests.length - 1]?.promise ?? "Steered.";
+  const session = await world.client().session(world.project);
+  const first = await session.start("first", {
+    attachments: [path.relative(".", path.join(world.project, "notes.md"))],
+  });
+  const second = await session.start("second");
+
+  const steering = second.steer("briefly");
+  await world.model.received(1);
+  gates[0].resolve("One.");
+  assert.equal(await steering, second);
+  gates[1].resolve("Steered.");
+
+  assert.deepEqual([(await first.wait()).text, (await second.wait()).text], ["One.", "Steered."]);
+  assert.match(world.model.requests[0]?.text ?? "", /walruses/);
+  assert.match(world.model.requests.at(-1)?.text ?? "", /second.*briefly/);
 });

@@ -12,7 +12,7 @@ import { Model } from "./model.js";
 export const run = promisify(execFile);
 export const PACKAGE = fileURLToPath(new URL("../../..", import.meta.url));
 export const ROOT = path.join(PACKAGE, "../..");
-const PROGRAM = process.env.CXAGENT_BIN || path.join(ROOT, "target/debug/cxagent");
+export const PROGRAM = process.env.CXAGENT_BIN || path.join(ROOT, "target/debug/cxagent");
 
 /** A daemon of its own, a scripted model and a project folder, which all end with the test. */
 export class World {
