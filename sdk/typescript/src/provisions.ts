@@ -73,7 +73,12 @@ export class Provisions {
     // A call that waits for an owner starts at once, so we listen first.
     if (tools?.length) await this.#listen(connection, id, head, tools);
     const definitions = tools?.map((tool) => tool.definition);
-    await provide(connection.wire, { sessionId: id, tools: definitions, unsaved });
+    try {
+      await provide(connection.wire, { sessionId: id, tools: definitions, unsaved });
+    } catch (error) {
+      if (!this.#given.has(id)) this.forget(id);
+      throw error;
+    }
     if (tools?.length || unsaved.length > 0) this.#given.set(id, { tools, unsaved });
     else this.forget(id);
   }

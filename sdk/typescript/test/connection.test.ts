@@ -229,7 +229,9 @@ test("a daemon that was stopped stays stopped until a new call", async (t) => {
   const world = await World.make(t);
   world.model.script = never;
   const launches = path.join(world.folder, "launches");
-  const cx = world.client({ command: ["sh", "-c", 'echo launch >> "$0"; exec "$@"', launches, PROGRAM] });
+  const cx = world.client({
+    command: ["sh", "-c", 'echo launch >> "$0"; exec "$@"', launches, PROGRAM],
+  });
   const watched = cx.daemonEvents();
   assert.equal((await watched.next()).value?.type, "subscribed");
   const session = await cx.session(world.project);

@@ -170,6 +170,77 @@ export interface ApplySetup {
   env?: Record<string, string> | null;
 }
 
+export interface Models {
+  /** Each instance's own model comes first, and then its others, the most suitable first. */
+  models: ModelInfo[];
+  /** The name of the model that a new session gets. */
+  default?: string | null;
+  /** Why a server's own list is missing. */
+  warnings: string[];
+}
+
+/** A figure that is not known is left out. */
+export interface ModelInfo {
+  /** What the setting `provider` takes for this model: `INSTANCE` or `INSTANCE/MODEL`. */
+  name: string;
+  /** The name of the instance. */
+  provider: string;
+  model: string;
+  window?: number | null;
+  maxOutputTokens?: number | null;
+  pricing?: ModelPrices | null;
+  /** The values of the setting `effort` that make a difference to it, from the lowest. */
+  efforts?: string[] | null;
+}
+
+/** Prices for a million tokens. The two cache prices default to `input`. */
+export interface ModelPrices {
+  input: number;
+  output: number;
+  cachedInput?: number | null;
+  cacheWrite?: number | null;
+  currency: string;
+}
+
+/**
+ * Lists each instance's own model and the others that its server offers. Without a config, the
+ * instances are the services whose keys are in the environment.
+ */
+export interface ListModels {
+  /** Lists only this instance's models. */
+  provider?: string | null;
+  env?: Record<string, string> | null;
+}
+
+export interface StartedLogin {
+  loginId: string;
+  /** For the user to open in a browser. */
+  url: string;
+}
+
+/** Begins a login to a model service. The daemon completes it when the browser comes back. */
+export interface StartLogin {
+  /** The only service is `chatgpt`. */
+  service: string;
+  env?: Record<string, string> | null;
+}
+
+/** Waits for the end of a login, which comes within ten minutes. A failed login is an error. */
+export interface WaitForLogin {
+  loginId: string;
+}
+
+export interface LoggedOut {
+  /** Why the tokens could not be revoked. They are deleted all the same. */
+  warning?: string | null;
+}
+
+/** Deletes the stored tokens of a model service, and asks the service to revoke them. */
+export interface LogOut {
+  service: string;
+  env?: Record<string, string> | null;
+}
+
 export interface Folder {
   /** The real path. */
   path: string;
@@ -209,6 +280,62 @@ export interface FindFiles {
   query: string;
   /** 20 by default, and at most 1,000. */
   limit?: number | null;
+}
+
+export interface ProjectReport {
+  root: string;
+  /** Stands for the exact settings in the project's files. */
+  digest: string;
+  /** Whether a setting is `waiting` or `kept`. */
+  needsApproval: boolean;
+  /** Whether a person said no to this digest. */
+  declined: boolean;
+  /** Why no turn can run in the project, and why it can't be approved. */
+  problem?: string | null;
+  files: ProjectFile[];
+  /** The files and their settings, for people. */
+  text: string;
+  /** What an approval would change, as a diff. If that is nothing, all settings in full. */
+  diff: string;
+}
+
+export interface ProjectFile {
+  /** Relative to the root, unless the file lies outside the project. */
+  path: string;
+  /** Why it can't be read, with the line. */
+  problem?: string | null;
+  settings: ProjectSetting[];
+  /** A sentence for each part of the file that has no effect. */
+  unsupported: string[];
+}
+
+/** One rule, server, type of agent, group of hooks or single value, in the terms of the config. */
+export interface ProjectSetting {
+  /** Such as `permissions.deny` or `mcp.docs`. */
+  key: string;
+  value: unknown;
+  state: SettingState;
+}
+
+export type SettingState = "in-force" | "waiting" | "kept" | Unlisted;
+
+/** Lists the settings files of a folder's project, and what of each is in force. */
+export interface GetProject {
+  /** An absolute path. */
+  cwd: string;
+}
+
+/** Puts the project's settings in force as they are now. */
+export interface ApproveProject {
+  cwd: string;
+  /** The digest that the person saw, or at least its first 12 characters. Another is refused. */
+  digest: string;
+}
+
+/** Stores that a person said no to these settings, so that no terminal asks again until they change. */
+export interface DeclineProject {
+  cwd: string;
+  digest: string;
 }
 
 export interface SkillReport {
@@ -340,11 +467,16 @@ export interface RuleInfo {
   rule: string;
   /** The folder that it is stored for. A rule from the config has none. */
   folder?: string | null;
+  /** The file that has it, if that is a project's or another agent's. */
+  file?: string | null;
 }
 
-export type Effect = "allow" | "deny" | Unlisted;
+export type Effect = "allow" | "deny" | "ask" | Unlisted;
 
-/** Lists the rules of the config, and those stored for a folder and its parents. */
+/**
+ * Lists the rules of the config and of the folder's project, and those stored for the folder and
+ * its parents.
+ */
 export interface ListRules {
   /** Without it, the stored rules of all folders. */
   path?: string | null;
@@ -505,6 +637,10 @@ export interface McpServer {
   timeoutMs?: number | null;
 }
 
+/** `default`: The instance's `reasoning`, or else the model's own. */
+export type Effort =
+  "none" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max" | "default" | Unlisted;
+
 export type EditMode = "always-ask" | "accept-edits" | "auto" | "contained" | Unlisted;
 
 /**
@@ -559,8 +695,13 @@ export interface Session {
   agentType?: string | null;
   /** Whether the folder counts as trusted, by a stored decision or by the `trust` setting. */
   trusted: boolean;
-  /** The name of a provider instance, or an unambiguous start of one. */
+  /**
+   * The name of a provider instance, or an unambiguous start of one. `INSTANCE/MODEL` is another
+   * model of that instance, and `URL#MODEL` a model at an address that the config needn't have.
+   */
   provider?: string | null;
+  /** How much the model reasons. It gets the nearest effort that it takes. */
+  effort?: Effort | null;
   edits?: EditMode | null;
   work?: Work | null;
   delegation?: Delegation | null;
@@ -648,8 +789,13 @@ export type Outcome =
 
 /** How a session works. A field that is left out keeps its value. */
 export interface Settings {
-  /** The name of a provider instance, or an unambiguous start of one. */
+  /**
+   * The name of a provider instance, or an unambiguous start of one. `INSTANCE/MODEL` is another
+   * model of that instance, and `URL#MODEL` a model at an address that the config needn't have.
+   */
   provider?: string | null;
+  /** How much the model reasons. It gets the nearest effort that it takes. */
+  effort?: Effort | null;
   edits?: EditMode | null;
   work?: Work | null;
   delegation?: Delegation | null;
@@ -796,8 +942,13 @@ export interface CreateSession {
   kind?: SessionKind | null;
   /** MCP servers for this session alone. Like `env`, they are kept in memory only. */
   mcp?: Record<string, McpServer> | null;
-  /** The name of a provider instance, or an unambiguous start of one. */
+  /**
+   * The name of a provider instance, or an unambiguous start of one. `INSTANCE/MODEL` is another
+   * model of that instance, and `URL#MODEL` a model at an address that the config needn't have.
+   */
   provider?: string | null;
+  /** How much the model reasons. It gets the nearest effort that it takes. */
+  effort?: Effort | null;
   edits?: EditMode | null;
   work?: Work | null;
   delegation?: Delegation | null;
@@ -863,8 +1014,13 @@ export interface ConfigureSession {
   env?: Record<string, string> | null;
   /** Replaces the session's own MCP servers, from its next turn. */
   mcp?: Record<string, McpServer> | null;
-  /** The name of a provider instance, or an unambiguous start of one. */
+  /**
+   * The name of a provider instance, or an unambiguous start of one. `INSTANCE/MODEL` is another
+   * model of that instance, and `URL#MODEL` a model at an address that the config needn't have.
+   */
   provider?: string | null;
+  /** How much the model reasons. It gets the nearest effort that it takes. */
+  effort?: Effort | null;
   edits?: EditMode | null;
   work?: Work | null;
   delegation?: Delegation | null;
@@ -1353,8 +1509,13 @@ export interface SessionUpdatedEvent {
   trusted?: boolean | null;
   /** Only `closed` and `idle`: the others follow from the events of a turn. */
   status?: Status | null;
-  /** The name of a provider instance, or an unambiguous start of one. */
+  /**
+   * The name of a provider instance, or an unambiguous start of one. `INSTANCE/MODEL` is another
+   * model of that instance, and `URL#MODEL` a model at an address that the config needn't have.
+   */
   provider?: string | null;
+  /** How much the model reasons. It gets the nearest effort that it takes. */
+  effort?: Effort | null;
   edits?: EditMode | null;
   work?: Work | null;
   delegation?: Delegation | null;
@@ -1668,9 +1829,11 @@ export interface UsageAdded {
  * `policy`: The setting `onAsk`.
  *
  * `sandbox`: The edit mode `contained`, in which the sandbox takes the place of an approval.
+ *
+ * `hook`: A hook of the config's or of a plugin's.
  */
 export type Approver =
-  "rule" | "classifier" | "person" | "boundary" | "policy" | "sandbox" | Unlisted;
+  "rule" | "classifier" | "person" | "boundary" | "policy" | "sandbox" | "hook" | Unlisted;
 
 /** A call has passed the gate. A refused call has no such event. */
 export interface ToolStarted {
@@ -1781,8 +1944,13 @@ export interface SessionUpdated {
   trusted?: boolean | null;
   /** Only `closed` and `idle`: the others follow from the events of a turn. */
   status?: Status | null;
-  /** The name of a provider instance, or an unambiguous start of one. */
+  /**
+   * The name of a provider instance, or an unambiguous start of one. `INSTANCE/MODEL` is another
+   * model of that instance, and `URL#MODEL` a model at an address that the config needn't have.
+   */
   provider?: string | null;
+  /** How much the model reasons. It gets the nearest effort that it takes. */
+  effort?: Effort | null;
   edits?: EditMode | null;
   work?: Work | null;
   delegation?: Delegation | null;
@@ -1916,6 +2084,7 @@ export type ErrorKind =
   | "schema"
   | "storage"
   | "internal"
+  | "hook"
   | Unlisted;
 
 export interface TurnEnded {
@@ -2283,8 +2452,10 @@ export type Withholder =
 
 /** Lists the types of sub-agent: the shipped ones, and then the user's own. */
 export interface ListAgentTypes {
-  /** Asks whether this session can start them. */
+  /** Asks whether this session can start them, and adds the types of its project. */
   sessionId?: string | null;
+  /** Without a session, adds the types of this folder's project. */
+  cwd?: string | null;
 }
 
 export interface AgentTypeReport {
@@ -2308,6 +2479,8 @@ export interface AgentTypeReport {
 /** Describes one type of sub-agent. */
 export interface GetAgentType {
   name: string;
+  /** Also looks among the types of this folder's project. */
+  cwd?: string | null;
 }
 
 export interface Tools {
@@ -2780,7 +2953,20 @@ export interface PluginInfo {
 }
 
 /** A moment at which a plugin can act. */
-export type Hook = "turn_start" | "turn_end" | "tool_before" | "tool_after" | "ask" | Unlisted;
+export type Hook =
+  | "turn_start"
+  | "turn_end"
+  | "tool_before"
+  | "tool_after"
+  | "ask"
+  | "session_start"
+  | "session_end"
+  | "prompt"
+  | "permission"
+  | "stop"
+  | "compact_before"
+  | "compact_after"
+  | Unlisted;
 
 /** Lists the plugins that a folder sees, with what each adds. */
 export interface ListPlugins {
@@ -2860,12 +3046,29 @@ export interface Methods {
   "setup/find": { params: FindProviders; result: Offers };
   /** Tries a model of an offer and, if it calls a tool, writes it to the config file as the default. */
   "setup/apply": { params: ApplySetup; result: ConfigReport };
+  /**
+   * Lists each instance's own model and the others that its server offers. Without a config, the
+   * instances are the services whose keys are in the environment.
+   */
+  "model/list": { params: ListModels; result: Models };
+  /** Begins a login to a model service. The daemon completes it when the browser comes back. */
+  "account/login": { params: StartLogin; result: StartedLogin };
+  /** Waits for the end of a login, which comes within ten minutes. A failed login is an error. */
+  "account/wait": { params: WaitForLogin; result: Done };
+  /** Deletes the stored tokens of a model service, and asks the service to revoke them. */
+  "account/logout": { params: LogOut; result: LoggedOut };
   /** Says whether a folder is trusted. */
   "folder/get": { params: GetFolder; result: Folder };
   /** Stores whether a folder, with its subfolders, is trusted. */
   "folder/trust": { params: TrustFolder; result: Folder };
   /** Finds files by a part of their path, for completion. What git ignores is left out. */
   "folder/files": { params: FindFiles; result: Files };
+  /** Lists the settings files of a folder's project, and what of each is in force. */
+  "project/get": { params: GetProject; result: ProjectReport };
+  /** Puts the project's settings in force as they are now. */
+  "project/approve": { params: ApproveProject; result: ProjectReport };
+  /** Stores that a person said no to these settings, so that no terminal asks again until they change. */
+  "project/decline": { params: DeclineProject; result: Done };
   /** Reports on the skills of a session or of a folder. Give one of the two. */
   "skill/list": { params: ListSkills; result: SkillReport };
   /**
@@ -2879,7 +3082,10 @@ export interface Methods {
   "docs/get": { params: GetDocs; result: DocsText };
   /** Finds the sections of the manual that have all the words. */
   "docs/search": { params: SearchDocs; result: DocsHits };
-  /** Lists the rules of the config, and those stored for a folder and its parents. */
+  /**
+   * Lists the rules of the config and of the folder's project, and those stored for the folder and
+   * its parents.
+   */
   "rule/list": { params: ListRules; result: Rules };
   /** Stores a rule for a folder and its subfolders. The result is the folder's rules. */
   "rule/add": { params: AddRule; result: Rules };
