@@ -19,6 +19,9 @@ pub struct SessionFlags {
     /// Work in a new git worktree of the repository, on a branch of its own
     #[arg(long)]
     worktree: bool,
+    /// Start the worktree at this branch, tag or commit [default: HEAD]
+    #[arg(long, value_name = "REF", requires = "worktree", value_parser = input::id)]
+    base: Option<String>,
     /// Use this instance of the config, or INSTANCE/MODEL; `cxagent models` lists them
     #[arg(long, value_name = "NAME", value_parser = input::id)]
     model: Option<String>,
@@ -50,7 +53,8 @@ impl SessionFlags {
     /// Builds the request that creates a session. The caller adds the environment.
     pub fn create(&self, cwd: PathBuf, name: Option<String>) -> CreateSession {
         let worktree = true_or_absent(self.worktree);
-        CreateSession { cwd, name, worktree, settings: self.settings(), ..Default::default() }
+        let (base, settings) = (self.base.clone(), self.settings());
+        CreateSession { cwd, name, worktree, base, settings, ..Default::default() }
     }
 
     pub fn settings(&self) -> Settings {

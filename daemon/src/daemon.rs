@@ -15,6 +15,7 @@ use crate::features::automations::Automations;
 use crate::features::client_tools::OpenCalls;
 use crate::features::login::NewestLogin;
 use crate::features::mcp::McpPool;
+use crate::features::merge::MergeLocks;
 use crate::features::network::Forwards;
 use crate::features::plugins::Plugins;
 use crate::features::skills::SummaryCache;
@@ -47,6 +48,7 @@ pub struct Daemon {
     pub running: watch::Sender<u32>,
     /// This is held while a worktree is made or removed.
     pub worktree_lock: tokio::sync::Mutex<()>,
+    pub merge_locks: MergeLocks,
     pub started_at: Timestamp,
     pub start_warnings: Vec<String>,
 }
@@ -76,6 +78,7 @@ impl Daemon {
             connections: TaskTracker::new(),
             running: watch::Sender::new(0),
             worktree_lock: Default::default(),
+            merge_locks: MergeLocks::default(),
             started_at: Timestamp::now(),
             start_warnings,
         })

@@ -12,8 +12,8 @@ use futures_util::future::BoxFuture;
 
 use crate::daemon::Daemon;
 use crate::features::{
-    automations, context, git, instructions, mcp, models, permissions, plugins, project, scripts,
-    sessions, shell, skills, stats, subagents, undo, workflows,
+    automations, context, git, instructions, mcp, merge, models, permissions, plugins, project,
+    scripts, sessions, shell, skills, stats, subagents, undo, workflows,
 };
 use crate::invocation::{Invocation, columns, report};
 use crate::{lifecycle, params};
@@ -64,6 +64,7 @@ commands! {
     "changes", "[PATH]", "Show what this session has changed" => undo::commands::changes;
     "undo", "[files [PATH]|conversation]", "Take back the newest turn and its changes" => undo::commands::undo;
     "redo", "", "Take back the last undo" => undo::commands::redo;
+    "merge", "[--squash] [--resolve] [--remove] ...", "Commit and merge the work of this session's worktree" => merge::command::run;
     "fork", "[NAME]", "Go on in a copy of this session" => undo::commands::fork;
     "rename", "NAME", "Name this session" => sessions::commands::rename;
     "sessions", "[all|resume ID]", "List this folder's sessions or all, or go to one" => sessions::commands::sessions;

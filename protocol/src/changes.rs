@@ -32,6 +32,14 @@ pub struct Changes {
 }
 
 #[apply(shape)]
+#[derive(Copy)]
+pub struct ChangeCount {
+    pub files: u64,
+    pub lines_added: u64,
+    pub lines_removed: u64,
+}
+
+#[apply(shape)]
 pub struct ChangedFile {
     pub path: PathBuf,
     pub status: FileStatus,

@@ -7,9 +7,12 @@ use jiff::Timestamp;
 use macro_rules_attribute::apply;
 
 use crate::ask::Ask;
+use crate::changes::ChangeCount;
+use crate::merge::Merged;
 use crate::outcome::Outcome;
 use crate::settings::Settings;
 use crate::shape::{ContextUse, Labels, Parked, SessionKind, Status, Todo, Usage};
+use crate::until::LastCheck;
 use crate::workflow::WorkflowRun;
 
 /// One conversation, bound to a folder.
@@ -60,6 +63,12 @@ pub struct Session {
     pub skills: Vec<String>,
     /// The check of every turn whose prompt names none.
     pub until: Option<String>,
+    /// The last run of a check, by a turn or by a merge.
+    pub last_check: Option<LastCheck>,
+    /// The size of the net change, as of the last turn's end, undo or redo.
+    pub changes: Option<ChangeCount>,
+    /// The last merge, unless the session has changed files since.
+    pub merge: Option<Merged>,
     /// The runs of workflows that are under way.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub workflows: Vec<WorkflowRun>,
@@ -96,6 +105,8 @@ pub struct Worktree {
     pub repository: PathBuf,
     /// The `cwd` that the session was asked for.
     pub source: PathBuf,
+    /// The branch that it started from, which a merge goes into by default.
+    pub target: Option<String>,
 }
 
 #[apply(shape)]

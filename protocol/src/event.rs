@@ -274,6 +274,9 @@ pub struct SessionUpdated {
     pub skills: Option<Vec<String>>,
     /// Empty when the session has lost its check.
     pub until: Option<String>,
+    /// With this, the session loses its `merge`.
+    pub changes: Option<crate::ChangeCount>,
+    pub merge: Option<Box<crate::Merged>>,
 }
 
 /// A turn and all later ones were undone. Their events stay in the log.

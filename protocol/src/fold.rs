@@ -56,6 +56,7 @@ impl Session {
                 self.usage += added.usage;
                 *self.usage_by_provider.entry(added.provider.clone()).or_default() += added.usage;
             }
+            EventBody::CheckFinished(check) => set_option(&mut self.last_check, check.as_last()),
             EventBody::Ask(ask) => {
                 self.asks.push(ask.clone());
                 self.refresh_status();
@@ -134,10 +135,17 @@ impl Session {
             todos,
             skills,
             until,
+            changes,
+            merge,
         } = change;
         if let Some(command) = until {
             self.until = if command.is_empty() { None } else { Some(command) };
         }
+        if let Some(count) = changes {
+            self.changes = if count.files == 0 { None } else { Some(count) };
+            self.merge = None;
+        }
+        set_option(&mut self.merge, merge.map(|merged| *merged));
         if let Some(name) = name {
             self.name = if name.is_empty() { None } else { Some(name) };
         }

@@ -54,6 +54,7 @@ methods! {
         "session/changes": GetChanges -> Changes,
         "session/rewind": Rewind -> Rewound,
         "session/redo": Redo -> SessionRedone,
+        "session/merge": Merge -> Merged,
         "session/forward": Forward -> Forwarded,
         "session/unforward": Unforward -> Done,
         "session/close": CloseSession -> Done,

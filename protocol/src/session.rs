@@ -26,6 +26,8 @@ pub struct CreateSession {
     pub env: Option<Variables>,
     /// Runs the session in a new git worktree of the repository that holds `cwd`.
     pub worktree: Option<bool>,
+    /// The branch, tag or commit at which the worktree starts, in place of `HEAD`.
+    pub base: Option<String>,
     /// `interactive` by default.
     pub kind: Option<SessionKind>,
     /// MCP servers for this session alone. Like `env`, they are kept in memory only.
@@ -46,6 +48,8 @@ pub struct GetSession {
 pub struct ListSessions {
     /// Only the sessions of this folder.
     pub cwd: Option<PathBuf>,
+    /// With `cwd`, also those of the worktrees made from it, or from a subfolder in the same repository.
+    pub worktrees: Option<bool>,
     /// Only those of this folder, of its subfolders, and of the worktrees made from any of them.
     pub under: Option<PathBuf>,
     /// Only those that have all these labels.

@@ -20,6 +20,7 @@ pub struct CheckStarted {
     /// Which try this is, from 1.
     pub attempt: u32,
     pub tries: u32,
+    pub purpose: Option<CheckPurpose>,
 }
 
 /// How one run of the check ended.
@@ -33,10 +34,39 @@ pub struct CheckFinished {
     pub output: String,
     /// True if a cancel, the time budget or the daemon's end stopped it. That counts as no try.
     pub stopped: Option<bool>,
+    pub purpose: Option<CheckPurpose>,
+}
+
+/// Marks another command of the user's that is run and shown as a check is.
+#[apply(word)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
+pub enum CheckPurpose {
+    /// It is `worktree.setup`.
+    #[default]
+    Setup,
+    /// It is a git hook that a merge runs.
+    Hook,
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
+}
+
+#[apply(shape)]
+pub struct LastCheck {
+    pub command: String,
+    pub passed: bool,
 }
 
 impl CheckFinished {
     pub fn has_passed(&self) -> bool {
         self.exit_code == Some(0)
+    }
+
+    /// The session's `last_check` after this run, if it was the check's own and came to its end.
+    pub fn as_last(&self) -> Option<LastCheck> {
+        if self.purpose.is_some() || self.stopped == Some(true) {
+            return None;
+        }
+        Some(LastCheck { command: self.command.clone(), passed: self.has_passed() })
     }
 }

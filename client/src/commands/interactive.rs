@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use cxagent_protocol::{
-    ConfigureSession, EditMode, GetConfig, GetFolder, ListSessions, Session, SessionKind, Settings,
+    ConfigureSession, EditMode, GetConfig, GetFolder, GetSession, ListSessions, Session,
+    SessionKind, Settings,
 };
 
 use super::setup::Setup;
@@ -20,6 +21,10 @@ pub struct Start {
     /// Go back to a session. Without an id, pick one from a list
     #[arg(long, value_name = "ID", value_parser = input::id, conflicts_with = "worktree")]
     resume: Option<Option<String>>,
+    /// Go on in the session of this name, or start one with it
+    #[arg(id = "named", long = "session", value_name = "NAME", value_parser = input::id)]
+    #[arg(conflicts_with = "resume")]
+    name: Option<String>,
     /// Work in this folder; with --resume ID, move the session there [default: the current one]
     // Under the id `cwd`, clap would copy a subcommand's global `--cwd` up to here.
     #[arg(id = "start_in", long = "cwd", value_name = "DIR")]
@@ -52,7 +57,8 @@ impl Start {
             let Some(id) = id else { return Ok(Exit::Cancelled) };
             // Without an id, the folder only says whose sessions to offer.
             let moves = self.cwd.is_some() && matches!(self.resume, Some(Some(_)));
-            let changes_settings = self.resume.is_some() && settings != Settings::default();
+            let may_be_old = self.resume.is_some() || self.name.is_some();
+            let changes_settings = may_be_old && settings != Settings::default();
             if moves || changes_settings {
                 let cwd = if moves { Some(cwd) } else { None };
                 client
@@ -86,9 +92,16 @@ impl Start {
         if !terminal::ask_for_approval(tty, client, &cwd).await? {
             return Ok(None);
         }
-        let mut request = self.session.create(cwd, None);
+        let mut request = self.session.create(cwd, self.name.clone());
         if folder.contained == Some(true) {
             request.settings.edits.get_or_insert(EditMode::Contained);
+        }
+        if let Some(name) = self.name.clone()
+            && let Ok(known) = client.call_with_retry(GetSession { session_id: name }).await
+            && known.name == self.name
+        {
+            // The session keeps its own settings, apart from those that the flags change later.
+            request.settings = Settings::default();
         }
         request.env = client.environment.clone();
         Ok(Some(client.call(request).await?.id))
@@ -155,7 +168,8 @@ fn rank(session: &Session) -> u8 {
 
 /// The folder's newest session of the best rank.
 async fn last_worked_in(client: &ReconnectingClient, folder: &Path) -> Result<String> {
-    let mut request = ListSessions { cwd: Some(folder.into()), ..Default::default() };
+    let mut request =
+        ListSessions { cwd: Some(folder.into()), worktrees: Some(true), ..Default::default() };
     let mut best: Option<Session> = None;
     loop {
         let page = client.call_with_retry(request.clone()).await?;

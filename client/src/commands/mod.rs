@@ -19,6 +19,7 @@ mod interactive;
 mod log;
 mod login;
 mod mcp;
+mod merge;
 mod models;
 mod project;
 mod proxy;
@@ -84,6 +85,7 @@ subcommands! {
     changes::Changes,
     undo::Rewind,
     undo::Redo,
+    merge::Merge,
     forward::Forward,
     close::Close,
     close::Rm,

@@ -37,8 +37,8 @@ impl Sessions {
         let cwd = if self.all.is_some() { None } else { Some(input::folder(None)?) };
         let client = daemon.connect().await?;
         let labels = flags::labels(&self.label);
-        let sessions =
-            client.all_sessions(ListSessions { cwd, labels, ..Default::default() }).await?;
+        let request = ListSessions { cwd, worktrees: Some(true), labels, ..Default::default() };
+        let sessions = client.all_sessions(request).await?;
         if self.json {
             output::json(&sessions)?;
         } else {

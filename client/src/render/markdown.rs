@@ -60,7 +60,11 @@ impl Markdown {
             }
             EventBody::ToolFinished(finished) => self.call(finished),
             EventBody::CheckFinished(finished) => vec![
-                format!("### Check {}", code(&finished.command.replace('\n', " "))),
+                format!(
+                    "### {} {}",
+                    check::title(finished.purpose),
+                    code(&finished.command.replace('\n', " "))
+                ),
                 fenced("text", &check::finished(finished).output),
             ],
             EventBody::ContextReset(reset) => vec![format!("*The context was {}.*", reset.reason)],

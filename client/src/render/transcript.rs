@@ -131,6 +131,9 @@ impl Transcript {
                 lines.extend(rewound.remarks.iter().map(dimmed));
                 lines
             }
+            EventBody::SessionUpdated(change) if self.detail != Detail::Progress => {
+                change.merge.iter().flat_map(|merged| Line::each(DIM, &merged.text)).collect()
+            }
             EventBody::SessionRedone(redone) => vec![dimmed(redo(redone))],
             EventBody::WorkflowUpdated(updated) => super::workflow_run(&updated.run),
             EventBody::WorkflowProgress(progress) => super::workflow::progress(progress),

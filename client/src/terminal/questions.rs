@@ -85,6 +85,7 @@ pub async fn pick_session(
         let page = client
             .call_with_retry(ListSessions {
                 cwd,
+                worktrees: Some(true),
                 limit: Some(SESSIONS_OFFERED),
                 ..Default::default()
             })

@@ -3,6 +3,7 @@
 mod answer;
 mod denials;
 mod dialog;
+mod merge;
 mod view;
 mod watchdog;
 mod workflow;
@@ -21,6 +22,7 @@ use crate::exit::Exit;
 use crate::{output, render};
 pub use denials::note_overrides;
 pub use dialog::{Dialog, choices};
+pub use merge::follow_merge;
 use view::View;
 pub use view::{ViewFlags, with_session_id};
 pub use watchdog::{Watchdog, parse_seconds};

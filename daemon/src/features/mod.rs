@@ -12,6 +12,7 @@ pub mod hooks;
 pub mod instructions;
 pub mod login;
 pub mod mcp;
+pub mod merge;
 pub mod models;
 pub mod network;
 pub mod permissions;

@@ -2,8 +2,9 @@
 
 use super::table::{Registered, Table};
 use crate::features::{
-    automations, client_tools, control, doctor, files, login, mcp, models, network, permissions,
-    plugins, project, script_dispatch, sessions, setup, skills, stats, subagents, undo, workflows,
+    automations, client_tools, control, doctor, files, login, mcp, merge, models, network,
+    permissions, plugins, project, script_dispatch, sessions, setup, skills, stats, subagents,
+    undo, workflows,
 };
 use crate::{lifecycle, slash};
 
@@ -44,6 +45,7 @@ pub fn add_all(table: &mut Table) -> Registered {
     table.subscription(sessions::subscribe_daemon)?;
     table.method(undo::fork)?;
     table.method(undo::changes)?;
+    table.method(merge::merge)?;
     table.method(undo::rewind)?;
     table.method(undo::redo)?;
     table.method(network::forward)?;

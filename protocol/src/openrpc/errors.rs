@@ -56,6 +56,7 @@ const ERRORS: &[Error] = &[
             "session/configure",
             "session/continue",
             "session/fork",
+            "session/merge",
             "session/prompt",
             "session/redo",
             "session/rewind",

@@ -1,5 +1,7 @@
 //! Runs git so that a repository's config runs no program unless the repository is trusted.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -11,6 +13,7 @@ use crate::env::Env;
 /// A client that runs in a git hook has these, and they would lead git to the hook's own files.
 const HOOK_VARIABLES: [&str; 3] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
 const TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_OUTPUT_BYTES: usize = 256 << 20;
 /// The exit code of `git.sh` when it can't make git safe, and so does not start it.
 const REFUSED: i32 = 126;
 
@@ -77,6 +80,62 @@ impl<'a> Git<'a> {
             String::from_utf8_lossy(&ran.stderr).trim()
         );
         Ok(ran)
+    }
+
+    /// Makes the same calls in another folder.
+    pub fn at<'b>(&self, cwd: &'b Path) -> Git<'b> {
+        Git { cwd, env: self.env.clone(), trusted: self.trusted, timeout: self.timeout }
+    }
+
+    /// Gives the output of a call that must succeed, without its last line break.
+    pub async fn text(&self, args: &[&str]) -> Result<String> {
+        let output = self.whole_output(args).await?;
+        Ok(String::from_utf8_lossy(&output).trim_end_matches('\n').into())
+    }
+
+    /// Gives the entries of a listing that was asked for with `-z`.
+    pub async fn entries(&self, args: &[&str]) -> Result<Vec<Vec<u8>>> {
+        let output = self.whole_output(args).await?;
+        let entries = output.split(|byte| *byte == 0).filter(|entry| !entry.is_empty());
+        Ok(entries.map(Vec::from).collect())
+    }
+
+    pub async fn paths(&self, args: &[&str]) -> Result<Vec<PathBuf>> {
+        let entries = self.entries(args).await?;
+        Ok(entries.iter().map(|entry| OsStr::from_bytes(entry).into()).collect())
+    }
+
+    async fn whole_output(&self, args: &[&str]) -> Result<Vec<u8>> {
+        let ran = self.succeed(args, MAX_OUTPUT_BYTES).await?;
+        ensure!(ran.dropped == 0, "git lists too many files");
+        Ok(ran.stdout)
+    }
+
+    /// Runs a call that answers yes or no with the exit code 0 or 1.
+    pub async fn holds(&self, args: &[&str]) -> Result<bool> {
+        let ran = self.run(args, MAX_OUTPUT_BYTES).await?;
+        let complaint = String::from_utf8_lossy(&ran.stderr);
+        ensure!(matches!(ran.status.code(), Some(0 | 1)), "git failed: {}", complaint.trim());
+        Ok(ran.status.success())
+    }
+
+    pub async fn is_ancestor(&self, earlier: &str, later: &str) -> Result<bool> {
+        self.holds(&["merge-base", "--is-ancestor", earlier, later]).await
+    }
+
+    pub async fn has_branch(&self, name: &str) -> Result<bool> {
+        self.holds(&["show-ref", "--verify", "--quiet", &format!("refs/heads/{name}")]).await
+    }
+
+    /// The branch that is checked out.
+    pub async fn branch(&self) -> Result<Option<String>> {
+        let name = self.text(&["branch", "--show-current"]).await?;
+        Ok(if name.is_empty() { None } else { Some(name) })
+    }
+
+    pub async fn git_dir(&self) -> Result<PathBuf> {
+        let output = self.whole_output(&["rev-parse", "--absolute-git-dir"]).await?;
+        Ok(OsStr::from_bytes(output.trim_ascii_end()).into())
     }
 }
 

@@ -21,7 +21,7 @@ pub use self::gate::{Request, Verdict, contained_grant, covers, judge};
 pub use self::network::{Domain, Endpoint, Host, Reach};
 pub use self::path::{project_root, real_path, repository_root, transplant};
 pub use self::policy::Policy;
-pub use self::protection::{GitAccess, Inventory, Protection, is_blank_repository};
+pub use self::protection::{GitAccess, Inventory, Protection, Repository, is_blank_repository};
 pub use self::rule::{
     APPLY_PATCH, COMPOUND_NAMES, CommandPattern, DOMAIN, OriginPattern, PathPattern, RUN_SHELL,
     Rule, is_same_tool,

@@ -2,6 +2,14 @@
 
 mod contents;
 pub mod diff;
+mod filling;
+mod setup;
+mod submodules;
 mod worktrees;
 
-pub use self::worktrees::{KeptWorktree, add_worktree, release_worktree, release_worktrees};
+pub use self::contents::ignored_work;
+pub use self::setup::set_up_worktree;
+pub use self::submodules::{Submodule, follow_index};
+pub use self::worktrees::{
+    KeptWorktree, NewWorktree, add_worktree, git_in, release_worktree, release_worktrees,
+};

@@ -1,10 +1,7 @@
 //! The git worktrees that sessions are given, so that several can edit one repository at once.
 
-use std::ffi::OsStr;
 use std::fmt::Display;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -14,12 +11,20 @@ use cxagent_os::{Env, Git};
 use cxagent_permission::{real_path, repository_root, transplant};
 use cxagent_protocol::{CreateSession, Deleted, Worktree, code};
 
-use super::contents::{IgnoredFiles, ensure_clean, ensure_no_ignored_work};
+use super::contents::{IgnoredFiles, ensure_dispensable};
+use super::filling;
 use crate::daemon::Daemon;
 
 /// Checking out a large repository takes minutes.
 const TIME_LIMIT: Duration = Duration::from_mins(10);
-const MAX_OUTPUT_BYTES: usize = 16 * 1024;
+
+pub struct NewWorktree {
+    pub worktree: Worktree,
+    /// The folder in it that corresponds to the request's.
+    pub cwd: PathBuf,
+    /// Sentences about what it lacks.
+    pub warnings: Vec<String>,
+}
 
 /// A worktree that outlives its session.
 pub struct KeptWorktree {
@@ -48,22 +53,18 @@ pub async fn release_worktrees(
     let mut kept = Vec::new();
     for worktree in worktrees {
         let _guard = daemon.worktree_lock.lock().await;
-        if let Some(stays) = release_worktree(daemon, &worktree, &Env::of_requester(), force).await
-        {
-            kept.push(stays);
-        }
+        kept.extend(release_worktree(daemon, &worktree, &Env::of_requester(), force, None).await);
     }
     kept
 }
 
-/// Makes a worktree of the repository that holds the request's folder. It also returns the
-/// corresponding folder in it.
+/// Makes a worktree of the repository that holds the request's folder.
 pub async fn add_worktree(
     daemon: &Daemon,
     request: &CreateSession,
     name: &str,
     env: &Env,
-) -> Result<(Worktree, PathBuf)> {
+) -> Result<NewWorktree> {
     let source = request.cwd.as_path();
     let cant_make = |cause: &dyn Display| {
         Error::invalid(format!("can't make a worktree for {}: {cause:#}", source.display()))
@@ -83,11 +84,14 @@ pub async fn add_worktree(
     }
     let cwd = transplant(source, root, &path).unwrap_or_else(|| path.clone());
     let branch = format!("cxagent/{name}");
-    let worktree = Worktree { path, branch, repository, source: source.into() };
+    let mut worktree = Worktree { path, branch, repository, source: source.into(), target: None };
 
     let stored = daemon.core.folders.lookup(source).map_err(|error| cant_make(&error))?;
     let trusted = request.settings.trust.or(stored.trusted) == Some(true);
-    check_out(&worktree, env, trusted).await.map_err(|error| cant_make(&error))?;
+    let git = git_in(source, env, trusted);
+    let checked_out = check_out(&git, &worktree, request.base.as_deref()).await;
+    worktree.target = checked_out.map_err(|error| cant_make(&error))?;
+    let warnings = filling::complete(&git.at(&worktree.path), root).await;
     let prepare = || {
         // Git knows no folder that holds only untracked files.
         fs::create_dir_all(&cwd)?;
@@ -95,23 +99,25 @@ pub async fn add_worktree(
         anyhow::Ok(real_path(&cwd)?)
     };
     match prepare() {
-        Ok(cwd) => Ok((worktree, cwd)),
+        Ok(cwd) => Ok(NewWorktree { worktree, cwd, warnings }),
         Err(error) => {
-            release_worktree(daemon, &worktree, env, false).await;
+            release_worktree(daemon, &worktree, env, false, None).await;
             Err(cant_make(&error))
         }
     }
 }
 
-/// Removes a worktree unless it holds work or another session. `force` gives up ignored files.
+/// Removes a worktree unless it holds work or a session other than `leaving`. `force` gives up
+/// ignored files.
 pub async fn release_worktree(
     daemon: &Daemon,
     worktree: &Worktree,
     env: &Env,
     force: bool,
+    leaving: Option<&str>,
 ) -> Option<KeptWorktree> {
     let path = &worktree.path;
-    let removed = remove_worktree(daemon, worktree, env, force).await;
+    let removed = remove_worktree(daemon, worktree, env, force, leaving).await;
     if let Some(parent) = path.parent() {
         // This fails unless the worktree was the last one in the folder.
         _ = fs::remove_dir(parent);
@@ -134,20 +140,23 @@ async fn remove_worktree(
     worktree: &Worktree,
     env: &Env,
     force: bool,
+    leaving: Option<&str>,
 ) -> anyhow::Result<()> {
     let Worktree { path, repository, .. } = worktree;
     let path_text = path.to_string_lossy();
-    ensure!(!daemon.sessions.store().has_any_within(&path_text)?, "another session is in it");
+    let is_shared = daemon.sessions.store().has_any_within(&path_text, leaving)?;
+    ensure!(!is_shared, "another session is in it");
     let trusted = daemon.core.folders.lookup(repository)?.trusted == Some(true);
     // Git looks at the worktree under that worktree's config, so it has to start there too.
     let git = git_in(if path.exists() { path } else { repository }, env, trusted);
     if path.exists() {
-        ensure_clean(&git).await?;
-        if !force {
-            ensure_no_ignored_work(&git).await?;
+        for submodule in ensure_dispensable(&git, repository, force).await? {
+            git.at(&submodule).text(&["worktree", "remove", &submodule.to_string_lossy()]).await?;
+            // Without its empty folder, the submodule would count as deleted.
+            fs::create_dir(&submodule)?;
         }
     }
-    git.succeed(&["worktree", "remove", &path_text], MAX_OUTPUT_BYTES).await?;
+    git.text(&["worktree", "remove", &path_text]).await?;
     daemon.core.folders.unlink_worktree(path)
 }
 
@@ -156,53 +165,57 @@ fn path_safe(name: &str) -> String {
     name.replace(|c: char| !c.is_alphanumeric() && c != '.' && c != '_', "-").replace("..", "--")
 }
 
-/// Adds the worktree to git. It reuses the branch if an earlier session has left it.
-async fn check_out(worktree: &Worktree, env: &Env, trusted: bool) -> anyhow::Result<()> {
-    let Worktree { path, branch, source, .. } = worktree;
-    let git = git_in(source, env, trusted);
-    let exists = async |revision: &str| {
-        let query = ["rev-list", "--max-count=1", "--ignore-missing", revision, "--"];
-        git.succeed(&query, MAX_OUTPUT_BYTES).await.map(|found| !found.stdout.is_empty())
-    };
+/// Finds the commit at which a worktree starts, and the branch that its work is for.
+async fn find_start(git: &Git<'_>, base: Option<&str>) -> anyhow::Result<(String, Option<String>)> {
+    let revision = format!("{}^{{commit}}", base.unwrap_or("HEAD"));
+    let query = ["rev-parse", "--verify", "--quiet", "--end-of-options", &revision];
+    let is_known = !revision.contains('\0') && git.holds(&query).await?;
+    match base {
+        Some(base) => ensure!(is_known, "there is no branch, tag or commit {base:?}"),
+        None => ensure!(is_known, "its repository has no commit yet; make one first"),
+    }
+    let commit = git.text(&query).await?;
+    if let Some(base) = base
+        && git.has_branch(base).await?
+    {
+        return Ok((
+            git.text(&["rev-parse", &format!("refs/heads/{base}")]).await?,
+            Some(base.into()),
+        ));
+    }
+    // A merge into the current branch must not bring the commits of another along.
+    let is_on_branch = base.is_none() || git.is_ancestor(&commit, "HEAD").await?;
+    Ok((commit, if is_on_branch { git.branch().await? } else { None }))
+}
+
+/// Adds the worktree to git, and returns its target. It reuses the branch if an earlier session has
+/// left it.
+async fn check_out(
+    git: &Git<'_>,
+    worktree: &Worktree,
+    base: Option<&str>,
+) -> anyhow::Result<Option<String>> {
+    let Worktree { path, branch, .. } = worktree;
+    let (commit, target) = find_start(git, base).await?;
     let path_text = path.to_string_lossy();
     let mut add = vec!["worktree", "add", "--quiet", "--no-checkout"];
-    if exists(&format!("refs/heads/{branch}")).await? {
+    if git.has_branch(branch).await? {
+        ensure!(base.is_none(), "the branch {branch} exists; choose another name, or no base");
         add.extend([&*path_text, branch]);
     } else {
-        ensure!(exists("HEAD").await?, "its repository has no commit yet; make one first");
-        add.extend(["-b", branch, &path_text, "HEAD"]);
+        add.extend(["-b", branch, &path_text, &commit]);
     }
-    git.succeed(&add, MAX_OUTPUT_BYTES).await?;
+    git.text(&add).await?;
 
-    let filled = fill(path, env, trusted).await;
+    let filled = filling::write_tracked(&git.at(path)).await;
     if filled.is_err()
-        && let Err(error) =
-            git.succeed(&["worktree", "remove", "--force", &path_text], MAX_OUTPUT_BYTES).await
+        && let Err(error) = git.text(&["worktree", "remove", "--force", &path_text]).await
     {
         tracing::warn!("the unfinished worktree {path_text} stays: {error:#}");
     }
-    filled
+    filled.map(|()| target)
 }
 
-/// Writes the files of a new worktree. This is a step of its own, because a config can name
-/// filters that hold only on the new branch, and those can be seen only from there.
-async fn fill(path: &Path, env: &Env, trusted: bool) -> anyhow::Result<()> {
-    let mut git = git_in(path, env, trusted);
-    // A `core.worktree` in the config must not lead the files elsewhere.
-    git.env = git.env.with("GIT_WORK_TREE", &path.to_string_lossy());
-
-    // git-crypt looks for its keys in the git directory of each worktree.
-    let found = git.succeed(&["rev-parse", "--absolute-git-dir"], MAX_OUTPUT_BYTES).await?;
-    let git_dir = Path::new(OsStr::from_bytes(found.stdout.trim_ascii_end()));
-    let keys = "../../git-crypt";
-    if git_dir.join(keys).is_dir() {
-        symlink(keys, git_dir.join("git-crypt"))?;
-    }
-    git.succeed(&["reset", "--hard", "--quiet", "--no-recurse-submodules"], MAX_OUTPUT_BYTES)
-        .await?;
-    Ok(())
-}
-
-fn git_in<'a>(cwd: &'a Path, env: &Env, trusted: bool) -> Git<'a> {
+pub fn git_in<'a>(cwd: &'a Path, env: &Env, trusted: bool) -> Git<'a> {
     Git { timeout: TIME_LIMIT, ..Git::new(cwd, env, trusted) }
 }

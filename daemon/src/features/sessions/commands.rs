@@ -34,12 +34,20 @@ pub async fn sessions(invocation: Invocation) -> Result<CommandOutput> {
         return report(text, &json!({ "sessionId": target.id }));
     }
     let cwd = match argument.as_str() {
-        "" => Some(session.cwd()),
+        "" => {
+            let worktree = session.state().origin.worktree.clone();
+            Some(worktree.map_or(session.cwd(), |worktree| worktree.source))
+        }
         "all" => None,
         _ => return Err(Error::invalid("use /sessions, /sessions all or /sessions resume ID")),
     };
     let shows_folders = cwd.is_none();
-    let request = ListSessions { cwd, limit: Some(MAX_LISTED_SESSIONS), ..Default::default() };
+    let request = ListSessions {
+        cwd,
+        worktrees: Some(true),
+        limit: Some(MAX_LISTED_SESSIONS),
+        ..Default::default()
+    };
     let page = list(daemon, request).await?;
     let rows = page.sessions.iter().map(|listed| session_row(listed, &session.id, shows_folders));
     let mut text = columns(rows);

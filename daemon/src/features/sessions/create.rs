@@ -6,8 +6,8 @@ use cxagent_core::config::Snapshot;
 use cxagent_core::session::{self, Error, Origin, Result, SessionHandle, new_id};
 use cxagent_os::Env;
 use cxagent_protocol::{
-    ContextUse, CreateSession, Delegation, OnAsk, Session, SessionKind, SessionUpdated, Settings,
-    code,
+    ContextUse, CreateSession, Delegation, Level, OnAsk, Session, SessionKind, SessionUpdated,
+    Settings, code,
 };
 use cxagent_provider::ProviderConfig;
 
@@ -31,6 +31,9 @@ pub async fn create(daemon: Arc<Daemon>, mut request: CreateSession) -> Result<S
     }
     request.title.as_deref().map(check_title).transpose()?;
     request.labels.as_ref().map(check_labels).transpose()?;
+    if request.base.is_some() && request.worktree != Some(true) {
+        return Err(Error::invalid("base says where a worktree starts, so it needs worktree"));
+    }
     let id = new_id();
     let origin = Origin { id: id.clone(), cwd: request.cwd.clone(), ..Origin::default() };
     let session = if request.worktree == Some(true) {
@@ -62,13 +65,18 @@ async fn create_in_worktree(
         return reuse(existing, name, request);
     }
     let name = request.name.as_deref().unwrap_or(&origin.id[..SHORT_ID_CHARS]);
-    let (worktree, cwd) = git::add_worktree(daemon, request, name, &env).await?;
+    let git::NewWorktree { worktree, cwd, warnings } =
+        git::add_worktree(daemon, request, name, &env).await?;
     let origin = Origin { cwd, worktree: Some(worktree.clone()), ..origin };
     let created = find_or_create(daemon, origin, request);
     if created.is_err() {
-        git::release_worktree(daemon, &worktree, &env, false).await;
+        git::release_worktree(daemon, &worktree, &env, false, None).await;
     }
-    created
+    let session = created?;
+    for warning in warnings {
+        session.transaction()?.notice(Level::Warning, warning)?;
+    }
+    Ok(session)
 }
 
 fn find_or_create(

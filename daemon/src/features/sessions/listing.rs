@@ -25,6 +25,7 @@ pub async fn list(daemon: Arc<Daemon>, request: ListSessions) -> Result<SessionP
     let limit = request.limit.unwrap_or(DEFAULT_PAGE_ROWS).clamp(1, MAX_PAGE_ROWS);
     let mut filter = Filter {
         cwd: request.cwd.as_deref().map(listed_folder).transpose()?,
+        with_worktrees: request.cwd.is_some() && request.worktrees == Some(true),
         under: request.under.as_deref().map(listed_folder).transpose()?,
         labels: request.labels.unwrap_or_default(),
         matches: None,
@@ -62,6 +63,7 @@ fn listed_folder(folder: &Path) -> Result<PathBuf> {
 
 struct Filter {
     cwd: Option<PathBuf>,
+    with_worktrees: bool,
     under: Option<PathBuf>,
     labels: Labels,
     /// What the query found, if there is one.
@@ -82,7 +84,7 @@ type Rows = Vec<(SessionRow, Option<Match>)>;
 impl Filter {
     /// The rows that pass, and the place after the last of them if another follows.
     fn page(&self, store: &Store, mut place: Place, limit: u32) -> Result<(Rows, Option<Place>)> {
-        let cwd = self.cwd.as_deref().map(Path::to_string_lossy);
+        let cwd = self.cwd.as_deref().filter(|_| !self.with_worktrees).map(Path::to_string_lossy);
         let is_selective = self.matches.is_some() || self.reads_summary();
         let batch = if is_selective { MAX_PAGE_ROWS } else { limit + 1 };
         let mut page = Rows::new();
@@ -108,7 +110,7 @@ impl Filter {
     }
 
     fn reads_summary(&self) -> bool {
-        self.under.is_some() || !self.labels.is_empty()
+        self.with_worktrees || self.under.is_some() || !self.labels.is_empty()
     }
 
     fn passes(&self, row: &SessionRow) -> bool {
@@ -122,11 +124,20 @@ impl Filter {
         let Ok(summary) = serde_json::from_str::<Summary>(&row.summary) else { return false };
         let has_labels =
             self.labels.iter().all(|(key, value)| summary.labels.get(key) == Some(value));
-        has_labels && self.under.as_ref().is_none_or(|folder| summary.is_under(folder))
+        has_labels
+            && self.cwd.as_ref().is_none_or(|folder| summary.belongs_to(folder))
+            && self.under.as_ref().is_none_or(|folder| summary.is_under(folder))
     }
 }
 
 impl Summary {
+    fn belongs_to(&self, folder: &Path) -> bool {
+        let is_from_there = |Worktree { source, repository, .. }: &Worktree| {
+            source == folder || (source.starts_with(folder) && folder.starts_with(repository))
+        };
+        self.cwd == folder || self.worktree.as_ref().is_some_and(is_from_there)
+    }
+
     fn is_under(&self, folder: &Path) -> bool {
         let source = self.worktree.as_ref().map(|worktree| &worktree.source);
         self.cwd.starts_with(folder) || source.is_some_and(|source| source.starts_with(folder))

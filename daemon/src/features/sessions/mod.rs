@@ -32,4 +32,4 @@ pub use self::output::read_output;
 pub use self::prompts::{
     USER_ORIGIN, cancel, compress, prompt, prompt_as, resume, start_command_turn, wait,
 };
-pub use self::turns::{submit, submit_with_id};
+pub use self::turns::{run_from, submit, submit_with_id};

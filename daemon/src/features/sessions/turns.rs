@@ -12,6 +12,7 @@ use cxagent_protocol::Prompted;
 use super::delegation::report_delegation;
 use crate::capacity;
 use crate::daemon::Daemon;
+use crate::features::git;
 
 /// Starts a turn, or queues it behind the one that is running.
 pub fn submit(
@@ -39,10 +40,15 @@ pub fn submit_with_id(
     report_delegation(transaction, &daemon.core.config().config)?;
     let (reply, started) = transaction.submit(request, env)?;
     if let Some(turn) = started {
-        daemon.running.send_modify(|running| *running += 1);
-        tokio::spawn(run_turns(daemon.clone(), session.clone(), turn));
+        run_from(daemon, session, turn);
     }
     Ok(reply)
+}
+
+/// Has a task run a turn that has started, and those that wait behind it.
+pub fn run_from(daemon: &Arc<Daemon>, session: &Arc<SessionHandle>, first: StartedTurn) {
+    daemon.running.send_modify(|running| *running += 1);
+    tokio::spawn(run_turns(daemon.clone(), session.clone(), first));
 }
 
 /// Runs a session's turns until its queue is empty.
@@ -50,7 +56,13 @@ async fn run_turns(daemon: Arc<Daemon>, session: Arc<SessionHandle>, first: Star
     let mut next = Some(first);
     while let Some(turn) = next {
         let agent = Arc::new(AgentContext::new(daemon.core.clone(), session.clone(), turn));
-        let outcome = run_turn(agent.clone(), daemon.build_toolset(&agent)).await;
+        let outcome = match Box::pin(git::set_up_worktree(&agent)).await {
+            Ok(()) => run_turn(agent.clone(), daemon.build_toolset(&agent)).await,
+            Err(abort) => abort.into(),
+        };
+        if session.has_uncounted_changes() {
+            session.report_change_count().await;
+        }
         // A client may leave as soon as it sees the turn end, so the clients are counted first.
         let should_notify = session.clients() == 0 && agent.config().notify.is_some();
         next = agent.finish(outcome);

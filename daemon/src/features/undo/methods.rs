@@ -62,6 +62,9 @@ async fn rewind_session(
         let note = telling::note_of_rewind(&rewound, &cwd, conversation);
         let event = rewound_event(rewound.clone(), request, conversation);
         rewinding.finish_rewind(event, plan.indexes(Verdict::is_done), note)?;
+        if !selection.changes.is_empty() {
+            session.report_change_count().await;
+        }
     }
     Ok((rewound, prompt))
 }
@@ -120,6 +123,9 @@ async fn redo_session(daemon: &Daemon, session: &Arc<SessionHandle>) -> Result<S
     let mut changes = plan.indexes(|verdict| !matches!(verdict, Verdict::Conflict));
     changes.extend(untouched.iter().map(|recorded| recorded.index));
     rewinding.finish_redo(redone.clone(), changes, note)?;
+    if !reverted.is_empty() {
+        session.report_change_count().await;
+    }
     Ok(redone)
 }
 

@@ -14,7 +14,7 @@ use crate::tool::{PreparedCall, ToolError};
 
 const DEFAULT_TRIES: u32 = 5;
 /// The model and `turn.ended` get at most this much of the end of a check's output.
-const MAX_OUTPUT_BYTES: usize = 8000;
+pub(super) const MAX_OUTPUT_BYTES: usize = 8000;
 
 /// One run of the check, before the gate.
 struct PreparedCheck {
@@ -70,6 +70,7 @@ impl TurnLoop {
             exit_code: result.exit_code,
             output: result.text,
             stopped: None,
+            purpose: None,
         };
         let mut transaction = self.agent.transaction()?;
         transaction.emit(finished.clone())?;
@@ -101,8 +102,13 @@ impl TurnLoop {
         let call = ToolCall { call_id: new_short_id(), name: tool.name().into(), arguments };
         let tries = until.tries.unwrap_or(DEFAULT_TRIES);
         let mut runner = self.runner();
-        runner.check =
-            Some(CheckStarted { call_id: call.call_id.clone(), command, attempt, tries });
+        runner.check = Some(CheckStarted {
+            call_id: call.call_id.clone(),
+            command,
+            attempt,
+            tries,
+            purpose: None,
+        });
         runner.workspace.output_cap = runner.workspace.output_cap.min(MAX_OUTPUT_BYTES);
         let prepared = tool.prepare(&call.arguments, &runner.workspace).map_err(cannot_run)?;
         Ok(PreparedCheck { runner: Arc::new(runner), call, prepared })

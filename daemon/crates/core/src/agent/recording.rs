@@ -7,6 +7,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, UNIX_EPOCH};
 
 use cxagent_permission::{Access, Grant, Visibility};
+use cxagent_protocol::CheckPurpose;
 use cxagent_tracker::{Author, Mark, Place, Survey, Viewer};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -102,11 +103,17 @@ impl ToolRunner {
         grant: &Grant,
     ) -> Result<Result<Recording, ToolError>> {
         let session = &self.agent.root().session;
+        let is_setup =
+            self.check.as_ref().is_some_and(|check| check.purpose == Some(CheckPurpose::Setup));
         match access {
             Access::Write { paths, .. } => {
                 let claim =
                     self.agent.core.recorder.claim(session, paths.iter().cloned().collect());
                 return Ok(Ok(Recording::Claimed { _claim: claim.await? }));
+            }
+            // What the setup installs is no work of the agent's, and no undo should take it away.
+            Access::Command { .. } if is_setup && !grant.is_contained => {
+                return Ok(Ok(Recording::Needless));
             }
             Access::Command { .. } if !grant.only_reads => {}
             Access::External => {}

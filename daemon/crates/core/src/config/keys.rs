@@ -77,6 +77,7 @@ pub(super) fn config(root: &mut Section) -> Config {
         shell_timeout: root.section("shell", |section| {
             section.get("timeoutSeconds", value::timeout(SECOND)).unwrap_or(120 * SECOND)
         }),
+        worktree_setup: root.section("worktree", |section| section.get("setup", value::text)),
         retention,
         idle_unload,
         mcp: mcp::servers(root),

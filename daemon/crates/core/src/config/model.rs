@@ -37,6 +37,8 @@ pub struct Config {
     pub hooks: Hooks,
     pub notify: Option<Vec<String>>,
     pub shell_timeout: Duration,
+    /// The shell command that prepares a new worktree.
+    pub worktree_setup: Option<String>,
     /// How long an unused session is kept, if the user has chosen a time.
     pub retention: Option<Duration>,
     /// How long an unused session stays in memory.

@@ -67,13 +67,14 @@ pub fn close_running(state: &State, outcome: &TurnOutcome) -> Vec<Entry> {
         for message in &turn.unsent {
             entries.push(Entry::event(id, user_message(message)));
         }
-    } else if !matches!(turn.request.kind, TurnKind::Compress) {
+    } else if !matches!(turn.request.kind, TurnKind::Compress | TurnKind::Merge) {
         entries.push(Entry::Private(PrivateEntry::note(CANCELLED)));
     }
     let changed = state.checkpoints.changed_files();
+    let stopped = stopped_check(turn).filter(|check| check.purpose.is_none());
     let ended = TurnEnded {
         text: turn.answer_so_far(),
-        check: stopped_check(turn).or_else(|| turn.last_check.clone()),
+        check: stopped.or_else(|| turn.last_check.clone()),
         usage: turn.usage,
         denials: turn.denials.clone(),
         changed_files: changed.all,
@@ -130,6 +131,7 @@ fn stopped_check(turn: &Turn) -> Option<CheckFinished> {
         exit_code: None,
         output: "[The check was stopped before it ended.]".into(),
         stopped: Some(true),
+        purpose: started.purpose,
     })
 }
 

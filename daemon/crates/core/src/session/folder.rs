@@ -11,13 +11,34 @@ use super::transaction::Transaction;
 
 impl Transaction<'_> {
     /// Emits a change that moves the session to `cwd`.
-    pub fn move_to(&mut self, cwd: PathBuf, mut change: SessionUpdated) -> Result<()> {
+    pub fn move_to(&mut self, cwd: PathBuf, change: SessionUpdated) -> Result<()> {
         self.require_no_rewind()?;
         if self.is_busy() {
             let message = "a session can't move while a turn or a workflow runs in it; \
                 wait for that, or cancel it";
             return Err(Error::new(code::TURN_RUNNING, message));
         }
+        let worktree = self.origin.worktree.clone();
+        self.relocate(cwd, change)?;
+        if let Some(left) = worktree
+            && self.origin.worktree.is_none()
+        {
+            let text = format!(
+                "The session has left its worktree {}, which stays as it is, with the branch {}.",
+                left.path.display(),
+                left.branch
+            );
+            self.notice(Level::Warning, text)?;
+        }
+        Ok(())
+    }
+
+    /// Moves the session out of a worktree that its merge has just removed.
+    pub fn leave_worktree(&mut self, cwd: PathBuf) -> Result<()> {
+        self.relocate(cwd, SessionUpdated::default())
+    }
+
+    fn relocate(&mut self, cwd: PathBuf, mut change: SessionUpdated) -> Result<()> {
         if let Some((from, to)) = find_rename(&self.origin.cwd, &cwd) {
             let sandbox = change.settings.sandbox.as_ref().or(self.settings.sandbox.as_ref());
             let mut sandbox = sandbox.cloned();
@@ -33,20 +54,9 @@ impl Transaction<'_> {
             }
             self.append_private(PrivateEntry::Renamed { from, to })?;
         }
-        let worktree = self.origin.worktree.clone();
         change.cwd = Some(cwd.clone());
         self.emit(change)?;
         *self.session.cwd.lock() = cwd;
-        if let Some(left) = worktree
-            && self.origin.worktree.is_none()
-        {
-            let text = format!(
-                "The session has left its worktree {}, which stays as it is, with the branch {}.",
-                left.path.display(),
-                left.branch
-            );
-            self.notice(Level::Warning, text)?;
-        }
         Ok(())
     }
 }

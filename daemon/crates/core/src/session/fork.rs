@@ -190,6 +190,8 @@ fn inherited_change(change: SessionUpdated) -> SessionUpdated {
         automations: None,
         automations_paused: None,
         until: None,
+        changes: None,
+        merge: None,
     }
 }
 

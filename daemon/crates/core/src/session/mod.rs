@@ -6,6 +6,7 @@
 
 mod attachment;
 mod automations;
+mod change_count;
 mod changes;
 mod client;
 mod clock;

@@ -208,6 +208,8 @@ pub enum TurnKind {
     Recheck(String),
     /// The turn only compacts the conversation.
     Compress,
+    /// The turn merges the worktree. It is never queued or continued, and has no model at work.
+    Merge,
 }
 
 /// A user's message that is not yet in the conversation.
@@ -276,7 +278,7 @@ impl TurnRequest {
     pub fn message(&self) -> Option<&PendingMessage> {
         match &self.kind {
             TurnKind::Answer(message) => Some(message),
-            TurnKind::Resume | TurnKind::Recheck(_) | TurnKind::Compress => None,
+            TurnKind::Resume | TurnKind::Recheck(_) | TurnKind::Compress | TurnKind::Merge => None,
         }
     }
 
@@ -286,6 +288,7 @@ impl TurnRequest {
             TurnKind::Answer(message) => &message.text,
             TurnKind::Resume | TurnKind::Recheck(_) => "(continue)",
             TurnKind::Compress => "/compress",
+            TurnKind::Merge => "/merge",
         }
     }
 }

@@ -72,7 +72,7 @@ impl Transaction<'_> {
     /// Whether a turn is running that will take another step for a steering text.
     pub fn can_steer(&self) -> bool {
         let Some(turn) = &self.turns.running else { return false };
-        !matches!(turn.request.kind, TurnKind::Compress)
+        !matches!(turn.request.kind, TurnKind::Compress | TurnKind::Merge)
             && !self.guarded.is_sealed
             && !self.guarded.cancel.is_cancelled()
     }

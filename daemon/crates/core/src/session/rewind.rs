@@ -290,6 +290,7 @@ impl Transaction<'_> {
             workflows: _,
             jobs: _,
             notices: _,
+            work: _,
             skill_loads: _,
             // The `session.rewound` event has marked the undone turns.
             turns: _,

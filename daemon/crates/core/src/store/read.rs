@@ -62,10 +62,10 @@ impl Store {
     }
 
     /// Whether a top-level session is in this folder or under it.
-    pub fn has_any_within(&self, folder: &str) -> Result<bool, StoreError> {
+    pub fn has_any_within(&self, folder: &str, except: Option<&str>) -> Result<bool, StoreError> {
         // `0` is the character after `/`.
         let filter = "parent_id IS NULL AND (cwd = ?1 OR cwd > ?1 || '/' AND cwd < ?1 || '0')";
-        Ok(!self.sessions(filter, [folder])?.is_empty())
+        Ok(self.sessions(filter, [folder])?.iter().any(|row| Some(&*row.id) != except))
     }
 
     pub fn busy(&self) -> Result<Vec<SessionRow>, StoreError> {

@@ -106,6 +106,9 @@ pub static KEYS: &[Key] = &[
     ),
     key("agents", Shape::Named, guard, add_agent_type),
     key("hooks", Shape::NamedLists, guard, add_hooks),
+    key("worktree.setup", Shape::Single, grant, |to, from| {
+        to.config.worktree_setup = from.own.worktree_setup
+    }),
 ];
 
 pub fn find(path: &str) -> Option<&'static Key> {

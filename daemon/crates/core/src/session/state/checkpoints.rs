@@ -101,6 +101,14 @@ impl Checkpoints {
         }
     }
 
+    /// Makes an undo that names no turn pass over the newest, which has nothing of its own to undo.
+    pub(super) fn pass_over_newest(&mut self) {
+        if let Some(newest) = self.turns.last_mut() {
+            newest.has_rewound_files = true;
+            newest.has_rewound_conversation = true;
+        }
+    }
+
     pub(super) fn begin_changes_here(&mut self) {
         if let Some(newest) = self.turns.last_mut() {
             newest.first_change = self.record.all().len();

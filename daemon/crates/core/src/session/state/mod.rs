@@ -5,6 +5,7 @@ pub mod checkpoints;
 pub mod conversation;
 pub mod record;
 pub mod turns;
+pub mod work;
 pub mod workflows;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -23,6 +24,7 @@ use self::asks::{Asks, OpenAsk};
 use self::checkpoints::Checkpoints;
 use self::conversation::Conversation;
 use self::turns::Turns;
+use self::work::Work;
 use self::workflows::Workflows;
 use super::error::InvalidEntry;
 use super::private::{
@@ -69,6 +71,7 @@ pub struct State {
     pub conversation: Conversation,
     pub checkpoints: Checkpoints,
     pub workflows: Workflows,
+    pub work: Work,
     pub(super) jobs: Vec<OpenJob>,
 
     /// The hash of each file as the agent last saw it.
@@ -91,6 +94,7 @@ pub struct State {
 impl State {
     pub(super) fn apply(&mut self, event: &Event) -> Result<(), InvalidEntry> {
         self.apply_body(event)?;
+        self.work.apply(&event.body, self.checkpoints.record.all().len());
         if is_transient(&event.body) && self.live_from.is_none() {
             self.live_from = Some(event.seq);
         }
@@ -249,11 +253,15 @@ impl State {
     fn start_turn(&mut self, event: &Event) -> Result<(), InvalidEntry> {
         let id = turn_id_of(event)?;
         let turn = self.turns.start(id, event.time)?;
+        self.work.start_turn(&turn.request);
         if !matches!(turn.request.kind, TurnKind::Resume | TurnKind::Recheck(_)) {
             self.conversation.turn_prompts.clear();
         }
         self.conversation.first_turn.get_or_insert_with(|| id.into());
         self.checkpoints.begin(id, event.seq);
+        if matches!(turn.request.kind, TurnKind::Merge) {
+            self.checkpoints.pass_over_newest();
+        }
         Ok(())
     }
 
@@ -480,6 +488,9 @@ impl State {
             todos: self.todos.clone(),
             skills: self.skills.clone(),
             until: self.until.clone(),
+            last_check: self.work.last_check.clone(),
+            changes: self.work.changes,
+            merge: self.work.merge.clone(),
             created_at: self.origin.created_at,
             updated_at: self.updated_at,
             created: None,

@@ -136,7 +136,9 @@ impl Turns {
         let mut remainder = None;
         if let Some(turn) = self.running.take_if(|turn| turn.request.turn_id == id) {
             self.last_outcome = Some(outcome);
-            if is_interrupted || (outcome == Outcome::Failed && !turn.has_lost_prompt) {
+            let is_unfinished =
+                is_interrupted || (outcome == Outcome::Failed && !turn.has_lost_prompt);
+            if is_unfinished && !matches!(turn.request.kind, TurnKind::Merge) {
                 self.mark_unfinished(&turn.request);
                 remainder = Some(turn.into_remainder());
             }
@@ -219,12 +221,18 @@ impl Turn {
 
     pub(super) fn start_check(&mut self, started: &CheckStarted) {
         self.running_check = Some(started.clone());
+        if started.purpose.is_some() {
+            return;
+        }
         self.awaits_check = true;
         self.tries_left = Some(started.tries.saturating_sub(self.failed_checks));
     }
 
     pub(super) fn finish_check(&mut self, finished: &CheckFinished) {
         self.running_check = None;
+        if finished.purpose.is_some() {
+            return;
+        }
         self.last_check = Some(finished.clone());
         if finished.stopped == Some(true) {
             return;

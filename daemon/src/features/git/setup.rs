@@ -1,0 +1,51 @@
+//! Runs `worktree.setup` before the first turn in a worktree.
+
+use std::sync::Arc;
+
+use cxagent_core::agent::{AgentContext, TurnAbort, UserCommand};
+use cxagent_core::session::{StartedTurn, TurnRequest};
+use cxagent_os::{Env, Git};
+use cxagent_protocol::{CheckPurpose, ErrorKind, SandboxMode, Work, Worktree};
+
+use crate::features::shell;
+
+/// This variable gives the command the path of the user's own checkout.
+const REPOSITORY_VARIABLE: &str = "CXAGENT_REPOSITORY";
+
+/// A setup that fails ends the turn, and runs again before the next one.
+pub async fn set_up_worktree(agent: &AgentContext) -> Result<(), TurnAbort> {
+    let Some(line) = &agent.config().worktree_setup else { return Ok(()) };
+    let worktree = {
+        let state = agent.session.state();
+        state.origin.worktree.clone().filter(|_| !state.work.is_past_setup)
+    };
+    let Some(worktree) = worktree else { return Ok(()) };
+
+    // A planner needs the dependencies too, though it may not install them.
+    let mut request = TurnRequest::clone(&agent.request);
+    request.overrides.work = Some(Work::Build);
+    let env = agent.env.clone().with(REPOSITORY_VARIABLE, &worktree.repository.to_string_lossy());
+    let turn =
+        StartedTurn { request: request.into(), cancel: agent.cancel.clone(), env: Some(env) };
+    let agent = Arc::new(AgentContext::new(agent.core.clone(), agent.session.clone(), turn));
+
+    let outside_sandbox = agent.policy()?.sandbox_mode == SandboxMode::Unreviewed
+        && holds_only_users_code(&worktree, &agent.env).await;
+    let purpose = Some(CheckPurpose::Setup);
+    let command = UserCommand { line, folder: &worktree.path, purpose, outside_sandbox };
+    if command.run(&agent, shell::CHECK.into_tool()).await?.has_passed() {
+        return Ok(());
+    }
+    let message = format!(
+        "the worktree's setup `{line}` failed, so the agent has not begun; mend that or \
+         worktree.setup, and continue the turn"
+    );
+    Err(TurnAbort::failed(ErrorKind::Config, message))
+}
+
+/// Whether the worktree starts at a commit that the user's checkout has. Any other may be an
+/// agent's or a stranger's.
+async fn holds_only_users_code(worktree: &Worktree, env: &Env) -> bool {
+    let git = Git::new(&worktree.repository, env, false);
+    git.is_ancestor(&format!("refs/heads/{}", worktree.branch), "HEAD").await.unwrap_or(false)
+}

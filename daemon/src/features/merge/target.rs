@@ -1,0 +1,51 @@
+//! The branch that a merge goes into.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use cxagent_os::Git;
+
+pub struct Target<'a> {
+    pub git: Git<'a>,
+    pub branch: &'a str,
+}
+
+impl Target<'_> {
+    pub fn reference(&self) -> String {
+        format!("refs/heads/{}", self.branch)
+    }
+
+    pub async fn tip(&self) -> Result<String> {
+        self.git.text(&["show-ref", "--verify", "--hash", &self.reference()]).await
+    }
+
+    /// The folder in which the branch is checked out, if there is one.
+    pub async fn checkout(&self) -> Result<Option<PathBuf>> {
+        let query = ["for-each-ref", "--format=%(worktreepath)", &self.reference()];
+        let path = self.git.text(&query).await?;
+        Ok(if path.is_empty() { None } else { Some(path.into()) })
+    }
+
+    /// Moves the branch forward, with its checkout. Git does that whole or not at all, and keeps
+    /// the uncommitted changes there.
+    pub async fn advance(&self, commit: &str) -> Result<()> {
+        let Some(checkout) = self.checkout().await? else {
+            // Unlike `update-ref`, this leaves a branch alone that is being rebased.
+            let refspec = format!("{commit}:{}", self.reference());
+            let fetch = ["fetch", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"];
+            self.git.text(&[&fetch[..], &[".", refspec.as_str()]].concat()).await?;
+            return Ok(());
+        };
+        // The user's config may ask for the opposite of each of these.
+        let merge =
+            ["merge", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore"];
+        let ran = self.git.at(&checkout).run(&[&merge[..], &[commit]].concat(), 16 * 1024).await?;
+        ensure!(
+            ran.status.success(),
+            "Git can't update {}, which stays as it was:\n{}",
+            checkout.display(),
+            String::from_utf8_lossy(&ran.stderr).trim().trim_end_matches("\nAborting")
+        );
+        Ok(())
+    }
+}
