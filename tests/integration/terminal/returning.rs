@@ -34,3 +34,29 @@ fn resume_with_a_folder_moves_the_session() {
 
     assert_eq!(session.get()["cwd"], json!(daemon.workspace.join("moved")));
 }
+
+#[test]
+fn a_named_session_in_a_worktree_is_found_from_its_repository_and_merged() {
+    let daemon = Daemon::start();
+    let shell = |line: &str| {
+        let mut shell = daemon.command("sh");
+        Program::spawn(shell.args(["-ec", line]).current_dir(&daemon.workspace)).finish().exits(0)
+    };
+    shell("git init -qb main; git config user.name A; git config user.email a@example.com");
+    shell("git commit -q --allow-empty -m first");
+    daemon.cxagent(&["trust"]).exits(0);
+    daemon.model.script([say("Begun.")]);
+    let flags = ["--worktree", "--session", "w"];
+    let first = Terminal::open(&daemon, &flags);
+    first.shows(IDLE).send("Begin").shows("Begun.");
+
+    Terminal::open(&daemon, &["--session", "w"]).shows("Begun.");
+    let attached = Terminal::open(&daemon, &["attach"]);
+    attached.shows("Begun.");
+
+    shell("echo ours > a; git add a; git commit -qm ours; echo w > ../workspace.worktrees/w/a");
+    attached.send("/merge").shows("conflict in:");
+    shell("echo ours > ../workspace.worktrees/w/a; touch ../workspace.worktrees/w/b");
+    attached.send("/merge --remove").shows("its branch are removed");
+    assert!(daemon.exists("b"));
+}
