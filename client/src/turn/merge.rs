@@ -17,7 +17,11 @@ pub async fn follow_merge(
     watchdog: &Watchdog,
 ) -> Result<Merged> {
     let mut dialog = Dialog::open(false);
-    let mut view = View::new(session, ViewFlags { json: false, quiet }, dialog.is_attended());
+    let mut view = View::new(
+        session,
+        ViewFlags { json: false, quiet, is_ephemeral: false },
+        dialog.is_attended(),
+    );
     let mut events = client.events(&session.id, session.head).await?;
     let client = &*client;
     let show = |view: &mut View, event: &Event, json: &RawValue| {
