@@ -30,6 +30,14 @@ AskKind: _typing.TypeAlias = _typing.Literal["permission", "question", "plan"]
 AttachmentKind: _typing.TypeAlias = _typing.Literal["text", "image"]
 
 
+CheckPurpose: _typing.TypeAlias = _typing.Literal["setup", "hook"]
+"""Marks another command of the user's that is run and shown as a check is.
+
+`setup`: It is `worktree.setup`.
+
+`hook`: It is a git hook that a merge runs."""
+
+
 CheckResult: _typing.TypeAlias = _typing.Literal["ok", "warning", "failed"]
 
 
@@ -98,6 +106,12 @@ Limit: _typing.TypeAlias = _typing.Literal["steps", "tokens", "seconds", "output
 
 
 McpStatus: _typing.TypeAlias = _typing.Literal["starting", "ready", "needs-login", "failed", "disabled"]
+
+
+MergeOutcome: _typing.TypeAlias = _typing.Literal["merged", "conflict", "check-failed", "up-to-date", "failed"]
+"""`up-to-date`: The branch had all the work already.
+
+`failed`: A hook refused, local changes are in the way, or the merge was cancelled."""
 
 
 OnAsk: _typing.TypeAlias = _typing.Literal["wait", "deny", "allow"]
@@ -445,6 +459,13 @@ class Cancelled(_wire.Shape):
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
+class ChangeCount(_wire.Shape):
+    files: int
+    lines_added: int
+    lines_removed: int
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
 class ChangedDaemonEvent(_wire.Shape):
     type: _typing.Literal["changed"] = "changed"
     session: Session
@@ -501,6 +522,7 @@ class CheckFinished(_wire.Shape):
     """The end of its output. It replaces the live output."""
     stopped: bool | None = None
     """True if a cancel, the time budget or the daemon's end stopped it. That counts as no try."""
+    purpose: CheckPurpose | str | None = None
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
@@ -523,6 +545,7 @@ class CheckFinishedEvent(_wire.Shape):
     """The end of its output. It replaces the live output."""
     stopped: bool | None = None
     """True if a cancel, the time budget or the daemon's end stopped it. That counts as no try."""
+    purpose: CheckPurpose | str | None = None
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
@@ -543,6 +566,7 @@ class CheckStartedEvent(_wire.Shape):
     attempt: int
     """Which try this is, from 1."""
     tries: int
+    purpose: CheckPurpose | str | None = None
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
@@ -842,6 +866,12 @@ class Initialized(_wire.Shape):
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
+class LastCheck(_wire.Shape):
+    command: str
+    passed: bool
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
 class LoggedOut(_wire.Shape):
     warning: str | None = None
     """Why the tokens could not be revoked. They are deleted all the same."""
@@ -921,6 +951,22 @@ class McpToolInfo(_wire.Shape):
     description: str
     input_schema: _typing.Any
     """As the server sent it."""
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
+class Merged(_wire.Shape):
+    outcome: MergeOutcome | str
+    into: str
+    text: str
+    """What happened, for people."""
+    commit: str | None = None
+    """The commit that the merge has put at the tip of `into`."""
+    conflicts: list[str] = _dataclasses.field(default_factory=list)
+    """The files that conflict, relative to the top of the repository."""
+    check: CheckFinished | None = None
+    """How the check ended, if it ran."""
+    removed: bool | None = None
+    """Whether the worktree is gone, if `remove` asked for that."""
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
@@ -1338,6 +1384,12 @@ class Session(_wire.Shape):
     """The skills in force."""
     until: str | None = None
     """The check of every turn whose prompt names none."""
+    last_check: LastCheck | None = None
+    """The last run of a check, by a turn or by a merge."""
+    changes: ChangeCount | None = None
+    """The size of the net change, as of the last turn's end, undo or redo."""
+    merge: Merged | None = None
+    """The last merge, unless the session has changed files since."""
     workflows: list[WorkflowRun] = _dataclasses.field(default_factory=list)
     """The runs of workflows that are under way."""
     automations: list[str] = _dataclasses.field(default_factory=list)
@@ -1481,6 +1533,9 @@ class SessionUpdatedEvent(_wire.Shape):
     skills: list[str] | None = None
     until: str | None = None
     """Empty when the session has lost its check."""
+    changes: ChangeCount | None = None
+    """With this, the session loses its `merge`."""
+    merge: Merged | None = None
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
@@ -2078,6 +2133,8 @@ class Worktree(_wire.Shape):
     repository: str
     source: str
     """The `cwd` that the session was asked for."""
+    target: str | None = None
+    """The branch that it started from, which a merge goes into by default."""
 
 
 Attachment: _typing.TypeAlias = (
@@ -2334,6 +2391,8 @@ class CreateSession(_wire.Request[Session]):
     """The environment of shell commands, and the first place where `${VAR}` is looked up."""
     worktree: bool | None = None
     """Runs the session in a new git worktree of the repository that holds `cwd`."""
+    base: str | None = None
+    """The branch, tag or commit at which the worktree starts, in place of `HEAD`."""
     kind: SessionKind | str | None = None
     """`interactive` by default."""
     mcp: dict[str, McpServer] | None = None
@@ -2670,6 +2729,8 @@ class ListSessions(_wire.Request[SessionPage]):
     METHOD = "session/list"
     cwd: str | None = None
     """Only the sessions of this folder."""
+    worktrees: bool | None = None
+    """With `cwd`, also those of the worktrees made from it, or from a subfolder in the same repository."""
     under: str | None = None
     """Only those of this folder, of its subfolders, and of the worktrees made from any of them."""
     labels: dict[str, str] | None = None
@@ -2713,6 +2774,28 @@ class LogOut(_wire.Request[LoggedOut]):
     METHOD = "account/logout"
     service: str
     env: dict[str, str] | None = None
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
+class Merge(_wire.Request[Merged]):
+    """Commits the work in a session's worktree, and merges it into a branch. It has no time limit, and
+    `session/cancel` stops it."""
+    METHOD = "session/merge"
+    session_id: str
+    into: str | None = None
+    """The `target` of the session's worktree by default."""
+    squash: bool | None = None
+    """Gives the branch one commit with all the work."""
+    message: str | None = None
+    """The message of the commits that the merge makes."""
+    until: Until | None = None
+    """This must pass on the merged result. By default it is the check that the session had last."""
+    resolve: bool | None = None
+    """Has the agent settle a conflict or mend a failing check, and then tries again."""
+    remove: bool | None = None
+    """Removes the worktree and its branch once the work is merged."""
+    env: dict[str, str] | None = None
+    """The environment of git, its hooks and the check."""
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
