@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import contextlib
 import json
 import sys
 import threading
@@ -108,11 +109,30 @@ def test_a_stopped_daemon_stays_stopped_until_the_next_call(
 
     daemon.stop()
 
-    assert (turn.wait().outcome, turn.wait().reason) == ("interrupted", "stopped")
+    with contextlib.suppress(cxagent.DaemonStoppedError):
+        assert (turn.wait().outcome, turn.wait().reason) == ("interrupted", "stopped")
     with pytest.raises(cxagent.DaemonStoppedError):
         list(events)
     assert not daemon.is_running()
     assert turn.resume().wait().ok and model.results() == ["pong"]
+
+
+def test_a_turn_whose_end_was_lost_in_a_stop_can_be_resumed(
+    relay: Relay, daemon: Daemon, model: Model, project: Path
+) -> None:
+    model.script(hold := Hold())
+    relay.to_client = lambda line: b"" if b'"stopped"' in line else line
+    with Client(socket=relay.path) as cx:
+        turn = cx.session(project).start("Go")
+        hold.reached()
+        relay.shutdown()
+        relay.socket.close()
+
+        daemon.stop()
+
+        with pytest.raises(cxagent.DaemonStoppedError):
+            turn.wait()
+        assert turn.resume().wait().text == "Done."
 
 
 def test_a_cut_anywhere_loses_and_repeats_nothing(

@@ -15,7 +15,7 @@ from ._provision import Provision
 from ._result import Result, result_of
 from ._schema import Converter
 from ._wire import Json, decode
-from .errors import NotFoundError
+from .errors import DaemonStoppedError, NotFoundError
 
 T = TypeVar("T")
 
@@ -119,7 +119,9 @@ class AsyncTurn(Generic[T]):
 
     async def resume(self) -> AsyncTurn[T]:
         """Takes the turn up again, after it has ended as `interrupted` or `failed`."""
-        await self._session.link.join(self._follower)
+        # A daemon that stops may hang up before the turn's end has arrived.
+        with contextlib.suppress(DaemonStoppedError):
+            await self._session.link.join(self._follower)
         turn_id = await self._continue()
         return AsyncTurn(self._session, turn_id, self._position, self._output, self._on_ask)
 
