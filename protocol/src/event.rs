@@ -291,6 +291,8 @@ pub struct SessionRewound {
     pub conflicts: Vec<PathBuf>,
     /// Only these paths were undone, and the turns stay.
     pub paths: Option<Vec<PathBuf>>,
+    /// Only a part of the change of the one file in `paths` was undone.
+    pub partial: Option<bool>,
     /// Only the changes of this run were undone, and the turns stay.
     pub run_id: Option<String>,
     /// Those of `restored` that are gone.

@@ -50,6 +50,30 @@ pub struct Files {
     pub files: Vec<String>,
 }
 
+/// Says which files a client must not send to the model unasked. They need not exist.
+#[apply(params)]
+pub struct CheckFiles {
+    /// The rules of this session count, and those of its folder.
+    pub session_id: Option<String>,
+    /// Without a session, the rules of this folder count.
+    pub cwd: Option<PathBuf>,
+    /// A relative path starts at the folder.
+    pub paths: Vec<PathBuf>,
+}
+
+#[apply(shape)]
+pub struct CheckedFiles {
+    pub withheld: Vec<WithheldFile>,
+}
+
+#[apply(shape)]
+pub struct WithheldFile {
+    /// The path as it was given.
+    pub path: PathBuf,
+    /// A phrase for people, such as "it may hold secrets".
+    pub reason: String,
+}
+
 /// Lists the rules of the config and of the folder's project, and those stored for the folder and
 /// its parents.
 #[apply(params)]

@@ -43,6 +43,18 @@ pub struct Rewound {
     pub remarks: Vec<String>,
 }
 
+/// Takes back a part of a file's change, such as one hunk. The client does the diffing.
+#[apply(params)]
+pub struct Revert {
+    pub session_id: String,
+    /// A relative path starts at the session's folder.
+    pub path: PathBuf,
+    /// The file's whole text as the session left it, which is `after` of `session/changes`.
+    pub expected: String,
+    /// The whole text to write.
+    pub content: String,
+}
+
 /// Takes the last rewind back. After a newer turn, only its files come back.
 #[apply(params)]
 pub struct Redo {

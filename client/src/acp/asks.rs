@@ -13,8 +13,8 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
 use super::editor::{SessionView, notice};
-use super::questions;
 use super::updates::Updates;
+use super::{questions, texts};
 use crate::daemon::ReconnectingClient;
 use crate::render;
 
@@ -88,6 +88,7 @@ impl Asks {
             && session.settings.trust.is_none()
             && !session.trusted;
         for (ask, turn_id) in self.unasked.drain(..) {
+            updates.calls.texts = texts::proposed(client, &session.id, &ask).await;
             let (update, card) = updates.calls.ask(&ask);
             self.view.show(update);
             let ask_id = ask.ask_id.clone();

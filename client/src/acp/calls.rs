@@ -13,6 +13,7 @@ use cxagent_protocol::{
 use diffy::{Line, Patch};
 use serde_json::{Map, Value};
 
+use super::texts::Texts;
 use crate::render;
 
 /// An update replaces all of a card's content, so only the end of a running command's output is sent.
@@ -25,11 +26,13 @@ pub struct Calls {
     cwd: PathBuf,
     /// The cards that the editor has and that are not finished, each with its live output.
     open: HashMap<String, String>,
+    /// The files of the next diff, each with its whole text after the change.
+    pub texts: Texts,
 }
 
 impl Calls {
     pub fn new(cwd: PathBuf) -> Self {
-        Self { cwd, open: HashMap::new() }
+        Self { cwd, open: HashMap::new(), texts: Texts::new() }
     }
 
     pub fn announce(&mut self, call: &ToolCall) -> SessionUpdate {
@@ -55,10 +58,11 @@ impl Calls {
     }
 
     pub fn finish(&mut self, finished: &ToolFinished) -> Option<SessionUpdate> {
+        let texts = std::mem::take(&mut self.texts);
         self.open.remove(&finished.call_id)?;
         let fields = Fields::new().status(outcome(!finished.is_error));
         let fields = match (&finished.diff, finished.paths.as_deref()) {
-            (Some(diff), Some(paths)) => with_diff(fields, paths, diff),
+            (Some(diff), Some(paths)) => with_diff(fields, paths, diff, &texts),
             _ => fields.content(vec![verbatim(&finished.output)]),
         };
         Some(update(&finished.call_id, fields))
@@ -80,7 +84,7 @@ impl Calls {
             .locations(paths.iter().map(ToolCallLocation::new).collect::<Vec<_>>())
             .raw_input(ask.arguments.clone().map(Value::from));
         if let Some(diff) = &ask.diff {
-            fields = with_diff(fields, paths, diff);
+            fields = with_diff(fields, paths, diff, &std::mem::take(&mut self.texts));
         }
         let content = fields.content.get_or_insert_default();
         if let Some(command) = render::unsummarized_command(ask) {
@@ -145,23 +149,38 @@ fn verbatim(output: &str) -> ToolCallContent {
 }
 
 /// Shows a diff for each path. One that doesn't have exactly these files is shown as text.
-fn with_diff(fields: Fields, paths: &[PathBuf], unified: &str) -> Fields {
+fn with_diff(fields: Fields, paths: &[PathBuf], unified: &str, texts: &Texts) -> Fields {
     // A changed line can look like a file's header, so the diff of one file is never split.
     let files = if paths.len() == 1 { vec![unified] } else { render::diff_files(unified) };
     if files.len() != paths.len() {
         return fields.content(vec![render::fenced("diff", unified).into()]);
     }
     let (content, locations): (Vec<_>, Vec<_>) =
-        paths.iter().zip(files).map(|(path, file)| file_diff(path, file)).unzip();
+        paths.iter().zip(files).map(|(path, file)| file_diff(path, file, texts)).unzip();
     fields.content(content).locations(locations)
 }
 
-/// ACP wants the text before and after. All hunks go in one pair, as some editors show only one.
-fn file_diff(path: &Path, unified: &str) -> (ToolCallContent, ToolCallLocation) {
+/// ACP wants the text before and after. Where the whole file is not known, the hunks stand for it.
+fn file_diff(path: &Path, unified: &str, texts: &Texts) -> (ToolCallContent, ToolCallLocation) {
     let location = ToolCallLocation::new(path);
     let Ok(patch) = Patch::from_str(unified) else {
         return (render::fenced("diff", unified).into(), location);
     };
+    let whole = texts.get(path).and_then(|after| {
+        let before = diffy::apply(after, &patch.reverse()).ok()?;
+        Some((before, after.clone()))
+    });
+    let (old, new) = whole.unwrap_or_else(|| hunks(&patch));
+    let first_change = patch.hunks().first().and_then(|hunk| {
+        let context = hunk.lines().iter().take_while(|line| matches!(line, Line::Context(_)));
+        u32::try_from(hunk.new_range().start().max(1) + context.count()).ok()
+    });
+    let old = if patch.original() == Some("/dev/null") { None } else { Some(old) };
+    (acp::Diff::new(path, new).old_text(old).into(), location.line(first_change))
+}
+
+/// All hunks go in one pair of texts, as some editors show only one.
+fn hunks(patch: &Patch<str>) -> (String, String) {
     let mut old = Vec::new();
     let mut new = Vec::new();
     for hunk in patch.hunks() {
@@ -180,12 +199,7 @@ fn file_diff(path: &Path, unified: &str) -> (ToolCallContent, ToolCallLocation) 
             }
         }
     }
-    let first_change = patch.hunks().first().and_then(|hunk| {
-        let context = hunk.lines().iter().take_while(|line| matches!(line, Line::Context(_)));
-        u32::try_from(hunk.new_range().start().max(1) + context.count()).ok()
-    });
-    let old = if patch.original() == Some("/dev/null") { None } else { Some(old.concat()) };
-    (acp::Diff::new(path, new.concat()).old_text(old).into(), location.line(first_change))
+    (old.concat(), new.concat())
 }
 
 #[cfg(test)]
@@ -214,7 +228,7 @@ mod tests {
             ),
         ];
         for (unified, old, new, line) in cases {
-            let card = json!(with_diff(Fields::new(), &["/f".into()], unified));
+            let card = json!(with_diff(Fields::new(), &["/f".into()], unified, &Texts::new()));
             let diff = &card["content"][0];
             let place = &card["locations"][0];
             let found = [&diff["oldText"], &diff["newText"], &place["line"]];

@@ -14,6 +14,7 @@ mod questions;
 mod servers;
 mod session;
 mod stdio;
+mod texts;
 mod updates;
 
 use std::collections::HashMap;

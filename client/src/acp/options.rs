@@ -1,14 +1,22 @@
-//! A session's settings as ACP's config options, and its edit mode also as an ACP mode.
+//! A session's settings as ACP's config options, and its edit mode or plan mode also as an ACP mode.
+
+use std::time::Duration;
 
 use agent_client_protocol::v1::schema::{
     self as acp, SessionConfigOption, SessionConfigOptionCategory, SessionConfigSelectOption,
 };
-use cxagent_protocol::{ConfigReport, Delegation, EditMode, Effort, Session, Settings, Work};
+use cxagent_protocol::{
+    ConfigReport, Delegation, EditMode, Effort, ListModels, ModelInfo, Session, Settings, Work,
+};
 
 use super::editor::invalid;
+use crate::daemon::ReconnectingClient;
 use crate::render::lifted_guards;
 
-pub const MODE: &str = "mode";
+/// A server that is down must not keep a thread from opening.
+const MAX_LISTING_TIME: Duration = Duration::from_secs(5);
+
+const MODE: &str = "mode";
 const MODEL: &str = "model";
 const EFFORT: &str = "effort";
 const DELEGATION: &str = "delegation";
@@ -42,19 +50,44 @@ const EFFORTS: [(Effort, &str, &str); 8] = [
     (Effort::Max, "Max", "The most that the model allows"),
 ];
 
-pub fn describe(session: &Session, config: &ConfigReport) -> Vec<SessionConfigOption> {
+/// Without this list, the editor still offers the model of each instance in the config.
+pub async fn list_models(client: &ReconnectingClient) -> Vec<ModelInfo> {
+    let listing = client.call(ListModels { provider: None, env: client.environment.clone() });
+    match tokio::time::timeout(MAX_LISTING_TIME, listing).await {
+        Ok(Ok(listed)) => listed.models,
+        Ok(Err(_)) | Err(_) => Vec::new(),
+    }
+}
+
+pub fn describe(
+    session: &Session,
+    config: &ConfigReport,
+    models: &[ModelInfo],
+) -> Vec<SessionConfigOption> {
     let settings = &session.settings;
     let mode = select(MODE, "Mode", settings.edits.unwrap_or_default(), &edit_modes(session));
     let delegation = settings.delegation.unwrap_or_default();
     let mut options = vec![mode.category(SessionConfigOptionCategory::Mode)];
-    if let Some(model) = model(settings, config) {
-        options.push(model);
+    let provider = settings.provider.as_deref().or(config.default_provider.as_deref());
+    if let Some(provider) = provider {
+        options.push(model(provider, config, models));
     }
     options.push(select(DELEGATION, "Sub-agents", delegation, &DELEGATIONS));
     options.push(select(WORK, "Work", settings.work.unwrap_or_default(), &WORKS));
-    let effort = select(EFFORT, "Effort", settings.effort.unwrap_or_default(), &EFFORTS);
-    options.push(effort.category(SessionConfigOptionCategory::ThoughtLevel));
+    let info = models.iter().find(|info| Some(info.name.as_str()) == provider);
+    options.push(effort(settings.effort.unwrap_or_default(), info));
     options
+}
+
+/// Offers the efforts that make a difference to the model, or all if that is not known.
+fn effort(current: Effort, model: Option<&ModelInfo>) -> SessionConfigOption {
+    let mut choices = EFFORTS.to_vec();
+    if let Some(known) = model.and_then(|model| model.efforts.as_ref()) {
+        choices.retain(|(effort, ..)| {
+            [Effort::Default, current].contains(effort) || known.contains(&effort.to_string())
+        });
+    }
+    select(EFFORT, "Effort", current, &choices).category(SessionConfigOptionCategory::ThoughtLevel)
 }
 
 /// An editor shows only the mode's name, so that also tells which guards are lifted.
@@ -66,12 +99,27 @@ fn edit_modes(session: &Session) -> [(EditMode, String, &'static str); EDIT_MODE
     })
 }
 
+/// An editor without config options has only these, so plan mode is one of them.
 pub fn modes(session: &Session) -> acp::SessionModeState {
     let settings = &session.settings;
-    let modes = edit_modes(session).map(|(mode, name, description)| {
-        acp::SessionMode::new(mode.to_string(), name).description(description)
-    });
-    acp::SessionModeState::new(settings.edits.unwrap_or_default().to_string(), modes.into())
+    let mut modes = Vec::new();
+    for (mode, name, description) in edit_modes(session) {
+        modes.push(acp::SessionMode::new(mode.to_string(), name).description(description));
+    }
+    let [_, (plan, name, description)] = WORKS;
+    modes.push(acp::SessionMode::new(plan.to_string(), name).description(description));
+    let current = match settings.work {
+        Some(Work::Plan) => plan.to_string(),
+        _ => settings.edits.unwrap_or_default().to_string(),
+    };
+    acp::SessionModeState::new(current, modes)
+}
+
+pub fn parse_mode(id: &str) -> Result<Settings, acp::Error> {
+    if id == Work::Plan.to_string() {
+        return Ok(Settings { work: Some(Work::Plan), ..Default::default() });
+    }
+    Ok(Settings { work: Some(Work::Build), ..parse(MODE, &id.into())? })
 }
 
 pub fn parse(id: &str, value: &acp::SessionConfigOptionValue) -> Result<Settings, acp::Error> {
@@ -107,14 +155,18 @@ fn select<Word: ToString>(
     SessionConfigOption::select(id, name, current.to_string(), choices.collect::<Vec<_>>())
 }
 
-fn model(settings: &Settings, config: &ConfigReport) -> Option<SessionConfigOption> {
-    let current = settings.provider.as_deref().or(config.default_provider.as_deref())?;
+fn model(current: &str, config: &ConfigReport, models: &[ModelInfo]) -> SessionConfigOption {
     let mut choices = Vec::new();
     for provider in &config.providers {
         choices.push((provider.name.as_str(), provider.name.as_str(), provider.model.as_str()));
     }
+    for info in models {
+        if !config.providers.iter().any(|provider| provider.name == info.name) {
+            choices.push((info.name.as_str(), info.name.as_str(), info.model.as_str()));
+        }
+    }
     if !choices.iter().any(|(name, ..)| *name == current) {
         choices.push((current, current, "Not in the config"));
     }
-    Some(select(MODEL, "Model", current, &choices).category(SessionConfigOptionCategory::Model))
+    select(MODEL, "Model", current, &choices).category(SessionConfigOptionCategory::Model)
 }

@@ -8,8 +8,8 @@ use anyhow::{Result, anyhow, bail};
 use cxagent_protocol::client::Error;
 use cxagent_protocol::{
     Cancel, CancelCommands, CloseSession, CommandInfo, CommandOutput, ConfigureSession, Event,
-    EventBody, GetConfig, GetSession, ListCommands, McpServers, RunCommand, Session, Settings,
-    Status, code,
+    EventBody, GetConfig, GetSession, ListCommands, McpServers, ModelInfo, RunCommand, Session,
+    Settings, Status, code,
 };
 use futures_util::future::{BoxFuture, OptionFuture, try_join_all};
 use serde_json::{Value, to_value};
@@ -20,7 +20,7 @@ use super::editor::{SessionView, invalid, respond};
 use super::feed::Feed;
 use super::pending::{self, Pending};
 use super::updates::{self, Updates};
-use super::{options, prompt, servers};
+use super::{options, prompt, servers, texts};
 use crate::daemon::ReconnectingClient;
 use crate::render::lifted_guards;
 
@@ -46,6 +46,8 @@ pub struct SessionTask {
     pending: Pending,
     /// The slash commands that the editor was last told of.
     commands: Vec<CommandInfo>,
+    /// The models that the servers offered when the session was opened.
+    models: Vec<ModelInfo>,
     shown_lifted_guards: Vec<&'static str>,
     /// Whether the editor shows settings that end with the running turn.
     has_shown_overrides: bool,
@@ -83,6 +85,7 @@ impl SessionTask {
             asks: Asks::of(view.clone(), &session),
             pending: Pending::default(),
             commands: Vec::new(),
+            models: Vec::new(),
             running: None,
             is_over: false,
             view,
@@ -173,11 +176,11 @@ impl SessionTask {
             }
             PromptRequest(request) => self.prompt(request.prompt).await?,
             SetSessionModeRequest(request) => {
-                self.set(options::MODE, &request.mode_id.0.as_ref().into()).await?;
+                self.set(options::parse_mode(&request.mode_id.0)?).await?;
                 Reply::Now(to_value(acp::SetSessionModeResponse::new())?)
             }
             SetSessionConfigOptionRequest(request) => {
-                self.set(&request.config_id.0, &request.value).await?;
+                self.set(options::parse(&request.config_id.0, &request.value)?).await?;
                 let options = self.options().await?;
                 Reply::Now(to_value(acp::SetSessionConfigOptionResponse::new(options))?)
             }
@@ -202,6 +205,7 @@ impl SessionTask {
         }
         self.feed.follow().await?;
         self.feed.set_servers(servers::convert(servers)?).await?;
+        self.models = options::list_models(&self.client).await;
         let options = self.options().await?;
         self.remember_shown_settings();
         self.is_over = false;
@@ -228,12 +232,11 @@ impl SessionTask {
 
     async fn options(&mut self) -> Result<Vec<acp::SessionConfigOption>> {
         let config = self.client.call_with_retry(GetConfig::default()).await?;
-        Ok(options::describe(&self.session, &config))
+        Ok(options::describe(&self.session, &config, &self.models))
     }
 
-    async fn set(&mut self, id: &str, value: &acp::SessionConfigOptionValue) -> Result<()> {
+    async fn set(&mut self, settings: Settings) -> Result<()> {
         let session_id = self.session.id.clone();
-        let settings = options::parse(id, value)?;
         self.feed.wake().await?;
         let request = ConfigureSession { session_id, settings, ..Default::default() };
         self.session.settings = self.client.call_with_retry(request).await?.settings;
@@ -361,6 +364,7 @@ impl SessionTask {
             Ok(event) => event,
             Err(cause) => return self.recover(cause).await,
         };
+        self.updates.calls.texts = texts::written(&self.client, &self.session.id, &event).await;
         self.observe(&event);
         self.view.show_all(updates::changed_state(&self.session, &event));
         let changes_settings = match &event.body {

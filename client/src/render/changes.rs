@@ -36,6 +36,11 @@ fn names(paths: &[&PathBuf], cwd: &Path) -> String {
 
 /// Names the turn by its prompt, if that is known.
 pub fn rewind(rewound: &SessionRewound, prompt: Option<&str>) -> String {
+    if rewound.partial == Some(true)
+        && let Some(name) = rewound.restored.first().and_then(|path| path.file_name())
+    {
+        return format!("Took a part of the change of {} back", name.display());
+    }
     let part = match (&rewound.paths, rewound.files, rewound.conversation) {
         (Some(_), ..) => count(rewound.restored.len(), "file"),
         (None, true, true) => "the files and conversation".into(),

@@ -29,6 +29,7 @@ pub fn add_all(table: &mut Table) -> Registered {
     table.method(permissions::list_rules)?;
     table.method(permissions::add_rule)?;
     table.method(permissions::remove_rule)?;
+    table.method(permissions::check_files)?;
     table.method(files::find_files)?;
     table.method(project::get)?;
     table.method(project::approve)?;
@@ -47,6 +48,7 @@ pub fn add_all(table: &mut Table) -> Registered {
     table.method(undo::changes)?;
     table.method(merge::merge)?;
     table.method(undo::rewind)?;
+    table.method(undo::revert)?;
     table.method(undo::redo)?;
     table.method(network::forward)?;
     table.method(network::unforward)?;

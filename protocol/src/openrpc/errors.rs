@@ -59,6 +59,7 @@ const ERRORS: &[Error] = &[
             "session/merge",
             "session/prompt",
             "session/redo",
+            "session/revert",
             "session/rewind",
             "workflow/",
         ],

@@ -354,3 +354,21 @@ fn the_mode_names_the_guards_that_another_client_has_lifted() {
     let options = editor.until_update("config_option_update").to_string();
     assert_contains(options, "Accept edits (allows every ask, sandbox off)");
 }
+
+#[test]
+fn plan_is_a_mode_and_the_efforts_are_the_models_own() {
+    let daemon = Daemon::start_with(json!({"providers": {"test": {"model": "gpt-5.1"}}}));
+    let mut editor = Editor::start(&daemon);
+    let session = editor.new_session();
+    let options = editor.seen[1]["result"]["configOptions"].clone();
+    let listed = daemon.call("model/list", json!({}));
+    assert_eq!(each(options[1]["options"].list(), "value"), each(listed["models"].list(), "name"));
+    let efforts = each(options[4]["options"].list(), "value");
+    assert_eq!(json!(efforts.list()[1..]), listed["models"][0]["efforts"]);
+
+    editor.call("session/set_mode", json!({"modeId": "plan"}));
+    assert_eq!(editor.until_update("current_mode_update")["currentModeId"], "plan");
+    assert_eq!(session.get()["work"], "plan");
+    editor.call("session/set_mode", json!({"modeId": "always-ask"}));
+    assert_has(&session.get(), json!({"work": "build", "edits": "always-ask"}));
+}

@@ -181,3 +181,24 @@ fn a_plan_is_shown_and_approved_in_an_edit_mode() {
     assert_eq!(editor.result(prompt)["stopReason"], "end_turn");
     assert_has(&session.get(), json!({"work": "build", "edits": "always-ask"}));
 }
+
+#[test]
+fn an_edit_shows_the_whole_file_before_and_after_its_approval() {
+    let daemon = Daemon::start();
+    let old: String = (1..=30).map(|number| format!("line {number}\r\n")).collect();
+    daemon.write("a.txt", &old);
+    let patch = json!({"path": "a.txt", "content": old.replace("line 15", "changed")});
+    let read = call("read_file", json!({"path": "a.txt"}));
+    daemon.model.script([read, call("write_file", patch.clone()), say("Done.")]);
+    let mut editor = Editor::start(&daemon);
+    editor.new_session();
+    let prompt = editor.prompt("Edit");
+
+    let request = editor.until_method(REQUEST);
+    editor.choose(&request, "allow");
+    editor.result(prompt);
+
+    let diff = json!([{"oldText": old, "newText": patch["content"]}]);
+    assert_has(&request["params"]["toolCall"]["content"][0], diff[0].clone());
+    assert_has(&editor.updates("tool_call_update").last().unwrap()["content"], diff);
+}

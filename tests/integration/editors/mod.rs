@@ -5,6 +5,7 @@ mod acp_asks;
 mod acp_faults;
 mod editor;
 mod nvim;
+mod withheld;
 
 use crate::support::*;
 use editor::{Editor, text_of};

@@ -11,6 +11,7 @@ mod preparing;
 mod random;
 mod recording;
 mod redo;
+mod revert;
 mod series;
 mod worktree;
 

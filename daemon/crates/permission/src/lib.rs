@@ -12,6 +12,7 @@ mod protection;
 mod rule;
 mod secret;
 mod visibility;
+mod withholding;
 
 pub use self::access::{Access, Grant};
 pub use self::boundary::shared_git_dir;
@@ -28,3 +29,4 @@ pub use self::rule::{
 };
 pub use self::secret::{holds_secret, is_secret};
 pub use self::visibility::Visibility;
+pub use self::withholding::Withholding;

@@ -115,6 +115,6 @@ fn rules_of(daemon: &Daemon, folder: Option<&Path>) -> Result<Rules> {
     Ok(Rules { rules: listed.into_iter().map(describe).collect() })
 }
 
-fn storage_error(error: anyhow::Error) -> Error {
+pub(super) fn storage_error(error: anyhow::Error) -> Error {
     Error::new(code::STORAGE, format!("{error:#}"))
 }

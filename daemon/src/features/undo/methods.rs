@@ -76,6 +76,7 @@ fn rewound_event(rewound: Rewound, request: Rewind, conversation: bool) -> Sessi
         files: request.files != Some(false),
         conversation,
         paths: request.paths.as_ref().map(for_clients),
+        partial: None,
         run_id: request.run_id,
         restored,
         removed,
@@ -129,18 +130,22 @@ async fn redo_session(daemon: &Daemon, session: &Arc<SessionHandle>) -> Result<S
     Ok(redone)
 }
 
-async fn secure_contents(plan: &Plan<'_>, session: &SessionHandle) -> Result<()> {
+pub(super) async fn secure_contents(plan: &Plan<'_>, session: &SessionHandle) -> Result<()> {
     restore::secure_contents(plan, session).map_err(stopped)?;
     session.committed().await
 }
 
-async fn apply(daemon: &Daemon, plan: &mut Plan<'_>, session: &Arc<SessionHandle>) -> Result<()> {
+pub(super) async fn apply(
+    daemon: &Daemon,
+    plan: &mut Plan<'_>,
+    session: &Arc<SessionHandle>,
+) -> Result<()> {
     // No command or job that is running must be blamed for these writes.
     let _claim = daemon.core.recorder.claim(session, plan.written_paths()).await?;
     restore::apply(plan, session).map_err(stopped)
 }
 
-fn stopped(error: anyhow::Error) -> Error {
+pub(super) fn stopped(error: anyhow::Error) -> Error {
     Error::new(code::STORAGE, format!("{error:#}. Put that right, and try again"))
 }
 

@@ -7,7 +7,9 @@ mod methods;
 mod patch;
 mod plan;
 mod restore;
+mod revert;
 mod telling;
 
 pub use self::changes::changes;
 pub use self::methods::{fork, redo, rewind};
+pub use self::revert::revert;

@@ -11,6 +11,7 @@ use super::plan::{Plan, Verdict};
 
 /// A text names this many files of each kind, and counts the others.
 const MAX_NAMED_FILES: usize = 50;
+const MAX_DIFF_BYTES: usize = 8 * 1024;
 const IN_THE_WAY: &str = "Not undone, since its new content has no copy. To get the old content, \
     move the file away and undo its path";
 
@@ -79,6 +80,14 @@ pub fn note_of_redo(redone: &Rewound, cwd: &Path, is_remembered: bool) -> Option
     } else {
         note(include_str!("prompts/redone.md"), &[done(redone, cwd), left(redone, cwd)].concat())
     }
+}
+
+pub fn note_of_revert(path: &Path, cwd: &Path, diff: &str) -> String {
+    let opening = format!(include_str!("prompts/part-undone.md"), name = shown(path, cwd));
+    let shown = &diff[..diff.floor_char_boundary(MAX_DIFF_BYTES)];
+    let rest = if shown.len() < diff.len() { "\n[The rest of the diff is left out.]" } else { "" };
+    // What a file holds must not be able to close the note.
+    format!("{opening}\n{shown}{rest}").replace('<', "&lt;")
 }
 
 fn note(opening: &str, lines: &[String]) -> Option<String> {

@@ -227,6 +227,7 @@ fn inherit_private<'a>(entry: &'a PrivateEntry, copied_turns: &HashSet<String>) 
         | PrivateEntry::GitHead(_)
         | PrivateEntry::Reverting { .. }
         | PrivateEntry::Undone { .. }
+        | PrivateEntry::PartUndone { .. }
         | PrivateEntry::Redone { .. }
         | PrivateEntry::Edited(_)
         | PrivateEntry::WorkflowCall(_)

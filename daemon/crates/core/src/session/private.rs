@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::file_change::{ChangeSet, FileEdit};
+use super::file_change::{ChangeSet, FileEdit, Version};
 
 const UNTRUSTED_TAG: &str = "<untrusted>";
 /// The tags with which the daemon frames text for the model.
@@ -68,6 +68,8 @@ pub enum PrivateEntry {
     Reverting { changes: Vec<usize> },
     /// The `session.rewound` before this entry undid these changes.
     Undone { changes: Vec<usize> },
+    /// The `session.rewound` before this entry undid a part of this change, which now ends so.
+    PartUndone { change: usize, after: Version },
     /// The `session.redone` after this entry brings these changes back.
     Redone { changes: Vec<usize> },
     /// The first release stored this in the place of `Changes`.

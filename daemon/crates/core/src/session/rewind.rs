@@ -1,17 +1,19 @@
 //! The session's side of going back to before a turn, and forward again. The log loses nothing by
 //! either.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use cxagent_protocol::{ContextUse, Rewind, SessionRedone, SessionRewound, SessionUpdated, code};
 
 use super::error::{Error, Result};
+use super::file_change::{Version, for_clients};
 use super::handle::SessionHandle;
 use super::load;
 use super::private::{ConversationSnapshot, PendingMessage, PrivateEntry};
 use super::selection::Selection;
 use super::state::State;
 use super::state::checkpoints::Checkpoint;
+use super::state::record::Recorded;
 use super::transaction::Transaction;
 
 /// A rewind or a redo that is under way. No turn starts until it is finished or dropped.
@@ -40,6 +42,24 @@ impl SessionHandle {
         rewinding.with_state_before(first_forgotten_seq).await
     }
 
+    /// Finds the newest change of a real path, of which a part is to be undone.
+    pub fn begin_revert(&self, path: &Path) -> Result<(Rewinding<'_>, Recorded)> {
+        let mut transaction = self.transaction()?;
+        transaction.require_ready_for_rewind()?;
+        let checkpoints = &transaction.checkpoints;
+        let newest = checkpoints.record.since(0).rfind(|recorded| recorded.change.path == path);
+        let Some(newest) = newest.cloned() else {
+            let path = path.display();
+            let message = format!("this session has no change of {path}; /changes lists the files");
+            return Err(Error::invalid(message));
+        };
+        let turn = checkpoints.since_change(newest.index).first();
+        let turn_id = turn.map(|turn| turn.turn_id.clone()).unwrap_or_default();
+        transaction.guarded.is_rewinding = true;
+        let selection = Selection::default();
+        Ok((Rewinding { session: self, turn_id, selection, earlier: None }, newest))
+    }
+
     /// Gathers what the last rewind undid, and changes nothing yet.
     pub async fn begin_redo(&self) -> Result<Rewinding<'_>> {
         let (rewinding, rewind_seq) = {
@@ -53,6 +73,10 @@ impl SessionHandle {
             let mut changes: Vec<_> =
                 rewind.changes.iter().map(|index| record[*index].clone()).collect();
             changes.sort_by_key(|recorded| recorded.index);
+            if let Some((index, end)) = &rewind.part {
+                changes
+                    .push(Recorded { is_reverted: true, ..record[*index].onward_to(end.clone()) });
+            }
             let selection = Selection { changes, ..Selection::default() };
             let seq = if rewind.returns_conversation() { Some(rewind.seq) } else { None };
             transaction.guarded.is_rewinding = true;
@@ -197,6 +221,22 @@ impl Rewinding<'_> {
         transaction.emit(event)?;
         transaction.append_private(PrivateEntry::Undone { changes })?;
         transaction.inform_model(self.earlier.take(), note)
+    }
+
+    /// Records where a change ends now that a part of it is undone, and tells the model the note.
+    pub fn finish_revert(self, recorded: &Recorded, after: Version, note: String) -> Result<()> {
+        let paths = for_clients([&recorded.change.path]);
+        let mut transaction = self.session.transaction()?;
+        transaction.emit(SessionRewound {
+            to_turn_id: self.turn_id.clone(),
+            files: true,
+            restored: paths.clone(),
+            paths: Some(paths),
+            partial: Some(true),
+            ..SessionRewound::default()
+        })?;
+        transaction.append_private(PrivateEntry::PartUndone { change: recorded.index, after })?;
+        transaction.inform_model(None, Some(note))
     }
 
     /// Records which changes are back, brings the conversation back, and tells the model the note.

@@ -6,6 +6,7 @@ use cxagent_protocol::SessionRewound;
 
 use super::record::{ChangedFiles, Record};
 use crate::session::error::InvalidEntry;
+use crate::session::file_change::Version;
 
 #[derive(Default)]
 pub struct Checkpoints {
@@ -37,6 +38,8 @@ pub struct PastRewind {
     pub seq: u64,
     /// The indexes of the changes that it undid.
     pub changes: Vec<usize>,
+    /// The index of the change that it undid a part of, and the end which that had before.
+    pub part: Option<(usize, Version)>,
     /// The indexes of the turns whose files it took back.
     reverted_turns: Vec<usize>,
     /// The indexes of the turns that it took out of the conversation. A new turn empties the list,
@@ -180,7 +183,25 @@ impl Checkpoints {
         Ok(())
     }
 
+    /// Says that the newest rewind undid a part of a change. The change is rewritten rather than
+    /// followed by another, so that the part is gone from its own turn.
+    pub(super) fn set_part_undone(
+        &mut self,
+        change: usize,
+        after: Version,
+    ) -> Result<(), InvalidEntry> {
+        let rewind = self.rewinds.last_mut().ok_or(InvalidEntry("there was no rewind"))?;
+        rewind.part = Some((change, self.record.replace_end(change, after)?));
+        rewind.can_redo = true;
+        Ok(())
+    }
+
     pub(super) fn set_redone(&mut self, changes: &[usize]) -> Result<(), InvalidEntry> {
+        if let Some((change, end)) = self.rewinds.last().and_then(|rewind| rewind.part.clone())
+            && changes.contains(&change)
+        {
+            self.record.replace_end(change, end)?;
+        }
         self.record.update(changes, |recorded| {
             recorded.is_undone = false;
             recorded.is_reverted = false;
@@ -201,7 +222,9 @@ impl Checkpoints {
         let mut left = rewind.changes;
         left.retain(|index| self.record.all()[*index].is_undone);
         match self.rewinds.last_mut() {
-            Some(earlier) if earlier.can_redo => earlier.changes.extend(left),
+            Some(earlier) if earlier.can_redo && earlier.part.is_none() => {
+                earlier.changes.extend(left)
+            }
             _ if left.is_empty() => {}
             _ => self.rewinds.push(PastRewind {
                 changes: left,

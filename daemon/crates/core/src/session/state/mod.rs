@@ -213,6 +213,9 @@ impl State {
             PrivateEntry::GitHead(head) => self.checkpoints.set_git_head(head),
             PrivateEntry::Reverting { changes } => self.checkpoints.set_reverted(&changes)?,
             PrivateEntry::Undone { changes } => self.checkpoints.set_undone(changes)?,
+            PrivateEntry::PartUndone { change, after } => {
+                self.checkpoints.set_part_undone(change, after)?;
+            }
             PrivateEntry::Redone { changes } => self.checkpoints.set_redone(&changes)?,
             PrivateEntry::Edited(edit) => self.checkpoints.record.add(edit.into()),
             PrivateEntry::Changed { .. } => {}

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::session::error::InvalidEntry;
-use crate::session::file_change::{ChangeSet, FileChange, for_clients};
+use crate::session::file_change::{ChangeSet, FileChange, Version, for_clients};
 
 /// All changes, oldest first. Stored entries refer to them by their index.
 #[derive(Default)]
@@ -21,6 +21,14 @@ pub struct Recorded {
     pub is_undone: bool,
     /// Whether a rewind took the change off the disk, rather than finding it gone.
     pub is_reverted: bool,
+}
+
+impl Recorded {
+    /// The step from where this change ends to another version.
+    pub fn onward_to(&self, after: Version) -> Self {
+        let FileChange { path, after: before, .. } = FileChange::clone(&self.change);
+        Self { change: FileChange { path, before, after }.into(), ..self.clone() }
+    }
 }
 
 /// The files and links that differ at the end of some changes, in the order of their first change.
@@ -84,6 +92,16 @@ impl Record {
             update(self.0.get_mut(*index).ok_or(InvalidEntry("no such change is recorded"))?);
         }
         Ok(())
+    }
+
+    /// Gives a change another end, and returns the one that it had.
+    pub(super) fn replace_end(
+        &mut self,
+        index: usize,
+        after: Version,
+    ) -> Result<Version, InvalidEntry> {
+        let recorded = self.0.get_mut(index).ok_or(InvalidEntry("no such change is recorded"))?;
+        Ok(std::mem::replace(&mut Arc::make_mut(&mut recorded.change).after, after))
     }
 
     pub(super) fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
