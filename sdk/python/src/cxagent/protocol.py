@@ -570,6 +570,11 @@ class CheckStartedEvent(_wire.Shape):
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
+class CheckedFiles(_wire.Shape):
+    withheld: list[WithheldFile]
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
 class ClientInfo(_wire.Shape):
     name: str
     version: str | None = None
@@ -1470,6 +1475,8 @@ class SessionRewoundEvent(_wire.Shape):
     conflicts: list[str]
     paths: list[str] | None = None
     """Only these paths were undone, and the turns stay."""
+    partial: bool | None = None
+    """Only a part of the change of the one file in `paths` was undone."""
     run_id: str | None = None
     """Only the changes of this run were undone, and the turns stay."""
     removed: list[str] = _dataclasses.field(default_factory=list)
@@ -2003,6 +2010,14 @@ class UserMessageEvent(_wire.Shape):
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
+class WithheldFile(_wire.Shape):
+    path: str
+    """The path as it was given."""
+    reason: str
+    """A phrase for people, such as \"it may hold secrets\"."""
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
 class WorkflowAgent(_wire.Shape):
     """An agent of a workflow has started, or with an `outcome` has ended."""
     run_id: str
@@ -2311,6 +2326,18 @@ class CancelCommands(_wire.Request[Done]):
     """Stops the plugins' commands that are running in a session. Each gives its own reply."""
     METHOD = "command/cancel"
     session_id: str
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
+class CheckFiles(_wire.Request[CheckedFiles]):
+    """Says which files a client must not send to the model unasked. They need not exist."""
+    METHOD = "file/check"
+    session_id: str | None = None
+    """The rules of this session count, and those of its folder."""
+    cwd: str | None = None
+    """Without a session, the rules of this folder count."""
+    paths: list[str]
+    """A relative path starts at the folder."""
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
@@ -2919,6 +2946,19 @@ class ResumeWorkflow(_wire.Request[WorkflowRun]):
     overrides: Settings | None = None
     """They go on top of those that the run has."""
     env: dict[str, str] | None = None
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
+class Revert(_wire.Request[Done]):
+    """Takes back a part of a file's change, such as one hunk. The client does the diffing."""
+    METHOD = "session/revert"
+    session_id: str
+    path: str
+    """A relative path starts at the session's folder."""
+    expected: str
+    """The file's whole text as the session left it, which is `after` of `session/changes`."""
+    content: str
+    """The whole text to write."""
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)

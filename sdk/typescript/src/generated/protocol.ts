@@ -282,6 +282,27 @@ export interface FindFiles {
   limit?: number | null;
 }
 
+export interface CheckedFiles {
+  withheld: WithheldFile[];
+}
+
+export interface WithheldFile {
+  /** The path as it was given. */
+  path: string;
+  /** A phrase for people, such as "it may hold secrets". */
+  reason: string;
+}
+
+/** Says which files a client must not send to the model unasked. They need not exist. */
+export interface CheckFiles {
+  /** The rules of this session count, and those of its folder. */
+  sessionId?: string | null;
+  /** Without a session, the rules of this folder count. */
+  cwd?: string | null;
+  /** A relative path starts at the folder. */
+  paths: string[];
+}
+
 export interface ProjectReport {
   root: string;
   /** Stands for the exact settings in the project's files. */
@@ -739,6 +760,12 @@ export interface Session {
   skills: string[];
   /** The check of every turn whose prompt names none. */
   until?: string | null;
+  /** The last run of a check, by a turn or by a merge. */
+  lastCheck?: LastCheck | null;
+  /** The size of the net change, as of the last turn's end, undo or redo. */
+  changes?: ChangeCount | null;
+  /** The last merge, unless the session has changed files since. */
+  merge?: Merged | null;
   /** The runs of workflows that are under way. */
   workflows?: WorkflowRun[];
   /** The names of the armed automations. */
@@ -764,6 +791,8 @@ export interface Worktree {
   repository: string;
   /** The `cwd` that the session was asked for. */
   source: string;
+  /** The branch that it started from, which a merge goes into by default. */
+  target?: string | null;
 }
 
 /**
@@ -883,6 +912,62 @@ export interface Todo {
 
 export type TodoStatus = "pending" | "in_progress" | "completed" | "cancelled" | Unlisted;
 
+export interface LastCheck {
+  command: string;
+  passed: boolean;
+}
+
+export interface ChangeCount {
+  files: number;
+  linesAdded: number;
+  linesRemoved: number;
+}
+
+export interface Merged {
+  outcome: MergeOutcome;
+  into: string;
+  /** What happened, for people. */
+  text: string;
+  /** The commit that the merge has put at the tip of `into`. */
+  commit?: string | null;
+  /** The files that conflict, relative to the top of the repository. */
+  conflicts?: string[];
+  /** How the check ended, if it ran. */
+  check?: CheckFinished | null;
+  /** Whether the worktree is gone, if `remove` asked for that. */
+  removed?: boolean | null;
+}
+
+/**
+ * `up-to-date`: The branch had all the work already.
+ *
+ * `failed`: A hook refused, local changes are in the way, or the merge was cancelled.
+ */
+export type MergeOutcome =
+  "merged" | "conflict" | "check-failed" | "up-to-date" | "failed" | Unlisted;
+
+/** How one run of the check ended. */
+export interface CheckFinished {
+  callId: string;
+  command: string;
+  /** Absent if the command didn't exit by itself. */
+  exitCode?: number | null;
+  /** The end of its output. It replaces the live output. */
+  output: string;
+  /** True if a cancel, the time budget or the daemon's end stopped it. That counts as no try. */
+  stopped?: boolean | null;
+  purpose?: CheckPurpose | null;
+}
+
+/**
+ * Marks another command of the user's that is run and shown as a check is.
+ *
+ * `setup`: It is `worktree.setup`.
+ *
+ * `hook`: It is a git hook that a merge runs.
+ */
+export type CheckPurpose = "setup" | "hook" | Unlisted;
+
 /** One run of a workflow. */
 export interface WorkflowRun {
   id: string;
@@ -938,6 +1023,8 @@ export interface CreateSession {
   env?: Record<string, string> | null;
   /** Runs the session in a new git worktree of the repository that holds `cwd`. */
   worktree?: boolean | null;
+  /** The branch, tag or commit at which the worktree starts, in place of `HEAD`. */
+  base?: string | null;
   /** `interactive` by default. */
   kind?: SessionKind | null;
   /** MCP servers for this session alone. Like `env`, they are kept in memory only. */
@@ -984,6 +1071,8 @@ export interface SessionPage {
 export interface ListSessions {
   /** Only the sessions of this folder. */
   cwd?: string | null;
+  /** With `cwd`, also those of the worktrees made from it, or from a subfolder in the same repository. */
+  worktrees?: boolean | null;
   /** Only those of this folder, of its subfolders, and of the worktrees made from any of them. */
   under?: string | null;
   /** Only those that have all these labels. */
@@ -1406,6 +1495,7 @@ export interface CheckStartedEvent {
   /** Which try this is, from 1. */
   attempt: number;
   tries: number;
+  purpose?: CheckPurpose | null;
 }
 
 /** How one run of the check ended. */
@@ -1427,6 +1517,7 @@ export interface CheckFinishedEvent {
   output: string;
   /** True if a cancel, the time budget or the daemon's end stopped it. That counts as no try. */
   stopped?: boolean | null;
+  purpose?: CheckPurpose | null;
 }
 
 /** A permission request, a question or a plan that waits for a person. */
@@ -1541,6 +1632,9 @@ export interface SessionUpdatedEvent {
   skills?: string[] | null;
   /** Empty when the session has lost its check. */
   until?: string | null;
+  /** With this, the session loses its `merge`. */
+  changes?: ChangeCount | null;
+  merge?: Merged | null;
 }
 
 /** A turn and all later ones were undone. Their events stay in the log. */
@@ -1563,6 +1657,8 @@ export interface SessionRewoundEvent {
   conflicts: string[];
   /** Only these paths were undone, and the turns stay. */
   paths?: string[] | null;
+  /** Only a part of the change of the one file in `paths` was undone. */
+  partial?: boolean | null;
   /** Only the changes of this run were undone, and the turns stay. */
   runId?: string | null;
   /** Those of `restored` that are gone. */
@@ -1897,18 +1993,7 @@ export interface CheckStarted {
   /** Which try this is, from 1. */
   attempt: number;
   tries: number;
-}
-
-/** How one run of the check ended. */
-export interface CheckFinished {
-  callId: string;
-  command: string;
-  /** Absent if the command didn't exit by itself. */
-  exitCode?: number | null;
-  /** The end of its output. It replaces the live output. */
-  output: string;
-  /** True if a cancel, the time budget or the daemon's end stopped it. That counts as no try. */
-  stopped?: boolean | null;
+  purpose?: CheckPurpose | null;
 }
 
 /** How an ask ended. */
@@ -1976,6 +2061,9 @@ export interface SessionUpdated {
   skills?: string[] | null;
   /** Empty when the session has lost its check. */
   until?: string | null;
+  /** With this, the session loses its `merge`. */
+  changes?: ChangeCount | null;
+  merge?: Merged | null;
 }
 
 /** A turn and all later ones were undone. Their events stay in the log. */
@@ -1989,6 +2077,8 @@ export interface SessionRewound {
   conflicts: string[];
   /** Only these paths were undone, and the turns stay. */
   paths?: string[] | null;
+  /** Only a part of the change of the one file in `paths` was undone. */
+  partial?: boolean | null;
   /** Only the changes of this run were undone, and the turns stay. */
   runId?: string | null;
   /** Those of `restored` that are gone. */
@@ -2354,9 +2444,42 @@ export interface Rewind {
   dryRun?: boolean | null;
 }
 
+/** Takes back a part of a file's change, such as one hunk. The client does the diffing. */
+export interface Revert {
+  sessionId: string;
+  /** A relative path starts at the session's folder. */
+  path: string;
+  /** The file's whole text as the session left it, which is `after` of `session/changes`. */
+  expected: string;
+  /** The whole text to write. */
+  content: string;
+}
+
 /** Takes the last rewind back. After a newer turn, only its files come back. */
 export interface Redo {
   sessionId: string;
+}
+
+/**
+ * Commits the work in a session's worktree, and merges it into a branch. It has no time limit, and
+ * `session/cancel` stops it.
+ */
+export interface Merge {
+  sessionId: string;
+  /** The `target` of the session's worktree by default. */
+  into?: string | null;
+  /** Gives the branch one commit with all the work. */
+  squash?: boolean | null;
+  /** The message of the commits that the merge makes. */
+  message?: string | null;
+  /** This must pass on the merged result. By default it is the check that the session had last. */
+  until?: Until | null;
+  /** Has the agent settle a conflict or mend a failing check, and then tries again. */
+  resolve?: boolean | null;
+  /** Removes the worktree and its branch once the work is merged. */
+  remove?: boolean | null;
+  /** The environment of git, its hooks and the check. */
+  env?: Record<string, string> | null;
 }
 
 export interface Forwarded {
@@ -3063,6 +3186,8 @@ export interface Methods {
   "folder/trust": { params: TrustFolder; result: Folder };
   /** Finds files by a part of their path, for completion. What git ignores is left out. */
   "folder/files": { params: FindFiles; result: Files };
+  /** Says which files a client must not send to the model unasked. They need not exist. */
+  "file/check": { params: CheckFiles; result: CheckedFiles };
   /** Lists the settings files of a folder's project, and what of each is in force. */
   "project/get": { params: GetProject; result: ProjectReport };
   /** Puts the project's settings in force as they are now. */
@@ -3140,8 +3265,15 @@ export interface Methods {
   "session/changes": { params: GetChanges; result: Changes };
   /** Takes files, the conversation or both back to before a turn. */
   "session/rewind": { params: Rewind; result: Rewound };
+  /** Takes back a part of a file's change, such as one hunk. The client does the diffing. */
+  "session/revert": { params: Revert; result: Done };
   /** Takes the last rewind back. After a newer turn, only its files come back. */
   "session/redo": { params: Redo; result: SessionRedone };
+  /**
+   * Commits the work in a session's worktree, and merges it into a branch. It has no time limit, and
+   * `session/cancel` stops it.
+   */
+  "session/merge": { params: Merge; result: Merged };
   /**
    * Makes a port of a session's private loopback reachable from the loopback of the daemon's machine,
    * until the session is closed. A second call gives the same address.
