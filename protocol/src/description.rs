@@ -29,6 +29,8 @@ pub struct Session {
     pub status: Status,
     /// Set while the running turn waits for its provider.
     pub parked: Option<Parked>,
+    /// The start of the summary of the running turn's newest call or check.
+    pub activity: Option<String>,
     /// How the last turn that ran has ended.
     pub last_outcome: Option<Outcome>,
     /// Absent means `interactive`.

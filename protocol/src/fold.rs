@@ -6,6 +6,22 @@ use crate::settings::Settings;
 use crate::shape::{SessionKind, Status};
 use crate::workflow::{WorkflowAgent, WorkflowRun, WorkflowStatus};
 
+const ACTIVITY_CHARACTERS: usize = 120;
+
+impl EventBody {
+    /// What this event makes the `activity` of its session, if anything.
+    pub fn activity(&self) -> Option<String> {
+        let (label, text) = match self {
+            Self::ToolStarted(started) => ("", &started.summary),
+            Self::CheckStarted(started) if started.purpose.is_some() => ("", &started.command),
+            Self::CheckStarted(started) => ("Check ", &started.command),
+            _ => return None,
+        };
+        let first_line = text.trim_start().chars().take_while(|character| *character != '\n');
+        Some(label.chars().chain(first_line).take(ACTIVITY_CHARACTERS).collect())
+    }
+}
+
 impl Session {
     /// Brings the description up to date with the next event of its log.
     ///
@@ -18,6 +34,9 @@ impl Session {
         self.head = event.seq;
         if is_activity(&event.body) {
             self.updated_at = event.time;
+        }
+        if self.turn_id.is_some() {
+            set_option(&mut self.activity, event.body.activity());
         }
         match &event.body {
             EventBody::TurnQueued(queued) => self.queue.push(QueuedPrompt {
@@ -33,6 +52,7 @@ impl Session {
             EventBody::TurnEnded(ended) if self.turn_id == event.turn_id => {
                 self.turn_id = None;
                 self.overrides = None;
+                self.activity = None;
                 self.parked = None;
                 self.last_outcome = Some(ended.outcome);
                 self.refresh_status();

@@ -133,7 +133,7 @@ impl Attach {
     }
 }
 
-/// Watch all sessions, asks and provider slots; answer asks, or attach with Enter
+/// Run all sessions from one screen: start, answer, review and merge
 #[derive(clap::Args)]
 pub struct Top {
     #[command(flatten)]
@@ -144,7 +144,8 @@ impl Top {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
         Tty::require("cxagent sessions all")?;
         let client = connect(daemon, &self.theme).await?;
-        Tty::with(async |tty| terminal::top(tty, daemon, &client).await).await?;
+        let folder = input::folder(None)?;
+        Tty::with(async |tty| terminal::top(tty, daemon, &client, folder).await).await?;
         Ok(Exit::Success)
     }
 }

@@ -3,6 +3,7 @@
 //! `view` folds events into rows, `widget` turns keys into rows and decisions, and neither does I/O.
 //! `chat` and `top` connect them to the daemon and, through `tty`, to the terminal.
 
+mod alerts;
 mod chat;
 mod history;
 mod project_question;

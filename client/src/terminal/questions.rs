@@ -17,9 +17,15 @@ use crate::daemon::ReconnectingClient;
 use crate::output::{BOLD, Line, PLAIN};
 use crate::render::{home_as_tilde, name_or_id};
 
-const TRUST: &str = "In a trusted folder and its subfolders, the agent may edit files and run read-only commands without \
+pub const TRUST: &str = "In a trusted folder and its subfolders, the agent may edit files and run read-only commands without \
     asking. Contained, it runs any command, in a sandbox that holds it to what you can undo. \
     Trust only code that you know: its files can steer the agent.";
+/// Each choice, and its key.
+pub const TRUST_CHOICES: [(&str, char); 3] = [
+    ("Yes, and work contained, without asking", 'c'),
+    ("Yes, but ask me before commands", 'y'),
+    ("No, ask me before each change and command", 'n'),
+];
 
 const SESSIONS_OFFERED: u32 = 1000;
 const SESSIONS_SHOWN: usize = 12;
@@ -31,17 +37,14 @@ pub async fn ask_for_trust(tty: &mut Tty, folder: &Path) -> Result<Option<TrustF
     loop {
         let width = tty.size().width;
         let title = Line::new(theme().accent.bold(), "Trust this folder?");
-        let choices = vec![
-            Line::from("Yes, and work contained, without asking").join(muted(" (c)")),
-            Line::from("Yes, but ask me before commands").join(muted(" (y)")),
-            Line::from("No, ask me before each change and command").join(muted(" (n)")),
-        ];
+        let choices =
+            TRUST_CHOICES.map(|(label, key)| Line::from(label).join(muted(format!(" ({key})"))));
         let rows = [
             vec![Line::default(), rule(theme().accent, title, width)],
             paragraph((PLAIN, ' '), BOLD, &home_as_tilde(folder), width),
             paragraph((PLAIN, ' '), theme().muted, TRUST, width),
             vec![Line::default()],
-            menu.numbered_rows(choices, width),
+            menu.numbered_rows(choices.into(), width),
             vec![
                 Line::default(),
                 hints(
@@ -63,15 +66,16 @@ pub async fn ask_for_trust(tty: &mut Tty, folder: &Path) -> Result<Option<TrustF
                 typed => typed.and_then(|digit| numbered(digit, 3)),
             };
             if let Some(chosen) = chosen {
-                let contained = if chosen == 0 { Some(true) } else { None };
-                return Ok(Some(TrustFolder {
-                    path: folder.into(),
-                    trusted: chosen < 2,
-                    contained,
-                }));
+                return Ok(Some(trust_answer(folder, chosen)));
             }
         }
     }
+}
+
+/// `chosen` is an index into [`TRUST_CHOICES`].
+pub fn trust_answer(folder: &Path, chosen: usize) -> TrustFolder {
+    let contained = if chosen == 0 { Some(true) } else { None };
+    TrustFolder { path: folder.into(), trusted: chosen < 2, contained }
 }
 
 /// Offers the sessions of a folder, or of all folders if it has none. Returns the chosen session's

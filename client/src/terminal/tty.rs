@@ -13,13 +13,16 @@ use nix::sys::termios::{FlushArg, tcflush};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
+use super::alerts;
 use super::screen::{ERASE_BELOW, Screen, Size};
 use crate::exit::Exit;
 use crate::output::{self, Line};
 
-/// This hides the cursor, and asks for marked pastes, focus reports and a distinct Shift+Enter.
-const MODES_ON: &str = "\x1b[?25l\x1b[?2004h\x1b[?1004h\x1b[>1u";
-const MODES_OFF: &str = "\x1b[<1u\x1b[?1004l\x1b[?2004l\x1b[?25h";
+/// This saves the title, hides the cursor, and asks for marked pastes, focus reports and a distinct
+/// Shift+Enter.
+const MODES_ON: &str = "\x1b[22;2t\x1b[?25l\x1b[?2004h\x1b[?1004h\x1b[>1u";
+/// The title is emptied first, for a terminal that can't bring the saved one back.
+const MODES_OFF: &str = "\x1b]2;\x1b\\\x1b[23;2t\x1b[<1u\x1b[?1004l\x1b[?2004l\x1b[?25h";
 const ENTER_FULL_SCREEN: &str = "\x1b[?1049h\x1b[H";
 const LEAVE_FULL_SCREEN: &str = "\x1b[?1049l";
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
@@ -44,6 +47,7 @@ pub struct Tty {
     /// Nothing is read before the first input is wanted.
     events: Option<mpsc::Receiver<io::Result<Event>>>,
     has_focus: bool,
+    title: String,
     /// What other parts of the program say on stderr, which would garble the live rows.
     notes: mpsc::UnboundedReceiver<Line>,
     unshown_notes: Vec<Line>,
@@ -79,6 +83,7 @@ impl Tty {
             screen: Screen::default(),
             events: None,
             has_focus: true,
+            title: String::new(),
             notes,
             unshown_notes: Vec::new(),
         };
@@ -124,9 +129,21 @@ impl Tty {
         write(&format!("{ERASE_BELOW}{CLEAR_SCREEN}"))
     }
 
-    /// Rings the bell if the user is in another window.
-    pub fn ring_if_unfocused(&self) -> Result<()> {
-        write(if self.has_focus { "" } else { "\x07" })
+    pub fn set_title(&mut self, title: &str) -> Result<()> {
+        if self.title == title {
+            return Ok(());
+        }
+        self.title = title.into();
+        write(&alerts::title_sequence(title))
+    }
+
+    /// Raises a desktop notification and rings the bell, if the user is in another window.
+    pub fn notify_if_unfocused(&self, text: &str) -> Result<()> {
+        if self.has_focus {
+            return Ok(());
+        }
+        let variable = |name: &str| std::env::var(name).unwrap_or_default();
+        write(&(alerts::notification_sequence(text, variable) + "\x07"))
     }
 
     /// Drops what was typed before the first call of [`Tty::inputs`].
@@ -167,6 +184,7 @@ impl Tty {
                 restore()?;
                 raise(Signal::SIGTSTP)?;
                 enter_raw_mode()?;
+                self.title.clear();
                 self.screen = Screen::default();
                 Some(Input::Redraw)
             }

@@ -82,7 +82,7 @@ fn escape_sequences_never_reach_the_terminal() {
     terminal.keys(CTRL_O).shows("Transcript").shows("Done.");
 
     assert_contains(terminal.everything(), r"a\u{1b}]0;title\u{7}b");
-    for sequence in ["\x1b]", "\x07", "\x1b[2J", "\u{9b}", "\u{202e}"] {
+    for sequence in ["\x1b]0;", "\x07", "\x1b[2J", "\u{9b}", "\u{202e}"] {
         assert_lacks(terminal.bytes(), sequence);
     }
 }

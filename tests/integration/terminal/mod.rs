@@ -10,6 +10,7 @@ mod returning;
 mod sharing;
 mod starting;
 mod top;
+mod top_merging;
 
 use crate::support::*;
 use pty::Terminal;

@@ -13,8 +13,8 @@ pub enum Intent {
     Read(Query),
     /// Adds a text to the input history.
     Remember(String),
-    /// Rings the terminal's bell, unless the terminal has the focus.
-    Ring,
+    /// Tells the user how the session stands, unless the terminal has the focus.
+    Notify,
     /// Clears the screen, and draws the recent part again.
     Redraw,
     Leave(LeaveReason),

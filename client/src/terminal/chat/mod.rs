@@ -24,6 +24,7 @@ use futures_util::{FutureExt, StreamExt, stream};
 use jiff::Timestamp;
 use tokio::time::{sleep_until, timeout};
 
+use super::alerts;
 use super::history::remember;
 use super::tty::{Input, Tty};
 use super::widget::Composer;
@@ -31,10 +32,11 @@ use crate::daemon::ReconnectingClient;
 use crate::render::Activity;
 use calls::Caller;
 use child_outcomes::ChildOutcomes;
-use log_segment::LogSegment;
+pub use log_segment::LogSegment;
 pub use message::LeaveReason;
 use message::{Intent, Query, Update};
 use model::Chat;
+pub use model::GUARD;
 
 /// A flood of events is drawn no more often than this. A key is drawn at once.
 const FRAME: Duration = Duration::from_millis(25);
@@ -176,6 +178,7 @@ impl<'a, 'b> Driver<'a, 'b> {
         let tty = &mut self.context.tty;
         chat.resize(tty.size());
         chat.follow_asks(Instant::now());
+        tty.set_title(&alerts::title(&chat.state.session))?;
         let Some(pager) = &mut chat.pager else {
             return tty.draw(&chat.conversation.take_settled(), &chat.frame(Timestamp::now()));
         };
@@ -199,7 +202,11 @@ impl<'a, 'b> Driver<'a, 'b> {
                         self.chat.conversation.note(Level::Warning, &format!("{error:#}"));
                     }
                 }
-                Intent::Ring => self.context.tty.ring_if_unfocused()?,
+                Intent::Notify => {
+                    self.context
+                        .tty
+                        .notify_if_unfocused(&alerts::news(&self.chat.state.session))?;
+                }
                 // Without the daemon there would be nothing to draw.
                 Intent::Redraw if self.chat.outage.is_some() => {}
                 Intent::Redraw => {

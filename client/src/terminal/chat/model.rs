@@ -157,7 +157,7 @@ impl Chat {
         self.state.apply(event);
         self.conversation.apply(event);
         match &event.body {
-            EventBody::Ask(_) | EventBody::TurnEnded(_) => self.intents.push(Intent::Ring),
+            EventBody::Ask(_) | EventBody::TurnEnded(_) => self.intents.push(Intent::Notify),
             EventBody::StepWaiting(_) => self.name_holders(),
             // An edited config applies from the next turn, and may name another model.
             EventBody::TurnStarted(_) => self.read(Query::Config),

@@ -1,246 +1,217 @@
-//! What `top` shows, and what its keys do. It does no I/O.
+//! `top` as a state machine: keys and updates go in, rows and intents come out.
 
-use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::time::Instant;
 
-use crossterm::event::{KeyCode, KeyEvent};
-use cxagent_protocol::{Answer, DaemonEvent, Endpoint, Session, Status};
-use jiff::Timestamp;
+use anstyle::Style;
+use cxagent_protocol::{DaemonEvent, Endpoint, MergeOutcome, Merged, Session, SessionKind};
 
-use crate::output::{BOLD, Line, PLAIN};
-use crate::render::{self, count, excerpt, name_or_id, short_id, workflow_progress};
-use crate::terminal::screen::Size;
+use super::dialog::{Dialog, MergeOptions};
+use super::message::{Departure, Intent, Redraw, Update};
+use super::preview::Preview;
+use super::review::Review;
+use super::roster::Roster;
+use super::start::StartForm;
+use crate::output::PLAIN;
+use crate::render::{count, name_or_id, short_id};
+use crate::terminal::alerts;
 use crate::terminal::theme::theme;
-use crate::terminal::tty::{character, control, is_escape};
-use crate::terminal::view::{Column, Listing, hints, indented, muted, rule};
-use crate::terminal::widget::{AskForm, Menu};
-
-const COLUMNS: [Column; 8] = {
-    use Column::*;
-    [Name, Status, Context, Spend, Clients, Active, Folder, Title]
-};
-const MAX_SLOTS_DRAWN: u32 = 16;
+use crate::terminal::view::{Group, Standing};
+use crate::terminal::widget::{AskForm, Editor};
 
 #[derive(Default)]
 pub struct Board {
-    pub sessions: HashMap<String, Session>,
-    pub endpoints: Vec<Endpoint>,
+    pub roster: Roster,
+    pub preview: Preview,
+    /// While there is one, it takes the place of the list.
+    pub review: Option<Review>,
+    pub form: Option<Form>,
+    /// It outlasts its form, so that the next task has the same folder and check.
+    pub start: StartForm,
+    pub merge_options: MergeOptions,
+    /// The prompts that were not sent, by the ids of their sessions.
+    pub drafts: HashMap<String, Editor>,
+    pub slots: Slots,
     /// Why there is no connection.
     pub outage: Option<String>,
     /// Shown until the next key.
-    pub failure: Option<String>,
-    /// The selection follows a session as the order changes. Without one, it is the first.
-    selected: Option<String>,
-    /// Only a key opens it, so it can't catch keys that were meant for something else.
-    form: Option<AskForm>,
+    pub message: Option<(Style, String)>,
+    pub intents: Vec<Intent>,
+    pub departure: Option<Departure>,
 }
 
-pub enum Action {
-    Attach { id: String, is_watching: bool },
-    Answer(Answer),
-    Leave,
+/// What takes the keys in place of the list. Only a key opens one, so none catches keys that were
+/// meant for something else. A lone text is the id of a session.
+pub enum Form {
+    Start,
+    Prompt(String),
+    /// The ask takes keys from the moment on.
+    Ask(String, Box<AskForm>, Instant),
+    Merge(String, Dialog),
+    Confirm(Dialog),
+    Filter(Box<Editor>),
+    Search(Box<Editor>),
+    Help,
+}
+
+#[derive(Default)]
+pub struct Slots {
+    pub endpoints: Vec<Endpoint>,
+    pub is_loading: bool,
+    /// Whether no session has changed since the endpoints were asked for.
+    pub is_fresh: bool,
 }
 
 impl Board {
-    pub fn apply(&mut self, change: DaemonEvent) {
-        match change {
-            DaemonEvent::Changed(changed) => {
-                self.sessions.insert(changed.session.id.clone(), *changed.session);
+    pub fn new(start: StartForm) -> Self {
+        Self { start, ..Self::default() }
+    }
+
+    pub fn update(&mut self, update: Update) -> Redraw {
+        match update {
+            Update::All(sessions) => {
+                self.roster.replace_all(sessions);
+                self.slots.is_fresh = false;
             }
-            DaemonEvent::Deleted(deleted) => {
-                self.sessions.remove(&deleted.session_id);
+            Update::Change(change) => return self.apply(change),
+            Update::Outage(outage) => self.outage = outage,
+            Update::Endpoints(endpoints) => return self.show_endpoints(endpoints),
+            Update::Log(query, events) => return self.preview.add(&query, events),
+            Update::Changes(id, changes) => {
+                if let Some(review) = &mut self.review
+                    && review.id == id
+                {
+                    review.show(changes);
+                }
             }
-            DaemonEvent::Config(_) | DaemonEvent::Unknown => {}
+            Update::Found(words, sessions) => {
+                self.roster.show_found(words, sessions);
+                self.message = None;
+            }
+            Update::Started(session) => self.show_started(*session),
+            Update::NeedsTrust(task) => {
+                self.start.is_starting = false;
+                if matches!(self.form, Some(Form::Start)) {
+                    self.form = Some(Form::Confirm(Dialog::trust(&task)));
+                } else {
+                    self.fail("Nothing was started, since the folder is new; n has your prompt.");
+                }
+            }
+            Update::NotStarted(error) => {
+                self.start.is_starting = false;
+                self.fail(error);
+            }
+            Update::Unsent { id, text, error } => {
+                self.drafts.entry(id).or_default().paste(&text);
+                self.fail(format!("The prompt was not sent, and p has it: {error}"));
+            }
+            Update::Merged(id, merged) => self.show_merged(&id, &merged),
+            Update::TookBack(id, text) => {
+                if let Some(review) = &mut self.review
+                    && review.id == id
+                {
+                    review.taken_back += 1;
+                }
+                self.tell(text);
+            }
+            Update::Done(text) if text.is_empty() => {}
+            Update::Done(text) => self.tell(text),
+            Update::Failed(error) => self.fail(error),
         }
+        Redraw::Now
+    }
+
+    pub fn tell(&mut self, text: impl Into<String>) {
+        self.message = Some((PLAIN, text.into()));
+    }
+
+    pub fn fail(&mut self, text: impl Into<String>) {
+        self.message = Some((theme().bad, text.into()));
+    }
+
+    pub fn name<'a>(&'a self, id: &'a str) -> &'a str {
+        self.roster.get(id).map_or(short_id(id), name_or_id)
     }
 
     pub fn is_busy(&self) -> bool {
-        let is_busy = |session: &Session| {
-            matches!(session.status, Status::Running | Status::Waiting | Status::Parked)
-                || !session.workflows.is_empty()
-        };
-        self.outage.is_none() && self.sessions.values().any(is_busy)
+        let is_busy = |session: &Session| Standing::of(session).group == Group::Working;
+        self.outage.is_none() && self.roster.all().any(is_busy)
     }
 
-    pub fn paste(&mut self, text: &str) {
-        if let Some(form) = &mut self.form
-            && form.takes_text()
-        {
-            form.paste(text);
+    /// When an ask begins to take keys, if that is still to come.
+    pub fn deadline(&self, now: Instant) -> Option<Instant> {
+        match self.form {
+            Some(Form::Ask(_, _, moment)) if moment > now => Some(moment),
+            _ => None,
         }
     }
 
-    pub fn key(&mut self, key: KeyEvent) -> Option<Action> {
-        self.failure = None;
-        if let Some(form) = &mut self.form {
-            if is_escape(&key) {
-                if !form.close_words() {
-                    self.form = None;
+    fn apply(&mut self, change: DaemonEvent) -> Redraw {
+        match change {
+            DaemonEvent::Changed(changed) => {
+                let session = *changed.session;
+                if is_news(self.roster.get(&session.id), &session) {
+                    self.intents.push(Intent::Notify(alerts::news(&session)));
                 }
-                return None;
+                self.roster.insert(session);
             }
-            let answer = form.key(key)?;
-            self.form = None;
-            return Some(Action::Answer(answer));
+            DaemonEvent::Deleted(deleted) => {
+                self.roster.remove(&deleted.session_id);
+                self.review.take_if(|review| review.id == deleted.session_id);
+            }
+            DaemonEvent::Config(_) | DaemonEvent::Unknown => {}
         }
-        let sessions = self.ordered();
-        let mut menu = self.menu(&sessions);
-        let selected = sessions.get(menu.selected);
-        let attach = |is_watching| Some(Action::Attach { id: selected?.id.clone(), is_watching });
-        match (key.code, character(&key)) {
-            (_, Some('q')) => return Some(Action::Leave),
-            _ if is_escape(&key) || control(&key) == Some('d') => return Some(Action::Leave),
-            (KeyCode::Enter, _) => return attach(false),
-            (_, Some('w')) => return attach(true),
-            (_, Some('a')) => {
-                let asking = selected
-                    .into_iter()
-                    .chain(&sessions)
-                    .find(|session| !session.asks.is_empty())?;
-                let id = asking.id.clone();
-                let form = AskForm::new(asking, asking.asks[0].clone());
-                self.selected = Some(id);
-                self.form = Some(form);
-                return None;
+        self.slots.is_fresh = false;
+        Redraw::Soon
+    }
+
+    fn show_endpoints(&mut self, endpoints: Result<Vec<Endpoint>, String>) -> Redraw {
+        self.slots.is_loading = false;
+        match endpoints {
+            Ok(endpoints) if self.slots.is_fresh && endpoints == self.slots.endpoints => {
+                return Redraw::Never;
             }
-            (_, Some('j')) => menu.navigate(&KeyCode::Down.into(), sessions.len()),
-            (_, Some('k')) => menu.navigate(&KeyCode::Up.into(), sessions.len()),
-            _ => menu.navigate(&key, sessions.len()),
+            Ok(endpoints) => self.slots.endpoints = endpoints,
+            Err(error) => self.fail(error),
+        }
+        Redraw::Soon
+    }
+
+    fn show_started(&mut self, session: Session) {
+        self.start.clear();
+        self.form.take_if(|form| matches!(form, Form::Start));
+        self.tell(format!("Started {}.", name_or_id(&session)));
+        self.roster.widen();
+        self.roster.select(Some(session.id.clone()));
+        self.roster.insert_if_new(session);
+    }
+
+    fn show_merged(&mut self, id: &str, merged: &Merged) {
+        let style = if merged.is_merged() { theme().good } else { theme().bad };
+        // The daemon's own text for these two names a flag of the command line.
+        let text = match merged.outcome {
+            MergeOutcome::Conflict => {
+                let files = count(merged.conflicts.len(), "file");
+                format!("Not merged, for a conflict in {files}; m offers to resolve that.")
+            }
+            MergeOutcome::CheckFailed => {
+                "Not merged, since the check fails on the result; m offers to mend that.".into()
+            }
+            _ => merged.text.clone(),
         };
-        self.selected = sessions.get(menu.selected).map(|session| session.id.clone());
-        None
+        self.message = Some((style, format!("{}: {text}", self.name(id))));
     }
+}
 
-    pub fn rows(&mut self, size: Size, now: Timestamp) -> Vec<Line> {
-        let Size { width, height } = size;
-        let asks = || self.sessions.values().flat_map(|session| &session.asks);
-        self.form.take_if(|form| !asks().any(|ask| ask.ask_id == form.ask.ask_id));
-        let mut lower = match &mut self.form {
-            Some(form) => form.rows(
-                true,
-                &[("Esc", "goes back")],
-                Size { width, height: height.saturating_sub(6) },
-            ),
-            None => self.overview(size, now),
-        };
-        if let Some(failure) = &self.failure {
-            lower.push(indented(Line::new(theme().bad, failure)));
-        }
-
-        let sessions = self.ordered();
-        let listing = Listing::new(&COLUMNS, &sessions, width.saturating_sub(2), now);
-        let mut rows = vec![self.summary(), Line::default(), indented(listing.heading())];
-        let room = height.saturating_sub(rows.len() + lower.len()).max(1);
-        rows.extend(
-            self.menu(&sessions).rows(sessions.len(), room, |index| listing.row(sessions[index])),
-        );
-        if sessions.is_empty() {
-            rows.push(indented(muted("There are none; `cxagent` starts one.")));
-        }
-        rows.resize(height.saturating_sub(lower.len()), Line::default());
-        rows.extend(lower);
-        rows
+/// Whether an ask has opened, or the session has come to rest.
+fn is_news(old: Option<&Session>, new: &Session) -> bool {
+    if let Some(ask) = new.asks.last() {
+        return old.is_none_or(|old| !old.asks.iter().any(|known| known.ask_id == ask.ask_id));
     }
-
-    /// Those that need a person come first. Those at work keep their order, so that rows don't jump.
-    fn ordered(&self) -> Vec<&Session> {
-        let mut sessions: Vec<_> = self.sessions.values().collect();
-        sessions.sort_by_key(|session| {
-            let (rank, time) = match session.status {
-                Status::Asking => (0, session.created_at),
-                Status::Running | Status::Waiting | Status::Parked => (1, session.created_at),
-                _ if !session.workflows.is_empty() => (1, session.created_at),
-                Status::Closed => (3, session.updated_at),
-                _ => (2, session.updated_at),
-            };
-            (rank, Reverse(time), &session.id)
-        });
-        sessions
-    }
-
-    fn menu(&self, sessions: &[&Session]) -> Menu {
-        let selected =
-            sessions.iter().position(|session| Some(&session.id) == self.selected.as_ref());
-        Menu { selected: selected.unwrap_or(0) }
-    }
-
-    fn summary(&self) -> Line {
-        let title = Line::new(theme().accent, "◆ ").then(theme().accent.bold(), "cxagent top");
-        if let Some(reason) = &self.outage {
-            return title.then(theme().bad, format!("  Offline: {reason}"));
-        }
-        let mut facts = format!(" · {}", count(self.sessions.len(), "session"));
-        for status in [Status::Asking, Status::Running, Status::Waiting, Status::Parked] {
-            match self.sessions.values().filter(|session| session.status == status).count() {
-                0 => {}
-                number => facts += &format!(" · {number} {status}"),
-            }
-        }
-        title.join(muted(facts))
-    }
-
-    /// The open asks, the parked turns, the workflows, the endpoints and the keys.
-    fn overview(&self, Size { width, height }: Size, now: Timestamp) -> Vec<Line> {
-        let mut asks = Vec::new();
-        let mut parked = Vec::new();
-        let mut workflows = Vec::new();
-        for session in self.ordered() {
-            let name = format!("  {}  ", name_or_id(session));
-            for ask in &session.asks {
-                asks.push(
-                    Line::new(theme().warning, &name).then(PLAIN, excerpt(&ask.summary, width)),
-                );
-            }
-            if let Some(parking) = &session.parked {
-                let text = render::parked(parking, now);
-                parked.push(Line::new(theme().warning, &name).then(PLAIN, text).fit(width));
-            }
-            for run in &session.workflows {
-                let progress = muted(format!(" · {}", workflow_progress(run)));
-                let line = Line::new(theme().accent, &name).then(PLAIN, &run.name).join(progress);
-                workflows.push(line.fit(width));
-            }
-        }
-        let mut keys =
-            vec![("Enter", "attaches"), ("w", "watches"), ("↑↓", "select"), ("q", "leaves")];
-        if !asks.is_empty() {
-            keys.insert(0, ("a", "answers"));
-        }
-        let endpoints = self.endpoints.iter().map(|endpoint| self.endpoint(endpoint)).collect();
-        let mut rows = Vec::new();
-        for (title, lines) in
-            [("Asks", asks), ("Parked", parked), ("Workflows", workflows), ("Endpoints", endpoints)]
-        {
-            let hidden = lines.len().saturating_sub(height / 5);
-            let more = if hidden == 0 { String::new() } else { format!(" · {hidden} more") };
-            if !lines.is_empty() {
-                rows.push(rule(theme().border, Line::new(BOLD, title).join(muted(more)), width));
-                rows.extend(lines.into_iter().take(height / 5));
-            }
-        }
-        rows.extend([rule(theme().border, Line::default(), width), hints(&keys, width)]);
-        rows
-    }
-
-    fn endpoint(&self, endpoint: &Endpoint) -> Line {
-        let Endpoint { url, limit, active, waiting, holders } = endpoint;
-        let slots = |mark: &str, number: u32| mark.repeat(number.min(MAX_SLOTS_DRAWN) as usize);
-        let load = match limit {
-            0 => format!(" {active} active, no limit"),
-            _ => format!(" {active} of {}", count(*limit as usize, "slot")),
-        };
-        let name = |id: &String| self.sessions.get(id).map_or(short_id(id), name_or_id).to_owned();
-        let holders = holders.iter().map(name).collect::<Vec<_>>().join(", ");
-        let mut line = Line::from(format!("  {url}  "))
-            .then(theme().accent, slots("■", *active))
-            .then(theme().muted, slots("□", limit.saturating_sub(*active)))
-            .then(PLAIN, load);
-        if *waiting > 0 {
-            line = line.then(theme().warning, format!(" · {waiting} waiting"));
-        }
-        if !holders.is_empty() {
-            line = line.join(muted(format!(" · held by {holders}")));
-        }
-        line
-    }
+    let Some(old) = old else { return false };
+    // Changes are merged, so all that shows of a short turn may be its usage.
+    let has_worked = old.turn_id.is_some() || old.usage != new.usage;
+    // A script waits for its one-shot run, and no person does.
+    let is_awaited = new.kind != Some(SessionKind::OneShot) || new.worktree.is_some();
+    has_worked && is_awaited && Standing::of(new).group != Group::Working
 }

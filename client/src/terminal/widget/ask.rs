@@ -31,6 +31,7 @@ pub struct AskForm {
     words: Option<Editor>,
     /// Whether those words are the rule that "always" stores.
     edits_rule: bool,
+    lacks_key_for_always: bool,
     body: Body,
 }
 
@@ -57,6 +58,11 @@ enum Choice {
 impl AskForm {
     pub fn new(session: &Session, ask: Ask) -> Self {
         Self { ask, session_id: session.id.clone(), cwd: session.cwd.clone(), ..Self::default() }
+    }
+
+    /// For a form that `a` has opened, which a second `a` must not confirm.
+    pub fn without_key_for_always(self) -> Self {
+        Self { lacks_key_for_always: true, ..self }
     }
 
     /// Whether typing this means something here.
@@ -161,7 +167,7 @@ impl AskForm {
         let choices = self.choices();
         let choice = match typed {
             'y' => Choice::Decide(Decision::Allow),
-            'a' => Choice::Decide(Decision::Always),
+            'a' if !self.lacks_key_for_always => Choice::Decide(Decision::Always),
             'e' => Choice::EditRule,
             'n' => Choice::Decide(Decision::Deny),
             ' ' if self.is_multiple() => choices[self.menu.selected],
@@ -280,7 +286,8 @@ impl AskForm {
             (Choice::Decide(Decision::Allow), _) => keyed("Yes".into(), 'y'),
             (Choice::Decide(Decision::Always), _) => {
                 let rule = self.ask.rule.as_deref().unwrap_or_default();
-                keyed(Line::from("Yes, and always allow ").then(theme().code, rule), 'a')
+                let label = Line::from("Yes, and always allow ").then(theme().code, rule);
+                if self.lacks_key_for_always { label } else { keyed(label, 'a') }
             }
             (Choice::Decide(Decision::Deny), _) => keyed("No".into(), 'n'),
             (Choice::Option(index), Some(question)) => {

@@ -1,5 +1,7 @@
 //! A list with one selected entry.
 
+use std::ops::Range;
+
 use crossterm::event::{KeyCode, KeyEvent};
 
 use crate::output::Line;
@@ -24,10 +26,15 @@ impl Menu {
         true
     }
 
-    /// One row for each of the `height` entries around the selected one.
-    pub fn rows(&self, length: usize, height: usize, entry: impl Fn(usize) -> Line) -> Vec<Line> {
+    /// The `height` entries around the selected one.
+    pub fn window(&self, length: usize, height: usize) -> Range<usize> {
         let start = self.selected.saturating_sub(height / 2).min(length.saturating_sub(height));
-        (start..length).take(height).map(|index| self.row(index, "› ", entry(index))).collect()
+        start..length.min(start.saturating_add(height))
+    }
+
+    /// One row for each entry of the window.
+    pub fn rows(&self, length: usize, height: usize, entry: impl Fn(usize) -> Line) -> Vec<Line> {
+        self.window(length, height).map(|index| self.row(index, "› ", entry(index))).collect()
     }
 
     /// All entries, numbered and wrapped.

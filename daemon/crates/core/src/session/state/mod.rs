@@ -95,6 +95,11 @@ impl State {
     pub(super) fn apply(&mut self, event: &Event) -> Result<(), InvalidEntry> {
         self.apply_body(event)?;
         self.work.apply(&event.body, self.checkpoints.record.all().len());
+        if let Some(turn) = &mut self.turns.running
+            && let Some(activity) = event.body.activity()
+        {
+            turn.activity = Some(activity);
+        }
         if is_transient(&event.body) && self.live_from.is_none() {
             self.live_from = Some(event.seq);
         }
@@ -472,6 +477,7 @@ impl State {
             worktree: self.origin.worktree.clone(),
             status: self.status(),
             parked: self.turns.running.as_ref().and_then(|turn| turn.parked.clone()),
+            activity: self.turns.running.as_ref().and_then(|turn| turn.activity.clone()),
             last_outcome: self.turns.last_outcome,
             kind: if self.kind == SessionKind::Interactive { None } else { Some(self.kind) },
             parent_id: self.origin.parent_id.clone(),

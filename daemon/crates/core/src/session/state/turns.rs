@@ -45,6 +45,8 @@ pub struct Turn {
     pub is_waiting: bool,
     /// Set while the turn waits for its provider to come back.
     pub parked: Option<Parked>,
+    /// What the newest call or check does.
+    pub activity: Option<String>,
     /// The text of a reply that is under way.
     pub streamed: String,
     /// The reasoning of that reply.
