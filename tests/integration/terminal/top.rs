@@ -55,7 +55,7 @@ fn a_workflow_shows_its_progress_in_top_and_in_the_chat() {
     chat.shows("✓ 1. First part").shows("One to go").shows("demo · Verify · 2 agents started");
     top.shows("demo · Verify");
     chat.send("/workflows stop").shows("Workflow demo stopped").lacks("agents started");
-    top.lacks("running");
+    top.lacks("▸ running");
 }
 
 #[test]

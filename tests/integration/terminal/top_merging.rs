@@ -79,7 +79,8 @@ fn five_tasks_go_from_start_to_merge_with_a_conflict_and_a_failing_check() {
     let edit = json!({"path": "junk.txt", "content": "junk\nmore junk\n"});
     daemon.model.script([call("write_file", edit), say("More.")]);
     top.keys("p").send("Go on").shows("More.").shows("2 files +3 -0");
-    top.keys("r").shows("+ bravo").keys(DOWN).shows("+ more junk");
+    top.keys("r").shows("1 of 2").shows("+ bravo").lacks("diff --git");
+    top.keys(DOWN).shows("+ more junk");
     top.keys("u").shows("Take junk.txt back?").send("").shows("Took junk.txt back").shows("1 of 1");
     top.keys("b").shows("1 of 2").keys(DOWN).shows("+ more junk");
     top.keys("u").send("").shows("1 of 1");

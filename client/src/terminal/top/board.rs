@@ -4,16 +4,16 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use anstyle::Style;
-use cxagent_protocol::{DaemonEvent, Endpoint, MergeOutcome, Merged, Session, SessionKind};
+use cxagent_protocol::{DaemonEvent, Endpoint, Merged, Session, SessionKind};
 
 use super::dialog::{Dialog, MergeOptions};
 use super::message::{Departure, Intent, Redraw, Update};
-use super::preview::Preview;
+use super::preview::{Preview, merge_result};
 use super::review::Review;
 use super::roster::Roster;
 use super::start::StartForm;
 use crate::output::PLAIN;
-use crate::render::{count, name_or_id, short_id};
+use crate::render::{name_or_id, short_id};
 use crate::terminal::alerts;
 use crate::terminal::theme::theme;
 use crate::terminal::view::{Group, Standing};
@@ -187,18 +187,13 @@ impl Board {
     }
 
     fn show_merged(&mut self, id: &str, merged: &Merged) {
-        let style = if merged.is_merged() { theme().good } else { theme().bad };
-        // The daemon's own text for these two names a flag of the command line.
-        let text = match merged.outcome {
-            MergeOutcome::Conflict => {
-                let files = count(merged.conflicts.len(), "file");
-                format!("Not merged, for a conflict in {files}; m offers to resolve that.")
-            }
-            MergeOutcome::CheckFailed => {
-                "Not merged, since the check fails on the result; m offers to mend that.".into()
-            }
-            _ => merged.text.clone(),
-        };
+        // The preview has the result, unless that is long or the user has turned elsewhere.
+        let is_selected = self.roster.selected().is_some_and(|session| session.id == id);
+        let (style, text) = merge_result(merged);
+        if is_selected && self.review.is_none() && self.preview.is_shown && !text.contains('\n') {
+            self.message = None;
+            return;
+        }
         self.message = Some((style, format!("{}: {text}", self.name(id))));
     }
 }

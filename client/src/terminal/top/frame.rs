@@ -25,6 +25,9 @@ const COLUMNS: [Column; 10] = {
 /// From this width on, two panes stand side by side.
 const MIN_COLUMNS_FOR_PANES: usize = 180;
 const MIN_ROWS_FOR_PREVIEW: usize = 9;
+/// Of a thousand rows, only those near the screen decide the columns. With these, a form that
+/// covers some leaves the columns as they were.
+const MIN_ROWS_MEASURED: usize = 20;
 const DIVIDER_COLUMNS: usize = 3;
 const MAX_SLOTS_DRAWN: u32 = 16;
 
@@ -139,6 +142,7 @@ impl Board {
 
     fn list_rows(&mut self, size: Size, now: Timestamp) -> Vec<Line> {
         let Size { width, height } = size;
+        self.preview.is_shown = false;
         let shown = self.roster.shown();
         let selected = shown.get(self.roster.menu(&shown).selected).copied();
         let Some(selected) = selected.filter(|_| height >= MIN_ROWS_FOR_PREVIEW) else {
@@ -169,9 +173,8 @@ impl Board {
             room -= 1;
             notes.insert(0, format!("{} of {}", menu.selected + 1, shown.len()));
         }
-        // Only the rows on the screen are measured, since there may be a thousand.
-        let visible = &shown[menu.window(shown.len(), room)];
-        let listing = Listing::new(&COLUMNS, visible, size.width.saturating_sub(2), now);
+        let measured = &shown[menu.window(shown.len(), room.max(MIN_ROWS_MEASURED))];
+        let listing = Listing::new(&COLUMNS, measured, size.width.saturating_sub(2), now);
         let mut rows = vec![Line::default()];
         if !shown.is_empty() {
             rows.push(indented(listing.heading()));

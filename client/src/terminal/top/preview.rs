@@ -1,6 +1,7 @@
 //! The end of the selected session's conversation.
 
-use cxagent_protocol::{Event, Session};
+use anstyle::Style;
+use cxagent_protocol::{Event, MergeOutcome, Merged, Session};
 use jiff::Timestamp;
 
 use super::message::{LogQuery, Redraw};
@@ -15,10 +16,12 @@ use crate::terminal::view::{
 const OUTPUT_ROWS: usize = 3;
 const KEPT_ROWS: usize = 200;
 const MIN_ROWS_FOR_BLANKS: usize = 20;
-const REMARK_ROWS: usize = 3;
+const REMARK_ROWS: usize = 4;
 
 #[derive(Default)]
 pub struct Preview {
+    /// A low window has no room for it.
+    pub is_shown: bool,
     /// What to read next.
     query: LogQuery,
     is_loading: bool,
@@ -46,6 +49,7 @@ impl Preview {
                 ..Self::default()
             };
         }
+        self.is_shown = true;
         self.is_behind = self.asked_at.is_none_or(|head| last.is_none() && head != session.head);
         let is_streaming = last.is_none() && Standing::of(session).group == Group::Working;
         if self.is_loading || !(self.is_behind || is_streaming) {
@@ -111,10 +115,11 @@ fn heading(session: &Session, width: usize) -> Line {
     if let Some(worktree) = &session.worktree {
         facts += &format!(" · {}", worktree.branch);
     }
+    let folder = session.worktree.as_ref().map_or(&session.cwd, |worktree| &worktree.source);
+    facts += &format!(" · {}", home_as_tilde(folder));
     if session.usage.tokens() > 0 {
         facts += &format!(" · {} tokens", tokens(session.usage.tokens()));
     }
-    facts += &format!(" · {}", home_as_tilde(&session.cwd));
     rule(theme().border, Line::new(BOLD, name_or_id(session)).join(muted(facts)), width)
 }
 
@@ -126,7 +131,29 @@ fn remarks(session: &Session, width: usize, now: Timestamp) -> Vec<Line> {
     } else if let Some(parked) = &session.parked {
         let text = format!("Parked, {}", render::parked(parked, now));
         paragraph((warning, '!'), warning, &text, width)
+    } else if let Some(merged) = &session.merge
+        && session.turn_id.is_none()
+    {
+        let (style, text) = merge_result(merged);
+        paragraph((style, if merged.is_merged() { '✓' } else { '!' }), style, &text, width)
     } else {
         Vec::new()
     }
+}
+
+/// The daemon's own text for a conflict or a failing check names a flag of the command line.
+pub fn merge_result(merged: &Merged) -> (Style, String) {
+    let text = match (merged.outcome, merged.conflicts.as_slice()) {
+        (MergeOutcome::Conflict, [file]) => {
+            format!("Not merged: {} is in conflict. m offers to resolve it.", file.display())
+        }
+        (MergeOutcome::Conflict, files) => {
+            format!("Not merged: {} files are in conflict. m offers to resolve them.", files.len())
+        }
+        (MergeOutcome::CheckFailed, _) => {
+            "Not merged: the check fails on the result. m offers to mend that.".into()
+        }
+        _ => merged.text.clone(),
+    };
+    (if merged.is_merged() { theme().good } else { theme().bad }, text)
 }

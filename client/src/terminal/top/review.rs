@@ -155,7 +155,14 @@ impl Review {
         if file.diff.contains("\nGIT binary patch\n") {
             rows.push(indented(muted("A binary file.")));
         } else if !file.diff.is_empty() {
-            let lines = diff(&file.diff, width.saturating_sub(2)).flatten();
+            // Git's own lines above the file's names tell a reader only of a changed mode.
+            let (header, patch) =
+                file.diff.split_at(file.diff.find("\n--- ").map_or(0, |end| end + 1));
+            let modes = header
+                .lines()
+                .filter(|line| line.starts_with("old mode") || line.starts_with("new mode"));
+            rows.extend(modes.map(|line| indented(muted(line))));
+            let lines = diff(patch, width.saturating_sub(2)).flatten();
             rows.extend(lines.take(most).map(indented));
         }
         rows

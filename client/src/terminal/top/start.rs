@@ -14,7 +14,7 @@ use crate::terminal::widget::Editor;
 
 pub const PROMPT_ROWS: usize = 5;
 const LABEL_COLUMNS: usize = 12;
-const NAME_CHARACTERS: usize = 16;
+const NAME_CHARACTERS: usize = 12;
 
 #[derive(Default)]
 pub struct StartForm {

@@ -1,6 +1,6 @@
 //! Sessions as the rows of a table that fits the screen.
 
-use cxagent_protocol::Session;
+use cxagent_protocol::{Currency, Session};
 use jiff::Timestamp;
 
 use super::rows::muted;
@@ -107,6 +107,9 @@ impl Column {
                 None => Line::default(),
             },
             Self::Cost => match (session.usage.cost, session.usage.tokens()) {
+                (Some(cost), _) if session.usage.currency == Currency::USD => {
+                    muted(format!("${cost:.2}"))
+                }
                 (Some(cost), _) => muted(format!("{cost:.2} {}", session.usage.currency)),
                 (None, 0) => Line::default(),
                 (None, used) => muted(format!("{} tok", tokens(used))),
