@@ -76,7 +76,7 @@ impl SessionFlags {
     }
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default, PartialEq)]
 pub struct TurnFlags {
     /// Treat the folder as trusted
     #[arg(long)]

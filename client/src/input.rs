@@ -43,7 +43,7 @@ pub fn attachment(path: &Path, daemon: &Daemon) -> Result<Attachment> {
         Some(file) => absolute(&file)?,
         None => name(path).into(),
     };
-    Ok(Attachment::File(FileAttachment { path, data }))
+    Ok(Attachment::File(FileAttachment { path, data, ..Default::default() }))
 }
 
 /// What is piped or redirected to stdin, though no argument asks for it. Many programs leave their
@@ -66,7 +66,8 @@ pub fn piped() -> Result<Option<Attachment>> {
         return Ok(None);
     }
     let data = Some(BASE64_STANDARD.encode(content));
-    Ok(Some(Attachment::File(FileAttachment { path: name(STDIN.as_ref()).into(), data })))
+    let path = name(STDIN.as_ref()).into();
+    Ok(Some(Attachment::File(FileAttachment { path, data, ..Default::default() })))
 }
 
 /// Whether stdin has input, or has ended, within the time for the first input.

@@ -9,6 +9,7 @@ mod flags;
 mod input;
 mod output;
 mod render;
+mod shorthand;
 mod terminal;
 mod turn;
 mod whole_output;
@@ -28,6 +29,8 @@ use crate::exit::Exit;
 const EXAMPLES: &str = "\
 Examples:
   cxagent                                  Work in this folder; the first run sets up a model
+  cxagent 'fix the bug'                    Start with a prompt
+  cxagent -c                               Go on in this folder's last session
   cxagent attach                           Come back, or join from a second terminal
   cxagent run 'fix the failing test'       Run one turn in this folder
   git diff | cxagent run --file - review   Attach a diff to the prompt
@@ -62,7 +65,8 @@ struct Arguments {
 
 /// Runs the command that the program's arguments name.
 pub fn main() -> ExitCode {
-    let exit = match execute(&Arguments::command().get_matches()) {
+    let words = shorthand::with_print_as_run(std::env::args_os().collect(), Arguments::command);
+    let exit = match execute(&Arguments::command().get_matches_from(words)) {
         Ok(exit) => exit,
         Err(error) if error.is::<output::ClosedPipe>() => Exit::Success,
         Err(error) => {
@@ -77,6 +81,10 @@ fn execute(matches: &ArgMatches) -> Result<Exit> {
     let arguments = Arguments::from_arg_matches(matches).unwrap_or_else(|error| error.exit());
     if arguments.command.is_some() && arguments.start != Start::default() {
         return Err(Exit::Usage.because("a command's own flags go after its name"));
+    }
+    let is_marked_as_prompt = std::env::args_os().any(|word| word == "--");
+    if !arguments.start.words.is_empty() && !is_marked_as_prompt {
+        shorthand::require_prompt(&arguments.start.words, &Arguments::command())?;
     }
     // A variable that is set to nothing counts as unset.
     let path = |given: Option<OsString>| given.filter(|path| !path.is_empty()).map(PathBuf::from);

@@ -48,6 +48,9 @@ commands! {
     "until", "[COMMAND|off]", "Show or set the check that must pass before a turn is done" => sessions::until::command;
     "clear", "", "Empty the model's context; the transcript stays" => context::commands::clear;
     "compress", "[FOCUS]", "Have the model summarise its context" => context::commands::compress;
+    "compact", "[FOCUS]", "The same as /compress" => context::commands::compress;
+    "status", "", "Show this session's model, folder, mode and spend" => sessions::status::status;
+    "cost", "", "Show what this session has spent" => sessions::status::cost;
     "context", "", "Show what fills the next request" => context::commands::context;
     "stats", "[DAYS|all|clear]", "Show the tokens, cost and tool calls of all sessions" => stats::commands::stats;
     "agents", "[NAME]", "List the types of sub-agent, or describe one" => subagents::commands::agents;
@@ -62,13 +65,17 @@ commands! {
     "automations", "[show|approve|validate|arm|disarm|status|history]", "List, approve and arm automations" => automations::commands::automations;
     "plugins", "[reload|show NAME|approve NAME]", "List, reload or approve plugins" => plugins::commands::plugins;
     "changes", "[PATH]", "Show what this session has changed" => undo::commands::changes;
-    "undo", "[files [PATH]|conversation]", "Take back the newest turn and its changes" => undo::commands::undo;
+    "undo", "[list|to TURN] [files [PATH]|conversation]", "Take back turns and their changes" => undo::commands::undo;
+    "rewind", "[TURN]", "List the turns, or go back to before one" => undo::commands::rewind;
     "redo", "", "Take back the last undo" => undo::commands::redo;
     "merge", "[--squash] [--resolve] [--remove] ...", "Commit and merge the work of this session's worktree" => merge::command::run;
     "fork", "[NAME]", "Go on in a copy of this session" => undo::commands::fork;
     "rename", "NAME", "Name this session" => sessions::commands::rename;
     "sessions", "[all|resume ID]", "List this folder's sessions or all, or go to one" => sessions::commands::sessions;
+    "new", "", "Start another session here, with the same settings" => sessions::commands::new;
+    "resume", "[ID]", "Go to another session" => sessions::commands::resume;
     "exit", "", "Close this session" => lifecycle::exit;
+    "quit", "", "The same as /exit" => lifecycle::exit;
 }
 
 /// The commands of the first release. A later one gives way to a user's own command of its name, so
@@ -100,6 +107,9 @@ const RELEASED: &[&str] = &[
     "workflows",
 ];
 
+/// The interactive terminal runs these itself.
+const OF_TERMINAL: [&str; 4] = ["continue", "copy", "detach", "export"];
+
 /// Runs a command line, in the environment that the client sent with it.
 pub async fn run(daemon: Arc<Daemon>, mut request: RunCommand) -> Result<CommandOutput> {
     let Some(variables) = request.env.take() else {
@@ -129,6 +139,10 @@ async fn dispatch(daemon: Arc<Daemon>, request: RunCommand) -> Result<CommandOut
         scripted: None,
     };
     let line = request.line.trim();
+    if let Some(command) = line.strip_prefix('!') {
+        let argument = command.trim().into();
+        return shell::typed::run(Invocation { daemon, session, argument, turn }).await;
+    }
     let line = line.strip_prefix('/').unwrap_or(line);
     let (name, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
     let invocation = Invocation { daemon, session, argument: argument.trim().into(), turn };
@@ -138,15 +152,38 @@ async fn dispatch(daemon: Arc<Daemon>, request: RunCommand) -> Result<CommandOut
         return own.run(invocation).await;
     }
     let Some(command) = BUILT_IN.iter().find(|command| command.name == name) else {
-        return skills::custom::by_short_name(name, &invocation, RELEASED)
-            .await?
-            .run(invocation)
-            .await;
+        return match skills::custom::by_short_name(name, &invocation, RELEASED).await? {
+            Some(own) => own.run(invocation).await,
+            None => Err(Error::not_found(explain_unknown(name, invocation).await?)),
+        };
     };
     if command.argument_hint.is_empty() && !argument.is_empty() {
         return Err(Error::invalid(format!("/{name} takes no argument")));
     }
     (command.run)(invocation).await
+}
+
+async fn explain_unknown(name: &str, invocation: Invocation) -> Result<String> {
+    if OF_TERMINAL.contains(&name) {
+        return Ok(format!("/{name} works only in the interactive terminal"));
+    }
+    let request = ListCommands { session_id: Some(invocation.session_id()) };
+    let listed = list(invocation.daemon, request).await?.commands;
+    let known = listed.iter().map(|command| command.name.as_str()).chain(OF_TERMINAL);
+    let name = format!("{name:.50}");
+    Ok(match nearest(&name.to_lowercase(), known) {
+        Some(near) => {
+            format!("there is no command /{name}; did you mean /{near}? /help lists them")
+        }
+        None => format!("there is no command /{name}; /help lists them"),
+    })
+}
+
+/// A name is near if it takes about one correction for every three letters.
+fn nearest<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let distances = known.map(|name| (strsim::osa_distance(typed, name), name));
+    let (distance, name) = distances.min_by_key(|(distance, _)| *distance)?;
+    if distance <= (typed.len() + 1) / 3 { Some(name) } else { None }
 }
 
 /// Lists the built-in commands, then the user's own, and then those of plugins.

@@ -35,6 +35,19 @@ pub struct UiConfig {
     pub theme: String,
     /// The rows of a tool's output that are shown.
     pub tool_output_lines: u32,
+    /// The keys of the composer. Absent means `emacs`.
+    pub keys: Option<KeyBindings>,
+}
+
+#[apply(word)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
+pub enum KeyBindings {
+    #[default]
+    Emacs,
+    Vi,
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
 }
 
 #[apply(shape)]

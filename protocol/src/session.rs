@@ -282,7 +282,7 @@ pub struct SavedOutput {
 #[apply(params)]
 pub struct RunCommand {
     pub session_id: String,
-    /// Such as `/rename review`.
+    /// Such as `/rename review`, or `!git status` for a shell command.
     pub line: String,
     /// Holds for the command and for what it starts, as a prompt's does for its turn.
     pub env: Option<Variables>,

@@ -153,13 +153,17 @@ pub struct UnsavedFiles {
     pub paths: Vec<PathBuf>,
 }
 
-/// A text or image file, which the daemon reads when the prompt arrives.
+/// A text file, an image or a folder's listing, which the daemon reads when the prompt arrives.
 #[apply(params)]
 pub struct FileAttachment {
     /// Absolute, or relative to the session's folder.
     pub path: PathBuf,
     /// The content in base64, from a client on another machine. `path` then only names it.
     pub data: Option<String>,
+    /// Attaches a text file only from this line on. The first line is 1.
+    pub start_line: Option<u64>,
+    /// The last line to attach.
+    pub end_line: Option<u64>,
 }
 
 #[apply(params)]

@@ -57,7 +57,10 @@ fn split(block: ContentBlock) -> Result<(String, Option<Attachment>), acp::Error
                 let location = Location::of(&resource.uri);
                 let path = location.path.clone();
                 let data = Some(resource.blob);
-                (location.mention(), Some(Attachment::File(FileAttachment { path, data })))
+                (
+                    location.mention(),
+                    Some(Attachment::File(FileAttachment { path, data, ..Default::default() })),
+                )
             }
             _ => return Err(invalid("a resource must have a text or a blob")),
         },

@@ -4,20 +4,30 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use cxagent_protocol::{
-    ConfigureSession, EditMode, GetConfig, GetFolder, GetSession, ListSessions, Session,
-    SessionKind, Settings,
+    ConfigureSession, EditMode, GetConfig, GetFolder, GetSession, ListSessions, SandboxMode,
+    Session, SessionKind, Settings,
 };
 
+use super::last_session;
 use super::setup::Setup;
 use crate::daemon::{Daemon, ReconnectingClient, WhileOffline};
 use crate::exit::Exit;
-use crate::flags::SessionFlags;
+use crate::flags::{SessionFlags, TurnFlags};
 use crate::input;
 use crate::output::{self, BOLD, Line};
 use crate::terminal::{self, ThemeFlag, Tty};
 
 #[derive(clap::Args, Default, PartialEq)]
 pub struct Start {
+    /// The first prompt, in quotes
+    #[arg(value_name = "PROMPT")]
+    pub words: Vec<String>,
+    /// Go on in this folder's last session
+    #[arg(short = 'c', long = "continue", conflicts_with_all = ["resume", "named", "worktree"])]
+    continues: bool,
+    /// Print the answer and exit: the same as `cxagent run`
+    #[arg(short, long)]
+    print: bool,
     /// Go back to a session. Without an id, pick one from a list
     #[arg(long, value_name = "ID", value_parser = input::id, conflicts_with = "worktree")]
     resume: Option<Option<String>>,
@@ -32,45 +42,54 @@ pub struct Start {
     #[command(flatten)]
     session: SessionFlags,
     #[command(flatten)]
+    limits: TurnFlags,
+    #[command(flatten)]
     theme: ThemeFlag,
 }
 
 impl Start {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
+        // By itself, the flag has become `run` before the arguments were parsed.
+        if self.print {
+            return Err(Exit::Usage.because("write -p apart from other flags"));
+        }
         Tty::require("cxagent run PROMPT")?;
         let cwd = input::folder(self.cwd.as_deref())?;
-        let settings = self.session.settings();
+        let settings = self.limits.add_to(self.session.settings())?;
+        let prompt = if self.words.is_empty() { None } else { Some(self.words.join(" ")) };
         let client = daemon.connect().await?;
         let config = client.call(GetConfig::default()).await?;
         self.theme.apply(&config);
-        if !config.exists && self.resume.is_none() && settings.provider.is_none() {
+        let mut resume = self.resume.clone();
+        if self.continues {
+            resume = Some(Some(last_session::find(&client, &cwd).await?));
+        }
+        if !config.exists && resume.is_none() && settings.provider.is_none() {
             output::note(Line::new(BOLD, "Welcome to cxagent. First it needs a model."));
             Setup::default().configure(&client).await?;
         }
         let client = ReconnectingClient::new(client, WhileOffline::Wait);
         Tty::with(async |tty| {
-            let id = match self.resume.clone() {
-                None => self.create(tty, &client, cwd.clone()).await?,
-                Some(None) => terminal::pick_session(tty, &client, &cwd).await?,
-                Some(id) => id,
+            let session = match resume {
+                None => self.create(tty, &client, cwd.clone(), settings.clone()).await?,
+                Some(None) => {
+                    get(&client, terminal::pick_session(tty, &client, &cwd, None).await?).await?
+                }
+                Some(id) => get(&client, id).await?,
             };
-            let Some(id) = id else { return Ok(Exit::Cancelled) };
+            let Some(session) = session else { return Ok(Exit::Cancelled) };
             // Without an id, the folder only says whose sessions to offer.
             let moves = self.cwd.is_some() && matches!(self.resume, Some(Some(_)));
-            let may_be_old = self.resume.is_some() || self.name.is_some();
-            let changes_settings = may_be_old && settings != Settings::default();
-            if moves || changes_settings {
-                let cwd = if moves { Some(cwd) } else { None };
-                client
-                    .call_with_retry(ConfigureSession {
-                        session_id: id.clone(),
-                        cwd,
-                        settings,
-                        ..Default::default()
-                    })
-                    .await?;
+            if moves || (session.created != Some(true) && settings != Settings::default()) {
+                let request = ConfigureSession {
+                    session_id: session.id.clone(),
+                    cwd: if moves { Some(cwd) } else { None },
+                    settings: with_rules_of(&session, settings),
+                    ..Default::default()
+                };
+                client.call_with_retry(request).await?;
             }
-            terminal::attach(tty, daemon, &client, &id, false).await
+            terminal::attach(tty, daemon, &client, &session.id, false, prompt).await
         })
         .await
     }
@@ -81,9 +100,10 @@ impl Start {
         tty: &mut Tty,
         client: &ReconnectingClient,
         cwd: PathBuf,
-    ) -> Result<Option<String>> {
+        settings: Settings,
+    ) -> Result<Option<Session>> {
         let mut folder = client.call_with_retry(GetFolder { path: cwd.clone() }).await?;
-        if folder.trusted.is_none() {
+        if folder.trusted.is_none() && settings.trust.is_none() {
             let Some(answer) = terminal::ask_for_trust(tty, &folder.path).await? else {
                 return Ok(None);
             };
@@ -93,7 +113,9 @@ impl Start {
             return Ok(None);
         }
         let mut request = self.session.create(cwd, self.name.clone());
-        if folder.contained == Some(true) {
+        request.settings = settings;
+        let sandbox = request.settings.sandbox.as_ref().and_then(|sandbox| sandbox.mode);
+        if folder.contained == Some(true) && sandbox != Some(SandboxMode::Off) {
             request.settings.edits.get_or_insert(EditMode::Contained);
         }
         if let Some(name) = self.name.clone()
@@ -104,8 +126,25 @@ impl Start {
             request.settings = Settings::default();
         }
         request.env = client.environment.clone();
-        Ok(Some(client.call(request).await?.id))
+        Ok(Some(client.call(request).await?))
     }
+}
+
+async fn get(client: &ReconnectingClient, id: Option<String>) -> Result<Option<Session>> {
+    let Some(session_id) = id else { return Ok(None) };
+    Ok(Some(client.call_with_retry(GetSession { session_id }).await?))
+}
+
+/// A list of rules replaces the session's, but a flag must only add to it.
+fn with_rules_of(session: &Session, mut settings: Settings) -> Settings {
+    let kept = &session.settings;
+    for (rules, kept) in [(&mut settings.allow, &kept.allow), (&mut settings.deny, &kept.deny)] {
+        if let (Some(rules), Some(kept)) = (rules, kept) {
+            rules.retain(|rule| !kept.contains(rule));
+            rules.splice(..0, kept.iter().cloned());
+        }
+    }
+    settings
 }
 
 /// Join a session in the interactive terminal, whether it is running or not
@@ -129,7 +168,8 @@ impl Attach {
             Some(id) => id,
             None => last_worked_in(&client, &input::folder(None)?).await?,
         };
-        Tty::with(async |tty| terminal::attach(tty, daemon, &client, &id, self.watch).await).await
+        Tty::with(async |tty| terminal::attach(tty, daemon, &client, &id, self.watch, None).await)
+            .await
     }
 }
 

@@ -16,6 +16,7 @@ mod export;
 mod forward;
 mod generated;
 mod interactive;
+mod last_session;
 mod log;
 mod login;
 mod mcp;

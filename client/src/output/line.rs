@@ -10,6 +10,8 @@ pub const RED: Style = AnsiColor::Red.on_default();
 pub const GREEN: Style = AnsiColor::Green.on_default();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 pub const CYAN: Style = AnsiColor::Cyan.on_default();
+/// An empty span in this style marks where the terminal's cursor belongs.
+const CARET: Style = Style::new().hidden();
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Line {
@@ -29,6 +31,16 @@ impl Line {
     pub fn then(mut self, style: Style, text: impl Into<String>) -> Self {
         self.spans.push((style, text.into()));
         self
+    }
+
+    /// Marks the present end of the line as the place of the terminal's cursor.
+    pub fn then_caret(self) -> Self {
+        self.then(CARET, "")
+    }
+
+    pub fn caret_column(&self) -> Option<usize> {
+        let index = self.spans.iter().position(|(style, _)| *style == CARET)?;
+        Some(Self { spans: self.spans[..index].to_vec() }.width())
     }
 
     pub fn join(mut self, rest: Self) -> Self {

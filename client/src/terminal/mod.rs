@@ -5,7 +5,12 @@
 
 mod alerts;
 mod chat;
+mod clipboard;
+mod external_editor;
 mod history;
+mod images;
+mod keyboard;
+mod picker;
 mod project_question;
 mod questions;
 mod screen;
@@ -24,8 +29,9 @@ use crate::exit::Exit;
 use crate::output::Line;
 use crate::render::name_or_id;
 use chat::{ChatContext, LeaveReason};
+pub use picker::pick_session;
 pub use project_question::ask_for_approval;
-pub use questions::{ask_for_trust, pick_session};
+pub use questions::ask_for_trust;
 pub use top::top;
 pub use tty::Tty;
 use view::muted;
@@ -50,10 +56,12 @@ pub async fn attach(
     client: &ReconnectingClient,
     id: &str,
     is_watching: bool,
+    first_prompt: Option<String>,
 ) -> Result<Exit> {
     let history = PromptHistory::new(&daemon.paths);
-    let (session, leave_reason) =
-        ChatContext { tty, client, history: &history, is_watching }.attach(id).await?;
+    let (session, leave_reason) = ChatContext { tty, client, history: &history, is_watching }
+        .attach_and_send(id, first_prompt)
+        .await?;
     let state = match leave_reason {
         LeaveReason::Deleted => return Err(Exit::Failed.because("the session was deleted")),
         LeaveReason::Closed => "The session is closed. To open it again: ",

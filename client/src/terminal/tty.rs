@@ -2,19 +2,21 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::Once;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use anyhow::{Context, Result};
-use crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 use crossterm::terminal;
 use nix::sys::signal::{Signal, raise};
 use nix::sys::termios::{FlushArg, tcflush};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{self, SignalKind, signal};
 use tokio::sync::mpsc;
 
 use super::alerts;
-use super::screen::{ERASE_BELOW, Screen, Size};
+use super::keyboard::Keyboard;
+use super::screen::{ERASE_BELOW, Screen, Size, up};
 use crate::exit::Exit;
 use crate::output::{self, Line};
 
@@ -27,13 +29,15 @@ const ENTER_FULL_SCREEN: &str = "\x1b[?1049h\x1b[H";
 const LEAVE_FULL_SCREEN: &str = "\x1b[?1049l";
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
-/// So many characters at once were pasted, by a terminal that doesn't mark pastes.
-const MIN_PASTE_CHARACTERS: usize = 64;
-const MAX_QUEUED_EVENTS: usize = 16 * 1024;
+const MAX_NOTES_AT_ONCE: usize = 1024;
 
 // A panic hook has to know these.
 static IS_RAW: AtomicBool = AtomicBool::new(false);
 static IS_FULL_SCREEN: AtomicBool = AtomicBool::new(false);
+static ROWS_ABOVE_CURSOR: AtomicUsize = AtomicUsize::new(0);
+
+/// Another program has had the terminal since our last key, so a Ctrl+C was meant for that one.
+static WAS_LENT: AtomicBool = AtomicBool::new(false);
 
 pub enum Input {
     Key(KeyEvent),
@@ -45,7 +49,7 @@ pub enum Input {
 pub struct Tty {
     screen: Screen,
     /// Nothing is read before the first input is wanted.
-    events: Option<mpsc::Receiver<io::Result<Event>>>,
+    keyboard: Option<Keyboard>,
     has_focus: bool,
     title: String,
     /// What other parts of the program say on stderr, which would garble the live rows.
@@ -81,7 +85,7 @@ impl Tty {
         output::redirect_notes(sender);
         let mut tty = Self {
             screen: Screen::default(),
-            events: None,
+            keyboard: None,
             has_focus: true,
             title: String::new(),
             notes,
@@ -90,8 +94,8 @@ impl Tty {
         let name = tokio::select! {
             result = work(&mut tty) => return result,
             _ = hangup.recv() => "SIGHUP",
-            _ = interrupt.recv() => "SIGINT",
-            _ = quit.recv() => "SIGQUIT",
+            () = meant_for_us(&mut interrupt) => "SIGINT",
+            () = meant_for_us(&mut quit) => "SIGQUIT",
             _ = terminate.recv() => "SIGTERM",
         };
         Err(Exit::Cancelled.because(format!("ended by {name}; sessions go on in the daemon")))
@@ -114,19 +118,38 @@ impl Tty {
             let notes = std::iter::once(Line::default()).chain(self.unshown_notes.drain(..));
             bytes = self.screen.draw(&notes.collect::<Vec<_>>(), &[], size);
         }
-        write(&(bytes + &self.screen.draw(settled, live, size)))
+        bytes += &self.screen.draw(settled, live, size);
+        self.paint(&bytes)
     }
 
     /// Draws on the terminal's other screen, which leaves no trace in the scrollback.
     pub fn draw_full_screen(&mut self, rows: &[Line]) -> Result<()> {
         self.switch(true)?;
         let size = self.size();
-        write(&self.screen.draw(&[], rows, size))
+        let bytes = self.screen.draw(&[], rows, size);
+        self.paint(&bytes)
     }
 
     pub fn clear(&mut self) -> Result<()> {
-        self.screen = Screen::default();
-        write(&format!("{ERASE_BELOW}{CLEAR_SCREEN}"))
+        self.erase_live_rows()?;
+        write(CLEAR_SCREEN)
+    }
+
+    /// Hands the terminal, as it was found, to another program until `program` is done.
+    pub async fn lend<T>(&mut self, program: impl Future<Output = T>) -> Result<T> {
+        if let Some(keyboard) = self.keyboard.take() {
+            keyboard.stop()?;
+        }
+        WAS_LENT.store(true, SeqCst);
+        restore()?;
+        let outcome = program.await;
+        self.take_back()?;
+        Ok(outcome)
+    }
+
+    /// Asks the terminal to put a text on its clipboard. It doesn't say whether it did.
+    pub fn copy(&self, text: &str) -> Result<()> {
+        write(&format!("\x1b]52;c;{}\x1b\\", BASE64_STANDARD.encode(text)))
     }
 
     pub fn set_title(&mut self, title: &str) -> Result<()> {
@@ -153,26 +176,18 @@ impl Tty {
 
     /// Waits for input, and gives all that has come. It is safe in `select!`.
     pub async fn inputs(&mut self) -> Result<Vec<Input>> {
-        let mut events = Vec::new();
-        tokio::select! {
-            _ = self.events.get_or_insert_with(read_events).recv_many(&mut events, MAX_QUEUED_EVENTS) => {}
-            _ = self.notes.recv_many(&mut self.unshown_notes, MAX_QUEUED_EVENTS) => {
+        let events = tokio::select! {
+            events = self.keyboard.get_or_insert_with(Keyboard::start).events() => events?,
+            _ = self.notes.recv_many(&mut self.unshown_notes, MAX_NOTES_AT_ONCE) => {
                 return Ok(vec![Input::Redraw]);
             }
+        };
+        if events.iter().any(Event::is_key) {
+            WAS_LENT.store(false, SeqCst);
         }
-        let events: io::Result<Vec<_>> = events.into_iter().collect();
-        let events = events.context("can't read the terminal")?;
         let mut inputs = Vec::new();
-        for run in events.chunk_by(|one, next| typed(one).is_some() && typed(next).is_some()) {
-            if run.len() >= MIN_PASTE_CHARACTERS {
-                inputs.push(Input::Paste(run.iter().filter_map(typed).collect()));
-                continue;
-            }
-            for event in run {
-                if let Some(input) = self.translate(event.clone())? {
-                    inputs.push(input);
-                }
-            }
+        for event in events {
+            inputs.extend(self.translate(event)?);
         }
         Ok(inputs)
     }
@@ -183,16 +198,14 @@ impl Tty {
             Event::Key(key) if control(&key) == Some('z') => {
                 restore()?;
                 raise(Signal::SIGTSTP)?;
-                enter_raw_mode()?;
-                self.title.clear();
-                self.screen = Screen::default();
+                self.take_back()?;
                 Some(Input::Redraw)
             }
             Event::Key(key) => Some(Input::Key(key)),
             Event::Paste(text) => Some(Input::Paste(text)),
             // The size may be the old one again, after a smaller one has cut the rows.
             Event::Resize(..) => {
-                self.screen = Screen::default();
+                self.screen.invalidate();
                 Some(Input::Redraw)
             }
             Event::FocusGained | Event::FocusLost => {
@@ -207,9 +220,24 @@ impl Tty {
         if IS_FULL_SCREEN.swap(to_full_screen, SeqCst) == to_full_screen {
             return Ok(());
         }
+        self.erase_live_rows()?;
+        write(if to_full_screen { ENTER_FULL_SCREEN } else { LEAVE_FULL_SCREEN })
+    }
+
+    fn take_back(&mut self) -> Result<()> {
         self.screen = Screen::default();
-        let switch = if to_full_screen { ENTER_FULL_SCREEN } else { LEAVE_FULL_SCREEN };
-        write(&format!("{ERASE_BELOW}{switch}"))
+        self.title.clear();
+        enter_raw_mode()
+    }
+
+    fn erase_live_rows(&mut self) -> Result<()> {
+        let to_first_row = std::mem::take(&mut self.screen).leave_caret(self.size().width);
+        self.paint(&(to_first_row + ERASE_BELOW))
+    }
+
+    fn paint(&self, bytes: &str) -> Result<()> {
+        ROWS_ABOVE_CURSOR.store(self.screen.rows_above_cursor(), SeqCst);
+        write(bytes)
     }
 }
 
@@ -236,14 +264,8 @@ pub fn is_escape(key: &KeyEvent) -> bool {
     key.code == KeyCode::Esc || control(key) == Some('c')
 }
 
-fn typed(event: &Event) -> Option<char> {
-    character(&event.as_key_press_event()?)
-}
-
-fn read_events() -> mpsc::Receiver<io::Result<Event>> {
-    let (sender, receiver) = mpsc::channel(MAX_QUEUED_EVENTS);
-    std::thread::spawn(move || while sender.blocking_send(event::read()).is_ok() {});
-    receiver
+async fn meant_for_us(signal: &mut unix::Signal) {
+    while signal.recv().await.is_some() && WAS_LENT.load(SeqCst) {}
 }
 
 fn enter_raw_mode() -> Result<()> {
@@ -257,7 +279,8 @@ fn restore() -> Result<()> {
         return Ok(());
     }
     let leave = if IS_FULL_SCREEN.swap(false, SeqCst) { LEAVE_FULL_SCREEN } else { "" };
-    let written = write(&format!("{leave}{ERASE_BELOW}{MODES_OFF}"));
+    let to_first_row = up(ROWS_ABOVE_CURSOR.swap(0, SeqCst));
+    let written = write(&format!("{to_first_row}{leave}{ERASE_BELOW}{MODES_OFF}"));
     terminal::disable_raw_mode().context("can't restore the terminal").and(written)
 }
 

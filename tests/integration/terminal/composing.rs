@@ -112,7 +112,8 @@ fn undo_returns_the_prompt_to_the_composer() {
     session.run("port the parser");
     let terminal = attach(&daemon);
 
-    terminal.send("/undo").shows("The turn is undone.").lacks(IDLE);
+    terminal.send("/undo").shows("› port the parser");
+    terminal.send("").shows("The turn is undone.").lacks(IDLE);
     daemon.model.expect_rebuild();
     terminal.send(" with care").shows("Second answer.");
 

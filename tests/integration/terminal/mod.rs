@@ -2,12 +2,15 @@
 
 mod cards;
 mod composing;
+mod drafting;
+mod habits;
 mod history;
 mod hostile;
 mod lifted_guards;
 mod pty;
 mod returning;
 mod sharing;
+mod shell_commands;
 mod starting;
 mod top;
 mod top_merging;

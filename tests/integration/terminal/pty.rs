@@ -52,6 +52,8 @@ impl Terminal {
         let mut command = daemon.command("setsid");
         command.args(["--ctty", env!("CARGO_BIN_EXE_cxagent")]).args(arguments);
         command.env("TERM", "xterm-256color").stdin(stream()).stdout(stream()).stderr(stream());
+        // The emulator cuts its rows when it gets narrower, as xterm does.
+        command.env("XTERM_VERSION", "XTerm(400)");
         let child = command.spawn().unwrap();
 
         let parser = vt100::Parser::new(rows, columns, SCROLLBACK);
@@ -73,9 +75,9 @@ impl Terminal {
         self
     }
 
-    /// Types a line, and Enter.
+    /// Types a line, and Enter. The key's release tells several such lines from a paste.
     pub fn send(&self, line: &str) -> &Self {
-        self.keys(line).keys("\r")
+        self.keys(&format!("{line}\r\x1b[13;1:3u"))
     }
 
     pub fn paste(&self, text: &str) -> &Self {
@@ -102,6 +104,17 @@ impl Terminal {
     #[track_caller]
     pub fn lacks(&self, part: &str) -> &Self {
         self.until(&format!("no {part}"), |screen| !screen.contains(part))
+    }
+
+    /// Waits until the cursor is visible, with this before it in its row.
+    #[track_caller]
+    pub fn has_cursor_after(&self, text: &str) -> &Self {
+        eventually(&format!("the cursor is after {text:?}"), || {
+            let screen = self.whole_frame();
+            let (row, column) = screen.cursor_position();
+            !screen.hide_cursor() && screen.contents_between(row, 0, row, column) == text
+        });
+        self
     }
 
     /// The scrollback and the screen.

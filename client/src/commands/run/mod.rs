@@ -14,6 +14,7 @@ use cxagent_protocol::{
     Outcome, Prompt, ReadEvents, Session, SessionKind, Settings, Shutdown, Status, Until,
 };
 
+use super::last_session;
 use super::models::note_unconfigured;
 use crate::daemon::{Daemon, DaemonClient};
 use crate::exit::Exit;
@@ -65,6 +66,10 @@ pub struct Run {
     #[arg(long, value_name = "ID", value_parser = input::id, group = "kept")]
     #[arg(conflicts_with = "worktree", help_heading = "Session")]
     resume: Option<String>,
+    /// Continue this folder's last session
+    #[arg(short = 'c', long = "continue", group = "kept")]
+    #[arg(conflicts_with = "worktree", help_heading = "Session")]
+    continues: bool,
     /// Join the session's running turn, if it has one
     #[arg(long, requires = "kept", help_heading = "Session")]
     steer: bool,
@@ -106,6 +111,10 @@ impl Run {
     pub async fn execute(mut self, daemon: &Daemon) -> Result<Exit> {
         let watchdog = Watchdog::start(self.timeout)?;
         let (prompt, has_read_stdin) = self.message.read(daemon)?;
+        if self.continues {
+            let folder = input::folder(self.cwd.take().as_deref())?;
+            self.resume = Some(last_session::find(&daemon.connect().await?, &folder).await?);
+        }
         if !self.ephemeral {
             return self.run(daemon, prompt, has_read_stdin, watchdog).await;
         }

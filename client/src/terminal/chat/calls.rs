@@ -8,14 +8,17 @@ use cxagent_protocol::*;
 use tokio::sync::Mutex;
 
 use super::log_segment::LogSegment;
-use super::message::{Action, LeaveReason, Query, Update};
+use super::message::{Action, Errand, LeaveReason, Query, Update};
+use super::{offers, own_commands};
 use crate::daemon::ReconnectingClient;
 use crate::terminal::view::Panel;
-use crate::terminal::widget::Submission;
+use crate::terminal::widget::{Mention, Submission};
 
 const FILES_OFFERED: u32 = 30;
 /// A server that takes longer is shown as starting.
 const MCP_WAIT_MS: u64 = 500;
+/// The terminal has a part in these commands, unless the user has one of the same name.
+const YIELDING: [&str; 6] = ["copy", "export", "new", "quit", "resume", "rewind"];
 
 pub struct Caller {
     client: ReconnectingClient,
@@ -46,7 +49,9 @@ impl Caller {
     pub async fn perform(&self, action: Action) -> Vec<Update> {
         let done = match &action {
             Action::Prompt(submission) => self.prompt(submission).await,
-            Action::Command(line) => self.command(line).await,
+            Action::Command(line, images) => self.command(line, images).await,
+            Action::Shell(line) => self.run(line, &[]).await.map(|_| vec![Update::ShellEnded]),
+            Action::StopCommands => self.stop_commands().await.map(|()| Vec::new()),
             Action::Continue => self.continue_turn().await,
             Action::Cancel(running) => self.cancel(running.clone()).await,
             Action::Answer(answer) => self.client.answer(answer.clone()).await.map(|()| Vec::new()),
@@ -58,7 +63,10 @@ impl Caller {
         };
         match action {
             Action::Prompt(submission) => vec![Update::Unsent(vec![submission.text]), failure],
-            Action::Command(line) => vec![Update::Output { line, text: String::new() }, failure],
+            Action::Command(line, _) => vec![Update::Output { line, text: String::new() }, failure],
+            Action::Shell(line) => {
+                vec![Update::ShellEnded, Update::Output { line, text: String::new() }, failure]
+            }
             Action::Answer(_) => vec![Update::AnswerRefused, failure],
             _ => vec![failure],
         }
@@ -95,10 +103,11 @@ impl Caller {
     async fn prompt(&self, submission: &Submission) -> Updates {
         self.client.request_start();
         let mut own_turns = self.own_turns.lock().await;
-        let mut attachments = Vec::new();
-        for path in &submission.mentions {
-            let file = Attachment::File(FileAttachment { path: path.into(), data: None });
-            if !attachments.contains(&file) && self.files(path, 1).await?.contains(path) {
+        let mut attachments = submission.images.clone();
+        for mention in &submission.mentions {
+            if let Some(file) = self.mentioned(mention).await?
+                && !attachments.contains(&file)
+            {
                 attachments.push(file);
             }
         }
@@ -120,35 +129,109 @@ impl Caller {
         Ok(Vec::new())
     }
 
-    async fn command(&self, line: &str) -> Updates {
+    /// A file whose name ends in what looks like lines is taken whole.
+    async fn mentioned(&self, mention: &Mention) -> Result<Option<Attachment>, Error> {
+        let mut file = FileAttachment::default();
+        if self.exists(&mention.0).await? {
+            file.path = mention.0.as_str().into();
+        } else if let Some((path, first, last)) = mention.with_lines()
+            && self.exists(path).await?
+        {
+            file.path = path.into();
+            file.start_line = Some(first);
+            file.end_line = Some(last);
+        } else {
+            return Ok(None);
+        }
+        Ok(Some(Attachment::File(file)))
+    }
+
+    async fn exists(&self, path: &str) -> Result<bool, Error> {
+        Ok(self.files(path, 1).await?.iter().any(|found| found == path))
+    }
+
+    async fn command(&self, line: &str, images: &[Attachment]) -> Updates {
+        self.client.request_start();
+        let (name, argument) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        let name = name.trim_start_matches('/');
+        let built_in = if self.is_replaced(name).await? { "" } else { name };
+        let shown = |text| Update::Output { line: line.into(), text };
+        match (built_in, argument.trim()) {
+            ("resume", "") => return Ok(vec![Update::Errand(Errand::PickSession)]),
+            ("copy", "") => {
+                let answer = own_commands::last_answer(&self.client, &self.session_id).await?;
+                return Ok(vec![match answer {
+                    Some(text) => Update::Errand(Errand::Copy(text)),
+                    None => shown("There is no answer to copy.".into()),
+                }]);
+            }
+            ("copy", _) => return Ok(vec![Update::Failed("/copy takes no argument".into())]),
+            ("export", file) => {
+                return Ok(
+                    match own_commands::export(&self.client, &self.session_id, file).await {
+                        Ok(text) => vec![shown(text)],
+                        Err(error) => {
+                            vec![shown(String::new()), Update::Failed(format!("{error:#}"))]
+                        }
+                    },
+                );
+            }
+            _ => {}
+        }
+
+        let output = self.run(if line == "/undo" { "/undo list" } else { line }, images).await?;
+        if let Some(turn_id) = output.turn_id {
+            self.own_turns.lock().await.push(turn_id);
+        }
+        let data = output.data.unwrap_or_default();
+        let offer = match built_in {
+            "model" => offers::models(&data),
+            "undo" | "rewind" => offers::turns(&data),
+            _ => None,
+        };
+        if let Some(chooser) = offer {
+            return Ok(vec![Update::Offer(chooser.into())]);
+        }
+        Ok(match (built_in, data["sessionId"].as_str(), data["prompt"].as_str()) {
+            ("exit" | "quit", ..) => vec![Update::Leave(LeaveReason::Closed)],
+            ("sessions" | "fork" | "new" | "resume", Some(id), _) => {
+                vec![shown(output.text), Update::Leave(LeaveReason::GoTo(id.into()))]
+            }
+            ("undo" | "rewind", _, Some(prompt)) => {
+                vec![shown(output.text), Update::Unsent(vec![prompt.into()])]
+            }
+            _ => vec![shown(output.text)],
+        })
+    }
+
+    /// Custom commands are files, which come and go, so this asks each time.
+    async fn is_replaced(&self, name: &str) -> Result<bool, Error> {
+        if !YIELDING.contains(&name) {
+            return Ok(false);
+        }
+        let request = ListCommands { session_id: Some(self.session_id.clone()) };
+        let commands = self.client.call_with_retry(request).await?.commands;
+        Ok(commands.iter().any(|command| command.name == name && command.path.is_some()))
+    }
+
+    async fn run(&self, line: &str, images: &[Attachment]) -> Result<CommandOutput, Error> {
         self.client.request_start();
         let request = RunCommand {
             session_id: self.session_id.clone(),
             line: line.into(),
             env: self.client.environment.clone(),
+            attachments: if images.is_empty() { None } else { Some(images.to_vec()) },
             ..Default::default()
         };
         self.open_commands.update(|open| open + 1);
         let output = self.client.call(request).await;
         self.open_commands.update(|open| open - 1);
-        let output = output?;
-        let mut own_turns = self.own_turns.lock().await;
-        if let Some(turn_id) = output.turn_id {
-            own_turns.push(turn_id);
-        }
-        let target = output.data.as_ref().and_then(|data| data["sessionId"].as_str());
-        let shown = Update::Output { line: line.into(), text: output.text };
-        Ok(match (line.split_whitespace().next(), target) {
-            (Some("/exit"), _) => vec![Update::Leave(LeaveReason::Closed)],
-            (Some("/sessions" | "/fork"), Some(id)) => {
-                vec![shown, Update::Leave(LeaveReason::GoTo(id.into()))]
-            }
-            (Some("/undo"), _) => {
-                let prompt = output.data.as_ref().and_then(|data| data["prompt"].as_str());
-                vec![shown, Update::Unsent(Vec::from_iter(prompt.map(String::from)))]
-            }
-            _ => vec![shown],
-        })
+        output
+    }
+
+    async fn stop_commands(&self) -> Result<(), Error> {
+        let request = CancelCommands { session_id: self.session_id.clone() };
+        self.client.call_with_retry(request).await.map(drop)
     }
 
     async fn continue_turn(&self) -> Updates {
@@ -165,9 +248,7 @@ impl Caller {
     async fn cancel(&self, running: Option<String>) -> Updates {
         // A prompt that waits for a command holds the lock, so the command ends first.
         if self.open_commands.get() > 0 {
-            self.client
-                .call_with_retry(CancelCommands { session_id: self.session_id.clone() })
-                .await?;
+            self.stop_commands().await?;
         }
         let mut own_turns = self.own_turns.lock().await;
         own_turns.retain(|id| Some(id) != running.as_ref());

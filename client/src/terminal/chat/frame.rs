@@ -22,7 +22,8 @@ impl Chat {
         let mut lower = self.controls(height);
         if self.form.is_none() {
             let panel = self.panel_rows(height.saturating_sub(lower.len() + 3));
-            lower = [self.workflows(), self.progress(now), panel, lower].concat();
+            lower =
+                [self.workflows(), self.progress(now), self.shell_rows(), panel, lower].concat();
         }
         let room = height.saturating_sub(lower.len() + 1);
         let live = tail(self.conversation.live(now, room), room);
@@ -46,31 +47,53 @@ impl Chat {
 
     fn controls(&mut self, height: usize) -> Vec<Line> {
         let width = self.size.width;
-        let border = rule(theme().border, Line::default(), width);
-        let focus = self.form.as_ref().map(|(_, focus)| *focus);
-        let is_empty = self.composer.editor().is_empty();
-        let mut rows = vec![border.clone()];
-        if self.is_watching {
-            rows.push(hints(&[("Watching", "read-only"), ("q", "leaves")], width));
-        } else if focus.is_none() || focus == Some(Focus::Composer) || !is_empty {
-            let has_focus = focus != Some(Focus::Form);
-            let height = (height / 3).max(1);
-            rows.extend(self.composer.editor().rows(self.placeholder(), has_focus, width, height));
-            rows.push(border);
-        }
-        let palette = self.composer.palette_rows(PALETTE_ROWS.min(height / 2));
-        rows.extend(if palette.is_empty() { vec![self.footer()] } else { palette });
-
+        let rows = match &self.chooser {
+            Some((chooser, _)) => chooser.rows(Size { width, height: height * 2 / 3 }),
+            None => self.composer_rows(height),
+        };
         let Some((form, focus)) = &mut self.form else { return rows };
         let keys: &[_] = match focus {
             _ if self.is_watching => &[],
             Focus::Form if form.is_writing() => &[("Esc", "goes back")],
             Focus::Form => &[("Esc", "cancels the turn"), ("Tab", "goes to the composer")],
             Focus::Undecided(_) => &[],
+            _ if self.chooser.is_some() => &[],
             _ => &[("Tab", "comes here to answer")],
         };
         let size = Size { width, height: height.saturating_sub(rows.len() + 1) };
         [form.rows(*focus == Focus::Form, keys, size), rows].concat()
+    }
+
+    fn composer_rows(&self, height: usize) -> Vec<Line> {
+        let width = self.size.width;
+        let focus = self.form.as_ref().map(|(_, focus)| *focus);
+        let is_empty = self.composer.editor().is_empty();
+        let (style, title) = if self.composer.is_shell_command() {
+            let title = "Shell command · Enter runs it as you, outside the sandbox";
+            (theme().warning, Line::new(theme().warning, title))
+        } else {
+            (theme().border, Line::default())
+        };
+        let mut rows = vec![rule(style, title, width)];
+        if self.is_watching {
+            rows.push(hints(&[("Watching", "read-only"), ("q", "leaves")], width));
+        } else if focus.is_none() || focus == Some(Focus::Composer) || !is_empty {
+            let has_focus = focus != Some(Focus::Form);
+            let height = (height / 3).max(1);
+            rows.extend(self.composer.editor().rows(self.placeholder(), has_focus, width, height));
+            rows.push(rule(style, muted(self.composer.mode().unwrap_or_default()), width));
+        }
+        let palette = self.composer.palette_rows(PALETTE_ROWS.min(height / 2));
+        rows.extend(if palette.is_empty() { vec![self.footer()] } else { palette });
+        rows
+    }
+
+    fn shell_rows(&self) -> Vec<Line> {
+        let row = |line: &String| {
+            let command = excerpt(line, self.size.width.saturating_sub(24));
+            Line::new(theme().accent, "… Running ").then(PLAIN, command).join(muted(" · Esc stops"))
+        };
+        self.shell_commands.iter().take(WAITING_ROWS).map(row).collect()
     }
 
     fn placeholder(&self) -> &'static str {

@@ -1,10 +1,12 @@
 //! What passes between a chat and its driver.
 
-use cxagent_protocol::{Answer, CommandInfo, ConfigReport, EditMode, Event, Outcome, Session};
+use cxagent_protocol::{
+    Answer, Attachment, CommandInfo, ConfigReport, EditMode, Event, Outcome, Session,
+};
 
 use super::log_segment::LogSegment;
 use crate::terminal::view::Panel;
-use crate::terminal::widget::Submission;
+use crate::terminal::widget::{Chooser, Submission};
 
 /// What the chat wants done.
 #[derive(Debug, PartialEq)]
@@ -17,17 +19,31 @@ pub enum Intent {
     Notify,
     /// Clears the screen, and draws the recent part again.
     Redraw,
+    Errand(Errand),
     Leave(LeaveReason),
+}
+
+/// What takes more of this machine than its screen. No key is read meanwhile.
+#[derive(Debug, PartialEq)]
+pub enum Errand {
+    EditDraft,
+    PasteClipboard,
+    Copy(String),
+    PickSession,
 }
 
 /// What the user asks of the daemon. It has to arrive even if the user leaves at once.
 #[derive(Debug, PartialEq)]
 pub enum Action {
     Prompt(Submission),
-    Command(String),
+    Command(String, Vec<Attachment>),
+    /// Runs a line that starts with `!`.
+    Shell(String),
     Continue,
     /// Cancels this running turn, and those that this terminal queued.
     Cancel(Option<String>),
+    /// Stops the shell commands and the commands of plugins, and no turn.
+    StopCommands,
     Answer(Answer),
     SetEdits(EditMode),
 }
@@ -67,6 +83,11 @@ pub enum Update {
         line: String,
         text: String,
     },
+    /// A list whose values are slash commands.
+    Offer(Box<Chooser>),
+    Errand(Errand),
+    /// The oldest of this terminal's shell commands is over.
+    ShellEnded,
     /// Texts that the model never saw.
     Unsent(Vec<String>),
     Failed(String),

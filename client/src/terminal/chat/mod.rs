@@ -2,15 +2,18 @@
 
 mod calls;
 mod child_outcomes;
+mod errands;
 mod frame;
 mod keys;
 mod log_segment;
 mod message;
 mod model;
+mod offers;
+mod own_commands;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::future::ready;
 use std::time::{Duration, Instant};
 
@@ -34,7 +37,7 @@ use calls::Caller;
 use child_outcomes::ChildOutcomes;
 pub use log_segment::LogSegment;
 pub use message::LeaveReason;
-use message::{Intent, Query, Update};
+use message::{Errand, Intent, Query, Update};
 use model::Chat;
 pub use model::GUARD;
 
@@ -59,11 +62,20 @@ struct Driver<'a, 'b> {
     queries: FuturesUnordered<LocalBoxFuture<'a, Vec<Update>>>,
     feeds: SelectAll<LocalBoxStream<'static, Update>>,
     children: HashMap<String, AbortHandle>,
+    errands: VecDeque<Errand>,
 }
 
 impl ChatContext<'_> {
     /// Stays until the user leaves, and returns the session that was shown last.
     pub async fn attach(&mut self, id: &str) -> Result<(Session, LeaveReason)> {
+        self.attach_and_send(id, None).await
+    }
+
+    pub async fn attach_and_send(
+        &mut self,
+        id: &str,
+        mut first_prompt: Option<String>,
+    ) -> Result<(Session, LeaveReason)> {
         let mut id = id.to_owned();
         let mut composer = None;
         // The callers outlast a redraw and a visit elsewhere, as the turns that they queued do.
@@ -73,6 +85,9 @@ impl ChatContext<'_> {
             let caller =
                 callers.entry(session.id.clone()).or_insert(Caller::new(self.client, &session));
             let mut driver = Driver::start(self, caller, session, composer.take()).await?;
+            if let Some(prompt) = first_prompt.take() {
+                driver.chat.send_first(&prompt);
+            }
             let leave_reason = driver.run().await?;
             let Chat { state, composer: kept, .. } = driver.leave().await?;
             match leave_reason {
@@ -110,6 +125,7 @@ impl<'a, 'b> Driver<'a, 'b> {
             Ok(composer) => chat.composer = composer,
             Err(error) => chat.conversation.note(Level::Warning, &format!("{error:#}")),
         }
+        chat.composer.set_keys(chat.config.ui.keys);
         let events = log_updates(client, &id, segment.head);
         let changes = client.changes().filter_map(move |change| ready(from_change(&id, change)));
         let outages = client.outages().map(Update::Outage).boxed_local();
@@ -122,6 +138,7 @@ impl<'a, 'b> Driver<'a, 'b> {
             queries: FuturesUnordered::new(),
             feeds,
             children: HashMap::new(),
+            errands: VecDeque::new(),
         })
     }
 
@@ -140,6 +157,11 @@ impl<'a, 'b> Driver<'a, 'b> {
             }
             if let Some(leave_reason) = self.act()? {
                 return Ok(leave_reason);
+            }
+            if let Some(errand) = self.errands.pop_front() {
+                errands::run(errand, &mut self.chat, self.context.tty, self.context.client).await?;
+                due = Some(Instant::now());
+                continue;
             }
             let updates = tokio::select! {
                 biased;
@@ -166,7 +188,7 @@ impl<'a, 'b> Driver<'a, 'b> {
         for input in inputs {
             match input {
                 Input::Key(key) => self.chat.key(key, Instant::now()),
-                Input::Paste(text) => self.chat.paste(&text),
+                Input::Paste(text) => errands::paste(&mut self.chat, &text),
                 Input::Redraw => {}
             }
         }
@@ -207,6 +229,7 @@ impl<'a, 'b> Driver<'a, 'b> {
                         .tty
                         .notify_if_unfocused(&alerts::news(&self.chat.state.session))?;
                 }
+                Intent::Errand(errand) => self.errands.push_back(errand),
                 // Without the daemon there would be nothing to draw.
                 Intent::Redraw if self.chat.outage.is_some() => {}
                 Intent::Redraw => {

@@ -1,6 +1,6 @@
 //! One attached terminal as a state machine: keys and updates go in, rows and intents come out.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use cxagent_protocol::{CommandInfo, ConfigReport, Event, EventBody, Level, Session};
@@ -11,15 +11,17 @@ use super::message::{Intent, Query, Update};
 use crate::render::short_id;
 use crate::terminal::screen::Size;
 use crate::terminal::view::{self, Conversation, Panel, State};
-use crate::terminal::widget::{AskForm, Composer, Pager};
+use crate::terminal::widget::{AskForm, Chooser, Composer, Pager};
 
 /// For this long, an ask takes no key: those were on their way before anyone could have read it.
 pub const GUARD: Duration = Duration::from_millis(400);
 
 /// The commands that the daemon doesn't know.
-const OWN_COMMANDS: [(&str, &str); 2] = [
-    ("continue", "Take up an interrupted or failed turn"),
-    ("detach", "Leave; the session goes on"),
+const OWN_COMMANDS: [(&str, Option<&str>, &str); 4] = [
+    ("continue", None, "Take up an interrupted or failed turn"),
+    ("copy", None, "Copy the last answer"),
+    ("detach", None, "Leave; the session goes on"),
+    ("export", Some("[FILE]"), "Write the conversation to a Markdown file"),
 ];
 
 #[derive(Default)]
@@ -27,6 +29,10 @@ pub struct Chat {
     pub state: State,
     pub conversation: Conversation,
     pub composer: Composer,
+    /// A list that stands in the composer's place.
+    pub chooser: Option<(Chooser, Purpose)>,
+    /// This terminal's shell commands that have not ended, oldest first.
+    pub shell_commands: VecDeque<String>,
     pub config: ConfigReport,
     pub size: Size,
     pub is_watching: bool,
@@ -45,6 +51,12 @@ pub struct Chat {
     /// The path after `@` for which files were last asked for.
     pub file_query: Option<String>,
     pub intents: Vec<Intent>,
+}
+
+/// What becomes of the value that is chosen from a list.
+pub enum Purpose {
+    Command,
+    Recall,
 }
 
 /// Who gets the keys while an ask is open.
@@ -94,19 +106,26 @@ impl Chat {
                 self.conversation.add(view::command(
                     &line,
                     &text,
-                    &own_commands(),
+                    &own_commands(&self.composer.palette.commands),
                     self.size.width,
                 ));
             }
+            Update::Offer(chooser) => self.offer(*chooser, Purpose::Command),
+            Update::Errand(errand) => self.intents.push(Intent::Errand(errand)),
+            Update::ShellEnded => _ = self.shell_commands.pop_front(),
             Update::Unsent(texts) if texts.is_empty() => {}
             Update::Unsent(texts) => self.composer.give_back(texts),
             Update::Failed(error) => self.conversation.note(Level::Error, &error),
             Update::AnswerRefused => self.answered = None,
             Update::Edits(edits) => self.state.session.settings.edits = edits,
             Update::Commands(commands) => {
-                self.composer.palette.commands = [commands, own_commands()].concat();
+                let own = own_commands(&commands);
+                self.composer.palette.commands = [commands, own].concat();
             }
-            Update::Config(config) => self.config = config,
+            Update::Config(config) => {
+                self.composer.set_keys(config.ui.keys);
+                self.config = config;
+            }
             Update::Files(query, files) if self.file_query.as_ref() == Some(&query) => {
                 self.composer.palette.files = (query, files);
             }
@@ -131,6 +150,18 @@ impl Chat {
         }
     }
 
+    pub fn offer(&mut self, chooser: Chooser, purpose: Purpose) {
+        self.chooser = Some((chooser, purpose));
+        self.focus_composer();
+    }
+
+    /// Takes the keys away from an open ask.
+    pub fn focus_composer(&mut self) {
+        if let Some((_, focus)) = &mut self.form {
+            *focus = Focus::Composer;
+        }
+    }
+
     pub fn read(&mut self, query: Query) {
         self.intents.push(Intent::Read(query));
     }
@@ -148,7 +179,8 @@ impl Chat {
         if let Some((_, focus)) = &mut self.form
             && matches!(*focus, Focus::Undecided(moment) if now >= moment)
         {
-            let is_free = self.composer.editor().is_empty() && !self.is_watching;
+            let is_free =
+                self.composer.editor().is_empty() && self.chooser.is_none() && !self.is_watching;
             *focus = if is_free { Focus::Form } else { Focus::Composer };
         }
     }
@@ -201,12 +233,18 @@ impl Chat {
     }
 }
 
-fn own_commands() -> Vec<CommandInfo> {
-    let describe = |(name, description): (&str, &str)| CommandInfo {
-        name: name.into(),
-        description: description.into(),
-        argument_hint: None,
-        path: None,
-    };
-    OWN_COMMANDS.map(describe).into()
+/// A command of the user's own takes the place of the terminal's.
+fn own_commands(listed: &[CommandInfo]) -> Vec<CommandInfo> {
+    let mut commands = Vec::new();
+    for (name, hint, description) in OWN_COMMANDS {
+        if !listed.iter().any(|command| command.name == name && command.path.is_some()) {
+            commands.push(CommandInfo {
+                name: name.into(),
+                description: description.into(),
+                argument_hint: hint.map(String::from),
+                path: None,
+            });
+        }
+    }
+    commands
 }

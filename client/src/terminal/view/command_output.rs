@@ -8,13 +8,18 @@ use crate::output::{BOLD, Line, PLAIN, table_row};
 use crate::render::{home_as_tilde, name_or_id};
 use crate::terminal::theme::theme;
 
-const KEYS: [(&str, &str); 12] = [
+const KEYS: [(&str, &str); 17] = [
     ("Enter", "Send, or queue during a turn"),
     ("Alt+Enter", "Steer: join the running turn after its step"),
     ("Ctrl+J", "New line; also Shift+Enter, or \\ and Enter"),
     ("Esc", "Cancel the turn, and what this terminal queued"),
+    ("Esc Esc", "Go back to before an earlier turn"),
     ("↑ ↓", "Earlier prompts"),
-    ("@", "Attach a file"),
+    ("Ctrl+R", "Search the earlier prompts"),
+    ("@", "Attach a file, @a.rs:10-12 or @src/"),
+    ("!", "Run a shell command; the model sees it"),
+    ("Ctrl+V", "Attach the clipboard's image"),
+    ("Ctrl+G", "Edit the draft in $EDITOR"),
     ("Shift+Tab", "Next edit mode"),
     ("Ctrl+O", "The whole transcript, with nothing cut"),
     ("F3", "Spend, todos, skills, MCP servers and rules"),

@@ -19,6 +19,7 @@ use crate::render::{self, Retries, duration};
 use crate::terminal::theme::theme;
 
 const PROMPT_ROWS: usize = 20;
+const PROMPT_END_ROWS: usize = 3;
 const GENERATED_PROMPT_ROWS: usize = 3;
 const PROMPT_EXCERPT_CHARACTERS: usize = 40;
 const REASONING_ROWS: usize = 3;
@@ -308,7 +309,14 @@ impl Conversation {
         }
         if rows.len() > most {
             rows.truncate(most);
-            rows.push(bar.clone().join(omission(1 + lines.count())).fit(self.width));
+            let omitted = lines.count() + usize::from(!is_typed);
+            rows.push(bar.clone().join(omission(omitted.max(1))).fit(self.width));
+            // A question often follows the long paste that it is about.
+            if is_typed && let Some(last) = message.text.lines().next_back() {
+                let start = last.len().saturating_sub(PROMPT_END_ROWS * self.width * 4);
+                let end = Line::new(BOLD, &last[last.ceil_char_boundary(start)..]);
+                rows.extend(tail(end.hang(&bar, &bar, self.width), PROMPT_END_ROWS));
+            }
         }
         let mut notes = Vec::new();
         if !is_typed {

@@ -1,11 +1,16 @@
 //! Where prompts are written: an editor with history and completion.
 
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use std::collections::HashSet;
 
-use super::palette::{self, Completion, Palette};
-use super::{Editor, Menu};
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use cxagent_protocol::{Attachment, KeyBindings};
+
+use super::palette::{self, Completion, Mention, Palette};
+use super::vi::{Request, Vi};
+use super::{Choice, Chooser, Editor, Image, Menu};
 use crate::output::Line;
-use crate::terminal::tty::control;
+use crate::terminal::history::LONGEST_BYTES;
+use crate::terminal::tty::{character, control};
 use crate::terminal::view::{indented, muted};
 
 #[derive(Default)]
@@ -18,14 +23,18 @@ pub struct Composer {
     /// Oldest first.
     history: Vec<String>,
     /// While history is shown: the index of the entry, and the draft that it displaced.
-    recalled: Option<(usize, Editor)>,
+    recalled: Option<(usize, String)>,
+    /// Absent unless the config asks for vi's keys.
+    vi: Option<Vi>,
 }
 
 #[derive(Debug, PartialEq)]
 pub struct Submission {
     pub text: String,
     /// The words after `@`, outside long pastes. Those that are files get attached.
-    pub mentions: Vec<String>,
+    pub mentions: Vec<Mention>,
+    pub images: Vec<Attachment>,
+    pub is_shell_command: bool,
     pub is_steering: bool,
 }
 
@@ -34,7 +43,15 @@ impl Composer {
         Self { history, ..Self::default() }
     }
 
+    pub fn set_keys(&mut self, keys: Option<KeyBindings>) {
+        let vi = self.vi.take().unwrap_or_default();
+        self.vi = if keys == Some(KeyBindings::Vi) { Some(vi) } else { None };
+    }
+
     pub fn key(&mut self, key: KeyEvent) -> Option<Submission> {
+        if self.vi_takes(key) {
+            return None;
+        }
         let completions = self.completions();
         if !completions.is_empty() && self.menu.navigate(&key, completions.len()) {
             return None;
@@ -59,11 +76,62 @@ impl Composer {
         self.editor.paste(text);
     }
 
-    /// Returns whether it was open.
-    pub fn close_palette(&mut self) -> bool {
+    pub fn attach(&mut self, image: Image) {
+        self.editor.attach(image);
+    }
+
+    /// Closes the palette, and leaves vi's insert mode. Returns whether there was such a use for Esc.
+    pub fn escape(&mut self) -> bool {
         let was_open = self.is_completing();
         self.is_palette_closed = true;
-        was_open
+        let was_used = self.vi.as_mut().is_some_and(|vi| vi.escape(&mut self.editor));
+        was_open || was_used
+    }
+
+    /// Only a `!` that is in sight counts, so a long paste that starts with one is a prompt.
+    pub fn is_shell_command(&self) -> bool {
+        self.editor.shown().starts_with('!')
+    }
+
+    /// The name of vi's mode.
+    pub fn mode(&self) -> Option<&'static str> {
+        self.vi.as_ref().map(|vi| if vi.is_inserting() { "INSERT" } else { "NORMAL" })
+    }
+
+    /// The history as a list, newest first.
+    pub fn search_history(&self) -> Chooser {
+        let mut seen = HashSet::new();
+        let entries = self.history.iter().rev().filter(|entry| seen.insert(*entry));
+        let choices = entries.map(|entry| Choice {
+            text: entry[..entry.floor_char_boundary(LONGEST_BYTES)].into(),
+            detail: String::new(),
+            value: entry.clone(),
+        });
+        Chooser::new("History", &[("puts it in the composer", "")], choices.collect())
+    }
+
+    /// Shows an entry of the history. ↓ leads back to the draft.
+    pub fn recall(&mut self, entry: &str) {
+        if let Some(index) = self.history.iter().rposition(|known| known == entry) {
+            self.show_entry(index);
+        }
+    }
+
+    pub fn set_text(&mut self, text: &str) {
+        self.editor.set_text(text);
+        self.is_palette_closed = true;
+    }
+
+    /// Takes the draft for sending.
+    pub fn submit(&mut self, is_steering: bool) -> Option<Submission> {
+        let mentions = palette::mentions(&self.editor.written());
+        let images = self.editor.images();
+        let is_shell_command = self.is_shell_command();
+        let text = self.take();
+        if text.is_empty() {
+            return None;
+        }
+        Some(Submission { text, mentions, images, is_shell_command, is_steering })
     }
 
     pub fn is_completing(&self) -> bool {
@@ -72,8 +140,12 @@ impl Composer {
 
     /// Empties it. The text stays in the history.
     pub fn take(&mut self) -> String {
-        let text = std::mem::take(&mut self.editor).text().trim_end().to_owned();
+        let text = self.editor.text().trim_end().to_owned();
+        self.editor.clear();
         self.recalled = None;
+        if let Some(vi) = &mut self.vi {
+            vi.start_draft();
+        }
         if !text.is_empty() && self.history.last() != Some(&text) {
             self.history.push(text.clone());
         }
@@ -85,8 +157,7 @@ impl Composer {
         if !self.editor.is_empty() {
             texts.push(self.editor.text());
         }
-        self.editor = Editor::with_text(&texts.join("\n"));
-        self.is_palette_closed = true;
+        self.set_text(&texts.join("\n"));
     }
 
     pub fn editor(&self) -> &Editor {
@@ -95,7 +166,7 @@ impl Composer {
 
     /// The start of a path that is being typed after `@`.
     pub fn file_query(&self) -> Option<&str> {
-        palette::word(&self.editor).strip_prefix('@')
+        if self.is_shell_command() { None } else { palette::word(&self.editor).strip_prefix('@') }
     }
 
     /// The completions, or else the usage of the command that is being typed.
@@ -111,6 +182,30 @@ impl Composer {
         }
         let place = format!("{} of {all} · ↑↓ select · Tab completes", self.menu.selected + 1);
         [self.menu.rows(all, height - 1, label), vec![indented(muted(place))]].concat()
+    }
+
+    /// Returns whether the key was a command of vi's normal mode.
+    fn vi_takes(&mut self, mut key: KeyEvent) -> bool {
+        let Some(vi) = &mut self.vi else { return false };
+        // A terminal sends a key that quickly follows Esc as that key with Alt.
+        if key.modifiers.contains(KeyModifiers::ALT) && key.code.as_char().is_some() {
+            vi.escape(&mut self.editor);
+            key.modifiers -= KeyModifiers::ALT;
+        }
+        let typed = match key.code {
+            _ if vi.is_inserting() => return false,
+            KeyCode::Backspace => 'h',
+            _ if let Some(typed) = character(&key) => typed,
+            _ => return false,
+        };
+        self.is_palette_closed = true;
+        match vi.command(typed, &mut self.editor) {
+            Some(Request::Up) => self.go_vertically(true),
+            Some(Request::Down) => self.go_vertically(false),
+            Some(Request::Type) => return false,
+            None => {}
+        }
+        true
     }
 
     fn completions(&self) -> Vec<Completion> {
@@ -134,10 +229,7 @@ impl Composer {
                 return None;
             }
         }
-        let mentions = palette::mentions(&self.editor.shown());
-        let text = self.take();
-        let is_steering = modifiers.contains(KeyModifiers::ALT);
-        if text.is_empty() { None } else { Some(Submission { text, mentions, is_steering }) }
+        self.submit(modifiers.contains(KeyModifiers::ALT))
     }
 
     fn complete(&mut self, completion: &Completion) {
@@ -154,13 +246,17 @@ impl Composer {
         let wanted = if is_up { shown.checked_sub(1) } else { Some(shown + 1) };
         self.is_palette_closed = true;
         let Some(wanted) = wanted else { return };
-        match (self.history.get(wanted), self.recalled.take()) {
-            (Some(entry), recalled) => {
-                let displaced = std::mem::replace(&mut self.editor, Editor::with_text(entry));
-                self.recalled = Some((wanted, recalled.map_or(displaced, |(_, draft)| draft)));
-            }
-            (None, Some((_, draft))) => self.editor = draft,
-            (None, None) => {}
+        if wanted < self.history.len() {
+            self.show_entry(wanted);
+        } else if let Some((_, draft)) = self.recalled.take() {
+            self.set_text(&draft);
         }
+    }
+
+    fn show_entry(&mut self, index: usize) {
+        let draft = self.recalled.take().map_or_else(|| self.editor.text(), |(_, draft)| draft);
+        self.recalled = Some((index, draft));
+        self.editor.set_text(&self.history[index]);
+        self.is_palette_closed = true;
     }
 }

@@ -1,7 +1,7 @@
 //! A field for text of several lines.
 
-use anstyle::Style;
 use crossterm::event::{KeyCode, KeyEvent};
+use cxagent_protocol::Attachment;
 use ratatui::buffer::{Buffer, Cell, CellWidth};
 use ratatui::layout::Rect;
 use ratatui::style::Modifier;
@@ -9,8 +9,8 @@ use ratatui::widgets::Widget;
 use ratatui_textarea::{CursorMove, DataCursor, TextArea, WrapMode};
 use unicode_width::UnicodeWidthStr;
 
+use super::labels::{Image, Labels};
 use crate::output::{Line, PLAIN, is_unsafe};
-use crate::render::count;
 use crate::terminal::theme::theme;
 use crate::terminal::tty::control;
 use crate::terminal::view::{INDENT, muted};
@@ -20,27 +20,49 @@ const PASTE_LINES: usize = 12;
 const PASTE_BYTES: usize = 1000;
 /// Any inserted text becomes a label if the field would otherwise show more than this.
 const SHOWN_BYTES: usize = 4096;
+/// Of a longer text of the user's own, at most this much of the first and the last line is shown.
+const EDGE_BYTES: usize = 300;
 
 pub struct Editor {
     area: TextArea<'static>,
-    /// Each label, and the text that it stands for.
-    pastes: Vec<(String, String)>,
+    labels: Labels,
 }
 
 impl Default for Editor {
     fn default() -> Self {
-        let mut area = TextArea::default();
-        area.set_wrap_mode(WrapMode::WordOrGlyph);
-        area.set_selection_style(Modifier::REVERSED.into());
-        Self { area, pastes: Vec::new() }
+        Self { area: empty_area(), labels: Labels::default() }
     }
 }
 
 impl Editor {
     pub fn with_text(text: &str) -> Self {
         let mut editor = Self::default();
-        editor.insert(text, false);
+        editor.set_text(text);
         editor
+    }
+
+    /// Replaces the text. The images and pastes that it had are known again in the new one.
+    pub fn set_text(&mut self, text: &str) {
+        self.area = empty_area();
+        let text = self.labels.without_pastes(text);
+        if text.len() <= SHOWN_BYTES && !has_controls(&text) {
+            self.area.insert_str(text);
+            return;
+        }
+        // A question stands before or after what it is about, so both ends stay in sight.
+        let is_break = |character: char| character == '\n' || is_unsafe(character);
+        let head = &text[..text.floor_char_boundary(EDGE_BYTES)];
+        let head = head.split(is_break).next().unwrap_or_default();
+        let rest = &text[head.len()..];
+        let tail = &rest[rest.ceil_char_boundary(rest.len().saturating_sub(EDGE_BYTES))..];
+        let tail = tail.rsplit(is_break).next().unwrap_or_default();
+        let label = self.labels.add_middle(&rest[..rest.len() - tail.len()]);
+        self.area.insert_str(format!("{head}{label}{tail}"));
+    }
+
+    pub fn clear(&mut self) {
+        self.area = empty_area();
+        self.labels.forget_old();
     }
 
     /// Edits by the keys of readline.
@@ -54,7 +76,9 @@ impl Editor {
             (_, Some('7' | '_' | '/')) => {
                 self.area.undo();
             }
-            (KeyCode::Backspace, _) if let Some(length) = self.label_length_before_cursor() => {
+            (KeyCode::Backspace, _)
+                if let Some(length) = self.labels.length_at_end_of(self.before_cursor()) =>
+            {
                 self.replace_before_cursor(length, "");
             }
             _ => {
@@ -66,7 +90,22 @@ impl Editor {
     pub fn paste(&mut self, text: &str) {
         // Terminals turn the line ends of a paste into carriage returns.
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        self.insert(&text, text.len() > PASTE_BYTES || text.lines().count() > PASTE_LINES);
+        let is_long = text.len() > PASTE_BYTES || text.lines().count() > PASTE_LINES;
+        // A text that the field can't show as it is becomes a label too, and is sent unchanged.
+        if is_long || has_controls(&text) || self.shown().len() + text.len() > SHOWN_BYTES {
+            self.area.insert_str(self.labels.add_paste(&text));
+        } else {
+            self.area.insert_str(text);
+        }
+    }
+
+    pub fn attach(&mut self, image: Image) {
+        self.area.insert_str(self.labels.add_image(image));
+    }
+
+    /// The images whose labels are still there.
+    pub fn images(&self) -> Vec<Attachment> {
+        self.labels.images_in(&self.written())
     }
 
     /// What the field shows.
@@ -74,9 +113,14 @@ impl Editor {
         self.area.lines().join("\n")
     }
 
+    /// All that the user wrote, with only the labels of long pastes.
+    pub fn written(&self) -> String {
+        self.labels.with_middles(self.shown())
+    }
+
     /// Returns the field's text, with each paste in place of its label.
     pub fn text(&self) -> String {
-        self.pastes.iter().fold(self.shown(), |text, (label, paste)| text.replace(label, paste))
+        self.labels.with_pastes(self.written())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -88,6 +132,25 @@ impl Editor {
         let DataCursor(row, column) = self.area.cursor();
         let line = &self.area.lines()[row];
         line.char_indices().nth(column).map_or(line, |(offset, _)| &line[..offset])
+    }
+
+    /// How many of the shown characters lie before the cursor.
+    pub fn cursor(&self) -> usize {
+        let DataCursor(row, column) = self.area.cursor();
+        let above = self.area.lines()[..row].iter().map(|line| line.chars().count() + 1);
+        above.sum::<usize>() + column
+    }
+
+    /// Replaces what the field shows. `cursor` counts characters.
+    pub fn set_shown(&mut self, shown: &str, cursor: usize) {
+        if shown != self.shown() {
+            self.area = empty_area();
+            self.area.insert_str(shown);
+        }
+        let before: String = shown.chars().take(cursor).collect();
+        let row = before.matches('\n').count();
+        let column = before.rsplit('\n').next().unwrap_or_default().chars().count();
+        self.area.move_cursor(CursorMove::Jump(clamp(row), clamp(column)));
     }
 
     pub fn is_at_end(&self) -> bool {
@@ -112,7 +175,7 @@ impl Editor {
         self.area.insert_str(text);
     }
 
-    /// At most `height` rows around the cursor, which is drawn if the field has the focus.
+    /// At most `height` rows around the cursor, whose place is marked if the field has the focus.
     pub fn rows(
         &self,
         placeholder: &str,
@@ -134,11 +197,9 @@ impl Editor {
         width: usize,
         height: usize,
     ) -> Vec<Line> {
-        let cursor = if has_focus { PLAIN.invert() } else { PLAIN };
+        let with_caret = |line: Line| if has_focus { line.then_caret() } else { line };
         if self.is_empty() {
-            let (first, rest) = placeholder.split_at(placeholder.ceil_char_boundary(1));
-            let first = if has_focus { Line::new(cursor, first) } else { muted(first) };
-            return vec![first.join(muted(rest))];
+            return vec![with_caret(Line::default()).join(muted(placeholder))];
         }
         // One column is kept for the cursor after a full row.
         let buffer = self.render(width.saturating_sub(1).max(2));
@@ -149,8 +210,9 @@ impl Editor {
         rows.truncate(usize::max(last_row + 1, self.area.lines().len()));
 
         let row = |(index, cells): (usize, &[Cell])| {
-            let lacks_cursor = index == cursor_row && !cells.iter().any(is_marked);
-            if lacks_cursor { line(cells, cursor).then(cursor, " ") } else { line(cells, cursor) }
+            let lacks_cursor = index == cursor_row && !cells.iter().any(is_cursor);
+            let line = line(cells, has_focus);
+            if lacks_cursor { with_caret(line) } else { line }
         };
         let start = (cursor_row + 1).saturating_sub(height);
         rows.into_iter().enumerate().skip(start).take(height).map(row).collect()
@@ -160,52 +222,53 @@ impl Editor {
     fn render(&self, width: usize) -> Buffer {
         let columns = |line: &String| line.width() + 4 * line.matches('\t').count();
         let height = self.area.lines().iter().map(|line| 2 * columns(line) / width + 2).sum();
-        let clamp = |length: usize| u16::try_from(length).unwrap_or(u16::MAX);
         let mut buffer = Buffer::empty(Rect::new(0, 0, clamp(width), clamp(height)));
         self.area.render(buffer.area, &mut buffer);
         buffer
     }
-
-    /// A text that the field can't show as it is becomes a label too, and is sent unchanged.
-    fn insert(&mut self, text: &str, is_long: bool) {
-        let has_controls = text.contains(|character| character != '\n' && is_unsafe(character));
-        if !is_long && !has_controls && self.shown().len() + text.len() <= SHOWN_BYTES {
-            self.area.insert_str(text);
-            return;
-        }
-        let size = match text.lines().count() {
-            ..2 => count(text.chars().count(), "character"),
-            lines => count(lines, "line"),
-        };
-        let label = format!("[paste {}: {size}]", self.pastes.len() + 1);
-        self.area.insert_str(&label);
-        self.pastes.push((label, text.into()));
-    }
-
-    /// Returns the length of the paste label that ends at the cursor, if there is one.
-    fn label_length_before_cursor(&self) -> Option<usize> {
-        let mut labels = self.pastes.iter().map(|(label, _)| label);
-        labels.find(|label| self.before_cursor().ends_with(*label)).map(String::len)
-    }
 }
 
-/// `marked` is the style of the cursor and the selection.
-fn line(cells: &[Cell], marked: Style) -> Line {
+/// The cursor and the selection get styles by which their cells are found after rendering.
+fn empty_area() -> TextArea<'static> {
+    let mut area = TextArea::default();
+    area.set_wrap_mode(WrapMode::WordOrGlyph);
+    area.set_cursor_style(Modifier::HIDDEN.into());
+    area.set_selection_style(Modifier::REVERSED.into());
+    area
+}
+
+fn has_controls(text: &str) -> bool {
+    text.contains(|character| character != '\n' && is_unsafe(character))
+}
+
+fn clamp(length: usize) -> u16 {
+    u16::try_from(length).unwrap_or(u16::MAX)
+}
+
+fn line(cells: &[Cell], has_focus: bool) -> Line {
     let used_length = cells.iter().rposition(is_used).map_or(0, |last| last + 1);
     let cells = &cells[..used_length];
     let mut line = Line::default();
     let mut column = 0;
     while let Some(cell) = cells.get(column) {
-        line = line.then(if is_marked(cell) { marked } else { PLAIN }, cell.symbol());
+        if has_focus && is_cursor(cell) {
+            line = line.then_caret();
+        }
+        let style = if has_focus && is_selected(cell) { PLAIN.invert() } else { PLAIN };
+        line = line.then(style, cell.symbol());
         column += usize::from(cell.cell_width()).max(1);
     }
     line
 }
 
-fn is_marked(cell: &Cell) -> bool {
+fn is_cursor(cell: &Cell) -> bool {
+    cell.modifier.contains(Modifier::HIDDEN)
+}
+
+fn is_selected(cell: &Cell) -> bool {
     cell.modifier.contains(Modifier::REVERSED)
 }
 
 fn is_used(cell: &Cell) -> bool {
-    cell.symbol() != " " || is_marked(cell)
+    cell.symbol() != " " || is_cursor(cell) || is_selected(cell)
 }

@@ -23,10 +23,24 @@ pub struct Completion {
     pub is_complete: bool,
 }
 
+/// A word after `@`, which may name a file, some lines of one, or a folder.
+#[derive(Debug, PartialEq)]
+pub struct Mention(pub String);
+
+impl Mention {
+    /// Reads it as `PATH:LINE` or `PATH:FIRST-LAST`.
+    pub fn with_lines(&self) -> Option<(&str, u64, u64)> {
+        let (path, lines) = self.0.rsplit_once(':')?;
+        let (first, last) = lines.split_once('-').unwrap_or((lines, lines));
+        Some((path, first.parse().ok()?, last.parse().ok()?))
+    }
+}
+
 impl Palette {
     pub fn completions(&self, editor: &Editor) -> Vec<Completion> {
         match word(editor).split_at_checked(1) {
             Some(("/", name)) if editor.shown() == word(editor) => self.commands(name),
+            _ if editor.shown().starts_with('!') => Vec::new(),
             // The last answer stays while the next is on its way, so that the list doesn't blink.
             Some(("@", _)) => self.files.1.iter().map(|path| file(path)).collect(),
             _ => Vec::new(),
@@ -63,29 +77,36 @@ pub fn word(editor: &Editor) -> &str {
 }
 
 /// The paths after `@` in a prompt. One with spaces is in double quotes.
-pub fn mentions(text: &str) -> Vec<String> {
-    let mut paths = Vec::new();
+pub fn mentions(text: &str) -> Vec<Mention> {
+    let first_word = |text: &str| {
+        let word = text.split(char::is_whitespace).next().unwrap_or_default();
+        word.trim_end_matches(['.', ',', ';', ':', '?', '!', ')']).to_owned()
+    };
+    let mut mentions = Vec::new();
     for (at, _) in text.match_indices('@') {
         if at > 0 && !text[..at].ends_with([' ', '\n', '\t', '(']) {
             continue;
         }
         let rest = &text[at + 1..];
-        let path = if let Some(quoted) = rest.strip_prefix('"') {
-            quoted.split_once('"').map_or("", |(path, _)| path)
-        } else {
-            let word = rest.split(char::is_whitespace).next().unwrap_or_default();
-            word.trim_end_matches(['.', ',', ';', ':', '?', '!', ')'])
+        let path = match rest.strip_prefix('"').map(|quoted| quoted.split_once('"')) {
+            Some(Some((path, after))) => match Mention(format!("{path}{}", first_word(after))) {
+                ranged if after.starts_with(':') && ranged.with_lines().is_some() => ranged.0,
+                _ => path.to_owned(),
+            },
+            Some(None) => continue,
+            None => first_word(rest),
         };
         if !path.is_empty() {
-            paths.push(path.to_owned());
+            mentions.push(Mention(path));
         }
     }
-    paths
+    mentions
 }
 
 fn file(path: &str) -> Completion {
     let quote = if path.contains(char::is_whitespace) { "\"" } else { "" };
-    let (folder, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+    let (folder, name) =
+        path.split_at(path.trim_end_matches('/').rfind('/').map_or(0, |slash| slash + 1));
     let label = muted(folder).join(name.into());
     Completion { text: format!("@{quote}{path}{quote}"), label, is_complete: false }
 }
@@ -104,6 +125,7 @@ mod tests {
     #[test]
     fn mentions_end_before_punctuation() {
         let text = "@a.rs, see (@src/b.rs) or @\"my notes.md\"? Not me@example.com or @ or @\"open";
-        assert_eq!(super::mentions(text), ["a.rs", "src/b.rs", "my notes.md"]);
+        let mentions: Vec<_> = super::mentions(text).into_iter().map(|mention| mention.0).collect();
+        assert_eq!(mentions, ["a.rs", "src/b.rs", "my notes.md"]);
     }
 }

@@ -26,7 +26,8 @@ pub async fn find_files(_: Arc<Daemon>, request: FindFiles) -> Result<Files> {
 
 fn find(folder: &Path, query: &str, limit: usize) -> Vec<String> {
     let mut found = Vec::new();
-    if limit > 0 && folder.join(query).is_file() {
+    let named = folder.join(query);
+    if limit > 0 && (named.is_file() || (query.ends_with('/') && named.is_dir())) {
         found.push(query.to_owned());
     }
     if found.len() < limit {

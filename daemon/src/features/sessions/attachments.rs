@@ -15,6 +15,7 @@ use cxagent_protocol::{
 use cxagent_provider::Image;
 use tokio::task::{block_in_place, spawn_blocking};
 
+use super::excerpts::{lines, listing};
 use crate::daemon::Daemon;
 use crate::features::files::{file, image};
 
@@ -102,8 +103,14 @@ impl Attachments {
     }
 
     fn add_file(&mut self, attachment: FileAttachment, cwd: &Path) -> Result<()> {
-        let FileAttachment { path, data } = attachment;
+        let FileAttachment { path, data, start_line, end_line } = attachment;
         let label = path.display().to_string();
+        let has_range = start_line.is_some() || end_line.is_some();
+        if data.is_none() && !has_range && cwd.join(&path).is_dir() {
+            let text = listing(&cwd.join(&path)).map_err(|error| unusable(&label, error))?;
+            let listed = TextAttachment { text, path: Some(path), ..Default::default() };
+            return self.add_text(listed, cwd);
+        }
         let bytes = match data {
             Some(data) => BASE64_STANDARD
                 .decode(data)
@@ -116,21 +123,26 @@ impl Attachments {
             );
             return Err(Error::new(code::OVER_LIMIT, message));
         }
-        if image::is_image(&bytes) {
+        if image::is_image(&bytes) && !has_range {
             return self.add_image(Some(path), &bytes);
         }
         if let Some(kind) = file::binary_kind(&bytes) {
             return Err(unusable(&label, format!("it is {kind}")));
         }
         let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
-        let attachment = TextAttachment {
-            text: text.into_owned(),
-            path: Some(path),
-            start_line: None,
-            end_line: None,
-            unsaved: None,
-        };
-        self.add_text(attachment, cwd)
+        let whole = TextAttachment { text: text.into(), path: Some(path), ..Default::default() };
+        if !has_range {
+            return self.add_text(whole, cwd);
+        }
+        let first = start_line.unwrap_or(1);
+        let (text, last) =
+            lines(&whole.text, first, end_line).map_err(|error| unusable(&label, error))?;
+        let part = TextAttachment { text, start_line: Some(first), end_line: Some(last), ..whole };
+        self.add_text(part, cwd)?;
+        if let Some(label) = self.message.labels.last_mut() {
+            *label += &if first == last { format!(":{first}") } else { format!(":{first}-{last}") };
+        }
+        Ok(())
     }
 
     fn add_text(&mut self, attachment: TextAttachment, cwd: &Path) -> Result<()> {

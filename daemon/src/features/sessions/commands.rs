@@ -1,15 +1,37 @@
-//! `/rename` and `/sessions`.
+//! `/new`, `/rename`, `/resume` and `/sessions`.
 
 use cxagent_core::session::{Error, Result};
-use cxagent_protocol::{CommandOutput, ConfigureSession, GetSession, ListSessions, Session};
+use cxagent_os::{Env, requester};
+use cxagent_protocol::{
+    CommandOutput, ConfigureSession, CreateSession, GetSession, ListSessions, Session,
+};
 use serde_json::json;
 
 use super::configure::configure;
+use super::create::create;
 use super::describe::get;
 use super::listing::list;
 use crate::invocation::{Invocation, columns, report, say};
 
 const MAX_LISTED_SESSIONS: u32 = 30;
+
+pub async fn new(Invocation { daemon, session, .. }: Invocation) -> Result<CommandOutput> {
+    let settings = session.state().settings.clone();
+    let env = requester::env().filter(Env::was_sent).map(|env| env.variables().clone());
+    let request = CreateSession { cwd: session.cwd(), settings, env, ..Default::default() };
+    let created = create(daemon, request).await?;
+    let text =
+        format!("Started the session {:.6}. /resume {:.6} goes back.", created.id, session.id);
+    // The client goes to the session that the data names.
+    report(text, &json!({ "sessionId": created.id }))
+}
+
+pub async fn resume(mut invocation: Invocation) -> Result<CommandOutput> {
+    if !invocation.argument.is_empty() {
+        invocation.argument.insert_str(0, "resume ");
+    }
+    sessions(invocation).await
+}
 
 pub async fn rename(invocation: Invocation) -> Result<CommandOutput> {
     let name = invocation.argument.clone();

@@ -27,7 +27,7 @@ const BOOTSTRAP: &str = r#"_p=$_CX_P _c=$_CX_C; unset _CX_P _CX_C; eval "$_p"; e
 pub const UNDER_AGENT: &str = "CXAGENT";
 
 /// These variables tell programs that nobody is there to page, edit or type a password.
-const NON_INTERACTIVE_ENV: [(&str, &str); 13] = [
+pub const NON_INTERACTIVE_ENV: [(&str, &str); 13] = [
     ("TERM", "dumb"),
     ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),

@@ -13,6 +13,7 @@ mod program;
 mod stop;
 mod tool;
 mod transcript;
+pub mod typed;
 
 pub use self::job_tool::JOB;
 pub use self::launch::describe as describe_exit;

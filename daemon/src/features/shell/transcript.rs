@@ -72,6 +72,13 @@ impl Transcript {
         outcome
     }
 
+    /// Reads until `end` is ready, and shows nobody.
+    pub async fn collect_until<T>(&mut self, end: impl Future<Output = T>) -> T {
+        let outcome = self.read_until(end, |_| {}).await;
+        self.flush(|_| {});
+        outcome
+    }
+
     /// Reads a job's output until `end` is ready, and saves the file soon after each new output.
     pub async fn record_until<T>(&mut self, end: impl Future<Output = T>) -> T {
         tokio::pin!(end);

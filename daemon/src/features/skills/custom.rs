@@ -42,13 +42,13 @@ pub async fn named(
     Ok(of_plugins.find(|command| command.info.name == name).map(OwnCommand::Plugin))
 }
 
-/// Finds `git:commit` by `commit`, which no command has as its whole name. The error says what
+/// Finds `git:commit` by `commit`, which no command has as its whole name. An error says what
 /// else the name may have meant.
 pub async fn by_short_name(
     name: &str,
     invocation: &Invocation,
     taken: &[&str],
-) -> Result<OwnCommand> {
+) -> Result<Option<OwnCommand>> {
     let agent = invocation.agent();
     let CustomCommands { mut by_name, skipped } = find(&invocation.daemon, Some(&agent), taken)?;
     by_name.retain(|full, _| full.rsplit(':').next() == Some(name));
@@ -57,7 +57,7 @@ pub async fn by_short_name(
         return Err(Error::invalid(format!("/{name} could be {}; say which", names.join(" or "))));
     }
     if let Some((_, command)) = by_name.pop_first() {
-        return Ok(OwnCommand::Custom(command));
+        return Ok(Some(OwnCommand::Custom(command)));
     }
     let stem = name.rsplit(':').next().unwrap_or(name);
     if let Some(file) = skipped.iter().find(|file| file.path.file_stem() == Some(stem.as_ref())) {
@@ -75,7 +75,7 @@ pub async fn by_short_name(
              to use it, write \"Use the skill {name}\" in a prompt"
         )));
     }
-    Err(Error::not_found(format!("there is no command /{name:.50}; /help lists them")))
+    Ok(None)
 }
 
 impl OwnCommand {

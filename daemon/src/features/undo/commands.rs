@@ -1,4 +1,4 @@
-//! `/changes`, `/undo`, `/redo` and `/fork`.
+//! `/changes`, `/undo`, `/rewind`, `/redo` and `/fork`.
 
 use std::path::Path;
 
@@ -7,7 +7,7 @@ use cxagent_protocol::{ChangedFile, CommandOutput, Fork, GetChanges, Redo, Rewin
 use serde::Serialize;
 use serde_json::json;
 
-use super::{methods, telling};
+use super::{methods, telling, turn_list};
 use crate::features::sessions::USER_ORIGIN;
 use crate::invocation::{Invocation, report};
 
@@ -69,8 +69,37 @@ struct Undone {
 }
 
 pub async fn undo(invocation: Invocation) -> Result<CommandOutput> {
-    let argument = invocation.argument.as_str();
-    let (part, path) = argument.split_once(char::is_whitespace).unwrap_or((argument, ""));
+    match first_word(&invocation.argument) {
+        ("list", "") => turn_list::list(&invocation).await,
+        ("to", rest) if !rest.is_empty() => undo_to(&invocation, rest).await,
+        _ => take_back(&invocation, None, &invocation.argument).await,
+    }
+}
+
+pub async fn rewind(invocation: Invocation) -> Result<CommandOutput> {
+    if invocation.argument.is_empty() {
+        return turn_list::list(&invocation).await;
+    }
+    undo_to(&invocation, &invocation.argument).await
+}
+
+async fn undo_to(invocation: &Invocation, argument: &str) -> Result<CommandOutput> {
+    let (turn_id, what) = first_word(argument);
+    take_back(invocation, Some(turn_id.into()), what).await
+}
+
+fn first_word(text: &str) -> (&str, &str) {
+    let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    (word, rest.trim_start())
+}
+
+/// Undoes a turn and all later ones, or without an id the newest.
+async fn take_back(
+    invocation: &Invocation,
+    turn_id: Option<String>,
+    what: &str,
+) -> Result<CommandOutput> {
+    let (part, path) = first_word(what);
     let (files, conversation, headline) = match (part, path) {
         ("", "") => (true, true, "The turn is undone."),
         ("files", "") => (true, false, "The turn's changes are undone. The conversation stays."),
@@ -78,18 +107,23 @@ pub async fn undo(invocation: Invocation) -> Result<CommandOutput> {
         ("conversation", "") => {
             (false, true, "The turn is out of the conversation. Its changes stay.")
         }
-        _ => return Err(Error::invalid("use /undo, /undo files [PATH] or /undo conversation")),
+        _ => {
+            return Err(Error::invalid(
+                "use /undo [to TURN], /undo [to TURN] files [PATH], /undo [to TURN] conversation or /undo list",
+            ));
+        }
     };
     let request = Rewind {
         session_id: invocation.session_id(),
+        turn_id,
         files: Some(files),
         conversation: Some(conversation),
-        paths: if path.is_empty() { None } else { Some(vec![path.trim_start().into()]) },
+        paths: if path.is_empty() { None } else { Some(vec![path.into()]) },
         ..Rewind::default()
     };
     let (rewound, message) = methods::rewind_with_prompt(&invocation.daemon, request).await?;
 
-    let mut text = describe(&format!("{headline} /redo takes this back."), &rewound, &invocation);
+    let mut text = describe(&format!("{headline} /redo takes this back."), &rewound, invocation);
     if !rewound.uncertain.is_empty() {
         text += "\nIf such a change is the agent's, undo it with /undo files PATH.";
     }

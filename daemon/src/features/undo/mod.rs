@@ -9,6 +9,7 @@ mod plan;
 mod restore;
 mod revert;
 mod telling;
+mod turn_list;
 
 pub use self::changes::changes;
 pub use self::methods::{fork, redo, rewind};

@@ -19,7 +19,7 @@ pub struct ToolRunner {
     pub agent: Arc<AgentContext>,
     pub cancel: CancellationToken,
     pub(super) toolset: Arc<Toolset>,
-    pub(super) workspace: Workspace,
+    pub workspace: Workspace,
     /// The plugins and scripts whose calls led here, the innermost last. The model's own calls have none.
     pub(super) callers: Vec<String>,
     /// The handlers whose hooks led here. Their hooks don't run for the calls that they cause.

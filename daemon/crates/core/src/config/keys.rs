@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use cxagent_os::sandbox::Limits;
 use cxagent_permission::Rule;
-use cxagent_protocol::{EditMode, SandboxMode, ScriptKind, UiConfig};
+use cxagent_protocol::{EditMode, KeyBindings, SandboxMode, ScriptKind, UiConfig};
 use cxagent_provider::{
     AuthSetting, CacheTtl, Origin, Pricing, PromptProfile, ProviderConfig, ProviderKind,
 };
@@ -87,12 +87,7 @@ pub(super) fn config(root: &mut Section) -> Config {
                 |kind: &_| section.get(experimental_key(*kind), value::boolean) == Some(true);
             ScriptKind::ALL.iter().copied().filter(is_on).collect()
         }),
-        ui: UiConfig {
-            theme: root.get("theme", value::text).unwrap_or("cxagent".into()),
-            tool_output_lines: root.section("ui", |section| {
-                section.get("toolOutputLines", value::count(0)).unwrap_or(10)
-            }),
-        },
+        ui: ui(root),
         dump_requests: root.section("debug", |section| {
             section.get("dumpRequests", value::boolean).unwrap_or(false)
         }),
@@ -238,4 +233,13 @@ fn limits(section: &mut Section) -> Limits {
         processes: section.get("maxProcesses", value::count(16)).unwrap_or(usual.processes),
         memory_mib: section.get("maxMemoryMiB", value::count(16)).unwrap_or(usual.memory_mib),
     }
+}
+
+fn ui(root: &mut Section) -> UiConfig {
+    let theme = root.get("theme", value::text).unwrap_or("cxagent".into());
+    root.section("ui", |section| UiConfig {
+        theme,
+        tool_output_lines: section.get("toolOutputLines", value::count(0)).unwrap_or(10),
+        keys: section.get("keys", value::one_of(&[KeyBindings::Emacs, KeyBindings::Vi])),
+    })
 }

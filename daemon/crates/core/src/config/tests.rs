@@ -116,7 +116,7 @@ fn each_key_reaches_its_field() {
         retention: Some(Duration::from_hours(12)),
         idle_unload: Duration::from_millis(250),
         experimental: vec![],
-        ui: UiConfig { theme: "Ocean".into(), tool_output_lines: 4 },
+        ui: UiConfig { theme: "Ocean".into(), tool_output_lines: 4, keys: None },
         dump_requests: true,
         mcp: Default::default(),
         mcp_idle: Duration::from_secs(2),
