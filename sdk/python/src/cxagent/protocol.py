@@ -92,6 +92,9 @@ Interruption: _typing.TypeAlias = _typing.Literal["stopped", "crashed"]
 """What happened to the daemon."""
 
 
+KeyBindings: _typing.TypeAlias = _typing.Literal["emacs", "vi"]
+
+
 Level: _typing.TypeAlias = _typing.Literal["info", "warning", "error"]
 
 
@@ -795,12 +798,16 @@ class EventPage(_wire.Shape):
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
 class FileAttachment(_wire.Shape):
-    """A text or image file, which the daemon reads when the prompt arrives."""
+    """A text file, an image or a folder's listing, which the daemon reads when the prompt arrives."""
     type: _typing.Literal["file"] = "file"
     path: str
     """Absolute, or relative to the session's folder."""
     data: str | None = None
     """The content in base64, from a client on another machine. `path` then only names it."""
+    start_line: int | None = None
+    """Attaches a text file only from this line on. The first line is 1."""
+    end_line: int | None = None
+    """The last line to attach."""
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
@@ -1337,6 +1344,8 @@ class Session(_wire.Shape):
     status: Status | str
     parked: Parked | None = None
     """Set while the running turn waits for its provider."""
+    activity: str | None = None
+    """The start of the summary of the running turn's newest call or check."""
     last_outcome: Outcome | str | None = None
     """How the last turn that ran has ended."""
     kind: SessionKind | str | None = None
@@ -1940,6 +1949,8 @@ class UiConfig(_wire.Shape):
     theme: str
     tool_output_lines: int
     """The rows of a tool's output that are shown."""
+    keys: KeyBindings | str | None = None
+    """The keys of the composer. Absent means `emacs`."""
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
@@ -2988,7 +2999,7 @@ class RunCommand(_wire.Request[CommandOutput]):
     METHOD = "session/command"
     session_id: str
     line: str
-    """Such as `/rename review`."""
+    """Such as `/rename review`, or `!git status` for a shell command."""
     env: dict[str, str] | None = None
     """Holds for the command and for what it starts, as a prompt's does for its turn."""
     overrides: Settings | None = None

@@ -134,7 +134,11 @@ export interface UiConfig {
   theme: string;
   /** The rows of a tool's output that are shown. */
   toolOutputLines: number;
+  /** The keys of the composer. Absent means `emacs`. */
+  keys?: KeyBindings | null;
 }
+
+export type KeyBindings = "emacs" | "vi" | Unlisted;
 
 /** Reads the config file again if it changed, and reports on it. */
 export type GetConfig = Record<string, never>;
@@ -704,6 +708,8 @@ export interface Session {
   status: Status;
   /** Set while the running turn waits for its provider. */
   parked?: Parked | null;
+  /** The start of the summary of the running turn's newest call or check. */
+  activity?: string | null;
   /** How the last turn that ran has ended. */
   lastOutcome?: Outcome | null;
   /** Absent means `interactive`. */
@@ -1139,13 +1145,17 @@ export interface ConfigureSession {
  */
 export type Delivery = "queue" | "steer" | Unlisted;
 
-/** A text or image file, which the daemon reads when the prompt arrives. */
+/** A text file, an image or a folder's listing, which the daemon reads when the prompt arrives. */
 export interface FileAttachment {
   type: "file";
   /** Absolute, or relative to the session's folder. */
   path: string;
   /** The content in base64, from a client on another machine. `path` then only names it. */
   data?: string | null;
+  /** Attaches a text file only from this line on. The first line is 1. */
+  startLine?: number | null;
+  /** The last line to attach. */
+  endLine?: number | null;
 }
 
 export interface TextAttachment {
@@ -2340,7 +2350,7 @@ export interface CommandOutput {
 /** Runs a slash command. */
 export interface RunCommand {
   sessionId: string;
-  /** Such as `/rename review`. */
+  /** Such as `/rename review`, or `!git status` for a shell command. */
   line: string;
   /** Holds for the command and for what it starts, as a prompt's does for its turn. */
   env?: Record<string, string> | null;
