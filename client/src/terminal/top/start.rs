@@ -178,13 +178,13 @@ fn filled(editor: &Editor) -> Option<String> {
 /// The prompt's first words. A random end keeps the name, and so the branch, from being an old one.
 fn name_from(prompt: &str) -> String {
     let mut name = String::new();
-    for word in prompt.split(|character: char| !character.is_alphanumeric()) {
+    let prompt = prompt.to_lowercase();
+    let words = prompt.split(|character: char| !character.is_alphanumeric());
+    for word in words.filter(|word| !matches!(*word, "" | "a" | "an" | "the")) {
         if name.chars().count() + word.chars().count() > NAME_CHARACTERS {
             break;
         }
-        if !word.is_empty() {
-            name += &format!("{}-", word.to_lowercase());
-        }
+        name += &format!("{word}-");
     }
     let start = if name.is_empty() { "task-" } else { &name };
     format!("{start}{:03x}", fastrand::u16(..0x1000))
