@@ -28,6 +28,12 @@ impl Invocation {
         self.session.id.to_string()
     }
 
+    /// Ends with `command/cancel`, the closing of the session, or the stop of the daemon.
+    pub async fn cancelled(&self) {
+        let cancel = self.daemon.plugins.custom_command_token(&self.session.id);
+        cancel.run_until_cancelled(self.daemon.stopping.cancelled()).await;
+    }
+
     /// Returns the context that a turn would have, with the command's overrides.
     pub fn agent(&self) -> Arc<AgentContext> {
         let mut agent = AgentContext::outside_turn(self.daemon.core.clone(), self.session.clone());

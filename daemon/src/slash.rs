@@ -12,7 +12,7 @@ use futures_util::future::BoxFuture;
 
 use crate::daemon::Daemon;
 use crate::features::{
-    automations, context, git, instructions, mcp, merge, models, permissions, plugins, project,
+    automations, context, git, instructions, mcp, merge, models, permissions, plugins, project, review,
     scripts, sessions, shell, skills, stats, subagents, undo, workflows,
 };
 use crate::invocation::{Invocation, columns, report};
@@ -52,6 +52,7 @@ commands! {
     "status", "", "Show this session's model, folder, mode and spend" => sessions::status::status;
     "cost", "", "Show what this session has spent" => sessions::status::cost;
     "context", "", "Show what fills the next request" => context::commands::context;
+    "btw", "QUESTION", "Ask on the side, also during a turn; the model forgets it" => context::aside::btw;
     "stats", "[DAYS|all|clear]", "Show the tokens, cost and tool calls of all sessions" => stats::commands::stats;
     "agents", "[NAME]", "List the types of sub-agent, or describe one" => subagents::commands::agents;
     "tools", "", "List the tools on offer, and those withheld" => subagents::commands::tools;
@@ -67,6 +68,7 @@ commands! {
     "changes", "[PATH]", "Show what this session has changed" => undo::commands::changes;
     "undo", "[list|to TURN] [files [PATH]|conversation]", "Take back turns and their changes" => undo::commands::undo;
     "rewind", "[TURN]", "List the turns, or go back to before one" => undo::commands::rewind;
+    "review", "[FOCUS]", "Have the review agent check this session's changes" => review::command;
     "redo", "", "Take back the last undo" => undo::commands::redo;
     "merge", "[--squash] [--resolve] [--remove] ...", "Commit and merge the work of this session's worktree" => merge::command::run;
     "fork", "[NAME]", "Go on in a copy of this session" => undo::commands::fork;

@@ -26,6 +26,8 @@ pub struct Session {
     pub labels: Labels,
     pub cwd: PathBuf,
     pub worktree: Option<Worktree>,
+    /// The git branch that `cwd` is on. Only `session/get` gives it.
+    pub branch: Option<String>,
     pub status: Status,
     /// Set while the running turn waits for its provider.
     pub parked: Option<Parked>,

@@ -93,6 +93,7 @@ event_types! {
     "user.message" => UserMessage,
     "assistant.delta" => AssistantDelta,
     "reasoning.delta" => ReasoningDelta,
+    "call.progress" => CallProgress,
     "assistant.message" => AssistantMessage,
     "step.waiting" => StepWaiting,
     "step.resumed" => StepResumed,
@@ -158,6 +159,17 @@ pub struct AssistantDelta {
 #[apply(shape)]
 pub struct ReasoningDelta {
     pub text: String,
+}
+
+/// The model is still writing a long tool call. The next `assistant.message` replaces this.
+#[apply(shape)]
+pub struct CallProgress {
+    /// The tool.
+    pub name: String,
+    /// The file that the call names, as the model wrote it, if that has come yet.
+    pub path: Option<String>,
+    /// The size of the arguments so far.
+    pub bytes: u64,
 }
 
 /// A whole reply. It replaces the deltas before it.

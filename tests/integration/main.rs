@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod agents;
+mod asides;
 mod automations;
 mod backups;
 mod cli;

@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
+use anstyle::Style;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use super::line::printable;
+use super::line::{CodePlace, Span, shown};
 use super::{Line, PLAIN};
-
-const TAB: &str = "    ";
 
 impl Line {
     /// Rows of at most `width` columns, broken between words where that is possible.
@@ -53,7 +52,7 @@ impl Line {
             return line;
         }
         let cut = line.slice(0..fitting_bytes(&text, width.saturating_sub(1)));
-        let style = cut.spans.last().map_or(PLAIN, |(style, _)| *style);
+        let style = cut.spans.last().map_or(PLAIN, |span| span.style);
         cut.then(style, if width == 0 { "" } else { "…" })
     }
 
@@ -64,23 +63,46 @@ impl Line {
         line.then(PLAIN, padding)
     }
 
+    /// The text that a terminal gets, with tabs as spaces.
+    pub fn shown_text(&self) -> String {
+        self.as_shown().1
+    }
+
+    /// Gives a style to these parts of [`Line::shown_text`], which are in order and don't overlap.
+    pub fn mark(&self, parts: &[Range<usize>], style: Style) -> Self {
+        let (line, text) = self.as_shown();
+        let mut marked = Self::default();
+        let mut start = 0;
+        for part in parts {
+            marked = marked.join(line.slice(start..part.start)).then(style, &text[part.clone()]);
+            start = part.end;
+        }
+        marked.join(line.slice(start..text.len()))
+    }
+
     /// The line with the characters that a terminal will get, and those as one text.
     fn as_shown(&self) -> (Self, String) {
-        let spans = self.spans.iter();
-        let spans: Vec<_> =
-            spans.map(|(style, text)| (*style, printable(text).replace('\t', TAB))).collect();
-        let text = spans.iter().map(|(_, text)| text.as_str()).collect();
+        let show = |span: &Span| Span {
+            style: span.style,
+            text: shown(&span.text),
+            code: span.code.clone(),
+        };
+        let spans: Vec<_> = self.spans.iter().map(show).collect();
+        let text = spans.iter().map(|span| span.text.as_str()).collect();
         (Self { spans }, text)
     }
 
     fn slice(&self, bytes: Range<usize>) -> Self {
         let mut line = Self::default();
         let mut offset = 0;
-        for (style, text) in &self.spans {
+        for Span { style, text, code } in &self.spans {
             let within = |position: usize| position.saturating_sub(offset).min(text.len());
-            let part = &text[within(bytes.start)..within(bytes.end)];
+            let start = within(bytes.start);
+            let part = &text[start..within(bytes.end)];
             if !part.is_empty() {
-                line = line.then(*style, part);
+                let code =
+                    code.clone().map(|code| CodePlace { offset: code.offset + start, ..code });
+                line.spans.push(Span { style: *style, text: part.into(), code });
             }
             offset += text.len();
         }

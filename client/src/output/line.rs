@@ -1,5 +1,7 @@
 //! A line of styled text, which is made harmless when it is painted.
 
+use std::sync::Arc;
+
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
@@ -13,9 +15,50 @@ pub const CYAN: Style = AnsiColor::Cyan.on_default();
 /// An empty span in this style marks where the terminal's cursor belongs.
 const CARET: Style = Style::new().hidden();
 
+const TAB: &str = "    ";
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Line {
-    pub(super) spans: Vec<(Style, String)>,
+    pub(super) spans: Vec<Span>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Span {
+    pub style: Style,
+    pub text: String,
+    /// Set for code that has no colours yet.
+    pub code: Option<CodePlace>,
+}
+
+impl Span {
+    pub fn new(style: Style, text: impl Into<String>) -> Self {
+        Self { style, text: text.into(), code: None }
+    }
+}
+
+/// One line of code, with all that decides its colours.
+#[derive(Debug)]
+pub struct CodeLine {
+    /// A language's name, or a file's.
+    pub language: Arc<str>,
+    pub text: String,
+    pub previous: Option<Arc<CodeLine>>,
+    /// It is the same for the same lines in the same language.
+    pub key: u64,
+    pub(super) depth: usize,
+}
+
+/// The place in a line of code at which a span starts.
+#[derive(Clone, Debug)]
+pub(super) struct CodePlace {
+    pub line: Arc<CodeLine>,
+    pub offset: usize,
+}
+
+impl PartialEq for CodePlace {
+    fn eq(&self, other: &Self) -> bool {
+        (self.line.key, self.offset) == (other.line.key, other.offset)
+    }
 }
 
 impl Line {
@@ -29,7 +72,7 @@ impl Line {
     }
 
     pub fn then(mut self, style: Style, text: impl Into<String>) -> Self {
-        self.spans.push((style, text.into()));
+        self.spans.push(Span::new(style, text));
         self
     }
 
@@ -39,7 +82,7 @@ impl Line {
     }
 
     pub fn caret_column(&self) -> Option<usize> {
-        let index = self.spans.iter().position(|(style, _)| *style == CARET)?;
+        let index = self.spans.iter().position(|span| span.style == CARET)?;
         Some(Self { spans: self.spans[..index].to_vec() }.width())
     }
 
@@ -50,14 +93,14 @@ impl Line {
 
     /// Gives a style to the parts that have none.
     pub fn plain_as(mut self, style: Style) -> Self {
-        for span in self.spans.iter_mut().filter(|span| span.0 == PLAIN) {
-            span.0 = style;
+        for span in self.spans.iter_mut().filter(|span| span.style == PLAIN) {
+            span.style = style;
         }
         self
     }
 
     pub fn is_empty(&self) -> bool {
-        self.spans.iter().all(|(_, text)| text.is_empty())
+        self.spans.iter().all(|span| span.text.is_empty())
     }
 
     /// The columns that it takes in a terminal.
@@ -66,7 +109,7 @@ impl Line {
     }
 
     pub fn paint(&self, color: bool) -> String {
-        let paint = |(style, text): &(Style, String)| {
+        let paint = |Span { style, text, .. }: &Span| {
             let style = if color { *style } else { PLAIN };
             format!("{style}{}{style:#}", printable(text))
         };
@@ -86,8 +129,13 @@ pub fn is_unsafe(character: char) -> bool {
         || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// The characters that a terminal gets for a text that is laid out.
+pub(super) fn shown(text: &str) -> String {
+    printable(text).replace('\t', TAB)
+}
+
 /// Unsafe characters are spelt out rather than dropped: whoever approves a command must see them.
-pub(super) fn printable(text: &str) -> String {
+fn printable(text: &str) -> String {
     let mut printable = String::with_capacity(text.len());
     for character in text.chars() {
         if is_unsafe(character) {

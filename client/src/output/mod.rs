@@ -2,6 +2,7 @@
 //!
 //! Data goes to stdout, and everything else to stderr.
 
+mod code;
 mod layout;
 mod line;
 mod table;
@@ -18,7 +19,8 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use serde::Serialize;
 use tokio::sync::mpsc::UnboundedSender;
 
-pub use line::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW, is_unsafe};
+pub use code::{CodeBlock, Tokens};
+pub use line::{BOLD, CYAN, CodeLine, DIM, GREEN, Line, PLAIN, RED, YELLOW, is_unsafe};
 pub use table::{COLUMN_GAP, Table, table_row};
 
 static STDOUT_HAS_COLOR: LazyLock<bool> =

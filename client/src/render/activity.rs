@@ -1,8 +1,8 @@
-//! The one changing line that says what a turn is label right now.
+//! The one changing line that says what a turn is doing right now.
 
 use std::time::Duration;
 
-use cxagent_protocol::{EventBody, ToolStarted};
+use cxagent_protocol::{CallProgress, EventBody, ToolStarted};
 
 use super::{check, excerpt};
 use crate::output::{CYAN, DIM, Line};
@@ -27,6 +27,7 @@ impl Activity {
             EventBody::AssistantDelta(delta) => self.stream("Writing", &delta.text),
             EventBody::ReasoningDelta(delta) => self.stream("Thinking", &delta.text),
             EventBody::ToolOutput(output) => self.stream("Running", &output.text),
+            EventBody::CallProgress(call) => self.begin(Some(call_progress(call))),
             EventBody::TurnQueued(_) => self.begin(Some("Queued".into())),
             EventBody::Ask(_) => self.begin(Some("Waiting for an answer".into())),
             EventBody::StepWaiting(waiting) => {
@@ -73,6 +74,15 @@ impl Activity {
         self.tail.push_str(text);
         let excess = self.tail.ceil_char_boundary(self.tail.len().saturating_sub(TAIL_BYTES));
         self.tail.drain(..excess);
+    }
+}
+
+/// Such as `Writing src/main.rs · 4.2 kB`.
+pub fn call_progress(call: &CallProgress) -> String {
+    let size = call.bytes as f64 / 1e3;
+    match &call.path {
+        Some(path) => format!("Writing {} · {size:.1} kB", excerpt(path, 200)),
+        None => format!("Writing a call of {} · {size:.1} kB", call.name),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Asks. Nothing is cut here, since a person decides on what is shown.
 
-use cxagent_protocol::{Ask, AskKind, Question};
+use cxagent_protocol::{Ask, AskClosed, AskKind, Question, Resolution};
 
 use super::{diff, labelled, short_id};
 use crate::output::{BOLD, DIM, Line, PLAIN, YELLOW};
@@ -56,6 +56,23 @@ pub fn question(question: &Question) -> Vec<Line> {
         });
     }
     lines
+}
+
+/// Says what was decided and from which client, unless the ask was withdrawn.
+pub fn decision(closed: &AskClosed) -> Option<String> {
+    let verb = match closed.decision {
+        Resolution::Allow if closed.amended == Some(true) => "amended and allowed",
+        Resolution::Allow => "allowed",
+        Resolution::Always => "always allowed",
+        Resolution::Deny => "denied",
+        Resolution::Answered => "answered",
+        _ => return None,
+    };
+    Some(match closed.by.as_str() {
+        "rule" => format!("{verb} by a new rule"),
+        "daemon" => format!("{verb} by the daemon"),
+        client => format!("{verb} from {client}"),
+    })
 }
 
 pub fn how_to_answer(ask: &Ask) -> Line {

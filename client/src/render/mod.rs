@@ -14,8 +14,8 @@ mod workflow;
 use anstyle::Style;
 
 use crate::output::{DIM, GREEN, Line, PLAIN, RED, YELLOW};
-pub use activity::{Activity, spinner};
-pub use ask::{ask, ask_and_questions, how_to_answer, question, unsummarized_command};
+pub use activity::{Activity, call_progress, spinner};
+pub use ask::{ask, ask_and_questions, decision, how_to_answer, question, unsummarized_command};
 pub use changes::{changed_files, redo, rewind};
 pub use format::{
     count, duration, excerpt, home_as_tilde, name_or_id, parked, parked_times, short_id, tokens,

@@ -7,6 +7,7 @@ mod alerts;
 mod chat;
 mod clipboard;
 mod external_editor;
+mod highlight;
 mod history;
 mod images;
 mod keyboard;

@@ -1,8 +1,8 @@
-//! The colours of the interactive terminal. None paints the ground, which stays the user's.
+//! The colours of the interactive terminal. Only marks paint the ground, which stays the user's.
 
 use std::sync::OnceLock;
 
-use anstyle::{Ansi256Color, Style};
+use anstyle::{Ansi256Color, Color, Style};
 
 use crate::output::{self, BOLD, DIM, PLAIN};
 
@@ -15,13 +15,28 @@ pub struct Theme {
     pub good: Style,
     pub bad: Style,
     pub warning: Style,
+    pub syntax: Syntax,
+}
+
+/// The styles within code and diffs.
+pub struct Syntax {
+    pub keyword: Style,
+    pub string: Style,
+    pub constant: Style,
+    pub function: Style,
+    /// The name of a type, a tag or a key.
+    pub name: Style,
+    pub comment: Style,
+    /// The margin of an added line, and the words in it that are new.
+    pub added: Style,
+    pub removed: Style,
 }
 
 /// The first is the default.
 static THEMES: [Theme; 4] = [
-    colored("cxagent", [214, 245, 240, 180, 114, 203, 221]),
-    colored("Ocean", [39, 103, 24, 116, 79, 210, 222]),
-    colored("Light", [130, 242, 250, 25, 28, 160, 94]),
+    colored("cxagent", [214, 245, 240, 180, 114, 203, 221], ON_DARK),
+    colored("Ocean", [39, 103, 24, 116, 79, 210, 222], ON_DARK),
+    colored("Light", [130, 242, 250, 25, 28, 160, 94], ON_LIGHT),
     Theme {
         name: "Plain",
         accent: BOLD,
@@ -31,8 +46,40 @@ static THEMES: [Theme; 4] = [
         good: PLAIN,
         bad: PLAIN,
         warning: BOLD,
+        syntax: Syntax {
+            keyword: BOLD,
+            string: PLAIN,
+            constant: PLAIN,
+            function: PLAIN,
+            name: PLAIN,
+            comment: DIM,
+            added: BOLD.underline(),
+            removed: PLAIN.underline(),
+        },
     },
 ];
+
+const ON_DARK: Syntax = Syntax {
+    keyword: style(176),
+    string: style(150),
+    constant: style(216),
+    function: style(111),
+    name: style(116),
+    comment: style(245),
+    added: mark(194, 22),
+    removed: mark(224, 52),
+};
+
+const ON_LIGHT: Syntax = Syntax {
+    keyword: style(90),
+    string: style(28),
+    constant: style(130),
+    function: style(26),
+    name: style(30),
+    comment: style(243),
+    added: mark(22, 194),
+    removed: mark(88, 224),
+};
 
 static CHOSEN: OnceLock<&Theme> = OnceLock::new();
 
@@ -47,10 +94,16 @@ pub fn choose(name: &str) {
     CHOSEN.get_or_init(|| named.unwrap_or(&THEMES[0]));
 }
 
-const fn colored(name: &'static str, colors: [u8; 7]) -> Theme {
-    const fn style(color: u8) -> Style {
-        Ansi256Color(color).on_default()
-    }
+const fn style(color: u8) -> Style {
+    Ansi256Color(color).on_default()
+}
+
+/// A mark sets both colours, so that it can be read on any ground.
+const fn mark(color: u8, ground: u8) -> Style {
+    style(color).bg_color(Some(Color::Ansi256(Ansi256Color(ground))))
+}
+
+const fn colored(name: &'static str, colors: [u8; 7], syntax: Syntax) -> Theme {
     let [accent, muted, border, code, good, bad, warning] = colors;
     Theme {
         name,
@@ -61,5 +114,6 @@ const fn colored(name: &'static str, colors: [u8; 7]) -> Theme {
         good: style(good),
         bad: style(bad),
         warning: style(warning),
+        syntax,
     }
 }

@@ -15,6 +15,7 @@ use tokio::signal::unix::{self, SignalKind, signal};
 use tokio::sync::mpsc;
 
 use super::alerts;
+use super::highlight::Highlighter;
 use super::keyboard::Keyboard;
 use super::screen::{ERASE_BELOW, Screen, Size, up};
 use crate::exit::Exit;
@@ -48,6 +49,7 @@ pub enum Input {
 
 pub struct Tty {
     screen: Screen,
+    highlighter: Highlighter,
     /// Nothing is read before the first input is wanted.
     keyboard: Option<Keyboard>,
     has_focus: bool,
@@ -85,6 +87,7 @@ impl Tty {
         output::redirect_notes(sender);
         let mut tty = Self {
             screen: Screen::default(),
+            highlighter: Highlighter::default(),
             keyboard: None,
             has_focus: true,
             title: String::new(),
@@ -118,7 +121,8 @@ impl Tty {
             let notes = std::iter::once(Line::default()).chain(self.unshown_notes.drain(..));
             bytes = self.screen.draw(&notes.collect::<Vec<_>>(), &[], size);
         }
-        bytes += &self.screen.draw(settled, live, size);
+        let (settled, live) = self.highlighter.frame(settled, live, size.height);
+        bytes += &self.screen.draw(&settled, &live, size);
         self.paint(&bytes)
     }
 
@@ -126,11 +130,12 @@ impl Tty {
     pub fn draw_full_screen(&mut self, rows: &[Line]) -> Result<()> {
         self.switch(true)?;
         let size = self.size();
-        let bytes = self.screen.draw(&[], rows, size);
+        let bytes = self.screen.draw(&[], &self.highlighter.colored(rows), size);
         self.paint(&bytes)
     }
 
     pub fn clear(&mut self) -> Result<()> {
+        self.draw(&[], &[])?;
         self.erase_live_rows()?;
         write(CLEAR_SCREEN)
     }
@@ -178,6 +183,7 @@ impl Tty {
     pub async fn inputs(&mut self) -> Result<Vec<Input>> {
         let events = tokio::select! {
             events = self.keyboard.get_or_insert_with(Keyboard::start).events() => events?,
+            () = self.highlighter.changed() => return Ok(vec![Input::Redraw]),
             _ = self.notes.recv_many(&mut self.unshown_notes, MAX_NOTES_AT_ONCE) => {
                 return Ok(vec![Input::Redraw]);
             }
@@ -243,7 +249,10 @@ impl Tty {
 
 impl Drop for Tty {
     fn drop(&mut self) {
-        // It fails only when the terminal is gone, and then there is nothing to restore.
+        // These fail only when the terminal is gone, and then there is nothing to restore.
+        if self.highlighter.holds_rows() && IS_RAW.load(SeqCst) {
+            let _ = self.draw(&[], &[]);
+        }
         let _ = restore();
     }
 }

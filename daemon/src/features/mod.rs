@@ -18,6 +18,7 @@ pub mod network;
 pub mod permissions;
 pub mod plugins;
 pub mod project;
+pub mod review;
 pub mod script_dispatch;
 pub mod scripts;
 pub mod sessions;

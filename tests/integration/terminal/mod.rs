@@ -4,6 +4,7 @@ mod cards;
 mod composing;
 mod drafting;
 mod habits;
+mod conversation;
 mod history;
 mod hostile;
 mod lifted_guards;

@@ -117,6 +117,24 @@ impl Terminal {
         self
     }
 
+    /// Waits until this text is on the screen in a colour, or on a ground, of xterm's 256.
+    #[track_caller]
+    pub fn shows_in(&self, text: &str, color: u8) -> &Self {
+        eventually(&format!("{text:?} has the colour {color}"), || {
+            let screen = self.whole_frame();
+            let (height, width) = screen.size();
+            let colored = |row, column| {
+                let cell = screen.cell(row, column).unwrap();
+                let has_color =
+                    [cell.fgcolor(), cell.bgcolor()].contains(&vt100::Color::Idx(color));
+                if has_color { cell.contents().to_owned() } else { "·".to_owned() }
+            };
+            let text_of = |row| (0..width).map(|column| colored(row, column)).collect::<String>();
+            (0..height).any(|row| text_of(row).contains(&format!("·{text}·")))
+        });
+        self
+    }
+
     /// The scrollback and the screen.
     pub fn everything(&self) -> String {
         let mut screen = self.whole_frame();

@@ -93,6 +93,10 @@ impl Caller {
                 match client.call_with_retry(GetSession { session_id }).await {
                     // What holds a slot need not be a session, and its id does as a name.
                     Err(error) if error.code() == Some(code::NOT_FOUND) => return Vec::new(),
+                    Ok(session) if session.id == self.session_id => {
+                        let branch = Update::Branch(session.branch.clone());
+                        return vec![branch, Update::Session(session.into())];
+                    }
                     session => session.map(|session| Update::Session(session.into())),
                 }
             }

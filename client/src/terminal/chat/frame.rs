@@ -22,8 +22,8 @@ impl Chat {
         let mut lower = self.controls(height);
         if self.form.is_none() {
             let panel = self.panel_rows(height.saturating_sub(lower.len() + 3));
-            lower =
-                [self.workflows(), self.progress(now), self.shell_rows(), panel, lower].concat();
+            let commands = [self.awaited_rows(now), self.shell_rows()].concat();
+            lower = [self.workflows(), self.progress(now), commands, panel, lower].concat();
         }
         let room = height.saturating_sub(lower.len() + 1);
         let live = tail(self.conversation.live(now, room), room);
@@ -34,7 +34,7 @@ impl Chat {
     pub fn is_animated(&self) -> bool {
         let is_at_work = self.state.session.turn_id.is_some() && self.outage.is_none();
         let is_blocked = self.form.is_some() && !self.conversation.has_running_calls();
-        is_at_work && !is_blocked && self.pager.is_none()
+        (is_at_work && !is_blocked || !self.awaited.is_empty()) && self.pager.is_none()
     }
 
     /// When the focus moves by itself.
@@ -120,7 +120,7 @@ impl Chat {
         runs.map(|run| running_workflow(run, self.size.width)).collect()
     }
 
-    /// What the turn is activity, and the prompts that wait.
+    /// What the turn is doing, and the prompts that wait.
     fn progress(&self, now: Timestamp) -> Vec<Line> {
         let state = &self.state;
         if state.session.turn_id.is_none() || self.outage.is_some() {
@@ -150,6 +150,16 @@ impl Chat {
             rows.push(muted(format!("  ↳ and {more} more")));
         }
         rows
+    }
+
+    fn awaited_rows(&self, now: Timestamp) -> Vec<Line> {
+        let row = |(line, since): &(String, Timestamp)| {
+            let elapsed = now.duration_since(*since);
+            Line::new(theme().accent, format!("{} ", spinner(elapsed.unsigned_abs())))
+                .then(PLAIN, excerpt(line, self.size.width / 2))
+                .join(muted(format!(" · {} · Esc cancels", whole_seconds(elapsed))))
+        };
+        self.awaited.iter().map(row).collect()
     }
 
     fn place_in_queue(&self, waiting: &StepWaiting) -> Line {

@@ -8,7 +8,7 @@ use cxagent_protocol::EditMode;
 use super::message::{Action, Errand, Intent, LeaveReason, Query};
 use super::model::{Chat, Focus, GUARD, Purpose};
 use crate::terminal::history::LONGEST_BYTES;
-use crate::terminal::tty::{character, control, is_escape};
+use crate::terminal::tty::{character, control};
 use crate::terminal::view::Panel;
 use crate::terminal::widget::{Decision, Image, Pager, Submission};
 
@@ -22,8 +22,7 @@ impl Chat {
     pub fn key(&mut self, key: KeyEvent, now: Instant) {
         let hint = self.hint.take();
         if let Some(pager) = &mut self.pager {
-            pager.key(&key, self.size.height);
-            if is_escape(&key) || control(&key) == Some('o') || character(&key) == Some('q') {
+            if pager.key(&key, self.size.height).is_break() {
                 self.pager = None;
             }
             return;
@@ -55,8 +54,11 @@ impl Chat {
     }
 
     pub fn paste(&mut self, text: &str) {
+        if let Some(pager) = &mut self.pager {
+            return pager.paste(text, self.size.height);
+        }
         match (&mut self.form, &mut self.chooser) {
-            _ if self.is_watching || self.pager.is_some() => {}
+            _ if self.is_watching => {}
             (_, Some((chooser, _))) => chooser.paste(text),
             (Some((form, Focus::Form)), _) if form.takes_text() => form.paste(text),
             _ => {

@@ -1,9 +1,13 @@
 //! Reads a session's log backwards, in parts that can be shown by themselves.
 
+use std::collections::HashMap;
+
 use cxagent_protocol::client::Error;
 use cxagent_protocol::{Event, EventBody, ReadEvents};
 
+use super::details::Children;
 use crate::daemon::ReconnectingClient;
+use crate::terminal::view::ChildWork;
 use crate::whole_output;
 
 const PAGE_EVENTS: u32 = 150;
@@ -17,17 +21,21 @@ pub struct LogSegment {
     pub head: u64,
     /// The `seq` of the first event, unless the log starts with it.
     pub unread_before: Option<u64>,
+    /// What the sub-agents did, by the ids of their calls. Only a whole segment has it.
+    pub child_work: HashMap<String, ChildWork>,
 }
 
 impl LogSegment {
-    /// The same as [`LogSegment::read`], with no tool output cut.
+    /// The same as [`LogSegment::read`], with no tool output cut, and with the sub-agents' work.
     pub async fn read_whole(
         client: &ReconnectingClient,
         session_id: &str,
         before: u64,
     ) -> Result<Self, Error> {
         let mut segment = Self::read(client, session_id, before).await?;
+        let mut children = Children::default();
         for event in &mut segment.events {
+            segment.child_work.extend(children.observe(client, event).await);
             whole_output::restore(event, session_id, async |read| {
                 client.call_with_retry(read).await
             })
@@ -60,7 +68,12 @@ impl LogSegment {
         while let Some(oldest) = events.first().map(|event| event.seq).filter(|seq| *seq > 1) {
             if let Some(start) = start(&events) {
                 events.drain(..start);
-                return Ok(Self { unread_before: Some(events[0].seq), events, head });
+                return Ok(Self {
+                    unread_before: Some(events[0].seq),
+                    events,
+                    head,
+                    ..Self::default()
+                });
             }
             let earlier = page(oldest, SEARCH_EVENTS).await?.events;
             if earlier.is_empty() {
@@ -69,7 +82,7 @@ impl LogSegment {
             let skipped = earlier.iter().rposition(is_boundary).unwrap_or(0);
             events.splice(..0, earlier.into_iter().skip(skipped));
         }
-        Ok(Self { events, head, unread_before: None })
+        Ok(Self { events, head, ..Self::default() })
     }
 }
 

@@ -1,11 +1,11 @@
 //! What passes between a chat and its driver.
 
 use cxagent_protocol::{
-    Answer, Attachment, CommandInfo, ConfigReport, EditMode, Event, Outcome, Session,
+    Answer, Attachment, CommandInfo, ConfigReport, EditMode, Event, Session,
 };
 
 use super::log_segment::LogSegment;
-use crate::terminal::view::Panel;
+use crate::terminal::view::{ChildWork, Panel};
 use crate::terminal::widget::{Chooser, Submission};
 
 /// What the chat wants done.
@@ -73,8 +73,12 @@ pub enum LeaveReason {
 pub enum Update {
     Event(Event),
     ChildEvent(String, Event),
-    ChildEnded(String, Outcome),
+    /// What the sub-agent of the call with this id has done.
+    ChildEnded(String, ChildWork),
+    /// The lines that the turn added and removed, just before its end.
+    ChangedLines((u64, u64)),
     Session(Box<Session>),
+    Branch(Option<String>),
     /// Changes to the session's description are reported from now on, and some may have been missed.
     Subscribed,
     /// Why there is no connection, or None when there is one again.

@@ -1,7 +1,7 @@
 //! A terminal that is attached to one session. This file drives the [`Chat`], which does no I/O.
 
 mod calls;
-mod child_outcomes;
+mod details;
 mod errands;
 mod frame;
 mod keys;
@@ -34,8 +34,8 @@ use super::widget::Composer;
 use crate::daemon::ReconnectingClient;
 use crate::render::Activity;
 use calls::Caller;
-use child_outcomes::ChildOutcomes;
 pub use log_segment::LogSegment;
+use details::{Children, changed_lines};
 pub use message::LeaveReason;
 use message::{Errand, Intent, Query, Update};
 use model::Chat;
@@ -216,7 +216,10 @@ impl<'a, 'b> Driver<'a, 'b> {
         let mut leave_reason = None;
         for intent in std::mem::take(&mut self.chat.intents) {
             match intent {
-                Intent::Do(action) => self.actions.push(self.caller.perform(action).boxed_local()),
+                Intent::Do(action) => {
+                    self.chat.expect_reply(&action);
+                    self.actions.push(self.caller.perform(action).boxed_local());
+                }
                 Intent::Read(query) => self.queries.push(self.caller.read(query).boxed_local()),
                 Intent::Remember(text) => {
                     let session_id = &self.chat.state.session.id;
@@ -286,23 +289,25 @@ chat.update(update);
     }
 }
 
-/// The session's events, and the outcome of each sub-agent just before its call finishes.
+/// The session's events, each after the details that its rows need.
 fn log_updates(
     client: &ReconnectingClient,
     id: &str,
     after: u64,
 ) -> LocalBoxStream<'static, Update> {
-    let start = (client.events(id, after).boxed_local(), client.clone(), ChildOutcomes::default());
-    let batches = stream::unfold(start, async |(mut events, client, mut outcomes)| {
+    let events = client.events(id, after).boxed_local();
+    let start = (events, client.clone(), id.to_owned(), Children::default());
+    let batches = stream::unfold(start, async |(mut events, client, id, mut children)| {
         let received = events.next().await?;
         let mut updates = Vec::new();
-        if let Ok(event) = &received
-            && let Some((child_id, outcome)) = outcomes.observe(&client, event).await
-        {
-            updates.push(Update::ChildEnded(child_id, outcome));
+        if let Ok(event) = &received {
+            if let Some((call_id, work)) = children.observe(&client, event).await {
+                updates.push(Update::ChildEnded(call_id, work));
+            }
+            updates.extend(changed_lines(&client, &id, event).await.map(Update::ChangedLines));
         }
         updates.push(from_log(received));
-        Some((stream::iter(updates), (events, client, outcomes)))
+        Some((stream::iter(updates), (events, client, id, children)))
     });
     batches.flatten().boxed_local()
 }

@@ -7,7 +7,7 @@ use cxagent_protocol::{CommandInfo, ConfigReport, Event, EventBody, Level, Sessi
 use jiff::Timestamp;
 
 use super::log_segment::LogSegment;
-use super::message::{Intent, Query, Update};
+use super::message::{Action, Intent, Query, Update};
 use crate::render::short_id;
 use crate::terminal::screen::Size;
 use crate::terminal::view::{self, Conversation, Panel, State};
@@ -15,6 +15,9 @@ use crate::terminal::widget::{AskForm, Chooser, Composer, Pager};
 
 /// For this long, an ask takes no key: those were on their way before anyone could have read it.
 pub const GUARD: Duration = Duration::from_millis(400);
+
+/// The commands that wait for a model, and so get a row until they answer.
+const SLOW_COMMANDS: [&str; 2] = ["/btw", "/review"];
 
 /// The commands that the daemon doesn't know.
 const OWN_COMMANDS: [(&str, Option<&str>, &str); 4] = [
@@ -50,6 +53,8 @@ pub struct Chat {
     pub names: HashMap<String, String>,
     /// The path after `@` for which files were last asked for.
     pub file_query: Option<String>,
+    /// The lines of the slow commands that have no answer yet, and when each was sent.
+    pub awaited: Vec<(String, Timestamp)>,
     pub intents: Vec<Intent>,
 }
 
@@ -98,11 +103,16 @@ impl Chat {
         match update {
             Update::Event(event) => self.apply(&event),
             Update::ChildEvent(id, event) => self.conversation.apply_of_child(&id, &event),
-            Update::ChildEnded(id, outcome) => self.conversation.set_child_outcome(&id, outcome),
+            Update::ChildEnded(call_id, work) => self.conversation.set_child_work(&call_id, work),
+            Update::ChangedLines(lines) => self.conversation.changed_lines = Some(lines),
             Update::Session(session) => self.describe(*session),
+            Update::Branch(branch) => self.state.session.branch = branch,
             Update::Subscribed => self.read(Query::Session(self.state.session.id.clone())),
             Update::Outage(outage) => self.outage = outage,
             Update::Output { line, text } => {
+                if let Some(index) = self.awaited.iter().position(|(sent, _)| *sent == line) {
+                    self.awaited.remove(index);
+                }
                 self.conversation.add(view::command(
                     &line,
                     &text,
@@ -162,6 +172,14 @@ impl Chat {
         }
     }
 
+    pub fn expect_reply(&mut self, action: &Action) {
+        if let Action::Command(line, _) = action
+            && SLOW_COMMANDS.contains(&line.split_whitespace().next().unwrap_or_default())
+        {
+            self.awaited.push((line.clone(), Timestamp::now()));
+        }
+    }
+
     pub fn read(&mut self, query: Query) {
         self.intents.push(Intent::Read(query));
     }
@@ -188,6 +206,10 @@ impl Chat {
     fn apply(&mut self, event: &Event) {
         self.state.apply(event);
         self.conversation.apply(event);
+        if let EventBody::TurnStarted(_) | EventBody::TurnEnded(_) = event.body {
+            // The user or the turn may have changed the branch.
+            self.read(Query::Session(self.state.session.id.clone()));
+        }
         match &event.body {
             EventBody::Ask(_) | EventBody::TurnEnded(_) => self.intents.push(Intent::Notify),
             EventBody::StepWaiting(_) => self.name_holders(),
@@ -225,11 +247,16 @@ impl Chat {
         let Some(pager) = &mut self.pager else { return };
         let mut whole = Conversation::new(&self.state.session.cwd, None, pager.width);
         for event in &segment.events {
+            if let EventBody::ToolFinished(result) = &event.body
+                && let Some(work) = segment.child_work.get(&result.call_id)
+            {
+                whole.set_child_work(&result.call_id, work.clone());
+            }
             whole.apply(event);
         }
         let mut rows = whole.take_settled();
         rows.extend(whole.live(Timestamp::now(), usize::MAX));
-        pager.prepend(before, rows, segment.unread_before);
+        pager.prepend(before, rows, segment.unread_before, self.size.height);
     }
 }
 

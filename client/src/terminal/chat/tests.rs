@@ -160,14 +160,15 @@ fn cards_of_finished_calls() {
 ● It fails.
 
   Completed · 0.0 s
-  2.0k tokens in (1.5k cached), 40 out · changed a.rs
+  2.0k tokens in (1.5k cached), 40 out
+± Changed a.rs
 
 · Took the files back to before \"Fix it\"
 
 ────────────────────────────────────────────────────────
 › Ask, or say what to do
 ────────────────────────────────────────────────────────
-  local · accept-edits  context 25% of 8.0k · cache 75%
+  local · accept-edits · work       context 25% of 8.0k
 ",
     );
 }
@@ -199,7 +200,7 @@ fn a_turn_at_work() {
 ────────────────────────────────────────────────────────────────────────
 › Enter queues, Alt+Enter steers
 ────────────────────────────────────────────────────────────────────────
-  local · accept-edits · fan-out                           context 2.0k
+  local · accept-edits · fan-out · work                    context 2.0k
 ",
     );
 }
@@ -226,7 +227,7 @@ fn a_permission_request() {
   5. Always, but edit the rule first (e)
   Enter confirms · Esc cancels the turn
 ────────────────────────────────────────────────────────────────
-  local · accept-edits · fan-out                      context 0
+  local · accept-edits · fan-out · work               context 0
 ",
     );
 }
@@ -327,7 +328,7 @@ fn questions_take_options_several_options_words_or_nothing() {
   5. Skip
   Space ticks · Enter confirms · Esc cancels the turn
 ────────────────────────────────────────────────────────────────
-  local · accept-edits · fan-out                      context 0
+  local · accept-edits · fan-out · work               context 0
 ",
     );
     assert_eq!(
@@ -358,7 +359,7 @@ fn a_retry_drops_what_streamed_and_the_whole_reply_is_not_doubled() {
 ──────────────────────────────────────────────────
 › Enter queues, Alt+Enter steers
 ──────────────────────────────────────────────────
-  local · accept-edits · fan-out        context 0
+  local · accept-edits · work           context 0
 ",
     );
 }

@@ -1,11 +1,12 @@
 //! One tool call: live while it runs, and settled with its result.
 
 use cxagent_protocol::{
-    Approver, AskClosed, Event, EventBody, Outcome, Question, Resolution, Todo, ToolCall,
-    ToolFinished, ToolStarted,
+    Approver, AskClosed, Event, EventBody, Outcome, Question, Todo, ToolCall, ToolFinished,
+    ToolStarted,
 };
 use jiff::Timestamp;
 
+use super::child_work::ChildWork;
 use super::diff;
 use super::markdown;
 use super::panel;
@@ -16,8 +17,10 @@ use crate::terminal::theme::theme;
 
 /// How much of a running command's output is kept.
 const LIVE_BYTES: usize = 8 * 1024;
-/// A diff is the work itself, so it gets this many times the rows of other output.
+/// A change to a file is the work itself, so it gets this many times the rows of other output.
 const DIFF_FACTOR: usize = 4;
+/// Of a sub-agent's edits, this many show the start of their diffs, and twice as many a heading.
+const CHILD_DIFFS: usize = 4;
 const HEADING_ROWS: usize = 3;
 const BAR: &str = "  │ ";
 
@@ -28,7 +31,7 @@ pub struct Card {
     tool: String,
     summary: String,
     started: Option<Timestamp>,
-    /// Who allowed it, unless that goes without saying.
+    /// Who decided on it, unless that goes without saying.
     approval: Option<String>,
     output: String,
     child: Child,
@@ -48,7 +51,7 @@ struct Child {
     calls: usize,
     tokens: u64,
     activity: String,
-    outcome: Option<Outcome>,
+    work: ChildWork,
 }
 
 impl Card {
@@ -92,19 +95,15 @@ impl Card {
         self.child.tokens += tokens;
     }
 
-    pub fn set_child_outcome(&mut self, outcome: Outcome) {
-        self.child.outcome = Some(outcome);
+    pub fn set_child_work(&mut self, work: ChildWork) {
+        self.child.work = work;
     }
 
     pub fn decide(&mut self, closed: &AskClosed) {
         if let Body::Answers(_, answers) = &mut self.body {
             *answers = closed.answers.clone().unwrap_or_default();
         }
-        self.approval = match closed.decision {
-            Resolution::Allow => Some("allowed".into()),
-            Resolution::Always => Some("always allowed".into()),
-            _ => None,
-        };
+        self.approval = render::decision(closed);
     }
 
     pub fn start(&mut self, started: &ToolStarted, time: Timestamp) {
@@ -140,6 +139,7 @@ impl Card {
                 child.activity = "thinking".into();
             }
             EventBody::AssistantDelta(_) => child.activity = "writing".into(),
+            EventBody::CallProgress(call) => child.activity = render::call_progress(call),
             _ => {}
         }
     }
@@ -157,7 +157,7 @@ impl Card {
         }
         let notes = dotted(&notes);
         let room = width.saturating_sub(mark.width() + notes.width()).max(width / 2);
-        let heading = mark.join(self.title().fit(room)).join(notes);
+        let heading = mark.join(title(&self.summary).fit(room)).join(notes);
         let lines = render::as_drawn(&self.output);
         let output = lines.iter().map(|line| bar(false).join(muted(line)));
         std::iter::once(heading).chain(tail(output.collect(), limit)).collect()
@@ -171,13 +171,14 @@ impl Card {
         limit: Option<usize>,
         width: usize,
     ) -> Vec<Line> {
-        let mut heading = self.title();
+        let mut heading = title(&self.summary);
         let mut notes = self.notes();
         let room = width.saturating_sub(BAR.chars().count());
         let body = match (&result.diff, self.tool.as_str()) {
             (Some(text), _) => {
                 heading = heading.then(PLAIN, INDENT).join(diff::tally(text));
-                first_rows(diff::diff(text, room), limit.map(|limit| limit * DIFF_FACTOR))
+                let factor = if diff::is_new_file(text) { 1 } else { DIFF_FACTOR };
+                first_rows(diff::diff(text, room), limit.map(|limit| limit * factor))
             }
             _ if result.is_error => output(&result.output, limit, room),
             _ if let Body::Todos(todos) = &self.body => {
@@ -209,25 +210,19 @@ impl Card {
             rows.push(indented(muted("… (Ctrl+O)")).fit(width));
         }
         add_facts(&mut rows, &notes, width);
-        rows.extend(body.into_iter().map(|row| bar(result.is_error).join(row)));
+        let edits = child_edits(&self.child.work.edits, limit, room);
+        rows.extend(edits.into_iter().chain(body).map(|row| bar(result.is_error).join(row)));
         rows
     }
 
     /// The first line of a sub-agent's result gives its outcome, which the card's mark tells if it
     /// has completed.
     fn child_report<'a>(&self, output: &'a str) -> &'a str {
-        if self.child.outcome != Some(Outcome::Completed) {
+        if self.child.work.outcome != Some(Outcome::Completed) {
             return output;
         }
         let (_outcome, report) = output.split_once('\n').unwrap_or_default();
         report.trim()
-    }
-
-    /// The summary, whose first word says what is done.
-    fn title(&self) -> Line {
-        let (verb, rest) =
-            self.summary.split_at(self.summary.find(' ').unwrap_or(self.summary.len()));
-        Line::new(BOLD, verb).then(PLAIN, rest.trim_end().replace('\n', " ⏎ "))
     }
 
     fn notes(&self) -> Vec<String> {
@@ -243,6 +238,34 @@ impl Card {
         }
         notes
     }
+}
+
+/// A summary, whose first word says what is done.
+fn title(summary: &str) -> Line {
+    let (verb, rest) = summary.split_at(summary.find(' ').unwrap_or(summary.len()));
+    Line::new(BOLD, verb).then(PLAIN, rest.trim_end().replace('\n', " ⏎ "))
+}
+
+fn child_edits(edits: &[(String, String)], limit: Option<usize>, width: usize) -> Vec<Line> {
+    let most = if limit.is_some() { 2 * CHILD_DIFFS } else { usize::MAX };
+    let mut rows = Vec::new();
+    for (index, (summary, text)) in edits.iter().enumerate().take(most) {
+        rows.extend(title(summary).then(PLAIN, INDENT).join(diff::tally(text)).wrap(width));
+        if limit.is_none() || index < CHILD_DIFFS {
+            let factor = if diff::is_new_file(text) { 1 } else { DIFF_FACTOR / 2 };
+            let lines = diff::diff(text, width.saturating_sub(INDENT.len()));
+            rows.extend(
+                first_rows(lines, limit.map(|limit| limit * factor)).into_iter().map(indented),
+            );
+        }
+    }
+    if edits.len() > most {
+        rows.push(muted(format!("… {} (Ctrl+O)", count(edits.len() - most, "more edit"))));
+    }
+    if !rows.is_empty() {
+        rows.push(Line::default());
+    }
+    rows
 }
 
 fn bar(is_error: bool) -> Line {
@@ -287,13 +310,16 @@ fn prose(text: &str, limit: Option<usize>, width: usize) -> Vec<Line> {
 }
 
 /// Takes the rows of each line.
-fn first_rows(mut lines: impl Iterator<Item = Vec<Line>>, limit: Option<usize>) -> Vec<Line> {
+fn first_rows(
+    mut lines: impl ExactSizeIterator<Item = Vec<Line>>,
+    limit: Option<usize>,
+) -> Vec<Line> {
     let mut rows = Vec::new();
     let limit = limit.unwrap_or(usize::MAX);
     while let Some(line) = lines.next() {
         if rows.len() + line.len() > limit {
             rows.extend(line.into_iter().take(limit - rows.len()));
-            rows.push(omission(1 + lines.count()));
+            rows.push(omission(1 + lines.len()));
             break;
         }
         rows.extend(line);

@@ -2,6 +2,7 @@
 
 use cxagent_protocol::{CommandInfo, Session};
 
+use super::diff::diff;
 use super::markdown;
 use super::rows::{INDENT, hints, indented, marked, muted};
 use crate::output::{BOLD, Line, PLAIN, table_row};
@@ -21,7 +22,7 @@ const KEYS: [(&str, &str); 17] = [
     ("Ctrl+V", "Attach the clipboard's image"),
     ("Ctrl+G", "Edit the draft in $EDITOR"),
     ("Shift+Tab", "Next edit mode"),
-    ("Ctrl+O", "The whole transcript, with nothing cut"),
+    ("Ctrl+O", "The whole transcript, with reasoning; / searches it"),
     ("F3", "Spend, todos, skills, MCP servers and rules"),
     ("Ctrl+L", "Draw the screen again"),
     ("Ctrl+C", "Empty the composer, else cancel"),
@@ -49,10 +50,8 @@ pub fn command(line: &str, output: &str, own: &[CommandInfo], width: usize) -> V
     let room = width.saturating_sub(INDENT.len());
     let report = |lines: Vec<Line>| lines.iter().flat_map(|line| report_rows(line, room)).collect();
     let body: Vec<_> = match line.split(' ').next() {
-        Some("/diff" | "/changes") => {
-            output.lines().flat_map(|line| diff_line(line).wrap(room)).collect()
-        }
-        Some("/docs") => markdown::render(output, room),
+        Some("/diff" | "/changes") => git_patch(output, room),
+        Some("/docs" | "/btw" | "/review") => markdown::render(output, room),
         Some("/help") => report(help(output, own)),
         _ => report(Line::each(PLAIN, output)),
     };
@@ -71,17 +70,26 @@ fn report_rows(line: &Line, width: usize) -> Vec<Line> {
     line.hang(&Line::default(), &" ".repeat(column).into(), width)
 }
 
-fn diff_line(line: &str) -> Line {
-    let style = match line.split_at_checked(1) {
-        _ if line.starts_with("diff ") => BOLD,
-        _ if ["+++ ", "--- ", "@@ ", "index "].iter().any(|start| line.starts_with(start)) => {
-            theme().muted
+/// The hunks of each file are shown as a card shows them, and the lines around them as they are.
+fn git_patch(output: &str, width: usize) -> Vec<Line> {
+    let mut rows = Vec::new();
+    let mut lines = output.split_inclusive('\n').peekable();
+    let mut names = String::new();
+    while let Some(line) = lines.next() {
+        if line.starts_with("@@ -") {
+            let mut patch = std::mem::take(&mut names) + line;
+            patch.extend(std::iter::from_fn(|| {
+                lines.next_if(|line| line.starts_with([' ', '+', '-', '\\', '@']))
+            }));
+            rows.extend(diff(&(patch.trim_end_matches('\n').to_owned() + "\n"), width).flatten());
+        } else if line.starts_with("--- ") || line.starts_with("+++ ") {
+            names += line;
+        } else if !line.starts_with("index ") {
+            let style = if line.starts_with("diff ") { BOLD } else { PLAIN };
+            rows.extend(Line::new(style, line.trim_end_matches('\n')).wrap(width));
         }
-        Some(("+", _)) => theme().good,
-        Some(("-", _)) => theme().bad,
-        _ => PLAIN,
-    };
-    Line::new(style, line)
+    }
+    rows
 }
 
 /// The daemon's table of commands, continued by this terminal's commands and keys.

@@ -4,16 +4,17 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use cxagent_protocol::{
-    Ask, AskClosed, AssistantMessage, ContextReset, Event, EventBody, Level, Outcome, ResetReason,
+    Ask, AskClosed, AssistantMessage, ContextReset, Event, EventBody, Level, ResetReason,
     Resolution, ToolCall, ToolFinished, TurnEnded, UserMessage,
 };
 use jiff::Timestamp;
 
 use super::card::Card;
+use super::child_work::ChildWork;
 use super::markdown;
 use super::reply::Reply;
-use super::rows::{INDENT, add_facts, indented, marked, muted, omission, paragraph, rule, tail};
-use super::workflow;
+use super::rows::{INDENT, indented, marked, muted, omission, paragraph, rule, tail};
+use super::{turn_end, workflow};
 use crate::output::{BOLD, Line, PLAIN};
 use crate::render::{self, Retries, duration};
 use crate::terminal::theme::theme;
@@ -22,6 +23,7 @@ const PROMPT_ROWS: usize = 20;
 const PROMPT_END_ROWS: usize = 3;
 const GENERATED_PROMPT_ROWS: usize = 3;
 const PROMPT_EXCERPT_CHARACTERS: usize = 40;
+const ASK_EXCERPT_CHARACTERS: usize = 120;
 const REASONING_ROWS: usize = 3;
 const REASONING_BYTES: usize = 2048;
 
@@ -37,16 +39,17 @@ pub struct Conversation {
     reply: Reply,
     /// When the model began to reason, and its last words.
     reasoning: Option<(Timestamp, String)>,
+    /// What is known of the long call that the model is writing.
+    long_call: Option<String>,
     cards: Vec<Card>,
-    /// The call that each open ask is about.
-    asked: Vec<(String, String)>,
-    /// The ask for a plan, while it is open.
-    plan_ask: Option<Ask>,
+    open_asks: Vec<Ask>,
     last_reply: String,
     /// How each turn's prompt began, since a person knows no turn by its id.
     prompts: HashMap<String, String>,
     /// The running turn, and when it began.
     turn: Option<(Option<String>, Timestamp)>,
+    /// The lines that the turn added and removed. Whoever knows them sets them before its end.
+    pub changed_lines: Option<(u64, u64)>,
     retries: Retries,
 }
 
@@ -82,9 +85,14 @@ impl Conversation {
                 let rows = self.reply.push(&delta.text, width);
                 self.extend(rows);
             }
+            EventBody::CallProgress(call) => {
+                self.end_reasoning(time);
+                self.long_call = Some(render::call_progress(call));
+            }
             EventBody::AssistantMessage(message) => self.end_reply(message, time),
             EventBody::StepRetrying(_) => {
                 self.reasoning = None;
+                self.long_call = None;
                 let is_shown = std::mem::take(&mut self.reply).has_settled_rows();
                 let start = if is_shown { "That reply was dropped. " } else { "" };
                 if let Some(text) = retry {
@@ -101,15 +109,7 @@ impl Conversation {
                 self.finish_card(&render::check::finished(check), time)
             }
             EventBody::Ask(ask) => self.open_ask(ask),
-            EventBody::AskClosed(closed) => {
-                self.close_plan(closed);
-                let mut asked = self.asked.extract_if(.., |(ask_id, _)| *ask_id == closed.ask_id);
-                if let Some((_, call_id)) = asked.next()
-                    && let Some(card) = self.cards.iter_mut().find(|card| card.call_id == call_id)
-                {
-                    card.decide(closed);
-                }
-            }
+            EventBody::AskClosed(closed) => self.close_ask(closed),
             EventBody::SessionUpdated(update) if let Some(todos) = &update.todos => {
                 for card in self.cards.iter_mut() {
                     card.set_todos(todos);
@@ -145,10 +145,8 @@ impl Conversation {
     }
 
     /// Call this before the `tool.finished` of the call that ran the sub-agent.
-    pub fn set_child_outcome(&mut self, child_id: &str, outcome: Outcome) {
-        for card in self.cards_of(child_id) {
-            card.set_child_outcome(outcome);
-        }
+    pub fn set_child_work(&mut self, call_id: &str, work: ChildWork) {
+        self.card(call_id).set_child_work(work);
     }
 
     /// The sub-agents that are at work.
@@ -197,7 +195,10 @@ impl Conversation {
     }
 
     /// What the turn is doing.
-    pub fn activity(&self) -> &'static str {
+    pub fn activity(&self) -> &str {
+        if let Some(call) = &self.long_call {
+            return call;
+        }
         match (&self.reasoning, self.reply.is_empty()) {
             (Some(_), _) => "Thinking",
             (_, false) => "Writing",
@@ -255,14 +256,32 @@ impl Conversation {
         })
     }
 
+    /// An ask without a card of its own, such as a sub-agent's, leaves a note.
+    fn close_ask(&mut self, closed: &AskClosed) {
+        let is_closed = |ask: &mut Ask| ask.ask_id == closed.ask_id;
+        let Some(ask) = self.open_asks.extract_if(.., is_closed).next() else { return };
+        if ask.plan.is_some() {
+            self.close_plan(ask, closed);
+        } else if let Some(card) = self.card_of_ask(&ask) {
+            card.decide(closed);
+        } else if let Some(decision) = render::decision(closed) {
+            let summary = render::excerpt(&ask.summary, ASK_EXCERPT_CHARACTERS);
+            self.add_card(marked(
+                theme().muted,
+                '·',
+                &muted(format!("{summary} · {decision}")),
+                self.width,
+            ));
+        }
+    }
+
     /// A plan has no card, so what became of it is noted. One from a file is not on the screen yet.
-    fn close_plan(&mut self, closed: &AskClosed) {
-        let Some(ask) = self.plan_ask.take_if(|ask| ask.ask_id == closed.ask_id) else { return };
+    fn close_plan(&mut self, ask: Ask, closed: &AskClosed) {
         if let Some(plan) = ask.plan.filter(|plan| plan != self.last_reply.trim()) {
             let rows = markdown::render(&plan, self.width.saturating_sub(INDENT.len()));
             self.add(rows.into_iter().map(indented).collect());
         }
-        let text = match (closed.decision, &closed.edits, &closed.reason) {
+        let mut text = match (closed.decision, &closed.edits, &closed.reason) {
             (Resolution::Allow, Some(mode), _) => {
                 format!("The plan was approved, in the edit mode {mode}")
             }
@@ -270,23 +289,24 @@ impl Conversation {
             (Resolution::Deny, _, Some(remark)) => format!("The plan was sent back: {remark}"),
             _ => "The plan was not approved".to_owned(),
         };
+        if render::decision(closed).is_some() {
+            text += &format!(" · from {}", closed.by);
+        }
         self.note(Level::Info, &text);
     }
 
     fn open_ask(&mut self, ask: &Ask) {
-        if ask.plan.is_some() {
-            self.plan_ask = Some(ask.clone());
-        }
-        let card = self.cards.iter_mut().find(|card| ask.call_id.as_ref() == Some(&card.call_id));
-        let Some(card) = card else { return };
-        if ask.child_id.is_some() {
-            return;
-        }
+        self.open_asks.push(ask.clone());
+        let Some(card) = self.card_of_ask(ask) else { return };
         match &ask.questions {
             Some(questions) => card.ask(questions),
             None => card.describe(&ask.summary),
         }
-        self.asked.push((ask.ask_id.clone(), card.call_id.clone()));
+    }
+
+    fn card_of_ask(&mut self, ask: &Ask) -> Option<&mut Card> {
+        let call_id = ask.call_id.as_ref().filter(|_| ask.child_id.is_none())?;
+        self.cards.iter_mut().find(|card| card.call_id == *call_id)
     }
 
     fn prompt(&self, message: &UserMessage) -> Vec<Line> {
@@ -332,13 +352,18 @@ impl Conversation {
     fn end_reasoning(&mut self, time: Timestamp) {
         let Some((start, _)) = self.reasoning.take() else { return };
         let took = time.duration_since(start);
-        if took.as_secs() >= 2 {
-            self.note(Level::Info, &format!("Thought for {}", duration(took)));
+        if took.as_secs() >= 2 && self.limit.is_some() {
+            self.note(Level::Info, &format!("Thought for {} (Ctrl+O)", duration(took)));
         }
     }
 
     fn end_reply(&mut self, message: &AssistantMessage, time: Timestamp) {
         self.end_reasoning(time);
+        self.long_call = None;
+        if let Some(reasoning) = message.reasoning.as_ref().filter(|_| self.limit.is_none()) {
+            let text = format!("Thought: {}", reasoning.trim());
+            self.add(paragraph((theme().muted, '·'), theme().muted.italic(), &text, self.width));
+        }
         let rows = std::mem::take(&mut self.reply).finish(&message.text, self.width);
         self.extend(rows);
         self.last_reply.clone_from(&message.text);
@@ -366,30 +391,10 @@ impl Conversation {
         }
         self.reply = Reply::default();
         self.reasoning = None;
-        let style = match ended.outcome {
-            Outcome::Completed => theme().muted,
-            Outcome::Failed | Outcome::Interrupted => theme().bad,
-            _ => theme().warning,
-        };
-        let mut facts = Vec::new();
-        if let Some((_, start)) = turn {
-            facts.push(duration(event.time.duration_since(start)));
-        }
-        if ended.usage.tokens() > 0 {
-            facts.push(render::usage(&ended.usage));
-        }
-        if let Some(files) = render::changed_files(ended, &self.cwd) {
-            facts.push(files);
-        }
-        if render::is_worth_continuing(ended) {
-            facts.push("/continue takes it up".to_owned());
-        }
-        let mark = if ended.outcome == Outcome::Completed { ' ' } else { '■' };
-        let mut rows = marked(style, mark, &Line::new(style, render::outcome(ended)), self.width);
-        add_facts(&mut rows, &facts, self.width);
-        if let Some(error) = &ended.error {
-            rows.extend(paragraph((PLAIN, ' '), PLAIN, &error.message, self.width));
-        }
+        self.long_call = None;
+        let took = turn.map(|(_, start)| event.time.duration_since(start));
+        let mut rows = turn_end::outcome(ended, took, self.width);
+        rows.extend(turn_end::changes(ended, self.changed_lines.take(), &self.cwd, self.width));
         self.add(rows);
     }
 }

@@ -4,11 +4,11 @@
 //! whether it is rendered whole or, as it streams, in parts.
 
 use anstyle::Style;
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
 use super::rows::{INDENT, muted};
 use super::table::Table;
-use crate::output::{Line, PLAIN};
+use crate::output::{CodeBlock, Line, PLAIN};
 use crate::terminal::theme::theme;
 
 /// Deeper margins are not drawn, so that the text keeps some room.
@@ -21,7 +21,13 @@ pub fn parser(source: &str) -> Parser<'_> {
 }
 
 pub fn render(source: &str, width: usize) -> Vec<Line> {
-    let mut writer = Writer { source, width, ..Writer::default() };
+    render_part(source, width, None).0
+}
+
+/// Renders a part of a text. If the part starts within a code block, `code` has that block's
+/// earlier lines. The part's last block is returned for the next one.
+pub fn render_part(source: &str, width: usize, code: Option<CodeBlock>) -> (Vec<Line>, CodeBlock) {
+    let mut writer = Writer { source, width, resumed_code: code, ..Writer::default() };
     let mut events = parser(source).into_offset_iter();
     for (event, range) in events.by_ref() {
         writer.write(event, range.start);
@@ -33,7 +39,7 @@ pub fn render(source: &str, width: usize) -> Vec<Line> {
     for (label, definition) in definitions {
         writer.rows.extend(muted(format!("[{label}]: {}", definition.dest)).wrap(width));
     }
-    writer.rows
+    (writer.rows, writer.code)
 }
 
 #[derive(Default)]
@@ -49,6 +55,8 @@ struct Writer<'a> {
     links: Vec<String>,
     table: Option<Table>,
     is_in_code: bool,
+    code: CodeBlock,
+    resumed_code: Option<CodeBlock>,
     /// The last line of the source in which a block began.
     block_line: Option<usize>,
 }
@@ -91,7 +99,8 @@ impl Writer<'_> {
         let outer = self.style();
         let style = match &tag {
             Tag::Heading { .. } => theme().accent.bold(),
-            Tag::CodeBlock(_) => theme().code,
+            Tag::CodeBlock(kind) if language(kind).is_empty() => theme().code,
+            Tag::CodeBlock(_) => PLAIN,
             Tag::Strong | Tag::TableHead => outer.bold(),
             Tag::Emphasis | Tag::BlockQuote(_) => outer.italic(),
             Tag::Strikethrough => outer.strikethrough(),
@@ -102,7 +111,11 @@ impl Writer<'_> {
         self.is_in_code = matches!(tag, Tag::CodeBlock(_));
         match tag {
             Tag::Paragraph | Tag::Heading { .. } | Tag::HtmlBlock => self.begin_block(offset),
-            Tag::CodeBlock(_) => self.nest(offset, INDENT.into(), INDENT.into()),
+            Tag::CodeBlock(kind) => {
+                self.code =
+                    self.resumed_code.take().unwrap_or_else(|| CodeBlock::new(language(&kind)));
+                self.nest(offset, INDENT.into(), INDENT.into());
+            }
             Tag::BlockQuote(_) => {
                 let bar = Line::new(theme().border, "▎ ");
                 self.nest(offset, bar.clone(), bar);
@@ -161,10 +174,14 @@ impl Writer<'_> {
         for part in text.split_inclusive('\n') {
             let line = std::mem::take(&mut self.line);
             let line = line.then(style, part.trim_end_matches(['\r', '\n']));
-            if part.ends_with('\n') {
+            if !part.ends_with('\n') {
+                self.line = line;
+            } else if self.is_in_code {
+                // Only whole lines are coloured, or one that streams would flicker.
+                let line = self.code.line(style, &line.shown_text());
                 self.push(&line);
             } else {
-                self.line = line;
+                self.push(&line);
             }
         }
     }
@@ -219,6 +236,14 @@ impl Writer<'_> {
 
     fn style(&self) -> Style {
         self.styles.last().copied().unwrap_or_default()
+    }
+}
+
+/// The first word after a fence, as in `rust,no_run`.
+fn language<'a>(kind: &'a CodeBlockKind) -> &'a str {
+    match kind {
+        CodeBlockKind::Fenced(info) => info.split([' ', ',', ':', '{']).next().unwrap_or_default(),
+        CodeBlockKind::Indented => "",
     }
 }
 

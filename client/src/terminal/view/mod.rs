@@ -1,6 +1,8 @@
 //! What a session looks like: pure functions from events to rows. Nothing here does I/O.
 
 mod card;
+mod changed_words;
+mod child_work;
 mod command_output;
 mod conversation;
 mod diff;
@@ -16,8 +18,10 @@ mod status;
 mod table;
 #[cfg(test)]
 mod tests;
+mod turn_end;
 mod workflow;
 
+pub use child_work::ChildWork;
 pub use command_output::{command, heading};
 pub use conversation::Conversation;
 pub use diff::diff;

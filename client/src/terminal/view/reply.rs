@@ -4,7 +4,7 @@ use pulldown_cmark::{CodeBlockKind, Event, Tag};
 
 use super::markdown::{self, line_start};
 use super::rows::{INDENT, indented};
-use crate::output::Line;
+use crate::output::{CodeBlock, Line};
 use crate::terminal::theme::theme;
 
 /// Emphasis may span the lines of a paragraph, so only one longer than this settles in parts.
@@ -19,6 +19,8 @@ pub struct Reply {
     settled: usize,
     /// The opening line of the code block in which the settled part ends.
     fence: String,
+    /// The settled lines of that block.
+    code: Option<CodeBlock>,
     has_rows: bool,
 }
 
@@ -65,7 +67,7 @@ impl Reply {
 
     /// The rows that may still change.
     pub fn live(&self, width: usize) -> Vec<Line> {
-        self.rows(&self.live_source(), width)
+        self.rows(&self.live_source(), width).0
     }
 
     pub fn has_settled_rows(&self) -> bool {
@@ -81,7 +83,8 @@ impl Reply {
     }
 
     fn settle(&mut self, source: &str, fence: &str, width: usize) -> Vec<Line> {
-        let rows = self.rows(source, width);
+        let (rows, code) = self.rows(source, width);
+        self.code = if fence.is_empty() { None } else { Some(code) };
         self.settled += source.len() - self.fence.len();
         self.fence = fence.into();
         self.has_rows |= !rows.is_empty();
@@ -89,8 +92,10 @@ impl Reply {
     }
 
     /// The first rows of a reply come with a blank row and a mark.
-    fn rows(&self, source: &str, width: usize) -> Vec<Line> {
-        let mut rest = markdown::render(source, width.saturating_sub(INDENT.len())).into_iter();
+    fn rows(&self, source: &str, width: usize) -> (Vec<Line>, CodeBlock) {
+        let room = width.saturating_sub(INDENT.len());
+        let (rest, code) = markdown::render_part(source, room, self.code.clone());
+        let mut rest = rest.into_iter();
         let mut rows = Vec::new();
         if !self.has_rows
             && let Some(first) = rest.next()
@@ -98,7 +103,7 @@ impl Reply {
             rows.extend([Line::default(), Line::new(theme().accent, "● ").join(first)]);
         }
         rows.extend(rest.map(|row| if row.is_empty() { row } else { indented(row) }));
-        rows
+        (rows, code)
     }
 }
 

@@ -4,11 +4,14 @@ use cxagent_protocol::{ConfigReport, ContextUse, EditMode, Effort, OnAsk, Sessio
 
 use super::rows::{INDENT, muted};
 use crate::output::{Line, PLAIN};
-use crate::render::{lifted_guards, tokens};
+use crate::render::{home_as_tilde, lifted_guards, tokens};
 use crate::terminal::theme::theme;
 
 /// From this share of the window on, compaction is near.
 const NEARLY_FULL_PERCENT: u64 = 75;
+
+const WIDEST_NAME: usize = 32;
+const HIGHEST_RANK: u8 = 10;
 
 /// A part of the line. When room is short, those with the highest rank go first.
 struct Part {
@@ -25,14 +28,25 @@ pub fn status_line(session: &Session, config: &ConfigReport, width: usize) -> Li
     let mut left = vec![
         part(1, Line::new(theme().accent, model(session, config)).fit(width / 2)),
         part(0, permissions(session)),
-        part(6, muted(settings.delegation.unwrap_or_default().to_string())),
+        part(10, muted(settings.delegation.unwrap_or_default().to_string())),
     ];
     if !is_trusted {
         left.push(part(4, Line::new(theme().warning, "untrusted")));
     }
+    left.push(part(6, Line::from(folder(session)).fit(WIDEST_NAME)));
+    if let Some(branch) = &session.branch {
+        left.push(part(7, muted(format!("on {branch}")).fit(WIDEST_NAME)));
+    }
+    if let Some(name) = &session.name {
+        left.push(part(8, Line::new(theme().code, name).fit(WIDEST_NAME)));
+    }
     let mut right = vec![part(2, muted("context ").join(context(session.context)))];
     if let Some(percent) = usage.cached_tokens.saturating_mul(100).checked_div(usage.input_tokens) {
-        right.push(part(5, muted(format!("cache {percent}%"))));
+        right.push(part(9, muted(format!("cache {percent}%"))));
+    }
+    if let Some(cost) = usage.cost {
+        let digits = if cost < 0.1 { 3 } else { 2 };
+        right.push(part(5, muted(format!("{cost:.digits$} {}", usage.currency))));
     }
     if session.clients > 1 {
         right.push(part(3, Line::new(theme().accent, format!("{} clients", session.clients))));
@@ -43,7 +57,14 @@ pub fn status_line(session: &Session, config: &ConfigReport, width: usize) -> Li
         let gap = width.checked_sub(left.width() + right.width() + 1).filter(|gap| *gap >= 2)?;
         Some(if right.is_empty() { left } else { left.then(PLAIN, " ".repeat(gap)).join(right) })
     };
-    (0..=6).rev().find_map(compose).unwrap_or_else(|| join(&left, 0))
+    (0..=HIGHEST_RANK).rev().find_map(compose).unwrap_or_else(|| join(&left, 0))
+}
+
+/// The last name in the folder's path. A worktree goes by the folder that it was made from.
+fn folder(session: &Session) -> String {
+    let path = session.worktree.as_ref().map_or(&session.cwd, |worktree| &worktree.source);
+    let path = home_as_tilde(path);
+    path.rsplit('/').find(|name| !name.is_empty()).unwrap_or("/").to_owned()
 }
 
 /// What the agent may do right now, whichever client has set that.

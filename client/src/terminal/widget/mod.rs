@@ -8,6 +8,7 @@ mod labels;
 mod menu;
 mod pager;
 mod palette;
+mod search;
 mod vi;
 
 pub use ask::AskForm;

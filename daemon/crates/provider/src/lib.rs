@@ -60,8 +60,8 @@ pub use self::key_filter::KeyFilter;
 pub use self::keys::Keys;
 pub use self::listing::Listing;
 pub use self::message::{
-    Caller, Image, Message, OnProgress, Patience, Progress, RawCall, Reasoning, Reply, Request,
-    Stop, ToolSpec,
+    CallDraft, Caller, Image, Message, OnProgress, Patience, Progress, RawCall, Reasoning, Reply,
+    Request, Stop, ToolSpec,
 };
 pub use self::model::Model;
 pub use self::network::Network;

@@ -123,11 +123,37 @@ impl Reasoning {
 /// The callback that hears of a request's progress.
 pub type OnProgress<'a> = &'a (dyn Fn(Progress) + Send + Sync);
 
+/// A tool call that is still arriving.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct CallDraft {
+    pub name: String,
+    /// The start of the arguments, which may end anywhere.
+    pub start: String,
+    /// The size of the arguments so far.
+    pub bytes: usize,
+}
+
+impl CallDraft {
+    const START_BYTES: usize = 1024;
+
+    pub(crate) fn new(name: &str) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
+    pub(crate) fn push(&mut self, piece: &str) {
+        let room = Self::START_BYTES.saturating_sub(self.bytes);
+        self.start.push_str(&piece[..piece.floor_char_boundary(room)]);
+        self.bytes += piece.len();
+    }
+}
+
 /// What happens while a request is under way.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Progress {
     Text(String),
     Reasoning(String),
+    /// A long call has grown.
+    Call(CallDraft),
     /// The request has to queue, or its place or the holders of the slots have changed.
     Waiting {
         position: u32,

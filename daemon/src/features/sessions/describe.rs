@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use cxagent_core::agent::current_branch;
 use cxagent_core::session::{Result, SessionHandle};
 use cxagent_protocol::{GetSession, Session};
 
@@ -13,7 +14,8 @@ use crate::daemon::Daemon;
 
 pub async fn get(daemon: Arc<Daemon>, request: GetSession) -> Result<Session> {
     let id = daemon.sessions.resolve(&request.session_id)?;
-    describe_by_id(&daemon, &id).await
+    let described = describe_by_id(&daemon, &id).await?;
+    Ok(Session { branch: current_branch(&described.cwd), ..described })
 }
 
 pub async fn describe(daemon: &Daemon, session: &SessionHandle) -> Result<Session> {

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use super::abort::TurnAbort;
+use super::call_progress;
 use super::context::AgentContext;
 use super::deltas::DeltaBuffer;
 use super::spending;
@@ -25,6 +26,8 @@ pub enum Purpose {
     Compaction,
     /// The classifier's opinion. Clients don't see it arrive either.
     Review,
+    /// The answer to a question beside the conversation. Only its usage reaches the log.
+    Aside,
 }
 
 #[tracing::instrument(
@@ -80,7 +83,9 @@ pub async fn complete(
 fn show_progress(deltas: &DeltaBuffer, progress: Progress, purpose: Purpose) {
     let is_hidden = matches!(purpose, Purpose::Compaction | Purpose::Review);
     match progress {
-        Progress::Text(_) | Progress::Reasoning(_) if is_hidden => {}
+        _ if purpose == Purpose::Aside => {}
+        Progress::Text(_) | Progress::Reasoning(_) | Progress::Call(_) if is_hidden => {}
+        Progress::Call(draft) => deltas.push(call_progress::describe(&draft)),
         Progress::Text(text) => deltas.push(AssistantDelta { text }),
         Progress::Reasoning(text) => deltas.push(ReasoningDelta { text }),
         Progress::Waiting { position, holders } => deltas.push(StepWaiting { position, holders }),
@@ -104,7 +109,7 @@ fn from_now(time: Duration) -> Timestamp {
 fn expected_input(agent: &AgentContext, request: &Request, purpose: Purpose) -> u64 {
     let estimate = estimate_input(request);
     match purpose {
-        Purpose::Step | Purpose::FinalSummary => {
+        Purpose::Step | Purpose::FinalSummary | Purpose::Aside => {
             estimate.max(agent.session.state().conversation.tokens)
         }
         Purpose::Compaction | Purpose::Review => estimate,

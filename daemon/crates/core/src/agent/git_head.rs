@@ -8,6 +8,7 @@ use cxagent_permission::repository_root;
 
 use crate::config::read_text;
 
+const BRANCH: &str = "ref: refs/heads/";
 const SHOWN_DIGITS: usize = 10;
 const MAX_PACKED_REFS_BYTES: u64 = 64 << 20;
 
@@ -27,15 +28,25 @@ pub fn git_head(folder: &Path) -> Option<String> {
     Some(format!("{commit} on {branch:.100}"))
 }
 
-/// The name of the branch that a folder's repository is on.
+/// The branch that a folder's repository is on, in words for the model.
 pub fn git_branch(folder: &Path) -> Option<String> {
-    let head = first_line(&git_dir(repository_root(folder)?)?.join("HEAD"))?;
-    let Some(branch) = head.strip_prefix("ref: refs/heads/") else {
-        return Some("none, HEAD is detached".into());
-    };
+    let head = read_head(folder)?;
+    if head.starts_with(BRANCH) { branch_in(&head) } else { Some("none, HEAD is detached".into()) }
+}
+
+/// The name of the branch that a folder's repository is on, if it is on one.
+pub fn current_branch(folder: &Path) -> Option<String> {
+    branch_in(&read_head(folder)?)
+}
+
+fn read_head(folder: &Path) -> Option<String> {
+    first_line(&git_dir(repository_root(folder)?)?.join("HEAD"))
+}
+
+fn branch_in(head: &str) -> Option<String> {
+    let branch = head.strip_prefix(BRANCH)?.split_whitespace().next()?;
     // A repository that keeps its references in a table has this stand-in in the file.
-    let branch = branch.split_whitespace().next().filter(|name| *name != ".invalid")?;
-    Some(format!("{branch:.100}"))
+    if branch == ".invalid" { None } else { Some(format!("{branch:.100}")) }
 }
 
 pub(super) fn git_dir(root: &Path) -> Option<PathBuf> {

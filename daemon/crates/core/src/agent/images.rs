@@ -11,7 +11,7 @@ use cxagent_provider::{Failure, Message, Reply};
 use super::abort::TurnAbort;
 use super::completion::Purpose;
 use super::turn::TurnLoop;
-use crate::session::{Error, PrivateEntry, Result, messages};
+use crate::session::{Error, PrivateEntry, Result, SessionHandle, messages};
 
 /// Claude takes this many images in a request.
 const MAX_IMAGES: usize = 100;
@@ -41,7 +41,7 @@ impl TurnLoop {
     ) -> Result<Reply, TurnAbort> {
         // Nothing is spent on a conversation that can't be stored, and images are read from the store.
         self.agent.session.committed().await?;
-        let data = self.load_images(&messages)?;
+        let data = load_images(&self.agent.session, &messages)?;
         let sizes =
             messages::images(&messages).map(|image| data.get(&image.key).map_or(0, String::len));
         let excess = count_over_budget(&sizes.collect::<Vec<_>>());
@@ -83,17 +83,19 @@ impl TurnLoop {
         transaction.notice(Level::Warning, text)?;
         Ok(())
     }
+}
 
-    /// Reads the base64 data of the messages' images, by key.
-    fn load_images(&self, messages: &[Arc<Message>]) -> Result<HashMap<String, String>> {
-        let mut loaded = HashMap::new();
-        for image in messages::images(messages) {
-            let bytes = self.agent.session.blob(&image.key)?;
-            let base64 = String::from_utf8(bytes).map_err(Error::internal)?;
-            loaded.insert(image.key.clone(), base64);
-        }
-        Ok(loaded)
+/// Reads the base64 data of the messages' images, by key.
+pub(super) fn load_images(
+    session: &SessionHandle,
+    messages: &[Arc<Message>],
+) -> Result<HashMap<String, String>> {
+    let mut loaded = HashMap::new();
+    for image in messages::images(messages) {
+        let base64 = String::from_utf8(session.blob(&image.key)?).map_err(Error::internal)?;
+        loaded.insert(image.key.clone(), base64);
     }
+    Ok(loaded)
 }
 
 /// How many of the oldest images must go. Each dropping costs the server's cache, so one frees half

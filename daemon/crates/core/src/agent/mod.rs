@@ -3,7 +3,9 @@
 mod abort;
 mod admission;
 mod aftermath;
+mod aside;
 mod ask;
+mod call_progress;
 mod calls;
 mod check;
 mod classifier;
@@ -57,9 +59,10 @@ mod window;
 mod written_call;
 
 pub use self::abort::TurnAbort;
+pub use self::aside::answer_aside;
 pub use self::context::{AgentContext, Role};
 pub use self::core::Core;
-pub use self::git_head::git_head;
+pub use self::git_head::{current_branch, git_head};
 pub use self::hooks::{
     CallInfo, CallTarget, CommandTerms, HookAnswer, HookContext, HookEvent, HookHandler, HookHost,
 };

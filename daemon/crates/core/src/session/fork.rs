@@ -152,6 +152,7 @@ fn inherited_event(mut event: Box<Event>, copied_turns: &HashSet<String>) -> Opt
         | EventBody::UserMessage(_)
         | EventBody::AssistantDelta(_)
         | EventBody::ReasoningDelta(_)
+        | EventBody::CallProgress(_)
         | EventBody::AssistantMessage(_)
         | EventBody::StepWaiting(_)
         | EventBody::StepResumed(_)

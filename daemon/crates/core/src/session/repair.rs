@@ -101,6 +101,7 @@ impl Transaction<'_> {
             EventBody::UserMessage(_)
             | EventBody::AssistantDelta(_)
             | EventBody::ReasoningDelta(_)
+            | EventBody::CallProgress(_)
             | EventBody::AssistantMessage(_)
             | EventBody::ToolStarted(_)
             | EventBody::ToolOutput(_)

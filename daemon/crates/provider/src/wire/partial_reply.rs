@@ -4,8 +4,13 @@ use cxagent_protocol::Usage;
 use serde_json::Value;
 
 use crate::error::one_line;
-use crate::message::{Progress, RawCall, Reasoning, Reply, Stop};
+use crate::message::{CallDraft, Progress, RawCall, Reasoning, Reply, Stop};
 use crate::pricing::Pricing;
+
+/// A shorter call is over too soon to be worth a report.
+const LONG_CALL_BYTES: usize = 1024;
+/// A call is reported again when it has grown by this much, and by a fiftieth.
+const CALL_STEP_BYTES: usize = 256;
 
 /// A reply as far as it has arrived.
 #[derive(Debug, Default)]
@@ -15,6 +20,8 @@ pub struct PartialReply {
     /// This becomes [`Reasoning::opaque`].
     pub(crate) opaque: Value,
     pub(crate) calls: Vec<RawCall>,
+    /// The newest call of a format whose `calls` are known only at the end.
+    pub(crate) draft: Option<CallDraft>,
     pub(crate) stop: Option<Stop>,
     refusal: Option<String>,
     pub(crate) tokens: Option<Tokens>,
@@ -22,10 +29,11 @@ pub struct PartialReply {
     pub(crate) hidden_pieces: usize,
     reported_text_bytes: usize,
     reported_reasoning_bytes: usize,
+    reported_call_bytes: usize,
 }
 
 impl PartialReply {
-    /// Reports the reasoning and the text that have come since the last call.
+    /// Reports what has come since the last report.
     pub fn report_progress(&mut self, mut report: impl FnMut(Progress)) {
         let reasoning = &self.reasoning[self.reported_reasoning_bytes..];
         if !reasoning.is_empty() {
@@ -38,6 +46,28 @@ impl PartialReply {
         }
         self.reported_reasoning_bytes = self.reasoning.len();
         self.reported_text_bytes = self.text.len();
+        if let Some(draft) = self.grown_call() {
+            self.reported_call_bytes = draft.bytes;
+            report(Progress::Call(draft));
+        }
+    }
+
+    /// The newest call, if it is long and not of the size that was reported last.
+    fn grown_call(&self) -> Option<CallDraft> {
+        let is_news = |bytes: usize| {
+            let step = CALL_STEP_BYTES.max(bytes / 50);
+            bytes >= LONG_CALL_BYTES && bytes.abs_diff(self.reported_call_bytes) >= step
+        };
+        if self.has_stopped() {
+            return None;
+        }
+        if let Some(draft) = &self.draft {
+            return is_news(draft.bytes).then(|| draft.clone());
+        }
+        let call = self.calls.last().filter(|call| is_news(call.arguments.len()))?;
+        let mut draft = CallDraft::new(&call.name);
+        draft.push(&call.arguments);
+        Some(draft)
     }
 
     /// The bytes that the model has produced.

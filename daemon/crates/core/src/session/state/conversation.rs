@@ -55,6 +55,23 @@ pub struct TurnPrompt {
 }
 
 impl Conversation {
+    /// The messages in a form that can be sent now: a call that is under way has `stand_in` as
+    /// its result.
+    pub fn snapshot(&self, stand_in: &str) -> Vec<Arc<Message>> {
+        let mut messages = self.messages.clone();
+        for call in &self.open_calls {
+            let result = call.result.clone().unwrap_or_else(|| Message::Tool {
+                call_id: call.id.clone(),
+                name: call.name.clone(),
+                output: stand_in.into(),
+                is_error: false,
+                images: Vec::new(),
+            });
+            messages.push(result.into());
+        }
+        messages
+    }
+
     pub(super) fn set_prefix(&mut self, prefix: Prefix) {
         messages::drop_stale_reasoning(&mut self.messages);
         self.known_sections.clone_from(&prefix.sections);

@@ -178,6 +178,7 @@ impl State {
             // These events are only for clients.
             EventBody::TurnQueued(_)
             | EventBody::TurnSteered(_)
+            | EventBody::CallProgress(_)
             | EventBody::ToolOutput(_)
             | EventBody::PluginCalled(_)
             | EventBody::Unknown => {}
@@ -507,6 +508,7 @@ impl State {
             clients: 0,
             attached: Vec::new(),
             matched: None,
+            branch: None,
             expires_at: None,
         }
     }
@@ -514,8 +516,8 @@ impl State {
 
 /// Whether a later event replaces this one.
 pub fn is_transient(body: &EventBody) -> bool {
-    use EventBody::{AssistantDelta, ReasoningDelta, ToolOutput};
-    matches!(body, AssistantDelta(_) | ReasoningDelta(_) | ToolOutput(_))
+    use EventBody::{AssistantDelta, CallProgress, ReasoningDelta, ToolOutput};
+    matches!(body, AssistantDelta(_) | ReasoningDelta(_) | CallProgress(_) | ToolOutput(_))
 }
 
 /// Whether an event counts as use of the session. A decision about its folder's trust does not.

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::error::fault::Fault;
-use crate::message::{RawCall, Stop};
+use crate::message::{CallDraft, RawCall, Stop};
 use crate::wire::decoding::{arguments_of, items_of, parse, text_of};
 use crate::wire::format::{Decoder, Flow};
 use crate::wire::partial_reply::{PartialReply, Tokens};
@@ -39,6 +39,7 @@ impl Decoder for ResponsesDecoder {
             }
             "output_item.added" => {
                 reply.hidden_pieces += 1;
+                reply.draft = event.item["name"].as_str().map(CallDraft::new);
                 self.start_item(&event.item, reply);
             }
             "output_item.done" => {
@@ -49,6 +50,12 @@ impl Decoder for ResponsesDecoder {
                 reply.text.push_str(&self.commentary.take().unwrap_or_default());
                 self.complete(event.response, reply)?;
                 return Ok(Flow::Done);
+            }
+            "function_call_arguments.delta" | "custom_tool_call_input.delta" => {
+                reply.hidden_pieces += text_of(&event.delta).len();
+                if let Some(draft) = &mut reply.draft {
+                    draft.push(text_of(&event.delta));
+                }
             }
             _ if !text_of(&event.delta).is_empty() => reply.hidden_pieces += 1,
             _ => {}

@@ -29,6 +29,7 @@ fn read<'a>(format: Format, pieces: impl IntoIterator<Item = &'a [u8]>) -> Resul
         match progress {
             Progress::Text(piece) => text += &piece,
             Progress::Reasoning(piece) => thought += &piece,
+            Progress::Call(draft) => assert!(draft.bytes >= draft.start.len()),
             other => panic!("a stream showed {other:?}"),
         }
     }
