@@ -12,12 +12,23 @@ from pathlib import Path
 from statistics import median
 
 from drivers.base import TIMEOUT
+from drivers.cxagent import CxagentClient
 from metrics import Rows, require, spread
 from mockmodel import Reply
 from rig import wait_for
 from solo import Solo
 
 STATUS_LINE = b"context "
+# A keyword of CODE in the default theme.
+HIGHLIGHTED = b"\x1b[38;5;176mreturn"
+CODE = """\
+/// Adds up the prices of order {number}.
+pub fn total_{number}(items: &[Item]) -> Result<u64, Error> {{
+    let sum = items.iter().map(|item| item.price * {number}).sum();
+    println!("order {number} costs {{sum}}");
+    return Ok(sum);
+}}
+"""
 
 
 class Terminal:
@@ -107,12 +118,28 @@ def terminal_attach() -> Rows:
             return rows | {"peak RSS (MiB)": terminal.peak_mib()}
 
 
+def first_frame_with_code(rig: Solo, client: CxagentClient) -> float:
+    """Attaches to a session whose last reply has 120 lines of code."""
+    session = client.call("session/create", cwd=str(rig.setup.work))["id"]
+    code = "".join(CODE.format(number=number) for number in range(20))
+    script = rig.mock.script(Reply(text=f"```rust\n{code}```"))
+    client.call("session/prompt", sessionId=session, text=script.prompt)
+    client.call("session/wait", sessionId=session)
+    return median(first_frame_ms(rig, "attach", session) for _ in range(21))
+
+
 def terminal_flood() -> Rows:
-    """From a key to its echo, while 10,000 tokens a second stream or `yes` runs."""
+    """From a key to its echo, while 10,000 tokens a second stream, as prose or as highlighted
+    code, or `yes` runs."""
     rows: Rows = {}
     with Solo() as rig:
         client = rig.warm()
-        floods = {"tokens": Reply(deltas=100_000, pace=0.0001), "yes": rig.driver.shell_call("yes")}
+        code = "".join(CODE.format(number=number) for number in range(2000))
+        floods = {
+            "tokens": Reply(deltas=100_000, pace=0.0001),
+            "code": Reply(text=f"```rust\n{code}```", pace=0.0001),
+            "yes": rig.driver.shell_call("yes"),
+        }
         for name, reply in floods.items():
             session = client.call("session/create", cwd=str(rig.setup.work), onAsk="allow")["id"]
             with Terminal(rig, "attach", session) as terminal:
@@ -123,11 +150,15 @@ def terminal_flood() -> Rows:
                 for letter in (chr(0x4E00 + index).encode() for index in range(100)):
                     echoes.append(terminal.seconds_until(letter, letter))
                     terminal.drain(0.05)
+                if name == "code":
+                    terminal.seconds_until(HIGHLIGHTED)
                 running = client.call("session/get", sessionId=session)["status"] == "running"
                 require(running, "the flood ended before the typing")
                 rows |= spread(f"{name}: echo", echoes)
                 rows[f"{name}: peak RSS (MiB)"] = terminal.peak_mib()
                 client.call("session/cancel", sessionId=session)
+            if name == "code":
+                rows["code: first frame (ms)"] = first_frame_with_code(rig, client)
     return rows
 
 

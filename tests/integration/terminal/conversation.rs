@@ -50,7 +50,7 @@ fn a_diff_marks_its_words_a_new_file_is_short_and_the_turn_sums_up() {
 
     session.run("go");
 
-    terminal.shows("± Changed a.py, b.txt  +41 -1").shows("more lines (Ctrl+O)").lacks("row15");
+    terminal.shows("± Changed a.py, b.txt  +41 -1").shows("more lines (Ctrl+O)").lacks("row7");
     terminal.shows_in("pi", ADDED).shows_in("3", REMOVED).shows_in("def", KEYWORD);
     terminal.send("/changes a.py").shows("modified a.py").shows("\n  2 +     return pi * r * r\n");
 }
@@ -127,14 +127,14 @@ fn the_status_line_has_the_folder_the_branch_the_name_and_the_cost() {
     let session = trusted(&daemon);
     let terminal = Terminal::with_size(&daemon, &["attach", "s"], 140, 24);
     let folder = daemon.workspace.file_name().unwrap().display();
-    terminal.shows(&format!(" · {folder} · on trunk · s "));
+    terminal.shows(&format!(" · {folder} (trunk) · s "));
 
     daemon.write(".git/HEAD", "ref: refs/heads/topic\n");
     daemon.model.script([say("One.").usage(500, 1), say("Two.").usage(750, 1)]);
     session.run("one");
     session.run("two");
 
-    terminal.shows("on topic").shows("· 1.25 USD");
+    terminal.shows("(topic)").shows("· 1.25 USD");
 }
 
 #[test]

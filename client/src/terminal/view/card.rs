@@ -19,6 +19,7 @@ use crate::terminal::theme::theme;
 const LIVE_BYTES: usize = 8 * 1024;
 /// A change to a file is the work itself, so it gets this many times the rows of other output.
 const DIFF_FACTOR: usize = 4;
+const NEW_FILE_ROWS: usize = 6;
 /// Of a sub-agent's edits, this many show the start of their diffs, and twice as many a heading.
 const CHILD_DIFFS: usize = 4;
 const HEADING_ROWS: usize = 3;
@@ -177,8 +178,7 @@ impl Card {
         let body = match (&result.diff, self.tool.as_str()) {
             (Some(text), _) => {
                 heading = heading.then(PLAIN, INDENT).join(diff::tally(text));
-                let factor = if diff::is_new_file(text) { 1 } else { DIFF_FACTOR };
-                first_rows(diff::diff(text, room), limit.map(|limit| limit * factor))
+                diff_rows(text, limit.map(|limit| limit * DIFF_FACTOR), room)
             }
             _ if result.is_error => output(&result.output, limit, room),
             _ if let Body::Todos(todos) = &self.body => {
@@ -215,14 +215,17 @@ impl Card {
         rows
     }
 
-    /// The first line of a sub-agent's result gives its outcome, which the card's mark tells if it
-    /// has completed.
+    /// A sub-agent's result starts with its outcome and its id. If it has completed, the card's mark
+    /// and heading tell those.
     fn child_report<'a>(&self, output: &'a str) -> &'a str {
         if self.child.work.outcome != Some(Outcome::Completed) {
             return output;
         }
         let (_outcome, report) = output.split_once('\n').unwrap_or_default();
-        report.trim()
+        match report.split_once('\n') {
+            Some((id, rest)) if id.starts_with("Id: ") => rest.trim(),
+            _ => report.trim(),
+        }
     }
 
     fn notes(&self) -> Vec<String> {
@@ -246,17 +249,20 @@ fn title(summary: &str) -> Line {
     Line::new(BOLD, verb).then(PLAIN, rest.trim_end().replace('\n', " ⏎ "))
 }
 
+fn diff_rows(text: &str, limit: Option<usize>, width: usize) -> Vec<Line> {
+    let most = if diff::is_new_file(text) { NEW_FILE_ROWS } else { usize::MAX };
+    first_rows(diff::diff(text, width), limit.map(|limit| limit.min(most)))
+}
+
 fn child_edits(edits: &[(String, String)], limit: Option<usize>, width: usize) -> Vec<Line> {
     let most = if limit.is_some() { 2 * CHILD_DIFFS } else { usize::MAX };
     let mut rows = Vec::new();
     for (index, (summary, text)) in edits.iter().enumerate().take(most) {
         rows.extend(title(summary).then(PLAIN, INDENT).join(diff::tally(text)).wrap(width));
         if limit.is_none() || index < CHILD_DIFFS {
-            let factor = if diff::is_new_file(text) { 1 } else { DIFF_FACTOR / 2 };
-            let lines = diff::diff(text, width.saturating_sub(INDENT.len()));
-            rows.extend(
-                first_rows(lines, limit.map(|limit| limit * factor)).into_iter().map(indented),
-            );
+            let limit = limit.map(|limit| limit * DIFF_FACTOR / 2);
+            let diff = diff_rows(text, limit, width.saturating_sub(INDENT.len()));
+            rows.extend(diff.into_iter().map(indented));
         }
     }
     if edits.len() > most {

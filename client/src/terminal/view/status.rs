@@ -11,16 +11,18 @@ use crate::terminal::theme::theme;
 const NEARLY_FULL_PERCENT: u64 = 75;
 
 const WIDEST_NAME: usize = 32;
-const HIGHEST_RANK: u8 = 10;
+const HIGHEST_RANK: u8 = 11;
 
 /// A part of the line. When room is short, those with the highest rank go first.
 struct Part {
     rank: u8,
+    separator: &'static str,
     line: Line,
 }
 
 pub fn status_line(session: &Session, config: &ConfigReport, width: usize) -> Line {
-    let part = |rank, line| Part { rank, line };
+    let part = |rank, line| Part { rank, separator: " · ", line };
+    let addition = |rank, line| Part { rank, separator: " ", line };
     let settings = &session.settings;
     let usage = &session.usage;
     let overrides = session.overrides.as_ref();
@@ -28,21 +30,24 @@ pub fn status_line(session: &Session, config: &ConfigReport, width: usize) -> Li
     let mut left = vec![
         part(1, Line::new(theme().accent, model(session, config)).fit(width / 2)),
         part(0, permissions(session)),
-        part(10, muted(settings.delegation.unwrap_or_default().to_string())),
+        part(11, muted(settings.delegation.unwrap_or_default().to_string())),
     ];
     if !is_trusted {
         left.push(part(4, Line::new(theme().warning, "untrusted")));
     }
     left.push(part(6, Line::from(folder(session)).fit(WIDEST_NAME)));
     if let Some(branch) = &session.branch {
-        left.push(part(7, muted(format!("on {branch}")).fit(WIDEST_NAME)));
+        left.push(addition(7, muted("(").join(muted(branch).fit(WIDEST_NAME)).join(muted(")"))));
     }
     if let Some(name) = &session.name {
         left.push(part(8, Line::new(theme().code, name).fit(WIDEST_NAME)));
     }
-    let mut right = vec![part(2, muted("context ").join(context(session.context)))];
+    let mut right = vec![part(2, muted("context ").join(used(session.context)))];
+    if let Some(window) = window(session.context) {
+        right.push(addition(9, window));
+    }
     if let Some(percent) = usage.cached_tokens.saturating_mul(100).checked_div(usage.input_tokens) {
-        right.push(part(9, muted(format!("cache {percent}%"))));
+        right.push(part(10, muted(format!("cache {percent}%"))));
     }
     if let Some(cost) = usage.cost {
         let digits = if cost < 0.1 { 3 } else { 2 };
@@ -91,16 +96,25 @@ fn permissions(session: &Session) -> Line {
     parts.into_iter().reduce(|line, next| line.join(muted(" · ")).join(next)).unwrap_or_default()
 }
 
-/// A percentage only where the window is known.
 pub fn context(context: ContextUse) -> Line {
-    match context.window.filter(|window| *window > 0) {
-        Some(window) => {
-            let share = context.used.saturating_mul(100) / window;
-            let style = if share >= NEARLY_FULL_PERCENT { theme().warning } else { theme().muted };
-            Line::new(style, format!("{share}% of {}", tokens(window)))
-        }
+    match window(context) {
+        Some(window) => used(context).then(PLAIN, " ").join(window),
+        None => used(context),
+    }
+}
+
+/// A percentage only where the window is known.
+fn used(context: ContextUse) -> Line {
+    match context.used.saturating_mul(100).checked_div(context.window.unwrap_or(0)) {
+        Some(share @ NEARLY_FULL_PERCENT..) => Line::new(theme().warning, format!("{share}%")),
+        Some(share) => muted(format!("{share}%")),
         None => muted(tokens(context.used)),
     }
+}
+
+fn window(context: ContextUse) -> Option<Line> {
+    let window = context.window.filter(|window| *window > 0)?;
+    Some(muted(format!("of {}", tokens(window))))
 }
 
 /// The model's own name, without the folder or the maker before it, or else the instance's.
@@ -123,6 +137,10 @@ fn model(session: &Session, config: &ConfigReport) -> String {
 }
 
 fn join(parts: &[Part], highest_rank: u8) -> Line {
-    let kept = parts.iter().filter(|part| part.rank <= highest_rank).map(|part| part.line.clone());
-    kept.reduce(|line, next| line.join(muted(" · ")).join(next)).unwrap_or_default()
+    let mut line = Line::default();
+    for part in parts.iter().filter(|part| part.rank <= highest_rank) {
+        let separator = if line.is_empty() { "" } else { part.separator };
+        line = line.join(muted(separator)).join(part.line.clone());
+    }
+    line
 }
