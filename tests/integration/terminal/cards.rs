@@ -34,7 +34,10 @@ fn a_question_closes_everywhere_and_leaves_its_answer() {
     one.send("go").shows("› 1. red");
     two.shows("› 1. red").send("green, please");
 
-    one.shows("Noted.").lacks("red").shows("│ Which one?\n  │ → green, please\n");
+    one.shows("Noted.")
+        .lacks("1. red")
+        .shows("answered from cxagent")
+        .shows("│ Which one?\n  │ → green, please\n");
     assert_contains(daemon.model.last_request().last_text(), "green, please");
 }
 

@@ -146,7 +146,7 @@ fn a_parked_turn_says_so() {
     session.run("one");
     let terminal = attach(&daemon);
 
-    terminal.send("two").shows("Rate limit reached").shows("gives up in 15 min · ");
+    terminal.send("two").shows("Rate limit").shows("gives up in 15 min · ");
 
     assert_eq!(session.get()["status"], "parked");
     attach(&daemon).shows("Parked, next try in 7 min");
