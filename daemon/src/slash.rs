@@ -12,8 +12,8 @@ use futures_util::future::BoxFuture;
 
 use crate::daemon::Daemon;
 use crate::features::{
-    automations, context, git, instructions, mcp, merge, models, permissions, plugins, project, review,
-    scripts, sessions, shell, skills, stats, subagents, undo, workflows,
+    automations, context, git, instructions, mcp, merge, models, permissions, plugins, project,
+    review, scripts, sessions, shell, skills, stats, subagents, undo, workflows,
 };
 use crate::invocation::{Invocation, columns, report};
 use crate::{lifecycle, params};

@@ -456,6 +456,26 @@ class Budget(_wire.Shape):
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
+class CallProgressEvent(_wire.Shape):
+    """The model is still writing a long tool call. The next `assistant.message` replaces this."""
+    seq: int
+    """Starts at 1, and rises by exactly one."""
+    time: str
+    turn_id: str | None = None
+    """The turn that the event belongs to."""
+    by: str | None = None
+    """The name that the client gave in `initialize`, else `client`."""
+    by_client_id: str | None = None
+    type: _typing.Literal["call.progress"] = "call.progress"
+    name: str
+    """The tool."""
+    path: str | None = None
+    """The file that the call names, as the model wrote it, if that has come yet."""
+    bytes: int
+    """The size of the arguments so far."""
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
 class Cancelled(_wire.Shape):
     unsent: list[str]
     """The texts that the model never saw."""
@@ -1341,6 +1361,8 @@ class Session(_wire.Shape):
     labels: dict[str, str] = _dataclasses.field(default_factory=dict)
     cwd: str
     worktree: Worktree | None = None
+    branch: str | None = None
+    """The git branch that `cwd` is on. Only `session/get` gives it."""
     status: Status | str
     parked: Parked | None = None
     """Set while the running turn waits for its provider."""
@@ -2210,6 +2232,7 @@ Event: _typing.TypeAlias = (
     | UserMessageEvent
     | AssistantDeltaEvent
     | ReasoningDeltaEvent
+    | CallProgressEvent
     | AssistantMessageEvent
     | StepWaitingEvent
     | StepResumedEvent

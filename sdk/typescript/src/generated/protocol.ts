@@ -705,6 +705,8 @@ export interface Session {
   labels?: Record<string, string>;
   cwd: string;
   worktree?: Worktree | null;
+  /** The git branch that `cwd` is on. Only `session/get` gives it. */
+  branch?: string | null;
   status: Status;
   /** Set while the running turn waits for its provider. */
   parked?: Parked | null;
@@ -1321,6 +1323,25 @@ export interface ReasoningDeltaEvent {
   text: string;
 }
 
+/** The model is still writing a long tool call. The next `assistant.message` replaces this. */
+export interface CallProgressEvent {
+  /** Starts at 1, and rises by exactly one. */
+  seq: number;
+  time: string;
+  /** The turn that the event belongs to. */
+  turnId?: string | null;
+  /** The name that the client gave in `initialize`, else `client`. */
+  by?: string | null;
+  byClientId?: string | null;
+  type: "call.progress";
+  /** The tool. */
+  name: string;
+  /** The file that the call names, as the model wrote it, if that has come yet. */
+  path?: string | null;
+  /** The size of the arguments so far. */
+  bytes: number;
+}
+
 /** A whole reply. It replaces the deltas before it. */
 export interface AssistantMessageEvent {
   /** Starts at 1, and rises by exactly one. */
@@ -1823,6 +1844,7 @@ export type Event =
   | UserMessageEvent
   | AssistantDeltaEvent
   | ReasoningDeltaEvent
+  | CallProgressEvent
   | AssistantMessageEvent
   | StepWaitingEvent
   | StepResumedEvent
@@ -1880,6 +1902,16 @@ export interface AssistantDelta {
 
 export interface ReasoningDelta {
   text: string;
+}
+
+/** The model is still writing a long tool call. The next `assistant.message` replaces this. */
+export interface CallProgress {
+  /** The tool. */
+  name: string;
+  /** The file that the call names, as the model wrote it, if that has come yet. */
+  path?: string | null;
+  /** The size of the arguments so far. */
+  bytes: number;
 }
 
 export interface ToolCall {
