@@ -2,9 +2,9 @@
 
 mod cards;
 mod composing;
+mod conversation;
 mod drafting;
 mod habits;
-mod conversation;
 mod history;
 mod hostile;
 mod lifted_guards;

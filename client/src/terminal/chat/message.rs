@@ -1,8 +1,6 @@
 //! What passes between a chat and its driver.
 
-use cxagent_protocol::{
-    Answer, Attachment, CommandInfo, ConfigReport, EditMode, Event, Session,
-};
+use cxagent_protocol::{Answer, Attachment, CommandInfo, ConfigReport, EditMode, Event, Session};
 
 use super::log_segment::LogSegment;
 use crate::terminal::view::{ChildWork, Panel};
