@@ -28,7 +28,7 @@ fn an_unknown_word_or_field_is_refused_with_the_choices() {
             "one of `mode`, `writable`, `network`, `domains`",
         ),
         (refusal::<Prompt>(json!({"overrides": {"onAsk": "x"}})), "one of `wait`, `deny`, `allow`"),
-        (refusal::<AddRule>(json!({"effect": "x"})), "expected `allow` or `deny`"),
+        (refusal::<AddRule>(json!({"effect": "x"})), "one of `allow`, `deny`, `ask`"),
         (refusal::<ListScripts>(json!({"kind": "x"})), "one of `workflow`, `automation`, `plugin`"),
     ];
     for (message, ending) in cases {

@@ -217,6 +217,8 @@ fn a_server_and_an_agent_work_once_they_are_approved() {
     assert!(!daemon.exists("started"));
 
     approve(&daemon);
+    // The tool `agent` lists the new type.
+    daemon.model.expect_rebuild();
     daemon.model.script([delegate(), say("Seen."), say("Done.")]);
     session.run("Go.");
 

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use cxagent_core::session::{Error, Result};
 use cxagent_os::requester;
 use cxagent_protocol::{Initialize, Initialized, Request, Subscribe};
-use futures_util::{Stream, StreamExt};
+use futures_util::{FutureExt, Stream, StreamExt};
 use jsonrpsee::core::server::{Extensions, Methods, RpcModule, SubscriptionSink};
 use jsonrpsee::core::{RegisterMethodError, SubscriptionError};
 use jsonrpsee::types::{ErrorObject, ErrorObjectOwned, Params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
+use tokio::task::unconstrained;
 use tokio_util::sync::CancellationToken;
 
 use crate::daemon::Daemon;
@@ -166,7 +167,11 @@ async fn forward(
             biased;
             Some(page) = pages.next() => page?,
             () = sink.closed() => return Ok(()),
-            () = closing.cancelled() => return Ok(()),
+            // A last commit may have come between the look at the pages and this one.
+            () = closing.cancelled() => match unconstrained(pages.next()).now_or_never() {
+                Some(Some(page)) => page?,
+                _ => return Ok(()),
+            },
         };
         for item in page {
             if sink.send(item).await.is_err() {

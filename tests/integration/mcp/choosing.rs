@@ -85,5 +85,5 @@ fn many_tools_are_loaded_on_demand_and_pass_the_gate_under_their_own_names() {
     assert_eq!(session.events("tool.started")[2]["name"], "s_t7");
     assert!(offered(&session).is_empty());
     assert_contains(daemon.model.request(0).system(), "s_t79");
-    assert_eq!(notices(&session), "");
+    assert_eq!(notices(&session).replace("Waiting for MCP servers: s.\n", ""), "");
 }

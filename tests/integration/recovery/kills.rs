@@ -32,14 +32,22 @@ fn nothing_that_a_client_saw_is_lost_and_no_command_runs_twice() {
     let mut random = Rng::with_seed(seed);
     let mut tally = Tally::default();
 
-    for done in (0..kills).step_by(KILLS_PER_DAEMON as usize) {
+    let mut longest_life = Duration::from_millis(120);
+    let mut done = 0;
+    while done < kills || (tally.commands_run == 0 && longest_life < Duration::from_secs(5)) {
         let daemon = Daemon::start();
         daemon.model.respond(busy_model(random.fork()));
         let mut users: Vec<_> = (0..SESSIONS).map(|_| User::new(daemon.session())).collect();
-        for _ in 0..KILLS_PER_DAEMON.min(kills - done) {
-            work_until_killed(&daemon, &mut users, &mut random, &mut tally);
+        for _ in 0..KILLS_PER_DAEMON {
+            let life = longest_life.mul_f64(random.f64());
+            work_until_killed(&daemon, &mut users, life, &mut random, &mut tally);
         }
         users.iter_mut().for_each(|user| user.finish(&mut tally));
+        done += KILLS_PER_DAEMON;
+        // On a busy machine, a daemon needs longer to get as far as a command.
+        if tally.commands_run == 0 {
+            longest_life *= 3;
+        }
     }
 
     println!("{tally:?}");
@@ -62,7 +70,13 @@ fn busy_model(mut random: Rng) -> impl FnMut(&Request) -> Reply {
     }
 }
 
-fn work_until_killed(daemon: &Daemon, users: &mut [User], random: &mut Rng, tally: &mut Tally) {
+fn work_until_killed(
+    daemon: &Daemon,
+    users: &mut [User],
+    life: Duration,
+    random: &mut Rng,
+    tally: &mut Tally,
+) {
     let seen: Vec<_> = thread::scope(|scope| {
         let mut watchers = Vec::new();
         for (index, user) in users.iter().enumerate() {
@@ -74,7 +88,7 @@ fn work_until_killed(daemon: &Daemon, users: &mut [User], random: &mut Rng, tall
         }
         users.iter_mut().for_each(|user| user.act(random));
         // This picks the moment; it waits for nothing.
-        thread::sleep(Duration::from_micros(random.u64(0..120_000)));
+        thread::sleep(life);
         daemon.kill();
         watchers
             .into_iter()

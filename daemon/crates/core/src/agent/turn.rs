@@ -44,7 +44,8 @@ pub(super) async fn run_turn_with_model(
             None => Err(TurnAbort::Stopped),
         }
     };
-    let work = AssertUnwindSafe(work.instrument(agent.span())).catch_unwind();
+    // Large futures are boxed, here and below. A debug build copies them on the stack at each level.
+    let work = AssertUnwindSafe(Box::pin(work).instrument(agent.span())).catch_unwind();
     let result = tokio::select! {
         biased;
         caught = work => match caught {
@@ -152,7 +153,7 @@ impl TurnLoop {
     async fn answer(&mut self) -> Result<TurnOutcome, TurnAbort> {
         self.run_start_hooks().await?;
         let _timer = self.start_budget_timer();
-        match self.take_steps().await {
+        match Box::pin(self.take_steps()).await {
             // Nobody cancelled the turn, so it was the timer that stopped it.
             Err(TurnAbort::Stopped) if !self.agent.cancel.is_cancelled() => {
                 self.end_as_capped(Limit::Seconds).await
@@ -165,7 +166,7 @@ impl TurnLoop {
         let mut git_status = GitStatus::start(&self.agent);
         self.announce_check().await?;
         if let TurnKind::Recheck(_) = self.agent.request.kind
-            && let Some(outcome) = self.conclude(&Reply::default()).await?
+            && let Some(outcome) = Box::pin(self.conclude(&Reply::default())).await?
         {
             return Ok(outcome);
         }
@@ -186,16 +187,16 @@ impl TurnLoop {
             {
                 git_status = None;
             }
-            let Some(reply) = self.request_step().await? else { continue };
+            let Some(reply) = Box::pin(self.request_step()).await? else { continue };
             let calls = self.record_reply(&reply)?;
             if calls.is_empty() {
-                match self.conclude(&reply).await? {
+                match Box::pin(self.conclude(&reply)).await? {
                     Some(outcome) => return Ok(outcome),
                     None => continue,
                 }
             }
             self.retries.cut_replies = 0;
-            let gists = self.dispatch(&calls).await?;
+            let gists = Box::pin(self.dispatch(&calls)).await?;
             match repetitions.observe(&calls, &gists) {
                 Repetition::None => {}
                 Repetition::Repeating => self.add_note(include_str!("prompts/repeating.md"))?,

@@ -1,7 +1,7 @@
 //! Finds the ask rule that covers a call. It covers what a deny rule of the same text would refuse.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use cxagent_os::Env;
@@ -36,7 +36,8 @@ pub async fn covering(
             for_write(&Boundary::new(policy)?, tool, paths, *shows_content).cloned()
         }
         Access::Command { line, dir, .. } | Access::Input { lines: line, dir, .. } => {
-            for_command(Arc::new(Boundary::new(policy)?), line, dir, env).await?
+            let boundary = Arc::new(Boundary::new(policy)?);
+            for_command(&boundary, &Command::analyse(line, dir, env, &boundary).await?)
         }
     })
 }
@@ -52,23 +53,17 @@ fn for_write<'a>(
     paths.iter().find_map(|path| call.denial(boundary, path).or_else(|| for_reading(path)))
 }
 
-async fn for_command(
-    boundary: Arc<Boundary>,
-    line: &str,
-    dir: &Path,
-    env: &Env,
-) -> io::Result<Option<Rule>> {
-    let command = Command::analyse(line, dir, env, &boundary).await?;
-    let forms = [&command].into_iter().chain(command.foreseen.as_deref());
+pub fn for_command(boundary: &Boundary, command: &Command) -> Option<Rule> {
+    let forms = [command].into_iter().chain(command.foreseen.as_deref());
     for step in forms.flat_map(|form| form.steps.iter().chain(&form.nested)) {
         // A search that is too large to check names its folder, which no rule may match.
         let for_any_file = || boundary.policy.deny.iter().find(|rule| rule.covers(READ_FILE));
         let exposed = step.exposes.as_ref();
         let exposed =
             exposed.and_then(|path| boundary.denial(READ_FILE, path).or_else(for_any_file));
-        if let Some(rule) = command::denial(&boundary, step).or(exposed) {
-            return Ok(Some(rule.clone()));
+        if let Some(rule) = command::denial(boundary, step).or(exposed) {
+            return Some(rule.clone());
         }
     }
-    Ok(None)
+    None
 }

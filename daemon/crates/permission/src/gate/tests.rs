@@ -115,7 +115,18 @@ impl World {
     }
 
     /// A test binary can't be its own helper, so the parser runs in this process.
-    fn judge_command(&self, policy: Policy, line: &str, outside_sandbox: bool) -> Verdict {
+    /// It takes the steps of `judge` itself, since a unit test has no helper process to parse with.
+    fn judge_command(&self, mut policy: Policy, line: &str, outside_sandbox: bool) -> Verdict {
+        if !policy.ask.is_empty() {
+            let (boundary, command) =
+                self.analyse(Policy { deny: policy.ask.clone(), ..policy.clone() }, line);
+            policy.must_ask = ask_rules::for_command(&boundary, &command).map(|it| it.to_string());
+        }
+        let (boundary, command) = self.analyse(policy, line);
+        command::decide(&boundary, &command, outside_sandbox)
+    }
+
+    fn analyse(&self, policy: Policy, line: &str) -> (Arc<Boundary>, Command) {
         let home = Variables::from([("HOME".into(), self.root.join("home").display().to_string())]);
         let boundary = Arc::new(Boundary::new(policy).unwrap());
         let cwd = &boundary.policy.cwd;
@@ -125,7 +136,7 @@ impl World {
         let foreseen = Command::foresee(&script, cwd, &env, &boundary);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         command.foreseen = runtime.block_on(foreseen).unwrap();
-        command::decide(&boundary, &command, outside_sandbox)
+        (boundary, command)
     }
 
     fn ask(&self, settings: &str, call: &str) -> Request {
