@@ -1,4 +1,4 @@
-//! `cxagent completions` and `cxagent man`, which clap makes from the flags.
+//! The commands that print what a package ships beside the programs.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -20,6 +20,8 @@ Examples:
 pub enum Generated {
     Completions(Completions),
     Man(Man),
+    /// Print the licences of the grammars that highlight code
+    Licenses,
 }
 
 impl Generated {
@@ -28,6 +30,10 @@ impl Generated {
         match self {
             Self::Completions(completions) => completions.execute(command),
             Self::Man(man) => man.execute(command),
+            Self::Licenses => {
+                output::text(&two_face::acknowledgement::listing().to_md())?;
+                Ok(Exit::Success)
+            }
         }
     }
 }

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import contextlib
 import json
 import sys
 import threading
@@ -109,8 +108,7 @@ def test_a_stopped_daemon_stays_stopped_until_the_next_call(
 
     daemon.stop()
 
-    with contextlib.suppress(cxagent.DaemonStoppedError):
-        assert (turn.wait().outcome, turn.wait().reason) == ("interrupted", "stopped")
+    assert (turn.wait().outcome, turn.wait().reason) == ("interrupted", "stopped")
     with pytest.raises(cxagent.DaemonStoppedError):
         list(events)
     assert not daemon.is_running()

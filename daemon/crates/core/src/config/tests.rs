@@ -95,6 +95,7 @@ fn each_key_reaches_its_field() {
         tools: Some(vec!["-grep".into()]),
         agents: Config::default().agents,
         hooks: Default::default(),
+        worktree_setup: None,
         permissions: Permissions {
             allow: vec!["grep".into()],
             deny: vec!["read_file(.env)".into()],

@@ -11,6 +11,7 @@ use super::state::State;
 use crate::store::{Record, SessionRow, Store};
 
 /// An entry of a stored log.
+#[expect(clippy::large_enum_variant, reason = "most entries are dropped as soon as they are read")]
 pub enum Logged {
     Event(Box<Event>),
     Private(PrivateEntry),

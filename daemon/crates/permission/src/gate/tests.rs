@@ -9,7 +9,7 @@ use cxagent_protocol::{EditMode, OnAsk, SandboxMode, Variables};
 use futures_util::FutureExt;
 use tempfile::TempDir;
 
-use super::{Request, Verdict, command, judge};
+use super::{Request, Verdict, ask_rules, command, judge};
 use crate::access::{Access, Grant};
 use crate::boundary::Boundary;
 use crate::command::{Command, Script};
