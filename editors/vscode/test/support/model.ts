@@ -57,7 +57,7 @@ export class Model {
     const send = (chunk: object) => response.write(`data: ${JSON.stringify(chunk)}\n\n`);
     response.writeHead(200, { "content-type": "text/event-stream" });
     let calls = 0;
-    for await (const piece of pieces) {
+    for await (const piece of pieces as AsyncIterable<Piece>) {
       let delta: object;
       if (typeof piece === "string") delta = { content: piece };
       else if ("reasoning" in piece) delta = { reasoning_content: piece.reasoning };
