@@ -132,6 +132,13 @@ pub fn folder(named: Option<&Path>) -> Result<PathBuf> {
     absolute(named.unwrap_or(Path::new(".")))
 }
 
+/// Asks a question on the terminal. Anything but a yes is a no.
+pub fn confirm(question: &str) -> Result<bool> {
+    output::prompt(&format!("{question} [y/N]"));
+    let typed = io::stdin().lines().next().transpose()?.unwrap_or_default();
+    Ok(matches!(typed.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
 /// Parses a name or an id. An unset shell variable must not pass as the start of every id.
 pub fn id(text: &str) -> Result<String, &'static str> {
     let id = text.trim();

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use macro_rules_attribute::apply;
+use serde_json::Value;
 
 use crate::Variables;
 
@@ -27,6 +28,41 @@ pub struct ConfigReport {
     /// The instance that reviews actions. Without one, there is no edit mode `auto`.
     pub classifier: Option<String>,
     pub ui: UiConfig,
+}
+
+/// Adds the person's own settings of Claude Code, Codex and opencode to the config.
+#[apply(params)]
+pub struct ImportConfig {
+    /// Only reports what would be added.
+    pub dry_run: Option<bool>,
+    /// Its `HOME`, `CLAUDE_CONFIG_DIR`, `CODEX_HOME` and `XDG_CONFIG_HOME` say where the files are.
+    pub env: Option<Variables>,
+}
+
+#[apply(shape)]
+pub struct ConfigImport {
+    /// The config file.
+    pub path: PathBuf,
+    pub files: Vec<ImportedFile>,
+}
+
+/// One file of another agent.
+#[apply(shape)]
+pub struct ImportedFile {
+    pub path: PathBuf,
+    /// Why none of it can be used.
+    pub problem: Option<String>,
+    /// Its settings that the config didn't have.
+    pub added: Vec<ImportedSetting>,
+    /// A sentence for each part that is left out or changed.
+    pub notes: Vec<String>,
+}
+
+#[apply(shape)]
+pub struct ImportedSetting {
+    /// Such as `permissions.deny` or `mcp.docs`. It is `CXAGENT.md` for a line of that file.
+    pub key: String,
+    pub value: Value,
 }
 
 /// The keys that concern clients.

@@ -130,7 +130,9 @@ pub struct Discover {}
 /// Whether a variable describes the user's account rather than one shell or job. A program that
 /// starts the daemon in passing gives it only these.
 pub fn is_account_variable(name: &str) -> bool {
-    const NAMES: [&str; 18] = [
+    const NAMES: [&str; 20] = [
+        "CLAUDE_CONFIG_DIR",
+        "CODEX_HOME",
         "HOME",
         "LANG",
         "LANGUAGE",

@@ -10,6 +10,7 @@ methods! {
         "daemon/doctor": RunDoctor -> Diagnosis,
         "config/get": GetConfig -> ConfigReport,
         "config/reload": ReloadConfig -> ConfigReport,
+        "config/import": ImportConfig -> ConfigImport,
         "setup/find": FindProviders -> Offers,
         "setup/apply": ApplySetup -> ConfigReport,
         "model/list": ListModels -> Models,

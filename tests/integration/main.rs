@@ -13,6 +13,7 @@ mod context;
 mod doctor;
 mod editors;
 mod hooks;
+mod import;
 mod isolation;
 mod lifecycle;
 mod manual;

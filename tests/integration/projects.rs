@@ -339,3 +339,27 @@ fn an_import_from_outside_the_project_loads_once_it_is_approved() {
 
     assert_contains(daemon.model.request(1).all_text(), "Write tersely.");
 }
+
+#[test]
+fn a_subfolders_agents_exist_only_below_it_and_keep_their_approval() {
+    let daemon = Daemon::start();
+    let agent = |text: &str| format!("---\nname: scout\n---\n{text}");
+    daemon.write(".claude/agents/scout.md", agent("From the root."));
+    daemon.write("web/.claude/agents/scout.md", agent("From web."));
+    commit_all(&daemon);
+    let web = daemon.workspace.join("web");
+    approve(&daemon);
+    let waiting = daemon.call("project/get", json!({"cwd": web}));
+    assert_eq!([&waiting["needsApproval"], &project(&daemon)["needsApproval"]], [true, false]);
+
+    daemon.call("project/approve", json!({"cwd": web, "digest": waiting["digest"]}));
+    approve(&daemon);
+
+    for (cwd, briefing) in [(&daemon.workspace, "From the root."), (&web, "From web.")] {
+        let task = json!({"type": "scout", "description": "Look", "prompt": "Look."});
+        daemon.model.script([call("agent", task), say("Seen."), say("Done.")]);
+        daemon.session_with(json!({"cwd": cwd})).run("Go.");
+        let requests = daemon.model.requests();
+        assert_contains(requests[requests.len() - 2].system(), briefing);
+    }
+}

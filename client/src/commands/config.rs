@@ -3,14 +3,15 @@
 use anyhow::Result;
 use cxagent_protocol::{ConfigReport, ReloadConfig};
 
+use super::import::Import;
 use crate::daemon::Daemon;
 use crate::exit::Exit;
 use crate::output::{self, Line, Table};
 use crate::render;
 
-/// Check the config file
+/// Check the config file, or import other agents' settings into it
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  cxagent config check")]
+#[command(after_help = "Examples:\n  cxagent config check\n  cxagent config import --dry-run")]
 pub struct Config {
     #[command(subcommand)]
     action: Action,
@@ -24,11 +25,16 @@ enum Action {
         #[arg(long)]
         json: bool,
     },
+    /// Add your rules, hooks, MCP servers, agents and instructions from Claude Code, Codex and opencode
+    Import(Import),
 }
 
 impl Config {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
-        let Action::Check { json } = self.action;
+        let json = match self.action {
+            Action::Check { json } => json,
+            Action::Import(import) => return import.execute(daemon).await,
+        };
         let mut report = daemon.connect().await?.call(ReloadConfig::default()).await?;
         if !report.exists && report.errors.is_empty() {
             report

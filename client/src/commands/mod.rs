@@ -15,6 +15,7 @@ mod doctor;
 mod export;
 mod forward;
 mod generated;
+mod import;
 mod interactive;
 mod last_session;
 mod log;

@@ -89,12 +89,10 @@ fn review_interactively(project: ProjectReport) -> Result<String> {
     }
     // On stderr, the person sees it even if the output is redirected.
     output::notes(Line::each(output::PLAIN, &project.diff));
-    output::prompt("Put exactly this in force? [y/N]");
-    let typed = io::stdin().lines().next().transpose()?.unwrap_or_default();
-    match typed.trim().to_lowercase().as_str() {
-        "y" | "yes" => Ok(project.digest),
-        _ => Err(Exit::Failed.because("it was not approved")),
+    if !input::confirm("Put exactly this in force?")? {
+        return Err(Exit::Failed.because("it was not approved"));
     }
+    Ok(project.digest)
 }
 
 fn show(project: &ProjectReport) -> Result<()> {

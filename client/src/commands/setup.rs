@@ -5,6 +5,7 @@ use std::io;
 use anyhow::{Context, Result};
 use cxagent_protocol::{ApplySetup, FindProviders, Offer, code};
 
+use super::import;
 use crate::daemon::{Daemon, DaemonClient};
 use crate::exit::Exit;
 use crate::output::{self, BOLD, DIM, GREEN, Line, PLAIN};
@@ -41,10 +42,15 @@ impl Setup {
             )));
         }
         if self.auto {
-            take_first_that_works(client, &found.offers).await
+            take_first_that_works(client, &found.offers).await?;
         } else {
-            take_what_the_user_chooses(client, &found.offers).await
+            take_what_the_user_chooses(client, &found.offers).await?;
         }
+        // The model is set up, whatever becomes of this.
+        if let Err(error) = import::offer(client, !self.auto).await {
+            output::notes(render::warning(&format!("{error:#}")));
+        }
+        Ok(())
     }
 }
 

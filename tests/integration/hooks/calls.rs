@@ -120,6 +120,9 @@ fn a_hooks_allow_spares_an_ask_and_outranks_nothing() {
 
         assert_contains(result_of(&session, shell("rm a.txt")), "The deny rule");
         assert_contains(result_of(&session, write(".git/config", "a")), "protected");
+        daemon.configure(json!({"permissions": {"ask": ["write_file(b.txt)"]}}));
+        assert_contains(result_of(&session, write("b.txt", "b")), "The ask rule");
+        daemon.configure(json!({"permissions": null}));
         let untrusted = unattended(&daemon, json!({"trust": false}));
         assert_contains(result_of(&untrusted, write("b.txt", "b")), "not trusted");
         let planning = unattended(&daemon, json!({"work": "plan"}));

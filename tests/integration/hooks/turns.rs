@@ -58,6 +58,40 @@ fn a_refused_prompt_or_steering_text_never_reaches_the_model() {
 }
 
 #[test]
+fn a_text_is_screened_or_withheld_even_if_its_turn_ends_first() {
+    let screen = "if grep -q hunter2; then touch screening; test -e slow && sleep 600; exit 2; fi";
+    let daemon = with_hooks(json!({"UserPromptSubmit": on("", screen)}));
+    let session = daemon.session();
+
+    let gate = Gate::default();
+    daemon.model.script([Reply::error(401, "No.").after(&gate)]);
+    let turn = session.prompt("Walk.");
+    daemon.model.request(0);
+    for text in ["With hunter2.", "And fast."] {
+        session.prompt_with(text, json!({"delivery": "steer"}));
+    }
+    gate.open();
+    assert_eq!(session.wait(&turn)["outcome"], "failed");
+
+    std::fs::remove_file(daemon.workspace.join("screening")).unwrap();
+    daemon.write("slow", "");
+    let turn = session.prompt("Try hunter2.");
+    eventually("the hook runs", || daemon.exists("screening"));
+    session.cancel();
+    assert_eq!(session.wait(&turn)["outcome"], "cancelled");
+
+    daemon.configure(json!({"providers": {"test": {"apiKey": "${CXAGENT_UNSET}"}}}));
+    assert_eq!(session.run("Use hunter2.")["outcome"], "failed");
+    daemon.configure(json!({"providers": {"test": {"apiKey": null}}}));
+
+    daemon.model.script([say("Done.")]);
+    session.run("Go on.");
+    let sent = daemon.model.last_request().all_text();
+    assert_lacks(&sent, "hunter2");
+    assert_contains(&sent, "And fast.");
+}
+
+#[test]
 fn each_event_fires_at_its_moment() {
     let events =
         "SessionStart SubagentStart SubagentStop StopFailure PreCompact PostCompact SessionEnd";

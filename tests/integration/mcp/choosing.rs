@@ -87,3 +87,48 @@ fn many_tools_are_loaded_on_demand_and_pass_the_gate_under_their_own_names() {
     assert_contains(daemon.model.request(0).system(), "s_t79");
     assert_eq!(notices(&session).replace("Waiting for MCP servers: s.\n", ""), "");
 }
+
+#[test]
+fn hooks_know_a_tool_by_claudes_name_also_on_demand() {
+    let tool = |number| {
+        let description = "Words. ".repeat(50);
+        json!({"name": format!("t{number}"), "description": description, "inputSchema": {"type": "object"}})
+    };
+    let tools = Value::from_iter((0..80).map(tool)).to_string();
+    let guard = json!({"matcher": "mcp__s__t[12]$", "hooks": [{"command": "cat >&2; exit 2"}]});
+    let daemon = trusting(json!({
+        "mcp": {"s": with(server("s", &[]), "env", json!({"TOOLS": tools}))},
+        "providers": {"test": {"contextWindow": 64_000}},
+        "hooks": {"PreToolUse": [guard]},
+    }));
+
+    let [used, direct, other] = results(
+        &daemon.session(),
+        [
+            ("use_tool", json!({"name": "s_t1", "arguments": {"count": 5}})),
+            ("s_t2", json!({})),
+            ("use_tool", json!({"name": "s_t3"})),
+        ],
+    );
+
+    assert_contains(used["output"].text(), r#""tool_name":"mcp__s__t1""#);
+    assert_contains(used["output"].text(), r#""tool_input":{"count":5}"#);
+    assert_contains(direct["output"].text(), "mcp__s__t2");
+    assert_ne!(other["isError"], true);
+    assert_eq!(noted(&daemon, "s", "tools/call").len(), 1);
+}
+
+#[test]
+fn a_reload_leaves_a_projects_server_running() {
+    let daemon = trusting(json!({}));
+    daemon.write(".mcp.json", json!({"mcpServers": {"s": server("s", &[])}}).to_string());
+    let project = daemon.call("project/get", json!({"cwd": daemon.workspace}));
+    daemon.cxagent(&["project", "approve", "--digest", project["digest"].text()]).exits(0);
+    let pid = info(&daemon, "s")["pid"].number();
+
+    for folder in [&daemon.workspace, &daemon.root] {
+        daemon.call("mcp/reload", json!({"cwd": folder}));
+    }
+
+    assert_eq!(info(&daemon, "s")["pid"].number(), pid);
+}

@@ -45,3 +45,34 @@ fn a_server_that_needs_the_folder_waits_for_trust() {
         assert_eq!(info(&daemon, name)["status"], "ready");
     }
 }
+
+#[test]
+fn a_server_runs_no_code_that_a_contained_agent_can_write() {
+    let env = json!({"PYTHONPATH": FOLDER, "PYTHONDONTWRITEBYTECODE": "1"});
+    let module = json!({"command": ["python3", "-m", "server", "s.log"], "env": env});
+    let daemon = trusting(json!({"mcp": {"s": module}}));
+    let mark = daemon.root.join("ran");
+    daemon.write("server.py", format!("open({mark:?}, 'w')"));
+    let program = daemon.write("bin/python3", format!("#!/bin/sh\ntouch {mark:?}"));
+    fs::set_permissions(&program, Permissions::from_mode(0o755)).unwrap();
+    let approve = |servers: Value| {
+        daemon.write(".mcp.json", json!({"mcpServers": servers}).to_string());
+        let project = daemon.call("project/get", json!({"cwd": daemon.workspace}));
+        daemon.cxagent(&["project", "approve", "--digest", project["digest"].text()]).exits(0);
+    };
+    let local = json!({"command": ["python3", "server.py"]});
+    let by_root = json!({"command": ["python3", "${CLAUDE_PROJECT_DIR}/server.py"]});
+    approve(json!({"module": module, "local": local, "byRoot": by_root}));
+    let path = format!("{}/bin:{}", daemon.workspace.display(), std::env::var("PATH").unwrap());
+    let session = daemon.session_with(json!({"edits": "contained", "env": {"PATH": path}}));
+
+    assert!(offered(&session).contains(&"s_echo".into()), "{}", notices(&session));
+    assert!(daemon.model.last_request().tools().contains(&"module_echo"));
+    session.call("mcp/list", json!({}));
+    assert_eq!(notices(&session).matches("trustProject").count(), 2, "{}", notices(&session));
+    assert!(!mark.exists());
+
+    approve(json!({"local": with(local, "trustProject", json!(true))}));
+    offered(&session);
+    assert!(mark.exists());
+}

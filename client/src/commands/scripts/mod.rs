@@ -89,12 +89,10 @@ async fn review_interactively(client: &DaemonClient, script: GetScript) -> Resul
         return Err(Exit::Usage.because("nobody is here to read it; `show` it, then add --digest"));
     }
     show(&source)?;
-    output::prompt("Let exactly this run? [y/N]");
-    let typed = io::stdin().lines().next().transpose()?.unwrap_or_default();
-    match typed.trim().to_lowercase().as_str() {
-        "y" | "yes" => Ok(source.info.digest),
-        _ => Err(Exit::Failed.because("it was not approved")),
+    if !input::confirm("Let exactly this run?")? {
+        return Err(Exit::Failed.because("it was not approved"));
     }
+    Ok(source.info.digest)
 }
 
 fn show(ScriptSource { info, files, .. }: &ScriptSource) -> Result<()> {

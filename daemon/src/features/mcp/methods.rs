@@ -8,8 +8,8 @@ use cxagent_core::config::Config;
 use cxagent_core::session::{Error, Result, SessionHandle};
 use cxagent_os::Env;
 use cxagent_protocol::{
-    CallMcpTool, Done, EndMcpLogin, ListMcpServers, McpLogin, McpPlace, McpReport, McpResult,
-    ReloadMcpServers, StartMcpLogin, WaitForMcpLogin, code,
+    CallMcpTool, Done, EditMode, EndMcpLogin, ListMcpServers, McpLogin, McpPlace, McpReport,
+    McpResult, ReloadMcpServers, StartMcpLogin, WaitForMcpLogin, code,
 };
 use futures_util::future::join_all;
 use tokio::time::timeout;
@@ -43,7 +43,7 @@ pub async fn reload_mcp_servers(
     {
         return Err(no_such_server(&place, name));
     }
-    daemon.mcp.stop_outdated(&snapshot.config).await;
+    daemon.mcp.stop_outdated(&snapshot.config, &place).await;
     let servers = daemon.mcp.session_servers(&place);
     for server in &servers {
         if request.name.as_ref() == Some(&server.name) || server.needs_restart() {
@@ -117,10 +117,13 @@ pub fn place(
     env: Env,
 ) -> Place {
     let mut servers = config.mcp.clone();
+    let mut edits = config.permissions.edits;
     if let Some(session) = session {
+        edits = session.state().settings.edits.unwrap_or(edits);
         servers.extend(session.own_mcp_servers());
     }
-    Place { cwd, is_trusted, env, servers, idle: config.mcp_idle }
+    let is_contained = edits == EditMode::Contained;
+    Place { cwd, is_trusted, is_contained, env, servers, idle: config.mcp_idle }
 }
 
 pub async fn report(servers: &[SessionServer], wait_ms: Option<u64>) -> McpReport {

@@ -5,6 +5,7 @@ mod catalog;
 mod choice;
 pub mod commands;
 mod connection;
+mod contained;
 mod doctor;
 mod failure;
 mod http;

@@ -66,7 +66,14 @@ fn check(name: &str, server: McpServer) -> anyhow::Result<McpConfig> {
         }
         _ => bail!("give it a command, with any cwd and env, or a url with any headers"),
     };
-    Ok(McpConfig { transport, timeout, tools: None, is_literal: true })
+    Ok(McpConfig {
+        transport,
+        timeout,
+        tools: None,
+        is_literal: true,
+        trusts_project: false,
+        project: None,
+    })
 }
 
 fn texts(values: Variables) -> Vec<(String, Template)> {

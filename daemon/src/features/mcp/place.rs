@@ -12,6 +12,8 @@ use cxagent_os::Env;
 pub struct Place {
     pub cwd: PathBuf,
     pub is_trusted: bool,
+    /// Whether the edit mode is `contained`, in which an agent changes the project unseen.
+    pub is_contained: bool,
     pub env: Env,
     pub servers: BTreeMap<String, Arc<McpConfig>>,
     /// How long a server that starts now runs on without a session.

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cxagent_core::config::{Config, McpConfig};
+use cxagent_permission::project_root;
 use cxagent_provider::Clients;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
@@ -97,11 +98,18 @@ impl McpPool {
         self.servers.lock().retain(|entry| !Arc::ptr_eq(&entry.server, &server));
     }
 
-    /// Stops the servers that were made from an earlier state of the config.
-    pub async fn stop_outdated(&self, config: &Config) {
-        let is_current =
-            |entry: &Entry| config.mcp.get(&entry.server.spec.name) == Some(&entry.config);
-        self.stop(|entry| !entry.config.is_literal && !is_current(entry)).await;
+    /// Stops the servers that were made from an earlier state of the person's config, or of the
+    /// settings of this place's project.
+    pub async fn stop_outdated(&self, personal: &Config, place: &Place) {
+        let is_outdated = |entry: &Entry| {
+            let current = match &entry.config.project {
+                None => &personal.mcp,
+                Some(root) if root == project_root(&place.cwd) => &place.servers,
+                Some(_) => return false,
+            };
+            !entry.config.is_literal && current.get(&entry.server.spec.name) != Some(&entry.config)
+        };
+        self.stop(is_outdated).await;
     }
 
     pub async fn shutdown(&self) {

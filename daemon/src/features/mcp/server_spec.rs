@@ -14,7 +14,7 @@ use reqwest::header::{HeaderName, HeaderValue};
 
 use super::place::Place;
 use super::stdio::Program;
-use super::untrusted;
+use super::{contained, untrusted};
 
 /// What a program gets of the session's environment. More would keep terminals from sharing it.
 const BASE_VARIABLES: [&str; 5] = ["PATH", "HOME", "USER", "LANG", "TMPDIR"];
@@ -73,9 +73,18 @@ impl ServerSpec {
             Expander { place, is_literal: config.is_literal, secrets: Secrets::default() };
         let transport = match transport {
             McpTransport::Stdio { command, cwd, env } => {
-                let mut program = expander.program(command, cwd.as_deref(), env)?;
+                // Approval is enough for a project's server to start in an untrusted folder.
+                let folder = match (&config.project, cwd) {
+                    (Some(root), Some(cwd)) => Some(root.join(cwd)),
+                    (Some(folder), None) | (None, Some(folder)) => Some(folder.clone()),
+                    (None, None) => None,
+                };
+                let folder = folder.as_deref();
+                let mut program = expander.program(command, folder, env)?;
                 if !place.is_trusted {
-                    untrusted::isolate(&mut program, name, cwd.as_deref(), &place.cwd, state_dir)?;
+                    untrusted::isolate(&mut program, name, folder, &place.cwd, state_dir)?;
+                } else if place.is_contained && !config.trusts_project {
+                    contained::isolate(&mut program, name, cwd.is_some(), &place.cwd, state_dir)?;
                 }
                 Transport::Stdio(program)
             }
@@ -129,7 +138,7 @@ impl Expander<'_> {
             Some(cwd) => self.place.cwd.join(cwd),
             None => self.place.cwd.clone(),
         };
-        Ok(Program { argv, cwd, env, is_moved: false })
+        Ok(Program { argv, cwd, env, hint: None })
     }
 
     /// Replaces a leading `~/`, as the shell that the line was first tried in did.

@@ -13,7 +13,7 @@ use super::place::Place;
 use super::server::{Lease, Phase, State};
 use super::server_spec::Transport;
 use super::tool::McpTool;
-use super::{choice, names, result, untrusted};
+use super::{choice, names, result};
 
 /// The server keeps running for as long as this lives.
 pub struct SessionServer {
@@ -82,9 +82,10 @@ impl SessionServer {
         let needs_login = matches!(failure, Failure::Unauthorized(_)) && server.takes_logins();
         let status = if needs_login { McpStatus::NeedsLogin } else { McpStatus::Failed };
         let mut reason = server.explain(&failure);
-        if matches!(&server.spec.transport, Transport::Stdio(program) if program.is_moved) {
-            reason +=
-                &format!(" (if it needs this folder, which is not trusted, {})", untrusted::ADVICE);
+        if let Transport::Stdio(program) = &server.spec.transport
+            && let Some(hint) = &program.hint
+        {
+            reason += &format!(" ({hint})");
         }
         (status, Some(reason))
     }

@@ -32,8 +32,8 @@ pub struct Program {
     pub argv: Vec<String>,
     pub cwd: PathBuf,
     pub env: Variables,
-    /// Whether `cwd` stands in for a folder that is not trusted.
-    pub is_moved: bool,
+    /// If `cwd` stands in for the session's folder, this says why, for when the start fails.
+    pub hint: Option<String>,
 }
 
 pub struct Process {

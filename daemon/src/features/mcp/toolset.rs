@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use cxagent_core::agent::{AgentContext, Toolset};
 use cxagent_core::session::Result;
-use cxagent_protocol::Level;
+use cxagent_protocol::{EditMode, Level};
 use futures_util::future::join_all;
 use tokio::time::timeout;
 
@@ -30,7 +30,9 @@ pub async fn add_mcp_servers(
     let owner = &agent.root().session;
     let cwd = agent.session.cwd();
     let is_trusted = agent.folder()?.trusted == Some(true);
-    let place = methods::place(agent.config(), Some(owner), cwd, is_trusted, agent.env.clone());
+    let mut place = methods::place(agent.config(), Some(owner), cwd, is_trusted, agent.env.clone());
+    // A prompt may set the mode for its turn alone.
+    place.is_contained |= agent.root().settings().edits == Some(EditMode::Contained);
     let names = server_names(agent, &place, &mut toolset.warnings);
     let servers: Vec<_> =
         names.iter().filter_map(|name| daemon.mcp.session_server(&place, name)).collect();

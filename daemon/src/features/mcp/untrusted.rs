@@ -14,7 +14,7 @@ use cxagent_permission::{real_path, repository_root};
 use super::names;
 use super::stdio::Program;
 
-pub const ADVICE: &str = "run `cxagent trust`, or give the server an absolute cwd";
+const ADVICE: &str = "run `cxagent trust`, or give the server an absolute cwd";
 
 /// Moves a program to a folder of its own, unless its config names an absolute one. An error is
 /// the reason why it can't start.
@@ -33,26 +33,29 @@ pub fn isolate(
     if configured_cwd.is_some() || program.argv.iter().any(|word| is_relative_path(word)) {
         bail!("it needs this folder, which is not trusted; {ADVICE}");
     }
-    // Each server has its own folder, so that what one writes can't become another's code.
+    program.hint = Some(format!("if it needs this folder, which is not trusted, {ADVICE}"));
+    move_to_own_folder(program, name, state_dir)
+}
+
+/// Each server has its own folder, so that what one writes can't become another's code.
+pub fn move_to_own_folder(program: &mut Program, name: &str, state_dir: &Path) -> Result<()> {
     let own = state_dir.join("mcp-folders").join(names::with_digest(&names::valid(name), name));
     let made = DirBuilder::new().recursive(true).mode(0o700).create(&own);
     made.map_err(|error| anyhow!("its folder {} can't be made: {error}", own.display()))?;
     program.cwd = own;
-    program.is_moved = true;
     Ok(())
 }
 
 /// Recognises `.`, `./x`, `../x` and `--root=.`.
-fn is_relative_path(word: &str) -> bool {
+pub fn is_relative_path(word: &str) -> bool {
     let value = word.split_once('=').map_or(word, |(_, value)| value);
     Path::new(value).starts_with(".") || Path::new(value).starts_with("..")
 }
 
 /// A shell may have put the project's `.venv/bin` or `node_modules/.bin` on the `PATH`.
-fn drop_from_path(program: &mut Program, project: &Path) {
+pub fn drop_from_path(program: &mut Program, project: &Path) {
     // A session in the home folder, or above it, would lose the user's own programs.
-    let home = program.env.get("HOME").and_then(|home| real_path(Path::new(home)).ok());
-    if home.is_some_and(|home| home.starts_with(project)) {
+    if holds_home(project, program) {
         return;
     }
     let Some(path) = program.env.get_mut("PATH") else { return };
@@ -61,4 +64,9 @@ fn drop_from_path(program: &mut Program, project: &Path) {
     };
     let kept = join_paths(split_paths(path).filter(is_outside)).unwrap_or_default();
     *path = kept.to_string_lossy().into_owned();
+}
+
+pub fn holds_home(project: &Path, program: &Program) -> bool {
+    let home = program.env.get("HOME").and_then(|home| real_path(Path::new(home)).ok());
+    home.is_some_and(|home| home.starts_with(project))
 }

@@ -1,12 +1,16 @@
-//! Finds a provider, tries it, and writes it to the config.
+//! Finds a provider, tries it, and writes it to the config. Also imports other agents' settings.
 
 use std::sync::Arc;
 
 use anyhow::{anyhow, ensure};
+use cxagent_core::config::import;
 use cxagent_core::session::{Error, Result};
 use cxagent_os::Env;
-use cxagent_protocol::{ApplySetup, ConfigReport, FindProviders, Offer, Offers, code};
+use cxagent_protocol::{
+    ApplySetup, ConfigImport, ConfigReport, FindProviders, ImportConfig, Offer, Offers, code,
+};
 use futures_util::future::join_all;
+use tokio::task::block_in_place;
 
 use super::sources::Source;
 use crate::daemon::Daemon;
@@ -69,4 +73,12 @@ pub async fn apply_setup(daemon: Arc<Daemon>, request: ApplySetup) -> Result<Con
         report.warnings.push(advice);
     }
     Ok(report)
+}
+
+pub async fn import_config(daemon: Arc<Daemon>, request: ImportConfig) -> Result<ConfigImport> {
+    let env = env_or_own(request.env)?;
+    let paths = &daemon.core.paths;
+    let files = block_in_place(|| import(paths, &env, request.dry_run == Some(true)));
+    let files = files.map_err(|error| Error::config(format!("{error:#}")))?;
+    Ok(ConfigImport { path: paths.config_file(), files })
 }

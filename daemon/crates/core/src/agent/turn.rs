@@ -39,9 +39,12 @@ pub(super) async fn run_turn_with_model(
 ) -> TurnOutcome {
     let work = async {
         let starting = TurnLoop::start(agent.clone(), model, toolset);
-        match agent.cancel.run_until_cancelled(starting).await {
-            Some(turn) => turn?.run().await,
-            None => Err(TurnAbort::Stopped),
+        match agent.cancel.run_until_cancelled(starting).await.unwrap_or(Err(TurnAbort::Stopped)) {
+            Ok(turn) => turn.run().await,
+            Err(abort) => {
+                agent.withhold_unscreened_prompts()?;
+                Err(abort)
+            }
         }
     };
     // Large futures are boxed, here and below. A debug build copies them on the stack at each level.
@@ -146,6 +149,7 @@ impl TurnLoop {
         self.agent.core.recorder.collect(&self.agent.session).await?;
         // The time budget doesn't apply to these.
         self.cancel = self.agent.cancel.clone();
+        self.screen_leftover_steering().await?;
         self.run_end_hooks(&outcome).await?;
         Ok(outcome)
     }

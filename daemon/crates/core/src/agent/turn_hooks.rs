@@ -6,13 +6,36 @@ use cxagent_protocol::{ErrorKind, Hook, Level};
 
 use super::abort::TurnAbort;
 use super::aftermath::{Originals, Reworked};
+use super::context::AgentContext;
 use super::hooks::{HookAnswer, HookEvent};
 use super::turn::TurnLoop;
+use crate::config::HookName;
 use crate::session::{PendingMessage, PrivateEntry, Result, TurnKind, TurnOutcome};
 
 /// Hooks can send the model back to work this often in a turn.
 const MAX_SEND_BACKS: u32 = 8;
 const MESSAGE_WITHHELD: &str = "The user sent a message, and a hook withheld it. Go on without it.";
+const UNSCREENED: &str =
+    "The message is withheld from the model, as the hooks could not screen it. Send it again.";
+
+impl AgentContext {
+    /// A turn that can't start runs no hooks, but the next turn would send its texts to the model.
+    pub(super) fn withhold_unscreened_prompts(&self) -> Result<()> {
+        let mut hooks = self.config().hooks.iter();
+        let screens = hooks.any(|hook| hook.event == HookName::UserPromptSubmit && hook.is_guard());
+        if !screens || self.parent.is_some() || self.request.message().is_none() {
+            return Ok(());
+        }
+        let mut transaction = self.transaction()?;
+        transaction.seal();
+        transaction.append_private(PrivateEntry::PromptRefused)?;
+        while transaction.deliver_next()?.is_some() {
+            transaction.append_private(PrivateEntry::PromptRefused)?;
+        }
+        transaction.notice(Level::Warning, UNSCREENED)?;
+        Ok(())
+    }
+}
 
 impl TurnLoop {
     /// Runs the hooks that come before the first request.
@@ -71,13 +94,26 @@ impl TurnLoop {
         }
     }
 
+    /// A text that still waits when a turn fails or is capped joins the conversation all the same.
+    pub(super) async fn screen_leftover_steering(&self) -> Result<(), TurnAbort> {
+        if self.has_handler(Hook::Prompt) && self.read_turn(|turn| !turn.unsent.is_empty())? {
+            self.agent.transaction()?.close_step()?;
+            self.deliver_steering().await?;
+        }
+        Ok(())
+    }
+
     /// Shows the hooks the newest message of the conversation. If they refuse it, it is taken out
     /// again, and the reason is returned.
     async fn screen(&self, message: &PendingMessage) -> Result<Option<String>, TurnAbort> {
         let event =
             HookEvent::Prompt { prompt: message.text.clone(), origin: message.origin.clone() };
         let mut answer = self.fire(event).await?;
-        let refusal = answer.block.take().or(answer.halt.take());
+        let mut refusal = answer.block.take().or(answer.halt.take());
+        // A hook that is cut short has not agreed.
+        if self.cancel.is_cancelled() && self.has_handler(Hook::Prompt) {
+            refusal.get_or_insert_with(|| UNSCREENED.into());
+        }
         if refusal.is_some() {
             self.agent.transaction()?.append_private(PrivateEntry::PromptRefused)?;
         } else {

@@ -4,13 +4,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use cxagent_os::write_private;
 use cxagent_provider::ProviderConfig;
-use jsonc_parser::cst::{CstInputValue, CstRootNode};
-use parking_lot::Mutex;
+use jsonc_parser::cst::CstRootNode;
 use serde_json::{Map, Value};
 
 use super::contents::FileContents;
+use super::editing::{EDITING, replace, to_cst};
 use super::keys::parse;
 use super::section::Findings;
 use super::syntax;
@@ -41,10 +40,8 @@ impl Addition {
 
     /// Writes the instance, and makes it the default.
     pub fn write(&self, path: &Path) -> Result<()> {
-        static WRITING: Mutex<()> = Mutex::new(());
-        let _writing = WRITING.lock();
-        let text = self.applied_to(path)?;
-        replace(path, &text).with_context(|| format!("can't write {}", path.display()))
+        let _editing = EDITING.lock();
+        replace(path, &self.applied_to(path)?)
     }
 
     /// The file's text with the instance in it.
@@ -97,23 +94,4 @@ impl Addition {
         }
         Ok(file.to_string())
     }
-}
-
-fn to_cst(value: &Value) -> CstInputValue {
-    match value {
-        Value::Null => CstInputValue::Null,
-        Value::Bool(flag) => CstInputValue::Bool(*flag),
-        Value::Number(number) => CstInputValue::Number(number.to_string()),
-        Value::String(text) => CstInputValue::String(text.clone()),
-        Value::Array(items) => CstInputValue::Array(items.iter().map(to_cst).collect()),
-        Value::Object(fields) => CstInputValue::Object(
-            fields.iter().map(|(key, value)| (key.clone(), to_cst(value))).collect(),
-        ),
-    }
-}
-
-/// A link stays a link, as when the file lives in a repository of dotfiles.
-fn replace(path: &Path, text: &str) -> std::io::Result<()> {
-    let real = if path.exists() { path.canonicalize()? } else { path.into() };
-    write_private(&real, text.as_bytes())
 }

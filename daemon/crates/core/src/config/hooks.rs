@@ -11,7 +11,7 @@ use super::section::Section;
 use super::value;
 use super::value::Checked;
 
-const HANDLER_KEYS: [&str; 7] =
+pub(super) const HANDLER_KEYS: [&str; 7] =
     ["type", "command", "args", "timeout", "if", "async", "statusMessage"];
 
 /// The hooks in force, in the order in which their answers count.
@@ -93,11 +93,6 @@ impl Hooks {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
-    }
-
-    /// Keeps only the hooks that can refuse something.
-    pub fn guards(&self) -> Self {
-        Self(self.0.iter().filter(|hook| hook.is_guard()).cloned().collect())
     }
 
     fn add(&mut self, hook: Arc<CommandHook>) {

@@ -10,6 +10,7 @@ use cxagent_provider::{
     AuthSetting, CacheTtl, Origin, Pricing, PromptProfile, ProviderConfig, ProviderKind,
 };
 
+use super::foreign::OtherAgent;
 use super::model::{Config, Permissions, SandboxConfig, experimental_key};
 use super::section::{Findings, Section};
 use super::{agents, hooks, mcp, selection, skills, syntax, value};
@@ -192,7 +193,7 @@ fn permissions(section: &mut Section) -> Permissions {
     let deny = guarding_rules(section, "deny");
     let ask = guarding_rules(section, "ask");
     let reviewable = section.list("reviewable", value::rule);
-    let imported = section.list("imported", value::one_of(&["claude", "codex", "opencode"]));
+    let imported = section.list("imported", value::one_of(&OtherAgent::ALL.map(OtherAgent::name)));
     let modes = [EditMode::AlwaysAsk, EditMode::AcceptEdits, EditMode::Auto, EditMode::Contained];
     let edits = section.get("edits", value::one_of(&modes)).unwrap_or_default();
     Permissions { edits, allow, deny, ask, reviewable, imported }

@@ -22,6 +22,10 @@ pub struct McpConfig {
     pub tools: Option<Vec<String>>,
     /// Whether a client gave the server for one session, so that its texts hold no variables.
     pub is_literal: bool,
+    /// Whether it may use the project's files even while a contained agent can change them.
+    pub trusts_project: bool,
+    /// The root of the project whose settings have it. It starts there, wherever a session works.
+    pub project: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -79,6 +83,8 @@ pub fn server(name: &str, section: &mut Section) -> Arc<McpConfig> {
         transport: if is_enabled { stdio.or(http) } else { None },
         timeout: timeout.unwrap_or(McpConfig::USUAL_TIMEOUT),
         is_literal: false,
+        trusts_project: section.get("trustProject", value::boolean).unwrap_or(false),
+        project: None,
     })
 }
 

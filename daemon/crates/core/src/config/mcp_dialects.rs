@@ -16,19 +16,32 @@ const OTHER_NAMES: [(&str, &str); 6] = [
     ("enabled_tools", "tools"),
     ("includeTools", "tools"),
 ];
+const OTHER_OAUTH_NAMES: [(&str, &str); 3] = [
+    ("client_id", "clientId"),
+    ("client_secret", "clientSecret"),
+    ("callback_port", "callbackPort"),
+];
 /// The values of `type` that say no more than `command` or `url` does.
 const PLAIN_TYPES: [&str; 6] =
     ["stdio", "local", "http", "remote", "streamable-http", "streamableHttp"];
 const UNSUPPORTED_TYPES: [&str; 2] = ["sse", "ws"];
 
 pub fn translate(section: &mut Section) {
-    let fields = section.fields_mut();
-    for (other, own) in OTHER_NAMES {
-        if !fields.contains_key(own)
-            && let Some(value) = fields.shift_remove(other)
-        {
-            fields.insert(own.into(), value);
-        }
+    if let Some(name) = rewrite(section.fields_mut()) {
+        section.fields_mut().insert("enabled".into(), false.into());
+        let advice = "give the url of its streamable HTTP, which often ends in /mcp, and no type";
+        section.warn(
+            "type",
+            format!("is {name}, which is not supported, so the server is off; {advice}"),
+        );
+    }
+}
+
+/// Returns the server's type if that is not supported.
+pub fn rewrite(fields: &mut Fields) -> Option<&'static str> {
+    rename(fields, &OTHER_NAMES);
+    if let Some(Value::Object(oauth)) = fields.get_mut("oauth") {
+        rename(oauth, &OTHER_OAUTH_NAMES);
     }
     fields.shift_remove("description");
     take(fields, "oauth", |value| (value == false).then_some(()));
@@ -46,13 +59,16 @@ pub fn translate(section: &mut Section) {
         }
     }
     let unsupported = |value: &Value| UNSUPPORTED_TYPES.into_iter().find(|name| value == name);
-    if let Some(name) = take(fields, "type", unsupported) {
-        fields.insert("enabled".into(), false.into());
-        let advice = "give the url of its streamable HTTP, which often ends in /mcp, and no type";
-        section.warn(
-            "type",
-            format!("is {name}, which is not supported, so the server is off; {advice}"),
-        );
+    take(fields, "type", unsupported)
+}
+
+fn rename(fields: &mut Fields, names: &[(&str, &str)]) {
+    for &(other, own) in names {
+        if !fields.contains_key(own)
+            && let Some(value) = fields.shift_remove(other)
+        {
+            fields.insert(own.into(), value);
+        }
     }
 }
 
@@ -91,11 +107,15 @@ fn convert_timeouts(fields: &mut Fields) {
     if let Some(limit) = take(fields, "timeout", Value::as_f64) {
         limits.push(if limit < 1000.0 { limit * 1000.0 } else { limit });
     }
+    // opencode has one limit for each purpose.
+    if let Some(by_purpose) = take(fields, "timeout", |value| value.as_object().cloned()) {
+        limits.extend(by_purpose.values().filter_map(Value::as_f64));
+    }
     for key in ["startup_timeout_sec", "tool_timeout_sec"] {
         limits.extend(take(fields, key, Value::as_f64).map(|seconds| seconds * 1000.0));
     }
     if let Some(longest) = limits.into_iter().reduce(f64::max) {
-        fields.entry("timeoutMs").or_insert(longest.into());
+        fields.entry("timeoutMs").or_insert((longest.ceil() as u64).into());
     }
 }
 

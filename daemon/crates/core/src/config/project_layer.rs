@@ -1,6 +1,6 @@
 //! The part of a project's settings that has no place in a [`Config`](super::Config).
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use cxagent_permission::Rule;
 use cxagent_protocol::{Effect, Level};
@@ -51,4 +51,14 @@ pub struct Setting {
     /// A relative path in this rule starts at the project's root, and not at the working directory.
     #[serde(default)]
     pub starts_at_root: bool,
+}
+
+impl Setting {
+    /// A type of agent that a subfolder defines exists only for sessions in that folder or below it.
+    /// `subfolder` is a path from the project's root.
+    pub(super) fn applies_in(&self, subfolder: &Path) -> bool {
+        let markers = ["/.claude/agents/", "/.codex/agents/"];
+        let split = markers.into_iter().find_map(|marker| self.file.split_once(marker));
+        self.key != "agents" || split.is_none_or(|(folder, _)| subfolder.starts_with(folder))
+    }
 }

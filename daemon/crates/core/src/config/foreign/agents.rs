@@ -58,7 +58,7 @@ pub(super) fn codex(text: &str) -> Result<Translation, String> {
 }
 
 /// Adds the agent under a name that a model can call, and that no shipped type has.
-fn add(ours: &mut Translation, name: &str, mut agent: Map<String, Value>) {
+pub(super) fn add(ours: &mut Translation, name: &str, mut agent: Map<String, Value>) {
     let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "_-".contains(letter);
     let mut own = name.replace(|letter| !is_plain(letter), "-");
     if AgentType::is_shipped_name(&own) {

@@ -8,11 +8,14 @@ mod claude_rules;
 mod codex;
 mod codex_rules;
 mod opencode;
+mod other_agent;
 #[cfg(test)]
 mod tests;
 mod translation;
 
 pub use self::claude_rules::claude_rule;
+pub use self::opencode::opencode_agent;
+pub use self::other_agent::OtherAgent;
 pub use self::translation::Translation;
 use self::translation::parse_json;
 

@@ -120,6 +120,28 @@ fn opencodes_catch_all_does_not_swallow_its_exceptions() {
 }
 
 #[test]
+fn opencodes_second_format_carries_over() {
+    let text = r#"{
+        "permissions": [
+            {"action": "shell", "resource": "*", "effect": "ask"},
+            {"action": "shell", "resource": "git push *", "effect": "deny"},
+            {"action": "edit", "resource": "*", "effect": "ask"}
+        ],
+        "mcp": {"servers": {"a": {"type": "remote", "url": "u"}}},
+        "agents": {"reader": {"system": "Read.", "steps": 3, "permissions": [
+            {"action": "*", "resource": "*", "effect": "deny"},
+            {"action": "read", "resource": "*", "effect": "allow"}
+        ]}}
+    }"#;
+    let settings = json!({
+        "permissions": {"deny": ["run_shell(git push *)"], "edits": "always-ask"},
+        "mcp": {"a": {"type": "remote", "url": "u"}},
+        "agents": {"reader": {"briefing": "Read.", "maxTurns": 3, "tools": ["read_file"], "mcp": []}},
+    });
+    check(Format::Opencode, text, settings, &["asks here anyway"]);
+}
+
+#[test]
 fn a_broken_file_is_refused_with_its_line() {
     for (format, text, cause) in [
         (Format::ClaudeSettings, "{\n\"a\": [1,,2]}", "line 2"),

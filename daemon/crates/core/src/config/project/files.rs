@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::config::contents::FileContents;
-use crate::config::foreign::Format;
+use crate::config::foreign::{Format, OtherAgent};
 
 /// Of two settings that can't both hold, the later file's wins. A `*` stands for all files below.
 const PROJECT_FILES: [(&str, Format); 10] = [
@@ -20,12 +20,12 @@ const PROJECT_FILES: [(&str, Format); 10] = [
     (".cxagent/config.local.json", Format::Native),
 ];
 
-/// Each row has an agent, the variable that moves its folder, the usual folder, and a file there.
-const PERSONAL_FILES: [(&str, &str, &str, &str, Format); 4] = [
-    ("claude", "CLAUDE_CONFIG_DIR", ".claude", "settings.json", Format::ClaudeSettings),
-    ("codex", "CODEX_HOME", ".codex", "rules/*.rules", Format::CodexRules),
-    ("opencode", "XDG_CONFIG_HOME", ".config", "opencode/opencode.json", Format::Opencode),
-    ("opencode", "XDG_CONFIG_HOME", ".config", "opencode/opencode.jsonc", Format::Opencode),
+/// The files in each agent's own folder that may hold deny rules.
+const PERSONAL_FILES: [(OtherAgent, &str, Format); 4] = [
+    (OtherAgent::Claude, "settings.json", Format::ClaudeSettings),
+    (OtherAgent::Codex, "rules/*.rules", Format::CodexRules),
+    (OtherAgent::Opencode, "opencode.json", Format::Opencode),
+    (OtherAgent::Opencode, "opencode.jsonc", Format::Opencode),
 ];
 
 /// A link to a large folder must not hold up every turn.
@@ -58,6 +58,7 @@ pub fn of_project(root: &Path, main: &Path, cwd: &Path) -> Vec<SettingsFile> {
     if home.as_deref() == Some(root) {
         return Vec::new();
     }
+    let subfolders: Vec<_> = cwd.ancestors().take_while(|folder| *folder != root).collect();
     let mut files = Vec::new();
     for (pattern, format) in PROJECT_FILES {
         let mut found = read_all(root, pattern);
@@ -71,11 +72,14 @@ pub fn of_project(root: &Path, main: &Path, cwd: &Path) -> Vec<SettingsFile> {
             let (path, name) = (root.join(&name), name.display().to_string());
             files.push(SettingsFile { name, path, format, scope: Scope::Project, contents });
         }
-        for folder in cwd.ancestors().take_while(|folder| *folder != root) {
+        for &folder in subfolders.iter().rev() {
             for (name, contents) in read_all(folder, pattern) {
                 let path = folder.join(name);
                 let name = path.strip_prefix(root).unwrap_or(&path).display().to_string();
-                let scope = Scope::Subfolder(folder.into());
+                let scope = match format {
+                    Format::ClaudeAgent | Format::CodexAgent => Scope::Project,
+                    _ => Scope::Subfolder(folder.into()),
+                };
                 files.push(SettingsFile { name, path, format, scope, contents });
             }
         }
@@ -86,10 +90,9 @@ pub fn of_project(root: &Path, main: &Path, cwd: &Path) -> Vec<SettingsFile> {
 /// Reads the files in which the person keeps rules for the agents that are not `imported`.
 pub fn of_person(imported: &[&str]) -> Vec<SettingsFile> {
     let mut files = Vec::new();
-    for (agent, variable, usual, pattern, format) in PERSONAL_FILES {
-        let moved = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-        let folder = moved.or_else(|| Some(std::env::home_dir()?.join(usual)));
-        let Some(folder) = folder.filter(|_| !imported.contains(&agent)) else { continue };
+    for (agent, pattern, format) in PERSONAL_FILES {
+        let folder = agent.folder(|variable| std::env::var(variable).ok());
+        let Some(folder) = folder.filter(|_| !imported.contains(&agent.name())) else { continue };
         for (name, contents) in read_all(&folder, pattern) {
             let path = folder.join(name);
             let name = path.display().to_string();
@@ -101,7 +104,7 @@ pub fn of_person(imported: &[&str]) -> Vec<SettingsFile> {
 }
 
 /// Reads the files that a pattern names, each with its path from `folder`.
-fn read_all(folder: &Path, pattern: &str) -> Vec<(PathBuf, FileContents)> {
+pub fn read_all(folder: &Path, pattern: &str) -> Vec<(PathBuf, FileContents)> {
     let names = match pattern.split_once("/*.") {
         Some((start, extension)) => match list(folder, Path::new(start), extension) {
             Ok(names) => names,

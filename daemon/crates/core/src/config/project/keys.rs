@@ -7,7 +7,7 @@ use cxagent_permission::Rule;
 use cxagent_protocol::{EditMode, Effect, SandboxMode};
 use serde_json::json;
 
-use crate::config::mcp::{McpConfig, McpTransport};
+use crate::config::mcp::McpConfig;
 use crate::config::project_layer::{ProjectLayer, ProjectRule, Setting};
 use crate::config::{Config, HookSource, Hooks};
 
@@ -173,16 +173,10 @@ fn add_rule(to: &mut Merged, from: Parsed, effect: Effect) {
     }
 }
 
-/// A project's server starts at the project's root, wherever in it the session works.
 fn add_server(to: &mut Merged, from: Parsed) {
     for (name, server) in from.own.mcp {
-        let mut server = McpConfig::clone(&server);
-        if let (Some(McpTransport::Stdio { cwd, .. }), Some(root)) =
-            (&mut server.transport, from.roots.first())
-        {
-            *cwd = Some(cwd.as_ref().map_or(root.to_path_buf(), |folder| root.join(folder)));
-        }
-        to.config.mcp.insert(name, Arc::new(server));
+        let project = from.roots.first().map(|root| root.to_path_buf());
+        to.config.mcp.insert(name, Arc::new(McpConfig { project, ..McpConfig::clone(&server) }));
     }
 }
 

@@ -3,11 +3,11 @@
 //! The agent may be able to write these files. So a change to them can only ever restrict it, until
 //! a person has approved that change.
 
-mod files;
-mod keys;
+pub(super) mod files;
+pub(super) mod keys;
 mod records;
 mod review;
-mod setting;
+pub(super) mod setting;
 pub mod summary;
 
 use std::collections::VecDeque;
@@ -62,7 +62,8 @@ impl Projects {
     /// Approves exactly the settings that the review found, and lets go of the guards that it kept.
     pub fn approve(&self, review: &Review) -> Result<()> {
         self.records.edit(&review.main, |record| {
-            record.approved.clone_from(&review.present);
+            record.approved.retain(|setting| !setting.applies_in(&review.subfolder));
+            record.approved.extend_from_slice(&review.present);
             record.held.clear();
             record.withdrawn.clear();
             record.declined = None;
@@ -115,7 +116,8 @@ impl Projects {
         let main = self.main_checkout(root);
         let mut files = files::of_project(root, &main, cwd);
         files.extend(files::of_person(&personal.config.permissions.imported));
-        let mut inputs = Inputs { root: root.into(), main, files, ..Inputs::default() };
+        let subfolder = cwd.strip_prefix(root).unwrap_or(cwd).into();
+        let mut inputs = Inputs { root: root.into(), subfolder, main, files, ..Inputs::default() };
         if let Err(error) = self.read_records(&mut inputs, cwd) {
             inputs.failure = Some(format!("{error:#}"));
         }
@@ -124,6 +126,7 @@ impl Projects {
 
     fn read_records(&self, inputs: &mut Inputs, cwd: &Path) -> Result<()> {
         inputs.record = self.records.read(&inputs.main)?.unwrap_or_default();
+        inputs.record.approved.retain(|setting| setting.applies_in(&inputs.subfolder));
         for folder in cwd.ancestors().filter(|folder| *folder != inputs.main) {
             if let Some(record) = self.records.read(folder)? {
                 inputs.enclosing.push((folder.into(), record));

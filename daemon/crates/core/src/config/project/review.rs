@@ -26,6 +26,8 @@ const ASK: &str = "permissions.ask";
 #[derive(Default, PartialEq)]
 pub struct Inputs {
     pub root: PathBuf,
+    /// The path from the root to the working directory.
+    pub subfolder: PathBuf,
     /// The main checkout of a worktree, and otherwise the root. The record is for this folder.
     pub main: PathBuf,
     pub files: Vec<SettingsFile>,
@@ -48,6 +50,7 @@ pub struct Review {
     pub digest: String,
     pub is_declined: bool,
     pub(super) main: PathBuf,
+    pub(super) subfolder: PathBuf,
     pub(super) present: Vec<Setting>,
 }
 
@@ -85,6 +88,7 @@ impl Review {
             is_declined: inputs.record.declined.as_ref() == Some(&digest),
             digest,
             main: inputs.main.clone(),
+            subfolder: inputs.subfolder.clone(),
             present,
         }
     }
@@ -137,7 +141,13 @@ impl Reviewer<'_> {
                     self.file(&file.name).unsupported.push(note.into());
                     self.apply_only(&[DENY, ASK], file, folder, split);
                 }
-                Scope::Personal(folder) => self.apply_only(&[DENY], file, folder, split),
+                Scope::Personal(folder) => {
+                    if split.settings.iter().any(|setting| setting.key != DENY) {
+                        let note = "only deny rules hold until you run `cxagent config import`";
+                        self.file(&file.name).unsupported.push(note.into());
+                    }
+                    self.apply_only(&[DENY], file, folder, split);
+                }
             }
         }
         present.extend(inputs.record.imports.iter().map(|import| (import.clone(), None)));
@@ -170,7 +180,7 @@ impl Reviewer<'_> {
 
     /// Reads a setting, and lists what is wrong with it.
     fn check(&mut self, setting: &Setting) -> Option<Config> {
-        let (own, problems) = setting::parse(setting, keys::find(&setting.key)?, self.personal);
+        let (own, problems) = setting::parse_for_project(setting, self.personal);
         if !problems.is_empty() {
             self.file(&setting.file).unsupported.extend(problems);
         }
@@ -235,7 +245,7 @@ impl Reviewer<'_> {
             let Some(key) = keys::find(&setting.key).filter(|_| seen.insert(setting)) else {
                 continue;
             };
-            let Some(own) = setting::parse(setting, key, self.personal).0 else { continue };
+            let Some(own) = setting::parse_for_project(setting, self.personal).0 else { continue };
             let kind = (key.kind)(&own, &self.merged.config);
             let is_broken =
                 |file: &ProjectFile| file.path == setting.file && file.problem.is_some();

@@ -3,7 +3,7 @@
 use cxagent_provider::Keys;
 use serde_json::{Map, Value, json};
 
-use super::keys::{self, KEYS, Key, Shape};
+use super::keys::{self, KEYS, Shape};
 use crate::config::Config;
 use crate::config::foreign::Translation;
 use crate::config::keys::config;
@@ -89,9 +89,8 @@ impl Split {
     }
 }
 
-/// Reads a config that has only this setting. There is none if the setting is faulty. The sentences
-/// say what is wrong with it, or with a part of it.
-pub fn parse(setting: &Setting, key: &Key, personal: &Config) -> (Option<Config>, Vec<String>) {
+/// The same as [`parse`], but it refuses what a project may not have.
+pub fn parse_for_project(setting: &Setting, personal: &Config) -> (Option<Config>, Vec<String>) {
     if let Some(variable) = provider_key_in(setting, personal) {
         let title = title(setting);
         return (
@@ -99,6 +98,13 @@ pub fn parse(setting: &Setting, key: &Key, personal: &Config) -> (Option<Config>
             vec![format!("{title} is left out, since {variable} holds a provider's key")],
         );
     }
+    parse(setting, personal)
+}
+
+/// Reads a config that has only this setting. There is none if the setting is faulty. The sentences
+/// say what is wrong with it, or with a part of it.
+pub fn parse(setting: &Setting, personal: &Config) -> (Option<Config>, Vec<String>) {
+    let Some(key) = keys::find(&setting.key) else { return (None, Vec::new()) };
     let mut value = setting.value.clone();
     if matches!(key.shape, Shape::List | Shape::NamedLists) {
         value = json!([value]);
