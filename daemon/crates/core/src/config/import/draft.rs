@@ -107,7 +107,7 @@ impl Draft {
         for section in sections {
             object = object.object_value_or_set(section);
         }
-        (object, last)
+        (object, *last)
     }
 }
 

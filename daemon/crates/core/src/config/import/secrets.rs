@@ -113,7 +113,7 @@ fn has_named_secret(text: &str) -> bool {
     let parts: Vec<_> = parts.filter(|part| !part.is_empty()).collect();
     parts.iter().enumerate().any(|(index, part)| {
         let value = match (*part, &parts[index + 1..]) {
-            ("Bearer" | "Basic", [value, ..]) => value,
+            ("Bearer", [value, ..]) | ("Authorization:", ["Basic", value, ..]) => value,
             ("-u" | "--user", [user, value, ..]) if user.ends_with(':') => value,
             (_, [":", value, ..]) if names_a_secret(part) => value,
             (_, [value, ..])
@@ -123,7 +123,10 @@ fn has_named_secret(text: &str) -> bool {
             }
             _ => return false,
         };
-        !value.starts_with('-') && is_written_out(value)
+        // A hook may search for secrets with a pattern, or take one from a shell's variable.
+        let is_code = value.contains(['|', '\\', '['])
+            || (value.starts_with(['-', '$']) && !value.starts_with("${"));
+        !is_code && is_written_out(value)
     })
 }
 
@@ -159,6 +162,7 @@ mod tests {
             "run_shell(gh auth:*)",
             "run_shell(gh auth token *)",
             "read_file(**/*.key)",
+            "grep -E 'password=|secret' && TOKEN=$(pass show a) tool",
             "read_file(~/.aws/credentials)",
             "curl -H \"Authorization: Bearer $API_TOKEN\" a.example",
             "postgres://me:${PASSWORD}@db/app",

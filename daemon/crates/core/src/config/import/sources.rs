@@ -43,7 +43,7 @@ pub fn read(agent: OtherAgent, folder: &Path, env: &Env) -> Vec<Source> {
         }
         sources
     };
-    let mut sources = Vec::new();
+    let mut sources: Vec<Source> = Vec::new();
     match agent {
         OtherAgent::Claude => {
             sources.extend(settings("settings.json", Format::ClaudeSettings));
