@@ -73,6 +73,6 @@ fn a_server_runs_no_code_that_a_contained_agent_can_write() {
     assert!(!mark.exists());
 
     approve(json!({"local": with(local, "trustProject", json!(true))}));
-    offered(&session);
+    session.call("mcp/list", json!({}));
     assert!(mark.exists());
 }

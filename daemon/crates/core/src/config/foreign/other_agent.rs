@@ -26,7 +26,7 @@ impl OtherAgent {
     pub fn folder(self, lookup: impl Fn(&str) -> Option<String>) -> Option<PathBuf> {
         let folder =
             |variable| lookup(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-        let in_home = |name: &str| Some(folder("HOME")?.join(name));
+        let in_home = |name: &str| Some(folder("HOME").or_else(std::env::home_dir)?.join(name));
         match self {
             Self::Claude => folder("CLAUDE_CONFIG_DIR").or_else(|| in_home(".claude")),
             Self::Codex => folder("CODEX_HOME").or_else(|| in_home(".codex")),
