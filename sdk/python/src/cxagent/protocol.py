@@ -651,6 +651,13 @@ class ConfigDaemonEvent(_wire.Shape):
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
+class ConfigImport(_wire.Shape):
+    path: str
+    """The config file."""
+    files: list[ImportedFile]
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
 class ConfigReport(_wire.Shape):
     """It holds no secret."""
     path: str
@@ -885,6 +892,25 @@ class ImageAttachment(_wire.Shape):
     media_type: str
     data: str
     """Base64."""
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
+class ImportedFile(_wire.Shape):
+    """One file of another agent."""
+    path: str
+    problem: str | None = None
+    """Why none of it can be used."""
+    added: list[ImportedSetting]
+    """Its settings that the config didn't have."""
+    notes: list[str]
+    """A sentence for each part that is left out or changed."""
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
+class ImportedSetting(_wire.Shape):
+    key: str
+    """Such as `permissions.deny` or `mcp.docs`. It is `CXAGENT.md` for a line of that file."""
+    value: _typing.Any
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
@@ -2687,6 +2713,16 @@ class GetWorkflowRun(_wire.Request[WorkflowReport]):
     session_id: str
     run_id: str | None = None
     """The newest run by default, here and in the other methods on a run."""
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
+class ImportConfig(_wire.Request[ConfigImport]):
+    """Adds the person's own settings of Claude Code, Codex and opencode to the config."""
+    METHOD = "config/import"
+    dry_run: bool | None = None
+    """Only reports what would be added."""
+    env: dict[str, str] | None = None
+    """Its `HOME`, `CLAUDE_CONFIG_DIR`, `CODEX_HOME` and `XDG_CONFIG_HOME` say where the files are."""
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)

@@ -146,6 +146,37 @@ export type GetConfig = Record<string, never>;
 /** Reads the config file again, changed or not, and reports on it. */
 export type ReloadConfig = Record<string, never>;
 
+export interface ConfigImport {
+  /** The config file. */
+  path: string;
+  files: ImportedFile[];
+}
+
+/** One file of another agent. */
+export interface ImportedFile {
+  path: string;
+  /** Why none of it can be used. */
+  problem?: string | null;
+  /** Its settings that the config didn't have. */
+  added: ImportedSetting[];
+  /** A sentence for each part that is left out or changed. */
+  notes: string[];
+}
+
+export interface ImportedSetting {
+  /** Such as `permissions.deny` or `mcp.docs`. It is `CXAGENT.md` for a line of that file. */
+  key: string;
+  value: unknown;
+}
+
+/** Adds the person's own settings of Claude Code, Codex and opencode to the config. */
+export interface ImportConfig {
+  /** Only reports what would be added. */
+  dryRun?: boolean | null;
+  /** Its `HOME`, `CLAUDE_CONFIG_DIR`, `CODEX_HOME` and `XDG_CONFIG_HOME` say where the files are. */
+  env?: Record<string, string> | null;
+}
+
 export interface Offers {
   offers: Offer[];
   /** Each place that was tried in vain, with the reason. */
@@ -3207,6 +3238,8 @@ export interface Methods {
   "config/get": { params: GetConfig; result: ConfigReport };
   /** Reads the config file again, changed or not, and reports on it. */
   "config/reload": { params: ReloadConfig; result: ConfigReport };
+  /** Adds the person's own settings of Claude Code, Codex and opencode to the config. */
+  "config/import": { params: ImportConfig; result: ConfigImport };
   /** Looks for API keys in the environment, and for model servers on this machine. */
   "setup/find": { params: FindProviders; result: Offers };
   /** Tries a model of an offer and, if it calls a tool, writes it to the config file as the default. */
