@@ -5,6 +5,8 @@ mod acp_asks;
 mod acp_faults;
 mod editor;
 mod nvim;
+mod nvim_review;
+mod nvim_turns;
 mod withheld;
 
 use crate::support::*;

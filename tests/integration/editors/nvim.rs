@@ -1,22 +1,20 @@
-//! The plugin in a real headless Neovim. Each test is a Lua scenario in `nvim.lua`.
+//! The plugin in a real headless Neovim. Each test is a Lua scenario in the folder `nvim`.
 
 use super::*;
 
 /// Starts a scenario. It prints the stages that a test waits for, and exits with 0 if it passes.
-fn nvim(daemon: &Daemon, scenario: &str) -> Program {
+pub fn nvim(daemon: &Daemon, scenario: &str) -> Program {
     let mut command = daemon.command("nvim");
     command.env("SCENARIO", scenario).env("CXAGENT", env!("CARGO_BIN_EXE_cxagent"));
     command.env("PLUGIN", concat!(env!("CARGO_MANIFEST_DIR"), "/editors/nvim"));
-    command.env(
-        "SCENARIOS",
-        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/integration/editors/nvim.lua"),
-    );
+    command
+        .env("SCENARIOS", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/integration/editors/nvim"));
     Program::spawn(command.args([
         "--clean",
         "--headless",
         "-n",
         "-c",
-        "lua dofile(vim.env.SCENARIOS)",
+        "lua dofile(vim.env.SCENARIOS .. '/run.lua')",
     ]))
 }
 
@@ -71,6 +69,7 @@ fn it_answers_questions_goes_to_a_fork_and_reloads_what_an_undo_restored() {
     daemon.model.script([two_questions(), say("Noted."), read, write("a.txt"), say("Written.")]);
     let session = daemon.session_with(json!({}));
 
+    daemon.model.expect_rebuild();
     nvim(&daemon, "detours").finish().exits(0);
 
     assert_eq!(session.events("ask.closed")[0]["answers"], json!([["Redis"], []]));
@@ -83,6 +82,8 @@ fn it_reconnects_after_a_crash_without_a_gap_or_a_repeat() {
     let daemon = Daemon::start();
     let session = daemon.session();
     session.start_hanging("First");
+    // The editor brings its tool.
+    daemon.model.expect_rebuilds(2);
     daemon.model.script([say("After the crash."), say("After the stop.")]);
     let mut editor = nvim(&daemon, "reconnects");
 
@@ -147,6 +148,7 @@ fn it_takes_neither_a_script_s_session_nor_a_newer_empty_one() {
     mine.run("First");
     daemon.cxagent(&["run", "--session", "nightly", "check"]).exits(0);
     daemon.session();
+    daemon.model.expect_rebuild();
 
     nvim(&daemon, "returns").finish().exits(0);
 

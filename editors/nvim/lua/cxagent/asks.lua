@@ -1,6 +1,8 @@
 -- A session's open asks. The oldest is shown in a window, which closes when any client answers.
 
+local Proposal = require("cxagent.proposal")
 local rpc = require("cxagent.rpc")
+local ui = require("cxagent.ui")
 
 local api = vim.api
 
@@ -26,6 +28,9 @@ function Asks:observe(event)
     self.open = vim.tbl_filter(function(ask)
       return ask.askId ~= event.askId
     end, self.open)
+    if self.proposal and self.proposal.ask_id == event.askId and not event.amended then
+      self.proposal:rescue()
+    end
   end
 end
 
@@ -47,16 +52,10 @@ local function describe(ask)
   end
   add("Why: ", ask.reason)
   add("Always allows: ", ask.rule)
-  add("", HINTS[ask.kind])
+  add("", HINTS[ask.kind] and HINTS[ask.kind] .. (ask.diff and "  [e] compare and edit" or ""))
   add("\n", ask.diff)
   add("\n", ask.plan)
   return vim.split(table.concat(parts, "\n"), "\n", { plain = true })
-end
-
-local function input(prompt)
-  return rpc.await(function(done)
-    vim.ui.input({ prompt = prompt .. " " }, done)
-  end)
 end
 
 --- Gives the list of answers to one question, or nil if the person backs out.
@@ -66,13 +65,8 @@ local function ask_question(question)
   while #options > 0 do
     local choices = vim.deepcopy(options)
     table.insert(choices, { label = #picked > 0 and "(done)" or "(your own words)" })
-    local _, index = rpc.await(function(done)
-      vim.ui.select(choices, {
-        prompt = question.question,
-        format_item = function(option)
-          return option.label .. (option.description and ": " .. option.description or "")
-        end,
-      }, done)
+    local _, index = ui.select(question.question, choices, function(option)
+      return option.label .. (option.description and ": " .. option.description or "")
     end)
     if not index then
       return nil
@@ -85,7 +79,7 @@ local function ask_question(question)
   if #picked > 0 then
     return picked
   end
-  local words = input(question.question)
+  local words = ui.input(question.question)
   return words and (words == "" and {} or { words })
 end
 
@@ -94,23 +88,24 @@ local KEYS = {
   permission = {
     y = { decision = "allow" },
     a = { decision = "always" },
+    e = function(ask, self)
+      self:compare(ask)
+    end,
     n = { decision = "deny" },
     r = function()
-      local reason = input("Tell the model why:")
+      local reason = ui.input("Tell the model why:")
       return reason and { decision = "deny", reason = reason }
     end,
   },
   plan = {
     y = { decision = "allow" },
     m = function(ask)
-      local mode = rpc.await(function(done)
-        vim.ui.select(ask.editModes, { prompt = "Edit mode" }, done)
-      end)
+      local mode = ui.select("Edit mode", ask.editModes)
       return mode and { decision = "allow", edits = mode }
     end,
     n = { decision = "deny" },
     r = function()
-      local remark = input("What to change in the plan:")
+      local remark = ui.input("What to change in the plan:")
       return remark and { decision = "deny", reason = remark }
     end,
   },
@@ -131,10 +126,18 @@ local KEYS = {
 
 function Asks:answer(ask, answer)
   if type(answer) == "function" then
-    answer = answer(ask)
+    answer = answer(ask, self)
   end
   if answer then
     local params = vim.tbl_extend("error", answer, { askId = ask.askId })
+    if answer.decision ~= "deny" and self.proposal and self.proposal.ask_id == ask.askId then
+      params.content = self.proposal:amended()
+    end
+    if params.content and answer.decision == "always" then
+      error({ message = "an edit that you have changed can be allowed only once; press y" })
+    end
+    -- The edit may be to a file in which the person has typed just now.
+    self.session:provide()
     local ok, failure = pcall(self.session.call, self.session, "session/answer", params)
     if not ok and failure.code ~= ALREADY_ANSWERED then
       error(failure)
@@ -142,12 +145,43 @@ function Asks:answer(ask, answer)
   end
 end
 
+--- Opens the edit of an ask side by side.
+function Asks:compare(ask)
+  if self.proposal and self.proposal:focus() then
+    return
+  end
+  local detail = self.session:call("ask/get", { askId = ask.askId })
+  if not detail.after then
+    error({ message = "only an edit of one text file can be compared and changed" })
+  elseif ask == self.shown then
+    self:close_proposal()
+    self.proposal = Proposal.open(detail)
+  end
+end
+
+--- Allows the edit that is open side by side, as it stands there.
+function Asks:accept()
+  if not (self.proposal and self.proposal:is_open()) then
+    error({ message = "no edit is open; press e in the window of :CxagentAnswer" })
+  end
+  self:answer(self.shown, { decision = "allow" })
+end
+
+function Asks:close_proposal()
+  if self.proposal then
+    self.proposal:close()
+    self.proposal = nil
+  end
+end
+
 --- Brings the window in line with the open asks. It never takes the cursor, or a key that was
 --- meant for a file could answer.
 function Asks:show()
   local ask = self.open[1]
-  if ask ~= self.shown or not self:window() then
+  if ask ~= self.shown then
     self:hide()
+  end
+  if not self:window() then
     self.shown = ask
     self.buffer = ask and self:present(ask)
   end
@@ -160,6 +194,7 @@ function Asks:present(ask)
   api.nvim_buf_set_name(buffer, "cxagent://ask/" .. ask.askId)
   vim.bo[buffer].filetype = ask.plan and "markdown" or "diff"
   vim.bo[buffer].bufhidden = "wipe"
+  vim.bo[buffer].modeline = false
   vim.bo[buffer].modifiable = false
   for key, answer in pairs(KEYS[ask.kind] or {}) do
     vim.keymap.set("n", key, function()
@@ -168,7 +203,8 @@ function Asks:present(ask)
   end
   local current = api.nvim_get_current_win()
   vim.cmd("botright sbuffer " .. buffer)
-  vim.cmd("setlocal wrap nofoldenable | resize " .. math.min(#lines + 1, math.floor(vim.o.lines / 2)))
+  vim.cmd("setlocal wrap nofoldenable nodiff noscrollbind nocursorbind")
+  vim.cmd("resize " .. math.min(#lines + 1, math.floor(vim.o.lines / 2)))
   api.nvim_set_current_win(current)
   return buffer
 end
@@ -179,6 +215,7 @@ function Asks:window()
 end
 
 function Asks:hide()
+  self:close_proposal()
   if self.buffer and api.nvim_buf_is_valid(self.buffer) then
     api.nvim_buf_delete(self.buffer, { force = true })
   end

@@ -36,7 +36,8 @@ function M.reconnect(on_close)
   socket = socket or run("daemon", "socket")
   local connection, failure = rpc.connect(socket, on_close)
   if connection then
-    connection:call("initialize", { protocolVersion = 1, client = { name = "nvim" } })
+    local welcome = connection:call("initialize", { protocolVersion = 1, client = { name = "nvim" } })
+    connection.client_id = welcome.clientId
   end
   return connection, failure
 end
@@ -52,6 +53,23 @@ function M.connect(on_close)
   socket = nil
   local started, failure = M.reconnect(on_close)
   return started or error({ message = "can't connect to the daemon: " .. failure })
+end
+
+--- Makes a call that is about no session.
+function M.call(method, params)
+  local connection = M.connect()
+  local result, failure = connection:try(method, params)
+  connection:close()
+  return result or error(failure)
+end
+
+--- For the agent's commands, so that they find what `:!` finds.
+function M.environment()
+  local variables = vim.fn.environ()
+  for name, value in pairs(variables) do
+    variables[name] = rpc.is_utf8(name .. value) and value or nil
+  end
+  return variables
 end
 
 return M

@@ -1,140 +1,28 @@
 -- What the commands do. Each takes the table that Neovim gives a user command.
 
-local Session = require("cxagent.session")
+local Composer = require("cxagent.composer")
+local attachments = require("cxagent.attachments")
+local buffers = require("cxagent.buffers")
+local choices = require("cxagent.choices")
+local current = require("cxagent.current")
 local daemon = require("cxagent.daemon")
+local diagnostics = require("cxagent.diagnostics")
+local review = require("cxagent.review")
 local rpc = require("cxagent.rpc")
+local status = require("cxagent.status")
+local ui = require("cxagent.ui")
 
 local api = vim.api
+local in_order = current.in_order
 
 local actions = {}
 
---- The session that the commands are for.
-local current
+local composer
 
---- Wakes each command that waits for its turn. It is nil while none runs.
-local waiting
-
---- The session in which a slash command is running.
-local commanded
-
---- Makes `work` wait for earlier work, or a prompt right after `:CxagentNew` would miss that session.
-local function in_order(work)
-  return function(...)
-    if waiting then
-      rpc.await(function(wake)
-        table.insert(waiting, wake)
-      end)
-    else
-      waiting = {}
-    end
-    local ok, result = pcall(work, ...)
-    commanded = nil
-    if #waiting > 0 then
-      table.remove(waiting, 1)()
-    else
-      waiting = nil
-    end
-    if not ok then
-      error(result, 0)
-    end
-  end
-end
-
---- Makes a call that is about no session.
-local function call(method, params)
-  local connection = daemon.connect()
-  local result, failure = connection:try(method, params)
-  connection:close()
-  return result or error(failure)
-end
-
---- For the agent's commands, so that they find what `:!` finds.
-local function environment()
-  local variables = vim.fn.environ()
-  for name, value in pairs(variables) do
-    variables[name] = rpc.is_utf8(name .. value) and value or nil
-  end
-  return variables
-end
-
-local function go_to(described)
-  if current and api.nvim_buf_is_valid(current.transcript.buffer) then
-    api.nvim_buf_delete(current.transcript.buffer, { force = true })
-  end
-  current = Session.follow(described)
-  current.transcript:show()
-  return current
-end
-
-local function create(name)
-  return call("session/create", { cwd = vim.fn.getcwd(), name = name, env = environment() })
-end
-
-local function sessions_here()
-  return call("session/list", { cwd = vim.fn.getcwd() }).sessions
-end
-
---- This folder's newest open session that is no script's. One with a prompt goes before an empty one.
-local function last_worked_in()
-  local empty, cursor
-  repeat
-    local page = call("session/list", { cwd = vim.fn.getcwd(), cursor = cursor })
-    for _, listed in ipairs(page.sessions) do
-      if listed.status ~= "closed" and not listed.kind then
-        if listed.title ~= "" then
-          return listed
-        end
-        empty = empty or listed
-      end
-    end
-    cursor = page.nextCursor
-  until not cursor
-  return empty
-end
-
---- The session in use, else the one that was last worked in here, else a new one.
-local function session()
-  if current and not current.has_left then
-    current.transcript:show()
-    return current
-  end
-  return go_to(last_worked_in() or create())
-end
-
---- The lines of the range. Without one, the whole buffer if the file on disk doesn't have its text.
-local function text_to_attach(given)
-  local is_file = vim.bo.buftype == "" and api.nvim_buf_get_name(0) ~= ""
-  local is_unsaved = vim.bo.buftype == "" and vim.bo.modified
-  if given.range == 0 and not is_unsaved then
-    return nil
-  end
-  local first, last = given.line1, given.line2
-  if given.range == 0 then
-    first, last = 1, api.nvim_buf_line_count(0)
-  end
-  local text = table.concat(api.nvim_buf_get_lines(0, first - 1, last, true), "\n")
-  local path = is_file and api.nvim_buf_get_name(0) or nil
-  return { type = "text", text = text, path = path, startLine = first, endLine = last, unsaved = is_unsaved }
-end
-
---- Names every file that has unsaved changes, so that the agent doesn't edit it on disk.
-local function unsaved_files()
-  local paths = {}
-  for _, buffer in ipairs(api.nvim_list_bufs()) do
-    local path = api.nvim_buf_get_name(buffer)
-    if vim.bo[buffer].modified and path:sub(1, 1) == "/" and rpc.is_utf8(path) then
-      table.insert(paths, path)
-    end
-  end
-  return #paths > 0 and { type = "unsaved", paths = paths } or nil
-end
-
---- An empty table would not be sent as a list.
-local function attachments(text)
-  local attached = {}
-  attached[#attached + 1] = text
-  attached[#attached + 1] = unsaved_files()
-  return #attached > 0 and attached or nil
+local function shown_session()
+  local session = current.session()
+  session.transcript.page:show()
+  return session
 end
 
 local function is_command(target, text)
@@ -147,101 +35,170 @@ local function is_command(target, text)
   return false
 end
 
---- `/fork` and `/sessions resume` name a session to go to.
-local function run_command(target, line)
-  commanded = target
-  local output = target:call("session/command", { line = line, attachments = attachments(), env = environment() })
-  if type(output.data) == "table" and output.data.sessionId then
-    target = go_to(call("session/get", { sessionId = output.data.sessionId }))
+--- Nobody has asked for an unsaved buffer to be sent, so a secret or denied one stays here.
+local function is_withheld(session, attachment)
+  local file = attachment.path and session:call("file/check", { paths = { attachment.path } }).withheld[1]
+  if file then
+    session.transcript:note(("Not sent along, since %s: %s"):format(file.reason, file.path))
   end
-  target.transcript:verbatim(line .. "\n" .. output.text)
+  return file ~= nil
 end
 
-local send = in_order(function(given, text, attached)
-  local target = session()
-  if is_command(target, text) then
-    if given.range > 0 then
+--- `options` may have `steers`, `is_quoted`, the `lines` that were chosen, and the current buffer as `unsaved`.
+local send = in_order(function(text, options)
+  local session = shown_session()
+  if is_command(session, text) then
+    if options.lines then
       error({ message = "a slash command takes no lines; leave out the range" })
     end
-    run_command(target, text)
+    local data = current.run_command(text)
+    if type(data.prompt) == "string" then
+      composer:give_back(data.prompt)
+    end
+    return data
   elseif text ~= "" then
-    local delivery = given.bang and "steer" or "queue"
-    local params = { text = text, attachments = attachments(attached), delivery = delivery, env = environment() }
-    target:call("session/prompt", params)
+    local attached = options.is_quoted and {} or attachments.of_mentions(text, session.described.cwd)
+    attached[#attached + 1] = options.lines
+    if options.unsaved and not is_withheld(session, options.unsaved) then
+      table.insert(attached, options.unsaved)
+    end
+    -- An empty table would not be sent as a list.
+    attached = #attached > 0 and attached or nil
+    local delivery = options.steers and "steer" or "queue"
+    session:start("session/prompt", { text = text, attachments = attached, delivery = delivery })
   end
 end)
+
+composer = Composer.new({
+  session = current.session,
+  send = function(text, steers)
+    send(text, { steers = steers })
+  end,
+})
 
 function actions.prompt(given)
   -- The buffer is read first, since the person may move on while the daemon starts.
-  local attached, text = text_to_attach(given), given.args
-  if text == "" and given.range > 0 then
-    text = rpc.await(function(done)
-      vim.ui.input({ prompt = "Prompt: " }, done)
-    end) or ""
+  local options, text = { steers = given.bang }, given.args
+  if given.range > 0 then
+    options.lines = attachments.of_lines(0, given.line1, given.line2)
+    text = text ~= "" and text or ui.input("Prompt:") or ""
+  elseif vim.bo.buftype == "" and vim.bo.modified then
+    options.unsaved = attachments.of_lines(0)
   end
-  send(given, text, attached)
+  send(text, options)
+end
+
+local compose = in_order(function(lines)
+  local session = shown_session()
+  if lines and lines.path then
+    local folder = session.described.cwd .. "/"
+    local name = vim.startswith(lines.path, folder) and lines.path:sub(#folder + 1) or lines.path
+    composer:add(attachments.mention(name, lines.startLine, lines.endLine) .. " ")
+  elseif lines then
+    composer:add(lines.text .. "\n")
+  end
+  composer:focus(session.transcript.page.buffer)
+end)
+
+function actions.compose(given)
+  compose(given.range > 0 and attachments.of_lines(0, given.line1, given.line2) or nil)
+end
+
+function actions.fix(given)
+  local path = buffers.path(0) or error({ message = "this buffer has no file" })
+  local text = { "Fix these problems:" }
+  for _, found in ipairs(vim.diagnostic.get(0)) do
+    if found.lnum < given.line2 and (found.end_lnum or found.lnum) + 1 >= given.line1 then
+      table.insert(text, diagnostics.format(path, found))
+    end
+  end
+  if #text == 1 then
+    error({ message = "these lines have no diagnostics" })
+  elseif vim.bo.modified then
+    error({ message = "save the file first, or the agent can't edit it" })
+  end
+  -- A message may quote an `@` and a file's name, which must not attach that file.
+  send(table.concat(text, "\n"), { lines = attachments.of_lines(0, given.line1, given.line2), is_quoted = true })
 end
 
 actions.new = in_order(function(given)
-  go_to(create(given.args ~= "" and given.args or nil))
+  current.go_to(current.create(given.args ~= "" and given.args or nil, given.bang))
 end)
 
 local attach = in_order(function(id)
-  go_to(call("session/get", { sessionId = id }))
+  current.go_to(daemon.call("session/get", { sessionId = id }))
 end)
 
 function actions.attach(given)
-  if given.args ~= "" then
-    return attach(given.args)
-  end
-  local sessions = sessions_here()
-  if #sessions == 0 then
-    error({ message = "this folder has no sessions; :CxagentNew starts one" })
-  end
-  local chosen = rpc.await(function(done)
-    vim.ui.select(sessions, {
-      prompt = "Session",
-      format_item = function(listed)
-        local status = listed.status
-        if listed.lastOutcome and not listed.turnId then
-          status = status .. ", " .. listed.lastOutcome
-        end
-        return ("%s  %s  %s"):format(listed.name or listed.id:sub(1, 8), status, listed.title)
-      end,
-    }, done)
-  end)
-  return chosen and attach(chosen.id)
+  local id = given.args ~= "" and given.args or choices.session()
+  return id and attach(id)
 end
 
---- A plugin's command holds up later work until it is answered or cancelled, so those two don't wait.
-local function urgently(work)
-  local later = in_order(function()
-    work(session())
-  end)
-  return function()
-    if commanded then
-      work(commanded)
-    else
-      later()
+-- A picker stays outside the order, since one that never answers would hold up every command.
+for _, setting in ipairs({ "model", "effort", "mode" }) do
+  actions[setting] = function(given)
+    local session = in_order(current.session)()
+    local settings = choices[setting](session, given.args ~= "" and given.args or nil)
+    if settings then
+      in_order(session.call)(session, "session/configure", settings)
     end
   end
 end
 
-actions.answer = urgently(function(target)
-  local asks = target.asks
-  asks:show()
-  api.nvim_set_current_win(asks:window() or error({ message = "nothing waits for an answer" }))
+actions.answer = current.urgently(function(session)
+  session.asks:show()
+  api.nvim_set_current_win(session.asks:window() or error({ message = "nothing waits for an answer" }))
 end)
 
-actions.cancel = urgently(function(target)
-  target:call("command/cancel")
-  for _, text in ipairs(target:call("session/cancel").unsent) do
-    target.transcript:note("Not sent: " .. text)
+actions.accept = current.urgently(function(session)
+  session.asks:accept()
+end)
+
+actions.cancel = current.urgently(function(session)
+  session:call("command/cancel")
+  for _, text in ipairs(session:call("session/cancel").unsent) do
+    session.transcript:note("Not sent: " .. text)
   end
 end)
 
+actions.changes = in_order(function(given)
+  review.list(current.session(), given.args)
+end)
+
+local review_at = in_order(function(work, place)
+  work(current.session(), place)
+end)
+
+function actions.diff(given)
+  review_at(review.compare, review.place(given))
+end
+
+function actions.revert(given)
+  if given.args ~= "" and not given.bang then
+    error({ message = "a file is taken back whole with :CxagentRevert! FILE" })
+  end
+  review_at(given.bang and review.take_back_file or review.take_back_hunk, review.place(given))
+end
+
+function actions.undo(given)
+  send(vim.trim("/undo " .. given.args), {})
+end
+
+function actions.redo()
+  send("/redo", {})
+end
+
+function actions.merge(given)
+  local line = vim.trim("/merge " .. given.args)
+  local outcome = send(line, {}).outcome
+  if (outcome == "conflict" or outcome == "check-failed") and not line:find("--resolve", 1, true) then
+    local _, index = ui.select("The work was not merged", { "Let the agent resolve it", "Leave it" })
+    return index == 1 and send(line .. " --resolve", {})
+  end
+end
+
 function actions.trust(given)
-  local folder = call("folder/trust", { path = vim.fn.getcwd(), trusted = not given.bang })
+  local folder = daemon.call("folder/trust", { path = vim.fn.getcwd(), trusted = not given.bang })
   vim.notify(("cxagent: %s is %s"):format(folder.path, folder.trusted and "trusted" or "not trusted"))
 end
 
@@ -251,4 +208,14 @@ for name, action in pairs(actions) do
     rpc.async(action, given)
   end
 end
+
+--- A line for the status line. It is empty while no session is in use.
+function M.status()
+  local session = current.peek()
+  if not session then
+    return ""
+  end
+  return session.connection and status.line(session.described) or "cxagent: no daemon"
+end
+
 return M

@@ -1,110 +1,116 @@
 -- A session's events as a Markdown buffer.
 
-local api = vim.api
+local Page = require("cxagent.page")
+local status = require("cxagent.status")
 
 local Transcript = {}
 Transcript.__index = Transcript
 
-local OUTPUT_LINES = 8
+--- What is still growing shows only its end.
+local LIVE_LINES = 8
+local LIVE_BYTES = 2000
 
-function Transcript.new(session, on_wipe)
-  local buffer = api.nvim_create_buf(false, true)
-  api.nvim_buf_set_name(buffer, "cxagent://" .. session.id)
-  vim.bo[buffer].filetype = "markdown"
-  vim.bo[buffer].undolevels = -1
-  vim.bo[buffer].modifiable = false
-  api.nvim_create_autocmd("BufUnload", { buffer = buffer, callback = on_wipe })
-  return setmetatable({ buffer = buffer, calls = {}, settings = {} }, Transcript)
+--- A diff or a failure starts unfolded if it has at most this many lines.
+local OPEN_LINES = 30
+
+local NAMED_FILES = 10
+
+--- What these tools give is for the model, and tells a person nothing new.
+local QUIET_TOOLS = { read_file = true, skill = true, todowrite = true, ask_user = true }
+
+local TODO_MARKS = { completed = "x", in_progress = ">", cancelled = "-" }
+
+function Transcript.new(session, on_unload)
+  local page = Page.new("cxagent://" .. session.id, on_unload)
+  return setmetatable({ page = page, cwd = session.cwd, calls = {}, settings = {} }, Transcript)
 end
 
---- Opens a window on it, unless this tab has one. The cursor stays where it is.
-function Transcript:show()
-  if vim.fn.bufwinid(self.buffer) == -1 then
-    local current = api.nvim_get_current_win()
-    vim.cmd("botright vertical sbuffer " .. self.buffer)
-    vim.cmd("setlocal wrap linebreak nonumber norelativenumber | normal! G")
-    api.nvim_set_current_win(current)
-  end
-end
-
---- Replaces everything from the start of the line `first` (from 0) with `text`.
-function Transcript:replace(first, text)
-  local last = api.nvim_buf_line_count(self.buffer)
-  local following = vim.tbl_filter(function(window)
-    return api.nvim_win_get_cursor(window)[1] == last
-  end, vim.fn.win_findbuf(self.buffer))
-  vim.bo[self.buffer].modifiable = true
-  api.nvim_buf_set_lines(self.buffer, first, -1, false, vim.split(text, "\n", { plain = true }))
-  vim.bo[self.buffer].modifiable = false
-  local new_last = api.nvim_buf_line_count(self.buffer)
-  -- Placing the cursor lays out its whole line, which is too slow for each word of a long one.
-  for _, window in ipairs(new_last ~= last and following or {}) do
-    api.nvim_win_set_cursor(window, { new_last, 0 })
-  end
-end
-
-function Transcript:last_line()
-  return api.nvim_buf_line_count(self.buffer) - 1
-end
-
-function Transcript:append(text)
-  self:replace(self:last_line(), api.nvim_buf_get_lines(self.buffer, -2, -1, true)[1] .. text)
-end
-
---- Adds a paragraph. A reply that is streaming stays at the end, where its deltas go.
-function Transcript:paragraph(text)
-  local streamed = self.reply and table.concat(api.nvim_buf_get_lines(self.buffer, self.reply, -1, true), "\n")
-  self:replace(self.reply or self:last_line(), text:gsub("\r\n", "\n") .. "\n\n")
-  if streamed then
-    self.reply = self:last_line()
-    self:append(streamed)
-  end
-end
-
-function Transcript:note(text)
-  self:paragraph("_" .. text .. "_")
-end
-
-function Transcript:verbatim(text, language)
+local function fenced(text, language)
   local fence = "```"
   while text:find(fence, 1, true) do
     fence = fence .. "`"
   end
-  self:paragraph(fence .. (language or "") .. "\n" .. text:gsub("\n$", "") .. "\n" .. fence)
+  return fence .. (language or "") .. "\n" .. text:gsub("\n$", "") .. "\n" .. fence
 end
 
-function Transcript:drop_deltas()
-  if self.reply then
-    self:replace(self.reply, "")
-    self.reply = nil
+function Transcript:note(text)
+  self.page:add("_" .. text .. "_")
+end
+
+function Transcript:verbatim(text)
+  self.page:add(fenced(text))
+end
+
+local function without_colours(output)
+  return (output:gsub("\27%[[%d;?]*%a", ""))
+end
+
+--- The cut may fall inside a character, whose rest then goes too.
+local function end_of(text)
+  local lines = vim.split((text:sub(-LIVE_BYTES):gsub("^[\128-\191]+", "")), "\n", { plain = true })
+  return table.concat(lines, "\n", math.max(1, #lines - LIVE_LINES))
+end
+
+local function open_if_short(text)
+  return select(2, text:gsub("\n", "")) <= OPEN_LINES and "open" or "closed"
+end
+
+function Transcript:start_call(event, summary)
+  local title = "● " .. summary:gsub("\n", " ")
+  self.calls[event.callId] = { name = event.name, title = title, live = "", block = self.page:add(title) }
+end
+
+--- Writes a call's result under its title. A refused call has no title yet.
+function Transcript:finish_call(event, has_failed)
+  local call = self.calls[event.callId] or { title = "● Not run", block = self.page:add() }
+  self.calls[event.callId] = nil
+  local title = has_failed and call.title:gsub("^●", "✗") or call.title
+  local body = ""
+  if event.diff then
+    body = "\n" .. fenced(event.diff, "diff")
+  elseif vim.trim(event.output) ~= "" and (has_failed or not QUIET_TOOLS[call.name]) then
+    body = "\n" .. fenced(without_colours(event.output))
+  end
+  self.page:rewrite(call.block, title .. body, (has_failed or event.diff) and open_if_short(body) or "closed")
+end
+
+--- Puts the whole texts in the place of their deltas, or without them drops the deltas.
+function Transcript:end_reply(reasoning, text)
+  local function settle(block, whole, fold)
+    if block then
+      self.page:rewrite(block, whole, fold)
+    elseif whole then
+      self.page:add(whole, fold)
+    end
+  end
+  reasoning, text = vim.trim(reasoning or ""), vim.trim(text or "")
+  settle(self.reasoning, reasoning ~= "" and "◌ Reasoning\n" .. fenced(reasoning) or nil, "closed")
+  settle(self.reply, text ~= "" and text or nil)
+  self.reasoning, self.thoughts, self.reply = nil, nil, nil
+end
+
+--- Only the newest list stays unfolded.
+function Transcript:show_todos(todos)
+  if self.todos then
+    self.page:rewrite(self.todos.block, self.todos.text, "closed")
+    self.todos = nil
+  end
+  if #todos > 0 then
+    local text = "☐ Todos " .. status.todos(todos)
+    for _, todo in ipairs(todos) do
+      text = ("%s\n- [%s] %s"):format(text, TODO_MARKS[todo.status] or " ", todo.text)
+    end
+    self.todos = { text = text, block = self.page:add(text, "open") }
   end
 end
 
-local function tail(output)
-  local lines = vim.split(vim.trim(output), "\n", { plain = true })
-  local hidden = #lines - OUTPUT_LINES
-  return hidden > 0 and ("… %d more\n"):format(hidden) .. table.concat(lines, "\n", hidden + 1) or output
-end
-
---- Names the settings that let the agent do more than its edit mode says.
-local function lifted_guards(settings)
-  local sandbox = settings.sandbox or {}
-  local lifted = {}
-  if settings.onAsk == "allow" then
-    table.insert(lifted, "allows every ask")
+function Transcript:names(paths)
+  local names = {}
+  for index = 1, math.min(#paths, NAMED_FILES) do
+    local path = paths[index]
+    names[index] = vim.startswith(path, self.cwd .. "/") and path:sub(#self.cwd + 2) or path
   end
-  if sandbox.mode == "off" then
-    table.insert(lifted, "sandbox off")
-  end
-  if sandbox.network then
-    table.insert(lifted, "network open")
-  elseif #(sandbox.domains or {}) > 0 then
-    table.insert(lifted, "more hosts reachable")
-  end
-  if #(sandbox.writable or {}) > 0 then
-    table.insert(lifted, "more folders writable")
-  end
-  return table.concat(lifted, ", ")
+  return table.concat(names, ", ") .. (#paths > #names and (" and %d more"):format(#paths - #names) or "")
 end
 
 --- Says what a rewind or a redo did to the files.
@@ -117,36 +123,46 @@ end
 --- What each type of event adds. Types that aren't here are ignored, as the protocol asks.
 local handlers = {
   ["session.updated"] = function(self, event)
-    local before = lifted_guards(self.settings)
+    local before = status.lifted_guards(self.settings)
+    for _, name in ipairs(event.reset or {}) do
+      local part = name:match("^sandbox%.(.*)")
+      local settings = part and (self.settings.sandbox or {}) or self.settings
+      settings[part or name] = nil
+    end
     self.settings.onAsk = event.onAsk or self.settings.onAsk
-    self.settings.sandbox = event.sandbox or self.settings.sandbox
-    local lifted = lifted_guards(self.settings)
+    self.settings.sandbox = vim.tbl_extend("force", self.settings.sandbox or {}, event.sandbox or {})
+    local lifted = status.lifted_guards(self.settings)
     if lifted ~= before then
       self:note("From here on: " .. (lifted == "" and "the usual asks and sandbox" or lifted))
     end
+    if event.todos then
+      self:show_todos(event.todos)
+    end
   end,
   ["turn.started"] = function(self, event)
-    local lifted = lifted_guards(event.overrides or {})
+    local lifted = status.lifted_guards(event.overrides or {})
     if lifted ~= "" then
       self:note("In this turn: " .. lifted)
     end
   end,
   ["user.message"] = function(self, event)
     local attached = event.attachments and "\nAttached: " .. table.concat(event.attachments, ", ") or ""
-    self:paragraph("> " .. (event.text .. attached):gsub("\n", "\n> "))
+    self.page:add("> " .. (event.text .. attached):gsub("\n", "\n> "))
+  end,
+  ["reasoning.delta"] = function(self, event)
+    self.thoughts = (self.thoughts or "") .. event.text
+    self.reasoning = self.reasoning or self.page:add()
+    self.page:rewrite(self.reasoning, "◌ Reasoning\n" .. fenced(end_of(self.thoughts)), "open")
   end,
   ["assistant.delta"] = function(self, event)
-    self.reply = self.reply or self:last_line()
-    self:append(event.text)
+    self.reply = self.reply or self.page:add("")
+    self.page:append(self.reply, event.text)
   end,
   ["assistant.message"] = function(self, event)
-    self:drop_deltas()
-    if vim.trim(event.text) ~= "" then
-      self:paragraph(vim.trim(event.text))
-    end
+    self:end_reply(event.reasoning or self.thoughts, event.text)
   end,
   ["step.retrying"] = function(self, event)
-    self:drop_deltas()
+    self:end_reply()
     -- An outage is told once, and not at each attempt.
     if not event.parked then
       self:note("Trying again: " .. event.reason)
@@ -161,37 +177,44 @@ local handlers = {
   ["turn.queued"] = function(self, event)
     self:note("Queued: " .. event.text:match("[^\n]*"))
   end,
+  ["turn.steered"] = function(self, event)
+    self:note("For the next step: " .. event.text:match("[^\n]*"))
+  end,
   ["tool.started"] = function(self, event)
-    self.calls[event.callId] = event.name
-    self:paragraph("● " .. event.summary)
+    self:start_call(event, event.summary)
+  end,
+  ["tool.output"] = function(self, event)
+    local call = self.calls[event.callId]
+    if call then
+      call.live = end_of(call.live .. event.text)
+      self.page:rewrite(call.block, call.title .. "\n" .. fenced(without_colours(call.live)), "open")
+    end
   end,
   ["tool.finished"] = function(self, event)
-    if event.diff then
-      self:verbatim(event.diff, "diff")
-    elseif event.isError or self.calls[event.callId] == "run_shell" then
-      self:verbatim(tail(event.output))
-    end
-    self.calls[event.callId] = nil
+    self:finish_call(event, event.isError)
   end,
   ["check.started"] = function(self, event)
-    self:paragraph("● Check " .. event.command:gsub("\n", " "))
+    self:start_call(event, (event.purpose and "Run " or "Check ") .. event.command)
   end,
   ["check.finished"] = function(self, event)
-    if vim.trim(event.output) ~= "" then
-      self:verbatim(tail(event.output))
+    self:finish_call(event, event.exitCode ~= 0)
+    if not event.purpose and not event.stopped then
+      self:note(event.exitCode == 0 and "The check passed" or "The check did not pass")
     end
-    self:note(event.exitCode == 0 and "The check passed" or "The check did not pass")
   end,
   ["ask.opened"] = function(self, event)
-    self:paragraph("? " .. event.summary)
+    self.page:add("? " .. event.summary .. (event.plan and "\n" .. event.plan or ""), event.plan and "closed")
   end,
   ["ask.closed"] = function(self, event)
-    self:note(("%s, by %s"):format(event.decision, event.by))
+    self:note(("%s%s, by %s"):format(event.decision, event.amended and " with changes" or "", event.by))
   end,
   ["context.reset"] = function(self, event)
     self:note("Context " .. event.reason)
   end,
   ["session.rewound"] = function(self, event)
+    if event.partial then
+      return self:note("Took back a part of " .. self:names(event.restored))
+    end
     self:note("Rewound: " .. file_counts(event))
     for _, remark in ipairs(event.remarks or {}) do
       self:note(remark)
@@ -203,9 +226,16 @@ local handlers = {
   ["notice"] = function(self, event)
     self:note(event.text)
   end,
+  ["workflow.updated"] = function(self, event)
+    self:note(("Workflow %s: %s"):format(event.run.name, event.run.status))
+  end,
   ["turn.ended"] = function(self, event)
     if event.outcome ~= "completed" then
-      self:note("Turn " .. event.outcome .. (event.error and ": " .. event.error.message or ""))
+      local cause = event.error and event.error.message or event.limit
+      self:note("Turn " .. event.outcome .. (cause and ": " .. cause or ""))
+    end
+    if #event.changedFiles > 0 then
+      self:note(("Changed %s; see :CxagentChanges"):format(self:names(event.changedFiles)))
     end
   end,
 }

@@ -1,67 +1,18 @@
--- What a person does in Neovim, and what they must see. `nvim.rs` runs one scenario at a time.
+-- The scenarios of `nvim.rs`.
+
+local person = require("person")
 
 local api = vim.api
-
-local DEADLINE_MS = 50000
-
-local notices = {}
-
-local function text_of(buffer)
-  return table.concat(api.nvim_buf_get_lines(buffer, 0, -1, true), "\n")
-end
-
---- The text of the visible buffer whose name matches.
-local function visible(pattern)
-  for _, window in ipairs(api.nvim_list_wins()) do
-    local buffer = api.nvim_win_get_buf(window)
-    if api.nvim_buf_get_name(buffer):match(pattern) then
-      return text_of(buffer)
-    end
-  end
-  return ""
-end
-
-local function transcript()
-  return visible("^cxagent://[^/]*$")
-end
-
-local function ask()
-  return visible("^cxagent://ask/")
-end
-
-local function notified()
-  return table.concat(notices, "\n")
-end
-
-local function expect(source, part)
-  local function holds()
-    return source():find(part, 1, true) ~= nil
-  end
-  assert(vim.wait(DEADLINE_MS, holds, 5), ("%q is missing from:\n%s"):format(part, source()))
-end
-
-local function equal(actual, expected)
-  assert(actual == expected, ("expected:\n%s\nfound:\n%s"):format(expected, actual))
-end
-
-local function reach(stage)
-  io.stdout:write(stage, "\n")
-  io.stdout:flush()
-end
-
-local function press(key)
-  vim.cmd("CxagentAnswer")
-  expect(function()
-    return api.nvim_buf_get_name(0)
-  end, "cxagent://ask/")
-  api.nvim_feedkeys(key, "x", false)
-end
-
-local function will_type(text)
-  vim.ui.input = function(_, done)
-    done(text)
-  end
-end
+local ask = person.ask
+local equal = person.equal
+local expect = person.expect
+local notified = person.notified
+local press = person.press
+local reach = person.reach
+local status = person.status
+local text_of = person.text_of
+local transcript = person.transcript
+local will_type = person.will_type
 
 local scenarios = {}
 
@@ -72,6 +23,7 @@ function scenarios.prompts()
   expect(transcript, "Hé\nl")
   reach("streaming")
   expect(transcript, "lo.\n\n")
+  expect(status, "idle")
   equal(transcript(), ("> Explain\n> Attached: %s\n\nHé\nllo.\n\n"):format(api.nvim_buf_get_name(0)))
 
   vim.fn.setline(1, "ONE")
@@ -162,9 +114,10 @@ function scenarios.reconnects()
   expect(transcript, "So far")
   reach("attached")
   expect(transcript, "After the crash.\n\n")
+  expect(status, "idle")
   local gone = "_The daemon is gone. Waiting for it; a prompt starts it._\n\n"
   local first = "_From here on: allows every ask_\n\n> First\n\n"
-  equal(transcript(), first .. gone .. "So far\n\n_Turn interrupted_\n\n> Second\n\nAfter the crash.\n\n")
+  equal(transcript(), first .. "So far\n\n" .. gone .. "_Turn interrupted_\n\n> Second\n\nAfter the crash.\n\n")
   reach("caught up")
 
   expect(transcript, "After the crash.\n\n" .. gone)
@@ -211,14 +164,4 @@ function scenarios.commands()
   end
 end
 
-vim.notify = function(text)
-  table.insert(notices, text)
-end
-vim.g.cxagent_command = { vim.env.CXAGENT }
-vim.opt.runtimepath:append(vim.env.PLUGIN)
-vim.cmd("runtime plugin/cxagent.lua")
-local ok, failure = xpcall(scenarios[vim.env.SCENARIO], debug.traceback)
-if not ok then
-  io.stderr:write(failure, "\nnotices:\n", notified(), "\n")
-end
-vim.cmd(ok and "qall!" or "cquit!")
+return scenarios
