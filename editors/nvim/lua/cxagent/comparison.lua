@@ -56,8 +56,10 @@ function Comparison.open(path, left, right)
     return api.nvim_get_current_win()
   end
   vim.cmd("tab sbuffer " .. left.buffer)
+  self.tab = api.nvim_get_current_tabpage()
   self.left = set_up(left)
-  vim.cmd("rightbelow vertical sbuffer " .. right.buffer)
+  -- With some values of 'switchbuf', `:sbuffer` would go to a window that has the file already.
+  vim.cmd("rightbelow vsplit | diffoff | buffer " .. right.buffer)
   self.right = set_up(right)
   vim.cmd("normal! gg")
   if vim.fn.diff_hlID(1, 1) == 0 then
@@ -69,7 +71,14 @@ end
 --- It takes the cursor along only if that is in the tab.
 function Comparison:close()
   local was_here = vim.tbl_contains({ self.left, self.right }, api.nvim_get_current_win())
-  for _, window in ipairs({ self.right, self.left }) do
+  local windows = { self.right, self.left }
+  -- A command may have shown the transcript in the tab, which alone would keep that open.
+  for _, window in ipairs(api.nvim_tabpage_is_valid(self.tab) and api.nvim_tabpage_list_wins(self.tab) or {}) do
+    if api.nvim_buf_get_name(api.nvim_win_get_buf(window)):match("^cxagent://[^/]*$") then
+      table.insert(windows, 1, window)
+    end
+  end
+  for _, window in ipairs(windows) do
     if api.nvim_win_is_valid(window) then
       api.nvim_win_call(window, function()
         vim.cmd("diffoff")

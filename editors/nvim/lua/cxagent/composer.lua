@@ -88,9 +88,12 @@ end
 --- An 'omnifunc' would have to block the editor until the daemon answers.
 function Composer:complete()
   local word = word_at_cursor()
-  local items = word and candidates(self.owner.session(), word)
+  if not word then
+    return api.nvim_feedkeys("\t", "in", false)
+  end
+  local items = candidates(self.owner.session(), word)
   local is_still_there = api.nvim_get_current_buf() == self.number and word_at_cursor() == word
-  if items and is_still_there and api.nvim_get_mode().mode:sub(1, 1) == "i" then
+  if is_still_there and api.nvim_get_mode().mode:sub(1, 1) == "i" then
     vim.fn.complete(vim.fn.col(".") - #word, items)
   end
 end
@@ -108,10 +111,8 @@ function Composer:map_keys()
   map("n", "<C-n>", self.recall, 1)
   map("i", "<Plug>(cxagent-complete)", self.complete)
   vim.keymap.set("i", "<Tab>", function()
-    if vim.fn.pumvisible() == 1 then
-      return "<C-n>"
-    end
-    return word_at_cursor() and "<Plug>(cxagent-complete)" or "<Tab>"
+    -- This may run before the keys ahead of it are in the buffer, so it can't look at the text.
+    return vim.fn.pumvisible() == 1 and "<C-n>" or "<Plug>(cxagent-complete)"
   end, { buffer = self.number, expr = true })
 end
 
@@ -133,7 +134,7 @@ end
 function Composer:focus(transcript_buffer)
   if vim.fn.win_gotoid(vim.fn.bufwinid(self:buffer())) == 0 then
     vim.fn.win_gotoid(vim.fn.bufwinid(transcript_buffer))
-    vim.cmd("belowright sbuffer " .. self:buffer())
+    vim.cmd("belowright split | buffer " .. self:buffer())
     vim.cmd("setlocal wrap linebreak nonumber norelativenumber nofoldenable winfixheight | resize " .. HEIGHT)
     vim.opt_local.statusline = HINT
   end

@@ -51,7 +51,7 @@ end
 function Page:show()
   if vim.fn.bufwinid(self.buffer) == -1 then
     local current = api.nvim_get_current_win()
-    vim.cmd("botright vertical sbuffer " .. self.buffer)
+    vim.cmd("botright vsplit | buffer " .. self.buffer)
     api.nvim_set_current_win(current)
   end
 end

@@ -12,6 +12,8 @@ end
 
 --- Gives the item and its index.
 function M.select(prompt, items, format)
+  -- Neovim's own list freezes the screen, which must first show what led to the choice.
+  vim.cmd("redraw")
   return rpc.await(function(done)
     vim.ui.select(items, { prompt = prompt, format_item = format }, done)
   end)

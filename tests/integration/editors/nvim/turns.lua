@@ -23,6 +23,20 @@ local function keys(typed)
   api.nvim_feedkeys(api.nvim_replace_termcodes(typed, true, false, true), "x", false)
 end
 
+--- Stays in Insert mode until the text shows, or for too long.
+local function type_until(typed, source, part)
+  local deadline = os.time() + 20
+  local timer = vim.fn.timer_start(5, function(id)
+    if source():find(part, 1, true) or os.time() > deadline then
+      vim.fn.timer_stop(id)
+      api.nvim_input("<Esc>")
+    end
+  end, { ["repeat"] = -1 })
+  api.nvim_feedkeys(api.nvim_replace_termcodes(typed, true, false, true), "x!", false)
+  vim.fn.timer_stop(timer)
+  expect(source, part)
+end
+
 --- The transcript as it looks, where a closed fold is its first line and `…`.
 local function folded()
   local rows = {}
@@ -35,12 +49,6 @@ local function folded()
   return table.concat(rows, "\n")
 end
 
---- A command's reply comes after that of every request before it.
-local function settle(name)
-  vim.cmd("Cxagent /rename " .. name)
-  expect(transcript, "/rename " .. name)
-end
-
 function scenarios.composes()
   local function draft()
     return visible("^cxagent://prompt/")
@@ -48,8 +56,10 @@ function scenarios.composes()
   vim.cmd("edit a\\ b.txt")
   vim.cmd("2,3CxagentPrompt")
   expect(draft, '@"a b.txt:2-3" ')
-  vim.fn.append("$", "Compare with @notes.md, not @nobody.")
-  keys("<Esc><CR>")
+  -- The command's `:startinsert` has yet to take effect.
+  keys("<Esc>")
+  type_until("<C-\\><C-n>oCompare with @nts<Tab>", draft, "@notes.md")
+  keys("A, not @nobody.<Esc><CR>")
   expect(transcript, "Read.")
   equal(draft(), "")
   keys("<C-p>")
@@ -74,6 +84,7 @@ function scenarios.folds()
   })
   equal(status(), "")
   vim.cmd("Cxagent Build")
+  expect(transcript, "> Build")
   expect(folded, "\n29\n30\n```")
   expect(status, "running")
   expect(folded, "◌ Reasoning…\n\n")
@@ -134,10 +145,11 @@ function scenarios.protects()
 end
 
 function scenarios.plans()
-  settle("planned")
   will_pick("other")
   vim.cmd("CxagentModel")
   expect(status, "other")
+  -- The scripted server has no list of models.
+  expect_notice("/models answered 404")
   vim.cmd("CxagentEffort low")
   will_pick("plan")
   vim.cmd("CxagentMode")
