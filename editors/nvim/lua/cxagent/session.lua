@@ -11,7 +11,12 @@ local RETRY_MS = 500
 local NAME_TAKEN = -32011
 
 --- These come in floods, and change nothing but the transcript.
-local STREAMED = { ["assistant.delta"] = true, ["reasoning.delta"] = true, ["tool.output"] = true }
+local STREAMED = {
+  ["assistant.delta"] = true,
+  ["reasoning.delta"] = true,
+  ["call.progress"] = true,
+  ["tool.output"] = true,
+}
 
 --- Files may have changed before each of these. Commands and sub-agents change files that no event names.
 local AFTER_WRITES = {
