@@ -1,12 +1,15 @@
 //! The state that all methods and features share.
 
-use std::sync::Arc;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 
 use cxagent_core::agent::{AgentContext, Core, Toolset, TurnAbort};
 use cxagent_core::session::{Error, Registry, Result, SessionHandle};
 use cxagent_core::store::Store;
+use cxagent_os::Env;
 use futures_util::future::BoxFuture;
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -26,6 +29,14 @@ use crate::features::workflows::Workflows;
 pub type BuildToolset =
     fn(Arc<Daemon>, Arc<AgentContext>) -> BoxFuture<'static, Result<Toolset, TurnAbort>>;
 
+/// The daemon that is to take over.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Successor {
+    pub program: PathBuf,
+    /// Without one, it gets this daemon's.
+    pub env: Option<Env>,
+}
+
 pub struct Daemon {
     pub core: Arc<Core>,
     pub sessions: Registry,
@@ -40,6 +51,10 @@ pub struct Daemon {
     toolset_builder: BuildToolset,
     /// Fires when the daemon is to stop. Every running turn is then interrupted.
     pub stopping: CancellationToken,
+    /// This is set once the work is frozen for a restart.
+    pub successor: watch::Sender<Option<Successor>>,
+    /// Why the new program did not start, if this daemon stands in for it.
+    pub restart_failure: OnceLock<String>,
     /// Tracks the work that runs outside turns. That work ends once `stopping` fires, and the daemon waits for that.
     pub background: TaskTracker,
     /// Tracks the open connections.
@@ -66,6 +81,8 @@ impl Daemon {
             core: core.into(),
             sessions: Registry::new(store, stopping.clone()),
             stopping,
+            successor: watch::Sender::new(None),
+            restart_failure: OnceLock::new(),
             login: NewestLogin::default(),
             skills: SummaryCache::default(),
             workflows: Workflows::default(),

@@ -1,18 +1,21 @@
 //! Tells the features when the daemon starts or stops, and when a session is closed or unloaded.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use cxagent_core::agent::{AgentContext, HookEvent, ToolRunner, finish_records};
-use cxagent_core::session::{Result, SessionHandle, StartedTurn, TurnRequest};
+use cxagent_core::session::{Result, SessionHandle, SessionMemory, StartedTurn, TurnRequest};
 use cxagent_protocol::{
     CloseSession, CommandOutput, DeleteSession, Deleted, Done, OnAsk, SessionUpdated, Status, code,
 };
 use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
 use tokio::task::{block_in_place, spawn_blocking};
 use tokio::time::sleep;
 
 use crate::daemon::Daemon;
+use crate::features::automations::ArmedEnvs;
 use crate::features::{automations, sessions, workflows};
 use crate::invocation::{Invocation, say};
 use crate::toolset;
@@ -24,27 +27,44 @@ const MIN_TIDY_INTERVAL: Duration = Duration::from_millis(10);
 const MAX_TIDY_INTERVAL: Duration = Duration::from_secs(30);
 const EXPIRY_INTERVAL: Duration = Duration::from_hours(6);
 
-/// Closes what the last daemon left open. A damaged session doesn't keep the others from working.
-pub fn recover(daemon: &Daemon) -> Result<()> {
-    daemon.core.scratch.remove_temp_dirs();
+/// What a daemon has in memory, and passes to the next. It holds secrets, so it is never stored.
+/// A later version reads it, so a new field needs a default.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    sessions: HashMap<String, SessionMemory>,
+    automations: ArmedEnvs,
+}
+
+/// Closes what the last daemon left open and did not hand over. A damaged session doesn't keep the
+/// others from working.
+pub fn recover(daemon: &Daemon, memory: Option<&mut Memory>) -> Result<()> {
+    match memory {
+        Some(memory) => daemon.sessions.take_over(std::mem::take(&mut memory.sessions)),
+        None => daemon.core.scratch.remove_temp_dirs(),
+    }
     finish_records(&daemon.core, &daemon.sessions);
     for row in daemon.sessions.store().busy()? {
         match daemon.sessions.load(&row.id) {
-            Ok(_) => {
-                tracing::info!("closed the interrupted turns of the session {}", row.id)
-            }
+            Ok(_) => tracing::info!("recovered the session {}", row.id),
             Err(error) => tracing::error!("{error}"),
         }
     }
     Ok(())
 }
 
-/// Resumes the workflows and automations that the last daemon left running.
-pub fn resume_scripts(daemon: &Arc<Daemon>) {
-    workflows::recover(daemon);
-    if let Err(error) = automations::recover(daemon) {
+/// Resumes the turns, workflows and automations that the last daemon left running.
+pub fn resume_work(daemon: &Arc<Daemon>, memory: Option<Memory>) {
+    sessions::go_on(daemon);
+    workflows::recover(daemon, memory.is_none());
+    if let Err(error) = automations::recover(daemon, memory.unwrap_or_default().automations) {
         tracing::error!("can't take up the armed automations: {error}");
     }
+}
+
+/// Gives what the next daemon needs beside the logs. This comes after [`shut_down`].
+pub fn memory(daemon: &Daemon) -> Memory {
+    Memory { sessions: daemon.sessions.hand_over(), automations: daemon.automations.envs() }
 }
 
 /// Unloads idle sessions and deletes expired ones, for ever. With no session in memory it wakes
@@ -161,7 +181,7 @@ async fn run_end_hooks(
     Ok(())
 }
 
-/// Waits for the interrupted turns to be stored, and ends every child process.
+/// Waits for the interrupted or frozen turns to be stored, and ends every child process.
 pub async fn shut_down(daemon: &Daemon) {
     daemon.stopping.cancel();
     daemon.background.close();
@@ -169,7 +189,10 @@ pub async fn shut_down(daemon: &Daemon) {
     // A turn may have left a job behind as it ended.
     tokio::join!(end_all_jobs(daemon), daemon.core.providers.shutdown(), daemon.mcp.shutdown());
     daemon.core.watches.until_checked().await;
-    block_in_place(|| daemon.core.scratch.remove_temp_dirs());
+    // Turns that go on in the next daemon still need their temporary files.
+    if !daemon.sessions.pause().is_frozen() {
+        block_in_place(|| daemon.core.scratch.remove_temp_dirs());
+    }
     for session in daemon.sessions.loaded() {
         if let Err(error) = session.committed().await {
             tracing::error!("the session {} was not stored whole: {error}", session.id);

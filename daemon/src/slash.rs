@@ -139,6 +139,7 @@ async fn dispatch(daemon: Arc<Daemon>, request: RunCommand) -> Result<CommandOut
         text: String::new(),
         env: None,
         scripted: None,
+        detached: None,
     };
     let line = request.line.trim();
     if let Some(command) = line.strip_prefix('!') {

@@ -65,6 +65,8 @@ pub struct DaemonStatus {
     pub loaded_sessions: u32,
     pub running_turns: u32,
     pub connections: u32,
+    /// Why the new program did not start, if this daemon is the old one that went on in its place.
+    pub restart_failure: Option<String>,
 }
 
 /// A model server, and the requests to it.
@@ -87,6 +89,19 @@ pub struct Shutdown {
     pub when_idle: Option<bool>,
     /// Withdraws a stop that waits if this connection ends first.
     pub while_connected: Option<bool>,
+}
+
+/// Hands all work over to a new process. The reply comes when that begins, and every connection
+/// then ends. If this connection ends before the reply, the restart is withdrawn.
+#[apply(params)]
+pub struct Restart {
+    /// The absolute path of the `cxagentd` to run. By default, and always under systemd, it is the
+    /// path by which this daemon was started.
+    pub program: Option<PathBuf>,
+    /// Lets all turns and workflows end first.
+    pub when_idle: Option<bool>,
+    /// How long the calls, checks and merges that are running get to end. The default is 60.
+    pub grace_seconds: Option<u32>,
 }
 
 /// Reports changes to any session and to the config, as `daemon/event` notifications.

@@ -35,6 +35,8 @@ pub struct Session {
     pub activity: Option<String>,
     /// How the last turn that ran has ended.
     pub last_outcome: Option<Outcome>,
+    /// Why an interrupted turn did not go on by itself, and what to do. The next turn clears it.
+    pub needs: Option<String>,
     /// Absent means `interactive`.
     pub kind: Option<SessionKind>,
     /// Only in the reply to `session/create`. It is false if the name gave an existing session.

@@ -289,6 +289,8 @@ pub struct SessionUpdated {
     /// With this, the session loses its `merge`.
     pub changes: Option<crate::ChangeCount>,
     pub merge: Option<Box<crate::Merged>>,
+    /// It holds until the next `turn.started`.
+    pub needs: Option<String>,
 }
 
 /// A turn and all later ones were undone. Their events stay in the log.

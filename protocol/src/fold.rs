@@ -47,6 +47,7 @@ impl Session {
                 self.dequeue(event);
                 self.turn_id = event.turn_id.clone();
                 self.overrides = started.overrides.clone();
+                self.needs = None;
                 self.refresh_status();
             }
             EventBody::TurnEnded(ended) if self.turn_id == event.turn_id => {
@@ -157,7 +158,9 @@ impl Session {
             until,
             changes,
             merge,
+            needs,
         } = change;
+        set_option(&mut self.needs, needs);
         if let Some(command) = until {
             self.until = if command.is_empty() { None } else { Some(command) };
         }

@@ -7,6 +7,7 @@ methods! {
         "rpc.discover": Discover -> serde_json::Value,
         "daemon/status": GetStatus -> DaemonStatus,
         "daemon/shutdown": Shutdown -> Done,
+        "daemon/restart": Restart -> Done,
         "daemon/doctor": RunDoctor -> Diagnosis,
         "config/get": GetConfig -> ConfigReport,
         "config/reload": ReloadConfig -> ConfigReport,

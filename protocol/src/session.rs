@@ -107,6 +107,8 @@ pub struct Prompt {
     pub until: Option<crate::Until>,
     /// A script sends this prompt, so the session keeps its `kind`.
     pub scripted: Option<bool>,
+    /// No client stays for the turn, so the daemon itself continues it after a crash.
+    pub detached: Option<bool>,
     /// A repeated key returns the first reply and sends nothing.
     pub key: Option<String>,
 }

@@ -17,6 +17,8 @@ Examples:
   cxagent sessions all
   cxagent sessions | awk -F'\\t' '$3 == \"closed\" { print $1 }' | xargs -r cxagent rm";
 
+const MAX_NEEDS_CHARACTERS: usize = 400;
+
 /// List this folder's sessions, last active first
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -47,6 +49,11 @@ impl Sessions {
                 if let Some(parked) = &session.parked {
                     let why = render::parked(parked, Timestamp::now());
                     output::note(format!("{} is parked, {why}", render::name_or_id(session)));
+                }
+                if let Some(needs) = &session.needs {
+                    let name = render::name_or_id(session);
+                    let needs = render::excerpt(needs, MAX_NEEDS_CHARACTERS);
+                    output::note(format!("{name} waits for `cxagent continue`. It needs {needs}"));
                 }
             }
         }

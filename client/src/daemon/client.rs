@@ -7,7 +7,8 @@ use std::time::Instant;
 use anyhow::Result;
 use cxagent_protocol::client::{Connection, Error};
 use cxagent_protocol::{
-    ClientInfo, DaemonInfo, GetSession, Initialize, Request, Session, VERSION, Variables,
+    ClientInfo, DaemonInfo, GetSession, Initialize, Initialized, Request, Restart, Session,
+    VERSION, Variables,
 };
 
 use super::location::Daemon;
@@ -20,6 +21,8 @@ const OUR_VERSION: &str = env!("CARGO_PKG_VERSION");
 pub struct DaemonClient {
     pub connection: Connection,
     pub info: DaemonInfo,
+    /// Whether the daemon can hand over, and knows detached turns. An older one does neither.
+    pub can_restart: bool,
     /// The daemon's socket, or the name of its host.
     pub socket: PathBuf,
     pub(super) daemon: Daemon,
@@ -64,10 +67,20 @@ impl DaemonClient {
         let client =
             ClientInfo { name: "cxagent".into(), version: Some(OUR_VERSION.into()), label: None };
         let hello = Initialize { protocol_version: VERSION, client: Some(client) };
-        let info = connection.call(hello).await?.daemon;
+        let Initialized { daemon: info, capabilities, .. } = connection.call(hello).await?;
+        let can_restart = capabilities.iter().any(|method| method == Restart::METHOD);
         let daemon = daemon.clone();
         let opened = Instant::now();
-        Ok(Self { connection, info, socket, daemon, tunnel: None, opened, restarts: 0 })
+        Ok(Self {
+            connection,
+            info,
+            can_restart,
+            socket,
+            daemon,
+            tunnel: None,
+            opened,
+            restarts: 0,
+        })
     }
 
     /// This client's environment, for the shell commands and `${VAR}`s of a turn. It stays on this machine.
@@ -99,7 +112,8 @@ impl DaemonClient {
             info if info.outdated => "the daemon's program was replaced since it started".into(),
             _ => return None,
         };
-        Some(format!("{difference}; run `cxagent daemon restart --when-idle`"))
+        let flag = if self.can_restart { "" } else { " --when-idle" };
+        Some(format!("{difference}; run `cxagent daemon restart{flag}`"))
     }
 
     pub(super) fn warn_once_of_other_build(&self) {

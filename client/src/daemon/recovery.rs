@@ -70,7 +70,9 @@ impl DaemonClient {
             Some(host) => self.reconnect_to_host(&host).await?,
             None => {
                 ensure!(!self.daemon.was_stopped(self.info.pid).await?, "the daemon was stopped");
-                output::notes(render::warning("the daemon is gone; starting it again"));
+                if !self.daemon.is_locked() {
+                    output::notes(render::warning("the daemon is gone; starting it again"));
+                }
                 self.daemon.connect().await?
             }
         };

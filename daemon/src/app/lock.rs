@@ -1,6 +1,7 @@
 //! The lock that makes a daemon the only one of its config directory.
 
 use std::fs::{File, TryLockError};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -41,6 +42,15 @@ impl Lock {
         }
         let pid = paths.instance().map(|instance| format!(" (pid {})", instance.pid));
         Err(AlreadyRunning(pid.unwrap_or_default()).into())
+    }
+
+    /// Takes the lock that the last daemon held. Its record stays until this one is ready.
+    pub fn inherit(descriptor: OwnedFd, paths: &Paths) -> Self {
+        Self { file: descriptor.into(), path: paths.lock_file() }
+    }
+
+    pub fn descriptor(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
     }
 
     /// Tells clients where this daemon listens.

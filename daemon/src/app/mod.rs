@@ -5,9 +5,11 @@ mod lock;
 mod logging;
 mod maintenance;
 mod socket;
+mod succession;
 
 use std::ffi::OsString;
 use std::num::NonZero;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -24,8 +26,9 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use self::lock::{AlreadyRunning, Lock};
 use self::socket::Socket;
+use self::succession::{Estate, Inheritance, Usher};
 use crate::capacity::raise_descriptor_limit;
-use crate::daemon::{BuildToolset, Daemon};
+use crate::daemon::{BuildToolset, Daemon, Successor};
 use crate::features::{files, plugins, script_dispatch, web};
 use crate::rpc::Server;
 use crate::{lifecycle, toolset};
@@ -77,9 +80,12 @@ pub fn main() -> ExitCode {
         }
         Some(script_dispatch::RUN_RHAI) => return script_dispatch::run_rhai(),
         Some(maintenance::MAINTAIN) => return maintenance::main(),
+        Some(succession::USHER) => return succession::usher(),
         _ => {}
     }
-    let Err(error) = run(&Options::parse()) else { return ExitCode::SUCCESS };
+    let is_successor = first_argument == succession::TAKE_OVER;
+    let outcome = if is_successor { take_over() } else { run(&Options::parse()) };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
     tracing::error!("{error:#}");
     eprintln!("cxagentd: {error:#}");
     ExitCode::from(if error.is::<AlreadyRunning>() { 3 } else { 1 })
@@ -99,6 +105,39 @@ fn run(options: &Options) -> Result<()> {
     if let Some(lasting) = &paths.lasting {
         ephemeral::inherit(&lasting.state_dir, &paths.state_dir)?;
     }
+    serve_in_runtime(paths, warnings, &lock, None)?;
+    if let Some(folder) = &options.ephemeral {
+        std::fs::remove_dir_all(folder).context("can't remove the ephemeral state")?;
+    }
+    Ok(())
+}
+
+/// What a daemon that takes over starts from.
+struct Takeover {
+    listener: OwnedFd,
+    estate: Estate,
+    usher: Usher,
+    /// Why the new program did not start, if this is the old one.
+    failure: Option<String>,
+}
+
+fn take_over() -> Result<()> {
+    let Inheritance { lock, listener, estate, usher } = Inheritance::receive()?;
+    // The last daemon may have run in a terminal.
+    nix::unistd::setsid()?;
+    let paths = estate.paths();
+    let warnings = config::secure_directories(&paths)?;
+    let lock = Lock::inherit(lock, &paths);
+    let failure = std::env::args().nth(2);
+    serve_in_runtime(paths, warnings, &lock, Some(Takeover { listener, estate, usher, failure }))
+}
+
+fn serve_in_runtime(
+    paths: Paths,
+    warnings: Vec<String>,
+    lock: &Lock,
+    takeover: Option<Takeover>,
+) -> Result<()> {
     logging::start(&paths.log_file());
     // A daemon must not keep its starter's folder from being unmounted.
     std::env::set_current_dir("/")?;
@@ -111,13 +150,9 @@ fn run(options: &Options) -> Result<()> {
         .thread_stack_size(STACK_BYTES)
         .enable_all()
         .build()?;
-    let outcome = runtime.block_on(serve(paths, warnings, &lock));
+    let outcome = runtime.block_on(serve(paths, warnings, lock, takeover));
     runtime.shutdown_background();
-    outcome?;
-    if let Some(folder) = &options.ephemeral {
-        std::fs::remove_dir_all(folder).context("can't remove the ephemeral state")?;
-    }
-    Ok(())
+    outcome
 }
 
 /// A variable that is set to nothing counts as unset.
@@ -128,7 +163,12 @@ fn given_path(option: &Option<OsString>) -> Option<&Path> {
     }
 }
 
-async fn serve(mut paths: Paths, warnings: Vec<String>, lock: &Lock) -> Result<()> {
+async fn serve(
+    mut paths: Paths,
+    mut warnings: Vec<String>,
+    lock: &Lock,
+    takeover: Option<Takeover>,
+) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut hangup = signal(SignalKind::hangup())?;
@@ -137,7 +177,14 @@ async fn serve(mut paths: Paths, warnings: Vec<String>, lock: &Lock) -> Result<(
 
     let store = Store::open(&paths.state_dir)?;
     let fallback_path = paths.spare_socket();
-    let mut socket = Socket::open(&paths.socket, &fallback_path)?;
+    let (mut socket, mut predecessor) = match takeover {
+        Some(Takeover { listener, estate, usher, failure }) => {
+            (Socket::inherit(listener, &paths.socket)?, Some((estate, usher, failure)))
+        }
+        None => (Socket::open(&paths.socket, &fallback_path)?, None),
+    };
+    let failure = predecessor.as_mut().and_then(|(_, _, failure)| failure.take());
+    warnings.extend(failure.clone());
     paths.socket.clone_from(&socket.path);
     for warning in &warnings {
         tracing::warn!("{warning}");
@@ -147,16 +194,28 @@ async fn serve(mut paths: Paths, warnings: Vec<String>, lock: &Lock) -> Result<(
     if daemon.core.paths.lasting.is_some() {
         ephemeral::stop_with_client(daemon.stopping.clone());
     }
-    lifecycle::recover(&daemon).context("can't look for interrupted turns")?;
-    lifecycle::resume_scripts(&daemon);
+    if let Some(failure) = failure {
+        daemon.restart_failure.get_or_init(|| failure);
+    }
+    let memory = predecessor.as_mut().map(|(estate, ..)| &mut estate.memory);
+    lifecycle::recover(&daemon, memory).context("can't look for interrupted turns")?;
     let server = Server::new(daemon.clone())?;
     lock.publish(&socket.path)?;
+    // No work goes on before this, so nothing is done twice if the old program has to stand in.
+    let memory = predecessor.map(|(estate, usher, _)| {
+        socket.is_own = estate.owns_socket;
+        usher.report_ready();
+        estate.memory
+    });
+    lifecycle::resume_work(&daemon, memory);
     tell_systemd(NotifyState::Ready);
     tracing::info!("cxagentd {} listens on {}", env!("CARGO_PKG_VERSION"), socket.path.display());
 
     let housekeeping = tokio::spawn(lifecycle::maintain(daemon.clone()));
+    let mut successor = daemon.successor.subscribe();
     loop {
         tokio::select! {
+            _ = successor.changed() => break,
             () = server.accept(&socket.listener) => {}
             _ = hangup.recv() => {
                 daemon.core.reload_config();
@@ -179,16 +238,48 @@ async fn serve(mut paths: Paths, warnings: Vec<String>, lock: &Lock) -> Result<(
         }
     }
 
+    housekeeping.abort();
+    let successor = successor.borrow().clone();
+    if let Some(successor) = successor {
+        return Err(hand_over(&daemon, &server, &socket, lock, successor).await);
+    }
     tell_systemd(NotifyState::Stopping);
     drop(socket);
-    housekeeping.abort();
-    if tokio::time::timeout(SHUTDOWN_TIMEOUT, lifecycle::shut_down(&daemon)).await.is_err() {
-        tracing::error!("some work didn't stop in time");
-    }
+    shut_down(&daemon).await;
     server.close().await;
     tokio::join!(daemon.sessions.store().close(), daemon.core.history.close());
     tracing::info!("stopped");
     Ok(())
+}
+
+async fn shut_down(daemon: &Daemon) {
+    if tokio::time::timeout(SHUTDOWN_TIMEOUT, lifecycle::shut_down(daemon)).await.is_err() {
+        tracing::error!("some work didn't stop in time");
+    }
+}
+
+/// Ends this daemon in favour of another. It returns only if that fails.
+async fn hand_over(
+    daemon: &Daemon,
+    server: &Server,
+    socket: &Socket,
+    lock: &Lock,
+    successor: Successor,
+) -> anyhow::Error {
+    // Clients go first, so that none is told of a stop.
+    server.close().await;
+    shut_down(daemon).await;
+    tracing::info!("handing over to {}", successor.program.display());
+    let estate = Estate {
+        successor,
+        config_dir: daemon.core.paths.config_dir.clone(),
+        state_dir: daemon.core.paths.state_dir.clone(),
+        socket: socket.path.clone(),
+        owns_socket: socket.is_own,
+        memory: lifecycle::memory(daemon),
+    };
+    tokio::join!(daemon.sessions.store().close(), daemon.core.history.close());
+    succession::become_usher(lock.descriptor(), socket.listener.as_fd(), &estate)
 }
 
 /// Listens again if the socket's file is gone. Without the lock, its place is the next daemon's.

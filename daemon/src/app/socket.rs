@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder, Permissions};
 use std::io::ErrorKind;
-use std::os::fd::FromRawFd;
+use std::os::fd::{FromRawFd, OwnedFd};
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, PermissionsExt};
 use std::os::unix::net;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,7 @@ pub struct Socket {
     pub path: PathBuf,
     /// The inode tells its file from one that another daemon has put in its place.
     inode: Option<u64>,
-    is_own: bool,
+    pub is_own: bool,
 }
 
 impl Socket {
@@ -33,6 +33,13 @@ impl Socket {
         let path = address.as_pathname().context("systemd passed a socket without a path")?;
         listener.set_nonblocking(true)?;
         let listener = UnixListener::from_std(listener)?;
+        Ok(Self { listener, path: path.into(), inode: inode_at(path), is_own: false })
+    }
+
+    /// Takes the socket on which the last daemon listened. Its file is left alone until `is_own`
+    /// is set, since the old program needs it if this one fails to start.
+    pub fn inherit(descriptor: OwnedFd, path: &Path) -> Result<Self> {
+        let listener = UnixListener::from_std(descriptor.into())?;
         Ok(Self { listener, path: path.into(), inode: inode_at(path), is_own: false })
     }
 

@@ -15,6 +15,7 @@ pub fn add_all(table: &mut Table) -> Registered {
     table.method(control::reload_config)?;
     table.method_with_peer(control::shutdown)?;
     table.method(setup::import_config)?;
+    table.method_with_peer(control::restart)?;
     table.method(setup::find_providers)?;
     table.method_while_connected(setup::apply_setup)?;
     table.method(login::start_login)?;

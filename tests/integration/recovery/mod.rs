@@ -1,7 +1,9 @@
 //! What a restart makes of unfinished turns, and taking them up again.
 
+mod detached;
 mod kills;
 mod leftovers;
+mod restart;
 
 use crate::support::*;
 

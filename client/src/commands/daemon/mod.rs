@@ -2,6 +2,7 @@
 
 mod install;
 mod logs;
+mod restart;
 mod status;
 mod waiting;
 
@@ -14,7 +15,7 @@ use crate::{daemon, output};
 
 /// Start, stop and inspect the daemon
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  cxagent daemon restart --when-idle")]
+#[command(after_help = "Example:\n  cxagent daemon restart")]
 pub struct Daemon {
     #[command(subcommand)]
     action: Action,
@@ -26,8 +27,7 @@ enum Action {
     Start,
     /// Stop the daemon, and return once it is gone. Running turns end as interrupted
     Stop(Stop),
-    /// Stop the daemon and start it again
-    Restart(Stop),
+    Restart(restart::Restart),
     Status(status::Status),
     /// Print the path of the socket
     Socket,
@@ -50,8 +50,10 @@ impl Daemon {
         match self.action {
             Action::Start => start(daemon).await?,
             Action::Stop(stop) => stop.execute(daemon).await?,
-            Action::Restart(stop) => {
-                stop.execute(daemon).await?;
+            Action::Restart(restart) => {
+                if !restart.hand_over(daemon).await? {
+                    Stop { when_idle: restart.when_idle }.execute(daemon).await?;
+                }
                 start(daemon).await?;
             }
             Action::Status(status) => status.execute(daemon).await?,

@@ -221,6 +221,9 @@ impl Run {
         if session.kind.is_some() {
             prompt.scripted = Some(true);
         }
+        if self.detach && client.can_restart {
+            prompt.detached = Some(true);
+        }
         prompt.env = client.environment();
         // The default policy for asks is meant for a new turn, and must not keep a text from joining one.
         let mut second_try = None;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cxagent_protocol::{Variables, is_account_variable};
+use serde::{Deserialize, Serialize};
 
 use crate::attributes::Attributes;
 
@@ -45,8 +46,9 @@ const CREDENTIAL_WORDS: [&str; 11] = [
 /// Parts of the names of variables that hold the address of a package registry.
 const REGISTRY_WORDS: [&str; 4] = ["INDEX", "REGISTRY", "FIND_LINKS", "GOPROXY"];
 
-/// Variables and process attributes. It is cheap to clone, and is never stored.
-#[derive(Clone, PartialEq)]
+/// Variables and process attributes. It is cheap to clone. It is never stored, and is serialised
+/// only for the daemon that takes over at a restart.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Env {
     variables: Arc<Variables>,
     /// Without attributes, a program has those of the daemon.

@@ -5,7 +5,7 @@ mod attributes;
 mod capture;
 mod console;
 mod control;
-mod descriptor;
+pub mod descriptor;
 mod env;
 mod fork_server;
 mod git;

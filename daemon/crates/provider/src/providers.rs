@@ -107,6 +107,12 @@ impl Providers {
         Ok(models.into_iter().map(|(name, _)| name).collect())
     }
 
+    /// Where an instance's requests would go with this environment, if they can be made at all.
+    pub fn address(&self, config: Arc<ProviderConfig>, env: &Env) -> Option<String> {
+        let instance = self.idle_instance(config, env).ok()??;
+        Some(instance.connection.target.address.api("").to_string())
+    }
+
     pub fn endpoints(&self) -> Vec<Endpoint> {
         self.servers.lock().iter().map(|(origin, server)| server.slots.status(origin)).collect()
     }

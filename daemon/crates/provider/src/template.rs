@@ -4,7 +4,7 @@ use cxagent_os::Env;
 
 /// Text in which `${NAME}` is replaced when it is used. `${NAME:-other}` gives `other` if the
 /// variable is not set or empty.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Template(pub String);
 
 impl Template {

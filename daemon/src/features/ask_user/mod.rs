@@ -70,6 +70,10 @@ impl PreparedCall for AskUser {
         Access::Free
     }
 
+    fn only_waits(&self) -> bool {
+        true
+    }
+
     async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
         let ask = Ask {
             kind: AskKind::Question,

@@ -38,6 +38,7 @@ pub async fn fire(
         }
         return Ok(());
     };
+    let _hold = session.pause().hold().await;
     let context = FiringContext { daemon, session, automation, pending };
     let mut report = FiringReport::new(&automation.name, event.trigger);
     let turns_left = handle.state.lock().turns.remaining(MAX_TURNS_PER_HOUR, Timestamp::now());

@@ -24,6 +24,6 @@ mod watcher;
 
 pub use self::header::{AutomationChecker, DIALECT};
 pub use self::methods::{arm, disarm, history, list, validate};
-pub use self::registry::Automations;
+pub use self::registry::{ArmedEnvs, Automations};
 pub use self::tool::AutomationTool;
 pub use self::watcher::recover;

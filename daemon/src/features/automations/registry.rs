@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Once};
 
+use cxagent_os::Env;
 use parking_lot::Mutex;
 
 use super::handle::AutomationHandle;
@@ -20,7 +21,23 @@ impl Default for Automations {
     }
 }
 
+/// The environments of the clients that armed automations, by session and then by name.
+pub type ArmedEnvs = HashMap<String, HashMap<String, Env>>;
+
 impl Automations {
+    pub fn envs(&self) -> ArmedEnvs {
+        let mut envs = ArmedEnvs::new();
+        for handle in self.all() {
+            for automation in &handle.state.lock().armed {
+                if let Some(env) = automation.env.clone() {
+                    let of_session = envs.entry(handle.session_id.to_string()).or_default();
+                    of_session.insert(automation.name.clone(), env);
+                }
+            }
+        }
+        envs
+    }
+
     pub(super) fn all(&self) -> Vec<Arc<AutomationHandle>> {
         self.handles.lock().values().cloned().collect()
     }

@@ -11,6 +11,7 @@ use super::event::read_events;
 use super::firing::fire;
 use super::handle::{AutomationHandle, emit_notice};
 use super::rate::time_after;
+use super::registry::ArmedEnvs;
 use super::state::AutomationState;
 use crate::daemon::Daemon;
 use crate::features::scripts::require_switch;
@@ -18,12 +19,14 @@ use crate::features::scripts::require_switch;
 const RETRY_INTERVAL: SignedDuration = SignedDuration::from_mins(1);
 
 /// Watches the sessions that had something armed when the last daemon ended.
-pub fn recover(daemon: &Arc<Daemon>) -> Result<()> {
+pub fn recover(daemon: &Arc<Daemon>, mut envs: ArmedEnvs) -> Result<()> {
     let store = daemon.sessions.store();
     for session_id in store.with_automation_state()? {
+        let mut envs = envs.remove(&session_id).unwrap_or_default();
         let mut handle = AutomationHandle::load(store, session_id.into())?;
         for automation in &mut handle.state.get_mut().armed {
             automation.on_restart(Timestamp::now());
+            automation.env = envs.remove(&automation.name);
         }
         ensure_watched(daemon, handle);
     }

@@ -1,16 +1,19 @@
 //! The methods on the daemon as a whole.
 
-use std::sync::Arc;
-use std::time::Duration;
+mod idle;
+mod restart;
 
-use cxagent_core::session::{Error, Result, State};
+use std::sync::Arc;
+
+use cxagent_core::session::{Error, Result};
 use cxagent_protocol::{
     ConfigReport, DaemonInfo, DaemonStatus, Discover, Done, GetConfig, GetStatus, Initialize,
     Initialized, ReloadConfig, Shutdown, VERSION, code, openrpc,
 };
 use serde_json::json;
-use tokio::time::sleep;
 
+use self::idle::until_all_is_done;
+pub use self::restart::restart;
 use crate::daemon::Daemon;
 use crate::peer::Peer;
 
@@ -65,6 +68,7 @@ pub async fn status(daemon: Arc<Daemon>, _: GetStatus) -> Result<DaemonStatus> {
         loaded_sessions: daemon.sessions.loaded().len() as u32,
         running_turns: *daemon.running.borrow(),
         connections: daemon.connections.len() as u32,
+        restart_failure: daemon.restart_failure.get().cloned(),
     })
 }
 
@@ -84,28 +88,6 @@ pub async fn shutdown(daemon: Arc<Daemon>, request: Shutdown, peer: Arc<Peer>) -
         }
     });
     Ok(Done::default())
-}
-
-/// Waits for turns and workflows, each of which can start the other.
-async fn until_all_is_done(daemon: &Daemon) {
-    loop {
-        daemon.until_idle().await;
-        let sessions = daemon.sessions.loaded();
-        let Some(session) = sessions.into_iter().find(|session| runs_workflow(&session.state()))
-        else {
-            // A workflow that has just ended may have started a turn.
-            return daemon.until_idle().await;
-        };
-        let ended = session.until(|state| if runs_workflow(state) { None } else { Some(()) });
-        if ended.await.is_err() {
-            // The disk is full, and the run ends when the session is loaded again.
-            sleep(Duration::from_secs(1)).await;
-        }
-    }
-}
-
-fn runs_workflow(state: &State) -> bool {
-    state.workflows.running().next().is_some()
 }
 
 pub async fn get_config(daemon: Arc<Daemon>, _: GetConfig) -> Result<ConfigReport> {

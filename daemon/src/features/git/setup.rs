@@ -21,6 +21,9 @@ pub async fn set_up_worktree(agent: &AgentContext) -> Result<(), TurnAbort> {
     };
     let Some(worktree) = worktree else { return Ok(()) };
 
+    let holding = agent.cancel.run_until_cancelled(agent.session.pause().hold());
+    let _hold = holding.await.ok_or(TurnAbort::Stopped)?;
+
     // A planner needs the dependencies too, though it may not install them.
     let mut request = TurnRequest::clone(&agent.request);
     request.overrides.work = Some(Work::Build);

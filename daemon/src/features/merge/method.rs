@@ -32,6 +32,7 @@ pub async fn merge_with(
     overrides: Settings,
 ) -> Result<Merged> {
     let session = daemon.open_top_level(&request.session_id)?;
+    let _hold = session.pause().hold_now();
     let env = match request.env.take() {
         Some(variables) => params::check_env(variables)?,
         None => session.env(),

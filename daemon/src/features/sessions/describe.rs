@@ -49,7 +49,9 @@ pub fn add_derived_fields(daemon: &Daemon, sessions: &mut [Session]) {
         session.expires_at = retention::expires_at(session, &config);
         session.settings = shown_settings(&config, std::mem::take(&mut session.settings));
         let has_had_turn = !session.title.is_empty() && session.turn_id.is_none();
-        if has_had_turn && session.last_outcome.is_none() {
+        // Only an old stored summary lacks the outcome, and looking for it reads the log's end.
+        let is_stored = || daemon.sessions.in_memory(&session.id).is_none();
+        if has_had_turn && session.last_outcome.is_none() && is_stored() {
             // A damaged log is reported when it is loaded, and must not spoil a listing.
             session.last_outcome = daemon.sessions.read_last_outcome(session).unwrap_or(None);
         }

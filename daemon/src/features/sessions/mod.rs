@@ -10,6 +10,7 @@ mod delegation;
 mod deletion;
 mod describe;
 mod excerpts;
+mod going_on;
 mod labels;
 mod listing;
 mod output;
@@ -29,6 +30,7 @@ pub use self::configure::configure;
 pub use self::create::{create, name_taken};
 pub use self::deletion::{delete_expired, erase};
 pub use self::describe::{describe, get};
+pub use self::going_on::go_on;
 pub use self::listing::list;
 pub use self::output::read_output;
 pub use self::prompts::{

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use cxagent_core::agent::schema;
 use cxagent_core::session::{
-    Error, PrivateEntry, Result, SessionHandle, Transaction, TurnKind, TurnRequest, overridden,
+    Detached, Error, PrivateEntry, Result, SessionHandle, Transaction, TurnKind, TurnRequest,
+    overridden,
 };
 use cxagent_os::Env;
 use cxagent_protocol::{
@@ -13,7 +14,7 @@ use cxagent_protocol::{
 };
 
 use super::attachments::Attachments;
-use super::turns::submit;
+use super::turns::{agent_for, submit};
 use super::{steering, until};
 use crate::daemon::Daemon;
 use crate::features::instructions::note_for_turn;
@@ -71,6 +72,12 @@ fn accept(
     let schema_instructions =
         prompt.output_schema.as_ref().map(schema::instructions).transpose()?;
     let attachments = Attachments::read(attachments, &cwd)?;
+    let mut detached = None;
+    if prompt.detached == Some(true) {
+        let request = TurnRequest { overrides: overrides.clone(), ..TurnRequest::default() };
+        let terms = agent_for(daemon, session, request, env.clone()).terms();
+        detached = Some(Detached { terms, crashes: 0 });
+    }
 
     let mut transaction = session.transaction()?;
     // Another connection may have sent the same key while the attachments were read.
@@ -113,6 +120,7 @@ fn accept(
             output_schema: prompt.output_schema,
             budget,
             until: prompt.until,
+            detached,
             ..TurnRequest::default()
         };
         submit(daemon, session, &mut transaction, request, env)?

@@ -14,6 +14,8 @@ use crate::capacity;
 use crate::daemon::Daemon;
 use crate::features::git;
 
+const RIGHTS_CHANGED: &str = "your word to go on, as the config's rights or sandbox have changed";
+
 /// Starts a turn, or queues it behind the one that is running.
 pub fn submit(
     daemon: &Arc<Daemon>,
@@ -45,6 +47,18 @@ pub fn submit_with_id(
     Ok(reply)
 }
 
+/// The agent that a turn would be if it started now.
+pub fn agent_for(
+    daemon: &Daemon,
+    session: &Arc<SessionHandle>,
+    request: TurnRequest,
+    env: Option<Env>,
+) -> AgentContext {
+    let request = TurnRequest { turn_id: String::new(), ..request }.into();
+    let turn = StartedTurn { request, cancel: daemon.stopping.child_token(), env };
+    AgentContext::new(daemon.core.clone(), session.clone(), turn)
+}
+
 /// Has a task run a turn that has started, and those that wait behind it.
 pub fn run_from(daemon: &Arc<Daemon>, session: &Arc<SessionHandle>, first: StartedTurn) {
     daemon.running.send_modify(|running| *running += 1);
@@ -56,9 +70,15 @@ async fn run_turns(daemon: Arc<Daemon>, session: Arc<SessionHandle>, first: Star
     let mut next = Some(first);
     while let Some(turn) = next {
         let agent = Arc::new(AgentContext::new(daemon.core.clone(), session.clone(), turn));
-        let outcome = match Box::pin(git::set_up_worktree(&agent)).await {
-            Ok(()) => run_turn(agent.clone(), daemon.build_toolset(&agent)).await,
-            Err(abort) => abort.into(),
+        let work = async {
+            match Box::pin(git::set_up_worktree(&agent)).await {
+                Ok(()) => run_turn(agent.clone(), daemon.build_toolset(&agent)).await,
+                Err(abort) => abort.into(),
+            }
+        };
+        let Some(outcome) = session.pause().unless_frozen(Box::pin(work)).await else {
+            leave_to_next_daemon(&agent);
+            break;
         };
         if session.has_uncounted_changes() {
             session.report_change_count().await;
@@ -71,4 +91,13 @@ async fn run_turns(daemon: Arc<Daemon>, session: Arc<SessionHandle>, first: Star
         }
     }
     daemon.running.send_modify(|running| *running -= 1);
+}
+
+/// The next daemon reads the config anew, so a turn whose rights have changed there ends instead.
+fn leave_to_next_daemon(agent: &AgentContext) {
+    if !agent.has_current_rights()
+        && let Err(error) = agent.transaction().and_then(|mut it| it.interrupt(RIGHTS_CHANGED))
+    {
+        agent.session.abandon(&error);
+    }
 }

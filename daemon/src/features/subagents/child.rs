@@ -6,10 +6,12 @@ use std::sync::Arc;
 use cxagent_core::agent::{AgentContext, Role, run_turn, schema};
 use cxagent_core::config::{AgentType, Snapshot};
 use cxagent_core::session::{
-    Error, Origin, PendingMessage, Result, Resumable, Section, SessionHandle, StartedTurn,
-    TurnKind, TurnRequest, new_id, new_short_id, title,
+    Error, Origin, PendingMessage, PrivateEntry, Result, Resumable, Section, SessionHandle,
+    StartedTurn, TurnKind, TurnRequest, new_id, new_short_id, title,
 };
-use cxagent_protocol::{Delegation, EventBody, SessionUpdated, Settings, TurnEnded, code};
+use cxagent_protocol::{
+    Delegation, EventBody, Prompted, SessionUpdated, Settings, TurnEnded, code,
+};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
@@ -135,22 +137,46 @@ impl Child {
         Ok(Self { daemon, parent, session, request, role })
     }
 
+    /// Takes up a child that the last daemon had given this assignment.
+    pub fn take_up(
+        daemon: Arc<Daemon>,
+        parent: Arc<AgentContext>,
+        id: &str,
+        mut assignment: Assignment,
+    ) -> Result<Self> {
+        let session = daemon.sessions.load(id)?;
+        let origin = session.state().origin.clone();
+        if let Some(Resumable { context, is_read_only }) = origin.resumable {
+            if context != assignment.context {
+                // It is a follow-up, whose context comes with the message.
+                assignment.prompt = format!("{}\n\n{}", assignment.prompt, assignment.context);
+            }
+            assignment = Assignment { context, is_read_only, ..assignment };
+        }
+        let agent_type = permitted_type(&parent, &origin.agent_type.unwrap_or_default())?;
+        let role = role(&agent_type, &assignment);
+        let request = turn_request(assignment)?;
+        Ok(Self { daemon, parent, session, request, role })
+    }
+
     pub fn id(&self) -> &str {
         &self.session.id
     }
 
     /// Runs the child to its end. `cancel` stops it, and so does dropping the future. An error means
     /// that its log can't be stored; every other failure is an outcome in the report.
-    pub async fn run(self, cancel: &CancellationToken) -> Result<Report> {
+    ///
+    /// `key` names the assignment, so that a child which had it before a restart doesn't begin anew.
+    pub async fn run(self, key: &str, cancel: &CancellationToken) -> Result<Report> {
         let cancel = cancel.child_token();
         let _stop_on_drop = cancel.clone().drop_guard();
         // In a task of its own the child closes its log, whatever becomes of the parent.
-        tokio::spawn(self.run_to_end(cancel)).await.map_err(Error::internal)?
+        tokio::spawn(self.run_to_end(key.to_owned(), cancel)).await.map_err(Error::internal)?
     }
 
-    async fn run_to_end(self, cancel: CancellationToken) -> Result<Report> {
+    async fn run_to_end(self, key: String, cancel: CancellationToken) -> Result<Report> {
         let Self { daemon, parent, session, request, role } = self;
-        let turn = start_turn(&session, request)?;
+        let (turn, has_ended) = start_turn(&session, request, key)?;
         let mut agent = AgentContext::for_subagent(parent, session, turn, role);
         let mut plan = Plan::assign(&mut agent);
         if (agent.role.is_read_only || agent.is_planning()) && plan.is_none() {
@@ -164,13 +190,21 @@ impl Child {
             agent.cancel.cancel();
             std::future::pending().await
         };
-        let outcome = tokio::select! {
-            biased;
-            never = pass_on_cancel => never,
-            outcome = run_turn(agent.clone(), daemon.build_toolset(&agent)) => outcome,
+        let work = async {
+            tokio::select! {
+                biased;
+                never = pass_on_cancel => never,
+                outcome = run_turn(agent.clone(), daemon.build_toolset(&agent)) => outcome,
+            }
         };
-        // Nothing can queue or steer in a child, so no turn follows.
-        drop(agent.finish(outcome));
+        if !has_ended {
+            let Some(outcome) = agent.session.pause().unless_frozen(Box::pin(work)).await else {
+                // The next daemon goes on, and the parent must not take this for an end.
+                return std::future::pending().await;
+            };
+            // Nothing can queue or steer in a child, so no turn follows.
+            drop(agent.finish(outcome));
+        }
         if let Some(plan) = &mut plan {
             plan.check_written();
         }
@@ -181,14 +215,27 @@ impl Child {
     }
 }
 
-/// A busy child is refused, since nobody would run a turn that waited in its queue.
-fn start_turn(session: &SessionHandle, request: TurnRequest) -> Result<StartedTurn> {
+/// Gives the turn for this key, and whether it has ended already. A busy child is refused, since
+/// nobody would run a turn that waited in its queue.
+fn start_turn(
+    session: &SessionHandle,
+    request: TurnRequest,
+    key: String,
+) -> Result<(StartedTurn, bool)> {
     let mut transaction = session.transaction()?;
+    if let Some(Prompted { turn_id, .. }) = transaction.turns.keys.get(&key).cloned() {
+        if let Some(turn) = transaction.claim_turn() {
+            return Ok((turn, false));
+        }
+        let request = TurnRequest { turn_id, ..request }.into();
+        return Ok((StartedTurn { request, cancel: CancellationToken::new(), env: None }, true));
+    }
     if transaction.turns.running.is_some() {
         return Err(Error::invalid("the sub-agent is still at work; wait for its answer"));
     }
-    let (_, turn) = transaction.submit(request, None)?;
-    turn.ok_or_else(|| Error::internal("the sub-agent's turn did not start"))
+    let (reply, turn) = transaction.submit(request, None)?;
+    transaction.append_private(PrivateEntry::Key { key, reply })?;
+    Ok((turn.ok_or_else(|| Error::internal("the sub-agent's turn did not start"))?, false))
 }
 
 /// Returns the provider that a type names. A missing one is refused before a child is made.

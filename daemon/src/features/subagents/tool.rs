@@ -154,10 +154,21 @@ impl PreparedCall for Delegate {
         Ok(Some(id))
     }
 
+    fn only_waits(&self) -> bool {
+        true
+    }
+
+    fn take_up_child(&mut self, child_id: &str) -> Result<(), ToolError> {
+        let AgentTool { daemon, parent, .. } = self.tool.clone();
+        let child = Child::take_up(daemon, parent, child_id, self.assignment.clone());
+        self.child = Some(child.map_err(|error| format!("The sub-agent can't go on: {error}."))?);
+        Ok(())
+    }
+
     async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
         let Some(child) = self.child else { return ToolResult::error("No sub-agent was started.") };
         let id = child.id().to_owned();
-        let report = match child.run(&call.cancel).await {
+        let report = match child.run(&call.id, &call.cancel).await {
             Ok(report) => report,
             Err(error) => return ToolResult::error(format!("Status: failed. {error}")),
         };

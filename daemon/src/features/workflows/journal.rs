@@ -40,6 +40,10 @@ pub struct JournalBackend {
     pub calls: Vec<WorkflowCall>,
     /// How many tools the script has called in this attempt.
     pub requested_calls: usize,
+    /// Whether a tool is running whose result the journal lacks.
+    pub is_in_call: bool,
+    /// Whether what failed at the end of the journal gets another try. A restart repeats nothing.
+    pub retries_failures: bool,
 }
 
 /// Where a task's result comes from.
@@ -81,7 +85,7 @@ impl Backend for JournalBackend {
             let stored = self.agent.session.blob(&call.result)?;
             let outcome: ToolOutcome = serde_json::from_slice(&stored)?;
             // A call that failed, and that nothing in the journal follows, gets another try.
-            if outcome.ok || self.is_replaying() {
+            if outcome.ok || !self.retries_failures || self.is_replaying() {
                 return Ok(outcome);
             }
         }
@@ -91,9 +95,14 @@ impl Backend for JournalBackend {
              and resume, or start a new run"
         );
         self.calls.truncate(index);
+        let holding = self.agent.session.pause().hold();
+        let _hold =
+            self.agent.cancel.run_until_cancelled(holding).await.context("it was stopped")?;
+        self.is_in_call = true;
         let outcome = request.send(&self.daemon, &self.agent, format!("workflow {name}")).await?;
         ensure!(outcome.ok || !self.agent.cancel.is_cancelled(), "it was stopped");
         self.record_call(index, digest, &outcome)?;
+        self.is_in_call = false;
         self.agent.session.committed().await?;
         Ok(outcome)
     }
@@ -179,6 +188,14 @@ impl JournalBackend {
     /// Finds a task's result in the journal, or else creates an agent for it.
     async fn begin(&self, index: usize, task: &Task) -> Result<ResultSource> {
         if let Some(entry) = self.journal.get(index)
+            && let Some(session) = self.daemon.sessions.in_memory(&entry.child_id)
+            && session.transaction()?.is_unclaimed()
+        {
+            let (daemon, parent) = (self.daemon.clone(), self.agent.clone());
+            let child = Child::take_up(daemon, parent, &entry.child_id, task.assignment())?;
+            return Ok(ResultSource::NewAgent(Box::new(child), entry.clone()));
+        }
+        if let Some(entry) = self.journal.get(index)
             && let Some(ended) = self.stored_result(entry).await.with_context(|| {
                 format!("the journal is damaged at agent {}, so start a new run", entry.number)
             })?
@@ -191,7 +208,8 @@ impl JournalBackend {
             let is_final =
                 matches!(ended.outcome, Outcome::Completed | Outcome::Capped | Outcome::Stuck)
                     && ended.limit != Some(Limit::Cost);
-            if is_final || self.requested_agents < self.journal.len() {
+            let stands = !self.retries_failures && require_others_can_work(&ended).is_ok();
+            if is_final || stands || self.requested_agents < self.journal.len() {
                 return Ok(ResultSource::Journal(ended));
             }
         }
@@ -219,25 +237,13 @@ impl JournalBackend {
     }
 
     async fn finish(&self, source: ResultSource) -> Result<TurnEnded> {
-        use ErrorKind::{Auth, Config, Quota, Storage};
         let (child, entry) = match source {
             ResultSource::Journal(ended) => return Ok(ended),
             ResultSource::NewAgent(child, entry) => (child, entry),
         };
-        let ended = child.run(&self.agent.cancel).await?.ended;
+        let ended = child.run(&self.run_id, &self.agent.cancel).await?.ended;
         self.record_end(entry, &ended)?;
-        // Every other agent would fail alike, and the script would complete with nothing.
-        if let Some(error) = &ended.error
-            && matches!(error.kind, Auth | Config | Quota | Storage)
-        {
-            bail!("{}", error.message);
-        }
-        if ended.limit == Some(Limit::Cost) {
-            bail!(
-                "the cap on cost of this run or of the day is reached; a person can go on with \
-                 `/workflows resume`"
-            );
-        }
+        require_others_can_work(&ended)?;
         Ok(ended)
     }
 
@@ -266,4 +272,21 @@ impl JournalBackend {
         self.agent.transaction()?.emit(event)?;
         Ok(())
     }
+}
+
+fn require_others_can_work(ended: &TurnEnded) -> Result<()> {
+    use ErrorKind::{Auth, Config, Quota, Storage};
+    // Every other agent would fail alike, and the script would complete with nothing.
+    if let Some(error) = &ended.error
+        && matches!(error.kind, Auth | Config | Quota | Storage)
+    {
+        bail!("{}", error.message);
+    }
+    if ended.limit == Some(Limit::Cost) {
+        bail!(
+            "the cap on cost of this run or of the day is reached; a person can go on with \
+                 `/workflows resume`"
+        );
+    }
+    Ok(())
 }

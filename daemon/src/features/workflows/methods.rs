@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::dry_run::dry_run;
 use super::header::compile;
 use super::journal::scratch_dir;
-use super::run::{self, Launch};
+use super::run::{self, Launch, Occasion};
 use super::script::MAX_VALUE_BYTES;
 use crate::daemon::Daemon;
 use crate::features::scripts::{Catalog, invalid_script, require_switch};
@@ -52,7 +52,7 @@ pub fn prepare_start(daemon: Arc<Daemon>, request: StartWorkflow) -> Result<Laun
         ..WorkflowRequest::default()
     };
     let env = env.map(check_env).transpose()?;
-    Ok(Launch { daemon, session, name, request, env })
+    Ok(Launch { daemon, session, name, request, env, occasion: Occasion::Request })
 }
 
 pub fn prepare_resume(daemon: Arc<Daemon>, request: ResumeWorkflow) -> Result<Launch> {
@@ -67,7 +67,7 @@ pub fn prepare_resume(daemon: Arc<Daemon>, request: ResumeWorkflow) -> Result<La
     let overrides = overridden(earlier.overrides, added);
     let request = WorkflowRequest { overrides, budget: None, generation: 0, crashes: 0, ..earlier };
     let env = env.map(check_env).transpose()?;
-    Ok(Launch { daemon, session, name, request, env })
+    Ok(Launch { daemon, session, name, request, env, occasion: Occasion::Request })
 }
 
 /// Starts a prepared run, and waits until its start is committed.

@@ -24,6 +24,8 @@ use crate::features::sessions;
 use crate::params;
 
 const MAX_RUNS_PER_SESSION: usize = 8;
+const NOT_HANDED_OVER: &str = "the daemon was restarted during one of the script's calls, which may \
+    have had an effect, or after a change to the config's rights";
 
 /// A run that is about to start or to resume.
 pub struct Launch {
@@ -32,12 +34,20 @@ pub struct Launch {
     pub name: String,
     pub request: WorkflowRequest,
     pub env: Option<Env>,
+    pub occasion: Occasion,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Occasion {
+    Request,
+    Crash,
+    Restart,
 }
 
 impl Launch {
     /// Starts the run in the background. Its record is not yet committed when this returns.
     pub async fn spawn(self) -> Result<WorkflowRun> {
-        let Self { daemon, session, name, request, env } = self;
+        let Self { daemon, session, name, request, env, occasion } = self;
         params::check_provider(&daemon, &session, &request.overrides)?;
         let script =
             Catalog::new(&daemon.core, ScriptKind::Workflow, &session.cwd())?.find(&name)?;
@@ -47,10 +57,11 @@ impl Launch {
         let turn_request = turn_request_of(&request);
 
         let mut transaction = session.transaction()?;
-        check_may_start(&daemon, &transaction, &request)?;
+        check_may_start(&daemon, &transaction, &request, occasion)?;
         open_and_title(&mut transaction, &name)?;
         let env = env.or_else(|| session.requesters_env(&transaction));
         let run = transaction.begin_workflow(&name, request)?;
+        transaction.set_run_env(&run_id, env.clone());
         let journal = transaction.workflows.find(Some(&run_id))?.agents.clone();
         let calls = transaction.workflows.find(Some(&run_id))?.calls.clone();
         let cancel = daemon.stopping.child_token();
@@ -68,6 +79,8 @@ impl Launch {
             requested_agents: 0,
             calls,
             requested_calls: 0,
+            is_in_call: false,
+            retries_failures: occasion != Occasion::Restart,
         };
         daemon.background.spawn(execute(backend, workflow, args, env));
         Ok(run)
@@ -89,10 +102,11 @@ fn check_may_start(
     daemon: &Daemon,
     transaction: &Transaction,
     request: &WorkflowRequest,
+    occasion: Occasion,
 ) -> Result<()> {
     let id = &request.run_id;
     let status = transaction.workflows.find(Some(id)).map(|workflow| workflow.run.status);
-    if request.crashes > 0 && !matches!(status, Ok(WorkflowStatus::Running)) {
+    if occasion != Occasion::Request && !matches!(status, Ok(WorkflowStatus::Running)) {
         return Err(Error::invalid(format!(
             "the run {id} was stopped before it could be taken up"
         )));
@@ -134,9 +148,17 @@ async fn execute(
     env: Option<Env>,
 ) {
     let agent = backend.agent.clone();
-    let outcome = tokio::select! {
-        outcome = run_script(workflow, args, &mut backend, &agent.cancel) => outcome,
-        error = agent.session.failure() => Err(error.into()),
+    let work = async {
+        tokio::select! {
+            outcome = run_script(workflow, args, &mut backend, &agent.cancel) => outcome,
+            error = agent.session.failure() => Err(error.into()),
+        }
+    };
+    let outcome = match agent.session.pause().unless_frozen(Box::pin(work)).await {
+        Some(outcome) => outcome,
+        // The next daemon replays the journal, which would repeat a call that was cut short.
+        None if !backend.is_in_call && agent.has_current_rights() => return,
+        None => Err(anyhow::anyhow!("it can't go on after a restart")),
     };
     if let Err(error) = finish(&backend, outcome, env) {
         // The session registry fails the run when it loads the session again.
@@ -156,6 +178,9 @@ fn finish(
     let JournalBackend { daemon, agent, run_id, .. } = backend;
     let (status, result, error) = match outcome {
         Ok(result) => (Completed, Some(result), None),
+        Err(_) if agent.session.pause().is_frozen() => {
+            (Interrupted, None, Some(NOT_HANDED_OVER.to_owned()))
+        }
         Err(_) if daemon.stopping.is_cancelled() => {
             (Interrupted, None, Some("the daemon was stopped".to_owned()))
         }
@@ -169,6 +194,7 @@ fn finish(
     let appendix = format::attachment(agent, run_id, &attached);
 
     let mut transaction = agent.session.transaction()?;
+    transaction.set_run_env(run_id, None);
     let workflow = transaction.workflows.find(Some(run_id))?;
     let mut run = workflow.ended(status, error);
     run.result = result.filter(|result| !result.is_null());

@@ -108,7 +108,14 @@ impl ToolRunner {
     pub(super) async fn answer(self: &Arc<Self>, parsed: &ParsedCall) -> Result<Option<String>> {
         let forwarded = self.forwarded(parsed);
         let parsed = forwarded.as_ref().unwrap_or(parsed);
+        let (has_started, child_id) = {
+            let state = self.agent.session.state();
+            let mut calls = state.conversation.open_calls.iter();
+            let open = calls.find(|open| open.id == parsed.call.call_id);
+            open.map(|open| (open.has_started, open.child_id.clone())).unwrap_or_default()
+        };
         let result = match self.prepare(parsed) {
+            prepared if has_started => Some(self.take_up(&parsed.call, prepared, child_id).await?),
             Ok(prepared) => self.execute(&parsed.call, prepared).await?,
             Err(error) => Some(ToolResult::error(error)),
         };
@@ -157,6 +164,7 @@ impl ToolRunner {
             self.agent.core.history.record(Fact::Call { tool, is_error, characters });
         }
 
+        self.settle_asks(Some(&call.call_id))?;
         let mut transaction = self.agent.transaction()?;
         let mut paths: Option<Vec<_>> = None;
         let mut skills = Vec::new();

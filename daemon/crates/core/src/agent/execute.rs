@@ -8,7 +8,7 @@ use std::time::Instant;
 use async_trait::async_trait;
 use cxagent_permission::{Access, Grant, RUN_SHELL, contained_grant};
 use cxagent_protocol::{
-    Approver, Ask, AskClosed, OnAsk, PluginCalled, SessionUpdated, ToolCall, ToolOutput,
+    Approver, Ask, AskClosed, OnAsk, PluginCalled, Refuser, SessionUpdated, ToolCall, ToolOutput,
     ToolStarted,
 };
 use futures_util::future::BoxFuture;
@@ -21,7 +21,7 @@ use tracing::Instrument;
 use super::admission::Candidate;
 use super::connections::CommandConnections;
 use super::deltas::DeltaBuffer;
-use super::gate::{Gate, Preview};
+use super::gate::{DENIED, Gate, Preview, Refusal};
 use super::hooks::{CommandTerms, HookHost};
 use super::runner::{MAX_OUTPUT_BYTES, ToolRunner};
 use crate::session::{Author, ChangeSet, Error, FileChange, Result, new_short_id};
@@ -69,6 +69,17 @@ impl ToolRunner {
                 return Ok(Some(ToolResult::from(refusal).with_additions(context)));
             }
         };
+        // Any other call is a part of work that a restart waits for already.
+        let mut hold = None;
+        if self.is_for_model() {
+            hold = self.cancel.run_until_cancelled(agent.session.pause().hold()).await;
+            if hold.is_none() {
+                return Ok(None);
+            }
+            if self.settle_asks(Some(&call.call_id))? {
+                return Ok(Some(Refusal::new(Refuser::Person, DENIED).into()));
+            }
+        }
         if let Err(error) = self.require_saved(&access) {
             return Ok(Some(ToolResult::error(error)));
         }
@@ -105,6 +116,9 @@ impl ToolRunner {
             if !matches!(access, Access::Read { .. }) {
                 agent.session.committed().await?;
             }
+        }
+        if let Some(hold) = hold.filter(|_| !prepared.only_waits()) {
+            agent.transaction()?.hold_for_call(&call.call_id, hold);
         }
         let hooked_calls = self.calls_for_hooks(call, &*prepared);
         // The model needs no telling of what its own calls change.
@@ -146,7 +160,7 @@ impl ToolRunner {
     }
 
     /// Runs a call that the gate has allowed, and hides API keys in its result.
-    async fn run(
+    pub(super) async fn run(
         self: &Arc<Self>,
         call: &ToolCall,
         prepared: Box<dyn PreparedCall>,

@@ -14,6 +14,7 @@ use super::runner::ToolRunner;
 use crate::session::{Error, PrivateEntry, Proposal, Result};
 use crate::tool::{ToolError, ToolResult};
 
+pub(super) const DENIED: &str = "The user denied this. Don't try to get around it.";
 const NO_CLASSIFIER: &str = "The classifier could not be used";
 const NO_SANDBOX: &str = "This kernel can't enforce the sandbox, so commands that nobody approved \
     run without it. `cxagent doctor` says what is missing.";
@@ -284,7 +285,7 @@ impl Gate<'_> {
                 Ok(Ok(grant))
             }
             (_, Some(reason)) => denied(&format!("The user denied this: {reason}")),
-            (_, None) => denied("The user denied this. Don't try to get around it."),
+            (_, None) => denied(DENIED),
         }
     }
 

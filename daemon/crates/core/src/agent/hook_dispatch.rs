@@ -60,6 +60,7 @@ impl ToolRunner {
         handler: &dyn HookHandler,
         event: &HookEvent,
     ) -> Result<HookAnswer> {
+        let _hold = self.agent.session.pause().hold_now();
         let mut runner = self.clone();
         runner.suppressed_hooks.push(handler.title());
         // A handler's own calls are never the user's, and what a hook said of one call is not for them.

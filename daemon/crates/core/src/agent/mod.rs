@@ -41,11 +41,13 @@ mod recovery;
 mod repetition;
 mod reply;
 mod request;
+mod resumption;
 mod runner;
 pub mod schema;
 mod situation;
 mod spending;
 mod summary;
+mod terms;
 #[cfg(test)]
 mod tests;
 mod toolset;

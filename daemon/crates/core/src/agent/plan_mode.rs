@@ -19,6 +19,11 @@ impl TurnLoop {
     /// In plan mode, puts the plan to the user. Returns whether the turn goes on.
     pub(super) async fn offer_plan(&self, answer: &str) -> Result<bool, TurnAbort> {
         let agent = &self.agent;
+        // Its approval may have ended plan mode already.
+        let inherited = agent.transaction()?.inherited_plan_ask();
+        if let Some(ask) = inherited {
+            return self.ask_for_approval(ask).await;
+        }
         if agent.parent.is_some() || agent.request.output_schema.is_some() || !agent.is_planning() {
             return Ok(false);
         }
@@ -49,7 +54,15 @@ impl TurnLoop {
             edit_modes: Some(agent.other_edit_modes()?),
             ..Ask::default()
         };
+        self.ask_for_approval(ask).await
+    }
+
+    /// Returns whether the turn goes on.
+    async fn ask_for_approval(&self, ask: Ask) -> Result<bool, TurnAbort> {
+        let runner = self.runner();
         let closed = runner.ask(ask).await?;
+        self.hold_off_restart().await?;
+        runner.settle_asks(None)?;
         match (closed.decision, closed.reason) {
             (Resolution::Allow, _) => {
                 self.update_prefix()?;

@@ -23,6 +23,10 @@ impl TurnLoop {
     pub(super) fn record_reply(&self, reply: &Reply) -> Result<Vec<ParsedCall>, TurnAbort> {
         let mut transaction = self.agent.transaction()?;
         let calls = parse_calls(reply, &transaction.conversation.call_ids);
+        let problems = calls.iter().filter_map(|parsed| {
+            Some((parsed.call.call_id.clone(), parsed.problem.as_ref()?.to_string()))
+        });
+        transaction.set_call_problems(problems.collect());
         if let Some(reasoning) = &reply.reasoning {
             transaction.append_private(PrivateEntry::Reasoning(reasoning.clone()))?;
         }

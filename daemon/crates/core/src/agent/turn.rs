@@ -15,13 +15,15 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use super::abort::TurnAbort;
+use super::calls::ParsedCall;
 use super::context::AgentContext;
 use super::fallback::Fallbacks;
 use super::git_head::git_head;
 use super::repetition::{Repetition, RepetitionTracker};
 use super::situation::GitStatus;
 use super::toolset::Toolset;
-use crate::session::{Error, PrivateEntry, Turn, TurnKind, TurnOutcome};
+use crate::session::{Error, PrivateEntry, Resumption, Turn, TurnKind, TurnOutcome};
+use crate::tool::ToolError;
 
 /// Runs a started turn until it is ready to be closed. Errors and panics become its outcome.
 pub async fn run_turn(
@@ -38,9 +40,10 @@ pub(super) async fn run_turn_with_model(
     toolset: impl Future<Output = Result<Toolset, TurnAbort>>,
 ) -> TurnOutcome {
     let work = async {
-        let starting = TurnLoop::start(agent.clone(), model, toolset);
+        let resumption = agent.transaction()?.resumption();
+        let starting = TurnLoop::start(agent.clone(), model, toolset, resumption.is_none());
         match agent.cancel.run_until_cancelled(starting).await.unwrap_or(Err(TurnAbort::Stopped)) {
-            Ok(turn) => turn.run().await,
+            Ok(turn) => turn.run(resumption).await,
             Err(abort) => {
                 agent.withhold_unscreened_prompts()?;
                 Err(abort)
@@ -95,6 +98,7 @@ impl TurnLoop {
         agent: Arc<AgentContext>,
         model: impl Future<Output = Result<Model, TurnAbort>>,
         toolset: impl Future<Output = Result<Toolset, TurnAbort>>,
+        is_new: bool,
     ) -> Result<Self, TurnAbort> {
         tracing::debug!("turn started");
         let cwd = agent.session.cwd();
@@ -106,7 +110,7 @@ impl TurnLoop {
             return Err(TurnAbort::failed(ErrorKind::Config, message));
         }
         agent.enter_project()?;
-        if agent.parent.is_none() {
+        if is_new && agent.parent.is_none() {
             let head = git_head(&cwd);
             agent.transaction()?.record_git_head(head)?;
         }
@@ -133,18 +137,24 @@ impl TurnLoop {
             failed_compactions: 0,
         };
         turn.show_warnings()?;
-        turn.update_prefix()?;
+        if is_new {
+            turn.update_prefix()?;
+        }
         turn.warn_of_ineffective_deny_rules()?;
         turn.warn_if_not_contained()?;
         Ok(turn)
     }
 
-    async fn run(mut self) -> Result<TurnOutcome, TurnAbort> {
+    async fn run(mut self, resumption: Option<Resumption>) -> Result<TurnOutcome, TurnAbort> {
         if let TurnKind::Compress = self.agent.request.kind {
             return self.compress().await;
         }
-        self.agent.core.recorder.collect_before_turn(&self.agent.session).await?;
-        let outcome = self.answer().await.unwrap_or_else(TurnOutcome::from);
+        if resumption.is_none() {
+            self.agent.core.recorder.collect_before_turn(&self.agent.session).await?;
+        }
+        let outcome = self.answer(resumption).await.unwrap_or_else(TurnOutcome::from);
+        let hold = self.agent.session.pause().hold_now();
+        self.agent.transaction()?.set_turn_hold(Some(hold));
         self.agent.transaction()?.seal();
         self.agent.core.recorder.collect(&self.agent.session).await?;
         // The time budget doesn't apply to these.
@@ -154,10 +164,13 @@ impl TurnLoop {
         Ok(outcome)
     }
 
-    async fn answer(&mut self) -> Result<TurnOutcome, TurnAbort> {
-        self.run_start_hooks().await?;
+    async fn answer(&mut self, resumption: Option<Resumption>) -> Result<TurnOutcome, TurnAbort> {
+        if resumption.is_none() {
+            self.hold_off_restart().await?;
+            self.run_start_hooks().await?;
+        }
         let _timer = self.start_budget_timer();
-        match Box::pin(self.take_steps()).await {
+        match Box::pin(self.take_steps(resumption)).await {
             // Nobody cancelled the turn, so it was the timer that stopped it.
             Err(TurnAbort::Stopped) if !self.agent.cancel.is_cancelled() => {
                 self.end_as_capped(Limit::Seconds).await
@@ -166,12 +179,71 @@ impl TurnLoop {
         }
     }
 
-    async fn take_steps(&mut self) -> Result<TurnOutcome, TurnAbort> {
-        let mut git_status = GitStatus::start(&self.agent);
+    /// Does what comes before the first request. That may end the turn.
+    async fn begin(&mut self) -> Result<Option<TurnOutcome>, TurnAbort> {
         self.announce_check().await?;
-        if let TurnKind::Recheck(_) = self.agent.request.kind
-            && let Some(outcome) = Box::pin(self.conclude(&Reply::default())).await?
-        {
+        self.agent.transaction()?.mark_begun();
+        if let TurnKind::Recheck(_) = self.agent.request.kind {
+            self.allow_restart()?;
+            return Box::pin(self.conclude(&Reply::default())).await;
+        }
+        Ok(None)
+    }
+
+    /// Finishes the step in which the last daemon stopped. That may end the turn.
+    async fn resume(&mut self, resumption: Resumption) -> Result<Option<TurnOutcome>, TurnAbort> {
+        match resumption {
+            Resumption::Request => {}
+            Resumption::Calls(calls) => {
+                let parse = |(call, problem): (_, Option<String>)| ParsedCall {
+                    call,
+                    problem: problem.map(ToolError::new),
+                };
+                let calls: Vec<_> = calls.into_iter().map(parse).collect();
+                Box::pin(self.dispatch(&calls)).await?;
+            }
+            Resumption::Answer => {
+                if let Some(outcome) = Box::pin(self.conclude(&Reply::default())).await? {
+                    return Ok(Some(outcome));
+                }
+            }
+        }
+        // Only now can the conversation take notes again.
+        self.update_prefix()?;
+        Ok(None)
+    }
+
+    /// Makes a restart wait until the turn's next request or its end. If one is under way already,
+    /// the turn stops here, and goes on in the next daemon.
+    pub async fn hold_off_restart(&self) -> Result<(), TurnAbort> {
+        self.allow_restart()?;
+        let hold = tokio::select! {
+            biased;
+            hold = self.agent.session.pause().hold() => hold,
+            () = self.cancel.cancelled() => return Err(TurnAbort::Stopped),
+        };
+        self.agent.transaction()?.set_turn_hold(Some(hold));
+        Ok(())
+    }
+
+    fn allow_restart(&self) -> Result<(), TurnAbort> {
+        self.agent.transaction()?.set_turn_hold(None);
+        Ok(())
+    }
+
+    async fn take_steps(
+        &mut self,
+        resumption: Option<Resumption>,
+    ) -> Result<TurnOutcome, TurnAbort> {
+        let mut git_status = None;
+        let outcome = match resumption {
+            Some(resumption) => Box::pin(self.resume(resumption)).await?,
+            None => {
+                git_status = GitStatus::start(&self.agent);
+                Box::pin(self.begin()).await?
+            }
+        };
+        if let Some(outcome) = outcome {
             return Ok(outcome);
         }
         if let Some(status) = &mut git_status {
@@ -179,6 +251,7 @@ impl TurnLoop {
         }
         let mut repetitions = RepetitionTracker::default();
         loop {
+            self.hold_off_restart().await?;
             if let Some(limit) = self.reached_limit() {
                 return self.end_as_capped(limit).await;
             }
@@ -191,6 +264,7 @@ impl TurnLoop {
             {
                 git_status = None;
             }
+            self.allow_restart()?;
             let Some(reply) = Box::pin(self.request_step()).await? else { continue };
             let calls = self.record_reply(&reply)?;
             if calls.is_empty() {
@@ -225,6 +299,7 @@ impl TurnLoop {
         if self.offer_plan(&answer).await? || self.read_turn(|turn| !turn.unsent.is_empty())? {
             return Ok(None);
         }
+        self.hold_off_restart().await?;
         // The check comes last, so that it also covers what a hook changes.
         if self.run_stop_hooks(answer).await? {
             return Ok(None);

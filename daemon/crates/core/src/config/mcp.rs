@@ -6,13 +6,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cxagent_provider::Template;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::section::Section;
 use super::value::Checked;
 use super::{mcp_dialects, value};
 
-#[derive(Clone, Debug, PartialEq)]
+/// A session's own servers are serialised for the daemon that takes over at a restart.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct McpConfig {
     /// A server that is switched off has no transport.
     pub transport: Option<McpTransport>,
@@ -28,14 +30,15 @@ pub struct McpConfig {
     pub project: Option<PathBuf>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum McpTransport {
     Stdio { command: Vec<Template>, cwd: Option<PathBuf>, env: Vec<(String, Template)> },
     Http { url: Template, headers: Vec<(String, Template)>, oauth: OAuthConfig },
 }
 
 /// What a login can't find out by itself.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct OAuthConfig {
     pub client_id: Option<String>,
     pub client_secret: Option<Template>,

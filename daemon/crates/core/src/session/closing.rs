@@ -13,7 +13,7 @@ use super::state::asks::OpenAsk;
 use super::state::turns::Turn;
 
 const NOT_RUN: &str = include_str!("notes/not-run.md").trim_ascii_end();
-const OUTCOME_UNKNOWN: &str = include_str!("notes/outcome-unknown.md").trim_ascii_end();
+pub const OUTCOME_UNKNOWN: &str = include_str!("notes/outcome-unknown.md").trim_ascii_end();
 const CANCELLED: &str = include_str!("notes/cancelled.md");
 
 #[derive(Clone, Debug)]
@@ -50,7 +50,13 @@ pub fn close_all(state: &State, outcome: &TurnOutcome) -> Vec<Entry> {
             entries.push(withdraw(open));
         }
     }
-    entries.extend(close_running(state, outcome));
+    entries.extend(close_turns(state, outcome));
+    entries
+}
+
+/// Ends the running turn and the queued ones.
+pub fn close_turns(state: &State, outcome: &TurnOutcome) -> Vec<Entry> {
+    let mut entries = close_running(state, outcome);
     for request in &state.turns.queue {
         entries.push(close_queued(&request.turn_id, outcome));
     }
@@ -123,7 +129,7 @@ pub fn close_step(state: &State) -> Vec<Entry> {
     entries
 }
 
-fn stopped_check(turn: &Turn) -> Option<CheckFinished> {
+pub fn stopped_check(turn: &Turn) -> Option<CheckFinished> {
     let started = turn.running_check.as_ref()?;
     Some(CheckFinished {
         call_id: started.call_id.clone(),

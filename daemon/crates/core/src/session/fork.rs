@@ -193,6 +193,7 @@ fn inherited_change(change: SessionUpdated) -> SessionUpdated {
         until: None,
         changes: None,
         merge: None,
+        needs: None,
     }
 }
 

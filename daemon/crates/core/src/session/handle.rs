@@ -20,6 +20,8 @@ use super::error::{Error, Result};
 use super::feed::{Change, Feed};
 use super::file_watch::FileWatch;
 use super::hook_memory::HookMemory;
+use super::in_flight::{Holds, InFlight};
+use super::pause::Pause;
 use super::proposal::Proposal;
 use super::provisions::Provisions;
 use super::state::{MCP_SERVERS_LOST, State};
@@ -51,8 +53,12 @@ pub(super) struct Guarded {
     pub cancelled_by: Cause,
     /// The edits that wait for a person, by ask.
     pub proposals: HashMap<String, Proposal>,
-    /// The environments that came with prompts, by turn.
-    pub envs: HashMap<String, Env>,
+    pub in_flight: InFlight,
+    pub holds: Holds,
+    /// Whether the running turn is the last daemon's, and no task runs it yet.
+    pub is_unclaimed: bool,
+    /// The turns that a crash had left open when the session was loaded.
+    pub crashed_turns: Vec<String>,
     pub is_rewinding: bool,
     /// Whether the running turn has taken its last step.
     pub is_sealed: bool,
@@ -63,6 +69,7 @@ pub(super) struct Common {
     pub store: Store,
     pub feed: Feed,
     pub provisions: Provisions,
+    pub pause: Pause,
     /// This token is cancelled when the daemon stops.
     pub stopping: CancellationToken,
 }
@@ -91,7 +98,10 @@ impl SessionHandle {
             cancel: CancellationToken::new(),
             cancelled_by: Cause::default(),
             proposals: HashMap::new(),
-            envs: HashMap::new(),
+            in_flight: InFlight::default(),
+            holds: Holds::default(),
+            is_unclaimed: false,
+            crashed_turns: Vec::new(),
             is_rewinding: false,
             is_sealed: false,
         };
@@ -164,6 +174,10 @@ impl SessionHandle {
     /// The number of connections that follow the session.
     pub fn clients(&self) -> usize {
         self.subscribers.lock().len()
+    }
+
+    pub fn pause(&self) -> &Pause {
+        &self.common.pause
     }
 
     pub fn provisions(&self) -> &Provisions {

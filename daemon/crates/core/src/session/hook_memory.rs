@@ -2,8 +2,10 @@
 
 use cxagent_os::Env;
 use cxagent_protocol::{Settings, Variables};
+use serde::{Deserialize, Serialize};
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct HookMemory {
     /// The overrides and the environment of the last turn, under which the hooks of the session's
     /// end run. Without them, the hooks have not been told of its start.

@@ -18,15 +18,18 @@ mod file_watch;
 mod folder;
 mod fork;
 mod handle;
+mod handover;
 mod history;
 mod hook_memory;
 mod id;
+mod in_flight;
 mod jobs;
 mod json;
 mod load;
 mod locks;
 pub(crate) mod messages;
 mod naming;
+mod pause;
 mod private;
 mod proposal;
 mod provisions;
@@ -48,20 +51,23 @@ mod workflows;
 
 pub use self::changes::ContentWriter;
 pub use self::client::Client;
-pub use self::closing::TurnOutcome;
+pub use self::closing::{OUTCOME_UNKNOWN, TurnOutcome};
 pub use self::error::{Error, Result};
 pub use self::feed::{Change, Inbox};
 pub use self::file_change::{ChangeSet, FileChange, Version, digest, for_clients};
 pub use self::file_watch::{Author, content_hash};
 pub use self::folder::find_rename;
 pub use self::handle::SessionHandle;
+pub use self::handover::{Resumption, SessionMemory};
 pub use self::history::{Passage, Source};
 pub use self::hook_memory::HookMemory;
 pub use self::id::{new_id, new_short_id};
 pub use self::json::check_depth;
+pub use self::pause::{Drain, Hold, Pause};
 pub use self::private::{
-    AttachmentPlace, Origin, PendingMessage, Prefix, PrivateEntry, ProvidedTool, Resumable,
-    Section, SharedBudget, SkillLoad, TurnKind, TurnRequest, WorkflowCall, WorkflowRequest,
+    AttachmentPlace, Detached, Origin, PendingMessage, Prefix, PrivateEntry, ProvidedTool,
+    Resumable, Section, SharedBudget, SkillLoad, TurnKind, TurnRequest, WorkflowCall,
+    WorkflowRequest,
 };
 pub use self::proposal::{Amendment, Proposal};
 pub use self::provisions::{Provision, Provisions};

@@ -196,6 +196,19 @@ pub struct TurnRequest {
     pub focus: Option<String>,
     /// The client that asked for the turn.
     pub cause: Cause,
+    /// Only a turn for which no client stays has this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detached: Option<Detached>,
+}
+
+/// What decides whether a turn goes on by itself after a crash.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Detached {
+    /// A digest of the rights, the sandbox and the model's server that the turn was given.
+    pub terms: String,
+    /// How often it has gone on by itself.
+    pub crashes: u32,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

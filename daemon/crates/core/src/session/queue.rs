@@ -59,7 +59,7 @@ impl Transaction<'_> {
         let turn_id = request.turn_id.clone();
         let text = request.text().to_owned();
         if let Some(env) = env.or_else(|| self.session.requesters_env(self)) {
-            self.guarded.envs.insert(turn_id.clone(), env);
+            self.guarded.in_flight.envs.insert(turn_id.clone(), env);
         }
         self.append_private(PrivateEntry::TurnRequested(request.into()))?;
         let queued = self.turns.running.is_some();
@@ -128,6 +128,7 @@ impl Transaction<'_> {
                 unsent.extend(turn.unsent.iter().map(|message| message.text.clone()));
                 self.guarded.cancelled_by = current_cause();
             }
+            self.guarded.in_flight.turn.is_cancelled = true;
             self.guarded.cancel.cancel();
         }
         let queued: Vec<_> =
@@ -136,7 +137,6 @@ impl Transaction<'_> {
             if let Some(message) = request.message() {
                 unsent.push(message.text.clone());
             }
-            self.guarded.envs.remove(&request.turn_id);
             self.extend([closing::close_queued(&request.turn_id, &TurnOutcome::Cancelled)])?;
         }
         Ok((unsent, stopping_turn))
@@ -144,10 +144,10 @@ impl Transaction<'_> {
 
     /// Ends the running turn, and starts the next one that waits.
     pub fn finish(&mut self, mut outcome: TurnOutcome) -> Result<Option<StartedTurn>> {
-        let request = self.turns.require_running().map_err(Error::internal)?.request.clone();
+        self.turns.require_running().map_err(Error::internal)?;
         // A turn that has done all its work counts as completed, whatever came in meanwhile.
         if !matches!(outcome, TurnOutcome::Completed(_)) {
-            if self.session.common.stopping.is_cancelled() {
+            if self.session.common.stopping.is_cancelled() && !self.session.pause().is_frozen() {
                 self.close_all(&TurnOutcome::Interrupted(Interruption::Stopped))?;
                 return Ok(None);
             }
@@ -155,13 +155,19 @@ impl Transaction<'_> {
                 outcome = TurnOutcome::Cancelled;
             }
         }
-        self.guarded.envs.remove(&request.turn_id);
         self.extend(closing::close_running(self, &outcome))?;
         self.start_next()
     }
 
+    /// Closes what a crash or a full disk left open.
+    pub(super) fn close_what_was_left(&mut self, outcome: &TurnOutcome) -> Result<()> {
+        let running = self.turns.running.iter().map(|turn| &turn.request);
+        let ids = running.chain(&self.turns.queue).map(|request| request.turn_id.clone()).collect();
+        self.guarded.crashed_turns = ids;
+        self.close_all(outcome)
+    }
+
     pub(super) fn close_all(&mut self, outcome: &TurnOutcome) -> Result<()> {
-        self.guarded.envs.clear();
         self.extend(closing::close_all(self, outcome))
     }
 
@@ -190,13 +196,14 @@ impl Transaction<'_> {
     /// What to tell a turn that was sent no environment of its own.
     pub fn environment_warning(&self) -> Option<&'static str> {
         let turn = self.turns.running.as_ref()?;
-        let has_own = self.guarded.envs.get(&turn.request.turn_id).is_some_and(Env::was_sent);
+        let has_own =
+            self.guarded.in_flight.envs.get(&turn.request.turn_id).is_some_and(Env::was_sent);
         let is_lost = self.had_env && !self.session.has_env();
         if is_lost && !has_own { Some(ENVIRONMENT_LOST) } else { None }
     }
 
-    fn started_turn(&self, request: Arc<TurnRequest>) -> StartedTurn {
-        let env = self.guarded.envs.get(&request.turn_id).cloned();
+    pub(super) fn started_turn(&self, request: Arc<TurnRequest>) -> StartedTurn {
+        let env = self.guarded.in_flight.envs.get(&request.turn_id).cloned();
         StartedTurn { request, cancel: self.guarded.cancel.clone(), env }
     }
 }

@@ -15,8 +15,11 @@ use super::closing::TurnOutcome;
 use super::error::{Error, Result};
 use super::feed::{Change, Feed, Inbox};
 use super::handle::{Common, SessionHandle, Unstored};
+use super::handover::SessionMemory;
+use super::in_flight::InFlight;
 use super::load;
 use super::locks::Locks;
+use super::pause::Pause;
 use super::private::{Origin, PrivateEntry};
 use super::state::State;
 use super::transaction::Transaction;
@@ -40,6 +43,8 @@ pub(super) struct Table {
     /// Sessions that are being deleted, and already can't be found.
     pub deleting: HashSet<Arc<str>>,
     unstored: HashMap<Arc<str>, Arc<Unstored>>,
+    /// The sessions that the last daemon handed over at work, until they are loaded.
+    inherited: HashMap<String, InFlight>,
 }
 
 impl Registry {
@@ -49,6 +54,7 @@ impl Registry {
                 store,
                 feed: Default::default(),
                 provisions: Default::default(),
+                pause: Pause::default(),
                 stopping,
             }),
             table: Mutex::default(),
@@ -60,6 +66,38 @@ impl Registry {
 
     pub fn store(&self) -> &Store {
         &self.common.store
+    }
+
+    pub fn pause(&self) -> &Pause {
+        &self.common.pause
+    }
+
+    /// Gives what each session has in memory, for the next daemon.
+    pub fn hand_over(&self) -> HashMap<String, SessionMemory> {
+        let unstored = self.table.lock().unstored.clone();
+        let mut all = HashMap::new();
+        for (id, unstored) in unstored {
+            let mut memory = SessionMemory::of(&unstored);
+            if let Some(session) = self.in_memory(&id)
+                && let Ok(transaction) = session.transaction()
+                && transaction.is_busy()
+            {
+                memory.in_flight = Some(transaction.guarded.in_flight.clone());
+            }
+            all.insert(id.to_string(), memory);
+        }
+        all
+    }
+
+    /// Takes that from the last daemon. This must come before any session is loaded.
+    pub fn take_over(&self, all: HashMap<String, SessionMemory>) {
+        let mut table = self.table.lock();
+        for (id, mut memory) in all {
+            if let Some(in_flight) = memory.in_flight.take() {
+                table.inherited.insert(id.clone(), in_flight);
+            }
+            table.unstored.insert(id.into(), memory.into_unstored().into());
+        }
     }
 
     pub fn feed(&self) -> &Feed {
@@ -148,7 +186,11 @@ impl Registry {
             return Err(no_such_session(id));
         };
         let session = self.fold(&row)?;
-        session.transaction()?.close_all(&outcome)?;
+        let inherited = self.table.lock().inherited.remove(id);
+        match inherited {
+            Some(in_flight) => session.transaction()?.inherit(in_flight)?,
+            None => session.transaction()?.close_what_was_left(&outcome)?,
+        }
         // After a crash, workflows stay running and are resumed.
         if let TurnOutcome::Failed(error) = &outcome {
             session.transaction()?.fail_workflows(&error.message)?;

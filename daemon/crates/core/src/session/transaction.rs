@@ -15,6 +15,7 @@ use super::closing::Entry;
 use super::error::{Error, InvalidEntry, Result};
 use super::file_change::digest;
 use super::handle::{Guarded, SessionHandle};
+use super::in_flight::Holds;
 use super::json::to_stored_json;
 use super::private::PrivateEntry;
 use super::proposal::Proposal;
@@ -107,13 +108,12 @@ impl<'a> Transaction<'a> {
     pub(super) fn append(&mut self, mut event: Event) -> Result<Event> {
         event.seq = self.head + 1;
         let json = to_stored_json(&event)?;
+        let is_of_running_turn = event.turn_id.as_ref().is_some_and(|id| self.turns.is_running(id));
         self.guarded
             .state
             .apply(&event)
             .map_err(|reason| refused(event.body.type_name(), reason))?;
-        if let EventBody::AskClosed(closed) = &event.body {
-            self.guarded.proposals.remove(&closed.ask_id);
-        }
+        self.release_what_has_ended(&event, is_of_running_turn);
         let is_transient = is_transient(&event.body);
         self.needs_announcing |= !is_transient;
         if let EventBody::SessionUpdated(change) = &event.body {
@@ -121,6 +121,22 @@ impl<'a> Transaction<'a> {
         }
         self.records.push(Record::Event { seq: event.seq, is_transient, json });
         Ok(event)
+    }
+
+    fn release_what_has_ended(&mut self, event: &Event, is_of_running_turn: bool) {
+        let guarded = &mut *self.guarded;
+        match (&event.body, &event.turn_id) {
+            (EventBody::AskClosed(closed), _) => _ = guarded.proposals.remove(&closed.ask_id),
+            (EventBody::ToolFinished(call), _) => _ = guarded.holds.calls.remove(&call.call_id),
+            (EventBody::TurnEnded(_), Some(turn_id)) => {
+                guarded.in_flight.envs.remove(turn_id);
+                if is_of_running_turn {
+                    guarded.in_flight.end_turn();
+                    guarded.holds = Holds::default();
+                }
+            }
+            _ => {}
+        }
     }
 
     pub fn append_private(&mut self, private: PrivateEntry) -> Result<()> {

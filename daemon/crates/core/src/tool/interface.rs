@@ -103,6 +103,17 @@ pub trait PreparedCall: Send + Sync {
         Ok(None)
     }
 
+    /// Whether the call does nothing but wait for a person or a sub-agent. A restart doesn't wait
+    /// for such a call, and the next daemon runs it again.
+    fn only_waits(&self) -> bool {
+        false
+    }
+
+    /// Comes in place of [`Self::create_child`] when the next daemon runs the call again.
+    fn take_up_child(&mut self, _child_id: &str) -> Result<(), ToolError> {
+        Ok(())
+    }
+
     /// Finds the client that is to run the call, if the tool is a client's. This comes after the
     /// gate, and `tool.started` then tells that client to begin.
     async fn find_client(&mut self, _call_id: &str) -> Result<Option<Handover>, ToolError> {

@@ -17,6 +17,7 @@ mod trial;
 
 use std::path::Path;
 
+pub use self::credentials::stores as credential_stores;
 pub use self::enclosure::{Enclosure, KEEP_NETWORK, PrivateNetwork, keep_network};
 pub use self::rules::{Limits, Namespaces, Sandbox};
 pub use self::support::{Support, support};

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use cxagent_protocol::{AssistantMessage, ToolCall, ToolFinished};
+use cxagent_protocol::{AssistantMessage, ToolCall, ToolFinished, ToolStarted};
 use cxagent_provider::{Image, Message, Reasoning};
 
 use crate::session::error::InvalidEntry;
@@ -43,6 +43,8 @@ pub struct OpenCall {
     pub id: String,
     name: String,
     pub has_started: bool,
+    /// The sub-agent that works on it.
+    pub child_id: Option<String>,
     pub result: Option<Message>,
 }
 
@@ -122,12 +124,13 @@ impl Conversation {
         Ok(())
     }
 
-    pub(super) fn start_call(&mut self, id: &str) -> Result<(), InvalidEntry> {
-        let call = self.open_call(id)?;
+    pub(super) fn start_call(&mut self, started: &ToolStarted) -> Result<(), InvalidEntry> {
+        let call = self.open_call(&started.call_id)?;
         if call.has_started {
             return Err(InvalidEntry("a call is started twice"));
         }
         call.has_started = true;
+        call.child_id.clone_from(&started.child_id);
         Ok(())
     }
 
@@ -285,6 +288,12 @@ impl Conversation {
 
 impl OpenCall {
     fn new(call: &ToolCall) -> Self {
-        Self { id: call.call_id.clone(), name: call.name.clone(), has_started: false, result: None }
+        Self {
+            id: call.call_id.clone(),
+            name: call.name.clone(),
+            has_started: false,
+            child_id: None,
+            result: None,
+        }
     }
 }

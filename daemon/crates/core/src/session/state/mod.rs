@@ -51,6 +51,8 @@ pub struct State {
     /// The delegation that clients see, which is `single` while the tool `agent` is withheld.
     pub shown_delegation: Option<Delegation>,
     pub is_closed: bool,
+    /// Why the last turn did not go on by itself.
+    pub needs: Option<String>,
     /// The `seq` of the newest event.
     pub head: u64,
     pub updated_at: Timestamp,
@@ -136,7 +138,7 @@ impl State {
                 turn.parked.clone_from(&retry.parked);
                 self.live_from = None;
             }
-            EventBody::ToolStarted(started) => self.conversation.start_call(&started.call_id)?,
+            EventBody::ToolStarted(started) => self.conversation.start_call(started)?,
             EventBody::ToolFinished(finished) => self.finish_call(finished, event.seq)?,
             EventBody::CheckStarted(started) => self.turns.running_mut()?.start_check(started),
             EventBody::CheckFinished(finished) => {
@@ -261,6 +263,7 @@ impl State {
 
     fn start_turn(&mut self, event: &Event) -> Result<(), InvalidEntry> {
         let id = turn_id_of(event)?;
+        self.needs = None;
         let turn = self.turns.start(id, event.time)?;
         self.work.start_turn(&turn.request);
         if !matches!(turn.request.kind, TurnKind::Resume | TurnKind::Recheck(_)) {
@@ -395,6 +398,9 @@ impl State {
         if let Some(title) = change.title {
             self.title = title;
         }
+        if let Some(needs) = change.needs {
+            self.needs = Some(needs);
+        }
         if let Some(labels) = change.labels {
             self.labels = labels;
         }
@@ -480,6 +486,7 @@ impl State {
             parked: self.turns.running.as_ref().and_then(|turn| turn.parked.clone()),
             activity: self.turns.running.as_ref().and_then(|turn| turn.activity.clone()),
             last_outcome: self.turns.last_outcome,
+            needs: self.needs.clone(),
             kind: if self.kind == SessionKind::Interactive { None } else { Some(self.kind) },
             parent_id: self.origin.parent_id.clone(),
             agent_type: self.origin.agent_type.clone(),

@@ -60,7 +60,7 @@ pub struct Turn {
     pub last_check: Option<CheckFinished>,
     pub failed_checks: u32,
     /// Whether the check of `answer` was begun, and has not come to its end.
-    pub(super) awaits_check: bool,
+    pub awaits_check: bool,
     /// How many more times the check could run when it was last begun, that run included.
     tries_left: Option<u32>,
     /// Whether a prompt was too large or refused, and was taken out of the conversation.

@@ -1,0 +1,97 @@
+//! Brings all work to a point from which another daemon can go on.
+//!
+//! Work that must not be cut short or repeated has a [`Hold`]. A restart stops giving out holds,
+//! waits until the last is gone, and then freezes what is left, which only waits.
+
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+#[derive(Default)]
+pub struct Pause {
+    counts: watch::Sender<Counts>,
+    frozen: CancellationToken,
+}
+
+#[derive(Default)]
+struct Counts {
+    holds: u32,
+    drains: u32,
+}
+
+/// A restart waits while this exists.
+pub struct Hold(watch::Sender<Counts>);
+
+/// No new work begins while this exists.
+pub struct Drain<'a>(&'a Pause);
+
+impl Pause {
+    /// Gives a hold for new work, and waits for that while a restart is under way. The caller must
+    /// have no other hold, since the restart would wait for that one.
+    pub async fn hold(&self) -> Hold {
+        let mut counts = self.counts.subscribe();
+        loop {
+            let is_given = self.counts.send_if_modified(|counts| {
+                counts.holds += u32::from(counts.drains == 0);
+                counts.drains == 0
+            });
+            if is_given {
+                return Hold(self.counts.clone());
+            }
+            // The sender is a field of `self`, so it can't be gone.
+            _ = counts.wait_for(|counts| counts.drains == 0).await;
+        }
+    }
+
+    /// Gives a hold at once, for work that is under way already.
+    pub fn hold_now(&self) -> Hold {
+        self.counts.send_modify(|counts| counts.holds += 1);
+        Hold(self.counts.clone())
+    }
+
+    pub fn drain(&self) -> Drain<'_> {
+        self.counts.send_modify(|counts| counts.drains += 1);
+        Drain(self)
+    }
+
+    pub fn is_frozen(&self) -> bool {
+        self.frozen.is_cancelled()
+    }
+
+    /// Runs work until it ends, or drops it where it stands when the daemon hands over. It then gives
+    /// `None`, and the caller must leave the log as it is.
+    pub async fn unless_frozen<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let output = tokio::select! {
+            biased;
+            () = self.frozen.cancelled() => return None,
+            output = work => output,
+        };
+        // The handover itself may have ended the work.
+        if self.is_frozen() { None } else { Some(output) }
+    }
+}
+
+impl Drain<'_> {
+    pub async fn until_quiet(&self) {
+        // The sender is a field of the pause, so it can't be gone.
+        _ = self.0.counts.subscribe().wait_for(|counts| counts.holds == 0).await;
+    }
+
+    /// Stops all work for good.
+    pub fn freeze(self) {
+        self.0.frozen.cancel();
+    }
+}
+
+impl Drop for Drain<'_> {
+    fn drop(&mut self) {
+        if !self.0.is_frozen() {
+            self.0.counts.send_modify(|counts| counts.drains -= 1);
+        }
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.0.send_modify(|counts| counts.holds -= 1);
+    }
+}
