@@ -54,8 +54,8 @@ pub fn recover(daemon: &Daemon, memory: Option<&mut Memory>) -> Result<()> {
 }
 
 /// Resumes the turns, workflows and automations that the last daemon left running.
-pub fn resume_work(daemon: &Arc<Daemon>, memory: Option<Memory>) {
-    sessions::go_on(daemon);
+pub async fn resume_work(daemon: &Arc<Daemon>, memory: Option<Memory>) {
+    sessions::go_on(daemon).await;
     workflows::recover(daemon, memory.is_none());
     if let Err(error) = automations::recover(daemon, memory.unwrap_or_default().automations) {
         tracing::error!("can't take up the armed automations: {error}");

@@ -207,7 +207,7 @@ async fn serve(
         usher.report_ready();
         estate.memory
     });
-    lifecycle::resume_work(&daemon, memory);
+    lifecycle::resume_work(&daemon, memory).await;
     tell_systemd(NotifyState::Ready);
     tracing::info!("cxagentd {} listens on {}", env!("CARGO_PKG_VERSION"), socket.path.display());
 

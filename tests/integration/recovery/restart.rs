@@ -116,7 +116,7 @@ fn a_withdrawn_restart_lets_the_work_go_on() {
 #[test]
 fn an_ask_and_a_question_keep_their_ids() {
     let daemon = Daemon::start();
-    let question = json!({"questions": [{"question": "Which?", "options": ["This", "That"]}]});
+    let question = json!({"questions": [{"question": "Which?", "options": [{"label": "That"}]}]});
     daemon.model.script([write_a(), call("ask_user", question), say("Done.")]);
     let session = asking_session(&daemon);
     let turn = session.prompt("Go.");

@@ -178,3 +178,23 @@ fn a_full_disk_fails_the_run_and_it_can_be_resumed() {
     assert_eq!(ended(&session)["status"], "failed");
     assert_eq!(resume(&session)["result"], json!(["re a", "re b"]));
 }
+
+#[test]
+fn a_restart_keeps_a_runs_agents_and_is_no_crash() {
+    let daemon = start_echoing();
+    let session = daemon.session();
+    begin(&session, FOUR);
+    until_sent(&daemon, "hang");
+    until_agents_ended(&session, 2);
+    for sent in 3..7 {
+        daemon.cxagent(&["daemon", "restart"]).exits(0);
+        daemon.model.request(sent);
+    }
+    daemon.model.respond(|request| say(&format!("re {}", task_of(request))));
+
+    daemon.cxagent(&["daemon", "restart"]).exits(0);
+
+    assert_eq!(ended(&session)["result"], json!(["re a", "re b", "re hang", "re d"]));
+    let started = session.events("workflow.agent").into_iter().filter(|it| it["outcome"].is_null());
+    assert_eq!(started.count(), 4);
+}

@@ -77,7 +77,7 @@ fn task(changes: &Changes, focus: &str, room: usize) -> String {
 /// A cancelled review is waited for too, so that its log is closed when the command answers.
 async fn run(child: Child, invocation: &Invocation) -> Result<TurnEnded> {
     let cancel = CancellationToken::new();
-    let mut work = std::pin::pin!(child.run(&cancel));
+    let mut work = std::pin::pin!(child.run("review", &cancel));
     tokio::select! {
         report = &mut work => return Ok(report?.ended),
         () = invocation.cancelled() => cancel.cancel(),

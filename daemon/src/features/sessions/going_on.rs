@@ -2,57 +2,62 @@
 //! its crash ended.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use cxagent_core::session::{Result, SessionHandle, State, TurnOutcome, TurnRequest};
 use cxagent_protocol::SessionUpdated;
+use futures_util::future::join_all;
+use tokio::time::timeout;
 
 use super::turns::{agent_for, run_from, submit};
 use crate::daemon::Daemon;
 
 /// A turn that crashes the daemon every time must not go on for ever.
 const MAX_CRASHES: u32 = 3;
+/// A key's command or a local server can take longer, and no client waits for that.
+const PATIENCE: Duration = Duration::from_secs(2);
 const OTHER_TERMS: &str =
     "your word to go on, as it would get other rights, another sandbox or another model server";
 
-/// The sessions were busy, so they are loaded already.
-pub fn go_on(daemon: &Arc<Daemon>) {
+/// The sessions were busy, so they are loaded already. This waits a moment for the detached turns,
+/// so that the client which started the daemon finds them at work.
+pub async fn go_on(daemon: &Arc<Daemon>) {
+    let mut decisions = Vec::new();
     for session in daemon.sessions.loaded() {
-        let work = go_on_in(daemon.clone(), session.clone());
-        let work = daemon.stopping.clone().run_until_cancelled_owned(work);
-        if let Err(error) = run_handed_over(daemon, &session) {
-            tracing::error!("can't go on in the session {}: {error}", session.id);
-            continue;
-        }
-        daemon.background.spawn(async move {
-            if let Some(Err(error)) = work.await {
-                tracing::error!("can't go on in the session {}: {error}", session.id);
+        let is_top_level = session.parent_id.is_none();
+        let work = {
+            let daemon = daemon.clone();
+            async move {
+                if let Err(error) = go_on_in(&daemon, &session).await {
+                    tracing::error!("can't go on in the session {}: {error}", session.id);
+                }
             }
-        });
+        };
+        let task = daemon.background.spawn(daemon.stopping.clone().run_until_cancelled_owned(work));
+        if is_top_level {
+            decisions.push(task);
+        }
     }
+    _ = timeout(PATIENCE, join_all(decisions)).await;
 }
 
 /// A sub-agent's turn is run by the call or the workflow that started it.
-fn run_handed_over(daemon: &Arc<Daemon>, session: &Arc<SessionHandle>) -> Result<()> {
-    if session.parent_id.is_none()
-        && let Some(turn) = session.transaction()?.claim_turn()
-    {
+async fn go_on_in(daemon: &Arc<Daemon>, session: &Arc<SessionHandle>) -> Result<()> {
+    if let Some(parent_id) = &session.parent_id {
+        return end_if_forsaken(&*daemon.sessions.load(parent_id)?, session).await;
+    }
+    let handed_over = session.transaction()?.claim_turn();
+    if let Some(turn) = handed_over {
         run_from(daemon, session, turn);
     }
-    Ok(())
-}
-
-async fn go_on_in(daemon: Arc<Daemon>, session: Arc<SessionHandle>) -> Result<()> {
-    match &session.parent_id {
-        Some(parent_id) => end_if_forsaken(&*daemon.sessions.load(parent_id)?, &session).await,
-        None => continue_detached(&daemon, &session).await,
-    }
+    continue_detached(daemon, session).await
 }
 
 /// Ends a sub-agent's turn if the call or the workflow that it works for ends without taking it up.
 async fn end_if_forsaken(parent: &SessionHandle, child: &SessionHandle) -> Result<()> {
     let is_awaited = |state: &State| {
         let mut calls = state.conversation.open_calls.iter().filter(|call| call.result.is_none());
-        calls.any(|call| call.child_id.as_deref() == Some(&child.id))
+        calls.any(|call| call.child_id.as_deref() == Some(&*child.id))
             || state.workflows.run_of(&child.id).is_some_and(|run| run.is_running())
     };
     parent.until(|state| if is_awaited(state) { None } else { Some(()) }).await?;

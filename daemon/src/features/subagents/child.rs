@@ -199,8 +199,9 @@ impl Child {
         };
         if !has_ended {
             let Some(outcome) = agent.session.pause().unless_frozen(Box::pin(work)).await else {
-                // The next daemon goes on, and the parent must not take this for an end.
-                return std::future::pending().await;
+                // A parent that goes on in the next daemon must be gone before it could see this.
+                daemon.until_idle().await;
+                return Err(Error::config("the daemon was restarted"));
             };
             // Nothing can queue or steer in a child, so no turn follows.
             drop(agent.finish(outcome));

@@ -312,6 +312,7 @@ impl Transaction<'_> {
             until: _,
             shown_delegation: _,
             is_closed: _,
+            needs: _,
             automations: _,
             automations_paused: _,
             had_env: _,
