@@ -183,6 +183,9 @@ async fn run_end_hooks(
 
 /// Waits for the interrupted or frozen turns to be stored, and ends every child process.
 pub async fn shut_down(daemon: &Daemon) {
+    if daemon.sessions.pause().is_frozen() {
+        daemon.sessions.pause().until_dropped().await;
+    }
     daemon.stopping.cancel();
     daemon.background.close();
     tokio::join!(daemon.until_idle(), daemon.background.wait(), end_all_jobs(daemon));

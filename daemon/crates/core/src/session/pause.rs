@@ -10,6 +10,8 @@ use tokio_util::sync::CancellationToken;
 pub struct Pause {
     counts: watch::Sender<Counts>,
     frozen: CancellationToken,
+    /// Each piece of work that can be frozen has a receiver.
+    working: watch::Sender<()>,
 }
 
 #[derive(Default)]
@@ -57,9 +59,15 @@ impl Pause {
         self.frozen.is_cancelled()
     }
 
+    /// Waits until all frozen work is dropped. Until then it could still act on a cancel.
+    pub async fn until_dropped(&self) {
+        self.working.closed().await;
+    }
+
     /// Runs work until it ends, or drops it where it stands when the daemon hands over. It then gives
     /// `None`, and the caller must leave the log as it is.
     pub async fn unless_frozen<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let _working = self.working.subscribe();
         let output = tokio::select! {
             biased;
             () = self.frozen.cancelled() => return None,
