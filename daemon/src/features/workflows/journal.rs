@@ -189,7 +189,7 @@ impl JournalBackend {
     async fn begin(&self, index: usize, task: &Task) -> Result<ResultSource> {
         if let Some(entry) = self.journal.get(index)
             && let Some(session) = self.daemon.sessions.in_memory(&entry.child_id)
-            && session.transaction()?.is_unclaimed()
+            && session.transaction().is_ok_and(|transaction| transaction.is_unclaimed())
         {
             let (daemon, parent) = (self.daemon.clone(), self.agent.clone());
             let child = Child::take_up(daemon, parent, &entry.child_id, task.assignment())?;
