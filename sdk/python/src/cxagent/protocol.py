@@ -733,6 +733,8 @@ class DaemonStatus(_wire.Shape):
     """Sessions in memory."""
     running_turns: int
     connections: int
+    restart_failure: str | None = None
+    """Why the new program did not start, if this daemon is the old one that went on in its place."""
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
@@ -1396,6 +1398,8 @@ class Session(_wire.Shape):
     """The start of the summary of the running turn's newest call or check."""
     last_outcome: Outcome | str | None = None
     """How the last turn that ran has ended."""
+    needs: str | None = None
+    """Why an interrupted turn did not go on by itself, and what to do. The next turn clears it."""
     kind: SessionKind | str | None = None
     """Absent means `interactive`."""
     created: bool | None = None
@@ -1600,6 +1604,8 @@ class SessionUpdatedEvent(_wire.Shape):
     changes: ChangeCount | None = None
     """With this, the session loses its `merge`."""
     merge: Merged | None = None
+    needs: str | None = None
+    """It holds until the next `turn.started`."""
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
@@ -2914,6 +2920,8 @@ class Prompt(_wire.Request[Prompted]):
     """The turn is completed only if this check passes. By default it is the session's."""
     scripted: bool | None = None
     """A script sends this prompt, so the session keeps its `kind`."""
+    detached: bool | None = None
+    """No client stays for the turn, so the daemon itself continues it after a crash."""
     key: str | None = None
     """A repeated key returns the first reply and sends nothing."""
 
@@ -3005,6 +3013,20 @@ class RemoveRule(_wire.Request[Rules]):
     rule: str
     effect: Effect | str | None = None
     """Without it, the rule is removed from both lists."""
+
+
+@_dataclasses.dataclass(kw_only=True, repr=False)
+class Restart(_wire.Request[Done]):
+    """Hands all work over to a new process. The reply comes when that begins, and every connection
+    then ends. If this connection ends before the reply, the restart is withdrawn."""
+    METHOD = "daemon/restart"
+    program: str | None = None
+    """The absolute path of the `cxagentd` to run. By default, and always under systemd, it is the
+    path by which this daemon was started."""
+    when_idle: bool | None = None
+    """Lets all turns and workflows end first."""
+    grace_seconds: int | None = None
+    """How long the calls, checks and merges that are running get to end. The default is 60."""
 
 
 @_dataclasses.dataclass(kw_only=True, repr=False)
