@@ -61,6 +61,8 @@ export interface DaemonStatus {
   loadedSessions: number;
   runningTurns: number;
   connections: number;
+  /** Why the new program did not start, if this daemon is the old one that went on in its place. */
+  restartFailure?: string | null;
 }
 
 /** A model server, and the requests to it. */
@@ -87,6 +89,22 @@ export interface Shutdown {
   whenIdle?: boolean | null;
   /** Withdraws a stop that waits if this connection ends first. */
   whileConnected?: boolean | null;
+}
+
+/**
+ * Hands all work over to a new process. The reply comes when that begins, and every connection
+ * then ends. If this connection ends before the reply, the restart is withdrawn.
+ */
+export interface Restart {
+  /**
+   * The absolute path of the `cxagentd` to run. By default, and always under systemd, it is the
+   * path by which this daemon was started.
+   */
+  program?: string | null;
+  /** Lets all turns and workflows end first. */
+  whenIdle?: boolean | null;
+  /** How long the calls, checks and merges that are running get to end. The default is 60. */
+  graceSeconds?: number | null;
 }
 
 export interface Diagnosis {
@@ -745,6 +763,8 @@ export interface Session {
   activity?: string | null;
   /** How the last turn that ran has ended. */
   lastOutcome?: Outcome | null;
+  /** Why an interrupted turn did not go on by itself, and what to do. The next turn clears it. */
+  needs?: string | null;
   /** Absent means `interactive`. */
   kind?: SessionKind | null;
   /** Only in the reply to `session/create`. It is false if the name gave an existing session. */
@@ -1261,6 +1281,8 @@ export interface Prompt {
   until?: Until | null;
   /** A script sends this prompt, so the session keeps its `kind`. */
   scripted?: boolean | null;
+  /** No client stays for the turn, so the daemon itself continues it after a crash. */
+  detached?: boolean | null;
   /** A repeated key returns the first reply and sends nothing. */
   key?: string | null;
 }
@@ -1697,6 +1719,8 @@ export interface SessionUpdatedEvent {
   /** With this, the session loses its `merge`. */
   changes?: ChangeCount | null;
   merge?: Merged | null;
+  /** It holds until the next `turn.started`. */
+  needs?: string | null;
 }
 
 /** A turn and all later ones were undone. Their events stay in the log. */
@@ -2137,6 +2161,8 @@ export interface SessionUpdated {
   /** With this, the session loses its `merge`. */
   changes?: ChangeCount | null;
   merge?: Merged | null;
+  /** It holds until the next `turn.started`. */
+  needs?: string | null;
 }
 
 /** A turn and all later ones were undone. Their events stay in the log. */
@@ -3232,6 +3258,11 @@ export interface Methods {
   "daemon/status": { params: GetStatus; result: DaemonStatus };
   /** Stops the daemon. Running turns end as `interrupted`. */
   "daemon/shutdown": { params: Shutdown; result: Done };
+  /**
+   * Hands all work over to a new process. The reply comes when that begins, and every connection
+   * then ends. If this connection ends before the reply, the restart is withdrawn.
+   */
+  "daemon/restart": { params: Restart; result: Done };
   /** Checks the config, each provider with a real tool call, the MCP servers and the sandbox. */
   "daemon/doctor": { params: RunDoctor; result: Diagnosis };
   /** Reads the config file again if it changed, and reports on it. */

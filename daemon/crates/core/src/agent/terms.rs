@@ -43,8 +43,10 @@ fn rights(snapshot: &Snapshot) -> String {
     } = &*snapshot.config;
     let project = &snapshot.project;
     let rules: Vec<_> = project.rules.iter().map(|it| (it.effect, it.rule.to_string())).collect();
-    let servers: Vec<_> =
-        mcp.iter().map(|(name, it)| (name, it.transport.is_some(), &it.tools)).collect();
+    let servers: Vec<_> = mcp
+        .iter()
+        .map(|(name, it)| (name, it.transport.is_some(), &it.tools, it.trusts_project))
+        .collect();
     let of_config = (permissions, sandbox, hooks, tools, agents, classifier, experimental, servers);
     format!("{of_config:?} {rules:?} {:?}", project.tools)
 }

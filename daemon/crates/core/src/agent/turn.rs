@@ -45,7 +45,7 @@ pub(super) async fn run_turn_with_model(
         match agent.cancel.run_until_cancelled(starting).await.unwrap_or(Err(TurnAbort::Stopped)) {
             Ok(turn) => turn.run(resumption).await,
             Err(abort) => {
-                agent.withhold_unscreened_prompts()?;
+                agent.withhold_unscreened_prompts(resumption.is_none())?;
                 Err(abort)
             }
         }

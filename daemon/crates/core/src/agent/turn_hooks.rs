@@ -20,7 +20,8 @@ const UNSCREENED: &str =
 
 impl AgentContext {
     /// A turn that can't start runs no hooks, but the next turn would send its texts to the model.
-    pub(super) fn withhold_unscreened_prompts(&self) -> Result<()> {
+    /// The prompt of a turn that is not new was screened by the last daemon.
+    pub(super) fn withhold_unscreened_prompts(&self, is_new: bool) -> Result<()> {
         let mut hooks = self.config().hooks.iter();
         let screens = hooks.any(|hook| hook.event == HookName::UserPromptSubmit && hook.is_guard());
         if !screens || self.parent.is_some() || self.request.message().is_none() {
@@ -28,7 +29,13 @@ impl AgentContext {
         }
         let mut transaction = self.transaction()?;
         transaction.seal();
-        transaction.append_private(PrivateEntry::PromptRefused)?;
+        if is_new {
+            transaction.append_private(PrivateEntry::PromptRefused)?;
+        } else if transaction.turns.running.as_ref().is_none_or(|turn| turn.unsent.is_empty()) {
+            return Ok(());
+        } else {
+            transaction.close_step()?;
+        }
         while transaction.deliver_next()?.is_some() {
             transaction.append_private(PrivateEntry::PromptRefused)?;
         }
