@@ -35,8 +35,7 @@ pub async fn build(daemon: Arc<Daemon>, agent: Arc<AgentContext>) -> Result<Tool
     edit::patch::offer_patch_tool(&agent, &mut toolset);
     subagents::add_tool(&daemon, &agent, &mut toolset)?;
     skills::add_skills(&daemon, &agent, &mut toolset).await?;
-    let max_tools = agent.max_tools().await?;
-    mcp::add_mcp_servers(&daemon, &agent, window, max_tools, &mut toolset).await?;
+    mcp::add_mcp_servers(&daemon, &agent, window, &mut toolset).await?;
     if is_on(ScriptKind::Workflow) {
         toolset.offer(&agent, Arc::new(WorkflowTool::new(daemon.clone(), agent.clone())));
     }

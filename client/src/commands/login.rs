@@ -1,7 +1,7 @@
 //! `cxagent login` and `cxagent logout`.
 
 use anyhow::Result;
-use cxagent_protocol::{LogOut, StartLogin, WaitForLogin};
+use cxagent_protocol::{GetConfig, LogOut, StartLogin, WaitForLogin};
 
 use crate::daemon::Daemon;
 use crate::exit::Exit;
@@ -9,7 +9,6 @@ use crate::output::{self, GREEN, Line};
 use crate::{browser, render};
 
 const SERVICES: [&str; 1] = ["chatgpt"];
-const INSTANCE: &str = r#""chatgpt": {"kind": "openai", "auth": "chatgpt", "model": "gpt-5.6"}"#;
 
 /// Log in to ChatGPT in the browser, to use its plan in place of a key
 #[derive(clap::Args)]
@@ -32,6 +31,7 @@ pub struct Logout {
 impl Login {
     pub async fn execute(self, daemon: &Daemon) -> Result<Exit> {
         let client = daemon.connect().await?;
+        let known = client.call(GetConfig::default()).await?.providers;
         let login =
             client.call(StartLogin { service: self.service, env: client.environment() }).await?;
         output::note(
@@ -42,8 +42,14 @@ impl Login {
         browser::open(&login.url);
         client.call(WaitForLogin { login_id: login.login_id }).await?;
         output::note(Line::new(GREEN, "Logged in to ChatGPT."));
-        output::note("To use the plan, have an entry like this under providers in the config:");
-        output::note(format!("  {INSTANCE}"));
+        let config = client.call(GetConfig::default()).await?;
+        for added in config.providers.iter().filter(|instance| !known.contains(instance)) {
+            let (name, model, path) = (&added.name, &added.model, config.path.display());
+            output::note(format!("Added the instance {name}, with the model {model}, to {path}."));
+            if config.default_provider.as_ref() != Some(name) {
+                output::note(format!("Choose it with `--model {name}` or `/model {name}`."));
+            }
+        }
         Ok(Exit::Success)
     }
 }

@@ -17,6 +17,9 @@ impl Retries {
         let was_parked = std::mem::take(&mut self.is_parked);
         let EventBody::StepRetrying(retry) = &event.body else { return None };
         let Some(parking) = &retry.parked else {
+            if retry.delay_ms == 0 {
+                return Some(format!("Trying again: {}", retry.reason));
+            }
             let delay = duration(SignedDuration::from_millis(retry.delay_ms as i64));
             return Some(format!("Trying again in {delay}: {}", retry.reason));
         };

@@ -11,6 +11,8 @@ use tokio_util::sync::CancellationToken;
 
 /// What the user has decided. The run gets copies, so that it can change none of it.
 const DECISIONS: &[&str] = &["folders.json", "guards", "projects"];
+/// What is known of the providers, so that the run waits for them and is not refused again.
+const EXPERIENCE: &[&str] = &["answered", "lessons"];
 /// These are shared, since refreshing a copy of a login would end the original.
 const LOGINS: &[&str] = &["logins", "mcp-tokens"];
 
@@ -22,7 +24,7 @@ pub fn paths(lasting: Paths, folder: &Path) -> io::Result<Paths> {
 
 /// Takes over the stored trust, rules and approvals. After a crash they are there already.
 pub fn inherit(lasting_state: &Path, own_state: &Path) -> Result<()> {
-    for name in DECISIONS {
+    for name in DECISIONS.iter().chain(EXPERIENCE) {
         let source = lasting_state.join(name);
         copy_missing(&source, &own_state.join(name))
             .with_context(|| format!("can't copy {}", source.display()))?;
@@ -37,12 +39,12 @@ pub fn inherit(lasting_state: &Path, own_state: &Path) -> Result<()> {
 }
 
 fn copy_missing(source: &Path, target: &Path) -> io::Result<()> {
-    let is_folder = match source.metadata() {
-        Ok(metadata) => metadata.is_dir(),
+    let metadata = match source.metadata() {
+        Ok(metadata) => metadata,
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
         Err(error) => return Err(error),
     };
-    if is_folder {
+    if metadata.is_dir() {
         fs::create_dir_all(target)?;
         for entry in source.read_dir()? {
             let entry = entry?;
@@ -50,6 +52,8 @@ fn copy_missing(source: &Path, target: &Path) -> io::Result<()> {
         }
     } else if !target.exists() {
         fs::copy(source, target)?;
+        // A lesson lapses by the age of its file.
+        fs::File::open(target)?.set_modified(metadata.modified()?)?;
     }
     Ok(())
 }

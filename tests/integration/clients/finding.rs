@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use super::*;
 
+const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+
 fn ids(daemon: &Daemon, filter: Value) -> Value {
     each(daemon.call("session/list", filter)["sessions"].list(), "id")
 }
@@ -76,9 +78,8 @@ fn paging_misses_no_session_that_is_used_meanwhile() {
 #[test]
 fn an_attachment_comes_back_as_it_was_sent() {
     let daemon = Daemon::start();
-    let png = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
     let attachments = json!([
-        {"type": "image", "mediaType": "image/png", "data": png},
+        {"type": "image", "mediaType": "image/png", "data": PNG},
         {"type": "text", "text": "é\n</attachment>\n\n", "path": "a.rs", "startLine": 3},
     ]);
     daemon.model.script([say("Seen.")]);
@@ -93,5 +94,31 @@ fn an_attachment_comes_back_as_it_was_sent() {
     for (seq, index) in [(seq, 2), (seq + 1, 0), (0, 0), (u64::MAX, 0)] {
         let refusal = session.refused("session/attachment", json!({"seq": seq, "index": index}));
         assert_eq!(refusal.code, -32001);
+    }
+}
+
+#[test]
+fn an_attachment_that_was_stored_without_its_place_comes_back_too() {
+    let daemon = Daemon::start();
+    let attachments = json!([
+        {"type": "text", "text": "é\n</attachment>\nmore", "path": "a \"b\".rs", "startLine": 3},
+        {"type": "image", "mediaType": "image/png", "data": PNG},
+        {"type": "text", "text": "x", "path": "c", "startLine": 1, "endLine": 2, "unsaved": true},
+        {"type": "text", "text": "last\n</attachment>"},
+    ]);
+    daemon.model.script([say("Seen.")]);
+    let session = daemon.session();
+    session.run_with("Look.", json!({"attachments": attachments}));
+    daemon.stop();
+    let database = rusqlite::Connection::open(daemon.paths.state_dir.join("cxagent.db")).unwrap();
+    let as_released = r#"UPDATE asides SET json = replace(json, '"places":', '"ignored":')
+        WHERE json LIKE '%"places":%'"#;
+    assert_eq!(database.execute(as_released, []), Ok(1));
+    drop(database);
+    daemon.launch();
+    let seq = session.events("user.message")[0]["seq"].number();
+
+    for (index, sent) in attachments.list().iter().enumerate() {
+        assert_eq!(session.call("session/attachment", json!({"seq": seq, "index": index})), *sent);
     }
 }

@@ -132,3 +132,19 @@ fn a_reload_leaves_a_projects_server_running() {
 
     assert_eq!(info(&daemon, "s")["pid"].number(), pid);
 }
+
+#[test]
+fn a_turn_has_no_more_tools_than_its_fallback_takes() {
+    let tool = |number| json!({"name": format!("t{number}"), "inputSchema": {"type": "object"}});
+    let tools = Value::from_iter((0..130).map(tool)).to_string();
+    let daemon = trusting(json!({
+        "mcp": {"s": with(server("s", &[]), "env", json!({"TOOLS": tools}))},
+        "providers": {"test": {"contextWindow": 1_000_000, "fallback": ["test/gpt-5.1"]}},
+    }));
+    daemon.model.script([Reply::error(402, "Pay up"), say("Spared.")]);
+    daemon.model.expect_rebuild();
+
+    assert_eq!(daemon.session().run("Hi.")["text"], "Spared.");
+
+    assert!(daemon.model.last_request().tools().contains(&"use_tool"));
+}

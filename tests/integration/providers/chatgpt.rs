@@ -228,3 +228,19 @@ fn the_tokens_go_to_no_other_server() {
     daemon.configure(instance(json!({"kind": "openai", "auth": "chatgpt"})));
     assert_contains(daemon.call("config/reload", json!({})).to_string(), "only to OpenAI");
 }
+
+#[test]
+fn a_login_adds_one_instance_to_the_config_and_keeps_the_default() {
+    let site = Site::start();
+    let daemon = &site.daemon;
+    let config = json!({"providers": {"own": {"kind": "mock"}}});
+    daemon.write(daemon.paths.config_file(), config.to_string());
+
+    assert_contains(site.log_in().1.exits(0).stderr, "--model chatgpt");
+    assert_lacks(site.log_in().1.exits(0).stderr, "Added");
+
+    let config = daemon.call("config/get", json!({}));
+    assert_eq!(each(config["providers"].list(), "name"), json!(["chatgpt", "own"]));
+    assert_eq!(config["defaultProvider"], "own");
+    assert_eq!(daemon.cxagent(&["run", "--model", "chatgpt", "Read."]).exits(0).stdout, "Done.\n");
+}

@@ -90,13 +90,16 @@ fn sessions_wait_for_reservations_that_turn_out_too_high() {
 #[test]
 fn sub_agents_share_the_cap_of_their_turn() {
     let daemon = Daemon::start_with(priced(json!({})));
-    let start = |reply: Reply, task| reply.call("agent", json!({"prompt": task}));
+    let start =
+        |reply: Reply, task| reply.call("agent", json!({"description": task, "prompt": task}));
     daemon.model.script([["a", "b", "c"].into_iter().fold(Reply::chat(), start).usage(100, 1000)]);
     daemon.model.respond(dearest_step);
+    let session = daemon.session();
 
-    let ended = daemon.session().run_with("Go.", json!({"budget": {"cost": 3}}));
+    let ended = session.run_with("Go.", json!({"budget": {"cost": 3}}));
 
     assert_capped(&ended);
+    assert!(session.events("usage.added")[1]["childId"].is_string());
     assert_eq!(daemon.model.requests().len(), 3);
 }
 
@@ -127,4 +130,72 @@ fn a_cap_does_not_add_up_two_currencies() {
     daemon.configure(instance(json!({"pricing": {"currency": "JPY"}})));
 
     assert_failed(&session.run("Go."), "config", &["JPY", "EUR"]);
+}
+
+#[test]
+fn clearing_the_statistics_does_not_reset_the_days_cap() {
+    let daemon = Daemon::start_with(priced(json!({"limits": {"costPerDay": 2}})));
+    daemon.model.respond(dearest_step);
+    assert_capped(&daemon.session().run("Go."));
+
+    for _ in 0..2 {
+        daemon.call("stats/clear", json!({}));
+        assert_capped(&daemon.session().run("Go."));
+    }
+
+    assert_eq!(daemon.model.requests().len(), 2);
+    assert_eq!(daemon.call("stats/get", json!({}))["total"]["requests"], 0);
+}
+
+#[test]
+fn a_cancelled_request_is_counted_by_what_had_arrived() {
+    let daemon = Daemon::start_with(priced(json!({})));
+    daemon.model.script([say(&"7 bytes".repeat(100)).hang()]);
+    let session = daemon.session();
+    let turn = session.prompt("Go.");
+    session.watch().until("assistant.delta");
+
+    session.cancel();
+
+    assert_has(&session.wait(&turn)["usage"], json!({"outputTokens": 200, "cost": 0.2}));
+    assert_eq!(session.events("usage.added")[0]["estimated"], true);
+}
+
+#[test]
+fn replies_that_keep_breaking_off_stop_at_the_cap() {
+    let daemon = Daemon::start_with(priced(json!({})));
+    daemon.model.respond(|request| {
+        let tokens = request.body["max_tokens"].number() as usize;
+        say(&"7 bytes".repeat(tokens / 2)).finish("network_error")
+    });
+
+    let ended = daemon.session().run_with("Go.", json!({"budget": {"cost": 1.5}}));
+
+    assert_capped(&ended);
+    assert!((1.49..=1.5).contains(&cost_of(&ended["usage"])), "{ended}");
+}
+
+#[test]
+fn a_request_that_is_turned_away_costs_nothing() {
+    let daemon = Daemon::start_with(instance(json!({"pricing": {"input": 1, "output": 1}})));
+    let busy = Reply::error(529, "Overloaded").header("retry-after-ms", "1");
+    let busy_late = Reply::sse([json!({"error": {"message": "Overloaded"}})]);
+    daemon.model.script([busy, busy_late, say("Done.")]);
+    let session = daemon.session();
+
+    assert_eq!(session.run("Go.")["text"], "Done.");
+
+    assert_eq!(session.events("usage.added").len(), 1);
+}
+
+#[test]
+fn a_lowered_output_cap_fits_in_the_window() {
+    let large = json!({"contextWindow": 30_000, "maxOutputTokens": 64_000});
+    let daemon = Daemon::start_with(priced(instance(large)));
+    daemon.model.script([say("Done.")]);
+
+    daemon.session().run_with("Go.", json!({"budget": {"cost": 100}}));
+
+    let cap = daemon.model.request(0).body["max_tokens"].number();
+    assert!((20_000..30_000).contains(&cap), "{cap}");
 }

@@ -133,3 +133,13 @@ fn a_fallback_that_does_not_exist_is_an_error_in_the_config() {
     daemon.configure(instance(json!({"fallback": ["nowhere"]})));
     assert_contains(daemon.call("config/get", json!({}))["errors"].to_string(), "test.fallback");
 }
+
+#[test]
+fn advice_names_no_key_that_another_model_of_an_instance_lacks() {
+    let daemon = Daemon::start();
+    daemon.model.script([think("Hm.").finish("length")]);
+
+    let ended = daemon.session_with(json!({"provider": "test/other"})).run("Hi.");
+
+    assert_failed(&ended, "provider", &["maxOutputTokens in an instance of this model's own"]);
+}

@@ -136,3 +136,27 @@ fn the_server_tells_the_window() {
     session.run("Hi.");
     assert_eq!(session.get()["context"]["window"], 123_456);
 }
+
+#[test]
+fn the_highest_effort_is_a_budget_that_the_model_takes() {
+    for (model, budget) in
+        [(OLD, 24_576), ("gemini-2.5-pro", 32_768), ("gemini-2.5-flash-preview-09-2025", 24_000)]
+    {
+        let daemon = daemon_with(model, [answer()]);
+
+        daemon.cxagent(&["run", "--effort", "max", "Hi."]).exits(0);
+
+        let requests = daemon.model.all_requests();
+        let sent = requests.iter().find(|request| request.body["contents"].is_array()).unwrap();
+        assert_eq!(sent.body["generationConfig"]["thinkingConfig"]["thinkingBudget"], budget);
+    }
+}
+
+#[test]
+fn a_models_name_cannot_lead_the_key_to_another_path() {
+    let daemon = daemon_with(CURRENT, []);
+    for name in ["gemini/../../other", "gemini/%2e%2e/other"] {
+        let run = daemon.cxagent(&["run", "--model", name, "Hi."]).exits(2);
+        assert_contains(run.stderr, "a model's name can't");
+    }
+}

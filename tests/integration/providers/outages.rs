@@ -113,3 +113,23 @@ fn ten_sessions_outlast_an_outage_and_a_rate_limit_and_no_tool_runs_twice() {
         assert!(!session.events("step.resumed").is_empty());
     }
 }
+
+#[test]
+fn a_parent_is_parked_while_its_sub_agent_is() {
+    let daemon = known(json!({}));
+    let gate = Gate::default();
+    let down = Reply::error(502, "Down").header("retry-after", "2");
+    let delegate = call("agent", json!({"description": "Look", "prompt": "Look."}));
+    daemon.model.script([delegate, down, say("Seen.").hold(&gate), say("Done.")]);
+    let session = daemon.session();
+    let mut events = session.watch();
+    let turn = session.prompt("Go.");
+
+    let retrying = events.until("step.retrying");
+
+    assert_contains(retrying["parked"]["reason"].text(), "a sub-agent waits");
+    events.until("step.resumed");
+    assert_has(&session.get(), json!({"status": "running", "parked": null}));
+    gate.open();
+    assert_eq!(session.wait(&turn)["text"], "Done.");
+}

@@ -238,3 +238,43 @@ fn only_a_model_that_reasons_is_asked_for_its_reasoning() {
         assert_eq!([body["include"].is_array(), body["reasoning"].is_object()], [reasons; 2]);
     }
 }
+
+#[test]
+fn a_deployment_that_refuses_encrypted_reasoning_is_not_asked_for_it_again() {
+    let daemon = Daemon::start_with(instance(json!({"kind": "openai", "model": "my-deployment"})));
+    daemon.model.respond(|request| match request.body.get("include") {
+        Some(_) => Reply::error(400, "Encrypted content is not supported with this model."),
+        None => messages_in_phases(&[("final_answer", "Hi.")]),
+    });
+
+    assert_eq!(daemon.session().run("Hi.")["text"], "Hi.");
+    assert_eq!(daemon.cxagent(&["run", "--ephemeral", "Hi."]).exits(0).stdout, "Hi.\n");
+
+    assert_eq!(daemon.model.requests().len(), 3);
+}
+
+#[test]
+fn a_thought_that_the_template_opened_is_no_part_of_the_answer() {
+    let daemon = Daemon::start();
+    let kept = ["Close it with `</think>`.", "```\nHm.\n</think>\n```", "A </think> tag."];
+    let taken = [("Hm, so.\n</think>\n\nFour.", "Four."), ("Hm.</think>Four.", "Four.")];
+    for (content, answer) in kept.map(|text| (text, text)).into_iter().chain(taken) {
+        let (start, end) = content.split_at(content.find("think").unwrap());
+        daemon.model.script([say(start).say(end)]);
+        assert_eq!(daemon.cxagent(&["run", "Go."]).exits(0).stdout, format!("{answer}\n"));
+    }
+}
+
+#[test]
+fn a_self_hosted_kimi_gets_its_call_ids_back() {
+    let daemon = Daemon::start_with(instance(json!({"model": "Kimi-K2-Instruct"})));
+    let ids = ["functions.glob:0", "functions.glob:1"];
+    let glob = |id| Reply::chat().raw_call(Some(id), "glob", r#"{"pattern": "*"}"#);
+    daemon.model.script([glob(ids[0]), glob(ids[1]), say("Done.")]);
+
+    assert_eq!(daemon.session().run("Go.")["text"], "Done.");
+
+    let request = daemon.model.last_request();
+    let results = request.messages().iter().filter_map(|message| message["tool_call_id"].as_str());
+    assert_eq!(results.collect::<Vec<_>>(), ids);
+}

@@ -87,7 +87,7 @@ impl ProviderConfig {
     }
 
     /// Says, for messages, where one of this instance's keys is set. Mostly that is the config file.
-    pub(crate) fn key_path(&self, key: &str) -> String {
+    pub fn key_path(&self, key: &str) -> String {
         match (&self.origin, key) {
             (Origin::Instance(_) | Origin::Service(_) | Origin::Address, "model") => {
                 "the model's name".into()
@@ -100,7 +100,10 @@ impl ProviderConfig {
                     self.api_key.iter().chain(self.headers.iter().map(|(_, value)| value));
                 templates.find_map(|key| key.variables().next()).unwrap_or("the key").into()
             }
-            (Origin::Address, _) => format!("{key} of an instance in the config"),
+            (Origin::Address | Origin::Service(_), _)
+            | (Origin::Instance(_), "contextWindow" | "maxOutputTokens" | "reasoning") => {
+                format!("{key} in an instance of this model's own")
+            }
             _ => format!("providers.{}.{key}", self.instance_name()),
         }
     }

@@ -265,7 +265,7 @@ pub fn resolve_address(
         None => format.wire().default_base_url().unwrap_or_default().to_owned(),
     };
     Address::parse(&text, format).ok_or_else(|| {
-        let fix = format!("Set providers.{}.baseUrl, as in http://127.0.0.1:8080/v1.", config.name);
+        let fix = format!("Set {}, as in http://127.0.0.1:8080/v1.", config.key_path("baseUrl"));
         ProviderError::new(Failure::Config, config, "it has no http:// or https:// URL", &fix)
     })
 }
@@ -280,7 +280,7 @@ fn resolve_headers(config: &ProviderConfig, env: &Env) -> Result<HeaderMap, Prov
         value.set_sensitive(has_variable || names_a_secret(name));
         let name = HeaderName::try_from(name).map_err(|_| {
             let cause = format!("{name:?} is no header name");
-            let fix = format!("Correct providers.{}.headers.", config.name);
+            let fix = format!("Correct {}.", config.key_path("headers"));
             ProviderError::new(Failure::Config, config, &cause, &fix)
         })?;
         headers.insert(name, value);
@@ -319,8 +319,8 @@ fn expand(
 }
 
 fn unset_variable_error(config: &ProviderConfig, key: &str, variable: &str) -> ProviderError {
-    let name = &config.name;
-    let cause = format!("the variable {variable}, which providers.{name}.{key} uses, is not set");
+    let key = config.key_path(key);
+    let cause = format!("the variable {variable}, which {key} uses, is not set");
     let fix = format!("Export {variable} where you run cxagent, and try again.");
     ProviderError::new(Failure::Config, config, &cause, &fix)
 }
@@ -331,8 +331,7 @@ fn header_value(
     text: &str,
 ) -> Result<HeaderValue, ProviderError> {
     let mut value = HeaderValue::try_from(text.trim()).map_err(|_| {
-        let name = &config.name;
-        let cause = format!("providers.{name}.{key} gives a line break or a control character");
+        let cause = format!("{} gives a line break or a control character", config.key_path(key));
         ProviderError::new(Failure::Config, config, &cause, "An HTTP header can't hold one.")
     })?;
     value.set_sensitive(true);

@@ -33,6 +33,8 @@ pub struct ModelFacts {
     pub(crate) highest_cap: Option<u64>,
     /// The Messages API can be asked to send a call's arguments as they are written.
     pub(crate) streams_arguments: bool,
+    /// The Responses API can be asked for the reasoning in encrypted form.
+    pub(crate) encrypts_reasoning: bool,
 }
 
 impl ModelFacts {
@@ -45,6 +47,7 @@ impl ModelFacts {
         thinking: Thinking::ANY,
         highest_cap: None,
         streams_arguments: false,
+        encrypts_reasoning: true,
     };
 
     /// The facts of a model that has no server.

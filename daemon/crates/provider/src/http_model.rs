@@ -24,6 +24,7 @@ use crate::error::{Failure, ProviderError};
 use crate::http;
 use crate::instance::Instance;
 use crate::message::{Caller, Message, OnProgress, Reply, Request};
+use crate::meter::Meter;
 use crate::waiting::{Waiting, announce_retry};
 use crate::wire::format::WireFormat;
 use crate::wire::input::EncodeInput;
@@ -178,7 +179,13 @@ impl HttpModel {
         let connection = &self.instance.connection;
         let url = connection.target.address.chat(format, &connection.target.config.model);
         let request = connection.post_as(key, url.clone(), body);
-        let exchange = self.send_and_read(format.wire(), request, waiting, on_progress);
+        let exchange = async {
+            let mut meter = Meter::start(self.instance.facts().pricing, on_progress);
+            let result =
+                self.send_and_read(format.wire(), request, waiting, &mut meter, on_progress).await;
+            meter.stop(result.is_ok());
+            result
+        };
         let result = match deadline {
             Some(limit) => timeout(limit, exchange).await.unwrap_or(Err(Fault::Silent(limit))),
             None => exchange.await,
@@ -191,6 +198,7 @@ impl HttpModel {
         format: &dyn WireFormat,
         request: RequestBuilder,
         waiting: &Waiting,
+        meter: &mut Meter<'_>,
         on_progress: OnProgress<'_>,
     ) -> Result<TimedReply, Fault> {
         let target = &self.instance.connection.target;
@@ -217,6 +225,7 @@ impl HttpModel {
                     prefill = Some(sent_at.elapsed());
                 }
                 activity.lock().observe(partial);
+                meter.observe(partial);
                 partial.report_progress(on_progress);
             });
             reading.await?

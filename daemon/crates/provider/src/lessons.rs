@@ -59,6 +59,7 @@ pub enum Lesson {
     NoOn,
     NoBudget,
     NoStreamedArguments,
+    NoEncryptedReasoning,
     HighestCap(u64),
     Window(u64),
 }
@@ -70,6 +71,9 @@ impl Lesson {
         let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
         if mentions(&["eager_input_streaming"]) {
             return Some(Self::NoStreamedArguments);
+        }
+        if mentions(&["encrypted content is not supported"]) {
+            return Some(Self::NoEncryptedReasoning);
         }
         if mentions(&["max_tokens", "max_completion_tokens", "max_output_tokens"])
             && let Some(cap) = number_after(&message, &[" > ", "at most ", "or equal to "])
@@ -126,6 +130,7 @@ pub fn apply(lessons: &[Lesson], facts: &mut ModelFacts) {
             }
             Lesson::OffIsBetweenTools => thinking.stops_between_tools = true,
             Lesson::NoStreamedArguments => facts.streams_arguments = false,
+            Lesson::NoEncryptedReasoning => facts.encrypts_reasoning = false,
             Lesson::HighestCap(cap) => {
                 facts.highest_cap = Some(facts.highest_cap.unwrap_or(cap).min(cap));
                 facts.max_output = facts.highest_cap;

@@ -28,6 +28,7 @@ mod lessons;
 mod listing;
 mod local;
 mod message;
+mod meter;
 mod mock;
 mod model;
 mod network;
@@ -60,8 +61,8 @@ pub use self::key_filter::KeyFilter;
 pub use self::keys::Keys;
 pub use self::listing::Listing;
 pub use self::message::{
-    CallDraft, Caller, Image, Message, OnProgress, Patience, Progress, RawCall, Reasoning, Reply,
-    Request, Stop, ToolSpec,
+    Abandoned, CallDraft, Caller, Image, Message, OnProgress, Patience, Progress, RawCall,
+    Reasoning, Reply, Request, Stop, ToolSpec,
 };
 pub use self::model::Model;
 pub use self::network::Network;

@@ -168,6 +168,17 @@ pub enum Progress {
         /// For a long wait, the time until the request gives up.
         time_left: Option<Duration>,
     },
+    /// An attempt was cancelled or broke off, and the provider may bill it all the same.
+    Abandoned(Abandoned),
+}
+
+/// How far an attempt had come that gave no reply.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Abandoned {
+    /// What the provider had reported by then.
+    pub usage: Option<Usage>,
+    /// The size of the text, the reasoning and the calls that had arrived.
+    pub output_bytes: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

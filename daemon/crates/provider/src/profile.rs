@@ -37,6 +37,8 @@ pub struct ModelProfile {
     pub(crate) cache_hint: CacheHint,
     pub(crate) reasoning_style: ReasoningStyle,
     pub(crate) call_ids: CallIdRule,
+    /// The chat template shows the model its call ids, which must be `functions.NAME:N`.
+    pub(crate) numbers_calls: bool,
     /// A user message may not directly follow a tool result.
     pub(crate) needs_reply_after_results: bool,
     /// The host refuses a message that has `reasoning_content`.
@@ -84,6 +86,7 @@ const SELF_HOSTED: ModelProfile = ModelProfile {
     cache_hint: CacheHint::None,
     reasoning_style: ReasoningStyle::ChatTemplate,
     call_ids: CallIdRule::Any,
+    numbers_calls: false,
     needs_reply_after_results: false,
     refuses_reasoning_content: false,
     needs_thought_signature: false,
@@ -163,6 +166,8 @@ impl ModelProfile {
         if model.contains("smollm3") {
             profile.writes_calls_as_text = true;
         }
+        // The services that host Kimi put the ids in that form themselves.
+        profile.numbers_calls = model.contains("kimi") && !profile.is_hosted;
         profile.takes_grammars = gpt_version(&model).is_some_and(|version| version >= (5, 0));
         profile.never_reasons = gpt_version(&model).is_some_and(|version| version < (5, 0))
             || model.contains("gpt-5-chat");

@@ -19,6 +19,7 @@ use crate::instance::Instance;
 use crate::message::Caller;
 use crate::mock::Mock;
 use crate::model::Model;
+use crate::profile::ModelProfile;
 use crate::server::Server;
 use crate::services;
 
@@ -111,6 +112,13 @@ impl Providers {
     pub fn address(&self, config: Arc<ProviderConfig>, env: &Env) -> Option<String> {
         let instance = self.idle_instance(config, env).ok()??;
         Some(instance.connection.target.address.api("").to_string())
+    }
+
+    /// The profile that an instance will have. What is wrong with it is reported when it is used.
+    pub fn profile_of(config: Arc<ProviderConfig>, env: &Env) -> Option<ModelProfile> {
+        let config = services::completed(config, env).ok()?;
+        let format = Format::of_kind(config.kind)?;
+        Some(Target::resolve(config, format, env).ok()?.profile)
     }
 
     pub fn endpoints(&self) -> Vec<Endpoint> {

@@ -60,7 +60,7 @@ fn no_call_error(config: &ProviderConfig, reply: &Reply) -> ProviderError {
     let (instead, fix) = match reply.stop {
         Stop::Length if said.is_empty() => (
             "ran out of tokens".into(),
-            format!("Lower providers.{}.reasoning, or raise its maxOutputTokens.", config.name),
+            format!("Lower {}, or raise its maxOutputTokens.", config.key_path("reasoning")),
         ),
         _ => (
             format!("answered \"{said:.100}\""),

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use anyhow::Context;
+use cxagent_core::agent::Core;
+use cxagent_core::config::Addition;
 use cxagent_core::session::{Error, Result};
 use cxagent_protocol::{Done, LogOut, LoggedOut, StartLogin, StartedLogin, WaitForLogin, code};
-use cxagent_provider::{ChatGpt, Network, PendingLogin};
+use cxagent_provider::{AuthSetting, ChatGpt, Network, PendingLogin, Service};
 use reqwest::Url;
 
 use super::callback::{Callback, parameter};
@@ -29,7 +32,13 @@ pub async fn start_login(daemon: Arc<Daemon>, request: StartLogin) -> Result<Sta
     };
     let chatgpt = daemon.core.providers.chatgpt.clone();
     let pending = chatgpt.begin_login(&callback.url, &network).await.map_err(failed)?;
-    let login = Login::start(pending.url.to_string(), finish(chatgpt, pending, callback), failed);
+    let url = pending.url.to_string();
+    let core = daemon.core.clone();
+    let finishing = async move {
+        finish(chatgpt, pending, callback).await?;
+        add_instance(&core).context("you are logged in, but the config has no instance for that")
+    };
+    let login = Login::start(url, finishing, failed);
     *daemon.login.lock() = Some(login.clone());
     Ok(StartedLogin { login_id: login.id, url: login.url })
 }
@@ -40,6 +49,22 @@ async fn finish(chatgpt: ChatGpt, pending: PendingLogin, callback: Callback) -> 
         chatgpt.finish_login(pending, &code, parameter(&redirect, "client_id")).await
     };
     callback.receive(&pending.state, exchange).await
+}
+
+/// Adds an instance that uses the plan to the config, unless it has one.
+fn add_instance(core: &Core) -> anyhow::Result<()> {
+    let snapshot = core.config();
+    let mut instances = snapshot.config.providers.values();
+    if instances.any(|instance| instance.auth == Some(AuthSetting::ChatGpt)) {
+        return Ok(());
+    }
+    let model = Service::named("openai").context("OpenAI is unknown")?.instance(None).model;
+    let keys = [("kind", "openai"), ("auth", "chatgpt"), ("model", model.as_str())];
+    let keys = keys.into_iter().map(|(key, value)| (key.to_owned(), value.into())).collect();
+    let addition = Addition { name: "chatgpt".into(), keys, replaces_default: false };
+    addition.write(&core.paths.config_file())?;
+    core.reload_config();
+    Ok(())
 }
 
 pub async fn wait_for_login(daemon: Arc<Daemon>, request: WaitForLogin) -> Result<Done> {

@@ -21,7 +21,6 @@ pub async fn add_mcp_servers(
     daemon: &Daemon,
     agent: &AgentContext,
     window: Option<u64>,
-    max_tools: Option<usize>,
     toolset: &mut Toolset,
 ) -> Result<()> {
     if agent.role.is_read_only {
@@ -48,7 +47,7 @@ pub async fn add_mcp_servers(
         }
         toolset.warnings.extend(server.warnings());
     }
-    on_demand::defer_if_large(toolset, first_tool, window, max_tools);
+    on_demand::defer_if_large(toolset, first_tool, window, agent.max_tools());
     // A sub-agent's tools keep their servers for as long as it runs, which is enough.
     if agent.parent.is_none() {
         daemon.mcp.leases.keep(agent.session.id.clone(), servers);

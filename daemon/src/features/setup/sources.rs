@@ -78,7 +78,7 @@ impl Source {
                 keys.insert("baseUrl".into(), local_url(&address, server.port).into());
             }
         }
-        Ok(Addition { name: self.name().into(), keys })
+        Ok(Addition { name: self.name().into(), keys, replaces_default: true })
     }
 
     pub fn sort_best_first(&self, models: &mut [String]) {

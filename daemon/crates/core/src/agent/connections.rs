@@ -137,6 +137,7 @@ impl CommandConnections {
             parent: None,
             role: Role::default(),
             stand_in: root.stand_in.clone(),
+            parked_children: Default::default(),
         };
         ToolRunner { agent: Arc::new(agent), ..self.runner.clone() }
     }

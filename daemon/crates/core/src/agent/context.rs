@@ -6,7 +6,8 @@ use std::sync::{Arc, OnceLock};
 use cxagent_os::Env;
 use cxagent_permission::{Stored, project_root, repository_root};
 use cxagent_protocol::{Settings, Usage, UsageAdded, code};
-use cxagent_provider::{Caller, Model, PromptProfile, ProviderConfig};
+use cxagent_provider::{Caller, Model, PromptProfile, ProviderConfig, Providers};
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tracing::Span;
 
@@ -34,6 +35,8 @@ pub struct AgentContext {
     pub role: Role,
     /// The fallback that the turn began with, because the server of its own model did not start.
     pub stand_in: OnceLock<Model>,
+    /// How many of its sub-agents wait for a provider to come back.
+    pub parked_children: Mutex<u32>,
 }
 
 /// What sets a sub-agent apart.
@@ -53,9 +56,18 @@ impl AgentContext {
         let StartedTurn { request, cancel, env } = turn;
         let env = env.unwrap_or_else(|| session.env());
         let snapshot = core.config_in(&session.cwd());
-        let role = Role::default();
-        let stand_in = OnceLock::new();
-        Self { snapshot, core, session, request, env, cancel, parent: None, role, stand_in }
+        Self {
+            snapshot,
+            core,
+            session,
+            request,
+            env,
+            cancel,
+            parent: None,
+            role: Role::default(),
+            stand_in: OnceLock::new(),
+            parked_children: Mutex::default(),
+        }
     }
 
     /// Makes the context of a sub-agent, which has its parent's config and environment.
@@ -69,8 +81,18 @@ impl AgentContext {
         let snapshot = parent.snapshot.clone();
         let StartedTurn { request, cancel, .. } = turn;
         let env = parent.env.clone();
-        let stand_in = OnceLock::new();
-        Self { core, session, request, snapshot, env, cancel, parent: Some(parent), role, stand_in }
+        Self {
+            core,
+            session,
+            request,
+            snapshot,
+            env,
+            cancel,
+            parent: Some(parent),
+            role,
+            stand_in: OnceLock::new(),
+            parked_children: Mutex::default(),
+        }
     }
 
     /// Makes the context of work that belongs to no turn.
@@ -127,12 +149,14 @@ impl AgentContext {
         Ok(configured.or(self.session.state().context.window))
     }
 
-    /// The most tools that the model's service takes in a request. Only a turn knows that.
-    pub async fn max_tools(&self) -> Result<Option<usize>, TurnAbort> {
-        if self.turn_id().is_none() {
-            return Ok(None);
-        }
-        Ok(self.model().await?.profile().max_tools)
+    /// The most tools that the model and each of its fallbacks take in a request. A fallback gets
+    /// the tools that the turn began with.
+    pub fn max_tools(&self) -> Option<usize> {
+        let own = self.snapshot.provider(self.settings().provider.as_deref()).ok()?;
+        let fallbacks =
+            own.fallback.iter().filter_map(|name| self.snapshot.provider(Some(name)).ok());
+        let limit = |provider| Providers::profile_of(provider, &self.env)?.max_tools;
+        fallbacks.chain([own.clone()]).filter_map(limit).min()
     }
 
     /// How much the system prompt and the tools' descriptions say to this agent's model.

@@ -30,6 +30,7 @@ mod kept;
 mod ledger;
 mod offer;
 mod outside_changes;
+mod parked_parent;
 pub mod plan;
 mod plan_mode;
 mod planted;

@@ -131,10 +131,8 @@ impl TurnLoop {
     }
 
     fn end_at_output_limit(&self, text: &str) -> Result<TurnOutcome, TurnAbort> {
-        let provider = &self.model.config().name;
-        let message = format!(
-            "The reply reached the output limit. Raise providers.{provider}.maxOutputTokens, or the window."
-        );
+        let key = self.model.config().key_path("maxOutputTokens");
+        let message = format!("The reply reached the output limit. Raise {key}, or the window.");
         if text.is_empty() {
             return Err(TurnAbort::failed(ErrorKind::Provider, message));
         }

@@ -196,9 +196,10 @@ impl TurnLoop {
             return Ok(());
         }
         let name = &self.model.config().name;
+        let key = self.model.config().key_path("contextWindow");
         self.agent.transaction()?.warn_once(&format!(
             "Provider \"{name}\" counted fewer tokens than the conversation has words, so it has \
-             probably dropped a part of it. Set providers.{name}.contextWindow to the server's real window."
+             probably dropped a part of it. Set {key} to the server's real window."
         ))
     }
 }

@@ -21,7 +21,21 @@ pub struct Reservation<'a> {
     pub max_output_tokens: Option<u64>,
     /// Whether that is all the money that is left.
     pub is_last: bool,
+    pricing: Pricing,
     _hold: Hold<'a>,
+}
+
+impl Reservation<'_> {
+    /// Whether the caps still have room for all that is reserved, after more has been spent.
+    pub async fn is_covered(&self, agent: &AgentContext) -> Result<bool, TurnAbort> {
+        for cap in caps_of(agent) {
+            let held = agent.core.ledger.held_in(&cap.account);
+            if cap.spent(agent, self.pricing).await? + held > cap.limit {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
 }
 
 struct Cap<'a> {
@@ -36,6 +50,8 @@ struct Quote {
     input_cost: f64,
     output_token_cost: f64,
     output_limit: u64,
+    /// What the input leaves of the window. Some servers refuse an output cap that is higher.
+    room: u64,
 }
 
 /// Reserves the cost of a request, unless no cap applies to it. If only the reservations of others
@@ -53,7 +69,7 @@ pub async fn reserve<'a>(
     if pricing.input == 0.0 && pricing.output == 0.0 {
         return Ok(None);
     }
-    let quote = Quote::new(pricing, input_tokens(), model.output_limit());
+    let quote = Quote::new(pricing, input_tokens(), model);
     let ledger = &agent.core.ledger;
     loop {
         let mut given_back = ledger.watch();
@@ -76,9 +92,12 @@ pub async fn reserve<'a>(
         if output_tokens <= quote.tokens_for(unreserved) {
             let accounts = caps.iter().map(|cap| cap.account.clone()).collect();
             let is_lowered = output_tokens < quote.output_limit;
+            let output_tokens =
+                if is_lowered { output_tokens.min(quote.room) } else { output_tokens };
             return Ok(Some(Reservation {
                 max_output_tokens: if is_lowered { Some(output_tokens) } else { None },
                 is_last: is_lowered && output_tokens == affordable,
+                pricing,
                 _hold: ledger.hold(accounts, quote.cost_with(output_tokens)),
             }));
         }
@@ -142,7 +161,7 @@ impl Cap<'_> {
         if spent > 0.0 && usage.currency != pricing.currency {
             let message = format!(
                 "This model's prices are in {}, but {} has counted {spent:.4} {} so far. Give every \
-                 `pricing` the same currency. `cxagent stats clear` starts the day's count afresh.",
+                 `pricing` the same currency. A day's count starts afresh at midnight.",
                 pricing.currency,
                 self.name(),
                 usage.currency
@@ -175,26 +194,28 @@ impl Cap<'_> {
 }
 
 async fn spent_today(agent: &AgentContext) -> Result<Usage, TurnAbort> {
-    let today = agent.core.history.sum(1).await.map_err(|error| {
+    let (today, warning) = agent.core.history.cost_today().await.map_err(|error| {
         let message = format!("limits.costPerDay can't be kept: {error}");
         TurnAbort::failed(ErrorKind::Storage, message)
     })?;
-    if let Some(warning) = &today.warning {
+    if let Some(warning) = warning {
         let text = format!("limits.costPerDay may be passed. {warning}");
         agent.root().transaction()?.warn_once(&text)?;
     }
-    Ok(today.total.usage)
+    Ok(today)
 }
 
 impl Quote {
-    fn new(pricing: Pricing, input_tokens: u64, output_limit: Option<u64>) -> Self {
+    fn new(pricing: Pricing, input_tokens: u64, model: &Model) -> Self {
         let pricing = pricing.for_input(input_tokens);
         // The cache may have expired, and writing to it can be dearer than plain input.
         let input_price = pricing.input.max(pricing.cache_write.unwrap_or_default());
+        let room = model.window().map_or(u64::MAX, |window| window.saturating_sub(input_tokens));
         Self {
             input_cost: input_tokens as f64 * input_price / 1e6,
             output_token_cost: pricing.output / 1e6,
-            output_limit: output_limit.unwrap_or(ASSUMED_OUTPUT_TOKENS),
+            output_limit: model.output_limit().unwrap_or(ASSUMED_OUTPUT_TOKENS),
+            room: room.max(MIN_OUTPUT_TOKENS),
         }
     }
 

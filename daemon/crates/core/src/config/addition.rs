@@ -21,6 +21,8 @@ const NEW_FILE: &str =
 pub struct Addition {
     pub name: String,
     pub keys: Map<String, Value>,
+    /// Otherwise it becomes the default only if it is the first instance.
+    pub replaces_default: bool,
 }
 
 impl Addition {
@@ -38,7 +40,6 @@ impl Addition {
         Ok(())
     }
 
-    /// Writes the instance, and makes it the default.
     pub fn write(&self, path: &Path) -> Result<()> {
         let _editing = EDITING.lock();
         replace(path, &self.applied_to(path)?)
@@ -85,6 +86,16 @@ impl Addition {
                 Some(_) => bail!("providers must be an object, in {{ }}"),
             };
             providers.append(&name, to_cst(&self.keys.clone().into()));
+        }
+        if !self.replaces_default {
+            let others = fields.get("providers").and_then(Value::as_object);
+            let others: Vec<_> = others.into_iter().flat_map(Map::keys).collect();
+            match others[..] {
+                [] => {}
+                // An only instance is the default without being named.
+                [only] if root.get("defaultProvider").is_none() => name.clone_from(only),
+                _ => return Ok(file.to_string()),
+            }
         }
         match root.get("defaultProvider") {
             Some(default) => default.set_value(name.into()),

@@ -16,10 +16,13 @@ pub fn split<'name, 'instance>(
 }
 
 /// A name may come from a project's files, so it must not get a variable's value sent to a server.
+/// Nor may it lead a request to another path, where it is part of the URL.
 pub fn is_valid(model: &str) -> bool {
     let is_trimmed = !model.is_empty() && model.trim() == model;
     is_trimmed
         && model.len() <= MAX_BYTES
         && !model.contains("${")
+        && !model.contains("..")
+        && !model.contains('%')
         && !model.contains(char::is_control)
 }

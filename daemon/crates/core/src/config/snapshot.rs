@@ -243,8 +243,8 @@ impl Snapshot {
 fn checked(model: &str) -> Result<&str> {
     ensure!(
         model_name::is_valid(model),
-        "a model's name can't be empty or very long, or hold a variable or a control character; \
-         `cxagent models` lists the names"
+        "a model's name can't be empty or very long, or hold a variable, `..`, `%` or a control \
+         character; `cxagent models` lists the names"
     );
     Ok(model)
 }

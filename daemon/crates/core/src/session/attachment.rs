@@ -6,6 +6,7 @@ use super::error::{Error, Result};
 use super::handle::SessionHandle;
 use super::load::{self, damaged};
 use super::private::{AttachmentPlace, PendingMessage};
+use super::unmarked_attachments;
 
 impl SessionHandle {
     /// An attachment of the committed `user.message` that has this `seq`. This blocks.
@@ -19,21 +20,20 @@ impl SessionHandle {
             let message = format!("the message has {count} attachment(s), counted from 0");
             return Err(Error::not_found(message));
         }
-        match message.places.get(index) {
-            Some(place) => self.attachment_at(&message, place),
-            None => Err(Error::not_found(
-                "an earlier version stored this message, and didn't keep its attachments apart",
-            )),
-        }
+        let place = match message.places.get(index) {
+            Some(place) => Some(place.clone()),
+            None => unmarked_attachments::place(&message, index),
+        };
+        self.attachment_at(&message, place)
     }
 
     fn attachment_at(
         &self,
         message: &PendingMessage,
-        place: &AttachmentPlace,
+        place: Option<AttachmentPlace>,
     ) -> Result<StoredAttachment> {
         let missing = || damaged(&self.id, "an attachment is missing");
-        match place.clone() {
+        match place.ok_or_else(missing)? {
             AttachmentPlace::Text { range, ending, path, start_line, end_line, unsaved } => {
                 let text = message.appendix.get(range).ok_or_else(missing)?;
                 Ok(StoredAttachment {

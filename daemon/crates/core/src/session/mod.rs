@@ -47,6 +47,7 @@ mod state;
 mod tests;
 pub mod tokens;
 mod transaction;
+mod unmarked_attachments;
 mod workflows;
 
 pub use self::changes::ContentWriter;

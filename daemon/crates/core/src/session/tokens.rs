@@ -10,7 +10,11 @@ const FRAME_TOKENS: u64 = 8;
 
 /// Prose takes about four bytes a token and code about three.
 pub fn of_text(text: &str) -> u64 {
-    (text.len() as u64 * 2).div_ceil(7)
+    of_bytes(text.len())
+}
+
+pub fn of_bytes(bytes: usize) -> u64 {
+    (bytes as u64 * 2).div_ceil(7)
 }
 
 /// The bytes that this many tokens stand for.

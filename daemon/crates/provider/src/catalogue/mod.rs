@@ -82,7 +82,8 @@ pub fn plain_name(model: &str) -> String {
     {
         name = rest.strip_suffix("-v1").unwrap_or(rest);
     }
-    name.replace('.', "-")
+    // Vertex ends the names of other makers' models with this.
+    name.trim_end_matches("-maas").replace('.', "-")
 }
 
 fn all_entries() -> impl Iterator<Item = &'static Entry> + Clone {

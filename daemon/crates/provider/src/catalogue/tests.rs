@@ -18,6 +18,7 @@ fn a_name_is_found_in_the_form_of_any_gateway() {
         "us.anthropic.claude-haiku-4-5-20251001-v1:0",
         "claude-haiku-4-5@20251001",
         "claude-haiku-4-5-2031-01-01",
+        "anthropic/claude-haiku-4-5-maas",
     ] {
         let entry = figures("gateway.example", name).expect(name);
         assert_eq!((entry.window, entry.pricing.unwrap().input), (200_000, 1.0), "{name}");

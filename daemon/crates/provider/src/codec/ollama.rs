@@ -14,7 +14,7 @@ use crate::wire::format::{Decoder, Flow, Framing, WireFormat, root_url};
 use crate::wire::input::EncodeInput;
 use crate::wire::partial_reply::{PartialReply, Tokens};
 use crate::wire::stop::record_stop;
-use crate::wire::think_tags::ThinkTags;
+use crate::wire::think_tags::{ThinkTags, take_unopened_thought};
 
 /// Keys of the other formats, and the options that Ollama's `/v1` makes of them.
 const OPTIONS: [(&str, &str); 10] = [
@@ -215,6 +215,7 @@ impl Decoder for OllamaDecoder {
             return Ok(Flow::More);
         }
         self.think_tags.flush(reply);
+        take_unopened_thought(reply);
         record_stop(&line.done_reason.unwrap_or_default(), reply)?;
         reply.tokens = Some(Tokens {
             input: line.prompt_eval_count.unwrap_or(0),

@@ -100,7 +100,13 @@ impl PartialReply {
         self.tokens.is_some_and(|tokens| tokens.cost.is_some())
     }
 
+    /// What the server has reported so far.
+    pub fn usage(&self, pricing: Option<Pricing>) -> Option<Usage> {
+        self.tokens?.usage(pricing)
+    }
+
     pub fn into_reply(mut self, producer: &str, pricing: Option<Pricing>) -> Reply {
+        let usage = self.usage(pricing);
         let stop = self.stop.unwrap_or_default();
         if stop == Stop::Refused {
             // A filter may have cut or rejected any of the calls. The opaque part names them too.
@@ -123,7 +129,6 @@ impl PartialReply {
         } else {
             Some(Reasoning { producer: producer.into(), text: self.reasoning, opaque: self.opaque })
         };
-        let usage = self.tokens.and_then(|tokens| tokens.usage(pricing));
         Reply { text: self.text, reasoning, calls: self.calls, stop, refusal: self.refusal, usage }
     }
 }

@@ -1,5 +1,5 @@
 //! Takes the reasoning out of a text that begins with `<think>`, as servers without a parser for it
-//! send. A tag anywhere else is part of the answer.
+//! send. Where the chat template has written that tag into the prompt, only the closer comes.
 
 use super::partial_reply::PartialReply;
 
@@ -68,4 +68,17 @@ impl ThinkTags {
         target.push_str(&self.held);
         self.held.clear();
     }
+}
+
+/// Makes reasoning of what comes before a closer that has no opener, and says whether it did. A tag
+/// that the answer talks about is in code or in mid-sentence, so that one stays.
+pub fn take_unopened_thought(reply: &mut PartialReply) -> bool {
+    let Some((thought, answer)) = reply.text.split_once(CLOSER) else { return false };
+    let is_in_code = thought.matches('`').count() % 2 == 1;
+    let ends_thought = thought.is_empty() || thought.ends_with(['\n', '.', '?', '!', '。']);
+    if !reply.reasoning.is_empty() || thought.contains(OPENER) || is_in_code || !ends_thought {
+        return false;
+    }
+    (reply.reasoning, reply.text) = (thought.to_owned(), answer.trim_start().to_owned());
+    true
 }

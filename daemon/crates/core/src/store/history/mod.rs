@@ -8,7 +8,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 use std::{io, iter, thread};
 
-use cxagent_protocol::Stats;
+use cxagent_protocol::{Stats, Usage};
 use jiff::civil::Date;
 use jiff::{ToSpan, ZonedDateTime};
 use rusqlite::Connection;
@@ -61,16 +61,25 @@ impl History {
         self.run(|worker| {
             let mut stats =
                 worker.with_connection("read", |connection| tables::sum(connection, since))?;
-            stats.warning =
-                worker.last_failure.as_ref().map(|cause| format!("Some usage is missing: {cause}"));
+            stats.warning = worker.warning();
             Ok(stats)
+        })
+        .await?
+    }
+
+    /// What today has cost, also before the history was cleared, and a warning if some is missing.
+    pub async fn cost_today(&self) -> Result<(Usage, Option<String>), StoreError> {
+        self.run(|worker| {
+            let cost = worker
+                .with_connection("read", |connection| tables::cost_on(connection, &today()))?;
+            Ok((cost, worker.warning()))
         })
         .await?
     }
 
     pub async fn clear(&self) -> Result<(), StoreError> {
         self.run(|worker| {
-            worker.with_connection("clear", tables::clear)?;
+            worker.with_connection("clear", |connection| tables::clear(connection, &today()))?;
             worker.last_failure = None;
             Ok(())
         })
@@ -92,6 +101,10 @@ impl History {
         self.thread.unpark();
         outcome.await.map_err(|_| StoreError::closed())
     }
+}
+
+fn today() -> String {
+    ZonedDateTime::now().date().to_string()
 }
 
 /// The first day of a period that ends today, or `None` if the period is the whole history.
@@ -135,15 +148,18 @@ impl Worker {
         if facts.is_empty() {
             return;
         }
-        let today = ZonedDateTime::now().date().to_string();
-        let added =
-            self.with_connection("write to", |connection| tables::add(connection, &today, &facts));
+        let added = self
+            .with_connection("write to", |connection| tables::add(connection, &today(), &facts));
         if let Err(StoreError { message: cause, .. }) = added
             && self.last_failure.as_ref() != Some(&cause)
         {
             tracing::warn!("usage is not recorded: {cause}");
             self.last_failure = Some(cause);
         }
+    }
+
+    fn warning(&self) -> Option<String> {
+        self.last_failure.as_ref().map(|cause| format!("Some usage is missing: {cause}"))
     }
 
     /// After a failure the file is opened afresh, so moving a bad one away needs no restart.

@@ -45,12 +45,34 @@ pub fn add(connection: &mut Connection, day: &str, facts: &[Fact]) -> Result<()>
     transaction.commit()
 }
 
-/// The checkpoint takes the names of the projects out of the write-ahead log too.
-pub fn clear(connection: &mut Connection) -> Result<()> {
-    connection.execute_batch(
-        "BEGIN IMMEDIATE; DELETE FROM requests; DELETE FROM calls; DELETE FROM turns; COMMIT;
-         PRAGMA wal_checkpoint(TRUNCATE);",
-    )
+/// Only the day's cost stays. The checkpoint takes the names of the projects out of the
+/// write-ahead log too.
+pub fn clear(connection: &mut Connection, today: &str) -> Result<()> {
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let Usage { cost, currency, .. } = cost_on(&transaction, today)?;
+    transaction.execute_batch(
+        "DELETE FROM requests; DELETE FROM calls; DELETE FROM turns; DELETE FROM cleared_costs;",
+    )?;
+    if let Some(cost) = cost {
+        let values = params![today, cost, String::from(currency)];
+        transaction.execute("INSERT INTO cleared_costs VALUES (?, ?, ?)", values)?;
+    }
+    transaction.commit()?;
+    connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE);")
+}
+
+/// The usage has a cost and its currency, but no tokens.
+pub fn cost_on(connection: &Connection, day: &str) -> Result<Usage> {
+    let sql = "SELECT cost, currency FROM requests WHERE day = ?1
+        UNION ALL SELECT cost, currency FROM cleared_costs WHERE day = ?1";
+    let mut statement = connection.prepare_cached(sql)?;
+    let mut rows = statement.query([day])?;
+    let mut sum = Usage::default();
+    while let Some(row) = rows.next()? {
+        let currency = row.get::<_, String>(1)?.into();
+        sum += Usage { cost: row.get(0)?, currency, ..Usage::default() };
+    }
+    Ok(sum)
 }
 
 pub fn sum(connection: &Connection, since: Option<String>) -> Result<Stats> {

@@ -32,11 +32,11 @@ impl Decoder for MessagesDecoder {
             return Err(Fault::reported(data));
         }
         match event.kind.as_str() {
-            "message_start" => self.update_usage(&event.message["usage"]),
+            "message_start" => self.update_usage(&event.message["usage"], reply),
             "content_block_start" => self.start_block(event.index, event.content_block, reply),
             "content_block_delta" => self.extend_block(event.index, &event.delta, reply),
             "message_delta" => {
-                self.update_usage(&event.usage);
+                self.update_usage(&event.usage, reply);
                 if let Some(reason) = &event.delta.stop_reason {
                     record_stop(reason, reply)?;
                     if reason == "refusal" {
@@ -53,13 +53,6 @@ impl Decoder for MessagesDecoder {
     }
 
     fn finish(self: Box<Self>, reply: &mut PartialReply) {
-        let count = |name: &str| self.usage.get(name).copied().unwrap_or(0);
-        let cache_read = count("cache_read_input_tokens");
-        let cache_write = count("cache_creation_input_tokens");
-        let input = count("input_tokens").saturating_add(cache_read).saturating_add(cache_write);
-        let output = count("output_tokens");
-        reply.tokens = Some(Tokens { input, cache_read, cache_write, output, cost: None });
-
         let has_thinking = self.blocks.values().any(|block| matches!(block, Block::Thinking(_)));
         let mut layout = Vec::new();
         for block in self.blocks.into_values() {
@@ -85,13 +78,19 @@ impl Decoder for MessagesDecoder {
 }
 
 impl MessagesDecoder {
-    fn update_usage(&mut self, usage: &Value) {
+    fn update_usage(&mut self, usage: &Value, reply: &mut PartialReply) {
         let Value::Object(counters) = usage else { return };
         for (name, count) in counters {
             if let Some(count) = count.as_u64() {
                 self.usage.insert(name.clone(), count);
             }
         }
+        let count = |name: &str| self.usage.get(name).copied().unwrap_or(0);
+        let cache_read = count("cache_read_input_tokens");
+        let cache_write = count("cache_creation_input_tokens");
+        let input = count("input_tokens").saturating_add(cache_read).saturating_add(cache_write);
+        let output = count("output_tokens");
+        reply.tokens = Some(Tokens { input, cache_read, cache_write, output, cost: None });
     }
 
     fn start_block(&mut self, index: u64, mut block: Map<String, Value>, reply: &mut PartialReply) {

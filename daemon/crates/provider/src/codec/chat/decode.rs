@@ -12,7 +12,7 @@ use crate::wire::decoding::{append, items_of, parse, text_of};
 use crate::wire::format::{Decoder, Flow};
 use crate::wire::partial_reply::{PartialReply, Tokens};
 use crate::wire::stop::record_stop;
-use crate::wire::think_tags::ThinkTags;
+use crate::wire::think_tags::{ThinkTags, take_unopened_thought};
 
 #[derive(Default)]
 pub struct ChatDecoder {
@@ -59,6 +59,9 @@ impl Decoder for ChatDecoder {
 
     fn finish(mut self: Box<Self>, reply: &mut PartialReply) {
         self.think_tags.flush(reply);
+        if take_unopened_thought(reply) {
+            self.reasoning_field = Some(stored::IN_TAGS);
+        }
         if let Some(field) = self.reasoning_field {
             reply.opaque[stored::FIELD] = field.into();
         }

@@ -1,6 +1,7 @@
 //! Writes a Chat Completions request in the form that the model's profile asks for.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use cxagent_protocol::ToolCall;
@@ -29,6 +30,9 @@ static PLACEHOLDER_SIGNATURE: LazyLock<Value> =
 pub fn encode(input: &EncodeInput) -> serde_json::Result<Vec<u8>> {
     let tools = encoding::function_tools(input.request.tools);
     let mut messages = messages(input);
+    if input.profile.numbers_calls {
+        number_calls(&mut messages);
+    }
     if input.profile.is_claude {
         mark_for_cache(&mut messages, CacheMark::new(input.config));
     }
@@ -215,6 +219,22 @@ fn sign_first_call(entry: &mut Entry, profile: &ModelProfile) {
         entry.reasoning_details = Some(Cow::Owned(json!([detail])));
     } else if call.extra_content.is_none() {
         call.extra_content = Some(&*PLACEHOLDER_SIGNATURE);
+    }
+}
+
+/// Gives the calls the ids that Kimi writes, which count from the start of the conversation. Shown
+/// any others, it imitates them, and the server no longer recognises its calls.
+fn number_calls(entries: &mut [Entry]) {
+    let mut new_ids = HashMap::new();
+    for entry in entries {
+        for call in &mut entry.tool_calls {
+            let new_id = format!("functions.{}:{}", call.function.name, new_ids.len());
+            let old_id = std::mem::replace(&mut call.id, new_id.clone().into());
+            new_ids.insert(old_id.into_owned(), new_id);
+        }
+        if let Some(new_id) = entry.tool_call_id.as_deref().and_then(|id| new_ids.get(id)) {
+            entry.tool_call_id = Some(new_id.clone().into());
+        }
     }
 }
 

@@ -10,10 +10,13 @@ use serde_json::{Map, Value, json};
 use super::names;
 use crate::config::ReasoningSetting;
 use crate::message::{Image, Message, ToolSpec};
+use crate::thinking::budget_for;
 use crate::wire::decoding::{items_of, text_of};
 use crate::wire::encoding::{self, PLACEHOLDER_SIGNATURE, non_empty};
 use crate::wire::input::EncodeInput;
 
+/// Flash-Lite takes no less, unless it is not to think at all.
+const MIN_BUDGET_TOKENS: u64 = 512;
 const GIF_NOTE: &str = "[A GIF was left out here, because you can't see that format.]";
 
 pub fn encode(input: &EncodeInput) -> serde_json::Result<Vec<u8>> {
@@ -50,6 +53,7 @@ fn is_version_3_or_later(input: &EncodeInput) -> bool {
 }
 
 fn thinking(input: &EncodeInput) -> Option<Value> {
+    let model = &input.config.model;
     let is_current = is_version_3_or_later(input);
     Some(match input.reasoning() {
         None | Some(ReasoningSetting::On) if is_current => json!({"includeThoughts": true}),
@@ -57,13 +61,20 @@ fn thinking(input: &EncodeInput) -> Option<Value> {
         Some(ReasoningSetting::On) => json!({"includeThoughts": true, "thinkingBudget": -1}),
         Some(ReasoningSetting::Off) if is_current => json!({"thinkingLevel": "LOW"}),
         Some(ReasoningSetting::Off) => json!({"thinkingBudget": 0}),
+        Some(ReasoningSetting::Effort(effort)) if model.contains("gemini-2.") => {
+            budget(model, budget_for(effort.parse().ok()?))
+        }
         Some(ReasoningSetting::Effort(effort)) => {
             json!({"includeThoughts": true, "thinkingLevel": effort.to_uppercase()})
         }
-        Some(ReasoningSetting::Budget(tokens)) => {
-            json!({"includeThoughts": true, "thinkingBudget": tokens})
-        }
+        Some(ReasoningSetting::Budget(tokens)) => budget(model, tokens),
     })
+}
+
+/// Gemini refuses a budget that is outside the model's range.
+fn budget(model: &str, tokens: u64) -> Value {
+    let most = if model.contains("flash") { 24_576 } else { 32_768 };
+    json!({"includeThoughts": true, "thinkingBudget": tokens.clamp(MIN_BUDGET_TOKENS, most)})
 }
 
 /// Unlike `parameters`, the field `parametersJsonSchema` takes any JSON Schema.

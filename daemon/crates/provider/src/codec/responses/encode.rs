@@ -42,8 +42,10 @@ pub fn encode(input: &EncodeInput) -> serde_json::Result<Vec<u8>> {
         "tool_choice": tool_choice,
         "reasoning": reasoning,
     });
-    if input.profile.never_reasons {
+    if input.profile.never_reasons || !input.facts.encrypts_reasoning {
         settings["include"] = Value::Null;
+    }
+    if input.profile.never_reasons {
         settings["reasoning"] = Value::Null;
     }
     let conversation = Conversation {

@@ -256,7 +256,7 @@ fn an_endless_body_is_given_up() {
 }
 
 #[test]
-fn only_think_tags_at_the_start_hold_reasoning_however_the_text_is_split() {
+fn only_think_tags_around_the_start_hold_reasoning_however_the_text_is_split() {
     for (content, expected) in [
         ("\n<think>é < b</think>\n\nSo.", json!({"thought": "é < b", "text": "So."})),
         ("<think></think>A </think> tag.", json!({"text": "A </think> tag."})),
