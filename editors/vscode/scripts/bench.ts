@@ -31,20 +31,23 @@ async function timeActivation(window: Window): Promise<number> {
   return Number(/\d+/.exec(time));
 }
 
-/** Makes a session by real turns, each with Markdown and many tool calls. */
+/** Makes a session by real turns, each with Markdown and tool calls. */
 async function makeLongSession({ client, model, project }: World): Promise<void> {
   const todos = (index: number) => ({
     call: "todowrite",
     input: { todos: [{ text: `Step ${index}` }] },
   });
+  let calls = 0;
   model.script = ({ prompt, results }) =>
     results.length === 0
-      ? Array.from({ length: 30 }, (_, index) => todos(index))
+      ? Array.from({ length: calls }, (_, index) => todos(index))
       : [
           `That was **${prompt.slice(0, 20)}**, in \`src/cart.mjs\`.\n\n\`\`\`js\nlet sum = 0;\n\`\`\``,
         ];
   const { id: sessionId } = await client.call("session/create", { cwd: project, name: "long" });
   for (let head = 0; head < EVENTS;) {
+    // Large turns fill the log fast. The last ones, which are drawn, have a usual size.
+    calls = head < EVENTS - 2_000 ? 300 : 3;
     await client.call("session/command", { sessionId, line: "/clear" });
     await client.call("session/prompt", { sessionId, text: `Turn at ${head}` });
     head = (await client.call("session/wait", { sessionId })).seq;

@@ -16,6 +16,7 @@ async function setWidth({ page }: Window, width: number): Promise<void> {
   await page.mouse.down();
   await page.mouse.move(box.x + width, 400, { steps: 3 });
   await page.mouse.up();
+  await page.mouse.move(900, 700);
 }
 
 async function shoot(window: Window, name: string): Promise<void> {

@@ -1,4 +1,5 @@
 import * as vscode from "vscode";
+import type { Patch } from "../shared/items.js";
 import { type ChatState, type FromPage, PAGE_COMMANDS, type ToPage } from "../shared/messages.js";
 import { titleOf } from "../shared/phrases.js";
 import type { Asks } from "./asks.js";
@@ -13,7 +14,8 @@ import type { Prompts } from "./prompts.js";
 import { coalesced, Part, showError } from "./tasks.js";
 
 /** However fast events come, the page is drawn at most once in this time. */
-const FRAME_MS = 50;
+const FRAME_MS = 80;
+const NO_CHANGE: Patch = { items: [], removed: [], appended: [] };
 
 export interface ChatParts {
   daemon: Daemon;
@@ -40,7 +42,7 @@ export class ChatView extends Part implements vscode.WebviewViewProvider {
     const options = { webviewOptions: { retainContextWhenHidden: true } };
     this.own(
       vscode.window.registerWebviewViewProvider("cxagent.chat", this, options),
-      ...[daemon, current, chips, asks].map((part) => part.onDidChange(this.#draw)),
+      ...[daemon, current, chips, asks, prompts].map((part) => part.onDidChange(this.#draw)),
       prompts.onDidReturn((draft) => this.post({ type: "restore", draft })),
     );
   }
@@ -81,16 +83,16 @@ export class ChatView extends Part implements vscode.WebviewViewProvider {
     }
     const feed = this.parts.current.feed ?? null;
     const isWhole = feed !== this.#sent.feed;
-    const changes = feed?.transcript.takePatch() ?? { items: [], removed: [] };
-    const patch = isWhole ? { items: feed?.transcript.items ?? [], removed: [] } : changes;
-    if (isWhole || patch.items.length + patch.removed.length > 0) {
+    const changes = feed?.transcript.takePatch() ?? NO_CHANGE;
+    const patch = isWhole ? { ...NO_CHANGE, items: feed?.transcript.items ?? [] } : changes;
+    if (isWhole || patch.items.length + patch.removed.length + patch.appended.length > 0) {
       this.post({ type: "transcript", patch, isWhole, hasEarlier: feed?.hasEarlier ?? false });
     }
     this.#sent = { feed, state: json };
   });
 
   #state(): ChatState {
-    const { daemon, current, chips, asks } = this.parts;
+    const { daemon, current, chips, asks, prompts } = this.parts;
     return {
       stage: daemon.stage,
       isConnected: daemon.isConnected,
@@ -100,6 +102,7 @@ export class ChatView extends Part implements vscode.WebviewViewProvider {
       asksForTrust: current.folder !== undefined && current.folder.trusted == null,
       newEdits: current.newEdits,
       delay: current.feed?.transcript.delay,
+      command: prompts.runningCommand,
       chips: chips.shown,
       amended: asks.amended,
     };

@@ -6,7 +6,14 @@ import type { ChatParts, ChatView } from "./chat-view.js";
 import { fix } from "./fix.js";
 import { isInside, realPath, uriOf, uriOfTab } from "./folders.js";
 import { merge } from "./merge.js";
-import { chooseEffort, chooseMode, chooseModel, openConfig, setUp } from "./pickers.js";
+import {
+  chooseEffort,
+  chooseMode,
+  chooseModel,
+  chooseTrust,
+  openConfig,
+  setUp,
+} from "./pickers.js";
 import { chooseProgram } from "./program.js";
 import { fileOfUri, type FileRef, type HunkRef, type Review } from "./review.js";
 import { newInWorktree, openInTerminal, remove, rename, search } from "./session-commands.js";
@@ -60,6 +67,7 @@ function chatCommands(parts: Parts): Commands {
     chooseModel: () => chooseModel(daemon, current),
     chooseEffort: () => chooseEffort(daemon, current),
     chooseMode: () => chooseMode(daemon, current),
+    chooseTrust: () => chooseTrust(current),
     acceptEdit: (uri?: vscode.Uri) => asks.answerShown("allow", uri),
     rejectEdit: (uri?: vscode.Uri) => asks.answerShown("deny", uri),
     async addFile(uri = vscode.window.activeTextEditor?.document.uri) {

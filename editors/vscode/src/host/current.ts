@@ -85,8 +85,8 @@ export class Current extends Part {
   }
 
   async trust(trust: Trust): Promise<void> {
-    if (!this.folder) return;
-    const { path } = this.folder;
+    const path = this.cwd;
+    if (!path) throw new Error("open a folder first");
     const contained = trust === "contained";
     await this.daemon.call("folder/trust", { path, trusted: trust !== "untrusted", contained });
     if (contained && this.session) {

@@ -5,8 +5,10 @@ import { coalesced } from "./tasks.js";
 /** How many events, not counting deltas, a session opens with. */
 export const FIRST_DEPTH = 200;
 
+const DELTAS = ["assistant.delta", "reasoning.delta", "call.progress", "tool.output"];
+
 function isDelta({ type }: protocol.Event): boolean {
-  return type === "assistant.delta" || type === "reasoning.delta" || type === "tool.output";
+  return DELTAS.includes(type);
 }
 
 export interface FeedListener {

@@ -19,7 +19,7 @@ export async function merge(prompts: Prompts, session: protocol.Session): Promis
   if (!way) return;
   const line = `/merge${way.flags}`;
   const params = { sessionId: session.id };
-  const { outcome } = (await prompts.runCommand(line, params)) as { outcome: string };
+  const { outcome } = (await prompts.runCommand(line, params)) as protocol.Merged;
   if (outcome !== "conflict" && outcome !== "check-failed") return;
   const problem =
     outcome === "conflict" ? "The merge has conflicts." : "The check fails after the merge.";

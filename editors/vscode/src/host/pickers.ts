@@ -5,7 +5,7 @@ import { mkdir, writeFile } from "node:fs/promises";
 import path from "node:path";
 import type { protocol } from "@cxagent/sdk";
 import * as vscode from "vscode";
-import { EDIT_MODES, editModeLabel, withoutLinks } from "../shared/phrases.js";
+import { EDIT_MODES, editModeLabel, TRUST_CHOICES, withoutLinks } from "../shared/phrases.js";
 import type { Current } from "./current.js";
 import { type Daemon, environment } from "./daemon.js";
 import { confirm, log, tell } from "./tasks.js";
@@ -84,6 +84,12 @@ export function chooseMode(daemon: Daemon, current: Current): Promise<void> {
       { label: "Plan", description: marked(isPlanning), detail, settings: { work: "plan" } },
     ];
   });
+}
+
+export async function chooseTrust(current: Current): Promise<void> {
+  const choices = TRUST_CHOICES.map(([trust, label]) => ({ trust, label }));
+  const choice = await vscode.window.showQuickPick(choices, { title: `Trust ${current.cwd}?` });
+  if (choice) await current.trust(choice.trust);
 }
 
 /** Offers the API keys and the local servers that the daemon finds, and writes the config. */

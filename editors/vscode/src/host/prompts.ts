@@ -1,11 +1,10 @@
-import { stat } from "node:fs/promises";
-import path from "node:path";
 import type { protocol } from "@cxagent/sdk";
 import * as vscode from "vscode";
 import type { Completion, Draft } from "../shared/messages.js";
-import { mentionOf, mentionsIn } from "../shared/words.js";
+import { mentionOf } from "../shared/words.js";
 import type { Current } from "./current.js";
 import type { Daemon } from "./daemon.js";
+import { mentionedFiles } from "./mentions.js";
 import type { Provisions } from "./provisions.js";
 import { withheldOf } from "./withheld.js";
 
@@ -22,6 +21,9 @@ export class Prompts {
   readonly #returned = new vscode.EventEmitter<Draft>();
   /** Gives back what the model never saw, for the composer. */
   readonly onDidReturn = this.#returned.event;
+  readonly #changed = new vscode.EventEmitter<void>();
+  readonly onDidChange = this.#changed.event;
+  readonly #running = new Set<protocol.RunCommand>();
   /** Prompts leave in the order in which they were typed. */
   #lastSend: Promise<unknown> = Promise.resolve();
 
@@ -30,6 +32,11 @@ export class Prompts {
     private readonly current: Current,
     private readonly provisions: Provisions,
   ) {}
+
+  /** The slash command that the shown session is still working on. */
+  get runningCommand(): string | undefined {
+    return [...this.#running].find(({ sessionId }) => sessionId === this.current.session?.id)?.line;
+  }
 
   async send(submission: Submission): Promise<void> {
     const { text, images } = submission;
@@ -54,7 +61,13 @@ export class Prompts {
   /** Runs a slash command, shows its output, and gives its data. */
   async runCommand(line: string, params?: Omit<protocol.RunCommand, "line">): Promise<unknown> {
     const sessionId = params?.sessionId ?? (await this.current.require()).id;
-    const output = await this.daemon.call("session/command", { ...params, sessionId, line });
+    const request = { ...params, sessionId, line };
+    this.#running.add(request);
+    this.#changed.fire();
+    const output = await this.daemon.call("session/command", request).finally(() => {
+      this.#running.delete(request);
+      this.#changed.fire();
+    });
     const data = output.data as { sessionId?: unknown; prompt?: unknown } | null | undefined;
     let shownId = sessionId;
     if (typeof data?.sessionId === "string") await this.current.show((shownId = data.sessionId));
@@ -109,25 +122,10 @@ export class Prompts {
     const withheld = await withheldOf(this.daemon, { sessionId }, files);
     const attachments: protocol.Attachment[] = [
       ...context.filter((attachment) => !withheld.has(attachment.path ?? "")),
-      ...(await mentionedFiles(cwd, text)).map((path) => ({ type: "file" as const, path })),
+      ...(await mentionedFiles(cwd, text)),
       ...images.map(({ mediaType, data }) => ({ type: "image" as const, mediaType, data })),
     ];
     const allow = await this.provisions.prepare(sessionId);
     return { sessionId, attachments, delivery, overrides: { allow } };
   }
-}
-
-/** A word after `@` that is no file stays text. It may end in the punctuation of its sentence. */
-async function mentionedFiles(cwd: string, text: string): Promise<string[]> {
-  const files = new Set<string>();
-  for (const mention of mentionsIn(text)) {
-    for (const name of [mention, mention.replace(/[.,;:!?)]{1,3}$/, "")]) {
-      const file = path.resolve(cwd, name);
-      const found = await stat(file).catch(() => undefined);
-      if (!found?.isFile()) continue;
-      files.add(file);
-      break;
-    }
-  }
-  return [...files];
 }

@@ -38,13 +38,20 @@ export class SessionTree extends Part implements vscode.TreeDataProvider<protoco
     const isShown = session.id === this.current.session?.id;
     const isAmbiguous = (vscode.workspace.workspaceFolders?.length ?? 0) > 1;
     const place = session.worktree?.branch ?? (isAmbiguous && path.basename(session.cwd));
-    const facts = [isShown && "shown", state, place, costOf(session.usage)].filter(Boolean);
+    const { changes, merge } = session;
+    const isMerged = merge?.outcome === "merged" || merge?.outcome === "up-to-date";
+    const work = isMerged
+      ? "merged"
+      : changes?.files && `+${changes.linesAdded} −${changes.linesRemoved}`;
+    const facts = [isShown && "shown", state, place, work, costOf(session.usage)].filter(Boolean);
     const updated = new Date(session.updatedAt).toLocaleString();
     return {
       id: session.id,
       label: title,
       description: facts.join(" · "),
-      tooltip: [session.title, session.cwd, `Last active ${updated}`].filter(Boolean).join("\n"),
+      tooltip: [session.title, session.activity, session.cwd, `Last active ${updated}`]
+        .filter(Boolean)
+        .join("\n"),
       iconPath: new vscode.ThemeIcon(icon, colour ? new vscode.ThemeColor(colour) : undefined),
       contextValue: session.worktree ? "worktree" : "session",
       accessibilityInformation: { label: [title, ...facts].join(", ") },

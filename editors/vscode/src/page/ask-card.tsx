@@ -39,7 +39,7 @@ function useRemark(label: string) {
 }
 
 function Permission({ ask, isAmended }: Props) {
-  const [reason, field] = useRemark("Tell the model why, if you like");
+  const [reason, field] = useRemark("Reason (optional)");
   const allow = isAmended ? "Accept with my changes" : ask.diff ? "Accept" : "Allow";
   return (
     <>
@@ -84,7 +84,7 @@ function Arguments({ ask }: Props) {
 }
 
 function Plan({ ask }: Props) {
-  const [reason, field] = useRemark("What should change in the plan?");
+  const [reason, field] = useRemark("What should change?");
   return (
     <>
       <h3>Carry out this plan?</h3>

@@ -18,7 +18,13 @@ export const Entry = memo(({ item }: { item: Item }) => {
         </article>
       );
     case "reasoning":
-      return <Folded title={item.isStreaming ? "Reasoning…" : "Reasoning"} text={item.text} />;
+      return (
+        <Folded
+          title={item.isStreaming ? "Reasoning…" : "Reasoning"}
+          text={item.text}
+          isStreaming={item.isStreaming}
+        />
+      );
     case "tool":
       return <ToolCard call={item} />;
     case "note":
@@ -59,12 +65,20 @@ function Prompt({ prompt: { text, origin, by, attachments } }: { prompt: PromptI
   );
 }
 
-function Folded({ title, text }: { title: string; text: string }) {
+function Folded({
+  title,
+  text,
+  isStreaming,
+}: {
+  title: string;
+  text: string;
+  isStreaming?: boolean;
+}) {
   const [isOpen, setOpen] = useState(false);
   return (
     <details class="folded" onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>{title}</summary>
-      {isOpen && <Markdown text={text} />}
+      {isOpen && <Markdown text={text} isStreaming={isStreaming} />}
     </details>
   );
 }

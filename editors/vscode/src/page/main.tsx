@@ -41,7 +41,7 @@ function Chat({ state }: { state: ChatState }) {
         <div hidden={Boolean(parentId)}>
           <Composer
             chips={chips}
-            isBusy={isBusy(session)}
+            isBusy={isBusy(session) || state.command !== undefined}
             earlierPrompts={() => items.prompts()}
             onSend={scrollToEnd}
           />

@@ -4,8 +4,9 @@ import hljs from "highlight.js/lib/common";
 import markdownIt from "markdown-it";
 import { isPath, splitAtPaths } from "../shared/words.js";
 
-/** Longer code stays plain, since it is highlighted again for each piece that streams in. */
-const MAX_HIGHLIGHTED = 20_000;
+/** Longer code stays plain. While it streams, it is highlighted again and again. */
+const MAX_HIGHLIGHTED = { streaming: 4_000, whole: 50_000 };
+const PIECE_LENGTH = 1_000;
 
 const markdown = markdownIt({ html: false, linkify: true });
 markdown.linkify.set({ fuzzyLink: false, fuzzyEmail: false });
@@ -59,10 +60,11 @@ rules.code_inline = (tokens, index) => {
     : code;
 };
 
-rules.fence = rules.code_block = (tokens, index) => {
+rules.fence = rules.code_block = (tokens, index, _options, env) => {
   const { content = "", info = "" } = tokens[index] ?? {};
   const [language = ""] = info.trim().split(/\s/);
-  const isKnown = content.length <= MAX_HIGHLIGHTED && hljs.getLanguage(language);
+  const limit = MAX_HIGHLIGHTED[env?.isStreaming ? "streaming" : "whole"];
+  const isKnown = content.length <= limit && hljs.getLanguage(language);
   const code = isKnown ? hljs.highlight(content, { language }).value : escape(content);
   const copy = `<button class="icon codicon codicon-copy" data-copy aria-label="Copy the code"></button>`;
   return `<div class="code">${copy}<pre tabindex="0"><code>${code}</code></pre></div>`;
@@ -72,21 +74,22 @@ rules.fence = rules.code_block = (tokens, index) => {
 rules.th_open = () => "<th>";
 rules.td_open = () => "<td>";
 
-/** A paragraph, a list or the like. While a reply streams, only its last one changes. */
-export interface Block {
-  source: string;
-  render(): string;
+export function htmlOf(text: string, { isStreaming }: { isStreaming: boolean }): string {
+  return markdown.render(text, { isStreaming });
 }
 
-export function blocksOf(text: string): Block[] {
-  const lines = text.split(/\r\n?|\n/);
-  const groups: Token[][] = [];
-  for (const token of markdown.parse(text, {})) {
-    if (token.level === 0 && token.nesting !== -1) groups.push([]);
-    groups.at(-1)?.push(token);
-  }
-  return groups.map((tokens) => ({
-    source: lines.slice(...(tokens[0]?.map ?? [])).join("\n"),
-    render: () => markdown.renderer.render(tokens, markdown.options, {}),
-  }));
+/**
+ * Cuts a streaming text between its blocks, so that only the last piece is drawn again. It takes the
+ * pieces of the text as it was before, and keeps those that are finished.
+ */
+export function piecesOf(text: string, before: string[]): string[] {
+  const finished = before.slice(0, -1);
+  const start = finished.join("");
+  if (!text.startsWith(start)) return piecesOf(text, []);
+  const rest = text.slice(start.length);
+  if (rest.length < PIECE_LENGTH) return [...finished, rest];
+  const lastBlock = markdown.parse(rest, {}).findLast(({ level, map }) => level === 0 && map);
+  const lines = rest.split(/(?<=\n|\r(?!\n))/);
+  const head = lines.slice(0, lastBlock?.map?.[0] ?? 0).join("");
+  return head ? [...finished, head, rest.slice(head.length)] : [...finished, rest];
 }

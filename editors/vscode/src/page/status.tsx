@@ -32,7 +32,11 @@ function Todos({ todos }: { todos: protocol.Todo[] }) {
   );
 }
 
-export function Progress({ state: { session, delay, isConnected, config } }: { state: ChatState }) {
+export function Progress({
+  state: { session, delay, command, isConnected, config },
+}: {
+  state: ChatState;
+}) {
   const lifted = new Set([
     ...liftedGuards(session ?? {}),
     ...liftedGuards(session?.overrides ?? {}),
@@ -61,10 +65,10 @@ export function Progress({ state: { session, delay, isConnected, config } }: { s
       {!isConnected && (
         <Warning text="The daemon is not running." action={["Start it", "connect"]} />
       )}
-      {isConnected && isBusy(session) && session?.status !== "asking" && (
+      {isConnected && (isBusy(session) || command) && session?.status !== "asking" && (
         <p class="note working">
           <Icon name="loading" />
-          <span>{delay ?? "Working"}</span>
+          <span>{delay ?? command ?? "Working"}</span>
         </p>
       )}
     </>
@@ -104,6 +108,9 @@ export function Settings({ state: { session, config, folder, newEdits } }: { sta
     ["Model", model, "chooseModel"],
     ["Effort", effort, "chooseEffort"],
   ];
+  // No edit mode lets anything through in such a folder.
+  if (session && !session.trusted && !session.trust)
+    pickers.push(["Trust", "Not trusted", "chooseTrust"]);
   const facts = [
     session?.worktree?.branch ?? baseName(folder ?? ""),
     session && session.context.used > 0 && contextOf(session.context),

@@ -1,9 +1,10 @@
 // The ways to show a text that a model or a tool wrote.
 
-import { useMemo } from "preact/hooks";
+import { memo } from "preact/compat";
+import { useRef } from "preact/hooks";
 import { revealed } from "../shared/phrases.js";
 import { splitAtPaths } from "../shared/words.js";
-import { type Block, blocksOf } from "./markdown.js";
+import { htmlOf, piecesOf } from "./markdown.js";
 
 export function Icon({ name, label }: { name: string; label?: string }) {
   const spin = name === "loading" ? " codicon-modifier-spin" : "";
@@ -13,21 +14,21 @@ export function Icon({ name, label }: { name: string; label?: string }) {
 }
 
 export function Markdown({ text, isStreaming = false }: { text: string; isStreaming?: boolean }) {
-  const blocks = useMemo(() => blocksOf(text), [text]);
+  const pieces = useRef<string[]>([]);
+  // A whole text is drawn as one, since the target of a link may be defined further down.
+  pieces.current = isStreaming ? piecesOf(text, pieces.current) : [text];
   return (
     <div class="markdown">
-      {blocks.map((block, index) => (
-        <MarkdownBlock key={index} block={block} isStreaming={isStreaming} />
+      {pieces.current.map((piece, index) => (
+        <Piece key={index} text={piece} isStreaming={isStreaming} />
       ))}
     </div>
   );
 }
 
-function MarkdownBlock({ block, isStreaming }: { block: Block; isStreaming: boolean }) {
-  // The target of a link may be defined further down, so each block is drawn again at the end.
-  const html = useMemo(() => block.render(), [block.source, isStreaming]);
-  return <div dangerouslySetInnerHTML={{ __html: html }} />;
-}
+const Piece = memo(({ text, isStreaming }: { text: string; isStreaming: boolean }) => (
+  <div dangerouslySetInnerHTML={{ __html: htmlOf(text, { isStreaming }) }} />
+));
 
 export function Link({ to, label = to }: { to: string; label?: string }) {
   return (

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { Item } from "../shared/items.js";
+import { applyPatch, type Item } from "../shared/items.js";
 import { Entry } from "./entry.js";
 import { listen, post } from "./host.js";
 
@@ -21,8 +21,7 @@ export class Items {
       if (message.type !== "transcript") return;
       const { patch, isWhole, hasEarlier } = message;
       if (isWhole) this.all.clear();
-      for (const id of patch.removed) this.all.delete(id);
-      for (const item of patch.items) this.all.set(item.id, item);
+      applyPatch(this.all, patch);
       const news = isWhole ? [] : patch.items.flatMap(newsOf);
       if (news.length > 0) this.announcement = news.join(" ").slice(0, MAX_ANNOUNCED);
       this.hasEarlier = hasEarlier;

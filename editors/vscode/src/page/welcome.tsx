@@ -1,6 +1,7 @@
 // What the chat shows before it can be used, and its question about trust.
 
-import type { ChatState, PageCommand, Trust } from "../shared/messages.js";
+import type { ChatState, PageCommand } from "../shared/messages.js";
+import { TRUST_CHOICES } from "../shared/phrases.js";
 import { post, run } from "./host.js";
 
 function Buttons({ actions }: { actions: [label: string, command: PageCommand][] }) {
@@ -76,12 +77,6 @@ export function Welcome({ state: { stage, config } }: { state: ChatState }) {
       return <p class="muted">Starting…</p>;
   }
 }
-
-const TRUST_CHOICES: [Trust, string][] = [
-  ["contained", "Yes, and work contained, without asking"],
-  ["trusted", "Yes, but ask me before commands"],
-  ["untrusted", "No, ask me before each change and command"],
-];
 
 export function TrustCard({ folder }: { folder: string }) {
   return (

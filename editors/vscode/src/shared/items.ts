@@ -66,4 +66,15 @@ export interface EndItem {
 export interface Patch {
   items: Item[];
   removed: string[];
+  /** A text that has only grown is not sent again. */
+  appended: [id: string, text: string][];
+}
+
+export function applyPatch(items: Map<string, Item>, patch: Patch): void {
+  for (const id of patch.removed) items.delete(id);
+  for (const item of patch.items) items.set(item.id, item);
+  for (const [id, text] of patch.appended) {
+    const item = items.get(id);
+    if (item && "text" in item) items.set(id, { ...item, text: item.text + text });
+  }
 }

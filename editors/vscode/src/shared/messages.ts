@@ -46,6 +46,8 @@ export interface ChatState {
   config?: protocol.ConfigReport;
   /** What the turn waits for, if that is not the model or a tool. */
   delay?: string;
+  /** A slash command that has not ended. */
+  command?: string;
   chips: Chip[];
   /** The asks whose proposed text the user has changed. */
   amended: string[];
@@ -68,6 +70,7 @@ export const PAGE_COMMANDS = [
   "chooseMode",
   "chooseModel",
   "chooseProgram",
+  "chooseTrust",
   "connect",
   "continue",
   "manageWorkspaceTrust",

@@ -1,6 +1,7 @@
 // Words for people about what the daemon reports.
 
 import type { protocol } from "@cxagent/sdk";
+import type { Trust } from "./messages.js";
 
 export const EDIT_MODES: Record<string, { label: string; detail: string }> = {
   "always-ask": { label: "Always ask", detail: "Each edit waits for you" },
@@ -14,6 +15,12 @@ export const EDIT_MODES: Record<string, { label: string; detail: string }> = {
   },
   auto: { label: "Auto", detail: "A second model judges what would ask" },
 };
+
+export const TRUST_CHOICES: [Trust, string][] = [
+  ["contained", "Yes, and work contained, without asking"],
+  ["trusted", "Yes, but ask me before commands"],
+  ["untrusted", "No, ask me before each change and command"],
+];
 
 export function editModeLabel(mode: string): string {
   return EDIT_MODES[mode]?.label ?? mode;

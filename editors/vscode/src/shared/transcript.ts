@@ -12,6 +12,7 @@ export class Transcript {
   delay: string | undefined;
   readonly #items = new Map<string, Item>();
   readonly #changed = new Set<string>();
+  readonly #appended = new Map<string, string>();
   /** The ids of the items that deltas go to. */
   #streaming: Partial<Record<TextItem["kind"], string>> = {};
   /** The calls that have not finished. A model may use a call's id again in a later step. */
@@ -26,13 +27,15 @@ export class Transcript {
 
   /** Gives what has changed since it was last called. */
   takePatch(): Patch {
-    const patch: Patch = { items: [], removed: [] };
+    const appended = [...this.#appended].filter(([id]) => !this.#changed.has(id));
+    const patch: Patch = { items: [], removed: [], appended };
     for (const id of this.#changed) {
       const item = this.#items.get(id);
       if (item) patch.items.push(item);
       else patch.removed.push(id);
     }
     this.#changed.clear();
+    this.#appended.clear();
     return patch;
   }
 
@@ -63,6 +66,9 @@ export class Transcript {
         return this.#stream("reasoning", id, event.text);
       case "assistant.message":
         return this.#finishReply(id, event);
+      case "call.progress":
+        this.delay = `Writing ${event.path ?? event.name}, ${Math.round(event.bytes / 1024)} KiB so far`;
+        return;
       case "step.waiting":
         this.delay = `Waiting for the model, in place ${event.position}`;
         return;
@@ -84,7 +90,7 @@ export class Transcript {
       case "check.started":
         return this.#updateCall(id, event.callId, {
           name: "check",
-          summary: `Check: ${event.command}`,
+          summary: `Run the ${event.purpose ?? "check"}: ${event.command}`,
         });
       case "tool.output":
         return this.#addOutput(id, event);
@@ -126,8 +132,9 @@ export class Transcript {
     this.delay = undefined;
     const id = (this.#streaming[kind] ??= newId);
     const before = this.#items.get(id);
-    const text = before?.kind === kind ? before.text + delta : delta;
-    this.#put({ kind, id, text, isStreaming: true });
+    if (before?.kind !== kind) return this.#put({ kind, id, text: delta, isStreaming: true });
+    this.#items.set(id, { ...before, text: before.text + delta });
+    this.#appended.set(id, (this.#appended.get(id) ?? "") + delta);
   }
 
   /** Ends a stream. The text takes the place of its deltas, which stay if there is none. */
@@ -223,14 +230,18 @@ function noteOf(
   switch (event.type) {
     case "notice":
       return { level: event.level, text: event.text };
-    case "ask.closed":
-      return { text: answerOf(event) };
+    case "ask.closed": {
+      // The card that follows says enough about the user's own plain yes.
+      const isPlainYes = event.decision === "allow" && !event.amended && !event.reason;
+      return isPlainYes && event.by === "vscode" ? undefined : { text: answerOf(event) };
+    }
     case "context.reset":
       return {
         text: RESETS[event.reason] ?? "The context was reset.",
         detail: event.summary ?? undefined,
       };
     case "session.rewound": {
+      if (event.partial) return { text: `A hunk of ${event.restored.join()} was taken back.` };
       const what = event.conversation ? "A turn was undone." : "A change was taken back.";
       return { text: `${what} ${filesOf(event)}`.trim() };
     }

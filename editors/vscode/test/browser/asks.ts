@@ -61,7 +61,9 @@ export const asks: Cases = {
     await window.page.keyboard.press("Control+S");
     await window.tab("proposed").and(window.page.locator(":not(.dirty)")).waitFor();
     await window.reload();
-    await window.button("Accept with my changes").click();
+    await window.button("Accept with my changes").waitFor();
+    await window.diffLine("THREE!").click();
+    await window.page.keyboard.press("Control+Enter");
     await window.finished();
     assert.equal(await world.read("reloaded.txt"), "one\nTWO\nTHREE!\n");
   },
@@ -86,10 +88,21 @@ export const asks: Cases = {
     await window.page.keyboard.type("2");
     await window.page.keyboard.press("Control+S");
     await eventually(async () => assert.equal(await world.read("mine.txt"), "1 2"));
-    await window.chat.getByLabel("Tell the model why").fill("Too loud");
+    await window.chat.getByLabel("Reason").fill("Too loud");
     await window.button("Reject").click();
     await window.tab("proposed").waitFor({ state: "detached" });
     await eventually(() => assert.match(lastRequest(world).text, /Too loud/));
+  },
+
+  async "trust can be withdrawn and given again"({ world, window }) {
+    await window.send("Hello");
+    await window.finished();
+    await window.run("cxagent: Choose Whether to Trust the Folder");
+    await window.pick("No, ask me before each change and command");
+    await window.button("Trust: Not trusted").click();
+    await window.pick("Yes, but ask me before commands");
+    await window.button("Trust: Not trusted").waitFor({ state: "detached" });
+    assert.equal((await newestSession(world)).trusted, true);
   },
 
   async "a question is answered in the chat"({ world, window }) {

@@ -88,6 +88,12 @@ export const chat: Cases = {
     assert.match(lastRequest(world).text, /the notes' text/);
     assert.match(lastRequest(world).text, /data:image\/png;base64/);
 
+    await world.write("lists/three.txt", "first\nsecond\nthird\n");
+    world.model.script = () => ["Seen."];
+    await window.send("See @lists/three.txt:2, and @lists/.");
+    await window.finished("Seen.");
+    assert.match(lastRequest(world).prompt, /lines="2-2">\nsecond\n<[^]*lists\/?">\nthree.txt/);
+
     await window.composer.fill("/permi");
     await window.chat.getByRole("option", { name: "/permissions" }).click();
     await window.composer.press("Enter");

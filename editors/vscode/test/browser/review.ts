@@ -23,7 +23,7 @@ export const review: Cases = {
     await window.button("Review 1 changed file").click();
     await window.row("Changes", "greek.txt").click();
     await window.diffLine("BETA").click();
-    await window.action("Take Back This Hunk").click();
+    await window.page.keyboard.press("Control+Alt+z");
     await holds(scene, "greek.txt", content.replace("BETA", "beta"));
     await window.diffLine("BETA").waitFor({ state: "detached" });
 

@@ -29,7 +29,9 @@ console.log("2 pens:", format(total([{ price: 125, quantity: 2 }])));
 const ANSWER = `The total ignored quantities. It is mended in src/cart.mjs:4:
 
 \`\`\`js
-sum += item.price * item.quantity; // in cents
+for (const item of items) {
+  sum += item.price * item.quantity;
+}
 \`\`\`
 
 \`format\` now also prints **two decimals**.`;

@@ -1,11 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { blocksOf } from "../../src/page/markdown.js";
+import { htmlOf, piecesOf } from "../../src/page/markdown.js";
 
 function html(text: string): string {
-  return blocksOf(text)
-    .map((block) => block.render())
-    .join("");
+  return htmlOf(text, { isStreaming: false });
 }
 
 function links(text: string): string[] {
@@ -40,7 +38,15 @@ test("only web addresses and paths are links", () => {
   );
 });
 
-test("a block keeps its source while later ones stream in", () => {
-  const sources = (text: string) => blocksOf(text).map(({ source }) => source.trim());
-  assert.deepEqual(sources("# A\n\n- b\n- c\n\n```js\nlet"), ["# A", "- b\n- c", "```js\nlet"]);
+test("a streaming text is cut only between its blocks, and its finished pieces stay", () => {
+  const text = "# A\r\n\n- b\n- c\n\n```js\nlet a;\n\nlet b;\n```\n\nWords.\n\n".repeat(100);
+  let pieces: string[] = [];
+  for (let end = 0; end < text.length + 7; end += 7) {
+    const finished = pieces.slice(0, -1);
+    pieces = piecesOf(text.slice(0, end), pieces);
+    assert.deepEqual(pieces.slice(0, finished.length), finished);
+  }
+  assert.ok(pieces.length > 3);
+  assert.equal(pieces.map(html).join(""), html(text));
+  assert.deepEqual(piecesOf("Another", pieces), ["Another"]);
 });

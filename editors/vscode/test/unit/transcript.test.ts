@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { protocol } from "@cxagent/sdk";
-import type { Item } from "../../src/shared/items.js";
+import { applyPatch, type Item } from "../../src/shared/items.js";
 import { MAX_LIVE_OUTPUT, Transcript } from "../../src/shared/transcript.js";
 
 type Row = [type: string, fields?: object];
@@ -124,11 +124,9 @@ test("patches give the same items as the whole, however often they are taken", (
     for (const event of events) {
       transcript.apply(event);
       if (event.seq % every !== 0 && event.seq !== events.length) continue;
-      const { items, removed } = transcript.takePatch();
-      for (const id of removed) page.delete(id);
-      for (const item of items) page.set(item.id, item);
+      applyPatch(page, transcript.takePatch());
+      assert.deepEqual([...page.values()], transcript.items);
     }
-    assert.deepEqual([...page.values()], transcript.items);
   }
 });
 
