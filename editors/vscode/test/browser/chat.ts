@@ -90,7 +90,7 @@ export const chat: Cases = {
 
     await world.write("lists/three.txt", "first\nsecond\nthird\n");
     world.model.script = () => ["Seen."];
-    await window.send("See @lists/three.txt:2, and @lists/.");
+    await window.send("See @lists/three.txt:2, and @lists/, please.");
     await window.finished("Seen.");
     assert.match(lastRequest(world).prompt, /lines="2-2">\nsecond\n<[^]*lists\/?">\nthree.txt/);
 
