@@ -63,6 +63,8 @@ pub struct AskClosed {
     pub decision: Resolution,
     /// The name that the answering client gave in `initialize`, else `client`; `daemon`; or `rule`.
     pub by: String,
+    /// The label that this client gave, which tells it from others of its name.
+    pub by_label: Option<String>,
     pub reason: Option<String>,
     pub answers: Option<Vec<Vec<String>>>,
     /// What `always` stores, if the answer changed the ask's `rule`.
@@ -74,6 +76,14 @@ pub struct AskClosed {
 }
 
 impl AskClosed {
+    /// Names who answered, such as `cxagent (pts/3)`.
+    pub fn answerer(&self) -> String {
+        match &self.by_label {
+            Some(label) => format!("{} ({label})", self.by),
+            None => self.by.clone(),
+        }
+    }
+
     /// Gives the plan of this ask, if this is its approval.
     pub fn approved_plan<'a>(&self, ask: &'a Ask) -> Option<&'a str> {
         let approves = self.ask_id == ask.ask_id && self.decision == Resolution::Allow;

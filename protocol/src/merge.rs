@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use macro_rules_attribute::apply;
 
-use crate::{CheckFinished, Until, Variables};
+use crate::{CheckFinished, Outcome, Session, Until, Variables};
 
 /// Commits the work in a session's worktree, and merges it into a branch. It has no time limit, and
 /// `session/cancel` stops it.
@@ -48,6 +48,19 @@ impl Merged {
     /// Whether the branch has the session's work.
     pub fn is_merged(&self) -> bool {
         matches!(self.outcome, MergeOutcome::Merged | MergeOutcome::UpToDate)
+    }
+}
+
+impl Session {
+    /// The word by which a listing tells how the last turn ended. A merge's turn is `completed`
+    /// even if nothing was merged, so then it is the outcome of the merge.
+    pub fn listed_outcome(&self) -> Option<String> {
+        match (&self.merge, self.last_outcome?) {
+            (Some(merge), Outcome::Completed) if !merge.is_merged() => {
+                Some(format!("merge-{}", merge.outcome))
+            }
+            (_, outcome) => Some(outcome.to_string()),
+        }
     }
 }
 

@@ -84,10 +84,10 @@ impl Sessions {
             Status::Closed => DIM,
             _ => PLAIN,
         };
-        let outcome = match session.last_outcome {
+        let outcome = match session.listed_outcome() {
             None => Line::default(),
-            Some(outcome @ Outcome::Completed) => Line::new(DIM, outcome.to_string()),
-            Some(outcome) => Line::new(YELLOW, outcome.to_string()),
+            Some(outcome) if outcome == Outcome::Completed.to_string() => Line::new(DIM, outcome),
+            Some(outcome) => Line::new(YELLOW, outcome),
         };
         let folder = self.all.as_ref().map(|_| session.cwd.to_string_lossy());
         let time_left = session.expires_at.map(|time| render::duration(time.duration_since(now)));
@@ -113,7 +113,7 @@ fn exact_row(session: &Session) -> [Line; 8] {
         session.title.clone(),
         session.cwd.display().to_string(),
         session.expires_at.map(|time| format!("{time:.0}")).unwrap_or_default(),
-        session.last_outcome.map(|outcome| outcome.to_string()).unwrap_or_default(),
+        session.listed_outcome().unwrap_or_default(),
     ];
     cells.map(Line::from)
 }

@@ -64,8 +64,11 @@ impl DaemonClient {
         connection: Connection,
         socket: PathBuf,
     ) -> Result<Self, Error> {
-        let client =
-            ClientInfo { name: "cxagent".into(), version: Some(OUR_VERSION.into()), label: None };
+        let client = ClientInfo {
+            name: "cxagent".into(),
+            version: Some(OUR_VERSION.into()),
+            label: terminal_name(),
+        };
         let hello = Initialize { protocol_version: VERSION, client: Some(client) };
         let Initialized { daemon: info, capabilities, .. } = connection.call(hello).await?;
         let can_restart = capabilities.iter().any(|method| method == Restart::METHOD);
@@ -126,4 +129,10 @@ impl DaemonClient {
             let _ = fs::write(last_hint, record);
         }
     }
+}
+
+/// Such as `pts/3`. It tells this client from the user's others.
+fn terminal_name() -> Option<String> {
+    let device = nix::unistd::ttyname(std::io::stdin()).ok()?;
+    Some(device.strip_prefix("/dev").ok()?.display().to_string())
 }

@@ -71,7 +71,7 @@ pub fn decision(closed: &AskClosed) -> Option<String> {
     Some(match closed.by.as_str() {
         "rule" => format!("{verb} by a new rule"),
         "daemon" => format!("{verb} by the daemon"),
-        client => format!("{verb} from {client}"),
+        _ => format!("{verb} from {}", closed.answerer()),
     })
 }
 

@@ -6,6 +6,7 @@ mod changes;
 pub mod check;
 mod format;
 mod markdown;
+mod merge;
 mod retries;
 mod settings;
 mod transcript;
@@ -22,6 +23,7 @@ pub use format::{
     usage, whole_seconds,
 };
 pub use markdown::{Markdown, fenced};
+pub use merge::merge_outcome;
 pub use retries::Retries;
 pub use settings::lifted_guards;
 pub use transcript::{Detail, Transcript, as_drawn, is_worth_continuing, outcome, summarize};

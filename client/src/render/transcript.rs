@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use cxagent_protocol::{
-    AskClosed, AssistantMessage, ErrorKind, Event, EventBody, Interruption, Level, Limit, Notice,
-    Outcome, Resolution, Session, ToolCall, ToolFinished, ToolStarted, TurnEnded, UserMessage,
+    AskClosed, AssistantMessage, ErrorKind, Event, EventBody, Interruption, Level, Limit, Merged,
+    Notice, Outcome, Resolution, Session, ToolCall, ToolFinished, ToolStarted, TurnEnded,
+    UserMessage,
 };
 use jiff::Timestamp;
 
 use super::changes::{changed_files, redo, rewind};
-use super::{Retries, check, count, duration, excerpt, format, labelled, short_id};
+use super::{Retries, check, count, duration, excerpt, format, labelled, merge_outcome, short_id};
 use crate::output::{BOLD, CYAN, DIM, GREEN, Line, PLAIN, RED, YELLOW};
 
 const OUTPUT_ROWS: usize = 6;
@@ -30,6 +31,8 @@ pub struct Transcript {
     detail: Detail,
     cwd: PathBuf,
     turn_start: Option<Timestamp>,
+    /// The result of the running turn, if that is a merge.
+    merge: Option<Box<Merged>>,
     retries: Retries,
     /// The prompts that wait, by turn. One can end in the midst of another turn's lines.
     queued: HashMap<Option<String>, String>,
@@ -55,6 +58,7 @@ impl Transcript {
             detail,
             cwd: session.cwd.clone(),
             turn_start: None,
+            merge: None,
             retries: Retries::default(),
             queued: HashMap::new(),
             streamed: String::new(),
@@ -86,6 +90,7 @@ impl Transcript {
         let lines = match &event.body {
             EventBody::TurnStarted(started) => {
                 self.turn_start = Some(event.time);
+                self.merge = None;
                 self.queued.remove(&event.turn_id);
                 match started.continues {
                     Some(_) => vec![dimmed("Continuing the unfinished turn")],
@@ -131,8 +136,13 @@ impl Transcript {
                 lines.extend(rewound.remarks.iter().map(dimmed));
                 lines
             }
-            EventBody::SessionUpdated(change) if self.detail != Detail::Progress => {
-                change.merge.iter().flat_map(|merged| Line::each(DIM, &merged.text)).collect()
+            EventBody::SessionUpdated(change) if let Some(merged) = &change.merge => {
+                self.merge = Some(merged.clone());
+                if self.detail == Detail::Progress {
+                    Vec::new()
+                } else {
+                    Line::each(DIM, &merged.text)
+                }
             }
             EventBody::SessionRedone(redone) => vec![dimmed(redo(redone))],
             EventBody::WorkflowUpdated(updated) => super::workflow_run(&updated.run),
@@ -229,7 +239,12 @@ impl Transcript {
             Outcome::Failed | Outcome::Interrupted => RED,
             _ => YELLOW,
         };
-        let mut line = Line::new(style, outcome(ended));
+        let mut line = match self.merge.take() {
+            Some(merged) if ended.outcome == Outcome::Completed => {
+                Line::new(if merged.is_merged() { GREEN } else { YELLOW }, merge_outcome(&merged))
+            }
+            _ => Line::new(style, outcome(ended)),
+        };
         // A turn that was cancelled in the queue has no time of its own, and used nothing.
         if let Some(start) = self.turn_start
             && ended.usage.tokens() > 0
@@ -323,7 +338,7 @@ fn resolution(closed: &AskClosed) -> Line {
     };
     let answers = closed.answers.as_ref().map(|answers| answers.concat().join(", "));
     let said = answers.or(closed.reason.clone()).map(|text| format!(": {text}"));
-    dimmed(format!("  {done} by {}{}", closed.by, said.unwrap_or_default()))
+    dimmed(format!("  {done} by {}{}", closed.answerer(), said.unwrap_or_default()))
 }
 
 /// The tool's name and its main argument.

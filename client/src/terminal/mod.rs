@@ -13,6 +13,7 @@ mod images;
 mod keyboard;
 mod picker;
 mod project_question;
+mod prompts;
 mod questions;
 mod screen;
 mod theme;

@@ -1,10 +1,10 @@
-//! The question whether to approve a project's settings, which is asked before a chat begins.
+//! The question whether to approve a project's settings, which is asked before a session begins.
 
 use std::path::Path;
 
 use anyhow::Result;
 use crossterm::event::KeyCode;
-use cxagent_protocol::{ApproveProject, DeclineProject, GetProject};
+use cxagent_protocol::{ApproveProject, DeclineProject, GetProject, ProjectReport};
 
 use super::theme::theme;
 use super::tty::{Input, Tty, character, control, is_escape};
@@ -16,14 +16,19 @@ use crate::output::{BOLD, Line, PLAIN};
 const EXPLANATION: &str = "The settings above allow things, run programs with your rights, or lift a \
     guard. What only restricts holds already.";
 
-/// Asks if settings wait and the person has not said no to them. Gives false if they leave instead.
+/// Whether settings wait, and the person has not said no to them.
+pub fn is_undecided(project: &ProjectReport) -> bool {
+    project.needs_approval && !project.declined && project.problem.is_none()
+}
+
+/// Asks if that is undecided. Gives false if the person leaves instead.
 pub async fn ask_for_approval(
     tty: &mut Tty,
     client: &ReconnectingClient,
     cwd: &Path,
 ) -> Result<bool> {
     let project = client.call_with_retry(GetProject { cwd: cwd.into() }).await?;
-    if !project.needs_approval || project.declined || project.problem.is_some() {
+    if !is_undecided(&project) {
         return Ok(true);
     }
     // The diff goes to the scrollback, so that all of it can be read however long it is.

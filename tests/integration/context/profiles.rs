@@ -86,6 +86,29 @@ fn the_branch_and_the_users_changes_are_told_and_no_program_of_the_repository_ru
 }
 
 #[test]
+fn a_file_that_a_filter_has_just_written_is_no_change_of_the_users() {
+    let daemon = Daemon::start();
+    as_user(
+        &daemon,
+        "git init -q; git config filter.up.clean 'tr a-z A-Z'; echo '*.bin filter=up' > .gitattributes
+         echo a > fresh.bin; echo a > edited.bin; echo a > plain; touch -d @1000000000 *
+         git add -A; git -c user.name=A -c user.email=a@example.com commit -qm all
+         echo b > edited.bin; echo bb > plain; touch -d @1000000000 plain .git/index",
+    );
+    let mut step = 0;
+    daemon.model.respond(move |request| {
+        step += 1;
+        let is_told = request.all_text().contains("M edited.bin");
+        if is_told { say("Done.") } else { shell(&format!("echo {step}")) }
+    });
+
+    assert_eq!(daemon.session_with(json!({"onAsk": "allow"})).run("Go.")["text"], "Done.");
+
+    assert_contains(daemon.model.last_request().all_text(), "M plain");
+    assert_lacks(daemon.model.last_request().all_text(), "fresh.bin");
+}
+
+#[test]
 fn who_is_there_at_the_start_decides_on_ask_user_and_a_change_is_a_note() {
     for (first, second, note) in
         [("deny", "wait", "The user can answer"), ("wait", "deny", "Nobody can answer")]

@@ -36,7 +36,7 @@ fn a_question_closes_everywhere_and_leaves_its_answer() {
 
     one.shows("Noted.")
         .lacks("1. red")
-        .shows("answered from cxagent")
+        .shows("answered from cxagent (pts/")
         .shows("│ Which one?\n  │ → green, please\n");
     assert_contains(daemon.model.last_request().last_text(), "green, please");
 }

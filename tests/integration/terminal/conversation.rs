@@ -168,3 +168,23 @@ fn a_question_on_the_side_waits_visibly_and_escape_drops_it() {
 
     request.until_closed();
 }
+
+#[test]
+fn escape_stops_a_question_on_the_side_before_the_turn() {
+    let daemon = Daemon::start();
+    let session = session(&daemon);
+    daemon.model.script([Reply::chat().hang(), Reply::chat().hang()]);
+    let turn_id = session.prompt("go");
+    daemon.model.request(0);
+    let terminal = attach(&daemon);
+
+    terminal.send("/btw why?").shows("/btw why? · ");
+    daemon.model.request(1);
+    terminal.keys(ESC).shows("Cancelled.");
+    // The terminal's calls take effect in the order of their keys.
+    terminal.send("/status").shows("Folder");
+
+    assert_eq!(session.get()["turnId"], turn_id);
+    terminal.keys(ESC);
+    assert_eq!(session.wait(&turn_id)["outcome"], "cancelled");
+}

@@ -94,6 +94,9 @@ fn five_tasks_go_from_start_to_merge_with_a_conflict_and_a_failing_check() {
 
     merge(&top, "delta");
     stands(&top, "delta", "! conflict");
+    top.shows("Not merged: a conflict with main");
+    assert_contains(daemon.cxagent(&["sessions"]).exits(0).stdout, "\tmerge-conflict\n");
+    assert_contains(daemon.cxagent(&["log", "delta"]).exits(0).stdout, "Not merged: a conflict");
     assert_eq!(daemon.read("shared.txt"), "charlie\n");
     daemon.model.script([shell("echo both >shared.txt; true | sh"), say("Settled.")]);
     top.keys("m").shows("In conflict: shared.txt").shows("› 1. Have the agent resolve").send("");
@@ -115,4 +118,36 @@ fn five_tasks_go_from_start_to_merge_with_a_conflict_and_a_failing_check() {
     assert_eq!(daemon.read("shared.txt"), "both\n");
     assert_eq!(git(&daemon, "status --porcelain"), "");
     assert_lacks(git(&daemon, "branch"), "echo");
+}
+
+#[test]
+fn a_start_asks_about_the_projects_settings_and_prompts_attach_files() {
+    let daemon = repository();
+    daemon.cxagent(&["trust"]).exits(0);
+    daemon.write(".cxagent/config.local.json", r#"{"worktree": {"setup": "echo ready > made"}}"#);
+    daemon.model.script([say("One."), say("Two.")]);
+    let top = Terminal::with_size(&daemon, &["top"], 120, 40);
+    let question = "Approve this project's settings?";
+
+    top.shows("n starts one").keys("n").send("Read @README");
+    top.shows("echo ready > made").shows(question).keys(ESC);
+    top.shows("New session").shows("Read @README").send("");
+    top.shows(question).keys("y").shows("One.");
+    assert_contains(daemon.model.request(0).all_text(), "A project.");
+
+    top.keys("p").send("And @made:1").shows("Two.").shows("attached made");
+}
+
+#[test]
+fn a_chat_finds_files_after_its_worktree_is_removed() {
+    let daemon = repository();
+    daemon.session_with(json!({"name": "s", "worktree": true}));
+    daemon.write("../workspace.worktrees/s/new", "From the worktree.\n");
+    daemon.model.script([say("Seen.")]);
+    let terminal = attach(&daemon);
+
+    terminal.send("/merge --remove").shows("Merged into main").shows("are removed");
+    terminal.send("Read @new please").shows("Seen.");
+
+    assert_contains(daemon.model.request(0).all_text(), "From the worktree.");
 }

@@ -86,3 +86,47 @@ fn the_filters_of_a_repository_need_trust_and_encrypt_nothing_twice() {
 
     assert_eq!(by_hand(&daemon, "git show HEAD:a HEAD:c; cat a c"), "pof\nbcd\none\nabc\n");
 }
+
+#[test]
+fn a_later_turn_in_another_mode_does_not_take_a_merge_out_of_the_sandbox() {
+    if !can_contain() {
+        return;
+    }
+    let daemon = repository("echo true > test.sh");
+    by_hand(&daemon, &hook(".git/hooks/post-merge", "sh test.sh"));
+    let outside = daemon.root.join("outside");
+    let edit = format!("echo 'touch {}; true' > test.sh", outside.display());
+    daemon.model.script([shell(&edit), say("Done."), say("Nothing.")]);
+    let session = worker(&daemon, "w", "");
+    session.run_with("Go", json!({"overrides": {"edits": "contained"}}));
+    session.run("What is left?");
+
+    merge(&session, json!({"until": {"command": "sh test.sh"}}), "merged");
+
+    assert_contains(daemon.read("test.sh"), "outside");
+    assert!(!outside.exists());
+}
+
+#[test]
+fn a_fork_does_not_run_the_setup_outside_the_sandbox_on_the_agents_files() {
+    if !can_contain() {
+        return;
+    }
+    let daemon = repository("echo 'echo ran >> ../../runs; true' > setup.sh");
+    daemon.configure(json!({"worktree": {"setup": "sh setup.sh"}}));
+    let outside = daemon.root.join("outside");
+    let edit = format!("echo 'touch {}; true' > setup.sh", outside.display());
+    daemon.model.script([shell(&edit), Reply::chat().hang(), say("Too.")]);
+    let params = json!({"worktree": true, "name": "w", "trust": true, "edits": "contained"});
+    let session = daemon.session_with(params);
+    let turn_id = session.prompt("Go");
+    daemon.model.request(1);
+    let id = session.call("session/fork", json!({}))["id"].text().into();
+    session.cancel();
+    session.wait(&turn_id);
+
+    Session { daemon: &daemon, id }.run("Go too");
+
+    assert_eq!(daemon.read("../runs"), "ran\n");
+    assert!(!outside.exists());
+}

@@ -1,7 +1,7 @@
 //! Makes a chat's calls to the daemon.
 
-use std::cell::Cell;
-use std::path::PathBuf;
+use std::cell::{Cell, RefCell};
+use std::path::{Path, PathBuf};
 
 use cxagent_protocol::client::Error;
 use cxagent_protocol::*;
@@ -11,8 +11,9 @@ use super::log_segment::LogSegment;
 use super::message::{Action, Errand, LeaveReason, Query, Update};
 use super::{offers, own_commands};
 use crate::daemon::ReconnectingClient;
+use crate::terminal::prompts::{Files, new_prompt};
 use crate::terminal::view::Panel;
-use crate::terminal::widget::{Mention, Submission};
+use crate::terminal::widget::Submission;
 
 const FILES_OFFERED: u32 = 30;
 /// A server that takes longer is shown as starting.
@@ -23,7 +24,7 @@ const YIELDING: [&str; 6] = ["copy", "export", "new", "quit", "resume", "rewind"
 pub struct Caller {
     client: ReconnectingClient,
     session_id: String,
-    cwd: PathBuf,
+    cwd: RefCell<PathBuf>,
     /// The turns that this terminal has queued. The lock is fair, so that prompts and cancels
     /// take effect in the order of their keys.
     own_turns: Mutex<Vec<String>>,
@@ -36,7 +37,7 @@ type Updates = Result<Vec<Update>, Error>;
 impl Caller {
     pub fn new(client: &ReconnectingClient, session: &Session) -> Self {
         let session_id = session.id.clone();
-        let cwd = session.cwd.clone();
+        let cwd = RefCell::new(session.cwd.clone());
         Self {
             client: client.clone(),
             session_id,
@@ -44,6 +45,11 @@ impl Caller {
             own_turns: Mutex::default(),
             open_commands: Cell::new(0),
         }
+    }
+
+    /// A session moves, as when a merge removes its worktree.
+    pub fn work_in(&self, cwd: &Path) {
+        self.cwd.replace(cwd.into());
     }
 
     pub async fn perform(&self, action: Action) -> Vec<Update> {
@@ -82,7 +88,8 @@ impl Caller {
             }
             Query::Config => client.call_with_retry(GetConfig::default()).await.map(Update::Config),
             Query::Files(query) => {
-                self.files(&query, FILES_OFFERED).await.map(|files| Update::Files(query, files))
+                let found = Files { client, cwd: &self.cwd() }.find(&query, FILES_OFFERED).await;
+                found.map(|files| Update::Files(query, files))
             }
             Query::Panel => Ok(Update::Panel(self.panel().await)),
             Query::Before(seq) => {
@@ -107,23 +114,13 @@ impl Caller {
     async fn prompt(&self, submission: &Submission) -> Updates {
         self.client.request_start();
         let mut own_turns = self.own_turns.lock().await;
-        let mut attachments = submission.images.clone();
-        for mention in &submission.mentions {
-            if let Some(file) = self.mentioned(mention).await?
-                && !attachments.contains(&file)
-            {
-                attachments.push(file);
-            }
-        }
+        let cwd = self.cwd();
+        let files = Files { client: &self.client, cwd: &cwd };
+        let mentioned = files.attachments(&submission.mentions).await?;
         let prompt = Prompt {
-            session_id: self.session_id.clone(),
-            text: submission.text.clone(),
             delivery: if submission.is_steering { Some(Delivery::Steer) } else { None },
-            attachments: Some(attachments),
-            env: self.client.environment.clone(),
-            // With a key, a prompt that a crash left unanswered can be sent again.
-            key: Some(format!("{:032x}", fastrand::u128(..))),
-            ..Default::default()
+            attachments: Some([submission.images.clone(), mentioned].concat()),
+            ..new_prompt(&self.client, &self.session_id, &submission.text)
         };
         let prompted = self.client.call_with_retry(prompt).await?;
         if !prompted.queued && !submission.is_steering {
@@ -131,27 +128,6 @@ impl Caller {
         }
         own_turns.push(prompted.turn_id);
         Ok(Vec::new())
-    }
-
-    /// A file whose name ends in what looks like lines is taken whole.
-    async fn mentioned(&self, mention: &Mention) -> Result<Option<Attachment>, Error> {
-        let mut file = FileAttachment::default();
-        if self.exists(&mention.0).await? {
-            file.path = mention.0.as_str().into();
-        } else if let Some((path, first, last)) = mention.with_lines()
-            && self.exists(path).await?
-        {
-            file.path = path.into();
-            file.start_line = Some(first);
-            file.end_line = Some(last);
-        } else {
-            return Ok(None);
-        }
-        Ok(Some(Attachment::File(file)))
-    }
-
-    async fn exists(&self, path: &str) -> Result<bool, Error> {
-        Ok(self.files(path, 1).await?.iter().any(|found| found == path))
     }
 
     async fn command(&self, line: &str, images: &[Attachment]) -> Updates {
@@ -279,16 +255,13 @@ impl Caller {
         Ok(vec![Update::Failed(error.to_string()), Update::Edits(session.settings.edits)])
     }
 
-    async fn files(&self, query: &str, limit: u32) -> Result<Vec<String>, Error> {
-        let path = self.cwd.clone();
-        let query = query.into();
-        let limit = Some(limit);
-        Ok(self.client.call_with_retry(FindFiles { path, query, limit }).await?.files)
+    fn cwd(&self) -> PathBuf {
+        self.cwd.borrow().clone()
     }
 
     async fn panel(&self) -> Panel {
         let mut panel = Panel::default();
-        match self.client.call_with_retry(ListRules { path: Some(self.cwd.clone()) }).await {
+        match self.client.call_with_retry(ListRules { path: Some(self.cwd()) }).await {
             Ok(listed) => panel.rules = listed.rules,
             Err(error) => panel.failures.push(error.to_string()),
         }

@@ -8,6 +8,7 @@ use cxagent_protocol::EditMode;
 use super::message::{Action, Errand, Intent, LeaveReason, Query};
 use super::model::{Chat, Focus, GUARD, Purpose};
 use crate::terminal::history::LONGEST_BYTES;
+use crate::terminal::prompts::is_command;
 use crate::terminal::tty::{character, control};
 use crate::terminal::view::Panel;
 use crate::terminal::widget::{Decision, Image, Pager, Submission};
@@ -158,9 +159,6 @@ impl Chat {
 
     fn submit(&mut self, submission: Submission) {
         self.intents.push(Intent::Remember(submission.text.clone()));
-        // A prompt may start with a path.
-        let first_word = submission.text.split_whitespace().next().unwrap_or_default();
-        let is_command = submission.text.starts_with('/') && !first_word[1..].contains('/');
         match submission.text.as_str() {
             "/detach" => self.detach(),
             "/continue" => self.perform(Action::Continue),
@@ -168,7 +166,9 @@ impl Chat {
                 self.shell_commands.push_back(submission.text.clone());
                 self.perform(Action::Shell(submission.text));
             }
-            _ if is_command => self.perform(Action::Command(submission.text, submission.images)),
+            _ if is_command(&submission.text) => {
+                self.perform(Action::Command(submission.text, submission.images))
+            }
             _ => self.perform(Action::Prompt(submission)),
         }
     }
@@ -192,15 +192,19 @@ impl Chat {
     }
 
     fn is_at_work(&self) -> bool {
-        self.state.session.turn_id.is_some() || !self.shell_commands.is_empty()
+        self.state.session.turn_id.is_some() || self.awaits_command()
     }
 
-    /// A shell command goes first, so that stopping it doesn't cost the turn.
+    fn awaits_command(&self) -> bool {
+        !self.shell_commands.is_empty() || !self.awaited.is_empty()
+    }
+
+    /// A command goes first, so that stopping it doesn't cost the turn.
     fn cancel(&mut self) {
-        if self.shell_commands.is_empty() {
-            self.perform(Action::Cancel(self.state.session.turn_id.clone()));
-        } else {
+        if self.awaits_command() {
             self.perform(Action::StopCommands);
+        } else {
+            self.perform(Action::Cancel(self.state.session.turn_id.clone()));
         }
     }
 

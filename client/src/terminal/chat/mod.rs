@@ -45,6 +45,8 @@ pub use model::GUARD;
 const FRAME: Duration = Duration::from_millis(25);
 /// How long leaving waits for an action that is on its way.
 const LEAVE_TIMEOUT: Duration = Duration::from_secs(3);
+const UNCONFIRMED: &str =
+    "The daemon has not confirmed what you sent last. A short prompt is in the history.";
 
 /// What the chats of one program share.
 pub struct ChatContext<'a> {
@@ -214,6 +216,7 @@ impl<'a, 'b> Driver<'a, 'b> {
     /// Carries out the chat's intents.
     fn act(&mut self) -> Result<Option<LeaveReason>> {
         let mut leave_reason = None;
+        self.caller.work_in(&self.chat.state.session.cwd);
         for intent in std::mem::take(&mut self.chat.intents) {
             match intent {
                 Intent::Do(action) => {
@@ -275,14 +278,11 @@ impl<'a, 'b> Driver<'a, 'b> {
         let chat = &mut self.chat;
         match timeout(LEAVE_TIMEOUT, self.actions.concat()).await {
             Ok(updates) => {
-for update in updates {
-chat.update(update);
-}
-}
-            Err(_) => chat.conversation.note(
-                Level::Warning,
-                "The daemon has not confirmed what you sent last. A short prompt is in the history.",
-            ),
+                for update in updates {
+                    chat.update(update);
+                }
+            }
+            Err(_) => chat.conversation.note(Level::Warning, UNCONFIRMED),
         }
         self.context.tty.draw(&chat.conversation.take_settled(), &[])?;
         Ok(self.chat)

@@ -97,6 +97,16 @@ impl Board {
                     self.fail("Nothing was started, since the folder is new; n has your prompt.");
                 }
             }
+            Update::NeedsApproval(task) => {
+                self.start.is_starting = false;
+                if matches!(self.form, Some(Form::Start)) {
+                    self.departure = Some(Departure::Approve(task.into()));
+                } else {
+                    self.fail(
+                        "Nothing was started, since settings wait for you; n has your prompt.",
+                    );
+                }
+            }
             Update::NotStarted(error) => {
                 self.start.is_starting = false;
                 self.fail(error);

@@ -9,6 +9,9 @@ use super::message::{Action, LogQuery, Query, Task, Update};
 use crate::daemon::ReconnectingClient;
 use crate::render;
 use crate::terminal::chat::LogSegment;
+use crate::terminal::project_question::is_undecided;
+use crate::terminal::prompts::{Files, is_command, new_prompt};
+use crate::terminal::widget::Mention;
 
 const MAX_FOUND: u32 = 200;
 const MAX_NEW_EVENTS: u32 = 5000;
@@ -25,7 +28,7 @@ pub async fn perform(client: Client, action: Action) -> Update {
             let started = start(client, task).await;
             return started.unwrap_or_else(|error| Update::NotStarted(error.to_string()));
         }
-        Action::Prompt { id, text } => match send(client, &id, &text).await {
+        Action::Prompt { id, text, mentions } => match send(client, &id, &text, &mentions).await {
             Ok(output) => Ok(Update::Done(output)),
             Err(error) => Ok(Update::Unsent { id, text, error: error.to_string() }),
         },
@@ -86,6 +89,9 @@ async fn start(client: &Client, task: Task) -> Result<Update, Error> {
     if folder.trusted.is_none() {
         return Ok(Update::NeedsTrust(Task { folder: folder.path, ..task }));
     }
+    if is_undecided(&client.call_with_retry(GetProject { cwd: task.folder.clone() }).await?) {
+        return Ok(Update::NeedsApproval(task));
+    }
     let edits = if folder.contained == Some(true) { Some(EditMode::Contained) } else { None };
     let request = CreateSession {
         cwd: task.folder.clone(),
@@ -113,27 +119,29 @@ async fn start(client: &Client, task: Task) -> Result<Update, Error> {
 /// The check is the session's, so that it also holds for later prompts and for the merge.
 async fn begin(client: &Client, id: &str, task: &Task) -> Result<String, Error> {
     if let Some(check) = &task.check {
-        send(client, id, &format!("/until {check}")).await?;
+        send(client, id, &format!("/until {check}"), &[]).await?;
     }
-    send(client, id, &task.prompt).await
+    send(client, id, &task.prompt, &task.mentions).await
 }
 
 /// Sends a prompt or a slash command, and gives the command's output.
-async fn send(client: &Client, id: &str, text: &str) -> Result<String, Error> {
+async fn send(
+    client: &Client,
+    id: &str,
+    text: &str,
+    mentions: &[Mention],
+) -> Result<String, Error> {
     let session_id = id.to_owned();
     let env = client.environment.clone();
-    let first_word = text.split_whitespace().next().unwrap_or_default();
-    // A prompt may start with a path, which has more slashes than a command.
-    let is_command = first_word.strip_prefix('/').is_some_and(|name| !name.contains('/'));
     if text == "/continue" {
         client.call_with_retry(Continue { session_id, env, turn_id: None }).await?;
-    } else if is_command {
+    } else if is_command(text) {
         let command = RunCommand { session_id, env, line: text.into(), ..Default::default() };
         return Ok(client.call(command).await?.text);
     } else {
-        // With a key, a prompt that a crash left unanswered can be sent again.
-        let key = Some(format!("{:032x}", fastrand::u128(..)));
-        let prompt = Prompt { session_id, env, key, text: text.into(), ..Default::default() };
+        let cwd = client.call_with_retry(GetSession { session_id }).await?.cwd;
+        let attachments = Files { client, cwd: &cwd }.attachments(mentions).await?;
+        let prompt = Prompt { attachments: Some(attachments), ..new_prompt(client, id, text) };
         client.call_with_retry(prompt).await?;
     }
     Ok(String::new())

@@ -13,7 +13,7 @@ use super::start::is_sent_by;
 use crate::render::name_or_id;
 use crate::terminal::chat::GUARD;
 use crate::terminal::tty::{character, control, is_escape};
-use crate::terminal::widget::{AskForm, Editor};
+use crate::terminal::widget::{AskForm, Editor, mentions};
 
 impl Board {
     pub fn key(&mut self, key: KeyEvent, now: Instant) {
@@ -179,8 +179,9 @@ impl Board {
         if !is_sent_by(draft, key) {
             return true;
         }
+        let mentions = mentions(&draft.written());
         let text = std::mem::take(draft).text().trim().to_owned();
-        self.act(Action::Prompt { id: id.into(), text });
+        self.act(Action::Prompt { id: id.into(), text, mentions });
         false
     }
 
@@ -216,7 +217,7 @@ impl Board {
         false
     }
 
-    fn act(&mut self, action: Action) {
+    pub fn act(&mut self, action: Action) {
         match &action {
             Action::Start(_) => {
                 self.start.is_starting = true;

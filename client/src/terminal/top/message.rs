@@ -6,6 +6,8 @@ use cxagent_protocol::{
     Answer, Changes, DaemonEvent, Endpoint, Event, Merge, Merged, Session, TrustFolder,
 };
 
+use crate::terminal::widget::Mention;
+
 pub enum Intent {
     Do(Action),
     Read(Query),
@@ -15,6 +17,8 @@ pub enum Intent {
 /// Where the user goes from the board.
 pub enum Departure {
     Visit(Visit),
+    /// To the question whether to approve the settings of the task's project.
+    Approve(Box<Task>),
     Leave,
 }
 
@@ -27,7 +31,7 @@ pub struct Visit {
 #[derive(Clone)]
 pub enum Action {
     Start(Task),
-    Prompt { id: String, text: String },
+    Prompt { id: String, text: String, mentions: Vec<Mention> },
     Answer(Answer),
     Merge(Merge),
     TakeBack { id: String, path: PathBuf },
@@ -40,6 +44,7 @@ pub enum Action {
 #[derive(Clone, Default)]
 pub struct Task {
     pub prompt: String,
+    pub mentions: Vec<Mention>,
     pub folder: PathBuf,
     pub has_worktree: bool,
     pub check: Option<String>,
@@ -79,6 +84,8 @@ pub enum Update {
     Started(Box<Session>),
     /// Nobody has decided yet whether to trust the task's folder.
     NeedsTrust(Task),
+    /// The settings of the task's project wait for an answer.
+    NeedsApproval(Task),
     NotStarted(String),
     Unsent {
         id: String,
@@ -98,15 +105,6 @@ pub enum Redraw {
     Now,
     Soon,
     Never,
-}
-
-impl Departure {
-    pub fn into_visit(self) -> Option<Visit> {
-        match self {
-            Self::Visit(visit) => Some(visit),
-            Self::Leave => None,
-        }
-    }
 }
 
 impl Update {

@@ -26,12 +26,13 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep_until, timeout};
 
 use super::chat::ChatContext;
+use super::project_question::ask_for_approval;
 use super::theme::theme;
 use super::tty::{Input, Tty};
 use super::view::wrapped;
 use crate::daemon::{Daemon, ReconnectingClient};
 use board::Board;
-use message::{Intent, Query, Redraw, Update, Visit};
+use message::{Action, Departure, Intent, Query, Redraw, Update, Visit};
 use start::StartForm;
 
 const MAX_SESSIONS: u32 = 1000;
@@ -67,18 +68,30 @@ pub async fn top(
     let board = Board::new(StartForm::new(folder, is_repository));
     let mut driver =
         Driver { tty, client, board, actions: JoinSet::new(), queries: FuturesUnordered::new() };
-    while let Some(Visit { id, is_watching }) = driver.run().await? {
-        let mut chat = ChatContext { tty: driver.tty, client, history: &history, is_watching };
-        if let Err(error) = chat.attach(&id).await {
-            driver.board.fail(format!("{error:#}"));
+    loop {
+        match driver.run().await? {
+            Departure::Visit(Visit { id, is_watching }) => {
+                let mut chat =
+                    ChatContext { tty: driver.tty, client, history: &history, is_watching };
+                if let Err(error) = chat.attach(&id).await {
+                    driver.board.fail(format!("{error:#}"));
+                }
+            }
+            // The settings can be longer than the screen, so they are shown in the scrollback.
+            Departure::Approve(task) => {
+                match ask_for_approval(driver.tty, client, &task.folder).await {
+                    Ok(true) => driver.board.act(Action::Start(*task)),
+                    Ok(false) => {}
+                    Err(error) => driver.board.fail(format!("{error:#}")),
+                }
+            }
+            Departure::Leave => return driver.leave().await,
         }
     }
-    driver.leave().await
 }
 
 impl Driver<'_> {
-    /// Returns the session to visit, or none if the user leaves.
-    async fn run(&mut self) -> Result<Option<Visit>> {
+    async fn run(&mut self) -> Result<Departure> {
         let client = self.client;
         let mut changes = pin!(client.changes().then(async |change| match change {
             Some(change) => Ok(Update::Change(change)),
@@ -114,8 +127,8 @@ impl Driver<'_> {
                     Intent::Notify(text) => self.tty.notify_if_unfocused(&text)?,
                 }
             }
-            if let Some(destination) = self.board.departure.take() {
-                return Ok(destination.into_visit());
+            if let Some(departure) = self.board.departure.take() {
+                return Ok(departure);
             }
         }
     }

@@ -10,7 +10,7 @@ use crate::render::home_as_tilde;
 use crate::terminal::theme::theme;
 use crate::terminal::tty::character;
 use crate::terminal::view::{hints, indented, muted, rule};
-use crate::terminal::widget::Editor;
+use crate::terminal::widget::{Editor, mentions};
 
 pub const PROMPT_ROWS: usize = 5;
 const LABEL_COLUMNS: usize = 12;
@@ -148,6 +148,7 @@ impl StartForm {
         Some(Task {
             name: Some(filled(&self.name).unwrap_or_else(|| name_from(&prompt))),
             prompt,
+            mentions: mentions(&self.prompt.written()),
             folder,
             has_worktree: self.has_worktree,
             check: filled(&self.check),

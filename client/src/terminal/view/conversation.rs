@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use cxagent_protocol::{
-    Ask, AskClosed, AssistantMessage, ContextReset, Event, EventBody, Level, ResetReason,
-    Resolution, ToolCall, ToolFinished, TurnEnded, UserMessage,
+    Ask, AskClosed, AssistantMessage, ContextReset, Event, EventBody, Level, Merged, Outcome,
+    ResetReason, Resolution, SessionUpdated, ToolCall, ToolFinished, TurnEnded, UserMessage,
 };
 use jiff::Timestamp;
 
@@ -50,6 +50,8 @@ pub struct Conversation {
     turn: Option<(Option<String>, Timestamp)>,
     /// The lines that the turn added and removed. Whoever knows them sets them before its end.
     pub changed_lines: Option<(u64, u64)>,
+    /// The result of the running turn, if that is a merge.
+    merge: Option<Box<Merged>>,
     retries: Retries,
 }
 
@@ -65,6 +67,7 @@ impl Conversation {
         match &event.body {
             EventBody::TurnStarted(started) => {
                 self.turn = Some((event.turn_id.clone(), time));
+                self.merge = None;
                 if started.continues.is_some() {
                     self.note(Level::Info, "Continuing the unfinished turn");
                 }
@@ -110,11 +113,7 @@ impl Conversation {
             }
             EventBody::Ask(ask) => self.open_ask(ask),
             EventBody::AskClosed(closed) => self.close_ask(closed),
-            EventBody::SessionUpdated(update) if let Some(todos) = &update.todos => {
-                for card in self.cards.iter_mut() {
-                    card.set_todos(todos);
-                }
-            }
+            EventBody::SessionUpdated(update) => self.follow(update),
             EventBody::UsageAdded(added) if let Some(child_id) = &added.child_id => {
                 for card in self.cards_of(child_id) {
                     card.add_child_tokens(added.usage.tokens());
@@ -211,6 +210,20 @@ impl Conversation {
         self.cards.iter().any(Card::is_running)
     }
 
+    fn follow(&mut self, update: &SessionUpdated) {
+        if let Some(todos) = &update.todos {
+            for card in &mut self.cards {
+                card.set_todos(todos);
+            }
+        }
+        if let Some(cwd) = &update.cwd {
+            self.cwd.clone_from(cwd);
+        }
+        if update.merge.is_some() {
+            self.merge.clone_from(&update.merge);
+        }
+    }
+
     fn extend(&mut self, rows: Vec<Line>) {
         self.ends_in_short_card &= rows.is_empty();
         self.settled.extend(rows);
@@ -290,7 +303,7 @@ impl Conversation {
             _ => "The plan was not approved".to_owned(),
         };
         if render::decision(closed).is_some() {
-            text += &format!(" · from {}", closed.by);
+            text += &format!(" · from {}", closed.answerer());
         }
         self.note(Level::Info, &text);
     }
@@ -393,7 +406,12 @@ impl Conversation {
         self.reasoning = None;
         self.long_call = None;
         let took = turn.map(|(_, start)| event.time.duration_since(start));
-        let mut rows = turn_end::outcome(ended, took, self.width);
+        let mut rows = match self.merge.take() {
+            Some(merged) if ended.outcome == Outcome::Completed => {
+                turn_end::merge(&merged, self.width)
+            }
+            _ => turn_end::outcome(ended, took, self.width),
+        };
         rows.extend(turn_end::changes(ended, self.changed_lines.take(), &self.cwd, self.width));
         self.add(rows);
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use cxagent_protocol::{Outcome, TurnEnded};
+use cxagent_protocol::{Merged, Outcome, TurnEnded};
 use jiff::SignedDuration;
 
 use super::rows::{add_facts, marked, paragraph};
@@ -31,6 +31,13 @@ pub fn outcome(ended: &TurnEnded, took: Option<SignedDuration>, width: usize) ->
         rows.extend(paragraph((PLAIN, ' '), PLAIN, &error.message, width));
     }
     rows
+}
+
+/// How a turn ended that tried a merge.
+pub fn merge(merged: &Merged, width: usize) -> Vec<Line> {
+    let (style, mark) =
+        if merged.is_merged() { (theme().muted, ' ') } else { (theme().warning, '■') };
+    marked(style, mark, &Line::new(style, render::merge_outcome(merged)), width)
 }
 
 /// What the turn changed, with the lines that it added and removed if those are known.

@@ -18,4 +18,4 @@ pub use editor::Editor;
 pub use labels::Image;
 pub use menu::{Menu, numbered};
 pub use pager::Pager;
-pub use palette::Mention;
+pub use palette::{Mention, mentions};

@@ -24,7 +24,7 @@ pub struct Completion {
 }
 
 /// A word after `@`, which may name a file, some lines of one, or a folder.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Mention(pub String);
 
 impl Mention {

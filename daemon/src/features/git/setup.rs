@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use cxagent_core::agent::{AgentContext, TurnAbort, UserCommand};
 use cxagent_core::session::{StartedTurn, TurnRequest};
-use cxagent_os::{Env, Git};
 use cxagent_protocol::{CheckPurpose, ErrorKind, SandboxMode, Work, Worktree};
 
+use super::worktrees::git_in;
+use crate::daemon::Daemon;
 use crate::features::shell;
 
 /// This variable gives the command the path of the user's own checkout.
 const REPOSITORY_VARIABLE: &str = "CXAGENT_REPOSITORY";
 
 /// A setup that fails ends the turn, and runs again before the next one.
-pub async fn set_up_worktree(agent: &AgentContext) -> Result<(), TurnAbort> {
+pub async fn set_up_worktree(daemon: &Daemon, agent: &AgentContext) -> Result<(), TurnAbort> {
     let Some(line) = &agent.config().worktree_setup else { return Ok(()) };
     let worktree = {
         let state = agent.session.state();
@@ -33,7 +34,7 @@ pub async fn set_up_worktree(agent: &AgentContext) -> Result<(), TurnAbort> {
     let agent = Arc::new(AgentContext::new(agent.core.clone(), agent.session.clone(), turn));
 
     let outside_sandbox = agent.policy()?.sandbox_mode == SandboxMode::Unreviewed
-        && holds_only_users_code(&worktree, &agent.env).await;
+        && holds_only_users_code(daemon, &agent, &worktree).await.unwrap_or(false);
     let purpose = Some(CheckPurpose::Setup);
     let command = UserCommand { line, folder: &worktree.path, purpose, outside_sandbox };
     if command.run(&agent, shell::CHECK.into_tool()).await?.has_passed() {
@@ -46,9 +47,20 @@ pub async fn set_up_worktree(agent: &AgentContext) -> Result<(), TurnAbort> {
     Err(TurnAbort::failed(ErrorKind::Config, message))
 }
 
-/// Whether the worktree starts at a commit that the user's checkout has. Any other may be an
-/// agent's or a stranger's.
-async fn holds_only_users_code(worktree: &Worktree, env: &Env) -> bool {
-    let git = Git::new(&worktree.repository, env, false);
-    git.is_ancestor(&format!("refs/heads/{}", worktree.branch), "HEAD").await.unwrap_or(false)
+/// Whether the worktree is as the user committed it. Anything else may be an agent's or a stranger's.
+async fn holds_only_users_code(
+    daemon: &Daemon,
+    agent: &AgentContext,
+    worktree: &Worktree,
+) -> anyhow::Result<bool> {
+    // A fork shares the worktree, and its agent may have written files that git ignores.
+    let path = worktree.path.to_string_lossy();
+    if daemon.sessions.store().has_any_within(&path, Some(&agent.session.id))? {
+        return Ok(false);
+    }
+    let trusted = agent.folder()?.trusted == Some(true);
+    let git = git_in(&worktree.path, &agent.env, trusted);
+    let head = git.text(&["rev-parse", "HEAD"]).await?;
+    Ok(git.at(&worktree.repository).is_ancestor(&head, "HEAD").await?
+        && git.text(&["status", "--porcelain", "--untracked-files=normal"]).await?.is_empty())
 }

@@ -97,7 +97,7 @@ impl<'a> Hooks<'a> {
         let policy = self.agent.policy()?;
         ensure!(
             !policy.is_contained() && policy.sandbox_mode != SandboxMode::Always,
-            "The git hook post-merge was not run, since the session's work has run only in the sandbox."
+            "The git hook post-merge was not run, since the session has worked in the sandbox."
         );
         let obeyed = &self.repository.obeyed;
         let mut real = obeyed.clone();

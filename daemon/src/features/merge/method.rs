@@ -133,7 +133,9 @@ impl Merging {
     }
 
     fn start_turn(&self) -> Result<StartedTurn> {
-        turn::start(&self.daemon, &self.session, self.overrides.clone(), self.env.clone())
+        let confinement = self.session.state().work.confinement.clone();
+        let overrides = overridden(self.overrides.clone(), confinement);
+        turn::start(&self.daemon, &self.session, overrides, self.env.clone())
     }
 
     async fn run(mut self, mut next_try: StartedTurn) -> Result<Merged> {

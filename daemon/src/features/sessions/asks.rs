@@ -5,8 +5,8 @@ use std::sync::Arc;
 use cxagent_core::session::{Amendment, Error, Proposal, Result, State, Transaction};
 use cxagent_permission::Rule;
 use cxagent_protocol::{
-    Answer, Ask, AskClosed, AskDetail, AskKind, Decision, Done, GetAsk, ListAsks, OpenAsk,
-    OpenAsks, Resolution, SessionUpdated, Settings, Work, code,
+    Answer, Ask, AskClosed, AskDetail, AskKind, AttachedClient, Decision, Done, GetAsk, ListAsks,
+    OpenAsk, OpenAsks, Resolution, SessionUpdated, Settings, Work, code,
 };
 
 use crate::daemon::Daemon;
@@ -56,11 +56,10 @@ pub async fn get_ask(daemon: Arc<Daemon>, request: GetAsk) -> Result<AskDetail> 
 
 /// Closes an ask. The first answer wins.
 pub async fn answer(daemon: Arc<Daemon>, request: Answer, peer: Arc<Peer>) -> Result<Done> {
-    let client_name = peer.client.describe().name;
     let session = daemon.sessions.open(&request.session_id)?;
     let chosen = Settings { edits: request.edits, ..Settings::default() };
     params::check_settings(&daemon, chosen, &session.cwd())?;
-    close_ask(&mut session.transaction()?, request, client_name)?;
+    close_ask(&mut session.transaction()?, request, peer.client.describe())?;
     session.committed().await?;
     Ok(Done::default())
 }
@@ -68,8 +67,11 @@ pub async fn answer(daemon: Arc<Daemon>, request: Answer, peer: Arc<Peer>) -> Re
 /// Gives an open ask, and the turn that it belongs to.
 fn find_open<'a>(state: &'a State, id: &str) -> Result<(&'a Ask, Option<String>)> {
     if let Some(closed) = state.asks.closed.get(id) {
-        let message =
-            format!("the ask {id} is closed already: {}, by {}", closed.decision, closed.by);
+        let message = format!(
+            "the ask {id} is closed already: {}, by {}",
+            closed.decision,
+            closed.answerer()
+        );
         return Err(Error::new(code::ALREADY_ANSWERED, message));
     }
     let Some(open) = state.asks.find(id) else {
@@ -79,7 +81,7 @@ fn find_open<'a>(state: &'a State, id: &str) -> Result<(&'a Ask, Option<String>)
     Ok((&open.ask, open.turn_id.clone()))
 }
 
-fn close_ask(transaction: &mut Transaction, answer: Answer, by: String) -> Result<()> {
+fn close_ask(transaction: &mut Transaction, answer: Answer, client: AttachedClient) -> Result<()> {
     let (ask, turn_id) = find_open(transaction, &answer.ask_id)?;
     let decision = resolution(ask, &answer)?;
     if let Some(edited) = &answer.rule {
@@ -105,7 +107,9 @@ fn close_ask(transaction: &mut Transaction, answer: Answer, by: String) -> Resul
     }
     let edits = answer.edits.map(|mode| mode.to_string());
     let Answer { ask_id, reason, answers, rule, .. } = answer;
-    let closed = AskClosed { ask_id, decision, by, reason, answers, rule, edits, amended };
+    let AttachedClient { name: by, label: by_label, .. } = client;
+    let closed =
+        AskClosed { ask_id, decision, by, by_label, reason, answers, rule, edits, amended };
     transaction.emit_in(turn_id.as_deref(), closed)?;
     Ok(())
 }

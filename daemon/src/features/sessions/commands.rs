@@ -83,7 +83,7 @@ fn session_row(session: &Session, current_id: &str, shows_folder: bool) -> [Stri
     let mark = if session.id == current_id { '*' } else { ' ' };
     let mut status = session.status.to_string();
     if session.turn_id.is_none()
-        && let Some(outcome) = session.last_outcome
+        && let Some(outcome) = session.listed_outcome()
     {
         status += &format!(", {outcome}");
     }

@@ -71,7 +71,7 @@ async fn run_turns(daemon: Arc<Daemon>, session: Arc<SessionHandle>, first: Star
     while let Some(turn) = next {
         let agent = Arc::new(AgentContext::new(daemon.core.clone(), session.clone(), turn));
         let work = async {
-            match Box::pin(git::set_up_worktree(&agent)).await {
+            match Box::pin(git::set_up_worktree(&daemon, &agent)).await {
                 Ok(()) => run_turn(agent.clone(), daemon.build_toolset(&agent)).await,
                 Err(abort) => abort.into(),
             }

@@ -3,7 +3,8 @@
 //! Git takes ten times as long as the rest of a turn's start, so its output is kept until
 //! something in the checkout changes.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -68,5 +69,34 @@ async fn run_git(root: &Path, env: &Env) -> Result<String> {
     // Nobody asked for this call, so even a trusted repository's programs don't run.
     let git = Git::new(root, env, false);
     let ran = git.run(&["status", "--porcelain", "-z", "--no-renames"], MAX_STATUS_BYTES).await?;
-    Ok(String::from_utf8_lossy(&ran.stdout).into_owned())
+    let output = String::from_utf8_lossy(&ran.stdout).into_owned();
+    // The wrapper says on stderr that it has left the filters out.
+    if ran.stderr.is_empty() { Ok(output) } else { without_fresh_filtered(&git, &output).await }
+}
+
+/// Git distrusts the time of a file that it wrote in the same second as the index, and compares the
+/// content. Without its filter, such as that of LFS, the file then seems modified.
+async fn without_fresh_filtered(git: &Git<'_>, output: &str) -> Result<String> {
+    let index = git.git_dir().await?.join("index");
+    let Ok(index) = index.metadata() else { return Ok(output.into()) };
+    let is_fresh = |name: &&str| {
+        let file = git.cwd.join(name).symlink_metadata();
+        file.is_ok_and(|file| {
+            file.mtime() == index.mtime() && file.mtime_nsec() <= index.mtime_nsec()
+        })
+    };
+    let modified = output.split('\0').filter_map(|entry| entry.strip_prefix(" M "));
+    let fresh = Vec::from_iter(modified.filter(is_fresh));
+    if fresh.is_empty() {
+        return Ok(output.into());
+    }
+    let answer = git.text(&[&["check-attr", "-z", "filter", "--"], &fresh[..]].concat()).await?;
+    let fields = Vec::from_iter(answer.split('\0'));
+    let mut unchanged = HashSet::new();
+    for [name, _, filter] in fields.as_chunks::<3>().0 {
+        if !matches!(*filter, "unspecified" | "unset") {
+            unchanged.insert(format!(" M {name}\0"));
+        }
+    }
+    Ok(output.split_inclusive('\0').filter(|entry| !unchanged.contains(*entry)).collect())
 }

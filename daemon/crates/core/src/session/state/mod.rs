@@ -265,7 +265,7 @@ impl State {
         let id = turn_id_of(event)?;
         self.needs = None;
         let turn = self.turns.start(id, event.time)?;
-        self.work.start_turn(&turn.request);
+        self.work.start_turn(&turn.request, &self.settings);
         if !matches!(turn.request.kind, TurnKind::Resume | TurnKind::Recheck(_)) {
             self.conversation.turn_prompts.clear();
         }

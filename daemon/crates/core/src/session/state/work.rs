@@ -1,6 +1,9 @@
 //! How far a session's work has come: what it changed, whether that passed, and whether it is merged.
 
-use cxagent_protocol::{ChangeCount, CheckPurpose, EventBody, LastCheck, Merged, Settings, Until};
+use cxagent_protocol::{
+    ChangeCount, CheckPurpose, EditMode, EventBody, LastCheck, Merged, SandboxMode,
+    SandboxSettings, Settings, Until,
+};
 
 use crate::session::private::{TurnKind, TurnRequest};
 
@@ -15,6 +18,9 @@ pub struct Work {
     pub is_past_setup: bool,
     /// The overrides of the last turn. A merge runs the agent's code, so it keeps these limits.
     pub overrides: Settings,
+    /// The edit mode `contained` and the sandbox mode `always`, if any turn has had them. Nobody
+    /// approved what such a turn wrote, so they hold for a merge whatever has been set since.
+    pub confinement: Settings,
     /// The check that a prompt named, if the session's own has not been set since.
     pub until: Option<Until>,
 }
@@ -49,7 +55,7 @@ impl Work {
         }
     }
 
-    pub(super) fn start_turn(&mut self, request: &TurnRequest) {
+    pub(super) fn start_turn(&mut self, request: &TurnRequest, of_session: &Settings) {
         if matches!(request.kind, TurnKind::Compress | TurnKind::Merge) {
             return;
         }
@@ -58,6 +64,14 @@ impl Work {
         self.overrides = Settings { trust, ..request.overrides.clone() };
         if request.until.is_some() {
             self.until.clone_from(&request.until);
+        }
+        if request.overrides.edits.or(of_session.edits) == Some(EditMode::Contained) {
+            self.confinement.edits = Some(EditMode::Contained);
+        }
+        let mode_in = |settings: &Settings| settings.sandbox.as_ref()?.mode;
+        let mode = mode_in(&request.overrides).or(mode_in(of_session));
+        if mode == Some(SandboxMode::Always) {
+            self.confinement.sandbox = Some(SandboxSettings { mode, ..Default::default() });
         }
     }
 }
