@@ -304,3 +304,15 @@ fn a_session_tells_the_size_of_its_change_and_whether_that_is_merged() {
     rewind(&session, json!({}));
     assert_eq!((within(&daemon, "w", "cat a"), daemon.read("a")), ("one\n".into(), "two\n".into()));
 }
+
+#[test]
+fn work_that_stays_on_the_branch_which_the_agent_left_is_named_and_kept() {
+    let daemon = repository("");
+    let work = "echo two > a; git commit -qam own; git switch -qc side main; echo two > b";
+    let session = worker(&daemon, "w", work);
+
+    let merged = merge(&session, json!({"remove": true}), "merged");
+
+    assert_contains(merged["text"].text(), "only cxagent/w has are left out");
+    assert_eq!(by_hand(&daemon, "cat a b; git show cxagent/w:a"), "one\ntwo\ntwo\n");
+}

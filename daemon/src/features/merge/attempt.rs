@@ -69,6 +69,15 @@ pub struct Attempt<'a> {
 
 impl Attempt<'_> {
     pub async fn run(&mut self) -> Result<Verdict> {
+        let own = &self.plan.worktree.branch;
+        let current = self.git.branch().await?;
+        if current.as_ref() != Some(own) {
+            let current = current.unwrap_or_else(|| "a detached HEAD".into());
+            self.findings.remarks.push(format!(
+                "The worktree is on {current}, so that counts as the work. Commits that only {own} \
+                 has are left out."
+            ));
+        }
         for _ in 0..=MAX_RESTARTS {
             if let Some(verdict) = self.try_once().await? {
                 return Ok(verdict);
