@@ -314,6 +314,8 @@ class AskClosedEvent(_wire.Shape):
     type: _typing.Literal["ask.closed"] = "ask.closed"
     ask_id: str
     decision: Resolution | str
+    by_label: str | None = None
+    """The label that this client gave, which tells it from others of its name."""
     reason: str | None = None
     answers: list[list[str]] | None = None
     rule: str | None = None

@@ -1650,6 +1650,8 @@ export interface AskClosedEvent {
   type: "ask.closed";
   askId: string;
   decision: Resolution;
+  /** The label that this client gave, which tells it from others of its name. */
+  byLabel?: string | null;
   reason?: string | null;
   answers?: string[][] | null;
   /** What `always` stores, if the answer changed the ask's `rule`. */
@@ -2101,6 +2103,8 @@ export interface AskClosed {
   decision: Resolution;
   /** The name that the answering client gave in `initialize`, else `client`; `daemon`; or `rule`. */
   by: string;
+  /** The label that this client gave, which tells it from others of its name. */
+  byLabel?: string | null;
   reason?: string | null;
   answers?: string[][] | null;
   /** What `always` stores, if the answer changed the ask's `rule`. */
