@@ -10,10 +10,10 @@ import { withheldOf } from "./withheld.js";
 
 export const DIAGNOSTICS = "diagnostics";
 const MAX_PROBLEMS = 200;
-/** No API says when a language server is done. It gets this long to begin, and this long a pause. */
-const FIRST_REPORT_MS = 3_000;
+/** No API says when a language server is done, so it gets this long to find something. */
+const PATIENCE_MS = { starting: 20_000, running: 4_000 };
+/** After a finding, it counts as done once it has been quiet for this long. */
 const QUIET_MS = 700;
-const MAX_WAIT_MS = 10_000;
 const SEVERITIES = ["error", "warning", "info", "hint"];
 
 export function describeProblem(file: string, problem: vscode.Diagnostic): string {
@@ -50,6 +50,9 @@ export function diagnosticsTool(daemon: Daemon): Tool {
   });
 }
 
+/** The languages whose server has had its time to start. */
+const startedLanguages = new Set(["plaintext"]);
+
 interface Report {
   file: string;
   problems: vscode.Diagnostic[];
@@ -61,11 +64,15 @@ async function collect(uri: vscode.Uri): Promise<Report[]> {
   const isFile = ((await vscode.workspace.fs.stat(uri)).type & vscode.FileType.File) !== 0;
   const needsTab = isFile && !findTab();
   if (needsTab) {
-    await vscode.workspace.openTextDocument(uri);
+    const { languageId } = await vscode.workspace.openTextDocument(uri);
+    const patience = PATIENCE_MS[startedLanguages.has(languageId) ? "running" : "starting"];
     const options = { background: true, preserveFocus: true, preview: false };
     await vscode.commands.executeCommand("vscode.open", uri, options);
+    await settled(uri.fsPath, patience);
+    startedLanguages.add(languageId);
+  } else {
+    await settled(uri.fsPath, PATIENCE_MS.running);
   }
-  await settled(uri.fsPath, needsTab ? MAX_WAIT_MS : FIRST_REPORT_MS);
   const reports = vscode.languages
     .getDiagnostics()
     .filter(([{ scheme }, problems]) => scheme === "file" && problems.length > 0)
@@ -75,7 +82,7 @@ async function collect(uri: vscode.Uri): Promise<Report[]> {
   return reports;
 }
 
-function settled(under: string, firstMs: number): Promise<void> {
+function settled(under: string, patienceMs: number): Promise<void> {
   return new Promise((resolve) => {
     const finish = () => {
       clearTimeout(quiet);
@@ -83,15 +90,14 @@ function settled(under: string, firstMs: number): Promise<void> {
       listener.dispose();
       resolve();
     };
-    let quiet = setTimeout(finish, firstMs);
-    const limit = setTimeout(finish, MAX_WAIT_MS);
+    let quiet: NodeJS.Timeout | undefined;
+    const limit = setTimeout(finish, patienceMs);
     const listener = vscode.languages.onDidChangeDiagnostics(({ uris }) => {
       const changed = uris.filter(({ fsPath }) => isInside(under, fsPath));
-      if (changed.length === 0) return;
-      // A server often reports nothing first, and its findings a moment later.
-      const isEmpty = changed.every((uri) => vscode.languages.getDiagnostics(uri).length === 0);
+      // A server often reports nothing first, and its findings later.
+      if (changed.every((uri) => vscode.languages.getDiagnostics(uri).length === 0)) return;
       clearTimeout(quiet);
-      quiet = setTimeout(finish, isEmpty ? FIRST_REPORT_MS : QUIET_MS);
+      quiet = setTimeout(finish, QUIET_MS);
     });
   });
 }
@@ -103,7 +109,7 @@ function describeAll(cwd: string, reports: Report[]): string {
     .sort((a, b) => a.problem.severity - b.problem.severity)
     .map(({ file, problem }) => describeProblem(path.relative(cwd, file), problem));
   if (lines.length === 0) {
-    return "The editor reports no problems. It checks only the languages that it has a server for.";
+    return "The editor reports no problems so far. A language server may be missing or still at work, so this does not replace a build.";
   }
   const more = lines.length > MAX_PROBLEMS ? [`… and ${lines.length - MAX_PROBLEMS} more`] : [];
   return [...lines.slice(0, MAX_PROBLEMS), ...more].join("\n");
