@@ -86,6 +86,30 @@ fn the_branch_and_the_users_changes_are_told_and_no_program_of_the_repository_ru
 }
 
 #[test]
+fn the_users_own_filter_runs_no_file_of_the_project_outside_the_sandbox() {
+    let daemon = Daemon::start();
+    as_user(
+        &daemon,
+        "git init -q; echo '*.txt filter=strip' > .gitattributes; echo a > a.txt; echo a > plain
+         git add -A; git -c user.name=A -c user.email=a@example.com commit -qm all
+         git config --global filter.strip.clean 'sh strip.sh'; echo 'touch ran; cat' > strip.sh
+         echo b > a.txt; echo bb > plain",
+    );
+    let mut step = 0;
+    daemon.model.respond(move |request| {
+        step += 1;
+        let is_told = request.all_text().contains("M plain");
+        if is_told { say("Done.") } else { shell(&format!("echo {step}")) }
+    });
+    let session = daemon.session_with(json!({"edits": "contained", "onAsk": "allow"}));
+
+    assert_eq!(session.run("Go.")["text"], "Done.");
+    assert_contains(session.command("/diff")["text"].text(), "+b");
+
+    assert!(!daemon.exists("ran"));
+}
+
+#[test]
 fn a_file_that_a_filter_has_just_written_is_no_change_of_the_users() {
     let daemon = Daemon::start();
     as_user(

@@ -25,14 +25,19 @@ pub struct GitWrapper {
     /// The shell also makes calls that write. Those were approved, and run as they are.
     pub mixed: bool,
     pub sandboxed: bool,
+    /// Not even the filters of the user's own config run, apart from that of LFS.
+    pub unfiltered: bool,
 }
 
 impl GitWrapper {
     /// Gives shell text that defines the function `git`.
     pub fn script(self) -> String {
-        let Self { trusted, mixed, sandboxed } = self;
+        let Self { trusted, mixed, sandboxed, unfiltered } = self;
         let function = include_str!("git.sh");
-        format!("_cx_trusted={trusted} _cx_mixed={mixed} _cx_sandboxed={sandboxed}\n{function}")
+        format!(
+            "_cx_trusted={trusted} _cx_mixed={mixed} _cx_sandboxed={sandboxed} \
+             _cx_unfiltered={unfiltered}\n{function}"
+        )
     }
 }
 
@@ -42,6 +47,7 @@ pub struct Git<'a> {
     pub cwd: &'a Path,
     pub env: Env,
     pub trusted: bool,
+    pub unfiltered: bool,
     pub timeout: Duration,
 }
 
@@ -49,12 +55,22 @@ impl<'a> Git<'a> {
     pub fn new(cwd: &'a Path, env: &Env, trusted: bool) -> Self {
         let env = env.clone().without(&HOOK_VARIABLES.map(String::from));
         let env = env.with("GIT_TERMINAL_PROMPT", "0");
-        Self { cwd, env, trusted, timeout: TIMEOUT }
+        Self { cwd, env, trusted, unfiltered: false, timeout: TIMEOUT }
+    }
+
+    /// Makes calls that can't run an agent's code. They have no sandbox, and even the user's own
+    /// filter, such as `python -m NAME`, may load a file from the project.
+    pub fn unfiltered(cwd: &'a Path, env: &Env) -> Self {
+        Self { unfiltered: true, ..Self::new(cwd, env, false) }
     }
 
     /// Runs `git ARGS`, which start with the subcommand, and keeps `limit` bytes of its output.
     pub async fn run(&self, args: &[&str], limit: usize) -> Result<Captured> {
-        let wrapper = GitWrapper { trusted: self.trusted, ..GitWrapper::default() };
+        let wrapper = GitWrapper {
+            trusted: self.trusted,
+            unfiltered: self.unfiltered,
+            ..GitWrapper::default()
+        };
         let script = format!("{}git \"$@\"", wrapper.script());
         let mut argv = vec!["/bin/sh".into(), "-c".into(), script, "sh".into()];
         argv.extend(args.iter().map(ToString::to_string));
@@ -84,7 +100,8 @@ impl<'a> Git<'a> {
 
     /// Makes the same calls in another folder.
     pub fn at<'b>(&self, cwd: &'b Path) -> Git<'b> {
-        Git { cwd, env: self.env.clone(), trusted: self.trusted, timeout: self.timeout }
+        let Self { trusted, unfiltered, timeout, .. } = *self;
+        Git { cwd, env: self.env.clone(), trusted, unfiltered, timeout }
     }
 
     /// Gives the output of a call that must succeed, without its last line break.
@@ -151,7 +168,7 @@ fn projects_around(cwd: &Path) -> Vec<PathBuf> {
     projects
 }
 
-/// Asks git what a command would see, and runs none of the repository's programs for that.
+/// Asks git what a command would see, and runs no configured program for that.
 pub async fn git(cwd: &Path, env: &Env, args: &[&str], limit: usize) -> Result<Captured> {
     git_within(TIMEOUT, cwd, env, args, limit).await
 }
@@ -165,5 +182,5 @@ pub async fn git_within(
     limit: usize,
 ) -> Result<Captured> {
     // `Git::new` would drop the hook's variables, which the command itself has.
-    Git { cwd, env: env.clone(), trusted: false, timeout }.run(args, limit).await
+    Git { cwd, env: env.clone(), trusted: false, unfiltered: true, timeout }.run(args, limit).await
 }

@@ -50,7 +50,7 @@ git() (
     set -- -c status.submoduleSummary=false -c log.diffMerges=separate "$@"
     for kind in '' openpgp. x509. ssh.; do set -- -c "gpg.${kind}program=false" "$@"; done
 
-    # No switch turns filters off, so each key is emptied. The user's own filters stay on, and LFS
+    # No switch turns filters off, so each key is emptied. The user's own usually stay on, and LFS
     # is one that takes further programs from the repository's config.
     programs='^(filter\..*|diff\..*\.textconv|lfs\..*\.(clean|smudge|path)|credential\..*helper|core\.(askpass|sshcommand))$'
     keys=$(unset GIT_CONFIG; LC_ALL=C exec git config --show-scope --name-only --get-regexp "$programs" 2>/dev/null)
@@ -66,7 +66,9 @@ git() (
 '
     for line in $keys; do
         key=${line#*	}
-        case ${line%%	*} in system | global | command) continue ;; esac
+        case ${line%%	*} in system | global | command)
+            case $_cx_unfiltered:$key in true:filter.lfs.*) continue ;; true:filter.*) ;; *) continue ;; esac ;;
+        esac
         case $key in
             diff.*) left_out="the repository's filters"; continue ;;
             # Git would split such a key in the wrong place, and leave the program on.
@@ -84,7 +86,9 @@ git() (
         blame | log | show) ;;
         *) left_out= ;;
     esac
-    if [ -n "$left_out" ]; then
+    if [ -n "$left_out" ] && [ "$_cx_unfiltered" = true ]; then
+        echo "[Git left out $left_out, so that no code from an agent runs outside the sandbox. The result may differ from that of your own git.]" >&2
+    elif [ -n "$left_out" ]; then
         echo "[This repository is not trusted, so git left out $left_out. The result may differ from that of the user's own git.]" >&2
     fi
     exec git "$@"

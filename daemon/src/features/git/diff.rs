@@ -39,7 +39,9 @@ pub async fn run(invocation: Invocation) -> Result<CommandOutput> {
     }
     let agent = invocation.agent();
     let trusted = agent.folder()?.trusted == Some(true);
-    let git = Git::new(cwd, &invocation.session.env(), trusted);
+    let env = invocation.session.env();
+    let was_contained = invocation.session.state().work.confinement.edits.is_some();
+    let git = if was_contained { Git::unfiltered(cwd, &env) } else { Git::new(cwd, &env, trusted) };
     let invalid = |error: anyhow::Error| Error::invalid(format!("{error:#}"));
     let selection = Selection::parse(&git, &invocation.argument).await.map_err(invalid)?;
     let changes = gather(&git, &selection).await.map_err(invalid)?;

@@ -67,7 +67,7 @@ impl GitStatuses {
 
 async fn run_git(root: &Path, env: &Env) -> Result<String> {
     // Nobody asked for this call, so even a trusted repository's programs don't run.
-    let git = Git::new(root, env, false);
+    let git = Git::unfiltered(root, env);
     let ran = git.run(&["status", "--porcelain", "-z", "--no-renames"], MAX_STATUS_BYTES).await?;
     let output = String::from_utf8_lossy(&ran.stdout).into_owned();
     // The wrapper says on stderr that it has left the filters out.

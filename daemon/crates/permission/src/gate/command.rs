@@ -79,7 +79,11 @@ fn git_prelude(command: &Command, trusted: bool, sandboxed: bool) -> String {
     let mixed = command.git_steps().any(|step| !step.only_reads);
     // Without trust, each step of a command that writes has been approved.
     let applies = command.unclear.is_none() && reads && (trusted || !mixed);
-    if applies { GitWrapper { trusted, mixed, sandboxed }.script() } else { String::new() }
+    if applies {
+        GitWrapper { trusted, mixed, sandboxed, unfiltered: false }.script()
+    } else {
+        String::new()
+    }
 }
 
 pub(super) fn examine(boundary: &Boundary, command: &Command, outside_sandbox: bool) -> Finding {

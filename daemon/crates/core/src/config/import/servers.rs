@@ -100,14 +100,13 @@ impl Server<'_> {
             let is_flag = |word: &str| word.starts_with('-') && is_name(word);
             let flag = if is_flag(&previous) && !is_flag(&text) { previous.as_str() } else { "" };
             let part = format!("WORD_{}", index + 1);
-            match text.split_once('=') {
-                Some((name, value)) if is_name(name) && !secrets::is_secret(flag, name) => {
-                    if secrets::is_secret(name, value) {
-                        let variable = self.variable(&part, &format!("its argument {name}"));
-                        *word = format!("{name}={variable}").into();
-                    }
+            let pair = text.split_once('=');
+            match pair.filter(|(name, _)| is_name(name) && !secrets::is_secret(flag, name)) {
+                Some((name, value)) if secrets::is_secret(name, value) => {
+                    let variable = self.variable(&part, &format!("its argument {name}"));
+                    *word = format!("{name}={variable}").into();
                 }
-                _ if secrets::is_secret(flag, &text) => {
+                None if secrets::is_secret(flag, &text) => {
                     *word =
                         self.variable(&part, &format!("word {} of its command", index + 1)).into();
                 }
