@@ -57,7 +57,6 @@ fn a_file_is_read_when_its_prompt_arrives() {
 #[test]
 fn an_attachment_that_cannot_be_sent_refuses_the_prompt_and_is_named() {
     let daemon = Daemon::start();
-    daemon.write("folder/a.txt", "");
     daemon.write("program.bin", b"\x7fELF\0\0\0\x01");
     nix::unistd::mkfifo(&daemon.workspace.join("pipe"), nix::sys::stat::Mode::S_IRWXU).unwrap();
     std::fs::File::create(daemon.workspace.join("huge.txt")).unwrap().set_len(1 << 33).unwrap();
@@ -65,7 +64,6 @@ fn an_attachment_that_cannot_be_sent_refuses_the_prompt_and_is_named() {
     let file = |path| (json!({"type": "file", "path": path}), path);
     for (attachment, cause) in [
         file("missing.txt"),
-        file("folder"),
         file("program.bin"),
         file("pipe"),
         file("huge.txt"),

@@ -60,7 +60,7 @@ impl TurnLoop {
             if !self.may_compact().await? {
                 return Ok(TurnOutcome::Completed(None));
             }
-            while let Err(abort) = self.compact(cut, self.summary_request_limit()).await {
+            while let Err(abort) = Box::pin(self.compact(cut, self.summary_request_limit())).await {
                 self.fall_back(abort).await?;
             }
         } else {
@@ -95,7 +95,7 @@ impl TurnLoop {
             return Ok(());
         }
         let before = self.used_tokens();
-        let problem = match self.compact(cut, request_limit).await {
+        let problem = match Box::pin(self.compact(cut, request_limit)).await {
             Ok(()) if window::has_made_room(before, self.used_tokens(), self.threshold()) => {
                 self.failed_compactions = 0;
                 return Ok(());
@@ -119,7 +119,7 @@ impl TurnLoop {
         // After an overflow, the request's limit is all that is known of the real window.
         let prompt_tokens = (self.free_tokens().min(request_limit) / 8).min(MAX_PROMPT_TOKENS);
         let kept = self.gather_kept(cut, tokens::to_bytes(prompt_tokens)).await?;
-        let summary = self.summarise(cut, request_limit, &kept).await?;
+        let summary = Box::pin(self.summarise(cut, request_limit, &kept)).await?;
         let opening = self.opening_message(&summary, kept);
         self.shorten(
             PrivateEntry::Compacted { cut, opening },

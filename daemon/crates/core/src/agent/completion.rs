@@ -64,7 +64,9 @@ pub async fn complete(
         request.max_output_tokens = own_cap.into_iter().chain(affordable).min();
 
         let exchange = Exchange { agent, model, request: &request, purpose };
-        let Some(reply) = exchange.run(reservation.as_ref(), cancel).await? else { continue };
+        let Some(reply) = Box::pin(exchange.run(reservation.as_ref(), cancel)).await? else {
+            continue;
+        };
         let usage = reply
             .usage
             .unwrap_or_else(|| spending::priced(estimate_usage(&request, &reply), model));

@@ -39,7 +39,7 @@ impl TurnLoop {
                     self.add_note(&format!(include_str!("prompts/bad-call.md"), cause = cause))?;
                     return Ok(None);
                 }
-                Err(abort) => self.fall_back(abort).await?,
+                Err(abort) => Box::pin(self.fall_back(abort)).await?,
             }
         }
     }
@@ -165,7 +165,8 @@ impl TurnLoop {
             forbid_tools,
             ..Request::default()
         };
-        let reply = complete(&self.agent, &self.model, request, purpose, &self.cancel).await?;
+        let reply =
+            Box::pin(complete(&self.agent, &self.model, request, purpose, &self.cancel)).await?;
         if let Some(usage) = reply.usage {
             self.warn_if_truncated(messages, usage.input_tokens)?;
         }

@@ -9,7 +9,7 @@ use cxagent_protocol::{EditMode, OnAsk, SandboxMode, Variables};
 use futures_util::FutureExt;
 use tempfile::TempDir;
 
-use super::{Request, Verdict, ask_rules, command, judge};
+use super::{Request, Verdict, ask_rules, command, judge, total_denial};
 use crate::access::{Access, Grant};
 use crate::boundary::Boundary;
 use crate::command::{Command, Script};
@@ -120,7 +120,11 @@ impl World {
         if !policy.ask.is_empty() {
             let (boundary, command) =
                 self.analyse(Policy { deny: policy.ask.clone(), ..policy.clone() }, line);
-            policy.must_ask = ask_rules::for_command(&boundary, &command).map(|it| it.to_string());
+            let access =
+                Access::Command { line: line.into(), dir: policy.cwd.clone(), outside_sandbox };
+            let total = total_denial(&boundary.policy, "run_shell", &access).cloned();
+            let rule = total.or_else(|| ask_rules::for_command(&boundary, &command));
+            policy.must_ask = rule.map(|rule| rule.to_string());
         }
         let (boundary, command) = self.analyse(policy, line);
         command::decide(&boundary, &command, outside_sandbox)
