@@ -1,5 +1,5 @@
 // Measures the activation, the opening of a long session, and typing while output floods the chat.
-// Set CXAGENT_BIN to a release build. The exit code is 1 if a target is missed.
+// Set CXAGENT_PROGRAM to a release build. The exit code is 1 if a target is missed.
 
 import { loadavg } from "node:os";
 import { prepareDemo } from "../test/support/demo.js";

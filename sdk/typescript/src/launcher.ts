@@ -5,7 +5,7 @@ import type { DaemonStatus } from "./generated/protocol.js";
 
 /** Which daemon to use. What is left out follows the `CXAGENT_*` variables, as for `cxagent`. */
 export interface DaemonOptions {
-  /** The program and its first arguments. By default `CXAGENT_BIN`, or else `cxagent` on `PATH`. */
+  /** The program and its first arguments. By default `CXAGENT_PROGRAM`, or else `cxagent` on `PATH`. */
   command?: readonly string[] | undefined;
   configDir?: string | undefined;
   stateDir?: string | undefined;
@@ -23,7 +23,7 @@ export class Launcher {
   readonly #signal: AbortSignal;
 
   constructor(options: DaemonOptions, signal: AbortSignal) {
-    const [program = process.env.CXAGENT_BIN || "cxagent", ...rest] = options.command ?? [];
+    const [program = process.env.CXAGENT_PROGRAM || "cxagent", ...rest] = options.command ?? [];
     const places = {
       "--config-dir": options.configDir,
       "--state-dir": options.stateDir,
@@ -53,7 +53,8 @@ export class Launcher {
         if (!cause) {
           resolve(stdout);
         } else if (cause.code === "ENOENT") {
-          const fix = "install cxagent, or name the program in CXAGENT_BIN or the option `command`";
+          const fix =
+            "install cxagent, or name the program in CXAGENT_PROGRAM or the option `command`";
           reject(new ProgramNotFoundError(`${this.#program} was not found; ${fix}`, { cause }));
         } else {
           reject(new DaemonUnavailableError(stderr.trim() || cause.message, { cause }));

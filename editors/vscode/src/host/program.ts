@@ -10,7 +10,7 @@ const USUAL_FOLDERS = [".local/bin", ".cargo/bin"];
 /** Gives the absolute path of the program `cxagent`. */
 export async function findProgram(): Promise<string> {
   const setting = vscode.workspace.getConfiguration("cxagent").get<string>("path");
-  const name = (setting || process.env.CXAGENT_BIN || "cxagent").replace(/^~(?=\/)/, homedir());
+  const name = (setting || process.env.CXAGENT_PROGRAM || "cxagent").replace(/^~(?=\/)/, homedir());
   const folders = (process.env.PATH ?? "").split(path.delimiter);
   folders.push(...USUAL_FOLDERS.map((folder) => path.join(homedir(), folder)));
   // A relative folder in `PATH` could lead to a program of the workspace.

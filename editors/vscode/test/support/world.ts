@@ -13,7 +13,7 @@ import { Model } from "./model.js";
 const run = promisify(execFile);
 // npm runs its scripts in the extension's folder.
 const TARGET = path.resolve("../../target");
-const PROGRAM = path.resolve(process.env.CXAGENT_BIN || `${TARGET}/debug/cxagent`);
+const PROGRAM = path.resolve(process.env.CXAGENT_PROGRAM || `${TARGET}/debug/cxagent`);
 const VSIX = path.resolve("build/cxagent.vsix");
 
 /** With these the editor fetches nothing, and shows only what a test asks for. */
@@ -56,7 +56,7 @@ export class World {
 
   static async make(): Promise<World> {
     if (!existsSync(PROGRAM))
-      throw new Error(`${PROGRAM} is missing. Run cargo build, or set CXAGENT_BIN.`);
+      throw new Error(`${PROGRAM} is missing. Run cargo build, or set CXAGENT_PROGRAM.`);
     const world = new World(await realpath(await mkdtemp(path.join(tmpdir(), "cxagent-vscode-"))));
     await world.model.listen();
     await world.write("../.gitconfig", "[user]\nname = Ada\nemail = ada@example.com\n");
@@ -85,7 +85,7 @@ export class World {
     return {
       PATH: process.env.PATH,
       HOME: this.home,
-      CXAGENT_BIN: this.#program,
+      CXAGENT_PROGRAM: this.#program,
       CXAGENT_CONFIG_DIR: this.#configDir,
       LLAMA_CPP_HOST: origin,
       OLLAMA_HOST: `${origin}/none`,

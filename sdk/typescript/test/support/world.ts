@@ -12,7 +12,7 @@ import { Model } from "./model.js";
 export const run = promisify(execFile);
 export const PACKAGE = fileURLToPath(new URL("../../..", import.meta.url));
 export const ROOT = path.join(PACKAGE, "../..");
-export const PROGRAM = process.env.CXAGENT_BIN || path.join(ROOT, "target/debug/cxagent");
+export const PROGRAM = process.env.CXAGENT_PROGRAM || path.join(ROOT, "target/debug/cxagent");
 
 /** A daemon of its own, a scripted model and a project folder, which all end with the test. */
 export class World {
@@ -49,7 +49,7 @@ export class World {
 
   /** The variables with which another process finds this daemon. */
   get env(): NodeJS.ProcessEnv {
-    return { ...process.env, CXAGENT_BIN: PROGRAM, CXAGENT_CONFIG_DIR: this.configDir };
+    return { ...process.env, CXAGENT_PROGRAM: PROGRAM, CXAGENT_CONFIG_DIR: this.configDir };
   }
 
   client(options: ClientOptions = {}): Client {
