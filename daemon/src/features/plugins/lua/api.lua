@@ -128,12 +128,12 @@ end
 ---
 --- | Field | At | Does |
 --- |---|---|---|
---- | `decision = "block"`, `reason` | `prompt`, `tool_before`, `permission`, `compact_before`, `stop` | What a string does there |
+--- | `decision = "block"`, `reason` | `prompt`, `tool_before`, `permission`, `compact_before`, `stop` | As a string |
 --- | `decision = "ask"`, `reason` | `tool_before`, `permission` | A person must approve the call, and `--yes` can't |
---- | `decision = "allow"` | `tool_before`, `permission` | Spares the ask, [as far as a hook can](hooks.md#hooks-and-the-gate) |
+--- | `decision = "allow"` | `tool_before`, `permission` | [Spares the ask](hooks.md#hooks-and-the-gate) |
 --- | `args` | `tool_before`, `permission` | The call runs with these arguments. Earlier plugins are asked again |
 --- | `replace` | `tool_after` | The model gets this text in place of the result |
---- | `context` | All but `ask`, `compact_before`, `turn_end` and `session_end` | Text for the model. At `stop` it makes the model go on |
+--- | `context` | All but `ask`, `compact_before`, `turn_end` and `session_end` | Tells the model, even at `stop` |
 --- | `stop` | All but `turn_end` and `session_end` | Ends the turn, and tells the user this reason |
 function cxagent.on(event, handler)
   expect(registry.is_open, "cxagent.on: it works only while init.lua runs")
@@ -190,7 +190,8 @@ end
 ---
 --- Before the gate, for each valid call of the agent, a sub-agent or a plugin. To refuse the call, return the reason
 --- as a string, or `false`. With `nil` or `true` the gate decides. If the handler fails, or returns neither
---- these nor a table that `cxagent.on` describes, the call is refused. Changing the event's `args` has no effect unless you return them.
+--- these nor a table that `cxagent.on` describes, the call is refused.
+--- Changing the event's `args` has no effect unless you return them.
 ---
 --- | Field | Is |
 --- |---|---|
@@ -288,7 +289,7 @@ end
 --- A selection doesn't limit it, but a sub-agent's lack of `agent` and `ask_user` does.
 ---
 --- It returns `{ok, output, exit_code}`. `output` is the text that the model would get, of up to 50,000 bytes. A call
---- that is refused or fails has `ok = false`, with the reason as `output`. Only a command that exited has an `exit_code`.
+--- that is refused or fails has `ok = false`, with the reason as `output`. Only a command that exited has `exit_code`.
 function Context:call(tool, args)
   local is_map = args == nil or type(args) == "table" and args[1] == nil
   expect(type(tool) == "string" and is_map, 'ctx:call: write ctx:call("tool", { name = value })')

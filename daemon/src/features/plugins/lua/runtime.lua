@@ -94,7 +94,8 @@ local function check_decision(value)
   end
   for field in pairs(value) do
     if not FIELDS[field] then
-      error(("it returned a table with %s; the fields are %s"):format(field, table.concat(sorted_keys(FIELDS), ", ")), 0)
+      local fields = table.concat(sorted_keys(FIELDS), ", ")
+      error(("it returned a table with %s; the fields are %s"):format(field, fields), 0)
     end
   end
   if value.decision ~= nil and not DECISIONS[value.decision] then
