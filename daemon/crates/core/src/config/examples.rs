@@ -1,7 +1,7 @@
 //! The test that the examples of a config in the manual load.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
@@ -16,7 +16,8 @@ fn the_config_examples_in_the_manual_load() {
     let pages = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let mut count = 0;
     let mut faults = Vec::new();
-    for page in pages.chain([root.join("README.md")]).filter(|page| page.is_file()) {
+    let is_markdown = |page: &PathBuf| page.extension().is_some_and(|ending| ending == "md");
+    for page in pages.chain([root.join("README.md")]).filter(is_markdown) {
         let text = fs::read_to_string(&page).unwrap();
         for (line, block) in json_blocks(&text) {
             let Some(config) = as_config(block) else { continue };

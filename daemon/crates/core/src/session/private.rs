@@ -195,6 +195,7 @@ pub struct TurnRequest {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub focus: Option<String>,
     /// The client that asked for the turn.
+    #[serde(skip_serializing_if = "is_uncaused")]
     pub cause: Cause,
     /// Only a turn for which no client stays has this.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -244,6 +245,7 @@ pub struct PendingMessage {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub places: Vec<AttachmentPlace>,
     /// The client that sent it.
+    #[serde(skip_serializing_if = "is_uncaused")]
     pub cause: Cause,
 }
 
@@ -430,4 +432,8 @@ pub struct WorkflowCall {
     pub digest: String,
     /// The key of the blob that has the result as JSON.
     pub result: String,
+}
+
+fn is_uncaused(cause: &Cause) -> bool {
+    cause.by.is_none() && cause.by_client_id.is_none()
 }
