@@ -107,6 +107,8 @@ fn the_users_own_filter_runs_no_file_of_the_project_outside_the_sandbox() {
     assert_contains(session.command("/diff")["text"].text(), "+b");
 
     assert!(!daemon.exists("ran"));
+    daemon.session().command("/diff");
+    assert!(daemon.exists("ran"), "outside `contained`, /diff has the user's filters");
 }
 
 #[test]

@@ -15,7 +15,8 @@ use tempfile::TempDir;
 
 use super::*;
 
-const METHODS_THAT_TAKE_AN_ENV: [&str; 7] = [
+const METHODS_THAT_TAKE_AN_ENV: [&str; 8] = [
+    "session/merge",
     "automation/arm",
     "session/command",
     "session/continue",

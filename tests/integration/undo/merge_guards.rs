@@ -73,6 +73,28 @@ fn what_a_contained_agent_wrote_runs_only_in_the_sandbox() {
 }
 
 #[test]
+fn a_filter_runs_no_code_of_a_contained_agent_in_a_merge() {
+    if !can_contain() {
+        return;
+    }
+    let daemon = repository("echo cat > strip.sh; echo '*.txt filter=strip' > .gitattributes");
+    by_hand(&daemon, "git config --global filter.strip.clean 'sh strip*'");
+    let outside = daemon.root.join("outside");
+    let edit = format!("echo 'touch {}; cat' > strip.sh; echo new > new.txt", outside.display());
+    daemon.model.script([shell(&edit), say("Done.")]);
+    let run = ["run", "--worktree", "--session", "w", "--trust", "--edits", "contained", "Go"];
+    daemon.cxagent(&run).exits(0);
+
+    let refused = daemon.cxagent(&["merge", "w"]).exits(1);
+    assert_contains(refused.stdout + &refused.stderr, "with git yourself");
+    within(&daemon, "w", "rm new.txt");
+    daemon.cxagent(&["merge", "w"]).exits(0);
+
+    assert_contains(daemon.read("strip.sh"), "outside");
+    assert!(!outside.exists());
+}
+
+#[test]
 fn the_filters_of_a_repository_need_trust_and_encrypt_nothing_twice() {
     let cipher =
         "git config filter.own.clean 'tr a-y b-z'; git config filter.own.smudge 'tr b-z a-y'";

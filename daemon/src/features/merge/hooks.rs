@@ -25,6 +25,12 @@ use crate::features::shell;
 const MAX_MESSAGE_BYTES: u64 = 100 * 1024;
 const POST_MERGE_TIME_LIMIT: Duration = Duration::from_mins(10);
 
+/// Whether the agent's code may run only in the sandbox.
+pub fn is_sandboxed(agent: &AgentContext) -> Result<bool> {
+    let policy = agent.policy()?;
+    Ok(policy.is_contained() || policy.sandbox_mode == SandboxMode::Always)
+}
+
 pub struct Hooks<'a> {
     agent: &'a Arc<AgentContext>,
     worktree: &'a Worktree,
@@ -94,9 +100,8 @@ impl<'a> Hooks<'a> {
         is_squash: bool,
     ) -> Result<()> {
         let Some(hook) = self.path_of("post-merge") else { return Ok(()) };
-        let policy = self.agent.policy()?;
         ensure!(
-            !policy.is_contained() && policy.sandbox_mode != SandboxMode::Always,
+            !is_sandboxed(self.agent)?,
             "The git hook post-merge was not run, since the session has worked in the sandbox."
         );
         let obeyed = &self.repository.obeyed;

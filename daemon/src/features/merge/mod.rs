@@ -6,6 +6,7 @@
 mod attempt;
 pub mod command;
 mod conflicts;
+mod filters;
 mod hooks;
 mod locks;
 mod method;

@@ -13,9 +13,9 @@ use cxagent_os::{Env, Git};
 use cxagent_protocol::{Level, Merged, SessionUpdated, Settings, code};
 
 use super::attempt::{Attempt, Findings, Plan, Verdict};
-use super::hooks::Hooks;
+use super::hooks::{Hooks, is_sandboxed};
 use super::target::Target;
-use super::{removal, telling};
+use super::{filters, removal, telling};
 use crate::capacity;
 use crate::daemon::Daemon;
 use crate::features::git::{git_in, ignored_work};
@@ -132,9 +132,12 @@ async fn wait_and_attempt(
         agent.transaction()?.notice(Level::Info, text)?;
     }
     let _guard = agent.cancel.run_until_cancelled(lock.lock()).await.context("cancelled")?;
-    let (git, target) = gits(agent, plan);
+    let (mut git, target) = gits(agent, plan);
     if agent.folder()?.trusted != Some(true) {
         require_no_own_filter(&git).await?;
+    }
+    if is_sandboxed(agent)? {
+        filters::disarm(&mut git).await?;
     }
     let hooks = Hooks::find(agent, &plan.worktree).await?;
     Attempt { agent, plan, git, target, hooks, findings }.run().await
