@@ -119,7 +119,7 @@ class CodexClient(Client):
 class Codex(Driver):
     name = "codex"
     package = "@openai/codex"
-    version = "0.177.3"
+    version = "0.177.4"
     api = "responses"
 
     @classmethod
