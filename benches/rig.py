@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 import shutil
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable
@@ -19,22 +17,29 @@ FILES = 400
 
 class Rig:
     def __init__(
-        self, peer: type[Driver], *, ask: bool = False, git: bool = True, model: str = MODEL
+        self,
+        peer: type[Driver],
+        *,
+        ask: bool = False,
+        git: bool = True,
+        model: str = MODEL,
+        unattended: bool = False,
     ) -> None:
-        root = Path(tempfile.mkdtemp(prefix="cxbench-"))
+        # Sandboxes make exceptions for /tmp, which users' projects don't get.
+        root = Path(tempfile.mkdtemp(prefix="cxbench-", dir="/var/tmp" if unattended else None))
         for folder in ("home", "tmp", "work"):
             (root / folder).mkdir()
         self.mock = Mock(peer.api)
         self.tree = Tree(except_pid=self.mock.process.pid)
-        self.setup = Setup(root, self.mock.base_url, model, ask)
+        self.setup = Setup(root, self.mock.base_url, model, ask, unattended)
         self.driver = peer(self.setup)
         self._clients: list[Client] = []
         for i in range(FILES):
             self.file(i).write_text(f"content-of-{i}.\n" + "a line in a small file\n" * 8)
         if git:
-            self._git("init", "-q")
-            self._git("add", ".")
-            self._git("-c", "user.name=t", "-c", "user.email=t@example.invalid", "commit", "-qmt")
+            self.setup.git("init", "-q")
+            self.setup.git("add", ".")
+            self.setup.git("commit", "-qmt")
 
     def __enter__(self) -> Rig:
         return self
@@ -91,10 +96,6 @@ class Rig:
             client = self._clients.pop()
             client.reading.set()
             client.close()
-
-    def _git(self, *args: str) -> None:
-        env = {"PATH": os.defpath, "HOME": str(self.setup.home)}
-        subprocess.run(["git", *args], cwd=self.setup.work, env=env, check=True)
 
 
 def wait_for(

@@ -3,6 +3,7 @@
 
     install   fetches the peers into $PEERS_DIR
     metrics   overhead, beside the peers (the default)
+    aim       ten sandboxed sessions in worktrees that read, edit and test, beside the peers
     stress    crashes, late and stalled clients and provider faults, beside the peers
     features  each feature of cxagent
     scale     cxagent at ten times the usual size
@@ -25,6 +26,7 @@ from collections.abc import Callable
 from functools import partial
 
 import metrics
+from aim import ten_agents
 from drivers import DRIVERS
 from drivers.base import Driver, PeerError, Unsupported
 from drivers.cxagent import BIN, Cxagent
@@ -33,7 +35,7 @@ from procs import isolate
 from report import Results, table
 from stress import STRESS
 
-COMPARED = {"metrics": METRICS, "stress": STRESS}
+COMPARED = {"metrics": METRICS, "aim": [ten_agents], "stress": STRESS}
 SOLO = ["features", "scale"]
 
 

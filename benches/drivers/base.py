@@ -12,13 +12,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
-from mockmodel import Api, Reply
+from mockmodel import MODEL, Api, Reply
 
 T = TypeVar("T")
 PEERS_DIR = Path(os.environ.get("PEERS_DIR", Path.home() / ".cache/cxagent-peers")).resolve()
 API_KEY = "dummy"
 CONTEXT_WINDOW = 1_000_000  # large, so that no peer compacts during a measurement
 TIMEOUT = 30.0
+_GIT_LOCK = threading.Lock()  # `git worktree add` can fail on one that another is still making
 
 
 class PeerError(Exception):
@@ -98,6 +99,10 @@ class Client(ABC):
     def new_session(self) -> str: ...
 
     @abstractmethod
+    def worktree_session(self, name: str) -> str:
+        """A new session in a new worktree, at `Setup.worktree(name)`."""
+
+    @abstractmethod
     def send(self, session: str, text: str) -> None:
         """Submit a prompt without waiting for the turn."""
 
@@ -120,6 +125,7 @@ class Setup:
     base_url: str  # the mock provider
     model: str
     ask: bool  # shell commands need a client's approval
+    unattended: bool = False  # the peer's own sandbox is on, and it asks where it would by default
 
     @property
     def home(self) -> Path:
@@ -133,6 +139,20 @@ class Setup:
     def log(self) -> Path:
         return self.root / "server.log"
 
+    def worktree(self, name: str) -> Path:
+        """Where cxagent puts a worktree, and so where the harness puts the peers'."""
+        return self.root / "work.worktrees" / name
+
+    def add_worktree(self, name: str) -> Path:
+        with _GIT_LOCK:
+            self.git("worktree", "add", "-q", "-b", name, str(self.worktree(name)))
+        return self.worktree(name)
+
+    def git(self, *args: str) -> str:
+        argv = ["git", "-c", "user.name=t", "-c", "user.email=t@example.invalid", *args]
+        env = {"PATH": os.defpath, "HOME": str(self.home)}
+        return subprocess.check_output(argv, cwd=self.work, env=env, text=True)
+
 
 class Driver(ABC):
     name: ClassVar[str]
@@ -141,6 +161,9 @@ class Driver(ABC):
     api: ClassVar[Api] = "chat"
     max_sessions: ClassVar[int] = 1000  # lowered for peers that need a process per session
     multi_client: ClassVar[bool] = True
+    sandbox: ClassVar[str] = ""  # the mode that `Setup.unattended` selects; empty if it has none
+    editing_model: ClassVar[str] = MODEL  # a model to which the peer offers its edit tool
+    edited: ClassVar[str]  # what that tool says when it has worked
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
@@ -171,6 +194,10 @@ class Driver(ABC):
         """The model reply that makes this peer read `path`."""
         return self.shell_call(f"cat {path}")
 
+    @abstractmethod
+    def edit_call(self, path: Path, old: str, new: str) -> Reply:
+        """The model reply that makes this peer replace the line `old` with its own edit tool."""
+
     def stop(self) -> None:
         """SIGKILL the server itself. Its children are the harness's to observe and end."""
         while self._servers:
@@ -179,7 +206,7 @@ class Driver(ABC):
             server.wait()
 
     def spawn(
-        self, argv: list[str], env: dict[str, str], *, pipes: bool = False
+        self, argv: list[str], env: dict[str, str], *, pipes: bool = False, cwd: Path | None = None
     ) -> subprocess.Popen[bytes]:
         """Start a server process. It inherits nothing of the harness's environment."""
         base = {
@@ -194,7 +221,7 @@ class Driver(ABC):
             server = subprocess.Popen(
                 argv,
                 env=base | env,
-                cwd=self.setup.work,
+                cwd=cwd or self.setup.work,
                 stdin=subprocess.PIPE if pipes else subprocess.DEVNULL,
                 stdout=subprocess.PIPE if pipes else log,
                 stderr=log,

@@ -69,9 +69,12 @@ class CodexClient(Client):
 
     def new_session(self, **settings: Any) -> str:
         policy = "untrusted" if self._setup.ask else "never"
-        cwd = str(self._setup.work)
-        result = self.call("thread/start", cwd=cwd, approvalPolicy=policy, **settings)
-        return str(result["thread"]["id"])
+        defaults = {"cwd": str(self._setup.work), "approvalPolicy": policy}
+        return str(self.call("thread/start", **(defaults | settings))["thread"]["id"])
+
+    def worktree_session(self, name: str) -> str:
+        cwd = str(self._setup.add_worktree(name))
+        return self.new_session(cwd=cwd, sandbox=Codex.sandbox, approvalPolicy="on-request")
 
     def send(self, session: str, text: str) -> None:
         self.call("turn/start", threadId=session, input=[{"type": "text", "text": text}])
@@ -108,7 +111,7 @@ class CodexClient(Client):
                     self.turn(params["threadId"]).add(params["delta"])
                 case "turn/completed":
                     self.turn(params["threadId"]).end()
-                case "item/commandExecution/requestApproval":
+                case "item/commandExecution/requestApproval" | "item/fileChange/requestApproval":
                     self.turn(params["threadId"]).approvals.append(message["id"])
                 case "error":
                     kind = "retry" if params["willRetry"] else "error"
@@ -121,6 +124,9 @@ class Codex(Driver):
     package = "@openai/codex"
     version = "0.177.4"
     api = "responses"
+    sandbox = "workspace-write"
+    editing_model = "gpt-5.5"  # a model that Codex doesn't know gets no `apply_patch`
+    edited = "Success. Updated"
 
     @classmethod
     def binary(cls) -> Path:
@@ -142,3 +148,7 @@ class Codex(Driver):
 
     def shell_call(self, command: str) -> Reply:
         return Reply(tool="exec_command", args={"cmd": command})
+
+    def edit_call(self, path: Path, old: str, new: str) -> Reply:
+        patch = f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch\n"
+        return Reply(tool="apply_patch", input=patch)

@@ -36,6 +36,10 @@ class CxagentClient(Client):
         self.call("session/subscribe", sessionId=created["id"])
         return str(created["id"])
 
+    def worktree_session(self, name: str) -> str:
+        self.call("folder/trust", path=str(self._setup.work), trusted=True)
+        return self.new_session(name=name, worktree=True, edits=Cxagent.sandbox, onAsk="wait")
+
     def send(self, session: str, text: str) -> None:
         self.call("session/prompt", sessionId=session, text=text)
 
@@ -101,6 +105,8 @@ class CxagentClient(Client):
 class Cxagent(Driver):
     name = "cxagent"
     version = "(this build)"
+    sandbox = "contained"
+    edited = "Replaced"
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -119,7 +125,7 @@ class Cxagent(Driver):
         config = {
             "providers": {"mock": provider | {"contextWindow": CONTEXT_WINDOW}},
             "orchestrator": {"maxTurns": 0},
-            "sandbox": {"mode": "off"},  # as the peers
+            "sandbox": {} if setup.unattended else {"mode": "off"},  # as the peers
         }
         write_file(self.config_dir / "config.json", json.dumps(merged(config, self.config)))
         self.pid = self.spawn([str(BIN / "cxagentd"), *self._flags()], {}).pid
@@ -138,6 +144,10 @@ class Cxagent(Driver):
 
     def read_call(self, path: Path) -> Reply:
         return Reply(tool="read_file", args={"path": str(path)})
+
+    def edit_call(self, path: Path, old: str, new: str) -> Reply:
+        args = {"path": str(path), "pattern": old, "replacement": new}
+        return Reply(tool="replace_in_file", args=args)
 
     def _flags(self) -> list[str]:
         return ["--config-dir", str(self.config_dir), "--socket", str(self.socket)]

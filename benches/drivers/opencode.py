@@ -9,6 +9,7 @@ import platform
 import socket
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 from drivers.base import (
     API_KEY,
@@ -44,37 +45,45 @@ def request(port: int, method: str, path: str, body: Any = None, timeout: float 
 class OpencodeClient(Client):
     """The `/session` API, which opencode's own terminal UI and SDK use."""
 
-    events_path = "/event"
-
     def __init__(self, port: int, setup: Setup) -> None:
         super().__init__()
         self.port = port
         self.setup = setup
         self._not_yet_busy: set[str] = set()
+        self._queries: dict[str, str] = {}  # name the folder of each session in a worktree
         conn = http.client.HTTPConnection("127.0.0.1", port, timeout=TIMEOUT)
-        conn.request("GET", self.events_path)
+        # `/event` has only the events of the server's own folder.
+        conn.request("GET", "/global/event" if setup.unattended else "/event")
         self._socket = conn.sock
         self._events = conn.getresponse()
         self._events.readline()  # server.connected
         self._socket.settimeout(None)
         self.read_in_background(self._read)
 
-    def new_session(self) -> str:
+    def new_session(self, query: str = "") -> str:
         # With a title, the server makes no extra model request to think of one.
-        return str(request(self.port, "POST", "/session", {"title": "bench"})["id"])
+        return str(request(self.port, "POST", f"/session{query}", {"title": "bench"})["id"])
+
+    def worktree_session(self, name: str) -> str:
+        query = "?" + urlencode({"directory": self.setup.add_worktree(name)})
+        session = self.new_session(query)
+        self._queries[session] = query
+        return session
 
     def send(self, session: str, text: str) -> None:
         self._not_yet_busy.add(session)
         body = {"parts": [{"type": "text", "text": text}]}
-        request(self.port, "POST", f"/session/{session}/prompt_async", body)
+        query = self._queries.get(session, "")
+        request(self.port, "POST", f"/session/{session}/prompt_async{query}", body)
 
     def attach(self, session: str) -> Any:
         pending = request(self.port, "GET", "/permission")
-        self.turn(session).approvals += [p["id"] for p in pending if p["sessionID"] == session]
+        self.turn(session).approvals += [p for p in pending if p["sessionID"] == session]
         return request(self.port, "GET", f"/session/{session}/message")
 
     def approve(self, approval: Any) -> None:
-        request(self.port, "POST", f"/permission/{approval}/reply", {"reply": "once"})
+        query = self._queries.get(approval["sessionID"], "")
+        request(self.port, "POST", f"/permission/{approval['id']}/reply{query}", {"reply": "once"})
 
     def close(self) -> None:
         with contextlib.suppress(OSError):
@@ -90,10 +99,11 @@ class OpencodeClient(Client):
                     parts = [rest]
                     for line in lines:
                         if line.startswith(b"data:"):
-                            self.on_event(json.loads(line[5:]))
+                            event = json.loads(line[5:])
+                            self.on_event(event.get("payload", event))
 
     def on_event(self, event: dict[str, Any]) -> None:
-        data = event["properties"]
+        data = event.get("properties", {})
         session = data.get("sessionID", "")
         match event["type"], data.get("status"):
             case "message.part.delta", _:
@@ -108,7 +118,7 @@ class OpencodeClient(Client):
             case "session.error", _:
                 self.turn(session).notices.append(f"error: {json.dumps(data['error'])[:200]}")
             case "permission.asked", _:
-                self.turn(session).approvals.append(data["id"])
+                self.turn(session).approvals.append(data)
 
 
 class Opencode(Driver):
@@ -116,6 +126,7 @@ class Opencode(Driver):
     package = "opencode-ai"
     version = "1.19.5"
     client = OpencodeClient
+    edited = "Edit applied successfully"
 
     @classmethod
     def prefix(cls) -> Path:
@@ -162,3 +173,6 @@ class Opencode(Driver):
 
     def read_call(self, path: Path) -> Reply:
         return Reply(tool="read", args={"filePath": str(path)})
+
+    def edit_call(self, path: Path, old: str, new: str) -> Reply:
+        return Reply(tool="edit", args={"filePath": str(path), "oldString": old, "newString": new})
