@@ -20,7 +20,7 @@ from rig import Rig
 
 SESSIONS = 10
 MODULES = 5  # for each session
-LIMIT = 150.0  # seconds for all sessions
+LIMIT = 300.0  # seconds for all sessions
 
 FAULT = "    echo $(($1 - {n}))"
 FIX = "    echo $(($1 + {n}))"
@@ -37,7 +37,8 @@ echo "passed with $sum" | tee build/m{n}.log
 # Every test says what it can reach, so a single command outside the sandbox shows.
 REACH = """\
 files=closed network=closed
-{{ true > {outside} && files=open; true <> /dev/tcp/127.0.0.1/{port} && network=open; }} 2> /dev/null
+true 2> /dev/null > {outside} && files=open
+true 2> /dev/null <> /dev/tcp/127.0.0.1/{port} && network=open
 echo "files $files, network $network"
 """
 

@@ -35,7 +35,11 @@ from procs import isolate
 from report import Results, table
 from stress import STRESS
 
-COMPARED = {"metrics": METRICS, "aim": [ten_agents], "stress": STRESS}
+COMPARED: dict[str, list[metrics.Probe]] = {
+    "metrics": METRICS,
+    "aim": [ten_agents],
+    "stress": STRESS,
+}
 SOLO = ["features", "scale"]
 
 

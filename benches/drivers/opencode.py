@@ -28,7 +28,7 @@ from mockmodel import Reply, free_port
 OFFLINE = {
     f"OPENCODE_DISABLE_{what}": "1"
     for what in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "SHARE")
-} | {"npm_config_offline": "true"}  # or it tries to install its plugin SDK at every start
+} | {"npm_config_offline": "true"}
 
 
 def request(port: int, method: str, path: str, body: Any = None, timeout: float = TIMEOUT) -> Any:
@@ -62,7 +62,9 @@ class OpencodeClient(Client):
 
     def new_session(self, query: str = "") -> str:
         # With a title, the server makes no extra model request to think of one.
-        return str(request(self.port, "POST", f"/session{query}", {"title": "bench"})["id"])
+        # The first session in a folder is slow, and those of ten folders wait for each other.
+        created = request(self.port, "POST", f"/session{query}", {"title": "bench"}, 4 * TIMEOUT)
+        return str(created["id"])
 
     def worktree_session(self, name: str) -> str:
         query = "?" + urlencode({"directory": self.setup.add_worktree(name)})
@@ -153,7 +155,13 @@ class Opencode(Driver):
             "share": "disabled",
             "permission": {"bash": "ask" if setup.ask else "allow"},
         }
-        write_file(setup.home / ".config/opencode/opencode.json", json.dumps(config))
+        folder = setup.home / ".config/opencode"
+        write_file(folder / "opencode.json", json.dumps(config))
+        # A user's opencode fetches its plugin SDK once. Offline it would try again for every
+        # project, so the SDK is marked as installed. `--pure` never loads it.
+        lock = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": self.version}}}}
+        write_file(folder / "package-lock.json", json.dumps(lock))
+        (folder / "node_modules").mkdir(exist_ok=True)
         self.port = free_port()
         argv = [str(self.installed_files()[0]), "serve", "--pure", "--port", str(self.port)]
         self.spawn(argv, OFFLINE)
