@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import shutil
 import tempfile
 import time
@@ -48,8 +49,11 @@ class Rig:
         self.stop()
         self.mock.close()
         for link in self.setup.root.glob("*.sock"):  # Codex makes it a link to a socket elsewhere
+            target = link.resolve()
             for suffix in ("", ".lock"):
-                link.resolve().with_suffix(suffix).unlink(missing_ok=True)
+                target.with_suffix(suffix).unlink(missing_ok=True)
+            with contextlib.suppress(OSError):  # another Codex may have its socket there
+                target.parent.rmdir()
         shutil.rmtree(self.setup.root, ignore_errors=True)
 
     def file(self, index: int) -> Path:

@@ -31,6 +31,9 @@ sandbox_mode = "danger-full-access"  # as the other peers: no sandbox
 check_for_update_on_startup = false
 web_search = "disabled"
 
+[sandbox_workspace_write]
+exclude_slash_tmp = true  # or it makes `.git` and other mount points in the machine's /tmp
+
 [model_providers.mock]
 name = "mock"
 base_url = "{base_url}"
