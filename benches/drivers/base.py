@@ -139,6 +139,17 @@ class Setup:
     def log(self) -> Path:
         return self.root / "server.log"
 
+    @property
+    def env(self) -> dict[str, str]:
+        return {
+            "HOME": str(self.home),
+            "TMPDIR": str(self.root / "tmp"),
+            "PATH": os.defpath,
+            "SHELL": "/bin/bash",
+            "LANG": "C.UTF-8",
+            "DO_NOT_TRACK": "1",
+        }
+
     def worktree(self, name: str) -> Path:
         """Where cxagent puts a worktree, and so where the harness puts the peers'."""
         return self.root / "work.worktrees" / name
@@ -150,8 +161,7 @@ class Setup:
 
     def git(self, *args: str) -> str:
         argv = ["git", "-c", "user.name=t", "-c", "user.email=t@example.invalid", *args]
-        env = {"PATH": os.defpath, "HOME": str(self.home)}
-        return subprocess.check_output(argv, cwd=self.work, env=env, text=True)
+        return subprocess.check_output(argv, cwd=self.work, env=self.env, text=True)
 
 
 class Driver(ABC):
@@ -209,18 +219,10 @@ class Driver(ABC):
         self, argv: list[str], env: dict[str, str], *, pipes: bool = False, cwd: Path | None = None
     ) -> subprocess.Popen[bytes]:
         """Start a server process. It inherits nothing of the harness's environment."""
-        base = {
-            "HOME": str(self.setup.home),
-            "TMPDIR": str(self.setup.root / "tmp"),
-            "PATH": os.defpath,
-            "SHELL": "/bin/bash",
-            "LANG": "C.UTF-8",
-            "DO_NOT_TRACK": "1",
-        }
         with self.setup.log.open("ab") as log:
             server = subprocess.Popen(
                 argv,
-                env=base | env,
+                env=self.setup.env | env,
                 cwd=cwd or self.setup.work,
                 stdin=subprocess.PIPE if pipes else subprocess.DEVNULL,
                 stdout=subprocess.PIPE if pipes else log,

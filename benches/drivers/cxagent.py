@@ -32,7 +32,8 @@ class CxagentClient(Client):
     def new_session(self, **settings: Any) -> str:
         on_ask = "wait" if self._setup.ask else "allow"
         defaults = {"cwd": str(self._setup.work), "trust": True, "onAsk": on_ask}
-        created = self.call("session/create", **(defaults | settings))
+        # Without `env`, the session would get the harness's own, with the real home folder.
+        created = self.call("session/create", env=self._setup.env, **(defaults | settings))
         self.call("session/subscribe", sessionId=created["id"])
         return str(created["id"])
 
