@@ -128,12 +128,12 @@ end
 ---
 --- | Field | At | Does |
 --- |---|---|---|
---- | `decision = "block"`, `reason` | `prompt`, `tool_before`, `permission`, `compact_before`, `stop` | As a string |
+--- | `decision = "block"`, `reason` | `prompt`, `tool_before`, `permission`, `compact_before`, `stop` | Like a string |
 --- | `decision = "ask"`, `reason` | `tool_before`, `permission` | A person must approve the call, and `--yes` can't |
 --- | `decision = "allow"` | `tool_before`, `permission` | [Spares the ask](hooks.md#hooks-and-the-gate) |
 --- | `args` | `tool_before`, `permission` | The call runs with these arguments. Earlier plugins are asked again |
 --- | `replace` | `tool_after` | The model gets this text in place of the result |
---- | `context` | All but `ask`, `compact_before`, `turn_end` and `session_end` | Tells the model, even at `stop` |
+--- | `context` | All but `ask`, `compact_before`, `turn_end` and `session_end` | Text for the model, even at `stop` |
 --- | `stop` | All but `turn_end` and `session_end` | Ends the turn, and tells the user this reason |
 function cxagent.on(event, handler)
   expect(registry.is_open, "cxagent.on: it works only while init.lua runs")
@@ -166,7 +166,7 @@ end
 ---
 --- Before the first request of a turn. A string that the handler returns reaches the model as a note. Neither this
 --- nor `turn_end` fires for a sub-agent, for `/compress`, or for a turn that fails before it has a model.
---- A steering text fires neither again. No hook fires for the run of a [check](scripting.md#done-means-checked).
+--- Steering a turn fires neither. No hook fires for the run of a [check](scripting.md#done-means-checked).
 ---
 --- | Field | Is |
 --- |---|---|
@@ -208,7 +208,7 @@ end
 ---
 --- A call of `apply_patch` fires the hooks once for each file. An update comes as `replace_in_file`, with the old and
 --- the new lines of all its hunks. A new file comes as `write_file`, and so does a deleted one, with empty `content`.
---- A move is an update and a new file. To refuse one file is to refuse the patch.
+--- A move is an update and a new file. Refusing one file refuses the whole patch.
 ---
 --- What is typed into a job comes as a call of `run_shell`, with those lines as its `command`.
 ---
