@@ -133,3 +133,21 @@ fn a_parent_is_parked_while_its_sub_agent_is() {
     gate.open();
     assert_eq!(session.wait(&turn)["text"], "Done.");
 }
+
+#[test]
+fn a_turn_stays_parked_across_a_restart_and_its_wait_does_not_start_anew() {
+    let daemon = known(json!({"orchestrator": {"maxWaitSeconds": 100.01}}));
+    let down = |seconds| Reply::error(502, "Down").header("retry-after", seconds);
+    daemon.model.script([down("100"), down("30"), down("100")]);
+    let session = daemon.session();
+    let turn = session.prompt("Hi.");
+    session.watch().until("step.retrying");
+
+    daemon.upgrade(&[]);
+    session.watch().until_match(|event| event["delayMs"] == 30_000);
+    daemon.upgrade(&[]);
+
+    // The wait that fitted at first is too long now.
+    assert_failed(&session.wait(&turn), "provider", &["Down"]);
+    assert_eq!(each(&session.events("step.retrying"), "delayMs"), json!([100_000, 30_000]));
+}

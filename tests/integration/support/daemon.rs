@@ -227,6 +227,22 @@ impl Daemon {
         self.launch();
     }
 
+    /// Runs `cxagent daemon restart`, which hands the work over.
+    #[track_caller]
+    pub fn upgrade(&self, flags: &[&str]) {
+        let before = self.pid();
+        self.cxagent(&[&["daemon", "restart"], flags].concat()).exits(0);
+        assert_ne!(self.pid(), before);
+    }
+
+    /// Starts that command, and returns once no new work begins.
+    #[track_caller]
+    pub fn begin_upgrade(&self) -> Program {
+        let restart = self.spawn_cxagent(&["daemon", "restart"]);
+        eventually("the restart waits", || self.log().contains("a restart waits"));
+        restart
+    }
+
     #[track_caller]
     pub fn crash_and_restart(&self) {
         self.kill();

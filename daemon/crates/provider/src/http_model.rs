@@ -68,7 +68,7 @@ impl HttpModel {
         let mut may_replace_key = instance.connection.can_renew_key();
         let mut refused_key = None;
         let mut adaptation = Adaptation::new(instance, request);
-        let mut waiting = Waiting::default();
+        let mut waiting = Waiting::new(request.patience);
         loop {
             let slot = instance.server.slots.acquire(caller, is_limited, on_progress).await;
             let key = instance.connection.ensure_key(refused_key.as_ref(), env).await;

@@ -40,6 +40,8 @@ pub struct Patience {
     pub max_wait: Duration,
     /// Another model can take the request, so that long waits are left out.
     pub has_fallback: bool,
+    /// How much of `max_wait` is spent, if the request was parked in the last daemon.
+    pub parked_for: Option<Duration>,
 }
 
 /// Whose request it is. Slots are shared fairly between sessions, and linger for an agent.

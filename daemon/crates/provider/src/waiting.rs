@@ -12,15 +12,29 @@ use crate::instance::Instance;
 use crate::message::{OnProgress, Patience, Progress};
 use crate::server::Server;
 
-#[derive(Default)]
 pub struct Waiting {
     retries_made: u32,
     first_failure: Option<Instant>,
+    /// How long the last daemon had waited.
+    waited_earlier: Duration,
     /// A request stays parked during its attempts, until one of them gets an answer.
     is_parked: AtomicBool,
 }
 
 impl Waiting {
+    pub fn new(patience: Patience) -> Self {
+        Self {
+            retries_made: 0,
+            first_failure: None,
+            waited_earlier: patience.parked_for.unwrap_or_default(),
+            is_parked: patience.parked_for.is_some().into(),
+        }
+    }
+
+    fn waited(&self) -> Duration {
+        self.waited_earlier + self.first_failure.map(|time| time.elapsed()).unwrap_or_default()
+    }
+
     /// Decides what follows a failed attempt.
     pub fn after(
         &mut self,
@@ -32,7 +46,8 @@ impl Waiting {
         if error.kind == Failure::Transient && instance.connection.target.profile.is_hosted {
             error.may_pass = true;
         }
-        let waited = self.first_failure.get_or_insert_with(Instant::now).elapsed();
+        self.first_failure.get_or_insert_with(Instant::now);
+        let waited = self.waited();
         let has_answered = instance.server.has_answered();
         let retries_made = self.retries_made;
         Setback { error, patience, has_answered, retries_made, waited }.next(fastrand::f64())
@@ -47,10 +62,7 @@ impl Waiting {
         on_progress: OnProgress<'_>,
     ) -> Result<(), ProviderError> {
         match next {
-            Next::GiveUp(outage) => {
-                let waited = self.first_failure.map(|time| time.elapsed()).unwrap_or_default();
-                return Err(error.given_up(outage, waited));
-            }
+            Next::GiveUp(outage) => return Err(error.given_up(outage, self.waited())),
             Next::Retry(delay) => {
                 announce_retry(&error, delay, on_progress);
                 sleep(delay).await;

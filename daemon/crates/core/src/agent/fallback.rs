@@ -1,9 +1,11 @@
 //! Goes on with another model when the turn's own is down or out of quota.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use cxagent_protocol::{Level, StepRetrying};
 use cxagent_provider::{Model, Outage, Patience};
+use jiff::Timestamp;
 
 use super::abort::TurnAbort;
 use super::context::AgentContext;
@@ -16,12 +18,19 @@ pub(super) struct Fallbacks {
     /// The first model that was left although its outage may pass. If no other serves, the turn
     /// waits for this one, so that having a fallback never makes a turn fail sooner.
     worth_waiting_for: Option<Model>,
+    /// The step in which the last daemon had parked the turn, and when it was to give up.
+    inherited_wait: Option<(u32, Timestamp)>,
 }
 
 impl Fallbacks {
     /// The fallbacks' own lists are not followed, and none is tried twice.
     pub fn of(agent: &AgentContext) -> Self {
         let mut fallbacks = Self::default();
+        if let Some(turn) = &agent.session.state().turns.running
+            && let Some(parked) = &turn.parked
+        {
+            fallbacks.inherited_wait = Some((turn.steps, parked.give_up_at));
+        }
         // Whatever is wrong with the choice is reported when the model is made ready.
         if let Ok(own) = agent.snapshot.provider(agent.settings().provider.as_deref()) {
             for name in &own.fallback {
@@ -34,7 +43,15 @@ impl Fallbacks {
     }
 
     pub fn patience(&self, agent: &AgentContext) -> Patience {
-        Patience { max_wait: agent.config().max_wait, has_fallback: !self.untried.is_empty() }
+        let max_wait = agent.config().max_wait;
+        let mut parked_for = None;
+        if let Some((step, give_up_at)) = self.inherited_wait
+            && agent.session.state().turns.running.as_ref().is_some_and(|turn| turn.steps == step)
+        {
+            let time_left = Duration::try_from(give_up_at.duration_since(Timestamp::now()));
+            parked_for = Some(max_wait.saturating_sub(time_left.unwrap_or_default()));
+        }
+        Patience { max_wait, has_fallback: !self.untried.is_empty(), parked_for }
     }
 
     /// Returns the model that takes over after `abort`, or else that error. `failed` is absent if

@@ -163,7 +163,9 @@ impl Transaction<'_> {
             entries.push(Entry::event(id, stopped));
         }
         let has_streamed = !turn.streamed.is_empty() || !turn.reasoned.is_empty();
-        if has_streamed || turn.is_waiting || turn.parked.is_some() {
+        // A turn that waits for its own model stays parked. A sub-agent parks its parent anew.
+        let is_parked_by_child = turn.parked.is_some() && !self.conversation.open_calls.is_empty();
+        if has_streamed || turn.is_waiting || is_parked_by_child {
             let reason = "the daemon was restarted".into();
             entries.push(Entry::event(id, StepRetrying { reason, ..StepRetrying::default() }));
         }

@@ -204,7 +204,7 @@ fn retries(setback: Setback, jitter: f64) -> (Vec<u128>, Option<Outage>) {
 }
 
 fn first_setback(error: &ProviderError, has_answered: bool, max_seconds: u64) -> Setback<'_> {
-    let patience = Patience { max_wait: Duration::from_secs(max_seconds), has_fallback: false };
+    let patience = Patience { max_wait: Duration::from_secs(max_seconds), ..Patience::default() };
     Setback { error, patience, has_answered, retries_made: 0, waited: Duration::ZERO }
 }
 
