@@ -79,6 +79,12 @@ impl Connection {
         Events::start(&self.transport, session.id, after).await
     }
 
+    /// Whether a restart has ended the connection. A call that failed with
+    /// [`Error::Disconnected`] has then had no effect, and can be made on a new connection.
+    pub fn has_handed_over(&self) -> bool {
+        self.transport.has_handed_over()
+    }
+
     /// Waits until the connection is lost.
     pub async fn closed(&self) {
         self.transport.client.on_disconnect().await;

@@ -90,5 +90,9 @@ pub use workflow::*;
 /// The protocol version that these types describe.
 pub const VERSION: u32 = 1;
 
+/// The last notification on a connection that a restart ends. A request that has no reply by then
+/// has had no effect, and can be sent to the next daemon.
+pub const HANDED_OVER: &str = "daemon/handedOver";
+
 /// The longest message that the daemon accepts.
 pub const MAX_LINE_BYTES: usize = 32 * 1024 * 1024;

@@ -73,7 +73,7 @@ async fn forget_prompts(daemon: &Daemon, client: &DaemonClient, ids: &[String]) 
 }
 
 /// As with `rm`, one bad name doesn't stop the others.
-async fn call_for_each<R: Request>(
+async fn call_for_each<R: Request + Clone>(
     client: &DaemonClient,
     ids: Vec<String>,
     request: impl Fn(String) -> R,

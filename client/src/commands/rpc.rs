@@ -32,7 +32,7 @@ impl Rpc {
             return Err(Exit::Usage.because("the parameters must be an object: {\"name\": value}"));
         }
         let client = daemon.connect().await?;
-        let result = client.connection.call_json(&self.method, &params).await.map_err(|error| {
+        let result = client.call_json(&self.method, &params).await.map_err(|error| {
             let code = error.code().map(|code| format!(" with {code}")).unwrap_or_default();
             anyhow::Error::from(error).context(format!("{} failed{code}", self.method))
         })?;

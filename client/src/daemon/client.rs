@@ -7,9 +7,9 @@ use std::time::Instant;
 use anyhow::Result;
 use cxagent_protocol::client::{Connection, Error};
 use cxagent_protocol::{
-    ClientInfo, DaemonInfo, GetSession, Initialize, Initialized, Request, Restart, Session,
-    VERSION, Variables,
+    ClientInfo, DaemonInfo, Initialize, Initialized, Request, Restart, VERSION, Variables,
 };
+use tokio::sync::OnceCell;
 
 use super::location::Daemon;
 use super::remote::{Host, Tunnel, TunnelError};
@@ -30,12 +30,19 @@ pub struct DaemonClient {
     pub(super) opened: Instant,
     /// How many connections in a row were lost soon after they were opened.
     pub(super) restarts: u32,
+    /// The client of the daemon to which this one has handed over.
+    pub(super) successor: OnceCell<Box<Self>>,
 }
 
 impl DaemonClient {
     pub(super) async fn open(daemon: &Daemon, socket: PathBuf) -> Result<Self, Error> {
-        let connection = Connection::connect(&socket).await?;
-        Self::initialize(daemon, connection, socket).await
+        loop {
+            let connection = Connection::connect(&socket).await?;
+            match Self::initialize(daemon, connection.clone(), socket.clone()).await {
+                Err(Error::Disconnected) if connection.has_handed_over() => {}
+                opened => return opened,
+            }
+        }
     }
 
     pub(super) async fn open_remote(
@@ -83,6 +90,7 @@ impl DaemonClient {
             tunnel: None,
             opened,
             restarts: 0,
+            successor: OnceCell::new(),
         })
     }
 
@@ -96,14 +104,6 @@ impl DaemonClient {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });
         Some(variables.collect())
-    }
-
-    pub async fn call<R: Request>(&self, request: R) -> Result<R::Reply, Error> {
-        self.connection.call(request).await
-    }
-
-    pub async fn session(&self, name_or_id: &str) -> Result<Session, Error> {
-        self.call(GetSession { session_id: name_or_id.into() }).await
     }
 
     /// Says how to restart a daemon that is of another build than this client.

@@ -11,6 +11,7 @@ mod reconnecting;
 mod recovery;
 mod remote;
 mod sessions;
+mod succession;
 
 pub use client::DaemonClient;
 pub use launch::program;

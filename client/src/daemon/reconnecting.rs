@@ -42,6 +42,8 @@ enum State {
     },
     /// The connection was just lost, and it isn't known yet whether it comes back.
     Recovering,
+    /// A restart is under way, which is no outage.
+    HandingOver,
     Offline {
         reason: String,
     },
@@ -64,10 +66,17 @@ impl ReconnectingClient {
         Self { state, start_requested, while_offline, environment }
     }
 
-    /// Makes a call once, as soon as there is a connection.
-    pub async fn call<R: Request>(&self, request: R) -> Result<R::Reply, Error> {
-        let connection = self.connection(&mut self.state.clone()).await?;
-        connection.call(request).await
+    /// Makes a call as soon as there is a connection. It takes effect at most once.
+    pub async fn call<R: Request + Clone>(&self, request: R) -> Result<R::Reply, Error> {
+        let mut state = self.state.clone();
+        loop {
+            let connection = self.connection(&mut state).await?;
+            match connection.call(request.clone()).await {
+                Err(Error::Disconnected) if connection.has_handed_over() => {}
+                result => return result,
+            }
+            state.changed().await.or(Err(Error::Disconnected))?;
+        }
     }
 
     /// Makes a call that is safe to repeat, and repeats it if the connection is lost meanwhile.
@@ -112,7 +121,7 @@ impl ReconnectingClient {
     pub fn connection_number(&self) -> Option<u64> {
         match *self.state.borrow() {
             State::Online { number, .. } => Some(number),
-            State::Recovering | State::Offline { .. } => None,
+            State::Recovering | State::HandingOver | State::Offline { .. } => None,
         }
     }
 
@@ -203,7 +212,7 @@ impl ReconnectingClient {
 impl State {
     fn outage(&self) -> Option<String> {
         match self {
-            Self::Online { .. } => None,
+            Self::Online { .. } | Self::HandingOver => None,
             Self::Recovering => Some("the connection was lost".to_owned()),
             Self::Offline { reason } => Some(reason.clone()),
         }
@@ -251,7 +260,8 @@ async fn stay_connected(
     };
     for number in 1.. {
         client.connection.closed().await;
-        state.send_replace(State::Recovering);
+        let is_restart = client.connection.has_handed_over();
+        state.send_replace(if is_restart { State::HandingOver } else { State::Recovering });
         if let Err(error) = client.recover().await {
             report(error);
             client = loop {

@@ -64,6 +64,12 @@ impl DaemonClient {
 
     /// Connects again, and restarts a crashed daemon. One that was stopped on purpose stays stopped.
     pub(super) async fn recover(&mut self) -> Result<()> {
+        if self.connection.has_handed_over()
+            && let Some(successor) = self.daemon.connect_if_running().await?
+        {
+            *self = successor;
+            return Ok(());
+        }
         let restarts = if self.opened.elapsed() > STABLE_AFTER { 0 } else { self.restarts };
         ensure!(restarts < MAX_RESTARTS, "the daemon keeps crashing; see `cxagent daemon logs`");
         let client = match self.daemon.host.clone() {

@@ -27,7 +27,7 @@ pub async fn follow_merge(
     let show = |view: &mut View, event: &Event, json: &RawValue| {
         if let EventBody::TurnStarted(_) = event.body {
             let cancel = Cancel { session_id: session.id.clone(), turn_id: event.turn_id.clone() };
-            watchdog.guard_turn(cancel, &client.connection);
+            watchdog.guard_turn(cancel, client.newest_connection());
         }
         match event.body {
             EventBody::TurnEnded(_) => Ok(()),
@@ -41,7 +41,7 @@ pub async fn follow_merge(
         tokio::select! {
             merged = &mut reply => break merged?,
             () = view.animate(), if !is_asking => {}
-            received = events.next_with_json() => {
+            received = client.next_event(&mut events) => {
                 let (event, json) = received?;
                 dialog.observe(&event.body);
                 show(&mut view, &event, &json)?;
@@ -52,7 +52,7 @@ pub async fn follow_merge(
     // The reply can overtake the last events, such as the output of a check that failed.
     let head = client.session(&session.id).await?.head;
     while events.position() < head {
-        let (event, json) = events.next_with_json().await?;
+        let (event, json) = client.next_event(&mut events).await?;
         show(&mut view, &event, &json)?;
     }
     Ok(merged)

@@ -139,7 +139,7 @@ impl Turn {
         if self.is_ours {
             let cancel =
                 Cancel { session_id: self.session.id.clone(), turn_id: Some(self.id.clone()) };
-            watchdog.guard_turn(cancel, &client.connection);
+            watchdog.guard_turn(cancel, client.newest_connection());
         } else {
             let id = render::short_id(&self.session.id);
             watchdog.leave_running(format!("The turn goes on; see `cxagent wait {id}`."));
@@ -190,12 +190,12 @@ pub async fn await_command(
     watchdog: &Watchdog,
 ) -> Result<CommandOutput> {
     let mut events = client.events(&session.id, session.head).await?;
-    watchdog.guard_command(&session.id, &client.connection);
+    watchdog.guard_command(&session.id, client.newest_connection());
     let mut reply = std::pin::pin!(client.call(request));
     loop {
         tokio::select! {
             output = &mut reply => return Ok(output?),
-            event = events.next() => match event? {
+            event = client.next_event(&mut events) => match event?.0 {
                 Event { turn_id: Some(_), .. } => {}
                 Event { body: EventBody::Ask(ask), .. } if !dialog.is_attended() => {
                     output::notes(render::ask_and_questions(&ask));

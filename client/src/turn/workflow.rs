@@ -119,7 +119,7 @@ impl Workflow {
                 session_id: self.session.id.clone(),
                 run_id: Some(self.run.id.clone()),
             };
-            watchdog.guard_workflow(stop, &client.connection);
+            watchdog.guard_workflow(stop, client.newest_connection());
         } else {
             watchdog.leave_running(format!("The run goes on; see `{}`.", self.command("wait")));
         }

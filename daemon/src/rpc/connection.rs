@@ -9,9 +9,10 @@ use std::time::Duration;
 
 use cxagent_core::session::Client;
 use cxagent_os::{Env, descends_from_command};
-use cxagent_protocol::MAX_LINE_BYTES;
+use cxagent_protocol::{HANDED_OVER, MAX_LINE_BYTES};
 use futures_util::FutureExt;
 use jsonrpsee::core::server::{MethodResponse, MethodSink, Methods};
+use serde_json::json;
 use serde_json::value::RawValue;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Interest};
 use tokio::net::UnixStream;
@@ -55,15 +56,15 @@ pub async fn serve(
     let gone = CancellationToken::new();
     let client = Client::new(gone.clone());
     let peer = Arc::new(Peer { client, is_agent, env, admission, gone });
-    let (reader, writer) = stream.into_split();
+    let (reader, mut writer) = stream.into_split();
     let (outbox, outgoing) = mpsc::channel(OUTBOX_MESSAGES);
     let dispatcher =
-        Dispatcher::new(daemon, methods, MethodSink::new(outbox.clone()), peer.clone());
+        Dispatcher::new(daemon.clone(), methods, MethodSink::new(outbox.clone()), peer.clone());
 
     // A client may close its write side and read on, so the end of input ends nothing by itself.
     let read = async {
         let mut reader = BufReader::new(reader);
-        closing.run_until_cancelled(read_requests(&mut reader, dispatcher, outbox)).await;
+        read_requests(&daemon, &mut reader, dispatcher, outbox, &closing).await;
         match reader.get_ref().as_ref().as_fd().try_clone_to_owned() {
             Ok(socket) => {
                 peer.gone.run_until_cancelled(until_hangup(socket)).await;
@@ -73,9 +74,16 @@ pub async fn serve(
         peer.gone.cancel();
     };
     let write = async {
-        if let Some(Err(error)) =
-            peer.gone.run_until_cancelled(write_messages(writer, outgoing)).await
-        {
+        let writing = async {
+            write_messages(&mut writer, outgoing).await?;
+            if daemon.sessions.pause().is_frozen() {
+                announce_handover(writer).await?;
+                // If this side hung up first, a write could fail before the client has read that.
+                peer.gone.cancelled().await;
+            }
+            io::Result::Ok(())
+        };
+        if let Some(Err(error)) = peer.gone.run_until_cancelled(writing).await {
             tracing::debug!("a client stopped reading: {error}");
         }
         peer.gone.cancel();
@@ -86,14 +94,17 @@ pub async fn serve(
     }
 }
 
+/// A request that is begun here gets its reply, unless it only reads and the daemon hands over.
 async fn read_requests(
+    daemon: &Arc<Daemon>,
     reader: &mut BufReader<OwnedReadHalf>,
     dispatcher: Dispatcher,
     outbox: Outbox,
+    closing: &CancellationToken,
 ) {
     let pending = Arc::new(Semaphore::new(MAX_PENDING));
     // A send fails only when the client is gone. What it sent before that still takes effect.
-    while let Ok(Some(line)) = read_line(reader).await {
+    while let Some(Ok(Some(line))) = closing.run_until_cancelled(read_line(reader)).await {
         let weight = match &line {
             Line::Whole(bytes) => 1 + bytes.len() / BYTES_PER_PENDING,
             Line::TooLong => 1,
@@ -109,12 +120,14 @@ async fn read_requests(
             send(&outbox, reply).await;
             continue;
         }
-        let outbox = outbox.clone();
+        let (daemon, outbox) = (daemon.clone(), outbox.clone());
         tokio::spawn(async move {
             match outcome {
                 Outcome::Done(reply) => send(&outbox, reply).await,
                 Outcome::Pending(reply) => send(&outbox, reply.await).await,
-                Outcome::Large(reply) => send_large(&outbox, reply).await,
+                Outcome::Large(reply) => {
+                    daemon.sessions.pause().unless_frozen(send_large(&outbox, reply)).await;
+                }
             }
             drop(permit);
         });
@@ -186,7 +199,7 @@ async fn skip_rest_of_line(reader: &mut BufReader<OwnedReadHalf>) -> io::Result<
 
 /// Writes messages until nobody is left who could send a message.
 async fn write_messages(
-    mut writer: OwnedWriteHalf,
+    writer: &mut OwnedWriteHalf,
     mut outgoing: mpsc::Receiver<Box<RawValue>>,
 ) -> io::Result<()> {
     while let Some(first) = outgoing.recv().await {
@@ -206,6 +219,12 @@ async fn write_messages(
         writer.write_all(lines.as_bytes()).await?;
     }
     Ok(())
+}
+
+/// Tells the client that what has no reply by now was not carried out, and ends the output.
+async fn announce_handover(mut writer: OwnedWriteHalf) -> io::Result<()> {
+    let message = json!({"jsonrpc": "2.0", "method": HANDED_OVER, "params": {}});
+    writer.write_all(format!("{message}\n").as_bytes()).await
 }
 
 /// Resolves when the other end is closed for reading too. It watches a copy of the socket, whose

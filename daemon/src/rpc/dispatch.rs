@@ -22,7 +22,7 @@ use tokio::sync::Semaphore;
 
 use super::batch_budget::{BatchBudget, CONNECTION_BYTES, MAX_REQUESTS};
 use super::lanes::{Lanes, TicketGuard};
-use super::method_groups::{ALLOWED_FOR_AGENTS, LARGE_REPLY};
+use super::method_groups::{ALLOWED_FOR_AGENTS, LARGE_REPLY, NOT_AWAITED_BY_RESTART};
 use super::table::{parse, wire_error};
 use crate::daemon::Daemon;
 use crate::order::{Stage, with_stage};
@@ -32,6 +32,7 @@ const MAX_SUBSCRIPTIONS: u32 = 4096;
 
 /// Each connection has one dispatcher.
 pub struct Dispatcher {
+    daemon: Arc<Daemon>,
     methods: Methods,
     sink: MethodSink,
     peer: Arc<Peer>,
@@ -79,6 +80,7 @@ impl Dispatcher {
     pub fn new(daemon: Arc<Daemon>, methods: Methods, sink: MethodSink, peer: Arc<Peer>) -> Self {
         static CONNECTIONS: AtomicUsize = AtomicUsize::new(0);
         Self {
+            daemon: daemon.clone(),
             methods,
             sink,
             peer,
@@ -199,7 +201,14 @@ impl Dispatcher {
                 run_in_lane(ticket, reply).await
             });
         }
-        if LARGE_REPLY.contains(&method) { Outcome::Large(reply) } else { Outcome::Pending(reply) }
+        if LARGE_REPLY.contains(&method) {
+            return Outcome::Large(reply);
+        }
+        if !NOT_AWAITED_BY_RESTART.contains(&method) {
+            let hold = self.daemon.sessions.pause().hold_now();
+            reply = reply.inspect(move |_| drop(hold)).boxed();
+        }
+        Outcome::Pending(reply)
     }
 
     /// Looks up the handler of a request. A handler that takes a session does nothing until it is polled.

@@ -4,8 +4,8 @@ use cxagent_protocol::{
     Answer, Cancel, CancelCommands, CloseSession, ConfigureSession, CreateSession, DeleteSession,
     Discover, Fork, GetAsk, GetAttachment, GetChanges, GetDocs, GetSession, GetStatus,
     GetWorkflowRun, Initialize, ListAsks, ListCommands, ListDocs, ListSessions, Provide,
-    ReadEvents, ReadOutput, Request, SearchDocs, SendToolResult, Subscribe, SubscribeSession, Wait,
-    WaitForWorkflow,
+    ReadEvents, ReadOutput, Request, Restart, SearchDocs, SendToolResult, Subscribe,
+    SubscribeSession, Wait, WaitForLogin, WaitForMcpLogin, WaitForWorkflow,
 };
 
 /// An agent's own commands may call only these, which change nothing.
@@ -33,6 +33,10 @@ pub const LARGE_REPLY: &[&str] = &[
     GetWorkflowRun::METHOD,
     WaitForWorkflow::METHOD,
 ];
+
+/// A restart lets a request end first, unless it only reads or is one of these.
+pub const NOT_AWAITED_BY_RESTART: &[&str] =
+    &[Restart::METHOD, WaitForLogin::METHOD, WaitForMcpLogin::METHOD];
 
 /// The parameter `name` of these is the name of a session.
 pub const NAMES_A_SESSION: &[&str] =

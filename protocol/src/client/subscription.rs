@@ -61,6 +61,11 @@ impl Events {
         }
     }
 
+    /// Whether a restart has ended the connection.
+    pub fn has_handed_over(&self) -> bool {
+        self.subscription.transport.has_handed_over()
+    }
+
     /// The session's whole id.
     pub fn session_id(&self) -> &str {
         &self.session_id

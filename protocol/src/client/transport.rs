@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -9,14 +10,15 @@ use jsonrpsee::core::client::{
     Client, ClientBuilder, ReceivedMessage, TransportReceiverT, TransportSenderT,
 };
 use jsonrpsee::core::traits::ToRpcParams;
-use jsonrpsee::types::SubscriptionId;
 use jsonrpsee::types::response::SubscriptionError;
+use jsonrpsee::types::{Notification, SubscriptionId};
 use serde::Serialize;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 
 use super::error::{Error, RpcError};
-use crate::MAX_LINE_BYTES;
+use crate::{HANDED_OVER, MAX_LINE_BYTES};
 
 /// Room for what a request holds besides its method and parameters.
 const ENVELOPE_BYTES: usize = 80;
@@ -32,6 +34,7 @@ pub(super) const BACKLOG: usize = 8192;
 pub(super) struct Transport {
     pub(super) client: Arc<Client>,
     pub(super) subscription_errors: SubscriptionErrors,
+    has_handed_over: Arc<AtomicBool>,
 }
 
 impl Transport {
@@ -40,12 +43,21 @@ impl Transport {
         writer: impl AsyncWrite + Send + Unpin + 'static,
     ) -> Self {
         let subscription_errors = SubscriptionErrors::default();
-        let reader = LineReader::new(reader, subscription_errors.clone());
+        let has_handed_over = Arc::<AtomicBool>::default();
+        let reader = LineReader {
+            reader: BufReader::with_capacity(64 * 1024, reader),
+            subscription_errors: subscription_errors.clone(),
+            has_handed_over: has_handed_over.clone(),
+        };
         let client = ClientBuilder::default()
             .request_timeout(NO_TIME_LIMIT)
             .max_buffer_capacity_per_subscription(BACKLOG)
             .build_with_tokio(LineWriter(writer), reader);
-        Self { client: Arc::new(client), subscription_errors }
+        Self { client: Arc::new(client), subscription_errors, has_handed_over }
+    }
+
+    pub(super) fn has_handed_over(&self) -> bool {
+        self.has_handed_over.load(Ordering::SeqCst)
     }
 }
 
@@ -83,12 +95,7 @@ impl<W: AsyncWrite + Send + Unpin + 'static> TransportSenderT for LineWriter<W> 
 struct LineReader<R> {
     reader: BufReader<R>,
     subscription_errors: SubscriptionErrors,
-}
-
-impl<R: AsyncRead> LineReader<R> {
-    fn new(reader: R, subscription_errors: SubscriptionErrors) -> Self {
-        Self { reader: BufReader::with_capacity(64 * 1024, reader), subscription_errors }
-    }
+    has_handed_over: Arc<AtomicBool>,
 }
 
 impl<R: AsyncRead + Send + Unpin + 'static> TransportReceiverT for LineReader<R> {
@@ -103,6 +110,12 @@ impl<R: AsyncRead + Send + Unpin + 'static> TransportReceiverT for LineReader<R>
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
         self.subscription_errors.record(&line);
+        if line.contains(HANDED_OVER)
+            && let Ok(message) = serde_json::from_str::<Notification<IgnoredAny>>(&line)
+            && message.method == HANDED_OVER
+        {
+            self.has_handed_over.store(true, Ordering::SeqCst);
+        }
         Ok(ReceivedMessage::Text(line))
     }
 }

@@ -251,3 +251,26 @@ def test_threads_that_share_a_client_start_one_daemon_and_survive_its_crash(
         daemon.kill()
         assert list(texts) == ["Done."] * 8
     cx.close()
+
+
+def test_turns_and_calls_notice_only_a_pause_at_a_restart(
+    cx: Client, daemon: Daemon, model: Model, project: Path
+) -> None:
+    model.script(hold := Hold(), call("ping"), say("Done."))
+    turn = cx.session(project, client_tools=[ping]).start("Go")
+    hold.reached()
+
+    def restart_often() -> None:
+        for _ in range(12):
+            assert daemon.cli("daemon", "restart").returncode == 0
+
+    made = 0
+    with ThreadPoolExecutor() as pool:
+        restarts = pool.submit(restart_often)
+        while not restarts.done():
+            cx.call("session/create", {"cwd": str(project)})
+            made += 1
+        restarts.result()
+
+    assert turn.wait().ok and model.results() == ["pong"]
+    assert len(list(cx.sessions())) == made + 1

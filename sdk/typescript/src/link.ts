@@ -14,8 +14,10 @@ import { type DaemonOptions, Launcher } from "./launcher.js";
 import { isRepeatable, type Method, type Params, type Reply, TAKES_ENV } from "./methods.js";
 import { Wire } from "./wire.js";
 
-/** How long a request waits for a daemon to come back. It is enough for `daemon restart`. */
+/** How long a request waits for a daemon to come back. */
 const PATIENCE_MS = 10_000;
+/** A daemon that takes over may first have to upgrade the database. */
+const RESTART_PATIENCE_MS = 150_000;
 const MAX_POLL_MS = 2_000;
 /** A request that ends its connection each time must not be sent for ever. */
 const MAX_SENDS = 10;
@@ -58,6 +60,7 @@ export class Link {
   /** Cuts the pause between two polls short. */
   #pause: AbortController | undefined;
   #lastFailure: Error | undefined;
+  #isHandingOver = false;
 
   constructor(options: ClientOptions) {
     this.#options = options;
@@ -74,24 +77,24 @@ export class Link {
     if (TAKES_ENV.has(method)) (params as Params<"session/prompt">).env ??= this.#env();
     if (method === "session/prompt") (params as Params<"session/prompt">).key ??= randomUUID();
     const send = ({ wire }: Connection) => wire.request(method, params);
-    if (options.isRepeatable ?? isRepeatable(method, params)) return this.persist(send, options);
-    options.signal?.throwIfAborted();
-    const connection = await unlessAborted(this.connect(), options.signal);
-    return unlessAborted(send(connection), options.signal);
+    const maxSends = (options.isRepeatable ?? isRepeatable(method, params)) ? MAX_SENDS : 1;
+    return this.persist(send, options, maxSends);
   }
 
   /** Does some work on the connection, and again on a new one if that is lost. */
   async persist<T>(
     work: (connection: Connection) => Promise<T>,
     { signal }: Abortable = {},
+    maxSends = MAX_SENDS,
   ): Promise<T> {
     signal?.throwIfAborted();
     let connection = await unlessAborted(this.connect(), signal);
-    for (let sends = 1; ; sends++) {
+    for (let sends = 0; ;) {
       try {
         return await unlessAborted(work(connection), signal);
       } catch (error) {
-        if (!(error instanceof ConnectionLostError) || sends === MAX_SENDS) throw error;
+        if (!(error instanceof ConnectionLostError)) throw error;
+        if (!connection.wire.hasHandedOver && ++sends === maxSends) throw error;
       }
       connection = await unlessAborted(this.rejoinSoon(), signal);
     }
@@ -113,7 +116,7 @@ export class Link {
 
   /** The same, but it gives up after a while. */
   async rejoinSoon(): Promise<Connection> {
-    const timeout = AbortSignal.timeout(PATIENCE_MS);
+    const timeout = AbortSignal.timeout(this.#isHandingOver ? RESTART_PATIENCE_MS : PATIENCE_MS);
     try {
       return await unlessAborted(this.rejoin(), timeout);
     } catch (error) {
@@ -225,6 +228,7 @@ export class Link {
   #onEnd(connection: Connection, cause: Error): void {
     if (this.connection !== connection) return;
     this.connection = undefined;
+    this.#isHandingOver = connection.wire.hasHandedOver;
     this.#setState("disconnected", cause);
     // The poll that made this connection may still be winding up.
     void Promise.allSettled([this.#polling])

@@ -14,6 +14,7 @@ interface Answer {
 
 interface Message extends Answer {
   id?: number | null;
+  method?: string;
   params?: Answer & { subscription: number };
 }
 
@@ -27,6 +28,8 @@ export interface Receiver<T> {
 export class Wire {
   /** Gives the cause once the connection has ended. */
   readonly ended: Promise<Error>;
+  /** A restart has ended it, and the requests that got no reply have had no effect. */
+  hasHandedOver = false;
   readonly #socket: Socket;
   readonly #requests = new Map<number, Receiver<unknown>>();
   readonly #subscriptions = new Map<number, Receiver<unknown>>();
@@ -124,6 +127,8 @@ export class Wire {
     if (typeof message.id === "number") {
       settle(this.#requests.get(message.id), message);
       this.#requests.delete(message.id);
+    } else if (message.method === "daemon/handedOver") {
+      this.hasHandedOver = true;
     } else if (message.params) {
       settle(this.#subscriptions.get(message.params.subscription), message.params);
       if (message.params.error) this.#subscriptions.delete(message.params.subscription);

@@ -253,3 +253,29 @@ test("a daemon that was stopped stays stopped until a new call", async (t) => {
   assert.equal((await (await turn.resume()).wait()).text, "Back.");
   for await (const event of watched) if (event.type === "subscribed") break;
 });
+
+test("turns and calls notice only a pause at a restart", async (t) => {
+  const world = await World.make(t);
+  const [asked, restarted] = [signal(), signal()];
+  world.model.script = async () => {
+    asked.resolve();
+    await restarted.promise;
+    return "Done.";
+  };
+  const cx = world.client();
+  const running = (await cx.session(world.project)).run("go");
+  await asked.promise;
+
+  let isOver = false;
+  const restartOften = async () => {
+    for (let round = 0; round < 12; round++) await world.cxagent("daemon", "restart");
+  };
+  const restarts = restartOften().finally(() => (isOver = true));
+  let made = 0;
+  for (; !isOver; made++) await cx.call("session/create", { cwd: world.project });
+  await restarts;
+  restarted.resolve();
+
+  assert.equal((await running).text, "Done.");
+  assert.equal((await collect(cx.sessions())).length, made + 1);
+});

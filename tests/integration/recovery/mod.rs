@@ -1,5 +1,6 @@
 //! What a restart makes of unfinished turns, and taking them up again.
 
+mod clients;
 mod detached;
 mod kills;
 mod leftovers;

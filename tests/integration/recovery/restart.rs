@@ -9,20 +9,6 @@ use crate::support::*;
 const SLOW: &str =
     "echo slow >> ran; echo $$ > pid; until [ -e go ]; do sleep 0.02; done; echo out";
 
-#[track_caller]
-fn restart(daemon: &Daemon, flags: &[&str]) {
-    let before = daemon.pid();
-    daemon.cxagent(&[&["daemon", "restart"], flags].concat()).exits(0);
-    assert_ne!(daemon.pid(), before);
-}
-
-/// Starts a restart, and returns once no new work begins.
-fn begin_restart(daemon: &Daemon) -> Program {
-    let restart = daemon.spawn_cxagent(&["daemon", "restart"]);
-    eventually("the restart waits", || daemon.log().contains("a restart waits"));
-    restart
-}
-
 fn asking_session(daemon: &Daemon) -> Session<'_> {
     daemon.session_with(json!({"trust": true, "edits": "always-ask"}))
 }
@@ -46,11 +32,11 @@ fn turns_go_on_under_their_ids_and_keep_their_environments() {
     let second = session.prompt_with("Second.", env("secret-3"));
     watch.until("assistant.delta");
 
-    restart(&daemon, &[]);
+    daemon.upgrade(&[]);
 
     assert_has(&session.wait(&first), json!({"outcome": "completed", "text": "One."}));
     assert_has(&session.wait(&second), json!({"outcome": "completed", "text": "Two."}));
-    restart(&daemon, &[]);
+    daemon.upgrade(&[]);
     session.run("Third.");
     assert_eq!(daemon.read("who"), "231");
     assert_eq!(session.events("turn.started").len(), 3);
@@ -68,7 +54,7 @@ fn a_running_command_ends_first_and_run_notices_only_a_pause() {
     let mut run = daemon.spawn_cxagent(&["run", "--trust", "--yes", "go"]);
     daemon.pid_in("pid");
 
-    let mut restart = begin_restart(&daemon);
+    let mut restart = daemon.begin_upgrade();
     daemon.write("go", "");
 
     restart.finish().exits(0);
@@ -87,7 +73,7 @@ fn a_command_that_outlasts_the_grace_is_ended_and_not_run_again() {
     let turn = session.prompt("Go.");
     let command = daemon.pid_in("pid");
 
-    restart(&daemon, &["--grace", "0"]);
+    daemon.upgrade(&["--grace", "0"]);
 
     assert_eq!(session.wait(&turn)["outcome"], "completed");
     eventually("the command is gone", || !is_running(command));
@@ -102,7 +88,7 @@ fn a_withdrawn_restart_lets_the_work_go_on() {
     let (session, pid) = (daemon.session(), daemon.pid());
     let turn = session.prompt("Go.");
     daemon.pid_in("pid");
-    let mut restart = begin_restart(&daemon);
+    let mut restart = daemon.begin_upgrade();
 
     restart.signal(Signal::SIGTERM);
     restart.finish();
@@ -122,11 +108,11 @@ fn an_ask_and_a_question_keep_their_ids() {
     let turn = session.prompt("Go.");
     let ask = session.watch().until("ask.opened");
 
-    restart(&daemon, &[]);
-    restart(&daemon, &[]);
+    daemon.upgrade(&[]);
+    daemon.upgrade(&[]);
     session.answer(&ask, "allow");
     let question = session.watch().until_match(|event| event["kind"] == "question");
-    restart(&daemon, &[]);
+    daemon.upgrade(&[]);
     session.call("session/answer", json!({"askId": question["askId"], "answers": [["That"]]}));
 
     assert_eq!(session.wait(&turn)["outcome"], "completed");
@@ -151,7 +137,7 @@ fn answers_that_come_while_a_restart_waits_hold() {
     let planning = planner.prompt("Plan.");
     let plan = planner.watch().until("ask.opened");
 
-    let mut restart = begin_restart(&daemon);
+    let mut restart = daemon.begin_upgrade();
     writer.answer(&permission, "allow");
     planner.answer(&plan, "allow");
     assert!(!daemon.exists("a.txt"));
@@ -175,7 +161,7 @@ fn a_sub_agent_goes_on_in_mid_turn() {
     let turn = session.prompt("Go.");
     let ask = session.watch().until("ask.opened");
 
-    restart(&daemon, &[]);
+    daemon.upgrade(&[]);
     session.answer(&ask, "allow");
 
     assert_has(&session.wait(&turn), json!({"outcome": "completed", "text": "Done."}));
@@ -192,7 +178,7 @@ fn a_check_runs_once() {
     let turn = session.prompt_with("Go.", json!({"until": {"command": SLOW}}));
     daemon.pid_in("pid");
 
-    let mut restart = begin_restart(&daemon);
+    let mut restart = daemon.begin_upgrade();
     daemon.write("go", "");
     restart.finish().exits(0);
 
@@ -207,7 +193,7 @@ fn a_turn_does_not_go_on_with_other_rights() {
     let turn = session.start_hanging("Go.");
     daemon.configure(json!({"permissions": null}));
 
-    restart(&daemon, &[]);
+    daemon.upgrade(&[]);
 
     assert_has(&session.wait(&turn), json!({"outcome": "interrupted", "reason": "stopped"}));
     assert_contains(daemon.cxagent(&["sessions"]).stderr, "rights or sandbox have changed");

@@ -60,3 +60,25 @@ fn a_named_session_in_a_worktree_is_found_from_its_repository_and_merged() {
     attached.send("/merge --remove").shows("its branch are removed");
     assert!(daemon.exists("b"));
 }
+
+#[test]
+fn the_terminal_and_top_show_nothing_of_a_restart() {
+    let daemon = Daemon::start();
+    let session = session(&daemon);
+    let terminal = attach(&daemon);
+    let top = Terminal::with_size(&daemon, &["top"], 110, 30);
+    session.start_hanging("Go.");
+    terminal.shows("So far");
+    top.shows("1 running");
+    daemon.model.script([write("a.txt"), say("Written.")]);
+
+    daemon.upgrade(&[]);
+    terminal.shows(ARMED);
+    top.shows("1 asking");
+    daemon.upgrade(&[]);
+
+    terminal.keys("y").shows("Written.").shows(IDLE);
+    top.lacks("1 asking");
+    assert_once(&terminal, &["Go.", "Written."]);
+    assert_lacks(terminal.bytes() + &top.bytes(), "was lost");
+}

@@ -316,3 +316,21 @@ fn work_that_stays_on_the_branch_which_the_agent_left_is_named_and_kept() {
     assert_contains(merged["text"].text(), "only cxagent/w has are left out");
     assert_eq!(by_hand(&daemon, "cat a b; git show cxagent/w:a"), "one\ntwo\ntwo\n");
 }
+
+#[test]
+fn a_restart_lets_the_agent_settle_a_conflict_and_the_merge_end() {
+    let daemon = repository("");
+    worker(&daemon, "w", "echo ours > a");
+    by_hand(&daemon, "echo theirs > a; git commit -qam moved");
+    let gate = Gate::default();
+    daemon.model.script([shell("echo both > a").after(&gate), say("Settled.")]);
+    let mut merging = daemon.spawn_cxagent(&["merge", "w", "--resolve"]);
+    daemon.model.request(0);
+
+    let mut restart = daemon.begin_upgrade();
+    gate.open();
+
+    merging.finish().exits(0);
+    restart.finish().exits(0);
+    assert_eq!(daemon.read("a"), "both\n");
+}

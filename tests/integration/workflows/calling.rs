@@ -32,3 +32,25 @@ first.output"#;
     assert_contains(resume(&session)["result"].text(), "once");
     assert_eq!(daemon.read("count"), "once\n");
 }
+
+#[test]
+fn a_run_goes_on_across_restarts_and_repeats_no_call() {
+    let daemon = start();
+    let session = daemon.session();
+    daemon.model.script([say("So far").hang(), say("Last.")]);
+    let body = r#"tool("run_shell", #{ command: "echo once >> count; echo $$ > pid; until [ -e go ]; do sleep 0.02; done" });
+agent("last")"#;
+    begin(&session, body);
+    daemon.pid_in("pid");
+
+    let mut restart = daemon.begin_upgrade();
+    daemon.write("go", "");
+    restart.finish().exits(0);
+    daemon.model.request(0);
+    daemon.upgrade(&[]);
+
+    let run = ended(&session);
+    assert_has(&run, json!({"status": "completed", "agentsStarted": 1}));
+    assert_contains(run["result"].to_string(), "Last.");
+    assert_eq!(daemon.read("count"), "once\n");
+}

@@ -73,21 +73,28 @@ async fn start(daemon: &daemon::Daemon) -> Result<()> {
 
 impl Stop {
     async fn execute(self, daemon: &daemon::Daemon) -> Result<()> {
-        let Some(client) = daemon.connect_if_running().await? else {
-            output::note("The daemon is not running.");
-            return Ok(());
-        };
+        while let Some(client) = daemon.connect_if_running().await? {
+            self.stop(daemon, &client).await?;
+            // A restart has come between, so the next daemon is the one to stop.
+            if !client.connection.has_handed_over() {
+                output::note("The daemon has stopped.");
+                return Ok(());
+            }
+        }
+        output::note("The daemon is not running.");
+        Ok(())
+    }
+
+    async fn stop(&self, daemon: &daemon::Daemon, client: &daemon::DaemonClient) -> Result<()> {
         let request = Shutdown { when_idle: Some(self.when_idle), while_connected: Some(true) };
-        match client.call(request).await {
+        match client.connection.call(request).await {
             // It may exit before its reply is read, or someone else may have stopped it.
             Ok(_) | Err(Error::Disconnected) => {}
             Err(error) => return Err(error.into()),
         }
         if self.when_idle {
-            waiting::until_stopped(&client).await?;
+            waiting::until_stopped(client).await?;
         }
-        daemon.wait_for_exit(client.info.pid).await?;
-        output::note("The daemon has stopped.");
-        Ok(())
+        daemon.wait_for_exit(client.info.pid).await
     }
 }

@@ -40,7 +40,7 @@ impl Restart {
             grace_seconds: self.grace,
         };
         tokio::select! {
-            reply = client.call(request) => match reply {
+            reply = client.connection.call(request) => match reply {
                 // It may hang up before its reply is read.
                 Ok(_) | Err(Error::Disconnected) => {}
                 Err(error) => return Err(error.into()),

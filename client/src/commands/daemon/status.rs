@@ -27,9 +27,7 @@ impl Status {
         })?;
         if self.json {
             // A daemon of another version may say more than these types know.
-            return output::json(
-                &client.connection.call_json(GetStatus::METHOD, &json!({})).await?,
-            );
+            return output::json(&client.call_json(GetStatus::METHOD, &json!({})).await?);
         }
         let status = client.call(GetStatus::default()).await?;
         output::print(describe(&status))?;

@@ -26,7 +26,7 @@ impl TargetSession {
     }
 
     /// Gives the session as it was before the call. One that was made for a refused call is removed.
-    pub(super) async fn call<R: Request>(
+    pub(super) async fn call<R: Request + Clone>(
         &self,
         client: &mut DaemonClient,
         flags: &Flags,

@@ -237,6 +237,11 @@ impl LiveContext<'_> {
 }
 
 impl FiringReport {
+    /// Whether it has called a function that acts at once.
+    pub fn may_have_acted(&self) -> bool {
+        ["http", "tool", "start_workflow"].iter().any(|name| self.call_counts.contains_key(*name))
+    }
+
     pub fn new(name: &str, trigger: &str) -> Self {
         // The history keeps whole seconds.
         let time = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();

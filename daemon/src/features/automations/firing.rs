@@ -22,6 +22,7 @@ use crate::features::scripts::{Catalog, Source};
 use crate::features::sessions;
 
 const CANCELLED: &str = "the session was cancelled, or the automation disarmed";
+const CUT_SHORT: &str = "a restart of the daemon cut it short, and its calls are not repeated";
 
 /// Runs an automation's script for one pending firing, and commits what it did.
 pub async fn fire(
@@ -39,17 +40,27 @@ pub async fn fire(
         return Ok(());
     };
     let _hold = session.pause().hold().await;
+    let _delay = session.pause().delay_handover();
     let context = FiringContext { daemon, session, automation, pending };
     let mut report = FiringReport::new(&automation.name, event.trigger);
     let turns_left = handle.state.lock().turns.remaining(MAX_TURNS_PER_HOUR, Timestamp::now());
     let cancelled =
         session.until(|state| if context.is_cancelled(state) { Some(()) } else { None });
-    let was_cancelled = tokio::select! {
-        () = context.run_script(event, turns_left, &mut report) => false,
-        waited = cancelled => {
-            waited?;
-            true
+    let running = async {
+        tokio::select! {
+            () = context.run_script(event, turns_left, &mut report) => Ok(false),
+            waited = cancelled => waited.map(|()| true),
         }
+    };
+    let ended = session.pause().unless_frozen(running).await;
+    let was_cancelled = match ended {
+        Some(was_cancelled) => was_cancelled?,
+        None if report.may_have_acted() => {
+            report.abort(FiringOutcome::Failed, CUT_SHORT);
+            false
+        }
+        // The next daemon runs it from its start.
+        None => return Ok(()),
     };
     let apply = |state: &mut AutomationState, transaction: &mut Transaction| {
         context.apply(state, transaction, report, was_cancelled)

@@ -41,7 +41,7 @@ pub fn ensure_watched(daemon: &Arc<Daemon>, new: AutomationHandle) -> Arc<Automa
     daemon.automations.get_or_insert(new, |handle| spawn(daemon, watch(daemon.clone(), handle)))
 }
 
-/// A firing that a shutdown cuts short has committed nothing, so the next daemon runs it again.
+/// A firing that a stop cuts short has committed nothing, so the next daemon runs it again.
 fn spawn(daemon: &Daemon, work: impl Future<Output = ()> + Send + 'static) {
     daemon.background.spawn(daemon.stopping.clone().run_until_cancelled_owned(work));
 }

@@ -22,7 +22,7 @@ pub async fn set_up_worktree(daemon: &Daemon, agent: &AgentContext) -> Result<()
     };
     let Some(worktree) = worktree else { return Ok(()) };
 
-    let holding = agent.cancel.run_until_cancelled(agent.session.pause().hold());
+    let holding = agent.cancel.run_until_cancelled(agent.hold());
     let _hold = holding.await.ok_or(TurnAbort::Stopped)?;
 
     // A planner needs the dependencies too, though it may not install them.

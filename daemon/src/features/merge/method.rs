@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use cxagent_core::session::{
-    Error, PendingMessage, Result, SessionHandle, StartedTurn, TurnKind, TurnRequest, overridden,
+    Error, Hold, PendingMessage, Result, SessionHandle, StartedTurn, TurnKind, TurnRequest,
+    overridden,
 };
 use cxagent_os::{Env, Git};
 use cxagent_protocol::{
@@ -32,7 +33,7 @@ pub async fn merge_with(
     overrides: Settings,
 ) -> Result<Merged> {
     let session = daemon.open_top_level(&request.session_id)?;
-    let _hold = session.pause().hold_now();
+    let hold = session.pause().hold_session(&session.id);
     let env = match request.env.take() {
         Some(variables) => params::check_env(variables)?,
         None => session.env(),
@@ -48,7 +49,7 @@ pub async fn merge_with(
     });
     let first_try = first_try.await?;
     // The merge goes on to its end if the client leaves.
-    daemon.background.spawn(merging.run(first_try)).await.map_err(Error::internal)?
+    daemon.background.spawn(merging.run(first_try, hold)).await.map_err(Error::internal)?
 }
 
 fn make_plan(session: &SessionHandle, request: Merge) -> Result<Plan> {
@@ -138,7 +139,7 @@ impl Merging {
         turn::start(&self.daemon, &self.session, overrides, self.env.clone())
     }
 
-    async fn run(mut self, mut next_try: StartedTurn) -> Result<Merged> {
+    async fn run(mut self, mut next_try: StartedTurn, _hold: Hold) -> Result<Merged> {
         let mut turns_of_agent = 0;
         loop {
             let (mut merged, prompt) =

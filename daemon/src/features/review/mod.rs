@@ -40,6 +40,7 @@ pub async fn command(invocation: Invocation) -> Result<CommandOutput> {
     };
     let child = Child::create(daemon.clone(), agent, assignment)?;
     let child_id = child.id().to_owned();
+    let _hold = session.pause().hold_session(&child.id().into());
     let notice = format!("The review has begun; `cxagent attach {child_id:.8}` shows its work.");
     session.transaction()?.notice(Level::Info, notice)?;
 

@@ -38,7 +38,6 @@ pub async fn run(invocation: Invocation) -> Result<CommandOutput> {
         return Err(Error::invalid("give a command after the !, such as !git status"));
     }
     let work = async {
-        let _hold = invocation.session.pause().hold_now();
         let ran = execute(&invocation).await;
         let ran = ran.map_err(|error| Error::invalid(format!("{error:#}")))?;
         add_to_conversation(&invocation.session, &ran).await?;

@@ -48,6 +48,8 @@ class Connection(asyncio.Protocol):
     def __init__(self) -> None:
         self.client_id = ""
         self.is_open = True
+        # A restart has ended it, and the calls that got no reply have had no effect.
+        self.has_handed_over = False
         self._ids = itertools.count(1)
         self._partial_line = bytearray()
         self._calls: dict[int, tuple[asyncio.Future[Any], Subscription | None]] = {}
@@ -130,7 +132,9 @@ class Connection(asyncio.Protocol):
         self._subscriptions.clear()
 
     def _receive(self, message: Json) -> None:
-        if "method" in message:
+        if message.get("method") == "daemon/handedOver":
+            self.has_handed_over = True
+        elif "method" in message:
             self._notify(message.get("params", {}))
         elif message["id"] in self._calls:
             self._answer(message)

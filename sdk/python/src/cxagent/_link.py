@@ -90,7 +90,14 @@ class Link:
         return await self.join(self._connecting)
 
     async def call_once(self, method: str, params: Json) -> Any:
-        return await (await self.connection()).call(method, params)
+        """Calls a method that must take effect at most once."""
+        while True:
+            connection = await self.connection()
+            try:
+                return await connection.call(method, params)
+            except ConnectionLostError:
+                if not connection.has_handed_over:
+                    raise
 
     async def call(self, method: str, params: Json) -> Any:
         """Calls a method that is safe to repeat, again after each lost connection."""
@@ -127,6 +134,8 @@ class Link:
 
     async def recover(self, lost: Connection) -> None:
         """Returns if it is right to connect again, and raises otherwise."""
+        if lost.has_handed_over:
+            return
         if lost not in self._recoveries:
             self._recoveries[lost] = self.spawn(self._examine_loss())
         await self.join(self._recoveries[lost])

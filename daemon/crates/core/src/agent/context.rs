@@ -16,7 +16,7 @@ use super::core::Core;
 use crate::config::{Config, Snapshot};
 use crate::session;
 use crate::session::{
-    ChangeSet, Error, PrivateEntry, Result, Section, SessionHandle, StartedTurn, Transaction,
+    ChangeSet, Error, Hold, PrivateEntry, Result, Section, SessionHandle, StartedTurn, Transaction,
     TurnOutcome, TurnRequest,
 };
 use crate::store::{Fact, MAIN_AGENT};
@@ -197,6 +197,16 @@ impl AgentContext {
     /// This agent, and then those above it.
     pub fn lineage(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |agent| agent.parent.as_deref())
+    }
+
+    /// Gives a hold for this agent's next piece of work. During a restart it waits, unless the
+    /// restart itself waits for this agent.
+    pub async fn hold(&self) -> Hold {
+        let pause = self.session.pause();
+        if self.lineage().any(|agent| pause.is_held(&agent.session.id)) {
+            return pause.hold_now();
+        }
+        pause.hold().await
     }
 
     pub fn caller(&self) -> Caller {

@@ -72,7 +72,7 @@ impl ToolRunner {
         // Any other call is a part of work that a restart waits for already.
         let mut hold = None;
         if self.is_for_model() {
-            hold = self.cancel.run_until_cancelled(agent.session.pause().hold()).await;
+            hold = self.cancel.run_until_cancelled(agent.hold()).await;
             if hold.is_none() {
                 return Ok(None);
             }
@@ -93,8 +93,13 @@ impl ToolRunner {
             Ok(child_id) => child_id,
             Err(error) => return Ok(Some(ToolResult::error(error))),
         };
-        if child_id.is_some() {
+        let mut _child_hold = None;
+        if let Some(child_id) = &child_id {
             agent.core.providers.release(&agent.caller());
+            // Only the model's own call can be taken up by the next daemon.
+            if !self.is_for_model() {
+                _child_hold = Some(agent.session.pause().hold_session(&child_id.as_str().into()));
+            }
         }
         let mut started = ToolStarted {
             call_id: call.call_id.clone(),

@@ -219,7 +219,7 @@ impl TurnLoop {
         self.allow_restart()?;
         let hold = tokio::select! {
             biased;
-            hold = self.agent.session.pause().hold() => hold,
+            hold = self.agent.hold() => hold,
             () = self.cancel.cancelled() => return Err(TurnAbort::Stopped),
         };
         self.agent.transaction()?.set_turn_hold(Some(hold));

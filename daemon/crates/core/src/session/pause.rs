@@ -3,6 +3,8 @@
 //! Work that must not be cut short or repeated has a [`Hold`]. A restart stops giving out holds,
 //! waits until the last is gone, and then freezes what is left, which only waits.
 
+use std::sync::Arc;
+
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -18,10 +20,15 @@ pub struct Pause {
 struct Counts {
     holds: u32,
     drains: u32,
+    /// The sessions whose turns are a part of some work that has a hold.
+    held_sessions: Vec<Arc<str>>,
 }
 
 /// A restart waits while this exists.
-pub struct Hold(watch::Sender<Counts>);
+pub struct Hold {
+    counts: watch::Sender<Counts>,
+    session_id: Option<Arc<str>>,
+}
 
 /// No new work begins while this exists.
 pub struct Drain<'a>(&'a Pause);
@@ -37,7 +44,7 @@ impl Pause {
                 counts.drains == 0
             });
             if is_given {
-                return Hold(self.counts.clone());
+                return Hold { counts: self.counts.clone(), session_id: None };
             }
             // The sender is a field of `self`, so it can't be gone.
             _ = counts.wait_for(|counts| counts.drains == 0).await;
@@ -47,7 +54,21 @@ impl Pause {
     /// Gives a hold at once, for work that is under way already.
     pub fn hold_now(&self) -> Hold {
         self.counts.send_modify(|counts| counts.holds += 1);
-        Hold(self.counts.clone())
+        Hold { counts: self.counts.clone(), session_id: None }
+    }
+
+    /// Does the same for work that waits for a session's turn, as a merge does. The turn then goes
+    /// on during a restart, which would otherwise wait for it in vain.
+    pub fn hold_session(&self, id: &Arc<str>) -> Hold {
+        self.counts.send_modify(|counts| {
+            counts.holds += 1;
+            counts.held_sessions.push(id.clone());
+        });
+        Hold { counts: self.counts.clone(), session_id: Some(id.clone()) }
+    }
+
+    pub fn is_held(&self, session_id: &Arc<str>) -> bool {
+        self.counts.borrow().held_sessions.contains(session_id)
     }
 
     pub fn drain(&self) -> Drain<'_> {
@@ -62,6 +83,11 @@ impl Pause {
     /// Waits until all frozen work is dropped. Until then it could still act on a cancel.
     pub async fn until_dropped(&self) {
         self.working.closed().await;
+    }
+
+    /// Keeps that wait from ending, for work that has something to store once it is frozen.
+    pub fn delay_handover(&self) -> impl Send + use<> {
+        self.working.subscribe()
     }
 
     /// Runs work until it ends, or drops it where it stands when the daemon hands over. It then gives
@@ -100,6 +126,12 @@ impl Drop for Drain<'_> {
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        self.0.send_modify(|counts| counts.holds -= 1);
+        self.counts.send_modify(|counts| {
+            counts.holds -= 1;
+            let mut held = counts.held_sessions.iter();
+            if let Some(index) = held.position(|id| Some(id) == self.session_id.as_ref()) {
+                counts.held_sessions.swap_remove(index);
+            }
+        });
     }
 }
