@@ -1,13 +1,15 @@
 //! The Landlock half of the sandbox.
 
+use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
 use landlock::{
-    ABI, Access, AccessFs, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus, Scope,
-    path_beneath_rules,
+    ABI, Access, AccessFs, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr, RulesetError, RulesetStatus, Scope, path_beneath_rules,
 };
+use rustix::fs::{Mode, OFlags, openat};
 
 use super::rules::{Namespaces, Sandbox};
 
@@ -30,51 +32,88 @@ pub fn restrict(sandbox: &Sandbox, abi: ABI) -> anyhow::Result<()> {
     if !sandbox.writable.iter().any(|folder| folder == Path::new("/dev")) {
         hidden.push(Path::new("/dev"));
     }
-    let mut readable = without_hidden(Path::new("/"), &hidden);
-    readable.extend_from_slice(&sandbox.readable);
-    readable.extend(sandbox.stand_ins.iter().map(|(_, stand_in)| stand_in.clone()));
-    for device in READABLE_DEVICES {
-        readable.extend(without_hidden(Path::new(device), &hidden));
+    let mut rules = Rules { ruleset: ruleset.create()?, abi };
+    rules.grant(["/"], AccessFs::ReadDir.into())?;
+
+    let read = AccessFs::from_read(abi);
+    for root in ["/"].into_iter().chain(READABLE_DEVICES) {
+        rules.grant_around(Path::new(root), &hidden, read)?;
     }
-    let mut writable: Vec<_> =
-        sandbox.writable.iter().flat_map(|root| without_hidden(root, &hidden)).collect();
+    rules.grant(&sandbox.readable, read)?;
+    rules.grant(sandbox.stand_ins.iter().map(|(_, stand_in)| stand_in), read)?;
+
+    // A device node would give a way to the disk behind the rules.
+    let write = AccessFs::from_all(abi) & !(AccessFs::MakeBlock | AccessFs::MakeChar);
+    for root in &sandbox.writable {
+        rules.grant_around(root, &hidden, write)?;
+    }
+    rules.grant(SINKS, write)?;
     if sandbox.namespaces != Namespaces::Daemons {
-        writable.extend(OWN_DEVICES.map(PathBuf::from));
+        rules.grant(OWN_DEVICES, write)?;
     }
     if io::stdin().is_terminal() {
         // Programs open their own terminal again, as `/dev/tty` or `/dev/stderr`.
-        writable.extend(["/proc/self/fd/0", "/dev/tty"].map(PathBuf::from));
+        rules.grant(["/proc/self/fd/0", "/dev/tty"], write)?;
     }
-    // A device node would give a way to the disk behind the rules.
-    let write = AccessFs::from_all(abi) & !(AccessFs::MakeBlock | AccessFs::MakeChar);
-    let status = ruleset
-        .create()?
-        .add_rules(path_beneath_rules(["/"], AccessFs::ReadDir))?
-        .add_rules(path_beneath_rules(readable, AccessFs::from_read(abi)))?
-        .add_rules(path_beneath_rules(writable, write))?
-        .add_rules(path_beneath_rules(SINKS, write))?
-        .restrict_self()?;
+    let status = rules.ruleset.restrict_self()?;
     ensure!(status.ruleset == RulesetStatus::FullyEnforced, "the kernel took only some rules");
     Ok(())
 }
 
-/// Finds the largest trees that cover `root` and leave out what is hidden, since Landlock can only
-/// grant.
-fn without_hidden(root: &Path, hidden: &[&Path]) -> Vec<PathBuf> {
-    let hidden: Vec<_> = hidden.iter().copied().filter(|path| path.starts_with(root)).collect();
-    if hidden.contains(&root) {
-        return Vec::new();
+struct Rules {
+    ruleset: RulesetCreated,
+    abi: ABI,
+}
+
+impl Rules {
+    /// Grants whole trees. One that can't be opened is skipped.
+    fn grant(
+        &mut self,
+        trees: impl IntoIterator<Item: AsRef<Path>>,
+        access: BitFlags<AccessFs>,
+    ) -> Result<(), RulesetError> {
+        (&mut self.ruleset).add_rules(path_beneath_rules(trees, access))?;
+        Ok(())
     }
-    if hidden.is_empty() {
-        return vec![root.to_owned()];
-    }
-    // What can't be listed is not granted. Nor is a link, whose rule would apply to its target.
-    let Ok(entries) = root.read_dir() else { return Vec::new() };
-    let mut trees = Vec::new();
-    for entry in entries.flatten() {
-        if entry.file_type().is_ok_and(|kind| !kind.is_symlink()) {
-            trees.extend(without_hidden(&entry.path(), &hidden));
+
+    /// Grants the largest trees that cover `root` and leave out what is hidden, since Landlock can
+    /// only grant. There are often hundreds, so each is opened from its folder.
+    fn grant_around(
+        &mut self,
+        root: &Path,
+        hidden: &[&Path],
+        access: BitFlags<AccessFs>,
+    ) -> Result<(), RulesetError> {
+        let hidden: Vec<_> = hidden.iter().copied().filter(|path| path.starts_with(root)).collect();
+        if hidden.contains(&root) {
+            return Ok(());
         }
+        if hidden.is_empty() {
+            return self.grant([root], access);
+        }
+        let depth = root.iter().count();
+        let on_the_way: Vec<_> = hidden.iter().filter_map(|path| path.iter().nth(depth)).collect();
+        // What can't be listed is not granted.
+        let Ok(entries) = root.read_dir() else { return Ok(()) };
+        let Ok(folder) = File::open(root) else { return Ok(()) };
+        for entry in entries.flatten() {
+            let name = entry.file_name();
+            let (flags, access) = match entry.file_type() {
+                // A link is not granted, since it may lead to what is hidden.
+                Ok(kind) if kind.is_symlink() => continue,
+                Ok(_) if on_the_way.contains(&name.as_os_str()) => {
+                    self.grant_around(&entry.path(), &hidden, access)?;
+                    continue;
+                }
+                Ok(kind) if kind.is_dir() => (OFlags::DIRECTORY, access),
+                Ok(_) => (OFlags::empty(), access & AccessFs::from_file(self.abi)),
+                Err(_) => continue,
+            };
+            let flags = flags | OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+            if let Ok(tree) = openat(&folder, &name, flags, Mode::empty()) {
+                (&mut self.ruleset).add_rule(PathBeneath::new(tree, access))?;
+            }
+        }
+        Ok(())
     }
-    trees
 }
