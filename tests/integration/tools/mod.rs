@@ -10,6 +10,7 @@ mod patches;
 mod safe_edits;
 mod saved_steps;
 mod shell;
+mod supervisors;
 mod web;
 
 use crate::support::*;

@@ -1,8 +1,9 @@
 //! What the daemon and a supervisor say over their socket, as JSON lines. The supervisor reports
-//! that it is there, gets one request, and reports what becomes of it.
+//! that it is there, gets a request with the program's three streams, and reports what becomes of it.
 //! The end of the daemon's side, however it comes about, tells the supervisor to end its tree.
 
-use std::io;
+use std::io::{self, Write};
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
 use cxagent_protocol::Variables;
@@ -37,7 +38,7 @@ pub enum Report {
         wait_status: i32,
         left_running: bool,
     },
-    /// Nothing is left of the tree, and the supervisor is about to exit.
+    /// Nothing is left of the tree, and the supervisor waits for another request.
     Done,
 }
 
@@ -45,4 +46,11 @@ pub fn line(message: &impl Serialize) -> io::Result<Vec<u8>> {
     let mut line = serde_json::to_vec(message)?;
     line.push(b'\n');
     Ok(line)
+}
+
+/// Sends the reports at once, so that they wake the daemon only once. A failure is no error: the
+/// daemon has gone, and the supervisor is about to notice.
+pub fn report(mut daemon: &UnixStream, reports: &[Report]) {
+    let lines: io::Result<Vec<_>> = reports.iter().map(line).collect();
+    _ = lines.and_then(|lines| daemon.write_all(&lines.concat()));
 }

@@ -14,11 +14,20 @@ use rustix::net::{
 const SPACE: usize = rustix::cmsg_space!(ScmRights(4));
 
 pub fn send(socket: &UnixStream, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
+    send_before(socket, descriptors, &[]).map(drop)
+}
+
+/// Also sends as much of `data` as the socket takes, and says how much that was.
+pub fn send_before(
+    socket: &UnixStream,
+    descriptors: &[BorrowedFd<'_>],
+    data: &[u8],
+) -> io::Result<usize> {
     let mut space = [MaybeUninit::uninit(); SPACE];
     let mut attached = SendAncillaryBuffer::new(&mut space);
     attached.push(SendAncillaryMessage::ScmRights(descriptors));
-    sendmsg(socket, &[IoSlice::new(&[0])], &mut attached, SendFlags::empty())?;
-    Ok(())
+    let parts = [IoSlice::new(&[0]), IoSlice::new(data)];
+    Ok(sendmsg(socket, &parts, &mut attached, SendFlags::empty())?.saturating_sub(1))
 }
 
 pub fn receive<const N: usize>(socket: &UnixStream) -> io::Result<[OwnedFd; N]> {

@@ -1,9 +1,9 @@
-//! The helper process that forks a supervisor for each program.
+//! The helper process that forks the supervisors.
 //!
 //! Starting the daemon's binary again costs several times as much as starting a shell, and the
 //! daemon itself has threads, so it can't fork. This process is small and has one thread.
 
-use std::io::{self, Write};
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::process::{ExitCode, Stdio};
@@ -13,13 +13,13 @@ use nix::poll::PollTimeout;
 use nix::sys::prctl;
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
-use nix::unistd::{ForkResult, dup2_stderr, dup2_stdin, dup2_stdout, fork, setsid};
+use nix::unistd::{ForkResult, dup2_stdin, fork, setsid};
 use rustix::process::{WaitOptions, wait};
 
-use crate::control::Report;
+use crate::control::{Report, report};
 use crate::descriptor;
 use crate::helper::helper;
-use crate::supervisor::{self, readable, report, sleep_on};
+use crate::supervisor::{self, readable, sleep_on};
 
 /// The first argument that makes this binary the fork server.
 pub const FORK_SUPERVISORS: &str = "--fork-supervisors";
@@ -32,8 +32,9 @@ impl ForkServer {
         Self(None)
     }
 
-    /// Asks for a supervisor. The descriptors are its socket, and the program's three streams.
-    pub fn request(&mut self, descriptors: [BorrowedFd<'_>; 4]) -> io::Result<()> {
+    /// Asks for a supervisor that talks over this socket.
+    pub fn request(&mut self, supervisors_socket: BorrowedFd<'_>) -> io::Result<()> {
+        let descriptors = [supervisors_socket];
         if let Some(socket) = &self.0 {
             match descriptor::send(socket, &descriptors) {
                 // Somebody has killed the process, so another takes its place.
@@ -55,11 +56,7 @@ impl ForkServer {
 pub fn fork_supervisors() -> ExitCode {
     match serve() {
         Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            // In a supervisor, stderr is the program's, and nobody may be left to read it.
-            _ = writeln!(io::stderr(), "cxagent: supervising a command failed: {error:#}");
-            ExitCode::FAILURE
-        }
+        Err(_) => ExitCode::FAILURE,
     }
 }
 
@@ -82,7 +79,7 @@ fn serve() -> Result<()> {
         if sources[0].any() == Some(false) {
             continue;
         }
-        let [socket, stdin, stdout, stderr] = descriptor::receive(&daemon)?;
+        let [socket] = descriptor::receive(&daemon)?;
         let socket = UnixStream::from(socket);
         // SAFETY: this process has one thread, so its fork holds no lock and may do anything.
         #[allow(unsafe_code)]
@@ -91,11 +88,9 @@ fn serve() -> Result<()> {
             Ok(ForkResult::Child) => {
                 drop((daemon, signals));
                 dup2_stdin(&socket)?;
-                dup2_stdout(stdout)?;
-                dup2_stderr(stderr)?;
-                return supervisor::supervise(socket, stdin);
+                return supervisor::supervise(&socket);
             }
-            Err(error) => report(&socket, &Report::Failed { reason: error.desc().into() }),
+            Err(error) => report(&socket, &[Report::Failed { reason: error.desc().into() }]),
         }
     }
 }

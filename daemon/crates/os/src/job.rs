@@ -68,8 +68,8 @@ impl JobInfo {
 
 impl Job {
     pub(super) fn new(id: u32, new: NewJob) -> Self {
-        let NewJob { command, folder, confinement, output, console, tree, started } = new;
-        let info = JobInfo { id, pid: tree.supervisor_pid(), command, output };
+        let NewJob { command, folder, confinement, output, console, mut tree, started } = new;
+        let info = JobInfo { id, pid: tree.reserve_supervisor(), command, output };
         let outcome = watch::Sender::new(None);
         Self { info, folder, confinement, console, tree, started, outcome }
     }

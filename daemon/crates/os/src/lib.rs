@@ -20,6 +20,7 @@ pub mod requester;
 pub mod sandbox;
 mod scratch;
 mod screen;
+mod spawn;
 mod supervised;
 mod supervisor;
 mod watchdog;

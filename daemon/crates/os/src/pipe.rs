@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 
 use tokio::io::AsyncReadExt;
-use tokio::net::unix::pipe::{self, Receiver};
+use tokio::net::unix::pipe::Receiver;
 
 /// A pipe holds this much, unless its writer has enlarged it.
 const CHUNK_BYTES: usize = 64 * 1024;
@@ -19,8 +19,9 @@ pub struct OutputPipe {
 impl OutputPipe {
     /// Makes a pipe, and also gives the end that the child writes to.
     pub fn new() -> io::Result<(Self, OwnedFd)> {
-        let (sender, receiver) = pipe::pipe()?;
-        Ok((Self::over(receiver), sender.into_blocking_fd()?))
+        // The runtime is not told of the child's end, which would wake it for nothing.
+        let (ours, theirs) = io::pipe()?;
+        Ok((Self::over(Receiver::from_owned_fd(ours.into())?), theirs.into()))
     }
 
     pub(super) fn over(receiver: Receiver) -> Self {

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitStatus;
@@ -13,10 +13,11 @@ use nix::unistd::Pid;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
-use tokio::sync::{Mutex, watch};
+use tokio::sync::{Mutex, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::control::{self, Report, StartRequest};
+use crate::descriptor;
 use crate::env::Env;
 use crate::fork_server::ForkServer;
 use crate::helper::SERVICE_VARIABLES;
@@ -24,6 +25,9 @@ use crate::process_tree::CommandMark;
 use crate::sandbox::Sandbox;
 
 static FORK_SERVER: Mutex<ForkServer> = Mutex::const_new(ForkServer::new());
+/// Forking a supervisor costs almost as much as a shell, so a few are kept for the next programs.
+static IDLE: parking_lot::Mutex<Vec<Idle>> = parking_lot::Mutex::new(Vec::new());
+const MAX_IDLE: usize = 4;
 
 /// A program and all that it starts. None of it outlives this value, or the daemon.
 pub struct Supervised {
@@ -32,6 +36,8 @@ pub struct Supervised {
     stop: CancellationToken,
     /// The sender is dropped when the whole tree is gone.
     exit: watch::Receiver<Option<Exit>>,
+    /// This gets the supervisor back, if that may run another program.
+    spare: Option<oneshot::Receiver<Idle>>,
 }
 
 /// What to start.
@@ -90,8 +96,9 @@ impl Supervised {
         let supervisor_pid = supervisor.pid;
         let stop = CancellationToken::new();
         let (sender, exit) = watch::channel(None);
-        tokio::spawn(supervisor.follow(pid, stop.clone(), sender));
-        Ok(Self { pid, supervisor_pid, stop, exit })
+        let (give_back, spare) = oneshot::channel();
+        tokio::spawn(supervisor.follow(pid, stop.clone(), sender, give_back));
+        Ok(Self { pid, supervisor_pid, stop, exit, spare: Some(spare) })
     }
 
     /// The program's process id, which is also that of its process group.
@@ -99,8 +106,10 @@ impl Supervised {
         self.pid
     }
 
-    /// TERM to this process does what [`Self::stop`] does, even to what has left the group.
-    pub fn supervisor_pid(&self) -> i32 {
+    /// Gives a process whose TERM does what [`Self::stop`] does, even to what has left the group.
+    /// It then ends with the tree, so that a late TERM can't hit another program.
+    pub fn reserve_supervisor(&mut self) -> i32 {
+        self.spare = None;
         self.supervisor_pid
     }
 
@@ -138,40 +147,74 @@ impl Supervised {
 impl Drop for Supervised {
     fn drop(&mut self) {
         self.stop();
+        if let Some(Ok(spare)) = self.spare.as_mut().map(oneshot::Receiver::try_recv) {
+            let mut idle = IDLE.lock();
+            if idle.len() < MAX_IDLE {
+                idle.push(spare);
+            }
+        }
     }
 }
 
-struct Supervisor {
+/// A supervisor that waits for a program. It exits when this is dropped.
+struct Idle {
     pid: i32,
-    reports: Lines<BufReader<OwnedReadHalf>>,
-    /// The supervisor ends its tree when this is dropped.
-    control_socket: Option<OwnedWriteHalf>,
-    _mark: Option<CommandMark>,
+    socket: std::os::unix::net::UnixStream,
 }
 
-impl Supervisor {
-    async fn start(launch: Launch) -> Result<(Self, i32)> {
+impl Idle {
+    fn take() -> Option<Self> {
+        IDLE.lock().pop()
+    }
+
+    async fn fork() -> Result<Self> {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         ours.set_nonblocking(true)?;
-        let (reports, mut control_socket) = UnixStream::from_std(ours)?.into_split();
+        let (reports, control_socket) = UnixStream::from_std(ours)?.into_split();
         let mut reports = BufReader::new(reports).lines();
-
         // The lock is held until the answer, so that the blocking socket never fills up.
         let mut fork_server = FORK_SERVER.lock().await;
-        fork_server.request([
-            theirs.as_fd(),
-            or_null(launch.stdin)?.as_fd(),
-            or_null(launch.stdout)?.as_fd(),
-            or_null(launch.stderr)?.as_fd(),
-        ])?;
+        fork_server.request(theirs.as_fd())?;
         drop(theirs);
         let Report::Forked { supervisor_pid } = report_of_start(&mut reports).await? else {
             bail!("its supervisor did not report");
         };
-        drop(fork_server);
-        // The mark comes before the request, so that no command ever runs unmarked.
-        let _mark = launch.acts_for_agent.then(|| CommandMark::new(supervisor_pid));
+        Self::new(supervisor_pid, reports, control_socket)
+    }
 
+    fn new(pid: i32, reports: Reports, control_socket: OwnedWriteHalf) -> Result<Self> {
+        let socket = reports.into_inner().into_inner().reunite(control_socket)?.into_std()?;
+        Ok(Self { pid, socket })
+    }
+
+    async fn request(
+        self,
+        line: &[u8],
+        streams: &[BorrowedFd<'_>],
+        acts_for_agent: bool,
+    ) -> io::Result<Supervisor> {
+        // The mark comes before the request, so that no command ever runs unmarked.
+        let mark = acts_for_agent.then(|| CommandMark::new(self.pid));
+        let sent = descriptor::send_before(&self.socket, streams, line)?;
+        let (reports, mut control_socket) = UnixStream::from_std(self.socket)?.into_split();
+        control_socket.write_all(&line[sent..]).await?;
+        let reports = BufReader::new(reports).lines();
+        Ok(Supervisor { pid: self.pid, reports, control_socket: Some(control_socket), mark })
+    }
+}
+
+type Reports = Lines<BufReader<OwnedReadHalf>>;
+
+struct Supervisor {
+    pid: i32,
+    reports: Reports,
+    /// The supervisor ends its tree when this is dropped.
+    control_socket: Option<OwnedWriteHalf>,
+    mark: Option<CommandMark>,
+}
+
+impl Supervisor {
+    async fn start(launch: Launch) -> Result<(Self, i32)> {
         let mut argv = launch.argv.into_iter();
         let env = launch.env.iter().filter(|(name, _)| !SERVICE_VARIABLES.contains(&name.as_str()));
         let request = StartRequest {
@@ -182,15 +225,25 @@ impl Supervisor {
             attributes: launch.env.attributes().cloned(),
             sandbox: launch.sandbox,
         };
-        control_socket.write_all(&control::line(&request)?).await?;
-
-        let Report::Started { pid } = report_of_start(&mut reports).await? else {
+        let line = control::line(&request)?;
+        let streams = [or_null(launch.stdin)?, or_null(launch.stdout)?, or_null(launch.stderr)?];
+        let mut supervisor = Self::request(&line, streams, launch.acts_for_agent).await?;
+        let Report::Started { pid } = report_of_start(&mut supervisor.reports).await? else {
             bail!("its supervisor did not report");
         };
-        Ok((
-            Self { pid: supervisor_pid, reports, control_socket: Some(control_socket), _mark },
-            pid,
-        ))
+        Ok((supervisor, pid))
+    }
+
+    async fn request(line: &[u8], streams: [OwnedFd; 3], acts_for_agent: bool) -> Result<Self> {
+        let streams = streams.each_ref().map(AsFd::as_fd);
+        while let Some(idle) = Idle::take() {
+            match idle.request(line, &streams, acts_for_agent).await {
+                // Somebody has killed it. It had no whole request, so it has started nothing.
+                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
+                requested => return Ok(requested?),
+            }
+        }
+        Ok(Idle::fork().await?.request(line, &streams, acts_for_agent).await?)
     }
 
     async fn follow(
@@ -198,8 +251,8 @@ impl Supervisor {
         pid: i32,
         stop: CancellationToken,
         exit: watch::Sender<Option<Exit>>,
+        give_back: oneshot::Sender<Idle>,
     ) {
-        let mut is_done = false;
         loop {
             tokio::select! {
                 () = stop.cancelled(), if self.control_socket.is_some() => self.control_socket = None,
@@ -208,15 +261,25 @@ impl Supervisor {
                         let status = ExitStatus::from_raw(wait_status);
                         exit.send_replace(Some(Exit { status, left_running }));
                     }
-                    Some(Report::Done) => is_done = true,
-                    _ => break,
+                    Some(Report::Done) => break,
+                    _ => {
+                        tracing::warn!("the supervisor of process {pid} died; killing that process group");
+                        // The group may be gone already.
+                        _ = killpg(Pid::from_raw(pid), Signal::SIGKILL);
+                        return;
+                    }
                 }
             }
         }
-        if !is_done {
-            tracing::warn!("the supervisor of process {pid} died; killing that process group");
-            // The group may be gone already.
-            _ = killpg(Pid::from_raw(pid), Signal::SIGKILL);
+        // The next program may set the same mark again.
+        drop(self.mark);
+        // What a program left running may have outlasted every KILL.
+        let has_left_nothing = exit.borrow().is_some_and(|exit| !exit.left_running);
+        if has_left_nothing
+            && let Some(control_socket) = self.control_socket
+            && let Ok(idle) = Idle::new(self.pid, self.reports, control_socket)
+        {
+            _ = give_back.send(idle);
         }
     }
 }
@@ -228,7 +291,7 @@ fn or_null(stream: Option<OwnedFd>) -> io::Result<OwnedFd> {
     }
 }
 
-async fn report_of_start(reports: &mut Lines<BufReader<OwnedReadHalf>>) -> Result<Report> {
+async fn report_of_start(reports: &mut Reports) -> Result<Report> {
     match next_report(reports).await {
         Some(Report::Failed { reason }) => bail!(reason),
         report => report.context("its supervisor ended early"),
@@ -236,6 +299,6 @@ async fn report_of_start(reports: &mut Lines<BufReader<OwnedReadHalf>>) -> Resul
 }
 
 /// Gives `None` once the supervisor has gone.
-async fn next_report(reports: &mut Lines<BufReader<OwnedReadHalf>>) -> Option<Report> {
+async fn next_report(reports: &mut Reports) -> Option<Report> {
     serde_json::from_str(&reports.next_line().await.ok()??).ok()
 }

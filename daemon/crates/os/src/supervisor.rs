@@ -1,28 +1,28 @@
-//! The helper process that stands between the daemon and one program.
+//! The helper process that stands between the daemon and one program at a time.
 //!
 //! It is a subreaper, so whatever the program starts stays below it, `setsid` or not. It has one
-//! thread, sleeps in `poll`, and exits when nothing is left below it.
+//! thread, sleeps in `poll`, and exits when the daemon has no more use for it.
 
 use std::collections::HashSet;
-use std::io::{self, BufRead, BufReader, IsTerminal, Write};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::prctl;
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::{Pid, getpid, setsid};
-use rustix::process::{WaitOptions, ioctl_tiocsctty, wait};
+use rustix::process::{WaitOptions, getpriority_process, setpriority_process, wait};
 
-use crate::control::{self, Report, StartRequest};
-use crate::process_tree;
-use crate::watchdog::{self, CHECK_INTERVAL, Excess, Watchdog};
+use crate::control::{Report, StartRequest, report};
+use crate::spawn::spawn;
+use crate::watchdog::{CHECK_INTERVAL, Excess, Watchdog};
+use crate::{descriptor, process_tree};
 
 /// How long a tree has to end after TERM.
 const GRACE: Duration = Duration::from_secs(2);
@@ -31,8 +31,8 @@ const GRACE: Duration = Duration::from_secs(2);
 const KILL_ROUNDS: usize = 20;
 const KILL_WAIT: Duration = Duration::from_millis(100);
 
-/// Starts the program that the daemon asks for, and returns when its whole tree is gone.
-pub fn supervise(daemon: UnixStream, stdin: OwnedFd) -> Result<()> {
+/// Runs the programs that the daemon asks for, each when the tree of the last one is gone.
+pub fn supervise(daemon: &UnixStream) -> Result<()> {
     // A session of its own takes the tree away from the daemon's terminal and its signals.
     setsid()?;
     prctl::set_child_subreaper(true)?;
@@ -42,99 +42,99 @@ pub fn supervise(daemon: UnixStream, stdin: OwnedFd) -> Result<()> {
     }
     watched.thread_block()?;
     let signals = SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
+    let niceness = getpriority_process(None)?;
 
-    report(&daemon, &Report::Forked { supervisor_pid: getpid().as_raw() });
-    let mut request = String::new();
-    BufReader::new(&daemon).read_line(&mut request)?;
-    let request: StartRequest = serde_json::from_str(&request)?;
-    let watchdog = request.sandbox.as_ref().map(|sandbox| Watchdog::new(sandbox.limits));
-    let pid = match start(request, stdin, &daemon) {
-        Ok(pid) => pid,
-        Err(error) => {
-            report(&daemon, &Report::Failed { reason: format!("{error:#}") });
-            return Ok(());
+    report(daemon, &[Report::Forked { supervisor_pid: getpid().as_raw() }]);
+    let supervisor = Supervisor { daemon, signals };
+    loop {
+        match supervisor.sleep(PollTimeout::NONE)? {
+            Wake::Daemon => supervisor.run_request()?,
+            Wake::Signal => return Ok(()),
+            Wake::Other => {}
         }
-    };
-    report(&daemon, &Report::Started { pid });
-
-    let tree = Tree { pid, daemon, signals };
-    // The tree is ended even if watching it has failed.
-    let watched = tree.watch(watchdog.map(|watchdog| watchdog.watching(pid)));
-    tree.end()?;
-    report(&tree.daemon, &Report::Done);
-    watched
-}
-
-fn start(request: StartRequest, stdin: OwnedFd, daemon: &UnixStream) -> Result<i32> {
-    let mut command = Command::new(&request.program);
-    let has_terminal = stdin.is_terminal();
-    command.args(request.arguments).env_clear().envs(&request.env).stdin(stdin);
-    // In a group of its own, the program's `kill 0` spares the supervisor. `setsid` makes one too.
-    if !has_terminal {
-        command.process_group(0);
+        // A watchdog raises the priority, which the next program must not inherit.
+        _ = setpriority_process(None, niceness);
     }
-    if let Some(cwd) = request.cwd {
-        ensure!(cwd.is_dir(), "the folder {} does not exist", cwd.display());
-        command.current_dir(cwd);
-    }
-    let daemon = daemon.try_clone()?;
-    let prepare = move || {
-        SigSet::empty().thread_set_mask()?;
-        if has_terminal {
-            setsid()?;
-            ioctl_tiocsctty(io::stdin())?;
-        }
-        if request.sandbox.is_some() {
-            watchdog::offer_to_oom_killer();
-        }
-        if let Some(sandbox) = &request.sandbox
-            && let Err(error) = sandbox.enforce()
-        {
-            // Only an error number would get back through `spawn`.
-            report(&daemon, &Report::Failed { reason: format!("the sandbox failed: {error:#}") });
-            return Err(io::ErrorKind::PermissionDenied.into());
-        }
-        // The limits come last, so that they don't hinder the steps above.
-        if let Some(attributes) = &request.attributes {
-            attributes.apply()?;
-        }
-        if let Some(sandbox) = &request.sandbox {
-            watchdog::cap_processes(sandbox)?;
-        }
-        Ok(())
-    };
-    // SAFETY: this process has one thread, so its fork holds no lock and may allocate. Entering
-    // the sandbox there means that the program never shares it with any part of the supervisor.
-    #[allow(unsafe_code)]
-    let child = unsafe { command.pre_exec(prepare) }.spawn()?;
-    Ok(child.id().cast_signed())
 }
 
-/// A report that fails is no error: the daemon has gone, and `watch` is about to notice.
-pub fn report(mut daemon: &UnixStream, report: &Report) {
-    _ = control::line(report).and_then(|line| daemon.write_all(&line));
-}
-
-struct Tree {
-    /// The program itself.
-    pid: i32,
-    daemon: UnixStream,
+struct Supervisor<'a> {
+    daemon: &'a UnixStream,
     signals: SignalFd,
 }
 
-impl Tree {
+/// What has ended a sleep.
+#[derive(PartialEq)]
+enum Wake {
+    /// The daemon has sent a request, or has closed its socket.
+    Daemon,
+    /// Somebody has told this process to end.
+    Signal,
+    Other,
+}
+
+impl Supervisor<'_> {
+    fn sleep(&self, timeout: PollTimeout) -> Result<Wake> {
+        let mut sources = [self.daemon.as_fd(), self.signals.as_fd()].map(readable);
+        sleep_on(&mut sources, timeout)?;
+        Ok(match self.signals.read_signal()? {
+            Some(signal) if signal.ssi_signo != Signal::SIGCHLD as u32 => Wake::Signal,
+            _ if sources[0].any() != Some(false) => Wake::Daemon,
+            _ => Wake::Other,
+        })
+    }
+
+    /// Returns when the program's whole tree is gone. It fails if the daemon has closed its socket.
+    fn run_request(&self) -> Result<()> {
+        let streams = descriptor::receive(self.daemon)?;
+        let mut request = String::new();
+        BufReader::new(self.daemon).read_line(&mut request)?;
+        let request: StartRequest = serde_json::from_str(&request)?;
+        let watchdog = request.sandbox.as_ref().map(|sandbox| Watchdog::new(sandbox.limits));
+        let pid = spawn(&request, &streams, self.daemon).inspect_err(|error| {
+            report(self.daemon, &[Report::Failed { reason: format!("{error:#}") }]);
+        })?;
+        let [stdin, _stdout, stderr] = streams;
+        drop(stdin);
+        report(self.daemon, &[Report::Started { pid }]);
+
+        let mut tree = Tree { supervisor: self, pid, _stdout, stderr: stderr.into(), exit: None };
+        // The tree is ended even if watching it has failed.
+        let watched = tree.watch(watchdog.map(|watchdog| watchdog.watching(pid)));
+        let outcome = tree.end().and(watched);
+        if let Err(error) = &outcome {
+            // Nobody may be left to read this.
+            _ = writeln!(tree.stderr, "cxagent: supervising a command failed: {error:#}");
+        }
+        let mut reports = Vec::from_iter(tree.exit.take());
+        drop(tree);
+        // A signal that was meant for this tree must not end the next.
+        while self.signals.read_signal()?.is_some() {}
+        if outcome.is_ok() {
+            reports.push(Report::Done);
+        }
+        report(self.daemon, &reports);
+        outcome
+    }
+}
+
+struct Tree<'a> {
+    supervisor: &'a Supervisor<'a>,
+    /// The program itself.
+    pid: i32,
+    _stdout: OwnedFd,
+    stderr: File,
+    /// If the program leaves nothing running, its end is reported along with that of the tree.
+    exit: Option<Report>,
+}
+
+impl Tree<'_> {
     /// Returns when the tree is gone or has to go.
-    fn watch(&self, mut watchdog: Option<Watchdog>) -> Result<()> {
+    fn watch(&mut self, mut watchdog: Option<Watchdog>) -> Result<()> {
         let timeout =
             if watchdog.is_some() { CHECK_INTERVAL.try_into()? } else { PollTimeout::NONE };
         while self.reap()? {
-            let mut sources = [self.daemon.as_fd(), self.signals.as_fd()].map(readable);
-            sleep_on(&mut sources, timeout)?;
-            let signal = self.signals.read_signal()?.map(|info| info.ssi_signo);
-            let told_to_end = signal.is_some_and(|number| number != Signal::SIGCHLD as u32);
-            // The daemon sends nothing more, so its socket is readable only once it is closed.
-            let daemon_has_gone = sources[0].any() != Some(false);
-            if told_to_end || daemon_has_gone {
+            // The daemon sends nothing now, so its socket is readable only once it is closed.
+            if self.supervisor.sleep(timeout)? != Wake::Other {
                 break;
             }
             if let Some(watchdog) = &mut watchdog
@@ -147,7 +147,7 @@ impl Tree {
     }
 
     /// Kills the tree without grace, and says why in its output.
-    fn kill_for(&self, excess: &Excess, watchdog: &Watchdog) -> Result<()> {
+    fn kill_for(&mut self, excess: &Excess, watchdog: &Watchdog) -> Result<()> {
         // Each process that is killed makes room for another, so all are stopped first.
         watchdog.signal_group(Signal::SIGSTOP);
         let mut stopped = HashSet::new();
@@ -162,21 +162,24 @@ impl Tree {
             }
         }
         // The note comes before the end is reported, or the daemon might not read it.
-        _ = writeln!(io::stderr(), "\n{excess}");
+        _ = writeln!(self.stderr, "\n{excess}");
         watchdog.signal_group(Signal::SIGKILL);
         self.signal_and_wait(&[Signal::SIGKILL], KILL_WAIT)
     }
 
-    fn end(&self) -> Result<()> {
+    fn end(&mut self) -> Result<()> {
         // A stopped process sees TERM only after CONT.
         self.signal_and_wait(&[Signal::SIGTERM, Signal::SIGCONT], GRACE)?;
         for _ in 0..KILL_ROUNDS {
+            if !self.reap()? {
+                break;
+            }
             self.signal_and_wait(&[Signal::SIGKILL], KILL_WAIT)?;
         }
         Ok(())
     }
 
-    fn signal_and_wait(&self, signals: &[Signal], timeout: Duration) -> Result<()> {
+    fn signal_and_wait(&mut self, signals: &[Signal], timeout: Duration) -> Result<()> {
         if !self.reap()? {
             return Ok(());
         }
@@ -190,14 +193,15 @@ impl Tree {
         while self.reap()?
             && let Some(left) = deadline.checked_duration_since(Instant::now())
         {
-            sleep_on(&mut [readable(self.signals.as_fd())], left.try_into()?)?;
-            self.signals.read_signal()?;
+            let signals = &self.supervisor.signals;
+            sleep_on(&mut [readable(signals.as_fd())], left.try_into()?)?;
+            signals.read_signal()?;
         }
         Ok(())
     }
 
     /// Collects the children that have ended, and says whether any is left.
-    fn reap(&self) -> Result<bool> {
+    fn reap(&mut self) -> Result<bool> {
         let mut exit = None;
         let left_running = loop {
             match wait(WaitOptions::NOHANG) {
@@ -209,7 +213,12 @@ impl Tree {
             }
         };
         if let Some(status) = exit {
-            report(&self.daemon, &Report::Exited { wait_status: status.as_raw(), left_running });
+            let exited = Report::Exited { wait_status: status.as_raw(), left_running };
+            if left_running {
+                report(self.supervisor.daemon, &[exited]);
+            } else {
+                self.exit = Some(exited);
+            }
         }
         Ok(left_running)
     }
