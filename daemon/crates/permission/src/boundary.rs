@@ -1,6 +1,6 @@
 //! A policy laid over the file system: where a path lies, and which rules cover it.
 //!
-//! Only [`Boundary::new`] and the questions about secret files look at the disk.
+//! Only the making of a [`Boundary`] and the questions about secret files look at the disk.
 
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
@@ -64,6 +64,23 @@ struct Anchored {
 
 impl Boundary {
     pub fn new(policy: Policy) -> io::Result<Self> {
+        let mut boundary = Self::for_reading(policy)?;
+        let mut folders = vec![&boundary.policy.cwd, &boundary.project];
+        folders.dedup();
+        for name in PROTECTED {
+            for link in folders.iter().map(|folder| folder.join(name)) {
+                if link.is_symlink()
+                    && let Ok(target) = real_path(&link)
+                {
+                    boundary.linked.push((name, target));
+                }
+            }
+        }
+        Ok(boundary)
+    }
+
+    /// Leaves out where protected links lead, which matters only to a write.
+    pub(crate) fn for_reading(policy: Policy) -> io::Result<Self> {
         let cwd = &policy.cwd;
         let project = project_root(cwd);
 
@@ -82,16 +99,6 @@ impl Boundary {
         }
         writable.retain(|folder| !private.iter().any(|private| folder.starts_with(private)));
 
-        let mut linked = Vec::new();
-        for name in PROTECTED {
-            for link in [cwd.join(name), project.join(name)] {
-                if link.is_symlink()
-                    && let Ok(target) = real_path(&link)
-                {
-                    linked.push((name, target));
-                }
-            }
-        }
         let narrowly =
             |rules: &[Rule]| rules.iter().map(|rule| Anchored::narrowly(rule, cwd)).collect();
         Ok(Self {
@@ -99,7 +106,7 @@ impl Boundary {
             outputs: real_path(&policy.output_dir)?,
             skills: private[0].join("skills"),
             private,
-            linked,
+            linked: Vec::new(),
             linked_secret: linked_secret(&cwd.join(".env")),
             writable,
             allow: narrowly(&policy.allow),
@@ -122,12 +129,12 @@ impl Boundary {
         if path.starts_with("/proc") && path.ends_with("environ") {
             return Place::Private;
         }
-        match self.protected_folder(path) {
-            Some(name) if writes => Place::Protected(name),
-            _ if path.starts_with(&self.policy.cwd) => Place::Inside,
-            _ if self.policy.is_contained() && path.starts_with(&self.project) => Place::Inside,
-            _ => Place::Outside,
+        if writes && let Some(name) = self.protected_folder(path) {
+            return Place::Protected(name);
         }
+        let is_inside = path.starts_with(&self.policy.cwd)
+            || (self.policy.is_contained() && path.starts_with(&self.project));
+        if is_inside { Place::Inside } else { Place::Outside }
     }
 
     /// Whether this lies in the session's temp folder.

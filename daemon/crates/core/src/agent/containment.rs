@@ -59,10 +59,10 @@ impl AgentContext {
             }
             return Ok(FollowUp::Nothing);
         }
-        let outlook = self.outlook();
         let is_unreviewed = grant.is_unreviewed();
         let (Some(sandbox), Some(protection)) = (&mut grant.sandbox, &grant.protection) else {
             if grant.is_contained {
+                let outlook = self.outlook();
                 let baseline = Baseline::new(&self.inventory(&outlook, cancel).await, Vec::new());
                 let watch = watches.start(outlook, baseline);
                 return Ok(FollowUp::TakeBack { watch, jobs: self.job_ids() });
@@ -72,6 +72,7 @@ impl AgentContext {
             }
             return Ok(FollowUp::Accept { _pause: watches.pause(&project) });
         };
+        let outlook = self.outlook();
         // The gate has checked all that a read-only command shows, so that needs no index.
         let inventory = if grant.only_reads && !grant.is_contained && !protection.loads_code {
             with_top_level(&outlook, Inventory::default())

@@ -27,13 +27,16 @@ use std::sync::Arc;
 
 use cxagent_os::Env;
 
-pub use self::helper::{PARSE_COMMAND, parse_command};
+pub use self::helper::{PARSE_COMMAND, parse, parse_command};
 pub use self::jobs::stopped_jobs;
 use self::script::Part;
 pub use self::script::Script;
 pub use self::secrets::left_out_note;
 pub use self::step::{NamedPath, Step, Usage};
 use crate::boundary::Boundary;
+
+/// A script of this size names few paths.
+const MAX_QUICK_BYTES: usize = 300;
 
 /// All that the gate needs to know about a command.
 #[derive(Debug, Default)]
@@ -57,13 +60,14 @@ pub struct Command {
 }
 
 impl Command {
+    /// `script` is what [`parse`] has made of `line`.
     pub async fn analyse(
+        script: Script,
         line: &str,
         dir: &Path,
         env: &Env,
         boundary: &Arc<Boundary>,
     ) -> io::Result<Self> {
-        let script = helper::parse(line, dir, env).await;
         let foreseen = Self::foresee(&script, dir, env, boundary).await?;
         let stops_jobs = stopped_jobs(line, &boundary.policy.jobs).is_some();
         Ok(Self { foreseen, stops_jobs, ..Self::look_up(script, dir, env, boundary).await? })
@@ -91,10 +95,12 @@ impl Command {
         env: &Env,
         boundary: &Arc<Boundary>,
     ) -> io::Result<Self> {
-        let dir = dir.to_owned();
-        let shared = boundary.clone();
-        let mut command =
-            tokio::task::spawn_blocking(move || Self::new(script, &dir, &shared)).await?;
+        let mut command = if is_quick_to_look_up(&script) {
+            Self::new(script, dir, boundary)
+        } else {
+            let (dir, boundary) = (dir.to_owned(), boundary.clone());
+            tokio::task::spawn_blocking(move || Self::new(script, &dir, &boundary)).await?
+        };
         for step in &mut command.steps {
             if step.exposes.is_none() {
                 step.exposes = search::exposed_by_git(&step.searches, env, boundary).await;
@@ -142,4 +148,15 @@ impl Command {
     pub fn git_steps(&self) -> impl Iterator<Item = &Step> {
         self.steps.iter().filter(|step| step.part.argv.first().is_some_and(|name| name == "git"))
     }
+}
+
+/// Whether looking up its paths costs less than handing that to another thread would.
+fn is_quick_to_look_up(script: &Script) -> bool {
+    let parts = || script.parts.iter().chain(&script.nested);
+    let words = parts().flat_map(|part| [&part.assignments, &part.argv, &part.reads, &part.writes]);
+    let walks_folders = |part: &Part| {
+        read_only::reading(&part.argv).is_some_and(|reading| !reading.searches.is_empty())
+    };
+    words.flatten().map(String::len).sum::<usize>() <= MAX_QUICK_BYTES
+        && !parts().any(walks_folders)
 }

@@ -10,7 +10,7 @@ use super::file::FileCall;
 use super::{command, connection};
 use crate::access::Access;
 use crate::boundary::Boundary;
-use crate::command::Command;
+use crate::command::{Command, Script};
 use crate::network::Endpoint;
 use crate::policy::Policy;
 use crate::rule::{READ_FILE, Rule};
@@ -21,6 +21,7 @@ pub async fn covering(
     policy: Policy,
     tool: &str,
     access: &Access,
+    script: &Script,
     env: &Env,
 ) -> io::Result<Option<Rule>> {
     Ok(match access {
@@ -30,14 +31,17 @@ pub async fn covering(
             Endpoint::of_url(url).and_then(|to| connection::denial(&policy, &to).cloned())
         }
         Access::Read { path, .. } => {
-            FileCall::new(tool, false, true).denial(&Boundary::new(policy)?, path).cloned()
+            FileCall::new(tool, false, true).denial(&Boundary::for_reading(policy)?, path).cloned()
         }
         Access::Write { paths, shows_content } => {
             for_write(&Boundary::new(policy)?, tool, paths, *shows_content).cloned()
         }
         Access::Command { line, dir, .. } | Access::Input { lines: line, dir, .. } => {
             let boundary = Arc::new(Boundary::new(policy)?);
-            for_command(&boundary, &Command::analyse(line, dir, env, &boundary).await?)
+            for_command(
+                &boundary,
+                &Command::analyse(script.clone(), line, dir, env, &boundary).await?,
+            )
         }
     })
 }

@@ -24,7 +24,7 @@ use self::verdict::{Finding, conclude, denied_by, only_reads};
 pub use self::verdict::{Request, Verdict};
 use crate::access::{Access, Grant};
 use crate::boundary::Boundary;
-use crate::command::Command;
+use crate::command::{Command, Script, parse};
 use crate::policy::Policy;
 use crate::rule::{DOMAIN, Pattern, READ_FILE, RUN_SHELL, Rule, WRITE_FILE};
 
@@ -60,18 +60,27 @@ pub async fn covers(rule: Rule, policy: Policy, tool: &str, access: &Access, env
         return matches!(judge(policy, tool, access, env).await, Verdict::Refused(_));
     };
     let Ok(boundary) = Boundary::new(policy).map(Arc::new) else { return true };
-    let Ok(command) = Command::analyse(line, dir, env, &boundary).await else { return true };
+    let script = parse(line, dir, env).await;
+    let Ok(command) = Command::analyse(script, line, dir, env, &boundary).await else {
+        return true;
+    };
     command.unclear.is_some()
         || matches!(command::examine(&boundary, &command, false), Finding::Denied(_))
 }
 
 async fn decide(mut policy: Policy, tool: &str, access: &Access, env: &Env) -> io::Result<Verdict> {
+    let script = match access {
+        Access::Command { line, dir, .. } | Access::Input { lines: line, dir, .. } => {
+            parse(line, dir, env).await
+        }
+        _ => Script::default(),
+    };
     if !policy.ask.is_empty() {
         let as_denials = Policy { deny: policy.ask.clone(), ..policy.clone() };
         let rule = match total_denial(&as_denials, tool, access) {
             Some(rule) => Some(rule.clone()),
             // Unboxed, a turn's future would nest deeper than the compiler allows.
-            None => Box::pin(ask_rules::covering(as_denials, tool, access, env)).await?,
+            None => Box::pin(ask_rules::covering(as_denials, tool, access, &script, env)).await?,
         };
         if let Some(rule) = rule {
             policy.must_ask = Some(format!("The ask rule {rule} leaves this to a person."));
@@ -85,7 +94,11 @@ async fn decide(mut policy: Policy, tool: &str, access: &Access, env: &Env) -> i
         Access::Connect(endpoint) => connection::decide(&policy, endpoint),
         Access::Read { path, shows_content } => {
             let call = FileCall::new(tool, false, *shows_content);
-            file::decide(&boundary(policy)?, call, std::slice::from_ref(path))
+            file::decide(
+                &Arc::new(Boundary::for_reading(policy)?),
+                call,
+                std::slice::from_ref(path),
+            )
         }
         Access::Write { paths, shows_content } => {
             let call = FileCall::new(tool, true, *shows_content);
@@ -97,12 +110,12 @@ async fn decide(mut policy: Policy, tool: &str, access: &Access, env: &Env) -> i
         }
         Access::Input { lines, dir, confinement } => {
             let boundary = boundary(policy)?;
-            let typed = Command::analyse(lines, dir, env, &boundary).await?;
+            let typed = Command::analyse(script, lines, dir, env, &boundary).await?;
             input::decide(&boundary, &typed, *confinement)
         }
         Access::Command { line, dir, outside_sandbox } => {
             let boundary = boundary(policy)?;
-            let command = Command::analyse(line, dir, env, &boundary).await?;
+            let command = Command::analyse(script, line, dir, env, &boundary).await?;
             command::decide(&boundary, &command, *outside_sandbox)
         }
     };

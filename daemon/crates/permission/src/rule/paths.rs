@@ -1,20 +1,27 @@
 //! The pattern of a rule for reading or writing.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::Arc;
 
 use anyhow::Context;
 use globset::{GlobBuilder, GlobMatcher};
+use parking_lot::Mutex;
 
 const SPECIAL: [char; 5] = ['*', '?', '[', '{', '\\'];
+const MAX_COMPILED: usize = 1000;
+
+/// Rules are read afresh for each call, and compiling a glob takes longer than the rest of a step.
+static COMPILED: Mutex<BTreeMap<String, Arc<GlobMatcher>>> = Mutex::new(BTreeMap::new());
 
 /// A glob, split where its first wildcard is. One that matches a folder covers all under it.
 #[derive(Clone, Debug)]
 pub struct PathPattern {
     /// The components before the first wildcard: absolute, or relative to the rule's folder.
     pub start: PathBuf,
-    rest: Option<GlobMatcher>,
+    rest: Option<Arc<GlobMatcher>>,
     /// Whether the pattern is a name with no `/` in it.
     is_bare: bool,
 }
@@ -100,9 +107,23 @@ impl FromStr for PathPattern {
         // A folder counts as part of `folder/**`, so that the rule also covers a search in it.
         let rest = match rest {
             "" | "**" => None,
-            _ => Some(GlobBuilder::new(rest).literal_separator(true).build()?.compile_matcher()),
+            _ => Some(compile(rest)?),
         };
         let is_bare = !text.contains('/') && !matches!(text, "." | ".." | "~" | "**");
         Ok(Self { start, rest, is_bare })
     }
+}
+
+fn compile(glob: &str) -> anyhow::Result<Arc<GlobMatcher>> {
+    if let Some(matcher) = COMPILED.lock().get(glob) {
+        return Ok(matcher.clone());
+    }
+    let matcher =
+        Arc::new(GlobBuilder::new(glob).literal_separator(true).build()?.compile_matcher());
+    let mut compiled = COMPILED.lock();
+    if compiled.len() >= MAX_COMPILED {
+        compiled.clear();
+    }
+    compiled.insert(glob.into(), matcher.clone());
+    Ok(matcher)
 }
