@@ -13,7 +13,7 @@ use crate::config::{Concurrency, ProviderConfig};
 use crate::connection::Connection;
 use crate::discover::{self, ServerInfo};
 use crate::error::ProviderError;
-use crate::facts::ModelFacts;
+use crate::facts::{ModelFacts, Told};
 use crate::lessons::{self, Lesson, Lessons};
 use crate::server::Server;
 use crate::wire::encoding::RESERVED_KEYS;
@@ -30,6 +30,8 @@ pub struct Instance {
     pub rejects_images: AtomicBool,
     pub lessons: Lessons,
     info: Mutex<ServerInfo>,
+    /// The last facts that were gathered, and from what. Gathering searches the whole catalogue.
+    gathered: Mutex<Option<(Told, ModelFacts)>>,
     /// When the server last answered, unless there is reason to doubt that answer.
     queried_at: Mutex<Option<Instant>>,
     /// This is held during a query, so that several turns share one.
@@ -49,6 +51,7 @@ impl Instance {
             producer,
             rejects_images: AtomicBool::new(false),
             info: Mutex::default(),
+            gathered: Mutex::default(),
             queried_at: Mutex::default(),
             query_lock: Default::default(),
         }
@@ -130,14 +133,25 @@ impl Instance {
         let info = *self.info.lock();
         let mut told = info.model;
         told.is_self_run |= self.format() == Format::Ollama;
-        let host = self.connection.target.address.host();
-        let mut facts = ModelFacts::gather(self.config(), host, told);
+        let mut facts = self.gather(told);
         let wanted = self.configured_window().or(info.window_to_ask_for);
         let learnt = self.lessons.window().filter(|_| facts.is_hosted);
         let windows = [wanted, told.window, learnt];
         facts.window = windows.into_iter().flatten().min().or(facts.window);
         lessons::apply(&self.lessons.all(), &mut facts);
         self.format().narrow(facts)
+    }
+
+    fn gather(&self, told: Told) -> ModelFacts {
+        let mut gathered = self.gathered.lock();
+        if let Some((earlier, facts)) = *gathered
+            && earlier == told
+        {
+            return facts;
+        }
+        let facts = ModelFacts::gather(self.config(), self.connection.target.address.host(), told);
+        *gathered = Some((told, facts));
+        facts
     }
 
     fn configured_window(&self) -> Option<u64> {
