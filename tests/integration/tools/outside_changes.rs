@@ -36,6 +36,22 @@ fn the_model_is_told_once_until_it_reads_the_file_again() {
 }
 
 #[test]
+fn a_change_to_a_large_file_is_noticed_too() {
+    let daemon = Daemon::start();
+    let session = daemon.session();
+    let long = "a line\n".repeat(20_000);
+    for name in ["edited", "touched"] {
+        daemon.write(name, &long);
+        output(&session, "read_file", json!({"path": name, "limit": 1}));
+    }
+    daemon.write("edited", long.replace("a line", "b line"));
+    daemon.write("touched", &long);
+
+    bash(&session, "true");
+    assert_eq!(notes(&daemon), ["edited"]);
+}
+
+#[test]
 fn the_models_own_changes_are_no_news_and_hide_no_others() {
     let daemon = Daemon::start();
     let session = daemon.session_with(json!({"onAsk": "allow"}));

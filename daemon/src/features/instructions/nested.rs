@@ -4,6 +4,7 @@
 //! note comes again after a compaction or a rewind has taken it out.
 
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -29,7 +30,8 @@ pub struct NestedFiles {
 /// What is known in this turn. Each folder is looked at once.
 #[derive(Default)]
 struct Found {
-    seen_files: HashSet<PathBuf>,
+    /// These are looked up before each request, and a path takes several times as long to hash.
+    seen_files: HashSet<OsString>,
     folders: HashSet<PathBuf>,
     loaded: HashSet<PathBuf>,
     /// The rules for which no file has been seen yet.
@@ -85,7 +87,7 @@ impl NestedFiles {
                     scope => found.scoped_rules.push(Rule { file, scope }),
                 }
             }
-            found.seen_files.insert(path);
+            found.seen_files.insert(path.into());
         }
         found.loaded = loader.loaded;
         for warning in &loader.warnings {
@@ -100,7 +102,7 @@ impl NoteSource for NestedFiles {
         let mut found = self.found.lock();
         let mut new_files = Vec::new();
         for path in agent.session.state().file_hashes.keys() {
-            if !found.seen_files.contains(path) {
+            if !found.seen_files.contains(path.as_os_str()) {
                 new_files.push(path.clone());
             }
         }

@@ -197,7 +197,10 @@ impl RunShell {
         } else {
             notes.extend(running.finish().await?.iter().map(|note| format!("[{note}]")));
         }
-        let text = spawn_blocking(move || spool.lock().excerpt(&notes.join("\n"))).await?;
+        let footer = notes.join("\n");
+        let fits = spool.lock().fits(&footer);
+        let excerpt = move || spool.lock().excerpt(&footer);
+        let text = if fits { excerpt() } else { spawn_blocking(excerpt).await? };
         Ok(ToolResult { is_error, exit_code, gist, ..ToolResult::text(text) })
     }
 

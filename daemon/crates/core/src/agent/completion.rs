@@ -131,7 +131,7 @@ impl Exchange<'_> {
         let completion = async {
             tokio::select! {
                 biased;
-                reply = self.model.complete(self.request, &caller, &on_progress) => {
+                reply = Box::pin(self.model.complete(self.request, &caller, &on_progress)) => {
                     reply.map(Some).map_err(TurnAbort::from)
                 }
                 ended = self.follow(&mut setbacks.receiver, reservation) => {

@@ -100,7 +100,7 @@ impl ToolRunner {
             return true;
         }
         let Ok(prepared) = tool.prepare(&call.arguments, &self.workspace) else { return true };
-        Gate { runner: self, call }.is_read_only(&prepared.access()).await
+        Box::pin(Gate { runner: self, call }.is_read_only(&prepared.access())).await
     }
 
     /// Runs a call of the model's, stores its result, and gives its gist unless it is progress. If a
@@ -115,7 +115,9 @@ impl ToolRunner {
             open.map(|open| (open.has_started, open.child_id.clone())).unwrap_or_default()
         };
         let result = match self.prepare(parsed) {
-            prepared if has_started => Some(self.take_up(&parsed.call, prepared, child_id).await?),
+            prepared if has_started => {
+                Some(Box::pin(self.take_up(&parsed.call, prepared, child_id)).await?)
+            }
             Ok(prepared) => self.execute(&parsed.call, prepared).await?,
             Err(error) => Some(ToolResult::error(error)),
         };

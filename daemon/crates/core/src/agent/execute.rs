@@ -133,7 +133,7 @@ impl ToolRunner {
             agent.look_at_files(Author::Other).await?;
         }
         let started = Instant::now();
-        let result = self.run(call, prepared, &access, grant, late_start).await?;
+        let result = Box::pin(self.run(call, prepared, &access, grant, late_start)).await?;
         let duration = started.elapsed();
         if may_change_files {
             agent.look_at_files(Author::Agent).await?;

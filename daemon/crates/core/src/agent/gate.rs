@@ -90,7 +90,8 @@ impl Gate<'_> {
                     return Ok(Err(Refusal::new(Refuser::Policy, reason)));
                 }
                 Verdict::Ask(request) => {
-                    return self.ask(request, access, summary, preview.await).await;
+                    // What is large and rare is boxed, or every call would have to copy it.
+                    return Box::pin(self.ask(request, access, summary, preview.await)).await;
                 }
                 Verdict::Review { if_allowed, otherwise } => {
                     match self.review(summary, if_allowed, *otherwise).await? {
@@ -173,7 +174,7 @@ impl Gate<'_> {
     ) -> Result<Result<Verdict, Refusal>> {
         let refused = |text: &str| Ok(Err(Refusal::new(Refuser::Classifier, text)));
         let ToolRunner { agent, cancel, .. } = self.runner;
-        let opinion = match classifier::review(agent, self.call, summary, cancel).await {
+        let opinion = match Box::pin(classifier::review(agent, self.call, summary, cancel)).await {
             Ok(opinion) => opinion,
             Err(TurnAbort::Stopped) => return refused("The turn was stopped."),
             Err(abort) => {

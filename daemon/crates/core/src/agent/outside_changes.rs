@@ -8,16 +8,21 @@ const MAX_NAMED_FILES: usize = 20;
 impl AgentContext {
     /// Puts the changes since the last look down to `author`.
     pub(super) async fn look_at_files(&self, author: Author) -> Result<()> {
-        let mut seen_hashes = self.session.state().file_hashes.clone();
+        let session = self.session.clone();
         // The output of a job grows all the time.
         let outputs = self.root().log_dir();
-        seen_hashes.retain(|path, _| !path.starts_with(&outputs));
-        let session = self.session.clone();
-        if seen_hashes.is_empty() {
-            session.file_watch().lock().look(seen_hashes, author);
-            return Ok(());
+        // A glance costs less than a change of threads.
+        if let Some(mut watch) = session.file_watch().try_lock() {
+            watch.follow(&session.state().file_hashes, &outputs);
+            if watch.glance(author) {
+                return Ok(());
+            }
         }
-        let look = move || session.file_watch().lock().look(seen_hashes, author);
+        let look = move || {
+            let mut watch = session.file_watch().lock();
+            watch.follow(&session.state().file_hashes, &outputs);
+            watch.look(author);
+        };
         tokio::task::spawn_blocking(look).await.map_err(Error::internal)
     }
 

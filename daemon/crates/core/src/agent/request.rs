@@ -192,16 +192,18 @@ impl TurnLoop {
         if counted_tokens == 0 || counted_tokens >= estimate / 4 * 3 {
             return Ok(());
         }
-        let words: u64 = texts().map(|text| text.split_whitespace().count() as u64).sum();
-        if words <= counted_tokens.max(MIN_WORDS_TO_CUT) {
-            return Ok(());
-        }
         let name = &self.model.config().name;
         let key = self.model.config().key_path("contextWindow");
-        self.agent.transaction()?.warn_once(&format!(
+        let warning = format!(
             "Provider \"{name}\" counted fewer tokens than the conversation has words, so it has \
              probably dropped a part of it. Set {key} to the server's real window."
-        ))
+        );
+        let has_warned = self.agent.session.state().notices.contains(&warning);
+        let most_words = counted_tokens.max(MIN_WORDS_TO_CUT) as usize;
+        if has_warned || texts().flat_map(str::split_whitespace).nth(most_words).is_none() {
+            return Ok(());
+        }
+        self.agent.transaction()?.warn_once(&warning)
     }
 }
 

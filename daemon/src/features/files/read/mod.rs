@@ -35,6 +35,8 @@ pub const TOOL: BuiltIn = BuiltIn {
 
 const DEFAULT_LINES: usize = 2000;
 const MAX_LISTED_NAMES: usize = 200;
+/// Reading a text of this size costs less than handing it to another thread.
+const MAX_SMALL_BYTES: u64 = 64 * 1024;
 
 fn prepare(arguments: &Arguments, workspace: &Workspace) -> Prepared {
     Ok(Box::new(ReadFile {
@@ -62,6 +64,9 @@ impl PreparedCall for ReadFile {
 
     async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
         let cap = workspace.output_cap;
+        if let Some(result) = self.read_small_text(cap, &call) {
+            return result;
+        }
         until_cancelled(call.cancel.clone(), move || {
             self.target.verify()?;
             let is_folder = self.target.real.is_dir();
@@ -73,30 +78,56 @@ impl PreparedCall for ReadFile {
 }
 
 impl ReadFile {
+    /// Gives nothing for any other file, and leaves it to [`Self::read`] to explain a failure.
+    fn read_small_text(&self, cap: usize, call: &CallContext) -> Option<ToolResult> {
+        self.target.verify().ok()?;
+        let found = fs::metadata(&self.target.real).ok()?;
+        // The files in `/proc` claim to be empty, however long they are.
+        if !found.is_file() || !(1..=MAX_SMALL_BYTES).contains(&found.len()) {
+            return None;
+        }
+        let opened = file::open_regular(&self.target.real).ok()?;
+        let start = file::load(&opened).ok()?;
+        if image::is_image(&start) || start.starts_with(pdf::SIGNATURE) {
+            return None;
+        }
+        self.show(opened, &start, cap, call).ok()
+    }
+
     fn read(&self, cap: usize, call: &CallContext) -> io::Result<ToolResult> {
-        let target = &self.target;
-        let opened = file::open(&target.real)?;
+        let opened = file::open(&self.target.real)?;
         let start = file::load(&opened)?;
-        let result = if image::is_image(&start) {
-            match image::prepare(&start) {
+        self.show(opened, &start, cap, call)
+    }
+
+    /// `start` is what has been loaded of the opened file.
+    fn show(
+        &self,
+        opened: File,
+        start: &[u8],
+        cap: usize,
+        call: &CallContext,
+    ) -> io::Result<ToolResult> {
+        let target = &self.target;
+        let result = if image::is_image(start) {
+            match image::prepare(start) {
                 Ok(image) => ToolResult {
                     images: vec![image.data],
                     ..ToolResult::text(format!("Image {target}{}", image.remark))
                 },
                 Err(error) => ToolResult::error(format!("{target} {error}.")),
             }
-        } else if let Some(text) = self.converted(&start, &opened, call)? {
+        } else if let Some(text) = self.converted(start, &opened, call)? {
             let page = self.page(text.as_bytes(), cap)?;
             if page.is_error {
                 return Ok(page);
             }
             page
-        } else if let Some(kind) = file::binary_kind(&start) {
+        } else if let Some(kind) = file::binary_kind(start) {
             let size = opened.metadata()?.len();
             ToolResult::error(format!("{target} is {kind}. Its {size} bytes are not shown."))
         } else {
-            let content =
-                start.as_slice().chain(Cancellable { file: opened, cancel: &call.cancel });
+            let content = start.chain(Cancellable { file: opened, cancel: &call.cancel });
             let page = self.page(BufReader::new(DecodeReaderBytes::new(content)), cap)?;
             if page.is_error {
                 // The model saw none of the text, so the file doesn't count as read.
@@ -108,7 +139,7 @@ impl ReadFile {
         if !is_editable {
             return Ok(result);
         }
-        let content_hash = file::content_hash(&start);
+        let content_hash = file::content_hash(start);
         Ok(result.with_effect(ToolEffect::FileSeen { path: target.real.clone(), content_hash }))
     }
 

@@ -116,14 +116,29 @@ impl Spool {
 
     /// Gives the text and then `footer`, within the cap. It blocks, since a cut saves the file.
     pub fn excerpt(&mut self, footer: &str) -> String {
-        let room = self.cap.saturating_sub(footer.len() + 1);
-        let total = (self.head.len() + self.tail.len()) as u64 + self.dropped;
-        let fits = total <= room as u64 && self.head.lines().all(|line| self.is_short(line));
-        let mut text = if fits { self.head.clone() } else { self.cut(room, total) };
+        let mut text = if self.fits(footer) {
+            self.head.clone()
+        } else {
+            self.cut(self.room(footer), self.total())
+        };
         if !(footer.is_empty() || text.is_empty() || text.ends_with('\n')) {
             text.push('\n');
         }
         text + footer
+    }
+
+    /// Whether [`Self::excerpt`] gives all of the output, and so writes no file.
+    pub fn fits(&self, footer: &str) -> bool {
+        self.total() <= self.room(footer) as u64
+            && self.head.lines().all(|line| self.is_short(line))
+    }
+
+    fn room(&self, footer: &str) -> usize {
+        self.cap.saturating_sub(footer.len() + 1)
+    }
+
+    fn total(&self) -> u64 {
+        (self.head.len() + self.tail.len()) as u64 + self.dropped
     }
 
     fn is_short(&self, line: &str) -> bool {
