@@ -201,3 +201,13 @@ fn the_mock_says_what_it_is_and_calls_tools_on_request() {
     assert_contains(ended["text"].text(), "alpha");
     assert!(daemon.model.all_requests().is_empty());
 }
+
+#[test]
+fn the_mock_repeats_the_prompt_without_the_notes_of_the_daemon() {
+    let daemon = Daemon::start_with(instance(json!({"kind": "mock"})));
+    let session = daemon.session();
+    session.run("One.");
+    daemon.write("AGENTS.md", "Use tabs.\n");
+
+    assert_contains(session.run("Two.")["text"].text(), "You said: Two.\n\nI am a scripted");
+}

@@ -29,11 +29,11 @@ impl Responder for Mock {
 
 async fn reply_to(request: &Request<'_>, on_progress: OnProgress<'_>) -> Reply {
     let prompt = match request.messages.last().map(AsRef::as_ref) {
-        Some(Message::User { text, .. }) => text.as_str(),
-        _ => "",
+        Some(Message::User { text, .. }) => without_notes(text),
+        _ => String::new(),
     };
     let may_act = !request.forbid_tools && !request.tools.is_empty();
-    let script = if may_act { prompt } else { "" };
+    let script = if may_act { prompt.as_str() } else { "" };
     let calls: Vec<_> = script.lines().filter_map(parse_call).collect();
     let results = describe_results(request);
     let text = if !calls.is_empty() {
@@ -42,7 +42,7 @@ async fn reply_to(request: &Request<'_>, on_progress: OnProgress<'_>) -> Reply {
     } else if !results.is_empty() {
         format!("{LABEL} {}", results.join("\n"))
     } else {
-        format!("{LABEL} You said: {}\n\n{}", excerpt(prompt), HELP.trim_end())
+        format!("{LABEL} You said: {}\n\n{}", excerpt(&prompt), HELP.trim_end())
     };
     for word in text.split_inclusive(' ') {
         on_progress(Progress::Text(word.into()));
@@ -52,6 +52,20 @@ async fn reply_to(request: &Request<'_>, on_progress: OnProgress<'_>) -> Reply {
         tokio::time::sleep(pause).await;
     }
     Reply { text, calls, ..Reply::default() }
+}
+
+/// The daemon's notes share a message with the prompt, but the user didn't write them.
+fn without_notes(message: &str) -> String {
+    let mut prompt = String::new();
+    let mut rest = message;
+    while let Some((before, note)) = rest.split_once("<note>\n")
+        && let Some((_, after)) = note.split_once("\n</note>")
+    {
+        prompt.push_str(before);
+        rest = after;
+    }
+    prompt.push_str(rest);
+    prompt.trim().into()
 }
 
 /// Reads `call NAME {ARGUMENTS}`. Prose such as "call me later" is no call.
