@@ -5,7 +5,7 @@ use std::fmt::Display;
 use cxagent_protocol::client::Error;
 use cxagent_protocol::{ErrorKind, Outcome, TurnEnded, code};
 
-const METHOD_NOT_FOUND: i32 = -32601;
+pub const METHOD_NOT_FOUND: i32 = -32601;
 
 /// Scripts depend on these numbers.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -13,7 +13,7 @@ use tokio::sync::OnceCell;
 
 use super::location::Daemon;
 use super::remote::{Host, Tunnel, TunnelError};
-use crate::exit::Exit;
+use crate::exit::{Exit, METHOD_NOT_FOUND};
 use crate::{output, render};
 
 const OUR_VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -129,6 +129,21 @@ impl DaemonClient {
             let _ = fs::write(last_hint, record);
         }
     }
+}
+
+/// Our requests are typed, so only an older daemon refuses a method or a parameter as unknown.
+pub(super) fn explain_older_daemon(error: Error) -> Error {
+    let Error::Rpc(mut refusal) = error else { return error };
+    let lacks_parameter =
+        refusal.message.starts_with("invalid params") && refusal.message.contains("unknown field");
+    if refusal.code == METHOD_NOT_FOUND || lacks_parameter {
+        refusal.message = format!(
+            "the daemon is older than this client; run `cxagent daemon restart --when-idle`\n\
+             It said: {}",
+            refusal.message
+        );
+    }
+    Error::Rpc(refusal)
 }
 
 /// Such as `pts/3`. It tells this client from the user's others.

@@ -9,7 +9,7 @@ use futures_util::{FutureExt, Stream, StreamExt, stream};
 use tokio::sync::{Notify, watch};
 use tokio::time::sleep;
 
-use super::client::DaemonClient;
+use super::client::{DaemonClient, explain_older_daemon};
 
 /// Nothing announces that a stopped daemon was started again, so that is polled.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -73,7 +73,7 @@ impl ReconnectingClient {
             let connection = self.connection(&mut state).await?;
             match connection.call(request.clone()).await {
                 Err(Error::Disconnected) if connection.has_handed_over() => {}
-                result => return result,
+                result => return result.map_err(explain_older_daemon),
             }
             state.changed().await.or(Err(Error::Disconnected))?;
         }
@@ -86,6 +86,7 @@ impl ReconnectingClient {
             async move { connection.call(request).await }
         })
         .await
+        .map_err(explain_older_daemon)
     }
 
     /// Answers an ask. It is no failure if another client was faster.

@@ -5,7 +5,7 @@ use cxagent_protocol::{Event, GetSession, Request, Session};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::client::DaemonClient;
+use super::client::{DaemonClient, explain_older_daemon};
 
 impl DaemonClient {
     pub async fn call<R: Request + Clone>(&self, request: R) -> Result<R::Reply, Error> {
@@ -14,6 +14,7 @@ impl DaemonClient {
             async move { connection.call(request).await }
         })
         .await
+        .map_err(explain_older_daemon)
     }
 
     pub async fn call_json(&self, method: &str, params: &Value) -> Result<Value, Error> {
