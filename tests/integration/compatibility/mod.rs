@@ -2,6 +2,7 @@
 //!
 //! A release adds its own with `cargo test --test integration record_this_version -- --ignored`.
 
+mod format_2;
 mod older_daemon;
 mod scenario;
 mod state;

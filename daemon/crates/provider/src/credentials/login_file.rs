@@ -75,3 +75,15 @@ impl LoginFile {
         self.folder.join("chatgpt.json")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_login_keeps_its_names() {
+        let file = r#"{"hostId":"h","login":{"clientId":"c","accessToken":"a","refreshToken":"r","expiresAt":"2026-12-31T09:00:00Z"}}"#;
+        let stored: Stored = serde_json::from_str(file).unwrap();
+        assert_eq!(serde_json::to_string(&stored).unwrap(), file);
+    }
+}
