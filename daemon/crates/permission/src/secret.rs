@@ -6,10 +6,30 @@ use std::path::Path;
 
 use memchr::memmem;
 
-const NAMES: &str = ".dev.vars .envrc .git-credentials .htpasswd .netrc .pgpass .pypirc \
-    .vault-token credentials.json credentials.toml id_dsa id_ecdsa id_ecdsa_sk id_ed25519 \
-    id_ed25519_sk id_rsa kubeconfig secrets.json secrets.toml secrets.yaml secrets.yml \
-    service-account.json";
+const NAMES: [&str; 22] = [
+    ".dev.vars",
+    ".envrc",
+    ".git-credentials",
+    ".htpasswd",
+    ".netrc",
+    ".pgpass",
+    ".pypirc",
+    ".vault-token",
+    "credentials.json",
+    "credentials.toml",
+    "id_dsa",
+    "id_ecdsa",
+    "id_ecdsa_sk",
+    "id_ed25519",
+    "id_ed25519_sk",
+    "id_rsa",
+    "kubeconfig",
+    "secrets.json",
+    "secrets.toml",
+    "secrets.yaml",
+    "secrets.yml",
+    "service-account.json",
+];
 const SUFFIXES: [&str; 8] =
     [".env", ".jks", ".key", ".keystore", ".p12", ".pfx", ".ppk", ".tfstate"];
 /// The names of these files say nothing without their folders.
@@ -35,7 +55,8 @@ pub fn holds_secret(path: &Path, content: &[u8]) -> bool {
 
 fn is_secret_by(path: &Path, holds_any: impl Fn(&[&str]) -> bool) -> bool {
     let Some(name) = path.file_name() else { return false };
-    let name = name.to_string_lossy().to_ascii_lowercase();
+    let file_name = &*name.to_string_lossy();
+    let name = file_name.to_ascii_lowercase();
     let name = without_backup_suffix(&name);
     // Most files of these two kinds hold only certificates or settings.
     if name.ends_with(".pem") {
@@ -45,9 +66,9 @@ fn is_secret_by(path: &Path, holds_any: impl Fn(&[&str]) -> bool) -> bool {
         return holds_any(&["_auth", "_password"]);
     }
     let is_known = [".env.", ".env-", ".env_"].iter().any(|start| name.starts_with(start))
-        || NAMES.split(' ').any(|known| known == name)
+        || NAMES.contains(&name)
         || SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
-        || PLACES.iter().any(|place| path.ends_with(place));
+        || PLACES.iter().any(|place| place.ends_with(file_name) && path.ends_with(place));
     is_known && !is_template(name)
 }
 

@@ -1,6 +1,6 @@
 //! Counts the matches of `grep` in one file.
 
-use std::io;
+use std::io::{self, BufReader};
 use std::time::Instant;
 
 use grep_regex::RegexMatcher;
@@ -20,7 +20,9 @@ pub fn count_matches(
 ) -> Worth {
     let mut counter = Counter { matches: 0, layout, walk };
     let searched = file::open_regular(entry.path()).and_then(|file| {
-        searcher.search_reader(regex, Cancellable { file, cancel: &walk.call.cancel }, &mut counter)
+        // Without the buffer, the searcher's look for a byte order mark is a system call of its own.
+        let reader = BufReader::new(Cancellable { file, cancel: &walk.call.cancel });
+        searcher.search_reader(regex, reader, &mut counter)
     });
     match (searched, counter.matches) {
         // The search in order meets the fault again, and names it.

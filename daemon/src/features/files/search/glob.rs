@@ -1,6 +1,7 @@
 //! The tool `glob`, which finds files by their names.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
@@ -76,16 +77,27 @@ impl PreparedCall for Glob {
 
     async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
         let spool = Spool::new(workspace, &call.id);
-        until_cancelled(call.cancel.clone(), move || self.search(spool, &call)).await
+        until_cancelled(call.cancel.clone(), move || Arc::<Self>::from(self).search(spool, &call))
+            .await
     }
 }
 
 impl Glob {
-    fn search(&self, mut spool: Spool, call: &CallContext) -> Result<ToolResult, ToolError> {
+    fn search(
+        self: Arc<Self>,
+        mut spool: Spool,
+        call: &CallContext,
+    ) -> Result<ToolResult, ToolError> {
         let mut tally = Tally::new(self.limit);
         let Self { ref root, depth, limit, .. } = *self;
-        let walk = Walk { root, depth, limit, counting_ends: Instant::now(), call };
-        for entry in walk.run(|| |entry: &DirEntry| self.examine(entry))?.in_order() {
+        let search = self.clone();
+        let is_of_interest = Arc::new(move |entry: &DirEntry| {
+            search.matches(entry) || search.is_unfollowed_link(entry)
+        });
+        let walk = Walk { root, depth, limit, counting_ends: Instant::now(), is_of_interest, call };
+        let examine =
+            |entry: &DirEntry| if self.matches(entry) { Worth::Matches(1) } else { Worth::Note };
+        for entry in walk.run(|| examine)?.in_order() {
             let entry = match entry {
                 Ok(entry) => entry,
                 Err(error) => {
@@ -96,7 +108,7 @@ impl Glob {
             if self.is_unfollowed_link(&entry) {
                 tally.links.add(&entry, &self.root);
             }
-            if !self.matcher.matches(relative(&entry, &self.root)) {
+            if !self.matches(&entry) {
                 continue;
             }
             if !tally.count_match() {
@@ -107,14 +119,8 @@ impl Glob {
         Ok(ToolResult::text(spool.excerpt(&tally.footer("No files match.", ""))))
     }
 
-    fn examine(&self, entry: &DirEntry) -> Worth {
-        if self.matcher.matches(relative(entry, &self.root)) {
-            Worth::Matches(1)
-        } else if self.is_unfollowed_link(entry) {
-            Worth::Note
-        } else {
-            Worth::Nothing
-        }
+    fn matches(&self, entry: &DirEntry) -> bool {
+        self.matcher.matches(relative(entry, &self.root))
     }
 
     /// Whether this is a link to a folder that could hold matches.

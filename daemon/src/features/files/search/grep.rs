@@ -1,6 +1,7 @@
 //! The tool `grep`, which finds lines in files.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
@@ -83,7 +84,6 @@ struct Grep {
 }
 
 enum Treatment {
-    Pass,
     NameLink,
     NameSecret,
     Search,
@@ -117,22 +117,25 @@ impl PreparedCall for Grep {
 
     async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
         let spool = Spool::new(workspace, &call.id);
-        until_cancelled(call.cancel.clone(), move || self.search(spool, &call)).await
+        until_cancelled(call.cancel.clone(), move || Arc::<Self>::from(self).search(spool, &call))
+            .await
     }
 }
 
 impl Grep {
-    fn search(&self, spool: Spool, call: &CallContext) -> Result<ToolResult, ToolError> {
+    fn search(self: Arc<Self>, spool: Spool, call: &CallContext) -> Result<ToolResult, ToolError> {
         let regex = self.regex()?;
         let layout = self.layout(call);
         let counting_ends = Instant::now() + layout.counting_time();
-        let walk = Walk { root: &self.root, depth: None, limit: self.limit, counting_ends, call };
+        let Self { ref root, limit, .. } = *self;
+        let search = self.clone();
+        let is_of_interest = Arc::new(move |entry: &DirEntry| search.is_of_interest(entry));
+        let walk = Walk { root, depth: None, limit, counting_ends, is_of_interest, call };
         // The threads only count. The few files that get shown are then searched again, in order.
         let findings = walk.run(|| {
             let mut searcher = searcher_builder().line_number(false).build();
             let (regex, walk) = (regex.clone(), &walk);
-            move |entry: &DirEntry| match self.treatment(entry, call) {
-                Treatment::Pass => Worth::Nothing,
+            move |entry: &DirEntry| match treatment(entry, call) {
                 Treatment::Search if entry.depth() > 0 => {
                     count_matches(entry, &regex, &mut searcher, layout, walk)
                 }
@@ -154,8 +157,7 @@ impl Grep {
                 }
             };
             let path = self.root.show(entry.path());
-            match self.treatment(&entry, call) {
-                Treatment::Pass => {}
+            match treatment(&entry, call) {
                 Treatment::NameLink => printer.tally.links.add(&entry, &self.root),
                 Treatment::NameSecret => secrets.push(path.to_string()),
                 Treatment::Search => {
@@ -201,30 +203,23 @@ impl Grep {
             })
     }
 
-    fn treatment(&self, entry: &DirEntry, call: &CallContext) -> Treatment {
+    fn is_of_interest(&self, entry: &DirEntry) -> bool {
         if entry.path_is_symlink() {
-            let is_of_interest = leads_to_folder(entry) || self.passes_filter(entry);
-            return if is_of_interest { Treatment::NameLink } else { Treatment::Pass };
+            return leads_to_folder(entry) || self.passes_filter(entry);
         }
-        // The gate has decided on a file that the call names.
-        let is_named = entry.depth() == 0;
         let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
-        if !(is_file || is_named) || !self.passes_filter(entry) {
-            Treatment::Pass
-        } else if !is_named && (call.grant.withholds)(entry.path()) {
-            Treatment::NameSecret
-        } else {
-            Treatment::Search
-        }
+        (is_file || entry.depth() == 0) && self.passes_filter(entry)
     }
 
     /// Models write a glob from the root of the search, or from the working directory.
     fn passes_filter(&self, entry: &DirEntry) -> bool {
         let Some(Filter { glob, is_negated }) = &self.filter else { return true };
         let relative = relative(entry, &self.root);
+        let is_rooted_elsewhere = !self.named_root.as_os_str().is_empty();
         let matches = glob.matches(relative)
-            || glob.matches(Path::new(&self.root.show(entry.path()).to_string()))
-            || glob.matches(&self.named_root.join(relative));
+            || is_rooted_elsewhere
+                && (glob.matches(Path::new(&self.root.show(entry.path()).to_string()))
+                    || glob.matches(&self.named_root.join(relative)));
         matches != *is_negated
     }
 
@@ -255,6 +250,18 @@ impl Grep {
         };
         let has_alternatives = self.pattern.contains('|') && self.pattern.split('|').all(is_word);
         !self.is_regex && (has_alternatives || signs.iter().any(|sign| self.pattern.contains(sign)))
+    }
+}
+
+fn treatment(entry: &DirEntry, call: &CallContext) -> Treatment {
+    // The gate has decided on a file that the call names.
+    let is_named = entry.depth() == 0;
+    if entry.path_is_symlink() {
+        Treatment::NameLink
+    } else if !is_named && (call.grant.withholds)(entry.path()) {
+        Treatment::NameSecret
+    } else {
+        Treatment::Search
     }
 }
 

@@ -1,11 +1,12 @@
 //! `glob` and `grep` on small trees.
 
 use std::os::unix::fs::symlink;
+use std::sync::Arc;
 
 use cxagent_permission::Access;
 use serde_json::json;
 
-use crate::features::files::testing::Fixture;
+use crate::features::files::testing::{Fixture, call};
 
 /// Every file holds `needle`, but only four are to be found.
 fn tree() -> Fixture {
@@ -103,6 +104,23 @@ async fn grep_searches_what_is_neither_ignored_nor_hidden_nor_behind_a_link() {
         let expected: String =
             expected.split(' ').map(|name| format!("{name}:1:needle\n")).collect();
         assert_eq!(without_links(&fixture.run("grep", arguments).await.text), expected.trim_end());
+    }
+}
+
+#[tokio::test]
+async fn a_hidden_plan_or_link_is_not_named() {
+    let fixture = Fixture::new();
+    fixture.write("plans/plan-open.md", "needle\n");
+    fixture.write("plans/plan-private.md", "needle\n");
+    symlink("/", fixture.path("private-link")).unwrap();
+    for (tool, pattern, expected) in [
+        ("glob", "*.md", "plans/plan-open.md\n"),
+        ("grep", "needle", "plans/plan-open.md:1:needle\n"),
+    ] {
+        let mut call = call();
+        call.grant.hides =
+            Arc::new(|path| path.ends_with("plan-private.md") || path.ends_with("private-link"));
+        assert_eq!(fixture.run_as(call, tool, json!({"pattern": pattern})).await.text, expected);
     }
 }
 

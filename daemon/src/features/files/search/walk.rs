@@ -1,11 +1,14 @@
 //! Walks the files that a search covers, on several threads.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Instant;
 
 use cxagent_core::agent::plan;
 use cxagent_core::tool::{CallContext, ToolError};
-use cxagent_permission::{Grant, repository_root};
+use cxagent_permission::repository_root;
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use parking_lot::Mutex;
 
@@ -22,6 +25,8 @@ pub struct Walk<'a> {
     pub limit: usize,
     /// From then on, the walk passes over what could only add to the count.
     pub counting_ends: Instant,
+    /// A quick test of all that is no folder. Most files fail it, and so cost no look at the rules.
+    pub is_of_interest: Arc<dyn Fn(&DirEntry) -> bool + Send + Sync>,
     pub call: &'a CallContext,
 }
 
@@ -48,7 +53,7 @@ impl Walk<'_> {
         let Self { root, call, .. } = *self;
         root.verify()?;
         root.real.metadata().map_err(|error| near_name::explain(root, "search", &error, call))?;
-        let hides = call.grant.hides.clone();
+        let covers = self.coverage();
         let findings = Mutex::new(Findings::new(self.limit));
         WalkBuilder::new(&root.real)
             .hidden(false)
@@ -57,7 +62,7 @@ impl Walk<'_> {
             .current_dir(&root.real)
             .max_depth(self.depth)
             .filter_entry(move |entry| {
-                entry.file_name() != ".git" && !hides(entry.path()) && !is_plan(entry)
+                covers(entry) && entry.file_name() != ".git" && !is_plan(entry)
             })
             .build_parallel()
             .run(|| {
@@ -88,9 +93,13 @@ impl Walk<'_> {
             return WalkState::Skip;
         }
         if is_folder(&entry) {
-            for plan in plans_in(&entry, &self.call.grant) {
+            for plan in self.plans_in(&entry) {
                 self.visit(plan, examine, findings);
             }
+            return WalkState::Continue;
+        }
+        // The root passes no filter. The gate has decided on it.
+        if entry.depth() == 0 && !(self.is_of_interest)(&entry) {
             return WalkState::Continue;
         }
         match examine(&entry) {
@@ -101,6 +110,27 @@ impl Walk<'_> {
             }
         }
         WalkState::Continue
+    }
+
+    /// Gives the test of whether an entry under the root is wanted and may be seen.
+    fn coverage(&self) -> impl Fn(&DirEntry) -> bool + Send + Sync + use<> {
+        let is_of_interest = self.is_of_interest.clone();
+        let hides = self.call.grant.hides.clone();
+        move |entry| (is_folder(entry) || is_of_interest(entry)) && !hides(entry.path())
+    }
+
+    /// Plans are kept out of git, and are still to be found. So they are listed apart from the walk.
+    fn plans_in(&self, folder: &DirEntry) -> Vec<Entry> {
+        if folder.file_name() != plan::FOLDER {
+            return Vec::new();
+        }
+        let covers = self.coverage();
+        WalkBuilder::new(folder.path())
+            .standard_filters(false)
+            .filter_entry(move |entry| is_plan(entry) && covers(entry))
+            .build()
+            .filter(|entry| !entry.as_ref().is_ok_and(is_folder))
+            .collect()
     }
 }
 
@@ -116,32 +146,22 @@ fn is_folder(entry: &DirEntry) -> bool {
     entry.file_type().is_some_and(|kind| kind.is_dir())
 }
 
-/// Plans are kept out of git, and are still to be found. So they are listed apart from the walk.
-fn plans_in(folder: &DirEntry, grant: &Grant) -> Vec<Entry> {
-    if folder.file_name() != plan::FOLDER {
-        return Vec::new();
-    }
-    let hides = grant.hides.clone();
-    WalkBuilder::new(folder.path())
-        .standard_filters(false)
-        .filter_entry(move |entry| is_plan(entry) && !hides(entry.path()))
-        .build()
-        .filter(|entry| !entry.as_ref().is_ok_and(is_folder))
-        .collect()
-}
-
 fn is_plan(entry: &DirEntry) -> bool {
-    let name = entry.file_name().to_string_lossy();
-    name.starts_with(plan::PREFIX)
-        && name.ends_with(".md")
+    let name = entry.file_name().as_bytes();
+    name.starts_with(plan::PREFIX.as_bytes())
+        && name.ends_with(b".md")
         && entry.path().parent().is_some_and(|folder| folder.ends_with(plan::FOLDER))
         && !is_folder(entry)
 }
 
 /// A file's path from the root, or its name if it is the root.
 pub fn relative<'a>(entry: &'a DirEntry, root: &Target) -> &'a Path {
-    match entry.path().strip_prefix(&root.real) {
-        Ok(relative) if entry.depth() > 0 => relative,
+    // The walk joins names to the root, and comparing the parts of each path would cost much more.
+    let path = entry.path().as_os_str().as_bytes();
+    match path.strip_prefix(root.real.as_os_str().as_bytes()) {
+        Some(rest) if entry.depth() > 0 => {
+            Path::new(OsStr::from_bytes(rest.strip_prefix(b"/").unwrap_or(rest)))
+        }
         _ => Path::new(entry.file_name()),
     }
 }
