@@ -1,12 +1,8 @@
 //! HTTP clients, and responses that are read with bounds on silence and size.
 
 use std::collections::VecDeque;
-use std::io;
-use std::pin::pin;
 use std::time::Duration;
 
-use bytes::Bytes;
-use futures_util::{Stream, StreamExt};
 use parking_lot::Mutex;
 use reqwest::{Client, RequestBuilder, Response, StatusCode, Url, header, redirect};
 use tokio::time::timeout;
@@ -21,7 +17,6 @@ const LOOPBACK_KEEP_ALIVE: Duration = Duration::from_secs(4);
 const MAX_REDIRECTS: usize = 3;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(3);
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 /// Each of the daemon's clients can name its own proxy, so only this many HTTP clients are cached.
 const MAX_CLIENTS: usize = 16;
 
@@ -108,29 +103,4 @@ pub async fn read_up_to(
         body.extend_from_slice(&chunk);
     }
     Ok(())
-}
-
-/// The chunks of a body. The stream fails when a wait for one takes longer than `silence` says.
-pub fn chunks(
-    response: &mut Response,
-    silence: impl Fn() -> Duration + Send,
-) -> impl Stream<Item = io::Result<Bytes>> + Send {
-    futures_util::stream::try_unfold(response, move |response| {
-        let silence = silence();
-        async move {
-            match timeout(silence, response.chunk()).await {
-                Ok(Ok(chunk)) => Ok(chunk.map(|chunk| (chunk, response))),
-                Ok(Err(error)) => Err(io::Error::other(Fault::from(error))),
-                Err(_) => Err(io::Error::other(Fault::Silent(silence))),
-            }
-        }
-    })
-}
-
-/// Reads the end of a response in the background, so that its connection can be used again.
-pub fn drain(response: Response) {
-    tokio::spawn(timeout(DRAIN_TIMEOUT, async {
-        let mut rest = pin!(response.bytes_stream());
-        while let Some(Ok(_)) = rest.next().await {}
-    }));
 }

@@ -15,6 +15,7 @@ use reqwest::RequestBuilder;
 use tokio::time::timeout;
 
 use crate::adaptation::Adaptation;
+use crate::body::Body;
 use crate::codec::Format;
 use crate::config::Concurrency;
 use crate::credentials::source::Credential;
@@ -208,12 +209,12 @@ impl HttpModel {
         let stall_timeout = target.config.idle_timeout.unwrap_or(STALL_TIMEOUT);
 
         let sent_at = Instant::now();
-        let mut response = http::send(request, silence_timeout).await?;
+        let mut body = Body::read(http::send(request, silence_timeout).await?);
         waiting.unpark(on_progress);
         let activity = Mutex::new(LastActivity::now());
         let mut prefill = None;
         let partial = {
-            let chunks = http::chunks(&mut response, || activity.lock().timeout(silence_timeout));
+            let chunks = body.chunks(|| activity.lock().timeout(silence_timeout));
             let chunks = pin!(chunks.map(|chunk| {
                 if chunk.is_ok() && activity.lock().has_stalled(stall_timeout) {
                     return Err(io::Error::other(Fault::Stalled(stall_timeout)));
@@ -230,7 +231,7 @@ impl HttpModel {
             });
             reading.await?
         };
-        http::drain(response);
+        body.drain();
         // A cost that the server reports is better than any price but the config's.
         let pricing =
             if partial.has_cost() { target.config.pricing } else { self.instance.facts().pricing };

@@ -6,6 +6,7 @@ mod adaptation;
 mod address;
 mod auth;
 mod backoff;
+mod body;
 mod call_id;
 #[cfg(test)]
 mod captures;
