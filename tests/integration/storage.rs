@@ -72,6 +72,28 @@ fn a_locked_database_is_named_after_a_bounded_wait() {
 }
 
 #[test]
+fn commits_wait_for_another_programs_lock_and_hold_up_nothing_else() {
+    let daemon = Daemon::start();
+    let session = daemon.session();
+    let mut watch = session.watch();
+    let holder = Connection::open(database(&daemon)).unwrap();
+    holder.execute_batch("BEGIN IMMEDIATE").unwrap();
+
+    let names = ["first", "second", "third"];
+    for name in names {
+        watch.client.send("session/configure", session.params(json!({"name": name})));
+    }
+    watch.client.call("initialize", json!({"protocolVersion": 1}));
+    drop(holder);
+
+    for name in names {
+        watch.until_match(|event| event["name"] == name);
+    }
+    daemon.crash_and_restart();
+    assert_eq!(session.log(), watch.seen);
+}
+
+#[test]
 fn a_damaged_session_is_named_and_can_be_deleted_while_the_others_work() {
     for damage in [
         "UPDATE events SET json = '{' WHERE seq = 3",

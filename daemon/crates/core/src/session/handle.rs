@@ -1,7 +1,6 @@
 //! A session in memory: its state under one lock, and its log.
 
 use std::collections::{BTreeMap, HashMap};
-use std::convert::Infallible;
 use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -152,8 +151,7 @@ impl SessionHandle {
 
     /// Resolves when nothing more can be stored through this handle.
     pub async fn failure(&self) -> Error {
-        let Err(error) = self.until(|_| None::<Infallible>).await;
-        error
+        self.explain(self.log.failed().await)
     }
 
     pub async fn describe(&self) -> Result<Session> {

@@ -12,7 +12,7 @@ use super::error::{Error, Result};
 use super::handle::SessionHandle;
 use super::load::damaged;
 use super::registry::Registry;
-use crate::store::{Key, Page, Store};
+use crate::store::{Key, Page, Recent, Store};
 
 /// A subscriber reads this much at a time, so a stalled one keeps no more in memory.
 const SUBSCRIBER_PAGE_BYTES: usize = 128 * 1024;
@@ -26,6 +26,7 @@ pub struct Subscriber {
     client_id: String,
     /// The `seq` of the last event that the subscriber got.
     seen: u64,
+    recent: Recent,
 }
 
 impl Subscriber {
@@ -33,7 +34,7 @@ impl Subscriber {
         let client_id = client.id.clone();
         session.subscribers.lock().entry(client_id.clone()).or_insert((client, 0)).1 += 1;
         session.announce();
-        Self { session, client_id, seen: after }
+        Self { recent: session.log.recent(), session, client_id, seen: after }
     }
 
     /// Waits for the next committed events, and gives them as they are stored.
@@ -43,8 +44,11 @@ impl Subscriber {
         let moved =
             progress.wait_for(|progress| progress.head > self.seen || progress.failure.is_some());
         let head = moved.await.map_err(Error::internal)?.head;
-        let page = forward(self.seen.saturating_add(1)..=head);
-        let events = common.store.events(log.key(), &page)?;
+        let mut events = self.recent.after(self.seen);
+        if events.is_empty() {
+            events =
+                common.store.events(log.key(), &forward(self.seen.saturating_add(1)..=head))?;
+        }
         let Some((last, _)) = events.last() else {
             self.session.check()?;
             return Err(damaged(id, "events are missing"));

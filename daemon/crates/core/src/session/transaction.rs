@@ -36,6 +36,8 @@ pub struct Transaction<'a> {
     /// Whether an event other than a delta or live output was appended.
     needs_announcing: bool,
     needs_sync: bool,
+    /// Whether [`Self::commit_now`] sees to the commit.
+    commits_now: bool,
 }
 
 impl SessionHandle {
@@ -52,6 +54,7 @@ impl SessionHandle {
             needs_listing: false,
             needs_announcing: false,
             needs_sync: false,
+            commits_now: false,
             guarded,
         })
     }
@@ -152,6 +155,14 @@ impl<'a> Transaction<'a> {
     /// Makes this commit count only once it would survive a power cut.
     pub fn require_sync(&mut self) {
         self.needs_sync = true;
+    }
+
+    /// Ends the transaction, and doesn't leave its commit until the task yields.
+    pub fn commit_now(mut self) {
+        let session = self.session;
+        self.commits_now = true;
+        drop(self);
+        session.log.commit_now();
     }
 
     /// Stores a large value, and returns the key for [`SessionHandle::blob`].
@@ -269,6 +280,9 @@ impl Drop for Transaction<'_> {
             Ok(listing) => {
                 let records = std::mem::take(&mut self.records);
                 log.append(Batch { records, listing, needs_sync: self.needs_sync });
+                if !self.commits_now {
+                    log.commit_soon();
+                }
             }
             Err(error) => log.fail(format!("can't store the session: {error}")),
         }

@@ -3,9 +3,9 @@
 //! Meanwhile a session's row is a placeholder with an empty `parent_id`, which no lookup finds.
 //! A start deletes the sessions that a crash left in that state.
 
-use super::deletion::{Deletion, ROW_BYTES, STEP_BYTES, hide};
+use super::deletion::{Deletion, STEP_BYTES, hide};
 use super::error::StoreError;
-use super::records::{Batch, Key, Record};
+use super::records::{Batch, Key, ROW_BYTES, Record};
 use super::sessions::Store;
 
 impl Store {

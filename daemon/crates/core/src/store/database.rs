@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard};
-use rusqlite::{Connection, Transaction, TransactionBehavior};
+use rusqlite::Connection;
 use rusqlite_migration::M;
 
 use super::error::{Cause, StoreError};
@@ -16,12 +16,15 @@ use super::{space, sqlite};
 
 pub const FILE_NAME: &str = "cxagent.db";
 /// A released migration never changes.
-pub const MIGRATIONS: &[M] =
-    &[M::up(include_str!("migrations/1.sql")), M::up(include_str!("migrations/2.sql"))];
+pub const MIGRATIONS: &[M] = &[
+    M::up(include_str!("migrations/1.sql")),
+    M::up(include_str!("migrations/2.sql")),
+    M::up(include_str!("migrations/3.sql")),
+];
 
 /// A commit that finds the write-ahead log this long empties it, and so waits for the disk. Usually
 /// the syncer has done that long before.
-const MAX_LOG_PAGES: u32 = 4000;
+const MAX_LOG_PAGES: u32 = 16_000;
 
 pub struct Database {
     pub path: PathBuf,
@@ -108,16 +111,25 @@ impl Database {
     /// Does the work in one transaction.
     pub fn write<T>(
         &self,
-        work: impl FnOnce(&Transaction) -> rusqlite::Result<T>,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
     ) -> Result<T, StoreError> {
         self.with_writer(|writer| transact(writer, work))
+    }
+
+    /// Does the same if nothing has to be waited for. If that or anything else fails, nothing has
+    /// changed, and [`Self::write`] will wait or say why.
+    pub fn try_write<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Option<T> {
+        let state = self.state.try_read()?;
+        let open = state.as_ref().ok().filter(|open| open.files.presence() == Presence::There)?;
+        let writer = open.writer.try_lock()?;
+        without_waiting(&writer, |writer| transact(writer, work)).ok()
     }
 
     /// Does one step of a long job in a transaction. The slow part, which is emptying the log into
     /// the file, comes afterwards, while others can write again.
     pub fn write_step<T>(
         &self,
-        work: impl FnOnce(&Transaction) -> rusqlite::Result<T>,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
     ) -> Result<T, StoreError> {
         let result = self.with_writer(|writer| {
             let usual: u32 =
@@ -143,22 +155,19 @@ impl Database {
         done.map_err(|error| StoreError::of("write to", &self.path, error))
     }
 
-    /// SQLite cuts the log back to this size whenever it starts again at its beginning.
-    pub fn has_long_log(&self) -> Result<bool, StoreError> {
+    pub fn log_bytes(&self) -> Result<u64, StoreError> {
         let log = self.connections()?.log.metadata();
-        let log = log.map_err(|error| StoreError::of("read", &self.path, error))?;
-        Ok(log.len() > sqlite::KEPT_LOG_BYTES)
+        Ok(log.map_err(|error| StoreError::of("read", &self.path, error))?.len())
     }
 
     /// Cuts the write-ahead log to nothing. It returns false at once if a reader still needs the log.
     pub fn empty_log(&self) -> Result<bool, StoreError> {
         self.checkpoint()?;
         self.with_writer(|writer| {
-            writer.busy_timeout(Duration::ZERO)?;
-            let is_busy = writer
-                .query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
-            writer.busy_timeout(sqlite::BUSY_TIMEOUT)?;
-            Ok(!is_busy?)
+            let is_busy: bool = without_waiting(writer, |writer| {
+                writer.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))
+            })?;
+            Ok(!is_busy)
         })
     }
 
@@ -171,7 +180,7 @@ impl Database {
     /// Exchanges the file for a compact copy, to which `change` is made first. All other use waits.
     pub fn rebuild(
         &self,
-        change: impl FnOnce(&Transaction) -> rusqlite::Result<()>,
+        change: impl FnOnce(&Connection) -> rusqlite::Result<()>,
     ) -> Result<(), StoreError> {
         let failed = |error: anyhow::Error| StoreError::of("compact", &self.path, error);
         let mut state = self.state.write();
@@ -184,9 +193,9 @@ impl Database {
                 return Err(io::Error::from(io::ErrorKind::StorageFull).into());
             };
             let copy = sqlite::copy(writer, &folder)?;
-            let mut connection = sqlite::connect(&copy)?;
+            let connection = sqlite::connect(&copy)?;
             connection.execute_batch("PRAGMA journal_mode = MEMORY; PRAGMA secure_delete = ON")?;
-            transact(&mut connection, change)?;
+            transact(&connection, change)?;
             Ok(copy)
         };
         let copy = prepare().map_err(failed)?;
@@ -223,9 +232,9 @@ impl Database {
 
     fn with_writer<T>(
         &self,
-        work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>,
+        work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
     ) -> Result<T, StoreError> {
-        let result = work(&mut self.connections()?.writer.lock());
+        let result = work(&self.connections()?.writer.lock());
         result.map_err(|error| StoreError::of("write to", &self.path, error))
     }
 
@@ -283,12 +292,39 @@ impl Database {
     }
 }
 
-fn transact<T>(
-    connection: &mut Connection,
-    work: impl FnOnce(&Transaction) -> rusqlite::Result<T>,
+/// Does the work without waiting for the locks of other connections.
+fn without_waiting<T>(
+    connection: &Connection,
+    work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
 ) -> rusqlite::Result<T> {
-    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let result = work(&transaction)?;
-    transaction.commit()?;
+    connection.busy_timeout(Duration::ZERO)?;
+    let result = work(connection);
+    // SQLite only stores the number, so this can't fail, and must not make a commit look failed.
+    _ = connection.busy_timeout(sqlite::BUSY_TIMEOUT);
+    result
+}
+
+/// rusqlite's own transactions parse their statements each time, which is a tenth of a small commit.
+fn transact<T>(
+    connection: &Connection,
+    work: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+) -> rusqlite::Result<T> {
+    connection.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
+    let _rollback = Rollback(connection);
+    let result = work(connection)?;
+    connection.prepare_cached("COMMIT")?.execute([])?;
     Ok(result)
+}
+
+/// Takes back a transaction that is still open when this is dropped.
+struct Rollback<'a>(&'a Connection);
+
+impl Drop for Rollback<'_> {
+    fn drop(&mut self) {
+        if !self.0.is_autocommit()
+            && let Err(error) = self.0.execute_batch("ROLLBACK")
+        {
+            tracing::error!("can't take back a transaction: {error}");
+        }
+    }
 }

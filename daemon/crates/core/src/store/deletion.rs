@@ -3,18 +3,16 @@
 use std::sync::Arc;
 use std::thread;
 
-use rusqlite::{Transaction, params};
+use rusqlite::{Connection, params};
 
 use super::database::Database;
 use super::error::{Cause, StoreError};
-use super::records::Key;
+use super::records::{Key, ROW_BYTES};
 use super::syncer::Syncer;
 use super::{space, sqlite};
 
 /// A step ends with the row that passes this size.
 pub const STEP_BYTES: usize = 256 * 1024;
-/// What a row costs beside its content, so that a step of small rows takes no longer.
-pub const ROW_BYTES: usize = 256;
 
 /// Each table that can be large, its content, and an order that its index gives. The newest rows
 /// go first, as they lie nearest to the end of the file.
@@ -89,7 +87,7 @@ impl Deletion {
         Ok(())
     }
 
-    fn at_once(&self, transaction: &Transaction) -> rusqlite::Result<()> {
+    fn at_once(&self, transaction: &Connection) -> rusqlite::Result<()> {
         let mut left = &self.keys[..];
         while !left.is_empty() {
             left = delete_some(transaction, left)?;
@@ -99,7 +97,7 @@ impl Deletion {
 }
 
 /// Replaces a session's row with a placeholder that no lookup finds.
-pub fn hide(transaction: &Transaction, key: Key) -> rusqlite::Result<()> {
+pub fn hide(transaction: &Connection, key: Key) -> rusqlite::Result<()> {
     let placeholder = "REPLACE INTO sessions VALUES (?1, '-' || ?1, NULL, '', '', 0, 1, 0, '')";
     transaction.prepare_cached(placeholder)?.execute([key])?;
     transaction.prepare_cached("DELETE FROM agendas WHERE session = ?")?.execute([key])?;
@@ -107,7 +105,7 @@ pub fn hide(transaction: &Transaction, key: Key) -> rusqlite::Result<()> {
 }
 
 /// Does one step, and returns the sessions that are not yet gone.
-fn delete_some<'a>(transaction: &Transaction, mut keys: &'a [Key]) -> rusqlite::Result<&'a [Key]> {
+fn delete_some<'a>(transaction: &Connection, mut keys: &'a [Key]) -> rusqlite::Result<&'a [Key]> {
     let mut bytes = 0;
     while let [key, rest @ ..] = keys {
         for (table, content, order) in LARGE_TABLES {

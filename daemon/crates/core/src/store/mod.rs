@@ -6,6 +6,7 @@
 mod automations;
 mod backup;
 mod bulk;
+mod columns;
 mod database;
 mod deletion;
 mod error;
@@ -27,6 +28,7 @@ pub use self::backup::{Replacement, back_up};
 pub use self::error::StoreError;
 pub use self::history::{Fact, History, MAIN_AGENT};
 pub use self::log::Log;
+pub use self::progress::Recent;
 pub use self::read::{Cursor, Page, SessionRow};
 pub use self::records::{AutomationRecord, Batch, Key, Listing, Record};
 pub use self::sessions::Store;

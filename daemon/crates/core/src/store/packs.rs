@@ -11,6 +11,7 @@ use flate2::write::ZlibEncoder;
 use rusqlite::types::{FromSqlError, Type};
 use rusqlite::{Row, params};
 
+use super::columns;
 use super::database::Database;
 use super::error::StoreError;
 use super::records::{Batch, Key, Record};
@@ -20,6 +21,8 @@ const MAX_EVENTS: u64 = 256;
 const MAX_BYTES: usize = 64 * 1024;
 /// Fewer events would hardly shrink.
 const MIN_EVENTS: u64 = 4;
+/// Packing holds up commits, so it waits for the end of a stream, or until this many runs are full.
+const MAX_WAITING_RUNS: usize = 16;
 
 /// Transient events that follow each other in a log.
 pub struct Run {
@@ -29,34 +32,43 @@ pub struct Run {
     bytes: usize,
 }
 
-/// The run that each streaming session is in.
+/// The runs of each streaming session that are not yet to be packed. Only the last has room.
 #[derive(Default)]
-pub struct OpenRuns(HashMap<Key, Run>);
+pub struct OpenRuns(HashMap<Key, Vec<Run>>);
 
 impl OpenRuns {
-    /// Follows a batch that was committed, and gives the runs that have ended with it.
+    /// Follows a batch that was committed, and gives the runs that are now to be packed.
     pub fn follow(&mut self, key: Key, batch: &Batch) -> Vec<Run> {
-        let mut ended = Vec::new();
+        let mut due = Vec::new();
         for record in &batch.records {
             let Record::Event { seq, is_transient, json } = record else { continue };
-            if *is_transient {
-                let run =
-                    self.0.entry(key).or_insert(Run { key, first: *seq, last: *seq, bytes: 0 });
+            if !is_transient {
+                due.extend(self.0.remove(&key).unwrap_or_default());
+                continue;
+            }
+            let runs = self.0.entry(key).or_default();
+            if let Some(run) = runs.last_mut().filter(|run| run.has_room()) {
                 run.last = *seq;
                 run.bytes += json.len();
-                if run.len() < MAX_EVENTS && run.bytes < MAX_BYTES {
-                    continue;
-                }
+                continue;
             }
-            ended.extend(self.0.remove(&key).filter(|run| run.len() >= MIN_EVENTS));
+            if runs.len() == MAX_WAITING_RUNS {
+                due.append(runs);
+            }
+            runs.push(Run { key, first: *seq, last: *seq, bytes: json.len() });
         }
-        ended
+        due.retain(|run| run.len() >= MIN_EVENTS);
+        due
     }
 }
 
 impl Run {
     fn len(&self) -> u64 {
         (self.last + 1).saturating_sub(self.first)
+    }
+
+    fn has_room(&self) -> bool {
+        self.len() < MAX_EVENTS && self.bytes < MAX_BYTES
     }
 
     /// Compresses before it takes the writer, so that no commit waits for that.
@@ -72,7 +84,7 @@ impl Run {
         if lines.len() as u64 + 1 != self.len() {
             return Ok(());
         }
-        let packed = compress(&lines.join("\n"))
+        let packed = compress(&columns::encode(&lines.join("\n")))
             .map_err(|error| StoreError::of("compress", &database.path, error))?;
         database.write(|transaction| {
             transaction.prepare_cached(&format!("DELETE {EARLIER}"))?.execute(bounds)?;
@@ -90,8 +102,13 @@ fn compress(text: &str) -> io::Result<Vec<u8>> {
     encoder.finish()
 }
 
+/// Gives the lines of a pack. Format 2 of the database has them as they are, and not in columns.
 pub fn decompress(packed: &[u8]) -> io::Result<String> {
-    io::read_to_string(ZlibDecoder::new(packed))
+    let text = io::read_to_string(ZlibDecoder::new(packed))?;
+    if !text.starts_with(columns::COLUMN) {
+        return Ok(text);
+    }
+    columns::decode(&text).ok_or_else(|| io::Error::other("a pack's columns don't fit together"))
 }
 
 pub struct StoredEvent {
@@ -150,6 +167,24 @@ mod tests {
         };
         store.replay(key, true, None, visit).unwrap().unwrap();
         all
+    }
+
+    #[test]
+    fn a_pack_of_format_2_is_read() {
+        let lines = "{\"seq\":1}\n{\"seq\":2}";
+        assert_eq!(decompress(&compress(lines).unwrap()).unwrap(), lines);
+    }
+
+    #[test]
+    fn runs_wait_for_the_end_of_their_stream_but_not_for_ever() {
+        let mut runs = OpenRuns::default();
+        let mut follow = |seq, is_transient| {
+            let records = vec![Record::Event { seq, is_transient, json: "{}".into() }];
+            runs.follow(1, &Batch { records, ..Batch::default() }).iter().map(Run::len).sum::<u64>()
+        };
+        let due: Vec<_> = (1..=5000).map(|seq| follow(seq, true)).filter(|due| *due > 0).collect();
+        assert_eq!(due, [4096]);
+        assert_eq!(follow(5001, false), 904);
     }
 
     #[test]

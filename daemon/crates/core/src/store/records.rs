@@ -1,10 +1,12 @@
 //! What a session appends to the store, and the statements that write it.
 
 use jiff::Timestamp;
-use rusqlite::{ToSql, Transaction, params};
+use rusqlite::{Connection, ToSql, params};
 
 /// How many firings of each automation are kept.
 const KEPT_FIRINGS: u32 = 100;
+/// What a row costs beside its content, so that many small rows count as much work.
+pub const ROW_BYTES: usize = 256;
 
 /// Stands for a session's id in the tables.
 pub type Key = i64;
@@ -44,7 +46,7 @@ pub enum AutomationRecord {
 }
 
 impl Batch {
-    pub(super) fn write(&self, transaction: &Transaction, key: Key) -> rusqlite::Result<()> {
+    pub(super) fn write(&self, transaction: &Connection, key: Key) -> rusqlite::Result<()> {
         for record in &self.records {
             record.write(transaction, key)?;
         }
@@ -63,7 +65,7 @@ impl Batch {
 }
 
 impl Record {
-    fn write(&self, transaction: &Transaction, key: Key) -> rusqlite::Result<()> {
+    fn write(&self, transaction: &Connection, key: Key) -> rusqlite::Result<()> {
         let execute = |sql: &str, values: &[&dyn ToSql]| {
             transaction.prepare_cached(sql)?.execute(values)?;
             Ok(())

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, ffi};
 use rusqlite_migration::{M, Migrations};
 use tempfile::TempPath;
@@ -15,8 +16,6 @@ use tempfile::TempPath;
 pub const BUSY_TIMEOUT: Duration = Duration::from_secs(3);
 /// The size to which the write-ahead log is cut back.
 pub const KEPT_LOG_BYTES: u64 = 4_000_000;
-/// SQLite's own cache can be small, since the kernel caches the file anyway.
-const SMALL_CACHE: &str = "PRAGMA cache_size = -512";
 
 /// Opens the one connection that writes. A file from a newer version is refused untouched.
 pub fn open(path: &Path, migrations: &[M]) -> Result<Connection> {
@@ -37,7 +36,7 @@ fn prepare(mut connection: Connection, migrations: &[M]) -> Result<Connection> {
     if !can_shrink(&connection)? {
         connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
     }
-    connection.execute_batch(SMALL_CACHE)?;
+    tune(&connection)?;
     connection.pragma_update(None, "journal_size_limit", KEPT_LOG_BYTES)?;
     // The empty transaction finds out now whether the file is locked.
     connection.execute_batch(
@@ -48,6 +47,13 @@ fn prepare(mut connection: Connection, migrations: &[M]) -> Result<Connection> {
     )?;
     Migrations::from_slice(migrations).to_latest(&mut connection).context("can't migrate it")?;
     Ok(connection)
+}
+
+fn tune(connection: &Connection) -> rusqlite::Result<()> {
+    // Without this, SQLite plans a cached statement again whenever it gets other values.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    // SQLite's own cache can be small, since the kernel caches the file anyway.
+    connection.execute_batch("PRAGMA cache_size = -512")
 }
 
 pub fn require_known_version(connection: &Connection, migrations: &[M]) -> Result<()> {
@@ -74,7 +80,7 @@ pub fn reader(path: &Path) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let connection = Connection::open_with_flags(path, flags)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
-    connection.execute_batch(SMALL_CACHE)?;
+    tune(&connection)?;
     Ok(connection)
 }
 

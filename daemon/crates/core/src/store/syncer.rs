@@ -12,9 +12,13 @@ use super::database::Database;
 use super::error::{Cause, StoreError};
 use super::packs::Run;
 use super::space;
+use super::sqlite::KEPT_LOG_BYTES;
 
 /// Commits gather this long for one sync.
 const SYNC_DELAY: Duration = Duration::from_millis(400);
+/// The write-ahead log starts afresh by itself only if no commit comes during a checkpoint. Once it
+/// is this long, commits wait for that.
+const MAX_LOG_BYTES: u64 = 32_000_000;
 
 #[derive(Clone)]
 pub struct Syncer {
@@ -26,6 +30,8 @@ pub struct Syncer {
 struct Chores {
     log_has_deleted_text: AtomicBool,
     unpacked: Mutex<Vec<Run>>,
+    /// This is held while runs are packed, so that closing the file waits for them.
+    packing: Mutex<()>,
 }
 
 impl Syncer {
@@ -74,10 +80,18 @@ impl Syncer {
     pub fn pack_later(&self, runs: Vec<Run>) {
         self.chores.unpacked.lock().extend(runs);
     }
+
+    /// Packs those runs on this thread, since the file is about to be closed.
+    pub fn pack_now(&self, database: &Database) {
+        if let Err(error) = self.chores.pack(database) {
+            tracing::warn!("{error}");
+        }
+    }
 }
 
 impl Chores {
     fn pack(&self, database: &Database) -> Result<(), StoreError> {
+        let _packing = self.packing.lock();
         let runs = mem::take(&mut *self.unpacked.lock());
         runs.iter().try_for_each(|run| run.pack(database))
     }
@@ -87,7 +101,12 @@ impl Chores {
             if !database.empty_log()? {
                 self.log_has_deleted_text.store(true, Relaxed);
             }
-        } else if database.has_long_log()? {
+            return Ok(());
+        }
+        let bytes = database.log_bytes()?;
+        if bytes > MAX_LOG_BYTES {
+            database.empty_log()?;
+        } else if bytes > KEPT_LOG_BYTES {
             database.checkpoint()?;
         }
         Ok(())

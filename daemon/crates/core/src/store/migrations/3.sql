@@ -1,0 +1,1 @@
+-- A pack may now hold its lines in columns, which earlier versions can't read. No row changes.
