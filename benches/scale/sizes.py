@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
+import os
+import shutil
+import subprocess
 import time
+from pathlib import Path
+from statistics import median
 
+from drivers.cxagent import CxagentClient
 from features.sessions import stored_sessions
 from metrics import Rows, require
 from mockmodel import Reply, words_in
@@ -11,6 +17,7 @@ from rig import wait_for
 from solo import Solo, median_ms
 
 PATIENCE = 300.0
+MANUAL = Path(__file__).parents[2] / "docs"
 
 
 def running_sessions() -> Rows:
@@ -67,9 +74,7 @@ def million_events() -> Rows:
             require(ended["outcome"] == "completed", f"a turn ended as {ended['outcome']}")
             client.call("session/command", sessionId=session, line="/clear")
             head, tokens = ended["seq"], tokens + 20_000
-        client.call("daemon/shutdown")
-        require(wait_for(lambda: not rig.tree.alive()), "the daemon did not stop")
-        size = (rig.driver.config_dir / "state/cxagent.db").stat().st_size
+        size = _size_once_stopped(rig, client)
         client = rig.start()
         last_page = {"sessionId": session, "before": head + 1, "limit": 20, "skipDeltas": True}
         rows: Rows = {
@@ -86,22 +91,72 @@ def million_events() -> Rows:
         return rows | {"read all (s)": time.monotonic() - began, "PSS (MiB)": rig.tree.memory().pss}
 
 
-def large_repository() -> Rows:
-    """A search and a listing that must visit 500,000 files."""
+def stored_prose() -> Rows:
+    """The manual as 50 slow replies. Its tokens have four characters, and follow no pattern."""
+    text = "".join(page.read_text() for page in sorted(MANUAL.glob("*.md")))
+    text *= 1 + 400_000 // len(text)
     with Solo() as rig:
-        for folder in (rig.setup.work / f"d{i // 50}/d{i}" for i in range(5000)):
+        client = rig.start()
+        session = client.call("session/create", cwd=str(rig.setup.work))["id"]
+        for start in range(0, 400_000, 8000):
+            reply = Reply(text=text[start : start + 8000], pace=0.0003)
+            client.call("session/prompt", sessionId=session, text=rig.mock.script(reply).prompt)
+            ended = client.call("session/wait", sessionId=session)
+            require(len(ended["text"]) > 7900, f"a turn ended as {ended['outcome']}")
+        return {
+            "events": ended["seq"],
+            "database per streamed token (bytes)": _size_once_stopped(rig, client) / 100_000,
+        }
+
+
+def _size_once_stopped(rig: Solo, client: CxagentClient) -> int:
+    client.call("daemon/shutdown")
+    require(wait_for(lambda: not rig.tree.alive()), "the daemon did not stop")
+    return (rig.driver.config_dir / "state/cxagent.db").stat().st_size
+
+
+def large_repository(folders: int = 5000) -> Rows:
+    """A search and a listing that must visit 500,000 files, beside ripgrep.
+
+    Both have a run that is not counted, which fills the kernel's cache, and then take turns.
+    """
+    require(shutil.which("rg"), "this probe needs ripgrep")
+    with Solo() as rig:
+        for folder in (rig.setup.work / f"d{i // 50}/d{i}" for i in range(folders)):
             folder.mkdir(parents=True)
             for i in range(100):
                 (folder / f"{i}.txt").write_text("a line in a small file\n")
-        (rig.setup.work / "d99/d4999/last.md").write_text("the needle\n")
+        (folder / "last.md").write_text("the needle\n")
+        needle = str((folder / "last.md").relative_to(rig.setup.work))
+        os.sync()
         client = rig.warm()
-        rows: Rows = {}
-        for tool, pattern in (("grep", "needle"), ("glob", "**/*.md")):
+
+        def ours(tool: str, pattern: str) -> float:
+            # With asks on, as by default, a search also has to leave out secret files.
+            session = client.new_session(onAsk="wait")
             call = Reply(tool=tool, args={"pattern": pattern})
-            script, turn = rig.begin(client, client.new_session(), call, Reply())
+            script, turn = rig.begin(client, session, call, Reply())
             turn.wait(PATIENCE)
-            require("d99/d4999/last.md" in script.body(-1), f"{tool} missed the file")
-            rows[f"{tool} (s)"] = turn.ended - turn.began
+            require(needle in script.body(-1), f"{tool} missed the file")
+            asked, answered = script.requests()
+            return answered.arrived - asked.finished
+
+        def ripgrep(arguments: list[str]) -> float:
+            command = ["rg", "--no-config", "--hidden", "--glob=!.git", *arguments, "."]
+            began = time.monotonic()
+            found = subprocess.run(command, cwd=rig.setup.work, capture_output=True, check=False)
+            require(needle in found.stdout.decode(), "ripgrep missed the file")
+            return time.monotonic() - began
+
+        rows: Rows = {}
+        for tool, pattern, arguments in (
+            ("grep", "needle", ["--fixed-strings", "--line-number", "needle"]),
+            ("glob", "**/*.md", ["--files", "--glob=*.md"]),
+        ):
+            runs = [(ours(tool, pattern), ripgrep(arguments)) for _ in range(6)][1:]
+            own, other = map(median, zip(*runs, strict=True))
+            rows |= {f"{tool} (s)": own, f"{tool}: ripgrep (s)": other}
+            rows[f"{tool}: times ripgrep's"] = own / other
         return rows | {"PSS (MiB)": rig.tree.memory().pss}
 
 
@@ -110,5 +165,6 @@ PROBES = [
     clients_on_one_session,
     many_stored_sessions,
     million_events,
+    stored_prose,
     large_repository,
 ]
