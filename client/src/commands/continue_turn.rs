@@ -12,7 +12,7 @@ use crate::{input, output, render};
 
 /// Take up a turn that failed, or that the daemon's end interrupted, with the prompts behind it
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  cxagent daemon restart && cxagent continue review")]
+#[command(after_help = "Example:\n  cxagent continue review --detach")]
 pub struct Continue {
     /// A session's name, its id, or the start of its id
     #[arg(value_parser = input::id)]

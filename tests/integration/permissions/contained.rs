@@ -58,6 +58,20 @@ fn any_command_runs_but_a_denied_one_and_no_approval_lifts_the_sandbox() {
 }
 
 #[test]
+fn an_empty_git_folder_above_does_not_widen_the_project() {
+    if !can_contain() {
+        return;
+    }
+    let daemon = Daemon::start();
+    let inner = daemon.write("inner/a", "").with_file_name("");
+    std::fs::create_dir(daemon.workspace.join(".git")).unwrap();
+    let session = contained(&daemon, json!({"cwd": inner}));
+    unasked(&session, "touch inside").succeeds();
+    shell(&session, "touch ../outside").fails();
+    assert!(daemon.exists("inner/inside") && !daemon.exists("outside"));
+}
+
+#[test]
 fn where_it_cannot_hold_it_says_why_once_and_asks() {
     let check = |session: &Session, cause: &str| {
         shell(session, "tee made").is("asked");

@@ -62,7 +62,11 @@ fn resolve(mut real: PathBuf, path: &Path, links: &mut Vec<PathBuf>) -> io::Resu
 
 /// Finds the nearest folder at or above `dir` that holds `.git`, which may be a file.
 pub fn repository_root(dir: &Path) -> Option<&Path> {
-    dir.ancestors().find(|folder| folder.join(".git").exists())
+    dir.ancestors().find(|folder| match folder.join(".git").read_dir() {
+        // Other sandboxes leave empty folders of this name behind, even in `/tmp`.
+        Ok(mut entries) => entries.next().is_some(),
+        Err(error) => error.kind() != io::ErrorKind::NotFound && folder.join(".git").exists(),
+    })
 }
 
 /// Gives the root of the repository, or the working directory outside one.
