@@ -5,6 +5,7 @@ use std::sync::Arc;
 use cxagent_core::session::{Error, Result};
 use cxagent_os::requester;
 use cxagent_protocol::{Initialize, Initialized, Request, Subscribe};
+use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, Stream, StreamExt};
 use jsonrpsee::core::server::{Extensions, Methods, RpcModule, SubscriptionSink};
 use jsonrpsee::core::{RegisterMethodError, SubscriptionError};
@@ -19,6 +20,9 @@ use crate::daemon::Daemon;
 use crate::peer::Peer;
 
 pub type Registered = Result<(), RegisterMethodError>;
+
+type Running = BoxFuture<'static, Result<Box<RawValue>>>;
+type Start = dyn Fn(Arc<Daemon>, &Params, Arc<Peer>) -> Result<Running> + Send + Sync;
 
 pub struct Table {
     module: RpcModule<Daemon>,
@@ -96,22 +100,26 @@ impl Table {
 
     fn register<R: Request, Reply: Serialize, F>(
         &mut self,
-        handler: impl Fn(Arc<Daemon>, R, Arc<Peer>) -> F + Clone + Send + Sync + 'static,
+        handler: impl Fn(Arc<Daemon>, R, Arc<Peer>) -> F + Send + Sync + 'static,
     ) -> Registered
     where
-        F: Future<Output = Result<Reply>> + Send,
+        F: Future<Output = Result<Reply>> + Send + 'static,
     {
-        self.module.register_async_method(R::METHOD, move |params, daemon, extensions| {
-            let started = parse(&params).and_then(|request| {
-                let peer = peer_of(&extensions)?;
-                let serving = peer.client.clone().serve(handler(daemon, request, peer.clone()));
-                Ok(requester::serve(peer.env.clone(), serving))
+        let start = move |daemon, params: &Params, peer| -> Result<Running> {
+            let reply = handler(daemon, parse(params)?, peer);
+            Ok(Box::pin(reply.map(|reply| to_raw_value(&reply?).map_err(Error::internal))))
+        };
+        self.register_by_name(R::METHOD, Arc::new(start))
+    }
+
+    /// This is not generic, so the program has one copy of it rather than one for each method.
+    fn register_by_name(&mut self, name: &'static str, start: Arc<Start>) -> Registered {
+        self.module.register_async_method(name, move |params, daemon, extensions| {
+            let started = peer_of(&extensions).and_then(|peer| {
+                let running = start(daemon, &params, peer.clone())?;
+                Ok(requester::serve(peer.env.clone(), peer.client.clone().serve(running)))
             });
-            async move {
-                let running = started.map_err(wire_error)?;
-                let reply = running.await.map_err(wire_error)?;
-                to_raw_value(&reply).map_err(|error| wire_error(Error::internal(error)))
-            }
+            async move { started.map_err(wire_error)?.await.map_err(wire_error) }
         })?;
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod config;
+pub mod lines;
 pub mod session;
 pub mod store;
 pub mod tool;

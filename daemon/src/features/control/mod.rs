@@ -8,7 +8,7 @@ use std::sync::Arc;
 use cxagent_core::session::{Error, Result};
 use cxagent_protocol::{
     ConfigReport, DaemonInfo, DaemonStatus, Discover, Done, GetConfig, GetStatus, Initialize,
-    Initialized, ReloadConfig, Shutdown, VERSION, code, openrpc,
+    Initialized, ReloadConfig, Shutdown, VERSION, code,
 };
 use serde_json::json;
 
@@ -42,8 +42,9 @@ pub fn initialize(
     Ok(Initialized { protocol_version: VERSION, daemon, client_id, capabilities })
 }
 
+/// The published document is smaller than the code that makes it, and a test keeps it current.
 pub async fn discover(_: Arc<Daemon>, _: Discover) -> Result<serde_json::Value> {
-    Ok(openrpc())
+    serde_json::from_str(include_str!("../../../openrpc.json")).map_err(Error::internal)
 }
 
 pub async fn status(daemon: Arc<Daemon>, _: GetStatus) -> Result<DaemonStatus> {

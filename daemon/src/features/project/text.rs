@@ -1,9 +1,9 @@
 //! A project's settings as text for people.
 
 use cxagent_core::config::project::{Review, summary};
+use cxagent_core::lines::Diff;
 use cxagent_protocol::{ProjectFile, ProjectSetting, SettingState};
 use serde_json::Value;
-use similar::TextDiff;
 
 use crate::invocation::columns;
 
@@ -41,9 +41,7 @@ pub fn diff(review: &Review) -> String {
                     before.push(former);
                 }
             }
-            let before = full_text(before);
-            let diff = TextDiff::from_lines(before.as_str(), after.as_str());
-            diff.unified_diff().context_radius(CONTEXT_LINES).to_string()
+            Diff::new(&full_text(before), &after, CONTEXT_LINES).unified()
         } else if review.needs_approval() {
             continue;
         } else {

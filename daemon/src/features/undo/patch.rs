@@ -4,12 +4,9 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use cxagent_core::lines::Diff;
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
-use similar::udiff::UnifiedHunkHeader;
-use similar::{ChangeTag, group_diff_ops};
-
-use crate::features::files::edit::lines;
 
 const CONTEXT_LINES: usize = 3;
 const LINK_MODE: &str = "120000";
@@ -109,18 +106,10 @@ impl Patch {
     }
 
     fn add_hunks(&mut self, old: &str, new: &str) {
-        let (old, new) = (lines::split(old), lines::split(new));
-        for hunk in group_diff_ops(lines::compare(&old, &new), CONTEXT_LINES) {
-            self.text += &format!("{}\n", UnifiedHunkHeader::new(&hunk));
-            for change in hunk.iter().flat_map(|operation| operation.iter_changes(&old, &new)) {
-                self.lines_added += u64::from(change.tag() == ChangeTag::Insert);
-                self.lines_removed += u64::from(change.tag() == ChangeTag::Delete);
-                self.text += &format!("{}{}", change.tag(), change.value());
-                if !self.text.ends_with('\n') {
-                    self.text += "\n\\ No newline at end of file\n";
-                }
-            }
-        }
+        let diff = Diff::new(old, new, CONTEXT_LINES);
+        self.lines_added += diff.lines_added();
+        self.lines_removed += diff.lines_removed();
+        self.text += &diff.unified();
     }
 
     fn add_literal(&mut self, content: &[u8]) -> io::Result<()> {

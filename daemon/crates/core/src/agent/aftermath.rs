@@ -9,17 +9,16 @@ use std::time::Duration;
 
 use cxagent_protocol::Hook;
 use nix::fcntl::OFlag;
-use similar::TextDiff;
 use tokio::task::spawn_blocking;
 
 use super::hooks::{CallInfo, HookEvent};
 use super::runner::ToolRunner;
+use crate::lines::Diff;
 use crate::session::{Error, Result, content_hash};
 use crate::tool::{ToolEffect, ToolResult};
 
 const MAX_FILE_BYTES: u64 = 10 * 1024 * 1024;
 const MAX_DIFF_BYTES: usize = 4000;
-const DIFF_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// Files as they were before some hooks ran.
 pub(super) struct Originals(Vec<Original>);
@@ -145,8 +144,7 @@ impl Original {
             format!("A hook has changed {name}. Read it before you replace text in it.");
         // The lines of a file that the model has not read may be none of its business.
         if is_seen && let (Ok(old), Ok(new)) = (str::from_utf8(&old), str::from_utf8(&new)) {
-            let lines = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(old, new);
-            let diff = lines.unified_diff().context_radius(1).to_string();
+            let diff = Diff::new(old, new, 1).unified();
             if diff.len() <= MAX_DIFF_BYTES {
                 report = format!("A hook has changed {name}. Base further edits on this:\n{diff}");
             }

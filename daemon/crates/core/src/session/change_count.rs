@@ -6,12 +6,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cxagent_protocol::{ChangeCount, SessionUpdated};
-use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 use tokio::task::spawn_blocking;
 
 use super::error::{Error, Result};
 use super::file_change::Version;
 use super::handle::SessionHandle;
+use crate::lines::Diff;
 
 /// The end of a turn waits for the count. Past this time, further files count without their lines.
 const TIME_LIMIT: Duration = Duration::from_secs(1);
@@ -53,7 +53,9 @@ impl SessionHandle {
             if Instant::now() < deadline
                 && let (Some(old), Some(new)) = (self.text_of(before)?, self.text_of(after)?)
             {
-                add_lines(&mut count, &old, &new, deadline);
+                let diff = Diff::new(&old, &new, 0);
+                count.lines_added += diff.lines_added();
+                count.lines_removed += diff.lines_removed();
             }
         }
         Ok(count)
@@ -69,15 +71,5 @@ impl SessionHandle {
             }
             Version::File { .. } | Version::Unkept { .. } => None,
         })
-    }
-}
-
-fn add_lines(count: &mut ChangeCount, old: &str, new: &str, deadline: Instant) {
-    let [old, new] = [old, new].map(|text| Vec::from_iter(text.split_inclusive('\n')));
-    for operation in capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline)) {
-        if operation.tag() != DiffTag::Equal {
-            count.lines_removed += operation.old_range().len() as u64;
-            count.lines_added += operation.new_range().len() as u64;
-        }
     }
 }

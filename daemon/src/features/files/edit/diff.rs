@@ -2,10 +2,11 @@
 
 use std::fmt::Display;
 
+use cxagent_core::lines::Diff;
+use similar::DiffTag;
 use similar::udiff::UnifiedHunkHeader;
-use similar::{DiffOp, DiffTag, group_diff_ops};
 
-use super::{excerpt, lines, utf16};
+use super::{excerpt, utf16};
 use crate::features::files::file::binary_kind;
 
 /// The most bytes in a whole diff. A longer one is abridged, with this much room for the new
@@ -27,10 +28,11 @@ pub fn unified(path: &impl Display, old: Option<&[u8]>, new: &[u8]) -> String {
     let [old, new] = [old, new].map(|content| utf16::to_utf8(content).unwrap_or(content.into()));
     let old = String::from_utf8_lossy(&old);
     let new = String::from_utf8_lossy(&new);
-    let old = lines::split(&old);
-    let new = lines::split(&new);
-    let hunks = group_diff_ops(lines::compare(&old, &new), CONTEXT_LINES);
-    let body = whole(&hunks, &old, &new).unwrap_or_else(|| abridged(&hunks, &old, &new));
+    let diff = Diff::new(&old, &new, CONTEXT_LINES);
+    let mut body = diff.unified();
+    if body.len() > MAX_WHOLE_BYTES {
+        body = abridged(&diff);
+    }
     format!("--- {from}\n+++ {to}\n{body}")
 }
 
@@ -44,26 +46,8 @@ pub fn of_change(path: &impl Display, old: Option<&[u8]>, new: Option<&[u8]>) ->
     diff.replacen(&format!("\n+++ {to}\n"), "\n+++ /dev/null\n", 1)
 }
 
-/// Gives `None` if the diff is too long.
-fn whole(hunks: &[Vec<DiffOp>], old: &[&str], new: &[&str]) -> Option<String> {
-    let mut diff = String::new();
-    for hunk in hunks {
-        diff += &format!("{}\n", UnifiedHunkHeader::new(hunk));
-        for change in hunk.iter().flat_map(|operation| operation.iter_changes(old, new)) {
-            if diff.len() + change.value().len() > MAX_WHOLE_BYTES {
-                return None;
-            }
-            diff += &format!("{}{}", change.tag(), change.value());
-            if !diff.ends_with('\n') {
-                diff += "\n\\ No newline at end of file\n";
-            }
-        }
-    }
-    Some(diff)
-}
-
 /// The new lines have room of their own, so that no long deletion can push them out of sight.
-fn abridged(hunks: &[Vec<DiffOp>], old: &[&str], new: &[&str]) -> String {
+fn abridged(Diff { old, new, hunks }: &Diff) -> String {
     let mut diff = String::new();
     let mut old_room = MAX_WHOLE_BYTES;
     let mut new_room = MAX_WHOLE_BYTES;

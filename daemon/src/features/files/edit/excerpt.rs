@@ -1,6 +1,6 @@
 //! Shows changed lines in little room, however long they are.
 
-use super::lines;
+use cxagent_core::lines;
 
 /// How many unchanged bytes are kept on each side of a change in a long line.
 const MARGIN_BYTES: usize = 100;

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use cxagent_core::lines::compare;
 use similar::DiffTag;
 
 use super::blanks::{BLANKS, has_content, indent};
-use super::lines::compare;
 use super::occurrences::occurrences;
 
 /// How many spaces a model writes for a tab, where the match doesn't show it.

@@ -13,7 +13,6 @@ mod disk;
 mod excerpt;
 mod hidden_keys;
 mod indentation;
-pub mod lines;
 pub mod locked_file;
 mod loose;
 mod occurrences;

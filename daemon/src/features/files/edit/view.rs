@@ -5,12 +5,12 @@
 
 use std::ops::Range;
 
+use cxagent_core::lines;
 use cxagent_core::tool::ToolError;
 use similar::DiffTag;
 
 use super::excerpt::shared_bytes;
 use super::indentation::Patch;
-use super::lines;
 use crate::features::files::file::{BOM, MAX_LOADED_BYTES, TOO_LARGE};
 
 pub struct View<'a> {
