@@ -18,11 +18,11 @@ use crate::features::automations::Automations;
 use crate::features::client_tools::OpenCalls;
 use crate::features::login::NewestLogin;
 use crate::features::mcp::McpPool;
-use crate::features::merge::MergeLocks;
 use crate::features::network::Forwards;
 use crate::features::plugins::Plugins;
 use crate::features::skills::SummaryCache;
 use crate::features::workflows::Workflows;
+use crate::locks::Locks;
 
 /// Builds an agent's toolset. A toolset has tools that start agents, and those need a toolset in
 /// turn. Passing the function in keeps that recursion out of the imports.
@@ -61,9 +61,10 @@ pub struct Daemon {
     pub connections: TaskTracker,
     /// Counts the sessions that are running a turn.
     pub running: watch::Sender<u32>,
-    /// This is held while a worktree is made or removed.
-    pub worktree_lock: tokio::sync::Mutex<()>,
-    pub merge_locks: MergeLocks,
+    /// The lock of a worktree's name is held while it is made or removed.
+    pub worktree_locks: Locks<String>,
+    /// Merges into one branch of a repository take turns, so each is checked with those before it.
+    pub merge_locks: Locks<(PathBuf, String)>,
     pub started_at: Timestamp,
     pub start_warnings: Vec<String>,
 }
@@ -94,8 +95,8 @@ impl Daemon {
             background: TaskTracker::new(),
             connections: TaskTracker::new(),
             running: watch::Sender::new(0),
-            worktree_lock: Default::default(),
-            merge_locks: MergeLocks::default(),
+            worktree_locks: Locks::default(),
+            merge_locks: Locks::default(),
             started_at: Timestamp::now(),
             start_warnings,
         })

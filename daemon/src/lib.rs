@@ -10,6 +10,7 @@ mod features;
 pub mod fuzz;
 mod invocation;
 mod lifecycle;
+mod locks;
 mod order;
 mod params;
 mod peer;

@@ -52,6 +52,30 @@ fn sessions_edit_one_repository_side_by_side() {
 }
 
 #[test]
+fn a_slow_checkout_holds_up_no_other_worktree() {
+    let daemon = repository();
+    let (pid, go) = (daemon.root.join("pid"), daemon.root.join("go"));
+    nix::unistd::mkfifo(&go, nix::sys::stat::Mode::S_IRWXU).unwrap();
+    let wait = format!("case $PWD in */slow) echo $$ >{pid:?}; read _ <{go:?};; esac; cat");
+    let filter = daemon.write(daemon.root.join("filter"), format!("#!/bin/sh\n{wait}\n"));
+    fs::set_permissions(&filter, fs::Permissions::from_mode(0o755)).unwrap();
+    daemon.write(".git/info/attributes", "file filter=own\n");
+    git(&daemon, &daemon.workspace, &format!("config filter.own.smudge {}", filter.display()));
+
+    std::thread::scope(|scope| {
+        let slow = [(); 2].map(|()| scope.spawn(|| session(&daemon, "slow").id));
+        daemon.pid_in("../pid");
+        session(&daemon, "quick");
+        assert_eq!(daemon.read(place(&daemon, "quick/file")), "old");
+
+        fs::write(&go, "\n").unwrap();
+        let [first, second] = slow.map(|thread| thread.join().unwrap());
+        assert_eq!(first, second);
+    });
+    assert_eq!(daemon.read(place(&daemon, "slow/file")), "old");
+}
+
+#[test]
 fn a_subfolder_keeps_its_place_and_a_worktree_of_a_worktree_lies_beside_it() {
     let daemon = repository();
     daemon.write("untracked/file", "");

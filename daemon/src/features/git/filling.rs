@@ -11,6 +11,7 @@ use cxagent_os::Git;
 use cxagent_permission::real_path;
 
 use super::submodules::Submodule;
+use super::worktree_list::change_list;
 
 const INCLUDE_FILE: &str = ".worktreeinclude";
 const UNTRACKED: [&str; 4] = ["ls-files", "-z", "--others", "--exclude-standard"];
@@ -71,8 +72,8 @@ async fn add_submodules(git: &Git<'_>, original: &Path, warnings: &mut Vec<Strin
 async fn add_submodule(source: &Git<'_>, folder: &Path, submodule: &Submodule) -> Result<()> {
     let path = folder.to_string_lossy();
     // The force takes the place of a worktree that was deleted by hand.
-    let add = ["worktree", "add", "--quiet", "--force", "--no-checkout", "--detach"];
-    source.text(&[&add[..], &[&*path, submodule.commit.as_str()]].concat()).await?;
+    let add = ["add", "--quiet", "--force", "--no-checkout", "--detach"];
+    change_list(source, &[&add[..], &[&*path, submodule.commit.as_str()]].concat()).await?;
     write_tracked(&source.at(folder)).await
 }
 

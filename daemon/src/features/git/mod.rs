@@ -5,11 +5,13 @@ pub mod diff;
 mod filling;
 mod setup;
 mod submodules;
+mod worktree_list;
 mod worktrees;
 
 pub use self::contents::ignored_work;
 pub use self::setup::set_up_worktree;
 pub use self::submodules::{Submodule, follow_index};
 pub use self::worktrees::{
-    KeptWorktree, NewWorktree, add_worktree, git_in, release_worktree, release_worktrees,
+    KeptWorktree, NewWorktree, add_worktree, git_in, lock_name, lock_worktree, release_worktree,
+    release_worktrees,
 };

@@ -10,9 +10,11 @@ use cxagent_core::session::{Error, Result};
 use cxagent_os::{Env, Git};
 use cxagent_permission::{real_path, repository_root, transplant};
 use cxagent_protocol::{CreateSession, Deleted, Worktree, code};
+use tokio::sync::OwnedMutexGuard;
 
 use super::contents::{IgnoredFiles, ensure_dispensable};
 use super::filling;
+use super::worktree_list::{change_list, hold_list};
 use crate::daemon::Daemon;
 
 /// Checking out a large repository takes minutes.
@@ -44,6 +46,15 @@ impl From<KeptWorktree> for Deleted {
     }
 }
 
+/// Waits until no worktree is being made or removed for a session of this name.
+pub async fn lock_name(daemon: &Daemon, name: &str) -> OwnedMutexGuard<()> {
+    daemon.worktree_locks.of(path_safe(name)).lock_owned().await
+}
+
+pub async fn lock_worktree(daemon: &Daemon, worktree: &Worktree) -> OwnedMutexGuard<()> {
+    lock_name(daemon, &worktree.path.file_name().unwrap_or_default().to_string_lossy()).await
+}
+
 /// Removes the worktrees of deleted sessions, and returns those that stay.
 pub async fn release_worktrees(
     daemon: &Daemon,
@@ -52,7 +63,7 @@ pub async fn release_worktrees(
 ) -> Vec<KeptWorktree> {
     let mut kept = Vec::new();
     for worktree in worktrees {
-        let _guard = daemon.worktree_lock.lock().await;
+        let _guard = lock_worktree(daemon, &worktree).await;
         kept.extend(release_worktree(daemon, &worktree, &Env::of_requester(), force, None).await);
     }
     kept
@@ -119,6 +130,7 @@ pub async fn release_worktree(
     let path = &worktree.path;
     let removed = remove_worktree(daemon, worktree, env, force, leaving).await;
     if let Some(parent) = path.parent() {
+        let _held = hold_list().await;
         // This fails unless the worktree was the last one in the folder.
         _ = fs::remove_dir(parent);
     }
@@ -151,12 +163,12 @@ async fn remove_worktree(
     let git = git_in(if path.exists() { path } else { repository }, env, trusted);
     if path.exists() {
         for submodule in ensure_dispensable(&git, repository, force).await? {
-            git.at(&submodule).text(&["worktree", "remove", &submodule.to_string_lossy()]).await?;
+            change_list(&git.at(&submodule), &["remove", &submodule.to_string_lossy()]).await?;
             // Without its empty folder, the submodule would count as deleted.
             fs::create_dir(&submodule)?;
         }
     }
-    git.text(&["worktree", "remove", &path_text]).await?;
+    change_list(&git, &["remove", &path_text]).await?;
     daemon.core.folders.unlink_worktree(path)
 }
 
@@ -198,18 +210,18 @@ async fn check_out(
     let Worktree { path, branch, .. } = worktree;
     let (commit, target) = find_start(git, base).await?;
     let path_text = path.to_string_lossy();
-    let mut add = vec!["worktree", "add", "--quiet", "--no-checkout"];
+    let mut add = vec!["add", "--quiet", "--no-checkout"];
     if git.has_branch(branch).await? {
         ensure!(base.is_none(), "the branch {branch} exists; choose another name, or no base");
         add.extend([&*path_text, branch]);
     } else {
         add.extend(["-b", branch, &path_text, &commit]);
     }
-    git.text(&add).await?;
+    change_list(git, &add).await?;
 
     let filled = filling::write_tracked(&git.at(path)).await;
     if filled.is_err()
-        && let Err(error) = git.text(&["worktree", "remove", "--force", &path_text]).await
+        && let Err(error) = change_list(git, &["remove", "--force", &path_text]).await
     {
         tracing::warn!("the unfinished worktree {path_text} stays: {error:#}");
     }

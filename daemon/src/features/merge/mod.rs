@@ -8,7 +8,6 @@ pub mod command;
 mod conflicts;
 mod filters;
 mod hooks;
-mod locks;
 mod method;
 mod removal;
 mod target;
@@ -16,5 +15,4 @@ mod telling;
 mod turn;
 mod uncommitted;
 
-pub use self::locks::MergeLocks;
 pub use self::method::merge;

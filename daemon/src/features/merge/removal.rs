@@ -9,7 +9,7 @@ use super::conflicts::{Forecast, forecast};
 use super::target::Target;
 use super::telling::list;
 use crate::daemon::Daemon;
-use crate::features::git::release_worktree;
+use crate::features::git::{lock_worktree, release_worktree};
 
 /// Gives sentences about what is gone. The error is a clause that says why the worktree stays.
 pub async fn remove(
@@ -31,7 +31,7 @@ pub async fn remove(
     let is_branch_merged = git.has_branch(branch).await?
         && forecast(git, &tip, &reference).await? == Forecast::NothingNew;
 
-    let _guard = daemon.worktree_lock.lock().await;
+    let _guard = lock_worktree(daemon, worktree).await;
     let leaving = Some(&*session.id);
     if let Some(kept) = release_worktree(daemon, worktree, &agent.env, false, leaving).await {
         ensure!(kept.files.is_empty(), "{}:{}", kept.reason, list(&kept.files));

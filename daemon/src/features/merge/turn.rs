@@ -126,7 +126,7 @@ async fn wait_and_attempt(
     plan: &Plan,
     findings: &mut Findings,
 ) -> anyhow::Result<Verdict> {
-    let lock = daemon.merge_locks.of(&plan.worktree.repository, &plan.into);
+    let lock = daemon.merge_locks.of((plan.worktree.repository.clone(), plan.into.clone()));
     if lock.try_lock().is_err() {
         let text = format!("Waiting for another merge into {}.", plan.into);
         agent.transaction()?.notice(Level::Info, text)?;

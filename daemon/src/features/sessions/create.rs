@@ -58,13 +58,13 @@ async fn create_in_worktree(
     // A request that is refused should leave no branch behind.
     params::check_settings(daemon, request.settings.clone(), &request.cwd)?;
     let env = params::env_or_own(request.env.clone())?;
-    let _guard = daemon.worktree_lock.lock().await;
+    let name = request.name.as_deref().unwrap_or(&origin.id[..SHORT_ID_CHARS]);
+    let _guard = git::lock_name(daemon, name).await;
     if let Some(name) = &request.name
         && let Some(existing) = daemon.sessions.named(name)?
     {
         return reuse(existing, name, request);
     }
-    let name = request.name.as_deref().unwrap_or(&origin.id[..SHORT_ID_CHARS]);
     let git::NewWorktree { worktree, cwd, warnings } =
         git::add_worktree(daemon, request, name, &env).await?;
     let origin = Origin { cwd, worktree: Some(worktree.clone()), ..origin };
