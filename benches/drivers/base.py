@@ -233,8 +233,9 @@ class Driver(ABC):
         return server
 
     def when_listening(self, attempt: Callable[[], T]) -> T:
-        """Retry `attempt` every 2 ms until the server accepts it."""
-        deadline = time.monotonic() + TIMEOUT
+        """Retry `attempt` until the server accepts it. The pauses add at most 2% to the wait."""
+        began = time.monotonic()
+        deadline = began + TIMEOUT
         while True:
             try:
                 return attempt()
@@ -242,7 +243,7 @@ class Driver(ABC):
                 if time.monotonic() > deadline or self._servers[-1].poll() is not None:
                     log = self.setup.log.read_text()[-500:]
                     raise PeerError(f"server did not come up: {log}") from None
-                time.sleep(0.002)
+                time.sleep((time.monotonic() - began) / 50)
 
 
 def write_file(path: Path, text: str) -> None:

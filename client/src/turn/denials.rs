@@ -23,7 +23,8 @@ pub fn advice(trusted: bool, on_ask: Option<OnAsk>) -> &'static str {
     } else if trusted {
         "To allow such calls, pass --allow RULE or --yes."
     } else {
-        "To allow such calls, pass --trust, --allow RULE or --yes."
+        "To allow such calls, pass --allow RULE or --yes. For edits and read-only commands in \
+         this folder, --trust is enough."
     }
 }
 

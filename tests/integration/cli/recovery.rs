@@ -70,7 +70,8 @@ fn the_advice_for_a_queued_turn_takes_up_that_turn() {
 #[test]
 fn a_followed_log_has_no_gap_across_a_crash_and_ends_with_its_session() {
     let daemon = Daemon::start();
-    daemon.model.script([say("Hel").hang()]);
+    // The second reply is for the turn that goes on by itself, if it gets that far.
+    daemon.model.script([say("Hel").hang(), say("lo").hang()]);
     let session = detach(&daemon, &["go"]);
     let mut log = daemon.spawn_cxagent(&["log", &session.id, "--follow", "--json"]);
     log.until_stdout("assistant.delta");

@@ -173,7 +173,7 @@ fn run_advises_only_flags_that_could_help() {
     let outside = json!({"command": "tee a", "outside_sandbox": true});
     let private = json!({"command": "cat ../config/config.json"});
     for (flags, arguments, advised, left_out) in [
-        (&[][..], &plain, "pass --trust, --allow RULE or --yes", "--on-ask"),
+        (&[][..], &plain, "--trust is enough", "--on-ask"),
         (&["--trust"], &plain, "pass --allow RULE or --yes", "--trust"),
         (&["--trust"], &outside, "--on-ask wait", "--yes"),
         (&["--yes"], &private, "--on-ask wait", "--yes"),
