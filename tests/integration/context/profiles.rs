@@ -152,13 +152,12 @@ fn who_is_there_at_the_start_decides_on_ask_user_and_a_change_is_a_note() {
     }
 }
 
-#[test]
-fn git_runs_again_only_when_the_checkout_has_changed() {
-    let daemon = Daemon::start();
+/// Makes a repository, and returns a `PATH` with a git that numbers its runs. That git adds a line
+/// to the file `calls` for each, and gives the number as the name of a new file.
+fn path_with_counting_git(daemon: &Daemon) -> String {
     let calls = daemon.root.join("calls");
-    // This git numbers its runs, and gives that number as the name of a new file.
     as_user(
-        &daemon,
+        daemon,
         &format!(
             "git init -q; echo build/ > .gitignore; mkdir build ../spy
              echo '#!/bin/sh
@@ -167,7 +166,44 @@ case \"$*\" in *--porcelain*) echo >> {0}; printf \"?? run-%s\\\\0\" $(wc -l < {
             calls.display()
         ),
     );
-    let path = format!("{}/spy:/usr/bin:/bin", daemon.root.display());
+    format!("{}/spy:/usr/bin:/bin", daemon.root.display())
+}
+
+/// A slow git joins a later step, so the model takes steps until it has been told.
+fn work_until_told(daemon: &Daemon, text: &'static str) {
+    let mut step = 0;
+    daemon.model.respond(move |request| {
+        step += 1;
+        let is_told = request.all_text().contains(text);
+        if is_told { say("Done.") } else { call("glob", json!({"pattern": format!("{step}")})) }
+    });
+}
+
+#[test]
+fn git_runs_between_turns_for_a_client_that_stays() {
+    let daemon = Daemon::start();
+    let session = daemon.session_with(json!({"env": {"PATH": path_with_counting_git(&daemon)}}));
+    let _client = session.watch();
+    let runs = || daemon.read(daemon.root.join("calls")).lines().count();
+    work_until_told(&daemon, "?? run-1");
+    session.run("First.");
+
+    as_user(&daemon, "mkdir new");
+    eventually("git has run again", || runs() == 2);
+    work_until_told(&daemon, "?? run-2");
+    assert_eq!(session.run("Second.")["text"], "Done.");
+    assert_eq!(runs(), 2);
+
+    // A prompt that comes right after a change is not given the old answer.
+    as_user(&daemon, "mkdir newer");
+    work_until_told(&daemon, "?? run-3");
+    assert_eq!(session.run("Third.")["text"], "Done.");
+}
+
+#[test]
+fn git_runs_again_only_when_the_checkout_has_changed() {
+    let daemon = Daemon::start();
+    let path = path_with_counting_git(&daemon);
 
     for (change, run) in [
         ("true", 1),
@@ -178,13 +214,7 @@ case \"$*\" in *--porcelain*) echo >> {0}; printf \"?? run-%s\\\\0\" $(wc -l < {
         ("true", 4),
     ] {
         as_user(&daemon, change);
-        // A slow git joins a later step, so the model takes steps until it has been told.
-        let mut step = 0;
-        daemon.model.respond(move |request| {
-            step += 1;
-            let is_told = request.all_text().contains("?? run-");
-            if is_told { say("Done.") } else { call("glob", json!({"pattern": format!("{step}")})) }
-        });
+        work_until_told(&daemon, "?? run-");
 
         daemon.session_with(json!({"env": {"PATH": path}})).run(change);
 

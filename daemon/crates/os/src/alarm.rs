@@ -8,8 +8,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use nix::sys::time::TimeSpec;
 use nix::sys::timerfd::{ClockId, Expiration, TimerFd, TimerFlags, TimerSetTimeFlags};
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
+
+use crate::descriptor::until_readable;
 
 /// Sleeps until `time`, or for ever if there is none.
 pub async fn sleep_until(time: Option<Timestamp>) {
@@ -24,9 +24,5 @@ async fn wait_for_timer(time: Timestamp) -> io::Result<()> {
     let timer = TimerFd::new(ClockId::CLOCK_REALTIME, TimerFlags::TFD_CLOEXEC)?;
     let since_1970 = TimeSpec::from_duration(time.as_duration().unsigned_abs());
     timer.set(Expiration::OneShot(since_1970), TimerSetTimeFlags::TFD_TIMER_ABSTIME)?;
-    // SAFETY: the descriptor is borrowed from `timer`, so it stays open and the same.
-    #[allow(unsafe_code)]
-    let expiry = unsafe { AsyncFd::register_with_interest(timer.as_fd(), Interest::READABLE) }?;
-    expiry.readable().await?.retain_ready();
-    Ok(())
+    until_readable(timer.as_fd()).await
 }

@@ -1,4 +1,4 @@
-//! Passes file descriptors to another process over a Unix socket.
+//! Waits for file descriptors, and passes them to another process over a Unix socket.
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
@@ -9,9 +9,19 @@ use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
 };
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
 
 /// The most that one message carries.
 const SPACE: usize = rustix::cmsg_space!(ScmRights(4));
+
+pub async fn until_readable(descriptor: BorrowedFd<'_>) -> io::Result<()> {
+    // SAFETY: the descriptor is borrowed, so it stays open and the same.
+    #[allow(unsafe_code)]
+    let registered = unsafe { AsyncFd::register_with_interest(descriptor, Interest::READABLE) }?;
+    registered.readable().await?.retain_ready();
+    Ok(())
+}
 
 pub fn send(socket: &UnixStream, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
     send_before(socket, descriptors, &[]).map(drop)

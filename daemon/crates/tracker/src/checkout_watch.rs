@@ -1,10 +1,12 @@
 //! Says whether anything in a git checkout has changed. Unlike an index, it copies nothing.
 
 use std::fs;
+use std::os::fd::BorrowedFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use ignore::WalkBuilder;
+use rustix::io::ioctl_fionread;
 
 use crate::watch::Watch;
 
@@ -29,7 +31,7 @@ impl CheckoutWatch {
     /// Whether a file outside the ignored folders, git's index or `HEAD` may have changed since the
     /// last call.
     pub fn has_changed(&mut self) -> bool {
-        let root_inode = fs::metadata(&self.root).ok().map(|root| root.ino());
+        let root_inode = self.current_root_inode();
         if root_inode != self.root_inode {
             self.root_inode = root_inode;
             self.watch = self.add_folders(Watch::new());
@@ -44,6 +46,22 @@ impl CheckoutWatch {
         }
         self.watch = Some(watch);
         touched.is_some_and(|touched| !touched.is_empty())
+    }
+
+    /// Whether nothing has happened since the last call of [`Self::has_changed`]. Unlike that, this
+    /// never walks the checkout, and uses up no news.
+    pub fn is_quiet(&self) -> bool {
+        self.descriptor().is_some_and(|events| ioctl_fionread(events) == Ok(0))
+            && self.current_root_inode() == self.root_inode
+    }
+
+    /// This can be read once something has happened. A checkout that isn't watched has none.
+    pub fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        self.watch.as_ref()?.descriptor()
+    }
+
+    fn current_root_inode(&self) -> Option<u64> {
+        fs::metadata(&self.root).ok().map(|root| root.ino())
     }
 
     fn add_folders(&self, mut watch: Watch) -> Option<Watch> {

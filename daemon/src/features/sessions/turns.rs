@@ -90,6 +90,7 @@ async fn run_turns(daemon: Arc<Daemon>, session: Arc<SessionHandle>, first: Star
             daemon.core.notify(&session, &agent.env, &ended);
         }
     }
+    daemon.core.git_statuses.renew_for(&session);
     daemon.running.send_modify(|running| *running -= 1);
 }
 

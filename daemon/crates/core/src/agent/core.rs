@@ -34,7 +34,7 @@ pub struct Core {
     pub history: History,
     pub recorder: Recorder,
     pub watches: Watches,
-    pub(super) git_statuses: GitStatuses,
+    pub git_statuses: GitStatuses,
     pub(super) ledger: Ledger,
     config: ConfigFile,
     /// The last config that the providers were given.

@@ -58,7 +58,8 @@ impl AgentContext {
 pub(super) struct GitStatus {
     root: PathBuf,
     output: watch::Receiver<Option<String>>,
-    _task: AbortOnDropHandle<()>,
+    /// There is none if the output was known at the start.
+    task: Option<AbortOnDropHandle<()>>,
 }
 
 impl GitStatus {
@@ -68,65 +69,88 @@ impl GitStatus {
             return None;
         }
         let root = repository_root(&agent.session.cwd())?.to_owned();
-        let core = agent.core.clone();
+        let checkout = agent.core.git_statuses.enter(&root, &agent.session)?;
+        let (sender, output) = watch::channel(checkout.known_status());
+        if output.borrow().is_some() {
+            return Some(Self { root, output, task: None });
+        }
         let env = agent.env.clone();
-        let (sender, output) = watch::channel(None);
-        let folder = root.clone();
         let task = tokio::spawn(async move {
-            match core.git_statuses.get(&folder, &env).await {
+            match checkout.status(&env).await {
                 Ok(output) => _ = sender.send(Some(output)),
                 Err(error) => tracing::debug!("git status failed: {error:#}"),
             }
         });
-        Some(Self { root, output, _task: AbortOnDropHandle::new(task) })
+        Some(Self { root, output, task: Some(AbortOnDropHandle::new(task)) })
     }
 
     pub async fn wait_briefly(&mut self) {
-        _ = tokio::time::timeout(STATUS_PATIENCE, self.output.changed()).await;
+        if self.task.is_some() {
+            _ = tokio::time::timeout(STATUS_PATIENCE, self.output.changed()).await;
+        }
     }
 
     /// Adds a note if there are changes that are new to the model. It says whether git has answered.
     pub fn report(&self, agent: &AgentContext) -> Result<bool> {
         let Some(output) = self.output.borrow().clone() else { return Ok(false) };
-        if output.is_empty() {
+        let mut changes = self.changes_of_others(&output, agent);
+        // This spares most turns the look at the rules.
+        if is_told(agent, &changes) {
             return Ok(true);
         }
-        let mut lines = self.changes_of_others(&output, agent)?;
-        let unlisted = lines.len().saturating_sub(MAX_LISTED_PATHS);
-        lines.truncate(MAX_LISTED_PATHS);
+        let visibility = Visibility::new(agent.policy()?).map_err(Error::internal)?;
+        changes.retain(|change| !visibility.hides(&change.path));
+        let unlisted = changes.len().saturating_sub(MAX_LISTED_PATHS);
+        changes.truncate(MAX_LISTED_PATHS);
+        if is_told(agent, &changes) {
+            return Ok(true);
+        }
 
-        let mut transaction = agent.transaction()?;
-        let sections = &transaction.conversation.known_sections;
-        let known = sections.iter().find(|section| section.name == UNCOMMITTED_SECTION);
-        let known = known.map_or("", |section| section.text.as_str());
-        if lines.iter().all(|line| known.lines().any(|told| told.trim() == line.trim())) {
-            return Ok(true);
-        }
+        let lines: Vec<_> = changes.into_iter().map(|change| change.line).collect();
         let list = lines.join("\n");
         let more = if unlisted > 0 { "\nThere are more." } else { "" };
         let heading = include_str!("prompts/uncommitted.md");
         let note = format!("{heading}{}{more}", PrivateEntry::untrusted(&list));
+        let mut transaction = agent.transaction()?;
         transaction.append_private(PrivateEntry::note(&note))?;
         let section = Section::new(UNCOMMITTED_SECTION, &list);
         transaction.append_private(PrivateEntry::SectionChanged(section))?;
         Ok(true)
     }
 
-    /// Leaves out what the session itself has changed, and what a deny rule hides.
-    fn changes_of_others(&self, output: &str, agent: &AgentContext) -> Result<Vec<String>> {
-        let visibility = Visibility::new(agent.policy()?).map_err(Error::internal)?;
+    /// Leaves out what the session itself has changed.
+    fn changes_of_others(&self, output: &str, agent: &AgentContext) -> Vec<Change> {
+        let mut changes = Vec::new();
+        if output.is_empty() {
+            return changes;
+        }
         let state = agent.session.state();
         let own: HashSet<&Path> =
             state.checkpoints.record.since(0).map(|it| it.change.path.as_path()).collect();
-        let mut lines = Vec::new();
         // An entry that the limit on the output has cut lacks its NUL.
         for entry in output.split_inclusive('\0').filter_map(|entry| entry.strip_suffix('\0')) {
             let Some((status, name)) = entry.split_at_checked(3) else { continue };
             let path = self.root.join(name);
-            if !own.contains(path.as_path()) && !visibility.hides(&path) {
-                lines.push(format!("{status}{:.200}", name.replace(char::is_control, "?")));
+            if !own.contains(path.as_path()) {
+                let line = format!("{status}{:.200}", name.replace(char::is_control, "?"));
+                changes.push(Change { path, line });
             }
         }
-        Ok(lines)
+        changes
     }
+}
+
+/// A path with uncommitted changes, and its line in the note.
+struct Change {
+    path: PathBuf,
+    line: String,
+}
+
+/// Whether the last note named all these changes.
+fn is_told(agent: &AgentContext, changes: &[Change]) -> bool {
+    let state = agent.session.state();
+    let mut sections = state.conversation.known_sections.iter();
+    let known = sections.find(|section| section.name == UNCOMMITTED_SECTION);
+    let known = known.map_or("", |section| section.text.as_str());
+    changes.iter().all(|change| known.lines().any(|told| told.trim() == change.line.trim()))
 }

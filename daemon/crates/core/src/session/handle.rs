@@ -289,7 +289,7 @@ impl SessionHandle {
         *self.used_at.lock() = Instant::now();
     }
 
-    pub(super) fn unused_for(&self) -> Duration {
+    pub(crate) fn unused_for(&self) -> Duration {
         self.used_at.lock().elapsed()
     }
 
