@@ -1,5 +1,6 @@
 //! Checks of the parameters that many methods take: folders, environments, rules and settings.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
 use cxagent_core::config::selection;
@@ -50,7 +51,8 @@ pub fn bad_folder(path: &Path, cause: impl std::fmt::Display) -> Error {
 
 /// Checks settings, and returns them with the provider's whole name, and with absolute paths.
 pub fn check_settings(daemon: &Daemon, mut settings: Settings, cwd: &Path) -> Result<Settings> {
-    let snapshot = daemon.core.config();
+    // Most prompts have no settings, so the config is read only where it is needed.
+    let snapshot = LazyCell::new(|| daemon.core.config());
     if let Some(name) = &mut settings.provider {
         *name = snapshot.provider_by_prefix(name).map_err(Error::config)?.name.clone();
     }

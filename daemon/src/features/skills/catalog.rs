@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use cxagent_core::config::{Config, Discovery};
+use cxagent_core::config::{Config, Discovery, is_missing};
 use cxagent_protocol::{
     DirectoryState, SkillDirectory, SkillInfo, SkillScope, Skills, SkippedFile,
 };
@@ -47,10 +47,25 @@ type Candidate = (SkillScope, PathBuf);
 impl Finder {
     /// Finds the skills. This reads the disk, so it may block.
     pub fn scan(self) -> Catalog {
+        let candidates = self.candidates();
+        self.scan_in(candidates)
+    }
+
+    /// Gives the built-in skills alone, and reads nothing.
+    pub fn built_in(self) -> Catalog {
+        self.scan_in(Vec::new())
+    }
+
+    /// Whether a scan could find more than the built-in skills, be it only a problem.
+    pub fn has_directories(&self) -> bool {
+        !self.candidates().iter().flatten().all(|(_, path)| is_missing(path))
+    }
+
+    fn scan_in(self, candidates: Vec<Vec<Candidate>>) -> Catalog {
         let mut found = Skills::default();
         let mut missed = Vec::new();
         let mut winners = BTreeMap::new();
-        for alternatives in self.candidates() {
+        for alternatives in candidates {
             let mut selected: Option<PathBuf> = None;
             for (scope, path) in alternatives {
                 let known = found.skipped.len();

@@ -30,7 +30,8 @@ pub async fn add_skills(
     if !toolset.offer(agent, Arc::new(tool)) {
         return Ok(());
     }
-    let catalog = scan(finder).await?;
+    // Looking for the directories takes less time than handing a scan to another thread.
+    let catalog = if finder.has_directories() { scan(finder).await? } else { finder.built_in() };
     let skills: Vec<_> = catalog.listed().collect();
     let mut sections = listing::whole(&skills);
     if listing::size(&sections) > SHORT_LIST_BYTES {

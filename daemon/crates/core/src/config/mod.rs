@@ -44,4 +44,4 @@ pub use self::model::{Config, experimental_key};
 pub use self::project_layer::{ProjectLayer, ProjectRule};
 pub use self::skills::Discovery;
 pub use self::snapshot::Snapshot;
-pub use self::text::{DecodedText, read_text};
+pub use self::text::{DecodedText, is_missing, read_text};

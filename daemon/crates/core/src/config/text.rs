@@ -31,6 +31,11 @@ impl DecodedText {
     }
 }
 
+/// Whether nothing is at a path, not even a link. Other faults show when the path is read.
+pub fn is_missing(path: &Path) -> bool {
+    path.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound)
+}
+
 /// Reads a whole file, which must be well-formed text. The message of an `InvalidData` error is a
 /// whole clause.
 pub fn read_text(path: &Path) -> io::Result<String> {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::config::contents::FileContents;
 use crate::config::foreign::{Format, OtherAgent};
+use crate::config::text::is_missing;
 
 /// Of two settings that can't both hold, the later file's wins. A `*` stands for all files below.
 const PROJECT_FILES: [(&str, Format); 10] = [
@@ -53,14 +54,16 @@ pub enum Scope {
 /// Reads the files of the project and of the folders down to `cwd`. A worktree takes a file that it
 /// lacks from its main checkout, since git copies none that is not committed.
 pub fn of_project(root: &Path, main: &Path, cwd: &Path) -> Vec<SettingsFile> {
+    let subfolders: Vec<_> = cwd.ancestors().take_while(|folder| *folder != root).collect();
+    let mut folders = [&subfolders[..], &[root, main]].concat();
+    folders.dedup();
+    let patterns = patterns_to_try(&folders);
     // In the home folder, these names are the person's own files.
-    let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
-    if home.as_deref() == Some(root) {
+    if patterns.is_empty() || is_home(root) {
         return Vec::new();
     }
-    let subfolders: Vec<_> = cwd.ancestors().take_while(|folder| *folder != root).collect();
     let mut files = Vec::new();
-    for (pattern, format) in PROJECT_FILES {
+    for (pattern, format) in patterns {
         let mut found = read_all(root, pattern);
         if main != root {
             let mut shared = read_all(main, pattern);
@@ -87,12 +90,32 @@ pub fn of_project(root: &Path, main: &Path, cwd: &Path) -> Vec<SettingsFile> {
     files
 }
 
+/// Leaves out the patterns whose first name is in none of the folders. Each turn looks for these
+/// files, and most projects have few of them.
+fn patterns_to_try(folders: &[&Path]) -> Vec<(&'static str, Format)> {
+    let first_name = |pattern: &'static str| pattern.split('/').next().unwrap_or(pattern);
+    let mut patterns = Vec::new();
+    for group in PROJECT_FILES.chunk_by(|left, right| first_name(left.0) == first_name(right.0)) {
+        if !folders.iter().all(|folder| is_missing(&folder.join(first_name(group[0].0)))) {
+            patterns.extend_from_slice(group);
+        }
+    }
+    patterns
+}
+
+fn is_home(folder: &Path) -> bool {
+    std::env::home_dir().is_some_and(|home| home.canonicalize().is_ok_and(|real| real == folder))
+}
+
 /// Reads the files in which the person keeps rules for the agents that are not `imported`.
 pub fn of_person(imported: &[&str]) -> Vec<SettingsFile> {
     let mut files = Vec::new();
     for (agent, pattern, format) in PERSONAL_FILES {
         let folder = agent.folder(|variable| std::env::var(variable).ok());
         let Some(folder) = folder.filter(|_| !imported.contains(&agent.name())) else { continue };
+        if is_missing(&folder) {
+            continue;
+        }
         for (name, contents) in read_all(&folder, pattern) {
             let path = folder.join(name);
             let name = path.display().to_string();
