@@ -47,7 +47,9 @@ pub async fn add_mcp_servers(
         }
         toolset.warnings.extend(server.warnings());
     }
-    on_demand::defer_if_large(toolset, first_tool, window, agent.max_tools());
+    if !servers.is_empty() {
+        on_demand::defer_if_large(toolset, first_tool, window, agent.max_tools());
+    }
     // A sub-agent's tools keep their servers for as long as it runs, which is enough.
     if agent.parent.is_none() {
         daemon.mcp.leases.keep(agent.session.id.clone(), servers);

@@ -136,7 +136,7 @@ impl CommandConnections {
             cancel: self.runner.cancel.clone(),
             parent: None,
             role: Role::default(),
-            stand_in: root.stand_in.clone(),
+            first_model: root.first_model.clone(),
             parked_children: Default::default(),
         };
         ToolRunner { agent: Arc::new(agent), ..self.runner.clone() }

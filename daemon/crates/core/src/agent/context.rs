@@ -33,8 +33,8 @@ pub struct AgentContext {
     /// The parent of a sub-agent, which works under that parent's rules and budget.
     pub parent: Option<Arc<AgentContext>>,
     pub role: Role,
-    /// The fallback that the turn began with, because the server of its own model did not start.
-    pub stand_in: OnceLock<Model>,
+    /// The model that the turn began with. It is a fallback if its own model's server did not start.
+    pub first_model: OnceLock<Model>,
     /// How many of its sub-agents wait for a provider to come back.
     pub parked_children: Mutex<u32>,
 }
@@ -65,7 +65,7 @@ impl AgentContext {
             cancel,
             parent: None,
             role: Role::default(),
-            stand_in: OnceLock::new(),
+            first_model: OnceLock::new(),
             parked_children: Mutex::default(),
         }
     }
@@ -90,7 +90,7 @@ impl AgentContext {
             cancel,
             parent: Some(parent),
             role,
-            stand_in: OnceLock::new(),
+            first_model: OnceLock::new(),
             parked_children: Mutex::default(),
         }
     }
@@ -122,13 +122,14 @@ impl AgentContext {
 
     /// Makes the model that the settings choose ready for requests.
     pub(super) async fn model(&self) -> Result<Model, TurnAbort> {
-        if let Some(model) = self.stand_in.get() {
+        if let Some(model) = self.first_model.get() {
             return Ok(model.clone());
         }
         let provider = self.snapshot.provider(self.settings().provider.as_deref());
         let provider = provider.map_err(Error::config)?;
         let env = self.env_for(&provider);
-        Ok(self.core.providers.model(provider, &env).await?)
+        let model = self.core.providers.model(provider, &env).await?;
+        Ok(self.first_model.get_or_init(|| model).clone())
     }
 
     /// A key's command runs outside the sandbox, so it takes no program from the project.

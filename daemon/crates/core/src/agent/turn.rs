@@ -119,7 +119,7 @@ impl TurnLoop {
             Ok(model) => model,
             Err(abort) => {
                 let model = fallbacks.take_over(&agent, None, abort).await?;
-                agent.stand_in.get_or_init(|| model).clone()
+                agent.first_model.get_or_init(|| model).clone()
             }
         };
         let toolset = Arc::new(toolset.await?);
