@@ -1,6 +1,6 @@
 //! Lists the features that give an agent its tools and its prompt.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use cxagent_core::agent::{AgentContext, Toolset, TurnAbort};
 use cxagent_core::tool::{BuiltIn, Tool};
@@ -15,6 +15,17 @@ use crate::features::workflows::WorkflowTool;
 use crate::features::{
     ask_user, client_tools, hooks, instructions, mcp, shell, skills, subagents, todo, web,
 };
+
+static SMALL: LazyLock<Stateless> = LazyLock::new(|| Stateless::new(PromptProfile::Small));
+static FULL: LazyLock<Stateless> = LazyLock::new(|| Stateless::new(PromptProfile::Full));
+
+/// The tools that need no state, as one profile describes them. All agents share them.
+struct Stateless {
+    /// These come first in a toolset.
+    first: Vec<Arc<dyn Tool>>,
+    job: Arc<dyn Tool>,
+    check: Arc<dyn Tool>,
+}
 
 /// Stored sessions compare their tools and prompt with these, so the order must not change.
 pub async fn build(daemon: Arc<Daemon>, agent: Arc<AgentContext>) -> Result<Toolset, TurnAbort> {
@@ -46,7 +57,7 @@ pub async fn build(daemon: Arc<Daemon>, agent: Arc<AgentContext>) -> Result<Tool
     client_tools::add(&daemon.client_calls, &agent, &mut toolset);
     add_job_tool(&agent, profile, &mut toolset);
     toolset.offer_recall(&agent, Arc::new(RecallTool::new(agent.session.clone())));
-    toolset.check_tool = Some(shell::CHECK.into_tool());
+    toolset.check_tool = Some(Stateless::of(profile).check.clone());
     instructions::add(&agent, window, &mut toolset)?;
     instructions::add_given(&agent, &mut toolset);
     toolset.conclude(&agent);
@@ -69,21 +80,7 @@ async fn add_hooks_and_plugins(daemon: &Daemon, agent: &Arc<AgentContext>, tools
 
 /// Returns the tools that need no state, in the order in which a model sees them.
 pub fn built_in_tools(profile: PromptProfile) -> Vec<Arc<dyn Tool>> {
-    [
-        (read::TOOL, include_str!("features/files/prompts/full/read_file.md")),
-        (edit::WRITE, include_str!("features/files/prompts/full/write_file.md")),
-        (edit::REPLACE, include_str!("features/files/prompts/full/replace_in_file.md")),
-        (search::GLOB, include_str!("features/files/prompts/full/glob.md")),
-        (search::GREP, include_str!("features/files/prompts/full/grep.md")),
-        (shell::TOOL, include_str!("features/shell/prompts/full/run_shell.md")),
-        (web::FETCH, include_str!("features/web/prompts/full/web_fetch.md")),
-        (web::REQUEST, include_str!("features/web/prompts/full/http_request.md")),
-        (todo::TOOL, include_str!("features/todo/prompts/full/todowrite.md")),
-        (ask_user::TOOL, include_str!("features/ask_user/prompts/full/ask_user.md")),
-    ]
-    .into_iter()
-    .map(|(tool, full_description)| described(tool, full_description, profile))
-    .collect()
+    Stateless::of(profile).first.clone()
 }
 
 /// This comes after the plugins, since one that has a tool of this name keeps it. A model that
@@ -92,17 +89,43 @@ fn add_job_tool(agent: &AgentContext, profile: PromptProfile, toolset: &mut Tool
     if toolset.names().any(|name| name == shell::JOB.name) {
         return;
     }
-    let tool = described(shell::JOB, include_str!("features/shell/prompts/full/job.md"), profile);
+    let tool = Stateless::of(profile).job.clone();
     match agent.withholder(shell::TOOL.name, shell::TOOL.flags) {
         Some(by) => toolset.withhold(tool, by),
         None => _ = toolset.offer(agent, tool),
     }
 }
 
-fn described(tool: BuiltIn, full: &'static str, profile: PromptProfile) -> Arc<dyn Tool> {
-    match profile {
-        PromptProfile::Small => tool.into_tool(),
-        PromptProfile::Full => BuiltIn { description: full, ..tool }.into_tool(),
+impl Stateless {
+    fn of(profile: PromptProfile) -> &'static Self {
+        match profile {
+            PromptProfile::Small => &SMALL,
+            PromptProfile::Full => &FULL,
+        }
+    }
+
+    fn new(profile: PromptProfile) -> Self {
+        let described = |(tool, full): (BuiltIn, &'static str)| match profile {
+            PromptProfile::Small => tool.into_tool(),
+            PromptProfile::Full => BuiltIn { description: full, ..tool }.into_tool(),
+        };
+        let first = [
+            (read::TOOL, include_str!("features/files/prompts/full/read_file.md")),
+            (edit::WRITE, include_str!("features/files/prompts/full/write_file.md")),
+            (edit::REPLACE, include_str!("features/files/prompts/full/replace_in_file.md")),
+            (search::GLOB, include_str!("features/files/prompts/full/glob.md")),
+            (search::GREP, include_str!("features/files/prompts/full/grep.md")),
+            (shell::TOOL, include_str!("features/shell/prompts/full/run_shell.md")),
+            (web::FETCH, include_str!("features/web/prompts/full/web_fetch.md")),
+            (web::REQUEST, include_str!("features/web/prompts/full/http_request.md")),
+            (todo::TOOL, include_str!("features/todo/prompts/full/todowrite.md")),
+            (ask_user::TOOL, include_str!("features/ask_user/prompts/full/ask_user.md")),
+        ];
+        Self {
+            first: first.map(described).into(),
+            job: described((shell::JOB, include_str!("features/shell/prompts/full/job.md"))),
+            check: shell::CHECK.into_tool(),
+        }
     }
 }
 

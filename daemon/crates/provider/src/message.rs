@@ -58,8 +58,8 @@ pub struct Caller {
 pub struct ToolSpec {
     pub name: String,
     pub description: String,
-    /// A JSON Schema of type `object`.
-    pub parameters: Value,
+    /// A JSON Schema of type `object`. Sessions share those of the built-in tools.
+    pub parameters: Arc<Value>,
     /// A Lark grammar for the tool's one parameter, `input`. Where a model can be held to it, the
     /// model writes that text bare, without JSON's escapes.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -50,7 +50,8 @@ fn confirm_tool() -> ToolSpec {
     ToolSpec {
         name: TOOL.into(),
         description: "Confirms that the connection works.".into(),
-        parameters: json!({"type": "object", "properties": properties, "required": ["word"]}),
+        parameters: json!({"type": "object", "properties": properties, "required": ["word"]})
+            .into(),
         grammar: None,
     }
 }

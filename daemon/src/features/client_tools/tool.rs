@@ -33,7 +33,7 @@ pub fn add(calls: &Arc<OpenCalls>, agent: &AgentContext, toolset: &mut Toolset) 
         };
         match portable {
             Ok(portable) => {
-                let parameters = portable.schema.clone();
+                let parameters = portable.schema.clone().into();
                 let spec =
                     ToolSpec { name, description: tool.description, parameters, grammar: None };
                 toolset.tools.push(Arc::new(ClientTool {

@@ -1,6 +1,6 @@
 //! The tool `recall`, which searches and reads the conversation in the agent's own log.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
 use cxagent_core::session::{Passage, SessionHandle, Source};
@@ -19,20 +19,22 @@ const MAX_HITS: usize = 20;
 /// A hit shows this many characters, of which a quarter come before the match.
 const EXCERPT_CHARS: usize = 240;
 
+static SPEC: LazyLock<ToolSpec> =
+    LazyLock::new(|| spec(NAME, include_str!("prompts/recall.md"), PARAMETERS));
+
 pub struct RecallTool {
     session: Arc<SessionHandle>,
-    spec: ToolSpec,
 }
 
 impl RecallTool {
     pub fn new(session: Arc<SessionHandle>) -> Self {
-        Self { session, spec: spec(NAME, include_str!("prompts/recall.md"), PARAMETERS) }
+        Self { session }
     }
 }
 
 impl Tool for RecallTool {
     fn spec(&self) -> &ToolSpec {
-        &self.spec
+        &SPEC
     }
 
     fn flags(&self) -> ToolFlags {

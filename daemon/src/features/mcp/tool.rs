@@ -28,7 +28,7 @@ impl McpTool {
         let spec = ToolSpec {
             name: offered_as.clone(),
             description: listed.description.clone(),
-            parameters: listed.portable.schema.clone(),
+            parameters: listed.portable.schema.clone().into(),
             grammar: None,
         };
         Self { server, offered_as, listed, spec: Arc::new(spec) }

@@ -26,7 +26,8 @@ pub fn add_plugin(plugin: Arc<Instance>, agent: &Arc<AgentContext>, toolset: &mu
             ));
             continue;
         }
-        let spec = Arc::new(ToolSpec { name, description, parameters: schema, grammar: None });
+        let spec =
+            Arc::new(ToolSpec { name, description, parameters: schema.into(), grammar: None });
         let tool = PluginTool { plugin: plugin.clone(), spec, agent: agent.clone() };
         toolset.offer(agent, Arc::new(tool));
     }

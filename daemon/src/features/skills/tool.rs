@@ -1,6 +1,6 @@
 //! The `skill` tool, which loads a skill or a part of the manual.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::anyhow;
 use async_trait::async_trait;
@@ -23,23 +23,24 @@ const PARAMETERS: &[Parameter] = &[required("name")];
 /// This leaves room for what is added to a page after it was shortened to fit.
 const SPARE_BYTES: usize = 400;
 
+static SPEC: LazyLock<ToolSpec> =
+    LazyLock::new(|| spec(NAME, include_str!("prompts/skill.md"), PARAMETERS));
+
 #[derive(Clone)]
 pub struct SkillTool {
     pub finder: Finder,
     pub session: Arc<SessionHandle>,
-    spec: Arc<ToolSpec>,
 }
 
 impl SkillTool {
     pub fn new(finder: Finder, session: Arc<SessionHandle>) -> Self {
-        let spec = spec(NAME, include_str!("prompts/skill.md"), PARAMETERS);
-        Self { finder, session, spec: Arc::new(spec) }
+        Self { finder, session }
     }
 }
 
 impl Tool for SkillTool {
     fn spec(&self) -> &ToolSpec {
-        &self.spec
+        &SPEC
     }
 
     fn flags(&self) -> ToolFlags {

@@ -1,7 +1,7 @@
 //! The tool `agent`, which hands a task to a sub-agent.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
 use cxagent_core::agent::{AgentContext, Toolset};
@@ -42,6 +42,10 @@ const MAX_NAMED_FILES: usize = 30;
 
 const NO_FAN_OUT: &str = "The tool agent is withheld, so the mode is single: no sub-agents start.";
 
+/// The types of agent are added to its description.
+static SPEC: LazyLock<ToolSpec> =
+    LazyLock::new(|| tool::spec(AGENT, include_str!("prompts/agent.md"), PARAMETERS));
+
 /// Offers the tool, or tells the user once that a selection withholds it.
 pub fn add_tool(
     daemon: &Arc<Daemon>,
@@ -71,7 +75,7 @@ struct AgentTool {
 
 impl AgentTool {
     fn new(daemon: Arc<Daemon>, parent: Arc<AgentContext>) -> Self {
-        let mut spec = tool::spec(AGENT, include_str!("prompts/agent.md"), PARAMETERS);
+        let mut spec = SPEC.clone();
         for agent_type in parent.config().agents.iter() {
             spec.description += &format!("\n{}: {}", agent_type.name, description(agent_type));
         }

@@ -130,7 +130,7 @@ mod tests {
         let tools = [ToolSpec {
             name: "grep".into(),
             description: String::new(),
-            parameters,
+            parameters: parameters.into(),
             grammar: None,
         }];
         for (text, expected) in [

@@ -68,7 +68,7 @@ pub fn spec(name: &str, markdown: &str, parameters: &[Parameter]) -> ToolSpec {
             schema["properties"][parameter]["description"] = note.trim().into();
         }
     }
-    ToolSpec { name: name.into(), description, parameters: schema, grammar: None }
+    ToolSpec { name: name.into(), description, parameters: schema.into(), grammar: None }
 }
 
 /// Runs file work on a thread that may block.

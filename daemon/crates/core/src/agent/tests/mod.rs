@@ -216,7 +216,7 @@ impl EchoTool {
         let spec = ToolSpec {
             name: "echo".into(),
             description: "Echoes.".into(),
-            parameters,
+            parameters: parameters.into(),
             grammar: None,
         };
         Self { spec, runs: Arc::default() }

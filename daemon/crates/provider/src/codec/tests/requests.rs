@@ -43,7 +43,7 @@ impl Setup {
             tools: &[ToolSpec {
                 name: "f".into(),
                 description: "Does.".into(),
-                parameters,
+                parameters: parameters.into(),
                 grammar: None,
             }],
             messages: &messages.iter().cloned().map(Arc::new).collect::<Vec<_>>(),
