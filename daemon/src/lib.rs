@@ -13,6 +13,7 @@ mod lifecycle;
 mod locks;
 mod order;
 mod params;
+mod parcels;
 mod peer;
 mod rpc;
 mod slash;

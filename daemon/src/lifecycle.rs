@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use cxagent_core::agent::{AgentContext, HookEvent, ToolRunner, finish_records};
 use cxagent_core::session::{Result, SessionHandle, SessionMemory, StartedTurn, TurnRequest};
+use cxagent_os::Parcel;
 use cxagent_protocol::{
     CloseSession, CommandOutput, DeleteSession, Deleted, Done, OnAsk, SessionUpdated, Status, code,
 };
@@ -18,7 +19,7 @@ use crate::daemon::Daemon;
 use crate::features::automations::ArmedEnvs;
 use crate::features::{automations, sessions, workflows};
 use crate::invocation::{Invocation, say};
-use crate::toolset;
+use crate::{parcels, toolset};
 
 /// Hooks are given this reason for a session's end, unless the user typed `/exit`.
 const OTHER_REASON: &str = "other";
@@ -34,6 +35,7 @@ const EXPIRY_INTERVAL: Duration = Duration::from_hours(6);
 pub struct Memory {
     sessions: HashMap<String, SessionMemory>,
     automations: ArmedEnvs,
+    pub parcels: Vec<Parcel>,
 }
 
 /// Closes what the last daemon left open and did not hand over. A damaged session doesn't keep the
@@ -53,8 +55,11 @@ pub fn recover(daemon: &Daemon, memory: Option<&mut Memory>) -> Result<()> {
     Ok(())
 }
 
-/// Resumes the turns, workflows and automations that the last daemon left running.
-pub async fn resume_work(daemon: &Arc<Daemon>, memory: Option<Memory>) {
+/// Resumes the jobs, turns, workflows and automations that the last daemon left running.
+pub async fn resume_work(daemon: &Arc<Daemon>, mut memory: Option<Memory>) {
+    if let Some(memory) = &mut memory {
+        parcels::unpack(daemon, std::mem::take(&mut memory.parcels)).await;
+    }
     sessions::go_on(daemon).await;
     workflows::recover(daemon, memory.is_none());
     if let Err(error) = automations::recover(daemon, memory.unwrap_or_default().automations) {
@@ -62,9 +67,16 @@ pub async fn resume_work(daemon: &Arc<Daemon>, memory: Option<Memory>) {
     }
 }
 
+/// Lets go of what is to run on in the next daemon. This comes before [`shut_down`].
+pub async fn release(daemon: &Daemon) -> Vec<Parcel> {
+    daemon.sessions.pause().until_dropped().await;
+    parcels::pack(daemon).await
+}
+
 /// Gives what the next daemon needs beside the logs. This comes after [`shut_down`].
-pub fn memory(daemon: &Daemon) -> Memory {
-    Memory { sessions: daemon.sessions.hand_over(), automations: daemon.automations.envs() }
+pub fn memory(daemon: &Daemon, parcels: Vec<Parcel>) -> Memory {
+    let automations = daemon.automations.envs();
+    Memory { sessions: daemon.sessions.hand_over(), automations, parcels }
 }
 
 /// Unloads idle sessions and deletes expired ones, for ever. With no session in memory it wakes
@@ -183,9 +195,6 @@ async fn run_end_hooks(
 
 /// Waits for the interrupted or frozen turns to be stored, and ends every child process.
 pub async fn shut_down(daemon: &Daemon) {
-    if daemon.sessions.pause().is_frozen() {
-        daemon.sessions.pause().until_dropped().await;
-    }
     daemon.stopping.cancel();
     daemon.background.close();
     tokio::join!(daemon.until_idle(), daemon.background.wait(), end_all_jobs(daemon));
@@ -205,5 +214,5 @@ pub async fn shut_down(daemon: &Daemon) {
 
 async fn end_all_jobs(daemon: &Daemon) {
     let jobs_by_session = daemon.sessions.all_jobs();
-    join_all(jobs_by_session.iter().map(|jobs| jobs.end_all())).await;
+    join_all(jobs_by_session.iter().map(|(_, jobs)| jobs.end_all())).await;
 }

@@ -268,6 +268,11 @@ async fn hand_over(
 ) -> anyhow::Error {
     // Clients go first, so that none is told of a stop.
     server.close().await;
+    let released = tokio::time::timeout(SHUTDOWN_TIMEOUT, lifecycle::release(daemon)).await;
+    let parcels = released.unwrap_or_else(|_| {
+        tracing::error!("the jobs were not released in time");
+        Vec::new()
+    });
     shut_down(daemon).await;
     tracing::info!("handing over to {}", successor.program.display());
     let estate = Estate {
@@ -276,7 +281,7 @@ async fn hand_over(
         state_dir: daemon.core.paths.state_dir.clone(),
         socket: socket.path.clone(),
         owns_socket: socket.is_own,
-        memory: lifecycle::memory(daemon),
+        memory: lifecycle::memory(daemon, parcels),
     };
     tokio::join!(daemon.sessions.store().close(), daemon.core.history.close());
     succession::become_usher(lock.descriptor(), socket.listener.as_fd(), &estate)

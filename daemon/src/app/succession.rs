@@ -14,12 +14,13 @@ use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use cxagent_os::{OWN_BINARY, descriptor};
+use cxagent_os::{OWN_BINARY, Parcel, descriptor};
 use cxagent_protocol::paths::Paths;
 use rustix::fs::{MemfdFlags, memfd_create};
 use sd_notify::NotifyState;
 use serde::{Deserialize, Serialize};
 
+use crate::capacity::raise_descriptor_limit;
 use crate::daemon::Successor;
 use crate::lifecycle::Memory;
 
@@ -71,9 +72,10 @@ impl Inheritance {
         // No program that the daemon starts may get the socket.
         nix::unistd::dup2_stdin(File::open("/dev/null")?)?;
         let [lock, listener, estate] = descriptor::receive(&channel)?;
-        let estate = serde_json::from_slice(&read_all(&mut estate.into())?)
+        let mut estate: Estate = serde_json::from_slice(&read_all(&mut estate.into())?)
             // The parser's own message may quote a secret.
             .map_err(|_| anyhow!("this version can't read what the last daemon handed over"))?;
+        Parcel::receive_descriptors(&mut estate.memory.parcels, &channel)?;
         Ok(Self { lock, listener, estate, usher: Usher(channel) })
     }
 }
@@ -108,6 +110,8 @@ fn start_successor() -> Result<()> {
     let Successor { program, env } = &inheritance.estate.successor;
     if let Some(attributes) = env.as_ref().and_then(|env| env.attributes()) {
         attributes.apply()?;
+        // The limit also bounds the descriptors that a process may send.
+        raise_descriptor_limit()?;
     }
     let pid = match start(&inheritance, program, None) {
         Ok(pid) => pid,
@@ -157,6 +161,7 @@ fn bequeath(
     file.write_all(&serde_json::to_vec(estate)?)?;
     let (ours, theirs) = UnixStream::pair()?;
     descriptor::send(&ours, &[lock, listener, file.as_fd()])?;
+    Parcel::send_descriptors(&estate.memory.parcels, &ours)?;
     Ok((ours, theirs.into()))
 }
 

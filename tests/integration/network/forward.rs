@@ -68,3 +68,32 @@ fn what_cannot_be_forwarded_is_explained() {
     assert_contains(refusal.message, "choose another");
     assert_contains(session.refused("session/forward", json!({"port": 0})).message, "1 to 65535");
 }
+
+#[test]
+fn a_server_its_forward_and_a_jobs_proxy_outlast_a_restart() {
+    if !can_contain() {
+        return;
+    }
+    for_each_user(|daemon| {
+        let (daemon, upstream) = (daemon.started(), Server::start());
+        let session = contained(&daemon, Some(&upstream), json!({}));
+        start_dev_server(&session, "127.0.0.1", "page");
+        let forwarded = session.call("session/forward", json!({"port": 3000}));
+        let command = "echo started; until [ -e go ]; do sleep 0.02; done
+            python3 fetch.py http://a.test http://b.test > fetching; mv fetching fetched";
+        let job = call("run_shell", json!({"command": command, "background": true}));
+        daemon.model.script([job, say("Done.")]);
+        let overrides = json!({"onAsk": "deny", "sandbox": {"domains": ["a.test"]}});
+        session.run_with("Go.", json!({"overrides": overrides}));
+
+        daemon.upgrade(&[]);
+        daemon.upgrade(&[]);
+
+        assert_contains(get(forwarded["url"].text()).unwrap(), "page");
+        assert_contains(fetch(&session, "direct://127.0.0.1:3000"), "200 page");
+        daemon.write("go", "");
+        eventually("the job has fetched", || daemon.exists("fetched"));
+        assert_contains(daemon.read("fetched"), "200 from outside\n403 ");
+        assert_eq!(upstream.seen(), ["GET http://a.test/"]);
+    });
+}

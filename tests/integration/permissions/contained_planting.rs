@@ -99,3 +99,20 @@ fn git_init_works_at_the_top_if_it_leaves_nothing_to_obey() {
     unasked(&session, commit).succeeds();
     unasked(&session, "touch .git/commondir").fails();
 }
+
+#[test]
+fn what_a_job_plants_after_a_restart_is_taken_back() {
+    in_repository("mkdir .vscode; touch .vscode/a", |daemon, session| {
+        let job = "echo started; until [ -e go ]; do sleep 0.02; done; mkdir .claude; sleep 600";
+        attempt(session, "run_shell", json!({"command": job, "background": true}), "deny")
+            .succeeds();
+
+        daemon.upgrade(&[]);
+        daemon.write("go", "");
+
+        let is_reported =
+            || notices(session).iter().any(|text| text.starts_with(".claude appeared"));
+        eventually("it is taken back", is_reported);
+        assert!(!daemon.exists(".claude") && daemon.exists(".vscode/a"));
+    });
+}

@@ -204,3 +204,23 @@ fn in_plan_mode_a_plugin_reads_and_changes_nothing() {
     assert_contains(session.command("/make")["text"].text(), "Plan mode is on");
     assert!(!daemon.exists("m"));
 }
+
+#[test]
+fn a_restart_lets_a_plugins_sub_agent_finish() {
+    let daemon = with_plugin(&tool("via", PASS_ON));
+    let (session, gate) = (daemon.session(), Gate::default());
+    let task = json!({"tool": "agent", "args": {"description": "Look", "prompt": "Look."}});
+    let step = shell("echo once >> ran").after(&gate);
+    daemon.model.script([call("via", task), step, say("Seen."), say("Done.")]);
+    daemon.model.respond(|_| say("Done."));
+    let turn = session.prompt("Go.");
+    daemon.model.request(1);
+
+    let mut restart = daemon.begin_upgrade();
+    gate.open();
+
+    restart.finish().exits(0);
+    assert_eq!(session.wait(&turn)["outcome"], "completed");
+    assert_contains(daemon.model.last_request().last_text(), "Seen.");
+    assert_eq!(daemon.read("ran"), "once\n");
+}

@@ -66,10 +66,11 @@ fn a_running_command_ends_first_and_run_notices_only_a_pause() {
 }
 
 #[test]
-fn a_command_that_outlasts_the_grace_is_ended_and_not_run_again() {
+fn a_command_that_outlasts_the_grace_and_can_be_no_job_is_ended_and_not_run_again() {
     let daemon = Daemon::start();
     daemon.model.script([shell(SLOW), say("Done.")]);
-    let session = daemon.session();
+    let session =
+        daemon.session_with(json!({"trust": true, "onAsk": "allow", "tools": ["run_shell"]}));
     let turn = session.prompt("Go.");
     let command = daemon.pid_in("pid");
 
@@ -204,6 +205,9 @@ fn a_turn_does_not_go_on_with_other_rights() {
 fn the_old_program_goes_on_if_the_new_one_fails() {
     let daemon = Daemon::start();
     let session = daemon.session();
+    let job = json!({"command": "echo $$ > pid; echo started; sleep 600", "background": true});
+    daemon.model.script([call("run_shell", job), say("Started.")]);
+    session.run("Start it.");
     let turn = session.start_hanging("Go.");
     daemon.model.script([say("Done.")]);
     let broken = daemon.write("../cxagentd", "#!/bin/sh\necho 'no such library' >&2\nexit 127\n");
@@ -220,5 +224,25 @@ fn the_old_program_goes_on_if_the_new_one_fails() {
     let restart = Program::spawn(daemon.command(client).args(["daemon", "restart"])).finish();
 
     assert_contains(restart.exits(5).stderr, "no such library");
+    assert_eq!(session.command("/jobs")["data"]["jobs"].list().len(), 1);
+    assert!(is_running(daemon.pid_in("pid")));
     assert_has(&session.wait(&turn), json!({"outcome": "completed", "text": "Done."}));
+}
+
+#[test]
+fn a_hook_in_the_background_ends_first() {
+    let hook = json!({"type": "command", "command": format!("{SLOW} >> ran"), "async": true});
+    let daemon = Daemon::start_with(json!({"hooks": {"Stop": [{"hooks": [hook]}]}}));
+    daemon.model.script([say("Done.")]);
+    daemon.session().run("Go.");
+    daemon.pid_in("pid");
+    let before = daemon.pid().unwrap();
+
+    let mut restart = daemon.begin_upgrade();
+    // The old daemon still answers.
+    assert_eq!(daemon.call("daemon/status", json!({}))["pid"], before);
+    daemon.write("go", "");
+
+    restart.finish().exits(0);
+    assert_eq!(daemon.read("ran"), "slow\nout\n");
 }

@@ -3,6 +3,7 @@
 mod documents;
 mod files;
 mod job_input;
+mod job_restarts;
 mod jobs;
 mod names;
 mod outside_changes;

@@ -5,10 +5,13 @@ use std::mem;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
+use anyhow::Result;
 use parking_lot::Mutex;
-use tokio::net::unix::pipe::{self, Receiver, Sender};
+use serde::{Deserialize, Serialize};
+use tokio::net::unix::pipe::{self, Sender};
 use tokio::sync::watch;
 
+use crate::parcel::Parcel;
 use crate::pipe::OutputPipe;
 use crate::plain_text::{PlainText, clean};
 use crate::screen::{Screen, open_terminal};
@@ -21,7 +24,7 @@ const LINE_ENDS: [char; 4] = ['\n', '\r', CTRL_C, '\x15'];
 const UNSEEN_BYTES: usize = 64 * 1024;
 
 /// Where a command's input comes from.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Input {
     None,
     Pipe,
@@ -34,10 +37,12 @@ pub struct Console {
     grown: watch::Sender<()>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 struct State {
     plain: PlainText,
     screen: Option<Screen>,
+    #[serde(skip)]
     keyboard: Option<Arc<Sender>>,
     unseen: News,
     has_news: bool,
@@ -46,7 +51,7 @@ struct State {
 }
 
 /// What a command has shown since the last look, or the screen that it has drawn.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct News {
     pub text: String,
     /// Whether earlier output is missing.
@@ -68,7 +73,7 @@ impl Console {
             let (ours, theirs) = open_terminal()?;
             state.screen = Some(Screen::blank());
             state.keyboard = Some(Sender::from_owned_fd_unchecked(ours.try_clone()?)?.into());
-            let pipe = OutputPipe::over(Receiver::from_owned_fd_unchecked(ours)?);
+            let pipe = OutputPipe::from_descriptor(ours)?;
             (pipe, ChildEnds { input: Some(theirs.try_clone()?), output: theirs })
         } else {
             let (pipe, output) = OutputPipe::new()?;
@@ -81,6 +86,23 @@ impl Console {
             (pipe, ends)
         };
         Ok((Self { input, state: Mutex::new(state), grown: watch::Sender::new(()) }, pipe, ends))
+    }
+
+    pub(super) fn pack(&self, parcel: &mut Parcel) -> Result<()> {
+        let state = self.state.lock();
+        if let Some(keyboard) = &state.keyboard {
+            parcel.put_descriptor("keyboard", &**keyboard)?;
+        }
+        parcel.put("console", (self.input, &*state))
+    }
+
+    pub(super) fn unpack(parcel: &mut Parcel) -> Result<Self> {
+        let (input, mut state): (Input, State) = parcel.take("console")?;
+        if parcel.has("keyboard") {
+            let keyboard = Sender::from_owned_fd_unchecked(parcel.take_descriptor("keyboard")?)?;
+            state.keyboard = Some(keyboard.into());
+        }
+        Ok(Self { input, state: Mutex::new(state), grown: watch::Sender::new(()) })
     }
 
     /// Takes more output, and gives the plain text that is now final.

@@ -12,8 +12,9 @@ use rustix::net::{
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-/// The most that one message carries.
-const SPACE: usize = rustix::cmsg_space!(ScmRights(4));
+/// Linux lets one message carry no more descriptors.
+pub const MAX_IN_MESSAGE: usize = 253;
+const SPACE: usize = rustix::cmsg_space!(ScmRights(MAX_IN_MESSAGE));
 
 pub async fn until_readable(descriptor: BorrowedFd<'_>) -> io::Result<()> {
     // SAFETY: the descriptor is borrowed, so it stays open and the same.
@@ -41,6 +42,11 @@ pub fn send_before(
 }
 
 pub fn receive<const N: usize>(socket: &UnixStream) -> io::Result<[OwnedFd; N]> {
+    receive_some(socket)?.try_into().map_err(|_| io::ErrorKind::UnexpectedEof.into())
+}
+
+/// Gives the descriptors of one message, however many they are.
+pub fn receive_some(socket: &UnixStream) -> io::Result<Vec<OwnedFd>> {
     let mut space = [MaybeUninit::uninit(); SPACE];
     let mut attached = RecvAncillaryBuffer::new(&mut space);
     recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut attached, RecvFlags::CMSG_CLOEXEC)?;
@@ -50,5 +56,5 @@ pub fn receive<const N: usize>(socket: &UnixStream) -> io::Result<[OwnedFd; N]> 
             descriptors.extend(received);
         }
     }
-    descriptors.try_into().map_err(|_| io::ErrorKind::UnexpectedEof.into())
+    Ok(descriptors)
 }

@@ -5,12 +5,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use anyhow::Result;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
-use serde::Serialize;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 use crate::console::{CTRL_C, CTRL_D, Console, Input};
+use crate::parcel::Parcel;
 use crate::supervised::Supervised;
 
 pub struct Job {
@@ -18,10 +21,12 @@ pub struct Job {
     pub folder: PathBuf,
     pub confinement: Confinement,
     pub console: Arc<Console>,
-    tree: Supervised,
+    pub tree: Supervised,
     started: Instant,
     /// How the job ended, such as "exit code 0". It is set once all of the output has been read.
     outcome: watch::Sender<Option<String>>,
+    /// What the next daemon needs to read on, once the tree is released.
+    left: Mutex<Option<Parcel>>,
 }
 
 /// What a job is made of.
@@ -36,7 +41,7 @@ pub struct NewJob {
 }
 
 /// The terms on which a job was started. They also hold for whatever is typed into it.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Confinement {
     /// It is in the sandbox of the edit mode `contained`.
     Contained,
@@ -47,7 +52,7 @@ pub enum Confinement {
     OutsideSandbox,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct JobInfo {
     pub id: u32,
@@ -71,7 +76,37 @@ impl Job {
         let NewJob { command, folder, confinement, output, console, mut tree, started } = new;
         let info = JobInfo { id, pid: tree.reserve_supervisor(), command, output };
         let outcome = watch::Sender::new(None);
-        Self { info, folder, confinement, console, tree, started, outcome }
+        Self { info, folder, confinement, console, tree, started, outcome, left: Mutex::default() }
+    }
+
+    /// The job must have ended here, by itself or through [`Self::leave`].
+    pub(super) fn pack(&self) -> Result<Parcel> {
+        let left = self.left.lock().take();
+        let outcome = if left.is_some() { None } else { self.outcome() };
+        let mut parcel = left.unwrap_or_default();
+        parcel.put("job", (&self.info, &self.folder, self.confinement, self.age(), outcome))?;
+        self.console.pack(&mut parcel)?;
+        self.tree.pack(&mut parcel)?;
+        Ok(parcel)
+    }
+
+    pub(super) fn unpack(parcel: &mut Parcel) -> Result<Self> {
+        // The tree comes first, so that it is marked as an agent's even if the rest fails.
+        let tree = Supervised::unpack(parcel)?;
+        let (JobInfo { id, command, output, .. }, folder, confinement, age, outcome) =
+            parcel.take("job")?;
+        let console = Arc::new(Console::unpack(parcel)?);
+        let started = Instant::now().checked_sub(age).unwrap_or_else(Instant::now);
+        let job =
+            Self::new(id, NewJob { command, folder, confinement, output, console, tree, started });
+        job.outcome.send_replace(outcome);
+        Ok(job)
+    }
+
+    /// Ends a job whose tree is released, as far as this daemon is concerned.
+    pub fn leave(&self, parcel: Parcel) {
+        *self.left.lock() = Some(parcel);
+        self.set_outcome("it was handed over".into());
     }
 
     pub fn age(&self) -> Duration {
@@ -90,7 +125,7 @@ impl Job {
         self.tree.exit().is_some_and(|exit| !exit.status.success())
     }
 
-    pub(super) fn set_outcome(&self, outcome: String) {
+    pub fn set_outcome(&self, outcome: String) {
         self.outcome.send_replace(Some(outcome));
     }
 

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use anyhow::Result;
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 
 use crate::job::{Job, JobInfo, NewJob};
+use crate::parcel::Parcel;
 
 /// An agent can still ask for the outcome of this many jobs whose end was told.
 const REMEMBERED_JOBS: usize = 20;
@@ -36,13 +38,8 @@ impl Entry {
 }
 
 impl Jobs {
-    /// Adds a job. It runs until `outcome` is ready, which says how it ended, such as "exit code 0".
-    pub fn adopt(
-        &self,
-        owner: &str,
-        new: NewJob,
-        outcome: impl Future<Output = String> + Send + 'static,
-    ) -> Arc<Job> {
+    /// Adds a job. It counts as running until the caller sets its outcome.
+    pub fn adopt(&self, owner: &str, new: NewJob) -> Arc<Job> {
         let mut state = self.0.lock();
         let told = state.entries.iter().filter(|entry| entry.owner.is_none()).count();
         if told >= REMEMBERED_JOBS
@@ -53,9 +50,26 @@ impl Jobs {
         state.last_id += 1;
         let job = Arc::new(Job::new(state.last_id, new));
         state.entries.push(Entry { job: job.clone(), owner: Some(owner.into()) });
-        let followed = job.clone();
-        tokio::spawn(async move { followed.set_outcome(outcome.await) });
         job
+    }
+
+    /// Packs a job that has ended here, for the next daemon.
+    pub fn pack(&self, job: &Arc<Job>) -> Result<Parcel> {
+        let mut parcel = job.pack()?;
+        let state = self.0.lock();
+        let entry = state.entries.iter().find(|entry| Arc::ptr_eq(&entry.job, job));
+        parcel.put("owner", entry.and_then(|entry| entry.owner.as_deref()))?;
+        parcel.put("lastId", state.last_id)?;
+        Ok(parcel)
+    }
+
+    /// Adds a job of the last daemon. If it runs, the caller must set its outcome in time.
+    pub fn unpack(&self, parcel: &mut Parcel) -> Result<Arc<Job>> {
+        let job = Arc::new(Job::unpack(parcel)?);
+        let mut state = self.0.lock();
+        state.last_id = parcel.take("lastId")?;
+        state.entries.push(Entry { job: job.clone(), owner: parcel.take("owner")? });
+        Ok(job)
     }
 
     /// Keeps a sentence about a job for the model's next step.

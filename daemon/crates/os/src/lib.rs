@@ -12,6 +12,7 @@ mod git;
 mod helper;
 mod job;
 mod jobs;
+mod parcel;
 mod pipe;
 mod plain_text;
 mod private_file;
@@ -37,6 +38,7 @@ pub use self::helper::{
 };
 pub use self::job::{Confinement, Job, JobInfo, NewJob};
 pub use self::jobs::Jobs;
+pub use self::parcel::Parcel;
 pub use self::pipe::OutputPipe;
 pub use self::private_file::write_private;
 pub use self::process_tree::descends_from_command;

@@ -1,7 +1,7 @@
 //! Reads what a child writes, without relying on the pipe's end: a grandchild may hold it open.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
@@ -16,6 +16,12 @@ pub struct OutputPipe {
     buffer: Vec<u8>,
 }
 
+impl AsFd for OutputPipe {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.receiver.as_fd()
+    }
+}
+
 impl OutputPipe {
     /// Makes a pipe, and also gives the end that the child writes to.
     pub fn new() -> io::Result<(Self, OwnedFd)> {
@@ -24,7 +30,12 @@ impl OutputPipe {
         Ok((Self::over(Receiver::from_owned_fd(ours.into())?), theirs.into()))
     }
 
-    pub(super) fn over(receiver: Receiver) -> Self {
+    /// Reads from a pipe or a terminal that never blocks.
+    pub fn from_descriptor(descriptor: OwnedFd) -> io::Result<Self> {
+        Ok(Self::over(Receiver::from_owned_fd_unchecked(descriptor)?))
+    }
+
+    fn over(receiver: Receiver) -> Self {
         Self { receiver, buffer: Vec::with_capacity(CHUNK_BYTES) }
     }
 

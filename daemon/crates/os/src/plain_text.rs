@@ -2,13 +2,15 @@
 
 use std::mem;
 
+use serde::{Deserialize, Serialize};
+
 /// Output without these needs no cleaning: escape, carriage return and backspace.
 const CONTROLS: [char; 3] = ['\x1b', '\r', '\x08'];
 /// No more than this is held back of a line that has not ended.
 const MAX_LINE_BYTES: usize = 8 * 1024;
 
 /// Cleans a stream. It holds back the last line, which the program may still draw again.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct PlainText {
     line: String,
 }

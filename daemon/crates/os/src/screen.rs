@@ -8,6 +8,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use nix::fcntl::OFlag;
 use nix::pty::{grantpt, posix_openpt, ptsname_r, unlockpt};
 use rustix::termios::{Winsize, tcsetwinsize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 const ROWS: u16 = 40;
 const COLUMNS: u16 = 160;
@@ -115,6 +116,25 @@ impl Screen {
             }
         }
         keys
+    }
+}
+
+/// A screen is passed on as the output that draws it again, and the text at the last look.
+impl Serialize for Screen {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let screen = self.parser.screen();
+        let switch = if screen.alternate_screen() { "\x1b[?1049h" } else { "" };
+        let drawing = format!("{switch}{}", String::from_utf8_lossy(&screen.state_formatted()));
+        (drawing, &self.seen).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Screen {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (drawing, seen) = <(String, String)>::deserialize(deserializer)?;
+        let mut screen = Self { seen, ..Self::blank() };
+        screen.draw(&drawing);
+        Ok(screen)
     }
 }
 

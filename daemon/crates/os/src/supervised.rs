@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitStatus;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use nix::sys::signal::{Signal, killpg};
@@ -13,7 +14,7 @@ use nix::unistd::Pid;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
-use tokio::sync::{Mutex, oneshot, watch};
+use tokio::sync::{Mutex, Notify, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::control::{self, Report, StartRequest};
@@ -21,6 +22,7 @@ use crate::descriptor;
 use crate::env::Env;
 use crate::fork_server::ForkServer;
 use crate::helper::SERVICE_VARIABLES;
+use crate::parcel::Parcel;
 use crate::process_tree::CommandMark;
 use crate::sandbox::Sandbox;
 
@@ -38,6 +40,15 @@ pub struct Supervised {
     exit: watch::Receiver<Option<Exit>>,
     /// This gets the supervisor back, if that may run another program.
     spare: Option<oneshot::Receiver<Idle>>,
+    release: Arc<Release>,
+}
+
+/// How a tree that runs on is given up, for the next daemon.
+#[derive(Default)]
+struct Release {
+    wanted: Notify,
+    /// The supervisor's socket, once nobody reads from it any more.
+    socket: parking_lot::Mutex<Option<OwnedFd>>,
 }
 
 /// What to start.
@@ -93,12 +104,17 @@ impl Supervised {
         let program = launch.argv.first().context("the command is empty")?.clone();
         let (supervisor, pid) =
             Supervisor::start(launch).await.with_context(|| format!("cannot start {program}"))?;
+        Ok(Self::following(supervisor, pid, None))
+    }
+
+    fn following(supervisor: Supervisor, pid: i32, exit: Option<Exit>) -> Self {
         let supervisor_pid = supervisor.pid;
         let stop = CancellationToken::new();
-        let (sender, exit) = watch::channel(None);
+        let (sender, exit) = watch::channel(exit);
         let (give_back, spare) = oneshot::channel();
-        tokio::spawn(supervisor.follow(pid, stop.clone(), sender, give_back));
-        Ok(Self { pid, supervisor_pid, stop, exit, spare: Some(spare) })
+        let release = Arc::<Release>::default();
+        tokio::spawn(supervisor.follow(pid, stop.clone(), sender, give_back, release.clone()));
+        Self { pid, supervisor_pid, stop, exit, spare: Some(spare), release }
     }
 
     /// The program's process id, which is also that of its process group.
@@ -141,6 +157,49 @@ impl Supervised {
             while exit.changed().await.is_ok() {}
             exit.borrow().unwrap_or_else(Exit::killed)
         }
+    }
+}
+
+/// Passing a job's tree to the next daemon.
+impl Supervised {
+    /// Stops following the tree, unless it is being ended. [`Self::ended`] then resolves.
+    pub fn release(&self) {
+        self.release.wanted.notify_one();
+    }
+
+    pub fn is_released(&self) -> bool {
+        self.release.socket.lock().is_some()
+    }
+
+    /// The tree must be released or gone.
+    pub(super) fn pack(&self, parcel: &mut Parcel) -> Result<()> {
+        if let Some(socket) = &*self.release.socket.lock() {
+            parcel.put_descriptor("supervisor", socket)?;
+        }
+        let exit = self.exit().map(|exit| (exit.status.into_raw(), exit.left_running));
+        parcel.put("tree", (self.pid, self.supervisor_pid, exit))
+    }
+
+    pub(super) fn unpack(parcel: &mut Parcel) -> Result<Self> {
+        let (pid, supervisor_pid, exit): (i32, i32, Option<(i32, bool)>) = parcel.take("tree")?;
+        let exit = exit.map(|(status, left_running)| Exit {
+            status: ExitStatus::from_raw(status),
+            left_running,
+        });
+        if !parcel.has("supervisor") {
+            let (stop, release) = Default::default();
+            let exit = watch::channel(exit).1;
+            return Ok(Self { pid, supervisor_pid, stop, exit, spare: None, release });
+        }
+        let socket = UnixStream::from_std(parcel.take_descriptor("supervisor")?.into())?;
+        let (reports, control_socket) = socket.into_split();
+        let supervisor = Supervisor {
+            pid: supervisor_pid,
+            reports: BufReader::new(reports).lines(),
+            control_socket: Some(control_socket),
+            mark: Some(CommandMark::new(supervisor_pid)),
+        };
+        Ok(Self::following(supervisor, pid, exit))
     }
 }
 
@@ -252,9 +311,12 @@ impl Supervisor {
         stop: CancellationToken,
         exit: watch::Sender<Option<Exit>>,
         give_back: oneshot::Sender<Idle>,
+        release: Arc<Release>,
     ) {
         loop {
             tokio::select! {
+                // A release comes last, so that no report is left in the buffer.
+                biased;
                 () = stop.cancelled(), if self.control_socket.is_some() => self.control_socket = None,
                 report = next_report(&mut self.reports) => match report {
                     Some(Report::Exited { wait_status, left_running }) => {
@@ -268,6 +330,14 @@ impl Supervisor {
                         _ = killpg(Pid::from_raw(pid), Signal::SIGKILL);
                         return;
                     }
+                },
+                () = release.wanted.notified(), if self.control_socket.is_some() => {
+                    if let Some(control_socket) = self.control_socket
+                        && let Ok(whole) = Idle::new(self.pid, self.reports, control_socket)
+                    {
+                        *release.socket.lock() = Some(whole.socket.into());
+                    }
+                    return;
                 }
             }
         }

@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::keys::Keys;
 
 /// Holds back the end of a piece for as long as it could be the start of a key.
+#[derive(Serialize, Deserialize)]
 pub struct KeyFilter {
-    keys: Arc<Keys>,
+    pub keys: Arc<Keys>,
     held: String,
 }
 

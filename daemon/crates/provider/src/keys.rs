@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use cxagent_os::{Env, names_a_credential};
 use reqwest::Url;
+use serde::{Deserialize, Serialize};
 
 use crate::config::{AuthSetting, ProviderConfig};
 use crate::credentials::aws;
@@ -19,8 +20,9 @@ const MIN_KEY_BYTES: usize = 8;
 const PLACEHOLDERS: [&str; 6] =
     ["anything", "lm-studio", "lmstudio", "not-needed", "placeholder", "sk-no-key-required"];
 
-/// The keys of the providers, and the names of the variables that hold them.
-#[derive(Default)]
+/// The keys of the providers, and the names of the variables that hold them. They are serialised
+/// only for the daemon that takes over at a restart.
+#[derive(Default, Serialize, Deserialize)]
 pub struct Keys {
     variables: Vec<String>,
     values: Secrets,

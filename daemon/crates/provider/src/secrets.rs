@@ -1,9 +1,11 @@
 //! Keeps keys out of errors and dumps, even when a server repeats them.
 
+use serde::{Deserialize, Serialize};
+
 /// Shorter values are placeholders such as `none`, and hiding them would garble ordinary words.
 const MIN_SECRET_BYTES: usize = 6;
 
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Secrets(Vec<String>);
 
 impl Secrets {

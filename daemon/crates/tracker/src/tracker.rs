@@ -131,6 +131,23 @@ impl Tracker {
         Ok(Mark { tracker: self.clone(), project, id })
     }
 
+    /// Opens a mark for a job of the last daemon. What has changed since that one's last look
+    /// counts as the job's.
+    pub fn resume_job(
+        self: &Arc<Self>,
+        project: Arc<Project>,
+        author: Author,
+        viewer: &Viewer,
+        started: SystemTime,
+    ) -> Result<Mark> {
+        let id = self.activity.new_id();
+        let started = since_epoch(started);
+        let stored = StoredMark { id, author, started, is_job: true, has_gap: true };
+        project.tree.save_mark(&stored)?;
+        self.open(stored, project.root(), viewer.hides.clone());
+        Ok(Mark { tracker: self.clone(), project, id })
+    }
+
     fn open(&self, stored: StoredMark, root: &Path, hides: PathTest) {
         let job_paths = HashMap::new();
         let mark = OpenMark { stored, root: root.into(), hides, job_paths, failure: None };

@@ -14,6 +14,8 @@ use crate::daemon::{Daemon, Successor};
 use crate::peer::Peer;
 
 const USUAL_GRACE_SECONDS: u32 = 60;
+/// After the grace, a command gets this long to become a job.
+const LAST_CALL: Duration = Duration::from_secs(2);
 
 pub async fn restart(daemon: Arc<Daemon>, request: Restart, peer: Arc<Peer>) -> Result<Done> {
     if daemon.core.paths.lasting.is_some() {
@@ -29,7 +31,10 @@ pub async fn restart(daemon: Arc<Daemon>, request: Restart, peer: Arc<Peer>) -> 
         let drain = daemon.sessions.pause().drain();
         tracing::info!("a restart waits for what is running");
         if timeout(grace, drain.until_quiet()).await.is_err() {
-            tracing::warn!("the restart cuts short what did not end in time");
+            drain.hurry();
+            if timeout(LAST_CALL, drain.until_quiet()).await.is_err() {
+                tracing::warn!("the restart cuts short what did not end in time");
+            }
         }
         drain
     };
@@ -78,7 +83,8 @@ fn own_path() -> Result<PathBuf> {
 /// The last good config is only in this daemon's memory, so the next one would fail every turn.
 fn require_readable_config(daemon: &Daemon) -> Result<()> {
     let snapshot = daemon.core.config();
-    let is_busy = daemon.sessions.loaded().iter().any(|session| session.state().is_busy());
+    let is_busy = daemon.sessions.loaded().iter().any(|session| session.state().is_busy())
+        || daemon.sessions.all_jobs().iter().any(|(_, jobs)| !jobs.list().is_empty());
     if snapshot.errors.is_empty() || !is_busy {
         return Ok(());
     }

@@ -107,7 +107,9 @@ pub struct FakeHost {
 
 #[async_trait]
 impl ToolHost for FakeHost {
-    fn leave_running(&self, _: futures_util::future::BoxFuture<'static, ()>) {}
+    fn leave_running(&self, _: Arc<cxagent_os::Job>) {}
+
+    async fn overdue(&self) {}
 
     fn stream(&self, _: &str) {}
 

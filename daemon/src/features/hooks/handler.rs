@@ -143,6 +143,7 @@ impl CommandHooks {
             if cancel.run_until_cancelled(wait.is_in_vain(&agent)).await != Some(true) {
                 return;
             }
+            let _hold = agent.session.pause().hold_now();
             match invocation.run(cancel).await {
                 Ok(answer) => {
                     for text in answer.context {

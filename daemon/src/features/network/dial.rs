@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use cxagent_core::tool::{ConnectionGate, ToolError, ToolHost};
+use cxagent_core::tool::{ConnectionGate, ToolError};
 use cxagent_os::Env;
 use cxagent_os::sandbox::PrivateNetwork;
 use cxagent_permission::{Endpoint, Host, Reach};
@@ -52,11 +52,11 @@ impl Dialer {
     /// `env` is the session's, with its own proxy variables.
     pub fn new(
         inside: Arc<PrivateNetwork>,
-        host: &dyn ToolHost,
+        gate: Arc<dyn ConnectionGate>,
         env: &Env,
         ended: CancellationToken,
     ) -> Self {
-        Self { gate: host.connection_gate(ended.clone()), inside, outside: Network::of(env), ended }
+        Self { gate, inside, outside: Network::of(env), ended }
     }
 
     pub async fn dial(&self, endpoint: &Endpoint, is_tunnel: bool) -> Result<Route, DialError> {

@@ -61,6 +61,17 @@ impl Forwards {
         Ok(local_port)
     }
 
+    /// Gives the session's forwarded ports, each with its port on the machine.
+    pub async fn of(&self, session_id: &str) -> Vec<(u16, u16)> {
+        let mut ports = Vec::new();
+        for ((id, port), forward) in &*self.0.lock().await {
+            if **id == *session_id && !forward.stop.is_cancelled() {
+                ports.push((*port, forward.local_port));
+            }
+        }
+        ports
+    }
+
     /// Says whether there was such a forward. Its port is free once this returns.
     pub async fn close(&self, session_id: Arc<str>, port: u16) -> Result<bool> {
         let Some(forward) = self.0.lock().await.remove(&(session_id, port)) else {

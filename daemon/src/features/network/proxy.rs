@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 use std::convert::Infallible;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,6 +19,7 @@ use hyper::service::service_fn;
 use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
+use tokio::net::TcpListener;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -34,6 +36,7 @@ const MAX_NOTES: usize = 10;
 /// The proxy stops when this is dropped.
 pub struct Proxy {
     address: SocketAddr,
+    acceptor: Arc<Acceptor>,
     server: Arc<Server>,
     notes: UnboundedReceiver<String>,
     stop: DropGuard,
@@ -54,21 +57,35 @@ impl Proxy {
         call: &CallContext,
     ) -> Result<Option<Self>> {
         let ended = CancellationToken::new();
-        let dialer = Dialer::new(inside.clone(), &*call.host, &workspace.env, ended.clone());
+        let gate = call.host.connection_gate(ended.clone());
+        let dialer = Dialer::new(inside.clone(), gate, &workspace.env, ended.clone());
         if !call.grant.is_contained && dialer.gate.domains()?.is_empty() {
             return Ok(None);
         }
         let any_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
         let socket = inside.socket(any_port.ip()).await?;
         socket.bind(any_port)?;
-        let listener = socket.listen(BACKLOG)?;
-        let address = listener.local_addr()?;
+        Ok(Some(Self::serving(socket.listen(BACKLOG)?, dialer, ended)?))
+    }
 
+    /// Serves a job of the last daemon, on the socket that the job knows. `ended` is the dialer's.
+    pub fn resume(listener: OwnedFd, dialer: Dialer, ended: CancellationToken) -> Result<Self> {
+        Self::serving(TcpListener::from_std(listener.into())?, dialer, ended)
+    }
+
+    fn serving(listener: TcpListener, dialer: Dialer, ended: CancellationToken) -> Result<Self> {
+        let address = listener.local_addr()?;
+        let acceptor = Arc::new(Acceptor::new(listener));
         let (sender, notes) = unbounded_channel();
         let server = Arc::new(Server { dialer, notes: sender, noted: Mutex::default() });
-        let accepting = server.clone().accept(Acceptor::new(listener), ended.clone());
+        let accepting = server.clone().accept(acceptor.clone(), ended.clone());
         tokio::spawn(ended.clone().run_until_cancelled_owned(accepting));
-        Ok(Some(Self { address, server, notes, stop: ended.drop_guard() }))
+        Ok(Self { address, acceptor, server, notes, stop: ended.drop_guard() })
+    }
+
+    /// The listening socket, which stays open as long as this value.
+    pub fn listener(&self) -> Arc<dyn AsFd + Send + Sync> {
+        self.acceptor.clone()
     }
 
     /// Points the command's programs to this proxy.
@@ -128,7 +145,7 @@ impl Proxy {
 }
 
 impl Server {
-    async fn accept(self: Arc<Self>, acceptor: Acceptor, ended: CancellationToken) {
+    async fn accept(self: Arc<Self>, acceptor: Arc<Acceptor>, ended: CancellationToken) {
         loop {
             let (stream, permit) = acceptor.next().await;
             let client = Client { permit: Arc::new(permit), ended: ended.clone() };

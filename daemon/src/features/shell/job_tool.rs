@@ -162,6 +162,10 @@ impl PreparedCall for UseJob {
         self.access.clone()
     }
 
+    fn only_waits(&self) -> bool {
+        matches!(self.action, Action::Wait)
+    }
+
     async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
         let job = &*self.job;
         match &self.action {

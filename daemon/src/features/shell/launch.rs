@@ -1,21 +1,18 @@
 //! Starts a command's shell, and hands it to the session if it is to run on as a job.
 
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use cxagent_core::tool::{CallContext, Spool, Workspace};
 use cxagent_os::{Confinement, Console, Env, Input, Job, Launch, NewJob, Supervised};
-use futures_util::FutureExt;
-use nix::sys::signal::Signal;
 use tokio::task::JoinHandle;
 
 use super::confinement::{add_proxy, confine, equip};
+use super::follower::{Course, Follower};
+use super::git_hooks;
 use super::transcript::Transcript;
-use super::{advice, git_hooks};
 use crate::features::files::Target;
 use crate::features::network::Proxy;
 
@@ -57,8 +54,6 @@ pub struct Running {
     pub tree: Supervised,
     pub transcript: Transcript,
     pub proxy: Option<Proxy>,
-    /// Whether the shell has exited and its status was told, so that only what it started is left.
-    pub is_leftover: bool,
     hooks_ended: Option<JoinHandle<()>>,
     started: Instant,
 }
@@ -102,14 +97,7 @@ impl ShellCommand {
         // A plugin may parse the output, so it gets every character.
         transcript.is_raw = !call.is_from_model && !self.is_check;
         let hooks_ended = hooks.end_after(&tree);
-        Ok(Running {
-            tree,
-            transcript,
-            proxy,
-            is_leftover: false,
-            hooks_ended,
-            started: Instant::now(),
-        })
+        Ok(Running { tree, transcript, proxy, hooks_ended, started: Instant::now() })
     }
 
     fn environment(&self, workspace: &Workspace) -> Env {
@@ -151,17 +139,16 @@ impl Running {
     pub async fn into_job(
         self,
         command: &ShellCommand,
+        course: Course,
         workspace: &Workspace,
         call: &CallContext,
     ) -> (Arc<Job>, String) {
-        let Self { tree, mut transcript, proxy, is_leftover, started, .. } = self;
-        call.host.leave_running(tree.ended().map(drop).boxed());
+        let Self { tree, transcript, proxy, started, .. } = self;
         let output = transcript.spool().lock().path().to_owned();
         let place = match transcript.save().await {
             Ok(()) => format!("Its output goes to {}", output.display()),
             Err(error) => format!("Its output cannot be saved: {error}"),
         };
-        let (ended, proxy_needed_until) = (tree.ended(), tree.ended());
         let new = NewJob {
             command: command.line.clone(),
             folder: command.folder.real.clone(),
@@ -171,23 +158,10 @@ impl Running {
             tree,
             started,
         };
-        let (keys, grant) = (workspace.keys.clone(), call.grant.clone());
-        let outcome = async move {
-            let exit = transcript.record_until(ended).await;
-            transcript.console.close(|last_output| {
-                // A key that colour codes had split is whole again here.
-                keys.hide(last_output);
-                let has_failed = !is_leftover && exit.status.code().is_some_and(|code| code != 0);
-                if let Some(note) = advice::sandbox_note(last_output, has_failed, &grant) {
-                    *last_output = format!("{}\n{note}", last_output.trim_end());
-                }
-            });
-            if is_leftover { "nothing of it is left".into() } else { describe(exit.status) }
-        };
-        let job = workspace.jobs.adopt(&workspace.agent, new, outcome);
-        if let Some(proxy) = proxy {
-            proxy.serve_job(job.info.label(), workspace.jobs.clone(), proxy_needed_until);
-        }
+        let job = workspace.jobs.adopt(&workspace.agent, new);
+        call.host.leave_running(job.clone());
+        let grant = Some(call.grant.clone());
+        Follower { job: job.clone(), transcript, course, grant }.spawn(proxy, &workspace.jobs);
         (job, place)
     }
 }
@@ -201,13 +175,5 @@ pub fn shell(env: &Env) -> Vec<String> {
         // Under ssh, bash would otherwise read `.bashrc` even for `-c`.
         Some(bash) => vec![bash.display().to_string(), "--norc".into()],
         None => vec!["/bin/sh".into()],
-    }
-}
-
-pub fn describe(status: ExitStatus) -> String {
-    match (status.code(), status.signal().map(Signal::try_from)) {
-        (Some(code), _) => format!("exit code {code}"),
-        (_, Some(Ok(signal))) => format!("killed by {signal}"),
-        _ => status.to_string(),
     }
 }

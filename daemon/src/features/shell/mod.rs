@@ -4,6 +4,7 @@ mod advice;
 mod caches;
 pub mod commands;
 mod confinement;
+mod follower;
 mod git_hooks;
 mod job_report;
 mod job_tool;
@@ -15,7 +16,7 @@ mod tool;
 mod transcript;
 pub mod typed;
 
+pub use self::follower::{Follower, describe as describe_exit};
 pub use self::job_tool::JOB;
-pub use self::launch::describe as describe_exit;
 pub use self::program::{CommandLine, Program};
 pub use self::tool::{CHECK, TOOL};

@@ -1,6 +1,6 @@
 //! The tool `run_shell`.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -14,8 +14,9 @@ use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
 use super::advice;
+use super::follower::{Course, describe};
 use super::job_report::{Look, glance_at, introduce, look_at, next_output, stay_with};
-use super::launch::{ShellCommand, describe};
+use super::launch::ShellCommand;
 use super::stop::StopJobs;
 use crate::features::files::Target;
 use crate::features::network::Proxy;
@@ -139,19 +140,13 @@ impl PreparedCall for RunShell {
 impl RunShell {
     async fn run_as_job(&self, workspace: &Workspace, call: &CallContext) -> Result<ToolResult> {
         let running = self.command.start(workspace, call).await?;
-        let (job, place) = running.into_job(&self.command, workspace, call).await;
+        let time_limit = if self.background { None } else { self.time_limit };
+        let course = Course { time_limit, is_leftover: false };
+        let (job, place) = running.into_job(&self.command, course, workspace, call).await;
         let started = format!("Started {}", introduce(&job, &place, workspace, call));
         let has_terminal = self.command.input == Input::Terminal;
         if !call.is_from_model && !has_terminal {
             return Ok(ToolResult::text(started));
-        }
-        if let Some(limit) = self.time_limit.filter(|_| !self.background) {
-            let job = job.clone();
-            tokio::spawn(async move {
-                if timeout(limit, job.ended()).await.is_err() {
-                    job.stop();
-                }
-            });
         }
         let patience = if has_terminal { FIRST_SCREEN } else { FIRST_OUTPUT };
         stay_with(&job, call, next_output(&job, patience)).await;
@@ -191,8 +186,10 @@ impl RunShell {
         if let Some(subject) = what_goes_on {
             // The note below names a new job each time.
             gist = Gist::Only([spool.lock().parts().concat(), notes.concat()].concat());
-            running.is_leftover = matches!(outcome, Outcome::Exited(_));
-            let (job, place) = running.into_job(&self.command, workspace, call).await;
+            let is_leftover = matches!(outcome, Outcome::Exited(_));
+            let time_limit = if is_leftover { None } else { self.time_limit };
+            let course = Course { time_limit, is_leftover };
+            let (job, place) = running.into_job(&self.command, course, workspace, call).await;
             notes.push(format!("[{subject} now {}]", introduce(&job, &place, workspace, call)));
         } else {
             notes.extend(running.finish().await?.iter().map(|note| format!("[{note}]")));
@@ -226,8 +223,8 @@ impl RunShell {
         }
     }
 
-    /// Waits for the shell. A cancel ends its whole process tree, and so does the timeout, unless
-    /// the model can go on waiting for it as a job.
+    /// Waits for the shell. A cancel ends its whole process tree, and so do the timeout and a
+    /// restart, unless the model can go on waiting for it as a job.
     async fn wait(
         &self,
         tree: &Supervised,
@@ -235,7 +232,8 @@ impl RunShell {
         workspace: &Workspace,
         call: &CallContext,
     ) -> Outcome {
-        let may_go_on = self.time_limit.is_none() && call.is_from_model && workspace.has_job_tool;
+        let started = Instant::now();
+        let can_be_job = call.is_from_model && workspace.has_job_tool;
         let limit = self.time_limit.unwrap_or(workspace.shell_timeout);
         let time_is_up = async {
             match proxy {
@@ -249,8 +247,9 @@ impl RunShell {
                 return Outcome::Exited(Exit { left_running: exit.left_running && lingers, ..exit });
             }
             () = call.cancel.cancelled() => Outcome::Cancelled,
+            () = call.host.overdue(), if can_be_job => return Outcome::StillRunning(started.elapsed()),
             () = time_is_up => {
-                if may_go_on {
+                if can_be_job && self.time_limit.is_none() {
                     return Outcome::StillRunning(limit);
                 }
                 Outcome::TimedOut(limit)

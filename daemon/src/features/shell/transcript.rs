@@ -4,8 +4,9 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Result;
 use cxagent_core::tool::{Spool, ToolHost};
-use cxagent_os::{Console, OutputPipe};
+use cxagent_os::{Console, OutputPipe, Parcel};
 use cxagent_provider::{KeyFilter, Keys};
 use encoding_rs::{Decoder, UTF_8};
 use futures_util::FutureExt;
@@ -40,6 +41,23 @@ impl Transcript {
         let decoder = UTF_8.new_decoder_without_bom_handling();
         let (console, spool) = (Arc::new(console), Arc::new(Mutex::new(spool)));
         Self { console, is_raw: false, pipe, decoder, filter, spool, length: 0 }
+    }
+
+    pub fn pack(&self, parcel: &mut Parcel) -> Result<()> {
+        parcel.put_descriptor("output", &self.pipe)?;
+        parcel.put("transcript", (self.is_raw, &self.filter, &*self.spool.lock()))
+    }
+
+    pub fn unpack(parcel: &mut Parcel, console: Arc<Console>) -> Result<Self> {
+        let pipe = OutputPipe::from_descriptor(parcel.take_descriptor("output")?)?;
+        let (is_raw, filter, spool) = parcel.take("transcript")?;
+        let decoder = UTF_8.new_decoder_without_bom_handling();
+        let spool = Arc::new(Mutex::new(spool));
+        Ok(Self { console, is_raw, pipe, decoder, filter, spool, length: 0 })
+    }
+
+    pub fn keys(&self) -> &Keys {
+        &self.filter.keys
     }
 
     pub fn spool(&self) -> Arc<Mutex<Spool>> {
@@ -90,18 +108,19 @@ impl Transcript {
                     () = grown.notified().then(|()| sleep(SAVE_INTERVAL)) => None,
                 }
             };
-            let outcome = self.read_until(end_or_save_due, |_| grown.notify_one()).await;
-            if outcome.is_some() {
-                self.flush(|_| {});
-            }
-            let saved = self.save().await;
-            // Only the last failure matters, since each save makes up for those before it.
-            if let Some(outcome) = outcome {
-                if let Err(error) = saved {
-                    tracing::warn!("cannot save a job's output: {error}");
-                }
+            if let Some(outcome) = self.read_until(end_or_save_due, |_| grown.notify_one()).await {
                 return outcome;
             }
+            // Only the last failure matters, since each save makes up for those before it.
+            _ = self.save().await;
+        }
+    }
+
+    /// Saves the last of a job's output.
+    pub async fn finish(&mut self) {
+        self.flush(|_| {});
+        if let Err(error) = self.save().await {
+            tracing::warn!("cannot save a job's output: {error}");
         }
     }
 

@@ -15,7 +15,8 @@ use cxagent_protocol::{CommandOutput, Level};
 use serde::Serialize;
 use tokio::task::spawn_blocking;
 
-use super::launch::{NON_INTERACTIVE_ENV, describe, shell};
+use super::follower::describe;
+use super::launch::{NON_INTERACTIVE_ENV, shell};
 use super::transcript::Transcript;
 use crate::invocation::{Invocation, report};
 use crate::order::hold_changes;

@@ -117,7 +117,8 @@ impl WebCall {
         if call.grant.is_contained {
             let inside =
                 workspace.enclosure.network().await.map_err(|error| format!("{error:#}"))?;
-            dialer = Some(Dialer::new(inside, &*call.host, &workspace.env, call.cancel.clone()));
+            let gate = call.host.connection_gate(call.cancel.clone());
+            dialer = Some(Dialer::new(inside, gate, &workspace.env, call.cancel.clone()));
         }
         let authorize = |access, summary| call.host.authorize(access, summary);
         send(self.request.clone(), &workspace.env, dialer.as_ref(), authorize).await

@@ -1,7 +1,7 @@
 //! Holds a sandboxed command to the gate's terms: before it runs, and after.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use cxagent_permission::{Access, Grant, Inventory, is_blank_repository, project_root};
@@ -36,6 +36,15 @@ pub(super) enum FollowUp {
     Accept {
         _pause: Arc<PathBuf>,
     },
+}
+
+impl FollowUp {
+    pub fn watch(&self) -> Option<Weak<Watch>> {
+        match self {
+            Self::TakeBack { watch, .. } => Some(Arc::downgrade(watch)),
+            Self::Nothing | Self::Accept { .. } => None,
+        }
+    }
 }
 
 impl AgentContext {
@@ -131,7 +140,7 @@ impl AgentContext {
         }
     }
 
-    async fn watch_jobs(self: Arc<Self>, jobs: Vec<u32>, watch: Arc<Watch>) {
+    pub(super) async fn watch_jobs(self: Arc<Self>, jobs: Vec<u32>, watch: Arc<Watch>) {
         let mut is_over = false;
         while !is_over {
             sleep(JOB_CHECK_INTERVAL).await;

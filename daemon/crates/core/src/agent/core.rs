@@ -17,6 +17,7 @@ use tokio::sync::watch;
 use super::git_statuses::GitStatuses;
 use super::ledger::Ledger;
 use super::recorder::Recorder;
+use super::running_jobs::RunningJobs;
 use super::watches::Watches;
 use crate::config::project::Projects;
 use crate::config::{ConfigFile, Snapshot};
@@ -35,6 +36,7 @@ pub struct Core {
     pub recorder: Recorder,
     pub watches: Watches,
     pub git_statuses: GitStatuses,
+    pub(super) running_jobs: RunningJobs,
     pub(super) ledger: Ledger,
     config: ConfigFile,
     /// The last config that the providers were given.
@@ -62,6 +64,7 @@ impl Core {
             config_changes: watch::Sender::default(),
             rule_changes: watch::Sender::default(),
             watches: Watches::new(&paths.state_dir),
+            running_jobs: RunningJobs::default(),
             paths,
         })
     }

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
+use cxagent_os::Job;
 use cxagent_permission::{Access, Grant, RUN_SHELL, contained_grant};
 use cxagent_protocol::{
     Approver, Ask, AskClosed, OnAsk, PluginCalled, Refuser, SessionUpdated, ToolCall, ToolOutput,
     ToolStarted,
 };
-use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
@@ -198,8 +198,11 @@ impl ToolRunner {
             runner: self.clone(),
             call: call.clone(),
             output: DeltaBuffer::default(),
-            job_end: Mutex::default(),
+            job: Mutex::default(),
         });
+        // The shell that runs git's hooks can't be passed to another daemon.
+        let has_git_hooks = grant.git_access.as_ref().is_some_and(|git| !git.hooks.is_empty());
+        let watch = follow_up.watch();
         let context = CallContext {
             id: call.call_id.clone(),
             grant,
@@ -212,8 +215,11 @@ impl ToolRunner {
         for report in self.agent.follow_up(follow_up).await? {
             result.text += &format!("\n[{report}]");
         }
-        let job_end = host.job_end.lock().take();
-        recording.finish(&self.agent, job_end).await?;
+        let job = host.job.lock().take();
+        if let Some(job) = job.as_ref().filter(|_| !has_git_hooks) {
+            self.note_job(job, call, recording.is_open(), watch);
+        }
+        recording.finish(&self.agent, job.as_deref()).await?;
         self.workspace.keys.hide(&mut result.text);
         for effect in &mut result.effects {
             if let ToolEffect::FileChanged { diff, .. } = effect {
@@ -343,8 +349,8 @@ struct CallHost {
     runner: Arc<ToolRunner>,
     call: ToolCall,
     output: DeltaBuffer,
-    /// Resolves when what the call has left running is gone.
-    job_end: Mutex<Option<BoxFuture<'static, ()>>>,
+    /// What the call has left running.
+    job: Mutex<Option<Arc<Job>>>,
 }
 
 #[async_trait]
@@ -388,8 +394,12 @@ impl ToolHost for CallHost {
         store().map_err(|error| format!("Nothing was written: {error}").into())
     }
 
-    fn leave_running(&self, ended: BoxFuture<'static, ()>) {
-        *self.job_end.lock() = Some(ended);
+    fn leave_running(&self, job: Arc<Job>) {
+        *self.job.lock() = Some(job);
+    }
+
+    async fn overdue(&self) {
+        self.runner.agent.session.pause().until_overdue().await;
     }
 
     async fn steered(&self) {

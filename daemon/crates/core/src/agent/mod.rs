@@ -26,6 +26,7 @@ mod git_statuses;
 mod hook_dispatch;
 mod hooks;
 mod images;
+mod job_terms;
 mod kept;
 mod ledger;
 mod offer;
@@ -44,6 +45,7 @@ mod reply;
 mod request;
 mod resumption;
 mod runner;
+mod running_jobs;
 pub mod schema;
 mod situation;
 mod spending;
@@ -69,10 +71,12 @@ pub use self::git_head::{current_branch, git_head};
 pub use self::hooks::{
     CallInfo, CallTarget, CommandTerms, HookAnswer, HookContext, HookEvent, HookHandler, HookHost,
 };
+pub use self::job_terms::InheritedJob;
 pub use self::policy::{ListedRule, RuleSource};
 pub use self::recorder::Recorder;
 pub use self::recovery::finish_records;
 pub use self::runner::ToolRunner;
+pub use self::running_jobs::JobTerms;
 pub use self::toolset::{NoteSource, Toolset};
 pub use self::turn::run_turn;
 pub use self::user_command::UserCommand;

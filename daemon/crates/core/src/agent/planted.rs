@@ -29,7 +29,7 @@ pub struct Baseline {
 }
 
 /// A baseline on the disk. JSON can't hold every path as text.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct StoredBaseline {
     is_whole: bool,
@@ -70,16 +70,22 @@ impl Baseline {
     pub fn restore(stored: StoredBaseline) -> Self {
         let paths = |names: Vec<OsString>| names.into_iter().map(PathBuf::from).collect::<Vec<_>>();
         let mut known = BTreeMap::new();
-        let mut ignored = paths(stored.ignored);
+        let ignored = paths(stored.ignored);
         for (path, target) in stored.known {
-            // A folder that a rule protected was known as a whole, and that rule may be gone.
-            if target.is_none() {
-                ignored.push(path.clone().into());
-            }
             known.insert(PathBuf::from(path), target.map(PathBuf::from));
         }
         let (obeyed, allowed) = (paths(stored.obeyed), paths(stored.allowed));
         Self { is_whole: stored.is_whole, known, obeyed, ignored, allowed }
+    }
+
+    /// A folder that a rule protected was known as a whole, and after a crash that rule may be gone.
+    pub fn for_other_rules(mut self) -> Self {
+        for (path, target) in &self.known {
+            if target.is_none() {
+                self.ignored.push(path.clone());
+            }
+        }
+        self
     }
 
     pub fn knows(&self, path: &Path) -> bool {

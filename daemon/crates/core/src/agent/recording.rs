@@ -4,12 +4,12 @@ use std::fmt;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Weak};
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use cxagent_os::Job;
 use cxagent_permission::{Access, Grant, Visibility};
 use cxagent_protocol::CheckPurpose;
 use cxagent_tracker::{Author, Mark, Place, Survey, Viewer};
-use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
@@ -129,7 +129,7 @@ impl ToolRunner {
         let watched = Watched::new(&self.agent);
         let must_record = grant.is_contained;
         let opening = async {
-            let opening = watched.open(&self.agent);
+            let opening = watched.open(&self.agent, None);
             if must_record {
                 return opening.await;
             }
@@ -152,27 +152,32 @@ impl ToolRunner {
 }
 
 impl Recording {
-    /// Records the call's changes. If it has left something running, the recording goes on until
-    /// `job_end`.
-    pub async fn finish(
-        self,
-        agent: &AgentContext,
-        job_end: Option<BoxFuture<'static, ()>>,
-    ) -> Result<()> {
+    /// Records the changes of a job of the last daemon, until it ends.
+    pub(super) async fn resume(agent: &AgentContext, job: &Job) -> Result<(), Unavailable> {
+        let watched = Watched::new(agent);
+        watched.open(agent, Some(SystemTime::now() - job.age())).await?;
+        watched.last_until_end_of(job);
+        Ok(())
+    }
+
+    /// Whether the tracker is at work for the call. It may still be copying the project.
+    pub(super) fn is_open(&self) -> bool {
+        matches!(self, Self::Watched(watched) if watched.open.lock().is_some())
+    }
+
+    /// Records the call's changes. If it has left a job, the recording goes on until that ends.
+    pub async fn finish(self, agent: &AgentContext, job: Option<&Job>) -> Result<()> {
         let Self::Watched(watched) = self else { return Ok(()) };
         let subagents = agent.lineage().filter(|agent| agent.parent.is_some());
         let subagents: Vec<_> = subagents.map(|agent| agent.session.clone()).collect();
-        let Some(job_end) = job_end else {
+        let Some(job) = job else {
             return spawn_blocking(move || watched.close(&subagents))
                 .await
                 .map_err(Error::internal)?;
         };
-        let job = watched.clone();
-        spawn_blocking(move || job.become_job(&subagents)).await.map_err(Error::internal)??;
-        tokio::spawn(async move {
-            job_end.await;
-            drop(watched);
-        });
+        let call = watched.clone();
+        spawn_blocking(move || call.become_job(&subagents)).await.map_err(Error::internal)??;
+        watched.last_until_end_of(job);
         Ok(())
     }
 }
@@ -189,8 +194,21 @@ impl Watched {
         })
     }
 
-    /// Opens the mark. That goes on if the future is dropped.
-    async fn open(self: &Arc<Self>, agent: &AgentContext) -> Result<(), Unavailable> {
+    fn last_until_end_of(self: Arc<Self>, job: &Job) {
+        let ended = job.tree.ended();
+        tokio::spawn(async move {
+            ended.await;
+            drop(self);
+        });
+    }
+
+    /// Opens the mark. That goes on if the future is dropped. `job_started` is for a job of the
+    /// last daemon.
+    async fn open(
+        self: &Arc<Self>,
+        agent: &AgentContext,
+        job_started: Option<SystemTime>,
+    ) -> Result<(), Unavailable> {
         let (place, viewer) = agent.view_of_project()?;
         let session = &agent.root().session;
         let session_id = session.id.clone();
@@ -200,12 +218,11 @@ impl Watched {
         let opening = spawn_blocking(move || {
             let recorder = &this.core.recorder;
             let project = recorder.tracker.project(&place, &viewer.session)?;
-            let mark = Arc::new(recorder.tracker.begin(
-                project.clone(),
-                author,
-                &viewer,
-                &this.is_late,
-            )?);
+            let tracker = &recorder.tracker;
+            let mark = Arc::new(match job_started {
+                Some(started) => tracker.resume_job(project.clone(), author, &viewer, started)?,
+                None => tracker.begin(project.clone(), author, &viewer, &this.is_late)?,
+            });
             let source = Arc::new(Source { project, session_id, hides: viewer.hides });
             recorder.add_source(source.clone());
             *this.open.lock() = Some((mark.clone(), source));

@@ -37,7 +37,7 @@ impl AgentContext {
 }
 
 /// Describes what a turn reads from the config only at its start, and what bounds its actions.
-fn rights(snapshot: &Snapshot) -> String {
+pub(super) fn rights(snapshot: &Snapshot) -> String {
     let Config {
         permissions, sandbox, hooks, tools, agents, classifier, experimental, mcp, ..
     } = &*snapshot.config;

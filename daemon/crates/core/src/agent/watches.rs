@@ -184,7 +184,7 @@ fn load(file: &Path) -> Result<Watch> {
     Ok(Watch {
         outlook: Outlook { session, cwd: project.clone(), project, view: None },
         ended_by: Some(file.metadata()?.modified()? + LAST_BREATH),
-        baseline: Mutex::new(Baseline::restore(baseline)),
+        baseline: Mutex::new(Baseline::restore(baseline).for_other_rules()),
         file: file.to_owned(),
         _heartbeat: None,
     })

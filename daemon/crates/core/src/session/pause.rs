@@ -11,6 +11,8 @@ use tokio_util::sync::CancellationToken;
 #[derive(Default)]
 pub struct Pause {
     counts: watch::Sender<Counts>,
+    /// Whether the grace of a restart is over.
+    is_overdue: watch::Sender<bool>,
     frozen: CancellationToken,
     /// Each piece of work that can be frozen has a receiver.
     working: watch::Sender<()>,
@@ -76,6 +78,11 @@ impl Pause {
         Drain(self)
     }
 
+    pub async fn until_overdue(&self) {
+        // The sender is a field of `self`, so it can't be gone.
+        _ = self.is_overdue.subscribe().wait_for(|is_overdue| *is_overdue).await;
+    }
+
     pub fn is_frozen(&self) -> bool {
         self.frozen.is_cancelled()
     }
@@ -110,6 +117,11 @@ impl Drain<'_> {
         _ = self.0.counts.subscribe().wait_for(|counts| counts.holds == 0).await;
     }
 
+    /// Tells the calls that still run to end now if they can do so without loss.
+    pub fn hurry(&self) {
+        self.0.is_overdue.send_replace(true);
+    }
+
     /// Stops all work for good.
     pub fn freeze(self) {
         self.0.frozen.cancel();
@@ -119,6 +131,7 @@ impl Drain<'_> {
 impl Drop for Drain<'_> {
     fn drop(&mut self) {
         if !self.0.is_frozen() {
+            self.0.is_overdue.send_replace(false);
             self.0.counts.send_modify(|counts| counts.drains -= 1);
         }
     }

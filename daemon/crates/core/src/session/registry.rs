@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cxagent_os::Jobs;
+use cxagent_os::sandbox::Enclosure;
 use cxagent_protocol::{ErrorKind, Interruption, Session, SessionUpdated, TurnError, code};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -263,8 +264,16 @@ impl Registry {
     }
 
     /// The jobs of all sessions, including the unloaded ones.
-    pub fn all_jobs(&self) -> Vec<Arc<Jobs>> {
-        self.table.lock().unstored.values().map(|unstored| unstored.jobs.clone()).collect()
+    pub fn all_jobs(&self) -> Vec<(Arc<str>, Arc<Jobs>)> {
+        let table = self.table.lock();
+        table.unstored.iter().map(|(id, unstored)| (id.clone(), unstored.jobs.clone())).collect()
+    }
+
+    /// The jobs and the network of a session, which this doesn't load.
+    pub fn jobs_and_enclosure(&self, id: &str) -> Result<(Arc<Jobs>, Arc<Enclosure>)> {
+        let table = self.table.lock();
+        let unstored = table.unstored.get(id).ok_or_else(|| no_such_session(id))?;
+        Ok((unstored.jobs.clone(), unstored.enclosure.clone()))
     }
 
     pub async fn until_any_is_loaded(&self) {

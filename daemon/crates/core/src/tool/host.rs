@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use cxagent_os::Job;
 use cxagent_permission::{Access, Domain, Endpoint, Grant};
 use cxagent_protocol::{Ask, AskClosed};
-use futures_util::future::BoxFuture;
 use serde_json::{Map, Value};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -32,8 +32,11 @@ pub trait ToolHost: ToolCaller {
     /// before the write, and blocks the thread until the record is on the disk.
     fn checkpoint(&self, changes: Vec<FileChange>, contents: &[&[u8]]) -> Result<(), ToolError>;
 
-    /// Says that what the call started runs on until `ended`, so that its changes are still recorded.
-    fn leave_running(&self, ended: BoxFuture<'static, ()>);
+    /// Says that what the call started runs on as this job, so that its changes are still recorded.
+    fn leave_running(&self, job: Arc<Job>);
+
+    /// Resolves once a restart waits no longer, and is about to cut the call short.
+    async fn overdue(&self);
 
     /// Resolves once the user has sent a message that the model reads after this call.
     async fn steered(&self);

@@ -103,8 +103,8 @@ pub trait PreparedCall: Send + Sync {
         Ok(None)
     }
 
-    /// Whether the call does nothing but wait for a person or a sub-agent. A restart doesn't wait
-    /// for such a call, and the next daemon runs it again.
+    /// Whether the call does nothing but wait for a person, a sub-agent or a job. A restart doesn't
+    /// wait for such a call, and the next daemon runs it again.
     fn only_waits(&self) -> bool {
         false
     }

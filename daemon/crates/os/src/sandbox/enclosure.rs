@@ -13,7 +13,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use parking_lot::Mutex;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with};
+use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 use tokio::net::TcpSocket;
+use tokio::net::unix::pipe::Receiver;
 use tokio::process::Child;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
@@ -21,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 use super::namespaces;
 use crate::descriptor;
 use crate::helper::helper;
+use crate::parcel::Parcel;
 
 /// The first argument that makes this binary the keeper of a network.
 pub const KEEP_NETWORK: &str = "--keep-network";
@@ -58,6 +61,12 @@ impl Enclosure {
         self.network.lock().clone().filter(|network| !network.closed.is_cancelled())
     }
 
+    /// Takes over the network that the last daemon has packed.
+    pub async fn unpack(&self, parcel: &mut Parcel) -> Result<Arc<PrivateNetwork>> {
+        let network = Arc::new(PrivateNetwork::unpack(parcel).await?);
+        Ok(self.network.lock().insert(network).clone())
+    }
+
     /// Closes the network. The next use makes a new one.
     pub fn release(&self) {
         if let Some(network) = self.network.lock().take() {
@@ -93,6 +102,35 @@ impl PrivateNetwork {
             bail!("{}", String::from_utf8_lossy(&complaint).trim());
         }
         tokio::spawn(keep_until(process, network.closed()));
+        Ok(network)
+    }
+
+    /// Gives the keeper up to the next daemon. This daemon can make no more sockets then.
+    pub fn pack(&self, parcel: &mut Parcel) -> Result<()> {
+        let keeper = std::mem::replace(&mut *self.keeper.lock(), UnixStream::pair()?.0);
+        parcel.put_descriptor("keeper", keeper)?;
+        parcel.put("network", self.pid)
+    }
+
+    async fn unpack(parcel: &mut Parcel) -> Result<Self> {
+        let pid = parcel.take("network")?;
+        let keeper = Arc::new(Mutex::new(parcel.take_descriptor("keeper")?.into()));
+        let network = Self { pid, keeper, closed: CancellationToken::new() };
+        // The keeper is no child of this process. Its descriptor is readable once it has ended.
+        let process = pidfd_open(Pid::from_raw(pid).context("no process")?, PidfdFlags::empty())?;
+        let process = Receiver::from_owned_fd_unchecked(process)?;
+        // An answer shows that the id has not passed to another process.
+        network.request(IPV4).await?;
+        let closed = network.closed();
+        tokio::spawn(async move {
+            tokio::select! {
+                () = closed.cancelled() => {
+                    // It may have ended meanwhile.
+                    _ = pidfd_send_signal(&process, Signal::KILL);
+                }
+                _ = process.readable() => closed.cancel(),
+            }
+        });
         Ok(network)
     }
 

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cxagent_provider::Keys;
+use serde::{Deserialize, Serialize};
 
 use super::workspace::Workspace;
 
@@ -32,6 +33,7 @@ pub fn line_cap(output_cap: usize) -> usize {
 }
 
 /// Collects an output in bounded memory, by dropping its middle.
+#[derive(Serialize, Deserialize)]
 pub struct Spool {
     head: String,
     /// The count of bytes between head and tail.

@@ -1,0 +1,110 @@
+//! Passes the sessions' jobs, networks and forwarded ports to the next daemon.
+//!
+//! To the old daemon a job seems to end, so that all which follows a job tidies up as usual. Its
+//! processes run on, because the socket of their supervisor stays open in a [`Parcel`].
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use cxagent_core::agent::{InheritedJob, JobTerms};
+use cxagent_os::{Job, Jobs, Parcel};
+use futures_util::future::join_all;
+use tokio_util::sync::CancellationToken;
+
+use crate::daemon::Daemon;
+use crate::features::network::{Dialer, Proxy};
+use crate::features::shell::Follower;
+use crate::toolset;
+
+/// The turns must be frozen. A job that is not packed ends with this daemon.
+pub async fn pack(daemon: &Daemon) -> Vec<Parcel> {
+    let sessions = daemon.sessions.all_jobs();
+    let packing = sessions.iter().map(|(id, jobs)| async move {
+        pack_session(daemon, id, jobs).await.unwrap_or_else(|error| {
+            tracing::error!("can't pass on the jobs of the session {id}: {error:#}");
+            Vec::new()
+        })
+    });
+    join_all(packing).await.into_iter().flatten().collect()
+}
+
+/// The network comes first, since the jobs need it.
+async fn pack_session(daemon: &Daemon, id: &str, jobs: &Jobs) -> Result<Vec<Parcel>> {
+    let mut parcels = Vec::new();
+    let forwards = daemon.forwards.of(id).await;
+    let (_, enclosure) = daemon.sessions.jobs_and_enclosure(id)?;
+    if let Some(network) = enclosure.current()
+        && !(forwards.is_empty() && jobs.list().is_empty())
+    {
+        let mut parcel = Parcel::default();
+        network.pack(&mut parcel)?;
+        parcel.put("forwards", forwards)?;
+        parcels.push(parcel);
+    }
+    for job in jobs.all() {
+        let mut terms = None;
+        if job.is_running() {
+            terms = JobTerms::of(&job, &daemon.core, &*daemon.sessions.load(id)?);
+            if terms.is_none() {
+                continue;
+            }
+            job.tree.release();
+            job.ended().await;
+        }
+        let mut parcel = jobs.pack(&job)?;
+        parcel.put("terms", terms)?;
+        parcels.push(parcel);
+    }
+    for parcel in &mut parcels {
+        parcel.put("session", id)?;
+    }
+    Ok(parcels)
+}
+
+/// This must come before any turn goes on, and before any client is served.
+pub async fn unpack(daemon: &Daemon, parcels: Vec<Parcel>) {
+    for mut parcel in parcels {
+        if let Err(error) = unpack_one(daemon, &mut parcel).await {
+            tracing::error!("can't take over a job or a network: {error:#}");
+        }
+    }
+}
+
+async fn unpack_one(daemon: &Daemon, parcel: &mut Parcel) -> Result<()> {
+    let id: String = parcel.take("session")?;
+    let (jobs, enclosure) = daemon.sessions.jobs_and_enclosure(&id)?;
+    if parcel.has("network") {
+        let network = enclosure.unpack(parcel).await?;
+        for (port, local_port) in parcel.take::<Vec<(u16, u16)>>("forwards")? {
+            let session = daemon.sessions.load(&id)?;
+            daemon.forwards.open(session, network.clone(), port, Some(local_port)).await?;
+        }
+        return Ok(());
+    }
+    let job = jobs.unpack(parcel)?;
+    if job.is_running()
+        && let Err(error) = follow(daemon, &id, &job, parcel).await
+    {
+        job.stop();
+        job.tree.ended().await;
+        job.set_outcome(format!("a restart has ended it ({error:#})"));
+    }
+    Ok(())
+}
+
+async fn follow(daemon: &Daemon, id: &str, job: &Arc<Job>, parcel: &mut Parcel) -> Result<()> {
+    let session = daemon.sessions.load(id)?;
+    let inherited = InheritedJob::new(daemon.core.clone(), session.clone(), parcel.take("terms")?);
+    inherited.watch(job).await?;
+    let mut proxy = None;
+    if parcel.has("proxy") {
+        let network = session.enclosure().current().context("its network is gone")?;
+        let hooks = toolset::build_for_end(daemon, &inherited.agent).await;
+        let ended = CancellationToken::new();
+        let (runner, gate) = inherited.connection_gate(hooks, ended.clone());
+        let dialer = Dialer::new(network, gate, &runner.workspace.env, ended.clone());
+        proxy = Some(Proxy::resume(parcel.take_descriptor("proxy")?, dialer, ended)?);
+    }
+    Follower::unpack(job.clone(), parcel)?.spawn(proxy, session.jobs());
+    Ok(())
+}
