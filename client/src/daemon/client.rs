@@ -115,8 +115,7 @@ impl DaemonClient {
             info if info.outdated => "the daemon's program was replaced since it started".into(),
             _ => return None,
         };
-        let flag = if self.can_restart { "" } else { " --when-idle" };
-        Some(format!("{difference}; run `cxagent daemon restart{flag}`"))
+        Some(format!("{difference}; run `cxagent daemon restart`"))
     }
 
     pub(super) fn warn_once_of_other_build(&self) {

@@ -52,7 +52,7 @@ impl Daemon {
             Action::Stop(stop) => stop.execute(daemon).await?,
             Action::Restart(restart) => {
                 if !restart.hand_over(daemon).await? {
-                    Stop { when_idle: restart.when_idle }.execute(daemon).await?;
+                    Stop { when_idle: restart.waits_for_old_daemon() }.execute(daemon).await?;
                 }
                 start(daemon).await?;
             }

@@ -19,13 +19,18 @@ const PATIENCE: Duration = Duration::from_secs(2);
 pub struct Restart {
     /// Let all turns and workflows end first. Ctrl+C withdraws the restart
     #[arg(long)]
-    pub when_idle: bool,
+    when_idle: bool,
     /// Give running tools, checks and merges this long to end [default: 60]
     #[arg(long, value_name = "SECONDS")]
     grace: Option<u32>,
 }
 
 impl Restart {
+    /// A daemon that can't hand over would lose its turns, so only a grace lets it cut them short.
+    pub fn waits_for_old_daemon(&self) -> bool {
+        self.when_idle || self.grace.is_none()
+    }
+
     /// Returns false if no daemon runs, or one that is too old to hand over.
     pub async fn hand_over(&self, daemon: &Daemon) -> Result<bool> {
         let Some(client) = daemon.connect_if_running().await? else { return Ok(false) };
