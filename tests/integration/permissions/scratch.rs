@@ -123,11 +123,14 @@ fn package_managers_find_their_mirror_but_no_login() {
         let daemon = daemon.with_env("UV_INDEX", "https://me:made-up@uv.test/").started();
         daemon
             .write("../home/.npmrc", "registry=https://npm.test/\n//npm.test/:_authToken=made-up");
-        daemon.write("../home/.config/pip/pip.conf", "index-url = https://me:made-up@pip.test/\n");
+        daemon.write(
+            "../home/.config/pip/pip.conf",
+            b"; Caf\xe9\r\nindex-url = https://me:made-up@pip.test/\r\n",
+        );
         daemon.write("a.sh", "cat ~/.npmrc ~/.config/pip/pip.conf; echo $UV_INDEX");
         assert_eq!(
             shell(&contained(&daemon), "sh a.sh").succeeds(),
-            "registry=https://npm.test/\nindex-url = https://pip.test/\nhttps://uv.test/\n"
+            "registry=https://npm.test/\n; Caf\u{fffd}\nindex-url = https://pip.test/\nhttps://uv.test/\n"
         );
     });
 }

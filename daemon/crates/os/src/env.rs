@@ -228,7 +228,7 @@ pub fn without_logins(text: &str) -> String {
     let mut clean = String::new();
     for part in text.split_inclusive("://") {
         let follows_scheme = clean.ends_with("http://") || clean.ends_with("https://");
-        let authority = part.split(['/', ' ', '\n', '"', ',']).next().unwrap_or_default();
+        let authority = part.split(['/', ' ', '\n', '"']).next().unwrap_or_default();
         match authority.rfind('@') {
             Some(at) if follows_scheme => clean.push_str(&part[at + 1..]),
             _ => clean.push_str(part),

@@ -4,6 +4,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use cxagent_core::config::{DecodedText, with_plain_line_ends};
 use cxagent_os::sandbox::Sandbox;
 use cxagent_os::{Env, Scratch, names_a_credential};
 
@@ -21,13 +22,12 @@ pub fn add_stand_ins(sandbox: &mut Sandbox, env: &Env, scratch: &Scratch) -> io:
         if !file.is_absolute() || !file.is_file() {
             continue;
         }
-        let (Ok(file), Ok(text)) = (file.canonicalize(), fs::read_to_string(&file)) else {
-            continue;
-        };
+        let (Ok(file), Ok(bytes)) = (file.canonicalize(), fs::read(&file)) else { continue };
         // The user has opened the file, or it is the project's own.
         if sandbox.writable.iter().any(|folder| file.starts_with(folder)) {
             continue;
         }
+        let text = with_plain_line_ends(&DecodedText::new(bytes).text);
         let clean = without_credentials(&text);
         if clean != text || sandbox.hidden.contains(&file) {
             sandbox.stand_ins.push((file, scratch.file_with(&clean)?));
@@ -50,7 +50,8 @@ fn files(env: &Env) -> Vec<PathBuf> {
     files
 }
 
-/// All these formats have a setting on each line, as `key=value`, `key: value` or `"key" value`.
+/// All these formats have a setting on each line, as `key=value`, `key: value`, `"key" value`
+/// or `key "value"`.
 fn without_credentials(text: &str) -> String {
     let sets_credential = |line: &&str| {
         let mut settings = line.split(['{', ',']);
@@ -63,7 +64,8 @@ fn without_credentials(text: &str) -> String {
 }
 
 fn key(setting: &str) -> Option<&str> {
-    let end = ["=", ": ", "\" "].iter().filter_map(|sign| setting.find(sign)).min()?;
+    let setting = setting.trim_start();
+    let end = ["=", ": ", "\" ", " \""].iter().filter_map(|sign| setting.find(sign)).min()?;
     // npm puts a registry's address or a scope before the key.
     setting[..end].rsplit(':').next()
 }
@@ -83,6 +85,8 @@ mod tests {
             ("m = { url = \"https://m.test\", token = \"abc\" }\n", ""),
             ("npmAuthToken: abc\nnodeLinker: pnp\n", "nodeLinker: pnp\n"),
             ("\"//m.test/:_authToken\" \"abc\"\n", ""),
+            ("_authToken \"abc\"\nemail \"me\"\n", "email \"me\"\n"),
+            ("a=https://a.test,https://me:p,w@b.test\n", "a=https://a.test,https://b.test\n"),
             ("credential-provider = [\n\"a\"]\n", "credential-provider = [\n\"a\"]\n"),
         ] {
             assert_eq!(without_credentials(text), expected);

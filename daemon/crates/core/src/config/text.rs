@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
 const MAX_FILE_BYTES: usize = 1024 * 1024;
+pub const NOT_TEXT: &str = "the file is not UTF-8 text; save it as UTF-8";
 
 /// The start of a file, decoded as UTF-8 or as what its byte order mark announces.
 pub struct DecodedText {
@@ -12,7 +13,7 @@ pub struct DecodedText {
     pub text: String,
     /// The bytes as they were read.
     pub bytes: Vec<u8>,
-    is_malformed: bool,
+    pub is_malformed: bool,
 }
 
 impl DecodedText {
@@ -36,6 +37,11 @@ pub fn is_missing(path: &Path) -> bool {
     path.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound)
 }
 
+/// Turns the line ends of Windows and of old Macs into `\n`.
+pub fn with_plain_line_ends(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 /// Reads a whole file, which must be well-formed text. The message of an `InvalidData` error is a
 /// whole clause.
 pub fn read_text(path: &Path) -> io::Result<String> {
@@ -49,7 +55,7 @@ pub fn read_text(path: &Path) -> io::Result<String> {
         return refuse("the file is larger than the limit of 1 MiB");
     }
     if decoded.is_malformed || decoded.text.contains('\0') {
-        return refuse("the file is not UTF-8 text; save it as UTF-8");
+        return refuse(NOT_TEXT);
     }
     Ok(decoded.text)
 }
