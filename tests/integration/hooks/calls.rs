@@ -71,6 +71,8 @@ fn a_guard_that_refuses_or_fails_lets_nothing_through_even_with_yes() {
     let cases = [
         ("echo not today >&2; exit 2".to_owned(), "A hook refused this: not today"),
         (format!("{}; echo wins >&2; exit 2", allow()), "A hook refused this: wins"),
+        (format!(r"printf '\357\273\277'; {deny}"), "A hook refused this: json"),
+        (format!("echo Checking.; {deny}"), "other text before its JSON"),
         (format!("{deny}; exit 1"), "A hook refused this: json"),
         (prints(json!({"decision": "block", "reason": "old"})), "A hook refused this: old"),
         (specific(json!({"permissionDecision": "ask"})), "nobody can be asked"),

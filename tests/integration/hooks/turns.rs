@@ -150,6 +150,14 @@ fn what_a_start_hook_exports_reaches_later_commands() {
 }
 
 #[test]
+fn a_start_hook_may_export_a_file_as_windows_saves_it() {
+    let daemon = with_hooks(json!({"SessionStart": on("", r#"cat vars >> "$CLAUDE_ENV_FILE""#)}));
+    daemon.write("vars", "\u{feff}export A=one\r\nexport B=two\r\n");
+
+    assert_contains(result_of(&daemon.session(), shell("printenv A B")), "one\ntwo\n");
+}
+
+#[test]
 fn an_ask_that_nobody_watches_is_notified() {
     let daemon = with_hooks(json!({"Notification": on("permission_prompt", LISTEN)}));
     let session = daemon.session_with(json!({"edits": "always-ask"}));

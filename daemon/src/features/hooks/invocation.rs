@@ -1,12 +1,15 @@
 //! One run of one hook.
 
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use cxagent_core::agent::{AgentContext, CallInfo, CommandTerms, HookAnswer, HookHost};
-use cxagent_core::config::{CommandHook, HookName, HookSource};
+use cxagent_core::config::{CommandHook, DecodedText, HookName, HookSource, with_plain_line_ends};
 use cxagent_os::{Captured, make_private_dir};
 use cxagent_permission::{Access, project_root};
 use cxagent_protocol::{EditMode, Level, Variables};
@@ -19,6 +22,7 @@ use crate::features::shell::{CommandLine, Program};
 
 const PROJECT_DIR: &str = "CLAUDE_PROJECT_DIR";
 const ENV_FILE: &str = "CLAUDE_ENV_FILE";
+const MAX_ENV_FILE_BYTES: usize = 1024 * 1024;
 /// Prints the environment before and after the file is read, with an entry `=` between.
 const LIST_EXPORTS: &str = r#"env -0; printf '=\0'; . "$CLAUDE_ENV_FILE" >&2; env -0"#;
 /// A hook that is over sooner shows no `statusMessage`, which would only be noise.
@@ -91,6 +95,7 @@ impl Invocation {
         program.variables.push(variable.clone());
         let captured = self.capture(program, terms, cancel).await?;
         if file.as_file().metadata()?.len() > 0 {
+            make_plain(file.as_file())?;
             let mut listing = self.program(CommandLine::Shell(LIST_EXPORTS.into()), terms);
             listing.variables.push(variable);
             let listed = self.capture(listing, terms, cancel).await?;
@@ -175,6 +180,17 @@ impl Invocation {
         }
         std::future::pending().await
     }
+}
+
+/// A hook often appends a `.env` file, whose byte order mark and CRs the shell would take as text.
+fn make_plain(file: &File) -> io::Result<()> {
+    let saved = DecodedText::read(file, MAX_ENV_FILE_BYTES)?;
+    let plain = with_plain_line_ends(&saved.text);
+    if saved.bytes.len() < MAX_ENV_FILE_BYTES && plain.as_bytes() != saved.bytes {
+        file.set_len(0)?;
+        file.write_all_at(plain.as_bytes(), 0)?;
+    }
+    Ok(())
 }
 
 /// Finds the variables that differ between the two halves of what [`LIST_EXPORTS`] printed.

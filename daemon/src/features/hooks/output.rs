@@ -11,6 +11,7 @@ use super::tools;
 use crate::features::shell::describe_exit;
 
 const BLOCKING_EXIT_CODE: i32 = 2;
+const DECISION_KEYS: [&str; 2] = ["\"decision\"", "\"permissionDecision\""];
 const MAX_WARNING_CHARS: usize = 2000;
 
 #[derive(Default)]
@@ -86,8 +87,9 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn read(&mut self, captured: &Captured) {
-        let stdout = String::from_utf8_lossy(&captured.stdout);
-        let stderr = String::from_utf8_lossy(&captured.stderr);
+        // A byte order mark must not hide the JSON with which a guard refuses.
+        let (stdout, ..) = encoding_rs::UTF_8.decode(&captured.stdout);
+        let (stderr, ..) = encoding_rs::UTF_8.decode(&captured.stderr);
         let (stdout, stderr) = (stdout.trim(), stderr.trim());
         let json = stdout.starts_with('{').then(|| serde_json::from_str::<Output>(stdout));
         let takes_text =
@@ -104,6 +106,10 @@ impl Reader<'_> {
             _ if code != Some(0) => {}
             _ if takes_text => return self.add_context(stdout),
             Some(Err(error)) => return self.fail(&format!("its JSON is not valid: {error}")),
+            // A banner or a line for debugging must not cancel a refusal without a word.
+            None if DECISION_KEYS.iter().any(|key| stdout.contains(key)) => {
+                return self.fail("it printed other text before its JSON; send that to stderr");
+            }
             None => return,
         }
         if self.reading.answer.block.is_some() {
