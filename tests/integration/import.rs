@@ -116,7 +116,7 @@ fn no_secret_is_copied_or_shown() {
             "oauth": {"clientId": "me", "clientSecret": "hunter2"},
         },
     });
-    at_home(&daemon, ".claude.json", json!({"mcpServers": servers}));
+    at_home(&daemon, ".claude.json", format!("\u{feff}{}", json!({"mcpServers": servers})));
     let allow = ["Bash(PGPASSWORD=hunter2 psql:*)", "Bash(tool --token hunter2 | cat)"];
     let settings = json!({
         "permissions": {"allow": allow, "deny": ["Bash(tool --token hunter2)"]},

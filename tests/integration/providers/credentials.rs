@@ -84,6 +84,17 @@ fn the_key_command_takes_no_program_from_the_project() {
 }
 
 #[test]
+fn a_key_command_may_print_a_file_as_windows_saves_it() {
+    let daemon = Daemon::start();
+    for saved in [r"\357\273\277key\r\n", r"\377\376k\0e\0y\0\r\0\n\0"] {
+        daemon.configure(instance(json!({"apiKeyCommand": ["printf", saved]})));
+        daemon.model.script([say("Hello.")]);
+        daemon.session().run("Hi.");
+    }
+    assert_eq!(keys_sent(&daemon), ["key", "key"]);
+}
+
+#[test]
 fn a_key_command_that_fails_is_explained() {
     let daemon = Daemon::start();
     for (argv, cause) in [

@@ -43,6 +43,15 @@ fn the_ignored_files_that_are_named_are_copied_and_never_merged() {
 }
 
 #[test]
+fn a_list_of_ignored_files_that_git_cannot_read_is_named() {
+    let daemon = repository(r"printf '\377\376a\0' > .worktreeinclude");
+
+    let session = worker(&daemon, "w", "true");
+
+    assert_contains(session.events("notice")[0]["text"].text(), "save it as UTF-8");
+}
+
+#[test]
 fn the_setup_runs_until_it_has_passed_and_is_no_change_of_the_agents() {
     let daemon = repository("");
     let setup = "echo installing; test -e \"$CXAGENT_REPOSITORY/ready\" && echo x >> made";

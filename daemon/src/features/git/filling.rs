@@ -6,7 +6,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use cxagent_os::Git;
 use cxagent_permission::real_path;
 
@@ -81,6 +81,9 @@ async fn copy_included(git: &Git<'_>, original: &Path, warnings: &mut Vec<String
     if !original.join(INCLUDE_FILE).is_file() {
         return Ok(());
     }
+    // Git would match no name with the patterns of a file in UTF-16.
+    let is_utf16 = fs::read(original.join(INCLUDE_FILE))?.contains(&0);
+    ensure!(!is_utf16, "that file is not UTF-8 text; save it as UTF-8");
     let source = git.at(original);
     let query = ["ls-files", "-z", "--others", "--ignored", "--exclude-from", INCLUDE_FILE];
     let not_ignored = HashSet::<_>::from_iter(source.paths(&UNTRACKED).await?);

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 use cxagent_core::agent::AgentContext;
-use cxagent_core::config::DecodedText;
+use cxagent_core::config::{DecodedText, with_plain_line_ends};
 use cxagent_core::session::{Result, tokens};
 use cxagent_permission::{Visibility, is_secret};
 
@@ -80,7 +80,7 @@ impl<'a> Loader<'a> {
     fn start_of(&self, real: &Path) -> io::Result<String> {
         // A character takes at most four bytes, so this is enough to tell that a file is too long.
         let start = DecodedText::read(file::open(real)?, self.cap.saturating_mul(5))?;
-        Ok(start.text.trim().replace("\r\n", "\n"))
+        Ok(with_plain_line_ends(start.text.trim()))
     }
 
     /// Whether the agent could read a file. If it couldn't, the user is told that it is skipped.

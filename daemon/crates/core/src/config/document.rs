@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use serde_saphyr::DuplicateKeyPolicy;
 
-use super::text::read_text;
+use super::text::{read_text, with_plain_line_ends};
 
 const MAX_HEADER_BYTES: usize = 64 * 1024;
 
@@ -36,7 +36,7 @@ impl Document {
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let text = with_plain_line_ends(text);
         let (header, rest) = split(&text)?;
         let header = Header::parse(header)?;
         let blank = rest.split_inclusive('\n').take_while(|line| line.trim().is_empty());
@@ -50,7 +50,7 @@ impl Document {
 
     /// Gives every field of the frontmatter. One that is not YAML counts as text.
     pub fn fields(text: &str) -> Result<Map<String, Value>> {
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let text = with_plain_line_ends(text);
         let mut fields = Map::new();
         for entry in entries(split(&text)?.0) {
             let Some((key, written)) = key_and_value(&entry) else { continue };

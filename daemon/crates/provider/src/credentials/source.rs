@@ -93,7 +93,8 @@ impl KeyCommand {
         let env = command_env(env, self.prints_aws_credentials);
         let options = Capture { timeout: COMMAND_TIMEOUT, ..Capture::new(env) };
         let run = cxagent_os::capture(&self.argv, options).await?;
-        let stdout = String::from_utf8_lossy(&run.stdout);
+        // The command may print a file that was saved with a byte order mark.
+        let (stdout, ..) = encoding_rs::UTF_8.decode(&run.stdout);
         let stderr = String::from_utf8_lossy(&run.stderr);
         // The key is the first line: a password manager may print notes after it.
         let first_line = stdout.trim_start().lines().next().unwrap_or_default();

@@ -18,6 +18,7 @@ pub use self::opencode::opencode_agent;
 pub use self::other_agent::OtherAgent;
 pub use self::translation::Translation;
 use self::translation::parse_json;
+use super::text::with_plain_line_ends;
 
 /// The kinds of file that hold settings.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,6 +48,8 @@ impl Format {
     /// starts, as a rule's pattern. An error says why none of the file can be used, and quotes none
     /// of it.
     pub fn translate(self, text: &str, base: &str) -> Result<Translation, String> {
+        // A string of several lines would keep each CR, which breaks a hook's script.
+        let text = &with_plain_line_ends(text);
         match self {
             Self::Native => {
                 Ok(Translation { settings: parse_json(text)?, unsupported: Vec::new() })

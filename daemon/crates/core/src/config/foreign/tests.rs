@@ -108,6 +108,24 @@ fn codexs_rules_and_config_carry_over() {
 }
 
 #[test]
+fn line_ends_change_no_setting() {
+    for end in ["\r\n", "\r"] {
+        let text =
+            "[[hooks.Stop]]\nhooks = [{command = '''\nmake\nmake lint'''}]".replace('\n', end);
+        let hooks = json!({"Stop": [{"hooks": [{"command": "make\nmake lint"}]}]});
+        check(Format::CodexConfig, &text, json!({"hooks": hooks}), &[]);
+
+        let text = format!("# No.{end}prefix_rule(pattern = ['rm'], decision = 'forbidden')");
+        check(
+            Format::CodexRules,
+            &text,
+            json!({"permissions": {"deny": ["run_shell(rm *)"]}}),
+            &[],
+        );
+    }
+}
+
+#[test]
 fn opencodes_catch_all_does_not_swallow_its_exceptions() {
     let text = r#"{"tools": {"webfetch": false}, "permission": {
         "bash": {"*": "deny", "git *": "allow", "git push*": "deny"}, "read": {"*.env": "deny"}
