@@ -7,21 +7,21 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use anyhow::Context;
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{GlobBuilder, GlobSet};
 use parking_lot::Mutex;
 
 const SPECIAL: [char; 5] = ['*', '?', '[', '{', '\\'];
 const MAX_COMPILED: usize = 1000;
 
 /// Rules are read afresh for each call, and compiling a glob takes longer than the rest of a step.
-static COMPILED: Mutex<BTreeMap<String, Arc<GlobMatcher>>> = Mutex::new(BTreeMap::new());
+static COMPILED: Mutex<BTreeMap<String, Arc<GlobSet>>> = Mutex::new(BTreeMap::new());
 
 /// A glob, split where its first wildcard is. One that matches a folder covers all under it.
 #[derive(Clone, Debug)]
 pub struct PathPattern {
     /// The components before the first wildcard: absolute, or relative to the rule's folder.
     pub start: PathBuf,
-    rest: Option<Arc<GlobMatcher>>,
+    rest: Option<Arc<GlobSet>>,
     /// Whether the pattern is a name with no `/` in it.
     is_bare: bool,
 }
@@ -114,12 +114,13 @@ impl FromStr for PathPattern {
     }
 }
 
-fn compile(glob: &str) -> anyhow::Result<Arc<GlobMatcher>> {
+fn compile(glob: &str) -> anyhow::Result<Arc<GlobSet>> {
     if let Some(matcher) = COMPILED.lock().get(glob) {
         return Ok(matcher.clone());
     }
-    let matcher =
-        Arc::new(GlobBuilder::new(glob).literal_separator(true).build()?.compile_matcher());
+    let parsed = GlobBuilder::new(glob).literal_separator(true).build()?;
+    // The library's matcher for one glob panics if that is too large, while a set gives an error.
+    let matcher = Arc::new(GlobSet::new([parsed]).ok().context("its pattern is too large")?);
     let mut compiled = COMPILED.lock();
     if compiled.len() >= MAX_COMPILED {
         compiled.clear();

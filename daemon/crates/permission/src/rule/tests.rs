@@ -104,12 +104,19 @@ fn a_deny_pattern_also_matches_as_other_agents_read_it() {
 }
 
 #[test]
+fn a_glob_that_is_too_large_is_refused() {
+    let error = format!("read_file({})", "?".repeat(400_000)).parse::<Rule>().unwrap_err();
+    assert!(error.to_string().contains("too large"));
+}
+
+#[test]
 fn a_pattern_that_can_never_match_names_its_flaw() {
     let flaw_of = |rule: &str| rule.parse::<Rule>().unwrap().flaw();
     for (rule, hint) in [
         ("run_shell('git push *')", "quotes"),
         ("run_shell(^git push.*)", "regular expression"),
         ("run_shell(--force)", "program"),
+        ("run_shell(git\u{a0}push *)", "no-break space"),
         ("run_shell(curl, wget)", "a rule for each"),
         ("read_file($HOME/.ssh)", "`~/`"),
         ("read_file(${HOME}/.ssh)", "`~/`"),

@@ -54,6 +54,8 @@ impl CommandPattern {
             Some("it doesn't start with a program; write one, or `*` for any")
         } else if program.starts_with(['^', '(', '!']) {
             Some("a pattern is no regular expression; write words and `*`, as in `git push *`")
+        } else if program.contains('\u{a0}') {
+            Some("it has a no-break space, as text from a web page may; type a plain one")
         } else if program.contains(',') {
             Some("a pattern is for one command; write a rule for each")
         } else {
