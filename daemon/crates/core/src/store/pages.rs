@@ -3,7 +3,7 @@
 //! SQLite reaches a row only through the header, the schema and the inner pages of its table, any
 //! of which may be lost. Its own recovery code is not part of the library.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::FileExt;
@@ -14,7 +14,7 @@ use rusqlite::types::Value;
 use super::sqlite::with_suffix;
 
 /// This is SQLite's default page size, which every file of ours has.
-const PAGE_BYTES: usize = 4096;
+pub const PAGE_BYTES: usize = 4096;
 const TABLE_LEAF: u8 = 13;
 const LOG_HEADER_BYTES: u64 = 32;
 const FRAME_HEADER_BYTES: u64 = 24;
@@ -24,7 +24,9 @@ pub struct Pages {
     log: Option<File>,
     /// Where the write-ahead log has a newer version of a page.
     logged: HashMap<u64, u64>,
-    pub count: u64,
+    file_pages: u64,
+    /// The size after the last commit. The log may be damaged too, so this can be any number.
+    count: u64,
 }
 
 pub struct Row {
@@ -36,7 +38,7 @@ impl Pages {
     pub fn open(path: &Path) -> io::Result<Self> {
         let file = File::open(path)?;
         let count = file.metadata()?.len().div_ceil(PAGE_BYTES as u64);
-        let mut pages = Self { file, log: None, logged: HashMap::new(), count };
+        let mut pages = Self { file, log: None, logged: HashMap::new(), file_pages: count, count };
         match File::open(with_suffix(path, "-wal")) {
             Ok(log) => pages.apply(log),
             Err(error) if error.kind() == ErrorKind::NotFound => {}
@@ -66,6 +68,12 @@ impl Pages {
         self.log = Some(log);
     }
 
+    /// The numbers of the pages that are there, in order. The first page holds only the schema.
+    pub fn numbers(&self) -> impl Iterator<Item = u64> {
+        let all: BTreeSet<_> = (1..=self.file_pages).chain(self.logged.keys().copied()).collect();
+        all.into_iter().filter(|number| (2..=self.count).contains(number))
+    }
+
     /// The rows of a table that are whole on this page. Pages count from 1.
     pub fn rows(&self, number: u64) -> Vec<Row> {
         let Some(page) = self.page(number) else { return Vec::new() };
@@ -88,7 +96,7 @@ impl Pages {
 
     fn row(&self, mut cell: &[u8]) -> Option<Row> {
         let size = varint(&mut cell)?;
-        if size > self.count * PAGE_BYTES as u64 {
+        if size > (self.file_pages + self.logged.len() as u64) * PAGE_BYTES as u64 {
             return None;
         }
         let size = usize::try_from(size).ok()?;

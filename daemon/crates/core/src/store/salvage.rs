@@ -19,7 +19,7 @@ pub fn copy_rows(damaged: &Path, target: &mut Connection) -> Result<()> {
     let pages = Pages::open(damaged)?;
     let transaction = target.transaction()?;
     // The first page holds only the schema.
-    for number in 2..=pages.count {
+    for number in pages.numbers() {
         for Row { id, mut values } in pages.rows(number) {
             // A page doesn't name its table, but no two tables have the same types of columns.
             let table = match &values[..] {
