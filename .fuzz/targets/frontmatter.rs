@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|text: &str| cxagent_daemon::fuzz::frontmatter(text));
+libfuzzer_sys::fuzz_target!(|text: &str| cxagent_core::config::fuzz::frontmatter(text));

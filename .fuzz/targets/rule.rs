@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|text: &str| cxagent_daemon::fuzz::rule(text));
+libfuzzer_sys::fuzz_target!(|text: &str| cxagent_permission::fuzz::rule(text));

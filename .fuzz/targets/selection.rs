@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|text: &str| cxagent_daemon::fuzz::selection(text));
+libfuzzer_sys::fuzz_target!(|text: &str| cxagent_core::config::fuzz::selection(text));

@@ -1,3 +1,3 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|body: &[u8]| cxagent_daemon::fuzz::stream(body));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| cxagent_provider::fuzz::stream(bytes));

@@ -8,6 +8,8 @@ mod control;
 pub mod descriptor;
 mod env;
 mod fork_server;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod git;
 mod helper;
 mod job;

@@ -4,6 +4,8 @@ mod access;
 mod boundary;
 mod command;
 mod folders;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod gate;
 mod network;
 mod path;

@@ -20,6 +20,8 @@ mod discover;
 mod error;
 mod facts;
 mod family;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod http;
 mod http_model;
 mod instance;

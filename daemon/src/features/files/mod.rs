@@ -6,7 +6,7 @@ pub mod image;
 mod look_alike;
 mod methods;
 mod near_name;
-mod notebook;
+pub mod notebook;
 mod pdf;
 pub mod read;
 pub mod search;

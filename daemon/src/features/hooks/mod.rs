@@ -4,7 +4,7 @@ mod condition;
 mod handler;
 mod input;
 mod invocation;
-mod output;
+pub mod output;
 mod tools;
 mod transcript;
 

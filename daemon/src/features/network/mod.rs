@@ -1,7 +1,7 @@
 //! The ways out of a session's private network, and into it.
 
 mod dial;
-mod exchange;
+pub mod exchange;
 mod forwards;
 mod loopback;
 mod methods;

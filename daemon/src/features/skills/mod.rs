@@ -12,7 +12,7 @@ mod methods;
 pub mod report;
 mod skipped;
 mod summary_cache;
-mod template;
+pub mod template;
 pub mod tool;
 mod toolset;
 mod walk;

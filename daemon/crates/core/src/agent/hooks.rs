@@ -59,7 +59,7 @@ pub enum CommandTerms {
 }
 
 /// What a handler wants done. Each event heeds only the parts that make sense for it.
-#[derive(Default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct HookAnswer {
     /// What was about to happen doesn't: a call, a prompt, a compaction or the model's stop. The
     /// text says who blocks it and why.

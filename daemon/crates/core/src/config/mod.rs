@@ -13,6 +13,8 @@ mod editing;
 mod examples;
 mod file;
 pub mod foreign;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod hooks;
 mod import;
 mod keys;
@@ -44,4 +46,4 @@ pub use self::model::{Config, experimental_key};
 pub use self::project_layer::{ProjectLayer, ProjectRule};
 pub use self::skills::Discovery;
 pub use self::snapshot::Snapshot;
-pub use self::text::{DecodedText, is_missing, read_text};
+pub use self::text::{DecodedText, is_missing, read_text, with_plain_line_ends};

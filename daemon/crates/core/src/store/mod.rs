@@ -10,6 +10,8 @@ mod columns;
 mod database;
 mod deletion;
 mod error;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod history;
 mod log;
 mod packs;

@@ -6,7 +6,7 @@ mod foresight;
 mod found;
 mod git_calls;
 mod helper;
-mod here_text;
+pub mod here_text;
 mod jobs;
 pub mod programs;
 mod read_only;

@@ -12,7 +12,7 @@ mod diff;
 mod disk;
 mod excerpt;
 mod hidden_keys;
-mod indentation;
+pub mod indentation;
 pub mod locked_file;
 mod loose;
 mod occurrences;
@@ -22,7 +22,7 @@ mod replace;
 mod tests;
 mod tools;
 pub mod utf16;
-mod view;
+pub mod view;
 
 pub use self::disk::{Lock, replace};
 pub use self::tools::{REPLACE, WRITE};

@@ -1,10 +1,10 @@
 //! Brings a person's own settings over from other agents. It only ever adds to what they have.
 
-mod draft;
+pub(super) mod draft;
 mod instructions;
 mod secrets;
 mod servers;
-mod sources;
+pub(super) mod sources;
 
 use anyhow::{Context, Result, bail, ensure};
 use cxagent_os::Env;
@@ -59,7 +59,11 @@ pub fn import(paths: &Paths, env: &Env, is_dry_run: bool) -> Result<Vec<Imported
 }
 
 /// Adds the settings of one agent's files.
-fn add_settings(draft: &mut Draft, agent: OtherAgent, sources: Vec<Source>) -> Vec<ImportedFile> {
+pub(super) fn add_settings(
+    draft: &mut Draft,
+    agent: OtherAgent,
+    sources: Vec<Source>,
+) -> Vec<ImportedFile> {
     let mut files = Vec::new();
     let mut has_all_deny_rules = true;
     for Source { path, translation, may_hold_guards } in sources {
