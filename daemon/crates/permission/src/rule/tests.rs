@@ -105,7 +105,8 @@ fn a_deny_pattern_also_matches_as_other_agents_read_it() {
 
 #[test]
 fn a_glob_that_is_too_large_is_refused() {
-    let error = format!("read_file({})", "?".repeat(400_000)).parse::<Rule>().unwrap_err();
+    let error =
+        format!("read_file({}{})", "{a,b".repeat(99), "c}".repeat(99)).parse::<Rule>().unwrap_err();
     assert!(error.to_string().contains("too large"));
 }
 
