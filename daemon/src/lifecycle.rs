@@ -188,7 +188,7 @@ async fn run_end_hooks(
     let cancel = daemon.stopping.child_token();
     let turn = StartedTurn { request, cancel: cancel.clone(), env: Some(env) };
     let agent = Arc::new(AgentContext::new(daemon.core.clone(), session.clone(), turn));
-    let toolset = Arc::new(toolset::build_for_end(daemon, &agent).await);
+    let toolset = Arc::new(toolset::build_for_hooks(daemon, &agent).await);
     ToolRunner::new(agent, toolset, cancel).fire(&HookEvent::SessionEnd { reason }).await?;
     Ok(())
 }

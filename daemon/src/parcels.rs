@@ -99,7 +99,7 @@ async fn follow(daemon: &Daemon, id: &str, job: &Arc<Job>, parcel: &mut Parcel) 
     let mut proxy = None;
     if parcel.has("proxy") {
         let network = session.enclosure().current().context("its network is gone")?;
-        let hooks = toolset::build_for_end(daemon, &inherited.agent).await;
+        let hooks = toolset::build_for_hooks(daemon, &inherited.agent).await;
         let ended = CancellationToken::new();
         let (runner, gate) = inherited.connection_gate(hooks, ended.clone());
         let dialer = Dialer::new(network, gate, &runner.workspace.env, ended.clone());

@@ -64,8 +64,8 @@ pub async fn build(daemon: Arc<Daemon>, agent: Arc<AgentContext>) -> Result<Tool
     Ok(toolset)
 }
 
-/// Builds what the hooks of a session's end need. No MCP server is started for them.
-pub async fn build_for_end(daemon: &Daemon, agent: &Arc<AgentContext>) -> Toolset {
+/// Builds what hooks need outside a turn. No MCP server is started for them.
+pub async fn build_for_hooks(daemon: &Daemon, agent: &Arc<AgentContext>) -> Toolset {
     let mut toolset = Toolset { tools: built_in_tools(PromptProfile::Small), ..Toolset::default() };
     add_hooks_and_plugins(daemon, agent, &mut toolset).await;
     toolset

@@ -15,7 +15,6 @@ use parking_lot::Mutex;
 use rustix::net::{AddressFamily, SocketFlags, SocketType, socket_with};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 use tokio::net::TcpSocket;
-use tokio::net::unix::pipe::Receiver;
 use tokio::process::Child;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
@@ -118,7 +117,6 @@ impl PrivateNetwork {
         let network = Self { pid, keeper, closed: CancellationToken::new() };
         // The keeper is no child of this process. Its descriptor is readable once it has ended.
         let process = pidfd_open(Pid::from_raw(pid).context("no process")?, PidfdFlags::empty())?;
-        let process = Receiver::from_owned_fd_unchecked(process)?;
         // An answer shows that the id has not passed to another process.
         network.request(IPV4).await?;
         let closed = network.closed();
@@ -128,7 +126,7 @@ impl PrivateNetwork {
                     // It may have ended meanwhile.
                     _ = pidfd_send_signal(&process, Signal::KILL);
                 }
-                _ = process.readable() => closed.cancel(),
+                _ = descriptor::until_readable(process.as_fd()) => closed.cancel(),
             }
         });
         Ok(network)
