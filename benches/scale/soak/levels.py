@@ -41,8 +41,8 @@ class Level(NamedTuple):
 
 
 LABELS = ["memory (MiB)", "descriptors", "mounts", "processes"]
-# The allocator, SQLite's caches and its pool of readers fill up slowly, and within bounds.
-SLACK = Level(memory=3, descriptors=4, mounts=0, processes=0)
+# The daemon keeps up to four supervisors for the next commands, and a pool of database readers.
+SLACK = Level(memory=3, descriptors=24, mounts=0, processes=4)
 
 
 def require_level(levels: list[Level]) -> Rows:
