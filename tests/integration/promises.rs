@@ -59,8 +59,8 @@ fn a_client_that_stops_reading_holds_nobody_up_and_catches_up() {
 
     // This is far more than the socket and the daemon's queue for it can hold.
     let mut client = daemon.connect();
-    for round in 0..1000 {
-        let rule = format!("read_file({round}{})", "x".repeat(1000));
+    for round in 0..250 {
+        let rule = format!("read_file({round}{})", "x".repeat(4000));
         client.call("session/configure", session.params(json!({"deny": [rule]})));
     }
     daemon.model.script([say("Done.")]);
@@ -68,7 +68,7 @@ fn a_client_that_stops_reading_holds_nobody_up_and_catches_up() {
 
     reading.until("turn.ended");
     stalled.until("turn.ended");
-    assert!(stalled.seen.len() > 1000);
+    assert!(stalled.seen.len() > 250);
     assert!(stalled.seen == reading.seen);
 }
 

@@ -12,6 +12,17 @@ fn request(id: usize, method: &str, params: Value) -> Value {
 
 #[test]
 fn a_batch_of_large_pages_gets_what_fits_a_line_and_its_changes_are_made() {
+    check_full_batches(1);
+}
+
+#[test]
+#[ignore = "slow: it moves 150 MB"]
+fn the_room_of_a_batch_is_free_again_for_the_next() {
+    // A connection has room for four.
+    check_full_batches(5);
+}
+
+fn check_full_batches(count: usize) {
     let daemon = Daemon::start();
     let session = daemon.session();
     daemon.model.script([say(&"a".repeat(2_000_000))]);
@@ -21,8 +32,7 @@ fn a_batch_of_large_pages_gets_what_fits_a_line_and_its_changes_are_made() {
     batch.push(request(999, "session/configure", session.params(json!({"name": "last"}))));
     let mut client = daemon.connect();
 
-    // The room of one batch is free again for the next.
-    for _ in 0..5 {
+    for _ in 0..count {
         client.send_line(json!(batch).to_string());
 
         let line = client.receive_line().unwrap();
@@ -39,7 +49,8 @@ fn more_waits_than_the_outbox_holds_all_get_their_reply() {
     let daemon = Daemon::start();
     let session = daemon.session();
     let gate = Gate::default();
-    daemon.model.script([say(&"a".repeat(100_000)).after(&gate)]);
+    // The socket and the outbox together hold fewer than half of these replies.
+    daemon.model.script([say(&"a".repeat(10_000)).after(&gate)]);
     session.prompt("Go.");
     let mut client = daemon.connect();
     for _ in 0..200 {

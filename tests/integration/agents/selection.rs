@@ -51,16 +51,17 @@ fn no_request_mentions_a_withheld_tool() {
     daemon.session_with(json!({})).run("Go");
     let full = daemon.model.request(0);
     assert!(full.tools().join(" ").starts_with(BUILT_IN), "{:?}", full.tools());
+    let (all_words, mut seen) = (words(&full), daemon.model.requests().len());
 
     for tool in full.tools() {
-        let before = daemon.model.requests().len();
         daemon.session_with(json!({"tools": [format!("-{tool}")]})).run("Go");
 
-        let requests = daemon.model.requests().split_off(before);
+        let requests = daemon.model.requests().split_off(seen);
+        seen += requests.len();
         assert_eq!(requests.len(), if tool == "agent" { 1 } else { 8 });
         let withheld = if tool == "run_shell" { 2 } else { 1 };
         assert_eq!(requests[0].tools().len(), full.tools().len() - withheld);
-        assert!(words(&full).contains(&tool.into()));
+        assert!(all_words.contains(&tool.into()));
         for request in requests {
             assert!(!words(&request).contains(&tool.into()), "{tool} is in {}", request.body);
         }

@@ -139,7 +139,23 @@ fn a_loop_ends_at_the_limit_of_its_firings_or_of_the_sessions_turns() {
 }
 
 #[test]
-fn a_firing_that_only_skips_is_not_counted_and_old_firings_are_dropped() {
+fn a_firing_that_only_skips_is_not_counted() {
+    // The limit is 12 in an hour.
+    let kept = history_of_skips(14);
+
+    assert_has(&kept[13], json!({"outcome": "skipped", "reason": "nothing to do"}));
+}
+
+#[test]
+#[ignore = "slow: it takes 102 turns"]
+fn old_firings_are_dropped() {
+    let kept = history_of_skips(102);
+
+    assert_eq!((kept.len(), logged(&kept[0])), (100, json!(["3"])));
+    assert_eq!(logged(&kept[99]), json!(["102"]));
+}
+
+fn history_of_skips(firings: u64) -> Vec<Value> {
     let daemon = start();
     let session = daemon.session();
     daemon.model.respond(|_| say("Done."));
@@ -150,14 +166,11 @@ fn a_firing_that_only_skips_is_not_counted_and_old_firings_are_dropped() {
         &format!(r#"{COUNT} skip("nothing to do"); log("unreached");"#),
     );
 
-    for count in 1..=102 {
+    for count in 1..=firings {
         session.run("Go.");
         eventually("it has fired", || armed(&session)[0]["state"]["count"] == count);
     }
-
-    let kept = history(&session, "quiet");
-    assert_eq!((kept.len(), logged(&kept[0])), (100, json!(["3"])));
-    assert_has(&kept[99], json!({"outcome": "skipped", "reason": "nothing to do"}));
+    history(&session, "quiet")
 }
 
 #[test]

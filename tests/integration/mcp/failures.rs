@@ -6,13 +6,12 @@ use super::*;
 fn broken_servers_are_listed_with_their_reasons_and_stop_nothing() {
     let (_socket, deaf) = deaf_address();
     let leaking = with(shell_server("echo bad key $K >&2; exit 3"), "env", json!({"K": "${PAT}"}));
-    let broken = [
+    check_broken(&[
         ("missing", json!({"command": ["no-such-program"]}), "cannot start no-such-program", None),
         ("homeless", json!({"command": ["sh"], "cwd": "gone"}), "gone does not exist", None),
         ("unset", json!({"command": ["${NOT_SET}"]}), "${NOT_SET}, which is not set", None),
         ("dying", leaking, "exited with code 3", Some("bad key [hidden]")),
         ("junk", shell_server("echo Usage: junk"), "exited with code 0", Some("Usage: junk")),
-        ("flood", shell_server("yes"), "flooded", Some("y\ny")),
         ("shouting", shell_server("yes no >&2"), "flooded", Some("no\nno")),
         (
             "deaf",
@@ -20,7 +19,17 @@ fn broken_servers_are_listed_with_their_reasons_and_stop_nothing() {
             "Connection refused",
             None,
         ),
-    ];
+    ]);
+}
+
+#[test]
+#[ignore = "slow: each start of the server takes 100,000 lines"]
+fn a_server_that_floods_its_stdout_stops_nothing() {
+    check_broken(&[("flood", shell_server("yes"), "flooded", Some("y\ny"))]);
+}
+
+/// Each server comes with its name, and with a part of its reason and of its stderr.
+fn check_broken(broken: &[(&str, Value, &str, Option<&str>)]) {
     let daemon = Daemon::prepare().with_env("PAT", "sesame-1234");
     daemon.configure(json!({"mcp": {"s": server("s", &["noisy"])}}));
     broken.iter().for_each(|(name, server, ..)| daemon.configure(json!({"mcp": {*name: server}})));
@@ -31,7 +40,7 @@ fn broken_servers_are_listed_with_their_reasons_and_stop_nothing() {
     let [echoed] = results(&session, [("s_echo", json!({}))]);
 
     assert_eq!(echoed["output"], "{}");
-    for (name, _, reason, stderr) in broken {
+    for &(name, _, reason, stderr) in broken {
         let info = info(&daemon, name);
         assert_eq!(info["status"], "failed", "{info}");
         assert_contains(info["reason"].text(), reason);

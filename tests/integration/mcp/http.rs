@@ -1,5 +1,7 @@
 //! Servers over HTTP, and logins to them.
 
+use std::io::{self, Write};
+use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
 
 use super::*;
@@ -18,8 +20,9 @@ impl Site {
     fn start(quirks: &[&str]) -> Self {
         let (daemon, (_proxy, proxy)) = (Daemon::prepare(), deaf_address());
         let mut command = daemon.command("python3");
-        let server =
-            Program::spawn(command.args(["-B", &format!("{FOLDER}/web.py"), "s.log"]).args(quirks));
+        let server = Program::spawn(
+            command.args(["-BS", &format!("{FOLDER}/web.py"), "s.log"]).args(quirks),
+        );
         let origin = server.until_stdout("\n").trim().to_owned();
         let s = json!({"url": format!("{origin}/mcp"), "headers": {"X-Team": "${TEAM}"}});
         daemon.configure(json!({"mcp": {"s": s}}));
@@ -27,7 +30,7 @@ impl Site {
         let daemon = (daemon.with_env("TEAM", "blue"))
             .with_env(
                 "BROWSER",
-                format!("no-such-browser:env -u HTTP_PROXY python3 {}", browser.display()),
+                format!("no-such-browser:env -u HTTP_PROXY python3 -IS {}", browser.display()),
             )
             .with_env("HTTP_PROXY", format!("http://{proxy}"));
         Self { daemon: daemon.started(), origin, _server: server, _proxy }
@@ -35,12 +38,15 @@ impl Site {
 
     fn visit(&self, url: &str) -> Finished {
         let mut browser = self.daemon.command("python3");
-        Program::spawn(browser.env_remove("HTTP_PROXY").args(["-c", FETCH, url])).finish()
+        Program::spawn(browser.env_remove("HTTP_PROXY").args(["-ISc", FETCH, url])).finish()
     }
 
     /// Has the server forget its sessions and access tokens.
     fn forget(&self, query: &str) {
-        self.visit(&format!("{}/forget?{query}", self.origin)).exits(0);
+        let mut stream = TcpStream::connect(self.origin.trim_start_matches("http://")).unwrap();
+        stream.set_read_timeout(Some(DEADLINE)).unwrap();
+        stream.write_all(format!("GET /forget?{query} HTTP/1.0\r\n\r\n").as_bytes()).unwrap();
+        assert_contains(io::read_to_string(stream).unwrap(), " 200 OK");
     }
 
     fn mcp(&self, args: &[&str]) -> Finished {

@@ -15,7 +15,7 @@ const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/integration/mcp
 /// The config of a server that notes what it gets in `<name>.log` in its folder.
 fn server(name: &str, quirks: &[&str]) -> Value {
     let (script, log) = (format!("{FOLDER}/server.py"), format!("{name}.log"));
-    json!({"command": ([&["python3", &script, &log], quirks].concat()), "timeoutMs": 60_000})
+    json!({"command": ([&["python3", "-S", &script, &log], quirks].concat()), "timeoutMs": 60_000})
 }
 
 fn with(mut server: Value, key: &str, value: Value) -> Value {

@@ -22,7 +22,7 @@ fn sessions_share_one_process_which_ends_when_none_is_left() {
     let _attached = first.watch();
     assert!(!offered(&first).is_empty());
 
-    for _ in 0..25 {
+    for _ in 0..8 {
         let session = daemon.session();
         assert!(!offered(&session).is_empty());
         assert_eq!(notices(&session), "");

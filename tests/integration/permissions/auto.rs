@@ -99,15 +99,23 @@ fn ask_asks_without_a_notice() {
 
 #[test]
 fn any_failure_asks() {
-    let (daemon, classifier) = with_classifier();
-    let failures = [
+    assert_each_asks([
         Reply::error(500, "broken"),
         Reply::chat(),
         say("I would ALLOW it."),
         say("ALLOW, unless").finish("length"),
         say("ALLOW").cut(),
-        say("ALLOW").hang(),
-    ];
+    ]);
+}
+
+#[test]
+#[ignore = "slow: it waits for 10 s"]
+fn a_verdict_that_never_ends_asks() {
+    assert_each_asks([say("ALLOW").hang()]);
+}
+
+fn assert_each_asks(failures: impl IntoIterator<Item = Reply>) {
+    let (daemon, classifier) = with_classifier();
     for failure in failures {
         classifier.script([failure]);
         let session = auto(&daemon);

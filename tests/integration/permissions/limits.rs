@@ -48,6 +48,7 @@ fn a_command_that_takes_too_much_memory_is_ended() {
 }
 
 #[test]
+#[ignore = "slow: it waits for 5 s"]
 fn memory_that_is_only_reserved_or_is_shared_by_forks_does_not_count() {
     let daemon = limited(Daemon::prepare());
     // It lives long enough for one regular count.

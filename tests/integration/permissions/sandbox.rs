@@ -109,11 +109,11 @@ fn a_script_cannot_reach_out() {
         format!("socket.socket(socket.AF_UNIX).connect({socket:?})"),
     ] {
         daemon.write("a.py", format!("import socket\n{script}\n"));
-        let output = shell(&unattended(&daemon, json!({})), "python3 a.py").fails();
+        let output = shell(&unattended(&daemon, json!({})), "python3 -IS a.py").fails();
         let refusals = ["Permission denied", "Read-only file system", "Connection refused"];
         assert!(refusals.iter().any(|refusal| output.contains(refusal)), "{output}");
         assert_contains(&output, "outside_sandbox");
-        shell(&daemon.session(), "python3 a.py").succeeds();
+        shell(&daemon.session(), "python3 -IS a.py").succeeds();
     }
 }
 

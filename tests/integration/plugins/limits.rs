@@ -52,6 +52,7 @@ fn a_huge_result_ends() {
 }
 
 #[test]
+#[ignore = "slow: it computes for 10 s"]
 fn a_string_function_in_a_finalizer_runs_out_of_time_while_others_go_on() {
     let body = format!(
         "print('begun') setmetatable({{}}, {{ __gc = function() pcall(function() {ENDLESS_MATCH} end) end }}) \

@@ -19,7 +19,9 @@ fn widths(request: &Request) -> Vec<u32> {
     let urls = parts.flatten().filter_map(|part| part["image_url"]["url"].as_str());
     urls.map(|url| {
         let (label, data) = url.split_once(";base64,").unwrap();
-        let bytes = Cursor::new(BASE64_STANDARD.decode(data).unwrap());
+        // The size is in the header, and decoding megabytes is slow.
+        let start = &data[..data.len().min(64 * 1024)];
+        let bytes = Cursor::new(BASE64_STANDARD.decode(start).unwrap());
         let reader = ImageReader::new(bytes).with_guessed_format().unwrap();
         assert_eq!(label, format!("data:{}", reader.format().unwrap().to_mime_type()));
         reader.into_dimensions().unwrap().0

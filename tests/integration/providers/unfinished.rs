@@ -4,21 +4,22 @@ use super::*;
 
 #[test]
 fn keep_alives_are_no_progress_in_any_format() {
-    for (kind, keep_alive) in [
+    let cases = [
         ("openai-compatible", ": working\n\n"),
         ("openai-compatible", "\n"),
         ("openai-compatible", "data: {\"choices\": [{\"delta\": {\"content\": \"\"}}]}\n\n"),
         ("anthropic", "event: ping\ndata: {\"type\": \"ping\"}\n\n"),
         ("openai", "data: {\"type\": \"response.in_progress\"}\n\n"),
         ("ollama", "{\"message\": {\"content\": \"\"}, \"done\": false}\n"),
-    ] {
+    ];
+    side_by_side(cases, |(kind, keep_alive)| {
         let daemon = Daemon::start_with(instance(json!({"kind": kind, "idleTimeoutMs": 500})));
         daemon.model.respond(move |_| Reply::http(200).repeat(keep_alive));
 
         let ended = daemon.session().run("Hi.");
 
         assert_failed(&ended, "provider", &["timed out", "providers.test.idleTimeoutMs"]);
-    }
+    });
 }
 
 #[test]

@@ -53,6 +53,15 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+/// Runs each case on a thread of its own, for cases that mostly wait.
+pub fn side_by_side<Case: Send>(cases: impl IntoIterator<Item = Case>, test: impl Fn(Case) + Sync) {
+    std::thread::scope(|scope| {
+        for case in cases {
+            scope.spawn(|| test(case));
+        }
+    });
+}
+
 #[track_caller]
 pub fn assert_contains(text: impl AsRef<str>, part: &str) {
     let text = text.as_ref();

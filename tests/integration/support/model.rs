@@ -94,9 +94,9 @@ impl Model {
     /// Waits for a chat request to arrive. The first one has the index 0.
     #[track_caller]
     pub fn request(&self, index: usize) -> Request {
-        let find = || self.stage.lock().chat_requests().nth(index).cloned();
-        eventually(&format!("the model gets request {index}"), || find().is_some());
-        find().unwrap()
+        let has_arrived = || self.stage.lock().chat_requests().count() > index;
+        eventually(&format!("the model gets request {index}"), has_arrived);
+        self.stage.lock().chat_requests().nth(index).unwrap().clone()
     }
 
     #[track_caller]

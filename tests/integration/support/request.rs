@@ -73,7 +73,7 @@ impl Request {
 
     /// The size by which the scripted model reports usage: a token for every four bytes.
     pub fn tokens(&self) -> u64 {
-        self.body.to_string().len() as u64 / 4
+        self.bytes.len() as u64 / 4
     }
 
     /// Whether the reply is over, because it was sent or because the daemon hung up.

@@ -71,7 +71,7 @@ impl Daemon {
     #[track_caller]
     fn launch_without_call(&self, call: i64, error: i32) {
         let mut python = self.command("python3");
-        python.args(["-c", WITHOUT_CALL, &call.to_string(), &error.to_string()]);
+        python.args(["-ISc", WITHOUT_CALL, &call.to_string(), &error.to_string()]);
         self.launch_with(python.arg(env!("CARGO_BIN_EXE_cxagentd")));
     }
 }

@@ -53,7 +53,7 @@ fn jobs_end_with_their_session_and_with_the_daemon() {
         |session| _ = session.call("session/delete", json!({})),
         |session| session.daemon.stop(),
     ];
-    for end in endings {
+    side_by_side(endings, |end| {
         let daemon = Daemon::start();
         let session = daemon.session();
         background(&session, STUBBORN);
@@ -62,7 +62,7 @@ fn jobs_end_with_their_session_and_with_the_daemon() {
         end(&session);
 
         until_gone(&pids);
-    }
+    });
 }
 
 #[test]

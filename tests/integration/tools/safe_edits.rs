@@ -129,13 +129,14 @@ fn utf_8_is_never_mixed_into_another_encoding() {
 #[test]
 fn a_small_edit_of_a_huge_line_has_a_short_diff() {
     let daemon = Daemon::start();
-    let half = "x".repeat(4_400_000);
+    // Both versions of the line together are over the 512 KiB of a whole diff.
+    let half = "x".repeat(150_000);
     daemon.write("file", format!("{half}A{half}"));
 
     let result = replace(&daemon.session(), "file", "A", "B");
 
     assert!(result.to_string().len() < 2000);
-    assert_contains(result["diff"].text(), "+[… 4399900 bytes …]xx");
+    assert_contains(result["diff"].text(), "+[… 149900 bytes …]xx");
     assert_contains(result["diff"].text(), "xBx");
     assert!(daemon.read("file") == format!("{half}B{half}"));
 }

@@ -55,13 +55,13 @@ fn a_flood_is_bounded_in_the_result_the_log_the_file_and_memory() {
     bash(&session, "echo warm");
     let before = peak_memory(&daemon);
 
-    let text = bash(&session, "echo first; yes €€€ | head -c 100000000; echo last");
+    let text = bash(&session, "echo first; yes €€€ | head -c 40000000; echo last");
 
     assert!(text.len() <= 50_000 && text.starts_with("first\n€") && text.ends_with("€\nlast\n"));
-    assert_contains(&text, "of 100000011 bytes are not shown");
+    assert_contains(&text, "of 40000011 bytes are not shown");
     assert_lacks(&text, "\u{fffd}");
     assert!(json!(session.log()).to_string().len() < 1_000_000);
-    assert!(peak_memory(&daemon) < before + 50);
+    assert!(peak_memory(&daemon) < before + 20);
     let file = after(&text, "MiB are in ").trim_end_matches(']');
     assert!(fs::metadata(file).unwrap().len() < 4_200_000);
     assert!(output(&session, "read_file", json!({"path": file})).starts_with("1\tfirst\n"));

@@ -68,7 +68,7 @@ fn an_endless_body_is_cut_and_its_long_line_is_wrapped() {
 fn a_page_that_breaks_the_converter_is_shown_as_it_is() {
     let daemon = Daemon::start();
 
-    let text = fetch(&daemon.session(), page("text/html", "<span>".repeat(300_000) + "deep"));
+    let text = fetch(&daemon.session(), page("text/html", "<span>".repeat(60_000) + "deep"));
 
     assert!(text.starts_with("[This is the page's HTML, since") && text.contains("deep\n"));
 }

@@ -129,11 +129,11 @@ fn the_same_call_and_result_earns_a_nudge_at_three_and_ends_the_turn_at_six() {
 fn a_new_id_or_output_file_does_not_make_a_result_new() {
     let cases = [
         ("agent", json!({"description": "Look", "prompt": "Look around."})),
-        ("run_shell", json!({"command": "seq 100000"})),
+        ("run_shell", json!({"command": "seq 15000"})),
         ("run_shell", json!({"command": "exit 1", "background": true})),
         ("run_shell", json!({"command": "sleep 600 &"})),
     ];
-    for (tool, arguments) in cases {
+    side_by_side(cases, |(tool, arguments)| {
         let daemon = Daemon::start_with(json!({"orchestrator": {"maxTurns": 20}}));
         let repeated = arguments.clone();
         daemon.model.respond(move |request| {
@@ -146,7 +146,7 @@ fn a_new_id_or_output_file_does_not_make_a_result_new() {
         let session = daemon.session_with(json!({"onAsk": "allow"}));
 
         assert_eq!(session.run("Go.")["outcome"], "stuck", "{arguments}");
-    }
+    });
 }
 
 #[test]

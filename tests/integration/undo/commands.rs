@@ -7,13 +7,14 @@ const SET_UP: &str = r#"
     for name in text gone to_folder file_to_link runs locked/f 公共.cpp 'a b' hard; do echo "$name" >"$name"; done
     printf 'a\r\nb\r\n' >crlf; printf 'no end' >open; printf '\0\1\2' >binary; printf 'caf\351\n' >latin
     : >empty; ln -s text link; ln -s text link_to_file; echo other >relinked"#;
+/// The file `large` is just over the 1 MiB of a page of changes.
 const CHANGE: &str = r#"set -e
     mv tree moved; rm -r to_file to_link gone to_folder file_to_link empty link link_to_file
     echo x >to_file; ln -s moved to_link; mkdir to_folder; echo x >to_folder/f; ln -s runs file_to_link
     ln -s open link; echo x >link_to_file; chmod +x runs; : >new_empty; ln -f hard relinked
     for name in text locked/f 公共.cpp 'a b' 'q"uo\te ' "$(printf 'n\nl\377')"; do echo more >>"$name"; done
     printf 'a\r\nc\r\n' >crlf; printf ' yet' >>open; printf '\3' >>binary; printf '\351' >>latin
-    seq 300000 >large; head -c 3000 /dev/urandom >random"#;
+    seq 170000 >large; head -c 3000 /dev/urandom >random"#;
 
 #[test]
 fn every_kind_of_change_is_undone_and_redone() {
@@ -193,7 +194,7 @@ fn what_root_brings_back_belongs_to_the_owner_of_its_folder() {
 #[test]
 fn a_rewind_that_a_crash_stops_is_finished_by_the_next_and_can_be_redone() {
     let daemon = Daemon::start();
-    by_hand(&daemon, "mkdir d; cd d; for name in $(seq 1000 2000); do echo $name >$name; done");
+    by_hand(&daemon, "mkdir d; cd d; for name in $(seq 1700 2000); do echo $name >$name; done");
     let session = daemon.session();
     let before = snapshot(&daemon.workspace);
     command(&session, "mv d e");

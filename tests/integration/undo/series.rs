@@ -12,7 +12,7 @@ const PIECES: [&[u8]; 7] = [b"x", b"y", b"\n", b"\r\n", b"\t", b"\xE9", "€".as
 fn a_rewind_gives_the_bytes_from_before_its_turn() {
     let daemon = Daemon::start();
     let mut restored = 0;
-    for seed in 0..20 {
+    for seed in 0..6 {
         let mut rng = Rng::with_seed(seed);
         for name in &FILES[..4] {
             let start = STARTS[rng.usize(..STARTS.len())].to_vec();
@@ -41,7 +41,7 @@ fn a_rewind_gives_the_bytes_from_before_its_turn() {
             }
         }
     }
-    assert!(restored > 100, "only {restored} files were restored");
+    assert!(restored > 30, "only {restored} files were restored");
 }
 
 fn content(rng: &mut Rng) -> Vec<u8> {

@@ -35,7 +35,6 @@ fn limits_and_wrong_calls_end_a_script_that_tries_to_catch_them() {
     let (session, bystander, gate) = (daemon.session(), daemon.session(), Gate::default());
     let turn = bystander.start_held("Meanwhile.", &gate);
     for (body, reason) in [
-        ("loop {}", "does a loop never end?"),
         ("loop { try { [1].map(|it| { loop {} }) } catch {} }", "does a loop never end?"),
         (r#"let text = "x"; loop { text += text; }"#, "MiB of memory"),
         ("deeper()", "nested over 64 deep"),

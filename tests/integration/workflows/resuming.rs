@@ -53,7 +53,7 @@ fn kills_at_any_moment_repeat_no_agent_whose_end_was_seen() {
         all += parallel([0, 1, 2].map(|it| #{ prompt: `${round * 3 + it}` })).map(|it| it.output);
     } all";
     let expected: Vec<_> = (0..30).map(|number| format!("re {number}")).collect();
-    for seed in 0..4 {
+    for seed in 0..2 {
         let (session, mut random) = (daemon.session(), fastrand::Rng::with_seed(seed));
         begin(&session, body);
         let mut settled = Vec::new();

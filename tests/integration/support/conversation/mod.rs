@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::request::text_of;
-use super::{Request, Value, json};
+use super::{Request, Value};
 
 /// Checks what strict servers and chat templates demand of a Chat Completions request.
 pub fn check_shape(request: &Request) -> Result<(), String> {
@@ -99,13 +99,12 @@ struct Prompt {
 impl Prompt {
     fn of(request: &Request) -> Self {
         let head =
-            json!(["model", "system", "instructions", "tools"].map(|key| &request.body[key]));
+            ["model", "system", "instructions", "tools"].map(|key| cached_text(&request.body[key]));
         let messages = request.messages();
         let is_reply =
             |item: &Value| item["role"] == "assistant" || item["type"] == "function_call";
-        let parts = [&head].into_iter().chain(messages);
         Self {
-            parts: parts.map(|part| without_cache_marks(part).to_string()).collect(),
+            parts: [head.join(",")].into_iter().chain(messages.iter().map(cached_text)).collect(),
             has_past: messages.iter().any(is_reply),
         }
     }
@@ -132,6 +131,11 @@ impl Prompt {
 }
 
 /// The marks move along with the end of the conversation, and are no part of what is cached.
+fn cached_text(part: &Value) -> String {
+    let text = part.to_string();
+    if text.contains("cache_control") { without_cache_marks(part).to_string() } else { text }
+}
+
 fn without_cache_marks(value: &Value) -> Value {
     match value {
         Value::Array(items) => items.iter().map(without_cache_marks).collect(),

@@ -1,7 +1,7 @@
 //! All other tests rely on these checks, so each is shown to object.
 
 use super::*;
-use crate::support::assert_contains;
+use crate::support::{assert_contains, json};
 
 /// Each word is a message: `system`, `user:TEXT`, `say:TEXT`, `call:ID,ID` or `result:ID`.
 fn request(words: &str) -> Request {
