@@ -8,6 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use cxagent_core::agent::{InheritedJob, JobTerms};
 use cxagent_os::{Job, Jobs, Parcel};
+use cxagent_protocol::Level;
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
@@ -77,7 +78,16 @@ async fn unpack_one(daemon: &Daemon, parcel: &mut Parcel) -> Result<()> {
         let network = enclosure.unpack(parcel).await?;
         for (port, local_port) in parcel.take::<Vec<(u16, u16)>>("forwards")? {
             let session = daemon.sessions.load(&id)?;
-            daemon.forwards.open(session, network.clone(), port, Some(local_port)).await?;
+            let opened =
+                daemon.forwards.open(session.clone(), network.clone(), port, Some(local_port));
+            // The port was free between the two daemons, so another program may have taken it.
+            if let Err(error) = opened.await {
+                let text = format!(
+                    "Port {port} is no longer forwarded, because the local port {local_port} could \
+                     not be opened again after the restart: {error}."
+                );
+                session.transaction()?.notice(Level::Warning, text)?;
+            }
         }
         return Ok(());
     }

@@ -1,5 +1,7 @@
 //! `cxagent forward`.
 
+use std::os::unix::fs::PermissionsExt;
+
 use super::*;
 
 fn get(url: &str) -> std::io::Result<String> {
@@ -96,4 +98,37 @@ fn a_server_its_forward_and_a_jobs_proxy_outlast_a_restart() {
         assert_contains(daemon.read("fetched"), "200 from outside\n403 ");
         assert_eq!(upstream.seen(), ["GET http://a.test/"]);
     });
+}
+
+#[test]
+fn a_port_that_is_taken_during_a_restart_is_reported_and_the_other_forwards_stay() {
+    if !can_contain() {
+        return;
+    }
+    let daemon = Daemon::start();
+    let session = contained(&daemon, None, json!({}));
+    start_dev_server(&session, "127.0.0.1", "page");
+    let kept = session.call("session/forward", json!({"port": 3000}));
+    let lost = session.call("session/forward", json!({"port": 3001}));
+    let script = format!(
+        "#!/usr/bin/env python3
+import os, socket, sys
+taken = socket.create_server(('127.0.0.1', {}))
+taken.set_inheritable(True)
+os.execv({:?}, sys.argv)
+",
+        lost["localPort"],
+        env!("CARGO_BIN_EXE_cxagentd"),
+    );
+    let program = daemon.write("../taker", script);
+    std::fs::set_permissions(&program, std::fs::Permissions::from_mode(0o755)).unwrap();
+    let before = daemon.pid();
+
+    daemon.cxagent(&["rpc", "daemon/restart", &json!({"program": program}).to_string()]).exits(0);
+    eventually("the next daemon runs", || daemon.pid().is_some_and(|pid| Some(pid) != before));
+
+    let id = json!({"sessionId": session.id}).to_string();
+    let log = daemon.cxagent(&["rpc", "session/events", &id]).exits(0).stdout;
+    assert_contains(log, "Port 3001 is no longer forwarded");
+    assert_contains(get(kept["url"].text()).unwrap(), "page");
 }
