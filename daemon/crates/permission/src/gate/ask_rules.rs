@@ -38,10 +38,8 @@ pub async fn covering(
         }
         Access::Command { line, dir, .. } | Access::Input { lines: line, dir, .. } => {
             let boundary = Arc::new(Boundary::new(policy)?);
-            for_command(
-                &boundary,
-                &Command::analyse(script.clone(), line, dir, env, &boundary).await?,
-            )
+            let command = Command::analyse(script.clone(), line, dir, env, &boundary).await?;
+            for_command(&boundary, &command)
         }
     })
 }

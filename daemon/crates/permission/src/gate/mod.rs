@@ -94,11 +94,8 @@ async fn decide(mut policy: Policy, tool: &str, access: &Access, env: &Env) -> i
         Access::Connect(endpoint) => connection::decide(&policy, endpoint),
         Access::Read { path, shows_content } => {
             let call = FileCall::new(tool, false, *shows_content);
-            file::decide(
-                &Arc::new(Boundary::for_reading(policy)?),
-                call,
-                std::slice::from_ref(path),
-            )
+            let boundary = Arc::new(Boundary::for_reading(policy)?);
+            file::decide(&boundary, call, std::slice::from_ref(path))
         }
         Access::Write { paths, shows_content } => {
             let call = FileCall::new(tool, true, *shows_content);

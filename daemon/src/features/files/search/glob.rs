@@ -77,8 +77,7 @@ impl PreparedCall for Glob {
 
     async fn run(self: Box<Self>, workspace: &Workspace, call: CallContext) -> ToolResult {
         let spool = Spool::new(workspace, &call.id);
-        until_cancelled(call.cancel.clone(), move || Arc::<Self>::from(self).search(spool, &call))
-            .await
+        until_cancelled(call.cancel.clone(), move || Arc::new(*self).search(spool, &call)).await
     }
 }
 
