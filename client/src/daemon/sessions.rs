@@ -4,9 +4,12 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use cxagent_protocol::client::Error;
-use cxagent_protocol::{CreateSession, ListSessions, Session, Settings, code};
+use cxagent_protocol::{
+    CreateSession, EventBody, ListSessions, ReadEvents, Session, Settings, code,
+};
 
 use super::client::DaemonClient;
+use crate::{output, render};
 
 impl DaemonClient {
     /// Reads all the pages of a listing.
@@ -25,14 +28,17 @@ impl DaemonClient {
         }
     }
 
-    /// Makes a session, or gives the one that has the name.
+    /// Makes a session, or gives the one that has the name. It prints what a new worktree lacks.
     ///
     /// The request's settings are for a new session. The caller must also send them as overrides,
     /// since an existing one keeps its own.
     pub async fn open_for_script(&mut self, mut request: CreateSession) -> Result<Session> {
         loop {
             let error = match self.call_with_retry(request.clone()).await {
-                Ok(session) => return Ok(session),
+                Ok(session) => {
+                    self.print_worktree_warnings(&session).await?;
+                    return Ok(session);
+                }
                 Err(error) => error,
             };
             let Some(Error::Rpc(refusal)) = error.downcast_ref() else { return Err(error) };
@@ -46,5 +52,20 @@ impl DaemonClient {
                 return Err(error);
             }
         }
+    }
+
+    /// They come before any turn, so following one doesn't show them.
+    async fn print_worktree_warnings(&mut self, session: &Session) -> Result<()> {
+        if session.created != Some(true) || session.worktree.is_none() {
+            return Ok(());
+        }
+        let session_id = session.id.clone();
+        let request = ReadEvents { session_id, after: Some(0), ..Default::default() };
+        for event in self.call_with_retry(request).await?.events {
+            if let EventBody::Notice(notice) = event.body {
+                output::notes(render::warning(&notice.text));
+            }
+        }
+        Ok(())
     }
 }

@@ -45,10 +45,16 @@ fn the_ignored_files_that_are_named_are_copied_and_never_merged() {
 #[test]
 fn a_list_of_ignored_files_that_git_cannot_read_is_named() {
     let daemon = repository(r"printf '\377\376a\0' > .worktreeinclude");
+    daemon.model.respond(|_| say("Done."));
 
-    let session = worker(&daemon, "w", "true");
-
-    assert_contains(session.events("notice")[0]["text"].text(), "save it as UTF-8");
+    for (flags, warnings) in [
+        (&["--session", "w"][..], 1),
+        (&["--session", "w"], 0),
+        (&["--session", "other", "--detach"], 1),
+    ] {
+        let run = daemon.cxagent(&[&["run", "--worktree", "Go"], flags].concat()).exits(0);
+        assert_eq!(run.stderr.matches("save it as UTF-8").count(), warnings, "{}", run.stderr);
+    }
 }
 
 #[test]
