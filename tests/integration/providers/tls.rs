@@ -20,6 +20,23 @@ fn a_trusted_certificate_works_whether_a_ca_signed_it_or_it_signs_itself() {
 }
 
 #[test]
+fn a_ca_file_may_have_a_byte_order_mark() {
+    let daemon = Daemon::start();
+    let front = Front::start(&daemon.model, "IP:127.0.0.1", Signer::Ca);
+    let url = format!("https://{}", front.address);
+    let marked = format!("\u{feff}{}", std::fs::read_to_string(&front.trusted).unwrap());
+    let file = daemon.write("certs/ca.pem", marked.replace('\n', "\r\n"));
+    let bundle = daemon.write("bundle.pem", format!("# Ours\n{marked}"));
+    for env in [
+        json!({"SSL_CERT_FILE": file}),
+        json!({"SSL_CERT_FILE": bundle}),
+        json!({"SSL_CERT_DIR": file.parent()}),
+    ] {
+        assert_eq!(run(&daemon, &url, env.clone())["text"], "Hello.", "{env}");
+    }
+}
+
+#[test]
 fn a_certificate_that_is_not_trusted_or_is_for_another_host_gets_no_request() {
     std::thread::scope(|scope| {
         for (signer, names, is_trusted, advice) in [

@@ -11,6 +11,7 @@ mod call_id;
 #[cfg(test)]
 mod captures;
 mod catalogue;
+mod certificates;
 mod cloud;
 mod codec;
 mod config;

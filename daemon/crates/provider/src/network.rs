@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use cxagent_os::Env;
 use reqwest::{Client, ClientBuilder, NoProxy, Proxy, Url};
 use rustls::pki_types::CertificateDer;
 
 use crate::address::is_loopback;
-use crate::tls;
+use crate::{certificates, tls};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -92,24 +92,10 @@ impl Network {
     }
 
     fn certificates(&self) -> Result<Vec<CertificateDer<'static>>> {
-        let uses_system = self.cert_file.is_none() && self.cert_dirs.is_empty();
-        let mut loaded = if uses_system {
-            rustls_native_certs::load_native_certs()
-        } else {
-            rustls_native_certs::load_certs_from_paths(self.cert_file.as_deref(), None)
-        };
-        for dir in &self.cert_dirs {
-            let more = rustls_native_certs::load_certs_from_paths(None, Some(dir));
-            loaded.certs.extend(more.certs);
-            loaded.errors.extend(more.errors);
+        if self.cert_file.is_none() && self.cert_dirs.is_empty() {
+            return certificates::of_system();
         }
-        if loaded.certs.is_empty() {
-            let source =
-                if uses_system { "the system has" } else { "SSL_CERT_FILE and SSL_CERT_DIR give" };
-            let cause = loaded.errors.first().map(|error| format!(": {error}")).unwrap_or_default();
-            bail!("{source} no certificate{cause}");
-        }
-        Ok(loaded.certs)
+        certificates::at(self.cert_file.as_deref(), &self.cert_dirs)
     }
 }
 
