@@ -66,6 +66,21 @@ fn a_notebook_is_edited_as_it_was_read_and_stays_a_notebook() {
     assert_eq!(daemon.read("a.ipynb"), NOTEBOOK);
 }
 
+#[test]
+fn a_notebook_with_a_byte_order_mark_is_one_and_keeps_the_mark() {
+    let daemon = Daemon::start();
+    let session = daemon.session();
+    let marked = format!("\u{feff}{NOTEBOOK}");
+    daemon.write("a.ipynb", &marked);
+
+    let text = output(&session, "read_file", json!({"path": "a.ipynb"}));
+    let edit = json!({"path": "a.ipynb", "pattern": "Café", "replacement": "Tea"});
+    output(&session, "replace_in_file", edit);
+
+    assert_contains(text, "[cell 1: markdown]");
+    assert_eq!(daemon.read("a.ipynb"), marked.replace(r"Caf\u00e9", "Tea"));
+}
+
 /// A PDF with a page for each of these streams of drawing operators.
 fn pdf(pages: &[&str]) -> String {
     let kids: Vec<_> = (0..pages.len()).map(|index| format!("{} 0 R", 4 + 2 * index)).collect();

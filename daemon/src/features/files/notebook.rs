@@ -8,6 +8,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::file::BOM;
+
 const MAX_OUTPUT_LINES: usize = 40;
 
 pub struct Notebook<'a> {
@@ -46,7 +48,8 @@ impl<'a> Notebook<'a> {
             return None;
         }
         let json = str::from_utf8(content).ok()?;
-        let stored: StoredNotebook = serde_json::from_str(json).ok()?;
+        // The mark stays in `json`, so that an edit keeps it.
+        let stored: StoredNotebook = serde_json::from_str(json.trim_start_matches(BOM)).ok()?;
         let mut cells = Vec::new();
         for (index, cell) in stored.cells.iter().enumerate() {
             let source = cell.source.get();
