@@ -88,6 +88,26 @@ fn a_file_as_an_editor_saved_it_is_read() {
 }
 
 #[test]
+fn a_file_in_windows_1252_is_read_with_a_warning() {
+    let daemon = chatty_daemon();
+    daemon.write("AGENTS.md", b"Caf\xe9 one. @more.md");
+    daemon.write("more.md", b"Caf\xe9 two.");
+    daemon.write(".claude/rules/style.md", b"Caf\xe9 three.");
+    daemon.write("CLAUDE.local.md", "A real \u{fffd} is fine.");
+    let session = daemon.session();
+
+    session.run("Hello.");
+
+    let notices = session.events("notice");
+    let notices: String = notices.iter().map(|notice| notice["text"].text()).collect();
+    for (name, word) in [("AGENTS.md", "one"), ("more.md", "two"), ("style.md", "three")] {
+        assert_contains(daemon.model.request(0).system(), &format!("Caf\u{fffd} {word}."));
+        assert_contains(&notices, &format!("{name} loses characters"));
+    }
+    assert_eq!(notices.matches("save it as UTF-8").count(), 3, "{notices}");
+}
+
+#[test]
 fn a_link_out_of_the_repository_is_followed_only_in_a_trusted_folder() {
     let daemon = chatty_daemon();
     let outside = daemon.write(daemon.root.join("home/private.txt"), "A private text.");

@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use cxagent_core::config::{Document, read_text};
+use cxagent_core::config::Document;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use super::folder::MarkdownFiles;
@@ -130,14 +130,14 @@ impl Rule {
     /// Gives nothing for a blank file.
     fn read(path: &Path, folder: &Path, loader: &Loader) -> anyhow::Result<Option<Self>> {
         let real = loader.project.link_boundary().resolve(path)?;
-        let text = read_text(&real)?;
-        if text.trim().is_empty() {
+        let file = loader.start_of(path, &real)?;
+        if file.text.is_empty() {
             return Ok(None);
         }
-        let Document { header, body, .. } = Document::parse(&text)?;
+        let Document { header, body, .. } = Document::parse(&file.text)?;
         let patterns = header.paths();
         let scope = if patterns.is_empty() { None } else { Some(Scope::new(folder, &patterns)?) };
-        Ok(Some(Self { file: File { path: path.into(), real, text: body }, scope }))
+        Ok(Some(Self { file: File { text: body, ..file }, scope }))
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 use cxagent_core::agent::AgentContext;
-use cxagent_core::config::{DecodedText, with_plain_line_ends};
+use cxagent_core::config::{DecodedText, NOT_TEXT, with_plain_line_ends};
 use cxagent_core::session::{Result, tokens};
 use cxagent_permission::{Visibility, is_secret};
 
@@ -24,6 +24,7 @@ pub struct File {
     pub path: PathBuf,
     pub real: PathBuf,
     pub text: String,
+    pub is_malformed: bool,
 }
 
 /// Who wrote the file in which a chain of imports starts.
@@ -61,10 +62,9 @@ impl<'a> Loader<'a> {
 
     /// Gives nothing for a file that is missing or blank, or that links out of `link_boundary`.
     pub fn read(&mut self, path: PathBuf, link_boundary: &LinkBoundary) -> Option<File> {
-        let read = link_boundary.resolve(&path).and_then(|real| Ok((self.start_of(&real)?, real)));
-        match read {
-            Ok((text, _)) if text.is_empty() => None,
-            Ok((text, real)) => Some(File { path, real, text }),
+        match link_boundary.resolve(&path).and_then(|real| self.start_of(&path, &real)) {
+            Ok(file) if file.text.is_empty() => None,
+            Ok(file) => Some(file),
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             Err(error) => {
                 self.skip(&path, error);
@@ -77,10 +77,14 @@ impl<'a> Loader<'a> {
         self.warnings.push(format!("{} is skipped: {reason}.", path.display()));
     }
 
-    fn start_of(&self, real: &Path) -> io::Result<String> {
+    pub fn start_of(&self, path: &Path, real: &Path) -> io::Result<File> {
         // A character takes at most four bytes, so this is enough to tell that a file is too long.
         let start = DecodedText::read(file::open(real)?, self.cap.saturating_mul(5))?;
-        Ok(with_plain_line_ends(start.text.trim()))
+        if start.text.contains('\0') {
+            return Err(io::Error::new(ErrorKind::InvalidData, NOT_TEXT));
+        }
+        let text = with_plain_line_ends(start.text.trim());
+        Ok(File { path: path.into(), real: real.into(), text, is_malformed: start.is_malformed })
     }
 
     /// Whether the agent could read a file. If it couldn't, the user is told that it is skipped.
@@ -124,6 +128,11 @@ impl<'a> Loader<'a> {
             file.text = uncommented;
         }
         self.cut(&mut file);
+        // This comes after the cut, since the reading of a long file may end within a character.
+        if file.is_malformed && file.text.contains(char::REPLACEMENT_CHARACTER) {
+            let path = file.path.display();
+            self.warnings.push(format!("{path} loses characters such as accents: {NOT_TEXT}."));
+        }
         let importer = file.clone();
         if !file.text.is_empty() {
             files.push(file);
@@ -190,12 +199,9 @@ impl<'a> Loader<'a> {
                 bail!("it lies outside the project, and waits for `cxagent project approve`");
             }
         }
-        let text = self.start_of(&real)?;
-        if text.contains('\0') {
-            bail!("it is not text");
-        }
+        let file = self.start_of(&real, &real)?;
         self.imports += 1;
-        Ok(Some(File { path: real.clone(), real, text }))
+        Ok(Some(file))
     }
 }
 

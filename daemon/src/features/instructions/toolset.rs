@@ -39,7 +39,7 @@ pub fn add(agent: &AgentContext, window: Option<u64>, toolset: &mut Toolset) -> 
     named.report_hidden(&mut loader);
 
     let mut room = loader.cap.saturating_mul(FURTHER_FILES_SHARE);
-    for File { path, real, mut text } in files {
+    for File { path, real, mut text, .. } in files {
         let path = path.display();
         let is_further = !own.iter().chain(&named.files).any(|main| main.real == real);
         if is_further {
