@@ -93,6 +93,29 @@ fn a_guard_that_refuses_or_fails_lets_nothing_through_even_with_yes() {
 }
 
 #[test]
+fn a_script_that_fails_by_its_windows_line_ends_is_named() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let daemon = Daemon::start();
+    let script = daemon.write("guard.sh", "#!/bin/sh\r\nif true; then\r\n  :\r\nfi\r\n");
+    std::fs::set_permissions(&script, PermissionsExt::from_mode(0o755)).unwrap();
+    let session = daemon.session();
+
+    for (hook, is_named) in [
+        (json!({"command": r#""$CLAUDE_PROJECT_DIR"/guard.sh"#}), true),
+        (json!({"command": "bash -e guard.sh"}), true),
+        (json!({"command": script, "args": []}), true),
+        (json!({"command": "grep absent ./guard.sh"}), false),
+    ] {
+        daemon.configure(json!({"hooks": {"PreToolUse": [{"hooks": [hook]}]}}));
+        let result = result_of(&session, write("a.txt", "a"));
+        let advice = "guard.sh has Windows line ends (CRLF); save it with LF";
+        assert_eq!(result.contains(advice), is_named, "{result}");
+        assert!(!daemon.exists("a.txt"));
+    }
+}
+
+#[test]
 fn a_guard_that_times_out_leaves_the_call_to_a_person() {
     let hook = json!({"command": "sleep 600", "timeout": 0.05});
     let daemon = with_hooks(json!({"PreToolUse": [{"hooks": [hook]}]}));

@@ -17,6 +17,7 @@ use tempfile::NamedTempFile;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
+use super::line_ends;
 use super::output::{Reading, read};
 use crate::features::shell::{CommandLine, Program};
 
@@ -48,6 +49,7 @@ impl Invocation {
         if outcome.is_err() && cancel.is_cancelled() {
             return Ok(HookAnswer::default());
         }
+        let outcome = line_ends::explain(outcome, self.command_line(), |word| self.locate(word));
         let Reading { mut answer, warnings } = read(&self.hook, self.call.as_ref(), outcome);
         // The agent can edit what such a hook runs, and must not approve its own calls that way.
         answer.allows &= terms != CommandTerms::Contained;
@@ -153,6 +155,18 @@ impl Invocation {
         let project = self.project().display().to_string();
         let fill = |word: &String| word.replace(&format!("${{{PROJECT_DIR}}}"), &project);
         CommandLine::Words([command].into_iter().chain(args).map(fill).collect())
+    }
+
+    /// The path that a word of the command names, as far as that shows without a shell.
+    fn locate(&self, word: &str) -> PathBuf {
+        let (first, rest) = word.split_once('/').unwrap_or_default();
+        match first.trim_matches(['$', '{', '}']) {
+            PROJECT_DIR => self.project().join(rest),
+            "~" | "HOME" => {
+                PathBuf::from(self.agent.env.lookup("HOME").unwrap_or_default()).join(rest)
+            }
+            _ => self.agent.session.cwd().join(word),
+        }
     }
 
     fn project(&self) -> PathBuf {

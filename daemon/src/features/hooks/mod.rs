@@ -4,6 +4,7 @@ mod condition;
 mod handler;
 mod input;
 mod invocation;
+mod line_ends;
 pub mod output;
 mod tools;
 mod transcript;
