@@ -94,6 +94,7 @@ async fn unload_idle_sessions(daemon: &Daemon) {
         daemon.sessions.tidy(idle_time);
         daemon.core.recorder.unload_unused(&daemon.sessions);
         daemon.mcp.leases.release_unloaded(|id| daemon.sessions.in_memory(id).is_some());
+        cxagent_os::trim_heap();
     }
 }
 
