@@ -1,2 +1,2 @@
 # sdk/python/generate.py writes this file. Run that instead of editing it.
-__version__ = "0.1.0"
+__version__ = "0.2.0"
