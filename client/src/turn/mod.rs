@@ -108,6 +108,8 @@ impl Turn {
             Some(early) if early.position() <= self.after => early,
             _ => client.events(&self.session.id, self.after).await?,
         };
+        // Subscribing may have led to the next daemon.
+        self.guard(client, watchdog);
         let mut continuations = 0;
         loop {
             let (event, json) = match self.next(client, &mut events, &mut view, &mut dialog).await {
