@@ -13,6 +13,7 @@ pub mod fuzz;
 mod git;
 mod heap;
 mod helper;
+mod idle_supervisors;
 mod job;
 mod jobs;
 mod parcel;

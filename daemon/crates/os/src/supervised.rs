@@ -11,25 +11,19 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
-use tokio::net::UnixStream;
-use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
-use tokio::sync::{Mutex, Notify, oneshot, watch};
+use tokio::io::AsyncWriteExt;
+use tokio::net::unix::OwnedWriteHalf;
+use tokio::sync::{Notify, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::control::{self, Report, StartRequest};
 use crate::descriptor;
 use crate::env::Env;
-use crate::fork_server::ForkServer;
 use crate::helper::SERVICE_VARIABLES;
+use crate::idle_supervisors::{Idle, Reports, next_report, report_of_start, split};
 use crate::parcel::Parcel;
 use crate::process_tree::CommandMark;
 use crate::sandbox::Sandbox;
-
-static FORK_SERVER: Mutex<ForkServer> = Mutex::const_new(ForkServer::new());
-/// Forking a supervisor costs almost as much as a shell, so a few are kept for the next programs.
-static IDLE: parking_lot::Mutex<Vec<Idle>> = parking_lot::Mutex::new(Vec::new());
-const MAX_IDLE: usize = 4;
 
 /// A program and all that it starts. None of it outlives this value, or the daemon.
 pub struct Supervised {
@@ -191,11 +185,10 @@ impl Supervised {
             let exit = watch::channel(exit).1;
             return Ok(Self { pid, supervisor_pid, stop, exit, spare: None, release });
         }
-        let socket = UnixStream::from_std(parcel.take_descriptor("supervisor")?.into())?;
-        let (reports, control_socket) = socket.into_split();
+        let (reports, control_socket) = split(parcel.take_descriptor("supervisor")?.into())?;
         let supervisor = Supervisor {
             pid: supervisor_pid,
-            reports: BufReader::new(reports).lines(),
+            reports,
             control_socket: Some(control_socket),
             mark: Some(CommandMark::new(supervisor_pid)),
         };
@@ -207,62 +200,10 @@ impl Drop for Supervised {
     fn drop(&mut self) {
         self.stop();
         if let Some(Ok(spare)) = self.spare.as_mut().map(oneshot::Receiver::try_recv) {
-            let mut idle = IDLE.lock();
-            if idle.len() < MAX_IDLE {
-                idle.push(spare);
-            }
+            spare.keep();
         }
     }
 }
-
-/// A supervisor that waits for a program. It exits when this is dropped.
-struct Idle {
-    pid: i32,
-    socket: std::os::unix::net::UnixStream,
-}
-
-impl Idle {
-    fn take() -> Option<Self> {
-        IDLE.lock().pop()
-    }
-
-    async fn fork() -> Result<Self> {
-        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-        ours.set_nonblocking(true)?;
-        let (reports, control_socket) = UnixStream::from_std(ours)?.into_split();
-        let mut reports = BufReader::new(reports).lines();
-        // The lock is held until the answer, so that the blocking socket never fills up.
-        let mut fork_server = FORK_SERVER.lock().await;
-        fork_server.request(theirs.as_fd())?;
-        drop(theirs);
-        let Report::Forked { supervisor_pid } = report_of_start(&mut reports).await? else {
-            bail!("its supervisor did not report");
-        };
-        Self::new(supervisor_pid, reports, control_socket)
-    }
-
-    fn new(pid: i32, reports: Reports, control_socket: OwnedWriteHalf) -> Result<Self> {
-        let socket = reports.into_inner().into_inner().reunite(control_socket)?.into_std()?;
-        Ok(Self { pid, socket })
-    }
-
-    async fn request(
-        self,
-        line: &[u8],
-        streams: &[BorrowedFd<'_>],
-        acts_for_agent: bool,
-    ) -> io::Result<Supervisor> {
-        // The mark comes before the request, so that no command ever runs unmarked.
-        let mark = acts_for_agent.then(|| CommandMark::new(self.pid));
-        let sent = descriptor::send_before(&self.socket, streams, line)?;
-        let (reports, mut control_socket) = UnixStream::from_std(self.socket)?.into_split();
-        control_socket.write_all(&line[sent..]).await?;
-        let reports = BufReader::new(reports).lines();
-        Ok(Supervisor { pid: self.pid, reports, control_socket: Some(control_socket), mark })
-    }
-}
-
-type Reports = Lines<BufReader<OwnedReadHalf>>;
 
 struct Supervisor {
     pid: i32,
@@ -296,13 +237,27 @@ impl Supervisor {
     async fn request(line: &[u8], streams: [OwnedFd; 3], acts_for_agent: bool) -> Result<Self> {
         let streams = streams.each_ref().map(AsFd::as_fd);
         while let Some(idle) = Idle::take() {
-            match idle.request(line, &streams, acts_for_agent).await {
+            match Self::wake(idle, line, &streams, acts_for_agent).await {
                 // Somebody has killed it. It had no whole request, so it has started nothing.
                 Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
                 requested => return Ok(requested?),
             }
         }
-        Ok(Idle::fork().await?.request(line, &streams, acts_for_agent).await?)
+        Ok(Self::wake(Idle::fork().await?, line, &streams, acts_for_agent).await?)
+    }
+
+    async fn wake(
+        Idle { pid, socket }: Idle,
+        line: &[u8],
+        streams: &[BorrowedFd<'_>],
+        acts_for_agent: bool,
+    ) -> io::Result<Self> {
+        // The mark comes before the request, so that no command ever runs unmarked.
+        let mark = acts_for_agent.then(|| CommandMark::new(pid));
+        let sent = descriptor::send_before(&socket, streams, line)?;
+        let (reports, mut control_socket) = split(socket)?;
+        control_socket.write_all(&line[sent..]).await?;
+        Ok(Self { pid, reports, control_socket: Some(control_socket), mark })
     }
 
     async fn follow(
@@ -359,16 +314,4 @@ fn or_null(stream: Option<OwnedFd>) -> io::Result<OwnedFd> {
         Some(stream) => Ok(stream),
         None => Ok(File::options().read(true).write(true).open("/dev/null")?.into()),
     }
-}
-
-async fn report_of_start(reports: &mut Reports) -> Result<Report> {
-    match next_report(reports).await {
-        Some(Report::Failed { reason }) => bail!(reason),
-        report => report.context("its supervisor ended early"),
-    }
-}
-
-/// Gives `None` once the supervisor has gone.
-async fn next_report(reports: &mut Reports) -> Option<Report> {
-    serde_json::from_str(&reports.next_line().await.ok()??).ok()
 }
