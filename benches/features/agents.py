@@ -15,7 +15,7 @@ from rig import wait_for
 from solo import Solo, median_ms
 
 CHILDREN = 20
-ADD_REQUEST = """INSERT INTO requests VALUES (?, ?, ?, ?, 1, 9000, 8000, 300, 0.01)
+ADD_REQUEST = """INSERT INTO requests VALUES (?, ?, ?, ?, 1, 9000, 8000, 300, 0.01, 'USD')
     ON CONFLICT DO UPDATE SET count = count + 1, input_tokens = input_tokens + 9000,
     cached_tokens = cached_tokens + 8000, output_tokens = output_tokens + 300, cost = cost + 0.01"""
 
