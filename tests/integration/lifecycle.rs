@@ -1,6 +1,8 @@
 //! The daemon's start, signals and end, and what it does with sessions that nobody uses.
 
+use std::io::Write;
 use std::os::unix::net::UnixListener;
+use std::time::{Duration, Instant};
 
 use crate::support::*;
 
@@ -36,6 +38,49 @@ fn a_signal_or_a_request_stops_turns_and_children_and_leaves_no_socket() {
         assert!(!children.into_iter().any(is_running));
         assert!(!daemon.paths.socket.exists());
     }
+}
+
+#[test]
+fn every_subscription_gets_the_end_of_a_stopped_turn() {
+    const SUBSCRIPTIONS: usize = 400;
+    let daemon = Daemon::start();
+    let session = daemon.session();
+    // A subscriber that is woken too late is rare, so there are many, and several stops.
+    for round in 0..6 {
+        daemon.model.script([say("Too late.").after(&Gate::default())]);
+        let turn_id = session.prompt("Go.");
+        daemon.model.request(round);
+        let head = session.call("session/get", json!({}))["head"].take();
+        let mut client = daemon.connect();
+        for _ in 0..SUBSCRIPTIONS {
+            client.call("session/subscribe", session.params(json!({"after": head})));
+        }
+
+        daemon.signal(Signal::SIGTERM);
+
+        let lines = std::iter::from_fn(move || client.receive_line());
+        let ends = lines.filter(|line| line.contains("turn.ended") && line.contains(&turn_id));
+        assert_eq!(ends.count(), SUBSCRIPTIONS);
+        daemon.exited().exits(0);
+        daemon.launch();
+    }
+}
+
+/// Node and asyncio drop what they have not read yet as soon as a write fails.
+#[test]
+fn a_stopping_daemon_lets_its_clients_hang_up_first() {
+    let daemon = Daemon::start();
+    let mut client = daemon.connect();
+    client.call("daemon/status", json!({}));
+    let stopped_at = Instant::now();
+
+    daemon.signal(Signal::SIGTERM);
+
+    assert_eq!(client.receive_line(), None);
+    // A client that stays is not waited for long, so this ends.
+    while client.socket().write_all(b"\n").is_ok() {}
+    assert!(stopped_at.elapsed() >= Duration::from_secs(1));
+    daemon.exited().exits(0);
 }
 
 #[test]

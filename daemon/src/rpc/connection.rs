@@ -77,8 +77,11 @@ pub async fn serve(
         let writing = async {
             write_messages(&mut writer, outgoing).await?;
             if daemon.sessions.pause().is_frozen() {
-                announce_handover(writer).await?;
-                // If this side hung up first, a write could fail before the client has read that.
+                announce_handover(&mut writer).await?;
+            }
+            drop(writer);
+            if closing.is_cancelled() {
+                // If this side hung up first, a write could fail before the client has read all.
                 peer.gone.cancelled().await;
             }
             io::Result::Ok(())
@@ -221,8 +224,8 @@ async fn write_messages(
     Ok(())
 }
 
-/// Tells the client that what has no reply by now was not carried out, and ends the output.
-async fn announce_handover(mut writer: OwnedWriteHalf) -> io::Result<()> {
+/// Tells the client that what has no reply by now was not carried out.
+async fn announce_handover(writer: &mut OwnedWriteHalf) -> io::Result<()> {
     let message = json!({"jsonrpc": "2.0", "method": HANDED_OVER, "params": {}});
     writer.write_all(format!("{message}\n").as_bytes()).await
 }

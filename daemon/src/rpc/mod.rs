@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use self::table::Table;
 use crate::daemon::Daemon;
 
-/// The last replies and events may take this long to reach clients that read slowly.
+/// Clients have this long to read the last replies and events, and to hang up.
 const FLUSH_TIME: Duration = Duration::from_secs(1);
 
 pub struct Server {
@@ -61,6 +61,7 @@ impl Server {
 
     /// Lets each client have what is committed, and hangs up.
     pub async fn close(&self) {
+        self.daemon.sessions.store().flush().await;
         self.closing.cancel();
         self.daemon.connections.close();
         _ = tokio::time::timeout(FLUSH_TIME, self.daemon.connections.wait()).await;

@@ -49,6 +49,12 @@ impl Store {
         self.read(sqlite::check)
     }
 
+    /// Commits what is queued, and returns once every reader of a log has been woken for it.
+    /// Waiting for one log's commit is not enough for that, since readers are woken one by one.
+    pub async fn flush(&self) {
+        self.writer.flush().await;
+    }
+
     /// Commits what is queued, and leaves the database as one file.
     pub async fn close(&self) {
         self.writer.close().await;

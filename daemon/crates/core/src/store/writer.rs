@@ -40,6 +40,8 @@ struct Shared {
 
 enum Job {
     Commit,
+    /// The sender is dropped after the commit.
+    Flush(oneshot::Sender<()>),
     /// The sender is dropped once the file is closed.
     Close(oneshot::Sender<()>),
 }
@@ -100,10 +102,19 @@ impl Writer {
         synced.map_err(|_| StoreError::closed())?
     }
 
+    /// Commits on the thread, which first waits for any commit that is still being reported.
+    pub async fn flush(&self) {
+        self.until_done(Job::Flush).await;
+    }
+
     pub async fn close(&self) {
-        let (sender, closed) = oneshot::channel();
-        if self.jobs.send(Job::Close(sender)).is_ok() {
-            _ = closed.await;
+        self.until_done(Job::Close).await;
+    }
+
+    async fn until_done(&self, job: fn(oneshot::Sender<()>) -> Job) {
+        let (sender, done) = oneshot::channel();
+        if self.jobs.send(job(sender)).is_ok() {
+            _ = done.await;
         }
     }
 }
@@ -116,9 +127,14 @@ impl Shared {
             if !appends.is_empty() {
                 committer.commit(appends);
             }
-            if let Job::Close(_closed) = job {
-                committer.syncer.pack_now(&self.database);
-                self.database.close();
+            match job {
+                Job::Commit => {}
+                Job::Flush(done) => drop(done),
+                Job::Close(done) => {
+                    committer.syncer.pack_now(&self.database);
+                    self.database.close();
+                    drop(done);
+                }
             }
         }
     }
