@@ -1,6 +1,7 @@
 //! Real paths, on which the boundary is decided.
 
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use nix::errno::Errno;
@@ -62,11 +63,18 @@ fn resolve(mut real: PathBuf, path: &Path, links: &mut Vec<PathBuf>) -> io::Resu
 
 /// Finds the nearest folder at or above `dir` that holds `.git`, which may be a file.
 pub fn repository_root(dir: &Path) -> Option<&Path> {
-    dir.ancestors().find(|folder| match folder.join(".git").read_dir() {
-        // Other sandboxes leave empty folders of this name behind, even in `/tmp`.
-        Ok(mut entries) => entries.next().is_some(),
-        Err(error) => error.kind() != io::ErrorKind::NotFound && folder.join(".git").exists(),
-    })
+    dir.ancestors().find(|folder| marks_repository(&folder.join(".git")))
+}
+
+/// An empty folder doesn't count, since other sandboxes leave those behind, even in `/tmp`.
+fn marks_repository(dot_git: &Path) -> bool {
+    let Ok(found) = dot_git.metadata() else { return false };
+    // On most file systems each subfolder adds a link, which spares the much slower listing.
+    if !found.is_dir() || found.nlink() > 2 {
+        return true;
+    }
+    let is_empty = dot_git.read_dir().is_ok_and(|mut entries| entries.next().is_none());
+    !is_empty
 }
 
 /// Gives the root of the repository, or the working directory outside one.
@@ -103,6 +111,24 @@ mod tests {
     use std::os::unix::fs::symlink;
 
     use super::*;
+
+    #[test]
+    fn any_dot_git_but_an_empty_folder_marks_a_repository() {
+        let folder = tempfile::tempdir().unwrap();
+        let outer = folder.path();
+        for name in [".git/refs", "empty/.git", "flat/.git", "linked", "dangling", "plain"] {
+            fs::create_dir_all(outer.join(name)).unwrap();
+        }
+        fs::write(outer.join("flat/.git/HEAD"), "").unwrap();
+        fs::write(outer.join("linked/.git"), "gitdir: elsewhere").unwrap();
+        symlink("nowhere", outer.join("dangling/.git")).unwrap();
+        for name in ["flat", "linked"] {
+            assert_eq!(repository_root(&outer.join(name)), Some(&*outer.join(name)));
+        }
+        for name in ["empty", "dangling", "plain"] {
+            assert_eq!(repository_root(&outer.join(name)), Some(outer), "{name}");
+        }
+    }
 
     #[test]
     fn one_look_gives_what_resolving_each_part_gives() {
