@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub type Entries = BTreeMap<PathBuf, Entry>;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Entry {
     pub identity: Identity,
     pub trusted: Option<bool>,
@@ -31,7 +31,7 @@ pub struct Entry {
 
 /// Tells a folder from a later one at its path. Inode numbers alone are soon used again, and
 /// device numbers change at a reboot.
-#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Identity {
     inode: u64,
     born: Option<Duration>,

@@ -9,6 +9,7 @@ mod worktrees;
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use cxagent_os::write_private;
@@ -22,9 +23,11 @@ use crate::rule::Rule;
 
 const VERSION: u32 = 1;
 
-/// The file `folders.json`. It is read for every lookup, so there is no copy to go stale.
+/// The file `folders.json`. It is read for every lookup, so nothing can go stale.
 pub struct Folders {
     file: PathBuf,
+    /// The bytes that were last parsed, and what they hold.
+    parsed: Mutex<Option<(Vec<u8>, Arc<Entries>)>>,
     writing: Mutex<()>,
 }
 
@@ -49,7 +52,11 @@ struct Document<Content> {
 
 impl Folders {
     pub fn new(state_dir: &Path) -> Self {
-        Self { file: state_dir.join("folders.json"), writing: Mutex::new(()) }
+        Self {
+            file: state_dir.join("folders.json"),
+            parsed: Mutex::default(),
+            writing: Mutex::new(()),
+        }
     }
 
     pub fn lookup(&self, real_dir: &Path) -> Result<Stored> {
@@ -135,7 +142,7 @@ impl Folders {
 
     /// Gives the folder for which this one's trust and rules are stored.
     pub fn storage_folder(&self, real_dir: &Path) -> Result<PathBuf> {
-        Ok(storage_folder(&self.read()?, real_dir))
+        Ok(storage_folder(&*self.read()?, real_dir))
     }
 
     /// Makes a session's worktree share the trust and rules of its repository.
@@ -183,13 +190,25 @@ impl Folders {
         Ok(stored)
     }
 
-    fn read(&self) -> Result<Entries> {
+    fn read(&self) -> Result<Arc<Entries>> {
         let bytes = match std::fs::read(&self.file) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Entries::new()),
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Arc::default()),
             read => read.with_context(|| self.unreadable())?,
         };
+        let mut parsed = self.parsed.lock();
+        if let Some((known, entries)) = &*parsed
+            && *known == bytes
+        {
+            return Ok(entries.clone());
+        }
+        let entries = Arc::new(self.parse(&bytes)?);
+        *parsed = Some((bytes, entries.clone()));
+        Ok(entries)
+    }
+
+    fn parse(&self, bytes: &[u8]) -> Result<Entries> {
         let document: Document<&serde_json::value::RawValue> =
-            serde_json::from_slice(&bytes).with_context(|| self.unreadable())?;
+            serde_json::from_slice(bytes).with_context(|| self.unreadable())?;
         let file = self.file.display();
         ensure!(
             document.version <= VERSION,
@@ -207,7 +226,7 @@ impl Folders {
 
     fn edit<T>(&self, change: impl FnOnce(&mut Entries) -> Result<T>) -> Result<T> {
         let _writing = self.writing.lock();
-        let mut folders = self.read()?;
+        let mut folders = Arc::unwrap_or_clone(self.read()?);
         let result = change(&mut folders)?;
         let json = serde_json::to_vec_pretty(&Document { version: VERSION, folders })?;
         write_private(&self.file, &json)

@@ -28,6 +28,20 @@ fn texts(rules: &[Rule]) -> Vec<String> {
 }
 
 #[test]
+fn an_edit_of_the_file_counts_at_once_even_if_its_size_stays() {
+    let (folders, project, root) = store();
+    let file = root.path().join("folders.json");
+    let denied = || texts(&folders.lookup(&project).unwrap().deny);
+    folders.add(&project, Effect::Deny, &rule("grep")).unwrap();
+    assert_eq!(denied(), ["grep"]);
+
+    fs::write(&file, fs::read_to_string(&file).unwrap().replace("\"grep", "\"glob")).unwrap();
+    assert_eq!(denied(), ["glob"]);
+    fs::remove_file(&file).unwrap();
+    assert!(denied().is_empty());
+}
+
+#[test]
 fn the_nearest_decision_on_trust_counts() {
     let (folders, project, root) = store();
     let trusted = |path: &str| folders.lookup(&root.path().join(path)).unwrap().trusted;
