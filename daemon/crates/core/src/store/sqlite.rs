@@ -34,6 +34,11 @@ fn prepare(mut connection: Connection, migrations: &[M]) -> Result<Connection> {
     require_known_version(&connection, migrations)?;
     // This takes effect in a new file, and in every copy of an older one.
     if !can_shrink(&connection)? {
+        let pages: u64 = connection.pragma_query_value(None, "page_count", |row| row.get(0))?;
+        // An empty file has nothing to lose, and a journal for its first page would cost six syncs.
+        if pages == 0 {
+            connection.execute_batch("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")?;
+        }
         connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
     }
     tune(&connection)?;
@@ -193,4 +198,24 @@ impl OpenFiles {
 fn file_id(path: &Path) -> Option<FileId> {
     let metadata = fs::metadata(path).ok()?;
     Some((metadata.dev(), metadata.ino()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_file_is_as_safe_as_one_that_is_opened_again() {
+        let folder = tempfile::tempdir().unwrap();
+        let sql = "SELECT journal_mode, synchronous, auto_vacuum
+            FROM pragma_journal_mode, pragma_synchronous, pragma_auto_vacuum";
+        for _ in 0..2 {
+            let connection =
+                open(&folder.path().join("db"), &[M::up("CREATE TABLE t (a)")]).unwrap();
+            let settings: (String, u8, u8) =
+                connection.query_row(sql, [], |row| row.try_into()).unwrap();
+            // The numbers stand for NORMAL and INCREMENTAL.
+            assert_eq!(settings, ("wal".into(), 1, 2));
+        }
+    }
 }

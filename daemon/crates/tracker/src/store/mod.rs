@@ -21,7 +21,7 @@ use crate::error::{Error, Result};
 const VERSION: u32 = 1;
 /// A deleted copy is overwritten, since a new deny rule may be why it goes.
 const SETTINGS: &str = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA locking_mode = EXCLUSIVE;
-    PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON;
+    PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON;
     PRAGMA journal_size_limit = 8388608; PRAGMA temp_store = MEMORY;";
 const DELETE_UNUSED_CONTENTS: &str = "DELETE FROM contents
     WHERE NOT EXISTS (SELECT 1 FROM entries WHERE entries.digest = contents.digest)
@@ -148,10 +148,14 @@ fn connect(folder: &Path) -> Result<Connection> {
     // SQLite gives its other files the mode of this one.
     let create = || {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        File::options().create(true).append(true).mode(0o600).open(&file)
+        File::options().create(true).append(true).mode(0o600).open(&file)?.metadata()
     };
-    create().map_err(|error| failure(&file, &error))?;
+    let is_empty = create().map_err(|error| failure(&file, &error))?.len() == 0;
     let mut connection = Connection::open(&file)?;
+    // An empty file has nothing to lose, and a journal for its first page would cost six syncs.
+    if is_empty {
+        connection.execute_batch("PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF")?;
+    }
     connection.execute_batch(SETTINGS)?;
     match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
         VERSION => {}
