@@ -7,6 +7,10 @@ use rusqlite::{Connection, ToSql, params};
 const KEPT_FIRINGS: u32 = 100;
 /// What a row costs beside its content, so that many small rows count as much work.
 pub const ROW_BYTES: usize = 256;
+/// It replaces a placeholder. A session's own row is updated, which writes a page less.
+const WRITE_LISTING: &str = "REPLACE INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
+    ON CONFLICT (id) DO UPDATE
+    SET name = ?3, cwd = ?5, active_at = ?6, closed = ?7, busy = ?8, summary = ?9";
 
 /// Stands for a session's id in the tables.
 pub type Key = i64;
@@ -54,11 +58,9 @@ impl Batch {
             &self.listing
         {
             let now = Timestamp::now().as_microsecond();
-            transaction
-                .prepare_cached("REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?
-                .execute(params![
-                    key, id, name, parent_id, cwd, now, is_closed, is_busy, summary
-                ])?;
+            transaction.prepare_cached(WRITE_LISTING)?.execute(params![
+                key, id, name, parent_id, cwd, now, is_closed, is_busy, summary
+            ])?;
         }
         Ok(())
     }
