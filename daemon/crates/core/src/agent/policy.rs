@@ -133,6 +133,10 @@ impl AgentContext {
 
 impl TurnLoop {
     pub(super) fn warn_if_not_contained(&self) -> Result<()> {
+        // The first policy starts a trial of the sandbox, which a turn may never need.
+        if self.agent.root().settings().edits != Some(EditMode::Contained) {
+            return Ok(());
+        }
         match self.agent.policy()?.why_not_contained() {
             Some(why) => self.agent.root().transaction()?.warn_once(&why),
             None => Ok(()),
