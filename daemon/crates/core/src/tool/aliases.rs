@@ -67,18 +67,21 @@ pub enum Form {
 
 /// The form of the value, if a key of a call means this parameter in any spelling or by an alias.
 pub fn form_of(key: &str, parameter: &str) -> Option<Form> {
-    let key = normalize(key);
     for (name, aliases, form) in ALIASES {
-        if *name == parameter && aliases.iter().any(|alias| key == normalize(alias)) {
+        if *name == parameter && aliases.iter().any(|alias| is_same_name(key, alias)) {
             return Some(*form);
         }
     }
-    if key == normalize(parameter) { Some(Form::Same) } else { None }
+    if is_same_name(key, parameter) { Some(Form::Same) } else { None }
 }
 
-/// Removes the case and the separators from a name, since models vary them.
-pub fn normalize(name: &str) -> String {
-    name.replace(['_', '-', ' '], "").to_lowercase()
+/// Compares names without their case and their separators, since models vary those.
+pub fn is_same_name(left: &str, right: &str) -> bool {
+    letters(left).eq(letters(right))
+}
+
+fn letters(name: &str) -> impl Iterator<Item = u8> {
+    name.bytes().filter(|byte| !b"_- ".contains(byte)).map(|byte| byte.to_ascii_lowercase())
 }
 
 impl Form {

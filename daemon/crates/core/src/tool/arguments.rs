@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::aliases::{Form, IGNORED, form_of, normalize};
+use super::aliases::{Form, IGNORED, form_of, is_same_name};
 use super::error::ToolError;
 use super::parameter::{Kind, Parameter};
 
@@ -126,7 +126,7 @@ fn example(parameters: &[Parameter]) -> String {
 
 /// The parameter that a key of a call means. A parameter's own name outranks another's alias.
 fn find<'a>(key: &str, parameters: &'a [Parameter]) -> Option<(&'a Parameter, Form)> {
-    let own = parameters.iter().filter(|parameter| normalize(parameter.name) == normalize(key));
+    let own = parameters.iter().filter(|parameter| is_same_name(parameter.name, key));
     own.chain(parameters).find_map(|parameter| Some((parameter, form_of(key, parameter.name)?)))
 }
 
@@ -182,8 +182,8 @@ fn as_flag(value: &Value) -> Option<Value> {
 }
 
 fn as_choice(value: &Value, words: &[&str]) -> Option<Value> {
-    let given = normalize(&as_text(value)?);
-    let word = words.iter().find(|word| normalize(word) == given)?;
+    let given = as_text(value)?;
+    let word = words.iter().find(|word| is_same_name(word, &given))?;
     Some(Value::from(*word))
 }
 
