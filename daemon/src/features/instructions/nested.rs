@@ -106,7 +106,9 @@ impl NoteSource for NestedFiles {
                 new_files.push(path.clone());
             }
         }
-        if !new_files.is_empty() {
+        if new_files.iter().all(|path| found.has_all_for(path)) {
+            found.seen_files.extend(new_files.into_iter().map(OsString::from));
+        } else {
             new_files.sort_unstable();
             self.look_around(new_files, &mut found, agent)?;
         }
@@ -129,6 +131,12 @@ impl NoteSource for NestedFiles {
 }
 
 impl Found {
+    /// Whether a look around this file is sure to find nothing new.
+    fn has_all_for(&self, file: &Path) -> bool {
+        let is_in_known_folder = file.parent().is_some_and(|folder| self.folders.contains(folder));
+        is_in_known_folder && self.scoped_rules.is_empty()
+    }
+
     fn add_folder(&mut self, folder: PathBuf, name: Option<usize>, loader: &mut Loader) {
         let scope = format!("the files under {}", folder.display());
         let named = Named::find(loader, std::slice::from_ref(&folder), name);
