@@ -27,7 +27,7 @@ pub use self::policy::Policy;
 pub use self::protection::{GitAccess, Inventory, Protection, Repository, is_blank_repository};
 pub use self::rule::{
     APPLY_PATCH, COMPOUND_NAMES, CommandPattern, DOMAIN, OriginPattern, PathPattern, RUN_SHELL,
-    Rule, is_same_tool,
+    Rule, compile_glob, is_same_tool,
 };
 pub use self::secret::{holds_secret, is_secret};
 pub use self::visibility::Visibility;

@@ -2,9 +2,11 @@
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use cxagent_core::config::Document;
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use cxagent_permission::compile_glob;
+use globset::GlobSet;
 
 use super::folder::MarkdownFiles;
 use super::loader::{File, Loader};
@@ -33,7 +35,7 @@ pub struct Rule {
 pub struct Scope {
     /// The globs are relative to this.
     folder: PathBuf,
-    globs: GlobSet,
+    globs: Vec<Arc<GlobSet>>,
     pub description: String,
 }
 
@@ -143,8 +145,8 @@ impl Rule {
 
 impl Scope {
     /// As in `.gitignore`, a pattern without a slash fits at any depth.
-    fn new(folder: &Path, patterns: &[String]) -> Result<Self, globset::Error> {
-        let mut globs = GlobSetBuilder::new();
+    fn new(folder: &Path, patterns: &[String]) -> anyhow::Result<Self> {
+        let mut globs = Vec::new();
         for pattern in patterns {
             let pattern = pattern.trim_end_matches('/');
             let anchored = if pattern.contains('/') {
@@ -152,14 +154,14 @@ impl Scope {
             } else {
                 format!("**/{pattern}")
             };
-            globs.add(GlobBuilder::new(&anchored).literal_separator(true).build()?);
+            globs.push(compile_glob(&anchored)?);
         }
-        Ok(Self { folder: folder.into(), globs: globs.build()?, description: patterns.join(", ") })
+        Ok(Self { folder: folder.into(), globs, description: patterns.join(", ") })
     }
 
     /// A glob that fits a folder covers all that is in it.
     pub fn covers(&self, path: &Path) -> bool {
         let Ok(relative) = path.strip_prefix(&self.folder) else { return false };
-        relative.ancestors().any(|part| self.globs.is_match(part))
+        relative.ancestors().any(|part| self.globs.iter().any(|glob| glob.is_match(part)))
     }
 }

@@ -13,7 +13,7 @@ use std::str::FromStr;
 use anyhow::{anyhow, bail, ensure};
 
 pub use self::origin::OriginPattern;
-pub use self::paths::PathPattern;
+pub use self::paths::{PathPattern, compile_glob};
 pub use self::words::CommandPattern;
 use crate::network::{Domain, Endpoint};
 

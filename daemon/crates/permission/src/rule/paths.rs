@@ -107,14 +107,15 @@ impl FromStr for PathPattern {
         // A folder counts as part of `folder/**`, so that the rule also covers a search in it.
         let rest = match rest {
             "" | "**" => None,
-            _ => Some(compile(rest)?),
+            _ => Some(compile_glob(rest)?),
         };
         let is_bare = !text.contains('/') && !matches!(text, "." | ".." | "~" | "**");
         Ok(Self { start, rest, is_bare })
     }
 }
 
-fn compile(glob: &str) -> anyhow::Result<Arc<GlobSet>> {
+/// Gives a matcher in which `*` stops at a slash.
+pub fn compile_glob(glob: &str) -> anyhow::Result<Arc<GlobSet>> {
     if let Some(matcher) = COMPILED.lock().get(glob) {
         return Ok(matcher.clone());
     }
