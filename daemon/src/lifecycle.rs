@@ -4,8 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cxagent_core::agent::{AgentContext, HookEvent, ToolRunner, finish_records};
-use cxagent_core::session::{Result, SessionHandle, SessionMemory, StartedTurn, TurnRequest};
+use cxagent_core::agent::{
+    AgentContext, HookEvent, ToolRunner, finish_records, take_back_left_over,
+};
+use cxagent_core::session::{
+    Result, SessionHandle, SessionMemory, StartedTurn, TurnRequest, UnsavedFiles,
+};
 use cxagent_os::Parcel;
 use cxagent_protocol::{
     CloseSession, CommandOutput, DeleteSession, Deleted, Done, OnAsk, SessionUpdated, Status, code,
@@ -35,17 +39,22 @@ const EXPIRY_INTERVAL: Duration = Duration::from_hours(6);
 pub struct Memory {
     sessions: HashMap<String, SessionMemory>,
     automations: ArmedEnvs,
+    unsaved: UnsavedFiles,
     pub parcels: Vec<Parcel>,
 }
 
 /// Closes what the last daemon left open and did not hand over. A damaged session doesn't keep the
 /// others from working.
 pub fn recover(daemon: &Daemon, memory: Option<&mut Memory>) -> Result<()> {
+    let is_handover = memory.is_some();
     match memory {
         Some(memory) => daemon.sessions.take_over(std::mem::take(&mut memory.sessions)),
         None => daemon.core.scratch.remove_temp_dirs(),
     }
     finish_records(&daemon.core, &daemon.sessions);
+    if !is_handover {
+        take_back_left_over(&daemon.core, &daemon.sessions);
+    }
     for row in daemon.sessions.store().busy()? {
         match daemon.sessions.load(&row.id) {
             Ok(_) => tracing::info!("recovered the session {}", row.id),
@@ -59,6 +68,8 @@ pub fn recover(daemon: &Daemon, memory: Option<&mut Memory>) -> Result<()> {
 pub async fn resume_work(daemon: &Arc<Daemon>, mut memory: Option<Memory>) {
     if let Some(memory) = &mut memory {
         parcels::unpack(daemon, std::mem::take(&mut memory.parcels)).await;
+        take_back_left_over(&daemon.core, &daemon.sessions);
+        daemon.sessions.provisions().inherit(std::mem::take(&mut memory.unsaved));
     }
     sessions::go_on(daemon).await;
     workflows::recover(daemon, memory.is_none());
@@ -74,9 +85,9 @@ pub async fn release(daemon: &Daemon) -> Vec<Parcel> {
 }
 
 /// Gives what the next daemon needs beside the logs. This comes after [`shut_down`].
-pub fn memory(daemon: &Daemon, parcels: Vec<Parcel>) -> Memory {
+pub fn memory(daemon: &Daemon, unsaved: UnsavedFiles, parcels: Vec<Parcel>) -> Memory {
     let automations = daemon.automations.envs();
-    Memory { sessions: daemon.sessions.hand_over(), automations, parcels }
+    Memory { sessions: daemon.sessions.hand_over(), automations, unsaved, parcels }
 }
 
 /// Unloads idle sessions and deletes expired ones, for ever. With no session in memory it wakes

@@ -4,12 +4,14 @@
 //! processes run on, because the socket of their supervisor stays open in a [`Parcel`].
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use cxagent_core::agent::{InheritedJob, JobTerms};
 use cxagent_os::{Job, Jobs, Parcel};
 use cxagent_protocol::Level;
 use futures_util::future::join_all;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::daemon::Daemon;
@@ -17,49 +19,83 @@ use crate::features::network::{Dialer, Proxy};
 use crate::features::shell::Follower;
 use crate::toolset;
 
+/// A job that is being ended can hang, and the others must not wait until the handover gives up.
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(10);
+
 /// The turns must be frozen. A job that is not packed ends with this daemon.
 pub async fn pack(daemon: &Daemon) -> Vec<Parcel> {
     let sessions = daemon.sessions.all_jobs();
-    let packing = sessions.iter().map(|(id, jobs)| async move {
-        pack_session(daemon, id, jobs).await.unwrap_or_else(|error| {
-            tracing::error!("can't pass on the jobs of the session {id}: {error:#}");
-            Vec::new()
-        })
-    });
+    let packing = sessions.iter().map(|(id, jobs)| pack_session(daemon, id, jobs));
     join_all(packing).await.into_iter().flatten().collect()
 }
 
-/// The network comes first, since the jobs need it.
-async fn pack_session(daemon: &Daemon, id: &str, jobs: &Jobs) -> Result<Vec<Parcel>> {
+/// The network comes first, since the jobs need it. What fails takes nothing else with it.
+async fn pack_session(daemon: &Daemon, id: &str, jobs: &Jobs) -> Vec<Parcel> {
+    let mut outcomes = vec![pack_network(daemon, id, jobs).await];
+    let packing = jobs.all().into_iter().map(|job| async move {
+        let packed = timeout(RELEASE_TIMEOUT, pack_or_end(daemon, id, jobs, &job)).await;
+        packed.context("it was not released in time")?
+    });
+    outcomes.extend(join_all(packing).await);
+
     let mut parcels = Vec::new();
+    for outcome in outcomes {
+        match outcome {
+            Ok(parcel) => parcels.extend(parcel),
+            Err(error) => {
+                tracing::error!("can't pass on a job or a network of the session {id}: {error:#}");
+            }
+        }
+    }
+    parcels
+}
+
+async fn pack_network(daemon: &Daemon, id: &str, jobs: &Jobs) -> Result<Option<Parcel>> {
     let forwards = daemon.forwards.of(id).await;
     let (_, enclosure) = daemon.sessions.jobs_and_enclosure(id)?;
-    if let Some(network) = enclosure.current()
-        && !(forwards.is_empty() && jobs.list().is_empty())
-    {
-        let mut parcel = Parcel::default();
-        network.pack(&mut parcel)?;
-        parcel.put("forwards", forwards)?;
-        parcels.push(parcel);
+    let Some(network) = enclosure.current() else { return Ok(None) };
+    if forwards.is_empty() && jobs.list().is_empty() {
+        return Ok(None);
     }
-    for job in jobs.all() {
-        let mut terms = None;
-        if job.is_running() {
-            terms = JobTerms::of(&job, &daemon.core, &*daemon.sessions.load(id)?);
-            if terms.is_none() {
-                continue;
-            }
-            job.tree.release();
-            job.ended().await;
+    let mut parcel = Parcel::default();
+    network.pack(&mut parcel)?;
+    parcel.put("forwards", forwards)?;
+    parcel.put("session", id)?;
+    Ok(Some(parcel))
+}
+
+async fn pack_or_end(
+    daemon: &Daemon,
+    id: &str,
+    jobs: &Jobs,
+    job: &Arc<Job>,
+) -> Result<Option<Parcel>> {
+    let packed = pack_job(daemon, id, jobs, job).await;
+    if packed.is_err() {
+        job.tree.end_released().await;
+    }
+    packed
+}
+
+async fn pack_job(
+    daemon: &Daemon,
+    id: &str,
+    jobs: &Jobs,
+    job: &Arc<Job>,
+) -> Result<Option<Parcel>> {
+    let mut terms = None;
+    if job.is_running() {
+        terms = JobTerms::hand_over(job, &daemon.core, &*daemon.sessions.load(id)?);
+        if terms.is_none() {
+            return Ok(None);
         }
-        let mut parcel = jobs.pack(&job)?;
-        parcel.put("terms", terms)?;
-        parcels.push(parcel);
+        job.tree.release();
+        job.ended().await;
     }
-    for parcel in &mut parcels {
-        parcel.put("session", id)?;
-    }
-    Ok(parcels)
+    let mut parcel = jobs.pack(job)?;
+    parcel.put("terms", terms)?;
+    parcel.put("session", id)?;
+    Ok(Some(parcel))
 }
 
 /// This must come before any turn goes on, and before any client is served.

@@ -81,6 +81,7 @@ pub fn main() -> ExitCode {
         Some(script_dispatch::RUN_RHAI) => return script_dispatch::run_rhai(),
         Some(maintenance::MAINTAIN) => return maintenance::main(),
         Some(succession::USHER) => return succession::usher(),
+        Some(succession::START_SUCCESSOR) => return succession::start_successor(),
         _ => {}
     }
     let is_successor = first_argument == succession::TAKE_OVER;
@@ -207,8 +208,12 @@ async fn serve(
         usher.report_ready();
         estate.memory
     });
+    // After a handover the service is running already, and the usher speaks for it.
+    let is_new_service = memory.is_none();
     lifecycle::resume_work(&daemon, memory).await;
-    tell_systemd(NotifyState::Ready);
+    if is_new_service {
+        tell_systemd(NotifyState::Ready);
+    }
     tracing::info!("cxagentd {} listens on {}", env!("CARGO_PKG_VERSION"), socket.path.display());
 
     let housekeeping = tokio::spawn(lifecycle::maintain(daemon.clone()));
@@ -266,6 +271,7 @@ async fn hand_over(
     lock: &Lock,
     successor: Successor,
 ) -> anyhow::Error {
+    let unsaved = daemon.sessions.provisions().unsaved();
     // Clients go first, so that none is told of a stop.
     server.close().await;
     let released = tokio::time::timeout(SHUTDOWN_TIMEOUT, lifecycle::release(daemon)).await;
@@ -281,7 +287,7 @@ async fn hand_over(
         state_dir: daemon.core.paths.state_dir.clone(),
         socket: socket.path.clone(),
         owns_socket: socket.is_own,
-        memory: lifecycle::memory(daemon, parcels),
+        memory: lifecycle::memory(daemon, unsaved, parcels),
     };
     tokio::join!(daemon.sessions.store().close(), daemon.core.history.close());
     succession::become_usher(lock.descriptor(), socket.listener.as_fd(), &estate)

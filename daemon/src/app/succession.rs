@@ -1,8 +1,8 @@
 //! Passes the lock, the listening socket and the daemon's memory to a new process.
 //!
-//! The old daemon turns into the *usher*, which is its own program with nothing open. The usher
-//! starts the new program, or the old one again if that fails. The lock and the socket are held all
-//! the while, so no other daemon can come between, and clients that connect only wait.
+//! The old daemon turns into the *usher*, which is its own program with nothing open. A child of
+//! the usher starts the new program, or the old one again if that fails. The lock and the socket are
+//! held all the while, so no other daemon can come between, and clients that connect only wait.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use cxagent_os::{OWN_BINARY, Parcel, descriptor};
 use cxagent_protocol::paths::Paths;
 use rustix::fs::{MemfdFlags, memfd_create};
@@ -25,7 +25,8 @@ use crate::daemon::Successor;
 use crate::lifecycle::Memory;
 
 pub const USHER: &str = "--usher";
-/// The usher starts a daemon with this, and with the reason if it is the second choice.
+pub const START_SUCCESSOR: &str = "--start-successor";
+/// A daemon that takes over is started with this, and with the reason if it is the second choice.
 pub const TAKE_OVER: &str = "--take-over";
 
 /// A daemon may have to migrate the database and go over a large project before it is ready.
@@ -100,12 +101,32 @@ pub fn become_usher(lock: BorrowedFd, listener: BorrowedFd, estate: &Estate) -> 
 }
 
 pub fn usher() -> ExitCode {
-    let Err(error) = start_successor() else { return ExitCode::SUCCESS };
+    exit_code(name_successor())
+}
+
+pub fn start_successor() -> ExitCode {
+    exit_code(start_new_or_old())
+}
+
+fn exit_code(outcome: Result<()>) -> ExitCode {
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
     eprintln!("cxagentd: {error:#}");
     ExitCode::FAILURE
 }
 
-fn start_successor() -> Result<()> {
+/// At a stop, systemd waits only for a main process that was its own child when it was named, and
+/// kills any other at once. So the new daemon's parent has to exit first, which leaves it to systemd.
+fn name_successor() -> Result<()> {
+    let mut parent = Command::new(OWN_BINARY);
+    parent.arg(START_SUCCESSOR).stdin(Stdio::inherit()).stderr(Stdio::inherit());
+    let ended = parent.output()?;
+    ensure!(ended.status.success(), "no daemon has taken over ({})", ended.status);
+    let pid = String::from_utf8(ended.stdout)?.trim().parse()?;
+    Ok(sd_notify::notify(&[NotifyState::MainPid(pid)])?)
+}
+
+/// Prints the process id of the daemon that has taken over.
+fn start_new_or_old() -> Result<()> {
     let inheritance = Inheritance::receive()?;
     let Successor { program, env } = &inheritance.estate.successor;
     if let Some(attributes) = env.as_ref().and_then(|env| env.attributes()) {
@@ -120,7 +141,7 @@ fn start_successor() -> Result<()> {
             start(&inheritance, Path::new(OWN_BINARY), Some(&failure)).context(failure)?
         }
     };
-    Ok(sd_notify::notify(&[NotifyState::MainPid(pid)])?)
+    Ok(writeln!(io::stdout(), "{pid}")?)
 }
 
 /// Starts a daemon, and gives its process id once it is ready.

@@ -1,4 +1,4 @@
-//! The systemd units, checked by systemd's own tools.
+//! The systemd units, checked by systemd's own tools, and what the daemon tells systemd.
 
 use std::os::unix::net::UnixDatagram;
 
@@ -55,4 +55,47 @@ fn the_first_client_activates_the_daemon() {
     daemon.cxagent(&["daemon", "stop"]).exits(0);
     activated.finish().exits(0);
     assert!(daemon.paths.socket.exists(), "the socket is systemd's to remove");
+}
+
+/// At a stop, systemd waits for a main process only if that was its own child when it was named.
+#[test]
+fn a_restart_names_the_next_daemon_once_that_has_lost_its_parent() {
+    let daemon = Daemon::prepare();
+    let address = daemon.root.join("notify");
+    let manager = UnixDatagram::bind(&address).unwrap();
+    manager.set_read_timeout(Some(DEADLINE)).unwrap();
+    let next_message = || loop {
+        let mut message = [0; 256];
+        let length = manager.recv(&mut message).unwrap();
+        if length > 0 {
+            break String::from_utf8_lossy(&message[..length]).trim().to_owned();
+        }
+    };
+    let mut service = daemon.command(env!("CARGO_BIN_EXE_cxagentd"));
+    daemon.launch_with(service.env("NOTIFY_SOCKET", &address));
+    assert_eq!(next_message(), "READY=1");
+    let first = daemon.pid().unwrap();
+    // A full queue keeps the main process from ending until its message is read.
+    let fill = || {
+        let sender = UnixDatagram::unbound()?;
+        sender.set_nonblocking(true)?;
+        sender.send_to(b"", &address)
+    };
+    while fill().is_ok() {}
+
+    daemon.upgrade(&[]);
+
+    let second = daemon.pid().unwrap();
+    let read_parent = |pid: u32| {
+        let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+        status.lines().find_map(|line| line.strip_prefix("PPid:\t")?.parse::<u32>().ok())
+    };
+    let is_below_first =
+        || std::iter::successors(Some(second), |pid| read_parent(*pid)).any(|pid| pid == first);
+    eventually("it has lost its parent", || !is_below_first());
+    assert!(is_running(first));
+    assert_eq!(next_message(), format!("MAINPID={second}"));
+    daemon.exited().exits(0);
+    daemon.cxagent(&["daemon", "stop"]).exits(0);
+    assert_eq!(next_message(), "STOPPING=1");
 }

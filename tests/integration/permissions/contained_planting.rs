@@ -1,7 +1,11 @@
 //! The harder cases of taking back: crashes, other sessions, closed folders and `git init`.
 
-use std::fs::File;
+use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
 use std::time::{Duration, SystemTime};
+
+use nix::sys::signal::kill;
+use nix::unistd::Pid;
 
 use super::contained::{contained, in_repository, notices, unasked};
 use super::*;
@@ -12,6 +16,12 @@ fn plant_and_wait(daemon: &Daemon, session: &Session) {
     daemon.model.script([call("run_shell", json!({"command": command}))]);
     session.prompt("Go.");
     eventually("it is planted", || daemon.exists("sub/.claude/a"));
+}
+
+fn backdate_watches(daemon: &Daemon, age: Duration) {
+    for watch in daemon.paths.state_dir.join("watches").read_dir().unwrap() {
+        File::open(watch.unwrap().path()).unwrap().set_modified(SystemTime::now() - age).unwrap();
+    }
 }
 
 #[test]
@@ -32,10 +42,7 @@ fn what_was_made_long_after_the_crash_stays() {
     in_repository("", |daemon, session| {
         plant_and_wait(daemon, session);
         daemon.kill();
-        let long_ago = SystemTime::now() - Duration::from_secs(3600);
-        for watch in daemon.paths.state_dir.join("watches").read_dir().unwrap() {
-            File::open(watch.unwrap().path()).unwrap().set_modified(long_ago).unwrap();
-        }
+        backdate_watches(daemon, Duration::from_secs(3600));
         daemon.launch();
         assert!(daemon.exists("sub/.claude/a"));
     });
@@ -114,5 +121,35 @@ fn what_a_job_plants_after_a_restart_is_taken_back() {
             || notices(session).iter().any(|text| text.starts_with(".claude appeared"));
         eventually("it is taken back", is_reported);
         assert!(!daemon.exists(".claude") && daemon.exists(".vscode/a"));
+        assert_eq!(daemon.paths.state_dir.join("watches").read_dir().unwrap().count(), 1);
+    });
+}
+
+#[test]
+fn what_a_job_plants_during_a_handover_that_dies_is_taken_back() {
+    in_repository("", |daemon, session| {
+        let job = "echo started; until [ -e go ]; do sleep 0.02; done; mkdir .claude; sleep 600";
+        attempt(session, "run_shell", json!({"command": job, "background": true}), "deny")
+            .succeeds();
+        let root = daemon.root.display();
+        let script =
+            format!("#!/bin/sh\ncd {root}; echo $PPID > parent; echo $$ > pid; exec sleep 600\n");
+        let stuck = daemon.write("../cxagentd", script);
+        fs::set_permissions(&stuck, fs::Permissions::from_mode(0o755)).unwrap();
+        daemon.call("daemon/restart", json!({"program": stuck}));
+        let successor = daemon.pid_in("../pid");
+        daemon.write("go", "");
+        eventually("it is planted", || daemon.exists(".claude"));
+
+        for pid in [daemon.pid_in("../parent"), successor] {
+            kill(Pid::from_raw(pid as i32), Signal::SIGKILL).unwrap();
+            eventually("it is gone", || !is_running(pid));
+        }
+        // A new program can take this long to start.
+        backdate_watches(daemon, Duration::from_secs(100));
+        daemon.launch();
+
+        assert!(!daemon.exists(".claude"));
+        assert!(notices(session).iter().any(|text| text.starts_with(".claude appeared")));
     });
 }

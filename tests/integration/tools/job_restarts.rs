@@ -110,3 +110,30 @@ fn a_job_does_not_go_on_with_other_rights() {
     bash(&session, "true");
     assert_contains(daemon.model.last_request().all_text(), "is not running any more");
 }
+
+#[test]
+fn a_job_that_cannot_be_passed_on_ends_alone() {
+    const JOBS: usize = 12;
+    let daemon = Daemon::start();
+    let session = daemon.session_with(json!({"onAsk": "allow", "sandbox": {"mode": "off"}}));
+    let mut calls = Reply::chat();
+    for number in 0..JOBS {
+        let command = format!("echo $$ >> pids; echo job {number}; exec cat");
+        calls = calls.call("run_shell", json!({"command": command, "stdin": true}));
+    }
+    daemon.model.script([calls, say("Started.")]);
+    session.run("Go.");
+    let pids: Vec<u32> = daemon.read("pids").lines().map(|pid| pid.parse().unwrap()).collect();
+    assert_eq!(pids.len(), JOBS);
+    // Passing a job on takes two more descriptors, so these are too few for all of them.
+    let pid = daemon.pid().unwrap();
+    let is_free = |number: &u32| !daemon.exists(format!("/proc/{pid}/fd/{number}"));
+    let limit = (0..).filter(is_free).nth(JOBS).unwrap();
+    daemon.set_limit(&format!("--nofile={limit}:"));
+
+    daemon.upgrade(&[]);
+
+    let listed = session.command("/jobs")["data"]["jobs"].list().len();
+    assert!(0 < listed && listed < JOBS, "{listed} jobs run on");
+    assert_eq!(pids.iter().filter(|pid| is_running(**pid)).count(), listed);
+}

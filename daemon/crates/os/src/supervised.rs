@@ -165,6 +165,18 @@ impl Supervised {
         self.release.socket.lock().is_some()
     }
 
+    /// Ends a released tree that can't be passed on after all, and waits until it is gone.
+    pub async fn end_released(&self) {
+        let socket = self.release.socket.lock().take();
+        // A failure closes the socket, which ends the tree too.
+        let Some(Ok((mut reports, control_socket))) = socket.map(|socket| split(socket.into()))
+        else {
+            return;
+        };
+        drop(control_socket);
+        while let Some(Report::Exited { .. }) = next_report(&mut reports).await {}
+    }
+
     /// The tree must be released or gone.
     pub(super) fn pack(&self, parcel: &mut Parcel) -> Result<()> {
         if let Some(socket) = &*self.release.socket.lock() {

@@ -24,7 +24,7 @@ pub async fn provide(daemon: Arc<Daemon>, request: Provide, peer: Arc<Peer>) -> 
     let session = daemon.open_top_level(&request.session_id)?;
     let names = check_tools(request.tools.as_deref().unwrap_or_default())?;
     let unsaved = real_paths(request.unsaved.unwrap_or_default(), &session.cwd())?;
-    let new = Provision { client: peer.client.clone(), tools: names, unsaved };
+    let new = Provision { client: peer.client.clone(), tools: names, unsaved, is_inherited: false };
     {
         // The session's lock keeps two clients from taking one name.
         let mut transaction = session.transaction()?;

@@ -68,7 +68,10 @@ impl Follower {
             _ = self.transcript.save().await;
             return match self.pack(listener) {
                 Ok(parcel) => job.leave(parcel),
-                Err(error) => job.set_outcome(format!("a restart has ended it ({error:#})")),
+                Err(error) => {
+                    job.tree.end_released().await;
+                    job.set_outcome(format!("a restart has ended it ({error:#})"));
+                }
             };
         }
         self.transcript.finish().await;

@@ -18,7 +18,7 @@ use super::running_jobs::{JobTerms, RunningJob};
 use super::terms::rights;
 use super::toolset::Toolset;
 use super::watches::Watch;
-use crate::session::{SessionHandle, StartedTurn, TurnRequest};
+use crate::session::{SessionHandle, StartedTurn, TurnRequest, new_short_id};
 use crate::tool::ConnectionGate;
 
 impl ToolRunner {
@@ -40,6 +40,7 @@ impl ToolRunner {
             run_id: agent.run_id(),
             is_recorded,
             baseline: None,
+            watch_file: None,
         };
         let rights = rights(&agent.snapshot);
         agent.core.running_jobs.add(RunningJob { job: Arc::downgrade(job), terms, rights, watch });
@@ -48,13 +49,15 @@ impl ToolRunner {
 
 impl JobTerms {
     /// Gives the terms of a running job, unless the next daemon could not hold it to them.
-    pub fn of(job: &Arc<Job>, core: &Core, session: &SessionHandle) -> Option<Self> {
+    pub fn hand_over(job: &Arc<Job>, core: &Core, session: &SessionHandle) -> Option<Self> {
         let RunningJob { mut terms, rights: at_start, watch, .. } = core.running_jobs.take(job)?;
         if at_start != rights(&core.config_in(&session.cwd())) {
             return None;
         }
         if let Some(watch) = watch {
-            terms.baseline = Some(watch.upgrade()?.baseline().store());
+            let watch = watch.upgrade()?;
+            terms.watch_file = Some(watch.hand_over());
+            terms.baseline = Some(watch.baseline().store());
         }
         Some(terms)
     }
@@ -95,7 +98,9 @@ impl InheritedJob {
         let Self { agent, terms } = self;
         let mut watch = None;
         if let Some(stored) = terms.baseline.clone() {
-            let started = agent.core.watches.start(agent.outlook(), Baseline::restore(stored));
+            let name = terms.watch_file.clone().unwrap_or_else(new_short_id);
+            let baseline = Baseline::restore(stored);
+            let started = agent.core.watches.start_as(&name, agent.outlook(), baseline);
             watch = Some(Arc::downgrade(&started));
             tokio::spawn(agent.clone().watch_jobs(vec![job.info.id], started));
         }

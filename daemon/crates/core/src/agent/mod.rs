@@ -74,7 +74,7 @@ pub use self::hooks::{
 pub use self::job_terms::InheritedJob;
 pub use self::policy::{ListedRule, RuleSource};
 pub use self::recorder::Recorder;
-pub use self::recovery::finish_records;
+pub use self::recovery::{finish_records, take_back_left_over};
 pub use self::runner::ToolRunner;
 pub use self::running_jobs::JobTerms;
 pub use self::toolset::{NoteSource, Toolset};

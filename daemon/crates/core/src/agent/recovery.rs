@@ -32,6 +32,14 @@ pub fn finish_records(core: &Arc<Core>, registry: &Registry) {
                 }
             }
         }
+    });
+}
+
+/// Makes the check that the last daemon could not make. After a crash this too comes before any
+/// session is loaded. After a handover it comes once the jobs have taken up their watches.
+pub fn take_back_left_over(core: &Arc<Core>, registry: &Registry) {
+    tokio::task::block_in_place(|| {
+        let mut sessions = Unclosed { core, registry, opened: HashMap::new() };
         let mut notes = Vec::new();
         for watch in core.watches.left_over() {
             let id = watch.outlook.session.clone();
@@ -91,7 +99,10 @@ impl Unclosed<'_> {
         if let Some(opened) = self.opened.get(id) {
             return Ok(opened.clone());
         }
-        let session = self.registry.open_unclosed(id)?;
+        let session = match self.registry.in_memory(id) {
+            Some(session) => session,
+            None => self.registry.open_unclosed(id)?,
+        };
         let mut agent = AgentContext::outside_turn(self.core.clone(), session.clone());
         // The turn may have had rules of its own.
         if let Some(turn) = &session.state().turns.running {

@@ -24,6 +24,8 @@ pub struct JobTerms {
     pub(super) is_recorded: bool,
     /// What was there before the job, if what it plants is taken back.
     pub(super) baseline: Option<StoredBaseline>,
+    /// The name of the file that has the same, in case the handover fails.
+    pub(super) watch_file: Option<String>,
 }
 
 pub(super) struct RunningJob {

@@ -2,11 +2,14 @@
 //!
 //! They are kept together, since what a person lets one call do must not look planted to another.
 //! Each is on the disk too, so that the next daemon can make the check that a crash prevented.
+//! A job's file stays through a restart, and the next daemon goes on in the same one.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, SystemTime};
 
@@ -26,6 +29,8 @@ use crate::session::new_short_id;
 const HEARTBEAT: Duration = Duration::from_secs(2);
 /// This long after the last heartbeat, the commands of a daemon that crashed have been killed.
 const LAST_BREATH: Duration = Duration::from_secs(7);
+/// A job runs on without a heartbeat while the new program, and then perhaps the old one, starts.
+const LONGEST_HANDOVER: Duration = Duration::from_mins(5);
 const LAST_CHECKS: Duration = Duration::from_secs(3);
 
 /// How a project is looked over. Two sessions' rules protect different paths, so a baseline can
@@ -45,6 +50,7 @@ pub struct Watch {
     pub ended_by: Option<SystemTime>,
     baseline: Mutex<Baseline>,
     file: PathBuf,
+    is_handed_over: AtomicBool,
     _heartbeat: Option<AbortOnDropHandle<()>>,
 }
 
@@ -53,6 +59,8 @@ struct Stored {
     session: String,
     project: OsString,
     baseline: StoredBaseline,
+    #[serde(default)]
+    is_handed_over: bool,
 }
 
 pub struct Watches {
@@ -88,13 +96,26 @@ impl Watch {
         }
     }
 
+    /// Leaves the file to the next daemon, and gives its name.
+    pub fn hand_over(&self) -> String {
+        self.is_handed_over.store(true, SeqCst);
+        self.change(|_| {});
+        self.name()
+    }
+
+    fn name(&self) -> String {
+        self.file.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
     /// Nothing is synced, since each command would wait for that.
     fn save(&self, baseline: &Baseline) -> Result<()> {
         let Outlook { session, project, .. } = self.outlook.clone();
-        let stored = Stored { session, project: project.into(), baseline: baseline.store() };
+        let is_handed_over = self.is_handed_over.load(SeqCst);
+        let baseline = baseline.store();
+        let stored = Stored { session, project: project.into(), baseline, is_handed_over };
         let folder = self.file.with_file_name("");
         make_private_dir(&folder)?;
-        let mut next = NamedTempFile::new_in(folder)?;
+        let mut next = NamedTempFile::with_prefix_in(self.name(), folder)?;
         next.write_all(&serde_json::to_vec(&stored)?)?;
         next.persist(&self.file)?;
         Ok(())
@@ -103,7 +124,9 @@ impl Watch {
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        forget(&self.file);
+        if !*self.is_handed_over.get_mut() {
+            forget(&self.file);
+        }
     }
 }
 
@@ -119,10 +142,21 @@ impl Watches {
 
     /// The watch lasts as long as the value that is returned.
     pub(super) fn start(&self, outlook: Outlook, baseline: Baseline) -> Arc<Watch> {
-        let file = self.folder.join(new_short_id());
+        self.start_as(&new_short_id(), outlook, baseline)
+    }
+
+    /// Does the same in the file of this name, which the last daemon may have handed over.
+    pub(super) fn start_as(&self, name: &str, outlook: Outlook, baseline: Baseline) -> Arc<Watch> {
+        let file = self.folder.join(name);
         let heartbeat = AbortOnDropHandle::new(tokio::spawn(beat(file.clone())));
-        let baseline = Mutex::new(baseline);
-        let watch = Watch { outlook, ended_by: None, baseline, file, _heartbeat: Some(heartbeat) };
+        let watch = Watch {
+            outlook,
+            ended_by: None,
+            baseline: Mutex::new(baseline),
+            file,
+            is_handed_over: false.into(),
+            _heartbeat: Some(heartbeat),
+        };
         watch.change(|_| {});
         let watch = Arc::new(watch);
         self.live.lock().push(Arc::downgrade(&watch));
@@ -136,10 +170,17 @@ impl Watches {
         all.filter(|watch| watch.outlook.project == project).collect()
     }
 
-    /// Gives the watches that the last daemon left. They have no view yet.
+    /// Gives the watches that the last daemon left, and that no job has taken up. They have no
+    /// view yet.
     pub(super) fn left_over(&self) -> Vec<Watch> {
+        let live: Vec<_> = self.live.lock().iter().filter_map(Weak::upgrade).collect();
         let mut watches = Vec::new();
         for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
+            // The name of a file that is being saved begins like that of its watch.
+            let name = entry.file_name();
+            if live.iter().any(|watch| name.to_string_lossy().starts_with(&watch.name())) {
+                continue;
+            }
             match load(&entry.path()) {
                 Ok(watch) => watches.push(watch),
                 Err(error) => {
@@ -179,13 +220,16 @@ impl Watches {
 }
 
 fn load(file: &Path) -> Result<Watch> {
-    let Stored { session, project, baseline } = serde_json::from_slice(&fs::read(file)?)?;
+    let Stored { session, project, baseline, is_handed_over } =
+        serde_json::from_slice(&fs::read(file)?)?;
+    let afterlife = if is_handed_over { LONGEST_HANDOVER } else { LAST_BREATH };
     let project = PathBuf::from(project);
     Ok(Watch {
         outlook: Outlook { session, cwd: project.clone(), project, view: None },
-        ended_by: Some(file.metadata()?.modified()? + LAST_BREATH),
+        ended_by: Some(file.metadata()?.modified()? + afterlife),
         baseline: Mutex::new(Baseline::restore(baseline).for_other_rules()),
         file: file.to_owned(),
+        is_handed_over: false.into(),
         _heartbeat: None,
     })
 }

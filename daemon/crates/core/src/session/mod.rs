@@ -71,7 +71,7 @@ pub use self::private::{
     WorkflowRequest,
 };
 pub use self::proposal::{Amendment, Proposal};
-pub use self::provisions::{Provision, Provisions};
+pub use self::provisions::{Provision, Provisions, UnsavedFiles};
 pub use self::queue::{StartedTurn, title};
 pub use self::reading::Subscriber;
 pub use self::registry::{DeletionGuard, Registry};

@@ -1,12 +1,22 @@
-//! What the connected clients provide to each session. None of it outlasts its connection.
+//! What the connected clients provide to each session. None of it outlasts its connection,
+//! except that unsaved files stay guarded through a restart.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use super::client::Client;
+
+/// After a restart, an editor gets this long to name its unsaved files again.
+const WAIT_FOR_EDITORS: Duration = Duration::from_secs(10);
+
+/// The unsaved files of each session. JSON can't hold every path as text.
+pub type UnsavedFiles = HashMap<String, Vec<OsString>>;
 
 /// What one client provides to one session.
 #[derive(Clone)]
@@ -16,6 +26,8 @@ pub struct Provision {
     pub tools: Vec<String>,
     /// The real paths of its files that have unsaved changes.
     pub unsaved: Vec<PathBuf>,
+    /// Whether this stands in for the last daemon's clients.
+    pub is_inherited: bool,
 }
 
 /// The provisions by session. They are no part of a handle, since they outlast an unloading.
@@ -41,7 +53,40 @@ impl Provisions {
         self.0.send_modify(|all| {
             let provisions = all.entry(session_id).or_default();
             provisions.retain(|old| old.is_live() && old.client.id != new.client.id);
+            // From here on, the editor that is back says when those files are saved.
+            for old in provisions.iter_mut().filter(|old| old.is_inherited) {
+                old.unsaved.retain(|path| !new.unsaved.contains(path));
+            }
             provisions.push(new);
+        });
+    }
+
+    /// Gives the files that are unsaved now, for the next daemon.
+    pub fn unsaved(&self) -> UnsavedFiles {
+        let mut all = UnsavedFiles::new();
+        for (session_id, provisions) in &*self.0.borrow() {
+            let live = provisions.iter().filter(|provision| provision.is_live());
+            let paths = live.flat_map(|provision| &provision.unsaved).map(OsString::from);
+            all.insert(session_id.to_string(), paths.collect());
+        }
+        all
+    }
+
+    /// Guards those for a while, since the turns go on before the editors are back.
+    pub fn inherit(&self, all: UnsavedFiles) {
+        let stand_in = Client::new(CancellationToken::new());
+        for (session_id, paths) in all {
+            let provision = Provision {
+                client: stand_in.clone(),
+                tools: Vec::new(),
+                unsaved: paths.into_iter().map(PathBuf::from).collect(),
+                is_inherited: true,
+            };
+            self.set(session_id.into(), provision);
+        }
+        tokio::spawn(async move {
+            tokio::time::sleep(WAIT_FOR_EDITORS).await;
+            stand_in.gone.cancel();
         });
     }
 

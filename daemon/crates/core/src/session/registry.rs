@@ -22,6 +22,7 @@ use super::load;
 use super::locks::Locks;
 use super::pause::Pause;
 use super::private::{Origin, PrivateEntry};
+use super::provisions::Provisions;
 use super::state::State;
 use super::transaction::Transaction;
 use crate::store::{Log, Record, SessionRow, Store};
@@ -71,6 +72,10 @@ impl Registry {
 
     pub fn pause(&self) -> &Pause {
         &self.common.pause
+    }
+
+    pub fn provisions(&self) -> &Provisions {
+        &self.common.provisions
     }
 
     /// Gives what each session has in memory, for the next daemon.
