@@ -1,5 +1,8 @@
 //! The task of one session that is open in the editor.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use agent_client_protocol::v1::Responder;
@@ -59,6 +62,7 @@ pub struct SessionTask {
 struct RunningCommand {
     output: BoxFuture<'static, Result<CommandOutput, Error>>,
     responder: Responder,
+    is_cancelled: Arc<AtomicBool>,
 }
 
 enum Reply {
@@ -140,17 +144,7 @@ impl SessionTask {
                 self.updates.expect_own(&turn_id);
                 self.pending.add(turn_id, responder);
             }
-            Ok(Reply::OfCommand { line }) => {
-                let request = RunCommand {
-                    session_id: self.session.id.clone(),
-                    line,
-                    env: self.client.environment.clone(),
-                    ..Default::default()
-                };
-                let client = self.client.clone();
-                let output = Box::pin(async move { client.call(request).await });
-                self.running = Some(RunningCommand { output, responder });
-            }
+            Ok(Reply::OfCommand { line }) => self.start_command(line, responder),
             Err(error) => respond(responder, Err(error)),
         }
         Ok(())
@@ -265,6 +259,20 @@ impl SessionTask {
         Ok(Reply::AtEndOf { turn_id: self.client.call_with_retry(prompt).await?.turn_id })
     }
 
+    fn start_command(&mut self, line: String, responder: Responder) {
+        let request = RunCommand {
+            session_id: self.session.id.clone(),
+            line,
+            env: self.client.environment.clone(),
+            ..Default::default()
+        };
+        let is_cancelled = Arc::new(AtomicBool::new(false));
+        let (client, flag) = (self.client.clone(), is_cancelled.clone());
+        let output =
+            Box::pin(async move { client.run_command(&request, || flag.load(SeqCst)).await });
+        self.running = Some(RunningCommand { output, responder, is_cancelled });
+    }
+
     async fn end_command(
         &mut self,
         output: Result<CommandOutput, Error>,
@@ -296,6 +304,7 @@ impl SessionTask {
     /// Cancels only the editor's own turns, since a cancel that comes late must not hit a script's.
     async fn cancel(&mut self) -> Result<()> {
         if let Some(running) = &mut self.running {
+            running.is_cancelled.store(true, SeqCst);
             let session_id = self.session.id.clone();
             self.client.call(CancelCommands { session_id }).await?;
             let output = (&mut running.output).await;

@@ -1,8 +1,13 @@
 //! `cxagent proxy`.
 
+use std::io;
+
 use anyhow::{Context, Result, bail};
+use cxagent_protocol::HANDED_OVER;
 use cxagent_protocol::client::open_socket;
-use tokio::io::{AsyncWriteExt, copy, stdin, stdout};
+use serde_json::Value;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, BufWriter, copy, stdin, stdout};
+use tokio::net::unix::OwnedReadHalf;
 
 use crate::daemon::Daemon;
 use crate::exit::Exit;
@@ -34,7 +39,7 @@ impl Proxy {
         let socket = client.socket.clone();
         let pid = client.info.pid;
         drop(client);
-        let (mut replies, mut requests) = open_socket(socket).await?.into_split();
+        let (replies, mut requests) = open_socket(socket).await?.into_split();
         output::exit_when_stdout_closes();
 
         let send = async {
@@ -42,8 +47,10 @@ impl Proxy {
             // The daemon answers what it has read before it hangs up.
             requests.shutdown().await
         };
-        let receive =
-            async { output::unless_closed(copy(&mut replies, &mut stdout()).await.map(drop)) };
+        let receive = async {
+            let mut last_line = Vec::new();
+            output::unless_closed(pass_on(replies, &mut last_line).await).map(|()| last_line)
+        };
         tokio::pin!(receive);
         tokio::select! {
             biased;
@@ -53,7 +60,10 @@ impl Proxy {
                 Ok(Exit::Success)
             }
             received = &mut receive => {
-                received?;
+                // The client has been told, and under `--host` a message would reach its user.
+                if announces_handover(&received?) {
+                    return Ok(Exit::Failed);
+                }
                 if daemon.was_stopped(pid).await? {
                     return Err(Exit::NoDaemon.because("the daemon was stopped"));
                 }
@@ -61,4 +71,22 @@ impl Proxy {
             }
         }
     }
+}
+
+/// Copies the daemon's lines to stdout, and keeps the last one.
+async fn pass_on(replies: OwnedReadHalf, last_line: &mut Vec<u8>) -> io::Result<()> {
+    let (mut replies, mut stdout) = (BufReader::new(replies), BufWriter::new(stdout()));
+    while !replies.fill_buf().await?.is_empty() {
+        last_line.clear();
+        replies.read_until(b'\n', last_line).await?;
+        stdout.write_all(last_line).await?;
+        if !replies.buffer().contains(&b'\n') {
+            stdout.flush().await?;
+        }
+    }
+    Ok(())
+}
+
+fn announces_handover(line: &[u8]) -> bool {
+    serde_json::from_slice::<Value>(line).is_ok_and(|message| message["method"] == HANDED_OVER)
 }

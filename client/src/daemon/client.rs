@@ -50,8 +50,14 @@ impl DaemonClient {
         host: &Host,
         may_start: bool,
     ) -> Result<Option<Self>> {
-        let (connection, tunnel) = host.open_tunnel(may_start)?;
-        match Self::initialize(daemon, connection, host.name.clone().into()).await {
+        let (opened, tunnel) = loop {
+            let (connection, tunnel) = host.open_tunnel(may_start)?;
+            match Self::initialize(daemon, connection.clone(), host.name.clone().into()).await {
+                Err(Error::Disconnected) if connection.has_handed_over() => {}
+                opened => break (opened, tunnel),
+            }
+        };
+        match opened {
             Ok(client) => Ok(Some(Self { tunnel: Some(tunnel), ..client })),
             Err(Error::Disconnected) => match tunnel.into_error(host).await {
                 TunnelError::NoDaemon(_) if !may_start => Ok(None),

@@ -4,12 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cxagent_protocol::client::{Connection, Error, Events};
-use cxagent_protocol::{Answer, DaemonEvent, Event, Request, SubscribeDaemon, Variables, code};
+use cxagent_protocol::{
+    Answer, CommandOutput, DaemonEvent, Event, Request, RunCommand, SubscribeDaemon, Variables,
+    code,
+};
 use futures_util::{FutureExt, Stream, StreamExt, stream};
 use tokio::sync::{Notify, watch};
 use tokio::time::sleep;
 
 use super::client::{DaemonClient, explain_older_daemon};
+use super::slash::send_command;
 
 /// Nothing announces that a stopped daemon was started again, so that is polled.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -32,6 +36,15 @@ pub enum WhileOffline {
     Wait,
     /// The call fails with [`Error::Disconnected`], and [`ReconnectingClient::outage`] says why.
     Fail,
+}
+
+/// When a request that got no reply is sent again.
+#[derive(Clone, Copy, PartialEq)]
+enum Resend {
+    /// A daemon that hands over has not carried it out.
+    AfterHandover,
+    /// It is safe to repeat.
+    AfterAnyLoss,
 }
 
 #[derive(Clone)]
@@ -68,25 +81,25 @@ impl ReconnectingClient {
 
     /// Makes a call as soon as there is a connection. It takes effect at most once.
     pub async fn call<R: Request + Clone>(&self, request: R) -> Result<R::Reply, Error> {
-        let mut state = self.state.clone();
-        loop {
-            let connection = self.connection(&mut state).await?;
-            match connection.call(request.clone()).await {
-                Err(Error::Disconnected) if connection.has_handed_over() => {}
-                result => return result.map_err(explain_older_daemon),
-            }
-            state.changed().await.or(Err(Error::Disconnected))?;
-        }
+        self.send(Resend::AfterHandover, request).await
     }
 
     /// Makes a call that is safe to repeat, and repeats it if the connection is lost meanwhile.
     pub async fn call_with_retry<R: Request + Clone>(&self, request: R) -> Result<R::Reply, Error> {
-        self.retry(move |connection| {
-            let request = request.clone();
-            async move { connection.call(request).await }
-        })
-        .await
-        .map_err(explain_older_daemon)
+        self.send(Resend::AfterAnyLoss, request).await
+    }
+
+    /// Runs a slash command at most once, unless it is cancelled before a daemon has it.
+    pub async fn run_command(
+        &self,
+        request: &RunCommand,
+        is_cancelled: impl Fn() -> bool,
+    ) -> Result<CommandOutput, Error> {
+        let is_cancelled = &is_cancelled;
+        let attempt = |connection: Connection| async move {
+            send_command(&connection, request, is_cancelled()).await
+        };
+        self.retry(Resend::AfterHandover, attempt).await
     }
 
     /// Answers an ask. It is no failure if another client was faster.
@@ -142,7 +155,9 @@ impl ReconnectingClient {
 
     /// Subscribes to a session's log. The subscription ends with its connection.
     pub async fn subscribe(&self, session_id: &str, after: u64) -> Result<Events, Error> {
-        self.retry(|connection| async move { connection.events(session_id, after).await }).await
+        let subscribe =
+            |connection: Connection| async move { connection.events(session_id, after).await };
+        self.retry(Resend::AfterAnyLoss, subscribe).await
     }
 
     /// A session's events after `after`, each exactly once. After an error it tries again.
@@ -170,7 +185,7 @@ impl ReconnectingClient {
             let subscribe = |connection: Connection| async move {
                 connection.subscribe(SubscribeDaemon::default()).await
             };
-            let subscription = client.retry(subscribe).await.ok()?;
+            let subscription = client.retry(Resend::AfterAnyLoss, subscribe).await.ok()?;
             Some((subscription, client))
         });
         subscriptions.flat_map(|subscription| {
@@ -182,17 +197,35 @@ impl ReconnectingClient {
         })
     }
 
-    async fn retry<T, Attempt>(&self, attempt: impl Fn(Connection) -> Attempt) -> Result<T, Error>
+    async fn send<R: Request + Clone>(
+        &self,
+        resend: Resend,
+        request: R,
+    ) -> Result<R::Reply, Error> {
+        let attempt = move |connection: Connection| {
+            let request = request.clone();
+            async move { connection.call(request).await }
+        };
+        self.retry(resend, attempt).await.map_err(explain_older_daemon)
+    }
+
+    async fn retry<T, Attempt>(
+        &self,
+        resend: Resend,
+        attempt: impl Fn(Connection) -> Attempt,
+    ) -> Result<T, Error>
     where
         Attempt: Future<Output = Result<T, Error>>,
     {
         let mut state = self.state.clone();
         loop {
             let connection = self.connection(&mut state).await?;
-            match attempt(connection).await {
-                Err(Error::Disconnected) => state.changed().await.or(Err(Error::Disconnected))?,
+            match attempt(connection.clone()).await {
+                Err(Error::Disconnected)
+                    if resend == Resend::AfterAnyLoss || connection.has_handed_over() => {}
                 result => return result,
             }
+            state.changed().await.or(Err(Error::Disconnected))?;
         }
     }
 

@@ -44,7 +44,8 @@ impl DaemonClient {
         self.successor.get().map_or(&self.connection, |next| next.newest_connection())
     }
 
-    async fn across_restarts<T, Attempt>(
+    /// Makes an attempt again on each next daemon, until one that doesn't hand over has had it.
+    pub async fn across_restarts<T, Attempt>(
         &self,
         attempt: impl Fn(Connection) -> Attempt,
     ) -> Result<T, Error>

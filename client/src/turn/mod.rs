@@ -9,15 +9,16 @@ mod watchdog;
 mod workflow;
 
 use anyhow::Result;
-use cxagent_protocol::client::{Error, Events};
+use cxagent_protocol::client::{Connection, Error, Events};
 use cxagent_protocol::{
     Cancel, CommandOutput, Continue, Event, EventBody, Interruption, Outcome, ReadEvents,
     RunCommand, Session, TurnEnded,
 };
+use futures_util::future::join;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use crate::daemon::DaemonClient;
+use crate::daemon::{DaemonClient, send_command};
 use crate::exit::Exit;
 use crate::{output, render};
 pub use denials::note_overrides;
@@ -192,8 +193,14 @@ pub async fn await_command(
     watchdog: &Watchdog,
 ) -> Result<CommandOutput> {
     let mut events = client.events(&session.id, session.head).await?;
-    watchdog.guard_command(&session.id, client.newest_connection());
-    let mut reply = std::pin::pin!(client.call(request));
+    let request = &request;
+    let attempt = |connection: Connection| async move {
+        let reply = send_command(&connection, request, watchdog.fired().is_some());
+        // The guard comes second, so that its cancel is behind the command on the wire.
+        let guard = async { watchdog.guard_command(&session.id, &connection) };
+        join(reply, guard).await.0
+    };
+    let mut reply = std::pin::pin!(client.across_restarts(attempt));
     loop {
         tokio::select! {
             output = &mut reply => return Ok(output?),

@@ -33,6 +33,8 @@ impl Workflow {
         let mut view = View::new(&self.session, flags, dialog.is_attended());
         self.guard(client, watchdog);
         let mut events = client.events(&self.session.id, self.session.head).await?;
+        // Subscribing may have led to the next daemon.
+        self.guard(client, watchdog);
         for ask in &self.session.asks {
             dialog.observe(&ask.clone().into());
         }

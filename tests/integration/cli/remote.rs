@@ -101,6 +101,23 @@ fn a_run_outlives_a_lost_connection_and_a_crash_but_not_a_stop() {
 
 #[test]
 #[ignore = "needs sshd"]
+fn a_run_notices_only_a_pause_at_a_restart() {
+    let remote = Remote::start();
+    remote.daemon.model.script([say("One").hang(), say("Two")]);
+    let mut run = remote.run(&["--json", "--no-stdin", "go"]);
+    run.until_stdout("One");
+
+    remote.cxagent(&["daemon", "restart"]).exits(0);
+
+    let finished = run.finish().exits(0);
+    assert_eq!(finished.stderr, "");
+    let events = finished.json_lines();
+    assert_eq!(each(of_type(&events, "assistant.delta"), "text"), json!(["One", "Two"]));
+    assert_eq!(of_type(&events, "turn.started").len(), 1);
+}
+
+#[test]
+#[ignore = "needs sshd"]
 fn an_interrupt_cancels_the_turn_over_the_same_connection() {
     let remote = Remote::start();
     remote.daemon.model.script([say("One").hang()]);

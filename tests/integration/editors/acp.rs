@@ -318,7 +318,7 @@ fn the_todos_are_a_plan_which_a_resume_shows_again() {
 }
 
 #[test]
-fn the_editors_mcp_servers_are_its_sessions_even_after_a_crash() {
+fn the_editors_mcp_servers_are_its_sessions_even_after_a_crash_or_a_restart() {
     let daemon = Daemon::start();
     let mut editor = Editor::start(&daemon);
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/integration/mcp/server.py");
@@ -338,6 +338,13 @@ fn the_editors_mcp_servers_are_its_sessions_even_after_a_crash() {
     call_it();
     daemon.kill();
     call_it();
+
+    daemon.model.script([say("Hel").hang(), call("My_server_env", json!({})), say("Done.")]);
+    let prompt = editor.prompt("Call it");
+    editor.until_update("agent_message_chunk");
+    daemon.upgrade(&[]);
+    assert_eq!(editor.result(prompt)["stopReason"], "end_turn");
+    assert_contains(daemon.model.last_request().last_text(), "from the editor");
 
     let elsewhere = daemon.call("mcp/list", json!({"cwd": daemon.workspace}));
     assert_eq!(elsewhere["servers"], json!([]));

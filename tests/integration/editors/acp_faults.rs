@@ -111,3 +111,43 @@ fn a_failed_turn_is_an_error_and_a_capped_one_a_stop_reason() {
     assert_eq!(editor.run("Again"), "max_turn_requests");
     assert_contains(editor.updates("notice").last().unwrap()["title"].text(), "Capped");
 }
+
+#[test]
+fn a_prompt_and_its_ask_go_on_across_restarts() {
+    let daemon = Daemon::start();
+    daemon.model.script([say("Hel").hang(), write("a.txt"), say("Done.")]);
+    let mut editor = Editor::with(&daemon, json!({"session": {"notices": {}}}));
+    editor.new_session();
+    let prompt = editor.prompt("Write");
+    editor.until_update("agent_message_chunk");
+
+    daemon.upgrade(&[]);
+    let request = editor.until_method("session/request_permission");
+    daemon.upgrade(&[]);
+    editor.choose(&request, "allow");
+
+    assert_eq!(editor.result(prompt)["stopReason"], "end_turn");
+    assert_eq!(daemon.read("a.txt"), "new\n");
+    assert_eq!(text_of(editor.updates("agent_message_chunk")), "HelDone.");
+    assert_eq!(editor.updates("tool_call").len(), 1);
+    let notices = json!([{"title": "Trying again: the daemon was restarted"}]);
+    assert_has(&json!(editor.updates("notice")), notices);
+    assert_eq!(editor.seen.iter().filter(|seen| seen["method"] == request["method"]).count(), 1);
+}
+
+#[test]
+fn a_command_that_is_cancelled_during_a_restart_is_not_sent_again() {
+    let daemon = with_asking_command();
+    let relay = Relay::withholding(&daemon, "session/command");
+    let mut editor = Editor::through(&daemon, &relay);
+    editor.new_session();
+    let prompt = editor.prompt("/save a.txt");
+    relay.until_sent("session/command");
+    editor.cancel();
+    relay.until_sent("command/cancel");
+
+    daemon.upgrade(&[]);
+
+    assert_eq!(editor.result(prompt)["stopReason"], "cancelled");
+    assert_eq!(relay.count("session/command"), 1);
+}

@@ -25,10 +25,18 @@ impl<'a> Editor<'a> {
     }
 
     pub fn with(daemon: &'a Daemon, capabilities: Value) -> Self {
+        Self::spawn(daemon, &[], capabilities)
+    }
+
+    pub fn through(daemon: &'a Daemon, relay: &Relay) -> Self {
+        Self::spawn(daemon, &["--socket", relay.socket.to_str().unwrap()], json!({}))
+    }
+
+    fn spawn(daemon: &'a Daemon, flags: &[&str], capabilities: Value) -> Self {
         let (ours, theirs) = UnixStream::pair().unwrap();
         let end = || OwnedFd::from(theirs.try_clone().unwrap());
         let mut command = daemon.command(env!("CARGO_BIN_EXE_cxagent"));
-        let bridge = command.arg("acp").stdin(end()).stdout(end()).spawn().unwrap();
+        let bridge = command.args(flags).arg("acp").stdin(end()).stdout(end()).spawn().unwrap();
         let wire = Client::over(ours).unwrap();
         let mut editor = Self {
             daemon,

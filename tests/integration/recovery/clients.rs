@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{fs, thread};
 
+use crate::editors::with_asking_command;
 use crate::support::*;
 
 #[test]
@@ -111,4 +112,52 @@ fn a_program_that_was_replaced_on_the_disk_hands_over_to_the_new_file() {
     assert_eq!(session.wait(&turn)["outcome"], "completed");
     assert_eq!(daemon.read("ran"), "once\n");
     assert_eq!(fs::read_link(format!("/proc/{}/exe", daemon.pid().unwrap())).unwrap(), program);
+}
+
+#[test]
+fn an_interrupt_cancels_a_command_that_was_sent_again() {
+    let daemon = with_asking_command();
+    let session = daemon.session_with(json!({"edits": "always-ask", "onAsk": "wait"}));
+    let relay = Relay::withholding(&daemon, "session/command");
+    let socket = relay.socket.to_str().unwrap();
+    let mut run = daemon.spawn_cxagent(&[
+        "--socket",
+        socket,
+        "run",
+        "--resume",
+        &session.id,
+        "--on-ask",
+        "wait",
+        "/save a.txt",
+    ]);
+    relay.until_sent("session/command");
+    daemon.upgrade(&[]);
+    session.watch().until("ask.opened");
+
+    run.signal(Signal::SIGINT);
+
+    run.finish().exits(130);
+    assert_ne!(relay.count("command/cancel"), 0);
+    assert_eq!(session.watch().until("ask.closed")["decision"], "withdrawn");
+}
+
+#[test]
+fn an_unsaved_file_is_guarded_before_its_editor_is_back() {
+    let daemon = Daemon::start();
+    let session = daemon.session();
+    let turn = session.start_hanging("Go.");
+    let write = |path: &str| call("write_file", json!({"path": path, "content": "new"}));
+    daemon.model.script([write("a"), say("Refused."), write("a"), say("Written.")]);
+    let mut editor = daemon.connect();
+    editor.call("session/provide", session.params(json!({"unsaved": ["a"]})));
+
+    daemon.upgrade(&[]);
+
+    session.wait(&turn);
+    assert_contains(daemon.model.request(2).last_text(), "unsaved changes");
+    let mut editor = daemon.connect();
+    editor.call("session/provide", session.params(json!({"unsaved": ["a"]})));
+    editor.call("session/provide", session.params(json!({})));
+    session.run("It is saved now.");
+    assert_eq!(daemon.read("a"), "new");
 }

@@ -30,6 +30,8 @@ pub struct Caller {
     own_turns: Mutex<Vec<String>>,
     /// How many of this terminal's commands have no reply yet. A plugin's may take long.
     open_commands: Cell<usize>,
+    /// How often the user has stopped the commands.
+    stops: Cell<u64>,
 }
 
 type Updates = Result<Vec<Update>, Error>;
@@ -44,6 +46,7 @@ impl Caller {
             cwd,
             own_turns: Mutex::default(),
             open_commands: Cell::new(0),
+            stops: Cell::new(0),
         }
     }
 
@@ -204,12 +207,14 @@ impl Caller {
             ..Default::default()
         };
         self.open_commands.update(|open| open + 1);
-        let output = self.client.call(request).await;
+        let stops = self.stops.get();
+        let output = self.client.run_command(&request, || self.stops.get() != stops).await;
         self.open_commands.update(|open| open - 1);
         output
     }
 
     async fn stop_commands(&self) -> Result<(), Error> {
+        self.stops.update(|stops| stops + 1);
         let request = CancelCommands { session_id: self.session_id.clone() };
         self.client.call_with_retry(request).await.map(drop)
     }
