@@ -98,6 +98,18 @@ fn it_reconnects_after_a_crash_without_a_gap_or_a_repeat() {
 
 #[test]
 #[ignore = "needs nvim"]
+fn it_notices_only_a_pause_at_a_restart() {
+    let daemon = with_asking_command();
+    daemon.model.script([say("Hel").hang(), write("a.txt"), say("Written."), say("Again.")]);
+
+    nvim(&daemon, "restarts").finish().exits(0);
+
+    assert_eq!(["a.txt", "b.txt"].map(|file| daemon.exists(file)), [true, false]);
+    assert_eq!(daemon.model.requests().len(), 4);
+}
+
+#[test]
+#[ignore = "needs nvim"]
 fn it_has_commands_help_and_a_health_check_and_names_what_goes_wrong() {
     let daemon = Daemon::start();
     daemon.model.script([say("Hel").hang()]);

@@ -17,6 +17,9 @@ local waiting
 --- The session in which a slash command is running.
 local commanded
 
+--- Whether the person has cancelled since the running work began.
+local is_cancelled = false
+
 --- Makes `work` wait for earlier work, or a prompt right after `:CxagentNew` would miss that session.
 function M.in_order(work)
   return function(...)
@@ -27,6 +30,7 @@ function M.in_order(work)
     else
       waiting = {}
     end
+    is_cancelled = false
     local ok, result = pcall(work, ...)
     commanded = nil
     if #waiting > 0 then
@@ -101,7 +105,9 @@ end
 function M.run_command(line)
   local target = M.session()
   commanded = target
-  local output = target:start("session/command", { line = line })
+  local output = target:start("session/command", { line = line }, function()
+    return is_cancelled
+  end) or { text = "Cancelled." }
   local data = type(output.data) == "table" and output.data or {}
   if data.sessionId then
     target = M.go_to(daemon.call("session/get", { sessionId = data.sessionId }))
@@ -110,6 +116,11 @@ function M.run_command(line)
     target.transcript:verbatim(line .. "\n" .. output.text)
   end
   return data
+end
+
+--- The daemon cancels only the commands that it has. This keeps back one that still waits for it.
+function M.withdraw_command()
+  is_cancelled = true
 end
 
 --- A slash command holds up later work until it is answered or cancelled, so those two don't wait.

@@ -57,10 +57,12 @@ end
 
 --- Makes a call that is about no session.
 function M.call(method, params)
-  local connection = M.connect()
-  local result, failure = connection:try(method, params)
-  connection:close()
-  return result or error(failure)
+  return rpc.across_restarts(function()
+    local connection = M.connect()
+    local result, failure = connection:try(method, params)
+    connection:close()
+    return result or error(failure)
+  end)
 end
 
 --- For the agent's commands, so that they find what `:!` finds.

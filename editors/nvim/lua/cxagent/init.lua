@@ -154,12 +154,17 @@ actions.accept = current.urgently(function(session)
   session.asks:accept()
 end)
 
-actions.cancel = current.urgently(function(session)
+local cancel = current.urgently(function(session)
   session:call("command/cancel")
   for _, text in ipairs(session:call("session/cancel").unsent) do
     session.transcript:note("Not sent: " .. text)
   end
 end)
+
+function actions.cancel()
+  current.withdraw_command()
+  cancel()
+end
 
 actions.changes = in_order(function(given)
   review.list(current.session(), given.args)
@@ -215,7 +220,8 @@ function M.status()
   if not session then
     return ""
   end
-  return session.connection and status.line(session.described) or "cxagent: no daemon"
+  local is_served = session.connection or session.is_restarting
+  return is_served and status.line(session.described) or "cxagent: no daemon"
 end
 
 return M

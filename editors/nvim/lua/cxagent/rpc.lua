@@ -7,6 +7,9 @@ local M = {}
 
 local LOST = { message = "the connection to the daemon was lost" }
 
+--- A call that fails with this has had no effect, and the next daemon can take it.
+local HANDED_OVER = { message = "the daemon was restarted" }
+
 --- The daemon's refusal of a line that it can't read names no request, so those are caught here.
 local MAX_LINE = 32 * 1024 * 1024
 
@@ -32,6 +35,18 @@ function M.await(start)
   return coroutine.yield()
 end
 
+--- Gives the result of `work`, and runs it again whenever a restart of the daemon cuts it short.
+function M.across_restarts(work)
+  while true do
+    local ok, result = pcall(work)
+    if ok then
+      return result
+    elseif result ~= HANDED_OVER then
+      error(result, 0)
+    end
+  end
+end
+
 --- A buffer or a variable may hold any bytes, and `vim.json` passes them on.
 function M.is_utf8(text)
   return (pcall(vim.fn.json_encode, text))
@@ -40,7 +55,8 @@ end
 local Connection = {}
 Connection.__index = Connection
 
---- Gives a connection, or nil and the cause. `on_close` runs when the daemon hangs up.
+--- Gives a connection, or nil and the cause. `on_close` runs when the daemon hangs up, and is told
+--- whether that is for a restart.
 function M.connect(socket, on_close)
   -- Requests carry the environment, so nobody else's listener may get them.
   local file, failure = uv.fs_stat(socket)
@@ -59,8 +75,8 @@ function M.connect(socket, on_close)
   pipe:read_start(vim.schedule_wrap(function(_, chunk)
     if chunk then
       self:receive(chunk)
-    elseif self:close() and on_close then
-      on_close()
+    else
+      self:close(on_close)
     end
   end))
   return self
@@ -69,7 +85,7 @@ end
 --- Gives the result, or nil and an error `{code?, message}`.
 function Connection:try(method, params)
   if self.pipe:is_closing() then
-    return nil, LOST
+    return nil, self.ending or LOST
   end
   self.last_id = self.last_id + 1
   local line = vim.json.encode({ jsonrpc = "2.0", id = self.last_id, method = method, params = params })
@@ -98,16 +114,18 @@ function Connection:subscribe(method, params, listener)
   self.listeners[self:call(method, params)] = listener
 end
 
---- Returns whether it was open.
-function Connection:close()
+--- If it was open, `on_close` runs before the calls fail, so that they find what takes its place.
+function Connection:close(on_close)
   if self.pipe:is_closing() then
-    return false
+    return
   end
   self.pipe:close()
-  for _, thread in pairs(self.waiting) do
-    resume(thread, nil, LOST)
+  if on_close then
+    on_close(self.ending == HANDED_OVER)
   end
-  return true
+  for _, thread in pairs(self.waiting) do
+    resume(thread, nil, self.ending or LOST)
+  end
 end
 
 --- A chunk ends anywhere, also inside a character.
@@ -130,6 +148,8 @@ function Connection:dispatch(message)
     resume(thread, message.result, message.error)
   elseif listener then
     M.async(listener, message.params.result, message.params.error)
+  elseif message.method == "daemon/handedOver" then
+    self.ending = HANDED_OVER
   elseif message.error then
     vim.notify("cxagent: " .. message.error.message, vim.log.levels.ERROR)
   end

@@ -39,7 +39,7 @@ function Session.follow(described, on_changes)
     self:leave()
   end)
   self.asks = Asks.new(self)
-  self:connect(daemon.connect)
+  self:reach(daemon.connect)
   self.stop_watching = buffers.watch(function()
     rpc.async(self.provide_if_changed, self)
   end)
@@ -107,8 +107,10 @@ end
 
 --- Unlike the passive retries, this starts a daemon that is gone.
 function Session:call_daemon(method, params)
-  self:connect(daemon.connect)
-  return self.connection:call(method, params)
+  return rpc.across_restarts(function()
+    self:connect(daemon.connect)
+    return self.connection:call(method, params)
+  end)
 end
 
 --- Calls a method on this session.
@@ -117,12 +119,20 @@ function Session:call(method, params)
 end
 
 --- Sends a prompt or a command, with all that a turn from this editor needs.
-function Session:start(method, params)
-  self:connect(daemon.connect)
-  self:provide()
+--- It gives nil, and sends nothing, if `is_cancelled` says so once the daemon is there.
+function Session:start(method, params, is_cancelled)
+  params.sessionId = self.id
   params.env = daemon.environment()
-  params.overrides = self.has_tool and { allow = { diagnostics.TOOL.name } } or nil
-  return self:call(method, params)
+  return rpc.across_restarts(function()
+    self:connect(daemon.connect)
+    local connection = self.connection
+    self:provide()
+    if is_cancelled and is_cancelled() then
+      return nil
+    end
+    params.overrides = self.has_tool and { allow = { diagnostics.TOOL.name } } or nil
+    return connection:call(method, params)
+  end)
 end
 
 --- Leaving cancels nothing.
@@ -143,12 +153,10 @@ function Session:connect(open_connection)
     return
   end
   local connection
-  connection = open_connection(function()
+  connection = open_connection(function(is_restart)
     if connection and connection == self.connection then
       self.connection = nil
-      self.transcript:note("The daemon is gone. Waiting for it; a prompt starts it.")
-      announce_status()
-      self:retry()
+      rpc.async(is_restart and self.follow_restart or self.wait_for_daemon, self)
     end
   end)
   -- A command and a retry may both have been connecting.
@@ -162,10 +170,33 @@ function Session:connect(open_connection)
   end
 end
 
+function Session:reach(open_connection)
+  rpc.across_restarts(function()
+    self:connect(open_connection)
+  end)
+end
+
+--- The socket stays open through a restart, so connecting waits for the next daemon.
+function Session:follow_restart()
+  self.is_restarting = true
+  -- A failure leaves no connection, which the transcript then tells of.
+  pcall(self.reach, self, daemon.reconnect)
+  self.is_restarting = false
+  if not self.connection and not self.has_left then
+    self:wait_for_daemon()
+  end
+end
+
+function Session:wait_for_daemon()
+  self.transcript:note("The daemon is gone. Waiting for it; a prompt starts it.")
+  announce_status()
+  self:retry()
+end
+
 function Session:retry()
   vim.defer_fn(function()
     if not self.connection and not self.has_left then
-      rpc.async(self.connect, self, daemon.reconnect)
+      rpc.async(self.reach, self, daemon.reconnect)
       self:retry()
     end
   end, RETRY_MS)

@@ -125,6 +125,32 @@ function scenarios.reconnects()
   expect(transcript, "After the stop.")
 end
 
+function scenarios.restarts()
+  -- The editor is blocked meanwhile, so what follows is sent on the old connection.
+  local function restart()
+    local said = vim.fn.system({ vim.env.CXAGENT, "daemon", "restart" })
+    assert(vim.v.shell_error == 0, said)
+  end
+  vim.cmd("Cxagent First")
+  expect(transcript, "Hel")
+  restart()
+  expect(ask, "a.txt")
+  restart()
+  press("y")
+  expect(transcript, "Written.")
+  restart()
+  vim.cmd("Cxagent Second")
+  expect(transcript, "> Second\n\nAgain.")
+  restart()
+  vim.cmd("Cxagent /save b.txt")
+  vim.cmd("CxagentCancel")
+  expect(transcript, "Cancelled.")
+
+  expect(transcript, "> First\n\n_Trying again: the daemon was restarted_\n\n? ")
+  assert(not transcript():find("is gone"), transcript())
+  equal(notified(), "")
+end
+
 function scenarios.returns()
   vim.cmd("Cxagent Go on")
   expect(transcript, "In the editor.")
