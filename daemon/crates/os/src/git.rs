@@ -130,10 +130,27 @@ impl<'a> Git<'a> {
 
     /// Runs a call that answers yes or no with the exit code 0 or 1.
     pub async fn holds(&self, args: &[&str]) -> Result<bool> {
+        Ok(self.answer(args).await?.is_some())
+    }
+
+    /// Finds the commit that a branch, a tag or any other revision names.
+    pub async fn find_commit(&self, revision: &str) -> Result<Option<String>> {
+        // No argument of a program can hold a NUL.
+        if revision.contains('\0') {
+            return Ok(None);
+        }
+        let revision = format!("{revision}^{{commit}}");
+        self.answer(&["rev-parse", "--verify", "--quiet", "--end-of-options", &revision]).await
+    }
+
+    /// Gives the output of a call, or nothing if it says no with the exit code 1.
+    async fn answer(&self, args: &[&str]) -> Result<Option<String>> {
         let ran = self.run(args, MAX_OUTPUT_BYTES).await?;
-        let complaint = String::from_utf8_lossy(&ran.stderr);
-        ensure!(matches!(ran.status.code(), Some(0 | 1)), "git failed: {}", complaint.trim());
-        Ok(ran.status.success())
+        match ran.status.code() {
+            Some(0) => Ok(Some(String::from_utf8_lossy(&ran.stdout).trim_end().into())),
+            Some(1) => Ok(None),
+            _ => bail!("git failed: {}", String::from_utf8_lossy(&ran.stderr).trim()),
+        }
     }
 
     pub async fn is_ancestor(&self, earlier: &str, later: &str) -> Result<bool> {

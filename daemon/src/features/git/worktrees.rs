@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use cxagent_core::session::{Error, Result};
 use cxagent_os::{Env, Git};
 use cxagent_permission::{real_path, repository_root, transplant};
@@ -179,21 +179,18 @@ fn path_safe(name: &str) -> String {
 
 /// Finds the commit at which a worktree starts, and the branch that its work is for.
 async fn find_start(git: &Git<'_>, base: Option<&str>) -> anyhow::Result<(String, Option<String>)> {
-    let revision = format!("{}^{{commit}}", base.unwrap_or("HEAD"));
-    let query = ["rev-parse", "--verify", "--quiet", "--end-of-options", &revision];
-    let is_known = !revision.contains('\0') && git.holds(&query).await?;
-    match base {
-        Some(base) => ensure!(is_known, "there is no branch, tag or commit {base:?}"),
-        None => ensure!(is_known, "its repository has no commit yet; make one first"),
-    }
-    let commit = git.text(&query).await?;
+    let Some(commit) = git.find_commit(base.unwrap_or("HEAD")).await? else {
+        match base {
+            Some(base) => bail!("there is no branch, tag or commit {base:?}"),
+            None => bail!("its repository has no commit yet; make one first"),
+        }
+    };
+    // A tag of the same name must not take the place of a branch.
     if let Some(base) = base
         && git.has_branch(base).await?
     {
-        return Ok((
-            git.text(&["rev-parse", &format!("refs/heads/{base}")]).await?,
-            Some(base.into()),
-        ));
+        let tip = git.text(&["rev-parse", &format!("refs/heads/{base}")]).await?;
+        return Ok((tip, Some(base.into())));
     }
     // A merge into the current branch must not bring the commits of another along.
     let is_on_branch = base.is_none() || git.is_ancestor(&commit, "HEAD").await?;
