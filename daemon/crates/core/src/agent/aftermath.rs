@@ -5,7 +5,7 @@ use std::io::Read;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cxagent_protocol::Hook;
 use nix::fcntl::OFlag;
@@ -19,6 +19,7 @@ use crate::tool::{ToolEffect, ToolResult};
 
 const MAX_FILE_BYTES: u64 = 10 * 1024 * 1024;
 const MAX_DIFF_BYTES: usize = 4000;
+const DIFF_TIME_LIMIT: Duration = Duration::from_millis(200);
 
 /// Files as they were before some hooks ran.
 pub(super) struct Originals(Vec<Original>);
@@ -144,8 +145,8 @@ impl Original {
             format!("A hook has changed {name}. Read it before you replace text in it.");
         // The lines of a file that the model has not read may be none of its business.
         if is_seen && let (Ok(old), Ok(new)) = (str::from_utf8(&old), str::from_utf8(&new)) {
-            let diff = Diff::new(old, new, 1).unified();
-            if diff.len() <= MAX_DIFF_BYTES {
+            let diff = Diff::until(Instant::now() + DIFF_TIME_LIMIT, old, new, 1);
+            if let Some(diff) = diff.unified_within(MAX_DIFF_BYTES) {
                 report = format!("A hook has changed {name}. Base further edits on this:\n{diff}");
             }
         }

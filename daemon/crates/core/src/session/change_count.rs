@@ -53,7 +53,7 @@ impl SessionHandle {
             if Instant::now() < deadline
                 && let (Some(old), Some(new)) = (self.text_of(before)?, self.text_of(after)?)
             {
-                let diff = Diff::new(&old, &new, 0);
+                let diff = Diff::until(deadline, &old, &new, 0);
                 count.lines_added += diff.lines_added();
                 count.lines_removed += diff.lines_removed();
             }

@@ -29,10 +29,7 @@ pub fn unified(path: &impl Display, old: Option<&[u8]>, new: &[u8]) -> String {
     let old = String::from_utf8_lossy(&old);
     let new = String::from_utf8_lossy(&new);
     let diff = Diff::new(&old, &new, CONTEXT_LINES);
-    let mut body = diff.unified();
-    if body.len() > MAX_WHOLE_BYTES {
-        body = abridged(&diff);
-    }
+    let body = diff.unified_within(MAX_WHOLE_BYTES).unwrap_or_else(|| abridged(&diff));
     format!("--- {from}\n+++ {to}\n{body}")
 }
 
