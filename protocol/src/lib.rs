@@ -44,6 +44,9 @@ mod plugin;
 mod project;
 pub mod prompt_history;
 mod provide;
+// This is for cxagent's own crates, and no part of the public API.
+#[doc(hidden)]
+pub mod repository;
 mod request;
 mod script;
 mod session;

@@ -151,3 +151,12 @@ fn a_chat_finds_files_after_its_worktree_is_removed() {
 
     assert_contains(daemon.model.request(0).all_text(), "From the worktree.");
 }
+
+#[test]
+fn an_empty_git_folder_is_no_reason_for_a_worktree() {
+    let daemon = Daemon::start();
+    std::fs::create_dir(daemon.workspace.join(".git")).unwrap();
+    let top = Terminal::with_size(&daemon, &["top"], 120, 40);
+
+    top.shows("n starts one").keys("n").shows("[ ] in the folder itself");
+}

@@ -18,6 +18,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use cxagent_protocol::ListSessions;
 use cxagent_protocol::prompt_history::PromptHistory;
+use cxagent_protocol::repository::repository_root;
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
@@ -64,7 +65,7 @@ pub async fn top(
     folder: PathBuf,
 ) -> Result<()> {
     let history = PromptHistory::new(&daemon.paths);
-    let is_repository = folder.ancestors().any(|folder| folder.join(".git").exists());
+    let is_repository = repository_root(&folder).is_some();
     let board = Board::new(StartForm::new(folder, is_repository));
     let mut driver =
         Driver { tty, client, board, actions: JoinSet::new(), queries: FuturesUnordered::new() };

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
+use cxagent_protocol::repository::is_repository;
 
 use crate::capture::{Capture, Captured, capture};
 use crate::env::Env;
@@ -178,7 +179,7 @@ impl<'a> Git<'a> {
 fn projects_around(cwd: &Path) -> Vec<PathBuf> {
     let mut projects = Vec::new();
     for folder in cwd.ancestors() {
-        if folder == cwd || folder.join(".git").exists() {
+        if folder == cwd || is_repository(folder) {
             projects.push(folder.to_owned());
         }
     }

@@ -22,7 +22,7 @@ pub use self::command::{PARSE_COMMAND, left_out_note, parse_command, stopped_job
 pub use self::folders::{Folders, Stored};
 pub use self::gate::{Request, Verdict, contained_grant, covers, judge};
 pub use self::network::{Domain, Endpoint, Host, Reach};
-pub use self::path::{project_root, real_path, repository_root, transplant};
+pub use self::path::{project_root, real_path, transplant};
 pub use self::policy::Policy;
 pub use self::protection::{GitAccess, Inventory, Protection, Repository, is_blank_repository};
 pub use self::rule::{

@@ -1,9 +1,9 @@
 //! Real paths, on which the boundary is decided.
 
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
+use cxagent_protocol::repository::repository_root;
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2};
 
@@ -59,22 +59,6 @@ fn resolve(mut real: PathBuf, path: &Path, links: &mut Vec<PathBuf>) -> io::Resu
         }
     }
     Ok(real)
-}
-
-/// Finds the nearest folder at or above `dir` that holds `.git`, which may be a file.
-pub fn repository_root(dir: &Path) -> Option<&Path> {
-    dir.ancestors().find(|folder| marks_repository(&folder.join(".git")))
-}
-
-/// An empty folder doesn't count, since other sandboxes leave those behind, even in `/tmp`.
-fn marks_repository(dot_git: &Path) -> bool {
-    let Ok(found) = dot_git.metadata() else { return false };
-    // On most file systems each subfolder adds a link, which spares the much slower listing.
-    if !found.is_dir() || found.nlink() > 2 {
-        return true;
-    }
-    let is_empty = dot_git.read_dir().is_ok_and(|mut entries| entries.next().is_none());
-    !is_empty
 }
 
 /// Gives the root of the repository, or the working directory outside one.

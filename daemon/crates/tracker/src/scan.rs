@@ -7,6 +7,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use cxagent_protocol::repository::is_repository;
 use ignore::{IncrementalIgnore, WalkBuilder};
 
 use crate::entry::{Entry, Kind};
@@ -264,7 +265,7 @@ impl Scan<'_> {
         if self.excluded.iter().any(|excluded| excluded == folder) {
             return true;
         }
-        let is_repository = self.tree.root.join(".git").exists();
+        let is_repository = is_repository(root);
         // A project without git has had no reason to list its caches.
         if !is_repository
             && (folder.ends_with("node_modules")

@@ -120,7 +120,8 @@ impl Bench {
 #[test]
 fn each_kind_of_change_is_found_with_its_old_content() {
     let tree = "echo 1 >a; mkdir d; echo 2 >d/b";
-    let ignoring = "mkdir .git out; echo 1 >out/x; echo 2 >x.log; echo 'out/\n*.log' >.gitignore";
+    let ignoring =
+        "mkdir -p .git/refs out; echo 1 >out/x; echo 2 >x.log; echo 'out/\n*.log' >.gitignore";
     for (setup, script, expected) in [
         (tree, "touch a d; cat a >c; rm c", ""),
         (tree, "cp -p a r; echo 3 >a; touch -r r a; rm r", "a 1>3"),
@@ -138,6 +139,8 @@ fn each_kind_of_change_is_found_with_its_old_content() {
         ("echo 1 >a; ln a ../other", "echo 2 >../other", "a 1>2"),
         (tree, "mkdir -p d/.git/x; echo 3 >d/c", "d/.git >Repository, d/c >3"),
         (tree, "mkdir -p node_modules/x", "node_modules >Ignored"),
+        ("mkdir .git", "mkdir node_modules", "node_modules >Ignored"),
+        ("mkdir .git; touch .git/HEAD", "mkdir node_modules", "node_modules >Folder"),
         (ignoring, "echo 3 >out/x; echo 3 >x.log; echo 3 >.git/HEAD", "x.log 2>3"),
         (ignoring, "rm -r out", "out Ignored>"),
         (ignoring, ": >.gitignore", ".gitignore out/\n*.log>"),

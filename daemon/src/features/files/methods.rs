@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cxagent_core::session::{Error, Result};
-use cxagent_permission::repository_root;
+use cxagent_protocol::repository::repository_root;
 use cxagent_protocol::{Files, FindFiles};
 use ignore::WalkBuilder;
 

@@ -3,8 +3,8 @@
 use anyhow::{bail, ensure};
 use cxagent_core::session::{Error, Result};
 use cxagent_os::{Captured, Git};
-use cxagent_permission::repository_root;
 use cxagent_protocol::CommandOutput;
+use cxagent_protocol::repository::repository_root;
 use serde::Serialize;
 
 use crate::invocation::{Invocation, report};

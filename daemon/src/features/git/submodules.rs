@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use cxagent_os::Git;
+use cxagent_protocol::repository::is_repository;
 
 pub struct Submodule {
     /// Its path from the top of the repository.
@@ -34,7 +35,7 @@ impl Submodule {
     /// Its folder in a checkout, if it is filled there.
     pub fn folder_in(&self, checkout: &Path) -> Option<PathBuf> {
         let folder = checkout.join(&self.name);
-        if folder.join(".git").exists() && !folder.is_symlink() { Some(folder) } else { None }
+        if is_repository(&folder) && !folder.is_symlink() { Some(folder) } else { None }
     }
 }
 

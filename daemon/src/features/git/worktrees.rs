@@ -8,7 +8,8 @@ use std::time::Duration;
 use anyhow::{bail, ensure};
 use cxagent_core::session::{Error, Result};
 use cxagent_os::{Env, Git};
-use cxagent_permission::{real_path, repository_root, transplant};
+use cxagent_permission::{real_path, transplant};
+use cxagent_protocol::repository::repository_root;
 use cxagent_protocol::{CreateSession, Deleted, Worktree, code};
 use tokio::sync::OwnedMutexGuard;
 

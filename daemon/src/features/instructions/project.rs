@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use cxagent_core::agent::AgentContext;
 use cxagent_core::session::Result;
-use cxagent_permission::{is_secret, repository_root};
+use cxagent_permission::is_secret;
+use cxagent_protocol::repository::repository_root;
 
 #[derive(Clone)]
 pub struct Project {

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use cxagent_core::config::{McpConfig, McpTransport, OAuthConfig};
-use cxagent_permission::repository_root;
 use cxagent_protocol::Variables;
+use cxagent_protocol::repository::repository_root;
 use cxagent_provider::{Network, Secrets, Template, names_a_secret, url_credentials};
 use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};

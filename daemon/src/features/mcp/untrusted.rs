@@ -9,7 +9,8 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
-use cxagent_permission::{real_path, repository_root};
+use cxagent_permission::real_path;
+use cxagent_protocol::repository::repository_root;
 
 use super::names;
 use super::stdio::Program;

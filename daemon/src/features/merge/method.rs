@@ -7,6 +7,7 @@ use cxagent_core::session::{
     overridden,
 };
 use cxagent_os::{Env, Git};
+use cxagent_protocol::repository::is_repository;
 use cxagent_protocol::{
     EventBody, Merge, Merged, Outcome, SessionUpdated, Settings, Until, Work, code,
 };
@@ -104,7 +105,7 @@ struct Merging {
 impl Merging {
     async fn require_ready(&self) -> Result<()> {
         let Plan { worktree, into, .. } = &self.plan;
-        if !worktree.path.join(".git").exists() {
+        if !is_repository(&worktree.path) {
             return Err(Error::invalid(format!(
                 "the worktree {} is gone; to merge what was committed there, run `git merge {}`",
                 worktree.path.display(),

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use cxagent_core::agent::Core;
 use cxagent_core::config::experimental_key;
 use cxagent_core::session::{Error, Result};
-use cxagent_permission::repository_root;
+use cxagent_protocol::repository::repository_root;
 use cxagent_protocol::{ScriptKind, ScriptPlace, code};
 
 use super::source::Source;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use cxagent_core::agent::AgentContext;
 use cxagent_core::session::{Error, Result, Selection, SessionHandle, Version};
-use cxagent_permission::{Visibility, holds_secret, repository_root};
+use cxagent_permission::{Visibility, holds_secret};
+use cxagent_protocol::repository::repository_root;
 use cxagent_protocol::{ChangedFile, Changes, FileStatus, GetChanges, MAX_LINE_BYTES, code};
 use cxagent_provider::Keys;
 

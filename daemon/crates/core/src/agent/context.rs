@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use cxagent_os::Env;
-use cxagent_permission::{Stored, project_root, repository_root};
+use cxagent_permission::{Stored, project_root};
+use cxagent_protocol::repository::repository_root;
 use cxagent_protocol::{Settings, Usage, UsageAdded, code};
 use cxagent_provider::{Caller, Model, PromptProfile, ProviderConfig, Providers};
 use parking_lot::Mutex;

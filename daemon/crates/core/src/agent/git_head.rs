@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use cxagent_permission::repository_root;
+use cxagent_protocol::repository::repository_root;
 
 use crate::config::read_text;
 

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use cxagent_permission::{Visibility, repository_root};
+use cxagent_permission::Visibility;
 use cxagent_protocol::OnAsk;
+use cxagent_protocol::repository::repository_root;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 

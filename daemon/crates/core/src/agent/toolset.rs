@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use cxagent_permission::repository_root;
+use cxagent_protocol::repository::repository_root;
 use cxagent_protocol::{EditMode, Withholder};
 use cxagent_provider::{PromptProfile, ToolSpec};
 use jiff::Timestamp;

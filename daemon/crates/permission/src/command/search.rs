@@ -5,11 +5,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use cxagent_os::Env;
+use cxagent_protocol::repository::repository_root;
 use ignore::{DirEntry, WalkBuilder};
 
 use super::read_only::{Coverage, Search};
 use crate::boundary::{Boundary, Place};
-use crate::path::{real_path, repository_root};
+use crate::path::real_path;
 use crate::rule::READ_FILE;
 
 /// A larger tree is not searched to the end, and counts as exposing something.

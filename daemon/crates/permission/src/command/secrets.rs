@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use cxagent_os::Env;
+use cxagent_protocol::repository::repository_root;
 
 use super::read_only::{Coverage, Search};
 use super::step::{NamedPath, Step};
 use super::{programs, read_only, search};
 use crate::boundary::{Boundary, Place};
-use crate::path::{real_path, repository_root};
+use crate::path::real_path;
 use crate::rule::{CommandPattern, READ_FILE};
 
 /// The programs that can be told to pass over a file, with the start of the option that does it.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use cxagent_os::Env;
 use cxagent_protocol::Approver;
+use cxagent_protocol::repository::is_repository;
 
 use crate::access::Grant;
 use crate::boundary::{Boundary, Place};
@@ -85,7 +86,7 @@ pub async fn protect_git(boundary: &mut Boundary, paths: &[PathBuf], env: &Env) 
             {
                 boundary.protect("what git takes for a repository", path)?;
             }
-            if folder.join(".git").exists() {
+            if is_repository(folder) {
                 let repository = Repository::at(folder, env).await.map_err(io::Error::other)?;
                 for obeyed in repository.obeyed.iter().filter(|obeyed| !folder.starts_with(obeyed))
                 {

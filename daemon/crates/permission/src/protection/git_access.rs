@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use cxagent_os::Env;
 use cxagent_os::sandbox::Sandbox;
+use cxagent_protocol::repository::is_repository;
 use ignore::WalkBuilder;
 
 use super::repository::{Repository, is_git_dir};
@@ -121,7 +122,7 @@ impl GitUse {
 
 /// Finds the repository that git would use in this folder, if it is a known one.
 fn repository_of<'a>(folder: &Path, known: &'a [Repository]) -> Option<&'a Repository> {
-    let is_top = |folder: &&Path| folder.join(".git").exists() || is_git_dir(folder);
+    let is_top = |folder: &&Path| is_repository(folder) || is_git_dir(folder);
     let root = folder.ancestors().find(is_top)?;
     known.iter().find(|repository| repository.root == root)
 }

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use cxagent_core::agent::plan;
 use cxagent_core::tool::{CallContext, ToolError};
-use cxagent_permission::repository_root;
+use cxagent_protocol::repository::repository_root;
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use parking_lot::Mutex;
 
