@@ -34,6 +34,17 @@ fn the_arguments_replace_the_placeholder_or_follow_the_body() {
 }
 
 #[test]
+fn a_command_in_windows_1252_runs_with_a_warning() {
+    let daemon = Daemon::start();
+    daemon.write(".cxagent/commands/latin.md", b"Caf\xe9.\r\n");
+    let session = daemon.session();
+
+    assert_eq!(sent(&session, "/latin"), "Caf\u{fffd}.");
+
+    assert_contains(session.events("notice")[0]["text"].text(), "latin.md loses characters");
+}
+
+#[test]
 fn the_nearest_command_of_a_name_wins_and_help_lists_them() {
     let daemon = Daemon::start();
     for file in [

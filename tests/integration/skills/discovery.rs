@@ -105,7 +105,7 @@ fn bad_files_are_reported_and_the_rest_load() {
     write_skill(&daemon, ".cxagent/skills/good", "Good.", "Text.");
     write("broken/SKILL.md", b"---\ndescription: [open\n---\nText.");
     write("huge/SKILL.md", &vec![b'a'; 10_000_000]);
-    write("latin/SKILL.md", b"Caf\xe9");
+    write("binary/SKILL.md", b"a\0b");
     write("loose.md", b"Text.");
     write("1/2/3/4/5/6/deep/SKILL.md", b"Text.");
     write("two\nlines/SKILL.md", b"Text.");
@@ -120,7 +120,7 @@ fn bad_files_are_reported_and_the_rest_load() {
     let causes = [
         ("broken/SKILL.md", "not YAML"),
         ("huge/SKILL.md", "1 MiB"),
-        ("latin/SKILL.md", "UTF-8"),
+        ("binary/SKILL.md", "UTF-8"),
         ("loose.md", "needs a folder"),
         ("5/6", "6 folders deep"),
         ("lines/SKILL.md", "rename"),
@@ -140,6 +140,18 @@ fn bad_files_are_reported_and_the_rest_load() {
     let notices = each(&session.events("notice"), "text");
     assert_eq!(notices.list().len(), 6, "{notices:#}");
     assert_contains(notices[5].text(), "cxagent skills");
+}
+
+#[test]
+fn a_skill_in_windows_1252_is_used_with_a_warning() {
+    let daemon = Daemon::start();
+    daemon.write(format!("{OWN}/latin/SKILL.md"), b"---\r\ndescription: A.\r\n---\r\nCaf\xe9.");
+    let session = daemon.session();
+
+    assert_contains(load(&session, "latin"), "Caf\u{fffd}.");
+
+    assert_contains(session.events("notice")[0]["text"].text(), "SKILL.md loses characters");
+    assert_contains(daemon.cxagent(&["skills"]).exits(0).stdout, "note: it loses characters");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 use cxagent_core::agent::AgentContext;
-use cxagent_core::config::{DecodedText, NOT_TEXT, with_plain_line_ends};
+use cxagent_core::config::{DecodedText, LOSES_CHARACTERS, with_plain_line_ends};
 use cxagent_core::session::{Result, tokens};
 use cxagent_permission::{Visibility, is_secret};
 
@@ -80,9 +80,7 @@ impl<'a> Loader<'a> {
     pub fn start_of(&self, path: &Path, real: &Path) -> io::Result<File> {
         // A character takes at most four bytes, so this is enough to tell that a file is too long.
         let start = DecodedText::read(file::open(real)?, self.cap.saturating_mul(5))?;
-        if start.text.contains('\0') {
-            return Err(io::Error::new(ErrorKind::InvalidData, NOT_TEXT));
-        }
+        let start = start.unless_binary()?;
         let text = with_plain_line_ends(start.text.trim());
         Ok(File { path: path.into(), real: real.into(), text, is_malformed: start.is_malformed })
     }
@@ -130,8 +128,7 @@ impl<'a> Loader<'a> {
         self.cut(&mut file);
         // This comes after the cut, since the reading of a long file may end within a character.
         if file.is_malformed && file.text.contains(char::REPLACEMENT_CHARACTER) {
-            let path = file.path.display();
-            self.warnings.push(format!("{path} loses characters such as accents: {NOT_TEXT}."));
+            self.warnings.push(format!("{} {LOSES_CHARACTERS}.", file.path.display()));
         }
         let importer = file.clone();
         if !file.text.is_empty() {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use cxagent_core::config::{Config, Discovery, is_missing};
+use cxagent_core::config::{Config, Discovery, LOSES_CHARACTERS, is_missing};
 use cxagent_protocol::{
     DirectoryState, SkillDirectory, SkillInfo, SkillScope, Skills, SkippedFile,
 };
@@ -165,6 +165,9 @@ impl Finder {
         let summary = self.cache.summary(path, file, Timestamp::now())?;
 
         let mut notes = Vec::new();
+        if summary.is_malformed {
+            notes.push(format!("it {LOSES_CHARACTERS}"));
+        }
         if let Some(other) = &summary.header.name
             && *other != name
         {
@@ -217,6 +220,13 @@ fn add_skill(skill: SkillInfo, winners: &mut BTreeMap<String, SkillInfo>, found:
 }
 
 impl Catalog {
+    /// The files of the skills that are used although they are not UTF-8.
+    pub fn malformed(&self) -> impl Iterator<Item = &Path> {
+        let is_malformed =
+            |skill: &&SkillInfo| skill.notes.iter().any(|note| note.ends_with(LOSES_CHARACTERS));
+        self.found.skills.iter().filter(is_malformed).filter_map(|skill| skill.path.as_deref())
+    }
+
     /// The skills that a model is told of.
     pub fn listed(&self) -> impl Iterator<Item = &SkillInfo> {
         self.found.skills.iter().filter(|skill| !skill.unlisted)

@@ -2,7 +2,7 @@
 
 use cxagent_core::agent::AgentContext;
 use cxagent_core::session::{Error, Result};
-use cxagent_protocol::CommandOutput;
+use cxagent_protocol::{CommandOutput, Level};
 
 use super::custom_command::{CustomCommand, CustomCommands};
 use super::{filling, toolset};
@@ -91,6 +91,9 @@ impl OwnCommand {
 }
 
 async fn run_custom(command: &CustomCommand, mut invocation: Invocation) -> Result<CommandOutput> {
+    if let Some(warning) = &command.warning {
+        invocation.session.transaction()?.notice(Level::Warning, warning)?;
+    }
     let Some(filled) = filling::fill(command, &invocation).await? else {
         return say("Cancelled.");
     };

@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use cxagent_core::config::Document;
+use cxagent_core::config::{Document, LOSES_CHARACTERS};
 use cxagent_protocol::{CommandInfo, SkippedFile};
 
 use super::skipped::skipped;
@@ -22,6 +22,8 @@ pub struct CustomCommands {
 pub struct CustomCommand {
     pub info: CommandInfo,
     pub body: String,
+    /// What the user is told whenever the command runs.
+    pub warning: Option<String>,
 }
 
 impl CustomCommands {
@@ -114,6 +116,8 @@ impl CustomCommand {
             argument_hint: document.header.argument_hint,
             path: Some(path.into()),
         };
-        Ok(Self { info, body: document.body })
+        let warning =
+            document.is_malformed.then(|| format!("{} {LOSES_CHARACTERS}.", path.display()));
+        Ok(Self { info, body: document.body, warning })
     }
 }

@@ -24,6 +24,7 @@ pub struct Summary {
     pub header: Header,
     /// The first line of the body.
     pub opening: String,
+    pub is_malformed: bool,
 }
 
 struct Entry {
@@ -54,7 +55,9 @@ impl SummaryCache {
             return Ok(entry.summary.clone());
         }
         let document = Document::read(path)?;
-        let summary = Arc::new(Summary { opening: document.opening(), header: document.header });
+        let opening = document.opening();
+        let Document { header, is_malformed, .. } = document;
+        let summary = Arc::new(Summary { header, opening, is_malformed });
         if now.as_second() - file.ctime() > SETTLING_SECONDS {
             let mut entries = self.0.lock();
             if entries.len() >= MAX_ENTRIES {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cxagent_core::agent::{AgentContext, Toolset, TurnAbort};
-use cxagent_core::config::Config;
+use cxagent_core::config::{Config, LOSES_CHARACTERS};
 use cxagent_core::session::{Error, Result, Section};
 use cxagent_protocol::SkippedFile;
 
@@ -49,6 +49,9 @@ pub async fn add_skills(
     }
     if catalog.missed.len() > MAX_WARNINGS {
         toolset.warnings.push("More skills are skipped; `cxagent skills` lists them.".into());
+    }
+    for path in catalog.malformed().take(MAX_WARNINGS) {
+        toolset.warnings.push(format!("{} {LOSES_CHARACTERS}.", path.display()));
     }
     Ok(())
 }

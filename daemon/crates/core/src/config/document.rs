@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use serde_saphyr::DuplicateKeyPolicy;
 
-use super::text::{read_text, with_plain_line_ends};
+use super::text::{DecodedText, with_plain_line_ends};
 
 const MAX_HEADER_BYTES: usize = 64 * 1024;
 
@@ -18,6 +18,8 @@ pub struct Document {
     pub body: String,
     /// The body's first line in the file, from 1.
     pub first_line: usize,
+    /// Whether the file has bytes that are not UTF-8, each of which is now U+FFFD.
+    pub is_malformed: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -32,7 +34,8 @@ pub struct Header {
 
 impl Document {
     pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(&read_text(path)?)
+        let DecodedText { text, is_malformed, .. } = DecodedText::of_file(path)?;
+        Ok(Self { is_malformed, ..Self::parse(&text)? })
     }
 
     pub fn parse(text: &str) -> Result<Self> {
@@ -45,7 +48,7 @@ impl Document {
             bail!("it has no body; write the instructions below the frontmatter");
         }
         let first_line = 1 + text[..text.len() - body.len()].matches('\n').count();
-        Ok(Self { header, body: body.trim_end().into(), first_line })
+        Ok(Self { header, body: body.trim_end().into(), first_line, is_malformed: false })
     }
 
     /// Gives every field of the frontmatter. One that is not YAML counts as text.

@@ -46,4 +46,4 @@ pub use self::model::{Config, experimental_key};
 pub use self::project_layer::{ProjectLayer, ProjectRule};
 pub use self::skills::Discovery;
 pub use self::snapshot::Snapshot;
-pub use self::text::{DecodedText, NOT_TEXT, is_missing, read_text, with_plain_line_ends};
+pub use self::text::{DecodedText, LOSES_CHARACTERS, is_missing, read_text, with_plain_line_ends};

@@ -2,20 +2,22 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use cxagent_os::Env;
 use cxagent_permission::{PathPattern, is_secret};
+use encoding_rs_io::DecodeReaderBytes;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::config::contents::FileContents;
 use crate::config::foreign::{Format, OtherAgent, Translation, opencode_agent};
 use crate::config::project::files::read_all;
-use crate::config::text::{DecodedText, NOT_TEXT, read_text};
+use crate::config::text::read_text;
 
 /// `.claude.json` also holds Claude Code's history, and so is often larger than any config.
-const MAX_STATE_BYTES: usize = 256 * 1024 * 1024;
+const MAX_STATE_BYTES: u64 = 256 * 1024 * 1024;
 
 pub struct Source {
     pub path: PathBuf,
@@ -112,13 +114,10 @@ fn claude_servers(folder: &Path, env: &Env) -> Option<Source> {
 }
 
 fn translate_claude_state(path: &Path) -> Result<Translation, String> {
-    let file = File::open(path).and_then(|file| DecodedText::read(file, MAX_STATE_BYTES));
-    let file = file.map_err(|error| format!("the file can't be read: {error}"))?;
-    if file.is_malformed {
-        return Err(NOT_TEXT.into());
-    }
+    let file = File::open(path).map_err(|error| format!("the file can't be read: {error}"))?;
+    let text = BufReader::new(DecodeReaderBytes::new(file.take(MAX_STATE_BYTES)));
     // The parser's own message may quote a value.
-    let state: ClaudeState = serde_json::from_str(&file.text)
+    let state: ClaudeState = serde_json::from_reader(text)
         .map_err(|error| format!("line {}: this is not Claude Code's JSON", error.line()))?;
     let mut ours = Translation::default();
     ours.settings.insert("mcp".into(), state.mcp_servers.into());
