@@ -43,8 +43,18 @@ fn the_ignored_files_that_are_named_are_copied_and_never_merged() {
 }
 
 #[test]
-fn a_list_of_ignored_files_that_git_cannot_read_is_named() {
-    let daemon = repository(r"printf '\377\376a\0' > .worktreeinclude");
+fn a_list_of_ignored_files_may_be_in_utf_16() {
+    let list = r"printf '\377\376/\0c\0\r\0\n\0' > .worktreeinclude";
+    let daemon = repository(&format!("echo c > .gitignore; echo copied > c; {list}"));
+
+    worker(&daemon, "w", "true");
+
+    assert_eq!(within(&daemon, "w", "cat c"), "copied\n");
+}
+
+#[test]
+fn a_list_of_ignored_files_that_is_no_text_is_named() {
+    let daemon = repository(r"printf 'a\0' > .worktreeinclude");
     daemon.model.respond(|_| say("Done."));
 
     for (flags, warnings) in [

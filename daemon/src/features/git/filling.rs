@@ -6,9 +6,11 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use cxagent_core::config::{DecodedText, with_plain_line_ends};
 use cxagent_os::Git;
 use cxagent_permission::real_path;
+use tempfile::NamedTempFile;
 
 use super::submodules::Submodule;
 use super::worktree_list::change_list;
@@ -81,11 +83,13 @@ async fn copy_included(git: &Git<'_>, original: &Path, warnings: &mut Vec<String
     if !original.join(INCLUDE_FILE).is_file() {
         return Ok(());
     }
-    // Git would match no name with the patterns of a file in UTF-16.
-    let is_utf16 = fs::read(original.join(INCLUDE_FILE))?.contains(&0);
-    ensure!(!is_utf16, "that file is not UTF-8 text; save it as UTF-8");
+    // Git reads no UTF-16, which is what PowerShell writes, so it gets a decoded copy.
+    let patterns = DecodedText::of_file(&original.join(INCLUDE_FILE))?.text;
+    let list = NamedTempFile::new()?;
+    fs::write(&list, with_plain_line_ends(&patterns))?;
+    let list_path = list.path().to_string_lossy();
     let source = git.at(original);
-    let query = ["ls-files", "-z", "--others", "--ignored", "--exclude-from", INCLUDE_FILE];
+    let query = ["ls-files", "-z", "--others", "--ignored", "--exclude-from", &list_path];
     let not_ignored = HashSet::<_>::from_iter(source.paths(&UNTRACKED).await?);
     let mut copied = HashSet::new();
     for name in source.paths(&query).await? {
