@@ -85,8 +85,13 @@ fn a_filter_runs_no_code_of_a_contained_agent_in_a_merge() {
     let run = ["run", "--worktree", "--session", "w", "--trust", "--edits", "contained", "Go"];
     daemon.cxagent(&run).exits(0);
 
-    let refused = daemon.cxagent(&["merge", "w"]).exits(1);
-    assert_contains(refused.stdout + &refused.stderr, "with git yourself");
+    // A git alias that calls cxagent passes on the settings of its `-c` like this.
+    for parameters in ["", "'filter.strip.clean=sh strip*'"] {
+        let mut merge = daemon.command(env!("CARGO_BIN_EXE_cxagent"));
+        merge.args(["merge", "w"]).env("GIT_CONFIG_PARAMETERS", parameters);
+        let refused = Program::spawn(&mut merge).finish().exits(1);
+        assert_contains(refused.stdout + &refused.stderr, "with git yourself");
+    }
     within(&daemon, "w", "rm new.txt");
     daemon.cxagent(&["merge", "w"]).exits(0);
 

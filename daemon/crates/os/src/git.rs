@@ -174,6 +174,14 @@ impl<'a> Git<'a> {
     }
 }
 
+/// Gives a value for `GIT_CONFIG_PARAMETERS`, in which git hands each `KEY=VALUE` of `-c` to its
+/// children. Git obeys `GIT_CONFIG_COUNT` only since 2.31, and lets these settings override it.
+pub fn git_parameters(settings: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let quoted =
+        settings.into_iter().map(|text| format!("'{}'", text.as_ref().replace('\'', r"'\''")));
+    quoted.collect::<Vec<_>>().join(" ")
+}
+
 /// Lists the folders around `cwd` in which an agent may write. These calls run outside the sandbox,
 /// so they must take no program from there, although `PATH` often has a project's `.venv/bin`.
 fn projects_around(cwd: &Path) -> Vec<PathBuf> {

@@ -35,7 +35,7 @@ pub use self::capture::{Capture, Captured, TimedOut, capture};
 pub use self::console::{CTRL_C, CTRL_D, Console, Input};
 pub use self::env::{Env, names_a_credential, without_logins};
 pub use self::fork_server::{FORK_SUPERVISORS, fork_supervisors};
-pub use self::git::{Git, GitWrapper, git, git_within};
+pub use self::git::{Git, GitWrapper, git, git_parameters, git_within};
 pub use self::heap::trim_heap;
 pub use self::helper::{
     Helper, HelperError, HelperLimits, OWN_BINARY, cpu_time, helper, limit, receive_request,

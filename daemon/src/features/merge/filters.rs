@@ -1,13 +1,13 @@
 //! Keeps git's filters and merge drivers from running an agent's code outside the sandbox.
 //!
 //! A program such as `python -m NAME` loads files from the worktree. Leaving it out could commit
-//! what it was meant to strip or encrypt, so git fails instead when a file needs it.
+//! what it was meant to strip or encrypt, so git fails instead when a file needs it. That is
+//! why `git.sh` can't serve here: it leaves filters out, which is right only for calls that read.
 
-use anyhow::Result;
-use cxagent_os::Git;
+use anyhow::{Result, ensure};
+use cxagent_os::{Git, git_parameters};
 
-/// These load nothing from the project.
-const SELF_CONTAINED: [&str; 2] = ["lfs", "git-crypt"];
+const PARAMETERS: &str = "GIT_CONFIG_PARAMETERS";
 /// Git quotes a command that fails, so the reason is in a variable.
 const REFUSAL: &str = r#"echo "$CXAGENT_REASON" >&2; false"#;
 const REASON: &str = "A filter or merge driver could run this session's code outside the sandbox. \
@@ -21,7 +21,7 @@ pub async fn disarm(git: &mut Git<'_>) -> Result<()> {
         let Some((section, variable)) = key.rsplit_once('.') else { continue };
         match (section.split_once('.'), variable) {
             (Some(("filter", name)), "clean" | "smudge" | "process")
-                if !SELF_CONTAINED.iter().any(|known| name.starts_with(known)) =>
+                if !is_self_contained(name) =>
             {
                 overrides.push((key.to_owned(), REFUSAL));
                 overrides.push((format!("{section}.required"), "true"));
@@ -33,14 +33,32 @@ pub async fn disarm(git: &mut Git<'_>) -> Result<()> {
             _ => {}
         }
     }
-    git.env = git.env.clone().with("CXAGENT_REASON", REASON);
-    // They come after any settings that the user's environment has.
-    let mut count = git.env.get("GIT_CONFIG_COUNT").map_or(Ok(0), str::parse::<usize>)?;
-    for (key, value) in overrides {
-        let env = git.env.clone().with(&format!("GIT_CONFIG_KEY_{count}"), &key);
-        let env = env.with(&format!("GIT_CONFIG_VALUE_{count}"), value);
-        count += 1;
-        git.env = env.with("GIT_CONFIG_COUNT", &count.to_string());
+    if overrides.is_empty() {
+        return Ok(());
     }
+    // Git would split such a key in the wrong place, and leave the program on.
+    ensure!(overrides.iter().all(|(key, _)| !key.contains('=')), REASON);
+    let ours = git_parameters(overrides.iter().map(|(key, value)| format!("{key}={value}")));
+    // They come after any settings that the user's environment has.
+    let all = format!("{} {ours}", git.env.get(PARAMETERS).unwrap_or_default());
+    git.env = git.env.clone().with(PARAMETERS, all.trim_start()).with("CXAGENT_REASON", REASON);
+    Ok(())
+}
+
+/// These filters load nothing from the project. Git-crypt has one for each key.
+fn is_self_contained(filter: &str) -> bool {
+    filter == "lfs" || filter.starts_with("git-crypt")
+}
+
+/// Without trust, the worktree was written without the repository's filters. To commit with them
+/// could encrypt a file twice, and to commit without them could leave one in the clear.
+pub async fn require_no_own(git: &Git<'_>) -> Result<()> {
+    let keys = git.text(&["config", "--list", "--show-scope", "--name-only"]).await?;
+    let is_own_filter =
+        |line: &str| line.starts_with("local\tfilter.") || line.starts_with("worktree\tfilter.");
+    ensure!(
+        !keys.lines().any(is_own_filter),
+        "The repository's git config has filters, which run only with trust. Run `cxagent trust`."
+    );
     Ok(())
 }

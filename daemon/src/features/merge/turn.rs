@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use cxagent_core::agent::AgentContext;
 use cxagent_core::session::{
     Error, PrivateEntry, Result, SessionHandle, StartedTurn, TurnKind, TurnOutcome, TurnRequest,
@@ -134,7 +134,7 @@ async fn wait_and_attempt(
     let _guard = agent.cancel.run_until_cancelled(lock.lock()).await.context("cancelled")?;
     let (mut git, target) = gits(agent, plan);
     if agent.folder()?.trusted != Some(true) {
-        require_no_own_filter(&git).await?;
+        filters::require_no_own(&git).await?;
     }
     if is_sandboxed(agent)? {
         filters::disarm(&mut git).await?;
@@ -148,17 +148,4 @@ fn gits<'a>(agent: &AgentContext, plan: &'a Plan) -> (Git<'a>, Target<'a>) {
     let git = git_in(&plan.worktree.path, &agent.env, true);
     let target = Target { git: git.at(&plan.worktree.repository), branch: &plan.into };
     (git, target)
-}
-
-/// Without trust, the worktree was written without the repository's filters. To commit with them
-/// could encrypt a file twice, and to commit without them could leave one in the clear.
-async fn require_no_own_filter(git: &Git<'_>) -> anyhow::Result<()> {
-    let keys = git.text(&["config", "--list", "--show-scope", "--name-only"]).await?;
-    let is_own_filter =
-        |line: &str| line.starts_with("local\tfilter.") || line.starts_with("worktree\tfilter.");
-    ensure!(
-        !keys.lines().any(is_own_filter),
-        "The repository's git config has filters, which run only with trust. Run `cxagent trust`."
-    );
-    Ok(())
 }

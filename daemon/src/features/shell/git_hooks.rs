@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use cxagent_core::tool::Workspace;
-use cxagent_os::{Launch, Supervised, make_private_dir};
+use cxagent_os::{Launch, Supervised, git_parameters, make_private_dir};
 use cxagent_permission::Grant;
 use tempfile::TempDir;
 use tokio::task::JoinHandle;
@@ -55,7 +55,9 @@ pub async fn guard(
     let folder = hooks.as_ref().map_or(Path::new("/dev/null"), |(_, folder)| folder.path());
     // An earlier command could have put a `git` of its own there.
     let env = launch.env.clone().without_programs_in(&sandbox.writable);
-    launch.env = env.with("GIT_CONFIG_PARAMETERS", &settings(folder));
+    let hooks_path = format!("core.hooksPath={}", folder.display());
+    let settings = git_parameters(SETTINGS.into_iter().chain([hooks_path.as_str()]));
+    launch.env = env.with("GIT_CONFIG_PARAMETERS", &settings);
     Ok(Hooks(hooks))
 }
 
@@ -91,12 +93,4 @@ fn make_stand_ins(hooks: &[PathBuf], parent: &Path) -> Result<TempDir> {
         }
     }
     Ok(folder)
-}
-
-/// Gives the settings in the form in which git hands those of `-c` to its children.
-fn settings(hooks: &Path) -> String {
-    let hooks_path = format!("core.hooksPath={}", hooks.display());
-    let settings = SETTINGS.into_iter().chain([hooks_path.as_str()]);
-    let quoted = settings.map(|text| format!("'{}'", text.replace('\'', r"'\''")));
-    quoted.collect::<Vec<_>>().join(" ")
 }
