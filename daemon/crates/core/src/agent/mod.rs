@@ -5,6 +5,7 @@ mod admission;
 mod aftermath;
 mod aside;
 mod ask;
+mod call_host;
 mod call_progress;
 mod calls;
 mod check;
