@@ -32,6 +32,18 @@ fn a_silent_stop_hook_adds_no_message_and_no_step() {
 }
 
 #[test]
+fn a_banner_before_the_refusal_of_a_prompt_gets_a_warning() {
+    let screen = r#"echo Checking.; echo '{"decision": "block"}'"#;
+    let daemon = with_hooks(json!({"UserPromptSubmit": on("", screen)}));
+    daemon.model.script([say("Done.")]);
+    let session = daemon.session();
+
+    session.run("Go.");
+
+    assert_contains(session.events("notice")[0]["text"].text(), "other text before its JSON");
+}
+
+#[test]
 fn a_refused_prompt_or_steering_text_never_reaches_the_model() {
     let screen = "if grep -q hunter2; then echo A password. >&2; exit 2; fi; echo Screened.";
     let daemon = with_hooks(json!({
@@ -151,10 +163,11 @@ fn what_a_start_hook_exports_reaches_later_commands() {
 
 #[test]
 fn a_start_hook_may_export_a_file_as_windows_saves_it() {
-    let daemon = with_hooks(json!({"SessionStart": on("", r#"cat vars >> "$CLAUDE_ENV_FILE""#)}));
+    let export = r#"{ echo export C=three; cat vars; } >> "$CLAUDE_ENV_FILE""#;
+    let daemon = with_hooks(json!({"SessionStart": on("", export)}));
     daemon.write("vars", "\u{feff}export A=one\r\nexport B=two\r\n");
 
-    assert_contains(result_of(&daemon.session(), shell("printenv A B")), "one\ntwo\n");
+    assert_contains(result_of(&daemon.session(), shell("printenv A B C")), "one\ntwo\nthree\n");
 }
 
 #[test]

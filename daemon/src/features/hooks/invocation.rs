@@ -199,7 +199,8 @@ impl Invocation {
 /// A hook often appends a `.env` file, whose byte order mark and CRs the shell would take as text.
 fn make_plain(file: &File) -> io::Result<()> {
     let saved = DecodedText::read(file, MAX_ENV_FILE_BYTES)?;
-    let plain = with_plain_line_ends(&saved.text);
+    // The mark is in the middle if the hook wrote something else first.
+    let plain = with_plain_line_ends(&saved.text).replace('\u{feff}', "");
     if saved.bytes.len() < MAX_ENV_FILE_BYTES && plain.as_bytes() != saved.bytes {
         file.set_len(0)?;
         file.write_all_at(plain.as_bytes(), 0)?;

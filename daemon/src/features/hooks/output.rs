@@ -12,6 +12,7 @@ use crate::features::shell::describe_exit;
 
 const BLOCKING_EXIT_CODE: i32 = 2;
 const DECISION_KEYS: [&str; 2] = ["\"decision\"", "\"permissionDecision\""];
+const TEXT_BEFORE_JSON: &str = "it printed other text before its JSON; send that to stderr";
 const MAX_WARNING_CHARS: usize = 2000;
 
 #[derive(Default)]
@@ -94,6 +95,8 @@ impl Reader<'_> {
         let json = stdout.starts_with('{').then(|| serde_json::from_str::<Output>(stdout));
         let takes_text =
             matches!(self.hook.event, HookName::SessionStart | HookName::UserPromptSubmit);
+        // A banner or a line for debugging must not cancel a refusal without a word.
+        let hides_decision = json.is_none() && DECISION_KEYS.iter().any(|key| stdout.contains(key));
         let code = captured.status.code();
         match json {
             Some(Ok(output)) => {
@@ -104,12 +107,14 @@ impl Reader<'_> {
                 }
             }
             _ if code != Some(0) => {}
-            _ if takes_text => return self.add_context(stdout),
-            Some(Err(error)) => return self.fail(&format!("its JSON is not valid: {error}")),
-            // A banner or a line for debugging must not cancel a refusal without a word.
-            None if DECISION_KEYS.iter().any(|key| stdout.contains(key)) => {
-                return self.fail("it printed other text before its JSON; send that to stderr");
+            _ if takes_text => {
+                if hides_decision && self.hook.event == HookName::UserPromptSubmit {
+                    self.fail(TEXT_BEFORE_JSON);
+                }
+                return self.add_context(stdout);
             }
+            Some(Err(error)) => return self.fail(&format!("its JSON is not valid: {error}")),
+            None if hides_decision => return self.fail(TEXT_BEFORE_JSON),
             None => return,
         }
         if self.reading.answer.block.is_some() {
