@@ -18,7 +18,6 @@ use super::sessions::Store;
 pub fn copy_rows(damaged: &Path, target: &mut Connection) -> Result<()> {
     let pages = Pages::open(damaged)?;
     let transaction = target.transaction()?;
-    // The first page holds only the schema.
     for number in pages.numbers() {
         for Row { id, mut values } in pages.rows(number) {
             // A page doesn't name its table, but no two tables have the same types of columns.
