@@ -25,6 +25,7 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: 22
+      - run: sudo apt-get update && sudo apt-get install --yes qemu-user
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - run: scripts/release "$CXAGENT_RELEASE_FILES"
       - run: scripts/test-install script deb uv pipx sdk npm
