@@ -121,7 +121,7 @@ pub fn guarded(place: Place, path: &Path) -> Option<RequiredApproval> {
     let (needs, what) = match place {
         Place::Inside | Place::Outside => return None,
         Place::Protected(name) => {
-            (Needs::PersonDirectly, format!("under {name}, where writes are protected"))
+            (Needs::PersonDirectly, format!("at or under {name}, where writes are protected"))
         }
         Place::Private => {
             (Needs::PersonOnly, "where cxagent keeps its settings, state or keys".into())

@@ -34,7 +34,8 @@ use super::settings;
 
 pub const ENVIRONMENT_LOST: &str = "This session's environment is no longer in memory, so its \
     commands get its PATH with the variables of the client that prompts it, or with only basic \
-    ones such as HOME if no client does. `session/configure` with `env` gives it a new one.";
+    ones such as HOME if no client does. A program can give it a new one, by \
+    `session/configure` with `env`.";
 pub const MCP_SERVERS_LOST: &str = "This session's own MCP servers are no longer in memory, so it \
     gets only those of the config. `session/configure` with `mcp` gives them again.";
 
