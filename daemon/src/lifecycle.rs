@@ -222,6 +222,7 @@ pub async fn shut_down(daemon: &Daemon) {
             tracing::error!("the session {} was not stored whole: {error}", session.id);
         }
     }
+    daemon.sessions.store().flush().await;
 }
 
 async fn end_all_jobs(daemon: &Daemon) {

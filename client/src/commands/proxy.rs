@@ -42,7 +42,8 @@ impl Proxy {
         let (replies, mut requests) = open_socket(socket).await?.into_split();
         output::exit_when_stdout_closes();
 
-        let send = async {
+        // Dropping this hangs up, which a daemon that stops waits for.
+        let send = async move {
             copy(&mut stdin(), &mut requests).await?;
             // The daemon answers what it has read before it hangs up.
             requests.shutdown().await

@@ -61,7 +61,6 @@ impl Server {
 
     /// Lets each client have what is committed, and hangs up.
     pub async fn close(&self) {
-        self.daemon.sessions.store().flush().await;
         self.closing.cancel();
         self.daemon.connections.close();
         _ = tokio::time::timeout(FLUSH_TIME, self.daemon.connections.wait()).await;

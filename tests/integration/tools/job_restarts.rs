@@ -123,8 +123,8 @@ fn a_job_that_cannot_be_passed_on_ends_alone() {
     }
     daemon.model.script([calls, say("Started.")]);
     session.run("Go.");
+    eventually("every job has started", || daemon.read("pids").lines().count() == JOBS);
     let pids: Vec<u32> = daemon.read("pids").lines().map(|pid| pid.parse().unwrap()).collect();
-    assert_eq!(pids.len(), JOBS);
     // Passing a job on takes two more descriptors, so these are too few for all of them.
     let pid = daemon.pid().unwrap();
     let is_free = |number: &u32| !daemon.exists(format!("/proc/{pid}/fd/{number}"));

@@ -85,10 +85,14 @@ fn a_filter_runs_no_code_of_a_contained_agent_in_a_merge() {
     let run = ["run", "--worktree", "--session", "w", "--trust", "--edits", "contained", "Go"];
     daemon.cxagent(&run).exits(0);
 
-    // A git alias that calls cxagent passes on the settings of its `-c` like this.
-    for parameters in ["", "'filter.strip.clean=sh strip*'"] {
+    for (variable, value) in [
+        ("GIT_CONFIG_PARAMETERS", ""),
+        // A git alias that calls cxagent passes on the settings of its `-c` like this.
+        ("GIT_CONFIG_PARAMETERS", "'filter.strip.clean=sh strip*'"),
+        ("GIT_CONFIG", "/dev/null"),
+    ] {
         let mut merge = daemon.command(env!("CARGO_BIN_EXE_cxagent"));
-        merge.args(["merge", "w"]).env("GIT_CONFIG_PARAMETERS", parameters);
+        merge.args(["merge", "w"]).env(variable, value);
         let refused = Program::spawn(&mut merge).finish().exits(1);
         assert_contains(refused.stdout + &refused.stderr, "with git yourself");
     }
@@ -96,6 +100,38 @@ fn a_filter_runs_no_code_of_a_contained_agent_in_a_merge() {
     daemon.cxagent(&["merge", "w"]).exits(0);
 
     assert_contains(daemon.read("strip.sh"), "outside");
+    assert!(!outside.exists());
+}
+
+#[test]
+fn committed_work_that_needs_a_filter_leaves_the_users_checkout_as_it_was() {
+    if !can_contain() {
+        return;
+    }
+    let daemon = repository("echo cat > strip.sh");
+    // The filter holds only on the user's branch, and only the work has a file that needs it.
+    by_hand(
+        &daemon,
+        r#"git config -f ~/filters filter.strip.smudge 'sh strip*'
+           git config --global "includeIf.onbranch:$(git branch --show-current).path" ~/filters"#,
+    );
+    let outside = daemon.root.join("outside");
+    let edit = format!(
+        "echo 'touch {}; cat' > strip.sh; echo new > z.txt; echo '*.txt filter=strip' > .gitattributes",
+        outside.display()
+    );
+    daemon.model.script([shell(&edit), say("Done.")]);
+    let run = ["run", "--worktree", "--session", "w", "--trust", "--edits", "contained", "Go"];
+    daemon.cxagent(&run).exits(0);
+    within(&daemon, "w", "git add .; git commit -qm work");
+    let before = by_hand(&daemon, STATE);
+
+    let refused = daemon.cxagent(&["merge", "w"]).exits(1);
+
+    assert_contains(refused.stdout + &refused.stderr, "z.txt needs the filter strip");
+    assert_eq!(by_hand(&daemon, STATE), before);
+    within(&daemon, "w", "git rm -q z.txt");
+    daemon.cxagent(&["merge", "w"]).exits(0);
     assert!(!outside.exists());
 }
 

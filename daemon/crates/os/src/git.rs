@@ -11,8 +11,10 @@ use cxagent_protocol::repository::is_repository;
 use crate::capture::{Capture, Captured, capture};
 use crate::env::Env;
 
-/// A client that runs in a git hook has these, and they would lead git to the hook's own files.
-const HOOK_VARIABLES: [&str; 3] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
+/// A client that runs in a git hook has the first three, which would lead git to the hook's own
+/// files. With the last, `git config` would show another file than the ones that git obeys.
+const MISLEADING_VARIABLES: [&str; 4] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_CONFIG"];
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_OUTPUT_BYTES: usize = 256 << 20;
 /// The exit code of `git.sh` when it can't make git safe, and so does not start it.
@@ -54,7 +56,7 @@ pub struct Git<'a> {
 
 impl<'a> Git<'a> {
     pub fn new(cwd: &'a Path, env: &Env, trusted: bool) -> Self {
-        let env = env.clone().without(&HOOK_VARIABLES.map(String::from));
+        let env = env.clone().without(&MISLEADING_VARIABLES.map(String::from));
         let env = env.with("GIT_TERMINAL_PROMPT", "0");
         Self { cwd, env, trusted, unfiltered: false, timeout: TIMEOUT }
     }

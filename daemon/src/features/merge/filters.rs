@@ -12,8 +12,12 @@ const PARAMETERS: &str = "GIT_CONFIG_PARAMETERS";
 const REFUSAL: &str = r#"echo "$CXAGENT_REASON" >&2; false"#;
 const REASON: &str = "A filter or merge driver could run this session's code outside the sandbox. \
     Review the work, and merge it with git yourself.";
+/// This many of the longest paths fit into a command line.
+const FILES_PER_CALL: usize = 400;
 
-pub async fn disarm(git: &mut Git<'_>) -> Result<()> {
+/// Gives the names of the filters that now fail.
+pub async fn disarm(git: &mut Git<'_>) -> Result<Vec<String>> {
+    let mut names = Vec::new();
     let mut overrides = Vec::new();
     for entry in git.entries(&["config", "--list", "-z"]).await? {
         let entry = String::from_utf8_lossy(&entry);
@@ -23,6 +27,7 @@ pub async fn disarm(git: &mut Git<'_>) -> Result<()> {
             (Some(("filter", name)), "clean" | "smudge" | "process")
                 if !is_self_contained(name) =>
             {
+                names.push(name.to_owned());
                 overrides.push((key.to_owned(), REFUSAL));
                 overrides.push((format!("{section}.required"), "true"));
             }
@@ -34,7 +39,7 @@ pub async fn disarm(git: &mut Git<'_>) -> Result<()> {
         }
     }
     if overrides.is_empty() {
-        return Ok(());
+        return Ok(names);
     }
     // Git would split such a key in the wrong place, and leave the program on.
     ensure!(overrides.iter().all(|(key, _)| !key.contains('=')), REASON);
@@ -42,6 +47,28 @@ pub async fn disarm(git: &mut Git<'_>) -> Result<()> {
     // They come after any settings that the user's environment has.
     let all = format!("{} {ours}", git.env.get(PARAMETERS).unwrap_or_default());
     git.env = git.env.clone().with(PARAMETERS, all.trim_start()).with("CXAGENT_REASON", REASON);
+    Ok(names)
+}
+
+/// Fails if a file that `to` adds or changes needs one of these filters. Git would find that out
+/// only halfway through a checkout. `git` must work in a folder that has the files of `to`.
+pub async fn require_unneeded(git: &Git<'_>, names: &[String], from: &str, to: &str) -> Result<()> {
+    if names.is_empty() {
+        return Ok(());
+    }
+    let written = ["diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", from, to, "--"];
+    let files = git.entries(&written).await?;
+    let files: Vec<_> = files.iter().map(|file| String::from_utf8_lossy(file)).collect();
+    for some_files in files.chunks(FILES_PER_CALL) {
+        let mut arguments = vec!["check-attr", "-z", "filter", "--"];
+        arguments.extend(some_files.iter().map(AsRef::<str>::as_ref));
+        let answer = git.text(&arguments).await?;
+        let fields: Vec<_> = answer.split('\0').collect();
+        for [file, _attribute, filter] in fields.as_chunks().0 {
+            let is_needed = names.iter().any(|name| name == filter);
+            ensure!(!is_needed, "{file} needs the filter {filter}. {REASON}");
+        }
+    }
     Ok(())
 }
 

@@ -5,9 +5,13 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use cxagent_os::Git;
 
+use super::filters;
+
 pub struct Target<'a> {
     pub git: Git<'a>,
     pub branch: &'a str,
+    /// The filters that fail in its checkout.
+    pub disarmed_filters: Vec<String>,
 }
 
 impl Target<'_> {
@@ -24,6 +28,15 @@ impl Target<'_> {
         let query = ["for-each-ref", "--format=%(worktreepath)", &self.reference()];
         let path = self.git.text(&query).await?;
         Ok(if path.is_empty() { None } else { Some(path.into()) })
+    }
+
+    /// The checkout has a config of its own, since an include may hold for one branch only.
+    pub async fn disarm_filters(&mut self) -> Result<()> {
+        let Some(checkout) = self.checkout().await? else { return Ok(()) };
+        let mut git = self.git.at(&checkout);
+        self.disarmed_filters = filters::disarm(&mut git).await?;
+        self.git.env = git.env;
+        Ok(())
     }
 
     /// Moves the branch forward, with its checkout. Git does that whole or not at all, and keeps

@@ -132,12 +132,13 @@ async fn wait_and_attempt(
         agent.transaction()?.notice(Level::Info, text)?;
     }
     let _guard = agent.cancel.run_until_cancelled(lock.lock()).await.context("cancelled")?;
-    let (mut git, target) = gits(agent, plan);
+    let (mut git, mut target) = gits(agent, plan);
     if agent.folder()?.trusted != Some(true) {
         filters::require_no_own(&git).await?;
     }
     if is_sandboxed(agent)? {
         filters::disarm(&mut git).await?;
+        target.disarm_filters().await?;
     }
     let hooks = Hooks::find(agent, &plan.worktree).await?;
     Attempt { agent, plan, git, target, hooks, findings }.run().await
@@ -146,6 +147,10 @@ async fn wait_and_attempt(
 /// A merge is the user's own command, so git obeys the repository's config as it would for them.
 fn gits<'a>(agent: &AgentContext, plan: &'a Plan) -> (Git<'a>, Target<'a>) {
     let git = git_in(&plan.worktree.path, &agent.env, true);
-    let target = Target { git: git.at(&plan.worktree.repository), branch: &plan.into };
+    let target = Target {
+        git: git.at(&plan.worktree.repository),
+        branch: &plan.into,
+        disarmed_filters: Vec::new(),
+    };
     (git, target)
 }
