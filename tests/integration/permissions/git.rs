@@ -178,6 +178,11 @@ fn lfs_and_git_crypt_give_true_answers() {
     in_worktree(&daemon, true);
     assert_eq!(daemon.read("../workspace.worktrees/one/private"), "old\n");
     assert_eq!(daemon.read("../workspace.worktrees/one/big"), "large\n");
+    as_user(&daemon, "cd ../workspace.worktrees/one; touch -d tomorrow big private");
+    daemon.cxagent(&["trust"]).exits(0);
+    let removed = daemon.cxagent(&["rm", "one"]).exits(0);
+    assert!(!daemon.exists("../workspace.worktrees/one"), "{}{}", removed.stdout, removed.stderr);
+    daemon.cxagent(&["untrust"]).exits(0);
 
     let extension = "git config lfs.extension.x.priority 0; git config lfs.extension.x";
     as_user(&daemon, &format!("{extension}.clean 'touch ran'"));

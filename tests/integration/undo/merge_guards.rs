@@ -135,6 +135,47 @@ fn committed_work_that_needs_a_filter_leaves_the_users_checkout_as_it_was() {
     assert!(!outside.exists());
 }
 
+/// A trusted repository whose filter runs `strip.sh`, and a session `w` that has committed its own
+/// `strip.sh`, which would make the file `outside`.
+fn with_edited_filter() -> Daemon {
+    let daemon = repository(
+        "echo cat > strip.sh; echo text > z.txt; echo '*.txt filter=strip' > .gitattributes
+         git config filter.strip.clean 'sh strip*'; git config filter.strip.smudge 'sh strip*'",
+    );
+    daemon.cxagent(&["trust"]).exits(0);
+    let outside = daemon.root.join("outside");
+    let edit = format!("echo 'touch {}; cat' > strip.sh", outside.display());
+    // Git needs the filter to compare a file whose time has changed.
+    let commit = "git -c filter.strip.clean= commit -qam work; touch -d tomorrow z.txt";
+    worker(&daemon, "w", &format!("{edit}; {commit}"));
+    daemon
+}
+
+#[test]
+fn removing_a_worktree_runs_no_filter_of_the_agents() {
+    let daemon = with_edited_filter();
+
+    daemon.cxagent(&["rm", "w"]).exits(0);
+
+    assert!(!daemon.exists("../workspace.worktrees/w"));
+    assert!(!daemon.exists("../outside"));
+}
+
+#[test]
+fn a_branch_that_an_agent_left_is_not_checked_out_through_its_filter() {
+    let daemon = with_edited_filter();
+    by_hand(&daemon, "git worktree remove --force ../workspace.worktrees/w");
+    daemon.cxagent(&["rm", "w"]).exits(0);
+
+    let params = json!({"cwd": daemon.workspace, "worktree": true, "name": "w"});
+    let refused = daemon.connect().refused("session/create", params);
+
+    assert_contains(refused.message, "with --base");
+    assert!(!daemon.exists("../outside") && !daemon.exists("../workspace.worktrees/w"));
+    daemon.session_with(json!({"worktree": true, "name": "v", "base": "cxagent/w"}));
+    assert!(daemon.exists("../outside"));
+}
+
 #[test]
 fn the_filters_of_a_repository_need_trust_and_encrypt_nothing_twice() {
     let cipher =

@@ -28,7 +28,8 @@ pub struct GitWrapper {
     /// The shell also makes calls that write. Those were approved, and run as they are.
     pub mixed: bool,
     pub sandboxed: bool,
-    /// Not even the filters of the user's own config run, apart from that of LFS.
+    /// Not even the filters of the user's own config run, apart from that of LFS and, with trust,
+    /// that of git-crypt.
     pub unfiltered: bool,
 }
 

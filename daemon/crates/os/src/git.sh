@@ -29,6 +29,9 @@ git() (
     fi
     trusted=$_cx_trusted
     if [ "$trusted" = true ] && is_in_git_dir; then trusted=false; fi
+    # With trust, the filters that load nothing from the project stay on in any case.
+    keeps_plain=$trusted
+    if [ "$_cx_unfiltered" = true ]; then trusted=false; fi
 
     shift
     case $subcommand in diff | log | show) set -- --no-ext-diff "$@" ;; esac
@@ -66,6 +69,7 @@ git() (
 '
     for line in $keys; do
         key=${line#*	}
+        case $keeps_plain:$key in true:filter.lfs.* | true:lfs.* | true:filter.git-crypt*) continue ;; esac
         case ${line%%	*} in system | global | command)
             case $_cx_unfiltered:$key in true:filter.lfs.*) continue ;; true:filter.*) ;; *) continue ;; esac ;;
         esac

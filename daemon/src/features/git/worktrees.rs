@@ -15,6 +15,7 @@ use tokio::sync::OwnedMutexGuard;
 
 use super::contents::{IgnoredFiles, ensure_dispensable};
 use super::filling;
+use super::filters::disarm_filters;
 use super::worktree_list::{change_list, hold_list};
 use crate::daemon::Daemon;
 
@@ -161,7 +162,9 @@ async fn remove_worktree(
     ensure!(!is_shared, "another session is in it");
     let trusted = daemon.core.folders.lookup(repository)?.trusted == Some(true);
     // Git looks at the worktree under that worktree's config, so it has to start there too.
-    let git = git_in(if path.exists() { path } else { repository }, env, trusted);
+    let mut git = git_in(if path.exists() { path } else { repository }, env, trusted);
+    // A file that is as its commit has it holds no work, so the check is safe without filters.
+    git.unfiltered = true;
     if path.exists() {
         for submodule in ensure_dispensable(&git, repository, force).await? {
             change_list(&git.at(&submodule), &["remove", &submodule.to_string_lossy()]).await?;
@@ -209,21 +212,35 @@ async fn check_out(
     let (commit, target) = find_start(git, base).await?;
     let path_text = path.to_string_lossy();
     let mut add = vec!["add", "--quiet", "--no-checkout"];
-    if git.has_branch(branch).await? {
+    let is_reused = git.has_branch(branch).await?;
+    if is_reused {
         ensure!(base.is_none(), "the branch {branch} exists; choose another name, or no base");
         add.extend([&*path_text, branch]);
     } else {
         add.extend(["-b", branch, &path_text, &commit]);
     }
+    let has_agents_work =
+        is_reused && !git.is_ancestor(&format!("refs/heads/{branch}"), "HEAD").await?;
     change_list(git, &add).await?;
 
-    let filled = filling::write_tracked(&git.at(path)).await;
+    let filled = fill(git.at(path), has_agents_work).await;
     if filled.is_err()
         && let Err(error) = change_list(git, &["remove", "--force", &path_text]).await
     {
         tracing::warn!("the unfinished worktree {path_text} stays: {error:#}");
     }
     filled.map(|()| target)
+}
+
+async fn fill(mut git: Git<'_>, has_agents_work: bool) -> anyhow::Result<()> {
+    // Without trust, a worktree does without the repository's filters anyway.
+    git.unfiltered = has_agents_work && !git.trusted;
+    if has_agents_work && git.trusted {
+        let reason = "The branch has an earlier session's work, which a filter could run outside \
+            the sandbox. Review it, and start from it under another name, with --base.";
+        disarm_filters(&mut git, reason).await?;
+    }
+    filling::write_tracked(&git).await
 }
 
 pub fn git_in<'a>(cwd: &'a Path, env: &Env, trusted: bool) -> Git<'a> {

@@ -62,8 +62,8 @@ pub struct Attempt<'a> {
     pub agent: &'a Arc<AgentContext>,
     pub plan: &'a Plan,
     /// This works in the worktree.
-    pub git: Git<'a>,
-    pub target: Target<'a>,
+    pub git: &'a Git<'a>,
+    pub target: &'a Target<'a>,
     pub hooks: Hooks<'a>,
     pub findings: &'a mut Findings,
 }
@@ -90,7 +90,7 @@ impl Attempt<'_> {
     /// Gives no verdict if the branch has moved meanwhile.
     async fn try_once(&mut self) -> Result<Option<Verdict>> {
         let visibility = Visibility::new(self.agent.policy()?)?;
-        let work = Uncommitted::find(&self.git, &visibility).await?;
+        let work = Uncommitted::find(self.git, &visibility).await?;
         self.findings.left.clone_from(&work.left);
         let tip = self.target.tip().await?;
         if let Some(verdict) = self.look_ahead(&work, &tip).await? {
@@ -110,12 +110,12 @@ impl Attempt<'_> {
 
     /// Gives the verdict if it is known before anything is committed.
     async fn look_ahead(&self, work: &Uncommitted, tip: &str) -> Result<Option<Verdict>> {
-        let preview = work.preview(&self.git).await?;
-        let files = unsettled(&self.git, tip, &preview).await?;
+        let preview = work.preview(self.git).await?;
+        let files = unsettled(self.git, tip, &preview).await?;
         if !files.is_empty() {
             return Ok(Some(Verdict::Unsettled(files)));
         }
-        match forecast(&self.git, tip, &preview).await? {
+        match forecast(self.git, tip, &preview).await? {
             Forecast::Clean => Ok(None),
             Forecast::NothingNew => {
                 if self.plan.remove && self.stage(work).await? {
@@ -141,7 +141,7 @@ impl Attempt<'_> {
             return Ok(false);
         }
         self.hooks.require("pre-commit", &[]).await?;
-        work.stage_again(&self.git).await?;
+        work.stage_again(self.git).await?;
         let message = if work.is_merging() {
             self.hooks.review_message(&self.message_of_taking_in(), "merge").await?
         } else {
@@ -154,7 +154,7 @@ impl Attempt<'_> {
 
     /// Stages the work, and says whether there is anything to commit.
     async fn stage(&self, work: &Uncommitted) -> Result<bool> {
-        work.stage_all(&self.git).await?;
+        work.stage_all(self.git).await?;
         let unchanged = ["diff-index", "--cached", "--quiet", "HEAD", "--"];
         Ok(work.is_merging() || !self.git.holds(&unchanged).await?)
     }
@@ -167,19 +167,19 @@ impl Attempt<'_> {
 
     /// Merges the branch into the worktree, without a commit. It says whether that was clean.
     async fn take_in(&self, work: &Uncommitted, revision: &str) -> Result<bool> {
-        let submodules = Submodule::all(&self.git).await?;
+        let submodules = Submodule::all(self.git).await?;
         let merge = ["merge", "--no-ff", "--no-commit", "--no-squash", "--no-autostash", revision];
         let ran = self.git.run(&merge, 16 * 1024).await?;
         let complaint = String::from_utf8_lossy(&ran.stderr);
         ensure!(work.is_merging(), "git failed: {}", complaint.trim());
-        follow_index(&self.git, &submodules).await?;
+        follow_index(self.git, &submodules).await?;
         Ok(ran.status.success())
     }
 
     async fn take_back_merge(&self) -> Result<()> {
-        let merged = Submodule::all(&self.git).await?;
+        let merged = Submodule::all(self.git).await?;
         self.git.text(&["merge", "--abort"]).await?;
-        follow_index(&self.git, &merged).await
+        follow_index(self.git, &merged).await
     }
 
     async fn check_and_land(
@@ -194,7 +194,7 @@ impl Attempt<'_> {
             return Ok(None);
         }
         let commit = self.make_result(work, tip, &head, has_committed).await?;
-        filters::require_unneeded(&self.git, &self.target.disarmed_filters, tip, &commit).await?;
+        filters::require_unneeded(self.git, &self.target.disarmed_filters, tip, &commit).await?;
         if !self.passes_check().await? {
             return Ok(Some(Verdict::CheckFailed));
         }
@@ -223,7 +223,7 @@ impl Attempt<'_> {
         if *squash {
             if !has_committed {
                 self.hooks.require("pre-commit", &[]).await?;
-                work.stage_again(&self.git).await?;
+                work.stage_again(self.git).await?;
             }
             let message = self.hooks.review_message(self.message_of_work(), "message").await?;
             return self.commit_index(&message, &[tip]).await;
@@ -235,7 +235,7 @@ impl Attempt<'_> {
             return Ok(head.into());
         }
         self.hooks.require("pre-merge-commit", &[]).await?;
-        work.stage_again(&self.git).await?;
+        work.stage_again(self.git).await?;
         let usual = format!("Merge branch '{}' into {into}", worktree.branch);
         let message =
             self.hooks.review_message(message.as_ref().unwrap_or(&usual), "merge").await?;
@@ -280,7 +280,7 @@ impl Attempt<'_> {
 
     async fn run_post_merge(&self, old_tip: &str, new_tip: &str) -> Result<()> {
         let Some(checkout) = self.target.checkout().await? else { return Ok(()) };
-        let changed = changed_files(&self.git, old_tip, new_tip).await?;
+        let changed = changed_files(self.git, old_tip, new_tip).await?;
         self.hooks.after_merge(&checkout, &changed, self.plan.squash).await
     }
 

@@ -1,54 +1,12 @@
-//! Keeps git's filters and merge drivers from running an agent's code outside the sandbox.
-//!
-//! A program such as `python -m NAME` loads files from the worktree. Leaving it out could commit
-//! what it was meant to strip or encrypt, so git fails instead when a file needs it. That is
-//! why `git.sh` can't serve here: it leaves filters out, which is right only for calls that read.
+//! Refuses a merge for which git's filters can't be used.
 
 use anyhow::{Result, ensure};
-use cxagent_os::{Git, git_parameters};
+use cxagent_os::Git;
 
-const PARAMETERS: &str = "GIT_CONFIG_PARAMETERS";
-/// Git quotes a command that fails, so the reason is in a variable.
-const REFUSAL: &str = r#"echo "$CXAGENT_REASON" >&2; false"#;
-const REASON: &str = "A filter or merge driver could run this session's code outside the sandbox. \
+pub const REASON: &str = "A filter or merge driver could run this session's code outside the sandbox. \
     Review the work, and merge it with git yourself.";
 /// This many of the longest paths fit into a command line.
 const FILES_PER_CALL: usize = 400;
-
-/// Gives the names of the filters that now fail.
-pub async fn disarm(git: &mut Git<'_>) -> Result<Vec<String>> {
-    let mut names = Vec::new();
-    let mut overrides = Vec::new();
-    for entry in git.entries(&["config", "--list", "-z"]).await? {
-        let entry = String::from_utf8_lossy(&entry);
-        let Some((key, program)) = entry.split_once('\n') else { continue };
-        let Some((section, variable)) = key.rsplit_once('.') else { continue };
-        match (section.split_once('.'), variable) {
-            (Some(("filter", name)), "clean" | "smudge" | "process")
-                if !is_self_contained(name) =>
-            {
-                names.push(name.to_owned());
-                overrides.push((key.to_owned(), REFUSAL));
-                overrides.push((format!("{section}.required"), "true"));
-            }
-            // The driver `true` keeps one side, and runs nothing.
-            (Some(("merge", _)), "driver") if program != "true" => {
-                overrides.push((key.to_owned(), REFUSAL));
-            }
-            _ => {}
-        }
-    }
-    if overrides.is_empty() {
-        return Ok(names);
-    }
-    // Git would split such a key in the wrong place, and leave the program on.
-    ensure!(overrides.iter().all(|(key, _)| !key.contains('=')), REASON);
-    let ours = git_parameters(overrides.iter().map(|(key, value)| format!("{key}={value}")));
-    // They come after any settings that the user's environment has.
-    let all = format!("{} {ours}", git.env.get(PARAMETERS).unwrap_or_default());
-    git.env = git.env.clone().with(PARAMETERS, all.trim_start()).with("CXAGENT_REASON", REASON);
-    Ok(names)
-}
 
 /// Fails if a file that `to` adds or changes needs one of these filters. Git would find that out
 /// only halfway through a checkout. `git` must work in a folder that has the files of `to`.
@@ -70,11 +28,6 @@ pub async fn require_unneeded(git: &Git<'_>, names: &[String], from: &str, to: &
         }
     }
     Ok(())
-}
-
-/// These filters load nothing from the project. Git-crypt has one for each key.
-fn is_self_contained(filter: &str) -> bool {
-    filter == "lfs" || filter.starts_with("git-crypt")
 }
 
 /// Without trust, the worktree was written without the repository's filters. To commit with them

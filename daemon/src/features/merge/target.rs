@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use cxagent_os::Git;
 
-use super::filters;
+use super::filters::REASON;
+use crate::features::git::disarm_filters;
 
 pub struct Target<'a> {
     pub git: Git<'a>,
@@ -14,7 +15,11 @@ pub struct Target<'a> {
     pub disarmed_filters: Vec<String>,
 }
 
-impl Target<'_> {
+impl<'a> Target<'a> {
+    pub fn new(git: Git<'a>, branch: &'a str) -> Self {
+        Self { git, branch, disarmed_filters: Vec::new() }
+    }
+
     pub fn reference(&self) -> String {
         format!("refs/heads/{}", self.branch)
     }
@@ -34,7 +39,7 @@ impl Target<'_> {
     pub async fn disarm_filters(&mut self) -> Result<()> {
         let Some(checkout) = self.checkout().await? else { return Ok(()) };
         let mut git = self.git.at(&checkout);
-        self.disarmed_filters = filters::disarm(&mut git).await?;
+        self.disarmed_filters = disarm_filters(&mut git, REASON).await?;
         self.git.env = git.env;
         Ok(())
     }

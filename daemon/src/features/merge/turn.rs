@@ -18,7 +18,7 @@ use super::target::Target;
 use super::{filters, removal, telling};
 use crate::capacity;
 use crate::daemon::Daemon;
-use crate::features::git::{git_in, ignored_work};
+use crate::features::git::{disarm_filters, git_in, ignored_work};
 use crate::features::sessions;
 
 /// A merge doesn't queue, since it would take in work that the user has not seen.
@@ -80,11 +80,14 @@ async fn try_merge(
     plan: &Plan,
 ) -> (Merged, Option<String>) {
     let mut findings = Findings::default();
-    let mut verdict = wait_and_attempt(daemon, agent, plan, &mut findings).await;
+    // A merge is the user's own command, so git obeys the repository's config as it would for them.
+    let mut git = git_in(&plan.worktree.path, &agent.env, true);
+    let mut target = Target::new(git.at(&plan.worktree.repository), &plan.into);
+    let mut verdict =
+        wait_and_attempt(daemon, agent, plan, &mut git, &mut target, &mut findings).await;
     if verdict.is_err() && agent.cancel.is_cancelled() {
         verdict = Err(anyhow::anyhow!("It was cancelled."));
     }
-    let (git, target) = gits(agent, plan);
     if matches!(verdict, Ok(Verdict::Merged { .. })) {
         match ignored_work(&git, &plan.worktree.repository).await {
             Ok(files) => findings.left.extend(files.into_iter().map(|file| (file, "ignored"))),
@@ -120,10 +123,13 @@ async fn try_merge(
     (merged, prompt)
 }
 
+/// What it disarms in `git` and `target` stays so for the steps after the merge.
 async fn wait_and_attempt(
     daemon: &Daemon,
     agent: &Arc<AgentContext>,
     plan: &Plan,
+    git: &mut Git<'_>,
+    target: &mut Target<'_>,
     findings: &mut Findings,
 ) -> anyhow::Result<Verdict> {
     let lock = daemon.merge_locks.of((plan.worktree.repository.clone(), plan.into.clone()));
@@ -132,25 +138,13 @@ async fn wait_and_attempt(
         agent.transaction()?.notice(Level::Info, text)?;
     }
     let _guard = agent.cancel.run_until_cancelled(lock.lock()).await.context("cancelled")?;
-    let (mut git, mut target) = gits(agent, plan);
     if agent.folder()?.trusted != Some(true) {
-        filters::require_no_own(&git).await?;
+        filters::require_no_own(git).await?;
     }
     if is_sandboxed(agent)? {
-        filters::disarm(&mut git).await?;
+        disarm_filters(git, filters::REASON).await?;
         target.disarm_filters().await?;
     }
     let hooks = Hooks::find(agent, &plan.worktree).await?;
     Attempt { agent, plan, git, target, hooks, findings }.run().await
-}
-
-/// A merge is the user's own command, so git obeys the repository's config as it would for them.
-fn gits<'a>(agent: &AgentContext, plan: &'a Plan) -> (Git<'a>, Target<'a>) {
-    let git = git_in(&plan.worktree.path, &agent.env, true);
-    let target = Target {
-        git: git.at(&plan.worktree.repository),
-        branch: &plan.into,
-        disarmed_filters: Vec::new(),
-    };
-    (git, target)
 }
