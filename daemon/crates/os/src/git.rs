@@ -11,10 +11,8 @@ use cxagent_protocol::repository::is_repository;
 use crate::capture::{Capture, Captured, capture};
 use crate::env::Env;
 
-/// A client that runs in a git hook has the first three, which would lead git to the hook's own
-/// files. With the last, `git config` would show another file than the ones that git obeys.
-const MISLEADING_VARIABLES: [&str; 4] =
-    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_CONFIG"];
+/// A client that runs in a git hook has these, and they would lead git to the hook's own files.
+const HOOK_VARIABLES: [&str; 3] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_OUTPUT_BYTES: usize = 256 << 20;
 /// The exit code of `git.sh` when it can't make git safe, and so does not start it.
@@ -57,7 +55,7 @@ pub struct Git<'a> {
 
 impl<'a> Git<'a> {
     pub fn new(cwd: &'a Path, env: &Env, trusted: bool) -> Self {
-        let env = env.clone().without(&MISLEADING_VARIABLES.map(String::from));
+        let env = env.clone().without(&HOOK_VARIABLES.map(String::from));
         let env = env.with("GIT_TERMINAL_PROMPT", "0");
         Self { cwd, env, trusted, unfiltered: false, timeout: TIMEOUT }
     }
@@ -75,7 +73,8 @@ impl<'a> Git<'a> {
             unfiltered: self.unfiltered,
             ..GitWrapper::default()
         };
-        let script = format!("{}git \"$@\"", wrapper.script());
+        // With that variable, `git config` would show another file than the ones that git obeys.
+        let script = format!("{}unset GIT_CONFIG; git \"$@\"", wrapper.script());
         let mut argv = vec!["/bin/sh".into(), "-c".into(), script, "sh".into()];
         argv.extend(args.iter().map(ToString::to_string));
         let options = Capture {
