@@ -123,7 +123,9 @@ fn a_job_that_cannot_be_passed_on_ends_alone() {
     }
     daemon.model.script([calls, say("Started.")]);
     session.run("Go.");
-    eventually("every job has started", || daemon.read("pids").lines().count() == JOBS);
+    eventually("every job has started", || {
+        daemon.exists("pids") && daemon.read("pids").lines().count() == JOBS
+    });
     let pids: Vec<u32> = daemon.read("pids").lines().map(|pid| pid.parse().unwrap()).collect();
     // Passing a job on takes two more descriptors, so these are too few for all of them.
     let pid = daemon.pid().unwrap();

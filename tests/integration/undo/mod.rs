@@ -4,6 +4,7 @@ mod changes;
 mod commands;
 mod conversation;
 mod files;
+mod filters;
 mod fork;
 mod merge;
 mod merge_guards;

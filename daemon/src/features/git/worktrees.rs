@@ -21,6 +21,8 @@ use crate::daemon::Daemon;
 
 /// Checking out a large repository takes minutes.
 const TIME_LIMIT: Duration = Duration::from_mins(10);
+const UNREVIEWED_BRANCH: &str = "The branch has an earlier session's work, which a filter could run \
+    outside the sandbox. Review it, and start from it under another name, with --base.";
 
 pub struct NewWorktree {
     pub worktree: Worktree,
@@ -101,8 +103,8 @@ pub async fn add_worktree(
 
     let stored = daemon.core.folders.lookup(source).map_err(|error| cant_make(&error))?;
     let trusted = request.settings.trust.or(stored.trusted) == Some(true);
-    let git = git_in(source, env, trusted);
-    let checked_out = check_out(&git, &worktree, request.base.as_deref()).await;
+    let mut git = git_in(source, env, trusted);
+    let checked_out = check_out(&mut git, root, &worktree, request.base.as_deref()).await;
     worktree.target = checked_out.map_err(|error| cant_make(&error))?;
     let warnings = filling::complete(&git.at(&worktree.path), root).await;
     let prepare = || {
@@ -202,9 +204,10 @@ async fn find_start(git: &Git<'_>, base: Option<&str>) -> anyhow::Result<(String
 }
 
 /// Adds the worktree to git, and returns its target. It reuses the branch if an earlier session has
-/// left it.
+/// left it. If that has work which the checkout `original` lacks, `git` gets its filters disarmed.
 async fn check_out(
-    git: &Git<'_>,
+    git: &mut Git<'_>,
+    original: &Path,
     worktree: &Worktree,
     base: Option<&str>,
 ) -> anyhow::Result<Option<String>> {
@@ -219,28 +222,27 @@ async fn check_out(
     } else {
         add.extend(["-b", branch, &path_text, &commit]);
     }
-    let has_agents_work =
-        is_reused && !git.is_ancestor(&format!("refs/heads/{branch}"), "HEAD").await?;
+    let range = format!("HEAD...refs/heads/{branch}");
+    let has_no_work = ["diff", "--quiet", "--ignore-submodules=none", &range, "--"];
+    // Git fails if the two have no history in common, and then all of the branch is work.
+    let has_agents_work = is_reused && !git.holds(&has_no_work).await.unwrap_or(false);
     change_list(git, &add).await?;
 
-    let filled = fill(git.at(path), has_agents_work).await;
+    let filled = async {
+        if has_agents_work {
+            // The first knows the submodules, and the second the filters of the branch.
+            disarm_filters(git, original, UNREVIEWED_BRANCH).await?;
+            disarm_filters(git, path, UNREVIEWED_BRANCH).await?;
+        }
+        filling::write_tracked(&git.at(path)).await
+    };
+    let filled = filled.await;
     if filled.is_err()
         && let Err(error) = change_list(git, &["remove", "--force", &path_text]).await
     {
         tracing::warn!("the unfinished worktree {path_text} stays: {error:#}");
     }
     filled.map(|()| target)
-}
-
-async fn fill(mut git: Git<'_>, has_agents_work: bool) -> anyhow::Result<()> {
-    // Without trust, a worktree does without the repository's filters anyway.
-    git.unfiltered = has_agents_work && !git.trusted;
-    if has_agents_work && git.trusted {
-        let reason = "The branch has an earlier session's work, which a filter could run outside \
-            the sandbox. Review it, and start from it under another name, with --base.";
-        disarm_filters(&mut git, reason).await?;
-    }
-    filling::write_tracked(&git).await
 }
 
 pub fn git_in<'a>(cwd: &'a Path, env: &Env, trusted: bool) -> Git<'a> {

@@ -10,7 +10,6 @@ use cxagent_permission::Visibility;
 use cxagent_protocol::{CheckFinished, Until, Worktree};
 
 use super::conflicts::{Forecast, changed_files, forecast, unsettled};
-use super::filters;
 use super::hooks::Hooks;
 use super::target::Target;
 use super::uncommitted::Uncommitted;
@@ -194,7 +193,7 @@ impl Attempt<'_> {
             return Ok(None);
         }
         let commit = self.make_result(work, tip, &head, has_committed).await?;
-        filters::require_unneeded(self.git, &self.target.disarmed_filters, tip, &commit).await?;
+        self.target.require_no_filter(self.git, tip, &commit).await?;
         if !self.passes_check().await? {
             return Ok(Some(Verdict::CheckFailed));
         }

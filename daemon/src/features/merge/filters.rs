@@ -9,11 +9,8 @@ pub const REASON: &str = "A filter or merge driver could run this session's code
 const FILES_PER_CALL: usize = 400;
 
 /// Fails if a file that `to` adds or changes needs one of these filters. Git would find that out
-/// only halfway through a checkout. `git` must work in a folder that has the files of `to`.
+/// only halfway through a checkout.
 pub async fn require_unneeded(git: &Git<'_>, names: &[String], from: &str, to: &str) -> Result<()> {
-    if names.is_empty() {
-        return Ok(());
-    }
     let written = ["diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", from, to, "--"];
     let files = git.entries(&written).await?;
     let files: Vec<_> = files.iter().map(|file| String::from_utf8_lossy(file)).collect();

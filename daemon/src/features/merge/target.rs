@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use cxagent_os::Git;
 
-use super::filters::REASON;
+use super::filters::{REASON, require_unneeded};
 use crate::features::git::disarm_filters;
 
 pub struct Target<'a> {
     pub git: Git<'a>,
     pub branch: &'a str,
     /// The filters that fail in its checkout.
-    pub disarmed_filters: Vec<String>,
+    disarmed_filters: Vec<String>,
 }
 
 impl<'a> Target<'a> {
@@ -38,9 +38,25 @@ impl<'a> Target<'a> {
     /// The checkout has a config of its own, since an include may hold for one branch only.
     pub async fn disarm_filters(&mut self) -> Result<()> {
         let Some(checkout) = self.checkout().await? else { return Ok(()) };
-        let mut git = self.git.at(&checkout);
-        self.disarmed_filters = disarm_filters(&mut git, REASON).await?;
-        self.git.env = git.env;
+        self.disarmed_filters = disarm_filters(&mut self.git, &checkout, REASON).await?;
+        Ok(())
+    }
+
+    /// Fails if the checkout would need a disarmed filter to go from `tip` to `commit`. The attributes
+    /// that say so come from that commit, which `worktree` has, or from files that the checkout has.
+    pub async fn require_no_filter(
+        &self,
+        worktree: &Git<'_>,
+        tip: &str,
+        commit: &str,
+    ) -> Result<()> {
+        if !self.disarmed_filters.is_empty()
+            && let Some(checkout) = self.checkout().await?
+        {
+            for git in [worktree, &self.git.at(&checkout)] {
+                require_unneeded(git, &self.disarmed_filters, tip, commit).await?;
+            }
+        }
         Ok(())
     }
 

@@ -142,7 +142,7 @@ async fn wait_and_attempt(
         filters::require_no_own(git).await?;
     }
     if is_sandboxed(agent)? {
-        disarm_filters(git, filters::REASON).await?;
+        disarm_filters(git, &plan.worktree.path, filters::REASON).await?;
         target.disarm_filters().await?;
     }
     let hooks = Hooks::find(agent, &plan.worktree).await?;
