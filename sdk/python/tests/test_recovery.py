@@ -256,7 +256,9 @@ def test_threads_that_share_a_client_start_one_daemon_and_survive_its_crash(
 def test_turns_and_calls_notice_only_a_pause_at_a_restart(
     cx: Client, daemon: Daemon, model: Model, project: Path
 ) -> None:
-    model.script(hold := Hold(), call("ping"), say("Done."))
+    model.script(hold := Hold())
+    # Any restart may drop a request and send it again, so a reply can't depend on their count.
+    model.fallback = lambda request: say("Done.") if request.texts("tool") else call("ping")
     turn = cx.session(project, client_tools=[ping]).start("Go")
     hold.reached()
 
