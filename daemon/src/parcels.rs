@@ -33,8 +33,14 @@ pub async fn pack(daemon: &Daemon) -> Vec<Parcel> {
 async fn pack_session(daemon: &Daemon, id: &str, jobs: &Jobs) -> Vec<Parcel> {
     let mut outcomes = vec![pack_network(daemon, id, jobs).await];
     let packing = jobs.all().into_iter().map(|job| async move {
-        let packed = timeout(RELEASE_TIMEOUT, pack_or_end(daemon, id, jobs, &job)).await;
-        packed.context("it was not released in time")?
+        let pack_or_end = async {
+            let packed = pack_job(daemon, id, jobs, &job).await;
+            if packed.is_err() {
+                job.tree.end_released().await;
+            }
+            packed
+        };
+        timeout(RELEASE_TIMEOUT, pack_or_end).await.context("it was not released in time")?
     });
     outcomes.extend(join_all(packing).await);
 
@@ -62,19 +68,6 @@ async fn pack_network(daemon: &Daemon, id: &str, jobs: &Jobs) -> Result<Option<P
     parcel.put("forwards", forwards)?;
     parcel.put("session", id)?;
     Ok(Some(parcel))
-}
-
-async fn pack_or_end(
-    daemon: &Daemon,
-    id: &str,
-    jobs: &Jobs,
-    job: &Arc<Job>,
-) -> Result<Option<Parcel>> {
-    let packed = pack_job(daemon, id, jobs, job).await;
-    if packed.is_err() {
-        job.tree.end_released().await;
-    }
-    packed
 }
 
 async fn pack_job(

@@ -1,6 +1,6 @@
 //! Git's filters run no agent's code outside the sandbox, and spoil no file.
 
-use super::merge::{STATE, merge, repository, within, worker};
+use super::merge::{STATE, merge, repository, run_contained, within, worker};
 use super::*;
 
 #[test]
@@ -12,9 +12,7 @@ fn a_filter_runs_no_code_of_a_contained_agent_in_a_merge() {
     by_hand(&daemon, "git config --global filter.strip.clean 'sh strip*'");
     let outside = daemon.root.join("outside");
     let edit = format!("echo 'touch {}; cat' > strip.sh; echo new > new.txt", outside.display());
-    daemon.model.script([shell(&edit), say("Done.")]);
-    let run = ["run", "--worktree", "--session", "w", "--trust", "--edits", "contained", "Go"];
-    daemon.cxagent(&run).exits(0);
+    run_contained(&daemon, &edit);
 
     for (variable, value) in [
         ("GIT_CONFIG_PARAMETERS", ""),
@@ -51,9 +49,7 @@ fn committed_work_that_needs_a_filter_leaves_the_users_checkout_as_it_was() {
         "echo 'touch {}; cat' > strip.sh; echo new > z.txt; echo '*.txt filter=strip' > .gitattributes",
         outside.display()
     );
-    daemon.model.script([shell(&edit), say("Done.")]);
-    let run = ["run", "--worktree", "--session", "w", "--trust", "--edits", "contained", "Go"];
-    daemon.cxagent(&run).exits(0);
+    run_contained(&daemon, &edit);
     within(&daemon, "w", "git add .; git commit -qm work");
     let before = by_hand(&daemon, STATE);
 

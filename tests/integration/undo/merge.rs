@@ -23,6 +23,14 @@ pub(super) fn worker<'a>(daemon: &'a Daemon, name: &str, script: &str) -> Sessio
     session
 }
 
+/// Has a contained agent run `command` in a new worktree, `w`.
+#[track_caller]
+pub(super) fn run_contained(daemon: &Daemon, command: &str) {
+    daemon.model.script([shell(command), say("Done.")]);
+    let run = ["run", "--worktree", "--session", "w", "--trust", "--edits", "contained", "Go"];
+    daemon.cxagent(&run).exits(0);
+}
+
 #[track_caller]
 pub(super) fn within(daemon: &Daemon, name: &str, script: &str) -> String {
     by_hand(daemon, &format!("cd ../workspace.worktrees/{name}\n{script}"))

@@ -1,6 +1,6 @@
 //! Which git hooks a merge runs, and with which rights.
 
-use super::merge::{STATE, merge, repository, within, worker};
+use super::merge::{STATE, merge, repository, run_contained, within, worker};
 use super::*;
 
 fn hook(path: &str, body: &str) -> String {
@@ -60,9 +60,7 @@ fn what_a_contained_agent_wrote_runs_only_in_the_sandbox() {
     by_hand(&daemon, &(hooks.concat() + &hook(".git/hooks/commit-msg", "echo Seen > \"$1\"")));
     let outside = daemon.root.join("outside");
     let edit = format!("echo 'touch {}; echo tested' > test.sh", outside.display());
-    daemon.model.script([shell(&edit), say("Done.")]);
-    let run = ["run", "--worktree", "--session", "w", "--trust", "--edits", "contained", "Go"];
-    daemon.cxagent(&run).exits(0);
+    run_contained(&daemon, &edit);
 
     let merged = daemon.cxagent(&["merge", "w", "--until", "sh test.sh"]).exits(0);
 

@@ -8,11 +8,9 @@ pub const REASON: &str = "A filter or merge driver could run this session's code
 /// This many of the longest paths fit into a command line.
 const FILES_PER_CALL: usize = 400;
 
-/// Fails if a file that `to` adds or changes needs one of these filters. Git would find that out
-/// only halfway through a checkout.
-pub async fn require_unneeded(git: &Git<'_>, names: &[String], from: &str, to: &str) -> Result<()> {
-    let written = ["diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", from, to, "--"];
-    let files = git.entries(&written).await?;
+/// Fails if one of the files needs one of these filters. Git would find that out only halfway
+/// through a checkout.
+pub async fn require_unneeded(git: &Git<'_>, names: &[String], files: &[Vec<u8>]) -> Result<()> {
     let files: Vec<_> = files.iter().map(|file| String::from_utf8_lossy(file)).collect();
     for some_files in files.chunks(FILES_PER_CALL) {
         let mut arguments = vec!["check-attr", "-z", "filter", "--"];

@@ -53,8 +53,11 @@ impl<'a> Target<'a> {
         if !self.disarmed_filters.is_empty()
             && let Some(checkout) = self.checkout().await?
         {
+            let written =
+                ["diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", tip, commit, "--"];
+            let files = worktree.entries(&written).await?;
             for git in [worktree, &self.git.at(&checkout)] {
-                require_unneeded(git, &self.disarmed_filters, tip, commit).await?;
+                require_unneeded(git, &self.disarmed_filters, &files).await?;
             }
         }
         Ok(())
